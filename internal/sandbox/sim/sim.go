@@ -1,0 +1,111 @@
+// Package sim holds what the sandbox's fake services share: the clock, the
+// pace, the stock of machines, and the interface that the server drives.
+package sim
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+)
+
+// World is the physics of one sandbox. The server holds a single lock around
+// every call into a Service, so neither needs locking of its own.
+type World struct {
+	// Now is the clock. Services start no timers: they catch up in Advance.
+	Now func() time.Time
+	// BootTime is how long a new machine takes to run.
+	BootTime time.Duration
+	// OperationTime is how long an asynchronous operation takes.
+	OperationTime time.Duration
+	// PageSize, if not 0, caps every page below the service's real size.
+	PageSize int
+	// Stockouts are the zones that start no new machines.
+	Stockouts []Stockout
+}
+
+// Stockout stops new machines in a zone and spares the running ones.
+type Stockout struct {
+	Zone     string `json:"zone"`
+	SpotOnly bool   `json:"spotOnly,omitempty"`
+	// MachineType, if set, narrows the stockout to one type.
+	MachineType string `json:"machineType,omitempty"`
+}
+
+// InStock reports whether such a machine can start now.
+func (w *World) InStock(zone, machineType string, spot bool) bool {
+	for _, s := range w.Stockouts {
+		if s.Zone == zone && (spot || !s.SpotOnly) && (s.MachineType == "" || s.MachineType == machineType) {
+			return false
+		}
+	}
+	return true
+}
+
+// Page returns the page size to use where the real service would use size.
+func (w *World) Page(size int) int {
+	if w.PageSize > 0 {
+		return min(size, w.PageSize)
+	}
+	return size
+}
+
+// Call says what a request asks for.
+type Call struct {
+	// Name is the API method: "compute.autoscalers.patch", "autoscaling.CreateAutoScalingGroup".
+	Name string
+	// Write is true if the method changes something.
+	Write bool
+}
+
+// Refusal is an injected error, which each service words in its own way.
+type Refusal string
+
+// The refusals that can be injected.
+const (
+	Throttled   Refusal = "throttled"
+	Unavailable Refusal = "unavailable"
+	Denied      Refusal = "denied"
+)
+
+// Unit is the sandbox's own view of a resource that holds machines.
+type Unit struct {
+	Platform string    `json:"platform"` // gce, gke, aws or eks
+	Name     string    `json:"name"`
+	Target   int       `json:"target"`
+	Machines []Machine `json:"machines"`
+}
+
+// Machine is one machine of a Unit. A replaced machine has a new ID.
+type Machine struct {
+	ID      string `json:"id"`
+	Zone    string `json:"zone"`
+	Type    string `json:"type"`
+	Spot    bool   `json:"spot"`
+	Running bool   `json:"running"`
+}
+
+// Service is one fake cloud.
+type Service interface {
+	// Match reports whether the request is for this service, and what it asks.
+	Match(r *http.Request, body []byte) (Call, bool)
+	// Serve answers a matched request without blocking.
+	Serve(w http.ResponseWriter, r *http.Request, body []byte)
+	// Refuse answers a matched request with an error and changes nothing.
+	Refuse(w http.ResponseWriter, r *http.Request, body []byte, why Refusal)
+	// Advance brings the state up to World.Now, however long ago the last call
+	// was. The server calls it before every other method, so it must be cheap
+	// when nothing is due.
+	Advance()
+	// Units lists the units in name order. A pool's or node group's backing
+	// groups are not listed beside it.
+	Units() []Unit
+	// Scale plays the load: it sets the total of the unit of that name as an
+	// autoscaler would.
+	Scale(unit string, total int) (found bool, err error)
+	// Resources lists every stored resource as "kind/name", sorted.
+	Resources() []string
+	// Save returns the whole state.
+	Save() (json.RawMessage, error)
+	// Load replaces the whole state; nil empties it.
+	Load(state json.RawMessage) error
+}
