@@ -1,0 +1,106 @@
+package aws
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// advance plays every group's due events in order, each at its own time. Groups
+// do not affect each other, so each catches up alone.
+func (r *region) advance() {
+	var due []*group
+	for _, g := range r.Groups {
+		if g.dueBy(r.now) {
+			due = append(due, g)
+		}
+	}
+	slices.SortFunc(due, func(a, b *group) int { return cmp.Compare(a.Name, b.Name) })
+	for _, g := range due {
+		r.catchUp(g)
+	}
+	r.forgetTerminated()
+}
+
+func (g *group) dueBy(now time.Time) bool { return !g.Due.IsZero() && !g.Due.After(now) }
+
+func (r *region) catchUp(g *group) {
+	for g.dueBy(r.now) {
+		then := *r
+		then.now = g.Due
+		g.Stepped, g.Due = g.Due, time.Time{}
+		(&turn{region: &then, g: g, present: r.now}).play()
+	}
+}
+
+// turn is one look that a group takes at itself. The region's now is the time of
+// the turn, which lies before the present while the group catches up.
+type turn struct {
+	*region
+	g       *group
+	present time.Time
+}
+
+// reached reports whether a time has come, and otherwise books a turn for it.
+func (t *turn) reached(at time.Time) bool {
+	if at.After(t.now) {
+		t.g.wake(at)
+		return false
+	}
+	return true
+}
+
+// again books another turn at once, for whatever follows from a change.
+func (t *turn) again() { t.g.wake(t.now) }
+
+func (t *turn) play() {
+	t.releaseMembers()
+	if t.g.deleting() {
+		t.windDown()
+		return
+	}
+	t.scaleIn()
+	t.scaleOut()
+	t.stepRefresh()
+	t.stepNodegroup()
+	t.rebalance()
+}
+
+// releaseMembers lets go of the members that have finished leaving, and books a
+// turn for each that has yet to arrive or leave.
+func (t *turn) releaseMembers() {
+	t.g.Members = slices.DeleteFunc(t.g.Members, func(i *instance) bool {
+		leaves := earlier(i.GoneAt, i.DetachedAt)
+		if leaves.IsZero() {
+			t.reached(i.ReadyAt)
+			return false
+		}
+		if !t.reached(leaves) {
+			return false
+		}
+		if !i.DetachedAt.IsZero() {
+			delete(i.Tags, groupNameTag)
+		}
+		t.Loose = append(t.Loose, i)
+		t.forgetLater(i)
+		return true
+	})
+}
+
+func (t *turn) dismiss(i *instance, cause string) {
+	t.terminate(t.g, i, cause)
+	t.again()
+}
+
+func (t *turn) windDown() {
+	for _, i := range t.g.active() {
+		t.dismiss(i, "a user request deleted the group")
+	}
+	if t.reached(t.g.DeleteAt) && len(t.g.Members) == 0 {
+		delete(t.Groups, t.g.Name)
+		t.g.Due = time.Time{}
+		if t.g.Owner != nil {
+			t.backingGroupGone(*t.g.Owner)
+		}
+	}
+}

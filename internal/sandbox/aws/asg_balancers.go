@@ -1,0 +1,91 @@
+package aws
+
+import (
+	"slices"
+	"strings"
+)
+
+type balancersInput struct {
+	AutoScalingGroupName               string
+	LoadBalancerNames, TargetGroupARNs []string
+}
+
+func validLoadBalancer(name string) bool { return name != "" && !strings.Contains(name, ":") }
+
+func validTargetGroup(arn string) bool {
+	return strings.HasPrefix(arn, "arn:") && strings.Contains(arn, ":targetgroup/")
+}
+
+func checkBalancerBatch(batch []string) error {
+	if len(batch) < 1 || len(batch) > 10 {
+		return validationError("A request must name between 1 and 10 load balancers or target groups.")
+	}
+	return nil
+}
+
+func attach(attached *[]string, added []string, valid func(string) bool) error {
+	for _, name := range added {
+		if !valid(name) {
+			return validationError("'%s' was not found. Validating load balancer configuration failed.", name)
+		}
+	}
+	all := sortedSet(slices.Concat(*attached, added))
+	if len(all) > 50 {
+		return validationError("A group may have at most 50 load balancers and 50 target groups.")
+	}
+	*attached = all
+	return nil
+}
+
+func attachBatch(attached *[]string, batch []string, valid func(string) bool) error {
+	if err := checkBalancerBatch(batch); err != nil {
+		return err
+	}
+	return attach(attached, batch, valid)
+}
+
+func detachBatch(attached *[]string, batch []string) error {
+	if err := checkBalancerBatch(batch); err != nil {
+		return err
+	}
+	for _, name := range batch {
+		// Guess: detaching twice is an error.
+		if !slices.Contains(*attached, name) {
+			return validationError("Trying to remove '%s', which is not part of the group.", name)
+		}
+	}
+	*attached = where(*attached, func(name string) bool { return !slices.Contains(batch, name) })
+	return nil
+}
+
+func (r *region) attachLoadBalancers(in balancersInput) (none, error) {
+	g, err := r.groupToChange(in.AutoScalingGroupName)
+	if err != nil {
+		return none{}, err
+	}
+	return none{}, attachBatch(&g.LoadBalancers, in.LoadBalancerNames, validLoadBalancer)
+}
+
+func (r *region) detachLoadBalancers(in balancersInput) (none, error) {
+	g, err := r.groupToChange(in.AutoScalingGroupName)
+	if err != nil {
+		return none{}, err
+	}
+	return none{}, detachBatch(&g.LoadBalancers, in.LoadBalancerNames)
+}
+
+func (r *region) attachTargetGroups(in balancersInput) (none, error) {
+	g, err := r.groupToChange(in.AutoScalingGroupName)
+	if err != nil {
+		return none{}, err
+	}
+	return none{}, attachBatch(&g.TargetGroups, in.TargetGroupARNs, validTargetGroup)
+}
+
+func (r *region) detachTargetGroups(in balancersInput) (none, error) {
+	g, err := r.groupToChange(in.AutoScalingGroupName)
+	if err != nil {
+		return none{}, err
+	}
+	return none{}, detachBatch(&g.TargetGroups, in.TargetGroupARNs)
+}

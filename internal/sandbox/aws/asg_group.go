@@ -1,0 +1,209 @@
+package aws
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/aws/query"
+)
+
+// group is an Auto Scaling group.
+type group struct {
+	Name, ARN         string
+	Created           time.Time
+	Min, Max, Desired int
+	Launch            launchConfig
+	Zones, Subnets    []string
+	Settings          groupSettings
+	Tags              tags
+	// Propagated holds the keys of the tags that new instances get.
+	Propagated                             map[string]bool
+	Suspended, LoadBalancers, TargetGroups []string  `json:",omitempty"`
+	Policies                               []*policy `json:",omitempty"`
+	Operator                               *operator `json:",omitempty"`
+	Owner                                  *owner    `json:",omitempty"`
+
+	Members    []*instance `json:",omitempty"`
+	Activities []*activity `json:",omitempty"`
+	Refreshes  []*refresh  `json:",omitempty"`
+	Shortage   shortage    `json:",omitzero"`
+	// Resplit is set while a change of the spot share is being carried out.
+	Resplit  bool      `json:",omitzero"`
+	DeleteAt time.Time `json:",omitzero"`
+	// Stepped is when the group last acted, and Due when it next will.
+	Stepped, Due time.Time `json:",omitzero"`
+}
+
+type operator struct{ Principal string }
+
+// owner names the EKS node group that a group stands behind.
+type owner struct{ Cluster, Nodegroup string }
+
+// groupSettings are the fields that create, update and describe spell alike.
+type groupSettings struct {
+	DefaultCooldown, HealthCheckGracePeriod               *int               `json:",omitempty"`
+	DefaultInstanceWarmup, MaxInstanceLifetime            *int               `json:",omitempty"`
+	CapacityRebalance, NewInstancesProtectedFromScaleIn   *bool              `json:",omitempty"`
+	PlacementGroup                                        *string            `json:",omitempty"`
+	HealthCheckType, DeletionProtection                   string             `json:",omitempty"`
+	DesiredCapacityType, ServiceLinkedRoleARN, Context    string             `json:",omitempty"`
+	TerminationPolicies                                   []string           `json:",omitempty"`
+	InstanceMaintenancePolicy                             *maintenancePolicy `json:",omitempty"`
+	AvailabilityZoneDistribution, InstanceLifecyclePolicy *query.Tree        `json:",omitempty"`
+	AvailabilityZoneImpairmentPolicy                      *query.Tree        `json:",omitempty"`
+	CapacityReservationSpecification                      *query.Tree        `json:",omitempty"`
+}
+
+type maintenancePolicy struct{ MinHealthyPercentage, MaxHealthyPercentage int }
+
+func defaultSettings() groupSettings {
+	setting := func(name, value string) *query.Tree {
+		return &query.Tree{Fields: map[string]*query.Tree{name: {Value: value}}}
+	}
+	return groupSettings{
+		DefaultCooldown: new(300), HealthCheckGracePeriod: new(0), HealthCheckType: "EC2",
+		NewInstancesProtectedFromScaleIn: new(false), TerminationPolicies: []string{"Default"},
+		ServiceLinkedRoleARN:             "arn:aws:iam::" + accountID + ":role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling",
+		AvailabilityZoneDistribution:     setting("CapacityDistributionStrategy", "balanced-best-effort"),
+		CapacityReservationSpecification: setting("CapacityReservationPreference", "default"),
+	}
+}
+
+// patched returns the settings with what p gives, less what p clears.
+func (s groupSettings) patched(p groupSettings) (groupSettings, error) {
+	s.DefaultCooldown = cmp.Or(p.DefaultCooldown, s.DefaultCooldown)
+	s.HealthCheckGracePeriod = cmp.Or(p.HealthCheckGracePeriod, s.HealthCheckGracePeriod)
+	s.DefaultInstanceWarmup = clearedBy(-1, cmp.Or(p.DefaultInstanceWarmup, s.DefaultInstanceWarmup))
+	s.MaxInstanceLifetime = clearedBy(0, cmp.Or(p.MaxInstanceLifetime, s.MaxInstanceLifetime))
+	s.CapacityRebalance = cmp.Or(p.CapacityRebalance, s.CapacityRebalance)
+	s.NewInstancesProtectedFromScaleIn = cmp.Or(p.NewInstancesProtectedFromScaleIn, s.NewInstancesProtectedFromScaleIn)
+	s.PlacementGroup = clearedBy("", cmp.Or(p.PlacementGroup, s.PlacementGroup))
+	s.HealthCheckType = cmp.Or(p.HealthCheckType, s.HealthCheckType)
+	s.DeletionProtection = cmp.Or(p.DeletionProtection, s.DeletionProtection)
+	s.DesiredCapacityType = cmp.Or(p.DesiredCapacityType, s.DesiredCapacityType)
+	s.ServiceLinkedRoleARN = cmp.Or(p.ServiceLinkedRoleARN, s.ServiceLinkedRoleARN)
+	s.Context = cmp.Or(p.Context, s.Context)
+	s.InstanceMaintenancePolicy = clearedBy(maintenancePolicy{-1, -1}, cmp.Or(p.InstanceMaintenancePolicy, s.InstanceMaintenancePolicy))
+	s.AvailabilityZoneDistribution = cmp.Or(p.AvailabilityZoneDistribution, s.AvailabilityZoneDistribution)
+	s.InstanceLifecyclePolicy = cmp.Or(p.InstanceLifecyclePolicy, s.InstanceLifecyclePolicy)
+	s.AvailabilityZoneImpairmentPolicy = cmp.Or(p.AvailabilityZoneImpairmentPolicy, s.AvailabilityZoneImpairmentPolicy)
+	s.CapacityReservationSpecification = cmp.Or(p.CapacityReservationSpecification, s.CapacityReservationSpecification)
+	if len(p.TerminationPolicies) > 0 {
+		s.TerminationPolicies = p.TerminationPolicies
+	}
+	switch {
+	case valueOr(s.MaxInstanceLifetime, 86400) < 86400:
+		return s, validationError("maxInstanceLifetime must be equal to 0 or at least 86400 seconds.")
+	case *s.DefaultCooldown < 0 || *s.HealthCheckGracePeriod < 0 || valueOr(s.DefaultInstanceWarmup, 0) < 0:
+		return s, validationError("The cooldown, grace period and warmup cannot be negative.")
+	case !slices.Contains([]string{"", "none", "prevent-force-deletion", "prevent-all-deletion"}, s.DeletionProtection):
+		return s, validationError("'%s' is not a valid DeletionProtection.", s.DeletionProtection)
+	}
+	return s, nil
+}
+
+func clearedBy[T comparable](sentinel T, value *T) *T {
+	if value != nil && *value == sentinel {
+		return nil
+	}
+	return value
+}
+
+func (g *group) deleting() bool { return !g.DeleteAt.IsZero() }
+
+func (g *group) runs(process string) bool { return !slices.Contains(g.Suspended, process) }
+
+// wake has the group look at itself again no later than the given time.
+func (g *group) wake(at time.Time) { g.Due = earlier(g.Due, at) }
+
+func (g *group) setDesired(desired int) {
+	if desired != g.Desired {
+		g.Desired, g.Shortage = desired, shortage{}
+	}
+}
+
+func (r *region) findGroup(name string) (*group, error) {
+	if g := r.Groups[name]; g != nil {
+		return g, nil
+	}
+	return nil, validationError("AutoScalingGroup name not found - AutoScalingGroup '%s' not found", name)
+}
+
+// groupToChange finds a group that takes writes, and has it act on the write.
+func (r *region) groupToChange(name string) (*group, error) {
+	g, err := r.findGroup(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := g.checkOperator(); err != nil {
+		return nil, err
+	}
+	if g.deleting() {
+		return nil, validationError("AutoScalingGroup %s is pending delete.", name)
+	}
+	g.wake(r.now)
+	return g, nil
+}
+
+func (g *group) checkOperator() error {
+	if g.Operator == nil {
+		return nil
+	}
+	return &apiError{http.StatusForbidden, "AccessDenied", "AutoScalingGroup " + g.Name + " is managed by " + g.Operator.Principal + "."}
+}
+
+// groupsToRead returns the named group, or all of them if the name is empty.
+func (r *region) groupsToRead(name string) ([]*group, error) {
+	if name == "" {
+		return sortedValues(r.Groups), nil
+	}
+	// Guess: an unknown group is an error here, not an empty list.
+	g, err := r.findGroup(name)
+	return []*group{g}, err
+}
+
+// active returns the members that are neither terminating nor detaching.
+func (g *group) active() []*instance {
+	return where(g.Members, func(i *instance) bool { return i.alive() && i.DetachedAt.IsZero() })
+}
+
+// staying returns the members that count toward the desired capacity.
+func (g *group) staying() []*instance {
+	return where(g.active(), func(i *instance) bool { return !i.Retiring })
+}
+
+func (g *group) inService(now time.Time) []*instance {
+	return where(g.active(), func(i *instance) bool { return i.booted(now) })
+}
+
+func (g *group) booting(now time.Time) bool { return len(g.inService(now)) < len(g.active()) }
+func (g *group) replacing() bool            { return len(g.staying()) < len(g.active()) }
+
+// steady reports whether the group has its capacity and is adding nothing.
+func (g *group) steady(now time.Time) bool {
+	return !g.booting(now) && !g.replacing() && capacity(g.active()) >= g.Desired
+}
+
+func (i *instance) units() int { return max(i.Weight, 1) }
+
+func capacity(instances []*instance) int {
+	total := 0
+	for _, i := range instances {
+		total += i.units()
+	}
+	return total
+}
+
+func onDemandCapacity(instances []*instance) int {
+	return capacity(where(instances, func(i *instance) bool { return !i.Spot }))
+}
+
+func capacityByZone(instances []*instance) map[string]int {
+	byZone := map[string]int{}
+	for _, i := range instances {
+		byZone[i.Zone] += i.units()
+	}
+	return byZone
+}

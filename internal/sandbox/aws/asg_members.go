@@ -1,0 +1,145 @@
+package aws
+
+import "slices"
+
+const groupNameTag = "aws:autoscaling:groupName"
+
+type membersInput struct {
+	AutoScalingGroupName, InstanceID                     string
+	InstanceIDs                                          []string
+	ShouldDecrementDesiredCapacity, ProtectedFromScaleIn bool
+}
+
+// membersToChange finds up to limit members of one group.
+func (r *region) membersToChange(in membersInput, limit int) (*group, []*instance, error) {
+	g, err := r.groupToChange(in.AutoScalingGroupName)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(in.InstanceIDs) < 1 || len(in.InstanceIDs) > limit {
+		return nil, nil, validationError("The number of instance ids must be between 1 and %d", limit)
+	}
+	var members []*instance
+	for _, id := range sortedSet(in.InstanceIDs) {
+		i := g.member(id)
+		if i == nil {
+			return nil, nil, validationError("The instance %s is not part of Auto Scaling group %s.", id, g.Name)
+		}
+		members = append(members, i)
+	}
+	return g, members, nil
+}
+
+func (g *group) member(id string) *instance {
+	if at := slices.IndexFunc(g.Members, func(i *instance) bool { return i.ID == id }); at >= 0 {
+		return g.Members[at]
+	}
+	return nil
+}
+
+func (g *group) decrementFor(leaving []*instance, verb string) error {
+	if g.Desired-capacity(leaving) < g.Min {
+		return validationError("Currently, desired capacity is %d and min size is %d. %s instance without replacement will violate group's min size constraint. "+
+			"Either set shouldDecrementDesiredCapacity flag to false or lower group's min size.", g.Desired, g.Min, verb)
+	}
+	g.setDesired(g.Desired - capacity(leaving))
+	return nil
+}
+
+// terminate starts to shut a member down.
+func (r *region) terminate(g *group, i *instance, cause string) *activity {
+	if i.alive() {
+		i.GoneAt = r.operationEnd()
+	}
+	return r.record(g, activity{Description: "Terminating EC2 instance: " + i.ID, Cause: cause, Zone: i.Zone, End: i.GoneAt})
+}
+
+type terminateMembersOutput struct {
+	Activity   *activityView
+	Activities []activityView
+}
+
+func (r *region) terminateMembers(in membersInput) (*terminateMembersOutput, error) {
+	if in.InstanceID != "" {
+		if len(in.InstanceIDs) > 0 {
+			return nil, validationError("Specify either InstanceId or InstanceIds, but not both.")
+		}
+		in.InstanceIDs = []string{in.InstanceID}
+		for _, g := range r.Groups {
+			if in.AutoScalingGroupName == "" && g.member(in.InstanceID) != nil {
+				in.AutoScalingGroupName = g.Name
+			}
+		}
+		if in.AutoScalingGroupName == "" {
+			return nil, noManagedInstance(in.InstanceID)
+		}
+	}
+	g, members, err := r.membersToChange(in, 100)
+	if err != nil {
+		return nil, err
+	}
+	for _, i := range members {
+		if !i.DetachedAt.IsZero() {
+			return nil, noManagedInstance(i.ID)
+		}
+	}
+	// Guess: repeating the call while the instance terminates decrements again.
+	if in.ShouldDecrementDesiredCapacity {
+		if err := g.decrementFor(members, "Terminating"); err != nil {
+			return nil, err
+		}
+	}
+	views := convert(members, func(i *instance) activityView {
+		return r.viewActivity(activityOf{g, r.terminate(g, i, "instance "+i.ID+" was taken out of service in response to a user request")})
+	})
+	if in.InstanceID != "" {
+		return &terminateMembersOutput{Activity: &views[0]}, nil
+	}
+	return &terminateMembersOutput{Activities: views}, nil
+}
+
+func noManagedInstance(id string) error {
+	return validationError("Instance Id not found - No managed instance found for instance ID: %s", id)
+}
+
+func (r *region) detachMembers(in membersInput) (*activitiesOutput, error) {
+	g, members, err := r.membersToChange(in, 20)
+	if err != nil {
+		return nil, err
+	}
+	for _, i := range members {
+		if i.lifecycleState(r.now) != "InService" {
+			return nil, validationError("The instance %s is not in InService or Standby.", i.ID)
+		}
+	}
+	if in.ShouldDecrementDesiredCapacity {
+		if err := g.decrementFor(members, "Detaching"); err != nil {
+			return nil, err
+		}
+	}
+	views := convert(members, func(i *instance) activityView {
+		i.DetachedAt = r.operationEnd()
+		return r.viewActivity(activityOf{g, r.record(g, activity{
+			Description: "Detaching EC2 instance: " + i.ID, Zone: i.Zone, End: i.DetachedAt,
+			Cause: "instance " + i.ID + " was detached in response to a user request",
+		})})
+	})
+	return &activitiesOutput{Activities: views}, nil
+}
+
+func (r *region) protectMembers(in membersInput) (none, error) {
+	_, members, err := r.membersToChange(in, 50)
+	if err != nil {
+		return none{}, err
+	}
+	for _, i := range members {
+		// Guess: a pending instance is refused like a leaving one.
+		if i.lifecycleState(r.now) != "InService" {
+			return none{}, validationError("The instance %s is not in InService or EnteringStandby or Standby.", i.ID)
+		}
+	}
+	for _, i := range members {
+		i.Protected = in.ProtectedFromScaleIn
+	}
+	return none{}, nil
+}

@@ -1,0 +1,217 @@
+package aws
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+)
+
+const (
+	// spotMarketPrice is what every spot instance costs an hour.
+	spotMarketPrice = 0.002
+	// instanceQuota keeps a mistyped size from filling the memory.
+	instanceQuota = 5000
+	// fallbackType is launched where no instance type is named.
+	fallbackType = "m5.large"
+)
+
+// shortage is why a group cannot launch, and when it next says so.
+type shortage struct {
+	Message  string
+	Attempts int
+	RetryAt  time.Time
+}
+
+// offer is one kind of instance that a launch configuration allows.
+type offer struct {
+	template           templateRef // With the version as a number.
+	machineType, image string
+	maxPrice           string
+	weight             int
+	spotOnly           bool
+	tags               tags
+}
+
+// offers resolves a configuration as a launch does, in order of preference.
+func (r *region) offers(c launchConfig) ([]offer, error) {
+	base, overrides, maxPrice := c.LaunchTemplate, []override{{}}, ""
+	if mixed := c.MixedInstancesPolicy; mixed != nil {
+		base, maxPrice = mixed.LaunchTemplate.LaunchTemplateSpecification, valueOr(mixed.InstancesDistribution.SpotMaxPrice, "")
+		if len(mixed.LaunchTemplate.Overrides) > 0 {
+			overrides = mixed.LaunchTemplate.Overrides
+		}
+	}
+	var offers []offer
+	for _, o := range overrides {
+		ref := cmp.Or(o.LaunchTemplateSpecification, base)
+		t := r.lookupTemplate(ref.templateKey)
+		if t == nil {
+			return nil, validationError("The specified launch template, with template ID %s, does not exist.", ref.LaunchTemplateID)
+		}
+		v, err := t.findVersion(ref.Version)
+		if err != nil {
+			return nil, err
+		}
+		data := v.data()
+		if fault := data.launchFault(); fault != "" {
+			return nil, validationError("%s", fault)
+		}
+		offers = append(offers, offer{
+			template:    templateRef{t.key(), strconv.Itoa(v.Number)},
+			machineType: cmp.Or(o.InstanceType, data.InstanceType, fallbackType),
+			image:       r.resolveImage(cmp.Or(o.ImageID, data.ImageID)),
+			maxPrice:    cmp.Or(maxPrice, data.InstanceMarketOptions.SpotOptions.MaxPrice),
+			weight:      valueOr(o.WeightedCapacity, 0),
+			spotOnly:    data.spot(),
+			tags:        tagsFor("instance", data.TagSpecifications),
+		})
+	}
+	return offers, nil
+}
+
+// madeFrom reports whether the instance is what one of the offers would launch.
+func (i *instance) madeFrom(offers []offer) bool {
+	return slices.ContainsFunc(offers, func(o offer) bool { return o.template == i.Template && o.machineType == i.Type })
+}
+
+// obstacle says in AWS's words why such an instance cannot start, or "".
+func (r *region) obstacle(o offer, zone string, spot bool) string {
+	if price, err := strconv.ParseFloat(o.maxPrice, 64); spot && err == nil && price < spotMarketPrice {
+		return fmt.Sprintf("Could not launch Spot Instances. SpotMaxPriceTooLow - Your Spot request price of %s is lower than the minimum required Spot request fulfillment price of %v.", o.maxPrice, spotMarketPrice)
+	}
+	switch {
+	case r.world.InStock(zone, o.machineType, spot):
+		return ""
+	case spot:
+		return "Could not launch Spot Instances. InsufficientInstanceCapacity - There is no Spot capacity available that matches your request."
+	}
+	return fmt.Sprintf("We currently do not have sufficient %s capacity in the Availability Zone you requested (%s). Our system will be working on provisioning additional capacity.", o.machineType, zone)
+}
+
+// launching is the configuration that new members get, which a refresh may
+// hold until it succeeds.
+func (g *group) launching() launchConfig {
+	if running := g.runningRefresh(); running != nil && running.Desired != nil && running.Status != refreshRollingBack {
+		return *running.Desired
+	}
+	return g.Launch
+}
+
+// scaleOut launches what the group lacks. Each market fills only its own share,
+// so spot never turns into on-demand.
+func (t *turn) scaleOut() {
+	g := t.g
+	staying := g.staying()
+	missing := g.Desired - capacity(staying)
+	if missing <= 0 || !g.runs("Launch") {
+		g.Shortage = shortage{}
+		return
+	}
+	config := g.launching()
+	offers, err := t.offers(config)
+	if err != nil {
+		t.reportShortage(g.Zones[0], err.Error())
+		return
+	}
+	onDemand := missing
+	if config.MixedInstancesPolicy != nil {
+		onDemand = min(max(config.split().onDemand(g.Desired)-onDemandCapacity(staying), 0), missing)
+	} else if offers[0].spotOnly {
+		onDemand = 0
+	}
+	byZone := capacityByZone(staying)
+	onDemandMiss := t.fill(onDemand, false, offers, byZone)
+	spotMiss := t.fill(min(missing-onDemand, g.Desired-capacity(g.staying())), true, offers, byZone)
+	if failed := cmp.Or(onDemandMiss, spotMiss); failed != nil {
+		t.reportShortage(failed.zone, failed.why)
+	} else {
+		g.Shortage = shortage{}
+	}
+}
+
+// miss is a launch that could not happen.
+type miss struct{ zone, why string }
+
+// fill launches capacity in one market, and returns what stopped it, if anything.
+func (t *turn) fill(wanted int, spot bool, offers []offer, byZone map[string]int) *miss {
+	for wanted > 0 {
+		o, zone, failed := t.choose(spot, offers, byZone)
+		if failed != nil {
+			return failed
+		}
+		units := t.launch(o, zone, spot).units()
+		byZone[zone] += units
+		wanted -= units
+	}
+	return nil
+}
+
+// choose picks the emptiest zone that has any of the offers in stock.
+func (t *turn) choose(spot bool, offers []offer, byZone map[string]int) (offer, string, *miss) {
+	zones := slices.SortedStableFunc(slices.Values(t.g.Zones), func(a, b string) int { return cmp.Compare(byZone[a], byZone[b]) })
+	if len(t.g.Members) >= instanceQuota {
+		return offer{}, "", &miss{zones[0], fmt.Sprintf("%d instance(s) are already running, and your quota allows for 0 more.", len(t.g.Members))}
+	}
+	balancedOnly := t.g.Settings.AvailabilityZoneDistribution.Text("CapacityDistributionStrategy") == "balanced-only"
+	for _, zone := range zones {
+		if balancedOnly && byZone[zone] > byZone[zones[0]] {
+			break
+		}
+		for _, o := range offers {
+			if t.obstacle(o, zone, spot) == "" {
+				return o, zone, nil
+			}
+		}
+	}
+	return offer{}, "", &miss{zones[0], t.obstacle(offers[0], zones[0], spot)}
+}
+
+const launchCause = "an instance was started in response to a difference between desired and actual capacity"
+
+func (t *turn) launch(o offer, zone string, spot bool) *instance {
+	g := t.g
+	i := &instance{
+		ID: t.newID("i"), Group: g.Name, Zone: zone, Type: o.machineType, Image: o.image, Template: o.template,
+		Spot: spot, Weight: o.weight, Protected: *g.Settings.NewInstancesProtectedFromScaleIn,
+		Launched: t.now, ReadyAt: t.now.Add(t.world.BootTime),
+		Tags: tags{
+			groupNameTag:                    g.Name,
+			"aws:ec2launchtemplate:id":      o.template.LaunchTemplateID,
+			"aws:ec2launchtemplate:version": o.template.Version,
+		},
+	}
+	i.Serial = t.Serial
+	if at := slices.IndexFunc(g.Subnets, func(id string) bool { return t.SubnetZones[id] == zone }); at >= 0 {
+		i.Subnet = g.Subnets[at]
+	}
+	maps.Copy(i.Tags, o.tags)
+	for key, value := range g.Tags {
+		if g.Propagated[key] {
+			i.Tags[key] = value
+		}
+	}
+	g.Members = append(g.Members, i)
+	t.record(g, activity{Description: "Launching a new EC2 instance: " + i.ID, Cause: launchCause, Zone: zone, End: i.ReadyAt})
+	t.again()
+	return i
+}
+
+// reportShortage records a failed launch, at intervals that grow to a minute.
+func (t *turn) reportShortage(zone, why string) {
+	s := &t.g.Shortage
+	message := why + " Launching EC2 instance failed."
+	if message == s.Message && !t.reached(s.RetryAt) {
+		return
+	}
+	t.record(t.g, activity{
+		Description: "Launching a new EC2 instance.  Status Reason: " + message,
+		Cause:       launchCause, Zone: zone, End: t.now, Failure: message,
+	})
+	pause := min(max(t.world.BootTime, 100*time.Millisecond)<<min(s.Attempts, 10), time.Minute)
+	// After a long gap only the last few attempts are played.
+	s.Message, s.Attempts, s.RetryAt = message, s.Attempts+1, later(t.now.Add(pause), t.present.Add(-5*time.Minute))
+	t.g.wake(s.RetryAt)
+}

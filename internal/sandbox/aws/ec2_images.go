@@ -1,0 +1,62 @@
+package aws
+
+import (
+	"strings"
+	"time"
+)
+
+func (r *region) imageArchitecture(id string) string {
+	if r.ARMImages[id] || strings.HasPrefix(id, armAliasPrefix) {
+		return "arm64"
+	}
+	return "x86_64"
+}
+
+type describeImagesInput struct {
+	ImageIDs []string    `query:"ImageId"`
+	Filters  []ec2Filter `query:"Filter"`
+}
+
+type imageView struct {
+	ImageID, Name, ImageState, ImageOwnerID, ImageType, Architecture string
+	RootDeviceName, RootDeviceType, VirtualizationType               string
+	CreationDate                                                     time.Time
+	BlockDeviceMapping                                               []blockDevice
+}
+
+type imagesOutput struct{ ImagesSet []imageView }
+
+var imageFields = filterFields[imageView]{
+	"image-id":     func(i imageView) string { return i.ImageID },
+	"name":         func(i imageView) string { return i.Name },
+	"state":        func(i imageView) string { return i.ImageState },
+	"architecture": func(i imageView) string { return i.Architecture },
+}
+
+func (r *region) describeImages(in describeImagesInput) (*imagesOutput, error) {
+	const rootDevice = "/dev/xvda"
+	var images []imageView
+	for _, id := range mentioned(in.ImageIDs, in.Filters, "image-id") {
+		if !strings.HasPrefix(id, "ami-") {
+			return nil, badRequest("InvalidAMIID.Malformed", `Invalid id: %q (expecting "ami-...")`, id)
+		}
+		images = append(images, imageView{
+			ImageID: id, Name: "sandbox-" + id, ImageState: "available", ImageOwnerID: accountID, ImageType: "machine",
+			Architecture: r.imageArchitecture(id), RootDeviceName: rootDevice, RootDeviceType: "ebs",
+			VirtualizationType: "hvm", CreationDate: aliasesPublished,
+			BlockDeviceMapping: []blockDevice{{rootDevice, &volume{VolumeType: "gp3", VolumeSize: new(8)}}},
+		})
+	}
+	images, err := applyFilters(images, in.Filters, imageFields, nil)
+	return &imagesOutput{images}, err
+}
+
+// mentioned returns the ids that a request names, outright or in a filter.
+func mentioned(ids []string, filters []ec2Filter, idFilter string) []string {
+	for _, filter := range filters {
+		if filter.Name == idFilter {
+			ids = append(ids, where(filter.Values, func(v string) bool { return !strings.ContainsAny(v, "*?") })...)
+		}
+	}
+	return sortedSet(ids)
+}

@@ -1,0 +1,209 @@
+package aws
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// terminatedRetention is how long EC2 goes on listing a terminated instance.
+const terminatedRetention = time.Hour
+
+// instance is one machine. Its state follows from its times and the clock.
+type instance struct {
+	ID, Group, Zone, Subnet, Type, Image string
+	Serial                               int
+	Template                             templateRef
+	Tags                                 tags
+	Spot, Protected                      bool `json:",omitzero"`
+	// Weight is 0 in a group that counts instances.
+	Weight int `json:",omitzero"`
+
+	Launched, ReadyAt time.Time
+	// GoneAt and DetachedAt are set when the step begins, to the time it ends.
+	GoneAt, DetachedAt time.Time `json:",omitzero"`
+
+	// Stale marks an instance that a refresh has yet to replace.
+	Stale bool `json:",omitzero"`
+	// Retiring marks one that runs on only until its replacement does.
+	Retiring bool `json:",omitzero"`
+}
+
+func (i *instance) alive() bool               { return i.GoneAt.IsZero() }
+func (i *instance) booted(now time.Time) bool { return !now.Before(i.ReadyAt) }
+func (i *instance) gone(now time.Time) bool   { return !i.alive() && !now.Before(i.GoneAt) }
+
+type instanceState struct {
+	Code int
+	Name string
+}
+
+func (i *instance) state(now time.Time) instanceState {
+	switch {
+	case i.gone(now):
+		return instanceState{48, "terminated"}
+	case !i.alive():
+		return instanceState{32, "shutting-down"}
+	case i.booted(now):
+		return instanceState{16, "running"}
+	}
+	return instanceState{0, "pending"}
+}
+
+func (i *instance) privateAddress() string {
+	return fmt.Sprintf("10.%d.%d.%d", byte(i.Serial>>16), byte(i.Serial>>8), byte(i.Serial))
+}
+
+func (r *region) privateName(i *instance) string {
+	host := "ip-" + strings.ReplaceAll(i.privateAddress(), ".", "-")
+	if r.name == "us-east-1" {
+		return host + ".ec2.internal"
+	}
+	return host + "." + r.name + ".compute.internal"
+}
+
+func (r *region) allInstances() []*instance {
+	all := slices.Clone(r.Loose)
+	for _, g := range r.Groups {
+		all = append(all, g.Members...)
+	}
+	return all
+}
+
+func (r *region) findInstances(ids []string) ([]*instance, error) {
+	all := r.allInstances()
+	var found []*instance
+	for _, id := range sortedSet(ids) {
+		at := slices.IndexFunc(all, func(i *instance) bool { return i.ID == id })
+		if at < 0 {
+			return nil, badRequest("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
+		}
+		found = append(found, all[at])
+	}
+	return found, nil
+}
+
+func (r *region) forgetLater(i *instance) {
+	if !i.alive() {
+		r.ForgetAt = earlier(r.ForgetAt, i.GoneAt.Add(terminatedRetention))
+	}
+}
+
+func (r *region) forgetTerminated() {
+	if r.ForgetAt.IsZero() || r.now.Before(r.ForgetAt) {
+		return
+	}
+	r.Loose = slices.DeleteFunc(r.Loose, func(i *instance) bool { return i.gone(r.now.Add(-terminatedRetention)) })
+	r.ForgetAt = time.Time{}
+	for _, i := range r.Loose {
+		r.forgetLater(i)
+	}
+}
+
+type describeInstancesInput struct {
+	ec2Page
+	InstanceIDs []string    `query:"InstanceId"`
+	Filters     []ec2Filter `query:"Filter"`
+}
+
+type instanceView struct {
+	InstanceID, ImageID, InstanceType, Architecture string
+	InstanceLifecycle, SubnetID, VpcID              string
+	PrivateAddress                                  string `query:"privateIpAddress"`
+	PrivateName                                     string `query:"privateDnsName"`
+	LaunchTime                                      time.Time
+	InstanceState                                   instanceState
+	Placement                                       struct{ AvailabilityZone string }
+	TagSet                                          []ec2Tag
+}
+
+type reservationView struct {
+	ReservationID, OwnerID string
+	InstancesSet           []instanceView
+}
+
+type instancesOutput struct {
+	ReservationSet []reservationView
+	NextToken      string
+}
+
+func (i *instance) market() string {
+	if i.Spot {
+		return "spot"
+	}
+	return ""
+}
+
+func (r *region) viewReservation(i *instance) reservationView {
+	v := instanceView{
+		InstanceID: i.ID, ImageID: i.Image, InstanceType: i.Type, Architecture: r.imageArchitecture(i.Image),
+		InstanceLifecycle: i.market(), LaunchTime: i.Launched, InstanceState: i.state(r.now), TagSet: i.Tags.ec2View(),
+	}
+	v.Placement.AvailabilityZone = i.Zone
+	if !i.gone(r.now) {
+		v.SubnetID, v.VpcID, v.PrivateAddress, v.PrivateName = i.Subnet, vpcID, i.privateAddress(), r.privateName(i)
+	}
+	return reservationView{"r" + strings.TrimPrefix(i.ID, "i"), accountID, []instanceView{v}}
+}
+
+func (r *region) describeInstances(in describeInstancesInput) (*instancesOutput, error) {
+	instances, err := r.findInstances(in.InstanceIDs)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(in.InstanceIDs) == 0:
+		instances = r.allInstances()
+	case in.MaxResults != nil:
+		return nil, badRequest("InvalidParameterCombination", "The parameter instancesSet cannot be used with the parameter maxResults")
+	}
+	fields := filterFields[*instance]{
+		"instance-id":         func(i *instance) string { return i.ID },
+		"instance-state-name": func(i *instance) string { return i.state(r.now).Name },
+		"instance-type":       func(i *instance) string { return i.Type },
+		"instance-lifecycle":  (*instance).market,
+		"image-id":            func(i *instance) string { return i.Image },
+		"availability-zone":   func(i *instance) string { return i.Zone },
+		"subnet-id":           func(i *instance) string { return i.Subnet },
+		"private-dns-name":    r.privateName,
+	}
+	if instances, err = applyFilters(instances, in.Filters, fields, func(i *instance) tags { return i.Tags }); err != nil {
+		return nil, err
+	}
+	instances, next, err := paginate(r, instances, fields["instance-id"], in.page(), pageSizes{5, 1000, 1000})
+	return &instancesOutput{convert(instances, r.viewReservation), next}, err
+}
+
+type terminateInstancesInput struct {
+	InstanceIDs []string `query:"InstanceId"`
+}
+
+type stateChange struct {
+	InstanceID                  string
+	PreviousState, CurrentState instanceState
+}
+
+type terminateInstancesOutput struct{ InstancesSet []stateChange }
+
+func (r *region) terminateInstances(in terminateInstancesInput) (*terminateInstancesOutput, error) {
+	if len(in.InstanceIDs) == 0 {
+		return nil, badRequest("InvalidParameterCombination", "No instances specified")
+	}
+	instances, err := r.findInstances(in.InstanceIDs)
+	if err != nil {
+		return nil, err
+	}
+	out := &terminateInstancesOutput{}
+	for _, i := range instances {
+		previous := i.state(r.now)
+		if g := r.Groups[i.Group]; g != nil && i.alive() && i.DetachedAt.IsZero() {
+			r.terminate(g, i, "an instance was taken out of service in response to an EC2 health check indicating it has been terminated or stopped")
+			g.wake(r.now)
+		} else if i.alive() {
+			i.GoneAt = r.operationEnd()
+			r.forgetLater(i)
+		}
+		out.InstancesSet = append(out.InstancesSet, stateChange{i.ID, previous, i.state(r.now)})
+	}
+	return out, nil
+}

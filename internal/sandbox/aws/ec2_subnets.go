@@ -1,0 +1,99 @@
+package aws
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+const vpcID = "vpc-05a4db0c500000001"
+
+func validSubnetID(id string) bool {
+	return strings.HasPrefix(id, "subnet-") && id != "subnet-"
+}
+
+// subnetZone returns a subnet's zone, which the first mention settles for good.
+func (r *region) subnetZone(id string) string {
+	if r.SubnetZones[id] == "" {
+		r.SubnetZones[id] = r.zoneSuggestedBy(id)
+	}
+	return r.SubnetZones[id]
+}
+
+func (r *region) zoneSuggestedBy(subnetID string) string {
+	letter := 'a'
+	switch last := rune(subnetID[len(subnetID)-1]); {
+	case 'a' <= last && last <= 'f':
+		letter = last
+	case '1' <= last && last <= '9':
+		letter += last - '1'
+	}
+	return r.name + string(letter)
+}
+
+// pairSubnets places new subnets in the zones given beside them, by position. If
+// the two lists then disagree, it reports false and learns nothing.
+func (r *region) pairSubnets(subnets, zones []string) bool {
+	paired := map[string]string{}
+	for i, id := range subnets {
+		switch {
+		case r.SubnetZones[id] != "":
+			paired[id] = r.SubnetZones[id]
+		case len(subnets) == len(zones):
+			paired[id] = zones[i]
+		case len(zones) == 1:
+			paired[id] = zones[0]
+		default:
+			paired[id] = r.zoneSuggestedBy(id)
+		}
+	}
+	if !slices.Equal(sortedSet(sortedValues(paired)), sortedSet(zones)) {
+		return false
+	}
+	maps.Copy(r.SubnetZones, paired)
+	return true
+}
+
+type describeSubnetsInput struct {
+	ec2Page
+	SubnetIDs []string    `query:"SubnetId"`
+	Filters   []ec2Filter `query:"Filter"`
+}
+
+type subnetView struct {
+	SubnetID, SubnetArn, AvailabilityZone, VpcID, State, OwnerID string
+	AvailableIPAddressCount                                      int `query:"availableIpAddressCount"`
+}
+
+type subnetsOutput struct {
+	SubnetSet []subnetView
+	NextToken string
+}
+
+var subnetFields = filterFields[subnetView]{
+	"subnet-id":         func(s subnetView) string { return s.SubnetID },
+	"availability-zone": func(s subnetView) string { return s.AvailabilityZone },
+	"vpc-id":            func(s subnetView) string { return s.VpcID },
+	"state":             func(s subnetView) string { return s.State },
+}
+
+func (r *region) describeSubnets(in describeSubnetsInput) (*subnetsOutput, error) {
+	for _, id := range in.SubnetIDs {
+		if !validSubnetID(id) {
+			return nil, badRequest("InvalidSubnetID.NotFound", "The subnet ID '%s' does not exist", id)
+		}
+	}
+	ids := where(mentioned(in.SubnetIDs, in.Filters, "subnet-id"), validSubnetID)
+	if len(ids) == 0 {
+		ids = sortedKeys(r.SubnetZones)
+	}
+	subnets := convert(ids, func(id string) subnetView {
+		return subnetView{id, r.arn("ec2", "subnet/"+id), r.subnetZone(id), vpcID, "available", accountID, 4091}
+	})
+	subnets, err := applyFilters(subnets, in.Filters, subnetFields, func(subnetView) tags { return nil })
+	if err != nil {
+		return nil, err
+	}
+	subnets, next, err := paginate(r, subnets, subnetFields["subnet-id"], in.page(), pageSizes{5, 1000, 1000})
+	return &subnetsOutput{subnets, next}, err
+}

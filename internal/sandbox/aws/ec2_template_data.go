@@ -1,0 +1,127 @@
+package aws
+
+import (
+	"cmp"
+	"encoding/base64"
+	"strings"
+
+	"github.com/drover-project/drover/internal/sandbox/aws/query"
+)
+
+// templateData is the part of a launch template that the fake acts on. The whole
+// is kept as a tree, so that every field comes back as it was sent.
+type templateData struct {
+	ImageID, InstanceType, UserData string
+	IamInstanceProfile              *query.Tree
+	InstanceRequirements            *query.Tree
+	HibernationOptions              struct{ Configured bool }
+	InstanceMarketOptions           struct {
+		MarketType  string
+		SpotOptions struct{ MaxPrice string }
+	}
+	SecurityGroupIDs  []string                    `query:"SecurityGroupId"`
+	SecurityGroups    []string                    `query:"SecurityGroup"`
+	NetworkInterfaces []struct{ SubnetID string } `query:"NetworkInterface"`
+	BlockDevices      []blockDevice               `query:"BlockDeviceMapping"`
+	TagSpecifications []tagSpecification          `query:"TagSpecification"`
+}
+
+type blockDevice struct {
+	DeviceName string
+	Ebs        *volume
+}
+
+type volume struct {
+	VolumeType                   string
+	VolumeSize, Iops, Throughput *int
+}
+
+func (d templateData) spot() bool { return d.InstanceMarketOptions.MarketType == "spot" }
+
+// checkTemplateData makes the few checks that EC2 makes when a version is stored.
+func checkTemplateData(tree *query.Tree) error {
+	if tree == nil || len(tree.Fields) == 0 {
+		return badRequest("MissingParameter", "The request must contain the parameter LaunchTemplateData")
+	}
+	data, err := query.Decode[templateData](tree)
+	if err != nil {
+		return invalidValue("%v", err)
+	}
+	userData, err := base64.StdEncoding.DecodeString(data.UserData)
+	if err != nil {
+		return badRequest("InvalidUserData.Malformed", "Invalid BASE64 encoding of user data.")
+	}
+	if len(userData) > 16<<10 {
+		return badRequest("InvalidUserData.Malformed", "User data is limited to 16384 bytes.")
+	}
+	return nil
+}
+
+// launchFault says why no instance could start from the data, or "". EC2 stores
+// such data, and the fault shows only when something uses it.
+func (d templateData) launchFault() string {
+	if len(d.NetworkInterfaces) > 0 && len(d.SecurityGroupIDs)+len(d.SecurityGroups) > 0 {
+		return "When a network interface is provided, the security groups must be a part of it."
+	}
+	for _, device := range d.BlockDevices {
+		if device.Ebs != nil && device.Ebs.fault() != "" {
+			return device.Ebs.fault()
+		}
+	}
+	return ""
+}
+
+func (v volume) fault() string {
+	kind := cmp.Or(v.VolumeType, "gp3")
+	provisioned := kind == "io1" || kind == "io2"
+	switch {
+	case provisioned && valueOr(v.Iops, 0) < 100:
+		return "The parameter iops must be at least 100 for " + kind + " volumes."
+	case v.Iops != nil && !provisioned && kind != "gp3":
+		return "The parameter iops is not supported for " + kind + " volumes."
+	case v.Iops != nil && kind == "gp3" && (*v.Iops < 3000 || *v.Iops > 80000):
+		return "The parameter iops must be between 3000 and 80000 for gp3 volumes."
+	case v.Throughput != nil && kind != "gp3":
+		return "The parameter throughput is not supported for " + kind + " volumes."
+	case v.Throughput != nil && (*v.Throughput < 125 || *v.Throughput > 2000):
+		return "The parameter throughput must be between 125 and 2000 for gp3 volumes."
+	}
+	return ""
+}
+
+// listSpelling is how a reply names a list and its elements.
+type listSpelling struct{ list, item string }
+
+// oddLists are the lists that a reply does not spell as the request's name with
+// "Set" added, keyed by the request's name and its parent's.
+var oddLists = map[string]listSpelling{
+	".LicenseSpecification":               {"LicenseSet", "item"},
+	"NetworkInterface.SecurityGroupId":    {"GroupSet", "groupId"},
+	"SecondaryInterface.PrivateIpAddress": {"PrivateIpAddressesSet", "item"},
+}
+
+// respell turns template data as a request spells it into a reply's spelling.
+func respell(tree *query.Tree, parent string) *query.Tree {
+	reply := &query.Tree{Value: tree.Value}
+	for name, field := range tree.Fields {
+		if !field.IsList() {
+			reply.Set(name, respell(field, name))
+			continue
+		}
+		spelling := cmp.Or(oddLists[parent+"."+name], listSpelling{name + "Set", "item"})
+		items := &query.Tree{}
+		for position, item := range field.Fields {
+			items.Set(position, respell(item, name))
+		}
+		reply.Set(spelling.list, &query.Tree{Fields: map[string]*query.Tree{spelling.item: items}})
+	}
+	return reply
+}
+
+func withImage(tree *query.Tree, id string) *query.Tree {
+	return tree.Merge(&query.Tree{Fields: map[string]*query.Tree{"ImageId": {Value: id}}})
+}
+
+func validImageID(id string) bool {
+	return strings.HasPrefix(id, "ami-") || strings.HasPrefix(id, "resolve:ssm:")
+}

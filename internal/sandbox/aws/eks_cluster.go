@@ -1,0 +1,166 @@
+package aws
+
+import (
+	"encoding/base64"
+	"maps"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+)
+
+const (
+	clusterVersion = "1.34"
+	// firstNodegroup is the node group that every cluster comes with.
+	firstNodegroup = "first-nodes"
+)
+
+var firstSubnets = []string{"subnet-05a4db0c50000000a", "subnet-05a4db0c50000000b"}
+
+type cluster struct {
+	Name       string
+	Created    time.Time
+	Tags       tags
+	Nodegroups map[string]*nodegroup
+}
+
+var validClusterName = regexp.MustCompile(`^[0-9A-Za-z][A-Za-z0-9_-]{0,99}$`)
+
+// cluster returns the named cluster, which the first mention brings about.
+func (r *region) cluster(name string) (*cluster, error) {
+	if c := r.Clusters[name]; c != nil {
+		return c, nil
+	}
+	if !validClusterName.MatchString(name) {
+		return nil, invalidParameter("The cluster name '%s' must match %s", name, validClusterName)
+	}
+	// The cluster has been there for a while, and no stockout stopped its nodes.
+	calm, past := *r.world, *r
+	calm.Stockouts = nil
+	past.world, past.now = &calm, r.now.Add(-time.Hour-calm.BootTime-calm.OperationTime)
+	c := &cluster{Name: name, Created: past.now, Tags: tags{}, Nodegroups: map[string]*nodegroup{}}
+	first, err := past.addNodegroup(c, nodegroupSpec{
+		NodegroupName: firstNodegroup, Subnets: firstSubnets,
+		NodeRole: "arn:aws:iam::" + accountID + ":role/" + firstNodegroup,
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.Clusters[name] = c
+	past.now = r.now
+	past.catchUp(r.Groups[first.Group])
+	return c, nil
+}
+
+type clusterView struct {
+	Name                 string  `json:"name"`
+	ARN                  string  `json:"arn"`
+	Status               string  `json:"status"`
+	Version              string  `json:"version"`
+	Endpoint             string  `json:"endpoint"`
+	RoleARN              string  `json:"roleArn"`
+	CreatedAt            float64 `json:"createdAt"`
+	Tags                 tags    `json:"tags"`
+	CertificateAuthority struct {
+		Data string `json:"data"`
+	} `json:"certificateAuthority"`
+	Network struct {
+		IPFamily    string `json:"ipFamily"`
+		ServiceCIDR string `json:"serviceIpv4Cidr"`
+	} `json:"kubernetesNetworkConfig"`
+	VPC struct {
+		ID            string   `json:"vpcId"`
+		Subnets       []string `json:"subnetIds"`
+		SecurityGroup string   `json:"clusterSecurityGroupId"`
+	} `json:"resourcesVpcConfig"`
+}
+
+type clusterOutput struct {
+	Cluster clusterView `json:"cluster"`
+}
+
+func (r *region) describeCluster(request jsonRequest, _ none) (*clusterOutput, error) {
+	c, err := r.cluster(request.cluster)
+	if err != nil {
+		return nil, err
+	}
+	v := clusterView{
+		Name: c.Name, ARN: r.arn("eks", "cluster/"+c.Name), Status: "ACTIVE", Version: clusterVersion,
+		Endpoint: "https://" + strings.ToLower(c.Name) + ".eks.invalid", RoleARN: "arn:aws:iam::" + accountID + ":role/eks-cluster",
+		CreatedAt: epochSeconds(c.Created), Tags: c.Tags,
+	}
+	v.CertificateAuthority.Data = base64.StdEncoding.EncodeToString([]byte("sandbox"))
+	v.Network.IPFamily, v.Network.ServiceCIDR = "ipv4", "172.20.0.0/16"
+	v.VPC.ID, v.VPC.Subnets, v.VPC.SecurityGroup = vpcID, firstSubnets, "sg-0"+digest(r.name + c.Name)[:16]
+	return &clusterOutput{v}, nil
+}
+
+type eksTags struct {
+	Tags tags `json:"tags"`
+}
+
+// eksTagsOf returns the tags of a cluster or node group, to be changed in place.
+func (r *region) eksTagsOf(arn string) (tags, error) {
+	if name, ok := strings.CutPrefix(arn, r.arn("eks", "cluster/")); ok && validClusterName.MatchString(name) {
+		c, err := r.cluster(name)
+		if err != nil {
+			return nil, err
+		}
+		return c.Tags, nil
+	}
+	for _, c := range r.Clusters {
+		for _, n := range c.Nodegroups {
+			if n.ARN == arn {
+				return n.Spec.Tags, nil
+			}
+		}
+	}
+	return nil, &apiError{http.StatusNotFound, "NotFoundException", "No resource found for " + arn + "."}
+}
+
+// eksTagsFault says why the tags cannot be added, or "".
+func eksTagsFault(existing, added tags) string {
+	for _, key := range sortedKeys(added) {
+		if fault := tagFault(key, added[key]); fault != "" {
+			return fault
+		}
+	}
+	if existing.overfullWith(added) {
+		return "A resource may have at most 50 tags."
+	}
+	return ""
+}
+
+func (r *region) listEKSTags(request jsonRequest, _ none) (eksTags, error) {
+	found, err := r.eksTagsOf(request.arn)
+	return eksTags{found}, err
+}
+
+func (r *region) putEKSTags(request jsonRequest, in eksTags) (none, error) {
+	target, err := r.eksTagsOf(request.arn)
+	if err != nil {
+		return none{}, err
+	}
+	if len(in.Tags) == 0 {
+		return none{}, badRequest("BadRequestException", "At least one tag is required.")
+	}
+	if fault := eksTagsFault(target, in.Tags); fault != "" {
+		return none{}, badRequest("BadRequestException", "%s", fault)
+	}
+	maps.Copy(target, in.Tags)
+	return none{}, nil
+}
+
+func (r *region) deleteEKSTags(request jsonRequest, _ none) (none, error) {
+	target, err := r.eksTagsOf(request.arn)
+	if err != nil {
+		return none{}, err
+	}
+	if len(request.query["tagKeys"]) == 0 {
+		return none{}, badRequest("BadRequestException", "At least one tag key is required.")
+	}
+	for _, key := range request.query["tagKeys"] {
+		delete(target, key)
+	}
+	return none{}, nil
+}

@@ -1,0 +1,99 @@
+package query
+
+import (
+	"bytes"
+	"encoding/xml"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Dialect is one service's way of writing XML.
+type Dialect struct {
+	listItem   string
+	lowerCamel bool
+}
+
+// The two dialects.
+var (
+	AutoScaling = Dialect{listItem: "member"}
+	EC2         = Dialect{listItem: "item", lowerCamel: true}
+)
+
+// Encode returns the fields of a struct as a run of XML elements. It leaves out
+// nil pointers, zero times and empty strings; a pointer to "" is written.
+func (d Dialect) Encode(reply any) string {
+	e := encoder{Dialect: d}
+	e.content(reflect.ValueOf(reply))
+	return e.out.String()
+}
+
+type encoder struct {
+	Dialect
+	out bytes.Buffer
+}
+
+func (e *encoder) element(name string, v reflect.Value) {
+	if e.lowerCamel {
+		name = strings.ToLower(name[:1]) + name[1:]
+	}
+	e.out.WriteString("<" + name + ">")
+	e.content(v)
+	e.out.WriteString("</" + name + ">")
+}
+
+func (e *encoder) content(v reflect.Value) {
+	switch {
+	case v.Type() == reflect.TypeFor[*Tree]():
+		e.tree(v.Interface().(*Tree))
+	case v.Type() == reflect.TypeFor[time.Time]():
+		e.text(v.Interface().(time.Time).UTC().Format("2006-01-02T15:04:05.000Z"))
+	case v.Kind() == reflect.Pointer:
+		e.content(v.Elem())
+	case v.Kind() == reflect.Struct:
+		e.fields(v)
+	case v.Kind() == reflect.Slice:
+		for i := range v.Len() {
+			e.element(e.listItem, v.Index(i))
+		}
+	default:
+		e.text(fmt.Sprint(v))
+	}
+}
+
+func (e *encoder) fields(v reflect.Value) {
+	for i := range v.NumField() {
+		field, value := v.Type().Field(i), v.Field(i)
+		if field.Anonymous {
+			e.fields(value)
+		} else if !absent(value) {
+			e.element(wireName(field), value)
+		}
+	}
+}
+
+func absent(v reflect.Value) bool {
+	optional := v.Kind() == reflect.Pointer || v.Kind() == reflect.String || v.Type() == reflect.TypeFor[time.Time]()
+	return optional && v.IsZero()
+}
+
+// tree writes a field that is a list once for each element, under its own name.
+func (e *encoder) tree(t *Tree) {
+	e.text(t.Value)
+	for _, name := range slices.Sorted(maps.Keys(t.Fields)) {
+		items := []*Tree{t.Fields[name]}
+		if items[0].IsList() {
+			items = items[0].Items()
+		}
+		for _, item := range items {
+			e.element(name, reflect.ValueOf(item))
+		}
+	}
+}
+
+func (e *encoder) text(s string) {
+	_ = xml.EscapeText(&e.out, []byte(s)) // A bytes.Buffer does not fail.
+}

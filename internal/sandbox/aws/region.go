@@ -1,0 +1,148 @@
+package aws
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+const accountID = "123456789012"
+
+// regions is the whole saved state, by region name.
+type regions map[string]*regionState
+
+type regionState struct {
+	// Serial numbers everything that is made, so equal runs give equal ids.
+	Serial      int
+	Groups      map[string]*group
+	Templates   map[string]*template
+	Clusters    map[string]*cluster
+	Parameters  map[string]parameter
+	SubnetZones map[string]string
+	ARMImages   map[string]bool
+	// Loose holds the instances that have left their group, alive or not.
+	Loose []*instance
+	// ForgetAt is when the next terminated instance drops out of Loose.
+	ForgetAt time.Time `json:",omitzero"`
+}
+
+// region is a region's state at the moment of one call.
+type region struct {
+	*regionState
+	name  string
+	world *sim.World
+	now   time.Time
+}
+
+func (all regions) open(name string, world *sim.World) *region {
+	if all[name] == nil {
+		all[name] = &regionState{
+			Groups:      map[string]*group{},
+			Templates:   map[string]*template{},
+			Clusters:    map[string]*cluster{},
+			Parameters:  map[string]parameter{},
+			SubnetZones: map[string]string{},
+			ARMImages:   map[string]bool{},
+		}
+	}
+	return &region{regionState: all[name], name: name, world: world, now: world.Now()}
+}
+
+func (r *region) arn(service, resource string) string {
+	return fmt.Sprintf("arn:aws:%s:%s:%s:%s", service, r.name, accountID, resource)
+}
+
+func (r *region) nextDigest() string {
+	r.Serial++
+	return digest(fmt.Sprint(r.name, r.Serial))
+}
+
+// newID returns an id in EC2's style.
+func (r *region) newID(prefix string) string {
+	return prefix + "-0" + r.nextDigest()[:16]
+}
+
+func (r *region) newUUID() string {
+	d := r.nextDigest()
+	return d[:8] + "-" + d[8:12] + "-" + d[12:16] + "-" + d[16:20] + "-" + d[20:32]
+}
+
+// operationEnd is when an operation that starts now is over.
+func (r *region) operationEnd() time.Time {
+	return r.now.Add(r.world.OperationTime)
+}
+
+func digest(s string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(s)))
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// earlier takes the zero time to mean never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func valueOr[T any](p *T, fallback T) T {
+	if p == nil {
+		return fallback
+	}
+	return *p
+}
+
+func sortedKeys[M ~map[K]V, K cmp.Ordered, V any](m M) []K {
+	return slices.Sorted(maps.Keys(m))
+}
+
+func sortedValues[K cmp.Ordered, V any](m map[K]V) []V {
+	return convert(sortedKeys(m), func(key K) V { return m[key] })
+}
+
+// sortedSet returns the distinct values in order.
+func sortedSet(values []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
+}
+
+// reordered returns a set in descending order, which a client that sorts or
+// keeps its own order is unlikely to have sent.
+func reordered(values []string) []string {
+	values = sortedSet(values)
+	slices.Reverse(values)
+	return values
+}
+
+func convert[From, To any](items []From, f func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = f(item)
+	}
+	return converted
+}
+
+func where[T any](items []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// selected reports whether an optional list of wanted values lets value through.
+func selected(wanted []string, value string) bool {
+	return len(wanted) == 0 || slices.Contains(wanted, value)
+}

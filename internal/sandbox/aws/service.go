@@ -1,0 +1,135 @@
+// Package aws is the sandbox's fake of Auto Scaling, EC2, SSM and EKS. It speaks
+// their wire protocols, refuses what they refuse, and moves on the world's clock.
+//
+// A comment that starts with "Guess:" marks behaviour that AWS does not
+// document. There the fake takes the reading that is harder on the client.
+package aws
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+// Service is one AWS account with all its regions. It is not safe for
+// concurrent use.
+type Service struct {
+	// StaleReads, if not 0, makes reads miss the writes that are younger than this.
+	StaleReads time.Duration
+
+	world   *sim.World
+	regions regions
+	history []snapshot
+
+	// advanced and stockouts are the time and the stock at the last Advance.
+	advanced  time.Time
+	stockouts []sim.Stockout
+}
+
+var _ sim.Service = (*Service)(nil)
+
+// New returns an empty account.
+func New(world *sim.World) *Service {
+	return &Service{world: world, regions: regions{}}
+}
+
+// Match implements sim.Service.
+func (s *Service) Match(r *http.Request, body []byte) (sim.Call, bool) {
+	x := recognize(r, body)
+	if x == nil {
+		return sim.Call{}, false
+	}
+	return x.call(), true
+}
+
+// Serve implements sim.Service.
+func (s *Service) Serve(w http.ResponseWriter, r *http.Request, body []byte) {
+	x := recognize(r, body)
+	if x == nil {
+		http.NotFound(w, r)
+		return
+	}
+	reply, err := s.run(x, signedScope(r).region)
+	if err != nil {
+		x.writeError(w, asAPIError(err))
+		return
+	}
+	x.writeReply(w, reply)
+}
+
+func (s *Service) run(x exchange, regionName string) (any, error) {
+	if !x.call().Write {
+		visible, err := s.visibleRegions()
+		if err != nil {
+			return nil, err
+		}
+		return x.run(visible.open(regionName, s.world))
+	}
+	if err := s.rememberForStaleReads(); err != nil {
+		return nil, err
+	}
+	r := s.regions.open(regionName, s.world)
+	defer r.advance()
+	return x.run(r)
+}
+
+// Refuse implements sim.Service.
+func (s *Service) Refuse(w http.ResponseWriter, r *http.Request, body []byte, why sim.Refusal) {
+	x := recognize(r, body)
+	if x == nil {
+		http.NotFound(w, r)
+		return
+	}
+	x.writeError(w, x.refusals().word(why, x.call()))
+}
+
+// Advance implements sim.Service.
+func (s *Service) Advance() {
+	// Nobody announces a change of stock, so it counts from the previous call.
+	restocked := s.advanced.IsZero() || !slices.Equal(s.stockouts, s.world.Stockouts)
+	for name := range s.regions {
+		r := s.regions.open(name, s.world)
+		if restocked {
+			for _, g := range r.Groups {
+				g.wake(later(g.Stepped, s.advanced))
+			}
+		}
+		r.advance()
+	}
+	if restocked {
+		s.stockouts = slices.Clone(s.world.Stockouts)
+	}
+	s.advanced = s.world.Now()
+}
+
+// Save implements sim.Service.
+func (s *Service) Save() (json.RawMessage, error) {
+	return json.Marshal(s.regions)
+}
+
+// Load implements sim.Service.
+func (s *Service) Load(state json.RawMessage) error {
+	loaded, err := loadRegions(state)
+	if err != nil {
+		return err
+	}
+	s.regions, s.history, s.advanced = loaded, nil, time.Time{}
+	return nil
+}
+
+func loadRegions(state json.RawMessage) (regions, error) {
+	var loaded regions
+	if len(state) > 0 {
+		if err := json.Unmarshal(state, &loaded); err != nil {
+			return nil, fmt.Errorf("read the sandbox's AWS state: %w", err)
+		}
+	}
+	if loaded == nil {
+		loaded = regions{}
+	}
+	return loaded, nil
+}

@@ -1,0 +1,110 @@
+package aws
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+// Units implements sim.Service. A detached instance stays with its former group
+// until it is terminated, because it still does that group's work.
+func (s *Service) Units() []sim.Unit {
+	var units []sim.Unit
+	for _, name := range sortedKeys(s.regions) {
+		r := s.regions.open(name, s.world)
+		detached := map[string][]*instance{}
+		for _, i := range where(r.Loose, (*instance).alive) {
+			detached[i.Group] = append(detached[i.Group], i)
+		}
+		for _, g := range sortedValues(r.Groups) {
+			unit := sim.Unit{Platform: "aws", Name: g.unitName(), Target: g.Desired}
+			if g.Owner != nil {
+				unit.Platform = "eks"
+			}
+			machines := append(where(g.Members, (*instance).alive), detached[g.Name]...)
+			unit.Machines = convert(machines, func(i *instance) sim.Machine {
+				return sim.Machine{ID: i.ID, Zone: i.Zone, Type: i.Type, Spot: i.Spot, Running: i.booted(r.now)}
+			})
+			units = append(units, unit)
+		}
+	}
+	slices.SortStableFunc(units, func(a, b sim.Unit) int { return cmp.Compare(a.Name, b.Name) })
+	return units
+}
+
+func (g *group) unitName() string {
+	if g.Owner != nil {
+		return g.Owner.Nodegroup
+	}
+	return g.Name
+}
+
+// Scale implements sim.Service. It scales a node group through the Auto Scaling
+// group behind it, as cluster-autoscaler does.
+func (s *Service) Scale(unit string, total int) (bool, error) {
+	var r *region
+	var g *group
+	for name, state := range s.regions {
+		for _, candidate := range state.Groups {
+			if candidate.unitName() != unit && candidate.Name != unit {
+				continue
+			}
+			if g != nil {
+				return true, fmt.Errorf("several regions or clusters have a unit named %s", unit)
+			}
+			r, g = s.regions.open(name, s.world), candidate
+		}
+	}
+	switch {
+	case g == nil:
+		return false, nil
+	case g.deleting():
+		return true, fmt.Errorf("%s is being deleted", unit)
+	case total < g.Min || total > g.Max:
+		return true, fmt.Errorf("cannot scale %s to %d: its bounds are %d to %d", unit, total, g.Min, g.Max)
+	}
+	if err := s.rememberForStaleReads(); err != nil {
+		return true, err
+	}
+	g.setDesired(total)
+	g.wake(r.now)
+	r.advance()
+	return true, nil
+}
+
+// Resources implements sim.Service. What EKS makes for a node group counts as
+// part of it, and an instance is listed only once it is detached.
+func (s *Service) Resources() []string {
+	var names []string
+	for _, r := range s.regions {
+		for _, g := range r.Groups {
+			if g.Owner == nil {
+				names = append(names, "auto-scaling-group/"+g.Name)
+			}
+			for _, p := range g.Policies {
+				names = append(names, "scaling-policy/"+g.Name+"/"+p.PolicyName)
+			}
+		}
+		for _, t := range r.Templates {
+			if !t.MadeByEKS {
+				names = append(names, "launch-template/"+t.Name)
+			}
+		}
+		for _, i := range where(r.Loose, (*instance).alive) {
+			names = append(names, "instance/"+i.ID)
+		}
+		for _, c := range r.Clusters {
+			names = append(names, "cluster/"+c.Name)
+			for name := range c.Nodegroups {
+				names = append(names, "nodegroup/"+name)
+			}
+		}
+		for name := range r.Parameters {
+			names = append(names, "parameter/"+name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
