@@ -21,6 +21,8 @@ type World struct {
 	PageSize int
 	// Stockouts are the zones that start no new machines.
 	Stockouts []Stockout
+	// Quotas caps the machines of a region. A region that is absent has no cap.
+	Quotas map[string]int
 }
 
 // Stockout stops new machines in a zone and spares the running ones.
@@ -108,4 +110,11 @@ type Service interface {
 	Save() (json.RawMessage, error)
 	// Load replaces the whole state; nil empties it.
 	Load(state json.RawMessage) error
+}
+
+// ChangeCounter is a Service that can tell cheaply whether its state has moved,
+// which spares the server a Save after requests that only read.
+type ChangeCounter interface {
+	// Changes grows whenever Save would return something new.
+	Changes() uint64
 }

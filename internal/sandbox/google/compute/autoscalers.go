@@ -1,0 +1,294 @@
+package compute
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/google/wire"
+)
+
+// autoscaler has no load to follow. It only keeps its group within bounds.
+type autoscaler struct {
+	record
+	Description string            `json:"description,omitempty"`
+	Target      ref               `json:"target"`
+	Policy      autoscalingPolicy `json:"policy"`
+	// Due is when it next looks at its group.
+	Due time.Time `json:"due,omitzero"`
+}
+
+type autoscalerDoc struct {
+	identity
+	Description           string             `json:"description,omitempty"`
+	Target                string             `json:"target,omitempty"`
+	AutoscalingPolicy     *autoscalingPolicy `json:"autoscalingPolicy,omitempty"`
+	Status                string             `json:"status,omitempty"`
+	StatusDetails         []statusDetail     `json:"statusDetails,omitempty"`
+	RecommendedSize       *int               `json:"recommendedSize,omitempty"`
+	ScalingScheduleStatus wire.Opaque        `json:"scalingScheduleStatus,omitempty"`
+}
+
+type statusDetail struct {
+	Type    string `json:"type"`
+	Message string `json:"message"`
+}
+
+type autoscalingPolicy struct {
+	MinNumReplicas           *int            `json:"minNumReplicas,omitempty"`
+	MaxNumReplicas           *int            `json:"maxNumReplicas,omitempty"`
+	CoolDownPeriodSec        *int            `json:"coolDownPeriodSec,omitempty"`
+	StabilizationPeriodSec   *int            `json:"stabilizationPeriodSec,omitempty"`
+	Mode                     string          `json:"mode,omitempty"`
+	CPUUtilization           *cpuUtilization `json:"cpuUtilization,omitempty"`
+	CustomMetricUtilizations wire.Opaque     `json:"customMetricUtilizations,omitempty"`
+	LoadBalancingUtilization wire.Opaque     `json:"loadBalancingUtilization,omitempty"`
+	ScaleInControl           wire.Opaque     `json:"scaleInControl,omitempty"`
+	ScalingSchedules         wire.Opaque     `json:"scalingSchedules,omitempty"`
+}
+
+type cpuUtilization struct {
+	UtilizationTarget *float64 `json:"utilizationTarget,omitempty"`
+	PredictiveMethod  string   `json:"predictiveMethod,omitempty"`
+}
+
+// bounds are the sizes that load can bring about. The signals of single
+// machines need a machine to measure, so they never reach 0.
+func (a *autoscaler) bounds() (low, high int) {
+	p := a.Policy
+	low, high = wire.Value(p.MinNumReplicas), wire.Value(p.MaxNumReplicas)
+	if p.CPUUtilization != nil || !wire.IsEmpty(p.LoadBalancingUtilization) {
+		low = min(max(low, 1), high)
+	}
+	return low, high
+}
+
+func (a *autoscaler) recommendation(g *group) int {
+	low, high := a.bounds()
+	return min(max(g.targetSize(), low), high)
+}
+
+func (a *autoscaler) isOff() bool { return a.Policy.Mode == "OFF" }
+
+func (a *autoscaler) onlyGrows() bool {
+	return a.Policy.Mode == "ONLY_SCALE_OUT" || a.Policy.Mode == "ONLY_UP"
+}
+
+func (s *Service) activeAutoscaler(g *group) *autoscaler {
+	if a := s.autoscalerOf[g.Ref]; a != nil && !a.isOff() {
+		return a
+	}
+	return nil
+}
+
+// wakeAutoscaler has it look at its group soon after the current operation.
+func (s *Service) wakeAutoscaler(a *autoscaler) {
+	if a.Due.IsZero() {
+		a.Due = s.operationEnd().Add(s.attemptDelay())
+		s.agenda.add(a.Due, func() { s.autoscale(a) })
+	}
+}
+
+func (s *Service) autoscale(a *autoscaler) {
+	if g, ok := s.groups.get(a.Target); ok && s.activeAutoscaler(g) == a && !g.Deleting {
+		size := a.recommendation(g)
+		if size > g.targetSize() || (size < g.targetSize() && !a.onlyGrows()) {
+			s.setTargetSize(g, size)
+			s.reconcile(g)
+		}
+	}
+	a.Due = time.Time{} // only now, so that its own resize does not wake it
+}
+
+func (a *autoscaler) doc() autoscalerDoc {
+	return autoscalerDoc{identity: a.identity("autoscaler"), Description: a.Description, Target: a.Target.link(), AutoscalingPolicy: &a.Policy}
+}
+
+func (s *Service) renderAutoscaler(a *autoscaler) autoscalerDoc {
+	doc := a.doc()
+	g, ok := s.groups.get(a.Target)
+	if ok {
+		doc.Status, doc.RecommendedSize, doc.StatusDetails = "ACTIVE", new(a.recommendation(g)), a.details(g)
+	} else {
+		doc.Status = "ERROR"
+		doc.StatusDetails = []statusDetail{{"SCALING_TARGET_DOES_NOT_EXIST", "The specified scaling target does not exist. Check that the target exists."}}
+	}
+	if op := s.busy[a.Ref]; op != nil {
+		doc.Status = "PENDING"
+		if op.Deletes {
+			doc.Status = "DELETING"
+		}
+	}
+	return doc
+}
+
+func (a *autoscaler) details(g *group) []statusDetail {
+	var details []statusDetail
+	switch {
+	case a.isOff():
+		details = append(details, statusDetail{"MODE_OFF", "Autoscaling is turned off."})
+	case a.onlyGrows():
+		details = append(details, statusDetail{"MODE_" + a.Policy.Mode, "The autoscaler only adds instances."})
+	}
+	if wire.Value(a.Policy.MinNumReplicas) == wire.Value(a.Policy.MaxNumReplicas) {
+		details = append(details, statusDetail{"MIN_EQUALS_MAX", "The minimum and the maximum are equal, so the size cannot change."})
+	}
+	for _, m := range g.Machines {
+		switch wire.Value(m.LastError).Code {
+		case codeQuota:
+			return append(details, statusDetail{"NOT_ENOUGH_QUOTA_AVAILABLE", m.LastError.Message})
+		case codeStockout:
+			if g.Ref.isRegional() {
+				return append(details, statusDetail{"REGION_RESOURCE_STOCKOUT", m.LastError.Message})
+			}
+			return append(details, statusDetail{"ZONE_RESOURCE_STOCKOUT", m.LastError.Message})
+		}
+	}
+	return details
+}
+
+func (s *Service) getAutoscaler(req request) (wire.Reply, error) {
+	a, err := s.autoscalers.find(req.ref)
+	if err != nil {
+		return nil, err
+	}
+	return s.renderAutoscaler(a), nil
+}
+
+func (s *Service) listAutoscalers(req request) (wire.Reply, error) {
+	return list(s, req, listing[*autoscaler, autoscalerDoc]{table: &s.autoscalers, kind: "autoscaler", regionKind: "regionAutoscaler", render: s.renderAutoscaler})
+}
+
+func (s *Service) insertAutoscaler(req request) (outcome, error) {
+	doc, err := wire.Decode[autoscalerDoc](req.body)
+	if err != nil {
+		return outcome{}, err
+	}
+	r := req.ref.named(doc.Name)
+	if err := s.autoscalers.checkFree(r); err != nil {
+		return outcome{}, err
+	}
+	return s.configureAutoscaler(&autoscaler{record: s.newRecord(r)}, doc)
+}
+
+// autoscalerToChange finds the autoscaler that a PATCH or PUT names in its query.
+func (s *Service) autoscalerToChange(req request) (*autoscaler, error) {
+	name := req.query.Get("autoscaler")
+	if name == "" {
+		return nil, required("autoscaler")
+	}
+	return findIdle(s, &s.autoscalers, req.ref.named(name))
+}
+
+func (s *Service) patchAutoscaler(req request) (outcome, error) {
+	a, err := s.autoscalerToChange(req)
+	if err != nil {
+		return outcome{}, err
+	}
+	doc, err := wire.Patch(a.doc(), req.body)
+	if err != nil {
+		return outcome{}, err
+	}
+	return s.configureAutoscaler(a, doc)
+}
+
+func (s *Service) updateAutoscaler(req request) (outcome, error) {
+	a, findErr := s.autoscalerToChange(req)
+	doc, err := wire.Decode[autoscalerDoc](req.body)
+	if err := firstError(findErr, err); err != nil {
+		return outcome{}, err
+	}
+	return s.configureAutoscaler(a, doc)
+}
+
+func (s *Service) configureAutoscaler(a *autoscaler, doc autoscalerDoc) (outcome, error) {
+	switch {
+	case doc.Name != "" && doc.Name != a.Ref.name:
+		return outcome{}, invalid("resource.name", doc.Name, "An autoscaler cannot be renamed.")
+	case doc.AutoscalingPolicy == nil:
+		return outcome{}, required("resource.autoscalingPolicy")
+	}
+	g, err := s.autoscalerTarget(a, doc.Target)
+	if err != nil {
+		return outcome{}, err
+	}
+	if err := doc.AutoscalingPolicy.complete(g); err != nil {
+		return outcome{}, err
+	}
+	delete(s.autoscalerOf, a.Target)
+	a.Description, a.Target, a.Policy = doc.Description, g.Ref, *doc.AutoscalingPolicy
+	s.autoscalers.put(a)
+	s.autoscalerOf[a.Target] = a
+	s.wakeAutoscaler(a)
+	return outcome{target: a.record}, nil
+}
+
+func (s *Service) autoscalerTarget(a *autoscaler, link string) (*group, error) {
+	const field = "resource.target"
+	if link == "" {
+		return nil, required(field)
+	}
+	r, err := a.Ref.resolve(field, link, kindGroup)
+	if err != nil {
+		return nil, err
+	}
+	if r.scopePath() != a.Ref.scopePath() {
+		return nil, invalid(field, link, "The group must be in the autoscaler's own zone or region.")
+	}
+	g, err := s.groups.find(r)
+	if err != nil || a.Target == r {
+		return g, err
+	}
+	if other := s.autoscalerOf[r]; other != nil {
+		return nil, inUse("instance_group_manager", r, other.Ref)
+	}
+	return g, s.checkIdle(r)
+}
+
+func (p *autoscalingPolicy) complete(g *group) error {
+	const field = "resource.autoscalingPolicy."
+	if p.MaxNumReplicas == nil {
+		return required(field + "maxNumReplicas")
+	}
+	// Compute chooses the minimum itself. That it takes 2 where it can is a guess.
+	wire.Default(&p.MinNumReplicas, min(2, *p.MaxNumReplicas))
+	wire.Default(&p.CoolDownPeriodSec, 60)
+	wire.Default(&p.StabilizationPeriodSec, 600)
+	p.Mode = cmp.Or(p.Mode, "ON")
+	if wire.IsEmpty(p.CustomMetricUtilizations) && wire.IsEmpty(p.LoadBalancingUtilization) && wire.IsEmpty(p.ScalingSchedules) {
+		wire.Default(&p.CPUUtilization, cpuUtilization{})
+	}
+	if cpu := p.CPUUtilization; cpu != nil {
+		wire.Default(&cpu.UtilizationTarget, 0.6)
+		cpu.PredictiveMethod = cmp.Or(cpu.PredictiveMethod, "NONE")
+		if target := *cpu.UtilizationTarget; target <= 0 || target > 1 {
+			return invalid(field+"cpuUtilization.utilizationTarget", target, "Must be greater than 0 and at most 1.")
+		}
+	}
+	switch {
+	case *p.MaxNumReplicas < *p.MinNumReplicas:
+		return invalid(field+"maxNumReplicas", *p.MaxNumReplicas, "Must be greater than or equal to minNumReplicas.")
+	case *p.CoolDownPeriodSec < 0:
+		return invalid(field+"coolDownPeriodSec", *p.CoolDownPeriodSec, "Must be greater than or equal to 0.")
+	}
+	return firstError(
+		g.checkSize(field+"maxNumReplicas", *p.MaxNumReplicas),
+		g.checkSize(field+"minNumReplicas", *p.MinNumReplicas),
+		oneOf(field+"mode", p.Mode, "ON", "OFF", "ONLY_SCALE_OUT", "ONLY_UP"),
+		g.Spec.checkAutoscalable(),
+	)
+}
+
+func (s *Service) deleteAutoscaler(req request) (outcome, error) {
+	a, err := findIdle(s, &s.autoscalers, req.ref)
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcome{target: a.record, deletes: true}, nil
+}
+
+func (s *Service) removeAutoscaler(r ref) {
+	if a, ok := s.autoscalers.get(r); ok {
+		s.autoscalers.remove(r)
+		delete(s.autoscalerOf, a.Target)
+	}
+}

@@ -1,0 +1,261 @@
+package compute
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/google/wire"
+)
+
+const (
+	zonalSizeLimit    = 1000
+	regionalSizeLimit = 2000
+)
+
+// group is a managed instance group.
+type group struct {
+	record
+	Spec groupSpec `json:"spec"`
+	// Revision counts changes to Spec, and ConfigRevision those to its allInstancesConfig.
+	Revision       int `json:"revision,omitempty"`
+	ConfigRevision int `json:"configRevision,omitempty"`
+	// HeldUntil is the end of the latest operation. No machine moves before it.
+	HeldUntil time.Time `json:"heldUntil,omitzero"`
+	// RebalanceAt is when to look again at zones that could not be evened out.
+	RebalanceAt time.Time    `json:"rebalanceAt,omitzero"`
+	Deleting    bool         `json:"deleting,omitempty"`
+	Machines    []*machine   `json:"machines,omitempty"`
+	Errors      []groupError `json:"errors,omitempty"`
+	// Backing marks a group that is part of a node pool, and Roll is that
+	// pool's replacement of its machines.
+	Backing bool    `json:"backing,omitempty"`
+	Roll    *Budget `json:"roll,omitempty"`
+
+	// wakeAt is the time of the group's one valid entry on the agenda.
+	wakeAt time.Time
+}
+
+func (g *group) targetSize() int { return wire.Value(g.Spec.TargetSize) }
+
+func (g *group) sizeLimit() int {
+	if g.Ref.isRegional() {
+		return regionalSizeLimit
+	}
+	return zonalSizeLimit
+}
+
+func (g *group) checkSize(field string, size int) error {
+	if size < 0 || size > g.sizeLimit() {
+		return invalid(field, size, "Must be between 0 and "+strconv.Itoa(g.sizeLimit())+".")
+	}
+	return nil
+}
+
+// zones returns the group's zones in name order.
+func (g *group) zones() []string {
+	if g.Ref.isZonal() {
+		return []string{g.Ref.location()}
+	}
+	return zoneNames(wire.Value(g.Spec.DistributionPolicy).Zones)
+}
+
+func zoneNames(entries []zoneEntry) []string {
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = path.Base(e.Zone)
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (g *group) fingerprint() string { return fingerprint([2]int64{int64(g.ID), int64(g.Revision)}) }
+
+func (g *group) hasVersionOf(template ref) bool {
+	link := template.link()
+	return slices.ContainsFunc(g.Spec.Versions, func(v version) bool { return v.InstanceTemplate == link })
+}
+
+func (spec *groupSpec) shape() string { return wire.Value(spec.DistributionPolicy).TargetShape }
+
+func (spec *groupSpec) healthCheck() string {
+	if len(spec.AutoHealingPolicies) == 0 {
+		return ""
+	}
+	return spec.AutoHealingPolicies[0].HealthCheck
+}
+
+func (s *Service) insertGroup(req request) (outcome, error) {
+	doc, err := wire.Decode[groupDoc](req.body)
+	if err != nil {
+		return outcome{}, err
+	}
+	g := &group{record: record{Ref: req.ref.named(doc.Name)}}
+	if err := s.groups.checkFree(g.Ref); err != nil {
+		return outcome{}, err
+	}
+	if err := s.completeSpec(g, &doc.groupSpec); err != nil {
+		return outcome{}, err
+	}
+	g.record, g.HeldUntil = s.newRecord(g.Ref), s.operationEnd()
+	s.groups.put(g)
+	s.setSpec(g, doc.groupSpec)
+	s.reconcile(g)
+	return outcome{target: g.record}, nil
+}
+
+func (s *Service) setSpec(g *group, spec groupSpec) {
+	if g.Revision > 0 && !wire.Same(g.Spec.AllInstancesConfig, spec.AllInstancesConfig) {
+		g.ConfigRevision++
+	}
+	g.Spec = spec
+	for _, v := range spec.Versions {
+		s.noteTemplateUser(linked(v.InstanceTemplate), g)
+	}
+	s.setTargetSize(g, g.targetSize())
+}
+
+func (s *Service) setTargetSize(g *group, size int) {
+	g.Spec.TargetSize = &size
+	g.Revision++
+	if a := s.autoscalerOf[g.Ref]; a != nil {
+		s.wakeAutoscaler(a)
+	}
+}
+
+// changesGroup makes a method of a change, which must not touch the group
+// unless it succeeds.
+func changesGroup(change func(*Service, *group, request) error) method {
+	return writes(func(s *Service, req request) (outcome, error) {
+		g, err := findIdle(s, &s.groups, req.ref)
+		if err != nil {
+			return outcome{}, err
+		}
+		before := g.HeldUntil
+		g.HeldUntil = s.operationEnd()
+		if err := change(s, g, req); err != nil {
+			g.HeldUntil = before
+			return outcome{}, err
+		}
+		s.reconcile(g)
+		return outcome{target: g.record}, nil
+	})
+}
+
+func (s *Service) patchGroup(g *group, req request) error {
+	sent, err := wire.Decode[groupDoc](req.body)
+	if err != nil {
+		return err
+	}
+	if err := checkFingerprint(sent.Fingerprint, g.fingerprint()); err != nil {
+		return err
+	}
+	if sent.Name != "" && sent.Name != g.Ref.name {
+		return invalid("resource.name", sent.Name, "A group cannot be renamed.")
+	}
+	patched, err := wire.Patch(groupDoc{groupSpec: g.Spec}, req.body)
+	if err != nil {
+		return err
+	}
+	spec := patched.groupSpec
+	if sent.InstanceTemplate != "" && len(sent.Versions) == 0 {
+		spec.Versions = nil
+	}
+	return s.changeSpec(g, spec)
+}
+
+func (s *Service) changeSpec(g *group, spec groupSpec) error {
+	if err := s.completeSpec(g, &spec); err != nil {
+		return err
+	}
+	if err := s.checkChange(g, &spec); err != nil {
+		return err
+	}
+	s.setSpec(g, spec)
+	return nil
+}
+
+func (s *Service) resize(g *group, req request) error {
+	text := req.query.Get("size")
+	if text == "" {
+		return required("size")
+	}
+	size, err := strconv.Atoi(text)
+	if err != nil {
+		return invalid("size", text, "Must be a whole number.")
+	}
+	if err := firstError(g.checkSize("size", size), s.checkResizable(g)); err != nil {
+		return err
+	}
+	s.setTargetSize(g, size)
+	return nil
+}
+
+func (s *Service) checkResizable(g *group) error {
+	if g.Ref.isRegional() && s.activeAutoscaler(g) != nil {
+		return conditionNotMet("Resizing of autoscaled regional managed instance groups is not allowed. " +
+			"If you want to manually adjust target size remove the autoscaler or set autoscaling policy mode to OFF.")
+	}
+	return nil
+}
+
+func (s *Service) setInstanceTemplate(g *group, req request) error {
+	body, err := wire.Decode[struct {
+		InstanceTemplate string `json:"instanceTemplate"`
+	}](req.body)
+	if err != nil {
+		return err
+	}
+	spec, err := wire.Patch(g.Spec, nil) // a deep copy
+	if err != nil {
+		return err
+	}
+	spec.InstanceTemplate, spec.Versions = body.InstanceTemplate, nil
+	return s.changeSpec(g, spec)
+}
+
+func (s *Service) setTargetPools(g *group, req request) error {
+	body, err := wire.Decode[struct {
+		TargetPools []string `json:"targetPools"`
+		Fingerprint string   `json:"fingerprint"`
+	}](req.body)
+	if err != nil {
+		return err
+	}
+	if err := firstError(checkFingerprint(body.Fingerprint, g.fingerprint()), completeTargetPools(g.Ref, body.TargetPools)); err != nil {
+		return err
+	}
+	g.Spec.TargetPools = body.TargetPools
+	g.Revision++
+	return nil
+}
+
+func (s *Service) deleteGroup(req request) (outcome, error) {
+	g, err := findIdle(s, &s.groups, req.ref)
+	if err != nil {
+		return outcome{}, err
+	}
+	if user, used := s.backendServiceOf(g); used {
+		return outcome{}, inUse("instance_group_manager", g.Ref, user)
+	}
+	if a := s.autoscalerOf[g.Ref]; a != nil { // a guess
+		return outcome{}, inUse("instance_group_manager", g.Ref, a.Ref)
+	}
+	g.Deleting, g.HeldUntil = true, s.operationEnd()
+	s.setTargetSize(g, 0)
+	s.reconcile(g)
+	return outcome{target: g.record, deletes: true}, nil
+}
+
+func (s *Service) removeGroup(r ref) {
+	g, ok := s.groups.get(r)
+	if !ok {
+		return
+	}
+	for _, m := range g.Machines {
+		s.destroy(m)
+	}
+	g.Machines, g.wakeAt = nil, time.Time{}
+	s.groups.remove(r)
+}

@@ -1,0 +1,199 @@
+package compute
+
+import (
+	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/google/wire"
+)
+
+// action is what a group is doing to a machine.
+type action string
+
+const (
+	actionNone       action = "NONE"
+	actionCreating   action = "CREATING"
+	actionRecreating action = "RECREATING"
+	actionVerifying  action = "VERIFYING"
+	actionRefreshing action = "REFRESHING"
+	actionRestarting action = "RESTARTING"
+	actionDeleting   action = "DELETING"
+	actionAbandoning action = "ABANDONING"
+
+	statusStaging  = "STAGING"
+	statusRunning  = "RUNNING"
+	statusStopping = "STOPPING"
+	statusStopped  = "TERMINATED"
+)
+
+// machine is a member of a group, or one that was abandoned. It is first only
+// planned, and has an id and a status once it exists.
+type machine struct {
+	record
+	Status string `json:"status,omitempty"`
+	Action action `json:"action"`
+	// Due is when Action takes its next step.
+	Due time.Time `json:"due,omitzero"`
+
+	Template       ref    `json:"template"`
+	VersionName    string `json:"versionName,omitempty"`
+	ConfigRevision int    `json:"configRevision,omitempty"`
+	Type           string `json:"type,omitempty"`
+	Spot           bool   `json:"spot,omitempty"`
+	// Flexible says that Type came from an instance selection.
+	Flexible bool `json:"flexible,omitempty"`
+
+	// Pinned keeps a planned machine in its zone, in stock or not.
+	Pinned bool `json:"pinned,omitempty"`
+	// Replaces names the machine that goes when this one, a surge, is available.
+	Replaces  string    `json:"replaces,omitempty"`
+	LastError *problem  `json:"lastError,omitempty"`
+	LoggedAt  time.Time `json:"loggedAt,omitzero"`
+
+	group *group // nil once abandoned
+}
+
+func (m *machine) zone() string      { return m.Ref.location() }
+func (m *machine) exists() bool      { return m.ID != 0 }
+func (m *machine) isLeaving() bool   { return m.Action == actionDeleting || m.Action == actionAbandoning }
+func (m *machine) isAvailable() bool { return m.Status == statusRunning && m.Action != actionVerifying }
+
+func (m *machine) runs(v version) bool {
+	return m.VersionName == v.Name && m.Template.link() == v.InstanceTemplate
+}
+
+func (m *machine) assign(v version) {
+	m.Template, m.VersionName, m.ConfigRevision = linked(v.InstanceTemplate), v.Name, m.group.ConfigRevision
+}
+
+// A boot is spent waiting for the first attempt, and then starting.
+func (s *Service) attemptDelay() time.Duration { return s.world.BootTime / 3 }
+func (s *Service) startDelay() time.Duration   { return s.world.BootTime - s.attemptDelay() }
+
+// after returns when a step of g that takes d ends.
+func (s *Service) after(g *group, d time.Duration) time.Time {
+	if g.HeldUntil.After(s.now) {
+		return g.HeldUntil.Add(d)
+	}
+	return s.now.Add(d)
+}
+
+// retryTime is when to try again something that failed. Stock does not change
+// during a catch-up, so one long ago is retried just once more, at its end.
+func (s *Service) retryTime() time.Time {
+	if next := s.now.Add(s.world.BootTime); next.After(s.present) {
+		return next
+	}
+	return s.present
+}
+
+func (g *group) instanceRef(zone, name string) ref {
+	return g.Ref.inZone(zone).ofKind(kindInstance).named(name)
+}
+
+// plan adds a machine that does not exist yet; an empty name is generated.
+func (s *Service) plan(g *group, name, zone string) *machine {
+	if name == "" {
+		name = g.Spec.BaseInstanceName + "-" + s.newSuffix()
+	}
+	m := &machine{record: record{Ref: g.instanceRef(zone, name)}, Action: actionCreating, Due: s.after(g, s.attemptDelay()), group: g}
+	m.assign(g.mainVersion())
+	g.Machines = append(g.Machines, m)
+	return m
+}
+
+// materialise makes a planned machine exist.
+func (s *Service) materialise(m *machine) {
+	m.record = s.newRecord(m.Ref)
+	m.Status, m.Due = statusStaging, s.now.Add(s.startDelay())
+	m.LastError, m.LoggedAt, m.Pinned = nil, time.Time{}, false
+	s.register(m)
+}
+
+func (s *Service) register(m *machine) {
+	s.instances.put(m)
+	s.machinesInRegion[m.Ref.region()]++
+}
+
+// destroy ends a machine's existence, but not its place in its group.
+func (s *Service) destroy(m *machine) {
+	if m.exists() {
+		s.instances.remove(m.Ref)
+		s.machinesInRegion[m.Ref.region()]--
+		m.record, m.Status = record{Ref: m.Ref}, ""
+	}
+}
+
+// retire starts to delete or abandon a machine.
+func (s *Service) retire(m *machine, how action) {
+	m.Action, m.Replaces, m.Due = how, "", s.after(m.group, s.attemptDelay())
+	switch {
+	case !m.exists():
+		m.Due = s.now
+	case how == actionDeleting:
+		m.Status = statusStopping
+	}
+}
+
+// recreate builds a machine again, under its name and in its zone.
+func (s *Service) recreate(m *machine) {
+	s.destroy(m)
+	m.Action, m.Pinned, m.Due = actionRecreating, true, s.after(m.group, s.attemptDelay())
+}
+
+// repair is a group's answer to a machine that has stopped.
+func (s *Service) repair(m *machine) {
+	policy := m.group.Spec.InstanceLifecyclePolicy
+	if policy.DefaultActionOnFailure == "DO_NOTHING" {
+		m.Status, m.Action, m.Due = statusStopped, actionNone, time.Time{}
+		return
+	}
+	if policy.ForceUpdateOnRepair == yes {
+		m.assign(m.group.updatesFor([]*machine{m})[0].to)
+	}
+	s.recreate(m)
+	m.Pinned = !policy.repairChangesZone()
+}
+
+// step moves on a machine that exists and is due, and reports whether it is
+// still a member.
+func (s *Service) step(m *machine) (stays bool) {
+	m.Due = time.Time{}
+	switch {
+	case m.Action == actionDeleting:
+		s.destroy(m)
+		return false
+	case m.Action == actionAbandoning:
+		m.Action, m.Status, m.group = actionNone, statusRunning, nil
+		return false
+	case m.Status == statusStaging && m.group.Spec.healthCheck() != "":
+		m.Status, m.Action, m.Due = statusRunning, actionVerifying, s.now.Add(s.attemptDelay())
+	default:
+		m.Status, m.Action = statusRunning, actionNone
+	}
+	return true
+}
+
+// simulateMaintenance preempts a spot machine. Any other migrates unnoticed.
+func (s *Service) simulateMaintenance(req request) (outcome, error) {
+	m, err := s.instances.find(req.ref)
+	if err != nil {
+		return outcome{}, err
+	}
+	if _, err := wire.Decode[struct{}](req.body); err != nil {
+		return outcome{}, err
+	}
+	target := m.record
+	if !m.Spot || m.Status != statusRunning || m.isLeaving() {
+		return outcome{target: target}, nil
+	}
+	event := s.newOperation("compute.instances.preempted", target)
+	event.Ends, event.Done = s.now, true
+	s.track(event)
+	if m.group == nil {
+		m.Status = statusStopped
+	} else {
+		s.repair(m)
+		s.reconcile(m.group)
+	}
+	return outcome{target: target}, nil
+}

@@ -1,0 +1,260 @@
+package compute
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/drover-project/drover/internal/sandbox/google/wire"
+)
+
+// disruption is what an update does to a machine.
+type disruption string
+
+const (
+	disruptNone    disruption = "NONE"
+	disruptRefresh disruption = "REFRESH"
+	disruptRestart disruption = "RESTART"
+	disruptReplace disruption = "REPLACE"
+)
+
+var disruptions = []disruption{disruptNone, disruptRefresh, disruptRestart, disruptReplace}
+
+func (d disruption) exceeds(other disruption) bool {
+	return slices.Index(disruptions, d) > slices.Index(disruptions, other)
+}
+
+func (d disruption) atLeast(floor disruption) disruption {
+	if floor.exceeds(d) {
+		return floor
+	}
+	return d
+}
+
+func checkDisruptions(field string, floor, ceiling disruption) error {
+	err := firstError(oneOf(field+"minimalAction", floor, disruptions...), oneOf(field+"mostDisruptiveAllowedAction", ceiling, disruptions...))
+	if err == nil && ceiling != "" && floor.exceeds(ceiling) {
+		return invalid(field+"minimalAction", floor, "Must not be more disruptive than mostDisruptiveAllowedAction.")
+	}
+	return err
+}
+
+// Budget limits how many machines a roll has in flight.
+type Budget struct {
+	Surge       int `json:"surge"`
+	Unavailable int `json:"unavailable"`
+}
+
+func (g *group) policyBudget() Budget {
+	p := g.Spec.UpdatePolicy
+	return Budget{Surge: p.MaxSurge.roundedUp(g.targetSize()), Unavailable: p.MaxUnavailable.roundedDown(g.targetSize())}
+}
+
+func (g *group) isRolling() bool { return g.Roll != nil || g.Spec.UpdatePolicy.Type == proactive }
+
+// mainVersion is the version that takes the machines a canary leaves over.
+func (g *group) mainVersion() version {
+	return g.Spec.Versions[max(slices.IndexFunc(g.Spec.Versions, func(v version) bool { return !v.TargetSize.isSet() }), 0)]
+}
+
+// versionIndex is the version that m runs, or -1 if it is none of the group's.
+func (g *group) versionIndex(m *machine) int { return slices.IndexFunc(g.Spec.Versions, m.runs) }
+
+// versionSizes shares the target size among the versions.
+func (g *group) versionSizes() []int {
+	sizes, main, rest := make([]int, len(g.Spec.Versions)), 0, g.targetSize()
+	for i, v := range g.Spec.Versions {
+		if v.TargetSize.isSet() {
+			sizes[i] = min(v.TargetSize.roundedUp(g.targetSize()), rest)
+			rest -= sizes[i]
+		} else {
+			main = i
+		}
+	}
+	sizes[main] = rest
+	return sizes
+}
+
+// update is a machine and the version that it should run.
+type update struct {
+	machine *machine
+	to      version
+}
+
+// pendingUpdates lists the machines that are behind and have no surge on the way.
+func (g *group) pendingUpdates() []update {
+	replaced := map[string]bool{}
+	for _, m := range g.Machines {
+		replaced[m.Replaces] = true
+	}
+	room := g.versionSizes()
+	var updates []update
+	var misfits []*machine
+	for _, m := range g.Machines {
+		if m.isLeaving() || replaced[m.Ref.name] {
+			continue
+		}
+		i := g.versionIndex(m)
+		if i < 0 || (room[i] <= 0 && len(room) > 1) {
+			misfits = append(misfits, m)
+			continue
+		}
+		room[i]--
+		if m.ConfigRevision != g.ConfigRevision {
+			updates = append(updates, update{m, g.Spec.Versions[i]})
+		}
+	}
+	for _, m := range misfits {
+		i := slices.Index(room, slices.Max(room))
+		room[i]--
+		updates = append(updates, update{m, g.Spec.Versions[i]})
+	}
+	return updates
+}
+
+// updatesFor says what each of the machines should run, behind or not.
+func (g *group) updatesFor(machines []*machine) []update {
+	pending := map[*machine]version{}
+	for _, u := range g.pendingUpdates() {
+		pending[u.machine] = u.to
+	}
+	updates := make([]update, len(machines))
+	for i, m := range machines {
+		to, behind := pending[m]
+		if !behind {
+			to = g.mainVersion()
+			if current := g.versionIndex(m); current >= 0 {
+				to = g.Spec.Versions[current]
+			}
+		}
+		updates[i] = update{m, to}
+	}
+	return updates
+}
+
+// disruptionOf returns the least that it takes to carry out an update.
+func (s *Service) disruptionOf(u update) disruption {
+	m := u.machine
+	need := disruptNone
+	if m.ConfigRevision != m.group.ConfigRevision {
+		need = disruptRefresh
+	}
+	if m.Template.link() == u.to.InstanceTemplate {
+		return need
+	}
+	from, to := s.properties(m.Template), s.properties(linked(u.to.InstanceTemplate))
+	need = disruptRefresh
+	if from.MachineType != to.MachineType {
+		need = disruptRestart
+	}
+	for _, p := range []*instanceProperties{&from, &to} {
+		p.MachineType, p.Metadata, p.Labels, p.Tags, p.Disks = "", nil, nil, nil, p.Disks[:min(len(p.Disks), 1)]
+	}
+	if !wire.Same(from, to) {
+		return disruptReplace
+	}
+	return need
+}
+
+// applyUpdate updates a machine under its own name.
+func (s *Service) applyUpdate(u update, how disruption) {
+	m := u.machine
+	m.assign(u.to)
+	switch {
+	case !m.exists():
+	case how == disruptReplace:
+		s.recreate(m)
+	case how == disruptRestart:
+		if !m.Flexible {
+			m.Type = s.properties(m.Template).MachineType
+		}
+		m.Action, m.Status, m.Due = actionRestarting, statusStaging, s.after(m.group, s.startDelay())
+	case how == disruptRefresh && m.Action == actionNone:
+		m.Action, m.Due = actionRefreshing, s.after(m.group, s.attemptDelay())
+	}
+}
+
+// retargetPlanned lets machines that were never made follow the group's
+// template, so that a better template frees a stalled group. It is a guess.
+func (s *Service) retargetPlanned(g *group) {
+	for _, u := range g.pendingUpdates() {
+		if m := u.machine; !m.exists() && (m.Action == actionCreating || g.isRolling()) {
+			m.assign(u.to)
+		}
+	}
+	s.settleSurges(g)
+}
+
+// settleSurges retires each machine whose replacement is available, and
+// calls off the replacements that have lost their point.
+func (s *Service) settleSurges(g *group) {
+	for _, m := range g.Machines {
+		if m.Replaces == "" {
+			continue
+		}
+		old := g.machineNamed(m.Replaces)
+		switch {
+		case old == nil || old.isLeaving():
+			s.retire(m, actionDeleting)
+		case m.isAvailable():
+			m.Replaces = ""
+			s.retire(old, actionDeleting)
+		case m.exists():
+		case !g.isRolling(), m.Template == old.Template && m.VersionName == old.VersionName && m.ConfigRevision == old.ConfigRevision:
+			s.retire(m, actionDeleting)
+		}
+	}
+}
+
+// roll is the proactive updater. It starts as many updates as its budget allows.
+func (s *Service) roll(g *group) {
+	if !g.isRolling() {
+		return
+	}
+	policy, left := g.Spec.UpdatePolicy, g.policyBudget()
+	if g.Roll != nil {
+		left = *g.Roll
+	}
+	mustSurge := left.Unavailable == 0
+	for _, m := range g.Machines {
+		if m.Replaces != "" || (m.Action == actionDeleting && m.exists()) {
+			left.Surge--
+		} else if !m.isLeaving() && !m.isAvailable() {
+			left.Unavailable--
+		}
+	}
+	for _, u := range g.pendingUpdates() {
+		m := u.machine
+		if m.Action != actionNone {
+			continue
+		}
+		how := s.disruptionOf(u).atLeast(policy.MinimalAction)
+		substitutes := policy.ReplacementMethod == "SUBSTITUTE" && (how == disruptReplace || mustSurge)
+		switch {
+		case how.exceeds(cmp.Or(policy.MostDisruptiveAllowedAction, disruptReplace)):
+		case !how.exceeds(disruptRefresh):
+			s.applyUpdate(u, how)
+		case substitutes && left.Surge > 0:
+			left.Surge--
+			s.substitute(u).Replaces = m.Ref.name
+		case left.Unavailable <= 0:
+		case substitutes:
+			left.Unavailable--
+			s.substitute(u)
+			s.retire(m, actionDeleting)
+		default:
+			left.Unavailable--
+			s.applyUpdate(u, how)
+		}
+	}
+	if g.Roll != nil && g.versionReached() {
+		g.Roll = nil
+	}
+}
+
+// substitute plans a machine's successor in the same zone, in stock or not.
+func (s *Service) substitute(u update) *machine {
+	m := s.plan(u.machine.group, "", u.machine.zone())
+	m.assign(u.to)
+	m.Pinned = true
+	return m
+}
