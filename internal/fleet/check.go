@@ -1,0 +1,175 @@
+package fleet
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/suggest"
+)
+
+// maxMachines is far above any cloud's limit. It keeps arithmetic and the
+// number of control-plane units small.
+const (
+	maxMachines     = 100_000
+	maxControlPlane = 99
+)
+
+var (
+	namePattern  = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	googleRegion = regexp.MustCompile(`^[a-z]+-[a-z]+[0-9]+$`)
+	awsRegion    = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-[0-9]+$`)
+	// What follows the region in a zone's name. The long AWS form is a Local Zone.
+	googleZone = regexp.MustCompile(`^-[a-z][a-z0-9]*$`)
+	awsZone    = regexp.MustCompile(`^([a-z]|(-[a-z0-9]+)+)$`)
+)
+
+// check reports what is wrong on any platform. Each adapter adds its cloud's rules.
+func check(f *Fleet, r *Report) {
+	checkName(f.Name, f.Source, r)
+	regionOK := checkPlatform(f, r)
+	if k := f.Kubernetes; k != nil && k.Context != "" {
+		r.Warnf(f.Source.At("kubernetes", "context"), "this release contacts no cluster: it waits for machines, not for Ready nodes, and drains none")
+	}
+	adopters := map[string]*Group{}
+	for i, g := range f.Groups {
+		checkName(g.Name, g.Source, r)
+		if i > 0 && g.Name != "" && g.Name == f.Groups[i-1].Name {
+			r.Errorf(g.Source.At("name"), "group %q is repeated; it was first given at %s", g.Name, f.Groups[i-1].Source.At("name"))
+		}
+		for _, unit := range g.Adopt {
+			if other := adopters[unit]; other != nil {
+				r.Errorf(g.Source.At("adopt").Item(unit), "%q is already adopted by group %q", unit, other.Name)
+			}
+			adopters[unit] = g
+		}
+		checkZones(g, regionOK, r)
+		checkSize(g, r)
+		checkMachines(g, r)
+		checkNodes(g, r)
+		checkUserData(g, r)
+	}
+}
+
+func checkName(name string, owner Source, r *Report) {
+	if owner.Has("name") && !namePattern.MatchString(name) {
+		r.Errorf(owner.At("name"), "name %q must be 1 to 63 lower-case letters, digits and hyphens, start with a letter and not end in a hyphen", suggest.Clip(name))
+	}
+}
+
+// checkPlatform reports whether the fleet has a region to hold zones against.
+func checkPlatform(f *Fleet, r *Report) bool {
+	platform := f.Platform()
+	if platform == "" {
+		r.Errorf(f.Source, "the fleet needs one platform block: gce, gke, aws or eks")
+		return false
+	}
+	for _, other := range Platforms {
+		if other == platform {
+			continue
+		}
+		if f.Source.Has(string(other)) {
+			r.Errorf(f.Source.At(string(other)), "a fleet has one platform, and this one has %s; put %s in a document of its own", platform, other)
+		}
+		for _, g := range f.Groups {
+			if g.Source.Has(string(other)) {
+				r.Errorf(g.Source.At(string(other)), "%s settings have no effect in a %s fleet", other, platform)
+			}
+		}
+	}
+	key, pattern, example := "region", awsRegion, "us-east-1"
+	if onGoogle(platform) {
+		pattern, example = googleRegion, "us-central1"
+	}
+	if platform == GKE {
+		key = "location"
+	}
+	if !f.Source.Has(string(platform), key) {
+		return false
+	}
+	if !pattern.MatchString(f.Region()) {
+		r.Errorf(f.Source.At(string(platform), key), "%q is not a region; one looks like %s", suggest.Clip(f.Region()), example)
+		return false
+	}
+	return true
+}
+
+func onGoogle(p Platform) bool { return p == GCE || p == GKE }
+
+func checkZones(g *Group, regionOK bool, r *Report) {
+	at := g.Source.At("zones")
+	if len(g.Zones) == 0 {
+		r.Errorf(at, "group %q needs at least one zone in zones", g.Name)
+	}
+	suffix := awsZone
+	if onGoogle(g.Fleet.Platform()) {
+		suffix = googleZone
+	}
+	for i, zone := range g.Zones {
+		if i > 0 && zone == g.Zones[i-1] {
+			r.Errorf(at.Item(zone), "zone %s is repeated", zone)
+		}
+		if rest, inside := strings.CutPrefix(zone, g.Fleet.Region()); regionOK && (!inside || !suffix.MatchString(rest)) {
+			r.Errorf(at.Item(zone), "zone %q is not in region %s", suggest.Clip(zone), g.Fleet.Region())
+		}
+	}
+}
+
+func checkSize(g *Group, r *Report) {
+	size, at := g.Size, g.SizeSource()
+	if size == nil {
+		size = g.SizePerZone
+	}
+	switch {
+	case size == nil:
+		r.Errorf(g.Source, "group %q needs size or sizePerZone", g.Name)
+	case g.Size != nil && g.SizePerZone != nil:
+		r.Errorf(at, "give size or sizePerZone, not both")
+	case size.Min > size.Max:
+		if at.Has("max") && !r.isUnreadable(at.At("max")) {
+			r.Errorf(at.At("min"), "min %d is above max %d; lower min or raise max", size.Min, size.Max)
+		}
+	case g.Total().Max > maxMachines:
+		r.Errorf(at, "a group has at most %d machines", maxMachines)
+	case g.Role == ControlPlane && (size.Elastic() || g.Total().Max > maxControlPlane):
+		r.Errorf(at, "a control plane has a fixed size of at most %d", maxControlPlane)
+	case g.Role == ControlPlane && g.Autoscaler != nil:
+		r.Errorf(g.Source.At("autoscaler"), "a control plane takes no autoscaler")
+	case g.Autoscaler != nil && !size.Elastic():
+		r.Warnf(at, "the autoscaler has nothing to do, because the size is fixed")
+	}
+	if g.Autoscaler != nil && g.IsWorker() && !g.Fleet.Platform().InCluster() {
+		r.Warnf(g.Source.At("autoscaler"), "the cloud's autoscaler removes nodes without draining them, and fights cluster-autoscaler")
+	}
+}
+
+func checkMachines(g *Group, r *Report) {
+	for i, machineType := range g.MachineTypes {
+		if slices.Contains(g.MachineTypes[max(0, i-100):i], machineType) {
+			r.Errorf(g.Source.At("machineTypes").Index(i), "machine type %s is repeated", machineType)
+		}
+	}
+	if g.IsSpot() {
+		if base, total := g.Spot.OnDemandBase, g.Total().Max; base > total {
+			r.Errorf(g.Source.At("spot", "onDemandBase"), "onDemandBase %d is above the %d machines that group %q can have", base, total, g.Name)
+		}
+		if g.Spot.Fallback != nil && g.Spot.Fallback.Enabled {
+			r.Warnf(g.Source.At("spot", "fallback"), "this release does not carry out spot.fallback")
+		}
+	}
+	rollout := g.Rollout
+	if g.MaxSurge() == 0 && (rollout.MaxUnavailable == nil || *rollout.MaxUnavailable == 0) && g.Role != ControlPlane && g.Fleet.Platform() != EKS {
+		r.Errorf(g.Source.At("rollout", "maxSurge"), "with maxSurge and maxUnavailable both 0 no machine could be replaced; raise one")
+	}
+	if rollout.Timeout.Or(DefaultTimeout) == 0 {
+		r.Errorf(g.Source.At("rollout", "timeout"), "timeout must be above 0")
+	}
+}
+
+// Sound reports whether the group has the zones and size to be cut into units.
+// Every group of a fleet that loaded without error has.
+func (g *Group) Sound() bool {
+	total := g.Total()
+	return len(g.Zones) > 0 && (g.Size != nil || g.SizePerZone != nil) && total.Min <= total.Max &&
+		(g.Role != ControlPlane || total.Max <= maxControlPlane)
+}

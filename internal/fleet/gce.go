@@ -1,0 +1,79 @@
+package fleet
+
+// GCEFleet says where a fleet of managed instance groups lives.
+type GCEFleet struct {
+	Project string `json:"project" jsonschema:"required"`
+	Region  string `json:"region" jsonschema:"required"`
+}
+
+// GCEGroup holds what only a managed instance group has.
+type GCEGroup struct {
+	NICs           []NIC     `json:"nics" doc:"Network interfaces, nic0 first. Default: the default network."`
+	CanIPForward   *bool     `json:"canIpForward" doc:"Let the machines route packets."`
+	NetworkTags    []string  `json:"networkTags"`
+	ServiceAccount string    `json:"serviceAccount" doc:"An account's address, or default. Without it the machines have none."`
+	Scopes         []string  `json:"scopes" doc:"OAuth scopes of the service account. Default: cloud-platform."`
+	Preemptible    *bool     `json:"preemptible" doc:"Use the older kind of spot machine, which lives 24 hours at most."`
+	GPUs           *GPUs     `json:"gpus"`
+	LocalSSDs      int       `json:"localSSDs" doc:"The number of NVMe scratch disks."`
+	MinCPUPlatform string    `json:"minCpuPlatform"`
+	Shielded       *Shielded `json:"shielded"`
+	Reservation    string    `json:"reservation" doc:"any, none, or the name of a reservation."`
+	DiskKMSKey     string    `json:"diskKmsKey" doc:"The Cloud KMS key of the boot disk."`
+	Metadata       Labels    `json:"metadata" doc:"Instance metadata. Values are never printed."`
+	UserDataKey    string    `json:"userDataKey" doc:"The metadata key of userData. Default: user-data for cloud-init and Ignition, else startup-script."`
+
+	Shape             Shape        `json:"shape" doc:"How a regional group spreads over its zones. Default: BALANCED."`
+	Redistribute      *bool        `json:"redistribute" doc:"Let Google delete running machines to even out the zones. Needs shape EVEN."`
+	RepairChangesZone *bool        `json:"repairChangesZone" doc:"Let a repair move a machine to another zone. Default: true with BALANCED and ANY."`
+	NamedPorts        []NamedPort  `json:"namedPorts"`
+	AutoHealing       *AutoHealing `json:"autoHealing"`
+	TargetPools       []string     `json:"targetPools" doc:"Existing target pools, by name or link."`
+
+	Raw Raw `json:"raw" doc:"A merge patch on the instance template's properties."`
+}
+
+// NIC is one network interface.
+type NIC struct {
+	Network    string `json:"network" doc:"A name or link. Inferred from the subnetwork."`
+	Subnetwork string `json:"subnetwork" doc:"A name or link."`
+	PublicIP   *bool  `json:"publicIP" doc:"Give it an ephemeral public address. Default: false."`
+}
+
+// GPUs are the accelerators attached to each machine.
+type GPUs struct {
+	Type  string `json:"type" jsonschema:"required"`
+	Count int    `json:"count" jsonschema:"required,minimum=1"`
+}
+
+// Shielded holds the Shielded VM options.
+type Shielded struct {
+	SecureBoot          *bool `json:"secureBoot"`
+	VTPM                *bool `json:"vtpm"`
+	IntegrityMonitoring *bool `json:"integrityMonitoring"`
+}
+
+// NamedPort lets a backend service find a port by name.
+type NamedPort struct {
+	Name string `json:"name" jsonschema:"required"`
+	Port int    `json:"port" jsonschema:"required,minimum=1,maximum=65535"`
+}
+
+// AutoHealing recreates machines that fail an existing health check.
+type AutoHealing struct {
+	HealthCheck  string    `json:"healthCheck" jsonschema:"required" doc:"A global health check's name, or a link."`
+	InitialDelay *Duration `json:"initialDelay" doc:"How long a new machine may fail it. Default: 5m."`
+}
+
+// Shape is a regional group's target distribution shape.
+type Shape string
+
+// The shapes, spelt as Compute Engine spells them.
+const (
+	ShapeBalanced   Shape = "BALANCED"
+	ShapeEven       Shape = "EVEN"
+	ShapeAny        Shape = "ANY"
+	ShapeSingleZone Shape = "ANY_SINGLE_ZONE"
+)
+
+func (Shape) choices() []string { return names(ShapeBalanced, ShapeEven, ShapeAny, ShapeSingleZone) }

@@ -1,0 +1,152 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Load reads fleets from files, folders and, for "-", standard input. Every
+// fault goes into the report; the fleets are fit for use only if it has not
+// failed.
+func Load(paths []string, stdin io.Reader) ([]*Fleet, *Report) {
+	l := newLoader()
+	for _, path := range paths {
+		l.readPath(path, stdin)
+	}
+	return l.finish()
+}
+
+// Parse reads fleets from text, as Load does from a file of that name.
+func Parse(name, text string) ([]*Fleet, *Report) {
+	l := newLoader()
+	l.read(name, strings.NewReader(text))
+	return l.finish()
+}
+
+type loader struct {
+	decoder
+	fleets   []*Fleet
+	files    map[string]bool
+	userData map[string]*string
+	groups   int
+}
+
+func newLoader() *loader {
+	return &loader{
+		decoder:  decoder{report: &Report{}, tables: map[reflect.Type]*fieldTable{}},
+		files:    map[string]bool{},
+		userData: map[string]*string{},
+	}
+}
+
+func (l *loader) finish() ([]*Fleet, *Report) {
+	first := map[string]*Fleet{}
+	for _, f := range l.fleets {
+		identity := fmt.Sprint(f.Platform(), " ", f.Scope(), " ", f.Name)
+		if earlier := first[identity]; earlier != nil {
+			l.report.Errorf(f.Source.At("name"), "fleet %q in %s is repeated; it was first given at %s. A fleet is one document",
+				f.Name, f.Scope(), earlier.Source.At("name"))
+		}
+		first[identity] = f
+	}
+	return l.fleets, l.report
+}
+
+func (l *loader) readPath(path string, stdin io.Reader) {
+	if path == "-" {
+		l.read("<stdin>", stdin)
+		return
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		l.readFile(path)
+		return
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		l.fileError(path, err)
+		return
+	}
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
+		extension := strings.ToLower(filepath.Ext(e.Name()))
+		return e.IsDir() || strings.HasPrefix(e.Name(), ".") || !slices.Contains([]string{".yaml", ".yml", ".json"}, extension)
+	})
+	if len(entries) == 0 {
+		l.fileError(path, errors.New("the folder has no .yaml, .yml or .json file"))
+	}
+	for _, entry := range entries {
+		l.readFile(filepath.Join(path, entry.Name()))
+	}
+}
+
+func (l *loader) readFile(path string) {
+	f, err := os.Open(path)
+	if err != nil {
+		l.fileError(path, err)
+		return
+	}
+	defer f.Close() //nolint:errcheck // only read
+	l.read(path, f)
+}
+
+func (l *loader) read(name string, r io.Reader) {
+	if l.files[filepath.Clean(name)] {
+		return
+	}
+	l.files[filepath.Clean(name)] = true
+	data, err := readLimited(r)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	if err != nil {
+		l.fileError(name, err)
+		return
+	}
+	l.parse(&file{name: name, dir: filepath.Dir(name), text: string(data)})
+}
+
+func readLimited(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+	if len(data) > MaxBytes {
+		return nil, fmt.Errorf("the file is larger than %d MiB", MaxBytes>>20)
+	}
+	return data, err
+}
+
+func (l *loader) fileError(name string, err error) {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	l.report.Errorf(Source{file: &file{name: name}}, "%v", err)
+}
+
+// readUserData fills in a group's userDataFile.
+func (l *loader) readUserData(g *Group) {
+	path := g.UserDataFile
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(g.Source.file.dir, path)
+	}
+	if l.userData[path] == nil {
+		f, err := os.Open(path)
+		var data []byte
+		if err == nil {
+			data, err = readLimited(f)
+			err = errors.Join(err, f.Close())
+		}
+		if err != nil {
+			l.report.Errorf(g.UserDataSource(), "cannot read userDataFile: %v", err)
+			return
+		}
+		l.userData[path] = new(string(data))
+	}
+	g.UserData = l.userData[path]
+}

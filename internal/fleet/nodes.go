@@ -1,0 +1,117 @@
+package fleet
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/suggest"
+)
+
+// GroupLabel is the node label that new units add.
+const GroupLabel = "drover/group"
+
+// The placeholders that user data may hold.
+const (
+	LabelsPlaceholder = "{{drover.labels}}"
+	TaintsPlaceholder = "{{drover.taints}}"
+	GroupPlaceholder  = "{{drover.group}}"
+)
+
+// Kubernetes' own syntax. It also makes labels and taints safe in a shell line.
+var (
+	labelKey    = regexp.MustCompile(`^([a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?$`)
+	labelValue  = regexp.MustCompile(`^([A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$`)
+	placeholder = regexp.MustCompile(`\{\{ *(?i:drover)\.\w* *\}\}`)
+)
+
+// Keys returns the keys in order.
+func (l Labels) Keys() []string { return slices.Sorted(maps.Keys(l)) }
+
+// String returns key=value pairs in key order, joined by commas.
+func (l Labels) String() string {
+	pairs := l.Keys()
+	for i, key := range pairs {
+		pairs[i] = key + "=" + l[key]
+	}
+	return strings.Join(pairs, ",")
+}
+
+// JoinTaints returns the taints in order, joined by commas.
+func JoinTaints(taints []Taint) string {
+	texts := make([]string, len(taints))
+	for i, t := range taints {
+		texts[i] = t.String()
+	}
+	slices.Sort(texts)
+	return strings.Join(texts, ",")
+}
+
+func checkNodes(g *Group, r *Report) {
+	if g.Fleet.Platform().InCluster() && g.Role != Node {
+		r.Errorf(g.Source.At("role"), "%s runs only groups of role node", g.Fleet.Platform())
+	}
+	for _, key := range g.Labels.Keys() {
+		if key == GroupLabel || !labelKey.MatchString(key) || !labelValue.MatchString(g.Labels[key]) {
+			reportLabel("label", key, g.Labels[key], g.Source.At("labels", key), r)
+		}
+	}
+	seen := map[Taint]bool{}
+	for i, t := range g.Taints {
+		at := g.Source.At("taints").Index(i)
+		if t.Effect == "" {
+			continue // already reported
+		}
+		if !labelKey.MatchString(t.Key) || !labelValue.MatchString(t.Value) {
+			reportLabel("taint", t.Key, t.Value, at, r)
+		}
+		identity := Taint{Key: t.Key, Effect: t.Effect}
+		if seen[identity] {
+			r.Errorf(at, "taint %s:%s is repeated", t.Key, t.Effect)
+		}
+		seen[identity] = true
+	}
+}
+
+func reportLabel(kind, key, value string, at Source, r *Report) {
+	const rule = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
+	switch {
+	case !labelKey.MatchString(key):
+		r.Errorf(at.Key(), "%s key %q is not valid in Kubernetes: an optional DNS prefix and '/', then %s", kind, suggest.Clip(key), rule)
+	case !labelValue.MatchString(value):
+		r.Errorf(at, "%s value %q is not valid in Kubernetes: %s", kind, suggest.Clip(value), rule)
+	default:
+		r.Errorf(at.Key(), "drover sets the label %s itself", key)
+	}
+}
+
+func checkUserData(g *Group, r *Report) {
+	if g.Source.Has("userData") && g.Source.Has("userDataFile") {
+		r.Errorf(g.Source.At("userDataFile"), "give userData or userDataFile, not both")
+	}
+	var data string
+	if g.UserData != nil {
+		data = *g.UserData
+	}
+	known := []string{LabelsPlaceholder, TaintsPlaceholder, GroupPlaceholder}
+	if strings.Contains(data, "{{") {
+		for _, found := range placeholder.FindAllString(data, -1) {
+			if !slices.Contains(known, found) {
+				r.Errorf(g.UserDataSource(), "unknown placeholder %s; there are %s", suggest.Clip(found), strings.Join(known, ", "))
+			}
+		}
+	}
+	if first, _, _ := strings.Cut(data, "\n"); strings.HasPrefix(first, "\ufeff#") || (strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r")) {
+		r.Warnf(g.UserDataSource(), "the user data has a byte-order mark or CRLF line ends; it is passed as it is, and Linux will not run it")
+	}
+	if g.Fleet.Platform().InCluster() || len(g.Adopt) > 0 && g.UserData == nil {
+		return
+	}
+	if len(g.Labels) > 0 && !strings.Contains(data, LabelsPlaceholder) {
+		r.Warnf(g.Source.At("labels"), "labels never reach the kubelet of group %q: its user data has no %s", g.Name, LabelsPlaceholder)
+	}
+	if len(g.Taints) > 0 && !strings.Contains(data, TaintsPlaceholder) {
+		r.Warnf(g.Source.At("taints"), "taints never reach the kubelet of group %q: its user data has no %s", g.Name, TaintsPlaceholder)
+	}
+}

@@ -1,0 +1,156 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// parse reads every document of a file.
+func (l *loader) parse(f *file) {
+	stream := yaml.NewDecoder(strings.NewReader(f.text))
+	empty := true
+	for {
+		var document yaml.Node
+		if err := stream.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			l.syntaxError(f, err)
+			return
+		}
+		if len(document.Content) == 0 || isNull(document.Content[0]) {
+			continue
+		}
+		empty = false
+		r := resolver{file: f, report: l.report, anchors: map[*yaml.Node]extent{}}
+		if size, ok := r.resolve(document.Content[0], 0); ok {
+			l.document(Source{file: f, node: document.Content[0], name: "the fleet"}, size.values)
+		}
+	}
+	if empty {
+		l.report.Errorf(Source{file: f}, "the file is empty; a fleet starts with apiVersion: %s", APIVersion)
+	}
+}
+
+func (l *loader) syntaxError(f *file, err error) {
+	// The line is not shown: it is often boot data that has lost its indent.
+	d := Diagnostic{Severity: Error, File: f.name, Message: err.Error(), source: f, quiet: true}
+	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
+		d.Line, d.Column = syntax.Mark.Line, syntax.Mark.Column
+		d.Message = "invalid YAML: " + syntax.Message
+		if syntax.ContextMsg != "" && syntax.ContextMark.Line != d.Line {
+			start := Source{file: f, node: &yaml.Node{Line: syntax.ContextMark.Line}}
+			d.Message += " (" + syntax.ContextMsg + " that starts at " + start.String() + ")"
+		}
+		line, _ := f.excerpt(d.Line, 1)
+		switch {
+		case strings.Contains(syntax.Message, "max depth"):
+			d.Message = tooDeep
+		case strings.Contains(line[:indent(line)], "\t"):
+			d.Message += "; indent with spaces, not tabs"
+		case strings.Contains(syntax.Message, "UTF-8"):
+			d.Message += "; save the file as UTF-8"
+		}
+	}
+	l.report.add(d)
+}
+
+func (l *loader) document(root Source, values int) {
+	if root.node.Kind != yaml.MappingNode {
+		l.report.Errorf(root, "this is not a fleet; a fleet is a map that starts with apiVersion: %s", APIVersion)
+		return
+	}
+	if !l.checkHeader(root) {
+		return
+	}
+	groups := root.At("groups")
+	if root.Has("groups") && groups.node.Kind == yaml.SequenceNode {
+		if l.groups += len(groups.node.Content); l.groups > MaxGroups {
+			l.report.Errorf(groups, "there are more than %d groups", MaxGroups)
+			return
+		}
+		if root.Has("defaults") {
+			defaults := root.At("defaults")
+			if values+countValues(defaults.node)*len(groups.node.Content) > MaxValues {
+				l.report.Errorf(defaults, "%s", tooLarge)
+				return
+			}
+			// Alone first, so that a fault is found even where every group overrides it.
+			l.fields(defaults, reflect.ValueOf(&Settings{}).Elem())
+			for i, group := range groups.node.Content {
+				groups.node.Content[i] = withDefaults(defaults.node, group)
+			}
+		}
+	}
+	f := &Fleet{Source: root}
+	l.fields(root, reflect.ValueOf(f).Elem())
+	l.complete(f)
+	check(f, l.report)
+	if f.Platform() != "" {
+		l.fleets = append(l.fleets, f)
+	}
+}
+
+// checkHeader keeps another tool's file from drawing an error for every key.
+func (l *loader) checkHeader(root Source) bool {
+	ok := true
+	for _, header := range [][2]string{{"apiVersion", APIVersion}, {"kind", Kind}} {
+		if at := root.At(header[0]); root.Has(header[0]) && !strings.EqualFold(at.node.Value, header[1]) {
+			l.report.Errorf(at, "%s must be %s", header[0], header[1])
+			ok = false
+		}
+	}
+	return ok
+}
+
+// complete puts a decoded fleet in its one canonical form.
+func (l *loader) complete(f *Fleet) {
+	f.APIVersion, f.Kind = APIVersion, Kind
+	switch f.Platform() {
+	case GCE:
+		lower(&f.GCE.Region, &f.GCE.Project)
+	case GKE:
+		lower(&f.GKE.Location, &f.GKE.Project)
+	case AWS:
+		lower(&f.AWS.Region)
+	case EKS:
+		lower(&f.EKS.Region)
+	}
+	for i, g := range f.Groups {
+		g.Fleet, g.Source = f, f.Source.At("groups").Index(i)
+		lower(&g.Disk.Type)
+		for _, list := range [][]string{g.Zones, g.MachineTypes} {
+			for j := range list {
+				lower(&list[j])
+			}
+		}
+		slices.Sort(g.Zones)
+		g.Role = cmp.Or(g.Role, Node)
+		g.Layout = cmp.Or(g.Layout, defaultLayout(g))
+		if g.UserDataFile != "" {
+			l.readUserData(g)
+		}
+	}
+	f.Groups = slices.DeleteFunc(f.Groups, func(g *Group) bool { return g.Source.node.Kind != yaml.MappingNode })
+	slices.SortStableFunc(f.Groups, func(a, b *Group) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// defaultLayout follows cluster-autoscaler, which assumes one zone a group
+// everywhere but on GKE.
+func defaultLayout(g *Group) Layout {
+	if g.IsWorker() && g.Fleet.Platform() != GKE {
+		return PerZone
+	}
+	return Regional
+}
+
+func lower(values ...*string) {
+	for _, v := range values {
+		*v = strings.ToLower(strings.TrimSpace(*v))
+	}
+}

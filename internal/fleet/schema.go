@@ -1,0 +1,58 @@
+package fleet
+
+import (
+	"encoding/json"
+	"reflect"
+
+	"github.com/invopop/jsonschema"
+)
+
+// Schema returns the JSON Schema of one fleet document.
+func Schema() ([]byte, error) {
+	reflector := jsonschema.Reflector{
+		Anonymous:                  true,
+		ExpandedStruct:             true,
+		RequiredFromJSONSchemaTags: true,
+		Mapper:                     schemaOfLeaf,
+		LookupComment: func(t reflect.Type, name string) string {
+			if t.Kind() != reflect.Struct {
+				return ""
+			}
+			declared, _ := t.FieldByName(name)
+			return declared.Tag.Get("doc")
+		},
+	}
+	schema := reflector.Reflect(&Fleet{})
+	schema.Title = "drover fleet"
+	for _, platform := range Platforms {
+		schema.OneOf = append(schema.OneOf, &jsonschema.Schema{Required: []string{string(platform)}})
+	}
+	for name, short := range map[string]*jsonschema.Schema{
+		"Size":     {Type: "integer", Minimum: "0"},
+		"Spot":     {Type: "boolean"},
+		"Fallback": {Type: "boolean"},
+		"Taint":    {Type: "string", Pattern: "^[^:]+:[^:]+$"},
+	} {
+		schema.Definitions[name] = &jsonschema.Schema{OneOf: []*jsonschema.Schema{short, schema.Definitions[name]}}
+	}
+	return json.MarshalIndent(schema, "", "  ")
+}
+
+func schemaOfLeaf(t reflect.Type) *jsonschema.Schema {
+	switch value := reflect.Zero(t).Interface().(type) {
+	case Duration:
+		return &jsonschema.Schema{Type: "string", Pattern: `^([0-9.]+(ns|us|ms|s|m|h))+$`}
+	case Raw:
+		return &jsonschema.Schema{Type: "object"}
+	case Labels:
+		scalars := []*jsonschema.Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}, {Type: "null"}}
+		return &jsonschema.Schema{Type: "object", AdditionalProperties: &jsonschema.Schema{AnyOf: scalars}}
+	case enum:
+		schema := &jsonschema.Schema{Type: "string"}
+		for _, choice := range value.choices() {
+			schema.Enum = append(schema.Enum, choice)
+		}
+		return schema
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package fleet
+
+import (
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// Size is a range of machine counts. In the file it is a number or {min, max}.
+type Size struct {
+	Min int `json:"min" jsonschema:"required"`
+	Max int `json:"max" jsonschema:"required"`
+}
+
+// Elastic reports whether the range holds more than one count.
+func (s Size) Elastic() bool { return s.Min != s.Max }
+
+// Clamp returns the count in the range that is nearest to n.
+func (s Size) Clamp(n int) int { return max(s.Min, min(n, s.Max)) }
+
+func (s Size) String() string {
+	if s.Elastic() {
+		return fmt.Sprintf("%d..%d", s.Min, s.Max)
+	}
+	return strconv.Itoa(s.Min)
+}
+
+func (s *Size) decode(d *decoder, at Source) {
+	switch at.node.Kind {
+	case yaml.ScalarNode:
+		s.Min = d.integer(at)
+		s.Max = s.Min
+	case yaml.MappingNode:
+		d.fields(at, reflect.ValueOf(s).Elem())
+	default:
+		d.mismatch(at, "a number or {min, max}")
+	}
+}
+
+// Spot asks for spot machines. In the file it is a boolean or a map.
+type Spot struct {
+	Enabled         bool      `json:"-"`
+	MaxPrice        float64   `json:"maxPrice" jsonschema:"exclusiveMinimum=0" doc:"The most to pay for a machine, in dollars an hour."`
+	OnDemandBase    int       `json:"onDemandBase" doc:"Machines of the whole group that are on demand."`
+	OnDemandPercent int       `json:"onDemandPercent" jsonschema:"maximum=100" doc:"The share of the rest that is on demand."`
+	Fallback        *Fallback `json:"fallback" doc:"Fall back to on-demand machines."`
+}
+
+func (s *Spot) decode(d *decoder, at Source) { s.Enabled = d.toggle(at, reflect.ValueOf(s).Elem()) }
+
+// Fallback lets on-demand machines stand in for spot. In the file it is a
+// boolean or a map.
+type Fallback struct {
+	Enabled     bool      `json:"-"`
+	Max         *int      `json:"max"`
+	ReturnAfter *Duration `json:"returnAfter"`
+}
+
+func (f *Fallback) decode(d *decoder, at Source) { f.Enabled = d.toggle(at, reflect.ValueOf(f).Elem()) }
+
+// Taint is a Kubernetes taint. In the file it is key=value:Effect or a map.
+type Taint struct {
+	Key    string      `json:"key" jsonschema:"required"`
+	Value  string      `json:"value"`
+	Effect TaintEffect `json:"effect" jsonschema:"required"`
+}
+
+// String returns the taint as the kubelet and cluster-autoscaler both read it.
+func (t Taint) String() string { return t.Key + "=" + t.Value + ":" + string(t.Effect) }
+
+func (t *Taint) decode(d *decoder, at Source) {
+	if at.node.Kind == yaml.MappingNode {
+		d.fields(at, reflect.ValueOf(t).Elem())
+		return
+	}
+	pair, effect, found := strings.Cut(at.node.Value, ":")
+	if !found {
+		d.mismatch(at, "key=value:Effect or {key, value, effect}")
+		return
+	}
+	t.Key, t.Value, _ = strings.Cut(pair, "=")
+	t.Effect = TaintEffect(d.choice(at, "a taint's effect", effect, t.Effect.choices()))
+}
+
+// TaintEffect is what a taint does to pods that do not tolerate it.
+type TaintEffect string
+
+// The taint effects, spelt as Kubernetes spells them.
+const (
+	NoSchedule       TaintEffect = "NoSchedule"
+	PreferNoSchedule TaintEffect = "PreferNoSchedule"
+	NoExecute        TaintEffect = "NoExecute"
+)
+
+func (TaintEffect) choices() []string { return names(NoSchedule, PreferNoSchedule, NoExecute) }
+
+// Duration is a length of time, written with its unit: 45s, 10m.
+type Duration struct{ time.Duration }
+
+// Or returns the duration, or fallback if the file gave none.
+func (t *Duration) Or(fallback time.Duration) time.Duration {
+	if t == nil {
+		return fallback
+	}
+	return t.Duration
+}
+
+func (t *Duration) decode(d *decoder, at Source) {
+	parsed, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(at.node.Value)))
+	if err != nil || parsed < 0 {
+		d.mismatch(at, "a duration with its unit, such as 45s or 10m")
+		return
+	}
+	t.Duration = parsed
+}
+
+func names[T ~string](values ...T) []string {
+	out := make([]string, len(values))
+	for i, v := range values {
+		out[i] = string(v)
+	}
+	return out
+}

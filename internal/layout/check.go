@@ -1,0 +1,43 @@
+package layout
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// Check reports zones that get no unit, and units that would share a name.
+func Check(fleets []*fleet.Fleet, r *fleet.Report) {
+	type address struct {
+		platform    fleet.Platform
+		scope, name string
+	}
+	owners := map[address]*fleet.Group{}
+	for _, f := range fleets {
+		covered := map[*fleet.Group][]string{}
+		for _, u := range Units(f, nil) {
+			g, key := u.Group, address{f.Platform(), f.Scope(), u.Name}
+			// A repeated group or fleet has been reported as such.
+			if other := owners[key]; other != nil && (other.Name != g.Name || other.Fleet.Name != f.Name) {
+				r.Errorf(g.Source.At("name"), "group %q and group %q at %s would both have a unit named %s; rename one",
+					g.Name, other.Name, other.Source.At("name"), u.Name)
+			}
+			owners[key] = g
+			covered[g] = append(covered[g], u.Zones...)
+		}
+		for _, g := range f.Groups {
+			if !g.Sound() || g.Role == fleet.ControlPlane {
+				continue
+			}
+			bare := slices.DeleteFunc(slices.Clone(g.Zones), func(zone string) bool {
+				_, found := slices.BinarySearch(covered[g], zone)
+				return found
+			})
+			if len(bare) > 0 {
+				r.Warnf(g.SizeSource(), "group %q gets no unit in %s: a max of %d does not reach every zone",
+					g.Name, strings.Join(bare, ", "), g.Total().Max)
+			}
+		}
+	}
+}

@@ -1,0 +1,164 @@
+// Package layout cuts groups into the units that should exist. It is pure.
+package layout
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// RegionalSlot is the slot of a group's one unit over all its zones.
+const RegionalSlot = "regional"
+
+// Unit is a cloud resource that the file asks for.
+type Unit struct {
+	Group *fleet.Group
+	// Slot tells the unit from its siblings: RegionalSlot, a zone, or a
+	// control-plane member's index.
+	Slot  string
+	Name  string
+	Zones []string
+	Size  fleet.Size
+	// Spot is false for the first control-plane members of a spot group.
+	Spot bool
+	// OnDemandBase is this unit's share of the group's spot.onDemandBase.
+	OnDemandBase int
+	// Adopted means that drover did not make the unit, so that only what the
+	// file spells out applies to it, and no default.
+	Adopted bool
+}
+
+// Member identifies a control-plane member.
+type Member struct {
+	Group string
+	Slot  string
+}
+
+// Placement says which zone each existing control-plane member is in.
+type Placement map[Member]string
+
+// Units returns the fleet's units, by group name and then by zone or index.
+// Members that are already placed stay where they are.
+func Units(f *fleet.Fleet, placed Placement) []Unit {
+	var units []Unit
+	for _, g := range f.Groups {
+		switch {
+		case !g.Sound():
+			// Skipped, so that a file with faults can still be checked for more.
+		case g.Role == fleet.ControlPlane:
+			units = append(units, members(g, placed)...)
+		case g.Layout == fleet.PerZone:
+			units = append(units, byZone(g)...)
+		default:
+			unit := Unit{Group: g, Slot: RegionalSlot, Name: unitName(g), Zones: g.Zones, Size: g.Total(), Spot: g.IsSpot()}
+			if unit.Spot {
+				unit.OnDemandBase = g.Spot.OnDemandBase
+			}
+			units = append(units, unit)
+		}
+	}
+	if f.Kubernetes != nil && f.Kubernetes.RequireOneNode {
+		requireOneNode(units)
+	}
+	return units
+}
+
+func byZone(g *fleet.Group) []Unit {
+	var units []Unit
+	total, zones := g.Total(), len(g.Zones)
+	for i, zone := range g.Zones {
+		size := fleet.Size{Min: Share(total.Min, zones, i), Max: Share(total.Max, zones, i)}
+		if size.Max == 0 && g.Size != nil {
+			continue
+		}
+		unit := Unit{Group: g, Slot: zone, Name: unitName(g, zone), Zones: []string{zone}, Size: size, Spot: g.IsSpot()}
+		if unit.Spot {
+			unit.OnDemandBase = Share(g.Spot.OnDemandBase, zones, i)
+		}
+		units = append(units, unit)
+	}
+	return units
+}
+
+// Share returns the i-th of n parts of total. The remainder goes to the first parts.
+func Share(total, n, i int) int {
+	if i < total%n {
+		return total/n + 1
+	}
+	return total / n
+}
+
+func members(g *fleet.Group, placed Placement) []Unit {
+	count := g.Total().Max
+	occupants := map[string]int{}
+	for i := range count {
+		occupants[placed[Member{g.Name, strconv.Itoa(i)}]]++
+	}
+	units := make([]Unit, count)
+	for i := range units {
+		slot := strconv.Itoa(i)
+		zone := placed[Member{g.Name, slot}]
+		if zone == "" {
+			zone = seat(g.Zones, occupants, i, count)
+			occupants[zone]++
+		}
+		name := unitName(g, slot, zone)
+		if count == 1 && g.Layout == fleet.PerZone {
+			name = unitName(g, zone)
+		} else if count == 1 {
+			name = unitName(g)
+		}
+		units[i] = Unit{
+			Group: g, Slot: slot, Name: name, Zones: []string{zone}, Size: fleet.Size{Min: 1, Max: 1},
+			Spot: g.IsSpot() && i >= g.Spot.OnDemandBase,
+		}
+	}
+	return units
+}
+
+// seat picks the zone of member i of count. It keeps to the plain deal while
+// that zone has room, so that a run that was cut short ends as a whole one does.
+func seat(zones []string, occupants map[string]int, i, count int) string {
+	if dealt := i % len(zones); occupants[zones[dealt]] < Share(count, len(zones), dealt) {
+		return zones[dealt]
+	}
+	return slices.MinFunc(zones, func(a, b string) int { return occupants[a] - occupants[b] })
+}
+
+func requireOneNode(units []Unit) {
+	isWorker := func(u Unit) bool { return u.Group.IsWorker() && u.Size.Max > 0 }
+	if slices.ContainsFunc(units, func(u Unit) bool { return isWorker(u) && u.Size.Min > 0 }) {
+		return
+	}
+	if i := slices.IndexFunc(units, isWorker); i >= 0 {
+		units[i].Size.Min = 1
+	}
+}
+
+// Zonal reports whether the unit is tied to one zone by its slot.
+func (u Unit) Zonal() bool { return u.Slot != RegionalSlot }
+
+// NodeLabels returns the labels of the unit's nodes.
+func (u Unit) NodeLabels() fleet.Labels {
+	labels := fleet.Labels{}
+	maps.Copy(labels, u.Group.Labels)
+	if !u.Adopted && u.Group.Fleet.HasNodes() && u.Group.Role != fleet.Bastion {
+		labels[fleet.GroupLabel] = u.Group.Name
+	}
+	return labels
+}
+
+// UserData returns the group's boot data with its placeholders filled in.
+func (u Unit) UserData() string {
+	if u.Group.UserData == nil {
+		return ""
+	}
+	return strings.NewReplacer(
+		fleet.LabelsPlaceholder, u.NodeLabels().String(),
+		fleet.TaintsPlaceholder, fleet.JoinTaints(u.Group.Taints),
+		fleet.GroupPlaceholder, u.Group.Name,
+	).Replace(*u.Group.UserData)
+}
