@@ -1,0 +1,119 @@
+package apply
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// Result is where a run left one fleet.
+type Result struct {
+	Plan *plan.Plan
+	// Outcomes are in the plan's order.
+	Outcomes []*Outcome
+	// Swept are the unused supports that were deleted.
+	Swept    []plan.Step
+	SweepErr error
+}
+
+// State is how a unit's part of a run ended.
+type State string
+
+// The states.
+const (
+	Done        State = "done"
+	Failed      State = "failed"
+	Refused     State = "refused"
+	Held        State = "held"
+	Interrupted State = "interrupted"
+)
+
+// Outcome is where a run left one unit.
+type Outcome struct {
+	Unit  *plan.Unit
+	State State
+	Err   error
+	// Written are the steps that this run carried out.
+	Written []plan.Step
+	// Pending are the steps that it did not, or that it cannot vouch for.
+	Pending []plan.Step
+	// Last is the latest read of the unit; nil if it does not exist.
+	Last *cloud.Unit
+	// Lost and Replaced count what the written steps cost.
+	Lost, Replaced int
+
+	spec *fleet.Group
+}
+
+// Figures returns what became of the unit's machines.
+func (o *Outcome) Figures() plan.Figures {
+	f := plan.Figures{Now: o.Unit.Now, Lost: o.Lost, Replaced: o.Replaced}
+	f.Now = max(f.Now, f.Lost+f.Replaced)
+	f.After = f.Now - f.Lost
+	if o.Last != nil {
+		f.After, f.Outdated = max(f.After, o.Last.Running), o.Last.Outdated
+	}
+	return f
+}
+
+func (o *Outcome) isControlPlane() bool { return o.spec != nil && o.spec.Role == fleet.ControlPlane }
+
+// EventKind says what an Event reports.
+type EventKind int
+
+// The kinds of event.
+const (
+	// Writing is sent before a step.
+	Writing EventKind = iota
+	// Waiting is sent after each look at a unit that is not there yet.
+	Waiting
+	// Finished is sent once for each unit.
+	Finished
+)
+
+// Event is a piece of progress.
+type Event struct {
+	Kind EventKind
+	// Unit is nil for a step of the sweep.
+	Unit *plan.Unit
+	// Step is set for Writing.
+	Step plan.Step
+	// Running, Goal and Problem are set for Waiting.
+	Running, Goal int
+	Problem       *cloud.Problem
+	// Outcome is set for Finished.
+	Outcome *Outcome
+}
+
+// LossError refuses a step that would now cost more machines than were approved.
+type LossError struct{ Now, Approved int }
+
+func (e *LossError) Error() string {
+	return fmt.Sprintf("it has grown since the plan: the step would lose %d machines, and %d were approved", e.Now, e.Approved)
+}
+
+// Slack is a number of machines that a run may lose beyond its plans. A nil
+// Slack allows none.
+type Slack struct {
+	mu       sync.Mutex
+	machines int
+}
+
+// NewSlack returns a Slack of so many machines.
+func NewSlack(machines int) *Slack { return &Slack{machines: machines} }
+
+func (s *Slack) take(machines int) bool {
+	if s == nil {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if machines > s.machines {
+		return false
+	}
+	s.machines -= machines
+	return true
+}

@@ -1,0 +1,72 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// sweep deletes the supports that nothing uses now. It trusts only a fresh
+// read: the steps may have failed, and another run may be under way.
+func (e *Executor) sweep(ctx context.Context, p *plan.Plan) ([]plan.Step, error) {
+	if p.OnlyScales || len(p.Steps()) == 0 {
+		return nil, nil
+	}
+	snapshot, err := e.Provider.Read(ctx, e.Planner.Purpose())
+	if err != nil {
+		return nil, err
+	}
+	fresh, err := e.Planner.Plan(snapshot)
+	if err != nil {
+		return nil, err
+	}
+	// A plan looks ahead to when its steps are done, and these may never be.
+	inUse := map[cloud.Resource]bool{}
+	for _, u := range snapshot.Units {
+		for _, r := range slices.Concat(u.Uses, u.MachinesUse) {
+			inUse[r] = true
+		}
+	}
+	var (
+		mu    sync.Mutex
+		swept []plan.Step
+		errs  []error
+	)
+	unused := slices.DeleteFunc(fresh.Sweep, func(s plan.Step) bool { return inUse[s.Resource] })
+	inParallel(unused, func(step plan.Step) {
+		err := e.remove(ctx, step)
+		mu.Lock()
+		defer mu.Unlock()
+		switch kind := cloud.KindOf(err); {
+		case err == nil:
+			swept = append(swept, step)
+		case kind != cloud.NotFound && kind != cloud.InUse:
+			errs = append(errs, err)
+		}
+	})
+	return swept, errors.Join(errs...)
+}
+
+func (e *Executor) remove(ctx context.Context, step plan.Step) error {
+	if err := e.writes.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer e.writes.Release(1)
+	e.emit(Event{Kind: Writing, Step: step})
+	waiter, token := e.Pace.Waiter(), uuid.NewString()
+	for {
+		err := e.Provider.Write(ctx, cloud.Job{Edit: step.Edit, Token: token})
+		if err == nil || !waiter.RideOut(ctx, err) {
+			return err
+		}
+		if cloud.KindOf(err) == cloud.Conflict {
+			token = uuid.NewString()
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// wait returns once the unit runs its machines, or has gone if it was deleted.
+// A finished operation says only that the cloud has taken the order.
+func (r *unitRun) wait(ctx context.Context) error {
+	limit, explicit := r.timeout(r.spec)
+	waiter := r.Pace.Waiter()
+	start := time.Now()
+	hopeful, best := start, 0
+	for first := true; ; first = false {
+		if r.Unit.Want == nil && r.Last == nil {
+			return nil
+		}
+		if r.Unit.Want != nil && r.Last != nil {
+			if err := r.checkTemplate(); err != nil {
+				return err
+			}
+			goal := r.goal()
+			if r.Last.Running >= goal && r.shrunk() {
+				return nil
+			}
+			r.emit(Event{Kind: Waiting, Unit: r.Unit, Running: r.Last.Running, Goal: goal, Problem: r.Last.Problem})
+			if r.Last.Running > best || r.Last.Problem == nil || r.Last.Machines() >= goal {
+				hopeful, best = time.Now(), max(best, r.Last.Running)
+			}
+		}
+		// A plan's read may be old, so nothing is given up on its word.
+		if !first && (time.Since(start) > limit || !explicit && r.Unit.Want != nil && time.Since(hopeful) > r.Pace.Patience) {
+			return r.shortfall(time.Since(start))
+		}
+		if err := waiter.Pause(ctx); err != nil {
+			return err
+		}
+		if err := r.refresh(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// goal is the unit's minimum and whatever this run started, less what an
+// autoscaler has since taken back for want of load.
+func (r *unitRun) goal() int {
+	floor := min(r.Unit.Want.Size.Min, r.target)
+	if r.Unit.Replaced == 0 && (len(r.Unit.Steps) == 0 || r.Unit.Have != nil && r.target <= r.Unit.Have.Target) {
+		return floor
+	}
+	if r.Last.Problem == nil {
+		return max(floor, min(r.target, r.Last.Target))
+	}
+	return r.target
+}
+
+// shrunk reports whether a size that this run's bounds drag down has got there.
+func (r *unitRun) shrunk() bool {
+	dragged := r.Lost > 0 && slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.SetsBounds })
+	return !dragged || max(r.Last.Target, r.Last.Running) <= r.Unit.Want.Size.Max
+}
+
+// checkTemplate notices a template that somebody else put on the unit after
+// this run's steps were done.
+func (r *unitRun) checkTemplate() error {
+	if r.revision == "" {
+		r.revision = r.Last.Revision
+	}
+	if r.Last.Revision == r.revision {
+		return nil
+	}
+	r.revision = r.Last.Revision
+	fresh, err := r.Planner.Replan(r.Unit, r.Last)
+	if err != nil || slices.ContainsFunc(fresh.Steps, func(s plan.Step) bool { return s.Effect != cloud.InPlace }) {
+		return errTemplateChanged
+	}
+	return nil
+}
+
+func (r *unitRun) shortfall(waited time.Duration) error {
+	waited = waited.Round(time.Second)
+	switch {
+	case r.Unit.Want == nil:
+		return fmt.Errorf("it still exists after %s", waited)
+	case r.Last == nil:
+		return errors.New("it does not exist; someone else may have deleted it")
+	case r.Last.Running >= r.goal():
+		return fmt.Errorf("%d machines still run after %s, above the max of %d", r.Last.Running, waited, r.Unit.Want.Size.Max)
+	case r.Last.Problem == nil:
+		return fmt.Errorf("%d of %d machines are healthy in %s after %s, and the cloud gives no reason",
+			r.Last.Running, r.goal(), strings.Join(r.Last.Zones, ", "), waited)
+	}
+	return fmt.Errorf("%d of %d machines run after %s: %s", r.Last.Running, r.goal(), waited, r.Last.Problem)
+}

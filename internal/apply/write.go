@@ -1,0 +1,169 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// unitRun is the work on one unit.
+type unitRun struct {
+	*Executor
+	*Outcome
+
+	approvedLoss int
+	// target is the size that the steps lead to, by the read they were worked out from.
+	target int
+	// done holds the steps that the cloud has confirmed. A read may lag behind
+	// a write, so they are not repeated on its word.
+	done map[plan.Key]bool
+	// tried is the last step that was sent and not confirmed, and token its key.
+	tried *attempt
+	// revision is the template that the unit had when its steps were done.
+	revision string
+}
+
+type attempt struct {
+	step           plan.Step
+	token          string
+	lost, replaced int
+}
+
+// write takes the unit's steps one at a time. Before each, and before each
+// retry, it reads the unit and plans it again.
+func (r *unitRun) write(ctx context.Context) error {
+	if len(r.Unit.Steps) == 0 {
+		return nil
+	}
+	limit, _ := r.timeout(r.spec)
+	limit = max(limit, r.Pace.Retry)
+	bounded, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	r.done = map[plan.Key]bool{}
+	waiter := r.Pace.Waiter()
+	for {
+		finished, err := r.writeNext(bounded)
+		switch {
+		case finished:
+			return nil
+		case err == nil:
+			waiter = r.Pace.Waiter()
+		case !waiter.RideOut(bounded, err):
+			if bounded.Err() != nil {
+				return fmt.Errorf("not done after %s: %w", limit, err)
+			}
+			return err
+		}
+	}
+}
+
+func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
+	// The place in the queue comes first, so that the read is fresh when the write is sent.
+	if err := r.writes.Acquire(ctx, 1); err != nil {
+		return false, err
+	}
+	defer r.writes.Release(1)
+	if err := r.refresh(ctx); err != nil {
+		return false, err
+	}
+	if r.Last != nil && r.Last.Deleting && r.Unit.Want != nil {
+		return false, &cloud.Error{Kind: cloud.Busy, Call: "create " + r.Unit.Resource.String(), Cause: errors.New("the old one is still being deleted")}
+	}
+	fresh, err := r.Planner.Replan(r.Unit, r.Last)
+	if err != nil {
+		return false, err
+	}
+	r.Pending = slices.DeleteFunc(slices.Clone(fresh.Steps), func(s plan.Step) bool { return r.done[s.Key()] })
+	if r.tried != nil && !slices.ContainsFunc(r.Pending, func(s plan.Step) bool { return s.Key() == r.tried.step.Key() }) {
+		r.confirm() // its reply was lost, or a racing run did the same
+	}
+	if len(r.Written) == 0 || len(r.Pending) > 0 {
+		r.target = fresh.Target
+	}
+	if len(r.Pending) == 0 {
+		return true, nil
+	}
+	if err := r.guard(fresh); err != nil {
+		return false, err
+	}
+	return false, r.send(ctx, fresh, r.Pending[0])
+}
+
+// guard stops a run whose steps are no longer the ones that were approved.
+func (r *unitRun) guard(fresh *plan.Unit) error {
+	if extra := fresh.Lost - r.approvedLoss; extra > 0 {
+		if !r.Slack.take(extra) {
+			return &LossError{Now: fresh.Lost, Approved: r.approvedLoss}
+		}
+		r.approvedLoss += extra
+	}
+	if fresh.Replaced > 0 && r.Unit.Replaced == 0 {
+		return errors.New("it has changed since the plan, and its machines would now be replaced; run the command again")
+	}
+	// A racing run of the same file leaves no template step; one of another file does.
+	retemplates := slices.ContainsFunc(r.Pending, func(s plan.Step) bool { return s.Effect != cloud.InPlace })
+	ownChange := slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.Resource == r.Unit.Resource })
+	if retemplates && !ownChange && r.Last != nil && (r.Unit.Have == nil || r.Last.Revision != r.Unit.Have.Revision) {
+		return errTemplateChanged
+	}
+	return nil
+}
+
+var errTemplateChanged = errors.New("someone else changed its template during this run; plan again, and let one apply run at a time")
+
+func (r *unitRun) send(ctx context.Context, fresh *plan.Unit, step plan.Step) error {
+	if r.tried == nil || r.tried.step.Key() != step.Key() {
+		r.emit(Event{Kind: Writing, Unit: r.Unit, Step: step})
+	}
+	if r.tried == nil || r.tried.step.Key() != step.Key() || !slices.Equal(r.tried.step.Changes, step.Changes) {
+		r.tried = &attempt{step: step, token: uuid.NewString()}
+	}
+	if step.SetsBounds || step.Resource == r.Unit.Resource && (step.Action != cloud.Update || len(r.Pending) == 1) {
+		r.tried.lost = fresh.Lost
+	}
+	if step.Effect == cloud.Rolls && step.Resource == r.Unit.Resource {
+		r.tried.replaced = fresh.Replaced
+	}
+	err := r.Provider.Write(ctx, cloud.Job{Edit: step.Edit, Want: r.Unit.Want, Have: r.Last, Size: fresh.Target, Token: r.tried.token})
+	switch kind := cloud.KindOf(err); {
+	case err == nil, kind == cloud.NotFound && step.Action == cloud.Delete:
+		r.confirm()
+		r.Pending = r.Pending[1:]
+		return nil
+	case kind == cloud.Conflict:
+		// Under the old token the cloud would only repeat its answer, and what
+		// was made earlier may have been removed since.
+		r.tried.token = uuid.NewString()
+		clear(r.done)
+	}
+	return err
+}
+
+func (r *unitRun) confirm() {
+	if key := r.tried.step.Key(); !slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.Key() == key }) {
+		r.Written = append(r.Written, r.tried.step)
+	}
+	r.done[r.tried.step.Key()] = true
+	r.Lost, r.Replaced = max(r.Lost, r.tried.lost), max(r.Replaced, r.tried.replaced)
+	r.tried = nil
+}
+
+func (r *unitRun) refresh(ctx context.Context) error {
+	if err := r.reads.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.reads.Release(1)
+	have, err := r.Provider.Refresh(ctx, r.Unit.Resource)
+	if err != nil {
+		// The adapter has ridden out what it could, so the kind is dropped.
+		return &cloud.Error{Call: "read " + r.Unit.Resource.String(), Cause: err}
+	}
+	r.Last = have
+	return nil
+}

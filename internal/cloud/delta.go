@@ -1,0 +1,109 @@
+package cloud
+
+import "fmt"
+
+// Delta is what an adapter would do to one unit, and what that means.
+type Delta struct {
+	// Unit is where the unit is, or will be once created.
+	Unit  Resource
+	Edits []Edit
+	// Sizing says what brings a size that is out of bounds back inside.
+	Sizing Sizing
+	// ZoneTargets is set if the unit keeps a target for each zone and a resize
+	// sets them all to one number. It holds the targets once the edits are done.
+	ZoneTargets map[string]int
+	// Outdated is the number of today's machines that the edits leave outdated.
+	Outdated int
+	// Drains means that the platform drains a node before it replaces or removes it.
+	Drains bool
+	// Late holds the unit's group back until the other groups are done.
+	Late bool
+	// Uses are the supports that the unit refers to once the edits are done.
+	Uses     []Resource
+	Warnings []string
+}
+
+// Sizing says how a unit's size follows its bounds.
+type Sizing int
+
+// The kinds of sizing.
+const (
+	// ByResize means that nothing moves the size but a resize.
+	ByResize Sizing = iota
+	// ByBounds means that writing the bounds drags the size inside them.
+	ByBounds
+	// GrowsByBounds is ByBounds for a unit that is never shrunk.
+	GrowsByBounds
+	// Foreign means that something which drover may not touch sets the size.
+	Foreign
+)
+
+// Action is what happens to a resource.
+type Action string
+
+// The actions.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	// Resize edits come from the planner; Diff returns none.
+	Resize Action = "resize"
+	Delete Action = "delete"
+)
+
+// Edit is one write to one resource.
+type Edit struct {
+	Action   Action
+	Resource Resource
+	// Part tells apart several edits of one resource that need a call each.
+	Part    string
+	Changes []Change
+	Effect  Effect
+	// SetsBounds marks an edit that may drag the size, under ByBounds.
+	SetsBounds bool
+}
+
+// Effect is what an edit does to running machines.
+type Effect int
+
+// The effects, mildest first.
+const (
+	// InPlace leaves machines as they are.
+	InPlace Effect = iota
+	// Outdates reaches only machines that are made later.
+	Outdates
+	// Rolls makes the platform replace the machines at once. An edit that is
+	// of use only to a rolling one has this effect too, so that both are deferred.
+	Rolls
+	// NeedsSuccessor cannot be done to an existing unit.
+	NeedsSuccessor
+)
+
+// Change is one field's old and new value, in words for people. "" means unset.
+type Change struct {
+	Field, From, To string
+}
+
+// Changes collects the fields that differ.
+type Changes []Change
+
+// Add notes a field if its values differ, and reports whether they do.
+func (c *Changes) Add(field, from, to string) bool {
+	if from != to {
+		*c = append(*c, Change{Field: field, From: from, To: to})
+	}
+	return from != to
+}
+
+// Hidden returns a change that tells the sizes of two secret values and no more.
+func Hidden(field, from, to string) Change {
+	describe := func(value, adjective string) string {
+		if value == "" {
+			return ""
+		}
+		return fmt.Sprintf("(%s%d bytes, hidden)", adjective, len(value))
+	}
+	if from == "" {
+		return Change{Field: field, To: describe(to, "")}
+	}
+	return Change{Field: field, From: describe(from, ""), To: describe(to, "other ")}
+}

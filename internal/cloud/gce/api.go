@@ -1,0 +1,174 @@
+package gce
+
+import (
+	"context"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+)
+
+// This file hides that Compute has one service for zonal resources and a twin
+// for regional ones.
+
+// mutation is a request that starts an operation.
+type mutation func(context.Context) google.Call[*compute.Operation]
+
+// get reads one resource, and returns nil if it does not exist.
+func get[T any](ctx context.Context, p *Provider, what string, call func(context.Context) google.Call[*T]) (*T, error) {
+	found, err := google.Read(ctx, p.options.Pace, "get "+what, call)
+	if cloud.KindOf(err) == cloud.NotFound {
+		return nil, nil
+	}
+	return found, err
+}
+
+func (p *Provider) getMIG(ctx context.Context, r cloud.Resource) (*compute.InstanceGroupManager, error) {
+	return get(ctx, p, r.String(), func(ctx context.Context) google.Call[*compute.InstanceGroupManager] {
+		if r.Zone != "" {
+			return p.api.InstanceGroupManagers.Get(p.project, r.Zone, r.Name).Context(ctx)
+		}
+		return p.api.RegionInstanceGroupManagers.Get(p.project, p.region, r.Name).Context(ctx)
+	})
+}
+
+func (p *Provider) getScaler(ctx context.Context, r cloud.Resource) (*compute.Autoscaler, error) {
+	return get(ctx, p, r.String(), func(ctx context.Context) google.Call[*compute.Autoscaler] {
+		if r.Zone != "" {
+			return p.api.Autoscalers.Get(p.project, r.Zone, r.Name).Context(ctx)
+		}
+		return p.api.RegionAutoscalers.Get(p.project, p.region, r.Name).Context(ctx)
+	})
+}
+
+func (p *Provider) getTemplate(ctx context.Context, link google.Link) (*compute.InstanceTemplate, error) {
+	return get(ctx, p, kindTemplate+"/"+link.Name, func(ctx context.Context) google.Call[*compute.InstanceTemplate] {
+		if link.Scope == "global" {
+			return p.api.InstanceTemplates.Get(p.project, link.Name).Context(ctx)
+		}
+		return p.api.RegionInstanceTemplates.Get(p.project, p.region, link.Name).Context(ctx)
+	})
+}
+
+func (p *Provider) listMachines(ctx context.Context, r cloud.Resource) ([]*compute.ManagedInstance, error) {
+	return cloud.Retry(ctx, p.options.Pace, func(ctx context.Context) (all []*compute.ManagedInstance, err error) {
+		if r.Zone != "" {
+			err = p.api.InstanceGroupManagers.ListManagedInstances(p.project, r.Zone, r.Name).Pages(ctx,
+				func(page *compute.InstanceGroupManagersListManagedInstancesResponse) error {
+					all = append(all, page.ManagedInstances...)
+					return nil
+				})
+		} else {
+			err = p.api.RegionInstanceGroupManagers.ListManagedInstances(p.project, p.region, r.Name).Pages(ctx,
+				func(page *compute.RegionInstanceGroupManagersListInstancesResponse) error {
+					all = append(all, page.ManagedInstances...)
+					return nil
+				})
+		}
+		return all, google.Wrap("list the machines of "+r.String(), err)
+	})
+}
+
+func (p *Provider) listScalers(ctx context.Context) ([]*compute.Autoscaler, error) {
+	return google.ListAll(ctx, p.options.Pace, "list autoscalers", p.region, func(ctx context.Context, token string) (page google.Page[*compute.Autoscaler], _ error) {
+		list, err := p.api.Autoscalers.AggregatedList(p.project).Context(ctx).Do(google.PageToken(token)...)
+		if err != nil {
+			return page, err
+		}
+		page.Next, page.Unreachables, page.Warning = list.NextPageToken, list.Unreachables, google.Value(list.Warning).Code
+		for scope, part := range list.Items {
+			page.Add(scope, part.Autoscalers, google.Value(part.Warning).Code)
+		}
+		return page, nil
+	})
+}
+
+func (p *Provider) listTemplates(ctx context.Context) ([]*compute.InstanceTemplate, error) {
+	return google.ListAll(ctx, p.options.Pace, "list templates", p.region, func(ctx context.Context, token string) (page google.Page[*compute.InstanceTemplate], _ error) {
+		list, err := p.api.InstanceTemplates.AggregatedList(p.project).Context(ctx).Do(google.PageToken(token)...)
+		if err != nil {
+			return page, err
+		}
+		page.Next, page.Warning = list.NextPageToken, google.Value(list.Warning).Code
+		for scope, part := range list.Items {
+			page.Add(scope, part.InstanceTemplates, google.Value(part.Warning).Code)
+		}
+		return page, nil
+	})
+}
+
+func (p *Provider) insertMIG(r cloud.Resource, body *compute.InstanceGroupManager, id string) mutation {
+	return func(ctx context.Context) google.Call[*compute.Operation] {
+		if r.Zone != "" {
+			return p.api.InstanceGroupManagers.Insert(p.project, r.Zone, body).RequestId(id).Context(ctx)
+		}
+		return p.api.RegionInstanceGroupManagers.Insert(p.project, p.region, body).RequestId(id).Context(ctx)
+	}
+}
+
+func (p *Provider) patchMIG(r cloud.Resource, body *compute.InstanceGroupManager, id string) mutation {
+	return func(ctx context.Context) google.Call[*compute.Operation] {
+		if r.Zone != "" {
+			return p.api.InstanceGroupManagers.Patch(p.project, r.Zone, r.Name, body).RequestId(id).Context(ctx)
+		}
+		return p.api.RegionInstanceGroupManagers.Patch(p.project, p.region, r.Name, body).RequestId(id).Context(ctx)
+	}
+}
+
+func (p *Provider) resizeMIG(r cloud.Resource, size int64, id string) mutation {
+	return func(ctx context.Context) google.Call[*compute.Operation] {
+		if r.Zone != "" {
+			return p.api.InstanceGroupManagers.Resize(p.project, r.Zone, r.Name, size).RequestId(id).Context(ctx)
+		}
+		return p.api.RegionInstanceGroupManagers.Resize(p.project, p.region, r.Name, size).RequestId(id).Context(ctx)
+	}
+}
+
+func (p *Provider) deleteMIG(r cloud.Resource, id string) mutation {
+	return func(ctx context.Context) google.Call[*compute.Operation] {
+		if r.Zone != "" {
+			return p.api.InstanceGroupManagers.Delete(p.project, r.Zone, r.Name).RequestId(id).Context(ctx)
+		}
+		return p.api.RegionInstanceGroupManagers.Delete(p.project, p.region, r.Name).RequestId(id).Context(ctx)
+	}
+}
+
+func (p *Provider) setNamedPorts(r cloud.Resource, ports []*compute.NamedPort, id string) mutation {
+	evenIfEmpty := []string{"NamedPorts"}
+	return func(ctx context.Context) google.Call[*compute.Operation] {
+		if r.Zone != "" {
+			body := &compute.InstanceGroupsSetNamedPortsRequest{NamedPorts: ports, ForceSendFields: evenIfEmpty}
+			return p.api.InstanceGroups.SetNamedPorts(p.project, r.Zone, r.Name, body).RequestId(id).Context(ctx)
+		}
+		body := &compute.RegionInstanceGroupsSetNamedPortsRequest{NamedPorts: ports, ForceSendFields: evenIfEmpty}
+		return p.api.RegionInstanceGroups.SetNamedPorts(p.project, p.region, r.Name, body).RequestId(id).Context(ctx)
+	}
+}
+
+func (p *Provider) insertScaler(r cloud.Resource, body *compute.Autoscaler, id string) mutation {
+	return func(ctx context.Context) google.Call[*compute.Operation] {
+		if r.Zone != "" {
+			return p.api.Autoscalers.Insert(p.project, r.Zone, body).RequestId(id).Context(ctx)
+		}
+		return p.api.RegionAutoscalers.Insert(p.project, p.region, body).RequestId(id).Context(ctx)
+	}
+}
+
+func (p *Provider) patchScaler(r cloud.Resource, body *compute.Autoscaler, id string) mutation {
+	return func(ctx context.Context) google.Call[*compute.Operation] {
+		if r.Zone != "" {
+			return p.api.Autoscalers.Patch(p.project, r.Zone, body).Autoscaler(r.Name).RequestId(id).Context(ctx)
+		}
+		return p.api.RegionAutoscalers.Patch(p.project, p.region, body).Autoscaler(r.Name).RequestId(id).Context(ctx)
+	}
+}
+
+func (p *Provider) deleteScaler(r cloud.Resource, id string) mutation {
+	return func(ctx context.Context) google.Call[*compute.Operation] {
+		if r.Zone != "" {
+			return p.api.Autoscalers.Delete(p.project, r.Zone, r.Name).RequestId(id).Context(ctx)
+		}
+		return p.api.RegionAutoscalers.Delete(p.project, p.region, r.Name).RequestId(id).Context(ctx)
+	}
+}

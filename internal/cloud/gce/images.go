@@ -1,0 +1,131 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+const kindFamily = "images/family"
+
+// images is what has been looked up, by partial URL. "" means "no such thing".
+type images struct {
+	// newest maps a family to its newest image.
+	newest map[string]string
+	// familyOf maps an image to its family.
+	familyOf map[string]string
+}
+
+// imageLink reads a group's image: a link, or a name or family/NAME in the fleet's project.
+func imageLink(g *fleet.Group) google.Link {
+	base := google.Link{Project: g.Fleet.GCE.Project, Scope: "global", Kind: "images"}
+	if folder, name := path.Split(g.Image); folder == "family/" {
+		base.Kind = kindFamily
+		return google.Resolve(name, base)
+	}
+	return google.Resolve(g.Image, base)
+}
+
+// resolveImages looks up each family once, and the family of any image that a
+// unit runs without a note of where it came from.
+func (p *Provider) resolveImages(ctx context.Context, units []*cloud.Unit) error {
+	families, wanted := map[string]google.Link{}, map[google.Link]bool{}
+	for _, g := range p.fleet.Groups {
+		if link := imageLink(g); link.Kind == kindFamily {
+			families[g.Name], wanted[link] = link, true
+		}
+	}
+	for _, u := range units {
+		family, t := families[p.owner.GroupOf(u)], recordOf(u).template
+		if family.Name == "" || t == nil || t.family == family.String() {
+			continue
+		}
+		if link := google.Resolve(t.image(), google.Link{Project: p.project}); link.Kind == "images" {
+			wanted[link] = true
+		}
+	}
+	lookups, ctx := errgroup.WithContext(ctx)
+	lookups.SetLimit(concurrency)
+	for link := range wanted {
+		lookups.Go(func() error { return p.lookUpImage(ctx, link) })
+	}
+	return lookups.Wait()
+}
+
+// lookUpImage asks once a run, so that an image published meanwhile cannot
+// change a plan that has been approved.
+func (p *Provider) lookUpImage(ctx context.Context, link google.Link) error {
+	answers := p.images.familyOf
+	if link.Kind == kindFamily {
+		answers = p.images.newest
+	}
+	p.mu.Lock()
+	_, known := answers[link.String()]
+	p.mu.Unlock()
+	if known {
+		return nil
+	}
+	image, err := get(ctx, p, "image "+link.String(), func(ctx context.Context) google.Call[*compute.Image] {
+		if link.Kind == kindFamily {
+			return p.api.Images.GetFromFamily(link.Project, link.Name).Context(ctx)
+		}
+		return p.api.Images.Get(link.Project, link.Name).Context(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	answer := ""
+	if image != nil && link.Kind == kindFamily {
+		answer = google.Link{Project: link.Project, Scope: "global", Kind: "images", Name: image.Name}.String()
+	} else if image != nil {
+		answer = google.Link{Project: link.Project, Scope: "global", Kind: kindFamily, Name: image.Family}.String()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	answers[link.String()] = answer
+	return nil
+}
+
+// pin is the image that a template is to boot.
+type pin struct {
+	image string
+	// family is where the image came from, if the file names a family.
+	family  string
+	warning string
+}
+
+// pinImage keeps the image that base was pinned to, unless the file has moved
+// to another family or an upgrade was asked for. The caller holds p.mu.
+func (p *Provider) pinImage(g *fleet.Group, base *template) (pin, error) {
+	if g.Image == "" {
+		return pin{image: base.image()}, nil
+	}
+	link := imageLink(g)
+	if link.Kind != kindFamily {
+		return pin{image: link.String()}, nil
+	}
+	family, newest := link.String(), p.images.newest[link.String()]
+	live := google.Resolve(base.image(), google.Link{Project: p.project}).String()
+	if base == nil || base.family != family && p.images.familyOf[live] != family && !google.SameLink(live, family) {
+		if newest == "" {
+			return pin{}, fmt.Errorf("%s: there is no image family %s", g.Source.At("image"), family)
+		}
+		return pin{image: newest, family: family}, nil
+	}
+	if p.options.UpgradeImages {
+		return pin{image: cmp.Or(newest, live), family: family}, nil
+	}
+	kept := pin{image: live, family: family}
+	if newest != "" && !google.SameLink(live, newest) && !google.SameLink(live, family) {
+		kept.warning = fmt.Sprintf("image %s is newer than the pinned %s; --upgrade-images moves to it", path.Base(newest), path.Base(live))
+	}
+	return kept, nil
+}

@@ -1,0 +1,44 @@
+package gce
+
+import (
+	"maps"
+	"regexp"
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// kubeEnv is where cluster-autoscaler reads an empty group's labels and taints.
+const kubeEnv = "kube-env"
+
+func (b builder) metadata() fleet.Labels {
+	g := b.unit.Group
+	items := fleet.Labels{}
+	if g.IsWorker() && len(g.Adopt) == 0 {
+		vars := []string{"node_labels=" + b.unit.NodeLabels().String()}
+		if len(g.Taints) > 0 {
+			vars = append(vars, "node_taints="+fleet.JoinTaints(g.Taints))
+		}
+		// Kubernetes' syntax for labels and taints needs no quoting in YAML.
+		items[kubeEnv] = "AUTOSCALER_ENV_VARS: " + strings.Join(vars, ";") + "\n"
+	}
+	maps.Copy(items, b.options.Metadata)
+	if data := b.unit.UserData(); data != "" {
+		items[userDataKey(g)] = data
+	}
+	return items
+}
+
+// notAScript matches the start of cloud-init and Ignition data.
+var notAScript = regexp.MustCompile(`^\s*(#cloud-|#include|## *template:|(?i:content-type:|mime-version:)|\{\s*"ignition")`)
+
+// userDataKey returns the metadata key under which the image will find the user data.
+func userDataKey(g *fleet.Group) string {
+	switch {
+	case g.GCE.UserDataKey != "":
+		return g.GCE.UserDataKey
+	case g.UserData != nil && notAScript.MatchString(*g.UserData):
+		return "user-data"
+	}
+	return "startup-script"
+}

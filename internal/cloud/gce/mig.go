@@ -1,0 +1,219 @@
+package gce
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+const defaultHealingDelay = 5 * time.Minute
+
+// migSettings are the fields of a MIG that drover models, normalised.
+type migSettings struct {
+	// The first four are for regional groups only.
+	shape             fleet.Shape
+	redistribute      bool
+	repairChangesZone bool
+	// machineTypes is the instance flexibility list, best first.
+	machineTypes []string
+
+	healthCheck  string
+	healingDelay time.Duration
+	targetPools  []string
+	namedPorts   []*compute.NamedPort
+}
+
+func settingsOf(mig *compute.InstanceGroupManager) migSettings {
+	if mig == nil {
+		return migSettings{}
+	}
+	s := migSettings{targetPools: mig.TargetPools, namedPorts: mig.NamedPorts}
+	if mig.Region != "" {
+		s.shape = cmp.Or(fleet.Shape(google.Value(mig.DistributionPolicy).TargetShape), fleet.ShapeEven)
+		s.redistribute = cmp.Or(google.Value(mig.UpdatePolicy).InstanceRedistributionType, "PROACTIVE") == "PROACTIVE" && s.shape != fleet.ShapeAny
+		s.repairChangesZone = google.Value(google.Value(mig.InstanceLifecyclePolicy).OnRepair).AllowChangingZone == "YES"
+	}
+	selections := google.Value(mig.InstanceFlexibilityPolicy).InstanceSelections
+	for _, name := range slices.SortedFunc(maps.Keys(selections), func(a, b string) int {
+		return cmp.Or(cmp.Compare(selections[a].Rank, selections[b].Rank), strings.Compare(a, b))
+	}) {
+		s.machineTypes = append(s.machineTypes, selections[name].MachineTypes...)
+	}
+	for _, policy := range mig.AutoHealingPolicies {
+		if policy.HealthCheck != "" {
+			s.healthCheck, s.healingDelay = policy.HealthCheck, time.Duration(policy.InitialDelaySec)*time.Second
+		}
+	}
+	return s
+}
+
+// wantedSettings lays the file over drover's defaults or, for an adopted MIG, over what it has.
+func wantedSettings(u *layout.Unit, live migSettings, regional bool) migSettings {
+	options, place := u.Group.GCE, u.Group.Fleet.GCE
+	s := live
+	if !u.Adopted {
+		s = migSettings{healingDelay: defaultHealingDelay}
+	}
+	if regional {
+		s.placeMachines(options, u.Adopted)
+	}
+	switch types := u.Group.MachineTypes; {
+	case len(types) > 1, len(types) == 1 && slices.Equal(types, s.machineTypes):
+		s.machineTypes = types
+	case len(types) == 1:
+		s.machineTypes = nil
+	}
+	if healing := options.AutoHealing; healing != nil {
+		if s.healthCheck == "" {
+			s.healingDelay = defaultHealingDelay
+		}
+		s.healthCheck = google.Resolve(healing.HealthCheck, google.Link{Project: place.Project, Scope: "global", Kind: "healthChecks"}).String()
+		s.healingDelay = healing.InitialDelay.Or(s.healingDelay)
+	}
+	if options.TargetPools != nil {
+		s.targetPools = nil
+		for _, pool := range options.TargetPools {
+			s.targetPools = append(s.targetPools, google.Resolve(pool, google.Link{Project: place.Project, Scope: "regions/" + place.Region, Kind: "targetPools"}).String())
+		}
+	}
+	if options.NamedPorts != nil {
+		s.namedPorts = nil
+		for _, port := range options.NamedPorts {
+			s.namedPorts = append(s.namedPorts, &compute.NamedPort{Name: port.Name, Port: int64(port.Port)})
+		}
+	}
+	return s
+}
+
+func (s *migSettings) placeMachines(options fleet.GCEGroup, adopted bool) {
+	s.shape = cmp.Or(options.Shape, s.shape, fleet.ShapeBalanced)
+	s.redistribute = s.shape == fleet.ShapeEven && *cmp.Or(options.Redistribute, &s.redistribute)
+	s.repairChangesZone = followsCapacity(s.shape) && *cmp.Or(options.RepairChangesZone, new(s.repairChangesZone || !adopted))
+}
+
+// followsCapacity reports whether the shape lets machines go to whichever zone has them.
+func followsCapacity(shape fleet.Shape) bool {
+	return shape == fleet.ShapeBalanced || shape == fleet.ShapeAny
+}
+
+// migPatch is a PATCH body and what it changes. It never holds a size.
+type migPatch struct {
+	body    *compute.InstanceGroupManager
+	changes cloud.Changes
+}
+
+// patchTo returns what turns the MIG's settings from into to. mig is nil for a new one.
+func patchTo(mig *compute.InstanceGroupManager, from, to migSettings) migPatch {
+	patch := migPatch{body: &compute.InstanceGroupManager{}}
+	body, changes := patch.body, &patch.changes
+	// For a new MIG every regional flag is sent, since the server's defaults differ.
+	flag := func(field string, from, to bool) bool {
+		if mig == nil {
+			return changes.Add(field, "", fmt.Sprint(to))
+		}
+		return changes.Add(field, fmt.Sprint(from), fmt.Sprint(to))
+	}
+	if to.shape != "" {
+		if changes.Add("shape", string(from.shape), string(to.shape)) {
+			body.DistributionPolicy = &compute.DistributionPolicy{TargetShape: string(to.shape)}
+		}
+		if flag("redistribute", from.redistribute, to.redistribute) || from.shape != to.shape {
+			body.UpdatePolicy = &compute.InstanceGroupManagerUpdatePolicy{InstanceRedistributionType: either(to.redistribute, "PROACTIVE", "NONE")}
+		}
+		if flag("repairChangesZone", from.repairChangesZone, to.repairChangesZone) {
+			answer := either(to.repairChangesZone, "YES", "NO")
+			body.InstanceLifecyclePolicy = &compute.InstanceGroupManagerInstanceLifecyclePolicy{
+				ForceUpdateOnRepair: answer, OnRepair: &compute.InstanceGroupManagerInstanceLifecyclePolicyOnRepair{AllowChangingZone: answer},
+			}
+		}
+	}
+	if changes.Add("machineTypes", strings.Join(from.machineTypes, ", "), strings.Join(to.machineTypes, ", ")) {
+		body.InstanceFlexibilityPolicy = flexibility(google.Value(mig).InstanceFlexibilityPolicy, to.machineTypes)
+	}
+	if changes.Add("autoHealing", from.describeHealing(), to.describeHealing()) {
+		if body.ForceSendFields = append(body.ForceSendFields, "AutoHealingPolicies"); to.healthCheck != "" {
+			body.AutoHealingPolicies = []*compute.InstanceGroupManagerAutoHealingPolicy{{
+				HealthCheck: to.healthCheck, InitialDelaySec: int64(to.healingDelay.Seconds()), ForceSendFields: []string{"InitialDelaySec"},
+			}}
+		}
+	}
+	if changes.Add("targetPools", describeLinks(from.targetPools), describeLinks(to.targetPools)) {
+		body.TargetPools, body.ForceSendFields = to.targetPools, append(body.ForceSendFields, "TargetPools")
+	}
+	return patch
+}
+
+// flexibility ranks the machine types. The selections are a map, which a PATCH
+// merges, so each old one is cleared by name.
+func flexibility(live *compute.InstanceGroupManagerInstanceFlexibilityPolicy, types []string) *compute.InstanceGroupManagerInstanceFlexibilityPolicy {
+	policy := &compute.InstanceGroupManagerInstanceFlexibilityPolicy{
+		InstanceSelections: map[string]compute.InstanceGroupManagerInstanceFlexibilityPolicyInstanceSelection{},
+		ForceSendFields:    []string{"InstanceSelections"},
+	}
+	for i, machineType := range types {
+		policy.InstanceSelections[machineType] = compute.InstanceGroupManagerInstanceFlexibilityPolicyInstanceSelection{
+			MachineTypes: []string{machineType}, Rank: int64(i + 1),
+		}
+	}
+	for name := range google.Value(live).InstanceSelections {
+		if !slices.Contains(types, name) {
+			policy.NullFields = append(policy.NullFields, "InstanceSelections."+name)
+		}
+	}
+	return policy
+}
+
+// loosened returns from without what would make Google refuse the move to another shape.
+func loosened(from, to migSettings) migSettings {
+	if from.shape != to.shape {
+		from.redistribute = from.redistribute && to.redistribute
+		from.repairChangesZone = from.repairChangesZone && to.repairChangesZone
+		if len(to.machineTypes) == 0 {
+			from.machineTypes = nil
+		}
+	}
+	return from
+}
+
+func (s migSettings) describeHealing() string {
+	if s.healthCheck == "" {
+		return ""
+	}
+	link, _ := google.ParseLink(s.healthCheck) // links are validated, or come from the server
+	return fmt.Sprintf("%s/%s after %s", link.Scope, link.Name, s.healingDelay)
+}
+
+func (s migSettings) describePorts() string {
+	ports := make([]string, len(s.namedPorts))
+	for i, port := range s.namedPorts {
+		ports[i] = fmt.Sprintf("%s:%d", port.Name, port.Port)
+	}
+	slices.Sort(ports)
+	return strings.Join(slices.Compact(ports), ", ")
+}
+
+func describeLinks(links []string) string {
+	names := make([]string, len(links))
+	for i, link := range links {
+		names[i] = short(link)
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
+}
+
+func either(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}

@@ -1,0 +1,226 @@
+package gce
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// wantedProperties returns what the file asks of a template. live is the
+// template that it will be laid over, if there is one.
+func wantedProperties(u *layout.Unit, image string, live *doc.Node) *doc.Node {
+	g := u.Group
+	// A group that adopts takes what the file leaves out from its units, not from drover's defaults.
+	b := builder{unit: u, options: g.GCE, live: live, defaults: live == nil || len(g.Adopt) == 0}
+	wanted := doc.Obj(doc.Fields{
+		"machineType":            b.machineType(),
+		"disks":                  b.disks(image),
+		"networkInterfaces":      b.nics(),
+		"canIpForward":           b.flag(g.GCE.CanIPForward),
+		"scheduling":             b.scheduling(),
+		"serviceAccounts":        b.serviceAccounts(),
+		"reservationAffinity":    reservation(g.GCE.Reservation),
+		"shieldedInstanceConfig": b.shielded(),
+		"minCpuPlatform":         doc.Text(g.GCE.MinCPUPlatform),
+		"labels":                 doc.Map(g.Tags),
+	})
+	wanted.Set(doc.Set(g.GCE.NetworkTags), "tags", "items")
+	wanted.Set(doc.Map(b.metadata()), "metadata", "items")
+	if gpus := g.GCE.GPUs; gpus != nil {
+		wanted.Set(doc.Of(doc.Obj(doc.Fields{"acceleratorType": doc.Text(gpus.Type), "acceleratorCount": doc.Int(gpus.Count)})), "guestAccelerators")
+	}
+	return doc.Patch(wanted, rawPatch(g, nil))
+}
+
+// rawPatch reads gce.raw, which may be on the properties or on the whole template.
+func rawPatch(g *fleet.Group, r *fleet.Report) *doc.Node {
+	at := g.Source.At("gce", "raw")
+	if at.Has("properties") {
+		type template struct {
+			Properties *compute.InstanceProperties `json:"properties"`
+		}
+		return canonical(doc.Conform[template](g.GCE.Raw, at, r).Get("properties"))
+	}
+	return canonical(doc.Conform[compute.InstanceProperties](g.GCE.Raw, at, r))
+}
+
+type builder struct {
+	unit     *layout.Unit
+	options  fleet.GCEGroup
+	live     *doc.Node
+	defaults bool
+}
+
+// flag returns a boolean whose default is false.
+func (b builder) flag(value *bool) *doc.Node {
+	if value == nil && !b.defaults {
+		return nil
+	}
+	return doc.Bool(google.Value(value))
+}
+
+func (b builder) machineType() *doc.Node {
+	types, live := b.unit.Group.MachineTypes, b.live.Get("machineType")
+	// With several, the MIG's own list overrides the template's type.
+	if len(types) == 0 || len(types) > 1 && !b.defaults {
+		return live
+	}
+	return doc.Text(types[0])
+}
+
+func int64Text(n int) *doc.Node { return doc.Text(doc.Int(n).String()) }
+
+func (b builder) disks(image string) *doc.Node {
+	disk := b.unit.Group.Disk
+	boot := doc.Obj(nil)
+	if b.defaults {
+		boot = doc.Obj(doc.Fields{"boot": doc.Bool(true), "autoDelete": doc.Bool(true), "type": doc.Text("PERSISTENT")})
+	}
+	for name, value := range (doc.Fields{
+		"sourceImage": doc.Text(image), "diskSizeGb": int64Text(disk.SizeGB), "diskType": doc.Text(disk.Type),
+		"provisionedIops": int64Text(disk.IOPS), "provisionedThroughput": int64Text(disk.Throughput),
+	}) {
+		boot.Set(value, "initializeParams", name)
+	}
+	boot.Set(doc.Text(b.options.DiskKMSKey), "diskEncryptionKey", "kmsKeyName")
+	disks := doc.Of(boot)
+	for left := b.options.LocalSSDs; left > 0; {
+		// Disks are matched by position, so someone else's data disk keeps its place.
+		next := doc.Obj(nil)
+		if live := b.live.Get("disks", strconv.Itoa(len(disks.Items))); live == nil || live.Get("type").String() == "SCRATCH" {
+			next = doc.Obj(doc.Fields{"type": doc.Text("SCRATCH"), "interface": doc.Text("NVME"), "autoDelete": doc.Bool(true)})
+			next.Set(doc.Text("local-ssd"), "initializeParams", "diskType")
+			left--
+		}
+		disks.Items = append(disks.Items, next)
+	}
+	return disks
+}
+
+func (b builder) nics() *doc.Node {
+	nics, place := b.options.NICs, b.unit.Group.Fleet.GCE
+	if len(nics) == 0 {
+		if !b.defaults {
+			return nil
+		}
+		nics = []fleet.NIC{{}}
+	}
+	list := doc.Of()
+	for _, nic := range nics {
+		out := doc.Obj(nil)
+		if nic.Subnetwork != "" {
+			out.Set(doc.Text(subnetworkLink(place, nic).String()), "subnetwork")
+		}
+		if nic.Network != "" || nic.Subnetwork == "" && b.defaults {
+			out.Set(doc.Text(networkLink(place, nic).String()), "network")
+		}
+		switch public := b.flag(nic.PublicIP).String(); public {
+		case "true":
+			out.Set(doc.Of(doc.Obj(doc.Fields{"type": doc.Text("ONE_TO_ONE_NAT")})), "accessConfigs")
+		case "false":
+			out.Set(doc.Absent(), "accessConfigs")
+		}
+		list.Items = append(list.Items, out)
+	}
+	for len(list.Items) < len(b.live.Get("networkInterfaces").Elements()) {
+		list.Items = append(list.Items, doc.Absent())
+	}
+	return list
+}
+
+func subnetworkLink(place *fleet.GCEFleet, nic fleet.NIC) google.Link {
+	return google.Resolve(nic.Subnetwork, google.Link{Project: place.Project, Scope: "regions/" + place.Region, Kind: "subnetworks"})
+}
+
+func networkLink(place *fleet.GCEFleet, nic fleet.NIC) google.Link {
+	return google.Resolve(cmp.Or(nic.Network, "default"), google.Link{Project: place.Project, Scope: "global", Kind: "networks"})
+}
+
+// cannotMigrate matches machine types with GPUs built in, and bare metal.
+var cannotMigrate = regexp.MustCompile(`^(a[2-9]x?|g[2-9])-|-metal$`)
+
+func (b builder) scheduling() *doc.Node {
+	g := b.unit.Group
+	model, preemptible, maintenance, action := "STANDARD", google.Value(b.options.Preemptible), "MIGRATE", doc.Absent()
+	if b.unit.Spot {
+		// DELETE is refused in a managed group.
+		model, preemptible, action = "SPOT", true, doc.Text("STOP")
+	}
+	pinned := b.options.GPUs != nil || cannotMigrate.MatchString(b.machineType().String())
+	if preemptible || pinned {
+		maintenance = "TERMINATE"
+	}
+	if !b.defaults && g.Spot == nil && b.options.Preemptible == nil {
+		if !pinned {
+			return nil
+		}
+		return doc.Obj(doc.Fields{"onHostMaintenance": doc.Text(maintenance)})
+	}
+	live := b.live.Get("scheduling")
+	liveSpot := live.Get("provisioningModel").String() == "SPOT"
+	if !b.defaults && !pinned && liveSpot == b.unit.Spot && (liveSpot || live.Get("preemptible") != nil) == preemptible {
+		return live // it is already the kind asked for, however it was spelt
+	}
+	return doc.Obj(doc.Fields{
+		"provisioningModel": doc.Text(model), "preemptible": doc.Bool(preemptible), "automaticRestart": doc.Bool(!preemptible),
+		"onHostMaintenance": doc.Text(maintenance), "instanceTerminationAction": action,
+	})
+}
+
+func (b builder) serviceAccounts() *doc.Node {
+	if b.options.ServiceAccount == "" {
+		return nil
+	}
+	names := b.options.Scopes
+	if len(names) == 0 && (b.defaults || b.live.Get("serviceAccounts") == nil) {
+		names = []string{"cloud-platform"}
+	}
+	scopes := doc.Set(google.Scopes(names))
+	if scopes == nil {
+		scopes = b.live.Get("serviceAccounts", "0", "scopes")
+	}
+	return doc.Of(doc.Obj(doc.Fields{"email": doc.Text(b.options.ServiceAccount), "scopes": scopes}))
+}
+
+func reservation(name string) *doc.Node {
+	switch strings.ToLower(name) {
+	case "":
+		return nil
+	case "any":
+		return doc.Obj(doc.Fields{"consumeReservationType": doc.Text("ANY_RESERVATION"), "key": doc.Absent(), "values": doc.Absent()})
+	case "none":
+		return doc.Obj(doc.Fields{"consumeReservationType": doc.Text("NO_RESERVATION"), "key": doc.Absent(), "values": doc.Absent()})
+	}
+	return doc.Obj(doc.Fields{
+		"consumeReservationType": doc.Text("SPECIFIC_RESERVATION"),
+		"key":                    doc.Text("compute.googleapis.com/reservation-name"),
+		"values":                 doc.Set([]string{name}),
+	})
+}
+
+func (b builder) shielded() *doc.Node {
+	s := b.options.Shielded
+	if s == nil {
+		return nil
+	}
+	value := func(given *bool, name string, fallback bool) bool {
+		if live := b.live.Get("shieldedInstanceConfig", name); live != nil && !b.defaults {
+			fallback = live.String() == "true"
+		}
+		return *cmp.Or(given, &fallback)
+	}
+	vtpm := value(s.VTPM, "enableVtpm", true)
+	return shieldedConfig(value(s.SecureBoot, "enableSecureBoot", false), vtpm, vtpm && value(s.IntegrityMonitoring, "enableIntegrityMonitoring", true))
+}
+
+func shieldedConfig(secureBoot, vtpm, monitoring bool) *doc.Node {
+	return doc.Obj(doc.Fields{"enableSecureBoot": doc.Bool(secureBoot), "enableVtpm": doc.Bool(vtpm), "enableIntegrityMonitoring": doc.Bool(monitoring)})
+}

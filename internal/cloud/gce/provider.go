@@ -1,0 +1,114 @@
+// Package gce runs groups as Compute Engine managed instance groups, with
+// their instance templates and autoscalers.
+package gce
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// The kinds of resource.
+const (
+	kindMIG           = "mig"
+	kindTemplate      = "template"
+	kindAutoscaler    = "autoscaler"
+	kindInstanceGroup = "instance-group"
+)
+
+// concurrency bounds the requests that one Read has in flight.
+const concurrency = 16
+
+// Provider is a cloud.Provider for one GCE fleet.
+type Provider struct {
+	api             *compute.Service
+	fleet           *fleet.Fleet
+	owner           cloud.Owner
+	options         cloud.Options
+	project, region string
+
+	// inserts lets the units of a group share the making of their template.
+	inserts singleflight.Group
+
+	// mu guards what has been read. Templates never change, so they can be kept.
+	mu        sync.Mutex
+	templates map[google.Link]*template
+	// byGroup lists each group's marked templates.
+	byGroup map[string][]*template
+	// siblings holds the template of one unit of each group, for new units to start from.
+	siblings map[string]*template
+	// scalers holds autoscalers by location, to find names that are taken.
+	scalers map[cloud.Resource]*compute.Autoscaler
+	// detached holds the autoscalers that were deleted to make way for their MIG's deletion.
+	detached map[cloud.Resource]*compute.Autoscaler
+	images   images
+}
+
+// record is what a cloud.Unit was made from.
+type record struct {
+	mig    *compute.InstanceGroupManager
+	scaler *compute.Autoscaler
+	// template is nil for a stranger whose template was not listed.
+	template *template
+	// madeFrom counts the machines by their template's name.
+	madeFrom map[string]int
+}
+
+func (*record) Platform() fleet.Platform { return fleet.GCE }
+
+func recordOf(u *cloud.Unit) *record {
+	if u != nil {
+		if r, ok := u.Native.(*record); ok {
+			return r
+		}
+	}
+	return &record{}
+}
+
+// Open returns the provider of a validated fleet. It makes no request.
+func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {
+	api, err := google.NewCompute(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return &Provider{
+		api: api, fleet: f, owner: cloud.NewOwner(f), options: options,
+		project: f.GCE.Project, region: f.GCE.Region,
+		templates: map[google.Link]*template{},
+		byGroup:   map[string][]*template{},
+		detached:  map[cloud.Resource]*compute.Autoscaler{},
+		images:    images{newest: map[string]string{}, familyOf: map[string]string{}},
+	}, nil
+}
+
+// link parses a link into the fleet's own project, which replies may give by number.
+func (p *Provider) link(text string) google.Link {
+	link, _ := google.ParseLink(text) // an empty link names nothing, and matches nothing
+	link.Project = p.project
+	return link
+}
+
+// resource returns where a link points.
+func (p *Provider) resource(kind, text string) cloud.Resource {
+	link := p.link(text)
+	return cloud.Resource{Kind: kind, Name: link.Name, Zone: link.Zone()}
+}
+
+// scope returns the scope of a zonal or regional resource.
+func (p *Provider) scope(r cloud.Resource) string {
+	if r.Zone != "" {
+		return "zones/" + r.Zone
+	}
+	return "regions/" + p.region
+}
+
+func withKind(r cloud.Resource, kind string) cloud.Resource {
+	r.Kind = kind
+	return r
+}

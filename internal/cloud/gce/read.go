@@ -1,0 +1,187 @@
+package gce
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+)
+
+// Read makes three aggregated lists. A settled MIG says enough of its machines
+// by itself, so only the others cost a request each.
+func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
+	var (
+		migs      []*compute.InstanceGroupManager
+		scalers   []*compute.Autoscaler
+		templates []*compute.InstanceTemplate
+	)
+	lists, listCtx := errgroup.WithContext(ctx)
+	lists.Go(func() (err error) {
+		migs, err = google.ListMIGs(listCtx, p.api, p.options.Pace, p.project, p.region)
+		return err
+	})
+	lists.Go(func() (err error) { scalers, err = p.listScalers(listCtx); return err })
+	lists.Go(func() (err error) { templates, err = p.listTemplates(listCtx); return err })
+	if err := lists.Wait(); err != nil {
+		return nil, err
+	}
+	p.rememberTemplates(templates)
+	scalers = slices.DeleteFunc(scalers, func(s *compute.Autoscaler) bool { return !google.InRegion(p.link(s.SelfLink).Scope, p.region) })
+	byTarget := p.rememberScalers(scalers)
+
+	snapshot := &cloud.Snapshot{}
+	usedElsewhere := map[cloud.Resource]bool{}
+	for _, mig := range migs {
+		if google.InRegion(p.link(mig.SelfLink).Scope, p.region) {
+			r := &record{mig: mig, scaler: byTarget[p.resource(kindMIG, mig.SelfLink)], template: p.knownTemplate(currentTemplate(mig))}
+			snapshot.Units = append(snapshot.Units, p.unitOf(r))
+			continue
+		}
+		for _, used := range p.templatesOf(mig) {
+			usedElsewhere[used] = true
+		}
+	}
+	slices.SortFunc(snapshot.Units, func(a, b *cloud.Unit) int { return strings.Compare(a.Name+" "+a.Zone, b.Name+" "+b.Zone) })
+	if err := p.completeOwned(ctx, snapshot.Units, purpose); err != nil {
+		return nil, err
+	}
+	p.rememberSiblings(snapshot.Units)
+	if purpose == cloud.ForPlan {
+		if err := p.resolveImages(ctx, snapshot.Units); err != nil {
+			return nil, err
+		}
+	}
+	snapshot.Supports = slices.DeleteFunc(p.supports(scalers), func(s cloud.Support) bool { return usedElsewhere[s.Resource] })
+	return snapshot, nil
+}
+
+// completeOwned fetches what the lists left open about the fleet's own units.
+func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpose cloud.Purpose) error {
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(concurrency)
+	for _, u := range units {
+		if p.owner.GroupOf(u) == "" {
+			continue
+		}
+		reads.Go(func() error {
+			r := recordOf(u)
+			if err := p.completeRecord(ctx, r); err != nil {
+				return err
+			}
+			*u = *p.unitOf(r)
+			if settled(r.mig) && (purpose != cloud.ForStatus || u.ByZone != nil) {
+				return nil
+			}
+			return p.inspect(ctx, u)
+		})
+	}
+	return reads.Wait()
+}
+
+// completeRecord fetches a MIG's template and autoscaler if they are not at
+// hand: the lists are made at slightly different times.
+func (p *Provider) completeRecord(ctx context.Context, r *record) (err error) {
+	if r.template == nil {
+		if r.template, err = p.fetchTemplate(ctx, currentTemplate(r.mig)); err != nil {
+			return err
+		}
+	}
+	if attached := google.Value(r.mig.Status).Autoscaler; r.scaler == nil && attached != "" {
+		r.scaler, err = p.getScaler(ctx, p.resource(kindAutoscaler, attached))
+	}
+	return err
+}
+
+// Refresh reads one MIG with its autoscaler and machines.
+func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
+	mig, err := p.getMIG(ctx, unit)
+	if mig == nil || err != nil {
+		return nil, err
+	}
+	r := &record{mig: mig, template: p.knownTemplate(currentTemplate(mig))}
+	if err := p.completeRecord(ctx, r); err != nil {
+		return nil, err
+	}
+	if r.scaler == nil {
+		// A new autoscaler exists before its MIG points to it.
+		named, err := p.getScaler(ctx, withKind(unit, kindAutoscaler))
+		if err != nil {
+			return nil, err
+		}
+		p.rememberScaler(withKind(unit, kindAutoscaler), named)
+		if named != nil && p.resource(kindMIG, named.Target) == unit {
+			r.scaler = named
+		}
+	}
+	u := p.unitOf(r)
+	return u, p.inspect(ctx, u)
+}
+
+func (p *Provider) fetchTemplate(ctx context.Context, link string) (*template, error) {
+	found, err := p.getTemplate(ctx, p.link(link))
+	if err != nil || found == nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.addTemplate(found), nil
+}
+
+func (p *Provider) rememberScalers(scalers []*compute.Autoscaler) (byTarget map[cloud.Resource]*compute.Autoscaler) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.scalers, byTarget = map[cloud.Resource]*compute.Autoscaler{}, map[cloud.Resource]*compute.Autoscaler{}
+	for _, s := range scalers {
+		p.scalers[p.resource(kindAutoscaler, s.SelfLink)] = s
+		byTarget[p.resource(kindMIG, s.Target)] = s
+	}
+	return byTarget
+}
+
+func (p *Provider) rememberScaler(at cloud.Resource, s *compute.Autoscaler) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.scalers == nil {
+		p.scalers = map[cloud.Resource]*compute.Autoscaler{}
+	}
+	p.scalers[at] = s
+}
+
+func (p *Provider) rememberSiblings(units []*cloud.Unit) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.siblings = map[string]*template{}
+	for _, u := range units {
+		if group := p.owner.GroupOf(u); group != "" && p.siblings[group] == nil {
+			p.siblings[group] = recordOf(u).template
+		}
+	}
+}
+
+// supports lists the fleet's marked templates and autoscalers.
+func (p *Provider) supports(scalers []*compute.Autoscaler) []cloud.Support {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var supports []cloud.Support
+	for group, templates := range p.byGroup {
+		for _, t := range templates {
+			supports = append(supports, cloud.Support{Resource: t.resource(), Group: group})
+		}
+	}
+	for _, s := range scalers {
+		if mark := cloud.ParseMark(s.Description); mark.Fleet == p.fleet.Name {
+			supports = append(supports, cloud.Support{Resource: p.resource(kindAutoscaler, s.SelfLink), Group: mark.Group})
+		}
+	}
+	return supports
+}
+
+func missingTemplateError(u *cloud.Unit) error {
+	return fmt.Errorf("the template of %s, %s, cannot be read", u.Resource, currentTemplate(recordOf(u).mig))
+}

@@ -1,0 +1,179 @@
+package gce
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// unitOf describes a MIG from its own fields. The machine counts hold for a
+// settled MIG; inspect corrects them for any other.
+func (p *Provider) unitOf(r *record) *cloud.Unit {
+	mig := r.mig
+	u := &cloud.Unit{
+		Resource: p.resource(kindMIG, mig.SelfLink),
+		Mark:     cloud.ParseMark(mig.Description),
+		Manager:  managerOf(r),
+		Revision: p.link(currentTemplate(mig)).String(),
+		Target:   int(mig.TargetSize),
+		Running:  int(min(mig.TargetSize, google.Value(mig.CurrentActions).None)),
+		Uses:     p.templatesOf(mig),
+		Native:   r,
+	}
+	if u.Zone != "" {
+		u.Zones = []string{u.Zone}
+	}
+	for _, zone := range google.Value(mig.DistributionPolicy).Zones {
+		u.Zones = append(u.Zones, path.Base(zone.Zone))
+	}
+	slices.Sort(u.Zones)
+	if u.Zones = slices.Compact(u.Zones); len(u.Zones) == 1 || u.Target == 0 && len(u.Zones) > 0 {
+		u.ByZone = map[string]cloud.ZoneCount{u.Zones[0]: {Machines: u.Target, Running: u.Running}}
+	}
+	r.madeFrom = map[string]int{path.Base(currentTemplate(mig)): u.Target}
+	if u.Target > 0 {
+		u.MachinesUse = slices.Clone(u.Uses)
+	}
+	if r.scaler != nil {
+		u.Uses = append(u.Uses, p.resource(kindAutoscaler, r.scaler.SelfLink))
+		describeScaler(u, r.scaler)
+	}
+	return u
+}
+
+func describeScaler(u *cloud.Unit, scaler *compute.Autoscaler) {
+	policy := policyOf(scaler)
+	if policy.mode == fleet.ScalerOff {
+		return
+	}
+	if policy.mode == fleet.ScalerOn {
+		u.Bounds = &policy.bounds
+	}
+	if u.Zone == "" {
+		u.ResizeRefused = fmt.Sprintf("Google refuses to resize regional MIG %s while its autoscaler is on; raise its min, or set autoscaler.mode to off, and apply", u.Name)
+	} else {
+		u.ResizeOverridden = "its GCE autoscaler will move the size again as the load asks; to hold a size, change the bounds and apply"
+	}
+}
+
+// currentTemplate prefers versions, which override instanceTemplate.
+func currentTemplate(mig *compute.InstanceGroupManager) string {
+	for _, version := range mig.Versions {
+		if size := google.Value(version.TargetSize); len(mig.Versions) == 1 || size.Fixed == 0 && size.Percent == 0 {
+			return version.InstanceTemplate
+		}
+	}
+	return mig.InstanceTemplate
+}
+
+func (p *Provider) templatesOf(mig *compute.InstanceGroupManager) []cloud.Resource {
+	used := []cloud.Resource{p.resource(kindTemplate, mig.InstanceTemplate)}
+	for _, version := range mig.Versions {
+		used = append(used, p.resource(kindTemplate, version.InstanceTemplate))
+	}
+	return slices.Compact(used)
+}
+
+func managerOf(r *record) string {
+	if name := r.mig.Name; (strings.HasPrefix(name, "gke-") || strings.HasPrefix(name, "gk3-")) && strings.HasSuffix(name, "-grp") {
+		return "GKE"
+	}
+	if r.template == nil {
+		return ""
+	}
+	properties := google.Value(r.template.Properties)
+	if _, ok := properties.Labels["goog-gke-node"]; ok {
+		return "GKE"
+	}
+	if slices.ContainsFunc(google.Value(properties.Metadata).Items, func(item *compute.MetadataItems) bool {
+		return item.Key == "kops-k8s-io-instance-group-name"
+	}) {
+		return "kops"
+	}
+	return ""
+}
+
+// settled reports whether every machine runs, on the current template.
+func settled(mig *compute.InstanceGroupManager) bool {
+	status := google.Value(mig.Status)
+	allRun := google.Value(mig.CurrentActions).None == mig.TargetSize &&
+		(status.CurrentInstanceStatuses == nil || status.CurrentInstanceStatuses.Running == mig.TargetSize)
+	return status.IsStable && google.Value(status.VersionTarget).IsReached && allRun
+}
+
+// inspect counts a MIG's machines one by one.
+func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
+	machines, err := p.listMachines(ctx, u.Resource)
+	if err != nil && cloud.KindOf(err) != cloud.NotFound { // a MIG that has just gone has no machines
+		return err
+	}
+	r := recordOf(u)
+	u.Running, u.ByZone, u.MachinesUse, r.madeFrom = 0, map[string]cloud.ZoneCount{}, nil, map[string]int{}
+	for _, m := range machines {
+		zone, template := p.link(m.Instance).Zone(), p.resource(kindTemplate, google.Value(m.Version).InstanceTemplate)
+		if !slices.Contains(u.MachinesUse, template) {
+			u.MachinesUse = append(u.MachinesUse, template)
+		}
+		if m.CurrentAction == "DELETING" || m.CurrentAction == "ABANDONING" {
+			continue
+		}
+		if problem := problemOf(m, zone); problem != nil {
+			u.Failed, u.Problem = u.Failed+1, problem
+			continue
+		}
+		count := u.ByZone[zone]
+		count.Machines++
+		if healthy(m) {
+			count.Running++
+			u.Running++
+		}
+		u.ByZone[zone] = count
+		r.madeFrom[template.Name]++
+		if template.Name != "" && !slices.Contains(u.Uses, template) {
+			u.Outdated++
+		}
+	}
+	if u.Problem == nil && r.scaler != nil {
+		u.Problem = scalerProblem(r.scaler, u)
+	}
+	return nil
+}
+
+func healthy(m *compute.ManagedInstance) bool {
+	return m.InstanceStatus == "RUNNING" && (m.CurrentAction == "NONE" || m.CurrentAction == "REFRESHING") &&
+		!slices.ContainsFunc(m.InstanceHealth, func(h *compute.ManagedInstanceInstanceHealth) bool { return h.DetailedHealthState != "HEALTHY" })
+}
+
+// problemOf returns why a machine that does not exist failed to start.
+func problemOf(m *compute.ManagedInstance, zone string) *cloud.Problem {
+	failures := google.Value(google.Value(m.LastAttempt).Errors).Errors
+	if len(failures) == 0 || m.InstanceStatus == "RUNNING" {
+		return nil
+	}
+	return &cloud.Problem{Kind: capacityKind(failures[0].Code), Zone: zone, Message: failures[0].Message + " (" + failures[0].Code + ")"}
+}
+
+func scalerProblem(scaler *compute.Autoscaler, u *cloud.Unit) *cloud.Problem {
+	for _, detail := range scaler.StatusDetails {
+		kind := capacityKind(detail.Type)
+		if scaler.Status == "ERROR" || kind != cloud.Other && u.Running < u.Target {
+			return &cloud.Problem{Kind: kind, Zone: u.Zone, Message: "autoscaler: " + detail.Message + " (" + detail.Type + ")"}
+		}
+	}
+	return nil
+}
+
+func capacityKind(code string) cloud.Kind {
+	if kind := google.Classify(0, code); kind == cloud.Stockout || kind == cloud.Quota {
+		return kind
+	}
+	return cloud.Other
+}

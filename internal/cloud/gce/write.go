@@ -1,0 +1,186 @@
+package gce
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/google/uuid"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// maxBaseName leaves room for the five characters that Compute adds to a machine's name.
+const maxBaseName = 58
+
+// Write carries out one edit. The job's token is the request's id, so that
+// Compute ignores a repeat.
+func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
+	edit := job.Edit
+	what := string(edit.Action) + " " + edit.Resource.String()
+	switch edit.Action {
+	case cloud.Delete:
+		return p.delete(ctx, what, job)
+	case cloud.Resize:
+		return p.mutate(ctx, what, p.resizeMIG(edit.Resource, int64(job.Size), job.Token))
+	}
+	plan, err := p.planUnit(job.Want, job.Have)
+	if err != nil {
+		return err
+	}
+	switch edit.Resource.Kind {
+	case kindTemplate:
+		return p.createTemplate(ctx, what, plan.template, job.Token)
+	case kindInstanceGroup:
+		return p.mutate(ctx, what, p.setNamedPorts(edit.Resource, plan.to.namedPorts, job.Token))
+	case kindAutoscaler:
+		return p.writeScaler(ctx, what, job, plan)
+	}
+	if edit.Action == cloud.Create {
+		err = p.mutate(ctx, what, p.insertMIG(plan.unit, p.newMIG(job, plan), job.Token))
+	} else {
+		err = p.updateMIG(ctx, what, recordOf(job.Have).mig, plan, job.Token)
+	}
+	return p.unlessTemplateWent(ctx, plan.template.template, err)
+}
+
+func (p *Provider) createTemplate(ctx context.Context, what string, plan templatePlan, token string) error {
+	if !plan.missing {
+		return nil // a sibling has made it
+	}
+	_, err, _ := p.inserts.Do(plan.Name, func() (any, error) {
+		body := &compute.InstanceTemplate{Name: plan.Name, Description: plan.Description, Properties: plan.Properties}
+		err := p.mutate(ctx, what, func(ctx context.Context) google.Call[*compute.Operation] {
+			return p.api.InstanceTemplates.Insert(p.project, body).RequestId(token).Context(ctx)
+		})
+		if err != nil && cloud.KindOf(err) != cloud.Conflict {
+			return nil, err
+		}
+		// After a conflict this finds the one that a racing or killed run made.
+		made, readErr := p.fetchTemplate(ctx, plan.SelfLink)
+		switch {
+		case made == nil:
+			return nil, errors.Join(readErr, err)
+		case made.group != plan.group:
+			return nil, fmt.Errorf("%s: the name is taken by a template that drover did not make", what)
+		}
+		return nil, nil
+	})
+	return err
+}
+
+// unlessTemplateWent turns the failure that follows another run's sweep of the
+// template into a conflict, so that the template is made again.
+func (p *Provider) unlessTemplateWent(ctx context.Context, t *template, err error) error {
+	if kind := cloud.KindOf(err); kind != cloud.NotFound && kind != cloud.Invalid || t.group == "" {
+		return err
+	}
+	if found, readErr := p.getTemplate(ctx, p.link(t.SelfLink)); found != nil || readErr != nil {
+		return err
+	}
+	p.forgetTemplate(t)
+	return &cloud.Error{Kind: cloud.Conflict, Call: "use " + t.resource().String(), Cause: err}
+}
+
+func (p *Provider) newMIG(job cloud.Job, plan unitPlan) *compute.InstanceGroupManager {
+	mig := patchTo(nil, plan.from, plan.to).body
+	mig.Name, mig.BaseInstanceName = plan.unit.Name, layout.Fit(plan.unit.Name, maxBaseName)
+	mig.Description = cloud.MarkOf(job.Want).String()
+	mig.InstanceTemplate = p.link(plan.template.SelfLink).String()
+	mig.TargetSize, mig.ForceSendFields = int64(job.Size), append(mig.ForceSendFields, "TargetSize")
+	if plan.unit.Zone == "" {
+		for _, zone := range job.Want.Zones {
+			link := "projects/" + p.project + "/zones/" + zone
+			mig.DistributionPolicy.Zones = append(mig.DistributionPolicy.Zones, &compute.DistributionPolicyZoneConfiguration{Zone: link})
+		}
+	}
+	return mig
+}
+
+func (p *Provider) updateMIG(ctx context.Context, what string, mig *compute.InstanceGroupManager, plan unitPlan, token string) error {
+	loose := loosened(plan.from, plan.to)
+	if first := patchTo(mig, plan.from, loose); len(first.changes) > 0 {
+		id := uuid.NewSHA1(uuid.NameSpaceOID, []byte(token)).String()
+		if err := p.patch(ctx, what, plan.unit, mig.Fingerprint, first.body, id); err != nil {
+			return err
+		}
+		// The fingerprint is spent, so the rest follows a fresh read.
+		return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.New("its shape has yet to change")}
+	}
+	body := patchTo(mig, plan.from, plan.to).body
+	if plan.retemplate {
+		// Stale versions would override the new template.
+		body.InstanceTemplate = p.link(plan.template.SelfLink).String()
+		body.Versions = []*compute.InstanceGroupManagerVersion{{InstanceTemplate: body.InstanceTemplate}}
+	}
+	return p.patch(ctx, what, plan.unit, mig.Fingerprint, body, token)
+}
+
+// patch tells the two meanings of 412 apart: a stale fingerprint, which is
+// worth another try, and a lasting refusal.
+func (p *Provider) patch(ctx context.Context, what string, unit cloud.Resource, fingerprint string, body *compute.InstanceGroupManager, id string) error {
+	body.Fingerprint = fingerprint
+	err := p.mutate(ctx, what, p.patchMIG(unit, body, id))
+	if google.Status(err) == http.StatusPreconditionFailed {
+		if now, readErr := p.getMIG(ctx, unit); readErr == nil && now != nil && now.Fingerprint != fingerprint {
+			return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.Unwrap(err)}
+		}
+	}
+	return err
+}
+
+func (p *Provider) writeScaler(ctx context.Context, what string, job cloud.Job, plan unitPlan) error {
+	at := job.Edit.Resource
+	body := &compute.Autoscaler{Name: at.Name, AutoscalingPolicy: plan.scaler.body}
+	if job.Edit.Action == cloud.Update {
+		return p.mutate(ctx, what, p.patchScaler(at, body, job.Token))
+	}
+	body.Description = cloud.MarkOf(job.Want).String()
+	body.Target = google.Link{Project: p.project, Scope: p.scope(at), Kind: "instanceGroupManagers", Name: plan.unit.Name}.String()
+	return p.mutate(ctx, what, p.insertScaler(at, body, job.Token))
+}
+
+func (p *Provider) delete(ctx context.Context, what string, job cloud.Job) error {
+	at := job.Edit.Resource
+	switch at.Kind {
+	case kindTemplate:
+		return p.mutate(ctx, what, func(ctx context.Context) google.Call[*compute.Operation] {
+			return p.api.InstanceTemplates.Delete(p.project, at.Name).RequestId(job.Token).Context(ctx)
+		})
+	case kindAutoscaler:
+		if job.Have != nil && job.Want == nil {
+			p.mu.Lock()
+			p.detached[job.Have.Resource] = recordOf(job.Have).scaler
+			p.mu.Unlock()
+		}
+		return p.mutate(ctx, what, p.deleteScaler(at, job.Token))
+	}
+	err := p.mutate(ctx, what, p.deleteMIG(at, job.Token))
+	if kind := cloud.KindOf(err); kind == cloud.InUse || kind == cloud.Denied {
+		return errors.Join(err, p.reattachScaler(ctx, at))
+	}
+	return err
+}
+
+// reattachScaler puts back the autoscaler of a MIG that could not be deleted,
+// which is most likely one that a backend service still sends traffic to.
+func (p *Provider) reattachScaler(ctx context.Context, unit cloud.Resource) error {
+	p.mu.Lock()
+	old := p.detached[unit]
+	p.mu.Unlock()
+	if old == nil {
+		return nil
+	}
+	policy := google.Value(old.AutoscalingPolicy)
+	policy.ForceSendFields = []string{"MinNumReplicas", "MaxNumReplicas"}
+	body := &compute.Autoscaler{Name: old.Name, Description: old.Description, Target: old.Target, AutoscalingPolicy: &policy}
+	at, id := p.resource(kindAutoscaler, old.SelfLink), uuid.NewString()
+	_, err := cloud.Retry(ctx, p.options.Pace, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, p.mutate(ctx, "put back "+at.String(), p.insertScaler(at, body, id))
+	})
+	return err
+}

@@ -1,0 +1,106 @@
+package google
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"google.golang.org/api/compute/v1"
+	"google.golang.org/api/googleapi"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// Page is one page of an aggregated list, in a form that all kinds share.
+type Page[T any] struct {
+	Items []T
+	Next  string
+	// Unreachables are the scopes that did not answer.
+	Unreachables []string
+	// Warning is the code of the whole page's warning, if it has one.
+	Warning string
+}
+
+// Add takes in one scope's items and the code of its warning.
+func (p *Page[T]) Add(scope string, items []T, warning string) {
+	p.Items = append(p.Items, items...)
+	if incomplete(warning) {
+		p.Unreachables = append(p.Unreachables, scope)
+	}
+}
+
+func incomplete(warning string) bool { return warning == "UNREACHABLE" || warning == "PARTIAL_SUCCESS" }
+
+// ListAll reads every page of an aggregated list. Compute answers such a list
+// with success even when scopes are missing from it; that is an error here if
+// they are global or in the region. An outage elsewhere blocks nothing.
+func ListAll[T any](ctx context.Context, pace cloud.Pace, what, region string, fetch func(ctx context.Context, token string) (Page[T], error)) ([]T, error) {
+	var all []T
+	for token := ""; ; {
+		page, err := cloud.Retry(ctx, pace, func(ctx context.Context) (Page[T], error) {
+			page, err := fetch(ctx, token)
+			return page, Wrap(what, err)
+		})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, page.Items...)
+		missing := page.Unreachables
+		if len(missing) == 0 && incomplete(page.Warning) {
+			missing = []string{"some zones"}
+		}
+		missing = slices.DeleteFunc(missing, func(scope string) bool { return elsewhere(scope, region) })
+		if len(missing) > 0 {
+			slices.Sort(missing)
+			cause := fmt.Errorf("no answer from %s; try again later", strings.Join(slices.Compact(missing), ", "))
+			return nil, &cloud.Error{Kind: cloud.Partial, Call: what, Cause: cause}
+		}
+		if token = page.Next; token == "" {
+			return all, nil
+		}
+	}
+}
+
+var scopePattern = regexp.MustCompile(`(zones|regions)/[^/]+`)
+
+// elsewhere is true only of a scope that is plainly in another region.
+func elsewhere(scope, region string) bool {
+	place := scopePattern.FindString(scope)
+	return place != "" && !InRegion(place, region)
+}
+
+// ListMIGs returns the project's zonal and regional managed instance groups,
+// of all regions. It is complete for the given one.
+func ListMIGs(ctx context.Context, service *compute.Service, pace cloud.Pace, project, region string) ([]*compute.InstanceGroupManager, error) {
+	type migPage = Page[*compute.InstanceGroupManager]
+	return ListAll(ctx, pace, "list instance groups", region, func(ctx context.Context, token string) (migPage, error) {
+		list, err := service.InstanceGroupManagers.AggregatedList(project).Context(ctx).Do(PageToken(token)...)
+		if err != nil {
+			return migPage{}, err
+		}
+		page := migPage{Next: list.NextPageToken, Unreachables: list.Unreachables, Warning: Value(list.Warning).Code}
+		for scope, part := range list.Items {
+			page.Add(scope, part.InstanceGroupManagers, Value(part.Warning).Code)
+		}
+		return page, nil
+	})
+}
+
+// PageToken asks any list call for the page after the one that gave the token.
+func PageToken(token string) []googleapi.CallOption {
+	if token == "" {
+		return nil
+	}
+	return []googleapi.CallOption{googleapi.QueryParameter("pageToken", token)}
+}
+
+// Value returns what p points to, or the zero value, since replies leave empty parts out.
+func Value[T any](p *T) T {
+	if p == nil {
+		var zero T
+		return zero
+	}
+	return *p
+}

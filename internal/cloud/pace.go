@@ -1,0 +1,101 @@
+package cloud
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+// Pace says how often to ask and how long to keep trying.
+type Pace struct {
+	// Poll is the first pause between two tries. Pauses grow up to MaxPoll.
+	Poll, MaxPoll time.Duration
+	// Retry is how long throttling and conflicts are ridden out. Compute
+	// refills its quota each minute, so for a real cloud it is well over one.
+	Retry time.Duration
+	// Patience is how long machines that the cloud fails to start are waited
+	// for, when no timeout is spelt out.
+	Patience time.Duration
+	// OnRetry, if set, hears of each error that is being ridden out.
+	OnRetry func(error)
+}
+
+// The paces for a real cloud, and for one where machines boot in a moment.
+var (
+	CloudPace   = Pace{Poll: 250 * time.Millisecond, MaxPoll: 10 * time.Second, Retry: 3 * time.Minute, Patience: 5 * time.Minute}
+	SandboxPace = Pace{Poll: 20 * time.Millisecond, MaxPoll: 250 * time.Millisecond, Retry: 20 * time.Second, Patience: 4 * time.Second}
+)
+
+// Waiter spaces out the tries of one task.
+type Waiter struct {
+	pace         Pace
+	pauses       *backoff.ExponentialBackOff
+	failingSince map[Kind]time.Time
+}
+
+// Waiter returns a Waiter at its shortest pause.
+func (p Pace) Waiter() *Waiter {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = p.Poll, p.MaxPoll
+	pauses.Reset()
+	return &Waiter{pace: p, pauses: pauses, failingSince: map[Kind]time.Time{}}
+}
+
+// Pause sleeps a little longer each time.
+func (w *Waiter) Pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(w.pauses.NextBackOff()):
+		return nil
+	}
+}
+
+// RideOut pauses and returns true if another try may cure the error.
+func (w *Waiter) RideOut(ctx context.Context, err error) bool {
+	kind := KindOf(err)
+	if w.failingSince[kind].IsZero() {
+		w.failingSince[kind] = time.Now()
+	}
+	elapsed := time.Since(w.failingSince[kind])
+	var worthIt bool
+	switch kind {
+	case Busy:
+		worthIt = true
+	case Throttled, Conflict:
+		worthIt = elapsed < w.pace.Retry
+	case Unavailable:
+		worthIt = elapsed < w.pace.Retry/4
+	case Unreachable:
+		worthIt = elapsed < w.pace.Retry/20
+	}
+	if !worthIt || ctx.Err() != nil {
+		return false
+	}
+	if w.pace.OnRetry != nil && kind != Conflict {
+		w.pace.OnRetry(err)
+	}
+	return w.Pause(ctx) == nil
+}
+
+// requestTimeout outlasts Compute's two-minute long poll.
+const requestTimeout = 150 * time.Second
+
+// Once makes one request, and gives up on a reply that never comes.
+func Once[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return request(ctx)
+}
+
+// Retry repeats a read until it works or its error is not worth riding out.
+func Retry[T any](ctx context.Context, pace Pace, read func(context.Context) (T, error)) (T, error) {
+	waiter := pace.Waiter()
+	for {
+		result, err := Once(ctx, read)
+		if err == nil || !waiter.RideOut(ctx, err) {
+			return result, err
+		}
+	}
+}

@@ -1,0 +1,70 @@
+// Package cloud is what the planner and the adapters agree on: the unit, the
+// edits that change one, marks and typed errors. It holds no SDK.
+package cloud
+
+import (
+	"context"
+
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Provider is one fleet's view of its platform. Its methods may be called from
+// many goroutines, but never two at once for one unit.
+type Provider interface {
+	// Read lists every unit in the fleet's region or cluster, strangers' too,
+	// in batches. It retries by itself, and fails rather than return a part.
+	Read(ctx context.Context, purpose Purpose) (*Snapshot, error)
+
+	// Refresh reads one unit afresh, with its machines and its problem. It
+	// returns nil if there is no such unit.
+	Refresh(ctx context.Context, unit Resource) (*Unit, error)
+
+	// Diff returns the edits that turn have into want, in order. A nil have
+	// asks for a create and a nil want for a delete. It makes no request, but
+	// may use what Read and Refresh have fetched. It decides no size.
+	Diff(want *layout.Unit, have *Unit) (Delta, error)
+
+	// Write carries out one edit and waits for the cloud's operation, but not
+	// for machines. It does not retry the write: the executor does, after a
+	// fresh read, so that no stale size or count is ever acted on.
+	Write(ctx context.Context, job Job) error
+}
+
+// Purpose tells Read how much to fetch beyond the lists.
+type Purpose int
+
+// The purposes.
+const (
+	// ForInventory wants units and their sizes.
+	ForInventory Purpose = iota
+	// ForPlan also wants whatever Diff needs, such as the newest images.
+	ForPlan
+	// ForStatus also wants each owned unit's machines by zone and its problem.
+	ForStatus
+)
+
+// Job is one edit to carry out.
+type Job struct {
+	Edit Edit
+	// Want and Have are what the edit was worked out from. Both are nil when
+	// an unused Support is deleted, and Have may be nil just after a create.
+	Want *layout.Unit
+	Have *Unit
+	// Size is the unit's total target once all its edits are done. It may be
+	// sent only to create or resize the unit, or where bounds cannot move
+	// past the size without it.
+	Size int
+	// Token is a UUID that stays the same while one edit is retried after a
+	// reply was lost, for APIs that take an idempotency key.
+	Token string
+}
+
+// Options configure an adapter.
+type Options struct {
+	// Endpoint, if set, is the root URL of a server that stands for every
+	// service. No credential is read then.
+	Endpoint string
+	// UpgradeImages moves pinned images to the newest of their family or alias.
+	UpgradeImages bool
+	Pace          Pace
+}

@@ -1,0 +1,114 @@
+package cloud
+
+import "github.com/drover-project/drover/internal/fleet"
+
+// Resource names something in the fleet's region or cluster.
+type Resource struct {
+	// Kind is a short word for people: "mig", "template", "autoscaler".
+	Kind string
+	Name string
+	// Zone is set where names are unique only within a zone.
+	Zone string
+}
+
+func (r Resource) String() string { return r.Kind + "/" + r.Name }
+
+// Snapshot is one complete read.
+type Snapshot struct {
+	Units []*Unit
+	// Supports are the fleet's marked resources that hold no machines. Those
+	// that something outside Units relies on are left out.
+	Supports []Support
+}
+
+// Support is a resource that exists for units' sake, such as a template. It
+// is deleted once no unit or machine uses it.
+type Support struct {
+	Resource
+	Group string
+}
+
+// Unit is a cloud resource that holds machines, as it is now.
+type Unit struct {
+	Resource
+	// Zones are in name order.
+	Zones []string
+	// Mark is zero if drover did not make the unit.
+	Mark Mark
+	// Manager names the system that runs the unit, such as "kops", if one does.
+	Manager string
+	// Revision changes whenever the unit's template does.
+	Revision string
+	// Deleting means that the unit is on its way out and still holds its name.
+	Deleting bool
+
+	// Target is the number of machines that the cloud aims for.
+	Target int
+	// Running counts healthy machines that are not on their way out.
+	Running int
+	// Failed counts the part of Target that the cloud has tried and failed to start.
+	Failed int
+	// Outdated counts machines that were not made from the current template.
+	Outdated int
+	// ByZone may be nil after Read, for a unit of several zones.
+	ByZone map[string]ZoneCount
+	// Problem is the cloud's latest reason why machines do not come.
+	Problem *Problem
+
+	// Bounds are the limits that the cloud enforces on the unit, if any.
+	Bounds *fleet.Size
+	// Even means that a resize sets one number for every zone.
+	Even bool
+	// ResizeRefused and ResizeOverridden say, for people, why a resize by hand
+	// would be refused or would not last.
+	ResizeRefused, ResizeOverridden string
+
+	// Uses are the supports that the unit refers to, and MachinesUse those
+	// that its machines were made from.
+	Uses, MachinesUse []Resource
+
+	// Native is the adapter's own record, handed back to Diff and Write.
+	Native Native
+}
+
+// Native is implemented by each adapter's record of a unit.
+type Native interface{ Platform() fleet.Platform }
+
+// ZoneCount is a unit's machines in one zone.
+type ZoneCount struct {
+	// Machines run or are on their way.
+	Machines int
+	Running  int
+}
+
+// Machines returns how many machines run or are on their way, and so could be lost.
+func (u *Unit) Machines() int {
+	if u == nil {
+		return 0
+	}
+	return max(u.Target-u.Failed, 0)
+}
+
+// Problem is why machines do not come.
+type Problem struct {
+	// Kind is Stockout, Quota, Price or Other.
+	Kind Kind
+	// Zone is empty if the cloud names none.
+	Zone string
+	// Message is in the cloud's own words.
+	Message string
+}
+
+func (p *Problem) String() string {
+	if p == nil {
+		return ""
+	}
+	what := string(p.Kind)
+	if p.Kind == Other {
+		what = "failure"
+	}
+	if p.Zone != "" {
+		what += " in " + p.Zone
+	}
+	return what + ": " + p.Message
+}

@@ -1,0 +1,154 @@
+// Package plan turns wanted and observed units into steps and capacity
+// figures. It is pure, and knows no cloud.
+package plan
+
+import (
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Plan is what would happen to one fleet.
+type Plan struct {
+	Fleet *fleet.Fleet
+	// Groups are in name order.
+	Groups []*Group
+	// Sweep deletes the supports that nothing uses once the groups are done.
+	Sweep    []Step
+	Warnings []string
+	// OnlyScales marks a plan that sets sizes and must touch nothing else.
+	OnlyScales bool
+}
+
+// Group is what would happen to one group.
+type Group struct {
+	Name string
+	// Spec is nil if the group has left the file.
+	Spec  *fleet.Group
+	Units []*Unit
+}
+
+// Unit is what would happen to one unit. Want is nil if it is to be deleted,
+// and Have if it is to be created.
+type Unit struct {
+	Match
+	// Resource is where the unit is or will be.
+	Resource cloud.Resource
+	Steps    []Step
+	Figures
+	// Target is the unit's target size once the steps are done.
+	Target int
+	// Late holds the unit's group back until the others are done.
+	Late     bool
+	Warnings []string
+
+	// scaleTo is the size that was asked for by hand.
+	scaleTo *int
+	uses    []cloud.Resource
+}
+
+// Step is one write, with its reason.
+type Step struct {
+	cloud.Edit
+	Group string
+	// Unit is empty for a step of the sweep.
+	Unit string
+	Why  string
+}
+
+// Key identifies a step across plans. Units may share a step, such as the
+// making of their template.
+type Key struct {
+	Action   cloud.Action
+	Resource cloud.Resource
+	Part     string
+}
+
+// Key returns the step's identity.
+func (s Step) Key() Key { return Key{s.Action, s.Resource, s.Part} }
+
+// Figures count machines. A machine that the cloud has failed to start is not
+// among Now, and so cannot be lost.
+type Figures struct {
+	Now, After     int
+	Replaced, Lost int
+	// Outdated machines stay, but were made from an earlier template.
+	Outdated int
+}
+
+// Kept returns the machines that go on running as they are.
+func (f Figures) Kept() int { return f.Now - f.Lost - f.Replaced }
+
+// Added returns the new machines that replace none.
+func (f Figures) Added() int { return f.After - f.Now + f.Lost }
+
+// Plus returns the sum of two sets of figures.
+func (f Figures) Plus(o Figures) Figures {
+	return Figures{Now: f.Now + o.Now, After: f.After + o.After, Replaced: f.Replaced + o.Replaced, Lost: f.Lost + o.Lost, Outdated: f.Outdated + o.Outdated}
+}
+
+// Figures returns the sum over the group's units.
+func (g *Group) Figures() Figures {
+	var sum Figures
+	for _, u := range g.Units {
+		sum = sum.Plus(u.Figures)
+	}
+	return sum
+}
+
+// Steps returns the group's steps, each once.
+func (g *Group) Steps() []Step {
+	var steps []Step
+	for _, u := range g.Units {
+		for _, step := range u.Steps {
+			if !slices.ContainsFunc(steps, func(s Step) bool { return s.Key() == step.Key() }) {
+				steps = append(steps, step)
+			}
+		}
+	}
+	return steps
+}
+
+// Figures returns the sum over the fleet's groups.
+func (p *Plan) Figures() Figures {
+	var sum Figures
+	for _, g := range p.Groups {
+		sum = sum.Plus(g.Figures())
+	}
+	return sum
+}
+
+// Steps returns every step, each once.
+func (p *Plan) Steps() []Step {
+	var steps []Step
+	for _, g := range p.Groups {
+		steps = append(steps, g.Steps()...)
+	}
+	return append(steps, p.Sweep...)
+}
+
+// Match pairs a wanted unit with the existing one that fills its slot. Either
+// may be nil.
+type Match struct {
+	Group string
+	Want  *layout.Unit
+	Have  *cloud.Unit
+}
+
+// Name returns the unit's name in the cloud.
+func (m Match) Name() string {
+	if m.Have != nil {
+		return m.Have.Name
+	}
+	return m.Want.Name
+}
+
+// Zones returns the unit's zones, as they are or else as they will be.
+func (m Match) Zones() []string {
+	if m.Have != nil {
+		return m.Have.Zones
+	}
+	return m.Want.Zones
+}

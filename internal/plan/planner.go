@@ -1,0 +1,174 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Differ is the pure part of a cloud.Provider.
+type Differ interface {
+	Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error)
+}
+
+// Options shape a plan.
+type Options struct {
+	// Groups, if not empty, are the only groups to plan.
+	Groups []string
+	// Prune deletes groups that have left the file.
+	Prune bool
+	// NoRoll defers changes that make the platform replace machines.
+	NoRoll bool
+	// NoDrain accepts that nodes are replaced without being drained.
+	NoDrain bool
+	// Destroy deletes every unit of the fleet.
+	Destroy bool
+}
+
+// Planner plans one fleet.
+type Planner struct {
+	Fleet  *fleet.Fleet
+	Differ Differ
+	Options
+}
+
+// Selects reports whether a group is to be planned.
+func (o Options) Selects(group string) bool {
+	return len(o.Groups) == 0 || slices.Contains(o.Groups, group)
+}
+
+// Purpose returns what a read must fetch for Plan.
+func (o Options) Purpose() cloud.Purpose {
+	if o.Destroy {
+		return cloud.ForInventory
+	}
+	return cloud.ForPlan
+}
+
+// Plan compares the fleet with a snapshot. If any group cannot be planned, it
+// returns the reasons for all such groups and no plan.
+func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
+	out := &Plan{Fleet: p.Fleet}
+	var failures []error
+	for _, matched := range MatchUnits(p.Fleet, snapshot.Units) {
+		if !p.Selects(matched.Name) {
+			continue
+		}
+		if matched.Spec == nil && !p.Prune && !p.Destroy {
+			out.warnOfLeftGroup(matched)
+			continue
+		}
+		group, errs := p.group(matched)
+		for _, message := range distinct(errs) {
+			failures = append(failures, fmt.Errorf("group %s: %s", matched.Name, message))
+		}
+		if len(group.Units) > 0 || !p.Destroy {
+			out.add(group)
+		}
+	}
+	if len(failures) > 0 {
+		return nil, errors.Join(failures...)
+	}
+	out.Sweep = p.sweep(snapshot, out.Groups)
+	return out, nil
+}
+
+func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
+	group := &Group{Name: matched.Name, Spec: matched.Spec}
+	errs := matched.Unsafe
+	if !p.Destroy {
+		errs = slices.Concat(errs, matched.Unfit)
+	}
+	if len(errs) > 0 {
+		return group, errs
+	}
+	for _, m := range matched.Matches {
+		if p.Destroy {
+			m.Want = nil
+		}
+		if m.Want == nil && m.Have == nil {
+			continue
+		}
+		if unit, err := p.unit(m); err != nil {
+			errs = append(errs, err)
+		} else {
+			group.Units = append(group.Units, unit)
+		}
+	}
+	return group, errs
+}
+
+// add takes in a group with its units' warnings, each once.
+func (p *Plan) add(g *Group) {
+	p.Groups = append(p.Groups, g)
+	first := len(p.Warnings)
+	for _, u := range g.Units {
+		for _, warning := range u.Warnings {
+			if warning = "group " + g.Name + ": " + warning; !slices.Contains(p.Warnings[first:], warning) {
+				p.Warnings = append(p.Warnings, warning)
+			}
+		}
+	}
+}
+
+func (p *Plan) warnOfLeftGroup(g *MatchedGroup) {
+	var names []string
+	machines := 0
+	for _, m := range g.Matches {
+		if !m.Have.Deleting {
+			names, machines = append(names, m.Name()), machines+m.Have.Machines()
+		}
+	}
+	if len(names) > 0 {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("group %s is not in the file but still exists (%s; machines: %d); --prune deletes it",
+			g.Name, strings.Join(names, ", "), machines))
+	}
+}
+
+// sweep finds the supports that no unit or machine uses once the plan is done.
+func (p *Planner) sweep(snapshot *cloud.Snapshot, groups []*Group) []Step {
+	used, planned := map[cloud.Resource]bool{}, map[*cloud.Unit]bool{}
+	keep := func(resources []cloud.Resource) {
+		for _, r := range resources {
+			used[r] = true
+		}
+	}
+	for _, g := range groups {
+		for _, u := range g.Units {
+			planned[u.Have] = true
+			keep(u.uses)
+			for _, step := range u.Steps {
+				used[step.Resource] = true // the unit's own steps see to it
+			}
+		}
+	}
+	for _, u := range snapshot.Units {
+		if !planned[u] {
+			keep(u.Uses)
+			keep(u.MachinesUse)
+		}
+	}
+	var steps []Step
+	for _, support := range snapshot.Supports {
+		if !used[support.Resource] && p.Selects(support.Group) {
+			steps = append(steps, Step{Edit: cloud.Edit{Action: cloud.Delete, Resource: support.Resource}, Group: support.Group, Why: "nothing uses it"})
+		}
+	}
+	slices.SortFunc(steps, func(a, b Step) int { return strings.Compare(a.Resource.String(), b.Resource.String()) })
+	return steps
+}
+
+func distinct(errs []error) []string {
+	var messages []string
+	for _, err := range errs {
+		if !slices.Contains(messages, err.Error()) {
+			messages = append(messages, err.Error())
+		}
+	}
+	return messages
+}

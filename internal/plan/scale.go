@@ -1,0 +1,95 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// Scale plans setting an elastic group's total by hand. It changes nothing else.
+func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) (*Plan, error) {
+	if !spec.Elastic() {
+		return nil, fmt.Errorf("group %s has a fixed size; change it in the file and apply", spec.Name)
+	}
+	if bounds := spec.Total(); bounds.Clamp(total) != total {
+		return nil, fmt.Errorf("group %s: %s; change the bounds in the file and apply", spec.Name, outOfBounds(total, bounds))
+	}
+	matching := MatchUnits(p.Fleet, snapshot.Units)
+	matched := matching[slices.IndexFunc(matching, func(g *MatchedGroup) bool { return g.Spec == spec })]
+	sizes, err := spread(matched, total)
+	if err != nil {
+		return nil, fmt.Errorf("group %s: %w", spec.Name, err)
+	}
+	group := &Group{Name: spec.Name, Spec: spec}
+	for i, m := range matched.Matches {
+		u := scaled(m, sizes[i])
+		if len(u.Steps) > 0 && m.Have.ResizeRefused != "" {
+			return nil, fmt.Errorf("group %s: %s", spec.Name, m.Have.ResizeRefused)
+		}
+		group.Units = append(group.Units, u)
+	}
+	out := &Plan{Fleet: p.Fleet, OnlyScales: true}
+	out.add(group)
+	return out, nil
+}
+
+// spread shares a total among the units. It starts from their live sizes, so
+// that growing a group never shrinks one of its zones.
+func spread(g *MatchedGroup, total int) ([]int, error) {
+	if err := errors.Join(slices.Concat(g.Unsafe, g.Unfit)...); err != nil {
+		return nil, err
+	}
+	sizes, limits := make([]int, len(g.Matches)), make([]fleet.Size, len(g.Matches))
+	var reach fleet.Size
+	for i, m := range g.Matches {
+		if m.Want == nil || m.Have == nil || m.Have.Deleting {
+			return nil, fmt.Errorf("%s is not as the file describes it; apply first", m.Name())
+		}
+		limits[i] = m.Want.Size
+		if live := m.Have.Bounds; live != nil {
+			limits[i] = fleet.Size{Min: live.Clamp(limits[i].Min), Max: live.Clamp(limits[i].Max)}
+		}
+		reach = fleet.Size{Min: reach.Min + limits[i].Min, Max: reach.Max + limits[i].Max}
+		sizes[i] = limits[i].Clamp(m.Have.Target)
+	}
+	if reach.Clamp(total) != total {
+		return nil, fmt.Errorf("its units allow %s machines now; apply the file's bounds first", reach)
+	}
+	for gap := total - sum(sizes); gap != 0; {
+		step, pick := 1, -1
+		if gap < 0 {
+			step = -1
+		}
+		for i, size := range sizes {
+			if limits[i].Clamp(size+step) != size && (pick < 0 || (step > 0) == (size < sizes[pick])) {
+				pick = i
+			}
+		}
+		sizes[pick], gap = sizes[pick]+step, gap-step
+	}
+	for i, m := range g.Matches {
+		if zones := len(m.Have.Zones); m.Have.Even && sizes[i] != m.Have.Target && sizes[i]%zones != 0 {
+			return nil, fmt.Errorf("%s takes one size for all its %d zones, so the total must divide by %d", m.Name(), zones, zones)
+		}
+	}
+	return sizes, nil
+}
+
+func scaled(m Match, size int) *Unit {
+	u := &Unit{Match: m, Resource: m.Have.Resource, Figures: Figures{Now: m.Have.Machines()}, scaleTo: &size}
+	u.setTarget(size)
+	if size != m.Have.Target {
+		u.addResize(m.Have.Target, size, "asked for by hand")
+		if m.Have.Even {
+			u.setZoneTargets(m.Have, evenly(m.Have.Zones, size/len(m.Have.Zones)))
+		}
+		if m.Have.ResizeOverridden != "" {
+			u.warn("%s", m.Have.ResizeOverridden)
+		}
+	}
+	u.Outdated = min(m.Have.Outdated, u.Kept())
+	return u
+}

@@ -1,0 +1,151 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// Replan plans a unit again from a fresh read, which is nil if the unit is gone.
+func (p *Planner) Replan(u *Unit, have *cloud.Unit) (*Unit, error) {
+	m := Match{Group: u.Group, Want: u.Want, Have: have}
+	switch {
+	case have == nil && u.Want == nil:
+		return &Unit{Match: Match{Group: u.Group, Have: u.Have}, Resource: u.Resource}, nil
+	case have == nil && u.Have != nil && !u.Have.Deleting:
+		return nil, fmt.Errorf("%s was deleted by someone else; run the command again", u.Resource)
+	case have != nil && (u.Have == nil || u.Have.Deleting) && u.Want != nil:
+		if have.Mark != cloud.MarkOf(u.Want) {
+			return nil, nameTakenError(have)
+		}
+	case have != nil && have.Mark != u.Have.Mark:
+		return nil, fmt.Errorf("%s is no longer the unit that was planned; run the command again", u.Resource)
+	}
+	if u.scaleTo != nil {
+		return scaled(m, *u.scaleTo), nil
+	}
+	return p.unit(m)
+}
+
+func (p *Planner) unit(m Match) (*Unit, error) {
+	u := &Unit{Match: m}
+	have := m.Have
+	if have != nil && have.Deleting {
+		if m.Want != nil {
+			have = nil // it is made anew once it has gone
+		}
+	} else {
+		u.Now = have.Machines()
+	}
+	delta, err := p.Differ.Diff(m.Want, have)
+	if err != nil {
+		return nil, err
+	}
+	u.Resource, u.Late, u.Warnings, u.uses = delta.Unit, delta.Late, delta.Warnings, delta.Uses
+	rolls, err := p.takeEdits(u, have, delta)
+	if err != nil {
+		return nil, err
+	}
+	if m.Want == nil {
+		u.Lost = u.Now
+	} else if err := u.size(have, delta); err != nil {
+		return nil, err
+	}
+
+	if rolls {
+		u.Replaced = u.Now - u.Lost
+	} else {
+		u.Outdated = min(delta.Outdated, u.Now-u.Lost)
+	}
+	if u.Kept() > 0 {
+		u.uses = slices.Concat(u.uses, have.MachinesUse)
+	}
+	if m.Want != nil && m.Want.Group.Role == fleet.ControlPlane && !slices.Contains(m.Want.Group.Zones, m.Want.Zones[0]) {
+		u.warn("%s stays in %s, which is not among its zones: a control-plane member never moves", u.Name(), m.Want.Zones[0])
+	}
+	return u, p.checkDraining(u, delta)
+}
+
+// takeEdits makes steps of the adapter's edits, and reports whether they make
+// the platform replace machines.
+func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls bool, err error) {
+	var impossible, deferred []cloud.Change
+	for _, edit := range delta.Edits {
+		switch {
+		case edit.Effect == cloud.NeedsSuccessor:
+			impossible = append(impossible, edit.Changes...)
+		case edit.Effect == cloud.Rolls && p.NoRoll && u.Now > 0:
+			deferred = append(deferred, edit.Changes...)
+			u.uses = slices.Concat(u.uses, have.Uses)
+		default:
+			rolls = rolls || edit.Effect == cloud.Rolls
+			u.addStep(edit, p.why(u, have, edit))
+		}
+	}
+	if len(impossible) > 0 {
+		return false, successorError(u.Name(), impossible)
+	}
+	if len(deferred) > 0 {
+		u.warn("--no-roll defers a change that makes the platform replace the machines of %s: %s", u.Name(), describe(deferred))
+	}
+	return rolls, nil
+}
+
+func (p *Planner) why(u *Unit, have *cloud.Unit, edit cloud.Edit) string {
+	switch {
+	case u.Want == nil && p.Destroy:
+		return "the fleet is being destroyed"
+	case u.Want == nil:
+		return "the file no longer asks for it"
+	case have == nil:
+		return "it does not exist yet"
+	case edit.Effect == cloud.Rolls && u.Now > 0:
+		return "the platform replaces the machines at once"
+	case edit.Effect == cloud.Outdates && u.Now > 0:
+		return "only new machines get this"
+	case edit.Action == cloud.Delete:
+		return "the file no longer asks for it"
+	}
+	return "the file differs"
+}
+
+func (p *Planner) checkDraining(u *Unit, delta cloud.Delta) error {
+	if !p.Fleet.HasNodes() || delta.Drains || u.Lost+u.Replaced == 0 || u.Want != nil && u.Want.Group.Role == fleet.Bastion {
+		return nil
+	}
+	if u.Replaced > 0 && !p.NoDrain {
+		return fmt.Errorf("the platform would replace the nodes of %s without draining them; pass --no-drain to accept that, or --no-roll to defer it", u.Name())
+	}
+	u.warn("nodes that go are not drained")
+	return nil
+}
+
+func (u *Unit) addStep(edit cloud.Edit, why string) {
+	u.Steps = append(u.Steps, Step{Edit: edit, Group: u.Group, Unit: u.Name(), Why: why})
+}
+
+func (u *Unit) warn(format string, args ...any) {
+	u.Warnings = append(u.Warnings, fmt.Sprintf(format, args...))
+}
+
+func successorError(unit string, changes []cloud.Change) error {
+	return fmt.Errorf("%s cannot be changed in place (%s). That needs a successor unit, which this release does not make: "+
+		"add the new settings as a group of another name, apply, then remove this group and apply with --prune", unit, describe(changes))
+}
+
+func describe(changes []cloud.Change) string {
+	unset := func(value string) string {
+		if value == "" {
+			return "unset"
+		}
+		return value
+	}
+	texts := make([]string, len(changes))
+	for i, c := range changes {
+		texts[i] = fmt.Sprintf("%s: %s → %s", c.Field, unset(c.From), unset(c.To))
+	}
+	return strings.Join(texts, "; ")
+}
