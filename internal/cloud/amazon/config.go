@@ -1,0 +1,53 @@
+// Package amazon holds what the Auto Scaling and EKS adapters share:
+// credentials, errors, launch templates, tags and scaling activities.
+package amazon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// standInRegion signs requests to an endpoint when no region is named.
+const standInRegion = "us-east-1"
+
+// Config finds credentials and endpoints as the AWS CLI does; region "" means
+// the ambient one. With Options.Endpoint set it reads no environment variable,
+// shared file or instance metadata, and uses no proxy.
+//
+// The SDK's retries are off: reads go through cloud.Retry, and a write is
+// repeated only by the executor, after a fresh read.
+func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, error) {
+	noRetries := func() aws.Retryer { return aws.NopRetryer{} }
+	if o.Endpoint != "" {
+		return aws.Config{
+			Region:       cmp.Or(region, standInRegion),
+			BaseEndpoint: aws.String(o.Endpoint),
+			Credentials:  credentials.NewStaticCredentialsProvider("sandbox", "sandbox", ""),
+			HTTPClient: &http.Client{
+				Transport:     &http.Transport{MaxIdleConnsPerHost: 64},
+				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			},
+			Retryer: noRetries,
+		}, nil
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithAppID("drover"))
+	if err != nil {
+		return aws.Config{}, fmt.Errorf("reading the AWS configuration: %w", err)
+	}
+	if cfg.Region == "" {
+		return aws.Config{}, errors.New("no AWS region; name one, or set AWS_REGION")
+	}
+	// Set only now, so that the clients which fetch credentials keep their
+	// retries. AWS_MAX_ATTEMPTS would wrap the retryer and turn them on again.
+	cfg.Retryer, cfg.RetryMaxAttempts = noRetries, 0
+	return cfg, nil
+}

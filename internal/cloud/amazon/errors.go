@@ -1,0 +1,85 @@
+package amazon
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// Wrap classifies the error of an AWS call. It returns nil for nil.
+func Wrap(call string, err error) error {
+	if err == nil {
+		return nil
+	}
+	status := 0
+	if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && reply.Response != nil && reply.Response.Response != nil {
+		status = reply.HTTPStatusCode()
+	}
+	// The SDK has no type for this. It comes first because its cause may be
+	// another service's reply, or a failure to reach instance metadata.
+	if strings.Contains(err.Error(), "get identity:") {
+		return &cloud.Error{Kind: cloud.Denied, Call: call, Cause: fmt.Errorf(
+			"no AWS credentials (set AWS_PROFILE, run `aws sso login`, or try --sandbox): %w", err)}
+	}
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return &cloud.Error{Kind: kindOf(refusal.ErrorCode(), refusal.ErrorMessage(), status), Call: call, Cause: apiError{refusal}}
+	}
+	kind := cloud.TransportKind(err)
+	if kind == cloud.Other && status >= http.StatusInternalServerError {
+		kind = cloud.Unavailable
+	}
+	return &cloud.Error{Kind: kind, Call: call, Cause: err}
+}
+
+// apiError words a service's reply without the SDK's preamble.
+type apiError struct{ reply smithy.APIError }
+
+func (e apiError) Error() string { return e.reply.ErrorMessage() + " (" + e.reply.ErrorCode() + ")" }
+func (e apiError) Unwrap() error { return e.reply }
+
+func kindOf(code, message string, status int) cloud.Kind {
+	switch {
+	case status == http.StatusTooManyRequests, containsAny(code, "Throttl", "RequestLimitExceeded", "TooManyRequests"):
+		return cloud.Throttled
+	case status >= http.StatusInternalServerError, code == "ResourceContention":
+		return cloud.Unavailable
+	case status == http.StatusUnauthorized, status == http.StatusForbidden,
+		containsAny(code, "AccessDenied", "Unauthorized", "AuthFailure", "ExpiredToken"):
+		return cloud.Denied
+	case containsAny(message, "pending delete"),
+		containsAny(code, "ScalingActivityInProgress", "InstanceRefreshInProgress"):
+		return cloud.Busy
+	case containsAny(code, "AlreadyExists", "IdempotentParameterMismatch"),
+		code == "ResourceInUseException" && containsAny(message, "already exists"):
+		return cloud.Conflict
+	case code == "ResourceInUseException":
+		return cloud.Busy
+	case code == "ResourceInUse":
+		return cloud.InUse
+	// Auto Scaling has no code for a missing group.
+	case containsAny(code, "NotFound"), code == "ValidationError" && containsAny(message, "name not found", "AutoScalingGroup not found"):
+		return cloud.NotFound
+	case containsAny(code, "LimitExceeded"):
+		return cloud.Quota
+	case status == http.StatusBadRequest:
+		return cloud.Invalid
+	}
+	return cloud.Other
+}
+
+// containsAny reports whether the text holds one of the fragments, in any case.
+func containsAny(text string, fragments ...string) bool {
+	text = strings.ToLower(text)
+	for _, fragment := range fragments {
+		if strings.Contains(text, strings.ToLower(fragment)) {
+			return true
+		}
+	}
+	return false
+}
