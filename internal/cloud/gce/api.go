@@ -15,26 +15,12 @@ import (
 // mutation is a request that starts an operation.
 type mutation func(context.Context) google.Call[*compute.Operation]
 
-// get reads one resource, and returns nil if it does not exist.
-func get[T any](ctx context.Context, p *Provider, what string, call func(context.Context) google.Call[*T]) (*T, error) {
-	found, err := google.Read(ctx, p.options.Pace, "get "+what, call)
-	if cloud.KindOf(err) == cloud.NotFound {
-		return nil, nil
-	}
-	return found, err
-}
-
-func (p *Provider) getMIG(ctx context.Context, r cloud.Resource) (*compute.InstanceGroupManager, error) {
-	return get(ctx, p, r.String(), func(ctx context.Context) google.Call[*compute.InstanceGroupManager] {
-		if r.Zone != "" {
-			return p.api.InstanceGroupManagers.Get(p.project, r.Zone, r.Name).Context(ctx)
-		}
-		return p.api.RegionInstanceGroupManagers.Get(p.project, p.region, r.Name).Context(ctx)
-	})
+func (p *Provider) migs() google.MIGs {
+	return google.MIGs{API: p.api, Pace: p.options.Pace, Project: p.project, Region: p.region}
 }
 
 func (p *Provider) getScaler(ctx context.Context, r cloud.Resource) (*compute.Autoscaler, error) {
-	return get(ctx, p, r.String(), func(ctx context.Context) google.Call[*compute.Autoscaler] {
+	return google.Find(ctx, p.options.Pace, r.String(), func(ctx context.Context) google.Call[*compute.Autoscaler] {
 		if r.Zone != "" {
 			return p.api.Autoscalers.Get(p.project, r.Zone, r.Name).Context(ctx)
 		}
@@ -43,30 +29,11 @@ func (p *Provider) getScaler(ctx context.Context, r cloud.Resource) (*compute.Au
 }
 
 func (p *Provider) getTemplate(ctx context.Context, link google.Link) (*compute.InstanceTemplate, error) {
-	return get(ctx, p, kindTemplate+"/"+link.Name, func(ctx context.Context) google.Call[*compute.InstanceTemplate] {
+	return google.Find(ctx, p.options.Pace, kindTemplate+"/"+link.Name, func(ctx context.Context) google.Call[*compute.InstanceTemplate] {
 		if link.Scope == "global" {
 			return p.api.InstanceTemplates.Get(p.project, link.Name).Context(ctx)
 		}
 		return p.api.RegionInstanceTemplates.Get(p.project, p.region, link.Name).Context(ctx)
-	})
-}
-
-func (p *Provider) listMachines(ctx context.Context, r cloud.Resource) ([]*compute.ManagedInstance, error) {
-	return cloud.Retry(ctx, p.options.Pace, func(ctx context.Context) (all []*compute.ManagedInstance, err error) {
-		if r.Zone != "" {
-			err = p.api.InstanceGroupManagers.ListManagedInstances(p.project, r.Zone, r.Name).Pages(ctx,
-				func(page *compute.InstanceGroupManagersListManagedInstancesResponse) error {
-					all = append(all, page.ManagedInstances...)
-					return nil
-				})
-		} else {
-			err = p.api.RegionInstanceGroupManagers.ListManagedInstances(p.project, p.region, r.Name).Pages(ctx,
-				func(page *compute.RegionInstanceGroupManagersListInstancesResponse) error {
-					all = append(all, page.ManagedInstances...)
-					return nil
-				})
-		}
-		return all, google.Wrap("list the machines of "+r.String(), err)
 	})
 }
 

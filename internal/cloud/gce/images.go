@@ -73,7 +73,7 @@ func (p *Provider) lookUpImage(ctx context.Context, link google.Link) error {
 	if known {
 		return nil
 	}
-	image, err := get(ctx, p, "image "+link.String(), func(ctx context.Context) google.Call[*compute.Image] {
+	image, err := google.Find(ctx, p.options.Pace, "image "+link.String(), func(ctx context.Context) google.Call[*compute.Image] {
 		if link.Kind == kindFamily {
 			return p.api.Images.GetFromFamily(link.Project, link.Name).Context(ctx)
 		}

@@ -75,7 +75,7 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 				return err
 			}
 			*u = *p.unitOf(r)
-			if settled(r.mig) && (purpose != cloud.ForStatus || u.ByZone != nil) {
+			if google.Settled(r.mig) && (purpose != cloud.ForStatus || u.ByZone != nil) {
 				return nil
 			}
 			return p.inspect(ctx, u)
@@ -100,7 +100,7 @@ func (p *Provider) completeRecord(ctx context.Context, r *record) (err error) {
 
 // Refresh reads one MIG with its autoscaler and machines.
 func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
-	mig, err := p.getMIG(ctx, unit)
+	mig, err := p.migs().Get(ctx, unit)
 	if mig == nil || err != nil {
 		return nil, err
 	}

@@ -101,41 +101,22 @@ func managerOf(r *record) string {
 	return ""
 }
 
-// settled reports whether every machine runs, on the current template.
-func settled(mig *compute.InstanceGroupManager) bool {
-	status := google.Value(mig.Status)
-	allRun := google.Value(mig.CurrentActions).None == mig.TargetSize &&
-		(status.CurrentInstanceStatuses == nil || status.CurrentInstanceStatuses.Running == mig.TargetSize)
-	return status.IsStable && google.Value(status.VersionTarget).IsReached && allRun
-}
-
 // inspect counts a MIG's machines one by one.
 func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
-	machines, err := p.listMachines(ctx, u.Resource)
-	if err != nil && cloud.KindOf(err) != cloud.NotFound { // a MIG that has just gone has no machines
+	machines, err := p.migs().Machines(ctx, u.Resource)
+	if err != nil {
 		return err
 	}
 	r := recordOf(u)
 	u.Running, u.ByZone, u.MachinesUse, r.madeFrom = 0, map[string]cloud.ZoneCount{}, nil, map[string]int{}
 	for _, m := range machines {
-		zone, template := p.link(m.Instance).Zone(), p.resource(kindTemplate, google.Value(m.Version).InstanceTemplate)
+		template := p.resource(kindTemplate, google.Value(m.Version).InstanceTemplate)
 		if !slices.Contains(u.MachinesUse, template) {
 			u.MachinesUse = append(u.MachinesUse, template)
 		}
-		if m.CurrentAction == "DELETING" || m.CurrentAction == "ABANDONING" {
+		if !google.CountMachine(u, m) {
 			continue
 		}
-		if problem := problemOf(m, zone); problem != nil {
-			u.Failed, u.Problem = u.Failed+1, problem
-			continue
-		}
-		count := u.ByZone[zone]
-		count.Machines++
-		if healthy(m) {
-			count.Running++
-			u.Running++
-		}
-		u.ByZone[zone] = count
 		r.madeFrom[template.Name]++
 		if template.Name != "" && !slices.Contains(u.Uses, template) {
 			u.Outdated++
@@ -147,33 +128,12 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
 	return nil
 }
 
-func healthy(m *compute.ManagedInstance) bool {
-	return m.InstanceStatus == "RUNNING" && (m.CurrentAction == "NONE" || m.CurrentAction == "REFRESHING") &&
-		!slices.ContainsFunc(m.InstanceHealth, func(h *compute.ManagedInstanceInstanceHealth) bool { return h.DetailedHealthState != "HEALTHY" })
-}
-
-// problemOf returns why a machine that does not exist failed to start.
-func problemOf(m *compute.ManagedInstance, zone string) *cloud.Problem {
-	failures := google.Value(google.Value(m.LastAttempt).Errors).Errors
-	if len(failures) == 0 || m.InstanceStatus == "RUNNING" {
-		return nil
-	}
-	return &cloud.Problem{Kind: capacityKind(failures[0].Code), Zone: zone, Message: failures[0].Message + " (" + failures[0].Code + ")"}
-}
-
 func scalerProblem(scaler *compute.Autoscaler, u *cloud.Unit) *cloud.Problem {
 	for _, detail := range scaler.StatusDetails {
-		kind := capacityKind(detail.Type)
+		kind := google.CapacityKind(detail.Type)
 		if scaler.Status == "ERROR" || kind != cloud.Other && u.Running < u.Target {
 			return &cloud.Problem{Kind: kind, Zone: u.Zone, Message: "autoscaler: " + detail.Message + " (" + detail.Type + ")"}
 		}
 	}
 	return nil
-}
-
-func capacityKind(code string) cloud.Kind {
-	if kind := google.Classify(0, code); kind == cloud.Stockout || kind == cloud.Quota {
-		return kind
-	}
-	return cloud.Other
 }

@@ -126,7 +126,7 @@ func (p *Provider) patch(ctx context.Context, what string, unit cloud.Resource, 
 	body.Fingerprint = fingerprint
 	err := p.mutate(ctx, what, p.patchMIG(unit, body, id))
 	if google.Status(err) == http.StatusPreconditionFailed {
-		if now, readErr := p.getMIG(ctx, unit); readErr == nil && now != nil && now.Fingerprint != fingerprint {
+		if now, readErr := p.migs().Get(ctx, unit); readErr == nil && now != nil && now.Fingerprint != fingerprint {
 			return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.Unwrap(err)}
 		}
 	}

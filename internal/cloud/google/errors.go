@@ -28,6 +28,15 @@ func Read[T any](ctx context.Context, pace cloud.Pace, what string, call func(co
 	})
 }
 
+// Find reads one resource, and returns nil if it does not exist.
+func Find[T any](ctx context.Context, pace cloud.Pace, what string, call func(context.Context) Call[*T]) (*T, error) {
+	found, err := Read(ctx, pace, "get "+what, call)
+	if cloud.KindOf(err) == cloud.NotFound {
+		return nil, nil
+	}
+	return found, err
+}
+
 // Send sends a request once.
 func Send[T any](ctx context.Context, what string, call func(context.Context) Call[T]) (T, error) {
 	return cloud.Once(ctx, func(ctx context.Context) (T, error) {

@@ -1,0 +1,104 @@
+package google
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// MIGs reads the managed instance groups of one region. A resource without a
+// zone names a regional one.
+type MIGs struct {
+	API             *compute.Service
+	Pace            cloud.Pace
+	Project, Region string
+}
+
+// Get reads one MIG, and returns nil if it does not exist.
+func (s MIGs) Get(ctx context.Context, r cloud.Resource) (*compute.InstanceGroupManager, error) {
+	return Find(ctx, s.Pace, r.String(), func(ctx context.Context) Call[*compute.InstanceGroupManager] {
+		if r.Zone != "" {
+			return s.API.InstanceGroupManagers.Get(s.Project, r.Zone, r.Name).Context(ctx)
+		}
+		return s.API.RegionInstanceGroupManagers.Get(s.Project, s.Region, r.Name).Context(ctx)
+	})
+}
+
+// Machines lists a MIG's machines. A MIG that has just gone has none.
+func (s MIGs) Machines(ctx context.Context, r cloud.Resource) ([]*compute.ManagedInstance, error) {
+	machines, err := cloud.Retry(ctx, s.Pace, func(ctx context.Context) (all []*compute.ManagedInstance, err error) {
+		if r.Zone != "" {
+			err = s.API.InstanceGroupManagers.ListManagedInstances(s.Project, r.Zone, r.Name).Pages(ctx,
+				func(page *compute.InstanceGroupManagersListManagedInstancesResponse) error {
+					all = append(all, page.ManagedInstances...)
+					return nil
+				})
+		} else {
+			err = s.API.RegionInstanceGroupManagers.ListManagedInstances(s.Project, s.Region, r.Name).Pages(ctx,
+				func(page *compute.RegionInstanceGroupManagersListInstancesResponse) error {
+					all = append(all, page.ManagedInstances...)
+					return nil
+				})
+		}
+		return all, Wrap("list the machines of "+r.String(), err)
+	})
+	if cloud.KindOf(err) == cloud.NotFound {
+		return nil, nil
+	}
+	return machines, err
+}
+
+// Settled reports whether every machine of a MIG runs, on the current template.
+func Settled(mig *compute.InstanceGroupManager) bool {
+	status := Value(mig.Status)
+	allRun := Value(mig.CurrentActions).None == mig.TargetSize &&
+		(status.CurrentInstanceStatuses == nil || status.CurrentInstanceStatuses.Running == mig.TargetSize)
+	return status.IsStable && Value(status.VersionTarget).IsReached && allRun
+}
+
+// CountMachine adds a machine to a unit's Running, Failed, ByZone and Problem.
+// It reports whether the machine runs or is on its way.
+func CountMachine(u *cloud.Unit, m *compute.ManagedInstance) bool {
+	if m.CurrentAction == "DELETING" || m.CurrentAction == "ABANDONING" {
+		return false
+	}
+	link, _ := ParseLink(m.Instance) // a machine without a link has no zone yet
+	zone := link.Zone()
+	if problem := problemOf(m, zone); problem != nil {
+		u.Failed, u.Problem = u.Failed+1, problem
+		return false
+	}
+	count := u.ByZone[zone]
+	count.Machines++
+	if healthy(m) {
+		count.Running++
+		u.Running++
+	}
+	u.ByZone[zone] = count
+	return true
+}
+
+func healthy(m *compute.ManagedInstance) bool {
+	return m.InstanceStatus == "RUNNING" && (m.CurrentAction == "NONE" || m.CurrentAction == "REFRESHING") &&
+		!slices.ContainsFunc(m.InstanceHealth, func(h *compute.ManagedInstanceInstanceHealth) bool { return h.DetailedHealthState != "HEALTHY" })
+}
+
+// problemOf returns why a machine that does not exist failed to start.
+func problemOf(m *compute.ManagedInstance, zone string) *cloud.Problem {
+	failures := Value(Value(m.LastAttempt).Errors).Errors
+	if len(failures) == 0 || m.InstanceStatus == "RUNNING" {
+		return nil
+	}
+	return &cloud.Problem{Kind: CapacityKind(failures[0].Code), Zone: zone, Message: failures[0].Message + " (" + failures[0].Code + ")"}
+}
+
+// CapacityKind returns Stockout or Quota if an error code names one, else Other.
+func CapacityKind(code string) cloud.Kind {
+	if kind := Classify(0, code); kind == cloud.Stockout || kind == cloud.Quota {
+		return kind
+	}
+	return cloud.Other
+}
