@@ -6,9 +6,18 @@ import (
 	"time"
 )
 
-// advance plays every group's due events in order, each at its own time. Groups
-// do not affect each other, so each catches up alone.
+// advance plays every group's due events in order, each at its own time. Each group
+// catches up alone, and may wake others by freeing quota.
 func (r *region) advance() {
+	for due := r.dueGroups(); len(due) > 0; due = r.dueGroups() {
+		for _, g := range due {
+			r.catchUp(g)
+		}
+	}
+	r.forgetTerminated()
+}
+
+func (r *region) dueGroups() []*group {
 	var due []*group
 	for _, g := range r.Groups {
 		if g.dueBy(r.now) {
@@ -16,16 +25,14 @@ func (r *region) advance() {
 		}
 	}
 	slices.SortFunc(due, func(a, b *group) int { return cmp.Compare(a.Name, b.Name) })
-	for _, g := range due {
-		r.catchUp(g)
-	}
-	r.forgetTerminated()
+	return due
 }
 
 func (g *group) dueBy(now time.Time) bool { return !g.Due.IsZero() && !g.Due.After(now) }
 
 func (r *region) catchUp(g *group) {
 	for g.dueBy(r.now) {
+		r.changes++
 		then := *r
 		then.now = g.Due
 		g.Stepped, g.Due = g.Due, time.Time{}

@@ -49,7 +49,7 @@ func (g *group) decrementFor(leaving []*instance, verb string) error {
 // terminate starts to shut a member down.
 func (r *region) terminate(g *group, i *instance, cause string) *activity {
 	if i.alive() {
-		i.GoneAt = r.operationEnd()
+		r.shutDown(i)
 	}
 	return r.record(g, activity{Description: "Terminating EC2 instance: " + i.ID, Cause: cause, Zone: i.Zone, End: i.GoneAt})
 }

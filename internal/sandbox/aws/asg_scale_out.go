@@ -12,8 +12,8 @@ import (
 const (
 	// spotMarketPrice is what every spot instance costs an hour.
 	spotMarketPrice = 0.002
-	// instanceQuota keeps a mistyped size from filling the memory.
-	instanceQuota = 5000
+	// groupQuota keeps a mistyped size from filling the memory.
+	groupQuota = 5000
 	// fallbackType is launched where no instance type is named.
 	fallbackType = "m5.large"
 )
@@ -152,8 +152,8 @@ func (t *turn) fill(wanted int, spot bool, offers []offer, byZone map[string]int
 // choose picks the emptiest zone that has any of the offers in stock.
 func (t *turn) choose(spot bool, offers []offer, byZone map[string]int) (offer, string, *miss) {
 	zones := slices.SortedStableFunc(slices.Values(t.g.Zones), func(a, b string) int { return cmp.Compare(byZone[a], byZone[b]) })
-	if len(t.g.Members) >= instanceQuota {
-		return offer{}, "", &miss{zones[0], fmt.Sprintf("%d instance(s) are already running, and your quota allows for 0 more.", len(t.g.Members))}
+	if running, full := t.quotaUse(); full {
+		return offer{}, "", &miss{zones[0], fmt.Sprintf("You have reached your quota of instances: %d instance(s) are already running.", running)}
 	}
 	balancedOnly := t.g.Settings.AvailabilityZoneDistribution.Text("CapacityDistributionStrategy") == "balanced-only"
 	for _, zone := range zones {
@@ -167,6 +167,16 @@ func (t *turn) choose(spot bool, offers []offer, byZone map[string]int) (offer, 
 		}
 	}
 	return offer{}, "", &miss{zones[0], t.obstacle(offers[0], zones[0], spot)}
+}
+
+// quotaUse reports whether the region's quota or the group's own is used up.
+func (t *turn) quotaUse() (running int, full bool) {
+	if quota, capped := t.world.Quotas[t.name]; capped {
+		if running := len(where(t.allInstances(), (*instance).alive)); running >= quota {
+			return running, true
+		}
+	}
+	return len(t.g.Members), len(t.g.Members) >= groupQuota
 }
 
 const launchCause = "an instance was started in response to a difference between desired and actual capacity"

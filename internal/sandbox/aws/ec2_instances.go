@@ -84,6 +84,20 @@ func (r *region) findInstances(ids []string) ([]*instance, error) {
 	return found, nil
 }
 
+// shutDown starts an instance's termination. That frees quota, which a group
+// that is short of machines may be waiting for.
+func (r *region) shutDown(i *instance) {
+	i.GoneAt = r.operationEnd()
+	if _, capped := r.world.Quotas[r.name]; !capped {
+		return
+	}
+	for _, g := range r.Groups {
+		if g.Shortage.Message != "" {
+			g.wake(later(g.Stepped, r.now))
+		}
+	}
+}
+
 func (r *region) forgetLater(i *instance) {
 	if !i.alive() {
 		r.ForgetAt = earlier(r.ForgetAt, i.GoneAt.Add(terminatedRetention))
@@ -96,6 +110,7 @@ func (r *region) forgetTerminated() {
 	}
 	r.Loose = slices.DeleteFunc(r.Loose, func(i *instance) bool { return i.gone(r.now.Add(-terminatedRetention)) })
 	r.ForgetAt = time.Time{}
+	r.changes++
 	for _, i := range r.Loose {
 		r.forgetLater(i)
 	}
@@ -200,7 +215,7 @@ func (r *region) terminateInstances(in terminateInstancesInput) (*terminateInsta
 			r.terminate(g, i, "an instance was taken out of service in response to an EC2 health check indicating it has been terminated or stopped")
 			g.wake(r.now)
 		} else if i.alive() {
-			i.GoneAt = r.operationEnd()
+			r.shutDown(i)
 			r.forgetLater(i)
 		}
 		out.InstancesSet = append(out.InstancesSet, stateChange{i.ID, previous, i.state(r.now)})

@@ -16,6 +16,7 @@ func validSubnetID(id string) bool {
 func (r *region) subnetZone(id string) string {
 	if r.SubnetZones[id] == "" {
 		r.SubnetZones[id] = r.zoneSuggestedBy(id)
+		r.changes++
 	}
 	return r.SubnetZones[id]
 }

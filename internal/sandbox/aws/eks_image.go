@@ -162,6 +162,7 @@ func (s nodegroupSpec) conflictWith(data templateData) string {
 	case (len(s.InstanceTypes) > 0) == (data.InstanceType != ""):
 		return "Specify instance types either in the launch template or in the API request, but not both."
 	case s.amazonLinux() && len(userData) > 0 && !strings.Contains(strings.ToLower(string(userData)), "multipart/mixed"):
+		// Guess: the real service may find this out only after it has accepted the request.
 		return "User data was not in the MIME multipart format."
 	}
 	names := s.InstanceTypes

@@ -1,8 +1,6 @@
 package aws
 
-import (
-	"time"
-)
+import "time"
 
 const maxNodegroups = 30
 

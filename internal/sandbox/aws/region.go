@@ -29,6 +29,9 @@ type regionState struct {
 	Loose []*instance
 	// ForgetAt is when the next terminated instance drops out of Loose.
 	ForgetAt time.Time `json:",omitzero"`
+
+	// changes counts what time and first mentions have altered since the load.
+	changes uint64
 }
 
 // region is a region's state at the moment of one call.

@@ -8,6 +8,7 @@ package aws
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -25,12 +26,19 @@ type Service struct {
 	regions regions
 	history []snapshot
 
-	// advanced and stockouts are the time and the stock at the last Advance.
+	// changes counts writes and loads; each region counts what else moves in it.
+	changes uint64
+
+	// advanced is the time of the last Advance, and the others its stock.
 	advanced  time.Time
 	stockouts []sim.Stockout
+	quotas    map[string]int
 }
 
-var _ sim.Service = (*Service)(nil)
+var (
+	_ sim.Service       = (*Service)(nil)
+	_ sim.ChangeCounter = (*Service)(nil)
+)
 
 // New returns an empty account.
 func New(world *sim.World) *Service {
@@ -72,6 +80,7 @@ func (s *Service) run(x exchange, regionName string) (any, error) {
 	if err := s.rememberForStaleReads(); err != nil {
 		return nil, err
 	}
+	s.changes++
 	r := s.regions.open(regionName, s.world)
 	defer r.advance()
 	return x.run(r)
@@ -90,7 +99,7 @@ func (s *Service) Refuse(w http.ResponseWriter, r *http.Request, body []byte, wh
 // Advance implements sim.Service.
 func (s *Service) Advance() {
 	// Nobody announces a change of stock, so it counts from the previous call.
-	restocked := s.advanced.IsZero() || !slices.Equal(s.stockouts, s.world.Stockouts)
+	restocked := s.advanced.IsZero() || !slices.Equal(s.stockouts, s.world.Stockouts) || !maps.Equal(s.quotas, s.world.Quotas)
 	for name := range s.regions {
 		r := s.regions.open(name, s.world)
 		if restocked {
@@ -101,9 +110,18 @@ func (s *Service) Advance() {
 		r.advance()
 	}
 	if restocked {
-		s.stockouts = slices.Clone(s.world.Stockouts)
+		s.stockouts, s.quotas = slices.Clone(s.world.Stockouts), maps.Clone(s.world.Quotas)
 	}
 	s.advanced = s.world.Now()
+}
+
+// Changes implements sim.ChangeCounter.
+func (s *Service) Changes() uint64 {
+	total := s.changes + uint64(len(s.regions))
+	for _, r := range s.regions {
+		total += r.changes
+	}
+	return total
 }
 
 // Save implements sim.Service.
@@ -117,6 +135,7 @@ func (s *Service) Load(state json.RawMessage) error {
 	if err != nil {
 		return err
 	}
+	s.changes = s.Changes() + 1
 	s.regions, s.history, s.advanced = loaded, nil, time.Time{}
 	return nil
 }
