@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover-project/drover/internal/sandbox/aws"
 	"github.com/drover-project/drover/internal/sandbox/google"
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
@@ -92,6 +93,7 @@ func New(o Options) (*Server, error) {
 		world:   world,
 		clouds: []*cloud{
 			{name: "google", Service: google.New(world)},
+			{name: "aws", Service: aws.New(world)},
 		},
 	}
 	s.control = s.controlAPI()

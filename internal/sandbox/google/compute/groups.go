@@ -28,10 +28,11 @@ type group struct {
 	Deleting    bool         `json:"deleting,omitempty"`
 	Machines    []*machine   `json:"machines,omitempty"`
 	Errors      []groupError `json:"errors,omitempty"`
-	// Backing marks a group that is part of a node pool, and Roll is that
-	// pool's replacement of its machines.
-	Backing bool    `json:"backing,omitempty"`
-	Roll    *Budget `json:"roll,omitempty"`
+	// Backing marks a group that is part of a node pool. Roll is that pool's
+	// replacement of its machines, and NodeTemplates are the templates it made.
+	Backing       bool    `json:"backing,omitempty"`
+	Roll          *Budget `json:"roll,omitempty"`
+	NodeTemplates []ref   `json:"nodeTemplates,omitempty"`
 
 	// wakeAt is the time of the group's one valid entry on the agenda.
 	wakeAt time.Time
@@ -258,4 +259,5 @@ func (s *Service) removeGroup(r ref) {
 	}
 	g.Machines, g.wakeAt = nil, time.Time{}
 	s.groups.remove(r)
+	s.dropUnusedNodeTemplates(g)
 }

@@ -15,6 +15,7 @@ func (s *Service) reconcile(g *group) {
 	s.roll(g)
 	s.rebalance(g)
 	g.Machines = slices.DeleteFunc(g.Machines, func(m *machine) bool { return m.isLeaving() && !m.exists() })
+	s.dropUnusedNodeTemplates(g)
 	s.book(g)
 }
 

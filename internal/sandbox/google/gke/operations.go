@@ -1,0 +1,214 @@
+package gke
+
+import (
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/drover-project/drover/internal/sandbox/google/compute"
+	"github.com/drover-project/drover/internal/sandbox/google/wire"
+)
+
+const (
+	keptOperations = 200
+	// bootsOfPatience is how many boots' time GKE waits for nodes that cannot
+	// be made, and how long its own maintenance lasts.
+	bootsOfPatience = 4
+
+	grpcResourceExhausted = 8
+	grpcInternal          = 13
+
+	opCreatePool = "CREATE_NODE_POOL"
+	opDeletePool = "DELETE_NODE_POOL"
+	opUpgrade    = "UPGRADE_NODES"
+)
+
+// change is a write that has been checked but not made.
+type change struct {
+	kind string
+	pool string
+	// lasts, if set, replaces the usual length of an operation.
+	lasts time.Duration
+	// waits keeps the operation open until the pool's nodes have settled.
+	waits bool
+	apply func()
+}
+
+type operation struct {
+	Name    string    `json:"name"`
+	Kind    string    `json:"kind"`
+	Pool    string    `json:"pool,omitempty"`
+	Waits   bool      `json:"waits,omitempty"`
+	Started time.Time `json:"started"`
+	// Ends is the earliest end, and once Done the real one.
+	Ends time.Time `json:"ends"`
+	Done bool      `json:"done,omitempty"`
+	// Nodes is how many nodes a roll set out to replace, and NodesLeft how many it has not.
+	Nodes     int         `json:"nodes,omitempty"`
+	NodesLeft int         `json:"nodesLeft,omitempty"`
+	Error     *rpcStatus  `json:"error,omitempty"`
+	Cause     []condition `json:"cause,omitempty"`
+}
+
+type rpcStatus struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func (s *Service) patience() time.Duration {
+	return s.world.OperationTime + bootsOfPatience*s.world.BootTime
+}
+
+func (c *cluster) running() *operation {
+	if n := len(c.Operations); n > 0 && !c.Operations[n-1].Done {
+		return c.Operations[n-1]
+	}
+	return nil
+}
+
+// start makes a change. That any two operations of a cluster exclude each
+// other is the strict reading: GKE lets some overlap.
+func (s *Service) start(c *cluster, ch change, doomed bool) (wire.Reply, error) {
+	if other := c.running(); other != nil {
+		return nil, clusterBusy(other)
+	}
+	op := &operation{
+		Name: fmt.Sprintf("operation-%d-%s", s.now.UnixMilli(), s.newUUID()), Kind: ch.kind, Pool: ch.pool,
+		Started: s.now, Ends: s.now.Add(max(ch.lasts, s.world.OperationTime)),
+	}
+	if doomed {
+		op.Error = &rpcStatus{Code: grpcInternal, Message: "Internal error."}
+	} else {
+		ch.apply()
+		op.Waits = ch.waits
+		if p := c.pool(ch.pool); p != nil {
+			p.Etag = s.newUUID()
+			if ch.waits && ch.kind != opCreatePool && ch.kind != opDeletePool {
+				p.Status, op.Nodes = statusReconciling, s.nodes(p).Outdated
+				op.NodesLeft = op.Nodes
+			}
+		}
+	}
+	c.Operations = append(c.Operations[max(len(c.Operations)+1-keptOperations, 0):], op)
+	s.changes++
+	doc := op.render(c)
+	doc.Status, doc.Progress = "PENDING", nil
+	return doc, nil
+}
+
+func (s *Service) newUUID() string {
+	s.state.Serial++
+	return uuid.NewSHA1(uuid.Nil, strconv.AppendUint(nil, s.state.Serial, 10)).String()
+}
+
+// progress ends the running operation if its time has come.
+func (s *Service) progress(c *cluster, op *operation) {
+	if s.now.Before(op.Ends) {
+		return
+	}
+	if p := c.pool(op.Pool); op.Waits && p != nil {
+		nodes := s.nodes(p)
+		op.NodesLeft = min(nodes.Outdated, op.Nodes)
+		switch {
+		case nodes.Settled && op.Kind == opDeletePool:
+			s.removePool(c, p)
+		case nodes.Settled:
+			p.Status, p.StatusMessage, p.Conditions = statusRunning, "", nil
+		case nodes.Problem != "" && s.now.Sub(op.Started) >= s.patience():
+			// The pool stays and its groups keep trying, but it is in error
+			// until a later operation on its nodes succeeds.
+			s.giveUp(op, nodes)
+			p.Status, p.StatusMessage, p.Conditions = statusError, op.Error.Message, op.Cause
+		default:
+			return
+		}
+		op.Ends = s.now
+	}
+	op.Done = true
+	s.changes++
+}
+
+func (s *Service) giveUp(op *operation, nodes compute.BackingState) {
+	code := "GCE_STOCKOUT"
+	if nodes.OverQuota {
+		code = "GCE_QUOTA_EXCEEDED"
+	}
+	message := fmt.Sprintf("Google Compute Engine: Not all instances running in IGM after %s. Current errors: [%s]: %s", s.patience(), code, nodes.Problem)
+	op.Error = &rpcStatus{Code: grpcResourceExhausted, Message: message}
+	op.Cause = []condition{{Code: code, CanonicalCode: "RESOURCE_EXHAUSTED", Message: nodes.Problem}}
+}
+
+type operationDoc struct {
+	Name               string      `json:"name"`
+	Zone               string      `json:"zone"`
+	OperationType      string      `json:"operationType"`
+	Status             string      `json:"status"`
+	SelfLink           string      `json:"selfLink"`
+	TargetLink         string      `json:"targetLink"`
+	StartTime          string      `json:"startTime"`
+	EndTime            string      `json:"endTime,omitempty"`
+	Progress           *progress   `json:"progress,omitempty"`
+	StatusMessage      string      `json:"statusMessage,omitempty"`
+	Error              *rpcStatus  `json:"error,omitempty"`
+	NodePoolConditions []condition `json:"nodepoolConditions,omitempty"`
+}
+
+type progress struct {
+	Metrics []metric `json:"metrics"`
+}
+
+type metric struct {
+	Name     string     `json:"name"`
+	IntValue wire.Int64 `json:"intValue"`
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+
+func (op *operation) render(c *cluster) operationDoc {
+	// Links in operations carry the project's number, not its id.
+	root := c.locationLink(strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(c.Project))), 10))
+	doc := operationDoc{
+		Name: op.Name, Zone: c.Location, OperationType: op.Kind, Status: statusRunning, StartTime: timestamp(op.Started),
+		SelfLink: root + "/operations/" + op.Name, TargetLink: root + "/clusters/" + c.Name,
+	}
+	if op.Pool != "" {
+		doc.TargetLink += "/nodePools/" + op.Pool
+	}
+	failed := 0
+	if op.Done {
+		doc.Status, doc.EndTime, failed = "DONE", timestamp(op.Ends), op.NodesLeft
+		doc.Error, doc.StatusMessage, doc.NodePoolConditions = op.Error, wire.Value(op.Error).Message, op.Cause
+	}
+	if op.Kind == opUpgrade {
+		done := wire.Int64(op.Nodes - op.NodesLeft)
+		doc.Progress = &progress{Metrics: []metric{
+			{"NODES_TOTAL", wire.Int64(op.Nodes)}, {"NODES_FAILED", wire.Int64(failed)}, {"NODES_COMPLETE", done}, {"NODES_DONE", done},
+		}}
+	}
+	return doc
+}
+
+func (s *Service) getOperation(req request) (wire.Reply, error) {
+	for _, c := range s.clustersIn(req.project, req.location) {
+		if i := slices.IndexFunc(c.Operations, func(op *operation) bool { return op.Name == req.operation }); i >= 0 {
+			return c.Operations[i].render(c), nil
+		}
+	}
+	return nil, notFound("operation", req.operation)
+}
+
+func (s *Service) listOperations(req request) (wire.Reply, error) {
+	var reply struct {
+		Operations []operationDoc `json:"operations,omitempty"`
+	}
+	for _, c := range s.clustersIn(req.project, req.location) {
+		for _, op := range c.Operations {
+			reply.Operations = append(reply.Operations, op.render(c))
+		}
+	}
+	return reply, nil
+}
