@@ -63,7 +63,10 @@ func (e *Executor) Run(ctx context.Context, p *plan.Plan) *Result {
 	blocker := firstFailure(result.Outcomes)
 	inParallel(leaving, func(g []*Outcome) { e.runGroup(ctx, g, blocker) })
 	if ctx.Err() == nil {
-		result.Swept, result.SweepErr = e.sweep(ctx, p)
+		result.SweepErr = e.sweep(ctx, p)
+	}
+	if result.Interrupted = ctx.Err() != nil; result.Interrupted {
+		result.SweepErr = nil
 	}
 	return result
 }

@@ -14,9 +14,10 @@ type Result struct {
 	Plan *plan.Plan
 	// Outcomes are in the plan's order.
 	Outcomes []*Outcome
-	// Swept are the unused supports that were deleted.
-	Swept    []plan.Step
+	// SweepErr is why unused supports could not be deleted.
 	SweepErr error
+	// Interrupted means that the run was stopped from outside.
+	Interrupted bool
 }
 
 // State is how a unit's part of a run ended.

@@ -14,17 +14,17 @@ import (
 
 // sweep deletes the supports that nothing uses now. It trusts only a fresh
 // read: the steps may have failed, and another run may be under way.
-func (e *Executor) sweep(ctx context.Context, p *plan.Plan) ([]plan.Step, error) {
+func (e *Executor) sweep(ctx context.Context, p *plan.Plan) error {
 	if p.OnlyScales || len(p.Steps()) == 0 {
-		return nil, nil
+		return nil
 	}
 	snapshot, err := e.Provider.Read(ctx, e.Planner.Purpose())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	fresh, err := e.Planner.Plan(snapshot)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// A plan looks ahead to when its steps are done, and these may never be.
 	inUse := map[cloud.Resource]bool{}
@@ -34,23 +34,20 @@ func (e *Executor) sweep(ctx context.Context, p *plan.Plan) ([]plan.Step, error)
 		}
 	}
 	var (
-		mu    sync.Mutex
-		swept []plan.Step
-		errs  []error
+		mu   sync.Mutex
+		errs []error
 	)
 	unused := slices.DeleteFunc(fresh.Sweep, func(s plan.Step) bool { return inUse[s.Resource] })
 	inParallel(unused, func(step plan.Step) {
 		err := e.remove(ctx, step)
-		mu.Lock()
-		defer mu.Unlock()
-		switch kind := cloud.KindOf(err); {
-		case err == nil:
-			swept = append(swept, step)
-		case kind != cloud.NotFound && kind != cloud.InUse:
+		// A racing run may have deleted it, or put it to use.
+		if kind := cloud.KindOf(err); err != nil && kind != cloud.NotFound && kind != cloud.InUse {
+			mu.Lock()
+			defer mu.Unlock()
 			errs = append(errs, err)
 		}
 	})
-	return swept, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 func (e *Executor) remove(ctx context.Context, step plan.Step) error {

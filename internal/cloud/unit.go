@@ -103,6 +103,11 @@ func (p *Problem) String() string {
 	if p == nil {
 		return ""
 	}
+	return p.Brief() + ": " + p.Message
+}
+
+// Brief returns the kind and the zone.
+func (p *Problem) Brief() string {
 	what := string(p.Kind)
 	if p.Kind == Other {
 		what = "failure"
@@ -110,5 +115,5 @@ func (p *Problem) String() string {
 	if p.Zone != "" {
 		what += " in " + p.Zone
 	}
-	return what + ": " + p.Message
+	return what
 }

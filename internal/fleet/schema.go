@@ -1,14 +1,13 @@
 package fleet
 
 import (
-	"encoding/json"
 	"reflect"
 
 	"github.com/invopop/jsonschema"
 )
 
 // Schema returns the JSON Schema of one fleet document.
-func Schema() ([]byte, error) {
+func Schema() *jsonschema.Schema {
 	reflector := jsonschema.Reflector{
 		Anonymous:                  true,
 		ExpandedStruct:             true,
@@ -35,7 +34,7 @@ func Schema() ([]byte, error) {
 	} {
 		schema.Definitions[name] = &jsonschema.Schema{OneOf: []*jsonschema.Schema{short, schema.Definitions[name]}}
 	}
-	return json.MarshalIndent(schema, "", "  ")
+	return schema
 }
 
 func schemaOfLeaf(t reflect.Type) *jsonschema.Schema {

@@ -15,6 +15,8 @@ type Plan struct {
 	Fleet *fleet.Fleet
 	// Groups are in name order.
 	Groups []*Group
+	// Left names the groups that exist but are not in the file.
+	Left []string
 	// Sweep deletes the supports that nothing uses once the groups are done.
 	Sweep    []Step
 	Warnings []string

@@ -56,6 +56,9 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 	out := &Plan{Fleet: p.Fleet}
 	var failures []error
 	for _, matched := range MatchUnits(p.Fleet, snapshot.Units) {
+		if matched.Spec == nil {
+			out.Left = append(out.Left, matched.Name)
+		}
 		if !p.Selects(matched.Name) {
 			continue
 		}

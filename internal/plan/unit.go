@@ -9,6 +9,9 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
+// WhyNew is the reason of every step of a unit that is to be created.
+const WhyNew = "the unit does not exist yet"
+
 // Replan plans a unit again from a fresh read, which is nil if the unit is gone.
 func (p *Planner) Replan(u *Unit, have *cloud.Unit) (*Unit, error) {
 	m := Match{Group: u.Group, Want: u.Want, Have: have}
@@ -101,7 +104,7 @@ func (p *Planner) why(u *Unit, have *cloud.Unit, edit cloud.Edit) string {
 	case u.Want == nil:
 		return "the file no longer asks for it"
 	case have == nil:
-		return "it does not exist yet"
+		return WhyNew
 	case edit.Effect == cloud.Rolls && u.Now > 0:
 		return "the platform replaces the machines at once"
 	case edit.Effect == cloud.Outdates && u.Now > 0:

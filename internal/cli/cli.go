@@ -1,0 +1,187 @@
+// Package cli is drover's command line: flags, prompts, exit codes and wiring.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/platform"
+)
+
+// The exit codes.
+const (
+	exitFailure = 1
+	exitChanges = 2
+	exitLoss    = 3
+)
+
+// The values of -o.
+const (
+	formatText     = "text"
+	formatJSON     = "json"
+	formatMarkdown = "markdown"
+)
+
+// extraFormats is the annotation that lists a command's formats beyond text and json.
+const extraFormats = "formats"
+
+// app is one run of the program.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	files   []string
+	format  string
+	sandbox sandboxFlag
+
+	// notes are the fleet files' warnings.
+	notes []string
+	// answered means that a JSON result has been written, so an error needs none of its own.
+	answered bool
+	// progress is set while a run is showing it.
+	progress atomic.Pointer[output.Progress]
+	// lastRetry is when a retry was last mentioned, in Unix seconds.
+	lastRetry atomic.Int64
+}
+
+// exitError ends the program with a code of its own. err may be nil.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e *exitError) Error() string {
+	if e.err == nil {
+		return fmt.Sprint("exit ", e.code)
+	}
+	return e.err.Error()
+}
+
+// Main runs drover as a process and returns its exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal stops the run cleanly; a second one kills it.
+	context.AfterFunc(ctx, stop)
+
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	err := a.root().ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	code := exitFailure
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		if code = exit.code; exit.err == nil {
+			return code
+		}
+	} else if ctx.Err() != nil {
+		err = errors.New("stopped; nothing was changed")
+	}
+	a.note(output.ErrorText(err))
+	if a.format == formatJSON && !a.answered {
+		_ = output.WriteJSON(a.stdout, output.NewHeader(err)) // the error is on standard error already
+	}
+	return code
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "drover",
+		Short: "Manage groups of cloud machines without undoing an autoscaler's work",
+		Long: "drover turns a fleet file into groups of cloud machines and keeps them that way.\n" +
+			"It never resets a size that an autoscaler has set, and loses no machine unannounced.\n\n" +
+			"Exit codes: 0 fine, 1 failure, 2 changes found (--detailed-exitcode), 3 refused as a loss.",
+		Version:           version(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.checkFormat(cmd) },
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	flags := root.PersistentFlags()
+	flags.StringArrayVarP(&a.files, "file", "f", []string{"drover.yaml"}, "fleet `file` or folder, or - for standard input; may repeat")
+	flags.StringVarP(&a.format, "output", "o", formatText, "`format` of the result: text or json; plan also has markdown")
+	flags.VarPF(&a.sandbox, "sandbox", "", "use the embedded cloud in .drover/, or with =URL one from 'drover sandbox serve'").NoOptDefVal = embedded
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		return formatsOf(cmd), cobra.ShellCompDirectiveNoFileComp
+	}))
+	root.AddCommand(
+		a.validateCommand(), a.schemaCommand(), a.versionCommand(),
+		a.planCommand(), a.applyCommand(), a.statusCommand(), a.scaleCommand(), a.destroyCommand(),
+		a.sandboxCommand(),
+	)
+	return root
+}
+
+func formatsOf(cmd *cobra.Command) []string {
+	return append([]string{formatText, formatJSON}, strings.Fields(cmd.Annotations[extraFormats])...)
+}
+
+func (a *app) checkFormat(cmd *cobra.Command) error {
+	if a.format = strings.ToLower(a.format); !slices.Contains(formatsOf(cmd), a.format) {
+		return fmt.Errorf("-o %s: %s prints %s", a.format, cmd.Name(), strings.Join(formatsOf(cmd), ", "))
+	}
+	return nil
+}
+
+// arguments wants exactly the named arguments, and explains the usual slips.
+func arguments(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) == len(names):
+			return nil
+		case slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "http://") }):
+			return errors.New("write --sandbox=URL, with the equals sign")
+		case len(names) == 0:
+			return fmt.Errorf("%s takes no arguments; name a fleet file with -f %s", cmd.CommandPath(), args[0])
+		}
+		return fmt.Errorf("usage: %s %s", cmd.CommandPath(), strings.Join(names, " "))
+	}
+}
+
+// load reads the fleet files and shows their problems.
+func (a *app) load() ([]*fleet.Fleet, output.Diagnostics, error) {
+	fleets, report := platform.Load(a.files, a.stdin)
+	diagnostics := output.Diagnostics(report.Diagnostics())
+	a.note(diagnostics.Text())
+	a.notes = diagnostics.Warnings()
+	if !report.Failed() {
+		return fleets, diagnostics, nil
+	}
+	if a.format == formatJSON {
+		err := errors.New(output.Count(len(diagnostics)-len(a.notes), "error") + " in the fleet files")
+		if err := writeJSON(a, diagnostics.JSON(nil, err)); err != nil {
+			return nil, nil, err
+		}
+	}
+	return nil, nil, &exitError{code: exitFailure}
+}
+
+// print writes a result to standard output.
+func (a *app) print(text string) error {
+	_, err := io.WriteString(output.Styled(a.stdout), text)
+	return err
+}
+
+// note writes to standard error, where a failure has nowhere to be reported.
+func (a *app) note(text string) { _, _ = io.WriteString(output.Styled(a.stderr), text) }
+
+func writeJSON[T any](a *app, result T) error {
+	a.answered = true
+	return output.WriteJSON(a.stdout, result)
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/platform"
+	"github.com/drover-project/drover/internal/sandbox"
+)
+
+const (
+	// embedded is the value of a bare --sandbox.
+	embedded        = "embedded"
+	sandboxVariable = "DROVER_SANDBOX"
+	stateDir        = ".drover"
+)
+
+// sandboxFlag is "", embedded or a loopback URL. It refuses anything else, an
+// empty value too: an unset shell variable must not lead to the real cloud.
+type sandboxFlag string
+
+func (s *sandboxFlag) String() string { return string(*s) }
+func (*sandboxFlag) Type() string     { return "URL" }
+
+func (s *sandboxFlag) Set(value string) error {
+	if value != embedded {
+		u, err := url.Parse(value)
+		if err != nil || u.Scheme != "http" || u.User != nil || !isLoopback(u.Hostname()) {
+			return errors.New("a sandbox's URL is on loopback, such as http://127.0.0.1:8080")
+		}
+	}
+	*s = sandboxFlag(strings.TrimRight(value, "/"))
+	return nil
+}
+
+func isLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && ip.IsLoopback()
+}
+
+// withSandbox calls use with the URL of the sandbox that the user chose, or
+// with "" if they chose none.
+func (a *app) withSandbox(use func(url string) error) error {
+	if fromEnv := os.Getenv(sandboxVariable); fromEnv != "" && (a.sandbox == "" || a.sandbox == embedded) {
+		if err := a.sandbox.Set(fromEnv); err != nil {
+			return fmt.Errorf("%s: %w", sandboxVariable, err)
+		}
+	}
+	switch a.sandbox {
+	case "":
+		return use("")
+	case embedded:
+		running, err := sandbox.Start("127.0.0.1:0", sandbox.Options{StateDir: stateDir})
+		if err != nil {
+			return err
+		}
+		err = use(running.URL)
+		return errors.Join(err, running.Close())
+	}
+	return use(string(a.sandbox))
+}
+
+// withCloud calls use with the options that lead to the real cloud or the sandbox.
+func (a *app) withCloud(ctx context.Context, use func(cloud.Options) error) error {
+	return a.withSandbox(func(url string) error {
+		options := cloud.Options{Endpoint: url, Pace: cloud.CloudPace}
+		if url != "" {
+			if err := (sandbox.Client{URL: url}).Ping(ctx); err != nil {
+				return err
+			}
+			options.Pace = cloud.SandboxPace
+		}
+		options.Pace.OnRetry = a.mentionRetry
+		return use(options)
+	})
+}
+
+// mentionRetry tells the user why things are slow, without flooding them.
+func (a *app) mentionRetry(err error) {
+	const quietSeconds = 10
+	if now, last := time.Now().Unix(), a.lastRetry.Load(); now-last < quietSeconds || !a.lastRetry.CompareAndSwap(last, now) {
+		return
+	}
+	if progress := a.progress.Load(); progress != nil {
+		progress.Note("retrying: " + err.Error())
+	} else {
+		a.note("retrying: " + output.Plain(err.Error()) + "\n")
+	}
+}
+
+// eachFleet opens every fleet's provider and works on them side by side. It
+// returns every fleet's error.
+func eachFleet[T any](ctx context.Context, fleets []*fleet.Fleet, options cloud.Options, work func(*fleet.Fleet, cloud.Provider) (T, error)) ([]T, error) {
+	results, errs := make([]T, len(fleets)), make([]error, len(fleets))
+	var workers errgroup.Group
+	workers.SetLimit(8)
+	for i, f := range fleets {
+		workers.Go(func() error {
+			provider, err := platform.Open(ctx, f, options)
+			if err == nil {
+				results[i], err = work(f, provider)
+			}
+			if errs[i] = err; err != nil && len(fleets) > 1 {
+				errs[i] = fmt.Errorf("fleet %s: %w", f.Name, err)
+			}
+			return nil
+		})
+	}
+	return results, errors.Join(append(errs, workers.Wait())...)
+}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/output"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "validate", Short: "Check fleet files, offline", Args: arguments(),
+		RunE: func(*cobra.Command, []string) error {
+			fleets, diagnostics, err := a.load()
+			if err != nil {
+				return err
+			}
+			if a.format == formatJSON {
+				return writeJSON(a, diagnostics.JSON(fleets, nil))
+			}
+			var text strings.Builder
+			for _, f := range fleets {
+				fmt.Fprintf(&text, "Fleet %s (%s, %s) is valid: %s in %s.\n", f.Name, f.Platform(), output.Plain(f.Scope()),
+					output.Count(len(f.Groups), "group"), output.Count(len(layout.Units(f, nil)), "unit"))
+			}
+			return a.print(text.String())
+		},
+	}
+}
+
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "schema", Short: "Print the JSON Schema of the fleet file", Args: arguments(),
+		RunE: func(*cobra.Command, []string) error {
+			schema := fleet.Schema()
+			// Strict validators refuse unknown keywords, so the plain schema goes without.
+			if a.format == formatJSON {
+				schema.Extras = map[string]any{"formatVersion": output.FormatVersion}
+			}
+			return writeJSON(a, schema)
+		},
+	}
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	type result struct {
+		output.Header
+		Version  string `json:"version"`
+		Go       string `json:"go"`
+		Platform string `json:"platform"`
+	}
+	return &cobra.Command{
+		Use: "version", Short: "Print drover's version", Args: arguments(),
+		RunE: func(*cobra.Command, []string) error {
+			r := result{Header: output.NewHeader(nil), Version: version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+			if a.format == formatJSON {
+				return writeJSON(a, r)
+			}
+			return a.print(fmt.Sprintf("drover %s (%s, %s)\n", r.Version, r.Go, r.Platform))
+		},
+	}
+}
+
+// version is what the Go tool stamped: a tag, or the commit.
+func version() string {
+	stamped := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		stamped = strings.Trim(info.Main.Version, "()")
+	}
+	return cmp.Or(stamped, "devel")
+}

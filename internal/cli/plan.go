@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/suggest"
+)
+
+// planFlags shape a plan.
+type planFlags struct {
+	plan.Options
+	upgradeImages bool
+}
+
+func (a *app) addPlanFlags(cmd *cobra.Command, f *planFlags) {
+	flags := cmd.Flags()
+	flags.BoolVar(&f.Prune, "prune", false, "delete groups that have left the file")
+	flags.BoolVar(&f.NoRoll, "no-roll", false, "defer changes that would make the platform replace machines")
+	flags.BoolVar(&f.NoDrain, "no-drain", false, "accept that nodes are replaced without being drained")
+	flags.BoolVar(&f.upgradeImages, "upgrade-images", false, "move pinned images to the newest of their family or alias")
+	a.addGroupFlag(cmd, &f.Groups)
+}
+
+func (a *app) addGroupFlag(cmd *cobra.Command, groups *[]string) {
+	cmd.Flags().StringSliceVar(groups, "group", nil, "only the group of this `name`; may repeat")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("group", a.completeGroups))
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		// An unset shell variable must not widen the command to every group.
+		if cmd.Flags().Changed("group") && len(*groups) == 0 {
+			return errors.New("--group needs a name")
+		}
+		return nil
+	}
+}
+
+func (a *app) completeGroups(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	fleets, _ := fleet.Load(slices.DeleteFunc(a.files, func(path string) bool { return path == "-" }), nil)
+	return groupNames(fleets), cobra.ShellCompDirectiveNoFileComp
+}
+
+func groupNames(fleets []*fleet.Fleet) []string {
+	var names []string
+	for _, f := range fleets {
+		for _, g := range f.Groups {
+			names = append(names, g.Name)
+		}
+	}
+	return names
+}
+
+// checkGroups refuses a --group that selects nothing.
+func checkGroups(asked, known []string) error {
+	for _, name := range asked {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("there is no group %q in the fleet files%s", name, suggest.Hint(name, known))
+		}
+	}
+	return nil
+}
+
+// job is one fleet, planned and ready to run.
+type job struct {
+	plan     *plan.Plan
+	executor *apply.Executor
+}
+
+func plansOf(jobs []job) output.Plans {
+	plans := make(output.Plans, len(jobs))
+	for i, j := range jobs {
+		plans[i] = j.plan
+	}
+	return plans
+}
+
+// withPlans plans every fleet, and calls use only if all could be planned.
+func (a *app) withPlans(ctx context.Context, flags planFlags, use func([]job) error) error {
+	fleets, _, err := a.load()
+	if err != nil {
+		return err
+	}
+	return a.withCloud(ctx, func(options cloud.Options) error {
+		options.UpgradeImages = flags.upgradeImages
+		jobs, err := eachFleet(ctx, fleets, options, func(f *fleet.Fleet, provider cloud.Provider) (job, error) {
+			planner := &plan.Planner{Fleet: f, Differ: provider, Options: flags.Options}
+			p, err := apply.Prepare(ctx, provider, planner)
+			return job{plan: p, executor: &apply.Executor{Provider: provider, Planner: planner, Pace: options.Pace}}, err
+		})
+		if err != nil {
+			return err
+		}
+		known := groupNames(fleets)
+		for _, j := range jobs {
+			known = append(known, j.plan.Left...)
+			for _, step := range j.plan.Sweep {
+				known = append(known, step.Group)
+			}
+		}
+		if err := checkGroups(flags.Groups, known); err != nil {
+			return err
+		}
+		return use(jobs)
+	})
+}
+
+func (a *app) planCommand() *cobra.Command {
+	var (
+		flags    planFlags
+		loss     lossFlags
+		detailed bool
+	)
+	cmd := &cobra.Command{
+		Use: "plan", Short: "Show what apply would change, and what that does to capacity", Args: arguments(),
+		Annotations: map[string]string{extraFormats: formatMarkdown},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withPlans(cmd.Context(), flags, func(jobs []job) error {
+				plans := plansOf(jobs)
+				// Only a limit that was spelt out fails a plan.
+				var verdict error
+				if loss.max.set {
+					verdict = loss.check(plans.Figures().Lost)
+				}
+				if err := a.showPlans(plans, verdict); err != nil || verdict != nil {
+					return errors.Join(verdict, err)
+				}
+				if detailed && plans.Steps() > 0 {
+					return &exitError{code: exitChanges}
+				}
+				return nil
+			})
+		},
+	}
+	a.addPlanFlags(cmd, &flags)
+	loss.addTo(cmd)
+	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 if there are changes")
+	return cmd
+}
+
+func (a *app) showPlans(plans output.Plans, verdict error) error {
+	switch a.format {
+	case formatJSON:
+		return writeJSON(a, plans.JSON(a.notes, nil, verdict))
+	case formatMarkdown:
+		return a.print(plans.Markdown(a.notes))
+	}
+	return a.print(plans.Text())
+}

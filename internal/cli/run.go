@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/output"
+)
+
+// runFlags are shared by the commands that write.
+type runFlags struct {
+	yes     bool
+	loss    lossFlags
+	timeout time.Duration
+}
+
+func (f *runFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "how long to wait for machines, in place of rollout.timeout")
+	f.loss.addTo(cmd)
+}
+
+// run shows the plans, gets them approved and carries them out.
+func (a *app) run(ctx context.Context, jobs []job, flags runFlags, question string) error {
+	plans := plansOf(jobs)
+	asks := !flags.yes && plans.Steps() > 0
+	if a.format != formatJSON {
+		if err := a.print(plans.Text()); err != nil {
+			return err
+		}
+	} else if asks {
+		a.note(plans.Text())
+	}
+	err := flags.loss.check(plans.Figures().Lost)
+	if err == nil && asks {
+		err = a.confirm(ctx, question)
+	}
+	var results output.Results
+	if err == nil {
+		results = a.execute(ctx, jobs, flags)
+		err = verdictOf(results)
+	}
+	switch {
+	case a.format == formatJSON:
+		return errors.Join(err, writeJSON(a, plans.JSON(a.notes, results, err)))
+	case results != nil && (err != nil || plans.Steps() > 0 || plans.Figures().Added() > 0):
+		return errors.Join(err, a.print("\n"+results.Text()))
+	}
+	return err
+}
+
+func (a *app) execute(ctx context.Context, jobs []job, flags runFlags) output.Results {
+	plans := plansOf(jobs)
+	progress := output.NewProgress(a.stderr, plans)
+	a.progress.Store(progress)
+	defer a.progress.Store(nil)
+	defer progress.Close()
+
+	slack := flags.loss.slack(plans.Figures().Lost)
+	results := make(output.Results, len(jobs))
+	var wg sync.WaitGroup
+	for i, j := range jobs {
+		j.executor.Slack, j.executor.Timeout, j.executor.Observe = slack, flags.timeout, progress.Observe
+		wg.Go(func() { results[i] = j.executor.Run(ctx, j.plan) })
+	}
+	wg.Wait()
+	return results
+}
+
+func verdictOf(results output.Results) error {
+	problems, code := results.Problems(), exitFailure
+	switch results.Worst() {
+	case apply.Done:
+		return nil
+	case apply.Refused:
+		code = exitLoss
+	case apply.Interrupted:
+		problems = append(problems, "stopped; run the same command again to finish")
+	}
+	return &exitError{code: code, err: errors.New(strings.Join(problems, "\n"))}
+}
+
+func (a *app) confirm(ctx context.Context, question string) error {
+	a.note("\n" + question + " Type yes to go ahead: ")
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // an unreadable answer is no answer
+		answers <- answer
+	}()
+	select {
+	case <-ctx.Done():
+		a.note("\n")
+		return ctx.Err()
+	case answer := <-answers:
+		if answer == "" {
+			a.note("\n")
+			return errors.New("there was no answer, and nothing was changed; pass --yes to go ahead without one")
+		}
+		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "yes" && answer != "y" {
+			return errors.New("cancelled; nothing was changed")
+		}
+	}
+	return nil
+}

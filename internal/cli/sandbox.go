@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+func (a *app) sandboxCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "sandbox", Short: "Run and steer the embedded cloud",
+		Long: "Run and steer the embedded cloud. The commands act on the state in .drover/, or on the\n" +
+			"server that --sandbox=URL or " + sandboxVariable + " names.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(a.serveCommand(), a.sandboxScaleCommand(), a.stockoutCommand(), &cobra.Command{
+		Use: "reset", Short: "Forget every resource and stockout", Args: arguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.steer("The sandbox is empty.", func(c sandbox.Client) error { return c.Reset(cmd.Context()) })
+		},
+	})
+	return cmd
+}
+
+// sandboxResult is the JSON result of the sandbox commands.
+type sandboxResult struct {
+	output.Header
+	Message string `json:"message"`
+	URL     string `json:"url,omitempty"`
+}
+
+func (a *app) tell(message, url string) error {
+	if a.format == formatJSON {
+		return writeJSON(a, sandboxResult{Header: output.NewHeader(nil), Message: message, URL: url})
+	}
+	return a.print(output.Plain(message) + "\n")
+}
+
+// steer acts on a sandbox, never on a real cloud.
+func (a *app) steer(message string, act func(sandbox.Client) error) error {
+	a.sandbox = cmp.Or(a.sandbox, embedded)
+	if err := a.withSandbox(func(url string) error { return act(sandbox.Client{URL: url}) }); err != nil {
+		return err
+	}
+	return a.tell(message, "")
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var (
+		listen  string
+		options sandbox.Options
+	)
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Serve the sandbox on a loopback port until stopped", Args: arguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if min(options.Latency, options.BootTime) < 0 || options.PageSize < 0 {
+				return errors.New("--latency, --boot-time and --page-size cannot be negative")
+			}
+			running, err := sandbox.Start(listen, options)
+			if err != nil {
+				return err
+			}
+			if err = a.tell("The sandbox is listening on "+running.URL, running.URL); err == nil {
+				<-cmd.Context().Done()
+			}
+			return errors.Join(err, running.Close())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&listen, "listen", "127.0.0.1:8080", "loopback `address`; port 0 picks a free one")
+	flags.DurationVar(&options.Latency, "latency", 0, "delay of every reply")
+	flags.DurationVar(&options.BootTime, "boot-time", 0, "how long a machine takes to boot (default: a fraction of a second)")
+	flags.IntVar(&options.PageSize, "page-size", 0, "cap on every page of a list (default: the real services' sizes)")
+	flags.StringVar(&options.StateDir, "state", "", "`folder` to keep the state in (default: memory only)")
+	return cmd
+}
+
+func (a *app) sandboxScaleCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "scale UNIT N", Short: "Play the load: set a unit's total as an autoscaler would", Args: arguments("UNIT", "N"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			total, err := parseCount(args[1])
+			if err != nil {
+				return err
+			}
+			return a.steer(fmt.Sprintf("%s now aims for %s.", args[0], output.Count(total, "machine")), func(c sandbox.Client) error {
+				return c.Scale(cmd.Context(), args[0], total)
+			})
+		},
+	}
+}
+
+func (a *app) stockoutCommand() *cobra.Command {
+	var spot, lift bool
+	cmd := &cobra.Command{
+		Use: "stockout ZONE", Short: "Stop new machines in a zone; running ones are spared", Args: arguments("ZONE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			stockout, machines := sim.Stockout{Zone: strings.ToLower(args[0]), SpotOnly: spot}, "machines"
+			if spot {
+				machines = "spot machines"
+			}
+			if lift {
+				return a.steer(fmt.Sprintf("%s has %s again.", stockout.Zone, machines), func(c sandbox.Client) error { return c.ClearStockout(cmd.Context(), stockout) })
+			}
+			return a.steer(fmt.Sprintf("%s is out of %s.", stockout.Zone, machines), func(c sandbox.Client) error { return c.Stockout(cmd.Context(), stockout) })
+		},
+	}
+	cmd.Flags().BoolVar(&spot, "spot", false, "only spot machines")
+	cmd.Flags().BoolVar(&lift, "clear", false, "end the stockout")
+	return cmd
+}

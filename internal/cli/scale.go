@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/platform"
+)
+
+func (a *app) scaleCommand() *cobra.Command {
+	var running runFlags
+	cmd := &cobra.Command{
+		Use: "scale GROUP N", Short: "Set an elastic group's total by hand, within its bounds", Args: arguments("GROUP", "N"),
+		Long: "Set an elastic group's total by hand, within its bounds. It does not ask, but shrinking\n" +
+			"needs --allow-loss or --max-loss. Write FLEET/GROUP if several fleets have such a group.",
+		ValidArgsFunction: a.completeGroups,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			total, err := parseCount(args[1])
+			if err != nil {
+				return err
+			}
+			fleets, _, err := a.load()
+			if err != nil {
+				return err
+			}
+			group, err := findGroup(fleets, args[0])
+			if err != nil {
+				return err
+			}
+			return a.withCloud(ctx, func(options cloud.Options) error {
+				provider, err := platform.Open(ctx, group.Fleet, options)
+				if err != nil {
+					return err
+				}
+				snapshot, err := provider.Read(ctx, cloud.ForInventory)
+				if err != nil {
+					return err
+				}
+				planner := &plan.Planner{Fleet: group.Fleet, Differ: provider}
+				p, err := planner.Scale(snapshot, group, total)
+				if err != nil {
+					return err
+				}
+				running.yes = true
+				return a.run(ctx, []job{{plan: p, executor: &apply.Executor{Provider: provider, Planner: planner, Pace: options.Pace}}}, running, "")
+			})
+		},
+	}
+	running.addTo(cmd)
+	return cmd
+}
+
+func findGroup(fleets []*fleet.Fleet, name string) (*fleet.Group, error) {
+	var found *fleet.Group
+	var places []string
+	for _, f := range fleets {
+		for _, g := range f.Groups {
+			if name == g.Name || name == f.Name+"/"+g.Name {
+				found, places = g, append(places, fmt.Sprintf("%s/%s (%s)", f.Name, g.Name, f.Scope()))
+			}
+		}
+	}
+	switch len(places) {
+	case 0:
+		return nil, checkGroups([]string{name}, groupNames(fleets))
+	case 1:
+		return found, nil
+	}
+	return nil, fmt.Errorf("%s could be %s; write FLEET/GROUP, or pass only that fleet's file", name, strings.Join(places, " or "))
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var selection plan.Options
+	cmd := &cobra.Command{
+		Use: "status", Short: "Show machines by zone against the bounds, and why any are missing", Args: arguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			fleets, _, err := a.load()
+			if err != nil {
+				return err
+			}
+			return a.withCloud(ctx, func(options cloud.Options) error {
+				status, err := eachFleet(ctx, fleets, options, func(f *fleet.Fleet, provider cloud.Provider) (output.FleetStatus, error) {
+					snapshot, err := provider.Read(ctx, cloud.ForStatus)
+					if err != nil {
+						return output.FleetStatus{}, err
+					}
+					return output.FleetStatus{Fleet: f, Groups: plan.MatchUnits(f, snapshot.Units)}, nil
+				})
+				if err != nil {
+					return err
+				}
+				return a.showStatus(status, selection)
+			})
+		},
+	}
+	a.addGroupFlag(cmd, &selection.Groups)
+	return cmd
+}
+
+func (a *app) showStatus(status output.Status, selection plan.Options) error {
+	var known []string
+	for i, f := range status {
+		for _, g := range f.Groups {
+			known = append(known, g.Name)
+		}
+		status[i].Groups = slices.DeleteFunc(f.Groups, func(g *plan.MatchedGroup) bool { return !selection.Selects(g.Name) })
+	}
+	if err := checkGroups(selection.Groups, known); err != nil {
+		return err
+	}
+	if a.format == formatJSON {
+		return writeJSON(a, status.JSON())
+	}
+	return a.print(status.Text())
+}

@@ -1,0 +1,196 @@
+package output
+
+import (
+	"encoding/json"
+	"io"
+
+	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// FormatVersion changes only when a reader of the JSON would break.
+const FormatVersion = 1
+
+// Header starts every JSON result.
+type Header struct {
+	FormatVersion int `json:"formatVersion"`
+	// Error is set when the command fails.
+	Error string `json:"error,omitempty"`
+}
+
+// NewHeader returns the header of a result that ended with err.
+func NewHeader(err error) Header {
+	if err != nil {
+		return Header{FormatVersion: FormatVersion, Error: err.Error()}
+	}
+	return Header{FormatVersion: FormatVersion}
+}
+
+// WriteJSON writes one result.
+func WriteJSON[T any](w io.Writer, result T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}
+
+// PlanJSON is the result of plan and, with Result, of apply, scale and destroy.
+type PlanJSON struct {
+	Header
+	MachinesLost int         `json:"machinesLost"`
+	Steps        []stepJSON  `json:"steps"`
+	Groups       []groupJSON `json:"groups"`
+	Warnings     []string    `json:"warnings"`
+	Result       *resultJSON `json:"result,omitempty"`
+}
+
+type stepJSON struct {
+	Action   string       `json:"action"`
+	Fleet    string       `json:"fleet"`
+	Group    string       `json:"group"`
+	Unit     string       `json:"unit,omitempty"`
+	Resource string       `json:"resource"`
+	Why      string       `json:"why"`
+	Changes  []changeJSON `json:"changes"`
+}
+
+type changeJSON struct {
+	Field string `json:"field"`
+	From  string `json:"from"`
+	To    string `json:"to"`
+}
+
+type groupJSON struct {
+	Fleet            string `json:"fleet"`
+	Name             string `json:"name"`
+	MachinesNow      int    `json:"machinesNow"`
+	MachinesAfter    int    `json:"machinesAfter"`
+	MachinesReplaced int    `json:"machinesReplaced"`
+	MachinesLost     int    `json:"machinesLost"`
+	MachinesOutdated int    `json:"machinesOutdated"`
+}
+
+type resultJSON struct {
+	State        apply.State   `json:"state"`
+	MachinesLost int           `json:"machinesLost"`
+	Units        []outcomeJSON `json:"units"`
+}
+
+type outcomeJSON struct {
+	Fleet   string      `json:"fleet"`
+	Group   string      `json:"group"`
+	Name    string      `json:"name"`
+	State   apply.State `json:"state"`
+	Running int         `json:"running"`
+	Error   string      `json:"error,omitempty"`
+}
+
+// JSON returns the plans and, if they were run, the results. notes are the
+// fleet files' warnings.
+func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
+	out := PlanJSON{
+		Header: NewHeader(err), MachinesLost: plans.Figures().Lost,
+		Steps: []stepJSON{}, Groups: []groupJSON{}, Warnings: append(plans.warnings(), notes...),
+	}
+	for _, p := range plans {
+		for _, step := range p.Steps() {
+			s := stepJSON{
+				Action: actionOf(step), Fleet: p.Fleet.Name, Group: step.Group, Unit: step.Unit,
+				Resource: step.Resource.String(), Why: step.Why, Changes: []changeJSON{},
+			}
+			for _, c := range step.Changes {
+				s.Changes = append(s.Changes, changeJSON(c))
+			}
+			out.Steps = append(out.Steps, s)
+		}
+		for _, g := range p.Groups {
+			f := g.Figures()
+			out.Groups = append(out.Groups, groupJSON{
+				Fleet: p.Fleet.Name, Name: g.Name, MachinesNow: f.Now, MachinesAfter: f.After,
+				MachinesReplaced: f.Replaced, MachinesLost: f.Lost, MachinesOutdated: f.Outdated,
+			})
+		}
+	}
+	if results != nil {
+		out.Result = results.json()
+	}
+	return out
+}
+
+func (results Results) json() *resultJSON {
+	out := &resultJSON{State: results.Worst(), MachinesLost: results.figures().Lost, Units: []outcomeJSON{}}
+	for _, r := range results {
+		for _, o := range r.Outcomes {
+			unit := outcomeJSON{Fleet: r.Plan.Fleet.Name, Group: o.Unit.Group, Name: o.Unit.Name(), State: o.State}
+			if o.Last != nil {
+				unit.Running = o.Last.Running
+			}
+			if o.Err != nil {
+				unit.Error = standing(o)
+			}
+			out.Units = append(out.Units, unit)
+		}
+	}
+	return out
+}
+
+// StatusJSON is the result of status.
+type StatusJSON struct {
+	Header
+	Groups   []groupStatus `json:"groups"`
+	Warnings []string      `json:"warnings"`
+}
+
+type groupStatus struct {
+	Fleet   string       `json:"fleet"`
+	Name    string       `json:"name"`
+	InFile  bool         `json:"inFile"`
+	Min     int          `json:"min"`
+	Max     int          `json:"max"`
+	Running int          `json:"running"`
+	Units   []unitStatus `json:"units"`
+}
+
+type unitStatus struct {
+	Name          string         `json:"name"`
+	Exists        bool           `json:"exists"`
+	Zones         []string       `json:"zones"`
+	Min           int            `json:"min"`
+	Max           int            `json:"max"`
+	Target        int            `json:"target"`
+	Running       int            `json:"running"`
+	RunningByZone map[string]int `json:"runningByZone"`
+	Outdated      int            `json:"outdated"`
+	Problem       string         `json:"problem"`
+}
+
+// JSON returns the status for scripts.
+func (s Status) JSON() StatusJSON {
+	out := StatusJSON{Header: NewHeader(nil), Groups: []groupStatus{}, Warnings: s.warnings()}
+	for _, f := range s {
+		for _, g := range f.Groups {
+			out.Groups = append(out.Groups, groupStatusOf(f.Fleet, g))
+		}
+	}
+	return out
+}
+
+func groupStatusOf(f *fleet.Fleet, g *plan.MatchedGroup) groupStatus {
+	out := groupStatus{Fleet: f.Name, Name: g.Name, InFile: g.Spec != nil, Units: []unitStatus{}}
+	for _, m := range g.Matches {
+		u := unitStatus{Name: m.Name(), Exists: m.Have != nil, Zones: m.Zones(), RunningByZone: map[string]int{}}
+		if m.Want != nil {
+			u.Min, u.Max = m.Want.Size.Min, m.Want.Size.Max
+		}
+		if have := m.Have; have != nil {
+			u.Target, u.Running, u.Outdated, u.Problem = have.Target, have.Running, have.Outdated, have.Problem.String()
+			for _, zone := range have.Zones {
+				u.RunningByZone[zone] = have.ByZone[zone].Running
+			}
+		}
+		out.Min, out.Max, out.Running = out.Min+u.Min, out.Max+u.Max, out.Running+u.Running
+		out.Units = append(out.Units, u)
+	}
+	return out
+}

@@ -1,0 +1,221 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// maxQuietGroups is how many groups with nothing to report are still drawn.
+const maxQuietGroups = 20
+
+// Plans are the plans of one run, one for each fleet.
+type Plans []*plan.Plan
+
+// Figures returns the sum over all fleets.
+func (plans Plans) Figures() plan.Figures {
+	var sum plan.Figures
+	for _, p := range plans {
+		sum = sum.Plus(p.Figures())
+	}
+	return sum
+}
+
+// Steps counts the steps of all fleets.
+func (plans Plans) Steps() int {
+	steps := 0
+	for _, p := range plans {
+		steps += len(p.Steps())
+	}
+	return steps
+}
+
+func (plans Plans) warnings() []string {
+	warnings := []string{}
+	for _, p := range plans {
+		for _, warning := range p.Warnings {
+			if len(plans) > 1 {
+				warning = "fleet " + p.Fleet.Name + ": " + warning
+			}
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
+}
+
+// Text returns the plans for a terminal. The last line sums up the machines.
+func (plans Plans) Text() string {
+	var out page
+	for _, p := range plans {
+		out.fleetHeading(p.Fleet)
+		groups, hidden := worthShowing(p.Groups, isQuiet)
+		for _, g := range groups {
+			out.plannedGroup(g)
+		}
+		if hidden > 0 {
+			out.line("  %s with no changes\n", Count(hidden, "group"))
+		}
+		for _, step := range p.Sweep {
+			out.line("%s %s %s  %s", symbol(step.Action), step.Action, Plain(step.Resource.String()), faint("("+step.Why+")"))
+		}
+		if len(p.Sweep) > 0 {
+			out.line("")
+		}
+	}
+	out.warnings(plans.warnings())
+	out.line("%s %s", bold(plans.headline()), machinesLine(plans.Figures(), red))
+	return out.String()
+}
+
+func (plans Plans) headline() string {
+	if steps := plans.Steps(); steps > 0 {
+		return "Plan: " + Count(steps, "step") + "."
+	}
+	return "No changes."
+}
+
+func isQuiet(g *plan.Group) bool {
+	f := g.Figures()
+	return f.Added() == 0 && f.Outdated == 0 && len(g.Steps()) == 0
+}
+
+// worthShowing leaves out the quiet groups if there are too many to take in.
+func worthShowing[T any](groups []T, quiet func(T) bool) (shown []T, hidden int) {
+	loud := slices.DeleteFunc(slices.Clone(groups), quiet)
+	if hidden = len(groups) - len(loud); hidden > maxQuietGroups {
+		return loud, hidden
+	}
+	return groups, 0
+}
+
+func (p *page) fleetHeading(f *fleet.Fleet) {
+	p.line("%s %s\n", bold("Fleet "+f.Name), faint(fmt.Sprintf("(%s, %s)", f.Platform(), Plain(f.Scope()))))
+}
+
+func (p *page) plannedGroup(g *plan.Group) {
+	steps, f := g.Steps(), g.Figures()
+	mark := " "
+	switch {
+	case len(steps) == 0:
+	case !slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Have != nil }):
+		mark = symbol(cloud.Create)
+	case !slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Want != nil }):
+		mark = symbol(cloud.Delete)
+	default:
+		mark = symbol(cloud.Update)
+	}
+	p.line("%s %s  %s machines%s", mark, bold(Plain(g.Name)), nowAndAfter(f), costs(f))
+	var bars []bar
+	for _, u := range g.Units {
+		b := unitBar(u.Match)
+		b.kept, b.replaced, b.added, b.lost, b.figure = u.Kept(), u.Replaced, u.Added(), u.Lost, nowAndAfter(u.Figures)
+		if u.Have != nil && u.Have.Problem != nil {
+			b.note = red(Plain(u.Have.Problem.String()))
+		}
+		bars = append(append(bars, b), zoneBars(u.Have)...)
+	}
+	p.bars(bars)
+	for _, step := range steps {
+		p.step(step)
+	}
+	p.line("")
+}
+
+func (p *page) step(step plan.Step) {
+	// A create explains itself, unless it is part of a change to what exists.
+	why := faint("(" + step.Why + ")")
+	if step.Why == plan.WhyNew {
+		why = ""
+	}
+	p.line("    %s %s %s  %s", symbol(step.Action), actionOf(step), Plain(step.Resource.String()), why)
+	if step.Why == plan.WhyNew {
+		p.settings(step.Changes)
+		return
+	}
+	for _, c := range step.Changes {
+		p.line("        %s: %s", Plain(c.Field), Plain(describeChange(step, c)))
+	}
+}
+
+// settings runs a new resource's fields together, since none of them is a surprise.
+func (p *page) settings(changes []cloud.Change) {
+	const width = 92
+	line := ""
+	for _, c := range changes {
+		item := Plain(c.Field + ": " + cmp.Or(c.To, "unset"))
+		if c.From != "" {
+			item = Plain(c.Field + ": " + c.From + " → " + cmp.Or(c.To, "unset"))
+		}
+		if line != "" && len(line)+len(item) > width {
+			p.line("        %s", faint(line))
+			line = ""
+		}
+		line = strings.TrimPrefix(line+"; "+item, "; ")
+	}
+	if line != "" {
+		p.line("        %s", faint(line))
+	}
+}
+
+func describeChange(step plan.Step, c cloud.Change) string {
+	if step.Action == cloud.Create && c.From == "" {
+		return c.To
+	}
+	return cmp.Or(c.From, "unset") + " → " + cmp.Or(c.To, "unset")
+}
+
+// actionOf calls an update a roll if the platform replaces machines for it.
+func actionOf(step plan.Step) string {
+	if step.Action == cloud.Update && step.Effect == cloud.Rolls {
+		return "roll"
+	}
+	return string(step.Action)
+}
+
+func symbol(action cloud.Action) string {
+	switch action {
+	case cloud.Create:
+		return green("+")
+	case cloud.Delete:
+		return red("-")
+	}
+	return yellow("~")
+}
+
+func nowAndAfter(f plan.Figures) string {
+	if f.Now == f.After {
+		return strconv.Itoa(f.Now)
+	}
+	return fmt.Sprintf("%d → %d", f.Now, f.After)
+}
+
+func costs(f plan.Figures) string {
+	text := ""
+	if f.Lost > 0 {
+		text += ", " + red(fmt.Sprintf("%d lost", f.Lost))
+	}
+	if f.Replaced > 0 {
+		text += ", " + yellow(fmt.Sprintf("%d replaced", f.Replaced))
+	}
+	if f.Outdated > 0 {
+		text += ", " + yellow(fmt.Sprintf("%d outdated", f.Outdated))
+	}
+	return text
+}
+
+func machinesLine(f plan.Figures, alarm func(...string) string) string {
+	kept, lost := fmt.Sprintf("%d kept", f.Kept()), fmt.Sprintf("%d lost", f.Lost)
+	if f.Outdated > 0 {
+		kept += fmt.Sprintf(" (%d outdated)", f.Outdated)
+	}
+	if f.Lost > 0 {
+		lost = alarm(lost)
+	}
+	return fmt.Sprintf("Machines: %s, %d added, %d replaced, %s.", kept, f.Added(), f.Replaced, lost)
+}

@@ -1,0 +1,133 @@
+package output
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/charmbracelet/colorprofile"
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+
+	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// Progress shows a run as it goes: a live row for each unit on a terminal,
+// and a plain line for each piece of news anywhere else.
+type Progress struct {
+	mu    sync.Mutex
+	out   io.Writer
+	live  *mpb.Progress
+	rows  map[*plan.Unit]*row
+	width int
+}
+
+type row struct {
+	bar  *mpb.Bar
+	news atomic.Pointer[string]
+}
+
+// NewProgress starts showing the progress of the plans on w.
+func NewProgress(w io.Writer, plans Plans) *Progress {
+	p := &Progress{out: Styled(w), rows: map[*plan.Unit]*row{}}
+	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
+		p.live = mpb.New(mpb.WithOutput(w), mpb.WithRefreshRate(100*time.Millisecond))
+		p.out = &colorprofile.Writer{Forward: p.live, Profile: profile(w)}
+	}
+	for _, fleetPlan := range plans {
+		for _, g := range fleetPlan.Groups {
+			for _, u := range g.Units {
+				if len(u.Steps) > 0 {
+					p.width = max(p.width, len(u.Name()))
+				}
+			}
+		}
+	}
+	return p
+}
+
+// Observe takes in an event. It is safe to call from many goroutines.
+func (p *Progress) Observe(event apply.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if event.Unit == nil {
+		p.print(fmt.Sprintf("%s %s (%s)", event.Step.Action, Plain(event.Step.Resource.String()), event.Step.Why))
+		return
+	}
+	name, r := fmt.Sprintf("%-*s", p.width, Plain(event.Unit.Name())), p.rows[event.Unit]
+	if event.Kind == apply.Finished {
+		if r != nil && r.bar != nil {
+			r.bar.Abort(true)
+		}
+		if r != nil || event.Outcome.State != apply.Done && event.Outcome.State != apply.Interrupted {
+			p.print(name + "  " + describeOutcome(event.Outcome))
+		}
+		return
+	}
+	news := fmt.Sprint(actionOf(event.Step), " ", event.Step.Resource)
+	if event.Kind == apply.Waiting {
+		if news = fmt.Sprintf("waiting: %d of %d running", event.Running, event.Goal); event.Running > event.Goal {
+			news = fmt.Sprintf("waiting for it to shrink: %d running", event.Running)
+		}
+		if event.Problem != nil {
+			news += ", " + event.Problem.Brief()
+		}
+	}
+	if r == nil {
+		r = p.newRow(event.Unit, name)
+	}
+	if last := r.news.Swap(new(Plain(news))); r.bar == nil && *last != Plain(news) {
+		p.print(name + "  " + Plain(news))
+	}
+	if r.bar != nil && event.Kind == apply.Waiting {
+		r.bar.SetTotal(int64(max(event.Goal, event.Running)), false)
+		r.bar.SetCurrent(int64(event.Running))
+	}
+}
+
+func (p *Progress) newRow(u *plan.Unit, name string) *row {
+	r := &row{}
+	r.news.Store(new(""))
+	if p.live != nil {
+		r.bar = p.live.New(0, mpb.BarStyle().Lbound("").Filler("█").Tip("█").Padding("░").Rbound(""), mpb.BarWidth(12),
+			mpb.PrependDecorators(decor.Name(name+" ")),
+			mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_GO, decor.WCSyncWidthR), decor.Any(func(decor.Statistics) string { return "  " + *r.news.Load() })))
+	}
+	p.rows[u] = r
+	return r
+}
+
+func describeOutcome(o *apply.Outcome) string {
+	switch {
+	case o.State == apply.Interrupted:
+		return yellow("stopped")
+	case o.State != apply.Done:
+		return red(string(o.State))
+	case o.Last == nil:
+		return green("deleted")
+	}
+	return green("done") + fmt.Sprintf(": %d running", o.Last.Running)
+}
+
+// Note shows a line among the progress.
+func (p *Progress) Note(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.print(Plain(text))
+}
+
+func (p *Progress) print(line string) {
+	_, _ = io.WriteString(p.out, line+"\n") // a run goes on even if nobody is watching
+}
+
+// Close waits until the live rows are gone.
+func (p *Progress) Close() {
+	if p.live != nil {
+		p.live.Wait()
+	}
+}

@@ -1,0 +1,101 @@
+package output
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// Results are where a run left its fleets.
+type Results []*apply.Result
+
+// Worst returns the state that decides how the run ends.
+func (results Results) Worst() apply.State {
+	seen := map[apply.State]bool{}
+	for _, r := range results {
+		seen[apply.Failed] = seen[apply.Failed] || r.SweepErr != nil
+		seen[apply.Interrupted] = seen[apply.Interrupted] || r.Interrupted
+		for _, o := range r.Outcomes {
+			seen[o.State] = true
+		}
+	}
+	for _, state := range []apply.State{apply.Interrupted, apply.Refused, apply.Failed, apply.Held} {
+		if seen[state] {
+			return state
+		}
+	}
+	return apply.Done
+}
+
+// Problems returns a line for each thing that did not get done.
+func (results Results) Problems() []string {
+	var problems []string
+	for _, r := range results {
+		for _, o := range r.Outcomes {
+			if o.State != apply.Done {
+				problems = append(problems, fmt.Sprintf("group %s, %s: %s", o.Unit.Group, o.Unit.Name(), standing(o)))
+			}
+		}
+		if r.SweepErr != nil {
+			problems = append(problems, fmt.Sprintf("fleet %s: removing what nothing uses: %v", r.Plan.Fleet.Name, r.SweepErr))
+		}
+	}
+	return problems
+}
+
+// standing says where a unit that is not done stands.
+func standing(o *apply.Outcome) string {
+	if o.State != apply.Interrupted {
+		return strings.ReplaceAll(o.Err.Error(), "\n", "; ")
+	}
+	if len(o.Pending) == 0 {
+		return "every step is done; the cloud goes on with its machines"
+	}
+	left := make([]string, len(o.Pending))
+	for i, step := range o.Pending {
+		left[i] = fmt.Sprint(step.Action, " ", step.Resource)
+	}
+	return fmt.Sprintf("%s done; not confirmed: %s", Count(len(o.Written), "step"), strings.Join(left, ", "))
+}
+
+func (results Results) figures() plan.Figures {
+	var sum plan.Figures
+	for _, r := range results {
+		for _, o := range r.Outcomes {
+			sum = sum.Plus(o.Figures())
+		}
+	}
+	return sum
+}
+
+// Text returns the machines as the run left them. The last line sums them up.
+func (results Results) Text() string {
+	var out page
+	for _, r := range results {
+		status := FleetStatus{Fleet: r.Plan.Fleet}
+		for _, o := range r.Outcomes {
+			if o.Unit.Want == nil && o.Last == nil {
+				continue
+			}
+			if n := len(status.Groups); n == 0 || status.Groups[n-1].Name != o.Unit.Group {
+				status.Groups = append(status.Groups, &plan.MatchedGroup{Name: o.Unit.Group})
+			}
+			g := status.Groups[len(status.Groups)-1]
+			g.Matches = append(g.Matches, plan.Match{Group: g.Name, Want: o.Unit.Want, Have: o.Last})
+		}
+		if len(status.Groups) > 0 {
+			out.fleetStatus(status, true)
+		}
+	}
+	headline := red("Not finished.")
+	switch results.Worst() {
+	case apply.Done:
+		headline = green("Done.")
+	case apply.Interrupted:
+		headline = yellow("Stopped.")
+	}
+	out.line("%s %s", headline, machinesLine(results.figures(), red))
+	return out.String()
+}

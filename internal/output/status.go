@@ -1,0 +1,90 @@
+package output
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// FleetStatus is one fleet's units as they are.
+type FleetStatus struct {
+	Fleet  *fleet.Fleet
+	Groups plan.Matching
+}
+
+// Status is the status of every fleet of a run.
+type Status []FleetStatus
+
+// Text returns the status for a terminal.
+func (s Status) Text() string {
+	var out page
+	var running, missing, outdated int
+	for _, f := range s {
+		out.fleetStatus(f, false)
+		for _, g := range f.Groups {
+			for _, u := range groupStatusOf(f.Fleet, g).Units {
+				running, missing, outdated = running+u.Running, missing+max(u.Target, u.Min, u.Running)-u.Running, outdated+u.Outdated
+			}
+		}
+	}
+	out.warnings(s.warnings())
+	out.line("%s %d running, %d missing, %d outdated.", bold("Machines:"), running, missing, outdated)
+	return out.String()
+}
+
+func (s Status) warnings() []string {
+	warnings := []string{}
+	for _, f := range s {
+		for _, g := range f.Groups {
+			if g.Spec == nil {
+				warnings = append(warnings, fmt.Sprintf("group %s is not in the file; apply --prune deletes it", g.Name))
+			}
+			for _, err := range slices.Concat(g.Unsafe, g.Unfit) {
+				warnings = append(warnings, fmt.Sprintf("group %s: %v", g.Name, err))
+			}
+		}
+	}
+	return slices.Compact(warnings)
+}
+
+// fleetStatus draws a fleet's groups. A brief one leaves problems to the caller,
+// and a long list of healthy groups out.
+func (p *page) fleetStatus(f FleetStatus, brief bool) {
+	p.fleetHeading(f.Fleet)
+	groups, hidden := []*plan.MatchedGroup(f.Groups), 0
+	if brief {
+		groups, hidden = worthShowing(groups, func(g *plan.MatchedGroup) bool {
+			return !slices.ContainsFunc(groupStatusOf(f.Fleet, g).Units, func(u unitStatus) bool { return u.Running < max(u.Min, u.Target) })
+		})
+	}
+	for _, g := range groups {
+		status := groupStatusOf(f.Fleet, g)
+		p.line("  %s  %d running", bold(Plain(g.Name)), status.Running)
+		var bars []bar
+		for i, u := range status.Units {
+			b := unitBar(g.Matches[i])
+			b.kept, b.missing = u.Running, max(u.Target-u.Running, 0)
+			if b.figure, b.note = fmt.Sprint(u.Running), Plain(u.Name); u.Target != u.Running {
+				b.figure = fmt.Sprintf("%d of %d", u.Running, u.Target)
+			}
+			if !u.Exists {
+				b.note += yellow(" does not exist")
+			} else if u.Outdated > 0 {
+				b.note += yellow(fmt.Sprintf("  %d outdated", u.Outdated))
+			}
+			bars = append(append(bars, b), zoneBars(g.Matches[i].Have)...)
+		}
+		p.bars(bars)
+		for _, u := range status.Units {
+			if u.Problem != "" && !brief {
+				p.line("    %s %s: %s", red("!"), Plain(u.Name), Plain(u.Problem))
+			}
+		}
+		p.line("")
+	}
+	if hidden > 0 {
+		p.line("  %s running as planned\n", Count(hidden, "group"))
+	}
+}

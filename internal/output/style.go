@@ -1,0 +1,74 @@
+// Package output words plans, results and status for people, as text or
+// Markdown, and for scripts, as JSON.
+package output
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/colorprofile"
+)
+
+var (
+	bold   = lipgloss.NewStyle().Bold(true).Render
+	faint  = lipgloss.NewStyle().Faint(true).Render
+	green  = lipgloss.NewStyle().Foreground(lipgloss.Green).Render
+	yellow = lipgloss.NewStyle().Foreground(lipgloss.Yellow).Render
+	red    = lipgloss.NewStyle().Foreground(lipgloss.Red).Bold(true).Render
+	cyan   = lipgloss.NewStyle().Foreground(lipgloss.Cyan).Render
+)
+
+// Styled returns a writer that passes colour on only where it is wanted.
+func Styled(w io.Writer) io.Writer {
+	return &colorprofile.Writer{Forward: w, Profile: profile(w)}
+}
+
+func profile(w io.Writer) colorprofile.Profile {
+	if os.Getenv("NO_COLOR") != "" {
+		return colorprofile.NoTTY
+	}
+	return colorprofile.Detect(w, os.Environ())
+}
+
+// page gathers lines of text.
+type page struct{ strings.Builder }
+
+func (p *page) line(format string, args ...any) {
+	p.WriteString(strings.TrimRight(fmt.Sprintf(format, args...), " ") + "\n")
+}
+
+func (p *page) warnings(warnings []string) {
+	for _, warning := range warnings {
+		p.line("%s %s", yellow("Warning:"), Plain(warning))
+	}
+	if len(warnings) > 0 {
+		p.line("")
+	}
+}
+
+// Plain spells out control characters, so that text from a file or a cloud
+// cannot break a line or steer the terminal.
+func Plain(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// Count returns "1 machine" or "2 machines".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
