@@ -15,6 +15,9 @@ func (s *Service) reconcile(g *group) {
 	s.roll(g)
 	s.rebalance(g)
 	g.Machines = slices.DeleteFunc(g.Machines, func(m *machine) bool { return m.isLeaving() && !m.exists() })
+	if g.Roll != nil && g.versionReached() {
+		g.Roll = nil
+	}
 	s.dropUnusedNodeTemplates(g)
 	s.book(g)
 }

@@ -246,9 +246,6 @@ func (s *Service) roll(g *group) {
 			s.applyUpdate(u, how)
 		}
 	}
-	if g.Roll != nil && g.versionReached() {
-		g.Roll = nil
-	}
 }
 
 // substitute plans a machine's successor in the same zone, in stock or not.
