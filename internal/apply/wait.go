@@ -28,7 +28,7 @@ func (r *unitRun) wait(ctx context.Context) error {
 				return err
 			}
 			goal := r.goal()
-			if r.Last.Running >= goal && r.shrunk() {
+			if r.Last.Running >= goal && r.shrunk() && !r.Last.Busy {
 				return nil
 			}
 			r.emit(Event{Kind: Waiting, Unit: r.Unit, Running: r.Last.Running, Goal: goal, Problem: r.Last.Problem})
@@ -92,6 +92,8 @@ func (r *unitRun) shortfall(waited time.Duration) error {
 		return fmt.Errorf("it still exists after %s", waited)
 	case r.Last == nil:
 		return errors.New("it does not exist; someone else may have deleted it")
+	case r.Last.Running >= r.goal() && r.Last.Busy:
+		return fmt.Errorf("the platform's operation on it has not ended after %s", waited)
 	case r.Last.Running >= r.goal():
 		return fmt.Errorf("%d machines still run after %s, above the max of %d", r.Last.Running, waited, r.Unit.Want.Size.Max)
 	case r.Last.Problem == nil:

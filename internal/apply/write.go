@@ -89,6 +89,9 @@ func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
 	if len(r.Pending) == 0 {
 		return true, nil
 	}
+	if r.Last != nil && r.Last.Busy {
+		return false, &cloud.Error{Kind: cloud.Busy, Call: "change " + r.Unit.Resource.String(), Cause: errors.New("an earlier operation on it has not ended")}
+	}
 	if err := r.guard(fresh); err != nil {
 		return false, err
 	}

@@ -41,6 +41,9 @@ type Unit struct {
 	Revision string
 	// Deleting means that the unit is on its way out and still holds its name.
 	Deleting bool
+	// Busy means that the platform is in the middle of an operation on the
+	// unit. It takes no write meanwhile, and its size may include a surge.
+	Busy bool
 
 	// Target is the number of machines that the cloud aims for.
 	Target int
