@@ -19,11 +19,55 @@ func (g *GKEFleet) Region() string {
 
 // GKEGroup holds what only a node pool has.
 type GKEGroup struct {
-	ServiceAccount string   `json:"serviceAccount"`
-	NetworkTags    []string `json:"networkTags"`
-	AutoUpgrade    *bool    `json:"autoUpgrade"`
-	Sandbox        string   `json:"sandbox"`
-	MinCPUPlatform string   `json:"minCpuPlatform"`
+	ServiceAccount   string           `json:"serviceAccount" doc:"An account's address, or default, which is the project's Compute Engine account."`
+	Scopes           []string         `json:"scopes" doc:"OAuth scopes of the service account. Default: cloud-platform."`
+	WorkloadMetadata WorkloadMetadata `json:"workloadMetadata" doc:"Which metadata server pods see. Default: GKE_METADATA, which needs Workload Identity on the cluster."`
+	NetworkTags      []string         `json:"networkTags" doc:"Network tags of the nodes, for firewall rules."`
+	Preemptible      *bool            `json:"preemptible" doc:"Use the older kind of spot machine, which lives 24 hours at most."`
+	GPUs             *GPUs            `json:"gpus" doc:"The accelerators of each node."`
+	LocalSSDs        int              `json:"localSSDs" doc:"The number of scratch disks of each node."`
+	MinCPUPlatform   string           `json:"minCpuPlatform" doc:"The oldest processor to run on, such as Intel Cascade Lake."`
+	Shielded         *Shielded        `json:"shielded" doc:"Shielded VM options. Default: secure boot and integrity monitoring."`
+	Reservation      string           `json:"reservation" doc:"any, none, or the name of a reservation."`
+	DiskKMSKey       string           `json:"diskKmsKey" doc:"The Cloud KMS key of the boot disk."`
+	Metadata         Labels           `json:"metadata" doc:"Instance metadata. Values are never printed."`
+	Sandbox          Sandbox          `json:"sandbox" doc:"Run pods in GKE Sandbox."`
+	MaxPodsPerNode   int              `json:"maxPodsPerNode" jsonschema:"minimum=8" doc:"Default: the cluster's."`
+
+	AutoRepair     *bool          `json:"autoRepair" doc:"Let GKE recreate unhealthy nodes. Default: true."`
+	AutoUpgrade    *bool          `json:"autoUpgrade" doc:"Let GKE upgrade the nodes. Default: true."`
+	LocationPolicy LocationPolicy `json:"locationPolicy" doc:"Where GKE's autoscaler adds nodes. Default: ANY for spot, else BALANCED."`
+	RespectPDBs    *bool          `json:"respectPDBs" doc:"Honour PodDisruptionBudgets, for up to an hour, when the pool is deleted. Default: false."`
 
 	Raw Raw `json:"raw" doc:"A merge patch on the node pool."`
 }
+
+// Sandbox is a runtime that isolates pods from the node's kernel.
+type Sandbox string
+
+// GVisor is the runtime of GKE Sandbox.
+const GVisor Sandbox = "gvisor"
+
+func (Sandbox) choices() []string { return names(GVisor) }
+
+// WorkloadMetadata says which metadata server answers pods.
+type WorkloadMetadata string
+
+// The metadata servers, spelt as GKE spells them.
+const (
+	GKEMetadata WorkloadMetadata = "GKE_METADATA"
+	GCEMetadata WorkloadMetadata = "GCE_METADATA"
+)
+
+func (WorkloadMetadata) choices() []string { return names(GKEMetadata, GCEMetadata) }
+
+// LocationPolicy says in which zones GKE's autoscaler adds nodes.
+type LocationPolicy string
+
+// The location policies, spelt as GKE spells them.
+const (
+	LocationBalanced LocationPolicy = "BALANCED"
+	LocationAny      LocationPolicy = "ANY"
+)
+
+func (LocationPolicy) choices() []string { return names(LocationBalanced, LocationAny) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/gce"
+	"github.com/drover-project/drover/internal/cloud/gke"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
@@ -21,6 +22,7 @@ type adapter struct {
 
 var adapters = map[fleet.Platform]adapter{
 	fleet.GCE: {gce.Validate, gce.Open},
+	fleet.GKE: {gke.Validate, gke.Open},
 }
 
 // Load reads fleet files and checks them against their platforms' rules, offline.

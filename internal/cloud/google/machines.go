@@ -53,10 +53,15 @@ func (s MIGs) Machines(ctx context.Context, r cloud.Resource) ([]*compute.Manage
 
 // Settled reports whether every machine of a MIG runs, on the current template.
 func Settled(mig *compute.InstanceGroupManager) bool {
+	return Steady(mig) && Value(mig.Status.VersionTarget).IsReached
+}
+
+// Steady reports whether every machine of a MIG runs, on whatever template.
+func Steady(mig *compute.InstanceGroupManager) bool {
 	status := Value(mig.Status)
 	allRun := Value(mig.CurrentActions).None == mig.TargetSize &&
 		(status.CurrentInstanceStatuses == nil || status.CurrentInstanceStatuses.Running == mig.TargetSize)
-	return status.IsStable && Value(status.VersionTarget).IsReached && allRun
+	return status.IsStable && allRun
 }
 
 // CountMachine adds a machine to a unit's Running, Failed, ByZone and Problem.

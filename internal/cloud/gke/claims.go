@@ -1,0 +1,83 @@
+package gke
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
+)
+
+// Claims tell a setting that has left the file from one that others made.
+// They are kept in resource labels, which cannot be written without rolling
+// the nodes. So they cover only what is written at no other time: the resource
+// labels themselves, and what is fixed when the pool is made.
+
+// claimedAtCreation are the fields of config to which GKE may add by itself.
+var claimedAtCreation = []string{"resourceLabels", "metadata", "accelerators", "reservationAffinity"}
+
+// taintsOfGKE are the keys of the taints that GKE puts on some kinds of node.
+var taintsOfGKE = []string{"nvidia.com/gpu", "google.com/tpu", "kubernetes.io/arch", "node.kubernetes.io/os", "cloud.google.com/gke-queued"}
+
+// initialClaims returns the claims of a new pool. They include raw's nulls, so
+// that a default which GKE puts in such a place is not a change.
+func initialClaims(wanted, raw *doc.Node) doc.Claims {
+	claimed := doc.Obj(nil)
+	for _, name := range claimedAtCreation {
+		claimed.Set(wanted.Get("config", name).Clone(), "config", name)
+	}
+	claimed.Get("config", "metadata").Remove(legacyEndpointsKey)
+	return doc.Overlay(nil, doc.Patch(claimed, nullsOf(raw)), nil, nil).Claims
+}
+
+// nullsOf returns a patch with only its nulls, or nil if it has none.
+func nullsOf(patch *doc.Node) *doc.Node {
+	if patch == nil || patch.Kind == doc.Null {
+		return patch
+	}
+	nulls := doc.Obj(nil)
+	for name, value := range patch.Fields {
+		nulls.Set(nullsOf(value), name)
+	}
+	if len(nulls.Fields) == 0 {
+		return nil
+	}
+	return nulls
+}
+
+// claimsOn returns what the file speaks for on a pool that drover made. Node
+// labels, taints and network tags have no stored claims, so that is all of
+// them but GKE's own.
+func claimsOn(r *record) doc.Claims {
+	config := google.Value(r.pool.Config)
+	claims := readClaims(config.ResourceLabels)
+	for key := range config.Labels {
+		claims.Add("config.labels." + key)
+	}
+	for _, tag := range config.Tags {
+		claims.Add("config.tags." + tag)
+	}
+	for _, taint := range config.Taints {
+		if !slices.Contains(taintsOfGKE, taint.Key) {
+			claims.Add("config.taints." + taintID(taint.Key, taint.Effect))
+		}
+	}
+	return claims
+}
+
+// claimsAfter returns the claims to store when a pool's resource labels are updated.
+func claimsAfter(r *record, wanted *doc.Node) doc.Claims {
+	claimsOf := func(pool *doc.Node) doc.Claims {
+		claims, labels := doc.Claims{}, pool.Get("config", "resourceLabels")
+		for _, key := range labels.Names() {
+			if labels.Get(key).Kind != doc.Null {
+				claims.Add("config.resourceLabels." + key)
+			}
+		}
+		return claims
+	}
+	claims, old := readClaims(google.Value(r.pool.Config).ResourceLabels), claimsOf(r.document)
+	maps.DeleteFunc(claims, func(claim string, _ bool) bool { return old[claim] })
+	maps.Copy(claims, claimsOf(wanted))
+	return claims
+}

@@ -1,0 +1,184 @@
+package gke
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// comparison is the file's settings laid over a pool's. Diff words it, and
+// Write works it out again to send it.
+type comparison struct {
+	record  *record
+	adopted bool
+	// The documents are in canonical form.
+	live, wanted, merged *doc.Node
+	differences          []doc.Difference
+}
+
+func compare(u *layout.Unit, r *record) comparison {
+	c := comparison{record: r, adopted: u.Adopted, live: livePool(r.document), wanted: wantedPool(u, r.document)}
+	if r.document != nil {
+		c.wanted.Get("networkConfig").Remove("createPodRange") // it is never read back
+		if quota := []string{"config", "kubeletConfig", "cpuCfsQuota"}; c.wanted.Get(quota...) != nil && c.live.Get(quota...) == nil {
+			c.live.Set(doc.Bool(true), quota...) // the one flag that is on when it is absent
+		}
+	}
+	align(c.live, c.wanted)
+	var claims doc.Claims
+	if !u.Adopted {
+		claims = claimsOn(r)
+	}
+	overlaid := doc.Overlay(c.live, c.wanted, claims, same)
+	c.merged, c.differences = overlaid.Merged, overlaid.Differences
+	return c
+}
+
+// align gives live the objects that wanted has, since GKE leaves out one that
+// holds only zeros. It ends wanted lists with nulls, since a list is replaced whole.
+func align(live, wanted *doc.Node) {
+	for name, child := range wanted.Fields {
+		switch {
+		case child.Kind == doc.Object:
+			if live.Fields[name] == nil {
+				live.Fields[name] = doc.Obj(nil)
+			}
+			if live.Fields[name].Kind == doc.Object {
+				align(live.Fields[name], child)
+			}
+		case len(child.Items) > 0 && child.Items[0].Kind == doc.Object:
+			for len(child.Items) < len(live.Get(name).Elements()) {
+				child.Items = append(child.Items, doc.Absent())
+			}
+		}
+	}
+}
+
+// fieldOf returns the field that a difference lies in.
+func (c comparison) fieldOf(d doc.Difference) field {
+	i := slices.IndexFunc(updatable, func(f field) bool { return f.holds(d.Path) })
+	// An object is cleared by sending an empty one. Nothing clears any other value.
+	if i < 0 || updatable[i].in(c.merged) == nil && google.Value(updatable[i].in(c.live)).Kind != doc.Object {
+		return field{part: partFixed, effect: cloud.NeedsSuccessor}
+	}
+	return updatable[i]
+}
+
+// edits returns one edit for each call that the differences need, in the order of sending.
+func (c comparison) edits(pool cloud.Resource) []cloud.Edit {
+	changes := map[string][]cloud.Change{}
+	for _, d := range c.differences {
+		part := c.fieldOf(d).part
+		changes[part] = append(changes[part], changeOf(d))
+	}
+	var edits []cloud.Edit
+	for _, f := range slices.Concat(updatable, []field{{part: partFixed, effect: cloud.NeedsSuccessor}}) {
+		if changes[f.part] != nil {
+			edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: pool, Part: f.part, Changes: changes[f.part], Effect: f.effect})
+			delete(changes, f.part)
+		}
+	}
+	return edits
+}
+
+// request returns the body of one part's call. It holds only fields that differ, each whole.
+func (c comparison) request(part string) *doc.Node {
+	pool, body := forAPI(c.merged), doc.Obj(nil)
+	for _, d := range c.differences {
+		f := c.fieldOf(d)
+		if f.part != part {
+			continue
+		}
+		if value, at := f.in(pool), strings.Split(f.request, "."); value != nil {
+			body.Set(value, at...)
+		} else {
+			body.Set(doc.Obj(nil), at[0])
+		}
+	}
+	switch part {
+	case partRollout:
+		if settings := body.Get("upgradeSettings"); settings.Get("strategy").String() == strategySurge {
+			settings.Remove("blueGreenSettings")
+		} else {
+			settings.Remove("maxSurge")
+			settings.Remove("maxUnavailable")
+		}
+	case partMachine:
+		// The size is a number in a pool, and text in a request.
+		size := doc.Text(pool.Get("config", "diskSizeGb").String())
+		if body.Get("diskSizeGb") != nil {
+			body.Set(size, "diskSizeGb")
+		}
+		if body.Get("bootDisk") != nil {
+			body.Set(size, "bootDisk", "sizeGb")
+			body.Set(pool.Get("config", "diskType"), "bootDisk", "diskType")
+		}
+	case partTags:
+		if labels := body.Get("resourceLabels", "labels"); labels != nil && !c.adopted {
+			writeClaims(labels, claimsAfter(c.record, c.wanted))
+		}
+	}
+	return body
+}
+
+// fieldNames turns the API's paths into the fleet file's. The first match counts.
+var fieldNames = strings.NewReplacer(
+	"config.labels.", "labels.",
+	"config.resourceLabels.", "tags.",
+	"config.machineType", "machineType",
+	"config.imageType", "image",
+	"config.diskSizeGb", "disk.sizeGB",
+	"config.diskType", "disk.type",
+	"config.bootDisk.provisionedIops", "disk.iops",
+	"config.bootDisk.provisionedThroughput", "disk.throughput",
+	"config.bootDiskKmsKey", "diskKmsKey",
+	"config.spot", "spot",
+	"config.preemptible", "preemptible",
+	"config.serviceAccount", "serviceAccount",
+	"config.oauthScopes", "scopes",
+	"config.minCpuPlatform", "minCpuPlatform",
+	"config.localSsdCount", "localSSDs",
+	"config.accelerators[0].acceleratorType", "gpus.type",
+	"config.accelerators[0].acceleratorCount", "gpus.count",
+	"config.sandboxConfig.type", "sandbox",
+	"config.shieldedInstanceConfig.enableSecureBoot", "shielded.secureBoot",
+	"config.shieldedInstanceConfig.enableIntegrityMonitoring", "shielded.integrityMonitoring",
+	"config.workloadMetadataConfig.mode", "workloadMetadata",
+	"maxPodsConstraint.", "",
+	"management.", "",
+	"upgradeSettings.max", "rollout.max",
+	"nodeDrainConfig.respectPdbDuringNodePoolDeletion", "respectPDBs",
+)
+
+// headerValue matches the headers that containerd sends to a registry, which may hold a token.
+var headerValue = regexp.MustCompile(`^config\.containerdConfig\..*\.header\[\d+\]\.value`)
+
+// changeOf words a difference for people, without its secrets.
+func changeOf(d doc.Difference) cloud.Change {
+	switch {
+	case strings.HasPrefix(d.Path, "config.metadata."), headerValue.MatchString(d.Path):
+		return cloud.Hidden(strings.TrimPrefix(d.Path, "config."), d.From, d.To)
+	case strings.HasPrefix(d.Path, "config.taints."):
+		return cloud.Change{Field: "taints", From: kubernetesTaint(d.From), To: kubernetesTaint(d.To)}
+	case strings.HasPrefix(d.Path, "config.tags."):
+		return cloud.Change{Field: "networkTags", From: d.From, To: d.To}
+	}
+	return cloud.Change{Field: fieldNames.Replace(d.Path), From: d.From, To: d.To}
+}
+
+// kubernetesTaint respells a taint's effect as the fleet file has it.
+func kubernetesTaint(taint string) string {
+	var respelt string
+	for effect, atGKE := range taintEffects {
+		if pair, ok := strings.CutSuffix(taint, ":"+atGKE); ok {
+			respelt = pair + ":" + string(effect)
+		}
+	}
+	return cmp.Or(respelt, taint)
+}

@@ -1,0 +1,108 @@
+package gke
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Diff returns one edit for each call: first those that leave the nodes alone,
+// then zones and bounds, and last those that make GKE roll the nodes.
+func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error) {
+	switch {
+	case want == nil:
+		return diffDelete(have), nil
+	case have == nil:
+		return diffCreate(want), nil
+	}
+	r := recordOf(have)
+	sizing, targets := zoneEdits(want.Zones, have)
+	live := scalingOf(r.pool)
+	if changes := live.changesTo(wantedScaling(want, live)); len(changes) > 0 {
+		// After the zones, or total bounds would thin out zones that are to stay.
+		sizing = append(sizing, cloud.Edit{Action: cloud.Update, Resource: have.Resource, Part: partAutoscaling, Changes: changes, SetsBounds: true})
+	}
+	edits := slices.Concat(compare(want, r).edits(have.Resource), sizing)
+	slices.SortStableFunc(edits, func(a, b cloud.Edit) int { return int(a.Effect - b.Effect) })
+	return cloud.Delta{
+		Unit: have.Resource, Edits: edits, Sizing: cloud.ByResize, ZoneTargets: targets,
+		Outdated: have.Outdated, Drains: true, Warnings: warnings(have, edits),
+	}, nil
+}
+
+func diffCreate(want *layout.Unit) cloud.Delta {
+	c := compare(want, recordOf(nil))
+	var changes cloud.Changes
+	changes.Add("zones", "", strings.Join(want.Zones, ", "))
+	changes.Add("size", "", strconv.Itoa(boundsPerZone(want).Min*len(want.Zones)))
+	changes = append(changes, scaling{}.changesTo(wantedScaling(want, scaling{}))...)
+	for _, d := range c.differences {
+		changes = append(changes, changeOf(d))
+	}
+	pool, targets := cloud.Resource{Kind: kindPool, Name: want.Name}, map[string]int{}
+	for _, zone := range want.Zones {
+		targets[zone] = 0
+	}
+	return cloud.Delta{
+		Unit: pool, Edits: []cloud.Edit{{Action: cloud.Create, Resource: pool, Changes: changes}},
+		Sizing: cloud.ByResize, ZoneTargets: targets, Drains: true,
+		// GKE's own pods do not run in a sandbox, so it needs an ordinary pool first.
+		Late: sandboxOf(c.wanted) != "",
+	}
+}
+
+func sandboxOf(pool *doc.Node) string { return pool.Get("config", "sandboxConfig", "type").String() }
+
+func diffDelete(have *cloud.Unit) cloud.Delta {
+	delta := cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}, Drains: true}
+	if have.Running > 0 && !have.Deleting && !google.Value(recordOf(have).pool.NodeDrainConfig).RespectPdbDuringNodePoolDeletion {
+		delta.Warnings = []string{"GKE ignores PodDisruptionBudgets when it deletes a pool; to have them honoured, first apply gke.respectPDBs: true"}
+	}
+	return delta
+}
+
+// zoneEdits adds zones before it drops any, so that nodes go only once the
+// new ones run. It also returns each zone's size after that.
+func zoneEdits(zones []string, have *cloud.Unit) (edits []cloud.Edit, targets map[string]int) {
+	both := slices.Compact(slices.Sorted(slices.Values(slices.Concat(have.Zones, zones))))
+	add := func(part string, from, to []string) {
+		var changes cloud.Changes
+		if changes.Add("zones", strings.Join(from, ", "), strings.Join(to, ", ")) {
+			edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: have.Resource, Part: part, Changes: changes, SetsBounds: part == partDropZones})
+		}
+	}
+	add(partAddZones, have.Zones, both)
+	add(partDropZones, both, zones)
+
+	// GKE sizes a new zone like the others. The executor reads what it chose before any resize.
+	old := max(len(have.Zones), 1)
+	targets = map[string]int{}
+	for _, zone := range zones {
+		if targets[zone] = recordOf(have).targets[zone]; !slices.Contains(have.Zones, zone) {
+			targets[zone] = (have.Target + old - 1) / old
+		}
+	}
+	return edits, targets
+}
+
+func warnings(have *cloud.Unit, edits []cloud.Edit) []string {
+	var list []string
+	rolls := slices.DeleteFunc(slices.Clone(edits), func(e cloud.Edit) bool { return e.Effect != cloud.Rolls })
+	if len(rolls) > 1 && have.Machines() > 0 {
+		list = append(list, fmt.Sprintf("GKE takes one kind of change at a time, so these changes roll the nodes of %s %d times", have.Name, len(rolls)))
+	}
+	if have.Busy {
+		list = append(list, fmt.Sprintf("GKE is in the middle of an operation on %s, so its size may include surge nodes; apply waits for it", have.Name))
+	}
+	// A shortage that has passed is not worth a word, and one that lasts is the unit's Problem.
+	if verdict := verdictOn(recordOf(have)); verdict != nil && verdict.Kind == cloud.Other {
+		list = append(list, fmt.Sprintf("GKE reports an error on %s: %s", have.Name, verdict.Message))
+	}
+	return list
+}

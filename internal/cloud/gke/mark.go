@@ -1,0 +1,69 @@
+package gke
+
+import (
+	"encoding/base32"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// A pool has no description, so drover's notes on it are resource labels.
+const (
+	labelFleet      = "drover-fleet"
+	labelGroup      = "drover-group"
+	labelSlot       = "drover-slot"
+	labelGeneration = "drover-generation"
+	// labelClaims is followed by a number, since a value has little room.
+	labelClaims = "drover-claims-"
+
+	maxLabelValue = 63
+)
+
+// labelEncoding uses only characters that a label's value may have.
+var labelEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
+
+func markLabels(m cloud.Mark) fleet.Labels {
+	return fleet.Labels{labelFleet: m.Fleet, labelGroup: m.Group, labelSlot: m.Slot, labelGeneration: strconv.Itoa(m.Generation)}
+}
+
+func markOf(labels fleet.Labels) cloud.Mark {
+	generation, err := strconv.Atoi(labels[labelGeneration])
+	if err != nil || labels[labelFleet] == "" || labels[labelGroup] == "" || labels[labelSlot] == "" {
+		return cloud.Mark{}
+	}
+	return cloud.Mark{Fleet: labels[labelFleet], Group: labels[labelGroup], Slot: labels[labelSlot], Generation: generation}
+}
+
+// isNote reports whether a resource label is one of drover's own.
+func isNote(key string) bool {
+	return slices.Contains([]string{labelFleet, labelGroup, labelSlot, labelGeneration}, key) || strings.HasPrefix(key, labelClaims)
+}
+
+func readClaims(labels fleet.Labels) doc.Claims {
+	var text strings.Builder
+	for i := 0; labels[labelClaims+strconv.Itoa(i)] != ""; i++ {
+		text.WriteString(labels[labelClaims+strconv.Itoa(i)])
+	}
+	decoded, err := labelEncoding.DecodeString(text.String())
+	if err != nil {
+		return doc.Claims{} // claiming nothing removes nothing
+	}
+	return doc.ParseClaims(string(decoded))
+}
+
+// writeClaims replaces the claims in a pool's resource labels.
+func writeClaims(labels *doc.Node, claims doc.Claims) {
+	for _, key := range labels.Names() {
+		if strings.HasPrefix(key, labelClaims) {
+			labels.Remove(key)
+		}
+	}
+	text := labelEncoding.EncodeToString([]byte(claims.String()))
+	for i, chunk := range slices.Collect(slices.Chunk([]byte(text), maxLabelValue)) {
+		labels.Set(doc.Text(string(chunk)), labelClaims+strconv.Itoa(i))
+	}
+}

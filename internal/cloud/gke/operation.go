@@ -1,0 +1,103 @@
+package gke
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+
+	"google.golang.org/api/container/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+)
+
+// mutation is a request that starts an operation.
+type mutation func(context.Context) google.Call[*container.Operation]
+
+// The gRPC codes of operations that may succeed when they are tried again.
+const (
+	codeAborted     = 10
+	codeInternal    = 13
+	codeUnavailable = 14
+)
+
+var (
+	// clusterBusy matches the refusals that come without a reason code.
+	clusterBusy = regexp.MustCompile(`(?i)incompatible operation|operation .* is currently|wait and try again`)
+	// computeCode matches the codes that GKE quotes from Compute, such as [GCE_STOCKOUT].
+	computeCode = regexp.MustCompile(`\[[A-Z_]+\]`)
+)
+
+// operate sends a request once and waits for its operation to end.
+func (p *Provider) operate(ctx context.Context, what string, pool cloud.Resource, send mutation) error {
+	// Waiting for the lock would send a request that was worked out from an old read.
+	if !p.operating.TryLock() {
+		return &cloud.Error{Kind: cloud.Busy, Call: what, Cause: errors.New("the cluster takes one operation at a time")}
+	}
+	defer p.operating.Unlock()
+	op, err := google.Send(ctx, what, send)
+	if refusal, ok := errors.AsType[*cloud.Error](err); ok && refusal.Kind == cloud.Invalid && clusterBusy.MatchString(err.Error()) {
+		refusal.Kind = cloud.Busy
+	}
+	if err != nil {
+		return err
+	}
+	waiter, name := p.pace.Waiter(), p.location+"/operations/"+op.Name
+	for op.Status != "DONE" {
+		if err := waiter.Pause(ctx); err != nil {
+			return err
+		}
+		op, err = google.Read(ctx, p.pace, "wait to "+what, func(ctx context.Context) google.Call[*container.Operation] {
+			return p.api.Projects.Locations.Operations.Get(name).Context(ctx)
+		})
+		if cloud.KindOf(err) == cloud.NotFound {
+			// It is the operation that is gone; the pool must speak for itself.
+			return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: err}
+		} else if err != nil {
+			return err
+		}
+	}
+	if op.Error == nil {
+		return nil
+	}
+	return p.failure(ctx, what, pool, op)
+}
+
+// failure classifies an operation that ended in an error.
+func (p *Provider) failure(ctx context.Context, what string, pool cloud.Resource, op *container.Operation) error {
+	message := cmp.Or(op.Error.Message, op.StatusMessage, messagesOf(op.NodepoolConditions), "the operation failed")
+	failed := &cloud.Error{Kind: shortageIn(message, op.NodepoolConditions), Call: what, Cause: errors.New(message)}
+	left, _ := p.Refresh(ctx, pool) // it only adds to an error that stands without it
+	switch code := op.Error.Code; {
+	case failed.Kind != cloud.Other:
+		if problem := google.Value(left).Problem; problem != nil && problem.Zone != "" {
+			failed.Call += " in " + problem.Zone
+		}
+	case clusterBusy.MatchString(message):
+		failed.Kind = cloud.Busy
+	case recordOf(left).pool.Status == statusError:
+		// The change has landed and broken the pool. Another try would find nothing to do, and call that success.
+	case code == codeAborted, code == codeInternal, code == codeUnavailable:
+		failed.Kind = cloud.Conflict
+	}
+	return failed
+}
+
+// shortageIn returns Stockout or Quota if GKE names one as the cause, else Other.
+func shortageIn(message string, conditions []*container.StatusCondition) cloud.Kind {
+	codes := computeCode.FindAllString(message, -1)
+	for _, condition := range conditions {
+		codes = append(codes, condition.Code)
+	}
+	return google.CapacityKind(strings.Join(codes, " "))
+}
+
+func messagesOf(conditions []*container.StatusCondition) string {
+	messages := make([]string, len(conditions))
+	for i, condition := range conditions {
+		messages[i] = condition.Message
+	}
+	return strings.Join(messages, "; ")
+}

@@ -1,0 +1,80 @@
+// Package gke runs groups as node pools of an existing GKE cluster.
+package gke
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"google.golang.org/api/container/v1"
+	"google.golang.org/api/option"
+	transport "google.golang.org/api/transport/http"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+const kindPool = "pool"
+
+// Provider is a cloud.Provider for one GKE fleet.
+type Provider struct {
+	api *container.Service
+	// client is the one that api sends with.
+	client *http.Client
+	migs   google.MIGs
+	owner  cloud.Owner
+	pace   cloud.Pace
+	// location and cluster are resource names, which start with "projects/".
+	location, cluster string
+
+	// operating is held while an operation runs, because a cluster takes one at a time.
+	operating sync.Mutex
+}
+
+// record is a node pool as it was read.
+type record struct {
+	pool *container.NodePool
+	// document is the same pool with the explicit zeros that the client's types drop.
+	document *doc.Node
+	// targets are the sizes of its MIGs, by zone.
+	targets map[string]int
+}
+
+func (*record) Platform() fleet.Platform { return fleet.GKE }
+
+func recordOf(u *cloud.Unit) *record {
+	if u != nil {
+		if r, ok := u.Native.(*record); ok {
+			return r
+		}
+	}
+	return &record{pool: &container.NodePool{}}
+}
+
+// Open returns the provider of a validated fleet. It makes no request.
+func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {
+	compute, err := google.NewCompute(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	settings := google.ClientOptions(options, "/container/", "CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER")
+	client, endpoint, err := transport.NewClient(ctx, append(settings, option.WithScopes(container.CloudPlatformScope))...)
+	if err != nil {
+		return nil, google.CredentialsError(err)
+	}
+	api, err := container.NewService(ctx, option.WithHTTPClient(client), option.WithEndpoint(endpoint))
+	if err != nil {
+		return nil, err
+	}
+	location := fmt.Sprintf("projects/%s/locations/%s", f.GKE.Project, f.GKE.Location)
+	return &Provider{
+		api: api, client: client, owner: cloud.NewOwner(f), pace: options.Pace,
+		migs:     google.MIGs{API: compute, Pace: options.Pace, Project: f.GKE.Project, Region: f.Region()},
+		location: location, cluster: location + "/clusters/" + f.GKE.Cluster,
+	}, nil
+}
+
+func (p *Provider) poolName(name string) string { return p.cluster + "/nodePools/" + name }

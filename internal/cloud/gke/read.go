@@ -1,0 +1,181 @@
+package gke
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+)
+
+// concurrency bounds the requests that one Read has in flight.
+const concurrency = 16
+
+// A pool's states, as far as they matter here.
+const (
+	statusProvisioning = "PROVISIONING"
+	statusRunning      = "RUNNING"
+	statusReconciling  = "RECONCILING"
+	statusStopping     = "STOPPING"
+	statusError        = "ERROR"
+)
+
+// migsByPlace holds zonal MIGs under what migAt returns.
+type migsByPlace map[cloud.Resource]*compute.InstanceGroupManager
+
+func migAt(url string) cloud.Resource {
+	link, _ := google.ParseLink(url) // an empty link matches no MIG
+	return cloud.Resource{Kind: "mig", Name: link.Name, Zone: link.Zone()}
+}
+
+var errMissingMIG = errors.New("its size cannot be told")
+
+// Read lists the pools and then the project's MIGs, which hold their sizes.
+// Only a pool of the fleet whose machines are changing costs more requests.
+func (p *Provider) Read(ctx context.Context, _ cloud.Purpose) (*cloud.Snapshot, error) {
+	records, err := p.listPools(ctx)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := google.ListMIGs(ctx, p.migs.API, p.pace, p.migs.Project, p.migs.Region)
+	if err != nil {
+		return nil, err
+	}
+	migs := migsByPlace{}
+	for _, mig := range listed {
+		migs[migAt(mig.SelfLink)] = mig
+	}
+	units := make([]*cloud.Unit, len(records))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(concurrency)
+	for i, r := range records {
+		reads.Go(func() (err error) {
+			units[i] = unitOf(r)
+			if err = p.measure(ctx, units[i], migs); errors.Is(err, errMissingMIG) {
+				// The pool may have changed between the two lists.
+				units[i], err = p.Refresh(ctx, units[i].Resource)
+			}
+			return err
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	units = slices.DeleteFunc(units, func(u *cloud.Unit) bool { return u == nil })
+	slices.SortFunc(units, func(a, b *cloud.Unit) int { return strings.Compare(a.Name, b.Name) })
+	return &cloud.Snapshot{Units: units}, nil
+}
+
+// Refresh reads one pool with its MIGs.
+func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
+	u, err := p.readUnit(ctx, unit.Name)
+	if errors.Is(err, errMissingMIG) {
+		// A deletion or a change of zones may have begun after the pool was read.
+		return p.readUnit(ctx, unit.Name)
+	}
+	return u, err
+}
+
+func (p *Provider) readUnit(ctx context.Context, name string) (*cloud.Unit, error) {
+	r, err := p.getPool(ctx, name)
+	if r == nil || err != nil {
+		return nil, err
+	}
+	migs := migsByPlace{}
+	for _, url := range r.pool.InstanceGroupUrls {
+		if migs[migAt(url)], err = p.migs.Get(ctx, migAt(url)); err != nil {
+			return nil, err
+		}
+	}
+	u := unitOf(r)
+	if err := p.measure(ctx, u, migs); err != nil {
+		return nil, err
+	}
+	return u, nil
+}
+
+// unitOf describes a pool but for its machines, which measure adds.
+func unitOf(r *record) *cloud.Unit {
+	pool := r.pool
+	u := &cloud.Unit{
+		Resource: cloud.Resource{Kind: kindPool, Name: pool.Name},
+		Zones:    slices.Sorted(slices.Values(pool.Locations)),
+		Mark:     markOf(google.Value(pool.Config).ResourceLabels),
+		Revision: revisionOf(r.document),
+		Deleting: pool.Status == statusStopping,
+		Busy:     slices.Contains([]string{statusProvisioning, statusReconciling, statusStopping}, pool.Status),
+		ByZone:   map[string]cloud.ZoneCount{},
+		Even:     true,
+		Native:   r,
+	}
+	if google.Value(pool.Autoscaling).Autoprovisioned || google.Value(pool.AutopilotConfig).Enabled {
+		u.Manager = "GKE"
+	}
+	if scaling := scalingOf(pool); scaling.on {
+		u.Bounds = new(scaling.total(len(u.Zones)))
+		u.ResizeOverridden = "GKE's autoscaler will move the size again as the load asks; to hold a size, change the bounds and apply"
+	}
+	return u
+}
+
+// measure sums up a pool's MIGs: one in each zone, or two during a blue-green upgrade.
+func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace) error {
+	r, owned := recordOf(u), p.owner.GroupOf(u) != ""
+	r.targets = map[string]int{}
+	for _, url := range r.pool.InstanceGroupUrls {
+		at := migAt(url)
+		mig := migs[at]
+		if mig == nil && owned && !u.Busy {
+			cause := fmt.Errorf("its instance group %s in %s does not exist, so %w", at.Name, at.Zone, errMissingMIG)
+			return &cloud.Error{Kind: cloud.Partial, Call: "read " + u.Resource.String(), Cause: cause}
+		} else if mig == nil {
+			continue // an operation is making or removing it, or the pool is a stranger's
+		}
+		target := int(mig.TargetSize)
+		u.Target, r.targets[at.Zone] = u.Target+target, r.targets[at.Zone]+target
+		if owned && (r.pool.Status != statusRunning && !google.Settled(mig) || !google.Steady(mig)) {
+			if err := p.inspect(ctx, u, at, mig); err != nil {
+				return err
+			}
+			continue
+		}
+		running, count := min(target, int(google.Value(mig.CurrentActions).None)), u.ByZone[at.Zone]
+		u.Running += running
+		u.ByZone[at.Zone] = cloud.ZoneCount{Machines: count.Machines + target, Running: count.Running + running}
+	}
+	// GKE's own verdict can outlast its cause by days, so it counts only while machines are missing.
+	if u.Problem == nil && (u.Running < u.Target || len(r.targets) == 0) {
+		u.Problem = verdictOn(r)
+	}
+	return nil
+}
+
+// inspect counts a MIG's machines one by one.
+func (p *Provider) inspect(ctx context.Context, u *cloud.Unit, at cloud.Resource, mig *compute.InstanceGroupManager) error {
+	machines, err := p.migs.Machines(ctx, at)
+	// An update in place swaps the template too, so an old one shows only an unfinished roll.
+	rolling := recordOf(u).pool.Status != statusRunning
+	for _, m := range machines {
+		template := google.Value(m.Version).InstanceTemplate
+		if google.CountMachine(u, m) && rolling && template != "" && !google.SameLink(template, mig.InstanceTemplate) {
+			u.Outdated++
+		}
+	}
+	return err
+}
+
+// verdictOn returns why GKE holds a pool to be in error, or nil if it does not.
+func verdictOn(r *record) *cloud.Problem {
+	if r.pool.Status != statusError && r.pool.Status != "RUNNING_WITH_ERROR" {
+		return nil
+	}
+	message := cmp.Or(r.pool.StatusMessage, messagesOf(r.pool.Conditions), "GKE gives no reason")
+	return &cloud.Problem{Kind: shortageIn(message, r.pool.Conditions), Message: message}
+}

@@ -1,0 +1,88 @@
+package gke
+
+import (
+	"cmp"
+
+	"google.golang.org/api/container/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// scaling is what GKE's autoscaler may do with a pool. The zero value is off.
+type scaling struct {
+	on bool
+	// eachZone means that the bounds hold for each zone, not for the whole pool.
+	eachZone bool
+	bounds   fleet.Size
+	// policy is empty where GKE is to choose.
+	policy fleet.LocationPolicy
+}
+
+func scalingOf(pool *container.NodePool) scaling {
+	a := google.Value(pool.Autoscaling)
+	if !a.Enabled {
+		return scaling{}
+	}
+	s := scaling{on: true, eachZone: a.TotalMaxNodeCount == 0, policy: fleet.LocationPolicy(a.LocationPolicy)}
+	if s.bounds = (fleet.Size{Min: int(a.TotalMinNodeCount), Max: int(a.TotalMaxNodeCount)}); s.eachZone {
+		s.bounds = fleet.Size{Min: int(a.MinNodeCount), Max: int(a.MaxNodeCount)}
+	}
+	return s
+}
+
+func wantedScaling(u *layout.Unit, live scaling) scaling {
+	if !u.Size.Elastic() {
+		return scaling{}
+	}
+	s := scaling{on: true, eachZone: u.Group.SizePerZone != nil, bounds: u.Size, policy: cmp.Or(u.Group.GKE.LocationPolicy, live.policy)}
+	if s.eachZone {
+		s.bounds = boundsPerZone(u)
+	}
+	return s
+}
+
+// boundsPerZone returns the sizes that, given to every zone, keep a unit within its bounds.
+func boundsPerZone(u *layout.Unit) fleet.Size {
+	zones := len(u.Zones)
+	return fleet.Size{Min: (u.Size.Min + zones - 1) / zones, Max: u.Size.Max / zones}
+}
+
+func (s scaling) total(zones int) fleet.Size {
+	if s.eachZone {
+		return fleet.Size{Min: s.bounds.Min * zones, Max: s.bounds.Max * zones}
+	}
+	return s.bounds
+}
+
+func (s scaling) String() string {
+	switch {
+	case !s.on:
+		return ""
+	case s.eachZone:
+		return s.bounds.String() + " per zone"
+	}
+	return s.bounds.String() + " in total"
+}
+
+func (s scaling) changesTo(to scaling) cloud.Changes {
+	var changes cloud.Changes
+	changes.Add("autoscaling", s.String(), to.String())
+	if to.on {
+		changes.Add("locationPolicy", string(s.policy), string(to.policy))
+	}
+	return changes
+}
+
+// request gives one pair of bounds, since GKE refuses both at once.
+func (s scaling) request() *container.NodePoolAutoscaling {
+	a := &container.NodePoolAutoscaling{Enabled: s.on, LocationPolicy: string(s.policy), ForceSendFields: []string{"Enabled"}}
+	if s.eachZone {
+		a.MinNodeCount, a.MaxNodeCount = int64(s.bounds.Min), int64(s.bounds.Max)
+	} else {
+		a.TotalMinNodeCount, a.TotalMaxNodeCount = int64(s.bounds.Min), int64(s.bounds.Max)
+	}
+	return a
+}

@@ -1,0 +1,184 @@
+package gke
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"google.golang.org/api/container/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+const (
+	legacyEndpointsKey = "disable-legacy-endpoints"
+	strategySurge      = "SURGE"
+)
+
+// taintEffects gives GKE's spelling of each effect.
+var taintEffects = map[fleet.TaintEffect]string{
+	fleet.NoSchedule: "NO_SCHEDULE", fleet.PreferNoSchedule: "PREFER_NO_SCHEDULE", fleet.NoExecute: "NO_EXECUTE",
+}
+
+// newPool returns the pool to create, with size machines in all.
+func newPool(u *layout.Unit, size int) (*container.NodePool, error) {
+	pool, err := google.Decode[container.NodePool](newDocument(u))
+	if err != nil {
+		return nil, err
+	}
+	pool.Name, pool.Locations = u.Name, u.Zones
+	if scaling := wantedScaling(u, scaling{}); scaling.on {
+		pool.Autoscaling = scaling.request()
+	}
+	pool.InitialNodeCount, err = perZone(size, u.Zones)
+	return pool, err
+}
+
+// newDocument returns a new pool's settings, with drover's notes.
+func newDocument(u *layout.Unit) *doc.Node {
+	c := compare(u, recordOf(nil))
+	pool := c.merged
+	for key, value := range markLabels(cloud.MarkOf(u)) {
+		pool.Set(doc.Text(value), "config", "resourceLabels", key)
+	}
+	writeClaims(pool.Get("config", "resourceLabels"), initialClaims(c.wanted, canonical(rawPatch(u.Group, nil))))
+	return forAPI(pool)
+}
+
+// wantedPool returns what the file asks of a pool, but for its name, zones and
+// sizes. live is nil for a new pool.
+func wantedPool(u *layout.Unit, live *doc.Node) *doc.Node {
+	g, raw := u.Group, rawPatch(u.Group, nil)
+	wanted := doc.Obj(doc.Fields{"config": nodeConfig(u)})
+	wanted.Set(flag(g.GKE.AutoRepair), "management", "autoRepair")
+	wanted.Set(flag(g.GKE.AutoUpgrade), "management", "autoUpgrade")
+	wanted.Set(flag(g.GKE.RespectPDBs), "nodeDrainConfig", "respectPdbDuringNodePoolDeletion")
+	wanted.Set(int64Text(g.GKE.MaxPodsPerNode), "maxPodsConstraint", "maxPodsPerNode")
+	strategy := cmp.Or(raw.Get("upgradeSettings", "strategy"), live.Get("upgradeSettings", "strategy"))
+	wanted.Set(upgradeSettings(u, strategy.String()), "upgradeSettings")
+	if !u.Adopted {
+		wanted = doc.Patch(defaults(), wanted)
+	}
+	return canonical(doc.Patch(wanted, raw))
+}
+
+// defaults are what a pool that drover made has where the file is silent.
+func defaults() *doc.Node {
+	return doc.Obj(doc.Fields{
+		"management": doc.Obj(doc.Fields{"autoRepair": doc.Bool(true), "autoUpgrade": doc.Bool(true)}),
+		"config": doc.Obj(doc.Fields{
+			"shieldedInstanceConfig": doc.Obj(doc.Fields{"enableSecureBoot": doc.Bool(true), "enableIntegrityMonitoring": doc.Bool(true)}),
+			"workloadMetadataConfig": doc.Obj(doc.Fields{"mode": doc.Text(string(fleet.GKEMetadata))}),
+			"metadata":               doc.Map(fleet.Labels{legacyEndpointsKey: "true"}),
+			"oauthScopes":            doc.Set([]string{container.CloudPlatformScope}),
+			"serviceAccount":         doc.Text("default"),
+			"spot":                   doc.Bool(false),
+			"preemptible":            doc.Bool(false),
+			"localSsdCount":          doc.Absent(),
+			"minCpuPlatform":         doc.Absent(),
+			"bootDiskKmsKey":         doc.Absent(),
+			"sandboxConfig":          doc.Absent(),
+		}),
+	})
+}
+
+func nodeConfig(u *layout.Unit) *doc.Node {
+	g, options := u.Group, u.Group.GKE
+	config := doc.Obj(doc.Fields{
+		"imageType":           doc.Text(strings.ToUpper(g.Image)),
+		"diskType":            doc.Text(g.Disk.Type),
+		"diskSizeGb":          doc.Int(g.Disk.SizeGB),
+		"labels":              doc.Map(u.NodeLabels()),
+		"taints":              taints(g.Taints),
+		"resourceLabels":      doc.Map(g.Tags),
+		"tags":                doc.Set(options.NetworkTags),
+		"metadata":            doc.Map(options.Metadata),
+		"serviceAccount":      doc.Text(options.ServiceAccount),
+		"oauthScopes":         doc.Set(google.Scopes(options.Scopes)),
+		"preemptible":         flag(options.Preemptible),
+		"localSsdCount":       doc.Int(options.LocalSSDs),
+		"minCpuPlatform":      doc.Text(options.MinCPUPlatform),
+		"bootDiskKmsKey":      doc.Text(options.DiskKMSKey),
+		"reservationAffinity": reservation(options.Reservation),
+	})
+	if len(g.MachineTypes) > 0 {
+		config.Set(doc.Text(g.MachineTypes[0]), "machineType")
+	}
+	if g.Spot != nil {
+		config.Set(doc.Bool(u.Spot), "spot")
+	}
+	if gpus := options.GPUs; gpus != nil {
+		config.Set(doc.Of(doc.Obj(doc.Fields{"acceleratorType": doc.Text(gpus.Type), "acceleratorCount": int64Text(gpus.Count)})), "accelerators")
+	}
+	config.Set(int64Text(g.Disk.IOPS), "bootDisk", "provisionedIops")
+	config.Set(int64Text(g.Disk.Throughput), "bootDisk", "provisionedThroughput")
+	config.Set(flag(google.Value(options.Shielded).SecureBoot), "shieldedInstanceConfig", "enableSecureBoot")
+	config.Set(flag(google.Value(options.Shielded).IntegrityMonitoring), "shieldedInstanceConfig", "enableIntegrityMonitoring")
+	config.Set(doc.Text(string(options.WorkloadMetadata)), "workloadMetadataConfig", "mode")
+	config.Set(doc.Text(strings.ToUpper(string(options.Sandbox))), "sandboxConfig", "type")
+	return config
+}
+
+// upgradeSettings leaves a pool with another strategy alone, unless the file spells out a surge.
+func upgradeSettings(u *layout.Unit, strategy string) *doc.Node {
+	surge, unavailable := u.Group.Rollout.MaxSurge, u.Group.Rollout.MaxUnavailable
+	if surge == nil && unavailable == nil && (u.Adopted || strategy != "" && strategy != strategySurge) {
+		return nil
+	}
+	if !u.Adopted {
+		surge, unavailable = new(u.Group.MaxSurge()), cmp.Or(unavailable, new(0))
+	}
+	return doc.Obj(doc.Fields{"strategy": doc.Text(strategySurge), "maxSurge": count(surge), "maxUnavailable": count(unavailable)})
+}
+
+func taints(list []fleet.Taint) *doc.Node {
+	nodes := doc.Of()
+	for _, t := range list {
+		nodes.Items = append(nodes.Items, taintNode(t.Key, t.Value, taintEffects[t.Effect]))
+	}
+	return nodes
+}
+
+func taintNode(key, value, effect string) *doc.Node {
+	return doc.Obj(doc.Fields{"key": doc.Text(key), "value": doc.Text(value), "effect": doc.Text(effect)})
+}
+
+func reservation(name string) *doc.Node {
+	kind, isKeyword := map[string]string{"any": "ANY_RESERVATION", "none": "NO_RESERVATION"}[strings.ToLower(name)]
+	if name == "" {
+		return nil
+	}
+	affinity := doc.Obj(doc.Fields{"consumeReservationType": doc.Text(cmp.Or(kind, "SPECIFIC_RESERVATION"))})
+	if !isKeyword {
+		affinity.Set(doc.Text("compute.googleapis.com/reservation-name"), "key")
+		affinity.Set(doc.Of(doc.Text(name)), "values")
+	}
+	return affinity
+}
+
+func rawPatch(g *fleet.Group, r *fleet.Report) *doc.Node {
+	return doc.Conform[container.NodePool](g.GKE.Raw, g.Source.At("gke", "raw"), r)
+}
+
+// flag returns nil for a boolean that the file leaves out.
+func flag(value *bool) *doc.Node {
+	if value == nil {
+		return nil
+	}
+	return doc.Bool(*value)
+}
+
+// count returns nil for a number that the file leaves out, but not for 0.
+func count(value *int) *doc.Node {
+	if value == nil {
+		return nil
+	}
+	return &doc.Node{Kind: doc.Literal, Text: strconv.Itoa(*value)}
+}
+
+// int64Text spells a number as JSON carries 64 bits, and returns nil for 0.
+func int64Text(n int) *doc.Node { return doc.Text(doc.Int(n).String()) }

@@ -1,0 +1,101 @@
+package gke
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"google.golang.org/api/container/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
+)
+
+// Write carries out one edit. GKE takes no idempotency key, so the job's token is unused.
+func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
+	what := string(job.Edit.Action) + " " + job.Edit.Resource.String()
+	send, err := p.request(job)
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	return p.operate(ctx, what, job.Edit.Resource, send)
+}
+
+func (p *Provider) request(job cloud.Job) (mutation, error) {
+	pools, name := p.api.Projects.Locations.Clusters.NodePools, p.poolName(job.Edit.Resource.Name)
+	switch job.Edit.Action {
+	case cloud.Create:
+		pool, err := newPool(job.Want, job.Size)
+		return func(ctx context.Context) google.Call[*container.Operation] {
+			return pools.Create(p.cluster, &container.CreateNodePoolRequest{NodePool: pool}).Context(ctx)
+		}, err
+	case cloud.Delete:
+		return func(ctx context.Context) google.Call[*container.Operation] { return pools.Delete(name).Context(ctx) }, nil
+	case cloud.Resize:
+		count, err := perZone(job.Size, job.Have.Zones)
+		body := &container.SetNodePoolSizeRequest{NodeCount: count, ForceSendFields: []string{"NodeCount"}}
+		return func(ctx context.Context) google.Call[*container.Operation] {
+			return pools.SetSize(name, body).Context(ctx)
+		}, err
+	}
+
+	live := recordOf(job.Have)
+	switch job.Edit.Part {
+	case partAutoscaling:
+		body := &container.SetNodePoolAutoscalingRequest{Autoscaling: wantedScaling(job.Want, scalingOf(live.pool)).request()}
+		return func(ctx context.Context) google.Call[*container.Operation] {
+			return pools.SetAutoscaling(name, body).Context(ctx)
+		}, nil
+	case partManagement:
+		body, err := google.Decode[container.SetNodePoolManagementRequest](compare(job.Want, live).request(partManagement))
+		return func(ctx context.Context) google.Call[*container.Operation] {
+			return pools.SetManagement(name, body).Context(ctx)
+		}, err
+	}
+	body, err := updateRequest(job)
+	return func(ctx context.Context) google.Call[*container.Operation] {
+		return pools.Update(name, body).Context(ctx)
+	}, err
+}
+
+func updateRequest(job cloud.Job) (*container.UpdateNodePoolRequest, error) {
+	live, body := recordOf(job.Have), doc.Obj(nil)
+	switch job.Edit.Part {
+	case partAddZones:
+		body.Set(doc.Set(slices.Concat(job.Have.Zones, job.Want.Zones)), "locations")
+	case partDropZones:
+		if err := checkZonesCanGo(job.Have, job.Want.Zones); err != nil {
+			return nil, err
+		}
+		body.Set(doc.Set(job.Want.Zones), "locations")
+	default:
+		body = compare(job.Want, live).request(job.Edit.Part)
+	}
+	// A request replaces a whole set, so it must not land on a pool that has changed since it was read.
+	body.Set(doc.Text(live.pool.Etag), "etag")
+	return google.Decode[container.UpdateNodePoolRequest](body)
+}
+
+// checkZonesCanGo keeps running nodes while the zones that stay lack theirs.
+func checkZonesCanGo(have *cloud.Unit, staying []string) error {
+	var leaving, failed int
+	for zone, target := range recordOf(have).targets {
+		if count := have.ByZone[zone]; slices.Contains(staying, zone) {
+			failed += target - count.Machines
+		} else {
+			leaving += count.Running
+		}
+	}
+	if leaving == 0 || failed <= 0 || have.Problem == nil {
+		return nil
+	}
+	return fmt.Errorf("its old zones stay until the others run their nodes: %s", have.Problem)
+}
+
+func perZone(total int, zones []string) (int64, error) {
+	if len(zones) == 0 || total%len(zones) != 0 {
+		return 0, fmt.Errorf("GKE takes one size for all zones, and %d machines do not divide by %d", total, len(zones))
+	}
+	return int64(total / len(zones)), nil
+}
