@@ -23,6 +23,9 @@ func TestMain(m *testing.M) {
 }
 
 func buildAndRun(m *testing.M) (int, error) {
+	if os.Getenv(measureVariable) != "" {
+		return measure()
+	}
 	dir, err := os.MkdirTemp("", "drover-e2e")
 	if err != nil {
 		return 0, err

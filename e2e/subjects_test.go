@@ -67,6 +67,16 @@ defaults: {zones: [us-east-1a, us-east-1b], machineTypes: [m5.large]}
 		updates: []string{"labels: {pool: a}", "taints: ['a=b:NoSchedule']", "rollout: {maxUnavailable: 2}"}},
 }
 
+func subjectNamed(name string) subject {
+	return subjects[slices.IndexFunc(subjects, func(s subject) bool { return s.name == name })]
+}
+
+// with returns the subject with more fields in every group.
+func (s subject) with(fields string) subject {
+	s.extra += ", " + fields
+	return s
+}
+
 // fleet returns a fleet file. Each group is the inside of a flow map.
 func (s subject) fleet(groups ...string) string {
 	text := "apiVersion: drover/v1\nkind: Fleet\nname: shop\n" + s.header + "groups:\n"

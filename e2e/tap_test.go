@@ -15,6 +15,7 @@ import (
 // request is one call that drover made to the cloud.
 type request struct {
 	method, url, body string
+	authorization     string
 	write             bool
 }
 
@@ -44,7 +45,7 @@ func (t *tap) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // the client was killed mid-request
 	}
-	seen := request{method: r.Method, url: r.URL.RequestURI(), body: strings.TrimSpace(string(body))}
+	seen := request{method: r.Method, url: r.URL.RequestURI(), body: strings.TrimSpace(string(body)), authorization: r.Header.Get("Authorization")}
 	seen.write = r.Method != http.MethodGet && !postedRead.MatchString(seen.String()+r.Header.Get("X-Amz-Target"))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	t.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -47,15 +48,21 @@ func newWorld(t testing.TB, options sandbox.Options) *world {
 	t.Helper()
 	cloud, err := sandbox.New(options)
 	must(t, err)
-	w := &world{t: t, dir: t.TempDir(), tap: &tap{cloud: apicheck.Handler(t, cloud)}}
+	w := offlineWorld(t)
+	w.serve(cloud, apicheck.Handler(t, cloud))
+	return w
+}
+
+// serve gives the world a sandbox, which drover reaches through front.
+func (w *world) serve(cloud *sandbox.Server, front http.Handler) {
+	w.tap = &tap{cloud: front}
 	server := httptest.NewServer(w.tap)
-	t.Cleanup(func() {
+	w.t.Cleanup(func() {
 		server.Close()
-		must(t, cloud.Close())
+		must(w.t, cloud.Close())
 	})
 	w.url, w.sandbox = server.URL, sandbox.Client{URL: server.URL}
-	w.cloud, w.env = w.sandbox, append(sealedEnv(w.dir), "DROVER_SANDBOX="+w.url)
-	return w
+	w.cloud, w.env = w.sandbox, append(w.env, "DROVER_SANDBOX="+w.url)
 }
 
 // write puts the fleet file where drover looks by default.
