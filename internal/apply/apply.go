@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -33,6 +34,9 @@ type Executor struct {
 	Observe func(Event)
 
 	reads, writes *semaphore.Weighted
+	// moved is when any unit last got a step further. Units that queue behind
+	// each other are not out of time while the queue moves.
+	moved atomic.Pointer[time.Time]
 }
 
 // Run carries out the plan as far as it can. A group that fails does not stop

@@ -23,6 +23,7 @@ func (r *unitRun) wait(ctx context.Context) error {
 		if r.Unit.Want == nil && r.Last == nil {
 			return nil
 		}
+		stuck := r.Last == nil
 		if r.Unit.Want != nil && r.Last != nil {
 			if err := r.checkTemplate(); err != nil {
 				return err
@@ -32,12 +33,12 @@ func (r *unitRun) wait(ctx context.Context) error {
 				return nil
 			}
 			r.emit(Event{Kind: Waiting, Unit: r.Unit, Running: r.Last.Running, Goal: goal, Problem: r.Last.Problem})
-			if r.Last.Running > best || r.Last.Problem == nil || r.Last.Machines() >= goal {
+			if stuck = r.Last.Running <= best && r.Last.Problem != nil && r.Last.Machines() < goal; !stuck {
 				hopeful, best = time.Now(), max(best, r.Last.Running)
 			}
 		}
 		// A plan's read may be old, so nothing is given up on its word.
-		if !first && (time.Since(start) > limit || !explicit && r.Unit.Want != nil && time.Since(hopeful) > r.Pace.Patience) {
+		if !first && (time.Since(start) > limit || stuck && !explicit && time.Since(hopeful) > r.Pace.Patience) {
 			return r.shortfall(time.Since(start))
 		}
 		if err := waiter.Pause(ctx); err != nil {

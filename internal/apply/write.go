@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -41,34 +42,35 @@ func (r *unitRun) write(ctx context.Context) error {
 	if len(r.Unit.Steps) == 0 {
 		return nil
 	}
+	// The place in the queue comes first, so that reads are fresh when writes are sent.
+	if err := r.writes.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.writes.Release(1)
 	limit, _ := r.timeout(r.spec)
 	limit = max(limit, r.Pace.Retry)
-	bounded, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 	r.done = map[plan.Key]bool{}
-	waiter := r.Pace.Waiter()
-	for {
+	r.moved.Store(new(time.Now()))
+	for waiter := r.Pace.Waiter(); ; {
+		bounded, cancel := context.WithTimeout(ctx, limit)
 		finished, err := r.writeNext(bounded)
+		late := bounded.Err() != nil
+		cancel()
 		switch {
 		case finished:
 			return nil
 		case err == nil:
 			waiter = r.Pace.Waiter()
-		case !waiter.RideOut(bounded, err):
-			if bounded.Err() != nil {
-				return fmt.Errorf("not done after %s: %w", limit, err)
-			}
+			r.moved.Store(new(time.Now()))
+		case late, cloud.KindOf(err) == cloud.Busy && time.Since(*r.moved.Load()) > limit:
+			return fmt.Errorf("not done after %s: %w", limit, err)
+		case !waiter.RideOut(ctx, err):
 			return err
 		}
 	}
 }
 
 func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
-	// The place in the queue comes first, so that the read is fresh when the write is sent.
-	if err := r.writes.Acquire(ctx, 1); err != nil {
-		return false, err
-	}
-	defer r.writes.Release(1)
 	if err := r.refresh(ctx); err != nil {
 		return false, err
 	}

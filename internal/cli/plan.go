@@ -129,6 +129,9 @@ func (a *app) planCommand() *cobra.Command {
 				if loss.max.set {
 					verdict = loss.check(plans.Figures().Lost)
 				}
+				if lost := plans.Figures().Lost; lost > 0 && !loss.allow && !loss.max.set {
+					a.note(fmt.Sprintf("To apply this plan, pass --allow-loss or --max-loss %d.\n\n", lost))
+				}
 				if err := a.showPlans(plans, verdict); err != nil || verdict != nil {
 					return errors.Join(verdict, err)
 				}

@@ -92,7 +92,12 @@ func (d *decoder) unknownKey(parent, entry Source, table *fieldTable) (field, bo
 	nearest, near := suggest.Nearest(entry.name, table.names)
 	message := fmt.Sprintf("unknown key %q; ", suggest.Clip(entry.name))
 	if !near {
-		d.report.unreadable(entry.Key(), message+"the keys here are "+strings.Join(table.names, ", "))
+		fault := entry.Key().diagnostic(Error, message+"the keys here are "+strings.Join(table.names, ", "))
+		// It may be a line of boot data that has lost its indent.
+		if fault.keyOnly = entry.file.followsSecret(fault.Line); fault.keyOnly && strings.ContainsAny(entry.name, " =:/") {
+			fault.Message, fault.quiet = "unknown key; if this line belongs to the text above it, indent it like that text", true
+		}
+		d.report.addUnreadable(fault)
 		return field{}, false
 	}
 	d.report.unreadable(entry.Key(), message+fmt.Sprintf("did you mean %q?", nearest))

@@ -38,7 +38,8 @@ type loader struct {
 	fleets   []*Fleet
 	files    map[string]bool
 	userData map[string]*string
-	groups   int
+	// groups and fileValues are running totals, held against the limits.
+	groups, fileValues int
 }
 
 func newLoader() *loader {
@@ -147,6 +148,10 @@ func (l *loader) readUserData(g *Group) {
 			return
 		}
 		l.userData[path] = new(string(data))
+	}
+	if l.fileValues += len(*l.userData[path]) / bytesPerValue; l.fileValues > MaxValues {
+		l.report.Errorf(g.UserDataSource(), "the groups' user data comes to more than %d MB", MaxValues*bytesPerValue/1_000_000)
+		return
 	}
 	g.UserData = l.userData[path]
 }

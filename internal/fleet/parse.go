@@ -53,6 +53,10 @@ func (l *loader) syntaxError(f *file, err error) {
 			d.Message = tooDeep
 		case strings.Contains(line[:indent(line)], "\t"):
 			d.Message += "; indent with spaces, not tabs"
+		case strings.HasPrefix(line, "```"):
+			d.Message += "; remove the Markdown fence"
+		case strings.Contains(f.text, ":\u00a0"), strings.Contains(f.text, "\n\u00a0"):
+			d.Message += "; the file has a no-break space (U+00A0) where YAML needs a plain one"
 		case strings.Contains(syntax.Message, "UTF-8"):
 			d.Message += "; save the file as UTF-8"
 		}

@@ -25,7 +25,8 @@ type Diagnostic struct {
 	Message  string
 
 	source *file
-	quiet  bool
+	// quiet withholds the source line, and keyOnly the part after its key.
+	quiet, keyOnly bool
 }
 
 // String returns the position and the message.
@@ -42,7 +43,11 @@ func (d Diagnostic) Excerpt() (text string, column int) {
 	if d.quiet {
 		return "", 0
 	}
-	return d.source.excerpt(d.Line, d.Column)
+	text, column = d.source.excerpt(d.Line, d.Column)
+	if key, _, found := strings.Cut(text, ":"); found && d.keyOnly {
+		text = key + ": …"
+	}
+	return text, column
 }
 
 // Report gathers diagnostics, so that one run shows them all. The zero value
@@ -83,7 +88,10 @@ func (r *Report) Diagnostics() []Diagnostic {
 // unreadable adds an error about a value that could not be read, and silences
 // the complaints that its stand-in would draw.
 func (r *Report) unreadable(at Source, message string) {
-	d := at.diagnostic(Error, message)
+	r.addUnreadable(at.diagnostic(Error, message))
+}
+
+func (r *Report) addUnreadable(d Diagnostic) {
 	r.add(d)
 	if r.broken == nil {
 		r.broken = map[place]bool{}

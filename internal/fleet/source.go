@@ -115,15 +115,16 @@ func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag(
 // variable whose value may be a secret.
 var secretKey = regexp.MustCompile(`(?i)(use?r[-_ ]?da|meta[-_]?da|\braw\b|script|secret|passw|token|credential)[\w-]*["']?\s*[:=]`)
 
-const excerptWidth = 120
+const (
+	excerptWidth = 120
+	// secretReach is how many lines up a key is looked for. No cloud takes longer boot data.
+	secretReach = 10_000
+)
 
 // excerpt returns the part of a line that is safe and short enough to show,
 // and the column's place in it. It returns "" if the place may hold a secret.
 func (f *file) excerpt(line, column int) (text string, at int) {
-	if f.lines == nil {
-		f.lines = strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(f.text), "\n")
-	}
-	if line < 1 || line > len(f.lines) || f.underSecret(line-1) {
+	if !f.hasLine(line) || f.underSecret(line-1) {
 		return "", 0
 	}
 	text = f.lines[line-1]
@@ -141,10 +142,27 @@ func (f *file) excerpt(line, column int) (text string, at int) {
 	return string(runes[start:min(len(runes), start+excerptWidth)]), column - start
 }
 
+func (f *file) hasLine(line int) bool {
+	if f.lines == nil {
+		f.lines = strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(f.text), "\n")
+	}
+	return line >= 1 && line <= len(f.lines)
+}
+
+// followsSecret reports whether the last text before a line is nested in a key that holds secrets.
+func (f *file) followsSecret(line int) bool {
+	for line--; f.hasLine(line); line-- {
+		if strings.TrimSpace(f.lines[line-1]) != "" {
+			return f.underSecret(line - 1)
+		}
+	}
+	return false
+}
+
 // underSecret reports whether a line is nested in a key that holds secrets.
 func (f *file) underSecret(index int) bool {
 	depth := indent(f.lines[index])
-	for i := index - 1; i >= 0 && depth > 0; i-- {
+	for i := index - 1; i >= max(index-secretReach, 0) && depth > 0; i-- {
 		above := f.lines[i]
 		if strings.TrimSpace(above) == "" || indent(above) >= depth {
 			continue

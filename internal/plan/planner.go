@@ -71,12 +71,13 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 			failures = append(failures, fmt.Errorf("group %s: %s", matched.Name, message))
 		}
 		if len(group.Units) > 0 || !p.Destroy {
-			out.add(group)
+			out.Groups = append(out.Groups, group)
 		}
 	}
 	if len(failures) > 0 {
 		return nil, errors.Join(failures...)
 	}
+	out.gatherWarnings()
 	out.Sweep = p.sweep(snapshot, out.Groups)
 	return out, nil
 }
@@ -106,16 +107,30 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 	return group, errs
 }
 
-// add takes in a group with its units' warnings, each once.
-func (p *Plan) add(g *Group) {
-	p.Groups = append(p.Groups, g)
-	first := len(p.Warnings)
-	for _, u := range g.Units {
-		for _, warning := range u.Warnings {
-			if warning = "group " + g.Name + ": " + warning; !slices.Contains(p.Warnings[first:], warning) {
-				p.Warnings = append(p.Warnings, warning)
+// gatherWarnings gives each of the units' warnings once, with the groups that it is about.
+func (p *Plan) gatherWarnings() {
+	const mostNames = 8
+	var order []string
+	groups := map[string][]string{}
+	for _, g := range p.Groups {
+		for _, u := range g.Units {
+			for _, warning := range u.Warnings {
+				if groups[warning] == nil {
+					order = append(order, warning)
+				}
+				groups[warning] = append(groups[warning], g.Name)
 			}
 		}
+	}
+	for _, warning := range order {
+		names := slices.Compact(groups[warning])
+		subject := "groups " + strings.Join(names[:min(len(names), mostNames)], ", ")
+		if len(names) == 1 {
+			subject = "group " + names[0]
+		} else if len(names) > mostNames {
+			subject += fmt.Sprintf(" and %d more", len(names)-mostNames)
+		}
+		p.Warnings = append(p.Warnings, subject+": "+warning)
 	}
 }
 

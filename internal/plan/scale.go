@@ -31,8 +31,8 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 		}
 		group.Units = append(group.Units, u)
 	}
-	out := &Plan{Fleet: p.Fleet, OnlyScales: true}
-	out.add(group)
+	out := &Plan{Fleet: p.Fleet, Groups: []*Group{group}, OnlyScales: true}
+	out.gatherWarnings()
 	return out, nil
 }
 

@@ -95,7 +95,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error
 	if plan.scaler.stays {
 		delta.Uses = append(delta.Uses, plan.scaler.edit.Resource)
 	}
-	delta.Warnings = warnings(want, plan, len(delta.Edits) > 0)
+	delta.Warnings = warnings(want, plan)
 	return delta, nil
 }
 
@@ -151,9 +151,9 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 	return nil
 }
 
-func warnings(want *layout.Unit, plan unitPlan, changing bool) []string {
+func warnings(want *layout.Unit, plan unitPlan) []string {
 	list := []string{plan.template.warning, plan.scaler.warning}
-	if changing && want.Group.Elastic() && !plan.scaler.stays && plan.scaler.warning == "" {
+	if want.Group.Elastic() && !plan.scaler.stays && plan.scaler.warning == "" {
 		list = append(list, "a MIG without an autoscaler has nowhere to keep its bounds; give them to whatever scales it "+
 			"(cluster-autoscaler takes --nodes=MIN:MAX:URL)")
 	}

@@ -145,6 +145,9 @@ func checkSpot(g *fleet.Group, r *fleet.Report) {
 	if g.Spot.OnDemandBase != 0 && g.Role != fleet.ControlPlane {
 		r.Errorf(at.At("onDemandBase"), mixed)
 	}
+	if rawPatch(g, nil).Get("scheduling", "instanceTerminationAction").String() == "DELETE" {
+		r.Errorf(g.Source.At("gce", "raw"), "a MIG refuses spot machines whose termination action is DELETE")
+	}
 	if google.Value(g.GCE.Preemptible) {
 		r.Errorf(g.Source.At("gce", "preemptible"), "give spot or gce.preemptible, not both")
 	}

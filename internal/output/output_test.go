@@ -1,0 +1,41 @@
+package output
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+func TestBars(t *testing.T) {
+	for want, b := range map[string]bar{
+		"██|▒+··": {kept: 2, replaced: 1, added: 1, bounds: &fleet.Size{Min: 2, Max: 6}},
+		"██××":    {kept: 2, lost: 2, bounds: &fleet.Size{Min: 2, Max: 2}},
+		"█░|·":    {kept: 1, missing: 1, bounds: &fleet.Size{Min: 2, Max: 3}},
+		"████████████×···········": {kept: 499, lost: 1, bounds: &fleet.Size{Max: 1000}},
+		"": {bounds: &fleet.Size{}},
+	} {
+		if got := strings.TrimSpace(ansi.Strip(b.draw(b.length()))); got != want {
+			t.Errorf("want %s, got %s", want, got)
+		}
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	const hostile = "a|b`c`<img src=x>[d](e)\n\x1b[2J"
+	step := plan.Step{Group: "g", Why: "why", Edit: cloud.Edit{Action: cloud.Update, Changes: []cloud.Change{{Field: hostile, From: "x", To: hostile}}}}
+	unit := &plan.Unit{Match: plan.Match{Have: &cloud.Unit{}}, Steps: []plan.Step{step}}
+	plans := Plans{{Fleet: &fleet.Fleet{Name: "f"}, Groups: []*plan.Group{{Name: "g", Units: []*plan.Unit{unit}}}, Warnings: []string{hostile}}}
+
+	if text := plans.Text(); strings.Contains(text, "\x1b[2J") || strings.Count(text, `[d](e)\n\x1b[2J`) != 3 {
+		t.Errorf("%q", text)
+	}
+	const escaped = "a\\|b\\`c\\`&lt;img src=x&gt;\\[d\\](e)\\\\n\\\\x1b\\[2J"
+	if markdown := plans.Markdown(nil); strings.Count(markdown, escaped) != 3 {
+		t.Error(markdown)
+	}
+}
