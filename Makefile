@@ -1,0 +1,36 @@
+export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/golangci-lint/bin:$(PATH)
+
+# The packages with goroutines of their own and no SDK, which -race would compile again.
+RACE_PACKAGES = ./internal/apply ./internal/sandbox
+
+.PHONY: build demo test integration race lint bench clean
+
+build:
+	go build -o bin/drover ./cmd/drover
+
+demo: build
+	bin/drover apply --sandbox --yes -f examples/routers.yaml
+
+# -count=1, because the test cache cannot see the binary that e2e builds.
+test:
+	go test -count=1 -timeout 20m ./...
+
+integration:
+	scripts/install-tools moto
+	go test -count=1 -timeout 20m -tags integration -run Moto ./e2e
+
+race:
+	go test -race $(RACE_PACKAGES)
+
+lint:
+	scripts/install-tools golangci-lint
+	@unformatted=$$(gofmt -l cmd internal e2e); test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
+	go mod tidy -diff
+	go vet -tags integration ./...
+	golangci-lint run
+
+bench:
+	go test -run '^$$' -bench . -benchtime 5x ./e2e
+
+clean:
+	rm -rf bin .drover .tools
