@@ -29,6 +29,7 @@ type poolUpdate struct {
 
 	Accelerators           wire.Opaque `json:"accelerators"`
 	ConfidentialNodes      wire.Opaque `json:"confidentialNodes"`
+	ConsolidationDelay     wire.Opaque `json:"consolidationDelay"`
 	ContainerdConfig       wire.Opaque `json:"containerdConfig"`
 	FastSocket             wire.Opaque `json:"fastSocket"`
 	FlexStart              wire.Opaque `json:"flexStart"`
@@ -37,9 +38,11 @@ type poolUpdate struct {
 	KubeletConfig          wire.Opaque `json:"kubeletConfig"`
 	LinuxNodeConfig        wire.Opaque `json:"linuxNodeConfig"`
 	LoggingConfig          wire.Opaque `json:"loggingConfig"`
+	MaintenancePolicy      wire.Opaque `json:"maintenancePolicy"`
 	MaxRunDuration         wire.Opaque `json:"maxRunDuration"`
 	NodeDrainConfig        wire.Opaque `json:"nodeDrainConfig"`
 	ResourceManagerTags    wire.Opaque `json:"resourceManagerTags"`
+	TaintConfig            wire.Opaque `json:"taintConfig"`
 	WindowsNodeConfig      wire.Opaque `json:"windowsNodeConfig"`
 	WorkloadMetadataConfig wire.Opaque `json:"workloadMetadataConfig"`
 }
@@ -114,6 +117,9 @@ func (u poolUpdate) edits() []edit {
 		opaqueEdit("flexStart", rolls, u.FlexStart, func(p *pool) *wire.Opaque { return &p.Config.FlexStart }),
 		opaqueEdit("maxRunDuration", rolls, u.MaxRunDuration, func(p *pool) *wire.Opaque { return &p.Config.MaxRunDuration }),
 		opaqueEdit("fastSocket", rolls, u.FastSocket, func(p *pool) *wire.Opaque { return &p.Config.FastSocket }),
+		opaqueEdit("consolidationDelay", rolls, u.ConsolidationDelay, func(p *pool) *wire.Opaque { return &p.Config.ConsolidationDelay }),
+		opaqueEdit("taintConfig", rolls, u.TaintConfig, func(p *pool) *wire.Opaque { return &p.Config.TaintConfig }),
+		opaqueEdit("maintenancePolicy", rolls, u.MaintenancePolicy, func(p *pool) *wire.Opaque { return &p.MaintenancePolicy }),
 		opaqueEdit("windowsNodeConfig", rolls, u.WindowsNodeConfig, func(p *pool) *wire.Opaque { return &p.Config.WindowsNodeConfig }),
 	}
 }
