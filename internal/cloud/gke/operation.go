@@ -72,9 +72,7 @@ func (p *Provider) failure(ctx context.Context, what string, pool cloud.Resource
 	left, _ := p.Refresh(ctx, pool) // it only adds to an error that stands without it
 	switch code := op.Error.Code; {
 	case failed.Kind != cloud.Other:
-		if problem := google.Value(left).Problem; problem != nil && problem.Zone != "" {
-			failed.Call += " in " + problem.Zone
-		}
+		return &shortageError{failed: failed, zone: google.Value(google.Value(left).Problem).Zone}
 	case clusterBusy.MatchString(message):
 		failed.Kind = cloud.Busy
 	case recordOf(left).pool.Status == statusError:
@@ -84,6 +82,19 @@ func (p *Provider) failure(ctx context.Context, what string, pool cloud.Resource
 	}
 	return failed
 }
+
+// shortageError words an operation that failed for want of machines as a unit's problem is worded.
+type shortageError struct {
+	failed *cloud.Error
+	zone   string
+}
+
+func (e *shortageError) Error() string {
+	problem := cloud.Problem{Kind: e.failed.Kind, Zone: e.zone, Message: e.failed.Cause.Error()}
+	return e.failed.Call + ": " + problem.String()
+}
+
+func (e *shortageError) Unwrap() error { return e.failed }
 
 // shortageIn returns Stockout or Quota if GKE names one as the cause, else Other.
 func shortageIn(message string, conditions []*container.StatusCondition) cloud.Kind {

@@ -134,7 +134,7 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace)
 		mig := migs[at]
 		if mig == nil && owned && !u.Busy {
 			cause := fmt.Errorf("its instance group %s in %s does not exist, so %w", at.Name, at.Zone, errMissingMIG)
-			return &cloud.Error{Kind: cloud.Partial, Call: "read " + u.Resource.String(), Cause: cause}
+			return &cloud.Error{Kind: cloud.Partial, Call: "read " + u.String(), Cause: cause}
 		} else if mig == nil {
 			continue // an operation is making or removing it, or the pool is a stranger's
 		}

@@ -41,7 +41,7 @@ func (s settings) entries(name string, key ...string) (fleet.Labels, func(entry 
 		}
 	}
 	return values, func(entry string) fleet.Source {
-		if raw.Has("config", name, entry) {
+		if s.raw.Get("config", name, entry) != nil {
 			return raw.At("config", name, entry).Key()
 		}
 		return own.At(entry).Key()
@@ -73,7 +73,7 @@ func (s settings) checkTaints() {
 		}
 	}
 	effects := slices.Sorted(maps.Values(taintEffects))
-	for i, taint := range rawPatch(s.group, nil).Get("config", "taints").Elements() {
+	for i, taint := range s.raw.Get("config", "taints").Elements() {
 		switch at, key := s.group.Source.At("gke", "raw", "config", "taints").Index(i), taint.Get("key").String(); {
 		case key == gVisorKey:
 			s.report.Errorf(at, managed, gVisorKey)

@@ -47,9 +47,9 @@ func Validate(f *fleet.Fleet, r *fleet.Report) {
 			checkName("pool", name, g.Source.At("adopt").Item(name), r)
 		}
 		checkUnsupported(g, r)
-		checkRaw(g, r)
 		u := &layout.Unit{Group: g, Slot: layout.RegionalSlot, Spot: g.IsSpot(), Adopted: len(g.Adopt) > 0}
-		pool := settings{group: g, wanted: wantedPool(u, nil), report: r}
+		pool := settings{group: g, raw: rawPatch(g, r), wanted: wantedPool(u, nil), report: r}
+		pool.checkRaw()
 		pool.checkMachines()
 		pool.checkDisk()
 		pool.checkNodeLabels()
@@ -107,16 +107,16 @@ func checkUnsupported(g *fleet.Group, r *fleet.Report) {
 
 // settings checks what a group asks of its pools, with its raw patch applied.
 type settings struct {
-	group  *fleet.Group
-	wanted *doc.Node
-	report *fleet.Report
+	group       *fleet.Group
+	raw, wanted *doc.Node
+	report      *fleet.Report
 }
 
 // value returns a field of the pool's config, and where the file gives it: in
 // raw, or else at the group's own key.
 func (s settings) value(name string, key ...string) (*doc.Node, fleet.Source) {
 	at := s.group.Source.At(key...)
-	if s.group.Source.Has("gke", "raw", "config", name) {
+	if s.raw.Get("config", name) != nil {
 		at = s.group.Source.At("gke", "raw", "config", name)
 	}
 	return s.wanted.Get("config", name), at
@@ -178,8 +178,8 @@ var outputOnly = []string{
 	"config.effectiveCgroupMode", "management.upgradeOptions", "networkConfig.networkTierConfig", "networkConfig.podIpv4RangeUtilization",
 }
 
-func checkRaw(g *fleet.Group, r *fleet.Report) {
-	patch, at := rawPatch(g, r), g.Source.At("gke", "raw")
+func (s settings) checkRaw() {
+	g, r, patch, at := s.group, s.report, s.raw, s.group.Source.At("gke", "raw")
 	for _, name := range patch.Names() {
 		if why := notForRaw[name]; why != "" {
 			r.Errorf(at.At(name).Key(), "raw cannot set %s: %s", name, why)

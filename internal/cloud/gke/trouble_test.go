@@ -1,0 +1,173 @@
+package gke_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"google.golang.org/api/container/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+func TestFailedCreateIsFinishedByTheNextApply(t *testing.T) {
+	w := newWorld(t)
+	stockout := sim.Stockout{Zone: "us-west1-b"}
+	must(t, w.Stockout(t.Context(), stockout))
+	_, err := w.tryApply(t.Context(), "name: web, size: 4")
+	wantEqual(t, "kind", cloud.KindOf(err), cloud.Stockout)
+	wantText(t, fmt.Sprint(err), "create pool/web: stockout in us-west1-b", "does not have enough resources")
+
+	_, err = w.tryApply(t.Context(), "name: web, size: 4")
+	wantText(t, fmt.Sprint(err), "2 of 4 machines run", "stockout in us-west1-b")
+	wantEqual(t, "calls", w.calls(), "")
+
+	must(t, w.ClearStockout(t.Context(), stockout))
+	w.until(func() bool { return len(w.machines("web")) == 4 })
+	p := w.apply("name: web, size: 4")
+	wantEqual(t, "steps and warnings", len(p.Steps())+len(p.Warnings), 0)
+	wantEqual(t, "status", w.pool("web").Status, "ERROR")
+}
+
+func TestQuotaIsToldFromAStockout(t *testing.T) {
+	w := newWorld(t)
+	must(t, w.Quota(t.Context(), "us-west1", 4))
+	_, err := w.tryApply(t.Context(), "name: web, size: 8")
+	wantEqual(t, "kind", cloud.KindOf(err), cloud.Quota)
+	wantText(t, fmt.Sprint(err), "GCE_QUOTA_EXCEEDED")
+}
+
+func TestWriteIsSentOnce(t *testing.T) {
+	for fault, kind := range map[sandbox.FaultKind]cloud.Kind{
+		sandbox.FaultThrottled: cloud.Throttled, sandbox.FaultUnavailable: cloud.Unavailable, sandbox.FaultLostReply: cloud.Unavailable,
+		sandbox.FaultOperation: cloud.Conflict, sandbox.FaultDenied: cloud.Denied,
+	} {
+		t.Run(string(fault), func(t *testing.T) {
+			w := newWorld(t)
+			provider, _ := open(t, w.URL, file(elastic), plan.Options{})
+			job := createJob(w.plan(elastic), 0)
+			must(t, w.Inject(t.Context(), sandbox.Fault{Kind: fault, WritesOnly: true, Times: 1}))
+			wantEqual(t, "kind", cloud.KindOf(provider.Write(t.Context(), job)), kind)
+
+			w.apply(elastic)
+			wantEqual(t, "machines", len(w.machines("web")), 2)
+		})
+	}
+}
+
+func createJob(p *plan.Plan, group int) cloud.Job {
+	u := p.Groups[group].Units[0]
+	return cloud.Job{Edit: u.Steps[0].Edit, Want: u.Want, Size: u.Target}
+}
+
+func TestSecondWriteIsBusyAndSendsNothing(t *testing.T) {
+	arrived, release := make(chan struct{}, 2), make(chan struct{})
+	w := newWorld(t, func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/nodePools") {
+				arrived <- struct{}{}
+				<-release
+			}
+			next.ServeHTTP(rw, r)
+		})
+	})
+	groups := []string{"name: a, size: 2", "name: b, size: 2"}
+	provider, _ := open(t, w.URL, file(groups...), plan.Options{})
+	p, first := w.plan(groups...), make(chan error)
+	go func() { first <- provider.Write(t.Context(), createJob(p, 0)) }()
+	<-arrived
+	wantEqual(t, "kind", cloud.KindOf(provider.Write(t.Context(), createJob(p, 1))), cloud.Busy)
+	close(release)
+	must(t, <-first)
+	wantEqual(t, "further requests", len(arrived), 0)
+}
+
+func TestOperationsOfGKEAreWaitedOut(t *testing.T) {
+	var refusals atomic.Int32
+	w := newWorld(t, func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			// The older wording, which has no reason code.
+			if strings.HasSuffix(r.URL.Path, "/nodePools") && r.Method == http.MethodPost && refusals.Add(1) == 1 {
+				http.Error(rw, `{"error": {"code": 400, "message": "Cluster is running incompatible operation operation-1."}}`, http.StatusBadRequest)
+				return
+			}
+			next.ServeHTTP(rw, r)
+		})
+	})
+	call[container.Operation](w, http.MethodPost, clusterPath+":updateMaster", `{"masterVersion": "latest"}`)
+	w.apply(elastic)
+	wantEqual(t, "calls", w.calls(), "create")
+	wantEqual(t, "machines", len(w.machines("web")), 2)
+}
+
+func TestRunAfterAKillWaitsForTheRoll(t *testing.T) {
+	killed, kill := context.WithCancel(t.Context())
+	defer kill()
+	w := newWorld(t, func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			if next.ServeHTTP(rw, r); r.Method == http.MethodPut {
+				kill()
+			}
+		})
+	})
+	w.apply("name: web, sizePerZone: 8")
+	before, changed := w.machines("web"), "name: web, sizePerZone: 8, disk: {sizeGB: 20}"
+	if _, err := w.tryApply(killed, changed); !errors.Is(err, context.Canceled) {
+		t.Fatalf("the run was not cut short: %v", err)
+	}
+	w.apply(changed)
+	wantEqual(t, "calls", w.calls(), "")
+	wantEqual(t, "status", w.pool("web").Status, "RUNNING")
+	wantEqual(t, "old machines", w.survivors("web", before), 0)
+	wantEqual(t, "machines", len(w.machines("web")), 16)
+}
+
+func TestPoolThatIsBeingDeletedIsMadeAnew(t *testing.T) {
+	w := newWorld(t)
+	w.apply(elastic)
+	before := w.machines("web")
+	call[container.Operation](w, http.MethodDelete, clusterPath+"/nodePools/web", "")
+	w.apply(elastic)
+	wantEqual(t, "calls", w.calls(), "create")
+	wantEqual(t, "old machines", w.survivors("web", before), 0)
+}
+
+func TestUpdateFromAStaleReadIsAConflict(t *testing.T) {
+	w := newWorld(t)
+	w.apply(elastic)
+	changed := elastic + "labels: {a: b}"
+	provider, _ := open(t, w.URL, file(changed), plan.Options{})
+	u := w.plan(changed).Groups[0].Units[0]
+	w.byHand(http.MethodPut, "/nodePools/web", `{"labels": {"labels": {"c": "d"}}}`)
+	err := provider.Write(t.Context(), cloud.Job{Edit: u.Steps[0].Edit, Want: u.Want, Have: u.Have})
+	wantEqual(t, "kind", cloud.KindOf(err), cloud.Conflict)
+}
+
+func TestUnreachableZoneFailsThePlan(t *testing.T) {
+	w := newWorld(t)
+	w.apply(elastic)
+	must(t, w.Inject(t.Context(), sandbox.Fault{Kind: sandbox.FaultUnreachable, Scope: "zones/us-west1-b"}))
+	_, err := w.tryPlan(elastic)
+	wantEqual(t, "kind", cloud.KindOf(err), cloud.Partial)
+}
+
+func TestPlanWithoutChangesTakesTwoRequests(t *testing.T) {
+	w := newWorld(t)
+	var groups []string
+	for i := range 12 {
+		groups = append(groups, fmt.Sprintf("name: g%d, size: 2", i))
+	}
+	w.apply(groups...)
+	must(t, w.ClearRequests(t.Context()))
+	w.plan(groups...)
+	requests, err := w.Requests(t.Context())
+	must(t, err)
+	wantEqual(t, "requests", len(requests), 2)
+}
