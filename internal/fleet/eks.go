@@ -10,5 +10,10 @@ type EKSFleet struct {
 
 // EKSGroup holds what only a managed node group has.
 type EKSGroup struct {
-	Raw Raw `json:"raw" doc:"A merge patch on the launch template's data."`
+	EC2Settings
+	NodeRole       string `json:"nodeRole" doc:"The ARN of the nodes' IAM role. Default: the fleet's."`
+	AMIType        string `json:"amiType" doc:"Which of EKS's images to boot. Default: Amazon Linux 2023, for the machine types."`
+	Version        string `json:"version" doc:"The nodes' Kubernetes version. Default: the cluster's, when the unit is made."`
+	ReleaseVersion string `json:"releaseVersion" doc:"The release of EKS's image. Default: the newest, pinned when first used."`
+	AutoRepair     *bool  `json:"autoRepair" doc:"Let EKS replace unhealthy nodes. Default: false."`
 }

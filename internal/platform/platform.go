@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/asg"
 	"github.com/drover-project/drover/internal/cloud/gce"
 	"github.com/drover-project/drover/internal/cloud/gke"
 	"github.com/drover-project/drover/internal/fleet"
@@ -23,6 +24,7 @@ type adapter struct {
 var adapters = map[fleet.Platform]adapter{
 	fleet.GCE: {gce.Validate, gce.Open},
 	fleet.GKE: {gke.Validate, gke.Open},
+	fleet.AWS: {asg.Validate, asg.Open},
 }
 
 // Load reads fleet files and checks them against their platforms' rules, offline.

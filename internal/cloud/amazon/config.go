@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/smithy-go/middleware"
 
 	"github.com/drover-project/drover/internal/cloud"
 )
@@ -36,7 +37,8 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 				Transport:     &http.Transport{MaxIdleConnsPerHost: 64},
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			},
-			Retryer: noRetries,
+			Retryer:    noRetries,
+			APIOptions: []func(*middleware.Stack) error{plainBodies},
 		}, nil
 	}
 	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithAppID("drover"))
@@ -49,5 +51,6 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 	// Set only now, so that the clients which fetch credentials keep their
 	// retries. AWS_MAX_ATTEMPTS would wrap the retryer and turn them on again.
 	cfg.Retryer, cfg.RetryMaxAttempts = noRetries, 0
+	cfg.APIOptions = append(cfg.APIOptions, plainBodies)
 	return cfg, nil
 }

@@ -56,14 +56,16 @@ func kindOf(code, message string, status int) cloud.Kind {
 		containsAny(code, "ScalingActivityInProgress", "InstanceRefreshInProgress"):
 		return cloud.Busy
 	case containsAny(code, "AlreadyExists", "IdempotentParameterMismatch"),
-		code == "ResourceInUseException" && containsAny(message, "already exists"):
+		code == "ResourceInUseException" && containsAny(message, "already exists"),
+		// A template that was only just made may not have reached Auto Scaling or EKS.
+		!containsAny(code, "NotFound") && containsAny(message, "specified launch template", "launch template version") && containsAny(message, "does not exist"):
 		return cloud.Conflict
 	case code == "ResourceInUseException":
 		return cloud.Busy
 	case code == "ResourceInUse":
 		return cloud.InUse
-	// Auto Scaling has no code for a missing group.
-	case containsAny(code, "NotFound"), code == "ValidationError" && containsAny(message, "name not found", "AutoScalingGroup not found"):
+	// Auto Scaling has no code for a missing group or policy.
+	case containsAny(code, "NotFound"), code == "ValidationError" && containsAny(message, " not found"):
 		return cloud.NotFound
 	case containsAny(code, "LimitExceeded"):
 		return cloud.Quota

@@ -1,0 +1,111 @@
+package amazon
+
+import (
+	"context"
+	"errors"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// concurrency bounds the requests of one read. The rate limits are shared with
+// everything else in the account, cluster-autoscaler included.
+const concurrency = 8
+
+// API holds the clients that both adapters use.
+type API struct {
+	AutoScaling *autoscaling.Client
+	Pace        cloud.Pace
+	ec2         *ec2.Client
+	ssm         *ssm.Client
+}
+
+// NewAPI returns the clients for a configuration. It makes no request.
+func NewAPI(cfg aws.Config, pace cloud.Pace) *API {
+	return &API{AutoScaling: autoscaling.NewFromConfig(cfg), Pace: pace, ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg)}
+}
+
+// Operation is a method of an SDK client.
+type Operation[In, Out, Options any] func(context.Context, *In, ...func(*Options)) (*Out, error)
+
+// Send makes one request and classifies its error.
+func Send[In, Out, Options any](ctx context.Context, call string, op Operation[In, Out, Options], in *In) (*Out, error) {
+	out, err := cloud.Once(ctx, func(ctx context.Context) (*Out, error) { return op(ctx, in) })
+	return out, Wrap(call, err)
+}
+
+// Do is Send for a request whose reply says nothing.
+func Do[In, Out, Options any](ctx context.Context, call string, op Operation[In, Out, Options], in *In) error {
+	_, err := Send(ctx, call, op, in)
+	return err
+}
+
+// Get repeats a read while its error is worth riding out.
+func Get[In, Out, Options any](ctx context.Context, pace cloud.Pace, call string, op Operation[In, Out, Options], in *In) (*Out, error) {
+	return cloud.Retry(ctx, pace, func(ctx context.Context) (*Out, error) { return Send(ctx, call, op, in) })
+}
+
+// List reads every page. token points at the NextToken field of in, and page
+// returns a reply's items and the next token.
+func List[In, Out, Options, Item any](ctx context.Context, pace cloud.Pace, call string, op Operation[In, Out, Options],
+	in *In, token **string, page func(*Out) ([]Item, *string),
+) ([]Item, error) {
+	var all []Item
+	for {
+		out, err := Get(ctx, pace, call, op, in)
+		if err != nil {
+			return nil, err
+		}
+		items, next := page(out)
+		if all, *token = append(all, items...), next; aws.ToString(next) == "" {
+			return all, nil
+		}
+	}
+}
+
+// Each runs do on a few items at a time, and stops at the first error.
+func Each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrency)
+	for _, item := range items {
+		group.Go(func() error { return do(ctx, item) })
+	}
+	return group.Wait()
+}
+
+// Conflicting turns "not found" into a conflict. A write may reach AWS before
+// what it refers to does, and a fresh read tells that from a deletion.
+func Conflicting(err error) error {
+	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Kind == cloud.NotFound {
+		return &cloud.Error{Kind: cloud.Conflict, Call: failure.Call, Cause: failure.Cause}
+	}
+	return err
+}
+
+// Int32 returns a count as the SDK takes it. Validation keeps counts small.
+func Int32(n int) *int32 { return aws.Int32(int32(n)) }
+
+// Int returns a count from a reply, or 0.
+func Int(n *int32) int { return int(aws.ToInt32(n)) }
+
+// Value returns what p points to, or the zero value.
+func Value[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
+
+// Given returns a pointer to the value, or nil for the zero value.
+func Given[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

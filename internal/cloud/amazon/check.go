@@ -1,0 +1,236 @@
+package amazon
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/suggest"
+)
+
+const (
+	maxUserData = 16 << 10
+	maxKeyPair  = 255
+)
+
+var (
+	idSuffix      = regexp.MustCompile(`^[0-9a-z]+$`)
+	parameterName = regexp.MustCompile(`^[-\w./:]+$`)
+)
+
+func isID(text, prefix string) bool {
+	rest, ok := strings.CutPrefix(text, prefix+"-")
+	return ok && idSuffix.MatchString(rest)
+}
+
+// Samples yields one unit for each group that can be cut into units, to check
+// what all its units share. The last one is a spot unit if any is.
+func Samples(f *fleet.Fleet) iter.Seq[*layout.Unit] {
+	return func(yield func(*layout.Unit) bool) {
+		units := layout.Units(f, nil)
+		for i := range units {
+			u := &units[i]
+			u.Adopted = len(u.Group.Adopt) > 0
+			if (i+1 == len(units) || units[i+1].Group != u.Group) && !yield(u) {
+				return
+			}
+		}
+	}
+}
+
+// CheckSubnetSets checks the fleet's subnet ids.
+func CheckSubnetSets(f *fleet.Fleet, r *fleet.Report) {
+	sets, zoneOf := subnetSets(f), map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(sets)) {
+		for _, zone := range slices.Sorted(maps.Keys(sets[name])) {
+			id, at := sets[name][zone], f.Source.At(string(f.Platform()), "subnets", name, zone)
+			switch {
+			case !isID(id, "subnet"):
+				r.Errorf(at, "%q is not a subnet id; one looks like subnet-0123456789abcdef0", suggest.Clip(id))
+			case !strings.HasPrefix(zone, f.Region()):
+				r.Errorf(at.Key(), "zone %q is not in region %s", suggest.Clip(zone), f.Region())
+			case zoneOf[id] != "" && zoneOf[id] != zone:
+				r.Errorf(at, "a subnet lies in one zone, and %s is also given for %s", id, zoneOf[id])
+			default:
+				zoneOf[id] = zone
+			}
+		}
+	}
+}
+
+// CheckUnit reports what EC2 would refuse of a group, given one of its units.
+func CheckUnit(u *layout.Unit, maxTypes int, r *fleet.Report) {
+	g := u.Group
+	checkSubnets(u, r)
+	checkMachineTypes(u, maxTypes, r)
+	checkDisk(u, r)
+	checkSettings(g, r)
+	checkRaw(g, r)
+	checkTags(g, r)
+	if g.Image != "" && !isID(g.Image, "ami") && !parameterName.MatchString(aliasOf(g.Image)) {
+		r.Errorf(g.Source.At("image"), "%q is neither an AMI id nor an SSM alias such as ssm:/aws/service/NAME", suggest.Clip(g.Image))
+	}
+	if size := len(u.UserData()); size > maxUserData {
+		r.Errorf(g.UserDataSource(), "the user data of group %q is %d bytes, and EC2 takes at most %d", g.Name, size, maxUserData)
+	}
+}
+
+func checkSubnets(u *layout.Unit, r *fleet.Report) {
+	g := u.Group
+	sets, name, named := subnetSets(g.Fleet), subnetSetName(g), SettingsOf(g).Subnets != ""
+	names := slices.Sorted(maps.Keys(sets))
+	_, exists := sets[name]
+	switch _, err := subnetsIn(g, g.Zones); {
+	case err == nil, u.Adopted && !named:
+	case len(sets) == 0:
+		r.Warnf(g.Fleet.Source.At(string(g.Fleet.Platform())), "there are no subnets, whose ids plan needs to make machines")
+	case !exists && named:
+		r.Errorf(blockOf(g).At("subnets"), "there is no subnet set %q%s", suggest.Clip(name), suggest.Hint(name, names))
+	case !exists:
+		r.Errorf(g.Source, "group %q needs %s.subnets to name one of the sets: %s", g.Name, g.Fleet.Platform(), Join(names))
+	default:
+		r.Warnf(g.Source.At("zones"), "%v, which plan needs", err)
+	}
+}
+
+func checkMachineTypes(u *layout.Unit, limit int, r *fleet.Report) {
+	g, at := u.Group, u.Group.Source.At("machineTypes")
+	if len(g.MachineTypes) == 0 && !u.Adopted {
+		r.Errorf(g.Source, "group %q needs machineTypes", g.Name)
+	}
+	if len(g.MachineTypes) > limit {
+		r.Errorf(at, "a group takes at most %d machine types, and this is %d", limit, len(g.MachineTypes))
+	}
+	var first MachineType
+	firstName, warned := "", false
+	for i, name := range g.MachineTypes {
+		switch t, ok := ParseMachineType(name); {
+		case !ok:
+			r.Errorf(at.Index(i), "%q is not an EC2 instance type; one looks like m6i.large", suggest.Clip(name))
+		case firstName == "":
+			first, firstName = t, name
+		case t.Architecture != first.Architecture:
+			r.Errorf(at.Index(i), "%s is %s and %s is %s; one image cannot boot both", name, t.Architecture, firstName, first.Architecture)
+		case t.shape != first.shape && !warned:
+			consequence := "each counts as one machine"
+			if Autoscaled(g) {
+				consequence = "cluster-autoscaler takes every node to be like the first"
+			}
+			r.Warnf(at.Index(i), "%s and %s differ in size, and %s", firstName, name, consequence)
+			warned = true
+		}
+	}
+}
+
+// volumeRules are the limits of one type of boot volume. A zero range rules the setting out.
+type volumeRules struct {
+	sizeGB, iops, throughput fleet.Size
+	iopsPerGB                int
+}
+
+var volumeTypes = map[string]volumeRules{
+	"gp3":      {sizeGB: fleet.Size{Min: 1, Max: 65536}, iops: fleet.Size{Min: 3000, Max: 80000}, throughput: fleet.Size{Min: 125, Max: 2000}, iopsPerGB: 500},
+	"gp2":      {sizeGB: fleet.Size{Min: 1, Max: 16384}},
+	"io1":      {sizeGB: fleet.Size{Min: 4, Max: 16384}, iops: fleet.Size{Min: 100, Max: 64000}, iopsPerGB: 50},
+	"io2":      {sizeGB: fleet.Size{Min: 4, Max: 65536}, iops: fleet.Size{Min: 100, Max: 256000}, iopsPerGB: 1000},
+	"standard": {sizeGB: fleet.Size{Min: 1, Max: 1024}},
+}
+
+func checkDisk(u *layout.Unit, r *fleet.Report) {
+	disk, at := u.Group.Disk, u.Group.Source.At("disk")
+	if u.Adopted && disk.Type == "" {
+		return // the limits are those of a type that only the cloud knows
+	}
+	kind := cmp.Or(disk.Type, defaultVolumeType)
+	rules, known := volumeTypes[kind]
+	if !known {
+		r.Errorf(at.At("type"), "%q is not a type of boot volume; there are %s", suggest.Clip(kind), Join(slices.Sorted(maps.Keys(volumeTypes))))
+		return
+	}
+	within := func(key string, value int, limits fleet.Size) bool {
+		if value != 0 && limits.Max == 0 {
+			r.Errorf(at.At(key), "a %s volume takes no disk.%s", kind, key)
+		} else if value != 0 && limits.Clamp(value) != value {
+			r.Errorf(at.At(key), "disk.%s of a %s volume is %d to %d", key, kind, limits.Min, limits.Max)
+		}
+		return value != 0 && limits.Clamp(value) == value
+	}
+	sized, provisioned := within("sizeGB", disk.SizeGB, rules.sizeGB), within("iops", disk.IOPS, rules.iops)
+	if most := max(disk.SizeGB*rules.iopsPerGB, rules.iops.Min); sized && provisioned && disk.IOPS > most {
+		r.Errorf(at.At("iops"), "a %s volume of %d GB takes at most %d IOPS", kind, disk.SizeGB, most)
+	}
+	const iopsPerMiB = 4
+	if most := max(disk.IOPS, rules.iops.Min) / iopsPerMiB; within("throughput", disk.Throughput, rules.throughput) && disk.Throughput > most {
+		r.Errorf(at.At("throughput"), "a throughput of %d needs disk.iops of at least %d", disk.Throughput, disk.Throughput*iopsPerMiB)
+	}
+	if strings.HasPrefix(kind, "io") && disk.IOPS == 0 && !u.Adopted {
+		r.Errorf(at.At("type"), "an %s volume needs disk.iops", kind)
+	}
+}
+
+func checkSettings(g *fleet.Group, r *fleet.Report) {
+	options, at := SettingsOf(g), blockOf(g)
+	for i, id := range options.SecurityGroups {
+		if !isID(id, "sg") {
+			r.Errorf(at.At("securityGroups").Index(i), "%q is not a security group id; one looks like sg-0123456789abcdef0", suggest.Clip(id))
+		}
+	}
+	if len(options.KeyPair) > maxKeyPair {
+		r.Errorf(at.At("keyPair"), "the name of a key pair has at most %d characters", maxKeyPair)
+	}
+	if options.DiskKMSKey != "" && options.DiskEncrypted != nil && !*options.DiskEncrypted {
+		r.Errorf(at.At("diskKmsKey"), "diskKmsKey needs an encrypted disk")
+	}
+	allSpot := g.IsSpot() && g.Spot.OnDemandBase == 0 && g.Spot.OnDemandPercent == 0
+	switch name := options.Reservation; {
+	case name == "", strings.EqualFold(name, "any"), strings.EqualFold(name, "none"):
+	case !isID(name, "cr") && !isARN(name):
+		r.Errorf(at.At("reservation"), "reservation is any, none, an id such as cr-0123456789abcdef0, or the ARN of a resource group")
+	case allSpot:
+		r.Errorf(at.At("reservation"), "spot machines cannot use a reservation")
+	}
+	if options.Tenancy == "host" && g.IsSpot() {
+		r.Errorf(at.At("tenancy"), "spot machines cannot run on dedicated hosts")
+	}
+}
+
+// ownFields are the parts of a template that drover must know the value of.
+var ownFields = []struct{ api, file string }{
+	{"ImageId", "image"}, {"InstanceType", "machineTypes"}, {"InstanceRequirements", "machineTypes"},
+	{"UserData", "userData"}, {"SecurityGroups", "securityGroups"},
+}
+
+func checkRaw(g *fleet.Group, r *fleet.Report) {
+	patch := RawPatch(g, r)
+	for _, field := range ownFields {
+		if patch.Get(field.api) != nil {
+			r.Errorf(RawSource(g, field.api), "raw: use %s instead of %s", field.file, field.api)
+		}
+	}
+	for _, list := range [][2]string{{disks, "DeviceName"}, {tagSpecs, "ResourceType"}} {
+		for i, item := range patch.Get(list[0]).Elements() {
+			if item.Get(list[1]).String() == "" {
+				r.Errorf(RawSource(g, list[0]).Index(i), "raw: each of %s needs a %s", list[0], list[1])
+			}
+		}
+	}
+	for i, nic := range patch.Get(nics).Elements() {
+		if nic.Get("SubnetId").String() != "" {
+			r.Errorf(RawSource(g, nics).Index(i), "raw: the subnet comes from the group's subnet set, not from the template")
+		}
+	}
+}
+
+// RawSource points at a field of a group's raw patch, in either case of its first letter.
+func RawSource(g *fleet.Group, field string) fleet.Source {
+	at := blockOf(g).At("raw")
+	if !at.Has(field) {
+		field = strings.ToLower(field[:1]) + field[1:]
+	}
+	return at.At(field)
+}

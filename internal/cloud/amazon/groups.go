@@ -1,0 +1,174 @@
+package amazon
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// Auto Scaling's limits on one call.
+const (
+	PageSize    = 100
+	TagsPerCall = 25
+)
+
+// Group is an Auto Scaling group as it was read.
+type Group struct{ types.AutoScalingGroup }
+
+// Groups reads the Auto Scaling groups of these names, at most PageSize, or
+// with no name all of the region's. A name that does not exist is left out.
+func (a *API) Groups(ctx context.Context, names ...string) ([]*Group, error) {
+	in := &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: names, MaxRecords: Int32(PageSize)}
+	return List(ctx, a.Pace, "list Auto Scaling groups", a.AutoScaling.DescribeAutoScalingGroups, in, &in.NextToken,
+		func(out *autoscaling.DescribeAutoScalingGroupsOutput) (groups []*Group, next *string) {
+			for _, g := range out.AutoScalingGroups {
+				groups = append(groups, &Group{g})
+			}
+			return groups, out.NextToken
+		})
+}
+
+// Name returns the group's name.
+func (g *Group) Name() string { return aws.ToString(g.AutoScalingGroupName) }
+
+// TagValues returns the group's tags. A nil group has none.
+func (g *Group) TagValues() fleet.Labels {
+	tags := fleet.Labels{}
+	for _, tag := range Value(g).Tags {
+		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return tags
+}
+
+// Template returns the launch template that the group starts machines from. It
+// is zero for a nil group, and for one with a launch configuration.
+func (g *Group) Template() TemplateRef {
+	if policy := Value(g).MixedInstancesPolicy; policy != nil {
+		return RefOf(Value(policy.LaunchTemplate).LaunchTemplateSpecification)
+	}
+	return RefOf(Value(g).LaunchTemplate)
+}
+
+// RefOf reads Auto Scaling's reference to a launch template.
+func RefOf(spec *types.LaunchTemplateSpecification) TemplateRef {
+	s := Value(spec)
+	return TemplateRef{ID: aws.ToString(s.LaunchTemplateId), Name: aws.ToString(s.LaunchTemplateName), Version: aws.ToString(s.Version)}
+}
+
+// Overrides returns the entries of the group's mixed instances policy.
+func (g *Group) Overrides() []types.LaunchTemplateOverrides {
+	return Value(Value(Value(g).MixedInstancesPolicy).LaunchTemplate).Overrides
+}
+
+// MachineTypes returns the types of the group's mixed instances policy, in order.
+func (g *Group) MachineTypes() []string {
+	var names []string
+	for _, o := range g.Overrides() {
+		if o.InstanceType != nil {
+			names = append(names, *o.InstanceType)
+		}
+	}
+	return names
+}
+
+// Machines returns the instances that run or are on their way.
+func (g *Group) Machines() []types.Instance {
+	return slices.DeleteFunc(slices.Clone(g.Instances), func(i types.Instance) bool {
+		return i.LifecycleState != types.LifecycleStateInService && !strings.HasPrefix(string(i.LifecycleState), "Pending")
+	})
+}
+
+// weight is what an instance counts for toward the desired capacity.
+func weight(i types.Instance) int {
+	n, _ := strconv.Atoi(aws.ToString(i.WeightedCapacity)) // absent without weights
+	return max(n, 1)
+}
+
+// Count fills in a unit's zones, target and machines.
+func (g *Group) Count(u *cloud.Unit) {
+	u.Zones, u.Target, u.ByZone = Sorted(g.AvailabilityZones), Int(g.DesiredCapacity), map[string]cloud.ZoneCount{}
+	for _, i := range g.Machines() {
+		zone := aws.ToString(i.AvailabilityZone)
+		count := u.ByZone[zone]
+		count.Machines += weight(i)
+		if i.LifecycleState == types.LifecycleStateInService && strings.EqualFold(aws.ToString(i.HealthStatus), "Healthy") {
+			count.Running += weight(i)
+			u.Running += weight(i)
+		}
+		u.ByZone[zone] = count
+	}
+}
+
+// Outdated counts the machines that were not made from the template version,
+// or are of none of the types, if any are given.
+func (g *Group) Outdated(template TemplateRef, machineTypes []string) int {
+	count := 0
+	for _, i := range g.Machines() {
+		from, machineType := RefOf(i.LaunchTemplate), aws.ToString(i.InstanceType)
+		ownTemplate := slices.ContainsFunc(g.Overrides(), func(o types.LaunchTemplateOverrides) bool {
+			return o.LaunchTemplateSpecification != nil && aws.ToString(o.InstanceType) == machineType
+		})
+		if !ownTemplate && !from.Same(template) || len(machineTypes) > 0 && !slices.Contains(machineTypes, machineType) {
+			count += weight(i)
+		}
+	}
+	return count
+}
+
+// Resize sets a group's desired capacity.
+func (a *API) Resize(ctx context.Context, group string, size int) error {
+	return Do(ctx, "resize asg/"+group, a.AutoScaling.SetDesiredCapacity,
+		&autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &group, DesiredCapacity: Int32(size)})
+}
+
+// TagList returns tags as Auto Scaling takes them, drover's own first. Only
+// the file's own tags reach new machines; a tag that exists keeps its setting.
+func (g *Group) TagList(tags fleet.Labels) []types.Tag {
+	var own, others []types.Tag
+	for _, key := range tags.Keys() {
+		isOwn := strings.HasPrefix(key, OwnPrefix)
+		tag := types.Tag{
+			ResourceId: g.AutoScalingGroupName, ResourceType: aws.String("auto-scaling-group"), Key: &key, Value: aws.String(tags[key]),
+			PropagateAtLaunch: aws.Bool(!isOwn && !strings.HasPrefix(key, autoscalerPrefix)),
+		}
+		if i := slices.IndexFunc(g.Tags, func(t types.TagDescription) bool { return aws.ToString(t.Key) == key }); i >= 0 {
+			tag.PropagateAtLaunch = aws.Bool(aws.ToBool(g.Tags[i].PropagateAtLaunch))
+		}
+		if isOwn {
+			own = append(own, tag)
+		} else {
+			others = append(others, tag)
+		}
+	}
+	return append(own, others...)
+}
+
+// Tag edits a group's tags. Removals come first, to make room.
+func (a *API) Tag(ctx context.Context, g *Group, edit MapEdit) error {
+	removed := fleet.Labels{}
+	for _, key := range edit.Remove {
+		removed[key] = ""
+	}
+	for batch := range slices.Chunk(g.TagList(removed), TagsPerCall) {
+		for i := range batch {
+			batch[i].Value = nil // with a value, only a tag that still has it is deleted
+		}
+		if err := Do(ctx, "untag asg/"+g.Name(), a.AutoScaling.DeleteTags, &autoscaling.DeleteTagsInput{Tags: batch}); err != nil {
+			return err
+		}
+	}
+	for batch := range slices.Chunk(g.TagList(edit.Put), TagsPerCall) {
+		if err := Do(ctx, "tag asg/"+g.Name(), a.AutoScaling.CreateOrUpdateTags, &autoscaling.CreateOrUpdateTagsInput{Tags: batch}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package amazon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// TemplateSpec is what a unit asks of its launch template.
+type TemplateSpec struct {
+	Unit *layout.Unit
+	// Base is the version that the unit runs now, if any.
+	Base *Version
+	// Extra holds the fields that only the unit's platform sets.
+	Extra doc.Fields
+	// RootDevice names the boot disk where the platform picks the image.
+	RootDevice string
+}
+
+// Empty reports whether the file asks nothing of the template.
+func (s TemplateSpec) Empty() bool {
+	g := s.Unit.Group
+	return len(wantedData(s.Unit, g.Image).Fields)+len(doc.Obj(s.Extra).Fields)+len(RawPatch(g, nil).Names()) == 0
+}
+
+// TemplatePlan is what should become of a unit's launch template.
+type TemplatePlan struct {
+	// Changes lead from the base to what the file asks for. With none, the unit stays on its version.
+	Changes  []cloud.Change
+	Warnings []string
+	// Target is the version to run. Its Version is "" until that has been made,
+	// and its ID too until the template has.
+	Target TemplateRef
+
+	mark cloud.Mark
+	data *doc.Node
+	note note
+}
+
+// Compare lays the file over the version that the unit runs. It makes no request.
+func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
+	g, base := spec.Unit.Group, spec.Base
+	pinned, err := t.pinImage(g, base)
+	if err != nil {
+		return TemplatePlan{}, err
+	}
+	facts, newImage := t.imageFacts(pinned.image), pinned.image != base.image()
+	if pinned.image == "" && spec.RootDevice == "" {
+		return TemplatePlan{}, fmt.Errorf("%s: it needs an image: an AMI id or an SSM alias", g.Source)
+	} else if newImage && !facts.exists {
+		return TemplatePlan{}, fmt.Errorf("%s: there is no image %s in %s", g.Source.At("image"), pinned.image, g.Fleet.Region())
+	}
+	baseRoot := cmp.Or(spec.RootDevice, t.rootOf(base))
+	root := cmp.Or(facts.rootDevice, baseRoot)
+
+	wanted := wantedData(spec.Unit, pinned.image)
+	maps.Copy(wanted.Fields, doc.Obj(spec.Extra).Fields)
+	wanted = doc.Patch(wanted, canonical(RawPatch(g, nil), root))
+	if root == "" && wanted.Get(disks, rootDisk) != nil {
+		return TemplatePlan{}, fmt.Errorf("%s: image %s has gone, so nothing tells which disk it boots from; give the group another image", g.Source.At("disk"), pinned.image)
+	}
+	before := Value(base).note
+	result := doc.Overlay(base.document(baseRoot), wanted, Value(before).claims, sameValue)
+	plan := TemplatePlan{
+		Changes: changesOf(result.Differences, base == nil), Target: Value(base).Ref,
+		mark: cloud.MarkOf(spec.Unit), data: result.Merged, note: note{root: root, alias: pinned.alias, claims: result.Claims},
+	}
+	// Unless a version records the alias, its next image would look like a change of the file.
+	if !newImage && before != nil && pinned.alias != "" && !base.pinnedTo(aliasOf(g.Image)) {
+		plan.Changes = append(plan.Changes, cloud.Change{Field: "image", From: pinned.image, To: g.Image})
+	}
+	if pinned.warning != "" {
+		plan.Warnings = append(plan.Warnings, pinned.warning)
+	}
+	if len(plan.Changes) == 0 {
+		return plan, nil
+	}
+	if len(plan.note.String()) > maxDescription {
+		plan.Warnings = append(plan.Warnings, "raw sets more fields than a template version has room to record; to remove one later, set it to null")
+	}
+	return plan, facts.check(g, pinned.image)
+}
+
+// Place points a plan that has changes at the fleet's template of that name: at
+// its newest version, if an earlier run or a racing one has made what is needed.
+func (t *Templates) Place(plan *TemplatePlan, name string) error {
+	if len(plan.Changes) == 0 {
+		return nil
+	}
+	found, exists := t.find(Latest(name))
+	if exists && !t.owns(found) {
+		return fmt.Errorf("launch template %s exists and this fleet did not make it; delete it, or rename the group", name)
+	}
+	plan.Target = TemplateRef{ID: found.id, Name: name}
+	latest := t.cached(t.Resolve(Latest(name)))
+	if latest == nil || latest.note == nil || latest.note.alias != plan.note.alias {
+		return nil
+	}
+	live := latest.document(plan.note.root)
+	everything := doc.Overlay(nil, live, nil, nil).Claims
+	if len(doc.Overlay(live, plan.data, everything, sameValue).Differences) == 0 {
+		plan.Target = latest.Ref
+	}
+	return nil
+}
+
+// Moves reports whether the unit is to go to another version.
+func (p TemplatePlan) Moves() bool { return len(p.Changes) > 0 }
+
+// Pending reports whether that version has yet to be made.
+func (p TemplatePlan) Pending() bool { return p.Moves() && p.Target.Version == "" }
+
+// Edits returns the edit that makes the version, if it is pending.
+func (p TemplatePlan) Edits(effect cloud.Effect) []cloud.Edit {
+	if !p.Pending() {
+		return nil
+	}
+	edit := cloud.Edit{Action: cloud.Update, Resource: p.Target.Resource(), Changes: p.Changes, Effect: effect}
+	if p.Target.ID == "" {
+		edit.Action = cloud.Create
+	}
+	return []cloud.Edit{edit}
+}
+
+// Move words a unit's move to the version. What the version holds is listed
+// too if no edit of its own does so.
+func (p TemplatePlan) Move(from TemplateRef) []cloud.Change {
+	move := []cloud.Change{{Field: "template", From: from.String(), To: p.Target.String()}}
+	switch {
+	case !p.Moves():
+		return nil
+	case !p.Pending():
+		return slices.Concat(move, p.Changes)
+	case p.Target.ID == "":
+		move[0].To = p.Target.Name + " version 1"
+	default:
+		move[0].To = p.Target.Name + " (new version)"
+	}
+	return move
+}
+
+// Ready returns a conflict if the version cannot be referred to yet.
+func (p TemplatePlan) Ready() error {
+	if !p.Pending() {
+		return nil
+	}
+	return &cloud.Error{Kind: cloud.Conflict, Call: "use " + p.Target.Resource().String(), Cause: errors.New("its new version is not listed yet")}
+}
+
+// Write makes the version if it is pending, and the template with it if need be.
+func (t *Templates) Write(ctx context.Context, plan TemplatePlan, token string) error {
+	if !plan.Pending() {
+		return nil
+	}
+	data, err := requestOf(plan.data, plan.note.root)
+	if err != nil {
+		return fmt.Errorf("building %s: %w", plan.Target.Resource(), err)
+	}
+	description := plan.note.String()
+	description = description[:min(len(description), maxDescription)]
+	if plan.Target.ID != "" {
+		// Runs that race to add the same content to the same version share a
+		// token, and so a version. There is no source version: it would keep
+		// what has been removed.
+		latest := t.Resolve(Latest(plan.Target.Name))
+		token = digest(strings.Join([]string{latest.ID, latest.Version, description, string(plan.data.JSON())}, "\n"), 64)
+		return Do(ctx, "add a version to "+plan.Target.Resource().String(), t.api.ec2.CreateLaunchTemplateVersion, &ec2.CreateLaunchTemplateVersionInput{
+			LaunchTemplateId: &plan.Target.ID, LaunchTemplateData: data, VersionDescription: &description, ClientToken: &token,
+		})
+	}
+	marks := types.TagSpecification{ResourceType: types.ResourceTypeLaunchTemplate}
+	tags := t.markTags(plan.mark)
+	for _, key := range tags.Keys() {
+		marks.Tags = append(marks.Tags, types.Tag{Key: &key, Value: aws.String(tags[key])})
+	}
+	return Do(ctx, "create "+plan.Target.Resource().String(), t.api.ec2.CreateLaunchTemplate, &ec2.CreateLaunchTemplateInput{
+		LaunchTemplateName: &plan.Target.Name, LaunchTemplateData: data, VersionDescription: &description,
+		TagSpecifications: []types.TagSpecification{marks}, ClientToken: Given(token),
+	})
+}

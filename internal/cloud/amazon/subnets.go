@@ -1,0 +1,85 @@
+package amazon
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+const defaultSubnetSet = "private"
+
+// SettingsOf returns the EC2 settings of a group, from its platform's block.
+func SettingsOf(g *fleet.Group) fleet.EC2Settings {
+	if g.Fleet.Platform() == fleet.EKS {
+		return g.EKS.EC2Settings
+	}
+	return g.AWS.EC2Settings
+}
+
+// blockOf points at a group's aws or eks block.
+func blockOf(g *fleet.Group) fleet.Source { return g.Source.At(string(g.Fleet.Platform())) }
+
+func subnetSets(f *fleet.Fleet) fleet.SubnetSets {
+	if f.Platform() == fleet.EKS {
+		return f.EKS.Subnets
+	}
+	return f.AWS.Subnets
+}
+
+func subnetSetName(g *fleet.Group) string {
+	if name := SettingsOf(g).Subnets; name != "" {
+		return name
+	}
+	if names := slices.Collect(maps.Keys(subnetSets(g.Fleet))); len(names) == 1 {
+		return names[0]
+	}
+	return defaultSubnetSet
+}
+
+// subnetsIn returns the group's subnet for each zone, in the zones' order.
+func subnetsIn(g *fleet.Group, zones []string) ([]string, error) {
+	name := subnetSetName(g)
+	var ids, bare []string
+	for _, zone := range zones {
+		if id := subnetSets(g.Fleet)[name][zone]; id != "" {
+			ids = append(ids, id)
+		} else {
+			bare = append(bare, zone)
+		}
+	}
+	if len(bare) > 0 {
+		return nil, fmt.Errorf("%s.subnets.%s has no subnet id for %s", g.Fleet.Platform(), name, Join(bare))
+	}
+	return ids, nil
+}
+
+// Subnets returns the subnets that a unit is to use. It keeps the live ones of
+// an adopted unit that names no set, and of a member in a zone that has left the file.
+func Subnets(want *layout.Unit, liveZones, live []string) ([]string, error) {
+	g := want.Group
+	stays := want.Adopted && SettingsOf(g).Subnets == "" || !slices.Contains(g.Zones, want.Zones[0])
+	if stays && slices.Equal(liveZones, want.Zones) {
+		return live, nil
+	}
+	ids, err := subnetsIn(g, want.Zones)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", g.Fleet.Source.At(string(g.Fleet.Platform()), "subnets"), err)
+	}
+	return ids, nil
+}
+
+// ZonesOf returns the zones that the file gives for these subnets.
+func ZonesOf(f *fleet.Fleet, subnets []string) []string {
+	var zones []string
+	for _, set := range subnetSets(f) {
+		for zone, id := range set {
+			if slices.Contains(subnets, id) {
+				zones = append(zones, zone)
+			}
+		}
+	}
+	return Sorted(zones)
+}

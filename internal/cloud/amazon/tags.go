@@ -1,0 +1,114 @@
+package amazon
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// The limits on tags, which are the same in every service.
+const (
+	MaxTags     = 50
+	maxTagKey   = 128
+	maxTagValue = 256
+)
+
+// OwnPrefix starts the keys of drover's own tags.
+const OwnPrefix = "drover/"
+
+const (
+	fleetTag      = OwnPrefix + "fleet"
+	groupTag      = OwnPrefix + "group"
+	slotTag       = OwnPrefix + "slot"
+	generationTag = OwnPrefix + "generation"
+	// clusterTag tells a node group's template from that of a namesake fleet.
+	clusterTag = OwnPrefix + "cluster"
+
+	autoscalerPrefix   = "k8s.io/cluster-autoscaler/"
+	nodeTemplatePrefix = autoscalerPrefix + "node-template/"
+	labelPrefix        = nodeTemplatePrefix + "label/"
+	taintPrefix        = nodeTemplatePrefix + "taint/"
+)
+
+// MarkTags returns a mark as tags.
+func MarkTags(m cloud.Mark) fleet.Labels {
+	return fleet.Labels{fleetTag: m.Fleet, groupTag: m.Group, slotTag: m.Slot, generationTag: strconv.Itoa(m.Generation)}
+}
+
+// MarkIn reads what MarkTags wrote. It returns the zero Mark if a part is missing.
+func MarkIn(tags fleet.Labels) cloud.Mark {
+	generation, err := strconv.Atoi(tags[generationTag])
+	m := cloud.Mark{Fleet: tags[fleetTag], Group: tags[groupTag], Slot: tags[slotTag], Generation: generation}
+	if err != nil || m.Fleet == "" || m.Group == "" || m.Slot == "" {
+		return cloud.Mark{}
+	}
+	return m
+}
+
+// ManagerEKS is the manager of the Auto Scaling group behind a node group.
+const ManagerEKS = "EKS"
+
+// ManagerIn names the system that, by its tags, runs a resource.
+func ManagerIn(tags fleet.Labels) string {
+	switch {
+	case tags["eks:nodegroup-name"] != "":
+		return ManagerEKS
+	case tags["kops.k8s.io/instancegroup"] != "":
+		return "kops"
+	case tags["aws:cloudformation:stack-name"] != "", tags["aws:cloudformation:stack-id"] != "":
+		return "CloudFormation"
+	}
+	return ""
+}
+
+// Autoscaled reports whether a group is cluster-autoscaler's to scale.
+func Autoscaled(g *fleet.Group) bool { return g.IsWorker() && g.Elastic() }
+
+// GroupTags returns the tags that the file asks for on a unit's Auto Scaling
+// group: its own, and those by which cluster-autoscaler finds the group and
+// imagines a node of it. The file's own win.
+func GroupTags(u *layout.Unit) fleet.Labels {
+	g, tags := u.Group, fleet.Labels{}
+	if Autoscaled(g) {
+		for key, value := range u.NodeLabels() {
+			tags[labelPrefix+key] = value
+		}
+		// A tag holds one effect for a key, so the one that keeps pods off wins.
+		for _, t := range g.Taints {
+			if _, taken := tags[taintPrefix+t.Key]; !taken || t.Effect != fleet.PreferNoSchedule {
+				tags[taintPrefix+t.Key] = t.Value + ":" + string(t.Effect)
+			}
+		}
+	}
+	if Autoscaled(g) && !u.Adopted {
+		if g.Disk.SizeGB > 0 {
+			tags[nodeTemplatePrefix+"resources/ephemeral-storage"] = strconv.Itoa(g.Disk.SizeGB) + "Gi"
+		}
+		// EKS writes the discovery tags itself.
+		if f := g.Fleet; f.Platform() != fleet.EKS {
+			tags[autoscalerPrefix+"enabled"] = "true"
+			if f.Cluster() != "" {
+				tags[autoscalerPrefix+f.Cluster()] = "owned"
+			}
+		}
+	}
+	maps.Copy(tags, g.Tags)
+	return tags
+}
+
+// CheckRoom fails if an edit would take a resource past the limit on tags.
+func CheckRoom(resource cloud.Resource, live fleet.Labels, edit MapEdit) error {
+	keys := slices.DeleteFunc(Sorted(slices.Concat(live.Keys(), edit.Put.Keys())), func(key string) bool {
+		return strings.HasPrefix(key, "aws:") || slices.Contains(edit.Remove, key)
+	})
+	if len(keys) > MaxTags {
+		return fmt.Errorf("%s would have %d tags, counting drover's and those that others set, and AWS takes %d", resource, len(keys), MaxTags)
+	}
+	return nil
+}

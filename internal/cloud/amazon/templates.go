@@ -1,0 +1,224 @@
+package amazon
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// KindTemplate is the kind of a launch template.
+const KindTemplate = "launch-template"
+
+// MaxTemplateName is the longest name of a launch template.
+const MaxTemplateName = 128
+
+const (
+	latestVersion  = "$Latest"
+	defaultVersion = "$Default"
+	templatePage   = 200
+)
+
+// TemplateRef points at a version of a launch template. Version is a number,
+// $Latest or $Default.
+type TemplateRef struct{ ID, Name, Version string }
+
+// Latest points at the newest version of a template.
+func Latest(name string) TemplateRef { return TemplateRef{Name: name, Version: latestVersion} }
+
+// IsZero reports whether the reference names no template.
+func (r TemplateRef) IsZero() bool { return r.ID == "" && r.Name == "" }
+
+// Same reports whether two references spell one version alike.
+func (r TemplateRef) Same(other TemplateRef) bool {
+	if r.ID != "" && other.ID != "" {
+		return r.ID == other.ID && r.Version == other.Version
+	}
+	return r.Name == other.Name && r.Version == other.Version
+}
+
+// Resource returns the template as a support.
+func (r TemplateRef) Resource() cloud.Resource {
+	return cloud.Resource{Kind: KindTemplate, Name: cmp.Or(r.Name, r.ID)}
+}
+
+func (r TemplateRef) String() string {
+	if r.IsZero() {
+		return ""
+	}
+	return cmp.Or(r.Name, r.ID) + " version " + r.Version
+}
+
+// Templates reads and writes one fleet's launch templates, and remembers what it saw.
+type Templates struct {
+	api     *API
+	fleet   *fleet.Fleet
+	upgrade bool
+
+	mu     sync.Mutex
+	byName map[string]template
+	// versions never change, so they are kept for good.
+	versions map[TemplateRef]*Version
+	images   images
+}
+
+// template is a launch template without its versions.
+type template struct {
+	id, name         string
+	tags             fleet.Labels
+	latest, standard string
+}
+
+// NewTemplates returns the launch templates of a fleet. It makes no request.
+func NewTemplates(api *API, f *fleet.Fleet, o cloud.Options) *Templates {
+	return &Templates{
+		api: api, fleet: f, upgrade: o.UpgradeImages, byName: map[string]template{}, versions: map[TemplateRef]*Version{},
+		images: images{parameters: fleet.Labels{}, byID: map[string]image{}, pinned: map[string]string{}},
+	}
+}
+
+func templateOf(lt types.LaunchTemplate) template {
+	t := template{
+		id: aws.ToString(lt.LaunchTemplateId), name: aws.ToString(lt.LaunchTemplateName), tags: fleet.Labels{},
+		latest: number(lt.LatestVersionNumber), standard: number(lt.DefaultVersionNumber),
+	}
+	for _, tag := range lt.Tags {
+		t.tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return t
+}
+
+func number(n *int64) string { return strconv.FormatInt(aws.ToInt64(n), 10) }
+
+func (t *Templates) describe(ctx context.Context, in *ec2.DescribeLaunchTemplatesInput) (map[string]template, error) {
+	in.MaxResults = Int32(templatePage)
+	list, err := List(ctx, t.api.Pace, "list launch templates", t.api.ec2.DescribeLaunchTemplates, in, &in.NextToken,
+		func(out *ec2.DescribeLaunchTemplatesOutput) ([]types.LaunchTemplate, *string) {
+			return out.LaunchTemplates, out.NextToken
+		})
+	found := make(map[string]template, len(list))
+	for _, lt := range list {
+		found[aws.ToString(lt.LaunchTemplateName)] = templateOf(lt)
+	}
+	return found, err
+}
+
+// List reads the region's templates, and returns those that the fleet has marked.
+func (t *Templates) List(ctx context.Context) ([]cloud.Support, error) {
+	found, err := t.describe(ctx, &ec2.DescribeLaunchTemplatesInput{})
+	if err != nil {
+		return nil, err
+	}
+	var supports []cloud.Support
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		if t.owns(found[name]) {
+			supports = append(supports, cloud.Support{Resource: Latest(name).Resource(), Group: found[name].tags[groupTag]})
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.byName = found
+	return supports, nil
+}
+
+// Refresh reads afresh the template of the given name, with its newest version,
+// and returns the version that a unit runs. runs may be zero.
+func (t *Templates) Refresh(ctx context.Context, runs TemplateRef, name string) (*Version, error) {
+	if !runs.IsZero() && runs.Name != name {
+		if err := t.reload(ctx, runs); err != nil {
+			return nil, err
+		}
+	}
+	if err := t.reload(ctx, Latest(name)); err != nil {
+		return nil, err
+	}
+	if err := t.prefetch(ctx, nil, []string{name}); err != nil {
+		return nil, err
+	}
+	return t.load(ctx, runs)
+}
+
+func (t *Templates) reload(ctx context.Context, ref TemplateRef) error {
+	in := &ec2.DescribeLaunchTemplatesInput{LaunchTemplateNames: []string{ref.Name}}
+	if ref.Name == "" {
+		in = &ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: []string{ref.ID}}
+	}
+	found, err := t.describe(ctx, in)
+	if err != nil && cloud.KindOf(err) != cloud.NotFound {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.byName, ref.Name)
+	maps.Copy(t.byName, found)
+	return nil
+}
+
+// markTags returns the tags that make a template the fleet's.
+func (t *Templates) markTags(mark cloud.Mark) fleet.Labels {
+	tags := MarkTags(mark)
+	if t.fleet.Platform() == fleet.EKS {
+		tags[clusterTag] = t.fleet.Cluster()
+	}
+	return tags
+}
+
+func (t *Templates) owns(found template) bool {
+	mark := MarkIn(found.tags)
+	return mark.Fleet == t.fleet.Name && found.tags[clusterTag] == t.markTags(mark)[clusterTag]
+}
+
+// Owns reports whether the template exists and the fleet has marked it.
+func (t *Templates) Owns(ref TemplateRef) bool {
+	found, _ := t.find(ref)
+	return t.owns(found)
+}
+
+func (t *Templates) find(ref TemplateRef) (template, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if ref.Name != "" {
+		// A template that was deleted and made again is another one.
+		if found, ok := t.byName[ref.Name]; ok && (ref.ID == "" || ref.ID == found.id) {
+			return found, true
+		}
+	} else if ref.ID != "" {
+		for _, found := range t.byName {
+			if found.id == ref.ID {
+				return found, true
+			}
+		}
+	}
+	return template{}, false
+}
+
+// Resolve returns the reference with its id, name and version number, or as it
+// is if the template is not known.
+func (t *Templates) Resolve(ref TemplateRef) TemplateRef {
+	found, ok := t.find(ref)
+	if !ok {
+		return ref
+	}
+	ref.ID, ref.Name = found.id, found.name
+	switch ref.Version {
+	case latestVersion:
+		ref.Version = found.latest
+	case defaultVersion, "":
+		ref.Version = found.standard
+	}
+	return ref
+}
+
+// Delete removes a template with all its versions.
+func (t *Templates) Delete(ctx context.Context, template cloud.Resource) error {
+	return Do(ctx, "delete "+template.String(), t.api.ec2.DeleteLaunchTemplate, &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: &template.Name})
+}

@@ -1,0 +1,217 @@
+package amazon
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
+)
+
+const (
+	maxDescription = 255
+	// fewVersions are cheaper to fetch one by one than with the whole account's.
+	fewVersions = 2
+)
+
+// Version is one version of a launch template. A nil Version is an absent one.
+type Version struct {
+	Ref  TemplateRef
+	data types.ResponseLaunchTemplateData
+	// note is nil if drover had no hand in the version.
+	note *note
+}
+
+// ImpliedVersion stands for the settings of a node group that has no template.
+func ImpliedVersion(rootDevice string, diskGB *int32, keyPair *string) *Version {
+	root := types.LaunchTemplateBlockDeviceMapping{DeviceName: &rootDevice, Ebs: &types.LaunchTemplateEbsBlockDevice{VolumeSize: diskGB}}
+	return &Version{data: types.ResponseLaunchTemplateData{KeyName: keyPair, BlockDeviceMappings: []types.LaunchTemplateBlockDeviceMapping{root}}}
+}
+
+// MachineType returns the version's own instance type, or "".
+func (v *Version) MachineType() string { return string(Value(v).data.InstanceType) }
+
+// Spot reports whether the version itself asks for spot machines.
+func (v *Version) Spot() bool {
+	return Value(Value(v).data.InstanceMarketOptions).MarketType == types.MarketTypeSpot
+}
+
+func (v *Version) image() string { return aws.ToString(Value(v).data.ImageId) }
+
+// note is what drover writes in a version's description, as versions take no tags.
+type note struct {
+	// root is the device name of the boot disk.
+	root string
+	// alias is the digest of the SSM parameter that the image was pinned from.
+	alias  string
+	claims doc.Claims
+}
+
+func parseNote(description string) *note {
+	if !strings.HasPrefix(description, cloud.MarkVersion+" ") {
+		return nil
+	}
+	field := func(key string) string { return cloud.MarkField(description, key) }
+	return &note{root: field("root"), alias: field("alias"), claims: doc.ParseClaims(field("claims"))}
+}
+
+// String may be longer than a description. The claims come last, so that a cut costs only some of them.
+func (n note) String() string {
+	return fmt.Sprintf("%s root=%s alias=%s claims=%s", cloud.MarkVersion, n.root, n.alias, n.claims)
+}
+
+func digest(text string, length int) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])[:length]
+}
+
+// TemplateUser is a unit whose template version is to be read.
+type TemplateUser struct {
+	Group string
+	Ref   TemplateRef
+	// Version is where to put it.
+	Version **Version
+}
+
+// Prepare reads what Compare and Place need: the users' versions, the newest
+// version of each named template, and the images.
+func (t *Templates) Prepare(ctx context.Context, users []TemplateUser, names []string) error {
+	refs := make([]TemplateRef, len(users))
+	for i, user := range users {
+		refs[i] = user.Ref
+	}
+	if err := t.prefetch(ctx, refs, names); err != nil {
+		return err
+	}
+	running := map[string][]*Version{}
+	for _, user := range users {
+		v, err := t.load(ctx, user.Ref)
+		if err != nil {
+			return err
+		}
+		*user.Version, running[user.Group] = v, append(running[user.Group], v)
+	}
+	return t.lookUpImages(ctx, running)
+}
+
+// prefetch reads the versions that units run, and the newest of each named
+// template that the fleet owns. Many come in one listing of the whole account.
+func (t *Templates) prefetch(ctx context.Context, running []TemplateRef, names []string) error {
+	refs := slices.Clone(running)
+	for _, name := range names {
+		if t.Owns(Latest(name)) {
+			refs = append(refs, Latest(name))
+		}
+	}
+	unread, listable := map[TemplateRef]bool{}, map[string]int{}
+	var resolved []TemplateRef
+	for _, ref := range refs {
+		if ref = t.Resolve(ref); ref.IsZero() || unread[ref] || t.cached(ref) != nil {
+			continue
+		}
+		unread[ref], resolved = true, append(resolved, ref)
+		switch found, _ := t.find(ref); ref.Version {
+		case found.latest:
+			listable[latestVersion]++
+		case found.standard:
+			listable[defaultVersion]++
+		}
+	}
+	aliases := slices.DeleteFunc([]string{latestVersion, defaultVersion}, func(alias string) bool { return listable[alias] <= fewVersions })
+	if len(aliases) > 0 {
+		if _, err := t.fetch(ctx, &ec2.DescribeLaunchTemplateVersionsInput{Versions: aliases}); err != nil {
+			return err
+		}
+	}
+	return Each(ctx, resolved, func(ctx context.Context, ref TemplateRef) error {
+		_, err := t.load(ctx, ref)
+		return err
+	})
+}
+
+// load returns a version, or nil if it does not exist.
+func (t *Templates) load(ctx context.Context, ref TemplateRef) (*Version, error) {
+	if ref = t.Resolve(ref); ref.IsZero() {
+		return nil, nil
+	}
+	v := t.cached(ref)
+	if v == nil {
+		found, err := t.fetchOf(ctx, ref, cmp.Or(ref.Version, defaultVersion))
+		if len(found) == 0 {
+			return nil, err
+		}
+		v = found[0]
+	}
+	if v.note != nil || !t.Owns(v.Ref) {
+		return v, nil
+	}
+	// Someone added this version to drover's template. It descends from one of
+	// drover's, whose pin and claims still hold.
+	all, err := t.fetchOf(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	heir := Version{Ref: v.Ref, data: v.data, note: &note{}}
+	for _, earlier := range slices.SortedFunc(slices.Values(all), compareNumbers) {
+		if earlier.note != nil && compareNumbers(earlier, v) < 0 {
+			heir.note = earlier.note
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.versions[heir.Ref] = &heir
+	return &heir, nil
+}
+
+func compareNumbers(a, b *Version) int {
+	return cmp.Or(len(a.Ref.Version)-len(b.Ref.Version), strings.Compare(a.Ref.Version, b.Ref.Version))
+}
+
+func (t *Templates) cached(ref TemplateRef) *Version {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.versions[ref]
+}
+
+// fetchOf reads some versions of one template, or all. What does not exist is left out.
+func (t *Templates) fetchOf(ctx context.Context, ref TemplateRef, versions ...string) ([]*Version, error) {
+	in := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: Given(ref.ID), Versions: versions}
+	if ref.ID == "" {
+		in.LaunchTemplateName = &ref.Name
+	}
+	found, err := t.fetch(ctx, in)
+	if cloud.KindOf(err) == cloud.NotFound {
+		return nil, nil
+	}
+	return found, err
+}
+
+func (t *Templates) fetch(ctx context.Context, in *ec2.DescribeLaunchTemplateVersionsInput) ([]*Version, error) {
+	in.MaxResults = Int32(templatePage)
+	return List(ctx, t.api.Pace, "list launch template versions", t.api.ec2.DescribeLaunchTemplateVersions, in, &in.NextToken,
+		func(out *ec2.DescribeLaunchTemplateVersionsOutput) (versions []*Version, next *string) {
+			for _, v := range out.LaunchTemplateVersions {
+				versions = append(versions, t.remember(v))
+			}
+			return versions, out.NextToken
+		})
+}
+
+func (t *Templates) remember(v types.LaunchTemplateVersion) *Version {
+	ref := TemplateRef{ID: aws.ToString(v.LaunchTemplateId), Name: aws.ToString(v.LaunchTemplateName), Version: number(v.VersionNumber)}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.versions[ref] == nil {
+		t.versions[ref] = &Version{Ref: ref, data: Value(v.LaunchTemplateData), note: parseNote(aws.ToString(v.VersionDescription))}
+	}
+	return t.versions[ref]
+}

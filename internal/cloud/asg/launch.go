@@ -1,0 +1,187 @@
+package asg
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// launch is what a group starts, apart from its template.
+type launch struct {
+	// mixed means a mixed instances policy. Without one the template holds the
+	// machine type, and may ask for spot machines itself.
+	mixed        bool
+	machineTypes []string
+	split        split
+	maxPrice     string
+	strategy     fleet.SpotStrategy
+}
+
+// split is how a group divides its machines between on-demand and spot.
+type split struct{ base, percent int }
+
+var (
+	allOnDemand = split{percent: 100}
+	allSpot     = split{}
+)
+
+func splitOf(base, percent int) split {
+	if percent == allOnDemand.percent {
+		return allOnDemand // whatever the base
+	}
+	return split{base, percent}
+}
+
+func launchOf(r *record) launch {
+	policy := amazon.Value(r.group).MixedInstancesPolicy
+	if policy == nil {
+		plain := launch{split: allOnDemand}
+		if r.version.MachineType() != "" {
+			plain.machineTypes = []string{r.version.MachineType()}
+		}
+		if r.version.Spot() {
+			plain.split = allSpot
+		}
+		return plain
+	}
+	d := amazon.Value(policy.InstancesDistribution)
+	percent := cmp.Or(d.OnDemandPercentageAboveBaseCapacity, amazon.Int32(allOnDemand.percent))
+	return launch{
+		mixed: true, machineTypes: r.group.MachineTypes(), split: splitOf(amazon.Int(d.OnDemandBaseCapacity), amazon.Int(percent)),
+		maxPrice: amazon.Price(aws.ToString(d.SpotMaxPrice)), strategy: fleet.SpotStrategy(aws.ToString(d.SpotAllocationStrategy)),
+	}
+}
+
+func wantedLaunch(want *layout.Unit, from launch, ledger *amazon.Ledger) launch {
+	g, to := want.Group, from
+	if len(g.MachineTypes) > 0 {
+		to.machineTypes = g.MachineTypes
+	}
+	var (
+		given *split
+		price *string
+	)
+	switch {
+	case want.Spot:
+		given, price = new(splitOf(want.OnDemandBase, g.Spot.OnDemandPercent)), amazon.Given(amazon.MaxPrice(g.Spot.MaxPrice))
+	case g.Spot != nil, !want.Adopted:
+		given = new(allOnDemand)
+	}
+	to.split = amazon.Choose(ledger, "spot", given, from.split, allOnDemand)
+	if to.maxPrice = amazon.Value(price); want.Adopted {
+		to.maxPrice = amazon.Choose(ledger, "spot.maxPrice", price, from.maxPrice, "")
+	}
+	if to.split != allOnDemand {
+		fallback := fleet.PriceCapacityOptimized
+		if want.Adopted && from.split != allOnDemand {
+			fallback = cmp.Or(from.strategy, fallback)
+		}
+		to.strategy = amazon.Choose(ledger, "spotStrategy", amazon.Given(g.AWS.SpotStrategy), fallback, fleet.PriceCapacityOptimized)
+	}
+	// An adopted template that asks for spot machines itself may go on doing so.
+	templateSpot := from.split == allSpot && to.split == allSpot && g.AWS.SpotStrategy == ""
+	to.mixed = from.mixed || len(to.machineTypes) > 1 || to.split != allOnDemand && !templateSpot
+	return to
+}
+
+// templateFields returns the part of the launch that the template holds.
+func (l launch) templateFields(base *amazon.Version) doc.Fields {
+	// A policy's types win over the template's, so that can stay, and the machines current.
+	fields := doc.Fields{"InstanceType": doc.Text(base.MachineType())}
+	if !l.mixed && len(l.machineTypes) > 0 {
+		fields["InstanceType"] = doc.Text(l.machineTypes[0])
+	}
+	if base.Spot() && (l.mixed || l.split == allOnDemand) {
+		fields["InstanceMarketOptions"] = doc.Absent()
+	} else if base.Spot() && l.maxPrice != "" {
+		fields["InstanceMarketOptions"] = doc.Obj(doc.Fields{"SpotOptions": doc.Obj(doc.Fields{"MaxPrice": doc.Text(l.maxPrice)})})
+	}
+	return fields
+}
+
+// changes words the differences of a mixed instances policy that replace no machine.
+func (l launch) changes(to launch) (changes cloud.Changes) {
+	if to.mixed {
+		changes.Add("machineTypes", amazon.Join(l.machineTypes), amazon.Join(to.machineTypes))
+		changes.Add("spot.maxPrice", l.maxPrice, to.maxPrice)
+		changes.Add("spotStrategy", string(l.strategy), string(to.strategy))
+	}
+	return changes
+}
+
+// splitChanges words the differences that make Auto Scaling replace machines.
+func (l launch) splitChanges(to launch) (changes cloud.Changes) {
+	if to.mixed {
+		changes.Add("spot", strconv.FormatBool(l.split != allOnDemand), strconv.FormatBool(to.split != allOnDemand))
+		changes.Add("spot.onDemandBase", l.split.describe(l.split.base), to.split.describe(to.split.base))
+		changes.Add("spot.onDemandPercent", l.split.describe(l.split.percent), to.split.describe(to.split.percent))
+	}
+	return changes
+}
+
+func (s split) describe(part int) string {
+	if s == allOnDemand || part == 0 {
+		return ""
+	}
+	return strconv.Itoa(part)
+}
+
+// request returns the launch as Auto Scaling takes it: one result is nil. A
+// policy goes whole, so what drover does not model is carried over from live.
+func (l launch) request(template amazon.TemplateRef, live *amazon.Group) (*types.LaunchTemplateSpecification, *types.MixedInstancesPolicy) {
+	if !l.mixed {
+		return specOf(template), nil
+	}
+	d := amazon.Value(amazon.Value(amazon.Value(live).MixedInstancesPolicy).InstancesDistribution)
+	d.OnDemandBaseCapacity, d.OnDemandPercentageAboveBaseCapacity = amazon.Int32(l.split.base), amazon.Int32(l.split.percent)
+	d.SpotAllocationStrategy = amazon.Given(string(l.strategy))
+	if l.strategy != fleet.LowestPrice {
+		d.SpotInstancePools = nil
+	}
+	if l.maxPrice != "" || d.SpotMaxPrice != nil {
+		d.SpotMaxPrice = &l.maxPrice // "" clears it
+	}
+	overrides := slices.Clone(live.Overrides())
+	if !slices.Equal(l.machineTypes, live.MachineTypes()) {
+		overrides = make([]types.LaunchTemplateOverrides, len(l.machineTypes))
+		for i, name := range l.machineTypes {
+			overrides[i] = overrideFor(live, name)
+		}
+	}
+	for i, o := range overrides {
+		if o.LaunchTemplateSpecification != nil {
+			overrides[i].LaunchTemplateSpecification = specOf(amazon.RefOf(o.LaunchTemplateSpecification))
+		}
+	}
+	return nil, &types.MixedInstancesPolicy{
+		LaunchTemplate: &types.LaunchTemplate{LaunchTemplateSpecification: specOf(template), Overrides: overrides}, InstancesDistribution: &d,
+	}
+}
+
+// overrideFor returns the live entry of a machine type, or else a bare one.
+func overrideFor(live *amazon.Group, machineType string) types.LaunchTemplateOverrides {
+	for _, o := range live.Overrides() {
+		if aws.ToString(o.InstanceType) == machineType {
+			return o
+		}
+	}
+	return types.LaunchTemplateOverrides{InstanceType: &machineType}
+}
+
+// specOf names a template once: replies give both id and name, and requests take one.
+func specOf(ref amazon.TemplateRef) *types.LaunchTemplateSpecification {
+	spec := &types.LaunchTemplateSpecification{LaunchTemplateId: amazon.Given(ref.ID), Version: amazon.Given(ref.Version)}
+	if ref.ID == "" {
+		spec.LaunchTemplateName = &ref.Name
+	}
+	return spec
+}

@@ -1,0 +1,133 @@
+package asg
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// unitPlan is everything that should become of one Auto Scaling group. Diff
+// words it, and Write works it out again to send it.
+type unitPlan struct {
+	unit cloud.Resource
+	// live is nil until the group exists.
+	live   *amazon.Group
+	ledger *amazon.Ledger
+
+	from, to                               shape
+	template                               amazon.TemplatePlan
+	tags                                   amazon.MapEdit
+	loadBalancers, targetGroups, suspended amazon.SetEdit
+	policy                                 policyPlan
+}
+
+// shape is what UpdateAutoScalingGroup can change.
+type shape struct {
+	settings  settings
+	launch    launch
+	placement placement
+}
+
+// planOffline plans what needs neither subnet ids nor an image.
+func planOffline(want *layout.Unit, have *cloud.Unit) *unitPlan {
+	r, options := recordOf(have), want.Group.AWS
+	tags := r.group.TagValues()
+	plan := &unitPlan{unit: cloud.Resource{Kind: kindGroup, Name: want.Name}, live: r.group, ledger: amazon.LedgerOf(tags)}
+	if have != nil {
+		plan.unit = have.Resource
+	}
+	plan.from = shape{settingsOf(r.group), launchOf(r), placementOf(r.group)}
+	plan.to.settings = wantedSettings(want, plan.from.settings, plan.ledger)
+	plan.to.launch = wantedLaunch(want, plan.from.launch, plan.ledger)
+	plan.tags = plan.ledger.Map("tags", tags, amazon.GroupTags(want))
+	plan.loadBalancers = plan.ledger.Set("loadBalancers", amazon.Value(r.group).LoadBalancerNames, options.LoadBalancers)
+	plan.targetGroups = plan.ledger.Set("targetGroups", amazon.Value(r.group).TargetGroupARNs, options.TargetGroups)
+	plan.suspended = plan.ledger.Set("suspendProcesses", suspendedIn(r.group), wantedSuspensions(want))
+	plan.policy = planPolicy(want, plan.unit.Name, r.policy, plan.ledger)
+	return plan
+}
+
+func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit) (*unitPlan, error) {
+	plan, base := planOffline(want, have), recordOf(have).version
+	subnets, subnetErr := amazon.Subnets(want, plan.from.placement.zones, plan.from.placement.subnets)
+	plan.to.placement = placement{zones: want.Zones, subnets: subnets}
+	if err := errors.Join(subnetErr, p.planTemplate(plan, want, base)); err != nil {
+		return nil, err
+	}
+	weighted := slices.ContainsFunc(plan.live.Overrides(), func(o types.LaunchTemplateOverrides) bool { return o.WeightedCapacity != nil })
+	for _, name := range plan.to.launch.machineTypes {
+		if weighted && !slices.Contains(plan.from.launch.machineTypes, name) {
+			return nil, fmt.Errorf("the machine types of %s have weights, which drover does not set; add %s with its weight in AWS first", plan.unit.Name, name)
+		}
+	}
+	if plan.tags.Empty() {
+		return plan, nil
+	}
+	return plan, amazon.CheckRoom(plan.unit, plan.live.TagValues(), plan.ledger.Opening(plan.tags))
+}
+
+func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit, base *amazon.Version) (err error) {
+	spec := amazon.TemplateSpec{Unit: want, Base: base, Extra: plan.to.launch.templateFields(base)}
+	if amazon.Value(plan.live).LaunchConfigurationName != nil && plan.live.Template().IsZero() {
+		if spec.Empty() && !plan.to.launch.mixed {
+			return nil
+		}
+		return fmt.Errorf("%s starts machines from a launch configuration, which drover does not read; "+
+			"move it to a launch template, or give the group only its size, tags and load balancers", plan.unit.Name)
+	}
+	if plan.template, err = p.templates.Compare(spec); err != nil {
+		return err
+	}
+	return p.templates.Place(&plan.template, p.templateName(plan.unit.Name))
+}
+
+// rezoningRolls reports whether the new zones make Auto Scaling move machines.
+func (p *unitPlan) rezoningRolls() bool {
+	from, to := p.from.placement.zones, p.to.placement.zones
+	leaves := slices.ContainsFunc(from, func(zone string) bool { return !slices.Contains(to, zone) })
+	return leaves || !slices.Equal(from, to) && !slices.Contains(p.suspended.To, string(fleet.AZRebalance))
+}
+
+// gentle returns how far the group can go without replacing a machine.
+func (p *unitPlan) gentle() shape {
+	s := p.to
+	if s.launch.mixed {
+		s.launch.split = p.from.launch.split
+	}
+	if p.rezoningRolls() {
+		s.placement = p.from.placement
+	}
+	return s
+}
+
+// firstTags splits the tags of a new group into those that the create call has
+// room for, the marks among them, and the rest.
+func (p *unitPlan) firstTags(want *layout.Unit) (first, rest fleet.Labels) {
+	all := p.ledger.Opening(p.tags).Put
+	maps.Copy(all, amazon.MarkTags(cloud.MarkOf(want)))
+	first, rest = fleet.Labels{}, fleet.Labels{}
+	for i, tag := range p.named().TagList(all) {
+		if i < amazon.TagsPerCall {
+			first[*tag.Key] = *tag.Value
+		} else {
+			rest[*tag.Key] = *tag.Value
+		}
+	}
+	return first, rest
+}
+
+// named returns the live group, or one that has only its name so far.
+func (p *unitPlan) named() *amazon.Group {
+	if p.live != nil {
+		return p.live
+	}
+	return &amazon.Group{AutoScalingGroup: types.AutoScalingGroup{AutoScalingGroupName: &p.unit.Name}}
+}

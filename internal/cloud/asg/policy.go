@@ -1,0 +1,161 @@
+package asg
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+const (
+	targetTracking = "TargetTrackingScaling"
+	policyClaim    = "autoscaler"
+	maxPolicyName  = 255
+)
+
+// readPolicies gives their policy to the units that have or had an autoscaler
+// in the file. It makes no request if there are none.
+func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error {
+	units = slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool {
+		return !p.tracked[p.owner.GroupOf(u)] && !amazon.LedgerOf(recordOf(u).group.TagValues()).Claimed(policyClaim)
+	})
+	if len(units) == 0 {
+		return nil
+	}
+	in := &autoscaling.DescribePoliciesInput{PolicyTypes: []string{targetTracking}, MaxRecords: amazon.Int32(amazon.PageSize)}
+	if len(units) == 1 {
+		in.AutoScalingGroupName = &units[0].Name
+	}
+	policies, err := amazon.List(ctx, p.api.Pace, "list scaling policies", p.api.AutoScaling.DescribePolicies, in, &in.NextToken,
+		func(out *autoscaling.DescribePoliciesOutput) ([]types.ScalingPolicy, *string) {
+			return out.ScalingPolicies, out.NextToken
+		})
+	if err != nil && cloud.KindOf(err) != cloud.NotFound {
+		return err
+	}
+	// AWS lets a group track a metric only once, so there is at most one of these.
+	onCPU := map[string]*types.ScalingPolicy{}
+	for _, policy := range policies {
+		metric := amazon.Value(amazon.Value(policy.TargetTrackingConfiguration).PredefinedMetricSpecification)
+		if metric.PredefinedMetricType == types.MetricTypeASGAverageCPUUtilization {
+			onCPU[aws.ToString(policy.AutoScalingGroupName)] = &policy
+		}
+	}
+	for _, u := range units {
+		policy := onCPU[u.Name]
+		if recordOf(u).policy = policy; policy != nil && trackingOf(policy).mode != fleet.ScalerOff {
+			u.ResizeOverridden = "the target tracking policy of " + u.Name + " will move the size again"
+		}
+	}
+	return nil
+}
+
+// tracking is what drover sets of a policy. It is zero where there is none.
+type tracking struct {
+	percent float64
+	// warmup is nil where the group's own applies.
+	warmup *int32
+	mode   fleet.ScalerMode
+}
+
+func trackingOf(policy *types.ScalingPolicy) tracking {
+	if policy == nil {
+		return tracking{}
+	}
+	config := amazon.Value(policy.TargetTrackingConfiguration)
+	t := tracking{percent: aws.ToFloat64(config.TargetValue), warmup: policy.EstimatedInstanceWarmup, mode: fleet.ScalerOn}
+	if policy.Enabled != nil && !*policy.Enabled {
+		t.mode = fleet.ScalerOff
+	} else if aws.ToBool(config.DisableScaleIn) {
+		t.mode = fleet.ScalerOutOnly
+	}
+	return t
+}
+
+func (t tracking) describe() (cpu, cooldown string) {
+	if t.percent != 0 {
+		cpu = strconv.FormatFloat(t.percent/100, 'g', 6, 64)
+	}
+	if t.warmup != nil {
+		cooldown = (time.Duration(*t.warmup) * time.Second).String()
+	}
+	return cpu, cooldown
+}
+
+// policyPlan is what should become of a group's policy. With no action it stays.
+type policyPlan struct {
+	edit cloud.Edit
+	to   tracking
+}
+
+func planPolicy(want *layout.Unit, unit string, live *types.ScalingPolicy, ledger *amazon.Ledger) policyPlan {
+	name := cmp.Or(aws.ToString(amazon.Value(live).PolicyName), layout.Fit(unit+"-cpu", maxPolicyName))
+	plan := policyPlan{edit: cloud.Edit{Resource: cloud.Resource{Kind: kindPolicy, Name: name}}}
+	scaler := want.Group.Autoscaler
+	if scaler == nil {
+		if live != nil && ledger.Claimed(policyClaim) {
+			plan.edit.Action = cloud.Delete
+		}
+		return plan
+	}
+	ledger.Claim(policyClaim)
+	from, to := trackingOf(live), tracking{percent: fleet.DefaultCPU * 100, mode: fleet.ScalerOn}
+	if want.Adopted && live != nil {
+		to = from
+	}
+	if scaler.CPU != 0 {
+		to.percent = math.Round(scaler.CPU*1e6) / 1e4
+	}
+	var warmup **int32
+	if scaler.Cooldown != nil {
+		warmup = new(amazon.Int32(int(scaler.Cooldown.Seconds())))
+	}
+	to.warmup = amazon.Choose(ledger, "autoscaler.cooldown", warmup, from.warmup, nil)
+	to.mode = amazon.Choose(ledger, "autoscaler.mode", amazon.Given(scaler.Mode), to.mode, fleet.ScalerOn)
+
+	var changes cloud.Changes
+	fromCPU, fromCooldown := from.describe()
+	toCPU, toCooldown := to.describe()
+	changes.Add("autoscaler.cpu", fromCPU, toCPU)
+	changes.Add("autoscaler.cooldown", fromCooldown, toCooldown)
+	changes.Add("autoscaler.mode", string(from.mode), string(to.mode))
+	if plan.to, plan.edit.Changes = to, changes; live == nil {
+		plan.edit.Action = cloud.Create
+	} else if len(changes) > 0 {
+		plan.edit.Action = cloud.Update
+	}
+	return plan
+}
+
+func (p *Provider) writePolicy(ctx context.Context, group string, plan policyPlan) error {
+	at, api := plan.edit.Resource, p.api.AutoScaling
+	switch plan.edit.Action {
+	case "":
+		return nil
+	case cloud.Delete:
+		err := amazon.Do(ctx, "delete "+at.String(), api.DeletePolicy, &autoscaling.DeletePolicyInput{AutoScalingGroupName: &group, PolicyName: &at.Name})
+		if cloud.KindOf(err) == cloud.NotFound {
+			return nil
+		}
+		return err
+	}
+	return amazon.Do(ctx, "put "+at.String(), api.PutScalingPolicy, &autoscaling.PutScalingPolicyInput{
+		AutoScalingGroupName: &group, PolicyName: &at.Name, PolicyType: aws.String(targetTracking),
+		Enabled: aws.Bool(plan.to.mode != fleet.ScalerOff), EstimatedInstanceWarmup: plan.to.warmup,
+		TargetTrackingConfiguration: &types.TargetTrackingConfiguration{
+			TargetValue: &plan.to.percent, DisableScaleIn: aws.Bool(plan.to.mode == fleet.ScalerOutOnly),
+			PredefinedMetricSpecification: &types.PredefinedMetricSpecification{PredefinedMetricType: types.MetricTypeASGAverageCPUUtilization},
+		},
+	})
+}

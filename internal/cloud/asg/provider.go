@@ -1,0 +1,81 @@
+// Package asg runs groups as AWS Auto Scaling groups, with their launch
+// templates and target tracking policies.
+package asg
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// The kinds of resource, besides launch templates.
+const (
+	kindGroup  = "asg"
+	kindPolicy = "scaling-policy"
+)
+
+// Provider is a cloud.Provider for one AWS fleet.
+type Provider struct {
+	api       *amazon.API
+	templates *amazon.Templates
+	fleet     *fleet.Fleet
+	owner     cloud.Owner
+	// tracked holds the groups that have an autoscaler in the file.
+	tracked map[string]bool
+}
+
+// record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
+type record struct {
+	group *amazon.Group
+	// version is nil if the group has no template, or it has been deleted.
+	version *amazon.Version
+	// policy is the group's target tracking policy on CPU, whoever made it.
+	policy *types.ScalingPolicy
+}
+
+func (*record) Platform() fleet.Platform { return fleet.AWS }
+
+func recordOf(u *cloud.Unit) *record {
+	if r, ok := amazon.Value(u).Native.(*record); ok {
+		return r
+	}
+	return &record{}
+}
+
+// Open returns the provider of a validated fleet. It makes no request.
+func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {
+	cfg, err := amazon.Config(ctx, f.Region(), options)
+	if err != nil {
+		return nil, err
+	}
+	api := amazon.NewAPI(cfg, options.Pace)
+	p := &Provider{api: api, templates: amazon.NewTemplates(api, f, options), fleet: f, owner: cloud.NewOwner(f), tracked: map[string]bool{}}
+	for _, g := range f.Groups {
+		p.tracked[g.Name] = g.Autoscaler != nil
+	}
+	return p, nil
+}
+
+var notInTemplateName = regexp.MustCompile(`[^-\w()./]`)
+
+// templateName names the template that drover keeps for a unit. An adopted
+// group's own template often has the group's name, so that one gets a suffix.
+func (p *Provider) templateName(unit string) string {
+	if !p.owner.Adopts(unit) {
+		return unit
+	}
+	name := notInTemplateName.ReplaceAllString(unit, "-")
+	if name != unit {
+		sum := sha256.Sum256([]byte(unit))
+		name += "-" + hex.EncodeToString(sum[:4])
+	}
+	return layout.Fit(name+".drover", amazon.MaxTemplateName)
+}

@@ -1,0 +1,138 @@
+package asg
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Read lists the region's groups and templates, and looks closer at the fleet's own.
+func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
+	snapshot := &cloud.Snapshot{}
+	var groups []*amazon.Group
+	lists, listCtx := errgroup.WithContext(ctx)
+	lists.Go(func() (err error) {
+		groups, err = p.api.Groups(listCtx)
+		return err
+	})
+	lists.Go(func() (err error) {
+		snapshot.Supports, err = p.templates.List(listCtx)
+		return err
+	})
+	if err := lists.Wait(); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(groups, func(a, b *amazon.Group) int { return strings.Compare(a.Name(), b.Name()) })
+	var owned []*cloud.Unit
+	for _, g := range groups {
+		u := p.unitOf(g)
+		if snapshot.Units = append(snapshot.Units, u); p.owner.GroupOf(u) != "" && !u.Deleting {
+			owned = append(owned, u)
+		}
+	}
+
+	details, ctx := errgroup.WithContext(ctx)
+	details.Go(func() error { return p.readPolicies(ctx, owned) })
+	details.Go(func() error {
+		return amazon.Each(ctx, owned, func(ctx context.Context, u *cloud.Unit) error {
+			if purpose != cloud.ForStatus && !amazon.Short(u) {
+				return nil
+			}
+			return p.api.Diagnose(ctx, u.Name, u)
+		})
+	})
+	if purpose == cloud.ForPlan {
+		details.Go(func() error { return p.readVersions(ctx, owned) })
+	}
+	if err := details.Wait(); err != nil {
+		return nil, err
+	}
+	return snapshot, nil
+}
+
+func (p *Provider) readVersions(ctx context.Context, owned []*cloud.Unit) error {
+	users := make([]amazon.TemplateUser, len(owned))
+	var names []string
+	for i, u := range owned {
+		r := recordOf(u)
+		users[i] = amazon.TemplateUser{Group: p.owner.GroupOf(u), Ref: r.group.Template(), Version: &r.version}
+		names = append(names, p.templateName(u.Name))
+	}
+	for _, u := range layout.Units(p.fleet, nil) {
+		names = append(names, u.Name)
+	}
+	return p.templates.Prepare(ctx, users, names)
+}
+
+// Refresh reads one group, with its template, its policy and its activities.
+func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
+	groups, err := p.api.Groups(ctx, unit.Name)
+	if err != nil {
+		return nil, err
+	}
+	var group *amazon.Group
+	if len(groups) > 0 {
+		group = groups[0]
+	}
+	version, err := p.templates.Refresh(ctx, group.Template(), p.templateName(unit.Name))
+	if err != nil || group == nil {
+		return nil, err
+	}
+	u := p.unitOf(group)
+	if recordOf(u).version = version; u.Deleting {
+		return u, nil
+	}
+	if err := p.readPolicies(ctx, []*cloud.Unit{u}); err != nil {
+		return nil, err
+	}
+	return u, p.api.Diagnose(ctx, u.Name, u)
+}
+
+func (p *Provider) unitOf(g *amazon.Group) *cloud.Unit {
+	tags, template := g.TagValues(), p.templates.Resolve(g.Template())
+	u := &cloud.Unit{
+		Resource: cloud.Resource{Kind: kindGroup, Name: g.Name()},
+		Mark:     amazon.MarkIn(tags),
+		Manager:  amazon.ManagerIn(tags),
+		Revision: template.String(),
+		Deleting: strings.HasPrefix(aws.ToString(g.Status), "Delet"),
+		Outdated: g.Outdated(template, g.MachineTypes()),
+		Bounds:   &fleet.Size{Min: amazon.Int(g.MinSize), Max: amazon.Int(g.MaxSize)},
+		Native:   &record{group: g},
+	}
+	g.Count(u)
+	if principal := aws.ToString(amazon.Value(g.Operator).Principal); principal != "" {
+		u.Manager = principal
+	}
+	if u.Manager == amazon.ManagerEKS {
+		u.Mark = cloud.Mark{} // whatever it is tagged with, the node group is the unit
+	}
+	u.Uses = p.withTemplate(p.overrideTemplates(g), template)
+	for _, i := range g.Instances {
+		u.MachinesUse = p.withTemplate(u.MachinesUse, amazon.RefOf(i.LaunchTemplate))
+	}
+	return u
+}
+
+// overrideTemplates returns the templates that single machine types have to themselves.
+func (p *Provider) overrideTemplates(g *amazon.Group) (list []cloud.Resource) {
+	for _, o := range g.Overrides() {
+		list = p.withTemplate(list, amazon.RefOf(o.LaunchTemplateSpecification))
+	}
+	return list
+}
+
+func (p *Provider) withTemplate(list []cloud.Resource, ref amazon.TemplateRef) []cloud.Resource {
+	if template := p.templates.Resolve(ref).Resource(); !ref.IsZero() && !slices.Contains(list, template) {
+		return append(list, template)
+	}
+	return list
+}
