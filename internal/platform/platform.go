@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/asg"
+	"github.com/drover-project/drover/internal/cloud/eks"
 	"github.com/drover-project/drover/internal/cloud/gce"
 	"github.com/drover-project/drover/internal/cloud/gke"
 	"github.com/drover-project/drover/internal/fleet"
@@ -25,6 +26,7 @@ var adapters = map[fleet.Platform]adapter{
 	fleet.GCE: {gce.Validate, gce.Open},
 	fleet.GKE: {gke.Validate, gke.Open},
 	fleet.AWS: {asg.Validate, asg.Open},
+	fleet.EKS: {eks.Validate, eks.Open},
 }
 
 // Load reads fleet files and checks them against their platforms' rules, offline.

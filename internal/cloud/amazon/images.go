@@ -222,7 +222,7 @@ func NewerImage(newest, pinned string) string {
 // check finds what would keep the group's machines from booting the image.
 func (i image) check(g *fleet.Group, id string) error {
 	for _, name := range g.MachineTypes {
-		if t, _ := ParseMachineType(name); i.exists && t.Architecture != i.architecture {
+		if t, _ := ParseMachineType(name); i.architecture != "" && t.Architecture != i.architecture {
 			return fmt.Errorf("%s: image %s is for %s, and %s is %s", g.Source.At("machineTypes"), id, i.architecture, name, t.Architecture)
 		}
 	}

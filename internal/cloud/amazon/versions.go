@@ -15,6 +15,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/layout"
 )
 
 const (
@@ -76,18 +77,24 @@ func digest(text string, length int) string {
 
 // TemplateUser is a unit whose template version is to be read.
 type TemplateUser struct {
-	Group string
-	Ref   TemplateRef
+	Unit, Group string
+	Ref         TemplateRef
 	// Version is where to put it.
 	Version **Version
 }
 
 // Prepare reads what Compare and Place need: the users' versions, the newest
-// version of each named template, and the images.
-func (t *Templates) Prepare(ctx context.Context, users []TemplateUser, names []string) error {
-	refs := make([]TemplateRef, len(users))
-	for i, user := range users {
-		refs[i] = user.Ref
+// version of the template of each unit, and the images. nameOf names a unit's template.
+func (t *Templates) Prepare(ctx context.Context, users []TemplateUser, nameOf func(unit string) string) error {
+	var (
+		refs  []TemplateRef
+		names []string
+	)
+	for _, user := range users {
+		refs, names = append(refs, user.Ref), append(names, nameOf(user.Unit))
+	}
+	for _, u := range layout.Units(t.fleet, nil) {
+		names = append(names, nameOf(u.Name))
 	}
 	if err := t.prefetch(ctx, refs, names); err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
-	"github.com/drover-project/drover/internal/layout"
 )
 
 // Read lists the region's groups and templates, and looks closer at the fleet's own.
@@ -60,16 +59,11 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 
 func (p *Provider) readVersions(ctx context.Context, owned []*cloud.Unit) error {
 	users := make([]amazon.TemplateUser, len(owned))
-	var names []string
 	for i, u := range owned {
 		r := recordOf(u)
-		users[i] = amazon.TemplateUser{Group: p.owner.GroupOf(u), Ref: r.group.Template(), Version: &r.version}
-		names = append(names, p.templateName(u.Name))
+		users[i] = amazon.TemplateUser{Unit: u.Name, Group: p.owner.GroupOf(u), Ref: r.group.Template(), Version: &r.version}
 	}
-	for _, u := range layout.Units(p.fleet, nil) {
-		names = append(names, u.Name)
-	}
-	return p.templates.Prepare(ctx, users, names)
+	return p.templates.Prepare(ctx, users, p.templateName)
 }
 
 // Refresh reads one group, with its template, its policy and its activities.

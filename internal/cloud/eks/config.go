@@ -1,0 +1,121 @@
+package eks
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+var effects = map[fleet.TaintEffect]types.TaintEffect{
+	fleet.NoSchedule:       types.TaintEffectNoSchedule,
+	fleet.PreferNoSchedule: types.TaintEffectPreferNoSchedule,
+	fleet.NoExecute:        types.TaintEffectNoExecute,
+}
+
+// taintSlots keys taints' values by key:Effect, of which a node has one each.
+func taintSlots(taints []fleet.Taint) fleet.Labels {
+	slots := fleet.Labels{}
+	for _, t := range taints {
+		slots[t.Key+":"+string(t.Effect)] = t.Value
+	}
+	return slots
+}
+
+func taintsOf(n types.Nodegroup) (taints []fleet.Taint) {
+	for _, t := range n.Taints {
+		for effect, spelling := range effects {
+			if spelling == t.Effect {
+				taints = append(taints, fleet.Taint{Key: aws.ToString(t.Key), Value: aws.ToString(t.Value), Effect: effect})
+			}
+		}
+	}
+	return taints
+}
+
+// taintList returns some slots as EKS takes them.
+func taintList(slots []string, values fleet.Labels) (taints []types.Taint) {
+	for _, slot := range slots {
+		key, effect, _ := strings.Cut(slot, ":")
+		taints = append(taints, types.Taint{Key: &key, Value: amazon.Given(values[slot]), Effect: effects[fleet.TaintEffect(effect)]})
+	}
+	return taints
+}
+
+// configPlan is what UpdateNodegroupConfig is to change.
+type configPlan struct {
+	// live is zero until the node group exists.
+	live           types.Nodegroup
+	bounds         fleet.Size
+	labels, taints amazon.MapEdit
+	// maxUnavailable is 0 where the node group keeps a percentage.
+	maxUnavailable int
+	autoRepair     bool
+}
+
+func planConfig(want *layout.Unit, n *types.Nodegroup, ledger *amazon.Ledger) configPlan {
+	g, c := want.Group, configPlan{live: amazon.Value(n), bounds: want.Size}
+	c.labels = ledger.Map("labels", c.live.Labels, want.NodeLabels())
+	c.taints = ledger.Map("taints", taintSlots(taintsOf(c.live)), taintSlots(g.Taints))
+	c.maxUnavailable = amazon.Choose(ledger, "maxUnavailable", g.Rollout.MaxUnavailable, c.liveMaxUnavailable(), 1)
+	c.autoRepair = amazon.Choose(ledger, "autoRepair", g.EKS.AutoRepair, c.liveAutoRepair(), false)
+	return c
+}
+
+func (c configPlan) liveMaxUnavailable() int {
+	return amazon.Int(amazon.Value(c.live.UpdateConfig).MaxUnavailable)
+}
+
+func (c configPlan) liveAutoRepair() bool {
+	return aws.ToBool(amazon.Value(c.live.NodeRepairConfig).Enabled)
+}
+
+func (c configPlan) setsBounds() bool { return boundsOf(&c.live) != c.bounds }
+
+// patch returns a request with what differs, and words it. It holds no desiredSize.
+func (c configPlan) patch() (in eks.UpdateNodegroupConfigInput, changes cloud.Changes) {
+	count := func(n int) string {
+		if n == 0 && c.live.NodegroupName == nil {
+			return ""
+		}
+		return strconv.Itoa(n)
+	}
+	from, sizes := boundsOf(&c.live), &types.NodegroupScalingConfig{}
+	if changes.Add("min", count(from.Min), strconv.Itoa(c.bounds.Min)) {
+		sizes.MinSize, in.ScalingConfig = amazon.Int32(c.bounds.Min), sizes
+	}
+	if changes.Add("max", count(from.Max), strconv.Itoa(c.bounds.Max)) {
+		sizes.MaxSize, in.ScalingConfig = amazon.Int32(c.bounds.Max), sizes
+	}
+	if !c.labels.Empty() {
+		in.Labels = &types.UpdateLabelsPayload{RemoveLabels: c.labels.Remove}
+		if len(c.labels.Put) > 0 {
+			in.Labels.AddOrUpdateLabels = c.labels.Put
+		}
+		changes = append(changes, c.labels.Changes("labels", c.live.Labels)...)
+	}
+	if live := taintSlots(taintsOf(c.live)); !c.taints.Empty() {
+		in.Taints = &types.UpdateTaintsPayload{AddOrUpdateTaints: taintList(c.taints.Put.Keys(), c.taints.Put), RemoveTaints: taintList(c.taints.Remove, live)}
+		changes = append(changes, c.taints.Changes("taints", live)...)
+	}
+	if changes.Add("rollout.maxUnavailable", count(c.liveMaxUnavailable()), count(c.maxUnavailable)) {
+		in.UpdateConfig = &types.NodegroupUpdateConfig{
+			MaxUnavailable: amazon.Int32(c.maxUnavailable), UpdateStrategy: amazon.Value(c.live.UpdateConfig).UpdateStrategy,
+		}
+	}
+	if changes.Add("autoRepair", strconv.FormatBool(c.liveAutoRepair()), strconv.FormatBool(c.autoRepair)) {
+		in.NodeRepairConfig = &types.NodeRepairConfig{}
+		if c.autoRepair {
+			*in.NodeRepairConfig = amazon.Value(c.live.NodeRepairConfig)
+		}
+		in.NodeRepairConfig.Enabled = &c.autoRepair
+	}
+	return in, changes
+}

@@ -1,0 +1,84 @@
+package eks
+
+import (
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// partVersion is the update that makes EKS roll the nodes.
+const partVersion = "version"
+
+// Diff returns the edits with the harmless ones first: settings, the Auto
+// Scaling group's tags, and then the template and the roll.
+func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error) {
+	if want == nil {
+		delta := cloud.Delta{Unit: have.Resource, Drains: true}
+		if !have.Deleting {
+			delta.Edits = []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}
+		}
+		return delta, nil
+	}
+	plan, err := p.planUnit(want, have)
+	if err != nil {
+		return cloud.Delta{}, err
+	}
+	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Drains: true, Warnings: plan.warnings}
+	if have == nil {
+		delta.Edits, delta.Uses = plan.createEdits(), []cloud.Resource{plan.template.Target.Resource()}
+		return delta, nil
+	}
+	delta.Edits, delta.Uses, delta.Outdated = plan.updateEdits(), have.Uses, have.Outdated
+	if have.Machines() > want.Size.Max {
+		delta.Warnings = append(delta.Warnings, "when the size drops, EKS evicts pods without regard to disruption budgets")
+	}
+	if plan.nodegroup.Status == types.NodegroupStatusCreateFailed {
+		delta.Warnings = append(delta.Warnings, have.Name+" "+createFailed)
+	}
+	return delta, nil
+}
+
+const createFailed = "failed while EKS made it, and EKS never updates such a node group; delete it, and apply makes it anew"
+
+func (p *unitPlan) createEdits() []cloud.Edit {
+	_, config := p.config.patch()
+	changes := slices.Concat(p.from.changes(p.to), config, release{}.changes(p.release), p.template.Move(amazon.TemplateRef{}), p.tags.changes())
+	for i := range changes {
+		changes[i].From = ""
+	}
+	create := cloud.Edit{Action: cloud.Create, Resource: p.unit, Changes: changes}
+	return withChanges(append(p.template.Edits(cloud.Outdates), create, p.backingEdit())...)
+}
+
+func (p *unitPlan) updateEdits() []cloud.Edit {
+	fixed := p.from.changes(p.to)
+	if p.templateFixed {
+		fixed = append(fixed, p.template.Changes...)
+	}
+	if len(fixed) > 0 {
+		return []cloud.Edit{{Action: cloud.Update, Resource: p.unit, Changes: fixed, Effect: cloud.NeedsSuccessor}}
+	}
+	_, config := p.config.patch()
+	edits := []cloud.Edit{{Action: cloud.Update, Resource: p.unit, Changes: append(config, p.tags.changes()...), SetsBounds: p.config.setsBounds()}}
+	// A node group that has lost its Auto Scaling group has nothing to tag.
+	if p.backing != nil || p.nodegroup.Status == types.NodegroupStatusCreating {
+		edits = append(edits, p.backingEdit())
+	}
+	roll := cloud.Edit{
+		Action: cloud.Update, Resource: p.unit, Part: partVersion, Effect: cloud.Rolls,
+		Changes: append(releaseOf(p.nodegroup).changes(p.release), p.template.Move(templateOf(p.nodegroup))...),
+	}
+	return withChanges(slices.Concat(edits, p.template.Edits(cloud.Rolls), []cloud.Edit{roll})...)
+}
+
+func (p *unitPlan) backingEdit() cloud.Edit {
+	return cloud.Edit{Action: cloud.Update, Resource: p.backingResource(), Changes: p.backingTags.changes()}
+}
+
+func withChanges(edits ...cloud.Edit) []cloud.Edit {
+	return slices.DeleteFunc(edits, func(e cloud.Edit) bool { return len(e.Changes) == 0 })
+}

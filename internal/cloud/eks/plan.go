@@ -1,0 +1,175 @@
+package eks
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// unitPlan is everything that should become of one node group. Diff words it,
+// and Write works it out again to send it.
+type unitPlan struct {
+	*record
+	unit cloud.Resource
+
+	config            configPlan
+	tags, backingTags tagPlan
+	from, to          identity
+	release           release
+	template          amazon.TemplatePlan
+	// templateFixed means that the template is not drover's, so EKS cannot be moved off it.
+	templateFixed bool
+	warnings      []string
+}
+
+// tagPlan is what is to become of one resource's tags, which also hold its ledger.
+type tagPlan struct {
+	live   fleet.Labels
+	ledger *amazon.Ledger
+	edit   amazon.MapEdit
+}
+
+func planTags(live, wanted fleet.Labels) tagPlan {
+	ledger := amazon.LedgerOf(live)
+	return tagPlan{live: live, ledger: ledger, edit: ledger.Map("tags", live, wanted)}
+}
+
+func (t tagPlan) changes() cloud.Changes { return t.edit.Changes("tags", t.live) }
+
+func (t tagPlan) opening() amazon.MapEdit { return t.ledger.Opening(t.edit) }
+
+func (t tagPlan) checkRoom(resource cloud.Resource) error {
+	if t.edit.Empty() {
+		return nil
+	}
+	return amazon.CheckRoom(resource, t.live, t.opening())
+}
+
+// identity is what EKS fixes when it makes a node group.
+type identity struct {
+	zones, subnets, machineTypes []string
+	role                         string
+	capacity                     types.CapacityTypes
+	amiType                      types.AMITypes
+}
+
+func (i identity) changes(to identity) (changes cloud.Changes) {
+	changes.Add("zones", amazon.Join(i.zones), amazon.Join(to.zones))
+	changes.Add("subnets", amazon.Join(amazon.Sorted(i.subnets)), amazon.Join(amazon.Sorted(to.subnets)))
+	changes.Add("machineTypes", amazon.Join(i.machineTypes), amazon.Join(to.machineTypes))
+	changes.Add("spot", strconv.FormatBool(i.capacity == types.CapacityTypesSpot), strconv.FormatBool(to.capacity == types.CapacityTypesSpot))
+	changes.Add("amiType", string(i.amiType), string(to.amiType))
+	changes.Add("nodeRole", i.role, to.role)
+	return changes
+}
+
+func identityOf(have *cloud.Unit) identity {
+	r := recordOf(have)
+	n := amazon.Value(r.nodegroup)
+	i := identity{
+		zones: amazon.Value(have).Zones, subnets: n.Subnets, machineTypes: n.InstanceTypes,
+		role: aws.ToString(n.NodeRole), capacity: n.CapacityType, amiType: n.AmiType,
+	}
+	if len(i.machineTypes) == 0 && r.version.MachineType() != "" {
+		i.machineTypes = []string{r.version.MachineType()}
+	}
+	return i
+}
+
+func wantedIdentity(want *layout.Unit, from identity) (to identity, err error) {
+	g := want.Group
+	to, to.zones = from, want.Zones
+	if len(g.MachineTypes) > 0 {
+		to.machineTypes = g.MachineTypes
+	}
+	if want.Spot {
+		to.capacity = types.CapacityTypesSpot
+	} else if g.Spot != nil || !want.Adopted {
+		to.capacity = types.CapacityTypesOnDemand
+	}
+	// The default type may change with drover, and must not strand a unit.
+	if from.amiType == "" || g.Image != "" || g.EKS.AMIType != "" || from.amiType == types.AMITypesCustom && !want.Adopted {
+		to.amiType = amiTypeOf(g)
+	}
+	if to.role = cmp.Or(g.EKS.NodeRole, g.Fleet.EKS.NodeRole, from.role); want.Adopted {
+		to.role = cmp.Or(g.EKS.NodeRole, from.role)
+	}
+	if to.subnets, err = amazon.Subnets(want, from.zones, from.subnets); to.role == "" {
+		err = errors.Join(err, fmt.Errorf("%s: it needs eks.nodeRole, the ARN of the nodes' IAM role", g.Fleet.Source.At("eks")))
+	}
+	return to, err
+}
+
+// planOffline plans what needs no subnet id, image or release.
+func planOffline(want *layout.Unit, have *cloud.Unit) *unitPlan {
+	plan := &unitPlan{record: recordOf(have), unit: cloud.Resource{Kind: kindNodegroup, Name: want.Name}}
+	if have != nil {
+		plan.unit = have.Resource
+	}
+	plan.tags = planTags(amazon.Value(plan.nodegroup).Tags, want.Group.Tags)
+	plan.config = planConfig(want, plan.nodegroup, plan.tags.ledger)
+	// Tags on the Auto Scaling group are a default, which an adopted unit does not get.
+	var onBacking fleet.Labels
+	if !want.Adopted {
+		onBacking = amazon.GroupTags(want)
+	}
+	plan.backingTags = planTags(plan.backing.TagValues(), onBacking)
+	return plan
+}
+
+func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit) (plan *unitPlan, err error) {
+	plan = planOffline(want, have)
+	plan.from = identityOf(have)
+	if plan.to, err = wantedIdentity(want, plan.from); err != nil || have != nil && len(plan.from.changes(plan.to)) > 0 {
+		return plan, err
+	}
+	var warning string
+	if plan.release, warning, err = p.wantedRelease(want.Group, plan.nodegroup); err != nil {
+		return nil, err
+	}
+	if err := p.planTemplate(plan, want); err != nil {
+		return nil, err
+	}
+	if plan.warnings = plan.template.Warnings; warning != "" {
+		plan.warnings = append(plan.warnings, warning)
+	}
+	return plan, errors.Join(plan.tags.checkRoom(plan.unit), plan.backingTags.checkRoom(plan.backingResource()))
+}
+
+// planTemplate gives every new unit a template: the defaults need one, and none can be added later.
+func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit) (err error) {
+	spec := amazon.TemplateSpec{Unit: want, Base: plan.version, RootDevice: dataDevice(plan.to.amiType)}
+	n, name := plan.nodegroup, p.templateName(plan.unit.Name)
+	if n != nil && n.LaunchTemplate == nil {
+		spec.Base = amazon.ImpliedVersion(spec.RootDevice, n.DiskSize, amazon.Value(n.RemoteAccess).Ec2SshKey)
+	}
+	if plan.template, err = p.templates.Compare(spec); err != nil {
+		return err
+	}
+	if live := p.templates.Resolve(templateOf(n)); n != nil && (live.Name != name || !p.templates.Owns(live)) {
+		plan.templateFixed = true
+		return nil
+	}
+	return p.templates.Place(&plan.template, name)
+}
+
+func (p *unitPlan) backingResource() cloud.Resource {
+	return cloud.Resource{Kind: kindBacking, Name: p.unit.Name}
+}
+
+// firstTags returns the tags of a new node group.
+func (p *unitPlan) firstTags(want *layout.Unit) fleet.Labels {
+	tags := p.tags.opening().Put
+	maps.Copy(tags, amazon.MarkTags(cloud.MarkOf(want)))
+	return tags
+}

@@ -1,0 +1,78 @@
+// Package eks runs groups as EKS managed node groups, with their launch
+// templates and the tags of the Auto Scaling groups behind them.
+package eks
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// The kinds of resource, besides launch templates.
+const (
+	kindNodegroup = "nodegroup"
+	// kindBacking goes by the node group's name, as EKS picks the real one later.
+	kindBacking = "backing-asg"
+)
+
+// Provider is a cloud.Provider for one EKS fleet.
+type Provider struct {
+	eks       *eks.Client
+	api       *amazon.API
+	templates *amazon.Templates
+	fleet     *fleet.Fleet
+	owner     cloud.Owner
+	cluster   string
+	upgrade   bool
+
+	mu sync.Mutex
+	// releases holds, for each group, the release that its new units start on.
+	releases map[string]release
+	// lagging holds since when a write has waited for a node group's desiredSize.
+	lagging map[string]time.Time
+}
+
+// record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
+type record struct {
+	nodegroup *types.Nodegroup
+	// backing is nil until EKS has made it.
+	backing *amazon.Group
+	// version is nil if the node group has no template, or it has been deleted.
+	version *amazon.Version
+}
+
+func (*record) Platform() fleet.Platform { return fleet.EKS }
+
+func recordOf(u *cloud.Unit) *record {
+	if u == nil {
+		return &record{}
+	}
+	return u.Native.(*record)
+}
+
+// Open returns the provider of a validated fleet. It makes no request.
+func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {
+	cfg, err := amazon.Config(ctx, f.Region(), options)
+	if err != nil {
+		return nil, err
+	}
+	p := &Provider{
+		eks: eks.NewFromConfig(cfg), api: amazon.NewAPI(cfg, options.Pace), fleet: f, owner: cloud.NewOwner(f),
+		cluster: f.Cluster(), upgrade: options.UpgradeImages, lagging: map[string]time.Time{},
+	}
+	p.templates = amazon.NewTemplates(p.api, f, options)
+	return p, nil
+}
+
+// templateName holds the cluster's name, because templates belong to the region.
+func (p *Provider) templateName(unit string) string {
+	return layout.Fit(p.cluster+"."+unit, amazon.MaxTemplateName)
+}

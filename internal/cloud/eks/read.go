@@ -1,0 +1,132 @@
+package eks
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+)
+
+// Read lists the cluster's node groups. EKS lists only names, so each costs a
+// request; the Auto Scaling groups behind them come in batches.
+func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
+	supports, err := p.templates.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	in := &eks.ListNodegroupsInput{ClusterName: &p.cluster, MaxResults: amazon.Int32(amazon.PageSize)}
+	names, err := amazon.List(ctx, p.api.Pace, "list node groups of cluster "+p.cluster, p.eks.ListNodegroups, in, &in.NextToken,
+		func(out *eks.ListNodegroupsOutput) ([]string, *string) { return out.Nodegroups, out.NextToken })
+	if err != nil {
+		return nil, err
+	}
+	units, err := p.readUnits(ctx, amazon.Sorted(names))
+	if err != nil {
+		return nil, err
+	}
+	owned := slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool { return u.Deleting || p.owner.GroupOf(u) == "" })
+	err = amazon.Each(ctx, owned, func(ctx context.Context, u *cloud.Unit) error {
+		return p.diagnose(ctx, u, purpose == cloud.ForStatus || amazon.Short(u))
+	})
+	if err == nil && purpose == cloud.ForPlan {
+		err = p.prepare(ctx, owned)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &cloud.Snapshot{Units: units, Supports: supports}, nil
+}
+
+// prepare reads the templates and releases that Diff needs.
+func (p *Provider) prepare(ctx context.Context, owned []*cloud.Unit) error {
+	var users []amazon.TemplateUser
+	for _, u := range owned {
+		r := recordOf(u)
+		users = append(users, amazon.TemplateUser{Unit: u.Name, Group: p.owner.GroupOf(u), Ref: templateOf(r.nodegroup), Version: &r.version})
+	}
+	if err := p.templates.Prepare(ctx, users, p.templateName); err != nil {
+		return err
+	}
+	return p.readReleases(ctx, owned)
+}
+
+// Refresh reads one node group, with its Auto Scaling group and its template.
+func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
+	units, err := p.readUnits(ctx, []string{unit.Name})
+	if err != nil {
+		return nil, err
+	}
+	if len(units) == 0 {
+		_, err := p.templates.Refresh(ctx, amazon.TemplateRef{}, p.templateName(unit.Name))
+		return nil, err
+	}
+	u, r := units[0], recordOf(units[0])
+	if u.Deleting {
+		return u, nil
+	}
+	if r.version, err = p.templates.Refresh(ctx, templateOf(r.nodegroup), p.templateName(unit.Name)); err != nil {
+		return nil, err
+	}
+	return u, p.diagnose(ctx, u, true)
+}
+
+// readUnits leaves out the node groups that do not exist.
+func (p *Provider) readUnits(ctx context.Context, names []string) ([]*cloud.Unit, error) {
+	found := make([]*types.Nodegroup, len(names))
+	err := amazon.Each(ctx, names, func(ctx context.Context, name string) (err error) {
+		found[slices.Index(names, name)], err = p.describe(ctx, name)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	found = slices.DeleteFunc(found, func(n *types.Nodegroup) bool { return n == nil })
+	var backingNames []string
+	for _, n := range found {
+		if name := backingName(n); name != "" {
+			backingNames = append(backingNames, name)
+		}
+	}
+	backing := map[string]*amazon.Group{}
+	for batch := range slices.Chunk(backingNames, amazon.PageSize) {
+		groups, err := p.api.Groups(ctx, batch...)
+		if err != nil {
+			return nil, err
+		}
+		for _, g := range groups {
+			backing[g.Name()] = g
+		}
+	}
+	units := make([]*cloud.Unit, len(found))
+	for i, n := range found {
+		units[i] = p.unitOf(n, backing[backingName(n)])
+	}
+	return units, nil
+}
+
+// describe returns nil if there is no such node group.
+func (p *Provider) describe(ctx context.Context, name string) (*types.Nodegroup, error) {
+	out, err := amazon.Get(ctx, p.api.Pace, "read nodegroup/"+name, p.eks.DescribeNodegroup,
+		&eks.DescribeNodegroupInput{ClusterName: &p.cluster, NodegroupName: &name})
+	if cloud.KindOf(err) == cloud.NotFound {
+		return nil, nil
+	}
+	return amazon.Value(out).Nodegroup, err
+}
+
+func backingName(n *types.Nodegroup) string {
+	if groups := amazon.Value(n.Resources).AutoScalingGroups; len(groups) > 0 {
+		return aws.ToString(groups[0].Name)
+	}
+	return ""
+}
+
+func templateOf(n *types.Nodegroup) amazon.TemplateRef {
+	spec := amazon.Value(amazon.Value(n).LaunchTemplate)
+	return amazon.TemplateRef{ID: aws.ToString(spec.Id), Name: aws.ToString(spec.Name), Version: aws.ToString(spec.Version)}
+}

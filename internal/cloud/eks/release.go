@@ -1,0 +1,191 @@
+package eks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// release is the build of EKS's image that nodes boot. "" leaves a part to EKS.
+type release struct {
+	amiType types.AMITypes
+	// version is the Kubernetes version, such as 1.34, and build is such as 1.34.0-20260101.
+	version, build string
+}
+
+func releaseOf(n *types.Nodegroup) release {
+	switch {
+	case n == nil:
+		return release{}
+	case n.AmiType == types.AMITypesCustom:
+		return release{amiType: n.AmiType}
+	}
+	return release{amiType: n.AmiType, version: aws.ToString(n.Version), build: aws.ToString(n.ReleaseVersion)}
+}
+
+// amiTypeOf returns the image type of a group's new units.
+func amiTypeOf(g *fleet.Group) types.AMITypes {
+	switch {
+	case g.Image != "":
+		return types.AMITypesCustom
+	case g.EKS.AMIType != "":
+		return types.AMITypes(g.EKS.AMIType)
+	}
+	var first amazon.MachineType
+	if len(g.MachineTypes) > 0 {
+		first, _ = amazon.ParseMachineType(g.MachineTypes[0])
+	}
+	switch nvidia := first.Series == "p" || first.Series == "gr" || first.Series == "g" && !strings.HasPrefix(g.MachineTypes[0], "g4ad"); {
+	case first.Architecture == amazon.ARM && nvidia:
+		return types.AMITypesAl2023Arm64Nvidia
+	case first.Architecture == amazon.ARM:
+		return types.AMITypesAl2023Arm64Standard
+	case nvidia:
+		return types.AMITypesAl2023X8664Nvidia
+	case first.Series == "inf" || first.Series == "trn":
+		return types.AMITypesAl2023X8664Neuron
+	}
+	return types.AMITypesAl2023X8664Standard
+}
+
+func architectureOf(t types.AMITypes) string {
+	if strings.Contains(string(t), "ARM_64") {
+		return amazon.ARM
+	}
+	return amazon.X86
+}
+
+func isAmazonLinux(t types.AMITypes) bool { return strings.HasPrefix(string(t), "AL2") }
+
+// dataDevice names the disk that holds containers, or "" for a custom image.
+func dataDevice(t types.AMITypes) string {
+	switch name := string(t); {
+	case t == types.AMITypesCustom:
+		return ""
+	case strings.HasPrefix(name, "BOTTLEROCKET"):
+		return "/dev/xvdb"
+	case strings.HasPrefix(name, "WINDOWS"):
+		return "/dev/sda1"
+	}
+	return "/dev/xvda"
+}
+
+var imageFolders = map[types.AMITypes]string{
+	types.AMITypesAl2X8664:            "amazon-linux-2",
+	types.AMITypesAl2X8664Gpu:         "amazon-linux-2-gpu",
+	types.AMITypesAl2Arm64:            "amazon-linux-2-arm64",
+	types.AMITypesAl2023X8664Standard: "amazon-linux-2023/x86_64/standard",
+	types.AMITypesAl2023X8664Nvidia:   "amazon-linux-2023/x86_64/nvidia",
+	types.AMITypesAl2023X8664Neuron:   "amazon-linux-2023/x86_64/neuron",
+	types.AMITypesAl2023Arm64Standard: "amazon-linux-2023/arm64/standard",
+	types.AMITypesAl2023Arm64Nvidia:   "amazon-linux-2023/arm64/nvidia",
+}
+
+// parameter names where AWS publishes the newest build, or "" if drover knows of no place.
+func (r release) parameter() string {
+	if imageFolders[r.amiType] == "" || r.version == "" {
+		return ""
+	}
+	return "/aws/service/eks/optimized-ami/" + r.version + "/" + imageFolders[r.amiType] + "/recommended/release_version"
+}
+
+// buildDate returns the end of an Amazon Linux build, which orders them.
+func buildDate(build string) string {
+	_, date, _ := strings.Cut(build, "-")
+	return date
+}
+
+// minor returns 34 for 1.34.
+func minor(version string) int {
+	n, _ := strconv.Atoi(strings.TrimPrefix(version, "1.")) // validated, or from EKS
+	return n
+}
+
+// readReleases looks up the newest builds, and pins each group's for its later units.
+func (p *Provider) readReleases(ctx context.Context, owned []*cloud.Unit) error {
+	out, err := amazon.Get(ctx, p.api.Pace, "read cluster "+p.cluster, p.eks.DescribeCluster, &eks.DescribeClusterInput{Name: &p.cluster})
+	if err != nil {
+		return err
+	}
+	current := aws.ToString(amazon.Value(out.Cluster).Version)
+	var parameters []string
+	releases := map[string]release{}
+	for _, g := range p.fleet.Groups {
+		releases[g.Name] = release{amiType: amiTypeOf(g), version: current}
+	}
+	for _, u := range owned {
+		live, group := releaseOf(recordOf(u).nodegroup), p.owner.GroupOf(u)
+		parameters = append(parameters, live.parameter())
+		if releases[group] == (release{amiType: live.amiType, version: live.version}) {
+			releases[group] = live
+		}
+	}
+	p.mu.Lock()
+	p.releases = releases
+	p.mu.Unlock()
+	return p.templates.LookUpParameters(ctx, parameters)
+}
+
+// wantedRelease keeps a unit on its build unless the file or --upgrade-images moves it.
+func (p *Provider) wantedRelease(g *fleet.Group, n *types.Nodegroup) (to release, warning string, err error) {
+	p.mu.Lock()
+	pinned := p.releases[g.Name]
+	p.mu.Unlock()
+	options, at, from := g.EKS, g.Source.At("eks"), releaseOf(n)
+	to = from
+	if n == nil {
+		if to = pinned; p.upgrade {
+			to.build = ""
+		}
+	}
+	if to.amiType == types.AMITypesCustom {
+		if options.Version != "" || options.ReleaseVersion != "" {
+			return to, "", fmt.Errorf("%s: its image is custom, so it takes no eks.version or eks.releaseVersion", at)
+		}
+		return release{amiType: to.amiType}, "", nil
+	}
+	version := options.Version
+	if major, rest, ok := strings.Cut(options.ReleaseVersion, "."); ok && isAmazonLinux(to.amiType) {
+		version = major + "." + strings.Split(rest, ".")[0]
+	}
+	if version != "" && version != to.version {
+		to.version, to.build = version, ""
+	}
+	to.build = cmp.Or(options.ReleaseVersion, to.build)
+
+	switch newest := p.templates.Parameter(to.parameter()); {
+	case pinned.version != "" && to.version != from.version && minor(to.version) > minor(pinned.version):
+		err = fmt.Errorf("%s: version %s is newer than the cluster's %s; upgrade the cluster first", at.At("version"), to.version, pinned.version)
+	case minor(to.version) < minor(from.version),
+		isAmazonLinux(to.amiType) && to.version == from.version && buildDate(to.build) < buildDate(from.build):
+		err = fmt.Errorf("%s: the nodes run %s, and EKS does not go back to %s", at, from.build, cmp.Or(to.build, to.version))
+	case options.ReleaseVersion != "" || to.build == "":
+	case p.upgrade && to.parameter() == "":
+		warning = "--upgrade-images knows the releases of Amazon Linux only; set eks.releaseVersion"
+	case buildDate(newest) <= buildDate(to.build):
+	case p.upgrade:
+		to.build = newest
+	default:
+		warning = amazon.NewerImage(newest, to.build)
+	}
+	return to, warning, err
+}
+
+func (r release) changes(to release) (changes cloud.Changes) {
+	changes.Add("version", r.version, to.version)
+	if to.build == "" && r.build != "" {
+		to.build = "(the newest)"
+	}
+	changes.Add("releaseVersion", r.build, to.build)
+	return changes
+}

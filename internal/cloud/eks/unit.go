@@ -1,0 +1,98 @@
+package eks
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+func boundsOf(n *types.Nodegroup) fleet.Size {
+	sizes := amazon.Value(amazon.Value(n).ScalingConfig)
+	return fleet.Size{Min: amazon.Int(sizes.MinSize), Max: amazon.Int(sizes.MaxSize)}
+}
+
+// recordedSize returns desiredSize, which trails the live size.
+func recordedSize(n *types.Nodegroup) int {
+	return amazon.Int(amazon.Value(n.ScalingConfig).DesiredSize)
+}
+
+func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit {
+	template, bounds := p.templates.Resolve(templateOf(n)), boundsOf(n)
+	u := &cloud.Unit{
+		Resource: cloud.Resource{Kind: kindNodegroup, Name: aws.ToString(n.NodegroupName)},
+		Zones:    amazon.ZonesOf(p.fleet, n.Subnets),
+		Mark:     amazon.MarkIn(n.Tags),
+		Revision: template.String() + " " + aws.ToString(n.ReleaseVersion),
+		Deleting: n.Status == types.NodegroupStatusDeleting,
+		Busy:     n.Status == types.NodegroupStatusUpdating || n.Status == types.NodegroupStatusCreating,
+		Target:   recordedSize(n),
+		Bounds:   &bounds,
+		ByZone:   map[string]cloud.ZoneCount{},
+		Native:   &record{nodegroup: n, backing: backing},
+	}
+	if manager := amazon.ManagerIn(n.Tags); manager != amazon.ManagerEKS {
+		u.Manager = manager
+	}
+	if !template.IsZero() {
+		u.Uses = []cloud.Resource{template.Resource()}
+	}
+	if backing == nil {
+		u.ResizeRefused = u.Name + " has no Auto Scaling group to resize"
+		return u
+	}
+	backing.Count(u)
+	u.Outdated = backing.Outdated(p.templates.Resolve(backing.Template()), nil)
+	// A roll raises the max and the size by one amount, and takes it back at the end.
+	if surge := amazon.Int(backing.MaxSize) - bounds.Max; n.Status == types.NodegroupStatusUpdating && surge > 0 {
+		u.Target = bounds.Clamp(u.Target - surge)
+	}
+	return u
+}
+
+// diagnose finds out why nodes are missing: from the launches if asked to
+// read those, and otherwise from what EKS says of the node group.
+func (p *Provider) diagnose(ctx context.Context, u *cloud.Unit, readLaunches bool) error {
+	r := recordOf(u)
+	n, issues := r.nodegroup, slices.Clone(amazon.Value(r.nodegroup.Health).Issues)
+	if r.backing != nil {
+		// EKS keeps this issue until long after; the launches know better.
+		launchFailure := func(i types.Issue) bool { return i.Code == types.NodegroupIssueCodeAsgInstanceLaunchFailures }
+		readLaunches = readLaunches || slices.ContainsFunc(issues, launchFailure)
+		issues = slices.DeleteFunc(issues, launchFailure)
+	}
+	if r.backing != nil && readLaunches {
+		if err := p.api.Diagnose(ctx, r.backing.Name(), u); err != nil {
+			return err
+		}
+	}
+	if u.Problem == nil && len(issues) > 0 {
+		amazon.SetProblem(u, "", describeIssues(issues))
+	}
+	// A creation ends when the nodes have joined, so it is no use waiting for one that has none.
+	if n.Status == types.NodegroupStatusCreating && u.Problem != nil {
+		u.Busy = false
+	}
+	// Here machines may run, but as nodes they never joined.
+	if n.Status == types.NodegroupStatusCreateFailed && len(issues) > 0 {
+		u.Running = 0
+		for zone, count := range u.ByZone {
+			u.ByZone[zone] = cloud.ZoneCount{Machines: count.Machines}
+		}
+	}
+	return nil
+}
+
+func describeIssues(issues []types.Issue) string {
+	texts := make([]string, len(issues))
+	for i, issue := range issues {
+		texts[i] = aws.ToString(issue.Message) + " (" + string(issue.Code) + ")"
+	}
+	return strings.Join(texts, "; ")
+}

@@ -1,0 +1,219 @@
+package eks
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/suggest"
+)
+
+// EKS's limits.
+const (
+	maxMachineTypes = 20
+	maxTaints       = 50
+	maxKeyLength    = 63
+	maxUnavailable  = 100
+	// tagsFromEKS are on every Auto Scaling group behind a node group.
+	tagsFromEKS = 5
+
+	// AWS raises these two on request.
+	nodegroupQuota = 30
+	nodeQuota      = 450
+)
+
+var (
+	clusterName   = regexp.MustCompile(`^[0-9A-Za-z][-\w]{0,99}$`)
+	nodegroupName = regexp.MustCompile(`^[0-9A-Za-z][-\w]{0,62}$`)
+	roleARN       = regexp.MustCompile(`^arn:[-a-z]+:iam::\d+:role/.+$`)
+	kubeVersion   = regexp.MustCompile(`^1\.\d{1,3}$`)
+	linuxBuild    = regexp.MustCompile(`^1\.\d{1,3}\.\d+-\d{8}$`)
+	tagText       = regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+@-]*$`)
+
+	reservedLabels = []string{"kubernetes.io/", "k8s.io/", "eks.amazonaws.com/"}
+)
+
+// Validate reports, offline, what EKS would refuse or cannot honour.
+func Validate(f *fleet.Fleet, r *fleet.Report) {
+	at := f.Source.At("eks")
+	if at.Has("cluster") && !clusterName.MatchString(f.EKS.Cluster) {
+		r.Errorf(at.At("cluster"), "%q is not the name of an EKS cluster", suggest.Clip(f.EKS.Cluster))
+	}
+	checkRole(f.EKS.NodeRole, at.At("nodeRole"), r)
+	amazon.CheckSubnetSets(f, r)
+	checkSizes(f, r)
+	for u := range amazon.Samples(f) {
+		g := u.Group
+		amazon.CheckUnit(u, maxMachineTypes, r)
+		checkIdentity(u, r)
+		checkUnsupported(g, r)
+		checkImage(u, r)
+		checkNodes(g, r)
+		checkTags(u, r)
+	}
+}
+
+func checkRole(role string, at fleet.Source, r *fleet.Report) {
+	if role != "" && !roleARN.MatchString(role) {
+		r.Errorf(at, "nodeRole must be a role's ARN, such as arn:aws:iam::123456789012:role/nodes")
+	}
+}
+
+func checkSizes(f *fleet.Fleet, r *fleet.Report) {
+	units := layout.Units(f, nil)
+	if len(units) > nodegroupQuota {
+		r.Warnf(f.Source.At("groups"), "these are %d node groups, and a cluster takes %d unless AWS has raised its quota", len(units), nodegroupQuota)
+	}
+	for _, u := range units {
+		if u.Size.Max == 0 {
+			r.Errorf(u.Group.SizeSource(), "a node group needs a max of at least 1")
+		} else if u.Size.Max > nodeQuota {
+			r.Warnf(u.Group.SizeSource(), "a node group holds %d nodes unless AWS has raised its quota", nodeQuota)
+		}
+	}
+}
+
+func checkIdentity(u *layout.Unit, r *fleet.Report) {
+	g := u.Group
+	checkRole(g.EKS.NodeRole, g.Source.At("eks", "nodeRole"), r)
+	if g.EKS.NodeRole == "" && g.Fleet.EKS.NodeRole == "" && !u.Adopted {
+		r.Warnf(g.Fleet.Source.At("eks"), "there is no nodeRole, which plan needs to make node groups")
+	}
+	for _, name := range g.Adopt {
+		if !nodegroupName.MatchString(name) {
+			r.Errorf(g.Source.At("adopt").Item(name), "%q cannot name a node group; give its name, not its ARN", suggest.Clip(name))
+		}
+	}
+}
+
+func checkUnsupported(g *fleet.Group, r *fleet.Report) {
+	if g.Autoscaler != nil {
+		r.Errorf(g.Source.At("autoscaler"), "EKS has no autoscaler of its own; leave this out, and cluster-autoscaler finds the group")
+	}
+	if at := g.Source.At("spot"); g.IsSpot() {
+		if g.Spot.MaxPrice != 0 {
+			r.Errorf(at.At("maxPrice"), "a node group takes no price cap")
+		}
+		for _, key := range []string{"onDemandBase", "onDemandPercent"} {
+			if at.Has(key) && g.Spot.OnDemandBase+g.Spot.OnDemandPercent > 0 {
+				r.Errorf(at.At(key), "a node group is all spot or all on demand; give the on-demand nodes a group of their own")
+			}
+		}
+	}
+	if g.Rollout.MaxSurge != nil {
+		r.Errorf(g.Source.At("rollout", "maxSurge"), "EKS picks the surge of a roll itself; use maxUnavailable")
+	}
+	if n := g.Rollout.MaxUnavailable; n != nil && (*n < 1 || *n > maxUnavailable) {
+		r.Errorf(g.Source.At("rollout", "maxUnavailable"), "on EKS maxUnavailable is 1 to %d", maxUnavailable)
+	}
+	patch := amazon.RawPatch(g, nil)
+	for _, field := range []string{"IamInstanceProfile", "InstanceMarketOptions", "HibernationOptions", "InstanceInitiatedShutdownBehavior"} {
+		if value := patch.Get(field); value != nil && value.Kind != doc.Null {
+			r.Errorf(amazon.RawSource(g, field), "raw: the template of a node group takes no %s", field)
+		}
+	}
+}
+
+func checkImage(u *layout.Unit, r *fleet.Report) {
+	if u.Group.Image != "" {
+		checkCustomImage(u, r)
+		return
+	}
+	g, options, at := u.Group, u.Group.EKS, u.Group.Source.At("eks")
+	if options.Version != "" && !kubeVersion.MatchString(options.Version) {
+		r.Errorf(at.At("version"), "%q is not a Kubernetes version; one looks like 1.34", suggest.Clip(options.Version))
+	}
+	amiType := amiTypeOf(g)
+	switch known := amiTypes(); {
+	case u.Adopted && options.AMIType == "":
+		return // only the cloud knows the type
+	case amiType == types.AMITypesCustom:
+		r.Errorf(at.At("amiType"), "for a custom image give image, and no amiType")
+		return
+	case !slices.Contains(known, string(amiType)):
+		r.Errorf(at.At("amiType"), "%q is not an image type of EKS%s", suggest.Clip(options.AMIType), suggest.Hint(options.AMIType, known))
+		return
+	}
+	for _, name := range g.MachineTypes {
+		if t, ok := amazon.ParseMachineType(name); ok && options.AMIType != "" && t.Architecture != architectureOf(amiType) {
+			r.Errorf(at.At("amiType"), "%s does not boot on %s, which is %s", amiType, name, t.Architecture)
+		}
+	}
+	if !isAmazonLinux(amiType) {
+		return
+	}
+	switch build := options.ReleaseVersion; {
+	case build == "":
+	case !linuxBuild.MatchString(build):
+		r.Errorf(at.At("releaseVersion"), "%q is not a release of Amazon Linux for EKS; one looks like 1.34.0-20260101", suggest.Clip(build))
+	case options.Version != "" && !strings.HasPrefix(build, options.Version+"."):
+		r.Errorf(at.At("releaseVersion"), "release %s is not of version %s", build, options.Version)
+	}
+	if data := u.UserData(); data != "" && !strings.Contains(strings.ToLower(data), "multipart/mixed") {
+		r.Errorf(g.UserDataSource(), "EKS merges this with its own boot data, so on Amazon Linux it must be a MIME multipart/mixed document")
+	}
+}
+
+func amiTypes() (names []string) {
+	for _, t := range types.AMITypes("").Values() {
+		names = append(names, string(t))
+	}
+	return names
+}
+
+func checkCustomImage(u *layout.Unit, r *fleet.Report) {
+	g := u.Group
+	for _, key := range []string{"amiType", "version", "releaseVersion"} {
+		if g.Source.Has("eks", key) {
+			r.Errorf(g.Source.At("eks", key), "eks.%s picks one of EKS's images, and group %q has its own", key, g.Name)
+		}
+	}
+	switch {
+	case u.UserData() == "" && (!u.Adopted || g.UserData != nil):
+		r.Errorf(g.Source.At("image"), "a custom image needs userData that joins the cluster: EKS adds no boot data to it")
+	case g.UserData == nil:
+	default:
+		for key, placeholder := range map[string]string{"labels": fleet.LabelsPlaceholder, "taints": fleet.TaintsPlaceholder} {
+			if g.Source.Has(key) && !strings.Contains(*g.UserData, placeholder) {
+				r.Warnf(g.Source.At(key), "with a custom image, %s reach the kubelet only through %s in the user data", key, placeholder)
+			}
+		}
+	}
+}
+
+func checkNodes(g *fleet.Group, r *fleet.Report) {
+	for _, key := range g.Labels.Keys() {
+		at := g.Source.At("labels", key).Key()
+		if i := slices.IndexFunc(reservedLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) }); i >= 0 {
+			r.Errorf(at, "EKS keeps the labels under %s to itself", reservedLabels[i])
+		} else if len(key) > maxKeyLength {
+			r.Errorf(at, "on EKS a label key has at most %d characters, its prefix included", maxKeyLength)
+		}
+	}
+	at := g.Source.At("taints")
+	if len(g.Taints) > maxTaints {
+		r.Errorf(at, "a node group takes at most %d taints", maxTaints)
+	}
+	for i, t := range g.Taints {
+		if len(t.Key) > maxKeyLength {
+			r.Errorf(at.Index(i), "on EKS a taint key has at most %d characters, its prefix included", maxKeyLength)
+		}
+	}
+}
+
+func checkTags(u *layout.Unit, r *fleet.Report) {
+	g := u.Group
+	for _, key := range g.Tags.Keys() {
+		if !tagText.MatchString(key + g.Tags[key]) {
+			r.Errorf(g.Source.At("tags", key), "on EKS a tag holds only letters, digits, spaces and _ . : / = + - @")
+		}
+	}
+	plan := planOffline(u, nil)
+	amazon.CheckTagCount(g, max(len(plan.firstTags(u)), len(plan.backingTags.opening().Put)+tagsFromEKS), r)
+}

@@ -1,0 +1,57 @@
+package eks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+)
+
+// checkIdle says why a node group takes no update, better than EKS would.
+func checkIdle(call string, n *types.Nodegroup) error {
+	switch n.Status {
+	case types.NodegroupStatusCreating, types.NodegroupStatusUpdating:
+		return &cloud.Error{Kind: cloud.Busy, Call: call, Cause: fmt.Errorf("it is %s", n.Status)}
+	case types.NodegroupStatusCreateFailed:
+		return &cloud.Error{Call: call, Cause: errors.New("it " + createFailed)}
+	case types.NodegroupStatusDeleteFailed:
+		return &cloud.Error{Call: call, Cause: errors.New("EKS has failed to delete it: " + describeIssues(amazon.Value(n.Health).Issues))}
+	}
+	return nil
+}
+
+// await follows an update to its end, given what the call that started it
+// returned. The node group's status would not tell: it is ACTIVE after a failure too.
+func (p *Provider) await(ctx context.Context, call string, n *types.Nodegroup, update *types.Update, err error) error {
+	if cloud.KindOf(err) == cloud.Busy && n.Status == types.NodegroupStatusDegraded {
+		// No operation is in the way, so waiting may never end.
+		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errors.New(
+			"EKS takes no update while it is DEGRADED: " + describeIssues(amazon.Value(n.Health).Issues))}
+	}
+	waiter := p.api.Pace.Waiter()
+	for err == nil && amazon.Value(update).Status == types.UpdateStatusInProgress {
+		if err := waiter.Pause(ctx); err != nil {
+			return fmt.Errorf("%s: EKS is still at it: %w", call, err)
+		}
+		var out *eks.DescribeUpdateOutput
+		out, err = amazon.Get(ctx, p.api.Pace, call, p.eks.DescribeUpdate,
+			&eks.DescribeUpdateInput{Name: &p.cluster, NodegroupName: n.NodegroupName, UpdateId: update.Id})
+		update = amazon.Value(out).Update
+	}
+	if err != nil || amazon.Value(update).Status == types.UpdateStatusSuccessful {
+		return err
+	}
+	reasons := []string{"the update ended as " + string(amazon.Value(update).Status)}
+	for _, e := range amazon.Value(update).Errors {
+		reasons = append(reasons, aws.ToString(e.ErrorMessage)+" ("+string(e.ErrorCode)+")")
+	}
+	message := strings.Join(reasons, ": ")
+	return &cloud.Error{Kind: amazon.ReasonIn(message), Call: call, Cause: errors.New(message)}
+}

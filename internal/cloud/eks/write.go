@@ -1,0 +1,168 @@
+package eks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+)
+
+// Write carries out one edit. It waits for an update, a roll included, but not
+// for the nodes of a new node group.
+func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
+	edit := job.Edit
+	switch {
+	case edit.Action == cloud.Resize:
+		return p.resize(ctx, job)
+	case edit.Action == cloud.Delete && edit.Resource.Kind == amazon.KindTemplate:
+		return p.templates.Delete(ctx, edit.Resource)
+	case edit.Action == cloud.Delete:
+		return amazon.Do(ctx, "delete "+edit.Resource.String(), p.eks.DeleteNodegroup,
+			&eks.DeleteNodegroupInput{ClusterName: &p.cluster, NodegroupName: &edit.Resource.Name})
+	}
+	plan, err := p.planUnit(job.Want, job.Have)
+	if err != nil {
+		return err
+	}
+	switch kind := edit.Resource.Kind; {
+	case kind == amazon.KindTemplate:
+		err = p.templates.Write(ctx, plan.template, job.Token)
+	case kind == kindBacking:
+		err = p.tagBacking(ctx, plan)
+	case edit.Action == cloud.Create:
+		return p.create(ctx, plan, job)
+	case job.Have == nil:
+		err = &cloud.Error{Kind: cloud.Conflict, Call: "update " + plan.unit.String(), Cause: errors.New("it is not listed yet")}
+	case edit.Part == partVersion:
+		err = p.roll(ctx, plan, job)
+	default:
+		err = p.update(ctx, plan, job)
+	}
+	return amazon.Conflicting(err)
+}
+
+// resize goes to the Auto Scaling group, as cluster-autoscaler does.
+func (p *Provider) resize(ctx context.Context, job cloud.Job) error {
+	r := recordOf(job.Have)
+	if r.backing == nil {
+		return errors.New(job.Have.ResizeRefused)
+	}
+	return p.api.Resize(ctx, r.backing.Name(), job.Size)
+}
+
+func (p *Provider) create(ctx context.Context, plan *unitPlan, job cloud.Job) error {
+	if err := plan.template.Ready(); err != nil {
+		return err
+	}
+	config, _ := plan.config.patch()
+	config.ScalingConfig.DesiredSize = amazon.Int32(job.Size)
+	in := &eks.CreateNodegroupInput{
+		ClusterName: &p.cluster, NodegroupName: &plan.unit.Name, ClientRequestToken: amazon.Given(job.Token),
+		NodeRole: &plan.to.role, Subnets: plan.to.subnets, InstanceTypes: plan.to.machineTypes, CapacityType: plan.to.capacity,
+		Version: amazon.Given(plan.release.version), ReleaseVersion: amazon.Given(plan.release.build), LaunchTemplate: specOf(plan.template.Target),
+		ScalingConfig: config.ScalingConfig, UpdateConfig: config.UpdateConfig, NodeRepairConfig: config.NodeRepairConfig,
+		Labels: plan.config.labels.Put, Taints: amazon.Value(config.Taints).AddOrUpdateTaints, Tags: plan.firstTags(job.Want),
+	}
+	if plan.to.amiType != types.AMITypesCustom {
+		in.AmiType = plan.to.amiType
+	}
+	return amazon.Do(ctx, "create "+plan.unit.String(), p.eks.CreateNodegroup, in)
+}
+
+func specOf(ref amazon.TemplateRef) *types.LaunchTemplateSpecification {
+	return &types.LaunchTemplateSpecification{Id: &ref.ID, Version: &ref.Version}
+}
+
+func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) error {
+	call := "update " + plan.unit.String()
+	in, changes := plan.config.patch()
+	if len(changes) > 0 {
+		if err := checkIdle(call, plan.nodegroup); err != nil {
+			return err
+		}
+	}
+	if in.ScalingConfig != nil {
+		var err error
+		if in.ScalingConfig.DesiredSize, err = p.desiredSize(call, job); err != nil {
+			return err
+		}
+	}
+	if err := p.tag(ctx, plan, plan.tags.opening()); err != nil {
+		return err
+	}
+	if len(changes) > 0 {
+		in.ClusterName, in.NodegroupName, in.ClientRequestToken = &p.cluster, &plan.unit.Name, amazon.Given(job.Token)
+		out, err := amazon.Send(ctx, call, p.eks.UpdateNodegroupConfig, &in)
+		if err := p.await(ctx, call, plan.nodegroup, amazon.Value(out).Update, err); err != nil {
+			return err
+		}
+	}
+	return p.tag(ctx, plan, plan.tags.ledger.Closing())
+}
+
+// desiredSize returns the size to send with new bounds, or nil for none.
+//
+// EKS refuses bounds that exclude desiredSize, and may push a desiredSize that
+// trails the live size onto the Auto Scaling group. So a size that stays is not
+// sent if desiredSize catches up soon, and otherwise the live one is.
+func (p *Provider) desiredSize(call string, job cloud.Job) (*int32, error) {
+	live, recorded := job.Have.Target, recordedSize(recordOf(job.Have).nodegroup)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	since, waiting := p.lagging[job.Have.Name]
+	switch {
+	case job.Size == live && live == recorded:
+		return nil, nil
+	case job.Size != live, waiting && time.Since(since) > p.api.Pace.Retry/4:
+		return amazon.Int32(job.Size), nil
+	case !waiting:
+		p.lagging[job.Have.Name] = time.Now()
+	}
+	return nil, &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: fmt.Errorf("desiredSize is %d and has yet to follow the live size of %d", recorded, live)}
+}
+
+// roll names the release even where that stays: left out, it would be the newest.
+func (p *Provider) roll(ctx context.Context, plan *unitPlan, job cloud.Job) error {
+	call := "roll " + plan.unit.String()
+	if err := errors.Join(checkIdle(call, plan.nodegroup), plan.template.Ready()); err != nil {
+		return err
+	}
+	in := &eks.UpdateNodegroupVersionInput{
+		ClusterName: &p.cluster, NodegroupName: &plan.unit.Name, ClientRequestToken: amazon.Given(job.Token),
+		Version: amazon.Given(plan.release.version), ReleaseVersion: amazon.Given(plan.release.build),
+	}
+	if target := plan.template.Target; !target.IsZero() {
+		in.LaunchTemplate = specOf(target)
+	}
+	out, err := amazon.Send(ctx, call, p.eks.UpdateNodegroupVersion, in)
+	return p.await(ctx, call, plan.nodegroup, amazon.Value(out).Update, err)
+}
+
+func (p *Provider) tag(ctx context.Context, plan *unitPlan, edit amazon.MapEdit) error {
+	arn := plan.nodegroup.NodegroupArn
+	if len(edit.Remove) > 0 {
+		if err := amazon.Do(ctx, "untag "+plan.unit.String(), p.eks.UntagResource, &eks.UntagResourceInput{ResourceArn: arn, TagKeys: edit.Remove}); err != nil {
+			return err
+		}
+	}
+	if len(edit.Put) == 0 {
+		return nil
+	}
+	return amazon.Do(ctx, "tag "+plan.unit.String(), p.eks.TagResource, &eks.TagResourceInput{ResourceArn: arn, Tags: edit.Put})
+}
+
+func (p *Provider) tagBacking(ctx context.Context, plan *unitPlan) error {
+	if plan.backing == nil {
+		return &cloud.Error{Kind: cloud.Conflict, Call: "tag " + plan.backingResource().String(), Cause: errors.New("EKS has named no Auto Scaling group")}
+	}
+	if err := p.api.Tag(ctx, plan.backing, plan.backingTags.opening()); err != nil {
+		return err
+	}
+	return p.api.Tag(ctx, plan.backing, plan.backingTags.ledger.Closing())
+}
