@@ -92,10 +92,14 @@ func (a *app) mentionRetry(err error) {
 	if now, last := time.Now().Unix(), a.lastRetry.Load(); now-last < quietSeconds || !a.lastRetry.CompareAndSwap(last, now) {
 		return
 	}
+	line := "retrying: " + err.Error()
+	if cloud.KindOf(err) == cloud.Busy {
+		line = "queued: " + err.Error()
+	}
 	if progress := a.progress.Load(); progress != nil {
-		progress.Note("retrying: " + err.Error())
+		progress.Note(line)
 	} else {
-		a.note("retrying: " + output.Plain(err.Error()) + "\n")
+		a.note(output.Plain(line) + "\n")
 	}
 }
 
