@@ -112,7 +112,7 @@ func (l *loader) read(name string, r io.Reader) {
 		l.fileError(name, err)
 		return
 	}
-	l.parse(&file{name: name, dir: filepath.Dir(name), text: string(data)})
+	l.parse(&file{name: name, dir: filepath.Dir(name), text: string(respellJSON(data))})
 }
 
 func readLimited(r io.Reader) ([]byte, error) {

@@ -165,3 +165,11 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestJSONStringsMeanWhatJSONSays(t *testing.T) {
+	f := mustParse(t, `{"apiVersion": "drover/v1", "kind": "Fleet", "name": "f", "gce": {"project": "p", "region": "us-west1"},
+"groups": [{"name": "g", "zones": ["us-west1-b"], "size": 1, "userData": "\ud83d\ude00 \\ud83d `+"\u0085 \u2028 \x7f"+`"}]}`)
+	if got := *f.Groups[0].UserData; got != "😀 \\ud83d \u0085 \u2028 \x7f" {
+		t.Errorf("%q", got)
+	}
+}
