@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/invopop/jsonschema"
 )
@@ -26,6 +27,9 @@ func Schema() *jsonschema.Schema {
 	for _, platform := range Platforms {
 		schema.OneOf = append(schema.OneOf, &jsonschema.Schema{Required: []string{string(platform)}})
 	}
+	for _, definition := range schema.Definitions {
+		allowNull(definition)
+	}
 	for name, short := range map[string]*jsonschema.Schema{
 		"Size":     {Type: "integer", Minimum: "0"},
 		"Spot":     {Type: "boolean"},
@@ -35,6 +39,16 @@ func Schema() *jsonschema.Schema {
 		schema.Definitions[name] = &jsonschema.Schema{OneOf: []*jsonschema.Schema{short, schema.Definitions[name]}}
 	}
 	return schema
+}
+
+// allowNull lets an optional key be null, which takes a default away.
+func allowNull(object *jsonschema.Schema) {
+	for pair := object.Properties.Oldest(); pair != nil; pair = pair.Next() {
+		if value := pair.Value; !slices.Contains(object.Required, pair.Key) {
+			pair.Value = &jsonschema.Schema{Description: value.Description, AnyOf: []*jsonschema.Schema{value, {Type: "null"}}}
+			value.Description = ""
+		}
+	}
 }
 
 func schemaOfLeaf(t reflect.Type) *jsonschema.Schema {
