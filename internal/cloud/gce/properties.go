@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"google.golang.org/api/compute/v1"
 
@@ -191,19 +190,13 @@ func (b builder) serviceAccounts() *doc.Node {
 }
 
 func reservation(name string) *doc.Node {
-	switch strings.ToLower(name) {
-	case "":
-		return nil
-	case "any":
-		return doc.Obj(doc.Fields{"consumeReservationType": doc.Text("ANY_RESERVATION"), "key": doc.Absent(), "values": doc.Absent()})
-	case "none":
-		return doc.Obj(doc.Fields{"consumeReservationType": doc.Text("NO_RESERVATION"), "key": doc.Absent(), "values": doc.Absent()})
+	affinity := google.Reservation(name)
+	if affinity != nil && affinity.Get("key") == nil {
+		// An adopted template may name a reservation, which only one type allows.
+		affinity.Set(doc.Absent(), "key")
+		affinity.Set(doc.Absent(), "values")
 	}
-	return doc.Obj(doc.Fields{
-		"consumeReservationType": doc.Text("SPECIFIC_RESERVATION"),
-		"key":                    doc.Text("compute.googleapis.com/reservation-name"),
-		"values":                 doc.Set([]string{name}),
-	})
+	return affinity
 }
 
 func (b builder) shielded() *doc.Node {

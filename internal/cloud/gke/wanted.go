@@ -103,7 +103,7 @@ func nodeConfig(u *layout.Unit) *doc.Node {
 		"localSsdCount":       doc.Int(options.LocalSSDs),
 		"minCpuPlatform":      doc.Text(options.MinCPUPlatform),
 		"bootDiskKmsKey":      doc.Text(options.DiskKMSKey),
-		"reservationAffinity": reservation(options.Reservation),
+		"reservationAffinity": google.Reservation(options.Reservation),
 	})
 	if len(g.MachineTypes) > 0 {
 		config.Set(doc.Text(g.MachineTypes[0]), "machineType")
@@ -145,19 +145,6 @@ func taints(list []fleet.Taint) *doc.Node {
 
 func taintNode(key, value, effect string) *doc.Node {
 	return doc.Obj(doc.Fields{"key": doc.Text(key), "value": doc.Text(value), "effect": doc.Text(effect)})
-}
-
-func reservation(name string) *doc.Node {
-	kind, isKeyword := map[string]string{"any": "ANY_RESERVATION", "none": "NO_RESERVATION"}[strings.ToLower(name)]
-	if name == "" {
-		return nil
-	}
-	affinity := doc.Obj(doc.Fields{"consumeReservationType": doc.Text(cmp.Or(kind, "SPECIFIC_RESERVATION"))})
-	if !isKeyword {
-		affinity.Set(doc.Text("compute.googleapis.com/reservation-name"), "key")
-		affinity.Set(doc.Of(doc.Text(name)), "values")
-	}
-	return affinity
 }
 
 func rawPatch(g *fleet.Group, r *fleet.Report) *doc.Node {
