@@ -123,6 +123,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.validateCommand(), a.schemaCommand(), a.versionCommand(),
 		a.planCommand(), a.applyCommand(), a.statusCommand(), a.scaleCommand(), a.destroyCommand(),
+		a.discoverCommand(),
 		a.sandboxCommand(),
 	)
 	return root

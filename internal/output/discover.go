@@ -1,0 +1,135 @@
+package output
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/drover-project/drover/internal/discover"
+)
+
+// Discovery is what discover found, and where.
+type Discovery struct {
+	discover.Result
+	Place discover.Place
+}
+
+// Text returns the groups as a table, in which selectors go by number.
+func (d Discovery) Text() string {
+	var out page
+	out.line("%s", bold("Selectors in "+Plain(d.Place.String())))
+	for i, selector := range d.Selectors {
+		out.line("  %d  %s", i+1, Plain(selector))
+	}
+	out.line("")
+
+	rows := [][]string{{faint("GROUP"), faint("MIN"), faint("MAX"), faint("SIZE"), faint("MATCHED BY"), faint("STOCK AUTOSCALER")}}
+	missed, curable := 0, false
+	for _, m := range d.Matches {
+		var numbers []string
+		for _, selector := range m.MatchedBy {
+			numbers = append(numbers, strconv.Itoa(slices.Index(d.Selectors, selector)+1))
+		}
+		stock := "finds it"
+		if !m.FoundByStock {
+			stock, missed, curable = yellow("misses it"), missed+1, curable || !m.Regional
+		}
+		rows = append(rows, []string{Plain(m.String()), strconv.Itoa(m.Bounds.Min), strconv.Itoa(m.Bounds.Max), strconv.Itoa(m.Size), strings.Join(numbers, ", "), stock})
+	}
+	if len(d.Matches) > 0 {
+		out.columns(rows)
+		out.line("")
+	}
+	out.warnings(d.Warnings)
+	out.line("%s %s. The stock autoscaler finds %d and misses %d.", bold("Found"), Count(len(d.Matches), "group"), len(d.Matches)-missed, missed)
+	if curable {
+		out.line("It wants the tags of all selectors at once; -o flags prints --nodes flags that give it every group.")
+	}
+	return out.String()
+}
+
+// columns aligns cells by their width on the screen, which colour does not add to.
+func (p *page) columns(rows [][]string) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], lipgloss.Width(cell))
+		}
+	}
+	for _, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			line.WriteString("  " + cell + strings.Repeat(" ", widths[i]-lipgloss.Width(cell)))
+		}
+		p.line("%s", line.String())
+	}
+}
+
+// Flags returns a --nodes flag a line, quoted for a shell, and the warnings apart.
+func (d Discovery) Flags() (flags, warnings string) {
+	var out, notes page
+	for _, m := range d.Matches {
+		if flag, ok := m.NodesFlag(); ok {
+			out.line("%s", shellWord(flag))
+		}
+	}
+	notes.warnings(d.Warnings)
+	return out.String(), notes.String()
+}
+
+var needsNoQuotes = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
+
+// shellWord quotes text as one word on one line.
+func shellWord(text string) string {
+	switch {
+	case needsNoQuotes.MatchString(text):
+		return text
+	case Plain(text) == text:
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	// Only $'...' can spell a control character. Quotes go in octal too, so that
+	// a shell which lacks that form still finds nothing to run.
+	var out strings.Builder
+	for _, b := range []byte(text) {
+		if needsNoQuotes.Match([]byte{b}) {
+			out.WriteByte(b)
+		} else {
+			fmt.Fprintf(&out, `\%03o`, b)
+		}
+	}
+	return "$'" + out.String() + "'"
+}
+
+// DiscoveryJSON is the result of discover.
+type DiscoveryJSON struct {
+	Header
+	Groups   []discoveredJSON `json:"groups"`
+	Warnings []string         `json:"warnings"`
+}
+
+type discoveredJSON struct {
+	Name         string   `json:"name"`
+	Location     string   `json:"location,omitempty"`
+	Min          int      `json:"min"`
+	Max          int      `json:"max"`
+	Size         int      `json:"size"`
+	MatchedBy    []string `json:"matchedBy"`
+	FoundByStock bool     `json:"foundByStockAutoscaler"`
+	Clusters     []string `json:"clusters,omitempty"`
+}
+
+// JSON returns the groups for scripts.
+func (d Discovery) JSON() DiscoveryJSON {
+	out := DiscoveryJSON{Header: NewHeader(nil), Groups: []discoveredJSON{}, Warnings: append([]string{}, d.Warnings...)}
+	for _, m := range d.Matches {
+		out.Groups = append(out.Groups, discoveredJSON{
+			Name: m.Name, Location: m.Location, Min: m.Bounds.Min, Max: m.Bounds.Max, Size: m.Size,
+			MatchedBy: m.MatchedBy, FoundByStock: m.FoundByStock, Clusters: m.Tags.Clusters(),
+		})
+	}
+	return out
+}
