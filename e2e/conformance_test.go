@@ -25,6 +25,7 @@ var conformance = []struct {
 	{"scale", scalesByHand},
 	{"stockout", reportsStockouts},
 	{"stranger", leavesStrangersAlone},
+	{"renamed", keepsMachinesThroughARename},
 	{"prune", prunesOnlyWhenAsked},
 	{"destroy", destroysEverything},
 	{"killed-creating", survivesKillsWhileCreating},
@@ -255,16 +256,36 @@ func leavesStrangersAlone(fresh func() *world, s subject) {
 	w.apply(s.fleet(group("jobs", 1, 1)), "--prune", "--allow-loss")
 	w.wantMachines("web", 4, theirs)
 
-	var names []string
-	for _, u := range w.units("web") {
-		names = append(names, u.Name)
-	}
-	adopt := "adopt: [" + strings.Join(names, ", ") + "]"
 	w.tap.take()
-	w.apply(s.fleet(group("jobs", 1, 1), group("web", 2, 5, adopt)))
+	w.apply(s.fleet(group("jobs", 1, 1), group("web", 2, 5, w.adopt("web"))))
 	w.wantNoSizeWritten()
 	w.wantMachines("web", 4, theirs)
 	w.wantEmptyPlan()
+}
+
+func keepsMachinesThroughARename(fresh func() *world, s subject) {
+	w := fresh()
+	w.apply(s.fleet(group("web", 1, 4, s.updates...)))
+	grown := w.grow("web", 2)
+	// What the old group set, drover's defaults too, stays unless the new one spells out otherwise.
+	w.write(s.fleet(group("front", 1, 4, w.adopt("web"), "userData: null")))
+	w.wantEmptyPlan("--prune")
+	for _, renamed := range []string{group("front", 1, 4, append([]string{w.adopt("web")}, s.updates...)...), group("front", 2, 5, w.adopt("web"))} {
+		w.tap.take()
+		w.apply(s.fleet(renamed), "--prune")
+		w.wantNoSizeWritten()
+		w.wantMachines("web", 4, grown)
+		w.wantEmptyPlan("--prune")
+	}
+}
+
+// adopt returns the field that adopts the units whose name holds the text.
+func (w *world) adopt(name string) string {
+	var names []string
+	for _, u := range w.units(name) {
+		names = append(names, u.Name)
+	}
+	return "adopt: [" + strings.Join(names, ", ") + "]"
 }
 
 func prunesOnlyWhenAsked(fresh func() *world, s subject) {

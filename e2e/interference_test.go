@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // A resize that is throttled must not be repeated blindly: an autoscaler may
@@ -60,6 +61,34 @@ func TestStrangerThatTakesTheNameAfterThePlanIsLeftAlone(t *testing.T) {
 		w.tap.take()
 	}, "apply")
 	wantText(t, p.stderr.String(), "exists and drover did not make it")
+	w.wantNoWrites()
+}
+
+func TestPruneLooksAgainAtTheGroupsThatStay(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), subjectNamed("gce").with("zones: [us-west1-b]")
+	w.apply(s.fleet(group("old", 3, 3), group("new", 3, 3)))
+	old := w.machines("old")
+	w.write(s.fleet(group("new", 3, 3)))
+	p := w.approveLate(func() {
+		must(t, w.sandbox.Stockout(t.Context(), sim.Stockout{Zone: "us-west1-b"}))
+		must(t, w.cloud.Scale(t.Context(), "shop-new-us-west1-b", 0))
+		must(t, w.cloud.Scale(t.Context(), "shop-new-us-west1-b", 3))
+	}, "apply", "--prune", "--allow-loss", "--timeout", "1s")
+	wantText(t, p.stderr.String(), "its machines stay, because shop-new-us-west1-b is not running")
+	w.wantMachines("old", 3, old)
+}
+
+func TestChangeThatThePlanDidNotShowIsNotMade(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), subjectNamed("gce")
+	w.apply(s.fleet(group("web", 1, 4, "autoscaler: {cpu: 0.3}")))
+	w.write(s.fleet(group("web", 1, 4, "autoscaler: {cpu: 0.4}")))
+	p := w.approveLate(func() {
+		w.apply(s.fleet(group("web", 1, 20, "autoscaler: {cpu: 0.3}")))
+		w.tap.take()
+	}, "apply")
+	wantText(t, p.stderr.String(), "which did not show a change to max of autoscaler/shop-web-us-west1-b")
 	w.wantNoWrites()
 }
 

@@ -62,10 +62,12 @@ func (e *Executor) Run(ctx context.Context, p *plan.Plan) *Result {
 	}
 	inParallel(early, func(g []*Outcome) { e.runGroup(ctx, g, nil) })
 	inParallel(late, func(g []*Outcome) { e.runGroup(ctx, g, nil) })
-	// A group that has left the file may have been renamed, so it goes only
-	// once the others run.
-	blocker := firstFailure(result.Outcomes)
-	inParallel(leaving, func(g []*Outcome) { e.runGroup(ctx, g, blocker) })
+	if len(leaving) > 0 {
+		// A group that has left the file may have been renamed, so it goes only
+		// while the others run.
+		blocker := e.firstUnsound(ctx, result.Outcomes)
+		inParallel(leaving, func(g []*Outcome) { e.runGroup(ctx, g, blocker) })
+	}
 	if ctx.Err() == nil {
 		result.SweepErr = e.sweep(ctx, p)
 	}
@@ -78,48 +80,68 @@ func (e *Executor) Run(ctx context.Context, p *plan.Plan) *Result {
 // runGroup makes before it breaks: units that lose machines wait until the
 // group's other units run theirs.
 func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *Outcome) {
-	var harmless, harmful []*Outcome
+	var earlier, harmful []*Outcome
 	for _, o := range outcomes {
 		if o.Unit.Lost > 0 || o.Unit.Replaced > 0 && o.isControlPlane() {
 			harmful = append(harmful, o)
 		} else {
-			harmless = append(harmless, o)
+			earlier = append(earlier, o)
 		}
 	}
-	inParallel(harmless, func(o *Outcome) { e.runUnit(ctx, o) })
-	run := func(o *Outcome, blocker *Outcome) {
-		if blocker != nil && ctx.Err() == nil {
-			e.finish(ctx, o, &heldError{blocker: blocker.Unit.Name()})
-		} else {
-			e.runUnit(ctx, o)
-		}
-	}
-	if blocker == nil {
-		blocker = firstFailure(harmless)
-	}
-	if len(harmful) == 0 || !harmful[0].isControlPlane() {
-		inParallel(harmful, func(o *Outcome) { run(o, blocker) })
+	inParallel(earlier, func(o *Outcome) { e.runUnit(ctx, o) })
+	if len(harmful) == 0 {
 		return
 	}
-	for _, o := range harmful {
-		if run(o, blocker); blocker == nil {
-			blocker = firstFailure([]*Outcome{o})
+	atOnce := len(harmful)
+	if harmful[0].isControlPlane() {
+		// One member at a time, and one that is down already before the healthy ones.
+		atOnce = 1
+		slices.SortStableFunc(harmful, func(a, b *Outcome) int { return a.Last.Running - b.Last.Running })
+	}
+	for batch := range slices.Chunk(harmful, atOnce) {
+		if blocker == nil {
+			blocker = e.firstUnsound(ctx, earlier)
 		}
+		inParallel(batch, func(o *Outcome) {
+			if blocker != nil {
+				e.finish(ctx, o, &heldError{blocker: blocker.Unit.Name()})
+			} else {
+				e.runUnit(ctx, o)
+			}
+		})
+		earlier = append(earlier, batch...)
 	}
 }
 
-// firstFailure returns a failed unit that should have been running machines.
-func firstFailure(outcomes []*Outcome) *Outcome {
-	for _, o := range outcomes {
-		if o.Err != nil && o.Unit.Want != nil {
-			return o
-		}
+// firstUnsound returns a finished unit that does not run the machines that it
+// should. It looks again: a unit may have been found sound long ago.
+func (e *Executor) firstUnsound(ctx context.Context, finished []*Outcome) *Outcome {
+	wanted := slices.DeleteFunc(slices.Clone(finished), func(o *Outcome) bool { return o.Unit.Want == nil })
+	failed := func(o *Outcome) bool { return o.Err != nil }
+	if !slices.ContainsFunc(wanted, failed) {
+		inParallel(wanted, func(o *Outcome) {
+			run := e.newRun(o)
+			err := run.refresh(ctx)
+			if err == nil {
+				err = run.wait(ctx)
+			}
+			if err != nil {
+				e.finish(ctx, o, err)
+			}
+		})
+	}
+	if i := slices.IndexFunc(wanted, failed); i >= 0 {
+		return wanted[i]
 	}
 	return nil
 }
 
+func (e *Executor) newRun(o *Outcome) *unitRun {
+	return &unitRun{Executor: e, Outcome: o, approvedLoss: o.Unit.Lost, target: o.Unit.Target}
+}
+
 func (e *Executor) runUnit(ctx context.Context, o *Outcome) {
-	run := &unitRun{Executor: e, Outcome: o, approvedLoss: o.Unit.Lost, target: o.Unit.Target}
+	run := e.newRun(o)
 	err := run.write(ctx)
 	if err == nil {
 		err = run.wait(ctx)

@@ -56,6 +56,9 @@ func (o *Outcome) Figures() plan.Figures {
 	f.After = f.Now - f.Lost
 	if o.Last != nil {
 		f.After, f.Outdated = max(f.After, o.Last.Running), o.Last.Outdated
+		if o.Last.Rolling {
+			f.Replaced = max(f.Replaced-o.Last.Outdated, 0)
+		}
 	}
 	return f
 }
@@ -71,7 +74,7 @@ const (
 	Writing EventKind = iota
 	// Waiting is sent after each look at a unit that is not there yet.
 	Waiting
-	// Finished is sent once for each unit.
+	// Finished is sent for each unit, and again if it later turns out to have failed.
 	Finished
 )
 

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,11 +30,11 @@ func (r *unitRun) wait(ctx context.Context) error {
 				return err
 			}
 			goal := r.goal()
-			if r.Last.Running >= goal && r.shrunk() && !r.Last.Busy {
+			if r.Last.Running >= goal && r.shrunk() && !r.Last.Busy && !r.Last.Rolling {
 				return nil
 			}
 			r.emit(Event{Kind: Waiting, Unit: r.Unit, Running: r.Last.Running, Goal: goal, Problem: r.Last.Problem})
-			if stuck = r.Last.Running <= best && r.Last.Problem != nil && r.Last.Machines() < goal; !stuck {
+			if stuck = r.Last.Running <= best && r.Last.Problem != nil && (r.Last.Machines() < goal || r.Last.Rolling && r.Last.Failed > 0); !stuck {
 				hopeful, best = time.Now(), max(best, r.Last.Running)
 			}
 		}
@@ -93,6 +94,8 @@ func (r *unitRun) shortfall(waited time.Duration) error {
 		return fmt.Errorf("it still exists after %s", waited)
 	case r.Last == nil:
 		return errors.New("it does not exist; someone else may have deleted it")
+	case r.Last.Running >= r.goal() && r.Last.Rolling:
+		return fmt.Errorf("the platform has yet to replace %d machines after %s: %s", r.Last.Outdated, waited, cmp.Or(r.Last.Problem.String(), "it gives no reason"))
 	case r.Last.Running >= r.goal() && r.Last.Busy:
 		return fmt.Errorf("the platform's operation on it has not ended after %s", waited)
 	case r.Last.Running >= r.goal():

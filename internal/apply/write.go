@@ -117,7 +117,36 @@ func (r *unitRun) guard(fresh *plan.Unit) error {
 	if retemplates && !ownChange && r.Last != nil && (r.Unit.Have == nil || r.Last.Revision != r.Unit.Have.Revision) {
 		return errTemplateChanged
 	}
+	if unseen := r.unapproved(); unseen != "" {
+		return fmt.Errorf("someone else has changed it since the plan, which did not show %s; plan again", unseen)
+	}
 	return nil
+}
+
+// unapproved names a change that the first fresh read calls for and the plan
+// did not show. Sizes are left to the loss rule.
+func (r *unitRun) unapproved() string {
+	if len(r.Written) > 0 || r.Unit.Have == nil || r.Unit.Have.Deleting {
+		return ""
+	}
+	keys, fields := map[plan.Key]bool{}, map[string]bool{}
+	for _, step := range r.Unit.Steps {
+		keys[step.Key()] = true
+		for _, c := range step.Changes {
+			fields[c.Field] = true
+		}
+	}
+	for _, step := range r.Pending {
+		if step.Action == cloud.Delete && !keys[step.Key()] {
+			return "the deletion of " + step.Resource.String()
+		}
+		for _, c := range step.Changes {
+			if step.Action == cloud.Update && !fields[c.Field] {
+				return fmt.Sprintf("a change to %s of %s", c.Field, step.Resource)
+			}
+		}
+	}
+	return ""
 }
 
 var errTemplateChanged = errors.New("someone else changed its template during this run; plan again, and let one apply run at a time")

@@ -75,6 +75,8 @@ func Main() int {
 	defer stop()
 	// The first signal stops the run cleanly; a second one kills it.
 	context.AfterFunc(ctx, stop)
+	// A reader that goes away must not end a run halfway.
+	signal.Ignore(syscall.SIGPIPE)
 
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	err := a.root().ExecuteContext(ctx)

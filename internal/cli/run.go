@@ -29,6 +29,9 @@ func (f *runFlags) addTo(cmd *cobra.Command) {
 
 // run shows the plans, gets them approved and carries them out.
 func (a *app) run(ctx context.Context, jobs []job, flags runFlags, question string) error {
+	if flags.timeout < 0 {
+		return errors.New("--timeout cannot be negative")
+	}
 	plans := plansOf(jobs)
 	asks := !flags.yes && plans.Steps() > 0
 	if a.format != formatJSON {

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,15 +58,15 @@ func MarkField(text, key string) string {
 // Owner tells adapters which units are worth a closer look.
 type Owner struct {
 	fleet    string
-	adopters map[string]string
+	adopters map[string]*fleet.Group
 }
 
 // NewOwner returns the Owner of a fleet's units.
 func NewOwner(f *fleet.Fleet) Owner {
-	o := Owner{fleet: f.Name, adopters: map[string]string{}}
+	o := Owner{fleet: f.Name, adopters: map[string]*fleet.Group{}}
 	for _, g := range f.Groups {
 		for _, name := range g.Adopt {
-			o.adopters[name] = g.Name
+			o.adopters[name] = g
 		}
 	}
 	return o
@@ -73,8 +74,9 @@ func NewOwner(f *fleet.Fleet) Owner {
 
 // GroupOf returns the group that adopts the unit or is marked on it, or "".
 func (o Owner) GroupOf(u *Unit) string {
-	if group := o.adopters[u.Name]; group != "" {
-		return group
+	// A zonal name may stand in other zones too, for units that are not the group's.
+	if g := o.adopters[u.Name]; g != nil && (u.Zone == "" || slices.Contains(g.Zones, u.Zone)) {
+		return g.Name
 	}
 	if u.Mark.Fleet == o.fleet {
 		return u.Mark.Group
@@ -83,4 +85,4 @@ func (o Owner) GroupOf(u *Unit) string {
 }
 
 // Adopts reports whether some group names the unit in adopt.
-func (o Owner) Adopts(name string) bool { return o.adopters[name] != "" }
+func (o Owner) Adopts(name string) bool { return o.adopters[name] != nil }

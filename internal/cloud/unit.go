@@ -44,12 +44,15 @@ type Unit struct {
 	// Busy means that the platform is in the middle of an operation on the
 	// unit. It takes no write meanwhile, and its size may include a surge.
 	Busy bool
+	// Rolling means that the platform has yet to replace all outdated machines.
+	// The unit takes writes meanwhile, but is not done.
+	Rolling bool
 
 	// Target is the number of machines that the cloud aims for.
 	Target int
 	// Running counts healthy machines that are not on their way out.
 	Running int
-	// Failed counts the part of Target that the cloud has tried and failed to start.
+	// Failed counts the machines that the cloud has tried and failed to start.
 	Failed int
 	// Outdated counts machines that were not made from the current template.
 	Outdated int
@@ -89,7 +92,12 @@ func (u *Unit) Machines() int {
 	if u == nil {
 		return 0
 	}
-	return max(u.Target-u.Failed, 0)
+	// Failed may count surge machines, which are no part of Target.
+	existing := 0
+	for _, count := range u.ByZone {
+		existing += count.Machines
+	}
+	return max(u.Target-u.Failed, min(u.Target, max(existing, u.Running)))
 }
 
 // Problem is why machines do not come.

@@ -31,17 +31,10 @@ func check(f *Fleet, r *Report) {
 	if k := f.Kubernetes; k != nil && k.Context != "" {
 		r.Warnf(f.Source.At("kubernetes", "context"), "this release contacts no cluster: it waits for machines, not for Ready nodes, and drains none")
 	}
-	adopters := map[string]*Group{}
 	for i, g := range f.Groups {
 		checkName(g.Name, g.Source, r)
 		if i > 0 && g.Name != "" && g.Name == f.Groups[i-1].Name {
 			r.Errorf(g.Source.At("name"), "group %q is repeated; it was first given at %s", g.Name, f.Groups[i-1].Source.At("name"))
-		}
-		for _, unit := range g.Adopt {
-			if other := adopters[unit]; other != nil {
-				r.Errorf(g.Source.At("adopt").Item(unit), "%q is already adopted by group %q", unit, other.Name)
-			}
-			adopters[unit] = g
 		}
 		checkZones(g, regionOK, r)
 		checkSize(g, r)

@@ -149,6 +149,8 @@ func (d *decoder) entries(at Source, v reflect.Value) {
 		value := reflect.New(v.Type().Elem()).Elem()
 		if !isNull(entry.node) {
 			d.value(entry, value)
+		} else if entry.node.Anchor != "" {
+			d.mismatch(entry, "quoted if it starts with &")
 		}
 		v.SetMapIndex(reflect.ValueOf(entry.name), value)
 	}
@@ -159,7 +161,7 @@ func (d *decoder) text(at Source) string {
 	if at.node.Kind != yaml.ScalarNode {
 		d.mismatch(at, "text")
 	} else if tag := at.node.ShortTag(); tag == "!!binary" || !strings.HasPrefix(tag, "!!") {
-		d.report.unreadable(at, fmt.Sprintf("the YAML tag %s is not supported", suggest.Clip(tag)))
+		d.report.unreadable(at, "YAML tags are not supported; quote a value that starts with !")
 	}
 	return at.node.Value
 }

@@ -133,6 +133,10 @@ func (l *loader) fileError(name string, err error) {
 // readUserData fills in a group's userDataFile.
 func (l *loader) readUserData(g *Group) {
 	path := g.UserDataFile
+	if strings.Contains(path, "\n") {
+		l.report.Errorf(g.UserDataSource(), "userDataFile is a path; the text itself goes under userData")
+		return
+	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(g.Source.file.dir, path)
 	}

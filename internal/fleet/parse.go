@@ -49,6 +49,8 @@ func (l *loader) syntaxError(f *file, err error) {
 		}
 		line, _ := f.excerpt(d.Line, 1)
 		switch {
+		case strings.Contains(syntax.Message, "unknown anchor"):
+			d.Message = "this alias has no anchor; quote a value that starts with *"
 		case strings.Contains(syntax.Message, "max depth"):
 			d.Message = tooDeep
 		case strings.Contains(line[:indent(line)], "\t"):

@@ -7,13 +7,13 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// Check reports zones that get no unit, and units that would share a name.
+// Check reports zones that get no unit, and units that two groups would share.
 func Check(fleets []*fleet.Fleet, r *fleet.Report) {
 	type address struct {
 		platform    fleet.Platform
 		scope, name string
 	}
-	owners := map[address]*fleet.Group{}
+	owners, adopters := map[address]*fleet.Group{}, map[address]*fleet.Group{}
 	for _, f := range fleets {
 		covered := map[*fleet.Group][]string{}
 		for _, u := range Units(f, nil) {
@@ -27,6 +27,13 @@ func Check(fleets []*fleet.Fleet, r *fleet.Report) {
 			covered[g] = append(covered[g], u.Zones...)
 		}
 		for _, g := range f.Groups {
+			for _, name := range g.Adopt {
+				key := address{f.Platform(), f.Scope(), name}
+				if other := adopters[key]; other != nil {
+					r.Errorf(g.Source.At("adopt").Item(name), "%q is already adopted by group %q at %s", name, other.Name, other.Source.At("name"))
+				}
+				adopters[key] = g
+			}
 			if !g.Sound() || g.Role == fleet.ControlPlane {
 				continue
 			}

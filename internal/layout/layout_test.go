@@ -113,11 +113,13 @@ func TestLongNamesAreCutAndStayDistinct(t *testing.T) {
 	}
 }
 
-func TestCheckFindsBareZonesAndSharedNames(t *testing.T) {
+func TestCheckFindsBareZonesAndSharedUnits(t *testing.T) {
 	var report fleet.Report
-	Check([]*fleet.Fleet{parse(t, gce, "{name: g, layout: per-zone, size: 1}, {name: g-us-west1-a, size: 1}")}, &report)
+	Check([]*fleet.Fleet{parse(t, gce, "{name: g, layout: per-zone, size: 1, adopt: [x]}, {name: g-us-west1-a, size: 1}"),
+		parse(t, gce, "{name: h, size: 1, adopt: [x]}")}, &report)
 	got := fmt.Sprint(report.Diagnostics())
-	if !strings.Contains(got, "gets no unit in us-west1-b, us-west1-c") || !strings.Contains(got, "both have a unit named f-g-us-west1-a") {
+	if !strings.Contains(got, "gets no unit in us-west1-b, us-west1-c") || !strings.Contains(got, `"x" is already adopted by group "g"`) ||
+		!strings.Contains(got, "both have a unit named f-g-us-west1-a") {
 		t.Error(got)
 	}
 }

@@ -91,7 +91,12 @@ func (list Diagnostics) JSON(fleets []*fleet.Fleet, err error) ValidationJSON {
 func ErrorText(err error) string {
 	var out page
 	for line := range strings.Lines(err.Error()) {
-		out.line("%s %s", red("Error:"), Plain(strings.TrimSuffix(line, "\n")))
+		// An indented line goes on from the one before it.
+		if text := Plain(strings.TrimSpace(line)); strings.HasPrefix(line, "\t") {
+			out.line("    %s", text)
+		} else if text != "" {
+			out.line("%s %s", red("Error:"), text)
+		}
 	}
 	return out.String()
 }

@@ -77,6 +77,9 @@ func (plans Plans) headline() string {
 	if steps := plans.Steps(); steps > 0 {
 		return "Plan: " + Count(steps, "step") + "."
 	}
+	if missing := plans.Figures().Added(); missing > 0 {
+		return "No changes, but the cloud has yet to start " + Count(missing, "machine") + "."
+	}
 	return "No changes."
 }
 
@@ -110,7 +113,11 @@ func (p *page) plannedGroup(g *plan.Group) {
 	default:
 		mark = symbol(cloud.Update)
 	}
-	p.line("%s %s  %s machines%s", mark, bold(Plain(g.Name)), nowAndAfter(f), costs(f))
+	machines := Count(f.After, "machine")
+	if f.Now != f.After {
+		machines = fmt.Sprintf("%d → %s", f.Now, machines)
+	}
+	p.line("%s %s  %s%s", mark, bold(Plain(g.Name)), machines, costs(f))
 	var bars []bar
 	for _, u := range g.Units {
 		b := unitBar(u.Match)

@@ -64,6 +64,7 @@ func (p *Progress) Observe(event apply.Event) {
 		if r != nil && r.bar != nil {
 			r.bar.Abort(true)
 		}
+		delete(p.rows, event.Unit) // it is looked at again if others' machines depend on it
 		if r != nil || event.Outcome.State != apply.Done && event.Outcome.State != apply.Interrupted {
 			p.print(name + "  " + describeOutcome(event.Outcome))
 		}
@@ -128,6 +129,9 @@ func (p *Progress) print(line string) {
 // Close waits until the live rows are gone.
 func (p *Progress) Close() {
 	if p.live != nil {
+		for _, r := range p.rows {
+			r.bar.Abort(true)
+		}
 		p.live.Wait()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
 )
 
@@ -48,7 +49,13 @@ func (results Results) Problems() []string {
 // standing says where a unit that is not done stands.
 func standing(o *apply.Outcome) string {
 	if o.State != apply.Interrupted {
-		return strings.ReplaceAll(o.Err.Error(), "\n", "; ")
+		text := strings.ReplaceAll(o.Err.Error(), "\n", "; ")
+		for _, step := range o.Written {
+			if name := step.Resource.String(); step.Action == cloud.Delete && !strings.Contains(text, name) {
+				text += "; " + name + " was already deleted"
+			}
+		}
+		return text
 	}
 	if len(o.Pending) == 0 {
 		return "every step is done; the cloud goes on with its machines"

@@ -137,7 +137,8 @@ func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
 	switch {
 	case g.Spec == nil || u.Deleting:
 	case i >= 0:
-		g.unfit("%s and %s would both be its unit for %s; a group has one (is its layout right?)", g.Matches[i].Have.Name, u.Name, describeSlot(slot))
+		g.Unsafe = append(g.Unsafe, fmt.Errorf("%s and %s would both be its unit for %s; a group has one (is its layout right?)",
+			g.Matches[i].Have.Name, u.Name, describeSlot(slot)))
 	case isAdopted(g.Spec, u):
 		g.unfit("adopted unit %s, in %s, has no place in its zones, size and layout", u.Name, strings.Join(u.Zones, ", "))
 	case slotKind(slot) != groupKind(g.Spec):
@@ -151,8 +152,8 @@ func (g *MatchedGroup) checkNames(byName map[string]*cloud.Unit) {
 		return
 	}
 	for _, name := range g.Spec.Adopt {
-		if byName[name] == nil {
-			g.unfit("there is no %s to adopt in %s; correct the name, or take it out of adopt to have a new unit made", name, g.Spec.Fleet.Scope())
+		if !slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Have != nil && m.Have.Name == name }) {
+			g.unfit("there is no %s to adopt in %s; correct the name, or take it out of adopt to have a new unit made", name, strings.Join(g.Spec.Zones, ", "))
 		}
 	}
 	for _, m := range g.Matches {

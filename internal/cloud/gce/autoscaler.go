@@ -79,7 +79,9 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 		}
 	}
 	plan := scalerPlan{edit: cloud.Edit{Resource: at}}
-	switch ours := live != nil && p.marks(live); {
+	// One that another group made, before a rename, is adopted like anyone's.
+	ours := live != nil && p.marks(live) && markOf(live.Name, live.Description).Group == want.Group.Name
+	switch {
 	case live == nil && spec == nil:
 		return plan, nil
 	case ours && spec == nil:
@@ -97,7 +99,7 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 	}
 
 	to := policy{cpu: fleet.DefaultCPU, cooldown: defaultCooldown, mode: fleet.ScalerOn}
-	if live != nil && !p.marks(live) {
+	if live != nil && !ours {
 		to = policyOf(live)
 	}
 	if to.bounds = want.Size; spec != nil {
@@ -105,6 +107,9 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 	}
 	plan.sizing, plan.stays = to.sizing(), true
 	plan.diff(live, to)
+	if takesOver := live == nil || policyOf(live).mode != fleet.ScalerOn; takesOver && to.mode == fleet.ScalerOn && have.Machines() > to.bounds.Min {
+		plan.warning = "once its autoscaler is on, it removes machines down to the min if their CPU use is low"
+	}
 	return plan, nil
 }
 
@@ -148,7 +153,7 @@ func (plan *scalerPlan) diff(live *compute.Autoscaler, to policy) {
 
 // marks reports whether the autoscaler bears the fleet's mark.
 func (p *Provider) marks(scaler *compute.Autoscaler) bool {
-	return cloud.ParseMark(scaler.Description).Fleet == p.fleet.Name
+	return markOf(scaler.Name, scaler.Description).Fleet == p.fleet.Name
 }
 
 func foreignScalerError(scaler, unit cloud.Resource) error {

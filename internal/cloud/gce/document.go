@@ -89,8 +89,10 @@ var (
 	keyMaterial = regexp.MustCompile(`\.(rawKey|rsaEncryptedKey)$`)
 	// nicIdentity matches what a replacement template may not change.
 	nicIdentity = regexp.MustCompile(`^networkInterfaces\[\d+\](\.(network|subnetwork|networkAttachment))?$`)
-	// boilerplate matches what every new template has, and what the server adds.
-	boilerplate = regexp.MustCompile(`^disks\[0\]\.(boot|autoDelete|type)$|^(disks|networkInterfaces).*\.(kind|index|name)$`)
+	// everyTemplate matches what goes without saying in a new template.
+	everyTemplate = regexp.MustCompile(`^disks\[0\]\.(boot|autoDelete|type)$`)
+	// serverAdded matches what goes without saying when a disk or NIC is removed.
+	serverAdded = regexp.MustCompile(`^(disks|networkInterfaces).*\.(kind|index|name)$`)
 )
 
 // changesOf words a template's differences for people, without its secrets.
@@ -108,7 +110,8 @@ func changesOf(differences []doc.Difference, userDataKey string) []cloud.Change 
 			changes = append(changes, cloud.Change{Field: "tags." + label, From: d.From, To: d.To})
 		case keyMaterial.MatchString(d.Path):
 			changes = append(changes, cloud.Hidden(d.Path, d.From, d.To))
-		case !boilerplate.MatchString(d.Path) || d.From != "" && d.To != "":
+		case d.From == "" && everyTemplate.MatchString(d.Path), d.To == "" && serverAdded.MatchString(d.Path):
+		default:
 			changes = append(changes, cloud.Change{Field: fieldNames.Replace(d.Path), From: short(d.From), To: short(d.To)})
 			if last := &changes[len(changes)-1]; last.From == last.To {
 				last.From, last.To = d.From, d.To

@@ -34,13 +34,16 @@ func imageLink(g *fleet.Group) google.Link {
 	return google.Resolve(g.Image, base)
 }
 
-// resolveImages looks up each family once, and the family of any image that a
-// unit runs without a note of where it came from.
+// resolveImages looks up each family once, each image that the file names and
+// its group does not run yet, and the family of any image that a unit runs
+// without a note of where it came from.
 func (p *Provider) resolveImages(ctx context.Context, units []*cloud.Unit) error {
 	families, wanted := map[string]google.Link{}, map[google.Link]bool{}
 	for _, g := range p.fleet.Groups {
 		if link := imageLink(g); link.Kind == kindFamily {
 			families[g.Name], wanted[link] = link, true
+		} else if g.Image != "" && !google.SameLink(p.sibling(g.Name).image(), link.String()) {
+			wanted[link] = true
 		}
 	}
 	for _, u := range units {
@@ -110,6 +113,9 @@ func (p *Provider) pinImage(g *fleet.Group, base *template) (pin, error) {
 	}
 	link := imageLink(g)
 	if link.Kind != kindFamily {
+		if family, asked := p.images.familyOf[link.String()]; asked && family == "" && !google.SameLink(base.image(), link.String()) {
+			return pin{}, fmt.Errorf("%s: there is no image %s", g.Source.At("image"), link)
+		}
 		return pin{image: link.String()}, nil
 	}
 	family, newest := link.String(), p.images.newest[link.String()]

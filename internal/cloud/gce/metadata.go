@@ -14,7 +14,7 @@ const kubeEnv = "kube-env"
 func (b builder) metadata() fleet.Labels {
 	g := b.unit.Group
 	items := fleet.Labels{}
-	if g.IsWorker() && len(g.Adopt) == 0 {
+	if g.IsWorker() && b.defaults {
 		vars := []string{"node_labels=" + b.unit.NodeLabels().String()}
 		if len(g.Taints) > 0 {
 			vars = append(vars, "node_taints="+fleet.JoinTaints(g.Taints))

@@ -140,6 +140,9 @@ func patchTo(mig *compute.InstanceGroupManager, from, to migSettings) migPatch {
 	if changes.Add("machineTypes", strings.Join(from.machineTypes, ", "), strings.Join(to.machineTypes, ", ")) {
 		body.InstanceFlexibilityPolicy = flexibility(google.Value(mig).InstanceFlexibilityPolicy, to.machineTypes)
 	}
+	if google.SameLink(from.healthCheck, to.healthCheck) {
+		from.healthCheck = to.healthCheck
+	}
 	if changes.Add("autoHealing", from.describeHealing(), to.describeHealing()) {
 		if body.ForceSendFields = append(body.ForceSendFields, "AutoHealingPolicies"); to.healthCheck != "" {
 			body.AutoHealingPolicies = []*compute.InstanceGroupManagerAutoHealingPolicy{{
@@ -190,7 +193,7 @@ func (s migSettings) describeHealing() string {
 		return ""
 	}
 	link, _ := google.ParseLink(s.healthCheck) // links are validated, or come from the server
-	return fmt.Sprintf("%s/%s after %s", link.Scope, link.Name, s.healingDelay)
+	return fmt.Sprintf("%s after %s", link, s.healingDelay)
 }
 
 func (s migSettings) describePorts() string {

@@ -13,12 +13,17 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 )
 
-// wantedProperties returns what the file asks of a template. live is the
-// template that it will be laid over, if there is one.
-func wantedProperties(u *layout.Unit, image string, live *doc.Node) *doc.Node {
-	g := u.Group
-	// A group that adopts takes what the file leaves out from its units, not from drover's defaults.
-	b := builder{unit: u, options: g.GCE, live: live, defaults: live == nil || len(g.Adopt) == 0}
+// builder turns a group's settings into a template's properties.
+type builder struct {
+	unit    *layout.Unit
+	options fleet.GCEGroup
+	// live is the template that they will be laid over, if there is one.
+	live     *doc.Node
+	defaults bool
+}
+
+func (b builder) properties(image string) *doc.Node {
+	g := b.unit.Group
 	wanted := doc.Obj(doc.Fields{
 		"machineType":            b.machineType(),
 		"disks":                  b.disks(image),
@@ -49,13 +54,6 @@ func rawPatch(g *fleet.Group, r *fleet.Report) *doc.Node {
 		return canonical(doc.Conform[template](g.GCE.Raw, at, r).Get("properties"))
 	}
 	return canonical(doc.Conform[compute.InstanceProperties](g.GCE.Raw, at, r))
-}
-
-type builder struct {
-	unit     *layout.Unit
-	options  fleet.GCEGroup
-	live     *doc.Node
-	defaults bool
 }
 
 // flag returns a boolean whose default is false.

@@ -164,6 +164,12 @@ func (p *Provider) rememberSiblings(units []*cloud.Unit) {
 	}
 }
 
+func (p *Provider) sibling(group string) *template {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.siblings[group]
+}
+
 // supports lists the fleet's marked templates and autoscalers.
 func (p *Provider) supports(scalers []*compute.Autoscaler) []cloud.Support {
 	p.mu.Lock()
@@ -175,7 +181,7 @@ func (p *Provider) supports(scalers []*compute.Autoscaler) []cloud.Support {
 		}
 	}
 	for _, s := range scalers {
-		if mark := cloud.ParseMark(s.Description); mark.Fleet == p.fleet.Name {
+		if mark := markOf(s.Name, s.Description); mark.Fleet == p.fleet.Name {
 			supports = append(supports, cloud.Support{Resource: p.resource(kindAutoscaler, s.SelfLink), Group: mark.Group})
 		}
 	}

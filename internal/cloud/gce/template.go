@@ -14,6 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
 
@@ -24,16 +25,18 @@ type template struct {
 	// group is set if the template bears this fleet's mark.
 	group string
 	// family is what the image was pinned from.
-	family   string
-	claims   doc.Claims
-	document func() *doc.Node
+	family string
+	// inherited means that it descends from an adopted unit's, and lacks drover's defaults.
+	inherited bool
+	claims    doc.Claims
+	document  func() *doc.Node
 }
 
 func (p *Provider) newTemplate(t *compute.InstanceTemplate) *template {
 	out := &template{InstanceTemplate: t, document: sync.OnceValue(func() *doc.Node { return documentOf(t.Properties) })}
 	// The name is in the mark because the console copies descriptions: a copy is not drover's.
 	if field := func(key string) string { return cloud.MarkField(t.Description, key) }; field("name") == t.Name {
-		out.family, out.claims = field("family"), doc.ParseClaims(field("claims"))
+		out.family, out.inherited, out.claims = field("family"), field("origin") == "adopted", doc.ParseClaims(field("claims"))
 		if field("fleet") == p.fleet.Name && field("region") == p.region {
 			out.group = field("group")
 		}
@@ -54,10 +57,17 @@ func (t *template) image() string {
 	return t.properties().Get("disks", "0", "initializeParams", "sourceImage").String()
 }
 
-// overlay lays a wanted document over the template.
-func (t *template) overlay(wanted *doc.Node) doc.Result {
+// takesDefaults reports whether drover's defaults apply to what is derived from
+// the template. A group that adopts takes what the file leaves out from its units.
+func (t *template) takesDefaults(g *fleet.Group) bool {
+	return t == nil || len(g.Adopt) == 0 || t.group == g.Name && !t.inherited
+}
+
+// overlay lays a group's wanted document over the template. What another group
+// once claimed is not this one's to remove.
+func (t *template) overlay(group string, wanted *doc.Node) doc.Result {
 	var claims doc.Claims
-	if t != nil {
+	if t != nil && t.group == group {
 		claims = t.claims
 	}
 	result := doc.Overlay(t.properties(), wanted, claims, sameValue)
@@ -137,8 +147,9 @@ func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit) (templatePl
 	if err != nil {
 		return templatePlan{}, err
 	}
-	wanted := wantedProperties(want, image.image, base.properties())
-	result := base.overlay(wanted)
+	defaults := base.takesDefaults(g)
+	wanted := builder{unit: want, options: g.GCE, live: base.properties(), defaults: defaults}.properties(image.image)
+	result := base.overlay(g.Name, wanted)
 	plan := templatePlan{template: base, differences: result.Differences, warning: image.warning}
 	if base != nil && len(result.Differences) == 0 {
 		return plan, nil
@@ -151,12 +162,12 @@ func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit) (templatePl
 		return plan, fmt.Errorf("%s: image is needed to make machines", g.Source)
 	}
 	for _, t := range p.byGroup[g.Name] {
-		if len(t.overlay(wanted).Differences) == 0 && len(doc.Overlay(t.properties(), result.Merged, nil, sameValue).Differences) == 0 {
+		if t.takesDefaults(g) == defaults && len(t.overlay(g.Name, wanted).Differences) == 0 && len(doc.Overlay(t.properties(), result.Merged, nil, sameValue).Differences) == 0 {
 			plan.template = t
 			return plan, nil
 		}
 	}
-	plan.template, err = p.draftTemplate(g.Name, result, image.family)
+	plan.template, err = p.draftTemplate(g.Name, result, image.family, either(defaults, "new", "adopted"))
 	plan.missing = err == nil && p.templates[p.link(plan.SelfLink)] == nil
 	return plan, err
 }
@@ -166,12 +177,12 @@ const maxDescription = 2048
 
 // draftTemplate names a template by its content, so that racing runs collide
 // rather than make two.
-func (p *Provider) draftTemplate(group string, content doc.Result, family string) (*template, error) {
+func (p *Provider) draftTemplate(group string, content doc.Result, family, origin string) (*template, error) {
 	properties, err := propertiesOf(content.Merged)
 	if err != nil {
 		return nil, err
 	}
-	mark := fmt.Sprintf("%s fleet=%s group=%s region=%s", cloud.MarkVersion, p.fleet.Name, group, p.region)
+	mark := fmt.Sprintf("%s fleet=%s group=%s region=%s origin=%s", cloud.MarkVersion, p.fleet.Name, group, p.region, origin)
 	sum := sha256.Sum256(append([]byte(mark), content.Merged.JSON()...))
 	suffix := "-" + hex.EncodeToString(sum[:5])
 	name := layout.Fit(p.fleet.Name+"-"+group, 63-len(suffix)) + suffix

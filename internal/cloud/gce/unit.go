@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
 )
 
 // unitOf describes a MIG from its own fields. The machine counts hold for a
@@ -20,11 +21,12 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 	mig := r.mig
 	u := &cloud.Unit{
 		Resource: p.resource(kindMIG, mig.SelfLink),
-		Mark:     cloud.ParseMark(mig.Description),
+		Mark:     markOf(mig.Name, mig.Description),
 		Manager:  managerOf(r),
 		Revision: p.link(currentTemplate(mig)).String(),
 		Target:   int(mig.TargetSize),
 		Running:  int(min(mig.TargetSize, google.Value(mig.CurrentActions).None)),
+		Rolling:  proactive(r) && !google.Value(google.Value(mig.Status).VersionTarget).IsReached,
 		Uses:     p.templatesOf(mig),
 		Native:   r,
 	}
@@ -45,8 +47,22 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 	if r.scaler != nil {
 		u.Uses = append(u.Uses, p.resource(kindAutoscaler, r.scaler.SelfLink))
 		describeScaler(u, r.scaler)
+		u.Problem = scalerProblem(r.scaler, u)
 	}
 	return u
+}
+
+// markText is the description of a new MIG or autoscaler. It holds the name
+// because the console copies descriptions, and a copy is not drover's.
+func markText(want *layout.Unit, name string) string {
+	return cloud.MarkOf(want).String() + " name=" + name
+}
+
+func markOf(name, description string) cloud.Mark {
+	if cloud.MarkField(description, "name") != name {
+		return cloud.Mark{}
+	}
+	return cloud.ParseMark(description)
 }
 
 func describeScaler(u *cloud.Unit, scaler *compute.Autoscaler) {
@@ -108,6 +124,7 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
 		return err
 	}
 	r := recordOf(u)
+	u.Problem = nil
 	u.Running, u.ByZone, u.MachinesUse, r.madeFrom = 0, map[string]cloud.ZoneCount{}, nil, map[string]int{}
 	for _, m := range machines {
 		template := p.resource(kindTemplate, google.Value(m.Version).InstanceTemplate)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
@@ -40,6 +41,7 @@ func Validate(f *fleet.Fleet, r *fleet.Report) {
 			checkPlacement(g, u.Zonal(), r)
 			checkMachines(g, r)
 			checkSpot(g, r)
+			checkScheduling(&u, r)
 			checkNICs(g, r)
 			checkServing(g, r)
 			checkMetadata(&u, r)
@@ -145,14 +147,27 @@ func checkSpot(g *fleet.Group, r *fleet.Report) {
 	if g.Spot.OnDemandBase != 0 && g.Role != fleet.ControlPlane {
 		r.Errorf(at.At("onDemandBase"), mixed)
 	}
-	if rawPatch(g, nil).Get("scheduling", "instanceTerminationAction").String() == "DELETE" {
-		r.Errorf(g.Source.At("gce", "raw"), "a MIG refuses spot machines whose termination action is DELETE")
-	}
 	if google.Value(g.GCE.Preemptible) {
 		r.Errorf(g.Source.At("gce", "preemptible"), "give spot or gce.preemptible, not both")
 	}
 	if name := strings.ToLower(g.GCE.Reservation); name != "" && name != "none" && name != "any" {
 		r.Errorf(g.Source.At("gce", "reservation"), "spot machines cannot use a reservation")
+	}
+}
+
+// checkScheduling finds what raw makes contradictory.
+func checkScheduling(u *layout.Unit, r *fleet.Report) {
+	g, at := u.Group, u.Group.Source.At("gce", "raw")
+	anyUnit := *u
+	anyUnit.Spot = g.IsSpot()
+	scheduling := doc.Patch(builder{unit: &anyUnit, options: g.GCE, defaults: len(g.Adopt) == 0}.scheduling(), rawPatch(g, nil).Get("scheduling"))
+	is := func(field, value string) bool { return scheduling.Get(field).String() == value }
+	spot := is("provisioningModel", "SPOT")
+	if spot && is("instanceTerminationAction", "DELETE") {
+		r.Errorf(at, "a MIG refuses spot machines whose termination action is DELETE")
+	}
+	if (spot || is("preemptible", "true")) && (is("automaticRestart", "true") || is("onHostMaintenance", "MIGRATE")) {
+		r.Errorf(at, "spot and preemptible machines need automaticRestart false and onHostMaintenance TERMINATE")
 	}
 }
 
@@ -233,7 +248,7 @@ func checkMetadata(u *layout.Unit, r *fleet.Report) {
 	if _, twice := g.GCE.Metadata[key]; twice && u.UserData() != "" {
 		r.Errorf(g.Source.At("gce", "metadata", key).Key(), "metadata key %s is taken by userData", key)
 	}
-	google.CheckMetadata(builder{unit: u, options: g.GCE}.metadata(), func(name string) fleet.Source {
+	google.CheckMetadata(builder{unit: u, options: g.GCE, defaults: true}.metadata(), func(name string) fleet.Source {
 		if _, given := g.GCE.Metadata[name]; !given && name == key {
 			return g.UserDataSource()
 		}

@@ -18,7 +18,8 @@ groups:
     `
 	for fields, want := range map[string]string{
 		"": "",
-		"gce: {raw: {properties: {minCpuPlatform: x}}}": "",
+		"gce: {raw: {properties: {minCpuPlatform: x}}}":                      "",
+		"gce: {raw: {scheduling: {automaticRestart: true}}}\n    spot: true": "need automaticRestart false",
 		"size: 2001":                               "at most 2000 machines",
 		"machineTypes: [m5.large]":                 "not a Google machine type",
 		"image: ami/0123":                          "or a link such as",

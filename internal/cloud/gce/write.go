@@ -1,10 +1,12 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/google/uuid"
 	"google.golang.org/api/compute/v1"
@@ -89,7 +91,7 @@ func (p *Provider) unlessTemplateWent(ctx context.Context, t *template, err erro
 func (p *Provider) newMIG(job cloud.Job, plan unitPlan) *compute.InstanceGroupManager {
 	mig := patchTo(nil, plan.from, plan.to).body
 	mig.Name, mig.BaseInstanceName = plan.unit.Name, layout.Fit(plan.unit.Name, maxBaseName)
-	mig.Description = cloud.MarkOf(job.Want).String()
+	mig.Description = markText(job.Want, mig.Name)
 	mig.InstanceTemplate = p.link(plan.template.SelfLink).String()
 	mig.TargetSize, mig.ForceSendFields = int64(job.Size), append(mig.ForceSendFields, "TargetSize")
 	if plan.unit.Zone == "" {
@@ -139,7 +141,7 @@ func (p *Provider) writeScaler(ctx context.Context, what string, job cloud.Job, 
 	if job.Edit.Action == cloud.Update {
 		return p.mutate(ctx, what, p.patchScaler(at, body, job.Token))
 	}
-	body.Description = cloud.MarkOf(job.Want).String()
+	body.Description = markText(job.Want, at.Name)
 	body.Target = google.Link{Project: p.project, Scope: p.scope(at), Kind: "instanceGroupManagers", Name: plan.unit.Name}.String()
 	return p.mutate(ctx, what, p.insertScaler(at, body, job.Token))
 }
@@ -160,11 +162,14 @@ func (p *Provider) delete(ctx context.Context, what string, job cloud.Job) error
 		return p.mutate(ctx, what, p.deleteScaler(at, job.Token))
 	}
 	err := p.mutate(ctx, what, p.deleteMIG(at, job.Token))
-	if kind := cloud.KindOf(err); kind == cloud.InUse || kind == cloud.Denied {
+	if kind := cloud.KindOf(err); err != nil && !slices.Contains(passing, kind) {
 		return errors.Join(err, p.reattachScaler(ctx, at))
 	}
 	return err
 }
+
+// passing are the errors after which a deletion is tried again, or is done.
+var passing = []cloud.Kind{cloud.Throttled, cloud.Unavailable, cloud.Unreachable, cloud.Conflict, cloud.NotFound}
 
 // reattachScaler puts back the autoscaler of a MIG that could not be deleted,
 // which is most likely one that a backend service still sends traffic to.
@@ -182,5 +187,5 @@ func (p *Provider) reattachScaler(ctx context.Context, unit cloud.Resource) erro
 	_, err := cloud.Retry(ctx, p.options.Pace, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, p.mutate(ctx, "put back "+at.String(), p.insertScaler(at, body, id))
 	})
-	return err
+	return cmp.Or(err, fmt.Errorf("%s was put back", at))
 }
