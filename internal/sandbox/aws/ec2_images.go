@@ -12,6 +12,15 @@ func (r *region) imageArchitecture(id string) string {
 	return "x86_64"
 }
 
+// knownArchitecture is "" for an image that exists only by being mentioned: it
+// stands for one of the user's, which may be of either kind.
+func (r *region) knownArchitecture(id string) string {
+	if architecture := r.imageArchitecture(id); architecture == "arm64" || strings.HasPrefix(id, intelAliasPrefix) {
+		return architecture
+	}
+	return ""
+}
+
 type describeImagesInput struct {
 	ImageIDs []string    `query:"ImageId"`
 	Filters  []ec2Filter `query:"Filter"`
@@ -42,7 +51,7 @@ func (r *region) describeImages(in describeImagesInput) (*imagesOutput, error) {
 		}
 		images = append(images, imageView{
 			ImageID: id, Name: "sandbox-" + id, ImageState: "available", ImageOwnerID: accountID, ImageType: "machine",
-			Architecture: r.imageArchitecture(id), RootDeviceName: rootDevice, RootDeviceType: "ebs",
+			Architecture: r.knownArchitecture(id), RootDeviceName: rootDevice, RootDeviceType: "ebs",
 			VirtualizationType: "hvm", CreationDate: aliasesPublished,
 			BlockDeviceMapping: []blockDevice{{rootDevice, &volume{VolumeType: "gp3", VolumeSize: new(8)}}},
 		})

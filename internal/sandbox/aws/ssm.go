@@ -17,6 +17,9 @@ type parameter struct {
 // image keeps its architecture although reading an alias stores nothing.
 const armAliasPrefix = "ami-0a64"
 
+// intelAliasPrefix does the same for the other aliases.
+const intelAliasPrefix = "ami-0086"
+
 var aliasesPublished = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func (r *region) parameter(name string) parameter {
@@ -30,7 +33,7 @@ func (r *region) parameter(name string) parameter {
 	case namesARM(name):
 		alias.Value = armAliasPrefix + digest(r.name + name)[:13]
 	default:
-		alias.Value = "ami-0086" + digest(r.name + name)[:13]
+		alias.Value = intelAliasPrefix + digest(r.name + name)[:13]
 	}
 	return alias
 }
