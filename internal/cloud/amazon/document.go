@@ -182,14 +182,6 @@ func Price(text string) string {
 	return text
 }
 
-// MaxPrice returns a spot group's price cap, or "".
-func MaxPrice(price float64) string {
-	if price == 0 {
-		return ""
-	}
-	return strconv.FormatFloat(price, 'f', -1, 64)
-}
-
 func decoded(userData string) string {
 	if data, err := base64.StdEncoding.DecodeString(userData); err == nil {
 		return string(data)

@@ -116,7 +116,7 @@ func (t *Templates) lookUpImages(ctx context.Context, running map[string][]*Vers
 	t.images.pinned = pinned
 	ids = slices.DeleteFunc(Sorted(ids), func(id string) bool {
 		_, known := t.images.byID[id]
-		return known || id == ""
+		return known || !isID(id, "ami")
 	})
 	t.mu.Unlock()
 	return Each(ctx, slices.Collect(slices.Chunk(ids, valuesPerFilter)), t.describeImages)

@@ -57,7 +57,7 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 		return TemplatePlan{}, err
 	}
 	facts, newImage := t.imageFacts(pinned.image), pinned.image != base.image()
-	if pinned.image == "" && spec.RootDevice == "" {
+	if pinned.image == "" && spec.RootDevice == "" && base == nil {
 		return TemplatePlan{}, fmt.Errorf("%s: it needs an image: an AMI id or an SSM alias", g.Source)
 	} else if newImage && !facts.exists {
 		return TemplatePlan{}, fmt.Errorf("%s: there is no image %s in %s", g.Source.At("image"), pinned.image, g.Fleet.Region())

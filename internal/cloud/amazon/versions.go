@@ -46,6 +46,11 @@ func (v *Version) Spot() bool {
 	return Value(Value(v).data.InstanceMarketOptions).MarketType == types.MarketTypeSpot
 }
 
+// MaxPrice returns the version's own cap on the spot price, or "".
+func (v *Version) MaxPrice() string {
+	return Price(aws.ToString(Value(Value(Value(v).data.InstanceMarketOptions).SpotOptions).MaxPrice))
+}
+
 func (v *Version) image() string { return aws.ToString(Value(v).data.ImageId) }
 
 // note is what drover writes in a version's description, as versions take no tags.

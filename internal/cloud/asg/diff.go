@@ -117,7 +117,7 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 	}
 	roll := cloud.Edit{
 		Action: cloud.Update, Resource: p.unit, Part: partRoll, Effect: cloud.Rolls,
-		Changes: slices.Concat(gentle.launch.splitChanges(p.to.launch), gentle.placement.changes(p.to.placement)),
+		Changes: slices.Concat(gentle.launch.splitChanges(p.to.launch), gentle.launch.changes(p.to.launch), gentle.placement.changes(p.to.placement)),
 	}
 	return slices.DeleteFunc([]cloud.Edit{update, roll}, func(e cloud.Edit) bool { return len(e.Changes) == 0 })
 }

@@ -49,7 +49,7 @@ func launchOf(r *record) launch {
 			plain.machineTypes = []string{r.version.MachineType()}
 		}
 		if r.version.Spot() {
-			plain.split = allSpot
+			plain.split, plain.maxPrice = allSpot, r.version.MaxPrice()
 		}
 		return plain
 	}
@@ -72,7 +72,10 @@ func wantedLaunch(want *layout.Unit, from launch, ledger *amazon.Ledger) launch 
 	)
 	switch {
 	case want.Spot:
-		given, price = new(splitOf(want.OnDemandBase, g.Spot.OnDemandPercent)), amazon.Given(amazon.MaxPrice(g.Spot.MaxPrice))
+		given = new(splitOf(want.OnDemandBase, g.Spot.OnDemandPercent))
+		if g.Spot.MaxPrice != 0 {
+			price = new(strconv.FormatFloat(g.Spot.MaxPrice, 'f', -1, 64))
+		}
 	case g.Spot != nil, !want.Adopted:
 		given = new(allOnDemand)
 	}

@@ -102,6 +102,9 @@ func (p *unitPlan) gentle() shape {
 	if s.launch.mixed {
 		s.launch.split = p.from.launch.split
 	}
+	if s.launch.split != allOnDemand && p.to.launch.split == allOnDemand {
+		s.launch.maxPrice = p.from.launch.maxPrice // the cap holds while there are spot machines
+	}
 	if p.rezoningRolls() {
 		s.placement = p.from.placement
 	}
