@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -35,7 +34,7 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 			BaseEndpoint: aws.String(o.Endpoint),
 			Credentials:  credentials.NewStaticCredentialsProvider("sandbox", "sandbox", ""),
 			HTTPClient: &http.Client{
-				Transport:     plainBodies{&http.Transport{MaxIdleConnsPerHost: 64}},
+				Transport:     &http.Transport{MaxIdleConnsPerHost: 64},
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			},
 			Retryer:    noRetries,
@@ -54,17 +53,4 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 	cfg.Retryer, cfg.RetryMaxAttempts = noRetries, 0
 	cfg.APIOptions = append(cfg.APIOptions, plainBodies)
 	return cfg, nil
-}
-
-// plainBodies hides the WriteTo method of the SDK's request bodies. It fails
-// once a reply has come, and if that is before net/http has looked for the
-// body's end, as it can be on loopback, the connection is closed under the reply.
-type plainBodies struct{ http.RoundTripper }
-
-func (t plainBodies) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.Body != nil && r.Body != http.NoBody {
-		r = r.Clone(r.Context())
-		r.Body = struct{ io.ReadCloser }{r.Body}
-	}
-	return t.RoundTripper.RoundTrip(r)
 }
