@@ -18,7 +18,6 @@ import (
 const (
 	parametersPerCall = 10
 	valuesPerFilter   = 200
-	aliasDigestLength = 8
 )
 
 // images is what has been looked up. Each thing is asked for once a run, so
@@ -173,7 +172,7 @@ func (v *Version) pinnedTo(alias string) bool {
 	case aliasOf(v.image()) != "":
 		return aliasOf(v.image()) == alias
 	}
-	return v.note == nil || v.note.alias == digest(alias, aliasDigestLength)
+	return v.note == nil || v.note.alias == digest(alias, shortDigest)
 }
 
 // pin is the image that a template is to boot.
@@ -193,7 +192,7 @@ func (t *Templates) pinImage(g *fleet.Group, base *Version) (pin, error) {
 	}
 	newest := t.Parameter(alias)
 	t.mu.Lock()
-	kept := pin{image: t.images.pinned[g.Name], alias: digest(alias, aliasDigestLength)}
+	kept := pin{image: t.images.pinned[g.Name], alias: digest(alias, shortDigest)}
 	t.mu.Unlock()
 	if base.pinnedTo(alias) {
 		kept.image = base.image()

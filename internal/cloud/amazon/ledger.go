@@ -21,13 +21,15 @@ const claimsTag = OwnPrefix + "claims"
 // Claims are widened before a write and narrowed after the last one, so a run
 // that is killed in between forgets nothing.
 type Ledger struct {
+	group         string
 	stored        fleet.Labels
 	before, after doc.Claims
 }
 
-// LedgerOf reads the claims in a resource's tags.
-func LedgerOf(tags fleet.Labels) *Ledger {
-	l := &Ledger{stored: fleet.Labels{}, before: doc.Claims{}, after: doc.Claims{}}
+// LedgerOf reads a group's claims in a resource's tags. What another group
+// claimed before this one adopted the resource counts as someone else's.
+func LedgerOf(group string, tags fleet.Labels) *Ledger {
+	l := &Ledger{group: group, stored: fleet.Labels{}, before: doc.Claims{}, after: doc.Claims{}}
 	for key, value := range tags {
 		if strings.HasPrefix(key, claimsTag) {
 			l.stored[key] = value
@@ -38,10 +40,10 @@ func LedgerOf(tags fleet.Labels) *Ledger {
 }
 
 // Claimed reports whether an earlier run set the path.
-func (l *Ledger) Claimed(path string) bool { return l.before.Has(path) }
+func (l *Ledger) Claimed(path string) bool { return l.before.Has(l.group + " " + path) }
 
 // Claim notes that the file sets the path.
-func (l *Ledger) Claim(path string) { l.after.Add(path) }
+func (l *Ledger) Claim(path string) { l.after.Add(l.group + " " + path) }
 
 // Choose returns the given value, or unset if the setting has left the file,
 // or else the live value.

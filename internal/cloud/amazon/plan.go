@@ -71,11 +71,15 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	if root == "" && wanted.Get(disks, rootDisk) != nil {
 		return TemplatePlan{}, fmt.Errorf("%s: image %s has gone, so nothing tells which disk it boots from; give the group another image", g.Source.At("disk"), pinned.image)
 	}
-	before := Value(base).note
-	result := doc.Overlay(base.document(baseRoot), wanted, Value(before).claims, sameValue)
+	before, by := Value(base).note, digest(g.Name, shortDigest)
+	var claimed doc.Claims
+	if Value(before).by == by {
+		claimed = before.claims // those of a group that this one adopted from are not its to remove
+	}
+	result := doc.Overlay(base.document(baseRoot), wanted, claimed, sameValue)
 	plan := TemplatePlan{
 		Changes: changesOf(result.Differences, base == nil), Target: Value(base).Ref,
-		mark: cloud.MarkOf(spec.Unit), data: result.Merged, note: note{root: root, alias: pinned.alias, claims: result.Claims},
+		mark: cloud.MarkOf(spec.Unit), data: result.Merged, note: note{root: root, alias: pinned.alias, by: by, claims: result.Claims},
 	}
 	// Unless a version records the alias, its next image would look like a change of the file.
 	if !newImage && before != nil && pinned.alias != "" && !base.pinnedTo(aliasOf(g.Image)) {
@@ -105,7 +109,7 @@ func (t *Templates) Place(plan *TemplatePlan, name string) error {
 	}
 	plan.Target = TemplateRef{ID: found.id, Name: name}
 	latest := t.cached(t.Resolve(Latest(name)))
-	if latest == nil || latest.note == nil || latest.note.alias != plan.note.alias {
+	if latest == nil || latest.note == nil || latest.note.alias != plan.note.alias || latest.note.by != plan.note.by {
 		return nil
 	}
 	live := latest.document(plan.note.root)

@@ -20,6 +20,7 @@ import (
 
 const (
 	maxDescription = 255
+	shortDigest    = 8
 	// fewVersions are cheaper to fetch one by one than with the whole account's.
 	fewVersions = 2
 )
@@ -58,7 +59,9 @@ type note struct {
 	// root is the device name of the boot disk.
 	root string
 	// alias is the digest of the SSM parameter that the image was pinned from.
-	alias  string
+	alias string
+	// by is the digest of the name of the group whose claims these are.
+	by     string
 	claims doc.Claims
 }
 
@@ -67,12 +70,12 @@ func parseNote(description string) *note {
 		return nil
 	}
 	field := func(key string) string { return cloud.MarkField(description, key) }
-	return &note{root: field("root"), alias: field("alias"), claims: doc.ParseClaims(field("claims"))}
+	return &note{root: field("root"), alias: field("alias"), by: field("by"), claims: doc.ParseClaims(field("claims"))}
 }
 
 // String may be longer than a description. The claims come last, so that a cut costs only some of them.
 func (n note) String() string {
-	return fmt.Sprintf("%s root=%s alias=%s claims=%s", cloud.MarkVersion, n.root, n.alias, n.claims)
+	return fmt.Sprintf("%s root=%s alias=%s by=%s claims=%s", cloud.MarkVersion, n.root, n.alias, n.by, n.claims)
 }
 
 func digest(text string, length int) string {

@@ -40,7 +40,7 @@ type shape struct {
 func planOffline(want *layout.Unit, have *cloud.Unit) *unitPlan {
 	r, options := recordOf(have), want.Group.AWS
 	tags := r.group.TagValues()
-	plan := &unitPlan{unit: cloud.Resource{Kind: kindGroup, Name: want.Name}, live: r.group, ledger: amazon.LedgerOf(tags)}
+	plan := &unitPlan{unit: cloud.Resource{Kind: kindGroup, Name: want.Name}, live: r.group, ledger: amazon.LedgerOf(want.Group.Name, tags)}
 	if have != nil {
 		plan.unit = have.Resource
 	}

@@ -28,7 +28,8 @@ const (
 // in the file. It makes no request if there are none.
 func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error {
 	units = slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool {
-		return !p.tracked[p.owner.GroupOf(u)] && !amazon.LedgerOf(recordOf(u).group.TagValues()).Claimed(policyClaim)
+		group := p.owner.GroupOf(u)
+		return !p.tracked[group] && !amazon.LedgerOf(group, recordOf(u).group.TagValues()).Claimed(policyClaim)
 	})
 	if len(units) == 0 {
 		return nil

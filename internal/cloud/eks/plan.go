@@ -39,8 +39,8 @@ type tagPlan struct {
 	edit   amazon.MapEdit
 }
 
-func planTags(live, wanted fleet.Labels) tagPlan {
-	ledger := amazon.LedgerOf(live)
+func planTags(g *fleet.Group, live, wanted fleet.Labels) tagPlan {
+	ledger := amazon.LedgerOf(g.Name, live)
 	return tagPlan{live: live, ledger: ledger, edit: ledger.Map("tags", live, wanted)}
 }
 
@@ -116,14 +116,14 @@ func planOffline(want *layout.Unit, have *cloud.Unit) *unitPlan {
 	if have != nil {
 		plan.unit = have.Resource
 	}
-	plan.tags = planTags(amazon.Value(plan.nodegroup).Tags, want.Group.Tags)
+	plan.tags = planTags(want.Group, amazon.Value(plan.nodegroup).Tags, want.Group.Tags)
 	plan.config = planConfig(want, plan.nodegroup, plan.tags.ledger)
 	// Tags on the Auto Scaling group are a default, which an adopted unit does not get.
 	var onBacking fleet.Labels
 	if !want.Adopted {
 		onBacking = amazon.GroupTags(want)
 	}
-	plan.backingTags = planTags(plan.backing.TagValues(), onBacking)
+	plan.backingTags = planTags(want.Group, plan.backing.TagValues(), onBacking)
 	return plan
 }
 
