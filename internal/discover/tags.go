@@ -1,7 +1,6 @@
 package discover
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 )
@@ -16,7 +15,7 @@ type tagRule Tags
 func parseTagRule(text string) (rule tagRule, slips []string, err error) {
 	items, ok := strings.CutPrefix(text, "tag=")
 	if !ok || items == "" {
-		return nil, nil, errors.New("want " + ASGForm)
+		return nil, nil, fmt.Errorf("want %s", ASGForm)
 	}
 	rule = tagRule{}
 	for item := range strings.SplitSeq(items, ",") {
