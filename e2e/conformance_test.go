@@ -268,7 +268,7 @@ func keepsMachinesThroughARename(fresh func() *world, s subject) {
 	w.apply(s.fleet(group("web", 1, 4, s.updates...)))
 	grown := w.grow("web", 2)
 	// What the old group set, drover's defaults too, stays unless the new one spells out otherwise.
-	w.write(s.fleet(group("front", 1, 4, w.adopt("web"), "userData: null")))
+	w.write(s.fleet(group("front", 1, 4, w.adopt("web"), "userData: null, machineTypes: null")))
 	w.wantEmptyPlan("--prune")
 	for _, renamed := range []string{group("front", 1, 4, append([]string{w.adopt("web")}, s.updates...)...), group("front", 2, 5, w.adopt("web"))} {
 		w.tap.take()
