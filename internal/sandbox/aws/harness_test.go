@@ -94,9 +94,24 @@ func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// ownBodies copies each request's body. The SDK closes its own as soon as the
+// reply starts, which can make net/http drop the connection under that reply.
+type ownBodies struct{ client *http.Client }
+
+func (o ownBodies) Do(r *http.Request) (*http.Response, error) {
+	if r.Body != nil && r.ContentLength > 0 {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return nil, err
+		}
+		r.Body = io.NopCloser(strings.NewReader(string(body)))
+	}
+	return o.client.Do(r)
+}
+
 func (c *cloud) in(region string) clients {
 	config := sdk.Config{
-		Region: region, BaseEndpoint: &c.server.URL, HTTPClient: c.server.Client(),
+		Region: region, BaseEndpoint: &c.server.URL, HTTPClient: ownBodies{c.server.Client()},
 		Retryer: func() sdk.Retryer { return sdk.NopRetryer{} },
 		Credentials: sdk.CredentialsProviderFunc(func(context.Context) (sdk.Credentials, error) {
 			return sdk.Credentials{AccessKeyID: "dummy", SecretAccessKey: "dummy"}, nil
