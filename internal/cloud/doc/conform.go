@@ -33,7 +33,7 @@ func conform(n *Node, t reflect.Type, quoted bool, at fleet.Source, r *fleet.Rep
 	if n.Kind == Null {
 		return
 	}
-	want := ""
+	var want string
 	switch kind := t.Kind(); {
 	case kind == reflect.Struct && t.PkgPath() == "time", kind == reflect.String:
 		if want = "text"; n.Kind == String || n.Kind == Literal {

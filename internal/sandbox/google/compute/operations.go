@@ -75,7 +75,7 @@ func (s *Service) runWrite(write writeFunc, req request) (wire.Reply, error) {
 	} else {
 		result, err = write(s, req)
 	}
-	failed, accepted := err.(*failure)
+	failed, accepted := errors.AsType[*failure](err)
 	if accepted {
 		result = outcome{target: record{Ref: req.target()}}
 	} else if err != nil {
