@@ -35,7 +35,8 @@ func incomplete(warning string) bool { return warning == "UNREACHABLE" || warnin
 
 // ListAll reads every page of an aggregated list. Compute answers such a list
 // with success even when scopes are missing from it; that is an error here if
-// they are global or in the region. An outage elsewhere blocks nothing.
+// they are global or in the region. An outage elsewhere blocks nothing. With no
+// region, every scope counts.
 func ListAll[T any](ctx context.Context, pace cloud.Pace, what, region string, fetch func(ctx context.Context, token string) (Page[T], error)) ([]T, error) {
 	var all []T
 	for token := ""; ; {
@@ -68,7 +69,7 @@ var scopePattern = regexp.MustCompile(`(zones|regions)/[^/]+`)
 // elsewhere is true only of a scope that is plainly in another region.
 func elsewhere(scope, region string) bool {
 	place := scopePattern.FindString(scope)
-	return place != "" && !InRegion(place, region)
+	return region != "" && place != "" && !InRegion(place, region)
 }
 
 // ListMIGs returns the project's zonal and regional managed instance groups,

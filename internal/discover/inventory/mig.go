@@ -17,12 +17,7 @@ func listMIGs(ctx context.Context, place discover.Place, options cloud.Options) 
 	if err != nil {
 		return nil, err
 	}
-	var migs []*compute.InstanceGroupManager
-	if region := place.GoogleRegion(); region != "" {
-		migs, err = google.ListMIGs(ctx, service, options.Pace, place.Project, region)
-	} else {
-		migs, err = listWholeProject(ctx, service, options.Pace, place.Project)
-	}
+	migs, err := google.ListMIGs(ctx, service, options.Pace, place.Project, place.GoogleRegion())
 	if err != nil {
 		return nil, err
 	}
@@ -46,23 +41,4 @@ func liesIn(place discover.Place, mig *compute.InstanceGroupManager, link google
 	}
 	return link.Zone() == place.Zone || slices.ContainsFunc(google.Value(mig.DistributionPolicy).Zones,
 		func(z *compute.DistributionPolicyZoneConfiguration) bool { return path.Base(z.Zone) == place.Zone })
-}
-
-// listWholeProject fails if any scope is missing. ListAll excuses a scope that
-// it can place in another region, so it is given bare names, which it cannot.
-func listWholeProject(ctx context.Context, service *compute.Service, pace cloud.Pace, project string) ([]*compute.InstanceGroupManager, error) {
-	return google.ListAll(ctx, pace, "list instance groups", "", func(ctx context.Context, token string) (page google.Page[*compute.InstanceGroupManager], err error) {
-		list, err := service.InstanceGroupManagers.AggregatedList(project).Context(ctx).Do(google.PageToken(token)...)
-		if err != nil {
-			return page, err
-		}
-		page.Next, page.Warning = list.NextPageToken, google.Value(list.Warning).Code
-		for _, scope := range list.Unreachables {
-			page.Unreachables = append(page.Unreachables, path.Base(scope))
-		}
-		for scope, part := range list.Items {
-			page.Add(path.Base(scope), part.InstanceGroupManagers, google.Value(part.Warning).Code)
-		}
-		return page, nil
-	})
 }
