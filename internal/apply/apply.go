@@ -77,12 +77,12 @@ func (e *Executor) Run(ctx context.Context, p *plan.Plan) *Result {
 	return result
 }
 
-// runGroup makes before it breaks: units that lose machines wait until the
+// runGroup makes before it breaks: units that lose or replace machines wait until the
 // group's other units run theirs.
 func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *Outcome) {
 	var earlier, harmful []*Outcome
 	for _, o := range outcomes {
-		if o.Unit.Lost > 0 || o.Unit.Replaced > 0 && o.isControlPlane() {
+		if o.Unit.Lost > 0 || o.Unit.Replaced > 0 {
 			harmful = append(harmful, o)
 		} else {
 			earlier = append(earlier, o)
@@ -93,6 +93,9 @@ func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *O
 		return
 	}
 	atOnce := len(harmful)
+	if slices.ContainsFunc(harmful, func(o *Outcome) bool { return o.Unit.Replaced > 0 }) {
+		atOnce = 1 // so that a bad template stops at one zone
+	}
 	if harmful[0].isControlPlane() {
 		// One member at a time, and one that is down already before the healthy ones.
 		atOnce = 1
@@ -143,8 +146,10 @@ func (e *Executor) newRun(o *Outcome) *unitRun {
 func (e *Executor) runUnit(ctx context.Context, o *Outcome) {
 	run := e.newRun(o)
 	err := run.write(ctx)
-	if err == nil {
-		err = run.wait(ctx)
+	if err != nil {
+		run.lookBack(ctx)
+	} else if err = run.wait(ctx); err == nil {
+		err = run.checkEnd()
 	}
 	e.finish(ctx, o, err)
 }

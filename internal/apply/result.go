@@ -55,7 +55,8 @@ func (o *Outcome) Figures() plan.Figures {
 	f.Now = max(f.Now, f.Lost+f.Replaced)
 	f.After = f.Now - f.Lost
 	if o.Last != nil {
-		f.After, f.Outdated = max(f.After, o.Last.Running), o.Last.Outdated
+		// Running may still count machines that are on their way out.
+		f.After, f.Outdated = max(f.After, min(o.Last.Running, o.Last.Target)), o.Last.Outdated
 		if o.Last.Rolling {
 			f.Replaced = max(f.Replaced-o.Last.Outdated, 0)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -19,12 +20,12 @@ func (r *unitRun) wait(ctx context.Context) error {
 	limit, explicit := r.timeout(r.spec)
 	waiter := r.Pace.Waiter()
 	start := time.Now()
-	hopeful, best := start, 0
+	hopeful, best := start, math.MinInt
 	for first := true; ; first = false {
 		if r.Unit.Want == nil && r.Last == nil {
 			return nil
 		}
-		stuck := r.Last == nil
+		stuck := r.Last == nil || r.Unit.Want == nil && !r.Last.Deleting && r.Last.Problem != nil
 		if r.Unit.Want != nil && r.Last != nil {
 			if err := r.checkTemplate(); err != nil {
 				return err
@@ -34,8 +35,9 @@ func (r *unitRun) wait(ctx context.Context) error {
 				return nil
 			}
 			r.emit(Event{Kind: Waiting, Unit: r.Unit, Running: r.Last.Running, Goal: goal, Problem: r.Last.Problem})
-			if stuck = r.Last.Running <= best && r.Last.Problem != nil && (r.Last.Machines() < goal || r.Last.Rolling && r.Last.Failed > 0); !stuck {
-				hopeful, best = time.Now(), max(best, r.Last.Running)
+			progress := r.Last.Running - r.Last.Outdated
+			if stuck = progress <= best && r.Last.Problem != nil && (r.Last.Machines() < goal || r.Last.Rolling); !stuck {
+				hopeful, best = time.Now(), max(best, progress)
 			}
 		}
 		// A plan's read may be old, so nothing is given up on its word.
@@ -67,7 +69,7 @@ func (r *unitRun) goal() int {
 // shrunk reports whether a size that this run's bounds drag down has got there.
 func (r *unitRun) shrunk() bool {
 	dragged := r.Lost > 0 && slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.SetsBounds })
-	return !dragged || max(r.Last.Target, r.Last.Running) <= r.Unit.Want.Size.Max
+	return !dragged || r.Last.Target <= r.Unit.Want.Size.Max && r.Last.Running <= max(r.Unit.Want.Size.Max, r.Last.Protected)
 }
 
 // checkTemplate notices a template that somebody else put on the unit after
@@ -87,11 +89,32 @@ func (r *unitRun) checkTemplate() error {
 	return nil
 }
 
+// checkEnd finds what only shows once the platform's own work on a unit is over:
+// a size that a surge hid, or a roll for a setting that the cloud did not keep.
+func (r *unitRun) checkEnd() error {
+	if r.Unit.Want == nil || !r.Unit.Unsettled && r.Replaced == 0 {
+		return nil
+	}
+	fresh, err := r.Planner.Replan(r.Unit, r.Last)
+	if err != nil {
+		return err
+	}
+	for _, step := range fresh.Steps {
+		if step.Action == cloud.Resize && r.Unit.Unsettled {
+			return fmt.Errorf("now that the platform's operation has ended, %s; apply again", step.Why)
+		}
+		if step.Effect == cloud.Rolls && r.done[step.Key()] && len(step.Changes) > 0 {
+			return fmt.Errorf("the cloud did not keep the change to %s, so every apply would replace the machines again; take it out of the file", step.Changes[0].Field)
+		}
+	}
+	return nil
+}
+
 func (r *unitRun) shortfall(waited time.Duration) error {
 	waited = waited.Round(time.Second)
 	switch {
 	case r.Unit.Want == nil:
-		return fmt.Errorf("it still exists after %s", waited)
+		return fmt.Errorf("it still exists after %s: %s", waited, cmp.Or(r.Last.Problem.String(), "the cloud gives no reason"))
 	case r.Last == nil:
 		return errors.New("it does not exist; someone else may have deleted it")
 	case r.Last.Running >= r.goal() && r.Last.Rolling:

@@ -19,6 +19,10 @@ type unitRun struct {
 	*Outcome
 
 	approvedLoss int
+	// started counts the machines that this run's own steps have added. To remove
+	// them again costs nothing that the plan had. grewFrom is set until they are counted.
+	started  int
+	grewFrom *int
 	// target is the size that the steps lead to, by the read they were worked out from.
 	target int
 	// done holds the steps that the cloud has confirmed. A read may lag behind
@@ -31,9 +35,10 @@ type unitRun struct {
 }
 
 type attempt struct {
-	step           plan.Step
-	token          string
-	lost, replaced int
+	step  plan.Step
+	token string
+	// now is the unit's machines before the step, and lost and replaced its cost.
+	now, lost, replaced int
 }
 
 // write takes the unit's steps one at a time. Before each, and before each
@@ -102,9 +107,15 @@ func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
 
 // guard stops a run whose steps are no longer the ones that were approved.
 func (r *unitRun) guard(fresh *plan.Unit) error {
-	if extra := fresh.Lost - r.approvedLoss; extra > 0 {
+	if r.grewFrom != nil {
+		r.started, r.grewFrom = r.started+max(fresh.Now-*r.grewFrom, 0), nil
+		if fresh.Lost > 0 && fresh.After < r.Unit.After {
+			return fmt.Errorf("its new zones have fewer machines than planned, so it would end with %d, not %d; plan again", fresh.After, r.Unit.After)
+		}
+	}
+	if extra := fresh.Lost - r.started - r.approvedLoss; extra > 0 {
 		if !r.Slack.take(extra) {
-			return &LossError{Now: fresh.Lost, Approved: r.approvedLoss}
+			return &LossError{Now: fresh.Lost - r.started, Approved: r.approvedLoss}
 		}
 		r.approvedLoss += extra
 	}
@@ -156,10 +167,10 @@ func (r *unitRun) send(ctx context.Context, fresh *plan.Unit, step plan.Step) er
 		r.emit(Event{Kind: Writing, Unit: r.Unit, Step: step})
 	}
 	if r.tried == nil || r.tried.step.Key() != step.Key() || !slices.Equal(r.tried.step.Changes, step.Changes) {
-		r.tried = &attempt{step: step, token: uuid.NewString()}
+		r.tried = &attempt{step: step, token: uuid.NewString(), now: fresh.Now}
 	}
-	if step.SetsBounds || step.Resource == r.Unit.Resource && (step.Action != cloud.Update || len(r.Pending) == 1) {
-		r.tried.lost = fresh.Lost
+	if r.costs(step) {
+		r.tried.lost = min(fresh.Lost, r.approvedLoss)
 	}
 	if step.Effect == cloud.Rolls && step.Resource == r.Unit.Resource {
 		r.tried.replaced = fresh.Replaced
@@ -179,11 +190,29 @@ func (r *unitRun) send(ctx context.Context, fresh *plan.Unit, step plan.Step) er
 	return err
 }
 
+// costs reports whether a step is one at which the unit's loss takes place.
+func (r *unitRun) costs(step plan.Step) bool {
+	if step.Action == cloud.Resize {
+		return !slices.ContainsFunc(r.Pending, func(s plan.Step) bool { return s.DropsZones })
+	}
+	return step.SetsBounds || step.DropsZones || step.Action == cloud.Delete && step.Resource == r.Unit.Resource
+}
+
+// lookBack reads the unit after a write that failed, and may have done part of its work.
+func (r *unitRun) lookBack(ctx context.Context) {
+	if r.tried != nil && r.refresh(ctx) == nil && r.Last != nil && r.Last.Rolling {
+		r.Replaced = r.tried.replaced
+	}
+}
+
 func (r *unitRun) confirm() {
 	if key := r.tried.step.Key(); !slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.Key() == key }) {
 		r.Written = append(r.Written, r.tried.step)
 	}
 	r.done[r.tried.step.Key()] = true
+	if r.tried.step.AddsZones || r.tried.step.Action == cloud.Resize {
+		r.grewFrom = &r.tried.now
+	}
 	r.Lost, r.Replaced = max(r.Lost, r.tried.lost), max(r.Replaced, r.tried.replaced)
 	r.tried = nil
 }

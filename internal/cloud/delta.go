@@ -12,6 +12,8 @@ type Delta struct {
 	// ZoneTargets is set if the unit keeps a target for each zone and a resize
 	// sets them all to one number. It holds the targets once the edits are done.
 	ZoneTargets map[string]int
+	// Surge is the most by which an operation under way may have raised the size.
+	Surge int
 	// Outdated is the number of today's machines that the edits leave outdated.
 	Outdated int
 	// Drains means that the platform drains a node before it replaces or removes it.
@@ -60,6 +62,9 @@ type Edit struct {
 	Effect  Effect
 	// SetsBounds marks an edit that may drag the size, under ByBounds.
 	SetsBounds bool
+	// AddsZones and DropsZones mark edits that start or remove a zone's machines.
+	// A resize comes before zones are dropped.
+	AddsZones, DropsZones bool
 }
 
 // Effect is what an edit does to running machines.

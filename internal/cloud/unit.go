@@ -54,6 +54,10 @@ type Unit struct {
 	Running int
 	// Failed counts the machines that the cloud has tried and failed to start.
 	Failed int
+	// Protected counts the machines that a smaller size does not remove.
+	Protected int
+	// Spare counts machines beyond Target that a deletion would take too.
+	Spare int
 	// Outdated counts machines that were not made from the current template.
 	Outdated int
 	// ByZone may be nil after Read, for a unit of several zones.

@@ -22,8 +22,8 @@ type Group struct {
 	Deleting bool
 
 	// Project and Location are a MIG's. Location is a region if it is Regional, else a zone.
-	Project, Location string
-	Regional          bool
+	Project, Location  string
+	Regional, RunByGKE bool
 }
 
 // String tells the group from its namesakes in other zones.

@@ -17,6 +17,7 @@ var hazards = []struct {
 	{func(m Match) bool { return m.Deleting }, "being deleted, but matched all the same"},
 	{func(m Match) bool { return m.boundsDisputed },
 		"matched by selectors with different bounds, of which drover takes the last and cluster-autoscaler any"},
+	{func(m Match) bool { return m.RunByGKE }, "run by GKE, whose own autoscaler would fight a second one"},
 	{func(m Match) bool { return m.Regional }, "left out of -o flags, since cluster-autoscaler can neither find nor scale a regional MIG"},
 }
 

@@ -47,6 +47,7 @@ func TestEachFaultDrawsOneMessageAtItsPlace(t *testing.T) {
 		{web + "spot: {onDemandBase: 3}", "9:26: onDemandBase 3 is above the 2 machines"},
 		{web + "userData: '{{drover.taints}}'\n    taints: [a=b]", "10:14: an item of taints must be key=value:Effect"},
 		{web + "userData: '{{drover.labels}}'\n    labels: {a: $(reboot)}", `10:17: label value "$(reboot)" is not valid`},
+		{web + "userData: '{{drover.labels}}'\n    labels: {node.kubernetes.io/a: b, node-role.kubernetes.io/x: y}", "10:39: a kubelet does not start"},
 		{web + "labels: {a: b}", "9:5: labels never reach the kubelet"},
 		{web + "userData: '{{drover.label}}'", "9:15: unknown placeholder {{drover.label}}"},
 		{web + "userData: !!binary aGk=", "9:15: YAML tags are not supported"},

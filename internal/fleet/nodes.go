@@ -48,6 +48,18 @@ func JoinTaints(taints []Taint) string {
 	return strings.Join(texts, ",")
 }
 
+var (
+	kubernetesLabel = regexp.MustCompile(`(^|\.)(kubernetes|k8s)\.io/`)
+	kubeletLabel    = regexp.MustCompile(`(^|\.)(node|kubelet)\.kubernetes\.io/|^(beta\.)?kubernetes\.io/(arch|os|hostname|instance-type)$|` +
+		`^(topology|failure-domain\.beta)\.kubernetes\.io/(region|zone)$`)
+)
+
+// KubeletRefuses reports whether a label lies in Kubernetes' own namespaces,
+// outside the few that a kubelet may give its node.
+func KubeletRefuses(key string) bool {
+	return kubernetesLabel.MatchString(key) && !kubeletLabel.MatchString(key)
+}
+
 func checkNodes(g *Group, r *Report) {
 	if g.Fleet.Platform().InCluster() && g.Role != Node {
 		r.Errorf(g.Source.At("role"), "%s runs only groups of role node", g.Fleet.Platform())
@@ -110,6 +122,11 @@ func checkUserData(g *Group, r *Report) {
 	}
 	if len(g.Labels) > 0 && !strings.Contains(data, LabelsPlaceholder) {
 		r.Warnf(g.Source.At("labels"), "labels never reach the kubelet of group %q: its user data has no %s", g.Name, LabelsPlaceholder)
+	}
+	for key := range g.Labels {
+		if KubeletRefuses(key) && strings.Contains(data, LabelsPlaceholder) {
+			r.Warnf(g.Source.At("labels", key).Key(), "a kubelet does not start with the label %s in --node-labels", key)
+		}
 	}
 	if len(g.Taints) > 0 && !strings.Contains(data, TaintsPlaceholder) {
 		r.Warnf(g.Source.At("taints"), "taints never reach the kubelet of group %q: its user data has no %s", g.Name, TaintsPlaceholder)

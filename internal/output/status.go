@@ -69,7 +69,9 @@ func (p *page) fleetStatus(f FleetStatus, brief bool) {
 			if b.figure, b.note = fmt.Sprint(u.Running), Plain(u.Name); u.Target != u.Running {
 				b.figure = fmt.Sprintf("%d of %d", u.Running, u.Target)
 			}
-			if !u.Exists {
+			if !u.Exists && brief {
+				b.note += yellow(" not seen")
+			} else if !u.Exists {
 				b.note += yellow(" does not exist")
 			} else if u.Outdated > 0 {
 				b.note += yellow(fmt.Sprintf("  %d outdated", u.Outdated))

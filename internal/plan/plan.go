@@ -43,8 +43,10 @@ type Unit struct {
 	// Target is the unit's target size once the steps are done.
 	Target int
 	// Late holds the unit's group back until the others are done.
-	Late     bool
-	Warnings []string
+	Late bool
+	// Unsettled means that a surge hides whether the size is within bounds.
+	Unsettled bool
+	Warnings  []string
 
 	// scaleTo is the size that was asked for by hand.
 	scaleTo *int

@@ -91,8 +91,10 @@ func TestOneSizeForAllZonesCountsEachZoneThatShrinks(t *testing.T) {
 		resize      bool
 	}{
 		{"sizePerZone: {min: 1, max: 9}", [3]int{5, 1, 1}, 7, 0, false},
-		{"sizePerZone: {min: 2, max: 9}", [3]int{5, 1, 1}, 15, 0, true},
-		{"sizePerZone: {min: 2, max: 4}", [3]int{5, 1, 1}, 12, 1, true},
+		{"sizePerZone: {min: 1, max: 50}", [3]int{40, 0, 1}, 41, 0, false},
+		{"sizePerZone: {min: 3, max: 9}", [3]int{5, 1, 1}, 15, 0, true},
+		{"sizePerZone: {min: 3, max: 4}", [3]int{5, 1, 1}, 12, 1, true},
+		{"sizePerZone: {min: 1, max: 4}", [3]int{5, 1, 1}, 6, 1, false},
 		{"size: {min: 7, max: 7}", [3]int{5, 1, 1}, 7, 0, false},
 		{"size: 9", [3]int{5, 1, 1}, 9, 2, true},
 	} {
@@ -101,9 +103,20 @@ func TestOneSizeForAllZonesCountsEachZoneThatShrinks(t *testing.T) {
 		for i, zone := range zones {
 			have.ByZone[zone], targets[zone] = cloud.ZoneCount{Machines: c.live[i]}, c.live[i]
 		}
-		p := planOf(t, planner(t, cloud.Delta{ZoneTargets: targets}, "{name: g, %s}", c.size), have)
+		p := planOf(t, planner(t, cloud.Delta{ZoneTargets: targets, Edits: []cloud.Edit{{SetsBounds: true}}}, "{name: g, %s}", c.size), have)
 		if f := p.Figures(); f.After != c.after || f.Lost != c.lost || resizes(p) != c.resize {
 			t.Errorf("%s from %v: %+v, %v", c.size, c.live, f, p.Steps())
+		}
+	}
+}
+
+func TestSurgeOfAnOperationUnderWayIsNoLoss(t *testing.T) {
+	have := marked("g", layout.RegionalSlot, 9)
+	have.ByZone = map[string]cloud.ZoneCount{zones[0]: {Machines: 4}}
+	for size, wantLost := range map[int]bool{6: false, 3: true} {
+		p := planOf(t, planner(t, cloud.Delta{ZoneTargets: evenly(zones, 3), Surge: 3}, "{name: g, size: %d}", size), have)
+		if (p.Figures().Lost > 0) != wantLost || resizes(p) != wantLost || p.Groups[0].Units[0].Unsettled == wantLost {
+			t.Errorf("size %d: %+v, %v", size, p.Figures(), p.Steps())
 		}
 	}
 }
@@ -160,5 +173,13 @@ func TestRenamedGroupKeepsItsUnitByAdoptingIt(t *testing.T) {
 	p.Prune = true
 	if out := planOf(t, p, marked("old", layout.RegionalSlot, 3)); len(out.Groups) != 1 || out.Figures() != (Figures{Now: 3, After: 3}) {
 		t.Errorf("%d groups, %+v", len(out.Groups), out.Figures())
+	}
+}
+
+func TestDeletionCountsMachinesBeyondTheTarget(t *testing.T) {
+	p, have := planner(t, cloud.Delta{}, "{name: g, size: 0}"), marked("g", layout.RegionalSlot, 0)
+	have.Spare, p.Destroy = 3, true
+	if lost := planOf(t, p, have).Figures().Lost; lost != 3 {
+		t.Errorf("%d lost", lost)
 	}
 }

@@ -45,7 +45,7 @@ func spread(g *MatchedGroup, total int) ([]int, error) {
 	sizes, limits := make([]int, len(g.Matches)), make([]fleet.Size, len(g.Matches))
 	var reach fleet.Size
 	for i, m := range g.Matches {
-		if m.Want == nil || m.Have == nil || m.Have.Deleting {
+		if m.Want == nil || m.Have == nil || m.Have.Deleting || m.Have.Even && !slices.Equal(m.Have.Zones, m.Want.Zones) {
 			return nil, fmt.Errorf("%s is not as the file describes it; apply first", m.Name())
 		}
 		limits[i] = m.Want.Size

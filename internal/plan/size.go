@@ -15,7 +15,7 @@ import (
 func (u *Unit) size(have *cloud.Unit, delta cloud.Delta) error {
 	bounds := u.Want.Size
 	if delta.ZoneTargets != nil {
-		return u.sizeEvenly(have, delta.ZoneTargets)
+		return u.sizeEvenly(have, delta)
 	}
 	if have == nil {
 		u.setTarget(bounds.Min)
@@ -42,29 +42,41 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta) error {
 
 func (u *Unit) setTarget(target int) {
 	u.Target, u.After, u.Lost = target, target, max(u.Now-target, 0)
+	if u.Lost > 0 && u.Have.Protected > target {
+		u.warn("%d machines of %s are protected from scale-in, and go only once that is lifted", u.Have.Protected, u.Name())
+	}
 }
 
-// sizeEvenly sizes a unit that takes one number for all its zones. Where a
-// resize is due, it picks the number that costs the fewest machines.
-func (u *Unit) sizeEvenly(have *cloud.Unit, targets map[string]int) error {
-	bounds, zones := u.Want.Size, len(targets)
-	each := fleet.Size{Min: (bounds.Min + zones - 1) / zones, Max: bounds.Max / zones}
+// sizeEvenly sizes a unit that takes one number for all its zones. That is a
+// blunt tool, so it is used only when the total is out of bounds, and then with
+// the number that costs the fewest machines.
+func (u *Unit) sizeEvenly(have *cloud.Unit, delta cloud.Delta) error {
+	bounds, targets := u.Want.Size, maps.Clone(delta.ZoneTargets)
+	each := fleet.Size{Min: (bounds.Min + len(targets) - 1) / len(targets), Max: bounds.Max / len(targets)}
 	counts := slices.Collect(maps.Values(targets))
 	total, fullest := sum(counts), slices.Max(counts)
+	reshaped := slices.ContainsFunc(u.Steps, func(s Step) bool { return s.SetsBounds || s.DropsZones })
+	u.Unsettled = !reshaped && total > bounds.Max && total-delta.Surge <= bounds.Max
 
-	why := ""
-	if total != bounds.Clamp(total) {
-		why = outOfBounds(total, bounds)
-	} else if u.Want.Group.SizePerZone != nil && (slices.Min(counts) < each.Min || fullest > each.Max) {
-		why = "a zone is outside " + each.String()
-	}
-	if why != "" {
+	switch {
+	case total != bounds.Clamp(total) && !u.Unsettled:
 		if each.Min > each.Max {
-			return fmt.Errorf("%s takes one size for all its %d zones, and no such size gives %s machines; widen the bounds", u.Name(), zones, bounds)
+			return fmt.Errorf("%s takes one size for all its %d zones, and no such size gives %s machines; widen the bounds", u.Name(), len(targets), bounds)
 		}
-		targets = evenly(slices.Collect(maps.Keys(targets)), each.Clamp(fullest))
-		if have != nil {
-			u.addResize(total, each.Clamp(fullest)*zones, why+", and one size applies to all zones")
+		size := each.Clamp(fullest)
+		if targets = evenly(slices.Collect(maps.Keys(targets)), size); have != nil {
+			u.addResize(total, size*len(targets), outOfBounds(total, bounds)+", and one size applies to all zones")
+		}
+		if total < bounds.Min && size > each.Min {
+			u.warn("every zone of %s grows to %d, more than the min asks, so that its fullest zone keeps what it can", u.Name(), size)
+		}
+	case !reshaped:
+		// Nothing that this run writes takes a machine from any zone.
+		u.setTarget(total)
+		return nil
+	case u.Want.Group.SizePerZone != nil:
+		for zone, target := range targets {
+			targets[zone] = min(target, each.Max) // the platform's autoscaler may see to that
 		}
 	}
 	u.setZoneTargets(have, targets)
@@ -84,9 +96,15 @@ func (u *Unit) setZoneTargets(have *cloud.Unit, targets map[string]int) {
 	u.Lost = min(max(u.Lost, lost), u.Now)
 }
 
+// addResize goes last, so that new machines get the new settings; but before
+// zones are dropped, and before machines that are to go anyway are replaced.
 func (u *Unit) addResize(from, to int, why string) {
 	change := cloud.Change{Field: "size", From: strconv.Itoa(from), To: strconv.Itoa(to)}
 	u.addStep(cloud.Edit{Action: cloud.Resize, Resource: u.Resource, Changes: []cloud.Change{change}}, why)
+	if at := slices.IndexFunc(u.Steps, func(s Step) bool { return s.DropsZones || to < from && s.Effect == cloud.Rolls }); at >= 0 {
+		last := len(u.Steps) - 1
+		u.Steps = slices.Insert(u.Steps[:last], at, u.Steps[last])
+	}
 }
 
 func outOfBounds(size int, bounds fleet.Size) string {

@@ -53,6 +53,9 @@ func (p *Planner) unit(m Match) (*Unit, error) {
 		return nil, err
 	}
 	if m.Want == nil {
+		if !have.Deleting {
+			u.Now += have.Spare
+		}
 		u.Lost = u.Now
 	} else if err := u.size(have, delta); err != nil {
 		return nil, err

@@ -57,7 +57,8 @@ func kindOf(code, message string, status int) cloud.Kind {
 		return cloud.Busy
 	case containsAny(code, "AlreadyExists", "IdempotentParameterMismatch"),
 		code == "ResourceInUseException" && containsAny(message, "already exists"),
-		// A template that was only just made may not have reached Auto Scaling or EKS.
+		// A profile or template that was only just made may not have reached Auto Scaling or EKS.
+		containsAny(message, "Invalid IAM Instance Profile"),
 		!containsAny(code, "NotFound") && containsAny(message, "specified launch template", "launch template version") && containsAny(message, "does not exist"):
 		return cloud.Conflict
 	case code == "ResourceInUseException":

@@ -104,6 +104,15 @@ func (g *Group) Count(u *cloud.Unit) {
 			u.Running += weight(i)
 		}
 		u.ByZone[zone] = count
+		if aws.ToBool(i.ProtectedFromScaleIn) {
+			u.Protected += weight(i)
+		}
+	}
+	u.Spare = Int(g.WarmPoolSize) + max(u.Protected-u.Target, 0)
+	for _, i := range g.Instances {
+		if strings.HasSuffix(string(i.LifecycleState), "Standby") {
+			u.Spare += weight(i)
+		}
 	}
 }
 

@@ -27,6 +27,8 @@ type TemplateSpec struct {
 	Extra doc.Fields
 	// RootDevice names the boot disk where the platform picks the image.
 	RootDevice string
+	// Retyped means that the machine types change, which the template may not show.
+	Retyped bool
 }
 
 // Empty reports whether the file asks nothing of the template.
@@ -76,7 +78,7 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	if Value(before).by == by {
 		claimed = before.claims // those of a group that this one adopted from are not its to remove
 	}
-	result := doc.Overlay(base.document(baseRoot), wanted, claimed, sameValue)
+	result := doc.Overlay(base.document(baseRoot), wanted, claimed, doc.Rules{Same: sameValue})
 	plan := TemplatePlan{
 		Changes: changesOf(result.Differences, base == nil), Target: Value(base).Ref,
 		mark: cloud.MarkOf(spec.Unit), data: result.Merged, note: note{root: root, alias: pinned.alias, by: by, claims: result.Claims},
@@ -88,7 +90,7 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	if pinned.warning != "" {
 		plan.Warnings = append(plan.Warnings, pinned.warning)
 	}
-	if len(plan.Changes) == 0 {
+	if len(plan.Changes) == 0 && !spec.Retyped {
 		return plan, nil
 	}
 	if len(plan.note.String()) > maxDescription {
@@ -113,8 +115,8 @@ func (t *Templates) Place(plan *TemplatePlan, name string) error {
 		return nil
 	}
 	live := latest.document(plan.note.root)
-	everything := doc.Overlay(nil, live, nil, nil).Claims
-	if len(doc.Overlay(live, plan.data, everything, sameValue).Differences) == 0 {
+	everything := doc.Overlay(nil, live, nil, doc.Rules{}).Claims
+	if len(doc.Overlay(live, plan.data, everything, doc.Rules{Same: sameValue}).Differences) == 0 {
 		plan.Target = latest.Ref
 	}
 	return nil

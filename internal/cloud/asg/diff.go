@@ -42,7 +42,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error
 	if slices.Contains(plan.suspended.To, "Launch") {
 		delta.Warnings = append(delta.Warnings, plan.unit.Name+" starts no machines, because its Launch process is suspended")
 	}
-	if slices.Contains(plan.suspended.Remove, string(fleet.AZRebalance)) && len(want.Zones) > 1 {
+	if plan.rebalances && len(want.Zones) > 1 {
 		delta.Warnings = append(delta.Warnings, "with AZRebalance resumed, AWS replaces running machines to even out the zones")
 	}
 	return delta, nil
@@ -118,6 +118,9 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 	roll := cloud.Edit{
 		Action: cloud.Update, Resource: p.unit, Part: partRoll, Effect: cloud.Rolls,
 		Changes: slices.Concat(gentle.launch.splitChanges(p.to.launch), gentle.launch.changes(p.to.launch), gentle.placement.changes(p.to.placement)),
+	}
+	if p.rebalances {
+		roll.Changes = append(roll.Changes, cloud.Change{Field: string(fleet.AZRebalance), From: "suspended", To: "resumed"})
 	}
 	return slices.DeleteFunc([]cloud.Edit{update, roll}, func(e cloud.Edit) bool { return len(e.Changes) == 0 })
 }

@@ -27,6 +27,9 @@ type unitPlan struct {
 	tags                                   amazon.MapEdit
 	loadBalancers, targetGroups, suspended amazon.SetEdit
 	policy                                 policyPlan
+	// rebalances means that AZRebalance is to be resumed on a group of several
+	// zones. That replaces machines, so it is kept out of suspended.
+	rebalances bool
 }
 
 // shape is what UpdateAutoScalingGroup can change.
@@ -51,6 +54,11 @@ func planOffline(want *layout.Unit, have *cloud.Unit) *unitPlan {
 	plan.loadBalancers = plan.ledger.Set("loadBalancers", amazon.Value(r.group).LoadBalancerNames, options.LoadBalancers)
 	plan.targetGroups = plan.ledger.Set("targetGroups", amazon.Value(r.group).TargetGroupARNs, options.TargetGroups)
 	plan.suspended = plan.ledger.Set("suspendProcesses", suspendedIn(r.group), wantedSuspensions(want))
+	if i := slices.Index(plan.suspended.Remove, string(fleet.AZRebalance)); i >= 0 && len(plan.from.placement.zones) > 1 {
+		plan.rebalances = true
+		plan.suspended.Remove = slices.Delete(plan.suspended.Remove, i, i+1)
+		plan.suspended.To = append(plan.suspended.To, string(fleet.AZRebalance))
+	}
 	plan.policy = planPolicy(want, plan.unit.Name, r.policy, plan.ledger)
 	return plan
 }
@@ -62,9 +70,8 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit) (*unitPlan, err
 	if err := errors.Join(subnetErr, p.planTemplate(plan, want, base)); err != nil {
 		return nil, err
 	}
-	weighted := slices.ContainsFunc(plan.live.Overrides(), func(o types.LaunchTemplateOverrides) bool { return o.WeightedCapacity != nil })
 	for _, name := range plan.to.launch.machineTypes {
-		if weighted && !slices.Contains(plan.from.launch.machineTypes, name) {
+		if weighted(plan.live) && !slices.Contains(plan.from.launch.machineTypes, name) {
 			return nil, fmt.Errorf("the machine types of %s have weights, which drover does not set; add %s with its weight in AWS first", plan.unit.Name, name)
 		}
 	}
@@ -76,6 +83,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit) (*unitPlan, err
 
 func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit, base *amazon.Version) (err error) {
 	spec := amazon.TemplateSpec{Unit: want, Base: base, Extra: plan.to.launch.templateFields(base)}
+	spec.Retyped = !slices.Equal(plan.from.launch.machineTypes, plan.to.launch.machineTypes)
 	if amazon.Value(plan.live).LaunchConfigurationName != nil && plan.live.Template().IsZero() {
 		if spec.Empty() && !plan.to.launch.mixed {
 			return nil

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
@@ -28,8 +29,11 @@ type Provider struct {
 	templates *amazon.Templates
 	fleet     *fleet.Fleet
 	owner     cloud.Owner
-	// tracked holds the groups that have an autoscaler in the file.
-	tracked map[string]bool
+	// tracked holds the groups that have an autoscaler in the file, and
+	// controlPlanes those of that role.
+	tracked, controlPlanes map[string]bool
+	// rolled holds the names of the units that this run has made replace machines.
+	rolled sync.Map
 }
 
 // record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
@@ -57,9 +61,9 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		return nil, err
 	}
 	api := amazon.NewAPI(cfg, options.Pace)
-	p := &Provider{api: api, templates: amazon.NewTemplates(api, f, options), fleet: f, owner: cloud.NewOwner(f), tracked: map[string]bool{}}
+	p := &Provider{api: api, templates: amazon.NewTemplates(api, f, options), fleet: f, owner: cloud.NewOwner(f), tracked: map[string]bool{}, controlPlanes: map[string]bool{}}
 	for _, g := range f.Groups {
-		p.tracked[g.Name] = g.Autoscaler != nil
+		p.tracked[g.Name], p.controlPlanes[g.Name] = g.Autoscaler != nil, g.Role == fleet.ControlPlane
 	}
 	return p, nil
 }

@@ -87,6 +87,9 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 	if err := p.readPolicies(ctx, []*cloud.Unit{u}); err != nil {
 		return nil, err
 	}
+	if err := p.followRoll(ctx, u); err != nil {
+		return nil, err
+	}
 	return u, p.api.Diagnose(ctx, u.Name, u)
 }
 

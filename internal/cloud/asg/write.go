@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
 )
 
 const balancersPerCall = 10
@@ -89,7 +90,10 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	case isMain:
 		err = p.updateGently(ctx, plan)
 	case job.Edit.Part == partRoll:
-		err = p.reshape(ctx, plan, plan.gentle(), plan.to, false)
+		p.rolled.Store(plan.unit.Name, true)
+		if err = p.reshape(ctx, plan, plan.gentle(), plan.to, false); err == nil && plan.rebalances {
+			err = plan.resume(p.api.AutoScaling)(ctx, []string{string(fleet.AZRebalance)})
+		}
 	default:
 		err = p.writePolicy(ctx, plan.unit.Name, plan.policy)
 	}
@@ -184,9 +188,13 @@ func (p *unitPlan) removals(api *autoscaling.Client) []setCall {
 			return amazon.Do(ctx, "detach target groups from "+unit, api.DetachLoadBalancerTargetGroups,
 				&autoscaling.DetachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: batch})
 		}},
-		{p.suspended.Remove, func(ctx context.Context, batch []string) error {
-			return amazon.Do(ctx, "resume processes of "+unit, api.ResumeProcesses,
-				&autoscaling.ResumeProcessesInput{AutoScalingGroupName: name, ScalingProcesses: batch})
-		}},
+		{p.suspended.Remove, p.resume(api)},
+	}
+}
+
+func (p *unitPlan) resume(api *autoscaling.Client) func(context.Context, []string) error {
+	return func(ctx context.Context, processes []string) error {
+		return amazon.Do(ctx, "resume processes of "+p.unit.String(), api.ResumeProcesses,
+			&autoscaling.ResumeProcessesInput{AutoScalingGroupName: &p.unit.Name, ScalingProcesses: processes})
 	}
 }

@@ -20,14 +20,20 @@ type Result struct {
 	Claims Claims
 }
 
-// Same reports whether two spellings at a path mean one value.
-type Same func(path, live, wanted string) bool
+// Rules say how a cloud spells what it returns.
+type Rules struct {
+	// Same, if set, reports whether two spellings at a path mean one value.
+	Same func(path, live, wanted string) bool
+	// OmitsZeros means that an absent number or boolean is 0 or false. Otherwise
+	// it stands for a default, unless drover is known to have sent a zero there.
+	OmitsZeros bool
+}
 
 // Overlay sets every wanted value in a copy of live, and removes what wanted
 // holds null and what was claimed before but is no longer wanted. Lists of
-// objects are matched by position; a list of scalars is one value. same may be nil.
-func Overlay(live, wanted *Node, claimed Claims, same Same) Result {
-	o := overlay{claimed: claimed, same: same, Result: Result{Claims: Claims{}}}
+// objects are matched by position; a list of scalars is one value.
+func Overlay(live, wanted *Node, claimed Claims, rules Rules) Result {
+	o := overlay{claimed: claimed, Rules: rules, Result: Result{Claims: Claims{}}}
 	if o.Merged = o.merge("", live, wanted, live != nil); o.Merged == nil {
 		o.Merged = Obj(nil)
 	}
@@ -37,7 +43,7 @@ func Overlay(live, wanted *Node, claimed Claims, same Same) Result {
 type overlay struct {
 	Result
 	claimed Claims
-	same    Same
+	Rules
 }
 
 func (o *overlay) merge(path string, live, wanted *Node, parentLive bool) *Node {
@@ -78,13 +84,13 @@ func (o *overlay) forbid(path string, live *Node) *Node {
 func (o *overlay) set(path string, live, wanted *Node, parentLive bool) *Node {
 	o.Claims.Add(path)
 	switch {
-	case live == nil && wanted.isZero() && (o.claimed.Has(path) || parentLive && wanted.Kind != String):
+	case live == nil && wanted.isZero() && (o.claimed.Has(path) || o.OmitsZeros && parentLive && wanted.Kind != String):
 		// Clouds leave zero values out of what they return.
 	case live == nil:
 		o.note(path, "", wanted.show())
 	case !live.isValue():
 		o.noteRemoval(path, live)
-	case slices.Equal(live.JSON(), wanted.JSON()), o.same != nil && o.same(path, live.String(), wanted.String()):
+	case slices.Equal(live.JSON(), wanted.JSON()), o.Same != nil && o.Same(path, live.String(), wanted.String()):
 		return live.Clone()
 	default:
 		o.note(path, live.show(), wanted.show())

@@ -36,21 +36,28 @@ func TestOverlay(t *testing.T) {
 		{"a list of scalars is one value", "", "{'l':['a','b']}", "{'l':['a']}", "{'l':['a']}", "[{l a, b a}]"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			claims := ParseClaims(Overlay(nil, parseJSON(t, c.before), nil, nil).Claims.String())
-			got := Overlay(parseJSON(t, c.live), parseJSON(t, c.wanted), claims, nil)
+			claims := ParseClaims(Overlay(nil, parseJSON(t, c.before), nil, Rules{}).Claims.String())
+			got := Overlay(parseJSON(t, c.live), parseJSON(t, c.wanted), claims, Rules{OmitsZeros: true})
 			if merged := strings.ReplaceAll(string(got.Merged.JSON()), `"`, "'"); merged != c.merged || fmt.Sprint(got.Differences) != c.differences {
 				t.Errorf("got %s with %v", merged, got.Differences)
 			}
-			if again := Overlay(got.Merged, parseJSON(t, c.wanted), got.Claims, nil); len(again.Differences) > 0 {
+			if again := Overlay(got.Merged, parseJSON(t, c.wanted), got.Claims, Rules{OmitsZeros: true}); len(again.Differences) > 0 {
 				t.Errorf("a second overlay finds %v", again.Differences)
 			}
 		})
 	}
 }
 
+func TestFalseIsAChangeWhereAbsentMeansADefault(t *testing.T) {
+	got := Overlay(parseJSON(t, "{'size':1}"), parseJSON(t, "{'delete':false}"), nil, Rules{})
+	if fmt.Sprint(got.Differences) != "[{delete  false}]" {
+		t.Error(got.Differences)
+	}
+}
+
 // Claims are stored in clouds, so their spelling must never change.
 func TestClaimsAreStable(t *testing.T) {
-	if got := Overlay(nil, parseJSON(t, "{'machineType':'x'}"), nil, nil).Claims.String(); got != "h3lI9" {
+	if got := Overlay(nil, parseJSON(t, "{'machineType':'x'}"), nil, Rules{}).Claims.String(); got != "h3lI9" {
 		t.Error(got)
 	}
 }

@@ -1,6 +1,7 @@
 package eks
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -37,12 +38,15 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error
 		delta.Warnings = append(delta.Warnings, "when the size drops, EKS evicts pods without regard to disruption budgets")
 	}
 	if plan.nodegroup.Status == types.NodegroupStatusCreateFailed {
-		delta.Warnings = append(delta.Warnings, have.Name+" "+createFailed)
+		delta.Warnings = append(delta.Warnings, have.Name+" "+createFailed(plan.nodegroup))
 	}
 	return delta, nil
 }
 
-const createFailed = "failed while EKS made it, and EKS never updates such a node group; delete it, and apply makes it anew"
+func createFailed(n *types.Nodegroup) string {
+	return fmt.Sprintf("failed while EKS made it, and EKS never updates such a node group; apply makes it anew after "+
+		"`aws eks delete-nodegroup --cluster-name %s --nodegroup-name %s`, which takes its nodes too", amazon.Value(n.ClusterName), amazon.Value(n.NodegroupName))
+}
 
 func (p *unitPlan) createEdits() []cloud.Edit {
 	_, config := p.config.patch()

@@ -118,9 +118,9 @@ func planOffline(want *layout.Unit, have *cloud.Unit) *unitPlan {
 	}
 	plan.tags = planTags(want.Group, amazon.Value(plan.nodegroup).Tags, want.Group.Tags)
 	plan.config = planConfig(want, plan.nodegroup, plan.tags.ledger)
-	// Tags on the Auto Scaling group are a default, which an adopted unit does not get.
+	// Tags on the Auto Scaling group are a default, which a unit gets only if drover made it.
 	var onBacking fleet.Labels
-	if !want.Adopted {
+	if !want.Adopted || have != nil && have.Mark.Fleet == want.Group.Fleet.Name {
 		onBacking = amazon.GroupTags(want)
 	}
 	plan.backingTags = planTags(want.Group, plan.backing.TagValues(), onBacking)

@@ -75,6 +75,9 @@ func (p *Provider) diagnose(ctx context.Context, u *cloud.Unit, readLaunches boo
 	if u.Problem == nil && len(issues) > 0 {
 		amazon.SetProblem(u, "", describeIssues(issues))
 	}
+	if u.Problem == nil && n.Status == types.NodegroupStatusCreateFailed {
+		u.Problem = &cloud.Problem{Message: "it " + createFailed(n)}
+	}
 	// A creation ends when the nodes have joined, so it is no use waiting for one that has none.
 	if n.Status == types.NodegroupStatusCreating && u.Problem != nil {
 		u.Busy = false

@@ -192,6 +192,8 @@ func checkNodes(g *fleet.Group, r *fleet.Report) {
 		at := g.Source.At("labels", key).Key()
 		if i := slices.IndexFunc(reservedLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) }); i >= 0 {
 			r.Errorf(at, "EKS keeps the labels under %s to itself", reservedLabels[i])
+		} else if fleet.KubeletRefuses(key) {
+			r.Errorf(at, "the kubelet may not set the label %s, so the nodes would never join", key)
 		} else if len(key) > maxKeyLength {
 			r.Errorf(at, "on EKS a label key has at most %d characters, its prefix included", maxKeyLength)
 		}

@@ -20,7 +20,7 @@ func checkIdle(call string, n *types.Nodegroup) error {
 	case types.NodegroupStatusCreating, types.NodegroupStatusUpdating:
 		return &cloud.Error{Kind: cloud.Busy, Call: call, Cause: fmt.Errorf("it is %s", n.Status)}
 	case types.NodegroupStatusCreateFailed:
-		return &cloud.Error{Call: call, Cause: errors.New("it " + createFailed)}
+		return &cloud.Error{Call: call, Cause: errors.New("it " + createFailed(n))}
 	case types.NodegroupStatusDeleteFailed:
 		return &cloud.Error{Call: call, Cause: errors.New("EKS has failed to delete it: " + describeIssues(amazon.Value(n.Health).Issues))}
 	}
@@ -33,7 +33,8 @@ func (p *Provider) await(ctx context.Context, call string, n *types.Nodegroup, u
 	if cloud.KindOf(err) == cloud.Busy && n.Status == types.NodegroupStatusDegraded {
 		// No operation is in the way, so waiting may never end.
 		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errors.New(
-			"EKS takes no update while it is DEGRADED: " + describeIssues(amazon.Value(n.Health).Issues))}
+			"EKS takes no update while it is DEGRADED: " + describeIssues(amazon.Value(n.Health).Issues) +
+				"; apply again once its nodes have come, or add a group with other machine types or zones and prune this one")}
 	}
 	waiter := p.api.Pace.Waiter()
 	for err == nil && amazon.Value(update).Status == types.UpdateStatusInProgress {

@@ -70,7 +70,7 @@ func (t *template) overlay(group string, wanted *doc.Node) doc.Result {
 	if t != nil && t.group == group {
 		claims = t.claims
 	}
-	result := doc.Overlay(t.properties(), wanted, claims, sameValue)
+	result := doc.Overlay(t.properties(), wanted, claims, spelling)
 	// Either of a NIC's network and subnetwork may be inferred, so giving up one changes nothing.
 	result.Differences = slices.DeleteFunc(result.Differences, func(d doc.Difference) bool {
 		var nic int
@@ -81,9 +81,9 @@ func (t *template) overlay(group string, wanted *doc.Node) doc.Result {
 	return result
 }
 
-func sameValue(path, live, wanted string) bool {
+var spelling = doc.Rules{OmitsZeros: true, Same: func(path, live, wanted string) bool {
 	return !strings.HasPrefix(path, "metadata.") && google.SameLink(live, wanted)
-}
+}}
 
 func (p *Provider) rememberTemplates(templates []*compute.InstanceTemplate) {
 	slices.SortFunc(templates, func(a, b *compute.InstanceTemplate) int { return strings.Compare(a.Name, b.Name) })
@@ -162,7 +162,7 @@ func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit) (templatePl
 		return plan, fmt.Errorf("%s: image is needed to make machines", g.Source)
 	}
 	for _, t := range p.byGroup[g.Name] {
-		if t.takesDefaults(g) == defaults && len(t.overlay(g.Name, wanted).Differences) == 0 && len(doc.Overlay(t.properties(), result.Merged, nil, sameValue).Differences) == 0 {
+		if t.takesDefaults(g) == defaults && len(t.overlay(g.Name, wanted).Differences) == 0 && len(doc.Overlay(t.properties(), result.Merged, nil, spelling).Differences) == 0 {
 			plan.template = t
 			return plan, nil
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"google.golang.org/api/compute/v1"
 
@@ -99,7 +98,7 @@ func (p *Provider) templatesOf(mig *compute.InstanceGroupManager) []cloud.Resour
 }
 
 func managerOf(r *record) string {
-	if name := r.mig.Name; (strings.HasPrefix(name, "gke-") || strings.HasPrefix(name, "gk3-")) && strings.HasSuffix(name, "-grp") {
+	if google.NamedByGKE(r.mig.Name) {
 		return "GKE"
 	}
 	if r.template == nil {

@@ -2,7 +2,10 @@ package gke
 
 import (
 	"maps"
-	"slices"
+	"regexp"
+	"strings"
+
+	"google.golang.org/api/container/v1"
 
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
@@ -16,8 +19,21 @@ import (
 // claimedAtCreation are the fields of config to which GKE may add by itself.
 var claimedAtCreation = []string{"resourceLabels", "metadata", "accelerators", "reservationAffinity"}
 
-// taintsOfGKE are the keys of the taints that GKE puts on some kinds of node.
-var taintsOfGKE = []string{"nvidia.com/gpu", "google.com/tpu", "kubernetes.io/arch", "node.kubernetes.io/os", "cloud.google.com/gke-queued"}
+// addedByGKE reports whether a taint is one that GKE puts on such nodes by itself.
+func addedByGKE(key string, pool *container.NodePool) bool {
+	config := google.Value(pool.Config)
+	switch key {
+	case "nvidia.com/gpu":
+		return len(config.Accelerators) > 0 || withGPUs.MatchString(config.MachineType)
+	case "kubernetes.io/arch":
+		return onArm.MatchString(config.MachineType)
+	case "node.kubernetes.io/os":
+		return strings.HasPrefix(config.ImageType, "WINDOWS")
+	}
+	return key == "google.com/tpu" || key == "cloud.google.com/gke-queued"
+}
+
+var withGPUs, onArm = regexp.MustCompile(`^[ag]\d`), regexp.MustCompile(`^([a-z]\da|a4x)-`)
 
 // initialClaims returns the claims of a new pool. They include raw's nulls, so
 // that a default which GKE puts in such a place is not a change.
@@ -27,7 +43,7 @@ func initialClaims(wanted, raw *doc.Node) doc.Claims {
 		claimed.Set(wanted.Get("config", name).Clone(), "config", name)
 	}
 	claimed.Get("config", "metadata").Remove(legacyEndpointsKey)
-	return doc.Overlay(nil, doc.Patch(claimed, nullsOf(raw)), nil, nil).Claims
+	return doc.Overlay(nil, doc.Patch(claimed, nullsOf(raw)), nil, doc.Rules{}).Claims
 }
 
 // nullsOf returns a patch with only its nulls, or nil if it has none.
@@ -58,7 +74,7 @@ func claimsOn(r *record) doc.Claims {
 		claims.Add("config.tags." + tag)
 	}
 	for _, taint := range config.Taints {
-		if !slices.Contains(taintsOfGKE, taint.Key) {
+		if !addedByGKE(taint.Key, r.pool) {
 			claims.Add("config.taints." + taintID(taint.Key, taint.Effect))
 		}
 	}

@@ -35,7 +35,7 @@ func compare(u *layout.Unit, r *record) comparison {
 	if !u.Adopted {
 		claims = claimsOn(r)
 	}
-	overlaid := doc.Overlay(c.live, c.wanted, claims, same)
+	overlaid := doc.Overlay(c.live, c.wanted, claims, doc.Rules{Same: same, OmitsZeros: true})
 	c.merged, c.differences = overlaid.Merged, overlaid.Differences
 	return c
 }

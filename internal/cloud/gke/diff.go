@@ -31,9 +31,21 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error
 	edits := slices.Concat(compare(want, r).edits(have.Resource), sizing)
 	slices.SortStableFunc(edits, func(a, b cloud.Edit) int { return int(a.Effect - b.Effect) })
 	return cloud.Delta{
-		Unit: have.Resource, Edits: edits, Sizing: cloud.ByResize, ZoneTargets: targets,
+		Unit: have.Resource, Edits: edits, Sizing: cloud.ByResize, ZoneTargets: targets, Surge: surge(have),
 		Outdated: have.Outdated, Drains: true, Warnings: warnings(have, edits),
 	}, nil
+}
+
+// surge returns how many extra nodes an upgrade that is under way may have made.
+func surge(have *cloud.Unit) int {
+	switch settings := google.Value(recordOf(have).pool.UpgradeSettings); {
+	case !have.Busy:
+		return 0
+	case settings.Strategy != "" && settings.Strategy != strategySurge:
+		return have.Target / 2
+	default:
+		return int(settings.MaxSurge) * len(have.Zones)
+	}
 }
 
 func diffCreate(want *layout.Unit) cloud.Delta {
@@ -62,25 +74,34 @@ func sandboxOf(pool *doc.Node) string { return pool.Get("config", "sandboxConfig
 func diffDelete(have *cloud.Unit) cloud.Delta {
 	delta := cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}, Drains: true}
 	if have.Running > 0 && !have.Deleting && !google.Value(recordOf(have).pool.NodeDrainConfig).RespectPdbDuringNodePoolDeletion {
-		delta.Warnings = []string{"GKE ignores PodDisruptionBudgets when it deletes a pool; to have them honoured, first apply gke.respectPDBs: true"}
+		delta.Warnings = []string{"GKE ignores PodDisruptionBudgets when it deletes a pool; to have them honoured, first apply gke.respectPDBs: true, which may roll the nodes"}
 	}
 	return delta
+}
+
+// widened returns the zones that a pool has while it moves: the new ones, and
+// the old ones that have nodes. One without would only fail the operation again.
+func widened(zones []string, have *cloud.Unit) []string {
+	occupied := slices.DeleteFunc(slices.Clone(have.Zones), func(zone string) bool { return have.ByZone[zone].Machines == 0 })
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(occupied, zones))))
 }
 
 // zoneEdits adds zones before it drops any, so that nodes go only once the
 // new ones run. It also returns each zone's size after that.
 func zoneEdits(zones []string, have *cloud.Unit) (edits []cloud.Edit, targets map[string]int) {
-	both := slices.Compact(slices.Sorted(slices.Values(slices.Concat(have.Zones, zones))))
 	add := func(part string, from, to []string) {
 		var changes cloud.Changes
 		if changes.Add("zones", strings.Join(from, ", "), strings.Join(to, ", ")) {
-			edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: have.Resource, Part: part, Changes: changes, SetsBounds: part == partDropZones})
+			edits = append(edits, cloud.Edit{
+				Action: cloud.Update, Resource: have.Resource, Part: part, Changes: changes,
+				AddsZones: part == partAddZones, DropsZones: part == partDropZones,
+			})
 		}
 	}
-	add(partAddZones, have.Zones, both)
-	add(partDropZones, both, zones)
+	add(partAddZones, have.Zones, widened(zones, have))
+	add(partDropZones, widened(zones, have), zones)
 
-	// GKE sizes a new zone like the others. The executor reads what it chose before any resize.
+	// That GKE sizes a new zone like the others is a guess, which the executor checks before any node goes.
 	old := max(len(have.Zones), 1)
 	targets = map[string]int{}
 	for _, zone := range zones {

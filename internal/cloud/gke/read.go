@@ -150,6 +150,7 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace)
 		u.Running += running
 		u.ByZone[at.Zone] = cloud.ZoneCount{Machines: count.Machines + target, Running: count.Running + running}
 	}
+	u.Rolling = u.Outdated > 0 && u.Failed > 0
 	// GKE's own verdict can outlast its cause by days, so it counts only while machines are missing.
 	if u.Problem == nil && (u.Running < u.Target || len(r.targets) == 0) {
 		u.Problem = verdictOn(r)

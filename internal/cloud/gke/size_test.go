@@ -27,7 +27,7 @@ func TestSizesAndZones(t *testing.T) {
 		{"fixed to none", "size: 4", 4, "size: 0", "setSize", plan.Figures{Now: 4, Lost: 4}},
 		{"a zone more", perZone, 6, perZone + ", zones: [us-west1-a, us-west1-b, us-west1-c]", "update", plan.Figures{Now: 6, After: 9}},
 		{"a zone less", perZone, 5, perZone + ", zones: [us-west1-a]", "update", plan.Figures{Now: 5, After: 3, Lost: 2}},
-		{"a zone less, at a fixed total", "size: 4", 4, "size: 4, zones: [us-west1-a]", "update setSize", plan.Figures{Now: 4, After: 4, Lost: 2}},
+		{"a zone less, at a fixed total", "size: 4", 4, "size: 4, zones: [us-west1-a]", "setSize update", plan.Figures{Now: 4, After: 4, Lost: 2}},
 		{"another zone", "size: 4", 4, "size: 4, zones: [us-west1-a, us-west1-c]", "update update", plan.Figures{Now: 4, After: 4, Lost: 2}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

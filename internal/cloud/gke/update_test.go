@@ -118,11 +118,11 @@ func TestTagsOfOthersSurviveAndOursGo(t *testing.T) {
 }
 
 func TestTaintsOfOthersAreShownAsRemovedButGKEsStay(t *testing.T) {
-	w := newWorld(t)
-	w.apply(elastic)
+	w, withGPU := newWorld(t), elastic+"machineTypes: [g2-standard-4]"
+	w.apply(withGPU)
 	w.byHand(http.MethodPut, "/nodePools/web", `{"taints": {"taints": [
 		{"key": "nvidia.com/gpu", "value": "present", "effect": "NO_SCHEDULE"}, {"key": "by-hand", "effect": "NO_SCHEDULE"}]}}`)
-	wantEqual(t, "changes", changes(w.apply(elastic)), "taints: by-hand=:NoSchedule →")
+	wantEqual(t, "changes", changes(w.apply(withGPU)), "taints: by-hand=:NoSchedule →")
 	wantText(t, w.poolJSON("web"), `"taints":[{"key":"nvidia.com/gpu","value":"present","effect":"NO_SCHEDULE"}]`)
 }
 

@@ -178,6 +178,12 @@ var outputOnly = []string{
 	"config.effectiveCgroupMode", "management.upgradeOptions", "networkConfig.networkTierConfig", "networkConfig.podIpv4RangeUtilization",
 }
 
+// filledIn are the fields that an update can change and every pool has.
+var filledIn = []string{
+	"upgradeSettings", "management", "config.kubeletConfig",
+	"config.kubeletConfig.maxParallelImagePulls", "config.kubeletConfig.insecureKubeletReadonlyPortEnabled",
+}
+
 func (s settings) checkRaw() {
 	g, r, patch, at := s.group, s.report, s.raw, s.group.Source.At("gke", "raw")
 	for _, name := range patch.Names() {
@@ -193,6 +199,11 @@ func (s settings) checkRaw() {
 	for _, path := range [][]string{{"config"}, {"config", "resourceLabels"}} {
 		if n := patch.Get(path...); n != nil && n.Kind == doc.Null {
 			r.Errorf(at.At(path...), "raw cannot remove %s, which holds drover's mark", strings.Join(path, "."))
+		}
+	}
+	for _, name := range filledIn {
+		if path := strings.Split(name, "."); patch.Get(path...) != nil && patch.Get(path...).Kind == doc.Null {
+			r.Errorf(at.At(path...), "raw cannot remove %s, since GKE would fill it in again; give null to the fields that you set", name)
 		}
 	}
 	if strategy := patch.Get("upgradeSettings", "strategy").String(); strategy != "" && strategy != strategySurge {

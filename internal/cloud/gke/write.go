@@ -33,7 +33,7 @@ func (p *Provider) request(job cloud.Job) (mutation, error) {
 	case cloud.Delete:
 		return func(ctx context.Context) google.Call[*container.Operation] { return pools.Delete(name).Context(ctx) }, nil
 	case cloud.Resize:
-		count, err := perZone(job.Size, job.Have.Zones)
+		count, err := perZone(job.Size, job.Want.Zones)
 		body := &container.SetNodePoolSizeRequest{NodeCount: count, ForceSendFields: []string{"NodeCount"}}
 		return func(ctx context.Context) google.Call[*container.Operation] {
 			return pools.SetSize(name, body).Context(ctx)
@@ -63,7 +63,7 @@ func updateRequest(job cloud.Job) (*container.UpdateNodePoolRequest, error) {
 	live, body := recordOf(job.Have), doc.Obj(nil)
 	switch job.Edit.Part {
 	case partAddZones:
-		body.Set(doc.Set(slices.Concat(job.Have.Zones, job.Want.Zones)), "locations")
+		body.Set(doc.Set(widened(job.Want.Zones, job.Have)), "locations")
 	case partDropZones:
 		if err := checkZonesCanGo(job.Have, job.Want.Zones); err != nil {
 			return nil, err

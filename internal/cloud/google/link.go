@@ -84,3 +84,8 @@ func Scopes(names []string) []string {
 	}
 	return scopes
 }
+
+// NamedByGKE reports whether a MIG's name is of the form that GKE gives its pools' groups.
+func NamedByGKE(name string) bool {
+	return (strings.HasPrefix(name, "gke-") || strings.HasPrefix(name, "gk3-")) && strings.HasSuffix(name, "-grp")
+}

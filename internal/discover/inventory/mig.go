@@ -27,7 +27,7 @@ func listMIGs(ctx context.Context, place discover.Place, options cloud.Options) 
 		if liesIn(place, mig, link) {
 			groups = append(groups, discover.Group{
 				Name: mig.Name, Size: int(mig.TargetSize),
-				Project: place.Project, Location: path.Base(link.Scope), Regional: link.Zone() == "",
+				Project: place.Project, Location: path.Base(link.Scope), Regional: link.Zone() == "", RunByGKE: google.NamedByGKE(mig.Name),
 			})
 		}
 	}

@@ -1,0 +1,59 @@
+package asg
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// followRoll finds out whether Auto Scaling still has machines to replace for a
+// new spot share or new zones. No field says so, and a group can drift from its
+// share for other reasons, so only two kinds of unit are held to it: one that
+// this run has changed, and a control-plane member, for which the next must wait.
+func (p *Provider) followRoll(ctx context.Context, u *cloud.Unit) error {
+	r := recordOf(u)
+	if _, changed := p.rolled.Load(u.Name); !changed && !p.controlPlanes[p.owner.GroupOf(u)] {
+		return nil
+	}
+	machines := r.group.Machines()
+	misplaced := 0
+	if !slices.Contains(suspendedIn(r.group), string(fleet.AZRebalance)) {
+		for _, i := range machines {
+			if !slices.Contains(u.Zones, aws.ToString(i.AvailabilityZone)) {
+				misplaced++
+			}
+		}
+	}
+	// Weights can make an exact share impossible.
+	if launch := launchOf(r); launch.mixed && !weighted(r.group) {
+		spot, err := p.api.SpotMachines(ctx, u.Name)
+		if err != nil {
+			return err
+		}
+		onDemand := 0
+		for _, i := range machines {
+			if !slices.Contains(spot, aws.ToString(i.InstanceId)) {
+				onDemand++
+			}
+		}
+		want := launch.split.onDemand(u.Target)
+		misplaced = max(misplaced, onDemand-want, len(machines)-onDemand-(u.Target-want))
+	}
+	u.Rolling, u.Outdated = misplaced > u.Protected, max(u.Outdated, misplaced)
+	return nil
+}
+
+// onDemand returns how many of so many machines are on demand. Fractions round up.
+func (s split) onDemand(machines int) int {
+	return min(s.base, machines) + (max(machines-s.base, 0)*s.percent+99)/100
+}
+
+func weighted(g *amazon.Group) bool {
+	return slices.ContainsFunc(g.Overrides(), func(o types.LaunchTemplateOverrides) bool { return o.WeightedCapacity != nil })
+}
