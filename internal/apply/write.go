@@ -105,63 +105,6 @@ func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
 	return false, r.send(ctx, fresh, r.Pending[0])
 }
 
-// guard stops a run whose steps are no longer the ones that were approved.
-func (r *unitRun) guard(fresh *plan.Unit) error {
-	if r.grewFrom != nil {
-		r.started, r.grewFrom = r.started+max(fresh.Now-*r.grewFrom, 0), nil
-		if fresh.Lost > 0 && fresh.After < r.Unit.After {
-			return fmt.Errorf("its new zones have fewer machines than planned, so it would end with %d, not %d; plan again", fresh.After, r.Unit.After)
-		}
-	}
-	if extra := fresh.Lost - r.started - r.approvedLoss; extra > 0 {
-		if !r.Slack.take(extra) {
-			return &LossError{Now: fresh.Lost - r.started, Approved: r.approvedLoss}
-		}
-		r.approvedLoss += extra
-	}
-	if fresh.Replaced > 0 && r.Unit.Replaced == 0 {
-		return errors.New("it has changed since the plan, and its machines would now be replaced; run the command again")
-	}
-	// A racing run of the same file leaves no template step; one of another file does.
-	retemplates := slices.ContainsFunc(r.Pending, func(s plan.Step) bool { return s.Effect != cloud.InPlace })
-	ownChange := slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.Resource == r.Unit.Resource })
-	if retemplates && !ownChange && r.Last != nil && (r.Unit.Have == nil || r.Last.Revision != r.Unit.Have.Revision) {
-		return errTemplateChanged
-	}
-	if unseen := r.unapproved(); unseen != "" {
-		return fmt.Errorf("someone else has changed it since the plan, which did not show %s; plan again", unseen)
-	}
-	return nil
-}
-
-// unapproved names a change that the first fresh read calls for and the plan
-// did not show. Sizes are left to the loss rule.
-func (r *unitRun) unapproved() string {
-	if len(r.Written) > 0 || r.Unit.Have == nil || r.Unit.Have.Deleting {
-		return ""
-	}
-	keys, fields := map[plan.Key]bool{}, map[string]bool{}
-	for _, step := range r.Unit.Steps {
-		keys[step.Key()] = true
-		for _, c := range step.Changes {
-			fields[c.Field] = true
-		}
-	}
-	for _, step := range r.Pending {
-		if step.Action == cloud.Delete && !keys[step.Key()] {
-			return "the deletion of " + step.Resource.String()
-		}
-		for _, c := range step.Changes {
-			if step.Action == cloud.Update && !fields[c.Field] {
-				return fmt.Sprintf("a change to %s of %s", c.Field, step.Resource)
-			}
-		}
-	}
-	return ""
-}
-
-var errTemplateChanged = errors.New("someone else changed its template during this run; plan again, and let one apply run at a time")
-
 func (r *unitRun) send(ctx context.Context, fresh *plan.Unit, step plan.Step) error {
 	if r.tried == nil || r.tried.step.Key() != step.Key() {
 		r.emit(Event{Kind: Writing, Unit: r.Unit, Step: step})

@@ -132,3 +132,16 @@ func (p *Problem) Brief() string {
 	}
 	return what
 }
+
+// NativeOf returns an adapter's record of a unit, or an empty one for a nil unit.
+func NativeOf[T any, P interface {
+	*T
+	Native
+}](u *Unit) P {
+	if u != nil {
+		if record, ok := u.Native.(P); ok {
+			return record
+		}
+	}
+	return new(T)
+}

@@ -90,11 +90,14 @@ func (list Diagnostics) JSON(fleets []*fleet.Fleet, err error) ValidationJSON {
 // ErrorText returns an error for a terminal, a line for each of its parts.
 func ErrorText(err error) string {
 	var out page
+	advice := false
 	for line := range strings.Lines(err.Error()) {
-		// An indented line goes on from the one before it.
-		if text := Plain(strings.TrimSpace(line)); strings.HasPrefix(line, "\t") {
-			out.line("    %s", text)
-		} else if text != "" {
+		// What follows a blank line is advice, as in cobra's "Did you mean this?".
+		if text := Plain(strings.TrimSpace(line)); text == "" {
+			advice = true
+		} else if advice {
+			out.line("  %s", text)
+		} else {
 			out.line("%s %s", red("Error:"), text)
 		}
 	}

@@ -94,7 +94,7 @@ func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 		Steps: []stepJSON{}, Groups: []groupJSON{}, Warnings: append(plans.warnings(), notes...),
 	}
 	for _, p := range plans {
-		for _, step := range p.Steps() {
+		for _, step := range allSteps(p) {
 			s := stepJSON{
 				Action: actionOf(step), Fleet: p.Fleet.Name, Group: step.Group, Unit: step.Unit,
 				Resource: step.Resource.String(), Why: step.Why, Changes: []changeJSON{},

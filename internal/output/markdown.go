@@ -24,7 +24,7 @@ func (plans Plans) Markdown(notes []string) string {
 		if hidden > 0 {
 			out.line("%s with no changes.\n", Count(hidden, "group"))
 		}
-		out.stepTable(p.Steps())
+		out.stepTable(allSteps(p))
 	}
 	for _, warning := range append(plans.warnings(), notes...) {
 		out.line("> **Warning:** %s\n", escape(warning))

@@ -25,6 +25,17 @@ func TestBars(t *testing.T) {
 	}
 }
 
+func TestAResourceThatTakesSeveralCallsIsOneStep(t *testing.T) {
+	step := func(action cloud.Action, part, why string) plan.Step {
+		return plan.Step{Why: why, Edit: cloud.Edit{Action: action, Part: part, Changes: []cloud.Change{{Field: part}}}}
+	}
+	unit := &plan.Unit{Steps: []plan.Step{step(cloud.Update, "min", plan.WhyDiffers), step(cloud.Resize, "size", "too few"), step(cloud.Update, "zones", plan.WhyDiffers)}}
+	got := stepsOf(&plan.Group{Units: []*plan.Unit{unit}})
+	if len(got) != 1 || got[0].Action != cloud.Resize || got[0].Why != "too few" || len(got[0].Changes) != 3 {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestUsersTextStaysText(t *testing.T) {
 	const hostile = "a|b`c`<img src=x>[d](e)\n\x1b[2J"
 	step := plan.Step{Group: "g", Why: "why", Edit: cloud.Edit{Action: cloud.Update, Changes: []cloud.Change{{Field: hostile, From: "x", To: hostile}}}}

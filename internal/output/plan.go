@@ -31,7 +31,7 @@ func (plans Plans) Figures() plan.Figures {
 func (plans Plans) Steps() int {
 	steps := 0
 	for _, p := range plans {
-		steps += len(p.Steps())
+		steps += len(allSteps(p))
 	}
 	return steps
 }
@@ -102,7 +102,7 @@ func (p *page) fleetHeading(f *fleet.Fleet) {
 }
 
 func (p *page) plannedGroup(g *plan.Group) {
-	steps, f := g.Steps(), g.Figures()
+	steps, f := stepsOf(g), g.Figures()
 	mark := " "
 	switch {
 	case len(steps) == 0:
@@ -175,14 +175,6 @@ func describeChange(step plan.Step, c cloud.Change) string {
 		return c.To
 	}
 	return cmp.Or(c.From, "unset") + " → " + cmp.Or(c.To, "unset")
-}
-
-// actionOf calls an update a roll if the platform replaces machines for it.
-func actionOf(step plan.Step) string {
-	if step.Action == cloud.Update && step.Effect == cloud.Rolls {
-		return "roll"
-	}
-	return string(step.Action)
 }
 
 func symbol(action cloud.Action) string {

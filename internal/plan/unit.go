@@ -9,8 +9,11 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// WhyNew is the reason of every step of a unit that is to be created.
-const WhyNew = "the unit does not exist yet"
+// The reasons that say no more than a step's changes do.
+const (
+	WhyNew     = "the unit does not exist yet"
+	WhyDiffers = "the file differs"
+)
 
 // Replan plans a unit again from a fresh read, which is nil if the unit is gone.
 func (p *Planner) Replan(u *Unit, have *cloud.Unit) (*Unit, error) {
@@ -115,7 +118,7 @@ func (p *Planner) why(u *Unit, have *cloud.Unit, edit cloud.Edit) string {
 	case edit.Action == cloud.Delete:
 		return "the file no longer asks for it"
 	}
-	return "the file differs"
+	return WhyDiffers
 }
 
 func (p *Planner) checkDraining(u *Unit, delta cloud.Delta) error {

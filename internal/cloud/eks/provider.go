@@ -51,12 +51,7 @@ type record struct {
 
 func (*record) Platform() fleet.Platform { return fleet.EKS }
 
-func recordOf(u *cloud.Unit) *record {
-	if u == nil {
-		return &record{}
-	}
-	return u.Native.(*record)
-}
+func recordOf(u *cloud.Unit) *record { return cloud.NativeOf[record](u) }
 
 // Open returns the provider of a validated fleet. It makes no request.
 func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {

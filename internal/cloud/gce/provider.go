@@ -62,14 +62,7 @@ type record struct {
 
 func (*record) Platform() fleet.Platform { return fleet.GCE }
 
-func recordOf(u *cloud.Unit) *record {
-	if u != nil {
-		if r, ok := u.Native.(*record); ok {
-			return r
-		}
-	}
-	return &record{}
-}
+func recordOf(u *cloud.Unit) *record { return cloud.NativeOf[record](u) }
 
 // Open returns the provider of a validated fleet. It makes no request.
 func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {

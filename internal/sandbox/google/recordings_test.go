@@ -98,7 +98,7 @@ func TestComputeRepliesHaveTheRecordedShapes(t *testing.T) {
 	c.get(regional).covers(recording(t, "04-regional-mig-list.json"))
 }
 
-func TestRecordedGKESessionsReplay(t *testing.T) {
+func TestRecordedGKEExchangesReplay(t *testing.T) {
 	// Fields of the beta API, and ones that drover has no use for.
 	exceptions := []string{"minReadySec", "isStateful", "serviceAccount", "satisfiesPz", "nodeImageConfig", "kubeletCertInfo", "progress.metrics"}
 	placeholders := strings.NewReplacer("${projectId}", "p", "${uniqueId}", "x", "${subnetworkID}", "s", "https://container.googleapis.com/v1beta1", "/v1")

@@ -1,0 +1,53 @@
+package output
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// weights rank the actions by how much a reader needs to know of them.
+var weights = []string{string(cloud.Update), string(cloud.Resize), "roll", string(cloud.Create), string(cloud.Delete)}
+
+// stepsOf returns one step for each resource of a group that changes. Where a
+// cloud needs several calls for one resource, the weightiest names the step.
+func stepsOf(g *plan.Group) []plan.Step {
+	var steps []plan.Step
+	for _, step := range g.Steps() {
+		i := slices.IndexFunc(steps, func(s plan.Step) bool { return s.Resource == step.Resource })
+		if i < 0 {
+			steps = append(steps, step)
+			continue
+		}
+		merged := &steps[i]
+		merged.Changes = slices.Concat(merged.Changes, step.Changes)
+		if slices.Index(weights, actionOf(step)) > slices.Index(weights, actionOf(*merged)) {
+			merged.Action, merged.Effect = step.Action, step.Effect
+		}
+		if merged.Why == plan.WhyDiffers {
+			merged.Why = step.Why
+		} else if step.Why != plan.WhyDiffers && !strings.Contains(merged.Why, step.Why) {
+			merged.Why += "; " + step.Why
+		}
+	}
+	return steps
+}
+
+// allSteps returns one step for each resource of a fleet that changes.
+func allSteps(p *plan.Plan) []plan.Step {
+	var steps []plan.Step
+	for _, g := range p.Groups {
+		steps = append(steps, stepsOf(g)...)
+	}
+	return append(steps, p.Sweep...)
+}
+
+// actionOf calls an update a roll if the platform replaces machines for it.
+func actionOf(step plan.Step) string {
+	if step.Action == cloud.Update && step.Effect == cloud.Rolls {
+		return "roll"
+	}
+	return string(step.Action)
+}
