@@ -98,18 +98,26 @@ func keepsGrowthThroughRolls(fresh func() *world, s subject) {
 	w.apply(s.fleet(group("web", 1, 4)))
 	grown := w.grow("web", 3)
 	w.write(s.fleet(group("web", 1, 4, s.rolls...)))
-	if p := w.plan(); p.Groups[0].MachinesReplaced != 6 || p.MachinesLost != 0 {
+	if p := w.plan("--no-drain"); p.Groups[0].MachinesReplaced != 6 || p.MachinesLost != 0 {
 		w.t.Fatalf("plan: %+v", p)
 	}
 	w.tap.take()
 	w.run(0, "apply", "--yes", "--no-roll")
-	w.wantNoWrites()
-	w.run(0, "apply", "--yes")
+	w.wantMachines("web", 6, grown)
+	w.run(0, "apply", "--yes", "--no-drain")
 	w.wantNoSizeWritten()
 	if now := w.machines("web"); len(now) != 6 || slices.Contains(now, grown[0]) {
 		w.t.Fatalf("want 6 new machines for %v, got %v", grown, now)
 	}
 	w.wantEmptyPlan()
+
+	// Machines that the same apply adds start with the new settings.
+	for lowest, want := range []string{"0 kept, 6 added, 0 replaced", "0 kept, 4 added, 2 replaced"} {
+		w = fresh()
+		w.apply(s.fleet(group("web", lowest, 4)))
+		wantText(w.t, w.apply(s.fleet(group("web", 3, 4, s.rolls...)), "--no-drain").stdout.String(), "Done. Machines: "+want)
+		w.wantEmptyPlan()
+	}
 }
 
 func raisesToTheMinimum(fresh func() *world, s subject) {

@@ -59,12 +59,14 @@ defaults: {zones: [us-west1-b, us-west1-c], machineTypes: [e2-medium]}
 kubernetes: {cluster: main}
 defaults: {zones: [us-east-1a, us-east-1b], machineTypes: [m5.large], image: ami-0123456789abcdef0, userData: "{{drover.labels}} {{drover.taints}}"}
 `,
-		updates: []string{"tags: {team: a}", "disk: {sizeGB: 30}", "labels: {pool: a}", "machineTypes: [m5.large, m5a.large]"}},
+		updates: []string{"tags: {team: a}", "disk: {sizeGB: 30}", "labels: {pool: a}", "machineTypes: [m5.large, m5a.large]"},
+		rolls:   []string{"spot: true"}},
 	{name: "eks", zones: awsZones, extra: "layout: per-zone", reason: "capacity",
 		header: `eks: {region: us-east-1, cluster: main, nodeRole: "arn:aws:iam::123456789012:role/nodes", subnets: {private: {us-east-1a: subnet-0000000a, us-east-1b: subnet-0000000b}}}
 defaults: {zones: [us-east-1a, us-east-1b], machineTypes: [m5.large]}
 `,
-		updates: []string{"labels: {pool: a}", "taints: ['a=b:NoSchedule']", "rollout: {maxUnavailable: 2}"}},
+		updates: []string{"labels: {pool: a}", "taints: ['a=b:NoSchedule']", "rollout: {maxUnavailable: 2}"},
+		rolls:   []string{"disk: {sizeGB: 50}"}},
 }
 
 func subjectNamed(name string) subject {

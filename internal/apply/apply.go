@@ -112,7 +112,9 @@ func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *O
 				e.runUnit(ctx, o)
 			}
 		})
-		earlier = append(earlier, batch...)
+		if earlier = append(earlier, batch...); blocker == nil && batch[0].Err != nil {
+			blocker = batch[0]
+		}
 	}
 }
 
@@ -149,6 +151,7 @@ func (e *Executor) runUnit(ctx context.Context, o *Outcome) {
 	if err != nil {
 		run.lookBack(ctx)
 	} else if err = run.wait(ctx); err == nil {
+		run.settleLoss()
 		err = run.checkEnd()
 	}
 	e.finish(ctx, o, err)

@@ -156,6 +156,15 @@ func TestTokenOutlivesALostReplyButNotAConflict(t *testing.T) {
 	}
 }
 
+func TestFailedDeleteHoldsTheNextControlPlaneMember(t *testing.T) {
+	memory := &memoryCloud{units: map[string]cloud.Unit{}}
+	memory.apply(t, "{name: cp, role: control-plane, size: 4}")
+	memory.failures = []cloud.Kind{cloud.Denied}
+	if log, states := memory.apply(t, "{name: cp, role: control-plane, size: 2}"); states != "done done failed held" || len(log) > 0 {
+		t.Errorf("%s after %v", states, log)
+	}
+}
+
 func TestLastingRefusalIsNotRepeatedAndSparesOtherGroups(t *testing.T) {
 	memory := &memoryCloud{units: map[string]cloud.Unit{}, failures: []cloud.Kind{cloud.Denied}}
 	if _, states := memory.apply(t, "{name: g, size: 1}, {name: late, size: 1}"); states != "failed done" || len(memory.tokens) != 2 {

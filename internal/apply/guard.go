@@ -23,7 +23,7 @@ func (r *unitRun) guard(fresh *plan.Unit) error {
 		}
 		r.approvedLoss += extra
 	}
-	if fresh.Replaced > 0 && r.Unit.Replaced == 0 {
+	if fresh.Replaced > r.started && r.Unit.Replaced == 0 {
 		return errors.New("it has changed since the plan, and its machines would now be replaced; run the command again")
 	}
 	// A racing run of the same file leaves no template step; one of another file does.

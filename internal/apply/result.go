@@ -86,9 +86,9 @@ type Event struct {
 	Unit *plan.Unit
 	// Step is set for Writing.
 	Step plan.Step
-	// Running, Goal and Problem are set for Waiting.
-	Running, Goal int
-	Problem       *cloud.Problem
+	// Running, Goal, ToReplace and Problem are set for Waiting.
+	Running, Goal, ToReplace int
+	Problem                  *cloud.Problem
 	// Outcome is set for Finished.
 	Outcome *Outcome
 }

@@ -34,7 +34,11 @@ func (r *unitRun) wait(ctx context.Context) error {
 			if r.Last.Running >= goal && r.shrunk() && !r.Last.Busy && !r.Last.Rolling {
 				return nil
 			}
-			r.emit(Event{Kind: Waiting, Unit: r.Unit, Running: r.Last.Running, Goal: goal, Problem: r.Last.Problem})
+			event := Event{Kind: Waiting, Unit: r.Unit, Running: r.Last.Running, Goal: goal, Problem: r.Last.Problem}
+			if r.Last.Rolling {
+				event.ToReplace = r.Last.Outdated
+			}
+			r.emit(event)
 			progress := r.Last.Running - r.Last.Outdated
 			if stuck = progress <= best && r.Last.Problem != nil && (r.Last.Machines() < goal || r.Last.Rolling); !stuck {
 				hopeful, best = time.Now(), max(best, progress)

@@ -23,6 +23,8 @@ type unitRun struct {
 	// them again costs nothing that the plan had. grewFrom is set until they are counted.
 	started  int
 	grewFrom *int
+	// outset is the figures of the last read before any step was done.
+	outset plan.Figures
 	// target is the size that the steps lead to, by the read they were worked out from.
 	target int
 	// done holds the steps that the cloud has confirmed. A read may lag behind
@@ -90,6 +92,9 @@ func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
 	if r.tried != nil && !slices.ContainsFunc(r.Pending, func(s plan.Step) bool { return s.Key() == r.tried.step.Key() }) {
 		r.confirm() // its reply was lost, or a racing run did the same
 	}
+	if len(r.Written) == 0 {
+		r.outset = fresh.Figures
+	}
 	if len(r.Written) == 0 || len(r.Pending) > 0 {
 		r.target = fresh.Target
 	}
@@ -116,7 +121,7 @@ func (r *unitRun) send(ctx context.Context, fresh *plan.Unit, step plan.Step) er
 		r.tried.lost = min(fresh.Lost, r.approvedLoss)
 	}
 	if step.Effect == cloud.Rolls && step.Resource == r.Unit.Resource {
-		r.tried.replaced = fresh.Replaced
+		r.tried.replaced = max(fresh.Replaced-r.started, 0)
 	}
 	err := r.Provider.Write(ctx, cloud.Job{Edit: step.Edit, Want: r.Unit.Want, Have: r.Last, Size: fresh.Target, Token: r.tried.token})
 	switch kind := cloud.KindOf(err); {
@@ -139,6 +144,14 @@ func (r *unitRun) costs(step plan.Step) bool {
 		return !slices.ContainsFunc(r.Pending, func(s plan.Step) bool { return s.DropsZones })
 	}
 	return step.SetsBounds || step.DropsZones || step.Action == cloud.Delete && step.Resource == r.Unit.Resource
+}
+
+// settleLoss corrects the loss once the unit is done: it may have been spread
+// over several steps, or have turned out smaller.
+func (r *unitRun) settleLoss() {
+	if r.Unit.Want != nil && len(r.Written) > 0 {
+		r.Lost = min(r.outset.Lost, max(r.outset.Now+r.outset.Added()-r.Last.Target, 0))
+	}
 }
 
 // lookBack reads the unit after a write that failed, and may have done part of its work.

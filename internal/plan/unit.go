@@ -65,6 +65,7 @@ func (p *Planner) unit(m Match) (*Unit, error) {
 	}
 
 	if rolls {
+		u.rollBeforeGrowth(have)
 		u.Replaced = u.Now - u.Lost
 	} else {
 		u.Outdated = min(delta.Outdated, u.Now-u.Lost)
@@ -101,6 +102,20 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 		u.warn("--no-roll defers a change that makes the platform replace the machines of %s: %s", u.Name(), describe(deferred))
 	}
 	return rolls, nil
+}
+
+// rollBeforeGrowth moves a roll ahead of the steps that start machines, which
+// would otherwise come up with the old settings only to be replaced.
+func (u *Unit) rollBeforeGrowth(have *cloud.Unit) {
+	// A zone that is being left, or is out of stock, is no place to roll.
+	leaves := have.Failed > 0 || slices.ContainsFunc(u.Steps, func(s Step) bool { return s.DropsZones })
+	at := slices.IndexFunc(u.Steps, func(s Step) bool { return s.SetsBounds && u.Target > have.Target || s.AddsZones })
+	if at < 0 || leaves && have.Even {
+		return
+	}
+	isRoll := func(s Step) bool { return s.Effect == cloud.Rolls }
+	rolls := slices.DeleteFunc(slices.Clone(u.Steps[at:]), func(s Step) bool { return !isRoll(s) })
+	u.Steps = slices.Concat(u.Steps[:at], rolls, slices.DeleteFunc(slices.Clone(u.Steps[at:]), isRoll))
 }
 
 func (p *Planner) why(u *Unit, have *cloud.Unit, edit cloud.Edit) string {

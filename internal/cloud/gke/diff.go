@@ -39,7 +39,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error
 // surge returns how many extra nodes an upgrade that is under way may have made.
 func surge(have *cloud.Unit) int {
 	switch settings := google.Value(recordOf(have).pool.UpgradeSettings); {
-	case !have.Busy:
+	case !have.Busy || have.Outdated == 0:
 		return 0
 	case settings.Strategy != "" && settings.Strategy != strategySurge:
 		return have.Target / 2
@@ -89,17 +89,17 @@ func widened(zones []string, have *cloud.Unit) []string {
 // zoneEdits adds zones before it drops any, so that nodes go only once the
 // new ones run. It also returns each zone's size after that.
 func zoneEdits(zones []string, have *cloud.Unit) (edits []cloud.Edit, targets map[string]int) {
-	add := func(part string, from, to []string) {
+	add := func(drops bool, from, to []string) {
 		var changes cloud.Changes
 		if changes.Add("zones", strings.Join(from, ", "), strings.Join(to, ", ")) {
 			edits = append(edits, cloud.Edit{
-				Action: cloud.Update, Resource: have.Resource, Part: part, Changes: changes,
-				AddsZones: part == partAddZones, DropsZones: part == partDropZones,
+				Action: cloud.Update, Resource: have.Resource, Part: "zones " + changes[0].To, Changes: changes,
+				AddsZones: !drops, DropsZones: drops,
 			})
 		}
 	}
-	add(partAddZones, have.Zones, widened(zones, have))
-	add(partDropZones, widened(zones, have), zones)
+	add(false, have.Zones, widened(zones, have))
+	add(true, widened(zones, have), zones)
 
 	// That GKE sizes a new zone like the others is a guess, which the executor checks before any node goes.
 	old := max(len(have.Zones), 1)

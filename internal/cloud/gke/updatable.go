@@ -9,8 +9,6 @@ import (
 
 // The parts of a pool that need more than the table below.
 const (
-	partAddZones    = "add zones"
-	partDropZones   = "drop zones"
 	partAutoscaling = "autoscaling"
 	partManagement  = "management"
 	partRollout     = "rollout"

@@ -61,10 +61,10 @@ func (p *Provider) request(job cloud.Job) (mutation, error) {
 
 func updateRequest(job cloud.Job) (*container.UpdateNodePoolRequest, error) {
 	live, body := recordOf(job.Have), doc.Obj(nil)
-	switch job.Edit.Part {
-	case partAddZones:
+	switch {
+	case job.Edit.AddsZones:
 		body.Set(doc.Set(widened(job.Want.Zones, job.Have)), "locations")
-	case partDropZones:
+	case job.Edit.DropsZones:
 		if err := checkZonesCanGo(job.Have, job.Want.Zones); err != nil {
 			return nil, err
 		}

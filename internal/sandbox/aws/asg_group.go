@@ -30,7 +30,9 @@ type group struct {
 	Refreshes  []*refresh  `json:",omitempty"`
 	Shortage   shortage    `json:",omitzero"`
 	// Resplit is set while a change of the spot share is being carried out.
-	Resplit  bool      `json:",omitzero"`
+	Resplit bool `json:",omitzero"`
+	// Blocked is why a replacement could not start, as last reported.
+	Blocked  string    `json:",omitzero"`
 	DeleteAt time.Time `json:",omitzero"`
 	// Stepped is when the group last acted, and Due when it next will.
 	Stepped, Due time.Time `json:",omitzero"`

@@ -93,9 +93,13 @@ func (t *turn) rebalance() {
 	// Weights can make an exact split impossible, so weighted groups keep theirs.
 	g.Resplit = g.Resplit && excess != 0 && offers[0].weight == 0
 	slices.SortStableFunc(staying, func(a, b *instance) int { return cmp.Compare(byZone[b.Zone], byZone[a.Zone]) })
+	var blocked *miss
 	for _, i := range staying {
 		wrongMarket := g.Resplit && i.Spot == (excess < 0)
 		o, zone, failed := t.choose(t.replacementIsSpot(i, excess, offers), offers, byZone)
+		if !i.Protected && (wrongMarket || g.strays(i)) {
+			blocked = cmp.Or(blocked, failed)
+		}
 		if i.Protected || failed != nil {
 			continue
 		}
@@ -106,6 +110,11 @@ func (t *turn) rebalance() {
 			return
 		}
 	}
+	// One failed launch tells why; a change of stock books the next turn.
+	if blocked != nil && g.Blocked != blocked.why {
+		t.reportShortage(blocked.zone, blocked.why)
+	}
+	g.Blocked = cmp.Or(blocked, &miss{}).why
 }
 
 // replacementIsSpot tells which market scaleOut would fill if the member left a
