@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
@@ -90,6 +91,14 @@ func TestChangeThatThePlanDidNotShowIsNotMade(t *testing.T) {
 	}, "apply")
 	wantText(t, p.stderr.String(), "which did not show a change to max of autoscaler/shop-web-us-west1-b")
 	w.wantNoWrites()
+}
+
+func TestTemplateOfMachinesThatAreSlowToGoIsSweptInTheSameRun(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, sandbox.Options{BootTime: 400 * time.Millisecond}), subjectNamed("gce")
+	w.apply(s.fleet(group("web", 1, 1)))
+	w.apply(s.fleet(group("web", 0, 0, "tags: {a: b}")), "--allow-loss")
+	w.wantEmptyPlan()
 }
 
 func TestQuotaIsNamed(t *testing.T) {

@@ -60,6 +60,7 @@ func (o *Outcome) Figures() plan.Figures {
 		if o.Last.Rolling {
 			f.Replaced = max(f.Replaced-o.Last.Outdated, 0)
 		}
+		f.Outdated = min(f.Outdated, f.Kept())
 	}
 	return f
 }

@@ -70,10 +70,12 @@ func (r *unitRun) goal() int {
 	return r.target
 }
 
-// shrunk reports whether a size that this run's bounds drag down has got there.
+// shrunk reports whether the machines that this run gave up have gone, so that
+// the sweep finds what only they used.
 func (r *unitRun) shrunk() bool {
-	dragged := r.Lost > 0 && slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.SetsBounds })
-	return !dragged || r.Last.Target <= r.Unit.Want.Size.Max && r.Last.Running <= max(r.Unit.Want.Size.Max, r.Last.Protected)
+	dragged := slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.SetsBounds })
+	settled := r.Last.Running <= max(r.Last.Target, r.Last.Protected) && r.Last.Leaving == 0
+	return r.Lost == 0 || settled && (!dragged || r.Last.Target <= r.Unit.Want.Size.Max)
 }
 
 // checkTemplate notices a template that somebody else put on the unit after
@@ -126,7 +128,7 @@ func (r *unitRun) shortfall(waited time.Duration) error {
 	case r.Last.Running >= r.goal() && r.Last.Busy:
 		return fmt.Errorf("the platform's operation on it has not ended after %s", waited)
 	case r.Last.Running >= r.goal():
-		return fmt.Errorf("%d machines still run after %s, above the max of %d", r.Last.Running, waited, r.Unit.Want.Size.Max)
+		return fmt.Errorf("it has not finished shrinking after %s; %d machines run", waited, r.Last.Running)
 	case r.Last.Problem == nil:
 		return fmt.Errorf("%d of %d machines are healthy in %s after %s, and the cloud gives no reason",
 			r.Last.Running, r.goal(), strings.Join(r.Last.Zones, ", "), waited)

@@ -54,6 +54,8 @@ type Unit struct {
 	Running int
 	// Failed counts the machines that the cloud has tried and failed to start.
 	Failed int
+	// Leaving counts machines on their way out that still hold on to a support.
+	Leaving int
 	// Protected counts the machines that a smaller size does not remove.
 	Protected int
 	// Spare counts machines beyond Target that a deletion would take too.

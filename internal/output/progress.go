@@ -75,6 +75,9 @@ func (p *Progress) Observe(event apply.Event) {
 		if news = fmt.Sprintf("waiting: %d of %d running", event.Running, event.Goal); event.Running > event.Goal {
 			news = fmt.Sprintf("waiting for it to shrink: %d running", event.Running)
 		}
+		if event.Running == event.Goal {
+			news = fmt.Sprintf("waiting for it to settle: %d running", event.Running)
+		}
 		if event.ToReplace > 0 {
 			news = "waiting: " + Count(event.ToReplace, "machine") + " left to replace"
 		}

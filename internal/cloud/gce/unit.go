@@ -130,6 +130,9 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
 		if !slices.Contains(u.MachinesUse, template) {
 			u.MachinesUse = append(u.MachinesUse, template)
 		}
+		if m.CurrentAction == "DELETING" {
+			u.Leaving++
+		}
 		if !google.CountMachine(u, m) {
 			continue
 		}
