@@ -4,7 +4,6 @@ package platform
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -34,18 +33,12 @@ func Load(paths []string, stdin io.Reader) ([]*fleet.Fleet, *fleet.Report) {
 	fleets, report := fleet.Load(paths, stdin)
 	layout.Check(fleets, report)
 	for _, f := range fleets {
-		if a, ok := adapters[f.Platform()]; ok {
-			a.validate(f, report)
-		}
+		adapters[f.Platform()].validate(f, report)
 	}
 	return fleets, report
 }
 
 // Open returns the provider of a fleet that loaded without error.
 func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {
-	a, ok := adapters[f.Platform()]
-	if !ok {
-		return nil, fmt.Errorf("this release cannot run %s fleets", f.Platform())
-	}
-	return a.open(ctx, f, options)
+	return adapters[f.Platform()].open(ctx, f, options)
 }

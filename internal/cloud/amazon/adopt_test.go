@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 )
@@ -71,7 +72,7 @@ func TestAdoptedTemplateMayAskForSpotItself(t *testing.T) {
 	p := w.apply(adopting("spot: true", "machineTypes: [m5.large, m5a.large]"))
 	equal(w, "replaced", p.Figures().Replaced, 0)
 	equal(w, "spot machines", spotCount(w.grow("old", 6)), 6)
-	equal(w, "their price cap", amazon.Price(amazon.Value(w.group("old").MixedInstancesPolicy.InstancesDistribution.SpotMaxPrice)), "0.5")
+	equal(w, "their price cap", amazon.Price(cloud.Value(w.group("old").MixedInstancesPolicy.InstancesDistribution.SpotMaxPrice)), "0.5")
 }
 
 func TestAdoptedPolicyKeepsWhatDroverDoesNotModel(t *testing.T) {

@@ -93,14 +93,6 @@ func Int32(n int) *int32 { return aws.Int32(int32(n)) }
 // Int returns a count from a reply, or 0.
 func Int(n *int32) int { return int(aws.ToInt32(n)) }
 
-// Value returns what p points to, or the zero value.
-func Value[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
-	}
-	return value
-}
-
 // Given returns a pointer to the value, or nil for the zero value.
 func Given[T comparable](value T) *T {
 	var zero T

@@ -103,7 +103,7 @@ func TestGroupSettingsComeAndGo(t *testing.T) {
 	w.settled(web(onAWS, twoZones))
 	describe := func() string {
 		g := w.group(*name)
-		return fmt.Sprintln(*g.HealthCheckType, *g.HealthCheckGracePeriod, amazon.Value(g.CapacityRebalance), g.TerminationPolicies, *g.DefaultCooldown,
+		return fmt.Sprintln(*g.HealthCheckType, *g.HealthCheckGracePeriod, cloud.Value(g.CapacityRebalance), g.TerminationPolicies, *g.DefaultCooldown,
 			amazon.Sorted(g.LoadBalancerNames), len(g.TargetGroupARNs), suspended(g), len(g.Tags))
 	}
 	before := describe()
@@ -252,7 +252,7 @@ func TestStockoutOutlastsALoweredSize(t *testing.T) {
 			w.apply(text)
 			state := func() string {
 				u := w.status(text, unit)
-				return fmt.Sprint(u.Target, u.Running, u.Failed, " ", amazon.Value(u.Problem).Kind, " ", amazon.Value(u.Problem).Zone)
+				return fmt.Sprint(u.Target, u.Running, u.Failed, " ", cloud.Value(u.Problem).Kind, " ", cloud.Value(u.Problem).Zone)
 			}
 			stockout := sim.Stockout{Zone: "us-east-1a"}
 			w.ok(w.control.Stockout(w.Context(), stockout))

@@ -72,7 +72,7 @@ func TestNodeGroupSettingsComeAndGo(t *testing.T) {
 	grown := w.grow("web", 5)
 	describe := func() string {
 		n := w.nodegroup("web")
-		return fmt.Sprintln(n.Labels, len(n.Taints), *n.UpdateConfig.MaxUnavailable, amazon.Value(amazon.Value(n.NodeRepairConfig).Enabled),
+		return fmt.Sprintln(n.Labels, len(n.Taints), *n.UpdateConfig.MaxUnavailable, cloud.Value(cloud.Value(n.NodeRepairConfig).Enabled),
 			n.Tags["team"]+n.Tags["theirs"], w.backing("web").TagValues()["team"], len(autoscalerTags(w.backing("web"))))
 	}
 	before := describe()

@@ -42,7 +42,7 @@ func (g *Group) Name() string { return aws.ToString(g.AutoScalingGroupName) }
 // TagValues returns the group's tags. A nil group has none.
 func (g *Group) TagValues() fleet.Labels {
 	tags := fleet.Labels{}
-	for _, tag := range Value(g).Tags {
+	for _, tag := range cloud.Value(g).Tags {
 		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
 	return tags
@@ -51,21 +51,21 @@ func (g *Group) TagValues() fleet.Labels {
 // Template returns the launch template that the group starts machines from. It
 // is zero for a nil group, and for one with a launch configuration.
 func (g *Group) Template() TemplateRef {
-	if policy := Value(g).MixedInstancesPolicy; policy != nil {
-		return RefOf(Value(policy.LaunchTemplate).LaunchTemplateSpecification)
+	if policy := cloud.Value(g).MixedInstancesPolicy; policy != nil {
+		return RefOf(cloud.Value(policy.LaunchTemplate).LaunchTemplateSpecification)
 	}
-	return RefOf(Value(g).LaunchTemplate)
+	return RefOf(cloud.Value(g).LaunchTemplate)
 }
 
 // RefOf reads Auto Scaling's reference to a launch template.
 func RefOf(spec *types.LaunchTemplateSpecification) TemplateRef {
-	s := Value(spec)
+	s := cloud.Value(spec)
 	return TemplateRef{ID: aws.ToString(s.LaunchTemplateId), Name: aws.ToString(s.LaunchTemplateName), Version: aws.ToString(s.Version)}
 }
 
 // Overrides returns the entries of the group's mixed instances policy.
 func (g *Group) Overrides() []types.LaunchTemplateOverrides {
-	return Value(Value(Value(g).MixedInstancesPolicy).LaunchTemplate).Overrides
+	return cloud.Value(cloud.Value(cloud.Value(g).MixedInstancesPolicy).LaunchTemplate).Overrides
 }
 
 // MachineTypes returns the types of the group's mixed instances policy, in order.

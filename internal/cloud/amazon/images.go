@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 )
 
@@ -139,7 +140,7 @@ func (t *Templates) describeImages(ctx context.Context, ids []string) error {
 		facts := image{exists: true, rootDevice: aws.ToString(ami.RootDeviceName), architecture: strings.TrimSuffix(string(ami.Architecture), "_mac")}
 		for _, device := range ami.BlockDeviceMappings {
 			if aws.ToString(device.DeviceName) == facts.rootDevice {
-				facts.rootGB = Int(Value(device.Ebs).VolumeSize)
+				facts.rootGB = Int(cloud.Value(device.Ebs).VolumeSize)
 			}
 		}
 		t.images.byID[aws.ToString(ami.ImageId)] = facts
@@ -157,10 +158,10 @@ func (t *Templates) imageFacts(name string) image {
 // rootOf returns the device name of a version's boot disk, even if its image has gone.
 func (t *Templates) rootOf(v *Version) string {
 	only := ""
-	if devices := Value(v).data.BlockDeviceMappings; len(devices) == 1 {
+	if devices := cloud.Value(v).data.BlockDeviceMappings; len(devices) == 1 {
 		only = aws.ToString(devices[0].DeviceName)
 	}
-	return cmp.Or(t.imageFacts(v.image()).rootDevice, Value(Value(v).note).root, only)
+	return cmp.Or(t.imageFacts(v.image()).rootDevice, cloud.Value(cloud.Value(v).note).root, only)
 }
 
 // pinnedTo reports whether the version's image stands for the alias. Nothing

@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/sandbox"
@@ -150,5 +149,5 @@ func TestClaimsThatDoNotFitAreAWarning(t *testing.T) {
 	p := w.apply(web(onAWS, "aws: {raw: {TagSpecifications: [{ResourceType: volume, Tags: ["+numbered("{Key: k%d, Value: v}", 45)+"]}]}}"))
 	w.contains(warnings(p), "set it to null")
 	w.apply(web(onAWS, "aws: {raw: {TagSpecifications: null}}"))
-	equal(w, "tags", len(amazon.Value(w.data("shop-web")).TagSpecifications), 0)
+	equal(w, "tags", len(cloud.Value(w.data("shop-web")).TagSpecifications), 0)
 }

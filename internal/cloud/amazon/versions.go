@@ -40,19 +40,19 @@ func ImpliedVersion(rootDevice string, diskGB *int32, keyPair *string) *Version 
 }
 
 // MachineType returns the version's own instance type, or "".
-func (v *Version) MachineType() string { return string(Value(v).data.InstanceType) }
+func (v *Version) MachineType() string { return string(cloud.Value(v).data.InstanceType) }
 
 // Spot reports whether the version itself asks for spot machines.
 func (v *Version) Spot() bool {
-	return Value(Value(v).data.InstanceMarketOptions).MarketType == types.MarketTypeSpot
+	return cloud.Value(cloud.Value(v).data.InstanceMarketOptions).MarketType == types.MarketTypeSpot
 }
 
 // MaxPrice returns the version's own cap on the spot price, or "".
 func (v *Version) MaxPrice() string {
-	return Price(aws.ToString(Value(Value(Value(v).data.InstanceMarketOptions).SpotOptions).MaxPrice))
+	return Price(aws.ToString(cloud.Value(cloud.Value(cloud.Value(v).data.InstanceMarketOptions).SpotOptions).MaxPrice))
 }
 
-func (v *Version) image() string { return aws.ToString(Value(v).data.ImageId) }
+func (v *Version) image() string { return aws.ToString(cloud.Value(v).data.ImageId) }
 
 // note is what drover writes in a version's description, as versions take no tags.
 type note struct {
@@ -226,7 +226,7 @@ func (t *Templates) remember(v types.LaunchTemplateVersion) *Version {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.versions[ref] == nil {
-		t.versions[ref] = &Version{Ref: ref, data: Value(v.LaunchTemplateData), note: parseNote(aws.ToString(v.VersionDescription))}
+		t.versions[ref] = &Version{Ref: ref, data: cloud.Value(v.LaunchTemplateData), note: parseNote(aws.ToString(v.VersionDescription))}
 	}
 	return t.versions[ref]
 }

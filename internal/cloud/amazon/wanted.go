@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
@@ -38,7 +39,7 @@ func wantedData(u *layout.Unit, image string) *doc.Node {
 		volume.Set(doc.Text(cmp.Or(g.Disk.Type, defaultVolumeType)), "VolumeType")
 	}
 	if !u.Adopted || options.PublicIP != nil {
-		data.Set(doc.Text(strconv.FormatBool(Value(options.PublicIP))), nics, primaryNIC, publicIP)
+		data.Set(doc.Text(strconv.FormatBool(cloud.Value(options.PublicIP))), nics, primaryNIC, publicIP)
 	}
 	if !u.Adopted || options.DiskEncrypted != nil || options.DiskKMSKey != "" {
 		volume.Set(doc.Bool(options.DiskEncrypted == nil || *options.DiskEncrypted), "Encrypted")

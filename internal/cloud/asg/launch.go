@@ -42,7 +42,7 @@ func splitOf(base, percent int) split {
 }
 
 func launchOf(r *record) launch {
-	policy := amazon.Value(r.group).MixedInstancesPolicy
+	policy := cloud.Value(r.group).MixedInstancesPolicy
 	if policy == nil {
 		plain := launch{split: allOnDemand}
 		if r.version.MachineType() != "" {
@@ -53,7 +53,7 @@ func launchOf(r *record) launch {
 		}
 		return plain
 	}
-	d := amazon.Value(policy.InstancesDistribution)
+	d := cloud.Value(policy.InstancesDistribution)
 	percent := cmp.Or(d.OnDemandPercentageAboveBaseCapacity, amazon.Int32(allOnDemand.percent))
 	return launch{
 		mixed: true, machineTypes: r.group.MachineTypes(), split: splitOf(amazon.Int(d.OnDemandBaseCapacity), amazon.Int(percent)),
@@ -80,7 +80,7 @@ func wantedLaunch(want *layout.Unit, from launch, ledger *amazon.Ledger) launch 
 		given = new(allOnDemand)
 	}
 	to.split = amazon.Choose(ledger, "spot", given, from.split, allOnDemand)
-	if to.maxPrice = amazon.Value(price); want.Adopted {
+	if to.maxPrice = cloud.Value(price); want.Adopted {
 		to.maxPrice = amazon.Choose(ledger, "spot.maxPrice", price, from.maxPrice, "")
 	}
 	if to.split != allOnDemand {
@@ -144,7 +144,7 @@ func (l launch) request(template amazon.TemplateRef, live *amazon.Group) (*types
 	if !l.mixed {
 		return specOf(template), nil
 	}
-	d := amazon.Value(amazon.Value(amazon.Value(live).MixedInstancesPolicy).InstancesDistribution)
+	d := cloud.Value(cloud.Value(cloud.Value(live).MixedInstancesPolicy).InstancesDistribution)
 	d.OnDemandBaseCapacity, d.OnDemandPercentageAboveBaseCapacity = amazon.Int32(l.split.base), amazon.Int32(l.split.percent)
 	d.SpotAllocationStrategy = amazon.Given(string(l.strategy))
 	if l.strategy != fleet.LowestPrice {

@@ -51,8 +51,8 @@ func planOffline(want *layout.Unit, have *cloud.Unit) *unitPlan {
 	plan.to.settings = wantedSettings(want, plan.from.settings, plan.ledger)
 	plan.to.launch = wantedLaunch(want, plan.from.launch, plan.ledger)
 	plan.tags = plan.ledger.Map("tags", tags, amazon.GroupTags(want))
-	plan.loadBalancers = plan.ledger.Set("loadBalancers", amazon.Value(r.group).LoadBalancerNames, options.LoadBalancers)
-	plan.targetGroups = plan.ledger.Set("targetGroups", amazon.Value(r.group).TargetGroupARNs, options.TargetGroups)
+	plan.loadBalancers = plan.ledger.Set("loadBalancers", cloud.Value(r.group).LoadBalancerNames, options.LoadBalancers)
+	plan.targetGroups = plan.ledger.Set("targetGroups", cloud.Value(r.group).TargetGroupARNs, options.TargetGroups)
 	plan.suspended = plan.ledger.Set("suspendProcesses", suspendedIn(r.group), wantedSuspensions(want))
 	if i := slices.Index(plan.suspended.Remove, string(fleet.AZRebalance)); i >= 0 && len(plan.from.placement.zones) > 1 {
 		plan.rebalances = true
@@ -84,7 +84,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit) (*unitPlan, err
 func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit, base *amazon.Version) (err error) {
 	spec := amazon.TemplateSpec{Unit: want, Base: base, Extra: plan.to.launch.templateFields(base)}
 	spec.Retyped = !slices.Equal(plan.from.launch.machineTypes, plan.to.launch.machineTypes)
-	if amazon.Value(plan.live).LaunchConfigurationName != nil && plan.live.Template().IsZero() {
+	if cloud.Value(plan.live).LaunchConfigurationName != nil && plan.live.Template().IsZero() {
 		if spec.Empty() && !plan.to.launch.mixed {
 			return nil
 		}

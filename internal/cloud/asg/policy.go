@@ -48,7 +48,7 @@ func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error 
 	// AWS lets a group track a metric only once, so there is at most one of these.
 	onCPU := map[string]*types.ScalingPolicy{}
 	for _, policy := range policies {
-		metric := amazon.Value(amazon.Value(policy.TargetTrackingConfiguration).PredefinedMetricSpecification)
+		metric := cloud.Value(cloud.Value(policy.TargetTrackingConfiguration).PredefinedMetricSpecification)
 		if metric.PredefinedMetricType == types.MetricTypeASGAverageCPUUtilization {
 			onCPU[aws.ToString(policy.AutoScalingGroupName)] = &policy
 		}
@@ -74,7 +74,7 @@ func trackingOf(policy *types.ScalingPolicy) tracking {
 	if policy == nil {
 		return tracking{}
 	}
-	config := amazon.Value(policy.TargetTrackingConfiguration)
+	config := cloud.Value(policy.TargetTrackingConfiguration)
 	t := tracking{percent: aws.ToFloat64(config.TargetValue), warmup: policy.EstimatedInstanceWarmup, mode: fleet.ScalerOn}
 	if policy.Enabled != nil && !*policy.Enabled {
 		t.mode = fleet.ScalerOff
@@ -101,7 +101,7 @@ type policyPlan struct {
 }
 
 func planPolicy(want *layout.Unit, unit string, live *types.ScalingPolicy, ledger *amazon.Ledger) policyPlan {
-	name := cmp.Or(aws.ToString(amazon.Value(live).PolicyName), layout.Fit(unit+"-cpu", maxPolicyName))
+	name := cmp.Or(aws.ToString(cloud.Value(live).PolicyName), layout.Fit(unit+"-cpu", maxPolicyName))
 	plan := policyPlan{edit: cloud.Edit{Resource: cloud.Resource{Kind: kindPolicy, Name: name}}}
 	scaler := want.Group.Autoscaler
 	if scaler == nil {

@@ -106,7 +106,7 @@ func (p *Provider) unitOf(g *amazon.Group) *cloud.Unit {
 		Native:   &record{group: g},
 	}
 	g.Count(u)
-	if principal := aws.ToString(amazon.Value(g.Operator).Principal); principal != "" {
+	if principal := aws.ToString(cloud.Value(g.Operator).Principal); principal != "" {
 		u.Manager = principal
 	}
 	if u.Manager == amazon.ManagerEKS {

@@ -32,7 +32,7 @@ type settings struct {
 
 // settingsOf returns AWS's defaults for a nil group.
 func settingsOf(live *amazon.Group) settings {
-	g := amazon.Value(live)
+	g := cloud.Value(live)
 	s := settings{
 		bounds:      fleet.Size{Min: amazon.Int(g.MinSize), Max: amazon.Int(g.MaxSize)},
 		healthCheck: cmp.Or(fleet.HealthCheck(aws.ToString(g.HealthCheckType)), fleet.HealthEC2),
@@ -97,7 +97,7 @@ func (s settings) patch(to settings) (in autoscaling.UpdateAutoScalingGroupInput
 type placement struct{ zones, subnets []string }
 
 func placementOf(live *amazon.Group) placement {
-	g := amazon.Value(live)
+	g := cloud.Value(live)
 	subnets := strings.FieldsFunc(aws.ToString(g.VPCZoneIdentifier), func(r rune) bool { return r == ',' || r == ' ' })
 	return placement{zones: amazon.Sorted(g.AvailabilityZones), subnets: subnets}
 }
@@ -114,7 +114,7 @@ func (p placement) request() (zones []string, subnets *string) {
 }
 
 func suspendedIn(live *amazon.Group) (names []string) {
-	for _, process := range amazon.Value(live).SuspendedProcesses {
+	for _, process := range cloud.Value(live).SuspendedProcesses {
 		names = append(names, aws.ToString(process.ProcessName))
 	}
 	return names

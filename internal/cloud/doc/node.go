@@ -54,6 +54,9 @@ func Int(n int) *Node {
 	return &Node{Kind: Literal, Text: strconv.Itoa(n)}
 }
 
+// Int64 spells a number as Google's JSON carries 64 bits, and returns nil for 0.
+func Int64(n int) *Node { return Text(Int(n).String()) }
+
 // Fields are the members of an object.
 type Fields = map[string]*Node
 

@@ -45,7 +45,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error
 
 func createFailed(n *types.Nodegroup) string {
 	return fmt.Sprintf("failed while EKS made it, and EKS never updates such a node group; apply makes it anew after "+
-		"`aws eks delete-nodegroup --cluster-name %s --nodegroup-name %s`, which takes its nodes too", amazon.Value(n.ClusterName), amazon.Value(n.NodegroupName))
+		"`aws eks delete-nodegroup --cluster-name %s --nodegroup-name %s`, which takes its nodes too", cloud.Value(n.ClusterName), cloud.Value(n.NodegroupName))
 }
 
 func (p *unitPlan) createEdits() []cloud.Edit {

@@ -75,9 +75,9 @@ func (i identity) changes(to identity) (changes cloud.Changes) {
 
 func identityOf(have *cloud.Unit) identity {
 	r := recordOf(have)
-	n := amazon.Value(r.nodegroup)
+	n := cloud.Value(r.nodegroup)
 	i := identity{
-		zones: amazon.Value(have).Zones, subnets: n.Subnets, machineTypes: n.InstanceTypes,
+		zones: cloud.Value(have).Zones, subnets: n.Subnets, machineTypes: n.InstanceTypes,
 		role: aws.ToString(n.NodeRole), capacity: n.CapacityType, amiType: n.AmiType,
 	}
 	if len(i.machineTypes) == 0 && r.version.MachineType() != "" {
@@ -116,7 +116,7 @@ func planOffline(want *layout.Unit, have *cloud.Unit) *unitPlan {
 	if have != nil {
 		plan.unit = have.Resource
 	}
-	plan.tags = planTags(want.Group, amazon.Value(plan.nodegroup).Tags, want.Group.Tags)
+	plan.tags = planTags(want.Group, cloud.Value(plan.nodegroup).Tags, want.Group.Tags)
 	plan.config = planConfig(want, plan.nodegroup, plan.tags.ledger)
 	// Tags on the Auto Scaling group are a default, which a unit gets only if drover made it.
 	var onBacking fleet.Labels
@@ -151,7 +151,7 @@ func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit) (err error) {
 	spec := amazon.TemplateSpec{Unit: want, Base: plan.version, RootDevice: dataDevice(plan.to.amiType)}
 	n, name := plan.nodegroup, p.templateName(plan.unit.Name)
 	if n != nil && n.LaunchTemplate == nil {
-		spec.Base = amazon.ImpliedVersion(spec.RootDevice, n.DiskSize, amazon.Value(n.RemoteAccess).Ec2SshKey)
+		spec.Base = amazon.ImpliedVersion(spec.RootDevice, n.DiskSize, cloud.Value(n.RemoteAccess).Ec2SshKey)
 	}
 	if plan.template, err = p.templates.Compare(spec); err != nil {
 		return err

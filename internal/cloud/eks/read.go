@@ -116,17 +116,17 @@ func (p *Provider) describe(ctx context.Context, name string) (*types.Nodegroup,
 	if cloud.KindOf(err) == cloud.NotFound {
 		return nil, nil
 	}
-	return amazon.Value(out).Nodegroup, err
+	return cloud.Value(out).Nodegroup, err
 }
 
 func backingName(n *types.Nodegroup) string {
-	if groups := amazon.Value(n.Resources).AutoScalingGroups; len(groups) > 0 {
+	if groups := cloud.Value(n.Resources).AutoScalingGroups; len(groups) > 0 {
 		return aws.ToString(groups[0].Name)
 	}
 	return ""
 }
 
 func templateOf(n *types.Nodegroup) amazon.TemplateRef {
-	spec := amazon.Value(amazon.Value(n).LaunchTemplate)
+	spec := cloud.Value(cloud.Value(n).LaunchTemplate)
 	return amazon.TemplateRef{ID: aws.ToString(spec.Id), Name: aws.ToString(spec.Name), Version: aws.ToString(spec.Version)}
 }

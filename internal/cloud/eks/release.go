@@ -117,7 +117,7 @@ func (p *Provider) readReleases(ctx context.Context, owned []*cloud.Unit) error 
 	if err != nil {
 		return err
 	}
-	current := aws.ToString(amazon.Value(out.Cluster).Version)
+	current := aws.ToString(cloud.Value(out.Cluster).Version)
 	var parameters []string
 	releases := map[string]release{}
 	for _, g := range p.fleet.Groups {

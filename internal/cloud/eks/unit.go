@@ -14,13 +14,13 @@ import (
 )
 
 func boundsOf(n *types.Nodegroup) fleet.Size {
-	sizes := amazon.Value(amazon.Value(n).ScalingConfig)
+	sizes := cloud.Value(cloud.Value(n).ScalingConfig)
 	return fleet.Size{Min: amazon.Int(sizes.MinSize), Max: amazon.Int(sizes.MaxSize)}
 }
 
 // recordedSize returns desiredSize, which trails the live size.
 func recordedSize(n *types.Nodegroup) int {
-	return amazon.Int(amazon.Value(n.ScalingConfig).DesiredSize)
+	return amazon.Int(cloud.Value(n.ScalingConfig).DesiredSize)
 }
 
 func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit {
@@ -60,7 +60,7 @@ func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit
 // read those, and otherwise from what EKS says of the node group.
 func (p *Provider) diagnose(ctx context.Context, u *cloud.Unit, readLaunches bool) error {
 	r := recordOf(u)
-	n, issues := r.nodegroup, slices.Clone(amazon.Value(r.nodegroup.Health).Issues)
+	n, issues := r.nodegroup, slices.Clone(cloud.Value(r.nodegroup.Health).Issues)
 	if r.backing != nil {
 		// EKS keeps this issue until long after; the launches know better.
 		launchFailure := func(i types.Issue) bool { return i.Code == types.NodegroupIssueCodeAsgInstanceLaunchFailures }

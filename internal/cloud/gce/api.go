@@ -43,9 +43,9 @@ func (p *Provider) listScalers(ctx context.Context) ([]*compute.Autoscaler, erro
 		if err != nil {
 			return page, err
 		}
-		page.Next, page.Unreachables, page.Warning = list.NextPageToken, list.Unreachables, google.Value(list.Warning).Code
+		page.Next, page.Unreachables, page.Warning = list.NextPageToken, list.Unreachables, cloud.Value(list.Warning).Code
 		for scope, part := range list.Items {
-			page.Add(scope, part.Autoscalers, google.Value(part.Warning).Code)
+			page.Add(scope, part.Autoscalers, cloud.Value(part.Warning).Code)
 		}
 		return page, nil
 	})
@@ -57,9 +57,9 @@ func (p *Provider) listTemplates(ctx context.Context) ([]*compute.InstanceTempla
 		if err != nil {
 			return page, err
 		}
-		page.Next, page.Warning = list.NextPageToken, google.Value(list.Warning).Code
+		page.Next, page.Warning = list.NextPageToken, cloud.Value(list.Warning).Code
 		for scope, part := range list.Items {
-			page.Add(scope, part.InstanceTemplates, google.Value(part.Warning).Code)
+			page.Add(scope, part.InstanceTemplates, cloud.Value(part.Warning).Code)
 		}
 		return page, nil
 	})

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
@@ -27,10 +26,10 @@ type policy struct {
 var modeNames = map[fleet.ScalerMode]string{fleet.ScalerOn: "ON", fleet.ScalerOutOnly: "ONLY_SCALE_OUT", fleet.ScalerOff: "OFF"}
 
 func policyOf(scaler *compute.Autoscaler) policy {
-	live := google.Value(scaler.AutoscalingPolicy)
+	live := cloud.Value(scaler.AutoscalingPolicy)
 	p := policy{
 		bounds:   fleet.Size{Min: int(live.MinNumReplicas), Max: int(live.MaxNumReplicas)},
-		cpu:      google.Value(live.CpuUtilization).UtilizationTarget,
+		cpu:      cloud.Value(live.CpuUtilization).UtilizationTarget,
 		cooldown: time.Duration(live.CoolDownPeriodSec) * time.Second,
 		mode:     fleet.ScalerOn,
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
-	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
@@ -56,13 +55,13 @@ func checkAdopted(want *layout.Unit, r *record, plan unitPlan) error {
 		return fmt.Errorf("%s has shape EVEN, which takes one machine type; set gce.shape to BALANCED", name)
 	case flexible && len(plan.from.machineTypes) == 0 && proactive(r):
 		return fmt.Errorf("%s has a PROACTIVE update policy, which takes one machine type", name)
-	case google.Value(options.RepairChangesZone) && !plan.to.repairChangesZone, google.Value(options.Redistribute) && !plan.to.redistribute:
+	case cloud.Value(options.RepairChangesZone) && !plan.to.repairChangesZone, cloud.Value(options.Redistribute) && !plan.to.redistribute:
 		return fmt.Errorf("the shape of %s rules out gce.repairChangesZone or gce.redistribute; set gce.shape too", name)
 	}
 	return nil
 }
 
-func proactive(r *record) bool { return google.Value(r.mig.UpdatePolicy).Type == "PROACTIVE" }
+func proactive(r *record) bool { return cloud.Value(r.mig.UpdatePolicy).Type == "PROACTIVE" }
 
 // Diff returns the edits in the order that Compute needs: template, MIG, named
 // ports, autoscaler; and for a deletion, autoscaler before MIG.

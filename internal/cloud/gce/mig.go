@@ -39,11 +39,11 @@ func settingsOf(mig *compute.InstanceGroupManager) migSettings {
 	}
 	s := migSettings{targetPools: mig.TargetPools, namedPorts: mig.NamedPorts}
 	if mig.Region != "" {
-		s.shape = cmp.Or(fleet.Shape(google.Value(mig.DistributionPolicy).TargetShape), fleet.ShapeEven)
-		s.redistribute = cmp.Or(google.Value(mig.UpdatePolicy).InstanceRedistributionType, "PROACTIVE") == "PROACTIVE" && s.shape != fleet.ShapeAny
-		s.repairChangesZone = google.Value(google.Value(mig.InstanceLifecyclePolicy).OnRepair).AllowChangingZone == "YES"
+		s.shape = cmp.Or(fleet.Shape(cloud.Value(mig.DistributionPolicy).TargetShape), fleet.ShapeEven)
+		s.redistribute = cmp.Or(cloud.Value(mig.UpdatePolicy).InstanceRedistributionType, "PROACTIVE") == "PROACTIVE" && s.shape != fleet.ShapeAny
+		s.repairChangesZone = cloud.Value(cloud.Value(mig.InstanceLifecyclePolicy).OnRepair).AllowChangingZone == "YES"
 	}
-	selections := google.Value(mig.InstanceFlexibilityPolicy).InstanceSelections
+	selections := cloud.Value(mig.InstanceFlexibilityPolicy).InstanceSelections
 	for _, name := range slices.SortedFunc(maps.Keys(selections), func(a, b string) int {
 		return cmp.Or(cmp.Compare(selections[a].Rank, selections[b].Rank), strings.Compare(a, b))
 	}) {
@@ -138,7 +138,7 @@ func patchTo(mig *compute.InstanceGroupManager, from, to migSettings) migPatch {
 		}
 	}
 	if changes.Add("machineTypes", strings.Join(from.machineTypes, ", "), strings.Join(to.machineTypes, ", ")) {
-		body.InstanceFlexibilityPolicy = flexibility(google.Value(mig).InstanceFlexibilityPolicy, to.machineTypes)
+		body.InstanceFlexibilityPolicy = flexibility(cloud.Value(mig).InstanceFlexibilityPolicy, to.machineTypes)
 	}
 	if google.SameLink(from.healthCheck, to.healthCheck) {
 		from.healthCheck = to.healthCheck
@@ -168,7 +168,7 @@ func flexibility(live *compute.InstanceGroupManagerInstanceFlexibilityPolicy, ty
 			MachineTypes: []string{machineType}, Rank: int64(i + 1),
 		}
 	}
-	for name := range google.Value(live).InstanceSelections {
+	for name := range cloud.Value(live).InstanceSelections {
 		if !slices.Contains(types, name) {
 			policy.NullFields = append(policy.NullFields, "InstanceSelections."+name)
 		}

@@ -53,7 +53,7 @@ func (p *Provider) waitFor(op *compute.Operation) mutation {
 // operationError returns the error inside a finished operation, if it has one.
 func operationError(what string, op *compute.Operation) error {
 	var codes, messages []string
-	for _, item := range google.Value(op.Error).Errors {
+	for _, item := range cloud.Value(op.Error).Errors {
 		codes, messages = append(codes, item.Code), append(messages, item.Message+" ("+item.Code+")")
 	}
 	if len(codes) == 0 && op.HttpErrorStatusCode < 400 {

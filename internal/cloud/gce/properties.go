@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
@@ -61,7 +62,7 @@ func (b builder) flag(value *bool) *doc.Node {
 	if value == nil && !b.defaults {
 		return nil
 	}
-	return doc.Bool(google.Value(value))
+	return doc.Bool(cloud.Value(value))
 }
 
 func (b builder) machineType() *doc.Node {
@@ -73,8 +74,6 @@ func (b builder) machineType() *doc.Node {
 	return doc.Text(types[0])
 }
 
-func int64Text(n int) *doc.Node { return doc.Text(doc.Int(n).String()) }
-
 func (b builder) disks(image string) *doc.Node {
 	disk := b.unit.Group.Disk
 	boot := doc.Obj(nil)
@@ -82,8 +81,8 @@ func (b builder) disks(image string) *doc.Node {
 		boot = doc.Obj(doc.Fields{"boot": doc.Bool(true), "autoDelete": doc.Bool(true), "type": doc.Text("PERSISTENT")})
 	}
 	for name, value := range (doc.Fields{
-		"sourceImage": doc.Text(image), "diskSizeGb": int64Text(disk.SizeGB), "diskType": doc.Text(disk.Type),
-		"provisionedIops": int64Text(disk.IOPS), "provisionedThroughput": int64Text(disk.Throughput),
+		"sourceImage": doc.Text(image), "diskSizeGb": doc.Int64(disk.SizeGB), "diskType": doc.Text(disk.Type),
+		"provisionedIops": doc.Int64(disk.IOPS), "provisionedThroughput": doc.Int64(disk.Throughput),
 	}) {
 		boot.Set(value, "initializeParams", name)
 	}
@@ -146,7 +145,7 @@ var cannotMigrate = regexp.MustCompile(`^(a[2-9]x?|g[2-9])-|-metal$`)
 
 func (b builder) scheduling() *doc.Node {
 	g := b.unit.Group
-	model, preemptible, maintenance, action := "STANDARD", google.Value(b.options.Preemptible), "MIGRATE", doc.Absent()
+	model, preemptible, maintenance, action := "STANDARD", cloud.Value(b.options.Preemptible), "MIGRATE", doc.Absent()
 	if b.unit.Spot {
 		// DELETE is refused in a managed group.
 		model, preemptible, action = "SPOT", true, doc.Text("STOP")

@@ -75,6 +75,7 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		project: f.GCE.Project, region: f.GCE.Region,
 		templates: map[google.Link]*template{},
 		byGroup:   map[string][]*template{},
+		scalers:   map[cloud.Resource]*compute.Autoscaler{},
 		detached:  map[cloud.Resource]*compute.Autoscaler{},
 		images:    images{newest: map[string]string{}, familyOf: map[string]string{}},
 	}, nil

@@ -92,7 +92,7 @@ func (p *Provider) completeRecord(ctx context.Context, r *record) (err error) {
 			return err
 		}
 	}
-	if attached := google.Value(r.mig.Status).Autoscaler; r.scaler == nil && attached != "" {
+	if attached := cloud.Value(r.mig.Status).Autoscaler; r.scaler == nil && attached != "" {
 		r.scaler, err = p.getScaler(ctx, p.resource(kindAutoscaler, attached))
 	}
 	return err
@@ -147,9 +147,6 @@ func (p *Provider) rememberScalers(scalers []*compute.Autoscaler) (byTarget map[
 func (p *Provider) rememberScaler(at cloud.Resource, s *compute.Autoscaler) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.scalers == nil {
-		p.scalers = map[cloud.Resource]*compute.Autoscaler{}
-	}
 	p.scalers[at] = s
 }
 

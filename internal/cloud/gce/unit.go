@@ -24,15 +24,15 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 		Manager:  managerOf(r),
 		Revision: p.link(currentTemplate(mig)).String(),
 		Target:   int(mig.TargetSize),
-		Running:  int(min(mig.TargetSize, google.Value(mig.CurrentActions).None)),
-		Rolling:  proactive(r) && !google.Value(google.Value(mig.Status).VersionTarget).IsReached,
+		Running:  int(min(mig.TargetSize, cloud.Value(mig.CurrentActions).None)),
+		Rolling:  proactive(r) && !cloud.Value(cloud.Value(mig.Status).VersionTarget).IsReached,
 		Uses:     p.templatesOf(mig),
 		Native:   r,
 	}
 	if u.Zone != "" {
 		u.Zones = []string{u.Zone}
 	}
-	for _, zone := range google.Value(mig.DistributionPolicy).Zones {
+	for _, zone := range cloud.Value(mig.DistributionPolicy).Zones {
 		u.Zones = append(u.Zones, path.Base(zone.Zone))
 	}
 	slices.Sort(u.Zones)
@@ -82,7 +82,7 @@ func describeScaler(u *cloud.Unit, scaler *compute.Autoscaler) {
 // currentTemplate prefers versions, which override instanceTemplate.
 func currentTemplate(mig *compute.InstanceGroupManager) string {
 	for _, version := range mig.Versions {
-		if size := google.Value(version.TargetSize); len(mig.Versions) == 1 || size.Fixed == 0 && size.Percent == 0 {
+		if size := cloud.Value(version.TargetSize); len(mig.Versions) == 1 || size.Fixed == 0 && size.Percent == 0 {
 			return version.InstanceTemplate
 		}
 	}
@@ -104,11 +104,11 @@ func managerOf(r *record) string {
 	if r.template == nil {
 		return ""
 	}
-	properties := google.Value(r.template.Properties)
+	properties := cloud.Value(r.template.Properties)
 	if _, ok := properties.Labels["goog-gke-node"]; ok {
 		return "GKE"
 	}
-	if slices.ContainsFunc(google.Value(properties.Metadata).Items, func(item *compute.MetadataItems) bool {
+	if slices.ContainsFunc(cloud.Value(properties.Metadata).Items, func(item *compute.MetadataItems) bool {
 		return item.Key == "kops-k8s-io-instance-group-name"
 	}) {
 		return "kops"
@@ -126,7 +126,7 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
 	u.Problem = nil
 	u.Running, u.ByZone, u.MachinesUse, r.madeFrom = 0, map[string]cloud.ZoneCount{}, nil, map[string]int{}
 	for _, m := range machines {
-		template := p.resource(kindTemplate, google.Value(m.Version).InstanceTemplate)
+		template := p.resource(kindTemplate, cloud.Value(m.Version).InstanceTemplate)
 		if !slices.Contains(u.MachinesUse, template) {
 			u.MachinesUse = append(u.MachinesUse, template)
 		}

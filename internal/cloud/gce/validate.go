@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
@@ -68,10 +69,10 @@ func checkPlacement(g *fleet.Group, zonal bool, r *fleet.Report) {
 	case several && shape == fleet.ShapeEven:
 		r.Errorf(g.Source.At("machineTypes"), "shape EVEN takes one machine type; use BALANCED")
 	}
-	if shapeKnown && google.Value(options.Redistribute) && shape != fleet.ShapeEven {
+	if shapeKnown && cloud.Value(options.Redistribute) && shape != fleet.ShapeEven {
 		r.Errorf(at.At("redistribute"), "redistribute needs shape EVEN")
 	}
-	if shapeKnown && google.Value(options.RepairChangesZone) && !followsCapacity(shape) {
+	if shapeKnown && cloud.Value(options.RepairChangesZone) && !followsCapacity(shape) {
 		r.Errorf(at.At("repairChangesZone"), "repairChangesZone needs shape BALANCED or ANY")
 	}
 	if scaler := g.Autoscaler; scaler != nil {
@@ -121,7 +122,7 @@ func checkMachines(g *fleet.Group, r *fleet.Report) {
 	if options.LocalSSDs > maxLocalSSDs {
 		r.Errorf(at.At("localSSDs"), "a machine has at most %d local SSDs", maxLocalSSDs)
 	}
-	if s := options.Shielded; s != nil && s.VTPM != nil && !*s.VTPM && google.Value(s.IntegrityMonitoring) {
+	if s := options.Shielded; s != nil && s.VTPM != nil && !*s.VTPM && cloud.Value(s.IntegrityMonitoring) {
 		r.Errorf(at.At("shielded", "integrityMonitoring"), "integrityMonitoring needs vtpm")
 	}
 	if len(options.Scopes) > 0 && options.ServiceAccount == "" {
@@ -147,7 +148,7 @@ func checkSpot(g *fleet.Group, r *fleet.Report) {
 	if g.Spot.OnDemandBase != 0 && g.Role != fleet.ControlPlane {
 		r.Errorf(at.At("onDemandBase"), mixed)
 	}
-	if google.Value(g.GCE.Preemptible) {
+	if cloud.Value(g.GCE.Preemptible) {
 		r.Errorf(g.Source.At("gce", "preemptible"), "give spot or gce.preemptible, not both")
 	}
 	if name := strings.ToLower(g.GCE.Reservation); name != "" && name != "none" && name != "any" {

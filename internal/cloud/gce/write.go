@@ -180,7 +180,7 @@ func (p *Provider) reattachScaler(ctx context.Context, unit cloud.Resource) erro
 	if old == nil {
 		return nil
 	}
-	policy := google.Value(old.AutoscalingPolicy)
+	policy := cloud.Value(old.AutoscalingPolicy)
 	policy.ForceSendFields = []string{"MinNumReplicas", "MaxNumReplicas"}
 	body := &compute.Autoscaler{Name: old.Name, Description: old.Description, Target: old.Target, AutoscalingPolicy: &policy}
 	at, id := p.resource(kindAutoscaler, old.SelfLink), uuid.NewString()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
-	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/layout"
 )
 
@@ -38,7 +37,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error
 
 // surge returns how many extra nodes an upgrade that is under way may have made.
 func surge(have *cloud.Unit) int {
-	switch settings := google.Value(recordOf(have).pool.UpgradeSettings); {
+	switch settings := cloud.Value(recordOf(have).pool.UpgradeSettings); {
 	case !have.Busy || have.Outdated == 0:
 		return 0
 	case settings.Strategy != "" && settings.Strategy != strategySurge:
@@ -73,7 +72,7 @@ func sandboxOf(pool *doc.Node) string { return pool.Get("config", "sandboxConfig
 
 func diffDelete(have *cloud.Unit) cloud.Delta {
 	delta := cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}, Drains: true}
-	if have.Running > 0 && !have.Deleting && !google.Value(recordOf(have).pool.NodeDrainConfig).RespectPdbDuringNodePoolDeletion {
+	if have.Running > 0 && !have.Deleting && !cloud.Value(recordOf(have).pool.NodeDrainConfig).RespectPdbDuringNodePoolDeletion {
 		delta.Warnings = []string{"GKE ignores PodDisruptionBudgets when it deletes a pool; to have them honoured, first apply gke.respectPDBs: true, which may roll the nodes"}
 	}
 	return delta

@@ -72,7 +72,7 @@ func (p *Provider) failure(ctx context.Context, what string, pool cloud.Resource
 	left, _ := p.Refresh(ctx, pool) // it only adds to an error that stands without it
 	switch code := op.Error.Code; {
 	case failed.Kind != cloud.Other:
-		return &shortageError{failed: failed, zone: google.Value(google.Value(left).Problem).Zone}
+		return &shortageError{failed: failed, zone: cloud.Value(cloud.Value(left).Problem).Zone}
 	case clusterBusy.MatchString(message):
 		failed.Kind = cloud.Busy
 	case recordOf(left).pool.Status == statusError:

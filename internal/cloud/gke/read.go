@@ -107,7 +107,7 @@ func unitOf(r *record) *cloud.Unit {
 	u := &cloud.Unit{
 		Resource: cloud.Resource{Kind: kindPool, Name: pool.Name},
 		Zones:    slices.Sorted(slices.Values(pool.Locations)),
-		Mark:     markOf(google.Value(pool.Config).ResourceLabels),
+		Mark:     markOf(cloud.Value(pool.Config).ResourceLabels),
 		Revision: revisionOf(r.document),
 		Deleting: pool.Status == statusStopping,
 		Busy:     slices.Contains([]string{statusProvisioning, statusReconciling, statusStopping}, pool.Status),
@@ -115,7 +115,7 @@ func unitOf(r *record) *cloud.Unit {
 		Even:     true,
 		Native:   r,
 	}
-	if google.Value(pool.Autoscaling).Autoprovisioned || google.Value(pool.AutopilotConfig).Enabled {
+	if cloud.Value(pool.Autoscaling).Autoprovisioned || cloud.Value(pool.AutopilotConfig).Enabled {
 		u.Manager = "GKE"
 	}
 	if scaling := scalingOf(pool); scaling.on {
@@ -146,7 +146,7 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace)
 			}
 			continue
 		}
-		running, count := min(target, int(google.Value(mig.CurrentActions).None)), u.ByZone[at.Zone]
+		running, count := min(target, int(cloud.Value(mig.CurrentActions).None)), u.ByZone[at.Zone]
 		u.Running += running
 		u.ByZone[at.Zone] = cloud.ZoneCount{Machines: count.Machines + target, Running: count.Running + running}
 	}
@@ -164,7 +164,7 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit, at cloud.Resource
 	// An update in place swaps the template too, so an old one shows only an unfinished roll.
 	rolling := recordOf(u).pool.Status != statusRunning
 	for _, m := range machines {
-		template := google.Value(m.Version).InstanceTemplate
+		template := cloud.Value(m.Version).InstanceTemplate
 		if google.CountMachine(u, m) && rolling && template != "" && !google.SameLink(template, mig.InstanceTemplate) {
 			u.Outdated++
 		}

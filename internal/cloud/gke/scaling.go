@@ -6,7 +6,6 @@ import (
 	"google.golang.org/api/container/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
@@ -22,7 +21,7 @@ type scaling struct {
 }
 
 func scalingOf(pool *container.NodePool) scaling {
-	a := google.Value(pool.Autoscaling)
+	a := cloud.Value(pool.Autoscaling)
 	if !a.Enabled {
 		return scaling{}
 	}

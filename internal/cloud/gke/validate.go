@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
@@ -82,7 +83,7 @@ func checkSize(u *layout.Unit, r *fleet.Report) {
 // checkUnsupported reports the group fields that a pool has no place for.
 func checkUnsupported(g *fleet.Group, r *fleet.Report) {
 	const mixed = "a pool is all spot or all on demand; put the on-demand nodes in a group of their own"
-	spot, vtpm := google.Value(g.Spot), google.Value(g.GKE.Shielded).VTPM
+	spot, vtpm := cloud.Value(g.Spot), cloud.Value(g.GKE.Shielded).VTPM
 	for _, rule := range []struct {
 		broken  bool
 		at      fleet.Source

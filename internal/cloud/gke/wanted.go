@@ -57,7 +57,7 @@ func wantedPool(u *layout.Unit, live *doc.Node) *doc.Node {
 	wanted.Set(flag(g.GKE.AutoRepair), "management", "autoRepair")
 	wanted.Set(flag(g.GKE.AutoUpgrade), "management", "autoUpgrade")
 	wanted.Set(flag(g.GKE.RespectPDBs), "nodeDrainConfig", "respectPdbDuringNodePoolDeletion")
-	wanted.Set(int64Text(g.GKE.MaxPodsPerNode), "maxPodsConstraint", "maxPodsPerNode")
+	wanted.Set(doc.Int64(g.GKE.MaxPodsPerNode), "maxPodsConstraint", "maxPodsPerNode")
 	strategy := cmp.Or(raw.Get("upgradeSettings", "strategy"), live.Get("upgradeSettings", "strategy"))
 	wanted.Set(upgradeSettings(u, strategy.String()), "upgradeSettings")
 	if !u.Adopted {
@@ -112,12 +112,12 @@ func nodeConfig(u *layout.Unit) *doc.Node {
 		config.Set(doc.Bool(u.Spot), "spot")
 	}
 	if gpus := options.GPUs; gpus != nil {
-		config.Set(doc.Of(doc.Obj(doc.Fields{"acceleratorType": doc.Text(gpus.Type), "acceleratorCount": int64Text(gpus.Count)})), "accelerators")
+		config.Set(doc.Of(doc.Obj(doc.Fields{"acceleratorType": doc.Text(gpus.Type), "acceleratorCount": doc.Int64(gpus.Count)})), "accelerators")
 	}
-	config.Set(int64Text(g.Disk.IOPS), "bootDisk", "provisionedIops")
-	config.Set(int64Text(g.Disk.Throughput), "bootDisk", "provisionedThroughput")
-	config.Set(flag(google.Value(options.Shielded).SecureBoot), "shieldedInstanceConfig", "enableSecureBoot")
-	config.Set(flag(google.Value(options.Shielded).IntegrityMonitoring), "shieldedInstanceConfig", "enableIntegrityMonitoring")
+	config.Set(doc.Int64(g.Disk.IOPS), "bootDisk", "provisionedIops")
+	config.Set(doc.Int64(g.Disk.Throughput), "bootDisk", "provisionedThroughput")
+	config.Set(flag(cloud.Value(options.Shielded).SecureBoot), "shieldedInstanceConfig", "enableSecureBoot")
+	config.Set(flag(cloud.Value(options.Shielded).IntegrityMonitoring), "shieldedInstanceConfig", "enableIntegrityMonitoring")
 	config.Set(doc.Text(string(options.WorkloadMetadata)), "workloadMetadataConfig", "mode")
 	config.Set(doc.Text(strings.ToUpper(string(options.Sandbox))), "sandboxConfig", "type")
 	return config
@@ -166,6 +166,3 @@ func count(value *int) *doc.Node {
 	}
 	return &doc.Node{Kind: doc.Literal, Text: strconv.Itoa(*value)}
 }
-
-// int64Text spells a number as JSON carries 64 bits, and returns nil for 0.
-func int64Text(n int) *doc.Node { return doc.Text(doc.Int(n).String()) }

@@ -81,9 +81,9 @@ func ListMIGs(ctx context.Context, service *compute.Service, pace cloud.Pace, pr
 		if err != nil {
 			return migPage{}, err
 		}
-		page := migPage{Next: list.NextPageToken, Unreachables: list.Unreachables, Warning: Value(list.Warning).Code}
+		page := migPage{Next: list.NextPageToken, Unreachables: list.Unreachables, Warning: cloud.Value(list.Warning).Code}
 		for scope, part := range list.Items {
-			page.Add(scope, part.InstanceGroupManagers, Value(part.Warning).Code)
+			page.Add(scope, part.InstanceGroupManagers, cloud.Value(part.Warning).Code)
 		}
 		return page, nil
 	})
@@ -95,13 +95,4 @@ func PageToken(token string) []googleapi.CallOption {
 		return nil
 	}
 	return []googleapi.CallOption{googleapi.QueryParameter("pageToken", token)}
-}
-
-// Value returns what p points to, or the zero value, since replies leave empty parts out.
-func Value[T any](p *T) T {
-	if p == nil {
-		var zero T
-		return zero
-	}
-	return *p
 }

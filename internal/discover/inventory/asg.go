@@ -25,7 +25,7 @@ func listASGs(ctx context.Context, region string, options cloud.Options) ([]disc
 			Bounds: discover.Bounds{Min: amazon.Int(asg.MinSize), Max: amazon.Int(asg.MaxSize)},
 			Tags:   discover.Tags(asg.TagValues()),
 			// A group has a status only while it is being deleted.
-			Deleting: amazon.Value(asg.Status) != "",
+			Deleting: cloud.Value(asg.Status) != "",
 		})
 	}
 	return groups, nil

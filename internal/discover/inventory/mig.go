@@ -39,6 +39,6 @@ func liesIn(place discover.Place, mig *compute.InstanceGroupManager, link google
 	if place.Zone == "" {
 		return place.Region == "" || google.InRegion(link.Scope, place.Region)
 	}
-	return link.Zone() == place.Zone || slices.ContainsFunc(google.Value(mig.DistributionPolicy).Zones,
+	return link.Zone() == place.Zone || slices.ContainsFunc(cloud.Value(mig.DistributionPolicy).Zones,
 		func(z *compute.DistributionPolicyZoneConfiguration) bool { return path.Base(z.Zone) == place.Zone })
 }
