@@ -126,6 +126,7 @@ func (a *app) root() *cobra.Command {
 		a.validateCommand(), a.schemaCommand(), a.versionCommand(),
 		a.planCommand(), a.applyCommand(), a.statusCommand(), a.scaleCommand(), a.destroyCommand(),
 		a.discoverCommand(),
+		a.renderCommand(),
 		a.sandboxCommand(),
 	)
 	return root
@@ -160,19 +161,29 @@ func arguments(names ...string) cobra.PositionalArgs {
 // load reads the fleet files and shows their problems.
 func (a *app) load() ([]*fleet.Fleet, output.Diagnostics, error) {
 	fleets, report := platform.Load(a.files, a.stdin)
+	diagnostics, err := a.show(report)
+	if err != nil {
+		return nil, nil, err
+	}
+	return fleets, diagnostics, nil
+}
+
+// show prints a report's diagnostics, and fails if one is an error.
+func (a *app) show(report *fleet.Report) (output.Diagnostics, error) {
 	diagnostics := output.Diagnostics(report.Diagnostics())
 	a.note(diagnostics.Text())
-	a.notes = diagnostics.Warnings()
+	warnings := diagnostics.Warnings()
+	a.notes = append(a.notes, warnings...)
 	if !report.Failed() {
-		return fleets, diagnostics, nil
+		return diagnostics, nil
 	}
 	if a.format == formatJSON {
-		err := errors.New(output.Count(len(diagnostics)-len(a.notes), "error") + " in the fleet files")
+		err := errors.New(output.Count(len(diagnostics)-len(warnings), "error") + " in the fleet files")
 		if err := writeJSON(a, diagnostics.JSON(nil, err)); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	return nil, nil, &exitError{code: exitFailure}
+	return nil, &exitError{code: exitFailure}
 }
 
 // print writes a result to standard output.

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/render/terraform"
+)
+
+func (a *app) renderCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "render", Short: "Write fleets for another tool, offline",
+		Long: "Writes the same fleets for a tool that you already run, without drover's marks.\n" +
+			"The result goes to standard output. What the tool cannot express is named on standard error.",
+		// Without these, cobra answers an unknown target with the help text and exit code 0.
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return errors.New("name a tool to render for; see `" + cmd.CommandPath() + " --help`")
+		},
+	}
+	cmd.AddCommand(
+		a.renderTarget("terraform", "Write fleets as a Terraform or OpenTofu module", terraform.Render),
+	)
+	return cmd
+}
+
+// renderJSON is the result of every render command.
+type renderJSON struct {
+	output.Header
+	Target   string   `json:"target"`
+	Text     string   `json:"text"`
+	Warnings []string `json:"warnings"`
+}
+
+// renderTarget makes the command of one renderer. If that reports an error, its text is not printed.
+func (a *app) renderTarget(name, short string, render func([]*fleet.Fleet, *fleet.Report) string) *cobra.Command {
+	return &cobra.Command{
+		Use: name, Short: short, Args: arguments(),
+		RunE: func(*cobra.Command, []string) error {
+			fleets, _, err := a.load()
+			if err != nil {
+				return err
+			}
+			var report fleet.Report
+			text := render(fleets, &report)
+			if _, err := a.show(&report); err != nil {
+				return err
+			}
+			if a.format == formatJSON {
+				return writeJSON(a, renderJSON{Header: output.NewHeader(nil), Target: name, Text: text, Warnings: append([]string{}, a.notes...)})
+			}
+			// Not through print, which takes escape sequences out of what is no terminal.
+			_, err = io.WriteString(a.stdout, text)
+			return err
+		},
+	}
+}

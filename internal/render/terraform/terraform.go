@@ -1,0 +1,43 @@
+// Package terraform writes fleets as one Terraform or OpenTofu module.
+package terraform
+
+import (
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// Render returns the module. What Terraform cannot express goes into the report.
+func Render(fleets []*fleet.Fleet, r *fleet.Report) string {
+	m := newModule(r)
+	for _, f := range fleets {
+		switch f.Platform() {
+		case fleet.GCE:
+			renderGCE(m, f)
+		case fleet.GKE:
+			renderGKE(m, f)
+		case fleet.AWS:
+			renderAWS(m, f)
+		case fleet.EKS:
+			renderEKS(m, f)
+		}
+		warnOfDroverOnly(f, r)
+	}
+	return m.String()
+}
+
+// warnOfDroverOnly names the fields that need drover itself to run, on any platform.
+func warnOfDroverOnly(f *fleet.Fleet, r *fleet.Report) {
+	if f.Kubernetes != nil && f.Kubernetes.Context != "" {
+		r.Warnf(f.Source.At("kubernetes", "context"), "kubernetes.context is left out: Terraform neither drains nodes nor waits for them to be Ready")
+	}
+	for _, g := range f.Groups {
+		if len(g.Adopt) > 0 {
+			r.Warnf(g.Source.At("adopt"), "adopt is left out: group %q is rendered as new units, and Terraform does not take over %s",
+				g.Name, strings.Join(g.Adopt, ", "))
+		}
+		if g.IsSpot() && g.Spot.Fallback != nil && g.Spot.Fallback.Enabled {
+			r.Warnf(g.Source.At("spot", "fallback"), "spot.fallback is left out: only `drover serve` carries it out")
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package terraform
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// text is a string that Terraform reads back as the same text: a heredoc where
+// that is exact, else in quotes.
+func text(value string) expr {
+	return func(at place) hclwrite.Tokens {
+		if tokens := heredoc(value, len(at.path)); tokens != nil {
+			return tokens
+		}
+		return quoted(value)(at)
+	}
+}
+
+// quoted is text on one line. It reports what no Terraform string can hold.
+func quoted(value string) expr {
+	return func(at place) hclwrite.Tokens {
+		if where := strings.Join(at.path, "."); !utf8.ValidString(value) {
+			at.report.Errorf(at.source, "%s is not UTF-8, which Terraform's strings must be", where)
+		} else if !survives(value) {
+			at.report.Warnf(at.source, "%s is not in Unicode normal form C, which Terraform turns every string into: it will read the same, in other bytes", where)
+		}
+		return hclwrite.TokensForValue(cty.StringVal(value))
+	}
+}
+
+// base64Text is the value of an attribute that takes base64. It is exact for
+// any bytes, and readable where they are text that Terraform leaves alone.
+func base64Text(value string) expr {
+	if survives(value) {
+		return call("base64encode", text(value))
+	}
+	return quoted(base64.StdEncoding.EncodeToString([]byte(value)))
+}
+
+// survives reports whether a Terraform string holds the value byte for byte.
+func survives(value string) bool {
+	return utf8.ValidString(value) && cty.NormalizeString(value) == value
+}
+
+var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
+
+// heredoc returns nil unless the value is whole lines of visible text that a heredoc gives back.
+func heredoc(value string, depth int) hclwrite.Tokens {
+	invisible := func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) }
+	if !strings.HasSuffix(value, "\n") || strings.ContainsFunc(value, invisible) {
+		return nil
+	}
+	marker := "EOT"
+	for strings.Contains(value, marker) {
+		if marker += "_"; len(marker) > 8 {
+			return nil
+		}
+	}
+	indent := strings.Repeat("  ", depth)
+	var body strings.Builder
+	for line := range strings.Lines(templateEscapes.Replace(value)) {
+		if strings.TrimSpace(line) != "" {
+			body.WriteString(indent + "  ")
+		}
+		body.WriteString(line)
+	}
+	tokens := slices.Concat(token(hclsyntax.TokenOHeredoc, "<<-"+marker+"\n"),
+		token(hclsyntax.TokenStringLit, body.String()), token(hclsyntax.TokenCHeredoc, indent+marker))
+	// HCL's rules for taking the indentation off again have corners, so ask its parser.
+	parsed, problems := hclsyntax.ParseExpression(append(tokens.Bytes(), '\n'), "", hcl.InitialPos)
+	if problems.HasErrors() {
+		return nil
+	}
+	if read, problems := parsed.Value(nil); problems.HasErrors() || read.AsString() != value {
+		return nil
+	}
+	return tokens
+}
