@@ -127,6 +127,7 @@ func (a *app) root() *cobra.Command {
 		a.planCommand(), a.applyCommand(), a.statusCommand(), a.scaleCommand(), a.destroyCommand(),
 		a.discoverCommand(),
 		a.renderCommand(),
+		a.importCommand(),
 		a.sandboxCommand(),
 	)
 	return root

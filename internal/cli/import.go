@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/importer"
+	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/platform"
+)
+
+func (a *app) importCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "import", Short: "Print a fleet file for groups that exist already",
+		Long: "Print a fleet file for groups that exist already. Nothing is changed.\n" +
+			"What could not be carried over is named on standard error, and in comments.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var sources []string
+			for _, source := range cmd.Commands() {
+				sources = append(sources, source.Name())
+			}
+			return errors.New("say what to import from: " + strings.Join(sources, ", "))
+		},
+	}
+	return cmd
+}
+
+// showImport prints the fleet file and the notes. A file that validate would
+// refuse is printed too, for the user to mend, and the command fails.
+func (a *app) showImport(result *importer.Result) error {
+	file, err := result.File()
+	if err != nil {
+		return err
+	}
+	found := output.Import{Result: result, File: file}
+	verdict := checkImport(file)
+	a.note(found.NotesText())
+	if a.format == formatJSON {
+		return errors.Join(verdict, writeJSON(a, found.JSON(verdict)))
+	}
+	// Not through print, which takes escape sequences out of text.
+	_, err = io.WriteString(a.stdout, file)
+	return errors.Join(verdict, err)
+}
+
+func checkImport(file string) error {
+	if file == "" {
+		return errors.New("there is nothing to import")
+	}
+	_, report := platform.Load([]string{"-"}, strings.NewReader(file))
+	var faults []error
+	for _, d := range report.Diagnostics() {
+		if d.Severity == fleet.Error {
+			d.File = "the imported file"
+			faults = append(faults, errors.New(d.String()))
+		}
+	}
+	return errors.Join(faults...)
+}

@@ -1,0 +1,109 @@
+package importer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Part is one foreign unit, described as a group of its own with Size set.
+type Part struct {
+	Name string
+	// Stem names the group that the part may fold into. Without one it stays alone.
+	Stem string
+	// Unwritten stands for what tells units apart and is not in their settings.
+	Unwritten string
+	Settings  fleet.Settings
+}
+
+// Folded is a group and the parts that it stands for, in zone order.
+type Folded struct {
+	// Name is the parts' stem, or a lone part's name. Names makes it valid.
+	Name     string
+	Settings fleet.Settings
+	Parts    []Part
+}
+
+// Fold makes one per-zone group of parts that have the same stem, one zone each
+// and like settings, if the group gives each zone the bounds of its part.
+// Groups come in the order of their first parts.
+func Fold(parts []Part) []Folded {
+	var classes [][]Part
+	byStem := map[string][]int{}
+	for _, p := range parts {
+		candidates := byStem[p.Stem]
+		if i := slices.IndexFunc(candidates, func(class int) bool { return alike(classes[class][0], p) }); i >= 0 {
+			classes[candidates[i]] = append(classes[candidates[i]], p)
+			continue
+		}
+		byStem[p.Stem] = append(candidates, len(classes))
+		classes = append(classes, []Part{p})
+	}
+	var groups []Folded
+	for _, class := range classes {
+		if group, ok := join(class); ok {
+			groups = append(groups, group)
+			continue
+		}
+		for _, p := range class {
+			groups = append(groups, Folded{Name: p.Name, Settings: p.Settings, Parts: []Part{p}})
+		}
+	}
+	return groups
+}
+
+func alike(a, b Part) bool {
+	foldable := func(p Part) bool {
+		return p.Stem != "" && len(p.Settings.Zones) == 1 && p.Settings.Size != nil && p.Settings.Role != fleet.ControlPlane
+	}
+	return foldable(a) && foldable(b) && a.Unwritten == b.Unwritten && fleet.Alike(withoutShares(a.Settings), withoutShares(b.Settings))
+}
+
+// withoutShares drops what a group deals out among its zones.
+func withoutShares(s fleet.Settings) fleet.Settings {
+	s.Zones, s.Size, s.Layout = nil, nil, fleet.PerZone
+	if s.Spot != nil {
+		s.Spot = new(*s.Spot)
+		s.Spot.OnDemandBase = 0
+	}
+	return s
+}
+
+func onDemandBase(s fleet.Settings) int {
+	if s.Spot == nil {
+		return 0
+	}
+	return s.Spot.OnDemandBase
+}
+
+// join asks layout itself whether the group would give back its parts.
+func join(parts []Part) (Folded, bool) {
+	if len(parts) < 2 {
+		return Folded{}, false
+	}
+	parts = slices.SortedFunc(slices.Values(parts), func(a, b Part) int { return strings.Compare(a.Settings.Zones[0], b.Settings.Zones[0]) })
+	s, first := withoutShares(parts[0].Settings), *parts[0].Settings.Size
+	s.Size = &fleet.Size{}
+	for _, p := range parts {
+		if slices.Contains(s.Zones, p.Settings.Zones[0]) {
+			return Folded{}, false
+		}
+		s.Zones = append(s.Zones, p.Settings.Zones[0])
+		s.Size.Min += p.Settings.Size.Min
+		s.Size.Max += p.Settings.Size.Max
+		if s.Spot != nil {
+			s.Spot.OnDemandBase += onDemandBase(p.Settings)
+		}
+	}
+	if !slices.ContainsFunc(parts, func(p Part) bool { return *p.Settings.Size != first }) {
+		s.Size, s.SizePerZone = nil, &first
+	}
+	f := &fleet.Fleet{AWS: &fleet.AWSFleet{}}
+	f.Groups = []*fleet.Group{{Settings: s, Fleet: f}}
+	faithful := slices.EqualFunc(layout.Units(f, nil), parts, func(u layout.Unit, p Part) bool {
+		return u.Size == *p.Settings.Size && u.OnDemandBase == onDemandBase(p.Settings)
+	})
+	return Folded{Name: parts[0].Stem, Settings: s, Parts: parts}, faithful
+}

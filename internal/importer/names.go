@@ -1,0 +1,56 @@
+package importer
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/layout"
+)
+
+const maxName = 63
+
+var notInName = regexp.MustCompile(`[^-a-z0-9]+`)
+
+// Name returns a valid fleet or group name that is as near as can be to a foreign one.
+func Name(foreign string) string {
+	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(foreign), "-"), "-")
+	if name != "" && name[0] <= '9' {
+		name = "g-" + name
+	}
+	return layout.Fit(cmp.Or(name, "group"), maxName)
+}
+
+// Names returns a distinct valid name for each foreign one. A name that is
+// valid as it stands is never given to another.
+func Names(foreign []string) []string {
+	names, taken := make([]string, len(foreign)), map[string]bool{}
+	for i, name := range foreign {
+		if Name(name) == name && !taken[name] {
+			names[i], taken[name] = name, true
+		}
+	}
+	for i, name := range foreign {
+		for n, candidate := 2, Name(name); names[i] == ""; n++ {
+			if !taken[candidate] {
+				names[i], taken[candidate] = candidate, true
+			}
+			candidate = Name(name + "-" + strconv.Itoa(n))
+		}
+	}
+	return names
+}
+
+// Stem returns a unit's name without the mention of its zone: "web" for
+// web-us-east-1a, web-1a, web-a and us-east-1a-web. A name with none stays as it is.
+func Stem(name, zone string) string {
+	last := zone[strings.LastIndex(zone, "-")+1:]
+	for _, mention := range []string{zone, strings.ReplaceAll(zone, "-", ""), last, strings.TrimLeft(last, "0123456789")} {
+		word := regexp.MustCompile(`(?i)^(.*)[-_. ]` + regexp.QuoteMeta(mention) + `([-_. ].*|)$|^` + regexp.QuoteMeta(mention) + `[-_. ](.+)$`)
+		if parts := word.FindStringSubmatch(name); parts != nil && mention != "" {
+			return cmp.Or(parts[1]+parts[2]+parts[3], name)
+		}
+	}
+	return name
+}
