@@ -1,4 +1,4 @@
-export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/golangci-lint/bin:$(PATH)
+export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/opentofu/bin:$(CURDIR)/.tools/golangci-lint/bin:$(PATH)
 
 # The packages with goroutines of their own and no SDK, which -race would compile again.
 RACE_PACKAGES = ./internal/apply ./internal/sandbox
@@ -16,8 +16,8 @@ test:
 	go test -count=1 -timeout 20m ./...
 
 integration:
-	scripts/install-tools moto
-	go test -count=1 -timeout 20m -tags integration -run Moto ./e2e
+	scripts/install-tools moto opentofu
+	go test -count=1 -timeout 20m -tags integration -run 'Moto|Tofu' ./e2e
 
 race:
 	go test -race $(RACE_PACKAGES)

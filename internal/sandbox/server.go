@@ -116,6 +116,11 @@ func (s *Server) Close() error {
 
 // ServeHTTP answers a request to a fake cloud or to the control API.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodConnect {
+		// As a client's HTTPS_PROXY, the sandbox keeps it from reaching anything else.
+		http.Error(w, "the drover sandbox connects to no other host", http.StatusForbidden)
+		return
+	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
 	if strings.HasPrefix(r.URL.Path, controlPrefix) {
 		s.control.ServeHTTP(w, r)

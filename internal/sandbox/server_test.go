@@ -228,3 +228,9 @@ func TestAnOversizedBodyIsRefused(t *testing.T) {
 		t.Errorf("got %d %s", reply.Code, reply.Body)
 	}
 }
+
+func TestRefusesToProxy(t *testing.T) {
+	if status, reply := start(t, Options{}).send(http.MethodConnect, "", ""); status != http.StatusForbidden {
+		t.Errorf("CONNECT: got %d %s", status, reply)
+	}
+}
