@@ -16,6 +16,12 @@ type Delta struct {
 	Surge int
 	// Outdated is the number of today's machines that the edits leave outdated.
 	Outdated int
+	// Spared counts those among Outdated that are Protected, and so are not replaced.
+	Spared int
+	// Replacement says how outdated machines are replaced once the edits are done.
+	Replacement Replacement
+	// RollWarnings say where that falls short of the promises. They are shown only with a roll.
+	RollWarnings []string
 	// Drains means that the platform drains a node before it replaces or removes it.
 	Drains bool
 	// Late holds the unit's group back until the other groups are done.
@@ -47,9 +53,11 @@ type Action string
 const (
 	Create Action = "create"
 	Update Action = "update"
-	// Resize edits come from the planner; Diff returns none.
-	Resize Action = "resize"
 	Delete Action = "delete"
+	// Resize, Roll and Handover come from the planner; Diff returns none.
+	Resize   Action = "resize"
+	Roll     Action = "roll"
+	Handover Action = "handover"
 )
 
 // Edit is one write to one resource.
@@ -62,6 +70,9 @@ type Edit struct {
 	Effect  Effect
 	// SetsBounds marks an edit that may drag the size, under ByBounds.
 	SetsBounds bool
+	// StartsScaler marks an edit after which an autoscaler may shrink the unit.
+	// A successor's waits until its predecessors have gone.
+	StartsScaler bool
 	// AddsZones and DropsZones mark edits that start or remove a zone's machines.
 	// A resize comes before zones are dropped.
 	AddsZones, DropsZones bool

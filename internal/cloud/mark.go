@@ -22,7 +22,7 @@ type Mark struct {
 
 // MarkOf returns the mark of a new unit.
 func MarkOf(u *layout.Unit) Mark {
-	return Mark{Fleet: u.Group.Fleet.Name, Group: u.Group.Name, Slot: u.Slot, Generation: 1}
+	return Mark{Fleet: u.Group.Fleet.Name, Group: u.Group.Name, Slot: u.Slot, Generation: max(u.Generation, 1)}
 }
 
 // String returns the mark as one line of text.

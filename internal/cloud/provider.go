@@ -4,12 +4,13 @@ package cloud
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/drover-project/drover/internal/layout"
 )
 
 // Provider is one fleet's view of its platform. Its methods may be called from
-// many goroutines, but never two at once for one unit.
+// many goroutines, but never two writes at once for one unit.
 type Provider interface {
 	// Read lists every unit in the fleet's region or cluster, strangers' too,
 	// in batches. It retries by itself, and fails rather than return a part.
@@ -22,12 +23,19 @@ type Provider interface {
 	// Diff returns the edits that turn have into want, in order. A nil have
 	// asks for a create and a nil want for a delete. It makes no request, but
 	// may use what Read and Refresh have fetched. It decides no size.
-	Diff(want *layout.Unit, have *Unit) (Delta, error)
+	// A successor is given its predecessors, and a new one starts as a copy of
+	// the first: its pinned image, and the settings that drover does not model.
+	Diff(want *layout.Unit, have *Unit, predecessors ...*Unit) (Delta, error)
 
 	// Write carries out one edit and waits for the cloud's operation, but not
 	// for machines. It does not retry the write: the executor does, after a
 	// fresh read, so that no stale size or count is ever acted on.
 	Write(ctx context.Context, job Job) error
+
+	// Remove ends exactly the order's machines, and none is started in their
+	// place. If the unit's minimum is in the way, it is lowered first. A machine
+	// that has gone or is going counts as done, and is not counted twice.
+	Remove(ctx context.Context, order Order) error
 }
 
 // Purpose tells Read how much to fetch beyond the lists.
@@ -50,6 +58,8 @@ type Job struct {
 	// an unused Support is deleted, and Have may be nil just after a create.
 	Want *layout.Unit
 	Have *Unit
+	// Predecessors are as they were given to Diff.
+	Predecessors []*Unit
 	// Size is the unit's total target once all its edits are done. It may be
 	// sent only to create or resize the unit, or where bounds cannot move
 	// past the size without it.
@@ -64,6 +74,8 @@ type Options struct {
 	// Endpoint, if set, is the root URL of a server that stands for every
 	// service. No credential is read then.
 	Endpoint string
+	// Transport, if set, carries the requests to Endpoint in place of the network.
+	Transport http.RoundTripper
 	// UpgradeImages moves pinned images to the newest of their family or alias.
 	UpgradeImages bool
 	Pace          Pace

@@ -47,10 +47,17 @@ type Unit struct {
 	// Rolling means that the platform has yet to replace all outdated machines.
 	// The unit takes writes meanwhile, but is not done.
 	Rolling bool
+	// Driven means that the cloud's updater is at work, or switched on, by drover's order.
+	Driven bool
 
-	// Target is the number of machines that the cloud aims for.
+	// Target is the number of machines that the cloud aims for, less Surplus.
 	Target int
-	// Running counts healthy machines that are not on their way out.
+	// Surplus counts the machines that a roll has added and has yet to take away:
+	// one for each member that is Detached or Replaces another.
+	Surplus int
+	// Members are in name order. Refresh always sets them; Read may leave them nil.
+	Members []Machine
+	// Running counts healthy machines that are not on their way out, Surplus included.
 	Running int
 	// Failed counts the machines that the cloud has tried and failed to start.
 	Failed int
@@ -69,6 +76,7 @@ type Unit struct {
 
 	// Bounds are the limits that the cloud enforces on the unit, if any.
 	Bounds *fleet.Size
+	Scaler ScalerState
 	// Even means that a resize sets one number for every zone.
 	Even bool
 	// ResizeRefused and ResizeOverridden say, for people, why a resize by hand

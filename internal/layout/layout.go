@@ -29,6 +29,8 @@ type Unit struct {
 	// Adopted means that drover did not make the unit, so that only what the
 	// file spells out applies to it, and no default.
 	Adopted bool
+	// Generation is 0 but for a successor, whose is at least 2.
+	Generation int
 }
 
 // Member identifies a control-plane member.

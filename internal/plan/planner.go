@@ -13,7 +13,7 @@ import (
 
 // Differ is the pure part of a cloud.Provider.
 type Differ interface {
-	Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error)
+	Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error)
 }
 
 // Options shape a plan.

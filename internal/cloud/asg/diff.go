@@ -21,7 +21,7 @@ const partRoll = "roll"
 
 // Diff returns the edits in order: template, group, the group's rolling
 // changes, policy. A policy goes with its group, and a template once nothing uses it.
-func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error) {
+func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
 		return diffDelete(have)
 	}

@@ -16,7 +16,7 @@ const partVersion = "version"
 
 // Diff returns the edits with the harmless ones first: settings, the Auto
 // Scaling group's tags, and then the template and the roll.
-func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error) {
+func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
 		delta := cloud.Delta{Unit: have.Resource, Drains: true}
 		if !have.Deleting {

@@ -65,7 +65,7 @@ func proactive(r *record) bool { return cloud.Value(r.mig.UpdatePolicy).Type == 
 
 // Diff returns the edits in the order that Compute needs: template, MIG, named
 // ports, autoscaler; and for a deletion, autoscaler before MIG.
-func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error) {
+func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
 		return p.diffDelete(have)
 	}

@@ -13,7 +13,7 @@ import (
 
 // Diff returns one edit for each call: first those that leave the nodes alone,
 // then zones and bounds, and last those that make GKE roll the nodes.
-func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error) {
+func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	switch {
 	case want == nil:
 		return diffDelete(have), nil

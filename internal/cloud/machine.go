@@ -1,0 +1,52 @@
+package cloud
+
+// Machine is one machine of a unit, or a place that the cloud has yet to fill.
+type Machine struct {
+	// Name is the cloud's name or id for it.
+	Name string
+	Zone string
+	// ProviderID is what its Node has in spec.providerID.
+	ProviderID string
+	State      MachineState
+	// Outdated means that it was not made from the unit's current template.
+	Outdated bool
+	// Protected means that its owner has exempted it from scale-in.
+	Protected bool
+
+	// Replaces names the machine that this one was started for, while the unit
+	// holds both and neither is Leaving. The two count as one toward Target.
+	Replaces string
+	// Detached means that a roll has taken the machine out of its unit, which
+	// starts another in its place. It runs on, and does not count toward Target.
+	Detached bool
+}
+
+// MachineState is how far a machine is in its life.
+type MachineState int
+
+// The states.
+const (
+	// Starting is any machine that exists or is about to, and is not healthy.
+	Starting MachineState = iota
+	Healthy
+	// Failed means that the cloud has tried and failed to start it.
+	Failed
+	// Leaving machines are being deleted, and do not count toward Target.
+	Leaving
+)
+
+// ScalerState says what the cloud's own autoscaler of a unit may do.
+type ScalerState int
+
+// The states of an autoscaler that follows load. cluster-autoscaler, GKE's
+// included, is none of these: it is held off node by node.
+const (
+	// NoScaler means that there is none, or that it is off.
+	NoScaler ScalerState = iota
+	// Scaling means that it adds and removes machines.
+	Scaling
+	// ScalingOut means that its owner lets it only add machines.
+	ScalingOut
+	// Held means that drover lets it only add machines, for a handover.
+	Held
+)

@@ -1,0 +1,68 @@
+package cloud
+
+import (
+	"context"
+
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Replacement is how a unit's outdated machines can be replaced.
+type Replacement int
+
+// The ways.
+const (
+	// NotByDrover leaves them: the platform rolls them as an edit lands, or the
+	// template that outdated them is an adopted unit's own.
+	NotByDrover Replacement = iota
+	// BySurge starts a machine for each old one, which is then removed by name.
+	BySurge
+	// ByUpdater leaves the order to the cloud's own updater, which drains nothing.
+	ByUpdater
+	// ByRecreation removes a machine before it starts another in its place.
+	ByRecreation
+	// BySuccessor hands the whole unit over to a new one.
+	BySuccessor
+)
+
+// Order names machines of one unit, from the read that is in Have.
+type Order struct {
+	// Want is nil for a unit that is on its way out.
+	Want     *layout.Unit
+	Have     *Unit
+	Machines []Machine
+	// Token is as in Job.
+	Token string
+}
+
+// Limits bound the cloud's own updater.
+type Limits struct{ Surge, Unavailable int }
+
+// Roller is a Provider whose machines drover replaces. Like Write, its methods
+// do not retry and do not wait for machines. None of them sends a size. Each is
+// safe to repeat after a kill or a lost reply, and beside a racing run.
+type Roller interface {
+	// Surge starts one machine for each of the order's, and leaves Target as it
+	// is. The next read shows each old one as Detached or in another's Replaces.
+	Surge(ctx context.Context, order Order) error
+	// Recreate ends the machines, and has the unit start as many in their place.
+	Recreate(ctx context.Context, order Order) error
+	// Drive has the cloud's updater replace the outdated machines, as near to the
+	// limits as it allows. Nil stops it and puts back what Drive changed.
+	Drive(ctx context.Context, have *Unit, limits *Limits) error
+}
+
+// Holder is a Provider whose units may have an autoscaler that follows load.
+type Holder interface {
+	// Hold turns a unit that is Scaling into one that is Held, or back.
+	Hold(ctx context.Context, have *Unit, held bool) error
+}
+
+// Balancer is a Provider whose units may stand behind load balancers.
+type Balancer interface {
+	// Share has whatever sends traffic to a predecessor send it to the successors
+	// too. It returns, for people, what it still waits for: "" once every balancer
+	// finds the successors' machines as healthy as it must to do without the old.
+	Share(ctx context.Context, predecessors, successors []*Unit) (waiting string, err error)
+	// Withdraw takes a predecessor out of the load balancers that would block its deletion.
+	Withdraw(ctx context.Context, predecessor *Unit) error
+}

@@ -1,0 +1,92 @@
+// Package nodes is what the executor needs of a Kubernetes cluster. It holds no
+// client, so that the core builds without one.
+package nodes
+
+import (
+	"context"
+	"fmt"
+	"strings"
+)
+
+// Cluster is one fleet's cluster. Its methods may be called from many
+// goroutines. They ride out passing trouble for a short while, and then fail.
+type Cluster interface {
+	// Nodes returns the nodes of these provider ids, by id, and leaves out those
+	// that do not exist. It is cheap to call often, shows this Cluster's own
+	// writes, and fails rather than answer for a server that it cannot reach.
+	Nodes(ctx context.Context, providerIDs []string) (map[string]Node, error)
+
+	// Mark gives the node exactly these marks. A cordon or shield that someone
+	// else set is left alone. A node that is gone is no error.
+	Mark(ctx context.Context, node Node, marks Marks) error
+
+	// Drain cordons the node and evicts its pods, and returns once they have gone
+	// or the node has. It retries a refused eviction until ctx ends, and then
+	// returns a *BlockedError. It calls report whenever the pods left change.
+	Drain(ctx context.Context, node Node, report func(left []Pod)) error
+
+	// Forget deletes the Node of a machine that is made anew under its name, so
+	// that the old one's Ready does not count for the new.
+	Forget(ctx context.Context, node Node) error
+
+	// Obstacles returns, once for each budget, a pod on these nodes that could
+	// not be evicted now.
+	Obstacles(ctx context.Context, on []Node) ([]Pod, error)
+}
+
+// Node is a Kubernetes node.
+type Node struct {
+	Name, UID, ProviderID string
+	Ready                 bool
+	Marks                 Marks
+}
+
+// Marks are what drover has put on a node. The node itself records them, so
+// that a later run can take them off.
+type Marks struct {
+	// Old is a soft taint, which steers new pods to other nodes.
+	Old bool
+	// Cordoned keeps new pods off.
+	Cordoned bool
+	// Shielded keeps cluster-autoscaler from removing a new node that is still empty.
+	Shielded bool
+}
+
+// Pod is a pod that has yet to leave its node.
+type Pod struct {
+	Namespace, Name string
+	// Budgets name the PodDisruptionBudgets that refuse its eviction.
+	Budgets []string
+	// Reason is set if something other than a budget keeps it.
+	Reason string
+}
+
+func (p Pod) String() string {
+	text := fmt.Sprintf("pod %s in namespace %s", p.Name, p.Namespace)
+	if len(p.Budgets) > 0 {
+		text += ", under budget " + strings.Join(p.Budgets, " and ")
+	}
+	if p.Reason != "" {
+		text += " (" + p.Reason + ")"
+	}
+	return text
+}
+
+// BlockedError is a drain that ran out of time.
+type BlockedError struct {
+	Node string
+	// Left has the pods whose eviction was refused first.
+	Left []Pod
+}
+
+func (e *BlockedError) Error() string {
+	const most = 3
+	var pods []string
+	for _, pod := range e.Left[:min(len(e.Left), most)] {
+		pods = append(pods, pod.String())
+	}
+	if more := len(e.Left) - most; more > 0 {
+		pods = append(pods, fmt.Sprintf("%d more", more))
+	}
+	return fmt.Sprintf("node %s still has %s", e.Node, strings.Join(pods, "; "))
+}
