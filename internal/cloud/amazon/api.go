@@ -3,6 +3,7 @@ package amazon
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -23,6 +24,8 @@ type API struct {
 	Pace        cloud.Pace
 	ec2         *ec2.Client
 	ssm         *ssm.Client
+	// ending holds, by machine id, the terminations that this run has sent.
+	ending sync.Map
 }
 
 // NewAPI returns the clients for a configuration. It makes no request.

@@ -29,12 +29,15 @@ const standInRegion = "us-east-1"
 func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, error) {
 	noRetries := func() aws.Retryer { return aws.NopRetryer{} }
 	if o.Endpoint != "" {
+		if o.Transport == nil {
+			o.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
+		}
 		return aws.Config{
 			Region:       cmp.Or(region, standInRegion),
 			BaseEndpoint: aws.String(o.Endpoint),
 			Credentials:  credentials.NewStaticCredentialsProvider("sandbox", "sandbox", ""),
 			HTTPClient: &http.Client{
-				Transport:     &http.Transport{MaxIdleConnsPerHost: 64},
+				Transport:     o.Transport,
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			},
 			Retryer:    noRetries,

@@ -39,6 +39,9 @@ func (a *API) Groups(ctx context.Context, names ...string) ([]*Group, error) {
 // Name returns the group's name.
 func (g *Group) Name() string { return aws.ToString(g.AutoScalingGroupName) }
 
+// Deleting reports whether the group is on its way out.
+func (g *Group) Deleting() bool { return strings.HasPrefix(aws.ToString(g.Status), "Delet") }
+
 // TagValues returns the group's tags. A nil group has none.
 func (g *Group) TagValues() fleet.Labels {
 	tags := fleet.Labels{}
@@ -81,9 +84,7 @@ func (g *Group) MachineTypes() []string {
 
 // Machines returns the instances that run or are on their way.
 func (g *Group) Machines() []types.Instance {
-	return slices.DeleteFunc(slices.Clone(g.Instances), func(i types.Instance) bool {
-		return i.LifecycleState != types.LifecycleStateInService && !strings.HasPrefix(string(i.LifecycleState), "Pending")
-	})
+	return slices.DeleteFunc(slices.Clone(cloud.Value(g).Instances), func(i types.Instance) bool { return !holdsPlace(i) })
 }
 
 // weight is what an instance counts for toward the desired capacity.
@@ -99,7 +100,7 @@ func (g *Group) Count(u *cloud.Unit) {
 		zone := aws.ToString(i.AvailabilityZone)
 		count := u.ByZone[zone]
 		count.Machines += weight(i)
-		if i.LifecycleState == types.LifecycleStateInService && strings.EqualFold(aws.ToString(i.HealthStatus), "Healthy") {
+		if healthy(i) {
 			count.Running += weight(i)
 			u.Running += weight(i)
 		}
@@ -114,22 +115,6 @@ func (g *Group) Count(u *cloud.Unit) {
 			u.Spare += weight(i)
 		}
 	}
-}
-
-// Outdated counts the machines that were not made from the template version,
-// or are of none of the types, if any are given.
-func (g *Group) Outdated(template TemplateRef, machineTypes []string) int {
-	count := 0
-	for _, i := range g.Machines() {
-		from, machineType := RefOf(i.LaunchTemplate), aws.ToString(i.InstanceType)
-		ownTemplate := slices.ContainsFunc(g.Overrides(), func(o types.LaunchTemplateOverrides) bool {
-			return o.LaunchTemplateSpecification != nil && aws.ToString(o.InstanceType) == machineType
-		})
-		if !ownTemplate && !from.Same(template) || len(machineTypes) > 0 && !slices.Contains(machineTypes, machineType) {
-			count += weight(i)
-		}
-	}
-	return count
 }
 
 // Resize sets a group's desired capacity.

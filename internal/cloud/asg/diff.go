@@ -37,7 +37,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		if plan.to.launch.mixed {
 			machineTypes = plan.to.launch.machineTypes
 		}
-		delta.Outdated = plan.live.Outdated(template, machineTypes)
+		delta.Outdated, delta.Spared = plan.live.Outdated(plan.live.Current(template, machineTypes))
 	}
 	if slices.Contains(plan.suspended.To, "Launch") {
 		delta.Warnings = append(delta.Warnings, plan.unit.Name+" starts no machines, because its Launch process is suspended")

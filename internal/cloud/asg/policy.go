@@ -57,6 +57,9 @@ func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error 
 		policy := onCPU[u.Name]
 		if recordOf(u).policy = policy; policy != nil && trackingOf(policy).mode != fleet.ScalerOff {
 			u.ResizeOverridden = "the target tracking policy of " + u.Name + " will move the size again"
+			if u.Scaler = cloud.Scaling; trackingOf(policy).mode == fleet.ScalerOutOnly {
+				u.Scaler = cloud.ScalingOut
+			}
 		}
 	}
 	return nil

@@ -100,12 +100,12 @@ func (p *Provider) unitOf(g *amazon.Group) *cloud.Unit {
 		Mark:     amazon.MarkIn(tags),
 		Manager:  amazon.ManagerIn(tags),
 		Revision: template.String(),
-		Deleting: strings.HasPrefix(aws.ToString(g.Status), "Delet"),
-		Outdated: g.Outdated(template, g.MachineTypes()),
+		Deleting: g.Deleting(),
 		Bounds:   &fleet.Size{Min: amazon.Int(g.MinSize), Max: amazon.Int(g.MaxSize)},
 		Native:   &record{group: g},
 	}
 	g.Count(u)
+	g.List(u, g.Current(template, g.MachineTypes()))
 	if principal := aws.ToString(cloud.Value(g.Operator).Principal); principal != "" {
 		u.Manager = principal
 	}

@@ -35,6 +35,7 @@ func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit
 		Target:   recordedSize(n),
 		Bounds:   &bounds,
 		ByZone:   map[string]cloud.ZoneCount{},
+		Members:  []cloud.Machine{},
 		Native:   &record{nodegroup: n, backing: backing},
 	}
 	if manager := amazon.ManagerIn(n.Tags); manager != amazon.ManagerEKS {
@@ -48,7 +49,7 @@ func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit
 		return u
 	}
 	backing.Count(u)
-	u.Outdated = backing.Outdated(p.templates.Resolve(backing.Template()), nil)
+	backing.List(u, backing.Current(p.templates.Resolve(backing.Template()), nil))
 	// A roll raises the max and the size by one amount, and takes it back at the end.
 	if surge := amazon.Int(backing.MaxSize) - bounds.Max; n.Status == types.NodegroupStatusUpdating && surge > 0 {
 		u.Target = bounds.Clamp(u.Target - surge)
@@ -85,6 +86,11 @@ func (p *Provider) diagnose(ctx context.Context, u *cloud.Unit, readLaunches boo
 	// Here machines may run, but as nodes they never joined.
 	if n.Status == types.NodegroupStatusCreateFailed && len(issues) > 0 {
 		u.Running = 0
+		for i, m := range u.Members {
+			if m.State == cloud.Healthy {
+				u.Members[i].State = cloud.Starting
+			}
+		}
 		for zone, count := range u.ByZone {
 			u.ByZone[zone] = cloud.ZoneCount{Machines: count.Machines}
 		}

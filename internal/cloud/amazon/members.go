@@ -1,0 +1,90 @@
+package amazon
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// Currency reports whether an instance is what its group would start now.
+type Currency func(types.Instance) bool
+
+// Current returns the test for machines that were made from the template
+// version, and are of one of the types, if any are given.
+func (g *Group) Current(template TemplateRef, machineTypes []string) Currency {
+	return func(i types.Instance) bool {
+		machineType := aws.ToString(i.InstanceType)
+		ownTemplate := slices.ContainsFunc(g.Overrides(), func(o types.LaunchTemplateOverrides) bool {
+			return o.LaunchTemplateSpecification != nil && aws.ToString(o.InstanceType) == machineType
+		})
+		return (ownTemplate || RefOf(i.LaunchTemplate).Same(template)) && (len(machineTypes) == 0 || slices.Contains(machineTypes, machineType))
+	}
+}
+
+// Outdated counts the machines that are not current, and those of them that are protected.
+func (g *Group) Outdated(current Currency) (outdated, protected int) {
+	for _, i := range g.Machines() {
+		if current(i) {
+			continue
+		}
+		if outdated += weight(i); aws.ToBool(i.ProtectedFromScaleIn) {
+			protected += weight(i)
+		}
+	}
+	return outdated, protected
+}
+
+// List fills in a unit's members and counts the outdated ones. Machines on
+// standby are no members: they do no work and hold no place.
+func (g *Group) List(u *cloud.Unit, current Currency) {
+	u.Outdated, _ = g.Outdated(current)
+	u.Members = make([]cloud.Machine, 0, len(g.Instances))
+	for _, i := range g.Instances {
+		m := MachineOf(aws.ToString(i.InstanceId), aws.ToString(i.AvailabilityZone))
+		switch {
+		case holdsPlace(i):
+			m.Outdated, m.Protected = !current(i), aws.ToBool(i.ProtectedFromScaleIn)
+			if healthy(i) {
+				m.State = cloud.Healthy
+			}
+		case strings.HasPrefix(string(i.LifecycleState), "Terminating"), i.LifecycleState == types.LifecycleStateDetaching:
+			m.State = cloud.Leaving
+		default:
+			continue
+		}
+		u.Members = append(u.Members, m)
+	}
+	SortMembers(u)
+}
+
+// SortMembers puts a unit's members in name order.
+func SortMembers(u *cloud.Unit) {
+	slices.SortFunc(u.Members, func(a, b cloud.Machine) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// MachineOf returns an instance that is starting.
+func MachineOf(id, zone string) cloud.Machine {
+	return cloud.Machine{Name: id, Zone: zone, ProviderID: "aws:///" + zone + "/" + id}
+}
+
+// holdsPlace reports whether an instance counts toward the desired capacity.
+func holdsPlace(i types.Instance) bool {
+	return i.LifecycleState == types.LifecycleStateInService || strings.HasPrefix(string(i.LifecycleState), "Pending")
+}
+
+func healthy(i types.Instance) bool {
+	return i.LifecycleState == types.LifecycleStateInService && strings.EqualFold(aws.ToString(i.HealthStatus), "Healthy")
+}
+
+// Among returns those of the machines that hold a place in the group.
+func (g *Group) Among(machines []cloud.Machine) []types.Instance {
+	named := map[string]bool{}
+	for _, m := range machines {
+		named[m.Name] = true
+	}
+	return slices.DeleteFunc(g.Machines(), func(i types.Instance) bool { return !named[aws.ToString(i.InstanceId)] })
+}

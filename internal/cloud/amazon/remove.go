@@ -1,0 +1,90 @@
+package amazon
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// termination is a request to end a machine. It is not confirmed if no reply came.
+type termination struct {
+	sent      time.Time
+	confirmed bool
+}
+
+// Removal is what it takes to end some of a group's machines for good.
+type Removal struct {
+	// Group is nil if it has gone.
+	Group *Group
+	// Machines have yet to be terminated.
+	Machines []types.Instance
+	// Size is the desired capacity that is left afterwards.
+	Size int
+}
+
+// PlanRemoval reads the group once more, and leaves out the machines that are
+// going already: AWS does not say that a second termination decrements nothing.
+func (a *API) PlanRemoval(ctx context.Context, group string, machines []cloud.Machine) (Removal, error) {
+	groups, err := a.Groups(ctx, group)
+	if err != nil || len(groups) == 0 || groups[0].Deleting() {
+		return Removal{}, err
+	}
+	r := Removal{Group: groups[0], Size: Int(groups[0].DesiredCapacity)}
+	for _, i := range r.Group.Among(machines) {
+		entry, sent := a.ending.Load(aws.ToString(i.InstanceId))
+		switch earlier, _ := entry.(termination); {
+		case sent && !earlier.confirmed && time.Since(earlier.sent) < a.Lag():
+			return Removal{}, &cloud.Error{Kind: cloud.Conflict, Call: "terminate " + aws.ToString(i.InstanceId),
+				Cause: errors.New("reads have yet to show whether the last try worked")}
+		case !earlier.confirmed:
+			r.Machines = append(r.Machines, i)
+		}
+		r.Size -= weight(i)
+	}
+	return r, nil
+}
+
+// Lag is how far reads are taken to trail writes.
+func (a *API) Lag() time.Duration { return a.Pace.Retry / 10 }
+
+// Floor returns the minimum to set where the present one is in the way. It is
+// the one that the unit ends with, so that later batches need no write of their own.
+func (r Removal) Floor(order cloud.Order) int {
+	if order.Want == nil {
+		return 0
+	}
+	return max(min(r.Size, order.Want.Size.Min), 0)
+}
+
+// Remove terminates the machines with decrement, after it has lowered the group's minimum if need be.
+func (a *API) Remove(ctx context.Context, r Removal, order cloud.Order) error {
+	if len(r.Machines) > 0 && r.Size < Int(r.Group.MinSize) {
+		err := Do(ctx, "lower the minimum of asg/"+r.Group.Name(), a.AutoScaling.UpdateAutoScalingGroup,
+			&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: r.Group.AutoScalingGroupName, MinSize: Int32(r.Floor(order))})
+		if err != nil {
+			return Conflicting(err)
+		}
+	}
+	for _, i := range r.Machines {
+		err := a.Terminate(ctx, i, true)
+		if kind := cloud.KindOf(err); err == nil || kind == cloud.Unavailable || kind == cloud.Other {
+			a.ending.Store(aws.ToString(i.InstanceId), termination{sent: time.Now(), confirmed: err == nil})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Terminate ends a member of a group, which without decrement starts another.
+func (a *API) Terminate(ctx context.Context, i types.Instance, decrement bool) error {
+	return Conflicting(Do(ctx, "terminate "+aws.ToString(i.InstanceId), a.AutoScaling.TerminateInstanceInAutoScalingGroup,
+		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: i.InstanceId, ShouldDecrementDesiredCapacity: &decrement}))
+}

@@ -1,0 +1,58 @@
+package eks
+
+import (
+	"context"
+	"errors"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+)
+
+// Remove terminates machines through the Auto Scaling group, as cluster-autoscaler does.
+func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
+	r := recordOf(order.Have)
+	if r.backing == nil {
+		return nil
+	}
+	removal, err := p.api.PlanRemoval(ctx, r.backing.Name(), order.Machines)
+	if err != nil {
+		return err
+	}
+	// One that failed takes no update, so only its Auto Scaling group's minimum is lowered.
+	if len(removal.Machines) > 0 && removal.Size < order.Have.Bounds.Min && !failed(r.nodegroup) {
+		if err := p.lowerMin(ctx, order, removal); err != nil {
+			return amazon.Conflicting(err)
+		}
+		if removal, err = p.api.PlanRemoval(ctx, r.backing.Name(), order.Machines); err != nil {
+			return err
+		}
+	}
+	return p.api.Remove(ctx, removal, order)
+}
+
+func failed(n *types.Nodegroup) bool {
+	return n.Status == types.NodegroupStatusCreateFailed || n.Status == types.NodegroupStatusDeleteFailed
+}
+
+// lowerMin goes through EKS, which would put back a minimum that only the Auto Scaling group knew.
+func (p *Provider) lowerMin(ctx context.Context, order cloud.Order, removal amazon.Removal) error {
+	call, n := "lower the minimum of "+order.Have.String(), recordOf(order.Have).nodegroup
+	if err := checkIdle(call, n); err != nil {
+		return err
+	}
+	if amazon.Int(removal.Group.DesiredCapacity) != order.Have.Target {
+		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errors.New("its size has just changed")}
+	}
+	size, err := p.desiredSize(call, cloud.Job{Have: order.Have, Size: order.Have.Target})
+	if err != nil {
+		return err
+	}
+	out, err := amazon.Send(ctx, call, p.eks.UpdateNodegroupConfig, &eks.UpdateNodegroupConfigInput{
+		ClusterName: &p.cluster, NodegroupName: n.NodegroupName,
+		ScalingConfig: &types.NodegroupScalingConfig{MinSize: amazon.Int32(removal.Floor(order)), DesiredSize: size},
+	})
+	return p.await(ctx, call, n, cloud.Value(out).Update, err)
+}
