@@ -12,8 +12,11 @@ import (
 // This file hides that Compute has one service for zonal resources and a twin
 // for regional ones.
 
-// mutation is a request that starts an operation.
-type mutation func(context.Context) google.Call[*compute.Operation]
+type mutation = google.Mutation
+
+func (p *Provider) mutate(ctx context.Context, what string, send mutation) error {
+	return p.migs().Mutate(ctx, what, send)
+}
 
 func (p *Provider) migs() google.MIGs {
 	return google.MIGs{API: p.api, Pace: p.options.Pace, Project: p.project, Region: p.region}

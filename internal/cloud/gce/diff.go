@@ -142,7 +142,7 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 		} else {
 			update.Changes = append(update.Changes, edit.Changes...)
 		}
-		delta.Outdated = max(have.Machines()-r.madeFrom[plan.template.Name], 0)
+		delta.Outdated = outdatedBy(have, plan)
 	}
 	if len(update.Changes) > 0 {
 		delta.Edits = append(delta.Edits, update)

@@ -56,8 +56,8 @@ type record struct {
 	scaler *compute.Autoscaler
 	// template is nil for a stranger whose template was not listed.
 	template *template
-	// madeFrom counts the machines by their template's name.
-	madeFrom map[string]int
+	// machines is nil unless they were listed.
+	machines []*compute.ManagedInstance
 }
 
 func (*record) Platform() fleet.Platform { return fleet.GCE }

@@ -155,7 +155,7 @@ func TestRecordedOperations(t *testing.T) {
 	must(t, json.Unmarshal(recording(t, "07-operations.json"), &operations))
 	var failures []string
 	for _, op := range operations {
-		if err := operationError(op.OperationType, op); err != nil {
+		if err := google.OperationError(op.OperationType, op); err != nil {
 			failures = append(failures, err.Error())
 		}
 	}

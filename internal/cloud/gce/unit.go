@@ -1,7 +1,6 @@
 package gce
 
 import (
-	"context"
 	"fmt"
 	"path"
 	"slices"
@@ -39,7 +38,6 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 	if u.Zones = slices.Compact(u.Zones); len(u.Zones) == 1 || u.Target == 0 && len(u.Zones) > 0 {
 		u.ByZone = map[string]cloud.ZoneCount{u.Zones[0]: {Machines: u.Target, Running: u.Running}}
 	}
-	r.madeFrom = map[string]int{path.Base(currentTemplate(mig)): u.Target}
 	if u.Target > 0 {
 		u.MachinesUse = slices.Clone(u.Uses)
 	}
@@ -69,8 +67,8 @@ func describeScaler(u *cloud.Unit, scaler *compute.Autoscaler) {
 	if policy.mode == fleet.ScalerOff {
 		return
 	}
-	if policy.mode == fleet.ScalerOn {
-		u.Bounds = &policy.bounds
+	if u.Scaler = cloud.ScalingOut; policy.mode == fleet.ScalerOn {
+		u.Scaler, u.Bounds = cloud.Scaling, &policy.bounds
 	}
 	if u.Zone == "" {
 		u.ResizeRefused = fmt.Sprintf("Google refuses to resize regional MIG %s while its autoscaler is on; raise its min, or set autoscaler.mode to off, and apply", u.Name)
@@ -114,37 +112,6 @@ func managerOf(r *record) string {
 		return "kops"
 	}
 	return ""
-}
-
-// inspect counts a MIG's machines one by one.
-func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
-	machines, err := p.migs().Machines(ctx, u.Resource)
-	if err != nil {
-		return err
-	}
-	r := recordOf(u)
-	u.Problem = nil
-	u.Running, u.ByZone, u.MachinesUse, r.madeFrom = 0, map[string]cloud.ZoneCount{}, nil, map[string]int{}
-	for _, m := range machines {
-		template := p.resource(kindTemplate, cloud.Value(m.Version).InstanceTemplate)
-		if !slices.Contains(u.MachinesUse, template) {
-			u.MachinesUse = append(u.MachinesUse, template)
-		}
-		if m.CurrentAction == "DELETING" {
-			u.Leaving++
-		}
-		if !google.CountMachine(u, m) {
-			continue
-		}
-		r.madeFrom[template.Name]++
-		if template.Name != "" && !slices.Contains(u.Uses, template) {
-			u.Outdated++
-		}
-	}
-	if u.Problem == nil && r.scaler != nil {
-		u.Problem = scalerProblem(r.scaler, u)
-	}
-	return nil
 }
 
 func scalerProblem(scaler *compute.Autoscaler, u *cloud.Unit) *cloud.Problem {

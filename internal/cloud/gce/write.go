@@ -28,7 +28,7 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case cloud.Delete:
 		return p.delete(ctx, what, job)
 	case cloud.Resize:
-		return p.mutate(ctx, what, p.resizeMIG(edit.Resource, int64(job.Size), job.Token))
+		return p.mutate(ctx, what, p.resizeMIG(edit.Resource, int64(job.Size+cloud.Value(job.Have).Surplus), job.Token))
 	}
 	plan, err := p.planUnit(job.Want, job.Have)
 	if err != nil {
@@ -106,8 +106,7 @@ func (p *Provider) newMIG(job cloud.Job, plan unitPlan) *compute.InstanceGroupMa
 func (p *Provider) updateMIG(ctx context.Context, what string, mig *compute.InstanceGroupManager, plan unitPlan, token string) error {
 	loose := loosened(plan.from, plan.to)
 	if first := patchTo(mig, plan.from, loose); len(first.changes) > 0 {
-		id := uuid.NewSHA1(uuid.NameSpaceOID, []byte(token)).String()
-		if err := p.patch(ctx, what, plan.unit, mig.Fingerprint, first.body, id); err != nil {
+		if err := p.patch(ctx, what, plan.unit, mig.Fingerprint, first.body, google.RequestID(token, "loosen")); err != nil {
 			return err
 		}
 		// The fingerprint is spent, so the rest follows a fresh read.

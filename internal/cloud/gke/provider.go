@@ -41,6 +41,8 @@ type record struct {
 	document *doc.Node
 	// targets are the sizes of its MIGs, by zone.
 	targets map[string]int
+	// migOf names the MIG of each machine that was listed, by provider id.
+	migOf map[string]cloud.Resource
 }
 
 func (*record) Platform() fleet.Platform { return fleet.GKE }

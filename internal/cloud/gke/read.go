@@ -58,7 +58,7 @@ func (p *Provider) Read(ctx context.Context, _ cloud.Purpose) (*cloud.Snapshot, 
 	for i, r := range records {
 		reads.Go(func() (err error) {
 			units[i] = unitOf(r)
-			if err = p.measure(ctx, units[i], migs); errors.Is(err, errMissingMIG) {
+			if err = p.measure(ctx, units[i], migs, false); errors.Is(err, errMissingMIG) {
 				// The pool may have changed between the two lists.
 				units[i], err = p.Refresh(ctx, units[i].Resource)
 			}
@@ -95,7 +95,7 @@ func (p *Provider) readUnit(ctx context.Context, name string) (*cloud.Unit, erro
 		}
 	}
 	u := unitOf(r)
-	if err := p.measure(ctx, u, migs); err != nil {
+	if err := p.measure(ctx, u, migs, true); err != nil {
 		return nil, err
 	}
 	return u, nil
@@ -126,9 +126,10 @@ func unitOf(r *record) *cloud.Unit {
 }
 
 // measure sums up a pool's MIGs: one in each zone, or two during a blue-green upgrade.
-func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace) error {
+// It lists the machines if that is asked for, or if some of a fleet's pool are changing.
+func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace, list bool) error {
 	r, owned := recordOf(u), p.owner.GroupOf(u) != ""
-	r.targets = map[string]int{}
+	r.targets, r.migOf = map[string]int{}, map[string]cloud.Resource{}
 	for _, url := range r.pool.InstanceGroupUrls {
 		at := migAt(url)
 		mig := migs[at]
@@ -140,7 +141,7 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace)
 		}
 		target := int(mig.TargetSize)
 		u.Target, r.targets[at.Zone] = u.Target+target, r.targets[at.Zone]+target
-		if owned && (r.pool.Status != statusRunning && !google.Settled(mig) || !google.Steady(mig)) {
+		if list || owned && (r.pool.Status != statusRunning && !google.Settled(mig) || !google.Steady(mig)) {
 			if err := p.inspect(ctx, u, at, mig); err != nil {
 				return err
 			}
@@ -149,6 +150,9 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace)
 		running, count := min(target, int(cloud.Value(mig.CurrentActions).None)), u.ByZone[at.Zone]
 		u.Running += running
 		u.ByZone[at.Zone] = cloud.ZoneCount{Machines: count.Machines + target, Running: count.Running + running}
+	}
+	if google.SortMembers(u); !list {
+		u.Members = nil // some zones' would be missing
 	}
 	u.Rolling = u.Outdated > 0 && u.Failed > 0
 	// GKE's own verdict can outlast its cause by days, so it counts only while machines are missing.
@@ -165,9 +169,8 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit, at cloud.Resource
 	rolling := recordOf(u).pool.Status != statusRunning
 	for _, m := range machines {
 		template := cloud.Value(m.Version).InstanceTemplate
-		if google.CountMachine(u, m) && rolling && template != "" && !google.SameLink(template, mig.InstanceTemplate) {
-			u.Outdated++
-		}
+		p.migs.AddMember(u, m, rolling && template != "" && !google.SameLink(template, mig.InstanceTemplate))
+		recordOf(u).migOf[u.Members[len(u.Members)-1].ProviderID] = at
 	}
 	return err
 }

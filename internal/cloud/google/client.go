@@ -21,7 +21,10 @@ import (
 // environment variable that moves it.
 func ClientOptions(o cloud.Options, path, override string) []option.ClientOption {
 	if o.Endpoint != "" {
-		direct := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+		direct := &http.Client{Transport: o.Transport}
+		if o.Transport == nil {
+			direct.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
+		}
 		return []option.ClientOption{option.WithEndpoint(o.Endpoint + path), option.WithHTTPClient(direct)}
 	}
 	options := []option.ClientOption{option.WithUserAgent("drover")}

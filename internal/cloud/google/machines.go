@@ -1,6 +1,7 @@
 package google
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -64,26 +65,47 @@ func Steady(mig *compute.InstanceGroupManager) bool {
 	return status.IsStable && allRun
 }
 
-// CountMachine adds a machine to a unit's Running, Failed, ByZone and Problem.
-// It reports whether the machine runs or is on its way.
-func CountMachine(u *cloud.Unit, m *compute.ManagedInstance) bool {
-	if m.CurrentAction == "DELETING" || m.CurrentAction == "ABANDONING" {
-		return false
-	}
+// AddMember adds a machine to a unit's Members, Running, Failed, Outdated,
+// ByZone and Problem.
+func (s MIGs) AddMember(u *cloud.Unit, m *compute.ManagedInstance, outdated bool) {
 	link, _ := ParseLink(m.Instance) // a machine without a link has no zone yet
-	zone := link.Zone()
-	if problem := problemOf(m, zone); problem != nil {
-		u.Failed, u.Problem = u.Failed+1, problem
-		return false
+	member := cloud.Machine{Name: cmp.Or(link.Name, m.Name), Zone: link.Zone(), State: StateOf(m), Outdated: outdated}
+	member.ProviderID = "gce://" + s.Project + "/" + member.Zone + "/" + member.Name
+	u.Members = append(u.Members, member)
+	switch member.State {
+	case cloud.Leaving:
+		return
+	case cloud.Failed:
+		u.Failed, u.Problem = u.Failed+1, problemOf(m, member.Zone)
+		return
 	}
-	count := u.ByZone[zone]
+	count := u.ByZone[member.Zone]
 	count.Machines++
-	if healthy(m) {
+	if member.State == cloud.Healthy {
 		count.Running++
 		u.Running++
 	}
-	u.ByZone[zone] = count
-	return true
+	if u.ByZone[member.Zone] = count; outdated {
+		u.Outdated++
+	}
+}
+
+// SortMembers puts a unit's members in name order.
+func SortMembers(u *cloud.Unit) {
+	slices.SortFunc(u.Members, func(a, b cloud.Machine) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// StateOf returns how far a machine is in its life.
+func StateOf(m *compute.ManagedInstance) cloud.MachineState {
+	switch {
+	case m.CurrentAction == "DELETING" || m.CurrentAction == "ABANDONING":
+		return cloud.Leaving
+	case problemOf(m, "") != nil:
+		return cloud.Failed
+	case healthy(m):
+		return cloud.Healthy
+	}
+	return cloud.Starting
 }
 
 func healthy(m *compute.ManagedInstance) bool {

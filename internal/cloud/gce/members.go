@@ -1,0 +1,124 @@
+package gce
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base32"
+	"path"
+	"slices"
+	"strings"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+)
+
+// twinSuffix is the length of the hash that ends a twin's name: 50 bits.
+const twinSuffix = 10
+
+// twinName names the machine that is started to replace another. It follows from
+// the old name alone, so a listing shows the pairs and a second request collides.
+// The hash takes the place of the old name's last part, so that names do not grow.
+func twinName(old string) string {
+	stem := old
+	if last := strings.LastIndex(old, "-"); last > 0 {
+		stem = old[:last]
+	}
+	sum := sha256.Sum256([]byte(old))
+	return stem[:min(len(stem), 63-1-twinSuffix)] + "-" + strings.ToLower(base32.HexEncoding.EncodeToString(sum[:])[:twinSuffix])
+}
+
+// inspect counts a MIG's machines one by one.
+func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
+	machines, err := p.migs().Machines(ctx, u.Resource)
+	if err != nil {
+		return err
+	}
+	r := recordOf(u)
+	r.machines, u.Members = machines, make([]cloud.Machine, 0, len(machines))
+	u.Problem, u.Running, u.ByZone, u.MachinesUse = nil, 0, map[string]cloud.ZoneCount{}, nil
+	current := recipeOf(r.template, settingsOf(r.mig), p.templatesOf(r.mig))
+	for _, m := range machines {
+		template := cloud.Resource{Kind: kindTemplate, Name: templateOf(m)}
+		if !slices.Contains(u.MachinesUse, template) {
+			u.MachinesUse = append(u.MachinesUse, template)
+		}
+		if m.CurrentAction == "DELETING" {
+			u.Leaving++
+		}
+		p.migs().AddMember(u, m, current.outdates(m))
+	}
+	google.SortMembers(u)
+	pairUp(u)
+	if u.Problem == nil && r.scaler != nil {
+		u.Problem = scalerProblem(r.scaler, u)
+	}
+	return nil
+}
+
+// pairUp finds the twins among a unit's members, and takes them out of its target.
+func pairUp(u *cloud.Unit) {
+	staying := map[string]*cloud.Machine{}
+	for i, m := range u.Members {
+		if m.State != cloud.Leaving {
+			staying[m.Name] = &u.Members[i]
+		}
+	}
+	for name := range staying {
+		if twin := staying[twinName(name)]; twin != nil {
+			twin.Replaces = name
+			u.Surplus++
+		}
+	}
+	// The MIG was read before the listing, so its size may lack a surge, or count what has since been removed.
+	leaving := len(u.Members) - len(staying)
+	if gone := u.Target - len(staying); u.Surplus > 0 || gone > 0 && gone <= leaving && !proactive(recordOf(u)) {
+		u.Target = len(staying) - u.Surplus
+	}
+}
+
+func templateOf(m *compute.ManagedInstance) string {
+	if link := cloud.Value(m.Version).InstanceTemplate; link != "" {
+		return path.Base(link)
+	}
+	return ""
+}
+
+// recipe is what a MIG makes its machines from.
+type recipe struct {
+	templates    []cloud.Resource
+	machineTypes []string
+}
+
+func recipeOf(t *template, settings migSettings, templates []cloud.Resource) recipe {
+	if len(settings.machineTypes) == 0 {
+		return recipe{templates, []string{t.properties().Get("machineType").String()}}
+	}
+	return recipe{templates, settings.machineTypes}
+}
+
+// outdates reports whether the machine was made from something else. A listing
+// tells a machine's type only if it was picked from several.
+func (r recipe) outdates(m *compute.ManagedInstance) bool {
+	name, picked := templateOf(m), cloud.Value(m.PropertiesFromFlexibilityPolicy).MachineType
+	return name != "" && !slices.Contains(r.templates, cloud.Resource{Kind: kindTemplate, Name: name}) ||
+		picked != "" && !slices.Contains(r.machineTypes, path.Base(picked))
+}
+
+// outdatedBy counts the machines that are outdated once the plan is carried out.
+func outdatedBy(have *cloud.Unit, plan unitPlan) int {
+	next := recipeOf(plan.template.template, plan.to, have.Uses)
+	if plan.retemplate {
+		if next.templates = []cloud.Resource{plan.template.resource()}; have.Members == nil {
+			return have.Machines()
+		}
+	}
+	count := 0
+	for _, m := range recordOf(have).machines {
+		if state := google.StateOf(m); state != cloud.Leaving && state != cloud.Failed && next.outdates(m) {
+			count++
+		}
+	}
+	return min(count, have.Target)
+}

@@ -1,0 +1,51 @@
+package google
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// MaxPerCall is how many machines one request may name.
+const MaxPerCall = 1000
+
+// Links returns the machines' partial URLs.
+func (s MIGs) Links(machines []cloud.Machine) []string {
+	links := make([]string, len(machines))
+	for i, m := range machines {
+		links[i] = Link{Project: s.Project, Scope: "zones/" + m.Zone, Kind: "instances", Name: m.Name}.String()
+	}
+	return links
+}
+
+// DeleteMachines deletes machines of a MIG, which lowers its size by as many.
+// Compute skips those that have gone or are going, so a repeat changes nothing.
+func (s MIGs) DeleteMachines(ctx context.Context, mig cloud.Resource, machines []cloud.Machine) error {
+	for links := range slices.Chunk(s.Links(machines), MaxPerCall) {
+		err := s.Mutate(ctx, "remove machines of "+mig.String(), func(ctx context.Context) Call[*compute.Operation] {
+			if mig.Zone != "" {
+				body := &compute.InstanceGroupManagersDeleteInstancesRequest{Instances: links, SkipInstancesOnValidationError: true}
+				return s.API.InstanceGroupManagers.DeleteInstances(s.Project, mig.Zone, mig.Name, body).Context(ctx)
+			}
+			body := &compute.RegionInstanceGroupManagersDeleteInstancesRequest{Instances: links, SkipInstancesOnValidationError: true}
+			return s.API.RegionInstanceGroupManagers.DeleteInstances(s.Project, s.Region, mig.Name, body).Context(ctx)
+		})
+		if err != nil && cloud.KindOf(err) != cloud.NotFound {
+			return err
+		}
+	}
+	return nil
+}
+
+// Staying returns those of an order's machines that its read shows as members
+// which are not on their way out.
+func Staying(order cloud.Order) []cloud.Machine {
+	named := map[string]bool{}
+	for _, m := range order.Machines {
+		named[m.Name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(order.Have.Members), func(m cloud.Machine) bool { return !named[m.Name] || m.State == cloud.Leaving })
+}
