@@ -1,0 +1,131 @@
+package kube
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/drover-project/drover/internal/kube/kubeapi"
+	"github.com/drover-project/drover/internal/nodes"
+)
+
+const (
+	overlapping = "Kubernetes evicts no pod that is under more than one budget"
+	// mostNamespaces is how many are listed one by one, before one list of all is cheaper.
+	mostNamespaces = 8
+)
+
+// budget is a PodDisruptionBudget with its selector parsed.
+type budget struct {
+	*policyv1.PodDisruptionBudget
+	selector labels.Selector
+}
+
+func (b budget) isSpent() bool { return b.Status.DisruptionsAllowed <= 0 }
+
+// refuses follows the API server's rule for a running pod under one budget.
+func (b budget) refuses(pod *corev1.Pod) bool {
+	if !kubeapi.IsPodReady(pod) {
+		policy := b.Spec.UnhealthyPodEvictionPolicy
+		met := b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
+		if met || policy != nil && *policy == policyv1.AlwaysAllow {
+			return false
+		}
+	}
+	return b.isSpent()
+}
+
+// listBudgets returns budgets by namespace, in name order as the server lists them.
+func (c *Cluster) listBudgets(ctx context.Context, namespace string) (map[string][]budget, error) {
+	found := map[string][]budget{}
+	err := listAll(ctx, c, "list pod disruption budgets", c.api.Budgets(namespace).List, metav1.ListOptions{}, func(page *policyv1.PodDisruptionBudgetList) {
+		for i := range page.Items {
+			b := &page.Items[i]
+			// The API server too lets a selector that it cannot parse match nothing.
+			if selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector); err == nil {
+				found[b.Namespace] = append(found[b.Namespace], budget{b, selector})
+			}
+		}
+	})
+	return found, err
+}
+
+func covering(budgets []budget, pod *corev1.Pod) (over []budget, names []string) {
+	for _, b := range budgets {
+		if b.selector.Matches(labels.Set(pod.Labels)) {
+			over, names = append(over, b), append(names, b.Name)
+		}
+	}
+	return over, names
+}
+
+// budgetsOver names a pod's budgets by their selectors, since the wording of a
+// refusal is no contract. If they cannot be read, that wording has to do.
+func (c *Cluster) budgetsOver(ctx context.Context, pod *corev1.Pod, known map[string][]budget) []string {
+	if _, read := known[pod.Namespace]; !read {
+		found, _ := c.listBudgets(ctx, pod.Namespace)
+		known[pod.Namespace] = found[pod.Namespace]
+	}
+	_, names := covering(known[pod.Namespace], pod)
+	return names
+}
+
+// Obstacles implements nodes.Cluster.
+func (c *Cluster) Obstacles(ctx context.Context, on []nodes.Node) ([]nodes.Pod, error) {
+	if len(on) == 0 {
+		return nil, nil
+	}
+	budgets, err := c.listBudgets(ctx, metav1.NamespaceAll)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(budgets, func(_ string, inNamespace []budget) bool {
+		return len(inNamespace) == 1 && !inNamespace[0].isSpent()
+	})
+	namespaces := slices.Sorted(maps.Keys(budgets))
+	if len(namespaces) > mostNamespaces {
+		namespaces = []string{metav1.NamespaceAll}
+	}
+	chosen := map[string]bool{}
+	for _, node := range on {
+		chosen[node.Name] = true
+	}
+
+	var obstacles []nodes.Pod
+	named := map[string]bool{}
+	collect := func(page *corev1.PodList) {
+		for i := range page.Items {
+			if pod := &page.Items[i]; chosen[pod.Spec.NodeName] {
+				obstacle, blocks := obstacleOf(pod, budgets[pod.Namespace])
+				if key := pod.Namespace + "/" + strings.Join(obstacle.Budgets, ","); blocks && !named[key] {
+					obstacles, named[key] = append(obstacles, obstacle), true
+				}
+			}
+		}
+	}
+	for _, namespace := range namespaces {
+		if err := listAll(ctx, c, "list pods", c.api.Pods(namespace).List, metav1.ListOptions{}, collect); err != nil {
+			return nil, err
+		}
+	}
+	return obstacles, nil
+}
+
+func obstacleOf(pod *corev1.Pod, budgets []budget) (obstacle nodes.Pod, blocks bool) {
+	if kubeapi.StaysInDrain(pod) || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodPending {
+		return obstacle, false
+	}
+	over, names := covering(budgets, pod)
+	obstacle = nodes.Pod{Namespace: pod.Namespace, Name: pod.Name, Budgets: names}
+	if len(over) > 1 {
+		obstacle.Reason = overlapping
+		return obstacle, true
+	}
+	return obstacle, len(over) == 1 && over[0].refuses(pod)
+}

@@ -1,0 +1,122 @@
+package kube
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/drover-project/drover/internal/kube/kubeapi"
+	"github.com/drover-project/drover/internal/nodes"
+)
+
+// entry is the little that is kept of a Node.
+type entry struct {
+	nodes.Node
+	created time.Time
+	version string
+	// written is when this process last changed or deleted the node.
+	written time.Time
+	// deleted entries stay until the watch agrees, so that it cannot revive them.
+	deleted bool
+}
+
+func entryOf(node *corev1.Node) entry {
+	return entry{
+		Node: nodes.Node{
+			Name: node.Name, UID: string(node.UID), ProviderID: node.Spec.ProviderID,
+			Ready: kubeapi.IsReady(node), Marks: marksOn(node),
+		},
+		created: node.CreationTimestamp.Time, version: node.ResourceVersion,
+	}
+}
+
+// newerThan orders two nodes of one machine. Creation is known to the second only.
+func (e entry) newerThan(other entry) bool {
+	if !e.created.Equal(other.created) {
+		return e.created.After(other.created)
+	}
+	return isBefore(other.version, e.version)
+}
+
+func isBefore(version, other string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, other)
+	return err == nil && order < 0
+}
+
+// nodeCache holds every node of the cluster by UID. The replies to this
+// process's writes come sooner than the watch, which must not undo them.
+type nodeCache struct {
+	mu      sync.Mutex
+	entries map[string]entry
+}
+
+func (c *nodeCache) find(providerIDs []string) map[string]nodes.Node {
+	wanted := make(map[string]bool, len(providerIDs))
+	for _, id := range providerIDs {
+		wanted[id] = id != ""
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	found := make(map[string]nodes.Node, len(providerIDs))
+	for _, e := range c.entries {
+		if !wanted[e.ProviderID] || e.deleted {
+			continue
+		}
+		if rival, taken := found[e.ProviderID]; !taken || e.newerThan(c.entries[rival.UID]) {
+			found[e.ProviderID] = e.Node
+		}
+	}
+	return found
+}
+
+// replace takes a list that was begun at the given time.
+func (c *nodeCache) replace(listed map[string]entry, begun time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.entries, func(_ string, e entry) bool { return e.written.Before(begun) })
+	for uid, own := range c.entries {
+		if e, exists := listed[uid]; exists && (own.deleted || isBefore(e.version, own.version)) {
+			listed[uid] = own
+		}
+	}
+	c.entries = listed
+}
+
+func (c *nodeCache) watched(e entry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old := c.entries[e.UID]; !old.deleted && !isBefore(e.version, old.version) {
+		e.written = old.written
+		c.entries[e.UID] = e
+	}
+}
+
+func (c *nodeCache) watchedDeletion(uid string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.entries, uid)
+}
+
+func (c *nodeCache) wrote(e entry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old, known := c.entries[e.UID]; known && !old.deleted {
+		if isBefore(e.version, old.version) {
+			e = old
+		}
+		e.written = time.Now()
+		c.entries[e.UID] = e
+	}
+}
+
+func (c *nodeCache) wroteDeletion(uid string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e, known := c.entries[uid]; known {
+		e.deleted, e.written = true, time.Now()
+		c.entries[uid] = e
+	}
+}

@@ -1,0 +1,166 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/kube/kubeapi"
+	"github.com/drover-project/drover/internal/nodes"
+)
+
+const (
+	// longestDrainPause keeps a drain brisk once a budget has room again.
+	longestDrainPause = 2 * time.Second
+	// fromCache lets the API server answer from its index of pods by node, where
+	// an exact list may have etcd go through every pod of the cluster.
+	fromCache = "0"
+	exact     = ""
+
+	terminating = "evicted, and still terminating"
+)
+
+// drain is the state of one node's drain.
+type drain struct {
+	*Cluster
+	node   nodes.Node
+	report func([]nodes.Pod)
+	// first holds the pods that were there when the node was cordoned.
+	first map[types.UID]bool
+	// outcomes holds what became of each pod's last eviction.
+	outcomes map[types.UID]outcome
+	left     []nodes.Pod
+}
+
+// Drain implements nodes.Cluster.
+func (c *Cluster) Drain(ctx context.Context, node nodes.Node, report func(left []nodes.Pod)) error {
+	d := &drain{Cluster: c, node: node, report: report, outcomes: map[types.UID]outcome{}}
+	err := d.run(ctx)
+	switch {
+	case err == nil:
+		d.publish(nil)
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case ctx.Err() != nil && errors.Is(err, ctx.Err()) && len(d.left) > 0:
+		return &nodes.BlockedError{Node: node.Name, Left: d.left}
+	}
+	return err
+}
+
+func (d *drain) run(ctx context.Context) error {
+	brisk := cloud.Pace{Poll: d.pace.Poll, MaxPoll: min(d.pace.MaxPoll, longestDrainPause)}
+	waiter := brisk.Waiter()
+	for version := exact; ; version = fromCache {
+		// Each round cordons, lest someone has undone it and the pods come back.
+		live, err := d.changeMarks(ctx, d.node, func(m *nodes.Marks) { m.Cordoned = true })
+		if live == nil {
+			return err
+		}
+		pods, err := d.podsToGo(ctx, live, version)
+		if err == nil && len(pods) == 0 && version == fromCache {
+			pods, err = d.podsToGo(ctx, live, exact)
+		}
+		if err != nil || len(pods) == 0 {
+			return err
+		}
+		err = d.evictAll(ctx, pods)
+		d.publish(pods)
+		if err == nil {
+			err = waiter.Pause(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (d *drain) podsToGo(ctx context.Context, node *corev1.Node, version string) ([]*corev1.Pod, error) {
+	var pods []*corev1.Pod
+	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String(), ResourceVersion: version}
+	err := listAll(ctx, d.Cluster, "list the pods of node "+node.Name, d.api.Pods("").List, options, func(page *corev1.PodList) {
+		for i := range page.Items {
+			if pod := &page.Items[i]; d.mustGo(pod, node) {
+				pods = append(pods, pod)
+			}
+		}
+	})
+	if d.first == nil {
+		d.first = map[types.UID]bool{}
+		for _, pod := range pods {
+			d.first[pod.UID] = true
+		}
+	}
+	return pods, err
+}
+
+func (d *drain) mustGo(pod *corev1.Pod, node *corev1.Node) bool {
+	// Only a kubelet ends a termination, and a dead node has none.
+	abandoned := !kubeapi.IsReady(node) && pod.DeletionTimestamp != nil && time.Now().After(pod.DeletionTimestamp.Time)
+	// Such a pod would come back as often as it was evicted.
+	returned := d.first != nil && !d.first[pod.UID] && kubeapi.ToleratesCordon(pod)
+	return !kubeapi.StaysInDrain(pod) && !abandoned && !returned
+}
+
+func (d *drain) evictAll(ctx context.Context, pods []*corev1.Pod) error {
+	outcomes := make([]outcome, len(pods))
+	workers, workCtx := errgroup.WithContext(ctx)
+	for i, pod := range pods {
+		outcomes[i] = d.outcomes[pod.UID]
+		if pod.DeletionTimestamp != nil {
+			outcomes[i] = outcome{reason: terminating}
+			continue
+		}
+		workers.Go(func() error {
+			result, err := d.evict(workCtx, pod)
+			if err == nil {
+				outcomes[i] = result
+			}
+			return err
+		})
+	}
+	err := workers.Wait()
+	budgets := map[string][]budget{}
+	for i, pod := range pods {
+		if result := &outcomes[i]; result.refused && err == nil {
+			// A refusal repeats every round, and its budgets are looked up once.
+			if result.budgets = d.outcomes[pod.UID].budgets; result.budgets == nil {
+				result.budgets = d.budgetsOver(ctx, pod, budgets)
+			}
+		}
+		d.outcomes[pod.UID] = outcomes[i]
+	}
+	return err
+}
+
+// publish reports the pods that are left, refused ones first, if that is news.
+func (d *drain) publish(pods []*corev1.Pod) {
+	rank := func(pod *corev1.Pod) int {
+		if d.outcomes[pod.UID].refused {
+			return 0
+		}
+		return 1
+	}
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	var left []nodes.Pod
+	for _, pod := range pods {
+		left = append(left, d.outcomes[pod.UID].describe(pod))
+	}
+	if reflect.DeepEqual(left, d.left) {
+		return
+	}
+	if d.left = left; d.report != nil {
+		d.report(slices.Clone(left))
+	}
+}

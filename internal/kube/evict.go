@@ -1,0 +1,77 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/drover-project/drover/internal/nodes"
+)
+
+// outcome is the server's answer to an eviction.
+type outcome struct {
+	refused bool
+	// byBudget is set if the refusal is of the kind that a spent budget causes.
+	byBudget bool
+	reason   string
+	// budgets are all that cover a refused pod.
+	budgets []string
+}
+
+func (o outcome) describe(pod *corev1.Pod) nodes.Pod {
+	left := nodes.Pod{Namespace: pod.Namespace, Name: pod.Name, Reason: o.reason}
+	switch {
+	case len(o.budgets) > 1:
+		left.Budgets, left.Reason = o.budgets, overlapping
+	case len(o.budgets) == 1 && o.byBudget:
+		left.Budgets, left.Reason = o.budgets, ""
+	}
+	return left
+}
+
+// evict tries once. A refusal is an outcome, and only a failure to get an
+// answer, or a lack of permission, is an error.
+func (c *Cluster) evict(ctx context.Context, pod *corev1.Pod) (outcome, error) {
+	if err := c.evictions.Acquire(ctx, 1); err != nil {
+		return outcome{}, err
+	}
+	defer c.evictions.Release(1)
+	return ask(ctx, c, fmt.Sprintf("evict pod %s in namespace %s", pod.Name, pod.Namespace), func(ctx context.Context) (outcome, error) {
+		return outcomeOf(c.api.Evict(ctx, pod))
+	})
+}
+
+func outcomeOf(err error) (outcome, error) {
+	if err == nil || isGone(err) || apierrors.IsConflict(err) {
+		// A conflict is a later pod of that name. The next list settles it.
+		return outcome{reason: terminating}, nil
+	}
+	answer, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered {
+		return outcome{}, err
+	}
+	status := answer.Status()
+	// Admission webhooks and policies refuse with any code, and mostly for a while.
+	byAdmission := strings.Contains(status.Message, "denied the request") || strings.Contains(status.Message, "denied request")
+	switch {
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return outcome{reason: "its namespace is being deleted"}, nil
+	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
+		return outcome{refused: true, byBudget: true, reason: status.Message}, nil
+	case status.Code == http.StatusTooManyRequests && apierrors.IsUnexpectedServerError(err):
+		return outcome{refused: true, reason: "the API server is shedding load"}, nil
+	case apierrors.IsUnexpectedServerError(err):
+		return outcome{}, err
+	case status.Code == http.StatusTooManyRequests:
+		return outcome{refused: true, byBudget: !byAdmission, reason: status.Message}, nil
+	case status.Code == http.StatusInternalServerError, byAdmission:
+		return outcome{refused: true, reason: status.Message}, nil
+	}
+	return outcome{}, err
+}

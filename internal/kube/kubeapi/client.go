@@ -1,0 +1,146 @@
+// Package kubeapi is a client of the few Kubernetes resources that drover uses.
+// It stands in for client-go's typed clients, each of which links every API
+// group and registers it at start-up.
+package kubeapi
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+)
+
+const pageSize = 500
+
+var coreVersion = corev1.SchemeGroupVersion
+
+// setUp waits for the first Open, so that commands without a cluster pay nothing.
+var setUp = sync.OnceValue(func() *runtime.Scheme {
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	scheme := runtime.NewScheme()
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, policyv1.AddToScheme, coordinationv1.AddToScheme)
+	utilruntime.Must(groups.AddToScheme(scheme))
+	return scheme
+})
+
+// Client talks to one API server. It neither retries nor limits its rate.
+type Client struct {
+	// Server is the server's address, without credentials.
+	Server string
+
+	http                       *http.Client
+	parameters                 runtime.ParameterCodec
+	core, policy, coordination rest.Interface
+}
+
+// Open reads the kubeconfig, and makes no request.
+func Open(source Source) (*Client, error) {
+	scheme := setUp()
+	config, err := source.load()
+	if err != nil {
+		return nil, err
+	}
+	config.QPS, config.UserAgent, config.WarningHandler = -1, "drover", rest.NoWarnings{}
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.ContentType = runtime.ContentTypeJSON
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	server.User = nil
+	c := &Client{Server: server.String(), parameters: runtime.NewParameterCodec(scheme)}
+	group := func(path string, version schema.GroupVersion) rest.Interface {
+		var client *rest.RESTClient
+		if err == nil {
+			config.APIPath, config.GroupVersion = path, &version
+			client, err = rest.RESTClientForConfigAndClient(config, c.http)
+		}
+		return noRetries{client}
+	}
+	c.http, err = rest.HTTPClientFor(config)
+	c.core = group("/api", coreVersion)
+	c.policy = group("/apis", policyv1.SchemeGroupVersion)
+	c.coordination = group("/apis", coordinationv1.SchemeGroupVersion)
+	if err != nil {
+		return nil, fmt.Errorf("the kubeconfig's settings for %s: %w", c.Server, err)
+	}
+	return c, nil
+}
+
+// Disconnect closes the idle connections. The next request makes a new one.
+func (c *Client) Disconnect() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
+
+// Nodes is the client of nodes.
+func (c *Client) Nodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList] {
+	return gentype.NewClientWithList("nodes", c.core, c.parameters, "", empty[corev1.Node], empty[corev1.NodeList])
+}
+
+// Pods is the client of a namespace's pods, or with "" of all.
+func (c *Client) Pods(namespace string) *gentype.ClientWithList[*corev1.Pod, *corev1.PodList] {
+	return gentype.NewClientWithList("pods", c.core, c.parameters, namespace, empty[corev1.Pod], empty[corev1.PodList])
+}
+
+// Budgets is the client of a namespace's PodDisruptionBudgets, or with "" of all.
+func (c *Client) Budgets(namespace string) *gentype.ClientWithList[*policyv1.PodDisruptionBudget, *policyv1.PodDisruptionBudgetList] {
+	return gentype.NewClientWithList("poddisruptionbudgets", c.policy, c.parameters, namespace, empty[policyv1.PodDisruptionBudget], empty[policyv1.PodDisruptionBudgetList])
+}
+
+// Leases is the client of a namespace's leases.
+func (c *Client) Leases(namespace string) *gentype.Client[*coordinationv1.Lease] {
+	return gentype.NewClient("leases", c.coordination, c.parameters, namespace, empty[coordinationv1.Lease])
+}
+
+func empty[T any]() *T { return new(T) }
+
+// Evict asks for this very pod to go. A later one of its name is a conflict.
+func (c *Client) Evict(ctx context.Context, pod *corev1.Pod) error {
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
+	}
+	return c.core.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").Body(eviction).Do(ctx).Error()
+}
+
+// EachPage lists page by page, and returns the resource version of the whole.
+func EachPage[L metav1.ListInterface](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), options metav1.ListOptions, visit func(L)) (string, error) {
+	options.Limit = pageSize
+	for {
+		page, err := list(ctx, options)
+		if err != nil {
+			return "", err
+		}
+		visit(page)
+		if options.Continue, options.ResourceVersion = page.GetContinue(), ""; options.Continue == "" {
+			return page.GetResourceVersion(), nil
+		}
+	}
+}
+
+// noRetries keeps client-go from sleeping out a Retry-After, ten times over.
+type noRetries struct{ rest.Interface }
+
+func (n noRetries) Get() *rest.Request    { return n.Interface.Get().MaxRetries(0) }
+func (n noRetries) Post() *rest.Request   { return n.Interface.Post().MaxRetries(0) }
+func (n noRetries) Put() *rest.Request    { return n.Interface.Put().MaxRetries(0) }
+func (n noRetries) Delete() *rest.Request { return n.Interface.Delete().MaxRetries(0) }
+
+func (n noRetries) Patch(kind types.PatchType) *rest.Request {
+	return n.Interface.Patch(kind).MaxRetries(0)
+}
