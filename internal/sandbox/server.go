@@ -39,6 +39,8 @@ type Options struct {
 	StateDir string
 	// Now is the clock of the fake clouds; nil means the real one.
 	Now func() time.Time
+	// Vacated is a kubelet's, as in sim.World.
+	Vacated func(providerID string) bool
 }
 
 // Server is a sandbox as an http.Handler.
@@ -84,6 +86,7 @@ func New(o Options) (*Server, error) {
 		BootTime:      cmp.Or(o.BootTime, defaultBootTime),
 		OperationTime: cmp.Or(o.OperationTime, defaultOperationTime),
 		PageSize:      o.PageSize,
+		Vacated:       o.Vacated,
 	}
 	if world.Now == nil {
 		world.Now = time.Now

@@ -15,6 +15,8 @@ type roll struct {
 	Surge, Surged int
 	// Moved is when the roll last made progress.
 	Moved time.Time
+	// Draining holds the ids of the instances whose pods it last waited for.
+	Draining []string `json:",omitempty"`
 }
 
 type updateVersionInput struct {
@@ -83,11 +85,16 @@ func (t *turn) stepRoll(n *nodegroup, u *update) {
 	switch {
 	case !g.steady(t.now):
 		if !g.booting(t.now) && t.reached(roll.Moved.Add(t.patience())) {
-			t.failRoll(n, u, strings.TrimSpace("Couldn't proceed with upgrade process as new nodes are not joining node group "+n.Spec.NodegroupName+". "+g.Shortage.Message))
+			t.failRoll(n, u, "NodeCreationFailure", strings.TrimSpace("Couldn't proceed with upgrade process as new nodes are not joining node group "+n.Spec.NodegroupName+". "+g.Shortage.Message))
 		}
 		return
 	case len(outdated) > roll.Surge:
 		outdated = outdated[:min(len(outdated)-roll.Surge, n.Spec.UpdateConfig.unavailable(g.Desired-roll.Surge))]
+		if !t.drained(n, u, outdated) {
+			return
+		}
+	case !t.drained(n, u, outdated):
+		return
 	case len(outdated) > 0 || roll.Surge > 0:
 		t.endSurge(roll)
 	default:
@@ -111,7 +118,7 @@ func (t *turn) beginRoll(n *nodegroup, u *update) {
 	roll.Previous, roll.Moved = new(g.Launch), t.now
 	own := t.Templates[n.Template]
 	if own == nil {
-		t.failRoll(n, u, "The launch template "+n.Template+" was not found.")
+		t.failRoll(n, u, "NodeCreationFailure", "The launch template "+n.Template+" was not found.")
 		return
 	}
 	if !n.Spec.runs(roll.Image) {
@@ -139,9 +146,9 @@ func (t *turn) endSurge(roll *roll) {
 	roll.Surge = 0
 }
 
-func (t *turn) failRoll(n *nodegroup, u *update, why string) {
+func (t *turn) failRoll(n *nodegroup, u *update, code, why string) {
 	t.endSurge(u.Roll)
 	t.g.Launch = *u.Roll.Previous
-	n.endUpdate(u, t.now, &updateError{"NodeCreationFailure", why})
+	n.endUpdate(u, t.now, &updateError{code, why})
 	t.again()
 }

@@ -64,6 +64,9 @@ func (s *Service) Units() []sim.Unit {
 	return units
 }
 
+// Hosts implements sim.HostLister.
+func (s *Service) Hosts() []sim.Host { return s.compute.Hosts() }
+
 // Scale sets the total of a group or a node pool.
 func (s *Service) Scale(unit string, total int) (bool, error) {
 	if found, err := s.compute.Scale(unit, total); found {

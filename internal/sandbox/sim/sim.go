@@ -23,6 +23,9 @@ type World struct {
 	Stockouts []Stockout
 	// Quotas caps the machines of a region. A region that is absent has no cap.
 	Quotas map[string]int
+	// Vacated, if set, reports whether the Node of a Draining host has lost its
+	// pods. Without it, GKE and EKS drain nothing.
+	Vacated func(providerID string) bool
 }
 
 // Stockout stops new machines in a zone and spares the running ones.

@@ -33,6 +33,8 @@ type machine struct {
 	Action action `json:"action"`
 	// Due is when Action takes its next step.
 	Due time.Time `json:"due,omitzero"`
+	// DrainEnds is when GKE stops waiting for the pods of a machine that it deletes.
+	DrainEnds time.Time `json:"drainEnds,omitzero"`
 
 	Template       ref    `json:"template"`
 	VersionName    string `json:"versionName,omitempty"`
@@ -159,6 +161,8 @@ func (s *Service) repair(m *machine) {
 func (s *Service) step(m *machine) (stays bool) {
 	m.Due = time.Time{}
 	switch {
+	case m.Action == actionDeleting && m.Status == statusRunning && s.awaitsDrain(m):
+		m.Due = s.retryTime()
 	case m.Action == actionDeleting:
 		s.destroy(m)
 		return false

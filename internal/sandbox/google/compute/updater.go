@@ -197,7 +197,7 @@ func (s *Service) settleSurges(g *group) {
 			s.retire(m, actionDeleting)
 		case m.isAvailable():
 			m.Replaces = ""
-			s.retire(old, actionDeleting)
+			s.rollAway(old)
 		case m.exists():
 		case !g.isRolling(), m.Template == old.Template && m.VersionName == old.VersionName && m.ConfigRevision == old.ConfigRevision:
 			s.retire(m, actionDeleting)
@@ -240,7 +240,7 @@ func (s *Service) roll(g *group) {
 		case substitutes:
 			left.Unavailable--
 			s.substitute(u)
-			s.retire(m, actionDeleting)
+			s.rollAway(m)
 		default:
 			left.Unavailable--
 			s.applyUpdate(u, how)

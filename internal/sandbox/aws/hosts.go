@@ -1,0 +1,95 @@
+package aws
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+const nodeTemplateTag = "k8s.io/cluster-autoscaler/node-template/"
+
+var kubernetesEffects = map[string]string{"NO_SCHEDULE": "NoSchedule", "PREFER_NO_SCHEDULE": "PreferNoSchedule", "NO_EXECUTE": "NoExecute"}
+
+// Hosts implements sim.HostLister.
+func (s *Service) Hosts() []sim.Host {
+	var hosts []sim.Host
+	for _, name := range sortedKeys(s.regions) {
+		r := s.regions.open(name, s.world)
+		userData := map[templateRef]string{}
+		for _, i := range r.allInstances() {
+			if !i.alive() || !i.booted(r.now) {
+				continue
+			}
+			if _, decoded := userData[i.Template]; !decoded {
+				userData[i.Template] = r.userData(i.Template)
+			}
+			t, _ := parseInstanceType(i.Type)
+			host := sim.Host{
+				ID: i.ID, NodeName: r.privateName(i), ProviderID: i.providerID(), Region: name, Zone: i.Zone, Type: i.Type,
+				Hardware: sim.Hardware{MilliCPU: 1000 * t.vCPUs, MemoryMiB: t.memoryMiB, GPUs: t.gpus, ARM: t.architecture == "arm64"},
+				Image:    i.Image, Startup: []string{userData[i.Template]},
+			}
+			if g := r.Groups[i.Group]; g != nil {
+				r.addGroupSettings(&host, g)
+			}
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
+}
+
+func (i *instance) providerID() string { return "aws:///" + i.Zone + "/" + i.ID }
+
+// userData is empty once the template or its version has been deleted.
+func (r *region) userData(ref templateRef) string {
+	t := r.lookupTemplate(ref.templateKey)
+	if t == nil {
+		return ""
+	}
+	version, err := t.findVersion(ref.Version)
+	if err != nil {
+		return ""
+	}
+	data, _ := base64.StdEncoding.DecodeString(version.data().UserData) // It decoded before it was stored.
+	return string(data)
+}
+
+func (r *region) addGroupSettings(host *sim.Host, g *group) {
+	if g.Owner == nil {
+		for _, tag := range sortedKeys(g.Tags) {
+			if key, ok := strings.CutPrefix(tag, nodeTemplateTag+"label/"); ok {
+				host.Labels = append(host.Labels, key+"="+g.Tags[tag])
+			} else if key, ok := strings.CutPrefix(tag, nodeTemplateTag+"taint/"); ok {
+				host.Taints = append(host.Taints, key+"="+g.Tags[tag])
+			}
+		}
+		return
+	}
+	n := r.Clusters[g.Owner.Cluster].Nodegroups[g.Owner.Nodegroup]
+	host.Managed = true
+	host.Labels = []string{"eks.amazonaws.com/nodegroup=" + n.Spec.NodegroupName, "eks.amazonaws.com/capacityType=" + n.Spec.CapacityType}
+	for _, key := range sortedKeys(n.Spec.Labels) {
+		host.Labels = append(host.Labels, key+"="+n.Spec.Labels[key])
+	}
+	host.Taints = convert(n.Spec.Taints, func(t taint) string { return t.Key + "=" + t.Value + ":" + kubernetesEffects[t.Effect] })
+	if u := n.runningUpdate(); u != nil && u.Roll != nil {
+		host.Draining = slices.Contains(u.Roll.Draining, host.ID)
+	}
+}
+
+// drained reports whether a roll may end these nodes. Until then it books
+// another look, and once its patience is spent it fails the roll.
+func (t *turn) drained(n *nodegroup, u *update, batch []*instance) bool {
+	if t.world.Vacated == nil || !slices.ContainsFunc(batch, func(i *instance) bool { return !t.world.Vacated(i.providerID()) }) {
+		return true
+	}
+	u.Roll.Draining = convert(batch, func(i *instance) string { return i.ID })
+	if t.reached(u.Roll.Moved.Add(sim.DrainPatience)) {
+		t.failRoll(n, u, "PodEvictionFailure", "Reached max retries while trying to evict pods from nodes in node group "+n.Spec.NodegroupName)
+	} else {
+		t.g.wake(t.present.Add(t.world.BootTime))
+	}
+	return false
+}
