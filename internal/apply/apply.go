@@ -15,6 +15,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
 )
 
@@ -24,8 +25,10 @@ const concurrency = 20
 // Executor applies one fleet's plan.
 type Executor struct {
 	Provider cloud.Provider
-	Planner  *plan.Planner
-	Pace     cloud.Pace
+	// Cluster is nil without access to one.
+	Cluster nodes.Cluster
+	Planner *plan.Planner
+	Pace    cloud.Pace
 	// Slack is how many machines may be lost beyond what the plan says.
 	Slack *Slack
 	// Timeout, if not 0, replaces every group's rollout.timeout.
@@ -34,6 +37,8 @@ type Executor struct {
 	Observe func(Event)
 
 	reads, writes *semaphore.Weighted
+	// clusterMayBeDown means that this run makes or replaces the cluster's own API servers.
+	clusterMayBeDown bool
 	// moved is when any unit last got a step further. Units that queue behind
 	// each other are not out of time while the queue moves.
 	moved atomic.Pointer[time.Time]
@@ -43,25 +48,32 @@ type Executor struct {
 // the others. When ctx ends, no further write is started.
 func (e *Executor) Run(ctx context.Context, p *plan.Plan) *Result {
 	e.reads, e.writes = semaphore.NewWeighted(concurrency), semaphore.NewWeighted(concurrency)
+	e.clusterMayBeDown = changesControlPlane(p)
 	result := &Result{Plan: p}
-	var early, late, leaving [][]*Outcome
+	var controlPlanes, early, late, leaving [][]*Outcome
 	for _, g := range p.Groups {
-		outcomes := make([]*Outcome, len(g.Units))
+		outcomes, capacity := make([]*Outcome, len(g.Units)), newCapacity(g)
 		for i, u := range g.Units {
-			outcomes[i] = &Outcome{Unit: u, Pending: u.Steps, Last: u.Have, spec: g.Spec}
+			outcomes[i] = &Outcome{Unit: u, Pending: u.Steps, Last: u.Have, spec: g.Spec, capacity: capacity}
 		}
 		result.Outcomes = append(result.Outcomes, outcomes...)
+		if g.Figures().Replaced > 0 {
+			result.Capacities = append(result.Capacities, capacity)
+		}
 		switch {
 		case g.Spec == nil:
 			leaving = append(leaving, outcomes)
+		case g.Spec.Role == fleet.ControlPlane && g.Figures().Replaced > 0:
+			controlPlanes = append(controlPlanes, outcomes) // no node can be drained while its API server is away
 		case slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Late }):
 			late = append(late, outcomes)
 		default:
 			early = append(early, outcomes)
 		}
 	}
-	inParallel(early, func(g []*Outcome) { e.runGroup(ctx, g, nil) })
-	inParallel(late, func(g []*Outcome) { e.runGroup(ctx, g, nil) })
+	for _, phase := range [][][]*Outcome{controlPlanes, early, late} {
+		inParallel(phase, func(g []*Outcome) { e.runGroup(ctx, g, nil) })
+	}
 	if len(leaving) > 0 {
 		// A group that has left the file may have been renamed, so it goes only
 		// while the others run.
@@ -77,84 +89,45 @@ func (e *Executor) Run(ctx context.Context, p *plan.Plan) *Result {
 	return result
 }
 
-// runGroup makes before it breaks: units that lose or replace machines wait until the
-// group's other units run theirs.
-func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *Outcome) {
-	var earlier, harmful []*Outcome
-	for _, o := range outcomes {
-		if o.Unit.Lost > 0 || o.Unit.Replaced > 0 {
-			harmful = append(harmful, o)
-		} else {
-			earlier = append(earlier, o)
-		}
-	}
-	inParallel(earlier, func(o *Outcome) { e.runUnit(ctx, o) })
-	if len(harmful) == 0 {
-		return
-	}
-	atOnce := len(harmful)
-	if slices.ContainsFunc(harmful, func(o *Outcome) bool { return o.Unit.Replaced > 0 }) {
-		atOnce = 1 // so that a bad template stops at one zone
-	}
-	if harmful[0].isControlPlane() {
-		// One member at a time, and one that is down already before the healthy ones.
-		atOnce = 1
-		slices.SortStableFunc(harmful, func(a, b *Outcome) int { return a.Last.Running - b.Last.Running })
-	}
-	for batch := range slices.Chunk(harmful, atOnce) {
-		if blocker == nil {
-			blocker = e.firstUnsound(ctx, earlier)
-		}
-		inParallel(batch, func(o *Outcome) {
-			if blocker != nil {
-				e.finish(ctx, o, &heldError{blocker: blocker.Unit.Name()})
-			} else {
-				e.runUnit(ctx, o)
-			}
-		})
-		if earlier = append(earlier, batch...); blocker == nil && batch[0].Err != nil {
-			blocker = batch[0]
-		}
-	}
-}
-
-// firstUnsound returns a finished unit that does not run the machines that it
-// should. It looks again: a unit may have been found sound long ago.
-func (e *Executor) firstUnsound(ctx context.Context, finished []*Outcome) *Outcome {
-	wanted := slices.DeleteFunc(slices.Clone(finished), func(o *Outcome) bool { return o.Unit.Want == nil })
-	failed := func(o *Outcome) bool { return o.Err != nil }
-	if !slices.ContainsFunc(wanted, failed) {
-		inParallel(wanted, func(o *Outcome) {
-			run := e.newRun(o)
-			err := run.refresh(ctx)
-			if err == nil {
-				err = run.wait(ctx)
-			}
-			if err != nil {
-				e.finish(ctx, o, err)
-			}
-		})
-	}
-	if i := slices.IndexFunc(wanted, failed); i >= 0 {
-		return wanted[i]
-	}
-	return nil
+func changesControlPlane(p *plan.Plan) bool {
+	return slices.ContainsFunc(p.Groups, func(g *plan.Group) bool {
+		return g.Spec != nil && g.Spec.Role == fleet.ControlPlane && len(g.Steps()) > 0
+	})
 }
 
 func (e *Executor) newRun(o *Outcome) *unitRun {
-	return &unitRun{Executor: e, Outcome: o, approvedLoss: o.Unit.Lost, target: o.Unit.Target}
+	return &unitRun{Executor: e, Outcome: o, approvedLoss: o.Unit.Lost, slack: e.Slack, target: o.Unit.Target}
 }
 
-func (e *Executor) runUnit(ctx context.Context, o *Outcome) {
-	run := e.newRun(o)
-	err := run.write(ctx)
-	if err != nil {
-		run.lookBack(ctx)
-	} else if err = run.wait(ctx); err == nil {
-		run.settleLoss()
-		err = run.checkEnd()
+// complete takes a unit through all its steps, and waits for its machines.
+func (r *unitRun) complete(ctx context.Context) error {
+	if len(r.Unit.Steps) > 0 || r.Unit.Handover != nil {
+		if err := r.change(ctx); err != nil {
+			return err
+		}
 	}
-	e.finish(ctx, o, err)
+	if err := r.wait(ctx); err != nil {
+		return err
+	}
+	r.settleLoss()
+	return r.checkEnd()
+}
+
+// change sends the unit's writes, and then replaces the machines that they have outdated.
+func (r *unitRun) change(ctx context.Context) error {
+	rolls := r.Unit.Has(cloud.Roll)
+	if rolls && r.Planner.NoRoll {
+		if err := r.stopUpdater(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.write(ctx); err != nil || !rolls || r.Planner.NoRoll {
+		return err
+	}
+	if err := r.roll(ctx); err != nil || !r.shrinkPutOff {
+		return err
+	}
+	return r.write(ctx)
 }
 
 func (e *Executor) finish(ctx context.Context, o *Outcome, err error) {

@@ -56,7 +56,7 @@ func (c *memoryCloud) Refresh(_ context.Context, r cloud.Resource) (*cloud.Unit,
 	return &u, nil
 }
 
-func (c *memoryCloud) Diff(want *layout.Unit, have *cloud.Unit) (cloud.Delta, error) {
+func (c *memoryCloud) Diff(want *layout.Unit, have *cloud.Unit, _ ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
 		return cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}}, nil
 	}
@@ -93,6 +93,10 @@ func (c *memoryCloud) Write(_ context.Context, job cloud.Job) error {
 		c.units[name] = cloud.Unit{Resource: job.Edit.Resource, Zones: job.Want.Zones, Mark: cloud.MarkOf(job.Want), Revision: job.Want.Group.Image, Target: job.Size}
 	}
 	return nil
+}
+
+func (*memoryCloud) Remove(context.Context, cloud.Order) error {
+	return errors.New("these units have no machines to name")
 }
 
 // apply runs the groups with --prune, and returns its writes and its units' states.

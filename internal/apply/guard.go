@@ -17,13 +17,10 @@ func (r *unitRun) guard(fresh *plan.Unit) error {
 			return fmt.Errorf("its new zones have fewer machines than planned, so it would end with %d, not %d; plan again", fresh.After, r.Unit.After)
 		}
 	}
-	if extra := fresh.Lost - r.started - r.approvedLoss; extra > 0 {
-		if !r.Slack.take(extra) {
-			return &LossError{Now: fresh.Lost - r.started, Approved: r.approvedLoss}
-		}
-		r.approvedLoss += extra
+	if err := r.slack.cover(&r.approvedLoss, fresh.Lost+r.removed()-r.started); err != nil {
+		return err
 	}
-	if fresh.Replaced > r.started && r.Unit.Replaced == 0 {
+	if fresh.Replaced > r.started && r.Unit.Replaced == 0 && slices.ContainsFunc(r.Pending, func(s plan.Step) bool { return s.Effect == cloud.Rolls }) {
 		return errors.New("it has changed since the plan, and its machines would now be replaced; run the command again")
 	}
 	// A racing run of the same file leaves no template step; one of another file does.

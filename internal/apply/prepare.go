@@ -7,24 +7,38 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 )
 
-// Prepare reads the cloud and plans. Units of several zones that are to change
-// get a closer look, so that the plan can show where their machines are.
+// Prepare reads the cloud and plans.
 func Prepare(ctx context.Context, provider cloud.Provider, planner *plan.Planner) (*plan.Plan, error) {
-	snapshot, err := provider.Read(ctx, planner.Purpose())
+	return prepare(ctx, provider, planner.Purpose(), planner.HasCluster, planner.Plan)
+}
+
+// PrepareScale reads the cloud and plans a group's new total.
+func PrepareScale(ctx context.Context, provider cloud.Provider, planner *plan.Planner, group *fleet.Group, total int) (*plan.Plan, error) {
+	return prepare(ctx, provider, cloud.ForInventory, planner.HasCluster, func(snapshot *cloud.Snapshot) (*plan.Plan, error) {
+		return planner.Scale(snapshot, group, total)
+	})
+}
+
+// prepare plans twice. Units of several zones that are to change
+// get a closer look, so that the plan can show where their machines are, and so
+// do those that give up machines, which a list does not name.
+func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose, hasCluster bool, planFor func(*cloud.Snapshot) (*plan.Plan, error)) (*plan.Plan, error) {
+	snapshot, err := provider.Read(ctx, purpose)
 	if err != nil {
 		return nil, err
 	}
-	p, err := planner.Plan(snapshot)
+	p, err := planFor(snapshot)
 	if err != nil {
 		return nil, err
 	}
 	var blurred []int
 	for _, g := range p.Groups {
 		for _, u := range g.Units {
-			if len(u.Steps) > 0 && u.Have != nil && u.Have.ByZone == nil {
+			if len(u.Steps) > 0 && u.Have != nil && (u.Have.ByZone == nil || u.Have.Members == nil && namesMachines(u, hasCluster)) {
 				blurred = append(blurred, slices.Index(snapshot.Units, u.Have))
 			}
 		}
@@ -44,5 +58,9 @@ func Prepare(ctx context.Context, provider cloud.Provider, planner *plan.Planner
 		return nil, err
 	}
 	snapshot.Units = slices.DeleteFunc(snapshot.Units, func(u *cloud.Unit) bool { return u == nil })
-	return planner.Plan(snapshot)
+	return planFor(snapshot)
+}
+
+func namesMachines(u *plan.Unit, hasCluster bool) bool {
+	return u.Lost > 0 && u.Want != nil || u.Lost+u.Replaced > 0 && hasCluster
 }

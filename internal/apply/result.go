@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
 )
 
@@ -14,6 +15,8 @@ type Result struct {
 	Plan *plan.Plan
 	// Outcomes are in the plan's order.
 	Outcomes []*Outcome
+	// Capacities are those of the groups whose machines were to be replaced.
+	Capacities []*Capacity
 	// SweepErr is why unused supports could not be deleted.
 	SweepErr error
 	// Interrupted means that the run was stopped from outside.
@@ -46,15 +49,30 @@ type Outcome struct {
 	// Lost and Replaced count what the written steps cost.
 	Lost, Replaced int
 
-	spec *fleet.Group
+	spec     *fleet.Group
+	capacity *Capacity
+	// nodes are those of Last's machines, by provider id, as they were last seen or marked.
+	nodes map[string]nodes.Node
+}
+
+// Cordoned names the unit's nodes that drover has left cordoned.
+func (o *Outcome) Cordoned() []string {
+	var names []string
+	for _, m := range cloud.Value(o.Last).Members {
+		if node := o.nodes[m.ProviderID]; node.Marks.Cordoned && m.Exists() {
+			names = append(names, node.Name)
+		}
+	}
+	return names
 }
 
 // Figures returns what became of the unit's machines.
 func (o *Outcome) Figures() plan.Figures {
 	f := plan.Figures{Now: o.Unit.Now, Lost: o.Lost, Replaced: o.Replaced}
 	f.Now = max(f.Now, f.Lost+f.Replaced)
-	f.After = f.Now - f.Lost
-	if o.Last != nil {
+	if f.After = f.Now - f.Lost; o.Unit.Superseded {
+		f.After -= f.Replaced
+	} else if o.Last != nil {
 		// Running may still count machines that are on their way out.
 		f.After, f.Outdated = max(f.After, min(o.Last.Running, o.Last.Target)), o.Last.Outdated
 		if o.Last.Rolling {
@@ -76,6 +94,10 @@ const (
 	Writing EventKind = iota
 	// Waiting is sent after each look at a unit that is not there yet.
 	Waiting
+	// Replacing is sent after each look at a roll or a handover.
+	Replacing
+	// Draining is sent while the nodes of an approved loss are emptied.
+	Draining
 	// Finished is sent for each unit, and again if it later turns out to have failed.
 	Finished
 )
@@ -90,6 +112,10 @@ type Event struct {
 	// Running, Goal, ToReplace and Problem are set for Waiting.
 	Running, Goal, ToReplace int
 	Problem                  *cloud.Problem
+	// Old, New and Goal are set for Replacing, and Draining and Awaited for that and
+	// Draining. New counts healthy machines.
+	Old, New, Draining int
+	Awaited            string
 	// Outcome is set for Finished.
 	Outcome *Outcome
 }
@@ -111,15 +137,19 @@ type Slack struct {
 // NewSlack returns a Slack of so many machines.
 func NewSlack(machines int) *Slack { return &Slack{machines: machines} }
 
-func (s *Slack) take(machines int) bool {
-	if s == nil {
-		return false
+// cover raises an approved loss to what a step would now cost, or refuses the step.
+func (s *Slack) cover(approved *int, lost int) error {
+	extra := lost - *approved
+	if extra <= 0 {
+		return nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if machines > s.machines {
-		return false
+	if s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
 	}
-	s.machines -= machines
-	return true
+	if s == nil || extra > s.machines {
+		return &LossError{Now: lost, Approved: *approved}
+	}
+	s.machines, *approved = s.machines-extra, lost
+	return nil
 }

@@ -18,6 +18,10 @@ import (
 // A finished operation says only that the cloud has taken the order.
 func (r *unitRun) wait(ctx context.Context) error {
 	limit, explicit := r.timeout(r.spec)
+	// What the plan or a write has read says nothing of nodes.
+	if err := r.lookPatiently(ctx, r.seesNodes()); err != nil {
+		return err
+	}
 	waiter := r.Pace.Waiter()
 	start := time.Now()
 	hopeful, best := start, math.MinInt
@@ -51,10 +55,25 @@ func (r *unitRun) wait(ctx context.Context) error {
 		if err := waiter.Pause(ctx); err != nil {
 			return err
 		}
-		if err := r.refresh(ctx); err != nil {
+		if err := r.lookPatiently(ctx, true); err != nil {
 			return err
 		}
 	}
+}
+
+// lookPatiently takes a cluster that this run may itself have put out of reach
+// for one in which no node is Ready yet.
+func (r *unitRun) lookPatiently(ctx context.Context, afresh bool) error {
+	if !afresh {
+		return nil
+	}
+	err := r.look(ctx)
+	if _, away := errors.AsType[*clusterError](err); away && r.clusterMayBeDown && ctx.Err() == nil {
+		r.Last = withReadiness(r.Last, nil)
+		r.Last.Problem = cmp.Or(r.Last.Problem, &cloud.Problem{Message: err.Error()})
+		return nil
+	}
+	return err
 }
 
 // goal is the unit's minimum and whatever this run started, less what an
@@ -88,7 +107,7 @@ func (r *unitRun) checkTemplate() error {
 		return nil
 	}
 	r.revision = r.Last.Revision
-	fresh, err := r.Planner.Replan(r.Unit, r.Last)
+	fresh, err := r.Planner.Replan(r.Unit, r.Last, r.takeover)
 	if err != nil || slices.ContainsFunc(fresh.Steps, func(s plan.Step) bool { return s.Effect != cloud.InPlace }) {
 		return errTemplateChanged
 	}
@@ -101,7 +120,7 @@ func (r *unitRun) checkEnd() error {
 	if r.Unit.Want == nil || !r.Unit.Unsettled && r.Replaced == 0 {
 		return nil
 	}
-	fresh, err := r.Planner.Replan(r.Unit, r.Last)
+	fresh, err := r.Planner.Replan(r.Unit, r.Last, nil)
 	if err != nil {
 		return err
 	}
@@ -130,8 +149,8 @@ func (r *unitRun) shortfall(waited time.Duration) error {
 	case r.Last.Running >= r.goal():
 		return fmt.Errorf("it has not finished shrinking after %s; %d machines run", waited, r.Last.Running)
 	case r.Last.Problem == nil:
-		return fmt.Errorf("%d of %d machines are healthy in %s after %s, and the cloud gives no reason",
-			r.Last.Running, r.goal(), strings.Join(r.Last.Zones, ", "), waited)
+		return fmt.Errorf("%d of %d machines are healthy in %s after %s, and the cloud gives no reason%s",
+			r.Last.Running, r.goal(), strings.Join(r.Last.Zones, ", "), waited, r.unready())
 	}
 	return fmt.Errorf("%d of %d machines run after %s: %s", r.Last.Running, r.goal(), waited, r.Last.Problem)
 }

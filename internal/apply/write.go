@@ -19,6 +19,16 @@ type unitRun struct {
 	*Outcome
 
 	approvedLoss int
+	slack        *Slack
+	// takeover is set while the unit has predecessors.
+	takeover *plan.Takeover
+	// peers are the other members of a control plane.
+	peers []*Outcome
+	// shrinkPutOff means that a resize has to wait for the end of a roll.
+	shrinkPutOff bool
+	// drained holds the machines whose nodes this run has emptied, and given
+	// those that it has asked the cloud to remove as a loss or in a handover.
+	drained, given nameSet
 	// started counts the machines that this run's own steps have added. To remove
 	// them again costs nothing that the plan had. grewFrom is set until they are counted.
 	started  int
@@ -46,9 +56,6 @@ type attempt struct {
 // write takes the unit's steps one at a time. Before each, and before each
 // retry, it reads the unit and plans it again.
 func (r *unitRun) write(ctx context.Context) error {
-	if len(r.Unit.Steps) == 0 {
-		return nil
-	}
 	// The place in the queue comes first, so that reads are fresh when writes are sent.
 	if err := r.writes.Acquire(ctx, 1); err != nil {
 		return err
@@ -70,8 +77,10 @@ func (r *unitRun) write(ctx context.Context) error {
 			waiter = r.Pace.Waiter()
 			r.moved.Store(new(time.Now()))
 		case late, cloud.KindOf(err) == cloud.Busy && time.Since(*r.moved.Load()) > limit:
+			r.lookBack(ctx)
 			return fmt.Errorf("not done after %s: %w", limit, err)
 		case !waiter.RideOut(ctx, err):
+			r.lookBack(ctx)
 			return err
 		}
 	}
@@ -84,15 +93,22 @@ func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
 	if r.Last != nil && r.Last.Deleting && r.Unit.Want != nil {
 		return false, &cloud.Error{Kind: cloud.Busy, Call: "create " + r.Unit.Resource.String(), Cause: errors.New("the old one is still being deleted")}
 	}
-	fresh, err := r.Planner.Replan(r.Unit, r.Last)
+	fresh, err := r.Planner.Replan(r.Unit, r.Last, r.takeover)
 	if err != nil {
 		return false, err
 	}
-	r.Pending = slices.DeleteFunc(slices.Clone(fresh.Steps), func(s plan.Step) bool { return r.done[s.Key()] })
+	r.Pending = slices.DeleteFunc(fresh.Writes(), func(s plan.Step) bool {
+		// The cloud would pick what to remove, and might part an old machine from its new one.
+		if s.Action == cloud.Resize && r.Last != nil && r.Last.Surplus > 0 && fresh.Target < r.Last.Target {
+			r.shrinkPutOff = true
+			return true
+		}
+		return r.done[s.Key()] || s.StartsScaler && r.takeover != nil
+	})
 	if r.tried != nil && !slices.ContainsFunc(r.Pending, func(s plan.Step) bool { return s.Key() == r.tried.step.Key() }) {
 		r.confirm() // its reply was lost, or a racing run did the same
 	}
-	if len(r.Written) == 0 {
+	if len(r.Written)+len(r.given) == 0 {
 		r.outset = fresh.Figures
 	}
 	if len(r.Written) == 0 || len(r.Pending) > 0 {
@@ -107,6 +123,11 @@ func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
 	if err := r.guard(fresh); err != nil {
 		return false, err
 	}
+	if fresh.Drained && fresh.Lost > 0 && (fresh.Want == nil || r.costs(r.Pending[0])) {
+		if busy, err := r.shed(ctx, fresh); busy || err != nil {
+			return false, err
+		}
+	}
 	return false, r.send(ctx, fresh, r.Pending[0])
 }
 
@@ -118,12 +139,15 @@ func (r *unitRun) send(ctx context.Context, fresh *plan.Unit, step plan.Step) er
 		r.tried = &attempt{step: step, token: uuid.NewString(), now: fresh.Now}
 	}
 	if r.costs(step) {
-		r.tried.lost = min(fresh.Lost, r.approvedLoss)
+		r.tried.lost = min(fresh.Lost+r.removed(), r.approvedLoss)
 	}
 	if step.Effect == cloud.Rolls && step.Resource == r.Unit.Resource {
 		r.tried.replaced = max(fresh.Replaced-r.started, 0)
+		defer r.watchPlatform(ctx)()
 	}
-	err := r.Provider.Write(ctx, cloud.Job{Edit: step.Edit, Want: r.Unit.Want, Have: r.Last, Size: fresh.Target, Token: r.tried.token})
+	err := r.Provider.Write(ctx, cloud.Job{
+		Edit: step.Edit, Want: r.Unit.Want, Have: r.Last, Predecessors: cloud.Value(r.takeover).From, Size: fresh.Target, Token: r.tried.token,
+	})
 	switch kind := cloud.KindOf(err); {
 	case err == nil, kind == cloud.NotFound && step.Action == cloud.Delete:
 		r.confirm()
@@ -149,7 +173,7 @@ func (r *unitRun) costs(step plan.Step) bool {
 // settleLoss corrects the loss once the unit is done: it may have been spread
 // over several steps, or have turned out smaller.
 func (r *unitRun) settleLoss() {
-	if r.Unit.Want != nil && len(r.Written) > 0 {
+	if r.Unit.Want != nil && len(r.Written)+len(r.given) > 0 {
 		r.Lost = min(r.outset.Lost, max(r.outset.Now+r.outset.Added()-r.Last.Target, 0))
 	}
 }
@@ -171,18 +195,4 @@ func (r *unitRun) confirm() {
 	}
 	r.Lost, r.Replaced = max(r.Lost, r.tried.lost), max(r.Replaced, r.tried.replaced)
 	r.tried = nil
-}
-
-func (r *unitRun) refresh(ctx context.Context) error {
-	if err := r.reads.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer r.reads.Release(1)
-	have, err := r.Provider.Refresh(ctx, r.Unit.Resource)
-	if err != nil {
-		// The adapter has ridden out what it could, so the kind is dropped.
-		return &cloud.Error{Call: "read " + r.Unit.Resource.String(), Cause: err}
-	}
-	r.Last = have
-	return nil
 }

@@ -38,6 +38,7 @@ func (a *app) destroyCommand() *cobra.Command {
 		},
 	}
 	a.addGroupFlag(cmd, &planning.Groups)
+	addDrainFlag(cmd, &planning.NoDrain)
 	running.addTo(cmd)
 	return cmd
 }

@@ -12,9 +12,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/kube"
 	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/platform"
 	"github.com/drover-project/drover/internal/sandbox"
 )
@@ -84,6 +87,21 @@ func (a *app) withCloud(ctx context.Context, use func(cloud.Options) error) erro
 		options.Pace.OnRetry = a.mentionRetry
 		return use(options)
 	})
+}
+
+// newExecutor connects a fleet to its cloud and, if the file names one, to its cluster.
+func newExecutor(ctx context.Context, f *fleet.Fleet, provider cloud.Provider, options cloud.Options, planning plan.Options) *apply.Executor {
+	executor := &apply.Executor{Provider: provider, Planner: &plan.Planner{Fleet: f, Differ: provider, Options: planning}, Pace: options.Pace}
+	if f.Kubernetes == nil || f.Kubernetes.Context == "" {
+		return executor
+	}
+	// A rehearsal of a production file must not reach the production cluster.
+	cluster, err := kube.Open(f.Kubernetes.Context, kube.Options{Pace: options.Pace, LoopbackOnly: options.Endpoint != ""})
+	if executor.Planner.ClusterErr = err; err == nil {
+		executor.Cluster, executor.Planner.HasCluster = cluster, true
+		context.AfterFunc(ctx, cluster.Close)
+	}
+	return executor
 }
 
 // mentionRetry tells the user why things are slow, without flooding them.

@@ -25,10 +25,14 @@ type planFlags struct {
 func (a *app) addPlanFlags(cmd *cobra.Command, f *planFlags) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.Prune, "prune", false, "delete groups that have left the file")
-	flags.BoolVar(&f.NoRoll, "no-roll", false, "defer changes that would make the platform replace machines")
-	flags.BoolVar(&f.NoDrain, "no-drain", false, "accept that nodes are replaced without being drained")
+	flags.BoolVar(&f.NoRoll, "no-roll", false, "leave outdated machines, and defer changes that would replace any")
+	addDrainFlag(cmd, &f.NoDrain)
 	flags.BoolVar(&f.upgradeImages, "upgrade-images", false, "move pinned images to the newest of their family or alias")
 	a.addGroupFlag(cmd, &f.Groups)
+}
+
+func addDrainFlag(cmd *cobra.Command, noDrain *bool) {
+	cmd.Flags().BoolVar(noDrain, "no-drain", false, "remove and replace nodes without draining them")
 }
 
 func (a *app) addGroupFlag(cmd *cobra.Command, groups *[]string) {
@@ -91,9 +95,12 @@ func (a *app) withPlans(ctx context.Context, flags planFlags, use func([]job) er
 	return a.withCloud(ctx, func(options cloud.Options) error {
 		options.UpgradeImages = flags.upgradeImages
 		jobs, err := eachFleet(ctx, fleets, options, func(f *fleet.Fleet, provider cloud.Provider) (job, error) {
-			planner := &plan.Planner{Fleet: f, Differ: provider, Options: flags.Options}
-			p, err := apply.Prepare(ctx, provider, planner)
-			return job{plan: p, executor: &apply.Executor{Provider: provider, Planner: planner, Pace: options.Pace}}, err
+			executor := newExecutor(ctx, f, provider, options, flags.Options)
+			p, err := apply.Prepare(ctx, provider, executor.Planner)
+			if err == nil {
+				executor.Preflight(ctx, p)
+			}
+			return job{plan: p, executor: executor}, err
 		})
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -41,7 +42,7 @@ func (a *app) run(ctx context.Context, jobs []job, flags runFlags, question stri
 	} else if asks {
 		a.note(plans.Text())
 	}
-	err := flags.loss.check(plans.Figures().Lost)
+	err := cmp.Or(flags.loss.check(plans.Figures().Lost), plans.Refusal())
 	if err == nil && asks {
 		err = a.confirm(ctx, question)
 	}

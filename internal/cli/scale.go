@@ -14,7 +14,10 @@ import (
 )
 
 func (a *app) scaleCommand() *cobra.Command {
-	var running runFlags
+	var (
+		planning plan.Options
+		running  runFlags
+	)
 	cmd := &cobra.Command{
 		Use: "scale GROUP N", Short: "Set an elastic group's total by hand, within its bounds", Args: arguments("GROUP", "N"),
 		Long: "Set an elastic group's total by hand, within its bounds. It does not ask, but shrinking\n" +
@@ -39,20 +42,18 @@ func (a *app) scaleCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				snapshot, err := provider.Read(ctx, cloud.ForInventory)
+				executor := newExecutor(ctx, group.Fleet, provider, options, planning)
+				p, err := apply.PrepareScale(ctx, provider, executor.Planner, group, total)
 				if err != nil {
 					return err
 				}
-				planner := &plan.Planner{Fleet: group.Fleet, Differ: provider}
-				p, err := planner.Scale(snapshot, group, total)
-				if err != nil {
-					return err
-				}
+				executor.Preflight(ctx, p)
 				running.yes = true
-				return a.run(ctx, []job{{plan: p, executor: &apply.Executor{Provider: provider, Planner: planner, Pace: options.Pace}}}, running, "")
+				return a.run(ctx, []job{{plan: p, executor: executor}}, running, "")
 			})
 		},
 	}
+	addDrainFlag(cmd, &planning.NoDrain)
 	running.addTo(cmd)
 	return cmd
 }

@@ -21,6 +21,9 @@ type Machine struct {
 	Detached bool
 }
 
+// Exists reports whether the machine runs or is on its way.
+func (m Machine) Exists() bool { return m.State == Starting || m.State == Healthy }
+
 // MachineState is how far a machine is in its life.
 type MachineState int
 

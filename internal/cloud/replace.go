@@ -51,6 +51,12 @@ type Roller interface {
 	Drive(ctx context.Context, have *Unit, limits *Limits) error
 }
 
+// Restorer is a Roller whose Surge detaches machines.
+type Restorer interface {
+	// Restore puts Detached machines back, and raises Target by as many.
+	Restore(ctx context.Context, order Order) error
+}
+
 // Holder is a Provider whose units may have an autoscaler that follows load.
 type Holder interface {
 	// Hold turns a unit that is Scaling into one that is Held, or back.

@@ -28,9 +28,6 @@ var (
 func check(f *Fleet, r *Report) {
 	checkName(f.Name, f.Source, r)
 	regionOK := checkPlatform(f, r)
-	if k := f.Kubernetes; k != nil && k.Context != "" {
-		r.Warnf(f.Source.At("kubernetes", "context"), "this release contacts no cluster: it waits for machines, not for Ready nodes, and drains none")
-	}
 	for i, g := range f.Groups {
 		checkName(g.Name, g.Source, r)
 		if i > 0 && g.Name != "" && g.Name == f.Groups[i-1].Name {
@@ -151,7 +148,7 @@ func checkMachines(g *Group, r *Report) {
 		}
 	}
 	rollout := g.Rollout
-	if g.MaxSurge() == 0 && (rollout.MaxUnavailable == nil || *rollout.MaxUnavailable == 0) && g.Role != ControlPlane && g.Fleet.Platform() != EKS {
+	if g.MaxSurge() == 0 && g.MaxUnavailable() == 0 && g.Role != ControlPlane && g.Fleet.Platform() != EKS {
 		r.Errorf(g.Source.At("rollout", "maxSurge"), "with maxSurge and maxUnavailable both 0 no machine could be replaced; raise one")
 	}
 	if rollout.Timeout.Or(DefaultTimeout) == 0 {

@@ -140,6 +140,14 @@ func (g *Group) MaxSurge() int {
 	return max(ceilDiv(perZone, 4), 1)
 }
 
+// MaxUnavailable returns rollout.maxUnavailable or its default.
+func (g *Group) MaxUnavailable() int {
+	if g.Rollout.MaxUnavailable != nil {
+		return *g.Rollout.MaxUnavailable
+	}
+	return 0
+}
+
 // SizeSource points at whichever of size and sizePerZone the group has.
 func (g *Group) SizeSource() Source {
 	if g.SizePerZone != nil {

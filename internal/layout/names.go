@@ -3,6 +3,7 @@ package layout
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
@@ -18,6 +19,15 @@ func unitName(g *fleet.Group, suffixes ...string) string {
 		parts = parts[1:]
 	}
 	return Fit(strings.Join(parts, "-"), nameLimits[g.Fleet.Platform()])
+}
+
+// AtGeneration returns the unit as a successor of that generation. The first keeps the plain name.
+func (u Unit) AtGeneration(generation int) Unit {
+	if generation > 1 {
+		u.Generation = generation
+		u.Name = Fit(u.Name+"-g"+strconv.Itoa(generation), nameLimits[u.Group.Fleet.Platform()])
+	}
+	return u
 }
 
 // Fit returns the name, or if it is too long, its start and a short hash of the whole.

@@ -72,18 +72,27 @@ type groupJSON struct {
 }
 
 type resultJSON struct {
-	State        apply.State   `json:"state"`
-	MachinesLost int           `json:"machinesLost"`
-	Units        []outcomeJSON `json:"units"`
+	State        apply.State    `json:"state"`
+	MachinesLost int            `json:"machinesLost"`
+	Units        []outcomeJSON  `json:"units"`
+	Capacity     []capacityJSON `json:"capacity"`
+}
+
+type capacityJSON struct {
+	Fleet  string `json:"fleet"`
+	Group  string `json:"group"`
+	Before int    `json:"before"`
+	Lowest int    `json:"lowest"`
 }
 
 type outcomeJSON struct {
-	Fleet   string      `json:"fleet"`
-	Group   string      `json:"group"`
-	Name    string      `json:"name"`
-	State   apply.State `json:"state"`
-	Running int         `json:"running"`
-	Error   string      `json:"error,omitempty"`
+	Fleet    string      `json:"fleet"`
+	Group    string      `json:"group"`
+	Name     string      `json:"name"`
+	State    apply.State `json:"state"`
+	Running  int         `json:"running"`
+	Error    string      `json:"error,omitempty"`
+	Cordoned []string    `json:"cordoned,omitempty"`
 }
 
 // JSON returns the plans and, if they were run, the results. notes are the
@@ -119,10 +128,13 @@ func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 }
 
 func (results Results) json() *resultJSON {
-	out := &resultJSON{State: results.Worst(), MachinesLost: results.figures().Lost, Units: []outcomeJSON{}}
+	out := &resultJSON{State: results.Worst(), MachinesLost: results.figures().Lost, Units: []outcomeJSON{}, Capacity: []capacityJSON{}}
 	for _, r := range results {
+		for _, c := range r.Capacities {
+			out.Capacity = append(out.Capacity, capacityJSON{Fleet: r.Plan.Fleet.Name, Group: c.Group, Before: c.Before, Lowest: c.Lowest})
+		}
 		for _, o := range r.Outcomes {
-			unit := outcomeJSON{Fleet: r.Plan.Fleet.Name, Group: o.Unit.Group, Name: o.Unit.Name(), State: o.State}
+			unit := outcomeJSON{Fleet: r.Plan.Fleet.Name, Group: o.Unit.Group, Name: o.Unit.Name(), State: o.State, Cordoned: o.Cordoned()}
 			if o.Last != nil {
 				unit.Running = o.Last.Running
 			}

@@ -2,6 +2,7 @@ package output
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -34,6 +35,18 @@ func (plans Plans) Steps() int {
 		steps += len(allSteps(p))
 	}
 	return steps
+}
+
+// Refusal returns why the plans must not be applied as they are, or nil.
+func (plans Plans) Refusal() error {
+	var reasons []string
+	for _, p := range plans {
+		reasons = append(reasons, p.Refusals...)
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(reasons, "\n") + "\nnothing was changed")
 }
 
 func (plans Plans) warnings() []string {
@@ -181,6 +194,8 @@ func symbol(action cloud.Action) string {
 	switch action {
 	case cloud.Create:
 		return green("+")
+	case cloud.Handover:
+		return yellow(">")
 	case cloud.Delete:
 		return red("-")
 	}

@@ -70,31 +70,44 @@ func (p *Progress) Observe(event apply.Event) {
 		}
 		return
 	}
-	news := fmt.Sprint(actionOf(event.Step), " ", event.Step.Resource)
-	if event.Kind == apply.Waiting {
-		if news = fmt.Sprintf("waiting: %d of %d running", event.Running, event.Goal); event.Running > event.Goal {
-			news = fmt.Sprintf("waiting for it to shrink: %d running", event.Running)
-		}
-		if event.Running == event.Goal {
-			news = fmt.Sprintf("waiting for it to settle: %d running", event.Running)
-		}
-		if event.ToReplace > 0 {
-			news = "waiting: " + Count(event.ToReplace, "machine") + " left to replace"
-		}
-		if event.Problem != nil {
-			news += ", " + event.Problem.Brief()
-		}
-	}
+	news := newsOf(event)
 	if r == nil {
 		r = p.newRow(event.Unit, name)
 	}
 	if last := r.news.Swap(new(Plain(news))); r.bar == nil && *last != Plain(news) {
 		p.print(name + "  " + Plain(news))
 	}
-	if r.bar != nil && event.Kind == apply.Waiting {
-		r.bar.SetTotal(int64(max(event.Goal, event.Running)), false)
-		r.bar.SetCurrent(int64(event.Running))
+	if have := event.Running + event.New; r.bar != nil && event.Goal > 0 {
+		r.bar.SetTotal(int64(max(event.Goal, have)), false)
+		r.bar.SetCurrent(int64(have))
 	}
+}
+
+func newsOf(event apply.Event) string {
+	var news string
+	switch {
+	case event.Kind == apply.Writing:
+		return fmt.Sprint(actionOf(event.Step), " ", event.Step.Resource)
+	case event.Kind == apply.Replacing:
+		news = fmt.Sprintf("%d old, %d new, %d draining", event.Old, event.New, event.Draining)
+	case event.Kind == apply.Draining:
+		news = "draining " + Count(event.Draining, "node")
+	case event.ToReplace > 0:
+		news = "waiting: " + Count(event.ToReplace, "machine") + " left to replace"
+	case event.Running > event.Goal:
+		news = fmt.Sprintf("waiting for it to shrink: %d running", event.Running)
+	case event.Running == event.Goal:
+		news = fmt.Sprintf("waiting for it to settle: %d running", event.Running)
+	default:
+		news = fmt.Sprintf("waiting: %d of %d running", event.Running, event.Goal)
+	}
+	if event.Problem != nil {
+		news += ", " + event.Problem.Brief()
+	}
+	if event.Awaited != "" {
+		news += "; waiting: " + event.Awaited
+	}
+	return news
 }
 
 func (p *Progress) newRow(u *plan.Unit, name string) *row {

@@ -48,6 +48,13 @@ func (results Results) Problems() []string {
 
 // standing says where a unit that is not done stands.
 func standing(o *apply.Outcome) string {
+	if cordoned := o.Cordoned(); len(cordoned) > 0 {
+		return whyNotDone(o) + "; still cordoned: " + strings.Join(cordoned, ", ")
+	}
+	return whyNotDone(o)
+}
+
+func whyNotDone(o *apply.Outcome) string {
 	if o.State != apply.Interrupted {
 		text := strings.ReplaceAll(o.Err.Error(), "\n", "; ")
 		for _, step := range o.Written {
@@ -94,6 +101,9 @@ func (results Results) Text() string {
 		}
 		if len(status.Groups) > 0 {
 			out.fleetStatus(status, true)
+		}
+		for _, c := range r.Capacities {
+			out.line("Lowest capacity seen in %s: %d healthy (%d at the start).", Plain(c.Group), c.Lowest, c.Before)
 		}
 	}
 	headline := red("Not finished.")

@@ -9,7 +9,7 @@ import (
 )
 
 // weights rank the actions by how much a reader needs to know of them.
-var weights = []string{string(cloud.Update), string(cloud.Resize), "roll", string(cloud.Create), string(cloud.Delete)}
+var weights = []string{string(cloud.Update), string(cloud.Resize), string(cloud.Roll), string(cloud.Create), string(cloud.Delete), string(cloud.Handover)}
 
 // stepsOf returns one step for each resource of a group that changes. Where a
 // cloud needs several calls for one resource, the weightiest names the step.
@@ -47,7 +47,7 @@ func allSteps(p *plan.Plan) []plan.Step {
 // actionOf calls an update a roll if the platform replaces machines for it.
 func actionOf(step plan.Step) string {
 	if step.Action == cloud.Update && step.Effect == cloud.Rolls {
-		return "roll"
+		return string(cloud.Roll)
 	}
 	return string(step.Action)
 }

@@ -27,6 +27,12 @@ type MatchedGroup struct {
 	// Unfit holds reasons why the file cannot be applied to the group. They do
 	// not stand in the way of deleting it.
 	Unfit []error
+	// Outlived are the names in adopt whose units have been handed over and deleted.
+	Outlived []string
+
+	// succeeded means that the group has a unit which took over from another.
+	succeeded bool
+	byName    map[string]*cloud.Unit
 }
 
 // MatchUnits works out who owns what. Marks and adopt lists decide; a name
@@ -51,11 +57,14 @@ func MatchUnits(f *fleet.Fleet, units []*cloud.Unit) Matching {
 			groups[name].Unsafe = append(groups[name].Unsafe, err)
 		}
 		owned[name] = append(owned[name], u)
+		if g := groups[name]; g.Spec != nil && !isAdopted(g.Spec, u) && u.Mark.Generation >= firstSuccessor {
+			g.succeeded = true
+		}
 	}
 
 	placed, slots := layout.Placement{}, map[*cloud.Unit]string{}
 	for _, g := range f.Groups {
-		assignSlots(g, owned[g.Name], slots)
+		groups[g.Name].assignSlots(owned[g.Name], slots)
 		for _, u := range owned[g.Name] {
 			if len(u.Zones) > 0 && g.Role == fleet.ControlPlane {
 				placed[layout.Member{Group: g.Name, Slot: slots[u]}] = u.Zones[0]
@@ -64,16 +73,18 @@ func MatchUnits(f *fleet.Fleet, units []*cloud.Unit) Matching {
 	}
 	for _, want := range layout.Units(f, placed) {
 		g := groups[want.Group.Name]
-		g.Matches = append(g.Matches, Match{Group: g.Name, Want: &want})
+		g.Matches = append(g.Matches, Match{Group: g.Name, Want: &want, Slot: want.Slot})
 	}
 
 	matching := make(Matching, 0, len(groups))
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		g := groups[name]
+		slices.SortStableFunc(owned[name], func(a, b *cloud.Unit) int { return g.precedence(b) - g.precedence(a) })
 		for _, u := range owned[name] {
 			g.seat(u, slots[u])
 		}
-		g.checkNames(byName)
+		g.byName = byName
+		g.checkNames()
 		matching = append(matching, g)
 	}
 	return matching
@@ -81,6 +92,17 @@ func MatchUnits(f *fleet.Fleet, units []*cloud.Unit) Matching {
 
 func compareUnits(a, b *cloud.Unit) int {
 	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Zone, b.Zone))
+}
+
+// precedence ranks the units that vie for a slot.
+func (g *MatchedGroup) precedence(u *cloud.Unit) int {
+	switch {
+	case !g.succeeded:
+		return 0
+	case u.Deleting:
+		return -1
+	}
+	return Match{Have: u}.generation(g.Spec)
 }
 
 // isAdopted reports whether the group has the unit by its adopt list alone.
@@ -101,8 +123,8 @@ func refuseAdoption(f *fleet.Fleet, group string, u *cloud.Unit) error {
 }
 
 // assignSlots gives each unit its mark's slot or, if adopted, the one it fits.
-func assignSlots(g *fleet.Group, units []*cloud.Unit, slots map[*cloud.Unit]string) {
-	taken := map[string]bool{}
+func (matched *MatchedGroup) assignSlots(units []*cloud.Unit, slots map[*cloud.Unit]string) {
+	g, taken := matched.Spec, map[string]bool{}
 	for _, u := range units {
 		if !isAdopted(g, u) {
 			slots[u], taken[u.Mark.Slot] = u.Mark.Slot, true
@@ -117,7 +139,7 @@ func assignSlots(g *fleet.Group, units []*cloud.Unit, slots map[*cloud.Unit]stri
 				next++
 			}
 			slots[u], taken[strconv.Itoa(next)] = strconv.Itoa(next), true
-		case g.Layout == fleet.PerZone && len(u.Zones) == 1:
+		case len(u.Zones) == 1 && (g.Layout == fleet.PerZone || len(g.Adopt) > 1 && matched.layoutIsMeant()):
 			slots[u] = u.Zones[0]
 		default:
 			slots[u] = layout.RegionalSlot
@@ -126,41 +148,65 @@ func assignSlots(g *fleet.Group, units []*cloud.Unit, slots map[*cloud.Unit]stri
 }
 
 // seat puts an existing unit in its slot, or beside the slots if it has none.
+// Of several generations the newest gets the slot, until the planner knows better.
 func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
-	i := slices.IndexFunc(g.Matches, func(m Match) bool { return m.Want != nil && m.Want.Slot == slot })
+	m := Match{Group: g.Name, Have: u, Slot: slot}
+	i := slices.IndexFunc(g.Matches, func(m Match) bool { return m.Want != nil && m.Slot == slot })
 	if i >= 0 && g.Matches[i].Have == nil {
 		g.Matches[i].Have = u
 		g.Matches[i].Want.Adopted = isAdopted(g.Spec, u)
 		return
 	}
-	g.Matches = append(g.Matches, Match{Group: g.Name, Have: u})
 	switch {
 	case g.Spec == nil || u.Deleting:
 	case i >= 0:
-		g.Unsafe = append(g.Unsafe, fmt.Errorf("%s and %s would both be its unit for %s; a group has one (is its layout right?)",
-			g.Matches[i].Have.Name, u.Name, describeSlot(slot)))
-	case isAdopted(g.Spec, u):
+		seated := g.Matches[i]
+		if m.Superseded = true; max(seated.generation(g.Spec), m.generation(g.Spec)) < firstSuccessor || seated.generation(g.Spec) == m.generation(g.Spec) {
+			g.Unsafe = append(g.Unsafe, fmt.Errorf("%s and %s would both be its unit for %s; a group has one (is its layout right?)",
+				seated.Have.Name, u.Name, describeSlot(slot)))
+		}
+	case slotKind(slot) == groupKind(g.Spec) && !isAdopted(g.Spec, u):
+	case slotKind(slot) == groupKind(g.Spec), isAdopted(g.Spec, u) && !g.layoutIsMeant():
 		g.unfit("adopted unit %s, in %s, has no place in its zones, size and layout", u.Name, strings.Join(u.Zones, ", "))
-	case slotKind(slot) != groupKind(g.Spec):
-		g.Unfit = append(g.Unfit, successorError(u.Name, []cloud.Change{{Field: "layout", From: slotKind(slot), To: groupKind(g.Spec)}}))
+	case slotKind(slot) == string(fleet.ControlPlane) || g.Spec.Role == fleet.ControlPlane:
+		g.unfit("%s cannot change its role to or from control-plane; add a group of another name, apply, then remove this one and apply with --prune", u.Name)
+	default:
+		m.Superseded = true
 	}
+	g.Matches = append(g.Matches, m)
 }
 
+// layoutIsMeant reports whether adopted units are to be moved to the group's
+// layout. A default that does not suit them is more likely an oversight.
+func (g *MatchedGroup) layoutIsMeant() bool { return g.Spec.Source.Has("layout") || g.succeeded }
+
 // checkNames finds adopted units that are missing and names that are taken.
-func (g *MatchedGroup) checkNames(byName map[string]*cloud.Unit) {
+func (g *MatchedGroup) checkNames() {
 	if g.Spec == nil {
 		return
 	}
 	for _, name := range g.Spec.Adopt {
-		if !slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Have != nil && m.Have.Name == name }) {
+		switch {
+		case slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Have != nil && m.Have.Name == name }):
+		case g.succeeded:
+			g.Outlived = append(g.Outlived, name)
+		default:
 			g.unfit("there is no %s to adopt in %s; correct the name, or take it out of adopt to have a new unit made", name, strings.Join(g.Spec.Zones, ", "))
 		}
 	}
+	if len(g.formerLayout()) > 0 {
+		return // successors have other names
+	}
 	for _, m := range g.Matches {
-		if holder := byName[m.Name()]; m.Have == nil && holder != nil && len(g.Unfit) == 0 {
+		if holder := g.byName[m.Name()]; m.Have == nil && holder != nil && len(g.Unfit) == 0 {
 			g.Unfit = append(g.Unfit, nameTakenError(holder))
 		}
 	}
+}
+
+// formerLayout returns the units that are left from another layout.
+func (g *MatchedGroup) formerLayout() []Match {
+	return slices.DeleteFunc(slices.Clone(g.Matches), func(m Match) bool { return !m.Superseded || slotKind(m.Slot) == groupKind(g.Spec) })
 }
 
 func (g *MatchedGroup) unfit(format string, args ...any) {

@@ -20,6 +20,8 @@ type Plan struct {
 	// Sweep deletes the supports that nothing uses once the groups are done.
 	Sweep    []Step
 	Warnings []string
+	// Refusals are why the plan may be shown but not applied. Each is among the warnings too.
+	Refusals []string
 	// OnlyScales marks a plan that sets sizes and must touch nothing else.
 	OnlyScales bool
 }
@@ -46,11 +48,30 @@ type Unit struct {
 	Late bool
 	// Unsettled means that a surge hides whether the size is within bounds.
 	Unsettled bool
-	Warnings  []string
+	// Roll is how drover replaces the unit's outdated machines, if it does.
+	Roll cloud.Replacement
+	// Handover is set on a successor and on its predecessors.
+	Handover *Handover
+	// Drained means that drover drains the nodes that it removes.
+	Drained  bool
+	Warnings []string
 
 	// scaleTo is the size that was asked for by hand.
 	scaleTo *int
-	uses    []cloud.Resource
+	// zoneTargets are set if the unit's size is decided zone by zone.
+	zoneTargets map[string]int
+	uses        []cloud.Resource
+	refusal     string
+}
+
+// Writes returns the steps that are one edit each, which a roll and a handover are not.
+func (u *Unit) Writes() []Step {
+	return slices.DeleteFunc(slices.Clone(u.Steps), func(s Step) bool { return s.Action == cloud.Roll || s.Action == cloud.Handover })
+}
+
+// Has reports whether one of the unit's steps has the action.
+func (u *Unit) Has(action cloud.Action) bool {
+	return slices.ContainsFunc(u.Steps, func(s Step) bool { return s.Action == action })
 }
 
 // Step is one write, with its reason.
@@ -86,7 +107,7 @@ type Figures struct {
 func (f Figures) Kept() int { return f.Now - f.Lost - f.Replaced }
 
 // Added returns the new machines that replace none.
-func (f Figures) Added() int { return f.After - f.Now + f.Lost }
+func (f Figures) Added() int { return max(f.After-f.Now+f.Lost, 0) }
 
 // Plus returns the sum of two sets of figures.
 func (f Figures) Plus(o Figures) Figures {
@@ -139,6 +160,18 @@ type Match struct {
 	Group string
 	Want  *layout.Unit
 	Have  *cloud.Unit
+	// Slot is the place in the group that the unit has or had.
+	Slot string
+	// Superseded means that Have's machines belong in another of the group's units.
+	Superseded bool
+}
+
+// generation is 0 for an adopted unit.
+func (m Match) generation(g *fleet.Group) int {
+	if isAdopted(g, m.Have) {
+		return 0
+	}
+	return m.Have.Mark.Generation
 }
 
 // Name returns the unit's name in the cloud.

@@ -25,7 +25,9 @@ func TestMain(m *testing.M) {
 // fixedDelta is a cloud that answers every Diff alike.
 type fixedDelta cloud.Delta
 
-func (d fixedDelta) Diff(*layout.Unit, *cloud.Unit) (cloud.Delta, error) { return cloud.Delta(d), nil }
+func (d fixedDelta) Diff(*layout.Unit, *cloud.Unit, ...*cloud.Unit) (cloud.Delta, error) {
+	return cloud.Delta(d), nil
+}
 
 var zones = []string{"us-west1-a", "us-west1-b", "us-west1-c"}
 
@@ -159,8 +161,8 @@ func TestOwnershipFaults(t *testing.T) {
 		{"{name: g, size: 1, adopt: [old]}", []*cloud.Unit{old(cloud.Mark{Fleet: "other", Group: "x"})}, "belongs to group x of fleet other"},
 		{"{name: g, size: 1, adopt: [old]}, {name: h, size: 1}", []*cloud.Unit{old(cloud.Mark{Fleet: "f", Group: "h"})}, "belongs to group h"},
 		{"{name: g, size: 1, adopt: [old]}", []*cloud.Unit{old(cloud.Mark{}), marked("g", layout.RegionalSlot, 1)}, "would both be its unit"},
-		{"{name: g, size: 3, layout: per-zone, adopt: [old]}", []*cloud.Unit{old(cloud.Mark{})}, "has no place"},
-		{"{name: g, size: 3}", []*cloud.Unit{marked("g", zones[0], 1)}, "layout: per-zone → regional"},
+		{"{name: g, size: 3, layout: per-zone, adopt: [old]}", []*cloud.Unit{edit(old(cloud.Mark{}), func(u *cloud.Unit) { u.Zones = []string{"us-west1-z"} })}, "has no place"},
+		{"{name: g, size: 3, role: control-plane}", []*cloud.Unit{marked("g", zones[0], 1)}, "cannot change its role"},
 	} {
 		if _, err := planner(t, cloud.Delta{}, "%s", c.groups).Plan(&cloud.Snapshot{Units: c.units}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: want %q, got %v", c.groups, c.want, err)

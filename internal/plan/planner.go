@@ -22,7 +22,7 @@ type Options struct {
 	Groups []string
 	// Prune deletes groups that have left the file.
 	Prune bool
-	// NoRoll defers changes that make the platform replace machines.
+	// NoRoll leaves outdated machines, and defers the changes that would replace any.
 	NoRoll bool
 	// NoDrain accepts that nodes are replaced without being drained.
 	NoDrain bool
@@ -34,6 +34,10 @@ type Options struct {
 type Planner struct {
 	Fleet  *fleet.Fleet
 	Differ Differ
+	// HasCluster means that drover can drain the fleet's nodes.
+	HasCluster bool
+	// ClusterErr is why it cannot, though the file names a context.
+	ClusterErr error
 	Options
 }
 
@@ -70,12 +74,19 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 		for _, message := range distinct(errs) {
 			failures = append(failures, fmt.Errorf("group %s: %s", matched.Name, message))
 		}
+		if len(matched.Outlived) > 0 && !p.Destroy {
+			out.Warnings = append(out.Warnings, fmt.Sprintf("group %s: adopt names %s, which a successor has replaced; take that out of the file",
+				matched.Name, strings.Join(matched.Outlived, ", ")))
+		}
 		if len(group.Units) > 0 || !p.Destroy {
 			out.Groups = append(out.Groups, group)
 		}
 	}
 	if len(failures) > 0 {
 		return nil, errors.Join(failures...)
+	}
+	if p.ClusterErr != nil {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("the cluster is not contacted, so a machine counts as healthy once it runs: %v", p.ClusterErr))
 	}
 	out.gatherWarnings()
 	out.Sweep = p.sweep(snapshot, out.Groups)
@@ -91,17 +102,29 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 	if len(errs) > 0 {
 		return group, errs
 	}
-	for _, m := range matched.Matches {
-		if p.Destroy {
-			m.Want = nil
-		}
-		if m.Want == nil && m.Have == nil {
-			continue
-		}
-		if unit, err := p.unit(m); err != nil {
+	collect := func(units []*Unit, err error) {
+		if group.Units = append(group.Units, units...); err != nil {
 			errs = append(errs, err)
-		} else {
-			group.Units = append(group.Units, unit)
+		}
+	}
+	var wanted []Match
+	for _, m := range matched.Matches {
+		if m.Want != nil && !p.Destroy {
+			wanted = append(wanted, m)
+		}
+	}
+	if former := matched.formerLayout(); len(former) > 0 && !p.Destroy {
+		collect(p.slots(matched, wanted, former))
+	} else {
+		for i := range wanted {
+			collect(p.slots(matched, wanted[i:i+1], nil))
+		}
+	}
+	for _, m := range matched.Matches {
+		if m.Have != nil && (p.Destroy || m.Want == nil && !m.Superseded) {
+			m.Want, m.Superseded = nil, false
+			unit, err := p.unit(m, nil)
+			collect([]*Unit{unit}, err)
 		}
 	}
 	return group, errs
@@ -111,9 +134,10 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 func (p *Plan) gatherWarnings() {
 	const mostNames = 8
 	var order []string
-	groups := map[string][]string{}
+	groups, refused := map[string][]string{}, map[string]bool{}
 	for _, g := range p.Groups {
 		for _, u := range g.Units {
+			refused[u.refusal] = true
 			for _, warning := range u.Warnings {
 				if groups[warning] == nil {
 					order = append(order, warning)
@@ -130,8 +154,17 @@ func (p *Plan) gatherWarnings() {
 		} else if len(names) > mostNames {
 			subject += fmt.Sprintf(" and %d more", len(names)-mostNames)
 		}
-		p.Warnings = append(p.Warnings, subject+": "+warning)
+		if refused[warning] {
+			p.Refuse(subject + ": " + warning)
+		} else {
+			p.Warnings = append(p.Warnings, subject+": "+warning)
+		}
 	}
+}
+
+// Refuse notes a reason not to apply the plan.
+func (p *Plan) Refuse(reason string) {
+	p.Warnings, p.Refusals = append(p.Warnings, reason), append(p.Refusals, reason)
 }
 
 func (p *Plan) warnOfLeftGroup(g *MatchedGroup) {

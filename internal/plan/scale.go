@@ -25,7 +25,7 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 	}
 	group := &Group{Name: spec.Name, Spec: spec}
 	for i, m := range matched.Matches {
-		u := scaled(m, sizes[i])
+		u := p.scaled(m, sizes[i])
 		if len(u.Steps) > 0 && m.Have.ResizeRefused != "" {
 			return nil, fmt.Errorf("group %s: %s", spec.Name, m.Have.ResizeRefused)
 		}
@@ -47,6 +47,9 @@ func spread(g *MatchedGroup, total int) ([]int, error) {
 	for i, m := range g.Matches {
 		if m.Want == nil || m.Have == nil || m.Have.Deleting || m.Have.Even && !slices.Equal(m.Have.Zones, m.Want.Zones) {
 			return nil, fmt.Errorf("%s is not as the file describes it; apply first", m.Name())
+		}
+		if m.Have.Surplus > 0 {
+			return nil, fmt.Errorf("%s is in the middle of a roll; let apply finish it first", m.Name())
 		}
 		limits[i] = m.Want.Size
 		if live := m.Have.Bounds; live != nil {
@@ -78,7 +81,7 @@ func spread(g *MatchedGroup, total int) ([]int, error) {
 	return sizes, nil
 }
 
-func scaled(m Match, size int) *Unit {
+func (p *Planner) scaled(m Match, size int) *Unit {
 	u := &Unit{Match: m, Resource: m.Have.Resource, Figures: Figures{Now: m.Have.Machines()}, scaleTo: &size}
 	u.setTarget(size)
 	if size != m.Have.Target {
@@ -91,5 +94,6 @@ func scaled(m Match, size int) *Unit {
 		}
 	}
 	u.Outdated = min(m.Have.Outdated, u.Kept())
+	p.planDrain(u, cloud.Delta{Drains: p.Fleet.Platform().InCluster()}, false)
 	return u
 }

@@ -12,10 +12,14 @@ import (
 
 // size is the one place that decides a unit's size in an apply: a new unit
 // starts at its minimum, and any other keeps its size unless that is out of bounds.
-func (u *Unit) size(have *cloud.Unit, delta cloud.Delta) error {
+// For a successor, the size that it takes over stands in for the minimum.
+func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) error {
 	bounds := u.Want.Size
+	if takeover != nil {
+		bounds.Min = takeover.Size
+	}
 	if delta.ZoneTargets != nil {
-		return u.sizeEvenly(have, delta)
+		return u.sizeEvenly(have, delta, bounds)
 	}
 	if have == nil {
 		u.setTarget(bounds.Min)
@@ -24,8 +28,8 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta) error {
 	target := bounds.Clamp(have.Target)
 	switch setsBounds := slices.IndexFunc(u.Steps, func(s Step) bool { return s.SetsBounds }); {
 	case target == have.Target:
-	case delta.Sizing == cloud.ByResize:
-		u.addResize(have.Target, target, outOfBounds(have.Target, bounds))
+	case delta.Sizing == cloud.ByResize, takeover != nil && target > have.Target:
+		u.addResize(have.Target, target, u.whyResized(have.Target, target))
 	case delta.Sizing == cloud.Foreign, delta.Sizing == cloud.GrowsByBounds && target < have.Target:
 		u.warn("%s stays at its size, because its autoscaler decides: %s", u.Name(), outOfBounds(have.Target, bounds))
 		target = have.Target
@@ -50,8 +54,8 @@ func (u *Unit) setTarget(target int) {
 // sizeEvenly sizes a unit that takes one number for all its zones. That is a
 // blunt tool, so it is used only when the total is out of bounds, and then with
 // the number that costs the fewest machines.
-func (u *Unit) sizeEvenly(have *cloud.Unit, delta cloud.Delta) error {
-	bounds, targets := u.Want.Size, maps.Clone(delta.ZoneTargets)
+func (u *Unit) sizeEvenly(have *cloud.Unit, delta cloud.Delta, bounds fleet.Size) error {
+	targets := maps.Clone(delta.ZoneTargets)
 	each := fleet.Size{Min: (bounds.Min + len(targets) - 1) / len(targets), Max: bounds.Max / len(targets)}
 	counts := slices.Collect(maps.Values(targets))
 	total, fullest := sum(counts), slices.Max(counts)
@@ -65,9 +69,9 @@ func (u *Unit) sizeEvenly(have *cloud.Unit, delta cloud.Delta) error {
 		}
 		size := each.Clamp(fullest)
 		if targets = evenly(slices.Collect(maps.Keys(targets)), size); have != nil {
-			u.addResize(total, size*len(targets), outOfBounds(total, bounds)+", and one size applies to all zones")
+			u.addResize(total, size*len(targets), u.whyResized(total, size*len(targets))+", and one size applies to all zones")
 		}
-		if total < bounds.Min && size > each.Min {
+		if total < u.Want.Size.Min && size > each.Min {
 			u.warn("every zone of %s grows to %d, more than the min asks, so that its fullest zone keeps what it can", u.Name(), size)
 		}
 	case !reshaped:
@@ -86,7 +90,7 @@ func (u *Unit) sizeEvenly(have *cloud.Unit, delta cloud.Delta) error {
 // setZoneTargets counts as lost whatever any zone gives up, even if others gain.
 func (u *Unit) setZoneTargets(have *cloud.Unit, targets map[string]int) {
 	u.setTarget(sum(slices.Collect(maps.Values(targets))))
-	if have == nil {
+	if u.zoneTargets = targets; have == nil {
 		return
 	}
 	lost := 0
@@ -105,6 +109,13 @@ func (u *Unit) addResize(from, to int, why string) {
 		last := len(u.Steps) - 1
 		u.Steps = slices.Insert(u.Steps[:last], at, u.Steps[last])
 	}
+}
+
+func (u *Unit) whyResized(from, to int) string {
+	if u.Want.Size.Clamp(from) == from {
+		return fmt.Sprintf("it takes over %d machines", to)
+	}
+	return outOfBounds(from, u.Want.Size)
 }
 
 func outOfBounds(size int, bounds fleet.Size) string {

@@ -15,9 +15,16 @@ const (
 	WhyDiffers = "the file differs"
 )
 
+const (
+	whyOnlyNew    = "only new machines get this"
+	whySuperseded = "it goes once its successor runs as many machines"
+)
+
 // Replan plans a unit again from a fresh read, which is nil if the unit is gone.
-func (p *Planner) Replan(u *Unit, have *cloud.Unit) (*Unit, error) {
-	m := Match{Group: u.Group, Want: u.Want, Have: have}
+// takeover is nil unless the unit has predecessors left.
+func (p *Planner) Replan(u *Unit, have *cloud.Unit, takeover *Takeover) (*Unit, error) {
+	m := u.Match
+	m.Have = have
 	switch {
 	case have == nil && u.Want == nil:
 		return &Unit{Match: Match{Group: u.Group, Have: u.Have}, Resource: u.Resource}, nil
@@ -31,12 +38,12 @@ func (p *Planner) Replan(u *Unit, have *cloud.Unit) (*Unit, error) {
 		return nil, fmt.Errorf("%s is no longer the unit that was planned; run the command again", u.Resource)
 	}
 	if u.scaleTo != nil {
-		return scaled(m, *u.scaleTo), nil
+		return p.scaled(m, *u.scaleTo), nil
 	}
-	return p.unit(m)
+	return p.unit(m, takeover)
 }
 
-func (p *Planner) unit(m Match) (*Unit, error) {
+func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 	u := &Unit{Match: m}
 	have := m.Have
 	if have != nil && have.Deleting {
@@ -46,7 +53,7 @@ func (p *Planner) unit(m Match) (*Unit, error) {
 	} else {
 		u.Now = have.Machines()
 	}
-	delta, err := p.Differ.Diff(m.Want, have)
+	delta, err := p.Differ.Diff(m.Want, have, cloud.Value(takeover).From...)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +67,7 @@ func (p *Planner) unit(m Match) (*Unit, error) {
 			u.Now += have.Spare
 		}
 		u.Lost = u.Now
-	} else if err := u.size(have, delta); err != nil {
+	} else if err := u.size(have, delta, takeover); err != nil {
 		return nil, err
 	}
 
@@ -70,13 +77,19 @@ func (p *Planner) unit(m Match) (*Unit, error) {
 	} else {
 		u.Outdated = min(delta.Outdated, u.Now-u.Lost)
 	}
+	if m.Want != nil && have != nil {
+		if err := p.planRoll(u, delta); err != nil {
+			return nil, err
+		}
+	}
 	if u.Kept() > 0 {
 		u.uses = slices.Concat(u.uses, have.MachinesUse)
 	}
 	if m.Want != nil && m.Want.Group.Role == fleet.ControlPlane && !slices.Contains(m.Want.Group.Zones, m.Want.Zones[0]) {
 		u.warn("%s stays in %s, which is not among its zones: a control-plane member never moves", u.Name(), m.Want.Zones[0])
 	}
-	return u, p.checkDraining(u, delta)
+	p.planDrain(u, delta, rolls)
+	return u, nil
 }
 
 // takeEdits makes steps of the adapter's edits, and reports whether they make
@@ -96,7 +109,7 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 		}
 	}
 	if len(impossible) > 0 {
-		return false, successorError(u.Name(), impossible)
+		return false, &outgrownError{unit: u.Name(), changes: impossible}
 	}
 	if len(deferred) > 0 {
 		u.warn("--no-roll defers a change that makes the platform replace the machines of %s: %s", u.Name(), describe(deferred))
@@ -122,6 +135,8 @@ func (p *Planner) why(u *Unit, have *cloud.Unit, edit cloud.Edit) string {
 	switch {
 	case u.Want == nil && p.Destroy:
 		return "the fleet is being destroyed"
+	case u.Superseded:
+		return whySuperseded
 	case u.Want == nil:
 		return "the file no longer asks for it"
 	case have == nil:
@@ -129,22 +144,11 @@ func (p *Planner) why(u *Unit, have *cloud.Unit, edit cloud.Edit) string {
 	case edit.Effect == cloud.Rolls && u.Now > 0:
 		return "the platform replaces the machines at once"
 	case edit.Effect == cloud.Outdates && u.Now > 0:
-		return "only new machines get this"
+		return whyOnlyNew
 	case edit.Action == cloud.Delete:
 		return "the file no longer asks for it"
 	}
 	return WhyDiffers
-}
-
-func (p *Planner) checkDraining(u *Unit, delta cloud.Delta) error {
-	if !p.Fleet.HasNodes() || delta.Drains || u.Lost+u.Replaced == 0 || u.Want != nil && u.Want.Group.Role == fleet.Bastion {
-		return nil
-	}
-	if u.Replaced > 0 && !p.NoDrain {
-		return fmt.Errorf("the platform would replace the nodes of %s without draining them; pass --no-drain to accept that, or --no-roll to defer it", u.Name())
-	}
-	u.warn("nodes that go are not drained")
-	return nil
 }
 
 func (u *Unit) addStep(edit cloud.Edit, why string) {
@@ -155,9 +159,14 @@ func (u *Unit) warn(format string, args ...any) {
 	u.Warnings = append(u.Warnings, fmt.Sprintf(format, args...))
 }
 
-func successorError(unit string, changes []cloud.Change) error {
-	return fmt.Errorf("%s cannot be changed in place (%s). That needs a successor unit, which this release does not make: "+
-		"add the new settings as a group of another name, apply, then remove this group and apply with --prune", unit, describe(changes))
+// outgrownError says that a unit cannot become what the file asks.
+type outgrownError struct {
+	unit    string
+	changes []cloud.Change
+}
+
+func (e *outgrownError) Error() string {
+	return fmt.Sprintf("%s now needs a successor (%s); run the command again", e.unit, describe(e.changes))
 }
 
 func describe(changes []cloud.Change) string {

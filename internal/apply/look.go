@@ -1,0 +1,147 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// refresh reads the unit from the cloud alone.
+func (r *unitRun) refresh(ctx context.Context) error {
+	if err := r.reads.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.reads.Release(1)
+	have, err := r.Provider.Refresh(ctx, r.Unit.Resource)
+	if err != nil {
+		// The adapter has ridden out what it could, so the kind is dropped.
+		return &cloud.Error{Call: "read " + r.Unit.Resource.String(), Cause: err}
+	}
+	r.Last = have
+	if !r.seesNodes() {
+		r.capacity.note(r.Unit, have)
+	}
+	return nil
+}
+
+// look reads the unit, and counts as healthy only machines whose Node is Ready.
+func (r *unitRun) look(ctx context.Context) error {
+	if err := r.refresh(ctx); err != nil {
+		return err
+	}
+	return r.lookAtNodes(ctx)
+}
+
+func (r *unitRun) lookAtNodes(ctx context.Context) error {
+	if !r.seesNodes() {
+		return nil
+	}
+	if r.Last != nil && len(r.Last.Members) > 0 {
+		found, err := r.Cluster.Nodes(ctx, providerIDs(r.Last.Members))
+		if err != nil {
+			return &clusterError{err}
+		}
+		r.nodes, r.Last = found, withReadiness(r.Last, found)
+	}
+	r.capacity.note(r.Unit, r.Last)
+	return nil
+}
+
+// seesNodes is false for a unit that is merely deleted with no drain, which needs no cluster.
+func (r *unitRun) seesNodes() bool {
+	return r.Cluster != nil && (r.spec == nil || r.spec.Role != fleet.Bastion) && (r.Unit.Want != nil || r.Unit.Drained)
+}
+
+func providerIDs(machines []cloud.Machine) []string {
+	ids := make([]string, len(machines))
+	for i, m := range machines {
+		ids[i] = m.ProviderID
+	}
+	return ids
+}
+
+func withReadiness(have *cloud.Unit, found map[string]nodes.Node) *cloud.Unit {
+	u := *have
+	u.Members, u.ByZone = slices.Clone(u.Members), maps.Clone(u.ByZone)
+	ready := 0
+	for i, m := range u.Members {
+		if m.State != cloud.Healthy {
+			continue
+		}
+		if found[m.ProviderID].Ready {
+			ready++
+			continue
+		}
+		u.Members[i].State, u.Running = cloud.Starting, max(u.Running-1, 0)
+		if count, ok := u.ByZone[m.Zone]; ok {
+			count.Running = max(count.Running-1, 0)
+			u.ByZone[m.Zone] = count
+		}
+	}
+	if ready == 0 {
+		u.Running = 0 // a machine may have counted for several, by its weight
+	}
+	return &u
+}
+
+// unready ends a sentence about missing machines with one whose Node is the cause.
+func (r *unitRun) unready() string {
+	i := slices.IndexFunc(r.Last.Members, func(m cloud.Machine) bool { return m.State == cloud.Starting })
+	if i < 0 || !r.seesNodes() {
+		return ""
+	}
+	return "; " + r.whyUnhealthy(r.Last.Members[i])
+}
+
+func (r *unitRun) whyUnhealthy(m cloud.Machine) string {
+	node, joined := r.nodes[m.ProviderID]
+	switch {
+	case !r.seesNodes() || node.Ready:
+		return fmt.Sprintf("machine %s is not healthy", m.Name)
+	case joined:
+		return fmt.Sprintf("node %s is not Ready", node.Name)
+	}
+	return fmt.Sprintf("machine %s has not joined the cluster", m.Name)
+}
+
+// clusterError is a failure of the cluster, as against the cloud.
+type clusterError struct{ cause error }
+
+func (e *clusterError) Error() string { return e.cause.Error() }
+func (e *clusterError) Unwrap() error { return e.cause }
+
+// Capacity follows how many of a group's machines are healthy.
+type Capacity struct {
+	Group string
+	// Before is by the plan's read, and Lowest by any.
+	Before, Lowest int
+
+	mu      sync.Mutex
+	healthy map[*plan.Unit]int
+	total   int
+}
+
+func newCapacity(g *plan.Group) *Capacity {
+	c := &Capacity{Group: g.Name, healthy: map[*plan.Unit]int{}}
+	for _, u := range g.Units {
+		c.healthy[u] = cloud.Value(u.Have).Running
+		c.total += c.healthy[u]
+	}
+	c.Before, c.Lowest = c.total, c.total
+	return c
+}
+
+func (c *Capacity) note(u *plan.Unit, have *cloud.Unit) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	running := cloud.Value(have).Running
+	c.total, c.healthy[u] = c.total+running-c.healthy[u], running
+	c.Lowest = min(c.Lowest, c.total)
+}

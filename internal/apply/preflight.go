@@ -1,0 +1,58 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// Preflight asks the cluster what would stand in the way of the plan's drains,
+// and adds that to the plan. It changes nothing.
+func (e *Executor) Preflight(ctx context.Context, p *plan.Plan) {
+	for _, g := range p.Groups {
+		if f := g.Figures(); e.Cluster == nil || f.Lost+f.Replaced == 0 {
+			continue
+		}
+		err := e.preflightGroup(ctx, p, g)
+		if err != nil && e.Planner.NoDrain {
+			// This is how a control plane that is down gets mended.
+			p.Warnings = append(p.Warnings, fmt.Sprintf("the cluster is out of reach, so a machine counts as healthy once it runs: %v", err))
+			e.Cluster = nil
+		} else if err != nil {
+			p.Refuse(fmt.Sprintf("nodes cannot be drained: %v; pass --no-drain to go on without the cluster", err))
+			return
+		}
+	}
+}
+
+func (e *Executor) preflightGroup(ctx context.Context, p *plan.Plan, g *plan.Group) error {
+	var running []cloud.Machine
+	for _, u := range g.Units {
+		if run := e.newRun(&Outcome{Unit: u, spec: g.Spec}); run.seesNodes() && u.Lost+u.Replaced > 0 {
+			running = append(running, those(u.Have.Members, isHealthy)...)
+		}
+	}
+	if len(running) == 0 {
+		return nil
+	}
+	found, err := e.Cluster.Nodes(ctx, providerIDs(running))
+	if err != nil || e.Planner.NoDrain {
+		return err
+	}
+	warn := func(format string, args ...any) {
+		p.Warnings = append(p.Warnings, "group "+g.Name+": "+fmt.Sprintf(format, args...))
+	}
+	if strangers := len(running) - len(found); strangers > 0 {
+		warn("%d of %d running machines have no Node in context %s, so they are not drained; is that the right cluster?",
+			strangers, len(running), p.Fleet.Kubernetes.Context)
+	}
+	obstacles, err := e.Cluster.Obstacles(ctx, slices.Collect(maps.Values(found)))
+	for _, pod := range obstacles {
+		warn("no disruption is allowed now for %s; its node's drain waits for that", pod)
+	}
+	return err
+}

@@ -1,0 +1,86 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// updater is what a run has told the cloud's own updater.
+type updater struct {
+	limits cloud.Limits
+	// seen is when it was last known to be at work.
+	seen time.Time
+	// old and healthy are the outdated machines at the last look, and the healthy current ones at the first.
+	old, healthy int
+}
+
+// drive has the cloud's updater replace the machines: one at a time until a new one is healthy.
+func (r *roll) drive(ctx context.Context) (turn, error) {
+	u, old, healthy := &r.updater, len(r.now.due), len(those(r.now.current, isHealthy))
+	if u.seen.IsZero() {
+		u.old, u.healthy = old, healthy
+	}
+	moved := old < u.old
+	r.Replaced, u.old = r.Replaced+max(u.old-old, 0), old
+	if old == 0 {
+		return advanced, r.stopUpdater(ctx)
+	}
+	limits := cloud.Limits{Surge: 1}
+	if r.proven = r.proven || healthy > u.healthy; r.proven {
+		limits = cloud.Limits{Surge: r.spec.MaxSurge(), Unavailable: r.spec.MaxUnavailable()}
+	}
+	if limits != u.limits {
+		if err := r.roller.Drive(ctx, r.Last, &limits); err != nil {
+			return turn{}, err
+		}
+		u.limits, u.seen = limits, time.Now()
+		return advanced, nil
+	}
+	if r.Last.Driven {
+		u.seen = time.Now()
+	} else if time.Since(u.seen) > r.lag() {
+		return turn{}, fmt.Errorf("the cloud's updater has stopped with %d machines left: %s", old, cmp.Or(r.Last.Problem.String(), "someone may have cancelled it"))
+	}
+	return turn{moved: moved, awaited: fmt.Sprintf("the cloud's updater has yet to replace %d of its machines", old), problem: r.Last.Problem}, nil
+}
+
+// stopUpdater switches off an updater that this run or an earlier one switched on.
+func (r *unitRun) stopUpdater(ctx context.Context) error {
+	roller, ok := r.Provider.(cloud.Roller)
+	if !ok {
+		return nil
+	}
+	return r.pursue(ctx, r.spec, func(ctx context.Context) (turn, error) {
+		if err := r.refresh(ctx); err != nil || r.Last == nil || !r.Last.Driven {
+			return ended, err
+		}
+		return turn{awaited: "the cloud's updater has not stopped"}, roller.Drive(ctx, r.Last, nil)
+	})
+}
+
+// watchPlatform follows a roll that the platform makes within one write, until stop is called.
+func (r *unitRun) watchPlatform(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	// An outcome of its own, since the write goes on using the run's.
+	watcher := r.newRun(&Outcome{Unit: r.Unit, spec: r.spec, capacity: r.capacity})
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for polls := r.Pace.Waiter(); polls.Pause(ctx) == nil; {
+			if watcher.look(ctx) != nil || watcher.Last == nil || watcher.Last.Outdated == 0 {
+				continue
+			}
+			current := those(watcher.Last.Members, func(m cloud.Machine) bool { return isHealthy(m) && !m.Outdated })
+			t := turn{awaited: "the platform is replacing them", problem: watcher.Last.Problem}
+			r.emit(Event{Kind: Replacing, Unit: r.Unit, Old: watcher.Last.Outdated, New: len(current), Goal: r.Unit.Target, Awaited: t.describe()})
+		}
+	})
+	return func() {
+		cancel()
+		wg.Wait()
+	}
+}

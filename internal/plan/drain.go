@@ -1,0 +1,86 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// planDrain decides who drains the nodes that go, and says so if nobody does.
+// platformRolls means that an edit makes the platform replace them.
+func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
+	isNode := p.Fleet.HasNodes() && p.roleOf(u) != fleet.Bastion
+	if u.Drained = isNode && p.HasCluster && !p.NoDrain; !isNode {
+		return
+	}
+	surplus := u.Has(cloud.Roll) && u.Have.Surplus > 0
+	switch replaces := u.Replaced > 0 || surplus || u.Superseded && u.Lost > 0; {
+	case !replaces && u.Lost == 0:
+	case !delta.Drains && u.Replaced > 0 && (platformRolls || u.Roll == cloud.ByUpdater):
+		p.undrained(u, fmt.Sprintf("the platform replaces the nodes of %s, and they are not drained", u.Name()), "--no-roll to defer it")
+	case u.Drained:
+	case p.ClusterErr != nil && !platformRolls:
+		p.undrained(u, "nodes that go are not drained, because the cluster cannot be contacted", "mend kubernetes.context")
+	case delta.Drains:
+		if u.Roll == cloud.NotByDrover {
+			u.Warnings = append(u.Warnings, delta.RollWarnings...)
+		}
+	case replaces && !p.HasCluster:
+		p.undrained(u, "nodes that are replaced are not drained", "set kubernetes.context to have them drained, or pass --no-roll to leave them")
+	default:
+		u.warn("nodes that go are not drained")
+	}
+}
+
+// roleOf takes a group that has left the file for one of nodes.
+func (p *Planner) roleOf(u *Unit) fleet.Role {
+	if u.Want != nil {
+		return u.Want.Group.Role
+	}
+	if i := slices.IndexFunc(p.Fleet.Groups, func(g *fleet.Group) bool { return g.Name == u.Group }); i >= 0 {
+		return p.Fleet.Groups[i].Role
+	}
+	return fleet.Node
+}
+
+// undrained warns, and unless the user has accepted it, refuses.
+func (p *Planner) undrained(u *Unit, warning, alternative string) {
+	if !p.NoDrain {
+		warning += "; pass --no-drain to accept that, or " + alternative
+		u.refusal = warning
+	}
+	u.warn("%s", warning)
+}
+
+// Victims names the machines that a unit's loss is to fall on. It prefers
+// those for which doomed is true, then those that serve least, and otherwise
+// evens out the zones. Protected machines are left to the cloud.
+func (u *Unit) Victims(doomed func(cloud.Machine) bool) []cloud.Machine {
+	candidates := slices.DeleteFunc(slices.Clone(u.Have.Members), func(m cloud.Machine) bool { return !m.Exists() })
+	if u.Want == nil {
+		return candidates
+	}
+	inZone := map[string]int{}
+	for _, m := range candidates {
+		inZone[m.Zone]++
+	}
+	worth := func(m cloud.Machine) int {
+		return slices.Index([]bool{doomed(m), m.State != cloud.Healthy, m.Outdated, true}, true)
+	}
+	var victims []cloud.Machine
+	for len(victims) < u.Lost {
+		candidates = slices.DeleteFunc(candidates, func(m cloud.Machine) bool {
+			return m.Protected || m.Detached || u.zoneTargets != nil && inZone[m.Zone] <= u.zoneTargets[m.Zone]
+		})
+		if len(candidates) == 0 {
+			break
+		}
+		victim := slices.MinFunc(candidates, func(a, b cloud.Machine) int { return cmp.Or(worth(a)-worth(b), inZone[b.Zone]-inZone[a.Zone]) })
+		victims, candidates = append(victims, victim), slices.DeleteFunc(candidates, func(m cloud.Machine) bool { return m == victim })
+		inZone[victim.Zone]--
+	}
+	return victims
+}

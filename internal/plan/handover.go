@@ -1,0 +1,120 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Handover moves machines from units that cannot be changed in place to their successors.
+type Handover struct {
+	From, To []*Unit
+}
+
+// Takeover is what one successor is planned by while it has predecessors.
+type Takeover struct {
+	From []*cloud.Unit
+	// Size is the least that it is to have.
+	Size int
+}
+
+// Standing is a read of a handover's units, in the order of its From and To.
+// A unit that does not exist is nil.
+type Standing struct {
+	From, To []*cloud.Unit
+	// Removed, if set, counts the machines that this run has taken from each
+	// predecessor. Without it their going would hide growth.
+	Removed []int
+}
+
+// Sizes are what a handover needs at one moment.
+type Sizes struct {
+	// Targets has each successor's size.
+	Targets []int
+	// Needed is how many of the successors' machines must be healthy before an old one goes.
+	Needed int
+	// Lost counts the old machines that the successors have no room for.
+	Lost int
+}
+
+// Size gives the successors the greater of their own targets and the
+// predecessors', within their bounds, and as far as it can in the same zones.
+func (h *Handover) Size(now Standing) Sizes {
+	targets, machines, inZone, spare := tally{}, tally{}, map[string]int{}, 0
+	for i, old := range now.From {
+		had, target := 0, 0
+		if now.Removed != nil {
+			had = now.Removed[i]
+		}
+		if old != nil && !old.Deleting {
+			had, target, spare = had+existing(old), old.Target, spare+max(old.Spare-old.Surplus, 0)
+			for zone, count := range old.ByZone {
+				inZone[zone] += count.Machines
+			}
+		}
+		machines.add(h.From[i].Slot, had)
+		targets.add(h.From[i].Slot, max(target, had))
+	}
+
+	sizes, limits := make([]int, len(h.To)), make([]fleet.Size, len(h.To))
+	for i, u := range h.To {
+		have := now.To[i]
+		if have == nil || have.Deleting {
+			have = &cloud.Unit{}
+		}
+		limits[i] = u.room(have)
+		sizes[i] = limits[i].Clamp(have.Target)
+	}
+	lack := func(i int) int { return inZone[h.To[i].Slot] - sizes[i] }
+	for gap := targets.total() - sum(sizes); gap > 0; gap-- {
+		pick := -1
+		for i := range sizes {
+			if sizes[i] < limits[i].Max && (pick < 0 || cmp.Or(lack(i)-lack(pick), sizes[pick]-sizes[i]) > 0) {
+				pick = i
+			}
+		}
+		if pick < 0 {
+			break
+		}
+		sizes[pick]++
+	}
+	needed := min(machines.total(), sum(sizes))
+	return Sizes{Targets: sizes, Needed: needed, Lost: machines.total() - needed + spare}
+}
+
+// existing leaves out machines that are being deleted, which a unit's target
+// may count for a moment longer.
+func existing(u *cloud.Unit) int {
+	if slices.ContainsFunc(u.Members, func(m cloud.Machine) bool { return m.State == cloud.Leaving }) {
+		staying := slices.DeleteFunc(slices.Clone(u.Members), func(m cloud.Machine) bool { return !m.Exists() })
+		return min(u.Machines(), len(staying))
+	}
+	return u.Machines()
+}
+
+// room returns the sizes that a successor can be given.
+func (u *Unit) room(have *cloud.Unit) fleet.Size {
+	room := u.Want.Size
+	switch {
+	case have.ResizeRefused != "":
+		return fleet.Size{Min: room.Clamp(have.Target), Max: room.Clamp(have.Target)}
+	case u.Want.Group.Fleet.Platform().SizesZonesAlike():
+		room.Max = max(room.Max-room.Max%len(u.Want.Zones), room.Min, room.Clamp(have.Target))
+	}
+	return room
+}
+
+// tally sums predecessors by slot. Units of one slot, or of different layouts,
+// are copies from an unfinished handover, so only the largest counts.
+type tally map[string]int
+
+func (t tally) add(slot string, machines int) { t[slot] = max(t[slot], machines) }
+
+func (t tally) total() int {
+	regional := t[layout.RegionalSlot]
+	return max(regional, sum(slices.Collect(maps.Values(t)))-regional)
+}

@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// planRoll adds the step that replaces an existing unit's outdated machines,
+// or that winds up what an earlier run began.
+func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
+	g, have := u.Want.Group, u.Have
+	how, due := replacementFor(g, delta.Replacement), max(min(delta.Outdated-delta.Spared, u.Now-u.Lost), 0)
+	switch {
+	case p.NoRoll:
+		return u.leaveMachines()
+	case how == cloud.NotByDrover:
+		due = 0
+	case due == 0:
+	case how == cloud.BySuccessor:
+		return &outgrownError{unit: u.Name(), changes: u.outdatingChanges(due)}
+	case how == cloud.ByRecreation && g.Role != fleet.ControlPlane && g.MaxUnavailable() == 0:
+		u.warn("the outdated machines of %s stay: each must stop before it is made anew, so set rollout.maxUnavailable to allow that", u.Name())
+		due = 0
+	}
+	if delta.Spared > 0 && how != cloud.NotByDrover {
+		u.warn("%d outdated machines of %s are protected from scale-in, and are replaced only once that is lifted", delta.Spared, u.Name())
+	}
+	if due == 0 {
+		if have.Surplus > 0 || have.Driven {
+			u.addRoll("an earlier roll is not finished")
+		}
+		return nil
+	}
+	u.Roll, u.Replaced, u.Outdated = how, max(u.Replaced, due), max(u.Outdated-due, 0)
+	for i, step := range u.Steps {
+		if step.Why == whyOnlyNew {
+			u.Steps[i].Why = WhyDiffers
+		}
+	}
+	u.addRoll(describeRoll(g, how, due))
+	if how == delta.Replacement {
+		u.Warnings = append(u.Warnings, delta.RollWarnings...)
+	}
+	return nil
+}
+
+// replacementFor overrules the adapter where the group must not have extra machines.
+func replacementFor(g *fleet.Group, offered cloud.Replacement) cloud.Replacement {
+	if offered != cloud.NotByDrover && (g.Role == fleet.ControlPlane || g.MaxSurge() == 0) {
+		return cloud.ByRecreation
+	}
+	return offered
+}
+
+// leaveMachines is --no-roll for a unit whose roll may have begun.
+func (u *Unit) leaveMachines() error {
+	if u.Have.Driven {
+		u.addRoll("the updater that an earlier run started is stopped")
+	}
+	if u.Have.Surplus > 0 {
+		if u.Lost > 0 {
+			return fmt.Errorf("%s is in the middle of a roll, which must be finished before it shrinks; leave out --no-roll", u.Name())
+		}
+		u.warn("%s keeps %d extra machines from an unfinished roll until an apply without --no-roll", u.Name(), u.Have.Surplus)
+	}
+	return nil
+}
+
+func (u *Unit) addRoll(why string) {
+	u.addStep(cloud.Edit{Action: cloud.Roll, Resource: u.Resource}, why)
+}
+
+// outdatingChanges words why a unit's machines are to be replaced.
+func (u *Unit) outdatingChanges(due int) []cloud.Change {
+	if i := slices.IndexFunc(u.Steps, func(s Step) bool { return s.Effect == cloud.Outdates }); i >= 0 {
+		return u.Steps[i].Changes
+	}
+	return []cloud.Change{{Field: "outdated machines", From: strconv.Itoa(due), To: "0"}}
+}
+
+func describeRoll(g *fleet.Group, how cloud.Replacement, due int) string {
+	batch, order := g.MaxSurge(), "new before old goes"
+	if how == cloud.ByRecreation {
+		batch, order = g.MaxUnavailable(), "each stops before its new one starts"
+	}
+	switch {
+	case due == 1 && how == cloud.ByRecreation:
+		return "replaces 1 machine, which stops before its new one starts"
+	case due == 1:
+		return "replaces 1 machine, " + order
+	case batch <= 1:
+		return fmt.Sprintf("replaces %d machines one at a time, %s", due, order)
+	}
+	return fmt.Sprintf("replaces %d machines, one first and then up to %d at a time, %s", due, batch, order)
+}

@@ -1,0 +1,175 @@
+package plan
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// firstSuccessor is the least generation of a unit that took over from another.
+// Adopted units are generation 0, so the mark alone tells that one was replaced.
+const firstSuccessor = 2
+
+// succession is who takes over from whom, and why.
+type succession struct {
+	heirs, predecessors []Match
+	changes             []cloud.Change
+}
+
+// slots plans wanted slots that share their predecessors: one slot, or after a
+// change of layout all of a group's. Which unit takes over follows from which
+// fits the file, not from its age, so going back to an old file reverses a handover.
+func (p *Planner) slots(g *MatchedGroup, wanted, former []Match) ([]*Unit, error) {
+	s := succession{predecessors: former}
+	if len(former) > 0 {
+		s.changes = []cloud.Change{{Field: "layout", From: slotKind(former[0].Slot), To: groupKind(g.Spec)}}
+	}
+	var plain []*Unit
+	for _, slot := range wanted {
+		heir, err := p.chooseHeir(g, slot, &s)
+		if err != nil {
+			return nil, err
+		}
+		plain = append(plain, heir)
+	}
+	if len(s.predecessors) == 0 {
+		return plain, nil
+	}
+	// The oldest comes first: it is the one that is known to work, and successors copy it.
+	slices.SortStableFunc(s.predecessors, func(a, b Match) int { return a.generation(g.Spec) - b.generation(g.Spec) })
+	if p.NoRoll && slices.ContainsFunc(s.predecessors, func(m Match) bool { return m.Have.Machines() > 0 }) {
+		return p.deferHandover(s), nil
+	}
+	generation := max(s.predecessors[len(s.predecessors)-1].generation(g.Spec)+1, firstSuccessor)
+	for i, heir := range s.heirs {
+		if heir.Have == nil || heir.Have.Deleting {
+			s.heirs[i].Want = new(heir.Want.AtGeneration(generation))
+			if holder := g.byName[s.heirs[i].Want.Name]; holder != nil && holder != heir.Have {
+				return nil, nameTakenError(holder)
+			}
+		}
+	}
+	return p.handOver(s)
+}
+
+// chooseHeir finds the unit of a slot that can become what the file asks, and
+// counts the others among the predecessors. It returns that unit's plan, if any.
+func (p *Planner) chooseHeir(g *MatchedGroup, slot Match, s *succession) (*Unit, error) {
+	if slot.Have == nil || slot.Have.Deleting {
+		if len(s.predecessors) > 0 {
+			s.heirs = append(s.heirs, slot)
+			return nil, nil
+		}
+		return p.unit(slot, nil)
+	}
+	candidates := slices.DeleteFunc(slices.Clone(g.Matches), func(m Match) bool { return m.Slot != slot.Slot || m.Want == nil && !m.Superseded })
+	var heir *Unit
+	for _, m := range candidates {
+		want := slot.Want.AtGeneration(m.generation(g.Spec))
+		want.Adopted = isAdopted(g.Spec, m.Have)
+		u, err := p.unit(Match{Group: g.Name, Slot: m.Slot, Want: &want, Have: m.Have}, nil)
+		if outgrown, ok := errors.AsType[*outgrownError](err); ok {
+			s.changes = append(s.changes, outgrown.changes...)
+		} else if err != nil {
+			return nil, err
+		} else if heir == nil || heir.Replaced+heir.Outdated > 0 && u.Replaced+u.Outdated == 0 {
+			heir = u
+		}
+	}
+	for _, m := range candidates {
+		if heir == nil || m.Have != heir.Have {
+			s.predecessors = append(s.predecessors, Match{Group: g.Name, Slot: m.Slot, Have: m.Have, Superseded: true})
+		}
+	}
+	if heir != nil {
+		s.heirs = append(s.heirs, heir.Match)
+	} else {
+		want := *slot.Want
+		want.Adopted = false
+		s.heirs = append(s.heirs, Match{Group: g.Name, Slot: slot.Slot, Want: &want})
+	}
+	return heir, nil
+}
+
+// deferHandover leaves every unit that exists as it is.
+func (p *Planner) deferHandover(s succession) []*Unit {
+	var units []*Unit
+	for _, m := range slices.Concat(s.predecessors, s.heirs) {
+		if m.Have == nil || m.Have.Deleting {
+			continue
+		}
+		want := *s.heirs[0].Want
+		if want.Size = (fleet.Size{Max: m.Have.Target}); m.Have.Bounds != nil {
+			want.Size = *m.Have.Bounds
+		}
+		u := p.scaled(Match{Group: m.Group, Slot: m.Slot, Want: &want, Have: m.Have}, m.Have.Target)
+		u.uses = slices.Concat(m.Have.Uses, m.Have.MachinesUse)
+		units = append(units, u)
+	}
+	units[0].warn("--no-roll defers the handover from %s, and every other change to it: %s", names(s.predecessors), describe(s.changes))
+	return units
+}
+
+func (p *Planner) handOver(s succession) ([]*Unit, error) {
+	h, standing := &Handover{}, Standing{}
+	for _, m := range s.predecessors {
+		u, err := p.unit(m, nil)
+		if err != nil {
+			return nil, err
+		}
+		h.From, standing.From = append(h.From, u), append(standing.From, m.Have)
+	}
+	for _, m := range s.heirs {
+		h.To, standing.To = append(h.To, &Unit{Match: m}), append(standing.To, m.Have)
+	}
+	sizes := h.Size(standing)
+	for i, m := range s.heirs {
+		u, err := p.unit(m, &Takeover{From: standing.From, Size: sizes.Targets[i]})
+		if err != nil {
+			return nil, err
+		}
+		u.wordTakeover(s.predecessors)
+		h.To[i] = u
+	}
+	lost := sizes.Lost
+	for _, u := range h.From {
+		u.Lost = min(lost, u.Now)
+		u.Replaced, lost = u.Now-u.Lost, lost-u.Lost
+		changes := append(slices.Compact(slices.Clone(s.changes)), cloud.Change{Field: "unit", From: u.Name(), To: names(s.heirs)})
+		u.addStep(cloud.Edit{Action: cloud.Handover, Resource: u.Resource, Changes: changes}, whySuperseded)
+		if u.Have.Protected > 0 {
+			u.warn("%d machines of %s are protected from scale-in, which does not keep them when it is deleted", u.Have.Protected, u.Name())
+		}
+	}
+	if g := s.heirs[0].Want.Group; g.MaxSurge() == 0 && g.Role != fleet.ControlPlane && sizes.Needed > 0 {
+		h.To[0].warn("a handover runs old and new machines side by side, whatever rollout.maxSurge says, so it needs room for %d more", sizes.Needed)
+	}
+	units := slices.Concat(h.To, h.From)
+	for _, u := range units {
+		u.Handover = h
+	}
+	return units, nil
+}
+
+// wordTakeover has a successor's creation show the size that it starts at.
+func (u *Unit) wordTakeover(predecessors []Match) {
+	for i, step := range u.Steps {
+		if step.Action == cloud.Create && step.Resource == u.Resource {
+			others := slices.DeleteFunc(slices.Clone(step.Changes), func(c cloud.Change) bool { return c.Field == "size" })
+			u.Steps[i].Changes = append([]cloud.Change{{Field: "size", To: strconv.Itoa(u.Target)}}, others...)
+			u.Steps[i].Why = "it takes over from " + names(predecessors)
+		}
+	}
+}
+
+func names(units []Match) string {
+	list := make([]string, len(units))
+	for i, m := range units {
+		list[i] = m.Name()
+	}
+	return strings.Join(list, ", ")
+}
