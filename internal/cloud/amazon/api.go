@@ -8,6 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"golang.org/x/sync/errgroup"
 
@@ -24,13 +26,20 @@ type API struct {
 	Pace        cloud.Pace
 	ec2         *ec2.Client
 	ssm         *ssm.Client
+	elb         *elb.Client
+	elbv2       *elbv2.Client
+	// subnetZones holds the zones of the subnets that have been looked up, by id.
+	subnetZones sync.Map
 	// ending holds, by machine id, the terminations that this run has sent.
 	ending sync.Map
 }
 
 // NewAPI returns the clients for a configuration. It makes no request.
 func NewAPI(cfg aws.Config, pace cloud.Pace) *API {
-	return &API{AutoScaling: autoscaling.NewFromConfig(cfg), Pace: pace, ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg)}
+	return &API{
+		AutoScaling: autoscaling.NewFromConfig(cfg), Pace: pace, ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg),
+		elb: elb.NewFromConfig(cfg), elbv2: elbv2.NewFromConfig(cfg),
+	}
 }
 
 // Operation is a method of an SDK client.

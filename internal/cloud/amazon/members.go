@@ -1,6 +1,8 @@
 package amazon
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -87,4 +89,25 @@ func (g *Group) Among(machines []cloud.Machine) []types.Instance {
 		named[m.Name] = true
 	}
 	return slices.DeleteFunc(g.Machines(), func(i types.Instance) bool { return !named[aws.ToString(i.InstanceId)] })
+}
+
+// EarlierTemplates returns the template versions that machines run and the group
+// has left, those with the most machines first.
+func (g *Group) EarlierTemplates(current TemplateRef) []TemplateRef {
+	machines := map[TemplateRef]int{}
+	for _, i := range g.Machines() {
+		if ref := RefOf(i.LaunchTemplate); !ref.IsZero() && !ref.Same(current) {
+			machines[ref]++
+		}
+	}
+	return slices.SortedFunc(maps.Keys(machines), func(a, b TemplateRef) int {
+		return cmp.Or(machines[b]-machines[a], strings.Compare(a.String(), b.String()))
+	})
+}
+
+// Keeps reports whether a machine is in the group and is not being detached. A nil group keeps none.
+func (g *Group) Keeps(id string) bool {
+	return slices.ContainsFunc(cloud.Value(g).Instances, func(i types.Instance) bool {
+		return aws.ToString(i.InstanceId) == id && !strings.HasPrefix(string(i.LifecycleState), "Detach")
+	})
 }

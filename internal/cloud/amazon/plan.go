@@ -29,6 +29,10 @@ type TemplateSpec struct {
 	RootDevice string
 	// Retyped means that the machine types change, which the template may not show.
 	Retyped bool
+	// Copy means that Base is a predecessor's, of which the unit gets a template of its own.
+	Copy bool
+	// BaseRoot is the predecessor's RootDevice.
+	BaseRoot string
 }
 
 // Empty reports whether the file asks nothing of the template.
@@ -54,6 +58,12 @@ type TemplatePlan struct {
 // Compare lays the file over the version that the unit runs. It makes no request.
 func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	g, base := spec.Unit.Group, spec.Base
+	baseRoot := cmp.Or(spec.RootDevice, t.rootOf(base))
+	if spec.Copy {
+		if baseRoot = cmp.Or(spec.BaseRoot, t.rootOf(base)); spec.RootDevice != "" {
+			base = base.withoutImage()
+		}
+	}
 	pinned, err := t.pinImage(g, base)
 	if err != nil {
 		return TemplatePlan{}, err
@@ -64,8 +74,7 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	} else if newImage && !facts.exists {
 		return TemplatePlan{}, fmt.Errorf("%s: there is no image %s in %s", g.Source.At("image"), pinned.image, g.Fleet.Region())
 	}
-	baseRoot := cmp.Or(spec.RootDevice, t.rootOf(base))
-	root := cmp.Or(facts.rootDevice, baseRoot)
+	root := cmp.Or(facts.rootDevice, spec.RootDevice, baseRoot)
 
 	wanted := wantedData(spec.Unit, pinned.image)
 	maps.Copy(wanted.Fields, doc.Obj(spec.Extra).Fields)
@@ -83,8 +92,14 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 		Changes: changesOf(result.Differences, base == nil), Target: cloud.Value(base).Ref,
 		mark: cloud.MarkOf(spec.Unit), data: result.Merged, note: note{root: root, alias: pinned.alias, by: by, claims: result.Claims},
 	}
-	// Unless a version records the alias, its next image would look like a change of the file.
-	if !newImage && before != nil && pinned.alias != "" && !base.pinnedTo(aliasOf(g.Image)) {
+	if spec.Copy {
+		// EC2 takes no template that holds nothing.
+		if len(plan.data.Fields) == 0 {
+			plan.data.Set(doc.Bool(true), disks, rootDisk, "Ebs", "DeleteOnTermination")
+		}
+		plan.Changes, plan.Target = changesOf(doc.Overlay(nil, plan.data, nil, doc.Rules{}).Differences, len(plan.data.Fields) > 1), TemplateRef{}
+	} else if !newImage && before != nil && pinned.alias != "" && !base.pinnedTo(aliasOf(g.Image)) {
+		// Unless a version records the alias, its next image would look like a change of the file.
 		plan.Changes = append(plan.Changes, cloud.Change{Field: "image", From: pinned.image, To: g.Image})
 	}
 	if pinned.warning != "" {
@@ -99,9 +114,10 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	return plan, facts.check(g, pinned.image)
 }
 
-// Place points a plan that has changes at the fleet's template of that name: at
-// its newest version, if an earlier run or a racing one has made what is needed.
-func (t *Templates) Place(plan *TemplatePlan, name string) error {
+// Place points a plan that has changes at a version that holds what is needed:
+// one that machines still run, so that going back leaves them current, or else the
+// newest of the fleet's template of that name, if another run has made it.
+func (t *Templates) Place(plan *TemplatePlan, name string, running ...TemplateRef) error {
 	if len(plan.Changes) == 0 {
 		return nil
 	}
@@ -110,16 +126,22 @@ func (t *Templates) Place(plan *TemplatePlan, name string) error {
 		return fmt.Errorf("launch template %s exists and this fleet did not make it; delete it, or rename the group", name)
 	}
 	plan.Target = TemplateRef{ID: found.id, Name: name}
-	latest := t.cached(t.Resolve(Latest(name)))
-	if latest == nil || latest.note == nil || latest.note.alias != plan.note.alias || latest.note.by != plan.note.by {
-		return nil
-	}
-	live := latest.document(plan.note.root)
-	everything := doc.Overlay(nil, live, nil, doc.Rules{}).Claims
-	if len(doc.Overlay(live, plan.data, everything, doc.Rules{Same: sameValue}).Differences) == 0 {
-		plan.Target = latest.Ref
+	for _, ref := range append(slices.Clone(running), Latest(name)) {
+		if v := t.cached(t.Resolve(ref)); v != nil && plan.isMetBy(v, t.Owns(v.Ref)) {
+			plan.Target = v.Ref
+			break
+		}
 	}
 	return nil
+}
+
+func (p TemplatePlan) isMetBy(v *Version, owned bool) bool {
+	if v.note == nil && owned || v.note != nil && (v.note.alias != p.note.alias || v.note.by != p.note.by) {
+		return false
+	}
+	live := v.document(p.note.root)
+	everything := doc.Overlay(nil, live, nil, doc.Rules{}).Claims
+	return len(doc.Overlay(live, p.data, everything, doc.Rules{Same: sameValue}).Differences) == 0
 }
 
 // Moves reports whether the unit is to go to another version.

@@ -87,14 +87,18 @@ func NewTemplates(api *API, f *fleet.Fleet, o cloud.Options) *Templates {
 }
 
 func templateOf(lt types.LaunchTemplate) template {
-	t := template{
-		id: aws.ToString(lt.LaunchTemplateId), name: aws.ToString(lt.LaunchTemplateName), tags: fleet.Labels{},
+	return template{
+		id: aws.ToString(lt.LaunchTemplateId), name: aws.ToString(lt.LaunchTemplateName), tags: labelsOf(lt.Tags),
 		latest: number(lt.LatestVersionNumber), standard: number(lt.DefaultVersionNumber),
 	}
-	for _, tag := range lt.Tags {
-		t.tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+}
+
+func labelsOf(tags []types.Tag) fleet.Labels {
+	labels := fleet.Labels{}
+	for _, tag := range tags {
+		labels[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
-	return t
+	return labels
 }
 
 func number(n *int64) string { return strconv.FormatInt(aws.ToInt64(n), 10) }
@@ -181,6 +185,12 @@ func (t *Templates) owns(found template) bool {
 func (t *Templates) Owns(ref TemplateRef) bool {
 	found, _ := t.find(ref)
 	return t.owns(found)
+}
+
+// Exists reports whether the template has been listed.
+func (t *Templates) Exists(ref TemplateRef) bool {
+	_, exists := t.find(ref)
+	return exists
 }
 
 func (t *Templates) find(ref TemplateRef) (template, bool) {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,6 +51,21 @@ func (v *Version) Spot() bool {
 // MaxPrice returns the version's own cap on the spot price, or "".
 func (v *Version) MaxPrice() string {
 	return Price(aws.ToString(cloud.Value(cloud.Value(cloud.Value(v).data.InstanceMarketOptions).SpotOptions).MaxPrice))
+}
+
+// GuardsTermination reports whether only Auto Scaling can terminate the version's machines.
+func (v *Version) GuardsTermination() bool {
+	return aws.ToBool(cloud.Value(v).data.DisableApiTermination)
+}
+
+// withoutImage returns the version for a platform that picks the image itself.
+func (v *Version) withoutImage() *Version {
+	if v == nil {
+		return nil
+	}
+	bare := *v
+	bare.data.ImageId = nil
+	return &bare
 }
 
 func (v *Version) image() string { return aws.ToString(cloud.Value(v).data.ImageId) }
@@ -104,6 +120,10 @@ func (t *Templates) Prepare(ctx context.Context, users []TemplateUser, nameOf fu
 	for _, u := range layout.Units(t.fleet, nil) {
 		names = append(names, nameOf(u.Name))
 	}
+	// A run that was cut short may have left a successor's template.
+	t.mu.Lock()
+	names = slices.AppendSeq(names, maps.Keys(t.byName))
+	t.mu.Unlock()
 	if err := t.prefetch(ctx, refs, names); err != nil {
 		return err
 	}
@@ -151,6 +171,11 @@ func (t *Templates) prefetch(ctx context.Context, running []TemplateRef, names [
 		_, err := t.load(ctx, ref)
 		return err
 	})
+}
+
+// Load reads versions that Place may go back to.
+func (t *Templates) Load(ctx context.Context, refs []TemplateRef) error {
+	return t.prefetch(ctx, refs, nil)
 }
 
 // load returns a version, or nil if it does not exist.

@@ -23,21 +23,23 @@ const partRoll = "roll"
 // changes, policy. A policy goes with its group, and a template once nothing uses it.
 func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
-		return diffDelete(have)
+		delta, err := diffDelete(have)
+		delta.Warnings = p.blindSpots()
+		return delta, err
 	}
-	plan, err := p.planUnit(want, have)
+	plan, err := p.planUnit(want, have, predecessors)
 	if err != nil {
 		return cloud.Delta{}, err
 	}
-	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(want), Warnings: plan.template.Warnings}
-	template := plan.template.Target
-	delta.Uses = p.withTemplate(p.overrideTemplates(plan.live), template)
+	delta := cloud.Delta{
+		Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(),
+		Warnings: slices.Concat(plan.template.Warnings, p.blindSpots()),
+		Uses:     p.withTemplate(p.overrideTemplates(plan.base.group), plan.template.Target),
+	}
 	if have != nil {
-		var machineTypes []string
-		if plan.to.launch.mixed {
-			machineTypes = plan.to.launch.machineTypes
-		}
-		delta.Outdated, delta.Spared = plan.live.Outdated(plan.live.Current(template, machineTypes))
+		p.describeRoll(&delta, plan, have)
+	} else {
+		delta.Warnings = append(delta.Warnings, notInherited(plan, predecessors)...)
 	}
 	if slices.Contains(plan.suspended.To, "Launch") {
 		delta.Warnings = append(delta.Warnings, plan.unit.Name+" starts no machines, because its Launch process is suspended")
@@ -50,11 +52,10 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 
 func diffDelete(have *cloud.Unit) (cloud.Delta, error) {
 	delta := cloud.Delta{Unit: have.Resource}
-	if have.Deleting {
+	if have.Deleting && have.Surplus == 0 {
 		return delta, nil
 	}
-	g := recordOf(have).group
-	if g.DeletionProtection == types.DeletionProtectionPreventAllDeletion || forced(g) && protected(g) {
+	if g := recordOf(have).group; g != nil && (g.DeletionProtection == types.DeletionProtectionPreventAllDeletion || forced(g) && protected(g)) {
 		return delta, fmt.Errorf("%s has deletion protection (%s); turn that off in AWS first", have.Name, g.DeletionProtection)
 	}
 	delta.Edits = []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}
@@ -68,26 +69,27 @@ func protected(g *amazon.Group) bool {
 // forced reports whether a deletion is to take the group's machines with it.
 func forced(g *amazon.Group) bool { return len(g.Instances) > 0 || !protected(g) }
 
-func (p *unitPlan) edits(want *layout.Unit) []cloud.Edit {
+func (p *unitPlan) edits() []cloud.Edit {
 	edits := p.template.Edits(cloud.Outdates)
 	if p.live == nil {
-		edits = append(edits, p.createEdits(want)...)
+		edits = append(edits, p.createEdits()...)
 	} else {
 		edits = append(edits, p.updateEdits()...)
 	}
+	edits = append(edits, p.copyEdits()...)
 	if p.policy.edit.Action != "" {
 		edits = append(edits, p.policy.edit)
 	}
-	return edits
+	return append(edits, p.releaseEdits()...)
 }
 
-func (p *unitPlan) createEdits(want *layout.Unit) []cloud.Edit {
+func (p *unitPlan) createEdits() []cloud.Edit {
 	bounds := p.to.settings.bounds
 	changes := cloud.Changes{{Field: "min", To: strconv.Itoa(bounds.Min)}, {Field: "max", To: strconv.Itoa(bounds.Max)}}
 	defaults := p.from.settings
 	defaults.bounds = bounds
 	_, settings := defaults.patch(p.to.settings)
-	first, rest := p.firstTags(want)
+	first, rest := p.firstTags()
 	balancers, laterBalancers := p.firstBalancerChanges()
 	maps.DeleteFunc(first, func(key, _ string) bool { return strings.HasPrefix(key, amazon.OwnPrefix) })
 	changes = slices.Concat(p.from.placement.changes(p.to.placement), changes, p.template.Move(amazon.TemplateRef{}),

@@ -2,15 +2,74 @@ package asg
 
 import (
 	"context"
+	"errors"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
 )
 
-// Remove terminates members with decrement.
+// Remove terminates members with decrement, and detached machines plainly.
 func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
+	if err := p.api.TerminateDetached(ctx, order.Machines); err != nil || len(recordOf(order.Have).group.Among(order.Machines)) == 0 {
+		return err
+	}
 	removal, err := p.api.PlanRemoval(ctx, order.Have.Name, order.Machines)
 	if err != nil {
 		return err
 	}
 	return p.api.Remove(ctx, removal, order)
+}
+
+// Surge detaches the machines without decrement, which works at the max too.
+func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
+	have := order.Have
+	attached := recordOf(have).group.Among(order.Machines)
+	var ids []string
+	for _, i := range attached {
+		if i.LifecycleState == types.LifecycleStateInService {
+			ids = append(ids, aws.ToString(i.InstanceId))
+		}
+	}
+	switch {
+	case len(ids) > 0:
+		return p.api.Detach(ctx, amazon.Departure{Fleet: p.fleet.Name, Group: p.owner.GroupOf(have), Unit: have.Name}, ids)
+	case len(attached) > 0:
+		return &cloud.Error{Kind: cloud.Busy, Call: "detach machines from " + have.String(), Cause: errors.New("they are still starting")}
+	}
+	return nil
+}
+
+// Recreate terminates the machines without decrement.
+func (p *Provider) Recreate(ctx context.Context, order cloud.Order) error {
+	for _, i := range recordOf(order.Have).group.Among(order.Machines) {
+		if err := p.api.Terminate(ctx, i, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Share attaches the predecessors' balancers to the successors, and says what it waits for.
+func (p *Provider) Share(ctx context.Context, predecessors, successors []*cloud.Unit) (string, error) {
+	if len(successors) == 0 {
+		return "", nil
+	}
+	return p.api.Share(ctx, p.owner.GroupOf(successors[0]), groupsOf(predecessors), groupsOf(successors))
+}
+
+// Withdraw takes the unit's machines out of their balancers.
+func (p *Provider) Withdraw(ctx context.Context, predecessor *cloud.Unit) error {
+	return p.api.Withdraw(ctx, recordOf(predecessor).group)
+}
+
+func groupsOf(units []*cloud.Unit) (groups []*amazon.Group) {
+	for _, u := range units {
+		if g := recordOf(u).group; g != nil && !u.Deleting {
+			groups = append(groups, g)
+		}
+	}
+	return groups
 }

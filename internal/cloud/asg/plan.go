@@ -17,9 +17,12 @@ import (
 // unitPlan is everything that should become of one Auto Scaling group. Diff
 // words it, and Write works it out again to send it.
 type unitPlan struct {
+	amazon.Lineage
 	unit cloud.Resource
 	// live is nil until the group exists.
-	live   *amazon.Group
+	live *amazon.Group
+	// base is what the file is laid over: the unit, or until it exists its origin.
+	base   *record
 	ledger *amazon.Ledger
 
 	from, to                               shape
@@ -27,6 +30,8 @@ type unitPlan struct {
 	tags                                   amazon.MapEdit
 	loadBalancers, targetGroups, suspended amazon.SetEdit
 	policy                                 policyPlan
+	// copies are the origin's policies that the unit has yet to get.
+	copies []types.ScalingPolicy
 	// rebalances means that AZRebalance is to be resumed on a group of several
 	// zones. That replaces machines, so it is kept out of suspended.
 	rebalances bool
@@ -40,49 +45,67 @@ type shape struct {
 }
 
 // planOffline plans what needs neither subnet ids nor an image.
-func planOffline(want *layout.Unit, have *cloud.Unit) *unitPlan {
-	r, options := recordOf(have), want.Group.AWS
-	tags := r.group.TagValues()
-	plan := &unitPlan{unit: cloud.Resource{Kind: kindGroup, Name: want.Name}, live: r.group, ledger: amazon.LedgerOf(want.Group.Name, tags)}
+func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) *unitPlan {
+	r, lineage := recordOf(have), amazon.LineageOf(want, have, predecessors, tagsOf)
+	want = lineage.Want
+	plan := &unitPlan{Lineage: lineage, unit: cloud.Resource{Kind: kindGroup, Name: want.Name}, live: r.group, base: recordOf(lineage.Origin)}
 	if have != nil {
-		plan.unit = have.Resource
+		plan.unit, plan.base = have.Resource, r
 	}
+	plan.ledger = amazon.LedgerOf(want.Group.Name, plan.base.group.TagValues())
 	plan.from = shape{settingsOf(r.group), launchOf(r), placementOf(r.group)}
-	plan.to.settings = wantedSettings(want, plan.from.settings, plan.ledger)
-	plan.to.launch = wantedLaunch(want, plan.from.launch, plan.ledger)
-	plan.tags = plan.ledger.Map("tags", tags, amazon.GroupTags(want))
+	plan.to.settings = wantedSettings(want, settingsOf(plan.base.group), plan.ledger)
+	plan.to.launch = wantedLaunch(want, launchOf(plan.base), plan.ledger)
+	if have == nil {
+		plan.ledger = plan.ledger.Anew()
+	}
+	if want.Adopted && !lineage.Heir && (plan.retypes() || plan.ledger.Claimed(retypedClaim)) {
+		plan.ledger.Claim(retypedClaim)
+	}
+	options := want.Group.AWS
+	plan.tags = plan.ledger.Map("tags", r.group.TagValues(), amazon.GroupTags(want))
 	plan.loadBalancers = plan.ledger.Set("loadBalancers", cloud.Value(r.group).LoadBalancerNames, options.LoadBalancers)
 	plan.targetGroups = plan.ledger.Set("targetGroups", cloud.Value(r.group).TargetGroupARNs, options.TargetGroups)
-	plan.suspended = plan.ledger.Set("suspendProcesses", suspendedIn(r.group), wantedSuspensions(want))
+	plan.suspended = plan.ledger.Set("suspendProcesses", suspendedIn(r.group), wantedSuspensions(lineage))
 	if i := slices.Index(plan.suspended.Remove, string(fleet.AZRebalance)); i >= 0 && len(plan.from.placement.zones) > 1 {
 		plan.rebalances = true
 		plan.suspended.Remove = slices.Delete(plan.suspended.Remove, i, i+1)
 		plan.suspended.To = append(plan.suspended.To, string(fleet.AZRebalance))
 	}
-	plan.policy = planPolicy(want, plan.unit.Name, r.policy, plan.ledger)
+	plan.policy = planPolicy(want, plan.unit.Name, r, plan.ledger)
+	plan.inherit(r)
 	return plan
 }
 
-func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit) (*unitPlan, error) {
-	plan, base := planOffline(want, have), recordOf(have).version
-	subnets, subnetErr := amazon.Subnets(want, plan.from.placement.zones, plan.from.placement.subnets)
+func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (*unitPlan, error) {
+	// Nothing can be copied from a launch configuration, or from a template that has gone.
+	predecessors = slices.DeleteFunc(slices.Clone(predecessors), func(u *cloud.Unit) bool { return recordOf(u).version == nil })
+	plan := planOffline(want, have, predecessors...)
+	subnets, subnetErr := amazon.Subnets(plan.Want, plan.from.placement.zones, plan.from.placement.subnets)
+	if have == nil {
+		subnets, subnetErr = p.api.SuccessorSubnets(plan.Lineage, predecessors, network)
+	}
 	plan.to.placement = placement{zones: want.Zones, subnets: subnets}
-	if err := errors.Join(subnetErr, p.planTemplate(plan, want, base)); err != nil {
+	if err := errors.Join(subnetErr, p.planTemplate(plan, plan.Want, plan.base.version)); err != nil {
 		return nil, err
 	}
 	for _, name := range plan.to.launch.machineTypes {
-		if weighted(plan.live) && !slices.Contains(plan.from.launch.machineTypes, name) {
-			return nil, fmt.Errorf("the machine types of %s have weights, which drover does not set; add %s with its weight in AWS first", plan.unit.Name, name)
+		if base := plan.base.group; weighted(base) && !slices.Contains(base.MachineTypes(), name) {
+			return nil, fmt.Errorf("the machine types of %s have weights, which drover does not set; add %s with its weight in AWS first", base.Name(), name)
 		}
 	}
 	if plan.tags.Empty() {
 		return plan, nil
 	}
-	return plan, amazon.CheckRoom(plan.unit, plan.live.TagValues(), plan.ledger.Opening(plan.tags))
+	tags := plan.ledger.Opening(plan.tags)
+	if have == nil {
+		maps.Copy(tags.Put, plan.MarkTags())
+	}
+	return plan, amazon.CheckRoom(plan.unit, plan.live.TagValues(), tags)
 }
 
 func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit, base *amazon.Version) (err error) {
-	spec := amazon.TemplateSpec{Unit: want, Base: base, Extra: plan.to.launch.templateFields(base)}
+	spec := amazon.TemplateSpec{Unit: want, Base: base, Extra: plan.to.launch.templateFields(base), Copy: plan.live == nil && base != nil}
 	spec.Retyped = !slices.Equal(plan.from.launch.machineTypes, plan.to.launch.machineTypes)
 	if cloud.Value(plan.live).LaunchConfigurationName != nil && plan.live.Template().IsZero() {
 		if spec.Empty() && !plan.to.launch.mixed {
@@ -94,7 +117,7 @@ func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit, base *amazon.
 	if plan.template, err = p.templates.Compare(spec); err != nil {
 		return err
 	}
-	return p.templates.Place(&plan.template, p.templateName(plan.unit.Name))
+	return p.templates.Place(&plan.template, p.templateName(plan.unit.Name), p.earlierTemplates(plan.live)...)
 }
 
 // rezoningRolls reports whether the new zones make Auto Scaling move machines.
@@ -121,9 +144,9 @@ func (p *unitPlan) gentle() shape {
 
 // firstTags splits the tags of a new group into those that the create call has
 // room for, the marks among them, and the rest.
-func (p *unitPlan) firstTags(want *layout.Unit) (first, rest fleet.Labels) {
+func (p *unitPlan) firstTags() (first, rest fleet.Labels) {
 	all := p.ledger.Opening(p.tags).Put
-	maps.Copy(all, amazon.MarkTags(cloud.MarkOf(want)))
+	maps.Copy(all, p.MarkTags())
 	first, rest = fleet.Labels{}, fleet.Labels{}
 	for i, tag := range p.named().TagList(all) {
 		if i < amazon.TagsPerCall {
@@ -135,10 +158,9 @@ func (p *unitPlan) firstTags(want *layout.Unit) (first, rest fleet.Labels) {
 	return first, rest
 }
 
-// named returns the live group, or one that has only its name so far.
+// named returns the group as far as tagging it goes. A tag that is inherited
+// reaches machines if the origin's does.
 func (p *unitPlan) named() *amazon.Group {
-	if p.live != nil {
-		return p.live
-	}
-	return &amazon.Group{AutoScalingGroup: types.AutoScalingGroup{AutoScalingGroupName: &p.unit.Name}}
+	tags := slices.Concat(cloud.Value(p.live).Tags, cloud.Value(recordOf(p.Origin).group).Tags)
+	return &amazon.Group{AutoScalingGroup: types.AutoScalingGroup{AutoScalingGroupName: &p.unit.Name, Tags: tags}}
 }

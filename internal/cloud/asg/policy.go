@@ -24,16 +24,24 @@ const (
 	maxPolicyName  = 255
 )
 
-// readPolicies gives their policy to the units that have or had an autoscaler
-// in the file. It makes no request if there are none.
+// readPolicies gives their policies to the units that could be scaled by one, or
+// have or had an autoscaler in the file. It makes no request if there are none.
 func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error {
-	units = slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool {
+	managed := func(u *cloud.Unit) bool {
 		group := p.owner.GroupOf(u)
-		return !p.tracked[group] && !amazon.LedgerOf(group, recordOf(u).group.TagValues()).Claimed(policyClaim)
-	})
-	if len(units) == 0 {
-		return nil
+		return p.tracked[group] || amazon.LedgerOf(group, tagsOf(u)).Claimed(policyClaim) || pausesOf(recordOf(u).group).any()
 	}
+	units = slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool { return !managed(u) && u.Bounds.Min == u.Bounds.Max })
+	switch {
+	case len(units) == 0:
+		return nil
+	case slices.ContainsFunc(units, managed):
+		return p.listPolicies(ctx, units)
+	}
+	return p.mayListPolicies.Try(func() error { return p.listPolicies(ctx, units) })
+}
+
+func (p *Provider) listPolicies(ctx context.Context, units []*cloud.Unit) error {
 	in := &autoscaling.DescribePoliciesInput{PolicyTypes: []string{targetTracking}, MaxRecords: amazon.Int32(amazon.PageSize)}
 	if len(units) == 1 {
 		in.AutoScalingGroupName = &units[0].Name
@@ -45,24 +53,28 @@ func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error 
 	if err != nil && cloud.KindOf(err) != cloud.NotFound {
 		return err
 	}
-	// AWS lets a group track a metric only once, so there is at most one of these.
-	onCPU := map[string]*types.ScalingPolicy{}
+	byGroup := map[string][]types.ScalingPolicy{}
 	for _, policy := range policies {
-		metric := cloud.Value(cloud.Value(policy.TargetTrackingConfiguration).PredefinedMetricSpecification)
-		if metric.PredefinedMetricType == types.MetricTypeASGAverageCPUUtilization {
-			onCPU[aws.ToString(policy.AutoScalingGroupName)] = &policy
-		}
+		group := aws.ToString(policy.AutoScalingGroupName)
+		byGroup[group] = append(byGroup[group], policy)
 	}
 	for _, u := range units {
-		policy := onCPU[u.Name]
-		if recordOf(u).policy = policy; policy != nil && trackingOf(policy).mode != fleet.ScalerOff {
+		r := recordOf(u)
+		r.policies = byGroup[u.Name]
+		// AWS lets a group track a metric only once.
+		if i := slices.IndexFunc(r.policies, onCPU); i >= 0 {
+			r.policy = &r.policies[i]
+		}
+		if u.Scaler = r.scaler(); u.Scaler != cloud.NoScaler {
 			u.ResizeOverridden = "the target tracking policy of " + u.Name + " will move the size again"
-			if u.Scaler = cloud.Scaling; trackingOf(policy).mode == fleet.ScalerOutOnly {
-				u.Scaler = cloud.ScalingOut
-			}
 		}
 	}
 	return nil
+}
+
+func onCPU(policy types.ScalingPolicy) bool {
+	metric := cloud.Value(cloud.Value(policy.TargetTrackingConfiguration).PredefinedMetricSpecification)
+	return metric.PredefinedMetricType == types.MetricTypeASGAverageCPUUtilization
 }
 
 // tracking is what drover sets of a policy. It is zero where there is none.
@@ -103,7 +115,8 @@ type policyPlan struct {
 	to   tracking
 }
 
-func planPolicy(want *layout.Unit, unit string, live *types.ScalingPolicy, ledger *amazon.Ledger) policyPlan {
+func planPolicy(want *layout.Unit, unit string, r *record, ledger *amazon.Ledger) policyPlan {
+	live := r.policy
 	name := cmp.Or(aws.ToString(cloud.Value(live).PolicyName), layout.Fit(unit+"-cpu", maxPolicyName))
 	plan := policyPlan{edit: cloud.Edit{Resource: cloud.Resource{Kind: kindPolicy, Name: name}}}
 	scaler := want.Group.Autoscaler
@@ -116,7 +129,7 @@ func planPolicy(want *layout.Unit, unit string, live *types.ScalingPolicy, ledge
 	ledger.Claim(policyClaim)
 	from, to := trackingOf(live), tracking{percent: fleet.DefaultCPU * 100, mode: fleet.ScalerOn}
 	if want.Adopted && live != nil {
-		to = from
+		to = trackingOf(new(pausesOf(r.group).undo(*live)))
 	}
 	if scaler.CPU != 0 {
 		to.percent = math.Round(scaler.CPU*1e6) / 1e4
@@ -139,6 +152,7 @@ func planPolicy(want *layout.Unit, unit string, live *types.ScalingPolicy, ledge
 	} else if len(changes) > 0 {
 		plan.edit.Action = cloud.Update
 	}
+	plan.edit.StartsScaler = live == nil || from.mode != to.mode && to.mode != fleet.ScalerOff
 	return plan
 }
 
@@ -154,9 +168,8 @@ func (p *Provider) writePolicy(ctx context.Context, group string, plan policyPla
 		}
 		return err
 	}
-	return amazon.Do(ctx, "put "+at.String(), api.PutScalingPolicy, &autoscaling.PutScalingPolicyInput{
-		AutoScalingGroupName: &group, PolicyName: &at.Name, PolicyType: aws.String(targetTracking),
-		Enabled: aws.Bool(plan.to.mode != fleet.ScalerOff), EstimatedInstanceWarmup: plan.to.warmup,
+	return p.putPolicies(ctx, group, types.ScalingPolicy{
+		PolicyName: &at.Name, Enabled: aws.Bool(plan.to.mode != fleet.ScalerOff), EstimatedInstanceWarmup: plan.to.warmup,
 		TargetTrackingConfiguration: &types.TargetTrackingConfiguration{
 			TargetValue: &plan.to.percent, DisableScaleIn: aws.Bool(plan.to.mode == fleet.ScalerOutOnly),
 			PredefinedMetricSpecification: &types.PredefinedMetricSpecification{PredefinedMetricType: types.MetricTypeASGAverageCPUUtilization},

@@ -21,6 +21,8 @@ import (
 const (
 	kindGroup  = "asg"
 	kindPolicy = "scaling-policy"
+	// kindStrays is a unit of the machines that a roll detached from a group that has gone.
+	kindStrays = "detached-machines"
 )
 
 // Provider is a cloud.Provider for one AWS fleet.
@@ -29,11 +31,13 @@ type Provider struct {
 	templates *amazon.Templates
 	fleet     *fleet.Fleet
 	owner     cloud.Owner
-	// tracked holds the groups that have an autoscaler in the file, and
-	// controlPlanes those of that role.
-	tracked, controlPlanes map[string]bool
+	// tracked holds the groups that have an autoscaler in the file, controlPlanes
+	// those of that role, and refreshed those that roll by instance refresh.
+	tracked, controlPlanes, refreshed map[string]bool
 	// rolled holds the names of the units that this run has made replace machines.
 	rolled sync.Map
+
+	mayListInstances, mayListRefreshes, mayListPolicies, mayCheckTargets amazon.Permission
 }
 
 // record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
@@ -43,7 +47,17 @@ type record struct {
 	version *amazon.Version
 	// policy is the group's target tracking policy on CPU, whoever made it.
 	policy *types.ScalingPolicy
+	// policies are all its target tracking policies.
+	policies []types.ScalingPolicy
+	// refresh is its newest instance refresh, if that has been read.
+	refresh *types.InstanceRefresh
 }
+
+var (
+	_ cloud.Roller   = (*Provider)(nil)
+	_ cloud.Holder   = (*Provider)(nil)
+	_ cloud.Balancer = (*Provider)(nil)
+)
 
 func (*record) Platform() fleet.Platform { return fleet.AWS }
 
@@ -56,9 +70,13 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		return nil, err
 	}
 	api := amazon.NewAPI(cfg, options.Pace)
-	p := &Provider{api: api, templates: amazon.NewTemplates(api, f, options), fleet: f, owner: cloud.NewOwner(f), tracked: map[string]bool{}, controlPlanes: map[string]bool{}}
+	p := &Provider{
+		api: api, templates: amazon.NewTemplates(api, f, options), fleet: f, owner: cloud.NewOwner(f),
+		tracked: map[string]bool{}, controlPlanes: map[string]bool{}, refreshed: map[string]bool{},
+	}
 	for _, g := range f.Groups {
 		p.tracked[g.Name], p.controlPlanes[g.Name] = g.Autoscaler != nil, g.Role == fleet.ControlPlane
+		p.refreshed[g.Name] = replacementFor(g, nil) == cloud.ByUpdater
 	}
 	return p, nil
 }

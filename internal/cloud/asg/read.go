@@ -30,6 +30,9 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		return nil, err
 	}
 	slices.SortFunc(groups, func(a, b *amazon.Group) int { return strings.Compare(a.Name(), b.Name()) })
+	if err := p.checkTargets(ctx, groups); err != nil {
+		return nil, err
+	}
 	var owned []*cloud.Unit
 	for _, g := range groups {
 		u := p.unitOf(g)
@@ -38,36 +41,74 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		}
 	}
 
+	var leavers []amazon.Leaver
 	details, ctx := errgroup.WithContext(ctx)
+	details.Go(func() (err error) {
+		leavers, err = p.readLeavers(ctx, "")
+		return err
+	})
 	details.Go(func() error { return p.readPolicies(ctx, owned) })
 	details.Go(func() error {
 		return amazon.Each(ctx, owned, func(ctx context.Context, u *cloud.Unit) error {
-			if purpose != cloud.ForStatus && !amazon.Short(u) {
+			if purpose == cloud.ForStatus || amazon.Short(u) {
+				if err := p.api.Diagnose(ctx, u.Name, u); err != nil {
+					return err
+				}
+			}
+			if u.Outdated == 0 {
 				return nil
 			}
-			return p.api.Diagnose(ctx, u.Name, u)
+			return p.readRefresh(ctx, u)
 		})
 	})
 	if purpose == cloud.ForPlan {
 		details.Go(func() error { return p.readVersions(ctx, owned) })
+		details.Go(func() error { return p.api.LocateSubnets(ctx, p.fleet, owned, network) })
 	}
 	if err := details.Wait(); err != nil {
 		return nil, err
 	}
+	snapshot.Units = append(snapshot.Units, p.seatLeavers(snapshot.Units, leavers)...)
 	return snapshot, nil
+}
+
+// checkTargets lets the balancers judge the health of the fleet's own machines.
+func (p *Provider) checkTargets(ctx context.Context, groups []*amazon.Group) error {
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g *amazon.Group) bool {
+		named := &cloud.Unit{Resource: cloud.Resource{Name: g.Name()}, Mark: amazon.MarkIn(g.TagValues())}
+		return g.Deleting() || !g.CheckedByBalancers() || p.owner.GroupOf(named) == ""
+	})
+	if len(groups) == 0 {
+		return nil
+	}
+	return p.mayCheckTargets.Try(func() error { return p.api.CheckTargets(ctx, groups) })
 }
 
 func (p *Provider) readVersions(ctx context.Context, owned []*cloud.Unit) error {
 	users := make([]amazon.TemplateUser, len(owned))
+	var earlier []amazon.TemplateRef
 	for i, u := range owned {
 		r := recordOf(u)
 		users[i] = amazon.TemplateUser{Unit: u.Name, Group: p.owner.GroupOf(u), Ref: r.group.Template(), Version: &r.version}
+		earlier = append(earlier, p.earlierTemplates(r.group)...)
 	}
-	return p.templates.Prepare(ctx, users, p.templateName)
+	if err := p.templates.Prepare(ctx, users, p.templateName); err != nil {
+		return err
+	}
+	return p.templates.Load(ctx, earlier)
 }
 
-// Refresh reads one group, with its template, its policy and its activities.
+// earlierTemplates returns the versions that the group's machines run and it could go back to.
+func (p *Provider) earlierTemplates(g *amazon.Group) []amazon.TemplateRef {
+	return slices.DeleteFunc(g.EarlierTemplates(p.templates.Resolve(g.Template())), func(ref amazon.TemplateRef) bool { return !p.templates.Exists(ref) })
+}
+
+// Refresh reads one group, with its template, its policies, its activities and
+// the machines that a roll has detached from it.
 func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
+	if unit.Kind == kindStrays {
+		return p.refreshStrays(ctx, unit)
+	}
 	groups, err := p.api.Groups(ctx, unit.Name)
 	if err != nil {
 		return nil, err
@@ -80,17 +121,37 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 	if err != nil || group == nil {
 		return nil, err
 	}
+	if err := p.checkTargets(ctx, groups); err != nil {
+		return nil, err
+	}
 	u := p.unitOf(group)
-	if recordOf(u).version = version; u.Deleting {
-		return u, nil
+	if recordOf(u).version = version; !u.Deleting {
+		if err := p.lookCloser(ctx, u); err != nil {
+			return nil, err
+		}
+	}
+	leavers, err := p.readLeavers(ctx, u.Name)
+	p.seatLeavers([]*cloud.Unit{u}, leavers)
+	return u, err
+}
+
+func (p *Provider) lookCloser(ctx context.Context, u *cloud.Unit) error {
+	if err := p.templates.Load(ctx, p.earlierTemplates(recordOf(u).group)); err != nil {
+		return err
 	}
 	if err := p.readPolicies(ctx, []*cloud.Unit{u}); err != nil {
-		return nil, err
+		return err
 	}
 	if err := p.followRoll(ctx, u); err != nil {
-		return nil, err
+		return err
 	}
-	return u, p.api.Diagnose(ctx, u.Name, u)
+	if err := p.api.Diagnose(ctx, u.Name, u); err != nil {
+		return err
+	}
+	if u.Outdated == 0 && !p.refreshed[p.owner.GroupOf(u)] && !weighted(recordOf(u).group) {
+		return nil
+	}
+	return p.readRefresh(ctx, u)
 }
 
 func (p *Provider) unitOf(g *amazon.Group) *cloud.Unit {

@@ -120,13 +120,13 @@ func suspendedIn(live *amazon.Group) (names []string) {
 	return names
 }
 
-func wantedSuspensions(want *layout.Unit) (names []string) {
-	g := want.Group
+func wantedSuspensions(l amazon.Lineage) (names []string) {
+	g := l.Want.Group
 	for _, process := range g.AWS.SuspendProcesses {
 		names = append(names, string(process))
 	}
 	// Rebalancing would undo cluster-autoscaler's choice of node, and drains none.
-	if !g.Source.Has("aws", "suspendProcesses") && !want.Adopted && g.IsWorker() && len(want.Zones) > 1 {
+	if !g.Source.Has("aws", "suspendProcesses") && (l.Heir || !l.Want.Adopted) && g.IsWorker() && len(l.Want.Zones) > 1 {
 		names = append(names, string(fleet.AZRebalance))
 	}
 	return names

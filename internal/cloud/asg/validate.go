@@ -39,7 +39,7 @@ func Validate(f *fleet.Fleet, r *fleet.Report) {
 	for u := range amazon.Samples(f) {
 		g := u.Group
 		amazon.CheckUnit(u, maxMachineTypes, r)
-		first, rest := planOffline(u, nil).firstTags(u)
+		first, rest := planOffline(u, nil).firstTags()
 		amazon.CheckTagCount(g, len(first)+len(rest), r)
 		checkMachines(u, r)
 		checkSpot(g, r)

@@ -2,7 +2,6 @@ package asg
 
 import (
 	"context"
-	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -11,8 +10,6 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 )
-
-const balancersPerCall = 10
 
 // Write carries out one edit. Each of its calls can be made twice, and a run
 // that stops between two leaves a group whose rest Diff finds.
@@ -23,11 +20,10 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		return p.api.Resize(ctx, edit.Resource.Name, job.Size)
 	case edit.Action == cloud.Delete && edit.Resource.Kind == amazon.KindTemplate:
 		return p.templates.Delete(ctx, edit.Resource)
-	case edit.Action == cloud.Delete && edit.Resource.Kind == kindGroup:
-		return amazon.Do(ctx, "delete "+edit.Resource.String(), p.api.AutoScaling.DeleteAutoScalingGroup,
-			&autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &edit.Resource.Name, ForceDelete: aws.Bool(forced(recordOf(job.Have).group))})
+	case edit.Action == cloud.Delete && edit.Resource.Kind != kindPolicy:
+		return p.delete(ctx, job.Have)
 	}
-	plan, err := p.planUnit(job.Want, job.Have)
+	plan, err := p.planUnit(job.Want, job.Have, job.Predecessors)
 	switch {
 	case err != nil:
 		return err
@@ -35,6 +31,8 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		err = p.templates.Write(ctx, plan.template, job.Token)
 	case edit.Action == cloud.Create && edit.Resource.Kind == kindGroup:
 		err = p.create(ctx, plan, job)
+	case edit.Part == partCopy:
+		err = p.copyPolicy(ctx, plan, edit.Resource.Name)
 	case job.Have == nil:
 		err = p.complete(ctx, plan, job)
 	default:
@@ -43,12 +41,21 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	return amazon.Conflicting(err)
 }
 
+// delete ends the detached machines first, while there is a unit to find them by.
+func (p *Provider) delete(ctx context.Context, have *cloud.Unit) error {
+	if err := p.api.TerminateDetached(ctx, have.Members); err != nil || have.Deleting || have.Kind == kindStrays {
+		return err
+	}
+	return amazon.Do(ctx, "delete "+have.String(), p.api.AutoScaling.DeleteAutoScalingGroup,
+		&autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &have.Name, ForceDelete: aws.Bool(forced(recordOf(have).group))})
+}
+
 func (p *Provider) create(ctx context.Context, plan *unitPlan, job cloud.Job) error {
 	if err := plan.template.Ready(); err != nil {
 		return err
 	}
 	set, _ := plan.from.settings.patch(plan.to.settings)
-	tags, _ := plan.firstTags(job.Want)
+	tags, _ := plan.firstTags()
 	in := &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: &plan.unit.Name, Tags: plan.named().TagList(tags),
 		MinSize: amazon.Int32(job.Want.Size.Min), MaxSize: amazon.Int32(job.Want.Size.Max), DesiredCapacity: amazon.Int32(job.Size),
@@ -57,13 +64,14 @@ func (p *Provider) create(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	}
 	in.LoadBalancerNames, in.TargetGroupARNs = firstBatch(plan.loadBalancers.Add), firstBatch(plan.targetGroups.Add)
 	in.AvailabilityZones, in.VPCZoneIdentifier = plan.to.placement.request()
-	in.LaunchTemplate, in.MixedInstancesPolicy = plan.to.launch.request(plan.template.Target, nil)
+	in.LaunchTemplate, in.MixedInstancesPolicy = plan.to.launch.request(plan.template.Target, plan.base.group)
+	copyUnmodelled(in, plan.base.group)
 	return amazon.Do(ctx, "create "+plan.unit.String(), p.api.AutoScaling.CreateAutoScalingGroup, in)
 }
 
 // firstBatch returns the load balancers that one call has room for.
 func firstBatch(balancers []string) []string {
-	return balancers[:min(len(balancers), balancersPerCall)]
+	return balancers[:min(len(balancers), amazon.BalancersPerCall)]
 }
 
 // complete sends what a create could not carry, to a group that reads do not show yet.
@@ -71,11 +79,11 @@ func (p *Provider) complete(ctx context.Context, plan *unitPlan, job cloud.Job) 
 	if job.Edit.Resource.Kind == kindPolicy {
 		return p.writePolicy(ctx, plan.unit.Name, plan.policy)
 	}
-	_, rest := plan.firstTags(job.Want)
+	_, rest := plan.firstTags()
 	if err := p.api.Tag(ctx, plan.named(), amazon.MapEdit{Put: rest}); err != nil {
 		return err
 	}
-	return send(ctx, plan.additions(p.api.AutoScaling))
+	return p.add(ctx, plan)
 }
 
 func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) error {
@@ -84,7 +92,7 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	if isMain {
 		tags = plan.tags
 	}
-	err := p.api.Tag(ctx, plan.live, plan.ledger.Opening(tags))
+	err := p.api.Tag(ctx, plan.named(), plan.ledger.Opening(tags))
 	switch {
 	case err != nil:
 	case isMain:
@@ -92,12 +100,14 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	case job.Edit.Part == partRoll:
 		p.rolled.Store(plan.unit.Name, true)
 		if err = p.reshape(ctx, plan, plan.gentle(), plan.to, false); err == nil && plan.rebalances {
-			err = plan.resume(p.api.AutoScaling)(ctx, []string{string(fleet.AZRebalance)})
+			err = p.resume(ctx, plan.unit, string(fleet.AZRebalance))
 		}
+	case job.Edit.Part == partRelease:
+		err = p.release(ctx, plan.base, plan.Want.Group.Autoscaler != nil)
 	default:
 		err = p.writePolicy(ctx, plan.unit.Name, plan.policy)
 	}
-	if err != nil || len(plan.edits(job.Want)) > 1 {
+	if err != nil || len(plan.edits()) > 1 {
 		return err
 	}
 	return p.api.Tag(ctx, plan.live, plan.ledger.Closing())
@@ -106,14 +116,16 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 // updateGently adds before it removes: AZRebalance is suspended before a zone
 // is added, and machines join a new load balancer before they leave the old.
 func (p *Provider) updateGently(ctx context.Context, plan *unitPlan) error {
-	api := p.api.AutoScaling
-	if err := send(ctx, plan.additions(api)); err != nil {
+	if err := p.add(ctx, plan); err != nil {
 		return err
 	}
 	if err := p.reshape(ctx, plan, plan.from, plan.gentle(), plan.template.Moves()); err != nil {
 		return err
 	}
-	return send(ctx, plan.removals(api))
+	if err := p.api.DetachBalancers(ctx, plan.unit.Name, amazon.BalancersOf(plan.loadBalancers.Remove, plan.targetGroups.Remove)); err != nil {
+		return err
+	}
+	return p.resume(ctx, plan.unit, plan.suspended.Remove...)
 }
 
 // reshape sends what differs between two shapes, if anything does.
@@ -141,60 +153,22 @@ func (p *Provider) reshape(ctx context.Context, plan *unitPlan, from, to shape, 
 	return amazon.Do(ctx, "update "+plan.unit.String(), p.api.AutoScaling.UpdateAutoScalingGroup, &in)
 }
 
-// setCall is a call that adds members to one of a group's sets, or removes some.
-type setCall struct {
-	members []string
-	send    func(ctx context.Context, batch []string) error
-}
-
-// send makes no call for an empty list, which to SuspendProcesses would mean all.
-func send(ctx context.Context, calls []setCall) error {
-	for _, call := range calls {
-		for batch := range slices.Chunk(call.members, balancersPerCall) {
-			if err := call.send(ctx, batch); err != nil {
-				return err
-			}
+func (p *Provider) add(ctx context.Context, plan *unitPlan) error {
+	// To SuspendProcesses, an empty list would mean all.
+	if processes := plan.suspended.Add; len(processes) > 0 {
+		err := amazon.Do(ctx, "suspend processes of "+plan.unit.String(), p.api.AutoScaling.SuspendProcesses,
+			&autoscaling.SuspendProcessesInput{AutoScalingGroupName: &plan.unit.Name, ScalingProcesses: processes})
+		if err != nil {
+			return err
 		}
 	}
-	return nil
+	return p.api.AttachBalancers(ctx, plan.unit.Name, amazon.BalancersOf(plan.loadBalancers.Add, plan.targetGroups.Add))
 }
 
-func (p *unitPlan) additions(api *autoscaling.Client) []setCall {
-	name, unit := &p.unit.Name, p.unit.String()
-	return []setCall{
-		{p.suspended.Add, func(ctx context.Context, batch []string) error {
-			return amazon.Do(ctx, "suspend processes of "+unit, api.SuspendProcesses,
-				&autoscaling.SuspendProcessesInput{AutoScalingGroupName: name, ScalingProcesses: batch})
-		}},
-		{p.loadBalancers.Add, func(ctx context.Context, batch []string) error {
-			return amazon.Do(ctx, "attach load balancers to "+unit, api.AttachLoadBalancers,
-				&autoscaling.AttachLoadBalancersInput{AutoScalingGroupName: name, LoadBalancerNames: batch})
-		}},
-		{p.targetGroups.Add, func(ctx context.Context, batch []string) error {
-			return amazon.Do(ctx, "attach target groups to "+unit, api.AttachLoadBalancerTargetGroups,
-				&autoscaling.AttachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: batch})
-		}},
+func (p *Provider) resume(ctx context.Context, unit cloud.Resource, processes ...string) error {
+	if len(processes) == 0 {
+		return nil
 	}
-}
-
-func (p *unitPlan) removals(api *autoscaling.Client) []setCall {
-	name, unit := &p.unit.Name, p.unit.String()
-	return []setCall{
-		{p.loadBalancers.Remove, func(ctx context.Context, batch []string) error {
-			return amazon.Do(ctx, "detach load balancers from "+unit, api.DetachLoadBalancers,
-				&autoscaling.DetachLoadBalancersInput{AutoScalingGroupName: name, LoadBalancerNames: batch})
-		}},
-		{p.targetGroups.Remove, func(ctx context.Context, batch []string) error {
-			return amazon.Do(ctx, "detach target groups from "+unit, api.DetachLoadBalancerTargetGroups,
-				&autoscaling.DetachLoadBalancerTargetGroupsInput{AutoScalingGroupName: name, TargetGroupARNs: batch})
-		}},
-		{p.suspended.Remove, p.resume(api)},
-	}
-}
-
-func (p *unitPlan) resume(api *autoscaling.Client) func(context.Context, []string) error {
-	return func(ctx context.Context, processes []string) error {
-		return amazon.Do(ctx, "resume processes of "+p.unit.String(), api.ResumeProcesses,
-			&autoscaling.ResumeProcessesInput{AutoScalingGroupName: &p.unit.Name, ScalingProcesses: processes})
-	}
+	return amazon.Do(ctx, "resume processes of "+unit.String(), p.api.AutoScaling.ResumeProcesses,
+		&autoscaling.ResumeProcessesInput{AutoScalingGroupName: &unit.Name, ScalingProcesses: processes})
 }

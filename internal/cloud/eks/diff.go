@@ -14,30 +14,36 @@ import (
 // partVersion is the update that makes EKS roll the nodes.
 const partVersion = "version"
 
+const ignoresBudgets = "when the size drops, EKS evicts pods without regard to disruption budgets"
+
 // Diff returns the edits with the harmless ones first: settings, the Auto
 // Scaling group's tags, and then the template and the roll.
 func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
 		delta := cloud.Delta{Unit: have.Resource, Drains: true}
+		if have.Machines() > 0 {
+			delta.RollWarnings = []string{ignoresBudgets}
+		}
 		if !have.Deleting {
 			delta.Edits = []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}
 		}
 		return delta, nil
 	}
-	plan, err := p.planUnit(want, have)
+	plan, err := p.planUnit(want, have, predecessors)
 	if err != nil {
 		return cloud.Delta{}, err
 	}
 	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Drains: true, Warnings: plan.warnings}
 	if have == nil {
 		delta.Edits, delta.Uses = plan.createEdits(), []cloud.Resource{plan.template.Target.Resource()}
+		delta.Warnings = append(delta.Warnings, plan.notInherited()...)
 		return delta, nil
 	}
 	delta.Edits, delta.Uses, delta.Outdated = plan.updateEdits(), have.Uses, have.Outdated
 	if have.Machines() > want.Size.Max {
-		delta.Warnings = append(delta.Warnings, "when the size drops, EKS evicts pods without regard to disruption budgets")
+		delta.RollWarnings = []string{ignoresBudgets}
 	}
-	if plan.nodegroup.Status == types.NodegroupStatusCreateFailed {
+	if plan.nodegroup.Status == types.NodegroupStatusCreateFailed && len(plan.fixed) == 0 {
 		delta.Warnings = append(delta.Warnings, have.Name+" "+createFailed(plan.nodegroup))
 	}
 	return delta, nil
@@ -59,12 +65,8 @@ func (p *unitPlan) createEdits() []cloud.Edit {
 }
 
 func (p *unitPlan) updateEdits() []cloud.Edit {
-	fixed := p.from.changes(p.to)
-	if p.templateFixed {
-		fixed = append(fixed, p.template.Changes...)
-	}
-	if len(fixed) > 0 {
-		return []cloud.Edit{{Action: cloud.Update, Resource: p.unit, Changes: fixed, Effect: cloud.NeedsSuccessor}}
+	if len(p.fixed) > 0 {
+		return []cloud.Edit{{Action: cloud.Update, Resource: p.unit, Changes: p.fixed, Effect: cloud.NeedsSuccessor}}
 	}
 	_, config := p.config.patch()
 	edits := []cloud.Edit{{Action: cloud.Update, Resource: p.unit, Changes: append(config, p.tags.changes()...), SetsBounds: p.config.setsBounds()}}

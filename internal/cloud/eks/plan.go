@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
@@ -20,6 +22,7 @@ import (
 // and Write works it out again to send it.
 type unitPlan struct {
 	*record
+	amazon.Lineage
 	unit cloud.Resource
 
 	config            configPlan
@@ -27,9 +30,9 @@ type unitPlan struct {
 	from, to          identity
 	release           release
 	template          amazon.TemplatePlan
-	// templateFixed means that the template is not drover's, so EKS cannot be moved off it.
-	templateFixed bool
-	warnings      []string
+	// fixed are the changes that EKS makes to no existing node group.
+	fixed    cloud.Changes
+	warnings []string
 }
 
 // tagPlan is what is to become of one resource's tags, which also hold its ledger.
@@ -111,31 +114,50 @@ func wantedIdentity(want *layout.Unit, from identity) (to identity, err error) {
 }
 
 // planOffline plans what needs no subnet id, image or release.
-func planOffline(want *layout.Unit, have *cloud.Unit) *unitPlan {
-	plan := &unitPlan{record: recordOf(have), unit: cloud.Resource{Kind: kindNodegroup, Name: want.Name}}
+func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) *unitPlan {
+	lineage := amazon.LineageOf(want, have, predecessors, tagsOf)
+	want = lineage.Want
+	plan := &unitPlan{record: recordOf(have), Lineage: lineage, unit: cloud.Resource{Kind: kindNodegroup, Name: want.Name}}
 	if have != nil {
 		plan.unit = have.Resource
 	}
-	plan.tags = planTags(want.Group, cloud.Value(plan.nodegroup).Tags, want.Group.Tags)
+	plan.tags = planTags(want.Group, tagsOf(have), want.Group.Tags)
 	plan.config = planConfig(want, plan.nodegroup, plan.tags.ledger)
 	// Tags on the Auto Scaling group are a default, which a unit gets only if drover made it.
 	var onBacking fleet.Labels
-	if !want.Adopted || have != nil && have.Mark.Fleet == want.Group.Fleet.Name {
+	if !want.Adopted || lineage.Heir || have != nil && have.Mark.Fleet == want.Group.Fleet.Name {
 		onBacking = amazon.GroupTags(want)
 	}
 	plan.backingTags = planTags(want.Group, plan.backing.TagValues(), onBacking)
+	plan.inherit()
 	return plan
 }
 
-func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit) (plan *unitPlan, err error) {
-	plan = planOffline(want, have)
-	plan.from = identityOf(have)
-	if plan.to, err = wantedIdentity(want, plan.from); err != nil || have != nil && len(plan.from.changes(plan.to)) > 0 {
+func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (plan *unitPlan, err error) {
+	plan = planOffline(want, have, predecessors...)
+	want = plan.Want
+	if have == nil {
+		plan.to, err = p.newIdentity(plan, predecessors)
+	} else {
+		// Without an Auto Scaling group, only the file tells the zones of subnets.
+		if plan.from = identityOf(have); plan.backing == nil && len(plan.from.zones) < len(plan.from.subnets) && want.Adopted {
+			plan.from.zones = want.Zones
+		}
+		if plan.to, err = wantedIdentity(want, plan.from); !slices.Equal(plan.from.zones, plan.to.zones) && plan.to.subnets == nil {
+			plan.to.subnets, err = plan.from.subnets, nil // the successor may inherit some
+		}
+		plan.fixed = append(plan.from.changes(plan.to), p.failure(have)...)
+	}
+	if err != nil || len(plan.fixed) > 0 {
 		return plan, err
 	}
 	var warning string
-	if plan.release, warning, err = p.wantedRelease(want.Group, plan.nodegroup); err != nil {
+	if plan.release, warning, err = p.wantedRelease(plan); err != nil {
 		return nil, err
+	}
+	if from := releaseOf(plan.nodegroup); plan.release.precedes(from) {
+		plan.fixed = from.changes(plan.release)
+		return plan, nil
 	}
 	if err := p.planTemplate(plan, want); err != nil {
 		return nil, err
@@ -148,19 +170,31 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit) (plan *unitPlan
 
 // planTemplate gives every new unit a template: the defaults need one, and none can be added later.
 func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit) (err error) {
-	spec := amazon.TemplateSpec{Unit: want, Base: plan.version, RootDevice: dataDevice(plan.to.amiType)}
+	spec := amazon.TemplateSpec{Unit: want, Base: plan.launches(), RootDevice: dataDevice(plan.to.amiType)}
 	n, name := plan.nodegroup, p.templateName(plan.unit.Name)
-	if n != nil && n.LaunchTemplate == nil {
-		spec.Base = amazon.ImpliedVersion(spec.RootDevice, n.DiskSize, cloud.Value(n.RemoteAccess).Ec2SshKey)
+	if origin := recordOf(plan.Origin); n == nil && origin.launches() != nil {
+		spec.Base, spec.Copy, spec.BaseRoot = origin.launches(), true, dataDevice(origin.nodegroup.AmiType)
+		if spec.Base.MachineType() != "" {
+			spec.Extra = doc.Fields{"InstanceType": doc.Absent()} // it goes in the request
+		}
 	}
 	if plan.template, err = p.templates.Compare(spec); err != nil {
 		return err
 	}
+	// EKS cannot be moved off a template that is not drover's.
 	if live := p.templates.Resolve(templateOf(n)); n != nil && (live.Name != name || !p.templates.Owns(live)) {
-		plan.templateFixed = true
+		plan.fixed = plan.template.Changes
 		return nil
 	}
 	return p.templates.Place(&plan.template, name)
+}
+
+// launches returns the version that the node group runs, or what stands for one.
+func (r *record) launches() *amazon.Version {
+	if n := r.nodegroup; n != nil && n.LaunchTemplate == nil {
+		return amazon.ImpliedVersion(dataDevice(n.AmiType), n.DiskSize, cloud.Value(n.RemoteAccess).Ec2SshKey)
+	}
+	return r.version
 }
 
 func (p *unitPlan) backingResource() cloud.Resource {
@@ -168,8 +202,8 @@ func (p *unitPlan) backingResource() cloud.Resource {
 }
 
 // firstTags returns the tags of a new node group.
-func (p *unitPlan) firstTags(want *layout.Unit) fleet.Labels {
+func (p *unitPlan) firstTags() fleet.Labels {
 	tags := p.tags.opening().Put
-	maps.Copy(tags, amazon.MarkTags(cloud.MarkOf(want)))
+	maps.Copy(tags, p.MarkTags())
 	return tags
 }

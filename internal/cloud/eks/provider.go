@@ -38,7 +38,11 @@ type Provider struct {
 	releases map[string]release
 	// lagging holds since when a write has waited for a node group's desiredSize.
 	lagging map[string]time.Time
+	// failedBefore holds the names of the node groups that were CREATE_FAILED when the run began.
+	failedBefore map[string]bool
 }
+
+var _ cloud.Balancer = (*Provider)(nil)
 
 // record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
 type record struct {

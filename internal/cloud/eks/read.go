@@ -52,6 +52,10 @@ func (p *Provider) prepare(ctx context.Context, owned []*cloud.Unit) error {
 	if err := p.templates.Prepare(ctx, users, p.templateName); err != nil {
 		return err
 	}
+	if err := p.api.LocateSubnets(ctx, p.fleet, owned, network); err != nil {
+		return err
+	}
+	p.noteFailures(owned)
 	return p.readReleases(ctx, owned)
 }
 

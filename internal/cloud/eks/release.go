@@ -137,14 +137,15 @@ func (p *Provider) readReleases(ctx context.Context, owned []*cloud.Unit) error 
 }
 
 // wantedRelease keeps a unit on its build unless the file or --upgrade-images moves it.
-func (p *Provider) wantedRelease(g *fleet.Group, n *types.Nodegroup) (to release, warning string, err error) {
+func (p *Provider) wantedRelease(plan *unitPlan) (to release, warning string, err error) {
+	g, n := plan.Want.Group, plan.nodegroup
 	p.mu.Lock()
 	pinned := p.releases[g.Name]
 	p.mu.Unlock()
 	options, at, from := g.EKS, g.Source.At("eks"), releaseOf(n)
 	to = from
 	if n == nil {
-		if to = pinned; p.upgrade {
+		if to = pinned.succeeding(releaseOf(recordOf(plan.Origin).nodegroup), plan.to.amiType); p.upgrade {
 			to.build = ""
 		}
 	}
@@ -166,9 +167,6 @@ func (p *Provider) wantedRelease(g *fleet.Group, n *types.Nodegroup) (to release
 	switch newest := p.templates.Parameter(to.parameter()); {
 	case pinned.version != "" && to.version != from.version && minor(to.version) > minor(pinned.version):
 		err = fmt.Errorf("%s: version %s is newer than the cluster's %s; upgrade the cluster first", at.At("version"), to.version, pinned.version)
-	case minor(to.version) < minor(from.version),
-		isAmazonLinux(to.amiType) && to.version == from.version && buildDate(to.build) < buildDate(from.build):
-		err = fmt.Errorf("%s: the nodes run %s, and EKS does not go back to %s", at, from.build, cmp.Or(to.build, to.version))
 	case options.ReleaseVersion != "" || to.build == "":
 	case p.upgrade && to.parameter() == "":
 		warning = "--upgrade-images knows the releases of Amazon Linux only; set eks.releaseVersion"
@@ -179,6 +177,30 @@ func (p *Provider) wantedRelease(g *fleet.Group, n *types.Nodegroup) (to release
 		warning = amazon.NewerImage(newest, to.build)
 	}
 	return to, warning, err
+}
+
+// precedes reports whether moving to r would be going back, which EKS does not do.
+func (r release) precedes(from release) bool {
+	return minor(r.version) < minor(from.version) ||
+		isAmazonLinux(r.amiType) && r.version == from.version && buildDate(r.build) < buildDate(from.build)
+}
+
+// succeeding returns the release of a new unit, given its group's and its origin's, which may be zero.
+func (r release) succeeding(origin release, amiType types.AMITypes) release {
+	if origin.version != "" {
+		r = origin
+	}
+	if familyOf(r.amiType) != familyOf(amiType) {
+		r.build = ""
+	}
+	r.amiType = amiType
+	return r
+}
+
+// familyOf returns the part of an image type that shares its builds, such as AL2023.
+func familyOf(t types.AMITypes) string {
+	family, _, _ := strings.Cut(string(t), "_")
+	return family
 }
 
 func (r release) changes(to release) (changes cloud.Changes) {

@@ -217,5 +217,5 @@ func checkTags(u *layout.Unit, r *fleet.Report) {
 		}
 	}
 	plan := planOffline(u, nil)
-	amazon.CheckTagCount(g, max(len(plan.firstTags(u)), len(plan.backingTags.opening().Put)+tagsFromEKS), r)
+	amazon.CheckTagCount(g, max(len(plan.firstTags()), len(plan.backingTags.opening().Put)+tagsFromEKS), r)
 }

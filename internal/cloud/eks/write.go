@@ -26,7 +26,7 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		return amazon.Do(ctx, "delete "+edit.Resource.String(), p.eks.DeleteNodegroup,
 			&eks.DeleteNodegroupInput{ClusterName: &p.cluster, NodegroupName: &edit.Resource.Name})
 	}
-	plan, err := p.planUnit(job.Want, job.Have)
+	plan, err := p.planUnit(job.Want, job.Have, job.Predecessors)
 	if err != nil {
 		return err
 	}
@@ -67,8 +67,9 @@ func (p *Provider) create(ctx context.Context, plan *unitPlan, job cloud.Job) er
 		NodeRole: &plan.to.role, Subnets: plan.to.subnets, InstanceTypes: plan.to.machineTypes, CapacityType: plan.to.capacity,
 		Version: amazon.Given(plan.release.version), ReleaseVersion: amazon.Given(plan.release.build), LaunchTemplate: specOf(plan.template.Target),
 		ScalingConfig: config.ScalingConfig, UpdateConfig: config.UpdateConfig, NodeRepairConfig: config.NodeRepairConfig,
-		Labels: plan.config.labels.Put, Taints: cloud.Value(config.Taints).AddOrUpdateTaints, Tags: plan.firstTags(job.Want),
+		Labels: plan.config.labels.Put, Taints: cloud.Value(config.Taints).AddOrUpdateTaints, Tags: plan.firstTags(),
 	}
+	plan.copyUnmodelled(in)
 	if plan.to.amiType != types.AMITypesCustom {
 		in.AmiType = plan.to.amiType
 	}

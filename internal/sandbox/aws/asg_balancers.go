@@ -63,6 +63,7 @@ func (r *region) attachLoadBalancers(in balancersInput) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
+	defer r.noteBalancers(g, g.balancers())
 	return none{}, attachBatch(&g.LoadBalancers, in.LoadBalancerNames, validLoadBalancer)
 }
 
@@ -71,6 +72,7 @@ func (r *region) detachLoadBalancers(in balancersInput) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
+	defer r.noteBalancers(g, g.balancers())
 	return none{}, detachBatch(&g.LoadBalancers, in.LoadBalancerNames)
 }
 
@@ -79,6 +81,7 @@ func (r *region) attachTargetGroups(in balancersInput) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
+	defer r.noteBalancers(g, g.balancers())
 	return none{}, attachBatch(&g.TargetGroups, in.TargetGroupARNs, validTargetGroup)
 }
 
@@ -87,5 +90,6 @@ func (r *region) detachTargetGroups(in balancersInput) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
+	defer r.noteBalancers(g, g.balancers())
 	return none{}, detachBatch(&g.TargetGroups, in.TargetGroupARNs)
 }

@@ -29,6 +29,8 @@ type group struct {
 	Activities []*activity `json:",omitempty"`
 	Refreshes  []*refresh  `json:",omitempty"`
 	Shortage   shortage    `json:",omitzero"`
+	// BalancerChanges holds when each balancer was last attached or detached.
+	BalancerChanges map[string]time.Time `json:",omitempty"`
 	// Resplit is set while a change of the spot share is being carried out.
 	Resplit bool `json:",omitzero"`
 	// Blocked is why a replacement could not start, as last reported.

@@ -49,6 +49,8 @@ func recognize(r *http.Request, body []byte) exchange {
 		x.service, x.actions = "autoscaling", autoScalingActions
 	case form.Get("Version") == ec2Version:
 		x.service, x.actions = "ec2", ec2Actions
+	case form.Get("Version") == elbVersion, form.Get("Version") == elbv2Version:
+		x.service, x.actions = "elasticloadbalancing", elbActions
 	case service != "":
 		x.service = service
 	default:

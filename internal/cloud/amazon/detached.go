@@ -1,0 +1,146 @@
+package amazon
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// The tags on a machine that a roll takes out of its group.
+const (
+	leavesFleetTag = OwnPrefix + "leaves-fleet"
+	leavesGroupTag = OwnPrefix + "leaves-group"
+	leavesUnitTag  = OwnPrefix + "leaves-unit"
+)
+
+// The tags that AWS itself puts on a machine.
+const (
+	memberOfTag   = "aws:autoscaling:groupName"
+	templateIDTag = "aws:ec2launchtemplate:id"
+)
+
+const (
+	detachesPerCall  = 20
+	instancesPerCall = 1000
+)
+
+// Departure says what a machine leaves.
+type Departure struct{ Fleet, Group, Unit string }
+
+// Leaver is a machine that a roll has tagged, and may have detached.
+type Leaver struct {
+	cloud.Machine
+	Departure
+	Template TemplateRef
+	// MemberOf is the group that EC2 last heard it belongs to, if any.
+	MemberOf string
+}
+
+func tagFilter(key, value string) types.Filter {
+	return types.Filter{Name: aws.String("tag:" + key), Values: []string{filterEscaper.Replace(value)}}
+}
+
+func (a *API) instances(ctx context.Context, call string, filters ...types.Filter) ([]types.Instance, error) {
+	in := &ec2.DescribeInstancesInput{MaxResults: Int32(instancesPerCall), Filters: filters}
+	return List(ctx, a.Pace, call, a.ec2.DescribeInstances, in, &in.NextToken,
+		func(out *ec2.DescribeInstancesOutput) (instances []types.Instance, next *string) {
+			for _, reservation := range out.Reservations {
+				instances = append(instances, reservation.Instances...)
+			}
+			return instances, out.NextToken
+		})
+}
+
+// Leavers returns the tagged machines of one unit, or with "" of the whole
+// fleet, that have not been terminated. To miss none, read the groups first.
+func (a *API) Leavers(ctx context.Context, fleet, unit string) ([]Leaver, error) {
+	filters := []types.Filter{
+		tagFilter(leavesFleetTag, fleet),
+		{Name: aws.String("instance-state-name"), Values: []string{"pending", "running", "stopping", "stopped"}},
+	}
+	if unit != "" {
+		filters = append(filters, tagFilter(leavesUnitTag, unit))
+	}
+	instances, err := a.instances(ctx, "list detached machines", filters...)
+	leavers := make([]Leaver, len(instances))
+	for n, i := range instances {
+		tags := labelsOf(i.Tags)
+		leavers[n] = Leaver{
+			Machine:   MachineOf(aws.ToString(i.InstanceId), aws.ToString(cloud.Value(i.Placement).AvailabilityZone)),
+			Departure: Departure{Fleet: fleet, Group: tags[leavesGroupTag], Unit: tags[leavesUnitTag]},
+			Template:  TemplateRef{ID: tags[templateIDTag]}, MemberOf: tags[memberOfTag],
+		}
+		if cloud.Value(i.State).Name == types.InstanceStateNameRunning {
+			leavers[n].State = cloud.Healthy
+		}
+	}
+	return leavers, err
+}
+
+// Detach takes machines out of their group, which starts as many. Only their
+// tags tell of them afterwards, so none goes before a read has shown those.
+func (a *API) Detach(ctx context.Context, from Departure, ids []string) error {
+	tags := []types.Tag{
+		{Key: aws.String(leavesFleetTag), Value: &from.Fleet},
+		{Key: aws.String(leavesGroupTag), Value: &from.Group},
+		{Key: aws.String(leavesUnitTag), Value: &from.Unit},
+	}
+	// Reading first keeps those who may not read from tagging anything.
+	untagged, err := a.untagged(ctx, from, ids)
+	if err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(untagged, instancesPerCall) {
+		if err := Do(ctx, "tag machines of asg/"+from.Unit, a.ec2.CreateTags, &ec2.CreateTagsInput{Resources: batch, Tags: tags}); err != nil {
+			return Conflicting(err)
+		}
+	}
+	if len(untagged) > 0 {
+		if untagged, err = a.untagged(ctx, from, untagged); err != nil {
+			return err
+		}
+	}
+	call := "detach machines from asg/" + from.Unit
+	if len(untagged) > 0 {
+		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errors.New("EC2 does not list " + untagged[0] + " under its new tags")}
+	}
+	for batch := range slices.Chunk(ids, detachesPerCall) {
+		in := &autoscaling.DetachInstancesInput{AutoScalingGroupName: &from.Unit, InstanceIds: batch, ShouldDecrementDesiredCapacity: aws.Bool(false)}
+		if err := Do(ctx, call, a.AutoScaling.DetachInstances, in); err != nil {
+			return Conflicting(err)
+		}
+	}
+	return nil
+}
+
+func (a *API) untagged(ctx context.Context, from Departure, ids []string) ([]string, error) {
+	leavers, err := a.Leavers(ctx, from.Fleet, from.Unit)
+	tagged := map[string]bool{}
+	for _, l := range leavers {
+		tagged[l.Name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return tagged[id] }), err
+}
+
+// TerminateDetached ends those of the machines that are detached.
+func (a *API) TerminateDetached(ctx context.Context, machines []cloud.Machine) error {
+	var ids []string
+	for _, m := range machines {
+		if m.Detached {
+			ids = append(ids, m.Name)
+		}
+	}
+	for batch := range slices.Chunk(ids, instancesPerCall) {
+		if err := Do(ctx, "terminate detached machines", a.ec2.TerminateInstances, &ec2.TerminateInstancesInput{InstanceIds: batch}); err != nil {
+			return Conflicting(err)
+		}
+	}
+	return nil
+}

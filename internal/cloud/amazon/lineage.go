@@ -1,0 +1,95 @@
+package amazon
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// heirTag is on a unit that descends from an adopted one.
+const heirTag = OwnPrefix + "inherits"
+
+// Lineage is what a unit takes from those before it.
+type Lineage struct {
+	// Want is the unit to plan. An heir's counts as adopted.
+	Want *layout.Unit
+	// Origin is the predecessor that the unit is a copy of, or nil.
+	Origin *cloud.Unit
+	// Heir means that the unit's settings began as an adopted unit's. It gets no
+	// default either: one such as "no public address" could cut its machines off.
+	Heir bool
+}
+
+// LineageOf works out a unit's lineage. tagsOf returns the tags that hold a unit's mark.
+func LineageOf(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, tagsOf func(*cloud.Unit) fleet.Labels) Lineage {
+	l := Lineage{Want: want, Heir: tagsOf(have)[heirTag] != ""}
+	// Where a handover is being undone, the unit is older than its predecessors.
+	if len(predecessors) > 0 && (have == nil || have.Mark.Generation > predecessors[0].Mark.Generation) {
+		l.Origin = predecessors[0]
+	}
+	if have == nil && l.Origin != nil {
+		l.Heir = keepsOwnSettings(want.Group, l.Origin, tagsOf(l.Origin))
+	}
+	if l.Heir {
+		unit, group := *want, *want.Group
+		group.Labels = want.NodeLabels()
+		unit.Group, unit.Adopted = &group, true
+		l.Want = &unit
+	}
+	return l
+}
+
+func keepsOwnSettings(g *fleet.Group, u *cloud.Unit, tags fleet.Labels) bool {
+	return u.Mark.Fleet != g.Fleet.Name || u.Mark.Group != g.Name || tags[heirTag] != ""
+}
+
+// MarkTags returns the tags that a new unit is marked with.
+func (l Lineage) MarkTags() fleet.Labels {
+	tags := MarkTags(cloud.MarkOf(l.Want))
+	if l.Heir {
+		tags[heirTag] = "adopted"
+	}
+	return tags
+}
+
+// Inherit adds to an edit the origin's entries that the unit lacks and that did
+// not come from the file. ledger is the origin's. A node label that names one of
+// its zones would be false in others.
+func (l Lineage) Inherit(edit *MapEdit, path string, live, origin fleet.Labels, ledger *Ledger) {
+	if l.Origin == nil {
+		return
+	}
+	for key, value := range origin {
+		_, isSet := live[key]
+		_, isPut := edit.Put[key]
+		ofNodes := path == "labels" || strings.HasPrefix(key, labelPrefix)
+		misplaced := ofNodes && slices.Contains(l.Origin.Zones, value) && !slices.Equal(l.Origin.Zones, l.Want.Zones)
+		reserved := path == "tags" && (strings.HasPrefix(key, "aws:") || strings.HasPrefix(key, "eks:") || strings.HasPrefix(key, OwnPrefix))
+		if !isSet && !isPut && !misplaced && !reserved && !ledger.Claimed(path+"."+key) {
+			edit.Put[key] = value
+		}
+	}
+}
+
+// Unclaimed returns the members of a set that someone other than the file put there.
+func (l *Ledger) Unclaimed(path string, members []string) []string {
+	return slices.DeleteFunc(slices.Clone(members), func(member string) bool { return l.Claimed(path + "." + member) })
+}
+
+// With returns the edit with further members in the set.
+func (e SetEdit) With(members []string) SetEdit {
+	members = slices.DeleteFunc(slices.Clone(members), func(member string) bool { return slices.Contains(e.From, member) })
+	e.Add, e.To = Sorted(slices.Concat(e.Add, members)), Sorted(slices.Concat(e.To, members))
+	return e
+}
+
+// Anew returns the ledger of a new resource that has been planned against its origin's.
+func (l *Ledger) Anew() *Ledger {
+	fresh := LedgerOf(l.group, nil)
+	maps.Copy(fresh.after, l.after)
+	return fresh
+}

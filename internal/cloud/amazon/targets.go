@@ -1,0 +1,126 @@
+package amazon
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// targetState is what a balancer makes of a machine. Worse states come later.
+type targetState int
+
+const (
+	targetUnknown targetState = iota
+	targetHealthy
+	// targetUnchecked is one that the balancer does not use or does not check.
+	targetUnchecked
+	targetFailing
+	targetDraining
+)
+
+// targets are a balancer's machines by id.
+type targets map[string]targetState
+
+// targets returns nil for a balancer that does not exist.
+func (a *API) targets(ctx context.Context, b Balancer) (targets, error) {
+	read := a.classicTargets
+	if b.isTargetGroup() {
+		read = a.groupTargets
+	}
+	found, err := read(ctx, "read the health of "+b.String(), string(b))
+	if cloud.KindOf(err) == cloud.NotFound {
+		return nil, nil
+	}
+	return found, err
+}
+
+func (a *API) groupTargets(ctx context.Context, call, arn string) (targets, error) {
+	out, err := Get(ctx, a.Pace, call, a.elbv2.DescribeTargetHealth, &elbv2.DescribeTargetHealthInput{TargetGroupArn: &arn})
+	found := targets{}
+	for _, d := range cloud.Value(out).TargetHealthDescriptions {
+		state := targetFailing
+		switch cloud.Value(d.TargetHealth).State {
+		case elbv2types.TargetHealthStateEnumHealthy:
+			state = targetHealthy
+		case elbv2types.TargetHealthStateEnumUnused, elbv2types.TargetHealthStateEnumUnavailable:
+			state = targetUnchecked
+		case elbv2types.TargetHealthStateEnumDraining, elbv2types.TargetHealthStateEnumUnhealthyDraining:
+			state = targetDraining
+		}
+		id := aws.ToString(cloud.Value(d.Target).Id)
+		found[id] = max(found[id], state) // it may be a target on several ports
+	}
+	return found, err
+}
+
+func (a *API) classicTargets(ctx context.Context, call, name string) (targets, error) {
+	out, err := Get(ctx, a.Pace, call, a.elb.DescribeInstanceHealth, &elb.DescribeInstanceHealthInput{LoadBalancerName: &name})
+	found := targets{}
+	for _, s := range cloud.Value(out).InstanceStates {
+		state := targetFailing
+		if containsAny(aws.ToString(s.Description), "deregistration") {
+			state = targetDraining
+		} else if aws.ToString(s.State) == "InService" {
+			state = targetHealthy
+		}
+		found[aws.ToString(s.InstanceId)] = state
+	}
+	return found, err
+}
+
+// serve reports whether some machine of the group may hold connections.
+func (t targets) serve(g *Group) bool {
+	return slices.ContainsFunc(g.Instances, func(i types.Instance) bool {
+		state := t[aws.ToString(i.InstanceId)]
+		return state == targetHealthy || state == targetDraining
+	})
+}
+
+// CheckedByBalancers reports whether the group has machines whose health check is that of its balancers.
+func (g *Group) CheckedByBalancers() bool {
+	registers := !slices.ContainsFunc(g.SuspendedProcesses, func(p types.SuspendedProcess) bool {
+		return aws.ToString(p.ProcessName) == "AddToLoadBalancer"
+	})
+	return registers && len(g.Instances) > 0 && len(g.Balancers()) > 0 && strings.Contains(aws.ToString(g.HealthCheckType), string(fleet.HealthELB))
+}
+
+// CheckTargets marks as unhealthy the machines that have yet to pass the health
+// check of their balancers. Auto Scaling calls them healthy throughout the grace period.
+func (a *API) CheckTargets(ctx context.Context, groups []*Group) error {
+	behind := map[Balancer][]*Group{}
+	var balancers []Balancer
+	for _, g := range groups {
+		for _, b := range g.Balancers() {
+			if behind[b] = append(behind[b], g); len(behind[b]) == 1 {
+				balancers = append(balancers, b)
+			}
+		}
+	}
+	var mu sync.Mutex
+	return Each(ctx, balancers, func(ctx context.Context, b Balancer) error {
+		found, err := a.targets(ctx, b)
+		if err != nil || found == nil {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, g := range behind[b] {
+			for n, i := range g.Instances {
+				if state := found[aws.ToString(i.InstanceId)]; state != targetHealthy && state != targetUnchecked {
+					g.Instances[n].HealthStatus = aws.String("Unhealthy")
+				}
+			}
+		}
+		return nil
+	})
+}

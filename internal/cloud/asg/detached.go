@@ -1,0 +1,108 @@
+package asg
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+)
+
+const (
+	// straysSuffix names a unit of strays after their group. No group's name has a colon.
+	straysSuffix = ":detached"
+	// straysSlot is one that no file asks for, so that strays go as any unwanted unit does.
+	straysSlot = "detached"
+)
+
+func (p *Provider) readLeavers(ctx context.Context, unit string) (leavers []amazon.Leaver, err error) {
+	err = p.mayListInstances.Try(func() error {
+		leavers, err = p.api.Leavers(ctx, p.fleet.Name, unit)
+		return err
+	})
+	return leavers, err
+}
+
+// seatLeavers makes the machines that have left their groups Detached members of
+// them, and returns a unit for those of each group that is gone or no longer the fleet's.
+func (p *Provider) seatLeavers(units []*cloud.Unit, leavers []amazon.Leaver) (strays []*cloud.Unit) {
+	if len(leavers) == 0 {
+		return nil
+	}
+	byName, left := map[string]*cloud.Unit{}, map[string][]amazon.Leaver{}
+	for _, u := range units {
+		byName[u.Name] = u
+	}
+	for _, l := range leavers {
+		// Someone may have given it a new home.
+		if (l.MemberOf == "" || l.MemberOf == l.Unit) && !recordOf(byName[l.Unit]).group.Keeps(l.Name) {
+			left[l.Unit] = append(left[l.Unit], l)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(left)) {
+		u := byName[name]
+		if u == nil || p.owner.GroupOf(u) == "" {
+			u = straysOf(left[name])
+			strays = append(strays, u)
+		}
+		p.seat(u, left[name])
+	}
+	return strays
+}
+
+func straysOf(leavers []amazon.Leaver) *cloud.Unit {
+	from := leavers[0].Departure
+	u := &cloud.Unit{
+		Resource:      cloud.Resource{Kind: kindStrays, Name: from.Unit + straysSuffix},
+		Mark:          cloud.Mark{Fleet: from.Fleet, Group: from.Group, Slot: straysSlot, Generation: 1},
+		ByZone:        map[string]cloud.ZoneCount{},
+		ResizeRefused: "these machines have lost their Auto Scaling group",
+		Native:        &record{},
+	}
+	for _, l := range leavers {
+		u.Zones = append(u.Zones, l.Zone)
+	}
+	u.Zones = amazon.Sorted(u.Zones)
+	return u
+}
+
+// seat leaves the zones' Machines alone, which tell how many the group has yet to start.
+func (p *Provider) seat(u *cloud.Unit, leavers []amazon.Leaver) {
+	seated := map[string]bool{}
+	for _, l := range leavers {
+		seated[l.Name] = true
+	}
+	u.Members = slices.DeleteFunc(u.Members, func(m cloud.Machine) bool { return seated[m.Name] }) // still Detaching
+	for _, l := range leavers {
+		l.Detached, l.Outdated = true, true
+		u.Members, u.MachinesUse = append(u.Members, l.Machine), p.withTemplate(u.MachinesUse, l.Template)
+		if l.State == cloud.Healthy {
+			count := u.ByZone[l.Zone]
+			count.Running++
+			u.ByZone[l.Zone], u.Running = count, u.Running+1
+		}
+	}
+	amazon.SortMembers(u)
+	u.Surplus, u.Outdated = len(leavers), u.Outdated+len(leavers)
+	// One whose replacement has failed to start is counted in that one's place.
+	u.Spare += max(len(leavers)-u.Failed, 0)
+}
+
+func (p *Provider) refreshStrays(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
+	name := strings.TrimSuffix(unit.Name, straysSuffix)
+	groups, err := p.api.Groups(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	var units []*cloud.Unit
+	for _, g := range groups {
+		units = append(units, p.unitOf(g))
+	}
+	leavers, err := p.readLeavers(ctx, name)
+	if strays := p.seatLeavers(units, leavers); len(strays) > 0 {
+		return strays[0], err
+	}
+	return nil, err
+}

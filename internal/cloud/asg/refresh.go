@@ -1,0 +1,122 @@
+package asg
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+)
+
+// Drive starts or cancels an instance refresh. One that runs takes no new limits,
+// so it is cancelled, and the error is Busy until another can start.
+func (p *Provider) Drive(ctx context.Context, have *cloud.Unit, limits *cloud.Limits) error {
+	call := "refresh " + have.String()
+	latest, err := p.latestRefresh(ctx, have.Name)
+	if err != nil {
+		return err
+	}
+	var wanted *types.RefreshPreferences
+	if limits != nil {
+		wanted = preferences(*limits, have.Target)
+	}
+	switch {
+	case !active(latest) && wanted != nil:
+		return amazon.Conflicting(amazon.Do(ctx, call, p.api.AutoScaling.StartInstanceRefresh,
+			&autoscaling.StartInstanceRefreshInput{AutoScalingGroupName: &have.Name, Preferences: wanted}))
+	case !active(latest), !ours(latest), latest.Status == types.InstanceRefreshStatusCancelling:
+	case wanted != nil && sameLimits(latest.Preferences, wanted):
+		return nil
+	default:
+		err := amazon.Do(ctx, "cancel the refresh of "+have.String(), p.api.AutoScaling.CancelInstanceRefresh,
+			&autoscaling.CancelInstanceRefreshInput{AutoScalingGroupName: &have.Name})
+		if err != nil && cloud.KindOf(err) != cloud.NotFound {
+			return err
+		}
+	}
+	if wanted == nil {
+		return nil
+	}
+	return &cloud.Error{Kind: cloud.Busy, Call: call, Cause: errors.New("an earlier instance refresh has yet to end")}
+}
+
+// preferences turns limits into whole percentages of the size. They round toward
+// fewer machines at once, but a surge is at least 1%, so that it launches first.
+func preferences(limits cloud.Limits, size int) *types.RefreshPreferences {
+	percent := func(machines int) int { return min(100*machines/max(size, 1), 100) }
+	above, below := percent(limits.Surge), percent(limits.Unavailable)
+	if limits.Surge > 0 {
+		above = max(above, 1)
+		below = min(below, 100-above)
+	} else if limits.Unavailable > 0 && size > 0 {
+		// AWS rounds the healthy share up, which would leave no machine to replace.
+		below = min((100*limits.Unavailable+size-1)/size, 100)
+	}
+	return &types.RefreshPreferences{
+		MinHealthyPercentage: amazon.Int32(100 - below), MaxHealthyPercentage: amazon.Int32(100 + above), SkipMatching: aws.Bool(true),
+		ScaleInProtectedInstances: types.ScaleInProtectedInstancesIgnore, StandbyInstances: types.StandbyInstancesIgnore,
+		CheckpointPercentages: signature, CheckpointDelay: amazon.Int32(0),
+	}
+}
+
+// signature tells drover's refreshes, which take no tags, from other people's:
+// one checkpoint at the very end, with no delay, which has no effect.
+var signature = []int32{100}
+
+func ours(r *types.InstanceRefresh) bool {
+	p := cloud.Value(cloud.Value(r).Preferences)
+	return slices.Equal(p.CheckpointPercentages, signature) && amazon.Int(p.CheckpointDelay) == 0 && aws.ToBool(p.SkipMatching)
+}
+
+func sameLimits(a, b *types.RefreshPreferences) bool {
+	return amazon.Int(a.MinHealthyPercentage) == amazon.Int(b.MinHealthyPercentage) && amazon.Int(a.MaxHealthyPercentage) == amazon.Int(b.MaxHealthyPercentage)
+}
+
+func active(r *types.InstanceRefresh) bool {
+	return r != nil && slices.Contains([]types.InstanceRefreshStatus{
+		types.InstanceRefreshStatusPending, types.InstanceRefreshStatusInProgress, types.InstanceRefreshStatusBaking,
+		types.InstanceRefreshStatusCancelling, types.InstanceRefreshStatusRollbackInProgress,
+	}, r.Status)
+}
+
+// latestRefresh returns nil if the group has had none. They are listed newest first.
+func (p *Provider) latestRefresh(ctx context.Context, group string) (*types.InstanceRefresh, error) {
+	in := &autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: &group, MaxRecords: amazon.Int32(1)}
+	for {
+		out, err := amazon.Get(ctx, p.api.Pace, "list instance refreshes of asg/"+group, p.api.AutoScaling.DescribeInstanceRefreshes, in)
+		switch {
+		case cloud.KindOf(err) == cloud.NotFound:
+			return nil, nil
+		case err != nil:
+			return nil, err
+		case len(out.InstanceRefreshes) > 0:
+			return &out.InstanceRefreshes[0], nil
+		case aws.ToString(out.NextToken) == "":
+			return nil, nil
+		}
+		in.NextToken = out.NextToken
+	}
+}
+
+// readRefresh finds out whether drover's refresh is at work, or why it failed.
+func (p *Provider) readRefresh(ctx context.Context, u *cloud.Unit) error {
+	r := recordOf(u)
+	err := p.mayListRefreshes.Try(func() (err error) {
+		r.refresh, err = p.latestRefresh(ctx, u.Name)
+		return err
+	})
+	if !ours(r.refresh) {
+		return err
+	}
+	u.Driven = active(r.refresh)
+	if r.refresh.Status == types.InstanceRefreshStatusFailed && u.Outdated > 0 && u.Problem == nil {
+		reason := aws.ToString(r.refresh.StatusReason)
+		u.Problem = &cloud.Problem{Kind: amazon.ReasonIn(reason), Message: "the instance refresh failed: " + reason}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package asg
+
+import (
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// retypedClaim records that the file has changed the machine types of a group
+// whose template is not drover's, which nothing else would show afterwards.
+const retypedClaim = "machineTypes"
+
+// replacementFor picks how drover replaces a group's machines. With weights, a
+// detached machine's place is not taken by exactly one other.
+func replacementFor(g *fleet.Group, live *amazon.Group) cloud.Replacement {
+	switch {
+	case g.Role == fleet.ControlPlane:
+		return cloud.ByRecreation
+	case g.IsWorker() && !weighted(live):
+		return cloud.BySurge
+	}
+	return cloud.ByUpdater
+}
+
+// describeRoll says which machines the edits leave outdated, and what replaces them.
+func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.Unit) {
+	var machineTypes []string
+	if plan.to.launch.mixed {
+		machineTypes = plan.to.launch.machineTypes
+	}
+	delta.Outdated, delta.Spared = plan.live.Outdated(plan.live.Current(plan.template.Target, machineTypes))
+	delta.Outdated += have.Surplus
+
+	refresh := recordOf(have).refresh
+	switch {
+	case have.Rolling, slices.ContainsFunc(delta.Edits, func(e cloud.Edit) bool { return e.Effect == cloud.Rolls }):
+	case active(refresh) && !have.Driven:
+		delta.Warnings = append(delta.Warnings, plan.unit.Name+" is left to an instance refresh that drover did not start")
+	case have.Surplus > 0 || p.outdatedByFile(plan):
+		delta.Replacement = replacementFor(plan.Want.Group, plan.live)
+		delta.RollWarnings = p.rollWarnings(plan, delta.Replacement)
+	}
+}
+
+// outdatedByFile is false for an adopted group that only its own template has outdated.
+func (p *Provider) outdatedByFile(plan *unitPlan) bool {
+	retyped := plan.retypes() || plan.ledger.Claimed(retypedClaim)
+	return plan.template.Moves() || p.templates.Owns(plan.template.Target) || slices.ContainsFunc(plan.live.Machines(), func(i types.Instance) bool {
+		return p.templates.Owns(amazon.RefOf(i.LaunchTemplate)) || retyped && !slices.Contains(plan.to.launch.machineTypes, aws.ToString(i.InstanceType))
+	})
+}
+
+// retypes reports whether a machine type is being taken from a mixed instances policy.
+func (p *unitPlan) retypes() bool {
+	return p.to.launch.mixed && slices.ContainsFunc(p.from.launch.machineTypes, func(name string) bool { return !slices.Contains(p.to.launch.machineTypes, name) })
+}
+
+func (p *Provider) rollWarnings(plan *unitPlan, how cloud.Replacement) (warnings []string) {
+	warnIf := func(holds bool, warning string) {
+		if holds {
+			warnings = append(warnings, warning)
+		}
+	}
+	balanced := len(plan.loadBalancers.To)+len(plan.targetGroups.To) > 0
+	warnIf(how == cloud.BySurge && balanced,
+		"AWS takes an old machine out of its load balancers as soon as it is detached, before the new one is healthy")
+	warnIf(how == cloud.BySurge && plan.base.version.GuardsTermination(),
+		"the template sets DisableApiTermination, so a detached machine cannot be terminated until that is turned off on it")
+	warnIf(how == cloud.ByUpdater && plan.Want.Group.IsWorker(),
+		"the machine types have weights, so an instance refresh replaces the nodes, and drains none")
+	warnIf(how == cloud.ByUpdater && slices.Contains(plan.suspended.To, "InstanceRefresh"),
+		"the InstanceRefresh process is suspended, so no machine is replaced until it is resumed")
+	warnIf(p.mayCheckTargets.Denied(),
+		"without elasticloadbalancing:DescribeTargetHealth and DescribeInstanceHealth, a machine counts as healthy before its load balancers say so")
+	return warnings
+}
+
+// blindSpots warns of what a missing permission keeps from the plan.
+func (p *Provider) blindSpots() []string {
+	if p.mayListInstances.Denied() && p.fleet.HasNodes() {
+		return []string{"without ec2:DescribeInstances, nodes cannot be rolled, and those that an unfinished roll has detached are not seen"}
+	}
+	return nil
+}

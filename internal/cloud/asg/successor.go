@@ -1,0 +1,148 @@
+package asg
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// partCopy is the creation of a policy that is inherited.
+const partCopy = "copy"
+
+func tagsOf(u *cloud.Unit) fleet.Labels { return recordOf(u).group.TagValues() }
+
+var network = amazon.Network{TagsOf: tagsOf, SubnetsOf: func(u *cloud.Unit) []string { return placementOf(recordOf(u).group).subnets }}
+
+// inherit adds what others have set on the origin and the unit lacks. The create
+// call has no room for all of it, so this goes on while the origin exists.
+func (p *unitPlan) inherit(r *record) {
+	if p.Origin == nil {
+		return
+	}
+	origin := recordOf(p.Origin)
+	ledger := amazon.LedgerOf(p.Want.Group.Name, origin.group.TagValues())
+	p.Inherit(&p.tags, "tags", r.group.TagValues(), origin.group.TagValues(), ledger)
+	p.loadBalancers = p.loadBalancers.With(ledger.Unclaimed("loadBalancers", origin.group.LoadBalancerNames))
+	p.targetGroups = p.targetGroups.With(ledger.Unclaimed("targetGroups", origin.group.TargetGroupARNs))
+	p.suspended = p.suspended.With(slices.DeleteFunc(ledger.Unclaimed("suspendProcesses", suspendedIn(origin.group)), func(process string) bool {
+		return process == "Launch" || process == "AddToLoadBalancer" // it could never take over
+	}))
+
+	// An heir's policy on CPU starts as a copy too, as the file may not spell all of it out.
+	copiesCPU := p.Heir
+	if p.Want.Group.Autoscaler == nil {
+		copiesCPU = !ledger.Claimed(policyClaim)
+	}
+	for _, policy := range origin.policies {
+		has := slices.ContainsFunc(r.policies, func(own types.ScalingPolicy) bool {
+			return aws.ToString(own.PolicyName) == aws.ToString(policy.PolicyName) || onCPU(own) && onCPU(policy)
+		})
+		if has || onCPU(policy) && !copiesCPU {
+			continue
+		}
+		if p.copies = append(p.copies, pausesOf(origin.group).undo(policy)); onCPU(policy) {
+			p.policy = policyPlan{} // it is planned once the copy exists
+		}
+	}
+}
+
+func (p *unitPlan) copyEdits() (edits []cloud.Edit) {
+	for _, policy := range p.copies {
+		edits = append(edits, cloud.Edit{
+			Action: cloud.Create, Resource: cloud.Resource{Kind: kindPolicy, Name: aws.ToString(policy.PolicyName)}, Part: partCopy,
+			Changes: []cloud.Change{{Field: "autoscaler", To: "as on " + p.Origin.Name + ", and off until that has gone"}},
+		})
+	}
+	return edits
+}
+
+// copyPolicy makes an inherited policy, parked: on a unit without load it would shrink it.
+func (p *Provider) copyPolicy(ctx context.Context, plan *unitPlan, name string) error {
+	if plan.live == nil {
+		return &cloud.Error{Kind: cloud.Conflict, Call: "put " + kindPolicy + "/" + name, Cause: errors.New("its group is not listed yet")}
+	}
+	parked := pausesOf(plan.live).parked
+	var wanted []types.ScalingPolicy
+	for _, policy := range plan.copies {
+		if trackingOf(&policy).mode != fleet.ScalerOff {
+			parked.Add(aws.ToString(policy.PolicyName))
+		}
+		if aws.ToString(policy.PolicyName) == name {
+			policy.Enabled = aws.Bool(false)
+			wanted = append(wanted, retarget(policy, plan.Origin.Name, plan.unit.Name))
+		}
+	}
+	if len(parked) > 0 {
+		if err := p.api.Tag(ctx, plan.live, amazon.MapEdit{Put: fleet.Labels{parkedTag: parked.String()}}); err != nil {
+			return err
+		}
+	}
+	return p.putPolicies(ctx, plan.unit.Name, wanted...)
+}
+
+// retarget points a custom metric of one group at another.
+func retarget(policy types.ScalingPolicy, from, to string) types.ScalingPolicy {
+	rename := func(dimensions []types.MetricDimension) []types.MetricDimension {
+		dimensions = slices.Clone(dimensions)
+		for i, d := range dimensions {
+			if aws.ToString(d.Name) == "AutoScalingGroupName" && aws.ToString(d.Value) == from {
+				dimensions[i].Value = &to
+			}
+		}
+		return dimensions
+	}
+	config := cloud.Value(policy.TargetTrackingConfiguration)
+	if config.CustomizedMetricSpecification == nil {
+		return policy
+	}
+	custom := *config.CustomizedMetricSpecification
+	custom.Dimensions, custom.Metrics = rename(custom.Dimensions), slices.Clone(custom.Metrics)
+	for i, query := range custom.Metrics {
+		if stat := cloud.Value(query.MetricStat); stat.Metric != nil {
+			metric := *stat.Metric
+			metric.Dimensions = rename(metric.Dimensions)
+			stat.Metric, custom.Metrics[i].MetricStat = &metric, &stat
+		}
+	}
+	config.CustomizedMetricSpecification, policy.TargetTrackingConfiguration = &custom, &config
+	return policy
+}
+
+// copyUnmodelled gives a new group the origin's settings that have no key in the file.
+func copyUnmodelled(in *autoscaling.CreateAutoScalingGroupInput, origin *amazon.Group) {
+	g := cloud.Value(origin)
+	in.DefaultCooldown, in.DefaultInstanceWarmup, in.MaxInstanceLifetime = g.DefaultCooldown, g.DefaultInstanceWarmup, g.MaxInstanceLifetime
+	in.NewInstancesProtectedFromScaleIn, in.DeletionProtection = g.NewInstancesProtectedFromScaleIn, g.DeletionProtection
+	in.PlacementGroup, in.ServiceLinkedRoleARN = amazon.Given(aws.ToString(g.PlacementGroup)), g.ServiceLinkedRoleARN
+	in.DesiredCapacityType, in.Context = g.DesiredCapacityType, g.Context
+	in.InstanceMaintenancePolicy, in.InstanceLifecyclePolicy = g.InstanceMaintenancePolicy, g.InstanceLifecyclePolicy
+	in.AvailabilityZoneDistribution, in.AvailabilityZoneImpairmentPolicy = g.AvailabilityZoneDistribution, g.AvailabilityZoneImpairmentPolicy
+	in.CapacityReservationSpecification = g.CapacityReservationSpecification
+}
+
+// notInherited warns of what a new successor does not get from its predecessors.
+func notInherited(plan *unitPlan, predecessors []*cloud.Unit) (warnings []string) {
+	for _, u := range predecessors {
+		r := recordOf(u)
+		if r.group != nil && r.version == nil && !u.Deleting {
+			warnings = append(warnings, u.Name+" has no launch template to copy, so its successor gets nothing from it but its load balancers")
+		}
+		for _, source := range cloud.Value(r.group).TrafficSources {
+			if aws.ToString(source.Type) == "vpc-lattice" {
+				warnings = append(warnings, "the successor of "+u.Name+" is not attached to its VPC Lattice target group "+aws.ToString(source.Identifier))
+			}
+		}
+	}
+	if plan.Heir {
+		warnings = append(warnings, "a successor gets no lifecycle hooks, scheduled actions, warm pool or notifications, and no scaling policy other than target tracking")
+	}
+	return warnings
+}

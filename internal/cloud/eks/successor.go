@@ -1,0 +1,140 @@
+package eks
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+func tagsOf(u *cloud.Unit) fleet.Labels { return cloud.Value(recordOf(u).nodegroup).Tags }
+
+var network = amazon.Network{TagsOf: tagsOf, SubnetsOf: func(u *cloud.Unit) []string { return cloud.Value(recordOf(u).nodegroup).Subnets }}
+
+// newIdentity lays the file over the origin's fixed fields, if there is an origin.
+func (p *Provider) newIdentity(plan *unitPlan, predecessors []*cloud.Unit) (identity, error) {
+	if plan.Origin == nil {
+		return wantedIdentity(plan.Want, identity{})
+	}
+	g, from := plan.Want.Group, identityOf(plan.Origin)
+	if len(g.MachineTypes) > 0 && !slices.Equal(from.machineTypes, g.MachineTypes) {
+		from.amiType = refit(from.amiType, amiTypeOf(g))
+	}
+	to, _ := wantedIdentity(plan.Want, from) // the origin has a role, and the subnets come next
+	var err error
+	to.subnets, err = p.api.SuccessorSubnets(plan.Lineage, predecessors, network)
+	return to, err
+}
+
+// refit returns the image type of the same family that suits other machine types, given their default.
+func refit(t, standard types.AMITypes) types.AMITypes {
+	switch {
+	case familyOf(t) == familyOf(standard):
+		return standard
+	case architectureOf(standard) == amazon.ARM:
+		return types.AMITypes(strings.Replace(string(t), "x86_64", "ARM_64", 1))
+	}
+	return types.AMITypes(strings.Replace(string(t), "ARM_64", "x86_64", 1))
+}
+
+// inherit adds what others have set on the origin. The create call carries all
+// of it but the tags of the Auto Scaling group, which exists only later.
+func (p *unitPlan) inherit() {
+	if p.Origin == nil {
+		return
+	}
+	origin, g := recordOf(p.Origin), p.Want.Group
+	onBacking := origin.backing.TagValues()
+	ledger := amazon.LedgerOf(g.Name, onBacking)
+	// EKS writes these itself.
+	maps.DeleteFunc(onBacking, func(key, _ string) bool {
+		return slices.Contains([]string{"k8s.io/cluster-autoscaler/enabled", "k8s.io/cluster-autoscaler/" + g.Fleet.Cluster(), "kubernetes.io/cluster/" + g.Fleet.Cluster()}, key)
+	})
+	p.Inherit(&p.backingTags.edit, "tags", p.backingTags.live, onBacking, ledger)
+	if p.nodegroup != nil {
+		return
+	}
+	n := origin.nodegroup
+	ledger = amazon.LedgerOf(g.Name, n.Tags)
+	p.Inherit(&p.tags.edit, "tags", nil, n.Tags, ledger)
+	p.Inherit(&p.config.labels, "labels", nil, n.Labels, ledger)
+	p.Inherit(&p.config.taints, "taints", nil, taintSlots(taintsOf(*n)), ledger)
+	carried := planConfig(p.Want, n, ledger)
+	p.config.maxUnavailable, p.config.autoRepair = carried.maxUnavailable, carried.autoRepair
+}
+
+// copyUnmodelled gives a new node group the origin's settings that have no key in the file.
+func (p *unitPlan) copyUnmodelled(in *eks.CreateNodegroupInput) {
+	n := cloud.Value(recordOf(p.Origin).nodegroup)
+	if in.UpdateConfig == nil {
+		in.UpdateConfig = n.UpdateConfig
+	} else {
+		in.UpdateConfig.UpdateStrategy = cloud.Value(n.UpdateConfig).UpdateStrategy
+	}
+	if p.config.autoRepair && aws.ToBool(cloud.Value(n.NodeRepairConfig).Enabled) {
+		in.NodeRepairConfig = n.NodeRepairConfig
+	}
+	in.WarmPoolConfig = n.WarmPoolConfig
+}
+
+func (p *unitPlan) notInherited() []string {
+	if cloud.Value(recordOf(p.Origin).nodegroup).RemoteAccess == nil {
+		return nil
+	}
+	return []string{"the successor of " + p.Origin.Name + " gets its key pair, but not the security group that EKS made for SSH; add one to eks.securityGroups"}
+}
+
+func (p *Provider) noteFailures(owned []*cloud.Unit) {
+	failed := map[string]bool{}
+	for _, u := range owned {
+		failed[u.Name] = recordOf(u).nodegroup.Status == types.NodegroupStatusCreateFailed
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failedBefore = failed
+}
+
+// failure asks for a successor to a node group that EKS failed to make, and so
+// never updates. One that fails in this run is left to the next, so that a run
+// ends, and one that is a successor itself gets none, so that they do not pile up.
+func (p *Provider) failure(have *cloud.Unit) cloud.Changes {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if n := recordOf(have).nodegroup; n.Status == types.NodegroupStatusCreateFailed && p.failedBefore[have.Name] && have.Mark.Generation <= 1 {
+		return cloud.Changes{{Field: "status", From: string(n.Status), To: string(types.NodegroupStatusActive)}}
+	}
+	return nil
+}
+
+// Share attaches the balancers of the predecessors' Auto Scaling groups to the successors', and says what it waits for.
+func (p *Provider) Share(ctx context.Context, predecessors, successors []*cloud.Unit) (string, error) {
+	if len(successors) == 0 {
+		return "", nil
+	}
+	if i := slices.IndexFunc(successors, func(u *cloud.Unit) bool { return recordOf(u).backing == nil }); i >= 0 {
+		return "EKS to make the Auto Scaling group of " + successors[i].Name, nil
+	}
+	return p.api.Share(ctx, p.owner.GroupOf(successors[0]), backingOf(predecessors), backingOf(successors))
+}
+
+// Withdraw takes the node group's machines out of the balancers of its Auto Scaling group.
+func (p *Provider) Withdraw(ctx context.Context, predecessor *cloud.Unit) error {
+	return p.api.Withdraw(ctx, recordOf(predecessor).backing)
+}
+
+func backingOf(units []*cloud.Unit) (groups []*amazon.Group) {
+	for _, u := range units {
+		if g := recordOf(u).backing; g != nil && !u.Deleting {
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}
