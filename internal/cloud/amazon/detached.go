@@ -129,15 +129,30 @@ func (a *API) untagged(ctx context.Context, from Departure, ids []string) ([]str
 	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return tagged[id] }), err
 }
 
-// TerminateDetached ends those of the machines that are detached.
-func (a *API) TerminateDetached(ctx context.Context, machines []cloud.Machine) error {
-	var ids []string
+func detachedIn(machines []cloud.Machine) (ids []string) {
 	for _, m := range machines {
 		if m.Detached {
 			ids = append(ids, m.Name)
 		}
 	}
-	for batch := range slices.Chunk(ids, instancesPerCall) {
+	return ids
+}
+
+// Attach puts those of the machines that are detached back, which raises the
+// group's size. AWS refuses one that is attached, so none counts twice.
+func (a *API) Attach(ctx context.Context, group string, machines []cloud.Machine) error {
+	for batch := range slices.Chunk(detachedIn(machines), detachesPerCall) {
+		in := &autoscaling.AttachInstancesInput{AutoScalingGroupName: &group, InstanceIds: batch}
+		if err := Do(ctx, "attach machines to asg/"+group, a.AutoScaling.AttachInstances, in); err != nil {
+			return Conflicting(err)
+		}
+	}
+	return nil
+}
+
+// TerminateDetached ends those of the machines that are detached.
+func (a *API) TerminateDetached(ctx context.Context, machines []cloud.Machine) error {
+	for batch := range slices.Chunk(detachedIn(machines), instancesPerCall) {
 		if err := Do(ctx, "terminate detached machines", a.ec2.TerminateInstances, &ec2.TerminateInstancesInput{InstanceIds: batch}); err != nil {
 			return Conflicting(err)
 		}

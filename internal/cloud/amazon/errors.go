@@ -60,7 +60,7 @@ func kindOf(code, message string, status int) cloud.Kind {
 		// A profile or template that was only just made may not have reached Auto Scaling or EKS.
 		containsAny(message, "Invalid IAM Instance Profile"),
 		// The machine or the size has moved since the read.
-		containsAny(message, "is not part of Auto Scaling group", "is not in InService", "min size constraint", "not part of the group"),
+		containsAny(message, "is not part of Auto Scaling group", "already part of", "is not in InService", "min size constraint", "not part of the group"),
 		!containsAny(code, "NotFound") && containsAny(message, "specified launch template", "launch template version") && containsAny(message, "does not exist"):
 		return cloud.Conflict
 	case code == "ResourceInUseException":

@@ -8,14 +8,12 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/layout"
 )
 
-const (
-	// straysSuffix names a unit of strays after their group. No group's name has a colon.
-	straysSuffix = ":detached"
-	// straysSlot is one that no file asks for, so that strays go as any unwanted unit does.
-	straysSlot = "detached"
-)
+// straysSuffix names a unit of strays, and its group, after those that they left.
+// No file has such a group, so they are reported, and deleted only as an approved loss.
+const straysSuffix = ":detached"
 
 func (p *Provider) readLeavers(ctx context.Context, unit string) (leavers []amazon.Leaver, err error) {
 	err = p.mayListInstances.Try(func() error {
@@ -42,10 +40,13 @@ func (p *Provider) seatLeavers(units []*cloud.Unit, leavers []amazon.Leaver) (st
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(left)) {
-		u := byName[name]
+		u, count := byName[name], len(left[name])
 		if u == nil || p.owner.GroupOf(u) == "" {
 			u = straysOf(left[name])
 			strays = append(strays, u)
+		} else {
+			// One whose replacement has failed to start is counted in that one's place.
+			u.Surplus, u.Spare = count, u.Spare+max(count-u.Failed, 0)
 		}
 		p.seat(u, left[name])
 	}
@@ -56,7 +57,8 @@ func straysOf(leavers []amazon.Leaver) *cloud.Unit {
 	from := leavers[0].Departure
 	u := &cloud.Unit{
 		Resource:      cloud.Resource{Kind: kindStrays, Name: from.Unit + straysSuffix},
-		Mark:          cloud.Mark{Fleet: from.Fleet, Group: from.Group, Slot: straysSlot, Generation: 1},
+		Mark:          cloud.Mark{Fleet: from.Fleet, Group: from.Group + straysSuffix, Slot: layout.RegionalSlot, Generation: 1},
+		Target:        len(leavers),
 		ByZone:        map[string]cloud.ZoneCount{},
 		ResizeRefused: "these machines have lost their Auto Scaling group",
 		Native:        &record{},
@@ -85,9 +87,7 @@ func (p *Provider) seat(u *cloud.Unit, leavers []amazon.Leaver) {
 		}
 	}
 	amazon.SortMembers(u)
-	u.Surplus, u.Outdated = len(leavers), u.Outdated+len(leavers)
-	// One whose replacement has failed to start is counted in that one's place.
-	u.Spare += max(len(leavers)-u.Failed, 0)
+	u.Outdated += len(leavers)
 }
 
 func (p *Provider) refreshStrays(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {

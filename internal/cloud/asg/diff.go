@@ -52,7 +52,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 
 func diffDelete(have *cloud.Unit) (cloud.Delta, error) {
 	delta := cloud.Delta{Unit: have.Resource}
-	if have.Deleting && have.Surplus == 0 {
+	if have.Deleting {
 		return delta, nil
 	}
 	if g := recordOf(have).group; g != nil && (g.DeletionProtection == types.DeletionProtectionPreventAllDeletion || forced(g) && protected(g)) {

@@ -42,6 +42,11 @@ func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	return nil
 }
 
+// Restore attaches detached machines again. They keep their tags, on which a racing Surge may rely.
+func (p *Provider) Restore(ctx context.Context, order cloud.Order) error {
+	return p.api.Attach(ctx, order.Have.Name, order.Machines)
+}
+
 // Recreate terminates the machines without decrement.
 func (p *Provider) Recreate(ctx context.Context, order cloud.Order) error {
 	for _, i := range recordOf(order.Have).group.Among(order.Machines) {

@@ -55,6 +55,7 @@ type record struct {
 
 var (
 	_ cloud.Roller   = (*Provider)(nil)
+	_ cloud.Restorer = (*Provider)(nil)
 	_ cloud.Holder   = (*Provider)(nil)
 	_ cloud.Balancer = (*Provider)(nil)
 )

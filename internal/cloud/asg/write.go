@@ -43,7 +43,7 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 
 // delete ends the detached machines first, while there is a unit to find them by.
 func (p *Provider) delete(ctx context.Context, have *cloud.Unit) error {
-	if err := p.api.TerminateDetached(ctx, have.Members); err != nil || have.Deleting || have.Kind == kindStrays {
+	if err := p.api.TerminateDetached(ctx, have.Members); err != nil || have.Kind == kindStrays {
 		return err
 	}
 	return amazon.Do(ctx, "delete "+have.String(), p.api.AutoScaling.DeleteAutoScalingGroup,

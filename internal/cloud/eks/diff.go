@@ -1,7 +1,6 @@
 package eks
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -44,14 +43,9 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		delta.RollWarnings = []string{ignoresBudgets}
 	}
 	if plan.nodegroup.Status == types.NodegroupStatusCreateFailed && len(plan.fixed) == 0 {
-		delta.Warnings = append(delta.Warnings, have.Name+" "+createFailed(plan.nodegroup))
+		p.outliveFailure(&delta, plan)
 	}
 	return delta, nil
-}
-
-func createFailed(n *types.Nodegroup) string {
-	return fmt.Sprintf("failed while EKS made it, and EKS never updates such a node group; apply makes it anew after "+
-		"`aws eks delete-nodegroup --cluster-name %s --nodegroup-name %s`, which takes its nodes too", cloud.Value(n.ClusterName), cloud.Value(n.NodegroupName))
 }
 
 func (p *unitPlan) createEdits() []cloud.Edit {

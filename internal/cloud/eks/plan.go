@@ -146,7 +146,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 		if plan.to, err = wantedIdentity(want, plan.from); !slices.Equal(plan.from.zones, plan.to.zones) && plan.to.subnets == nil {
 			plan.to.subnets, err = plan.from.subnets, nil // the successor may inherit some
 		}
-		plan.fixed = append(plan.from.changes(plan.to), p.failure(have)...)
+		plan.fixed = plan.from.changes(plan.to)
 	}
 	if err != nil || len(plan.fixed) > 0 {
 		return plan, err

@@ -38,8 +38,8 @@ type Provider struct {
 	releases map[string]release
 	// lagging holds since when a write has waited for a node group's desiredSize.
 	lagging map[string]time.Time
-	// failedBefore holds the names of the node groups that were CREATE_FAILED when the run began.
-	failedBefore map[string]bool
+	// deadOnArrival holds the names of the node groups that are to get a successor because EKS failed to make them.
+	deadOnArrival map[string]bool
 }
 
 var _ cloud.Balancer = (*Provider)(nil)

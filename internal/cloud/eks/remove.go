@@ -21,8 +21,9 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	if err != nil {
 		return err
 	}
-	// One that failed takes no update, so only its Auto Scaling group's minimum is lowered.
-	if len(removal.Machines) > 0 && removal.Size < order.Have.Bounds.Min && !failed(r.nodegroup) {
+	// A node group that is in trouble takes no update, which one on its way out can do without.
+	troubled := order.Want == nil && r.nodegroup.Status != types.NodegroupStatusActive && !order.Have.Busy
+	if len(removal.Machines) > 0 && removal.Size < order.Have.Bounds.Min && !troubled {
 		if err := p.lowerMin(ctx, order, removal); err != nil {
 			return amazon.Conflicting(err)
 		}
@@ -31,10 +32,6 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 		}
 	}
 	return p.api.Remove(ctx, removal, order)
-}
-
-func failed(n *types.Nodegroup) bool {
-	return n.Status == types.NodegroupStatusCreateFailed || n.Status == types.NodegroupStatusDeleteFailed
 }
 
 // lowerMin goes through EKS, which would put back a minimum that only the Auto Scaling group knew.

@@ -92,28 +92,6 @@ func (p *unitPlan) notInherited() []string {
 	return []string{"the successor of " + p.Origin.Name + " gets its key pair, but not the security group that EKS made for SSH; add one to eks.securityGroups"}
 }
 
-func (p *Provider) noteFailures(owned []*cloud.Unit) {
-	failed := map[string]bool{}
-	for _, u := range owned {
-		failed[u.Name] = recordOf(u).nodegroup.Status == types.NodegroupStatusCreateFailed
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.failedBefore = failed
-}
-
-// failure asks for a successor to a node group that EKS failed to make, and so
-// never updates. One that fails in this run is left to the next, so that a run
-// ends, and one that is a successor itself gets none, so that they do not pile up.
-func (p *Provider) failure(have *cloud.Unit) cloud.Changes {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if n := recordOf(have).nodegroup; n.Status == types.NodegroupStatusCreateFailed && p.failedBefore[have.Name] && have.Mark.Generation <= 1 {
-		return cloud.Changes{{Field: "status", From: string(n.Status), To: string(types.NodegroupStatusActive)}}
-	}
-	return nil
-}
-
 // Share attaches the balancers of the predecessors' Auto Scaling groups to the successors', and says what it waits for.
 func (p *Provider) Share(ctx context.Context, predecessors, successors []*cloud.Unit) (string, error) {
 	if len(successors) == 0 {

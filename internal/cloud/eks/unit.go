@@ -64,7 +64,6 @@ func (p *Provider) diagnose(ctx context.Context, u *cloud.Unit, readLaunches boo
 	n, issues := r.nodegroup, slices.Clone(cloud.Value(r.nodegroup.Health).Issues)
 	if r.backing != nil {
 		// EKS keeps this issue until long after; the launches know better.
-		launchFailure := func(i types.Issue) bool { return i.Code == types.NodegroupIssueCodeAsgInstanceLaunchFailures }
 		readLaunches = readLaunches || slices.ContainsFunc(issues, launchFailure)
 		issues = slices.DeleteFunc(issues, launchFailure)
 	}

@@ -1,6 +1,9 @@
 package aws
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 const groupNameTag = "aws:autoscaling:groupName"
 
@@ -125,6 +128,36 @@ func (r *region) detachMembers(in membersInput) (*activitiesOutput, error) {
 		})})
 	})
 	return &activitiesOutput{Activities: views}, nil
+}
+
+// attachMembers takes in running instances, and raises the desired capacity by as much.
+func (r *region) attachMembers(in membersInput) (none, error) {
+	g, err := r.groupToChange(in.AutoScalingGroupName)
+	if err != nil {
+		return none{}, err
+	}
+	instances, err := r.findInstances(in.InstanceIDs)
+	if err != nil || len(instances) < 1 || len(instances) > 20 {
+		return none{}, validationError("A request must name between 1 and 20 instances that exist.")
+	}
+	for _, i := range instances {
+		if !slices.Contains(r.Loose, i) {
+			return none{}, validationError("The instance %s is already part of an Auto Scaling group.", i.ID)
+		} else if !i.alive() || !slices.Contains(g.Zones, i.Zone) {
+			return none{}, validationError("The instance %s is not running in a zone of Auto Scaling group %s.", i.ID, g.Name)
+		}
+	}
+	if g.Desired+capacity(instances) > g.Max {
+		return none{}, validationError("Attaching the instances would take the desired capacity of %s above its max size of %d.", g.Name, g.Max)
+	}
+	for _, i := range instances {
+		i.Group, i.Tags[groupNameTag], i.DetachedAt = g.Name, g.Name, time.Time{}
+		r.record(g, activity{Description: "Attaching an existing EC2 instance: " + i.ID, Cause: "an instance was added in response to user request", Zone: i.Zone, End: r.now})
+	}
+	r.Loose = where(r.Loose, func(i *instance) bool { return !slices.Contains(instances, i) })
+	g.Members = append(g.Members, instances...)
+	g.setDesired(g.Desired + capacity(instances))
+	return none{}, nil
 }
 
 func (r *region) protectMembers(in membersInput) (none, error) {

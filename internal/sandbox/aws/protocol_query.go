@@ -17,6 +17,7 @@ const (
 )
 
 var autoScalingActions = map[string]queryAction{
+	"AttachInstances":                     fromForm((*region).attachMembers),
 	"AttachLoadBalancerTargetGroups":      fromForm((*region).attachTargetGroups),
 	"AttachLoadBalancers":                 fromForm((*region).attachLoadBalancers),
 	"CancelInstanceRefresh":               fromForm((*region).cancelRefresh),
