@@ -95,6 +95,28 @@ func (p *Provider) resizeMIG(r cloud.Resource, size int64, id string) mutation {
 	}
 }
 
+func (p *Provider) createMachines(r cloud.Resource, configs []*compute.PerInstanceConfig) mutation {
+	return func(ctx context.Context) google.Call[*compute.Operation] {
+		if r.Zone != "" {
+			body := &compute.InstanceGroupManagersCreateInstancesRequest{Instances: configs}
+			return p.api.InstanceGroupManagers.CreateInstances(p.project, r.Zone, r.Name, body).Context(ctx)
+		}
+		body := &compute.RegionInstanceGroupManagersCreateInstancesRequest{Instances: configs}
+		return p.api.RegionInstanceGroupManagers.CreateInstances(p.project, p.region, r.Name, body).Context(ctx)
+	}
+}
+
+func (p *Provider) recreateMachines(r cloud.Resource, links []string, id string) mutation {
+	return func(ctx context.Context) google.Call[*compute.Operation] {
+		if r.Zone != "" {
+			body := &compute.InstanceGroupManagersRecreateInstancesRequest{Instances: links}
+			return p.api.InstanceGroupManagers.RecreateInstances(p.project, r.Zone, r.Name, body).RequestId(id).Context(ctx)
+		}
+		body := &compute.RegionInstanceGroupManagersRecreateRequest{Instances: links}
+		return p.api.RegionInstanceGroupManagers.RecreateInstances(p.project, p.region, r.Name, body).RequestId(id).Context(ctx)
+	}
+}
+
 func (p *Provider) deleteMIG(r cloud.Resource, id string) mutation {
 	return func(ctx context.Context) google.Call[*compute.Operation] {
 		if r.Zone != "" {

@@ -54,72 +54,121 @@ func (p policy) sizing() cloud.Sizing {
 
 // scalerPlan is what should become of a unit's autoscaler.
 type scalerPlan struct {
-	// edit has no Action if there is nothing to do.
-	edit cloud.Edit
-	// body holds only the fields that change.
-	body    *compute.AutoscalingPolicy
+	at    cloud.Resource
+	edits []cloud.Edit
+	// body is what the first edit sends. For an update it holds only the fields that change.
+	body    *compute.Autoscaler
 	sizing  cloud.Sizing
 	stays   bool
 	warning string
 }
 
-func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Resource) (scalerPlan, error) {
+// active reports whether an autoscaler sets the size once the edits are done.
+func (plan scalerPlan) active() bool { return plan.sizing != cloud.ByResize }
+
+func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Resource, predecessors []*cloud.Unit) (scalerPlan, error) {
 	live, spec := recordOf(have).scaler, want.Group.Autoscaler
-	at := withKind(unit, kindAutoscaler)
+	plan := scalerPlan{at: withKind(unit, kindAutoscaler)}
+	model := p.scalerToInherit(want, predecessors)
 	if live != nil {
-		at = p.resource(kindAutoscaler, live.SelfLink)
-	} else if spec != nil {
+		plan.at = p.resource(kindAutoscaler, live.SelfLink)
+	} else if spec != nil || model != nil {
 		p.mu.Lock()
-		live = p.scalers[at]
+		live = p.scalers[plan.at]
 		p.mu.Unlock()
 		// One that outlived its MIG takes up the new one again.
 		if live != nil && (!p.marks(live) || p.resource(kindMIG, live.Target) != unit) {
-			return scalerPlan{}, fmt.Errorf("the name of %s is taken by one that drover did not make for it; delete that one, or rename the group", at)
+			return plan, fmt.Errorf("the name of %s is taken by one that drover did not make for it; delete that one, or rename the group", plan.at)
 		}
 	}
-	plan := scalerPlan{edit: cloud.Edit{Resource: at}}
-	// One that another group made, before a rename, is adopted like anyone's.
-	ours := live != nil && p.marks(live) && markOf(live.Name, live.Description).Group == want.Group.Name
+	source := cmp.Or(live, model)
+	ours := source == nil || p.followsFile(source, want.Group)
 	switch {
-	case live == nil && spec == nil:
-		return plan, nil
 	case ours && spec == nil:
-		plan.edit.Action = cloud.Delete
-		return plan, nil
-	case live != nil && !ours && !p.owner.Adopts(unit.Name):
-		if spec != nil {
-			return plan, foreignScalerError(at, unit)
+		if live != nil {
+			plan.edits = []cloud.Edit{{Action: cloud.Delete, Resource: plan.at}}
 		}
-		if policyOf(live).mode != fleet.ScalerOff {
+		return plan, nil
+	case live != nil && !ours && !p.mayChange(live, unit):
+		if spec != nil {
+			return plan, foreignScalerError(plan.at, unit)
+		}
+		if plan.update(live, restingPolicy(live)); restingPolicy(live).mode != fleet.ScalerOff {
 			plan.sizing = cloud.Foreign
-			plan.warning = fmt.Sprintf("%s sets the size of %s and is not in the file; drover leaves both alone", at, unit.Name)
+			plan.warning = fmt.Sprintf("%s sets the size of %s and is not in the file; drover leaves both alone", plan.at, unit.Name)
 		}
 		return plan, nil
 	}
 
 	to := policy{cpu: fleet.DefaultCPU, cooldown: defaultCooldown, mode: fleet.ScalerOn}
-	if live != nil && !ours {
-		to = policyOf(live)
+	if !ours {
+		to = restingPolicy(source)
 	}
 	if to.bounds = want.Size; spec != nil {
 		to.cpu, to.cooldown, to.mode = cmp.Or(spec.CPU, to.cpu), spec.Cooldown.Or(to.cooldown), cmp.Or(spec.Mode, to.mode)
 	}
 	plan.sizing, plan.stays = to.sizing(), true
-	plan.diff(live, to)
-	if takesOver := live == nil || policyOf(live).mode != fleet.ScalerOn; takesOver && to.mode == fleet.ScalerOn && have.Machines() > to.bounds.Min {
+	if live != nil {
+		plan.update(live, to)
+	} else {
+		plan.create(model, to, markText(want, plan.at.Name, !ours))
+	}
+	// Until the predecessors have gone, a successor's bounds may be raised to hold their size.
+	if live != nil && len(plan.edits) > 0 && len(predecessors) > 0 && to.mode != fleet.ScalerOff {
+		plan.edits[0].StartsScaler = true
+	}
+	if takesOver := source == nil || restingPolicy(source).mode != fleet.ScalerOn; takesOver && to.mode == fleet.ScalerOn && have.Machines() > to.bounds.Min {
 		plan.warning = "once its autoscaler is on, it removes machines down to the min if their CPU use is low"
 	}
 	return plan, nil
 }
 
-// diff fills in the edit that gives the autoscaler the policy.
-func (plan *scalerPlan) diff(live *compute.Autoscaler, to policy) {
-	from, action := policy{}, cloud.Create
-	if live != nil {
-		from, action = policyOf(live), cloud.Update
+// create makes an autoscaler. A copy of a predecessor's is made at once, but
+// off, since the original is gone by the time that the copy may start.
+func (plan *scalerPlan) create(model *compute.Autoscaler, to policy, mark string) {
+	if model == nil {
+		changes, body := diffPolicy(nil, to, &compute.AutoscalingPolicy{})
+		plan.body = &compute.Autoscaler{Description: mark, AutoscalingPolicy: body}
+		plan.edits = []cloud.Edit{{Action: cloud.Create, Resource: plan.at, Changes: changes, SetsBounds: true, StartsScaler: to.mode != fleet.ScalerOff}}
+		return
 	}
+	off := to
+	off.mode = fleet.ScalerOff
+	changes, body := diffPolicy(nil, off, new(cloud.Value(model.AutoscalingPolicy)))
+	plan.body = &compute.Autoscaler{Description: mark, AutoscalingPolicy: body}
+	plan.edits = []cloud.Edit{{Action: cloud.Create, Resource: plan.at, Changes: changes}}
+	if to != off {
+		plan.body.Description = withResumeNote(mark, to.mode)
+		changes, _ := diffPolicy(&off, to, &compute.AutoscalingPolicy{})
+		plan.edits = append(plan.edits, cloud.Edit{Action: cloud.Update, Resource: plan.at, Changes: changes, SetsBounds: true, StartsScaler: true})
+	}
+}
+
+// update gives an autoscaler the policy, and so ends a hold.
+func (plan *scalerPlan) update(live *compute.Autoscaler, to policy) {
+	from := policyOf(live)
+	changes, body := diffPolicy(&from, to, &compute.AutoscalingPolicy{})
+	plan.body = &compute.Autoscaler{AutoscalingPolicy: body}
+	description, resume := cutResumeNote(live.Description)
+	if resume != "" {
+		plan.body.Description, plan.body.ForceSendFields = description, []string{"Description"}
+		if from.mode == to.mode {
+			changes.Add("held", "true", "false")
+		}
+	}
+	if len(changes) > 0 {
+		plan.edits = []cloud.Edit{{
+			Action: cloud.Update, Resource: plan.at, Changes: changes,
+			SetsBounds:   from.bounds != to.bounds || from.mode != to.mode,
+			StartsScaler: (from.mode != to.mode || resume != "") && to.mode != fleet.ScalerOff,
+		}}
+	}
+}
+
+// diffPolicy sets in body the fields that differ. live is nil for a new autoscaler.
+func diffPolicy(live *policy, to policy, body *compute.AutoscalingPolicy) (cloud.Changes, *compute.AutoscalingPolicy) {
+	from := cloud.Value(live)
 	var changes cloud.Changes
-	body := &compute.AutoscalingPolicy{}
 	differs := func(field, goField, from, to string) bool {
 		if live == nil {
 			from = ""
@@ -138,23 +187,11 @@ func (plan *scalerPlan) diff(live *compute.Autoscaler, to policy) {
 	if differs("mode", "", string(from.mode), string(to.mode)) {
 		body.Mode = modeNames[to.mode]
 	}
-	plan.edit.SetsBounds = len(changes) > 0
-	if differs("cpu", "", fmt.Sprint(from.cpu), fmt.Sprint(to.cpu)) {
-		body.CpuUtilization = &compute.AutoscalingPolicyCpuUtilization{UtilizationTarget: to.cpu}
+	if to.cpu > 0 && differs("cpu", "", fmt.Sprint(from.cpu), fmt.Sprint(to.cpu)) {
+		body.CpuUtilization = &compute.AutoscalingPolicyCpuUtilization{UtilizationTarget: to.cpu, PredictiveMethod: cloud.Value(body.CpuUtilization).PredictiveMethod}
 	}
 	if differs("cooldown", "CoolDownPeriodSec", from.cooldown.String(), to.cooldown.String()) {
 		body.CoolDownPeriodSec = int64(to.cooldown.Seconds())
 	}
-	if len(changes) > 0 {
-		plan.edit.Action, plan.edit.Changes, plan.body = action, changes, body
-	}
-}
-
-// marks reports whether the autoscaler bears the fleet's mark.
-func (p *Provider) marks(scaler *compute.Autoscaler) bool {
-	return markOf(scaler.Name, scaler.Description).Fleet == p.fleet.Name
-}
-
-func foreignScalerError(scaler, unit cloud.Resource) error {
-	return fmt.Errorf("%s has %s, which drover did not make; to take it over add `adopt: [%s]` to the group, or else delete it", unit.Name, scaler, unit.Name)
+	return changes, body
 }

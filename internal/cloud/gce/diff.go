@@ -20,9 +20,11 @@ type unitPlan struct {
 	retemplate bool
 	from, to   migSettings
 	scaler     scalerPlan
+	// heir means that the MIG descends from an adopted one, and takes no defaults either.
+	heir bool
 }
 
-func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit) (plan unitPlan, err error) {
+func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (plan unitPlan, err error) {
 	r := recordOf(have)
 	plan.unit = cloud.Resource{Kind: kindMIG, Name: want.Name}
 	if have != nil {
@@ -30,16 +32,22 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit) (plan unitPlan,
 	} else if want.Zonal() {
 		plan.unit.Zone = want.Zones[0]
 	}
-	if plan.template, err = p.planTemplate(want, have); err != nil {
+	if plan.template, err = p.planTemplate(want, have, predecessors); err != nil {
 		return plan, err
 	}
 	plan.retemplate = have != nil && plan.template.Name != r.template.Name
 	plan.from = settingsOf(r.mig)
-	plan.to = wantedSettings(want, plan.from, plan.unit.Zone == "")
-	if plan.scaler, err = p.planScaler(want, have, plan.unit); err != nil {
+	kept, heir := keptSettings(want, have, predecessors)
+	plan.to, plan.heir = wantedSettings(want, kept, plan.unit.Zone == ""), heir
+	if plan.scaler, err = p.planScaler(want, have, plan.unit, predecessors); err != nil {
 		return plan, err
 	}
-	if want.Adopted {
+	if have == nil {
+		if err := checkStateless(predecessors); err != nil {
+			return plan, err
+		}
+	}
+	if kept != nil {
 		return plan, checkAdopted(want, r, plan)
 	}
 	return plan, nil
@@ -49,11 +57,11 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit) (plan unitPlan,
 func checkAdopted(want *layout.Unit, r *record, plan unitPlan) error {
 	name, options := plan.unit.Name, want.Group.GCE
 	switch flexible := len(plan.to.machineTypes) > 0; {
-	case plan.unit.Zone != "" && (flexible || options.Shape != ""):
-		return fmt.Errorf("%s is a zonal MIG, which takes one machine type and no gce.shape", name)
+	case outgrowsZonal(want, plan):
+		return nil // its successor is regional
 	case flexible && plan.to.shape == fleet.ShapeEven:
 		return fmt.Errorf("%s has shape EVEN, which takes one machine type; set gce.shape to BALANCED", name)
-	case flexible && len(plan.from.machineTypes) == 0 && proactive(r):
+	case flexible && len(plan.from.machineTypes) == 0 && rollsItself(r):
 		return fmt.Errorf("%s has a PROACTIVE update policy, which takes one machine type", name)
 	case cloud.Value(options.RepairChangesZone) && !plan.to.repairChangesZone, cloud.Value(options.Redistribute) && !plan.to.redistribute:
 		return fmt.Errorf("the shape of %s rules out gce.repairChangesZone or gce.redistribute; set gce.shape too", name)
@@ -61,7 +69,12 @@ func checkAdopted(want *layout.Unit, r *record, plan unitPlan) error {
 	return nil
 }
 
-func proactive(r *record) bool { return cloud.Value(r.mig.UpdatePolicy).Type == "PROACTIVE" }
+// outgrowsZonal reports whether the file asks of a zonal MIG what only a regional one has.
+func outgrowsZonal(want *layout.Unit, plan unitPlan) bool {
+	options := want.Group.GCE
+	return plan.unit.Zone != "" && !want.Zonal() &&
+		(len(plan.to.machineTypes) > 0 || options.Shape != "" || cloud.Value(options.RepairChangesZone) || cloud.Value(options.Redistribute))
+}
 
 // Diff returns the edits in the order that Compute needs: template, MIG, named
 // ports, autoscaler; and for a deletion, autoscaler before MIG.
@@ -69,7 +82,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if want == nil {
 		return p.diffDelete(have)
 	}
-	plan, err := p.planUnit(want, have)
+	plan, err := p.planUnit(want, have, predecessors)
 	if err != nil {
 		return cloud.Delta{}, err
 	}
@@ -83,18 +96,21 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if ports.Add("namedPorts", plan.from.describePorts(), plan.to.describePorts()) {
 		delta.Edits = append(delta.Edits, cloud.Edit{Action: cloud.Update, Resource: withKind(plan.unit, kindInstanceGroup), Changes: ports})
 	}
-	if edit := plan.scaler.edit; edit.Action != "" {
+	for _, edit := range plan.scaler.edits {
 		// An autoscaler that outlived its MIG must not act on the new one with its old bounds.
-		if have == nil && edit.Action == cloud.Update {
+		if have == nil && plan.scaler.edits[0].Action == cloud.Update {
 			delta.Edits = slices.Insert(delta.Edits, 0, edit)
 		} else {
 			delta.Edits = append(delta.Edits, edit)
 		}
 	}
 	if plan.scaler.stays {
-		delta.Uses = append(delta.Uses, plan.scaler.edit.Resource)
+		delta.Uses = append(delta.Uses, plan.scaler.at)
 	}
-	delta.Warnings = warnings(want, plan)
+	delta.Warnings = append(warnings(want, plan), leftBehind(plan, predecessors)...)
+	if have != nil {
+		delta.Replacement, delta.RollWarnings = p.replacement(want, have, plan)
+	}
 	return delta, nil
 }
 
@@ -119,6 +135,9 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 	r := recordOf(have)
 	var fixed cloud.Changes
 	fixed.Add("zones", strings.Join(have.Zones, ", "), strings.Join(want.Zones, ", "))
+	if outgrowsZonal(want, plan) {
+		fixed.Add("kind of MIG", "zonal", "regional")
+	}
 	nics := slices.DeleteFunc(slices.Clone(plan.template.differences), func(d doc.Difference) bool { return !nicIdentity.MatchString(d.Path) })
 	if fixed = append(fixed, changesOf(nics, "")...); len(fixed) > 0 {
 		delta.Edits = []cloud.Edit{{Action: cloud.Update, Resource: plan.unit, Changes: fixed, Effect: cloud.NeedsSuccessor}}
@@ -126,14 +145,14 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 	}
 
 	update := cloud.Edit{Action: cloud.Update, Resource: plan.unit, Changes: patchTo(r.mig, plan.from, plan.to).changes}
-	if delta.Outdated = have.Outdated; !plan.retemplate {
+	if delta.Outdated = outdatedBy(have, plan); !plan.retemplate {
 		delta.Uses = append(delta.Uses, slices.DeleteFunc(slices.Clone(have.Uses), func(r cloud.Resource) bool { return r.Kind != kindTemplate })...)
 	} else {
 		if len(r.mig.Versions) > 1 {
 			return fmt.Errorf("%s is in a canary update with two templates; finish that before changing its template", have.Name)
 		}
 		// Under a PROACTIVE policy the PATCH itself starts replacing machines.
-		if update.Effect = cloud.Outdates; proactive(r) {
+		if update.Effect = cloud.Outdates; rollsItself(r) {
 			update.Effect = cloud.Rolls
 		}
 		update.Changes = append(update.Changes, cloud.Change{Field: "template", From: r.template.Name, To: plan.template.Name})
@@ -142,7 +161,6 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 		} else {
 			update.Changes = append(update.Changes, edit.Changes...)
 		}
-		delta.Outdated = outdatedBy(have, plan)
 	}
 	if len(update.Changes) > 0 {
 		delta.Edits = append(delta.Edits, update)
@@ -166,7 +184,7 @@ func (p *Provider) diffDelete(have *cloud.Unit) (cloud.Delta, error) {
 	delta := cloud.Delta{Unit: have.Resource}
 	if scaler := recordOf(have).scaler; scaler != nil {
 		at := p.resource(kindAutoscaler, scaler.SelfLink)
-		if !p.marks(scaler) && !p.owner.Adopts(have.Name) {
+		if !p.mayChange(scaler, have.Resource) {
 			return delta, foreignScalerError(at, have.Resource)
 		}
 		delta.Edits = append(delta.Edits, cloud.Edit{Action: cloud.Delete, Resource: at})

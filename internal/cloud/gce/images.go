@@ -105,6 +105,15 @@ type pin struct {
 	warning string
 }
 
+// pinnedFrom reports whether a template's image is of the family. The caller holds p.mu.
+func (p *Provider) pinnedFrom(t *template, family google.Link) bool {
+	if t == nil || family.Kind != kindFamily {
+		return false
+	}
+	image := google.Resolve(t.image(), google.Link{Project: p.project}).String()
+	return t.family == family.String() || p.images.familyOf[image] == family.String() || google.SameLink(image, family.String())
+}
+
 // pinImage keeps the image that base was pinned to, unless the file has moved
 // to another family or an upgrade was asked for. The caller holds p.mu.
 func (p *Provider) pinImage(g *fleet.Group, base *template) (pin, error) {
@@ -120,7 +129,7 @@ func (p *Provider) pinImage(g *fleet.Group, base *template) (pin, error) {
 	}
 	family, newest := link.String(), p.images.newest[link.String()]
 	live := google.Resolve(base.image(), google.Link{Project: p.project}).String()
-	if base == nil || base.family != family && p.images.familyOf[live] != family && !google.SameLink(live, family) {
+	if !p.pinnedFrom(base, link) {
 		if newest == "" {
 			return pin{}, fmt.Errorf("%s: there is no image family %s", g.Source.At("image"), family)
 		}

@@ -73,7 +73,7 @@ func pairUp(u *cloud.Unit) {
 	}
 	// The MIG was read before the listing, so its size may lack a surge, or count what has since been removed.
 	leaving := len(u.Members) - len(staying)
-	if gone := u.Target - len(staying); u.Surplus > 0 || gone > 0 && gone <= leaving && !proactive(recordOf(u)) {
+	if gone := u.Target - len(staying); u.Surplus > 0 || gone > 0 && gone <= leaving && !proactive(recordOf(u).mig) {
 		u.Target = len(staying) - u.Surplus
 	}
 }

@@ -37,7 +37,7 @@ func settingsOf(mig *compute.InstanceGroupManager) migSettings {
 	if mig == nil {
 		return migSettings{}
 	}
-	s := migSettings{targetPools: mig.TargetPools, namedPorts: mig.NamedPorts}
+	s := migSettings{targetPools: mig.TargetPools, namedPorts: withoutNote(mig.NamedPorts)}
 	if mig.Region != "" {
 		s.shape = cmp.Or(fleet.Shape(cloud.Value(mig.DistributionPolicy).TargetShape), fleet.ShapeEven)
 		s.redistribute = cmp.Or(cloud.Value(mig.UpdatePolicy).InstanceRedistributionType, "PROACTIVE") == "PROACTIVE" && s.shape != fleet.ShapeAny
@@ -57,15 +57,12 @@ func settingsOf(mig *compute.InstanceGroupManager) migSettings {
 	return s
 }
 
-// wantedSettings lays the file over drover's defaults or, for an adopted MIG, over what it has.
-func wantedSettings(u *layout.Unit, live migSettings, regional bool) migSettings {
+// wantedSettings lays the file over the settings that a MIG keeps or, if that is nil, over drover's defaults.
+func wantedSettings(u *layout.Unit, kept *migSettings, regional bool) migSettings {
 	options, place := u.Group.GCE, u.Group.Fleet.GCE
-	s := live
-	if !u.Adopted {
-		s = migSettings{healingDelay: defaultHealingDelay}
-	}
+	s := cloud.Value(kept)
 	if regional {
-		s.placeMachines(options, u.Adopted)
+		s.placeMachines(options)
 	}
 	switch types := u.Group.MachineTypes; {
 	case len(types) > 1, len(types) == 1 && slices.Equal(types, s.machineTypes):
@@ -95,7 +92,8 @@ func wantedSettings(u *layout.Unit, live migSettings, regional bool) migSettings
 	return s
 }
 
-func (s *migSettings) placeMachines(options fleet.GCEGroup, adopted bool) {
+func (s *migSettings) placeMachines(options fleet.GCEGroup) {
+	adopted := s.shape != ""
 	s.shape = cmp.Or(options.Shape, s.shape, fleet.ShapeBalanced)
 	s.redistribute = s.shape == fleet.ShapeEven && *cmp.Or(options.Redistribute, &s.redistribute)
 	s.repairChangesZone = followsCapacity(s.shape) && *cmp.Or(options.RepairChangesZone, new(s.repairChangesZone || !adopted))

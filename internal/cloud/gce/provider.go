@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
 )
 
 // The kinds of resource.
@@ -32,6 +33,9 @@ type Provider struct {
 	owner           cloud.Owner
 	options         cloud.Options
 	project, region string
+	balancers       *google.Balancers
+	// maxima holds each unit's max, by group and slot.
+	maxima map[string]map[string]int
 
 	// inserts lets the units of a group share the making of their template.
 	inserts singleflight.Group
@@ -70,15 +74,25 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 	if err != nil {
 		return nil, err
 	}
-	return &Provider{
-		api: api, fleet: f, owner: cloud.NewOwner(f), options: options,
+	maxima := map[string]map[string]int{}
+	for _, u := range layout.Units(f, nil) {
+		if maxima[u.Group.Name] == nil {
+			maxima[u.Group.Name] = map[string]int{}
+		}
+		maxima[u.Group.Name][u.Slot] = u.Size.Max
+	}
+	p := &Provider{
+		maxima: maxima,
+		api:    api, fleet: f, owner: cloud.NewOwner(f), options: options,
 		project: f.GCE.Project, region: f.GCE.Region,
 		templates: map[google.Link]*template{},
 		byGroup:   map[string][]*template{},
 		scalers:   map[cloud.Resource]*compute.Autoscaler{},
 		detached:  map[cloud.Resource]*compute.Autoscaler{},
 		images:    images{newest: map[string]string{}, familyOf: map[string]string{}},
-	}, nil
+	}
+	p.balancers, err = google.NewBalancers(ctx, options, p.migs())
+	return p, err
 }
 
 // link parses a link into the fleet's own project, which replies may give by number.

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/layout"
 )
 
 // Read makes three aggregated lists. A settled MIG says enough of its machines
@@ -75,13 +77,23 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 				return err
 			}
 			*u = *p.unitOf(r)
-			if google.Settled(r.mig) && (purpose != cloud.ForStatus || u.ByZone != nil) {
+			if google.Settled(r.mig) && !p.mayHide(u) && (purpose != cloud.ForStatus || u.ByZone != nil) {
 				return nil
 			}
 			return p.inspect(ctx, u)
 		})
 	}
 	return reads.Wait()
+}
+
+// mayHide reports whether only a listing tells all that a plan needs of a settled
+// MIG: its machines' types, their state, or twins that have taken it past its max.
+func (p *Provider) mayHide(u *cloud.Unit) bool {
+	mig, group := recordOf(u).mig, p.owner.GroupOf(u)
+	limits, inFile := p.maxima[group]
+	slot := cmp.Or(u.Mark.Slot, u.Zone)
+	return inFile && u.Target > 0 && (len(settingsOf(mig).machineTypes) > 0 || cloud.Value(mig.Status.Stateful).HasStatefulConfig ||
+		u.Target > cmp.Or(limits[slot], limits[layout.RegionalSlot]))
 }
 
 // completeRecord fetches a MIG's template and autoscaler if they are not at

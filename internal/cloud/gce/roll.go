@@ -2,13 +2,114 @@ package gce
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 
-	"github.com/google/uuid"
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/layout"
 )
+
+var _ cloud.Roller = (*Provider)(nil)
+
+// replacement picks the way to replace a MIG's outdated machines once the plan is carried out.
+func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPlan) (cloud.Replacement, []string) {
+	r := recordOf(have)
+	switch needsUpdater := plan.scaler.active() || plan.to.redistribute; {
+	case rollsItself(r), want.Adopted && !plan.retemplate && !have.Driven && !p.hasRetemplated(have):
+		return cloud.NotByDrover, nil
+	case stateful(r):
+		return cloud.ByRecreation, []string{fmt.Sprintf("%s is stateful, so each machine stops before it is made anew with its disks and addresses", have.Name)}
+	case needsUpdater && len(plan.to.machineTypes) > 0:
+		return cloud.BySuccessor, nil
+	case needsUpdater:
+		return cloud.ByUpdater, updaterWarnings(want, have, plan)
+	case have.Target >= sizeLimit(have.Resource):
+		return cloud.ByRecreation, []string{fmt.Sprintf("%s has as many machines as Google allows, so each stops before it is made anew", have.Name)}
+	}
+	return cloud.BySurge, nil
+}
+
+// hasRetemplated reports whether a MIG or, after a rollback, any of its machines has a template of drover's.
+func (p *Provider) hasRetemplated(u *cloud.Unit) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(append(p.templatesInUse(u), recordOf(u).template), func(t *template) bool { return t.group == p.owner.GroupOf(u) })
+}
+
+// stateful does not trust the MIG's own flag, which a machine that was merely
+// started by name might raise.
+func stateful(r *record) bool {
+	policy := cloud.Value(cloud.Value(r.mig.StatefulPolicy).PreservedState)
+	return len(policy.Disks)+len(policy.InternalIPs)+len(policy.ExternalIPs) > 0 || slices.ContainsFunc(r.machines, func(m *compute.ManagedInstance) bool {
+		state := cloud.Value(m.PreservedStateFromConfig)
+		return len(state.Disks)+len(state.InternalIPs)+len(state.ExternalIPs)+len(state.Metadata) > 0
+	})
+}
+
+func sizeLimit(mig cloud.Resource) int {
+	if mig.Zone != "" {
+		return maxZonalSize
+	}
+	return maxRegionalSize
+}
+
+// Surge starts each machine's twin, as far as the MIG has room. The name makes
+// a repeat collide, so the request needs no id.
+func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
+	have, what := order.Have, "start machines in "+order.Have.String()
+	states := map[string]cloud.MachineState{}
+	for _, m := range have.Members {
+		states[m.Name] = m.State
+	}
+	var twins []*compute.PerInstanceConfig
+	var obstacle error
+	for _, m := range google.Staying(order) {
+		switch state, taken := states[twinName(m.Name)]; {
+		case taken && state == cloud.Leaving:
+			obstacle = &cloud.Error{Kind: cloud.Busy, Call: what, Cause: fmt.Errorf("an earlier replacement of %s is still being deleted", m.Name)}
+		case taken:
+		case have.Target+have.Surplus+len(twins) >= sizeLimit(have.Resource):
+			obstacle = &cloud.Error{Kind: cloud.Invalid, Call: what, Cause: errors.New("it has as many machines as Google allows")}
+			if have.Surplus > 0 {
+				obstacle = nil // the pairs that it has will make room
+			}
+		default:
+			twins = append(twins, &compute.PerInstanceConfig{Name: twinName(m.Name)})
+		}
+	}
+	if len(twins) == 0 {
+		return obstacle
+	}
+	for batch := range slices.Chunk(twins, google.MaxPerCall) {
+		if err := p.mutate(ctx, what, p.createMachines(have.Resource, batch)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Recreate has the machines made anew from the current template, under their names.
+func (p *Provider) Recreate(ctx context.Context, order cloud.Order) error {
+	what := "recreate machines of " + order.Have.String()
+	for batch := range slices.Chunk(google.Staying(order), google.MaxPerCall) {
+		links := p.migs().Links(batch)
+		err := p.mutate(ctx, what, p.recreateMachines(order.Have.Resource, links, google.RequestID(order.Token, links...)))
+		if kind := cloud.KindOf(err); kind == cloud.Invalid || kind == cloud.NotFound {
+			// One machine that has gone since the read fails the whole request.
+			if now, _ := p.Refresh(ctx, order.Have.Resource); now != nil && len(google.Staying(cloud.Order{Have: now, Machines: batch})) < len(batch) {
+				return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.Unwrap(err)}
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // Remove deletes the machines by name, which lowers the MIG's size by as many.
 func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
@@ -16,22 +117,11 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	if len(machines) == 0 {
 		return nil
 	}
-	if err := p.lowerMinimum(ctx, have, max(have.Target+have.Surplus-len(machines), 0)); err != nil {
-		return err
+	// An autoscaler would make up for machines that are removed below its min.
+	if left := max(have.Target+have.Surplus-len(machines), 0); have.Scaler != cloud.NoScaler && policyOf(recordOf(have).scaler).bounds.Min > left {
+		if err := p.moveMinimum(ctx, have, left); err != nil {
+			return err
+		}
 	}
 	return p.migs().DeleteMachines(ctx, have.Resource, machines)
-}
-
-// lowerMinimum keeps an autoscaler from making up for machines that are removed.
-func (p *Provider) lowerMinimum(ctx context.Context, have *cloud.Unit, size int) error {
-	scaler := recordOf(have).scaler
-	if have.Scaler == cloud.NoScaler || policyOf(scaler).bounds.Min <= size {
-		return nil
-	}
-	at := p.resource(kindAutoscaler, scaler.SelfLink)
-	if !p.marks(scaler) && !p.owner.Adopts(have.Name) {
-		return foreignScalerError(at, have.Resource)
-	}
-	policy := &compute.AutoscalingPolicy{MinNumReplicas: int64(size), ForceSendFields: []string{"MinNumReplicas"}}
-	return p.mutate(ctx, "lower the min of "+at.String(), p.patchScaler(at, &compute.Autoscaler{Name: at.Name, AutoscalingPolicy: policy}, uuid.NewString()))
 }

@@ -1,9 +1,6 @@
 package gce
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,7 +12,6 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
-	"github.com/drover-project/drover/internal/layout"
 )
 
 // template is an instance template that exists or is about to. A nil template
@@ -58,9 +54,10 @@ func (t *template) image() string {
 }
 
 // takesDefaults reports whether drover's defaults apply to what is derived from
-// the template. A group that adopts takes what the file leaves out from its units.
+// the template. A group that adopts takes what the file leaves out from its units,
+// and what descends from those goes on doing so once they have gone.
 func (t *template) takesDefaults(g *fleet.Group) bool {
-	return t == nil || len(g.Adopt) == 0 || t.group == g.Name && !t.inherited
+	return t == nil || !t.inherited && (len(g.Adopt) == 0 || t.group == g.Name)
 }
 
 // overlay lays a group's wanted document over the template. What another group
@@ -78,6 +75,16 @@ func (t *template) overlay(group string, wanted *doc.Node) doc.Result {
 		return err == nil && d.To == "" && strings.HasSuffix(d.Path, ".network") &&
 			result.Merged.Get("networkInterfaces", fmt.Sprint(nic), "subnetwork") != nil
 	})
+	// What was inferred from the old one of the two does not go with the new.
+	for _, d := range result.Differences {
+		for given, inferred := range map[string]string{"network": "subnetwork", "subnetwork": "network"} {
+			for i, nic := range result.Merged.Get("networkInterfaces").Elements() {
+				if d.To != "" && d.Path == fmt.Sprintf("networkInterfaces[%d].%s", i, given) && wanted.Get("networkInterfaces", fmt.Sprint(i), inferred) == nil {
+					nic.Remove(inferred)
+				}
+			}
+		}
+	}
 	return result
 }
 
@@ -119,77 +126,4 @@ func (p *Provider) knownTemplate(link string) *template {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.templates[p.link(link)]
-}
-
-// templatePlan is the template that a unit should have.
-type templatePlan struct {
-	*template
-	// missing means that it has yet to be made.
-	missing bool
-	// differences are from the template that it was derived from.
-	differences []doc.Difference
-	warning     string
-}
-
-// planTemplate derives a unit's template from the one it has, or a new unit's
-// from a sibling's. So a pinned image and settings that drover does not model
-// carry over, and a template that already fits is not made again.
-func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit) (templatePlan, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	g, base := want.Group, recordOf(have).template
-	if have == nil {
-		base = p.siblings[g.Name]
-	} else if base == nil {
-		return templatePlan{}, missingTemplateError(have)
-	}
-	image, err := p.pinImage(g, base)
-	if err != nil {
-		return templatePlan{}, err
-	}
-	defaults := base.takesDefaults(g)
-	wanted := builder{unit: want, options: g.GCE, live: base.properties(), defaults: defaults}.properties(image.image)
-	result := base.overlay(g.Name, wanted)
-	plan := templatePlan{template: base, differences: result.Differences, warning: image.warning}
-	if base != nil && len(result.Differences) == 0 {
-		return plan, nil
-	}
-	if result.Merged.Get("machineType") == nil {
-		return plan, fmt.Errorf("%s: machineTypes is needed to make machines", g.Source)
-	}
-	if boot := result.Merged.Get("disks", "0"); boot.Get("source") == nil && boot.Get("initializeParams", "sourceSnapshot") == nil &&
-		boot.Get("initializeParams", "sourceImage") == nil {
-		return plan, fmt.Errorf("%s: image is needed to make machines", g.Source)
-	}
-	for _, t := range p.byGroup[g.Name] {
-		if t.takesDefaults(g) == defaults && len(t.overlay(g.Name, wanted).Differences) == 0 && len(doc.Overlay(t.properties(), result.Merged, nil, spelling).Differences) == 0 {
-			plan.template = t
-			return plan, nil
-		}
-	}
-	plan.template, err = p.draftTemplate(g.Name, result, image.family, either(defaults, "new", "adopted"))
-	plan.missing = err == nil && p.templates[p.link(plan.SelfLink)] == nil
-	return plan, err
-}
-
-// maxDescription is Compute's limit.
-const maxDescription = 2048
-
-// draftTemplate names a template by its content, so that racing runs collide
-// rather than make two.
-func (p *Provider) draftTemplate(group string, content doc.Result, family, origin string) (*template, error) {
-	properties, err := propertiesOf(content.Merged)
-	if err != nil {
-		return nil, err
-	}
-	mark := fmt.Sprintf("%s fleet=%s group=%s region=%s origin=%s", cloud.MarkVersion, p.fleet.Name, group, p.region, origin)
-	sum := sha256.Sum256(append([]byte(mark), content.Merged.JSON()...))
-	suffix := "-" + hex.EncodeToString(sum[:5])
-	name := layout.Fit(p.fleet.Name+"-"+group, 63-len(suffix)) + suffix
-	description := fmt.Sprintf("%s name=%s family=%s claims=%s", mark, name, cmp.Or(family, "none"), content.Claims)
-	if len(description) > maxDescription {
-		return nil, fmt.Errorf("its template has %d settings, more than drover can keep track of; drop some tags, metadata or raw fields", len(content.Claims))
-	}
-	self := google.Link{Project: p.project, Scope: "global", Kind: "instanceTemplates", Name: name}
-	return p.newTemplate(&compute.InstanceTemplate{Name: name, Description: description, Properties: properties, SelfLink: self.String()}), nil
 }

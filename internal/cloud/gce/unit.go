@@ -24,7 +24,8 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 		Revision: p.link(currentTemplate(mig)).String(),
 		Target:   int(mig.TargetSize),
 		Running:  int(min(mig.TargetSize, cloud.Value(mig.CurrentActions).None)),
-		Rolling:  proactive(r) && !cloud.Value(cloud.Value(mig.Status).VersionTarget).IsReached,
+		Driven:   driven(mig),
+		Rolling:  rollsItself(r) && !cloud.Value(cloud.Value(mig.Status).VersionTarget).IsReached,
 		Uses:     p.templatesOf(mig),
 		Native:   r,
 	}
@@ -51,9 +52,12 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 
 // markText is the description of a new MIG or autoscaler. It holds the name
 // because the console copies descriptions, and a copy is not drover's.
-func markText(want *layout.Unit, name string) string {
-	return cloud.MarkOf(want).String() + " name=" + name
+func markText(want *layout.Unit, name string, heir bool) string {
+	return cloud.MarkOf(want).String() + " name=" + name + either(heir, " origin=adopted", "")
 }
+
+// isHeir reports whether a description marks what descends from an adopted resource.
+func isHeir(description string) bool { return cloud.MarkField(description, "origin") == "adopted" }
 
 func markOf(name, description string) cloud.Mark {
 	if cloud.MarkField(description, "name") != name {
@@ -69,6 +73,8 @@ func describeScaler(u *cloud.Unit, scaler *compute.Autoscaler) {
 	}
 	if u.Scaler = cloud.ScalingOut; policy.mode == fleet.ScalerOn {
 		u.Scaler, u.Bounds = cloud.Scaling, &policy.bounds
+	} else if restingPolicy(scaler).mode == fleet.ScalerOn {
+		u.Scaler = cloud.Held
 	}
 	if u.Zone == "" {
 		u.ResizeRefused = fmt.Sprintf("Google refuses to resize regional MIG %s while its autoscaler is on; raise its min, or set autoscaler.mode to off, and apply", u.Name)

@@ -28,9 +28,9 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case cloud.Delete:
 		return p.delete(ctx, what, job)
 	case cloud.Resize:
-		return p.mutate(ctx, what, p.resizeMIG(edit.Resource, int64(job.Size+cloud.Value(job.Have).Surplus), job.Token))
+		return p.resize(ctx, what, job)
 	}
-	plan, err := p.planUnit(job.Want, job.Have)
+	plan, err := p.planUnit(job.Want, job.Have, job.Predecessors)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,8 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case kindTemplate:
 		return p.createTemplate(ctx, what, plan.template, job.Token)
 	case kindInstanceGroup:
-		return p.mutate(ctx, what, p.setNamedPorts(edit.Resource, plan.to.namedPorts, job.Token))
+		ports := slices.Concat(plan.to.namedPorts, notesOn(recordOf(job.Have).mig))
+		return p.mutate(ctx, what, p.setNamedPorts(edit.Resource, ports, job.Token))
 	case kindAutoscaler:
 		return p.writeScaler(ctx, what, job, plan)
 	}
@@ -91,7 +92,7 @@ func (p *Provider) unlessTemplateWent(ctx context.Context, t *template, err erro
 func (p *Provider) newMIG(job cloud.Job, plan unitPlan) *compute.InstanceGroupManager {
 	mig := patchTo(nil, plan.from, plan.to).body
 	mig.Name, mig.BaseInstanceName = plan.unit.Name, layout.Fit(plan.unit.Name, maxBaseName)
-	mig.Description = markText(job.Want, mig.Name)
+	mig.Description = markText(job.Want, mig.Name, plan.heir)
 	mig.InstanceTemplate = p.link(plan.template.SelfLink).String()
 	mig.TargetSize, mig.ForceSendFields = int64(job.Size), append(mig.ForceSendFields, "TargetSize")
 	if plan.unit.Zone == "" {
@@ -99,6 +100,9 @@ func (p *Provider) newMIG(job cloud.Job, plan unitPlan) *compute.InstanceGroupMa
 			link := "projects/" + p.project + "/zones/" + zone
 			mig.DistributionPolicy.Zones = append(mig.DistributionPolicy.Zones, &compute.DistributionPolicyZoneConfiguration{Zone: link})
 		}
+	}
+	if len(job.Predecessors) > 0 {
+		inherit(mig, recordOf(job.Predecessors[0]).mig, plan)
 	}
 	return mig
 }
@@ -118,6 +122,11 @@ func (p *Provider) updateMIG(ctx context.Context, what string, mig *compute.Inst
 		body.InstanceTemplate = p.link(plan.template.SelfLink).String()
 		body.Versions = []*compute.InstanceGroupManagerVersion{{InstanceTemplate: body.InstanceTemplate}}
 	}
+	if driven(mig) && (plan.retemplate || body.InstanceFlexibilityPolicy != nil) {
+		// An updater that a killed run left on must not go ahead without a canary.
+		body.UpdatePolicy = new(cloud.Value(body.UpdatePolicy))
+		body.UpdatePolicy.Type = opportunistic
+	}
 	return p.patch(ctx, what, plan.unit, mig.Fingerprint, body, token)
 }
 
@@ -135,12 +144,13 @@ func (p *Provider) patch(ctx context.Context, what string, unit cloud.Resource, 
 }
 
 func (p *Provider) writeScaler(ctx context.Context, what string, job cloud.Job, plan unitPlan) error {
-	at := job.Edit.Resource
-	body := &compute.Autoscaler{Name: at.Name, AutoscalingPolicy: plan.scaler.body}
-	if job.Edit.Action == cloud.Update {
+	at, body := job.Edit.Resource, plan.scaler.body
+	if len(plan.scaler.edits) == 0 || plan.scaler.edits[0].Action != job.Edit.Action {
+		return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.New("it is not as it was read")}
+	}
+	if body.Name = at.Name; job.Edit.Action == cloud.Update {
 		return p.mutate(ctx, what, p.patchScaler(at, body, job.Token))
 	}
-	body.Description = markText(job.Want, at.Name)
 	body.Target = google.Link{Project: p.project, Scope: p.scope(at), Kind: "instanceGroupManagers", Name: plan.unit.Name}.String()
 	return p.mutate(ctx, what, p.insertScaler(at, body, job.Token))
 }

@@ -22,7 +22,7 @@ type comparison struct {
 }
 
 func compare(u *layout.Unit, r *record) comparison {
-	c := comparison{record: r, adopted: u.Adopted, live: livePool(r.document), wanted: wantedPool(u, r.document)}
+	c := comparison{record: r, adopted: u.Adopted, live: livePool(r.document), wanted: wantedPool(u, r.document, u.Adopted || isHeir(r))}
 	if r.document != nil {
 		c.wanted.Get("networkConfig").Remove("createPodRange") // it is never read back
 		if quota := []string{"config", "kubeletConfig", "cpuCfsQuota"}; c.wanted.Get(quota...) != nil && c.live.Get(quota...) == nil {
@@ -31,7 +31,11 @@ func compare(u *layout.Unit, r *record) comparison {
 	}
 	align(c.live, c.wanted)
 	var claims doc.Claims
-	if !u.Adopted {
+	switch {
+	case u.Adopted:
+	case isHeir(r):
+		claims = readClaims(r.pool.Config.ResourceLabels)
+	default:
 		claims = claimsOn(r)
 	}
 	overlaid := doc.Overlay(c.live, c.wanted, claims, doc.Rules{Same: same, OmitsZeros: true})

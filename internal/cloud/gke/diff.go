@@ -18,14 +18,13 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	case want == nil:
 		return diffDelete(have), nil
 	case have == nil:
-		return diffCreate(want), nil
+		return diffCreate(want, predecessors), nil
 	}
 	r := recordOf(have)
 	sizing, targets := zoneEdits(want.Zones, have)
-	live := scalingOf(r.pool)
-	if changes := live.changesTo(wantedScaling(want, live)); len(changes) > 0 {
+	if edit := scalingEdit(have.Resource, scalingOf(r.pool), wantedScaling(want, r)); len(edit.Changes) > 0 {
 		// After the zones, or total bounds would thin out zones that are to stay.
-		sizing = append(sizing, cloud.Edit{Action: cloud.Update, Resource: have.Resource, Part: partAutoscaling, Changes: changes, SetsBounds: true})
+		sizing = append(sizing, edit)
 	}
 	edits := slices.Concat(compare(want, r).edits(have.Resource), sizing)
 	slices.SortStableFunc(edits, func(a, b cloud.Edit) int { return int(a.Effect - b.Effect) })
@@ -33,6 +32,10 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		Unit: have.Resource, Edits: edits, Sizing: cloud.ByResize, ZoneTargets: targets, Surge: surge(have),
 		Outdated: have.Outdated, Drains: true, Warnings: warnings(have, edits),
 	}, nil
+}
+
+func scalingEdit(pool cloud.Resource, from, to scaling) cloud.Edit {
+	return cloud.Edit{Action: cloud.Update, Resource: pool, Part: partAutoscaling, Changes: from.changesTo(to), SetsBounds: true, StartsScaler: to.on && !from.on}
 }
 
 // surge returns how many extra nodes an upgrade that is under way may have made.
@@ -47,24 +50,29 @@ func surge(have *cloud.Unit) int {
 	}
 }
 
-func diffCreate(want *layout.Unit) cloud.Delta {
-	c := compare(want, recordOf(nil))
+func diffCreate(want *layout.Unit, predecessors []*cloud.Unit) cloud.Delta {
+	base := inheritance(want, predecessors)
+	c, pool, targets := compare(want, base), cloud.Resource{Kind: kindPool, Name: want.Name}, map[string]int{}
 	var changes cloud.Changes
 	changes.Add("zones", "", strings.Join(want.Zones, ", "))
 	changes.Add("size", "", strconv.Itoa(boundsPerZone(want).Min*len(want.Zones)))
-	changes = append(changes, scaling{}.changesTo(wantedScaling(want, scaling{}))...)
+	var later []cloud.Edit
+	if edit := scalingEdit(pool, scaling{}, wantedScaling(want, base)); len(predecessors) > 0 && edit.StartsScaler {
+		later = append(later, edit)
+	} else {
+		changes = append(changes, edit.Changes...)
+	}
 	for _, d := range c.differences {
 		changes = append(changes, changeOf(d))
 	}
-	pool, targets := cloud.Resource{Kind: kindPool, Name: want.Name}, map[string]int{}
 	for _, zone := range want.Zones {
 		targets[zone] = 0
 	}
 	return cloud.Delta{
-		Unit: pool, Edits: []cloud.Edit{{Action: cloud.Create, Resource: pool, Changes: changes}},
+		Unit: pool, Edits: append([]cloud.Edit{{Action: cloud.Create, Resource: pool, Changes: changes}}, later...),
 		Sizing: cloud.ByResize, ZoneTargets: targets, Drains: true,
 		// GKE's own pods do not run in a sandbox, so it needs an ordinary pool first.
-		Late: sandboxOf(c.wanted) != "",
+		Late: sandboxOf(c.merged) != "",
 	}
 }
 

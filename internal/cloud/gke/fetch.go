@@ -2,11 +2,9 @@ package gke
 
 import (
 	"context"
-	"io"
 	"net/http"
 
 	"google.golang.org/api/container/v1"
-	"google.golang.org/api/googleapi"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
@@ -50,28 +48,5 @@ func newRecord(document *doc.Node) (*record, error) {
 }
 
 func (p *Provider) fetch(ctx context.Context, what, name string) (*doc.Node, error) {
-	return cloud.Retry(ctx, p.pace, func(ctx context.Context) (*doc.Node, error) {
-		document, err := p.fetchOnce(ctx, name)
-		return document, google.Wrap(what, err)
-	})
-}
-
-func (p *Provider) fetchOnce(ctx context.Context, name string) (*doc.Node, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.api.BasePath+"v1/"+name+"?alt=json&prettyPrint=false", nil)
-	if err != nil {
-		return nil, err
-	}
-	reply, err := p.client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer reply.Body.Close() //nolint:errcheck // only read
-	if err := googleapi.CheckResponse(reply); err != nil {
-		return nil, err
-	}
-	body, err := io.ReadAll(reply.Body)
-	if err != nil {
-		return nil, err
-	}
-	return doc.Parse(body)
+	return google.Read(ctx, p.pace, what, google.Raw{Client: p.client, Method: http.MethodGet, URL: p.api.BasePath + "v1/" + name}.Document)
 }

@@ -17,6 +17,10 @@ const (
 	labelGroup      = "drover-group"
 	labelSlot       = "drover-slot"
 	labelGeneration = "drover-generation"
+	// labelOrigin is "adopted" on a pool that descends from an adopted one.
+	labelOrigin = "drover-origin"
+	// labelPolicy keeps a predecessor's location policy until autoscaling is on.
+	labelPolicy = "drover-location-policy"
 	// labelClaims is followed by a number, since a value has little room.
 	labelClaims = "drover-claims-"
 
@@ -40,7 +44,7 @@ func markOf(labels fleet.Labels) cloud.Mark {
 
 // isNote reports whether a resource label is one of drover's own.
 func isNote(key string) bool {
-	return slices.Contains([]string{labelFleet, labelGroup, labelSlot, labelGeneration}, key) || strings.HasPrefix(key, labelClaims)
+	return slices.Contains([]string{labelFleet, labelGroup, labelSlot, labelGeneration, labelOrigin, labelPolicy}, key) || strings.HasPrefix(key, labelClaims)
 }
 
 func readClaims(labels fleet.Labels) doc.Claims {

@@ -23,10 +23,11 @@ const kindPool = "pool"
 type Provider struct {
 	api *container.Service
 	// client is the one that api sends with.
-	client *http.Client
-	migs   google.MIGs
-	owner  cloud.Owner
-	pace   cloud.Pace
+	client    *http.Client
+	migs      google.MIGs
+	balancers *google.Balancers
+	owner     cloud.Owner
+	pace      cloud.Pace
 	// location and cluster are resource names, which start with "projects/".
 	location, cluster string
 
@@ -72,9 +73,14 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		return nil, err
 	}
 	location := fmt.Sprintf("projects/%s/locations/%s", f.GKE.Project, f.GKE.Location)
+	migs := google.MIGs{API: compute, Pace: options.Pace, Project: f.GKE.Project, Region: f.Region()}
+	balancers, err := google.NewBalancers(ctx, options, migs)
+	if err != nil {
+		return nil, err
+	}
 	return &Provider{
 		api: api, client: client, owner: cloud.NewOwner(f), pace: options.Pace,
-		migs:     google.MIGs{API: compute, Pace: options.Pace, Project: f.GKE.Project, Region: f.Region()},
+		migs: migs, balancers: balancers,
 		location: location, cluster: location + "/clusters/" + f.GKE.Cluster,
 	}, nil
 }

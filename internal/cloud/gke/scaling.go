@@ -2,6 +2,7 @@ package gke
 
 import (
 	"cmp"
+	"strings"
 
 	"google.golang.org/api/container/v1"
 
@@ -32,11 +33,12 @@ func scalingOf(pool *container.NodePool) scaling {
 	return s
 }
 
-func wantedScaling(u *layout.Unit, live scaling) scaling {
+func wantedScaling(u *layout.Unit, r *record) scaling {
 	if !u.Size.Elastic() {
 		return scaling{}
 	}
-	s := scaling{on: true, eachZone: u.Group.SizePerZone != nil, bounds: u.Size, policy: cmp.Or(u.Group.GKE.LocationPolicy, live.policy)}
+	inherited := fleet.LocationPolicy(strings.ToUpper(cloud.Value(r.pool.Config).ResourceLabels[labelPolicy]))
+	s := scaling{on: true, eachZone: u.Group.SizePerZone != nil, bounds: u.Size, policy: cmp.Or(u.Group.GKE.LocationPolicy, scalingOf(r.pool).policy, inherited)}
 	if s.eachZone {
 		s.bounds = boundsPerZone(u)
 	}

@@ -24,14 +24,15 @@ var taintEffects = map[fleet.TaintEffect]string{
 	fleet.NoSchedule: "NO_SCHEDULE", fleet.PreferNoSchedule: "PREFER_NO_SCHEDULE", fleet.NoExecute: "NO_EXECUTE",
 }
 
-// newPool returns the pool to create, with size machines in all.
-func newPool(u *layout.Unit, size int) (*container.NodePool, error) {
-	pool, err := google.Decode[container.NodePool](newDocument(u))
+// newPool returns the pool to create, with size machines in all. A successor's
+// autoscaler starts later, or it would remove the new nodes while they are empty.
+func newPool(u *layout.Unit, size int, predecessors []*cloud.Unit) (*container.NodePool, error) {
+	pool, err := google.Decode[container.NodePool](newDocument(u, predecessors...))
 	if err != nil {
 		return nil, err
 	}
 	pool.Name, pool.Locations = u.Name, u.Zones
-	if scaling := wantedScaling(u, scaling{}); scaling.on {
+	if scaling := wantedScaling(u, recordOf(nil)); scaling.on && len(predecessors) == 0 {
 		pool.Autoscaling = scaling.request()
 	}
 	pool.InitialNodeCount, err = perZone(size, u.Zones)
@@ -39,9 +40,12 @@ func newPool(u *layout.Unit, size int) (*container.NodePool, error) {
 }
 
 // newDocument returns a new pool's settings, with drover's notes.
-func newDocument(u *layout.Unit) *doc.Node {
-	c := compare(u, recordOf(nil))
+func newDocument(u *layout.Unit, predecessors ...*cloud.Unit) *doc.Node {
+	c := compare(u, inheritance(u, predecessors))
 	pool := c.merged
+	if len(predecessors) > 0 {
+		dropConflicts(pool, c, rawPatch(u.Group, nil))
+	}
 	for key, value := range markLabels(cloud.MarkOf(u)) {
 		pool.Set(doc.Text(value), "config", "resourceLabels", key)
 	}
@@ -50,8 +54,8 @@ func newDocument(u *layout.Unit) *doc.Node {
 }
 
 // wantedPool returns what the file asks of a pool, but for its name, zones and
-// sizes. live is nil for a new pool.
-func wantedPool(u *layout.Unit, live *doc.Node) *doc.Node {
+// sizes. live is nil for a new pool. keepsOwn means that it takes no defaults.
+func wantedPool(u *layout.Unit, live *doc.Node, keepsOwn bool) *doc.Node {
 	g, raw := u.Group, rawPatch(u.Group, nil)
 	wanted := doc.Obj(doc.Fields{"config": nodeConfig(u)})
 	wanted.Set(flag(g.GKE.AutoRepair), "management", "autoRepair")
@@ -59,8 +63,8 @@ func wantedPool(u *layout.Unit, live *doc.Node) *doc.Node {
 	wanted.Set(flag(g.GKE.RespectPDBs), "nodeDrainConfig", "respectPdbDuringNodePoolDeletion")
 	wanted.Set(doc.Int64(g.GKE.MaxPodsPerNode), "maxPodsConstraint", "maxPodsPerNode")
 	strategy := cmp.Or(raw.Get("upgradeSettings", "strategy"), live.Get("upgradeSettings", "strategy"))
-	wanted.Set(upgradeSettings(u, strategy.String()), "upgradeSettings")
-	if !u.Adopted {
+	wanted.Set(upgradeSettings(u, strategy.String(), keepsOwn), "upgradeSettings")
+	if !keepsOwn {
 		wanted = doc.Patch(defaults(), wanted)
 	}
 	return canonical(doc.Patch(wanted, raw))
@@ -124,12 +128,12 @@ func nodeConfig(u *layout.Unit) *doc.Node {
 }
 
 // upgradeSettings leaves a pool with another strategy alone, unless the file spells out a surge.
-func upgradeSettings(u *layout.Unit, strategy string) *doc.Node {
+func upgradeSettings(u *layout.Unit, strategy string, keepsOwn bool) *doc.Node {
 	surge, unavailable := u.Group.Rollout.MaxSurge, u.Group.Rollout.MaxUnavailable
-	if surge == nil && unavailable == nil && (u.Adopted || strategy != "" && strategy != strategySurge) {
+	if surge == nil && unavailable == nil && (keepsOwn || strategy != "" && strategy != strategySurge) {
 		return nil
 	}
-	if !u.Adopted {
+	if !keepsOwn {
 		surge, unavailable = new(u.Group.MaxSurge()), cmp.Or(unavailable, new(0))
 	}
 	return doc.Obj(doc.Fields{"strategy": doc.Text(strategySurge), "maxSurge": count(surge), "maxUnavailable": count(unavailable)})

@@ -26,7 +26,7 @@ func (p *Provider) request(job cloud.Job) (mutation, error) {
 	pools, name := p.api.Projects.Locations.Clusters.NodePools, p.poolName(job.Edit.Resource.Name)
 	switch job.Edit.Action {
 	case cloud.Create:
-		pool, err := newPool(job.Want, job.Size)
+		pool, err := newPool(job.Want, job.Size, job.Predecessors)
 		return func(ctx context.Context) google.Call[*container.Operation] {
 			return pools.Create(p.cluster, &container.CreateNodePoolRequest{NodePool: pool}).Context(ctx)
 		}, err
@@ -43,7 +43,7 @@ func (p *Provider) request(job cloud.Job) (mutation, error) {
 	live := recordOf(job.Have)
 	switch job.Edit.Part {
 	case partAutoscaling:
-		body := &container.SetNodePoolAutoscalingRequest{Autoscaling: wantedScaling(job.Want, scalingOf(live.pool)).request()}
+		body := &container.SetNodePoolAutoscalingRequest{Autoscaling: wantedScaling(job.Want, live).request()}
 		return func(ctx context.Context) google.Call[*container.Operation] {
 			return pools.SetAutoscaling(name, body).Context(ctx)
 		}, nil

@@ -38,9 +38,11 @@ func ClientOptions(o cloud.Options, path, override string) []option.ClientOption
 	return options
 }
 
+const computePath, computeOverride = "/compute/v1/", "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE"
+
 // NewCompute returns a Compute Engine client.
 func NewCompute(ctx context.Context, o cloud.Options) (*compute.Service, error) {
-	service, err := compute.NewService(ctx, ClientOptions(o, "/compute/v1/", "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE")...)
+	service, err := compute.NewService(ctx, ClientOptions(o, computePath, computeOverride)...)
 	return service, CredentialsError(err)
 }
 

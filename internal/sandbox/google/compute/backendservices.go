@@ -2,14 +2,17 @@ package compute
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
 )
 
-// backendService is just enough of one to keep a group from being deleted.
+// backendService is just enough of one to send traffic to groups, and keep them from being deleted.
 type backendService struct {
 	record
 	Spec backendServiceSpec `json:"spec"`
+	// Revision counts changes to Spec.
+	Revision int `json:"revision,omitempty"`
 }
 
 type backendServiceDoc struct {
@@ -32,17 +35,24 @@ type backendServiceSpec struct {
 }
 
 type backend struct {
-	Group              string      `json:"group"`
-	BalancingMode      wire.Opaque `json:"balancingMode,omitempty"`
-	CapacityScaler     wire.Opaque `json:"capacityScaler,omitempty"`
-	Description        wire.Opaque `json:"description,omitempty"`
-	Failover           wire.Opaque `json:"failover,omitempty"`
-	MaxRatePerInstance wire.Opaque `json:"maxRatePerInstance,omitempty"`
-	MaxUtilization     wire.Opaque `json:"maxUtilization,omitempty"`
+	Group                     string      `json:"group"`
+	BalancingMode             wire.Opaque `json:"balancingMode,omitempty"`
+	CapacityScaler            wire.Opaque `json:"capacityScaler,omitempty"`
+	Description               wire.Opaque `json:"description,omitempty"`
+	Failover                  wire.Opaque `json:"failover,omitempty"`
+	MaxConnections            wire.Opaque `json:"maxConnections,omitempty"`
+	MaxConnectionsPerInstance wire.Opaque `json:"maxConnectionsPerInstance,omitempty"`
+	MaxRate                   wire.Opaque `json:"maxRate,omitempty"`
+	MaxRatePerInstance        wire.Opaque `json:"maxRatePerInstance,omitempty"`
+	MaxUtilization            wire.Opaque `json:"maxUtilization,omitempty"`
 }
 
 func (b *backendService) render() backendServiceDoc {
-	return backendServiceDoc{identity: b.identity("backendService"), backendServiceSpec: b.Spec, Fingerprint: fingerprint(b.ID)}
+	return backendServiceDoc{identity: b.identity("backendService"), backendServiceSpec: b.Spec, Fingerprint: b.fingerprint()}
+}
+
+func (b *backendService) fingerprint() string {
+	return fingerprint([2]int64{int64(b.ID), int64(b.Revision)})
 }
 
 func (s *Service) getBackendService(req request) (wire.Reply, error) {
@@ -60,26 +70,55 @@ func (s *Service) listBackendServices(req request) (wire.Reply, error) {
 func (s *Service) insertBackendService(req request) (outcome, error) {
 	doc, err := wire.Decode[backendServiceDoc](req.body)
 	r := req.ref.named(doc.Name)
-	if err := firstError(err, s.backends.checkFree(r)); err != nil {
+	if err := firstError(err, s.backends.checkFree(r), s.completeBackends(r, doc.Backends, nil)); err != nil {
 		return outcome{}, err
-	}
-	for i, b := range doc.Backends {
-		twin, err := r.resolve(fmt.Sprintf("resource.backends[%d].group", i), b.Group, kindInstanceGroup)
-		if err != nil {
-			return outcome{}, err
-		}
-		g, err := s.groupOfTwin(twin)
-		if err != nil {
-			return outcome{}, err
-		}
-		if g.Deleting {
-			return outcome{}, notReady(twin)
-		}
-		doc.Backends[i].Group = twin.link()
 	}
 	b := &backendService{record: s.newRecord(r), Spec: doc.backendServiceSpec}
 	s.backends.put(b)
 	return outcome{target: b.record}, nil
+}
+
+func (s *Service) patchBackendService(req request) (outcome, error) {
+	b, findErr := findIdle(s, &s.backends, req.ref)
+	sent, err := wire.Decode[backendServiceDoc](req.body)
+	if err := firstError(findErr, err); err != nil {
+		return outcome{}, err
+	}
+	patched, err := wire.Patch(backendServiceDoc{backendServiceSpec: b.Spec}, req.body)
+	if err := firstError(err, checkFingerprint(sent.Fingerprint, b.fingerprint()), s.completeBackends(b.Ref, patched.Backends, b.Spec.Backends)); err != nil {
+		return outcome{}, err
+	}
+	b.Spec = patched.backendServiceSpec
+	b.Revision++
+	return outcome{target: b.record}, nil
+}
+
+// completeBackends checks the groups that a service is to have, and spells out their links.
+func (s *Service) completeBackends(service ref, backends, old []backend) error {
+	for i, b := range backends {
+		field := fmt.Sprintf("resource.backends[%d].group", i)
+		twin, err := service.resolve(field, b.Group, kindInstanceGroup)
+		if err != nil {
+			return err
+		}
+		backends[i].Group = twin.link()
+		switch g, err := s.groupOfTwin(twin); {
+		case hasBackend(backends[:i], twin):
+			return invalid(field, b.Group, "Duplicate instance groups in backends.")
+		case hasBackend(old, twin):
+		case err != nil:
+			return err
+		case g.Deleting:
+			return notReady(twin)
+		case service.isRegional() && twin.region() != service.region():
+			return invalid(field, b.Group, "A regional backend service takes only groups of its own region.")
+		}
+	}
+	return nil
+}
+
+func hasBackend(backends []backend, twin ref) bool {
+	return slices.ContainsFunc(backends, func(b backend) bool { return b.Group == twin.link() })
 }
 
 func (s *Service) deleteBackendService(req request) (outcome, error) {
@@ -91,12 +130,9 @@ func (s *Service) deleteBackendService(req request) (outcome, error) {
 }
 
 func (s *Service) backendServiceOf(g *group) (ref, bool) {
-	link := g.twin().Ref.link()
 	for _, service := range s.backends.under("projects/"+g.Ref.project+"/", "") {
-		for _, b := range service.Spec.Backends {
-			if b.Group == link {
-				return service.Ref, true
-			}
+		if hasBackend(service.Spec.Backends, g.twin().Ref) {
+			return service.Ref, true
 		}
 	}
 	return ref{}, false

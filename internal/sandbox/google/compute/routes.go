@@ -102,13 +102,19 @@ var collections = map[string]collection{
 		"get":            reads((*Service).getBackendService),
 		"list":           reads((*Service).listBackendServices),
 		"aggregatedList": reads((*Service).listBackendServices),
+		"getHealth":      reads((*Service).getBackendHealth),
 		"insert":         writes((*Service).insertBackendService),
+		"patch":          writes((*Service).patchBackendService),
 		"delete":         writes((*Service).deleteBackendService),
 	}},
 	kindNetwork:     {global: true, methods: map[string]method{"get": reads((*Service).getMentioned)}},
 	kindSubnet:      {regional: true, methods: map[string]method{"get": reads((*Service).getMentioned)}},
 	kindHealthCheck: {global: true, regional: true, methods: map[string]method{"get": reads((*Service).getMentioned)}},
-	kindTargetPool:  {regional: true, methods: map[string]method{"get": reads((*Service).getMentioned)}},
+	kindTargetPool: {regional: true, methods: map[string]method{
+		"get":       reads((*Service).getTargetPool),
+		"getHealth": reads((*Service).getPoolHealth),
+		"insert":    writes((*Service).insertTargetPool),
+	}},
 }
 
 // findMethod parses projects/P/SCOPE/KIND[/NAME[/VERB]].

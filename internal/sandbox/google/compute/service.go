@@ -30,6 +30,7 @@ type Service struct {
 	groups      table[*group]
 	autoscalers table[*autoscaler]
 	backends    table[*backendService]
+	pools       table[*targetPool]
 	images      table[*image]
 	operations  table[*operation]
 	// instances are the machines that exist, in a group or abandoned.

@@ -14,6 +14,7 @@ type state struct {
 	Groups          []*group          `json:"groups,omitempty"`
 	Autoscalers     []*autoscaler     `json:"autoscalers,omitempty"`
 	BackendServices []*backendService `json:"backendServices,omitempty"`
+	TargetPools     []*targetPool     `json:"targetPools,omitempty"`
 	Images          []*image          `json:"images,omitempty"`
 	Abandoned       []*machine        `json:"abandoned,omitempty"`
 	Operations      []*operation      `json:"operations,omitempty"`
@@ -24,7 +25,7 @@ type state struct {
 func (s *Service) Save() (json.RawMessage, error) {
 	return json.Marshal(state{
 		Serial: s.serial, Templates: s.templates.all(), Groups: s.groups.all(), Autoscalers: s.autoscalers.all(),
-		BackendServices: s.backends.all(), Images: s.images.all(), Operations: s.operationsByAge, SubnetNetworks: s.subnetNetworks,
+		BackendServices: s.backends.all(), TargetPools: s.pools.all(), Images: s.images.all(), Operations: s.operationsByAge, SubnetNetworks: s.subnetNetworks,
 		Abandoned: slices.DeleteFunc(slices.Clone(s.instances.all()), func(m *machine) bool { return m.group != nil }),
 	})
 }
@@ -65,6 +66,9 @@ func (s *Service) Load(data json.RawMessage) error {
 	for _, b := range saved.BackendServices {
 		s.backends.put(b)
 	}
+	for _, p := range saved.TargetPools {
+		s.pools.put(p)
+	}
 	for _, i := range saved.Images {
 		s.images.put(i)
 	}
@@ -92,7 +96,7 @@ func (s *Service) loadGroup(g *group) {
 // check finds the damage that valid JSON can hide and that would panic later.
 func (st state) check() error {
 	if slices.Contains(st.Templates, nil) || slices.Contains(st.Groups, nil) || slices.Contains(st.Autoscalers, nil) ||
-		slices.Contains(st.BackendServices, nil) || slices.Contains(st.Images, nil) ||
+		slices.Contains(st.BackendServices, nil) || slices.Contains(st.TargetPools, nil) || slices.Contains(st.Images, nil) ||
 		slices.Contains(st.Abandoned, nil) || slices.Contains(st.Operations, nil) {
 		return errors.New("a resource is null")
 	}

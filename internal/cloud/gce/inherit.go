@@ -1,0 +1,112 @@
+package gce
+
+import (
+	"fmt"
+	"slices"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// What a successor takes from its predecessors. It is all written on the
+// successor before any of them goes, and its mark says whether they were adopted.
+
+// keepsOwn reports whether a MIG keeps the settings that the file leaves out.
+func keepsOwn(want *layout.Unit, u *cloud.Unit) bool {
+	return u.Mark.Fleet != want.Group.Fleet.Name || u.Mark.Group != want.Group.Name || isHeir(recordOf(u).mig.Description)
+}
+
+// keptSettings returns what a MIG has where the file is silent, or nil if that
+// is drover's defaults. heir means that it is a new MIG and they are inherited.
+func keptSettings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (kept *migSettings, heir bool) {
+	var s migSettings
+	switch {
+	case have != nil && keepsOwn(want, have):
+		s = settingsOf(recordOf(have).mig)
+	case have == nil && len(predecessors) > 0 && keepsOwn(want, predecessors[0]):
+		if s, heir = settingsOf(recordOf(predecessors[0]).mig), true; want.Zonal() {
+			s.shape, s.redistribute, s.repairChangesZone, s.machineTypes = "", false, false, nil
+		}
+	default:
+		return nil, false
+	}
+	// Named ports take a call of their own, after the MIG is made.
+	lacksPorts := heir || !want.Adopted && len(s.namedPorts) == 0
+	for _, u := range predecessors {
+		theirs := settingsOf(recordOf(u).mig)
+		for _, port := range theirs.namedPorts {
+			if lacksPorts && !slices.ContainsFunc(s.namedPorts, func(p *compute.NamedPort) bool { return p.Name == port.Name && p.Port == port.Port }) {
+				s.namedPorts = append(s.namedPorts, port)
+			}
+		}
+		if heir {
+			s.targetPools = slices.Concat(s.targetPools, lacking(s.targetPools, theirs.targetPools))
+		}
+	}
+	return &s, heir
+}
+
+// lacking returns those of the others that are not among the links.
+func lacking(links, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(others), func(other string) bool {
+		return slices.ContainsFunc(links, func(link string) bool { return google.SameLink(link, other) })
+	})
+}
+
+// leftBehind warns of target pools that the file takes a group out of.
+func leftBehind(plan unitPlan, predecessors []*cloud.Unit) []string {
+	var pools []string
+	for _, u := range predecessors {
+		pools = append(pools, lacking(plan.to.targetPools, recordOf(u).mig.TargetPools)...)
+	}
+	if len(pools) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s does not join target pool %s, which is not in gce.targetPools", plan.unit.Name, describeLinks(pools))}
+}
+
+func checkStateless(predecessors []*cloud.Unit) error {
+	if i := slices.IndexFunc(predecessors, func(u *cloud.Unit) bool { return stateful(recordOf(u)) }); i >= 0 {
+		return fmt.Errorf("the change needs a new MIG, but %s is stateful, and its machines' disks and addresses would not move; "+
+			"add the new settings as a group of another name, move the data, then remove this group and apply with --prune", predecessors[i].Name)
+	}
+	return nil
+}
+
+// scalerToInherit returns the autoscaler that a successor's starts as a copy of, if any.
+func (p *Provider) scalerToInherit(want *layout.Unit, predecessors []*cloud.Unit) *compute.Autoscaler {
+	for _, u := range predecessors {
+		scaler := recordOf(u).scaler
+		if scaler != nil && p.mayChange(scaler, u.Resource) && (want.Group.Autoscaler != nil || !p.followsFile(scaler, want.Group)) {
+			return scaler
+		}
+	}
+	return nil
+}
+
+// inherit gives a new MIG the settings of another that drover does not model.
+func inherit(mig, old *compute.InstanceGroupManager, plan unitPlan) {
+	mig.AllInstancesConfig, mig.ResourcePolicies = old.AllInstancesConfig, old.ResourcePolicies
+	mig.ListManagedInstancesResults, mig.StandbyPolicy, mig.TargetSizePolicy = old.ListManagedInstancesResults, old.StandbyPolicy, old.TargetSizePolicy
+	was := settingsOf(old)
+	if len(was.machineTypes) > 0 && slices.Equal(was.machineTypes, plan.to.machineTypes) {
+		mig.InstanceFlexibilityPolicy = old.InstanceFlexibilityPolicy
+	}
+
+	repairs, theirs := cloud.Value(mig.InstanceLifecyclePolicy), cloud.Value(old.InstanceLifecyclePolicy)
+	repairs.DefaultActionOnFailure, repairs.OnFailedHealthCheck = theirs.DefaultActionOnFailure, theirs.OnFailedHealthCheck
+	if !was.repairChangesZone && !plan.to.repairChangesZone {
+		repairs.ForceUpdateOnRepair = theirs.ForceUpdateOnRepair
+	}
+	mig.InstanceLifecyclePolicy = &repairs
+
+	if updates := restingUpdater(old); updates.surge.count+updates.unavailable.count > 0 {
+		updates.on = updates.on && len(plan.to.machineTypes) == 0
+		redistribution := cloud.Value(mig.UpdatePolicy).InstanceRedistributionType
+		mig.UpdatePolicy = updates.request(int(mig.TargetSize), max(len(cloud.Value(mig.DistributionPolicy).Zones), 1))
+		mig.UpdatePolicy.InstanceRedistributionType = redistribution
+	}
+}

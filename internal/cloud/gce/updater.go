@@ -1,0 +1,211 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// While drover has a MIG's updater on, a named port says so, and its name holds
+// the policy to go back to. Of all that can be written on an existing MIG, only
+// a named port takes free text and reaches no machine.
+const (
+	notePrefix = "drover-roll-"
+	// notePort is that of the discard service.
+	notePort = 9
+
+	opportunistic = "OPPORTUNISTIC"
+	// minSizeForPercent is the size below which Google refuses a limit in percent.
+	minSizeForPercent = 10
+)
+
+func isNote(port *compute.NamedPort) bool { return strings.HasPrefix(port.Name, notePrefix) }
+
+func withoutNote(ports []*compute.NamedPort) []*compute.NamedPort {
+	return slices.DeleteFunc(slices.Clone(ports), isNote)
+}
+
+func notesOn(mig *compute.InstanceGroupManager) []*compute.NamedPort {
+	return slices.DeleteFunc(slices.Clone(cloud.Value(mig).NamedPorts), func(port *compute.NamedPort) bool { return !isNote(port) })
+}
+
+func driven(mig *compute.InstanceGroupManager) bool { return len(notesOn(mig)) > 0 }
+
+func proactive(mig *compute.InstanceGroupManager) bool {
+	return cloud.Value(cloud.Value(mig).UpdatePolicy).Type == "PROACTIVE"
+}
+
+// rollsItself reports whether a MIG's updater is on by someone else's choice.
+func rollsItself(r *record) bool { return proactive(r.mig) && !driven(r.mig) }
+
+// limit is a maxSurge or a maxUnavailable.
+type limit struct {
+	count   int
+	percent bool
+}
+
+func limitOf(value *compute.FixedOrPercent) limit {
+	if v := cloud.Value(value); v.Percent > 0 {
+		return limit{int(v.Percent), true}
+	}
+	return limit{count: int(cloud.Value(value).Fixed)}
+}
+
+func (l limit) String() string { return strconv.Itoa(l.count) + either(l.percent, "p", "") }
+
+// request gives the nearest limit that Google takes for a MIG of this size in this many zones.
+func (l limit) request(size, zones int) *compute.FixedOrPercent {
+	switch {
+	case l.percent && size >= minSizeForPercent:
+		return &compute.FixedOrPercent{Percent: int64(l.count), NullFields: []string{"Fixed"}}
+	case l.percent:
+		l.count = (l.count*size + 99) / 100
+		fallthrough
+	case l.count > 0:
+		l.count = max(l.count, zones)
+	}
+	return &compute.FixedOrPercent{Fixed: int64(l.count), ForceSendFields: []string{"Fixed"}, NullFields: []string{"Percent"}}
+}
+
+// updater is the part of an update policy that Drive changes.
+type updater struct {
+	on                     bool
+	surge, unavailable     limit
+	least, most, replacing string
+}
+
+func updaterOf(mig *compute.InstanceGroupManager) updater {
+	p := cloud.Value(mig.UpdatePolicy)
+	return updater{proactive(mig), limitOf(p.MaxSurge), limitOf(p.MaxUnavailable), p.MinimalAction, p.MostDisruptiveAllowedAction, p.ReplacementMethod}
+}
+
+func (u updater) note() *compute.NamedPort {
+	words := []string{u.surge.String(), u.unavailable.String(), cmp.Or(u.least, "x"), cmp.Or(u.most, "x"), cmp.Or(u.replacing, "x")}
+	return &compute.NamedPort{Name: notePrefix + strings.ToLower(strings.Join(words, "-")), Port: notePort}
+}
+
+// restingUpdater returns the policy that a MIG has when drover does not drive it.
+func restingUpdater(mig *compute.InstanceGroupManager) updater {
+	u, notes := updaterOf(mig), notesOn(mig)
+	if len(notes) == 0 {
+		return u
+	}
+	u.on = false
+	words := strings.Split(strings.ToUpper(strings.TrimPrefix(notes[0].Name, notePrefix)), "-")
+	if len(words) != 5 {
+		return u // someone has edited the note, so the updater is only switched off
+	}
+	for i, l := range []*limit{&u.surge, &u.unavailable} {
+		digits, percent := strings.CutSuffix(words[i], "P")
+		if count, err := strconv.Atoi(digits); err == nil {
+			*l = limit{count, percent}
+		}
+	}
+	u.least, u.most, u.replacing = strings.TrimPrefix(words[2], "X"), strings.TrimPrefix(words[3], "X"), strings.TrimPrefix(words[4], "X")
+	return u
+}
+
+func (u updater) request(size, zones int) *compute.InstanceGroupManagerUpdatePolicy {
+	policy := &compute.InstanceGroupManagerUpdatePolicy{
+		Type: either(u.on, "PROACTIVE", opportunistic), MaxSurge: u.surge.request(size, zones), MaxUnavailable: u.unavailable.request(size, zones),
+		MinimalAction: u.least, MostDisruptiveAllowedAction: u.most, ReplacementMethod: u.replacing,
+	}
+	if u.most == "" {
+		policy.NullFields = []string{"MostDisruptiveAllowedAction"}
+	}
+	return policy
+}
+
+// nearest returns the limits that Google takes: each is 0 or at least the number
+// of zones. Fewer may be unavailable than was asked for, unless nothing would move.
+func nearest(limits cloud.Limits, zones int) cloud.Limits {
+	if limits.Surge == 0 && limits.Unavailable > 0 {
+		return cloud.Limits{Unavailable: max(limits.Unavailable, zones)}
+	}
+	if limits.Surge = max(limits.Surge, zones); limits.Unavailable < zones {
+		limits.Unavailable = 0
+	}
+	return limits
+}
+
+func updaterWarnings(want *layout.Unit, have *cloud.Unit, plan unitPlan) []string {
+	list := []string{fmt.Sprintf("%s has %s, so Google's updater replaces its machines, and drains none",
+		have.Name, either(plan.scaler.active(), "a GCE autoscaler", "gce.redistribute"))}
+	asked, zones := cloud.Limits{Surge: want.Group.MaxSurge(), Unavailable: cloud.Value(want.Group.Rollout.MaxUnavailable)}, len(have.Zones)
+	if zones > 1 {
+		list = append(list, fmt.Sprintf("Google updates at least one machine a zone, so the canary of %s is %d machines", have.Name, zones))
+	}
+	switch got := nearest(asked, zones); {
+	case got.Surge > asked.Surge:
+		list = append(list, fmt.Sprintf("maxSurge of %s is rounded up from %d to %d, its number of zones", have.Name, asked.Surge, got.Surge))
+	case got.Unavailable > asked.Unavailable:
+		list = append(list, fmt.Sprintf("maxUnavailable of %s is rounded up from %d to %d, its number of zones", have.Name, asked.Unavailable, got.Unavailable))
+	}
+	return list
+}
+
+// Drive switches a MIG's updater on, or off again. The note is written first and
+// removed last, so that a run that is killed in between leaves it behind.
+func (p *Provider) Drive(ctx context.Context, have *cloud.Unit, limits *cloud.Limits) error {
+	mig, what := recordOf(have).mig, either(limits != nil, "start", "stop")+" the updater of "+have.String()
+	if limits == nil && !driven(mig) || rollsItself(recordOf(have)) {
+		return nil
+	}
+	resting := restingUpdater(mig)
+	to := resting
+	if limits != nil {
+		l := nearest(*limits, len(have.Zones))
+		to = updater{on: true, surge: limit{count: l.Surge}, unavailable: limit{count: l.Unavailable}, least: "REPLACE", most: "REPLACE", replacing: "SUBSTITUTE"}
+		if driven(mig) && to == updaterOf(mig) {
+			return nil
+		}
+	}
+	var err error
+	if !driven(mig) {
+		if err = p.setNote(ctx, what, have.Resource, mig, resting.note()); err != nil {
+			return err
+		}
+		if mig, err = p.reread(ctx, what, have); err != nil {
+			return err
+		}
+	}
+	if to != updaterOf(mig) {
+		body := &compute.InstanceGroupManager{UpdatePolicy: to.request(have.Target, len(have.Zones))}
+		if err := p.patch(ctx, what, have.Resource, mig.Fingerprint, body, uuid.NewString()); err != nil {
+			return err
+		}
+	}
+	if limits == nil {
+		if err := p.setNote(ctx, what, have.Resource, mig); err != nil {
+			return err
+		}
+	}
+	// One run may have removed the note just as another switched the updater on.
+	if mig, err = p.migs().Get(ctx, have.Resource); err != nil || !proactive(mig) || driven(mig) {
+		return err
+	}
+	return p.setNote(ctx, what, have.Resource, mig, resting.note())
+}
+
+// reread gets a MIG's new fingerprint, unless its template has changed meanwhile.
+func (p *Provider) reread(ctx context.Context, what string, have *cloud.Unit) (*compute.InstanceGroupManager, error) {
+	mig, err := p.migs().Get(ctx, have.Resource)
+	if err == nil && (mig == nil || p.link(currentTemplate(mig)).String() != have.Revision) {
+		err = &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.New("it is not as it was read")}
+	}
+	return mig, err
+}
+
+func (p *Provider) setNote(ctx context.Context, what string, at cloud.Resource, mig *compute.InstanceGroupManager, note ...*compute.NamedPort) error {
+	return p.mutate(ctx, what, p.setNamedPorts(at, append(withoutNote(mig.NamedPorts), note...), uuid.NewString()))
+}

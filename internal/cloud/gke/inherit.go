@@ -1,0 +1,94 @@
+package gke
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/api/container/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// isHeir reports whether a pool descends from an adopted one, and so takes no defaults either.
+func isHeir(r *record) bool {
+	return cloud.Value(r.pool.Config).ResourceLabels[labelOrigin] == "adopted"
+}
+
+// inheritance returns the pool that a new one's settings are laid over: its first
+// predecessor, without what GKE put there, or nothing.
+func inheritance(u *layout.Unit, predecessors []*cloud.Unit) *record {
+	if len(predecessors) == 0 {
+		return recordOf(nil)
+	}
+	first := predecessors[0]
+	old := recordOf(first)
+	pool := livePool(old.document)
+	for _, name := range slices.Concat(outputOnly, slices.Collect(maps.Keys(notForRaw))) {
+		path := strings.Split(name, ".")
+		pool.Get(path[:len(path)-1]...).Remove(path[len(path)-1])
+	}
+	config := cloud.Value(old.pool.Config)
+	for _, taint := range config.Taints {
+		if addedByGKE(taint.Key, old.pool) {
+			pool.Get("config", "taints").Remove(taintID(taint.Key, taint.Effect))
+		}
+	}
+	for key := range config.Labels {
+		if gkeLabel.MatchString(key) {
+			pool.Get("config", "labels").Remove(key)
+		}
+	}
+	// What another group or fleet claimed is not this one's to remove.
+	adopted := first.Mark.Fleet != u.Group.Fleet.Name || first.Mark.Group != u.Group.Name
+	labels := fleet.Labels{}
+	for key, value := range config.ResourceLabels {
+		if !strings.HasPrefix(key, "goog-") && key != labelPolicy && (!adopted || !isNote(key)) {
+			labels[key] = value
+		}
+	}
+	if adopted {
+		labels[labelOrigin] = "adopted"
+	}
+	if policy := chosenPolicy(old); policy != "" && u.Group.GKE.LocationPolicy == "" {
+		labels[labelPolicy] = policy
+	}
+	pool.Get("config").Remove("resourceLabels")
+	pool.Set(doc.Map(labels), "config", "resourceLabels")
+	config.ResourceLabels = labels
+	return &record{pool: &container.NodePool{Config: &config}, document: forAPI(pool)}
+}
+
+// chosenPolicy returns a pool's location policy, in lower case, unless it is GKE's default for it.
+func chosenPolicy(r *record) string {
+	config, usual := cloud.Value(r.pool.Config), "balanced"
+	if config.Spot || config.Preemptible {
+		usual = "any"
+	}
+	if policy := cmp.Or(strings.ToLower(string(scalingOf(r.pool).policy)), config.ResourceLabels[labelPolicy]); policy != usual {
+		return policy
+	}
+	return ""
+}
+
+// dropConflicts takes from a successor what it inherited and GKE would refuse beside what the file asks.
+func dropConflicts(pool *doc.Node, c comparison, raw *doc.Node) {
+	for given, other := range map[string]string{"spot": "preemptible", "preemptible": "spot"} {
+		if c.wanted.Get("config", given).String() == "true" {
+			pool.Get("config").Remove(other)
+		}
+	}
+	// The range that the predecessor has is shared, and only another one is made.
+	network, asked := pool.Get("networkConfig"), raw.Get("networkConfig")
+	network.Remove("podIpv4CidrBlock")
+	if asked.Get("createPodRange").String() == "true" && asked.Get("podRange").String() != c.live.Get("networkConfig", "podRange").String() {
+		network.Remove("podRange")
+		for _, name := range []string{"createPodRange", "podRange", "podIpv4CidrBlock"} {
+			pool.Set(asked.Get(name), "networkConfig", name)
+		}
+	}
+}

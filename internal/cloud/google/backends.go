@@ -1,0 +1,206 @@
+package google
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/api/compute/v1"
+	"google.golang.org/api/option"
+	transport "google.golang.org/api/transport/http"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
+)
+
+// Balancers moves traffic from some MIGs of a region to others.
+type Balancers struct {
+	MIGs
+	client *http.Client
+	// serving holds the machines that a target pool has found healthy, so that each is asked about once.
+	serving sync.Map
+}
+
+// NewBalancers makes no request.
+func NewBalancers(ctx context.Context, o cloud.Options, migs MIGs) (*Balancers, error) {
+	settings := append(ClientOptions(o, computePath, computeOverride), option.WithScopes(compute.CloudPlatformScope))
+	client, _, err := transport.NewClient(ctx, settings...)
+	return &Balancers{MIGs: migs, client: client}, CredentialsError(err)
+}
+
+// Backend is a MIG that load balancers may point at, and its target size.
+type Backend struct {
+	MIG  cloud.Resource
+	Size int
+}
+
+// group returns the link of the instance group that stands for a MIG.
+func (b *Balancers) group(backend Backend) string {
+	link := Link{Project: b.Project, Scope: "regions/" + b.Region, Kind: "instanceGroups", Name: backend.MIG.Name}
+	if backend.MIG.Zone != "" {
+		link.Scope = "zones/" + backend.MIG.Zone
+	}
+	return link.String()
+}
+
+func (b *Balancers) among(backends []Backend, group string) bool {
+	return slices.ContainsFunc(backends, func(backend Backend) bool { return SameLink(b.group(backend), group) })
+}
+
+// split parts backends into those that a service has and those that it lacks.
+func (b *Balancers) split(service *compute.BackendService, backends []Backend) (has, lacks []Backend) {
+	for _, backend := range backends {
+		if slices.ContainsFunc(service.Backends, func(entry *compute.Backend) bool { return SameLink(b.group(backend), entry.Group) }) {
+			has = append(has, backend)
+		} else {
+			lacks = append(lacks, backend)
+		}
+	}
+	return has, lacks
+}
+
+// servicesOf returns the global and regional backend services that have any of the backends.
+func (b *Balancers) servicesOf(ctx context.Context, backends []Backend) ([]*compute.BackendService, error) {
+	services, err := ListAll(ctx, b.Pace, "list backend services", b.Region, func(ctx context.Context, token string) (page Page[*compute.BackendService], _ error) {
+		list, err := b.API.BackendServices.AggregatedList(b.Project).Context(ctx).Do(PageToken(token)...)
+		if err != nil {
+			return page, err
+		}
+		page.Next, page.Unreachables, page.Warning = list.NextPageToken, list.Unreachables, cloud.Value(list.Warning).Code
+		for scope, part := range list.Items {
+			page.Add(scope, part.BackendServices, cloud.Value(part.Warning).Code)
+		}
+		return page, nil
+	})
+	if cloud.KindOf(err) == cloud.Denied {
+		return nil, fmt.Errorf("a handover needs the permission compute.backendServices.list, to find the load balancers that send traffic to the old machines: %w", err)
+	}
+	slices.SortFunc(services, func(a, b *compute.BackendService) int { return strings.Compare(a.SelfLink, b.SelfLink) })
+	return slices.DeleteFunc(services, func(service *compute.BackendService) bool {
+		has, _ := b.split(service, backends)
+		return len(has) == 0
+	}), err
+}
+
+// Share adds the new backends to every service that has an old one. It returns
+// what it waits for: "" once each service finds as many new machines healthy as
+// old ones, or all of them.
+func (b *Balancers) Share(ctx context.Context, old, next []Backend) (waiting string, err error) {
+	services, err := b.servicesOf(ctx, old)
+	if err != nil {
+		return "", err
+	}
+	for _, service := range services {
+		if _, lacks := b.split(service, next); len(lacks) > 0 {
+			if err := b.edit(ctx, service, func(entries []*doc.Node) []*doc.Node { return b.widen(entries, old, next) }); err != nil {
+				return "", err
+			}
+		}
+	}
+	needed := sizeOf(next)
+	for _, service := range services {
+		healthy, err := b.countHealthy(ctx, service, next)
+		if err != nil {
+			return "", err
+		}
+		if healthy >= needed {
+			continue
+		}
+		// Standby machines fail their check by design, and a service that nothing points at checks none.
+		has, _ := b.split(service, old)
+		before, err := b.countHealthy(ctx, service, has)
+		if err != nil {
+			return "", err
+		}
+		if healthy < before {
+			return fmt.Sprintf("backend service %s to find %d new machines healthy (%d so far)", service.Name, min(needed, before), healthy), nil
+		}
+	}
+	return "", nil
+}
+
+func sizeOf(backends []Backend) (size int) {
+	for _, backend := range backends {
+		size += backend.Size
+	}
+	return size
+}
+
+// groupLimits are the settings of a backend that hold for its whole group.
+var groupLimits = []string{"maxRate", "maxConnections", "maxInFlightRequests"}
+
+// widen adds each new backend that is missing, as a copy of the first old one.
+// Between them the new ones take as much traffic as the old.
+func (b *Balancers) widen(entries []*doc.Node, old, next []Backend) []*doc.Node {
+	models := slices.DeleteFunc(slices.Clone(entries), func(entry *doc.Node) bool { return !b.among(old, entry.Get("group").String()) })
+	for _, backend := range next {
+		if len(models) == 0 || slices.ContainsFunc(entries, func(entry *doc.Node) bool { return SameLink(b.group(backend), entry.Get("group").String()) }) {
+			continue
+		}
+		entry := models[0].Clone()
+		entry.Set(doc.Text("https://www.googleapis.com/compute/v1/"+b.group(backend)), "group")
+		for _, name := range groupLimits {
+			if entry.Get(name) == nil {
+				continue
+			}
+			total := 0
+			for _, model := range models {
+				limit, _ := strconv.Atoi(model.Get(name).String()) // one that is unset adds nothing
+				total += limit
+			}
+			entry.Set(doc.Int((total+len(next)-1)/len(next)), name)
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// Withdraw takes the backends out of every service, and gives their connections time to drain.
+func (b *Balancers) Withdraw(ctx context.Context, old []Backend) error {
+	services, err := b.servicesOf(ctx, old)
+	if err != nil {
+		return err
+	}
+	var draining time.Duration
+	for _, service := range services {
+		err := b.edit(ctx, service, func(entries []*doc.Node) []*doc.Node {
+			return slices.DeleteFunc(entries, func(entry *doc.Node) bool { return b.among(old, entry.Get("group").String()) })
+		})
+		if err != nil {
+			return err
+		}
+		if sizeOf(old) > 0 {
+			draining = max(draining, time.Duration(cloud.Value(service.ConnectionDraining).DrainingTimeoutSec)*time.Second)
+		}
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(min(draining, b.Pace.Patience)):
+		return nil
+	}
+}
+
+// edit replaces a service's backends and nothing else. It works on the service
+// as a document, or a backend that was drained with capacityScaler 0 would come back.
+func (b *Balancers) edit(ctx context.Context, service *compute.BackendService, change func([]*doc.Node) []*doc.Node) error {
+	link, _ := ParseLink(service.SelfLink) // it comes from the server
+	link.Project = b.Project
+	what, request := "update backend service "+service.Name, Raw{Client: b.client, Method: http.MethodGet, URL: b.API.BasePath + link.String()}
+	live, err := Read(ctx, b.Pace, "get backend service "+service.Name, request.Document)
+	if err == nil {
+		request.Method = http.MethodPatch
+		request.Body = doc.Obj(doc.Fields{"fingerprint": live.Get("fingerprint"), "backends": doc.Of(change(live.Get("backends").Elements())...)})
+		err = b.Mutate(ctx, what, request.Operation)
+	}
+	if Status(err) == http.StatusPreconditionFailed || cloud.KindOf(err) == cloud.NotFound {
+		return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.Unwrap(err)}
+	}
+	return err
+}

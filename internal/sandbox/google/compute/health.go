@@ -1,0 +1,113 @@
+package compute
+
+import (
+	"slices"
+
+	"github.com/drover-project/drover/internal/sandbox/google/wire"
+)
+
+// A load balancer finds a machine healthy while it runs and its group is done with it.
+
+type healthStatus struct {
+	Instance    string `json:"instance"`
+	HealthState string `json:"healthState"`
+}
+
+type healthReply struct {
+	Kind         string         `json:"kind"`
+	HealthStatus []healthStatus `json:"healthStatus,omitempty"`
+}
+
+func (m *machine) health() healthStatus {
+	if m.isAvailable() && !m.isLeaving() {
+		return healthStatus{m.Ref.link(), "HEALTHY"}
+	}
+	return healthStatus{m.Ref.link(), "UNHEALTHY"}
+}
+
+func (s *Service) getBackendHealth(req request) (wire.Reply, error) {
+	b, findErr := s.backends.find(req.ref)
+	body, err := wire.Decode[struct {
+		Group string `json:"group"`
+	}](req.body)
+	if err := firstError(findErr, err); err != nil {
+		return nil, err
+	}
+	twin, err := req.ref.resolve("resource.group", body.Group, kindInstanceGroup)
+	if err != nil {
+		return nil, err
+	}
+	if !hasBackend(b.Spec.Backends, twin) {
+		return nil, invalid("resource.group", body.Group, "The group is not a backend of the service.")
+	}
+	g, err := s.groupOfTwin(twin)
+	if err != nil {
+		return nil, err
+	}
+	reply := healthReply{Kind: "compute#backendServiceGroupHealth"}
+	for _, m := range g.Machines {
+		if m.exists() {
+			reply.HealthStatus = append(reply.HealthStatus, m.health())
+		}
+	}
+	return reply, nil
+}
+
+// targetPool is one that a client has made. Any other exists on first mention, with no health check.
+type targetPool struct {
+	record
+	Spec targetPoolSpec `json:"spec"`
+}
+
+type targetPoolSpec struct {
+	Description     string   `json:"description,omitempty"`
+	HealthChecks    []string `json:"healthChecks,omitempty"`
+	SessionAffinity string   `json:"sessionAffinity,omitempty"`
+}
+
+type targetPoolDoc struct {
+	identity
+	targetPoolSpec
+}
+
+func (s *Service) insertTargetPool(req request) (outcome, error) {
+	doc, err := wire.Decode[targetPoolDoc](req.body)
+	r := req.ref.named(doc.Name)
+	if err := firstError(err, s.pools.checkFree(r)); err != nil {
+		return outcome{}, err
+	}
+	if len(doc.HealthChecks) > 1 {
+		return outcome{}, invalid("resource.healthChecks", len(doc.HealthChecks), "Only one health check may be specified.")
+	}
+	pool := &targetPool{record: s.newRecord(r), Spec: doc.targetPoolSpec}
+	s.pools.put(pool)
+	return outcome{target: pool.record}, nil
+}
+
+func (s *Service) getTargetPool(req request) (wire.Reply, error) {
+	if pool, ok := s.pools.get(req.ref); ok {
+		return targetPoolDoc{identity: pool.identity("targetPool"), targetPoolSpec: pool.Spec}, nil
+	}
+	return s.getMentioned(req)
+}
+
+func (s *Service) getPoolHealth(req request) (wire.Reply, error) {
+	body, err := wire.Decode[struct {
+		Instance string `json:"instance"`
+	}](req.body)
+	if err != nil {
+		return nil, err
+	}
+	r, err := req.ref.resolve("resource.instance", body.Instance, kindInstance)
+	if err != nil {
+		return nil, err
+	}
+	m, err := s.instances.find(r)
+	if err != nil {
+		return nil, err
+	}
+	if m.group == nil || !slices.Contains(m.group.Spec.TargetPools, req.ref.link()) {
+		return nil, invalid("resource.instance", body.Instance, "The instance is not in the target pool.")
+	}
+	return healthReply{Kind: "compute#targetPoolInstanceHealth", HealthStatus: []healthStatus{m.health()}}, nil
+}
