@@ -11,6 +11,8 @@ import (
 type Pace struct {
 	// Poll is the first pause between two tries. Pauses grow up to MaxPoll.
 	Poll, MaxPoll time.Duration
+	// Jitter is the share by which a pause varies, so that waiters spread out.
+	Jitter float64
 	// Retry is how long throttling and conflicts are ridden out. Compute
 	// refills its quota each minute, so for a real cloud it is well over one.
 	Retry time.Duration
@@ -23,8 +25,8 @@ type Pace struct {
 
 // The paces for a real cloud, and for one where machines boot in a moment.
 var (
-	CloudPace   = Pace{Poll: 250 * time.Millisecond, MaxPoll: 10 * time.Second, Retry: 3 * time.Minute, Patience: 5 * time.Minute}
-	SandboxPace = Pace{Poll: 20 * time.Millisecond, MaxPoll: 250 * time.Millisecond, Retry: 20 * time.Second, Patience: 4 * time.Second}
+	CloudPace   = Pace{Poll: 250 * time.Millisecond, MaxPoll: 10 * time.Second, Jitter: 0.5, Retry: 3 * time.Minute, Patience: 5 * time.Minute}
+	SandboxPace = Pace{Poll: 20 * time.Millisecond, MaxPoll: 250 * time.Millisecond, Jitter: 0.5, Retry: 20 * time.Second, Patience: 4 * time.Second}
 )
 
 // Waiter spaces out the tries of one task.
@@ -37,7 +39,7 @@ type Waiter struct {
 // Waiter returns a Waiter at its shortest pause.
 func (p Pace) Waiter() *Waiter {
 	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = p.Poll, p.MaxPoll
+	pauses.InitialInterval, pauses.MaxInterval, pauses.RandomizationFactor = p.Poll, p.MaxPoll, p.Jitter
 	pauses.Reset()
 	return &Waiter{pace: p, pauses: pauses, failingSince: map[Kind]time.Time{}}
 }

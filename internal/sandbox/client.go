@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,8 @@ import (
 type Client struct {
 	// URL is the sandbox's root, such as "http://127.0.0.1:8080".
 	URL string
+	// Transport, if set, stands in for the network.
+	Transport http.RoundTripper
 }
 
 // directHTTP talks to the given address and no other: no proxy, no redirect.
@@ -117,7 +120,9 @@ func (c Client) do(ctx context.Context, method, path string, body []byte) ([]byt
 		return nil, fmt.Errorf("the sandbox needs a URL such as http://127.0.0.1:8080: %w", err)
 	}
 	req.Header.Set("Content-Type", "application/json")
-	resp, err := directHTTP.Do(req)
+	client := *directHTTP
+	client.Transport = cmp.Or(c.Transport, client.Transport)
+	resp, err := client.Do(req)
 	if err != nil {
 		return nil, fmt.Errorf("no drover sandbox answers at %s (start one with `drover sandbox serve`): %w", c.URL, err)
 	}

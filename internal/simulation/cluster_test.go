@@ -1,0 +1,92 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+// brokenImage in a machine's user data keeps its Node from ever being Ready.
+const brokenImage = "does-not-boot"
+
+// cluster has a Node for each running machine.
+type cluster struct {
+	byProviderID map[string]*node
+	byMachine    map[string]*node
+}
+
+type node struct {
+	nodes.Node
+	joined          time.Time
+	broken, drained bool
+	forgotten       bool
+}
+
+func newCluster() *cluster { return &cluster{} }
+
+func (c *cluster) follow(hosts []sim.Host) {
+	known := c.byMachine
+	c.byProviderID, c.byMachine = make(map[string]*node, len(hosts)), make(map[string]*node, len(hosts))
+	for _, host := range hosts {
+		n := known[host.ID]
+		if n == nil {
+			n = &node{Node: nodes.Node{Name: host.NodeName, UID: host.ID, ProviderID: host.ProviderID}, joined: time.Now()}
+			n.broken = slices.ContainsFunc(host.Startup, func(text string) bool { return strings.Contains(text, brokenImage) })
+		}
+		n.Ready = !n.broken && time.Since(n.joined) >= joinTime
+		c.byProviderID[host.ProviderID], c.byMachine[host.ID] = n, n
+	}
+}
+
+// clusterClient is a run's nodes.Cluster. Each call is a request like the cloud's.
+type clusterClient struct{ *run }
+
+func (c clusterClient) call(ctx context.Context, write bool, text string, do func()) error {
+	return c.submit(ctx, &request{run: c.run, text: text, call: sim.Call{Name: "cluster", Write: write}, do: do})
+}
+
+func (c clusterClient) change(ctx context.Context, verb string, target nodes.Node, change func(*node)) error {
+	return c.call(ctx, true, verb+" "+target.Name, func() {
+		if n := c.cluster.byMachine[target.UID]; n != nil {
+			change(n)
+		}
+	})
+}
+
+func (c clusterClient) Nodes(ctx context.Context, providerIDs []string) (map[string]nodes.Node, error) {
+	found := map[string]nodes.Node{}
+	return found, c.call(ctx, false, "nodes "+providerIDs[0], func() {
+		for _, id := range providerIDs {
+			if n := c.cluster.byProviderID[id]; n != nil && !n.forgotten {
+				found[id] = n.Node
+			}
+		}
+	})
+}
+
+func (c clusterClient) Mark(ctx context.Context, target nodes.Node, marks nodes.Marks) error {
+	return c.change(ctx, fmt.Sprintf("mark %+v", marks), target, func(n *node) { n.Marks = marks })
+}
+
+func (c clusterClient) Drain(ctx context.Context, target nodes.Node, _ func([]nodes.Pod)) error {
+	if err := c.change(ctx, "evict", target, func(n *node) { n.Marks.Cordoned = true }); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(drainTime):
+	}
+	return c.change(ctx, "drained", target, func(n *node) { n.drained = true })
+}
+
+func (c clusterClient) Forget(ctx context.Context, target nodes.Node) error {
+	return c.change(ctx, "forget", target, func(n *node) { n.forgotten = true })
+}
+
+func (clusterClient) Obstacles(context.Context, []nodes.Node) ([]nodes.Pod, error) { return nil, nil }

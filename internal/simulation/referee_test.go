@@ -1,0 +1,271 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+const stranger = "theirs"
+
+// referee holds drover to its promises by what the sandbox shows, and by nothing that drover reports.
+type referee struct {
+	w        *world
+	file     file
+	accounts map[string]*account
+	faults   []string
+}
+
+// account is what a group is owed.
+type account struct {
+	// floor is the healthy machines that must stay: those that it had, less what
+	// others have taken and what a user has approved.
+	floor int
+	// leeway is how many of those may be missing during a roll.
+	leeway int
+	// size is the total that the autoscaler last chose, or -1 once that cannot be told.
+	size int
+	// shrunk and reshaped mean that an edit has lowered the bounds, or has called for other units.
+	shrunk, reshaped bool
+	// strayed holds the units that have been outside the bounds.
+	strayed map[string]bool
+	// disturbed is when others last took a machine or moved the size.
+	disturbed time.Time
+	// serving holds the Ready nodes at the last look.
+	serving []*node
+	// undrained means that some run may remove nodes as they are.
+	undrained bool
+}
+
+func newReferee(w *world) *referee { return &referee{w: w, accounts: map[string]*account{}} }
+
+func (r *referee) fail(format string, args ...any) {
+	r.w.log("BROKEN "+format, args...)
+	r.faults = append(r.faults, fmt.Sprintf(format, args...))
+}
+
+func (r *referee) failed() bool { return len(r.faults) > 0 }
+
+func (r *referee) unitsOf(group string) []sim.Unit {
+	return slices.DeleteFunc(slices.Clone(r.w.units), func(u sim.Unit) bool { return !strings.Contains(u.Name, group) })
+}
+
+func (r *referee) healthy(group string) (healthy []*node) {
+	for _, u := range r.unitsOf(group) {
+		for _, m := range u.Machines {
+			if n := r.w.cluster.byMachine[m.ID]; n != nil && m.Running && (n.Ready || !r.file.hasCluster) {
+				healthy = append(healthy, n)
+			}
+		}
+	}
+	return healthy
+}
+
+func (r *referee) target(group string) (total int) {
+	for _, u := range r.unitsOf(group) {
+		total += u.Target
+	}
+	return total
+}
+
+// takeStock opens new accounts for groups that a run has brought to rest.
+func (r *referee) takeStock(f file) {
+	for _, g := range f.groups {
+		if r.accounts[g.name] == nil {
+			r.accounts[g.name] = &account{floor: min(len(r.healthy(g.name)), r.target(g.name)), size: r.target(g.name), strayed: map[string]bool{}}
+		}
+	}
+}
+
+func (r *referee) noteStart(run *run) {
+	r.file = run.file
+	for _, g := range run.file.groups {
+		a := r.accounts[g.name]
+		if a == nil {
+			continue
+		}
+		leeway := g.missing
+		switch {
+		case g.controlPlane:
+			leeway = 1
+		case r.file.platform == fleet.EKS:
+			leeway = max(leeway, 1)
+		case leeway > 0 && (r.file.platform == fleet.GKE || g.autoscaler && r.file.platform == fleet.GCE):
+			leeway *= 3 // Google counts for each zone
+		}
+		a.leeway, a.undrained = max(a.leeway, leeway), a.undrained || run.options.NoDrain
+	}
+}
+
+func (r *referee) noteEdit(from, to file) {
+	for _, was := range from.groups {
+		a := r.accounts[was.name]
+		if a == nil {
+			continue
+		}
+		now, stays := to.group(was.name)
+		leavesZone := strings.ContainsFunc(was.zones, func(zone rune) bool { return !strings.ContainsRune(now.zones, zone) })
+		a.shrunk = a.shrunk || !stays || leavesZone || now.size.Max < was.size.Max
+		a.reshaped = a.reshaped || now.layout != was.layout || now.zones != was.zones || now.identity != was.identity || now.flexible && now.autoscaler
+		// A change of layout may raise a zone to its minimum.
+		if now.size != was.size || now.zones != was.zones || now.layout != was.layout || !stays {
+			a.size = -1
+		}
+	}
+}
+
+func (r *referee) noteLoad(group string, u sim.Unit, size int) {
+	a := r.accounts[group]
+	if a == nil {
+		return
+	}
+	a.disturbed = time.Now()
+	switch delta := size - u.Target; {
+	case delta > 0 && !a.shrunk && !a.reshaped && a.size >= 0 && !r.file.platform.InCluster():
+		a.size += delta
+	case delta > 0:
+		// Growth just before a lower bound lands is cut off at the cloud's choice, healthy or not.
+		if a.size = -1; a.shrunk {
+			a.floor -= delta
+		}
+	default:
+		a.floor, a.size = a.floor+delta, -1
+	}
+}
+
+func (r *referee) notePreemption(group string, victim *node) {
+	if a := r.accounts[group]; a != nil {
+		a.floor, a.disturbed, victim.drained = a.floor-1, time.Now(), true
+	}
+}
+
+// approve plays a user who accepts a loss only if they have asked for less.
+func (r *referee) approve(run *run) bool {
+	for _, g := range run.plan.Groups {
+		figures, a := g.Figures(), r.accounts[g.Name]
+		r.w.log("run %d plans %s: %+v", run.id, g.Name, figures)
+		if a == nil || figures.Lost == 0 {
+			continue
+		}
+		if !a.shrunk && a.disturbed.IsZero() {
+			r.fail("promise 3: the plan loses %d machines of %s, and the file asks for no fewer", figures.Lost, g.Name)
+		}
+		a.floor -= figures.Lost
+	}
+	return true
+}
+
+// checkCapacity is promises 2 and 3.
+func (r *referee) checkCapacity() {
+	for _, name := range []string{"web", "jobs"} {
+		a := r.accounts[name]
+		if a == nil || r.failed() {
+			continue
+		}
+		healthy := r.healthy(name)
+		if len(healthy) < a.floor-a.leeway {
+			r.fail("promise 3: %s has %d healthy machines, and is owed %d less %d", name, len(healthy), a.floor, a.leeway)
+		}
+		drains := r.file.hasCluster && !a.undrained && !r.file.platform.InCluster() && a.disturbed.IsZero()
+		for _, n := range a.serving {
+			if drains && !n.drained && !slices.Contains(healthy, n) && !a.reshaped {
+				r.fail("promise 3: node %s went without a drain", n.Name)
+			}
+		}
+		a.serving = healthy
+		if g, ok := r.file.group(name); ok {
+			for _, u := range r.unitsOf(name) {
+				a.strayed[u.Name] = a.strayed[u.Name] || g.unitBounds().Clamp(u.Target) != u.Target
+			}
+		}
+	}
+}
+
+var (
+	sizeField  = regexp.MustCompile(`targetSize|/resize|setSize|[nN]odeCount":|[&?]DesiredCapacity|SetDesiredCapacity|desiredSize`)
+	boundField = regexp.MustCompile(`(?i)(min|max)NodeCount`)
+	creation   = regexp.MustCompile(`insert|[cC]reate(AutoScalingGroup|Nodegroup|$)`)
+)
+
+// checkWrite is promises 1 and 4.
+func (r *referee) checkWrite(sent *request) {
+	if strings.Contains(sent.text, stranger) {
+		r.fail("promise 4: a request touches another fleet's unit: %s", sent.text)
+	}
+	if creation.MatchString(sent.call.Name) || !sizeField.MatchString(boundField.ReplaceAllString(sent.text, "")) {
+		return
+	}
+	for name, a := range r.accounts {
+		for _, u := range r.unitsOf(name) {
+			// EKS takes no bounds that leave out its own, trailing, note of the size.
+			lagging := r.file.platform == fleet.EKS && a.size < 0
+			if names(sent.text, u.Name) && !a.strayed[u.Name] && !a.reshaped && !lagging && a.disturbed.IsZero() {
+				r.fail("promise 1: a request carries the size of %s, which is within its bounds: %s", u.Name, sent.text)
+			}
+		}
+	}
+}
+
+func names(text, unit string) bool {
+	return slices.Contains(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(`/?&=:" `, r) }), unit)
+}
+
+// checkDone is promise 8, and that the size is what it was. It closes the accounts.
+func (r *referee) checkDone(run *run) {
+	r.w.survey()
+	r.checkCapacity()
+	for _, g := range run.file.groups {
+		a := r.accounts[g.name]
+		if a != nil && time.Since(a.disturbed) < 10*bootTime {
+			continue
+		}
+		if healthy, least := len(r.healthy(g.name)), g.unitBounds().Min*g.unitCount(); healthy < least && (a == nil || a.disturbed.IsZero()) {
+			r.fail("promise 8: %s is done with %d of %d machines", g.name, healthy, least)
+		}
+		// GKE rounds a successor up to one size for all zones.
+		if target := r.target(g.name); a != nil && a.size >= 0 && target != a.size && (r.file.platform != fleet.GKE || !a.reshaped || target < a.size) {
+			r.fail("promise 1: %s had a size of %d, and ends with %d", g.name, a.size, target)
+		}
+	}
+	clear(r.accounts)
+}
+
+// checkRest is promises 6 and 7: nothing stray is left.
+func (r *referee) checkRest(f file) {
+	units := 0
+	for _, g := range f.groups {
+		if have := r.unitsOf(g.name); len(have) != g.unitCount() {
+			r.fail("promise 7: %s should have %d units, and has %v", g.name, g.unitCount(), have)
+		}
+		units += g.unitCount()
+	}
+	machines := 0
+	for _, u := range r.w.units {
+		if machines += len(u.Machines); len(u.Machines) != u.Target {
+			r.fail("promise 6: %s has %d machines for a size of %d", u.Name, len(u.Machines), u.Target)
+		}
+	}
+	if running := len(r.w.cluster.byMachine); running != machines {
+		r.fail("promise 6: %d machines run, and %d are in units", running, machines)
+	}
+	for _, n := range r.w.cluster.byMachine {
+		if n.Marks.Old || n.Marks.Cordoned || n.Marks.Shielded {
+			r.fail("promise 6: node %s is left with %+v", n.Name, n.Marks)
+		}
+	}
+	resources, err := r.w.control.Resources(context.Background())
+	r.w.must(err)
+	templates := slices.DeleteFunc(resources, func(name string) bool {
+		kind, _, _ := strings.Cut(strings.ToLower(name), "/")
+		return !strings.Contains(kind, "template") || strings.Contains(name, stranger) || strings.Contains(name, "first-nodes")
+	})
+	if len(templates) > units {
+		r.fail("promise 6: %d units have these templates: %v", units, templates)
+	}
+}

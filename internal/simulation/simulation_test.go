@@ -1,0 +1,51 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+)
+
+var (
+	histories = flag.Uint64("histories", 500, "how many histories to play")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
+	showTrace = flag.Bool("trace-all", false, "show the trace of a history that passes, too")
+)
+
+func played(t *testing.T, seed uint64) (h *history) {
+	synctest.Test(t, func(t *testing.T) { h = play(t, seed) })
+	return h
+}
+
+func TestHistories(t *testing.T) {
+	// A few long-lived subtests, since one for each history would hold every trace.
+	const lanes = 8
+	for lane := range min(lanes, *histories) {
+		t.Run(fmt.Sprint("lane", lane), func(t *testing.T) {
+			t.Parallel()
+			for seed := *firstSeed + lane; seed < *firstSeed+*histories; seed += lanes {
+				h := played(t, seed)
+				if *histories == 1 && (h.failed() || *showTrace) {
+					t.Log(h.file, strings.Join(h.trace, "\n"))
+				}
+				if h.failed() {
+					t.Errorf("seed %d (%s): %.600s\nreplay it with: go test ./internal/simulation -run Histories -histories 1 -seed %d", seed, h.file.platform, h.faults[0], seed)
+				}
+			}
+		})
+	}
+}
+
+func TestAHistoryReplaysFromItsSeed(t *testing.T) {
+	for seed := range uint64(20) {
+		once, twice := played(t, seed).trace, played(t, seed).trace
+		for i, line := range once {
+			if i >= len(twice) || twice[i] != line {
+				t.Fatalf("seed %d parts at line %d:\n%s\n%s", seed, i, line, slices.Concat(twice[min(i, len(twice)):], []string{"the end"})[0])
+			}
+		}
+	}
+}
