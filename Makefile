@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/opentofu/bin:$(CURDIR)
 # The packages with goroutines of their own and no SDK, which -race would compile again.
 RACE_PACKAGES = ./internal/apply ./internal/sandbox
 
-.PHONY: build demo test integration race lint bench clean
+.PHONY: build demo rehearsal test integration race lint bench clean
 
 build:
 	go build -o bin/drover ./cmd/drover
@@ -11,13 +11,19 @@ build:
 demo: build
 	bin/drover apply --sandbox --yes -f examples/routers.yaml
 
+# The sandbox, with a Kubernetes control plane whose nodes are its machines.
+LISTEN ?= 127.0.0.1:8080
+rehearsal: build
+	scripts/install-tools kubernetes
+	go run ./internal/testkit/rehearsal -listen $(LISTEN)
+
 # -count=1, because the test cache cannot see the binary that e2e builds.
 test:
 	go test -count=1 -timeout 20m ./...
 
 integration:
-	scripts/install-tools moto opentofu
-	go test -count=1 -timeout 20m -tags integration -run 'Moto|Tofu' ./e2e
+	scripts/install-tools moto opentofu kubernetes
+	go test -count=1 -timeout 20m -tags integration -run 'Moto|Tofu|Kubernetes' ./e2e
 
 race:
 	go test -race $(RACE_PACKAGES)

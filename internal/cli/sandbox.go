@@ -2,14 +2,17 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/sandbox/kubelet"
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
@@ -55,8 +58,8 @@ func (a *app) steer(message string, act func(sandbox.Client) error) error {
 
 func (a *app) serveCommand() *cobra.Command {
 	var (
-		listen  string
-		options sandbox.Options
+		listen, kubeconfig string
+		options            sandbox.Options
 	)
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Serve the sandbox on a loopback port until stopped", Args: arguments(),
@@ -64,14 +67,10 @@ func (a *app) serveCommand() *cobra.Command {
 			if min(options.Latency, options.BootTime) < 0 || options.PageSize < 0 {
 				return errors.New("--latency, --boot-time and --page-size cannot be negative")
 			}
-			running, err := sandbox.Start(listen, options)
-			if err != nil {
-				return err
+			if cmd.Flags().Changed("kubeconfig") && kubeconfig == "" {
+				return errors.New("--kubeconfig needs the name of a file")
 			}
-			if err = a.tell("The sandbox is listening on "+running.URL, running.URL); err == nil {
-				<-cmd.Context().Done()
-			}
-			return errors.Join(err, running.Close())
+			return a.serveSandbox(cmd.Context(), listen, kubeconfig, options)
 		},
 	}
 	flags := cmd.Flags()
@@ -80,7 +79,46 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.DurationVar(&options.BootTime, "boot-time", 0, "how long a machine takes to boot (default: a fraction of a second)")
 	flags.IntVar(&options.PageSize, "page-size", 0, "cap on every page of a list (default: the real services' sizes)")
 	flags.StringVar(&options.StateDir, "state", "", "`folder` to keep the state in (default: memory only)")
+	flags.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig `file` of a control plane on loopback, in which the machines become nodes")
 	return cmd
+}
+
+func (a *app) serveSandbox(ctx context.Context, listen, kubeconfig string, options sandbox.Options) (err error) {
+	var nodes *kubelet.Kubelet
+	if kubeconfig != "" {
+		if nodes, err = kubelet.Open(ctx, kubeconfig); err != nil {
+			return err
+		}
+		options.Vacated = nodes.Vacated
+	}
+	running, err := sandbox.Start(listen, options)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, running.Close()) }()
+	if err := a.tell("The sandbox is listening on "+running.URL, running.URL); err != nil {
+		return err
+	}
+	if nodes == nil {
+		<-ctx.Done()
+		return nil
+	}
+
+	// Machines last as long as their state, so that is whose the nodes are.
+	identity := running.URL
+	if options.StateDir != "" {
+		if identity, err = filepath.Abs(options.StateDir); err != nil {
+			return err
+		}
+	}
+	a.note(output.Plain("Its machines become nodes of the cluster at "+nodes.Server()) + "\n")
+	nodes.Run(ctx, kubelet.Options{Sandbox: identity, Hosts: running.Hosts, Note: func(err error) {
+		a.note(output.Plain("retrying: "+err.Error()) + "\n")
+	}})
+	if options.StateDir != "" {
+		return nil
+	}
+	return nodes.Clear(context.WithoutCancel(ctx))
 }
 
 func (a *app) sandboxScaleCommand() *cobra.Command {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -82,11 +81,7 @@ func once[T any](ctx context.Context, c *Cluster, call string, request func(cont
 		c.api.Disconnect()
 		return result, c.failure(call, cloud.Unavailable, fmt.Errorf("no reply in %s", c.replyTime()))
 	}
-	kind := kindOf(err)
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
-	}
-	return result, c.failure(call, kind, err)
+	return result, c.failure(call, kindOf(err), kubeapi.WithoutURL(err))
 }
 
 // retry repeats an attempt for as long as its errors are worth riding out.

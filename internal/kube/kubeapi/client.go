@@ -5,9 +5,11 @@ package kubeapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"sync"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -131,6 +133,14 @@ func EachPage[L metav1.ListInterface](ctx context.Context, list func(context.Con
 			return page.GetResourceVersion(), nil
 		}
 	}
+}
+
+// WithoutURL drops the request's URL from an error: it is long, and may hold a credential.
+func WithoutURL(err error) error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		return withURL.Err
+	}
+	return err
 }
 
 // noRetries keeps client-go from sleeping out a Retry-After, ten times over.
