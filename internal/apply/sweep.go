@@ -15,7 +15,10 @@ import (
 // sweep deletes the supports that nothing uses now. It trusts only a fresh
 // read: the steps may have failed, and another run may be under way.
 func (e *Executor) sweep(ctx context.Context, p *plan.Plan) error {
-	if p.OnlyScales || len(p.Steps()) == 0 {
+	lingered := slices.ContainsFunc(p.Groups, func(g *plan.Group) bool {
+		return slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Have != nil && lingers(u.Have) })
+	})
+	if p.OnlyScales || len(p.Steps()) == 0 && !lingered {
 		return nil
 	}
 	snapshot, err := e.Provider.Read(ctx, e.Planner.Purpose())

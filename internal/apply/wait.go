@@ -35,7 +35,7 @@ func (r *unitRun) wait(ctx context.Context) error {
 				return err
 			}
 			goal := r.goal()
-			if r.Last.Running >= goal && r.shrunk() && !r.Last.Busy && !r.Last.Rolling {
+			if r.Last.Running >= goal && r.shrunk() && !lingers(r.Last) && !r.Last.Busy && !r.Last.Rolling {
 				return nil
 			}
 			event := Event{Kind: Waiting, Unit: r.Unit, Running: r.Last.Running, Goal: goal, Problem: r.Last.Problem}
@@ -95,6 +95,12 @@ func (r *unitRun) shrunk() bool {
 	dragged := slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.SetsBounds })
 	settled := r.Last.Running <= max(r.Last.Target, r.Last.Protected) && r.Last.Leaving == 0
 	return r.Lost == 0 || settled && (!dragged || r.Last.Target <= r.Unit.Want.Size.Max)
+}
+
+// lingers reports whether only machines that are being deleted keep an old
+// template in use. The sweep can take it once they have gone.
+func lingers(u *cloud.Unit) bool {
+	return u.Leaving > 0 && u.Outdated == 0 && slices.ContainsFunc(u.MachinesUse, func(r cloud.Resource) bool { return !slices.Contains(u.Uses, r) })
 }
 
 // checkTemplate notices a template that somebody else put on the unit after

@@ -35,6 +35,12 @@ func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 	}
 }
 
+// prefersSuccessor reports whether a roll that the platform would make without
+// draining is better made as a handover, in which drover drains.
+func (p *Planner) prefersSuccessor(u *Unit, delta cloud.Delta) bool {
+	return p.HasCluster && !p.NoDrain && !p.NoRoll && !delta.Drains && u.Now > 0 && u.Want.Group.IsWorker()
+}
+
 // roleOf takes a group that has left the file for one of nodes.
 func (p *Planner) roleOf(u *Unit) fleet.Role {
 	if u.Want != nil {

@@ -98,7 +98,7 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 	var impossible, deferred []cloud.Change
 	for _, edit := range delta.Edits {
 		switch {
-		case edit.Effect == cloud.NeedsSuccessor:
+		case edit.Effect == cloud.NeedsSuccessor, edit.Effect == cloud.Rolls && p.prefersSuccessor(u, delta):
 			impossible = append(impossible, edit.Changes...)
 		case edit.Effect == cloud.Rolls && p.NoRoll && u.Now > 0:
 			deferred = append(deferred, edit.Changes...)

@@ -82,7 +82,7 @@ func (h *history) launch() *run {
 	r.approve = h.approve
 	r.options.NoDrain = r.options.NoDrain || !h.applied.drains()
 	// Slower polls keep a history's long waits cheap.
-	r.pace.Poll, r.pace.MaxPoll = time.Second, 45*time.Second
+	r.pace.Poll, r.pace.MaxPoll = 5*time.Second, time.Minute
 	h.runs = append(h.runs, r)
 	h.noteStart(r)
 	return r
