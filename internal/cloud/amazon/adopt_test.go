@@ -2,6 +2,7 @@ package amazon_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -46,6 +47,7 @@ func TestAdoptionChangesOnlyWhatTheFileSays(t *testing.T) {
 	w.settled(adopting())
 	w.settled(adopting("machineTypes: [m5.large]", "image: ami-1", "disk: {sizeGB: 20}", "autoscaler: {cpu: 0.4}", "aws: {securityGroups: [sg-1, sg-2], instanceProfile: web}"))
 
+	w.NoRoll = true
 	p := w.apply(adopting("disk: {sizeGB: 30}", "aws: {publicIP: false}"))
 	equal(w, "steps", steps(p), "create launch-template/old.drover [{disk.sizeGB 20 30} {publicIP  false}]\n"+
 		"update asg/old [{template old version $Latest old.drover version 1}]\n")
@@ -69,8 +71,9 @@ func TestAdoptedTemplateMayAskForSpotItself(t *testing.T) {
 	w.settled(adopting())
 	w.settled(adopting("spot: {maxPrice: 0.5}"))
 
+	w.NoRoll = true
 	p := w.apply(adopting("spot: true", "machineTypes: [m5.large, m5a.large]"))
-	equal(w, "replaced", p.Figures().Replaced, 0)
+	equal(w, "deferred", strings.Contains(warnings(p), "defers"), false)
 	equal(w, "spot machines", spotCount(w.grow("old", 6)), 6)
 	equal(w, "their price cap", amazon.Price(cloud.Value(w.group("old").MixedInstancesPolicy.InstancesDistribution.SpotMaxPrice)), "0.5")
 }

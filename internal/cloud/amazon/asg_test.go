@@ -207,7 +207,7 @@ func TestSpotSplitRollsAndCanBeDeferred(t *testing.T) {
 	spot := web(onAWS, "size: {min: 1, max: 12}", "machineTypes: [m5.large, m5a.large]", "spot: {maxPrice: 0.5, onDemandBase: 2, onDemandPercent: 25}")
 
 	w.NoDrain = false
-	w.refuses(spot, "without draining")
+	w.contains(strings.Join(w.plan(spot).Refusals, "\n"), "not drained")
 	w.NoRoll = true
 	w.contains(warnings(w.apply(spot)), "defers", "spot: false → true")
 	equal(w, "max", *w.group("shop-web").MaxSize, 12)
@@ -275,6 +275,6 @@ func TestPlanOfFiveHundredGroupsTakesFewRequests(t *testing.T) {
 	w.apply(text)
 	w.ok(w.control.ClearRequests(w.Context()))
 	w.settled(text)
-	// Five pages each of groups and policies, three each of templates and versions, the alias and its image.
-	equal(w, "requests", len(must(w.control.Requests(w.Context()))), 18)
+	// Five pages each of groups and policies, three each of templates and versions, the alias, its image, and detached machines.
+	equal(w, "requests", len(must(w.control.Requests(w.Context()))), 19)
 }

@@ -155,7 +155,7 @@ func TestTemplateRollsAndReleaseStaysPinned(t *testing.T) {
 	w.options.UpgradeImages = true
 	w.apply(text)
 	equal(w, "upgraded", releases(), newer+" "+newer)
-	w.refuses(web(onEKS, perZone, twoZones, "eks: {releaseVersion: "+*first.ReleaseVersion+"}"), "does not go back")
+	w.contains(steps(w.plan(web(onEKS, perZone, twoZones, "eks: {releaseVersion: "+*first.ReleaseVersion+"}"))), "handover nodegroup/"+unit)
 	w.refuses(web(onEKS, perZone, twoZones, "eks: {version: '1.99'}"), "upgrade the cluster first")
 }
 
@@ -192,21 +192,6 @@ func TestFailedRollKeepsTheNodesAndSaysWhy(t *testing.T) {
 	equal(w, "versions", len(w.versions("main.web")), 2)
 }
 
-func TestWhatEKSFixesNeedsASuccessor(t *testing.T) {
-	w := newWorld(t)
-	w.apply(web(onEKS))
-	for field, change := range map[string]string{
-		"machineTypes: [m6i.large]":                 "machineTypes: m5.large → m6i.large",
-		"spot: true":                                "spot: false → true",
-		twoZones:                                    "subnets: subnet-a → subnet-a, subnet-b",
-		"image: ami-1, userData: join":              "→ CUSTOM",
-		"eks: {amiType: BOTTLEROCKET_x86_64}":       "→ BOTTLEROCKET_x86_64",
-		"eks: {nodeRole: 'arn:aws:iam::1:role/to'}": "nodeRole",
-	} {
-		w.refuses(web(onEKS, field), "needs a successor", change)
-	}
-}
-
 func TestCustomImageAndBottlerocket(t *testing.T) {
 	w := newWorld(t)
 	text := web(onEKS, "image: ami-1", "userData: 'join {{drover.labels}}'") + "  - {name: rocket, size: 1, disk: {sizeGB: 60}, eks: {amiType: BOTTLEROCKET_x86_64}}\n"
@@ -226,7 +211,7 @@ func TestAdoptedNodeGroupGetsNoDefaults(t *testing.T) {
 	}))
 	machines := w.machines("old")
 	w.settled(web(onEKS, "adopt: [old]", "size: {min: 1, max: 2}", "labels: {pool: a}", "disk: {sizeGB: 20}"))
-	w.refuses(web(onEKS, "adopt: [old]", "disk: {sizeGB: 30}"), "needs a successor", "disk.sizeGB: 20 → 30")
+	w.contains(steps(w.plan(web(onEKS, "adopt: [old]", "disk: {sizeGB: 30}"))), "handover nodegroup/old [{disk.sizeGB 20 30}")
 
 	equal(w, "steps", steps(w.apply(web(onEKS, "adopt: [old]", "labels: {pool: b}"))), "update nodegroup/old [{max 2 9} {labels.pool a b}]\n")
 	equal(w, "their percentage", *w.nodegroup("old").UpdateConfig.MaxUnavailablePercentage, 50)

@@ -21,6 +21,7 @@ func (w *world) json(group string) string { return string(must(doc.From(w.data(g
 
 func TestTemplateSettingsComeAndGo(t *testing.T) {
 	w := newWorld(t)
+	w.NoRoll = true
 	w.apply(web(onAWS))
 	plain, grown := w.json("shop-web"), w.grow("shop-web", 3)
 	w.contains(plain, `"HttpTokens":"required"`, `"Encrypted":true`, `"AssociatePublicIpAddress":false`, `"DeviceName":"/dev/xvda"`, `"VolumeType":"gp3"`)
@@ -46,10 +47,12 @@ func TestTemplateSettingsComeAndGo(t *testing.T) {
 	w.apply(web(onAWS))
 	equal(w, "the template once they have left the file", w.json("shop-web"), plain)
 	equal(w, "machines", w.machines("shop-web"), grown)
+	equal(w, "outdated once the file has gone back", w.status(web(onAWS), "shop-web").Outdated, 0)
 }
 
 func TestSomeoneElsesVersionKeepsItsFieldsAndOurPin(t *testing.T) {
 	w := newWorld(t)
+	w.NoRoll = true
 	const alias = "image: ssm:/linux"
 	w.apply(web(onAWS, alias, "aws: {keyPair: admin}"))
 	pinned, name := *w.data("shop-web").ImageId, new("shop-web")
@@ -94,6 +97,7 @@ func TestAliasIsPinnedUntilUpgraded(t *testing.T) {
 
 func TestNoVersionIsMadeTwice(t *testing.T) {
 	w := newWorld(t)
+	w.NoRoll = true
 	w.apply(web(onAWS))
 	changed := web(onAWS, "aws: {keyPair: admin}")
 

@@ -34,8 +34,9 @@ type Provider struct {
 	// tracked holds the groups that have an autoscaler in the file, controlPlanes
 	// those of that role, and refreshed those that roll by instance refresh.
 	tracked, controlPlanes, refreshed map[string]bool
-	// rolled holds the names of the units that this run has made replace machines.
-	rolled sync.Map
+	// rolled holds the names of the units that this run has made replace machines,
+	// and driven those on which it has seen or started an instance refresh.
+	rolled, driven sync.Map
 
 	mayListInstances, mayListRefreshes, mayListPolicies, mayCheckTargets amazon.Permission
 }

@@ -55,9 +55,6 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 					return err
 				}
 			}
-			if u.Outdated == 0 {
-				return nil
-			}
 			return p.readRefresh(ctx, u)
 		})
 	})
@@ -147,9 +144,6 @@ func (p *Provider) lookCloser(ctx context.Context, u *cloud.Unit) error {
 	}
 	if err := p.api.Diagnose(ctx, u.Name, u); err != nil {
 		return err
-	}
-	if u.Outdated == 0 && !p.refreshed[p.owner.GroupOf(u)] && !weighted(recordOf(u).group) {
-		return nil
 	}
 	return p.readRefresh(ctx, u)
 }

@@ -24,6 +24,7 @@ func (p *Provider) Drive(ctx context.Context, have *cloud.Unit, limits *cloud.Li
 	var wanted *types.RefreshPreferences
 	if limits != nil {
 		wanted = preferences(*limits, have.Target)
+		p.driven.Store(have.Name, true)
 	}
 	switch {
 	case !active(latest) && wanted != nil:
@@ -104,8 +105,13 @@ func (p *Provider) latestRefresh(ctx context.Context, group string) (*types.Inst
 }
 
 // readRefresh finds out whether drover's refresh is at work, or why it failed.
+// One that an earlier run left with nothing to replace ends by itself, and costs no request.
 func (p *Provider) readRefresh(ctx context.Context, u *cloud.Unit) error {
 	r := recordOf(u)
+	_, driven := p.driven.Load(u.Name)
+	if !driven && (u.Outdated == 0 || !p.refreshed[p.owner.GroupOf(u)] && !weighted(r.group)) {
+		return nil
+	}
 	err := p.mayListRefreshes.Try(func() (err error) {
 		r.refresh, err = p.latestRefresh(ctx, u.Name)
 		return err
@@ -113,7 +119,9 @@ func (p *Provider) readRefresh(ctx context.Context, u *cloud.Unit) error {
 	if !ours(r.refresh) {
 		return err
 	}
-	u.Driven = active(r.refresh)
+	if u.Driven = active(r.refresh); u.Driven {
+		p.driven.Store(u.Name, true)
+	}
 	if r.refresh.Status == types.InstanceRefreshStatusFailed && u.Outdated > 0 && u.Problem == nil {
 		reason := aws.ToString(r.refresh.StatusReason)
 		u.Problem = &cloud.Problem{Kind: amazon.ReasonIn(reason), Message: "the instance refresh failed: " + reason}
