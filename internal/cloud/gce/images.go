@@ -47,12 +47,17 @@ func (p *Provider) resolveImages(ctx context.Context, units []*cloud.Unit) error
 		}
 	}
 	for _, u := range units {
-		family, t := families[p.owner.GroupOf(u)], recordOf(u).template
-		if family.Name == "" || t == nil || t.family == family.String() {
-			continue
-		}
-		if link := google.Resolve(t.image(), google.Link{Project: p.project}); link.Kind == "images" {
-			wanted[link] = true
+		family := families[p.owner.GroupOf(u)]
+		p.mu.Lock()
+		templates := append(p.templatesInUse(u), recordOf(u).template)
+		p.mu.Unlock()
+		for _, t := range templates {
+			if family.Name == "" || t == nil || t.family == family.String() {
+				continue
+			}
+			if link := google.Resolve(t.image(), google.Link{Project: p.project}); link.Kind == "images" {
+				wanted[link] = true
+			}
 		}
 	}
 	lookups, ctx := errgroup.WithContext(ctx)

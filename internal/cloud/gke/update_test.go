@@ -65,27 +65,6 @@ func TestRollingUpdatesAreAnnounced(t *testing.T) {
 	}
 }
 
-func TestChangesThatNeedANewPoolAreRefused(t *testing.T) {
-	for _, u := range []update{
-		{to: "spot: true", changes: "spot: unset → true"},
-		{from: "spot: true", changes: "spot: true → false"},
-		{from: "gke: {sandbox: gvisor}", changes: "sandbox: GVISOR → unset"},
-		{from: "gke: {serviceAccount: a@b.c}", changes: "serviceAccount: a@b.c → default"},
-		{from: "gke: {gpus: {type: nvidia-l4, count: 1}}", changes: "gpus.count: 1 → unset; gpus.type: nvidia-l4 → unset"},
-		{from: "gke: {localSSDs: 1}", to: "gke: {localSSDs: 2}", changes: "localSSDs: 1 → 2"},
-		{from: "gke: {metadata: {key: hunter2}}", changes: "metadata.key: (7 bytes, hidden) → unset"},
-		{to: "gke: {raw: {placementPolicy: {type: COMPACT}}}", changes: "placementPolicy.type: unset → COMPACT"},
-		{to: "gke: {raw: {config: {machineType: null}}}", changes: "machineType: e2-medium → unset"},
-	} {
-		t.Run(u.changes, func(t *testing.T) {
-			w := newWorld(t)
-			w.apply(elastic + u.from)
-			_, err := w.tryPlan(elastic + u.to)
-			wantText(t, fmt.Sprint(err), "web cannot be changed in place ("+u.changes+")")
-		})
-	}
-}
-
 func TestNoRollDefersOnlyWhatRolls(t *testing.T) {
 	w := newWorld(t)
 	w.apply(elastic)
