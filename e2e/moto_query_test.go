@@ -27,6 +27,9 @@ func (p *motoProxy) correctQuery(call motoCall, form url.Values) *motoReply {
 		if !p.hasGroup(call.Context(), name) {
 			return refusal("ValidationError", "AutoScalingGroup name not found - "+name)
 		}
+	case "DescribeInstanceRefreshes":
+		// moto has no instance refresh, so no group has had one.
+		return replyOf(http.StatusOK, "<DescribeInstanceRefreshesResponse><DescribeInstanceRefreshesResult/></DescribeInstanceRefreshesResponse>")
 	case "UpdateAutoScalingGroup":
 		// moto erases the mixed instances policy if an update leaves it out.
 		if policy := fieldsUnder(form, "MixedInstancesPolicy."); len(policy)+len(fieldsUnder(form, "LaunchTemplate.")) > 0 {

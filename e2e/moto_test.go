@@ -33,6 +33,8 @@ func TestMoto(t *testing.T) {
 		}
 	}
 	run("aws/fuller-fleet", func(t *testing.T) { runsAFullerAWSFleet(t, m) })
+	run("aws/roll-and-handover", func(t *testing.T) { rollsAndHandsOverOnAWS(t, m) })
+	run("eks/handover", func(t *testing.T) { handsOverOnEKS(t, m) })
 	run("eks/fuller-fleet", func(t *testing.T) { runsAFullerEKSFleet(t, m) })
 	run("discover", func(t *testing.T) {
 		w := m.world(t)

@@ -82,7 +82,7 @@ func TestSuccessorsOfAnAdoptedGroupKeepItsSettings(t *testing.T) {
 	w.contains(warnings(w.apply(perZone)), "no lifecycle hooks")
 	check("shop-web-us-east-1b-g2", "[subnet-0b]")
 	equal(w, "machines", len(w.machines("shop-web-us-east-1a-g2"))+len(w.machines("shop-web-us-east-1b-g2")), 4)
-	w.settled(strings.Replace(perZone, "adopt: [old], ", "", 1))
+	w.settled(strings.Replace(perZone, "adopt: [old]", "machineTypes: [m5.large]", 1))
 
 	w.apply(strings.Replace(perZone, "per-zone", "regional", 1))
 	check("shop-web-g3", "[subnet-0a subnet-0b]")
