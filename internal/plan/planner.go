@@ -75,7 +75,7 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 			failures = append(failures, fmt.Errorf("group %s: %s", matched.Name, message))
 		}
 		if len(matched.Outlived) > 0 && !p.Destroy {
-			out.Warnings = append(out.Warnings, fmt.Sprintf("group %s: adopt names %s, which a successor has replaced; take that out of the file",
+			out.Warnings = append(out.Warnings, fmt.Sprintf("group %s: adopt names %s, which a successor has replaced; once the group spells out its machineTypes, that can leave the file",
 				matched.Name, strings.Join(matched.Outlived, ", ")))
 		}
 		if len(group.Units) > 0 || !p.Destroy {

@@ -38,7 +38,8 @@ func (c *cluster) follow(hosts []sim.Host) {
 			n = &node{Node: nodes.Node{Name: host.NodeName, UID: host.ID, ProviderID: host.ProviderID}, joined: time.Now()}
 			n.broken = slices.ContainsFunc(host.Startup, func(text string) bool { return strings.Contains(text, brokenImage) })
 		}
-		n.Ready = !n.broken && time.Since(n.joined) >= joinTime
+		// The sandbox's GKE and EKS take a machine that runs for a Ready node.
+		n.Ready = !n.broken && (host.Managed || time.Since(n.joined) >= joinTime)
 		c.byProviderID[host.ProviderID], c.byMachine[host.ID] = n, n
 	}
 }

@@ -32,12 +32,18 @@ type weather struct {
 	lostReply, kill, rival              float64
 }
 
-func play(t testing.TB, seed uint64) (h *history) {
-	h = &history{world: newWorld(t, seed, 3)}
-	h.referee, h.file = newReferee(h.world), h.newFile()
+// begin returns a history in which the file has been applied.
+func begin(w *world, f file) *history {
+	h := &history{world: w, referee: newReferee(w), file: f}
 	h.before, h.after = h.interfere, h.judge
 	h.addStranger()
 	h.settle("the first apply")
+	return h
+}
+
+func play(t testing.TB, seed uint64) *history {
+	w := newWorld(t, seed, 3)
+	h := begin(w, w.newFile())
 	for range 1 + h.rng.IntN(3) {
 		h.playLoad()
 		h.rest(2 * bootTime)
@@ -122,6 +128,10 @@ func (h *history) settle(what string) {
 	}
 	h.dry, h.runs = nil, nil
 	h.rest(10 * bootTime)
+	h.resume(what)
+}
+
+func (h *history) resume(what string) {
 	r := h.launch()
 	if err := r.finish(); err != nil {
 		h.fail("promise 6: %s fails: %v", what, err)

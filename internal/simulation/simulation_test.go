@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 )
@@ -13,6 +14,8 @@ var (
 	histories = flag.Uint64("histories", 500, "how many histories to play")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
 	showTrace = flag.Bool("trace-all", false, "show the trace of a history that passes, too")
+	stopAt    = flag.String("stop-at", "", "stop at the first history whose fault holds this `text`")
+	measure   = flag.Bool("measure", false, "measure rolls of up to 1,000 machines")
 )
 
 func played(t *testing.T, seed uint64) (h *history) {
@@ -21,18 +24,20 @@ func played(t *testing.T, seed uint64) (h *history) {
 }
 
 func TestHistories(t *testing.T) {
-	// A few long-lived subtests, since one for each history would hold every trace.
+	// A few long-lived subtests, since the soak would not fit one for each history.
 	const lanes = 8
+	var stopped atomic.Bool
 	for lane := range min(lanes, *histories) {
 		t.Run(fmt.Sprint("lane", lane), func(t *testing.T) {
 			t.Parallel()
-			for seed := *firstSeed + lane; seed < *firstSeed+*histories; seed += lanes {
+			for seed := *firstSeed + lane; seed < *firstSeed+*histories && !stopped.Load(); seed += lanes {
 				h := played(t, seed)
 				if *histories == 1 && (h.failed() || *showTrace) {
 					t.Log(h.file, strings.Join(h.trace, "\n"))
 				}
 				if h.failed() {
 					t.Errorf("seed %d (%s): %.600s\nreplay it with: go test ./internal/simulation -run Histories -histories 1 -seed %d", seed, h.file.platform, h.faults[0], seed)
+					stopped.CompareAndSwap(false, *stopAt != "" && strings.Contains(h.faults[0], *stopAt))
 				}
 			}
 		})

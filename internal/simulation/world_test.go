@@ -41,7 +41,8 @@ type world struct {
 	began   time.Time
 
 	// units are as of the last survey.
-	units []sim.Unit
+	units    []sim.Unit
+	surveyed time.Time
 	// before and after are called round each request.
 	before func(*request)
 	after  func(*request)
@@ -93,7 +94,7 @@ func pick[T any](w *world, choices ...T) T { return choices[w.rng.IntN(len(choic
 func (w *world) survey() {
 	units, hosts, err := w.cloud.Survey(context.Background())
 	w.must(err)
-	w.units = units
+	w.units, w.surveyed = units, time.Now()
 	w.cluster.follow(hosts)
 }
 
@@ -127,7 +128,9 @@ func (w *world) serve(busy func() bool) {
 			<-w.wake
 			continue
 		}
-		w.survey()
+		if !time.Now().Equal(w.surveyed) {
+			w.survey()
+		}
 		if w.before(r); r.run.ctx.Err() == nil {
 			r.do()
 			w.after(r)
