@@ -32,7 +32,7 @@ func TestClassicBugsAreCaught(t *testing.T) {
 		},
 		{
 			"trust a partial list", "../cloud/google/lists.go",
-			"PARTIAL", "PARTIAL",
+			"if len(missing) > 0 {", "if false {",
 			"promise 6: a plan was made from lists that lack",
 		},
 	} {
