@@ -89,3 +89,48 @@ func (r *region) detachTargetGroups(in balancersInput) (none, error) {
 	}
 	return none{}, detachBatch(&g.TargetGroups, in.TargetGroupARNs)
 }
+
+type describeBalancersInput struct {
+	autoScalingPage
+	AutoScalingGroupName string
+}
+
+// attachment has the name of a classic load balancer or the ARN of a target group.
+type attachment struct{ LoadBalancerName, LoadBalancerTargetGroupARN, State string }
+
+type loadBalancersOutput struct {
+	LoadBalancers []attachment
+	NextToken     string
+}
+
+type targetGroupsOutput struct {
+	LoadBalancerTargetGroups []attachment
+	NextToken                string
+}
+
+func (r *region) attachments(g *group, in describeBalancersInput, attached []attachment) ([]attachment, string, error) {
+	for i := range attached {
+		if attached[i].State = "Added"; len(g.inService(r.now)) > 0 {
+			attached[i].State = "InService"
+		}
+	}
+	return paginate(r, attached, func(a attachment) string { return a.LoadBalancerName + a.LoadBalancerTargetGroupARN }, in.page(), pageSizes{1, 100, 100})
+}
+
+func (r *region) describeLoadBalancers(in describeBalancersInput) (*loadBalancersOutput, error) {
+	g, err := r.findGroup(in.AutoScalingGroupName)
+	if err != nil {
+		return nil, err
+	}
+	page, next, err := r.attachments(g, in, convert(g.LoadBalancers, func(name string) attachment { return attachment{LoadBalancerName: name} }))
+	return &loadBalancersOutput{page, next}, err
+}
+
+func (r *region) describeTargetGroups(in describeBalancersInput) (*targetGroupsOutput, error) {
+	g, err := r.findGroup(in.AutoScalingGroupName)
+	if err != nil {
+		return nil, err
+	}
+	page, next, err := r.attachments(g, in, convert(g.TargetGroups, func(arn string) attachment { return attachment{LoadBalancerTargetGroupARN: arn} }))
+	return &targetGroupsOutput{page, next}, err
+}

@@ -20,10 +20,12 @@ type group struct {
 	Tags              tags
 	// Propagated holds the keys of the tags that new instances get.
 	Propagated                             map[string]bool
-	Suspended, LoadBalancers, TargetGroups []string  `json:",omitempty"`
-	Policies                               []*policy `json:",omitempty"`
-	Operator                               *operator `json:",omitempty"`
-	Owner                                  *owner    `json:",omitempty"`
+	Suspended, LoadBalancers, TargetGroups []string    `json:",omitempty"`
+	Policies                               []*policy   `json:",omitempty"`
+	Schedules                              []*schedule `json:",omitempty"`
+	Metrics                                []string    `json:",omitempty"`
+	Operator                               *operator   `json:",omitempty"`
+	Owner                                  *owner      `json:",omitempty"`
 
 	Members    []*instance `json:",omitempty"`
 	Activities []*activity `json:",omitempty"`

@@ -77,7 +77,8 @@ func TestGroupTags(t *testing.T) {
 		return errorOf(c.asg.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: tags}))
 	}
 	refused(t, put(batch("web", numbered("a%d", 26)...)), "ValidationError", "25")
-	refused(t, c.tryCreate("other", 0, func(in *createInput) { in.Tags = batch("other", numbered("a%d", 26)...) }), "ValidationError", "25")
+	refused(t, c.tryCreate("other", 0, func(in *createInput) { in.Tags = batch("other", numbered("a%d", 51)...) }), "LimitExceeded", "50")
+	must(0, c.tryCreate("other", 0, func(in *createInput) { in.Tags = batch("other", numbered("a%d", 50)...) }))
 	refused(t, put(batch("nobody", "a")), "ValidationError", "AutoScalingGroup not found")
 	must(0, put(batch("web", numbered("a%d", 25)...)))
 	must(0, put(batch("web", numbered("b%d", 25)...)))

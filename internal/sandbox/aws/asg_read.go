@@ -17,6 +17,7 @@ type groupView struct {
 	AvailabilityZones, LoadBalancerNames, TargetGroupARNs []string
 	TrafficSources                                        []trafficSource
 	SuspendedProcesses                                    []suspendedProcess
+	EnabledMetrics                                        []enabledMetric
 	Tags                                                  []groupTag
 	Instances                                             []memberView
 	Operator                                              *operator
@@ -30,7 +31,7 @@ func (r *region) viewGroup(g *group, withInstances bool) groupView {
 	v := groupView{
 		groupSettings: g.Settings, launchConfig: g.Launch,
 		AutoScalingGroupName: g.Name, AutoScalingGroupARN: g.ARN, CreatedTime: g.Created,
-		MinSize: g.Min, MaxSize: g.Max, DesiredCapacity: g.Desired, Operator: g.Operator,
+		MinSize: g.Min, MaxSize: g.Max, DesiredCapacity: g.Desired, Operator: g.Operator, Tags: g.viewTags(),
 		// Guess: no set keeps the order it was sent in.
 		VPCZoneIdentifier: new(strings.Join(reordered(g.Subnets), ",")), AvailabilityZones: reordered(g.Zones),
 		LoadBalancerNames: reordered(g.LoadBalancers), TargetGroupARNs: reordered(g.TargetGroups),
@@ -47,8 +48,8 @@ func (r *region) viewGroup(g *group, withInstances bool) groupView {
 	for _, process := range g.Suspended {
 		v.SuspendedProcesses = append(v.SuspendedProcesses, suspendedProcess{process, "User suspended"})
 	}
-	for _, key := range sortedKeys(g.Tags) {
-		v.Tags = append(v.Tags, groupTag{g.Name, groupResourceType, key, new(g.Tags[key]), new(g.Propagated[key])})
+	for _, metric := range g.Metrics {
+		v.EnabledMetrics = append(v.EnabledMetrics, enabledMetric{metric, metricsGranularity})
 	}
 	if withInstances {
 		v.Instances = convert(g.Members, r.viewMember)

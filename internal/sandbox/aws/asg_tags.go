@@ -1,5 +1,10 @@
 package aws
 
+import (
+	"strconv"
+	"strings"
+)
+
 const groupResourceType = "auto-scaling-group"
 
 type groupTag struct {
@@ -14,6 +19,10 @@ func checkTagBatch(batch []groupTag) error {
 	if len(batch) > 25 {
 		return validationError("The number of tags in one request is limited to 25")
 	}
+	return checkTagText(batch)
+}
+
+func checkTagText(batch []groupTag) error {
 	for _, tag := range batch {
 		if fault := tagFault(tag.Key, valueOr(tag.Value, "")); fault != "" {
 			return validationError("%s", fault)
@@ -94,4 +103,43 @@ func (r *region) deleteGroupTags(in groupTagsInput) (none, error) {
 		}
 	}
 	return none{}, err
+}
+
+func (g *group) viewTags() []groupTag {
+	return convert(sortedKeys(g.Tags), func(key string) groupTag {
+		return groupTag{g.Name, groupResourceType, key, new(g.Tags[key]), new(g.Propagated[key])}
+	})
+}
+
+type describeTagsInput struct {
+	autoScalingPage
+	Filters []autoScalingFilter
+}
+
+type groupTagsOutput struct {
+	Tags      []groupTag
+	NextToken string
+}
+
+var groupTagFields = filterFields[groupTag]{
+	"auto-scaling-group":  func(t groupTag) string { return t.ResourceID },
+	"key":                 func(t groupTag) string { return t.Key },
+	"value":               func(t groupTag) string { return *t.Value },
+	"propagate-at-launch": func(t groupTag) string { return strconv.FormatBool(*t.PropagateAtLaunch) },
+}
+
+func (r *region) describeGroupTags(in describeTagsInput) (*groupTagsOutput, error) {
+	var found []groupTag
+	for _, g := range r.Groups {
+		found = append(found, g.viewTags()...)
+	}
+	for _, filter := range in.Filters {
+		field := groupTagFields[filter.Name]
+		if field == nil {
+			return nil, validationError("Filter type %s is not correct. Allowed Filter types are: %s", filter.Name, strings.Join(sortedKeys(groupTagFields), ", "))
+		}
+		found = where(found, func(t groupTag) bool { return selected(filter.Values, field(t)) })
+	}
+	found, next, err := paginate(r, found, func(t groupTag) string { return t.ResourceID + " " + t.Key }, in.page(), pageSizes{1, 50, 100})
+	return &groupTagsOutput{found, next}, err
 }

@@ -48,8 +48,8 @@ func (r *region) createGroup(in createGroupInput) (none, error) {
 	}
 	g := r.newGroup(name)
 	g.Operator = in.Operator
-	// Guess: the limit of one tagging call binds the create call too.
-	err := checkTagBatch(in.Tags)
+	// Guess: the limit of one tagging call does not bind here, as Terraform sends all tags.
+	err := checkTagText(in.Tags)
 	if err == nil {
 		err = g.checkTags(in.Tags)
 	}

@@ -49,6 +49,10 @@ func recognize(r *http.Request, body []byte) exchange {
 		x.service, x.actions = "autoscaling", autoScalingActions
 	case form.Get("Version") == ec2Version:
 		x.service, x.actions = "ec2", ec2Actions
+	case form.Get("Version") == classicVersion:
+		x.service, x.actions = "elasticloadbalancing", classicActions
+	case form.Get("Version") == elbv2Version:
+		x.service, x.actions = "elasticloadbalancing", elbv2Actions
 	case service != "":
 		x.service = service
 	default:

@@ -10,10 +10,8 @@ import (
 )
 
 const (
-	autoScalingVersion   = "2011-01-01"
-	autoScalingNamespace = "http://autoscaling.amazonaws.com/doc/" + autoScalingVersion + "/"
-	ec2Version           = "2016-11-15"
-	ec2Namespace         = "http://ec2.amazonaws.com/doc/" + ec2Version + "/"
+	autoScalingVersion = "2011-01-01"
+	ec2Version         = "2016-11-15"
 )
 
 var autoScalingActions = map[string]queryAction{
@@ -24,16 +22,24 @@ var autoScalingActions = map[string]queryAction{
 	"CreateOrUpdateTags":                  fromForm((*region).putGroupTags),
 	"DeleteAutoScalingGroup":              fromForm((*region).deleteGroup),
 	"DeletePolicy":                        fromForm((*region).deletePolicy),
+	"DeleteScheduledAction":               fromForm((*region).deleteSchedule),
 	"DeleteTags":                          fromForm((*region).deleteGroupTags),
 	"DescribeAutoScalingGroups":           fromForm((*region).describeGroups),
 	"DescribeAutoScalingInstances":        fromForm((*region).describeMembers),
 	"DescribeInstanceRefreshes":           fromForm((*region).describeRefreshes),
+	"DescribeLoadBalancerTargetGroups":    fromForm((*region).describeTargetGroups),
+	"DescribeLoadBalancers":               fromForm((*region).describeLoadBalancers),
 	"DescribePolicies":                    fromForm((*region).describePolicies),
 	"DescribeScalingActivities":           fromForm((*region).describeActivities),
+	"DescribeScheduledActions":            fromForm((*region).describeSchedules),
+	"DescribeTags":                        fromForm((*region).describeGroupTags),
 	"DetachInstances":                     fromForm((*region).detachMembers),
 	"DetachLoadBalancerTargetGroups":      fromForm((*region).detachTargetGroups),
 	"DetachLoadBalancers":                 fromForm((*region).detachLoadBalancers),
+	"DisableMetricsCollection":            fromForm((*region).disableMetrics),
+	"EnableMetricsCollection":             fromForm((*region).enableMetrics),
 	"PutScalingPolicy":                    fromForm((*region).putPolicy),
+	"PutScheduledUpdateGroupAction":       fromForm((*region).putSchedule),
 	"ResumeProcesses":                     fromForm((*region).resumeProcesses),
 	"SetDesiredCapacity":                  fromForm((*region).setDesiredCapacity),
 	"SetInstanceProtection":               fromForm((*region).protectMembers),
@@ -73,7 +79,7 @@ func fromForm[In, Out any](handle func(*region, In) (Out, error)) queryAction {
 	}
 }
 
-// queryExchange is a request to Auto Scaling or EC2.
+// queryExchange is a request to Auto Scaling, EC2 or Elastic Load Balancing.
 type queryExchange struct {
 	service   string
 	actions   map[string]queryAction
@@ -84,6 +90,10 @@ type queryExchange struct {
 func (x queryExchange) action() string { return x.form.Get("Action") }
 func (x queryExchange) isEC2() bool    { return x.service == "ec2" }
 func (x queryExchange) call() sim.Call { return callOf(x.service, x.action()) }
+
+func (x queryExchange) namespace() string {
+	return "http://" + x.service + ".amazonaws.com/doc/" + x.form.Get("Version") + "/"
+}
 
 func (x queryExchange) refusals() refusals {
 	if x.isEC2() {
@@ -116,12 +126,12 @@ func (x queryExchange) writeReply(w http.ResponseWriter, reply any) {
 	if x.isEC2() {
 		respond(w, http.StatusOK, "text/xml", fmt.Sprintf(
 			`<%[1]sResponse xmlns=%[2]q><requestId>%[3]s</requestId>%[4]s</%[1]sResponse>`,
-			x.action(), ec2Namespace, requestID, query.EC2.Encode(reply)))
+			x.action(), x.namespace(), requestID, query.EC2.Encode(reply)))
 		return
 	}
 	respond(w, http.StatusOK, "text/xml", fmt.Sprintf(
 		`<%[1]sResponse xmlns=%[2]q><%[1]sResult>%[4]s</%[1]sResult><ResponseMetadata><RequestId>%[3]s</RequestId></ResponseMetadata></%[1]sResponse>`,
-		x.action(), autoScalingNamespace, requestID, query.AutoScaling.Encode(reply)))
+		x.action(), x.namespace(), requestID, query.AutoScaling.Encode(reply)))
 }
 
 func (x queryExchange) writeError(w http.ResponseWriter, err *apiError) {
@@ -138,5 +148,5 @@ func (x queryExchange) writeError(w http.ResponseWriter, err *apiError) {
 	}
 	respond(w, err.status, "text/xml", fmt.Sprintf(
 		`<ErrorResponse xmlns=%q><Error><Type>%s</Type>%s</Error><RequestId>%s</RequestId></ErrorResponse>`,
-		autoScalingNamespace, culprit, detail, requestID))
+		x.namespace(), culprit, detail, requestID))
 }

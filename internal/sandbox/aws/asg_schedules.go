@@ -1,0 +1,81 @@
+package aws
+
+import (
+	"slices"
+	"time"
+)
+
+// schedule is a scheduled action. It is stored and never acts.
+type schedule struct {
+	AutoScalingGroupName, ScheduledActionName, ScheduledActionARN string
+	Recurrence, TimeZone, StartTime, EndTime                      string `json:",omitempty"`
+	MinSize, MaxSize, DesiredCapacity                             *int   `json:",omitempty"`
+}
+
+func (r *region) putSchedule(in schedule) (none, error) {
+	g, err := r.groupToChange(in.AutoScalingGroupName)
+	switch {
+	case err != nil:
+		return none{}, err
+	case in.ScheduledActionName == "":
+		return none{}, validationError("ScheduledActionName is required.")
+	case in.MinSize == nil && in.MaxSize == nil && in.DesiredCapacity == nil:
+		return none{}, validationError("At least one of MinSize, MaxSize and DesiredCapacity is required.")
+	case in.Recurrence == "" && in.StartTime == "":
+		return none{}, validationError("Either StartTime or Recurrence is required.")
+	}
+	for _, at := range []string{in.StartTime, in.EndTime} {
+		if _, err := time.Parse(time.RFC3339, at); at != "" && err != nil {
+			return none{}, validationError("'%s' is not a valid time.", at)
+		}
+	}
+	if at := g.findSchedule(in.ScheduledActionName); at >= 0 {
+		in.ScheduledActionARN, g.Schedules[at] = g.Schedules[at].ScheduledActionARN, &in
+		return none{}, nil
+	}
+	in.ScheduledActionARN = r.arn("autoscaling", "scheduledUpdateGroupAction:"+r.newUUID()+":autoScalingGroupName/"+g.Name+":scheduledActionName/"+in.ScheduledActionName)
+	g.Schedules = append(g.Schedules, &in)
+	return none{}, nil
+}
+
+func (g *group) findSchedule(name string) int {
+	return slices.IndexFunc(g.Schedules, func(s *schedule) bool { return s.ScheduledActionName == name })
+}
+
+type describeSchedulesInput struct {
+	autoScalingPage
+	AutoScalingGroupName string
+	ScheduledActionNames []string
+}
+
+type schedulesOutput struct {
+	ScheduledUpdateGroupActions []*schedule
+	NextToken                   string
+}
+
+func (r *region) describeSchedules(in describeSchedulesInput) (*schedulesOutput, error) {
+	groups, err := r.groupsToRead(in.AutoScalingGroupName)
+	if err != nil {
+		return nil, err
+	}
+	var found []*schedule
+	for _, g := range groups {
+		found = append(found, where(g.Schedules, func(s *schedule) bool { return selected(in.ScheduledActionNames, s.ScheduledActionName) })...)
+	}
+	key := func(s *schedule) string { return s.AutoScalingGroupName + " " + s.ScheduledActionName }
+	found, next, err := paginate(r, found, key, in.page(), pageSizes{1, 50, 100})
+	return &schedulesOutput{found, next}, err
+}
+
+func (r *region) deleteSchedule(in struct{ AutoScalingGroupName, ScheduledActionName string }) (none, error) {
+	g, err := r.groupToChange(in.AutoScalingGroupName)
+	if err != nil {
+		return none{}, err
+	}
+	at := g.findSchedule(in.ScheduledActionName)
+	if at < 0 {
+		return none{}, validationError("Scheduled Update Group Action name not found - no such Scheduled Update Group Action: %s", in.ScheduledActionName)
+	}
+	g.Schedules = slices.Delete(g.Schedules, at, at+1)
+	return none{}, nil
+}
