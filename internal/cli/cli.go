@@ -46,6 +46,8 @@ type app struct {
 	format  string
 	sandbox sandboxFlag
 
+	// relax lets a command that reaches no cloud ask less of the fleet files.
+	relax func(*fleet.Report)
 	// notes are the fleet files' warnings.
 	notes []string
 	// answered means that a JSON result has been written, so an error needs none of its own.
@@ -162,6 +164,9 @@ func arguments(names ...string) cobra.PositionalArgs {
 // load reads the fleet files and shows their problems.
 func (a *app) load() ([]*fleet.Fleet, output.Diagnostics, error) {
 	fleets, report := platform.Load(a.files, a.stdin)
+	if a.relax != nil {
+		a.relax(report)
+	}
 	diagnostics, err := a.show(report)
 	if err != nil {
 		return nil, nil, err

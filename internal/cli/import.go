@@ -53,6 +53,7 @@ func checkImport(file string) error {
 		return errors.New("there is nothing to import")
 	}
 	_, report := platform.Load([]string{"-"}, strings.NewReader(file))
+	report.TolerateGaps()
 	var faults []error
 	for _, d := range report.Diagnostics() {
 		if d.Severity == fleet.Error {

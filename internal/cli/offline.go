@@ -18,6 +18,7 @@ func (a *app) validateCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "validate", Short: "Check fleet files, offline", Args: arguments(),
 		RunE: func(*cobra.Command, []string) error {
+			a.relax = (*fleet.Report).TolerateGaps
 			fleets, diagnostics, err := a.load()
 			if err != nil {
 				return err

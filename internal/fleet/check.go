@@ -26,13 +26,17 @@ var (
 
 // check reports what is wrong on any platform. Each adapter adds its cloud's rules.
 func check(f *Fleet, r *Report) {
-	checkName(f.Name, f.Source, r)
+	checkName(f.Name, f.Source, r.Errorf)
 	regionOK := checkPlatform(f, r)
 	if k := f.Kubernetes; k != nil && k.Context != "" {
 		r.Warnf(f.Source.At("kubernetes", "context"), "this release contacts no cluster: it waits for machines, not for Ready nodes, and drains none")
 	}
 	for i, g := range f.Groups {
-		checkName(g.Name, g.Source, r)
+		if g.Kops.Imported && g.Name != "" {
+			checkName(g.Name, g.Source, func(at Source, format string, args ...any) { r.Gapf(at, "for plan, "+format, args...) })
+		} else {
+			checkName(g.Name, g.Source, r.Errorf)
+		}
 		if i > 0 && g.Name != "" && g.Name == f.Groups[i-1].Name {
 			r.Errorf(g.Source.At("name"), "group %q is repeated; it was first given at %s", g.Name, f.Groups[i-1].Source.At("name"))
 		}
@@ -41,12 +45,13 @@ func check(f *Fleet, r *Report) {
 		checkMachines(g, r)
 		checkNodes(g, r)
 		checkUserData(g, r)
+		checkKops(g, r)
 	}
 }
 
-func checkName(name string, owner Source, r *Report) {
+func checkName(name string, owner Source, report func(Source, string, ...any)) {
 	if owner.Has("name") && !namePattern.MatchString(name) {
-		r.Errorf(owner.At("name"), "name %q must be 1 to 63 lower-case letters, digits and hyphens, start with a letter and not end in a hyphen", suggest.Clip(name))
+		report(owner.At("name"), "name %q must be 1 to 63 lower-case letters, digits and hyphens, start with a letter and not end in a hyphen", suggest.Clip(name))
 	}
 }
 
@@ -92,7 +97,7 @@ func onGoogle(p Platform) bool { return p == GCE || p == GKE }
 func checkZones(g *Group, regionOK bool, r *Report) {
 	at := g.Source.At("zones")
 	if len(g.Zones) == 0 {
-		r.Errorf(at, "group %q needs at least one zone in zones", g.Name)
+		r.Lacksf(g.Source, "zones", at, "group %q needs at least one zone in zones", g.Name)
 	}
 	suffix := awsZone
 	if onGoogle(g.Fleet.Platform()) {

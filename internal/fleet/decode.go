@@ -81,7 +81,7 @@ func (d *decoder) fields(at Source, v reflect.Value) {
 	}
 	for _, name := range table.required {
 		if !at.Has(name) {
-			d.report.Errorf(at.At(name), "%s needs %q", at.name, name)
+			d.missingKey(at, name)
 		}
 	}
 }

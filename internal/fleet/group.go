@@ -13,6 +13,8 @@ type Group struct {
 
 	Fleet  *Fleet `json:"-"`
 	Source Source `json:"-"`
+	// Blanks are keys that Marshal writes even without a value, for the user to fill in.
+	Blanks []string `json:"-"`
 }
 
 // Settings are the group fields that defaults may hold too. An optional value
@@ -104,11 +106,6 @@ type Rollout struct {
 	MaxSurge       *int      `json:"maxSurge" doc:"Extra machines during a roll. Default: a quarter of the per-zone minimum, at least 1."`
 	MaxUnavailable *int      `json:"maxUnavailable" doc:"Machines that may be missing during a roll. Default: 0."`
 	Timeout        *Duration `json:"timeout" doc:"How long to wait for machines. Default: 45m."`
-}
-
-// KopsGroup holds what only a kops InstanceGroup has.
-type KopsGroup struct {
-	Raw Raw `json:"raw" doc:"A merge patch on the InstanceGroup's spec."`
 }
 
 // Total returns the bounds of the whole group.

@@ -40,6 +40,8 @@ type loader struct {
 	userData map[string]*string
 	// groups and fileValues are running totals, held against the limits.
 	groups, fileValues int
+	// foreign is set when the files are another tool's.
+	foreign *foreignDocuments
 }
 
 func newLoader() *loader {

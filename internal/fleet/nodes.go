@@ -117,11 +117,11 @@ func checkUserData(g *Group, r *Report) {
 	if first, _, _ := strings.Cut(data, "\n"); strings.HasPrefix(first, "\ufeff#") || (strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r")) {
 		r.Warnf(g.UserDataSource(), "the user data has a byte-order mark or CRLF line ends; it is passed as it is, and Linux will not run it")
 	}
-	if g.Fleet.Platform().InCluster() || len(g.Adopt) > 0 && g.UserData == nil {
+	if g.Fleet.Platform().InCluster() || (len(g.Adopt) > 0 || g.Kops.Imported) && g.UserData == nil {
 		return
 	}
 	if len(g.Labels) > 0 && !strings.Contains(data, LabelsPlaceholder) {
-		r.Warnf(g.Source.At("labels"), "labels never reach the kubelet of group %q: its user data has no %s", g.Name, LabelsPlaceholder)
+		r.Needsf(g.Source.At("labels"), "labels never reach the kubelet of group %q: its user data has no %s", g.Name, LabelsPlaceholder)
 	}
 	for key := range g.Labels {
 		if KubeletRefuses(key) && strings.Contains(data, LabelsPlaceholder) {
@@ -129,6 +129,6 @@ func checkUserData(g *Group, r *Report) {
 		}
 	}
 	if len(g.Taints) > 0 && !strings.Contains(data, TaintsPlaceholder) {
-		r.Warnf(g.Source.At("taints"), "taints never reach the kubelet of group %q: its user data has no %s", g.Name, TaintsPlaceholder)
+		r.Needsf(g.Source.At("taints"), "taints never reach the kubelet of group %q: its user data has no %s", g.Name, TaintsPlaceholder)
 	}
 }

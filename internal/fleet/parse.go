@@ -27,12 +27,15 @@ func (l *loader) parse(f *file) {
 			continue
 		}
 		empty = false
-		r := resolver{file: f, report: l.report, anchors: map[*yaml.Node]extent{}}
-		if size, ok := r.resolve(document.Content[0], 0); ok {
-			l.document(Source{file: f, node: document.Content[0], name: "the fleet"}, size.values)
+		r := resolver{file: f, report: l.report, anchors: map[*yaml.Node]extent{}, lastWins: l.foreign != nil}
+		root := Source{file: f, node: document.Content[0], name: "the fleet"}
+		if size, ok := r.resolve(root.node, 0); ok && l.foreign == nil {
+			l.document(root, size.values)
+		} else if ok && !l.foreign.add(root, size.values, l.report) {
+			return
 		}
 	}
-	if empty {
+	if empty && l.foreign == nil {
 		l.report.Errorf(Source{file: f}, "the file is empty; a fleet starts with apiVersion: %s", APIVersion)
 	}
 }

@@ -27,6 +27,8 @@ type Diagnostic struct {
 	source *file
 	// quiet withholds the source line, and keyOnly the part after its key.
 	quiet, keyOnly bool
+	// forPlan marks what matters only if drover itself makes the machines.
+	forPlan bool
 }
 
 // String returns the position and the message.

@@ -31,6 +31,8 @@ type resolver struct {
 	file    *file
 	report  *Report
 	anchors map[*yaml.Node]extent
+	// lastWins makes a repeated key a warning.
+	lastWins bool
 }
 
 // resolve returns false if the tree is past a limit and must not be walked.
@@ -79,6 +81,9 @@ func (r *resolver) at(n *yaml.Node) Source { return Source{file: r.file, node: n
 
 // settleKeys leaves a map with plain, distinct keys.
 func (r *resolver) settleKeys(n *yaml.Node) {
+	if r.lastWins {
+		r.dropOverridden(n)
+	}
 	first := make(map[string]*yaml.Node, len(n.Content)/2)
 	var kept, merged []*yaml.Node
 	for i := 0; i < len(n.Content); i += 2 {

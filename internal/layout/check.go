@@ -20,7 +20,11 @@ func Check(fleets []*fleet.Fleet, r *fleet.Report) {
 			g, key := u.Group, address{f.Platform(), f.Scope(), u.Name}
 			// A repeated group or fleet has been reported as such.
 			if other := owners[key]; other != nil && (other.Name != g.Name || other.Fleet.Name != f.Name) {
-				r.Errorf(g.Source.At("name"), "group %q and group %q at %s would both have a unit named %s; rename one",
+				report := r.Errorf
+				if g.Kops.Imported || other.Kops.Imported {
+					report = r.Gapf // kops names their units itself
+				}
+				report(g.Source.At("name"), "group %q and group %q at %s would both have a unit named %s; rename one",
 					g.Name, other.Name, other.Source.At("name"), u.Name)
 			}
 			owners[key] = g
@@ -41,7 +45,7 @@ func Check(fleets []*fleet.Fleet, r *fleet.Report) {
 				_, found := slices.BinarySearch(covered[g], zone)
 				return found
 			})
-			if len(bare) > 0 {
+			if len(bare) > 0 && !g.Kops.Imported {
 				r.Warnf(g.SizeSource(), "group %q gets no unit in %s: a max of %d does not reach every zone",
 					g.Name, strings.Join(bare, ", "), g.Total().Max)
 			}

@@ -29,7 +29,8 @@ func isID(text, prefix string) bool {
 }
 
 // Samples yields one unit for each group that can be cut into units, to check
-// what all its units share. The last one is a spot unit if any is.
+// what all its units share. The last one is a spot unit if any is. A group whose
+// zones are left blank gets a stand-in, so that one run names all that it lacks.
 func Samples(f *fleet.Fleet) iter.Seq[*layout.Unit] {
 	return func(yield func(*layout.Unit) bool) {
 		units := layout.Units(f, nil)
@@ -37,6 +38,12 @@ func Samples(f *fleet.Fleet) iter.Seq[*layout.Unit] {
 			u := &units[i]
 			u.Adopted = len(u.Group.Adopt) > 0
 			if (i+1 == len(units) || units[i+1].Group != u.Group) && !yield(u) {
+				return
+			}
+		}
+		for _, g := range f.Groups {
+			u := &layout.Unit{Group: g, Slot: layout.RegionalSlot, Name: g.Name, Zones: []string{""}, Size: g.Total(), Spot: g.IsSpot(), Adopted: len(g.Adopt) > 0}
+			if g.Source.Blank("zones") && !yield(u) {
 				return
 			}
 		}
@@ -86,22 +93,22 @@ func checkSubnets(u *layout.Unit, r *fleet.Report) {
 	names := slices.Sorted(maps.Keys(sets))
 	_, exists := sets[name]
 	switch _, err := subnetsIn(g, g.Zones); {
-	case err == nil, u.Adopted && !named:
+	case err == nil && (exists || len(g.Zones) > 0), u.Adopted && !named:
 	case len(sets) == 0:
-		r.Warnf(g.Fleet.Source.At(string(g.Fleet.Platform())), "there are no subnets, whose ids plan needs to make machines")
+		r.Needsf(g.Fleet.Source.At(string(g.Fleet.Platform())), "there are no subnets, whose ids plan needs to make machines")
 	case !exists && named:
 		r.Errorf(blockOf(g).At("subnets"), "there is no subnet set %q%s", suggest.Clip(name), suggest.Hint(name, names))
 	case !exists:
 		r.Errorf(g.Source, "group %q needs %s.subnets to name one of the sets: %s", g.Name, g.Fleet.Platform(), Join(names))
 	default:
-		r.Warnf(g.Source.At("zones"), "%v, which plan needs", err)
+		r.Needsf(g.Source.At("zones"), "%v, which plan needs", err)
 	}
 }
 
 func checkMachineTypes(u *layout.Unit, limit int, r *fleet.Report) {
 	g, at := u.Group, u.Group.Source.At("machineTypes")
 	if len(g.MachineTypes) == 0 && !u.Adopted {
-		r.Errorf(g.Source, "group %q needs machineTypes", g.Name)
+		r.Lacksf(g.Source, "machineTypes", g.Source, "group %q needs machineTypes", g.Name)
 	}
 	if len(g.MachineTypes) > limit {
 		r.Errorf(at, "a group takes at most %d machine types, and this is %d", limit, len(g.MachineTypes))

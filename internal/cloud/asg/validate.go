@@ -51,7 +51,10 @@ func Validate(f *fleet.Fleet, r *fleet.Report) {
 func checkMachines(u *layout.Unit, r *fleet.Report) {
 	g := u.Group
 	if g.Image == "" && !u.Adopted {
-		r.Warnf(g.Source, "group %q has no image, which plan needs to make machines", g.Name)
+		r.Needsf(g.Source, "group %q has no image, which plan needs to make machines", g.Name)
+	}
+	if g.IsWorker() && g.UserData == nil && g.Source.Blank("userData") && !u.Adopted {
+		r.Needsf(g.Source.At("userData"), "group %q has no userData, so its machines join the cluster only if the image sees to it", g.Name)
 	}
 	if name := g.AWS.InstanceProfile; name != "" && !profileName.MatchString(name) {
 		r.Errorf(g.Source.At("aws", "instanceProfile"), "%q is not the name or ARN of an instance profile", suggest.Clip(name))
@@ -103,7 +106,7 @@ func checkBalancers(u *layout.Unit, r *fleet.Report) {
 	for i, arn := range options.TargetGroups {
 		if parts := targetGroupARN.FindStringSubmatch(arn); parts == nil {
 			r.Errorf(at.At("targetGroups").Index(i), "%q is not the ARN of a target group", suggest.Clip(arn))
-		} else if region := u.Group.Fleet.Region(); parts[1] != region {
+		} else if region := u.Group.Fleet.Region(); region != "" && parts[1] != region {
 			r.Errorf(at.At("targetGroups").Index(i), "the target group is not in region %s", region)
 		}
 	}

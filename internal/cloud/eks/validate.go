@@ -83,7 +83,7 @@ func checkIdentity(u *layout.Unit, r *fleet.Report) {
 	g := u.Group
 	checkRole(g.EKS.NodeRole, g.Source.At("eks", "nodeRole"), r)
 	if g.EKS.NodeRole == "" && g.Fleet.EKS.NodeRole == "" && !u.Adopted {
-		r.Warnf(g.Fleet.Source.At("eks"), "there is no nodeRole, which plan needs to make node groups")
+		r.Needsf(g.Fleet.Source.At("eks"), "there is no nodeRole, which plan needs to make node groups")
 	}
 	for _, name := range g.Adopt {
 		if !nodegroupName.MatchString(name) {
@@ -176,7 +176,7 @@ func checkCustomImage(u *layout.Unit, r *fleet.Report) {
 	}
 	switch {
 	case u.UserData() == "" && (!u.Adopted || g.UserData != nil):
-		r.Errorf(g.Source.At("image"), "a custom image needs userData that joins the cluster: EKS adds no boot data to it")
+		r.Lacksf(g.Source, "userData", g.Source.At("image"), "a custom image needs userData that joins the cluster: EKS adds no boot data to it")
 	case g.UserData == nil:
 	default:
 		for key, placeholder := range map[string]string{"labels": fleet.LabelsPlaceholder, "taints": fleet.TaintsPlaceholder} {

@@ -154,7 +154,7 @@ func warnings(want *layout.Unit, plan unitPlan) []string {
 	list := []string{plan.template.warning, plan.scaler.warning}
 	if want.Group.Elastic() && !plan.scaler.stays && plan.scaler.sizing != cloud.Foreign {
 		list = append(list, "a MIG without an autoscaler has nowhere to keep its bounds; give them to whatever scales it "+
-			"(cluster-autoscaler takes --nodes=MIN:MAX:URL)")
+			"(`drover render autoscaler` prints cluster-autoscaler's flags)")
 	}
 	if plan.to.redistribute && !plan.from.redistribute {
 		list = append(list, "with gce.redistribute Google deletes running machines to even out the zones")

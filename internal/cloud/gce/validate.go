@@ -95,10 +95,10 @@ func checkMachines(g *fleet.Group, r *fleet.Report) {
 	options, at, patch := g.GCE, g.Source.At("gce"), rawPatch(g, r)
 	if len(g.Adopt) == 0 {
 		if len(g.MachineTypes) == 0 && patch.Get("machineType") == nil {
-			r.Errorf(g.Source, "group %q needs machineTypes", g.Name)
+			r.Lacksf(g.Source, "machineTypes", g.Source, "group %q needs machineTypes", g.Name)
 		}
 		if g.Image == "" && patch.Get("disks") == nil {
-			r.Warnf(g.Source, "group %q has no image, which plan needs to make machines", g.Name)
+			r.Needsf(g.Source, "group %q has no image, which plan needs to make machines", g.Name)
 		}
 	}
 	google.CheckMachineTypes(g, r)

@@ -1,0 +1,82 @@
+package fleet
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// A gap is something that plan needs and an imported file may lack. It is an
+// error unless the command tolerates it, so nothing that reaches a cloud sees one.
+
+// Gapf adds a gap.
+func (r *Report) Gapf(at Source, format string, args ...any) {
+	d := at.diagnostic(Error, fmt.Sprintf(format, args...))
+	d.forPlan = true
+	r.add(d)
+}
+
+// Lacksf reports a key without a value: as a gap if it is left blank, and as
+// an error at otherwise if it has been forgotten.
+func (r *Report) Lacksf(owner Source, key string, otherwise Source, format string, args ...any) {
+	if owner.Blank(key) {
+		r.Gapf(owner.At(key), format+"; fill it in before plan", args...)
+	} else {
+		r.Errorf(otherwise, format, args...)
+	}
+}
+
+// Needsf adds a warning that matters only if drover itself makes the machines.
+func (r *Report) Needsf(at Source, format string, args ...any) {
+	d := at.diagnostic(Warning, fmt.Sprintf(format, args...))
+	d.forPlan = true
+	r.add(d)
+}
+
+// TolerateGaps turns the gaps into warnings.
+func (r *Report) TolerateGaps() {
+	for i, d := range r.list {
+		if d.forPlan && d.Severity == Error {
+			r.list[i].Severity = Warning
+			r.errors--
+		}
+	}
+}
+
+// ForgetPlan drops the gaps, and the warnings that matter only to plan.
+func (r *Report) ForgetPlan() {
+	r.TolerateGaps()
+	r.list = slices.DeleteFunc(r.list, func(d Diagnostic) bool { return d.forPlan })
+}
+
+// Blank reports whether this map has the key, but no value for it.
+func (s Source) Blank(key string) bool { return keyIndex(s.node, key) >= 0 && !s.Has(key) }
+
+// missingKey reports a required key. Only where a fleet lives may be left blank.
+func (d *decoder) missingKey(owner Source, key string) {
+	if key == "project" || key == "region" {
+		d.report.Lacksf(owner, key, owner.At(key), "%s needs %q", owner.name, key)
+	} else {
+		d.report.Errorf(owner.At(key), "%s needs %q", owner.name, key)
+	}
+}
+
+func (g Group) encode() *yaml.Node    { return encodeWithBlanks(reflect.ValueOf(g), g.Blanks...) }
+func (f AWSFleet) encode() *yaml.Node { return encodeWithBlanks(reflect.ValueOf(f), "region") }
+func (f EKSFleet) encode() *yaml.Node { return encodeWithBlanks(reflect.ValueOf(f), "region") }
+func (f GCEFleet) encode() *yaml.Node {
+	return encodeWithBlanks(reflect.ValueOf(f), "project", "region")
+}
+
+// encodeWithBlanks writes those of the keys that have no value as null.
+func encodeWithBlanks(v reflect.Value, keys ...string) *yaml.Node {
+	n := encodeFields(v)
+	for _, key := range keys {
+		if keyIndex(n, key) < 0 {
+			n.Content = append(n.Content, keyNode(key), bareNode("null"))
+		}
+	}
+	return n
+}

@@ -1,0 +1,70 @@
+package fleet
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/invopop/jsonschema"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/drover-project/drover/internal/suggest"
+)
+
+// KopsGroup holds what only a kops InstanceGroup has.
+type KopsGroup struct {
+	Imported bool         `json:"imported" doc:"The group is one InstanceGroup that kops already runs: it keeps its name, and gets none of drover's defaults."`
+	Subnets  *KopsSubnets `json:"subnets" doc:"Names of subnets in the Cluster, as a list or by zone. Default: SET-ZONE on AWS, the region on GCE."`
+	Metadata KopsMetadata `json:"metadata" doc:"Of the InstanceGroup itself, not of its machines."`
+	Raw      Raw          `json:"raw" doc:"A merge patch on the InstanceGroup's spec."`
+}
+
+// KopsMetadata is what an InstanceGroup's metadata holds besides its name and cluster.
+type KopsMetadata struct {
+	Labels      Labels `json:"labels"`
+	Annotations Labels `json:"annotations"`
+}
+
+// KopsSubnets names subnets of a kops Cluster. In the file it is a list, or a map by zone.
+type KopsSubnets struct {
+	Names  []string
+	ByZone Labels
+}
+
+func (s *KopsSubnets) decode(d *decoder, at Source) {
+	switch at.node.Kind {
+	case yaml.SequenceNode:
+		d.list(at, reflect.ValueOf(&s.Names).Elem())
+	case yaml.MappingNode:
+		s.ByZone = Labels{}
+		for zone, name := range at.Entries() {
+			lower(&zone)
+			s.ByZone[zone] = d.text(name)
+		}
+	default:
+		d.mismatch(at, "a list of names, or a map from zone to name")
+	}
+}
+
+func (s KopsSubnets) encode() *yaml.Node {
+	if s.ByZone != nil {
+		return encode(reflect.ValueOf(s.ByZone))
+	}
+	return encode(reflect.ValueOf(s.Names))
+}
+
+// JSONSchema describes both forms.
+func (KopsSubnets) JSONSchema() *jsonschema.Schema {
+	name := &jsonschema.Schema{Type: "string"}
+	return &jsonschema.Schema{OneOf: []*jsonschema.Schema{{Type: "array", Items: name}, {Type: "object", AdditionalProperties: name}}}
+}
+
+func checkKops(g *Group, r *Report) {
+	if g.Kops.Subnets == nil || g.Kops.Subnets.ByZone == nil {
+		return
+	}
+	for zone, at := range g.Source.Entries("kops", "subnets") {
+		if lower(&zone); !strings.HasPrefix(zone, g.Fleet.Region()) {
+			r.Errorf(at.Key(), "zone %q is not in region %s", suggest.Clip(zone), g.Fleet.Region())
+		}
+	}
+}
