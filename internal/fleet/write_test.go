@@ -162,6 +162,9 @@ func TestMarshalThenLoadIsTheIdentity(t *testing.T) {
 			} else if s != nil && s.Fallback != nil && !s.Fallback.Enabled {
 				*s.Fallback = Fallback{}
 			}
+			if s := g.Kops.Subnets; s != nil {
+				*s = KopsSubnets{Names: append([]string{}, s.Names...)}
+			}
 			f.Groups = append(f.Groups, g)
 			comments = append(comments, Comment{Group: g.Name, Field: []string{"", "size.min", "tags", "userData", "gce.raw.k"}[own.IntN(5)], Text: own.text()})
 		}
