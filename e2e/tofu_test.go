@@ -24,6 +24,7 @@ const providerSource = "registry.terraform.io/hashicorp/"
 var providerBlocks = map[string]string{
 	"google": `provider "google" {
   access_token              = "dummy"
+  poll_interval             = "50ms"
   compute_custom_endpoint   = "%[1]s/compute/v1/"
   container_custom_endpoint = "%[1]s/container/v1/"
 }

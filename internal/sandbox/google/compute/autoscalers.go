@@ -252,7 +252,6 @@ func (p *autoscalingPolicy) complete(g *group) error {
 	// Compute chooses the minimum itself. That it takes 2 where it can is a guess.
 	wire.Default(&p.MinNumReplicas, min(2, *p.MaxNumReplicas))
 	wire.Default(&p.CoolDownPeriodSec, 60)
-	wire.Default(&p.StabilizationPeriodSec, 600)
 	p.Mode = cmp.Or(p.Mode, "ON")
 	if wire.IsEmpty(p.CustomMetricUtilizations) && wire.IsEmpty(p.LoadBalancingUtilization) && wire.IsEmpty(p.ScalingSchedules) {
 		wire.Default(&p.CPUUtilization, cpuUtilization{})
