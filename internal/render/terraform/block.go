@@ -33,6 +33,10 @@ func (b *block) set(name string, value expr) {
 	}
 }
 
+func (b *block) has(name string) bool {
+	return slices.ContainsFunc(b.attributes, func(f field) bool { return f.name == name })
+}
+
 // block adds a nested block.
 func (b *block) block(kind string) *block {
 	nested := &block{kind: kind}

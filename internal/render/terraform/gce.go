@@ -1,7 +1,158 @@
 package terraform
 
-import "github.com/drover-project/drover/internal/fleet"
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/gce"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// maxBaseName leaves room for the five characters that Compute adds to a machine's name.
+const maxBaseName = 58
 
 func renderGCE(m *module, f *fleet.Fleet) {
-	m.report.Errorf(f.Source.At("gce"), "render terraform does not support gce")
+	// A control plane may have both spot and on-demand members.
+	type kind struct {
+		group *fleet.Group
+		spot  bool
+	}
+	templates := map[kind]*block{}
+	for _, u := range layout.Units(f, nil) {
+		key := kind{u.Group, u.Spot}
+		if templates[key] == nil {
+			templates[key] = gceTemplate(m, &u)
+		}
+		unit := gceUnit{Unit: &u, Blueprint: gce.BlueprintOf(&u), module: m}
+		mig := unit.mig(templates[key])
+		if unit.Scaling != nil {
+			unit.autoscaler(mig)
+		}
+		unit.warn()
+	}
+}
+
+// gceUnit is a MIG and its autoscaler.
+type gceUnit struct {
+	*layout.Unit
+	gce.Blueprint
+	module *module
+}
+
+// resource adds the zonal or the regional resource of a kind.
+func (u gceUnit) resource(kind string) *block {
+	scope, location := "region", u.Group.Fleet.Region()
+	if u.Zonal() {
+		scope, location = "zone", u.Zones[0]
+	} else {
+		kind = "region_" + kind
+	}
+	b := u.module.resource(u.Group.Source, "google_compute_"+kind, u.Name)
+	b.set("project", text(u.Group.Fleet.GCE.Project))
+	b.set(scope, text(location))
+	b.set("name", text(u.Name))
+	return b
+}
+
+func (u gceUnit) mig(template *block) *block {
+	b := u.resource("instance_group_manager")
+	b.set("base_instance_name", text(layout.Fit(u.Name, maxBaseName)))
+	b.set("target_pools", texts(u.MIG.TargetPools))
+	if !u.Zonal() {
+		b.set("distribution_policy_zones", texts(u.Zones))
+		b.set("distribution_policy_target_shape", text(u.MIG.DistributionPolicy.TargetShape))
+	}
+	b.block("version").set("instance_template", template.ref("self_link_unique"))
+	u.flexibility(b.block("instance_flexibility_policy"))
+	for _, port := range u.MIG.NamedPorts {
+		named := b.block("named_port")
+		named.set("name", text(port.Name))
+		named.set("port", number(port.Port))
+	}
+	for _, policy := range u.MIG.AutoHealingPolicies {
+		healing := b.block("auto_healing_policies")
+		healing.set("health_check", text(policy.HealthCheck))
+		healing.set("initial_delay_sec", number(policy.InitialDelaySec))
+	}
+	u.updatePolicy(b.block("update_policy"))
+	u.size(b)
+	return b
+}
+
+// size never lets a later apply write an elastic group's size.
+func (u gceUnit) size(b *block) {
+	switch {
+	case u.Scaling != nil && u.Scaling.Mode != "OFF":
+		b.comment("", "No target_size: the autoscaler owns the size.")
+	case !u.Group.Elastic():
+		b.set("target_size", number(u.Size.Min))
+	case u.Size.Min == 0:
+		b.comment("", "No target_size: it starts empty, and whatever scales it owns the size.")
+	default:
+		b.set("target_size", number(u.Size.Min))
+		lifecycle := b.block("lifecycle")
+		lifecycle.comment("ignore_changes", "Only the first size is Terraform's.")
+		lifecycle.set("ignore_changes", ignoreChanges("target_size"))
+	}
+}
+
+func (u gceUnit) flexibility(b *block) {
+	selections := cloud.Value(u.MIG.InstanceFlexibilityPolicy).InstanceSelections
+	for _, name := range slices.SortedFunc(maps.Keys(selections), func(a, b string) int { return cmp.Compare(selections[a].Rank, selections[b].Rank) }) {
+		selection := b.block("instance_selections")
+		selection.set("name", text(name))
+		selection.set("rank", number(selections[name].Rank))
+		selection.set("machine_types", texts(selections[name].MachineTypes))
+	}
+}
+
+func (u gceUnit) updatePolicy(b *block) {
+	surge, unavailable := u.Group.MaxSurge(), cloud.Value(u.Group.Rollout.MaxUnavailable)
+	if u.Group.Role == fleet.ControlPlane {
+		surge, unavailable = 0, 1
+	}
+	// Google wants each limit to be 0, or at least the number of zones.
+	limit := func(machines int) expr {
+		if machines > 0 {
+			machines = max(machines, len(u.Zones))
+		}
+		return number(machines)
+	}
+	if zones := len(u.Zones); unavailable > 0 && unavailable < zones {
+		u.module.report.Warnf(u.Group.Source.At("rollout", "maxUnavailable"), "rollout.maxUnavailable is raised to %d, the least that a MIG over %[1]d zones takes", zones)
+	}
+	b.comment("", "A new template is for new machines; running ones stay until you roll them.")
+	b.set("type", text("OPPORTUNISTIC"))
+	b.set("minimal_action", text("REPLACE"))
+	b.set("max_surge_fixed", limit(surge))
+	b.set("max_unavailable_fixed", limit(unavailable))
+	b.set("instance_redistribution_type", optional(text, cloud.Value(u.MIG.UpdatePolicy).InstanceRedistributionType))
+}
+
+func (u gceUnit) autoscaler(mig *block) {
+	b := u.resource("autoscaler")
+	b.set("target", mig.ref("id"))
+	policy := b.block("autoscaling_policy")
+	policy.set("min_replicas", number(u.Scaling.MinNumReplicas))
+	policy.set("max_replicas", number(u.Scaling.MaxNumReplicas))
+	policy.set("cooldown_period", number(u.Scaling.CoolDownPeriodSec))
+	policy.set("mode", text(u.Scaling.Mode))
+	policy.block("cpu_utilization").set("target", number(u.Scaling.CpuUtilization.UtilizationTarget))
+}
+
+// warn names what a MIG in Terraform cannot do.
+func (u gceUnit) warn() {
+	g, r := u.Group, u.module.report
+	if g.Elastic() && u.Scaling == nil {
+		r.Warnf(g.SizeSource(), "a MIG without an autoscaler has nowhere to keep its bounds; `drover render autoscaler` writes them for cluster-autoscaler")
+	}
+	if cloud.Value(cloud.Value(u.MIG.InstanceLifecyclePolicy).OnRepair).AllowChangingZone == "YES" {
+		r.Warnf(g.Source.At("gce", "repairChangesZone"), "gce.repairChangesZone, which is on by default, is left out: the google provider has it only from 7.40")
+	}
+	if g.Rollout.Timeout != nil {
+		r.Warnf(g.Source.At("rollout", "timeout"), "rollout.timeout is left out: the module does not wait for a MIG's machines")
+	}
 }

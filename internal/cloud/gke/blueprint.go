@@ -1,0 +1,30 @@
+package gke
+
+import (
+	"google.golang.org/api/container/v1"
+
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Blueprint is what apply would ask for a new pool, but for its name, zones and marks.
+type Blueprint struct {
+	// Settings are a NodePool's, with raw applied.
+	Settings *doc.Node
+	// NodesPerZone is the size that it starts with.
+	NodesPerZone int
+	// Scaling is nil for a fixed size.
+	Scaling *container.NodePoolAutoscaling
+	// Late means that the cluster must have an ordinary pool first.
+	Late bool
+}
+
+// BlueprintOf works a pool out offline, for another tool to make.
+func BlueprintOf(u *layout.Unit) Blueprint {
+	pool := compare(u, recordOf(nil)).merged
+	b := Blueprint{Settings: forAPI(pool), NodesPerZone: boundsPerZone(u).Min, Late: sandboxOf(pool) != ""}
+	if scaling := wantedScaling(u, scaling{}); scaling.on {
+		b.Scaling = scaling.request()
+	}
+	return b
+}
