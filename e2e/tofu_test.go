@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/testkit/apicheck"
 )
 
 // providerSource is how modules name the providers that the mirror holds.
@@ -66,10 +67,10 @@ func newTofuWorld(t *testing.T) *tofuWorld {
 		stop("%v; `make integration` installs it", err)
 	}
 	// Pages have their real size, since the providers read only the first of some lists.
-	w := &tofuWorld{
-		world:   newWorld(t, sandbox.Options{BootTime: quick.BootTime, OperationTime: quick.OperationTime}),
-		program: program, mirror: filepath.Join(filepath.Dir(program), "..", "plugins"),
-	}
+	cloud, err := sandbox.New(sandbox.Options{BootTime: quick.BootTime, OperationTime: quick.OperationTime})
+	must(t, err)
+	w := &tofuWorld{world: offlineWorld(t), program: program, mirror: filepath.Join(filepath.Dir(program), "..", "plugins")}
+	w.serve(cloud, apicheck.Witness(t, cloud))
 	w.tofuEnv = append(sealedEnv(w.dir),
 		"TF_CLI_CONFIG_FILE="+filepath.Join(w.dir, "tofurc"), "TF_IN_AUTOMATION=1", "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
 		// The google provider asks a fixed address who it is. The sandbox refuses at once.

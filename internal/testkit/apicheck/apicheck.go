@@ -14,17 +14,33 @@ import (
 // passed on untouched.
 func Handler(t testing.TB, next http.Handler) http.Handler {
 	t.Helper()
-	return handler(t, next, true)
+	return handler(t, next, everyRequest)
 }
 
 // Replies is Handler for tests that send wrong requests on purpose: a request
 // may break the description, provided that it is refused.
 func Replies(t testing.TB, next http.Handler) http.Handler {
 	t.Helper()
-	return handler(t, next, false)
+	return handler(t, next, acceptedRequests)
 }
 
-func handler(t testing.TB, next http.Handler, checkRefused bool) http.Handler {
+// Witness is Handler for a client that is known to work with the real APIs,
+// which take more than they describe. Only the replies are checked.
+func Witness(t testing.TB, next http.Handler) http.Handler {
+	t.Helper()
+	return handler(t, next, noRequest)
+}
+
+// requests says which requests are checked.
+type requests int
+
+const (
+	everyRequest requests = iota
+	acceptedRequests
+	noRequest
+)
+
+func handler(t testing.TB, next http.Handler, checked requests) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		load, path, isGoogle := apiFor(r.URL.Path)
 		if !isGoogle {
@@ -49,7 +65,7 @@ func handler(t testing.TB, next http.Handler, checkRefused bool) http.Handler {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 
 		m, requestProblems := doc.checkRequest(r.Method, path, r.URL.Query(), body)
-		if checkRefused {
+		if checked == everyRequest {
 			report("request", requestProblems)
 		}
 		reply := &tap{ResponseWriter: w}
@@ -57,7 +73,7 @@ func handler(t testing.TB, next http.Handler, checkRefused bool) http.Handler {
 		if reply.status == 0 {
 			return
 		}
-		if !checkRefused && reply.status == http.StatusOK {
+		if checked == acceptedRequests && reply.status == http.StatusOK {
 			report("accepted request", requestProblems)
 		}
 		report("reply", doc.checkReply(m, reply.status, w.Header().Get("Content-Type"), reply.body.Bytes()))

@@ -205,6 +205,8 @@ func (sc *scheduling) complete(hasAccelerators bool) error {
 	if err != nil {
 		return err
 	}
+	// Terraform's provider starts this list with a null, and would crash on reading one back.
+	sc.NodeAffinities = slices.DeleteFunc(sc.NodeAffinities, wire.IsEmpty)
 	spot := sc.ProvisioningModel == "SPOT"
 	wire.Default(&sc.Preemptible, spot)
 	preemptible := *sc.Preemptible

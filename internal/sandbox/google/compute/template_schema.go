@@ -138,20 +138,20 @@ type scheduling struct {
 	ProvisioningModel         string `json:"provisioningModel,omitempty"`
 	InstanceTerminationAction string `json:"instanceTerminationAction,omitempty"`
 
-	AvailabilityDomain       wire.Opaque `json:"availabilityDomain,omitempty"`
-	ExposeHostTopology       wire.Opaque `json:"exposeHostTopology,omitempty"`
-	GracefulShutdown         wire.Opaque `json:"gracefulShutdown,omitempty"`
-	HostErrorTimeoutSeconds  wire.Opaque `json:"hostErrorTimeoutSeconds,omitempty"`
-	LocalSSDRecoveryTimeout  wire.Opaque `json:"localSsdRecoveryTimeout,omitempty"`
-	LocationHint             wire.Opaque `json:"locationHint,omitempty"`
-	MaxRunDuration           wire.Opaque `json:"maxRunDuration,omitempty"`
-	MinNodeCPUs              wire.Opaque `json:"minNodeCpus,omitempty"`
-	NodeAffinities           wire.Opaque `json:"nodeAffinities,omitempty"`
-	OnInstanceStopAction     wire.Opaque `json:"onInstanceStopAction,omitempty"`
-	PreemptionNoticeDuration wire.Opaque `json:"preemptionNoticeDuration,omitempty"`
-	ProtectionTier           wire.Opaque `json:"protectionTier,omitempty"`
-	SkipGuestOSShutdown      wire.Opaque `json:"skipGuestOsShutdown,omitempty"`
-	TerminationTime          wire.Opaque `json:"terminationTime,omitempty"`
+	AvailabilityDomain       wire.Opaque   `json:"availabilityDomain,omitempty"`
+	ExposeHostTopology       wire.Opaque   `json:"exposeHostTopology,omitempty"`
+	GracefulShutdown         wire.Opaque   `json:"gracefulShutdown,omitempty"`
+	HostErrorTimeoutSeconds  wire.Opaque   `json:"hostErrorTimeoutSeconds,omitempty"`
+	LocalSSDRecoveryTimeout  wire.Opaque   `json:"localSsdRecoveryTimeout,omitempty"`
+	LocationHint             wire.Opaque   `json:"locationHint,omitempty"`
+	MaxRunDuration           wire.Opaque   `json:"maxRunDuration,omitempty"`
+	MinNodeCPUs              wire.Opaque   `json:"minNodeCpus,omitempty"`
+	NodeAffinities           []wire.Opaque `json:"nodeAffinities,omitempty"`
+	OnInstanceStopAction     wire.Opaque   `json:"onInstanceStopAction,omitempty"`
+	PreemptionNoticeDuration wire.Opaque   `json:"preemptionNoticeDuration,omitempty"`
+	ProtectionTier           wire.Opaque   `json:"protectionTier,omitempty"`
+	SkipGuestOSShutdown      wire.Opaque   `json:"skipGuestOsShutdown,omitempty"`
+	TerminationTime          wire.Opaque   `json:"terminationTime,omitempty"`
 }
 
 type shieldedConfig struct {
