@@ -10,7 +10,6 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/importer"
 	"github.com/drover-project/drover/internal/output"
-	"github.com/drover-project/drover/internal/platform"
 )
 
 func (a *app) importCommand() *cobra.Command {
@@ -27,6 +26,7 @@ func (a *app) importCommand() *cobra.Command {
 			return errors.New("say what to import from: " + strings.Join(sources, ", "))
 		},
 	}
+	cmd.AddCommand(a.liveImportCommands()...)
 	return cmd
 }
 
@@ -52,7 +52,7 @@ func checkImport(file string) error {
 	if file == "" {
 		return errors.New("there is nothing to import")
 	}
-	_, report := platform.Load([]string{"-"}, strings.NewReader(file))
+	_, report := loadText(file)
 	report.TolerateGaps()
 	var faults []error
 	for _, d := range report.Diagnostics() {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
@@ -15,6 +16,7 @@ type Part struct {
 	Stem string
 	// Unwritten stands for what tells units apart and is not in their settings.
 	Unwritten string
+	Counting  cloud.Counting
 	Settings  fleet.Settings
 }
 
@@ -48,7 +50,11 @@ func Fold(parts []Part) []Folded {
 			continue
 		}
 		for _, p := range class {
-			groups = append(groups, Folded{Name: p.Name, Settings: p.Settings, Parts: []Part{p}})
+			s := p.Settings
+			if zones := len(s.Zones); p.Counting == cloud.InEachZone {
+				s.Size, s.SizePerZone = nil, &fleet.Size{Min: s.Size.Min / zones, Max: s.Size.Max / zones}
+			}
+			groups = append(groups, Folded{Name: p.Name, Settings: s, Parts: []Part{p}})
 		}
 	}
 	return groups
@@ -58,7 +64,8 @@ func alike(a, b Part) bool {
 	foldable := func(p Part) bool {
 		return p.Stem != "" && len(p.Settings.Zones) == 1 && p.Settings.Size != nil && p.Settings.Role != fleet.ControlPlane
 	}
-	return foldable(a) && foldable(b) && a.Unwritten == b.Unwritten && fleet.Alike(withoutShares(a.Settings), withoutShares(b.Settings))
+	return foldable(a) && foldable(b) && a.Unwritten == b.Unwritten && a.Counting == b.Counting &&
+		fleet.Alike(withoutShares(a.Settings), withoutShares(b.Settings))
 }
 
 // withoutShares drops what a group deals out among its zones.
@@ -97,7 +104,8 @@ func join(parts []Part) (Folded, bool) {
 			s.Spot.OnDemandBase += onDemandBase(p.Settings)
 		}
 	}
-	if !slices.ContainsFunc(parts, func(p Part) bool { return *p.Settings.Size != first }) {
+	even := !slices.ContainsFunc(parts, func(p Part) bool { return *p.Settings.Size != first })
+	if counting := parts[0].Counting; counting == cloud.InEachZone || even && counting == cloud.EitherWay {
 		s.Size, s.SizePerZone = nil, &first
 	}
 	f := &fleet.Fleet{AWS: &fleet.AWSFleet{}}

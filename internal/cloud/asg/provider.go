@@ -34,6 +34,8 @@ type Provider struct {
 	tracked, controlPlanes map[string]bool
 	// rolled holds the names of the units that this run has made replace machines.
 	rolled sync.Map
+	// subnetZones is read only for an import.
+	subnetZones amazon.SubnetZones
 }
 
 // record is what a cloud.Unit was made from. All is nil for a unit that does not exist.

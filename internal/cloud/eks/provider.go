@@ -32,6 +32,8 @@ type Provider struct {
 	owner     cloud.Owner
 	cluster   string
 	upgrade   bool
+	// subnetZones is read only for an import.
+	subnetZones amazon.SubnetZones
 
 	mu sync.Mutex
 	// releases holds, for each group, the release that its new units start on.

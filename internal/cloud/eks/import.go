@@ -1,0 +1,72 @@
+package eks
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+var _ cloud.Surveyor = (*Provider)(nil)
+
+// Recast keeps the templates, versions and releases that have been read.
+func (p *Provider) Recast(f *fleet.Fleet) {
+	p.fleet, p.owner = f, cloud.NewOwner(f)
+	p.templates.Recast(f)
+}
+
+// Survey reads the units' template versions, releases and subnets.
+func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) (err error) {
+	var subnets []string
+	for _, u := range units {
+		subnets = append(subnets, recordOf(u).nodegroup.Subnets...)
+	}
+	if p.subnetZones, err = p.api.SubnetZones(ctx, subnets); err != nil {
+		return err
+	}
+	return p.prepare(ctx, units)
+}
+
+// Supports returns the fleet's marked templates.
+func (p *Provider) Supports() []cloud.Support { return p.templates.Supports() }
+
+// Describe words a node group with its template. It pins no version, so that an upgrade made elsewhere is no change.
+func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Description, err error) {
+	r, d := recordOf(u), &cloud.Description{}
+	n, version, id := r.nodegroup, r.version, identityOf(u)
+	switch {
+	case n.Tags["alpha.eksctl.io/nodegroup-name"] != "":
+		return nil, errors.New("eksctl runs it, through CloudFormation")
+	case r.backing == nil:
+		return nil, errors.New("it has no Auto Scaling group, and its status is " + string(n.Status))
+	case n.LaunchTemplate == nil:
+		version = amazon.ImpliedVersion(dataDevice(id.amiType), n.DiskSize, cloud.Value(n.RemoteAccess).Ec2SshKey)
+	case version == nil:
+		return nil, errors.New("its launch template, " + templateOf(n).String() + ", has gone")
+	}
+	if d.Zones, d.Size = u.Zones, new(*u.Bounds); len(u.Zones) > 1 {
+		d.Layout = fleet.Regional
+	}
+	if d.MachineTypes = id.machineTypes; id.capacity == types.CapacityTypesSpot {
+		d.Spot = &fleet.Spot{Enabled: true}
+	}
+	d.Tags, d.Labels, d.Taints = amazon.FileTags(n.Tags), maps.Clone(n.Labels), taintsOf(*n)
+	delete(d.Labels, fleet.GroupLabel)
+	slices.SortFunc(d.Taints, func(a, b fleet.Taint) int { return strings.Compare(a.String(), b.String()) })
+	if d.EKS.EC2Settings, _, err = p.templates.Describe(d, u, version, dataDevice(id.amiType), wording); err != nil {
+		return nil, err
+	}
+	p.subnetZones.Describe(d, id.subnets)
+	config := configPlan{live: *n}
+	d.Rollout.MaxUnavailable = amazon.Given(cloud.Unless(config.liveMaxUnavailable(), 1))
+	d.EKS.NodeRole, d.EKS.AutoRepair = id.role, cloud.Flag(config.liveAutoRepair(), false)
+	d.EKS.AMIType = string(cloud.Unless(id.amiType, amiTypeOf(&fleet.Group{Settings: d.Settings})))
+	return d, nil
+}

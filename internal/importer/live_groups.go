@@ -1,0 +1,247 @@
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// adoptedSuffix renames a group so that it no longer answers for what drover set under the old name.
+const adoptedSuffix = "-adopted"
+
+// draft is a group in the making.
+type draft struct {
+	fleet.Group
+	units   []found
+	remarks []fleet.Comment
+}
+
+// importFleet gives each group that drover made its own name again if that
+// changes nothing, and has all other units adopted.
+func (l *Live) importFleet(name string, units []found) {
+	head := *l.Place
+	head.Name = name
+	marked := map[string][]found{}
+	for _, u := range units {
+		marked[u.Mark.Group] = append(marked[u.Mark.Group], u)
+		if k := u.description.Kubernetes; k != nil && cloud.Value(head.Kubernetes).Cluster == "" {
+			head.Kubernetes = k
+		}
+	}
+	var done, adopters []*draft
+	for _, group := range slices.Sorted(maps.Keys(marked)) {
+		if group == "" {
+			adopters = append(adopters, gather(&head, marked[group])...)
+			continue
+		}
+		own, err := l.reclaim(&head, marked[group])
+		if err == nil {
+			done = append(done, own)
+			continue
+		}
+		for _, d := range gather(&head, marked[group]) {
+			d.Name += adoptedSuffix
+			d.remark("", "drover made its units as group %s; it adopts them under a new name, because under the old one %v", group, err)
+			adopters = append(adopters, d)
+		}
+	}
+	done = append(done, l.adoptAll(&head, adopters)...)
+	if len(done) > 0 {
+		slices.SortFunc(done, func(a, b *draft) int { return strings.Compare(a.Name, b.Name) })
+		l.addFleet(assemble(&head, done...), done)
+	}
+}
+
+// reclaim describes a group that drover made as its own file would.
+func (l *Live) reclaim(head *fleet.Fleet, units []found) (own *draft, err error) {
+	units = slices.Clone(units)
+	for i, u := range units {
+		if units[i].description, err = l.Cloud.Describe(u.Unit, cloud.Wording{Own: true, Secrets: l.Secrets}); err != nil {
+			return nil, err
+		}
+	}
+	drafts := gather(head, units)
+	if len(drafts) > 1 {
+		return nil, errors.New("they would have to be alike")
+	}
+	own = drafts[0]
+	if err = l.try(head, own); err != nil && len(own.withheld()) > 0 {
+		err = errors.New("apply would remove the secrets that are left out")
+	}
+	return own, err
+}
+
+// adoptAll names the groups and keeps those that can be made to plan as empty.
+func (l *Live) adoptAll(head *fleet.Fleet, drafts []*draft) (done []*draft) {
+	// No group may take the name of one that has marked a unit, imported or not.
+	var names []string
+	for _, u := range l.snapshot.Units {
+		if u.Mark.Fleet == head.Name {
+			names = append(names, u.Mark.Group)
+		}
+	}
+	names = distinct(names)
+	reserved := len(names)
+	for _, d := range drafts {
+		names = append(names, d.Name)
+	}
+	names = Names(names)
+	adopted := map[string]bool{}
+	for i, d := range drafts {
+		d.Name = names[reserved+i]
+		for _, u := range d.units {
+			d.Adopt = append(d.Adopt, u.Name)
+		}
+		d.Adopt = slices.Compact(d.Adopt)
+		err := errors.New("adopt goes by name, and a unit in another zone has the same name and other settings")
+		if !slices.ContainsFunc(d.Adopt, func(name string) bool { return adopted[name] }) {
+			err = l.settle(head, d, Names(append(slices.Clip(names), d.Name+adoptedSuffix))[len(names)])
+		}
+		for _, u := range d.units {
+			if err != nil {
+				l.leaveOut(err, u.Unit)
+			} else {
+				adopted[u.Name] = true
+			}
+		}
+		if err == nil {
+			done = append(done, d)
+		}
+	}
+	return done
+}
+
+// gather folds units into as few groups as can stand for them. They are all
+// unmarked, or all of one marked group.
+func gather(head *fleet.Fleet, units []found) []*draft {
+	mark := units[0].Mark
+	if _, err := strconv.Atoi(mark.Slot); err == nil {
+		return []*draft{controlPlane(units)}
+	}
+	parts, byKey := make([]Part, len(units)), map[string]found{}
+	for i, u := range units {
+		d, key := u.description, strconv.Itoa(i)
+		parts[i] = Part{Name: key, Stem: mark.Group, Counting: d.Counting, Unwritten: d.Fingerprint + fmt.Sprint(d.Subnets == nil), Settings: d.Settings}
+		if byKey[key] = u; mark.Group == "" && len(d.Zones) == 1 && d.Layout != fleet.Regional {
+			parts[i].Stem = Stem(u.Name, d.Zones[0])
+		}
+	}
+	var drafts []*draft
+	for _, folded := range Fold(parts) {
+		d := &draft{Group: fleet.Group{Name: folded.Name, Settings: folded.Settings}}
+		for _, p := range folded.Parts {
+			d.units = append(d.units, byKey[p.Name])
+		}
+		first := d.units[0]
+		if len(d.units) == 1 {
+			d.Name = first.Name
+		}
+		if mark.Group == "" {
+			d.Name = strings.TrimPrefix(d.Name, head.Name+"-")
+		} else if d.Name, d.Layout = mark.Group, fleet.PerZone; first.Mark.Slot == layout.RegionalSlot {
+			d.Layout = fleet.Regional
+		}
+		if mark.Group != "" && head.Kubernetes != nil && first.description.NoNodes {
+			d.Role = fleet.Bastion
+		}
+		drafts = append(drafts, d)
+	}
+	return drafts
+}
+
+// controlPlane takes its settings from the last member, which is spot if any is.
+func controlPlane(members []found) *draft {
+	members = slices.SortedFunc(slices.Values(members), func(a, b found) int {
+		return cmp.Or(len(a.Mark.Slot)-len(b.Mark.Slot), strings.Compare(a.Mark.Slot, b.Mark.Slot))
+	})
+	last := members[len(members)-1]
+	d := &draft{Group: fleet.Group{Name: last.Mark.Group, Settings: last.description.Settings}, units: members}
+	d.Role, d.Layout, d.Zones, d.Size = fleet.ControlPlane, "", nil, &fleet.Size{Min: len(members), Max: len(members)}
+	for _, m := range members {
+		d.Zones = distinct(append(d.Zones, m.Zones...))
+	}
+	if d.Spot != nil {
+		d.Spot = new(*d.Spot)
+		d.Spot.OnDemandBase = slices.IndexFunc(members, func(m found) bool { return m.description.Spot != nil })
+	}
+	return d
+}
+
+func (d *draft) remark(field, format string, args ...any) {
+	d.remarks = append(d.remarks, fleet.Comment{Field: field, Text: fmt.Sprintf(format, args...)})
+}
+
+func (d *draft) withheld() (fields []string) {
+	for _, u := range d.units {
+		fields = append(fields, u.description.Withheld...)
+	}
+	return distinct(fields)
+}
+
+// addFleet puts a fleet in the result, with all that is to be said of its groups.
+func (l *Live) addFleet(f *fleet.Fleet, drafts []*draft) {
+	l.result.Fleets = append(l.result.Fleets, f)
+	for _, d := range drafts {
+		remarks := d.remarks
+		for _, u := range d.units {
+			remarks = append(remarks, u.description.Remarks...)
+		}
+		for i, remark := range remarks {
+			// A control plane's size is its number of members, whatever was said of each one's.
+			if slices.Index(remarks, remark) == i && (remark.Field != "size" || d.Role != fleet.ControlPlane) {
+				if remark.Field == "size" && d.SizePerZone != nil {
+					remark.Field = "sizePerZone"
+				}
+				l.result.Notef(f, d.Name, remark.Field, "%s", remark.Text)
+			}
+		}
+		if fields := d.withheld(); len(fields) > 0 {
+			l.result.Notef(f, d.Name, "", "left on the units, as it may be secret: %s; --include-secrets prints it", strings.Join(fields, ", "))
+		}
+	}
+}
+
+// assemble returns a fleet of the groups, with the subnet sets that they need.
+func assemble(head *fleet.Fleet, drafts ...*draft) *fleet.Fleet {
+	f, sets := *head, fleet.SubnetSets{}
+	for _, d := range drafts {
+		g, subnets := d.Group, fleet.SubnetSet{}
+		f.Groups, g.Fleet = append(f.Groups, &g), &f
+		for _, u := range d.units {
+			maps.Copy(subnets, u.description.Subnets)
+		}
+		if len(subnets) < len(g.Zones) {
+			continue
+		}
+		if name := joinSet(sets, subnets); f.EKS != nil {
+			g.EKS.Subnets, f.EKS = name, &fleet.EKSFleet{Region: head.EKS.Region, Cluster: head.EKS.Cluster, Subnets: sets}
+		} else if f.AWS != nil {
+			g.AWS.Subnets, f.AWS = name, &fleet.AWSFleet{Region: head.AWS.Region, Subnets: sets}
+		}
+	}
+	return &f
+}
+
+// joinSet shares a set only with one that holds these subnets or lies within
+// them. Subnets that merely lie in other zones may serve another purpose.
+func joinSet(sets fleet.SubnetSets, subnets fleet.SubnetSet) string {
+	for n := 1; ; n++ {
+		name := "set-" + strconv.Itoa(n)
+		set, both := sets[name], maps.Clone(subnets)
+		if maps.Copy(both, set); maps.Equal(both, subnets) {
+			sets[name] = both
+			return name
+		}
+		if maps.Copy(both, subnets); maps.Equal(both, set) {
+			return name
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// settle makes a group that adopts plan as empty. An adopted unit keeps what the
+// file does not spell out, so a setting that stands in the way is named and dropped.
+func (l *Live) settle(head *fleet.Fleet, d *draft, otherName string) error {
+	if l.try(head, d) == nil {
+		return nil
+	}
+	// If a group of this name has adopted the units before, what it set and this one lacks would go.
+	full, name := d.Settings, d.Name
+	if d.Name = otherName; l.try(head, d) == nil {
+		d.remark("", "a group named %s has changed these units before; under that name apply would remove what this file leaves out", name)
+		return nil
+	}
+	d.Settings = fleet.Settings{Zones: full.Zones, Role: full.Role, Layout: full.Layout, Size: full.Size, SizePerZone: full.SizePerZone}
+	if d.Name = name; l.try(head, d) != nil {
+		d.Name = otherName
+		if err := l.try(head, d); err != nil {
+			return err
+		}
+	}
+	left, reasons := piecesOf(full), map[string]error{}
+	// One setting may need another that comes later.
+	for before := 0; before != len(left); {
+		before = len(left)
+		left = slices.DeleteFunc(left, func(p piece) bool {
+			more := *d
+			p.addTo(&more.Settings)
+			if reasons[p.path] = l.try(head, &more); reasons[p.path] == nil {
+				d.Settings = more.Settings
+			}
+			return reasons[p.path] == nil
+		})
+	}
+	for _, p := range left {
+		d.remark(p.path, "it is not in the file, and stays as it is: %v", reasons[p.path])
+	}
+	return nil
+}
+
+// try writes, validates and plans one group by itself, and says what stands in the way.
+func (l *Live) try(head *fleet.Fleet, d *draft) error {
+	file, err := fleet.Marshal(assemble(head, d), nil)
+	if err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), "group "+d.Name+": "))
+	}
+	fleets, err := l.load(string(file))
+	if err != nil {
+		return err
+	}
+	// Namesakes in other zones count, as adopt may catch them too.
+	units := slices.DeleteFunc(slices.Clone(l.snapshot.Units), func(u *cloud.Unit) bool {
+		return !slices.ContainsFunc(d.units, func(own found) bool { return own.Name == u.Name })
+	})
+	p, err := l.plan(fleets[0], &cloud.Snapshot{Units: units})
+	if err != nil {
+		return errors.New(strings.ReplaceAll(strings.TrimPrefix(err.Error(), "group "+d.Name+": "), "\n", "; "))
+	}
+	for _, step := range p.Steps() {
+		// No file leaves a unit below its own min, and growing to it costs no machine.
+		if step.Action != cloud.Resize || p.Figures().Lost > 0 {
+			return errors.New("apply would " + describe(step))
+		}
+	}
+	return nil
+}
+
+func (l *Live) load(file string) ([]*fleet.Fleet, error) {
+	fleets, report := l.Load(file)
+	for _, d := range report.Diagnostics() {
+		if d.Severity == fleet.Error {
+			return nil, errors.New(d.Message)
+		}
+	}
+	return fleets, nil
+}
+
+func (l *Live) plan(f *fleet.Fleet, snapshot *cloud.Snapshot) (*plan.Plan, error) {
+	l.Cloud.Recast(f)
+	return (&plan.Planner{Fleet: f, Differ: l.Cloud, Options: plan.Options{NoDrain: true}}).Plan(snapshot)
+}
+
+// verify plans the file, as it will be printed, against the read that it came from, and notes every step.
+func (l *Live) verify() error {
+	file, err := l.result.File()
+	if err != nil || file == "" {
+		return err
+	}
+	fleets, report := l.Load(file)
+	if report.Failed() {
+		return nil // whoever prints the file says why
+	}
+	for i, f := range fleets {
+		l.Cloud.Recast(f)
+		p, err := l.plan(f, &cloud.Snapshot{Units: l.snapshot.Units, Supports: l.Cloud.Supports()})
+		if err != nil {
+			return fmt.Errorf("the imported fleet %s cannot be planned: %w", f.Name, err)
+		}
+		for _, step := range p.Steps() {
+			l.result.Notef(l.result.Fleets[i], step.Group, "", "the plan is not empty: apply would %s", describe(step))
+		}
+		if len(p.Left) > 0 {
+			l.result.Notef(l.result.Fleets[i], "", "", "the fleet has groups that are not in this file, and --prune would delete them: %s", strings.Join(p.Left, ", "))
+		}
+	}
+	return nil
+}
+
+// describe words a step. Adapters have hidden the secrets in its changes.
+func describe(step plan.Step) string {
+	var details []string
+	for _, c := range step.Changes {
+		details = append(details, fmt.Sprintf("%s from %q to %q", c.Field, c.From, c.To))
+	}
+	if step.Action == cloud.Resize || len(details) == 0 {
+		details = append(details, step.Why)
+	}
+	return fmt.Sprintf("%s %s (%s)", step.Action, step.Resource, strings.Join(details, "; "))
+}
