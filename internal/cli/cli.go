@@ -106,7 +106,8 @@ func (a *app) root() *cobra.Command {
 		Short: "Manage groups of cloud machines without undoing an autoscaler's work",
 		Long: "drover turns a fleet file into groups of cloud machines and keeps them that way.\n" +
 			"It never resets a size that an autoscaler has set, and loses no machine unannounced.\n\n" +
-			"Exit codes: 0 fine, 1 failure, 2 changes found (--detailed-exitcode), 3 refused as a loss.",
+			"Exit codes: 0 fine, 1 failure, 2 changes found (--detailed-exitcode) or an error\n" +
+			"found by check, 3 refused as a loss.",
 		Version:           version(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
@@ -119,7 +120,7 @@ func (a *app) root() *cobra.Command {
 	})
 	flags := root.PersistentFlags()
 	flags.StringArrayVarP(&a.files, "file", "f", []string{"drover.yaml"}, "fleet `file` or folder, or - for standard input; may repeat")
-	flags.StringVarP(&a.format, "output", "o", formatText, "`format` of the result: text or json; plan also has markdown, and discover flags")
+	flags.StringVarP(&a.format, "output", "o", formatText, "`format` of the result: text or json; plan also has markdown, check markdown and sarif, and discover flags")
 	flags.VarPF(&a.sandbox, "sandbox", "", "use the embedded cloud in .drover/, or with =URL one from 'drover sandbox serve'").NoOptDefVal = embedded
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return formatsOf(cmd), cobra.ShellCompDirectiveNoFileComp
@@ -127,7 +128,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.validateCommand(), a.schemaCommand(), a.versionCommand(),
 		a.planCommand(), a.applyCommand(), a.statusCommand(), a.scaleCommand(), a.destroyCommand(),
-		a.discoverCommand(),
+		a.discoverCommand(), a.checkCommand(),
 		a.renderCommand(),
 		a.importCommand(),
 		a.sandboxCommand(),

@@ -1,0 +1,102 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+)
+
+const (
+	defaultPool   = "default-pool"
+	removeDefault = "remove_default_node_pool"
+)
+
+// clusterGroups returns the cluster and then, if it stays, the pools that it
+// changes. Its node_pool lists every pool, those of other resources too, so
+// each machine must be counted under one address only.
+func clusterGroups(r *resource, resources links[*group]) []*group {
+	cluster := &group{
+		resource: r, noun: "cluster", startsBy: initialCount, now: exactly(0), start: r.clusterStart(),
+		id: googleIdentity(r.before, r.before.at("name").text()), newID: googleIdentity(r.after, r.after.at("name").text()),
+	}
+	separate := resources.to(cluster.id)
+	var inline []*group
+	for i, pool := range r.before.at("node_pool").items() {
+		name := pool.at("name").text()
+		if slices.ContainsFunc(separate, func(g *group) bool { return g.before.at("name").text() == name }) {
+			continue
+		}
+		g := poolGroup(r, fmt.Sprintf("node_pool[%d].", i))
+		cluster.now = cluster.now.plus(g.now)
+		if !r.kept() || r.after.at("node_pool").unknown() {
+			continue
+		}
+		if name == defaultPool {
+			g.noun, g.rolledBy = "default pool", slices.Concat(g.rolledBy, r.changed("node_version"), r.rollingChanges(""))
+			if r.after.at(removeDefault).isTrue() && !r.before.at(removeDefault).isTrue() {
+				cluster.removeDefaultPool(g)
+				continue
+			}
+		}
+		if g.zones.removed == 0 {
+			g.moveZones(pool, nodeZones)
+		}
+		inline = append(inline, g)
+	}
+	for _, pool := range separate {
+		// A pool that names its cluster is not planned anew with it, but dies with it all the same.
+		if !pool.destroyed() {
+			cluster.now = cluster.now.plus(pool.now)
+		}
+		if r.kept() && pool.kept() && pool.zones.removed == 0 {
+			pool.followClusterZones(cluster)
+		}
+	}
+	if r.does(tfjson.ActionDelete) && r.hidesNodes() {
+		cluster.now = count{}
+	}
+	return append([]*group{cluster}, inline...)
+}
+
+// hidesNodes reports whether the provider does not read some of the cluster's nodes.
+func (r *resource) hidesNodes() bool {
+	unlisted := r.before.at("skip_node_pool_refresh").isTrue() && !r.before.at(removeDefault).isTrue()
+	return unlisted || r.before.at("enable_autopilot").isTrue()
+}
+
+func (g *group) removeDefaultPool(pool *group) {
+	if !pool.now.isZero() {
+		g.own = append(g.own, g.lose(groupDestroyed, pool.now, fmt.Sprintf("`%s` deletes the default pool, with %s.", removeDefault, g.amount(pool.now)),
+			"Move its work to another pool and empty it in an earlier apply.", removeDefault))
+	}
+}
+
+// followClusterZones applies a change of the cluster's zones, which GKE makes in all its pools.
+func (g *group) followClusterZones(cluster *group) {
+	change := group{resource: cluster.resource, grownBy: g.grownBy, zones: g.zones}
+	change.moveZones(g.before, nodeZones)
+	g.zones, cluster.own = change.zones, append(cluster.own, change.own...)
+}
+
+func (r *resource) clusterStart() count {
+	if !r.does(tfjson.ActionCreate) {
+		return count{}
+	}
+	// A regional cluster gets three zones. A zonal one's node_locations leaves its own zone out.
+	zones := r.startZones(nodeZones, exactly(3))
+	if zonal := strings.Count(r.after.at("location").text(), "-") == 2; zonal {
+		zones = r.startZones(nodeZones, exactly(0)).plus(exactly(1))
+	}
+	pools := r.after.at("node_pool").items()
+	if len(pools) == 0 && !r.after.at(removeDefault).isTrue() {
+		return r.startValue(initialCount).times(zones)
+	}
+	start := exactly(0)
+	for i := range pools {
+		prefix := fmt.Sprintf("node_pool[%d].", i)
+		start = start.plus(r.poolStart(prefix, r.startZones(prefix+nodeZones, zones)))
+	}
+	return start
+}

@@ -1,0 +1,99 @@
+package check
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// Position is a line of a configuration file.
+type Position struct {
+	File string
+	Line int
+}
+
+// Sources finds the lines behind findings, which a plan does not record.
+type Sources struct {
+	config *configuration
+	dir    string
+	// blocks holds each folder's resources and module calls, by address.
+	blocks map[string]map[string]*hclsyntax.Block
+}
+
+// Sources looks in the root module at dir, and in the local modules that it calls.
+func (p *Plan) Sources(dir string) *Sources {
+	return &Sources{config: p.configuration(), dir: dir, blocks: map[string]map[string]*hclsyntax.Block{}}
+}
+
+// Find returns the attribute at fault, else its block, else the nearest module call.
+func (s *Sources) Find(f Finding) (Position, bool) {
+	var chain []*instance
+	for in, _ := s.config.instanceAt(f.Cause); in != nil; in = in.caller {
+		chain = append(chain, in)
+	}
+	var found hcl.Range
+	dir := s.dir
+	for _, in := range slices.Backward(chain) {
+		block := s.blocksIn(dir)[in.name]
+		if block == nil {
+			break
+		}
+		if found = block.TypeRange; block.Type == "resource" && len(f.Attributes) > 0 {
+			found = narrow(block, steps(f.Attributes[0]))
+		}
+		if !strings.HasPrefix(in.block.Source, "./") && !strings.HasPrefix(in.block.Source, "../") {
+			break
+		}
+		dir = filepath.Join(dir, in.block.Source)
+	}
+	return Position{found.Filename, found.Start.Line}, found.Filename != ""
+}
+
+func narrow(block *hclsyntax.Block, path []string) hcl.Range {
+	if len(path) == 0 {
+		return block.TypeRange
+	}
+	if attribute := block.Body.Attributes[path[0]]; attribute != nil {
+		return attribute.NameRange
+	}
+	nested := slices.DeleteFunc(slices.Clone(block.Body.Blocks), func(b *hclsyntax.Block) bool { return b.Type != path[0] })
+	index := 0
+	if len(path) > 1 {
+		index = value{data: path[1]}.count().n
+	}
+	if index >= len(nested) {
+		return block.TypeRange
+	}
+	return narrow(nested[index], path[min(2, len(path)):])
+}
+
+// blocksIn skips what it cannot read: a finding stands without its line.
+func (s *Sources) blocksIn(dir string) map[string]*hclsyntax.Block {
+	if blocks, ok := s.blocks[dir]; ok {
+		return blocks
+	}
+	blocks := map[string]*hclsyntax.Block{}
+	s.blocks[dir] = blocks
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		name := filepath.Join(dir, entry.Name())
+		if extension := filepath.Ext(name); extension != ".tf" && extension != ".tofu" {
+			continue
+		}
+		text, _ := os.ReadFile(name)
+		file, _ := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+		for _, block := range file.Body.(*hclsyntax.Body).Blocks {
+			switch address := strings.Join(block.Labels, "."); block.Type {
+			case "resource":
+				blocks[address] = block
+			case "module":
+				blocks["module."+address] = block
+			}
+		}
+	}
+	return blocks
+}

@@ -1,0 +1,106 @@
+package check
+
+import (
+	"slices"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+)
+
+// inputs is what goes into an expression, traced back through variables and
+// for_each. How the expression combines them is not in the plan.
+type inputs struct {
+	values []any
+	// opaque means that a local, another resource or the like goes in as well.
+	opaque bool
+	// followsCloud means that a data source reads the size of a live group.
+	followsCloud bool
+}
+
+func (in *inputs) add(more inputs) {
+	in.values = append(in.values, more.values...)
+	in.opaque, in.followsCloud = in.opaque || more.opaque, in.followsCloud || more.followsCloud
+}
+
+// mayBeNull spots a null, and the condition in `var.autoscaled ? null : var.size`.
+func (in inputs) mayBeNull() bool {
+	return slices.ContainsFunc(in.values, func(v any) bool { return v == nil || v == true || v == false })
+}
+
+// trace returns the inputs of the part of an expression at path.
+func (in *instance) trace(e *tfjson.Expression, path []string) inputs {
+	if e == nil {
+		return inputs{}
+	}
+	if len(e.References) == 0 {
+		return pick(e.ConstantValue, path)
+	}
+	references := wholeReferences(e.References)
+	// In var.sizes[each.key], the two halves are listed apart.
+	if len(references) == 2 && (references[1] == "each.key" || references[1] == "count.index") {
+		if found := in.follow(references[0], append([]string{in.key}, path...)); len(found.values) > 0 {
+			return found
+		}
+	}
+	var all inputs
+	for _, reference := range references {
+		all.add(in.follow(reference, path))
+	}
+	return all
+}
+
+// wholeReferences drops the prefixes that a plan lists after each reference.
+func wholeReferences(listed []string) []string {
+	var whole []string
+	for i, reference := range listed {
+		isPrefix := i > 0 && (strings.HasPrefix(listed[i-1], reference+".") || strings.HasPrefix(listed[i-1], reference+"["))
+		if !isPrefix && !slices.Contains(whole, reference) {
+			whole = append(whole, reference)
+		}
+	}
+	return whole
+}
+
+func (in *instance) follow(reference string, path []string) inputs {
+	var names []string
+	for _, step := range parseTraversal(reference) {
+		names = append(names, step.text)
+	}
+	if len(names) < 2 {
+		return inputs{opaque: true}
+	}
+	root, name, rest := names[0], names[1], append(names[2:], path...)
+	switch {
+	case root == "var":
+		return in.variable(name, rest)
+	case root == "each" && name == "value":
+		// for_each is evaluated outside the instance, where there is no each.
+		outside := instance{config: in.config, caller: in.caller, block: &configBlock{}}
+		return outside.trace(in.block.ForEach, append([]string{in.key}, rest...))
+	case root == "each", root == "count":
+		return inputs{}
+	case root == "data" && (slices.Contains(groupTypes, name) || strings.HasSuffix(name, "_instance_group")):
+		return inputs{followsCloud: true}
+	}
+	return inputs{opaque: true}
+}
+
+func (in *instance) variable(name string, path []string) inputs {
+	if in.caller == nil {
+		return pick(in.config.variables[name].Value, path)
+	}
+	if argument := in.caller.block.expression(name); argument != nil {
+		return in.caller.trace(argument, path)
+	}
+	return pick(in.caller.block.Module.Variables[name].Default, path)
+}
+
+func pick(data any, path []string) inputs {
+	for _, step := range path {
+		var ok bool
+		if data, ok = member(data, step); !ok {
+			return inputs{}
+		}
+	}
+	return inputs{values: []any{data}}
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/check"
+	"github.com/drover-project/drover/internal/output"
+)
+
+const formatSARIF = "sarif"
+
+func (a *app) checkCommand() *cobra.Command {
+	var dir string
+	cmd := &cobra.Command{
+		Use: "check PLAN.json", Short: "Say how many running machines a Terraform or OpenTofu plan would cost",
+		Long: "Say how many running machines a Terraform or OpenTofu plan would cost, which attribute is at\n" +
+			"fault and how to fix it. PLAN.json is the output of `terraform show -json`, or - for standard\n" +
+			"input. No cloud is contacted. -o takes text, json, markdown or sarif.\n\n" +
+			"Exit codes: 0 no machine is lost, 1 the plan cannot be read, 2 an error was found.",
+		Example:     "  terraform plan -out=tfplan\n  terraform show -json tfplan | drover check -",
+		Annotations: map[string]string{extraFormats: formatMarkdown + " " + formatSARIF},
+		Args:        arguments("PLAN.json"),
+		RunE:        func(_ *cobra.Command, args []string) error { return a.check(args[0], dir) },
+	}
+	cmd.Flags().StringVar(&dir, "dir", "", "`folder` of the root module, whose lines -o sarif points at (default: the plan's)")
+	return cmd
+}
+
+func (a *app) check(path, dir string) error {
+	if _, err := os.Stat(cmp.Or(dir, ".")); err != nil {
+		return fmt.Errorf("--dir: %w", err)
+	}
+	plan, err := a.readPlan(path)
+	if err != nil {
+		return err
+	}
+	report, err := plan.Check()
+	if err != nil {
+		return err
+	}
+	switch result := (output.Check{Report: report}); a.format {
+	case formatJSON:
+		err = writeJSON(a, result.JSON())
+	case formatSARIF:
+		for _, note := range report.Notes {
+			a.note(note + "\n")
+		}
+		err = writeJSON(a, result.SARIF(version(), locator(plan, path, dir)))
+	case formatMarkdown:
+		err = a.print(result.Markdown())
+	default:
+		err = a.print(result.Text())
+	}
+	if err == nil && report.Count(check.Error) > 0 {
+		return &exitError{code: exitChanges}
+	}
+	return err
+}
+
+func (a *app) readPlan(path string) (*check.Plan, error) {
+	name, input := "standard input", a.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close() //nolint:errcheck // only read
+		if info, err := file.Stat(); err == nil && info.Size() > check.MaxBytes {
+			return nil, fmt.Errorf("%s: %w", path, check.ErrTooLarge)
+		}
+		name, input = path, file
+	}
+	plan, err := check.Read(input)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return plan, nil
+}
+
+// locator points a finding whose block is gone, or out of reach, at the plan itself.
+func locator(plan *check.Plan, path, dir string) func(check.Finding) check.Position {
+	if path == "-" {
+		path = "plan.json"
+	}
+	sources := plan.Sources(cmp.Or(dir, filepath.Dir(path)))
+	return func(f check.Finding) check.Position {
+		if at, ok := sources.Find(f); ok {
+			return at
+		}
+		return check.Position{File: filepath.Clean(path), Line: 1}
+	}
+}
