@@ -78,8 +78,7 @@ func TestATemplateInUseCannotBeDeleted(t *testing.T) {
 	c.try("DELETE "+templates+"/v1", "").refused(400, "resourceInUseByAnotherResource", "instanceGroupManagers/g")
 
 	c.write("POST "+g+"/setInstanceTemplate", uses("v2"))
-	c.try("DELETE "+templates+"/v1", "").refused(400, "resourceInUseByAnotherResource", "instanceGroupManagers/g")
+	c.write("DELETE "+templates+"/v1", "").want("operationType", "delete") // though a machine was built from it
 	c.write("POST "+g+"/recreateInstances", naming(c.members(g)...))
-	c.write("DELETE "+templates+"/v1", "").want("operationType", "delete")
 	c.wantResources("instanceGroupManagers/g", "instanceTemplates/v2")
 }

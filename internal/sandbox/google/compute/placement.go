@@ -89,6 +89,9 @@ func (s *Service) attempt(m *machine, load map[string]int) {
 		s.fail(m, codeQuota, fmt.Sprintf("Quota 'INSTANCES' exceeded. Limit: %d.0 in region %s.", limit, region))
 		return
 	}
+	if _, ok := s.templates.get(m.Template); !ok {
+		m.assign(g.mainVersion())
+	}
 	machineType, ok := s.typeInStock(g, m.Template, m.zone())
 	if !ok {
 		s.fail(m, codeStockout, fmt.Sprintf(

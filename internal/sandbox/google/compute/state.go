@@ -81,7 +81,6 @@ func (s *Service) loadGroup(g *group) {
 	}
 	for _, m := range g.Machines {
 		m.group = g
-		s.noteTemplateUser(m.Template, g)
 		if m.exists() {
 			s.register(m)
 		}

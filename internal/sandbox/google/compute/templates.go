@@ -91,13 +91,13 @@ func (s *Service) deleteTemplate(req request) (outcome, error) {
 	return outcome{target: t.record, deletes: true}, nil
 }
 
-// templateUser finds a group that needs the template. That a machine built
-// from it is enough to keep it is a guess.
+// templateUser finds a group that needs the template. A machine built from it
+// does not keep it: Terraform replaces templates under running groups.
 func (s *Service) templateUser(t ref) (ref, bool) {
 	var users []ref
 	for r := range s.templateUsers[t] {
 		g, ok := s.groups.get(r)
-		if ok && (g.hasVersionOf(t) || slices.ContainsFunc(g.Machines, func(m *machine) bool { return m.Template == t })) {
+		if ok && g.hasVersionOf(t) {
 			users = append(users, r)
 		}
 	}
@@ -122,8 +122,8 @@ func (s *Service) removeTemplate(r ref) {
 	}
 }
 
-// properties returns a stored template's properties. Only an abandoned machine
-// can outlive its template, and it then has none.
+// properties returns a stored template's properties. A machine that has
+// outlived its template has none.
 func (s *Service) properties(r ref) instanceProperties {
 	if t, ok := s.templates.get(r); ok {
 		return t.Properties
