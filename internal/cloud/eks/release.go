@@ -136,6 +136,14 @@ func (p *Provider) readReleases(ctx context.Context, owned []*cloud.Unit) error 
 	return p.templates.LookUpParameters(ctx, parameters)
 }
 
+// wantedVersion returns the Kubernetes version that the file gives or implies, or "".
+func wantedVersion(options fleet.EKSGroup, amiType types.AMITypes) string {
+	if major, rest, ok := strings.Cut(options.ReleaseVersion, "."); ok && isAmazonLinux(amiType) {
+		return major + "." + strings.Split(rest, ".")[0]
+	}
+	return options.Version
+}
+
 // wantedRelease keeps a unit on its build unless the file or --upgrade-images moves it.
 func (p *Provider) wantedRelease(g *fleet.Group, n *types.Nodegroup) (to release, warning string, err error) {
 	p.mu.Lock()
@@ -154,11 +162,7 @@ func (p *Provider) wantedRelease(g *fleet.Group, n *types.Nodegroup) (to release
 		}
 		return release{amiType: to.amiType}, "", nil
 	}
-	version := options.Version
-	if major, rest, ok := strings.Cut(options.ReleaseVersion, "."); ok && isAmazonLinux(to.amiType) {
-		version = major + "." + strings.Split(rest, ".")[0]
-	}
-	if version != "" && version != to.version {
+	if version := wantedVersion(options, to.amiType); version != "" && version != to.version {
 		to.version, to.build = version, ""
 	}
 	to.build = cmp.Or(options.ReleaseVersion, to.build)

@@ -1,7 +1,81 @@
 package terraform
 
-import "github.com/drover-project/drover/internal/fleet"
+import (
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/cloud/eks"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
 
 func renderEKS(m *module, f *fleet.Fleet) {
-	m.report.Errorf(f.Source.At("eks"), "render terraform does not support eks")
+	e := newEC2Fleet(m, f)
+	for _, units := range e.groups() {
+		// Templates belong to the region, so the name holds the cluster's.
+		template := e.template(f.Cluster()+"."+units[0].Group.Name, eks.BlueprintOf(units[0]).Template, nil)
+		for _, u := range units {
+			nodeGroup := e.nodeGroup(u, template)
+			propagated, rest := amazon.SplitGroupTags(u)
+			e.backingTags(u, nodeGroup, propagated, true)
+			e.backingTags(u, nodeGroup, rest, false)
+		}
+	}
+}
+
+func (e *ec2Fleet) nodeGroup(u *layout.Unit, template *block) *block {
+	g, blueprint := u.Group, eks.BlueprintOf(u)
+	n := e.inRegion(e.resource(g.Source, "aws_eks_node_group", e.fleet.Name+"-"+u.Name))
+	n.set("cluster_name", text(e.fleet.Cluster()))
+	n.set("node_group_name", text(u.Name))
+	n.set("node_role_arn", e.given(blueprint.NodeRole, e.fleet.Source.At("eks"), e.fleet.Name+"-node-role", "the ARN of the nodes' IAM role"))
+	n.set("subnet_ids", e.subnets(u))
+	n.set("instance_types", list(e.machineTypes(g)...))
+	n.set("capacity_type", text(blueprint.CapacityType))
+	n.set("ami_type", optional(text, blueprint.AMIType))
+	n.set("version", optional(text, blueprint.Version))
+	n.set("release_version", optional(text, blueprint.ReleaseVersion))
+	n.set("labels", textMap(blueprint.Labels))
+	n.set("tags", textMap(g.Tags))
+
+	sizes := n.block("scaling_config")
+	sizes.set("min_size", number(u.Size.Min))
+	sizes.set("max_size", number(u.Size.Max))
+	sizes.set("desired_size", number(u.Size.Min))
+	useTemplate(n.block("launch_template"), "id", template)
+	for _, t := range blueprint.Taints {
+		taint := n.block("taint")
+		taint.set("key", text(t.Key))
+		taint.set("value", optional(text, t.Value))
+		taint.set("effect", text(t.Effect))
+	}
+	n.block("update_config").set("max_unavailable", number(blueprint.MaxUnavailable))
+	if g.EKS.AutoRepair != nil {
+		n.block("node_repair_config").set("enabled", boolean(*g.EKS.AutoRepair))
+	}
+	if g.Rollout.Timeout != nil {
+		timeouts := n.block("timeouts")
+		timeouts.set("create", text(g.Rollout.Timeout.String()))
+		timeouts.set("update", text(g.Rollout.Timeout.String()))
+	}
+	if u.Size.Elastic() {
+		lifecycle := n.block("lifecycle")
+		lifecycle.comment("ignore_changes", "EKS needs a first size. From then on it is the autoscaler's.")
+		lifecycle.set("ignore_changes", ignoreChanges("scaling_config[0].desired_size"))
+	}
+	return n
+}
+
+// backingTags tags the Auto Scaling group behind a node group, to which EKS passes no tag on.
+func (e *ec2Fleet) backingTags(u *layout.Unit, nodeGroup *block, tags fleet.Labels, propagated bool) {
+	if len(tags) == 0 {
+		return
+	}
+	suffix, why := "-autoscaler", "cluster-autoscaler reads these to scale from zero."
+	if propagated {
+		suffix, why = "-nodes", "Nodes get their tags from the Auto Scaling group."
+	}
+	b := e.resource(u.Group.Source, "aws_autoscaling_group_tag", e.fleet.Name+"-"+u.Name+suffix)
+	b.comment("", why)
+	b.set("for_each", textMap(tags))
+	e.inRegion(b).set("autoscaling_group_name", nodeGroup.ref("resources[0]", "autoscaling_groups[0]", "name"))
+	groupTag(b, code("each.key"), code("each.value"), propagated)
 }

@@ -1,0 +1,73 @@
+package amazon
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// ImagesRoot stands for the name of the boot disk where only the image knows it.
+const ImagesRoot = "(the image's root device)"
+
+// rootNames are the device names that EC2 keeps for boot disks.
+var rootNames = []string{"/dev/xvda", "/dev/sda1"}
+
+// TemplateBlueprint is a new unit's launch template, as far as it is known offline.
+type TemplateBlueprint struct {
+	// Data has the form of RequestLaunchTemplateData, without the image and the user data.
+	Data *doc.Node
+	// RootDevice is the name of the boot disk in Data.
+	RootDevice string
+	// RootAssumed means that this name comes from raw, and the image may have another.
+	RootAssumed bool
+	// Alias is the SSM parameter that the file names as the image, if it does.
+	Alias string
+}
+
+// Blueprint returns what Compare and Write would make of a spec without a base.
+func (s TemplateSpec) Blueprint() (TemplateBlueprint, error) {
+	g := s.Unit.Group
+	b, patch := TemplateBlueprint{RootDevice: s.RootDevice, Alias: aliasOf(g.Image)}, RawPatch(g, nil)
+	for _, disk := range patch.Get(disks).Elements() {
+		if name := disk.Get("DeviceName").String(); b.RootDevice == "" && slices.Contains(rootNames, name) {
+			b.RootDevice, b.RootAssumed = name, true
+		}
+	}
+	b.RootDevice = cmp.Or(b.RootDevice, ImagesRoot)
+	wanted := wantedData(s.Unit, "")
+	wanted.Remove("UserData")
+	maps.Copy(wanted.Fields, doc.Obj(s.Extra).Fields)
+	merged := doc.Overlay(nil, doc.Patch(wanted, canonical(patch, b.RootDevice)), nil, doc.Rules{}).Merged
+	request, err := requestOf(merged, b.RootDevice)
+	if err != nil {
+		return b, err
+	}
+	data, _ := doc.From(request) // the SDK's types always encode
+	b.Data = withoutBlanks(data)
+	return b, nil
+}
+
+// SplitGroupTags divides GroupTags into those that reach new machines and the rest.
+func SplitGroupTags(u *layout.Unit) (propagated, rest fleet.Labels) {
+	propagated, rest = fleet.Labels{}, fleet.Labels{}
+	for _, tag := range new(Group).TagList(GroupTags(u)) {
+		if aws.ToBool(tag.PropagateAtLaunch) {
+			propagated[*tag.Key] = *tag.Value
+		} else {
+			rest[*tag.Key] = *tag.Value
+		}
+	}
+	return propagated, rest
+}
+
+// SubnetOf returns the name of a group's subnet set, and its id for a zone or "".
+func SubnetOf(g *fleet.Group, zone string) (set, id string) {
+	set = subnetSetName(g)
+	return set, subnetSets(g.Fleet)[set][zone]
+}

@@ -1,0 +1,59 @@
+package asg
+
+import (
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Blueprint is the Auto Scaling group that a new unit would be, for another tool to make.
+type Blueprint struct {
+	HealthCheck       fleet.HealthCheck
+	Grace             time.Duration
+	CapacityRebalance bool
+	// TerminationPolicies is nil for AWS's default.
+	TerminationPolicies                    []string
+	Suspended, LoadBalancers, TargetGroups []string
+	// Mixed is nil where the template holds the one machine type.
+	Mixed *Distribution
+	// Policy is nil without an autoscaler.
+	Policy *Tracking
+}
+
+// Distribution is how a mixed instances policy buys machines.
+type Distribution struct {
+	OnDemandBase, OnDemandPercent int
+	MaxPrice                      string
+	Strategy                      fleet.SpotStrategy
+}
+
+// Tracking is a target tracking policy on CPU.
+type Tracking struct {
+	Name    string
+	Percent float64
+	// WarmupSeconds is nil where the group's own applies.
+	WarmupSeconds *int32
+	Mode          fleet.ScalerMode
+}
+
+// BlueprintOf makes no request.
+func BlueprintOf(u *layout.Unit) Blueprint {
+	plan := planOffline(u, nil)
+	s, l := plan.to.settings, plan.to.launch
+	b := Blueprint{
+		HealthCheck: s.healthCheck, Grace: s.grace, CapacityRebalance: s.capacityRebalance,
+		Suspended: plan.suspended.Add, LoadBalancers: plan.loadBalancers.Add, TargetGroups: plan.targetGroups.Add,
+	}
+	if !slices.Equal(s.terminationPolicies, defaultTermination) {
+		b.TerminationPolicies = s.terminationPolicies
+	}
+	if l.mixed {
+		b.Mixed = &Distribution{OnDemandBase: l.split.base, OnDemandPercent: l.split.percent, MaxPrice: l.maxPrice, Strategy: l.strategy}
+	}
+	if p := plan.policy; u.Group.Autoscaler != nil {
+		b.Policy = &Tracking{Name: p.edit.Resource.Name, Percent: p.to.percent, WarmupSeconds: p.to.warmup, Mode: p.to.mode}
+	}
+	return b
+}

@@ -1,0 +1,41 @@
+package eks
+
+import (
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Blueprint is the node group that a new unit would be, for another tool to
+// make. "" stands for what the file leaves open or to EKS.
+type Blueprint struct {
+	NodeRole, CapacityType           string
+	AMIType, Version, ReleaseVersion string
+	Labels                           fleet.Labels
+	Taints                           []Taint
+	MaxUnavailable                   int
+	Template                         amazon.TemplateSpec
+}
+
+// Taint is a taint as EKS spells it.
+type Taint struct{ Key, Value, Effect string }
+
+// BlueprintOf makes no request.
+func BlueprintOf(u *layout.Unit) Blueprint {
+	to, _ := wantedIdentity(u, identity{}) // it fails only for a missing role or subnet
+	config, options := planOffline(u, nil).config, u.Group.EKS
+	b := Blueprint{
+		NodeRole: to.role, CapacityType: string(to.capacity), Version: wantedVersion(options, to.amiType), ReleaseVersion: options.ReleaseVersion,
+		Labels: config.labels.Put, MaxUnavailable: max(config.maxUnavailable, 1), Template: amazon.TemplateSpec{Unit: u, RootDevice: dataDevice(to.amiType)},
+	}
+	if to.amiType != types.AMITypesCustom {
+		b.AMIType = string(to.amiType)
+	}
+	for _, t := range taintList(config.taints.Put.Keys(), config.taints.Put) {
+		b.Taints = append(b.Taints, Taint{Key: *t.Key, Value: aws.ToString(t.Value), Effect: string(t.Effect)})
+	}
+	return b
+}
