@@ -35,7 +35,12 @@ func newModule(r *fleet.Report) *module {
 
 // resource adds a resource. Its label is the name, made valid and unique.
 func (m *module) resource(at fleet.Source, kind, name string) *block {
-	return m.declare(at, "resource", kind, name, kind)
+	b := m.declare(at, "resource", kind, name, kind)
+	if b.labels[1] != identifier(name) {
+		m.report.Warnf(at, "%s is numbered because its name is taken, and Terraform would replace it if the numbers shifted; "+
+			"rename a fleet or a group, or render each fleet into a module of its own", b.address)
+	}
+	return b
 }
 
 // data adds a data source, labelled as a resource is.
@@ -67,12 +72,17 @@ func (m *module) variable(at fleet.Source, name, typ, what string) expr {
 
 var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
 
+func identifier(name string) string {
+	id := notInLabel.ReplaceAllString(strings.ToLower(name), "_")
+	if id == "" || id[0] <= '9' {
+		return "_" + id
+	}
+	return id
+}
+
 // label turns a user's name into an identifier that nothing else under the prefix has.
 func (m *module) label(prefix, name string) string {
-	base := notInLabel.ReplaceAllString(strings.ToLower(name), "_")
-	if base == "" || base[0] <= '9' {
-		base = "_" + base
-	}
+	base := identifier(name)
 	label := base
 	for n := 2; m.addresses[prefix+"."+label]; n++ {
 		label = fmt.Sprintf("%s_%d", base, n)

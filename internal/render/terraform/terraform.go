@@ -2,6 +2,8 @@
 package terraform
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
@@ -10,7 +12,10 @@ import (
 // Render returns the module. What Terraform cannot express goes into the report.
 func Render(fleets []*fleet.Fleet, r *fleet.Report) string {
 	m := newModule(r)
-	for _, f := range fleets {
+	// In an order of their own, so that reordering files changes no address.
+	for _, f := range slices.SortedFunc(slices.Values(fleets), func(a, b *fleet.Fleet) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Platform(), b.Platform()), cmp.Compare(a.Scope(), b.Scope()))
+	}) {
 		switch f.Platform() {
 		case fleet.GCE:
 			renderGCE(m, f)
