@@ -117,7 +117,7 @@ func (l *Live) survey(ctx context.Context, units []*cloud.Unit) ([]*cloud.Unit, 
 func (l *Live) refuses(u *cloud.Unit) bool {
 	var reason error
 	switch {
-	case u.Manager != "":
+	case u.Manager != "" && u.Mark.Fleet == "":
 		reason = fmt.Errorf("%s runs it", u.Manager)
 	case u.Deleting:
 		reason = errors.New("it is being deleted")

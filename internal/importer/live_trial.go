@@ -13,12 +13,12 @@ import (
 
 // settle makes a group that adopts plan as empty. An adopted unit keeps what the
 // file does not spell out, so a setting that stands in the way is named and dropped.
-func (l *Live) settle(head *fleet.Fleet, d *draft, otherName string) error {
+func (l *Live) settle(head *fleet.Fleet, d *draft, taken []string) error {
 	if l.try(head, d) == nil {
 		return nil
 	}
 	// If a group of this name has adopted the units before, what it set and this one lacks would go.
-	full, name := d.Settings, d.Name
+	full, name, otherName := d.Settings, d.Name, Names(append(slices.Clip(taken), d.Name+adoptedSuffix))[len(taken)]
 	if d.Name = otherName; l.try(head, d) == nil {
 		d.remark("", "a group named %s has changed these units before; under that name apply would remove what this file leaves out", name)
 		return nil
@@ -124,7 +124,7 @@ func describe(step plan.Step) string {
 		details = append(details, fmt.Sprintf("%s from %q to %q", c.Field, c.From, c.To))
 	}
 	if step.Action == cloud.Resize || len(details) == 0 {
-		details = append(details, step.Why)
+		details = []string{step.Why}
 	}
 	return fmt.Sprintf("%s %s (%s)", step.Action, step.Resource, strings.Join(details, "; "))
 }

@@ -30,6 +30,8 @@ type images struct {
 	byID map[string]image
 	// pinned holds the image that some unit of each group has for the group's alias.
 	pinned map[string]string
+	// scripted holds the groups of which some unit has user data.
+	scripted map[string]bool
 }
 
 type image struct {
@@ -93,11 +95,12 @@ func (t *Templates) imageID(image string) string {
 // group run, given in the units' name order.
 func (t *Templates) lookUpImages(ctx context.Context, running map[string][]*Version) error {
 	var named, aliases, ids []string
-	pinned := map[string]string{}
+	pinned, scripted := map[string]string{}, map[string]bool{}
 	for _, g := range t.fleet.Groups {
 		named = append(named, g.Image)
 		for _, v := range running[g.Name] {
 			named = append(named, v.image())
+			scripted[g.Name] = scripted[g.Name] || aws.ToString(cloud.Value(v).data.UserData) != ""
 			if pinned[g.Name] == "" && aliasOf(v.image()) == "" && v.pinnedTo(aliasOf(g.Image)) {
 				pinned[g.Name] = v.image()
 			}
@@ -113,7 +116,7 @@ func (t *Templates) lookUpImages(ctx context.Context, running map[string][]*Vers
 		ids = append(ids, t.imageID(image))
 	}
 	t.mu.Lock()
-	t.images.pinned = pinned
+	t.images.pinned, t.images.scripted = pinned, scripted
 	ids = slices.DeleteFunc(Sorted(ids), func(id string) bool {
 		_, known := t.images.byID[id]
 		return known || !isID(id, "ami")
@@ -153,6 +156,13 @@ func (t *Templates) imageFacts(name string) image {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.images.byID[id]
+}
+
+// lacksUserData reports whether a group's new unit would boot without the user data that its adopted ones have.
+func (t *Templates) lacksUserData(g *fleet.Group) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(g.Adopt) > 0 && g.UserData == nil && t.images.scripted[g.Name]
 }
 
 // rootOf returns the device name of a version's boot disk, even if its image has gone.

@@ -101,6 +101,9 @@ func (t *Templates) Describe(d *cloud.Description, u *cloud.Unit, v *Version, ro
 	for _, name := range rest.Get(nics).Names() {
 		rest.Take(nics, name, "SubnetId") // Auto Scaling ignores it
 	}
+	if found, _ := t.find(v.Ref); u.Mark.Fleet == "" && found.tags[fleetTag] != "" {
+		d.Remark("", "fleet %s made its template, so another file may adopt it already; only a fleet of that name can change the template", found.tags[fleetTag])
+	}
 	options.Raw, err = rawOf(rest, root)
 	return options, instanceProfile, err
 }

@@ -90,6 +90,9 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	if pinned.warning != "" {
 		plan.Warnings = append(plan.Warnings, pinned.warning)
 	}
+	if base == nil && t.lacksUserData(g) {
+		plan.Warnings = append(plan.Warnings, "a new unit gets no user data, although the adopted ones have some; give userData, which `drover import --include-secrets` prints")
+	}
 	if len(plan.Changes) == 0 && !spec.Retyped {
 		return plan, nil
 	}

@@ -42,7 +42,7 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 	r, d := recordOf(u), &cloud.Description{}
 	n, version, id := r.nodegroup, r.version, identityOf(u)
 	switch {
-	case n.Tags["alpha.eksctl.io/nodegroup-name"] != "":
+	case n.Tags["alpha.eksctl.io/nodegroup-name"] != "" && u.Mark.Fleet == "":
 		return nil, errors.New("eksctl runs it, through CloudFormation")
 	case r.backing == nil:
 		return nil, errors.New("it has no Auto Scaling group, and its status is " + string(n.Status))

@@ -1,0 +1,125 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// gather folds units into as few groups as can stand for them. They are all
+// unmarked, or all of one marked group.
+func gather(head *fleet.Fleet, units []found) []*draft {
+	mark := units[0].Mark
+	if _, err := strconv.Atoi(mark.Slot); err == nil {
+		return []*draft{controlPlane(units)}
+	}
+	parts, byKey := make([]Part, len(units)), map[string]found{}
+	for i, u := range units {
+		d, key := u.description, strconv.Itoa(i)
+		parts[i] = Part{Name: key, Stem: mark.Group, Counting: d.Counting, Unwritten: d.Fingerprint + fmt.Sprint(d.Subnets == nil), Settings: d.Settings}
+		if byKey[key] = u; mark.Group == "" && len(d.Zones) == 1 && d.Layout != fleet.Regional {
+			parts[i].Stem = Stem(u.Name, d.Zones[0])
+			parts[i].Settings.Tags, parts[i].Settings.Labels = u.impersonal(d.Tags), u.impersonal(d.Labels)
+		}
+	}
+	var drafts []*draft
+	for _, folded := range Fold(parts) {
+		d := &draft{Group: fleet.Group{Name: folded.Name, Settings: folded.Settings}}
+		for _, p := range folded.Parts {
+			d.units = append(d.units, byKey[p.Name])
+		}
+		first := d.units[0]
+		if len(d.units) == 1 {
+			d.Name, d.Tags, d.Labels = first.Name, first.description.Tags, first.description.Labels
+		} else if own := slices.Concat(lacking("tags", d.Tags, first.description.Tags), lacking("labels", d.Labels, first.description.Labels)); len(own) > 0 {
+			d.remark("", "these name each unit or its zone, so they are not in the file, and stay: %s", strings.Join(own, ", "))
+		}
+		if mark.Group == "" {
+			d.Name = strings.TrimPrefix(d.Name, head.Name+"-")
+		} else if d.Name, d.Layout = mark.Group, fleet.PerZone; first.Mark.Slot == layout.RegionalSlot {
+			d.Layout = fleet.Regional
+		}
+		if mark.Group != "" && head.Kubernetes != nil && first.description.NoNodes {
+			d.Role = fleet.Bastion
+		}
+		drafts = append(drafts, d)
+	}
+	return drafts
+}
+
+// impersonal drops the tags or labels that name the unit or its zone, which would keep it from folding.
+func (u found) impersonal(all fleet.Labels) fleet.Labels {
+	kept := maps.Clone(all)
+	maps.DeleteFunc(kept, func(_, value string) bool { return value == u.Name || strings.Contains(value, u.Zones[0]) })
+	return kept
+}
+
+func lacking(field string, kept, all fleet.Labels) (paths []string) {
+	for _, key := range all.Keys() {
+		if _, ok := kept[key]; !ok {
+			paths = append(paths, field+"."+key)
+		}
+	}
+	return paths
+}
+
+// controlPlane takes its settings from the last member, which is spot if any is.
+func controlPlane(members []found) *draft {
+	members = slices.SortedFunc(slices.Values(members), func(a, b found) int {
+		return cmp.Or(len(a.Mark.Slot)-len(b.Mark.Slot), strings.Compare(a.Mark.Slot, b.Mark.Slot))
+	})
+	last := members[len(members)-1]
+	d := &draft{Group: fleet.Group{Name: last.Mark.Group, Settings: last.description.Settings}, units: members}
+	d.Role, d.Layout, d.Zones, d.Size = fleet.ControlPlane, "", nil, &fleet.Size{Min: len(members), Max: len(members)}
+	for _, m := range members {
+		d.Zones = distinct(append(d.Zones, m.Zones...))
+	}
+	if d.Spot != nil {
+		d.Spot = new(*d.Spot)
+		d.Spot.OnDemandBase = slices.IndexFunc(members, func(m found) bool { return m.description.Spot != nil })
+	}
+	return d
+}
+
+// assemble returns a fleet of the groups, with the subnet sets that they need.
+func assemble(head *fleet.Fleet, drafts ...*draft) *fleet.Fleet {
+	f, sets := *head, fleet.SubnetSets{}
+	for _, d := range drafts {
+		g, subnets := d.Group, fleet.SubnetSet{}
+		f.Groups, g.Fleet = append(f.Groups, &g), &f
+		for _, u := range d.units {
+			maps.Copy(subnets, u.description.Subnets)
+		}
+		if len(subnets) < len(g.Zones) {
+			continue
+		}
+		if name := joinSet(sets, subnets); f.EKS != nil {
+			g.EKS.Subnets, f.EKS = name, &fleet.EKSFleet{Region: head.EKS.Region, Cluster: head.EKS.Cluster, Subnets: sets}
+		} else if f.AWS != nil {
+			g.AWS.Subnets, f.AWS = name, &fleet.AWSFleet{Region: head.AWS.Region, Subnets: sets}
+		}
+	}
+	return &f
+}
+
+// joinSet shares a set only with one that holds these subnets or lies within
+// them. Subnets that merely lie in other zones may serve another purpose.
+func joinSet(sets fleet.SubnetSets, subnets fleet.SubnetSet) string {
+	for n := 1; ; n++ {
+		name := "set-" + strconv.Itoa(n)
+		set, both := sets[name], maps.Clone(subnets)
+		if maps.Copy(both, set); maps.Equal(both, subnets) {
+			sets[name] = both
+			return name
+		}
+		if maps.Copy(both, subnets); maps.Equal(both, set) {
+			return name
+		}
+	}
+}
