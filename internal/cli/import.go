@@ -27,6 +27,7 @@ func (a *app) importCommand() *cobra.Command {
 		},
 	}
 	cmd.AddCommand(a.liveImportCommands()...)
+	cmd.AddCommand(a.importFileCommands()...)
 	return cmd
 }
 

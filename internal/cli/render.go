@@ -24,6 +24,7 @@ func (a *app) renderCommand() *cobra.Command {
 	}
 	cmd.AddCommand(
 		a.renderTarget("terraform", "Write fleets as a Terraform or OpenTofu module", terraform.Render),
+		a.renderKopsCommand(), a.renderAutoscalerCommand(),
 	)
 	return cmd
 }

@@ -80,7 +80,11 @@ func CheckUnit(u *layout.Unit, maxTypes int, r *fleet.Report) {
 	checkRaw(g, r)
 	checkTags(g, r)
 	if g.Image != "" && !isID(g.Image, "ami") && !parameterName.MatchString(aliasOf(g.Image)) {
-		r.Errorf(g.Source.At("image"), "%q is neither an AMI id nor an SSM alias such as ssm:/aws/service/NAME", suggest.Clip(g.Image))
+		report := r.Errorf
+		if g.Kops.Imported {
+			report = r.Gapf // kops also finds an image by its owner and name
+		}
+		report(g.Source.At("image"), "%q is neither an AMI id nor an SSM alias such as ssm:/aws/service/NAME", suggest.Clip(g.Image))
 	}
 	if size := len(u.UserData()); size > maxUserData {
 		r.Errorf(g.UserDataSource(), "the user data of group %q is %d bytes, and EC2 takes at most %d", g.Name, size, maxUserData)
@@ -93,8 +97,8 @@ func checkSubnets(u *layout.Unit, r *fleet.Report) {
 	names := slices.Sorted(maps.Keys(sets))
 	_, exists := sets[name]
 	switch _, err := subnetsIn(g, g.Zones); {
-	case err == nil && (exists || len(g.Zones) > 0), u.Adopted && !named:
-	case len(sets) == 0:
+	case err == nil && len(sets[name]) > 0, u.Adopted && !named:
+	case len(sets) == 0, err == nil && exists:
 		r.Needsf(g.Fleet.Source.At(string(g.Fleet.Platform())), "there are no subnets, whose ids plan needs to make machines")
 	case !exists && named:
 		r.Errorf(blockOf(g).At("subnets"), "there is no subnet set %q%s", suggest.Clip(name), suggest.Hint(name, names))

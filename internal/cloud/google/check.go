@@ -32,9 +32,12 @@ var (
 // IsName reports whether the text can name a Compute resource.
 func IsName(text string) bool { return namePattern.MatchString(text) }
 
+// IsProject reports whether the text can be a project's id.
+func IsProject(text string) bool { return projectPattern.MatchString(text) }
+
 // CheckProject checks the project of a platform block.
 func CheckProject(project string, block fleet.Source, r *fleet.Report) {
-	if block.Has("project") && !projectPattern.MatchString(project) {
+	if block.Has("project") && !IsProject(project) {
 		r.Errorf(block.At("project"), "%q is not a project id", suggest.Clip(project))
 	}
 }

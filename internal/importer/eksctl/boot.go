@@ -1,0 +1,116 @@
+package eksctl
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// Image families, in lower case, since eksctl takes any.
+const (
+	al2023 = "amazonlinux2023"
+	al2    = "amazonlinux2"
+)
+
+// readBoot reads the image and the boot commands.
+func (g *nodeGroup) readBoot(machineTypes []string) {
+	family, image := lower(cmp.Or(g.text("amiFamily"), al2023)), g.text("ami")
+	if slices.Contains([]string{"auto", "auto-ssm", "static"}, image) {
+		image = ""
+	}
+	name := cmp.Or(g.at.Text("amiFamily"), "AmazonLinux2023")
+	amiType, native := amiTypeOf(family, machineTypes)
+	switch {
+	case image != "":
+		g.settings.Add("ami", func(out *fleet.Group) { out.Image = image })
+	case !g.managed():
+		g.note("image", "eksctl looks up the %s image of the cluster's version; plan needs an AMI id or an SSM alias", name)
+	case !native:
+		g.note("image", "eksctl looks up the %s image; without an image and its userData the nodes run Amazon Linux 2023", name)
+	default:
+		release := g.text("releaseVersion")
+		g.settings.Add("amiFamily", func(out *fleet.Group) { out.EKS.AMIType = amiType })
+		g.settings.Add("releaseVersion", func(out *fleet.Group) { out.EKS.ReleaseVersion = release })
+	}
+
+	// Other systems do not run shell scripts, so there the commands stay unread and are named.
+	var parts []part
+	overridden := false
+	if !strings.HasPrefix(family, "bottlerocket") && !strings.HasPrefix(family, "windows") {
+		for _, command := range g.texts("preBootstrapCommands") {
+			parts = append(parts, script(command))
+		}
+		if override := g.text("overrideBootstrapCommand"); override != "" && family == al2023 && !strings.HasPrefix(override, "#!") {
+			parts = append(parts, part{"application/node.eks.aws", override})
+		} else if override != "" {
+			parts, overridden = append(parts, script(override)), !strings.Contains(override, "/var/lib/cloud/scripts/eksctl/")
+		}
+	}
+	if len(parts) > 0 {
+		g.settings.Add("preBootstrapCommands and overrideBootstrapCommand", func(out *fleet.Group) { out.UserData = new(multipart(parts)) })
+	}
+	if image != "" || !g.managed() {
+		g.base.Blanks = append(g.base.Blanks, "userData")
+		if !overridden {
+			g.note("userData", "eksctl writes the part that joins the cluster, from its endpoint and certificate; add one, and hand the kubelet %s and %s",
+				fleet.LabelsPlaceholder, fleet.TaintsPlaceholder)
+		}
+	}
+}
+
+var windowsFamily = regexp.MustCompile(`^windowsserver(\d{4})(core|full)container$`)
+
+// amiTypeOf returns EKS's name for a family's image, if EKS has one. It is
+// empty for Amazon Linux 2023, where drover picks as eksctl does.
+func amiTypeOf(family string, machineTypes []string) (amiType string, native bool) {
+	first, _ := amazon.ParseMachineType(cmp.Or(machineTypes...))
+	architecture := "x86_64"
+	if first.Architecture == amazon.ARM {
+		architecture = "ARM_64"
+	}
+	nvidia := slices.Contains([]string{"p", "g", "gr"}, first.Series) && !strings.HasPrefix(machineTypes[0], "g4ad")
+	suffix := func(applies bool, text string) string {
+		if applies {
+			return text
+		}
+		return ""
+	}
+	switch windows := windowsFamily.FindStringSubmatch(family); {
+	case family == al2:
+		return "AL2_" + architecture + suffix(first.Architecture == amazon.X86 && (nvidia || first.Series == "inf" || first.Series == "trn"), "_GPU"), true
+	case family == "bottlerocket" || family == "bottlerocketfips":
+		return "BOTTLEROCKET_" + architecture + suffix(nvidia, "_NVIDIA") + suffix(family != "bottlerocket", "_FIPS"), true
+	case windows != nil:
+		return "WINDOWS_" + strings.ToUpper(windows[2]) + "_" + windows[1] + "_x86_64", true
+	}
+	return "", family == al2023
+}
+
+// part is one piece of boot data.
+type part struct{ contentType, text string }
+
+func script(text string) part {
+	if !strings.HasPrefix(text, "#!") {
+		text = "#!/bin/bash\n" + text
+	}
+	return part{`text/x-shellscript; charset="utf-8"`, text}
+}
+
+// multipart is written out here because mime/multipart ends lines with CRLF,
+// which would turn the whole text into one quoted line of the fleet file.
+func multipart(parts []part) string {
+	boundary := "//"
+	for slices.ContainsFunc(parts, func(p part) bool { return strings.Contains(p.text, "--"+boundary) }) {
+		boundary += "x"
+	}
+	var out strings.Builder
+	out.WriteString("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"" + boundary + "\"\n")
+	for _, p := range parts {
+		out.WriteString("\n--" + boundary + "\nContent-Type: " + p.contentType + "\n\n" + p.text)
+	}
+	return out.String() + "\n--" + boundary + "--\n"
+}

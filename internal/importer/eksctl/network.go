@@ -1,0 +1,129 @@
+package eksctl
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// subnet is an entry of vpc.subnets. Any of key, id and zone may be left to eksctl's look-up.
+type subnet struct{ set, key, id, zone string }
+
+var (
+	subnetID = regexp.MustCompile(`^subnet-[0-9a-z]+$`)
+	zoneName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-[0-9]+([a-z]|(-[a-z0-9]+)+)$`)
+)
+
+func (c *cluster) readSubnets(in *fields, set string) []subnet {
+	at, given := in.get("vpc.subnets." + set)
+	if !given {
+		return nil
+	}
+	in.want(at.IsMap(), at, "vpc.subnets."+set, "a map")
+	var subnets []subnet
+	for key, entry := range at.Entries() {
+		s := subnet{set: set, key: key}
+		if id := entry.Text("id"); subnetID.MatchString(id) {
+			s.id = id
+		}
+		if zone := lower(cmp.Or(entry.Text("az"), key)); zoneName.MatchString(zone) && strings.HasPrefix(zone, c.region) {
+			s.zone = zone
+		}
+		subnets = append(subnets, s)
+	}
+	return subnets
+}
+
+func (c *cluster) findSubnet(reference string) subnet {
+	if i := slices.IndexFunc(c.subnets, func(s subnet) bool { return s.key == reference || s.id == reference }); i >= 0 {
+		return c.subnets[i]
+	}
+	return subnet{key: reference}
+}
+
+func (s subnet) String() string {
+	if s.id == "" {
+		return s.key
+	}
+	return s.key + " (" + s.id + ")"
+}
+
+// readPlace finds the zones and the subnet set as eksctl would, as far as the file tells.
+func (g *nodeGroup) readPlace() {
+	private, set := g.is("privateNetworking", true), "public"
+	if private {
+		set = "private"
+	}
+	zones := lowerAll(slices.Concat(g.texts("availabilityZones"), g.texts("localZones")))
+	subnets := slices.DeleteFunc(slices.Clone(g.cluster.subnets), func(s subnet) bool { return s.set != set })
+	if references := g.texts("subnets"); len(references) > 0 {
+		set, subnets = g.base.Name+"-subnets", nil
+		for _, reference := range references {
+			subnets = append(subnets, g.cluster.findSubnet(reference))
+		}
+	}
+	if len(zones) == 0 && len(subnets) == 0 {
+		zones = g.cluster.zones
+	} else if len(zones) == 0 && !slices.ContainsFunc(subnets, func(s subnet) bool { return s.zone == "" }) {
+		for _, s := range subnets {
+			zones = append(zones, s.zone)
+		}
+	}
+	if zones = slices.Compact(slices.Sorted(slices.Values(zones))); len(zones) == 0 {
+		g.note("zones", "eksctl looks these up; plan needs them")
+	}
+	g.settings.Add("availabilityZones", func(out *fleet.Group) { out.Zones = zones })
+	g.addSubnetSet(set, subnets, zones)
+
+	options := &g.base.AWS.EC2Settings
+	if g.managed() {
+		options = &g.base.EKS.EC2Settings
+	}
+	if options.Subnets = set; !private {
+		options.PublicIP = new(true) // eksctl's public subnets give each machine an address
+	}
+}
+
+// addSubnetSet writes even an empty set, so that the group cannot fall into another.
+func (g *nodeGroup) addSubnetSet(name string, subnets []subnet, zones []string) {
+	set := fleet.SubnetSet{}
+	var unplaced []string
+	for _, s := range subnets {
+		switch {
+		case s.id == "" || s.zone == "":
+			unplaced = append(unplaced, s.String())
+		case set[s.zone] == "":
+			set[s.zone] = s.id
+		case set[s.zone] != s.id && slices.Contains(zones, s.zone):
+			g.note(g.block("subnets"), "%s is not carried over: a group has one subnet in each zone", s)
+		}
+	}
+	if g.managed() {
+		g.fleet.EKS.Subnets[name] = set
+	} else {
+		g.fleet.AWS.Subnets[name] = set
+	}
+	const needs = "plan needs each zone's subnet id in the fleet's set %s"
+	if len(unplaced) > 0 {
+		g.note(g.block("subnets"), "eksctl looks up the zone or id of %s; "+needs, strings.Join(unplaced, ", "), name)
+	} else if len(set) == 0 || slices.ContainsFunc(zones, func(zone string) bool { return set[zone] == "" }) {
+		g.note(g.block("subnets"), "eksctl makes or looks up the subnets; "+needs, name)
+	}
+}
+
+func (g *nodeGroup) readSecurityGroups() {
+	ids, field := g.texts("securityGroups.attachIDs"), g.block("securityGroups")
+	withShared, withLocal := !g.is("securityGroups.withShared", false), !g.is("securityGroups.withLocal", false)
+	if shared := g.cluster.sharedSecurityGroup; shared != "" && withShared && !g.managed() {
+		ids, withShared = append(ids, shared), false
+	}
+	if g.managed() && len(ids) > 0 {
+		g.note(field, "eksctl adds the cluster's own security group; add its id, as EKS then does not")
+	} else if !g.managed() && (withShared || withLocal) {
+		g.note(field, "eksctl makes the security groups by which nodes reach the cluster; add the ids of such groups")
+	}
+	g.ec2("securityGroups.attachIDs", func(out *fleet.EC2Settings) { out.SecurityGroups = ids })
+}

@@ -1,0 +1,105 @@
+// Package trial finds which settings of another tool's group a fleet can hold.
+// It asks validate itself, so that an importer need not repeat the clouds' rules.
+package trial
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/platform"
+	"github.com/drover-project/drover/internal/suggest"
+)
+
+// Setting is one change to a group, which is taken or refused as a whole.
+type Setting struct {
+	// Key is the setting's name in the other tool's file.
+	Key   string
+	Apply func(*fleet.Group)
+}
+
+// Settings are tried in order, so of two that clash the earlier one is taken.
+type Settings []Setting
+
+// Add appends a setting.
+func (s *Settings) Add(key string, apply func(*fleet.Group)) { *s = append(*s, Setting{key, apply}) }
+
+// AddLabels appends a setting for each entry of a map.
+func (s *Settings) AddLabels(key string, labels fleet.Labels, field func(*fleet.Group) *fleet.Labels) {
+	for _, name := range labels.Keys() {
+		s.Add(key+"."+suggest.Clip(name), func(g *fleet.Group) {
+			target := field(g)
+			if *target == nil {
+				*target = fleet.Labels{}
+			}
+			(*target)[name] = labels[name]
+		})
+	}
+}
+
+// maxRefusals bounds the trials of one group. Past it, settings that fail together are refused together.
+const maxRefusals = 50
+
+// Refusal is a setting that validate would refuse, and its words.
+type Refusal struct{ Key, Reason string }
+
+// Outcome is a group with all the settings that it can hold.
+type Outcome struct {
+	// Group is the one to write, and Loaded what reading that gives.
+	Group, Loaded *fleet.Group
+	Refused       []Refusal
+
+	fleet *fleet.Fleet
+	base  fleet.Group
+	taken Settings
+}
+
+// Fit lays settings over a base group of the fleet. It fails only if the base itself is not valid.
+func Fit(f *fleet.Fleet, base fleet.Group, settings Settings) (*Outcome, error) {
+	o := &Outcome{fleet: f, base: base}
+	if o.try(settings) == nil {
+		return o, nil
+	}
+	if err := o.try(nil); err != nil {
+		return nil, err
+	}
+	o.bisect(settings)
+	return o, nil
+}
+
+func (o *Outcome) bisect(settings Settings) {
+	err := o.try(settings)
+	switch {
+	case err == nil:
+	case len(settings) == 1:
+		o.Refused = append(o.Refused, Refusal{settings[0].Key, err.Error()})
+	case len(o.Refused) >= maxRefusals:
+		o.Refused = append(o.Refused, Refusal{"everything from " + settings[0].Key + " to " + settings[len(settings)-1].Key, err.Error()})
+	default:
+		o.bisect(settings[:len(settings)/2])
+		o.bisect(settings[len(settings)/2:])
+	}
+}
+
+// try takes the settings if the group is still valid with them.
+func (o *Outcome) try(settings Settings) error {
+	g, alone, all := o.base, *o.fleet, slices.Concat(o.taken, settings)
+	for _, s := range all {
+		s.Apply(&g)
+	}
+	g.Fleet, alone.Groups = o.fleet, []*fleet.Group{&g}
+	text, err := fleet.Marshal(&alone, nil)
+	if err != nil {
+		return err
+	}
+	loaded, report := platform.Load([]string{"-"}, strings.NewReader(string(text)))
+	report.ForgetPlan()
+	for _, d := range report.Diagnostics() {
+		if d.Severity == fleet.Error {
+			return errors.New(d.Message)
+		}
+	}
+	o.Group, o.Loaded, o.taken = &g, loaded[0].Groups[0], all
+	return nil
+}

@@ -1,0 +1,117 @@
+package autoscaler
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/render/kops"
+)
+
+// sortUnits returns the units of the elastic groups, under their names in the
+// cloud: those that cluster-autoscaler is to scale, and those that it is not.
+func sortUnits(f *fleet.Fleet, r *fleet.Report) (wanted, unwanted []layout.Unit) {
+	units := kops.Resources(f)
+	for _, u := range layout.Units(f, nil) {
+		if !u.Group.Kops.Imported {
+			units[u.Group] = append(units[u.Group], u)
+		}
+	}
+	for _, g := range f.Groups {
+		if !g.Elastic() {
+			continue
+		}
+		own := slices.DeleteFunc(withAdoptedNames(g, units[g]), func(u layout.Unit) bool { return u.Size.Max == 0 })
+		if len(units[g]) == 0 && f.Platform() != fleet.GCE && g.Layout == fleet.Regional {
+			// The zones are left blank, and neither the name nor the tags depend on them.
+			own = withAdoptedNames(g, layout.Units(inAnyZone(g), nil))
+		} else if len(units[g]) == 0 {
+			r.Errorf(g.Source.At("zones"), "the flags of group %q need its zones", g.Name)
+		}
+		if reasons := reasonsAgainst(g); len(reasons) > 0 {
+			r.Warnf(g.Source.At("name"), "group %q is left out: %s", g.Name, strings.Join(reasons, ", and "))
+			unwanted = append(unwanted, own...)
+			continue
+		}
+		if !f.HasNodes() {
+			r.Warnf(f.Source.At("name"), "fleet %q has no kubernetes block, and cluster-autoscaler deletes machines that never become nodes", f.Name)
+		}
+		wanted = append(wanted, own...)
+	}
+	return wanted, unwanted
+}
+
+// inAnyZone returns a fleet of the one group, with a zone to lay it out in.
+func inAnyZone(g *fleet.Group) *fleet.Fleet {
+	placed := *g
+	placed.Zones = []string{g.Fleet.Region()}
+	return &fleet.Fleet{Groups: []*fleet.Group{&placed}}
+}
+
+func reasonsAgainst(g *fleet.Group) []string {
+	var reasons []string
+	if g.Role != fleet.Node {
+		reasons = append(reasons, "its role is "+string(g.Role))
+	}
+	if g.Autoscaler != nil {
+		reasons = append(reasons, "the cloud's own autoscaler drives it")
+	}
+	if g.Fleet.Platform() == fleet.AWS && strings.EqualFold(g.Tags[enabledTag], "false") {
+		reasons = append(reasons, "its tag "+enabledTag+" is false")
+	}
+	if g.Fleet.Platform() == fleet.GCE && g.Layout == fleet.Regional && !g.Kops.Imported {
+		reasons = append(reasons, "cluster-autoscaler's stock provider cannot drive a regional MIG (it can with layout per-zone)")
+	}
+	if reason := kops.Unscaled(g); reason != "" && g.Kops.Imported {
+		reasons = append(reasons, reason)
+	}
+	return reasons
+}
+
+// withAdoptedNames gives each unit the name in adopt that stands for it, or no
+// name if only the cloud could tell.
+func withAdoptedNames(g *fleet.Group, units []layout.Unit) []layout.Unit {
+	units, left := slices.Clone(units), slices.Clone(g.Adopt)
+	var open []*layout.Unit
+	for i := range units {
+		u := &units[i]
+		if j := slices.IndexFunc(left, func(name string) bool { return u.Zonal() && strings.Contains(name, u.Slot) }); j >= 0 {
+			u.Name, u.Adopted = left[j], true
+			left = slices.Delete(left, j, j+1)
+		} else {
+			open = append(open, u)
+		}
+	}
+	if len(left) == 0 {
+		return units
+	}
+	// An Auto Scaling group's flag has no zone, so among equal bounds any order is right.
+	anyOrder := len(left) == len(open) && (len(open) == 1 ||
+		g.Fleet.Platform() != fleet.GCE && !slices.ContainsFunc(open, func(u *layout.Unit) bool { return u.Size != open[0].Size }))
+	byLetter := matchLetters(open, left)
+	for i, u := range open {
+		if u.Name, u.Adopted = "", true; byLetter != nil {
+			u.Name = byLetter[i]
+		} else if anyOrder {
+			u.Name = left[i]
+		}
+	}
+	return units
+}
+
+// matchLetters returns each unit's name if the names end in the zones' letters, one each, as web-a and web-1b do.
+func matchLetters(units []*layout.Unit, names []string) []string {
+	var matched []string
+	for _, u := range units {
+		last := u.Slot[strings.LastIndex(u.Slot, "-")+1:]
+		own := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return !strings.HasSuffix(name, "-"+last) && !strings.HasSuffix(name, "-"+strings.TrimLeft(last, "0123456789"))
+		})
+		if len(own) != 1 || slices.Contains(matched, own[0]) {
+			return nil
+		}
+		matched = append(matched, own[0])
+	}
+	return matched
+}

@@ -1,0 +1,62 @@
+package kops
+
+import (
+	"encoding/base32"
+	"hash/fnv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// Resources returns, for each imported group of a fleet, the Auto Scaling
+// groups or zonal MIGs that kops makes of it, under the names that it gives them.
+func Resources(f *fleet.Fleet) map[*fleet.Group][]layout.Unit {
+	resources := map[*fleet.Group][]layout.Unit{}
+	for _, u := range instanceGroups(f, &fleet.Report{}) {
+		g := u.Group
+		if !g.Kops.Imported {
+			continue
+		}
+		if f.Platform() != fleet.GCE {
+			if g.Role == fleet.ControlPlane {
+				u.Name += ".masters"
+			}
+			u.Name += "." + f.Cluster()
+			resources[g] = append(resources[g], *u)
+			continue
+		}
+		for i, zone := range u.Zones {
+			mig := *u
+			mig.Name, mig.Slot, mig.Zones, mig.Size = migName(f.Cluster(), u.Name, zone), zone, []string{zone}, shareOf(u.Size, len(u.Zones), i)
+			resources[g] = append(resources[g], mig)
+		}
+	}
+	return resources
+}
+
+func migName(cluster, instanceGroup, zone string) string {
+	const limit, hashLength = 63, 6
+	name := strings.ReplaceAll(zone[strings.LastIndex(zone, "-")+1:]+"-"+instanceGroup+"-"+cluster, ".", "-")
+	if len(name) <= limit {
+		return name
+	}
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(name)) // a hash takes all
+	return name[:limit-hashLength-1] + "-" + strings.ToLower(base32.HexEncoding.EncodeToString(hash.Sum(nil))[:hashLength])
+}
+
+// Unscaled returns why kops.raw takes a group out of cluster-autoscaler's hands, or "".
+func Unscaled(g *fleet.Group) string {
+	patch, _ := doc.Parse(g.Kops.Raw) // nil if there is none
+	switch role := patch.Get("role").String(); {
+	case patch.Get("manager").String() == "Karpenter":
+		return "Karpenter drives it"
+	case patch.Get("autoscale").String() == "false":
+		return "kops.raw turns autoscale off"
+	case role != "" && role != roles[fleet.Node]:
+		return "its role in kops is " + role
+	}
+	return ""
+}
