@@ -46,7 +46,7 @@ func (t *tap) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return // the client was killed mid-request
 	}
 	seen := request{method: r.Method, url: r.URL.RequestURI(), body: strings.TrimSpace(string(body)), authorization: r.Header.Get("Authorization")}
-	seen.write = r.Method != http.MethodGet && !postedRead.MatchString(seen.String()+r.Header.Get("X-Amz-Target"))
+	seen.write = r.Method != http.MethodGet && r.Method != http.MethodConnect && !postedRead.MatchString(seen.String()+r.Header.Get("X-Amz-Target"))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	t.mu.Lock()
 	t.requests = append(t.requests, seen)

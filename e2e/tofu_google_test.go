@@ -3,18 +3,14 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
@@ -56,6 +52,11 @@ func TestTofuRunsEveryGKEField(t *testing.T) {
 	w.keepsMachinesThrough(strings.Replace(text, "{min: 3, max: 12}", "{min: 5, max: 14}", 1))
 }
 
+func TestTofuHandsOverToDrover(t *testing.T) {
+	t.Parallel()
+	runsGoogleFleet(t, readFile(t, "../examples/routers.yaml")).handsOver()
+}
+
 func parseFleet(t testing.TB, text string) *fleet.Fleet {
 	t.Helper()
 	fleets, report := fleet.Parse("drover.yaml", text)
@@ -65,14 +66,15 @@ func parseFleet(t testing.TB, text string) *fleet.Fleet {
 	return fleets[0]
 }
 
-// runsGoogleFleet applies the rendered fleet, grows each elastic unit to its max, and wants an empty plan.
+// runsGoogleFleet applies the rendered fleet, grows each elastic unit to its max, and wants an
+// empty plan from OpenTofu, and from drover for what it imports as imported.yaml.
 func runsGoogleFleet(t *testing.T, text string) *tofuWorld {
-	w := newTofuWorld(t)
+	w, f := newTofuWorld(t), parseFleet(t, text)
 	w.write(text)
 	w.render()
 	w.tofu(0, "fmt", "-check", "-diff", "main.tf")
 	w.tofuApply()
-	for _, u := range layout.Units(parseFleet(t, text), nil) {
+	for _, u := range layout.Units(f, nil) {
 		if started := len(w.machines(u.Name)); started < u.Size.Min {
 			t.Errorf("%s started with %d machines, below its min of %d", u.Name, started, u.Size.Min)
 		}
@@ -83,8 +85,55 @@ func runsGoogleFleet(t *testing.T, text string) *tofuWorld {
 			t.Errorf("%s runs %d machines, want %d", u.Name, running, u.Size.Max)
 		}
 	}
-	w.wantEmptyTofuPlan()
+	w.wantHarmlessPlan("-detailed-exitcode")
+
+	place := []string{"import", string(f.Platform())}
+	if c := f.GKE; c != nil {
+		place = append(place, "--project", c.Project, "--location", c.Location, "--cluster", c.Cluster)
+	} else {
+		place = append(place, "--project", f.GCE.Project, "--region", f.GCE.Region)
+	}
+	imported := w.run(0, place...)
+	w.file("imported.yaml", imported.stdout.String())
+	var adopted []string
+	fleets, _ := fleet.Parse("imported.yaml", imported.stdout.String()) // plan reports its faults
+	for _, one := range fleets {
+		for _, g := range one.Groups {
+			adopted = append(adopted, g.Adopt...)
+		}
+	}
+	for _, u := range layout.Units(f, nil) {
+		if !slices.Contains(adopted, u.Name) {
+			t.Errorf("%s is not adopted by %v", u.Name, imported)
+		}
+	}
+	w.wantEmptyPlan("-f", "imported.yaml")
 	return w
+}
+
+// wantHarmlessPlan saves plan.bin, and wants drover check to find nothing in it.
+func (w *tofuWorld) wantHarmlessPlan(args ...string) {
+	w.t.Helper()
+	wantText(w.t, w.run(0, "check", w.tofuPlan(args...), "-o", "json").stdout.String(), `"findings": []`)
+}
+
+var resourceHeader = regexp.MustCompile(`(?m)^resource "(\w+)" "(\w+)"`)
+
+// handsOver has OpenTofu forget the module, as docs/terraform.md describes, and wants the cloud untouched.
+func (w *tofuWorld) handsOver() {
+	w.t.Helper()
+	module := readFile(w.t, filepath.Join(w.dir, "main.tf"))
+	removed := module[:resourceHeader.FindStringIndex(module)[0]]
+	for _, header := range resourceHeader.FindAllStringSubmatch(module, -1) {
+		removed += fmt.Sprintf("removed {\n  from = %s.%s\n  lifecycle {\n    destroy = false\n  }\n}\n", header[1], header[2])
+	}
+	w.module(removed)
+	w.tap.take()
+	w.wantHarmlessPlan()
+	w.tofu(0, "apply", "plan.bin")
+	wantText(w.t, readFile(w.t, filepath.Join(w.dir, "terraform.tfstate")), `"resources":[]`)
+	w.run(0, "apply", "--yes", "-f", "imported.yaml")
+	w.wantNoWrites()
 }
 
 // keepsMachinesThrough applies a changed fleet, and wants that to cost no machine.
@@ -93,112 +142,11 @@ func (w *tofuWorld) keepsMachinesThrough(text string) {
 	before := w.machines("")
 	w.write(text)
 	w.render()
-	w.tofuPlan()
+	w.wantHarmlessPlan()
 	if out := w.tofu(0, "apply", "plan.bin"); strings.Contains(out, " 0 changed") {
 		w.t.Fatalf("want a change from:\n%s", out)
 	}
 	if after := w.machines(""); !slices.Equal(before, after) {
 		w.t.Errorf("machines were %v, and are %v", before, after)
 	}
-}
-
-// googleSettings returns every value of the fleet's units and their templates, by path.
-func googleSettings(w *world, f *fleet.Fleet) map[string]string {
-	w.t.Helper()
-	get := func(link string) *doc.Node {
-		reply, err := http.Get(w.url + strings.TrimPrefix(link, "https://www.googleapis.com"))
-		must(w.t, err)
-		defer reply.Body.Close() //nolint:errcheck // only read
-		body, err := io.ReadAll(reply.Body)
-		if must(w.t, err); reply.StatusCode != http.StatusOK {
-			w.t.Fatalf("GET %s: %s", link, body)
-		}
-		n, err := doc.Parse(body)
-		must(w.t, err)
-		return n
-	}
-	values := map[string]string{}
-	var add func(path string, n *doc.Node)
-	add = func(path string, n *doc.Node) {
-		var scalars []string
-		for i, item := range n.Items {
-			if key := cmp.Or(item.Get("key"), item.Get("name")); item.Kind != doc.Object {
-				scalars = append(scalars, item.Text)
-			} else if zone := item.Get("zone"); zone != nil {
-				scalars = append(scalars, zone.Text)
-			} else {
-				add(fmt.Sprintf("%s[%s]", path, cmp.Or(key.String(), fmt.Sprint(i))), item)
-			}
-		}
-		for _, name := range n.Names() {
-			add(path+"."+name, n.Fields[name])
-		}
-		if value := n.Text + strings.Join(slices.Sorted(slices.Values(scalars)), " "); value != "" && value != "false" && value != "0" {
-			values[path] = value
-		}
-	}
-	for _, u := range layout.Units(f, nil) {
-		if c := f.GKE; c != nil {
-			add(u.Name, get(fmt.Sprintf("/container/v1/projects/%s/locations/%s/clusters/%s/nodePools/%s", c.Project, c.Location, c.Cluster, u.Name)))
-			continue
-		}
-		scope := "regions/" + f.Region()
-		if u.Zonal() {
-			scope = "zones/" + u.Zones[0]
-		}
-		mig := get(fmt.Sprintf("/compute/v1/projects/%s/%s/instanceGroupManagers/%s", f.GCE.Project, scope, u.Name))
-		add(u.Name, mig)
-		add(u.Name+".template", get(mig.Get("instanceTemplate").String()).Get("properties"))
-		if scaler := mig.Get("status", "autoscaler"); scaler != nil {
-			add(u.Name+".autoscaler", get(scaler.Text).Get("autoscalingPolicy"))
-		}
-	}
-	return values
-}
-
-// mayDiffer matches what Terraform need not make as drover does.
-var mayDiffer = regexp.MustCompile(strings.Join([]string{
-	// Identity, marks and the moment's size.
-	`\.(id|etag|fingerprint|creationTimestamp|instanceTemplate|instanceGroupUrls|targetSize|calculated)$`, `^[^.]+\.(description|status|currentActions)`,
-	`\.resourceLabels\.drover-`,
-	// Named as left out.
-	`\.(sourceImage|allowChangingZone|forceUpdateOnRepair|privateIpv6GoogleAccess|consolidationDelay)$`,
-	// drover keeps these limits to itself.
-	`\.updatePolicy\.max`,
-	// The provider's own additions.
-	`\.(goog-terraform-provisioned|cpuCfsQuota)$`, `\.disks\[\d\]\.(diskSizeGb|initializeParams\.disk(Type|SizeGb))$`,
-}, "|"))
-
-// wantWhatDroverMakes compares the cloud with one in which drover has applied the same fleet.
-func (w *tofuWorld) wantWhatDroverMakes(text string) {
-	w.t.Helper()
-	other, f := newWorld(w.t, quick), parseFleet(w.t, text)
-	other.apply(text)
-	got, want := googleSettings(w.world, f), googleSettings(other, f)
-	for path, value := range want {
-		// A disk's type or size may be added, but never changed.
-		if got[path] != value && (!mayDiffer.MatchString(path) || strings.Contains(path, ".initializeParams.disk")) {
-			w.t.Errorf("%s is %q, and drover makes it %q", path, got[path], value)
-		}
-	}
-	for path, value := range got {
-		if want[path] == "" && !mayDiffer.MatchString(path) {
-			w.t.Errorf("%s is %q, and drover leaves it out", path, value)
-		}
-		if strings.Contains(path, "drover-") || strings.Contains(value, "drover/v1") {
-			w.t.Errorf("%s is a mark: %q", path, value)
-		}
-	}
-}
-
-// wantMetadata wants a unit of drover.yaml to have exactly the metadata.
-func (w *tofuWorld) wantMetadata(key, want string) {
-	w.t.Helper()
-	f := parseFleet(w.t, readFile(w.t, filepath.Join(w.dir, "drover.yaml")))
-	for path, value := range googleSettings(w.world, f) {
-		if value == want && (strings.HasSuffix(path, ".metadata."+key) || strings.HasSuffix(path, ".metadata.items["+key+"].value")) {
-			return
-		}
-	}
-	w.t.Errorf("no unit has metadata %s = %q", key, want)
 }
