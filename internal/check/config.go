@@ -152,7 +152,7 @@ func (r *resource) pins(size string) bool {
 	}
 	// A size that moved outside Terraform and is not put back cannot be pinned.
 	recorded := r.recorded.at(size).count()
-	return from.opaque && (!recorded.known || recorded == live)
+	return from.opaque && !from.mixed && (!recorded.known || recorded == live)
 }
 
 // startValue returns a new object's number. One that is left unset shows as

@@ -19,7 +19,7 @@ func migGroups(inv inventory) []*group {
 	for _, a := range inv.of(zonalAutoscaler, regionalAutoscaler) {
 		before.add(autoscalerTarget(a.before), a)
 		// An unknown target is a group yet to be made, unless it only waits on a data source.
-		if a.outcome().at("target").unknown() && !a.refersToMIG() {
+		if a.outcome().at("target").unknown() && a.looksUpTarget() {
 			after.add(autoscalerTarget(a.before), a)
 		} else {
 			after.add(autoscalerTarget(a.outcome()), a)
@@ -41,13 +41,7 @@ func migGroups(inv inventory) []*group {
 	return groups
 }
 
-func (r *resource) refersToMIG() bool {
-	in, whole := r.config.instanceAt(r.Address)
-	if !whole || in.block.expression("target") == nil {
-		return true
-	}
-	return !slices.ContainsFunc(in.block.expression("target").References, func(name string) bool { return strings.HasPrefix(name, "data.") })
-}
+func (r *resource) looksUpTarget() bool { return r.inputs("target").followsCloud }
 
 func googleIdentity(object value, name string) identity {
 	id := identity{name: name}

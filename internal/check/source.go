@@ -19,24 +19,23 @@ type Position struct {
 // Sources finds the lines behind findings, which a plan does not record.
 type Sources struct {
 	config *configuration
-	dir    string
 	// blocks holds each folder's resources and module calls, by address.
 	blocks map[string]map[string]*hclsyntax.Block
 }
 
-// Sources looks in the root module at dir, and in the local modules that it calls.
-func (p *Plan) Sources(dir string) *Sources {
-	return &Sources{config: p.configuration(), dir: dir, blocks: map[string]map[string]*hclsyntax.Block{}}
+// Sources returns a finder that reads each folder once.
+func (p *Plan) Sources() *Sources {
+	return &Sources{config: p.configuration(), blocks: map[string]map[string]*hclsyntax.Block{}}
 }
 
-// Find returns the attribute at fault, else its block, else the nearest module call.
-func (s *Sources) Find(f Finding) (Position, bool) {
+// Find looks in the root module at dir and the local modules that it calls. It
+// returns the attribute at fault, else its block, else the nearest module call.
+func (s *Sources) Find(f Finding, dir string) (Position, bool) {
 	var chain []*instance
 	for in, _ := s.config.instanceAt(f.Cause); in != nil; in = in.caller {
 		chain = append(chain, in)
 	}
 	var found hcl.Range
-	dir := s.dir
 	for _, in := range slices.Backward(chain) {
 		block := s.blocksIn(dir)[in.name]
 		if block == nil {

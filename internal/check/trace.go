@@ -13,13 +13,15 @@ type inputs struct {
 	values []any
 	// opaque means that a local, another resource or the like goes in as well.
 	opaque bool
-	// followsCloud means that a data source reads the size of a live group.
+	// mixed means that an opaque input is only a part, so the result may well be null.
+	mixed bool
+	// followsCloud means that a data source reads a live group.
 	followsCloud bool
 }
 
 func (in *inputs) add(more inputs) {
 	in.values = append(in.values, more.values...)
-	in.opaque, in.followsCloud = in.opaque || more.opaque, in.followsCloud || more.followsCloud
+	in.opaque, in.mixed, in.followsCloud = in.opaque || more.opaque, in.mixed || more.mixed, in.followsCloud || more.followsCloud
 }
 
 // mayBeNull spots a null, and the condition in `var.autoscaled ? null : var.size`.
@@ -38,11 +40,11 @@ func (in *instance) trace(e *tfjson.Expression, path []string) inputs {
 	references := wholeReferences(e.References)
 	// In var.sizes[each.key], the two halves are listed apart.
 	if len(references) == 2 && (references[1] == "each.key" || references[1] == "count.index") {
-		if found := in.follow(references[0], append([]string{in.key}, path...)); len(found.values) > 0 {
+		if found := in.follow(references[0], append([]string{in.key}, path...)); len(found.values) > 0 || found.opaque {
 			return found
 		}
 	}
-	var all inputs
+	all := inputs{mixed: len(references) > 1}
 	for _, reference := range references {
 		all.add(in.follow(reference, path))
 	}
@@ -76,13 +78,17 @@ func (in *instance) follow(reference string, path []string) inputs {
 	case root == "each" && name == "value":
 		// for_each is evaluated outside the instance, where there is no each.
 		outside := instance{config: in.config, caller: in.caller, block: &configBlock{}}
-		return outside.trace(in.block.ForEach, append([]string{in.key}, rest...))
+		found := outside.trace(in.block.ForEach, append([]string{in.key}, rest...))
+		// A whole object goes into a function, as in lookup(each.value, "size", null).
+		found.mixed = found.mixed || len(rest) == 0
+		return found
 	case root == "each", root == "count":
 		return inputs{}
 	case root == "data" && (slices.Contains(groupTypes, name) || strings.HasSuffix(name, "_instance_group")):
 		return inputs{followsCloud: true}
 	}
-	return inputs{opaque: true}
+	// Where an object is wanted, a resource's attribute is just one of its fields.
+	return inputs{opaque: true, mixed: len(path) > 0 && root != "local"}
 }
 
 func (in *instance) variable(name string, path []string) inputs {

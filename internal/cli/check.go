@@ -27,7 +27,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Args:        arguments("PLAN.json"),
 		RunE:        func(_ *cobra.Command, args []string) error { return a.check(args[0], dir) },
 	}
-	cmd.Flags().StringVar(&dir, "dir", "", "`folder` of the root module, whose lines -o sarif points at (default: the plan's)")
+	cmd.Flags().StringVar(&dir, "dir", "", "`folder` of the root module, whose lines -o sarif points at (default: the plan's, or this one)")
 	return cmd
 }
 
@@ -82,15 +82,18 @@ func (a *app) readPlan(path string) (*check.Plan, error) {
 	return plan, nil
 }
 
-// locator points a finding whose block is gone, or out of reach, at the plan itself.
+// locator looks for the root module in dir, or else beside the plan and here. It
+// points a finding whose block is gone, or out of reach, at the plan itself.
 func locator(plan *check.Plan, path, dir string) func(check.Finding) check.Position {
 	if path == "-" {
 		path = "plan.json"
 	}
-	sources := plan.Sources(cmp.Or(dir, filepath.Dir(path)))
+	sources := plan.Sources()
 	return func(f check.Finding) check.Position {
-		if at, ok := sources.Find(f); ok {
-			return at
+		for _, root := range []string{cmp.Or(dir, filepath.Dir(path)), cmp.Or(dir, ".")} {
+			if at, ok := sources.Find(f, root); ok {
+				return at
+			}
 		}
 		return check.Position{File: filepath.Clean(path), Line: 1}
 	}

@@ -78,9 +78,9 @@ func (c Check) Markdown() string {
 			lost = fmt.Sprint(n)
 		}
 		if f.Cause != f.Address {
-			why += "<br>In " + code(f.Cause)
+			why += "<br>In " + addressCode(f.Cause)
 		}
-		row := fmt.Sprintf("| %s | %s | %s | %s | %s |", f.Rule.Severity, code(f.Address), lost, why, prose(f.Fix))
+		row := fmt.Sprintf("| %s | %s | %s | %s | %s |", f.Rule.Severity, addressCode(f.Address), lost, why, prose(f.Fix))
 		if out.Len()+len(row) > commentBudget {
 			out.line("\nLeft out to fit a comment: %s. `-o json` has them all.", Count(len(c.Findings)-i, "finding"))
 			break
@@ -88,6 +88,17 @@ func (c Check) Markdown() string {
 		out.line("%s", row)
 	}
 	return out.String()
+}
+
+var unlinker = strings.NewReplacer(":", `\:`, "www.", `www\.`)
+
+// addressCode also breaks up URLs, which GitHub links inside <code> though not inside a code span.
+func addressCode(address string) string {
+	text := code(address)
+	if strings.HasPrefix(text, "<code>") {
+		return unlinker.Replace(text)
+	}
+	return text
 }
 
 // prose escapes a sentence, keeping its `code`.
