@@ -150,7 +150,11 @@ func (u gceUnit) warn() {
 		r.Warnf(g.SizeSource(), "a MIG without an autoscaler has nowhere to keep its bounds; `drover render autoscaler` writes them for cluster-autoscaler")
 	}
 	if cloud.Value(cloud.Value(u.MIG.InstanceLifecyclePolicy).OnRepair).AllowChangingZone == "YES" {
-		r.Warnf(g.Source.At("gce", "repairChangesZone"), "gce.repairChangesZone, which is on by default, is left out: the google provider has it only from 7.40")
+		at := g.Fleet.Source.At("gce") // once for all groups that take the default
+		if g.GCE.RepairChangesZone != nil {
+			at = g.Source.At("gce", "repairChangesZone")
+		}
+		r.Warnf(at, "gce.repairChangesZone, which is on by default for regional MIGs, is left out: the google provider has it only from 7.40")
 	}
 	if g.Rollout.Timeout != nil {
 		r.Warnf(g.Source.At("rollout", "timeout"), "rollout.timeout is left out: the module does not wait for a MIG's machines")

@@ -52,10 +52,13 @@ func survives(value string) bool {
 
 var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
 
+// maxHeredocLines is a limit because HCL's time to read a heredoc grows with the square of its lines.
+const maxHeredocLines = 2000
+
 // heredoc returns nil unless the value is whole lines of visible text that a heredoc gives back.
 func heredoc(value string, depth int) hclwrite.Tokens {
 	invisible := func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) }
-	if !strings.HasSuffix(value, "\n") || strings.ContainsFunc(value, invisible) {
+	if !strings.HasSuffix(value, "\n") || strings.Count(value, "\n") > maxHeredocLines || strings.ContainsFunc(value, invisible) {
 		return nil
 	}
 	marker := "EOT"
