@@ -51,7 +51,7 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 		}
 	}
 	if len(parts) > 0 {
-		g.settings.Add("preBootstrapCommands and overrideBootstrapCommand", func(out *fleet.Group) { out.UserData = new(multipart(parts)) })
+		g.settings.Add("preBootstrapCommands and overrideBootstrapCommand", func(out *fleet.Group) { out.UserData = new(mimeDocument(parts)) })
 	}
 	if image != "" || !g.managed() {
 		g.base.Blanks = append(g.base.Blanks, "userData")
@@ -100,9 +100,9 @@ func script(text string) part {
 	return part{`text/x-shellscript; charset="utf-8"`, text}
 }
 
-// multipart is written out here because mime/multipart ends lines with CRLF,
+// mimeDocument is written out here because mime/multipart ends lines with CRLF,
 // which would turn the whole text into one quoted line of the fleet file.
-func multipart(parts []part) string {
+func mimeDocument(parts []part) string {
 	boundary := "//"
 	for slices.ContainsFunc(parts, func(p part) bool { return strings.Contains(p.text, "--"+boundary) }) {
 		boundary += "x"
