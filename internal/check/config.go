@@ -159,14 +159,9 @@ func (r *resource) pins(size string) bool {
 // unknown, though the provider will send 0.
 func (r *resource) startValue(attribute string) count {
 	planned := r.after.at(attribute)
-	if planned.unknown() && r.sets(attribute) {
-		return count{}
+	if !planned.unknown() {
+		return exactly(planned.count().n)
 	}
-	return exactly(planned.count().n)
-}
-
-// sets reports whether an attribute that shows as unknown is so because it is set to something unknown.
-func (r *resource) sets(attribute string) bool {
 	from := r.inputs(attribute)
-	return from.opaque || from.followsCloud
+	return count{known: !from.opaque && !from.followsCloud}
 }

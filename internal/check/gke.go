@@ -124,20 +124,20 @@ func (g *group) lowerPoolMax(prefix string) {
 
 // poolStart returns a new pool's nodes. GKE does not raise them to the autoscaler's minimum.
 func (r *resource) poolStart(prefix string, zones count) count {
-	perZone := r.startValue(prefix + nodeCount)
-	if perZone.isZero() {
-		perZone = r.startValue(prefix + initialCount)
+	// The provider takes one of the two, so a known one rules the other out.
+	initial, size := r.startValue(prefix+initialCount), r.startValue(prefix+nodeCount)
+	if perZone := max(initial.n, size.n); perZone > 0 {
+		return exactly(perZone).times(zones)
 	}
-	return perZone.times(zones)
+	return initial.plus(size).times(zones)
 }
 
 // startZones counts a new object's zones. Left unset they are inherited, as the old one's were.
 func (r *resource) startZones(attribute string, inherited count) count {
-	planned := r.after.at(attribute)
-	switch {
+	switch planned, from := r.after.at(attribute), r.inputs(attribute); {
 	case len(planned.items()) > 0:
 		return exactly(len(planned.items()))
-	case planned.unknown() && r.sets(attribute):
+	case planned.unknown() && from.opaque && !from.mixed:
 		return count{}
 	}
 	return inherited

@@ -27,7 +27,7 @@ type group struct {
 	zones        zones
 	// grownBy names what has owned the size until now, and scaledBy what will.
 	grownBy, scaledBy string
-	// floor is a size that the cloud will not let an update go below.
+	// floor is a size below which the cloud will not start or resize it.
 	floor count
 	// ceiling is set if the plan brings a new maximum into force.
 	ceiling *ceiling

@@ -74,6 +74,7 @@ func TestMessagesNameTheCause(t *testing.T) {
 		{"lifecycle", ".counted[2]", "`count` no longer reaches"},
 		{"lifecycle", ".old_label", "Add a `moved` block"},
 		{"lifecycle", ".same_name", "Changing `base_instance_name` replaces the group. Its successor has the same name"},
+		{"modes", ".this", "undoing the work of an autoscaler"},
 		{"gce", `["r-reset-and-capped"]`, "HTTP 412"},
 		{"gke", `["spot"]`, "Changing `node_config[0].spot` replaces the pool"},
 		{"gke", `["metadata"]`, "Changing `node_config[0].metadata` replaces the pool"},

@@ -80,7 +80,7 @@ func (g *group) deposed(successor *group) Finding {
 func (g *group) succeeded() Finding {
 	why, attributes := g.whyReplaced()
 	message := fmt.Sprintf("%s Its successor is created first and starts with %s; then the old %s of %s is destroyed.", why, g.amount(g.start), g.noun, g.now)
-	if lost := g.now.beyond(g.start); !lost.isZero() {
+	if lost := g.now.beyond(g.start); !lost.isZero() && !g.now.beyond(g.floor).isZero() {
 		return g.lose(successorSmall, lost, message,
 			fmt.Sprintf("Set `%s` so that the successor starts at the running size, and hand the size back once it serves.", g.startsBy), attributes...)
 	}

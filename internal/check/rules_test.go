@@ -54,6 +54,7 @@ func TestHandWrittenPlans(t *testing.T) {
 		"unknown scaling block": {planOf(change(eksNodeGroup, "a", `["update"]`, `{"scaling_config": [{"desired_size": 5, "min_size": 1, "max_size": 9}]}`, "{}",
 			`"after_unknown": {"scaling_config": true}`)), "aws_eks_node_group.a size-reset unknown"},
 		"forgotten and made anew": {planOf(change(awsGroup, "a", `["create", "forget"]`, asg(5), `{"name": "b"}`)), ""},
+		"size absurd":             {planOf(change(awsGroup, "a", `["delete"]`, asg(-3), "null")), "aws_autoscaling_group.a group-destroyed unknown"},
 		"size missing":            {planOf(change(awsGroup, "a", `["delete"]`, `{"name": "a"}`, "null")), "aws_autoscaling_group.a group-destroyed unknown"},
 
 		"autoscaler by project number":  {planOf(shrunkMIG, untouched(zonalAutoscaler, autoscaler("projects/123/zones/z/instanceGroupManagers/a"))), zonalMIG + ".a size-reset 3"},
@@ -104,5 +105,26 @@ func TestWhichExpressionsPinASize(t *testing.T) {
 		if got := len(report.Findings) == 1; got != c.pinned {
 			t.Errorf("node_count = %s: pinned is %t", c.source, got)
 		}
+	}
+}
+
+func TestSuccessorsWithUnknownValues(t *testing.T) {
+	const (
+		pool   = `{"node_count": 2, "node_locations": ["a", "b"]}`
+		lookup = `{"references": ["local.on", "local.value"]}`
+		output = `{"references": ["a.b.output", "a.b"]}`
+	)
+	for _, c := range []struct{ kind, before, after, unknown, expression, want string }{
+		{gkePool, pool, `{"initial_node_count": 2}`, nodeCount, lookup, "successor-as-large 0"},
+		{gkePool, pool, `{"initial_node_count": 2}`, nodeZones, lookup, "successor-as-large 0"},
+		{gkePool, pool, `{"initial_node_count": 2}`, nodeZones, output, "successor-starts-small unknown"},
+		{gkePool, pool, `{}`, nodeCount, output, "successor-starts-small unknown"},
+		{awsGroup, `{"desired_capacity": 3}`, `{"min_size": 2}`, "desired_capacity", output, "successor-starts-small unknown"},
+		{awsGroup, `{"desired_capacity": 3}`, `{"min_size": 3}`, "desired_capacity", output, "successor-as-large 0"},
+	} {
+		plan := planOf(change(c.kind, "a", `["create", "delete"]`, c.before, c.after, fmt.Sprintf(`"after_unknown": {%q: true}`, c.unknown)))
+		_, report := checked(t, strings.TrimSuffix(plan, "}")+
+			fmt.Sprintf(`, "configuration": {"root_module": {"resources": [{"address": "%s.a", "expressions": {%q: %s}}]}}}`, c.kind, c.unknown, c.expression))
+		wantFindings(t, report, c.kind+".a "+c.want)
 	}
 }

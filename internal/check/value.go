@@ -1,6 +1,7 @@
 package check
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,11 +57,11 @@ func (v value) text() string {
 
 // count also reads "3", which Terraform takes for a number.
 func (v value) count() count {
-	if n, ok := v.data.(float64); ok {
+	if n, ok := v.data.(float64); ok && n >= 0 && n <= math.MaxInt32 {
 		return exactly(int(n))
 	}
 	n, err := strconv.Atoi(v.text())
-	return count{n, err == nil}
+	return count{n, err == nil && n >= 0}
 }
 
 func (v value) items() []value {
