@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// Each fleet in testdata/terraform has its module beside it, followed by its
-// warnings as comments. UPDATE_SCRIPTS=1 rewrites them.
+// Each fleet in testdata/terraform has its module beside it, followed by the
+// renderer's own warnings as comments. UPDATE_SCRIPTS=1 rewrites them.
 func TestRenderedModules(t *testing.T) {
 	t.Parallel()
 	for _, platform := range []string{"gce", "gke"} {
@@ -16,7 +16,7 @@ func TestRenderedModules(t *testing.T) {
 		w.write(terraformFleet(t, platform))
 		p := w.run(0, "render", "terraform")
 		got := p.stdout.String() + "\n"
-		for line := range strings.Lines(p.stderr.String()) {
+		for line := range strings.Lines(strings.TrimPrefix(p.stderr.String(), w.run(0, "validate").stderr.String())) {
 			got += "# " + line
 		}
 		golden := filepath.Join("testdata", "terraform", platform+".tf")

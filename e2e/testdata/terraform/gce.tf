@@ -541,9 +541,6 @@ resource "google_compute_instance_group_manager" "shop_nodes_us_west1_b" {
   }
 }
 
-# Warning: drover.yaml:22:5: the cloud's autoscaler removes nodes without draining them, and fights cluster-autoscaler
-# Warning: drover.yaml:42:5: the cloud's autoscaler removes nodes without draining them, and fights cluster-autoscaler
-# Warning: drover.yaml:43:12: image has no effect on group "manual", as gce.raw.disks replaces the whole list
 # Warning: drover.yaml:5:1: gce.repairChangesZone, which is on by default for regional MIGs, is left out: the google provider has it only from 7.40
 # Warning: drover.yaml:10:10: Terraform does not pin an image family: each new machine boots the newest image of projects/debian-cloud/global/images/family/debian-12
 # Warning: drover.yaml:25:44: rollout.maxUnavailable is raised to 2, the least that a MIG over 2 zones takes
