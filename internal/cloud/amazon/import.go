@@ -20,7 +20,7 @@ import (
 // Recast makes these the templates of another fleet in the same place.
 func (t *Templates) Recast(f *fleet.Fleet) { t.fleet = f }
 
-// Supports returns the fleet's templates among those that have been listed.
+// Supports returns the fleet's templates among those that have been listed. No read may be under way.
 func (t *Templates) Supports() (supports []cloud.Support) {
 	for _, name := range slices.Sorted(maps.Keys(t.byName)) {
 		if found := t.byName[name]; t.owns(found) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -118,16 +117,10 @@ func (t *Templates) List(ctx context.Context) ([]cloud.Support, error) {
 	if err != nil {
 		return nil, err
 	}
-	var supports []cloud.Support
-	for _, name := range slices.Sorted(maps.Keys(found)) {
-		if t.owns(found[name]) {
-			supports = append(supports, cloud.Support{Resource: Latest(name).Resource(), Group: found[name].tags[groupTag]})
-		}
-	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.byName = found
-	return supports, nil
+	return t.Supports(), nil
 }
 
 // Refresh reads afresh the template of the given name, with its newest version,
