@@ -123,7 +123,8 @@ func rawOf(rest *doc.Node, root string) (fleet.Raw, error) {
 
 func takeReservation(rest *doc.Node) string {
 	const field = "CapacityReservationSpecification"
-	spec, name := rest.Get(field), ""
+	var name string
+	spec := rest.Get(field)
 	switch target, preference := spec.Get("CapacityReservationTarget"), spec.Get("CapacityReservationPreference").String(); {
 	case target == nil && preference == "open":
 		name = "any"
