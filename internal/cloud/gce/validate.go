@@ -107,11 +107,8 @@ func checkMachines(g *fleet.Group, r *fleet.Report) {
 	}
 	if disks := patch.Get("disks"); disks != nil && disks.Get("0", "boot").String() != "true" {
 		r.Errorf(at.At("raw"), "raw.disks replaces the whole list of disks, so it must start with the boot disk")
-	}
-	for _, field := range [][2]string{{"disks", "image"}, {"disks", "disk"}, {"networkInterfaces", "gce.nics"}} {
-		if path := strings.Split(field[1], "."); patch.Get(field[0]) != nil && g.Source.Has(path...) {
-			r.Warnf(g.Source.At(path...), "%s has no effect on group %q, as gce.raw.%s replaces the whole list", field[1], g.Name, field[0])
-		}
+	} else {
+		warnOfReplacedLists(g, patch, r)
 	}
 	if size := g.Disk.SizeGB; size != 0 && (size < minDiskGB || size > maxDiskGB) {
 		r.Errorf(g.Source.At("disk", "sizeGB"), "a boot disk has %d to %d GB", minDiskGB, maxDiskGB)
@@ -136,6 +133,14 @@ func checkMachines(g *fleet.Group, r *fleet.Report) {
 	google.CheckServiceAccount(options.ServiceAccount, at.At("serviceAccount"), r)
 	google.CheckNetworkTags(options.NetworkTags, at.At("networkTags"), r)
 	google.CheckLabels(g.Tags, g.Source.At("tags"), r)
+}
+
+func warnOfReplacedLists(g *fleet.Group, patch *doc.Node, r *fleet.Report) {
+	for _, field := range [][2]string{{"disks", "image"}, {"disks", "disk"}, {"networkInterfaces", "gce.nics"}} {
+		if path := strings.Split(field[1], "."); patch.Get(field[0]) != nil && g.Source.Has(path...) {
+			r.Warnf(g.Source.At(path...), "%s has no effect on group %q, as gce.raw.%s replaces the whole list", field[1], g.Name, field[0])
+		}
+	}
 }
 
 func checkSpot(g *fleet.Group, r *fleet.Report) {
