@@ -39,6 +39,8 @@ type Provider struct {
 	rolled, driven sync.Map
 
 	mayListInstances, mayListRefreshes, mayListPolicies, mayCheckTargets amazon.Permission
+	// subnetZones is read only for an import.
+	subnetZones amazon.SubnetZones
 }
 
 // record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
