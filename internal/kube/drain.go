@@ -26,8 +26,6 @@ const (
 	// an exact list may have etcd go through every pod of the cluster.
 	fromCache = "0"
 	exact     = ""
-
-	terminating = "evicted, and still terminating"
 )
 
 // drain is the state of one node's drain.
@@ -39,7 +37,9 @@ type drain struct {
 	first map[types.UID]bool
 	// outcomes holds what became of each pod's last eviction.
 	outcomes map[types.UID]outcome
-	left     []nodes.Pod
+	// pods are those of the last round, and left is what was reported of them.
+	pods []*corev1.Pod
+	left []nodes.Pod
 }
 
 // Drain implements nodes.Cluster.
@@ -52,9 +52,20 @@ func (c *Cluster) Drain(ctx context.Context, node nodes.Node, report func(left [
 	case errors.Is(ctx.Err(), context.Canceled):
 		return ctx.Err()
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()) && len(d.left) > 0:
-		return &nodes.BlockedError{Node: node.Name, Left: d.left}
+		return d.blocked()
 	}
 	return err
+}
+
+// blocked gives termination as a reason, which until the deadline it is not.
+func (d *drain) blocked() error {
+	left := slices.Clone(d.left)
+	for i, pod := range d.pods {
+		if d.outcomes[pod.UID].leaving {
+			left[i].Reason = "still terminating"
+		}
+	}
+	return &nodes.BlockedError{Node: d.node.Name, Left: left}
 }
 
 func (d *drain) run(ctx context.Context) error {
@@ -117,7 +128,7 @@ func (d *drain) evictAll(ctx context.Context, pods []*corev1.Pod) error {
 	for i, pod := range pods {
 		outcomes[i] = d.outcomes[pod.UID]
 		if pod.DeletionTimestamp != nil {
-			outcomes[i] = outcome{reason: terminating}
+			outcomes[i] = outcome{leaving: true}
 			continue
 		}
 		workers.Go(func() error {
@@ -157,7 +168,7 @@ func (d *drain) publish(pods []*corev1.Pod) {
 	for _, pod := range pods {
 		left = append(left, d.outcomes[pod.UID].describe(pod))
 	}
-	if reflect.DeepEqual(left, d.left) {
+	if d.pods = pods; reflect.DeepEqual(left, d.left) {
 		return
 	}
 	if d.left = left; d.report != nil {

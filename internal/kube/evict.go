@@ -16,7 +16,7 @@ import (
 
 // outcome is the server's answer to an eviction.
 type outcome struct {
-	refused bool
+	leaving, refused bool
 	// byBudget is set if the refusal is of the kind that a spent budget causes.
 	byBudget bool
 	reason   string
@@ -50,7 +50,7 @@ func (c *Cluster) evict(ctx context.Context, pod *corev1.Pod) (outcome, error) {
 func outcomeOf(err error) (outcome, error) {
 	if err == nil || isGone(err) || apierrors.IsConflict(err) {
 		// A conflict is a later pod of that name. The next list settles it.
-		return outcome{reason: terminating}, nil
+		return outcome{leaving: true}, nil
 	}
 	answer, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {
