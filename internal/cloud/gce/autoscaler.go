@@ -3,6 +3,7 @@ package gce
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -139,8 +140,9 @@ func (plan *scalerPlan) create(model *compute.Autoscaler, to policy, mark string
 	plan.edits = []cloud.Edit{{Action: cloud.Create, Resource: plan.at, Changes: changes}}
 	if to != off {
 		plan.body.Description = withResumeNote(mark, to.mode)
-		changes, _ := diffPolicy(&off, to, &compute.AutoscalingPolicy{})
-		plan.edits = append(plan.edits, cloud.Edit{Action: cloud.Update, Resource: plan.at, Changes: changes, SetsBounds: true, StartsScaler: true})
+		plan.edits[0].Changes = slices.DeleteFunc(changes, func(c cloud.Change) bool { return c.Field == "mode" })
+		start := []cloud.Change{{Field: "mode", To: string(to.mode)}}
+		plan.edits = append(plan.edits, cloud.Edit{Action: cloud.Update, Resource: plan.at, Changes: start, SetsBounds: true, StartsScaler: true})
 	}
 }
 

@@ -81,7 +81,7 @@ func sandboxOf(pool *doc.Node) string { return pool.Get("config", "sandboxConfig
 func diffDelete(have *cloud.Unit) cloud.Delta {
 	delta := cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}, Drains: true}
 	if have.Running > 0 && !have.Deleting && !cloud.Value(recordOf(have).pool.NodeDrainConfig).RespectPdbDuringNodePoolDeletion {
-		delta.Warnings = []string{"GKE ignores PodDisruptionBudgets when it deletes a pool; to have them honoured, first apply gke.respectPDBs: true, which may roll the nodes"}
+		delta.RollWarnings = []string{"GKE ignores PodDisruptionBudgets when it deletes a pool; to have them honoured, first apply gke.respectPDBs: true, which may roll the nodes"}
 	}
 	return delta
 }
