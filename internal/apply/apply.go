@@ -54,7 +54,7 @@ func (e *Executor) Run(ctx context.Context, p *plan.Plan) *Result {
 	for _, g := range p.Groups {
 		outcomes, capacity := make([]*Outcome, len(g.Units)), newCapacity(g)
 		for i, u := range g.Units {
-			outcomes[i] = &Outcome{Unit: u, Pending: u.Steps, Last: u.Have, spec: g.Spec, capacity: capacity}
+			outcomes[i] = &Outcome{Unit: u, Pending: u.Steps, Last: u.Have, spec: g.Spec, capacity: capacity, standIns: g.StandIns(u)}
 		}
 		result.Outcomes = append(result.Outcomes, outcomes...)
 		if g.Figures().Replaced > 0 {

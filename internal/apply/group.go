@@ -32,7 +32,7 @@ func (t task) loses() bool {
 // group's other units run theirs.
 func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *Outcome) {
 	var harmless, harmful []task
-	for _, t := range tasksOf(outcomes) {
+	for _, t := range twinsFirst(tasksOf(outcomes)) {
 		if t.loses() || t.replaces() {
 			harmful = append(harmful, t)
 		} else {

@@ -51,6 +51,8 @@ type Outcome struct {
 
 	spec     *fleet.Group
 	capacity *Capacity
+	// standIns are the twins that cover the unit's shortfall.
+	standIns []*plan.Unit
 	// nodes are those of Last's machines, by provider id, as they were last seen or marked.
 	nodes map[string]nodes.Node
 }

@@ -35,15 +35,19 @@ func (r *unitRun) wait(ctx context.Context) error {
 				return err
 			}
 			goal := r.goal()
-			if r.Last.Running >= goal && r.shrunk() && !lingers(r.Last) && !r.Last.Busy && !r.Last.Rolling {
+			covered, err := r.covered(ctx, goal)
+			if err != nil {
+				return err
+			}
+			if r.Last.Running+covered >= goal && r.shrunk() && !lingers(r.Last) && !r.Last.Busy && !r.Last.Rolling {
 				return nil
 			}
-			event := Event{Kind: Waiting, Unit: r.Unit, Running: r.Last.Running, Goal: goal, Problem: r.Last.Problem}
+			event := Event{Kind: Waiting, Unit: r.Unit, Running: r.Last.Running + covered, Goal: goal, Problem: r.Last.Problem}
 			if r.Last.Rolling {
 				event.ToReplace = r.Last.Outdated
 			}
 			r.emit(event)
-			progress := r.Last.Running - r.Last.Outdated
+			progress := r.Last.Running + covered - r.Last.Outdated
 			if stuck = progress <= best && r.Last.Problem != nil && (r.Last.Machines() < goal || r.Last.Rolling); !stuck {
 				hopeful, best = time.Now(), max(best, progress)
 			}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fallback"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/plan"
@@ -27,7 +28,8 @@ func (a *app) statusCommand() *cobra.Command {
 					if err != nil {
 						return output.FleetStatus{}, err
 					}
-					return output.FleetStatus{Fleet: f, Groups: plan.MatchUnits(f, snapshot.Units)}, nil
+					since, err := fallback.Since(ctx, provider, fallback.Groups(f, snapshot.Units))
+					return output.FleetStatus{Fleet: f, Groups: plan.MatchUnits(f, snapshot.Units), FallbackSince: since}, err
 				})
 				if err != nil {
 					return err

@@ -1,5 +1,10 @@
 package cloud
 
+import (
+	"context"
+	"time"
+)
+
 // Machine is one machine of a unit, or a place that the cloud has yet to fill.
 type Machine struct {
 	// Name is the cloud's name or id for it.
@@ -23,6 +28,12 @@ type Machine struct {
 
 // Exists reports whether the machine runs or is on its way.
 func (m Machine) Exists() bool { return m.State == Starting || m.State == Healthy }
+
+// Dater is a Provider that can tell, at the cost of a request, how old machines are.
+type Dater interface {
+	// Started returns when a unit's Members last started, by name. It may lack the newest.
+	Started(ctx context.Context, have *Unit) (map[string]time.Time, error)
+}
 
 // MachineState is how far a machine is in its life.
 type MachineState int

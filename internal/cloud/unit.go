@@ -1,6 +1,10 @@
 package cloud
 
-import "github.com/drover-project/drover/internal/fleet"
+import (
+	"time"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
 
 // Resource names something in the fleet's region or cluster.
 type Resource struct {
@@ -122,6 +126,8 @@ type Problem struct {
 	Zone string
 	// Message is in the cloud's own words.
 	Message string
+	// At is when the attempt failed. It is zero if the cloud reports the problem only while it lasts.
+	At time.Time
 }
 
 func (p *Problem) String() string {

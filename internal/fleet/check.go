@@ -148,9 +148,7 @@ func checkMachines(g *Group, r *Report) {
 		if base, total := g.Spot.OnDemandBase, g.Total().Max; base > total {
 			r.Errorf(g.Source.At("spot", "onDemandBase"), "onDemandBase %d is above the %d machines that group %q can have", base, total, g.Name)
 		}
-		if g.Spot.Fallback != nil && g.Spot.Fallback.Enabled {
-			r.Warnf(g.Source.At("spot", "fallback"), "this release does not carry out spot.fallback")
-		}
+		checkFallback(g, r)
 	}
 	rollout := g.Rollout
 	if g.MaxSurge() == 0 && g.MaxUnavailable() == 0 && g.Role != ControlPlane && g.Fleet.Platform() != EKS {

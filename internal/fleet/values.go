@@ -47,7 +47,7 @@ type Spot struct {
 	MaxPrice        float64   `json:"maxPrice" jsonschema:"exclusiveMinimum=0" doc:"The most to pay for a machine, in dollars an hour."`
 	OnDemandBase    int       `json:"onDemandBase" doc:"Machines of the whole group that are on demand."`
 	OnDemandPercent int       `json:"onDemandPercent" jsonschema:"maximum=100" doc:"The share of the rest that is on demand."`
-	Fallback        *Fallback `json:"fallback" doc:"Fall back to on-demand machines."`
+	Fallback        *Fallback `json:"fallback" doc:"Have drover serve start on-demand machines while spot is out."`
 }
 
 func (s *Spot) decode(d *decoder, at Source) { s.Enabled = d.toggle(at, reflect.ValueOf(s).Elem()) }
@@ -56,8 +56,8 @@ func (s *Spot) decode(d *decoder, at Source) { s.Enabled = d.toggle(at, reflect.
 // boolean or a map.
 type Fallback struct {
 	Enabled     bool      `json:"-"`
-	Max         *int      `json:"max"`
-	ReturnAfter *Duration `json:"returnAfter"`
+	Max         *int      `json:"max" doc:"The most machines of the whole group that may be on fallback. Default: all."`
+	ReturnAfter *Duration `json:"returnAfter" doc:"How long a spot machine must be healthy before the one that stood in for it goes. Default: 5m."`
 }
 
 func (f *Fallback) decode(d *decoder, at Source) { f.Enabled = d.toggle(at, reflect.ValueOf(f).Elem()) }

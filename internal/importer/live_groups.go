@@ -18,6 +18,7 @@ const adoptedSuffix = "-adopted"
 type draft struct {
 	fleet.Group
 	units   []found
+	twins   []found
 	remarks []fleet.Comment
 }
 
@@ -39,12 +40,18 @@ func (l *Live) importFleet(name string, units []found) {
 			adopters = append(adopters, gather(&head, marked[group])...)
 			continue
 		}
-		own, err := l.reclaim(&head, marked[group])
+		units, twins := partTwins(marked[group])
+		if len(units) == 0 {
+			l.leaveOutTwins(twins)
+			continue
+		}
+		own, err := l.reclaim(&head, units, twins)
 		if err == nil {
 			done = append(done, own)
 			continue
 		}
-		for _, d := range gather(&head, marked[group]) {
+		l.leaveOutTwins(twins)
+		for _, d := range gather(&head, units) {
 			d.Name += adoptedSuffix
 			d.remark("", "drover made its units as group %s; it adopts them under a new name, because under the old one %v", group, err)
 			adopters = append(adopters, d)
@@ -58,7 +65,7 @@ func (l *Live) importFleet(name string, units []found) {
 }
 
 // reclaim describes a group that drover made as its own file would.
-func (l *Live) reclaim(head *fleet.Fleet, units []found) (own *draft, err error) {
+func (l *Live) reclaim(head *fleet.Fleet, units, twins []found) (own *draft, err error) {
 	units = slices.Clone(units)
 	for i, u := range units {
 		if units[i].description, err = l.Cloud.Describe(u.Unit, cloud.Wording{Own: true, Secrets: l.Secrets}); err != nil {
@@ -70,6 +77,7 @@ func (l *Live) reclaim(head *fleet.Fleet, units []found) (own *draft, err error)
 		return nil, errors.New("they would have to be alike")
 	}
 	own = drafts[0]
+	own.addTwins(twins)
 	if err = l.try(head, own); err != nil && len(own.withheld()) > 0 {
 		err = errors.New("apply would remove the secrets that are left out")
 	}

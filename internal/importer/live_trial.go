@@ -61,7 +61,7 @@ func (l *Live) try(head *fleet.Fleet, d *draft) error {
 	}
 	// Namesakes in other zones count, as adopt may catch them too.
 	units := slices.DeleteFunc(slices.Clone(l.snapshot.Units), func(u *cloud.Unit) bool {
-		return !slices.ContainsFunc(d.units, func(own found) bool { return own.Name == u.Name })
+		return !slices.ContainsFunc(slices.Concat(d.units, d.twins), func(own found) bool { return own.Name == u.Name })
 	})
 	p, err := l.plan(fleets[0], &cloud.Snapshot{Units: units})
 	if err != nil {

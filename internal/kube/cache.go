@@ -27,7 +27,7 @@ func entryOf(node *corev1.Node) entry {
 	return entry{
 		Node: nodes.Node{
 			Name: node.Name, UID: string(node.UID), ProviderID: node.Spec.ProviderID,
-			Ready: kubeapi.IsReady(node), Marks: marksOn(node),
+			Ready: kubeapi.IsReady(node), ReadySince: kubeapi.ReadySince(node), Marks: marksOn(node),
 		},
 		created: node.CreationTimestamp.Time, version: node.ResourceVersion,
 	}

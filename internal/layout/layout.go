@@ -24,6 +24,8 @@ type Unit struct {
 	Size  fleet.Size
 	// Spot is false for the first control-plane members of a spot group.
 	Spot bool
+	// Fallback marks a twin: the on-demand unit that covers a spot unit's shortfall.
+	Fallback bool
 	// OnDemandBase is this unit's share of the group's spot.onDemandBase.
 	OnDemandBase int
 	// Adopted means that drover did not make the unit, so that only what the
@@ -43,7 +45,7 @@ type Member struct {
 type Placement map[Member]string
 
 // Units returns the fleet's units, by group name and then by zone or index.
-// Members that are already placed stay where they are.
+// Members that are already placed stay where they are. Twins are left out.
 func Units(f *fleet.Fleet, placed Placement) []Unit {
 	var units []Unit
 	for _, g := range f.Groups {
@@ -141,7 +143,7 @@ func requireOneNode(units []Unit) {
 }
 
 // Zonal reports whether the unit is tied to one zone by its slot.
-func (u Unit) Zonal() bool { return u.Slot != RegionalSlot }
+func (u Unit) Zonal() bool { return SpotSlot(u.Slot) != RegionalSlot }
 
 // NodeLabels returns the labels of the unit's nodes.
 func (u Unit) NodeLabels() fleet.Labels {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Cluster is one fleet's cluster. Its methods may be called from many
@@ -38,7 +39,9 @@ type Cluster interface {
 type Node struct {
 	Name, UID, ProviderID string
 	Ready                 bool
-	Marks                 Marks
+	// ReadySince is zero unless the node is Ready.
+	ReadySince time.Time
+	Marks      Marks
 }
 
 // Marks are what drover has put on a node. The node itself records them, so

@@ -88,6 +88,9 @@ func unitBar(m plan.Match) bar {
 	if len(m.Zones()) == 1 {
 		b.label = m.Zones()[0]
 	}
+	if m.IsTwin() {
+		b.label += " fallback"
+	}
 	if m.Want != nil {
 		b.bounds = &m.Want.Size
 		if m.Want.Group.Role == fleet.ControlPlane {

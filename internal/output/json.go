@@ -5,7 +5,6 @@ import (
 	"io"
 
 	"github.com/drover-project/drover/internal/apply"
-	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 )
 
@@ -162,6 +161,8 @@ type groupStatus struct {
 	Max     int          `json:"max"`
 	Running int          `json:"running"`
 	Units   []unitStatus `json:"units"`
+	// Fallback is nil for a group without twins.
+	Fallback *fallbackStatus `json:"fallback,omitempty"`
 }
 
 type unitStatus struct {
@@ -175,6 +176,7 @@ type unitStatus struct {
 	RunningByZone map[string]int `json:"runningByZone"`
 	Outdated      int            `json:"outdated"`
 	Problem       string         `json:"problem"`
+	Fallback      bool           `json:"fallback,omitempty"`
 }
 
 // JSON returns the status for scripts.
@@ -182,16 +184,16 @@ func (s Status) JSON() StatusJSON {
 	out := StatusJSON{Header: NewHeader(nil), Groups: []groupStatus{}, Warnings: s.warnings()}
 	for _, f := range s {
 		for _, g := range f.Groups {
-			out.Groups = append(out.Groups, groupStatusOf(f.Fleet, g))
+			out.Groups = append(out.Groups, groupStatusOf(f, g))
 		}
 	}
 	return out
 }
 
-func groupStatusOf(f *fleet.Fleet, g *plan.MatchedGroup) groupStatus {
-	out := groupStatus{Fleet: f.Name, Name: g.Name, InFile: g.Spec != nil, Units: []unitStatus{}}
+func groupStatusOf(f FleetStatus, g *plan.MatchedGroup) groupStatus {
+	out := groupStatus{Fleet: f.Fleet.Name, Name: g.Name, InFile: g.Spec != nil, Units: []unitStatus{}, Fallback: fallbackOf(f, g)}
 	for _, m := range g.Matches {
-		u := unitStatus{Name: m.Name(), Exists: m.Have != nil, Zones: m.Zones(), RunningByZone: map[string]int{}}
+		u := unitStatus{Name: m.Name(), Exists: m.Have != nil, Zones: m.Zones(), RunningByZone: map[string]int{}, Fallback: m.IsTwin()}
 		if m.Want != nil {
 			u.Min, u.Max = m.Want.Size.Min, m.Want.Size.Max
 		}
@@ -201,7 +203,9 @@ func groupStatusOf(f *fleet.Fleet, g *plan.MatchedGroup) groupStatus {
 				u.RunningByZone[zone] = have.ByZone[zone].Running
 			}
 		}
-		out.Min, out.Max, out.Running = out.Min+u.Min, out.Max+u.Max, out.Running+u.Running
+		if out.Running += u.Running; !u.Fallback {
+			out.Min, out.Max = out.Min+u.Min, out.Max+u.Max
+		}
 		out.Units = append(out.Units, u)
 	}
 	return out

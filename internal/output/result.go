@@ -97,7 +97,7 @@ func (results Results) Text() string {
 				status.Groups = append(status.Groups, &plan.MatchedGroup{Name: o.Unit.Group})
 			}
 			g := status.Groups[len(status.Groups)-1]
-			g.Matches = append(g.Matches, plan.Match{Group: g.Name, Want: o.Unit.Want, Have: o.Last})
+			g.Matches = append(g.Matches, plan.Match{Group: g.Name, Slot: o.Unit.Slot, Want: o.Unit.Want, Have: o.Last})
 		}
 		if len(status.Groups) > 0 {
 			out.fleetStatus(status, true)

@@ -3,6 +3,7 @@ package output
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
@@ -12,6 +13,8 @@ import (
 type FleetStatus struct {
 	Fleet  *fleet.Fleet
 	Groups plan.Matching
+	// FallbackSince holds, by group, when its oldest machine on fallback started.
+	FallbackSince map[string]time.Time
 }
 
 // Status is the status of every fleet of a run.
@@ -24,8 +27,10 @@ func (s Status) Text() string {
 	for _, f := range s {
 		out.fleetStatus(f, false)
 		for _, g := range f.Groups {
-			for _, u := range groupStatusOf(f.Fleet, g).Units {
-				running, missing, outdated = running+u.Running, missing+max(u.Target, u.Min, u.Running)-u.Running, outdated+u.Outdated
+			status := groupStatusOf(f, g)
+			running, missing = running+status.Running, missing+status.missing()
+			for _, u := range status.Units {
+				outdated += u.Outdated
 			}
 		}
 	}
@@ -56,11 +61,11 @@ func (p *page) fleetStatus(f FleetStatus, brief bool) {
 	groups, hidden := []*plan.MatchedGroup(f.Groups), 0
 	if brief {
 		groups, hidden = worthShowing(groups, func(g *plan.MatchedGroup) bool {
-			return !slices.ContainsFunc(groupStatusOf(f.Fleet, g).Units, func(u unitStatus) bool { return u.Running < max(u.Min, u.Target) })
+			return groupStatusOf(f, g).missing() == 0
 		})
 	}
 	for _, g := range groups {
-		status := groupStatusOf(f.Fleet, g)
+		status := groupStatusOf(f, g)
 		p.line("  %s  %d running", bold(Plain(g.Name)), status.Running)
 		var bars []bar
 		for i, u := range status.Units {
@@ -79,6 +84,7 @@ func (p *page) fleetStatus(f FleetStatus, brief bool) {
 			bars = append(append(bars, b), zoneBars(g.Matches[i].Have)...)
 		}
 		p.bars(bars)
+		p.fallback(status.Fallback)
 		for _, u := range status.Units {
 			if u.Problem != "" && !brief {
 				p.line("    %s %s: %s", red("!"), Plain(u.Name), Plain(u.Problem))

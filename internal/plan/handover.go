@@ -69,7 +69,7 @@ func (h *Handover) Size(now Standing) Sizes {
 		limits[i] = u.room(have)
 		sizes[i] = limits[i].Clamp(have.Target)
 	}
-	lack := func(i int) int { return inZone[h.To[i].Slot] - sizes[i] }
+	lack := func(i int) int { return inZone[layout.SpotSlot(h.To[i].Slot)] - sizes[i] }
 	for gap := targets.total() - sum(sizes); gap > 0; gap-- {
 		pick := -1
 		for i := range sizes {
@@ -112,7 +112,10 @@ func (u *Unit) room(have *cloud.Unit) fleet.Size {
 // are copies from an unfinished handover, so only the largest counts.
 type tally map[string]int
 
-func (t tally) add(slot string, machines int) { t[slot] = max(t[slot], machines) }
+func (t tally) add(slot string, machines int) {
+	slot = layout.SpotSlot(slot)
+	t[slot] = max(t[slot], machines)
+}
 
 func (t tally) total() int {
 	regional := t[layout.RegionalSlot]

@@ -57,7 +57,7 @@ func MatchUnits(f *fleet.Fleet, units []*cloud.Unit) Matching {
 			groups[name].Unsafe = append(groups[name].Unsafe, err)
 		}
 		owned[name] = append(owned[name], u)
-		if g := groups[name]; g.Spec != nil && !isAdopted(g.Spec, u) && u.Mark.Generation >= firstSuccessor {
+		if g := groups[name]; g.Spec != nil && !isAdopted(g.Spec, u) && u.Mark.Generation >= firstSuccessor && !layout.IsTwinSlot(u.Mark.Slot) {
 			g.succeeded = true
 		}
 	}
@@ -71,7 +71,7 @@ func MatchUnits(f *fleet.Fleet, units []*cloud.Unit) Matching {
 			}
 		}
 	}
-	for _, want := range layout.Units(f, placed) {
+	for _, want := range layout.WithTwins(layout.Units(f, placed)) {
 		g := groups[want.Group.Name]
 		g.Matches = append(g.Matches, Match{Group: g.Name, Want: &want, Slot: want.Slot})
 	}
@@ -97,7 +97,7 @@ func compareUnits(a, b *cloud.Unit) int {
 // precedence ranks the units that vie for a slot.
 func (g *MatchedGroup) precedence(u *cloud.Unit) int {
 	switch {
-	case !g.succeeded:
+	case g.Spec == nil, !g.succeeded && !layout.IsTwinSlot(u.Mark.Slot):
 		return 0
 	case u.Deleting:
 		return -1
@@ -158,7 +158,7 @@ func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
 		return
 	}
 	switch {
-	case g.Spec == nil || u.Deleting:
+	case g.Spec == nil || u.Deleting, m.IsTwin() && !g.Spec.HasFallback():
 	case i >= 0:
 		seated := g.Matches[i]
 		if m.Superseded = true; max(seated.generation(g.Spec), m.generation(g.Spec)) < firstSuccessor || seated.generation(g.Spec) == m.generation(g.Spec) {
@@ -227,7 +227,7 @@ func slotKind(slot string) string {
 	if _, err := strconv.Atoi(slot); err == nil {
 		return string(fleet.ControlPlane)
 	}
-	if slot == layout.RegionalSlot {
+	if layout.SpotSlot(slot) == layout.RegionalSlot {
 		return string(fleet.Regional)
 	}
 	return string(fleet.PerZone)

@@ -113,9 +113,13 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 			wanted = append(wanted, m)
 		}
 	}
-	if former := matched.formerLayout(); len(former) > 0 && !p.Destroy {
-		collect(p.slots(matched, wanted, former))
-	} else {
+	// Twins take over from twins alone.
+	for _, twins := range []bool{false, true} {
+		wanted := ofKind(wanted, twins)
+		if former := ofKind(matched.formerLayout(), twins); len(former) > 0 && !p.Destroy {
+			collect(p.slots(matched, wanted, former))
+			continue
+		}
 		for i := range wanted {
 			collect(p.slots(matched, wanted[i:i+1], nil))
 		}
@@ -126,6 +130,9 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 			unit, err := p.unit(m, nil)
 			collect([]*Unit{unit}, err)
 		}
+	}
+	if len(errs) == 0 {
+		group.countTwins()
 	}
 	return group, errs
 }

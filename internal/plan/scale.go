@@ -19,6 +19,8 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 	}
 	matching := MatchUnits(p.Fleet, snapshot.Units)
 	matched := matching[slices.IndexFunc(matching, func(g *MatchedGroup) bool { return g.Spec == spec })]
+	twins := ofKind(matched.Matches, true)
+	matched.Matches = ofKind(matched.Matches, false)
 	sizes, err := spread(matched, total)
 	if err != nil {
 		return nil, fmt.Errorf("group %s: %w", spec.Name, err)
@@ -31,6 +33,12 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 		}
 		group.Units = append(group.Units, u)
 	}
+	for _, m := range twins {
+		if m.Want != nil && m.Have.Machines() > 0 {
+			group.Units = append(group.Units, p.scaled(m, m.Have.Target))
+		}
+	}
+	group.countTwins()
 	out := &Plan{Fleet: p.Fleet, Groups: []*Group{group}, OnlyScales: true}
 	out.gatherWarnings()
 	return out, nil

@@ -47,6 +47,7 @@ func (a *API) Diagnose(ctx context.Context, group string, u *cloud.Unit) error {
 				return nil
 			case types.ScalingActivityStatusCodeFailed, types.ScalingActivityStatusCodeCancelled:
 				SetProblem(u, zoneOf(activity), aws.ToString(activity.StatusMessage))
+				u.Problem.At = aws.ToTime(activity.StartTime)
 				return nil
 			}
 		}

@@ -75,7 +75,7 @@ func Autoscaled(g *fleet.Group) bool { return g.IsWorker() && g.Elastic() }
 // imagines a node of it. The file's own win.
 func GroupTags(u *layout.Unit) fleet.Labels {
 	g, tags := u.Group, fleet.Labels{}
-	if Autoscaled(g) {
+	if Autoscaled(g) && !u.Fallback {
 		for key, value := range u.NodeLabels() {
 			tags[labelPrefix+key] = value
 		}
@@ -86,7 +86,7 @@ func GroupTags(u *layout.Unit) fleet.Labels {
 			}
 		}
 	}
-	if Autoscaled(g) && !u.Adopted {
+	if Autoscaled(g) && !u.Adopted && !u.Fallback {
 		if g.Disk.SizeGB > 0 {
 			tags[nodeTemplatePrefix+"resources/ephemeral-storage"] = strconv.Itoa(g.Disk.SizeGB) + "Gi"
 		}

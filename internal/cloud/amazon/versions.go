@@ -117,7 +117,7 @@ func (t *Templates) Prepare(ctx context.Context, users []TemplateUser, nameOf fu
 	for _, user := range users {
 		refs, names = append(refs, user.Ref), append(names, nameOf(user.Unit))
 	}
-	for _, u := range layout.Units(t.fleet, nil) {
+	for _, u := range layout.WithTwins(layout.Units(t.fleet, nil)) {
 		names = append(names, nameOf(u.Name))
 	}
 	// A run that was cut short may have left a successor's template.

@@ -170,7 +170,7 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 
 func warnings(want *layout.Unit, plan unitPlan) []string {
 	list := []string{plan.template.warning, plan.scaler.warning}
-	if want.Group.Elastic() && !plan.scaler.stays && plan.scaler.sizing != cloud.Foreign {
+	if want.Group.Elastic() && !want.Fallback && !plan.scaler.stays && plan.scaler.sizing != cloud.Foreign {
 		list = append(list, "a MIG without an autoscaler has nowhere to keep its bounds; give them to whatever scales it "+
 			"(`drover render autoscaler` prints cluster-autoscaler's flags)")
 	}

@@ -75,7 +75,7 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		return nil, err
 	}
 	maxima := map[string]map[string]int{}
-	for _, u := range layout.Units(f, nil) {
+	for _, u := range layout.WithTwins(layout.Units(f, nil)) {
 		if maxima[u.Group.Name] == nil {
 			maxima[u.Group.Name] = map[string]int{}
 		}

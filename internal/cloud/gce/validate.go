@@ -158,6 +158,10 @@ func checkSpot(g *fleet.Group, r *fleet.Report) {
 	if g.Spot.OnDemandBase != 0 && g.Role != fleet.ControlPlane {
 		r.Errorf(at.At("onDemandBase"), mixed)
 	}
+	raw := rawPatch(g, nil).Get("scheduling")
+	if g.HasFallback() && cmp.Or(raw.Get("provisioningModel"), raw.Get("preemptible"), raw.Get("instanceTerminationAction")) != nil {
+		r.Errorf(g.Source.At("gce", "raw"), "raw would reach the on-demand machines of spot.fallback too; take provisioningModel, preemptible and instanceTerminationAction out of it")
+	}
 	if cloud.Value(g.GCE.Preemptible) {
 		r.Errorf(g.Source.At("gce", "preemptible"), "give spot or gce.preemptible, not both")
 	}

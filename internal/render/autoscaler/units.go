@@ -37,6 +37,10 @@ func sortUnits(f *fleet.Fleet, r *fleet.Report) (wanted, unwanted []layout.Unit)
 		if !f.HasNodes() {
 			r.Warnf(f.Source.At("name"), "fleet %q has no kubernetes block, and cluster-autoscaler deletes machines that never become nodes", f.Name)
 		}
+		if g.HasFallback() {
+			r.Warnf(g.Source.At("spot", "fallback"), "the on-demand twins of group %q are left out; with these flags cluster-autoscaler gives up on spot machines "+
+				"that do not come, and so ends the fallback: make `drover serve` its provider instead", g.Name)
+		}
 		wanted = append(wanted, own...)
 	}
 	return wanted, unwanted

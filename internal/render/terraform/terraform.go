@@ -41,7 +41,7 @@ func warnOfDroverOnly(f *fleet.Fleet, r *fleet.Report) {
 			r.Warnf(g.Source.At("adopt"), "adopt is left out: group %q is rendered as new units, and Terraform does not take over %s",
 				g.Name, strings.Join(g.Adopt, ", "))
 		}
-		if g.IsSpot() && g.Spot.Fallback != nil && g.Spot.Fallback.Enabled {
+		if g.AsksForFallback() {
 			r.Warnf(g.Source.At("spot", "fallback"), "spot.fallback is left out: only `drover serve` carries it out")
 		}
 	}

@@ -1,0 +1,94 @@
+package fallback
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/nodes"
+)
+
+// drains are those that a tender has started, by machine name.
+type drains map[string]*drain
+
+type drain struct {
+	stop context.CancelFunc
+	// err may be read once ended is closed.
+	ended chan struct{}
+	err   error
+}
+
+// drain keeps exactly the batch's nodes draining, and returns the machines that are empty.
+func (t *tender) drain(ctx context.Context, g Group, batch []Leaver, sight Sight) (empty []Leaver, err error) {
+	for name, d := range t.drains {
+		if !has(batch, name) {
+			d.stop()
+			<-d.ended
+			delete(t.drains, name)
+		}
+	}
+	errs := []error{t.uncordon(ctx, g, batch, sight)}
+	for _, l := range batch {
+		node, joined := sight.Nodes[l.ProviderID]
+		d := t.drains[l.Name]
+		switch {
+		case !joined:
+			empty = append(empty, l)
+		case d == nil:
+			t.startDrain(ctx, g.Spec, l, node)
+		case !d.hasEnded():
+		case d.err == nil && node.Marks.Cordoned:
+			empty = append(empty, l)
+		default:
+			// It ran out of time, or someone has let pods back on.
+			errs = append(errs, d.err)
+			t.startDrain(ctx, g.Spec, l, node)
+		}
+	}
+	return empty, errors.Join(errs...)
+}
+
+func (d *drain) hasEnded() bool {
+	select {
+	case <-d.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+func (t *tender) startDrain(ctx context.Context, spec *fleet.Group, l Leaver, node nodes.Node) {
+	ctx, stop := context.WithTimeout(ctx, spec.Rollout.Timeout.Or(fleet.DefaultTimeout))
+	d := &drain{stop: stop, ended: make(chan struct{})}
+	if t.drains == nil {
+		t.drains = drains{}
+	}
+	t.drains[l.Name] = d
+	t.work.Go(func() {
+		defer close(d.ended)
+		defer stop()
+		if err := t.Cluster.Drain(ctx, node, func([]nodes.Pod) {}); err != nil {
+			d.err = fmt.Errorf("drain %s: %w", node.Name, err)
+			return
+		}
+		t.emit(Event{Action: Drained, Unit: l.Unit.Resource, Machines: 1})
+	})
+}
+
+// uncordon gives pods back the twins' nodes that are needed after all, whoever
+// began to drain them. Those that a roll has marked as old are the roll's.
+func (t *tender) uncordon(ctx context.Context, g Group, batch []Leaver, sight Sight) error {
+	var needed []nodes.Node
+	for _, twin := range those(g.Units, IsTwin) {
+		for _, m := range those(twin.Members, cloud.Machine.Exists) {
+			if node := sight.Nodes[m.ProviderID]; node.Marks.Cordoned && !node.Marks.Old && !has(batch, m.Name) {
+				needed = append(needed, node)
+			}
+		}
+	}
+	return errors.Join(each(needed, func(node nodes.Node) error {
+		return t.Cluster.Mark(ctx, node, nodes.Marks{Shielded: node.Marks.Shielded})
+	})...)
+}

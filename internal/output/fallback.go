@@ -1,0 +1,77 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// fallbackStatus is a group's part that is on demand for want of spot.
+type fallbackStatus struct {
+	Machines int `json:"machines"`
+	Max      int `json:"max"`
+	// Reason is empty, and Since nil, while no machine is on fallback.
+	Reason string     `json:"reason"`
+	Since  *time.Time `json:"since"`
+
+	// covered counts the running machines that fill a place of the spot units'.
+	covered int
+}
+
+func fallbackOf(f FleetStatus, g *plan.MatchedGroup) *fallbackStatus {
+	if !slices.ContainsFunc(g.Matches, plan.Match.IsTwin) {
+		return nil
+	}
+	out, open, standing := &fallbackStatus{}, map[string]int{}, map[string]int{}
+	for _, m := range g.Matches {
+		have := cloud.Value(m.Have)
+		if !m.IsTwin() {
+			if open[m.Slot] += max(have.Target-have.Running, 0); have.Failed > 0 && out.Reason == "" && have.Problem != nil {
+				out.Reason = "spot " + have.Problem.Brief()
+			}
+			continue
+		}
+		out.Machines += m.Have.Machines()
+		if standing[layout.SpotSlot(m.Slot)] += have.Running; m.Want != nil {
+			out.Max = m.Want.Group.FallbackMax()
+		}
+	}
+	for slot, running := range standing {
+		out.covered += min(running, open[slot])
+	}
+	if out.Machines == 0 {
+		return &fallbackStatus{Max: out.Max}
+	}
+	out.Reason = cmp.Or(out.Reason, "waiting to return to spot")
+	if since, known := f.FallbackSince[g.Name]; known {
+		out.Since = new(since.UTC().Truncate(time.Second))
+	}
+	return out
+}
+
+// missing counts the places that no running machine fills, spot or on fallback.
+func (g groupStatus) missing() int {
+	count := -cloud.Value(g.Fallback).covered
+	for _, u := range g.Units {
+		if !u.Fallback {
+			count += max(u.Target, u.Min, u.Running) - u.Running
+		}
+	}
+	return count
+}
+
+func (p *page) fallback(status *fallbackStatus) {
+	if status == nil || status.Machines == 0 {
+		return
+	}
+	text := fmt.Sprintf("%d on fallback (max %d)", status.Machines, status.Max)
+	if status.Since != nil {
+		text += " since " + status.Since.Format(time.RFC3339)
+	}
+	p.line("    %s: %s", yellow(text), Plain(status.Reason))
+}

@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// IsTwin reports whether the unit holds the on-demand machines of spot fallback.
+func (m Match) IsTwin() bool { return layout.IsTwinSlot(m.Slot) }
+
+// ofKind returns the twins among the matches, or else the others.
+func ofKind(matches []Match, twins bool) []Match {
+	return slices.DeleteFunc(slices.Clone(matches), func(m Match) bool { return m.IsTwin() != twins })
+}
+
+// StandIns returns the units whose machines make up for those that a spot unit
+// cannot get: its twin, and those that the twin takes over from. A twin that
+// is merely deleted is not among them.
+func (g *Group) StandIns(spot *Unit) []*Unit {
+	for _, u := range g.Units {
+		switch {
+		case u.Want == nil || u.Slot != layout.TwinSlot(spot.Slot):
+		case u.Handover != nil:
+			return append([]*Unit{u}, u.Handover.From...)
+		default:
+			return []*Unit{u}
+		}
+	}
+	return nil
+}
+
+// countTwins corrects the figures of a group with machines on fallback. A place
+// that a twin fills needs no spot machine, and when it goes, so does the twin's machine.
+func (g *Group) countTwins() {
+	if !slices.ContainsFunc(g.Units, func(u *Unit) bool { return u.IsTwin() && u.Now > 0 }) {
+		return
+	}
+	pooled := slices.ContainsFunc(g.Units, func(u *Unit) bool { return layout.SpotSlot(u.Slot) == layout.RegionalSlot })
+	places := map[string][]*Unit{}
+	for _, u := range g.Units {
+		place := layout.SpotSlot(u.Slot)
+		if pooled {
+			place = layout.RegionalSlot
+		}
+		places[place] = append(places[place], u)
+	}
+	for _, units := range places {
+		countPlace(units)
+	}
+}
+
+func countPlace(units []*Unit) {
+	var spot, twins Figures
+	targets, spotNow, twinsNow := tally{}, tally{}, tally{}
+	for _, u := range units {
+		if u.IsTwin() {
+			twins = twins.Plus(u.Figures)
+			twinsNow.add(u.Slot, u.Now)
+		} else {
+			spot = spot.Plus(u.Figures)
+			spotNow.add(u.Slot, u.Now)
+			targets.add(u.Slot, cloud.Value(u.Have).Target)
+		}
+	}
+	standing := min(twinsNow.total(), twins.After)
+	filled := min(standing, max(spot.After-spotNow.total()+spot.Lost, 0))
+	lost := max(min(standing, targets.total()-spotNow.total())-filled, 0)
+	unneeded := lost
+	for _, u := range units {
+		if !u.IsTwin() {
+			u.After -= take(&filled, u.Added())
+			continue
+		}
+		u.After -= take(&unneeded, u.After)
+		if n := take(&lost, u.Now-u.Lost); n > 0 {
+			u.Lost += n
+			u.Replaced = min(u.Replaced, u.Now-u.Lost)
+			u.Outdated = min(u.Outdated, u.Kept())
+			u.warn("as the size falls, `drover serve` removes %d of the machines of %s", n, u.Name())
+		}
+	}
+}
+
+// take lowers what is left by as much of most as it can, and returns by how much.
+func take(left *int, most int) int {
+	n := min(*left, most)
+	*left -= n
+	return n
+}
