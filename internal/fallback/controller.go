@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
@@ -20,7 +21,9 @@ type Controller struct {
 	Provider cloud.Provider
 	// Cluster is nil without access to one.
 	Cluster nodes.Cluster
-	Pace    cloud.Pace
+	// Glance, if set, is a leaner Provider.Refresh, which need not tell of health.
+	Glance func(context.Context, cloud.Resource) (*cloud.Unit, error)
+	Pace   cloud.Pace
 	// Observe hears of every write and failure, from many goroutines. It may be nil.
 	Observe func(Event)
 
@@ -64,7 +67,7 @@ type tender struct {
 
 	covering, returning atomic.Bool
 	// writing is held from a fresh read to the write that follows from it.
-	writing sync.Mutex
+	writing *semaphore.Weighted
 	// ordered holds the sizes that the cloud has confirmed and no read has shown yet.
 	ordered map[cloud.Resource]order
 
@@ -93,11 +96,16 @@ func (c *Controller) Step(ctx context.Context, groups []Group) {
 func (c *Controller) Wait() { c.work.Wait() }
 
 // Hold keeps the controller from writing to a group until release is called, for
-// a caller whose own writes pass through a state that is not to be acted on.
-func (c *Controller) Hold(group string) (release func()) {
-	t := c.tenderOf(group)
-	t.writing.Lock()
-	return t.writing.Unlock
+// callers whose own writes pass through a state that is not to be acted on.
+func (c *Controller) Hold(ctx context.Context, group string) (release func(), err error) {
+	return c.tenderOf(group).hold(ctx, 1)
+}
+
+// alone is the weight that leaves no room for another holder.
+const alone = 1 << 30
+
+func (t *tender) hold(ctx context.Context, weight int64) (release func(), err error) {
+	return func() { t.writing.Release(weight) }, t.writing.Acquire(ctx, weight)
 }
 
 func (c *Controller) tenderOf(group string) *tender {
@@ -107,7 +115,7 @@ func (c *Controller) tenderOf(group string) *tender {
 		c.tenders = map[string]*tender{}
 	}
 	if c.tenders[group] == nil {
-		c.tenders[group] = &tender{Controller: c, name: group, ordered: map[cloud.Resource]order{}}
+		c.tenders[group] = &tender{Controller: c, name: group, writing: semaphore.NewWeighted(alone), ordered: map[cloud.Resource]order{}}
 	}
 	return c.tenders[group]
 }
@@ -132,10 +140,16 @@ func (t *tender) emit(event Event) {
 }
 
 func (t *tender) cover(ctx context.Context, g Group) error {
-	t.writing.Lock()
-	defer t.writing.Unlock()
-	g, err := t.reread(ctx, g)
+	release, err := t.hold(ctx, alone)
 	if err != nil {
+		return err
+	}
+	defer release()
+	read := t.Glance
+	if read == nil {
+		read = t.Provider.Refresh
+	}
+	if g, err = g.reread(ctx, read); err != nil {
 		return err
 	}
 	for i, u := range g.Units {
@@ -148,7 +162,7 @@ func (t *tender) cover(ctx context.Context, g Group) error {
 		}
 	}
 	resizes := g.Cover(time.Now())
-	errs := each(resizes, func(r Resize) error { return Set(ctx, t.Provider, r.Twin, r.To) })
+	errs := each(resizes, func(r Resize) error { return t.resize(ctx, r.Twin, r.To) })
 	for i, r := range resizes {
 		switch delete(t.ordered, r.Twin.Resource); {
 		case errs[i] != nil:
@@ -162,20 +176,20 @@ func (t *tender) cover(ctx context.Context, g Group) error {
 	return errors.Join(errs...)
 }
 
-// Set gives a unit a higher target, or a lower one at the cost of unfilled places
+// resize gives a unit a higher target, or a lower one at the cost of unfilled places
 // alone. Those go by name where they have one, so that the cloud picks no others.
-func Set(ctx context.Context, provider cloud.Provider, u *cloud.Unit, size int) error {
+func (t *tender) resize(ctx context.Context, u *cloud.Unit, size int) error {
 	if failed := first(those(u.Members, isFailed), u.Target-size); len(failed) > 0 {
-		return provider.Remove(ctx, cloud.Order{Have: u, Machines: failed, Token: uuid.NewString()})
+		return t.Provider.Remove(ctx, cloud.Order{Have: u, Machines: failed, Token: uuid.NewString()})
 	}
-	return provider.Write(ctx, cloud.Job{Edit: cloud.Edit{Action: cloud.Resize, Resource: u.Resource}, Have: u, Size: size, Token: uuid.NewString()})
+	return t.Provider.Write(ctx, cloud.Job{Edit: cloud.Edit{Action: cloud.Resize, Resource: u.Resource}, Have: u, Size: size, Token: uuid.NewString()})
 }
 
 // reread returns the group's units as they are now, with their members.
-func (t *tender) reread(ctx context.Context, g Group) (Group, error) {
+func (g Group) reread(ctx context.Context, read func(context.Context, cloud.Resource) (*cloud.Unit, error)) (Group, error) {
 	fresh := make([]*cloud.Unit, len(g.Units))
 	errs := each(g.Units, func(u *cloud.Unit) (err error) {
-		fresh[slices.Index(g.Units, u)], err = t.Provider.Refresh(ctx, u.Resource)
+		fresh[slices.Index(g.Units, u)], err = read(ctx, u.Resource)
 		return err
 	})
 	for i, u := range fresh {

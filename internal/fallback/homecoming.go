@@ -41,7 +41,7 @@ func (t *tender) bringBack(ctx context.Context, g Group) error {
 		return nil
 	}
 	t.counts = nil
-	g, err := t.reread(ctx, g)
+	g, err := g.reread(ctx, t.Provider.Refresh)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (t *tender) unpin(ctx context.Context, g Group) (Group, error) {
 	if err := t.write(ctx, g, Unpinned, Group.Pinned, roller.Surge); err != nil {
 		return g, err
 	}
-	return t.reread(ctx, g)
+	return g.reread(ctx, t.Provider.Refresh)
 }
 
 // look asks for the spot machines' age only where it could let one of a twin's go.
@@ -130,10 +130,12 @@ func (t *tender) remove(ctx context.Context, g Group, empty []Leaver, sight Sigh
 
 // write reads the group, and sends one order to each unit that choose names machines of.
 func (t *tender) write(ctx context.Context, g Group, action Action, choose func(Group) []Leaver, send func(context.Context, cloud.Order) error) error {
-	t.writing.Lock()
-	defer t.writing.Unlock()
-	g, err := t.reread(ctx, g)
+	release, err := t.hold(ctx, alone)
 	if err != nil {
+		return err
+	}
+	defer release()
+	if g, err = g.reread(ctx, t.Provider.Refresh); err != nil {
 		return err
 	}
 	chosen := choose(g)

@@ -1,0 +1,58 @@
+package fallback
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// nameless drops the failed members, as AWS does.
+func nameless(u *cloud.Unit) {
+	u.Members = those(u.Members, func(m cloud.Machine) bool { return !isFailed(m) })
+}
+
+func vacanciesOf(u *cloud.Unit) (ids []string) {
+	for i := range u.Target - len(those(u.Members, func(m cloud.Machine) bool { return !isLeaving(m) })) {
+		ids = append(ids, fmt.Sprint("vacancy", i))
+	}
+	return ids
+}
+
+func TestTheAutoscalerHearsOnlyOfWhatNobodyWillFill(t *testing.T) {
+	for _, c := range []struct {
+		name, fields string
+		spot, twin   *cloud.Unit
+		want         string
+		extra        int
+	}{
+		{"about to be covered", "", unit("a", "hff"), twin("a", ""), "hss", 0},
+		{"covered", "", unit("a", "hff"), twin("a", "hs"), "hhs", 0},
+		{"nameless places", "", unit("a", "hfff", nameless), twin("a", "h"), "hhss", 0},
+		{"past the max", "spot: {fallback: {max: 1}}", unit("a", "fff", nameless), twin("a", ""), "sff", 0},
+		{"on-demand is out too", "", unit("a", "ff"), twin("a", "hf"), "hf", 0},
+		{"a bad image", "", unit("a", "ff", because(cloud.Other, 0)), twin("a", ""), "ff", 0},
+		{"on the way back", "", unit("a", "hsf"), twin("a", "hhl"), "hshhl", 1},
+	} {
+		j := groupOf(t, c.fields, c.spot, c.twin).Joints(vacanciesOf, now)[0]
+		got := ""
+		for _, m := range j.Members() {
+			got += map[cloud.MachineState]string{cloud.Healthy: "h", cloud.Starting: "s", cloud.Failed: "f", cloud.Leaving: "l"}[m.State]
+		}
+		if got != c.want || j.Extra != c.extra || len(got)-strings.Count(got, "l") != c.spot.Target+j.Extra {
+			t.Errorf("%s: got %q with %d extra, want %q with %d", c.name, got, j.Extra, c.want, c.extra)
+		}
+	}
+}
+
+func TestAStandInTakesItsPlaceAlongUnlessSpotHasIt(t *testing.T) {
+	for _, c := range []struct {
+		spot, twinAfter string
+		want            int
+	}{{"hfff", "llh", 2}, {"hhff", "llh", 1}, {"hhhh", "llh", 0}, {"ffff", "ll", 2}} {
+		if got := Vacated(unit("a", c.spot), nil, units{twin("a", c.twinAfter)}, 2); len(got) != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
