@@ -128,7 +128,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.validateCommand(), a.schemaCommand(), a.versionCommand(),
 		a.planCommand(), a.applyCommand(), a.statusCommand(), a.scaleCommand(), a.destroyCommand(),
-		a.discoverCommand(), a.checkCommand(),
+		a.discoverCommand(), a.checkCommand(), a.serveFleetsCommand(),
 		a.renderCommand(),
 		a.importCommand(),
 		a.sandboxCommand(),

@@ -29,6 +29,8 @@ type Options struct {
 	// LoopbackOnly refuses a server that is not on loopback, a proxy, and
 	// credentials that come from a plugin.
 	LoopbackOnly bool
+	// InCluster takes the pod's service account in place of a context.
+	InCluster bool
 }
 
 // Cluster is a nodes.Cluster. Its errors are *cloud.Error.
@@ -44,7 +46,7 @@ var _ nodes.Cluster = (*Cluster)(nil)
 
 // Open finds the named context in KUBECONFIG or the default file. It makes no request.
 func Open(contextName string, options Options) (*Cluster, error) {
-	api, err := kubeapi.Open(kubeapi.Source{Context: contextName, LoopbackOnly: options.LoopbackOnly})
+	api, err := kubeapi.Open(kubeapi.Source{Context: contextName, LoopbackOnly: options.LoopbackOnly, InCluster: options.InCluster})
 	if err != nil {
 		return nil, err
 	}

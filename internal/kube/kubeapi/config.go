@@ -30,10 +30,17 @@ type Source struct {
 	Context string
 	// LoopbackOnly refuses all that could lead away from this computer.
 	LoopbackOnly bool
+	// InCluster takes the pod's service account in place of a kubeconfig.
+	InCluster bool
 }
 
 // load never falls back to the in-cluster configuration, as kubectl would.
 func (s Source) load() (*rest.Config, error) {
+	if s.InCluster && s.LoopbackOnly {
+		return nil, errors.New("the sandbox contacts nothing but loopback, so it takes a kubeconfig context and not the pod's own cluster")
+	} else if s.InCluster {
+		return rest.InClusterConfig()
+	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = s.File, nil
 	file, err := rules.Load()

@@ -107,6 +107,7 @@ var collections = map[string]collection{
 		"patch":          writes((*Service).patchBackendService),
 		"delete":         writes((*Service).deleteBackendService),
 	}},
+	kindMachineType: {zonal: true, methods: map[string]method{"get": reads((*Service).getMachineType)}},
 	kindNetwork:     {global: true, methods: map[string]method{"get": reads((*Service).getMentioned)}},
 	kindSubnet:      {regional: true, methods: map[string]method{"get": reads((*Service).getMentioned)}},
 	kindHealthCheck: {global: true, regional: true, methods: map[string]method{"get": reads((*Service).getMentioned)}},

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/discover"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/kube"
+	"github.com/drover-project/drover/internal/kube/kubeapi"
+	"github.com/drover-project/drover/internal/platform"
+	"github.com/drover-project/drover/internal/serve"
+)
+
+// none is the address of something that is not to be served.
+const none = "none"
+
+type serveFlags struct {
+	selectors, nodes []string
+	place            discover.Place
+	interval         time.Duration
+
+	listen, httpListen string
+	insecure           bool
+	certificates       serve.TLSFiles
+
+	lease, kubeContext string
+	inCluster          bool
+	leaseDuration      time.Duration
+}
+
+func (f *serveFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.selectors, "node-group-auto-discovery", nil, "`selector`, as cluster-autoscaler takes it; a group need match only one; may repeat")
+	flags.StringArrayVar(&f.nodes, "nodes", nil, "`MIN:MAX:NAME` of an Auto Scaling group, or with a MIG's URL; may repeat")
+	flags.StringVar(&f.place.Region, "region", "", "`region` of the selectors and of named Auto Scaling groups (default: the ambient one)")
+	flags.StringVar(&f.place.Project, "project", "", "Google Cloud `project` of mig: selectors (default: the ambient one)")
+	flags.StringVar(&f.place.Zone, "zone", "", "`zone` to look in, for mig: selectors")
+	flags.DurationVar(&f.interval, "refresh-interval", serve.DefaultInterval, "how often to read the cloud and the fleet files")
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8086", "`address` for the autoscaler, or none")
+	flags.StringVar(&f.httpListen, "http-listen", none, "`address` of /healthz, /readyz and /metrics, or none")
+	flags.StringVar(&f.certificates.Cert, "tls-cert", "", "PEM `file` of the server's certificate")
+	flags.StringVar(&f.certificates.Key, "tls-key", "", "PEM `file` of its key")
+	flags.StringVar(&f.certificates.ClientCA, "tls-client-ca", "", "PEM `file` of the CA that signs the autoscaler's certificate")
+	flags.BoolVar(&f.insecure, "insecure", false, "serve without TLS, to any caller")
+	flags.StringVar(&f.lease, "lease", "", "`NAMESPACE/NAME` of the Lease by which replicas elect their one writer")
+	flags.DurationVar(&f.leaseDuration, "lease-duration", 15*time.Second, "how long a silent leader keeps the Lease")
+	flags.StringVar(&f.kubeContext, "context", "", "kubeconfig `context` of the cluster that holds the Lease")
+	flags.BoolVar(&f.inCluster, "in-cluster", false, "use the cluster that this pod runs in")
+}
+
+func (f *serveFlags) check() error {
+	for flag, address := range map[string]string{"--listen": f.listen, "--http-listen": f.httpListen} {
+		if _, _, err := net.SplitHostPort(address); err != nil && address != none {
+			return fmt.Errorf("%s %q: want HOST:PORT, :PORT or none", flag, address)
+		}
+	}
+	files := f.certificates
+	namespace, name, _ := strings.Cut(f.lease, "/")
+	switch {
+	case f.insecure && files != serve.TLSFiles{}:
+		return errors.New("give --insecure or the --tls- flags, not both")
+	case f.listen != none && !f.insecure && (files.Cert == "" || files.Key == "" || files.ClientCA == ""):
+		return errors.New("any caller can delete machines, so serve needs --tls-cert, --tls-key and --tls-client-ca; " +
+			"or give --insecure, or --listen none for spot fallback alone")
+	case f.listen == none && len(f.selectors)+len(f.nodes) > 0:
+		return errors.New("--node-group-auto-discovery and --nodes offer groups to an autoscaler, and --listen none admits none")
+	case f.interval < 100*time.Millisecond:
+		return errors.New("--refresh-interval is at least 100ms")
+	case f.leaseDuration < time.Second || f.leaseDuration > time.Hour:
+		return errors.New("--lease-duration lies between 1s and 1h")
+	case f.inCluster && f.kubeContext != "":
+		return errors.New("give --in-cluster or --context, not both")
+	case f.lease == "":
+	case len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0:
+		return fmt.Errorf("--lease %q: want NAMESPACE/NAME, in lower case", f.lease)
+	case !f.inCluster && f.kubeContext == "":
+		return errors.New("--lease needs --in-cluster or --context; the ambient cluster is never used")
+	}
+	return nil
+}
+
+// election returns nil for a server that runs alone.
+func (s *serving) election(options cloud.Options) (*kube.Election, error) {
+	if s.lease == "" {
+		return nil, nil
+	}
+	api, err := kubeapi.Open(kubeapi.Source{Context: s.kubeContext, InCluster: s.inCluster, LoopbackOnly: options.Endpoint != ""})
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname() // the identity is unique without it
+	namespace, name, _ := strings.Cut(s.lease, "/")
+	return &kube.Election{
+		API: api, Namespace: namespace, Name: name, Identity: host + "_" + strings.ToLower(rand.Text()[:8]), Duration: s.leaseDuration,
+		Note: func(err error) { s.log.Error("lease not reached", "error", err) },
+	}, nil
+}
+
+func (s *serving) config(cmd *cobra.Command, options cloud.Options) (config serve.Config, err error) {
+	config = serve.Config{
+		Interval: s.interval, Pace: options.Pace, Log: s.log,
+		Watch: func(ctx context.Context, f *fleet.Fleet) (cloud.Watcher, error) {
+			return platform.Watch(ctx, f, options)
+		},
+	}
+	if config.Selections, err = s.selections(cmd, options); err != nil {
+		return config, err
+	}
+	// The default file is not taken up beside flags that say what to serve.
+	if len(config.Selections) > 0 && !cmd.Flags().Changed("file") {
+		return config, nil
+	}
+	changed := serve.Changes(s.files...)
+	if config.Fleets, _, err = s.load(); err != nil || slices.Contains(s.files, "-") {
+		return config, err
+	}
+	config.Reload = func() ([]*fleet.Fleet, error) {
+		if !changed() {
+			return nil, nil
+		}
+		fleets, report := platform.Load(s.files, nil)
+		var errs []error
+		for _, d := range report.Diagnostics() {
+			if d.Severity == fleet.Error {
+				errs = append(errs, errors.New(d.String()))
+			}
+		}
+		return fleets, errors.Join(errs...)
+	}
+	return config, nil
+}
+
+func (s *serving) selections(cmd *cobra.Command, options cloud.Options) ([]*serve.Selection, error) {
+	var (
+		query *discover.Query
+		kind  discover.Kind
+		named []serve.Named
+		errs  []error
+	)
+	for _, text := range s.nodes {
+		n, err := serve.ParseNodes(text)
+		if named, errs = append(named, n), append(errs, err); n.Kind == discover.ASG {
+			kind = n.Kind
+		}
+	}
+	if len(s.selectors) > 0 {
+		parsed, err := discover.Parse(s.selectors)
+		query, kind, errs = &parsed, parsed.Kind, append(errs, err)
+	}
+	place, err := s.place, errors.Join(errs...)
+	if err == nil && kind != "" {
+		place, err = s.discoveryPlace(cmd, kind, place, options)
+	} else if err == nil && place != (discover.Place{}) {
+		err = errors.New("--region, --project and --zone are for selectors and named Auto Scaling groups; fleet files and URLs name their own place")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return serve.Select(query, place, named)
+}

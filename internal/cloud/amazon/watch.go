@@ -1,0 +1,165 @@
+package amazon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// The tags by which EKS marks the Auto Scaling group behind a node group.
+const (
+	EKSClusterTag   = "eks:cluster-name"
+	EKSNodegroupTag = "eks:nodegroup-name"
+)
+
+// Watch is what the watchers of Auto Scaling groups and of node groups share.
+type Watch struct {
+	api       *API
+	templates *Templates
+	eks       *eks.Client
+	region    string
+
+	hardware      cloud.Memo[cloud.Hardware]
+	configuration cloud.Memo[launch]
+
+	mu sync.Mutex
+	// scaled holds the names of the groups that a scaling policy drives.
+	scaled map[string]bool
+	// full holds when each group last lacked no machine.
+	full       map[string]time.Time
+	nodegroups map[string]describedNodegroup
+}
+
+// NewWatch makes no request.
+func NewWatch(ctx context.Context, api *API, templates *Templates, region string, o cloud.Options) (*Watch, error) {
+	cfg, err := Config(ctx, region, o)
+	if err != nil {
+		return nil, err
+	}
+	return &Watch{
+		api: api, templates: templates, eks: eks.NewFromConfig(cfg), region: region,
+		full: map[string]time.Time{}, nodegroups: map[string]describedNodegroup{},
+	}, nil
+}
+
+// Groups lists the region's groups, and reads which template versions they mean and which have a policy.
+func (w *Watch) Groups(ctx context.Context) ([]*Group, error) {
+	if _, err := w.templates.List(ctx); err != nil {
+		return nil, err
+	}
+	in := &autoscaling.DescribePoliciesInput{MaxRecords: Int32(PageSize)}
+	policies, err := List(ctx, w.api.Pace, "list scaling policies", w.api.AutoScaling.DescribePolicies, in, &in.NextToken,
+		func(out *autoscaling.DescribePoliciesOutput) ([]types.ScalingPolicy, *string) {
+			return out.ScalingPolicies, out.NextToken
+		})
+	if err != nil {
+		return nil, err
+	}
+	scaled := map[string]bool{}
+	for _, policy := range policies {
+		if policy.Enabled == nil || *policy.Enabled {
+			scaled[aws.ToString(policy.AutoScalingGroupName)] = true
+		}
+	}
+	w.mu.Lock()
+	w.scaled = scaled
+	w.mu.Unlock()
+	return w.read(ctx)
+}
+
+func (w *Watch) read(ctx context.Context, names ...string) ([]*Group, error) {
+	began := time.Now()
+	groups, err := w.api.Groups(ctx, names...)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, g := range groups {
+		if len(g.Machines()) >= Int(g.DesiredCapacity) && began.After(w.full[g.Name()]) {
+			w.full[g.Name()] = began
+		}
+	}
+	return groups, err
+}
+
+// Group reads one group, and fails if it has gone.
+func (w *Watch) Group(ctx context.Context, name string) (*Group, error) {
+	groups, err := w.read(ctx, name)
+	if len(groups) == 0 {
+		return nil, cmp.Or[error](err, &cloud.Error{Kind: cloud.NotFound, Call: "read asg/" + name, Cause: errors.New("it has been deleted")})
+	}
+	return groups[0], nil
+}
+
+// Sight completes the unit that was made from a group.
+func (w *Watch) Sight(g *Group, u *cloud.Unit) cloud.Sighting {
+	id := path.Join("aws", w.region) + "/" + g.Name()
+	s := cloud.Sighting{Unit: u, ID: id, Holder: id, Tags: g.TagValues()}
+	u.Bounds = &fleet.Size{Min: Int(g.MinSize), Max: Int(g.MaxSize)}
+	if cmp.Or(aws.ToString(g.DesiredCapacityType), "units") != "units" ||
+		slices.ContainsFunc(g.Overrides(), func(o types.LaunchTemplateOverrides) bool {
+			return cmp.Or(aws.ToString(o.WeightedCapacity), "1") != "1"
+		}) {
+		s.Unfit = "its size counts weights, not machines"
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.scaled[g.Name()] {
+		u.Scaler = cloud.Scaling
+	}
+	return s
+}
+
+// Diagnose sets the problem of a unit that lacks machines, if a launch has failed
+// since it last had them all. An older failure says nothing of this growth.
+func (w *Watch) Diagnose(ctx context.Context, g *Group, u *cloud.Unit) error {
+	if !Short(u) {
+		return nil
+	}
+	w.mu.Lock()
+	since := w.full[g.Name()].Truncate(time.Second)
+	w.mu.Unlock()
+	in := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName, MaxRecords: Int32(PageSize)}
+	out, err := Get(ctx, w.api.Pace, "list activities of asg/"+g.Name(), w.api.AutoScaling.DescribeScalingActivities, in)
+	if err != nil {
+		return err
+	}
+	for _, activity := range out.Activities {
+		if !strings.HasPrefix(aws.ToString(activity.Description), "Launching") || aws.ToTime(activity.StartTime).Before(since) {
+			continue
+		}
+		// A launch that worked does not clear the group: a part of a growth may fail.
+		if code := activity.StatusCode; code == types.ScalingActivityStatusCodeFailed || code == types.ScalingActivityStatusCodeCancelled {
+			SetProblem(u, zoneOf(activity), aws.ToString(activity.StatusMessage))
+			break
+		}
+	}
+	return nil
+}
+
+// Release terminates machines with decrement, and detached ones plainly.
+func (w *Watch) Release(ctx context.Context, g *Group, machines []cloud.Machine) error {
+	if err := w.api.TerminateDetached(ctx, machines); err != nil || !slices.ContainsFunc(machines, func(m cloud.Machine) bool { return !m.Detached }) {
+		return err
+	}
+	removal, err := w.api.PlanRemoval(ctx, g.Name(), machines)
+	if err != nil || len(removal.Machines) == 0 {
+		return err
+	}
+	if least := Int(removal.Group.MinSize); removal.Size < least {
+		return &cloud.Error{Kind: cloud.Conflict, Call: "remove machines of asg/" + g.Name(), Cause: fmt.Errorf("its minimum is %d", least)}
+	}
+	return w.api.Remove(ctx, removal, cloud.Order{})
+}

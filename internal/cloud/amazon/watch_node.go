@@ -1,0 +1,169 @@
+package amazon
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+const (
+	resourcePrefix = nodeTemplatePrefix + "resources/"
+	// nodegroupLife is how long a node group's description is kept. Its labels and
+	// taints change in place, and each description costs a request.
+	nodegroupLife = 10 * time.Minute
+)
+
+var kubernetesEffects = map[ekstypes.TaintEffect]fleet.TaintEffect{
+	ekstypes.TaintEffectNoSchedule:       fleet.NoSchedule,
+	ekstypes.TaintEffectPreferNoSchedule: fleet.PreferNoSchedule,
+	ekstypes.TaintEffectNoExecute:        fleet.NoExecute,
+}
+
+// launch is what a node takes from a launch template or configuration.
+type launch struct {
+	machineType string
+	diskGB      int
+}
+
+// NodeOf describes a group's next node from its launch settings, its node group and its tags.
+func (w *Watch) NodeOf(ctx context.Context, g *Group) (*cloud.Node, error) {
+	from, err := w.launchOf(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	types := g.MachineTypes()
+	if len(g.Overrides()) == 0 && from.machineType != "" {
+		types = []string{from.machineType}
+	}
+	node := &cloud.Node{DiskGB: from.diskGB, Labels: fleet.Labels{}, Resources: fleet.Labels{}}
+	for _, name := range types {
+		hardware, err := w.hardware.Get(name, func() (cloud.Hardware, error) { return w.readHardware(ctx, name) })
+		if err != nil {
+			return nil, err
+		}
+		node.MachineType, node.Hardware = types[0], node.Least(hardware)
+	}
+	n, err := w.Nodegroup(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	if n != nil {
+		readNodegroup(node, n)
+	}
+	readTags(node, g.TagValues())
+	if len(types) == 0 && (node.Resources["cpu"] == "" || node.Resources["memory"] == "") {
+		return nil, fmt.Errorf("asg/%s names no instance type, so it needs the tags %scpu and %smemory", g.Name(), resourcePrefix, resourcePrefix)
+	}
+	return node, nil
+}
+
+func (w *Watch) launchOf(ctx context.Context, g *Group) (launch, error) {
+	if name := aws.ToString(g.LaunchConfigurationName); name != "" {
+		return w.configuration.Get(name, func() (from launch, _ error) {
+			out, err := Get(ctx, w.api.Pace, "read launch configuration "+name, w.api.AutoScaling.DescribeLaunchConfigurations,
+				&autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{name}})
+			for _, found := range cloud.Value(out).LaunchConfigurations {
+				from.machineType = aws.ToString(found.InstanceType)
+			}
+			return from, err
+		})
+	}
+	v, err := w.templates.load(ctx, g.Template())
+	from := launch{machineType: v.MachineType()}
+	// Only the image could tell which of several disks is the node's.
+	if disks := cloud.Value(v).data.BlockDeviceMappings; len(disks) == 1 {
+		from.diskGB = Int(cloud.Value(disks[0].Ebs).VolumeSize)
+	}
+	return from, err
+}
+
+func (w *Watch) readHardware(ctx context.Context, name string) (cloud.Hardware, error) {
+	out, err := Get(ctx, w.api.Pace, "read instance type "+name, w.api.ec2.DescribeInstanceTypes,
+		&ec2.DescribeInstanceTypesInput{InstanceTypes: []ec2types.InstanceType{ec2types.InstanceType(name)}})
+	if len(cloud.Value(out).InstanceTypes) == 0 {
+		return cloud.Hardware{}, cmp.Or(err, fmt.Errorf("%s has no instance type %s", w.region, name))
+	}
+	t := out.InstanceTypes[0]
+	hardware := cloud.Hardware{
+		CPUs: Int(cloud.Value(t.VCpuInfo).DefaultVCpus), MemoryMiB: int(aws.ToInt64(cloud.Value(t.MemoryInfo).SizeInMiB)),
+		ARM: slices.Contains(cloud.Value(t.ProcessorInfo).SupportedArchitectures, ec2types.ArchitectureTypeArm64),
+	}
+	for _, gpu := range cloud.Value(t.GpuInfo).Gpus {
+		if strings.EqualFold(aws.ToString(gpu.Manufacturer), "NVIDIA") {
+			hardware.GPUs += Int(gpu.Count)
+		}
+	}
+	return hardware, nil
+}
+
+type describedNodegroup struct {
+	*ekstypes.Nodegroup
+	at time.Time
+	// tags are the Auto Scaling group's, on which drover repeats labels and taints.
+	tags string
+}
+
+// Nodegroup returns the node group that a group stands behind, or nil. If it
+// cannot be read, the last description stands.
+func (w *Watch) Nodegroup(ctx context.Context, g *Group) (*ekstypes.Nodegroup, error) {
+	tags := g.TagValues()
+	cluster, name := tags[EKSClusterTag], tags[EKSNodegroupTag]
+	if cluster == "" || name == "" {
+		return nil, nil
+	}
+	w.mu.Lock()
+	known := w.nodegroups[g.Name()]
+	w.mu.Unlock()
+	if time.Since(known.at) < nodegroupLife && known.tags == tags.String() {
+		return known.Nodegroup, nil
+	}
+	out, err := Get(ctx, w.api.Pace, "read nodegroup/"+name, w.eks.DescribeNodegroup, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
+	if err != nil && cloud.KindOf(err) != cloud.NotFound {
+		if known.Nodegroup != nil {
+			err = nil
+		}
+		return known.Nodegroup, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.nodegroups[g.Name()] = describedNodegroup{cloud.Value(out).Nodegroup, time.Now(), tags.String()}
+	return cloud.Value(out).Nodegroup, nil
+}
+
+func readNodegroup(node *cloud.Node, n *ekstypes.Nodegroup) {
+	maps.Copy(node.Labels, n.Labels)
+	node.Labels["eks.amazonaws.com/nodegroup"] = aws.ToString(n.NodegroupName)
+	node.Labels["eks.amazonaws.com/capacityType"] = string(cmp.Or(n.CapacityType, ekstypes.CapacityTypesOnDemand))
+	for _, t := range n.Taints {
+		node.Taints = append(node.Taints, fleet.Taint{Key: aws.ToString(t.Key), Value: aws.ToString(t.Value), Effect: kubernetesEffects[t.Effect]})
+	}
+	node.DiskGB, node.Windows = cmp.Or(node.DiskGB, Int(n.DiskSize)), strings.HasPrefix(string(n.AmiType), "WINDOWS")
+}
+
+func readTags(node *cloud.Node, tags fleet.Labels) {
+	for _, key := range tags.Keys() {
+		if label, ok := strings.CutPrefix(key, labelPrefix); ok {
+			node.Labels[label] = tags[key]
+		} else if name, ok := strings.CutPrefix(key, resourcePrefix); ok {
+			node.Resources[name] = tags[key]
+		} else if name, ok := strings.CutPrefix(key, taintPrefix); ok {
+			if taint, ok := fleet.ParseTaint(name + "=" + tags[key]); ok && !slices.Contains(node.Taints, taint) {
+				node.Taints = append(node.Taints, taint)
+			}
+		}
+	}
+}

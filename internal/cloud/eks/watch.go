@@ -1,0 +1,88 @@
+package eks
+
+import (
+	"context"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// watcher goes through the Auto Scaling groups, as cluster-autoscaler does.
+type watcher struct {
+	*Provider
+	watch *amazon.Watch
+}
+
+// Watch returns the watcher of a fleet's cluster. It makes no request.
+func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Watcher, error) {
+	opened, err := Open(ctx, f, options)
+	if err != nil {
+		return nil, err
+	}
+	w := &watcher{Provider: opened.(*Provider)}
+	w.watch, err = amazon.NewWatch(ctx, w.api, w.templates, f.Region(), options)
+	return w, err
+}
+
+func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
+	groups, err := w.watch.Groups(ctx)
+	if err != nil {
+		return nil, err
+	}
+	groups = slices.DeleteFunc(groups, func(g *amazon.Group) bool { return g.Deleting() || g.TagValues()[amazon.EKSClusterTag] != w.cluster })
+	var (
+		mu     sync.Mutex
+		listed []cloud.Sighting
+	)
+	err = amazon.Each(ctx, groups, func(ctx context.Context, g *amazon.Group) error {
+		n, err := w.watch.Nodegroup(ctx, g)
+		if n != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			listed = append(listed, w.sight(n, g))
+		}
+		return err
+	})
+	return listed, err
+}
+
+// sight takes every size from the Auto Scaling group, with the surge of a roll that EKS runs.
+func (w *watcher) sight(n *types.Nodegroup, g *amazon.Group) cloud.Sighting {
+	u := w.unitOf(n, g)
+	u.Target, u.Busy = amazon.Int(g.DesiredCapacity), false
+	s := w.watch.Sight(g, u)
+	s.ID = path.Join("eks", w.fleet.Scope(), u.Name)
+	return s
+}
+
+func (w *watcher) Inspect(ctx context.Context, listed cloud.Sighting) (cloud.Sighting, error) {
+	listed.Unit = new(*listed.Unit)
+	return listed, w.watch.Diagnose(ctx, recordOf(listed.Unit).backing, listed.Unit)
+}
+
+func (w *watcher) Look(ctx context.Context, unit cloud.Sighting) (cloud.Sighting, error) {
+	r := recordOf(unit.Unit)
+	g, err := w.watch.Group(ctx, r.backing.Name())
+	if err != nil {
+		return unit, err
+	}
+	return w.Inspect(ctx, w.sight(r.nodegroup, g))
+}
+
+func (w *watcher) NodeOf(ctx context.Context, u *cloud.Unit) (*cloud.Node, error) {
+	return w.watch.NodeOf(ctx, recordOf(u).backing)
+}
+
+func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error {
+	return w.api.Resize(ctx, recordOf(have).backing.Name(), have.Target+delta)
+}
+
+func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
+	return w.watch.Release(ctx, recordOf(have).backing, machines)
+}

@@ -1,0 +1,111 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// randomSuffix is the length of what ends a new machine's name: 30 bits.
+const randomSuffix = 6
+
+type watcher struct {
+	*Provider
+	hardware cloud.Memo[cloud.Hardware]
+}
+
+// Watch returns the watcher of a fleet's region. It makes no request.
+func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Watcher, error) {
+	p, err := Open(ctx, f, options)
+	if err != nil {
+		return nil, err
+	}
+	return &watcher{Provider: p.(*Provider)}, nil
+}
+
+// List leaves the templates out: they are large, and never change.
+func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
+	migs, err := google.ListMIGs(ctx, w.api, w.options.Pace, w.project, w.region)
+	if err != nil {
+		return nil, err
+	}
+	scalers, err := w.listScalers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	elsewhere := func(link string) bool { return !google.InRegion(w.link(link).Scope, w.region) }
+	byTarget := w.rememberScalers(slices.DeleteFunc(scalers, func(s *compute.Autoscaler) bool { return elsewhere(s.SelfLink) }))
+	var listed []cloud.Sighting
+	for _, mig := range migs {
+		if !elsewhere(mig.SelfLink) {
+			listed = append(listed, w.sight(&record{mig: mig, scaler: byTarget[w.resource(kindMIG, mig.SelfLink)]}))
+		}
+	}
+	return listed, nil
+}
+
+func (w *watcher) sight(r *record) cloud.Sighting {
+	u, mig := w.unitOf(r), r.mig
+	s := cloud.Sighting{Unit: u, ID: path.Join("gce", w.project, cmp.Or(u.Zone, w.region), u.Name), Stem: stemOf(mig)}
+	if s.Holder = s.ID; google.Steady(mig) {
+		s.Stamp = fmt.Sprint(mig.Id, mig.Fingerprint, mig.TargetSize, u.Revision, u.Scaler, google.Settled(mig))
+	}
+	return s
+}
+
+func stemOf(mig *compute.InstanceGroupManager) string {
+	base := cmp.Or(mig.BaseInstanceName, mig.Name)
+	return base[:min(len(base), 63-1-twinSuffix)]
+}
+
+func (w *watcher) Inspect(ctx context.Context, listed cloud.Sighting) (cloud.Sighting, error) {
+	r := *recordOf(listed.Unit)
+	r.template = w.knownTemplate(currentTemplate(r.mig))
+	if err := w.completeRecord(ctx, &r); err != nil {
+		return listed, err
+	}
+	s := w.sight(&r)
+	return s, w.inspect(ctx, s.Unit)
+}
+
+func (w *watcher) Look(ctx context.Context, unit cloud.Sighting) (cloud.Sighting, error) {
+	mig, err := w.migs().Get(ctx, unit.Resource)
+	if mig == nil {
+		return unit, cmp.Or[error](err, &cloud.Error{Kind: cloud.NotFound, Call: "read " + unit.String(), Cause: errors.New("it has been deleted")})
+	}
+	return w.Inspect(ctx, w.sight(&record{mig: mig}))
+}
+
+// Resize starts machines by name, which adds to whatever size the MIG has by
+// then. A MIG that moves machines between zones refuses that, and is given a size.
+func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error {
+	mig, what := recordOf(have).mig, "resize "+have.String()
+	if delta < 0 {
+		// A smaller size would let the MIG pick a machine that runs.
+		return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.New("it has yet to name the machines that it lacks")}
+	}
+	if have.Zone == "" && cloud.Value(mig.UpdatePolicy).InstanceRedistributionType != "NONE" {
+		return w.mutate(ctx, what, w.resizeMIG(have.Resource, int64(have.Target+have.Surplus+delta), uuid.NewString()))
+	}
+	machines := make([]*compute.PerInstanceConfig, delta)
+	for i := range machines {
+		machines[i] = &compute.PerInstanceConfig{Name: stemOf(mig) + "-" + strings.ToLower(rand.Text()[:randomSuffix])}
+	}
+	return w.mutate(ctx, what, w.createMachines(have.Resource, machines))
+}
+
+func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
+	return w.migs().DeleteMachines(ctx, have.Resource, google.Staying(cloud.Order{Have: have, Machines: machines}))
+}

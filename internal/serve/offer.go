@@ -1,0 +1,189 @@
+package serve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// offer is a unit that the autoscaler may scale.
+type offer struct {
+	id     string
+	bounds fleet.Size
+	// closed means that the unit is on its way out, so that growth goes elsewhere.
+	closed bool
+	// want is nil for a unit that no file describes.
+	want *layout.Unit
+}
+
+// choice is what a source makes of the units that it lists.
+type choice struct {
+	offers []offer
+	// followed holds the IDs of the units whose machines are read.
+	followed map[string]bool
+	// claimed holds the Holder of each unit that a fleet owns, offered or not.
+	claimed map[string]bool
+	remarks []remark
+}
+
+// remark is a line of the log that is written once while it holds.
+type remark struct {
+	warning             bool
+	message, id, reason string
+}
+
+func (c *choice) offer(o offer) {
+	c.offers, c.followed[o.id] = append(c.offers, o), true
+	c.remarks = append(c.remarks, remark{message: "group offered", id: o.id})
+}
+
+func (c *choice) decline(id, reason string) {
+	c.remarks = append(c.remarks, remark{message: "group not offered", id: id, reason: reason})
+}
+
+func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.Sighting) choice {
+	c := choice{followed: map[string]bool{}, claimed: map[string]bool{}}
+	if src.selection == nil {
+		c.addFleet(f, listed)
+		return c
+	}
+	claimed := map[string]bool{}
+	s.mu.Lock()
+	for _, other := range s.sources {
+		if other.selection == nil && other.fleet.Region() == f.Region() && other.listed.IsZero() {
+			c.remarks = append(c.remarks, remark{warning: true, message: "the flags' groups are not offered yet", reason: other.name + " has not been read, and may own some"})
+		}
+		maps.Copy(claimed, other.choice.claimed)
+	}
+	s.mu.Unlock()
+	if len(c.remarks) == 0 {
+		c.addSelection(src.selection, listed, claimed)
+	}
+	return c
+}
+
+func unitsOf(listed []cloud.Sighting) []*cloud.Unit {
+	units := make([]*cloud.Unit, len(listed))
+	for i, seen := range listed {
+		units[i] = seen.Unit
+	}
+	return units
+}
+
+func (c *choice) addFleet(f *fleet.Fleet, listed []cloud.Sighting) {
+	sightings := make(map[*cloud.Unit]cloud.Sighting, len(listed))
+	for _, seen := range listed {
+		sightings[seen.Unit] = seen
+	}
+	for _, g := range plan.MatchUnits(f, unitsOf(listed)) {
+		for _, m := range g.Matches {
+			if m.Have == nil {
+				c.decline(m.Name(), "it does not exist yet; run `drover apply`")
+				continue
+			}
+			seen := sightings[m.Have]
+			c.claimed[seen.Holder] = true
+			if g.Spec != nil && g.Spec.IsSpot() && cloud.Value(g.Spec.Spot.Fallback).Enabled {
+				c.followed[seen.ID] = true
+			}
+			if reason := cmp.Or(againstGroup(g), againstUnit(seen)); reason != "" {
+				c.decline(seen.ID, reason)
+			} else {
+				c.offer(offerOf(g, m, seen.ID))
+			}
+		}
+	}
+}
+
+func againstGroup(g *plan.MatchedGroup) string {
+	switch spec := g.Spec; {
+	case spec == nil:
+		return "its group has left the fleet file"
+	case len(g.Unsafe) > 0:
+		return errors.Join(g.Unsafe...).Error()
+	case !spec.Elastic():
+		return "its size is fixed"
+	case spec.Autoscaler != nil && spec.Autoscaler.Mode != fleet.ScalerOff:
+		return "the cloud's own autoscaler drives it"
+	case !spec.Fleet.HasNodes():
+		return "its fleet has no kubernetes block, and cluster-autoscaler deletes machines that never become nodes"
+	case spec.Role != fleet.Node:
+		return "its role is " + string(spec.Role)
+	case strings.EqualFold(spec.Tags[enabledTag], "false"):
+		return "its tag " + enabledTag + " is false"
+	}
+	return ""
+}
+
+const enabledTag = "k8s.io/cluster-autoscaler/enabled"
+
+func againstUnit(seen cloud.Sighting) string {
+	switch {
+	case seen.Deleting:
+		return "it is being deleted"
+	case seen.Scaler != cloud.NoScaler:
+		return "the cloud's own autoscaler drives it"
+	case seen.Manager == "GKE":
+		return "GKE runs it"
+	}
+	return seen.Unfit
+}
+
+// offerOf gives a unit the bounds of its slot. One that the file has no slot for
+// keeps growing only until there is another to take its place.
+func offerOf(g *plan.MatchedGroup, m plan.Match, id string) offer {
+	if m.Want != nil {
+		return offer{id: id, bounds: m.Want.Size, want: m.Want}
+	}
+	total, zones := g.Spec.Total(), g.Spec.Zones
+	o := offer{id: id, bounds: total, want: &layout.Unit{Group: g.Spec, Adopted: true}}
+	if i := slices.Index(zones, m.Slot); i >= 0 {
+		o.bounds = fleet.Size{Min: layout.Share(total.Min, len(zones), i), Max: layout.Share(total.Max, len(zones), i)}
+	} else if m.Slot != layout.RegionalSlot {
+		o.bounds.Min, o.closed = 0, true
+	}
+	o.closed = o.closed || slices.ContainsFunc(g.Matches, func(other plan.Match) bool { return other.Want != nil && other.Have != nil })
+	return o
+}
+
+// boundsFor keeps the offer's bounds within those that the cloud enforces.
+func (o offer) boundsFor(u *cloud.Unit) fleet.Size {
+	bounds := o.bounds
+	if live := u.Bounds; live != nil {
+		bounds = fleet.Size{Min: live.Clamp(bounds.Min), Max: live.Clamp(bounds.Max)}
+	}
+	if o.closed {
+		bounds = fleet.Size{Min: min(bounds.Min, u.Target), Max: min(bounds.Max, u.Target)}
+	}
+	return bounds
+}
+
+func (s *Server) tell(src *source, remarks []remark) {
+	told := make(map[remark]bool, len(remarks))
+	for _, r := range remarks {
+		if told[r] = true; src.told[r] {
+			continue
+		}
+		level, attrs := slog.LevelInfo, []slog.Attr{slog.String("source", src.name)}
+		if r.warning {
+			level = slog.LevelWarn
+		}
+		if r.id != "" {
+			attrs = append(attrs, slog.String("group", r.id))
+		}
+		if r.reason != "" {
+			attrs = append(attrs, slog.String("reason", r.reason))
+		}
+		s.Log.LogAttrs(context.Background(), level, r.message, attrs...)
+	}
+	src.told = told
+}

@@ -1,0 +1,138 @@
+package serve
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/anypb"
+
+	"github.com/drover-project/drover/internal/cloud"
+	pb "github.com/drover-project/drover/internal/serve/externalgrpc"
+)
+
+// provider answers the autoscaler's calls.
+type provider struct {
+	pb.UnimplementedCloudProviderServer
+	server *Server
+}
+
+// Provider returns the gRPC service.
+func (s *Server) Provider() pb.CloudProviderServer { return provider{server: s} }
+
+func (p provider) view() *view { return p.server.view.Load() }
+
+func (p provider) group(id string) (*nodeGroup, error) {
+	if g := p.view().byID[id]; g != nil {
+		return g, nil
+	}
+	return nil, status.Errorf(codes.NotFound, "there is no node group %q", id)
+}
+
+// Refresh has nothing to do, and loops may be milliseconds apart.
+func (provider) Refresh(context.Context, *pb.RefreshRequest) (*pb.RefreshResponse, error) {
+	return &pb.RefreshResponse{}, nil
+}
+
+// Cleanup says that one autoscaler is leaving. The next will come.
+func (provider) Cleanup(context.Context, *pb.CleanupRequest) (*pb.CleanupResponse, error) {
+	return &pb.CleanupResponse{}, nil
+}
+
+func (p provider) NodeGroups(context.Context, *pb.NodeGroupsRequest) (*pb.NodeGroupsResponse, error) {
+	groups := p.view().groups
+	response := &pb.NodeGroupsResponse{NodeGroups: make([]*pb.NodeGroup, len(groups))}
+	for i, g := range groups {
+		response.NodeGroups[i] = g.summary
+	}
+	return response, nil
+}
+
+func (p provider) NodeGroupForNode(_ context.Context, request *pb.NodeGroupForNodeRequest) (*pb.NodeGroupForNodeResponse, error) {
+	providerID := request.GetNode().GetProviderID()
+	if g := p.view().groupOf(providerID); g != nil {
+		return &pb.NodeGroupForNodeResponse{NodeGroup: g.summary}, nil
+	}
+	p.server.strangers.add(providerID)
+	return &pb.NodeGroupForNodeResponse{NodeGroup: &pb.NodeGroup{}}, nil
+}
+
+// NodeGroupTargetSize and NodeGroupNodes take an unknown group for an empty one. It may
+// have gone since the loop began, and an error would end that loop for all groups.
+func (p provider) NodeGroupTargetSize(_ context.Context, request *pb.NodeGroupTargetSizeRequest) (*pb.NodeGroupTargetSizeResponse, error) {
+	return &pb.NodeGroupTargetSizeResponse{TargetSize: int32(cloud.Value(p.view().byID[request.GetId()]).size)}, nil
+}
+
+func (p provider) NodeGroupNodes(_ context.Context, request *pb.NodeGroupNodesRequest) (*pb.NodeGroupNodesResponse, error) {
+	response := &pb.NodeGroupNodesResponse{}
+	if g := p.view().byID[request.GetId()]; g != nil {
+		response.Instances = g.instances()
+	}
+	return response, nil
+}
+
+// NodeGroupTemplateNodeInfo says "unimplemented" if it has no template: any other error would end the loop.
+func (p provider) NodeGroupTemplateNodeInfo(_ context.Context, request *pb.NodeGroupTemplateNodeInfoRequest) (*pb.NodeGroupTemplateNodeInfoResponse, error) {
+	g := p.view().byID[request.GetId()]
+	if g == nil || g.node == nil {
+		return nil, status.Errorf(codes.Unimplemented, "node group %q has no template", request.GetId())
+	}
+	node, err := g.template()
+	return &pb.NodeGroupTemplateNodeInfoResponse{NodeInfo: node, NodeBytes: node}, err
+}
+
+// NodeGroupGetOptions overrides nothing. Options that are set would replace all of the autoscaler's own.
+func (provider) NodeGroupGetOptions(context.Context, *pb.NodeGroupAutoscalingOptionsRequest) (*pb.NodeGroupAutoscalingOptionsResponse, error) {
+	return &pb.NodeGroupAutoscalingOptionsResponse{}, nil
+}
+
+func (p provider) GPULabel(context.Context, *pb.GPULabelRequest) (*pb.GPULabelResponse, error) {
+	return &pb.GPULabelResponse{Label: p.view().gpuLabel}, nil
+}
+
+func (p provider) GetAvailableGPUTypes(context.Context, *pb.GetAvailableGPUTypesRequest) (*pb.GetAvailableGPUTypesResponse, error) {
+	v, response := p.view(), &pb.GetAvailableGPUTypesResponse{GpuTypes: map[string]*anypb.Any{}}
+	for _, g := range v.groups {
+		if name := cloud.Value(g.node).Labels[v.gpuLabel]; name != "" {
+			response.GpuTypes[name] = &anypb.Any{}
+		}
+	}
+	return response, nil
+}
+
+func (p provider) NodeGroupIncreaseSize(ctx context.Context, request *pb.NodeGroupIncreaseSizeRequest) (*pb.NodeGroupIncreaseSizeResponse, error) {
+	g, err := p.group(request.GetId())
+	if err != nil {
+		return nil, err
+	}
+	if request.GetDelta() <= 0 {
+		return nil, status.Errorf(codes.InvalidArgument, "delta must be positive, not %d", request.GetDelta())
+	}
+	return &pb.NodeGroupIncreaseSizeResponse{}, p.server.write(ctx, g, grow(int(request.GetDelta())), true)
+}
+
+func (p provider) NodeGroupDecreaseTargetSize(ctx context.Context, request *pb.NodeGroupDecreaseTargetSizeRequest) (*pb.NodeGroupDecreaseTargetSizeResponse, error) {
+	g, err := p.group(request.GetId())
+	if err != nil {
+		return nil, err
+	}
+	if request.GetDelta() >= 0 {
+		return nil, status.Errorf(codes.InvalidArgument, "delta must be negative, not %d", request.GetDelta())
+	}
+	return &pb.NodeGroupDecreaseTargetSizeResponse{}, p.server.write(ctx, g, shrink(-int(request.GetDelta())), false)
+}
+
+func (p provider) NodeGroupDeleteNodes(ctx context.Context, request *pb.NodeGroupDeleteNodesRequest) (*pb.NodeGroupDeleteNodesResponse, error) {
+	g, err := p.group(request.GetId())
+	if err != nil {
+		return nil, err
+	}
+	providerIDs := make([]string, len(request.GetNodes()))
+	for i, node := range request.GetNodes() {
+		providerIDs[i] = node.GetProviderID()
+		if other := p.view().groupOf(providerIDs[i]); other != nil && other.id != g.id {
+			return nil, status.Errorf(codes.FailedPrecondition, "%s belongs to %s, not to %s", providerIDs[i], other.id, g.id)
+		}
+	}
+	return &pb.NodeGroupDeleteNodesResponse{}, p.server.write(ctx, g, remove(providerIDs), false)
+}

@@ -1,0 +1,212 @@
+// Package serve is cluster-autoscaler's externalgrpc provider. It answers reads
+// from a cache that it refreshes in the background, and holds no cloud SDK.
+package serve
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// DefaultInterval is the autoscaler's own.
+const DefaultInterval = 10 * time.Second
+
+// Config says what to serve.
+type Config struct {
+	// Fleets are the files as they were first read.
+	Fleets []*fleet.Fleet
+	// Reload, if set, is called once an interval. It returns nil if the files have not changed.
+	Reload func() ([]*fleet.Fleet, error)
+	// Selections offer groups that are in no fleet.
+	Selections []*Selection
+	// Watch opens a fleet's cloud.
+	Watch func(context.Context, *fleet.Fleet) (cloud.Watcher, error)
+	// AfterRefresh, if set, is called on the leader after each refresh of a fleet, and
+	// holds up that fleet's next. Its context ends with the leadership.
+	AfterRefresh func(context.Context, Round)
+
+	Interval time.Duration
+	Pace     cloud.Pace
+	Log      *slog.Logger
+}
+
+// Server follows the clouds, and writes to them while it leads.
+type Server struct {
+	Config
+	metrics *metrics
+
+	// view is all that a read needs.
+	view atomic.Pointer[view]
+	// term is the leadership's context. It is nil on a standby.
+	term atomic.Pointer[context.Context]
+	// warm is closed once each source has been tried.
+	warm chan struct{}
+	// writes counts the units that are being written to.
+	writes    sync.WaitGroup
+	strangers strangers
+
+	// mu guards the sources and their units. It is never held over a request.
+	mu sync.Mutex
+	// sources has those of the fleets first, since a file has the first say.
+	sources []*source
+}
+
+// New opens the clouds, and makes no request.
+func New(ctx context.Context, config Config) (*Server, error) {
+	s := &Server{Config: config, warm: make(chan struct{})}
+	s.metrics = newMetrics(s)
+	s.view.Store(&view{})
+	for _, selection := range config.Selections {
+		place := selection.fleet()
+		watcher, err := s.Watch(ctx, place)
+		if err != nil {
+			return nil, err
+		}
+		src := newSource("flags in " + place.Scope())
+		src.selection, src.fleet, src.watcher = selection, place, watcher
+		s.sources = append(s.sources, src)
+	}
+	return s, s.setFleets(ctx, config.Fleets)
+}
+
+// setFleets changes nothing unless every fleet can be opened. A fleet that was
+// there before keeps its cache.
+func (s *Server) setFleets(ctx context.Context, fleets []*fleet.Fleet) error {
+	watchers := map[*fleet.Fleet]cloud.Watcher{}
+	for _, f := range fleets {
+		if f.Platform() == fleet.GKE {
+			s.Log.Info("fleet not served", "fleet", f.Name, "reason", "GKE runs the autoscaler of its pools")
+			continue
+		}
+		var err error
+		if watchers[f], err = s.Watch(ctx, f); err != nil {
+			return err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var sources []*source
+	for _, f := range fleets {
+		if watchers[f] == nil {
+			continue
+		}
+		src := newSource("fleet " + f.Name + " in " + f.Scope())
+		if i := slices.IndexFunc(s.sources, func(old *source) bool { return old.name == src.name }); i >= 0 {
+			src = s.sources[i]
+		}
+		src.fleet, src.watcher = f, watchers[f]
+		sources = append(sources, src)
+	}
+	for _, old := range s.sources {
+		if old.selection != nil {
+			sources = append(sources, old)
+		} else if !slices.Contains(sources, old) {
+			old.stop()
+		}
+	}
+	s.sources = sources
+	s.publish()
+	return nil
+}
+
+func (s *Server) currentSources() []*source {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.sources)
+}
+
+// Run keeps the cache fresh until ctx ends. Each source has a loop of its own,
+// so that an outage in one place delays no other.
+func (s *Server) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	s.refreshAll(ctx)
+	close(s.warm)
+	running := map[*source]bool{}
+	for ticker := time.NewTicker(s.Interval); ; {
+		for _, src := range s.currentSources() {
+			if !running[src] {
+				running[src] = true
+				loops.Go(func() { s.follow(ctx, src) })
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			s.reload(ctx)
+		}
+	}
+}
+
+// refreshAll reads the fleets before the flags, which get only what those leave.
+func (s *Server) refreshAll(ctx context.Context) {
+	for _, fromFlags := range []bool{false, true} {
+		var reads sync.WaitGroup
+		for _, src := range s.currentSources() {
+			if (src.selection != nil) == fromFlags {
+				reads.Go(func() { s.refresh(ctx, src) })
+			}
+		}
+		reads.Wait()
+	}
+}
+
+func (s *Server) follow(ctx context.Context, src *source) {
+	for ticker := time.NewTicker(s.Interval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-src.stopped:
+			return
+		case <-ticker.C:
+		case <-src.woken:
+		}
+		round, ok := s.refresh(ctx, src)
+		if ok && src.selection == nil && s.AfterRefresh != nil {
+			s.asLeader(func(term context.Context) { s.AfterRefresh(term, round) })
+		}
+	}
+}
+
+func (s *Server) reload(ctx context.Context) {
+	if s.Reload == nil {
+		return
+	}
+	fleets, err := s.Reload()
+	if fleets == nil && err == nil {
+		return
+	}
+	if err == nil {
+		err = s.setFleets(ctx, fleets)
+	}
+	s.metrics.reloaded(err)
+	if err != nil {
+		s.Log.Error("fleet files refused; the last good ones stay", "error", err)
+		return
+	}
+	s.Log.Info("fleet files reloaded", "fleets", len(fleets))
+	s.wake()
+}
+
+func (s *Server) wake() {
+	for _, src := range s.currentSources() {
+		src.wake()
+	}
+}
+
+// Ready reports whether there is a cache to answer from.
+func (s *Server) Ready() bool {
+	select {
+	case <-s.warm:
+		return s.view.Load().usable
+	default:
+		return false
+	}
+}

@@ -1,0 +1,259 @@
+package serve
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+const (
+	// inspections bounds the requests that one refresh has in flight.
+	inspections = 16
+	listTimeout = time.Minute
+	// A stamp can miss a swap of machines, so each refresh also reads the few
+	// units that were read longest ago, if that is long enough.
+	rechecks, recheckAge = 2, 5 * time.Minute
+)
+
+// source is a fleet, or the flags' selection in one place.
+type source struct {
+	name      string
+	selection *Selection
+	// turn lets one refresh run at a time.
+	turn           chan struct{}
+	woken, stopped chan struct{}
+	// told is what has been logged and still holds. It belongs to whoever has the turn.
+	told map[remark]bool
+
+	// The rest is guarded by Server.mu.
+	fleet   *fleet.Fleet
+	watcher cloud.Watcher
+	choice  choice
+	// units are those that the choice follows, by ID.
+	units map[string]*unit
+	// listed is when the last list that worked was begun.
+	listed time.Time
+}
+
+func newSource(name string) *source {
+	return &source{name: name, turn: make(chan struct{}, 1), woken: make(chan struct{}, 1), stopped: make(chan struct{}), units: map[string]*unit{}}
+}
+
+func (src *source) stop() { close(src.stopped) }
+
+func (src *source) wake() {
+	select {
+	case src.woken <- struct{}{}:
+	default:
+	}
+}
+
+// Round is one refresh of a fleet.
+type Round struct {
+	Fleet   *fleet.Fleet
+	Watcher cloud.Watcher
+	// Groups hold the fleet's units. Those that are offered, or whose group has spot
+	// fallback, have their Members, unless they could not be read this time. None may be changed.
+	Groups plan.Matching
+}
+
+// patience is how long one unit's reads may hold up a refresh.
+func (s *Server) patience() time.Duration { return max(s.Interval/2, 5*time.Second) }
+
+// refresh lists a source's units and inspects those that have changed. What it cannot read stays as it was.
+func (s *Server) refresh(ctx context.Context, src *source) (Round, bool) {
+	select {
+	case src.turn <- struct{}{}:
+		defer func() { <-src.turn }()
+	case <-ctx.Done():
+		return Round{}, false
+	}
+	s.mu.Lock()
+	f, watcher := src.fleet, src.watcher
+	s.mu.Unlock()
+
+	began := time.Now()
+	listCtx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	listed, err := watcher.List(listCtx)
+	if err != nil {
+		if ctx.Err() == nil {
+			s.metrics.refreshFailed(src.name)
+			s.Log.Error("refresh failed; answering from the last one", "source", src.name, "error", err)
+		}
+		return Round{}, false
+	}
+	readings := s.plan(src, s.choose(src, f, listed), listed, began)
+	var reads errgroup.Group
+	reads.SetLimit(inspections)
+	for _, r := range readings {
+		reads.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, s.patience())
+			defer cancel()
+			r.make(ctx, watcher)
+			return nil
+		})
+	}
+	_ = reads.Wait() // each reading holds its own error
+	if ctx.Err() != nil {
+		return Round{}, false
+	}
+
+	var troubles []remark
+	for _, r := range readings {
+		if r.err == nil {
+			listed[r.index] = r.seen
+		} else {
+			s.metrics.refreshFailed(src.name)
+			troubles = append(troubles, remark{warning: true, message: "group not read; answering from the last read", id: r.seen.ID, reason: r.err.Error()})
+		}
+		if r.nodeErr != nil {
+			troubles = append(troubles, remark{warning: true, message: "template node not read", id: r.seen.ID, reason: r.nodeErr.Error()})
+		}
+	}
+	// An inspection may tell more of who runs a unit than the list did.
+	chosen := s.choose(src, f, listed)
+	s.store(src, chosen, readings, began)
+	s.tell(src, append(chosen.remarks, troubles...))
+	s.metrics.refreshed(src.name, time.Since(began))
+	return s.roundOf(src, f, watcher, listed, readings), true
+}
+
+// reading is what a refresh learns of one unit.
+type reading struct {
+	// index is the unit's place in the list.
+	index int
+	seen  cloud.Sighting
+	// unchanged means that seen is the last inspection, which still holds.
+	unchanged    bool
+	node         *cloud.Node
+	err, nodeErr error
+}
+
+func (r *reading) make(ctx context.Context, watcher cloud.Watcher) {
+	if !r.unchanged {
+		r.seen, r.err = watcher.Inspect(ctx, r.seen)
+	}
+	if r.err == nil && r.node == nil {
+		r.node, r.nodeErr = watcher.NodeOf(ctx, r.seen.Unit)
+	}
+}
+
+// plan returns a reading for each unit that is followed.
+func (s *Server) plan(src *source, chosen choice, listed []cloud.Sighting, now time.Time) (readings []*reading) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	unknown := s.strangers.since(src.listed)
+	spare := rechecks
+	for i, seen := range listed {
+		if !chosen.followed[seen.ID] {
+			continue
+		}
+		r := &reading{index: i, seen: seen}
+		readings = append(readings, r)
+		u := src.units[seen.ID]
+		switch {
+		case u == nil, seen.Stamp == "", seen.Stamp != u.seen.Stamp:
+		case slices.ContainsFunc(unknown, func(providerID string) bool { return mayBeOf(seen, providerID) }):
+		case now.Sub(u.inspected) > recheckAge && spare > 0:
+			spare--
+		default:
+			r.seen, r.node, r.unchanged = u.seen, u.node, true
+		}
+	}
+	return readings
+}
+
+// mayBeOf reports whether a machine is named as the unit's are.
+func mayBeOf(unit cloud.Sighting, providerID string) bool {
+	return unit.Stem != "" && strings.HasPrefix(path.Base(providerID), unit.Stem)
+}
+
+func (s *Server) store(src *source, chosen choice, readings []*reading, began time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	src.choice, src.listed = chosen, began
+	maps.DeleteFunc(src.units, func(id string, _ *unit) bool { return !chosen.followed[id] })
+	for _, r := range readings {
+		u := src.units[r.seen.ID]
+		switch {
+		case !chosen.followed[r.seen.ID], r.err != nil && u == nil:
+			continue
+		case r.err != nil:
+			u.seen.Stamp = ""
+			continue
+		case u == nil:
+			u = newUnit(src)
+			src.units[r.seen.ID] = u
+		}
+		if r.node != nil {
+			u.node = r.node
+		}
+		// A write's own reads are newer than a list that was begun before it ended.
+		if !r.unchanged && !u.writing && !u.inspected.After(began) {
+			u.observe(r.seen, began, s.lag())
+		}
+	}
+	s.publish()
+}
+
+// lag is how far a cloud's reads are taken to trail its writes.
+func (s *Server) lag() time.Duration { return s.Pace.Retry / 10 }
+
+func (s *Server) roundOf(src *source, f *fleet.Fleet, watcher cloud.Watcher, listed []cloud.Sighting, readings []*reading) Round {
+	if src.selection != nil || s.AfterRefresh == nil {
+		return Round{}
+	}
+	units := unitsOf(listed)
+	s.mu.Lock()
+	for _, r := range readings {
+		if u := src.units[r.seen.ID]; u != nil && r.err == nil {
+			units[r.index] = u.seen.Unit
+		} else {
+			units[r.index] = new(*r.seen.Unit)
+			units[r.index].Members = nil
+		}
+	}
+	s.mu.Unlock()
+	return Round{Fleet: f, Watcher: watcher, Groups: plan.MatchUnits(f, units)}
+}
+
+// strangers are the provider ids that the autoscaler has asked about in vain, with when it first did.
+type strangers struct {
+	mu    sync.Mutex
+	first map[string]time.Time
+}
+
+const mostStrangers = 20_000
+
+func (s *strangers) add(providerID string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.first == nil || len(s.first) >= mostStrangers {
+		s.first = map[string]time.Time{}
+	}
+	if _, known := s.first[providerID]; !known {
+		s.first[strings.Clone(providerID)] = time.Now()
+	}
+}
+
+func (s *strangers) since(t time.Time) (providerIDs []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, first := range s.first {
+		if !first.Before(t) {
+			providerIDs = append(providerIDs, id)
+		}
+	}
+	return providerIDs
+}

@@ -1,0 +1,124 @@
+package serve
+
+import (
+	"crypto/rand"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+const (
+	placeholderScheme = "placeholder://"
+	// departureMemory is how long a call may still name a machine that has gone.
+	departureMemory = time.Hour
+)
+
+// unit is the cache of one cloud unit. It is guarded by Server.mu.
+type unit struct {
+	source *source
+	// seen is the last read, with the server's own writes laid over it. Its Unit is replaced, never changed.
+	seen cloud.Sighting
+	// inspected is when that read began, or the last write ended.
+	inspected time.Time
+	node      *cloud.Node
+
+	// placeholders name the places that no member holds. An id is never used twice,
+	// so a repeated deletion finds nothing left to do.
+	placeholders []string
+	// departed holds when machines were removed or last listed, by provider id.
+	departed map[string]departure
+
+	// outrun holds the targets that the server's writes have left behind, until a read shows where they led.
+	outrun  []int
+	wroteAt time.Time
+	writing bool
+	queue   []*request
+}
+
+type departure struct {
+	at time.Time
+	// removed means that the server sent the machine away.
+	removed bool
+}
+
+func newUnit(src *source) *unit { return &unit{source: src, departed: map[string]departure{}} }
+
+// observe takes in a read. One that shows the target from before a recent write is stale, and is ignored.
+func (u *unit) observe(seen cloud.Sighting, at time.Time, lag time.Duration) {
+	recent := at.Sub(u.wroteAt) < lag
+	if recent && slices.Contains(u.outrun, seen.Target) && seen.Target != u.seen.Target {
+		return
+	}
+	maps.DeleteFunc(u.departed, func(_ string, d departure) bool { return at.Sub(d.at) > departureMemory })
+	listed := make(map[string]bool, len(seen.Members))
+	var stale []cloud.Machine
+	for _, m := range seen.Members {
+		if d := u.departed[m.ProviderID]; d.removed && at.Sub(d.at) < lag && m.State != cloud.Leaving {
+			stale = append(stale, m)
+		}
+		listed[m.ProviderID] = true
+	}
+	if len(stale) > 0 {
+		return
+	}
+	for _, m := range cloud.Value(u.seen.Unit).Members {
+		if _, known := u.departed[m.ProviderID]; !known && !listed[m.ProviderID] {
+			u.departed[m.ProviderID] = departure{at: at}
+		}
+	}
+	u.seen, u.inspected, u.outrun = seen, at, nil
+	u.fitPlaceholders()
+}
+
+// wrote lays a change that the cloud has taken over the last read.
+func (u *unit) wrote(c change, at time.Time) {
+	u.outrun = append(u.outrun, u.seen.Target)
+	u.seen.Unit, u.seen.Stamp, u.inspected, u.wroteAt = c.appliedTo(u.seen.Unit), "", at, at
+	for _, m := range c.machines {
+		u.departed[m.ProviderID] = departure{at: at, removed: true}
+	}
+	u.placeholders = slices.DeleteFunc(slices.Clone(u.placeholders), func(id string) bool { return slices.Contains(c.placeholders, id) })
+	u.fitPlaceholders()
+}
+
+func (u *unit) fitPlaceholders() {
+	count := vacancies(u.seen.Unit)
+	u.placeholders = slices.Clip(u.placeholders[:min(len(u.placeholders), count)])
+	for len(u.placeholders) < count {
+		u.placeholders = append(u.placeholders, placeholderScheme+u.seen.ID+"/"+strings.ToLower(rand.Text()[:10]))
+	}
+}
+
+// groupOfPlaceholder returns "" for any other provider id.
+func groupOfPlaceholder(providerID string) string {
+	rest, ok := strings.CutPrefix(providerID, placeholderScheme)
+	if end := strings.LastIndex(rest, "/"); ok && end > 0 {
+		return rest[:end]
+	}
+	return ""
+}
+
+// holdsPlace reports whether a member counts toward its unit's Target.
+func holdsPlace(m cloud.Machine) bool {
+	return m.State != cloud.Leaving && !m.Detached && m.Replaces == ""
+}
+
+func count(members []cloud.Machine, test func(cloud.Machine) bool) (n int) {
+	for _, m := range members {
+		if test(m) {
+			n++
+		}
+	}
+	return n
+}
+
+func isDetached(m cloud.Machine) bool { return m.Detached && m.State != cloud.Leaving }
+
+// vacancies counts the places that no member holds. A machine that a roll has
+// detached stands in the place that it left, until its replacement exists.
+func vacancies(u *cloud.Unit) int {
+	return max(u.Target-count(u.Members, holdsPlace)-count(u.Members, isDetached), 0)
+}

@@ -1,0 +1,154 @@
+package serve
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	pb "github.com/drover-project/drover/internal/serve/externalgrpc"
+)
+
+// view is what the autoscaler sees at one moment. It is never changed, so reads take no lock.
+type view struct {
+	// groups are in the order of their ids.
+	groups    []*nodeGroup
+	byID      map[string]*nodeGroup
+	byMachine map[string]*nodeGroup
+	gpuLabel  string
+	// usable means that some source has been read, or that there is none.
+	usable bool
+}
+
+// nodeGroup is one of the autoscaler's groups.
+type nodeGroup struct {
+	offer
+	// unit is where its writes go. Only its holder of Server.mu may look inside.
+	unit *unit
+	// state holds all the machines that the autoscaler takes for the group's.
+	state        *cloud.Unit
+	placeholders []string
+	node         *cloud.Node
+
+	size     int
+	summary  *pb.NodeGroup
+	template func() ([]byte, error)
+}
+
+// The labels by which each cloud's nodes name their GPUs.
+const (
+	awsGPULabel    = "k8s.amazonaws.com/accelerator"
+	googleGPULabel = "cloud.google.com/gke-accelerator"
+)
+
+// publish makes a new view. It is called with mu held.
+func (s *Server) publish() {
+	old := s.view.Load()
+	v := &view{byID: map[string]*nodeGroup{}, byMachine: make(map[string]*nodeGroup, len(old.byMachine)), gpuLabel: awsGPULabel, usable: len(s.sources) == 0}
+	if len(s.sources) > 0 && s.sources[0].fleet.Platform() == fleet.GCE {
+		v.gpuLabel = googleGPULabel
+	}
+	taken := map[string]bool{}
+	for _, src := range s.sources {
+		v.usable = v.usable || !src.listed.IsZero()
+		for _, o := range src.choice.offers {
+			if u := src.units[o.id]; u != nil && !taken[u.seen.Holder] {
+				taken[u.seen.Holder] = true
+				v.add(newNodeGroup(o, u, src.fleet.Region()))
+			}
+		}
+	}
+	slices.SortFunc(v.groups, func(a, b *nodeGroup) int { return strings.Compare(a.id, b.id) })
+	s.view.Store(v)
+}
+
+func (v *view) add(g *nodeGroup) {
+	v.groups, v.byID[g.id] = append(v.groups, g), g
+	for _, m := range g.state.Members {
+		v.byMachine[m.ProviderID] = g
+	}
+}
+
+func (v *view) groupOf(providerID string) *nodeGroup {
+	return cmp.Or(v.byMachine[providerID], v.byID[groupOfPlaceholder(providerID)])
+}
+
+// newNodeGroup counts a roll's extra machines in the size and in both bounds. The
+// autoscaler then finds a place for each node, and has the room that it had before.
+func newNodeGroup(o offer, u *unit, region string) *nodeGroup {
+	g := &nodeGroup{offer: o, unit: u, state: u.seen.Unit, placeholders: u.placeholders, node: u.node}
+	bounds, extra := o.boundsFor(g.state), surplus(g.state)
+	g.size = g.state.Target + extra
+	g.summary = &pb.NodeGroup{
+		Id: o.id, MinSize: int32(bounds.Min + extra), MaxSize: int32(bounds.Max + extra),
+		Debug: fmt.Sprintf("%s (%d:%d)", o.id, bounds.Min, bounds.Max),
+	}
+	g.template = sync.OnceValues(func() ([]byte, error) { return templateNode(g, region).Marshal() })
+	return g
+}
+
+// isFailedSurge is the roll's to report. The autoscaler would back off from the group and delete it.
+func isFailedSurge(m cloud.Machine) bool { return m.Replaces != "" && m.State == cloud.Failed }
+
+// surplus counts a roll's machines beyond the target, but for those that have failed to start.
+func surplus(u *cloud.Unit) int {
+	twins := count(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" && m.Exists() })
+	detached := count(u.Members, isDetached)
+	if u.Problem != nil {
+		detached -= min(max(u.Target-count(u.Members, holdsPlace), 0), detached)
+	}
+	return twins + detached
+}
+
+func (g *nodeGroup) instances() []*pb.Instance {
+	instances := make([]*pb.Instance, 0, len(g.state.Members)+len(g.placeholders))
+	for _, m := range g.state.Members {
+		if !isFailedSurge(m) {
+			instances = append(instances, &pb.Instance{Id: m.ProviderID, Status: statusOf(m.State, g.state.Problem)})
+		}
+	}
+	vacant := cloud.Starting
+	if g.state.Problem != nil && g.state.Failed > count(g.state.Members, func(m cloud.Machine) bool { return m.State == cloud.Failed }) {
+		vacant = cloud.Failed
+	}
+	for _, id := range g.placeholders {
+		instances = append(instances, &pb.Instance{Id: id, Status: statusOf(vacant, g.state.Problem)})
+	}
+	return instances
+}
+
+// The autoscaler's classes of error.
+const (
+	outOfResources = 1
+	otherError     = 99
+)
+
+// failures has the codes that the stock GCE provider gives, which dashboards may know.
+var failures = map[cloud.Kind]struct {
+	code  string
+	class int32
+}{
+	cloud.Stockout: {"RESOURCE_POOL_EXHAUSTED", outOfResources},
+	cloud.Quota:    {"QUOTA_EXCEEDED", outOfResources},
+	cloud.Price:    {"SPOT_PRICE_TOO_LOW", outOfResources},
+	cloud.Other:    {"OTHER", otherError},
+}
+
+// statusOf reports a failure as "creating, with an error": nothing else makes the autoscaler back off at once.
+func statusOf(state cloud.MachineState, problem *cloud.Problem) *pb.InstanceStatus {
+	switch state {
+	case cloud.Healthy:
+		return &pb.InstanceStatus{InstanceState: pb.InstanceStatus_instanceRunning}
+	case cloud.Leaving:
+		return &pb.InstanceStatus{InstanceState: pb.InstanceStatus_instanceDeleting}
+	}
+	status := &pb.InstanceStatus{InstanceState: pb.InstanceStatus_instanceCreating}
+	if state == cloud.Failed {
+		failure := cmp.Or(failures[cloud.Value(problem).Kind], failures[cloud.Other])
+		status.ErrorInfo = &pb.InstanceErrorInfo{ErrorCode: failure.code, InstanceErrorClass: failure.class, ErrorMessage: strings.ToValidUTF8(problem.String(), "")}
+	}
+	return status
+}

@@ -1,0 +1,230 @@
+package serve
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// writeTimeout bounds a write, which goes on when its caller has stopped waiting.
+const writeTimeout = 2 * time.Minute
+
+// request is a call that waits for its unit's turn.
+type request struct {
+	caller context.Context
+	offer  offer
+	decide decision
+	// grows keeps the call out of a batch.
+	grows bool
+	done  chan error
+}
+
+// write queues a call. A unit takes one write at a time, each after a fresh read.
+func (s *Server) write(ctx context.Context, g *nodeGroup, decide decision, grows bool) error {
+	r, u := &request{caller: ctx, offer: g.offer, decide: decide, grows: grows, done: make(chan error, 1)}, g.unit
+	s.mu.Lock()
+	if !u.writing {
+		term := s.beginWrite()
+		if term == nil {
+			s.mu.Unlock()
+			return status.Error(codes.Unavailable, "this replica is not the leader")
+		}
+		u.writing = true
+		go s.work(term, u)
+	}
+	u.queue = append(u.queue, r)
+	s.mu.Unlock()
+	select {
+	case err := <-r.done:
+		return err
+	case <-ctx.Done():
+		return status.FromContextError(ctx.Err()).Err()
+	}
+}
+
+// work empties a unit's queue. The autoscaler deletes nodes with a call each, side
+// by side, and they would miss their deadlines if each waited for an operation of its own.
+func (s *Server) work(term context.Context, u *unit) {
+	defer s.writes.Done()
+	for {
+		s.mu.Lock()
+		n := slices.IndexFunc(u.queue, func(r *request) bool { return r.grows })
+		if n < 0 {
+			n = len(u.queue)
+		} else if n == 0 {
+			n = 1
+		}
+		batch := u.queue[:n]
+		if u.queue = u.queue[n:]; n == 0 {
+			u.writing = false
+			s.mu.Unlock()
+			go s.await(term, u)
+			return
+		}
+		s.mu.Unlock()
+
+		ctx, cancel := context.WithTimeout(term, writeTimeout)
+		s.carryOut(ctx, u, batch)
+		cancel()
+	}
+}
+
+// carryOut tries again, from a fresh read, while the cloud has plainly done nothing and a caller waits.
+func (s *Server) carryOut(ctx context.Context, u *unit, batch []*request) {
+	for waiter := s.Pace.Waiter(); len(batch) > 0; {
+		var err error
+		if batch, err = s.attempt(ctx, u, batch); err != nil && isRefusal(err) && waiter.RideOut(ctx, err) {
+			continue
+		}
+		if err != nil {
+			err = status.Error(codeOf(err), err.Error())
+		}
+		for _, r := range batch {
+			r.done <- err
+		}
+		return
+	}
+}
+
+// isRefusal tells a passing refusal from a failure after which the write may still land.
+func isRefusal(err error) bool {
+	kind := cloud.KindOf(err)
+	return kind == cloud.Throttled || kind == cloud.Conflict || kind == cloud.Busy
+}
+
+func codeOf(err error) codes.Code {
+	switch cloud.KindOf(err) {
+	case cloud.NotFound:
+		return codes.NotFound
+	case cloud.Denied:
+		return codes.PermissionDenied
+	case cloud.Quota, cloud.Stockout, cloud.Price:
+		return codes.ResourceExhausted
+	case cloud.Invalid:
+		return codes.FailedPrecondition
+	}
+	return codes.Unavailable
+}
+
+// attempt answers the calls that it refuses, and returns the others with the cloud's answer.
+func (s *Server) attempt(ctx context.Context, u *unit, batch []*request) ([]*request, error) {
+	if err := s.look(ctx, u, true); err != nil {
+		return batch, err
+	}
+	s.mu.Lock()
+	seen, watcher := u.seen, u.source.watcher
+	total, accepted := decideAll(u, batch)
+	s.mu.Unlock()
+	if total.isEmpty() {
+		return accepted, nil
+	}
+	// Places go first: the size that is sent for them counts the machines that were read.
+	steps := []change{{growth: total.growth, placeholders: total.placeholders}, {machines: total.machines}}
+	for _, step := range slices.DeleteFunc(steps, change.isEmpty) {
+		var err error
+		if len(step.machines) > 0 {
+			err = watcher.Release(ctx, seen.Unit, step.machines)
+		} else {
+			err = watcher.Resize(ctx, seen.Unit, step.growth-len(step.placeholders))
+		}
+		if err != nil && !landed(ctx, watcher, seen, step) {
+			return accepted, err
+		}
+		s.mu.Lock()
+		u.wrote(step, time.Now())
+		seen = u.seen
+		s.publish()
+		s.mu.Unlock()
+	}
+	s.Log.Info("group resized", "group", seen.ID, "target", seen.Target, "added", total.growth, "removed", namesOf(total.machines), "givenUp", len(total.placeholders))
+	return accepted, nil
+}
+
+// decideAll is called with Server.mu held.
+func decideAll(u *unit, batch []*request) (total change, accepted []*request) {
+	had := func(providerID string) bool {
+		_, departed := u.departed[providerID]
+		return departed || mayBeOf(u.seen, providerID)
+	}
+	for _, r := range batch {
+		// A caller that has given up has told its user that nothing was done.
+		c, err := change{}, r.caller.Err()
+		if reason := againstUnit(u.seen); reason != "" {
+			c, err = refuse("%s is no longer offered: %s", u.seen.ID, reason)
+		} else if err == nil {
+			left := slices.DeleteFunc(slices.Clone(u.placeholders), func(id string) bool { return slices.Contains(total.placeholders, id) })
+			c, err = r.decide(standing{id: u.seen.ID, unit: total.appliedTo(u.seen.Unit), bounds: r.offer.boundsFor(u.seen.Unit), placeholders: left, had: had})
+		}
+		if err != nil {
+			r.done <- err
+		} else {
+			total, accepted = total.plus(c), append(accepted, r)
+		}
+	}
+	return total, accepted
+}
+
+// landed reports whether a write that failed, as one whose reply is lost does, has had its effect.
+func landed(ctx context.Context, watcher cloud.Watcher, before cloud.Sighting, c change) bool {
+	now, err := watcher.Look(ctx, before)
+	if err != nil {
+		return false
+	}
+	if len(c.machines) == 0 {
+		return now.Target == c.appliedTo(before.Unit).Target
+	}
+	return !slices.ContainsFunc(now.Members, func(m cloud.Machine) bool {
+		return m.State != cloud.Leaving && slices.Contains(namesOf(c.machines), m.Name)
+	})
+}
+
+func namesOf(machines []cloud.Machine) []string {
+	names := make([]string, len(machines))
+	for i, m := range machines {
+		names[i] = m.Name
+	}
+	return names
+}
+
+// look reads one unit into the cache. Only its writer's reads count while it has one.
+func (s *Server) look(ctx context.Context, u *unit, asWriter bool) error {
+	s.mu.Lock()
+	last, watcher := u.seen, u.source.watcher
+	s.mu.Unlock()
+	began := time.Now()
+	seen, err := watcher.Look(ctx, last)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if asWriter || !u.writing && !u.inspected.After(began) {
+		u.observe(seen, began, s.lag())
+		s.publish()
+	}
+	return nil
+}
+
+// await reads a unit a few times after a write, so that a launch that fails does not wait for the next refresh.
+func (s *Server) await(term context.Context, u *unit) {
+	ctx, cancel := context.WithTimeout(term, s.Interval)
+	defer cancel()
+	for pause := s.Interval / 20; ; pause *= 2 {
+		s.mu.Lock()
+		pending := !u.writing && u.seen.Problem == nil && count(u.seen.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy }) < u.seen.Target
+		s.mu.Unlock()
+		if !pending || s.look(ctx, u, false) != nil {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
