@@ -19,6 +19,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/kube"
 	"github.com/drover-project/drover/internal/kube/kubeapi"
+	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/platform"
 	"github.com/drover-project/drover/internal/serve"
 )
@@ -113,6 +114,13 @@ func (s *serving) config(cmd *cobra.Command, options cloud.Options) (config serv
 		Interval: s.interval, Pace: options.Pace, Log: s.log,
 		Watch: func(ctx context.Context, f *fleet.Fleet) (cloud.Watcher, error) {
 			return platform.Watch(ctx, f, options)
+		},
+		Cluster: func(ctx context.Context, f *fleet.Fleet) (nodes.Cluster, error) {
+			cluster, err := kube.Open(f.Kubernetes.Context, kube.Options{Pace: options.Pace, LoopbackOnly: options.Endpoint != "", InCluster: s.inCluster})
+			if err == nil {
+				context.AfterFunc(ctx, cluster.Close)
+			}
+			return cluster, err
 		},
 	}
 	if config.Selections, err = s.selections(cmd, options); err != nil {

@@ -19,6 +19,7 @@ type metrics struct {
 	calls, failures    *prometheus.CounterVec
 	callTime, readTime *prometheus.HistogramVec
 	filesValid         prometheus.Gauge
+	fallback           fallbackMetrics
 }
 
 func newMetrics(s *Server) *metrics {
@@ -33,6 +34,7 @@ func newMetrics(s *Server) *metrics {
 	m.readTime = with.NewHistogramVec(prometheus.HistogramOpts{Name: "drover_refresh_duration_seconds", Help: "Time to refresh a source."}, []string{"source"})
 	m.filesValid = with.NewGauge(prometheus.GaugeOpts{Name: "drover_fleet_files_valid", Help: "0 while the fleet files are refused, and older ones are served."})
 	m.filesValid.Set(1)
+	m.fallback = newFallbackMetrics(s, m.registry)
 	return m
 }
 

@@ -92,10 +92,10 @@ func (c *choice) addFleet(f *fleet.Fleet, listed []cloud.Sighting) {
 			}
 			seen := sightings[m.Have]
 			c.claimed[seen.Holder] = true
-			if g.Spec != nil && g.Spec.IsSpot() && cloud.Value(g.Spec.Spot.Fallback).Enabled {
+			if g.Spec != nil && g.Spec.HasFallback() {
 				c.followed[seen.ID] = true
 			}
-			if reason := cmp.Or(againstGroup(g), againstUnit(seen)); reason != "" {
+			if reason := cmp.Or(againstTwin(seen), againstGroup(g), againstUnit(seen)); reason != "" {
 				c.decline(seen.ID, reason)
 			} else {
 				c.offer(offerOf(g, m, seen.ID))
@@ -151,7 +151,7 @@ func offerOf(g *plan.MatchedGroup, m plan.Match, id string) offer {
 	} else if m.Slot != layout.RegionalSlot {
 		o.bounds.Min, o.closed = 0, true
 	}
-	o.closed = o.closed || slices.ContainsFunc(g.Matches, func(other plan.Match) bool { return other.Want != nil && other.Have != nil })
+	o.closed = o.closed || slices.ContainsFunc(g.Matches, func(other plan.Match) bool { return other.Want != nil && other.Have != nil && !other.IsTwin() })
 	return o
 }
 

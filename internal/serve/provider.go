@@ -119,6 +119,9 @@ func (p provider) NodeGroupDecreaseTargetSize(ctx context.Context, request *pb.N
 	if request.GetDelta() >= 0 {
 		return nil, status.Errorf(codes.InvalidArgument, "delta must be negative, not %d", request.GetDelta())
 	}
+	if err := g.checkShrink(-int(request.GetDelta())); err != nil {
+		return nil, err
+	}
 	return &pb.NodeGroupDecreaseTargetSizeResponse{}, p.server.write(ctx, g, shrink(-int(request.GetDelta())), false)
 }
 
@@ -134,5 +137,5 @@ func (p provider) NodeGroupDeleteNodes(ctx context.Context, request *pb.NodeGrou
 			return nil, status.Errorf(codes.FailedPrecondition, "%s belongs to %s, not to %s", providerIDs[i], other.id, g.id)
 		}
 	}
-	return &pb.NodeGroupDeleteNodesResponse{}, p.server.write(ctx, g, remove(providerIDs), false)
+	return &pb.NodeGroupDeleteNodesResponse{}, p.server.deleteNodes(ctx, g, providerIDs)
 }

@@ -132,7 +132,7 @@ func (c *choice) addSelection(s *Selection, listed []cloud.Sighting, claimed map
 	}
 	for _, seen := range listed {
 		size, wanted := bounds[seen.ID]
-		switch reason := againstUnit(seen); {
+		switch reason := cmp.Or(againstTwin(seen), againstUnit(seen)); {
 		case !wanted:
 		case claimed[seen.Holder]:
 			c.remarks = append(c.remarks, remark{message: "group left to its fleet file", id: seen.ID})

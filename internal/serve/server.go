@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/nodes"
 )
 
 // DefaultInterval is the autoscaler's own.
@@ -27,9 +28,9 @@ type Config struct {
 	Selections []*Selection
 	// Watch opens a fleet's cloud.
 	Watch func(context.Context, *fleet.Fleet) (cloud.Watcher, error)
-	// AfterRefresh, if set, is called on the leader after each refresh of a fleet, and
-	// holds up that fleet's next. Its context ends with the leadership.
-	AfterRefresh func(context.Context, Round)
+	// Cluster opens the cluster that a fleet's kubernetes.context names, until the
+	// context ends. Only spot fallback needs it.
+	Cluster func(context.Context, *fleet.Fleet) (nodes.Cluster, error)
 
 	Interval time.Duration
 	Pace     cloud.Pace
@@ -168,9 +169,8 @@ func (s *Server) follow(ctx context.Context, src *source) {
 		case <-ticker.C:
 		case <-src.woken:
 		}
-		round, ok := s.refresh(ctx, src)
-		if ok && src.selection == nil && s.AfterRefresh != nil {
-			s.asLeader(func(term context.Context) { s.AfterRefresh(term, round) })
+		if s.refresh(ctx, src) {
+			s.asLeader(func(term context.Context) { s.fallBack(term, src) })
 		}
 	}
 }

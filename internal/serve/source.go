@@ -13,7 +13,6 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
-	"github.com/drover-project/drover/internal/plan"
 )
 
 const (
@@ -43,6 +42,8 @@ type source struct {
 	units map[string]*unit
 	// listed is when the last list that worked was begun.
 	listed time.Time
+	// keeper is nil until the source has had spot fallback to carry out.
+	keeper *keeper
 }
 
 func newSource(name string) *source {
@@ -58,25 +59,16 @@ func (src *source) wake() {
 	}
 }
 
-// Round is one refresh of a fleet.
-type Round struct {
-	Fleet   *fleet.Fleet
-	Watcher cloud.Watcher
-	// Groups hold the fleet's units. Those that are offered, or whose group has spot
-	// fallback, have their Members, unless they could not be read this time. None may be changed.
-	Groups plan.Matching
-}
-
 // patience is how long one unit's reads may hold up a refresh.
 func (s *Server) patience() time.Duration { return max(s.Interval/2, 5*time.Second) }
 
 // refresh lists a source's units and inspects those that have changed. What it cannot read stays as it was.
-func (s *Server) refresh(ctx context.Context, src *source) (Round, bool) {
+func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	select {
 	case src.turn <- struct{}{}:
 		defer func() { <-src.turn }()
 	case <-ctx.Done():
-		return Round{}, false
+		return false
 	}
 	s.mu.Lock()
 	f, watcher := src.fleet, src.watcher
@@ -91,7 +83,7 @@ func (s *Server) refresh(ctx context.Context, src *source) (Round, bool) {
 			s.metrics.refreshFailed(src.name)
 			s.Log.Error("refresh failed; answering from the last one", "source", src.name, "error", err)
 		}
-		return Round{}, false
+		return false
 	}
 	readings := s.plan(src, s.choose(src, f, listed), listed, began)
 	var reads errgroup.Group
@@ -106,7 +98,7 @@ func (s *Server) refresh(ctx context.Context, src *source) (Round, bool) {
 	}
 	_ = reads.Wait() // each reading holds its own error
 	if ctx.Err() != nil {
-		return Round{}, false
+		return false
 	}
 
 	var troubles []remark
@@ -126,7 +118,7 @@ func (s *Server) refresh(ctx context.Context, src *source) (Round, bool) {
 	s.store(src, chosen, readings, began)
 	s.tell(src, append(chosen.remarks, troubles...))
 	s.metrics.refreshed(src.name, time.Since(began))
-	return s.roundOf(src, f, watcher, listed, readings), true
+	return true
 }
 
 // reading is what a refresh learns of one unit.
@@ -209,24 +201,6 @@ func (s *Server) store(src *source, chosen choice, readings []*reading, began ti
 
 // lag is how far a cloud's reads are taken to trail its writes.
 func (s *Server) lag() time.Duration { return s.Pace.Retry / 10 }
-
-func (s *Server) roundOf(src *source, f *fleet.Fleet, watcher cloud.Watcher, listed []cloud.Sighting, readings []*reading) Round {
-	if src.selection != nil || s.AfterRefresh == nil {
-		return Round{}
-	}
-	units := unitsOf(listed)
-	s.mu.Lock()
-	for _, r := range readings {
-		if u := src.units[r.seen.ID]; u != nil && r.err == nil {
-			units[r.index] = u.seen.Unit
-		} else {
-			units[r.index] = new(*r.seen.Unit)
-			units[r.index].Members = nil
-		}
-	}
-	s.mu.Unlock()
-	return Round{Fleet: f, Watcher: watcher, Groups: plan.MatchUnits(f, units)}
-}
 
 // strangers are the provider ids that the autoscaler has asked about in vain, with when it first did.
 type strangers struct {

@@ -32,6 +32,8 @@ type nodeGroup struct {
 	state        *cloud.Unit
 	placeholders []string
 	node         *cloud.Node
+	// joint is nil without spot fallback.
+	joint *joint
 
 	size     int
 	summary  *pb.NodeGroup
@@ -54,10 +56,11 @@ func (s *Server) publish() {
 	taken := map[string]bool{}
 	for _, src := range s.sources {
 		v.usable = v.usable || !src.listed.IsZero()
+		joints := src.joints()
 		for _, o := range src.choice.offers {
 			if u := src.units[o.id]; u != nil && !taken[u.seen.Holder] {
 				taken[u.seen.Holder] = true
-				v.add(newNodeGroup(o, u, src.fleet.Region()))
+				v.add(newNodeGroup(o, u, src.fleet.Region()).joined(joints[u]))
 			}
 		}
 	}

@@ -25,6 +25,8 @@ type node struct {
 	joined          time.Time
 	broken, drained bool
 	forgotten       bool
+	// unneeded means that the autoscaler has emptied it.
+	unneeded bool
 }
 
 func newCluster() *cluster { return &cluster{} }
@@ -40,6 +42,7 @@ func (c *cluster) follow(hosts []sim.Host) {
 		}
 		// The sandbox's GKE and EKS take a machine that runs for a Ready node.
 		n.Ready = !n.broken && (host.Managed || time.Since(n.joined) >= joinTime)
+		n.ReadySince = n.joined.Add(joinTime)
 		c.byProviderID[host.ProviderID], c.byMachine[host.ID] = n, n
 	}
 }

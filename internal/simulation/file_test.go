@@ -30,6 +30,8 @@ type group struct {
 	// release changes the template, and identity what cannot be changed in place.
 	release, identity int
 	broken            bool
+	// fallback, if not 0, makes it a spot group with that fallback.max.
+	fallback int
 }
 
 var headers = map[fleet.Platform]string{
@@ -97,6 +99,9 @@ func (f file) fields(g group) []string {
 	}
 	if g.spot {
 		add("spot: true")
+	}
+	if g.fallback > 0 {
+		add("spot: {fallback: {max: %d, returnAfter: %s}}", g.fallback, returnAfter)
 	}
 	if g.broken {
 		add("userData: %s", brokenImage)

@@ -240,10 +240,14 @@ func (r *referee) checkDone(run *run) {
 func (r *referee) checkRest(f file) {
 	units := 0
 	for _, g := range f.groups {
-		if have := r.unitsOf(g.name); len(have) != g.unitCount() {
-			r.fail("promise 7: %s should have %d units, and has %v", g.name, g.unitCount(), have)
+		want := g.unitCount()
+		if g.fallback > 0 {
+			want *= 2
 		}
-		units += g.unitCount()
+		if have := r.unitsOf(g.name); len(have) != want {
+			r.fail("promise 7: %s should have %d units, and has %v", g.name, want, have)
+		}
+		units += want
 	}
 	machines := 0
 	for _, u := range r.w.units {

@@ -143,6 +143,7 @@ func (w *Watch) Diagnose(ctx context.Context, g *Group, u *cloud.Unit) error {
 		// A launch that worked does not clear the group: a part of a growth may fail.
 		if code := activity.StatusCode; code == types.ScalingActivityStatusCodeFailed || code == types.ScalingActivityStatusCodeCancelled {
 			SetProblem(u, zoneOf(activity), aws.ToString(activity.StatusMessage))
+			u.Problem.At = aws.ToTime(activity.StartTime)
 			break
 		}
 	}

@@ -1,0 +1,100 @@
+package serve
+
+import (
+	"context"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fallback"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// keeper is a source's fallback controller, for one term and one reading of its file.
+type keeper struct {
+	*fallback.Controller
+	fleet *fleet.Fleet
+	ctx   context.Context
+	stop  context.CancelFunc
+}
+
+// fallbackGroups is called with Server.mu held.
+func (src *source) fallbackGroups() []fallback.Group {
+	units := make([]*cloud.Unit, 0, len(src.units))
+	for _, u := range src.units {
+		units = append(units, u.seen.Unit)
+	}
+	return fallback.Groups(src.fleet, units)
+}
+
+// fallBack starts what a refresh calls for, and does not wait for it.
+func (s *Server) fallBack(term context.Context, src *source) {
+	s.mu.Lock()
+	f, watcher, groups, k := src.fleet, src.watcher, src.fallbackGroups(), src.keeper
+	s.mu.Unlock()
+	if k != nil && (k.fleet != f || k.ctx.Err() != nil) {
+		k.stop()
+		k = nil
+	}
+	if len(groups) == 0 {
+		return
+	}
+	if k == nil {
+		k = s.newKeeper(term, src, f, watcher)
+		s.mu.Lock()
+		src.keeper = k
+		s.mu.Unlock()
+	}
+	k.Step(k.ctx, groups)
+}
+
+func (s *Server) newKeeper(term context.Context, src *source, f *fleet.Fleet, watcher cloud.Watcher) *keeper {
+	k := &keeper{fleet: f, Controller: &fallback.Controller{
+		Provider: watcher, Pace: s.Pace,
+		Glance:  func(ctx context.Context, r cloud.Resource) (*cloud.Unit, error) { return s.glance(ctx, src, r) },
+		Observe: func(event fallback.Event) { s.noteFallback(src.name, event) },
+	}}
+	k.ctx, k.stop = context.WithCancel(term)
+	go func() {
+		defer k.stop()
+		select {
+		case <-src.stopped:
+		case <-k.ctx.Done():
+		}
+	}()
+	if cloud.Value(f.Kubernetes).Context != "" {
+		cluster, err := s.Cluster(k.ctx, f)
+		if err != nil {
+			s.Log.Error("cluster not opened; machines stay on fallback", "source", src.name, "error", err)
+		} else {
+			k.Cluster = cluster
+		}
+	}
+	return k
+}
+
+// glance reads a unit through the cache, which knows a read that trails the autoscaler's writes.
+func (s *Server) glance(ctx context.Context, src *source, r cloud.Resource) (*cloud.Unit, error) {
+	s.mu.Lock()
+	u := src.unitAt(r)
+	s.mu.Unlock()
+	if u == nil {
+		return nil, nil
+	}
+	if err := s.look(ctx, u, false); cloud.KindOf(err) == cloud.NotFound {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return u.seen.Unit, nil
+}
+
+// unitAt is called with Server.mu held.
+func (src *source) unitAt(r cloud.Resource) *unit {
+	for _, u := range src.units {
+		if u.seen.Resource == r {
+			return u
+		}
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package serve
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fallback"
+)
+
+func againstTwin(seen cloud.Sighting) string {
+	if fallback.IsTwin(seen.Unit) {
+		return "it is the on-demand twin of a spot unit, whose group holds its machines"
+	}
+	return ""
+}
+
+// joint is a node group's part in spot fallback.
+type joint struct {
+	fallback.Joint
+	twins []*unit
+}
+
+// joints returns them by spot unit. It is called with Server.mu held.
+func (src *source) joints() map[*unit]*joint {
+	groups := src.fallbackGroups()
+	if len(groups) == 0 {
+		return nil
+	}
+	cached, joints := make(map[*cloud.Unit]*unit, len(src.units)), map[*unit]*joint{}
+	for _, u := range src.units {
+		cached[u.seen.Unit] = u
+	}
+	for _, g := range groups {
+		for _, pure := range g.Joints(func(u *cloud.Unit) []string { return cached[u].placeholders }, time.Now()) {
+			j := &joint{Joint: pure}
+			for _, twin := range pure.Twins {
+				j.twins = append(j.twins, cached[twin])
+			}
+			joints[cached[pure.Spot]] = j
+		}
+	}
+	return joints
+}
+
+// joined takes the twins' machines into a new group. Those that spot has made up
+// for count in the size and in both bounds, as a roll's extra machines do.
+func (g *nodeGroup) joined(j *joint) *nodeGroup {
+	if j == nil {
+		return g
+	}
+	state := *g.state
+	state.Members = j.Members()
+	state.Failed = count(state.Members, func(m cloud.Machine) bool { return m.State == cloud.Failed })
+	g.joint, g.state, g.placeholders, g.size = j, &state, nil, g.size+j.Extra
+	g.summary.MinSize += int32(j.Extra)
+	g.summary.MaxSize += int32(j.Extra)
+	return g
+}
+
+// checkShrink keeps the places that the twins fill from being taken for empty.
+func (g *nodeGroup) checkShrink(by int) error {
+	if g.joint != nil && by > len(g.joint.Open) {
+		return status.Errorf(codes.FailedPrecondition, "%s cannot shrink by %d without losing a machine: it lacks only %d", g.id, by, len(g.joint.Open))
+	}
+	return nil
+}
+
+// deleteNodes sends each machine to the unit that has it.
+func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []string) error {
+	if g.joint == nil {
+		return s.write(ctx, g, remove(providerIDs), false)
+	}
+	if i := slices.IndexFunc(providerIDs, g.joint.StandsBy); i >= 0 {
+		return status.Errorf(codes.FailedPrecondition, "%s is about to take over from a machine of %s that is on fallback; try again when that has gone", providerIDs[i], g.id)
+	}
+	live := count(g.state.Members, func(m cloud.Machine) bool { return m.Exists() && slices.Contains(providerIDs, m.ProviderID) })
+	if least := int(g.summary.GetMinSize()); live > 0 && g.size-live < least {
+		return status.Errorf(codes.FailedPrecondition, "%s cannot shrink to %d: its min is %d", g.id, g.size-live, least)
+	}
+	own, standIns := s.sortNodes(g, providerIDs)
+	// The spot unit goes first, as it refuses a node that is nobody's.
+	if len(own) > 0 {
+		if err := s.write(ctx, g, remove(own), false); err != nil {
+			return err
+		}
+	}
+	done := make(chan error, 1)
+	go func() { done <- s.deleteStandIns(ctx, g, standIns) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return status.FromContextError(ctx.Err()).Err()
+	}
+}
+
+func (s *Server) sortNodes(g *nodeGroup, providerIDs []string) (own []string, standIns map[*unit][]string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	standIns = map[*unit][]string{}
+	for _, id := range providerIDs {
+		i := slices.IndexFunc(g.joint.twins, func(twin *unit) bool {
+			_, isMember := memberOf(twin.seen.Unit, id)
+			_, departed := twin.departed[id]
+			return isMember || departed
+		})
+		if i < 0 {
+			own = append(own, id)
+		} else {
+			standIns[g.joint.twins[i]] = append(standIns[g.joint.twins[i]], id)
+		}
+	}
+	return own, standIns
+}
+
+// deleteStandIns removes the machines and then their places, also when the caller stops
+// waiting in between. A kill in between leaves a place that is filled again, and loses nothing.
+func (s *Server) deleteStandIns(caller context.Context, g *nodeGroup, standIns map[*unit][]string) error {
+	if len(standIns) == 0 {
+		return nil
+	}
+	s.mu.Lock()
+	k := g.unit.source.keeper
+	s.mu.Unlock()
+	if k != nil {
+		release, err := k.Hold(caller, g.want.Group.Name)
+		if err != nil {
+			return status.FromContextError(err).Err()
+		}
+		defer release()
+	}
+	ctx, removed := context.WithoutCancel(caller), 0
+	for twin, providerIDs := range standIns {
+		var c change
+		err := s.write(ctx, &nodeGroup{unit: twin}, func(now standing) (_ change, err error) {
+			if err = caller.Err(); err == nil {
+				c, err = remove(providerIDs)(now)
+			}
+			return c, err
+		}, false)
+		if err != nil {
+			return err
+		}
+		removed += len(c.machines)
+	}
+	return s.write(ctx, g, func(now standing) (change, error) {
+		twins := make([]*cloud.Unit, len(g.joint.twins))
+		for i, twin := range g.joint.twins {
+			twins[i] = twin.seen.Unit
+		}
+		return remove(fallback.Vacated(now.unit, now.placeholders, twins, removed))(now)
+	}, false)
+}
