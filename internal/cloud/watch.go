@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 
@@ -46,6 +47,8 @@ type Sighting struct {
 	Stamp string
 	// Stem starts the name of each of its machines, on a platform that names them so.
 	Stem string
+	// Lag is how far reads of it may trail a write that has ended.
+	Lag time.Duration
 	// Unfit says, for people, why no autoscaler can count on the unit.
 	Unfit string
 }

@@ -108,7 +108,7 @@ func (p provider) NodeGroupIncreaseSize(ctx context.Context, request *pb.NodeGro
 	if request.GetDelta() <= 0 {
 		return nil, status.Errorf(codes.InvalidArgument, "delta must be positive, not %d", request.GetDelta())
 	}
-	return &pb.NodeGroupIncreaseSizeResponse{}, p.server.write(ctx, g, grow(int(request.GetDelta())), true)
+	return &pb.NodeGroupIncreaseSizeResponse{}, p.server.write(ctx, g, grow(int(request.GetDelta())), false)
 }
 
 func (p provider) NodeGroupDecreaseTargetSize(ctx context.Context, request *pb.NodeGroupDecreaseTargetSizeRequest) (*pb.NodeGroupDecreaseTargetSizeResponse, error) {
@@ -134,5 +134,5 @@ func (p provider) NodeGroupDeleteNodes(ctx context.Context, request *pb.NodeGrou
 			return nil, status.Errorf(codes.FailedPrecondition, "%s belongs to %s, not to %s", providerIDs[i], other.id, g.id)
 		}
 	}
-	return &pb.NodeGroupDeleteNodesResponse{}, p.server.write(ctx, g, remove(providerIDs), false)
+	return &pb.NodeGroupDeleteNodesResponse{}, p.server.write(ctx, g, remove(providerIDs), true)
 }

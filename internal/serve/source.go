@@ -201,14 +201,11 @@ func (s *Server) store(src *source, chosen choice, readings []*reading, began ti
 		}
 		// A write's own reads are newer than a list that was begun before it ended.
 		if !r.unchanged && !u.writing && !u.inspected.After(began) {
-			u.observe(r.seen, began, s.lag())
+			u.observe(r.seen, began)
 		}
 	}
 	s.publish()
 }
-
-// lag is how far a cloud's reads are taken to trail its writes.
-func (s *Server) lag() time.Duration { return s.Pace.Retry / 10 }
 
 func (s *Server) roundOf(src *source, f *fleet.Fleet, watcher cloud.Watcher, listed []cloud.Sighting, readings []*reading) Round {
 	if src.selection != nil || s.AfterRefresh == nil {

@@ -46,23 +46,19 @@ type departure struct {
 
 func newUnit(src *source) *unit { return &unit{source: src, departed: map[string]departure{}} }
 
-// observe takes in a read. One that shows the target from before a recent write is stale, and is ignored.
-func (u *unit) observe(seen cloud.Sighting, at time.Time, lag time.Duration) {
-	recent := at.Sub(u.wroteAt) < lag
+// observe takes in a read. One that shows things as they were before a recent write is stale, and is ignored.
+func (u *unit) observe(seen cloud.Sighting, at time.Time) {
+	recent := at.Sub(u.wroteAt) < seen.Lag
 	if recent && slices.Contains(u.outrun, seen.Target) && seen.Target != u.seen.Target {
 		return
 	}
 	maps.DeleteFunc(u.departed, func(_ string, d departure) bool { return at.Sub(d.at) > departureMemory })
 	listed := make(map[string]bool, len(seen.Members))
-	var stale []cloud.Machine
 	for _, m := range seen.Members {
-		if d := u.departed[m.ProviderID]; d.removed && at.Sub(d.at) < lag && m.State != cloud.Leaving {
-			stale = append(stale, m)
+		if d := u.departed[m.ProviderID]; d.removed && at.Sub(d.at) < seen.Lag && m.State != cloud.Leaving {
+			return
 		}
 		listed[m.ProviderID] = true
-	}
-	if len(stale) > 0 {
-		return
 	}
 	for _, m := range cloud.Value(u.seen.Unit).Members {
 		if _, known := u.departed[m.ProviderID]; !known && !listed[m.ProviderID] {

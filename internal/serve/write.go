@@ -19,14 +19,14 @@ type request struct {
 	caller context.Context
 	offer  offer
 	decide decision
-	// grows keeps the call out of a batch.
-	grows bool
+	// byName marks a call that names its machines, and so can be sent with others, or again.
+	byName bool
 	done  chan error
 }
 
 // write queues a call. A unit takes one write at a time, each after a fresh read.
-func (s *Server) write(ctx context.Context, g *nodeGroup, decide decision, grows bool) error {
-	r, u := &request{caller: ctx, offer: g.offer, decide: decide, grows: grows, done: make(chan error, 1)}, g.unit
+func (s *Server) write(ctx context.Context, g *nodeGroup, decide decision, byName bool) error {
+	r, u := &request{caller: ctx, offer: g.offer, decide: decide, byName: byName, done: make(chan error, 1)}, g.unit
 	s.mu.Lock()
 	if !u.writing {
 		term := s.beginWrite()
@@ -53,7 +53,7 @@ func (s *Server) work(term context.Context, u *unit) {
 	defer s.writes.Done()
 	for {
 		s.mu.Lock()
-		n := slices.IndexFunc(u.queue, func(r *request) bool { return r.grows })
+		n := slices.IndexFunc(u.queue, func(r *request) bool { return !r.byName })
 		if n < 0 {
 			n = len(u.queue)
 		} else if n == 0 {
@@ -74,11 +74,12 @@ func (s *Server) work(term context.Context, u *unit) {
 	}
 }
 
-// carryOut tries again, from a fresh read, while the cloud has plainly done nothing and a caller waits.
+// carryOut tries again, from a fresh read, while a caller waits and a repeat can do no harm.
 func (s *Server) carryOut(ctx context.Context, u *unit, batch []*request) {
 	for waiter := s.Pace.Waiter(); len(batch) > 0; {
 		var err error
-		if batch, err = s.attempt(ctx, u, batch); err != nil && isRefusal(err) && waiter.RideOut(ctx, err) {
+		repeatable := batch[0].byName
+		if batch, err = s.attempt(ctx, u, batch); err != nil && (repeatable || isRefusal(err)) && waiter.RideOut(ctx, err) {
 			continue
 		}
 		if err != nil {
@@ -113,6 +114,9 @@ func codeOf(err error) codes.Code {
 
 // attempt answers the calls that it refuses, and returns the others with the cloud's answer.
 func (s *Server) attempt(ctx context.Context, u *unit, batch []*request) ([]*request, error) {
+	if !slices.ContainsFunc(batch, func(r *request) bool { return r.caller.Err() == nil }) {
+		return nil, nil
+	}
 	if err := s.look(ctx, u, true); err != nil {
 		return batch, err
 	}
@@ -204,7 +208,7 @@ func (s *Server) look(ctx context.Context, u *unit, asWriter bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if asWriter || !u.writing && !u.inspected.After(began) {
-		u.observe(seen, began, s.lag())
+		u.observe(seen, began)
 		s.publish()
 	}
 	return nil

@@ -106,7 +106,7 @@ func (w *Watch) Group(ctx context.Context, name string) (*Group, error) {
 // Sight completes the unit that was made from a group.
 func (w *Watch) Sight(g *Group, u *cloud.Unit) cloud.Sighting {
 	id := path.Join("aws", w.region) + "/" + g.Name()
-	s := cloud.Sighting{Unit: u, ID: id, Holder: id, Tags: g.TagValues()}
+	s := cloud.Sighting{Unit: u, ID: id, Holder: id, Tags: g.TagValues(), Lag: w.api.Lag()}
 	u.Bounds = &fleet.Size{Min: Int(g.MinSize), Max: Int(g.MaxSize)}
 	if cmp.Or(aws.ToString(g.DesiredCapacityType), "units") != "units" ||
 		slices.ContainsFunc(g.Overrides(), func(o types.LaunchTemplateOverrides) bool {

@@ -61,7 +61,7 @@ func checkPlacement(g *fleet.Group, zonal bool, r *fleet.Report) {
 			}
 		}
 	} else if g.IsWorker() && g.Elastic() && g.Autoscaler == nil {
-		r.Warnf(g.Source.At("layout"), "cluster-autoscaler scales only zonal MIGs; use layout per-zone for group %q", g.Name)
+		r.Warnf(g.Source.At("layout"), "cluster-autoscaler scales only zonal MIGs; run it with `drover serve`, or use layout per-zone for group %q", g.Name)
 	}
 	switch several := len(g.MachineTypes) > 1; {
 	case several && zonal:
