@@ -23,6 +23,7 @@ func TestKubernetes(t *testing.T) {
 	}
 	on("kubelet", makesNodesOfMachines, "gce", "gke", "aws", "eks")
 	on("own-roll", platformDrainsInItsOwnRoll, "gke", "eks")
+	on("fallback", drainsOnTheWayBackToSpot, "gce", "aws")
 	run("client-marks", marksBesideOtherWriters)
 	run("client-drain", drainsByTheRealRules)
 }

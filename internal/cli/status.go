@@ -28,8 +28,9 @@ func (a *app) statusCommand() *cobra.Command {
 					if err != nil {
 						return output.FleetStatus{}, err
 					}
-					since, err := fallback.Since(ctx, provider, fallback.Groups(f, snapshot.Units))
-					return output.FleetStatus{Fleet: f, Groups: plan.MatchUnits(f, snapshot.Units), FallbackSince: since}, err
+					status := output.FleetStatus{Fleet: f, Groups: plan.MatchUnits(f, snapshot.Units)}
+					status.FallbackSince, status.SinceErr = fallback.Since(ctx, provider, fallback.Groups(f, snapshot.Units))
+					return status, ctx.Err()
 				})
 				if err != nil {
 					return err

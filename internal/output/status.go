@@ -15,6 +15,8 @@ type FleetStatus struct {
 	Groups plan.Matching
 	// FallbackSince holds, by group, when its oldest machine on fallback started.
 	FallbackSince map[string]time.Time
+	// SinceErr is why it lacks some.
+	SinceErr error
 }
 
 // Status is the status of every fleet of a run.
@@ -42,6 +44,9 @@ func (s Status) Text() string {
 func (s Status) warnings() []string {
 	warnings := []string{}
 	for _, f := range s {
+		if f.SinceErr != nil {
+			warnings = append(warnings, fmt.Sprintf("fleet %s: cannot tell since when machines are on fallback: %v", f.Fleet.Name, f.SinceErr))
+		}
 		for _, g := range f.Groups {
 			if g.Spec == nil {
 				warnings = append(warnings, fmt.Sprintf("group %s is not in the file; apply --prune deletes it", g.Name))

@@ -20,7 +20,10 @@ type keeper struct {
 func (src *source) fallbackGroups() []fallback.Group {
 	units := make([]*cloud.Unit, 0, len(src.units))
 	for _, u := range src.units {
-		units = append(units, u.seen.Unit)
+		// Where a size counts weights, it does not say how many machines are missing.
+		if u.seen.Unfit == "" {
+			units = append(units, u.seen.Unit)
+		}
 	}
 	return fallback.Groups(src.fleet, units)
 }

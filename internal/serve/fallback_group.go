@@ -73,7 +73,7 @@ func (g *nodeGroup) checkShrink(by int) error {
 // deleteNodes sends each machine to the unit that has it.
 func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []string) error {
 	if g.joint == nil {
-		return s.write(ctx, g, remove(providerIDs), false)
+		return s.write(ctx, g, remove(providerIDs), true)
 	}
 	if i := slices.IndexFunc(providerIDs, g.joint.StandsBy); i >= 0 {
 		return status.Errorf(codes.FailedPrecondition, "%s is about to take over from a machine of %s that is on fallback; try again when that has gone", providerIDs[i], g.id)
@@ -85,7 +85,7 @@ func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []st
 	own, standIns := s.sortNodes(g, providerIDs)
 	// The spot unit goes first, as it refuses a node that is nobody's.
 	if len(own) > 0 {
-		if err := s.write(ctx, g, remove(own), false); err != nil {
+		if err := s.write(ctx, g, remove(own), true); err != nil {
 			return err
 		}
 	}
@@ -136,17 +136,20 @@ func (s *Server) deleteStandIns(caller context.Context, g *nodeGroup, standIns m
 	}
 	ctx, removed := context.WithoutCancel(caller), 0
 	for twin, providerIDs := range standIns {
-		var c change
-		err := s.write(ctx, &nodeGroup{unit: twin}, func(now standing) (_ change, err error) {
-			if err = caller.Err(); err == nil {
-				c, err = remove(providerIDs)(now)
+		// A retry may find that the first try has worked.
+		sent := 0
+		err := s.write(ctx, &nodeGroup{unit: twin}, func(now standing) (change, error) {
+			if err := caller.Err(); err != nil && sent == 0 {
+				return change{}, err
 			}
+			c, err := remove(providerIDs)(now)
+			sent = max(sent, len(c.machines))
 			return c, err
-		}, false)
+		}, true)
 		if err != nil {
 			return err
 		}
-		removed += len(c.machines)
+		removed += sent
 	}
 	return s.write(ctx, g, func(now standing) (change, error) {
 		twins := make([]*cloud.Unit, len(g.joint.twins))
@@ -154,5 +157,5 @@ func (s *Server) deleteStandIns(caller context.Context, g *nodeGroup, standIns m
 			twins[i] = twin.seen.Unit
 		}
 		return remove(fallback.Vacated(now.unit, now.placeholders, twins, removed))(now)
-	}, false)
+	}, true)
 }

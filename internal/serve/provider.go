@@ -108,7 +108,7 @@ func (p provider) NodeGroupIncreaseSize(ctx context.Context, request *pb.NodeGro
 	if request.GetDelta() <= 0 {
 		return nil, status.Errorf(codes.InvalidArgument, "delta must be positive, not %d", request.GetDelta())
 	}
-	return &pb.NodeGroupIncreaseSizeResponse{}, p.server.write(ctx, g, grow(int(request.GetDelta())), true)
+	return &pb.NodeGroupIncreaseSizeResponse{}, p.server.write(ctx, g, grow(int(request.GetDelta())), false)
 }
 
 func (p provider) NodeGroupDecreaseTargetSize(ctx context.Context, request *pb.NodeGroupDecreaseTargetSizeRequest) (*pb.NodeGroupDecreaseTargetSizeResponse, error) {
