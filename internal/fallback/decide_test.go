@@ -133,7 +133,7 @@ func TestRetire(t *testing.T) {
 		{"leaving machines are not counted again", units{unit("a", "hf"), twin("a", "lh")}, nil, "", 0},
 		{"unhealthy first", units{unit("a", "hf"), twin("a", "hs")}, nil, "a-fallback/1s", 0},
 		{"then a drain that was begun", units{unit("a", "hf"), twin("a", "hh")}, node("a-fallback/1h", nodes.Node{Ready: true, Marks: nodes.Marks{Cordoned: true}}), "a-fallback/1h", 0},
-		{"spot is not Ready", units{unit("a", "h"), twin("a", "h")}, node("a/0h", nodes.Node{}), "", 0},
+		{"spot is not Ready", units{unit("a", "h"), twin("a", "h")}, node("a/0h", nodes.Node{}), "", 5 * time.Minute},
 		{"spot was not Ready lately", units{unit("a", "h"), twin("a", "h")}, node("a/0h", nodes.Node{Ready: true, ReadySince: now}), "", 5 * time.Minute},
 		{"spot's age is unknown", units{unit("a", "h"), twin("a", "h")}, func(s Sight) { clear(s.Started) }, "", 5 * time.Minute},
 		{"another zone is short", units{unit("a", "hh"), twin("a", "hh"), unit("b", "f"), twin("b", "s")}, nil, "a-fallback/0h", 0},

@@ -24,11 +24,11 @@ func (s Sight) healthy(m cloud.Machine) bool {
 
 func (s Sight) cordoned(m cloud.Machine) bool { return s.Nodes[m.ProviderID].Marks.Cordoned }
 
-// provenAt returns when a healthy spot machine has been so for long enough.
+// provenAt returns the soonest that a spot machine has been healthy for long enough.
 func (s Sight) provenAt(m cloud.Machine, wait time.Duration, now time.Time) time.Time {
 	since, known := s.Started[m.Name]
 	switch ready := s.Nodes[m.ProviderID].ReadySince; {
-	case wait == 0 || !known:
+	case wait == 0 || !known || !s.healthy(m):
 		since = now
 	case ready.After(since):
 		since = ready
@@ -59,8 +59,8 @@ func (g Group) Retire(sight Sight, now time.Time) (batch []Leaver, next time.Tim
 		}
 		spot, twin := p.spots[0], p.twins[0]
 		needed := spot.Target
-		for _, m := range those(spot.Members, func(m cloud.Machine) bool { return sight.healthy(m) && !sight.cordoned(m) }) {
-			if at := sight.provenAt(m, g.Spec.ReturnAfter(), now); !at.After(now) {
+		for _, m := range those(spot.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy && !sight.cordoned(m) }) {
+			if at := sight.provenAt(m, g.Spec.ReturnAfter(), now); sight.healthy(m) && !at.After(now) {
 				needed--
 			} else if next.IsZero() || at.Before(next) {
 				next = at
