@@ -22,7 +22,7 @@ test:
 	go test -count=1 -timeout 20m ./...
 
 integration:
-	scripts/install-tools moto opentofu kubernetes
+	scripts/install-tools moto opentofu kubernetes helm
 	go test -count=1 -timeout 20m -tags integration -run 'Moto|Tofu|Kubernetes' ./e2e
 
 race:

@@ -23,6 +23,9 @@ func TestKubernetes(t *testing.T) {
 	}
 	on("kubelet", makesNodesOfMachines, "gce", "gke", "aws", "eks")
 	on("own-roll", platformDrainsInItsOwnRoll, "gke", "eks")
+	on("serve-old", func(s *stage, platform string) { scalesFromZeroAndBack(s, platform, true) }, "gce", "aws")
+	on("serve-new", func(s *stage, platform string) { scalesFromZeroAndBack(s, platform, false) }, "gce", "aws")
+	run("serve-chart", runsAsTheChartSays)
 	run("client-marks", marksBesideOtherWriters)
 	run("client-drain", drainsByTheRealRules)
 }

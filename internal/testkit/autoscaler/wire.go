@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -37,6 +38,14 @@ func Direct(desc *grpc.ServiceDesc, server any) Caller {
 			return nil, err
 		}
 		return proto.Marshal(reply.(proto.Message))
+	}
+}
+
+// Timed reports how long each call takes.
+func Timed(call Caller, report func(time.Duration)) Caller {
+	return func(ctx context.Context, method string, request []byte) ([]byte, error) {
+		defer func(began time.Time) { report(time.Since(began)) }(time.Now())
+		return call(ctx, method, request)
 	}
 }
 
