@@ -87,7 +87,7 @@ func (c *choice) addFleet(f *fleet.Fleet, listed []cloud.Sighting) {
 	for _, g := range plan.MatchUnits(f, unitsOf(listed)) {
 		for _, m := range g.Matches {
 			if m.Have == nil {
-				c.decline(m.Name(), "it does not exist yet; run `drover apply`")
+				c.decline(m.Name(), "it was not found; if it is new, run `drover apply`")
 				continue
 			}
 			seen := sightings[m.Have]

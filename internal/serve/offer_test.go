@@ -177,6 +177,28 @@ func TestASteadyRefreshFollowsPagesAndChanges(t *testing.T) {
 	}, gce, aws, eks)
 }
 
+// A refresh cannot see from a MIG's own fields that one machine has taken another's place.
+func TestAnUnknownNodeSendsItsMIGToBeReadAgain(t *testing.T) {
+	on(t, func(w *world) {
+		g := w.grown(web, 1)
+		name := g.ID[strings.LastIndex(g.ID, "/")+1:]
+		w.setIntercept(func(r *http.Request, _ string) *http.Response {
+			return &http.Response{StatusCode: http.StatusForbidden, Request: r, Body: io.NopCloser(strings.NewReader("{}"))}
+		})
+		for size := range 2 {
+			w.must(w.control.Scale(w.Context(), name, size))
+			time.Sleep(bootTime + refresh)
+		}
+		w.setIntercept(nil)
+		time.Sleep(refresh)
+		_, hosts := w.truth("web")
+		_, err := w.GroupOf(hosts[0])
+		w.must(err)
+		time.Sleep(refresh)
+		w.want(slices.Equal(w.group("web").IDs(autoscaler.Running), hosts), "want %v, got %+v", hosts, w.group("web").Instances)
+	}, gce)
+}
+
 func TestNodesFlags(t *testing.T) {
 	for text, cause := range map[string]string{
 		"1:2:web": "", "0:0:a:b": "", "0:2:projects/p/zones/us-west1-b/instanceGroupManagers/web": "",

@@ -154,7 +154,7 @@ func (s *Server) plan(src *source, chosen choice, listed []cloud.Sighting, now t
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	unknown := s.strangers.since(src.listed)
-	spare := rechecks
+	var aged []*reading
 	for i, seen := range listed {
 		if !chosen.followed[seen.ID] {
 			continue
@@ -165,11 +165,15 @@ func (s *Server) plan(src *source, chosen choice, listed []cloud.Sighting, now t
 		switch {
 		case u == nil, seen.Stamp == "", seen.Stamp != u.seen.Stamp:
 		case slices.ContainsFunc(unknown, func(providerID string) bool { return mayBeOf(seen, providerID) }):
-		case now.Sub(u.inspected) > recheckAge && spare > 0:
-			spare--
 		default:
-			r.seen, r.node, r.unchanged = u.seen, u.node, true
+			if r.seen, r.node, r.unchanged = u.seen, u.node, true; now.Sub(u.inspected) > recheckAge {
+				aged = append(aged, r)
+			}
 		}
+	}
+	slices.SortFunc(aged, func(a, b *reading) int { return src.units[a.seen.ID].inspected.Compare(src.units[b.seen.ID].inspected) })
+	for _, r := range aged[:min(len(aged), rechecks)] {
+		r.seen, r.unchanged = listed[r.index], false
 	}
 	return readings
 }

@@ -21,7 +21,7 @@ type request struct {
 	decide decision
 	// byName marks a call that names its machines, and so can be sent with others, or again.
 	byName bool
-	done  chan error
+	done   chan error
 }
 
 // write queues a call. A unit takes one write at a time, each after a fresh read.

@@ -140,10 +140,16 @@ func (w *Watch) Diagnose(ctx context.Context, g *Group, u *cloud.Unit) error {
 		if !strings.HasPrefix(aws.ToString(activity.Description), "Launching") || aws.ToTime(activity.StartTime).Before(since) {
 			continue
 		}
-		// A launch that worked does not clear the group: a part of a growth may fail.
-		if code := activity.StatusCode; code == types.ScalingActivityStatusCodeFailed || code == types.ScalingActivityStatusCodeCancelled {
+		switch activity.StatusCode {
+		case types.ScalingActivityStatusCodeFailed, types.ScalingActivityStatusCodeCancelled:
 			SetProblem(u, zoneOf(activity), aws.ToString(activity.StatusMessage))
-			break
+			u.Problem.At = aws.ToTime(activity.StartTime)
+			return nil
+		case types.ScalingActivityStatusCodeSuccessful:
+			// A part of a growth may fail, so this ends the search only if its start is not known.
+			if since.IsZero() {
+				return nil
+			}
 		}
 	}
 	return nil

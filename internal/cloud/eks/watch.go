@@ -1,10 +1,12 @@
 package eks
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -12,6 +14,8 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 )
+
+const describeTimeout = 10 * time.Second
 
 // watcher goes through the Auto Scaling groups, as cluster-autoscaler does.
 type watcher struct {
@@ -37,19 +41,26 @@ func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
 	}
 	groups = slices.DeleteFunc(groups, func(g *amazon.Group) bool { return g.Deleting() || g.TagValues()[amazon.EKSClusterTag] != w.cluster })
 	var (
-		mu     sync.Mutex
-		listed []cloud.Sighting
+		mu      sync.Mutex
+		listed  []cloud.Sighting
+		failure error
 	)
-	err = amazon.Each(ctx, groups, func(ctx context.Context, g *amazon.Group) error {
+	// A node group that has never been read is left out, so that it holds up no other.
+	_ = amazon.Each(ctx, groups, func(ctx context.Context, g *amazon.Group) error {
+		ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+		defer cancel()
 		n, err := w.watch.Nodegroup(ctx, g)
-		if n != nil {
-			mu.Lock()
-			defer mu.Unlock()
+		mu.Lock()
+		defer mu.Unlock()
+		if failure = cmp.Or(failure, err); n != nil {
 			listed = append(listed, w.sight(n, g))
 		}
-		return err
+		return nil
 	})
-	return listed, err
+	if len(listed) == 0 {
+		return nil, failure
+	}
+	return listed, nil
 }
 
 // sight takes every size from the Auto Scaling group, with the surge of a roll that EKS runs.

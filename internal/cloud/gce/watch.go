@@ -66,7 +66,7 @@ func (w *watcher) sight(r *record) cloud.Sighting {
 }
 
 func stemOf(mig *compute.InstanceGroupManager) string {
-	base := cmp.Or(mig.BaseInstanceName, mig.Name)
+	base := cmp.Or(mig.BaseInstanceName, mig.Name) + "-"
 	return base[:min(len(base), 63-1-twinSuffix)]
 }
 
@@ -89,19 +89,20 @@ func (w *watcher) Look(ctx context.Context, unit cloud.Sighting) (cloud.Sighting
 }
 
 // Resize starts machines by name, which adds to whatever size the MIG has by
-// then. A MIG that moves machines between zones refuses that, and is given a size.
+// then. A MIG that moves or updates machines by itself may refuse that, and is given a size.
 func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error {
 	mig, what := recordOf(have).mig, "resize "+have.String()
 	if delta < 0 {
 		// A smaller size would let the MIG pick a machine that runs.
 		return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.New("it has yet to name the machines that it lacks")}
 	}
-	if have.Zone == "" && cloud.Value(mig.UpdatePolicy).InstanceRedistributionType != "NONE" {
+	redistributes := have.Zone == "" && cloud.Value(mig.UpdatePolicy).InstanceRedistributionType != "NONE"
+	if redistributes || proactive(mig) || delta > google.MaxPerCall {
 		return w.mutate(ctx, what, w.resizeMIG(have.Resource, int64(have.Target+have.Surplus+delta), uuid.NewString()))
 	}
 	machines := make([]*compute.PerInstanceConfig, delta)
 	for i := range machines {
-		machines[i] = &compute.PerInstanceConfig{Name: stemOf(mig) + "-" + strings.ToLower(rand.Text()[:randomSuffix])}
+		machines[i] = &compute.PerInstanceConfig{Name: stemOf(mig) + strings.ToLower(rand.Text()[:randomSuffix])}
 	}
 	return w.mutate(ctx, what, w.createMachines(have.Resource, machines))
 }
