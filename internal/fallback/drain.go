@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
@@ -78,10 +79,11 @@ func (t *tender) startDrain(ctx context.Context, spec *fleet.Group, l Leaver, no
 }
 
 // uncordon gives pods back the twins' nodes that are needed after all, whoever
-// began to drain them. Those that a roll has marked as old are the roll's.
+// began to drain them. It leaves those that apply may be draining: a roll's, which
+// are marked as old, and those of a twin that the file has no room for.
 func (t *tender) uncordon(ctx context.Context, g Group, batch []Leaver, sight Sight) error {
 	var needed []nodes.Node
-	for _, twin := range those(g.Units, IsTwin) {
+	for _, twin := range those(g.Units, g.wantsTwin) {
 		for _, m := range those(twin.Members, cloud.Machine.Exists) {
 			if node := sight.Nodes[m.ProviderID]; node.Marks.Cordoned && !node.Marks.Old && !has(batch, m.Name) {
 				needed = append(needed, node)
@@ -91,4 +93,8 @@ func (t *tender) uncordon(ctx context.Context, g Group, batch []Leaver, sight Si
 	return errors.Join(each(needed, func(node nodes.Node) error {
 		return t.Cluster.Mark(ctx, node, nodes.Marks{Shielded: node.Marks.Shielded})
 	})...)
+}
+
+func (g Group) wantsTwin(u *cloud.Unit) bool {
+	return IsTwin(u) && u.Target <= g.Spec.FallbackMax() && slices.ContainsFunc(u.Zones, func(zone string) bool { return slices.Contains(g.Spec.Zones, zone) })
 }

@@ -1,6 +1,7 @@
 package fallback
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -16,7 +17,8 @@ type Joint struct {
 	// Open are the spot unit's places that no machine of either kind holds. Only those
 	// that on-demand will not fill are Failed: told of one, the autoscaler gives it up.
 	Open []cloud.Machine
-	// Extra counts the stand-ins whose places spot machines have taken back.
+	// Extra is the group's size less the spot unit's. It counts the stand-ins whose
+	// places spot machines have taken back, less the places that a handover hides.
 	Extra int
 }
 
@@ -35,12 +37,20 @@ func (g Group) Joints(vacancies func(*cloud.Unit) []string, now time.Time) []Joi
 			standIns, leaving = append(standIns, own...), append(leaving, those(twin.Members, isLeaving)...)
 			coming += max(twin.Target-len(own)-failing(twin, now), 0) + planned[twin]
 		}
-		// In a handover the successors have the first claim, and the first takes what is left.
+		// In a handover each place is there twice. With machines on fallback the copies are hidden,
+		// or the autoscaler would give them up, and with them the size that is to be taken over.
+		open := math.MaxInt
+		if len(p.spots) > 1 && len(standIns)+coming > 0 {
+			held := func(u *cloud.Unit) int { return u.Target - len(emptyPlaces(u, vacancies(u))) }
+			open = total(p.spots, targetOf) - total(p.spots, held) - len(standIns)
+		}
+		// The successors have the first claim, and the first takes what is left.
 		heirs, start := newest(p.spots), len(joints)
 		for _, spot := range slices.Concat(heirs, those(p.spots, func(u *cloud.Unit) bool { return !slices.Contains(heirs, u) })) {
 			places := emptyPlaces(spot, vacancies(spot))
 			j := Joint{Spot: spot, Twins: p.twins, StandIns: slices.Clone(first(standIns, len(places)))}
-			standIns, j.Open = standIns[len(j.StandIns):], places[len(j.StandIns):]
+			standIns, j.Open = standIns[len(j.StandIns):], first(places[len(j.StandIns):], open)
+			open, j.Extra = open-len(j.Open), len(j.StandIns)+len(j.Open)-len(places)
 			hopeful := first(j.Open, coming)
 			for i := range hopeful {
 				hopeful[i].State = cloud.Starting
@@ -48,7 +58,7 @@ func (g Group) Joints(vacancies func(*cloud.Unit) []string, now time.Time) []Joi
 			joints, coming = append(joints, j), coming-len(hopeful)
 		}
 		j := &joints[start]
-		j.StandIns, j.Extra = slices.Concat(j.StandIns, standIns, leaving), len(standIns)
+		j.StandIns, j.Extra = slices.Concat(j.StandIns, standIns, leaving), j.Extra+len(standIns)
 	}
 	return joints
 }

@@ -46,6 +46,20 @@ func TestTheAutoscalerHearsOnlyOfWhatNobodyWillFill(t *testing.T) {
 	}
 }
 
+func TestAHandoverOnFallbackShowsEachPlaceOnce(t *testing.T) {
+	joints := groupOf(t, "", unit("a", "hhfff"), unit("a", "fffff", successor), twin("a", "hh")).Joints(vacanciesOf, now)
+	size, instances := 0, 0
+	for _, j := range joints {
+		size, instances = size+j.Spot.Target+j.Extra, instances+len(j.Members())
+		if failed := those(j.Members(), isFailed); len(failed) > 0 {
+			t.Errorf("%s reports %v", j.Spot.Name, failed)
+		}
+	}
+	if size != 5 || instances != 5 {
+		t.Errorf("got a size of %d and %d instances, want 5", size, instances)
+	}
+}
+
 func TestAStandInTakesItsPlaceAlongUnlessSpotHasIt(t *testing.T) {
 	for _, c := range []struct {
 		spot, twinAfter string

@@ -57,8 +57,7 @@ func (g *nodeGroup) joined(j *joint) *nodeGroup {
 	state.Members = j.Members()
 	state.Failed = count(state.Members, func(m cloud.Machine) bool { return m.State == cloud.Failed })
 	g.joint, g.state, g.placeholders, g.size = j, &state, nil, g.size+j.Extra
-	g.summary.MinSize += int32(j.Extra)
-	g.summary.MaxSize += int32(j.Extra)
+	g.summary.MinSize, g.summary.MaxSize = max(g.summary.GetMinSize()+int32(j.Extra), 0), max(g.summary.GetMaxSize()+int32(j.Extra), 0)
 	return g
 }
 

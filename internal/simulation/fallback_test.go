@@ -21,10 +21,10 @@ func spotFile(p fleet.Platform, layout fleet.Layout, hasCluster bool) file {
 	}}
 }
 
-// inEachMarket runs a proof on both clouds: on regional units that are nodes, and on zonal ones.
-func inEachMarket(t *testing.T, zonalNodes bool, prove func(*testing.T, file)) {
+// inEachMarket runs a proof on both clouds: on regional units that are nodes, and on zonal ones that are not.
+func inEachMarket(t *testing.T, prove func(*testing.T, file)) {
 	for _, p := range []fleet.Platform{fleet.GCE, fleet.AWS} {
-		for _, f := range []file{spotFile(p, fleet.Regional, true), spotFile(p, fleet.PerZone, zonalNodes)} {
+		for _, f := range []file{spotFile(p, fleet.Regional, true), spotFile(p, fleet.PerZone, false)} {
 			t.Run(fmt.Sprint(p, "/", f.groups[0].layout), func(t *testing.T) {
 				t.Parallel()
 				prove(t, f)
@@ -82,7 +82,7 @@ func (m *market) longestWait(units int) (longest time.Duration) {
 const oneRefresh = serve.DefaultInterval + 20*latency
 
 func TestWithSpotOutEverywhereTheShortfallIsRequestedInOneRefreshAndNothingDipsOnTheWayBack(t *testing.T) {
-	inEachMarket(t, false, func(t *testing.T, f file) {
+	inEachMarket(t, func(t *testing.T, f file) {
 		inMarket(t, f, serve.DefaultInterval, func(m *market) {
 			m.setSpot(false, "ab")
 			spot := m.unitsOfKind(false)
@@ -136,7 +136,7 @@ func TestWithSeveralEmptySpotGroupsTheWaitDoesNotAddUp(t *testing.T) {
 }
 
 func TestALeaderKilledAfterEveryWriteDoublesNothingAndLosesNothing(t *testing.T) {
-	inEachMarket(t, false, func(t *testing.T, f file) {
+	inEachMarket(t, func(t *testing.T, f file) {
 		n, killed := 0, true
 		for killed && !t.Failed() {
 			n++
@@ -178,6 +178,28 @@ func (m *market) killAtWrite(n int) (killed bool) {
 		m.fail("spot is back, and the twins have a target of %d", m.targetOf(true))
 	}
 	return killed
+}
+
+func TestANodeWhoseDrainWasCutShortTakesPodsAgainWhenSpotGoes(t *testing.T) {
+	inMarket(t, spotFile(fleet.GCE, fleet.Regional, true), serve.DefaultInterval, func(m *market) {
+		m.setSpot(false, "ab")
+		m.scale(m.unitsOfKind(false)[0], 1)
+		m.wait(3 * bootTime)
+		m.setSpot(true, "ab")
+		for standIn := m.onFallback()[0]; !standIn.Marks.Cordoned && !m.failed(); m.wait(time.Second) {
+			if time.Since(m.began) > time.Hour {
+				m.fail("no drain begins")
+			}
+		}
+		m.depose(m.leader())
+		m.setSpot(false, "ab")
+		m.preempt()
+		m.excuse(1)
+		m.wait(2 * bootTime)
+		if m.checkCovered(); len(m.onFallback()) != 1 {
+			m.fail("%d machines are on fallback", len(m.onFallback()))
+		}
+	})
 }
 
 func TestTheAutoscalerSeesOneGroup(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 )
 
 // historiesPerMarket keeps the share of these histories, which take longer, small.
-const historiesPerMarket = 10
+const historiesPerMarket = 20
 
 func TestFallbackHistories(t *testing.T) {
 	const lanes = 4
