@@ -210,7 +210,7 @@ func TestTheAutoscalerSeesOneGroup(t *testing.T) {
 			expect := func(when string, running, failed int) nodeGroup {
 				groups := l.nodeGroups()
 				if g := groups[0]; len(groups) != 1 || len(g.running) != running || len(g.failed) != failed || g.size != running+failed+len(g.starting) {
-					m.fail("%s the autoscaler sees %+v", when, groups)
+					m.t.Fatalf("%s the autoscaler sees %+v\n%s", when, groups, strings.Join(m.trace, "\n"))
 				}
 				return groups[0]
 			}

@@ -45,6 +45,9 @@ func playMarket(t testing.TB, seed uint64) *market {
 	some := func(percent float64) float64 { return pick(w, 0, percent) }
 	m.weather = weather{refusal: some(3), lostReply: some(20), kill: some(15), rival: some(10)}
 	m.setSpot(false, pick(w, "a", "ab", "ab"))
+	for _, u := range m.unitsOfKind(false) {
+		m.scale(u, 1+w.rng.IntN(3))
+	}
 	for i := 0; i < 10 && !m.failed(); i++ {
 		m.happen()
 		m.wait(time.Duration(10+w.rng.IntN(150)) * time.Second)
