@@ -119,10 +119,6 @@ func remove(providerIDs []string) decision {
 		for _, place := range empty[:min(len(empty), max(size-now.bounds.Min, 0))] {
 			c = c.plus(place)
 		}
-		// Success would have the autoscaler skip its loop, and ask again, for ever.
-		if len(empty) > 0 && c.isEmpty() {
-			return refuse("%s is at its min of %d, and goes on trying to fill it", now.id, now.bounds.Min)
-		}
 		return c, nil
 	}
 }

@@ -137,5 +137,7 @@ func (p provider) NodeGroupDeleteNodes(ctx context.Context, request *pb.NodeGrou
 			return nil, status.Errorf(codes.FailedPrecondition, "%s belongs to %s, not to %s", providerIDs[i], other.id, g.id)
 		}
 	}
-	return &pb.NodeGroupDeleteNodesResponse{}, p.server.deleteNodes(ctx, g, providerIDs)
+	err = p.server.deleteNodes(ctx, g, providerIDs)
+	p.server.noteStuck(g.unit, providerIDs, err != nil)
+	return &pb.NodeGroupDeleteNodesResponse{}, err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -158,17 +159,80 @@ func TestFailedPlacesAreGivenUpAsFarAsTheMinimum(t *testing.T) {
 		id := w.group("web").ID
 		w.must(w.Increase(id, 2))
 		w.settle()
-		giveUp := func() error {
-			var ids []string
-			for _, instance := range w.group("web").Failures() {
-				ids = append(ids, instance.ID)
-			}
-			return w.Delete(id, ids...)
+		for range 2 {
+			w.want(len(w.group("web").Failures()) >= 2, "got %+v", w.group("web"))
+			w.must(w.giveUp("web"))
+			w.settle()
+			w.wantTarget("web", 1)
+			// Were it still a failure, the autoscaler would try to lower the size in each loop, and end the loop on the refusal.
+			w.want(len(w.group("web").IDs(autoscaler.Creating)) == 1, "got %+v", w.group("web"))
+			w.must(w.Increase(id, 2))
+			w.settle()
 		}
-		w.must(giveUp())
-		w.wantTarget("web", 1)
-		w.wantRefusal(giveUp(), codes.FailedPrecondition, "at its min of 1")
 	}, gce, aws)
+}
+
+// giveUp deletes a group's failed places, as the autoscaler does in each loop.
+func (w *world) giveUp(text string) error {
+	g := w.group(text)
+	var ids []string
+	for _, instance := range g.Failures() {
+		ids = append(ids, instance.ID)
+	}
+	return w.Delete(g.ID, ids...)
+}
+
+func TestFailedPlacesThatCannotBeGivenUpHaltNoLoop(t *testing.T) {
+	on(t, func(w *world) {
+		id := w.grown(web, 1).ID
+		w.must(errors.Join(w.control.Stockout(w.Context(), sim.Stockout{Zone: w.zone}), w.Increase(id, 2)))
+		w.settle()
+		w.inject(sandbox.Fault{Kind: sandbox.FaultDenied, WritesOnly: true})
+		for range 2 {
+			w.wantRefusal(w.giveUp("web"), codes.PermissionDenied, "")
+			time.Sleep(3 * time.Minute)
+		}
+		w.want(len(w.group("web").IDs(autoscaler.Creating)) == 2, "got %+v", w.group("web"))
+	}, gce, aws)
+}
+
+func TestAPlaceIsGivenUpOnceWhenTheReplyIsLost(t *testing.T) {
+	on(t, func(w *world) {
+		id := w.grown(web, 1).ID
+		w.must(errors.Join(w.control.Stockout(w.Context(), sim.Stockout{Zone: w.zone}), w.Increase(id, 3)))
+		w.settle()
+		place := w.group("web").Failures()[0].ID
+		w.inject(sandbox.Fault{Kind: sandbox.FaultLostReply, WritesOnly: true, Times: 1})
+		// The read that would show that the write has landed fails too.
+		w.inject(sandbox.Fault{Kind: sandbox.FaultDenied, Call: "DescribeAutoScalingGroups", Skip: 1, Times: 1})
+		w.Patience = 30 * time.Second
+		w.must(errors.Join(w.Delete(id, place), w.Delete(id, place)))
+		w.wantTarget("web", 3)
+	}, aws)
+}
+
+func TestAGrowthOfUnknownOutcomeIsNotRepeated(t *testing.T) {
+	on(t, func(w *world) {
+		id := w.grown(web, 1).ID
+		// The operation cannot be found, and the read that would show its effect fails.
+		var lost atomic.Bool
+		w.setIntercept(func(r *http.Request, _ string) *http.Response {
+			code := http.StatusForbidden
+			if strings.HasSuffix(r.URL.Path, "/wait") && lost.CompareAndSwap(false, true) {
+				code = http.StatusNotFound
+			} else if !lost.Load() {
+				return nil
+			} else {
+				w.setIntercept(nil)
+			}
+			return &http.Response{StatusCode: code, Request: r, Body: io.NopCloser(strings.NewReader("{}"))}
+		})
+		w.Patience = 30 * time.Second
+		err := w.Increase(id, 2)
+		w.settle()
+		w.wantTarget("web", 3)
+		w.must(err)
+	}, gce)
 }
 
 func TestTroubleOnTheWayDoublesNothing(t *testing.T) {

@@ -30,6 +30,8 @@ type unit struct {
 	placeholders []string
 	// departed holds when machines were removed or last listed, by provider id.
 	departed map[string]departure
+	// stuck holds from when a failed place is no longer reported as one, by provider id.
+	stuck map[string]time.Time
 
 	// outrun holds the targets that the server's writes have left behind, until a read shows where they led.
 	outrun  []int
@@ -44,7 +46,9 @@ type departure struct {
 	removed bool
 }
 
-func newUnit(src *source) *unit { return &unit{source: src, departed: map[string]departure{}} }
+func newUnit(src *source) *unit {
+	return &unit{source: src, departed: map[string]departure{}, stuck: map[string]time.Time{}}
+}
 
 // observe takes in a read. One that shows things as they were before a recent write is stale, and is ignored.
 func (u *unit) observe(seen cloud.Sighting, at time.Time) {
@@ -78,6 +82,13 @@ func (u *unit) wrote(c change, at time.Time) {
 	}
 	u.placeholders = slices.DeleteFunc(slices.Clone(u.placeholders), func(id string) bool { return slices.Contains(c.placeholders, id) })
 	u.fitPlaceholders()
+}
+
+// forgetFirst has these placeholders be the ones that go when a read shows fewer
+// places. A write whose reply is lost then leaves its repeat nothing to give up.
+func (u *unit) forgetFirst(placeholders []string) {
+	others := slices.DeleteFunc(slices.Clone(u.placeholders), func(id string) bool { return slices.Contains(placeholders, id) })
+	u.placeholders = append(others, placeholders...)
 }
 
 func (u *unit) fitPlaceholders() {

@@ -31,6 +31,7 @@ type nodeGroup struct {
 	// state holds all the machines that the autoscaler takes for the group's.
 	state        *cloud.Unit
 	placeholders []string
+	stuck        map[string]bool
 	node         *cloud.Node
 	// joint is nil without spot fallback.
 	joint *joint
@@ -82,7 +83,7 @@ func (v *view) groupOf(providerID string) *nodeGroup {
 // newNodeGroup counts a roll's extra machines in the size and in both bounds. The
 // autoscaler then finds a place for each node, and has the room that it had before.
 func newNodeGroup(o offer, u *unit, region string) *nodeGroup {
-	g := &nodeGroup{offer: o, unit: u, state: u.seen.Unit, placeholders: u.placeholders, node: u.node}
+	g := &nodeGroup{offer: o, unit: u, state: u.seen.Unit, placeholders: u.placeholders, stuck: u.stuckPlaces(), node: u.node}
 	bounds, extra := o.boundsFor(g.state), surplus(g.state)
 	g.size = g.state.Target + extra
 	g.summary = &pb.NodeGroup{
@@ -108,9 +109,15 @@ func surplus(u *cloud.Unit) int {
 
 func (g *nodeGroup) instances() []*pb.Instance {
 	instances := make([]*pb.Instance, 0, len(g.state.Members)+len(g.placeholders))
+	add := func(id string, state cloud.MachineState) {
+		if g.stuck[id] {
+			state = cloud.Starting
+		}
+		instances = append(instances, &pb.Instance{Id: id, Status: statusOf(state, g.state.Problem)})
+	}
 	for _, m := range g.state.Members {
 		if !isFailedSurge(m) {
-			instances = append(instances, &pb.Instance{Id: m.ProviderID, Status: statusOf(m.State, g.state.Problem)})
+			add(m.ProviderID, m.State)
 		}
 	}
 	vacant := cloud.Starting
@@ -118,7 +125,7 @@ func (g *nodeGroup) instances() []*pb.Instance {
 		vacant = cloud.Failed
 	}
 	for _, id := range g.placeholders {
-		instances = append(instances, &pb.Instance{Id: id, Status: statusOf(vacant, g.state.Problem)})
+		add(id, vacant)
 	}
 	return instances
 }

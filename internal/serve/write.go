@@ -21,7 +21,9 @@ type request struct {
 	decide decision
 	// byName marks a call that names its machines, and so can be sent with others, or again.
 	byName bool
-	done   chan error
+	// aim is the target that a try which seemed to fail would have led to.
+	aim  *int
+	done chan error
 }
 
 // write queues a call. A unit takes one write at a time, each after a fresh read.
@@ -123,6 +125,7 @@ func (s *Server) attempt(ctx context.Context, u *unit, batch []*request) ([]*req
 	s.mu.Lock()
 	seen, watcher := u.seen, u.source.watcher
 	total, accepted := decideAll(u, batch)
+	u.forgetFirst(total.placeholders)
 	s.mu.Unlock()
 	if total.isEmpty() {
 		return accepted, nil
@@ -137,6 +140,9 @@ func (s *Server) attempt(ctx context.Context, u *unit, batch []*request) ([]*req
 			err = watcher.Resize(ctx, seen.Unit, step.growth-len(step.placeholders))
 		}
 		if err != nil && !landed(ctx, watcher, seen, step) {
+			if only := accepted[0]; !only.byName {
+				only.aim = &step.appliedTo(seen.Unit).Target
+			}
 			return accepted, err
 		}
 		s.mu.Lock()
@@ -160,7 +166,7 @@ func decideAll(u *unit, batch []*request) (total change, accepted []*request) {
 		c, err := change{}, r.caller.Err()
 		if reason := againstUnit(u.seen); reason != "" {
 			c, err = refuse("%s is no longer offered: %s", u.seen.ID, reason)
-		} else if err == nil {
+		} else if arrived := r.aim != nil && *r.aim == u.seen.Target; err == nil && !arrived {
 			left := slices.DeleteFunc(slices.Clone(u.placeholders), func(id string) bool { return slices.Contains(total.placeholders, id) })
 			c, err = r.decide(standing{id: u.seen.ID, unit: total.appliedTo(u.seen.Unit), bounds: r.offer.boundsFor(u.seen.Unit), placeholders: left, had: had})
 		}
