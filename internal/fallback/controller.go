@@ -29,7 +29,6 @@ type Controller struct {
 
 	mu      sync.Mutex
 	tenders map[string]*tender
-	work    sync.WaitGroup
 }
 
 // Action is what an Event reports.
@@ -92,9 +91,6 @@ func (c *Controller) Step(ctx context.Context, groups []Group) {
 	}
 }
 
-// Wait returns once all that was started has ended.
-func (c *Controller) Wait() { c.work.Wait() }
-
 // Hold keeps the controller from writing to a group until release is called, for
 // callers whose own writes pass through a state that is not to be acted on.
 func (c *Controller) Hold(ctx context.Context, group string) (release func(), err error) {
@@ -125,12 +121,12 @@ func (t *tender) start(ctx context.Context, busy *atomic.Bool, job func() error)
 	if !busy.CompareAndSwap(false, true) {
 		return
 	}
-	t.work.Go(func() {
+	go func() {
 		defer busy.Store(false)
 		if err := job(); err != nil && ctx.Err() == nil {
 			t.emit(Event{Action: Failed, Err: err})
 		}
-	})
+	}()
 }
 
 func (t *tender) emit(event Event) {

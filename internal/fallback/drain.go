@@ -67,7 +67,7 @@ func (t *tender) startDrain(ctx context.Context, spec *fleet.Group, l Leaver, no
 		t.drains = drains{}
 	}
 	t.drains[l.Name] = d
-	t.work.Go(func() {
+	go func() {
 		defer close(d.ended)
 		defer stop()
 		if err := t.Cluster.Drain(ctx, node, func([]nodes.Pod) {}); err != nil {
@@ -75,7 +75,7 @@ func (t *tender) startDrain(ctx context.Context, spec *fleet.Group, l Leaver, no
 			return
 		}
 		t.emit(Event{Action: Drained, Unit: l.Unit.Resource, Machines: 1})
-	})
+	}()
 }
 
 // uncordon gives pods back the twins' nodes that are needed after all, whoever

@@ -33,8 +33,9 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 		}
 		group.Units = append(group.Units, u)
 	}
+	// Twins keep their size. They are in the plan because their machines count.
 	for _, m := range twins {
-		if m.Want != nil && m.Have.Machines() > 0 {
+		if m.Want != nil && m.Have != nil && !m.Have.Deleting {
 			group.Units = append(group.Units, p.scaled(m, m.Have.Target))
 		}
 	}
