@@ -70,7 +70,8 @@ func Steady(mig *compute.InstanceGroupManager) bool {
 func (s MIGs) AddMember(u *cloud.Unit, m *compute.ManagedInstance, outdated bool) {
 	link, _ := ParseLink(m.Instance) // a machine without a link has no zone yet
 	member := cloud.Machine{Name: cmp.Or(link.Name, m.Name), Zone: link.Zone(), State: StateOf(m), Outdated: outdated}
-	member.ProviderID = "gce://" + s.Project + "/" + member.Zone + "/" + member.Name
+	// The project may have been given by its number, and a Node has its id.
+	member.ProviderID = "gce://" + cmp.Or(link.Project, s.Project) + "/" + member.Zone + "/" + member.Name
 	u.Members = append(u.Members, member)
 	switch member.State {
 	case cloud.Leaving:
