@@ -115,6 +115,8 @@ func (s *serving) lead(lifetime, stop context.Context, election *kube.Election) 
 		return s.server.Lead(lifetime, stop, s.answer)
 	}
 	s.log.Info("standing by", "lease", s.lease, "identity", election.Identity)
+	// A replica that cannot read the cloud must not keep the Lease from one that can.
+	s.server.AwaitReady(stop)
 	return election.Run(stop, func(term context.Context) error {
 		s.log.Info("elected", "lease", s.lease)
 		defer s.log.Info("no longer leading", "lease", s.lease)

@@ -70,6 +70,15 @@ type world struct {
 	log       bytes.Buffer
 	// next is what the server finds when it looks at its files again.
 	next func() ([]*fleet.Fleet, error)
+	// unreadable names a fleet whose lists are never answered.
+	unreadable string
+}
+
+type silentWatcher struct{ cloud.Watcher }
+
+func (silentWatcher) List(ctx context.Context) ([]cloud.Sighting, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
 }
 
 func on(t *testing.T, test func(*world), subjects ...subject) {
@@ -207,6 +216,9 @@ func (w *world) serve(f *fleet.Fleet, flags ...string) (stop func()) {
 	config := serve.Config{
 		Selections: w.selections(flags), Interval: serve.DefaultInterval, Pace: cloud.CloudPace, Log: slog.New(slog.NewTextHandler(w, nil)),
 		Watch: func(ctx context.Context, f *fleet.Fleet) (cloud.Watcher, error) {
+			if f.Name != "" && f.Name == w.unreadable {
+				return silentWatcher{}, nil
+			}
 			return platform.Watch(ctx, f, cloud.Options{Endpoint: endpoint, Transport: w, Pace: cloud.CloudPace})
 		},
 		Reload: func() ([]*fleet.Fleet, error) {

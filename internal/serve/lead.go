@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -36,13 +37,13 @@ func (s *Server) Lead(term, stop context.Context, answer func(context.Context) e
 
 // TakeOver reads what the last leader wrote. A cloud that is slow to answer is not waited for.
 func (s *Server) TakeOver(ctx context.Context) {
-	select {
-	case <-s.warm:
-		ctx, cancel := context.WithTimeout(ctx, s.patience())
-		defer cancel()
-		s.refreshAll(ctx)
-	default: // the first refresh is still to come
+	ctx, cancel := context.WithTimeout(ctx, s.patience())
+	defer cancel()
+	var reads sync.WaitGroup
+	for _, src := range s.currentSources() {
+		reads.Go(func() { s.refresh(ctx, src) })
 	}
+	reads.Wait()
 }
 
 // beginWrite returns nil on a standby. It is called with mu held, and is matched by writes.Done.

@@ -59,16 +59,31 @@ func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.Sighting) ch
 	claimed := map[string]bool{}
 	s.mu.Lock()
 	for _, other := range s.sources {
-		if other.selection == nil && other.fleet.Region() == f.Region() && other.listed.IsZero() {
-			c.remarks = append(c.remarks, remark{warning: true, message: "the flags' groups are not offered yet", reason: other.name + " has not been read, and may own some"})
+		if maps.Copy(claimed, other.choice.claimed); other.selection != nil || !other.listed.IsZero() {
+			continue
 		}
-		maps.Copy(claimed, other.choice.claimed)
+		// A fleet that has yet to be read keeps back what may be its own, unless that is being served.
+		for _, seen := range mayOwn(other.fleet, f, listed) {
+			claimed[seen.Holder] = claimed[seen.Holder] || src.units[seen.ID] == nil
+		}
 	}
 	s.mu.Unlock()
-	if len(c.remarks) == 0 {
-		c.addSelection(src.selection, listed, claimed)
-	}
+	c.addSelection(src.selection, listed, claimed)
 	return c
+}
+
+// eksClusterTag is on the Auto Scaling group behind a node group.
+const eksClusterTag = "eks:cluster-name"
+
+// mayOwn picks a fleet's units, as far as they can be told, from those that were listed for another.
+func mayOwn(f, lister *fleet.Fleet, listed []cloud.Sighting) []cloud.Sighting {
+	owner := cloud.NewOwner(f)
+	return slices.DeleteFunc(slices.Clone(listed), func(seen cloud.Sighting) bool {
+		if f.Platform() == fleet.EKS {
+			return f.Region() != lister.Region() || seen.Tags[eksClusterTag] != f.EKS.Cluster
+		}
+		return f.Scope() != lister.Scope() || owner.GroupOf(seen.Unit) == ""
+	})
 }
 
 func unitsOf(listed []cloud.Sighting) []*cloud.Unit {

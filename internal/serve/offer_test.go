@@ -1,6 +1,7 @@
 package serve_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -131,9 +132,32 @@ func TestAServerThatStartsInAnOutageRecovers(t *testing.T) {
 		w.serve(f)
 		w.want(!w.server.Ready() && len(w.groups("")) == 0, "it is ready with nothing read")
 		w.must(w.control.ClearFaults(w.Context()))
-		time.Sleep(refresh)
-		w.want(w.server.Ready(), "it is not ready")
+		ctx, cancel := context.WithTimeout(w.Context(), 2*refresh)
+		defer cancel()
+		w.server.AwaitReady(ctx)
+		w.want(ctx.Err() == nil && w.server.Ready(), "it is not ready")
 		w.wantOffered("shop-web")
+	}, gce, aws)
+}
+
+func TestAnUnreadableFleetHoldsUpNoOtherSource(t *testing.T) {
+	on(t, func(w *world) {
+		w.apply(one("web"))
+		silent := w.fleet(one("batch"))
+		silent.Name, w.unreadable = "silent", "silent"
+		w.must(w.run(silent))
+		flag := map[string]string{"gce": "mig:namePrefix=s,max=9", "aws": "asg:tag=drover/fleet"}[w.name]
+
+		began := time.Now()
+		stop := w.serve(silent, flag)
+		w.want(time.Since(began) < refresh && w.server.Ready(), "it led after %s", time.Since(began))
+		w.wantOffered("shop-web")
+		stop()
+
+		// Nor does one that is added take away what is being served.
+		w.serve(nil, flag)
+		w.reload(silent, nil)
+		w.wantOffered("shop-web", "silent-batch")
 	}, gce, aws)
 }
 

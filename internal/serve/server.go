@@ -46,8 +46,8 @@ type Server struct {
 	view atomic.Pointer[view]
 	// term is the leadership's context. It is nil on a standby.
 	term atomic.Pointer[context.Context]
-	// warm is closed once each source has been tried.
-	warm chan struct{}
+	// warm is closed once the first reads have been waited for, and usable once one has worked.
+	warm, usable chan struct{}
 	// writes counts the units that are being written to.
 	writes    sync.WaitGroup
 	strangers strangers
@@ -60,7 +60,7 @@ type Server struct {
 
 // New opens the clouds, and makes no request.
 func New(ctx context.Context, config Config) (*Server, error) {
-	s := &Server{Config: config, warm: make(chan struct{})}
+	s := &Server{Config: config, warm: make(chan struct{}), usable: make(chan struct{})}
 	s.metrics = newMetrics(s)
 	s.view.Store(&view{})
 	for _, selection := range config.Selections {
@@ -127,9 +127,17 @@ func (s *Server) currentSources() []*source {
 func (s *Server) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
-	s.refreshAll(ctx)
-	close(s.warm)
-	running := map[*source]bool{}
+	first, running := s.currentSources(), map[*source]bool{}
+	tried := make(chan struct{}, len(first))
+	for _, src := range first {
+		running[src] = true
+		loops.Go(func() {
+			s.refresh(ctx, src)
+			tried <- struct{}{}
+			s.follow(ctx, src)
+		})
+	}
+	s.warmUp(tried, len(first))
 	for ticker := time.NewTicker(s.Interval); ; {
 		for _, src := range s.currentSources() {
 			if !running[src] {
@@ -146,16 +154,19 @@ func (s *Server) Run(ctx context.Context) {
 	}
 }
 
-// refreshAll reads the fleets before the flags, which get only what those leave.
-func (s *Server) refreshAll(ctx context.Context) {
-	for _, fromFlags := range []bool{false, true} {
-		var reads sync.WaitGroup
-		for _, src := range s.currentSources() {
-			if (src.selection != nil) == fromFlags {
-				reads.Go(func() { s.refresh(ctx, src) })
-			}
+// warmUp waits until each source has been tried, but not long for one while another can be served.
+func (s *Server) warmUp(tried <-chan struct{}, sources int) {
+	defer close(s.warm)
+	var usable <-chan struct{}
+	for impatient := time.After(s.patience()); sources > 0; {
+		select {
+		case <-tried:
+			sources--
+		case <-impatient:
+			usable = s.usable
+		case <-usable:
+			return
 		}
-		reads.Wait()
 	}
 }
 
@@ -202,10 +213,22 @@ func (s *Server) wake() {
 }
 
 // Ready reports whether there is a cache to answer from.
-func (s *Server) Ready() bool {
+func (s *Server) Ready() bool { return isClosed(s.warm) && isClosed(s.usable) }
+
+// AwaitReady returns once the server is Ready, or ctx has ended.
+func (s *Server) AwaitReady(ctx context.Context) {
+	for _, stage := range []chan struct{}{s.warm, s.usable} {
+		select {
+		case <-stage:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
 	select {
-	case <-s.warm:
-		return s.view.Load().usable
+	case <-c:
+		return true
 	default:
 		return false
 	}

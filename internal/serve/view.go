@@ -19,8 +19,6 @@ type view struct {
 	byID      map[string]*nodeGroup
 	byMachine map[string]*nodeGroup
 	gpuLabel  string
-	// usable means that some source has been read, or that there is none.
-	usable bool
 }
 
 // nodeGroup is one of the autoscaler's groups.
@@ -50,13 +48,13 @@ const (
 // publish makes a new view. It is called with mu held.
 func (s *Server) publish() {
 	old := s.view.Load()
-	v := &view{byID: map[string]*nodeGroup{}, byMachine: make(map[string]*nodeGroup, len(old.byMachine)), gpuLabel: awsGPULabel, usable: len(s.sources) == 0}
+	v := &view{byID: map[string]*nodeGroup{}, byMachine: make(map[string]*nodeGroup, len(old.byMachine)), gpuLabel: awsGPULabel}
 	if len(s.sources) > 0 && s.sources[0].fleet.Platform() == fleet.GCE {
 		v.gpuLabel = googleGPULabel
 	}
-	taken := map[string]bool{}
+	taken, usable := map[string]bool{}, len(s.sources) == 0
 	for _, src := range s.sources {
-		v.usable = v.usable || !src.listed.IsZero()
+		usable = usable || !src.listed.IsZero()
 		joints := src.joints()
 		for _, o := range src.choice.offers {
 			if u := src.units[o.id]; u != nil && !taken[u.seen.Holder] {
@@ -66,7 +64,9 @@ func (s *Server) publish() {
 		}
 	}
 	slices.SortFunc(v.groups, func(a, b *nodeGroup) int { return strings.Compare(a.id, b.id) })
-	s.view.Store(v)
+	if s.view.Store(v); usable && !isClosed(s.usable) {
+		close(s.usable)
+	}
 }
 
 func (v *view) add(g *nodeGroup) {
