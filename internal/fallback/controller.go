@@ -66,6 +66,8 @@ type tender struct {
 	name string
 
 	covering, returning atomic.Bool
+	// uncovered is since when each try to cover has failed, or nil.
+	uncovered atomic.Pointer[time.Time]
 	// writing is held from a fresh read to the write that follows from it.
 	writing *semaphore.Weighted
 	// ordered holds the sizes that the cloud has confirmed and no read has shown yet.
@@ -86,10 +88,27 @@ func (c *Controller) Step(ctx context.Context, groups []Group) {
 	for _, g := range groups {
 		t := c.tenderOf(g.Spec.Name)
 		if len(g.Cover(time.Now())) > 0 {
-			t.start(ctx, &t.covering, func() error { return t.cover(ctx, g) })
+			t.start(ctx, &t.covering, func() error { return t.noteCover(t.cover(ctx, g)) })
+		} else {
+			t.uncovered.Store(nil)
 		}
 		t.start(ctx, &t.returning, func() error { return t.bringBack(ctx, g) })
 	}
+}
+
+func (t *tender) noteCover(err error) error {
+	if err == nil {
+		t.uncovered.Store(nil)
+	} else {
+		t.uncovered.CompareAndSwap(nil, new(time.Now()))
+	}
+	return err
+}
+
+// Refused reports whether requests for a group's on-demand machines have failed for more than a moment.
+func (c *Controller) Refused(group string) bool {
+	since := c.tenderOf(group).uncovered.Load()
+	return since != nil && time.Since(*since) > c.Pace.Retry/6
 }
 
 // Wait returns once all that was started has ended.

@@ -19,6 +19,8 @@ type Group struct {
 	Spec *fleet.Group
 	// Units are its spot units and its twins, in name order.
 	Units []*cloud.Unit
+	// Refused means that requests for on-demand machines keep failing.
+	Refused bool
 }
 
 // Groups picks, from a read of a fleet's place, the groups with fallback whose twins exist.
@@ -133,10 +135,14 @@ func unfilled(u *cloud.Unit) int {
 
 // failing is unfilled for a unit whose failure is recent.
 func failing(u *cloud.Unit, now time.Time) int {
-	if u.Problem == nil || !u.Problem.At.IsZero() && now.Sub(u.Problem.At) > staleAfter {
+	if u.Problem == nil || isStale(u.Problem, now) {
 		return 0
 	}
 	return unfilled(u)
+}
+
+func isStale(p *cloud.Problem, now time.Time) bool {
+	return p != nil && !p.At.IsZero() && now.Sub(p.At) > staleAfter
 }
 
 // couple is two machines that hold one place.

@@ -26,7 +26,9 @@ type Joint struct {
 func (g Group) Joints(vacancies func(*cloud.Unit) []string, now time.Time) []Joint {
 	planned := map[*cloud.Unit]int{}
 	for _, r := range g.Cover(now) {
-		planned[r.Twin] = max(r.To-r.Twin.Target, 0)
+		if !g.Refused {
+			planned[r.Twin] = max(r.To-r.Twin.Target, 0)
+		}
 	}
 	var joints []Joint
 	for _, p := range those(g.pairs(), func(p pair) bool { return len(p.spots) > 0 && len(p.twins) > 0 }) {
@@ -54,6 +56,12 @@ func (g Group) Joints(vacancies func(*cloud.Unit) []string, now time.Time) []Joi
 			hopeful := first(j.Open, coming)
 			for i := range hopeful {
 				hopeful[i].State = cloud.Starting
+			}
+			// An old failure is not covered, so it must not make the autoscaler give up a new place either.
+			if isStale(spot.Problem, now) {
+				for i := range j.Open {
+					j.Open[i].State = cloud.Starting
+				}
 			}
 			joints, coming = append(joints, j), coming-len(hopeful)
 		}

@@ -33,6 +33,7 @@ func TestTheAutoscalerHearsOnlyOfWhatNobodyWillFill(t *testing.T) {
 		{"past the max", "spot: {fallback: {max: 1}}", unit("a", "fff", nameless), twin("a", ""), "sff", 0},
 		{"on-demand is out too", "", unit("a", "ff"), twin("a", "hf"), "hf", 0},
 		{"a bad image", "", unit("a", "ff", because(cloud.Other, 0)), twin("a", ""), "ff", 0},
+		{"a failure too old to cover", "", unit("a", "hff", nameless, because(cloud.Stockout, 2*staleAfter)), twin("a", ""), "hss", 0},
 		{"on the way back", "", unit("a", "hsf"), twin("a", "hhl"), "hshhl", 1},
 	} {
 		j := groupOf(t, c.fields, c.spot, c.twin).Joints(vacanciesOf, now)[0]

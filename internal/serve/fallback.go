@@ -2,10 +2,12 @@ package serve
 
 import (
 	"context"
+	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fallback"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
 )
 
 // keeper is a source's fallback controller, for one term and one reading of its file.
@@ -14,6 +16,26 @@ type keeper struct {
 	fleet *fleet.Fleet
 	ctx   context.Context
 	stop  context.CancelFunc
+}
+
+// addFallback follows all units of a group with spot fallback, offered or not.
+func (c *choice) addFallback(g *plan.MatchedGroup, sightings map[*cloud.Unit]cloud.Sighting) {
+	warn := func(message, id, reason string) {
+		c.remarks = append(c.remarks, remark{warning: true, message: message, id: id, reason: reason})
+	}
+	if f := g.Spec.Fleet; f.HasNodes() && g.Spec.Role == fleet.Node && f.Kubernetes.Context == "" {
+		warn("nodes on fallback will be removed without a drain", g.Spec.Name, "its fleet has no kubernetes.context")
+	}
+	for _, m := range g.Matches {
+		if m.Have != nil {
+			id := sightings[m.Have].ID
+			if c.followed[id] = true; m.IsTwin() {
+				c.twins[g.Spec.Name] = append(c.twins[g.Spec.Name], id)
+			}
+		} else if m.IsTwin() {
+			warn("no spot fallback yet", g.Spec.Name, "the twin "+m.Name()+" was not found; run `drover apply`")
+		}
+	}
 }
 
 // fallbackGroups is called with Server.mu held.
@@ -25,7 +47,8 @@ func (src *source) fallbackGroups() []fallback.Group {
 			units = append(units, u.seen.Unit)
 		}
 	}
-	return fallback.Groups(src.fleet, units)
+	// A twin that has never been read may have used up the allowance.
+	return slices.DeleteFunc(fallback.Groups(src.fleet, units), func(g fallback.Group) bool { return src.awaitsTwins(g.Spec) })
 }
 
 // fallBack starts what a refresh calls for, and does not wait for it.
@@ -50,12 +73,17 @@ func (s *Server) fallBack(term context.Context, src *source) {
 }
 
 func (s *Server) newKeeper(term context.Context, src *source, f *fleet.Fleet, watcher cloud.Watcher) *keeper {
-	k := &keeper{fleet: f, Controller: &fallback.Controller{
-		Provider: watcher, Pace: s.Pace,
-		Glance:  func(ctx context.Context, r cloud.Resource) (*cloud.Unit, error) { return s.glance(ctx, src, r) },
-		Observe: func(event fallback.Event) { s.noteFallback(src.name, event) },
-	}}
+	k := &keeper{fleet: f}
 	k.ctx, k.stop = context.WithCancel(term)
+	k.Controller = &fallback.Controller{
+		Provider: watcher, Pace: s.Pace,
+		Glance: func(ctx context.Context, r cloud.Resource) (*cloud.Unit, error) { return s.glance(ctx, src, r) },
+		Observe: func(event fallback.Event) {
+			if s.noteFallback(src.name, event); event.Action == fallback.Removed || event.Action == fallback.Withdrawn {
+				_, _ = s.glance(k.ctx, src, event.Unit) // should this fail, the next refresh shows the write
+			}
+		},
+	}
 	go func() {
 		defer k.stop()
 		select {

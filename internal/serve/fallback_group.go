@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fallback"
+	"github.com/drover-project/drover/internal/fleet"
 )
 
 func againstTwin(seen cloud.Sighting) string {
@@ -36,6 +37,7 @@ func (src *source) joints() map[*unit]*joint {
 		cached[u.seen.Unit] = u
 	}
 	for _, g := range groups {
+		g.Refused = src.keeper != nil && src.keeper.Refused(g.Spec.Name)
 		for _, pure := range g.Joints(func(u *cloud.Unit) []string { return cached[u].placeholders }, time.Now()) {
 			j := &joint{Joint: pure}
 			for _, twin := range pure.Twins {
@@ -45,6 +47,12 @@ func (src *source) joints() map[*unit]*joint {
 		}
 	}
 	return joints
+}
+
+// awaitsTwins reports whether one of the group's twins has never been read. Told of the spot
+// unit alone, the autoscaler would give up the places that the twin fills. It is called with Server.mu held.
+func (src *source) awaitsTwins(g *fleet.Group) bool {
+	return g != nil && slices.ContainsFunc(src.choice.twins[g.Name], func(id string) bool { return src.units[id] == nil })
 }
 
 // joined takes the twins' machines into a new group. Those that spot has made up

@@ -32,6 +32,8 @@ type choice struct {
 	followed map[string]bool
 	// claimed holds the Holder of each unit that a fleet owns, offered or not.
 	claimed map[string]bool
+	// twins holds the IDs of the on-demand twins that are followed, by group.
+	twins   map[string][]string
 	remarks []remark
 }
 
@@ -51,7 +53,7 @@ func (c *choice) decline(id, reason string) {
 }
 
 func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.Sighting) choice {
-	c := choice{followed: map[string]bool{}, claimed: map[string]bool{}}
+	c := choice{followed: map[string]bool{}, claimed: map[string]bool{}, twins: map[string][]string{}}
 	if src.selection == nil {
 		c.addFleet(f, listed)
 		return c
@@ -100,16 +102,18 @@ func (c *choice) addFleet(f *fleet.Fleet, listed []cloud.Sighting) {
 		sightings[seen.Unit] = seen
 	}
 	for _, g := range plan.MatchUnits(f, unitsOf(listed)) {
+		if g.Spec != nil && g.Spec.HasFallback() {
+			c.addFallback(g, sightings)
+		}
 		for _, m := range g.Matches {
 			if m.Have == nil {
-				c.decline(m.Name(), "it was not found; if it is new, run `drover apply`")
+				if !m.IsTwin() {
+					c.decline(m.Name(), "it was not found; if it is new, run `drover apply`")
+				}
 				continue
 			}
 			seen := sightings[m.Have]
 			c.claimed[seen.Holder] = true
-			if g.Spec != nil && g.Spec.HasFallback() {
-				c.followed[seen.ID] = true
-			}
 			if reason := cmp.Or(againstTwin(seen), againstGroup(g), againstUnit(seen)); reason != "" {
 				c.decline(seen.ID, reason)
 			} else {

@@ -57,7 +57,7 @@ func (s *Server) publish() {
 		usable = usable || !src.listed.IsZero()
 		joints := src.joints()
 		for _, o := range src.choice.offers {
-			if u := src.units[o.id]; u != nil && !taken[u.seen.Holder] {
+			if u := src.units[o.id]; u != nil && !taken[u.seen.Holder] && !src.awaitsTwins(cloud.Value(o.want).Group) {
 				taken[u.seen.Holder] = true
 				v.add(newNodeGroup(o, u, src.fleet.Region()).joined(joints[u]))
 			}

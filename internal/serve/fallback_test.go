@@ -1,0 +1,95 @@
+package serve_test
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/sandbox/sim"
+	"github.com/drover-project/drover/internal/testkit/autoscaler"
+)
+
+const spotWeb = web + ", spot: {fallback: true}"
+
+func (w *world) spotOut() {
+	w.must(w.control.Stockout(w.Context(), sim.Stockout{Zone: w.zone, SpotOnly: true}))
+}
+
+func TestATwinThatTakesNoWriteLetsTheAutoscalerBackOff(t *testing.T) {
+	on(t, func(w *world) {
+		id := w.grown(spotWeb, 1).ID
+		w.spotOut()
+		w.must(w.Increase(id, 2))
+		w.inject(sandbox.Fault{Kind: sandbox.FaultDenied, WritesOnly: true})
+		w.settle()
+		w.want(len(w.group("web").Failures()) == 2, "got %+v", w.group("web").Instances)
+
+		w.must(w.control.ClearFaults(w.Context()))
+		w.settle()
+		w.want(len(w.group("web").IDs(autoscaler.Running)) == 3, "got %+v", w.group("web").Instances)
+	}, gce, aws)
+}
+
+// Told of the spot unit alone, the autoscaler would give up the places that the twin fills.
+func TestASpotUnitIsNotOfferedBeforeItsTwinIsRead(t *testing.T) {
+	on(t, func(w *world) {
+		f := w.apply(spotWeb)
+		stop := w.serve(f)
+		w.spotOut()
+		w.must(w.Increase(w.group("web").ID, 2))
+		w.settle()
+		stop()
+
+		w.setIntercept(func(r *http.Request, _ string) *http.Response {
+			if !strings.Contains(r.URL.Path, "-fallback") {
+				return nil
+			}
+			return &http.Response{StatusCode: http.StatusServiceUnavailable, Request: r, Body: io.NopCloser(strings.NewReader("{}"))}
+		})
+		w.serve(f)
+		time.Sleep(refresh)
+		w.wantOffered()
+		w.setIntercept(nil)
+		time.Sleep(2 * refresh)
+		w.want(len(w.group("web").IDs(autoscaler.Running)) == 2, "got %+v", w.group("web").Instances)
+	}, gce)
+}
+
+func TestMachinesThatLeaveFallbackShowAtOnce(t *testing.T) {
+	on(t, func(w *world) {
+		id := w.grown(spotWeb, 1).ID
+		w.spotOut()
+		w.must(w.Increase(id, 1))
+		w.settle()
+		w.must(w.control.ClearStockout(w.Context(), sim.Stockout{Zone: w.zone, SpotOnly: true}))
+		for began := time.Now(); !strings.Contains(w.logged(), "no longer needs"); time.Sleep(time.Second) {
+			w.want(time.Since(began) < time.Hour, "nothing came back to spot")
+		}
+		time.Sleep(time.Second)
+		g := w.group("web")
+		w.want(g.Target == 2 && len(g.IDs(autoscaler.Running)) == 2, "got %d: %+v", g.Target, g.Instances)
+	}, gce, aws)
+}
+
+func TestTheLogWarnsOfWhatFallbackCannotDo(t *testing.T) {
+	on(t, func(w *world) {
+		w.apply(web + ", spot: true")
+		f := w.fleet(spotWeb)
+		w.serve(f)
+		w.wantLogged("WARN", "no spot fallback", "drover apply")
+		w.wantLogged("WARN", "without a drain", "kubernetes.context")
+
+		// Until the twin exists, a stockout is an ordinary failure.
+		w.spotOut()
+		w.must(w.Increase(w.group("web").ID, 1))
+		w.settle()
+		w.want(len(w.group("web").Failures()) == 1, "got %+v", w.group("web").Instances)
+		w.must(errors.Join(w.giveUp("web"), w.run(f), w.Increase(w.group("web").ID, 1)))
+		w.settle()
+		w.want(len(w.group("web").IDs(autoscaler.Running)) == 1, "got %+v", w.group("web").Instances)
+	}, gce, aws)
+}
