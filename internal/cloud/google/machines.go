@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"google.golang.org/api/compute/v1"
 
@@ -70,8 +71,12 @@ func Steady(mig *compute.InstanceGroupManager) bool {
 func (s MIGs) AddMember(u *cloud.Unit, m *compute.ManagedInstance, outdated bool) {
 	link, _ := ParseLink(m.Instance) // a machine without a link has no zone yet
 	member := cloud.Machine{Name: cmp.Or(link.Name, m.Name), Zone: link.Zone(), State: StateOf(m), Outdated: outdated}
-	// The project may have been given by its number, and a Node has its id.
-	member.ProviderID = "gce://" + cmp.Or(link.Project, s.Project) + "/" + member.Zone + "/" + member.Name
+	// A Node has the project's id, where the user or the link may have its number.
+	project := s.Project
+	if strings.Trim(project, "0123456789") == "" {
+		project = cmp.Or(link.Project, project)
+	}
+	member.ProviderID = "gce://" + project + "/" + member.Zone + "/" + member.Name
 	u.Members = append(u.Members, member)
 	switch member.State {
 	case cloud.Leaving:
