@@ -32,6 +32,8 @@ type choice struct {
 	followed map[string]bool
 	// claimed holds the Holder of each unit that a fleet owns, offered or not.
 	claimed map[string]bool
+	// twins holds the IDs of the on-demand twins that are followed, by group.
+	twins   map[string][]string
 	remarks []remark
 }
 
@@ -51,7 +53,7 @@ func (c *choice) decline(id, reason string) {
 }
 
 func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.Sighting) choice {
-	c := choice{followed: map[string]bool{}, claimed: map[string]bool{}}
+	c := choice{followed: map[string]bool{}, claimed: map[string]bool{}, twins: map[string][]string{}}
 	if src.selection == nil {
 		c.addFleet(f, listed)
 		return c
@@ -59,16 +61,31 @@ func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.Sighting) ch
 	claimed := map[string]bool{}
 	s.mu.Lock()
 	for _, other := range s.sources {
-		if other.selection == nil && other.fleet.Region() == f.Region() && other.listed.IsZero() {
-			c.remarks = append(c.remarks, remark{warning: true, message: "the flags' groups are not offered yet", reason: other.name + " has not been read, and may own some"})
+		if maps.Copy(claimed, other.choice.claimed); other.selection != nil || !other.listed.IsZero() {
+			continue
 		}
-		maps.Copy(claimed, other.choice.claimed)
+		// A fleet that has yet to be read keeps back what may be its own, unless that is being served.
+		for _, seen := range mayOwn(other.fleet, f, listed) {
+			claimed[seen.Holder] = claimed[seen.Holder] || src.units[seen.ID] == nil
+		}
 	}
 	s.mu.Unlock()
-	if len(c.remarks) == 0 {
-		c.addSelection(src.selection, listed, claimed)
-	}
+	c.addSelection(src.selection, listed, claimed)
 	return c
+}
+
+// eksClusterTag is on the Auto Scaling group behind a node group.
+const eksClusterTag = "eks:cluster-name"
+
+// mayOwn picks a fleet's units, as far as they can be told, from those that were listed for another.
+func mayOwn(f, lister *fleet.Fleet, listed []cloud.Sighting) []cloud.Sighting {
+	owner := cloud.NewOwner(f)
+	return slices.DeleteFunc(slices.Clone(listed), func(seen cloud.Sighting) bool {
+		if f.Platform() == fleet.EKS {
+			return f.Region() != lister.Region() || seen.Tags[eksClusterTag] != f.EKS.Cluster
+		}
+		return f.Scope() != lister.Scope() || owner.GroupOf(seen.Unit) == ""
+	})
 }
 
 func unitsOf(listed []cloud.Sighting) []*cloud.Unit {
@@ -85,16 +102,18 @@ func (c *choice) addFleet(f *fleet.Fleet, listed []cloud.Sighting) {
 		sightings[seen.Unit] = seen
 	}
 	for _, g := range plan.MatchUnits(f, unitsOf(listed)) {
+		if g.Spec != nil && g.Spec.HasFallback() {
+			c.addFallback(g, sightings)
+		}
 		for _, m := range g.Matches {
 			if m.Have == nil {
-				c.decline(m.Name(), "it was not found; if it is new, run `drover apply`")
+				if !m.IsTwin() {
+					c.decline(m.Name(), "it was not found; if it is new, run `drover apply`")
+				}
 				continue
 			}
 			seen := sightings[m.Have]
 			c.claimed[seen.Holder] = true
-			if g.Spec != nil && g.Spec.HasFallback() {
-				c.followed[seen.ID] = true
-			}
 			if reason := cmp.Or(againstTwin(seen), againstGroup(g), againstUnit(seen)); reason != "" {
 				c.decline(seen.ID, reason)
 			} else {
