@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/opentofu/bin:$(CURDIR)
 # The packages with goroutines of their own and no SDK, which -race would compile again.
 RACE_PACKAGES = ./internal/apply ./internal/sandbox
 
-.PHONY: build demo rehearsal test integration race lint bench clean
+.PHONY: build demo rehearsal test integration soak race lint bench clean
 
 build:
 	go build -o bin/drover ./cmd/drover
@@ -24,6 +24,12 @@ test:
 integration:
 	scripts/install-tools moto opentofu kubernetes
 	go test -count=1 -timeout 20m -tags integration -run 'Moto|Tofu|Kubernetes' ./e2e
+	go test -count=1 -timeout 20m -tags integration -run ClassicBugs ./internal/simulation
+
+HISTORIES ?= 100000
+SEED ?= 1
+soak:
+	go test -count=1 -timeout 0 ./internal/simulation -run Histories -histories $(HISTORIES) -seed $(SEED)
 
 race:
 	go test -race $(RACE_PACKAGES)
@@ -37,6 +43,7 @@ lint:
 
 bench:
 	go test -run '^$$' -bench . -benchtime 5x ./e2e
+	go test -count=1 -timeout 0 ./internal/simulation -run RollOfAThousand -measure -v
 
 clean:
 	rm -rf bin .drover .tools

@@ -40,9 +40,6 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	for _, s := range subjects {
 		for _, c := range conformance {
-			if c.name == "growth-kept-in-roll" && len(s.rolls) == 0 {
-				continue
-			}
 			t.Run(s.name+"/"+c.name, func(t *testing.T) {
 				t.Parallel()
 				c.run(func() *world { return newWorld(t, quick) }, s)
@@ -83,13 +80,13 @@ func keepsGrowthThroughUpdates(fresh func() *world, s subject) {
 		// The first versions differ only in their bounds. Whether the last, which
 		// takes everything out again, is a change depends on the platform.
 		if i < len(versions) && (i >= 3 || !s.boundless) {
-			w.run(2, "plan", "--detailed-exitcode")
+			w.run(2, "plan", "--detailed-exitcode", "--no-roll")
 		}
 		w.tap.take()
-		w.run(0, "apply", "--yes")
+		w.run(0, "apply", "--yes", "--no-roll")
 		w.wantNoSizeWritten()
 		w.wantMachines("web", 6, grown)
-		w.wantEmptyPlan()
+		w.wantEmptyPlan("--no-roll")
 	}
 }
 
@@ -280,10 +277,10 @@ func keepsMachinesThroughARename(fresh func() *world, s subject) {
 	w.wantEmptyPlan("--prune")
 	for _, renamed := range []string{group("front", 1, 4, append([]string{w.adopt("web")}, s.updates...)...), group("front", 2, 5, w.adopt("web"))} {
 		w.tap.take()
-		w.apply(s.fleet(renamed), "--prune")
+		w.apply(s.fleet(renamed), "--prune", "--no-roll")
 		w.wantNoSizeWritten()
 		w.wantMachines("web", 4, grown)
-		w.wantEmptyPlan("--prune")
+		w.wantEmptyPlan("--prune", "--no-roll")
 	}
 }
 
@@ -315,7 +312,7 @@ func prunesOnlyWhenAsked(fresh func() *world, s subject) {
 func destroysEverything(fresh func() *world, s subject) {
 	w := fresh()
 	w.apply(s.fleet(group("web", 1, 4)))
-	w.apply(s.fleet(group("web", 1, 4, s.updates...)))
+	w.apply(s.fleet(group("web", 1, 4, s.updates...)), "--no-roll")
 	w.tap.take()
 	w.run(3, "destroy", "--yes")
 	w.run(1, "destroy")

@@ -30,7 +30,7 @@ func updating(s subject) scenario {
 			w.grow("web", 2)
 			w.write(s.fleet(group("web", 3, 5, s.updates...)))
 		},
-		args: []string{"apply", "--yes", "--prune", "--allow-loss"},
+		args: []string{"apply", "--yes", "--prune", "--allow-loss", "--no-roll"},
 	}
 }
 
@@ -72,7 +72,7 @@ func (sc scenario) wantEnding(w *world, want, after string) {
 		w.t.Fatalf("%s the cloud holds\n%s\nand after an unbroken run\n%s", after, got, want)
 	}
 	if sc.args[0] == "apply" {
-		w.wantEmptyPlan("--prune")
+		w.wantEmptyPlan("--prune", "--no-roll")
 	}
 }
 

@@ -18,7 +18,7 @@ type subject struct {
 	extra string
 	// updates are group fields that can be added in place, or for new machines only.
 	updates []string
-	// rolls are group fields that make the platform replace machines.
+	// rolls are group fields that have the machines replaced.
 	rolls []string
 	// reason is part of the cloud's words for a stockout.
 	reason string
@@ -38,15 +38,16 @@ defaults:
 var (
 	gceZones   = [2]string{"us-west1-b", "us-west1-c"}
 	awsZones   = [2]string{"us-east-1a", "us-east-1b"}
+	gceRolls   = []string{"disk: {sizeGB: 50}"}
 	gceUpdates = []string{"tags: {team: a}", "disk: {sizeGB: 30}", "gce: {namedPorts: [{name: http, port: 80}], autoHealing: {healthCheck: alive}, targetPools: [front]}"}
 )
 
 const gceReason = "does not have enough resources"
 
 var subjects = []subject{
-	{name: "gce", header: gceHeader, zones: gceZones, extra: "layout: per-zone", updates: gceUpdates, reason: gceReason, boundless: true},
-	{name: "gce-autoscaled", header: gceHeader, zones: gceZones, extra: "layout: per-zone, autoscaler: {cpu: 0.5}", updates: gceUpdates, reason: gceReason},
-	{name: "gce-regional", header: gceHeader, zones: gceZones, extra: "layout: regional, autoscaler: {cpu: 0.5}", reason: gceReason, unscalable: true,
+	{name: "gce", header: gceHeader, zones: gceZones, extra: "layout: per-zone", updates: gceUpdates, rolls: gceRolls, reason: gceReason, boundless: true},
+	{name: "gce-autoscaled", header: gceHeader, zones: gceZones, extra: "layout: per-zone, autoscaler: {cpu: 0.5}", updates: gceUpdates, rolls: gceRolls, reason: gceReason},
+	{name: "gce-regional", header: gceHeader, zones: gceZones, extra: "layout: regional, autoscaler: {cpu: 0.5}", rolls: gceRolls, reason: gceReason, unscalable: true,
 		updates: append([]string{"machineTypes: [e2-small, e2-medium]"}, gceUpdates...)},
 	{name: "gke", zones: gceZones, extra: "layout: regional", reason: gceReason,
 		header: `gke: {project: demo-project, location: us-west1, cluster: main}

@@ -48,6 +48,19 @@ func (r *unitRun) mark(ctx context.Context, want func(cloud.Machine, nodes.Marks
 	return nil
 }
 
+// taintAhead marks the old nodes of a unit whose turn has yet to come, so that
+// pods are not moved onto them only to be moved again.
+func (r *unitRun) taintAhead(ctx context.Context) {
+	if !r.Unit.Drained || r.Unit.Replaced == 0 || r.look(ctx) != nil {
+		return
+	}
+	// A failure shows again, and counts, in the unit's own turn.
+	_ = r.mark(ctx, func(m cloud.Machine, marks nodes.Marks) nodes.Marks {
+		marks.Old = marks.Old || m.Outdated || r.Unit.Kept() == 0
+		return marks
+	})
+}
+
 func (r *unitRun) isCordoned(m cloud.Machine) bool { return r.nodes[m.ProviderID].Marks.Cordoned }
 
 // undrained returns those of the machines whose nodes may still have pods.

@@ -54,6 +54,9 @@ func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *O
 		e.sortByHealth(ctx, harmful)
 	}
 	earlier := slices.Concat(harmless...)
+	if blocker == nil && len(harmful) > atOnce {
+		inParallel(slices.Concat(harmful[atOnce:]...), func(o *Outcome) { e.newRun(o).taintAhead(ctx) })
+	}
 	for batch := range slices.Chunk(harmful, atOnce) {
 		if blocker == nil {
 			blocker = e.firstUnsound(ctx, earlier)
@@ -64,7 +67,7 @@ func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *O
 				return
 			}
 			for _, o := range t {
-				e.finish(ctx, o, &heldError{blocker: blocker.Unit.Name()})
+				e.finish(ctx, o, e.newRun(o).tidy(ctx, &heldError{blocker: blocker.Unit.Name()}))
 			}
 		})
 		earlier = append(earlier, slices.Concat(batch...)...)

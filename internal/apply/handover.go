@@ -64,7 +64,11 @@ func (e *Executor) handOver(ctx context.Context, t task, peers []*Outcome) {
 func (h *handover) next(ctx context.Context) (turn, error) {
 	// The predecessors come last, so that their size is the freshest.
 	for _, r := range slices.Concat(h.to, h.from) {
+		existed := r.Last != nil && !r.Last.Deleting
 		if err := r.look(ctx); err != nil {
+			return turn{}, err
+		}
+		if err := h.checkSuccessor(r, existed); err != nil {
 			return turn{}, err
 		}
 	}
@@ -80,6 +84,19 @@ func (h *handover) next(ctx context.Context) (turn, error) {
 		h.report(0, t.describe())
 	}
 	return t, err
+}
+
+// checkSuccessor stops a handover that a run of another file is undoing.
+func (h *handover) checkSuccessor(r *unitRun, existed bool) error {
+	switch {
+	case !h.written[r]:
+		return nil
+	case r.Last != nil && !r.Last.Deleting:
+		return r.checkTemplate()
+	case existed:
+		return fmt.Errorf("someone else has deleted %s; let one apply run at a time", r.Unit.Name())
+	}
+	return nil
 }
 
 func (h *handover) size() error {

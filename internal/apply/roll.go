@@ -67,7 +67,9 @@ func (r *roll) next(ctx context.Context) (turn, error) {
 	if r.now = rosterOf(r.Last, r.isCordoned); r.isOver() {
 		return ended, nil
 	}
-	if err := r.lookAtNodes(ctx); err != nil {
+	if err := r.lookAtNodes(ctx); err != nil && r.isControlPlane() && r.hasOrdered {
+		return turn{awaited: err.Error()}, nil // the machine that is being made anew may be the API server
+	} else if err != nil {
 		return turn{}, err
 	}
 	r.now = rosterOf(r.Last, r.isCordoned)

@@ -22,6 +22,8 @@ type Delta struct {
 	Replacement Replacement
 	// RollWarnings say where that falls short of the promises. They are shown only with a roll.
 	RollWarnings []string
+	// PlatformRoll says where a roll that an edit starts falls short of them.
+	PlatformRoll string
 	// Drains means that the platform drains a node before it replaces or removes it.
 	Drains bool
 	// Late holds the unit's group back until the other groups are done.

@@ -52,6 +52,10 @@ func (h *Handover) Size(now Standing) Sizes {
 		}
 		if old != nil && !old.Deleting {
 			had, target, spare = had+existing(old), old.Target, spare+max(old.Spare-old.Surplus, 0)
+			// A successor that was given up has only been lent its target.
+			if slices.ContainsFunc(now.To, func(heir *cloud.Unit) bool { return heir != nil && heir.Mark.Generation < old.Mark.Generation }) {
+				target = 0
+			}
 			for zone, count := range old.ByZone {
 				inZone[zone] += count.Machines
 			}
@@ -99,10 +103,7 @@ func existing(u *cloud.Unit) int {
 // room returns the sizes that a successor can be given.
 func (u *Unit) room(have *cloud.Unit) fleet.Size {
 	room := u.Want.Size
-	switch {
-	case have.ResizeRefused != "":
-		return fleet.Size{Min: room.Clamp(have.Target), Max: room.Clamp(have.Target)}
-	case u.Want.Group.Fleet.Platform().SizesZonesAlike():
+	if u.Want.Group.Fleet.Platform().SizesZonesAlike() {
 		room.Max = max(room.Max-room.Max%len(u.Want.Zones), room.Min, room.Clamp(have.Target))
 	}
 	return room

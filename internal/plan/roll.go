@@ -88,6 +88,8 @@ func describeRoll(g *fleet.Group, how cloud.Replacement, due int) string {
 		batch, order = g.MaxUnavailable(), "each stops before its new one starts"
 	}
 	switch {
+	case how == cloud.ByUpdater:
+		return fmt.Sprintf("the cloud's updater replaces %d outdated, slowly until a new one is healthy, %s", due, order)
 	case due == 1 && how == cloud.ByRecreation:
 		return "replaces 1 machine, which stops before its new one starts"
 	case due == 1:

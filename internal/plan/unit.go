@@ -73,7 +73,9 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 
 	if rolls {
 		u.rollBeforeGrowth(have)
-		u.Replaced = u.Now - u.Lost
+		if u.Replaced = u.Now - u.Lost; u.Replaced > 0 && delta.PlatformRoll != "" {
+			u.warn("%s", delta.PlatformRoll)
+		}
 	} else {
 		u.Outdated = min(delta.Outdated, u.Now-u.Lost)
 	}

@@ -30,7 +30,8 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	slices.SortStableFunc(edits, func(a, b cloud.Edit) int { return int(a.Effect - b.Effect) })
 	return cloud.Delta{
 		Unit: have.Resource, Edits: edits, Sizing: cloud.ByResize, ZoneTargets: targets, Surge: surge(have),
-		Outdated: have.Outdated, Drains: true, Warnings: warnings(have, edits),
+		PlatformRoll: "GKE rolls the nodes itself, with no canary, and honours disruption budgets for an hour at most",
+		Outdated:     have.Outdated, Drains: true, Warnings: warnings(have, edits),
 	}, nil
 }
 

@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/layout"
+)
+
+// imageCloud is a platform on which a unit's image, kept as its revision, cannot change.
+type imageCloud struct{}
+
+func (imageCloud) Diff(want *layout.Unit, have *cloud.Unit, _ ...*cloud.Unit) (cloud.Delta, error) {
+	switch {
+	case want == nil:
+		return cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}}, nil
+	case have == nil:
+		at := cloud.Resource{Name: want.Name}
+		return cloud.Delta{Unit: at, Edits: []cloud.Edit{{Action: cloud.Create, Resource: at}}}, nil
+	case have.Revision != want.Group.Image:
+		return cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Effect: cloud.NeedsSuccessor, Changes: []cloud.Change{{Field: "image"}}}}}, nil
+	}
+	return cloud.Delta{Unit: have.Resource}, nil
+}
+
+func generation(n int, slot, image string, target, failed int) *cloud.Unit {
+	u := marked("g", slot, target)
+	u.Name, u.Mark.Generation, u.Revision, u.Failed = fmt.Sprint("old", n, strings.TrimPrefix(slot, "us-west1")), n, image, failed
+	return u
+}
+
+// outline gives each unit with the size that it ends at.
+func outline(p *Plan) string {
+	var units []string
+	for _, u := range p.Groups[0].Units {
+		units = append(units, fmt.Sprintf("%s=%d", u.Name(), u.Target))
+	}
+	return strings.Join(units, " ")
+}
+
+func TestWhoTakesOverAndAtWhatSize(t *testing.T) {
+	const regional = layout.RegionalSlot
+	spread := generation(1, regional, "a", 11, 0)
+	spread.ByZone = map[string]cloud.ZoneCount{zones[0]: {Machines: 2}, zones[1]: {Machines: 7}, zones[2]: {Machines: 2}}
+	for _, c := range []struct {
+		name, group string
+		units       []*cloud.Unit
+		want        string
+		lost        int
+	}{
+		{"zones are summed", "size: {min: 2, max: 20}", []*cloud.Unit{generation(1, zones[0], "a", 7, 0), generation(1, zones[1], "a", 4, 0)},
+			"f-g-g2=11 old1-a=0 old1-b=0", 0},
+		{"what the max has no room for is lost", "size: {min: 2, max: 8}", []*cloud.Unit{generation(1, zones[0], "a", 7, 0), generation(1, zones[1], "a", 4, 0)},
+			"f-g-g2=8 old1-a=0 old1-b=0", 3},
+		{"machines that never started are taken over, and not lost", "size: {min: 2, max: 5}", []*cloud.Unit{generation(1, zones[0], "a", 7, 3)},
+			"f-g-g2=5 old1-a=0", 0},
+		{"machines keep their zones as far as they can", "layout: per-zone, sizePerZone: {min: 1, max: 5}", []*cloud.Unit{spread},
+			"f-g-us-west1-a-g2=3 f-g-us-west1-b-g2=5 f-g-us-west1-c-g2=3 old1regional=0", 0},
+		{"a successor that has grown keeps its size", "size: {min: 2, max: 20}", []*cloud.Unit{generation(1, zones[0], "a", 4, 0), generation(2, regional, "a", 9, 0)},
+			"old2regional=9 old1-a=0", 0},
+		{"the old file reverses a handover", "size: {min: 2, max: 20}", []*cloud.Unit{generation(1, regional, "a", 5, 0), generation(2, regional, "b", 6, 6)},
+			"old1regional=5 old2regional=0", 0},
+		{"a third file does not add the copies up", "size: {min: 2, max: 20}", []*cloud.Unit{generation(1, regional, "c", 5, 0), generation(2, regional, "b", 5, 0)},
+			"f-g-g3=5 old1regional=0 old2regional=0", 0},
+	} {
+		p := planner(t, cloud.Delta{}, "{name: g, image: a, %s}", c.group)
+		p.Differ = imageCloud{}
+		if out := planOf(t, p, c.units...); outline(out) != c.want || out.Figures().Lost != c.lost {
+			t.Errorf("%s: %s, %d lost", c.name, outline(out), out.Figures().Lost)
+		}
+		p.NoRoll = true
+		if out := planOf(t, p, c.units...); out.Figures().Kept() != out.Figures().Now || strings.Contains(outline(out), "f-g") {
+			t.Errorf("%s, with --no-roll: %v, %v", c.name, out.Steps(), out.Warnings)
+		}
+	}
+}
+
+func TestAHandoverKeepsEveryMachineThatTheBoundsAllow(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		lowest := rapid.IntRange(0, 3).Draw(t, "min")
+		highest, live := rapid.IntRange(max(lowest, 1), 6).Draw(t, "max"), rapid.IntRange(0, 20).Draw(t, "live")
+		p := planner(t, cloud.Delta{}, "{name: g, layout: per-zone, sizePerZone: {min: %d, max: %d}}", lowest, highest)
+		p.Differ = imageCloud{}
+		f := planOf(t, p, generation(1, layout.RegionalSlot, "", live, 0)).Figures()
+		if after := min(max(live, 3*lowest), 3*highest); f.After != after || f.Lost != max(live-after, 0) || f.Replaced != live-f.Lost || f.Kept() != 0 {
+			t.Fatalf("%+v", f)
+		}
+	})
+}
+
+func TestReplacingNodesNeedsADrainOrLeaveToGoWithout(t *testing.T) {
+	for _, c := range []struct {
+		how              cloud.Replacement
+		cluster, noDrain bool
+		refused, warned  bool
+	}{
+		{cloud.BySurge, true, false, false, false},
+		{cloud.BySurge, false, false, true, true},
+		{cloud.BySurge, false, true, false, true},
+		{cloud.BySurge, true, true, false, true},
+		{cloud.ByUpdater, true, false, true, true},
+	} {
+		p := planner(t, cloud.Delta{Outdated: 3, Replacement: c.how}, "{name: g, layout: regional, size: 3}]\nkubernetes: {cluster: c}\n#")
+		p.HasCluster, p.NoDrain = c.cluster, c.noDrain
+		out := planOf(t, p, marked("g", layout.RegionalSlot, 3))
+		warned := slices.ContainsFunc(out.Warnings, func(w string) bool { return strings.Contains(w, "not drained") })
+		if len(out.Refusals) > 0 != c.refused || warned != c.warned || out.Figures().Replaced != 3 {
+			t.Errorf("%+v: %v, %v", c, out.Refusals, out.Warnings)
+		}
+	}
+}
+
+func TestVictimsAreTheLeastMissed(t *testing.T) {
+	have := marked("g", layout.RegionalSlot, 7)
+	for _, m := range []cloud.Machine{
+		{Name: "a1", Zone: "a"}, {Name: "a2", Zone: "a", Outdated: true}, {Name: "b1", Zone: "b", Protected: true, Outdated: true},
+		{Name: "b2", Zone: "b"}, {Name: "b3", Zone: "b"}, {Name: "c1", Zone: "c"},
+	} {
+		m.State = cloud.Healthy
+		have.Members = append(have.Members, m)
+	}
+	have.Members = append(have.Members, cloud.Machine{Name: "booting", Zone: "c"})
+	var order []string
+	u := planOf(t, planner(t, cloud.Delta{}, "{name: g, size: 3}"), have).Groups[0].Units[0]
+	for _, m := range u.Victims(func(m cloud.Machine) bool { return m.Name == "c1" }) {
+		order = append(order, m.Name)
+	}
+	if want := []string{"c1", "booting", "a2", "b2"}; !slices.Equal(order, want) {
+		t.Errorf("%v, want %v", order, want)
+	}
+}
