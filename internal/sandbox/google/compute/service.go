@@ -196,6 +196,9 @@ func (s *Service) Resources() []string {
 	for _, a := range s.autoscalers.all() {
 		add(a.Ref, true)
 	}
+	for _, p := range s.pools.all() {
+		add(p.Ref, true)
+	}
 	for _, b := range s.backends.all() {
 		add(b.Ref, true)
 	}
