@@ -89,6 +89,9 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	if err := errors.Join(subnetErr, p.planTemplate(plan, plan.Want, plan.base.version)); err != nil {
 		return nil, err
 	}
+	if plan.base.group == nil && len(plan.to.launch.machineTypes) == 0 {
+		return nil, fmt.Errorf("%s: it needs machineTypes to make %s", want.Group.Source, want.Name)
+	}
 	for _, name := range plan.to.launch.machineTypes {
 		if base := plan.base.group; weighted(base) && !slices.Contains(base.MachineTypes(), name) {
 			return nil, fmt.Errorf("the machine types of %s have weights, which drover does not set; add %s with its weight in AWS first", base.Name(), name)
