@@ -46,41 +46,6 @@ func makesNodesOfMachines(s *stage, platform string) {
 
 var withoutCluster = strings.NewReplacer(", context: restricted", "", "kubernetes: {context: restricted}\n", "").Replace
 
-func platformDrainsInItsOwnRoll(s *stage, platform string) {
-	s.keepsPodsThrough(s.fleet(platform), s.fleet(platform, "disk: {sizeGB: 50}"))
-}
-
-// keepsPodsThrough wants every machine replaced, and never more than one pod away.
-func (s *stage) keepsPodsThrough(before, after string) *process {
-	s.t.Helper()
-	s.apply(before)
-	old := s.readyNodes(4)
-	s.deploy(replicas - 1)
-	var p *process
-	fewest := s.fewestReadyPods(func() {
-		p = s.apply(after)
-		s.wantReplaced(old)
-	})
-	if fewest != replicas-1 {
-		s.t.Fatalf("want %d pods ready at the least, got %d during %v", replicas-1, fewest, p)
-	}
-	s.wantNoMarks()
-	s.wantEmptyPlan()
-	return p
-}
-
-func (s *stage) wantReplaced(old []corev1.Node) {
-	s.t.Helper()
-	s.eventually("the old nodes to go", func() bool { return len(survivors(old, s.nodes())) == 0 })
-	s.readyNodes(len(old))
-}
-
-func survivors(old, now []corev1.Node) []corev1.Node {
-	return slices.DeleteFunc(slices.Clone(now), func(n corev1.Node) bool {
-		return !slices.ContainsFunc(old, func(o corev1.Node) bool { return o.UID == n.UID })
-	})
-}
-
 // survivesRestarts has a sandbox of its own, beside the shared one and a stranger's node.
 func survivesRestarts(s *stage) {
 	ctx, state := context.Background(), filepath.Join(s.dir, "state")

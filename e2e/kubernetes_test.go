@@ -22,7 +22,13 @@ func TestKubernetes(t *testing.T) {
 		}
 	}
 	on("kubelet", makesNodesOfMachines, "gce", "gke", "aws", "eks")
-	on("own-roll", platformDrainsInItsOwnRoll, "gke", "eks")
+	on("roll", keepsPodsThroughARoll, "gce", "gke", "aws", "eks")
+	on("handover", keepsPodsThroughAHandover, "gce", "gke", "aws", "eks")
+	on("canary", stopsAtACanaryThatIsNeverReady, "gce", "aws")
+	on("blocked", namesWhatBlocksADrain, "gce", "aws")
+	on("unreachable", stopsWhenTheAPIServerGoes, "gce", "aws")
+	on("loss", drainsAnApprovedLoss, "gce", "gke", "aws", "eks")
+	on("killed", leavesNoMarksAfterKills, "gce", "aws")
 	run("client-marks", marksBesideOtherWriters)
 	run("client-drain", drainsByTheRealRules)
 }
