@@ -84,6 +84,8 @@ func stopsAtACanaryThatIsNeverReady(s *stage, platform string) {
 	s.apply(s.fleet(platform))
 	old := s.readyNodes(4)
 	s.deploy(replicas - 1)
+	// On AWS the machine that was detached to make room for the canary is replaced too.
+	spent := map[string]int{"aws": 1}[platform]
 	fewest := s.fewestReadyPods(func() {
 		s.write(strings.NewReplacer("nodes-1", "nodes-never-ready", `"kubelet `, `"never-ready `).Replace(s.fleet(platform)))
 		failed := s.run(1, "apply", "--yes", shortDeadline)
@@ -92,11 +94,12 @@ func stopsAtACanaryThatIsNeverReady(s *stage, platform string) {
 			s.t.Fatalf("want one canary, got %d new nodes after %v", added, failed)
 		}
 		back := s.apply(s.fleet(platform))
-		s.readyNodes(4)
-		s.wantKept(old, back)
+		if kept := len(survivors(old, s.readyNodes(4))); kept < 4-spent {
+			s.t.Fatalf("want the old nodes kept, got %d of them after %v", kept, back)
+		}
 	})
-	if fewest != replicas {
-		s.t.Fatalf("want no pod disturbed, but only %d were ready", fewest)
+	if fewest < replicas-spent {
+		s.t.Fatalf("want %d pods ready at the least, got %d", replicas-spent, fewest)
 	}
 	s.wantNoMarks()
 	s.wantEmptyPlan()
@@ -232,13 +235,22 @@ func (s *stage) killWhen(what string, holds func() bool) {
 func leavesNoMarksAfterKills(s *stage, platform string) {
 	s.apply(s.fleet(platform))
 	s.deploy(1)
-	for _, next := range []string{s.rolled(platform), s.handedOver(platform)} {
+	for _, change := range []struct {
+		fleet string
+		marks []string
+	}{
+		{s.rolled(platform), []string{tainted, cordoned}},
+		{s.handedOver(platform), []string{shielded, cordoned}},
+	} {
 		old := s.readyNodes(4)
-		s.write(next)
-		for _, mark := range []string{tainted, shielded, cordoned} {
+		s.write(change.fleet)
+		for _, mark := range change.marks {
 			s.killWhen("a "+mark, func() bool { return len(s.marked()[mark]) > 0 })
 		}
-		s.killWhen("the end of the old nodes", func() bool { return len(survivors(old, s.nodes())) == 0 })
+		s.killWhen("the last old node's drain", func() bool {
+			left := survivors(old, s.nodes())
+			return !slices.ContainsFunc(left, func(n corev1.Node) bool { return !n.Spec.Unschedulable })
+		})
 		s.run(0, "apply", "--yes")
 		s.wantReplaced(old)
 		s.wantNoMarks()

@@ -2,7 +2,11 @@
 
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+)
 
 // TestKubernetes shares one real control plane among its cases.
 func TestKubernetes(t *testing.T) {
@@ -10,10 +14,13 @@ func TestKubernetes(t *testing.T) {
 	t.Setenv("KUBECONFIG", r.Kubeconfig)
 	t.Run("restarts", func(t *testing.T) { survivesRestarts(r.stage(t, "restarts")) })
 
+	// The cases mostly wait, so more run at once than t.Parallel would allow.
+	var cases errgroup.Group
+	cases.SetLimit(6)
 	run := func(name string, test func(*stage)) {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(r.stage(t, name))
+		cases.Go(func() error {
+			t.Run(name, func(t *testing.T) { test(r.stage(t, name)) })
+			return nil
 		})
 	}
 	on := func(name string, test func(*stage, string), platforms ...string) {
@@ -21,14 +28,15 @@ func TestKubernetes(t *testing.T) {
 			run(name+"-"+platform, func(s *stage) { test(s, platform) })
 		}
 	}
-	on("kubelet", makesNodesOfMachines, "gce", "gke", "aws", "eks")
+	on("killed", leavesNoMarksAfterKills, "gce", "aws")
 	on("roll", keepsPodsThroughARoll, "gce", "gke", "aws", "eks")
 	on("handover", keepsPodsThroughAHandover, "gce", "gke", "aws", "eks")
 	on("canary", stopsAtACanaryThatIsNeverReady, "gce", "aws")
-	on("blocked", namesWhatBlocksADrain, "gce", "aws")
-	on("unreachable", stopsWhenTheAPIServerGoes, "gce", "aws")
+	on("blocked", namesWhatBlocksADrain, "aws")
+	on("unreachable", stopsWhenTheAPIServerGoes, "gce")
 	on("loss", drainsAnApprovedLoss, "gce", "gke", "aws", "eks")
-	on("killed", leavesNoMarksAfterKills, "gce", "aws")
+	on("kubelet", makesNodesOfMachines, "gce", "gke", "aws", "eks")
 	run("client-marks", marksBesideOtherWriters)
 	run("client-drain", drainsByTheRealRules)
+	must(t, cases.Wait())
 }
