@@ -26,6 +26,8 @@ type motoProxy struct {
 	// mixedPolicies and nodegroupTags hold what moto forgets, by group name and by ARN.
 	mixedPolicies map[string]url.Values
 	nodegroupTags map[string]fleet.Labels
+	// launches holds what each machine was started from, by id.
+	launches map[string]motoLaunch
 }
 
 // motoCall is a request on its way to moto.
@@ -38,7 +40,10 @@ type motoReply = httptest.ResponseRecorder
 
 func newMotoProxy(t *testing.T, account *motoAccount) *motoProxy {
 	reverse := &httputil.ReverseProxy{Transport: account, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(account.moto.url) }}
-	return &motoProxy{t: t, account: account, reverse: reverse, mixedPolicies: map[string]url.Values{}, nodegroupTags: map[string]fleet.Labels{}}
+	return &motoProxy{
+		t: t, account: account, reverse: reverse,
+		mixedPolicies: map[string]url.Values{}, nodegroupTags: map[string]fleet.Labels{}, launches: map[string]motoLaunch{},
+	}
 }
 
 func (p *motoProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -31,6 +31,7 @@ func (p *motoProxy) correctQuery(call motoCall, form url.Values) *motoReply {
 		// moto has no instance refresh, so no group has had one.
 		return replyOf(http.StatusOK, "<DescribeInstanceRefreshesResponse><DescribeInstanceRefreshesResult/></DescribeInstanceRefreshesResponse>")
 	case "UpdateAutoScalingGroup":
+		p.noteLaunches(call.Context())
 		// moto erases the mixed instances policy if an update leaves it out.
 		if policy := fieldsUnder(form, "MixedInstancesPolicy."); len(policy)+len(fieldsUnder(form, "LaunchTemplate.")) > 0 {
 			p.mixedPolicies[name] = policy
@@ -52,7 +53,7 @@ func (p *motoProxy) correctQuery(call motoCall, form url.Values) *motoReply {
 	}
 	call.body = []byte(form.Encode())
 	reply := p.pass(call)
-	reply.Body = bytes.NewBufferString(correctTemplates(form, reply.Body.String()))
+	reply.Body = bytes.NewBufferString(p.correctInstances(call.Context(), correctTemplates(form, reply.Body.String())))
 	return reply
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -55,7 +56,9 @@ func rollsAndHandsOverOnAWS(t *testing.T, m *moto) {
 
 	w.tap.take()
 	wantText(t, w.apply(fleet("disk: {sizeGB: 40}"), "--no-drain").stdout.String(), "4 replaced, 0 lost")
-	w.wantNoSizeWritten()
+	if writes := fmt.Sprint(w.tap.takeWrites()); strings.Contains(writes, "&DesiredCapacity=") || !strings.Contains(writes, "DetachInstances") {
+		t.Fatalf("want machines detached and no size written, got %s", writes)
+	}
 	machines = a.wantReplaced(t, machines)
 	w.wantEmptyPlan()
 

@@ -23,7 +23,9 @@ func (g *Group) Current(template TemplateRef, machineTypes []string) Currency {
 		ownTemplate := slices.ContainsFunc(g.Overrides(), func(o types.LaunchTemplateOverrides) bool {
 			return o.LaunchTemplateSpecification != nil && aws.ToString(o.InstanceType) == machineType
 		})
-		return (ownTemplate || RefOf(i.LaunchTemplate).Same(template)) && (len(machineTypes) == 0 || slices.Contains(machineTypes, machineType))
+		// A reply may leave the type out, which is no reason to replace a machine.
+		ofType := len(machineTypes) == 0 || machineType == "" || slices.Contains(machineTypes, machineType)
+		return ofType && (ownTemplate || RefOf(i.LaunchTemplate).Same(template))
 	}
 }
 
