@@ -4,8 +4,8 @@ package e2e
 
 import (
 	"encoding/base64"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,10 +33,9 @@ func newAWSTofuWorld(t *testing.T, dir string) *awsTofuWorld {
 	files, err := filepath.Glob(filepath.Join(dir, "*.yaml"))
 	must(t, err)
 	for _, file := range files {
-		source, err := os.ReadFile(file)
-		must(t, err)
-		if fleets, _ := fleet.Parse(file, string(source)); fleets[0].AWS != nil || fleets[0].EKS != nil {
-			w.source, w.fleets = w.source+"---\n"+string(source), append(w.fleets, fleets...)
+		source := readFile(t, file)
+		if f := parseFleet(t, source); f.AWS != nil || f.EKS != nil {
+			w.source, w.fleets = w.source+"---\n"+source, append(w.fleets, f)
 		}
 	}
 	if len(w.fleets) < 2 {
@@ -94,17 +93,44 @@ func (w *awsTofuWorld) growAll() []string {
 	return grown
 }
 
+// wantImportToPlanAsEmpty imports with the user data, so that the plan compares that too.
+func (w *awsTofuWorld) wantImportToPlanAsEmpty() {
+	w.t.Helper()
+	for _, f := range w.fleets {
+		args := []string{"import", string(f.Platform()), "--region", f.Region(), "--include-secrets"}
+		if f.EKS != nil {
+			args = append(args, "--cluster", f.Cluster())
+		}
+		imported := w.run(0, args...)
+		w.file("imported.yaml", imported.stdout.String())
+		w.wantEmptyPlan("-f", "imported.yaml")
+		var adopted []string
+		fleets, _ := fleet.Parse("imported.yaml", imported.stdout.String())
+		for _, found := range fleets {
+			for _, g := range found.Groups {
+				adopted = append(adopted, g.Adopt...)
+			}
+		}
+		for name := range w.awsUnits(f) {
+			if !slices.Contains(adopted, name) {
+				w.t.Errorf("%s is not adopted by %v", name, imported)
+			}
+		}
+	}
+}
+
 func TestTofuAWSRealFleets(t *testing.T) {
 	t.Parallel()
 	w := newAWSTofuWorld(t, sharedPath(t, "fleets"))
 	w.wantWhatDroverMakes()
 	w.growAll()
-	w.wantEmptyTofuPlan()
+	w.wantHarmlessPlan("-detailed-exitcode")
+	w.wantImportToPlanAsEmpty()
 }
 
 func TestTofuAWSEveryField(t *testing.T) {
 	t.Parallel()
-	w := newAWSTofuWorld(t, "testdata/tofu-aws")
+	w := newAWSTofuWorld(t, "testdata/terraform")
 	w.wantWhatDroverMakes()
 	w.wantTextIntact()
 
@@ -115,11 +141,13 @@ func TestTofuAWSEveryField(t *testing.T) {
 		must(t, err)
 	}
 	w.wantEmptyTofuPlan()
+	w.wantImportToPlanAsEmpty()
 
 	// Other bounds and labels keep the growth, and only a replaced pin moves to the newer image.
 	w.write(strings.NewReplacer("max: 6", "max: 9", "max: 7", "max: 9", "pool: ", "pool: new-").Replace(w.source))
 	w.render()
-	w.tofuApply("-replace=terraform_data.all_front_image")
+	w.wantHarmlessPlan("-replace=terraform_data.all_front_image")
+	w.tofu(0, "apply", "plan.bin")
 	wantEqual(t, "machines", grown, w.machines(""))
 	groups, nodeGroups := w.awsUnits(w.fleets[0]), w.awsUnits(w.fleets[1])
 	wantEqual(t, "maximums", [2]int32{9, 9}, [2]int32{*groups["all-jobs-eu-west-1a"].Group.MaxSize, *nodeGroups["batch-us-west-2a"].Group.MaxSize})

@@ -18,6 +18,12 @@ func renderEKS(m *module, f *fleet.Fleet) {
 			e.backingTags(u, nodeGroup, propagated, true)
 			e.backingTags(u, nodeGroup, rest, false)
 		}
+		for _, key := range []string{"version", "releaseVersion"} {
+			if at := units[0].Group.Source.At("eks"); at.Has(key) {
+				m.report.Warnf(at.At(key), "eks.%s does not hold through a change of the template: the provider then leaves it out, "+
+					"and EKS rolls to the cluster's version and the newest release", key)
+			}
+		}
 	}
 }
 
