@@ -50,7 +50,10 @@ func (l *loader) syntaxError(f *file, err error) {
 			start := Source{file: f, node: &yaml.Node{Line: syntax.ContextMark.Line}}
 			d.Message += " (" + syntax.ContextMsg + " that starts at " + start.String() + ")"
 		}
-		line, _ := f.excerpt(d.Line, 1)
+		line := ""
+		if f.hasLine(d.Line) {
+			line = f.lines[d.Line-1]
+		}
 		switch {
 		case strings.Contains(syntax.Message, "unknown anchor"):
 			d.Message = "this alias has no anchor; quote a value that starts with *"

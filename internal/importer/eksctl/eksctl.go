@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/importer"
+	"github.com/drover-project/drover/internal/importer/trial"
 )
 
 // cluster is what a ClusterConfig says outside its groups.
@@ -77,6 +78,10 @@ func importCluster(fleetName string, in *fields, result *importer.Result) {
 	for _, f := range []*fleet.Fleet{managed, own} {
 		if len(lists[f]) == 0 {
 			continue
+		}
+		if _, err := trial.Validate(f); err != nil {
+			in.report.Errorf(in.at.At("metadata"), "%v", err)
+			return
 		}
 		result.Fleets = append(result.Fleets, f)
 		result.Notef(f, "", "", "CloudFormation runs eksctl's groups, so drover cannot adopt them: it makes its own, and you then delete eksctl's")

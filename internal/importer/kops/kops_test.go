@@ -171,6 +171,7 @@ func TestMetadataComesBack(t *testing.T) {
 
 func TestBadManifestsAreErrors(t *testing.T) {
 	for text, want := range map[string]string{
+		"{apiVersion: kops/v1alpha2, kind: InstanceGroups}": `did you mean "InstanceGroup"`,
 		"just text":                       "not a kops manifest",
 		manifest("k", "a", "image: i"):    "needs spec.role",
 		manifest("k", `""`, "role: Node"): "needs metadata.name",

@@ -62,8 +62,10 @@ func (m *manifests) add(at fleet.Source, apiVersion, kind string) {
 	case strings.EqualFold(kind, "Cluster"):
 		m.clusters = append(m.clusters, readCluster(at))
 		m.leaveOut(at, kind, "it stays kops's, and is read only for its cloud and zones")
-	default:
+	case strings.EqualFold(kind, "SSHCredential") || strings.EqualFold(kind, "Keyset"):
 		m.leaveOut(at, kind, "it is not an InstanceGroup")
+	default:
+		m.report.Errorf(at.At("kind"), "kops has no kind %q%s", suggest.Clip(kind), suggest.Hint(kind, []string{"InstanceGroup", "Cluster"}))
 	}
 }
 

@@ -3,9 +3,9 @@
 package trial
 
 import (
+	"bytes"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/platform"
@@ -89,17 +89,25 @@ func (o *Outcome) try(settings Settings) error {
 		s.Apply(&g)
 	}
 	g.Fleet, alone.Groups = o.fleet, []*fleet.Group{&g}
-	text, err := fleet.Marshal(&alone, nil)
-	if err != nil {
-		return err
+	loaded, err := Validate(&alone)
+	if err == nil {
+		o.Group, o.Loaded, o.taken = &g, loaded.Groups[0], all
 	}
-	loaded, report := platform.Load([]string{"-"}, strings.NewReader(string(text)))
+	return err
+}
+
+// Validate writes a fleet and reads it back, or returns validate's first error.
+func Validate(f *fleet.Fleet) (*fleet.Fleet, error) {
+	text, err := fleet.Marshal(f, nil)
+	if err != nil {
+		return nil, err
+	}
+	loaded, report := platform.Load([]string{"-"}, bytes.NewReader(text))
 	report.ForgetPlan()
 	for _, d := range report.Diagnostics() {
 		if d.Severity == fleet.Error {
-			return errors.New(d.Message)
+			return nil, errors.New(d.Message)
 		}
 	}
-	o.Group, o.Loaded, o.taken = &g, loaded[0].Groups[0], all
-	return nil
+	return loaded[0], nil
 }

@@ -92,6 +92,7 @@ func checkRules(u *layout.Unit, spec *doc.Node, r *fleet.Report) {
 		c.require(size.Max <= 1, "maxSize", "a control-plane InstanceGroup has at most one machine")
 		c.require(surge == nil || isZero(surge), "rollingUpdate", "a control plane takes no maxSurge")
 	}
+	c.require(!slices.Contains(Strings(spec.Get("subnets")), ""), "subnets", "a subnet has no name; give kops.subnets")
 	c.nodes()
 	// Without a region nothing says which cloud an imported group is in.
 	if f := u.Group.Fleet; f.Platform() == fleet.GCE {
