@@ -47,8 +47,11 @@ type plannedChange struct {
 
 type stateModule struct {
 	Resources []struct {
-		tfjson.StateResource
-		Values json.RawMessage `json:"values"`
+		Address    string              `json:"address"`
+		Mode       tfjson.ResourceMode `json:"mode"`
+		Type       string              `json:"type"`
+		DeposedKey string              `json:"deposed_key"`
+		Values     json.RawMessage     `json:"values"`
 	} `json:"resources"`
 	Children []stateModule `json:"child_modules"`
 }
