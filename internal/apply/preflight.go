@@ -30,18 +30,25 @@ func (e *Executor) Preflight(ctx context.Context, p *plan.Plan) {
 }
 
 func (e *Executor) preflightGroup(ctx context.Context, p *plan.Plan, g *plan.Group) error {
+	units := those(g.Units, func(u *plan.Unit) bool {
+		return u.Lost+u.Replaced > 0 && e.newRun(&Outcome{Unit: u, spec: g.Spec}).seesNodes()
+	})
 	var running []cloud.Machine
-	for _, u := range g.Units {
-		if run := e.newRun(&Outcome{Unit: u, spec: g.Spec}); run.seesNodes() && u.Lost+u.Replaced > 0 {
-			running = append(running, those(u.Have.Members, isHealthy)...)
-		}
+	for _, u := range units {
+		running = append(running, those(u.Have.Members, isHealthy)...)
 	}
 	if len(running) == 0 {
 		return nil
 	}
 	found, err := e.Cluster.Nodes(ctx, providerIDs(running))
-	if err != nil || e.Planner.NoDrain {
+	if err != nil {
 		return err
+	}
+	for _, u := range units {
+		u.Have = withReadiness(u.Have, found)
+	}
+	if e.Planner.NoDrain {
+		return nil
 	}
 	warn := func(format string, args ...any) {
 		p.Warnings = append(p.Warnings, "group "+g.Name+": "+fmt.Sprintf(format, args...))

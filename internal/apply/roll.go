@@ -30,13 +30,14 @@ type roll struct {
 	batch nameSet
 	// proven means that a machine which this run started has become healthy.
 	proven bool
-	// known holds the outdated machines that were seen before that, and gone those since removed.
-	known, gone nameSet
+	// known holds the machines that were outdated at the outset, gone those since
+	// removed, and veterans all that were there at the last order.
+	known, gone, veterans nameSet
 	// blocked is a drain that failed. The rest of its batch is removed before it is reported.
 	blocked error
-	// orderedAt is the unit's target at the last order.
-	orderedAt  int
-	hasOrdered bool
+	// began is the time of the first order, and lastTarget the unit's target at the last.
+	began      time.Time
+	lastTarget int
 
 	updater updater
 }
@@ -67,7 +68,7 @@ func (r *roll) next(ctx context.Context) (turn, error) {
 	if r.now = rosterOf(r.Last, r.isCordoned); r.isOver() {
 		return ended, nil
 	}
-	if err := r.lookAtNodes(ctx); err != nil && r.isControlPlane() && r.hasOrdered {
+	if err := r.lookAtNodes(ctx); err != nil && r.isControlPlane() && r.hasOrdered() {
 		return turn{awaited: err.Error()}, nil // the machine that is being made anew may be the API server
 	} else if err != nil {
 		return turn{}, err
@@ -79,6 +80,8 @@ func (r *roll) next(ctx context.Context) (turn, error) {
 	}
 	return t, err
 }
+
+func (r *roll) hasOrdered() bool { return !r.began.IsZero() }
 
 func (r *roll) isOver() bool {
 	return len(r.now.surplus) == 0 && !r.Last.Driven && (len(r.now.due) == 0 || r.Unit.Roll == cloud.NotByDrover)
@@ -155,7 +158,7 @@ func (r *roll) hindrance() turn {
 	if waiting := those(r.now.current, func(m cloud.Machine) bool { return r.batch.has(m) && isUnhealthy(m) }); len(waiting) > 0 {
 		return turn{awaited: r.whyUnhealthy(waiting[0])}
 	}
-	r.proven = r.proven || r.hasOrdered && slices.ContainsFunc(r.now.current, isHealthy)
+	r.proven = r.proven || r.hasOrdered() && slices.ContainsFunc(r.now.current, isHealthy)
 	return turn{}
 }
 
@@ -170,16 +173,17 @@ func (r *roll) shortage() turn {
 
 // checkNewcomers ends a roll that would never end.
 func (r *roll) checkNewcomers() error {
+	// A machine that was launched just before the template changed may be listed late.
+	if !r.hasOrdered() || time.Since(r.began) < r.lag() {
+		r.known.add(those(r.Last.Members, func(m cloud.Machine) bool { return m.Outdated }))
+	}
 	for _, m := range r.now.due {
 		if r.orders[m.Name] >= mostOrders && r.ordered[m.Name].IsZero() {
 			return fmt.Errorf("%s was replaced %d times, and its replacement did not stay", m.Name, mostOrders)
 		}
-		if r.proven && !r.known.has(m) {
+		if !r.known.has(m) {
 			return fmt.Errorf("new machines such as %s come up outdated", m.Name)
 		}
-	}
-	if !r.proven {
-		r.known.add(those(r.Last.Members, func(m cloud.Machine) bool { return m.Outdated }))
 	}
 	return nil
 }
@@ -189,8 +193,8 @@ func (r *roll) checkNewcomers() error {
 func (r *roll) checkTarget(ctx context.Context) error {
 	restorer, ok := r.Provider.(cloud.Restorer)
 	detached := those(r.now.surplus, func(m cloud.Machine) bool { return m.Detached && isHealthy(m) && !r.gone.has(m) })
-	if r.hasOrdered {
-		detached = first(detached, r.orderedAt-r.Last.Target)
+	if r.hasOrdered() {
+		detached = first(detached, r.lastTarget-r.Last.Target)
 	}
 	if bounds := r.Last.Bounds; bounds != nil {
 		detached = first(detached, bounds.Max-r.Last.Target)
@@ -246,10 +250,11 @@ func (r *roll) markNodes(ctx context.Context, going []cloud.Machine) error {
 	var leaving nameSet
 	leaving.add(slices.Concat(going, r.now.surplus))
 	return r.mark(ctx, func(m cloud.Machine, marks nodes.Marks) nodes.Marks {
+		isNew := marks.Shielded || m.Replaces != "" || r.batch.has(m) || r.hasOrdered() && !r.veterans.has(m)
 		return nodes.Marks{
 			Old:      m.Outdated && !m.Protected || leaving.has(m),
 			Cordoned: marks.Cordoned && (leaving.has(m) || m.Outdated && r.Unit.Roll == cloud.ByRecreation),
-			Shielded: r.batch.has(m) && !leaving.has(m),
+			Shielded: isNew && len(r.now.surplus) > 0 && !leaving.has(m),
 		}
 	})
 }
@@ -304,7 +309,10 @@ func (r *roll) recreate(ctx context.Context, going []cloud.Machine) error {
 func (r *roll) place(ctx context.Context, old []cloud.Machine, send func(context.Context, cloud.Order) error) error {
 	r.report(0, "")
 	// A reply may be lost, so the order is taken as placed.
-	r.batch, r.hasOrdered, r.orderedAt = nil, true, r.Last.Target
+	r.batch, r.veterans, r.lastTarget = nil, nil, r.Last.Target
+	if r.veterans.add(r.Last.Members); !r.hasOrdered() {
+		r.began = time.Now()
+	}
 	if err := send(ctx, r.order(old)); err != nil {
 		return err
 	}
