@@ -186,6 +186,12 @@ func (h *history) judge(r *request) {
 			h.launch().start()
 		}
 	case len(h.runs) < 3 && h.chance(h.weather.rival):
+		if h.chance(40) {
+			newer := h.file
+			newer.groups = slices.Clone(newer.groups)
+			newer.groups[0].release++
+			h.setFile(newer)
+		}
 		h.launch().start()
 	case h.chance(h.weather.lostReply):
 		h.log("the next write's reply is lost")
@@ -209,8 +215,9 @@ func (h *history) playLoad() {
 		return // the cloud's own bounds may not be the file's yet
 	}
 	h.log("an autoscaler takes %s from %d to %d", u.Name, u.Target, size)
-	h.noteLoad(g.name, u, size)
+	healthy := len(h.healthy(g.name))
 	h.survey()
+	h.noteLoad(g.name, size-u.Target, healthy-len(h.healthy(g.name)))
 }
 
 func (h *history) preempt() {

@@ -120,13 +120,14 @@ func (r *referee) noteEdit(from, to file) {
 	}
 }
 
-func (r *referee) noteLoad(group string, u sim.Unit, size int) {
+// noteLoad takes in an autoscaler's move, and the healthy machines that went with it.
+func (r *referee) noteLoad(group string, delta, taken int) {
 	a := r.accounts[group]
 	if a == nil {
 		return
 	}
 	a.disturbed = time.Now()
-	switch delta := size - u.Target; {
+	switch {
 	case delta > 0 && !a.shrunk && !a.reshaped && a.size >= 0 && !r.file.platform.InCluster():
 		a.size += delta
 	case delta > 0:
@@ -135,7 +136,7 @@ func (r *referee) noteLoad(group string, u sim.Unit, size int) {
 			a.floor -= delta
 		}
 	default:
-		a.floor, a.size = a.floor+delta, -1
+		a.floor, a.size = a.floor-max(-delta, taken), -1
 	}
 }
 
