@@ -57,10 +57,9 @@ func Open(contextName string, options Options) (*Cluster, error) {
 	return c, nil
 }
 
-// Close stops the watch and closes the connections.
+// Close stops the watch and closes idle connections. Calls may still be under way.
 func (c *Cluster) Close() {
 	c.feed.close()
-	c.feed.watchers.Wait()
 	c.api.Disconnect()
 }
 

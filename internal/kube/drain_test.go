@@ -81,6 +81,9 @@ func (e expiring) Err() error {
 	return nil
 }
 
+// Value hides the inner context, whose own error derived contexts would take.
+func (expiring) Value(any) any { return nil }
+
 // drainUntilDeadline lets the deadline pass after a few rounds.
 func (s *server) drainUntilDeadline(node nodes.Node) error {
 	ctx, expire := context.WithCancel(s.t.Context())

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,7 +22,6 @@ const listNodes = "list nodes"
 type feed struct {
 	lifetime context.Context
 	close    context.CancelFunc
-	watchers sync.WaitGroup
 
 	// checks counts the checks begun. Callers that wait share the next one.
 	checks atomic.Uint64
@@ -92,13 +90,13 @@ func (c *Cluster) refresh(ctx context.Context) error {
 	watchCtx, stop := context.WithCancel(f.lifetime)
 	over := make(chan struct{})
 	f.stopWatch, f.watchIsOver = stop, over
-	f.watchers.Go(func() {
+	go func() {
 		defer close(over)
 		defer stop()
 		for version != "" {
 			version = c.watchFrom(watchCtx, version)
 		}
-	})
+	}()
 	return nil
 }
 
