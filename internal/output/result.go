@@ -71,7 +71,14 @@ func whyNotDone(o *apply.Outcome) string {
 	for i, step := range o.Pending {
 		left[i] = fmt.Sprint(step.Action, " ", step.Resource)
 	}
-	return fmt.Sprintf("%s done; not confirmed: %s", Count(len(o.Written), "step"), strings.Join(left, ", "))
+	text := fmt.Sprintf("%s done; not confirmed: %s", Count(len(o.Written), "step"), strings.Join(left, ", "))
+	switch last := cloud.Value(o.Last); {
+	case last.Driven:
+		text += "; the cloud's updater goes on replacing machines until `apply --no-roll` stops it"
+	case last.Scaler == cloud.Held:
+		text += "; its autoscaler may only add machines until the next apply"
+	}
+	return text
 }
 
 func (results Results) figures() plan.Figures {
