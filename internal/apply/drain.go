@@ -29,7 +29,7 @@ func (r *unitRun) mark(ctx context.Context, want func(cloud.Machine, nodes.Marks
 			continue
 		}
 		marks := want(m, node.Marks)
-		if !marks.Cordoned {
+		if !marks.Cordoned && !node.CordonedByOthers {
 			delete(r.drained, m.Name)
 		}
 		if marks != node.Marks {
@@ -61,7 +61,10 @@ func (r *unitRun) taintAhead(ctx context.Context) {
 	})
 }
 
-func (r *unitRun) isCordoned(m cloud.Machine) bool { return r.nodes[m.ProviderID].Marks.Cordoned }
+func (r *unitRun) isCordoned(m cloud.Machine) bool {
+	node := r.nodes[m.ProviderID]
+	return node.Marks.Cordoned || node.CordonedByOthers
+}
 
 // undrained returns those of the machines whose nodes may still have pods.
 func (r *unitRun) undrained(machines []cloud.Machine) []cloud.Machine {
@@ -158,9 +161,13 @@ func (r *unitRun) shed(ctx context.Context, fresh *plan.Unit) (bool, error) {
 		}
 	}
 	if undrained := r.undrained(victims); len(undrained) > 0 {
-		return true, r.drain(ctx, undrained, func(draining int, awaited string) {
+		err := r.drain(ctx, undrained, func(draining int, awaited string) {
 			r.emit(Event{Kind: Draining, Unit: r.Unit, Draining: draining, Awaited: awaited})
 		})
+		if _, ranOut := errors.AsType[*drainError](err); ranOut {
+			err = fmt.Errorf("%w; --no-drain removes the machines with their pods", err)
+		}
+		return true, err
 	}
 	// A unit that is deleted takes its machines with it.
 	if len(victims) == 0 || fresh.Want == nil {
@@ -171,7 +178,7 @@ func (r *unitRun) shed(ctx context.Context, fresh *plan.Unit) (bool, error) {
 	if err := r.Provider.Remove(ctx, r.order(victims)); err != nil {
 		return false, err
 	}
-	if r.Lost = max(r.Lost, min(r.removed()+len(victims), r.approvedLoss)); again {
+	if r.Lost = max(r.Lost, min(r.removed()+cloud.Shares(victims), r.approvedLoss)); again {
 		return false, &cloud.Error{Kind: cloud.Conflict, Call: "shrink " + r.Unit.Resource.String(), Cause: errors.New("it still lists machines that were removed")}
 	}
 	return true, nil
@@ -179,7 +186,11 @@ func (r *unitRun) shed(ctx context.Context, fresh *plan.Unit) (bool, error) {
 
 // removed counts the machines that this run gave up and that the unit no longer has.
 func (r *unitRun) removed() int {
-	return len(r.given) - len(those(cloud.Value(r.Last).Members, func(m cloud.Machine) bool { return m.Exists() && r.given.has(m) }))
+	given := 0
+	for _, share := range r.given {
+		given += share
+	}
+	return given - cloud.Shares(those(cloud.Value(r.Last).Members, func(m cloud.Machine) bool { return m.Exists() && r.given.has(m) }))
 }
 
 func (r *unitRun) order(machines []cloud.Machine) cloud.Order {

@@ -27,6 +27,8 @@ type handover struct {
 	shared bool
 	// healthy is the most healthy machines that the successors have had.
 	healthy int
+	// ended holds the machines whose removal has been ordered.
+	ended nameSet
 }
 
 func (e *Executor) handOver(ctx context.Context, t task, peers []*Outcome) {
@@ -211,7 +213,8 @@ func (h *handover) retire(ctx context.Context, r *unitRun) (turn, error) {
 	// An autoscaler that follows load would only start the machines again.
 	empty := those(machines, func(m cloud.Machine) bool { return r.drained.has(m) && !m.Protected && r.Last.Scaler == cloud.NoScaler })
 	if len(empty) > 0 {
-		again := !slices.ContainsFunc(empty, func(m cloud.Machine) bool { return !r.given.has(m) })
+		again := !slices.ContainsFunc(empty, func(m cloud.Machine) bool { return !h.ended.has(m) })
+		h.ended.add(empty)
 		r.given.add(r.ownShare(empty))
 		if err := h.Provider.Remove(ctx, r.order(empty)); err != nil || !again {
 			return advanced, err
@@ -230,7 +233,11 @@ func (r *unitRun) ownShare(machines []cloud.Machine) []cloud.Machine {
 
 func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Machine) error {
 	if balancer, ok := h.Provider.(cloud.Balancer); ok {
-		if err := balancer.Withdraw(ctx, r.Last); err != nil {
+		// Connections get their time to end, however short the timeout.
+		limit, _ := h.timeout(r.spec)
+		bounded, cancel := context.WithTimeout(ctx, limit+h.Pace.Patience)
+		defer cancel()
+		if err := balancer.Withdraw(bounded, r.Last); err != nil {
 			return err
 		}
 	}

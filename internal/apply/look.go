@@ -70,23 +70,18 @@ func providerIDs(machines []cloud.Machine) []string {
 func withReadiness(have *cloud.Unit, found map[string]nodes.Node) *cloud.Unit {
 	u := *have
 	u.Members, u.ByZone = slices.Clone(u.Members), maps.Clone(u.ByZone)
-	ready := 0
 	for i, m := range u.Members {
 		if m.State != cloud.Healthy {
 			continue
 		}
 		if found[m.ProviderID].Ready {
-			ready++
 			continue
 		}
-		u.Members[i].State, u.Running = cloud.Starting, max(u.Running-1, 0)
+		u.Members[i].State, u.Running = cloud.Starting, max(u.Running-m.Share(), 0)
 		if count, ok := u.ByZone[m.Zone]; ok {
-			count.Running = max(count.Running-1, 0)
+			count.Running = max(count.Running-m.Share(), 0)
 			u.ByZone[m.Zone] = count
 		}
-	}
-	if ready == 0 {
-		u.Running = 0 // a machine may have counted for several, by its weight
 	}
 	return &u
 }

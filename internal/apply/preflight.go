@@ -13,16 +13,18 @@ import (
 // Preflight asks the cluster what would stand in the way of the plan's drains,
 // and adds that to the plan. It changes nothing.
 func (e *Executor) Preflight(ctx context.Context, p *plan.Plan) {
+	if e.Cluster != nil && e.Planner.NoDrain && !e.Planner.Destroy {
+		// This is how a cluster that is down gets mended. No node has an empty id.
+		if _, err := e.Cluster.Nodes(ctx, []string{""}); err != nil {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("the cluster is out of reach, so a machine counts as healthy once it runs: %v", err))
+			e.Cluster = nil
+		}
+	}
 	for _, g := range p.Groups {
 		if f := g.Figures(); e.Cluster == nil || f.Lost+f.Replaced == 0 {
 			continue
 		}
-		err := e.preflightGroup(ctx, p, g)
-		if err != nil && e.Planner.NoDrain {
-			// This is how a control plane that is down gets mended.
-			p.Warnings = append(p.Warnings, fmt.Sprintf("the cluster is out of reach, so a machine counts as healthy once it runs: %v", err))
-			e.Cluster = nil
-		} else if err != nil {
+		if err := e.preflightGroup(ctx, p, g); err != nil && !e.Planner.NoDrain {
 			p.Refuse(fmt.Sprintf("nodes cannot be drained: %v; pass --no-drain to go on without the cluster", err))
 			return
 		}

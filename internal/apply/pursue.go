@@ -83,19 +83,19 @@ func (t turn) describe() string {
 // lag is how long a read may miss a write that the cloud has confirmed.
 func (e *Executor) lag() time.Duration { return e.Pace.Retry / 10 }
 
-// nameSet holds machines by name. The zero value is empty.
-type nameSet map[string]bool
+// nameSet holds machines by name, with their shares of the size. The zero value is empty.
+type nameSet map[string]int
 
 func (s *nameSet) add(machines []cloud.Machine) {
 	if *s == nil {
 		*s = nameSet{}
 	}
 	for _, m := range machines {
-		(*s)[m.Name] = true
+		(*s)[m.Name] = m.Share()
 	}
 }
 
-func (s nameSet) has(m cloud.Machine) bool { return s[m.Name] }
+func (s nameSet) has(m cloud.Machine) bool { return s[m.Name] > 0 }
 
 func those[T any](items []T, keep func(T) bool) []T {
 	var kept []T

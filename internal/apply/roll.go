@@ -112,7 +112,7 @@ func (r *roll) checkRollable() error {
 func (r *roll) act(ctx context.Context) (turn, error) {
 	switch {
 	case r.Last.Driven && r.Unit.Roll != cloud.ByUpdater:
-		return advanced, r.roller.Drive(ctx, r.Last, nil)
+		return advanced, r.stopUpdater(ctx)
 	case r.Unit.Roll == cloud.ByUpdater && len(r.now.surplus) == 0:
 		return r.drive(ctx)
 	case r.Last.Rolling:

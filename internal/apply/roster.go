@@ -32,7 +32,7 @@ func rosterOf(u *cloud.Unit, cordoned func(cloud.Machine) bool) roster {
 	for _, m := range members {
 		if elder, ok := byName[m.Replaces]; ok && !paired.has(m) && !paired.has(elder) {
 			paired.add([]cloud.Machine{m, elder})
-			spare[worse(elder, m).Name] = true
+			spare.add([]cloud.Machine{worse(elder, m)})
 		}
 	}
 	cost := func(m cloud.Machine) int { return slices.Index([]bool{isUnhealthy(m), cordoned(m), true}, true) }

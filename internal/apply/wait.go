@@ -68,12 +68,15 @@ func (r *unitRun) lookPatiently(ctx context.Context, afresh bool) error {
 		return nil
 	}
 	err := r.look(ctx)
-	if _, away := errors.AsType[*clusterError](err); away && r.clusterMayBeDown && ctx.Err() == nil {
-		r.Last = withReadiness(r.Last, nil)
-		r.Last.Problem = cmp.Or(r.Last.Problem, &cloud.Problem{Message: err.Error()})
-		return nil
+	if _, away := errors.AsType[*clusterError](err); !away || ctx.Err() != nil {
+		return err
 	}
-	return err
+	if !r.clusterMayBeDown {
+		return fmt.Errorf("cannot tell whether its nodes are Ready: %w; --no-drain goes on without a cluster that is out of reach", err)
+	}
+	r.Last = withReadiness(r.Last, nil)
+	r.Last.Problem = cmp.Or(r.Last.Problem, &cloud.Problem{Message: err.Error()})
+	return nil
 }
 
 // goal is the unit's minimum and whatever this run started, less what an

@@ -76,6 +76,8 @@ func (r *unitRun) write(ctx context.Context) error {
 		case err == nil:
 			waiter = r.Pace.Waiter()
 			r.moved.Store(new(time.Now()))
+		case errors.As(err, new(*drainError)):
+			return err
 		case late, cloud.KindOf(err) == cloud.Busy && time.Since(*r.moved.Load()) > limit:
 			r.lookBack(ctx)
 			return fmt.Errorf("not done after %s: %w", limit, err)

@@ -12,6 +12,8 @@ type Machine struct {
 	Outdated bool
 	// Protected means that its owner has exempted it from scale-in.
 	Protected bool
+	// Weight is how much of the unit's size it stands for, if the cloud says.
+	Weight int
 
 	// Replaces names the machine that this one was started for, while the unit
 	// holds both and neither is Leaving. The two count as one toward Target.
@@ -23,6 +25,17 @@ type Machine struct {
 
 // Exists reports whether the machine runs or is on its way.
 func (m Machine) Exists() bool { return m.State == Starting || m.State == Healthy }
+
+// Share returns how much of its unit's size the machine stands for.
+func (m Machine) Share() int { return max(m.Weight, 1) }
+
+// Shares returns how much of a size the machines stand for together.
+func Shares(machines []Machine) (total int) {
+	for _, m := range machines {
+		total += m.Share()
+	}
+	return total
+}
 
 // MachineState is how far a machine is in its life.
 type MachineState int

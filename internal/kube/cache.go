@@ -28,6 +28,7 @@ func entryOf(node *corev1.Node) entry {
 		Node: nodes.Node{
 			Name: node.Name, UID: string(node.UID), ProviderID: node.Spec.ProviderID,
 			Ready: kubeapi.IsReady(node), Marks: marksOn(node),
+			CordonedByOthers: node.Spec.Unschedulable && !marksOn(node).Cordoned,
 		},
 		created: node.CreationTimestamp.Time, version: node.ResourceVersion,
 	}

@@ -149,6 +149,10 @@ func TestMarksComeOffWithoutTrace(t *testing.T) {
 				!during.Spec.Unschedulable || during.Annotations[shield] != "true" || s.count("PATCH") != 1 {
 				t.Fatalf("want all marks from one patch, got %v from %d", during, s.count("PATCH"))
 			}
+			seen := find(t, c, node.ProviderID)[node.ProviderID]
+			if theirs := before.Spec.Unschedulable; seen.CordonedByOthers != theirs || seen.Marks.Cordoned == theirs {
+				t.Fatalf("the cordon is put down to the wrong party: %+v", seen)
+			}
 			must(t, s.open(brisk).Mark(t.Context(), node, nodes.Marks{}))
 			after := s.node("n")
 			if after.ResourceVersion = before.ResourceVersion; before.String() != after.String() {

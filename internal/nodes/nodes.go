@@ -39,6 +39,8 @@ type Node struct {
 	Name, UID, ProviderID string
 	Ready                 bool
 	Marks                 Marks
+	// CordonedByOthers means that it has a cordon which is not among its Marks.
+	CordonedByOthers bool
 }
 
 // Marks are what drover has put on a node. The node itself records them, so

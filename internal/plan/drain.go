@@ -19,6 +19,11 @@ func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 	surplus := u.Has(cloud.Roll) && u.Have.Surplus > 0
 	switch replaces := u.Replaced > 0 || surplus || u.Superseded && u.Lost > 0; {
 	case !replaces && u.Lost == 0:
+	case p.destroysCluster():
+		u.Drained = false
+		u.warn("nodes are not drained, because the control plane goes too")
+	case p.Destroy && u.Drained:
+		u.warn("nodes are drained first, which a budget blocks if its pods have nowhere else to go; --no-drain leaves that out")
 	case !delta.Drains && u.Replaced > 0 && (platformRolls || u.Roll == cloud.ByUpdater):
 		p.undrained(u, fmt.Sprintf("the platform replaces the nodes of %s, and they are not drained", u.Name()), "--no-roll to defer it")
 	case u.Drained:
@@ -33,6 +38,11 @@ func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 	default:
 		u.warn("nodes that go are not drained")
 	}
+}
+
+// destroysCluster reports whether pods would have nowhere to go, and soon no API server to evict them.
+func (p *Planner) destroysCluster() bool {
+	return p.Destroy && slices.ContainsFunc(p.Fleet.Groups, func(g *fleet.Group) bool { return g.Role == fleet.ControlPlane && p.Selects(g.Name) })
 }
 
 // prefersSuccessor reports whether a roll that the platform would make without
@@ -77,9 +87,9 @@ func (u *Unit) Victims(doomed func(cloud.Machine) bool) []cloud.Machine {
 		return slices.Index([]bool{doomed(m), m.State != cloud.Healthy, m.Outdated, true}, true)
 	}
 	var victims []cloud.Machine
-	for len(victims) < u.Lost {
+	for left := u.Lost; left > 0; {
 		candidates = slices.DeleteFunc(candidates, func(m cloud.Machine) bool {
-			return m.Protected || m.Detached || u.zoneTargets != nil && inZone[m.Zone] <= u.zoneTargets[m.Zone]
+			return m.Protected || m.Detached || m.Share() > left || u.zoneTargets != nil && inZone[m.Zone] <= u.zoneTargets[m.Zone]
 		})
 		if len(candidates) == 0 {
 			break
@@ -87,6 +97,7 @@ func (u *Unit) Victims(doomed func(cloud.Machine) bool) []cloud.Machine {
 		victim := slices.MinFunc(candidates, func(a, b cloud.Machine) int { return cmp.Or(worth(a)-worth(b), inZone[b.Zone]-inZone[a.Zone]) })
 		victims, candidates = append(victims, victim), slices.DeleteFunc(candidates, func(m cloud.Machine) bool { return m == victim })
 		inZone[victim.Zone]--
+		left -= victim.Share()
 	}
 	return victims
 }

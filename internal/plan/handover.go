@@ -95,7 +95,7 @@ func (h *Handover) Size(now Standing) Sizes {
 func existing(u *cloud.Unit) int {
 	if slices.ContainsFunc(u.Members, func(m cloud.Machine) bool { return m.State == cloud.Leaving }) {
 		staying := slices.DeleteFunc(slices.Clone(u.Members), func(m cloud.Machine) bool { return !m.Exists() })
-		return min(u.Machines(), len(staying))
+		return min(u.Machines(), cloud.Shares(staying))
 	}
 	return u.Machines()
 }

@@ -89,6 +89,7 @@ func TestAdoptedPolicyKeepsWhatDroverDoesNotModel(t *testing.T) {
 	w.machines("old")
 	w.settled(adopting("spot: true", "machineTypes: [m5.xlarge, m5.large]"))
 	equal(w, "capacity", w.status(adopting(), "old").Running, 4)
+	equal(w, "the machines' weights", cloud.Shares(w.status(adopting(), "old").Members), 4)
 	w.refuses(adopting("machineTypes: [m5.large, m5a.large]"), "have weights")
 
 	w.apply(adopting("machineTypes: [m5.large, m5.xlarge]"))

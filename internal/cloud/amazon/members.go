@@ -51,7 +51,7 @@ func (g *Group) List(u *cloud.Unit, current Currency) {
 		m := MachineOf(aws.ToString(i.InstanceId), aws.ToString(i.AvailabilityZone))
 		switch {
 		case holdsPlace(i):
-			m.Outdated, m.Protected = !current(i), aws.ToBool(i.ProtectedFromScaleIn)
+			m.Outdated, m.Protected, m.Weight = !current(i), aws.ToBool(i.ProtectedFromScaleIn), weight(i)
 			if healthy(i) {
 				m.State = cloud.Healthy
 			}

@@ -1,0 +1,135 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/nodes"
+)
+
+const (
+	twoNodes = "{name: g, size: 2}"
+	newImage = "{name: g, size: 2, image: b}"
+	byZone   = "{name: g, size: 2, layout: per-zone}"
+	zonal    = "f-g-us-west1-a-g2"
+)
+
+func (s *stage) wantError(groups string, parts ...string) {
+	s.Helper()
+	_, err := s.run(groups)
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			s.Errorf("%q is missing from: %v", part, err)
+		}
+	}
+}
+
+func TestANodeThatSomeoneElseCordonedGoesFirstAndIsDrainedOnce(t *testing.T) {
+	for groups, log := range map[string][]string{
+		newImage:             {"update f-g", "surge m2", "drain m2", "remove m2", "surge m1", "drain m1", "remove m1"},
+		byZone:               {"create " + zonal, "drain m2", "remove m2", "drain m1", "delete f-g"},
+		"{name: g, size: 1}": {"drain m2", "remove m2"},
+	} {
+		onStage(t, func(s *stage) {
+			s.apply(twoNodes)
+			s.nodes["m2"] = nodes.Node{Name: "m2", ProviderID: "m2", Ready: true, CordonedByOthers: true}
+			s.apply(groups, log...)
+		})
+	}
+}
+
+func TestAnUpdaterThatIsSlowToStopIsWaitedFor(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.apply(twoNodes)
+		s.units["f-g"].Driven, s.lag = true, 3*time.Minute
+		if s.apply(twoNodes); s.units["f-g"].Driven {
+			s.Error("the updater is still on")
+		}
+	})
+}
+
+func TestAnUpdaterThatWasLeftOnDoesNotGetTheNextTemplate(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.apply("{name: g, size: 1}")
+		s.units["f-g"].Driven = true
+		s.apply("{name: g, size: 1, image: b}", "stop the updater", "update f-g", "surge m1", "drain m1", "remove m1")
+	})
+}
+
+func TestAHandoverPausesWhileASurgeMachineIsStillListed(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.apply(twoNodes)
+		u := s.units["f-g"]
+		s.start(u, "m1")
+		slices.Reverse(u.Members)
+		s.lag = 10 * time.Second
+		s.apply(byZone)
+		time.Sleep(s.lag)
+	})
+}
+
+func TestABalancerThatNeverLetsGoEndsTheHandover(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.apply(twoNodes)
+		s.withdraw = func(ctx context.Context) error {
+			<-ctx.Done()
+			return errors.New("target group web still sends traffic")
+		}
+		if s.wantError(byZone, "target group web still sends traffic"); s.units["f-g"] == nil {
+			s.Error("the old unit has gone")
+		}
+	})
+}
+
+func TestABlockedLossKeepsItsMachineAndTheOldFileLiftsTheCordon(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.apply(twoNodes)
+		s.blocked = true
+		s.wantError("{name: g, size: 1}", "pod web-0 in namespace shop, under budget web", "--no-drain")
+		if len(s.log) > 0 || !s.nodes["m1"].Marks.Cordoned {
+			s.Errorf("%q, %+v", s.log, s.nodes)
+		}
+		if s.apply(twoNodes); s.nodes["m1"].Marks.Cordoned {
+			s.Error("the cordon stays")
+		}
+	})
+}
+
+func TestDestroyDrainsOnlyWhileTheClusterStays(t *testing.T) {
+	const cluster = "{name: cp, role: control-plane, size: 1}, {name: g, size: 1}"
+	for _, groups := range [][]string{nil, {"g"}} {
+		onStage(t, func(s *stage) {
+			s.apply(cluster)
+			s.options.Destroy, s.options.Groups = true, groups
+			p := s.apply(cluster)
+			drained := slices.ContainsFunc(s.log, func(line string) bool { return strings.HasPrefix(line, "drain") })
+			if drained != (groups != nil) || s.units["f-g"] != nil || len(p.Warnings) != 1 {
+				s.Errorf("--group %v: %q, %q", groups, s.log, p.Warnings)
+			}
+		})
+	}
+}
+
+func TestNoDrainLetsAGroupGrowWhileTheClusterIsAway(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.apply(twoNodes)
+		s.away = &cloud.Error{Kind: cloud.Unreachable, Call: "list nodes", Cause: errors.New("connection refused")}
+		s.wantError("{name: g, size: 3}", "connection refused", "--no-drain")
+		s.options.NoDrain = true
+		s.apply("{name: g, size: 4}", "resize f-g")
+	})
+}
+
+func TestANodeThatIsNotReadyTakesItsWholeWeightAway(t *testing.T) {
+	have := &cloud.Unit{Running: 8, Members: []cloud.Machine{
+		{ProviderID: "ready", State: cloud.Healthy, Weight: 4}, {ProviderID: "late", State: cloud.Healthy, Weight: 4},
+	}}
+	if got := withReadiness(have, map[string]nodes.Node{"ready": {Ready: true}}).Running; got != 4 {
+		t.Errorf("%d run, want 4", got)
+	}
+}
