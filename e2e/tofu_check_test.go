@@ -7,11 +7,7 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -36,7 +32,6 @@ func TestTofuCheck(t *testing.T) {
 		t.Run(s.Name, func(t *testing.T) {
 			t.Parallel()
 			w := newTofuWorld(t)
-			w.tap.cloud = withClusterDefaults(w.tap.cloud)
 			w.files(s.Before)
 			w.tofuApply("-parallelism=50")
 			plans := s.Plans
@@ -61,22 +56,6 @@ func TestTofuCheck(t *testing.T) {
 			}
 		})
 	}
-}
-
-// withClusterDefaults adds what the provider expects of every cluster, and the sandbox leaves out.
-func withClusterDefaults(cloud http.Handler) http.Handler {
-	const defaults = `{"legacyAbac": {}, "nodeConfig": {"machineType": "e2-medium"}, "shieldedNodes": {"enabled": true}, "networkConfig": {
-		"network": "projects/demo/global/networks/default", "subnetwork": "projects/demo/regions/us-west1/subnetworks/default"},`
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodGet || path.Base(path.Dir(r.URL.Path)) != "clusters" || !strings.HasPrefix(r.URL.Path, "/container/") {
-			cloud.ServeHTTP(w, r)
-			return
-		}
-		reply := httptest.NewRecorder()
-		cloud.ServeHTTP(reply, r)
-		w.WriteHeader(reply.Code)
-		_, _ = io.WriteString(w, strings.Replace(reply.Body.String(), "{", defaults, 1)) // a failure shows in the client
-	})
 }
 
 // files writes a root module with its local modules.

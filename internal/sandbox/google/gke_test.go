@@ -43,6 +43,8 @@ func TestAClusterExistsOnFirstMention(t *testing.T) {
 	c := newCloud(t)
 	c.get("/v1/projects/p/locations/-/clusters").want("clusters", absent)
 	c.get("/container"+cluster).want("locations", `["us-west1-a","us-west1-b","us-west1-c"]`, "nodePools.0.status", "RUNNING", "currentNodeCount", "3")
+	c.get(cluster).want("legacyAbac", "{}", "shieldedNodes.enabled", "true", "nodeConfig.machineType", "e2-medium",
+		"networkConfig.network", "projects/p/global/networks/default", "networkConfig.subnetwork", "projects/p/regions/us-west1/subnetworks/default")
 	c.wantZones("default-pool", "abc")
 	c.wantResources("clusters/c", "nodePools/default-pool")
 

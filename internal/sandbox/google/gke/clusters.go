@@ -95,12 +95,30 @@ type clusterDoc struct {
 	CurrentNodeCount     int      `json:"currentNodeCount,omitempty"`
 	NodePools            []*pool  `json:"nodePools,omitempty"`
 	SelfLink             string   `json:"selfLink"`
+
+	// Terraform's provider crashes on a cluster without these.
+	LegacyABAC    struct{} `json:"legacyAbac"`
+	ShieldedNodes struct {
+		Enabled bool `json:"enabled"`
+	} `json:"shieldedNodes"`
+	NetworkConfig struct {
+		Network    string `json:"network"`
+		Subnetwork string `json:"subnetwork"`
+	} `json:"networkConfig"`
+	// NodeConfig is that of the first pool.
+	NodeConfig *nodeConfig `json:"nodeConfig,omitempty"`
 }
 
 func (s *Service) renderCluster(c *cluster) clusterDoc {
 	doc := clusterDoc{
 		Name: c.Name, Location: c.Location, Zone: c.Location, Locations: c.zones(), Network: "default", Subnetwork: "default",
 		Status: statusRunning, CreateTime: timestamp(c.Created), CurrentMasterVersion: c.Version, NodePools: c.Pools, SelfLink: c.link(),
+	}
+	doc.ShieldedNodes.Enabled = true
+	doc.NetworkConfig.Network = "projects/" + c.Project + "/global/networks/" + doc.Network
+	doc.NetworkConfig.Subnetwork = "projects/" + c.Project + "/regions/" + c.region() + "/subnetworks/" + doc.Subnetwork
+	if len(c.Pools) > 0 {
+		doc.NodeConfig = &c.Pools[0].Config
 	}
 	if c.running() != nil {
 		doc.Status = statusReconciling
