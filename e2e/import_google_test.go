@@ -38,8 +38,8 @@ func foreignMIG(scope, properties, mig string) foreign {
 }
 
 func TestOneFieldOfAnImportedRegionalMIG(t *testing.T) {
-	f := foreignMIG("/regions/us-west1", `"machineType": "n2-standard-2", "description": "theirs", "labels": {"team": "a"}, "tags": {"items": ["web"]},
-		"disks": [{"boot": true, "autoDelete": true, "deviceName": "root", "initializeParams": {"diskSizeGb": "20", "diskType": "pd-balanced",
+	f := foreignMIG("/regions/us-west1", `"machineType": "n2-standard-2", "description": "theirs", "labels": {"team": "a", "goog-terraform-provisioned": "true"}, "tags": {"items": ["web"]},
+		"disks": [{"boot": true, "autoDelete": true, "deviceName": "root", "diskSizeGb": "20", "initializeParams": {"diskSizeGb": "20", "diskType": "pd-balanced",
 			"sourceImage": "projects/debian-cloud/global/images/family/debian-11"}}],
 		"networkInterfaces": [{"subnetwork": "regions/us-west1/subnetworks/old", "accessConfigs": [{"name": "External NAT", "type": "ONE_TO_ONE_NAT"}]}],
 		"serviceAccounts": [{"email": "web@demo.iam.gserviceaccount.com", "scopes": ["https://www.googleapis.com/auth/logging.write"]}],
@@ -51,14 +51,14 @@ func TestOneFieldOfAnImportedRegionalMIG(t *testing.T) {
 		"autoHealingPolicies": [{"healthCheck": "projects/demo/global/healthChecks/alive", "initialDelaySec": 120}],
 		"updatePolicy": {"type": "OPPORTUNISTIC", "minimalAction": "RESTART", "maxSurge": {"fixed": 6}},
 		"instanceLifecyclePolicy": {"forceUpdateOnRepair": "YES"}`)
-	f.file = []string{"threadsPerCore: 1", "shape: EVEN", "redistribute: true", `enable-oslogin: "TRUE"`, "automaticRestart: false", "gce.metadata.token, userData"}
+	f.file = []string{"threadsPerCore: 1", "shape: EVEN", "redistribute: true", `enable-oslogin: "TRUE"`, "automaticRestart: false", "gce.metadata.token, userData", "Terraform made its template"}
 	const boot, policy = "vm.disks.0.initializeParams.", "scaler.autoscalingPolicy."
 	f.edits = []fieldEdit{
 		{"max: 6", "max: 9", policy + "maxNumReplicas"},
 		{"cpu: 0.7", "cpu: 0.5", policy + "cpuUtilization.utilizationTarget"},
 		{"cooldown: 1m30s", "cooldown: 2m", policy + "coolDownPeriodSec"},
 		{"n2-standard-2", "n2-standard-4", "vm.machineType"},
-		{"sizeGB: 20", "sizeGB: 30", boot + "diskSizeGb"},
+		{"sizeGB: 20", "sizeGB: 30", boot + "diskSizeGb vm.disks.0.diskSizeGb"},
 		{"pd-balanced", "pd-ssd", boot + "diskType"},
 		{"family/debian-11", "family/debian-12", boot + "sourceImage"},
 		{"team: a", "team: b", "vm.labels.team"},
@@ -79,7 +79,7 @@ func TestOneFieldOfAnImportedRegionalMIG(t *testing.T) {
 func TestOneFieldOfAnImportedZonalMIG(t *testing.T) {
 	f := foreignMIG("/zones/us-west1-b", `"machineType": "n1-standard-4", "guestAccelerators": [{"acceleratorType": "nvidia-tesla-t4", "acceleratorCount": 1}],
 		"disks": [{"boot": true, "autoDelete": true, "initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-11"}},
-			{"autoDelete": false, "deviceName": "data", "initializeParams": {"diskSizeGb": "500"}}],
+			{"autoDelete": false, "deviceName": "data", "diskSizeGb": "500", "initializeParams": {"diskSizeGb": "500"}}],
 		"networkInterfaces": [{"nicType": "GVNIC", "subnetwork": "regions/us-west1/subnetworks/old", "aliasIpRanges": [{"ipCidrRange": "/24"}]}],
 		"scheduling": {"provisioningModel": "SPOT", "automaticRestart": false, "onHostMaintenance": "TERMINATE"},
 		"metadata": {"items": [{"key": "kube-env", "value": "KEY: hunter2\nAUTOSCALER_ENV_VARS: os=linux;node_labels=gpu=t4,tier=batch;node_taints=gpu=:NoSchedule\n"}]}`,
@@ -88,7 +88,7 @@ func TestOneFieldOfAnImportedZonalMIG(t *testing.T) {
 	f.edits = []fieldEdit{
 		{"min: 2", "min: 1", "scaler.autoscalingPolicy.minNumReplicas"},
 		{"count: 1", "count: 2", "vm.guestAccelerators.0.acceleratorCount"},
-		{`"500"`, `"600"`, "vm.disks.1.initializeParams.diskSizeGb"},
+		{`"500"`, `"600"`, "vm.disks.1.initializeParams.diskSizeGb vm.disks.1.diskSizeGb"},
 		{"/24", "/25", "vm.networkInterfaces.0.aliasIpRanges.0.ipCidrRange"},
 		added("tags: {team: a}", "vm.labels.team"),
 		{"[front]", "[]", "mig.targetPools"},

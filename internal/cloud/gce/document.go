@@ -2,6 +2,7 @@ package gce
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"google.golang.org/api/compute/v1"
@@ -101,6 +102,7 @@ func changesOf(differences []doc.Difference, userDataKey string) []cloud.Change 
 	for _, d := range differences {
 		key, isMetadata := strings.CutPrefix(d.Path, "metadata.items.")
 		label, isLabel := strings.CutPrefix(d.Path, "labels.")
+		disk, isSize := strings.CutSuffix(d.Path, "].diskSizeGb")
 		switch {
 		case isMetadata && key == userDataKey:
 			changes = append(changes, cloud.Hidden("userData", d.From, d.To))
@@ -110,6 +112,7 @@ func changesOf(differences []doc.Difference, userDataKey string) []cloud.Change 
 			changes = append(changes, cloud.Change{Field: "tags." + label, From: d.From, To: d.To})
 		case keyMaterial.MatchString(d.Path):
 			changes = append(changes, cloud.Hidden(d.Path, d.From, d.To))
+		case isSize && slices.Contains(differences, doc.Difference{Path: disk + "].initializeParams.diskSizeGb", From: d.From, To: d.To}):
 		case d.From == "" && everyTemplate.MatchString(d.Path), d.To == "" && serverAdded.MatchString(d.Path):
 		default:
 			changes = append(changes, cloud.Change{Field: fieldNames.Replace(d.Path), From: short(d.From), To: short(d.To)})

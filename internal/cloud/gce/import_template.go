@@ -21,7 +21,9 @@ func (p *Provider) describeTemplate(d *cloud.Description, u *cloud.Unit, wording
 	if name := rest.Take("machineType").String(); name != "" {
 		d.MachineTypes = []string{name}
 	}
-	d.Tags = rest.Take("labels").Labels()
+	if d.Tags = rest.Take("labels").Labels(); d.Tags["goog-terraform-provisioned"] != "" && u.Mark.Fleet == "" {
+		d.Remark("", "Terraform made its template; if the MIG is still in a state, take it out before you apply this file")
+	}
 	options.NetworkTags = rest.Take("tags").Get("items").Texts()
 	options.CanIPForward = cloud.Flag(rest.Take("canIpForward").True(), false)
 	options.MinCPUPlatform = rest.Take("minCpuPlatform").String()
@@ -54,6 +56,9 @@ func (p *Provider) takeDisks(d *cloud.Description, rest *doc.Node, wording cloud
 		disk.Remove("index")
 		disk.TakeIf("mode", "READ_WRITE")
 		params := disk.Get("initializeParams")
+		if repeatsSize(disk) {
+			disk.Remove("diskSizeGb")
+		}
 		for _, key := range []*doc.Node{disk.Get("diskEncryptionKey"), params.Get("sourceImageEncryptionKey"), params.Get("sourceSnapshotEncryptionKey")} {
 			for _, name := range key.Names() {
 				if keyMaterial.MatchString("."+name) && !wording.Secrets {

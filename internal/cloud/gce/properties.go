@@ -42,7 +42,19 @@ func (b builder) properties(image string) *doc.Node {
 	if gpus := g.GCE.GPUs; gpus != nil {
 		wanted.Set(doc.Of(doc.Obj(doc.Fields{"acceleratorType": doc.Text(gpus.Type), "acceleratorCount": doc.Int(gpus.Count)})), "guestAccelerators")
 	}
-	return doc.Patch(wanted, rawPatch(g, nil))
+	wanted = doc.Patch(wanted, rawPatch(g, nil))
+	for i, disk := range wanted.Get("disks").Elements() {
+		if disk.Get("diskSizeGb") == nil && repeatsSize(b.live.Get("disks", strconv.Itoa(i))) {
+			disk.Set(disk.Get("initializeParams", "diskSizeGb"), "diskSizeGb")
+		}
+	}
+	return wanted
+}
+
+// repeatsSize reports whether a disk gives its size in both places, as Terraform's do.
+func repeatsSize(disk *doc.Node) bool {
+	size := disk.Get("diskSizeGb")
+	return size != nil && size.String() == disk.Get("initializeParams", "diskSizeGb").String()
 }
 
 // rawPatch reads gce.raw, which may be on the properties or on the whole template.
