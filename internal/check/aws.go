@@ -88,7 +88,26 @@ func asgGroup(r *resource, before, after scalers) *group {
 	if len(g.rolledBy) == 0 {
 		g.rolledBy, g.rollFix = r.swapped("vpc_zone_identifier", "availability_zones"), "Add the new subnets or zones in one apply, and remove the old ones in later ones."
 	}
+	if split := r.changedSplit(); len(g.rolledBy) == 0 && len(split) > 0 && !g.now.isZero() {
+		g.own = append(g.own, g.warn(machinesRolled,
+			fmt.Sprintf("Changing %s makes the group replace up to %s, until spot and on-demand have their new shares.", listed(split), g.amount(g.now)),
+			"Move the share in small steps, and check that a lifecycle hook drains the machines.", split...))
+	}
 	return g
+}
+
+// changedSplit returns the changes to the shares of spot and on-demand, which AWS brings about at once.
+func (r *resource) changedSplit() []string {
+	const (
+		shares  = "mixed_instances_policy[0].instances_distribution[0]."
+		base    = shares + "on_demand_base_capacity"
+		percent = shares + "on_demand_percentage_above_base_capacity"
+	)
+	from, to := r.before.at(percent).count(), r.after.at(percent).count()
+	if !from.known || !to.known || from.n == 100 && to.n == 100 {
+		return nil
+	}
+	return r.changed(base, percent)
 }
 
 func countsUnits(asg value) bool {

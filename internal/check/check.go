@@ -69,7 +69,7 @@ type Report struct {
 	Findings []Finding
 	// Groups is how many groups the plan covers.
 	Groups int
-	// Notes say what the plan leaves out.
+	// Notes say what the plan leaves out. They may hold addresses.
 	Notes []string
 }
 
@@ -95,20 +95,22 @@ func (r Report) MachinesLost() (n int, known bool) {
 	return n, known
 }
 
-// Check judges every group in the plan.
-func (p *Plan) Check() (Report, error) {
+// Check judges every group in the plan. roots are the folders that may hold its
+// root module, whose files can only rule out a pinned size.
+func (p *Plan) Check(roots ...string) (Report, error) {
 	inv, err := p.inventory()
 	if err != nil {
 		return Report{}, err
 	}
 	groups := slices.Concat(migGroups(inv), gkeGroups(inv), awsGroups(inv))
-	found := removals(groups)
+	found, sources := removals(groups), p.Sources()
+	ignores := func(g *group) (ignored, found bool) { return sources.ignores(g.Address, g.size, roots) }
 	for _, g := range groups {
 		if g.kept() {
-			found = append(found, g.updates()...)
+			found = append(found, g.updates(ignores)...)
 		}
 	}
-	report := Report{Findings: merge(found)}
+	report := Report{Findings: merge(found), Notes: slices.Concat(sparsePools(groups), strayAutoscalers(inv, groups))}
 	unplanned := 0
 	for _, r := range inv.of(groupTypes...) {
 		if r.unplanned {
@@ -123,6 +125,18 @@ func (p *Plan) Check() (Report, error) {
 		report.Notes = append(report.Notes, "The plan is marked incomplete; check the one that follows it too.")
 	}
 	return report, nil
+}
+
+// note names a few of the addresses that it is about, and is no note without one.
+func note(text string, addresses []string) []string {
+	const shown = 5
+	if addresses = slices.Compact(addresses); len(addresses) == 0 {
+		return nil
+	}
+	if more := len(addresses) - shown; more > 0 {
+		addresses = append(addresses[:shown], fmt.Sprintf("and %d more", more))
+	}
+	return []string{text + ": " + strings.Join(addresses, ", ") + "."}
 }
 
 // merge leaves one finding for each address. No two count the same machines.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -40,6 +41,10 @@ type configBlock struct {
 	Expressions json.RawMessage    `json:"expressions"`
 
 	decoded map[string]*tfjson.Expression
+}
+
+func (b *configBlock) isLocal() bool {
+	return strings.HasPrefix(b.Source, "./") || strings.HasPrefix(b.Source, "../")
 }
 
 func (m *configModule) resource(address string) *configBlock {
@@ -81,6 +86,14 @@ type instance struct {
 	key    string
 }
 
+// path returns the calls that lead to an instance, and then the instance.
+func (in *instance) path() []*instance {
+	if in == nil {
+		return nil
+	}
+	return append(in.caller.path(), in)
+}
+
 // instanceAt follows an address as far as the configuration has it.
 func (c *configuration) instanceAt(address string) (deepest *instance, whole bool) {
 	path, module := parseTraversal(address), c.root
@@ -112,6 +125,10 @@ type traversalStep struct {
 // parseTraversal splits an address or a reference, in which a key may be any text.
 func parseTraversal(text string) []traversalStep {
 	traversal, _ := hclsyntax.ParseTraversalAbs([]byte(text), "", hcl.InitialPos) // what does not parse is not found
+	return stepsOf(traversal)
+}
+
+func stepsOf(traversal hcl.Traversal) []traversalStep {
 	var path []traversalStep
 	for _, step := range traversal {
 		switch step := step.(type) {

@@ -35,10 +35,29 @@ func migGroups(inv inventory) []*group {
 		if r.kept() {
 			g.attach(g.activeAutoscaler(before, func(a *resource) value { return a.before }), g.activeAutoscaler(after, (*resource).outcome))
 			g.rolledBy, g.rollFix = migRollers(r), "Check the pace in `update_policy`, or make its `type` OPPORTUNISTIC so that only new machines change."
+		} else if a := g.activeAutoscaler(before, (*resource).outcome); a != nil && scalesIn(a.after) && a.after.at("target").unknown() {
+			// The autoscaler moves on to the successor.
+			g.ceiling = &ceiling{holder: a, attribute: maxReplicas, max: a.after.at(maxReplicas).count()}
 		}
 		groups = append(groups, g)
 	}
 	return groups
+}
+
+// strayAutoscalers notes the lowered maximums that cannot be judged.
+func strayAutoscalers(inv inventory, groups []*group) []string {
+	migs := links[*group]{}
+	for _, g := range groups {
+		migs.add(g.id, g)
+	}
+	var addresses []string
+	for _, a := range inv.of(zonalAutoscaler, regionalAutoscaler) {
+		lowered := a.after.at(maxReplicas).count().below(a.before.at(maxReplicas).count())
+		if lowered && scalesIn(a.after) && a.after.at(scalingMode).text() != "OFF" && len(migs.to(autoscalerTarget(a.before))) == 0 {
+			addresses = append(addresses, a.Address)
+		}
+	}
+	return note("`max_replicas` is lowered for a group that is not in this plan, so compare it with the running size yourself", addresses)
 }
 
 func (r *resource) looksUpTarget() bool { return r.inputs("target").followsCloud }

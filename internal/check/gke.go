@@ -55,6 +55,13 @@ func poolGroup(r *resource, prefix string) *group {
 	if !before.at(unread).isTrue() && !r.before.at(unread).isTrue() {
 		g.now = before.at(nodeCount).count().times(exactly(g.zones.now))
 	}
+	if g.now.isZero() && g.zones.now > 1 && autoscaled(before) {
+		// The mean is rounded down, which hides fewer nodes than zones. A minimum in that range says that they are there.
+		least := before.at("autoscaling[0].total_min_node_count").count().n
+		if g.sparse = least == 0 || least >= g.zones.now; !g.sparse {
+			g.now = count{}
+		}
+	}
 	if !r.kept() {
 		return g
 	}
@@ -68,6 +75,16 @@ func poolGroup(r *resource, prefix string) *group {
 	g.moveZones(before, prefix+nodeZones)
 	g.lowerPoolMax(prefix)
 	return g
+}
+
+func sparsePools(groups []*group) []string {
+	var addresses []string
+	for _, g := range groups {
+		if g.sparse && g.destroyed() {
+			addresses = append(addresses, g.Address)
+		}
+	}
+	return note("A pool with fewer nodes than zones shows as empty in a plan, so make sure that what is destroyed here runs none", addresses)
 }
 
 func (r *resource) rollingChanges(prefix string) []string {
@@ -126,7 +143,8 @@ func (g *group) lowerPoolMax(prefix string) {
 func (r *resource) poolStart(prefix string, zones count) count {
 	// The provider takes one of the two, so a known one rules the other out.
 	initial, size := r.startValue(prefix+initialCount), r.startValue(prefix+nodeCount)
-	if perZone := max(initial.n, size.n); perZone > 0 {
+	startsEmpty := r.after.at(prefix+initialCount).count().known && r.inputs(prefix+nodeCount).mixed
+	if perZone := max(initial.n, size.n); perZone > 0 || startsEmpty {
 		return exactly(perZone).times(zones)
 	}
 	return initial.plus(size).times(zones)

@@ -13,6 +13,11 @@ const (
 	removeDefault = "remove_default_node_pool"
 )
 
+// rollingClusterSettings make the nodes of every pool anew.
+var rollingClusterSettings = []string{
+	"enable_shielded_nodes", "enable_intranode_visibility", "network_policy[0].enabled", "addons_config[0].dns_cache_config[0].enabled",
+}
+
 // clusterGroups returns the cluster and then, if it stays, the pools that it
 // changes. Its node_pool lists every pool, those of other resources too, so
 // each machine must be counted under one address only.
@@ -29,7 +34,7 @@ func clusterGroups(r *resource, resources links[*group]) []*group {
 			continue
 		}
 		g := poolGroup(r, fmt.Sprintf("node_pool[%d].", i))
-		cluster.now = cluster.now.plus(g.now)
+		cluster.now, cluster.sparse = cluster.now.plus(g.now), cluster.sparse || g.sparse
 		if !r.kept() || r.after.at("node_pool").unknown() {
 			continue
 		}
@@ -48,14 +53,17 @@ func clusterGroups(r *resource, resources links[*group]) []*group {
 	for _, pool := range separate {
 		// A pool that names its cluster is not planned anew with it, but dies with it all the same.
 		if !pool.destroyed() {
-			cluster.now = cluster.now.plus(pool.now)
+			cluster.now, cluster.sparse = cluster.now.plus(pool.now), cluster.sparse || pool.sparse
 		}
 		if r.kept() && pool.kept() && pool.zones.removed == 0 {
 			pool.followClusterZones(cluster)
 		}
 	}
-	if r.does(tfjson.ActionDelete) && r.hidesNodes() {
+	if r.hidesNodes() {
 		cluster.now = count{}
+	}
+	if r.kept() {
+		cluster.rolledBy, cluster.rollFix = r.changed(rollingClusterSettings...), "Check each pool's `upgrade_settings`. GKE waits for the maintenance window, if there is one."
 	}
 	return append([]*group{cluster}, inline...)
 }

@@ -17,6 +17,8 @@ type group struct {
 	startsBy string
 	// id and newID are its names in the cloud, before and after.
 	id, newID identity
+	// sparse means that now is 0 only after rounding.
+	sparse bool
 	// inUnits means that sizes count vCPUs, memory or weights, and not machines.
 	inUnits bool
 

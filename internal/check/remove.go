@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -18,6 +19,7 @@ func removals(groups []*group) []Finding {
 		}
 		if g.Change.Actions.Create() {
 			created.add(g.newID, g)
+			created.add(namePrefix(g.after), g)
 		}
 	}
 	var found []Finding
@@ -25,7 +27,7 @@ func removals(groups []*group) []Finding {
 		replaced := g.does(tfjson.ActionCreate)
 		switch {
 		case g.kept(), !g.before.exists(), g.now.isZero():
-		case replaced && g.id.matches(g.newID) && (g.abandoned() || g.Change.Actions.CreateBeforeDestroy()):
+		case replaced && g.keepsName() && (g.abandoned() || g.Change.Actions.CreateBeforeDestroy()):
 			found = append(found, g.nameTaken())
 		case g.abandoned():
 		case g.protection() != "":
@@ -34,13 +36,34 @@ func removals(groups []*group) []Finding {
 			found = append(found, g.deposed(current[g.Address]))
 		case g.Change.Actions.CreateBeforeDestroy():
 			found = append(found, g.succeeded())
+			if taken := (count{min(g.now.n, g.start.n), g.now.known && g.start.known}); g.ceiling != nil && g.ceiling.max.below(taken) {
+				found = append(found, g.capped(taken))
+			}
 		case replaced:
 			found = append(found, g.replaced())
 		default:
-			found = append(found, g.deleted(slices.ContainsFunc(created.to(g.id), func(other *group) bool { return other.Type == g.Type })))
+			namesakes := slices.Concat(created.to(g.id), created.to(namePrefix(g.before)))
+			found = append(found, g.deleted(slices.ContainsFunc(namesakes, func(other *group) bool { return other.Type == g.Type })))
 		}
 	}
 	return found
+}
+
+// namePrefix stands for a name that AWS's provider generates.
+func namePrefix(object value) identity {
+	prefix := cmp.Or(object.at("name_prefix").text(), object.at("node_group_name_prefix").text())
+	if prefix == "" {
+		return identity{}
+	}
+	return awsIdentity(object, object.at("cluster_name").text()+"/"+prefix+"*")
+}
+
+// keepsName is false for a successor whose place is known only at apply, where the name may be free.
+func (g *group) keepsName() bool {
+	return g.id.matches(g.newID) && !slices.ContainsFunc(g.Change.ReplacePaths, func(path any) bool {
+		name := attributeName(value{data: path})
+		return slices.Contains([]string{"project", "region", "zone", "location"}, name) && g.after.at(name).unknown()
+	})
 }
 
 func (g *group) nameTaken() Finding {

@@ -39,8 +39,18 @@ func TestHandWrittenPlans(t *testing.T) {
 	inline := func(size int) string {
 		return fmt.Sprintf(`{"name": "p%d", "node_count": %[1]d, "node_locations": ["a", "b"], "autoscaling": [{"max_node_count": 9}]}`, size)
 	}
+	split := func(base, percent int) string {
+		return fmt.Sprintf(`{"desired_capacity": 4, "mixed_instances_policy": [{"instances_distribution": [
+			{"on_demand_base_capacity": %d, "on_demand_percentage_above_base_capacity": %d}]}]}`, base, percent)
+	}
+	cluster := func(setting string) string { return `{"node_pool": [` + inline(5) + "], " + setting + "}" }
 
 	for name, c := range map[string]struct{ plan, want string }{
+		"moved to spot":           {planOf(change(awsGroup, "a", `["update"]`, split(0, 100), split(0, 0))), "aws_autoscaling_group.a machines-rolled 0"},
+		"base without any spot":   {planOf(change(awsGroup, "a", `["update"]`, split(0, 100), split(2, 100))), ""},
+		"network policy enforced": {planOf(change(gkeCluster, "a", `["update"]`, cluster(`"network_policy": []`), cluster(`"network_policy": [{"enabled": true}]`))), "google_container_cluster.a machines-rolled 0"},
+		"network policy left off": {planOf(change(gkeCluster, "a", `["update"]`, cluster(`"network_policy": [{"enabled": false}]`), cluster(`"network_policy": []`))), ""},
+
 		"policy":                    {planOf(shrunkASG, untouched(awsPolicy, `{"autoscaling_group_name": "a"}`)), lostFromASG},
 		"policy switched off":       {planOf(shrunkASG, untouched(awsPolicy, `{"autoscaling_group_name": "a", "enabled": false}`)), ""},
 		"policy in another region":  {planOf(shrunkASG, untouched(awsPolicy, `{"autoscaling_group_name": "a", "region": "us-west-2"}`)), ""},
@@ -126,5 +136,33 @@ func TestSuccessorsWithUnknownValues(t *testing.T) {
 		_, report := checked(t, strings.TrimSuffix(plan, "}")+
 			fmt.Sprintf(`, "configuration": {"root_module": {"resources": [{"address": "%s.a", "expressions": {%q: %s}}]}}}`, c.kind, c.unknown, c.expression))
 		wantFindings(t, report, c.kind+".a "+c.want)
+	}
+}
+
+func TestGeneratedNameAtAnotherAddressWantsAMove(t *testing.T) {
+	_, report := checked(t, planOf(
+		change(awsGroup, "a", `["delete"]`, `{"name": "web-2026", "name_prefix": "web-", "desired_capacity": 3}`, "null"),
+		change(awsGroup, "b", `["create"]`, "null", `{"name_prefix": "web-"}`, `"after_unknown": {"name": true}`)))
+	if f := findingAt(t, report, ".a"); !strings.Contains(f.Fix, "`moved`") {
+		t.Errorf("got the fix %q", f.Fix)
+	}
+}
+
+func TestWhatCannotBeJudgedIsNoted(t *testing.T) {
+	autoscaler := func(limit int) string {
+		return fmt.Sprintf(`{"target": "web", "autoscaling_policy": [{"max_replicas": %d}]}`, limit)
+	}
+	lowered := change(zonalAutoscaler, "a", `["update"]`, autoscaler(9), autoscaler(3))
+	for _, c := range []struct{ plan, want string }{
+		{planOf(lowered), "yourself: google_compute_autoscaler.a."},
+		{planOf(lowered, untouched(zonalMIG, `{"name": "web", "target_size": 2}`)), ""},
+		{planOf(change(zonalAutoscaler, "a", `["update"]`, autoscaler(3), autoscaler(9))), ""},
+		{recording(t, "modules"), `runs none: module.pools.google_container_node_pool.this["sparse"].`},
+		{planOf(change(gkePool, "a", `["delete"]`, `{"node_count": 0, "node_locations": ["a"], "autoscaling": [{"max_node_count": 9}]}`, "null")), ""},
+	} {
+		_, report := checked(t, c.plan)
+		if got := strings.Join(report.Notes, "\n"); !strings.HasSuffix(got, c.want) || (got == "") != (c.want == "") {
+			t.Errorf("got the notes %q, want %q", got, c.want)
+		}
 	}
 }

@@ -16,27 +16,26 @@ type Position struct {
 	Line int
 }
 
-// Sources finds the lines behind findings, which a plan does not record.
+// Sources reads from the .tf files what a plan does not record: lines and lifecycles.
 type Sources struct {
 	config *configuration
 	// blocks holds each folder's resources and module calls, by address.
 	blocks map[string]map[string]*hclsyntax.Block
+	// modules holds each root module's downloads.
+	modules map[string]map[string]string
 }
 
 // Sources returns a finder that reads each folder once.
 func (p *Plan) Sources() *Sources {
-	return &Sources{config: p.configuration(), blocks: map[string]map[string]*hclsyntax.Block{}}
+	return &Sources{config: p.configuration(), blocks: map[string]map[string]*hclsyntax.Block{}, modules: map[string]map[string]string{}}
 }
 
 // Find looks in the root module at dir and the local modules that it calls. It
 // returns the attribute at fault, else its block, else the nearest module call.
 func (s *Sources) Find(f Finding, dir string) (Position, bool) {
-	var chain []*instance
-	for in, _ := s.config.instanceAt(f.Cause); in != nil; in = in.caller {
-		chain = append(chain, in)
-	}
+	deepest, _ := s.config.instanceAt(f.Cause)
 	var found hcl.Range
-	for _, in := range slices.Backward(chain) {
+	for _, in := range deepest.path() {
 		block := s.blocksIn(dir)[in.name]
 		if block == nil {
 			break
@@ -44,7 +43,7 @@ func (s *Sources) Find(f Finding, dir string) (Position, bool) {
 		if found = block.TypeRange; block.Type == "resource" && len(f.Attributes) > 0 {
 			found = narrow(block, steps(f.Attributes[0]))
 		}
-		if !strings.HasPrefix(in.block.Source, "./") && !strings.HasPrefix(in.block.Source, "../") {
+		if !in.block.isLocal() {
 			break
 		}
 		dir = filepath.Join(dir, in.block.Source)

@@ -3,7 +3,7 @@ package check
 import "fmt"
 
 // updates judges a group that stays.
-func (g *group) updates() []Finding {
+func (g *group) updates(ignores func(*group) (ignored, found bool)) []Finding {
 	found := g.own
 	if g.refusal != nil {
 		found = append(found, *g.refusal)
@@ -17,9 +17,16 @@ func (g *group) updates() []Finding {
 	}
 	losses := g.shrinkage()
 	if len(losses) == 0 && g.refusal == nil && g.scaledBy != "" && g.pinned() {
-		found = append(found, g.warn(sizePinned,
-			fmt.Sprintf("`%s` is set, but %s owns the size of this %s: once it has grown, an apply will try to shrink it back.", g.size, g.scaledBy, g.noun),
-			g.releaseSize()+" A plan does not show `ignore_changes`; if it is there already, all is well.", g.size))
+		ignored, read := ignores(g)
+		fix := g.releaseSize()
+		if !read {
+			fix += " A plan does not show `ignore_changes`; if it is there already, give `--dir` the root module."
+		}
+		if !ignored {
+			found = append(found, g.warn(sizePinned,
+				fmt.Sprintf("`%s` is set, but %s owns the size of this %s: once it has grown, an apply will try to shrink it back.", g.size, g.scaledBy, g.noun),
+				fix, g.size))
+		}
 	}
 	return append(found, losses...)
 }

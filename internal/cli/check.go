@@ -27,7 +27,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Args:        arguments("PLAN.json"),
 		RunE:        func(_ *cobra.Command, args []string) error { return a.check(args[0], dir) },
 	}
-	cmd.Flags().StringVar(&dir, "dir", "", "`folder` of the root module, whose lines -o sarif points at (default: the plan's, or this one)")
+	cmd.Flags().StringVar(&dir, "dir", "", "`folder` of the root module, read for ignore_changes and for the lines of -o sarif (default: the plan's, or this one)")
 	return cmd
 }
 
@@ -39,7 +39,11 @@ func (a *app) check(path, dir string) error {
 	if err != nil {
 		return err
 	}
-	report, err := plan.Check()
+	roots := []string{dir}
+	if dir == "" {
+		roots = []string{filepath.Dir(path), "."}
+	}
+	report, err := plan.Check(roots...)
 	if err != nil {
 		return err
 	}
@@ -48,9 +52,9 @@ func (a *app) check(path, dir string) error {
 		err = writeJSON(a, result.JSON())
 	case formatSARIF:
 		for _, note := range report.Notes {
-			a.note(note + "\n")
+			a.note(output.Plain(note) + "\n")
 		}
-		err = writeJSON(a, result.SARIF(version(), locator(plan, path, dir)))
+		err = writeJSON(a, result.SARIF(version(), locator(plan, path, roots)))
 	case formatMarkdown:
 		err = a.print(result.Markdown())
 	default:
@@ -82,15 +86,14 @@ func (a *app) readPlan(path string) (*check.Plan, error) {
 	return plan, nil
 }
 
-// locator looks for the root module in dir, or else beside the plan and here. It
-// points a finding whose block is gone, or out of reach, at the plan itself.
-func locator(plan *check.Plan, path, dir string) func(check.Finding) check.Position {
+// locator points a finding whose block is gone, or out of reach, at the plan itself.
+func locator(plan *check.Plan, path string, roots []string) func(check.Finding) check.Position {
 	if path == "-" {
 		path = "plan.json"
 	}
 	sources := plan.Sources()
 	return func(f check.Finding) check.Position {
-		for _, root := range []string{cmp.Or(dir, filepath.Dir(path)), cmp.Or(dir, ".")} {
+		for _, root := range roots {
 			if at, ok := sources.Find(f, root); ok {
 				return at
 			}
