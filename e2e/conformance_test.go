@@ -262,10 +262,10 @@ func leavesStrangersAlone(fresh func() *world, s subject) {
 	w.wantMachines("web", 4, theirs)
 
 	w.tap.take()
-	w.apply(s.fleet(group("jobs", 1, 1), group("web", 2, 5, w.adopt("web"))))
+	w.apply(s.fleet(group("jobs", 1, 1), group("web", 2, 5, w.adopt("web"))), "--no-roll")
 	w.wantNoSizeWritten()
 	w.wantMachines("web", 4, theirs)
-	w.wantEmptyPlan()
+	w.wantEmptyPlan("--no-roll")
 }
 
 func keepsMachinesThroughARename(fresh func() *world, s subject) {
