@@ -110,6 +110,9 @@ func keepsGrowthThroughRolls(fresh func() *world, s subject) {
 
 	// Machines that the same apply adds start with the new settings.
 	for lowest, want := range []string{"0 kept, 6 added, 0 replaced", "0 kept, 4 added, 2 replaced"} {
+		if lowest == 0 && strings.Contains(s.extra, "autoscaler") {
+			continue // on CPU, a GCE autoscaler never goes below one machine
+		}
 		w = fresh()
 		w.apply(s.fleet(group("web", lowest, 4)))
 		wantText(w.t, w.apply(s.fleet(group("web", 3, 4, s.rolls...)), "--no-drain").stdout.String(), "Done. Machines: "+want)
