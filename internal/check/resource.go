@@ -167,7 +167,12 @@ type link[T any] struct {
 	from T
 }
 
-func (l links[T]) add(to identity, from T) { l[to.name] = append(l[to.name], link[T]{to, from}) }
+// add skips what has no name yet: it matches nothing, and a plan may create thousands.
+func (l links[T]) add(to identity, from T) {
+	if to.name != "" {
+		l[to.name] = append(l[to.name], link[T]{to, from})
+	}
+}
 
 func (l links[T]) to(id identity) []T {
 	var found []T
