@@ -47,6 +47,9 @@ func TestOddAutoScalingGroupsImportOrSayWhyNot(t *testing.T) {
 	}
 	create("Web_1a", "subnet-0a", "Tags.member.1.Key=Name Tags.member.1.Value=Web_1a")
 	create("Web_1b", "subnet-0b", "Tags.member.1.Key=Name Tags.member.1.Value=Web_1b")
+	create("api-a-20260102030405060700000009", "subnet-0a", "Tags.member.1.Key=Name Tags.member.1.Value=api-a")
+	create("api-b-2026010203040506080000000a", "subnet-0b", "Tags.member.1.Key=Name Tags.member.1.Value=api-b")
+	create("lone-2026010203040506090000000b", "subnet-0a", "")
 	create("uneven-a", "subnet-0a", "")
 	create("uneven-b", "subnet-0b", "MaxSize=4")
 	create("crowded", "subnet-0a,subnet-1a", "")
@@ -63,6 +66,7 @@ func TestOddAutoScalingGroupsImportOrSayWhyNot(t *testing.T) {
 	var result importResult
 	must(t, json.Unmarshal(p.stdout.Bytes(), &result))
 	wantText(t, result.File, "adopt: [Web_1a, Web_1b]", "adopt: [uneven-b]", "keyPair: theirs", "maxPrice: 0.25", "---\n", "name: main", "cluster: main", "tier: web")
+	wantText(t, result.File, "- name: api\n", "- name: lone\n")
 	wantText(t, fmt.Sprint(result.LeftOut), "{kops kops runs it}", "EKS runs it}")
 	wantText(t, p.stderr.String(), "group ancient: it starts machines from a launch configuration", "stay: subnet-0a, subnet-1a", "and stay: tags.Name",
 		"labels.odd: it is not in the file",
@@ -146,4 +150,16 @@ func TestOddPoolsSayWhyTheyAreLeftOut(t *testing.T) {
 	result := w.importLive("gke", "--project", "demo", "--region", "us-west1", "--cluster", "main")
 	wantText(t, result.File, "size: {min: 0, max: 6}", "adopt: [total-a, total-b]", "sizePerZone: {min: 0, max: 4}", "adopt: [each-b]")
 	wantText(t, fmt.Sprint(result.LeftOut), "{nap GKE runs it} {pinned its autoscaler's min equals its max")
+}
+
+func TestImportNamesARollByPercentage(t *testing.T) {
+	t.Parallel()
+	const nodegroups = "/clusters/main/node-groups"
+	w := newWorld(t, quick)
+	w.callAPI(http.MethodPost, nodegroups, `{"nodegroupName": "old", "nodeRole": "arn:aws:iam::123456789012:role/nodes", "subnets": ["subnet-0a"],
+		"updateConfig": {"maxUnavailablePercentage": 33}}`)
+	w.eventually("the node group", func() bool {
+		return w.callAPI(http.MethodGet, nodegroups+"/old", "").Get("nodegroup", "status").String() == "ACTIVE"
+	})
+	wantText(t, w.importLive("eks", "--region", "us-east-1", "--cluster", "main").File, "it rolls 33% of its nodes")
 }

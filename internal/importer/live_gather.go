@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +25,7 @@ func gather(head *fleet.Fleet, units []found) []*draft {
 		d, key := u.description, strconv.Itoa(i)
 		parts[i] = Part{Name: key, Stem: mark.Group, Counting: d.Counting, Unwritten: d.Fingerprint + fmt.Sprint(d.Subnets == nil), Settings: d.Settings}
 		if byKey[key] = u; mark.Group == "" && len(d.Zones) == 1 && d.Layout != fleet.Regional {
-			parts[i].Stem = Stem(u.Name, d.Zones[0])
+			parts[i].Stem = Stem(u.givenName(), d.Zones[0])
 			parts[i].Settings.Tags, parts[i].Settings.Labels = u.impersonal(d.Tags), u.impersonal(d.Labels)
 		}
 	}
@@ -36,7 +37,7 @@ func gather(head *fleet.Fleet, units []found) []*draft {
 		}
 		first := d.units[0]
 		if len(d.units) == 1 {
-			d.Name, d.Tags, d.Labels = first.Name, first.description.Tags, first.description.Labels
+			d.Name, d.Tags, d.Labels = first.givenName(), first.description.Tags, first.description.Labels
 		} else if own := slices.Concat(lacking("tags", d.Tags, first.description.Tags), lacking("labels", d.Labels, first.description.Labels)); len(own) > 0 {
 			d.remark("", "these name each unit or its zone, so they are not in the file, and stay: %s", strings.Join(own, ", "))
 		}
@@ -53,10 +54,18 @@ func gather(head *fleet.Fleet, units []found) []*draft {
 	return drafts
 }
 
+// generatedEnding is what Terraform puts after a name_prefix: a timestamp and a counter.
+var generatedEnding = regexp.MustCompile(`^(.+?)[-_.]?20\d{16}[0-9a-f]{8}$`)
+
+// givenName is the part of a unit's name that a person chose.
+func (u found) givenName() string { return generatedEnding.ReplaceAllString(u.Name, "$1") }
+
 // impersonal drops the tags or labels that name the unit or its zone, which would keep it from folding.
 func (u found) impersonal(all fleet.Labels) fleet.Labels {
 	kept := maps.Clone(all)
-	maps.DeleteFunc(kept, func(_, value string) bool { return value == u.Name || strings.Contains(value, u.Zones[0]) })
+	maps.DeleteFunc(kept, func(_, value string) bool {
+		return value == u.Name || value == u.givenName() && value != Stem(value, u.Zones[0]) || strings.Contains(value, u.Zones[0])
+	})
 	return kept
 }
 
