@@ -89,6 +89,7 @@ func (t *Templates) Describe(d *cloud.Description, u *cloud.Unit, v *Version, ro
 	rest.Get("MetadataOptions").TakeIf("HttpTokens", "required")
 	volume.TakeIf("DeleteOnTermination", "true")
 	nic.TakeIf("DeleteOnTermination", "true")
+	nic.TakeIf("NetworkCardIndex", "0") // Terraform spells this default out
 	rest.Remove("InstanceType")
 	if v.Spot() {
 		rest.Remove("InstanceMarketOptions")
