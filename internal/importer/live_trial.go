@@ -30,21 +30,20 @@ func (l *Live) settle(head *fleet.Fleet, d *draft, taken []string) error {
 			return err
 		}
 	}
-	left, reasons := piecesOf(full), map[string]error{}
-	// One setting may need another that comes later.
-	for before := 0; before != len(left); {
-		before = len(left)
-		left = slices.DeleteFunc(left, func(p piece) bool {
-			more := *d
+	pieces := piecesOf(full)
+	refused := Sift(pieces, len(pieces), func(batch []piece) error {
+		more := *d
+		for _, p := range batch {
 			p.addTo(&more.Settings)
-			if reasons[p.path] = l.try(head, &more); reasons[p.path] == nil {
-				d.Settings = more.Settings
-			}
-			return reasons[p.path] == nil
-		})
-	}
-	for _, p := range left {
-		d.remark(p.path, "it is not in the file, and stays as it is: %v", reasons[p.path])
+		}
+		err := l.try(head, &more)
+		if err == nil {
+			d.Settings = more.Settings
+		}
+		return err
+	})
+	for _, r := range refused {
+		d.remark(r.Settings[0].path, "it is not in the file, and stays as it is: %v", r.Reason)
 	}
 	return nil
 }

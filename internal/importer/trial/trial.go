@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/importer"
 	"github.com/drover-project/drover/internal/platform"
 	"github.com/drover-project/drover/internal/suggest"
 )
@@ -38,7 +39,7 @@ func (s *Settings) AddLabels(key string, labels fleet.Labels, field func(*fleet.
 	}
 }
 
-// maxRefusals bounds the trials of one group. Past it, settings that fail together are refused together.
+// maxRefusals bounds the trials of one group.
 const maxRefusals = 50
 
 // Refusal is a setting that validate would refuse, and its words.
@@ -64,26 +65,18 @@ func Fit(f *fleet.Fleet, base fleet.Group, settings Settings) (*Outcome, error) 
 	if err := o.try(nil); err != nil {
 		return nil, err
 	}
-	o.bisect(settings)
+	for _, r := range importer.Sift(settings, maxRefusals, o.try) {
+		key := r.Settings[0].Key
+		if last := len(r.Settings) - 1; last > 0 {
+			key = "everything from " + key + " to " + r.Settings[last].Key
+		}
+		o.Refused = append(o.Refused, Refusal{key, r.Reason.Error()})
+	}
 	return o, nil
 }
 
-func (o *Outcome) bisect(settings Settings) {
-	err := o.try(settings)
-	switch {
-	case err == nil:
-	case len(settings) == 1:
-		o.Refused = append(o.Refused, Refusal{settings[0].Key, err.Error()})
-	case len(o.Refused) >= maxRefusals:
-		o.Refused = append(o.Refused, Refusal{"everything from " + settings[0].Key + " to " + settings[len(settings)-1].Key, err.Error()})
-	default:
-		o.bisect(settings[:len(settings)/2])
-		o.bisect(settings[len(settings)/2:])
-	}
-}
-
 // try takes the settings if the group is still valid with them.
-func (o *Outcome) try(settings Settings) error {
+func (o *Outcome) try(settings []Setting) error {
 	g, alone, all := o.base, *o.fleet, slices.Concat(o.taken, settings)
 	for _, s := range all {
 		s.Apply(&g)
