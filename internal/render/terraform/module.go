@@ -113,7 +113,8 @@ func (m *module) String() string {
 		b.write(file.Body(), place{report: m.report, source: b.source})
 		out.WriteString("\n")
 		// Formatted from the text, as `tofu fmt` does: it sees heredocs as other tokens.
-		out.Write(hclwrite.Format(file.Bytes()))
+		// file.Bytes would format it once more beforehand.
+		out.Write(hclwrite.Format(file.BuildTokens(nil).Bytes()))
 	}
 	return out.String()
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// A form says how the google provider spells an object of Google's API.
+// A form says how a provider spells an object of its cloud's API.
 //
 // Its names are written PATH or PATH=NAME: a dotted path in the API's object,
 // and the provider's name where that is not the path's last step in snake case.
