@@ -71,10 +71,18 @@ func flagsOf(fleets []*fleet.Fleet, r *fleet.Report) []string {
 	if discovers {
 		flags = append(flags, "--node-group-auto-discovery=asg:tag="+enabledTag+","+tagPrefix+fleets[0].Cluster())
 	}
+	byPattern := false
 	for _, u := range wanted {
-		if !discovers || !discoverable(u) {
+		switch {
+		case followsGenerations(u):
+			flags, byPattern = append(flags, migFlag(u)), true
+		case !discovers || !discoverable(u):
 			flags = append(flags, nodesFlag(u, r)...)
 		}
+	}
+	if byPattern {
+		// Without this, discovery looks only in the zone that the autoscaler runs in.
+		flags = append(flags, "--regional=true")
 	}
 	if len(flags) == 0 {
 		return nil

@@ -2,6 +2,7 @@ package autoscaler
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,7 +19,8 @@ func TestWhichGroupsAreNamedAndHow(t *testing.T) {
 		onGCE     = head + "gce: {project: p, region: us-west1}\ndefaults: {zones: [us-west1-a, us-west1-b], size: {min: 1, max: 4}}\ngroups:\n"
 		discovery = "asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/k.io"
 	)
-	short := strings.NewReplacer("--nodes=", "", "--node-group-auto-discovery=", "",
+	long := strings.Repeat("x", 47)
+	short := strings.NewReplacer("mig:namePrefix=", "", "(-g[0-9]+)?$|$", "", "--nodes=", "", "--node-group-auto-discovery=", "",
 		"https://www.googleapis.com/compute/v1/projects/p/zones/us-west1-", "", "/instanceGroups/", "/")
 	for name, c := range map[string]struct{ fleet, want, said string }{
 		"one selector":     {onAWS + "- {name: a}\n- {name: b}\n- {name: fixed, size: 2}", discovery, ""},
@@ -28,7 +30,9 @@ func TestWhichGroupsAreNamedAndHow(t *testing.T) {
 		"adopted":          {onAWS + "- {name: a}\n- {name: b, adopt: [old-b, us-east-1a-old]}", discovery + " 1:2:us-east-1a-old 0:2:old-b", ""},
 		"equal bounds":     {onAWS + "- {name: b, sizePerZone: {min: 0, max: 3}, adopt: [x, y]}", "0:3:x 0:3:y", ""},
 		"unequal bounds":   {onAWS + "- {name: b, adopt: [x, y]}", "", "do not tell which unit"},
-		"MIGs":             {onGCE + "- {name: a}\n- {name: fixed, size: 2}", "1:2:a/f-a-us-west1-a 0:2:b/f-a-us-west1-b", ""},
+		"MIGs":             {onGCE + "- {name: a}\n- {name: fixed, size: 2}", "f-a-us-west1-a,min=1,max=2 f-a-us-west1-b,min=0,max=2", ""},
+		"long MIG name":    {onGCE + "- {name: " + long + ", zones: [us-west1-a]}", "1:4:a/f-" + long + "-us-west1-a", ""},
+		"kops elsewhere":   {strings.Replace(onAWS, "us-east-1}", "null}", 1) + "- {name: a, layout: regional, kops: {imported: true}}", "1:4:a.k.io", "no use on another cloud"},
 		"adopted MIGs":     {onGCE + "- {name: a, adopt: [x-b, x-a]}", "1:2:a/x-a 0:2:b/x-b", ""},
 		"regional MIG":     {onGCE + "- {name: a, layout: regional}", "", "cannot drive a regional MIG"},
 		"bastion":          {onAWS + "- {name: a, role: bastion}", "", "its role is bastion"},
@@ -55,6 +59,27 @@ func TestWhichGroupsAreNamedAndHow(t *testing.T) {
 		}
 		if said := fmt.Sprint(report.Diagnostics()); strings.Join(got, " ") != c.want || !strings.Contains(said, c.said) || report.Failed() {
 			t.Errorf("%s: %v\n%s", name, got, said)
+		}
+	}
+}
+
+func TestMIGsAreFoundWithTheirSuccessorsAndNothingElse(t *testing.T) {
+	fleets, report := fleet.Parse("f.yaml", `{apiVersion: drover/v1, kind: Fleet, name: f, gce: {project: null, region: us-west1},
+  kubernetes: {cluster: k}, groups: [{name: a, zones: [us-west1-a], size: {min: 1, max: 4}}]}`)
+	report.ForgetPlan()
+	flags := Commands(fleets, report)[0].Flags
+	prefix, _, _ := strings.Cut(strings.TrimPrefix(flags[1], "--node-group-auto-discovery=mig:namePrefix="), ",")
+	if report.Failed() || !slices.Contains(flags, "--regional=true") || strings.ContainsAny(prefix, ":=") {
+		t.Fatal(flags, report.Diagnostics())
+	}
+	// The pattern is cluster-autoscaler's, and Compute matches it against whole names.
+	pattern := regexp.MustCompile("^(?:^" + prefix + ".+)$")
+	for name, want := range map[string]bool{
+		"f-a-us-west1-a": true, "f-a-us-west1-a-g2": true, "f-a-us-west1-a-g12": true,
+		"f-a-us-west1-b": false, "f-a-us-west1-a-green": false, "f-a-us-west1-a-g2-old": false, "old-f-a-us-west1-a": false,
+	} {
+		if pattern.MatchString(name) != want {
+			t.Errorf("%s matches %s: %t", prefix, name, !want)
 		}
 	}
 }

@@ -23,9 +23,9 @@ func sortUnits(f *fleet.Fleet, r *fleet.Report) (wanted, unwanted []layout.Unit)
 			continue
 		}
 		own := slices.DeleteFunc(withAdoptedNames(g, units[g]), func(u layout.Unit) bool { return u.Size.Max == 0 })
-		if len(units[g]) == 0 && f.Platform() != fleet.GCE && g.Layout == fleet.Regional {
+		if len(units[g]) == 0 && f.Platform() != fleet.GCE && layout.IsOneUnit(g) {
 			// The zones are left blank, and neither the name nor the tags depend on them.
-			own = withAdoptedNames(g, layout.Units(inAnyZone(g), nil))
+			own = withAdoptedNames(g, layout.UnitsWhateverZones(&fleet.Fleet{Groups: []*fleet.Group{g}}))
 		} else if len(units[g]) == 0 {
 			r.Errorf(g.Source.At("zones"), "the flags of group %q need its zones", g.Name)
 		}
@@ -37,16 +37,12 @@ func sortUnits(f *fleet.Fleet, r *fleet.Report) (wanted, unwanted []layout.Unit)
 		if !f.HasNodes() {
 			r.Warnf(f.Source.At("name"), "fleet %q has no kubernetes block, and cluster-autoscaler deletes machines that never become nodes", f.Name)
 		}
+		if g.Kops.Imported && f.AWS != nil && f.Region() == "" {
+			r.Warnf(f.Source.At("aws"), "these flags are for AWS, but the import has not found the cluster there; they are of no use on another cloud")
+		}
 		wanted = append(wanted, own...)
 	}
 	return wanted, unwanted
-}
-
-// inAnyZone returns a fleet of the one group, with a zone to lay it out in.
-func inAnyZone(g *fleet.Group) *fleet.Fleet {
-	placed := *g
-	placed.Zones = []string{g.Fleet.Region()}
-	return &fleet.Fleet{Groups: []*fleet.Group{&placed}}
 }
 
 func reasonsAgainst(g *fleet.Group) []string {
