@@ -7,6 +7,7 @@ func (a *app) applyCommand() *cobra.Command {
 		planning planFlags
 		running  runFlags
 	)
+	planning.applies = true
 	cmd := &cobra.Command{
 		Use: "apply", Short: "Plan, ask, make the changes and wait for the machines", Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -20,6 +20,8 @@ import (
 type planFlags struct {
 	plan.Options
 	upgradeImages bool
+	// applies means that the plan is made to be carried out.
+	applies bool
 }
 
 func (a *app) addPlanFlags(cmd *cobra.Command, f *planFlags) {
@@ -86,6 +88,9 @@ func plansOf(jobs []job) output.Plans {
 func (a *app) withPlans(ctx context.Context, flags planFlags, use func([]job) error) error {
 	fleets, _, err := a.load()
 	if err != nil {
+		return err
+	}
+	if err := a.guardKopsGroups(fleets, flags); err != nil {
 		return err
 	}
 	return a.withCloud(ctx, func(options cloud.Options) error {

@@ -22,10 +22,14 @@ func (a *app) renderCommand() *cobra.Command {
 			return errors.New("name a tool to render for; see `" + cmd.CommandPath() + " --help`")
 		},
 	}
-	cmd.AddCommand(
-		a.renderTarget("terraform", "Write fleets as a Terraform or OpenTofu module", terraform.Render),
-		a.renderKopsCommand(), a.renderAutoscalerCommand(),
-	)
+	cmd.AddCommand(a.renderTerraformCommand(), a.renderKopsCommand(), a.renderAutoscalerCommand())
+	return cmd
+}
+
+func (a *app) renderTerraformCommand() *cobra.Command {
+	cmd := a.renderTarget("terraform", "Write fleets as a Terraform or OpenTofu module", terraform.Render)
+	// The module has a variable for each missing value, and the renderer says so.
+	cmd.PreRun = func(*cobra.Command, []string) { a.relax = (*fleet.Report).ForgetOpenValues }
 	return cmd
 }
 

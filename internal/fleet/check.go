@@ -33,7 +33,7 @@ func check(f *Fleet, r *Report) {
 	}
 	for i, g := range f.Groups {
 		if g.Kops.Imported && g.Name != "" {
-			checkName(g.Name, g.Source, func(at Source, format string, args ...any) { r.Gapf(at, "for plan, "+format, args...) })
+			checkKopsName(g, r)
 		} else {
 			checkName(g.Name, g.Source, r.Errorf)
 		}

@@ -11,10 +11,18 @@ import (
 // A gap is something that plan needs and an imported file may lack. It is an
 // error unless the command tolerates it, so nothing that reaches a cloud sees one.
 
-// Gapf adds a gap.
+// Gapf adds a gap that only an edit of the file can close.
 func (r *Report) Gapf(at Source, format string, args ...any) {
-	d := at.diagnostic(Error, fmt.Sprintf(format, args...))
-	d.forPlan = true
+	r.addForPlan(at.diagnostic(Error, fmt.Sprintf(format, args...)), false)
+}
+
+// Openf adds a gap that is one missing value.
+func (r *Report) Openf(at Source, format string, args ...any) {
+	r.addForPlan(at.diagnostic(Error, fmt.Sprintf(format, args...)), true)
+}
+
+func (r *Report) addForPlan(d Diagnostic, open bool) {
+	d.forPlan, d.open = true, open
 	r.add(d)
 }
 
@@ -22,17 +30,20 @@ func (r *Report) Gapf(at Source, format string, args ...any) {
 // an error at otherwise if it has been forgotten.
 func (r *Report) Lacksf(owner Source, key string, otherwise Source, format string, args ...any) {
 	if owner.Blank(key) {
-		r.Gapf(owner.At(key), format+"; fill it in before plan", args...)
+		r.Openf(owner.At(key), format+"; fill it in before plan", args...)
 	} else {
 		r.Errorf(otherwise, format, args...)
 	}
 }
 
-// Needsf adds a warning that matters only if drover itself makes the machines.
+// Needsf warns of a missing value that plan needs only to make a new unit.
 func (r *Report) Needsf(at Source, format string, args ...any) {
-	d := at.diagnostic(Warning, fmt.Sprintf(format, args...))
-	d.forPlan = true
-	r.add(d)
+	r.addForPlan(at.diagnostic(Warning, fmt.Sprintf(format, args...)), true)
+}
+
+// BootWarnf warns of how machines will boot, which does not matter where kops boots them.
+func (r *Report) BootWarnf(at Source, format string, args ...any) {
+	r.addForPlan(at.diagnostic(Warning, fmt.Sprintf(format, args...)), false)
 }
 
 // TolerateGaps turns the gaps into warnings.
@@ -46,9 +57,18 @@ func (r *Report) TolerateGaps() {
 }
 
 // ForgetPlan drops the gaps, and the warnings that matter only to plan.
-func (r *Report) ForgetPlan() {
-	r.TolerateGaps()
-	r.list = slices.DeleteFunc(r.list, func(d Diagnostic) bool { return d.forPlan })
+func (r *Report) ForgetPlan() { r.forget(func(d Diagnostic) bool { return d.forPlan }) }
+
+// ForgetOpenValues drops what is said of missing values, for a command that asks for them in its own way.
+func (r *Report) ForgetOpenValues() { r.forget(func(d Diagnostic) bool { return d.open }) }
+
+func (r *Report) forget(drop func(Diagnostic) bool) {
+	r.list = slices.DeleteFunc(r.list, func(d Diagnostic) bool {
+		if drop(d) && d.Severity == Error {
+			r.errors--
+		}
+		return drop(d)
+	})
 }
 
 // Blank reports whether this map has the key, but no value for it.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 
@@ -56,6 +57,18 @@ func (s KopsSubnets) encode() *yaml.Node {
 func (KopsSubnets) JSONSchema() *jsonschema.Schema {
 	name := &jsonschema.Schema{Type: "string"}
 	return &jsonschema.Schema{OneOf: []*jsonschema.Schema{{Type: "array", Items: name}, {Type: "object", AdditionalProperties: name}}}
+}
+
+// KopsRuns words why nothing but kops is to make the machines of an imported group.
+const KopsRuns = "kops runs the groups that have kops.imported, and this makes a second set beside them, without kops's boot script"
+
+// checkKopsName lets pass, but for plan, a name that drover would not have given.
+func checkKopsName(g *Group, r *Report) {
+	// Only marks need more than AWS and a node label take, and Terraform writes none.
+	open := g.Fleet.Platform() == AWS && labelValue.MatchString(g.Name)
+	checkName(g.Name, g.Source, func(at Source, format string, args ...any) {
+		r.addForPlan(at.diagnostic(Error, "outside kops, "+fmt.Sprintf(format, args...)), open)
+	})
 }
 
 func checkKops(g *Group, r *Report) {

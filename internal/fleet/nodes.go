@@ -19,6 +19,14 @@ const (
 	GroupPlaceholder  = "{{drover.group}}"
 )
 
+// TodoPlaceholder marks imported user data as unfinished. It is a gap, and is never filled in.
+const TodoPlaceholder = "{{drover.todo}}"
+
+// UserDataUnfinished reports whether the user data still holds TodoPlaceholder.
+func (g *Group) UserDataUnfinished() bool {
+	return g.UserData != nil && strings.Contains(*g.UserData, TodoPlaceholder)
+}
+
 // Kubernetes' own syntax. It also makes labels and taints safe in a shell line.
 var (
 	labelKey    = regexp.MustCompile(`^([a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?$`)
@@ -109,10 +117,14 @@ func checkUserData(g *Group, r *Report) {
 	known := []string{LabelsPlaceholder, TaintsPlaceholder, GroupPlaceholder}
 	if strings.Contains(data, "{{") {
 		for _, found := range placeholder.FindAllString(data, -1) {
-			if !slices.Contains(known, found) {
+			if !slices.Contains(known, found) && found != TodoPlaceholder {
 				r.Errorf(g.UserDataSource(), "unknown placeholder %s; there are %s", suggest.Clip(found), strings.Join(known, ", "))
 			}
 		}
+	}
+	if g.UserDataUnfinished() {
+		r.Openf(g.UserDataSource(), "the user data of group %q is unfinished; before plan, do what its %s line says and remove that line", g.Name, TodoPlaceholder)
+		return
 	}
 	if first, _, _ := strings.Cut(data, "\n"); strings.HasPrefix(first, "\ufeff#") || (strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r")) {
 		r.Warnf(g.UserDataSource(), "the user data has a byte-order mark or CRLF line ends; it is passed as it is, and Linux will not run it")
@@ -121,7 +133,7 @@ func checkUserData(g *Group, r *Report) {
 		return
 	}
 	if len(g.Labels) > 0 && !strings.Contains(data, LabelsPlaceholder) {
-		r.Needsf(g.Source.At("labels"), "labels never reach the kubelet of group %q: its user data has no %s", g.Name, LabelsPlaceholder)
+		r.BootWarnf(g.Source.At("labels"), "labels never reach the kubelet of group %q: its user data has no %s", g.Name, LabelsPlaceholder)
 	}
 	for key := range g.Labels {
 		if KubeletRefuses(key) && strings.Contains(data, LabelsPlaceholder) {
@@ -129,6 +141,6 @@ func checkUserData(g *Group, r *Report) {
 		}
 	}
 	if len(g.Taints) > 0 && !strings.Contains(data, TaintsPlaceholder) {
-		r.Needsf(g.Source.At("taints"), "taints never reach the kubelet of group %q: its user data has no %s", g.Name, TaintsPlaceholder)
+		r.BootWarnf(g.Source.At("taints"), "taints never reach the kubelet of group %q: its user data has no %s", g.Name, TaintsPlaceholder)
 	}
 }

@@ -29,6 +29,8 @@ type Diagnostic struct {
 	quiet, keyOnly bool
 	// forPlan marks what matters only if drover itself makes the machines.
 	forPlan bool
+	// open marks those of them that a Terraform module gets round, mostly with a variable.
+	open bool
 }
 
 // String returns the position and the message.

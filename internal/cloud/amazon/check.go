@@ -28,6 +28,9 @@ func isID(text, prefix string) bool {
 	return ok && idSuffix.MatchString(rest)
 }
 
+// IsImage reports whether the text is an AMI id or an SSM alias.
+func IsImage(text string) bool { return isID(text, "ami") || parameterName.MatchString(aliasOf(text)) }
+
 // Samples yields one unit for each group that can be cut into units, to check
 // what all its units share. The last one is a spot unit if any is. A group whose
 // zones are left blank gets a stand-in, so that one run names all that it lacks.
@@ -79,10 +82,10 @@ func CheckUnit(u *layout.Unit, maxTypes int, r *fleet.Report) {
 	checkSettings(g, r)
 	checkRaw(g, r)
 	checkTags(g, r)
-	if g.Image != "" && !isID(g.Image, "ami") && !parameterName.MatchString(aliasOf(g.Image)) {
+	if g.Image != "" && !IsImage(g.Image) {
 		report := r.Errorf
 		if g.Kops.Imported {
-			report = r.Gapf // kops also finds an image by its owner and name
+			report = r.Openf // kops also finds an image by its owner and name
 		}
 		report(g.Source.At("image"), "%q is neither an AMI id nor an SSM alias such as ssm:/aws/service/NAME", suggest.Clip(g.Image))
 	}

@@ -54,7 +54,7 @@ func checkMachines(u *layout.Unit, r *fleet.Report) {
 		r.Needsf(g.Source, "group %q has no image, which plan needs to make machines", g.Name)
 	}
 	if g.IsWorker() && g.UserData == nil && g.Source.Blank("userData") && !u.Adopted {
-		r.Needsf(g.Source.At("userData"), "group %q has no userData, so its machines join the cluster only if the image sees to it", g.Name)
+		r.BootWarnf(g.Source.At("userData"), "group %q has no userData, so its machines join the cluster only if the image sees to it", g.Name)
 	}
 	if name := g.AWS.InstanceProfile; name != "" && !profileName.MatchString(name) {
 		r.Errorf(g.Source.At("aws", "instanceProfile"), "%q is not the name or ARN of an instance profile", suggest.Clip(name))

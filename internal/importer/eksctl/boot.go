@@ -30,7 +30,7 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 	case !g.managed():
 		g.note("image", "eksctl looks up the %s image of the cluster's version; plan needs an AMI id or an SSM alias", name)
 	case !native:
-		g.note("image", "eksctl looks up the %s image; without an image and its userData the nodes run Amazon Linux 2023", name)
+		g.note("image", "eksctl looks up the %s image; give it, and userData that joins the cluster, or the nodes run Amazon Linux 2023", name)
 	default:
 		release := g.text("releaseVersion")
 		g.settings.Add("amiFamily", func(out *fleet.Group) { out.EKS.AMIType = amiType })
@@ -50,15 +50,24 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 			parts, overridden = append(parts, script(override)), !strings.Contains(override, "/var/lib/cloud/scripts/eksctl/")
 		}
 	}
+	var todo string
+	switch {
+	case g.managed() && g.has("launchTemplate"):
+		todo = "copy the user data and the other settings of the launch template, which is not read"
+	case g.managed() && image == "" && !native:
+		todo = "give the image, and add the part that joins the cluster"
+	case (image != "" || !g.managed()) && !overridden:
+		todo = "add the part that joins the cluster"
+		g.note("userData", "eksctl writes the part that joins the cluster, from its endpoint and certificate; add one, and hand the kubelet %s and %s",
+			fleet.LabelsPlaceholder, fleet.TaintsPlaceholder)
+	}
+	if todo != "" {
+		// In the base too, so that plan stops even if the commands are refused.
+		unfinished := script("# " + fleet.TodoPlaceholder + " " + todo + "\n")
+		g.base.UserData, parts = new(mimeDocument([]part{unfinished})), append(parts, unfinished)
+	}
 	if len(parts) > 0 {
 		g.settings.Add("preBootstrapCommands and overrideBootstrapCommand", func(out *fleet.Group) { out.UserData = new(mimeDocument(parts)) })
-	}
-	if image != "" || !g.managed() {
-		g.base.Blanks = append(g.base.Blanks, "userData")
-		if !overridden {
-			g.note("userData", "eksctl writes the part that joins the cluster, from its endpoint and certificate; add one, and hand the kubelet %s and %s",
-				fleet.LabelsPlaceholder, fleet.TaintsPlaceholder)
-		}
 	}
 }
 

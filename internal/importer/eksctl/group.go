@@ -194,6 +194,8 @@ func (g *nodeGroup) readSelfManaged() {
 	profile, balancers, targets := g.text("iam.instanceProfileARN"), g.texts("classicLoadBalancerNames"), g.texts("targetGroupARNs")
 	if profile == "" {
 		g.note("aws.instanceProfile", "eksctl makes the nodes' instance profile; they need one whose role may join the cluster")
+	} else {
+		g.note("aws.instanceProfile", "`eksctl delete nodegroup` may take this role's access to the cluster away from drover's nodes too; give them a role of their own")
 	}
 	g.settings.Add("iam.instanceProfileARN", func(out *fleet.Group) { out.AWS.InstanceProfile = profile })
 	g.settings.Add("classicLoadBalancerNames", func(out *fleet.Group) { out.AWS.LoadBalancers = balancers })

@@ -53,6 +53,10 @@ func parse(t *testing.T, text string) *doc.Node {
 
 func TestSpecs(t *testing.T) {
 	for name, c := range map[string]struct{ fleet, want, said string }{
+		"a zone without a subnet": {
+			fleet: onAWS + "- {name: web, layout: regional, kops: {imported: true, subnets: [us-east-1a]}}",
+			want:  "{web: {subnets: [us-east-1a]}}", said: "has too few for its 2",
+		},
 		"workers by zone": {
 			fleet: onAWS + "- {name: web, size: {min: 1, max: 5}, spot: {onDemandBase: 1}, taints: ['a:NoSchedule'], tags: {Name: x}}",
 			want: `{web-us-east-1a: {minSize: 1, maxSize: 3, mixedInstancesPolicy: {instances: [m5.large], onDemandBase: 1, onDemandAboveBase: 0, spotAllocationStrategy: price-capacity-optimized}},

@@ -152,7 +152,13 @@ func (b builder) subnets(fallback func(zone string) string) *doc.Node {
 // listedSubnets gives a unit in one of an AWS group's zones its share of the list.
 func (b builder) listedSubnets(names []string) []string {
 	g, at := b.Group, b.Group.Source.At("kops", "subnets")
-	if len(b.Zones) == len(g.Zones) || g.Fleet.Platform() == fleet.GCE {
+	if g.Fleet.Platform() == fleet.GCE {
+		return names
+	}
+	if len(b.Zones) == len(g.Zones) {
+		if len(names) < len(g.Zones) {
+			b.report.Warnf(at, "kops.subnets decides the zones of group %q, and has too few for its %d", g.Name, len(g.Zones))
+		}
 		return names
 	}
 	zone := b.Zones[0]

@@ -26,7 +26,7 @@ func newEC2Fleet(m *module, f *fleet.Fleet) *ec2Fleet {
 
 // groups returns the units of each group that has any.
 func (e *ec2Fleet) groups() (groups [][]*layout.Unit) {
-	for _, u := range layout.Units(e.fleet, nil) {
+	for _, u := range layout.UnitsWhateverZones(e.fleet) {
 		if len(groups) == 0 || groups[len(groups)-1][0].Group != u.Group {
 			groups = append(groups, nil)
 		}
@@ -39,7 +39,7 @@ func (e *ec2Fleet) nameOf(g *fleet.Group) string { return e.fleet.Name + "-" + g
 
 // inRegion ties a resource to the file's region, whatever the provider's is.
 func (e *ec2Fleet) inRegion(b *block) *block {
-	b.set("region", text(e.fleet.Region()))
+	b.set("region", e.region())
 	return b
 }
 
@@ -55,6 +55,9 @@ func (e *ec2Fleet) given(value string, at fleet.Source, name, what string) expr 
 }
 
 func (e *ec2Fleet) subnets(u *layout.Unit) expr {
+	if g := u.Group; g.Source.Blank("zones") {
+		return e.variable(g.Source.At("zones"), e.nameOf(g)+"-subnets", "list(string)", fmt.Sprintf("the subnet ids of group %q, whose zones are blank", g.Name))
+	}
 	ids := make([]expr, len(u.Zones))
 	for i, zone := range u.Zones {
 		set, id := amazon.SubnetOf(u.Group, zone)
@@ -80,9 +83,12 @@ func (e *ec2Fleet) image(g *fleet.Group, alias string) *block {
 	if found := e.images[g.Image]; found != nil {
 		return found
 	}
-	at, name := g.Source.At("image"), e.nameOf(g)
-	id := e.given(g.Image, g.Source, name+"-image", fmt.Sprintf("the AMI id of group %q", g.Name))
-	shared := g.Image != "" && alias == ""
+	at, name, given := g.Source.At("image"), e.nameOf(g), g.Image
+	if !amazon.IsImage(given) {
+		given, alias = "", "" // only kops can look it up
+	}
+	id := e.given(given, g.Source, name+"-image", fmt.Sprintf("the AMI id of group %q", g.Name))
+	shared := given != "" && alias == ""
 	if shared {
 		name = g.Image
 	} else if alias != "" {
@@ -107,7 +113,7 @@ func (e *ec2Fleet) pinnedImage(at fleet.Source, name, alias string) expr {
 	delete(e.providers, "terraform") // it is built in
 	pin.comment("", "The image is pinned when first used. To move to the newest, apply with\n-replace="+pin.address)
 	pin.set("input", parameter.ref("insecure_value"))
-	pin.set("triggers_replace", texts([]string{e.fleet.Region(), alias}))
+	pin.set("triggers_replace", list(e.region(), quoted(alias)))
 	pin.block("lifecycle").set("ignore_changes", ignoreChanges("input"))
 	return pin.ref("output")
 }
@@ -140,7 +146,7 @@ func (e *ec2Fleet) template(name string, spec amazon.TemplateSpec, machineType e
 	reshapeLaunchData(blueprint.Data, raw, e.report)
 	launchTemplateForm(rootDevice).fill(t, blueprint.Data)
 	warnOfLeftovers(e.report, raw, "aws_launch_template", blueprint.Data)
-	t.set("user_data", optional(base64Text, spec.Unit.UserData()))
+	t.set("user_data", e.userData(spec.Unit))
 	if blueprint.RootAssumed {
 		check := t.block("lifecycle").block("precondition")
 		check.set("condition", code(fmt.Sprintf("%s.root_device_name == %q", image.address, blueprint.RootDevice)))

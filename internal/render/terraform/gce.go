@@ -22,6 +22,7 @@ func renderGCE(m *module, f *fleet.Fleet) {
 	}
 	templates := map[kind]*block{}
 	for _, u := range layout.Units(f, nil) {
+		refuseUnfinished(u.Group, m.report)
 		key := kind{u.Group, u.Spot}
 		if templates[key] == nil {
 			templates[key] = gceTemplate(m, &u)

@@ -16,11 +16,14 @@ func Render(fleets []*fleet.Fleet, r *fleet.Report) string {
 	for _, f := range slices.SortedFunc(slices.Values(fleets), func(a, b *fleet.Fleet) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Platform(), b.Platform()), cmp.Compare(a.Scope(), b.Scope()))
 	}) {
+		if !hasShape(f, r) {
+			continue
+		}
 		switch f.Platform() {
 		case fleet.GCE:
-			renderGCE(m, f)
+			m.inProject(f, &f.GCE.Project, renderGCE)
 		case fleet.GKE:
-			renderGKE(m, f)
+			m.inProject(f, &f.GKE.Project, renderGKE)
 		case fleet.AWS:
 			renderAWS(m, f)
 		case fleet.EKS:
@@ -35,6 +38,9 @@ func Render(fleets []*fleet.Fleet, r *fleet.Report) string {
 func warnOfDroverOnly(f *fleet.Fleet, r *fleet.Report) {
 	if f.Kubernetes != nil && f.Kubernetes.Context != "" {
 		r.Warnf(f.Source.At("kubernetes", "context"), "kubernetes.context is left out: Terraform neither drains nodes nor waits for them to be Ready")
+	}
+	if i := slices.IndexFunc(f.Groups, func(g *fleet.Group) bool { return g.Kops.Imported }); i >= 0 {
+		r.Warnf(f.Groups[i].Source.At("kops", "imported").Key(), "%s or kops.raw; `drover render kops` writes them for kops", fleet.KopsRuns)
 	}
 	for _, g := range f.Groups {
 		if len(g.Adopt) > 0 {

@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// guardKopsGroups keeps apply from doubling the groups that kops runs. plan goes on, as a preview of leaving kops.
+func (a *app) guardKopsGroups(fleets []*fleet.Fleet, flags planFlags) error {
+	var report fleet.Report
+	say := report.Warnf
+	if flags.applies {
+		say = report.Errorf
+	}
+	chosen := func(g *fleet.Group) bool {
+		return g.Kops.Imported && !flags.Destroy && (len(flags.Groups) == 0 || slices.Contains(flags.Groups, g.Name))
+	}
+	for _, f := range fleets {
+		if i := slices.IndexFunc(f.Groups, chosen); i >= 0 {
+			say(f.Groups[i].Source.At("kops", "imported").Key(),
+				"%s, so apply refuses. Give kops what `drover render kops` prints; or, to leave kops, remove kops.imported and add userData", fleet.KopsRuns)
+		}
+	}
+	_, err := a.show(&report)
+	return err
+}
