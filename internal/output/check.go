@@ -25,7 +25,9 @@ func (c Check) Text() string {
 		}
 		out.line("    %s %s\n", cyan("Fix:"), f.Fix)
 	}
-	out.warnings(c.Notes)
+	for _, note := range c.Notes {
+		out.line("%s %s\n", yellow("Note:"), Plain(note))
+	}
 	out.line("%s %s", bold(c.verdict()), c.tally())
 	return out.String()
 }
@@ -67,7 +69,7 @@ func (c Check) Markdown() string {
 	var out page
 	out.line("### drover check\n\n**%s** %s", c.verdict(), c.tally())
 	for _, note := range c.Notes {
-		out.line("\n> **Warning:** %s", prose(note))
+		out.line("\n> **Note:** %s", prose(note))
 	}
 	if len(c.Findings) > 0 {
 		out.line("\n| Severity | Group | Lost | Why | Fix |\n| --- | --- | ---: | --- | --- |")
