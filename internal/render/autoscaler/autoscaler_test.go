@@ -38,6 +38,7 @@ func TestWhichGroupsAreNamedAndHow(t *testing.T) {
 		"bastion":          {onAWS + "- {name: a, role: bastion}", "", "its role is bastion"},
 		"kops on AWS":      {onAWS + "- {name: a.1, layout: regional, kops: {imported: true}}", "1:4:a.1.k.io", ""},
 		"kops on GCE":      {onGCE + "- {name: a, size: {min: 0, max: 1}, kops: {imported: true}}", "0:1:a/a-a-k-io", ""},
+		"bounds in raw":    {onGCE + "- {name: a, size: 0, kops: {imported: true, raw: {minSize: 1, maxSize: 5000}}}", "1:2500:a/a-a-k-io 0:2500:b/b-a-k-io", ""},
 		"Karpenter":        {onAWS + "- {name: a, kops: {imported: true, raw: {manager: Karpenter}}}", "", "Karpenter drives it"},
 	} {
 		fleets, loading := fleet.Parse("f.yaml", c.fleet)

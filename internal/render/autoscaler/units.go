@@ -19,7 +19,8 @@ func sortUnits(f *fleet.Fleet, r *fleet.Report) (wanted, unwanted []layout.Unit)
 		}
 	}
 	for _, g := range f.Groups {
-		if !g.Elastic() {
+		// kops.raw may give a group bounds that its size does not have.
+		if !g.Elastic() && (g.Role != fleet.Node || !slices.ContainsFunc(units[g], func(u layout.Unit) bool { return u.Size.Elastic() })) {
 			continue
 		}
 		own := slices.DeleteFunc(withAdoptedNames(g, units[g]), func(u layout.Unit) bool { return u.Size.Max == 0 })

@@ -19,6 +19,7 @@ func Resources(f *fleet.Fleet) map[*fleet.Group][]layout.Unit {
 		if !g.Kops.Imported {
 			continue
 		}
+		u.Size = patchedSize(u)
 		if f.Platform() != fleet.GCE {
 			if g.Role == fleet.ControlPlane {
 				u.Name += ".masters"
@@ -34,6 +35,19 @@ func Resources(f *fleet.Fleet) map[*fleet.Group][]layout.Unit {
 		}
 	}
 	return resources
+}
+
+// patchedSize lets the bounds in kops.raw win, as they do in the InstanceGroup.
+func patchedSize(u *layout.Unit) fleet.Size {
+	patch, _ := doc.Parse(u.Group.Kops.Raw) // nil if there is none
+	bound := func(field string, own int) int {
+		if n := patch.Get(field); n != nil && n.Kind == doc.Literal {
+			return max(Int(n), 0)
+		}
+		return own
+	}
+	high := bound("maxSize", u.Size.Max)
+	return fleet.Size{Min: min(bound("minSize", u.Size.Min), high), Max: high}
 }
 
 func migName(cluster, instanceGroup, zone string) string {
