@@ -153,8 +153,10 @@ func (r *unitRun) shed(ctx context.Context, fresh *plan.Unit) (bool, error) {
 	seen.Have = r.Last
 	victims := seen.Victims(func(m cloud.Machine) bool { return r.given.has(m) || r.isCordoned(m) })
 	if len(victims) > 0 && r.Pending[0].DropsZones {
-		if r.Last.Failed > 0 {
-			return false, nil // the adapter knows whether the zones can go all the same
+		if slices.ContainsFunc(r.Last.Members, func(m cloud.Machine) bool {
+			return m.State == cloud.Failed && slices.Contains(fresh.Want.Zones, m.Zone)
+		}) {
+			return false, nil // the adapter refuses the step, with the cloud's reason
 		}
 		if slices.ContainsFunc(r.Last.Members, func(m cloud.Machine) bool { return m.State == cloud.Starting && !slices.Contains(victims, m) }) {
 			return false, &cloud.Error{Kind: cloud.Busy, Call: "leave zones of " + r.Unit.Resource.String(), Cause: errors.New("the nodes that stay are not all Ready")}

@@ -1,0 +1,33 @@
+package simulation
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+func TestAPoolThatLeavesAZoneWithNoStockDrainsItsNodes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := group{name: "web", layout: fleet.Regional, zones: "ab", size: fleet.Size{Min: 1, Max: 3}, surge: 1}
+		f := file{name: "shop", platform: fleet.GKE, hasCluster: true, groups: []group{pool}}
+		h := begin(newWorld(t, 1, 0), f)
+		h.setStock('b')
+		h.must(h.control.Scale(t.Context(), h.unitsOf(pool.name)[0].Name, 4))
+		h.rest(3 * bootTime)
+		var leaving []*node
+		for _, n := range h.healthy(pool.name) {
+			if strings.Contains(n.ProviderID, f.zone('b')) {
+				leaving = append(leaving, n)
+			}
+		}
+
+		pool.zones = "a"
+		f.groups = []group{pool}
+		h.must(h.newRun(1, f).finish())
+		if len(leaving) != 1 || !leaving[0].drained {
+			t.Errorf("%d nodes were in the zone, and should have been drained:\n%s", len(leaving), strings.Join(h.trace, "\n"))
+		}
+	})
+}
