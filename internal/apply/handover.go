@@ -245,7 +245,7 @@ func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Mach
 	r.approvedLoss, r.slack = r.Last.Machines()+r.Last.Spare+r.removed(), nil
 	err := r.write(ctx)
 	if _, grown := errors.AsType[*LossError](err); grown {
-		return nil
+		return nil //nolint:nilerr // the next turn raises the successors first
 	}
 	if err != nil {
 		return &cloud.Error{Call: "retire " + r.Unit.Resource.String(), Cause: err}

@@ -91,7 +91,18 @@ func (h *history) launch() *run {
 	r.pace.Poll, r.pace.MaxPoll = 5*time.Second, time.Minute
 	h.runs = append(h.runs, r)
 	h.noteStart(r)
+	h.allowForUpdaters(r.file)
 	return r
+}
+
+// allowForUpdaters grants what the manual concedes: the cloud's updater knows no
+// Node, so a batch of old machines may go while as many new ones are joining.
+func (h *history) allowForUpdaters(f file) {
+	for _, g := range f.groups {
+		if a := h.accounts[g.name]; a != nil && f.hasCluster && g.autoscaler {
+			a.leeway = max(a.leeway, max(g.surge, len(g.zones))+g.missing)
+		}
+	}
 }
 
 // storm applies the file while things go wrong.
@@ -145,6 +156,12 @@ func (h *history) resume(what string) {
 		h.fail("promise 5: the plan after %s fails: %v", what, err)
 	} else if steps := again.plan.Steps(); len(steps) > 0 {
 		h.fail("promise 5: the plan after %s has steps: %v", what, steps)
+	}
+	// After a stockout AWS evens out the zones, with one extra machine at a time.
+	for range 60 {
+		if slices.ContainsFunc(h.units, func(u sim.Unit) bool { return len(u.Machines) > u.Target }) {
+			h.rest(bootTime)
+		}
 	}
 	h.checkRest(h.file)
 	h.applied = h.file
