@@ -40,9 +40,6 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	for _, s := range subjects {
 		for _, c := range conformance {
-			if c.name == "growth-kept-in-roll" && len(s.rolls) == 0 {
-				continue
-			}
 			t.Run(s.name+"/"+c.name, func(t *testing.T) {
 				t.Parallel()
 				c.run(func() *world { return newWorld(t, quick) }, s)
@@ -83,13 +80,13 @@ func keepsGrowthThroughUpdates(fresh func() *world, s subject) {
 		// The first versions differ only in their bounds. Whether the last, which
 		// takes everything out again, is a change depends on the platform.
 		if i < len(versions) && (i >= 3 || !s.boundless) {
-			w.run(2, "plan", "--detailed-exitcode")
+			w.run(2, "plan", "--detailed-exitcode", "--no-roll")
 		}
 		w.tap.take()
-		w.run(0, "apply", "--yes")
+		w.run(0, "apply", "--yes", "--no-roll")
 		w.wantNoSizeWritten()
 		w.wantMachines("web", 6, grown)
-		w.wantEmptyPlan()
+		w.wantEmptyPlan("--no-roll")
 	}
 }
 
@@ -113,6 +110,9 @@ func keepsGrowthThroughRolls(fresh func() *world, s subject) {
 
 	// Machines that the same apply adds start with the new settings.
 	for lowest, want := range []string{"0 kept, 6 added, 0 replaced", "0 kept, 4 added, 2 replaced"} {
+		if lowest == 0 && strings.Contains(s.extra, "autoscaler") {
+			continue // on CPU, a GCE autoscaler never goes below one machine
+		}
 		w = fresh()
 		w.apply(s.fleet(group("web", lowest, 4)))
 		wantText(w.t, w.apply(s.fleet(group("web", 3, 4, s.rolls...)), "--no-drain").stdout.String(), "Done. Machines: "+want)
@@ -265,10 +265,10 @@ func leavesStrangersAlone(fresh func() *world, s subject) {
 	w.wantMachines("web", 4, theirs)
 
 	w.tap.take()
-	w.apply(s.fleet(group("jobs", 1, 1), group("web", 2, 5, w.adopt("web"))))
+	w.apply(s.fleet(group("jobs", 1, 1), group("web", 2, 5, w.adopt("web"))), "--no-roll")
 	w.wantNoSizeWritten()
 	w.wantMachines("web", 4, theirs)
-	w.wantEmptyPlan()
+	w.wantEmptyPlan("--no-roll")
 }
 
 func keepsMachinesThroughARename(fresh func() *world, s subject) {
@@ -280,10 +280,10 @@ func keepsMachinesThroughARename(fresh func() *world, s subject) {
 	w.wantEmptyPlan("--prune")
 	for _, renamed := range []string{group("front", 1, 4, append([]string{w.adopt("web")}, s.updates...)...), group("front", 2, 5, w.adopt("web"))} {
 		w.tap.take()
-		w.apply(s.fleet(renamed), "--prune")
+		w.apply(s.fleet(renamed), "--prune", "--no-roll")
 		w.wantNoSizeWritten()
 		w.wantMachines("web", 4, grown)
-		w.wantEmptyPlan("--prune")
+		w.wantEmptyPlan("--prune", "--no-roll")
 	}
 }
 
@@ -315,7 +315,7 @@ func prunesOnlyWhenAsked(fresh func() *world, s subject) {
 func destroysEverything(fresh func() *world, s subject) {
 	w := fresh()
 	w.apply(s.fleet(group("web", 1, 4)))
-	w.apply(s.fleet(group("web", 1, 4, s.updates...)))
+	w.apply(s.fleet(group("web", 1, 4, s.updates...)), "--no-roll")
 	w.tap.take()
 	w.run(3, "destroy", "--yes")
 	w.run(1, "destroy")

@@ -13,16 +13,18 @@ import (
 // Preflight asks the cluster what would stand in the way of the plan's drains,
 // and adds that to the plan. It changes nothing.
 func (e *Executor) Preflight(ctx context.Context, p *plan.Plan) {
+	if e.Cluster != nil && e.Planner.NoDrain && !e.Planner.Destroy {
+		// This is how a cluster that is down gets mended. No node has an empty id.
+		if _, err := e.Cluster.Nodes(ctx, []string{""}); err != nil {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("the cluster is out of reach, so a machine counts as healthy once it runs: %v", err))
+			e.Cluster = nil
+		}
+	}
 	for _, g := range p.Groups {
 		if f := g.Figures(); e.Cluster == nil || f.Lost+f.Replaced == 0 {
 			continue
 		}
-		err := e.preflightGroup(ctx, p, g)
-		if err != nil && e.Planner.NoDrain {
-			// This is how a control plane that is down gets mended.
-			p.Warnings = append(p.Warnings, fmt.Sprintf("the cluster is out of reach, so a machine counts as healthy once it runs: %v", err))
-			e.Cluster = nil
-		} else if err != nil {
+		if err := e.preflightGroup(ctx, p, g); err != nil && !e.Planner.NoDrain {
 			p.Refuse(fmt.Sprintf("nodes cannot be drained: %v; pass --no-drain to go on without the cluster", err))
 			return
 		}
@@ -30,18 +32,25 @@ func (e *Executor) Preflight(ctx context.Context, p *plan.Plan) {
 }
 
 func (e *Executor) preflightGroup(ctx context.Context, p *plan.Plan, g *plan.Group) error {
+	units := those(g.Units, func(u *plan.Unit) bool {
+		return u.Lost+u.Replaced > 0 && e.newRun(&Outcome{Unit: u, spec: g.Spec}).seesNodes()
+	})
 	var running []cloud.Machine
-	for _, u := range g.Units {
-		if run := e.newRun(&Outcome{Unit: u, spec: g.Spec}); run.seesNodes() && u.Lost+u.Replaced > 0 {
-			running = append(running, those(u.Have.Members, isHealthy)...)
-		}
+	for _, u := range units {
+		running = append(running, those(u.Have.Members, isHealthy)...)
 	}
 	if len(running) == 0 {
 		return nil
 	}
 	found, err := e.Cluster.Nodes(ctx, providerIDs(running))
-	if err != nil || e.Planner.NoDrain {
+	if err != nil {
 		return err
+	}
+	for _, u := range units {
+		u.Have = withReadiness(u.Have, found)
+	}
+	if e.Planner.NoDrain {
+		return nil
 	}
 	warn := func(format string, args ...any) {
 		p.Warnings = append(p.Warnings, "group "+g.Name+": "+fmt.Sprintf(format, args...))

@@ -42,6 +42,8 @@ type Node struct {
 	// ReadySince is zero unless the node is Ready.
 	ReadySince time.Time
 	Marks      Marks
+	// CordonedByOthers means that it has a cordon which is not among its Marks.
+	CordonedByOthers bool
 }
 
 // Marks are what drover has put on a node. The node itself records them, so

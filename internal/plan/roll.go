@@ -42,6 +42,9 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 		}
 	}
 	u.addRoll(describeRoll(g, how, due))
+	if g.Role == fleet.ControlPlane && !p.HasCluster {
+		u.warn("without kubernetes.context drover cannot see a member rejoin, so the next may stop before it has, and etcd lose its quorum")
+	}
 	if how == delta.Replacement {
 		u.Warnings = append(u.Warnings, delta.RollWarnings...)
 	}
@@ -88,6 +91,8 @@ func describeRoll(g *fleet.Group, how cloud.Replacement, due int) string {
 		batch, order = g.MaxUnavailable(), "each stops before its new one starts"
 	}
 	switch {
+	case how == cloud.ByUpdater:
+		return fmt.Sprintf("the cloud's updater replaces %d outdated, slowly until a new one is healthy, %s", due, order)
 	case due == 1 && how == cloud.ByRecreation:
 		return "replaces 1 machine, which stops before its new one starts"
 	case due == 1:

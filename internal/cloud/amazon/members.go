@@ -23,7 +23,9 @@ func (g *Group) Current(template TemplateRef, machineTypes []string) Currency {
 		ownTemplate := slices.ContainsFunc(g.Overrides(), func(o types.LaunchTemplateOverrides) bool {
 			return o.LaunchTemplateSpecification != nil && aws.ToString(o.InstanceType) == machineType
 		})
-		return (ownTemplate || RefOf(i.LaunchTemplate).Same(template)) && (len(machineTypes) == 0 || slices.Contains(machineTypes, machineType))
+		// A reply may leave the type out, which is no reason to replace a machine.
+		ofType := len(machineTypes) == 0 || machineType == "" || slices.Contains(machineTypes, machineType)
+		return ofType && (ownTemplate || RefOf(i.LaunchTemplate).Same(template))
 	}
 }
 
@@ -49,7 +51,7 @@ func (g *Group) List(u *cloud.Unit, current Currency) {
 		m := MachineOf(aws.ToString(i.InstanceId), aws.ToString(i.AvailabilityZone))
 		switch {
 		case holdsPlace(i):
-			m.Outdated, m.Protected = !current(i), aws.ToBool(i.ProtectedFromScaleIn)
+			m.Outdated, m.Protected, m.Weight = !current(i), aws.ToBool(i.ProtectedFromScaleIn), weight(i)
 			if healthy(i) {
 				m.State = cloud.Healthy
 			}
