@@ -16,7 +16,7 @@ import (
 type Watcher interface {
 	Provider
 	// List returns every unit in the fleet's region or cluster, strangers' too.
-	// Its requests follow pages.
+	// Its requests follow pages. With a Partial error it returns those that answered.
 	List(ctx context.Context) ([]Sighting, error)
 	// Inspect returns a listed unit with its Members and its Problem.
 	Inspect(ctx context.Context, listed Sighting) (Sighting, error)

@@ -125,6 +125,20 @@ func TestAnOutageFailsNoRead(t *testing.T) {
 	}, gce, aws, eks)
 }
 
+func TestAZoneThatDoesNotAnswerFreezesNoOther(t *testing.T) {
+	on(t, func(w *world) {
+		w.serve(w.apply("name: web, zones: [us-west1-a, us-west1-b], sizePerZone: {min: 1, max: 5}"))
+		w.inject(sandbox.Fault{Kind: sandbox.FaultUnreachable, Scope: "zones/us-west1-a"})
+		w.must(errors.Join(w.control.Scale(w.Context(), "shop-web-us-west1-b", 3), w.Increase(w.group("web-us-west1-a").ID, 1)))
+		w.settle()
+		for zone, want := range map[string]int{"a": 2, "b": 3} {
+			g := w.group("web-us-west1-" + zone)
+			w.want(g.Target == want && len(g.IDs(autoscaler.Running)) == want, "got %d: %+v", g.Target, g.Instances)
+		}
+		w.wantLogged("list incomplete", "zones/us-west1-a")
+	}, gce)
+}
+
 func TestAServerThatStartsInAnOutageRecovers(t *testing.T) {
 	on(t, func(w *world) {
 		f := w.apply(one("web"))

@@ -31,8 +31,10 @@ type source struct {
 	// turn lets one refresh run at a time.
 	turn           chan struct{}
 	woken, stopped chan struct{}
-	// told is what has been logged and still holds. It belongs to whoever has the turn.
-	told map[remark]bool
+	// told is what has been logged and still holds, and lastList is nil until a list has
+	// been complete. Both belong to whoever has the turn.
+	told     map[remark]bool
+	lastList []cloud.Sighting
 
 	// The rest is guarded by Server.mu.
 	fleet   *fleet.Fleet
@@ -78,7 +80,13 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	listCtx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	listed, err := watcher.List(listCtx)
-	if err != nil {
+	answered := len(listed)
+	var troubles []remark
+	if cloud.KindOf(err) == cloud.Partial && src.lastList != nil {
+		s.metrics.refreshFailed(src.name)
+		troubles = append(troubles, remark{warning: true, message: "list incomplete; the groups that it lacks stay", reason: err.Error()})
+		listed = append(listed, absentFrom(listed, src.lastList)...)
+	} else if err != nil {
 		if ctx.Err() == nil {
 			s.metrics.refreshFailed(src.name)
 			s.Log.Error("refresh failed; answering from the last one", "source", src.name, "error", err)
@@ -92,7 +100,7 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 		reads.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, s.patience())
 			defer cancel()
-			r.make(ctx, watcher)
+			r.make(ctx, watcher, r.index < answered)
 			return nil
 		})
 	}
@@ -101,7 +109,6 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 		return false
 	}
 
-	var troubles []remark
 	for _, r := range readings {
 		if r.err == nil {
 			listed[r.index] = r.seen
@@ -115,10 +122,19 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	}
 	// An inspection may tell more of who runs a unit than the list did.
 	chosen := s.choose(src, f, listed)
+	src.lastList = append([]cloud.Sighting{}, listed...)
 	s.store(src, chosen, readings, began)
 	s.tell(src, append(chosen.remarks, troubles...))
 	s.metrics.refreshed(src.name, time.Since(began))
 	return true
+}
+
+func absentFrom(listed, earlier []cloud.Sighting) []cloud.Sighting {
+	present := make(map[string]bool, len(listed))
+	for _, seen := range listed {
+		present[seen.ID] = true
+	}
+	return slices.DeleteFunc(slices.Clone(earlier), func(seen cloud.Sighting) bool { return present[seen.ID] })
 }
 
 // reading is what a refresh learns of one unit.
@@ -132,9 +148,13 @@ type reading struct {
 	err, nodeErr error
 }
 
-func (r *reading) make(ctx context.Context, watcher cloud.Watcher) {
-	if !r.unchanged {
+func (r *reading) make(ctx context.Context, watcher cloud.Watcher, justListed bool) {
+	switch {
+	case r.unchanged:
+	case justListed:
 		r.seen, r.err = watcher.Inspect(ctx, r.seen)
+	default:
+		r.seen, r.err = watcher.Look(ctx, r.seen)
 	}
 	if r.err == nil && r.node == nil {
 		r.node, r.nodeErr = watcher.NodeOf(ctx, r.seen.Unit)

@@ -37,12 +37,13 @@ func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Wa
 
 // List leaves the templates out: they are large, and never change.
 func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
-	migs, err := google.ListMIGs(ctx, w.api, w.options.Pace, w.project, w.region)
-	if err != nil {
-		return nil, err
+	migs, partial := google.ListMIGs(ctx, w.api, w.options.Pace, w.project, w.region)
+	if partial != nil && cloud.KindOf(partial) != cloud.Partial {
+		return nil, partial
 	}
+	// An inspection reads an autoscaler that this list lacks.
 	scalers, err := w.listScalers(ctx)
-	if err != nil {
+	if err != nil && cloud.KindOf(err) != cloud.Partial {
 		return nil, err
 	}
 	elsewhere := func(link string) bool { return !google.InRegion(w.link(link).Scope, w.region) }
@@ -53,7 +54,7 @@ func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
 			listed = append(listed, w.sight(&record{mig: mig, scaler: byTarget[w.resource(kindMIG, mig.SelfLink)]}))
 		}
 	}
-	return listed, nil
+	return listed, partial
 }
 
 func (w *watcher) sight(r *record) cloud.Sighting {

@@ -36,9 +36,12 @@ func incomplete(warning string) bool { return warning == "UNREACHABLE" || warnin
 // ListAll reads every page of an aggregated list. Compute answers such a list
 // with success even when scopes are missing from it; that is an error here if
 // they are global or in the region. An outage elsewhere blocks nothing. With no
-// region, every scope counts.
+// region, every scope counts. What was listed comes with such an error.
 func ListAll[T any](ctx context.Context, pace cloud.Pace, what, region string, fetch func(ctx context.Context, token string) (Page[T], error)) ([]T, error) {
-	var all []T
+	var (
+		all    []T
+		silent []string
+	)
 	for token := ""; ; {
 		page, err := cloud.Retry(ctx, pace, func(ctx context.Context) (Page[T], error) {
 			page, err := fetch(ctx, token)
@@ -52,16 +55,17 @@ func ListAll[T any](ctx context.Context, pace cloud.Pace, what, region string, f
 		if len(missing) == 0 && incomplete(page.Warning) {
 			missing = []string{"some zones"}
 		}
-		missing = slices.DeleteFunc(missing, func(scope string) bool { return elsewhere(scope, region) })
-		if len(missing) > 0 {
-			slices.Sort(missing)
-			cause := fmt.Errorf("no answer from %s; try again later", strings.Join(slices.Compact(missing), ", "))
-			return nil, &cloud.Error{Kind: cloud.Partial, Call: what, Cause: cause}
-		}
+		silent = append(silent, slices.DeleteFunc(missing, func(scope string) bool { return elsewhere(scope, region) })...)
 		if token = page.Next; token == "" {
-			return all, nil
+			break
 		}
 	}
+	if len(silent) == 0 {
+		return all, nil
+	}
+	slices.Sort(silent)
+	cause := fmt.Errorf("no answer from %s; try again later", strings.Join(slices.Compact(silent), ", "))
+	return all, &cloud.Error{Kind: cloud.Partial, Call: what, Cause: cause}
 }
 
 var scopePattern = regexp.MustCompile(`(zones|regions)/[^/]+`)
