@@ -194,6 +194,20 @@ func TestOneBrokenGroupHoldsUpNoOther(t *testing.T) {
 	}, gce)
 }
 
+func TestALargeMIGMayTakeLongerToRead(t *testing.T) {
+	on(t, func(w *world) {
+		f := w.apply("name: web, size: {min: 150, max: 200}")
+		w.setIntercept(func(r *http.Request, _ string) *http.Response {
+			if strings.HasSuffix(r.URL.Path, "/listManagedInstances") {
+				time.Sleep(6 * time.Second)
+			}
+			return nil
+		})
+		w.serve(f)
+		w.want(len(w.group("web").Instances) == 150, "got %d machines", len(w.group("web").Instances))
+	}, gce)
+}
+
 func TestASteadyRefreshFollowsPagesAndChanges(t *testing.T) {
 	on(t, func(w *world) {
 		var groups []string

@@ -19,6 +19,8 @@ const (
 	// inspections bounds the requests that one refresh has in flight.
 	inspections = 16
 	listTimeout = time.Minute
+	// patiencePerMachine is for large units, whose machines take seconds to list.
+	patiencePerMachine = 20 * time.Millisecond
 	// A stamp can miss a swap of machines, so each refresh also reads the few
 	// units that were read longest ago, if that is long enough.
 	rechecks, recheckAge = 2, 5 * time.Minute
@@ -98,7 +100,7 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	reads.SetLimit(inspections)
 	for _, r := range readings {
 		reads.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, s.patience())
+			ctx, cancel := context.WithTimeout(ctx, s.patience()+time.Duration(r.seen.Target)*patiencePerMachine)
 			defer cancel()
 			r.make(ctx, watcher, r.index < answered)
 			return nil

@@ -31,6 +31,7 @@ autoscaler:
   insecure: false
 
 # Lets spot fallback drain nodes. Without it drover may touch nothing but its Lease.
+# Only fleets that set kubernetes.context, to any name, are drained, and they need this.
 drain: false
 
 serviceAccount:
