@@ -29,7 +29,7 @@ func (r *unitRun) mark(ctx context.Context, want func(cloud.Machine, nodes.Marks
 			continue
 		}
 		marks := want(m, node.Marks)
-		if !marks.Cordoned {
+		if !marks.Cordoned && !node.CordonedByOthers {
 			delete(r.drained, m.Name)
 		}
 		if marks != node.Marks {
@@ -48,7 +48,23 @@ func (r *unitRun) mark(ctx context.Context, want func(cloud.Machine, nodes.Marks
 	return nil
 }
 
-func (r *unitRun) isCordoned(m cloud.Machine) bool { return r.nodes[m.ProviderID].Marks.Cordoned }
+// taintAhead marks the old nodes of a unit whose turn has yet to come, so that
+// pods are not moved onto them only to be moved again.
+func (r *unitRun) taintAhead(ctx context.Context) {
+	if !r.Unit.Drained || r.Unit.Replaced == 0 || r.look(ctx) != nil {
+		return
+	}
+	// A failure shows again, and counts, in the unit's own turn.
+	_ = r.mark(ctx, func(m cloud.Machine, marks nodes.Marks) nodes.Marks {
+		marks.Old = marks.Old || m.Outdated || r.Unit.Kept() == 0
+		return marks
+	})
+}
+
+func (r *unitRun) isCordoned(m cloud.Machine) bool {
+	node := r.nodes[m.ProviderID]
+	return node.Marks.Cordoned || node.CordonedByOthers
+}
 
 // undrained returns those of the machines whose nodes may still have pods.
 func (r *unitRun) undrained(machines []cloud.Machine) []cloud.Machine {
@@ -137,17 +153,23 @@ func (r *unitRun) shed(ctx context.Context, fresh *plan.Unit) (bool, error) {
 	seen.Have = r.Last
 	victims := seen.Victims(func(m cloud.Machine) bool { return r.given.has(m) || r.isCordoned(m) })
 	if len(victims) > 0 && r.Pending[0].DropsZones {
-		if r.Last.Failed > 0 {
-			return false, nil // the adapter knows whether the zones can go all the same
+		if slices.ContainsFunc(r.Last.Members, func(m cloud.Machine) bool {
+			return m.State == cloud.Failed && slices.Contains(fresh.Want.Zones, m.Zone)
+		}) {
+			return false, nil // the adapter refuses the step, with the cloud's reason
 		}
 		if slices.ContainsFunc(r.Last.Members, func(m cloud.Machine) bool { return m.State == cloud.Starting && !slices.Contains(victims, m) }) {
 			return false, &cloud.Error{Kind: cloud.Busy, Call: "leave zones of " + r.Unit.Resource.String(), Cause: errors.New("the nodes that stay are not all Ready")}
 		}
 	}
 	if undrained := r.undrained(victims); len(undrained) > 0 {
-		return true, r.drain(ctx, undrained, func(draining int, awaited string) {
+		err := r.drain(ctx, undrained, func(draining int, awaited string) {
 			r.emit(Event{Kind: Draining, Unit: r.Unit, Draining: draining, Awaited: awaited})
 		})
+		if _, ranOut := errors.AsType[*drainError](err); ranOut {
+			err = fmt.Errorf("%w; --no-drain removes the machines with their pods", err)
+		}
+		return true, err
 	}
 	// A unit that is deleted takes its machines with it.
 	if len(victims) == 0 || fresh.Want == nil {
@@ -158,7 +180,7 @@ func (r *unitRun) shed(ctx context.Context, fresh *plan.Unit) (bool, error) {
 	if err := r.Provider.Remove(ctx, r.order(victims)); err != nil {
 		return false, err
 	}
-	if r.Lost = max(r.Lost, min(r.removed()+len(victims), r.approvedLoss)); again {
+	if r.Lost = max(r.Lost, min(r.removed()+cloud.Shares(victims), r.approvedLoss)); again {
 		return false, &cloud.Error{Kind: cloud.Conflict, Call: "shrink " + r.Unit.Resource.String(), Cause: errors.New("it still lists machines that were removed")}
 	}
 	return true, nil
@@ -166,7 +188,11 @@ func (r *unitRun) shed(ctx context.Context, fresh *plan.Unit) (bool, error) {
 
 // removed counts the machines that this run gave up and that the unit no longer has.
 func (r *unitRun) removed() int {
-	return len(r.given) - len(those(cloud.Value(r.Last).Members, func(m cloud.Machine) bool { return m.Exists() && r.given.has(m) }))
+	given := 0
+	for _, share := range r.given {
+		given += share
+	}
+	return given - cloud.Shares(those(cloud.Value(r.Last).Members, func(m cloud.Machine) bool { return m.Exists() && r.given.has(m) }))
 }
 
 func (r *unitRun) order(machines []cloud.Machine) cloud.Order {

@@ -27,6 +27,8 @@ type handover struct {
 	shared bool
 	// healthy is the most healthy machines that the successors have had.
 	healthy int
+	// ended holds the machines whose removal has been ordered.
+	ended nameSet
 }
 
 func (e *Executor) handOver(ctx context.Context, t task, peers []*Outcome) {
@@ -64,7 +66,11 @@ func (e *Executor) handOver(ctx context.Context, t task, peers []*Outcome) {
 func (h *handover) next(ctx context.Context) (turn, error) {
 	// The predecessors come last, so that their size is the freshest.
 	for _, r := range slices.Concat(h.to, h.from) {
+		existed := r.Last != nil && !r.Last.Deleting
 		if err := r.look(ctx); err != nil {
+			return turn{}, err
+		}
+		if err := h.checkSuccessor(r, existed); err != nil {
 			return turn{}, err
 		}
 	}
@@ -80,6 +86,19 @@ func (h *handover) next(ctx context.Context) (turn, error) {
 		h.report(0, t.describe())
 	}
 	return t, err
+}
+
+// checkSuccessor stops a handover that a run of another file is undoing.
+func (h *handover) checkSuccessor(r *unitRun, existed bool) error {
+	switch {
+	case !h.written[r]:
+		return nil
+	case r.Last != nil && !r.Last.Deleting:
+		return r.checkTemplate()
+	case existed:
+		return fmt.Errorf("someone else has deleted %s; let one apply run at a time", r.Unit.Name())
+	}
+	return nil
 }
 
 func (h *handover) size() error {
@@ -194,7 +213,8 @@ func (h *handover) retire(ctx context.Context, r *unitRun) (turn, error) {
 	// An autoscaler that follows load would only start the machines again.
 	empty := those(machines, func(m cloud.Machine) bool { return r.drained.has(m) && !m.Protected && r.Last.Scaler == cloud.NoScaler })
 	if len(empty) > 0 {
-		again := !slices.ContainsFunc(empty, func(m cloud.Machine) bool { return !r.given.has(m) })
+		again := !slices.ContainsFunc(empty, func(m cloud.Machine) bool { return !h.ended.has(m) })
+		h.ended.add(empty)
 		r.given.add(r.ownShare(empty))
 		if err := h.Provider.Remove(ctx, r.order(empty)); err != nil || !again {
 			return advanced, err
@@ -213,7 +233,11 @@ func (r *unitRun) ownShare(machines []cloud.Machine) []cloud.Machine {
 
 func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Machine) error {
 	if balancer, ok := h.Provider.(cloud.Balancer); ok {
-		if err := balancer.Withdraw(ctx, r.Last); err != nil {
+		// Connections get their time to end, however short the timeout.
+		limit, _ := h.timeout(r.spec)
+		bounded, cancel := context.WithTimeout(ctx, limit+h.Pace.Patience)
+		defer cancel()
+		if err := balancer.Withdraw(bounded, r.Last); err != nil {
 			return err
 		}
 	}
@@ -221,7 +245,7 @@ func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Mach
 	r.approvedLoss, r.slack = r.Last.Machines()+r.Last.Spare+r.removed(), nil
 	err := r.write(ctx)
 	if _, grown := errors.AsType[*LossError](err); grown {
-		return nil
+		return nil //nolint:nilerr // the next turn raises the successors first
 	}
 	if err != nil {
 		return &cloud.Error{Call: "retire " + r.Unit.Resource.String(), Cause: err}

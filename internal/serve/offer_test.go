@@ -125,6 +125,20 @@ func TestAnOutageFailsNoRead(t *testing.T) {
 	}, gce, aws, eks)
 }
 
+func TestAZoneThatDoesNotAnswerFreezesNoOther(t *testing.T) {
+	on(t, func(w *world) {
+		w.serve(w.apply("name: web, zones: [us-west1-a, us-west1-b], sizePerZone: {min: 1, max: 5}"))
+		w.inject(sandbox.Fault{Kind: sandbox.FaultUnreachable, Scope: "zones/us-west1-a"})
+		w.must(errors.Join(w.control.Scale(w.Context(), "shop-web-us-west1-b", 3), w.Increase(w.group("web-us-west1-a").ID, 1)))
+		w.settle()
+		for zone, want := range map[string]int{"a": 2, "b": 3} {
+			g := w.group("web-us-west1-" + zone)
+			w.want(g.Target == want && len(g.IDs(autoscaler.Running)) == want, "got %d: %+v", g.Target, g.Instances)
+		}
+		w.wantLogged("list incomplete", "zones/us-west1-a")
+	}, gce)
+}
+
 func TestAServerThatStartsInAnOutageRecovers(t *testing.T) {
 	on(t, func(w *world) {
 		f := w.apply(one("web"))
@@ -177,6 +191,20 @@ func TestOneBrokenGroupHoldsUpNoOther(t *testing.T) {
 		w.wantOffered("shop-broken", "shop-web")
 		w.want(strings.Contains(w.logged(), "group not read"), "nothing was logged")
 		w.wantRefusal(w.Increase(w.group("broken").ID, 1), codes.DeadlineExceeded, "")
+	}, gce)
+}
+
+func TestALargeMIGMayTakeLongerToRead(t *testing.T) {
+	on(t, func(w *world) {
+		f := w.apply("name: web, size: {min: 150, max: 200}")
+		w.setIntercept(func(r *http.Request, _ string) *http.Response {
+			if strings.HasSuffix(r.URL.Path, "/listManagedInstances") {
+				time.Sleep(6 * time.Second)
+			}
+			return nil
+		})
+		w.serve(f)
+		w.want(len(w.group("web").Instances) == 150, "got %d machines", len(w.group("web").Instances))
 	}, gce)
 }
 
