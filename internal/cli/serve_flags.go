@@ -131,7 +131,12 @@ func (s *serving) config(cmd *cobra.Command, options cloud.Options) (config serv
 		return config, nil
 	}
 	changed := serve.Changes(s.files...)
-	if config.Fleets, _, err = s.load(); err != nil || slices.Contains(s.files, "-") {
+	fleets, report := platform.Load(s.files, s.stdin)
+	if report.Failed() {
+		_, err := s.show(report)
+		return config, err
+	}
+	if config.Fleets, err = fleets, s.logDiagnostics(report); slices.Contains(s.files, "-") {
 		return config, err
 	}
 	config.Reload = func() ([]*fleet.Fleet, error) {
@@ -139,15 +144,22 @@ func (s *serving) config(cmd *cobra.Command, options cloud.Options) (config serv
 			return nil, nil
 		}
 		fleets, report := platform.Load(s.files, nil)
-		var errs []error
-		for _, d := range report.Diagnostics() {
-			if d.Severity == fleet.Error {
-				errs = append(errs, errors.New(d.String()))
-			}
-		}
-		return fleets, errors.Join(errs...)
+		return fleets, s.logDiagnostics(report)
 	}
-	return config, nil
+	return config, err
+}
+
+// logDiagnostics logs a report's warnings, and returns its errors.
+func (s *serving) logDiagnostics(report *fleet.Report) error {
+	var errs []error
+	for _, d := range report.Diagnostics() {
+		if d.Severity == fleet.Error {
+			errs = append(errs, errors.New(d.String()))
+		} else {
+			s.log.Warn("fleet file", "warning", d.String())
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (s *serving) selections(cmd *cobra.Command, options cloud.Options) ([]*serve.Selection, error) {
