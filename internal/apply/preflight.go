@@ -55,9 +55,13 @@ func (e *Executor) preflightGroup(ctx context.Context, p *plan.Plan, g *plan.Gro
 	warn := func(format string, args ...any) {
 		p.Warnings = append(p.Warnings, "group "+g.Name+": "+fmt.Sprintf(format, args...))
 	}
-	if strangers := len(running) - len(found); strangers > 0 {
-		warn("%d of %d running machines have no Node in context %s, so they are not drained; is that the right cluster?",
-			strangers, len(running), p.Fleet.Kubernetes.Context)
+	strangers := fmt.Sprintf("%d of %d running machines have no Node in context %s, so they are not drained; is that the right cluster?",
+		len(running)-len(found), len(running), p.Fleet.Kubernetes.Context)
+	// In the wrong cluster a roll stops at its canary, but nothing would stop a loss.
+	if len(found) == 0 && g.Figures().Lost > 0 && g.Spec != nil {
+		p.Refuse("group " + g.Name + ": " + strangers + " If so, pass --no-drain")
+	} else if len(found) < len(running) {
+		warn("%s", strangers)
 	}
 	obstacles, err := e.Cluster.Obstacles(ctx, slices.Collect(maps.Values(found)))
 	for _, pod := range obstacles {

@@ -133,3 +133,13 @@ func TestANodeThatIsNotReadyTakesItsWholeWeightAway(t *testing.T) {
 		t.Errorf("%d run, want 4", got)
 	}
 }
+
+func TestALossIsRefusedInAClusterThatHasNoneOfTheNodes(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.apply(twoNodes)
+		clear(s.nodes)
+		if s.wantError("{name: g, size: 1}", "is that the right cluster?", "--no-drain"); len(s.log) > 0 {
+			t.Errorf("writes: %v", s.log)
+		}
+	})
+}

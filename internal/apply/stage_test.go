@@ -230,7 +230,9 @@ func (s *stage) Nodes(_ context.Context, providerIDs []string) (map[string]nodes
 	defer s.mu.Unlock()
 	found := map[string]nodes.Node{}
 	for _, id := range providerIDs {
-		found[id] = s.nodes[id]
+		if node, joined := s.nodes[id]; joined {
+			found[id] = node
+		}
 	}
 	return found, s.away
 }
