@@ -57,7 +57,7 @@ func TestFromZeroAndBack(t *testing.T) {
 				w.wantTarget("web", 1-i)
 				w.want(slices.Contains(w.group("web").IDs(autoscaler.Deleting), host), "got %+v", w.group("web"))
 			}
-			w.must(w.Client.Cleanup())
+			w.must(w.Cleanup())
 			w.settle()
 			w.want(len(w.group("web").Instances) == 0, "got %+v", w.group("web"))
 		}
