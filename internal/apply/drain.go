@@ -68,7 +68,7 @@ func (r *unitRun) isCordoned(m cloud.Machine) bool {
 
 // undrained returns those of the machines whose nodes may still have pods.
 func (r *unitRun) undrained(machines []cloud.Machine) []cloud.Machine {
-	return those(machines, func(m cloud.Machine) bool {
+	return cloud.Those(machines, func(m cloud.Machine) bool {
 		_, joined := r.nodes[m.ProviderID]
 		return r.Unit.Drained && joined && !r.drained.has(m)
 	})
@@ -192,7 +192,7 @@ func (r *unitRun) removed() int {
 	for _, share := range r.given {
 		given += share
 	}
-	return given - cloud.Shares(those(cloud.Value(r.Last).Members, func(m cloud.Machine) bool { return m.Exists() && r.given.has(m) }))
+	return given - cloud.Shares(cloud.Those(cloud.Value(r.Last).Members, func(m cloud.Machine) bool { return m.Exists() && r.given.has(m) }))
 }
 
 func (r *unitRun) order(machines []cloud.Machine) cloud.Order {

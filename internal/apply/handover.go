@@ -74,7 +74,7 @@ func (h *handover) next(ctx context.Context) (turn, error) {
 			return turn{}, err
 		}
 	}
-	left := those(h.from, func(r *unitRun) bool { return r.Last != nil && !r.Last.Deleting && !h.deleted[r] })
+	left := cloud.Those(h.from, func(r *unitRun) bool { return r.Last != nil && !r.Last.Deleting && !h.deleted[r] })
 	if len(left) == 0 {
 		return ended, nil
 	}
@@ -205,13 +205,13 @@ func (h *handover) retire(ctx context.Context, r *unitRun) (turn, error) {
 	if err := r.checkPeers(ctx); err != nil {
 		return turn{}, err
 	}
-	machines := those(r.Last.Members, cloud.Machine.Exists)
+	machines := cloud.Those(r.Last.Members, cloud.Machine.Exists)
 	undrained := r.undrained(machines)
 	if len(undrained) == 0 {
 		return advanced, h.delete(ctx, r, machines)
 	}
 	// An autoscaler that follows load would only start the machines again.
-	empty := those(machines, func(m cloud.Machine) bool { return r.drained.has(m) && !m.Protected && r.Last.Scaler == cloud.NoScaler })
+	empty := cloud.Those(machines, func(m cloud.Machine) bool { return r.drained.has(m) && !m.Protected && r.Last.Scaler == cloud.NoScaler })
 	if len(empty) > 0 {
 		again := !slices.ContainsFunc(empty, func(m cloud.Machine) bool { return !h.ended.has(m) })
 		h.ended.add(empty)
@@ -221,14 +221,14 @@ func (h *handover) retire(ctx context.Context, r *unitRun) (turn, error) {
 		}
 		return turn{awaited: r.Unit.Name() + " still lists machines that were removed"}, nil
 	}
-	batch := first(slices.Concat(those(undrained, r.isCordoned), those(undrained, func(m cloud.Machine) bool { return !r.isCordoned(m) })),
+	batch := first(slices.Concat(cloud.Those(undrained, r.isCordoned), cloud.Those(undrained, func(m cloud.Machine) bool { return !r.isCordoned(m) })),
 		max(r.spec.MaxSurge(), r.spec.MaxUnavailable(), 1))
 	return advanced, r.drain(ctx, batch, h.report)
 }
 
 // ownShare leaves out the machines that an unfinished roll has added.
 func (r *unitRun) ownShare(machines []cloud.Machine) []cloud.Machine {
-	return those(machines, func(m cloud.Machine) bool { return !m.Detached && m.Replaces == "" })
+	return cloud.Those(machines, func(m cloud.Machine) bool { return !m.Detached && m.Replaces == "" })
 }
 
 func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Machine) error {
@@ -245,7 +245,7 @@ func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Mach
 	r.approvedLoss, r.slack = r.Last.Machines()+r.Last.Spare+r.removed(), nil
 	err := r.write(ctx)
 	if _, grown := errors.AsType[*LossError](err); grown {
-		return nil //nolint:nilerr // the next turn raises the successors first
+		return nil // the next turn raises the successors first
 	}
 	if err != nil {
 		return &cloud.Error{Call: "retire " + r.Unit.Resource.String(), Cause: err}
@@ -258,7 +258,7 @@ func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Mach
 // release lets the autoscalers of the predecessors that stay work as before.
 func (h *handover) release(ctx context.Context) error {
 	holder, ok := h.Provider.(cloud.Holder)
-	if !ok || ctx.Err() != nil {
+	if stopped := ctx.Err() != nil; !ok || stopped {
 		return nil
 	}
 	var errs []error
@@ -289,7 +289,7 @@ func (h *handover) account() {
 func (h *handover) report(draining int, awaited string) {
 	event := Event{Kind: Replacing, Unit: h.to[0].Unit, Goal: h.sizes.Needed, Draining: draining, Awaited: awaited}
 	for _, r := range h.from {
-		event.Old += len(those(cloud.Value(r.Last).Members, cloud.Machine.Exists))
+		event.Old += len(cloud.Those(cloud.Value(r.Last).Members, cloud.Machine.Exists))
 	}
 	for _, r := range h.to {
 		event.New += cloud.Value(r.Last).Running

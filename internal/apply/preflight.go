@@ -32,12 +32,12 @@ func (e *Executor) Preflight(ctx context.Context, p *plan.Plan) {
 }
 
 func (e *Executor) preflightGroup(ctx context.Context, p *plan.Plan, g *plan.Group) error {
-	units := those(g.Units, func(u *plan.Unit) bool {
+	units := cloud.Those(g.Units, func(u *plan.Unit) bool {
 		return u.Lost+u.Replaced > 0 && e.newRun(&Outcome{Unit: u, spec: g.Spec}).seesNodes()
 	})
 	var running []cloud.Machine
 	for _, u := range units {
-		running = append(running, those(u.Have.Members, isHealthy)...)
+		running = append(running, cloud.Those(u.Have.Members, isHealthy)...)
 	}
 	if len(running) == 0 {
 		return nil

@@ -97,16 +97,6 @@ func (s *nameSet) add(machines []cloud.Machine) {
 
 func (s nameSet) has(m cloud.Machine) bool { return s[m.Name] > 0 }
 
-func those[T any](items []T, keep func(T) bool) []T {
-	var kept []T
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
 func first[T any](items []T, n int) []T { return items[:max(min(n, len(items)), 0)] }
 
 func isHealthy(m cloud.Machine) bool   { return m.State == cloud.Healthy }

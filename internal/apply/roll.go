@@ -153,9 +153,9 @@ func (r *roll) hindrance() turn {
 		return turn{awaited: fmt.Sprintf("the cloud has yet to start %d of its machines", max(missing, len(r.ordered))), problem: r.Last.Problem}
 	}
 	if r.batch == nil {
-		r.batch.add(those(r.now.current, isUnhealthy))
+		r.batch.add(cloud.Those(r.now.current, isUnhealthy))
 	}
-	if waiting := those(r.now.current, func(m cloud.Machine) bool { return r.batch.has(m) && isUnhealthy(m) }); len(waiting) > 0 {
+	if waiting := cloud.Those(r.now.current, func(m cloud.Machine) bool { return r.batch.has(m) && isUnhealthy(m) }); len(waiting) > 0 {
 		return turn{awaited: r.whyUnhealthy(waiting[0])}
 	}
 	r.proven = r.proven || r.hasOrdered() && slices.ContainsFunc(r.now.current, isHealthy)
@@ -175,7 +175,7 @@ func (r *roll) shortage() turn {
 func (r *roll) checkNewcomers() error {
 	// A machine that was launched just before the template changed may be listed late.
 	if !r.hasOrdered() || time.Since(r.began) < r.lag() {
-		r.known.add(those(r.Last.Members, func(m cloud.Machine) bool { return m.Outdated }))
+		r.known.add(cloud.Those(r.Last.Members, func(m cloud.Machine) bool { return m.Outdated }))
 	}
 	for _, m := range r.now.due {
 		if r.orders[m.Name] >= mostOrders && r.ordered[m.Name].IsZero() {
@@ -192,7 +192,7 @@ func (r *roll) checkNewcomers() error {
 // the target. The detached machines would then look spare, and they are not.
 func (r *roll) checkTarget(ctx context.Context) error {
 	restorer, ok := r.Provider.(cloud.Restorer)
-	detached := those(r.now.surplus, func(m cloud.Machine) bool { return m.Detached && isHealthy(m) && !r.gone.has(m) })
+	detached := cloud.Those(r.now.surplus, func(m cloud.Machine) bool { return m.Detached && isHealthy(m) && !r.gone.has(m) })
 	if r.hasOrdered() {
 		detached = first(detached, r.lastTarget-r.Last.Target)
 	}
@@ -216,7 +216,7 @@ func (r *roll) going(through bool) []cloud.Machine {
 	case len(r.now.surplus) > 0 && through:
 		return r.now.removable(unavailable)
 	case len(r.now.surplus) > 0:
-		return those(r.now.removable(0), isUnhealthy)
+		return cloud.Those(r.now.removable(0), isUnhealthy)
 	case !through || r.Unit.Roll != cloud.ByRecreation:
 		return nil
 	case r.isControlPlane():
@@ -236,7 +236,7 @@ func (r *roll) toSurge() []cloud.Machine {
 	}
 	// The surplus cannot go while old machines are unhealthy, as after a bad
 	// canary. Replacing those is the only way on, and adds nothing that runs.
-	return first(those(r.now.due, isUnhealthy), size-len(those(r.now.surplus, isUnhealthy)))
+	return first(cloud.Those(r.now.due, isUnhealthy), size-len(cloud.Those(r.now.surplus, isUnhealthy)))
 }
 
 func (r *roll) batchSize(most int) int {
@@ -272,14 +272,14 @@ func (r *roll) takeAway(ctx context.Context, going []cloud.Machine) (turn, error
 		return advanced, err
 	}
 	if r.blocked != nil {
-		if going = those(going, func(m cloud.Machine) bool { return r.drained.has(m) && !r.gone.has(m) }); len(going) == 0 {
+		if going = cloud.Those(going, func(m cloud.Machine) bool { return r.drained.has(m) && !r.gone.has(m) }); len(going) == 0 {
 			return turn{}, r.blocked
 		}
 	}
 	if len(r.now.surplus) == 0 {
 		return advanced, r.recreate(ctx, going)
 	}
-	fresh := those(going, func(m cloud.Machine) bool { return !r.gone.has(m) })
+	fresh := cloud.Those(going, func(m cloud.Machine) bool { return !r.gone.has(m) })
 	if err := r.Provider.Remove(ctx, r.order(going)); err != nil {
 		return turn{}, err
 	}
@@ -324,13 +324,13 @@ func (r *roll) place(ctx context.Context, old []cloud.Machine, send func(context
 
 func (r *roll) count(gone []cloud.Machine) {
 	r.gone.add(gone)
-	r.Replaced = min(r.Replaced+len(those(gone, func(m cloud.Machine) bool { return m.Outdated })), r.Last.Target)
+	r.Replaced = min(r.Replaced+len(cloud.Those(gone, func(m cloud.Machine) bool { return m.Outdated })), r.Last.Target)
 }
 
 func (r *roll) report(draining int, awaited string) {
-	old := those(r.Last.Members, func(m cloud.Machine) bool { return m.Exists() && m.Outdated })
+	old := cloud.Those(r.Last.Members, func(m cloud.Machine) bool { return m.Exists() && m.Outdated })
 	r.emit(Event{
-		Kind: Replacing, Unit: r.Unit, Old: len(old), New: len(those(r.now.current, isHealthy)), Goal: r.now.target, Draining: draining, Awaited: awaited,
+		Kind: Replacing, Unit: r.Unit, Old: len(old), New: len(cloud.Those(r.now.current, isHealthy)), Goal: r.now.target, Draining: draining, Awaited: awaited,
 	})
 }
 
@@ -341,7 +341,7 @@ func (r *roll) giveUp(ctx context.Context, cause error) error {
 		return cause
 	}
 	err := r.stopUpdater(ctx)
-	if unstarted := those(r.Last.Members, func(m cloud.Machine) bool { return m.Replaces != "" && m.State == cloud.Failed }); err == nil && len(unstarted) > 0 {
+	if unstarted := cloud.Those(r.Last.Members, func(m cloud.Machine) bool { return m.Replaces != "" && m.State == cloud.Failed }); err == nil && len(unstarted) > 0 {
 		err = r.Provider.Remove(ctx, r.order(unstarted))
 	}
 	return errors.Join(fmt.Errorf("the roll stopped, and the old machines stay: %w", cause), err)

@@ -131,8 +131,8 @@ func (s *stage) view(live *cloud.Unit) *cloud.Unit {
 			u.Members[i].Replaces = ""
 		}
 	}
-	u.Surplus = len(those(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" }))
-	u.Outdated = len(those(u.Members, func(m cloud.Machine) bool { return m.Outdated }))
+	u.Surplus = len(cloud.Those(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" }))
+	u.Outdated = len(cloud.Those(u.Members, func(m cloud.Machine) bool { return m.Outdated }))
 	u.Running, u.Target = len(u.Members), len(u.Members)-u.Surplus
 	return &u
 }

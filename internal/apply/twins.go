@@ -37,5 +37,5 @@ func (r *unitRun) covered(ctx context.Context, goal int) (healthy int, err error
 // stockout may stop just when the twins matter most.
 func twinsFirst(tasks []task) []task {
 	isTwin := func(t task) bool { return t[0].Unit.IsTwin() && t[0].Unit.Want != nil }
-	return slices.Concat(those(tasks, isTwin), slices.DeleteFunc(tasks, isTwin))
+	return slices.Concat(cloud.Those(tasks, isTwin), slices.DeleteFunc(tasks, isTwin))
 }

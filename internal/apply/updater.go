@@ -21,7 +21,7 @@ type updater struct {
 
 // drive has the cloud's updater replace the machines: one at a time until a new one is healthy.
 func (r *roll) drive(ctx context.Context) (turn, error) {
-	u, old, healthy := &r.updater, len(r.now.due), len(those(r.now.current, isHealthy))
+	u, old, healthy := &r.updater, len(r.now.due), len(cloud.Those(r.now.current, isHealthy))
 	if u.seen.IsZero() {
 		u.old, u.healthy = old, healthy
 	}
@@ -74,7 +74,7 @@ func (r *unitRun) watchPlatform(ctx context.Context) (stop func()) {
 			if watcher.look(ctx) != nil || watcher.Last == nil || watcher.Last.Outdated == 0 {
 				continue
 			}
-			current := those(watcher.Last.Members, func(m cloud.Machine) bool { return isHealthy(m) && !m.Outdated })
+			current := cloud.Those(watcher.Last.Members, func(m cloud.Machine) bool { return isHealthy(m) && !m.Outdated })
 			t := turn{awaited: "the platform is replacing them", problem: watcher.Last.Problem}
 			r.emit(Event{Kind: Replacing, Unit: r.Unit, Old: watcher.Last.Outdated, New: len(current), Goal: r.Unit.Target, Awaited: t.describe()})
 		}

@@ -7,3 +7,14 @@ func Value[T any](p *T) (value T) {
 	}
 	return value
 }
+
+// Those returns the items to keep, and leaves the slice as it is.
+func Those[T any](items []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}

@@ -109,7 +109,7 @@ func newest(units []*cloud.Unit) []*cloud.Unit {
 	for _, u := range units {
 		generation = max(generation, u.Mark.Generation)
 	}
-	return those(units, func(u *cloud.Unit) bool { return u.Mark.Generation == generation })
+	return cloud.Those(units, func(u *cloud.Unit) bool { return u.Mark.Generation == generation })
 }
 
 // staleAfter is how long a failed launch says something of the next. AWS keeps
@@ -150,7 +150,7 @@ type couple struct{ elder, younger cloud.Machine }
 
 func couples(u *cloud.Unit) []couple {
 	var found []couple
-	for _, younger := range those(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" }) {
+	for _, younger := range cloud.Those(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" }) {
 		if i := slices.IndexFunc(u.Members, func(m cloud.Machine) bool { return m.Name == younger.Replaces }); i >= 0 {
 			found = append(found, couple{u.Members[i], younger})
 		}
@@ -159,13 +159,3 @@ func couples(u *cloud.Unit) []couple {
 }
 
 func isFailed(m cloud.Machine) bool { return m.State == cloud.Failed }
-
-func those[T any](items []T, keep func(T) bool) []T {
-	var kept []T
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}

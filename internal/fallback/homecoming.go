@@ -90,7 +90,7 @@ func (t *tender) unpin(ctx context.Context, g Group) (Group, error) {
 func (t *tender) look(ctx context.Context, g Group) (Sight, error) {
 	sight := Sight{Started: map[string]time.Time{}}
 	dater, canDate := t.Provider.(cloud.Dater)
-	for _, p := range those(g.pairs(), pair.atRest) {
+	for _, p := range cloud.Those(g.pairs(), pair.atRest) {
 		spot, standing := p.spots[0], p.twins[0].Machines()
 		if canDate && g.Spec.ReturnAfter() > 0 && standing > 0 && spot.Running+standing > spot.Target {
 			started, err := dater.Started(ctx, spot)
@@ -102,7 +102,7 @@ func (t *tender) look(ctx context.Context, g Group) (Sight, error) {
 	}
 	var ids []string
 	for _, u := range g.Units {
-		for _, m := range those(u.Members, cloud.Machine.Exists) {
+		for _, m := range cloud.Those(u.Members, cloud.Machine.Exists) {
 			ids = append(ids, m.ProviderID)
 		}
 	}
@@ -124,7 +124,7 @@ func (t *tender) remove(ctx context.Context, g Group, empty []Leaver, sight Sigh
 	}
 	return t.write(ctx, g, Removed, func(fresh Group) []Leaver {
 		batch, _ := fresh.Retire(sight, time.Now())
-		return those(batch, func(l Leaver) bool { return has(empty, l.Name) })
+		return cloud.Those(batch, func(l Leaver) bool { return has(empty, l.Name) })
 	}, t.Provider.Remove)
 }
 
@@ -141,7 +141,7 @@ func (t *tender) write(ctx context.Context, g Group, action Action, choose func(
 	chosen := choose(g)
 	return errors.Join(each(g.Units, func(u *cloud.Unit) error {
 		order := cloud.Order{Have: u, Token: uuid.NewString()}
-		for _, l := range those(chosen, func(l Leaver) bool { return l.Unit == u }) {
+		for _, l := range cloud.Those(chosen, func(l Leaver) bool { return l.Unit == u }) {
 			order.Machines = append(order.Machines, l.Machine)
 		}
 		if len(order.Machines) == 0 {

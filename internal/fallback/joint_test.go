@@ -10,11 +10,11 @@ import (
 
 // nameless drops the failed members, as AWS does.
 func nameless(u *cloud.Unit) {
-	u.Members = those(u.Members, func(m cloud.Machine) bool { return !isFailed(m) })
+	u.Members = cloud.Those(u.Members, func(m cloud.Machine) bool { return !isFailed(m) })
 }
 
 func vacanciesOf(u *cloud.Unit) (ids []string) {
-	for i := range u.Target - len(those(u.Members, func(m cloud.Machine) bool { return !isLeaving(m) })) {
+	for i := range u.Target - len(cloud.Those(u.Members, func(m cloud.Machine) bool { return !isLeaving(m) })) {
 		ids = append(ids, fmt.Sprint("vacancy", i))
 	}
 	return ids
@@ -52,7 +52,7 @@ func TestAHandoverOnFallbackShowsEachPlaceOnce(t *testing.T) {
 	size, instances := 0, 0
 	for _, j := range joints {
 		size, instances = size+j.Spot.Target+j.Extra, instances+len(j.Members())
-		if failed := those(j.Members(), isFailed); len(failed) > 0 {
+		if failed := cloud.Those(j.Members(), isFailed); len(failed) > 0 {
 			t.Errorf("%s reports %v", j.Spot.Name, failed)
 		}
 	}

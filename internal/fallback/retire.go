@@ -49,7 +49,7 @@ func (g Group) Retire(sight Sight, now time.Time) (batch []Leaver, next time.Tim
 	var candidates []Leaver
 	surplus := 0
 	for _, p := range g.pairs() {
-		serving := func(u *cloud.Unit) int { return min(len(those(u.Members, sight.healthy)), u.Target) }
+		serving := func(u *cloud.Unit) int { return min(len(cloud.Those(u.Members, sight.healthy)), u.Target) }
 		surplus += total(p.spots, serving) + total(p.twins, serving) - total(p.spots, targetOf)
 		for _, spot := range p.spots {
 			batch = append(batch, leftOver(spot)...)
@@ -59,7 +59,7 @@ func (g Group) Retire(sight Sight, now time.Time) (batch []Leaver, next time.Tim
 		}
 		spot, twin := p.spots[0], p.twins[0]
 		needed := spot.Target
-		for _, m := range those(spot.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy && !sight.cordoned(m) }) {
+		for _, m := range cloud.Those(spot.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy && !sight.cordoned(m) }) {
 			if at := sight.provenAt(m, g.Spec.ReturnAfter(), now); sight.healthy(m) && !at.After(now) {
 				needed--
 			} else if next.IsZero() || at.Before(next) {
@@ -67,16 +67,16 @@ func (g Group) Retire(sight Sight, now time.Time) (batch []Leaver, next time.Tim
 			}
 		}
 		var own []Leaver
-		for _, m := range those(twin.Members, cloud.Machine.Exists) {
+		for _, m := range cloud.Those(twin.Members, cloud.Machine.Exists) {
 			own = append(own, Leaver{m, twin})
 		}
 		spare := len(own) - max(needed, 0)
-		own = those(own, func(l Leaver) bool { return !l.Protected })
+		own = cloud.Those(own, func(l Leaver) bool { return !l.Protected })
 		candidates = append(candidates, first(sight.cheapestFirst(own), spare)...)
 	}
 	// A machine that is spare in its zone stays while another zone is short.
 	candidates = sight.cheapestFirst(candidates)
-	unhealthy := len(those(candidates, func(l Leaver) bool { return !sight.healthy(l.Machine) }))
+	unhealthy := len(cloud.Those(candidates, func(l Leaver) bool { return !sight.healthy(l.Machine) }))
 	pace := max(g.Spec.MaxSurge(), g.Spec.MaxUnavailable(), 1)
 	return append(batch, first(candidates, min(unhealthy+max(surplus, 0), pace))...), next
 }
@@ -100,12 +100,12 @@ func (g Group) Pinned() []Leaver {
 		shape = fleet.ShapeBalanced
 	}
 	var pinned []Leaver
-	for _, p := range those(g.pairs(), pair.atRest) {
+	for _, p := range cloud.Those(g.pairs(), pair.atRest) {
 		spot := p.spots[0]
 		followsStock := len(spot.Zones) > 1 && (shape == fleet.ShapeBalanced || shape == fleet.ShapeAny)
 		// Under its own autoscaler a MIG starts no machine by name.
 		if followsStock && spot.Scaler == cloud.NoScaler && spot.Outdated == 0 && cloud.Value(spot.Problem).Kind == cloud.Stockout {
-			for _, m := range those(spot.Members, isFailed) {
+			for _, m := range cloud.Those(spot.Members, isFailed) {
 				pinned = append(pinned, Leaver{m, spot})
 			}
 		}

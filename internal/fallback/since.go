@@ -14,7 +14,7 @@ func Since(ctx context.Context, provider cloud.Provider, groups []Group) (map[st
 	dater, canDate := provider.(cloud.Dater)
 	var twins []*cloud.Unit
 	for _, g := range groups {
-		twins = append(twins, those(g.Units, func(u *cloud.Unit) bool { return canDate && IsTwin(u) && u.Machines() > 0 })...)
+		twins = append(twins, cloud.Those(g.Units, func(u *cloud.Unit) bool { return canDate && IsTwin(u) && u.Machines() > 0 })...)
 	}
 	var mu sync.Mutex
 	since := map[string]time.Time{}
@@ -27,7 +27,7 @@ func Since(ctx context.Context, provider cloud.Provider, groups []Group) (map[st
 		started, err := dater.Started(ctx, twin)
 		mu.Lock()
 		defer mu.Unlock()
-		for _, m := range those(twin.Members, cloud.Machine.Exists) {
+		for _, m := range cloud.Those(twin.Members, cloud.Machine.Exists) {
 			at, oldest := started[m.Name], since[twin.Mark.Group]
 			if !at.IsZero() && (oldest.IsZero() || at.Before(oldest)) {
 				since[twin.Mark.Group] = at

@@ -26,8 +26,8 @@ func TestClassicBugsAreCaught(t *testing.T) {
 			"and the file asks for no fewer",
 		},
 		{
-			"delete before Ready", "../apply/look.go",
-			"if found[m.ProviderID].Ready {", "if true {",
+			"delete before Ready", "../apply/roll.go",
+			"	r.now = rosterOf(r.Last, r.isCordoned)\n", "",
 			"healthy machines, and is owed",
 		},
 		{

@@ -167,7 +167,7 @@ func (r *run) RoundTrip(out *http.Request) (response *http.Response, err error) 
 	if sent.text = text; strings.Contains(text, "requestId") || strings.Contains(text, "Token") {
 		sent.text = token.ReplaceAllString(text, "TOKEN")
 	}
-	sent.do = func() { response, sent.call, err = r.cloud.Exchange(out, body) }
+	sent.do = func() { response, sent.call, err = r.cloud.Exchange(out, body) } //nolint:bodyclose // the SDK closes it
 	if dropped := r.submit(out.Context(), sent); dropped != nil {
 		return nil, errors.Join(dropped, err)
 	}
