@@ -3,6 +3,7 @@ package google
 import (
 	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/drover-project/drover/internal/fleet"
@@ -24,9 +25,11 @@ var (
 	namePattern        = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
 	projectPattern     = regexp.MustCompile(`^([-a-z0-9.]+:)?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 	machineTypePattern = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)+$`)
-	labelKeyPattern    = regexp.MustCompile(`^[\p{Ll}\p{Lo}][-_\p{Ll}\p{Lo}\p{N}]{0,62}$`)
-	labelValuePattern  = regexp.MustCompile(`^[-_\p{Ll}\p{Lo}\p{N}]{0,63}$`)
 	metadataKeyPattern = regexp.MustCompile(`^[-_a-zA-Z0-9]{1,128}$`)
+
+	// These take 12 ms to compile, which most runs need not pay.
+	labelKeyPattern   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}][-_\p{Ll}\p{Lo}\p{N}]{0,62}$`) })
+	labelValuePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[-_\p{Ll}\p{Lo}\p{N}]{0,63}$`) })
 )
 
 // IsName reports whether the text can name a Compute resource.
@@ -77,9 +80,9 @@ func CheckLabels(labels fleet.Labels, at fleet.Source, r *fleet.Report) {
 	}
 	const rule = "at most 63 lower-case letters, digits, '-' and '_'"
 	for _, key := range labels.Keys() {
-		if !labelKeyPattern.MatchString(key) {
+		if !labelKeyPattern().MatchString(key) {
 			r.Errorf(at.At(key).Key(), "tag key %q is not valid at Google: %s, starting with a letter", suggest.Clip(key), rule)
-		} else if !labelValuePattern.MatchString(labels[key]) {
+		} else if !labelValuePattern().MatchString(labels[key]) {
 			r.Errorf(at.At(key), "tag value %q is not valid at Google: %s", suggest.Clip(labels[key]), rule)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
 )
@@ -23,10 +24,12 @@ const (
 
 var (
 	metadataKeyPattern = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
-	labelKeyPattern    = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$`)
-	labelValuePattern  = regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$`)
 	vCPUPattern        = regexp.MustCompile(`(?:standard|highmem|highcpu|custom)-([0-9]+)`)
 	sharedCorePattern  = regexp.MustCompile(`-(micro|small|medium)$`)
+
+	// These take 12 ms to compile, which most runs need not pay.
+	labelKeyPattern   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$`) })
+	labelValuePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$`) })
 )
 
 // completeProperties checks the properties of the template r and fills in what the server does.
@@ -58,10 +61,10 @@ func CheckLabels(labels map[string]string) error {
 		return invalid(field, len(labels), "At most 64 labels are allowed.")
 	}
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if !labelKeyPattern.MatchString(key) {
+		if !labelKeyPattern().MatchString(key) {
 			return invalid(field, key, "A label key starts with a lowercase letter and has at most 63 lowercase letters, digits, underscores and dashes.")
 		}
-		if !labelValuePattern.MatchString(labels[key]) {
+		if !labelValuePattern().MatchString(labels[key]) {
 			return invalid(field, labels[key], "A label value has at most 63 lowercase letters, digits, underscores and dashes.")
 		}
 	}
