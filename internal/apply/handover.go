@@ -258,7 +258,7 @@ func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Mach
 // release lets the autoscalers of the predecessors that stay work as before.
 func (h *handover) release(ctx context.Context) error {
 	holder, ok := h.Provider.(cloud.Holder)
-	if stopped := ctx.Err() != nil; !ok || stopped {
+	if !ok {
 		return nil
 	}
 	var errs []error
