@@ -32,7 +32,7 @@ func TestClassicBugsAreCaught(t *testing.T) {
 		},
 		{
 			"trust a partial list", "../cloud/google/lists.go",
-			"if len(missing) > 0 {", "if false {",
+			"if len(silent) == 0 {", "if len(silent) >= 0 {",
 			"promise 6: a plan was made from lists that lack",
 		},
 	} {
