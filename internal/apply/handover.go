@@ -226,9 +226,13 @@ func (h *handover) retire(ctx context.Context, r *unitRun) (turn, error) {
 	return advanced, r.drain(ctx, batch, h.report)
 }
 
-// ownShare leaves out the machines that an unfinished roll has added.
+// ownShare leaves out the machines that share their place with another, in an unfinished roll.
 func (r *unitRun) ownShare(machines []cloud.Machine) []cloud.Machine {
-	return cloud.Those(machines, func(m cloud.Machine) bool { return !m.Detached && m.Replaces == "" })
+	replaced := map[string]bool{}
+	for _, m := range r.Last.Members {
+		replaced[m.Replaces] = true
+	}
+	return cloud.Those(machines, func(m cloud.Machine) bool { return !m.Detached && m.Replaces == "" && !replaced[m.Name] })
 }
 
 func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Machine) error {
@@ -243,6 +247,7 @@ func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Mach
 	}
 	// The successors stand for the machines that were just counted, and no more.
 	r.approvedLoss, r.slack = r.Last.Machines()+r.Last.Spare+r.removed(), nil
+	share := r.ownShare(machines)
 	err := r.write(ctx)
 	if _, grown := errors.AsType[*LossError](err); grown {
 		return nil // the next turn raises the successors first
@@ -250,7 +255,7 @@ func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Mach
 	if err != nil {
 		return &cloud.Error{Call: "retire " + r.Unit.Resource.String(), Cause: err}
 	}
-	r.given.add(r.ownShare(machines))
+	r.given.add(share)
 	h.deleted[r] = true
 	return nil
 }

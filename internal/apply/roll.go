@@ -113,17 +113,17 @@ func (r *roll) act(ctx context.Context) (turn, error) {
 	switch {
 	case r.Last.Driven && r.Unit.Roll != cloud.ByUpdater:
 		return advanced, r.stopUpdater(ctx)
+	case r.Last.Rolling && !r.Last.Driven:
+		return turn{awaited: "the platform is replacing machines itself", problem: r.Last.Problem}, nil
 	case r.Unit.Roll == cloud.ByUpdater && len(r.now.surplus) == 0:
 		return r.drive(ctx)
-	case r.Last.Rolling:
-		return turn{awaited: "the platform is replacing machines itself", problem: r.Last.Problem}, nil
 	}
 	hindrance := r.hindrance()
 	if err := r.checkNewcomers(); err != nil {
 		return turn{}, err
 	}
-	if err := r.checkTarget(ctx); err != nil {
-		return turn{}, err
+	if restored, err := r.checkTarget(ctx); restored || err != nil {
+		return turn{awaited: "its detached machines are being put back"}, err
 	}
 	going := r.going(hindrance.awaited == "")
 	if err := r.markNodes(ctx, going); err != nil {
@@ -190,7 +190,7 @@ func (r *roll) checkNewcomers() error {
 
 // checkTarget notices that an autoscaler has met failed launches by lowering
 // the target. The detached machines would then look spare, and they are not.
-func (r *roll) checkTarget(ctx context.Context) error {
+func (r *roll) checkTarget(ctx context.Context) (restored bool, err error) {
 	restorer, ok := r.Provider.(cloud.Restorer)
 	detached := cloud.Those(r.now.surplus, func(m cloud.Machine) bool { return m.Detached && isHealthy(m) && !r.gone.has(m) })
 	if r.hasOrdered() {
@@ -200,12 +200,13 @@ func (r *roll) checkTarget(ctx context.Context) error {
 		detached = first(detached, bounds.Max-r.Last.Target)
 	}
 	if !ok || len(detached) == 0 || r.Last.Problem == nil || r.now.owed() > 0 {
-		return nil
+		return false, nil
 	}
-	if err := restorer.Restore(ctx, r.order(detached)); err != nil {
-		return err
+	// An earlier run's failure may have passed, so this one tries for itself.
+	if err := restorer.Restore(ctx, r.order(detached)); err != nil || !r.hasOrdered() {
+		return true, err
 	}
-	return fmt.Errorf("new machines did not start, and its autoscaler gave up on them, so the old ones were put back: %s", r.Last.Problem)
+	return true, fmt.Errorf("new machines did not start, and its autoscaler gave up on them, so the old ones were put back: %s", r.Last.Problem)
 }
 
 // going returns the machines that can be taken away now. Until the last batch

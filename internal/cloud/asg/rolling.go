@@ -16,9 +16,12 @@ import (
 // new spot share or new zones. No field says so, and a group can drift from its
 // share for other reasons, so only two kinds of unit are held to it: one that
 // this run has changed, and a control-plane member, for which the next must wait.
+// A unit with outdated machines is held to its zones too, so that two rolls never overlap.
 func (p *Provider) followRoll(ctx context.Context, u *cloud.Unit) error {
 	r := recordOf(u)
-	if _, changed := p.rolled.Load(u.Name); !changed && !p.controlPlanes[p.owner.GroupOf(u)] {
+	_, changed := p.rolled.Load(u.Name)
+	heldToShare := changed || p.controlPlanes[p.owner.GroupOf(u)]
+	if !heldToShare && u.Outdated == 0 {
 		return nil
 	}
 	machines := r.group.Machines()
@@ -31,7 +34,7 @@ func (p *Provider) followRoll(ctx context.Context, u *cloud.Unit) error {
 		}
 	}
 	// Weights can make an exact share impossible.
-	if launch := launchOf(r); launch.mixed && !weighted(r.group) {
+	if launch := launchOf(r); heldToShare && launch.mixed && !weighted(r.group) {
 		spot, err := p.api.SpotMachines(ctx, u.Name)
 		if err != nil {
 			return err
