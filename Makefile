@@ -3,10 +3,14 @@ export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/opentofu/bin:$(CURDIR)
 # The packages with goroutines of their own and no SDK, which -race would compile again.
 RACE_PACKAGES = ./internal/apply ./internal/sandbox
 
-.PHONY: build demo rehearsal test integration soak race lint bench clean
+.PHONY: build dist demo rehearsal test integration soak race lint bench clean
 
 build:
 	go build -o bin/drover ./cmd/drover
+
+# Release archives in dist/. VERSION= stamps them, and TARGETS="linux/amd64" narrows them.
+dist:
+	scripts/dist
 
 demo: build
 	bin/drover apply --sandbox --yes -f examples/routers.yaml
@@ -46,4 +50,4 @@ bench:
 	go test -count=1 -timeout 0 ./internal/simulation -run RollOfAThousand -measure -v
 
 clean:
-	rm -rf bin .drover .tools
+	rm -rf bin dist .drover .tools

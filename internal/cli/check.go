@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-project/drover/internal/check"
 	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/version"
 )
 
 const formatSARIF = "sarif"
@@ -54,7 +55,7 @@ func (a *app) check(path, dir string) error {
 		for _, note := range report.Notes {
 			a.note(output.Plain(note) + "\n")
 		}
-		err = writeJSON(a, result.SARIF(version(), locator(plan, path, roots)))
+		err = writeJSON(a, result.SARIF(version.String(), locator(plan, path, roots)))
 	case formatMarkdown:
 		err = a.print(result.Markdown())
 	default:

@@ -18,6 +18,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/platform"
+	"github.com/drover-project/drover/internal/version"
 )
 
 // The exit codes.
@@ -108,7 +109,7 @@ func (a *app) root() *cobra.Command {
 			"It never resets a size that an autoscaler has set, and loses no machine unannounced.\n\n" +
 			"Exit codes: 0 fine, 1 failure, 2 changes found (--detailed-exitcode) or an error\n" +
 			"found by check, 3 refused as a loss.",
-		Version:           version(),
+		Version:           version.String(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.checkFormat(cmd) },

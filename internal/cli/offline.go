@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/version"
 )
 
 func (a *app) validateCommand() *cobra.Command {
@@ -60,20 +59,11 @@ func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print drover's version", Args: arguments(),
 		RunE: func(*cobra.Command, []string) error {
-			r := result{Header: output.NewHeader(nil), Version: version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+			r := result{Header: output.NewHeader(nil), Version: version.String(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 			if a.format == formatJSON {
 				return writeJSON(a, r)
 			}
 			return a.print(fmt.Sprintf("drover %s (%s, %s)\n", r.Version, r.Go, r.Platform))
 		},
 	}
-}
-
-// version is what the Go tool stamped: a tag, or the commit.
-func version() string {
-	stamped := ""
-	if info, ok := debug.ReadBuildInfo(); ok {
-		stamped = strings.Trim(info.Main.Version, "()")
-	}
-	return cmp.Or(stamped, "devel")
 }
