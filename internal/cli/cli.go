@@ -127,7 +127,7 @@ func (a *app) root() *cobra.Command {
 		return formatsOf(cmd), cobra.ShellCompDirectiveNoFileComp
 	}))
 	root.AddCommand(
-		a.validateCommand(), a.schemaCommand(), a.versionCommand(),
+		a.initCommand(), a.validateCommand(), a.schemaCommand(), a.versionCommand(),
 		a.planCommand(), a.applyCommand(), a.statusCommand(), a.scaleCommand(), a.destroyCommand(),
 		a.discoverCommand(), a.checkCommand(), a.serveFleetsCommand(),
 		a.renderCommand(),

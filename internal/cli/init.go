@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/starter"
+	"github.com/drover-project/drover/internal/suggest"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	var platforms []string
+	for _, platform := range fleet.Platforms {
+		platforms = append(platforms, string(platform))
+	}
+	return &cobra.Command{
+		Use: "init PLATFORM", Short: "Write a starter fleet file for " + strings.Join(platforms, ", "),
+		Long: "Write a commented starter fleet to drover.yaml, or where -f says, and a JSON Schema for\n" +
+			"editors beside it. Nothing is overwritten. With -f - the fleet is printed instead.\n\n" +
+			"Platforms: " + strings.Join(platforms, ", "),
+		Args: arguments(strings.Join(platforms, "|")), ValidArgs: platforms,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			text, ok := starter.Fleet(fleet.Platform(strings.ToLower(args[0])))
+			if !ok {
+				return fmt.Errorf("no platform %q; drover has %s", suggest.Clip(args[0]), strings.Join(platforms, ", "))
+			}
+			if len(a.files) != 1 || a.files[0] == "" {
+				return errors.New("init writes one fleet file; give -f one name")
+			}
+			result, err := writeStarter(a.files[0], text)
+			if err != nil {
+				return err
+			}
+			if a.format == formatJSON {
+				return writeJSON(a, result)
+			}
+			return a.print(result.Text(cmd.Flags().Changed("file")))
+		},
+	}
+}
+
+// writeStarter writes the fleet to a file or into a folder, and the schema beside it.
+// A name without an extension is a folder, since -f FOLDER would pass over such a file.
+func writeStarter(path, text string) (output.Starter, error) {
+	result := output.Starter{Header: output.NewHeader(nil), File: text, Written: []string{}}
+	if path == "-" {
+		return result, nil
+	}
+	if info, err := os.Stat(path); filepath.Ext(path) == "" || err == nil && info.IsDir() {
+		path = filepath.Join(path, "drover.yaml")
+	}
+	var schema strings.Builder
+	if err := errors.Join(output.WriteJSON(&schema, fleet.Schema()), os.MkdirAll(filepath.Dir(path), 0o777)); err != nil {
+		return result, err
+	}
+	result.File = starter.SchemaLine + text
+	if err := createFile(path, result.File); errors.Is(err, fs.ErrExist) {
+		return result, fmt.Errorf("%s exists, and init overwrites nothing; name another file with -f", path)
+	} else if err != nil {
+		return result, err
+	}
+	result.Written = append(result.Written, path)
+
+	schemaPath := filepath.Join(filepath.Dir(path), starter.SchemaFile)
+	if err := createFile(schemaPath, schema.String()); err == nil {
+		result.Written = append(result.Written, schemaPath)
+	} else if !errors.Is(err, fs.ErrExist) {
+		return result, errors.Join(err, os.Remove(path))
+	}
+	return result, nil
+}
+
+// createFile writes a file that must not exist, and leaves no part of one.
+func createFile(path, text string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(text)
+	if err = errors.Join(err, f.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}

@@ -1,0 +1,23 @@
+// Package starter holds the fleet files that drover init writes.
+package starter
+
+import (
+	"embed"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// SchemaFile lies beside a starter. It is hidden so that -f FOLDER does not take it for a fleet.
+const SchemaFile = ".drover.schema.json"
+
+// SchemaLine points editors at SchemaFile.
+const SchemaLine = "# yaml-language-server: $schema=./" + SchemaFile + "\n"
+
+//go:embed *.yaml
+var files embed.FS
+
+// Fleet returns a platform's starter, and whether there is one.
+func Fleet(platform fleet.Platform) (string, bool) {
+	text, err := files.ReadFile(string(platform) + ".yaml")
+	return string(text), err == nil
+}
