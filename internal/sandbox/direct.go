@@ -49,11 +49,5 @@ func (s *Server) Survey(ctx context.Context) ([]sim.Unit, []sim.Host, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	units, err := s.units(ctx, nothing{})
-	var hosts []sim.Host
-	for _, c := range s.clouds {
-		if lister, ok := c.Service.(sim.HostLister); ok {
-			hosts = append(hosts, lister.Hosts()...)
-		}
-	}
-	return units, hosts, err
+	return units, s.hosts(), err
 }

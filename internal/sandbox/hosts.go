@@ -14,11 +14,15 @@ func (r *Running) Hosts(ctx context.Context) ([]sim.Host, error) {
 	if err := s.catchUpAll(ctx); err != nil {
 		return nil, err
 	}
+	return s.hosts(), nil
+}
+
+func (s *Server) hosts() []sim.Host {
 	var hosts []sim.Host
 	for _, c := range s.clouds {
 		if lister, ok := c.Service.(sim.HostLister); ok {
 			hosts = append(hosts, lister.Hosts()...)
 		}
 	}
-	return hosts, nil
+	return hosts
 }

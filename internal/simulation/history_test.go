@@ -22,9 +22,13 @@ type history struct {
 	runs          []*run
 	started       int
 	weather       weather
+	// poll is the first pause of the runs. A short one sees more states, and a long one makes waits cheap.
+	poll time.Duration
 	// dry holds the zones that are out of stock.
 	dry []string
 }
+
+const quickPoll, slowPoll = 3 * time.Second, 20 * time.Second
 
 // weather is how often each mishap strikes, in percent of requests or of writes.
 type weather struct {
@@ -34,7 +38,7 @@ type weather struct {
 
 // begin returns a history in which the file has been applied.
 func begin(w *world, f file) *history {
-	h := &history{world: w, referee: newReferee(w), file: f}
+	h := &history{world: w, referee: newReferee(w), file: f, poll: slowPoll}
 	h.before, h.after = h.interfere, h.judge
 	h.addStranger()
 	h.settle("the first apply")
@@ -72,7 +76,9 @@ func (h *history) addStranger() {
 	theirs := file{name: "other", platform: h.file.platform, groups: []group{{name: stranger, layout: fleet.Regional, zones: "a", size: fleet.Size{Min: 1, Max: 1}, surge: 1}}}
 	before, after := h.before, h.after
 	h.before, h.after = func(*request) {}, func(*request) {}
-	h.must(h.newRun(0, theirs).finish())
+	r := h.newRun(0, theirs)
+	r.pace.Poll, r.pace.MaxPoll = bootTime, bootTime
+	h.must(r.finish())
 	h.before, h.after = before, after
 }
 
@@ -87,8 +93,7 @@ func (h *history) launch() *run {
 	r := h.newRun(h.started, h.file)
 	r.approve = h.approve
 	r.options.NoDrain = r.options.NoDrain || !h.applied.drains()
-	// Slower polls keep a history's long waits cheap.
-	r.pace.Poll, r.pace.MaxPoll = 5*time.Second, time.Minute
+	r.pace.Poll, r.pace.MaxPoll = h.poll, min(12*h.poll, 2*time.Minute)
 	h.runs = append(h.runs, r)
 	h.noteStart(r)
 	h.allowForUpdaters(r.file)
@@ -108,11 +113,11 @@ func (h *history) allowForUpdaters(f file) {
 // storm applies the file while things go wrong.
 func (h *history) storm() {
 	some := func(percent float64) float64 { return pick(h.world, 0, 0, percent) }
-	h.weather = weather{load: some(3), preemption: some(1), stockout: some(1), refusal: some(6), lostReply: some(20), kill: some(12), rival: some(10)}
+	h.weather = weather{load: some(5), preemption: some(2), stockout: some(2), refusal: some(6), lostReply: some(20), kill: some(12), rival: some(10)}
 	if h.chance(10) {
 		h.setStock(pick(h.world, 'a', 'b'))
 	}
-	h.runs = nil
+	h.runs, h.poll = nil, pick(h.world, quickPoll, slowPoll, slowPoll, slowPoll, slowPoll)
 	r := h.launch()
 	r.options.NoRoll = h.chance(5)
 	if r.file.onGoogle() && h.chance(5) {
@@ -137,7 +142,7 @@ func (h *history) settle(what string) {
 	for _, zone := range h.dry {
 		h.must(h.control.ClearStockout(context.Background(), sim.Stockout{Zone: zone}))
 	}
-	h.dry, h.runs = nil, nil
+	h.dry, h.runs, h.poll = nil, nil, slowPoll
 	h.rest(10 * bootTime)
 	h.resume(what)
 }
@@ -183,6 +188,7 @@ func (h *history) interfere(r *request) {
 		h.setStock(pick(h.world, 'a', 'b', 'c'))
 	case r.call.Name != "" || r.text == "approve":
 	case h.chance(h.weather.refusal):
+		h.counts.refusals++
 		h.must(h.control.Inject(ctx, sandbox.Fault{Kind: pick(h.world, sandbox.FaultThrottled, sandbox.FaultUnavailable), Times: 1}))
 	}
 }
@@ -192,12 +198,14 @@ func (h *history) judge(r *request) {
 	if !r.call.Write {
 		return
 	}
+	h.counts.writes++
 	h.log("run %d: %.400s", r.run.id, r.text)
 	h.survey()
 	h.checkWrite(r)
 	h.checkCapacity()
 	switch {
 	case h.chance(h.weather.kill):
+		h.counts.kills++
 		h.log("run %d is killed", r.run.id)
 		if r.run.kill(); h.started < 12 && h.chance(70) {
 			h.launch().start()
@@ -209,8 +217,10 @@ func (h *history) judge(r *request) {
 			newer.groups[0].release++
 			h.setFile(newer)
 		}
+		h.counts.rivals++
 		h.launch().start()
 	case h.chance(h.weather.lostReply):
+		h.counts.lostReplies++
 		h.log("the next write's reply is lost")
 		h.must(h.control.Inject(context.Background(), sandbox.Fault{Kind: sandbox.FaultLostReply, WritesOnly: true, Times: 1}))
 	}
@@ -218,6 +228,7 @@ func (h *history) judge(r *request) {
 
 // playLoad moves an elastic unit as an autoscaler would.
 func (h *history) playLoad() {
+	h.survey()
 	g := pick(h.world, h.file.groups...)
 	units := h.unitsOf(g.name)
 	if len(units) == 0 || !g.unitBounds().Elastic() {
@@ -231,6 +242,7 @@ func (h *history) playLoad() {
 	if size == u.Target || h.control.Scale(context.Background(), u.Name, size) != nil {
 		return // the cloud's own bounds may not be the file's yet
 	}
+	h.counts.moves++
 	h.log("an autoscaler takes %s from %d to %d", u.Name, u.Target, size)
 	healthy := len(h.healthy(g.name))
 	h.survey()
@@ -238,6 +250,7 @@ func (h *history) playLoad() {
 }
 
 func (h *history) preempt() {
+	h.survey()
 	g := pick(h.world, h.file.groups...)
 	var running []*node
 	for _, u := range h.unitsOf(g.name) {
@@ -262,6 +275,7 @@ func (h *history) preempt() {
 	if reply, err := h.cloud.RoundTrip(call); err == nil {
 		h.must(reply.Body.Close())
 	}
+	h.counts.preemptions++
 	h.log("%s is preempted", victim.Name)
 	h.notePreemption(g.name, victim)
 	h.survey()
@@ -275,6 +289,7 @@ func (h *history) setStock(letter rune) {
 		h.must(h.control.ClearStockout(context.Background(), sim.Stockout{Zone: zone}))
 		return
 	}
+	h.counts.stockouts++
 	h.log("%s runs out of stock", zone)
 	h.dry = append(h.dry, zone)
 	h.must(h.control.Stockout(context.Background(), sim.Stockout{Zone: zone}))

@@ -27,11 +27,16 @@ func TestHistories(t *testing.T) {
 	// A few long-lived subtests, since the soak would not fit one for each history.
 	const lanes = 8
 	var stopped atomic.Bool
+	figures := newTally(t)
 	for lane := range min(lanes, *histories) {
 		t.Run(fmt.Sprint("lane", lane), func(t *testing.T) {
 			t.Parallel()
 			for seed := *firstSeed + lane; seed < *firstSeed+*histories && !stopped.Load(); seed += lanes {
-				h := played(t, seed)
+				var h *history
+				synctest.Test(t, func(t *testing.T) {
+					h = play(t, seed)
+					figures.add(h)
+				})
 				if *histories == 1 && (h.failed() || *showTrace) {
 					t.Log(h.file, strings.Join(h.trace, "\n"))
 				}

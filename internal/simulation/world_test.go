@@ -51,7 +51,8 @@ type world struct {
 	waiting []*request
 	wake    chan struct{}
 	// trace is what a failure shows.
-	trace []string
+	trace  []string
+	counts counts
 }
 
 // request is one call of a run to the cloud or the cluster.
@@ -128,11 +129,13 @@ func (w *world) serve(busy func() bool) {
 			<-w.wake
 			continue
 		}
-		if !time.Now().Equal(w.surveyed) {
+		// Every write is surveyed. Between writes, once in an operation's time is enough.
+		if time.Since(w.surveyed) >= operationTime {
 			w.survey()
 		}
 		if w.before(r); r.run.ctx.Err() == nil {
 			r.do()
+			w.counts.requests++
 			w.after(r)
 		}
 		close(r.done)

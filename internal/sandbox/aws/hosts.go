@@ -52,7 +52,7 @@ func (r *region) userData(ref templateRef) string {
 	if err != nil {
 		return ""
 	}
-	data, _ := base64.StdEncoding.DecodeString(version.data().UserData) // It decoded before it was stored.
+	data, _ := base64.StdEncoding.DecodeString(version.Data.Text("UserData")) // It decoded before it was stored.
 	return string(data)
 }
 
