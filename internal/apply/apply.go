@@ -117,8 +117,7 @@ func (r *unitRun) complete(ctx context.Context) error {
 func (r *unitRun) change(ctx context.Context) error {
 	rolls := r.Unit.Has(cloud.Roll)
 	// An updater that a killed run left on would spread the next template with no canary.
-	retemplates := slices.ContainsFunc(r.Unit.Steps, func(s plan.Step) bool { return s.Effect != cloud.InPlace })
-	if rolls && (r.Planner.NoRoll || retemplates && r.Unit.Have.Driven) {
+	if rolls && (r.Planner.NoRoll || retemplates(r.Unit.Steps) && r.Unit.Have.Driven) {
 		if err := r.stopUpdater(ctx); err != nil {
 			return err
 		}

@@ -24,9 +24,8 @@ func (r *unitRun) guard(fresh *plan.Unit) error {
 		return errors.New("it has changed since the plan, and its machines would now be replaced; run the command again")
 	}
 	// A racing run of the same file leaves no template step; one of another file does.
-	retemplates := slices.ContainsFunc(r.Pending, func(s plan.Step) bool { return s.Effect != cloud.InPlace })
 	ownChange := slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.Resource == r.Unit.Resource && s.Action != cloud.Resize })
-	if retemplates && !ownChange && r.Last != nil && (r.Unit.Have == nil || r.Last.Revision != r.Unit.Have.Revision) {
+	if retemplates(r.Pending) && !ownChange && r.Last != nil && (r.Unit.Have == nil || r.Last.Revision != r.Unit.Have.Revision) {
 		return errTemplateChanged
 	}
 	if unseen := r.unapproved(); unseen != "" {
@@ -59,6 +58,35 @@ func (r *unitRun) unapproved() string {
 		}
 	}
 	return ""
+}
+
+// checkTemplate notices a template that somebody else put on the unit after
+// this run's steps were done.
+func (r *unitRun) checkTemplate() error {
+	if r.revision == "" {
+		r.revision = r.Last.Revision
+	}
+	return r.acceptRevision()
+}
+
+// acceptRevision takes the template of the last read for this run's, if the file asks for no other.
+func (r *unitRun) acceptRevision() error {
+	if r.Last.Revision == r.revision {
+		return nil
+	}
+	fresh, err := r.Planner.Replan(r.Unit, r.Last, r.takeover)
+	if err != nil {
+		return err
+	}
+	if retemplates(fresh.Steps) {
+		return errTemplateChanged
+	}
+	r.revision = r.Last.Revision
+	return nil
+}
+
+func retemplates(steps []plan.Step) bool {
+	return slices.ContainsFunc(steps, func(s plan.Step) bool { return s.Effect != cloud.InPlace })
 }
 
 var errTemplateChanged = errors.New("someone else changed its template during this run; plan again, and let one apply run at a time")

@@ -27,8 +27,6 @@ type handover struct {
 	shared bool
 	// healthy is the most healthy machines that the successors have had.
 	healthy int
-	// ended holds the machines whose removal has been ordered.
-	ended nameSet
 }
 
 func (e *Executor) handOver(ctx context.Context, t task, peers []*Outcome) {
@@ -197,98 +195,6 @@ func (h *handover) markNodes(ctx context.Context, left []*unitRun) error {
 		}))
 	}
 	return cmp.Or(errs...)
-}
-
-// retire takes one step toward a predecessor's end: a batch of its nodes is
-// drained, a drained batch removed, or the unit deleted.
-func (h *handover) retire(ctx context.Context, r *unitRun) (turn, error) {
-	if err := r.checkPeers(ctx); err != nil {
-		return turn{}, err
-	}
-	machines := cloud.Those(r.Last.Members, cloud.Machine.Exists)
-	undrained := r.undrained(machines)
-	if len(undrained) == 0 {
-		return advanced, h.delete(ctx, r, machines)
-	}
-	// An autoscaler that follows load would only start the machines again.
-	empty := cloud.Those(machines, func(m cloud.Machine) bool { return r.drained.has(m) && !m.Protected && r.Last.Scaler == cloud.NoScaler })
-	if len(empty) > 0 {
-		again := !slices.ContainsFunc(empty, func(m cloud.Machine) bool { return !h.ended.has(m) })
-		h.ended.add(empty)
-		r.given.add(r.ownShare(empty))
-		if err := h.Provider.Remove(ctx, r.order(empty)); err != nil || !again {
-			return advanced, err
-		}
-		return turn{awaited: r.Unit.Name() + " still lists machines that were removed"}, nil
-	}
-	batch := first(slices.Concat(cloud.Those(undrained, r.isCordoned), cloud.Those(undrained, func(m cloud.Machine) bool { return !r.isCordoned(m) })),
-		max(r.spec.MaxSurge(), r.spec.MaxUnavailable(), 1))
-	return advanced, r.drain(ctx, batch, h.report)
-}
-
-// ownShare leaves out the machines that share their place with another, in an unfinished roll.
-func (r *unitRun) ownShare(machines []cloud.Machine) []cloud.Machine {
-	replaced := map[string]bool{}
-	for _, m := range r.Last.Members {
-		replaced[m.Replaces] = true
-	}
-	return cloud.Those(machines, func(m cloud.Machine) bool { return !m.Detached && m.Replaces == "" && !replaced[m.Name] })
-}
-
-func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Machine) error {
-	if balancer, ok := h.Provider.(cloud.Balancer); ok {
-		// Connections get their time to end, however short the timeout.
-		limit, _ := h.timeout(r.spec)
-		bounded, cancel := context.WithTimeout(ctx, limit+h.Pace.Patience)
-		defer cancel()
-		if err := balancer.Withdraw(bounded, r.Last); err != nil {
-			return err
-		}
-	}
-	// The successors stand for the machines that were just counted, and no more.
-	r.approvedLoss, r.slack = r.Last.Machines()+r.Last.Spare+r.removed(), nil
-	share := r.ownShare(machines)
-	err := r.write(ctx)
-	if _, grown := errors.AsType[*LossError](err); grown {
-		return nil // the next turn raises the successors first
-	}
-	if err != nil {
-		return &cloud.Error{Call: "retire " + r.Unit.Resource.String(), Cause: err}
-	}
-	r.given.add(share)
-	h.deleted[r] = true
-	return nil
-}
-
-// release lets the autoscalers of the predecessors that stay work as before.
-func (h *handover) release(ctx context.Context) error {
-	holder, ok := h.Provider.(cloud.Holder)
-	if !ok {
-		return nil
-	}
-	var errs []error
-	for _, r := range h.from {
-		errs = append(errs, h.pursue(ctx, r.spec, func(ctx context.Context) (turn, error) {
-			if err := r.refresh(ctx); err != nil || r.Last == nil || r.Last.Scaler != cloud.Held {
-				return ended, err
-			}
-			return ended, holder.Hold(ctx, r.Last, false)
-		}))
-	}
-	return errors.Join(errs...)
-}
-
-// account shares the machines that have gone between lost and replaced.
-func (h *handover) account() {
-	lost := h.sizes.Lost
-	for _, r := range h.from {
-		gone := r.removed()
-		if r.Last == nil || r.Last.Deleting || h.deleted[r] {
-			gone, r.Pending = max(len(r.given), r.Unit.Now), nil
-		}
-		r.Lost = min(lost, gone)
-		r.Replaced, lost = gone-r.Lost, lost-r.Lost
-	}
 }
 
 func (h *handover) report(draining int, awaited string) {

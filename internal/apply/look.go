@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/nodes"
-	"github.com/drover-project/drover/internal/plan"
 )
 
 // refresh reads the unit from the cloud alone.
@@ -111,32 +109,3 @@ type clusterError struct{ cause error }
 
 func (e *clusterError) Error() string { return e.cause.Error() }
 func (e *clusterError) Unwrap() error { return e.cause }
-
-// Capacity follows how many of a group's machines are healthy.
-type Capacity struct {
-	Group string
-	// Before is by the plan's read, and Lowest by any.
-	Before, Lowest int
-
-	mu      sync.Mutex
-	healthy map[*plan.Unit]int
-	total   int
-}
-
-func newCapacity(g *plan.Group) *Capacity {
-	c := &Capacity{Group: g.Name, healthy: map[*plan.Unit]int{}}
-	for _, u := range g.Units {
-		c.healthy[u] = cloud.Value(u.Have).Running
-		c.total += c.healthy[u]
-	}
-	c.Before, c.Lowest = c.total, c.total
-	return c
-}
-
-func (c *Capacity) note(u *plan.Unit, have *cloud.Unit) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	running := cloud.Value(have).Running
-	c.total, c.healthy[u] = c.total+running-c.healthy[u], running
-	c.Lowest = min(c.Lowest, c.total)
-}

@@ -82,22 +82,3 @@ func (t turn) describe() string {
 
 // lag is how long a read may miss a write that the cloud has confirmed.
 func (e *Executor) lag() time.Duration { return e.Pace.Retry / 10 }
-
-// nameSet holds machines by name, with their shares of the size. The zero value is empty.
-type nameSet map[string]int
-
-func (s *nameSet) add(machines []cloud.Machine) {
-	if *s == nil {
-		*s = nameSet{}
-	}
-	for _, m := range machines {
-		(*s)[m.Name] = m.Share()
-	}
-}
-
-func (s nameSet) has(m cloud.Machine) bool { return s[m.Name] > 0 }
-
-func first[T any](items []T, n int) []T { return items[:max(min(n, len(items)), 0)] }
-
-func isHealthy(m cloud.Machine) bool   { return m.State == cloud.Healthy }
-func isUnhealthy(m cloud.Machine) bool { return m.State != cloud.Healthy }

@@ -110,23 +110,6 @@ func lingers(u *cloud.Unit) bool {
 	return u.Leaving > 0 && u.Outdated == 0 && slices.ContainsFunc(u.MachinesUse, func(r cloud.Resource) bool { return !slices.Contains(u.Uses, r) })
 }
 
-// checkTemplate notices a template that somebody else put on the unit after
-// this run's steps were done.
-func (r *unitRun) checkTemplate() error {
-	if r.revision == "" {
-		r.revision = r.Last.Revision
-	}
-	if r.Last.Revision == r.revision {
-		return nil
-	}
-	r.revision = r.Last.Revision
-	fresh, err := r.Planner.Replan(r.Unit, r.Last, r.takeover)
-	if err != nil || slices.ContainsFunc(fresh.Steps, func(s plan.Step) bool { return s.Effect != cloud.InPlace }) {
-		return errTemplateChanged
-	}
-	return nil
-}
-
 // checkEnd finds what only shows once the platform's own work on a unit is over:
 // a size that a surge hid, or a roll for a setting that the cloud did not keep.
 func (r *unitRun) checkEnd() error {

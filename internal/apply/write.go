@@ -29,6 +29,8 @@ type unitRun struct {
 	// drained holds the machines whose nodes this run has emptied, and given
 	// those that it has asked the cloud to remove as a loss or in a handover.
 	drained, given nameSet
+	// gone holds the machines whose removal the cloud has confirmed.
+	gone nameSet
 	// started counts the machines that this run's own steps have added. To remove
 	// them again costs nothing that the plan had. grewFrom is set until they are counted.
 	started  int
