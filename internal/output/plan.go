@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -133,12 +132,7 @@ func (p *page) plannedGroup(g *plan.Group) {
 	p.line("%s %s  %s%s", mark, bold(Plain(g.Name)), machines, costs(f))
 	var bars []bar
 	for _, u := range g.Units {
-		b := unitBar(u.Match)
-		b.kept, b.replaced, b.added, b.lost, b.figure = u.Kept(), u.Replaced, u.Added(), u.Lost, nowAndAfter(u.Figures)
-		if u.Have != nil && u.Have.Problem != nil {
-			b.note = red(Plain(u.Have.Problem.String()))
-		}
-		bars = append(append(bars, b), zoneBars(u.Have)...)
+		bars = append(append(bars, plannedBar(u)), plannedZoneBars(u)...)
 	}
 	p.bars(bars)
 	for _, step := range steps {
@@ -200,13 +194,6 @@ func symbol(action cloud.Action) string {
 		return red("-")
 	}
 	return yellow("~")
-}
-
-func nowAndAfter(f plan.Figures) string {
-	if f.Now == f.After {
-		return strconv.Itoa(f.Now)
-	}
-	return fmt.Sprintf("%d → %d", f.Now, f.After)
 }
 
 func costs(f plan.Figures) string {
