@@ -29,7 +29,7 @@ func (plans Plans) Markdown(notes []string) string {
 	for _, warning := range append(plans.warnings(), notes...) {
 		out.line("> **Warning:** %s\n", escape(warning))
 	}
-	strong := func(text ...string) string { return "**" + strings.Join(text, " ") + "**" }
+	strong := func(text string) string { return "**" + text + "**" }
 	out.line("%s %s", strong(plans.headline()), machinesLine(plans.Figures(), strong))
 	return out.String()
 }

@@ -210,7 +210,7 @@ func costs(f plan.Figures) string {
 	return text
 }
 
-func machinesLine(f plan.Figures, alarm func(...string) string) string {
+func machinesLine(f plan.Figures, alarm func(string) string) string {
 	kept, lost := fmt.Sprintf("%d kept", f.Kept()), fmt.Sprintf("%d lost", f.Lost)
 	if f.Outdated > 0 {
 		kept += fmt.Sprintf(" (%d outdated)", f.Outdated)

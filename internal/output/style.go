@@ -10,17 +10,17 @@ import (
 	"strings"
 	"unicode"
 
-	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
 )
 
 var (
-	bold   = lipgloss.NewStyle().Bold(true).Render
-	faint  = lipgloss.NewStyle().Faint(true).Render
-	green  = lipgloss.NewStyle().Foreground(lipgloss.Green).Render
-	yellow = lipgloss.NewStyle().Foreground(lipgloss.Yellow).Render
-	red    = lipgloss.NewStyle().Foreground(lipgloss.Red).Bold(true).Render
-	cyan   = lipgloss.NewStyle().Foreground(lipgloss.Cyan).Render
+	bold   = ansi.Style{}.Bold().Styled
+	faint  = ansi.Style{}.Faint().Styled
+	green  = ansi.Style{}.ForegroundColor(ansi.Green).Styled
+	yellow = ansi.Style{}.ForegroundColor(ansi.Yellow).Styled
+	red    = ansi.Style{}.Bold().ForegroundColor(ansi.Red).Styled
+	cyan   = ansi.Style{}.ForegroundColor(ansi.Cyan).Styled
 )
 
 // Styled returns a writer that passes colour on only where it is wanted.

@@ -22,7 +22,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 )
@@ -90,26 +89,24 @@ func Open(source Source) (*Client, error) {
 func (c *Client) Disconnect() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
 
 // Nodes is the client of nodes.
-func (c *Client) Nodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList] {
-	return gentype.NewClientWithList("nodes", c.core, c.parameters, "", empty[corev1.Node], empty[corev1.NodeList])
+func (c *Client) Nodes() Resource[*corev1.Node, *corev1.NodeList] {
+	return Resource[*corev1.Node, *corev1.NodeList]{c.core, c.parameters, "", "nodes"}
 }
 
 // Pods is the client of a namespace's pods, or with "" of all.
-func (c *Client) Pods(namespace string) *gentype.ClientWithList[*corev1.Pod, *corev1.PodList] {
-	return gentype.NewClientWithList("pods", c.core, c.parameters, namespace, empty[corev1.Pod], empty[corev1.PodList])
+func (c *Client) Pods(namespace string) Resource[*corev1.Pod, *corev1.PodList] {
+	return Resource[*corev1.Pod, *corev1.PodList]{c.core, c.parameters, namespace, "pods"}
 }
 
 // Budgets is the client of a namespace's PodDisruptionBudgets, or with "" of all.
-func (c *Client) Budgets(namespace string) *gentype.ClientWithList[*policyv1.PodDisruptionBudget, *policyv1.PodDisruptionBudgetList] {
-	return gentype.NewClientWithList("poddisruptionbudgets", c.policy, c.parameters, namespace, empty[policyv1.PodDisruptionBudget], empty[policyv1.PodDisruptionBudgetList])
+func (c *Client) Budgets(namespace string) Resource[*policyv1.PodDisruptionBudget, *policyv1.PodDisruptionBudgetList] {
+	return Resource[*policyv1.PodDisruptionBudget, *policyv1.PodDisruptionBudgetList]{c.policy, c.parameters, namespace, "poddisruptionbudgets"}
 }
 
 // Leases is the client of a namespace's leases.
-func (c *Client) Leases(namespace string) *gentype.Client[*coordinationv1.Lease] {
-	return gentype.NewClient("leases", c.coordination, c.parameters, namespace, empty[coordinationv1.Lease])
+func (c *Client) Leases(namespace string) Resource[*coordinationv1.Lease, *coordinationv1.LeaseList] {
+	return Resource[*coordinationv1.Lease, *coordinationv1.LeaseList]{c.coordination, c.parameters, namespace, "leases"}
 }
-
-func empty[T any]() *T { return new(T) }
 
 // Evict asks for this very pod to go. A later one of its name is a conflict.
 func (c *Client) Evict(ctx context.Context, pod *corev1.Pod) error {
