@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud/amazon"
@@ -22,10 +23,12 @@ const (
 )
 
 var (
-	groupName      = regexp.MustCompile(`^[!-9;-~]{1,255}$`)
-	balancerName   = regexp.MustCompile(`^[a-zA-Z0-9]([-a-zA-Z0-9]{0,30}[a-zA-Z0-9])?$`)
+	groupName      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[!-9;-~]{1,255}$`) })
+	balancerName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9]([-a-zA-Z0-9]{0,30}[a-zA-Z0-9])?$`) })
 	targetGroupARN = regexp.MustCompile(`^arn:[-a-z]+:elasticloadbalancing:([-a-z0-9]+):\d+:targetgroup/.+$`)
-	profileName    = regexp.MustCompile(`^(arn:[-a-z]+:iam::\d+:instance-profile/.+|[-\w+=,.@]{1,128})$`)
+	profileName    = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(arn:[-a-z]+:iam::\d+:instance-profile/.+|[-\w+=,.@]{1,128})$`)
+	})
 
 	terminationPolicies = []string{
 		"Default", "AllocationStrategy", "ClosestToNextInstanceHour", "NewestInstance", "OldestInstance",
@@ -56,11 +59,11 @@ func checkMachines(u *layout.Unit, r *fleet.Report) {
 	if g.IsWorker() && g.UserData == nil && g.Source.Blank("userData") && !u.Adopted {
 		r.BootWarnf(g.Source.At("userData"), "group %q has no userData, so its machines join the cluster only if the image sees to it", g.Name)
 	}
-	if name := g.AWS.InstanceProfile; name != "" && !profileName.MatchString(name) {
+	if name := g.AWS.InstanceProfile; name != "" && !profileName().MatchString(name) {
 		r.Errorf(g.Source.At("aws", "instanceProfile"), "%q is not the name or ARN of an instance profile", suggest.Clip(name))
 	}
 	for _, name := range g.Adopt {
-		if !groupName.MatchString(name) {
+		if !groupName().MatchString(name) {
 			r.Errorf(g.Source.At("adopt").Item(name), "%q cannot name an Auto Scaling group; give its name, not its ARN", suggest.Clip(name))
 		}
 	}
@@ -99,7 +102,7 @@ func checkBalancers(u *layout.Unit, r *fleet.Report) {
 		}
 	}
 	for i, name := range options.LoadBalancers {
-		if !balancerName.MatchString(name) {
+		if !balancerName().MatchString(name) {
 			r.Errorf(at.At("loadBalancers").Index(i), "%q is not the name of a classic load balancer; other kinds are reached through targetGroups", suggest.Clip(name))
 		}
 	}

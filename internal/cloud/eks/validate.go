@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -29,12 +30,12 @@ const (
 )
 
 var (
-	clusterName   = regexp.MustCompile(`^[0-9A-Za-z][-\w]{0,99}$`)
-	nodegroupName = regexp.MustCompile(`^[0-9A-Za-z][-\w]{0,62}$`)
+	clusterName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9A-Za-z][-\w]{0,99}$`) })
+	nodegroupName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9A-Za-z][-\w]{0,62}$`) })
 	roleARN       = regexp.MustCompile(`^arn:[-a-z]+:iam::\d+:role/.+$`)
 	kubeVersion   = regexp.MustCompile(`^1\.\d{1,3}$`)
 	linuxBuild    = regexp.MustCompile(`^1\.\d{1,3}\.\d+-\d{8}$`)
-	tagText       = regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+@-]*$`)
+	tagText       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+@-]*$`) })
 
 	reservedLabels = []string{"kubernetes.io/", "k8s.io/", "eks.amazonaws.com/"}
 )
@@ -42,7 +43,7 @@ var (
 // Validate reports, offline, what EKS would refuse or cannot honour.
 func Validate(f *fleet.Fleet, r *fleet.Report) {
 	at := f.Source.At("eks")
-	if at.Has("cluster") && !clusterName.MatchString(f.EKS.Cluster) {
+	if at.Has("cluster") && !clusterName().MatchString(f.EKS.Cluster) {
 		r.Errorf(at.At("cluster"), "%q is not the name of an EKS cluster", suggest.Clip(f.EKS.Cluster))
 	}
 	checkRole(f.EKS.NodeRole, at.At("nodeRole"), r)
@@ -86,7 +87,7 @@ func checkIdentity(u *layout.Unit, r *fleet.Report) {
 		r.Needsf(g.Fleet.Source.At("eks"), "there is no nodeRole, which plan needs to make node groups")
 	}
 	for _, name := range g.Adopt {
-		if !nodegroupName.MatchString(name) {
+		if !nodegroupName().MatchString(name) {
 			r.Errorf(g.Source.At("adopt").Item(name), "%q cannot name a node group; give its name, not its ARN", suggest.Clip(name))
 		}
 	}
@@ -212,7 +213,7 @@ func checkNodes(g *fleet.Group, r *fleet.Report) {
 func checkTags(u *layout.Unit, r *fleet.Report) {
 	g := u.Group
 	for _, key := range g.Tags.Keys() {
-		if !tagText.MatchString(key + g.Tags[key]) {
+		if !tagText().MatchString(key + g.Tags[key]) {
 			r.Errorf(g.Source.At("tags", key), "on EKS a tag holds only letters, digits, spaces and _ . : / = + - @")
 		}
 	}

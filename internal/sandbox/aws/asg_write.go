@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/drover-project/drover/internal/sandbox/aws/query"
 )
@@ -28,12 +29,12 @@ type createGroupInput struct {
 	LifecycleHookSpecificationList, TrafficSources []*query.Tree
 }
 
-var validGroupName = regexp.MustCompile(`^[!-9;-~]{1,255}$`)
+var validGroupName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[!-9;-~]{1,255}$`) })
 
 func (r *region) createGroup(in createGroupInput) (none, error) {
 	name := in.AutoScalingGroupName
 	switch existing := r.Groups[name]; {
-	case !validGroupName.MatchString(name):
+	case !validGroupName().MatchString(name):
 		return none{}, validationError("The group name '%s' must have 1 to 255 printable ASCII characters, and no colon.", name)
 	case existing != nil && existing.deleting():
 		return none{}, badRequest("AlreadyExists", "AutoScalingGroup by this name already exists - A group with the name %s already exists and is pending delete", name)

@@ -3,6 +3,7 @@ package aws
 import (
 	"encoding/json"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/aws/query"
@@ -96,7 +97,7 @@ type createTemplateInput struct {
 }
 
 // Guess: the rule for names.
-var validTemplateName = regexp.MustCompile(`^[a-zA-Z0-9().\-/_]{3,128}$`)
+var validTemplateName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9().\-/_]{3,128}$`) })
 
 func (r *region) createTemplate(in createTemplateInput) (*templateOutput, error) {
 	request := receiptFor(in.ClientToken, in)
@@ -109,7 +110,7 @@ func (r *region) createTemplate(in createTemplateInput) (*templateOutput, error)
 		}
 	}
 	switch {
-	case !validTemplateName.MatchString(in.LaunchTemplateName):
+	case !validTemplateName().MatchString(in.LaunchTemplateName):
 		return nil, badRequest("InvalidLaunchTemplateName.MalformedException", "A launch template name must be between 3 and 128 characters, and may contain letters, numbers, and the following characters: - ( ) . / _.")
 	case r.Templates[in.LaunchTemplateName] != nil:
 		return nil, badRequest("InvalidLaunchTemplateName.AlreadyExistsException", "Launch template name already in use.")

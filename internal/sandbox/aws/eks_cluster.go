@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -24,15 +25,15 @@ type cluster struct {
 	Nodegroups map[string]*nodegroup
 }
 
-var validClusterName = regexp.MustCompile(`^[0-9A-Za-z][A-Za-z0-9_-]{0,99}$`)
+var validClusterName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9A-Za-z][A-Za-z0-9_-]{0,99}$`) })
 
 // cluster returns the named cluster, which the first mention brings about.
 func (r *region) cluster(name string) (*cluster, error) {
 	if c := r.Clusters[name]; c != nil {
 		return c, nil
 	}
-	if !validClusterName.MatchString(name) {
-		return nil, invalidParameter("The cluster name '%s' must match %s", name, validClusterName)
+	if !validClusterName().MatchString(name) {
+		return nil, invalidParameter("The cluster name '%s' must match %s", name, validClusterName())
 	}
 	// The cluster has been there for a while, and no stockout stopped its nodes.
 	calm, past := *r.world, *r
@@ -101,7 +102,7 @@ type eksTags struct {
 
 // eksTagsOf returns the tags of a cluster or node group, to be changed in place.
 func (r *region) eksTagsOf(arn string) (tags, error) {
-	if name, ok := strings.CutPrefix(arn, r.arn("eks", "cluster/")); ok && validClusterName.MatchString(name) {
+	if name, ok := strings.CutPrefix(arn, r.arn("eks", "cluster/")); ok && validClusterName().MatchString(name) {
 		c, err := r.cluster(name)
 		if err != nil {
 			return nil, err

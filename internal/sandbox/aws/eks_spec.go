@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // nodegroupSpec is what a client says about a node group, as creating and
@@ -60,7 +61,7 @@ type updateConfig struct {
 
 const maxNodes = 450
 
-var validNodegroupName = regexp.MustCompile(`^[0-9A-Za-z][A-Za-z0-9_-]{0,62}$`)
+var validNodegroupName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9A-Za-z][A-Za-z0-9_-]{0,62}$`) })
 
 // complete checks a new node group's spec and fills in the server's defaults,
 // apart from those that depend on its launch template.
@@ -75,8 +76,8 @@ func (s *nodegroupSpec) complete() error {
 		s.Tags = tags{}
 	}
 	switch {
-	case !validNodegroupName.MatchString(s.NodegroupName):
-		return invalidParameter("The nodegroup name '%s' must match %s", s.NodegroupName, validNodegroupName)
+	case !validNodegroupName().MatchString(s.NodegroupName):
+		return invalidParameter("The nodegroup name '%s' must match %s", s.NodegroupName, validNodegroupName())
 	case !strings.HasPrefix(s.NodeRole, "arn:") || !strings.Contains(s.NodeRole, ":role/"):
 		return invalidParameter("The nodeRole '%s' is not the ARN of a role.", s.NodeRole)
 	case len(s.Subnets) == 0 || len(where(s.Subnets, validSubnetID)) < len(s.Subnets):
