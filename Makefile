@@ -27,7 +27,7 @@ test:
 
 integration:
 	scripts/install-tools moto opentofu kubernetes helm
-	go test -count=1 -timeout 20m -tags integration -run 'Moto|Tofu|Kubernetes' ./e2e
+	go test -count=1 -timeout 20m -tags integration -run 'OutsidePrograms|Moto|Tofu|Kubernetes' ./e2e
 	go test -count=1 -timeout 20m -tags integration -run ClassicBugs ./internal/simulation
 
 HISTORIES ?= 100000
