@@ -13,7 +13,7 @@ import (
 const (
 	cellWidth, cellHeight = 8, 19
 	pictureMargin         = 16
-	pictureColumns        = 112
+	pictureColumns        = 124
 )
 
 // pen is how a terminal draws after an escape sequence.
