@@ -12,6 +12,8 @@ type SubnetSets map[string]SubnetSet
 // SubnetSet maps a zone to a subnet id.
 type SubnetSet map[string]string
 
+func (s *SubnetSet) decode(d *decoder, at Source) { *s = d.byZone(at) }
+
 // EC2Settings are what Auto Scaling groups and managed node groups both have.
 type EC2Settings struct {
 	Subnets          string   `json:"subnets" doc:"The name of one of the fleet's subnet sets. Default: private, or the only set."`

@@ -156,12 +156,26 @@ func (d *decoder) entries(at Source, v reflect.Value) {
 	}
 }
 
+// byZone reads a map whose keys are zones, in any letter case as everywhere else.
+func (d *decoder) byZone(at Source) map[string]string {
+	var typed map[string]string
+	d.entries(at, reflect.ValueOf(&typed).Elem())
+	values := make(map[string]string, len(typed))
+	for key, entry := range at.Entries() {
+		zone := key
+		lower(&zone)
+		if _, repeated := values[zone]; repeated {
+			d.report.Errorf(entry.Key(), "zone %s is repeated", suggest.Clip(zone))
+		}
+		values[zone] = typed[key]
+	}
+	return values
+}
+
 // text takes any scalar as it was typed: 1.10 and no stay "1.10" and "no".
 func (d *decoder) text(at Source) string {
 	if at.node.Kind != yaml.ScalarNode {
 		d.mismatch(at, "text")
-	} else if tag := at.node.ShortTag(); tag == "!!binary" || !strings.HasPrefix(tag, "!!") {
-		d.report.unreadable(at, "YAML tags are not supported; quote a value that starts with !")
 	}
 	return at.node.Value
 }

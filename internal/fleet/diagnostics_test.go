@@ -62,6 +62,15 @@ func TestEachFaultDrawsOneMessageAtItsPlace(t *testing.T) {
 		{"# nothing\n---\n", " the file is empty"},
 		{edit("name: shop", "name:\u00a0shop"), "no-break space"},
 		{"```yaml\n" + web, "remove the Markdown fence"},
+		{web + "tags: {a: é caf\xe9s}", "9:21: invalid YAML: invalid trailing UTF-8 octet (value: 115); save the file as UTF-8"},
+		{web + "image: \x1b[0m", "9:12: invalid YAML: control characters"},
+		{"a\x00:\x00", "1:2: invalid YAML: control characters are not allowed (value: 0); save the file as UTF-8"},
+		{"// ours\n{\"kind\": \"Fleet\"}", "a comment starts with #"},
+		{web + "gce: {raw: {description: !Ref text}}", "9:30: YAML tags are not supported"},
+		{edit("size: 2", "size: !Ref 2"), "8:11: YAML tags are not supported"},
+		{web + "!!merge a: b", "9:5: << takes a map"},
+		{web + "userData: '{{drover.labels}}'\n    labels: {a..b/c: d}", `10:14: label key "a..b/c" is not valid`},
+		{web + "kops: {subnets: {us-west1-b: a, US-WEST1-B: b}}", "9:37: zone us-west1-b is repeated"},
 		{"- a", "1:1: this is not a fleet"},
 	} {
 		if got := diagnosticsOf(c.text); len(got) != 1 || !strings.Contains(got[0], c.want) {

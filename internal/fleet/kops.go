@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"strings"
 
@@ -36,11 +37,8 @@ func (s *KopsSubnets) decode(d *decoder, at Source) {
 	case yaml.SequenceNode:
 		d.list(at, reflect.ValueOf(&s.Names).Elem())
 	case yaml.MappingNode:
-		s.ByZone = Labels{}
-		for zone, name := range at.Entries() {
-			lower(&zone)
-			s.ByZone[zone] = d.text(name)
-		}
+		s.ByZone = d.byZone(at)
+		maps.DeleteFunc(s.ByZone, func(_, name string) bool { return name == "" })
 	default:
 		d.mismatch(at, "a list of names, or a map from zone to name")
 	}

@@ -114,7 +114,9 @@ func (l *loader) read(name string, r io.Reader) {
 		l.fileError(name, err)
 		return
 	}
-	l.parse(&file{name: name, dir: filepath.Dir(name), text: string(respellJSON(data))})
+	// Joining files leaves each one's byte-order mark.
+	text := strings.ReplaceAll(string(respellJSON(data)), "\n\ufeff", "\n")
+	l.parse(&file{name: name, dir: filepath.Dir(name), text: text})
 }
 
 func readLimited(r io.Reader) ([]byte, error) {
@@ -153,7 +155,9 @@ func (l *loader) readUserData(g *Group) {
 			l.report.Errorf(g.UserDataSource(), "cannot read userDataFile: %v", err)
 			return
 		}
-		l.userData[path] = new(string(data))
+		if l.userData[path] = new(string(data)); len(data) == 0 {
+			l.report.Warnf(g.UserDataSource(), "userDataFile is empty, so the machines get no user data")
+		}
 	}
 	if l.fileValues += len(*l.userData[path]) / bytesPerValue; l.fileValues > MaxValues {
 		l.report.Errorf(g.UserDataSource(), "the groups' user data comes to more than %d MB", MaxValues*bytesPerValue/1_000_000)

@@ -90,6 +90,7 @@ func TestFilesAsPeopleSaveThemMeanTheSame(t *testing.T) {
 		"BOM":             "\ufeff" + clean,
 		"UTF-16":          wide,
 		"blank documents": "---\n# nothing\n---\n" + clean + "---\n...\n",
+		"joined files":    "\ufeff# nothing\n---\n\ufeff" + clean + "\ufeff---\n",
 		"letter case":     edit("per-zone", "Per-Zone", "us-west1", "US-West1", "true", "YES", "NoSchedule", "NO_SCHEDULE", "kind: Fleet", "kind: fleet"),
 		"quoted scalars":  edit("size: 3", `size: "3"`, "true", `"true"`),
 		"long forms":      edit("size: 3", "size: {min: 3, max: 3.0}", "true", "{}", `"a=b:NoSchedule"`, "{key: a, value: b, effect: NoSchedule}"),
@@ -133,6 +134,26 @@ func TestUserDataFileIsReadByteForByteBesideTheFleet(t *testing.T) {
 	}
 }
 
+func TestUserDataFileThatCannotRunDrawsAWarning(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "boot")
+	for data, want := range map[string]string{"": "is empty", "\xff\xfe#\x00!\x00": "byte-order mark", "\ufeffMIME-Version: 1.0": "byte-order mark", "#!/bin/sh\rtrue": "line ends"} {
+		if err := os.WriteFile(path, []byte(data), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got := diagnosticsOf(web + "userDataFile: " + path); len(got) != 1 || !strings.Contains(got[0], want) {
+			t.Errorf("%q: %q", data, got)
+		}
+	}
+}
+
+func TestZonesAsKeysTakeAnyLetterCase(t *testing.T) {
+	f := mustParse(t, `{apiVersion: drover/v1, kind: Fleet, name: f, aws: {region: us-east-1, subnets: {a: {US-East-1A: subnet-1}}},
+groups: [{name: g, zones: [us-east-1a], size: 1, kops: {subnets: {US-East-1A: Main, us-east-1b: null}}}]}`)
+	if own, kops := f.AWS.Subnets["a"]["us-east-1a"], f.Groups[0].Kops.Subnets.ByZone.String(); own != "subnet-1" || kops != "us-east-1a=Main" {
+		t.Error(own, kops)
+	}
+}
+
 func TestLayoutDefaults(t *testing.T) {
 	for _, c := range []struct {
 		top, role string
@@ -148,22 +169,6 @@ func TestLayoutDefaults(t *testing.T) {
 			t.Errorf("%s, %s: %s", c.top, c.role, got)
 		}
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add(clean)
-	f.Add(header + "defaults: &d {size: {min: 1, max: 2}, gce: {raw: {a: [1, null]}}}\ngroups: [*d, {<<: *d, name: b}, 3, null]")
-	f.Fuzz(func(t *testing.T, text string) {
-		fleets, report := Parse("f.yaml", text)
-		if len(fleets) == 0 && !report.Failed() {
-			t.Error("no fleet and no error")
-		}
-		for _, d := range report.Diagnostics() {
-			if excerpt, column := d.Excerpt(); column > len([]rune(excerpt))+1 {
-				t.Errorf("column %d is outside %q", column, excerpt)
-			}
-		}
-	})
 }
 
 func TestJSONStringsMeanWhatJSONSays(t *testing.T) {

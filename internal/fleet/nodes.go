@@ -29,10 +29,20 @@ func (g *Group) UserDataUnfinished() bool {
 
 // Kubernetes' own syntax. It also makes labels and taints safe in a shell line.
 var (
-	labelKey    = regexp.MustCompile(`^([a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?$`)
+	labelPrefix = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
 	labelValue  = regexp.MustCompile(`^([A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$`)
 	placeholder = regexp.MustCompile(`\{\{ *(?i:drover)\.\w* *\}\}`)
 )
+
+func isLabelKey(key string) bool {
+	const longestPrefix = 253
+	if prefix, name, found := strings.Cut(key, "/"); found {
+		if key = name; len(prefix) > longestPrefix || !labelPrefix.MatchString(prefix) {
+			return false
+		}
+	}
+	return key != "" && labelValue.MatchString(key)
+}
 
 // Keys returns the keys in order.
 func (l Labels) Keys() []string { return slices.Sorted(maps.Keys(l)) }
@@ -73,7 +83,7 @@ func checkNodes(g *Group, r *Report) {
 		r.Errorf(g.Source.At("role"), "%s runs only groups of role node", g.Fleet.Platform())
 	}
 	for _, key := range g.Labels.Keys() {
-		if key == GroupLabel || !labelKey.MatchString(key) || !labelValue.MatchString(g.Labels[key]) {
+		if key == GroupLabel || !isLabelKey(key) || !labelValue.MatchString(g.Labels[key]) {
 			reportLabel("label", key, g.Labels[key], g.Source.At("labels", key), r)
 		}
 	}
@@ -83,7 +93,7 @@ func checkNodes(g *Group, r *Report) {
 		if t.Effect == "" {
 			continue // already reported
 		}
-		if !labelKey.MatchString(t.Key) || !labelValue.MatchString(t.Value) {
+		if !isLabelKey(t.Key) || !labelValue.MatchString(t.Value) {
 			reportLabel("taint", t.Key, t.Value, at, r)
 		}
 		identity := Taint{Key: t.Key, Effect: t.Effect}
@@ -97,13 +107,20 @@ func checkNodes(g *Group, r *Report) {
 func reportLabel(kind, key, value string, at Source, r *Report) {
 	const rule = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 	switch {
-	case !labelKey.MatchString(key):
+	case !isLabelKey(key):
 		r.Errorf(at.Key(), "%s key %q is not valid in Kubernetes: an optional DNS prefix and '/', then %s", kind, suggest.Clip(key), rule)
 	case !labelValue.MatchString(value):
 		r.Errorf(at, "%s value %q is not valid in Kubernetes: %s", kind, suggest.Clip(value), rule)
 	default:
 		r.Errorf(at.Key(), "drover sets the label %s itself", key)
 	}
+}
+
+// savedOnWindows spots a byte-order mark, of UTF-8 or UTF-16, or a carriage return in the name of the interpreter.
+func savedOnWindows(data string) bool {
+	first, _, _ := strings.Cut(data, "\n")
+	return strings.HasPrefix(first, "#!") && strings.Contains(first, "\r") ||
+		slices.ContainsFunc([]string{"\ufeff", "\xff\xfe", "\xfe\xff"}, func(mark string) bool { return strings.HasPrefix(first, mark) })
 }
 
 func checkUserData(g *Group, r *Report) {
@@ -126,7 +143,7 @@ func checkUserData(g *Group, r *Report) {
 		r.Openf(g.UserDataSource(), "the user data of group %q is unfinished; before plan, do what its %s line says and remove that line", g.Name, TodoPlaceholder)
 		return
 	}
-	if first, _, _ := strings.Cut(data, "\n"); strings.HasPrefix(first, "\ufeff#") || (strings.HasPrefix(first, "#!") && strings.HasSuffix(first, "\r")) {
+	if savedOnWindows(data) {
 		r.Warnf(g.UserDataSource(), "the user data has a byte-order mark or CRLF line ends; it is passed as it is, and Linux will not run it")
 	}
 	if g.Fleet.Platform().InCluster() || (len(g.Adopt) > 0 || g.Kops.Imported) && g.UserData == nil {

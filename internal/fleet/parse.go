@@ -5,11 +5,14 @@ import (
 	"errors"
 	"io"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
+
+var slashComment = regexp.MustCompile(`(?m)^\s*/[/*] `)
 
 // parse reads every document of a file.
 func (l *loader) parse(f *file) {
@@ -27,7 +30,7 @@ func (l *loader) parse(f *file) {
 			continue
 		}
 		empty = false
-		r := resolver{file: f, report: l.report, anchors: map[*yaml.Node]extent{}, lastWins: l.foreign != nil}
+		r := resolver{file: f, report: l.report, anchors: map[*yaml.Node]extent{}, foreign: l.foreign != nil}
 		root := Source{file: f, node: document.Content[0], name: "the fleet"}
 		if size, ok := r.resolve(root.node, 0); ok && l.foreign == nil {
 			l.document(root, size.values)
@@ -45,6 +48,9 @@ func (l *loader) syntaxError(f *file, err error) {
 	d := Diagnostic{Severity: Error, File: f.name, Message: err.Error(), source: f, quiet: true}
 	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
 		d.Line, d.Column = syntax.Mark.Line, syntax.Mark.Column
+		if syntax.Stage == yaml.ReaderStage {
+			d.Line, d.Column = f.positionOf(syntax.Mark.Index)
+		}
 		d.Message = "invalid YAML: " + syntax.Message
 		if syntax.ContextMsg != "" && syntax.ContextMark.Line != d.Line {
 			start := Source{file: f, node: &yaml.Node{Line: syntax.ContextMark.Line}}
@@ -59,14 +65,17 @@ func (l *loader) syntaxError(f *file, err error) {
 			d.Message = "this alias has no anchor; quote a value that starts with *"
 		case strings.Contains(syntax.Message, "max depth"):
 			d.Message = tooDeep
+		case strings.Contains(syntax.Message, "UTF-8"), syntax.Stage == yaml.ReaderStage && strings.Contains(f.text, "\x00"):
+			d.Message += "; save the file as UTF-8"
+		case syntax.Stage == yaml.ReaderStage:
 		case strings.Contains(line[:indent(line)], "\t"):
 			d.Message += "; indent with spaces, not tabs"
 		case strings.HasPrefix(line, "```"):
 			d.Message += "; remove the Markdown fence"
 		case strings.Contains(f.text, ":\u00a0"), strings.Contains(f.text, "\n\u00a0"):
 			d.Message += "; the file has a no-break space (U+00A0) where YAML needs a plain one"
-		case strings.Contains(syntax.Message, "UTF-8"):
-			d.Message += "; save the file as UTF-8"
+		case slashComment.MatchString(f.text):
+			d.Message += "; a comment starts with #, not //"
 		}
 	}
 	l.report.add(d)

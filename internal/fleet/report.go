@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Severity says whether a diagnostic stops the run.
@@ -49,7 +50,9 @@ func (d Diagnostic) Excerpt() (text string, column int) {
 	}
 	text, column = d.source.excerpt(d.Line, d.Column)
 	if key, _, found := strings.Cut(text, ":"); found && d.keyOnly {
-		text = key + ": …"
+		if text = key + ": …"; column > utf8.RuneCountInString(key) {
+			return "", 0 // the key at fault lies in the part that is withheld
+		}
 	}
 	return text, column
 }

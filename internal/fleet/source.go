@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -142,9 +143,19 @@ func (f *file) excerpt(line, column int) (text string, at int) {
 	return string(runes[start:min(len(runes), start+excerptWidth)]), column - start
 }
 
+func splitLines(text string) []string {
+	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+}
+
+// positionOf returns the line and column of a byte.
+func (f *file) positionOf(offset int) (line, column int) {
+	before := splitLines(f.text[:min(offset, len(f.text))])
+	return len(before), utf8.RuneCountInString(before[len(before)-1]) + 1
+}
+
 func (f *file) hasLine(line int) bool {
 	if f.lines == nil {
-		f.lines = strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(f.text), "\n")
+		f.lines = splitLines(f.text)
 	}
 	return line >= 1 && line <= len(f.lines)
 }

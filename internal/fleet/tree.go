@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -31,8 +32,8 @@ type resolver struct {
 	file    *file
 	report  *Report
 	anchors map[*yaml.Node]extent
-	// lastWins makes a repeated key a warning.
-	lastWins bool
+	// foreign reads as Kubernetes' tools do: the last of a repeated key counts, and tags pass.
+	foreign bool
 }
 
 // resolve returns false if the tree is past a limit and must not be walked.
@@ -43,6 +44,10 @@ func (r *resolver) resolve(n *yaml.Node, level int) (extent, bool) {
 	}
 	if level+total.depth > MaxDepth {
 		return r.refuse(n, tooDeep)
+	}
+	// Dropping a tag would turn "!Ref key" into the text "key".
+	if tag := n.ShortTag(); !r.foreign && (tag == "!!binary" || !strings.HasPrefix(tag, "!!")) {
+		r.report.unreadable(r.at(n), "YAML tags are not supported; quote a value that starts with !")
 	}
 	for i, child := range n.Content {
 		var part extent
@@ -81,11 +86,12 @@ func (r *resolver) at(n *yaml.Node) Source { return Source{file: r.file, node: n
 
 // settleKeys leaves a map with plain, distinct keys.
 func (r *resolver) settleKeys(n *yaml.Node) {
-	if r.lastWins {
+	if r.foreign {
 		r.dropOverridden(n)
 	}
 	first := make(map[string]*yaml.Node, len(n.Content)/2)
 	var kept, merged []*yaml.Node
+	var mergeKey *yaml.Node
 	for i := 0; i < len(n.Content); i += 2 {
 		key, value := n.Content[i], n.Content[i+1]
 		switch earlier := first[key.Value]; {
@@ -94,7 +100,7 @@ func (r *resolver) settleKeys(n *yaml.Node) {
 		case earlier != nil:
 			r.report.Errorf(r.at(key), "key %q is repeated; it was first given on line %d", key.Value, earlier.Line)
 		case key.ShortTag() == "!!merge":
-			first[key.Value] = key
+			first[key.Value], mergeKey = key, key
 			merged = []*yaml.Node{value}
 			if value.Kind == yaml.SequenceNode {
 				merged = value.Content
@@ -106,7 +112,7 @@ func (r *resolver) settleKeys(n *yaml.Node) {
 	}
 	for _, other := range merged {
 		if other.Kind != yaml.MappingNode {
-			r.report.Errorf(r.at(first["<<"]), "<< takes a map or a list of maps")
+			r.report.Errorf(r.at(mergeKey), "<< takes a map or a list of maps")
 			continue
 		}
 		for i := 0; i < len(other.Content); i += 2 {

@@ -77,13 +77,12 @@ func (t *Taint) decode(d *decoder, at Source) {
 		d.fields(at, reflect.ValueOf(t).Elem())
 		return
 	}
-	pair, effect, found := strings.Cut(at.node.Value, ":")
-	if !found {
+	if !strings.Contains(at.node.Value, ":") {
 		d.mismatch(at, "key=value:Effect or {key, value, effect}")
 		return
 	}
-	t.Key, t.Value, _ = strings.Cut(pair, "=")
-	t.Effect = TaintEffect(d.choice(at, "a taint's effect", effect, t.Effect.choices()))
+	*t, _ = ParseTaint(at.node.Value) // a file may spell the effect loosely
+	t.Effect = TaintEffect(d.choice(at, "a taint's effect", string(t.Effect), t.Effect.choices()))
 }
 
 // TaintEffect is what a taint does to pods that do not tolerate it.

@@ -69,10 +69,8 @@ func labelsOf(n *doc.Node) fleet.Labels {
 func taintsOf(texts []string, platform fleet.Platform) []fleet.Taint {
 	var taints []fleet.Taint
 	for _, text := range texts {
-		pair, effect, _ := strings.Cut(text, ":")
-		key, value, _ := strings.Cut(pair, "=")
-		t := fleet.Taint{Key: key, Value: value, Effect: fleet.TaintEffect(effect)}
-		if kops.TaintText(t, platform) != text {
+		t, ok := fleet.ParseTaint(text)
+		if !ok || kops.TaintText(t, platform) != text {
 			return nil
 		}
 		taints = append(taints, t)
