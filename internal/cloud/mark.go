@@ -32,12 +32,16 @@ func (m Mark) String() string {
 
 // ParseMark reads what String wrote. It returns the zero Mark for other text.
 func ParseMark(text string) Mark {
-	generation, err := strconv.Atoi(MarkField(text, "generation"))
-	m := Mark{Fleet: MarkField(text, "fleet"), Group: MarkField(text, "group"), Slot: MarkField(text, "slot"), Generation: generation}
-	if err != nil || m.Fleet == "" || m.Group == "" || m.Slot == "" {
+	return ReadMark(MarkField(text, "fleet"), MarkField(text, "group"), MarkField(text, "slot"), MarkField(text, "generation"))
+}
+
+// ReadMark returns the zero Mark if a part is missing, or the generation is none that drover writes.
+func ReadMark(fleet, group, slot, generation string) Mark {
+	n, err := strconv.ParseInt(generation, 10, 32)
+	if err != nil || n < 1 || fleet == "" || group == "" || slot == "" {
 		return Mark{}
 	}
-	return m
+	return Mark{Fleet: fleet, Group: group, Slot: slot, Generation: int(n)}
 }
 
 // MarkField returns the value of key=value in a line that starts with

@@ -43,12 +43,7 @@ func MarkTags(m cloud.Mark) fleet.Labels {
 
 // MarkIn reads what MarkTags wrote. It returns the zero Mark if a part is missing.
 func MarkIn(tags fleet.Labels) cloud.Mark {
-	generation, err := strconv.Atoi(tags[generationTag])
-	m := cloud.Mark{Fleet: tags[fleetTag], Group: tags[groupTag], Slot: tags[slotTag], Generation: generation}
-	if err != nil || m.Fleet == "" || m.Group == "" || m.Slot == "" {
-		return cloud.Mark{}
-	}
-	return m
+	return cloud.ReadMark(tags[fleetTag], tags[groupTag], tags[slotTag], tags[generationTag])
 }
 
 // ManagerEKS is the manager of the Auto Scaling group behind a node group.

@@ -35,11 +35,7 @@ func markLabels(m cloud.Mark) fleet.Labels {
 }
 
 func markOf(labels fleet.Labels) cloud.Mark {
-	generation, err := strconv.Atoi(labels[labelGeneration])
-	if err != nil || labels[labelFleet] == "" || labels[labelGroup] == "" || labels[labelSlot] == "" {
-		return cloud.Mark{}
-	}
-	return cloud.Mark{Fleet: labels[labelFleet], Group: labels[labelGroup], Slot: labels[labelSlot], Generation: generation}
+	return cloud.ReadMark(labels[labelFleet], labels[labelGroup], labels[labelSlot], labels[labelGeneration])
 }
 
 // isNote reports whether a resource label is one of drover's own.
