@@ -67,12 +67,14 @@ func googleIdentity(object value, name string) identity {
 	if location := cmp.Or(object.at("zone").text(), object.at("location").text(), object.at("region").text()); location != "" {
 		id.location = path.Base(location)
 	}
-	// A project's number cannot be compared with its id.
-	if project := object.at("project"); !project.count().known {
+	if project := object.at("project"); !isProjectNumber(project.text()) {
 		id.account = project.text()
 	}
 	return id
 }
+
+// isProjectNumber spots what cannot be compared with a project's id.
+func isProjectNumber(project string) bool { return strings.Trim(project, "0123456789") == "" }
 
 // linkedIdentity reads a name, an id or a URL, which is in the object's own place unless it says otherwise.
 func linkedIdentity(object value, attribute string) identity {
@@ -83,7 +85,7 @@ func linkedIdentity(object value, attribute string) identity {
 		case "zones", "regions", "locations":
 			id.location = next
 		case "projects":
-			if !(value{data: next}).count().known {
+			if !isProjectNumber(next) {
 				id.account = next
 			}
 		}

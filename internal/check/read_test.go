@@ -77,6 +77,17 @@ func TestUnreadableChangeIsNoAllClear(t *testing.T) {
 	}
 }
 
+func TestOddChangeIsNoAllClear(t *testing.T) {
+	_, report := checked(t, strings.Replace(planOf(change(awsGroup, "a", `["delete"]`, `{"desired_capacity": 3}`, "null")), `"mode": "managed",`, "", 1))
+	wantFindings(t, report, "aws_autoscaling_group.a group-destroyed 3")
+
+	// Times two zones, this size would wrap round.
+	_, report = checked(t, planOf(change(gkePool, "a", `["delete"]`, `{"node_count": "9223372036854775807", "node_locations": ["a", "b"]}`, "null")))
+	if lost, known := report.MachinesLost(); known || report.Count(Error) != 1 {
+		t.Errorf("%d machines are lost in %+v", lost, report)
+	}
+}
+
 func TestIncompletePlanIsNoted(t *testing.T) {
 	if _, report := checked(t, `{"format_version": "1.2", "planned_values": {}, "applyable": true, "complete": false}`); len(report.Notes) != 1 {
 		t.Errorf("got the notes %q", report.Notes)

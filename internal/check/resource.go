@@ -101,8 +101,9 @@ func (inv inventory) of(types ...string) []*resource {
 	return all
 }
 
+// matters rules out data sources alone, so that a mode which is missing gives no all-clear.
 func matters(mode tfjson.ResourceMode, name string) bool {
-	return mode == tfjson.ManagedResourceMode && (slices.Contains(groupTypes, name) || slices.Contains(scalerTypes, name))
+	return mode != tfjson.DataResourceMode && (slices.Contains(groupTypes, name) || slices.Contains(scalerTypes, name))
 }
 
 func (p *Plan) inventory() (inventory, error) {

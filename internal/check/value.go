@@ -60,8 +60,10 @@ func (v value) count() count {
 	if n, ok := v.data.(float64); ok && n >= 0 && n <= math.MaxInt32 {
 		return exactly(int(n))
 	}
-	n, err := strconv.Atoi(v.text())
-	return count{n, err == nil && n >= 0}
+	if n, err := strconv.ParseUint(v.text(), 10, 31); err == nil {
+		return exactly(int(n))
+	}
+	return count{}
 }
 
 func (v value) items() []value {
