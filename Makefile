@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/opentofu/bin:$(CURDIR)
 # The packages with goroutines of their own and no SDK, which -race would compile again.
 RACE_PACKAGES = ./internal/apply ./internal/sandbox
 
-.PHONY: build dist demo rehearsal test integration soak race lint bench clean
+.PHONY: build dist demo rehearsal test integration soak fuzz race lint bench clean
 
 build:
 	go build -o bin/drover ./cmd/drover
@@ -34,6 +34,10 @@ HISTORIES ?= 100000
 SEED ?= 1
 soak:
 	go test -count=1 -timeout 0 ./internal/simulation -run Histories -histories $(HISTORIES) -seed $(SEED)
+
+FUZZTIME ?= 30s
+fuzz:
+	scripts/fuzz $(FUZZTIME) $(FUZZ)
 
 race:
 	go test -race $(RACE_PACKAGES)
