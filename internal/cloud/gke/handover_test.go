@@ -1,7 +1,9 @@
 package gke_test
 
 import (
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -54,6 +56,22 @@ func TestASuccessorKeepsWhatAnAdoptedPoolHad(t *testing.T) {
 	wantEqual(t, "location policy", pool.Autoscaling.LocationPolicy, "ANY")
 	wantEqual(t, "drover's defaults", pool.Management.AutoUpgrade || pool.Config.ShieldedInstanceConfig.EnableSecureBoot, false)
 	wantEqual(t, "CFS quota", pool.Config.KubeletConfig.CpuCfsQuota, false)
+}
+
+func TestASuccessorDoesNotAskForTheImageThatGKEPicked(t *testing.T) {
+	w := newWorld(t, func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			reply := httptest.NewRecorder()
+			next.ServeHTTP(reply, r)
+			rw.WriteHeader(reply.Code)
+			const picked = `"nodeImageConfig": {"image": "gke-1349-cos", "imageProject": "gke-node-images"}, "imageType":`
+			_, _ = io.WriteString(rw, strings.ReplaceAll(reply.Body.String(), `"imageType":`, picked)) // a failure shows in the client
+		})
+	})
+	w.apply(elastic)
+	wantText(t, w.poolJSON("web"), "gke-node-images")
+	w.apply(elastic + "spot: true")
+	wantEqual(t, "calls", w.calls(), "create delete setAutoscaling")
 }
 
 func TestBackendServicesFollowAPool(t *testing.T) {

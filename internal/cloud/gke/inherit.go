@@ -33,6 +33,9 @@ func inheritance(u *layout.Unit, predecessors []*cloud.Unit) *record {
 		pool.Get(path[:len(path)-1]...).Remove(path[len(path)-1])
 	}
 	config := cloud.Value(old.pool.Config)
+	if !strings.HasPrefix(config.ImageType, "CUSTOM") {
+		pool.Get("config").Remove("nodeImageConfig") // it only tells which image GKE picked
+	}
 	for _, taint := range config.Taints {
 		if addedByGKE(taint.Key, old.pool) {
 			pool.Get("config", "taints").Remove(taintID(taint.Key, taint.Effect))

@@ -24,8 +24,8 @@ const (
 )
 
 var (
-	// clusterBusy matches the refusals that come without a reason code.
-	clusterBusy = regexp.MustCompile(`(?i)incompatible operation|operation .* is currently|wait and try again`)
+	// clusterBusy matches the refusals that last as long as another operation, and come without a reason code.
+	clusterBusy = regexp.MustCompile(`(?i)incompatible operation|operation .* is currently|cluster is currently being|wait and try again|too many operations`)
 	// computeCode matches the codes that GKE quotes from Compute, such as [GCE_STOCKOUT].
 	computeCode = regexp.MustCompile(`\[[A-Z_]+\]`)
 )
@@ -38,7 +38,7 @@ func (p *Provider) operate(ctx context.Context, what string, pool cloud.Resource
 	}
 	defer p.operating.Unlock()
 	op, err := google.Send(ctx, what, send)
-	if refusal, ok := errors.AsType[*cloud.Error](err); ok && refusal.Kind == cloud.Invalid && clusterBusy.MatchString(err.Error()) {
+	if refusal, ok := errors.AsType[*cloud.Error](err); ok && (refusal.Kind == cloud.Invalid || refusal.Kind == cloud.Throttled) && clusterBusy.MatchString(err.Error()) {
 		refusal.Kind = cloud.Busy
 	}
 	if err != nil {

@@ -107,6 +107,28 @@ func TestOperationsOfGKEAreWaitedOut(t *testing.T) {
 	wantEqual(t, "machines", len(w.machines("web")), 2)
 }
 
+func TestEveryWordingOfABusyClusterIsWaitedOut(t *testing.T) {
+	for message, status := range map[string]int{
+		"Cluster is currently being created, deleted, updated or repaired and cannot be updated.":              http.StatusBadRequest,
+		"Operation operation-1 is currently upgrading cluster main. Please wait and try again once it is done": http.StatusBadRequest,
+		"Too many operations: cluster main hits the concurrent operations quota 5":                             http.StatusTooManyRequests,
+	} {
+		t.Run(message, func(t *testing.T) {
+			w := newWorld(t, func(next http.Handler) http.Handler {
+				return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+					if strings.HasSuffix(r.URL.Path, "/nodePools") && r.Method == http.MethodPost {
+						http.Error(rw, fmt.Sprintf(`{"error": {"code": %d, "message": %q}}`, status, message), status)
+						return
+					}
+					next.ServeHTTP(rw, r)
+				})
+			})
+			provider, _ := open(t, w.URL, file(elastic), plan.Options{})
+			wantEqual(t, "kind", cloud.KindOf(provider.Write(t.Context(), createJob(w.plan(elastic), 0))), cloud.Busy)
+		})
+	}
+}
+
 func TestRunAfterAKillWaitsForTheRoll(t *testing.T) {
 	killed, kill := context.WithCancel(t.Context())
 	defer kill()

@@ -19,7 +19,7 @@ const (
 	maxNodesPerZone = 1000
 	maxLocalSSDs    = 32
 	maxPodsPerNode  = 512
-	minDiskGB       = 10
+	minDiskGB       = 12
 	maxDiskGB       = 65536
 )
 
@@ -152,7 +152,8 @@ func (s settings) checkMachines() {
 
 func (s settings) checkDisk() {
 	g, r := s.group, s.report
-	if size := cmp.Or(g.Disk.SizeGB, minDiskGB); size < minDiskGB || size > maxDiskGB {
+	// An adopted pool may be older than the minimum.
+	if size := cmp.Or(g.Disk.SizeGB, minDiskGB); size < minDiskGB && len(g.Adopt) == 0 || size > maxDiskGB {
 		r.Errorf(g.Source.At("disk", "sizeGB"), "a node's boot disk has %d to %d GB", minDiskGB, maxDiskGB)
 	}
 	if kind := g.Disk.Type; kind != "" && !slices.Contains(diskTypes, kind) {

@@ -269,3 +269,15 @@ func TestAnInjectedFailureChangesNoPool(t *testing.T) {
 	c.operate("POST "+pools, poolBody(1)).want("error.code", "13")
 	c.wantResources("clusters/c", "nodePools/default-pool")
 }
+
+func TestPoolLimits(t *testing.T) {
+	c := newCloud(t)
+	for want, config := range map[string]string{
+		"at least 12 GB":      `{"diskSizeGb":11}`,
+		"custom image type":   `{"nodeImageConfig":{"image":"gke-1349-cos","imageProject":"gke-node-images"}}`,
+		"1024 characters":     `{"labels":{"a":"` + strings.Repeat("x", 1024) + `"}}`,
+		"at most 32768 bytes": `{"metadata":{"a":"` + strings.Repeat("x", 32<<10+1) + `"}}`,
+	} {
+		c.try("POST "+pools, poolBody(1, `{"config":`+config+`}`)).refused(400, "badRequest", want)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/drover-project/drover/internal/sandbox/google/compute"
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
@@ -11,7 +12,10 @@ import (
 
 const (
 	maxNodesPerZone = 1000
-	minDiskSizeGB   = 10
+	// An update may still ask for a smaller disk than a new pool may have.
+	minDiskSizeGB, minNewDiskSizeGB = 10, 12
+	maxLabelText                    = 1024
+	maxMetadataValue                = 32 << 10
 )
 
 var (
@@ -22,6 +26,7 @@ var (
 	reservedMetadata = []string{
 		"cluster-location", "cluster-name", "cluster-uid", "configure-sh", "containerd-configure-sh", "enable-os-login",
 		"gci-ensure-gke-docker", "gci-metrics-enabled", "gci-update-strategy", "instance-template", "kube-env", "startup-script", "user-data",
+		"common-psm1", "disable-address-manager", "install-ssh-psm1", "k8s-node-setup-psm1", "user-profile-psm1", "windows-startup-script-ps1",
 	}
 )
 
@@ -41,7 +46,7 @@ func checkCount(field string, count int) error {
 
 // completeNew checks a pool that is to be created and fills in its defaults.
 func (p *pool) completeNew(c *cluster) (err error) {
-	if err := checkNotManaged(p.Config.Labels, p.Config.Taints); err != nil {
+	if err := checkNodeEntries(p.Config.Labels, p.Config.Taints); err != nil {
 		return err
 	}
 	if p.Config.isGVisor() && len(c.Pools) == 0 {
@@ -61,19 +66,31 @@ func (p *pool) completeNew(c *cluster) (err error) {
 	if err := p.Autoscaling.check(); err != nil {
 		return err
 	}
-	p.fillDefaults(c)
+	switch p.fillDefaults(c); {
+	case p.Config.DiskSizeGB < minNewDiskSizeGB:
+		return invalid("The boot disk must have at least %d GB.", minNewDiskSizeGB)
+	case !wire.IsEmpty(p.Config.NodeImageConfig) && !strings.HasPrefix(p.Config.ImageType, "CUSTOM"): // a guess: it may be ignored
+		return invalid("node_image_config is only for a custom image type.")
+	}
 	return p.check(c)
 }
 
-// checkNotManaged refuses what GKE adds itself. That it does so for the label,
-// and in an update, is a guess.
-func checkNotManaged(labels map[string]string, taints []taint) error {
+// checkNodeEntries is for the labels and taints of a request. That GKE refuses its
+// own gVisor label, and the taint in an update, is a guess.
+func checkNodeEntries(labels map[string]string, taints []taint) error {
 	const refused = "Node %s with key %q are managed by GKE and must not be manually specified."
 	if slices.ContainsFunc(taints, isGVisorTaint) {
 		return invalid(refused, "taints", gVisorKey)
 	}
 	if _, ok := labels[gVisorKey]; ok {
 		return invalid(refused, "labels", gVisorKey)
+	}
+	length := 0
+	for key, value := range labels {
+		length += len(key) + len(value)
+	}
+	if length > maxLabelText {
+		return invalid("Node labels can have at most %d characters in all.", maxLabelText)
 	}
 	return nil
 }
@@ -126,6 +143,9 @@ func (n *nodeConfig) check() error {
 	for _, key := range slices.Sorted(maps.Keys(n.Metadata)) {
 		if slices.Contains(reservedMetadata, key) {
 			return invalid("Metadata key %q is reserved by GKE.", key)
+		}
+		if len(n.Metadata[key]) > maxMetadataValue {
+			return invalid("The value of metadata key %q can have at most %d bytes.", key, maxMetadataValue)
 		}
 	}
 	if err := compute.CheckLabels(n.ResourceLabels); err != nil {

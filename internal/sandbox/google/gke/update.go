@@ -148,7 +148,7 @@ func (s *Service) updatePool(req request) (change, error) {
 }
 
 func (s *Service) changePool(c *cluster, p *pool, u poolUpdate) (_ change, err error) {
-	if err := checkNotManaged(wire.Value(u.Labels).Labels, wire.Value(u.Taints).Taints); err != nil {
+	if err := checkNodeEntries(wire.Value(u.Labels).Labels, wire.Value(u.Taints).Taints); err != nil {
 		return change{}, err
 	}
 	if u.NodeVersion != "" {
