@@ -68,6 +68,30 @@ func (p *Provider) listTemplates(ctx context.Context) ([]*compute.InstanceTempla
 	})
 }
 
+func (p *Provider) listConfigs(ctx context.Context, r cloud.Resource) ([]*compute.PerInstanceConfig, error) {
+	return google.ListAll(ctx, p.options.Pace, "list the per-instance configurations of "+r.String(), p.region, func(ctx context.Context, token string) (page google.Page[*compute.PerInstanceConfig], _ error) {
+		if r.Zone != "" {
+			list, err := p.api.InstanceGroupManagers.ListPerInstanceConfigs(p.project, r.Zone, r.Name).Context(ctx).Do(google.PageToken(token)...)
+			page.Items, page.Next = cloud.Value(list).Items, cloud.Value(list).NextPageToken
+			return page, err
+		}
+		list, err := p.api.RegionInstanceGroupManagers.ListPerInstanceConfigs(p.project, p.region, r.Name).Context(ctx).Do(google.PageToken(token)...)
+		page.Items, page.Next = cloud.Value(list).Items, cloud.Value(list).NextPageToken
+		return page, err
+	})
+}
+
+func (p *Provider) deleteConfigs(r cloud.Resource, names []string) mutation {
+	return func(ctx context.Context) google.Call[*compute.Operation] {
+		if r.Zone != "" {
+			body := &compute.InstanceGroupManagersDeletePerInstanceConfigsReq{Names: names}
+			return p.api.InstanceGroupManagers.DeletePerInstanceConfigs(p.project, r.Zone, r.Name, body).Context(ctx)
+		}
+		body := &compute.RegionInstanceGroupManagerDeleteInstanceConfigReq{Names: names}
+		return p.api.RegionInstanceGroupManagers.DeletePerInstanceConfigs(p.project, p.region, r.Name, body).Context(ctx)
+	}
+}
+
 func (p *Provider) insertMIG(r cloud.Resource, body *compute.InstanceGroupManager, id string) mutation {
 	return func(ctx context.Context) google.Call[*compute.Operation] {
 		if r.Zone != "" {

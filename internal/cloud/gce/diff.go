@@ -43,14 +43,14 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 		return plan, err
 	}
 	if have == nil {
-		if err := checkStateless(predecessors); err != nil {
-			return plan, err
-		}
+		err = checkStateless(predecessors)
+	} else {
+		err = checkStateful(r, plan)
 	}
-	if kept != nil {
-		return plan, checkAdopted(want, r, plan)
+	if err == nil && kept != nil {
+		err = checkAdopted(want, r, plan)
 	}
-	return plan, nil
+	return plan, err
 }
 
 // checkAdopted finds what the file asks and the MIG's own settings rule out.

@@ -105,7 +105,7 @@ func TestASuccessorKeepsWhatAdoptedUnitsHadWhereverTheRunIsKilled(t *testing.T) 
 		w.wantText(scaler, `"mode":"ON"`, `"maxNumReplicas":10`, `"coolDownPeriodSec":90`, `"loadBalancingUtilization":{"utilizationTarget":0.8}`)
 		wantEqual(w, "a note or a CPU signal", strings.Contains(scaler, "resume") || strings.Contains(scaler, "cpuUtilization"), false)
 		w.wantText(w.get("global/backendServices/front"), `"timeoutSec":7`,
-			`"backends":[{"group":"https://www.googleapis.com/compute/v1/projects/demo/regions/us-west1/instanceGroups/shop-web-g2","balancingMode":"RATE","maxRate":150}]`)
+			`"backends":[{"group":"https://www.googleapis.com/compute/v1/projects/demo/regions/us-west1/instanceGroups/shop-web-g2","balancingMode":"RATE","maxRatePerInstance":30}]`)
 		wantEqual(w, "MIGs, autoscalers", [2]int{len(w.kinds("instanceGroupManagers")), len(w.kinds("autoscalers"))}, [2]int{1, 1})
 	})
 }

@@ -55,6 +55,8 @@ type world struct {
 	options plan.Options
 	// answer, if set, may reply in the sandbox's place.
 	answer func(*http.Request) (reply string)
+	// rewrite, if set, alters the sandbox's replies.
+	rewrite func(r *http.Request, reply *httptest.ResponseRecorder)
 
 	mu sync.Mutex
 	// lowest is the fewest machines that ran after any request of the last apply.
@@ -90,7 +92,9 @@ func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
 			return recorder.Result(), err
 		}
 	}
-	w.handler.ServeHTTP(recorder, r)
+	if w.handler.ServeHTTP(recorder, r); w.rewrite != nil {
+		w.rewrite(r, recorder)
+	}
 	w.lowest = min(w.lowest, len(w.running()))
 	if isWrite := r.Method != http.MethodGet && !slices.Contains([]string{"wait", "listManagedInstances", "getHealth"}, path.Base(r.URL.Path)); isWrite && w.killAfter > 0 {
 		if w.killAfter--; w.killAfter == 0 {

@@ -83,7 +83,7 @@ func (p *Provider) describeMIG(d *cloud.Description, mig *compute.InstanceGroupM
 	if mig.AllInstancesConfig != nil {
 		d.Remark("", "its all-instances configuration overrides labels and metadata; it is not in the file, and stays")
 	}
-	if cloud.Value(cloud.Value(mig.Status).Stateful).HasStatefulConfig || mig.StatefulPolicy != nil {
+	if flaggedStateful(mig) || mig.StatefulPolicy != nil {
 		d.Remark("", "it is stateful; its policy and per-instance configurations are not in the file, and stay")
 	}
 }

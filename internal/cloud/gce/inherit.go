@@ -68,14 +68,6 @@ func leftBehind(plan unitPlan, predecessors []*cloud.Unit) []string {
 	return []string{fmt.Sprintf("%s does not join target pool %s, which is not in gce.targetPools", plan.unit.Name, describeLinks(pools))}
 }
 
-func checkStateless(predecessors []*cloud.Unit) error {
-	if i := slices.IndexFunc(predecessors, func(u *cloud.Unit) bool { return stateful(recordOf(u)) }); i >= 0 {
-		return fmt.Errorf("the change needs a new MIG, but %s is stateful, and its machines' disks and addresses would not move; "+
-			"add the new settings as a group of another name, move the data, then remove this group and apply with --prune", predecessors[i].Name)
-	}
-	return nil
-}
-
 // scalerToInherit returns the autoscaler that a successor's starts as a copy of, if any.
 func (p *Provider) scalerToInherit(want *layout.Unit, predecessors []*cloud.Unit) *compute.Autoscaler {
 	for _, u := range predecessors {

@@ -36,7 +36,7 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
 		return err
 	}
 	r := recordOf(u)
-	r.machines, u.Members = machines, make([]cloud.Machine, 0, len(machines))
+	r.machines, u.Members = nil, make([]cloud.Machine, 0, len(machines))
 	u.Problem, u.Running, u.ByZone, u.MachinesUse = nil, 0, map[string]cloud.ZoneCount{}, nil
 	current := recipeOf(r.template, settingsOf(r.mig), p.templatesOf(r.mig))
 	for _, m := range machines {
@@ -47,14 +47,34 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
 		if m.CurrentAction == "DELETING" {
 			u.Leaving++
 		}
-		p.migs().AddMember(u, m, current.outdates(m))
+		if !onStandby(m) {
+			r.machines = append(r.machines, m)
+			p.migs().AddMember(u, m, current.outdates(m))
+		}
 	}
 	google.SortMembers(u)
 	pairUp(u)
+	u.Spare += surgeOf(u)
+	if err := p.readConfigs(ctx, u); err != nil {
+		return err
+	}
 	if u.Problem == nil && r.scaler != nil {
 		u.Problem = scalerProblem(r.scaler, u)
 	}
 	return nil
+}
+
+// onStandby reports whether a MIG keeps the machine stopped or suspended, beside its size.
+func onStandby(m *compute.ManagedInstance) bool {
+	return m.TargetStatus == "STOPPED" || m.TargetStatus == "SUSPENDED"
+}
+
+// surgeOf counts the machines beyond its target that a roll has started in a unit.
+func surgeOf(u *cloud.Unit) int {
+	if u.Surplus == 0 && !proactive(recordOf(u).mig) {
+		return 0
+	}
+	return max(len(cloud.Those(u.Members, cloud.Machine.Exists))-u.Target, 0)
 }
 
 // pairUp finds the twins among a unit's members, and takes them out of its target.

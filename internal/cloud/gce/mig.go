@@ -40,7 +40,7 @@ func settingsOf(mig *compute.InstanceGroupManager) migSettings {
 	s := migSettings{targetPools: mig.TargetPools, namedPorts: withoutNote(mig.NamedPorts)}
 	if mig.Region != "" {
 		s.shape = cmp.Or(fleet.Shape(cloud.Value(mig.DistributionPolicy).TargetShape), fleet.ShapeEven)
-		s.redistribute = cmp.Or(cloud.Value(mig.UpdatePolicy).InstanceRedistributionType, "PROACTIVE") == "PROACTIVE" && s.shape != fleet.ShapeAny
+		s.redistribute = redistributes(mig) && s.shape != fleet.ShapeAny
 		s.repairChangesZone = cloud.Value(cloud.Value(mig.InstanceLifecyclePolicy).OnRepair).AllowChangingZone == "YES"
 	}
 	selections := cloud.Value(mig.InstanceFlexibilityPolicy).InstanceSelections
@@ -55,6 +55,10 @@ func settingsOf(mig *compute.InstanceGroupManager) migSettings {
 		}
 	}
 	return s
+}
+
+func redistributes(mig *compute.InstanceGroupManager) bool {
+	return mig.Region != "" && cloud.Value(mig.UpdatePolicy).InstanceRedistributionType != "NONE"
 }
 
 // wantedSettings lays the file over the settings that a MIG keeps or, if that is nil, over drover's defaults.

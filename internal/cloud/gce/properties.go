@@ -3,6 +3,7 @@ package gce
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"google.golang.org/api/compute/v1"
@@ -152,8 +153,9 @@ func networkLink(place *fleet.GCEFleet, nic fleet.NIC) google.Link {
 	return google.Resolve(cmp.Or(nic.Network, "default"), google.Link{Project: place.Project, Scope: "global", Kind: "networks"})
 }
 
-// cannotMigrate matches machine types with GPUs built in, and bare metal.
-var cannotMigrate = regexp.MustCompile(`^(a[2-9]x?|g[2-9])-|-metal$`)
+// cannotMigrate matches machine types with GPUs or TPUs built in, with RDMA, with
+// the largest local disks, and bare metal.
+var cannotMigrate = regexp.MustCompile(`^(a[2-9]x?|g[2-9]|ct\d[a-z]*|h4d)-|^z3-highmem-(88-highlssd|176)|-metal$`)
 
 func (b builder) scheduling() *doc.Node {
 	g := b.unit.Group
@@ -162,7 +164,8 @@ func (b builder) scheduling() *doc.Node {
 		// DELETE is refused in a managed group.
 		model, preemptible, action = "SPOT", true, doc.Text("STOP")
 	}
-	pinned := b.options.GPUs != nil || cannotMigrate.MatchString(b.machineType().String())
+	pinned := b.options.GPUs != nil || cannotMigrate.MatchString(b.machineType().String()) ||
+		b.defaults && slices.ContainsFunc(g.MachineTypes, cannotMigrate.MatchString)
 	if preemptible || pinned {
 		maintenance = "TERMINATE"
 	}

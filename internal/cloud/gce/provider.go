@@ -60,8 +60,10 @@ type record struct {
 	scaler *compute.Autoscaler
 	// template is nil for a stranger whose template was not listed.
 	template *template
-	// machines is nil unless they were listed.
+	// machines is nil unless they were listed. Those on standby are left out.
 	machines []*compute.ManagedInstance
+	// configs are the per-instance configurations of a MIG that is flagged as stateful for them.
+	configs []*compute.PerInstanceConfig
 }
 
 func (*record) Platform() fleet.Platform { return fleet.GCE }

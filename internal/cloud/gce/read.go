@@ -92,7 +92,7 @@ func (p *Provider) mayHide(u *cloud.Unit) bool {
 	mig, group := recordOf(u).mig, p.owner.GroupOf(u)
 	limits, inFile := p.maxima[group]
 	slot := cmp.Or(u.Mark.Slot, u.Zone)
-	return inFile && u.Target > 0 && (len(settingsOf(mig).machineTypes) > 0 || cloud.Value(mig.Status.Stateful).HasStatefulConfig ||
+	return inFile && u.Target > 0 && (len(settingsOf(mig).machineTypes) > 0 || flaggedStateful(mig) ||
 		u.Target > cmp.Or(limits[slot], limits[layout.RegionalSlot]))
 }
 

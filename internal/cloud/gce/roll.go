@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/google/uuid"
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
 
@@ -38,16 +40,6 @@ func (p *Provider) hasRetemplated(u *cloud.Unit) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.ContainsFunc(append(p.templatesInUse(u), recordOf(u).template), func(t *template) bool { return t.group == p.owner.GroupOf(u) })
-}
-
-// stateful does not trust the MIG's own flag, which a machine that was merely
-// started by name might raise.
-func stateful(r *record) bool {
-	policy := cloud.Value(cloud.Value(r.mig.StatefulPolicy).PreservedState)
-	return len(policy.Disks)+len(policy.InternalIPs)+len(policy.ExternalIPs) > 0 || slices.ContainsFunc(r.machines, func(m *compute.ManagedInstance) bool {
-		state := cloud.Value(m.PreservedStateFromConfig)
-		return len(state.Disks)+len(state.InternalIPs)+len(state.ExternalIPs)+len(state.Metadata) > 0
-	})
 }
 
 func sizeLimit(mig cloud.Resource) int {
@@ -84,12 +76,30 @@ func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	if len(twins) == 0 {
 		return obstacle
 	}
+	if mig := recordOf(have).mig; redistributes(mig) && settingsOf(mig).shape == fleet.ShapeAny {
+		// Under this shape it moves no machine, but still rules out names.
+		off := &compute.InstanceGroupManager{UpdatePolicy: &compute.InstanceGroupManagerUpdatePolicy{InstanceRedistributionType: "NONE"}}
+		if err := p.patch(ctx, what, have.Resource, mig.Fingerprint, off, uuid.NewString()); err != nil {
+			return err
+		}
+	}
 	for batch := range slices.Chunk(twins, google.MaxPerCall) {
-		if err := p.mutate(ctx, what, p.createMachines(have.Resource, batch)); err != nil {
+		err := p.mutate(ctx, what, p.createMachines(have.Resource, batch))
+		// Google does not say how it refuses a name that a racing run has just taken.
+		if kind := cloud.KindOf(err); err != nil && (kind == cloud.Invalid || kind == cloud.Other) && p.hasAny(ctx, have.Resource, batch) {
+			return google.Conflict(what, errors.Unwrap(err))
+		} else if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (p *Provider) hasAny(ctx context.Context, mig cloud.Resource, wanted []*compute.PerInstanceConfig) bool {
+	machines, _ := p.migs().Machines(ctx, mig) // it only explains an error that stands without it
+	return slices.ContainsFunc(machines, func(m *compute.ManagedInstance) bool {
+		return slices.ContainsFunc(wanted, func(config *compute.PerInstanceConfig) bool { return config.Name == m.Name })
+	})
 }
 
 // Recreate has the machines made anew from the current template, under their names.

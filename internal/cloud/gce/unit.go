@@ -24,6 +24,7 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 		Revision: p.link(currentTemplate(mig)).String(),
 		Target:   int(mig.TargetSize),
 		Running:  int(min(mig.TargetSize, cloud.Value(mig.CurrentActions).None)),
+		Spare:    int(mig.TargetStoppedSize + mig.TargetSuspendedSize),
 		Driven:   driven(mig),
 		Rolling:  rollsItself(r) && !cloud.Value(cloud.Value(mig.Status).VersionTarget).IsReached,
 		Uses:     p.templatesOf(mig),
@@ -39,7 +40,7 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 	if u.Zones = slices.Compact(u.Zones); len(u.Zones) == 1 || u.Target == 0 && len(u.Zones) > 0 {
 		u.ByZone = map[string]cloud.ZoneCount{u.Zones[0]: {Machines: u.Target, Running: u.Running}}
 	}
-	if u.Target > 0 {
+	if u.Target+u.Spare > 0 {
 		u.MachinesUse = slices.Clone(u.Uses)
 	}
 	if r.scaler != nil {

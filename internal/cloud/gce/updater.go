@@ -172,6 +172,9 @@ func (p *Provider) Drive(ctx context.Context, have *cloud.Unit, limits *cloud.Li
 	}
 	var err error
 	if !driven(mig) {
+		if err = p.dropEmptyConfigs(ctx, have); err != nil {
+			return err
+		}
 		if err = p.setNote(ctx, what, have.Resource, mig, resting.note()); err != nil {
 			return err
 		}

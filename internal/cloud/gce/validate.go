@@ -75,7 +75,13 @@ func checkPlacement(g *fleet.Group, zonal bool, r *fleet.Report) {
 	if shapeKnown && cloud.Value(options.RepairChangesZone) && !followsCapacity(shape) {
 		r.Errorf(at.At("repairChangesZone"), "repairChangesZone needs shape BALANCED or ANY")
 	}
+	if !zonal && shapeKnown && shape != fleet.ShapeEven && rawPatch(g, nil).Get("scheduling", "nodeAffinities") != nil {
+		r.Warnf(at.At("raw"), "with shape %s Google may start machines outside your sole-tenant nodes; set gce.shape to EVEN", shape)
+	}
 	if scaler := g.Autoscaler; scaler != nil {
+		if len(g.Adopt) == 0 && (shape == fleet.ShapeAny || shape == fleet.ShapeSingleZone) {
+			r.Warnf(at.At("shape"), "Google may refuse an autoscaler on a MIG of shape %s; BALANCED takes one", shape)
+		}
 		checkSeconds(scaler.Cooldown, 24*time.Hour, g.Source.At("autoscaler", "cooldown"), r)
 		if g.Total().Min == 0 && len(g.Adopt) == 0 {
 			r.Warnf(g.SizeSource(), "a GCE autoscaler cannot scale on CPU to or from 0 machines; give group %q a min of at least 1", g.Name)
@@ -89,7 +95,10 @@ func checkSeconds(d *fleet.Duration, limit time.Duration, at fleet.Source, r *fl
 	}
 }
 
-var provisionedDisks = regexp.MustCompile(`^(pd-extreme|hyperdisk-.*)$`)
+var (
+	provisionedDisks = regexp.MustCompile(`^(pd-extreme|hyperdisk-.*)$`)
+	dataDisks        = []string{"hyperdisk-extreme", "hyperdisk-ml", "hyperdisk-throughput"}
+)
 
 func checkMachines(g *fleet.Group, r *fleet.Report) {
 	options, at, patch := g.GCE, g.Source.At("gce"), rawPatch(g, r)
@@ -115,6 +124,9 @@ func checkMachines(g *fleet.Group, r *fleet.Report) {
 	}
 	if g.Disk.Type != "" && !strings.HasPrefix(g.Disk.Type, "pd-") && !strings.HasPrefix(g.Disk.Type, "hyperdisk-") {
 		r.Errorf(g.Source.At("disk", "type"), "%q is not a GCE disk type; one looks like pd-balanced or hyperdisk-balanced", g.Disk.Type)
+	}
+	if slices.Contains(dataDisks, g.Disk.Type) {
+		r.Errorf(g.Source.At("disk", "type"), "a machine cannot boot from %s; use hyperdisk-balanced", g.Disk.Type)
 	}
 	for _, key := range []string{"iops", "throughput"} {
 		if g.Source.Has("disk", key) && !provisionedDisks.MatchString(g.Disk.Type) {

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -24,6 +25,7 @@ groups:
 		"machineTypes: [m5.large]":                 "not a Google machine type",
 		"image: ami/0123":                          "or a link such as",
 		"disk: {type: gp3}":                        "not a GCE disk type",
+		"disk: {type: hyperdisk-throughput}":       "cannot boot from",
 		"disk: {sizeGB: 5}":                        "10 to 65536 GB",
 		"disk: {iops: 100}":                        "needs disk.type",
 		"tags: {Team: a}":                          `tag key "Team"`,
@@ -56,5 +58,23 @@ groups:
 			continue
 		}
 		t.Errorf("%.80s: want %q on line 8, got %v", fields, want, got)
+	}
+}
+
+func TestValidateWarnsOfShapesThatGoogleAdvisesAgainst(t *testing.T) {
+	const file = `{apiVersion: drover/v1, kind: Fleet, name: f, gce: {project: p, region: us-west1},
+groups: [{name: g, zones: [us-west1-a], size: {min: 1, max: 2}, machineTypes: [n2-standard-2], image: family/ours, %s}]}`
+	const tenant = "raw: {scheduling: {nodeAffinities: [{key: a, operator: IN, values: [b]}]}}"
+	for fields, want := range map[string]string{
+		"autoscaler: {cpu: 0.5}":                    "",
+		"autoscaler: {cpu: 0.5}, gce: {shape: ANY}": "may refuse an autoscaler",
+		"gce: {" + tenant + "}":                     "outside your sole-tenant nodes",
+		"gce: {shape: EVEN, " + tenant + "}":        "",
+	} {
+		fleets, report := fleet.Parse("f.yaml", fmt.Sprintf(file, fields))
+		Validate(fleets[0], report)
+		if got := report.Diagnostics(); report.Failed() || len(got) != min(len(want), 1) || want != "" && !strings.Contains(got[0].Message, want) {
+			t.Errorf("%s: want a warning of %q, got %v", fields, want, got)
+		}
 	}
 }

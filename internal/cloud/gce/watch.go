@@ -67,7 +67,9 @@ func (w *watcher) sight(r *record) cloud.Sighting {
 }
 
 func stemOf(mig *compute.InstanceGroupManager) string {
-	base := cmp.Or(mig.BaseInstanceName, mig.Name) + "-"
+	// A base name such as vm-### has the MIG number its machines.
+	base, _, _ := strings.Cut(cmp.Or(mig.BaseInstanceName, mig.Name), "-#")
+	base += "-"
 	return base[:min(len(base), 63-1-twinSuffix)]
 }
 
@@ -90,15 +92,14 @@ func (w *watcher) Look(ctx context.Context, unit cloud.Sighting) (cloud.Sighting
 }
 
 // Resize starts machines by name, which adds to whatever size the MIG has by
-// then. A MIG that moves or updates machines by itself may refuse that, and is given a size.
+// then. A MIG that moves or updates machines by itself refuses that, and is given a size.
 func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error {
 	mig, what := recordOf(have).mig, "resize "+have.String()
 	if delta < 0 {
 		// A smaller size would let the MIG pick a machine that runs.
 		return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.New("it has yet to name the machines that it lacks")}
 	}
-	redistributes := have.Zone == "" && cloud.Value(mig.UpdatePolicy).InstanceRedistributionType != "NONE"
-	if redistributes || proactive(mig) || delta > google.MaxPerCall {
+	if redistributes(mig) || proactive(mig) || delta > google.MaxPerCall {
 		return w.mutate(ctx, what, w.resizeMIG(have.Resource, int64(have.Target+have.Surplus+delta), uuid.NewString()))
 	}
 	machines := make([]*compute.PerInstanceConfig, delta)

@@ -34,6 +34,11 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	if err != nil {
 		return err
 	}
+	if edit.Resource.Kind == kindAutoscaler || edit.Resource.Kind == kindMIG && plan.to.freesMachines(plan.from) {
+		if err := p.dropEmptyConfigs(ctx, job.Have); err != nil {
+			return err
+		}
+	}
 	switch edit.Resource.Kind {
 	case kindTemplate:
 		return p.createTemplate(ctx, what, plan.template, job.Token)
@@ -171,6 +176,10 @@ func (p *Provider) delete(ctx context.Context, what string, job cloud.Job) error
 		return p.mutate(ctx, what, p.deleteScaler(at, job.Token))
 	}
 	err := p.mutate(ctx, what, p.deleteMIG(at, job.Token))
+	if cloud.KindOf(err) == cloud.Conflict && google.Status(err) == http.StatusBadRequest {
+		// It is not ready, most likely for a killed run's deletion, which lasts as long as its machines take to stop.
+		return &cloud.Error{Kind: cloud.Busy, Call: what, Cause: errors.Unwrap(err)}
+	}
 	if kind := cloud.KindOf(err); err != nil && !slices.Contains(passing, kind) {
 		return errors.Join(err, p.reattachScaler(ctx, at))
 	}

@@ -132,7 +132,8 @@ func sizeOf(backends []Backend) (size int) {
 	return size
 }
 
-// groupLimits are the settings of a backend that hold for its whole group.
+// groupLimits are the settings of a backend that hold for its whole group. A
+// regional MIG takes only their twins, whose names end in PerInstance.
 var groupLimits = []string{"maxRate", "maxConnections", "maxInFlightRequests"}
 
 // widen adds each new backend that is missing, as a copy of the first old one.
@@ -154,7 +155,12 @@ func (b *Balancers) widen(entries []*doc.Node, old, next []Backend) []*doc.Node 
 				limit, _ := strconv.Atoi(model.Get(name).String()) // one that is unset adds nothing
 				total += limit
 			}
-			entry.Set(doc.Int((total+len(next)-1)/len(next)), name)
+			shares := len(next)
+			if backend.MIG.Zone == "" {
+				entry.Remove(name)
+				name, shares = name+"PerInstance", max(sizeOf(next), 1)
+			}
+			entry.Set(doc.Int((total+shares-1)/shares), name)
 		}
 		entries = append(entries, entry)
 	}

@@ -68,6 +68,11 @@ func Wrap(call string, err error) error {
 	return &cloud.Error{Kind: Classify(reply.Code, reasons), Call: call, Cause: replyError{reply}}
 }
 
+// Conflict says that a call is worth working out again from a fresh read.
+func Conflict(call string, cause error) error {
+	return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: cause}
+}
+
 // replyError keeps the message and drops the dump of details that the client adds.
 type replyError struct{ reply *googleapi.Error }
 

@@ -12,11 +12,13 @@ import (
 // MaxPerCall is how many machines one request may name.
 const MaxPerCall = 1000
 
-// Links returns the machines' partial URLs.
+// Links returns the machines' partial URLs. One that is queued has no zone yet, and only a name.
 func (s MIGs) Links(machines []cloud.Machine) []string {
 	links := make([]string, len(machines))
 	for i, m := range machines {
-		links[i] = Link{Project: s.Project, Scope: "zones/" + m.Zone, Kind: "instances", Name: m.Name}.String()
+		if links[i] = m.Name; m.Zone != "" {
+			links[i] = Link{Project: s.Project, Scope: "zones/" + m.Zone, Kind: "instances", Name: m.Name}.String()
+		}
 	}
 	return links
 }
@@ -24,7 +26,10 @@ func (s MIGs) Links(machines []cloud.Machine) []string {
 // DeleteMachines deletes machines of a MIG, which lowers its size by as many.
 // Compute skips those that have gone or are going, so a repeat changes nothing.
 func (s MIGs) DeleteMachines(ctx context.Context, mig cloud.Resource, machines []cloud.Machine) error {
-	for links := range slices.Chunk(s.Links(machines), MaxPerCall) {
+	// A request holds links or names, not both.
+	placed := s.Links(cloud.Those(machines, func(m cloud.Machine) bool { return m.Zone != "" }))
+	queued := s.Links(cloud.Those(machines, func(m cloud.Machine) bool { return m.Zone == "" }))
+	for _, links := range slices.AppendSeq(slices.Collect(slices.Chunk(placed, MaxPerCall)), slices.Chunk(queued, MaxPerCall)) {
 		err := s.Mutate(ctx, "remove machines of "+mig.String(), func(ctx context.Context) Call[*compute.Operation] {
 			if mig.Zone != "" {
 				body := &compute.InstanceGroupManagersDeleteInstancesRequest{Instances: links, SkipInstancesOnValidationError: true}

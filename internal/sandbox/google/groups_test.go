@@ -27,6 +27,7 @@ func TestGroupRules(t *testing.T) {
 	c.template("eastern", `{"networkInterfaces":[{"subnetwork":"regions/us-east1/subnetworks/s"}]}`)
 	const (
 		flexible = `{"instanceFlexibilityPolicy":{"instanceSelections":{"a":{"machineTypes":["e2-small"]}}}}`
+		stateful = `{"statefulPolicy":{"preservedState":{"disks":{"d":{"autoDelete":"NEVER"}}}}}`
 		roams    = `{"instanceLifecyclePolicy":{"forceUpdateOnRepair":"YES","onRepair":{"allowChangingZone":"YES"}}}`
 		canary   = `{"versions":[{"instanceTemplate":"global/instanceTemplates/v1"},{"name":"c","instanceTemplate":"global/instanceTemplates/v1","targetSize":{"fixed":1}}]}`
 	)
@@ -51,11 +52,13 @@ func TestGroupRules(t *testing.T) {
 		{regional, merged(balanced, canary), "only one version"},
 		{regional, `{"updatePolicy":{"maxSurge":{"fixed":2}}}`, "maxSurge for regional managed instance group has to be either 0 or at least"},
 		{regional, `{"updatePolicy":{"maxUnavailable":{"fixed":1}}}`, "maxUnavailable for regional"},
+		{regional, stateful, "cannot redistribute"},
+		{zonal, merged(stateful, `{"updatePolicy":{"type":"PROACTIVE"}}`), "only by RECREATE"},
 		{regional, flexible, "EVEN shape"},
 		{regional, merged(balanced, flexible, `{"updatePolicy":{"type":"PROACTIVE"}}`), "PROACTIVE updates"},
 		{regional, roams, "BALANCED or ANY"},
 		{regional, merged(balanced, roams, `{"instanceLifecyclePolicy":{"forceUpdateOnRepair":"NO"}}`), "needs forceUpdateOnRepair"},
-		{regional, merged(balanced, roams, `{"statefulPolicy":{"preservedState":{"disks":{"d":{"autoDelete":"NEVER"}}}}}`), "stateful"},
+		{regional, merged(balanced, roams, stateful), "stateful"},
 	} {
 		c.try("POST "+tc.collection, groupBody(3, tc.patch)).want("error.code", "400").mentions("error.message", tc.want)
 	}
@@ -130,6 +133,9 @@ func TestNamedMachinesChangeTheSize(t *testing.T) {
 	c.settle()
 	c.get(g).want("targetSize", "2", "currentActions.none", "2")
 	c.members(g)[1].want("name", "two")
+	c.get(g).want("status.stateful.hasStatefulConfig", "false")
+	c.write("PATCH "+g, `{"updatePolicy":{"type":"PROACTIVE"}}`)
+	c.try("POST "+g+"/createInstances", `{"instances":[{"name":"three"}]}`).refused(412, "conditionNotMet", "OPPORTUNISTIC")
 
 	c.try("POST "+c.group(regional, 0)+"/createInstances", `{"instances":[{"name":"a"}]}`).refused(412, "conditionNotMet", "redistribution")
 }
@@ -161,6 +167,7 @@ func TestTheTwinGroupAndItsLoadBalancers(t *testing.T) {
 	c.get("regions/us-west1/instanceGroups").want("items.0.selfLink", link+twin)
 	c.get("aggregated/instanceGroups").want("items.regions/us-west1.instanceGroups.0.name", "g")
 
+	c.try("POST global/backendServices", `{"name":"lb","backends":[{"group":"`+twin+`","maxRate":5}]}`).refused(400, "invalid", "per instance")
 	c.write("POST global/backendServices", `{"name":"lb","backends":[{"group":"`+twin+`"}]}`)
 	c.get("global/backendServices/lb").want("backends.0.group", link+twin)
 	c.get("aggregated/backendServices").want("items.global.backendServices.0.name", "lb")

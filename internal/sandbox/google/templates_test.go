@@ -41,6 +41,8 @@ func TestTemplateRules(t *testing.T) {
 	for want, properties := range map[string]string{
 		"not a URL":                         `{"machineType":"zones/us-west1-b/machineTypes/e2-small"}`,
 		"machineType' not specified":        `{"machineType":null}`,
+		"cannot be a boot disk":             `{"disks":[{"boot":true,"initializeParams":{"sourceImage":"i","diskType":"hyperdisk-throughput"}}]}`,
+		"h4d-standard-192 does not support": `{"machineType":"h4d-standard-192","scheduling":{"onHostMaintenance":"MIGRATE"}}`,
 		"No disks":                          `{"disks":[]}`,
 		"needs an image":                    `{"disks":[{"boot":true}]}`,
 		"name of a disk type":               `{"disks":[{"boot":true,"initializeParams":{"sourceImage":"i","diskType":"zones/z/diskTypes/pd-ssd"}}]}`,

@@ -110,6 +110,8 @@ func (s *Service) completeBackends(service ref, backends, old []backend) error {
 			return err
 		case g.Deleting:
 			return notReady(twin)
+		case twin.isRegional() && (b.MaxRate != nil || b.MaxConnections != nil):
+			return invalid(field, b.Group, "A regional instance group takes neither maxRate nor maxConnections; set the limit per instance.")
 		case service.isRegional() && twin.region() != service.region():
 			return invalid(field, b.Group, "A regional backend service takes only groups of its own region.")
 		}

@@ -71,6 +71,8 @@ func (s *Service) createInstances(g *group, req request) error {
 		return required("resource.instances")
 	case s.activeAutoscaler(g) != nil:
 		return conditionNotMet("Instances cannot be created by name in an autoscaled managed instance group. Remove the autoscaler or set its mode to OFF.")
+	case g.Spec.UpdatePolicy.Type == proactive:
+		return conditionNotMet("Instances can be created by name only if the update policy is OPPORTUNISTIC.")
 	case g.Spec.UpdatePolicy.InstanceRedistributionType == proactive:
 		return conditionNotMet("Instances can be created by name in a regional managed instance group only if instance redistribution is NONE.")
 	}

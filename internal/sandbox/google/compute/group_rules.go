@@ -17,7 +17,7 @@ const (
 	minSizeForPercent = 10
 )
 
-var baseNamePattern = regexp.MustCompile(`^[a-z][-a-z0-9]{0,57}$`)
+var baseNamePattern = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,57}|[-a-z0-9]{0,51}-#{1,10})$`)
 
 // completeSpec checks what g is to become and fills in what the server does.
 // g itself still holds the old spec, or none if it is new.
@@ -44,6 +44,7 @@ func (s *Service) completeSpec(g *group, spec *groupSpec) error {
 		spec.completeDistribution(g.Ref),
 		spec.completeUpdatePolicy(g),
 		spec.checkShape(),
+		spec.checkStateful(),
 		spec.checkFlexibility(g.Ref),
 		spec.completeLifecycle(g.Ref),
 		spec.completeAutoHealing(g.Ref),
@@ -217,10 +218,22 @@ func (spec *groupSpec) checkShape() error {
 	const field = "resource.distributionPolicy.targetShape"
 	switch shape := spec.shape(); {
 	case shape == "" || shape == shapeEven:
-	case spec.UpdatePolicy.InstanceRedistributionType == proactive: // for ANY, a guess
+	case spec.UpdatePolicy.InstanceRedistributionType == proactive && shape != shapeAny:
 		return invalid(field, shape, "This shape needs updatePolicy.instanceRedistributionType NONE.")
 	case len(spec.Versions) > 1:
 		return invalid(field, shape, "This shape allows only one version.")
+	}
+	return nil
+}
+
+func (spec *groupSpec) checkStateful() error {
+	const field = "resource.updatePolicy."
+	switch p := spec.UpdatePolicy; {
+	case spec.StatefulPolicy == nil:
+	case p.InstanceRedistributionType == proactive:
+		return invalid(field+"instanceRedistributionType", proactive, "A stateful group cannot redistribute instances.")
+	case p.Type == proactive && p.ReplacementMethod != "RECREATE":
+		return invalid(field+"replacementMethod", p.ReplacementMethod, "A stateful group is updated only by RECREATE.")
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package compute
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
@@ -95,12 +97,26 @@ func (g *group) instanceRef(zone, name string) ref {
 // plan adds a machine that does not exist yet; an empty name is generated.
 func (s *Service) plan(g *group, name, zone string) *machine {
 	if name == "" {
-		name = g.Spec.BaseInstanceName + "-" + s.newSuffix()
+		name = s.newMachineName(g)
 	}
 	m := &machine{record: record{Ref: g.instanceRef(zone, name)}, Action: actionCreating, Due: s.after(g, s.attemptDelay()), group: g}
 	m.assign(g.mainVersion())
 	g.Machines = append(g.Machines, m)
 	return m
+}
+
+// newMachineName ends in the lowest free number if the base name ends in #s.
+func (s *Service) newMachineName(g *group) string {
+	base := g.Spec.BaseInstanceName
+	stem := strings.TrimRight(base, "#")
+	if stem == base {
+		return base + "-" + s.newSuffix()
+	}
+	for n := 1; ; n++ {
+		if name := fmt.Sprintf("%s%0*d", stem, len(base)-len(stem), n); g.machineNamed(name) == nil {
+			return name
+		}
+	}
 }
 
 // materialise makes a planned machine exist.

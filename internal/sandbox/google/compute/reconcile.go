@@ -123,7 +123,7 @@ func (g *group) extremeZones() (fullest, emptiest string, even bool) {
 // one in an emptier zone.
 func (s *Service) rebalance(g *group) {
 	g.RebalanceAt = time.Time{}
-	if g.Spec.UpdatePolicy.InstanceRedistributionType != proactive || !g.isStable() {
+	if g.Spec.UpdatePolicy.InstanceRedistributionType != proactive || g.Spec.shape() != shapeEven || !g.isStable() {
 		return
 	}
 	fullest, emptiest, even := g.extremeZones()

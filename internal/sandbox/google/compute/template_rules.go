@@ -44,6 +44,7 @@ func (s *Service) completeProperties(r ref, p *instanceProperties) error {
 		completeDisks(p.Disks),
 		s.completeNICs(r, p),
 		p.Metadata.complete(),
+		p.Scheduling.checkMigration(p.MachineType),
 		p.Scheduling.complete(len(p.GuestAccelerators) > 0),
 		p.ShieldedInstanceConfig.complete(),
 		CheckLabels(p.Labels),
@@ -83,6 +84,8 @@ func completeDisks(disks []attachedDisk) error {
 			return invalid(field+"boot", boot, "The first disk, and no other, must be the boot disk.")
 		case boot && d.Source == "" && params.SourceImage == "" && params.SourceSnapshot == "":
 			return invalid(field+"initializeParams.sourceImage", "", "A boot disk needs an image, a snapshot or a source.")
+		case boot && slices.Contains([]string{"hyperdisk-extreme", "hyperdisk-ml", "hyperdisk-throughput"}, params.DiskType):
+			return invalid(field+"initializeParams.diskType", params.DiskType, "This disk type cannot be a boot disk.")
 		case strings.Contains(params.DiskType, "/"):
 			return invalid(field+"initializeParams.diskType", params.DiskType, "A template takes the name of a disk type, not a URL.")
 		}
@@ -195,6 +198,15 @@ func (m *metadata) complete() error {
 		return invalid(propertiesField+"metadata", total, "Metadata can have at most 524288 bytes in all.")
 	}
 	m.Kind, m.Fingerprint = "compute#metadata", fingerprint(m.Items)
+	return nil
+}
+
+func (sc *scheduling) checkMigration(machineType string) error {
+	series, _, _ := strings.Cut(machineType, "-")
+	fixed := slices.Contains([]string{"a2", "a3", "a4", "a4x", "g2", "g4", "h4d"}, series) || strings.HasPrefix(series, "ct") || strings.HasSuffix(machineType, "-metal")
+	if fixed && sc.OnHostMaintenance == "MIGRATE" {
+		return invalid(propertiesField+"scheduling.onHostMaintenance", "MIGRATE", "Machine type "+machineType+" does not support live migration.")
+	}
 	return nil
 }
 
