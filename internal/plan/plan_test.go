@@ -123,6 +123,15 @@ func TestSurgeOfAnOperationUnderWayIsNoLoss(t *testing.T) {
 	}
 }
 
+func TestASurgeThatBeginsBetweenTwoReadsIsNoLoss(t *testing.T) {
+	have := marked("g", layout.RegionalSlot, 6)
+	have.ByZone = map[string]cloud.ZoneCount{zones[0]: {Machines: 3}, zones[1]: {Machines: 2}, zones[2]: {Machines: 2}}
+	delta := cloud.Delta{ZoneTargets: evenly(zones, 2), Edits: []cloud.Edit{{SetsBounds: true}}}
+	if f := planOf(t, planner(t, delta, "{name: g, sizePerZone: {min: 1, max: 3}}"), have).Figures(); f.Lost != 0 || f.After != 6 {
+		t.Errorf("%+v", f)
+	}
+}
+
 func TestScaleReachesTheTotalAndLosesNoMoreThanItMust(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := planner(t, cloud.Delta{}, "{name: g, layout: per-zone, sizePerZone: {min: 1, max: 6}}")

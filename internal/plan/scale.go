@@ -96,7 +96,7 @@ func (p *Planner) scaled(m Match, size int) *Unit {
 	if size != m.Have.Target {
 		u.addResize(m.Have.Target, size, "asked for by hand")
 		if m.Have.Even {
-			u.setZoneTargets(m.Have, evenly(m.Have.Zones, size/len(m.Have.Zones)))
+			u.setZoneTargets(m.Have, nil, evenly(m.Have.Zones, size/len(m.Have.Zones)))
 		}
 		if m.Have.ResizeOverridden != "" {
 			u.warn("%s", m.Have.ResizeOverridden)

@@ -83,18 +83,21 @@ func (u *Unit) sizeEvenly(have *cloud.Unit, delta cloud.Delta, bounds fleet.Size
 			targets[zone] = min(target, each.Max) // the platform's autoscaler may see to that
 		}
 	}
-	u.setZoneTargets(have, targets)
+	u.setZoneTargets(have, delta.ZoneTargets, targets)
 	return nil
 }
 
 // setZoneTargets counts as lost whatever any zone gives up, even if others gain.
-func (u *Unit) setZoneTargets(have *cloud.Unit, targets map[string]int) {
+func (u *Unit) setZoneTargets(have *cloud.Unit, before, targets map[string]int) {
 	u.setTarget(sum(slices.Collect(maps.Values(targets))))
 	if u.zoneTargets = targets; have == nil {
 		return
 	}
 	lost := 0
 	for zone, count := range have.ByZone {
+		if target, stays := before[zone]; stays {
+			count.Machines = min(count.Machines, target) // the rest are a surge, or going already
+		}
 		lost += max(count.Machines-targets[zone], 0)
 	}
 	u.Lost = min(max(u.Lost, lost), u.Now)

@@ -189,7 +189,7 @@ func (w *world) edit(f file) file {
 			g.identity++
 		case g.controlPlane:
 		case n < 72 && f.platform != fleet.GKE:
-			g.layout = map[fleet.Layout]fleet.Layout{fleet.Regional: fleet.PerZone, fleet.PerZone: fleet.Regional}[g.layout]
+			otherLayout(g)
 		case n < 80:
 			g.zones = pick(w, "a", "ab", "bc", "abc")
 		case n < 97:
@@ -201,4 +201,24 @@ func (w *world) edit(f file) file {
 		}
 	}
 	return f
+}
+
+func release(g *group) { g.release++ }
+
+func identity(g *group) { g.identity++ }
+
+func toRegional(g *group) { g.layout = fleet.Regional }
+
+func toZones(g *group) { g.layout = fleet.PerZone }
+
+func otherLayout(g *group) {
+	g.layout = map[fleet.Layout]fleet.Layout{fleet.Regional: fleet.PerZone, fleet.PerZone: fleet.Regional}[g.layout]
+}
+
+// change edits the file's first group.
+func (h *history) change(edit func(*group)) {
+	f := h.file
+	f.groups = slices.Clone(f.groups)
+	edit(&f.groups[0])
+	h.setFile(f)
 }

@@ -200,7 +200,9 @@ func (h *history) judge(r *request) {
 	}
 	h.counts.writes++
 	h.log("run %d: %.400s", r.run.id, r.text)
-	h.survey()
+	if h.survey(); *histories == 1 {
+		h.log("  %s", h.describe())
+	}
 	h.checkWrite(r)
 	h.checkCapacity()
 	switch {
@@ -212,10 +214,7 @@ func (h *history) judge(r *request) {
 		}
 	case len(h.runs) < 3 && h.chance(h.weather.rival):
 		if h.chance(40) {
-			newer := h.file
-			newer.groups = slices.Clone(newer.groups)
-			newer.groups[0].release++
-			h.setFile(newer)
+			h.change(release)
 		}
 		h.counts.rivals++
 		h.launch().start()
@@ -239,6 +238,10 @@ func (h *history) playLoad() {
 	if len(h.dry) > 0 && len(u.Machines) < u.Target && h.chance(50) {
 		size = g.unitBounds().Clamp(u.Target - 1) // cluster-autoscaler gives up on a machine that does not come
 	}
+	h.moveTo(g, u, size)
+}
+
+func (h *history) moveTo(g group, u sim.Unit, size int) {
 	if size == u.Target || h.control.Scale(context.Background(), u.Name, size) != nil {
 		return // the cloud's own bounds may not be the file's yet
 	}

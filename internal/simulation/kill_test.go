@@ -9,20 +9,17 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-func TestKilledAfterEveryWriteTheNextRunFinishes(t *testing.T) {
-	var (
-		release    = func(g *group) { g.release++ }
-		identity   = func(g *group) { g.identity++ }
-		toRegional = func(g *group) { g.layout = fleet.Regional }
-		toZones    = func(g *group) { g.layout = fleet.PerZone }
+var (
+	someSize = fleet.Size{Min: 1, Max: 2}
+	regional = group{name: "web", layout: fleet.Regional, zones: "ab", size: someSize, surge: 2}
+	perZone  = group{name: "web", layout: fleet.PerZone, zones: "ab", size: someSize, surge: 2}
+	control  = group{name: "web", controlPlane: true, zones: "abc", surge: 1}
+)
 
-		size     = fleet.Size{Min: 1, Max: 2}
-		regional = group{name: "web", layout: fleet.Regional, zones: "ab", size: size, surge: 2}
-		perZone  = group{name: "web", layout: fleet.PerZone, zones: "ab", size: size, surge: 2}
-		control  = group{name: "web", controlPlane: true, zones: "abc", surge: 1}
-	)
-	scaled := func(g group) group { g.autoscaler = true; return g }
-	noSurge := func(g group) group { g.surge, g.missing = 0, 1; return g }
+func scaled(g group) group  { g.autoscaler = true; return g }
+func noSurge(g group) group { g.surge, g.missing = 0, 1; return g }
+
+func TestKilledAfterEveryWriteTheNextRunFinishes(t *testing.T) {
 	for _, c := range []struct {
 		name     string
 		platform fleet.Platform
@@ -49,33 +46,46 @@ func TestKilledAfterEveryWriteTheNextRunFinishes(t *testing.T) {
 	} {
 		t.Run(string(c.platform)+"/"+c.name, func(t *testing.T) {
 			t.Parallel()
-			before := file{name: "shop", platform: c.platform, hasCluster: !c.group.autoscaler, groups: []group{c.group}}
-			after := before
-			after.groups = []group{c.group}
-			c.edit(&after.groups[0])
-			n, killed := 0, true
-			for killed && !t.Failed() {
-				n++
-				synctest.Test(t, func(t *testing.T) { killed = killAtWrite(t, before, after, n) })
-			}
-			if n == 1 {
-				t.Error("the edit led to no write")
-			}
+			interruption{platform: c.platform, group: c.group, edit: c.edit}.atEveryWrite(t)
 		})
 	}
 }
 
-// killAtWrite edits a group that has grown to its max, and reports whether the run had an n-th write to be killed after.
-func killAtWrite(t *testing.T, before, after file, n int) (killed bool) {
-	h := begin(newWorld(t, 1, 0), before)
-	g := before.groups[0]
+// interruption is an edit of a group that has grown to its max, whose apply is killed.
+type interruption struct {
+	platform fleet.Platform
+	group    group
+	edit     func(*group)
+	// before and meanwhile, if set, are what happens ahead of that run and after it.
+	before, meanwhile func(*history)
+	// next, if set, is a second edit, for the run that has to finish both.
+	next func(*group)
+}
+
+func (c interruption) atEveryWrite(t *testing.T) {
+	n, killed := 0, true
+	for killed && !t.Failed() {
+		n++
+		synctest.Test(t, func(t *testing.T) { killed = c.atWrite(t, n) })
+	}
+	if n == 1 && !t.Failed() {
+		t.Error("the edit led to no write")
+	}
+}
+
+// atWrite reports whether the run had an n-th write to be killed after.
+func (c interruption) atWrite(t *testing.T, n int) (killed bool) {
+	g := c.group
+	h := begin(newWorld(t, 1, 0), file{name: "shop", platform: c.platform, hasCluster: !g.autoscaler, groups: []group{g}})
 	for _, u := range h.unitsOf(g.name) {
 		h.must(h.control.Scale(context.Background(), u.Name, g.unitBounds().Max))
 	}
 	h.rest(3 * bootTime)
-	h.takeStock(before)
+	h.takeStock(h.file)
 	size := h.target(g.name)
-	h.setFile(after)
+	if h.change(c.edit); c.before != nil {
+		c.before(h)
+	}
 
 	h.after = func(r *request) {
 		if h.judge(r); r.call.Write {
@@ -85,12 +95,17 @@ func killAtWrite(t *testing.T, before, after file, n int) (killed bool) {
 			}
 		}
 	}
-	if err := h.launch().finish(); err != nil && !killed {
+	if err := h.launch().finish(); err != nil && !killed && c.before == nil {
 		h.fail("an unbroken run fails: %v", err)
 	}
-	h.after = h.judge
+	if h.after = h.judge; c.meanwhile != nil {
+		c.meanwhile(h)
+	}
+	if c.next != nil {
+		h.change(c.next)
+	}
 	h.resume("the run after the kill")
-	if now := h.target(g.name); now != size {
+	if now := h.target(g.name); now != size && c.meanwhile == nil {
 		h.fail("the size was %d, and is %d", size, now)
 	}
 	if h.failed() {

@@ -126,17 +126,7 @@ func (m *market) happen() {
 
 // reshape starts a roll or a handover. The leaders keep the file that they have.
 func (m *market) reshape() {
-	f := m.file
-	f.groups = slices.Clone(f.groups)
-	switch g := &f.groups[0]; m.rng.IntN(3) {
-	case 0:
-		g.layout = map[fleet.Layout]fleet.Layout{fleet.Regional: fleet.PerZone, fleet.PerZone: fleet.Regional}[g.layout]
-	case 1:
-		g.identity++
-	default:
-		g.release++
-	}
-	m.setFile(f)
+	m.change(pick(m.world, otherLayout, identity, release))
 	m.launch().start()
 }
 

@@ -46,6 +46,7 @@ type account struct {
 func newReferee(w *world) *referee { return &referee{w: w, accounts: map[string]*account{}} }
 
 func (r *referee) fail(format string, args ...any) {
+	r.w.log("the cloud has %s", r.w.describe())
 	r.w.log("BROKEN "+format, args...)
 	r.faults = append(r.faults, fmt.Sprintf(format, args...))
 }
@@ -150,7 +151,13 @@ func (r *referee) notePreemption(group string, victim *node) {
 func (r *referee) approve(run *run) bool {
 	for _, g := range run.plan.Groups {
 		figures, a := g.Figures(), r.accounts[g.Name]
-		r.w.log("run %d plans %s: %+v", run.id, g.Name, figures)
+		for _, u := range g.Units {
+			var steps []string
+			for _, step := range u.Steps {
+				steps = append(steps, fmt.Sprint(step.Action, " ", step.Resource.Kind))
+			}
+			r.w.log("run %d plans %s: %+v %s", run.id, u.Name(), u.Figures, steps)
+		}
 		if a == nil || figures.Lost == 0 {
 			continue
 		}

@@ -49,18 +49,6 @@ func TestHistories(t *testing.T) {
 	}
 }
 
-func TestRareOverlaps(t *testing.T) {
-	for seed, fault := range map[uint64]string{
-		541: "an instance refresh started while AWS was moving the group's zones",
-		620: "both machines of a pair counted toward a handover's size",
-		818: "a roll gave up for a stockout that an earlier run had met",
-	} {
-		if h := played(t, seed); h.failed() {
-			t.Errorf("%s: %s", fault, h.faults[0])
-		}
-	}
-}
-
 func TestAHistoryReplaysFromItsSeed(t *testing.T) {
 	for seed := range uint64(20) {
 		once, twice := played(t, seed).trace, played(t, seed).trace

@@ -99,6 +99,25 @@ func (w *world) survey() {
 	w.cluster.follow(hosts)
 }
 
+// describe gives each unit's size and its machines' zones, in capitals if they run.
+func (w *world) describe() string {
+	var units []string
+	for _, u := range w.units {
+		zones := ""
+		for _, m := range u.Machines {
+			letter := m.Zone[len(m.Zone)-1:]
+			if m.Running {
+				letter = strings.ToUpper(letter)
+			}
+			zones += letter
+		}
+		if !strings.Contains(u.Name, stranger) && !strings.Contains(u.Name, "first-") {
+			units = append(units, fmt.Sprintf("%s=%d[%s]", u.Name, u.Target, zones))
+		}
+	}
+	return strings.Join(units, " ")
+}
+
 // submit waits until the world has carried out the request. A killed run's is dropped.
 func (w *world) submit(ctx context.Context, r *request) error {
 	r.done = make(chan struct{})
