@@ -3,6 +3,9 @@ package apply
 import (
 	"context"
 	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
 )
 
 // task is what runs as one: a unit, or all the units of a handover.
@@ -48,10 +51,15 @@ func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *O
 		atOnce = 1 // so that a bad template stops at one zone
 	}
 	var members []*Outcome
-	if outcomes[0].isControlPlane() {
+	switch spec := outcomes[0].spec; {
+	case outcomes[0].isControlPlane():
 		// One member at a time, and one that is down already before the healthy ones.
 		atOnce, members = 1, outcomes
-		e.sortByHealth(ctx, harmful)
+		e.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return u.Running })
+	case atOnce < len(harmful) && spec != nil && (spec.MaxUnavailable() > 0 || spec.Fleet.Platform() == fleet.EKS):
+		// A unit that an earlier run left short has spent the group's maxUnavailable.
+		e.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return min(u.Running-u.Target, 0) })
+		harmful = twinsFirst(harmful)
 	}
 	earlier := slices.Concat(harmless...)
 	if blocker == nil && len(harmful) > atOnce {
@@ -79,19 +87,19 @@ func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *O
 
 func failed(o *Outcome) bool { return o.Err != nil }
 
-func (e *Executor) sortByHealth(ctx context.Context, members []task) {
-	running := map[*Outcome]int{}
+func (e *Executor) sortByHealth(ctx context.Context, members []task, health func(*cloud.Unit) int) {
+	score := map[*Outcome]int{}
 	for _, t := range members {
 		for _, o := range t {
 			if e.Cluster != nil {
 				_ = e.newRun(o).look(ctx) // the order is a preference, and the member's own run meets the same error
 			}
 			if o.Last != nil {
-				running[t[0]] += o.Last.Running
+				score[t[0]] += health(o.Last)
 			}
 		}
 	}
-	slices.SortStableFunc(members, func(a, b task) int { return running[a[0]] - running[b[0]] })
+	slices.SortStableFunc(members, func(a, b task) int { return score[a[0]] - score[b[0]] })
 }
 
 // runTask finishes every outcome of the task. members are a control plane's.

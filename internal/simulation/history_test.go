@@ -95,7 +95,7 @@ func (h *history) launch() *run {
 	r.options.NoDrain = r.options.NoDrain || !h.applied.drains()
 	r.pace.Poll, r.pace.MaxPoll = h.poll, min(12*h.poll, 2*time.Minute)
 	h.runs = append(h.runs, r)
-	h.noteStart(r)
+	h.noteStart(r, len(slices.DeleteFunc(slices.Clone(h.runs), func(r *run) bool { return r.ctx.Err() != nil || r.ended.Load() })))
 	h.allowForUpdaters(r.file)
 	return r
 }

@@ -26,6 +26,9 @@ func TestRareOverlaps(t *testing.T) {
 				noStock(h)
 			},
 		},
+		"a new edit while a later zone is a machine short": {
+			platform: fleet.AWS, group: noSurge(perZone), edit: release, next: release,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

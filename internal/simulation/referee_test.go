@@ -84,7 +84,8 @@ func (r *referee) takeStock(f file) {
 	}
 }
 
-func (r *referee) noteStart(run *run) {
+// noteStart takes in a run, which makes so many at once.
+func (r *referee) noteStart(run *run, atOnce int) {
 	r.file = run.file
 	for _, g := range run.file.groups {
 		a := r.accounts[g.name]
@@ -99,6 +100,9 @@ func (r *referee) noteStart(run *run) {
 			leeway = max(leeway, 1)
 		case leeway > 0 && (r.file.platform == fleet.GKE || g.autoscaler && r.file.platform == fleet.GCE):
 			leeway *= 3 // Google counts for each zone
+		}
+		if !g.controlPlane {
+			leeway *= min(atOnce, g.unitCount()) // each run may be rolling another unit
 		}
 		a.leeway, a.undrained = max(a.leeway, leeway), a.undrained || run.options.NoDrain
 	}
