@@ -23,12 +23,9 @@ func (p *Provider) migs() google.MIGs {
 }
 
 func (p *Provider) getScaler(ctx context.Context, r cloud.Resource) (*compute.Autoscaler, error) {
-	return google.Find(ctx, p.options.Pace, r.String(), func(ctx context.Context) google.Call[*compute.Autoscaler] {
-		if r.Zone != "" {
-			return p.api.Autoscalers.Get(p.project, r.Zone, r.Name).Context(ctx)
-		}
-		return p.api.RegionAutoscalers.Get(p.project, p.region, r.Name).Context(ctx)
-	})
+	return google.Find(ctx, p.options.Pace, r.String(), google.InScope(r,
+		p.api.Autoscalers.Get(p.project, r.Zone, r.Name),
+		p.api.RegionAutoscalers.Get(p.project, p.region, r.Name)))
 }
 
 func (p *Provider) getTemplate(ctx context.Context, link google.Link) (*compute.InstanceTemplate, error) {
@@ -82,109 +79,76 @@ func (p *Provider) listConfigs(ctx context.Context, r cloud.Resource) ([]*comput
 }
 
 func (p *Provider) deleteConfigs(r cloud.Resource, names []string) mutation {
-	return func(ctx context.Context) google.Call[*compute.Operation] {
-		if r.Zone != "" {
-			body := &compute.InstanceGroupManagersDeletePerInstanceConfigsReq{Names: names}
-			return p.api.InstanceGroupManagers.DeletePerInstanceConfigs(p.project, r.Zone, r.Name, body).Context(ctx)
-		}
-		body := &compute.RegionInstanceGroupManagerDeleteInstanceConfigReq{Names: names}
-		return p.api.RegionInstanceGroupManagers.DeletePerInstanceConfigs(p.project, p.region, r.Name, body).Context(ctx)
-	}
+	zonal := &compute.InstanceGroupManagersDeletePerInstanceConfigsReq{Names: names}
+	regional := &compute.RegionInstanceGroupManagerDeleteInstanceConfigReq{Names: names}
+	return google.InScope(r,
+		p.api.InstanceGroupManagers.DeletePerInstanceConfigs(p.project, r.Zone, r.Name, zonal),
+		p.api.RegionInstanceGroupManagers.DeletePerInstanceConfigs(p.project, p.region, r.Name, regional))
 }
 
 func (p *Provider) insertMIG(r cloud.Resource, body *compute.InstanceGroupManager, id string) mutation {
-	return func(ctx context.Context) google.Call[*compute.Operation] {
-		if r.Zone != "" {
-			return p.api.InstanceGroupManagers.Insert(p.project, r.Zone, body).RequestId(id).Context(ctx)
-		}
-		return p.api.RegionInstanceGroupManagers.Insert(p.project, p.region, body).RequestId(id).Context(ctx)
-	}
+	return google.InScope(r,
+		p.api.InstanceGroupManagers.Insert(p.project, r.Zone, body).RequestId(id),
+		p.api.RegionInstanceGroupManagers.Insert(p.project, p.region, body).RequestId(id))
 }
 
 func (p *Provider) patchMIG(r cloud.Resource, body *compute.InstanceGroupManager, id string) mutation {
-	return func(ctx context.Context) google.Call[*compute.Operation] {
-		if r.Zone != "" {
-			return p.api.InstanceGroupManagers.Patch(p.project, r.Zone, r.Name, body).RequestId(id).Context(ctx)
-		}
-		return p.api.RegionInstanceGroupManagers.Patch(p.project, p.region, r.Name, body).RequestId(id).Context(ctx)
-	}
+	return google.InScope(r,
+		p.api.InstanceGroupManagers.Patch(p.project, r.Zone, r.Name, body).RequestId(id),
+		p.api.RegionInstanceGroupManagers.Patch(p.project, p.region, r.Name, body).RequestId(id))
 }
 
 func (p *Provider) resizeMIG(r cloud.Resource, size int64, id string) mutation {
-	return func(ctx context.Context) google.Call[*compute.Operation] {
-		if r.Zone != "" {
-			return p.api.InstanceGroupManagers.Resize(p.project, r.Zone, r.Name, size).RequestId(id).Context(ctx)
-		}
-		return p.api.RegionInstanceGroupManagers.Resize(p.project, p.region, r.Name, size).RequestId(id).Context(ctx)
-	}
+	return google.InScope(r,
+		p.api.InstanceGroupManagers.Resize(p.project, r.Zone, r.Name, size).RequestId(id),
+		p.api.RegionInstanceGroupManagers.Resize(p.project, p.region, r.Name, size).RequestId(id))
 }
 
 func (p *Provider) createMachines(r cloud.Resource, configs []*compute.PerInstanceConfig) mutation {
-	return func(ctx context.Context) google.Call[*compute.Operation] {
-		if r.Zone != "" {
-			body := &compute.InstanceGroupManagersCreateInstancesRequest{Instances: configs}
-			return p.api.InstanceGroupManagers.CreateInstances(p.project, r.Zone, r.Name, body).Context(ctx)
-		}
-		body := &compute.RegionInstanceGroupManagersCreateInstancesRequest{Instances: configs}
-		return p.api.RegionInstanceGroupManagers.CreateInstances(p.project, p.region, r.Name, body).Context(ctx)
-	}
+	zonal := &compute.InstanceGroupManagersCreateInstancesRequest{Instances: configs}
+	regional := &compute.RegionInstanceGroupManagersCreateInstancesRequest{Instances: configs}
+	return google.InScope(r,
+		p.api.InstanceGroupManagers.CreateInstances(p.project, r.Zone, r.Name, zonal),
+		p.api.RegionInstanceGroupManagers.CreateInstances(p.project, p.region, r.Name, regional))
 }
 
 func (p *Provider) recreateMachines(r cloud.Resource, links []string, id string) mutation {
-	return func(ctx context.Context) google.Call[*compute.Operation] {
-		if r.Zone != "" {
-			body := &compute.InstanceGroupManagersRecreateInstancesRequest{Instances: links}
-			return p.api.InstanceGroupManagers.RecreateInstances(p.project, r.Zone, r.Name, body).RequestId(id).Context(ctx)
-		}
-		body := &compute.RegionInstanceGroupManagersRecreateRequest{Instances: links}
-		return p.api.RegionInstanceGroupManagers.RecreateInstances(p.project, p.region, r.Name, body).RequestId(id).Context(ctx)
-	}
+	zonal := &compute.InstanceGroupManagersRecreateInstancesRequest{Instances: links}
+	regional := &compute.RegionInstanceGroupManagersRecreateRequest{Instances: links}
+	return google.InScope(r,
+		p.api.InstanceGroupManagers.RecreateInstances(p.project, r.Zone, r.Name, zonal).RequestId(id),
+		p.api.RegionInstanceGroupManagers.RecreateInstances(p.project, p.region, r.Name, regional).RequestId(id))
 }
 
 func (p *Provider) deleteMIG(r cloud.Resource, id string) mutation {
-	return func(ctx context.Context) google.Call[*compute.Operation] {
-		if r.Zone != "" {
-			return p.api.InstanceGroupManagers.Delete(p.project, r.Zone, r.Name).RequestId(id).Context(ctx)
-		}
-		return p.api.RegionInstanceGroupManagers.Delete(p.project, p.region, r.Name).RequestId(id).Context(ctx)
-	}
+	return google.InScope(r,
+		p.api.InstanceGroupManagers.Delete(p.project, r.Zone, r.Name).RequestId(id),
+		p.api.RegionInstanceGroupManagers.Delete(p.project, p.region, r.Name).RequestId(id))
 }
 
 func (p *Provider) setNamedPorts(r cloud.Resource, ports []*compute.NamedPort, id string) mutation {
 	evenIfEmpty := []string{"NamedPorts"}
-	return func(ctx context.Context) google.Call[*compute.Operation] {
-		if r.Zone != "" {
-			body := &compute.InstanceGroupsSetNamedPortsRequest{NamedPorts: ports, ForceSendFields: evenIfEmpty}
-			return p.api.InstanceGroups.SetNamedPorts(p.project, r.Zone, r.Name, body).RequestId(id).Context(ctx)
-		}
-		body := &compute.RegionInstanceGroupsSetNamedPortsRequest{NamedPorts: ports, ForceSendFields: evenIfEmpty}
-		return p.api.RegionInstanceGroups.SetNamedPorts(p.project, p.region, r.Name, body).RequestId(id).Context(ctx)
-	}
+	zonal := &compute.InstanceGroupsSetNamedPortsRequest{NamedPorts: ports, ForceSendFields: evenIfEmpty}
+	regional := &compute.RegionInstanceGroupsSetNamedPortsRequest{NamedPorts: ports, ForceSendFields: evenIfEmpty}
+	return google.InScope(r,
+		p.api.InstanceGroups.SetNamedPorts(p.project, r.Zone, r.Name, zonal).RequestId(id),
+		p.api.RegionInstanceGroups.SetNamedPorts(p.project, p.region, r.Name, regional).RequestId(id))
 }
 
 func (p *Provider) insertScaler(r cloud.Resource, body *compute.Autoscaler, id string) mutation {
-	return func(ctx context.Context) google.Call[*compute.Operation] {
-		if r.Zone != "" {
-			return p.api.Autoscalers.Insert(p.project, r.Zone, body).RequestId(id).Context(ctx)
-		}
-		return p.api.RegionAutoscalers.Insert(p.project, p.region, body).RequestId(id).Context(ctx)
-	}
+	return google.InScope(r,
+		p.api.Autoscalers.Insert(p.project, r.Zone, body).RequestId(id),
+		p.api.RegionAutoscalers.Insert(p.project, p.region, body).RequestId(id))
 }
 
 func (p *Provider) patchScaler(r cloud.Resource, body *compute.Autoscaler, id string) mutation {
-	return func(ctx context.Context) google.Call[*compute.Operation] {
-		if r.Zone != "" {
-			return p.api.Autoscalers.Patch(p.project, r.Zone, body).Autoscaler(r.Name).RequestId(id).Context(ctx)
-		}
-		return p.api.RegionAutoscalers.Patch(p.project, p.region, body).Autoscaler(r.Name).RequestId(id).Context(ctx)
-	}
+	return google.InScope(r,
+		p.api.Autoscalers.Patch(p.project, r.Zone, body).Autoscaler(r.Name).RequestId(id),
+		p.api.RegionAutoscalers.Patch(p.project, p.region, body).Autoscaler(r.Name).RequestId(id))
 }
 
 func (p *Provider) deleteScaler(r cloud.Resource, id string) mutation {
-	return func(ctx context.Context) google.Call[*compute.Operation] {
-		if r.Zone != "" {
-			return p.api.Autoscalers.Delete(p.project, r.Zone, r.Name).RequestId(id).Context(ctx)
-		}
-		return p.api.RegionAutoscalers.Delete(p.project, p.region, r.Name).RequestId(id).Context(ctx)
-	}
+	return google.InScope(r,
+		p.api.Autoscalers.Delete(p.project, r.Zone, r.Name).RequestId(id),
+		p.api.RegionAutoscalers.Delete(p.project, p.region, r.Name).RequestId(id))
 }

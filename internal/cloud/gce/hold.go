@@ -11,6 +11,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 )
 
@@ -93,7 +94,7 @@ func (p *Provider) changeScaler(ctx context.Context, verb string, live, body *co
 	body.Name = at.Name
 	err := p.mutate(ctx, verb+" "+at.String(), p.patchScaler(at, body, uuid.NewString()))
 	if cloud.KindOf(err) == cloud.NotFound {
-		return &cloud.Error{Kind: cloud.Conflict, Call: verb + " " + at.String(), Cause: errors.Unwrap(err)}
+		return google.Conflict(verb+" "+at.String(), errors.Unwrap(err))
 	}
 	return err
 }

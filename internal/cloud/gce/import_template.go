@@ -1,11 +1,7 @@
 package gce
 
 import (
-	"cmp"
 	"slices"
-	"strings"
-
-	"go.yaml.in/yaml/v4"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
@@ -153,9 +149,12 @@ func describeMetadata(d *cloud.Description, items fleet.Labels, u *cloud.Unit, w
 	env, isNode := items[kubeEnv]
 	if d.NoNodes = !isNode; isNode {
 		d.Kubernetes = &fleet.Kubernetes{}
-		d.Labels, d.Taints = nodesIn(env)
+		var node cloud.Node
+		readKubeEnv(&node, env)
+		delete(node.Labels, fleet.GroupLabel)
+		d.Labels, d.Taints = node.Labels, node.Taints
 		g := &fleet.Group{Name: u.Mark.Group, Fleet: &fleet.Fleet{Kubernetes: d.Kubernetes}, Settings: fleet.Settings{Role: fleet.Node, Labels: d.Labels, Taints: d.Taints}}
-		if wording.Own && env == (builder{unit: &layout.Unit{Group: g}, defaults: true}).metadata()[kubeEnv] {
+		if wording.Own && env == kubeEnvOf(&layout.Unit{Group: g}) {
 			delete(items, kubeEnv)
 		} else if len(d.Labels)+len(d.Taints) > 0 {
 			d.Remark("", "its labels and taints were read from the kube-env metadata, which does not follow a change to them")
@@ -171,35 +170,4 @@ func describeMetadata(d *cloud.Description, items fleet.Labels, u *cloud.Unit, w
 		}
 	}
 	d.GCE.Metadata = d.Metadata("gce.metadata", items, wording)
-}
-
-// nodesIn reads kube-env as cluster-autoscaler does. What it cannot read gives no label.
-func nodesIn(text string) (labels fleet.Labels, taints []fleet.Taint) {
-	var env struct {
-		Vars   string `yaml:"AUTOSCALER_ENV_VARS"`
-		Labels string `yaml:"NODE_LABELS"`
-		Taints string `yaml:"NODE_TAINTS"`
-	}
-	if yaml.Unmarshal([]byte(text), &env) != nil {
-		return nil, nil
-	}
-	vars := pairsIn(env.Vars, ";")
-	labels = pairsIn(cmp.Or(vars["node_labels"], env.Labels), ",")
-	delete(labels, fleet.GroupLabel)
-	for text := range strings.SplitSeq(cmp.Or(vars["node_taints"], env.Taints), ",") {
-		if taint, ok := fleet.ParseTaint(strings.TrimSpace(text)); ok {
-			taints = append(taints, taint)
-		}
-	}
-	return labels, taints
-}
-
-func pairsIn(text, separator string) fleet.Labels {
-	pairs := fleet.Labels{}
-	for pair := range strings.SplitSeq(text, separator) {
-		if key, value, ok := strings.Cut(strings.TrimSpace(pair), "="); ok {
-			pairs[key] = value
-		}
-	}
-	return pairs
 }

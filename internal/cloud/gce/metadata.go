@@ -3,24 +3,15 @@ package gce
 import (
 	"maps"
 	"regexp"
-	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
 )
-
-// kubeEnv is where cluster-autoscaler reads an empty group's labels and taints.
-const kubeEnv = "kube-env"
 
 func (b builder) metadata() fleet.Labels {
 	g := b.unit.Group
 	items := fleet.Labels{}
 	if g.IsWorker() && b.defaults {
-		vars := []string{"node_labels=" + b.unit.NodeLabels().String()}
-		if len(g.Taints) > 0 {
-			vars = append(vars, "node_taints="+fleet.JoinTaints(g.Taints))
-		}
-		// Kubernetes' syntax for labels and taints needs no quoting in YAML.
-		items[kubeEnv] = "AUTOSCALER_ENV_VARS: " + strings.Join(vars, ";") + "\n"
+		items[kubeEnv] = kubeEnvOf(b.unit)
 	}
 	maps.Copy(items, b.options.Metadata)
 	if data := b.unit.UserData(); data != "" {

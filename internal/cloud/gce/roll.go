@@ -111,7 +111,7 @@ func (p *Provider) Recreate(ctx context.Context, order cloud.Order) error {
 		if kind := cloud.KindOf(err); kind == cloud.Invalid || kind == cloud.NotFound {
 			// One machine that has gone since the read fails the whole request.
 			if now, _ := p.Refresh(ctx, order.Have.Resource); now != nil && len(google.Staying(cloud.Order{Have: now, Machines: batch})) < len(batch) {
-				return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.Unwrap(err)}
+				return google.Conflict(what, errors.Unwrap(err))
 			}
 		}
 		if err != nil {

@@ -97,7 +97,7 @@ func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error
 	mig, what := recordOf(have).mig, "resize "+have.String()
 	if delta < 0 {
 		// A smaller size would let the MIG pick a machine that runs.
-		return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.New("it has yet to name the machines that it lacks")}
+		return google.Conflict(what, errors.New("it has yet to name the machines that it lacks"))
 	}
 	if redistributes(mig) || proactive(mig) || delta > google.MaxPerCall {
 		return w.mutate(ctx, what, w.resizeMIG(have.Resource, int64(have.Target+have.Surplus+delta), uuid.NewString()))

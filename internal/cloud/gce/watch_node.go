@@ -5,12 +5,10 @@ import (
 	"path"
 	"slices"
 
-	"go.yaml.in/yaml/v4"
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
-	"github.com/drover-project/drover/internal/fleet"
 )
 
 func (w *watcher) NodeOf(ctx context.Context, u *cloud.Unit) (*cloud.Node, error) {
@@ -54,9 +52,7 @@ func (w *watcher) NodeOf(ctx context.Context, u *cloud.Unit) (*cloud.Node, error
 func (w *watcher) readHardware(ctx context.Context, name string, zones []string) (hardware cloud.Hardware, err error) {
 	var found *compute.MachineType
 	for _, zone := range zones {
-		found, err = google.Read(ctx, w.options.Pace, "get machine type "+name, func(ctx context.Context) google.Call[*compute.MachineType] {
-			return w.api.MachineTypes.Get(w.project, zone, name).Context(ctx)
-		})
+		found, err = google.Read(ctx, w.options.Pace, "get machine type "+name, google.Sender(w.api.MachineTypes.Get(w.project, zone, name)))
 		if cloud.KindOf(err) != cloud.NotFound {
 			break
 		}
@@ -69,19 +65,4 @@ func (w *watcher) readHardware(ctx context.Context, name string, zones []string)
 		hardware.GPUs += int(accelerator.GuestAcceleratorCount)
 	}
 	return hardware, nil
-}
-
-func readKubeEnv(node *cloud.Node, text string) {
-	var env struct {
-		Vars string `yaml:"AUTOSCALER_ENV_VARS"`
-	}
-	if yaml.Unmarshal([]byte(text), &env) != nil {
-		return
-	}
-	vars := pairsIn(env.Vars, ";")
-	node.Labels, node.Taints = nodesIn(text)
-	if group, ok := pairsIn(vars["node_labels"], ",")[fleet.GroupLabel]; ok {
-		node.Labels[fleet.GroupLabel] = group
-	}
-	node.Resources, node.Reserved, node.Windows = pairsIn(vars["extended_resources"], ","), pairsIn(vars["kube_reserved"], ","), vars["os"] == "windows"
 }

@@ -1,14 +1,12 @@
 package gce
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 
-	"github.com/google/uuid"
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -62,9 +60,7 @@ func (p *Provider) createTemplate(ctx context.Context, what string, plan templat
 	}
 	_, err, _ := p.inserts.Do(plan.Name, func() (any, error) {
 		body := &compute.InstanceTemplate{Name: plan.Name, Description: plan.Description, Properties: plan.Properties}
-		err := p.mutate(ctx, what, func(ctx context.Context) google.Call[*compute.Operation] {
-			return p.api.InstanceTemplates.Insert(p.project, body).RequestId(token).Context(ctx)
-		})
+		err := p.mutate(ctx, what, google.Sender(p.api.InstanceTemplates.Insert(p.project, body).RequestId(token)))
 		if err != nil && cloud.KindOf(err) != cloud.Conflict {
 			return nil, err
 		}
@@ -91,7 +87,7 @@ func (p *Provider) unlessTemplateWent(ctx context.Context, t *template, err erro
 		return err
 	}
 	p.forgetTemplate(t)
-	return &cloud.Error{Kind: cloud.Conflict, Call: "use " + t.resource().String(), Cause: err}
+	return google.Conflict("use "+t.resource().String(), err)
 }
 
 func (p *Provider) newMIG(job cloud.Job, plan unitPlan) *compute.InstanceGroupManager {
@@ -119,7 +115,7 @@ func (p *Provider) updateMIG(ctx context.Context, what string, mig *compute.Inst
 			return err
 		}
 		// The fingerprint is spent, so the rest follows a fresh read.
-		return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.New("its shape has yet to change")}
+		return google.Conflict(what, errors.New("its shape has yet to change"))
 	}
 	body := patchTo(mig, plan.from, plan.to).body
 	if plan.retemplate {
@@ -142,7 +138,7 @@ func (p *Provider) patch(ctx context.Context, what string, unit cloud.Resource, 
 	err := p.mutate(ctx, what, p.patchMIG(unit, body, id))
 	if google.Status(err) == http.StatusPreconditionFailed {
 		if now, readErr := p.migs().Get(ctx, unit); readErr == nil && now != nil && now.Fingerprint != fingerprint {
-			return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.Unwrap(err)}
+			return google.Conflict(what, errors.Unwrap(err))
 		}
 	}
 	return err
@@ -151,59 +147,11 @@ func (p *Provider) patch(ctx context.Context, what string, unit cloud.Resource, 
 func (p *Provider) writeScaler(ctx context.Context, what string, job cloud.Job, plan unitPlan) error {
 	at, body := job.Edit.Resource, plan.scaler.body
 	if len(plan.scaler.edits) == 0 || plan.scaler.edits[0].Action != job.Edit.Action {
-		return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.New("it is not as it was read")}
+		return google.Conflict(what, errors.New("it is not as it was read"))
 	}
 	if body.Name = at.Name; job.Edit.Action == cloud.Update {
 		return p.mutate(ctx, what, p.patchScaler(at, body, job.Token))
 	}
 	body.Target = google.Link{Project: p.project, Scope: p.scope(at), Kind: "instanceGroupManagers", Name: plan.unit.Name}.String()
 	return p.mutate(ctx, what, p.insertScaler(at, body, job.Token))
-}
-
-func (p *Provider) delete(ctx context.Context, what string, job cloud.Job) error {
-	at := job.Edit.Resource
-	switch at.Kind {
-	case kindTemplate:
-		return p.mutate(ctx, what, func(ctx context.Context) google.Call[*compute.Operation] {
-			return p.api.InstanceTemplates.Delete(p.project, at.Name).RequestId(job.Token).Context(ctx)
-		})
-	case kindAutoscaler:
-		if job.Have != nil && job.Want == nil {
-			p.mu.Lock()
-			p.detached[job.Have.Resource] = recordOf(job.Have).scaler
-			p.mu.Unlock()
-		}
-		return p.mutate(ctx, what, p.deleteScaler(at, job.Token))
-	}
-	err := p.mutate(ctx, what, p.deleteMIG(at, job.Token))
-	if cloud.KindOf(err) == cloud.Conflict && google.Status(err) == http.StatusBadRequest {
-		// It is not ready, most likely for a killed run's deletion, which lasts as long as its machines take to stop.
-		return &cloud.Error{Kind: cloud.Busy, Call: what, Cause: errors.Unwrap(err)}
-	}
-	if kind := cloud.KindOf(err); err != nil && !slices.Contains(passing, kind) {
-		return errors.Join(err, p.reattachScaler(ctx, at))
-	}
-	return err
-}
-
-// passing are the errors after which a deletion is tried again, or is done.
-var passing = []cloud.Kind{cloud.Throttled, cloud.Unavailable, cloud.Unreachable, cloud.Conflict, cloud.NotFound}
-
-// reattachScaler puts back the autoscaler of a MIG that could not be deleted,
-// which is most likely one that a backend service still sends traffic to.
-func (p *Provider) reattachScaler(ctx context.Context, unit cloud.Resource) error {
-	p.mu.Lock()
-	old := p.detached[unit]
-	p.mu.Unlock()
-	if old == nil {
-		return nil
-	}
-	policy := cloud.Value(old.AutoscalingPolicy)
-	policy.ForceSendFields = []string{"MinNumReplicas", "MaxNumReplicas"}
-	body := &compute.Autoscaler{Name: old.Name, Description: old.Description, Target: old.Target, AutoscalingPolicy: &policy}
-	at, id := p.resource(kindAutoscaler, old.SelfLink), uuid.NewString()
-	_, err := cloud.Retry(ctx, p.options.Pace, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, p.mutate(ctx, "put back "+at.String(), p.insertScaler(at, body, id))
-	})
-	return cmp.Or(err, fmt.Errorf("%s was put back", at))
 }

@@ -3,6 +3,7 @@ package gke
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -84,6 +85,16 @@ func livePool(document *doc.Node) *doc.Node {
 	pool.Get("management").Remove("upgradeOptions")
 	if pool.Get("upgradeSettings", "strategy") == nil {
 		pool.Set(doc.Text(strategySurge), "upgradeSettings", "strategy")
+	}
+	return pool
+}
+
+// settingsIn is livePool without the pool's name, zones and sizes, and what GKE fills in.
+func settingsIn(document *doc.Node) *doc.Node {
+	pool := livePool(document)
+	for _, name := range slices.Concat(outputOnly, slices.Collect(maps.Keys(notForRaw))) {
+		path := strings.Split(name, ".")
+		pool.Get(path[:len(path)-1]...).Remove(path[len(path)-1])
 	}
 	return pool
 }

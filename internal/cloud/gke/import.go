@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -40,12 +39,12 @@ func (*Provider) Supports() []cloud.Support { return nil }
 
 // Describe undoes wantedPool and wantedScaling.
 func (*Provider) Describe(u *cloud.Unit, wording cloud.Wording) (*cloud.Description, error) {
-	d, rest := &cloud.Description{}, livePool(recordOf(u).document)
+	d, rest := &cloud.Description{}, settingsIn(recordOf(u).document)
 	d.Zones = u.Zones
 	if err := describeSize(d, u); err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Concat(outputOnly, slices.Collect(maps.Keys(notForRaw)), followsCluster) {
+	for _, name := range followsCluster {
 		rest.Take(strings.Split(name, ".")...)
 	}
 	options := &d.GKE
@@ -85,11 +84,7 @@ func describeSize(d *cloud.Description, u *cloud.Unit) error {
 	default:
 		d.Size = &fleet.Size{Min: u.Target, Max: u.Target}
 	}
-	usual := fleet.LocationBalanced
-	if config := cloud.Value(r.pool.Config); config.Spot || config.Preemptible {
-		usual = fleet.LocationAny
-	}
-	d.GKE.LocationPolicy = cloud.Unless(s.policy, usual)
+	d.GKE.LocationPolicy = cloud.Unless(s.policy, usualPolicy(r.pool))
 	return nil
 }
 

@@ -1,9 +1,6 @@
 package gke
 
 import (
-	"cmp"
-	"maps"
-	"slices"
 	"strings"
 
 	"google.golang.org/api/container/v1"
@@ -27,11 +24,7 @@ func inheritance(u *layout.Unit, predecessors []*cloud.Unit) *record {
 	}
 	first := predecessors[0]
 	old := recordOf(first)
-	pool := livePool(old.document)
-	for _, name := range slices.Concat(outputOnly, slices.Collect(maps.Keys(notForRaw))) {
-		path := strings.Split(name, ".")
-		pool.Get(path[:len(path)-1]...).Remove(path[len(path)-1])
-	}
+	pool := settingsIn(old.document)
 	config := cloud.Value(old.pool.Config)
 	if !strings.HasPrefix(config.ImageType, "CUSTOM") {
 		pool.Get("config").Remove("nodeImageConfig") // it only tells which image GKE picked
@@ -68,14 +61,7 @@ func inheritance(u *layout.Unit, predecessors []*cloud.Unit) *record {
 
 // chosenPolicy returns a pool's location policy, in lower case, unless it is GKE's default for it.
 func chosenPolicy(r *record) string {
-	config, usual := cloud.Value(r.pool.Config), "balanced"
-	if config.Spot || config.Preemptible {
-		usual = "any"
-	}
-	if policy := cmp.Or(strings.ToLower(string(scalingOf(r.pool).policy)), config.ResourceLabels[labelPolicy]); policy != usual {
-		return policy
-	}
-	return ""
+	return strings.ToLower(string(cloud.Unless(policyOf(r), usualPolicy(r.pool))))
 }
 
 // dropConflicts takes from a successor what it inherited and GKE would refuse beside what the file asks.

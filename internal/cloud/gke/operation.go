@@ -14,7 +14,7 @@ import (
 )
 
 // mutation is a request that starts an operation.
-type mutation func(context.Context) google.Call[*container.Operation]
+type mutation = func(context.Context) google.Call[*container.Operation]
 
 // The gRPC codes of operations that may succeed when they are tried again.
 const (
@@ -49,12 +49,10 @@ func (p *Provider) operate(ctx context.Context, what string, pool cloud.Resource
 		if err := waiter.Pause(ctx); err != nil {
 			return err
 		}
-		op, err = google.Read(ctx, p.pace, "wait to "+what, func(ctx context.Context) google.Call[*container.Operation] {
-			return p.api.Projects.Locations.Operations.Get(name).Context(ctx)
-		})
+		op, err = google.Read(ctx, p.pace, "wait to "+what, google.Sender(p.api.Projects.Locations.Operations.Get(name)))
 		if cloud.KindOf(err) == cloud.NotFound {
 			// It is the operation that is gone; the pool must speak for itself.
-			return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: err}
+			return google.Conflict(what, err)
 		} else if err != nil {
 			return err
 		}

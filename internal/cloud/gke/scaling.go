@@ -37,12 +37,24 @@ func wantedScaling(u *layout.Unit, r *record) scaling {
 	if !u.Size.Elastic() {
 		return scaling{}
 	}
-	inherited := fleet.LocationPolicy(strings.ToUpper(cloud.Value(r.pool.Config).ResourceLabels[labelPolicy]))
-	s := scaling{on: true, eachZone: u.Group.SizePerZone != nil, bounds: u.Size, policy: cmp.Or(u.Group.GKE.LocationPolicy, scalingOf(r.pool).policy, inherited)}
+	s := scaling{on: true, eachZone: u.Group.SizePerZone != nil, bounds: u.Size, policy: cmp.Or(u.Group.GKE.LocationPolicy, policyOf(r))}
 	if s.eachZone {
 		s.bounds = boundsPerZone(u)
 	}
 	return s
+}
+
+// policyOf returns a pool's location policy or, until its autoscaler is on, the one that it has inherited.
+func policyOf(r *record) fleet.LocationPolicy {
+	return cmp.Or(scalingOf(r.pool).policy, fleet.LocationPolicy(strings.ToUpper(cloud.Value(r.pool.Config).ResourceLabels[labelPolicy])))
+}
+
+// usualPolicy returns the location policy that GKE would choose.
+func usualPolicy(pool *container.NodePool) fleet.LocationPolicy {
+	if config := cloud.Value(pool.Config); config.Spot || config.Preemptible {
+		return fleet.LocationAny
+	}
+	return fleet.LocationBalanced
 }
 
 // boundsPerZone returns the sizes that, given to every zone, keep a unit within its bounds.

@@ -27,36 +27,26 @@ func (p *Provider) request(job cloud.Job) (mutation, error) {
 	switch job.Edit.Action {
 	case cloud.Create:
 		pool, err := newPool(job.Want, job.Size, job.Predecessors)
-		return func(ctx context.Context) google.Call[*container.Operation] {
-			return pools.Create(p.cluster, &container.CreateNodePoolRequest{NodePool: pool}).Context(ctx)
-		}, err
+		return google.Sender(pools.Create(p.cluster, &container.CreateNodePoolRequest{NodePool: pool})), err
 	case cloud.Delete:
-		return func(ctx context.Context) google.Call[*container.Operation] { return pools.Delete(name).Context(ctx) }, nil
+		return google.Sender(pools.Delete(name)), nil
 	case cloud.Resize:
 		count, err := perZone(job.Size, job.Want.Zones)
 		body := &container.SetNodePoolSizeRequest{NodeCount: count, ForceSendFields: []string{"NodeCount"}}
-		return func(ctx context.Context) google.Call[*container.Operation] {
-			return pools.SetSize(name, body).Context(ctx)
-		}, err
+		return google.Sender(pools.SetSize(name, body)), err
 	}
 
 	live := recordOf(job.Have)
 	switch job.Edit.Part {
 	case partAutoscaling:
 		body := &container.SetNodePoolAutoscalingRequest{Autoscaling: wantedScaling(job.Want, live).request()}
-		return func(ctx context.Context) google.Call[*container.Operation] {
-			return pools.SetAutoscaling(name, body).Context(ctx)
-		}, nil
+		return google.Sender(pools.SetAutoscaling(name, body)), nil
 	case partManagement:
 		body, err := google.Decode[container.SetNodePoolManagementRequest](compare(job.Want, live).request(partManagement))
-		return func(ctx context.Context) google.Call[*container.Operation] {
-			return pools.SetManagement(name, body).Context(ctx)
-		}, err
+		return google.Sender(pools.SetManagement(name, body)), err
 	}
 	body, err := updateRequest(job)
-	return func(ctx context.Context) google.Call[*container.Operation] {
-		return pools.Update(name, body).Context(ctx)
-	}, err
+	return google.Sender(pools.Update(name, body)), err
 }
 
 func updateRequest(job cloud.Job) (*container.UpdateNodePoolRequest, error) {

@@ -206,7 +206,7 @@ func (b *Balancers) edit(ctx context.Context, service *compute.BackendService, c
 		err = b.Mutate(ctx, what, request.Operation)
 	}
 	if Status(err) == http.StatusPreconditionFailed || cloud.KindOf(err) == cloud.NotFound {
-		return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: errors.Unwrap(err)}
+		return Conflict(what, errors.Unwrap(err))
 	}
 	return err
 }

@@ -21,22 +21,24 @@ const (
 	maxMetadata      = 512_000
 )
 
+// Patterns with large counts take milliseconds to compile, which most runs need not pay.
 var (
-	namePattern        = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
-	projectPattern     = regexp.MustCompile(`^([-a-z0-9.]+:)?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	namePattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`) })
+	projectPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^([-a-z0-9.]+:)?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	})
 	machineTypePattern = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)+$`)
-	metadataKeyPattern = regexp.MustCompile(`^[-_a-zA-Z0-9]{1,128}$`)
+	metadataKeyPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[-_a-zA-Z0-9]{1,128}$`) })
 
-	// These take 12 ms to compile, which most runs need not pay.
 	labelKeyPattern   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}][-_\p{Ll}\p{Lo}\p{N}]{0,62}$`) })
 	labelValuePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[-_\p{Ll}\p{Lo}\p{N}]{0,63}$`) })
 )
 
 // IsName reports whether the text can name a Compute resource.
-func IsName(text string) bool { return namePattern.MatchString(text) }
+func IsName(text string) bool { return namePattern().MatchString(text) }
 
 // IsProject reports whether the text can be a project's id.
-func IsProject(text string) bool { return projectPattern.MatchString(text) }
+func IsProject(text string) bool { return projectPattern().MatchString(text) }
 
 // CheckProject checks the project of a platform block.
 func CheckProject(project string, block fleet.Source, r *fleet.Report) {
@@ -94,7 +96,7 @@ func CheckMetadata(items fleet.Labels, source func(key string) fleet.Source, r *
 	for _, key := range items.Keys() {
 		size := len(items[key])
 		switch total += len(key) + size; {
-		case !metadataKeyPattern.MatchString(key):
+		case !metadataKeyPattern().MatchString(key):
 			r.Errorf(source(key), "metadata key %q must be 1 to 128 letters, digits, '-' and '_'", suggest.Clip(key))
 		case size > maxMetadataValue:
 			r.Errorf(source(key), "this is %d bytes, and Google takes at most %d in a metadata value", size, maxMetadataValue)

@@ -2,7 +2,6 @@ package google
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,36 +13,6 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/suggest"
 )
-
-// Call is a request of the Go client that is ready to send.
-type Call[T any] interface {
-	Do(...googleapi.CallOption) (T, error)
-}
-
-// Read sends a request that changes nothing, and rides out passing errors.
-func Read[T any](ctx context.Context, pace cloud.Pace, what string, call func(context.Context) Call[T]) (T, error) {
-	return cloud.Retry(ctx, pace, func(ctx context.Context) (T, error) {
-		result, err := call(ctx).Do()
-		return result, Wrap(what, err)
-	})
-}
-
-// Find reads one resource, and returns nil if it does not exist.
-func Find[T any](ctx context.Context, pace cloud.Pace, what string, call func(context.Context) Call[*T]) (*T, error) {
-	found, err := Read(ctx, pace, "get "+what, call)
-	if cloud.KindOf(err) == cloud.NotFound {
-		return nil, nil
-	}
-	return found, err
-}
-
-// Send sends a request once.
-func Send[T any](ctx context.Context, what string, call func(context.Context) Call[T]) (T, error) {
-	return cloud.Once(ctx, func(ctx context.Context) (T, error) {
-		result, err := call(ctx).Do()
-		return result, Wrap(what, err)
-	})
-}
 
 // Wrap classifies an error of the Go client.
 func Wrap(call string, err error) error {

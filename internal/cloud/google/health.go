@@ -23,7 +23,7 @@ func (b *Balancers) countHealthy(ctx context.Context, service *compute.BackendSe
 		})
 		if kind := cloud.KindOf(err); kind == cloud.NotFound || kind == cloud.Invalid {
 			// The service or the group has changed since the list.
-			return 0, &cloud.Error{Kind: cloud.Conflict, Call: "check backend service " + service.Name, Cause: err}
+			return 0, Conflict("check backend service "+service.Name, err)
 		} else if err != nil {
 			return 0, err
 		}
@@ -49,9 +49,7 @@ func isHealthy(status *compute.HealthStatus) bool {
 // machines healthy, or checks none. Each machine takes a request, so it stops at
 // the first that fails, and does not ask again about one that has passed.
 func (b *Balancers) AwaitPool(ctx context.Context, name string, old []*cloud.Unit, next *cloud.Unit) (waiting string, err error) {
-	pool, err := Read(ctx, b.Pace, "get target pool "+name, func(ctx context.Context) Call[*compute.TargetPool] {
-		return b.API.TargetPools.Get(b.Project, b.Region, name).Context(ctx)
-	})
+	pool, err := Read(ctx, b.Pace, "get target pool "+name, Sender(b.API.TargetPools.Get(b.Project, b.Region, name)))
 	if err != nil || len(pool.HealthChecks) == 0 {
 		return "", err
 	}
@@ -101,9 +99,8 @@ func (b *Balancers) poolChecks(ctx context.Context, pool *compute.TargetPool, ol
 
 // poolHealth returns nothing for a machine that is not in the pool, or not yet.
 func (b *Balancers) poolHealth(ctx context.Context, pool, instance string) ([]*compute.HealthStatus, error) {
-	health, err := Read(ctx, b.Pace, "get the health of target pool "+pool, func(ctx context.Context) Call[*compute.TargetPoolInstanceHealth] {
-		return b.API.TargetPools.GetHealth(b.Project, b.Region, pool, &compute.InstanceReference{Instance: instance}).Context(ctx)
-	})
+	request := b.API.TargetPools.GetHealth(b.Project, b.Region, pool, &compute.InstanceReference{Instance: instance})
+	health, err := Read(ctx, b.Pace, "get the health of target pool "+pool, Sender(request))
 	if kind := cloud.KindOf(err); kind == cloud.NotFound || kind == cloud.Invalid {
 		return nil, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"google.golang.org/api/compute/v1"
 
@@ -21,12 +20,9 @@ type MIGs struct {
 
 // Get reads one MIG, and returns nil if it does not exist.
 func (s MIGs) Get(ctx context.Context, r cloud.Resource) (*compute.InstanceGroupManager, error) {
-	return Find(ctx, s.Pace, r.String(), func(ctx context.Context) Call[*compute.InstanceGroupManager] {
-		if r.Zone != "" {
-			return s.API.InstanceGroupManagers.Get(s.Project, r.Zone, r.Name).Context(ctx)
-		}
-		return s.API.RegionInstanceGroupManagers.Get(s.Project, s.Region, r.Name).Context(ctx)
-	})
+	return Find(ctx, s.Pace, r.String(), InScope(r,
+		s.API.InstanceGroupManagers.Get(s.Project, r.Zone, r.Name),
+		s.API.RegionInstanceGroupManagers.Get(s.Project, s.Region, r.Name)))
 }
 
 // Machines lists a MIG's machines. A MIG that has just gone has none.
@@ -73,7 +69,7 @@ func (s MIGs) AddMember(u *cloud.Unit, m *compute.ManagedInstance, outdated bool
 	member := cloud.Machine{Name: cmp.Or(link.Name, m.Name), Zone: link.Zone(), State: StateOf(m), Outdated: outdated}
 	// A Node has the project's id, where the user or the link may have its number.
 	project := s.Project
-	if strings.Trim(project, "0123456789") == "" {
+	if isNumber(project) {
 		project = cmp.Or(link.Project, project)
 	}
 	member.ProviderID = "gce://" + project + "/" + member.Zone + "/" + member.Name

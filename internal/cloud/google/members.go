@@ -30,14 +30,11 @@ func (s MIGs) DeleteMachines(ctx context.Context, mig cloud.Resource, machines [
 	placed := s.Links(cloud.Those(machines, func(m cloud.Machine) bool { return m.Zone != "" }))
 	queued := s.Links(cloud.Those(machines, func(m cloud.Machine) bool { return m.Zone == "" }))
 	for _, links := range slices.AppendSeq(slices.Collect(slices.Chunk(placed, MaxPerCall)), slices.Chunk(queued, MaxPerCall)) {
-		err := s.Mutate(ctx, "remove machines of "+mig.String(), func(ctx context.Context) Call[*compute.Operation] {
-			if mig.Zone != "" {
-				body := &compute.InstanceGroupManagersDeleteInstancesRequest{Instances: links, SkipInstancesOnValidationError: true}
-				return s.API.InstanceGroupManagers.DeleteInstances(s.Project, mig.Zone, mig.Name, body).Context(ctx)
-			}
-			body := &compute.RegionInstanceGroupManagersDeleteInstancesRequest{Instances: links, SkipInstancesOnValidationError: true}
-			return s.API.RegionInstanceGroupManagers.DeleteInstances(s.Project, s.Region, mig.Name, body).Context(ctx)
-		})
+		zonal := &compute.InstanceGroupManagersDeleteInstancesRequest{Instances: links, SkipInstancesOnValidationError: true}
+		regional := &compute.RegionInstanceGroupManagersDeleteInstancesRequest{Instances: links, SkipInstancesOnValidationError: true}
+		err := s.Mutate(ctx, "remove machines of "+mig.String(), InScope(mig,
+			s.API.InstanceGroupManagers.DeleteInstances(s.Project, mig.Zone, mig.Name, zonal),
+			s.API.RegionInstanceGroupManagers.DeleteInstances(s.Project, s.Region, mig.Name, regional)))
 		if err != nil && cloud.KindOf(err) != cloud.NotFound {
 			return err
 		}

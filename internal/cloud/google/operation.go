@@ -13,7 +13,7 @@ import (
 )
 
 // Mutation is a request that starts a Compute operation.
-type Mutation func(context.Context) Call[*compute.Operation]
+type Mutation = func(context.Context) Call[*compute.Operation]
 
 // RequestID returns the id of one of several requests that share a token. The
 // parts tell it from the others, since Compute ignores a request whose id it has seen.
@@ -37,7 +37,7 @@ func (s MIGs) Mutate(ctx context.Context, what string, send Mutation) error {
 		}
 		if op, err = Read(ctx, s.Pace, "wait to "+what, s.waitFor(op)); cloud.KindOf(err) == cloud.NotFound {
 			// It is the operation that is gone; the resource must speak for itself.
-			return &cloud.Error{Kind: cloud.Conflict, Call: what, Cause: err}
+			return Conflict(what, err)
 		} else if err != nil {
 			return err
 		}
@@ -48,15 +48,13 @@ func (s MIGs) Mutate(ctx context.Context, what string, send Mutation) error {
 // waitFor builds the request from names: the operation's own link points at
 // Google whatever the endpoint.
 func (s MIGs) waitFor(op *compute.Operation) Mutation {
-	return func(ctx context.Context) Call[*compute.Operation] {
-		switch {
-		case op.Zone != "":
-			return s.API.ZoneOperations.Wait(s.Project, path.Base(op.Zone), op.Name).Context(ctx)
-		case op.Region != "":
-			return s.API.RegionOperations.Wait(s.Project, path.Base(op.Region), op.Name).Context(ctx)
-		}
-		return s.API.GlobalOperations.Wait(s.Project, op.Name).Context(ctx)
+	switch {
+	case op.Zone != "":
+		return Sender(s.API.ZoneOperations.Wait(s.Project, path.Base(op.Zone), op.Name))
+	case op.Region != "":
+		return Sender(s.API.RegionOperations.Wait(s.Project, path.Base(op.Region), op.Name))
 	}
+	return Sender(s.API.GlobalOperations.Wait(s.Project, op.Name))
 }
 
 // OperationError returns the error inside a finished operation, if it has one.

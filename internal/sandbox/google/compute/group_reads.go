@@ -131,12 +131,9 @@ func (g *group) renderMember(m *machine) managedInstance {
 }
 
 func (s *Service) listManagedInstances(req request) (wire.Reply, error) {
-	g, err := s.groups.find(req.ref)
-	if err != nil {
-		return nil, err
-	}
-	p, err := s.parseUnfilteredPage(req)
-	if err != nil {
+	g, findErr := s.groups.find(req.ref)
+	p, pageErr := s.parseUnfilteredPage(req)
+	if err := firstError(findErr, pageErr); err != nil {
 		return nil, err
 	}
 	if g.Spec.ListManagedInstancesResults != "PAGINATED" {
@@ -180,12 +177,9 @@ type groupErrorDoc struct {
 
 // listErrors returns the newest first, and goes on listing errors long since cured.
 func (s *Service) listErrors(req request) (wire.Reply, error) {
-	g, err := s.groups.find(req.ref)
-	if err != nil {
-		return nil, err
-	}
-	p, err := s.parseUnfilteredPage(req)
-	if err != nil {
+	g, findErr := s.groups.find(req.ref)
+	p, pageErr := s.parseUnfilteredPage(req)
+	if err := firstError(findErr, pageErr); err != nil {
 		return nil, err
 	}
 	skip, _ := strconv.Atoi(p.from) // the first page has no token

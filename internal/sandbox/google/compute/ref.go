@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
 )
@@ -118,13 +119,13 @@ func linked(link string) ref {
 
 const nameRule = `[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?`
 
-var namePattern = regexp.MustCompile("^" + nameRule + "$")
+var namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^" + nameRule + "$") })
 
 func checkName(field, name string) error {
 	if name == "" {
 		return required(field)
 	}
-	if !namePattern.MatchString(name) {
+	if !namePattern().MatchString(name) {
 		return invalid(field, name, "Must be a match of regex '(?:"+nameRule+")'")
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/drover-project/drover/internal/sandbox/google/compute"
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
@@ -19,8 +20,8 @@ const (
 )
 
 var (
-	namePattern = regexp.MustCompile(`^[a-z](?:[-a-z0-9]{0,38}[a-z0-9])?$`)
-	tagPattern  = regexp.MustCompile(`^[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?$`)
+	namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z](?:[-a-z0-9]{0,38}[a-z0-9])?$`) })
+	tagPattern  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?$`) })
 
 	imageTypes       = []string{imageCOS, "UBUNTU_CONTAINERD", "WINDOWS_LTSC_CONTAINERD", "CUSTOM_CONTAINERD"}
 	reservedMetadata = []string{
@@ -31,8 +32,8 @@ var (
 )
 
 func checkName(field, name string) error {
-	if !namePattern.MatchString(name) {
-		return invalid("%s must be a match of regex '%s', and %q is not.", field, namePattern, name)
+	if !namePattern().MatchString(name) {
+		return invalid("%s must be a match of regex '%s', and %q is not.", field, namePattern(), name)
 	}
 	return nil
 }
@@ -119,7 +120,7 @@ func (p *pool) check(c *cluster) error {
 
 func (n *nodeConfig) check() error {
 	switch {
-	case !tagPattern.MatchString(n.MachineType):
+	case !tagPattern().MatchString(n.MachineType):
 		return invalid("Machine type %q is unknown.", n.MachineType)
 	case !slices.Contains(imageTypes, n.ImageType):
 		return invalid("Image type %q is not supported.", n.ImageType)
@@ -136,8 +137,8 @@ func (n *nodeConfig) check() error {
 		}
 	}
 	for _, tag := range n.Tags {
-		if !tagPattern.MatchString(tag) {
-			return invalid("Network tag %q must be a match of regex '%s'.", tag, tagPattern)
+		if !tagPattern().MatchString(tag) {
+			return invalid("Network tag %q must be a match of regex '%s'.", tag, tagPattern())
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(n.Metadata)) {

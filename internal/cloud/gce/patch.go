@@ -1,0 +1,94 @@
+package gce
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+)
+
+// migPatch is a PATCH body and what it changes. It never holds a size.
+type migPatch struct {
+	body    *compute.InstanceGroupManager
+	changes cloud.Changes
+}
+
+// patchTo returns what turns the MIG's settings from into to. mig is nil for a new one.
+func patchTo(mig *compute.InstanceGroupManager, from, to migSettings) migPatch {
+	patch := migPatch{body: &compute.InstanceGroupManager{}}
+	body, changes := patch.body, &patch.changes
+	// For a new MIG every regional flag is sent, since the server's defaults differ.
+	flag := func(field string, from, to bool) bool {
+		if mig == nil {
+			return changes.Add(field, "", fmt.Sprint(to))
+		}
+		return changes.Add(field, fmt.Sprint(from), fmt.Sprint(to))
+	}
+	if to.shape != "" {
+		if changes.Add("shape", string(from.shape), string(to.shape)) {
+			body.DistributionPolicy = &compute.DistributionPolicy{TargetShape: string(to.shape)}
+		}
+		if flag("redistribute", from.redistribute, to.redistribute) || from.shape != to.shape {
+			body.UpdatePolicy = &compute.InstanceGroupManagerUpdatePolicy{InstanceRedistributionType: either(to.redistribute, "PROACTIVE", "NONE")}
+		}
+		if flag("repairChangesZone", from.repairChangesZone, to.repairChangesZone) {
+			answer := either(to.repairChangesZone, "YES", "NO")
+			body.InstanceLifecyclePolicy = &compute.InstanceGroupManagerInstanceLifecyclePolicy{
+				ForceUpdateOnRepair: answer, OnRepair: &compute.InstanceGroupManagerInstanceLifecyclePolicyOnRepair{AllowChangingZone: answer},
+			}
+		}
+	}
+	if changes.Add("machineTypes", strings.Join(from.machineTypes, ", "), strings.Join(to.machineTypes, ", ")) {
+		body.InstanceFlexibilityPolicy = flexibility(cloud.Value(mig).InstanceFlexibilityPolicy, to.machineTypes)
+	}
+	if google.SameLink(from.healthCheck, to.healthCheck) {
+		from.healthCheck = to.healthCheck
+	}
+	if changes.Add("autoHealing", from.describeHealing(), to.describeHealing()) {
+		if body.ForceSendFields = append(body.ForceSendFields, "AutoHealingPolicies"); to.healthCheck != "" {
+			body.AutoHealingPolicies = []*compute.InstanceGroupManagerAutoHealingPolicy{{
+				HealthCheck: to.healthCheck, InitialDelaySec: int64(to.healingDelay.Seconds()), ForceSendFields: []string{"InitialDelaySec"},
+			}}
+		}
+	}
+	if changes.Add("targetPools", describeLinks(from.targetPools), describeLinks(to.targetPools)) {
+		body.TargetPools, body.ForceSendFields = to.targetPools, append(body.ForceSendFields, "TargetPools")
+	}
+	return patch
+}
+
+// flexibility ranks the machine types. The selections are a map, which a PATCH
+// merges, so each old one is cleared by name.
+func flexibility(live *compute.InstanceGroupManagerInstanceFlexibilityPolicy, types []string) *compute.InstanceGroupManagerInstanceFlexibilityPolicy {
+	policy := &compute.InstanceGroupManagerInstanceFlexibilityPolicy{
+		InstanceSelections: map[string]compute.InstanceGroupManagerInstanceFlexibilityPolicyInstanceSelection{},
+		ForceSendFields:    []string{"InstanceSelections"},
+	}
+	for i, machineType := range types {
+		policy.InstanceSelections[machineType] = compute.InstanceGroupManagerInstanceFlexibilityPolicyInstanceSelection{
+			MachineTypes: []string{machineType}, Rank: int64(i + 1),
+		}
+	}
+	for name := range cloud.Value(live).InstanceSelections {
+		if !slices.Contains(types, name) {
+			policy.NullFields = append(policy.NullFields, "InstanceSelections."+name)
+		}
+	}
+	return policy
+}
+
+// loosened returns from without what would make Google refuse the move to another shape.
+func loosened(from, to migSettings) migSettings {
+	if from.shape != to.shape {
+		from.redistribute = from.redistribute && to.redistribute
+		from.repairChangesZone = from.repairChangesZone && to.repairChangesZone
+		if len(to.machineTypes) == 0 {
+			from.machineTypes = nil
+		}
+	}
+	return from
+}

@@ -1,0 +1,58 @@
+package gke
+
+import (
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud/doc"
+)
+
+// notForRaw says why raw may not hold some fields of a pool.
+var notForRaw = map[string]string{
+	"name":             "a pool's name follows from its group's",
+	"locations":        "use zones",
+	"initialNodeCount": "use size or sizePerZone",
+	"autoscaling":      "use size or sizePerZone, and gke.locationPolicy",
+}
+
+// outputOnly are the fields that GKE fills in and takes from nobody.
+var outputOnly = []string{
+	"conditions", "etag", "instanceGroupUrls", "kubeletCertInfo", "podIpv4CidrSize", "selfLink", "status", "statusMessage", "updateInfo",
+	"config.effectiveCgroupMode", "management.upgradeOptions", "networkConfig.networkTierConfig", "networkConfig.podIpv4RangeUtilization",
+}
+
+// filledIn are the fields that an update can change and every pool has.
+var filledIn = []string{
+	"upgradeSettings", "management", "config.kubeletConfig",
+	"config.kubeletConfig.maxParallelImagePulls", "config.kubeletConfig.insecureKubeletReadonlyPortEnabled",
+}
+
+func (s settings) checkRaw() {
+	g, r, patch, at := s.group, s.report, s.raw, s.group.Source.At("gke", "raw")
+	for _, name := range patch.Names() {
+		if why := notForRaw[name]; why != "" {
+			r.Errorf(at.At(name).Key(), "raw cannot set %s: %s", name, why)
+		}
+	}
+	for _, name := range outputOnly {
+		if path := strings.Split(name, "."); patch.Get(path...) != nil {
+			r.Errorf(at.At(path...).Key(), "raw cannot set %s: GKE fills it in", name)
+		}
+	}
+	for _, path := range [][]string{{"config"}, {"config", "resourceLabels"}} {
+		if n := patch.Get(path...); n != nil && n.Kind == doc.Null {
+			r.Errorf(at.At(path...), "raw cannot remove %s, which holds drover's mark", strings.Join(path, "."))
+		}
+	}
+	for _, name := range filledIn {
+		if path := strings.Split(name, "."); patch.Get(path...) != nil && patch.Get(path...).Kind == doc.Null {
+			r.Errorf(at.At(path...), "raw cannot remove %s, since GKE would fill it in again; give null to the fields that you set", name)
+		}
+	}
+	if strategy := patch.Get("upgradeSettings", "strategy").String(); strategy != "" && strategy != strategySurge {
+		for _, key := range []string{"maxSurge", "maxUnavailable"} {
+			if g.Source.Has("rollout", key) {
+				r.Errorf(g.Source.At("rollout", key), "rollout.%s is for surge upgrades, and gke.raw sets another strategy", key)
+			}
+		}
+	}
+}
