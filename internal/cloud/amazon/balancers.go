@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
 )
@@ -58,9 +59,29 @@ func (a *API) DetachBalancers(ctx context.Context, group string, balancers []Bal
 		return Do(ctx, "detach load balancers from asg/"+group, a.AutoScaling.DetachLoadBalancers,
 			&autoscaling.DetachLoadBalancersInput{AutoScalingGroupName: &group, LoadBalancerNames: names})
 	}, func(arns []string) error {
-		return Do(ctx, "detach target groups from asg/"+group, a.AutoScaling.DetachLoadBalancerTargetGroups,
-			&autoscaling.DetachLoadBalancerTargetGroupsInput{AutoScalingGroupName: &group, TargetGroupARNs: arns})
+		return a.detachTargetGroups(ctx, group, arns)
 	})
+}
+
+// detachTargetGroups falls back on the newer call, which alone detaches what
+// AttachTrafficSources attached. No read tells which call that was.
+func (a *API) detachTargetGroups(ctx context.Context, group string, arns []string) error {
+	call := "detach target groups from asg/" + group
+	refused := Do(ctx, call, a.AutoScaling.DetachLoadBalancerTargetGroups,
+		&autoscaling.DetachLoadBalancerTargetGroupsInput{AutoScalingGroupName: &group, TargetGroupARNs: arns})
+	if kind := cloud.KindOf(refused); kind != cloud.Conflict && kind != cloud.Invalid {
+		return refused
+	}
+	in := &autoscaling.DetachTrafficSourcesInput{AutoScalingGroupName: &group}
+	for _, arn := range arns {
+		in.TrafficSources = append(in.TrafficSources, types.TrafficSourceIdentifier{Identifier: &arn})
+	}
+	err := Do(ctx, call, a.AutoScaling.DetachTrafficSources, in)
+	if cloud.KindOf(err) == cloud.Denied {
+		// The first refusal decides, as it may mean only that a racing run was quicker.
+		return fmt.Errorf("%w; if they were attached as traffic sources, allow autoscaling:DetachTrafficSources", refused)
+	}
+	return err
 }
 
 func inBatches(balancers []Balancer, classic, targetGroups func([]string) error) error {

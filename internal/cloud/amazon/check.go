@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/suggest"
@@ -236,6 +237,9 @@ func checkRaw(g *fleet.Group, r *fleet.Report) {
 	for i, nic := range patch.Get(nics).Elements() {
 		if nic.Get("SubnetId").String() != "" {
 			r.Errorf(RawSource(g, nics).Index(i), "raw: the subnet comes from the group's subnet set, not from the template")
+		}
+		if cloud.Value(SettingsOf(g).PublicIP) && nic.Get("DeviceIndex").Number()+nic.Get("NetworkCardIndex").Number() > 0 {
+			r.Errorf(RawSource(g, nics).Index(i), "raw: EC2 gives no public address to a machine with a second interface; leave publicIP out")
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
@@ -44,13 +45,15 @@ func (e apiError) Error() string { return e.reply.ErrorMessage() + " (" + e.repl
 func (e apiError) Unwrap() error { return e.reply }
 
 func kindOf(code, message string, status int) cloud.Kind {
+	_, throttled := retry.DefaultThrottleErrorCodes[code]
+	_, timedOut := retry.DefaultRetryableErrorCodes[code]
 	switch {
-	case status == http.StatusTooManyRequests, containsAny(code, "Throttl", "RequestLimitExceeded", "TooManyRequests"):
+	case status == http.StatusTooManyRequests, throttled, containsAny(code, "Throttl"):
 		return cloud.Throttled
-	case status >= http.StatusInternalServerError, code == "ResourceContention":
+	case status >= http.StatusInternalServerError, timedOut, code == "ResourceContention":
 		return cloud.Unavailable
 	case status == http.StatusUnauthorized, status == http.StatusForbidden,
-		containsAny(code, "AccessDenied", "Unauthorized", "AuthFailure", "ExpiredToken"):
+		containsAny(code, "AccessDenied", "Unauthorized", "AuthFailure", "ExpiredToken", "UnrecognizedClient", "InvalidSignature"):
 		return cloud.Denied
 	case containsAny(message, "pending delete"),
 		containsAny(code, "ScalingActivityInProgress", "InstanceRefreshInProgress"):

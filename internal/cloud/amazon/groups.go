@@ -36,6 +36,15 @@ func (a *API) Groups(ctx context.Context, names ...string) ([]*Group, error) {
 		})
 }
 
+// Policies reads the scaling policies of a group, or with "" of all, of the given types or of any.
+func (a *API) Policies(ctx context.Context, group string, policyTypes ...string) ([]types.ScalingPolicy, error) {
+	in := &autoscaling.DescribePoliciesInput{AutoScalingGroupName: Given(group), PolicyTypes: policyTypes, MaxRecords: Int32(PageSize)}
+	return List(ctx, a.Pace, "list scaling policies", a.AutoScaling.DescribePolicies, in, &in.NextToken,
+		func(out *autoscaling.DescribePoliciesOutput) ([]types.ScalingPolicy, *string) {
+			return out.ScalingPolicies, out.NextToken
+		})
+}
+
 // Name returns the group's name.
 func (g *Group) Name() string { return aws.ToString(g.AutoScalingGroupName) }
 

@@ -150,7 +150,10 @@ func (p TemplatePlan) isMetBy(v *Version, owned bool) bool {
 // Moves reports whether the unit is to go to another version.
 func (p TemplatePlan) Moves() bool { return len(p.Changes) > 0 }
 
-// Pending reports whether that version has yet to be made.
+// FollowsAlias reports whether EC2 is to look the image up at each launch.
+func (p TemplatePlan) FollowsAlias() bool { return aliasOf(p.data.Get("ImageId").String()) != "" }
+
+// Pending reports whether the version has yet to be made.
 func (p TemplatePlan) Pending() bool { return p.Moves() && p.Target.Version == "" }
 
 // Edits returns the edit that makes the version, if it is pending.
@@ -207,9 +210,14 @@ func (t *Templates) Write(ctx context.Context, plan TemplatePlan, token string) 
 		// what has been removed.
 		latest := t.Resolve(Latest(plan.Target.Name))
 		token = digest(strings.Join([]string{latest.ID, latest.Version, description, string(plan.data.JSON())}, "\n"), 64)
-		return Do(ctx, "add a version to "+plan.Target.Resource().String(), t.api.ec2.CreateLaunchTemplateVersion, &ec2.CreateLaunchTemplateVersionInput{
+		err := Do(ctx, "add a version to "+plan.Target.Resource().String(), t.api.ec2.CreateLaunchTemplateVersion, &ec2.CreateLaunchTemplateVersionInput{
 			LaunchTemplateId: &plan.Target.ID, LaunchTemplateData: data, VersionDescription: &description, ClientToken: &token,
 		})
+		if cloud.KindOf(err) == cloud.Quota {
+			return fmt.Errorf("%w; drover keeps old versions, so delete some that no machine runs: "+
+				"`aws ec2 delete-launch-template-versions --launch-template-id %s --versions 2 3 4`", err, plan.Target.ID)
+		}
+		return err
 	}
 	marks := types.TagSpecification{ResourceType: types.ResourceTypeLaunchTemplate}
 	tags := t.markTags(plan.mark)

@@ -79,7 +79,7 @@ func TestSuccessorsOfAnAdoptedGroupKeepItsSettings(t *testing.T) {
 		})
 		equal(w, "their tags", len(slices.DeleteFunc(theirs, func(t types.TagDescription) bool { return strings.HasPrefix(*t.Key, "drover/") })), 22)
 	}
-	w.contains(warnings(w.apply(perZone)), "no lifecycle hooks")
+	equal(w, "a warning of extras that it lacks", strings.Contains(warnings(w.apply(perZone)), "does not get them"), false)
 	check("shop-web-us-east-1b-g2", "[subnet-0b]")
 	equal(w, "machines", len(w.machines("shop-web-us-east-1a-g2"))+len(w.machines("shop-web-us-east-1b-g2")), 4)
 	w.settled(strings.Replace(perZone, "adopt: [old]", "machineTypes: [m5.large]", 1))

@@ -103,7 +103,6 @@ func labelsOf(tags []types.Tag) fleet.Labels {
 func number(n *int64) string { return strconv.FormatInt(aws.ToInt64(n), 10) }
 
 func (t *Templates) describe(ctx context.Context, in *ec2.DescribeLaunchTemplatesInput) (map[string]template, error) {
-	in.MaxResults = Int32(templatePage)
 	list, err := List(ctx, t.api.Pace, "list launch templates", t.api.ec2.DescribeLaunchTemplates, in, &in.NextToken,
 		func(out *ec2.DescribeLaunchTemplatesOutput) ([]types.LaunchTemplate, *string) {
 			return out.LaunchTemplates, out.NextToken
@@ -117,7 +116,7 @@ func (t *Templates) describe(ctx context.Context, in *ec2.DescribeLaunchTemplate
 
 // List reads the region's templates, and returns those that the fleet has marked.
 func (t *Templates) List(ctx context.Context) ([]cloud.Support, error) {
-	found, err := t.describe(ctx, &ec2.DescribeLaunchTemplatesInput{})
+	found, err := t.describe(ctx, &ec2.DescribeLaunchTemplatesInput{MaxResults: Int32(templatePage)})
 	if err != nil {
 		return nil, err
 	}
@@ -144,6 +143,7 @@ func (t *Templates) Refresh(ctx context.Context, runs TemplateRef, name string) 
 	return t.load(ctx, runs)
 }
 
+// reload gives no page size, which EC2 refuses beside a list of ids.
 func (t *Templates) reload(ctx context.Context, ref TemplateRef) error {
 	in := &ec2.DescribeLaunchTemplatesInput{LaunchTemplateNames: []string{ref.Name}}
 	if ref.Name == "" {

@@ -69,6 +69,7 @@ func TestWhatEC2RefusesIsAnErrorOnBothPlatforms(t *testing.T) {
 			{block + ":\n  raw:\n    EbsOptimized: true\n    imageId: ami-2", "use image instead"},
 			{block + ": {raw: {BlockDeviceMappings: [{Ebs: {VolumeSize: 9}}]}}", "needs a DeviceName"},
 			{block + ": {raw: {NetworkInterfaces: [{SubnetId: subnet-a}]}}", "subnet set"},
+			{block + ": {publicIP: true, raw: {NetworkInterfaces: [{DeviceIndex: 1}]}}", "no public address"},
 		})
 	}
 }
@@ -114,6 +115,7 @@ func TestValidateEKS(t *testing.T) {
 		{"machineTypes: [" + numbered("m%d.large", 21) + "]", "at most 20"},
 		{"labels: {eks.amazonaws.com/a: b}", "keeps the labels"},
 		{"labels: {" + longKey(64) + ": a}", "at most 63"},
+		{"labels: {gpu: ''}", "no label without a value"},
 		{"tags: {a: 'b,c'}", "only letters"},
 		{"eks: {nodeRole: nodes}", "role's ARN"},
 		{"eks: {amiType: AL2023_x86_64_STANDART}", "AL2023_x86_64_STANDARD"},

@@ -58,6 +58,9 @@ func (v *Version) GuardsTermination() bool {
 	return aws.ToBool(cloud.Value(v).data.DisableApiTermination)
 }
 
+// FollowsAlias reports whether EC2 looks the version's image up at each launch.
+func (v *Version) FollowsAlias() bool { return aliasOf(v.image()) != "" }
+
 // withoutImage returns the version for a platform that picks the image itself.
 func (v *Version) withoutImage() *Version {
 	if v == nil {

@@ -61,11 +61,7 @@ func (w *Watch) Groups(ctx context.Context) ([]*Group, error) {
 	if _, err := w.templates.List(ctx); err != nil {
 		return nil, err
 	}
-	in := &autoscaling.DescribePoliciesInput{MaxRecords: Int32(PageSize)}
-	policies, err := List(ctx, w.api.Pace, "list scaling policies", w.api.AutoScaling.DescribePolicies, in, &in.NextToken,
-		func(out *autoscaling.DescribePoliciesOutput) ([]types.ScalingPolicy, *string) {
-			return out.ScalingPolicies, out.NextToken
-		})
+	policies, err := w.api.Policies(ctx, "")
 	if err != nil {
 		return nil, err
 	}

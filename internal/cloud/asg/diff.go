@@ -39,7 +39,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if have != nil {
 		p.describeRoll(&delta, plan, have)
 	} else {
-		delta.Warnings = append(delta.Warnings, notInherited(plan, predecessors)...)
+		delta.Warnings = append(delta.Warnings, notInherited(predecessors)...)
 	}
 	if slices.Contains(plan.suspended.To, "Launch") {
 		delta.Warnings = append(delta.Warnings, plan.unit.Name+" starts no machines, because its Launch process is suspended")

@@ -42,14 +42,11 @@ func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error 
 }
 
 func (p *Provider) listPolicies(ctx context.Context, units []*cloud.Unit) error {
-	in := &autoscaling.DescribePoliciesInput{PolicyTypes: []string{targetTracking}, MaxRecords: amazon.Int32(amazon.PageSize)}
+	only := ""
 	if len(units) == 1 {
-		in.AutoScalingGroupName = &units[0].Name
+		only = units[0].Name
 	}
-	policies, err := amazon.List(ctx, p.api.Pace, "list scaling policies", p.api.AutoScaling.DescribePolicies, in, &in.NextToken,
-		func(out *autoscaling.DescribePoliciesOutput) ([]types.ScalingPolicy, *string) {
-			return out.ScalingPolicies, out.NextToken
-		})
+	policies, err := p.api.Policies(ctx, only, targetTracking)
 	if err != nil && cloud.KindOf(err) != cloud.NotFound {
 		return err
 	}

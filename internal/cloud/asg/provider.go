@@ -38,7 +38,7 @@ type Provider struct {
 	// and driven those on which it has seen or started an instance refresh.
 	rolled, driven sync.Map
 
-	mayListInstances, mayListRefreshes, mayListPolicies, mayCheckTargets amazon.Permission
+	mayListInstances, mayListRefreshes, mayListPolicies, mayCheckTargets, mayListExtras amazon.Permission
 	// subnetZones is read only for an import.
 	subnetZones amazon.SubnetZones
 }
@@ -54,6 +54,8 @@ type record struct {
 	policies []types.ScalingPolicy
 	// refresh is its newest instance refresh, if that has been read.
 	refresh *types.InstanceRefresh
+	// extras words what hangs on it and would not on a successor. It is nil if that has not been read.
+	extras []string
 }
 
 var (

@@ -60,6 +60,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	})
 	if purpose == cloud.ForPlan {
 		details.Go(func() error { return p.readVersions(ctx, owned) })
+		details.Go(func() error { return p.readExtras(ctx, owned) })
 		details.Go(func() error { return p.api.LocateSubnets(ctx, p.fleet, owned, network) })
 	}
 	if err := details.Wait(); err != nil {

@@ -24,6 +24,8 @@ func (p *Provider) Drive(ctx context.Context, have *cloud.Unit, limits *cloud.Li
 	var wanted *types.RefreshPreferences
 	if limits != nil {
 		wanted = preferences(*limits, have.Target)
+		// AWS refuses to skip matching machines where the template names a parameter.
+		wanted.SkipMatching = aws.Bool(!recordOf(have).version.FollowsAlias())
 		p.driven.Store(have.Name, true)
 	}
 	switch {
@@ -59,7 +61,7 @@ func preferences(limits cloud.Limits, size int) *types.RefreshPreferences {
 		below = min((100*limits.Unavailable+size-1)/size, 100)
 	}
 	return &types.RefreshPreferences{
-		MinHealthyPercentage: amazon.Int32(100 - below), MaxHealthyPercentage: amazon.Int32(100 + above), SkipMatching: aws.Bool(true),
+		MinHealthyPercentage: amazon.Int32(100 - below), MaxHealthyPercentage: amazon.Int32(100 + above),
 		ScaleInProtectedInstances: types.ScaleInProtectedInstancesIgnore, StandbyInstances: types.StandbyInstancesIgnore,
 		CheckpointPercentages: signature, CheckpointDelay: amazon.Int32(0),
 	}
@@ -71,7 +73,8 @@ var signature = []int32{100}
 
 func ours(r *types.InstanceRefresh) bool {
 	p := cloud.Value(cloud.Value(r).Preferences)
-	return slices.Equal(p.CheckpointPercentages, signature) && amazon.Int(p.CheckpointDelay) == 0 && aws.ToBool(p.SkipMatching)
+	return slices.Equal(p.CheckpointPercentages, signature) && amazon.Int(p.CheckpointDelay) == 0 &&
+		p.ScaleInProtectedInstances == types.ScaleInProtectedInstancesIgnore && p.StandbyInstances == types.StandbyInstancesIgnore
 }
 
 func sameLimits(a, b *types.RefreshPreferences) bool {

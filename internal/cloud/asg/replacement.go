@@ -75,6 +75,8 @@ func (p *Provider) rollWarnings(plan *unitPlan, how cloud.Replacement) (warnings
 		"the machine types have weights, so an instance refresh replaces the nodes, and drains none")
 	warnIf(how == cloud.ByUpdater && slices.Contains(plan.suspended.To, "InstanceRefresh"),
 		"the InstanceRefresh process is suspended, so no machine is replaced until it is resumed")
+	warnIf(how == cloud.ByUpdater && plan.template.FollowsAlias(),
+		"the template names an SSM parameter as its image, so an instance refresh replaces current machines too, and new ones boot the newest image")
 	warnIf(p.mayCheckTargets.Denied(),
 		"without elasticloadbalancing:DescribeTargetHealth and DescribeInstanceHealth, a machine counts as healthy before its load balancers say so")
 	return warnings

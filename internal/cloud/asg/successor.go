@@ -127,22 +127,3 @@ func copyUnmodelled(in *autoscaling.CreateAutoScalingGroupInput, origin *amazon.
 	in.AvailabilityZoneDistribution, in.AvailabilityZoneImpairmentPolicy = g.AvailabilityZoneDistribution, g.AvailabilityZoneImpairmentPolicy
 	in.CapacityReservationSpecification = g.CapacityReservationSpecification
 }
-
-// notInherited warns of what a new successor does not get from its predecessors.
-func notInherited(plan *unitPlan, predecessors []*cloud.Unit) (warnings []string) {
-	for _, u := range predecessors {
-		r := recordOf(u)
-		if r.group != nil && r.version == nil && !u.Deleting {
-			warnings = append(warnings, u.Name+" has no launch template to copy, so its successor gets nothing from it but its load balancers")
-		}
-		for _, source := range cloud.Value(r.group).TrafficSources {
-			if aws.ToString(source.Type) == "vpc-lattice" {
-				warnings = append(warnings, "the successor of "+u.Name+" is not attached to its VPC Lattice target group "+aws.ToString(source.Identifier))
-			}
-		}
-	}
-	if plan.Heir {
-		warnings = append(warnings, "a successor gets no lifecycle hooks, scheduled actions, warm pool or notifications, and no scaling policy other than target tracking")
-	}
-	return warnings
-}

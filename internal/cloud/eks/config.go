@@ -65,6 +65,10 @@ func planConfig(want *layout.Unit, n *types.Nodegroup, ledger *amazon.Ledger) co
 	c.labels = ledger.Map("labels", c.live.Labels, want.NodeLabels())
 	c.taints = ledger.Map("taints", taintSlots(taintsOf(c.live)), taintSlots(g.Taints))
 	c.maxUnavailable = amazon.Choose(ledger, "maxUnavailable", g.Rollout.MaxUnavailable, c.liveMaxUnavailable(), 1)
+	// EKS takes none above the max, and a group's units need not all have the same.
+	if c.maxUnavailable != c.liveMaxUnavailable() || c.setsBounds() {
+		c.maxUnavailable = min(c.maxUnavailable, c.bounds.Max)
+	}
 	c.autoRepair = amazon.Choose(ledger, "autoRepair", g.EKS.AutoRepair, c.liveAutoRepair(), false)
 	return c
 }

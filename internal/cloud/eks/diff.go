@@ -35,7 +35,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Drains: true, Warnings: plan.warnings}
 	if have == nil {
 		delta.Edits, delta.Uses = plan.createEdits(), []cloud.Resource{plan.template.Target.Resource()}
-		delta.Warnings = append(delta.Warnings, plan.notInherited()...)
+		delta.Warnings = slices.Concat(delta.Warnings, plan.notInherited(), p.olderThanCluster(plan))
 		return delta, nil
 	}
 	delta.Edits, delta.Uses, delta.Outdated = plan.updateEdits(), have.Uses, have.Outdated

@@ -36,6 +36,8 @@ type Provider struct {
 	subnetZones amazon.SubnetZones
 
 	mu sync.Mutex
+	// version is the cluster's Kubernetes version.
+	version string
 	// releases holds, for each group, the release that its new units start on.
 	releases map[string]release
 	// lagging holds since when a write has waited for a node group's desiredSize.

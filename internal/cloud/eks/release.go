@@ -131,7 +131,7 @@ func (p *Provider) readReleases(ctx context.Context, owned []*cloud.Unit) error 
 		}
 	}
 	p.mu.Lock()
-	p.releases = releases
+	p.version, p.releases = current, releases
 	p.mu.Unlock()
 	return p.templates.LookUpParameters(ctx, parameters)
 }
@@ -214,4 +214,15 @@ func (r release) changes(to release) (changes cloud.Changes) {
 	}
 	changes.Add("releaseVersion", r.build, to.build)
 	return changes
+}
+
+// olderThanCluster warns of a new node group that EKS's reference says it does not make.
+func (p *Provider) olderThanCluster(plan *unitPlan) []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if version := plan.release.version; version == "" || minor(version) >= minor(p.version) {
+		return nil
+	}
+	return []string{fmt.Sprintf("a new node group is to run Kubernetes %s, and EKS documents that it makes them only on the cluster's version; "+
+		"if it refuses, set eks.version to %q", plan.release.version, p.version)}
 }

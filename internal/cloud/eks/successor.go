@@ -68,7 +68,7 @@ func (p *unitPlan) inherit() {
 	p.Inherit(&p.config.labels, "labels", nil, n.Labels, ledger)
 	p.Inherit(&p.config.taints, "taints", nil, taintSlots(taintsOf(*n)), ledger)
 	carried := planConfig(p.Want, n, ledger)
-	p.config.maxUnavailable, p.config.autoRepair = carried.maxUnavailable, carried.autoRepair
+	p.config.maxUnavailable, p.config.autoRepair = min(carried.maxUnavailable, p.Want.Size.Max), carried.autoRepair
 }
 
 // copyUnmodelled gives a new node group the origin's settings that have no key in the file.

@@ -197,6 +197,8 @@ func checkNodes(g *fleet.Group, r *fleet.Report) {
 			r.Errorf(at, "the kubelet may not set the label %s, so the nodes would never join", key)
 		} else if len(key) > maxKeyLength {
 			r.Errorf(at, "on EKS a label key has at most %d characters, its prefix included", maxKeyLength)
+		} else if g.Labels[key] == "" {
+			r.Errorf(at, `EKS takes no label without a value; give %s one, such as "true"`, key)
 		}
 	}
 	at := g.Source.At("taints")

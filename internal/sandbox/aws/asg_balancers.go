@@ -8,6 +8,7 @@ import (
 type balancersInput struct {
 	AutoScalingGroupName               string
 	LoadBalancerNames, TargetGroupARNs []string
+	TrafficSources                     []trafficSource
 }
 
 func validLoadBalancer(name string) bool { return name != "" && !strings.Contains(name, ":") }
@@ -58,40 +59,57 @@ func detachBatch(attached *[]string, batch []string) error {
 	return nil
 }
 
-func (r *region) attachLoadBalancers(in balancersInput) (none, error) {
-	g, err := r.groupToChange(in.AutoScalingGroupName)
-	if err != nil {
-		return none{}, err
-	}
-	defer r.noteBalancers(g, g.balancers())
-	return none{}, attachBatch(&g.LoadBalancers, in.LoadBalancerNames, validLoadBalancer)
+// onBalancers makes an action of a change to what a group is attached to.
+func onBalancers(change func(*group, balancersInput) error) queryAction {
+	return fromForm(func(r *region, in balancersInput) (none, error) {
+		g, err := r.groupToChange(in.AutoScalingGroupName)
+		if err != nil {
+			return none{}, err
+		}
+		defer r.noteBalancers(g, g.balancers())
+		return none{}, change(g, in)
+	})
 }
 
-func (r *region) detachLoadBalancers(in balancersInput) (none, error) {
-	g, err := r.groupToChange(in.AutoScalingGroupName)
-	if err != nil {
-		return none{}, err
-	}
-	defer r.noteBalancers(g, g.balancers())
-	return none{}, detachBatch(&g.LoadBalancers, in.LoadBalancerNames)
+func (g *group) attachLoadBalancers(in balancersInput) error {
+	return attachBatch(&g.LoadBalancers, in.LoadBalancerNames, validLoadBalancer)
 }
 
-func (r *region) attachTargetGroups(in balancersInput) (none, error) {
-	g, err := r.groupToChange(in.AutoScalingGroupName)
-	if err != nil {
-		return none{}, err
-	}
-	defer r.noteBalancers(g, g.balancers())
-	return none{}, attachBatch(&g.TargetGroups, in.TargetGroupARNs, validTargetGroup)
+func (g *group) detachLoadBalancers(in balancersInput) error {
+	return detachBatch(&g.LoadBalancers, in.LoadBalancerNames)
 }
 
-func (r *region) detachTargetGroups(in balancersInput) (none, error) {
-	g, err := r.groupToChange(in.AutoScalingGroupName)
-	if err != nil {
-		return none{}, err
+func (g *group) attachTargetGroups(in balancersInput) error {
+	return attachBatch(&g.TargetGroups, in.TargetGroupARNs, validTargetGroup)
+}
+
+func (g *group) detachTargetGroups(in balancersInput) error {
+	for _, arn := range in.TargetGroupARNs {
+		if slices.Contains(g.TrafficSources, arn) {
+			// Guess: the code and the words.
+			return validationError("'%s' was attached with AttachTrafficSources.", arn)
+		}
 	}
-	defer r.noteBalancers(g, g.balancers())
-	return none{}, detachBatch(&g.TargetGroups, in.TargetGroupARNs)
+	return detachBatch(&g.TargetGroups, in.TargetGroupARNs)
+}
+
+func (in balancersInput) identifiers() []string {
+	return convert(in.TrafficSources, func(s trafficSource) string { return s.Identifier })
+}
+
+// attachTrafficSources serves only target groups.
+func (g *group) attachTrafficSources(in balancersInput) error {
+	err := attachBatch(&g.TargetGroups, in.identifiers(), validTargetGroup)
+	if err == nil {
+		g.TrafficSources = sortedSet(append(g.TrafficSources, in.identifiers()...))
+	}
+	return err
+}
+
+func (g *group) detachTrafficSources(in balancersInput) error {
+	err := detachBatch(&g.TargetGroups, in.identifiers())
+	g.TrafficSources = where(g.TrafficSources, func(arn string) bool { return slices.Contains(g.TargetGroups, arn) })
+	return err
 }
 
 type describeBalancersInput struct {

@@ -20,17 +20,21 @@ type group struct {
 	Tags              tags
 	// Propagated holds the keys of the tags that new instances get.
 	Propagated                             map[string]bool
-	Suspended, LoadBalancers, TargetGroups []string    `json:",omitempty"`
-	Policies                               []*policy   `json:",omitempty"`
-	Schedules                              []*schedule `json:",omitempty"`
-	Metrics                                []string    `json:",omitempty"`
-	Operator                               *operator   `json:",omitempty"`
-	Owner                                  *owner      `json:",omitempty"`
+	Suspended, LoadBalancers, TargetGroups []string       `json:",omitempty"`
+	Policies                               []*policy      `json:",omitempty"`
+	Schedules                              []*schedule    `json:",omitempty"`
+	Hooks                                  []hook         `json:",omitempty"`
+	Notifications                          []notification `json:",omitempty"`
+	Metrics                                []string       `json:",omitempty"`
+	Operator                               *operator      `json:",omitempty"`
+	Owner                                  *owner         `json:",omitempty"`
 
 	Members    []*instance `json:",omitempty"`
 	Activities []*activity `json:",omitempty"`
 	Refreshes  []*refresh  `json:",omitempty"`
 	Shortage   shortage    `json:",omitzero"`
+	// TrafficSources are those of the target groups that AttachTrafficSources attached.
+	TrafficSources []string `json:",omitempty"`
 	// BalancerChanges holds when each balancer was last attached or detached.
 	BalancerChanges map[string]time.Time `json:",omitempty"`
 	// Resplit is set while a change of the spot share is being carried out.

@@ -14,6 +14,11 @@ type policy struct {
 	Enabled                                                 *bool
 	EstimatedInstanceWarmup                                 *int `json:",omitempty"`
 	TargetTrackingConfiguration                             *query.Tree
+
+	// These are of simple and step policies.
+	AdjustmentType, MetricAggregationType string      `json:",omitempty"`
+	ScalingAdjustment, Cooldown           *int        `json:",omitempty"`
+	StepAdjustments                       *query.Tree `json:",omitempty"`
 }
 
 type putPolicyOutput struct{ PolicyARN string }
@@ -23,23 +28,14 @@ func (r *region) putPolicy(in policy) (*putPolicyOutput, error) {
 	if err != nil {
 		return nil, err
 	}
-	tracking := in.TargetTrackingConfiguration
-	target, err := strconv.ParseFloat(tracking.Text("TargetValue"), 64)
+	in.PolicyType, in.Enabled = cmp.Or(in.PolicyType, "SimpleScaling"), cmp.Or(in.Enabled, new(true))
+	if err := in.complete(); err != nil {
+		return nil, err
+	}
 	at := slices.IndexFunc(g.Policies, func(p *policy) bool { return p.PolicyName == in.PolicyName })
-	switch {
-	case in.PolicyName == "":
-		return nil, validationError("PolicyName is required.")
-	case in.PolicyType != "TargetTrackingScaling":
-		return nil, validationError("The sandbox serves only policies of type TargetTrackingScaling.")
-	case err != nil || target <= 0:
-		return nil, validationError("A target tracking policy needs a TargetValue above 0.")
-	case (tracking.Field("PredefinedMetricSpecification") == nil) == (tracking.Field("CustomizedMetricSpecification") == nil):
-		return nil, validationError("A target tracking policy needs either a predefined or a customized metric.")
-	case at < 0 && len(g.Policies) >= 50:
+	if at < 0 && len(g.Policies) >= 50 {
 		return nil, badRequest("LimitExceeded", "An AutoScalingGroup may have at most 50 scaling policies.")
 	}
-	in.Enabled = cmp.Or(in.Enabled, new(true))
-	tracking.Set("DisableScaleIn", cmp.Or(tracking.Field("DisableScaleIn"), &query.Tree{Value: "false"}))
 	if at >= 0 {
 		in.PolicyARN, g.Policies[at] = g.Policies[at].PolicyARN, &in
 	} else {
@@ -47,6 +43,27 @@ func (r *region) putPolicy(in policy) (*putPolicyOutput, error) {
 		g.Policies = append(g.Policies, &in)
 	}
 	return &putPolicyOutput{in.PolicyARN}, nil
+}
+
+// complete checks a policy, and fills in the defaults of its type.
+func (p *policy) complete() error {
+	tracking := p.TargetTrackingConfiguration
+	target, err := strconv.ParseFloat(tracking.Text("TargetValue"), 64)
+	switch {
+	case p.PolicyName == "":
+		return validationError("PolicyName is required.")
+	case p.PolicyType == "SimpleScaling" && p.ScalingAdjustment != nil && p.AdjustmentType != "",
+		p.PolicyType == "StepScaling" && p.StepAdjustments != nil && p.AdjustmentType != "":
+		return nil
+	case p.PolicyType != "TargetTrackingScaling":
+		return validationError("The sandbox serves policies of type TargetTrackingScaling, and simple and step policies that have their adjustments.")
+	case err != nil || target <= 0:
+		return validationError("A target tracking policy needs a TargetValue above 0.")
+	case (tracking.Field("PredefinedMetricSpecification") == nil) == (tracking.Field("CustomizedMetricSpecification") == nil):
+		return validationError("A target tracking policy needs either a predefined or a customized metric.")
+	}
+	tracking.Set("DisableScaleIn", cmp.Or(tracking.Field("DisableScaleIn"), &query.Tree{Value: "false"}))
+	return nil
 }
 
 type describePoliciesInput struct {

@@ -73,27 +73,17 @@ func (r *region) startRefresh(in startRefreshInput) (*refreshIDOutput, error) {
 		}
 		started.Desired = &desired
 	}
-	if in.Preferences.AutoRollback && (started.Desired == nil || !r.pinned(g.Launch)) {
-		return nil, validationError("AutoRollback needs a desired configuration, and a group with a numbered template version and no image alias.")
+	floatingVersion, floatingImage := r.floats(g.Launch)
+	if floatingImage && (in.Preferences.SkipMatching || started.Desired != nil) {
+		return nil, validationError("A launch template that names a Systems Manager parameter rules out skip matching and a desired configuration.")
+	}
+	if in.Preferences.AutoRollback && (started.Desired == nil || floatingVersion) {
+		return nil, validationError("AutoRollback needs a desired configuration, and a group with a numbered template version.")
 	}
 	started.ID = r.newUUID()
 	started.Serial = r.Serial
 	g.Refreshes = append(g.Refreshes, started)
 	return &refreshIDOutput{started.ID}, nil
-}
-
-// pinned reports whether a configuration will launch the same thing tomorrow.
-func (r *region) pinned(c launchConfig) bool {
-	ref := c.LaunchTemplate
-	if ref == nil {
-		ref = c.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification
-	}
-	t := r.lookupTemplate(ref.templateKey)
-	if t == nil || strings.HasPrefix(ref.Version, "$") {
-		return false
-	}
-	v, err := t.findVersion(ref.Version)
-	return err == nil && !strings.HasPrefix(v.data().ImageID, "resolve:ssm:")
 }
 
 func (p refreshPreferences) completed(s groupSettings) (refreshPreferences, error) {
@@ -162,4 +152,18 @@ func (r *region) describeRefreshes(in describeRefreshesInput) (*refreshesOutput,
 		return refreshView{f.ID, g.Name, f.Status, f.Reason, "Rolling", f.Start, f.End, f.Left, done, f.Preferences, f.Desired}
 	})
 	return &refreshesOutput{views, next}, err
+}
+
+// floats reports whether a configuration may launch another template version, or another image, tomorrow.
+func (r *region) floats(c launchConfig) (version, image bool) {
+	ref := c.LaunchTemplate
+	if ref == nil {
+		ref = c.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification
+	}
+	t := r.lookupTemplate(ref.templateKey)
+	if t == nil {
+		return true, false
+	}
+	v, err := t.findVersion(ref.Version)
+	return err != nil || strings.HasPrefix(ref.Version, "$"), err == nil && strings.HasPrefix(v.data().ImageID, "resolve:ssm:")
 }

@@ -45,7 +45,7 @@ func (r *region) createGroup(in createGroupInput) (none, error) {
 	case in.MinSize == nil || in.MaxSize == nil:
 		return none{}, validationError("MinSize and MaxSize are required.")
 	case len(in.LifecycleHookSpecificationList)+len(in.TrafficSources) > 0:
-		return none{}, validationError("The sandbox does not serve lifecycle hooks or traffic sources.")
+		return none{}, validationError("The sandbox takes no lifecycle hooks or traffic sources at creation.")
 	}
 	g := r.newGroup(name)
 	g.Operator = in.Operator

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -164,13 +165,11 @@ func (r *region) viewReservation(i *instance) reservationView {
 
 func (r *region) describeInstances(in describeInstancesInput) (*instancesOutput, error) {
 	instances, err := r.findInstances(in.InstanceIDs)
-	switch {
-	case err != nil:
+	if err = cmp.Or(err, in.checkBeside(in.InstanceIDs, "instancesSet")); err != nil {
 		return nil, err
-	case len(in.InstanceIDs) == 0:
+	}
+	if len(in.InstanceIDs) == 0 {
 		instances = r.allInstances()
-	case in.MaxResults != nil:
-		return nil, badRequest("InvalidParameterCombination", "The parameter instancesSet cannot be used with the parameter maxResults")
 	}
 	fields := filterFields[*instance]{
 		"instance-id":         func(i *instance) string { return i.ID },

@@ -79,6 +79,9 @@ var subnetFields = filterFields[subnetView]{
 }
 
 func (r *region) describeSubnets(in describeSubnetsInput) (*subnetsOutput, error) {
+	if err := in.checkBeside(in.SubnetIDs, "subnetSet"); err != nil {
+		return nil, err
+	}
 	for _, id := range in.SubnetIDs {
 		if !validSubnetID(id) {
 			return nil, badRequest("InvalidSubnetID.NotFound", "The subnet ID '%s' does not exist", id)

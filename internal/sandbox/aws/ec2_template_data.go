@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/sandbox/aws/query"
@@ -19,11 +20,16 @@ type templateData struct {
 		MarketType  string
 		SpotOptions struct{ MaxPrice string }
 	}
-	SecurityGroupIDs  []string                    `query:"SecurityGroupId"`
-	SecurityGroups    []string                    `query:"SecurityGroup"`
-	NetworkInterfaces []struct{ SubnetID string } `query:"NetworkInterface"`
-	BlockDevices      []blockDevice               `query:"BlockDeviceMapping"`
-	TagSpecifications []tagSpecification          `query:"TagSpecification"`
+	SecurityGroupIDs  []string           `query:"SecurityGroupId"`
+	SecurityGroups    []string           `query:"SecurityGroup"`
+	NetworkInterfaces []networkInterface `query:"NetworkInterface"`
+	BlockDevices      []blockDevice      `query:"BlockDeviceMapping"`
+	TagSpecifications []tagSpecification `query:"TagSpecification"`
+}
+
+type networkInterface struct {
+	SubnetID                 string
+	AssociatePublicIPAddress bool `query:"AssociatePublicIpAddress"`
 }
 
 type blockDevice struct {
@@ -62,6 +68,9 @@ func checkTemplateData(tree *query.Tree) error {
 func (d templateData) launchFault() string {
 	if len(d.NetworkInterfaces) > 0 && len(d.SecurityGroupIDs)+len(d.SecurityGroups) > 0 {
 		return "When a network interface is provided, the security groups must be a part of it."
+	}
+	if len(d.NetworkInterfaces) > 1 && slices.ContainsFunc(d.NetworkInterfaces, func(n networkInterface) bool { return n.AssociatePublicIPAddress }) {
+		return "The associatePublicIPAddress parameter cannot be specified when launching with multiple network interfaces."
 	}
 	for _, device := range d.BlockDevices {
 		if device.Ebs != nil && device.Ebs.fault() != "" {

@@ -186,6 +186,9 @@ var templateFields = filterFields[*template]{
 }
 
 func (r *region) describeTemplates(in describeTemplatesInput) (*templatesOutput, error) {
+	if err := in.checkBeside(in.IDs, "launchTemplateId"); err != nil {
+		return nil, err
+	}
 	keys := append(
 		convert(in.IDs, func(id string) templateKey { return templateKey{LaunchTemplateID: id} }),
 		convert(in.Names, func(name string) templateKey { return templateKey{LaunchTemplateName: name} })...)

@@ -53,7 +53,9 @@ func (c configChange) check(spec nodegroupSpec) error {
 		}
 	}
 	if c.UpdateConfig != nil {
-		if err := c.UpdateConfig.complete(); err != nil {
+		// Guess: a lower maxSize alone is not held to maxUnavailable.
+		sizes := spec.ScalingConfig.patched(valueOr(c.ScalingConfig, scalingConfig{}))
+		if err := c.UpdateConfig.complete(*sizes.Max); err != nil {
 			return err
 		}
 	}

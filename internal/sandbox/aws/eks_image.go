@@ -113,6 +113,7 @@ func (r *region) imageFor(s nodegroupSpec, ref *nodeTemplate, version, release s
 		image.Release = data.ImageID
 		return image, nil
 	}
+	// Guess: a new node group may be older than its cluster, which the API reference rules out.
 	if minor := minorVersion(image.Version); minor == 0 || minor > minorVersion(clusterVersion) {
 		return nodeImage{}, invalidParameter("Nodegroup Kubernetes version %s is not valid for a cluster of version %s.", image.Version, clusterVersion)
 	}
@@ -135,7 +136,7 @@ func (s nodegroupSpec) architecture() string {
 
 // nodeTemplateFault says why no node group can use the data, or "".
 func nodeTemplateFault(data templateData) string {
-	hasSubnet := slices.ContainsFunc(data.NetworkInterfaces, func(n struct{ SubnetID string }) bool { return n.SubnetID != "" })
+	hasSubnet := slices.ContainsFunc(data.NetworkInterfaces, func(n networkInterface) bool { return n.SubnetID != "" })
 	switch {
 	case data.IamInstanceProfile != nil:
 		return "The launch template should not specify an instance profile. The noderole in your request will be used to construct an instance profile."

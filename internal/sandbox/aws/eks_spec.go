@@ -89,7 +89,10 @@ func (s *nodegroupSpec) complete() error {
 	case eksTagsFault(nil, s.Tags) != "":
 		return invalidParameter("%s", eksTagsFault(nil, s.Tags))
 	}
-	return cmp.Or(s.ScalingConfig.check(), s.UpdateConfig.complete(), s.Labels.check(), checkTaints(s.Taints))
+	if err := s.ScalingConfig.check(); err != nil {
+		return err
+	}
+	return cmp.Or(s.UpdateConfig.complete(*s.ScalingConfig.Max), s.Labels.check(), checkTaints(s.Taints))
 }
 
 func (c scalingConfig) check() error {
@@ -110,7 +113,7 @@ func (c scalingConfig) check() error {
 	return nil
 }
 
-func (c *updateConfig) complete() error {
+func (c *updateConfig) complete(maxSize int) error {
 	if c.MaxUnavailable != nil && c.MaxUnavailablePercentage != nil {
 		return invalidParameter("Specify either maxUnavailable or maxUnavailablePercentage, but not both.")
 	}
@@ -119,6 +122,9 @@ func (c *updateConfig) complete() error {
 	}
 	if n := *cmp.Or(c.MaxUnavailable, c.MaxUnavailablePercentage); n < 1 || n > 100 {
 		return invalidParameter("maxUnavailable and maxUnavailablePercentage must be between 1 and 100.")
+	}
+	if valueOr(c.MaxUnavailable, 1) > maxSize {
+		return invalidParameter("max-unavailable must be within the range 1 and max size of the node group")
 	}
 	if !slices.Contains([]string{"", "DEFAULT", "MINIMAL"}, c.UpdateStrategy) {
 		return invalidParameter("The updateStrategy '%s' is not valid.", c.UpdateStrategy)
@@ -136,8 +142,8 @@ func (c updateConfig) unavailable(nodes int) int {
 
 func (l labels) check() error {
 	for _, key := range sortedKeys(l) {
-		if key == "" || len(key) > 63 || len(l[key]) > 63 {
-			return invalidParameter("The label '%s' needs a key of 1 to 63 characters and a value of at most 63.", key)
+		if key == "" || len(key) > 63 || l[key] == "" || len(l[key]) > 63 {
+			return invalidParameter("The label '%s' needs a key and a value of 1 to 63 characters.", key)
 		}
 	}
 	return nil

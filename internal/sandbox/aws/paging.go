@@ -38,6 +38,14 @@ func (p ec2Page) page() pageRequest {
 	return pageRequest{p.MaxResults, p.NextToken, "InvalidParameterValue", "InvalidPaginationToken"}
 }
 
+// checkBeside refuses a page size beside a list of ids.
+func (p ec2Page) checkBeside(ids []string, parameter string) error {
+	if len(ids) > 0 && p.MaxResults != nil {
+		return badRequest("InvalidParameterCombination", "The parameter %s cannot be used with the parameter maxResults", parameter)
+	}
+	return nil
+}
+
 func (request jsonRequest) page() pageRequest {
 	p := pageRequest{nil, request.query.Get("nextToken"), "InvalidParameterException", "InvalidParameterException"}
 	if request.query.Has("maxResults") {

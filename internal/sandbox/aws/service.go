@@ -1,8 +1,8 @@
 // Package aws is the sandbox's fake of Auto Scaling, EC2, SSM and EKS. It speaks
 // their wire protocols, refuses what they refuse, and moves on the world's clock.
 //
-// A comment that starts with "Guess:" marks behaviour that AWS does not
-// document. There the fake takes the reading that is harder on the client.
+// docs/sandbox-aws.md lists the behaviour that AWS does not document. Where that
+// is one line's choice, its comment starts with "Guess:".
 package aws
 
 import (
