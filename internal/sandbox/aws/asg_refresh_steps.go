@@ -30,7 +30,8 @@ func (t *turn) beginRefresh(f *refresh, status string, skipMatching bool) {
 	offers, _ := t.offers(t.g.launching()) // Without a template, nothing matches.
 	for _, i := range t.g.active() {
 		skipped := skipMatching && i.madeFrom(offers) || i.Protected && f.Preferences.ScaleInProtectedInstances == "Ignore"
-		i.Stale, i.Retiring = !skipped, false
+		// A rollback calls off the replacements under way. A refresh lets those of a rebalancing end.
+		i.Stale, i.Retiring = !skipped, i.Retiring && status != refreshRollingBack
 		if i.Stale {
 			f.Total++
 		}

@@ -66,6 +66,15 @@ func TestRefreshLaunchingFirst(t *testing.T) {
 	equal(t, "matching instances are skipped", c.ids("web"), ids)
 }
 
+func TestARefreshLetsARebalancingLaunchFirst(t *testing.T) {
+	c := newCloud(t)
+	c.create("web", 4, inZoneA)
+	must(c.update("web", updateInput{VPCZoneIdentifier: new(subnetA + "," + subnetB)}))
+	equal(t, "rebalancing", c.states("web"), map[string]int{"InService": 4, "Pending": 1})
+	must(c.refresh("web", launchFirst(), nil))
+	equal(t, "fewest running", c.watch("web")[0], 4)
+}
+
 func TestADefaultRefreshBreaksFirstAndSkipsNothing(t *testing.T) {
 	c := refreshable(t)
 	must(c.refresh("web", nil, nil))
