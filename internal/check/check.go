@@ -103,7 +103,7 @@ func (p *Plan) Check(roots ...string) (Report, error) {
 		return Report{}, err
 	}
 	groups := slices.Concat(migGroups(inv), gkeGroups(inv), awsGroups(inv))
-	found, sources := removals(groups), p.Sources()
+	found, sources := append(removals(groups), eksClusters(inv, groups)...), p.Sources()
 	ignores := func(g *group) (ignored, found bool) { return sources.ignores(g.Address, g.size, roots) }
 	for _, g := range groups {
 		if g.kept() {

@@ -33,6 +33,8 @@ func planSeeds() []string {
 		planOf(change(regionalMIG, "a", `["create", "delete"]`, mig, `{"name": "n"}`, `"after_unknown": {"target_size": true}`)),
 		planOf(change(gkePool, "a", `["update"]`, pool, smaller(pool)), change(gkeCluster, "a", `["delete"]`, cluster, "null")),
 		planOf(change(gkeCluster, "a", `["update"]`, cluster, smaller(cluster))),
+		planOf(change(eksCluster, "c", `["delete"]`, `{"name": "c", "compute_config": [{"enabled": false}]}`, "null"),
+			untouched(awsGroup, strings.Replace(asg, "k8s.io/cluster-autoscaler/enabled", "kubernetes.io/cluster/c", 1))),
 		strings.TrimSuffix(planOf(inModule), "}") + config,
 	}
 }

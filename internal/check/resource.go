@@ -18,6 +18,9 @@ const (
 	eksNodeGroup = "aws_eks_node_group"
 )
 
+// eksCluster holds none that a plan shows, but takes its nodes along.
+const eksCluster = "aws_eks_cluster"
+
 // The types that show an autoscaler at work.
 const (
 	zonalAutoscaler    = "google_compute_autoscaler"
@@ -103,7 +106,7 @@ func (inv inventory) of(types ...string) []*resource {
 
 // matters rules out data sources alone, so that a mode which is missing gives no all-clear.
 func matters(mode tfjson.ResourceMode, name string) bool {
-	return mode != tfjson.DataResourceMode && (slices.Contains(groupTypes, name) || slices.Contains(scalerTypes, name))
+	return mode != tfjson.DataResourceMode && (name == eksCluster || slices.Contains(groupTypes, name) || slices.Contains(scalerTypes, name))
 }
 
 func (p *Plan) inventory() (inventory, error) {
