@@ -120,7 +120,7 @@ func (a *app) root() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	flags := root.PersistentFlags()
-	flags.StringArrayVarP(&a.files, "file", "f", []string{"drover.yaml"}, "fleet `file` or folder, or - for standard input; may repeat")
+	flags.StringArrayVarP(&a.files, "file", "f", []string{fleet.DefaultFile}, "fleet `file` or folder, or - for standard input; may repeat")
 	flags.StringVarP(&a.format, "output", "o", formatText, "`format` of the result: text or json; plan also has markdown, check markdown and sarif, and discover flags")
 	flags.VarPF(&a.sandbox, "sandbox", "", "use the embedded cloud in .drover/, or with =URL one from 'drover sandbox serve'").NoOptDefVal = embedded
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {

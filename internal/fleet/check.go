@@ -16,7 +16,7 @@ const (
 )
 
 var (
-	namePattern  = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	namePattern  = regexp.MustCompile(`^[a-z]([-a-z0-9]*[a-z0-9])?$`)
 	googleRegion = regexp.MustCompile(`^[a-z]+-[a-z]+[0-9]+$`)
 	awsRegion    = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-[0-9]+$`)
 	// What follows the region in a zone's name. The long AWS form is a Local Zone.
@@ -47,7 +47,7 @@ func check(f *Fleet, r *Report) {
 }
 
 func checkName(name string, owner Source, report func(Source, string, ...any)) {
-	if owner.Has("name") && !namePattern.MatchString(name) {
+	if owner.Has("name") && (len(name) > longestName || !namePattern.MatchString(name)) {
 		report(owner.At("name"), "name %q must be 1 to 63 lower-case letters, digits and hyphens, start with a letter and not end in a hyphen", suggest.Clip(name))
 	}
 }

@@ -71,6 +71,7 @@ func TestEachFaultDrawsOneMessageAtItsPlace(t *testing.T) {
 		{web + "!!merge a: b", "9:5: << takes a map"},
 		{web + "userData: '{{drover.labels}}'\n    labels: {a..b/c: d}", `10:14: label key "a..b/c" is not valid`},
 		{web + "kops: {subnets: {us-west1-b: a, US-WEST1-B: b}}", "9:37: zone us-west1-b is repeated"},
+		{edit("name: web", "name: "+strings.Repeat("a", 64)), "must be 1 to 63"},
 		{"- a", "1:1: this is not a fleet"},
 	} {
 		if got := diagnosticsOf(c.text); len(got) != 1 || !strings.Contains(got[0], c.want) {

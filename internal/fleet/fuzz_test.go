@@ -51,7 +51,6 @@ groups:
 ` + head + "gke: {project: p, location: us-west1-a, cluster: c}\ngroups: []\n",
 	`{"apiVersion": "drover/v1", "kind": "Fleet", "name": "f", "eks": {"region": "us-east-1", "cluster": "c"},
 "groups": [{"name": "a", "zones": ["us-east-1a"], "size": 2, "userData": "\ud83d\ude00\n", "eks": {"raw": {"a": 1e3}}}]}`,
-	head + "defaults: &d {size: {min: 1, max: 2}}\ngroups: [*d, {<<: [*d], name: b}, 3, null]",
 }
 
 // sameGroups takes an empty map for none, and a patch for what it means.
@@ -70,7 +69,12 @@ var sameGroups = cmp.Options{
 }
 
 func FuzzFleet(f *testing.F) {
-	fuzzing.Seed(f, fleetSeeds...)
+	for _, seed := range fleetSeeds {
+		if _, report := fleet.Parse("f.yaml", seed); report.Failed() {
+			f.Fatal("a seed never gets written back:", report.Diagnostics())
+		}
+	}
+	fuzzing.Seed(f, append(fleetSeeds, head+"defaults: &d {size: {min: 1, max: 2}}\ngroups: [*d, {<<: [*d], name: b}, 3, null]")...)
 	f.Fuzz(func(t *testing.T, text string, edits []byte) {
 		text = fuzzing.Edit(text, edits)
 		fuzzing.SkipFileNames(t, text)
@@ -117,6 +121,12 @@ func wantLaidOut(t *testing.T, f *fleet.Fleet) {
 func FuzzTaint(f *testing.F) {
 	for _, text := range []string{"a=b:NoSchedule", "a.b-c/D_e:NoExecute", "a=:PreferNoSchedule", "a=b:no_schedule", "a=b=c:d:NoExecute", "=:", "a", "a.-b/c:NoExecute"} {
 		f.Add(text)
+	}
+	for _, length := range []int{63, 64, 253, 254} {
+		long := strings.Repeat("a", length)
+		f.Add(long + ":NoExecute")
+		f.Add(long + "/a:NoExecute")
+		f.Add("a=" + long + ":NoExecute")
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		quoted, _ := json.Marshal(text) // a string always marshals

@@ -45,9 +45,6 @@ type Settings struct {
 	Kops KopsGroup `json:"kops" doc:"What only kops has."`
 }
 
-// Labels are user-chosen keys and values.
-type Labels map[string]string
-
 // Role says what a group's machines are for.
 type Role string
 

@@ -63,7 +63,7 @@ const KopsRuns = "kops runs the groups that have kops.imported, and this makes a
 // checkKopsName lets pass, but for plan, a name that drover would not have given.
 func checkKopsName(g *Group, r *Report) {
 	// Only marks need more than AWS and a node label take, and Terraform writes none.
-	open := g.Fleet.Platform() == AWS && labelValue.MatchString(g.Name)
+	open := g.Fleet.Platform() == AWS && isLabelValue(g.Name)
 	checkName(g.Name, g.Source, func(at Source, format string, args ...any) {
 		r.addForPlan(at.diagnostic(Error, "outside kops, "+fmt.Sprintf(format, args...)), open)
 	})

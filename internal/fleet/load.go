@@ -15,6 +15,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// DefaultFile is read when no file is named.
+const DefaultFile = "drover.yaml"
+
 // Load reads fleets from files, folders and, for "-", standard input. Every
 // fault goes into the report; the fleets are fit for use only if it has not
 // failed.
@@ -93,6 +96,9 @@ func (l *loader) readPath(path string, stdin io.Reader) {
 
 func (l *loader) readFile(path string) {
 	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) && path == DefaultFile {
+		err = errors.New("no such file; name one with -f, or have `drover init` write one")
+	}
 	if err != nil {
 		l.fileError(path, err)
 		return

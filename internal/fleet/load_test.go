@@ -154,6 +154,13 @@ groups: [{name: g, zones: [us-east-1a], size: 1, kops: {subnets: {US-East-1A: Ma
 	}
 }
 
+func TestMissingDefaultFileSaysWhatToDo(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if _, report := Load([]string{DefaultFile}, nil); !report.Failed() || !strings.Contains(report.Diagnostics()[0].Message, "drover init") {
+		t.Error(report.Diagnostics())
+	}
+}
+
 func TestLayoutDefaults(t *testing.T) {
 	for _, c := range []struct {
 		top, role string

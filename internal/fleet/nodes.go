@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,63 +26,14 @@ func (g *Group) UserDataUnfinished() bool {
 	return g.UserData != nil && strings.Contains(*g.UserData, TodoPlaceholder)
 }
 
-// Kubernetes' own syntax. It also makes labels and taints safe in a shell line.
-var (
-	labelPrefix = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
-	labelValue  = regexp.MustCompile(`^([A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$`)
-	placeholder = regexp.MustCompile(`\{\{ *(?i:drover)\.\w* *\}\}`)
-)
-
-func isLabelKey(key string) bool {
-	const longestPrefix = 253
-	if prefix, name, found := strings.Cut(key, "/"); found {
-		if key = name; len(prefix) > longestPrefix || !labelPrefix.MatchString(prefix) {
-			return false
-		}
-	}
-	return key != "" && labelValue.MatchString(key)
-}
-
-// Keys returns the keys in order.
-func (l Labels) Keys() []string { return slices.Sorted(maps.Keys(l)) }
-
-// String returns key=value pairs in key order, joined by commas.
-func (l Labels) String() string {
-	pairs := l.Keys()
-	for i, key := range pairs {
-		pairs[i] = key + "=" + l[key]
-	}
-	return strings.Join(pairs, ",")
-}
-
-// JoinTaints returns the taints in order, joined by commas.
-func JoinTaints(taints []Taint) string {
-	texts := make([]string, len(taints))
-	for i, t := range taints {
-		texts[i] = t.String()
-	}
-	slices.Sort(texts)
-	return strings.Join(texts, ",")
-}
-
-var (
-	kubernetesLabel = regexp.MustCompile(`(^|\.)(kubernetes|k8s)\.io/`)
-	kubeletLabel    = regexp.MustCompile(`(^|\.)(node|kubelet)\.kubernetes\.io/|^(beta\.)?kubernetes\.io/(arch|os|hostname|instance-type)$|` +
-		`^(topology|failure-domain\.beta)\.kubernetes\.io/(region|zone)$`)
-)
-
-// KubeletRefuses reports whether a label lies in Kubernetes' own namespaces,
-// outside the few that a kubelet may give its node.
-func KubeletRefuses(key string) bool {
-	return kubernetesLabel.MatchString(key) && !kubeletLabel.MatchString(key)
-}
+var placeholder = regexp.MustCompile(`\{\{ *(?i:drover)\.\w* *\}\}`)
 
 func checkNodes(g *Group, r *Report) {
 	if g.Fleet.Platform().InCluster() && g.Role != Node {
 		r.Errorf(g.Source.At("role"), "%s runs only groups of role node", g.Fleet.Platform())
 	}
 	for _, key := range g.Labels.Keys() {
-		if key == GroupLabel || !isLabelKey(key) || !labelValue.MatchString(g.Labels[key]) {
+		if key == GroupLabel || !isLabelKey(key) || !isLabelValue(g.Labels[key]) {
 			reportLabel("label", key, g.Labels[key], g.Source.At("labels", key), r)
 		}
 	}
@@ -93,7 +43,7 @@ func checkNodes(g *Group, r *Report) {
 		if t.Effect == "" {
 			continue // already reported
 		}
-		if !isLabelKey(t.Key) || !labelValue.MatchString(t.Value) {
+		if !isLabelKey(t.Key) || !isLabelValue(t.Value) {
 			reportLabel("taint", t.Key, t.Value, at, r)
 		}
 		identity := Taint{Key: t.Key, Effect: t.Effect}
@@ -109,7 +59,7 @@ func reportLabel(kind, key, value string, at Source, r *Report) {
 	switch {
 	case !isLabelKey(key):
 		r.Errorf(at.Key(), "%s key %q is not valid in Kubernetes: an optional DNS prefix and '/', then %s", kind, suggest.Clip(key), rule)
-	case !labelValue.MatchString(value):
+	case !isLabelValue(value):
 		r.Errorf(at, "%s value %q is not valid in Kubernetes: %s", kind, suggest.Clip(value), rule)
 	default:
 		r.Errorf(at.Key(), "drover sets the label %s itself", key)

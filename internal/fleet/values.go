@@ -62,41 +62,6 @@ type Fallback struct {
 
 func (f *Fallback) decode(d *decoder, at Source) { f.Enabled = d.toggle(at, reflect.ValueOf(f).Elem()) }
 
-// Taint is a Kubernetes taint. In the file it is key=value:Effect or a map.
-type Taint struct {
-	Key    string      `json:"key" jsonschema:"required"`
-	Value  string      `json:"value"`
-	Effect TaintEffect `json:"effect" jsonschema:"required"`
-}
-
-// String returns the taint as the kubelet and cluster-autoscaler both read it.
-func (t Taint) String() string { return t.Key + "=" + t.Value + ":" + string(t.Effect) }
-
-func (t *Taint) decode(d *decoder, at Source) {
-	if at.node.Kind == yaml.MappingNode {
-		d.fields(at, reflect.ValueOf(t).Elem())
-		return
-	}
-	if !strings.Contains(at.node.Value, ":") {
-		d.mismatch(at, "key=value:Effect or {key, value, effect}")
-		return
-	}
-	*t, _ = ParseTaint(at.node.Value) // a file may spell the effect loosely
-	t.Effect = TaintEffect(d.choice(at, "a taint's effect", string(t.Effect), t.Effect.choices()))
-}
-
-// TaintEffect is what a taint does to pods that do not tolerate it.
-type TaintEffect string
-
-// The taint effects, spelt as Kubernetes spells them.
-const (
-	NoSchedule       TaintEffect = "NoSchedule"
-	PreferNoSchedule TaintEffect = "PreferNoSchedule"
-	NoExecute        TaintEffect = "NoExecute"
-)
-
-func (TaintEffect) choices() []string { return names(NoSchedule, PreferNoSchedule, NoExecute) }
-
 // Duration is a length of time, written with its unit: 45s, 10m.
 type Duration struct{ time.Duration }
 
