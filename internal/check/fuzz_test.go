@@ -48,6 +48,11 @@ func FuzzPlan(f *testing.F) {
 		}
 		return plan.Check()
 	}
+	for _, seed := range planSeeds() {
+		if report, err := judge(seed); len(report.Findings) == 0 {
+			f.Fatalf("a seed reaches no rule: %v\n%s", err, seed)
+		}
+	}
 	f.Fuzz(func(t *testing.T, text string, edits []byte) {
 		text = fuzzing.Edit(text, edits)
 		report, err := judge(text)

@@ -31,13 +31,18 @@ func Names(foreign []string) []string {
 			names[i], taken[name] = name, true
 		}
 	}
+	// tried keeps thousands of namesakes from each counting up from 2.
+	tried := map[string]int{}
 	for i, name := range foreign {
-		for n, candidate := 2, Name(name); names[i] == ""; n++ {
-			if !taken[candidate] {
-				names[i], taken[candidate] = candidate, true
-			}
-			candidate = Name(name + "-" + strconv.Itoa(n))
+		if names[i] != "" {
+			continue
 		}
+		candidate := Name(name)
+		for taken[candidate] {
+			tried[name]++
+			candidate = Name(name + "-" + strconv.Itoa(tried[name]+1))
+		}
+		names[i], taken[candidate] = candidate, true
 	}
 	return names
 }

@@ -42,6 +42,11 @@ type LeftOut struct {
 	Name, Reason string
 }
 
+// ObjectLeftOut names an object of another tool's file by its kind and name.
+func ObjectLeftOut(at fleet.Source, kind, reason string) LeftOut {
+	return LeftOut{Name: strings.TrimSpace(kind + " " + at.Text("metadata", "name")), Reason: reason}
+}
+
 func (l LeftOut) String() string { return "left out " + l.Name + ": " + l.Reason }
 
 // Notef adds a note.

@@ -38,7 +38,7 @@ func Import(documents []fleet.Source, r *fleet.Report) *importer.Result {
 		case strings.HasPrefix(api, "kops"):
 			r.Errorf(at.At("apiVersion"), "this is a manifest of kops; use `drover import kops`")
 		case kind != "" && api != "" && !strings.HasPrefix(api, "eksctl.io/"):
-			result.LeftOut = append(result.LeftOut, importer.LeftOut{Name: strings.TrimSpace(kind + " " + at.Text("metadata", "name")), Reason: "it is not eksctl's"})
+			result.LeftOut = append(result.LeftOut, importer.ObjectLeftOut(at, kind, "it is not eksctl's"))
 		case api != "eksctl.io/v1alpha5" || !strings.EqualFold(kind, "ClusterConfig"):
 			r.Errorf(at.At("apiVersion"), "a file of eksctl has apiVersion: eksctl.io/v1alpha5 and kind: ClusterConfig")
 		case at.Text("metadata", "name") == "":

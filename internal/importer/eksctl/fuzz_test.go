@@ -75,3 +75,9 @@ func FuzzEksctl(f *testing.F) {
 		}
 	})
 }
+
+func TestFuzzSeedsImport(t *testing.T) {
+	for _, seed := range configSeeds {
+		imported(t, seed)
+	}
+}

@@ -87,3 +87,9 @@ func FuzzKops(f *testing.F) {
 		}
 	})
 }
+
+func TestFuzzSeedsImport(t *testing.T) {
+	for _, seed := range manifestSeeds {
+		roundTrip(t, seed)
+	}
+}

@@ -70,7 +70,7 @@ func (m *manifests) add(at fleet.Source, apiVersion, kind string) {
 }
 
 func (m *manifests) leaveOut(at fleet.Source, kind, reason string) {
-	m.others = append(m.others, importer.LeftOut{Name: strings.TrimSpace(kind + " " + at.Text("metadata", "name")), Reason: reason})
+	m.others = append(m.others, importer.ObjectLeftOut(at, kind, reason))
 }
 
 func (m *manifests) addGroup(at fleet.Source, version string) {
