@@ -22,7 +22,7 @@ func planSeeds() []string {
 		config  = `, "variables": {"n": {"value": {"k": 5}}}, "configuration": {"root_module": {"module_calls": {"m": {"source": "./m",
 "expressions": {"sizes": {"references": ["var.n"]}}, "module": {"variables": {"sizes": {"default": null}}, "resources": [
 {"address": "aws_eks_node_group.a", "for_each_expression": {"references": ["var.sizes"]},
-"expressions": {"scaling_config": [{"desired_size": {"references": ["each.value"]}, "min_size": {"constant_value": 1}}]}}]}}}}}`
+"expressions": {"scaling_config": [{"desired_size": {"references": ["each.value"]}, "min_size": {"constant_value": 1}}]}}]}}}}}}`
 	)
 	smaller := strings.NewReplacer(": 5", ": 2", ": 9", ": 3", `["a", "b"]`, `["a"]`).Replace
 	tagged := strings.Replace(eks, "{", `{"tags": {"k8s.io/cluster-autoscaler/enabled": "true"}, `, 1)

@@ -62,7 +62,8 @@ func specsOf(text string) map[string]string {
 	}
 	for _, c := range m.byCluster() {
 		for _, ig := range c.groups {
-			specs[c.name+"/"+ig.name] = string(ig.spec.JSON())
+			// Bytes that are no text become this character, in kops too.
+			specs[c.name+"/"+ig.name] = strings.ReplaceAll(string(ig.spec.JSON()), `\ufffd`, "\ufffd")
 		}
 	}
 	return specs
