@@ -19,8 +19,13 @@ import (
 	"github.com/drover-project/drover/internal/plan"
 )
 
-// concurrency bounds the reads in flight, and the writes.
-const concurrency = 20
+const (
+	// concurrency bounds the units that are changed or deleted at once.
+	concurrency = 20
+	// newUnitsPerPlace are made in the place of one of those: they put no machine at risk.
+	newUnitsPerPlace = 5
+	mostReads        = 50
+)
 
 // Executor applies one fleet's plan.
 type Executor struct {
@@ -47,7 +52,7 @@ type Executor struct {
 // Run carries out the plan as far as it can. A group that fails does not stop
 // the others. When ctx ends, no further write is started.
 func (e *Executor) Run(ctx context.Context, p *plan.Plan) *Result {
-	e.reads, e.writes = semaphore.NewWeighted(concurrency), semaphore.NewWeighted(concurrency)
+	e.reads, e.writes = semaphore.NewWeighted(mostReads), semaphore.NewWeighted(concurrency*newUnitsPerPlace)
 	e.clusterMayBeDown = changesControlPlane(p)
 	result := &Result{Plan: p}
 	var controlPlanes, early, late, leaving [][]*Outcome

@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/nodes"
 )
+
+// heldUp is when a read has waited out a rate limit, so that its first part may be old.
+const heldUp = 10 * time.Second
 
 // refresh reads the unit from the cloud alone.
 func (r *unitRun) refresh(ctx context.Context) error {
@@ -17,7 +21,11 @@ func (r *unitRun) refresh(ctx context.Context) error {
 		return err
 	}
 	defer r.reads.Release(1)
+	began := time.Now()
 	have, err := r.Provider.Refresh(ctx, r.Unit.Resource)
+	if err == nil && time.Since(began) > heldUp {
+		have, err = r.Provider.Refresh(ctx, r.Unit.Resource)
+	}
 	if err != nil {
 		// The adapter has ridden out what it could, so the kind is dropped.
 		return &cloud.Error{Call: "read " + r.Unit.Resource.String(), Cause: err}

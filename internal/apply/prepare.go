@@ -35,11 +35,11 @@ func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose
 	if err != nil {
 		return nil, err
 	}
-	var blurred []int
+	blurred := map[*cloud.Unit]bool{}
 	for _, g := range p.Groups {
 		for _, u := range g.Units {
 			if len(u.Steps) > 0 && u.Have != nil && (u.Have.ByZone == nil || u.Have.Members == nil && namesMachines(u, hasCluster)) {
-				blurred = append(blurred, slices.Index(snapshot.Units, u.Have))
+				blurred[u.Have] = true
 			}
 		}
 	}
@@ -48,9 +48,12 @@ func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose
 	}
 	reads, readCtx := errgroup.WithContext(ctx)
 	reads.SetLimit(concurrency)
-	for _, i := range blurred {
+	for i, u := range snapshot.Units {
+		if !blurred[u] {
+			continue
+		}
 		reads.Go(func() (err error) {
-			snapshot.Units[i], err = provider.Refresh(readCtx, snapshot.Units[i].Resource)
+			snapshot.Units[i], err = provider.Refresh(readCtx, u.Resource)
 			return err
 		})
 	}

@@ -54,10 +54,10 @@ func (e *Executor) sweep(ctx context.Context, p *plan.Plan) error {
 }
 
 func (e *Executor) remove(ctx context.Context, step plan.Step) error {
-	if err := e.writes.Acquire(ctx, 1); err != nil {
+	if err := e.writes.Acquire(ctx, newUnitsPerPlace); err != nil {
 		return err
 	}
-	defer e.writes.Release(1)
+	defer e.writes.Release(newUnitsPerPlace)
 	e.emit(Event{Kind: Writing, Step: step})
 	waiter, token := e.Pace.Waiter(), uuid.NewString()
 	for {

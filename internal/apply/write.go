@@ -58,11 +58,15 @@ type attempt struct {
 // write takes the unit's steps one at a time. Before each, and before each
 // retry, it reads the unit and plans it again.
 func (r *unitRun) write(ctx context.Context) error {
+	place := int64(newUnitsPerPlace)
+	if r.isNew() {
+		place = 1
+	}
 	// The place in the queue comes first, so that reads are fresh when writes are sent.
-	if err := r.writes.Acquire(ctx, 1); err != nil {
+	if err := r.writes.Acquire(ctx, place); err != nil {
 		return err
 	}
-	defer r.writes.Release(1)
+	defer r.writes.Release(place)
 	limit, _ := r.timeout(r.spec)
 	limit = max(limit, r.Pace.Retry)
 	r.done = map[plan.Key]bool{}
@@ -90,9 +94,24 @@ func (r *unitRun) write(ctx context.Context) error {
 	}
 }
 
+// isNew reports whether the unit has never been seen, and takes over from none.
+func (r *unitRun) isNew() bool { return r.Unit.Have == nil && r.Last == nil && r.takeover == nil }
+
+// createsNext reports whether the next step makes a new unit or its template. That needs
+// no read: it costs no machine, and collides if someone else has been quicker.
+func (r *unitRun) createsNext() bool {
+	if !r.isNew() || r.tried != nil {
+		return false
+	}
+	known, err := r.Planner.Replan(r.Unit, nil, nil)
+	return err == nil && len(known.Steps) > 0 && known.Steps[0].Action == cloud.Create && !r.done[known.Steps[0].Key()]
+}
+
 func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
-	if err := r.refresh(ctx); err != nil {
-		return false, err
+	if !r.createsNext() {
+		if err := r.refresh(ctx); err != nil {
+			return false, err
+		}
 	}
 	if r.Last != nil && r.Last.Deleting && r.Unit.Want != nil {
 		return false, &cloud.Error{Kind: cloud.Busy, Call: "create " + r.Unit.Resource.String(), Cause: errors.New("the old one is still being deleted")}

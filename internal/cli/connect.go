@@ -77,12 +77,16 @@ func (a *app) withSandbox(use func(url string) error) error {
 // withCloud calls use with the options that lead to the real cloud or the sandbox.
 func (a *app) withCloud(ctx context.Context, use func(cloud.Options) error) error {
 	return a.withSandbox(func(url string) error {
-		options := cloud.Options{Endpoint: url, Pace: cloud.CloudPace}
+		keeper, err := a.rateLimits()
+		if err != nil {
+			return err
+		}
+		options := cloud.Options{Endpoint: url, Pace: cloud.CloudPace, Limits: keeper}
 		if url != "" {
 			if err := (sandbox.Client{URL: url}).Ping(ctx); err != nil {
 				return err
 			}
-			options.Pace = cloud.SandboxPace
+			options.Pace, options.Limits = cloud.SandboxPace, nil
 		}
 		options.Pace.OnRetry = a.mentionRetry
 		return use(options)
@@ -104,15 +108,19 @@ func newExecutor(ctx context.Context, f *fleet.Fleet, provider cloud.Provider, o
 	return executor
 }
 
-// mentionRetry tells the user why things are slow, without flooding them.
 func (a *app) mentionRetry(err error) {
+	if cloud.KindOf(err) == cloud.Busy {
+		a.mention("queued: " + err.Error())
+	} else {
+		a.mention("retrying: " + err.Error())
+	}
+}
+
+// mention tells the user why things are slow, without flooding them.
+func (a *app) mention(line string) {
 	const quietSeconds = 10
 	if now, last := time.Now().Unix(), a.lastRetry.Load(); now-last < quietSeconds || !a.lastRetry.CompareAndSwap(last, now) {
 		return
-	}
-	line := "retrying: " + err.Error()
-	if cloud.KindOf(err) == cloud.Busy {
-		line = "queued: " + err.Error()
 	}
 	if progress := a.progress.Load(); progress != nil {
 		progress.Note(line)

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/limits"
 	"github.com/drover-project/drover/internal/kube"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/serve"
@@ -59,6 +60,9 @@ type serving struct {
 
 func (s *serving) serve(cmd *cobra.Command, options cloud.Options) (err error) {
 	options.Pace.OnRetry = nil // failures are logged once they stand
+	if options.Limits != nil {
+		options.Limits.OnHold = func(limit limits.Limit) { s.log.Warn("a request waits for the rate limit", "limit", limit.Name) }
+	}
 	if s.listen != none && !s.insecure {
 		if s.tls, err = serve.MutualTLS(s.certificates, s.log); err != nil {
 			return err

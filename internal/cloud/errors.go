@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"syscall"
+
+	"github.com/drover-project/drover/internal/cloud/limits"
 )
 
 // Kind classifies an error, once, where it enters.
@@ -66,6 +68,8 @@ func TransportKind(err error) Kind {
 	switch {
 	case errors.Is(err, context.Canceled):
 		return Other
+	case errors.Is(err, limits.ErrSpent):
+		return Throttled
 	case isOp && op.Op == "dial":
 		return Unreachable
 	case isOp, isNet && timeout.Timeout(), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET):

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/drover-project/drover/internal/cloud/limits"
 	"github.com/drover-project/drover/internal/layout"
 )
 
@@ -79,4 +80,6 @@ type Options struct {
 	// UpgradeImages moves pinned images to the newest of their family or alias.
 	UpgradeImages bool
 	Pace          Pace
+	// Limits, if set, keeps requests inside the cloud's rate limits.
+	Limits *limits.Keeper
 }

@@ -41,7 +41,7 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			},
 			Retryer:    noRetries,
-			APIOptions: []func(*middleware.Stack) error{plainBodies},
+			APIOptions: []func(*middleware.Stack) error{plainBodies, keptBy(o.Limits)},
 		}, nil
 	}
 	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithAppID("drover"))
@@ -54,6 +54,6 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 	// Set only now, so that the clients which fetch credentials keep their
 	// retries. AWS_MAX_ATTEMPTS would wrap the retryer and turn them on again.
 	cfg.Retryer, cfg.RetryMaxAttempts = noRetries, 0
-	cfg.APIOptions = append(cfg.APIOptions, plainBodies)
+	cfg.APIOptions = append(cfg.APIOptions, plainBodies, keptBy(o.Limits))
 	return cfg, nil
 }

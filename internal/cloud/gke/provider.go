@@ -9,7 +9,6 @@ import (
 
 	"google.golang.org/api/container/v1"
 	"google.golang.org/api/option"
-	transport "google.golang.org/api/transport/http"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
@@ -63,10 +62,9 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 	if err != nil {
 		return nil, err
 	}
-	settings := google.ClientOptions(options, "/container/", "CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER")
-	client, endpoint, err := transport.NewClient(ctx, append(settings, option.WithScopes(container.CloudPlatformScope))...)
+	client, endpoint, err := google.NewClient(ctx, options, "/container/", "CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER")
 	if err != nil {
-		return nil, google.CredentialsError(err)
+		return nil, err
 	}
 	api, err := container.NewService(ctx, option.WithHTTPClient(client), option.WithEndpoint(endpoint))
 	if err != nil {

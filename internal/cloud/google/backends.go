@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"google.golang.org/api/compute/v1"
-	"google.golang.org/api/option"
-	transport "google.golang.org/api/transport/http"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
@@ -29,9 +27,8 @@ type Balancers struct {
 
 // NewBalancers makes no request.
 func NewBalancers(ctx context.Context, o cloud.Options, migs MIGs) (*Balancers, error) {
-	settings := append(ClientOptions(o, computePath, computeOverride), option.WithScopes(compute.CloudPlatformScope))
-	client, _, err := transport.NewClient(ctx, settings...)
-	return &Balancers{MIGs: migs, client: client}, CredentialsError(err)
+	client, _, err := NewClient(ctx, o, computePath, computeOverride)
+	return &Balancers{MIGs: migs, client: client}, err
 }
 
 // Backend is a MIG that load balancers may point at, and its target size.

@@ -12,18 +12,29 @@ import (
 	"golang.org/x/oauth2"
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/option"
+	transport "google.golang.org/api/transport/http"
 
 	"github.com/drover-project/drover/internal/cloud"
 )
 
-// ClientOptions finds credentials and the endpoint as gcloud and Terraform do.
+// NewClient returns the HTTP client of an API, and its endpoint; "" is the usual one.
+func NewClient(ctx context.Context, o cloud.Options, path, override string) (*http.Client, string, error) {
+	client, endpoint, err := transport.NewClient(ctx, append(clientOptions(o, path, override), option.WithScopes(compute.CloudPlatformScope))...)
+	if err != nil {
+		return nil, "", fmt.Errorf("no Google credentials (run `gcloud auth application-default login`, set GOOGLE_OAUTH_ACCESS_TOKEN, or try --sandbox): %w", err)
+	}
+	client.Transport = o.Limits.GoogleTransport(client.Transport)
+	return client, endpoint, nil
+}
+
+// clientOptions finds credentials and the endpoint as gcloud and Terraform do.
 // path is where the API lies under Options.Endpoint, and override names the
 // environment variable that moves it.
-func ClientOptions(o cloud.Options, path, override string) []option.ClientOption {
+func clientOptions(o cloud.Options, path, override string) []option.ClientOption {
 	if o.Endpoint != "" {
 		direct := &http.Client{Transport: o.Transport}
 		if o.Transport == nil {
-			direct.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
+			direct.Transport = &http.Transport{MaxIdleConnsPerHost: 128}
 		}
 		return []option.ClientOption{option.WithEndpoint(o.Endpoint + path), option.WithHTTPClient(direct)}
 	}
@@ -42,14 +53,9 @@ const computePath, computeOverride = "/compute/v1/", "CLOUDSDK_API_ENDPOINT_OVER
 
 // NewCompute returns a Compute Engine client.
 func NewCompute(ctx context.Context, o cloud.Options) (*compute.Service, error) {
-	service, err := compute.NewService(ctx, ClientOptions(o, computePath, computeOverride)...)
-	return service, CredentialsError(err)
-}
-
-// CredentialsError adds the way out to a failure to make a client.
-func CredentialsError(err error) error {
-	if err == nil {
-		return nil
+	client, endpoint, err := NewClient(ctx, o, computePath, computeOverride)
+	if err != nil {
+		return nil, err
 	}
-	return fmt.Errorf("no Google credentials (run `gcloud auth application-default login`, set GOOGLE_OAUTH_ACCESS_TOKEN, or try --sandbox): %w", err)
+	return compute.NewService(ctx, option.WithHTTPClient(client), option.WithEndpoint(endpoint))
 }

@@ -1,0 +1,24 @@
+package amazon
+
+import (
+	"context"
+
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/smithy-go/middleware"
+
+	"github.com/drover-project/drover/internal/cloud/limits"
+)
+
+// keptBy makes each request wait for its rate limit, before it is signed.
+func keptBy(keeper *limits.Keeper) func(*middleware.Stack) error {
+	wait := func(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (middleware.BuildOutput, middleware.Metadata, error) {
+		limit := limits.AWS(middleware.GetServiceID(ctx), awsmiddleware.GetRegion(ctx), middleware.GetOperationName(ctx))
+		if err := keeper.Wait(ctx, limit); err != nil {
+			return middleware.BuildOutput{}, middleware.Metadata{}, err
+		}
+		return next.HandleBuild(ctx, in)
+	}
+	return func(stack *middleware.Stack) error {
+		return stack.Build.Add(middleware.BuildMiddlewareFunc("RateLimits", wait), middleware.After)
+	}
+}

@@ -1,0 +1,90 @@
+package limits
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	// share and the extra second allow for requests that leave apart and arrive together.
+	share  = 0.95
+	minute = time.Minute + time.Second
+	// Brief is the longest that a write waits for a quota. After more, the read
+	// that it was worked out from would be old.
+	Brief   = 5 * time.Second
+	forever = time.Duration(math.MaxInt64)
+)
+
+// ErrSpent refuses a write that has not been sent.
+var ErrSpent = errors.New("this minute's rate limit is spent")
+
+// Keeper holds requests back until their limit has room. A nil Keeper holds back none.
+type Keeper struct {
+	// Factor scales every limit.
+	Factor float64
+	// OnHold, if set, hears of each limit that makes a request wait for long.
+	OnHold func(Limit)
+
+	mu      sync.Mutex
+	buckets map[Limit]*rate.Limiter
+	// recent holds when the latest requests under a quota went or will go, oldest first.
+	recent map[Limit][]time.Time
+}
+
+// Wait returns once a request may go.
+func (k *Keeper) Wait(ctx context.Context, limit Limit) error {
+	return k.wait(ctx, limit, forever)
+}
+
+func (k *Keeper) wait(ctx context.Context, limit Limit, patience time.Duration) error {
+	if k == nil || limit.Burst == 0 {
+		return nil
+	}
+	delay, ok := k.reserve(limit, patience)
+	switch {
+	case !ok:
+		return fmt.Errorf("%w (%s)", ErrSpent, limit.Name)
+	case delay <= 0:
+		return nil
+	case delay > Brief && k.OnHold != nil:
+		k.OnHold(limit)
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(delay):
+		return nil
+	}
+}
+
+// reserve books a request's turn. A bucket refills steadily, so its turn always comes soon.
+func (k *Keeper) reserve(limit Limit, patience time.Duration) (delay time.Duration, ok bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.buckets == nil {
+		k.buckets, k.recent = map[Limit]*rate.Limiter{}, map[Limit][]time.Time{}
+	}
+	burst := max(int(float64(limit.Burst)*k.Factor*share), 1)
+	if limit.Refill > 0 {
+		if k.buckets[limit] == nil {
+			k.buckets[limit] = rate.NewLimiter(rate.Limit(limit.Refill*k.Factor*share), burst)
+		}
+		return k.buckets[limit].Reserve().Delay(), true
+	}
+	// The cloud's minutes start at a moment of its own, so every minute is kept to the quota.
+	now, recent := time.Now(), k.recent[limit]
+	if len(recent) >= burst {
+		delay, recent = max(recent[0].Add(minute).Sub(now), 0), recent[1:]
+	}
+	if delay > patience {
+		return 0, false
+	}
+	k.recent[limit] = append(recent, now.Add(delay))
+	return delay, true
+}

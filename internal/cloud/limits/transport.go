@@ -1,0 +1,35 @@
+package limits
+
+import (
+	"net/http"
+	"path"
+	"slices"
+)
+
+// GoogleTransport returns a transport that keeps to the limits of Compute Engine and GKE.
+func (k *Keeper) GoogleTransport(next http.RoundTripper) http.RoundTripper {
+	return googleTransport{keeper: k, next: next}
+}
+
+type googleTransport struct {
+	keeper *Keeper
+	next   http.RoundTripper
+}
+
+// harmlessPosts end the paths of the reads that are posted, and of the inserts
+// that cannot cost a machine however late they come.
+var harmlessPosts = []string{"wait", "listManagedInstances", "listInstances", "getHealth", "instanceTemplates", "instanceGroupManagers"}
+
+func (t googleTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	patience := Brief
+	if r.Method == http.MethodGet || r.Method == http.MethodPost && slices.Contains(harmlessPosts, path.Base(r.URL.Path)) {
+		patience = forever
+	}
+	if err := t.keeper.wait(r.Context(), Google(r), patience); err != nil {
+		if r.Body != nil {
+			_ = r.Body.Close() // a transport always must, and nothing was read
+		}
+		return nil, err
+	}
+	return t.next.RoundTrip(r)
+}

@@ -1,0 +1,58 @@
+package simulation
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/limits"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/platform"
+	"github.com/drover-project/drover/internal/testkit/traffic"
+)
+
+// TestLargeAppliesKeepToTheRateLimits makes and changes a fleet under a quarter
+// of the limits, which a small one would pass.
+func TestLargeAppliesKeepToTheRateLimits(t *testing.T) {
+	const factor, groups = 0.25, 60
+	for _, kind := range []fleet.Platform{fleet.GCE, fleet.AWS} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, 1, 0)
+			network := &traffic.Recorder{Cloud: w.cloud, Latency: latency}
+			options := cloud.Options{Endpoint: endpoint, Transport: network, Pace: pace, Limits: &limits.Keeper{Factor: factor}}
+			for _, highest := range []int{4, 5} {
+				f := file{name: "shop", platform: kind}
+				for i := range groups {
+					f.groups = append(f.groups, group{name: fmt.Sprint("g", i), layout: fleet.Regional, zones: "ab", size: fleet.Size{Min: 1, Max: highest}, surge: 2, autoscaler: true})
+				}
+				applyWith(w, f, options)
+			}
+			if limit, share := network.Take().Peak(); share > factor || share < 0.8*factor {
+				t.Errorf("%s: %.0f%% of %s at the peak", kind, 100*share/factor, limit)
+			}
+		})
+	}
+}
+
+func applyWith(w *world, f file, options cloud.Options) {
+	fleets, report := platform.Load([]string{"-"}, strings.NewReader(f.String()))
+	if report.Failed() {
+		w.t.Fatal(report.Diagnostics())
+	}
+	provider, err := platform.Open(w.t.Context(), fleets[0], options)
+	w.must(err)
+	executor := &apply.Executor{Provider: provider, Planner: &plan.Planner{Fleet: fleets[0], Differ: provider}, Pace: options.Pace}
+	p, err := apply.Prepare(w.t.Context(), provider, executor.Planner)
+	w.must(err)
+	result := executor.Run(w.t.Context(), p)
+	w.must(result.SweepErr)
+	for _, o := range result.Outcomes {
+		if w.must(o.Err); len(o.Written) == 0 {
+			w.t.Fatalf("nothing was written to %s", o.Unit.Name())
+		}
+	}
+}
