@@ -97,26 +97,26 @@ func (r *unitRun) write(ctx context.Context) error {
 // isNew reports whether the unit has never been seen, and takes over from none.
 func (r *unitRun) isNew() bool { return r.Unit.Have == nil && r.Last == nil && r.takeover == nil }
 
-// createsNext reports whether the next step makes a new unit or its template. That needs
-// no read: it costs no machine, and collides if someone else has been quicker.
-func (r *unitRun) createsNext() bool {
-	if !r.isNew() || r.tried != nil {
-		return false
+// replan plans the unit again, from a fresh read. The making of a new unit or its
+// template needs none: it costs no machine, and collides if someone else was quicker.
+func (r *unitRun) replan(ctx context.Context) (*plan.Unit, error) {
+	if r.isNew() && r.tried == nil {
+		known, err := r.Planner.Replan(r.Unit, nil, nil)
+		if err == nil && len(known.Steps) > 0 && known.Steps[0].Action == cloud.Create && !r.done[known.Steps[0].Key()] {
+			return known, nil
+		}
 	}
-	known, err := r.Planner.Replan(r.Unit, nil, nil)
-	return err == nil && len(known.Steps) > 0 && known.Steps[0].Action == cloud.Create && !r.done[known.Steps[0].Key()]
+	if err := r.refresh(ctx); err != nil {
+		return nil, err
+	}
+	if r.Last != nil && r.Last.Deleting && r.Unit.Want != nil {
+		return nil, &cloud.Error{Kind: cloud.Busy, Call: "create " + r.Unit.Resource.String(), Cause: errors.New("the old one is still being deleted")}
+	}
+	return r.Planner.Replan(r.Unit, r.Last, r.takeover)
 }
 
 func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
-	if !r.createsNext() {
-		if err := r.refresh(ctx); err != nil {
-			return false, err
-		}
-	}
-	if r.Last != nil && r.Last.Deleting && r.Unit.Want != nil {
-		return false, &cloud.Error{Kind: cloud.Busy, Call: "create " + r.Unit.Resource.String(), Cause: errors.New("the old one is still being deleted")}
-	}
-	fresh, err := r.Planner.Replan(r.Unit, r.Last, r.takeover)
+	fresh, err := r.replan(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/suggest"
@@ -115,8 +116,20 @@ func conformFields(n *Node, t reflect.Type, at fleet.Source, r *fleet.Report) {
 	}
 }
 
+// jsonFields holds a structFields for each type, since SDK structs have many.
+var jsonFields sync.Map
+
+type structFields struct {
+	fields []reflect.StructField
+	names  []string
+}
+
 // JSONFields returns the fields of a struct that JSON carries, and their names there.
+// Callers share them.
 func JSONFields(t reflect.Type) (fields []reflect.StructField, names []string) {
+	if known, ok := jsonFields.Load(t); ok {
+		return known.(structFields).fields, known.(structFields).names
+	}
 	for field := range t.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if !field.IsExported() || name == "-" {
@@ -127,5 +140,6 @@ func JSONFields(t reflect.Type) (fields []reflect.StructField, names []string) {
 		}
 		fields, names = append(fields, field), append(names, name)
 	}
+	jsonFields.Store(t, structFields{fields, names})
 	return fields, names
 }

@@ -102,10 +102,12 @@ func (n *Node) Get(path ...string) *Node {
 		if n == nil {
 			return nil
 		}
-		if i, err := strconv.Atoi(step); n.Kind == List && err == nil && i < len(n.Items) {
+		if n.Kind != List {
+			n = n.Fields[step]
+		} else if i, err := strconv.Atoi(step); err == nil && i < len(n.Items) {
 			n = n.Items[i]
 		} else {
-			n = n.Fields[step]
+			return nil
 		}
 	}
 	return n
@@ -148,7 +150,9 @@ func (n *Node) Names() []string {
 	if n == nil {
 		return nil
 	}
-	return slices.Sorted(maps.Keys(n.Fields))
+	names := slices.AppendSeq(make([]string, 0, len(n.Fields)), maps.Keys(n.Fields))
+	slices.Sort(names)
+	return names
 }
 
 // String returns a scalar's text, or a list of scalars joined by commas.
@@ -185,41 +189,35 @@ func (n *Node) Clone() *Node {
 func Parse(data []byte) (*Node, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	return parse(decoder)
-}
-
-func parse(decoder *json.Decoder) (*Node, error) {
-	token, err := decoder.Token()
-	if err != nil {
+	var value any
+	if err := decoder.Decode(&value); err != nil {
 		return nil, err
 	}
-	switch value := token.(type) {
+	return nodeOf(value), nil
+}
+
+func nodeOf(decoded any) *Node {
+	switch value := decoded.(type) {
 	case string:
-		return &Node{Kind: String, Text: value}, nil
+		return &Node{Kind: String, Text: value}
 	case json.Number:
-		return &Node{Kind: Literal, Text: value.String()}, nil
+		return &Node{Kind: Literal, Text: value.String()}
 	case bool:
-		return Bool(value), nil
-	case json.Delim:
-		n := Of()
-		for decoder.More() {
-			item, err := parse(decoder)
-			if err != nil {
-				return nil, err
-			}
-			n.Items = append(n.Items, item)
+		return Bool(value)
+	case []any:
+		list := Of()
+		for _, item := range value {
+			list.Items = append(list.Items, nodeOf(item))
 		}
-		if value == '{' {
-			pairs := n.Items
-			n = Obj(nil)
-			for pair := range slices.Chunk(pairs, 2) {
-				n.Fields[pair[0].Text] = pair[len(pair)-1]
-			}
+		return list
+	case map[string]any:
+		object := Obj(nil)
+		for name, field := range value {
+			object.Fields[name] = nodeOf(field)
 		}
-		_, err := decoder.Token()
-		return n, err
+		return object
 	}
-	return Absent(), nil
+	return Absent()
 }
 
 // From returns an SDK struct as a document, without its null fields.

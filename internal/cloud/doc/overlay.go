@@ -62,10 +62,12 @@ func (o *overlay) merge(path string, live, wanted *Node, parentLive bool) *Node 
 		return o.mergeList(path, live, wanted)
 	}
 	out := Obj(nil)
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(live.Names(), wanted.Names())))) {
+	names := append(live.Names(), wanted.Names()...)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
 		out.Set(o.merge(join(path, name), live.Get(name), wanted.Get(name), live != nil), name)
 	}
-	if len(out.Fields) == 0 && (len(live.Names()) > 0 || len(wanted.Names()) > 0) {
+	if len(out.Fields) == 0 && len(names) > 0 {
 		return nil
 	}
 	return out

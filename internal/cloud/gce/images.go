@@ -34,14 +34,24 @@ func imageLink(g *fleet.Group) google.Link {
 	return google.Resolve(g.Image, base)
 }
 
-// resolveImages looks up each family once, each image that the file names and
-// its group does not run yet, and the family of any image that a unit runs
-// without a note of where it came from.
+// lookUpFamilies finds the newest image of each family that the file names.
+func (p *Provider) lookUpFamilies(ctx context.Context) error {
+	wanted := map[google.Link]bool{}
+	for _, g := range p.fleet.Groups {
+		if link := imageLink(g); link.Kind == kindFamily {
+			wanted[link] = true
+		}
+	}
+	return p.lookUpImages(ctx, wanted)
+}
+
+// resolveImages looks up each image that the file names and its group does not run
+// yet, and the family of any image that a unit runs without a note of where it came from.
 func (p *Provider) resolveImages(ctx context.Context, units []*cloud.Unit) error {
 	families, wanted := map[string]google.Link{}, map[google.Link]bool{}
 	for _, g := range p.fleet.Groups {
 		if link := imageLink(g); link.Kind == kindFamily {
-			families[g.Name], wanted[link] = link, true
+			families[g.Name] = link
 		} else if g.Image != "" && !google.SameLink(p.sibling(g.Name).image(), link.String()) {
 			wanted[link] = true
 		}
@@ -60,6 +70,10 @@ func (p *Provider) resolveImages(ctx context.Context, units []*cloud.Unit) error
 			}
 		}
 	}
+	return p.lookUpImages(ctx, wanted)
+}
+
+func (p *Provider) lookUpImages(ctx context.Context, wanted map[google.Link]bool) error {
 	lookups, ctx := errgroup.WithContext(ctx)
 	lookups.SetLimit(concurrency)
 	for link := range wanted {

@@ -30,6 +30,9 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	})
 	lists.Go(func() (err error) { scalers, err = p.listScalers(listCtx); return err })
 	lists.Go(func() (err error) { templates, err = p.listTemplates(listCtx); return err })
+	if purpose == cloud.ForPlan {
+		lists.Go(func() error { return p.lookUpFamilies(listCtx) })
+	}
 	if err := lists.Wait(); err != nil {
 		return nil, err
 	}
@@ -76,7 +79,9 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 			if err := p.completeRecord(ctx, r); err != nil {
 				return err
 			}
-			*u = *p.unitOf(r)
+			if *u = *p.unitOf(r); purpose == cloud.ForPlan {
+				r.template.properties() // parsed here, on every core, for the planner
+			}
 			if google.Settled(r.mig) && !p.mayHide(u) && (purpose != cloud.ForStatus || u.ByZone != nil) {
 				return nil
 			}

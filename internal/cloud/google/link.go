@@ -4,6 +4,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // Link is a parsed reference to a Compute resource. Replies spell one resource
@@ -18,15 +19,28 @@ type Link struct {
 	Name string
 }
 
-var linkPattern = regexp.MustCompile(`^(?:https?://[^/]+/compute/[^/]+/|/)?(?:projects/([^/]+)/)?(global|regions/[^/]+|zones/[^/]+)/(images/family|[A-Za-z]+)/([^/]+)$`)
+var collectionPattern = regexp.MustCompile(`^(?:https?://[^/]+/compute/[^/]+/|/)?(?:projects/([^/]+)/)?(global|regions/[^/]+|zones/[^/]+)/(images/family|[A-Za-z]+)/$`)
+
+// collections holds the parsed front parts of links, which thousands of resources share.
+var collections sync.Map
 
 // ParseLink reads a full or partial URL.
 func ParseLink(text string) (Link, bool) {
-	m := linkPattern.FindStringSubmatch(text)
-	if m == nil {
+	front, name := path.Split(text)
+	if name == "" {
 		return Link{}, false
 	}
-	return Link{Project: m[1], Scope: m[2], Kind: m[3], Name: m[4]}, true
+	known, found := collections.Load(front)
+	if !found {
+		m := collectionPattern.FindStringSubmatch(front)
+		if m == nil {
+			return Link{}, false
+		}
+		known, _ = collections.LoadOrStore(front, Link{Project: m[1], Scope: m[2], Kind: m[3]})
+	}
+	link := known.(Link)
+	link.Name = name
+	return link, true
 }
 
 // Resolve reads a reference that a user typed: a bare name takes the rest from base.
