@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/opentofu/bin:$(CURDIR)
 # The packages with goroutines of their own and no SDK, which -race would compile again.
 RACE_PACKAGES = ./internal/apply ./internal/sandbox
 
-.PHONY: build dist demo rehearsal test integration soak fuzz race lint bench clean
+.PHONY: build dist demo rehearsal test integration soak fuzz race lint bench microbench clean
 
 build:
 	go build -o bin/drover ./cmd/drover
@@ -49,7 +49,12 @@ lint:
 	go vet -tags integration ./...
 	golangci-lint run
 
-bench:
+# drover beside OpenTofu, into docs/. FLEETS="gce:100 aws:10" and TOOLS=drover measure a part again.
+bench: build
+	scripts/install-tools opentofu
+	go run ./internal/testkit/bench $(if $(FLEETS),-fleets "$(FLEETS)") $(if $(TOOLS),-tools "$(TOOLS)")
+
+microbench:
 	go test -run '^$$' -bench . -benchtime 5x ./e2e
 	go test -count=1 -timeout 0 ./internal/simulation -run RollOfAThousand -measure -v
 
