@@ -3,6 +3,7 @@ package amazon
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -30,32 +31,47 @@ func missing(u *cloud.Unit) int {
 // Diagnose sets a unit's problem if the group's newest finished launch failed.
 // The size says nothing: cluster-autoscaler lowers it after a stockout.
 func (a *API) Diagnose(ctx context.Context, group string, u *cloud.Unit) error {
-	in := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &group, MaxRecords: Int32(PageSize)}
+	var token *string
 	for range activityPages {
-		out, err := Get(ctx, a.Pace, "list activities of asg/"+group, a.AutoScaling.DescribeScalingActivities, in)
-		if cloud.KindOf(err) == cloud.NotFound {
+		launches, next, err := a.finishedLaunches(ctx, group, token)
+		switch {
+		case cloud.KindOf(err) == cloud.NotFound:
 			return nil
-		} else if err != nil {
+		case len(launches) > 0:
+			noteFailure(u, launches[0])
+			return nil
+		case aws.ToString(next) == "":
 			return err
 		}
-		for _, activity := range out.Activities {
-			if !strings.HasPrefix(aws.ToString(activity.Description), "Launching") {
-				continue
-			}
-			switch activity.StatusCode {
-			case types.ScalingActivityStatusCodeSuccessful:
-				return nil
-			case types.ScalingActivityStatusCodeFailed, types.ScalingActivityStatusCodeCancelled:
-				SetProblem(u, zoneOf(activity), aws.ToString(activity.StatusMessage))
-				u.Problem.At = aws.ToTime(activity.StartTime)
-				return nil
-			}
-		}
-		if in.NextToken = out.NextToken; aws.ToString(in.NextToken) == "" {
-			break
-		}
+		token = next
 	}
 	return nil
+}
+
+// finishedLaunches returns those on one page of a group's activities, newest first.
+func (a *API) finishedLaunches(ctx context.Context, group string, token *string) (launches []types.Activity, next *string, err error) {
+	out, err := Get(ctx, a.Pace, "list activities of asg/"+group, a.AutoScaling.DescribeScalingActivities,
+		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &group, MaxRecords: Int32(PageSize), NextToken: token})
+	for _, activity := range cloud.Value(out).Activities {
+		if strings.HasPrefix(aws.ToString(activity.Description), "Launching") && slices.Contains(finished, activity.StatusCode) {
+			launches = append(launches, activity)
+		}
+	}
+	return launches, cloud.Value(out).NextToken, err
+}
+
+var finished = []types.ScalingActivityStatusCode{
+	types.ScalingActivityStatusCodeSuccessful, types.ScalingActivityStatusCodeFailed, types.ScalingActivityStatusCodeCancelled,
+}
+
+// noteFailure makes a finished launch the unit's problem if it failed, and reports whether it did.
+func noteFailure(u *cloud.Unit, launch types.Activity) bool {
+	if launch.StatusCode == types.ScalingActivityStatusCodeSuccessful {
+		return false
+	}
+	SetProblem(u, zoneOf(launch), aws.ToString(launch.StatusMessage))
+	u.Problem.At = aws.ToTime(launch.StartTime)
+	return true
 }
 
 // SetProblem records why a unit's missing machines do not come. zone may be "".

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
@@ -23,6 +24,7 @@ const concurrency = 8
 // API holds the clients that both adapters use.
 type API struct {
 	AutoScaling *autoscaling.Client
+	EKS         *eks.Client
 	Pace        cloud.Pace
 	ec2         *ec2.Client
 	ssm         *ssm.Client
@@ -37,8 +39,8 @@ type API struct {
 // NewAPI returns the clients for a configuration. It makes no request.
 func NewAPI(cfg aws.Config, pace cloud.Pace) *API {
 	return &API{
-		AutoScaling: autoscaling.NewFromConfig(cfg), Pace: pace, ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg),
-		elb: elb.NewFromConfig(cfg), elbv2: elbv2.NewFromConfig(cfg),
+		AutoScaling: autoscaling.NewFromConfig(cfg), EKS: eks.NewFromConfig(cfg), Pace: pace,
+		ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg), elb: elb.NewFromConfig(cfg), elbv2: elbv2.NewFromConfig(cfg),
 	}
 }
 

@@ -1,14 +1,12 @@
 package amazon
 
 import (
-	"cmp"
 	"iter"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/suggest"
@@ -142,52 +140,6 @@ func checkMachineTypes(u *layout.Unit, limit int, r *fleet.Report) {
 	}
 }
 
-// volumeRules are the limits of one type of boot volume. A zero range rules the setting out.
-type volumeRules struct {
-	sizeGB, iops, throughput fleet.Size
-	iopsPerGB                int
-}
-
-var volumeTypes = map[string]volumeRules{
-	"gp3":      {sizeGB: fleet.Size{Min: 1, Max: 65536}, iops: fleet.Size{Min: 3000, Max: 80000}, throughput: fleet.Size{Min: 125, Max: 2000}, iopsPerGB: 500},
-	"gp2":      {sizeGB: fleet.Size{Min: 1, Max: 16384}},
-	"io1":      {sizeGB: fleet.Size{Min: 4, Max: 16384}, iops: fleet.Size{Min: 100, Max: 64000}, iopsPerGB: 50},
-	"io2":      {sizeGB: fleet.Size{Min: 4, Max: 65536}, iops: fleet.Size{Min: 100, Max: 256000}, iopsPerGB: 1000},
-	"standard": {sizeGB: fleet.Size{Min: 1, Max: 1024}},
-}
-
-func checkDisk(u *layout.Unit, r *fleet.Report) {
-	disk, at := u.Group.Disk, u.Group.Source.At("disk")
-	if u.Adopted && disk.Type == "" {
-		return // the limits are those of a type that only the cloud knows
-	}
-	kind := cmp.Or(disk.Type, defaultVolumeType)
-	rules, known := volumeTypes[kind]
-	if !known {
-		r.Errorf(at.At("type"), "%q is not a type of boot volume; there are %s", suggest.Clip(kind), Join(slices.Sorted(maps.Keys(volumeTypes))))
-		return
-	}
-	within := func(key string, value int, limits fleet.Size) bool {
-		if value != 0 && limits.Max == 0 {
-			r.Errorf(at.At(key), "a %s volume takes no disk.%s", kind, key)
-		} else if value != 0 && limits.Clamp(value) != value {
-			r.Errorf(at.At(key), "disk.%s of a %s volume is %d to %d", key, kind, limits.Min, limits.Max)
-		}
-		return value != 0 && limits.Clamp(value) == value
-	}
-	sized, provisioned := within("sizeGB", disk.SizeGB, rules.sizeGB), within("iops", disk.IOPS, rules.iops)
-	if most := max(disk.SizeGB*rules.iopsPerGB, rules.iops.Min); sized && provisioned && disk.IOPS > most {
-		r.Errorf(at.At("iops"), "a %s volume of %d GB takes at most %d IOPS", kind, disk.SizeGB, most)
-	}
-	const iopsPerMiB = 4
-	if most := max(disk.IOPS, rules.iops.Min) / iopsPerMiB; within("throughput", disk.Throughput, rules.throughput) && disk.Throughput > most {
-		r.Errorf(at.At("throughput"), "a throughput of %d needs disk.iops of at least %d", disk.Throughput, disk.Throughput*iopsPerMiB)
-	}
-	if strings.HasPrefix(kind, "io") && disk.IOPS == 0 && !u.Adopted {
-		r.Errorf(at.At("type"), "an %s volume needs disk.iops", kind)
-	}
-}
-
 func checkSettings(g *fleet.Group, r *fleet.Report) {
 	options, at := SettingsOf(g), blockOf(g)
 	for i, id := range options.SecurityGroups {
@@ -212,43 +164,4 @@ func checkSettings(g *fleet.Group, r *fleet.Report) {
 	if options.Tenancy == "host" && g.IsSpot() {
 		r.Errorf(at.At("tenancy"), "spot machines cannot run on dedicated hosts")
 	}
-}
-
-// ownFields are the parts of a template that drover must know the value of.
-var ownFields = []struct{ api, file string }{
-	{"ImageId", "image"}, {"InstanceType", "machineTypes"}, {"InstanceRequirements", "machineTypes"},
-	{"UserData", "userData"}, {"SecurityGroups", "securityGroups"},
-}
-
-func checkRaw(g *fleet.Group, r *fleet.Report) {
-	patch := RawPatch(g, r)
-	for _, field := range ownFields {
-		if patch.Get(field.api) != nil {
-			r.Errorf(RawSource(g, field.api), "raw: use %s instead of %s", field.file, field.api)
-		}
-	}
-	for _, list := range [][2]string{{disks, "DeviceName"}, {tagSpecs, "ResourceType"}} {
-		for i, item := range patch.Get(list[0]).Elements() {
-			if item.Get(list[1]).String() == "" {
-				r.Errorf(RawSource(g, list[0]).Index(i), "raw: each of %s needs a %s", list[0], list[1])
-			}
-		}
-	}
-	for i, nic := range patch.Get(nics).Elements() {
-		if nic.Get("SubnetId").String() != "" {
-			r.Errorf(RawSource(g, nics).Index(i), "raw: the subnet comes from the group's subnet set, not from the template")
-		}
-		if cloud.Value(SettingsOf(g).PublicIP) && nic.Get("DeviceIndex").Number()+nic.Get("NetworkCardIndex").Number() > 0 {
-			r.Errorf(RawSource(g, nics).Index(i), "raw: EC2 gives no public address to a machine with a second interface; leave publicIP out")
-		}
-	}
-}
-
-// RawSource points at a field of a group's raw patch, in either case of its first letter.
-func RawSource(g *fleet.Group, field string) fleet.Source {
-	at := blockOf(g).At("raw")
-	if !at.Has(field) {
-		field = strings.ToLower(field[:1]) + field[1:]
-	}
-	return at.At(field)
 }

@@ -43,21 +43,6 @@ type Leaver struct {
 	MemberOf string
 }
 
-func tagFilter(key, value string) types.Filter {
-	return types.Filter{Name: aws.String("tag:" + key), Values: []string{filterEscaper.Replace(value)}}
-}
-
-func (a *API) instances(ctx context.Context, call string, filters ...types.Filter) ([]types.Instance, error) {
-	in := &ec2.DescribeInstancesInput{MaxResults: Int32(instancesPerCall), Filters: filters}
-	return List(ctx, a.Pace, call, a.ec2.DescribeInstances, in, &in.NextToken,
-		func(out *ec2.DescribeInstancesOutput) (instances []types.Instance, next *string) {
-			for _, reservation := range out.Reservations {
-				instances = append(instances, reservation.Instances...)
-			}
-			return instances, out.NextToken
-		})
-}
-
 // Leavers returns the tagged machines of one unit, or with "" of the whole
 // fleet, that have not been terminated. To miss none, read the groups first.
 func (a *API) Leavers(ctx context.Context, fleet, unit string) ([]Leaver, error) {

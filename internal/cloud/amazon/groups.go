@@ -11,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/fleet"
 )
 
 // Auto Scaling's limits on one call.
@@ -22,6 +21,19 @@ const (
 
 // Group is an Auto Scaling group as it was read.
 type Group struct{ types.AutoScalingGroup }
+
+// GroupOf returns the group that holds a unit's machines, or nil.
+type GroupOf func(*cloud.Unit) *Group
+
+// staying returns the groups of the units that are not being deleted.
+func (groupOf GroupOf) staying(units []*cloud.Unit) (groups []*Group) {
+	for _, u := range units {
+		if g := groupOf(u); g != nil && !u.Deleting {
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}
 
 // Groups reads the Auto Scaling groups of these names, at most PageSize, or
 // with no name all of the region's. A name that does not exist is left out.
@@ -50,15 +62,6 @@ func (g *Group) Name() string { return aws.ToString(g.AutoScalingGroupName) }
 
 // Deleting reports whether the group is on its way out.
 func (g *Group) Deleting() bool { return strings.HasPrefix(aws.ToString(g.Status), "Delet") }
-
-// TagValues returns the group's tags. A nil group has none.
-func (g *Group) TagValues() fleet.Labels {
-	tags := fleet.Labels{}
-	for _, tag := range cloud.Value(g).Tags {
-		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-	}
-	return tags
-}
 
 // Template returns the launch template that the group starts machines from. It
 // is zero for a nil group, and for one with a launch configuration.
@@ -130,48 +133,4 @@ func (g *Group) Count(u *cloud.Unit) {
 func (a *API) Resize(ctx context.Context, group string, size int) error {
 	return Do(ctx, "resize asg/"+group, a.AutoScaling.SetDesiredCapacity,
 		&autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &group, DesiredCapacity: Int32(size)})
-}
-
-// TagList returns tags as Auto Scaling takes them, drover's own first. Only
-// the file's own tags reach new machines; a tag that exists keeps its setting.
-func (g *Group) TagList(tags fleet.Labels) []types.Tag {
-	var own, others []types.Tag
-	for _, key := range tags.Keys() {
-		isOwn := strings.HasPrefix(key, OwnPrefix)
-		tag := types.Tag{
-			ResourceId: g.AutoScalingGroupName, ResourceType: aws.String("auto-scaling-group"), Key: &key, Value: aws.String(tags[key]),
-			PropagateAtLaunch: aws.Bool(!isOwn && !strings.HasPrefix(key, autoscalerPrefix)),
-		}
-		if i := slices.IndexFunc(g.Tags, func(t types.TagDescription) bool { return aws.ToString(t.Key) == key }); i >= 0 {
-			tag.PropagateAtLaunch = aws.Bool(aws.ToBool(g.Tags[i].PropagateAtLaunch))
-		}
-		if isOwn {
-			own = append(own, tag)
-		} else {
-			others = append(others, tag)
-		}
-	}
-	return append(own, others...)
-}
-
-// Tag edits a group's tags. Removals come first, to make room.
-func (a *API) Tag(ctx context.Context, g *Group, edit MapEdit) error {
-	removed := fleet.Labels{}
-	for _, key := range edit.Remove {
-		removed[key] = ""
-	}
-	for batch := range slices.Chunk(g.TagList(removed), TagsPerCall) {
-		for i := range batch {
-			batch[i].Value = nil // with a value, only a tag that still has it is deleted
-		}
-		if err := Do(ctx, "untag asg/"+g.Name(), a.AutoScaling.DeleteTags, &autoscaling.DeleteTagsInput{Tags: batch}); err != nil {
-			return err
-		}
-	}
-	for batch := range slices.Chunk(g.TagList(edit.Put), TagsPerCall) {
-		if err := Do(ctx, "tag asg/"+g.Name(), a.AutoScaling.CreateOrUpdateTags, &autoscaling.CreateOrUpdateTagsInput{Tags: batch}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
@@ -38,49 +37,6 @@ type image struct {
 	exists                   bool
 	rootDevice, architecture string
 	rootGB                   int
-}
-
-// aliasOf returns the SSM parameter that an image names, or "".
-func aliasOf(image string) string {
-	if strings.HasPrefix(image, "/") {
-		return image
-	}
-	if name, ok := strings.CutPrefix(strings.TrimPrefix(image, "resolve:"), "ssm:"); ok {
-		return name
-	}
-	return ""
-}
-
-// LookUpParameters reads the SSM parameters that have not been read yet.
-func (t *Templates) LookUpParameters(ctx context.Context, names []string) error {
-	t.mu.Lock()
-	names = slices.DeleteFunc(Sorted(names), func(name string) bool {
-		_, known := t.images.parameters[name]
-		return known || name == ""
-	})
-	t.mu.Unlock()
-	return Each(ctx, slices.Collect(slices.Chunk(names, parametersPerCall)), func(ctx context.Context, batch []string) error {
-		out, err := Get(ctx, t.api.Pace, "read SSM parameters", t.api.ssm.GetParameters, &ssm.GetParametersInput{Names: batch})
-		if err != nil {
-			return err
-		}
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		for _, name := range batch {
-			t.images.parameters[name] = ""
-		}
-		for _, p := range out.Parameters {
-			t.images.parameters[aws.ToString(p.Name)+aws.ToString(p.Selector)] = aws.ToString(p.Value)
-		}
-		return nil
-	})
-}
-
-// Parameter returns the value of a parameter that has been looked up, or "".
-func (t *Templates) Parameter(name string) string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.images.parameters[name]
 }
 
 // imageID follows an alias, if the image is one.
@@ -172,61 +128,6 @@ func (t *Templates) rootOf(v *Version) string {
 		only = aws.ToString(devices[0].DeviceName)
 	}
 	return cmp.Or(t.imageFacts(v.image()).rootDevice, cloud.Value(cloud.Value(v).note).root, only)
-}
-
-// pinnedTo reports whether the version's image stands for the alias. Nothing
-// says where someone else's image came from, so it is taken to.
-func (v *Version) pinnedTo(alias string) bool {
-	switch {
-	case alias == "" || v.image() == "":
-		return false
-	case aliasOf(v.image()) != "":
-		return aliasOf(v.image()) == alias
-	}
-	return v.note == nil || v.note.alias == digest(alias, shortDigest)
-}
-
-// pin is the image that a template is to boot.
-type pin struct {
-	image string
-	// alias is the digest of the parameter that it came from, if any.
-	alias   string
-	warning string
-}
-
-// pinImage keeps the image that the unit or else its group has pinned, unless
-// the file has moved to another alias or an upgrade was asked for.
-func (t *Templates) pinImage(g *fleet.Group, base *Version) (pin, error) {
-	alias := aliasOf(g.Image)
-	if alias == "" {
-		return pin{image: cmp.Or(g.Image, base.image())}, nil
-	}
-	newest := t.Parameter(alias)
-	t.mu.Lock()
-	kept := pin{image: t.images.pinned[g.Name], alias: digest(alias, shortDigest)}
-	t.mu.Unlock()
-	if base.pinnedTo(alias) {
-		kept.image = base.image()
-	}
-	switch {
-	case aliasOf(kept.image) != "":
-		// An adopted template that has EC2 follow the alias is left to do so.
-	case !strings.HasPrefix(newest, "ami-"):
-		if kept.image == "" {
-			return pin{}, fmt.Errorf("%s: there is no SSM parameter %s that holds an image id", g.Source.At("image"), alias)
-		}
-		kept.warning = fmt.Sprintf("SSM parameter %s no longer holds an image id; the pinned %s stays", alias, kept.image)
-	case kept.image == "" || t.upgrade:
-		kept.image = newest
-	case kept.image != newest:
-		kept.warning = NewerImage(newest, kept.image)
-	}
-	return kept, nil
-}
-
-// NewerImage words the warning about a pin that has fallen behind.
-func NewerImage(newest, pinned string) string {
-	return fmt.Sprintf("image %s is newer than the pinned %s; --upgrade-images moves to it", newest, pinned)
 }
 
 // check finds what would keep the group's machines from booting the image.

@@ -4,10 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 )
@@ -33,18 +29,14 @@ func (a *API) LocateSubnets(ctx context.Context, f *fleet.Fleet, owned []*cloud.
 			ids = append(ids, n.SubnetsOf(u)...)
 		}
 	}
-	return Each(ctx, slices.Collect(slices.Chunk(Sorted(ids), valuesPerFilter)), func(ctx context.Context, batch []string) error {
-		in := &ec2.DescribeSubnetsInput{Filters: []types.Filter{{Name: aws.String("subnet-id"), Values: batch}}}
-		found, err := List(ctx, a.Pace, "list subnets", a.ec2.DescribeSubnets, in, &in.NextToken,
-			func(out *ec2.DescribeSubnetsOutput) ([]types.Subnet, *string) { return out.Subnets, out.NextToken })
-		for _, subnet := range found {
-			a.subnetZones.Store(aws.ToString(subnet.SubnetId), aws.ToString(subnet.AvailabilityZone))
-		}
-		if cloud.KindOf(err) == cloud.Denied {
-			return nil // the plan then asks for the subnets in the file
-		}
-		return err
-	})
+	found, err := a.SubnetZones(ctx, ids)
+	for id, zone := range found {
+		a.subnetZones.Store(id, zone)
+	}
+	if cloud.KindOf(err) == cloud.Denied {
+		return nil // the plan then asks for the subnets in the file
+	}
+	return err
 }
 
 // SuccessorSubnets returns the subnets of a new unit. An heir that names no set

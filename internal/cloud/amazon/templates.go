@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -221,7 +222,15 @@ func (t *Templates) Resolve(ref TemplateRef) TemplateRef {
 	return ref
 }
 
-// Delete removes a template with all its versions.
-func (t *Templates) Delete(ctx context.Context, template cloud.Resource) error {
-	return Do(ctx, "delete "+template.String(), t.api.ec2.DeleteLaunchTemplate, &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: &template.Name})
+// Recast makes these the templates of another fleet in the same place.
+func (t *Templates) Recast(f *fleet.Fleet) { t.fleet = f }
+
+// Supports returns the fleet's templates among those that have been listed. No read may be under way.
+func (t *Templates) Supports() (supports []cloud.Support) {
+	for _, name := range slices.Sorted(maps.Keys(t.byName)) {
+		if found := t.byName[name]; t.owns(found) {
+			supports = append(supports, cloud.Support{Resource: Latest(name).Resource(), Group: found.tags[groupTag]})
+		}
+	}
+	return supports
 }

@@ -6,11 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
-	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
 
@@ -74,10 +71,4 @@ func reservation(name string) *doc.Node {
 	}
 	target := doc.Obj(doc.Fields{"CapacityReservationId": id, "CapacityReservationResourceGroupArn": group})
 	return doc.Obj(doc.Fields{"CapacityReservationPreference": preference, "CapacityReservationTarget": target})
-}
-
-// RawPatch returns a group's raw patch in the API's own form. r may be nil once
-// the fleet has been validated.
-func RawPatch(g *fleet.Group, r *fleet.Report) *doc.Node {
-	return doc.Conform[types.RequestLaunchTemplateData](SettingsOf(g).Raw, blockOf(g).At("raw"), r)
 }

@@ -7,14 +7,11 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
@@ -26,12 +23,13 @@ const (
 	EKSNodegroupTag = "eks:nodegroup-name"
 )
 
-// Watch is what the watchers of Auto Scaling groups and of node groups share.
+// Watch is all of a cloud.Watcher that goes through the Auto Scaling group
+// behind a unit. An adapter adds List and Look.
 type Watch struct {
 	api       *API
 	templates *Templates
-	eks       *eks.Client
 	region    string
+	groupOf   GroupOf
 
 	hardware      cloud.Memo[cloud.Hardware]
 	configuration cloud.Memo[launch]
@@ -45,15 +43,11 @@ type Watch struct {
 }
 
 // NewWatch makes no request.
-func NewWatch(ctx context.Context, api *API, templates *Templates, region string, o cloud.Options) (*Watch, error) {
-	cfg, err := Config(ctx, region, o)
-	if err != nil {
-		return nil, err
-	}
+func NewWatch(templates *Templates, groupOf GroupOf) *Watch {
 	return &Watch{
-		api: api, templates: templates, eks: eks.NewFromConfig(cfg), region: region,
+		api: templates.api, templates: templates, region: templates.fleet.Region(), groupOf: groupOf,
 		full: map[string]time.Time{}, nodegroups: map[string]describedNodegroup{},
-	}, nil
+	}
 }
 
 // Groups lists the region's groups, and reads which template versions they mean and which have a policy.
@@ -118,41 +112,34 @@ func (w *Watch) Sight(g *Group, u *cloud.Unit) cloud.Sighting {
 	return s
 }
 
-// Diagnose sets the problem of a unit that lacks machines, if a launch has failed
+// Inspect sets the problem of a unit that lacks machines, if a launch has failed
 // since it last had them all. An older failure says nothing of this growth.
-func (w *Watch) Diagnose(ctx context.Context, g *Group, u *cloud.Unit) error {
-	if !Short(u) {
-		return nil
+func (w *Watch) Inspect(ctx context.Context, listed cloud.Sighting) (cloud.Sighting, error) {
+	if listed.Unit = new(*listed.Unit); !Short(listed.Unit) {
+		return listed, nil
 	}
+	group := w.groupOf(listed.Unit).Name()
 	w.mu.Lock()
-	since := w.full[g.Name()].Truncate(time.Second)
+	since := w.full[group].Truncate(time.Second)
 	w.mu.Unlock()
-	in := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName, MaxRecords: Int32(PageSize)}
-	out, err := Get(ctx, w.api.Pace, "list activities of asg/"+g.Name(), w.api.AutoScaling.DescribeScalingActivities, in)
-	if err != nil {
-		return err
-	}
-	for _, activity := range out.Activities {
-		if !strings.HasPrefix(aws.ToString(activity.Description), "Launching") || aws.ToTime(activity.StartTime).Before(since) {
-			continue
-		}
-		switch activity.StatusCode {
-		case types.ScalingActivityStatusCodeFailed, types.ScalingActivityStatusCodeCancelled:
-			SetProblem(u, zoneOf(activity), aws.ToString(activity.StatusMessage))
-			u.Problem.At = aws.ToTime(activity.StartTime)
-			return nil
-		case types.ScalingActivityStatusCodeSuccessful:
-			// A part of a growth may fail, so this ends the search only if its start is not known.
-			if since.IsZero() {
-				return nil
-			}
+	launches, _, err := w.api.finishedLaunches(ctx, group, nil)
+	for _, launch := range launches {
+		// A part of a growth may fail, so a success ends the search only if its start is not known.
+		if !aws.ToTime(launch.StartTime).Before(since) && (noteFailure(listed.Unit, launch) || since.IsZero()) {
+			break
 		}
 	}
-	return nil
+	return listed, err
+}
+
+// Resize moves the desired capacity by delta.
+func (w *Watch) Resize(ctx context.Context, have *cloud.Unit, delta int) error {
+	return w.api.Resize(ctx, w.groupOf(have).Name(), have.Target+delta)
 }
 
 // Release terminates machines with decrement, and detached ones plainly.
-func (w *Watch) Release(ctx context.Context, g *Group, machines []cloud.Machine) error {
+func (w *Watch) Release(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
+	g := w.groupOf(have)
 	if err := w.api.TerminateDetached(ctx, machines); err != nil || !slices.ContainsFunc(machines, func(m cloud.Machine) bool { return !m.Detached }) {
 		return err
 	}

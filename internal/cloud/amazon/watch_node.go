@@ -27,20 +27,15 @@ const (
 	nodegroupLife = 10 * time.Minute
 )
 
-var kubernetesEffects = map[ekstypes.TaintEffect]fleet.TaintEffect{
-	ekstypes.TaintEffectNoSchedule:       fleet.NoSchedule,
-	ekstypes.TaintEffectPreferNoSchedule: fleet.PreferNoSchedule,
-	ekstypes.TaintEffectNoExecute:        fleet.NoExecute,
-}
-
 // launch is what a node takes from a launch template or configuration.
 type launch struct {
 	machineType string
 	diskGB      int
 }
 
-// NodeOf describes a group's next node from its launch settings, its node group and its tags.
-func (w *Watch) NodeOf(ctx context.Context, g *Group) (*cloud.Node, error) {
+// NodeOf describes a unit's next node from its launch settings, its node group and its tags.
+func (w *Watch) NodeOf(ctx context.Context, u *cloud.Unit) (*cloud.Node, error) {
+	g := w.groupOf(u)
 	from, err := w.launchOf(ctx, g)
 	if err != nil {
 		return nil, err
@@ -131,7 +126,7 @@ func (w *Watch) Nodegroup(ctx context.Context, g *Group) (*ekstypes.Nodegroup, e
 	if time.Since(known.at) < nodegroupLife && known.tags == tags.String() {
 		return known.Nodegroup, nil
 	}
-	out, err := Get(ctx, w.api.Pace, "read nodegroup/"+name, w.eks.DescribeNodegroup, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
+	out, err := Get(ctx, w.api.Pace, "read nodegroup/"+name, w.api.EKS.DescribeNodegroup, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
 	if err != nil && cloud.KindOf(err) != cloud.NotFound {
 		if known.Nodegroup != nil {
 			err = nil
@@ -148,9 +143,7 @@ func readNodegroup(node *cloud.Node, n *ekstypes.Nodegroup) {
 	maps.Copy(node.Labels, n.Labels)
 	node.Labels["eks.amazonaws.com/nodegroup"] = aws.ToString(n.NodegroupName)
 	node.Labels["eks.amazonaws.com/capacityType"] = string(cmp.Or(n.CapacityType, ekstypes.CapacityTypesOnDemand))
-	for _, t := range n.Taints {
-		node.Taints = append(node.Taints, fleet.Taint{Key: aws.ToString(t.Key), Value: aws.ToString(t.Value), Effect: kubernetesEffects[t.Effect]})
-	}
+	node.Taints = TaintsOf(*n)
 	node.DiskGB, node.Windows = cmp.Or(node.DiskGB, Int(n.DiskSize)), strings.HasPrefix(string(n.AmiType), "WINDOWS")
 }
 

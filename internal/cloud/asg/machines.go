@@ -3,6 +3,7 @@ package asg
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
@@ -62,7 +63,7 @@ func (p *Provider) Share(ctx context.Context, predecessors, successors []*cloud.
 	if len(successors) == 0 {
 		return "", nil
 	}
-	return p.api.Share(ctx, p.owner.GroupOf(successors[0]), groupsOf(predecessors), groupsOf(successors))
+	return p.api.Share(ctx, p.owner.GroupOf(successors[0]), groupOf, predecessors, successors)
 }
 
 // Withdraw takes the unit's machines out of their balancers.
@@ -70,11 +71,7 @@ func (p *Provider) Withdraw(ctx context.Context, predecessor *cloud.Unit) error 
 	return p.api.Withdraw(ctx, recordOf(predecessor).group)
 }
 
-func groupsOf(units []*cloud.Unit) (groups []*amazon.Group) {
-	for _, u := range units {
-		if g := recordOf(u).group; g != nil && !u.Deleting {
-			groups = append(groups, g)
-		}
-	}
-	return groups
+// Started returns when the unit's members were launched.
+func (p *Provider) Started(ctx context.Context, have *cloud.Unit) (map[string]time.Time, error) {
+	return p.api.Started(ctx, have.Name)
 }

@@ -61,6 +61,7 @@ type record struct {
 var (
 	_ cloud.Roller   = (*Provider)(nil)
 	_ cloud.Restorer = (*Provider)(nil)
+	_ cloud.Dater    = (*Provider)(nil)
 	_ cloud.Holder   = (*Provider)(nil)
 	_ cloud.Balancer = (*Provider)(nil)
 )
@@ -69,8 +70,18 @@ func (*record) Platform() fleet.Platform { return fleet.AWS }
 
 func recordOf(u *cloud.Unit) *record { return cloud.NativeOf[record](u) }
 
+func groupOf(u *cloud.Unit) *amazon.Group { return recordOf(u).group }
+
 // Open returns the provider of a validated fleet. It makes no request.
 func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {
+	p, err := open(ctx, f, options)
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider, error) {
 	cfg, err := amazon.Config(ctx, f.Region(), options)
 	if err != nil {
 		return nil, err

@@ -11,22 +11,20 @@ import (
 
 type watcher struct {
 	*Provider
-	watch *amazon.Watch
+	*amazon.Watch
 }
 
 // Watch returns the watcher of a fleet's region. It makes no request.
 func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Watcher, error) {
-	opened, err := Open(ctx, f, options)
+	p, err := open(ctx, f, options)
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{Provider: opened.(*Provider)}
-	w.watch, err = amazon.NewWatch(ctx, w.api, w.templates, f.Region(), options)
-	return w, err
+	return &watcher{p, amazon.NewWatch(p.templates, groupOf)}, nil
 }
 
 func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
-	groups, err := w.watch.Groups(ctx)
+	groups, err := w.Groups(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +36,7 @@ func (w *watcher) sight(ctx context.Context, groups []*amazon.Group, only string
 	listed, units := make([]cloud.Sighting, len(groups)), make([]*cloud.Unit, len(groups))
 	for i, g := range groups {
 		units[i] = w.unitOf(g)
-		listed[i] = w.watch.Sight(g, units[i])
+		listed[i] = w.Sight(g, units[i])
 	}
 	if !slices.ContainsFunc(units, func(u *cloud.Unit) bool { return w.owner.GroupOf(u) != "" }) {
 		return listed, nil
@@ -48,13 +46,8 @@ func (w *watcher) sight(ctx context.Context, groups []*amazon.Group, only string
 	return listed, err
 }
 
-func (w *watcher) Inspect(ctx context.Context, listed cloud.Sighting) (cloud.Sighting, error) {
-	listed.Unit = new(*listed.Unit)
-	return listed, w.watch.Diagnose(ctx, recordOf(listed.Unit).group, listed.Unit)
-}
-
 func (w *watcher) Look(ctx context.Context, unit cloud.Sighting) (cloud.Sighting, error) {
-	g, err := w.watch.Group(ctx, unit.Name)
+	g, err := w.Group(ctx, unit.Name)
 	if err != nil {
 		return unit, err
 	}
@@ -63,16 +56,4 @@ func (w *watcher) Look(ctx context.Context, unit cloud.Sighting) (cloud.Sighting
 		return unit, err
 	}
 	return w.Inspect(ctx, listed[0])
-}
-
-func (w *watcher) NodeOf(ctx context.Context, u *cloud.Unit) (*cloud.Node, error) {
-	return w.watch.NodeOf(ctx, recordOf(u).group)
-}
-
-func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error {
-	return w.api.Resize(ctx, have.Name, have.Target+delta)
-}
-
-func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
-	return w.watch.Release(ctx, recordOf(have).group, machines)
 }

@@ -14,12 +14,6 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 )
 
-var effects = map[fleet.TaintEffect]types.TaintEffect{
-	fleet.NoSchedule:       types.TaintEffectNoSchedule,
-	fleet.PreferNoSchedule: types.TaintEffectPreferNoSchedule,
-	fleet.NoExecute:        types.TaintEffectNoExecute,
-}
-
 // taintSlots keys taints' values by key:Effect, of which a node has one each.
 func taintSlots(taints []fleet.Taint) fleet.Labels {
 	slots := fleet.Labels{}
@@ -29,22 +23,11 @@ func taintSlots(taints []fleet.Taint) fleet.Labels {
 	return slots
 }
 
-func taintsOf(n types.Nodegroup) (taints []fleet.Taint) {
-	for _, t := range n.Taints {
-		for effect, spelling := range effects {
-			if spelling == t.Effect {
-				taints = append(taints, fleet.Taint{Key: aws.ToString(t.Key), Value: aws.ToString(t.Value), Effect: effect})
-			}
-		}
-	}
-	return taints
-}
-
 // taintList returns some slots as EKS takes them.
 func taintList(slots []string, values fleet.Labels) (taints []types.Taint) {
 	for _, slot := range slots {
 		key, effect, _ := strings.Cut(slot, ":")
-		taints = append(taints, types.Taint{Key: &key, Value: amazon.Given(values[slot]), Effect: effects[fleet.TaintEffect(effect)]})
+		taints = append(taints, types.Taint{Key: &key, Value: amazon.Given(values[slot]), Effect: amazon.Effects[fleet.TaintEffect(effect)]})
 	}
 	return taints
 }
@@ -63,7 +46,7 @@ type configPlan struct {
 func planConfig(want *layout.Unit, n *types.Nodegroup, ledger *amazon.Ledger) configPlan {
 	g, c := want.Group, configPlan{live: cloud.Value(n), bounds: want.Size}
 	c.labels = ledger.Map("labels", c.live.Labels, want.NodeLabels())
-	c.taints = ledger.Map("taints", taintSlots(taintsOf(c.live)), taintSlots(g.Taints))
+	c.taints = ledger.Map("taints", taintSlots(amazon.TaintsOf(c.live)), taintSlots(g.Taints))
 	c.maxUnavailable = amazon.Choose(ledger, "maxUnavailable", g.Rollout.MaxUnavailable, c.liveMaxUnavailable(), 1)
 	// EKS takes none above the max, and a group's units need not all have the same.
 	if c.maxUnavailable != c.liveMaxUnavailable() || c.setsBounds() {
@@ -105,7 +88,7 @@ func (c configPlan) patch() (in eks.UpdateNodegroupConfigInput, changes cloud.Ch
 		}
 		changes = append(changes, c.labels.Changes("labels", c.live.Labels)...)
 	}
-	if live := taintSlots(taintsOf(c.live)); !c.taints.Empty() {
+	if live := taintSlots(amazon.TaintsOf(c.live)); !c.taints.Empty() {
 		in.Taints = &types.UpdateTaintsPayload{AddOrUpdateTaints: taintList(c.taints.Put.Keys(), c.taints.Put), RemoveTaints: taintList(c.taints.Remove, live)}
 		changes = append(changes, c.taints.Changes("taints", live)...)
 	}

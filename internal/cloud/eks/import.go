@@ -47,7 +47,7 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 	case r.backing == nil:
 		return nil, errors.New("it has no Auto Scaling group, and its status is " + string(n.Status))
 	case n.LaunchTemplate == nil:
-		version = amazon.ImpliedVersion(dataDevice(id.amiType), n.DiskSize, cloud.Value(n.RemoteAccess).Ec2SshKey)
+		version = r.launches()
 	case version == nil:
 		return nil, errors.New("its launch template, " + templateOf(n).String() + ", has gone")
 	}
@@ -57,7 +57,7 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 	if d.MachineTypes = id.machineTypes; id.capacity == types.CapacityTypesSpot {
 		d.Spot = &fleet.Spot{Enabled: true}
 	}
-	d.Tags, d.Labels, d.Taints = amazon.FileTags(n.Tags), maps.Clone(n.Labels), taintsOf(*n)
+	d.Tags, d.Labels, d.Taints = amazon.FileTags(n.Tags), maps.Clone(n.Labels), amazon.TaintsOf(*n)
 	delete(d.Labels, fleet.GroupLabel)
 	slices.SortFunc(d.Taints, func(a, b fleet.Taint) int { return strings.Compare(a.String(), b.String()) })
 	if d.EKS.EC2Settings, _, err = p.templates.Describe(d, u, version, dataDevice(id.amiType), wording); err != nil {

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -25,7 +24,6 @@ const (
 
 // Provider is a cloud.Provider for one EKS fleet.
 type Provider struct {
-	eks       *eks.Client
 	api       *amazon.API
 	templates *amazon.Templates
 	fleet     *fleet.Fleet
@@ -61,14 +59,24 @@ func (*record) Platform() fleet.Platform { return fleet.EKS }
 
 func recordOf(u *cloud.Unit) *record { return cloud.NativeOf[record](u) }
 
+func groupOf(u *cloud.Unit) *amazon.Group { return recordOf(u).backing }
+
 // Open returns the provider of a validated fleet. It makes no request.
 func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {
+	p, err := open(ctx, f, options)
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider, error) {
 	cfg, err := amazon.Config(ctx, f.Region(), options)
 	if err != nil {
 		return nil, err
 	}
 	p := &Provider{
-		eks: eks.NewFromConfig(cfg), api: amazon.NewAPI(cfg, options.Pace), fleet: f, owner: cloud.NewOwner(f),
+		api: amazon.NewAPI(cfg, options.Pace), fleet: f, owner: cloud.NewOwner(f),
 		cluster: f.Cluster(), upgrade: options.UpgradeImages, lagging: map[string]time.Time{},
 	}
 	p.templates = amazon.NewTemplates(p.api, f, options)

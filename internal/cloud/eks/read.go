@@ -20,7 +20,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		return nil, err
 	}
 	in := &eks.ListNodegroupsInput{ClusterName: &p.cluster, MaxResults: amazon.Int32(amazon.PageSize)}
-	names, err := amazon.List(ctx, p.api.Pace, "list node groups of cluster "+p.cluster, p.eks.ListNodegroups, in, &in.NextToken,
+	names, err := amazon.List(ctx, p.api.Pace, "list node groups of cluster "+p.cluster, p.api.EKS.ListNodegroups, in, &in.NextToken,
 		func(out *eks.ListNodegroupsOutput) ([]string, *string) { return out.Nodegroups, out.NextToken })
 	if err != nil {
 		return nil, err
@@ -115,7 +115,7 @@ func (p *Provider) readUnits(ctx context.Context, names []string) ([]*cloud.Unit
 
 // describe returns nil if there is no such node group.
 func (p *Provider) describe(ctx context.Context, name string) (*types.Nodegroup, error) {
-	out, err := amazon.Get(ctx, p.api.Pace, "read nodegroup/"+name, p.eks.DescribeNodegroup,
+	out, err := amazon.Get(ctx, p.api.Pace, "read nodegroup/"+name, p.api.EKS.DescribeNodegroup,
 		&eks.DescribeNodegroupInput{ClusterName: &p.cluster, NodegroupName: &name})
 	if cloud.KindOf(err) == cloud.NotFound {
 		return nil, nil

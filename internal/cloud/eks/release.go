@@ -33,53 +33,6 @@ func releaseOf(n *types.Nodegroup) release {
 	return release{amiType: n.AmiType, version: aws.ToString(n.Version), build: aws.ToString(n.ReleaseVersion)}
 }
 
-// amiTypeOf returns the image type of a group's new units.
-func amiTypeOf(g *fleet.Group) types.AMITypes {
-	switch {
-	case g.Image != "":
-		return types.AMITypesCustom
-	case g.EKS.AMIType != "":
-		return types.AMITypes(g.EKS.AMIType)
-	}
-	var first amazon.MachineType
-	if len(g.MachineTypes) > 0 {
-		first, _ = amazon.ParseMachineType(g.MachineTypes[0])
-	}
-	switch nvidia := first.Series == "p" || first.Series == "gr" || first.Series == "g" && !strings.HasPrefix(g.MachineTypes[0], "g4ad"); {
-	case first.Architecture == amazon.ARM && nvidia:
-		return types.AMITypesAl2023Arm64Nvidia
-	case first.Architecture == amazon.ARM:
-		return types.AMITypesAl2023Arm64Standard
-	case nvidia:
-		return types.AMITypesAl2023X8664Nvidia
-	case first.Series == "inf" || first.Series == "trn":
-		return types.AMITypesAl2023X8664Neuron
-	}
-	return types.AMITypesAl2023X8664Standard
-}
-
-func architectureOf(t types.AMITypes) string {
-	if strings.Contains(string(t), "ARM_64") {
-		return amazon.ARM
-	}
-	return amazon.X86
-}
-
-func isAmazonLinux(t types.AMITypes) bool { return strings.HasPrefix(string(t), "AL2") }
-
-// dataDevice names the disk that holds containers, or "" for a custom image.
-func dataDevice(t types.AMITypes) string {
-	switch name := string(t); {
-	case t == types.AMITypesCustom:
-		return ""
-	case strings.HasPrefix(name, "BOTTLEROCKET"):
-		return "/dev/xvdb"
-	case strings.HasPrefix(name, "WINDOWS"):
-		return "/dev/sda1"
-	}
-	return "/dev/xvda"
-}
-
 var imageFolders = map[types.AMITypes]string{
 	types.AMITypesAl2X8664:            "amazon-linux-2",
 	types.AMITypesAl2X8664Gpu:         "amazon-linux-2-gpu",
@@ -113,7 +66,7 @@ func minor(version string) int {
 
 // readReleases looks up the newest builds, and pins each group's for its later units.
 func (p *Provider) readReleases(ctx context.Context, owned []*cloud.Unit) error {
-	out, err := amazon.Get(ctx, p.api.Pace, "read cluster "+p.cluster, p.eks.DescribeCluster, &eks.DescribeClusterInput{Name: &p.cluster})
+	out, err := amazon.Get(ctx, p.api.Pace, "read cluster "+p.cluster, p.api.EKS.DescribeCluster, &eks.DescribeClusterInput{Name: &p.cluster})
 	if err != nil {
 		return err
 	}
@@ -199,12 +152,6 @@ func (r release) succeeding(origin release, amiType types.AMITypes) release {
 	}
 	r.amiType = amiType
 	return r
-}
-
-// familyOf returns the part of an image type that shares its builds, such as AL2023.
-func familyOf(t types.AMITypes) string {
-	family, _, _ := strings.Cut(string(t), "_")
-	return family
 }
 
 func (r release) changes(to release) (changes cloud.Changes) {

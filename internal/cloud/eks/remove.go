@@ -47,7 +47,7 @@ func (p *Provider) lowerMin(ctx context.Context, order cloud.Order, removal amaz
 	if err != nil {
 		return err
 	}
-	out, err := amazon.Send(ctx, call, p.eks.UpdateNodegroupConfig, &eks.UpdateNodegroupConfigInput{
+	out, err := amazon.Send(ctx, call, p.api.EKS.UpdateNodegroupConfig, &eks.UpdateNodegroupConfigInput{
 		ClusterName: &p.cluster, NodegroupName: n.NodegroupName,
 		ScalingConfig: &types.NodegroupScalingConfig{MinSize: amazon.Int32(removal.Floor(order)), DesiredSize: size},
 	})

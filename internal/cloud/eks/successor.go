@@ -4,11 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
-	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
@@ -34,17 +32,6 @@ func (p *Provider) newIdentity(plan *unitPlan, predecessors []*cloud.Unit) (iden
 	return to, err
 }
 
-// refit returns the image type of the same family that suits other machine types, given their default.
-func refit(t, standard types.AMITypes) types.AMITypes {
-	switch {
-	case familyOf(t) == familyOf(standard):
-		return standard
-	case architectureOf(standard) == amazon.ARM:
-		return types.AMITypes(strings.Replace(string(t), "x86_64", "ARM_64", 1))
-	}
-	return types.AMITypes(strings.Replace(string(t), "ARM_64", "x86_64", 1))
-}
-
 // inherit adds what others have set on the origin. The create call carries all
 // of it but the tags of the Auto Scaling group, which exists only later.
 func (p *unitPlan) inherit() {
@@ -66,7 +53,7 @@ func (p *unitPlan) inherit() {
 	ledger = amazon.LedgerOf(g.Name, n.Tags)
 	p.Inherit(&p.tags.edit, "tags", nil, n.Tags, ledger)
 	p.Inherit(&p.config.labels, "labels", nil, n.Labels, ledger)
-	p.Inherit(&p.config.taints, "taints", nil, taintSlots(taintsOf(*n)), ledger)
+	p.Inherit(&p.config.taints, "taints", nil, taintSlots(amazon.TaintsOf(*n)), ledger)
 	carried := planConfig(p.Want, n, ledger)
 	p.config.maxUnavailable, p.config.autoRepair = min(carried.maxUnavailable, p.Want.Size.Max), carried.autoRepair
 }
@@ -100,19 +87,10 @@ func (p *Provider) Share(ctx context.Context, predecessors, successors []*cloud.
 	if i := slices.IndexFunc(successors, func(u *cloud.Unit) bool { return recordOf(u).backing == nil }); i >= 0 {
 		return "EKS to make the Auto Scaling group of " + successors[i].Name, nil
 	}
-	return p.api.Share(ctx, p.owner.GroupOf(successors[0]), backingOf(predecessors), backingOf(successors))
+	return p.api.Share(ctx, p.owner.GroupOf(successors[0]), groupOf, predecessors, successors)
 }
 
 // Withdraw takes the node group's machines out of the balancers of its Auto Scaling group.
 func (p *Provider) Withdraw(ctx context.Context, predecessor *cloud.Unit) error {
 	return p.api.Withdraw(ctx, recordOf(predecessor).backing)
-}
-
-func backingOf(units []*cloud.Unit) (groups []*amazon.Group) {
-	for _, u := range units {
-		if g := recordOf(u).backing; g != nil && !u.Deleting {
-			groups = append(groups, g)
-		}
-	}
-	return groups
 }

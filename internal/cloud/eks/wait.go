@@ -42,7 +42,7 @@ func (p *Provider) await(ctx context.Context, call string, n *types.Nodegroup, u
 			return fmt.Errorf("%s: EKS is still at it: %w", call, err)
 		}
 		var out *eks.DescribeUpdateOutput
-		out, err = amazon.Get(ctx, p.api.Pace, call, p.eks.DescribeUpdate,
+		out, err = amazon.Get(ctx, p.api.Pace, call, p.api.EKS.DescribeUpdate,
 			&eks.DescribeUpdateInput{Name: &p.cluster, NodegroupName: n.NodegroupName, UpdateId: update.Id})
 		update = cloud.Value(out).Update
 	}

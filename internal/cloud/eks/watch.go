@@ -20,22 +20,20 @@ const describeTimeout = 10 * time.Second
 // watcher goes through the Auto Scaling groups, as cluster-autoscaler does.
 type watcher struct {
 	*Provider
-	watch *amazon.Watch
+	*amazon.Watch
 }
 
 // Watch returns the watcher of a fleet's cluster. It makes no request.
 func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Watcher, error) {
-	opened, err := Open(ctx, f, options)
+	p, err := open(ctx, f, options)
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{Provider: opened.(*Provider)}
-	w.watch, err = amazon.NewWatch(ctx, w.api, w.templates, f.Region(), options)
-	return w, err
+	return &watcher{p, amazon.NewWatch(p.templates, groupOf)}, nil
 }
 
 func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
-	groups, err := w.watch.Groups(ctx)
+	groups, err := w.Groups(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +47,7 @@ func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
 	_ = amazon.Each(ctx, groups, func(ctx context.Context, g *amazon.Group) error {
 		ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 		defer cancel()
-		n, err := w.watch.Nodegroup(ctx, g)
+		n, err := w.Nodegroup(ctx, g)
 		mu.Lock()
 		defer mu.Unlock()
 		if failure = cmp.Or(failure, err); n != nil {
@@ -67,33 +65,16 @@ func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
 func (w *watcher) sight(n *types.Nodegroup, g *amazon.Group) cloud.Sighting {
 	u := w.unitOf(n, g)
 	u.Target, u.Busy = amazon.Int(g.DesiredCapacity), false
-	s := w.watch.Sight(g, u)
+	s := w.Sight(g, u)
 	s.ID = path.Join("eks", w.fleet.Scope(), u.Name)
 	return s
 }
 
-func (w *watcher) Inspect(ctx context.Context, listed cloud.Sighting) (cloud.Sighting, error) {
-	listed.Unit = new(*listed.Unit)
-	return listed, w.watch.Diagnose(ctx, recordOf(listed.Unit).backing, listed.Unit)
-}
-
 func (w *watcher) Look(ctx context.Context, unit cloud.Sighting) (cloud.Sighting, error) {
 	r := recordOf(unit.Unit)
-	g, err := w.watch.Group(ctx, r.backing.Name())
+	g, err := w.Group(ctx, r.backing.Name())
 	if err != nil {
 		return unit, err
 	}
 	return w.Inspect(ctx, w.sight(r.nodegroup, g))
-}
-
-func (w *watcher) NodeOf(ctx context.Context, u *cloud.Unit) (*cloud.Node, error) {
-	return w.watch.NodeOf(ctx, recordOf(u).backing)
-}
-
-func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error {
-	return w.api.Resize(ctx, recordOf(have).backing.Name(), have.Target+delta)
-}
-
-func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
-	return w.watch.Release(ctx, recordOf(have).backing, machines)
 }

@@ -23,7 +23,7 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case edit.Action == cloud.Delete && edit.Resource.Kind == amazon.KindTemplate:
 		return p.templates.Delete(ctx, edit.Resource)
 	case edit.Action == cloud.Delete:
-		return amazon.Do(ctx, "delete "+edit.Resource.String(), p.eks.DeleteNodegroup,
+		return amazon.Do(ctx, "delete "+edit.Resource.String(), p.api.EKS.DeleteNodegroup,
 			&eks.DeleteNodegroupInput{ClusterName: &p.cluster, NodegroupName: &edit.Resource.Name})
 	}
 	plan, err := p.planUnit(job.Want, job.Have, job.Predecessors)
@@ -73,7 +73,7 @@ func (p *Provider) create(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	if plan.to.amiType != types.AMITypesCustom {
 		in.AmiType = plan.to.amiType
 	}
-	return amazon.Do(ctx, "create "+plan.unit.String(), p.eks.CreateNodegroup, in)
+	return amazon.Do(ctx, "create "+plan.unit.String(), p.api.EKS.CreateNodegroup, in)
 }
 
 func specOf(ref amazon.TemplateRef) *types.LaunchTemplateSpecification {
@@ -99,7 +99,7 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	}
 	if len(changes) > 0 {
 		in.ClusterName, in.NodegroupName, in.ClientRequestToken = &p.cluster, &plan.unit.Name, amazon.Given(job.Token)
-		out, err := amazon.Send(ctx, call, p.eks.UpdateNodegroupConfig, &in)
+		out, err := amazon.Send(ctx, call, p.api.EKS.UpdateNodegroupConfig, &in)
 		if err := p.await(ctx, call, plan.nodegroup, cloud.Value(out).Update, err); err != nil {
 			return err
 		}
@@ -141,21 +141,21 @@ func (p *Provider) roll(ctx context.Context, plan *unitPlan, job cloud.Job) erro
 	if target := plan.template.Target; !target.IsZero() {
 		in.LaunchTemplate = specOf(target)
 	}
-	out, err := amazon.Send(ctx, call, p.eks.UpdateNodegroupVersion, in)
+	out, err := amazon.Send(ctx, call, p.api.EKS.UpdateNodegroupVersion, in)
 	return p.await(ctx, call, plan.nodegroup, cloud.Value(out).Update, err)
 }
 
 func (p *Provider) tag(ctx context.Context, plan *unitPlan, edit amazon.MapEdit) error {
 	arn := plan.nodegroup.NodegroupArn
 	if len(edit.Remove) > 0 {
-		if err := amazon.Do(ctx, "untag "+plan.unit.String(), p.eks.UntagResource, &eks.UntagResourceInput{ResourceArn: arn, TagKeys: edit.Remove}); err != nil {
+		if err := amazon.Do(ctx, "untag "+plan.unit.String(), p.api.EKS.UntagResource, &eks.UntagResourceInput{ResourceArn: arn, TagKeys: edit.Remove}); err != nil {
 			return err
 		}
 	}
 	if len(edit.Put) == 0 {
 		return nil
 	}
-	return amazon.Do(ctx, "tag "+plan.unit.String(), p.eks.TagResource, &eks.TagResourceInput{ResourceArn: arn, Tags: edit.Put})
+	return amazon.Do(ctx, "tag "+plan.unit.String(), p.api.EKS.TagResource, &eks.TagResourceInput{ResourceArn: arn, Tags: edit.Put})
 }
 
 func (p *Provider) tagBacking(ctx context.Context, plan *unitPlan) error {

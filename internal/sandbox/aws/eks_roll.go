@@ -1,8 +1,11 @@
 package aws
 
 import (
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // roll is the progress of UpdateNodegroupVersion.
@@ -151,4 +154,19 @@ func (t *turn) failRoll(n *nodegroup, u *update, code, why string) {
 	t.g.Launch = *u.Roll.Previous
 	n.endUpdate(u, t.now, &updateError{code, why})
 	t.again()
+}
+
+// drained reports whether a roll may end these nodes. Until then it books
+// another look, and once its patience is spent it fails the roll.
+func (t *turn) drained(n *nodegroup, u *update, batch []*instance) bool {
+	if t.world.Vacated == nil || !slices.ContainsFunc(batch, func(i *instance) bool { return !t.world.Vacated(i.providerID()) }) {
+		return true
+	}
+	u.Roll.Draining = convert(batch, func(i *instance) string { return i.ID })
+	if t.reached(u.Roll.Moved.Add(sim.DrainPatience)) {
+		t.failRoll(n, u, "PodEvictionFailure", "Reached max retries while trying to evict pods from nodes in node group "+n.Spec.NodegroupName)
+	} else {
+		t.g.wake(t.present.Add(t.world.BootTime))
+	}
+	return false
 }

@@ -1,0 +1,50 @@
+package amazon
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+)
+
+func tagFilter(key, value string) types.Filter {
+	return types.Filter{Name: aws.String("tag:" + key), Values: []string{filterEscaper.Replace(value)}}
+}
+
+func (a *API) instances(ctx context.Context, call string, filters ...types.Filter) ([]types.Instance, error) {
+	in := &ec2.DescribeInstancesInput{MaxResults: Int32(instancesPerCall), Filters: filters}
+	return List(ctx, a.Pace, call, a.ec2.DescribeInstances, in, &in.NextToken,
+		func(out *ec2.DescribeInstancesOutput) (instances []types.Instance, next *string) {
+			for _, reservation := range out.Reservations {
+				instances = append(instances, reservation.Instances...)
+			}
+			return instances, out.NextToken
+		})
+}
+
+// filterEscaper keeps a name from being read as a pattern.
+var filterEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
+
+// SpotMachines returns the ids of a group's spot machines. Auto Scaling does not say which they are.
+func (a *API) SpotMachines(ctx context.Context, group string) (ids []string, err error) {
+	instances, err := a.instances(ctx, "list the machines of asg/"+group, tagFilter(memberOfTag, group))
+	for _, i := range instances {
+		if i.InstanceLifecycle == types.InstanceLifecycleTypeSpot {
+			ids = append(ids, aws.ToString(i.InstanceId))
+		}
+	}
+	return ids, err
+}
+
+// Started returns when a group's machines were launched, by id. Auto Scaling does not say.
+func (a *API) Started(ctx context.Context, group string) (map[string]time.Time, error) {
+	instances, err := a.instances(ctx, "list the machines of asg/"+group, tagFilter(memberOfTag, group))
+	started := make(map[string]time.Time, len(instances))
+	for _, i := range instances {
+		started[aws.ToString(i.InstanceId)] = aws.ToTime(i.LaunchTime)
+	}
+	return started, err
+}
