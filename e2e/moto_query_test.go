@@ -30,6 +30,9 @@ func (p *motoProxy) correctQuery(call motoCall, form url.Values) *motoReply {
 	case "DescribeInstanceRefreshes":
 		// moto has no instance refresh, so no group has had one.
 		return replyOf(http.StatusOK, "<DescribeInstanceRefreshesResponse><DescribeInstanceRefreshesResult/></DescribeInstanceRefreshesResponse>")
+	case "DescribeNotificationConfigurations":
+		// Nor has it notifications.
+		return replyOf(http.StatusOK, "<DescribeNotificationConfigurationsResponse><DescribeNotificationConfigurationsResult/></DescribeNotificationConfigurationsResponse>")
 	case "UpdateAutoScalingGroup":
 		p.noteLaunches(call.Context())
 		// moto erases the mixed instances policy if an update leaves it out.
