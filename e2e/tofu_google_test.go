@@ -57,15 +57,6 @@ func TestTofuHandsOverToDrover(t *testing.T) {
 	runsGoogleFleet(t, readFile(t, "../examples/routers.yaml")).handsOver()
 }
 
-func parseFleet(t testing.TB, text string) *fleet.Fleet {
-	t.Helper()
-	fleets, report := fleet.Parse("drover.yaml", text)
-	if report.Failed() {
-		t.Fatal(report.Diagnostics())
-	}
-	return fleets[0]
-}
-
 // runsGoogleFleet applies the rendered fleet, grows each elastic unit to its max, and wants an
 // empty plan from OpenTofu, and from drover for what it imports as imported.yaml.
 func runsGoogleFleet(t *testing.T, text string) *tofuWorld {

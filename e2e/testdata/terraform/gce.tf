@@ -254,6 +254,12 @@ resource "google_compute_instance_template" "shop_door" {
     on_host_maintenance = "TERMINATE"
   }
 
+  shielded_instance_config {
+    enable_secure_boot          = false
+    enable_vtpm                 = false
+    enable_integrity_monitoring = false
+  }
+
   lifecycle {
     # A template cannot change, nor go while a group uses it.
     create_before_destroy = true
@@ -478,7 +484,7 @@ resource "google_compute_instance_template" "shop_nodes" {
   shielded_instance_config {
     enable_secure_boot          = true
     enable_vtpm                 = true
-    enable_integrity_monitoring = true
+    enable_integrity_monitoring = false
   }
 
   reservation_affinity {
@@ -541,9 +547,60 @@ resource "google_compute_instance_group_manager" "shop_nodes_us_west1_b" {
   }
 }
 
-# Warning: drover.yaml:5:1: gce.repairChangesZone, which is on by default for regional MIGs, is left out: the google provider has it only from 7.40
+resource "google_compute_instance_template" "shop_spare" {
+  project      = "demo-project"
+  name_prefix  = "shop-spare-"
+  machine_type = "n1-standard-4"
+
+  disk {
+    boot         = true
+    source_image = "projects/debian-cloud/global/images/family/debian-12"
+    auto_delete  = true
+  }
+
+  network_interface {
+    network = "projects/demo-project/global/networks/default"
+  }
+
+  scheduling {
+    provisioning_model  = "STANDARD"
+    preemptible         = false
+    automatic_restart   = true
+    on_host_maintenance = "MIGRATE"
+  }
+
+  lifecycle {
+    # A template cannot change, nor go while a group uses it.
+    create_before_destroy = true
+  }
+}
+
+resource "google_compute_region_instance_group_manager" "shop_spare" {
+  project                          = "demo-project"
+  region                           = "us-west1"
+  name                             = "shop-spare"
+  base_instance_name               = "shop-spare"
+  distribution_policy_zones        = ["us-west1-a", "us-west1-b"]
+  distribution_policy_target_shape = "BALANCED"
+  target_size                      = 1
+
+  version {
+    instance_template = google_compute_instance_template.shop_spare.self_link_unique
+  }
+
+  # A new template is for new machines; running ones stay until you roll them.
+  update_policy {
+    type                         = "OPPORTUNISTIC"
+    minimal_action               = "REPLACE"
+    max_surge_fixed              = 2
+    max_unavailable_fixed        = 0
+    instance_redistribution_type = "NONE"
+  }
+}
+
 # Warning: drover.yaml:10:10: Terraform does not pin an image family: each new machine boots the newest image of projects/debian-cloud/global/images/family/debian-12
 # Warning: drover.yaml:25:44: rollout.maxUnavailable is raised to 2, the least that a MIG over 2 zones takes
 # Warning: drover.yaml:25:56: rollout.timeout is left out: the module does not wait for a MIG's machines
-# Warning: drover.yaml:47:9: raw.privateIpv6GoogleAccess is left out: it has no place in the rendered google_compute_instance_template
-# Warning: drover.yaml:63:5: a MIG without an autoscaler has nowhere to keep its bounds; `drover render autoscaler` writes them for cluster-autoscaler
+# Warning: drover.yaml:28:26: gce.repairChangesZone, which is on by default for regional MIGs, is left out: the google provider has it only from 7.40
+# Warning: drover.yaml:49:9: raw.privateIpv6GoogleAccess is left out: it has no place in the rendered google_compute_instance_template
+# Warning: drover.yaml:65:5: a MIG without an autoscaler has nowhere to keep its bounds; `drover render autoscaler` writes them for cluster-autoscaler

@@ -25,6 +25,7 @@ groups:
     rollout: {maxSurge: 1, maxUnavailable: 1, timeout: 10m}
     gce:
       shape: ANY
+      repairChangesZone: true
       namedPorts: [{name: https, port: 443}, {name: http, port: 80}]
       autoHealing: {healthCheck: alive, initialDelay: 90s}
       targetPools: [front]
@@ -35,6 +36,7 @@ groups:
       shape: EVEN
       redistribute: true
       preemptible: true
+      shielded: {vtpm: false}
       nics: [{network: edge, publicIP: true}]
   - name: manual
     zones: [us-west1-b]
@@ -80,7 +82,7 @@ groups:
       gpus: {type: nvidia-tesla-t4, count: 1}
       localSSDs: 2
       minCpuPlatform: Intel Skylake
-      shielded: {secureBoot: true}
+      shielded: {secureBoot: true, integrityMonitoring: false}
       reservation: gpus
       diskKmsKey: projects/demo-project/locations/us-west1/keyRings/main/cryptoKeys/disks
       userDataKey: boot
@@ -88,3 +90,7 @@ groups:
         windows: "say \"hi\"\r\n${var.x} %{y}\\"
         indented: "  both\n  lines\n"
         empty: ""
+  - name: spare
+    role: bastion
+    size: 1
+    gce: {repairChangesZone: false}

@@ -93,7 +93,7 @@ resource "google_container_node_pool" "shop_apps" {
 
     shielded_instance_config {
       enable_secure_boot          = false
-      enable_integrity_monitoring = true
+      enable_integrity_monitoring = false
     }
 
     workload_metadata_config {

@@ -23,7 +23,7 @@ groups:
       gpus: {type: nvidia-tesla-t4, count: 1}
       localSSDs: 1
       minCpuPlatform: Intel Skylake
-      shielded: {secureBoot: false}
+      shielded: {secureBoot: false, integrityMonitoring: false}
       diskKmsKey: projects/demo-project/locations/us-west1/keyRings/main/cryptoKeys/disks
       maxPodsPerNode: 32
       autoRepair: false
