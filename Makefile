@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/opentofu/bin:$(CURDIR)
 # The packages with goroutines of their own and no SDK, which -race would compile again.
 RACE_PACKAGES = ./internal/apply ./internal/sandbox
 
-.PHONY: build dist demo rehearsal test integration soak fuzz race lint bench microbench clean
+.PHONY: build dist demo rehearsal test integration conformance soak fuzz race lint bench microbench clean
 
 build:
 	go build -o bin/drover ./cmd/drover
@@ -29,6 +29,11 @@ integration:
 	scripts/install-tools moto opentofu kubernetes helm
 	go test -count=1 -timeout 20m -tags integration -run 'OutsidePrograms|Moto|Tofu|Kubernetes' ./e2e
 	go test -count=1 -timeout 20m -tags integration -run ClassicBugs ./internal/simulation
+
+# On a real account, and only as ARGS say: see docs/testing.md.
+conformance: build
+	go test -c -o bin/conformance ./e2e
+	bin/conformance -test.run '^TestRealAccount$$' -test.v -drover bin/drover $(ARGS)
 
 HISTORIES ?= 100000
 SEED ?= 1

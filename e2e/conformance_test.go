@@ -10,12 +10,15 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// conformance is what every adapter must do. Each case gets a fresh world, and
-// can ask for more.
-var conformance = []struct {
+// conformanceCase gets a fresh world, and can ask for more. On a real account,
+// each takes the place of the one before.
+type conformanceCase struct {
 	name string
 	run  func(fresh func() *world, s subject)
-}{
+}
+
+// conformance is what every adapter must do.
+var conformance = []conformanceCase{
 	{"create", createsAndThenPlansNothing},
 	{"growth-kept", keepsGrowthThroughUpdates},
 	{"growth-kept-in-roll", keepsGrowthThroughRolls},
@@ -210,21 +213,21 @@ func refusesLossThatHasGrown(fresh func() *world, s subject) {
 func scalesByHand(fresh func() *world, s subject) {
 	w := fresh()
 	w.apply(s.fleet(group("web", 1, 4)))
-	first := w.machines("web")
+	web, first := s.groupPrefix+"web", w.machines("web")
 	w.tap.take()
-	wantText(w.t, w.run(1, "scale", "web", "9").stderr.String(), "above the max of 8")
+	wantText(w.t, w.run(1, "scale", web, "9").stderr.String(), "above the max of 8")
 	if s.unscalable {
-		wantText(w.t, w.run(1, "scale", "web", "6").stderr.String(), "while its autoscaler is on")
+		wantText(w.t, w.run(1, "scale", web, "6").stderr.String(), "while its autoscaler is on")
 		w.wantNoWrites()
 		return
 	}
-	w.run(0, "scale", "web", "6")
+	w.run(0, "scale", web, "6")
 	w.wantMachines("web", 6, first)
 	w.wantEmptyPlan()
 	w.tap.take()
-	w.run(3, "scale", "web", "4")
+	w.run(3, "scale", web, "4")
 	w.wantNoWrites()
-	w.run(0, "scale", "web", "4", "--allow-loss")
+	w.run(0, "scale", web, "4", "--allow-loss")
 	w.wantMachines("web", 4, nil)
 }
 
@@ -276,7 +279,7 @@ func keepsMachinesThroughARename(fresh func() *world, s subject) {
 	w.apply(s.fleet(group("web", 1, 4, s.updates...)))
 	grown := w.grow("web", 2)
 	// What the old group set, drover's defaults too, stays unless the new one spells out otherwise.
-	w.write(s.fleet(group("front", 1, 4, w.adopt("web"), "userData: null, machineTypes: null")))
+	w.write(s.fleet(group("front", 1, 4, w.adopt("web"), "userData: null, machineTypes: null, taints: null")))
 	w.wantEmptyPlan("--prune")
 	for _, renamed := range []string{group("front", 1, 4, append([]string{w.adopt("web")}, s.updates...)...), group("front", 2, 5, w.adopt("web"))} {
 		w.tap.take()
@@ -301,7 +304,7 @@ func prunesOnlyWhenAsked(fresh func() *world, s subject) {
 	w.apply(s.fleet(group("web", 1, 4), group("jobs", 1, 2)))
 	web, jobs := w.machines("web"), w.machines("jobs")
 	w.tap.take()
-	wantText(w.t, w.apply(s.fleet(group("web", 1, 4)), "--allow-loss").stdout.String(), "group jobs is not in the file", "--prune")
+	wantText(w.t, w.apply(s.fleet(group("web", 1, 4)), "--allow-loss").stdout.String(), "group "+s.groupPrefix+"jobs is not in the file", "--prune")
 	w.run(3, "apply", "--yes", "--prune")
 	w.wantNoWrites()
 	w.wantMachines("jobs", 2, jobs)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +13,8 @@ import (
 
 // binary is the drover that the tests run.
 var binary string
+
+var droverFlag = flag.String("drover", "", "test this `binary`, in place of one built from the checkout")
 
 func TestMain(m *testing.M) {
 	code, err := buildAndRun(m)
@@ -25,6 +28,13 @@ func TestMain(m *testing.M) {
 func buildAndRun(m *testing.M) (int, error) {
 	if os.Getenv(measureVariable) != "" {
 		return measure()
+	}
+	if flag.Parse(); *droverFlag != "" {
+		var err error
+		if binary, err = filepath.Abs(*droverFlag); err != nil {
+			return 0, err
+		}
+		return m.Run(), nil
 	}
 	dir, err := os.MkdirTemp("", "drover-e2e")
 	if err != nil {

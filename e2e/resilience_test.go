@@ -121,7 +121,10 @@ func survivesRaces(fresh func() *world, s subject) {
 		gate := make(chan struct{})
 		w.tap.setHook(func(r request, pass func()) {
 			if r.write {
-				<-gate
+				select {
+				case <-gate:
+				case <-w.t.Context().Done():
+				}
 			}
 			pass()
 		})

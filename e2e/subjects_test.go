@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -11,6 +11,8 @@ import (
 // subject is one way of running a group, as the conformance suite sees it.
 type subject struct {
 	name string
+	// fleetName is "shop" unless set, and groupPrefix goes before each group's name.
+	fleetName, groupPrefix string
 	// header is the fleet file up to its groups.
 	header string
 	zones  [2]string
@@ -82,9 +84,9 @@ func (s subject) with(fields string) subject {
 
 // fleet returns a fleet file. Each group is the inside of a flow map.
 func (s subject) fleet(groups ...string) string {
-	text := "apiVersion: drover/v1\nkind: Fleet\nname: shop\n" + s.header + "groups:\n"
+	text := "apiVersion: drover/v1\nkind: Fleet\nname: " + cmp.Or(s.fleetName, "shop") + "\n" + s.header + "groups:\n"
 	for _, g := range groups {
-		text += "  - {" + g + ", " + s.extra + "}\n"
+		text += "  - {" + strings.Replace(g, "name: ", "name: "+s.groupPrefix, 1) + ", " + s.extra + "}\n"
 	}
 	return text
 }
@@ -100,7 +102,7 @@ func (w *world) grow(name string, perZone int) []string {
 	w.t.Helper()
 	units := w.units(name)
 	for _, u := range units {
-		must(w.t, w.cloud.Scale(context.Background(), u.Name, 2*perZone/len(units)))
+		must(w.t, w.cloud.Scale(w.context(), u.Name, 2*perZone/len(units)))
 	}
 	return w.machines(name)
 }

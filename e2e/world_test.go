@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -37,7 +38,13 @@ type world struct {
 	cloud backend
 	// sandbox is the same cloud, with the controls that only a sandbox has.
 	sandbox sandbox.Client
+
+	// On a real account, interrupt ends commands and waits, and they have another pace.
+	interrupt      context.Context
+	poll, patience time.Duration
 }
+
+func (w *world) context() context.Context { return cmp.Or(w.interrupt, context.Background()) }
 
 // quick has small pages, so that every test crosses a page boundary.
 var quick = sandbox.Options{BootTime: 20 * time.Millisecond, OperationTime: 5 * time.Millisecond, PageSize: 3}
@@ -88,7 +95,7 @@ func (p *process) finish() int {
 }
 
 func (w *world) command(args ...string) *process {
-	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute)
+	ctx, cancel := context.WithTimeout(w.context(), cmp.Or(w.patience, 4*time.Minute))
 	w.t.Cleanup(cancel)
 	p := &process{Cmd: exec.CommandContext(ctx, binary, args...)}
 	p.Dir, p.Env, p.Stdout, p.Stderr = w.dir, w.env, &p.stdout, &p.stderr
@@ -173,7 +180,7 @@ func (w *world) wantNoWrites() {
 // units returns the units whose name holds the text.
 func (w *world) units(name string) []sim.Unit {
 	w.t.Helper()
-	units, err := w.cloud.Units(context.Background())
+	units, err := w.cloud.Units(w.context())
 	must(w.t, err)
 	return slices.DeleteFunc(units, func(u sim.Unit) bool { return !strings.Contains(u.Name, name) })
 }
@@ -201,7 +208,7 @@ func (w *world) machines(name string) []string {
 
 func (w *world) resources() []string {
 	w.t.Helper()
-	resources, err := w.cloud.Resources(context.Background())
+	resources, err := w.cloud.Resources(w.context())
 	must(w.t, err)
 	return resources
 }
@@ -213,7 +220,7 @@ func (w *world) inject(fault sandbox.Fault) {
 
 func (w *world) eventually(what string, holds func() bool) {
 	w.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(cmp.Or(w.patience, time.Minute)); !holds(); time.Sleep(cmp.Or(w.poll, 10*time.Millisecond)) {
 		if time.Now().After(deadline) {
 			w.t.Fatalf("gave up waiting for %s", what)
 		}

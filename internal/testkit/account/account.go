@@ -1,0 +1,189 @@
+// Package account lets the conformance suite run on a real cloud account. It
+// watches, scales and deletes one run's resources through the SDKs, past
+// drover's adapters, and relays drover's requests to the cloud.
+package account
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+// Run is the name of one run. All that it makes has the name in its own.
+type Run string
+
+// NewRun returns a name that no other run has.
+func NewRun() Run {
+	var random [4]byte
+	_, _ = rand.Read(random[:]) // never fails
+	return Run(fmt.Sprintf("conf-%x", random))
+}
+
+var runName = regexp.MustCompile(`^conf-[0-9a-f]{8}$`)
+
+func (r Run) owns(name string) bool { return strings.Contains(name, string(r)) }
+
+// Options say where a run takes place.
+type Options struct {
+	Run      Run
+	Platform fleet.Platform
+	// ID is the Google project, or the AWS account's number.
+	ID     string
+	Region string
+	// Cluster is for GKE and EKS, and its Location for GKE.
+	Cluster, Location string
+	// Poll is the pause between two looks, and Patience the longest wait.
+	Poll, Patience time.Duration
+}
+
+// vendor is what differs between Google and AWS. It sees only the run's resources.
+type vendor interface {
+	// RoundTrip sends a request of drover's to the cloud, with the user's credentials.
+	http.RoundTripper
+	// targets returns the names or ids of what a request would change.
+	targets(r *http.Request, body []byte) (targets []string, write bool)
+	holdings(ctx context.Context) ([]holding, error)
+	units(ctx context.Context) ([]sim.Unit, error)
+	scale(ctx context.Context, unit string, total int) error
+}
+
+// holding is one of the run's resources.
+type holding struct {
+	kind, name string
+	// ids are what requests call it and its machines, other than by name.
+	ids []string
+	// template means that it must outlast the others.
+	template bool
+	// remove starts the deletion. It is nil for what goes with another holding.
+	remove func() error
+}
+
+func (h holding) String() string { return h.kind + "/" + h.name }
+
+// Account is a cloud account, narrowed to one run's resources.
+type Account struct {
+	Options
+	vendor vendor
+	// ids holds every id that a holding has had.
+	ids sync.Map
+}
+
+// Open finds credentials and endpoints as drover does, and refuses credentials
+// of another account. It changes nothing.
+func Open(ctx context.Context, o Options) (*Account, error) {
+	// Sweep deletes whatever has the name in its own, so no looser one may pass.
+	if !runName.MatchString(string(o.Run)) {
+		return nil, fmt.Errorf("%q is not the name of a run, such as conf-0123abcd", o.Run)
+	}
+	open := openAWS
+	if o.Platform == fleet.GCE || o.Platform == fleet.GKE {
+		open = openGoogle
+	}
+	v, err := open(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	return &Account{Options: o, vendor: v}, nil
+}
+
+// persist repeats a call that a hiccup, or a resource that goes mid-listing, can fail.
+func persist[T any](ctx context.Context, a *Account, call func(context.Context) (T, error)) (T, error) {
+	return backoff.Retry(ctx, func() (T, error) { return call(ctx) },
+		backoff.WithBackOff(backoff.NewConstantBackOff(a.Poll)), backoff.WithMaxTries(5))
+}
+
+// Units lists the run's units and their machines.
+func (a *Account) Units(ctx context.Context) ([]sim.Unit, error) {
+	units, err := persist(ctx, a, a.vendor.units)
+	slices.SortFunc(units, func(a, b sim.Unit) int { return strings.Compare(a.Name, b.Name) })
+	return units, err
+}
+
+// Resources lists all that the run holds as "kind/name", sorted.
+func (a *Account) Resources(ctx context.Context) ([]string, error) {
+	held, err := persist(ctx, a, a.vendor.holdings)
+	return names(held), err
+}
+
+func names(held []holding) []string {
+	var all []string
+	for _, h := range held {
+		all = append(all, h.String())
+	}
+	slices.Sort(all)
+	return all
+}
+
+// Scale sets a unit's total with the calls that cluster-autoscaler makes, and
+// waits until reads show it.
+func (a *Account) Scale(ctx context.Context, unit string, total int) error {
+	ctx, cancel := context.WithTimeout(ctx, a.Patience)
+	defer cancel()
+	_, err := persist(ctx, a, func(ctx context.Context) (struct{}, error) { return struct{}{}, a.vendor.scale(ctx, unit, total) })
+	for err == nil {
+		var units []sim.Unit
+		if units, err = a.Units(ctx); slices.ContainsFunc(units, func(u sim.Unit) bool { return u.Name == unit && u.Target == total }) {
+			return nil
+		}
+		a.pause(ctx)
+	}
+	return fmt.Errorf("scaling %s to %d: %w", unit, total, err)
+}
+
+func (a *Account) pause(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(a.Poll):
+	}
+}
+
+// emptyLooks is how many listings in a row must be empty, since one may not yet
+// show what was just made.
+const emptyLooks = 3
+
+// Sweep deletes all that the run holds, marked or not, and returns nil only
+// once the cloud lists none of it.
+func (a *Account) Sweep(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, a.Patience)
+	defer cancel()
+	var left []string
+	var trouble error
+	note := func(err error) {
+		if err != nil && ctx.Err() == nil {
+			trouble = err
+		}
+	}
+	for empty := 0; ctx.Err() == nil; a.pause(ctx) {
+		held, err := a.vendor.holdings(ctx)
+		if note(err); err != nil {
+			continue
+		}
+		if left = names(held); len(held) > 0 {
+			empty = 0
+		} else if empty++; empty == emptyLooks {
+			return nil
+		}
+		inUse := slices.ContainsFunc(held, func(h holding) bool { return !h.template })
+		for _, h := range held {
+			// Clouds refuse to delete what is busy or already going, so an error only means "again".
+			if h.remove != nil && (!h.template || !inUse) {
+				note(h.remove())
+			}
+		}
+	}
+	if trouble == nil {
+		trouble = ctx.Err()
+	}
+	return fmt.Errorf("the clean-up did not finish in %v; last seen: %v; last error: %w", a.Patience, left, trouble)
+}

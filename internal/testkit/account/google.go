@@ -1,0 +1,156 @@
+package account
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	googleauth "golang.org/x/oauth2/google"
+	"google.golang.org/api/compute/v1"
+	"google.golang.org/api/container/v1"
+	"google.golang.org/api/option"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+const computePath = "/compute/v1/"
+
+type googleProject struct {
+	Options
+	compute    *compute.Service
+	container  *container.Service
+	authorised http.RoundTripper
+}
+
+func openGoogle(ctx context.Context, o Options) (vendor, error) {
+	// Clients renew their tokens with this context, also for the clean-up after an interrupt.
+	lasting := context.WithoutCancel(ctx)
+	// A person's credentials and a bare token belong to no project. A key or a machine's do.
+	if strings.TrimSpace(os.Getenv("GOOGLE_OAUTH_ACCESS_TOKEN")) == "" {
+		found, err := googleauth.FindDefaultCredentials(ctx, compute.CloudPlatformScope)
+		if err != nil {
+			return nil, fmt.Errorf("finding Google credentials: %w", err)
+		}
+		if found.ProjectID != "" && found.ProjectID != o.ID {
+			return nil, fmt.Errorf("the credentials belong to project %s, not %s", found.ProjectID, o.ID)
+		}
+	}
+	client, endpoint, err := google.NewClient(lasting, cloud.Options{}, "", "CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER")
+	if err != nil {
+		return nil, err
+	}
+	p := &googleProject{Options: o, authorised: client.Transport}
+	if p.container, err = container.NewService(lasting, option.WithHTTPClient(client), option.WithEndpoint(endpoint)); err != nil {
+		return nil, err
+	}
+	if p.compute, err = google.NewCompute(lasting, cloud.Options{}); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *googleProject) RoundTrip(r *http.Request) (*http.Response, error) {
+	base, rest := p.container.BasePath, strings.TrimPrefix(r.URL.RequestURI(), "/")
+	if inCompute, ok := strings.CutPrefix(r.URL.RequestURI(), computePath); ok {
+		base, rest = p.compute.BasePath, inCompute
+	}
+	var err error
+	if r.URL, err = url.Parse(base + rest); err != nil {
+		return nil, err
+	}
+	r.Header.Del("Authorization")
+	return p.authorised.RoundTrip(r)
+}
+
+func (p *googleProject) targets(r *http.Request, body []byte) ([]string, bool) {
+	last := path.Base(r.URL.Path)
+	switch {
+	case r.Method == http.MethodGet, r.Method == http.MethodPost && slices.Contains([]string{"wait", "listManagedInstances", "listInstances"}, last):
+		return nil, false
+	case !strings.Contains(r.URL.Path, "/projects/"+p.ID+"/"):
+		return nil, true
+	case !slices.Contains([]string{"instanceTemplates", "instanceGroupManagers", "autoscalers", "nodePools"}, last):
+		return []string{r.URL.Path}, true
+	}
+	// A write to a collection names its resource in the query or the body.
+	var named struct {
+		Name     string
+		NodePool struct{ Name string }
+	}
+	if json.Unmarshal(body, &named) != nil {
+		return nil, true
+	}
+	return []string{cmp.Or(r.URL.Query().Get("autoscaler"), named.NodePool.Name, named.Name)}, true
+}
+
+func (p *googleProject) holdings(ctx context.Context) ([]holding, error) {
+	if p.Platform == fleet.GKE {
+		return p.heldPools(ctx)
+	}
+	var held []holding
+	hold := func(kind, name string, remove func() error) {
+		if p.Run.owns(name) {
+			held = append(held, holding{kind: kind, name: name, template: kind == "instanceTemplates", remove: remove})
+		}
+	}
+	err := p.compute.Autoscalers.AggregatedList(p.ID).Pages(ctx, func(page *compute.AutoscalerAggregatedList) error {
+		for _, scope := range page.Items {
+			for _, a := range scope.Autoscalers {
+				hold("autoscalers", a.Name, func() error {
+					if a.Zone == "" {
+						return errorOf(p.compute.RegionAutoscalers.Delete(p.ID, path.Base(a.Region), a.Name).Context(ctx).Do())
+					}
+					return errorOf(p.compute.Autoscalers.Delete(p.ID, path.Base(a.Zone), a.Name).Context(ctx).Do())
+				})
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	migs, err := p.migs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range migs {
+		hold("instanceGroupManagers", m.Name, func() error {
+			if m.Zone == "" {
+				return errorOf(p.compute.RegionInstanceGroupManagers.Delete(p.ID, path.Base(m.Region), m.Name).Context(ctx).Do())
+			}
+			return errorOf(p.compute.InstanceGroupManagers.Delete(p.ID, path.Base(m.Zone), m.Name).Context(ctx).Do())
+		})
+	}
+	err = p.compute.InstanceTemplates.List(p.ID).Pages(ctx, func(page *compute.InstanceTemplateList) error {
+		for _, t := range page.Items {
+			hold("instanceTemplates", t.Name, func() error { return errorOf(p.compute.InstanceTemplates.Delete(p.ID, t.Name).Context(ctx).Do()) })
+		}
+		return nil
+	})
+	return held, err
+}
+
+func (p *googleProject) heldPools(ctx context.Context) ([]holding, error) {
+	pools, err := p.pools(ctx)
+	var held []holding
+	for _, pool := range pools {
+		held = append(held, holding{kind: "nodePools", name: pool.Name, remove: func() error {
+			if pool.Status == "STOPPING" {
+				return nil
+			}
+			return errorOf(p.container.Projects.Locations.Clusters.NodePools.Delete(p.clusterPath() + "/nodePools/" + pool.Name).Context(ctx).Do())
+		}})
+	}
+	return held, err
+}
+
+func errorOf[T any](_ T, err error) error { return err }

@@ -1,0 +1,118 @@
+package account
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Relay passes drover's requests on to the cloud, but no write to anything
+// that is not the run's. drover itself holds no real credential.
+type Relay struct {
+	account *Account
+	report  func(error)
+	// key keeps other programs on the machine from using the credentials.
+	key string
+
+	// open is held by each write, so that Close waits for them.
+	open   sync.RWMutex
+	closed bool
+}
+
+// Relay returns a relay, which reports each write that it refuses.
+func (a *Account) Relay(report func(error)) *Relay {
+	return &Relay{account: a, report: report, key: rand.Text()}
+}
+
+// Env returns the variables that lead drover to a relay that is served at the URL.
+func (r *Relay) Env(url string) []string {
+	return []string{
+		"GOOGLE_OAUTH_ACCESS_TOKEN=" + r.key,
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE=" + url + computePath,
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER=" + url + "/",
+		"AWS_ACCESS_KEY_ID=" + r.key, "AWS_SECRET_ACCESS_KEY=unused", "AWS_ENDPOINT_URL=" + url,
+	}
+}
+
+// Close waits for the writes under way, and refuses later ones.
+func (r *Relay) Close() {
+	r.open.Lock()
+	defer r.open.Unlock()
+	r.closed = true
+}
+
+const writeTimeout = 2 * time.Minute
+
+func (r *Relay) ServeHTTP(w http.ResponseWriter, in *http.Request) {
+	body, err := io.ReadAll(in.Body)
+	if err != nil || !strings.Contains(in.Header.Get("Authorization"), r.key) {
+		http.Error(w, "this relay serves one conformance run", http.StatusUnauthorized)
+		return
+	}
+	ctx := in.Context()
+	if targets, write := r.account.vendor.targets(in, body); write {
+		// A write lands even if drover is killed, as it would without a relay.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+		defer cancel()
+		r.open.RLock()
+		defer r.open.RUnlock()
+		if r.closed {
+			http.Error(w, "the case is over", http.StatusForbidden)
+			return
+		}
+		if err := r.account.vouchFor(ctx, targets); err != nil {
+			r.report(fmt.Errorf("kept %s %s from the cloud: %w", in.Method, in.URL.Path, err))
+			http.Error(w, err.Error(), http.StatusForbidden)
+			return
+		}
+	}
+	out := in.Clone(ctx)
+	out.RequestURI, out.Host, out.Body = "", "", http.NoBody
+	if out.ContentLength = int64(len(body)); len(body) > 0 {
+		out.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	// The transport then unpacks replies, so that a test can read them.
+	out.Header.Del("Accept-Encoding")
+	reply, err := r.account.vendor.RoundTrip(out)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadGateway)
+		return
+	}
+	defer reply.Body.Close() //nolint:errcheck // only read
+	maps.Copy(w.Header(), reply.Header)
+	w.WriteHeader(reply.StatusCode)
+	_, _ = io.Copy(w, reply.Body) // a failure shows in the client
+}
+
+// vouchFor fails unless there are targets, and all are the run's.
+func (a *Account) vouchFor(ctx context.Context, targets []string) error {
+	if len(targets) == 0 {
+		return fmt.Errorf("it names nothing of run %s", a.Run)
+	}
+	for _, target := range targets {
+		if _, known := a.ids.Load(target); known || a.Run.owns(target) {
+			continue
+		}
+		held, err := persist(ctx, a, a.vendor.holdings)
+		if err != nil {
+			return err
+		}
+		for _, h := range held {
+			for _, id := range h.ids {
+				a.ids.Store(id, true)
+			}
+		}
+		if _, known := a.ids.Load(target); !known {
+			return fmt.Errorf("%s does not belong to run %s", target, a.Run)
+		}
+	}
+	return nil
+}
