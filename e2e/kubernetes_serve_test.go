@@ -5,11 +5,8 @@ package e2e
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -26,18 +23,9 @@ import (
 
 // large runs so many pods, of which a node holds one.
 func (s *stage) large(pods int) {
-	s.create(fmt.Sprintf(`apiVersion: apps/v1
-kind: Deployment
-metadata: {name: large, namespace: NAME}
-spec:
-  replicas: %d
-  selector: {matchLabels: {app: large}}
-  template:
-    metadata: {labels: {app: large}}
-    spec:
-      nodeSelector: {stage: NAME}
-      tolerations: [{key: stage, value: NAME}]
-      containers: [{name: large, image: large, resources: {requests: {cpu: 3}}}]`, pods))
+	s.deployment("large", pods, `{
+      nodeSelector: {stage: NAME}, tolerations: [{key: stage, value: NAME}],
+      containers: [{name: large, image: large, resources: {requests: {cpu: 3}}}]}`)
 }
 
 func (s *stage) awaitPods(count int, what string, are func(*corev1.Pod) bool) {
@@ -152,11 +140,8 @@ func (s *stage) helm(args ...string) string {
 	cmd := exec.Command("../.tools/helm/bin/helm", args...)
 	cmd.Env = append(s.env, "HELM_NAMESPACE="+s.name)
 	output, err := cmd.CombinedOutput()
-	if errors.Is(err, fs.ErrNotExist) && os.Getenv("CI") == "" {
-		s.t.Skipf("%v; `make integration` installs it", err)
-	}
 	if err != nil {
-		s.t.Fatalf("helm %v: %v\n%s", args, err, output)
+		mustBeInstalled(s.t, fmt.Errorf("helm %v: %w\n%s", args, err, output))
 	}
 	return string(output)
 }

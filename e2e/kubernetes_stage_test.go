@@ -5,10 +5,8 @@ package e2e
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -47,10 +45,7 @@ subjects: [{kind: User, name: drover}]`
 // startRehearsal gives drover the manual's role and no more, so that every test checks it.
 func startRehearsal(t *testing.T) *rehearsal {
 	cluster, err := controlplane.Start(t.Context(), "../.tools/kubernetes/bin", t.TempDir())
-	if errors.Is(err, fs.ErrNotExist) && os.Getenv("CI") == "" {
-		t.Skipf("%v; `make integration` installs it", err)
-	}
-	must(t, err)
+	mustBeInstalled(t, err)
 	t.Cleanup(cluster.Stop)
 	manual, err := os.ReadFile("../docs/kubernetes.md")
 	must(t, err)
@@ -165,24 +160,28 @@ func (s *stage) pods() *corev1.PodList {
 
 func serves(pod *corev1.Pod) bool { return kubeapi.IsPodReady(pod) && pod.DeletionTimestamp == nil }
 
+// deployment runs so many pods, whose spec is a flow map.
+func (s *stage) deployment(app string, pods int, podSpec string) {
+	s.t.Helper()
+	s.create(fmt.Sprintf(`apiVersion: apps/v1
+kind: Deployment
+metadata: {name: %[1]s, namespace: NAME}
+spec:
+  replicas: %[2]d
+  selector: {matchLabels: {app: %[1]s}}
+  template:
+    metadata: {labels: {app: %[1]s}}
+    spec: %[3]s`, app, pods, podSpec))
+}
+
 const replicas = 8
 
 // deploy runs a Deployment on the group, under a budget that keeps so many of its pods.
 func (s *stage) deploy(minAvailable int) {
 	s.t.Helper()
-	s.create(fmt.Sprintf(`apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web, namespace: NAME}
-spec:
-  replicas: %d
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec:
-      nodeSelector: {drover/group: NAME}
-      containers: [{name: web, image: web}]
-      topologySpreadConstraints:
-        - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: web}}}`, replicas))
+	s.deployment("web", replicas, `{
+      nodeSelector: {drover/group: NAME}, containers: [{name: web, image: web}],
+      topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: web}}}]}`)
 	s.budget("keep-web", minAvailable)
 }
 

@@ -3,43 +3,21 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
-	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"github.com/drover-project/drover/internal/sandbox/sim"
+	"github.com/drover-project/drover/internal/testkit/account"
 )
 
-// groups returns the Auto Scaling groups by the name of their unit, which for
-// a node group's is the node group.
-func (a *motoAccount) groups(ctx context.Context) (map[string]asgtypes.AutoScalingGroup, error) {
-	byUnit := map[string]asgtypes.AutoScalingGroup{}
-	for pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(a.asg, nil); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, g := range page.AutoScalingGroups {
-			byUnit[cmp.Or(tagOf(g, nodegroupTag), *g.AutoScalingGroupName)] = g
-		}
-	}
-	return byUnit, nil
-}
-
-func tagOf(g asgtypes.AutoScalingGroup, key string) string {
-	for _, tag := range g.Tags {
-		if *tag.Key == key {
-			return aws.ToString(tag.Value)
-		}
-	}
-	return ""
+func (a *motoAccount) groups(ctx context.Context) (account.Groups, error) {
+	return account.ListGroups(ctx, a.asg)
 }
 
 // Units implements backend.
@@ -47,18 +25,7 @@ func (a *motoAccount) Units(ctx context.Context) ([]sim.Unit, error) {
 	a.moto.mu.Lock()
 	defer a.moto.mu.Unlock()
 	groups, err := a.groups(ctx)
-	var units []sim.Unit
-	for name, g := range groups {
-		unit := sim.Unit{Name: name, Target: int(*g.DesiredCapacity)}
-		for _, i := range g.Instances {
-			unit.Machines = append(unit.Machines, sim.Machine{
-				ID: *i.InstanceId, Zone: *i.AvailabilityZone, Running: i.LifecycleState == asgtypes.LifecycleStateInService,
-			})
-		}
-		units = append(units, unit)
-	}
-	slices.SortFunc(units, func(a, b sim.Unit) int { return cmp.Compare(a.Name, b.Name) })
-	return units, err
+	return groups.Units(), err
 }
 
 // Scale implements backend. Like cluster-autoscaler, it goes past EKS to the Auto Scaling group.

@@ -14,6 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/drover-project/drover/internal/testkit/account"
 )
 
 // balancers calls Elastic Load Balancing, and decodes the reply.
@@ -24,6 +26,13 @@ func balancers[Reply any](t *testing.T, a *motoAccount, form url.Values) (reply 
 	form.Set("Version", "2015-12-01")
 	must(t, xml.Unmarshal(a.post(t, "/", "elasticloadbalancing", form), &reply))
 	return reply
+}
+
+func (a *motoAccount) createTargetGroup(t *testing.T) (arn string) {
+	t.Helper()
+	return balancers[struct {
+		ARN string `xml:"CreateTargetGroupResult>TargetGroups>member>TargetGroupArn"`
+	}](t, a, url.Values{"Action": {"CreateTargetGroup"}, "Name": {"front"}, "Protocol": {"HTTP"}, "Port": {"80"}, "VpcId": {a.moto.network.vpc}}).ARN
 }
 
 func wantEqual[T any](t *testing.T, what string, want, got T) {
@@ -37,9 +46,7 @@ func wantEqual[T any](t *testing.T, what string, want, got T) {
 func runsAFullerAWSFleet(t *testing.T, m *moto) {
 	w, s := m.world(t), m.localise(subjectNamed("aws"))
 	a := w.cloud.(*motoAccount)
-	targetGroup := balancers[struct {
-		ARN string `xml:"CreateTargetGroupResult>TargetGroups>member>TargetGroupArn"`
-	}](t, a, url.Values{"Action": {"CreateTargetGroup"}, "Name": {"front"}, "Protocol": {"HTTP"}, "Port": {"80"}, "VpcId": {m.network.vpc}}).ARN
+	targetGroup := a.createTargetGroup(t)
 
 	s.extra = "layout: regional"
 	// moto rounds both the on-demand and the spot share down, so the sizes split evenly.
@@ -88,7 +95,7 @@ func wantFullerGroup(t *testing.T, a *motoAccount, targetGroup string) {
 	wantEqual(t, "spot", "price-capacity-optimized 0.05", *split.SpotAllocationStrategy+" "+*split.SpotMaxPrice)
 	wantEqual(t, "target groups", []string{targetGroup}, g.TargetGroupARNs)
 	wantEqual(t, "health check", "ELB", *g.HealthCheckType)
-	wantEqual(t, "scale-from-zero tag", "web", tagOf(g, poolTag))
+	wantEqual(t, "scale-from-zero tag", "web", account.TagOf(g, poolTag))
 
 	policies, err := a.asg.DescribePolicies(t.Context(), &autoscaling.DescribePoliciesInput{AutoScalingGroupName: g.AutoScalingGroupName})
 	must(t, err)
@@ -138,5 +145,5 @@ func runsAFullerEKSFleet(t *testing.T, m *moto) {
 	wantEqual(t, "pinned version", "1", *n.LaunchTemplate.Version)
 	groups, err := a.groups(t.Context())
 	must(t, err)
-	wantEqual(t, "scale-from-zero tag", "jobs", tagOf(groups["jobs"], poolTag))
+	wantEqual(t, "scale-from-zero tag", "jobs", account.TagOf(groups["jobs"], poolTag))
 }

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -44,9 +43,7 @@ func (a *motoAccount) wantReplaced(t *testing.T, before []string) []string {
 func rollsAndHandsOverOnAWS(t *testing.T, m *moto) {
 	w, s := m.world(t), m.localise(subjectNamed("aws"))
 	a := w.cloud.(*motoAccount)
-	targetGroup := balancers[struct {
-		ARN string `xml:"CreateTargetGroupResult>TargetGroups>member>TargetGroupArn"`
-	}](t, a, url.Values{"Action": {"CreateTargetGroup"}, "Name": {"front"}, "Protocol": {"HTTP"}, "Port": {"80"}, "VpcId": {m.network.vpc}}).ARN
+	targetGroup := a.createTargetGroup(t)
 	fleet := func(fields ...string) string {
 		return s.fleet(group("web", 1, 2, append(fields, fmt.Sprintf("aws: {targetGroups: [%q]}", targetGroup))...))
 	}

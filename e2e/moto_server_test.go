@@ -48,13 +48,7 @@ var motoAddress = regexp.MustCompile(`Running on (http://127\.0\.0\.1:\d+)\s`)
 func startMoto(t *testing.T) *moto {
 	t.Helper()
 	program, err := exec.LookPath("moto_server")
-	if err != nil {
-		stop := t.Skipf
-		if os.Getenv("CI") != "" {
-			stop = t.Fatalf
-		}
-		stop("%v; `make integration` installs it", err)
-	}
+	mustBeInstalled(t, err)
 	home := offlineWorld(t)
 	// One image in place of moto's thousand, which it would load for each account.
 	images := filepath.Join(home.dir, "images.json")

@@ -59,13 +59,7 @@ type tofuWorld struct {
 func newTofuWorld(t *testing.T) *tofuWorld {
 	t.Helper()
 	program, err := exec.LookPath("tofu")
-	if err != nil {
-		stop := t.Skipf
-		if os.Getenv("CI") != "" {
-			stop = t.Fatalf
-		}
-		stop("%v; `make integration` installs it", err)
-	}
+	mustBeInstalled(t, err)
 	// Pages have their real size, since the providers read only the first of some lists.
 	cloud, err := sandbox.New(sandbox.Options{BootTime: quick.BootTime, OperationTime: quick.OperationTime})
 	must(t, err)

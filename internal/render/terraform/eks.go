@@ -57,11 +57,7 @@ func (e *ec2Fleet) nodeGroup(u *layout.Unit, template *block) *block {
 	if g.EKS.AutoRepair != nil {
 		n.block("node_repair_config").set("enabled", boolean(*g.EKS.AutoRepair))
 	}
-	if g.Rollout.Timeout != nil {
-		timeouts := n.block("timeouts")
-		timeouts.set("create", text(g.Rollout.Timeout.String()))
-		timeouts.set("update", text(g.Rollout.Timeout.String()))
-	}
+	setTimeouts(n, g)
 	if u.Size.Elastic() {
 		lifecycle := n.block("lifecycle")
 		lifecycle.comment("ignore_changes", "EKS needs a first size. From then on it is the autoscaler's.")

@@ -63,11 +63,7 @@ func gkePool(m *module, u *layout.Unit, pool gke.Blueprint) *block {
 	respellPool(pool.Settings)
 	poolForm.fill(b, pool.Settings)
 	warnOfLeftovers(m.report, g.Source.At("gke", "raw"), poolResource, pool.Settings)
-	if timeout := g.Rollout.Timeout; timeout != nil {
-		timeouts := b.block("timeouts")
-		timeouts.set("create", text(timeout.String()))
-		timeouts.set("update", text(timeout.String()))
-	}
+	setTimeouts(b, g)
 	lifecycle := b.block("lifecycle")
 	lifecycle.comment("ignore_changes", strings.Join(reasons, "\n"))
 	lifecycle.set("ignore_changes", ignoreChanges(ignored...))

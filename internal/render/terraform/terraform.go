@@ -34,6 +34,15 @@ func Render(fleets []*fleet.Fleet, r *fleet.Report) string {
 	return m.String()
 }
 
+// setTimeouts gives rollout.timeout to a resource that rolls its own nodes.
+func setTimeouts(b *block, g *fleet.Group) {
+	if timeout := g.Rollout.Timeout; timeout != nil {
+		timeouts := b.block("timeouts")
+		timeouts.set("create", text(timeout.String()))
+		timeouts.set("update", text(timeout.String()))
+	}
+}
+
 // warnOfDroverOnly names the fields that need drover itself to run, on any platform.
 func warnOfDroverOnly(f *fleet.Fleet, r *fleet.Report) {
 	if f.Kubernetes != nil && f.Kubernetes.Context != "" {
