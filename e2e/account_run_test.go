@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -18,7 +19,7 @@ var everyCaseFlag = flag.Bool("every-case", false, "try the run for real account
 var fourPlatforms = []string{"gce", "gke", "aws", "eks"}
 
 func TestAccountRunPassesAndLeavesNothing(t *testing.T) {
-	platforms, cases := fourPlatforms, " -cases stockout,stranger"
+	platforms, cases := fourPlatforms, " -cases stockout,"+cmp.Or(*casesFlag, "stranger")
 	if *everyCaseFlag {
 		platforms, cases = append([]string{"gce-autoscaled", "gce-regional"}, platforms...), ""
 	}
