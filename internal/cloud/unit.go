@@ -69,8 +69,9 @@ type Unit struct {
 	Leaving int
 	// Protected counts the machines that a smaller size does not remove.
 	Protected int
-	// Spare counts machines beyond Target that a deletion would take too.
-	Spare int
+	// Spare counts machines beyond Target that a deletion would take too, and Surge
+	// those of them that a roll has added, whether drover's or the cloud's.
+	Spare, Surge int
 	// Outdated counts machines that were not made from the current template.
 	Outdated int
 	// ByZone may be nil after Read, for a unit of several zones.

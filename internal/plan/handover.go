@@ -51,7 +51,7 @@ func (h *Handover) Size(now Standing) Sizes {
 			had = now.Removed[i]
 		}
 		if old != nil && !old.Deleting {
-			had, target, spare = had+existing(old), old.Target, spare+max(old.Spare-old.Surplus, 0)
+			had, target, spare = had+existing(old), old.Target, spare+old.Spare-old.Surge
 			// A successor that was given up has only been lent its target.
 			if slices.ContainsFunc(now.To, func(heir *cloud.Unit) bool { return heir != nil && heir.Mark.Generation < old.Mark.Generation }) {
 				target = 0

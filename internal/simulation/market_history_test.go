@@ -18,12 +18,14 @@ const historiesPerMarket = 20
 func TestFallbackHistories(t *testing.T) {
 	const lanes = 4
 	count := max(*histories/historiesPerMarket, 1)
+	figures := newTally(t)
 	for lane := range min(lanes, count) {
 		t.Run(fmt.Sprint("lane", lane), func(t *testing.T) {
 			t.Parallel()
 			for seed := *firstSeed + lane; seed < *firstSeed+count; seed += lanes {
 				synctest.Test(t, func(t *testing.T) {
-					if m := playMarket(t, seed); count == 1 {
+					m := playMarket(t, seed)
+					if figures.add(m.history); count == 1 {
 						m.report()
 					} else if m.failed() {
 						t.Errorf("seed %d (%s): %.600s\nreplay it with: go test ./internal/simulation -run FallbackHistories -histories 1 -seed %d", seed, m.file.platform, m.faults[0], seed)
@@ -90,12 +92,15 @@ func (m *market) react(r *request) {
 	switch {
 	case !r.call.Write:
 	case i >= 0 && m.chance(m.weather.kill):
+		m.counts.kills++
 		m.depose(m.leaders[i])
 	case i == len(m.leaders)-1 && m.chance(m.weather.rival):
+		m.counts.rivals++
 		// The old leader has yet to notice that it has lost the lease.
 		time.AfterFunc(2*m.interval, r.run.kill)
 		m.elect()
 	case m.chance(m.weather.lostReply):
+		m.counts.lostReplies++
 		m.log("the next write's reply is lost")
 		m.must(m.control.Inject(context.Background(), sandbox.Fault{Kind: sandbox.FaultLostReply, WritesOnly: true, Times: 1}))
 	}

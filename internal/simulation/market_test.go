@@ -41,6 +41,7 @@ func openMarket(w *world, f file, interval time.Duration) *market {
 	m.before = func(r *request) { m.watch(); m.interfere(r) }
 	m.after = func(r *request) {
 		if r.call.Write {
+			m.counts.writes++
 			m.log("run %d: %.300s", r.run.id, r.text)
 			m.survey()
 			m.checkWrite(r)
@@ -92,6 +93,7 @@ func (m *market) setSpot(inStock bool, zones string) {
 		if m.log("spot in %s: %t", out.Zone, inStock); inStock {
 			m.must(m.control.ClearStockout(context.Background(), out))
 		} else {
+			m.counts.stockouts++
 			m.must(m.control.Stockout(context.Background(), out))
 		}
 	}
@@ -100,6 +102,7 @@ func (m *market) setSpot(inStock bool, zones string) {
 // scale moves a spot unit behind serve's back, as the cloud's own autoscaler or a person would.
 func (m *market) scale(u sim.Unit, delta int) {
 	if m.control.Scale(context.Background(), u.Name, u.Target+delta) == nil {
+		m.counts.moves++
 		m.log("the load takes %s from %d to %d", u.Name, u.Target, u.Target+delta)
 		m.demand = fleet.Size{Min: m.demand.Min + delta, Max: m.demand.Max + delta}
 		m.excuse(max(-delta, 0))

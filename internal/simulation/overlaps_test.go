@@ -29,6 +29,9 @@ func TestRareOverlaps(t *testing.T) {
 		"a new edit while a later zone is a machine short": {
 			platform: fleet.AWS, group: noSurge(perZone), edit: release, next: release,
 		},
+		"a handover while the cloud's updater has a surge": {
+			platform: fleet.GCE, group: scaled(regional), edit: release, next: toZones,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

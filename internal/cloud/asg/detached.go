@@ -46,7 +46,8 @@ func (p *Provider) seatLeavers(units []*cloud.Unit, leavers []amazon.Leaver) (st
 			strays = append(strays, u)
 		} else {
 			// One whose replacement has failed to start is counted in that one's place.
-			u.Surplus, u.Spare = count, u.Spare+max(count-u.Failed, 0)
+			u.Surplus, u.Surge = count, max(count-u.Failed, 0)
+			u.Spare += u.Surge
 		}
 		p.seat(u, left[name])
 	}

@@ -54,7 +54,8 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
 	}
 	google.SortMembers(u)
 	pairUp(u)
-	u.Spare += surgeOf(u)
+	u.Surge = surgeOf(u)
+	u.Spare += u.Surge
 	if err := p.readConfigs(ctx, u); err != nil {
 		return err
 	}
