@@ -39,6 +39,8 @@ type account struct {
 	disturbed time.Time
 	// serving holds the Ready nodes at the last look.
 	serving []*node
+	// rebalancing counts the machines that AWS was starting beyond the target at the last look.
+	rebalancing int
 	// undrained means that some run may remove nodes as they are.
 	undrained bool
 }
@@ -190,7 +192,11 @@ func (r *referee) checkCapacity() {
 				r.fail("promise 3: node %s went without a drain", n.Name)
 			}
 		}
-		a.serving = healthy
+		a.serving, a.rebalancing = healthy, 0
+		for _, u := range r.unitsOf(name) {
+			booting := len(slices.DeleteFunc(slices.Clone(u.Machines), func(m sim.Machine) bool { return m.Running }))
+			a.rebalancing += min(booting, max(len(u.Machines)-u.Target, 0))
+		}
 		if g, ok := r.file.group(name); ok {
 			for _, u := range r.unitsOf(name) {
 				a.strayed[u.Name] = a.strayed[u.Name] || g.unitBounds().Clamp(u.Target) != u.Target
@@ -209,6 +215,12 @@ var (
 func (r *referee) checkWrite(sent *request) {
 	if strings.Contains(sent.text, stranger) {
 		r.fail("promise 4: a request touches another fleet's unit: %s", sent.text)
+	}
+	for name, a := range r.accounts {
+		// With a lower max AWS picks what goes, and may keep a machine that it was starting to even out the zones.
+		if a.shrunk && strings.Contains(sent.text, "&MaxSize=") && strings.Contains(sent.text, name) {
+			a.floor -= a.rebalancing
+		}
 	}
 	if creation.MatchString(sent.call.Name) || !sizeField.MatchString(boundField.ReplaceAllString(sent.text, "")) {
 		return
