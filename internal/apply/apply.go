@@ -24,7 +24,7 @@ const (
 	concurrency = 20
 	// newUnitsPerPlace are made in the place of one of those: they put no machine at risk.
 	newUnitsPerPlace = 5
-	mostReads        = 50
+	mostReads        = 40
 )
 
 // Executor applies one fleet's plan.

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -62,6 +64,11 @@ func (a *app) run(ctx context.Context, jobs []job, flags runFlags, question stri
 
 func (a *app) execute(ctx context.Context, jobs []job, flags runFlags) output.Results {
 	plans := plansOf(jobs)
+	// A large run holds much and mostly waits for the cloud, so it trades CPU for memory.
+	const manySteps, leanGC = 5000, 50
+	if plans.Steps() > manySteps && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(leanGC)
+	}
 	progress := output.NewProgress(a.stderr, plans)
 	a.progress.Store(progress)
 	defer a.progress.Store(nil)
