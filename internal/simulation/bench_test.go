@@ -44,7 +44,7 @@ func measureRoll(t *testing.T, platform fleet.Platform, machines, surge int) (co
 // TestRollOfAThousand is a benchmark, but virtual time is to be had only in a test.
 func TestRollOfAThousand(t *testing.T) {
 	if !*measure {
-		t.Skip("make bench runs it")
+		t.Skip("make microbench runs it")
 	}
 	for _, platform := range []fleet.Platform{fleet.GCE, fleet.AWS} {
 		for _, c := range []struct{ machines, surge int }{{250, 25}, {500, 25}, {1000, 25}, {1000, 125}} {
