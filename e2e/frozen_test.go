@@ -1,0 +1,158 @@
+package e2e
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+)
+
+// A frozen case is NAME.json.gz, a sandbox's state, and NAME.txtar: files, and
+// commands under a name such as "exit 0: plan", each with the JSON that it gave.
+const commandPrefix = "exit "
+
+// anyText stands for a text that differs between machines or builds.
+const anyText = "*"
+
+// notesOfWork are what drover leaves in a cloud only until a roll or a handover is done.
+var notesOfWork = regexp.MustCompile(`drover-roll-|drover-resume=|drover/held|drover/parked`)
+
+// What a release read, wrote and left half done, every later build must read, write and finish.
+func TestFrozenReleases(t *testing.T) {
+	t.Parallel()
+	cases, err := filepath.Glob("testdata/release-*/cases/*.txtar")
+	if must(t, err); len(cases) == 0 {
+		t.Fatal("no frozen case")
+	}
+	for _, path := range cases {
+		release, name := filepath.Dir(filepath.Dir(path)), strings.TrimSuffix(path, ".txtar")
+		t.Run(filepath.Base(release)+"/"+filepath.Base(name), func(t *testing.T) {
+			t.Parallel()
+			archive, err := txtar.ParseFile(path)
+			must(t, err)
+			replay(t, release, unpacked(t, name+".json.gz"), archive, func(command *txtar.File, got any) {
+				var frozen any
+				must(t, json.Unmarshal(command.Data, &frozen))
+				if broken := breaches("", frozen, got); len(broken) > 0 {
+					t.Errorf("%s\n%s", command.Name, strings.Join(broken, "\n"))
+				}
+			})
+		})
+	}
+}
+
+// replay runs an archive's commands in turn on a copy of the state, and wants nothing left half done.
+func replay(t *testing.T, release string, state []byte, archive *txtar.Archive, answered func(*txtar.File, any)) {
+	options := quick
+	options.StateDir = t.TempDir()
+	path := filepath.Join(options.StateDir, "sandbox.json")
+	must(t, os.WriteFile(path, state, 0o600))
+	// This runs after the sandbox has closed, and so saved its state.
+	t.Cleanup(func() {
+		left, _ := os.ReadFile(path) // a reset removes it
+		if note := notesOfWork.Find(left); note != nil {
+			t.Errorf("%s is left in the cloud", note)
+		}
+	})
+	w := newWorld(t, options)
+	must(t, os.CopyFS(w.dir, os.DirFS(release)))
+	for i, file := range archive.Files {
+		if strings.HasPrefix(file.Name, commandPrefix) {
+			answered(&archive.Files[i], w.answer(file.Name))
+		} else {
+			must(t, os.WriteFile(filepath.Join(w.dir, file.Name), file.Data, 0o600))
+		}
+	}
+	w.machines("") // a detached machine that has been forgotten keeps its unit from settling
+}
+
+// answer returns a command's JSON. A server is stopped once it has given it.
+func (w *world) answer(command string) (result any) {
+	code, line, _ := strings.Cut(strings.TrimPrefix(command, commandPrefix), ": ")
+	args := append(strings.Fields(line), "-o", "json")
+	p := w.command(args...)
+	p.Stdout = nil
+	stdout, err := p.StdoutPipe()
+	must(w.t, err)
+	must(w.t, p.Start())
+	if err = json.NewDecoder(stdout).Decode(&result); err == nil && slices.Contains(args, "serve") {
+		err = p.Process.Signal(os.Interrupt)
+	}
+	if got := p.finish(); err != nil || fmt.Sprint(got) != code {
+		w.t.Fatalf("want JSON (%v) and exit %s from %v", err, code, p)
+	}
+	return result
+}
+
+// breaches names each key of frozen that got lacks, or has with another type or value.
+func breaches(path string, frozen, got any) (found []string) {
+	switch frozen := frozen.(type) {
+	case map[string]any:
+		if got, ok := got.(map[string]any); ok {
+			for _, key := range slices.Sorted(maps.Keys(frozen)) {
+				if value, kept := got[key]; kept {
+					found = append(found, breaches(path+"."+key, frozen[key], value)...)
+				} else {
+					found = append(found, path+"."+key+" is gone")
+				}
+			}
+			return found
+		}
+	case []any:
+		if got, ok := got.([]any); ok && len(got) == len(frozen) {
+			for i := range frozen {
+				found = append(found, breaches(fmt.Sprintf("%s[%d]", path, i), frozen[i], got[i])...)
+			}
+			return found
+		}
+	default:
+		if _, isText := got.(string); frozen == got || frozen == anyText && isText {
+			return nil
+		}
+	}
+	return []string{fmt.Sprintf("%s was %#v, and is %#v", path, frozen, got)}
+}
+
+func TestFrozenJSONMayOnlyGainKeys(t *testing.T) {
+	const frozen = `{"n": 1, "lost": null, "version": "*", "steps": [{"action": "roll", "zones": []}]}`
+	for _, c := range []struct{ old, with, want string }{
+		{`"action"`, `"added": 1, "action"`, ""},
+		{`"*"`, `"v2"`, ""},
+		{`"*"`, `2`, `.version was "*", and is 2`},
+		{`"n": 1`, `"n": 2`, ".n was 1, and is 2"},
+		{`"n": 1`, `"n": "1"`, `.n was 1, and is "1"`},
+		{`"n": 1`, `"n": [1]`, ".n was 1"},
+		{`"lost": null, `, ``, ".lost is gone"},
+		{`null`, `0`, ".lost was <nil>, and is 0"},
+		{`"action"`, `"verb"`, ".steps[0].action is gone"},
+		{`[]`, `null`, ".steps[0].zones was"},
+		{`[]`, `["a"]`, ".steps[0].zones was"},
+	} {
+		var before, after any
+		must(t, json.Unmarshal([]byte(frozen), &before))
+		must(t, json.Unmarshal([]byte(strings.Replace(frozen, c.old, c.with, 1)), &after))
+		if got := strings.Join(breaches("", before, after), "\n"); !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
+			t.Errorf("%s for %s: got %q, want %q", c.with, c.old, got, c.want)
+		}
+	}
+}
+
+func unpacked(t *testing.T, path string) []byte {
+	packed, err := os.ReadFile(path)
+	must(t, err)
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	must(t, err)
+	data, err := io.ReadAll(reader)
+	must(t, err)
+	return data
+}
