@@ -97,10 +97,10 @@ func (r *unitRun) write(ctx context.Context) error {
 // isNew reports whether the unit has never been seen, and takes over from none.
 func (r *unitRun) isNew() bool { return r.Unit.Have == nil && r.Last == nil && r.takeover == nil }
 
-// replan plans the unit again, from a fresh read. The making of a new unit or its
-// template needs none: it costs no machine, and collides if someone else was quicker.
+// replan plans the unit again, from a fresh read. A new unit whose template has just
+// been made needs none: its create costs no machine, and collides if someone else was quicker.
 func (r *unitRun) replan(ctx context.Context) (*plan.Unit, error) {
-	if r.isNew() && r.tried == nil {
+	if r.isNew() && len(r.Written) > 0 && r.tried == nil {
 		known, err := r.Planner.Replan(r.Unit, nil, nil)
 		if err == nil && len(known.Steps) > 0 && known.Steps[0].Action == cloud.Create && !r.done[known.Steps[0].Key()] {
 			return known, nil

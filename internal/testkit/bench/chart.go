@@ -34,21 +34,21 @@ func (c *canvas) x(seconds float64) float64 {
 }
 
 func (c *canvas) text(x float64, y int, attributes, text string) {
-	fmt.Fprintf(c, "<text x=\"%.1f\" y=\"%d\" %s>%s</text>\n", x, y+4, attributes, text)
+	fmt.Fprintf(&c.Builder, "<text x=\"%.1f\" y=\"%d\" %s>%s</text>\n", x, y+4, attributes, text)
 }
 
 func (c *canvas) line(x1, x2 float64, y1, y2 int, attributes string) {
-	fmt.Fprintf(c, "<path d=\"M%.1f %dL%.1f %d\" stroke=%q %s/>\n", x1, y1, x2, y2, ink, attributes)
+	fmt.Fprintf(&c.Builder, "<path d=\"M%.1f %dL%.1f %d\" stroke=%q %s/>\n", x1, y1, x2, y2, ink, attributes)
 }
 
 func (c *canvas) floor(x float64, y int) { c.line(x, x, y-7, y+7, `stroke-width="2"`) }
 
 func (c *canvas) ours(x float64, y int) {
-	fmt.Fprintf(c, "<circle cx=\"%.1f\" cy=\"%d\" r=\"5.5\" fill=%q/>\n", x, y, droverColor)
+	fmt.Fprintf(&c.Builder, "<circle cx=\"%.1f\" cy=\"%d\" r=\"5.5\" fill=%q/>\n", x, y, droverColor)
 }
 
 func (c *canvas) theirs(x float64, y int) {
-	fmt.Fprintf(c, "<rect x=\"%.1f\" y=\"%d\" width=\"10\" height=\"10\" fill=%q/>\n", x-5, y-5, tofuColor)
+	fmt.Fprintf(&c.Builder, "<rect x=\"%.1f\" y=\"%d\" width=\"10\" height=\"10\" fill=%q/>\n", x-5, y-5, tofuColor)
 }
 
 // chart draws a panel for each job, with a row for each fleet.
@@ -95,7 +95,7 @@ func (c *canvas) panel(y int, j job, pairs []pair) int {
 	}
 	for _, p := range pairs {
 		y += rowHeight
-		c.text(4, y, "", p.ours.fleet.String())
+		c.text(4, y, "", p.ours.label())
 		c.line(c.x(p.ours.Seconds), c.x(p.theirs.Seconds), y, y, `stroke-width="2" opacity="0.5"`)
 		c.floor(c.x(p.ours.FloorSeconds), y)
 		c.theirs(c.x(p.theirs.Seconds), y)

@@ -28,7 +28,7 @@ func parseFleet(name string) (fleet, error) {
 	return fleet{kind, groups}, nil
 }
 
-func (f fleet) String() string {
+func (f fleet) label() string {
 	if f.Kind == growth {
 		return thousands(f.Groups)
 	}

@@ -69,8 +69,8 @@ func (b *bench) run(ctx context.Context, fleetNames, toolNames []string) (err er
 				continue
 			}
 			if err := b.measureFleet(ctx, f, tool); err != nil {
-				failures = append(failures, fmt.Errorf("%s, %s: %w", f, tool, err))
-				fmt.Printf("%-11s %-6s failed\n", f, tool)
+				failures = append(failures, fmt.Errorf("%s, %s: %w", f.label(), tool, err))
+				fmt.Printf("%-11s %-6s failed\n", f.label(), tool)
 			}
 		}
 	}

@@ -49,7 +49,7 @@ func (b *bench) measureFleet(ctx context.Context, f fleet, tool string) (err err
 		if err != nil {
 			return fmt.Errorf("%s: %w", j, err)
 		}
-		fmt.Printf("%-11s %-6s %-16s %8s, CPU %8s, %6d requests, %4d MB, %s\n", f, tool, j, seconds(r.Seconds), seconds(r.CPUSeconds), r.Requests, r.PeakMB, r.peakRate())
+		fmt.Printf("%-11s %-6s %-16s %8s, CPU %8s, %6d requests, %4d MB, %s\n", f.label(), tool, j, seconds(r.Seconds), seconds(r.CPUSeconds), r.Requests, r.PeakMB, r.peakRate())
 		b.results.put(r)
 		if err := b.results.publish(b.docs); err != nil {
 			return err
@@ -87,7 +87,7 @@ func (s *stage) median(ctx context.Context, j job, network *traffic.Recorder) (r
 		r.Limit, r.LimitShare = trace.Peak()
 		r.LimitShare = math.Ceil(r.LimitShare*100) / 100
 		if s.tool == drover && s.fleet.Kind != growth {
-			r.FloorSeconds = trace.Floor(changed, latency).Seconds()
+			r.FloorSeconds = inSeconds(trace.Floor(changed, latency))
 		}
 		rows[i] = r
 	}

@@ -33,14 +33,16 @@ func measureProcess(cmd *exec.Cmd) (row, error) {
 	err := cmd.Wait()
 	elapsed := time.Since(start)
 	close(ended)
-	r := row{Seconds: elapsed.Round(time.Millisecond).Seconds(), PeakMB: <-peak / 1e6}
+	r := row{Seconds: inSeconds(elapsed), PeakMB: <-peak / 1e6}
 	if err != nil {
 		const tail = 3000
 		return row{}, fmt.Errorf("%s: %w\n%s", cmd, err, output.Bytes()[max(output.Len()-tail, 0):])
 	}
-	r.CPUSeconds = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Round(time.Millisecond).Seconds()
+	r.CPUSeconds = inSeconds(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime())
 	return r, nil
 }
+
+func inSeconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
 
 // residentBytes returns the memory of a process and its descendants. The kernel's own
 // peak will not do: it leaves out children, and starts from the size of the parent.

@@ -34,7 +34,7 @@ func header(titles ...string) string {
 func (rs results) jobTable(j job) string {
 	table := header("Groups", "Floor", "drover", "OpenTofu", "Times as fast", "Requests", "OpenTofu's", "Memory", "OpenTofu's")
 	for _, p := range rs.pairs(j) {
-		table += line(p.ours.fleet.String(), seconds(p.ours.FloorSeconds), seconds(p.ours.Seconds), seconds(p.theirs.Seconds), times(p.speedup()),
+		table += line(p.ours.label(), seconds(p.ours.FloorSeconds), seconds(p.ours.Seconds), seconds(p.theirs.Seconds), times(p.speedup()),
 			thousands(p.ours.Requests), thousands(p.theirs.Requests), megabytes(p.ours), megabytes(p.theirs))
 	}
 	return table
@@ -43,7 +43,7 @@ func (rs results) jobTable(j job) string {
 func (rs results) rateTable() string {
 	table := header("First apply", "drover at its peak", "OpenTofu at its peak")
 	for _, p := range rs.pairs(firstApply) {
-		table += line(p.ours.fleet.String(), p.ours.peakRate(), p.theirs.peakRate())
+		table += line(p.ours.label(), p.ours.peakRate(), p.theirs.peakRate())
 	}
 	return table
 }
@@ -65,7 +65,7 @@ func (rs results) growthTable() string {
 					cells[i] += fmt.Sprintf(" (%.1f×)", ratio)
 				}
 			}
-			table += line(append([]string{string(j), r.fleet.String()}, cells...)...)
+			table += line(append([]string{string(j), r.label()}, cells...)...)
 		}
 	}
 	return table
