@@ -1,5 +1,9 @@
 export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/opentofu/bin:$(CURDIR)/.tools/golangci-lint/bin:$(PATH)
 
+# Inlining and debug data double the compile time of these generated clients, which mostly wait for the network.
+LEAN = -l -dwarf=false
+export GOFLAGS := $(shell go env GOFLAGS) '-gcflags=github.com/aws/aws-sdk-go-v2/service/ec2=$(LEAN)' '-gcflags=google.golang.org/api/compute/v1=$(LEAN)'
+
 # The packages with goroutines of their own and no SDK, which -race would compile again.
 RACE_PACKAGES = ./internal/apply ./internal/sandbox
 
@@ -38,7 +42,7 @@ conformance: build
 HISTORIES ?= 100000
 SEED ?= 1
 soak:
-	go test -count=1 -timeout 0 ./internal/simulation -run Histories -histories $(HISTORIES) -seed $(SEED)
+	GOGC=300 go test -count=1 -timeout 0 -v ./internal/simulation -run 'Test(Fallback)?Histories' -histories $(HISTORIES) -seed $(SEED)
 
 FUZZTIME ?= 30s
 fuzz:
