@@ -19,7 +19,8 @@ const (
 	maxNodesPerZone = 1000
 	maxLocalSSDs    = 32
 	maxPodsPerNode  = 512
-	minDiskGB       = 12
+	minDiskGB       = 10
+	minNewDiskGB    = 12
 	maxDiskGB       = 65536
 )
 
@@ -152,9 +153,11 @@ func (s settings) checkMachines() {
 
 func (s settings) checkDisk() {
 	g, r := s.group, s.report
-	// An adopted pool may be older than the minimum.
-	if size := cmp.Or(g.Disk.SizeGB, minDiskGB); size < minDiskGB && len(g.Adopt) == 0 || size > maxDiskGB {
+	if size := cmp.Or(g.Disk.SizeGB, minNewDiskGB); size < minDiskGB || size > maxDiskGB {
 		r.Errorf(g.Source.At("disk", "sizeGB"), "a node's boot disk has %d to %d GB", minDiskGB, maxDiskGB)
+	} else if size < minNewDiskGB && len(g.Adopt) == 0 {
+		// The floor is the image's size, so a pool that runs an older image is sound.
+		r.Warnf(g.Source.At("disk", "sizeGB"), "GKE's current images need a boot disk of at least %d GB, so it may refuse a new pool or an upgrade", minNewDiskGB)
 	}
 	if kind := g.Disk.Type; kind != "" && !slices.Contains(diskTypes, kind) {
 		r.Errorf(g.Source.At("disk", "type"), "a node's boot disk is one of %s%s", strings.Join(diskTypes, ", "), suggest.Hint(kind, diskTypes))

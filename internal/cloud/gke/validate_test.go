@@ -55,7 +55,7 @@ func TestValidatePointsAtTheFault(t *testing.T) {
 		{"gke:\n  sandbox: kata # <-", "must be one of gvisor"},
 		{"disk:\n  type: pd-ssd\n  iops: 3000 # <-", "only with disk.type hyperdisk-balanced"},
 		{"disk:\n  throughput: 200 # <-", "only with disk.type hyperdisk-balanced"},
-		{"disk:\n  sizeGB: 11 # <-", "12 to 65536 GB"},
+		{"disk:\n  sizeGB: 9 # <-", "10 to 65536 GB"},
 		{"disk:\n  type: gp3 # <-", "one of pd-standard"},
 		{"adopt:\n  - fine\n  - " + strings.Repeat("a", 41) + " # <-", "a pool's name is 1 to 40"},
 		{"labels:\n  a: b\n  sandbox.gke.io/runtime: gvisor # <-", "GKE sets the label"},
@@ -110,4 +110,13 @@ func TestValidateCopesWithBrokenGroups(t *testing.T) {
 			t.Errorf("nothing is reported of {%s}", group)
 		}
 	}
+}
+
+func TestADiskThatOnlyOlderImagesFitIsNoError(t *testing.T) {
+	fleets, report := fleet.Parse("fleet.yaml", `{apiVersion: drover/v1, kind: Fleet, name: f, gke: {project: p, location: us-west1, cluster: c},
+groups: [{name: g, zones: [us-west1-a], size: 1, machineTypes: [e2-small], disk: {sizeGB: 10}}]}`)
+	if gke.Validate(fleets[0], report); report.Failed() {
+		t.Fatal(report.Diagnostics())
+	}
+	wantText(t, fmt.Sprint(report.Diagnostics()), "at least 12 GB")
 }
