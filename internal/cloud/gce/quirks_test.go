@@ -52,20 +52,35 @@ func (w *world) flagStateful(config string) (deleted *string) {
 
 func TestNamesAloneDoNotKeepAMIGStateful(t *testing.T) {
 	const even = regional + "size: 2, gce: {shape: even"
-	for _, c := range []struct{ before, after, deleted string }{
-		{zonal + "size: 2", zonal + "size: 2, " + tagged, ""},
-		{zonal + "size: 2", zonal + scaled, `{"names":["twin"]}`},
-		{regional + scaled, regional + scaled + tagged, `{"names":["twin"]}`},
-		{even + "}", even + ", redistribute: true}", `{"names":["twin"]}`},
+	for _, c := range []struct {
+		before, after, name string
+		dropped             bool
+	}{
+		{zonal + "size: 2", zonal + "size: 2, " + tagged, "shop-web-us-west1-b-0a1b2c3d4e", false},
+		{zonal + "size: 2", zonal + scaled, "shop-web-us-west1-b-0a1b2c3d4e", true},
+		{regional + scaled, regional + scaled + tagged, "shop-web-0a1b2c3d4e", true},
+		{even + "}", even + ", redistribute: true}", "shop-web-xy234z", true},
+		{regional + "size: 2", regional + scaled, "shop-web-1", false},
+		{regional + "size: 2", regional + scaled, "db-master", false},
 	} {
 		inWorld(t, func(w *world) {
 			w.apply(c.before)
-			deleted := w.flagStateful(`{"name": "twin", "preservedState": {}}`)
+			deleted := w.flagStateful(`{"name": "` + c.name + `", "preservedState": {}}`)
 			w.apply(c.after)
-			wantEqual(w, "deleted for "+c.after, *deleted, c.deleted)
+			wantEqual(w, c.name+" is dropped for "+c.after, *deleted == `{"names":["`+c.name+`"]}`, c.dropped)
 			wantEqual(w, "lowest, recreated", [2]int{w.lowest, w.calls("recreateInstances")}, [2]int{2, 0})
 		})
 	}
+}
+
+func TestAnAdoptedMIGKeepsEveryConfiguration(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.legacy("b", 2, "")
+		deleted := w.flagStateful(`{"name": "old-b-master"}`)
+		w.outdate(zonal + scaled + "adopt: [old-b]")
+		wantEqual(w, "autoscalers added", w.calls("utoscalers.insert"), 1)
+		wantEqual(w, "deleted", *deleted, "")
+	})
 }
 
 func TestAConfigurationThatIsNotYetAppliedMakesAMIGStateful(t *testing.T) {

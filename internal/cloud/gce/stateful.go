@@ -3,7 +3,9 @@ package gce
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"google.golang.org/api/compute/v1"
 
@@ -44,16 +46,22 @@ func (p *Provider) readConfigs(ctx context.Context, u *cloud.Unit) (err error) {
 	return err
 }
 
+// startedByName matches how the names of twins end, and of the machines that serve adds.
+var startedByName = regexp.MustCompile(fmt.Sprintf(`-([0-9a-v]{%d}|[2-7a-z]{%d})$`, twinSuffix, randomSuffix))
+
 // dropEmptyConfigs lifts a flag that only names have raised. It would rule out
 // an autoscaler, the updater and redistribution. The machines keep running.
+// A configuration may be there to keep a name, so any that drover cannot have made stays.
 func (p *Provider) dropEmptyConfigs(ctx context.Context, have *cloud.Unit) error {
 	r := recordOf(have)
-	if len(r.configs) == 0 || stateful(r) {
+	if len(r.configs) == 0 || stateful(r) || have.Mark.Generation == 0 {
 		return nil
 	}
 	var names []string
 	for _, config := range r.configs {
-		names = append(names, config.Name)
+		if startedByName.MatchString(config.Name) && strings.HasPrefix(config.Name, stemOf(r.mig)) {
+			names = append(names, config.Name)
+		}
 	}
 	for batch := range slices.Chunk(names, google.MaxPerCall) {
 		if err := p.mutate(ctx, "drop the empty per-instance configurations of "+have.String(), p.deleteConfigs(have.Resource, batch)); err != nil {
