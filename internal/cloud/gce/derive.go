@@ -52,7 +52,8 @@ func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit, predecessor
 		return templatePlan{}, err
 	}
 	defaults := base.takesDefaults(g)
-	wanted := builder{unit: want, options: g.GCE, live: base.properties(), defaults: defaults}.properties(image.image)
+	liveTypes := settingsOf(recordOf(source).mig).machineTypes
+	wanted := builder{unit: want, options: g.GCE, live: base.properties(), liveTypes: liveTypes, defaults: defaults}.properties(image.image)
 	result := base.overlay(g.Name, wanted)
 	plan := templatePlan{template: base, differences: result.Differences, warning: image.warning}
 	// A successor must not rely on a template that its owner may delete with the predecessor.

@@ -2,8 +2,6 @@ package gce
 
 import (
 	"cmp"
-	"regexp"
-	"slices"
 	"strconv"
 
 	"google.golang.org/api/compute/v1"
@@ -20,8 +18,10 @@ type builder struct {
 	unit    *layout.Unit
 	options fleet.GCEGroup
 	// live is the template that they will be laid over, if there is one.
-	live     *doc.Node
-	defaults bool
+	live *doc.Node
+	// liveTypes are the machine types that a MIG already picks from for that template.
+	liveTypes []string
+	defaults  bool
 }
 
 func (b builder) properties(image string) *doc.Node {
@@ -151,39 +151,6 @@ func subnetworkLink(place *fleet.GCEFleet, nic fleet.NIC) google.Link {
 
 func networkLink(place *fleet.GCEFleet, nic fleet.NIC) google.Link {
 	return google.Resolve(cmp.Or(nic.Network, "default"), google.Link{Project: place.Project, Scope: "global", Kind: "networks"})
-}
-
-// cannotMigrate matches machine types with GPUs or TPUs built in, with RDMA, with
-// the largest local disks, and bare metal.
-var cannotMigrate = regexp.MustCompile(`^(a[2-9]x?|g[2-9]|ct\d[a-z]*|h4d)-|^z3-highmem-(88-highlssd|176)|-metal$`)
-
-func (b builder) scheduling() *doc.Node {
-	g := b.unit.Group
-	model, preemptible, maintenance, action := "STANDARD", cloud.Value(b.options.Preemptible), "MIGRATE", doc.Absent()
-	if b.unit.Spot {
-		// DELETE is refused in a managed group.
-		model, preemptible, action = "SPOT", true, doc.Text("STOP")
-	}
-	pinned := b.options.GPUs != nil || cannotMigrate.MatchString(b.machineType().String()) ||
-		b.defaults && slices.ContainsFunc(g.MachineTypes, cannotMigrate.MatchString)
-	if preemptible || pinned {
-		maintenance = "TERMINATE"
-	}
-	if !b.defaults && g.Spot == nil && b.options.Preemptible == nil {
-		if !pinned {
-			return nil
-		}
-		return doc.Obj(doc.Fields{"onHostMaintenance": doc.Text(maintenance)})
-	}
-	live := b.live.Get("scheduling")
-	liveSpot := live.Get("provisioningModel").String() == "SPOT"
-	if !b.defaults && !pinned && liveSpot == b.unit.Spot && (liveSpot || live.Get("preemptible") != nil) == preemptible {
-		return live // it is already the kind asked for, however it was spelt
-	}
-	return doc.Obj(doc.Fields{
-		"provisioningModel": doc.Text(model), "preemptible": doc.Bool(preemptible), "automaticRestart": doc.Bool(!preemptible),
-		"onHostMaintenance": doc.Text(maintenance), "instanceTerminationAction": action,
-	})
 }
 
 func (b builder) serviceAccounts() *doc.Node {

@@ -214,10 +214,32 @@ func TestADeletionThatIsUnderWayIsWaitedFor(t *testing.T) {
 func TestMachinesThatCannotMigrateStopForMaintenance(t *testing.T) {
 	for types, want := range map[string]string{
 		"n2-standard-4": "MIGRATE", "h4d-standard-192": "TERMINATE", "ct6e-standard-4t": "TERMINATE", "n1-standard-4, g2-standard-4": "TERMINATE",
+		"e2-small, g2-standard-4": "MIGRATE", "z3-highmem-44-highlssd": "MIGRATE", "z3-highmem-88-highlssd": "TERMINATE",
 	} {
 		inWorld(t, func(w *world) {
 			w.apply(regional + "size: 1, machineTypes: [" + types + "]")
 			w.wantText(w.get("global/instanceTemplates"), `"onHostMaintenance":"`+want+`"`)
 		})
 	}
+}
+
+func TestALaterMachineTypeChangesMaintenanceOnlyWhenItIsAdded(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const group = regional + "size: 1, machineTypes: [n1-standard-4, g2-standard-4"
+		w.apply(group + "], gce: {raw: {scheduling: {onHostMaintenance: MIGRATE}}}")
+		w.wantEmptyPlan(group + "]")
+		w.apply(group + ", a2-highgpu-1g]")
+		w.wantText(w.get("global/instanceTemplates"), `"onHostMaintenance":"TERMINATE"`)
+	})
+}
+
+func TestAnAdoptedMIGThatStopsForMaintenanceKeepsItsScheduling(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.api(http.MethodPost, "global/instanceTemplates", `{"name": "tpu", "properties": {"machineType": "ct6e-standard-4t",
+			"disks": [{"boot": true, "initializeParams": {"sourceImage": "projects/debian-cloud/global/images/debian-12-v20260101"}}],
+			"networkInterfaces": [{"subnetwork": "regions/us-west1/subnetworks/old"}],
+			"scheduling": {"onHostMaintenance": "TERMINATE", "automaticRestart": false}}}`)
+		w.api(http.MethodPost, inB+"instanceGroupManagers", `{"name": "tpu", "targetSize": 1, "instanceTemplate": "global/instanceTemplates/tpu"}`)
+		w.wantEmptyPlan(zonal + "size: 1, adopt: [tpu], machineTypes: [ct6e-standard-4t], image: projects/debian-cloud/global/images/debian-12-v20260101, spot: false")
+	})
 }

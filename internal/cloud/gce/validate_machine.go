@@ -29,6 +29,7 @@ func checkMachines(g *fleet.Group, r *fleet.Report) {
 		}
 	}
 	google.CheckMachineTypes(g, r)
+	warnOfMixedMaintenance(g, r)
 	if g.Image != "" {
 		checkLink(imageLink(g), "projects/PROJECT/global/images/family/NAME", g.Source.At("image"), r, "images", kindFamily)
 	}
@@ -63,6 +64,14 @@ func checkMachines(g *fleet.Group, r *fleet.Report) {
 	google.CheckServiceAccount(options.ServiceAccount, at.At("serviceAccount"), r)
 	google.CheckNetworkTags(options.NetworkTags, at.At("networkTags"), r)
 	google.CheckLabels(g.Tags, g.Source.At("tags"), r)
+}
+
+func warnOfMixedMaintenance(g *fleet.Group, r *fleet.Report) {
+	types := g.MachineTypes
+	must, cannot := slices.IndexFunc(types, mustMigrate), slices.IndexFunc(types, cannotMigrate.MatchString)
+	if must >= 0 && cannot >= 0 && !g.IsSpot() && !cloud.Value(g.GCE.Preemptible) {
+		r.Warnf(g.Source.At("machineTypes"), "for host maintenance %s must migrate and %s must stop, so Google may start only one of them; give each a group", types[must], types[cannot])
+	}
 }
 
 func warnOfReplacedLists(g *fleet.Group, patch *doc.Node, r *fleet.Report) {

@@ -78,3 +78,18 @@ groups: [{name: g, zones: [us-west1-a], size: {min: 1, max: 2}, machineTypes: [n
 		}
 	}
 }
+
+func TestValidateWarnsOfTypesThatShareNoMaintenancePolicy(t *testing.T) {
+	const file = `{apiVersion: drover/v1, kind: Fleet, name: f, gce: {project: p, region: us-west1},
+groups: [{name: g, zones: [us-west1-a], size: 1, image: family/ours, %s}]}`
+	for fields, warnings := range map[string]int{
+		"machineTypes: [e2-small, g2-standard-4]":             1,
+		"machineTypes: [e2-small, g2-standard-4], spot: true": 0,
+		"machineTypes: [n2-standard-2, g2-standard-4]":        0,
+	} {
+		fleets, report := fleet.Parse("f.yaml", fmt.Sprintf(file, fields))
+		if Validate(fleets[0], report); report.Failed() || len(report.Diagnostics()) != warnings {
+			t.Errorf("%s: %v", fields, report.Diagnostics())
+		}
+	}
+}
