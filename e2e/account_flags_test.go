@@ -40,7 +40,7 @@ var zoneName = regexp.MustCompile(`^([a-z]+-[a-z0-9-]*\d)-?[a-z]$`)
 // accountOptions checks the flags, and names all that are wrong.
 func accountOptions() (account.Options, error) {
 	if !slices.ContainsFunc(subjects, func(s subject) bool { return s.name == *onFlag }) {
-		return account.Options{}, fmt.Errorf("-on %s: want gce, gce-autoscaled, gce-regional, gke, aws or eks", *onFlag)
+		return account.Options{}, fmt.Errorf("-on %q: want gce, gce-autoscaled, gce-regional, gke, aws or eks", *onFlag)
 	}
 	platform, _, _ := strings.Cut(*onFlag, "-")
 	o := account.Options{
@@ -73,8 +73,11 @@ func accountOptions() (account.Options, error) {
 	for _, name := range commaList(*casesFlag) {
 		need(slices.ContainsFunc(conformance, func(c conformanceCase) bool { return c.name == name }), "-cases that docs/testing.md lists, unlike "+name)
 	}
-	// An unset shell variable must not turn a clean-up into a run.
-	flag.Visit(func(f *flag.Flag) { need(f.Name != "sweep" || *sweepFlag != "", "a run's name after -sweep") })
+	// An unset shell variable must not turn a clean-up, or one case, into a whole run.
+	flag.Visit(func(f *flag.Flag) {
+		need(f.Name != "sweep" || *sweepFlag != "", "a run's name after -sweep")
+		need(f.Name != "cases" || len(commaList(*casesFlag)) > 0, "a case after -cases")
+	})
 	need(flag.NArg() == 0, "only flags, unlike "+flag.Arg(0))
 	return o, errors.Join(problems...)
 }

@@ -41,7 +41,9 @@ func TestAccountRunPassesAndLeavesNothing(t *testing.T) {
 
 func TestAccountRunRefuses(t *testing.T) {
 	onStandIns(t, []string{"gce", "aws"}, func(r *standIn) {
-		r.want(0, r.suite(places[r.on]+" -yes"), "runs only with -on")
+		r.want(0, r.suite(""), "runs only with -on")
+		r.want(1, r.suite(places[r.on]+" -sweep conf-0123abcd -yes"), `-on "": want`)
+		r.want(1, r.suite(r.flags()+" -yes -cases="), "a case after -cases")
 		r.want(1, r.suite("-yes -on "+r.on), "needs -zones", ", and no -")
 		r.want(1, r.suite(r.flags()+" -yes -cases craete"), "unlike craete")
 		r.want(1, r.suite(r.flags()+" -yes -test.timeout 10m"), "cut the clean-up short")
@@ -59,7 +61,7 @@ func TestAccountRunRefuses(t *testing.T) {
 			other.Env = append(other.Env, "GOOGLE_OAUTH_ACCESS_TOKEN=", "GOOGLE_APPLICATION_CREDENTIALS="+key)
 		}
 		r.want(1, other, "the credentials belong to")
-		r.want(0, r.suite(r.flags()), "up to 12 machines", "runs  create", "add -yes")
+		r.want(0, r.suite(r.flags()), "up to 12 machines", "runs  create", "_TOKEN cannot be renewed", "add -yes")
 		r.wantNoWrites()
 	})
 }
@@ -76,6 +78,34 @@ func TestAccountRunKeepsAStrayDroverFromOtherFleets(t *testing.T) {
 		stray := r.withDrover(fmt.Sprintf("exec %q destroy --yes --allow-loss -f %q", binary, filepath.Join(r.dir, "drover.yaml")))
 		r.want(1, stray, "does not belong to run")
 		r.wantNoWrites()
+		r.wantAsBefore()
+	})
+}
+
+func TestAccountRunCleansUpAfterAPanic(t *testing.T) {
+	onStandIns(t, []string{"gce"}, func(r *standIn) {
+		p := r.withDrover(fmt.Sprintf(`[ "$1" = plan ] && echo {} || exec %q "$@"`, binary))
+		p.Args = append(p.Args, "-cases", "raised-min")
+		r.want(1, p, "index out of range", "Nothing of run")
+		r.wantAsBefore()
+	})
+}
+
+func TestAccountRunCleansUpInAnOutage(t *testing.T) {
+	onStandIns(t, []string{"gce"}, func(r *standIn) {
+		s := subjectNamed("gce")
+		s.fleetName = "conf-0123abcd"
+		r.apply(s.fleet(group("web", 1, 1)))
+		r.inject(sandbox.Fault{Kind: sandbox.FaultUnreachable, Scope: "zones/" + s.zones[1]})
+		sweep := r.suite(r.flags() + " -sweep conf-0123abcd -yes")
+		must(r.t, sweep.Start())
+		r.eventually("the group in the zone that answers to go", func() bool { return len(r.units(s.fleetName)) == 1 })
+		must(r.t, r.sandbox.ClearFaults(r.t.Context()))
+		r.want(0, sweep, "Nothing of run")
+
+		r.inject(sandbox.Fault{Kind: sandbox.FaultUnreachable, Scope: "zones/asia-east1-a"})
+		r.want(0, r.suite(r.flags()+" -sweep conf-0123abcd -yes"), "Nothing of run")
+		must(r.t, r.sandbox.ClearFaults(r.t.Context()))
 		r.wantAsBefore()
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,7 +19,8 @@ import (
 
 // TestRealAccount is `make conformance`.
 func TestRealAccount(t *testing.T) {
-	if *onFlag == "" {
+	// With any of these, a skip would pass for a run or a clean-up that went well.
+	if *onFlag+*projectFlag+*accountFlag+*sweepFlag == "" && !*yesFlag {
 		t.Skip("runs only with -on; see docs/testing.md")
 	}
 	options, err := accountOptions()
@@ -34,7 +36,10 @@ func TestRealAccount(t *testing.T) {
 	cloud, err := account.Open(interrupt, options)
 	must(t, err)
 	held, err := cloud.Resources(interrupt)
-	must(t, err)
+	// A clean-up goes ahead with what it can list.
+	if *sweepFlag == "" || !*yesFlag || len(held) == 0 {
+		must(t, err)
+	}
 	run := &realRun{cloud: cloud, subject: realSubject(options), interrupt: interrupt}
 	if *sweepFlag == "" {
 		run.announce()
@@ -77,6 +82,12 @@ var madeOn = map[fleet.Platform]string{
 	fleet.EKS: "launch templates and node groups",
 }
 
+// fixedTokens hold credentials that often last an hour, which a run can outlast.
+var fixedTokens = map[fleet.Platform]string{
+	fleet.GCE: "GOOGLE_OAUTH_ACCESS_TOKEN", fleet.GKE: "GOOGLE_OAUTH_ACCESS_TOKEN",
+	fleet.AWS: "AWS_SESSION_TOKEN", fleet.EKS: "AWS_SESSION_TOKEN",
+}
+
 func (r *realRun) place() string {
 	if r.cloud.Platform.InCluster() {
 		return fmt.Sprintf("cluster %s of %s, %s", r.cloud.Cluster, r.cloud.ID, r.cloud.Location)
@@ -89,6 +100,9 @@ func (r *realRun) announce() {
 		r.cloud.Run, madeOn[r.cloud.Platform], r.place())
 	fmt.Printf("You pay for up to %d machines at a time, of type %s, in %s.\n",
 		mostMachines, smallest[r.cloud.Platform], strings.Join(r.subject.zones[:], " and "))
+	if token := fixedTokens[r.cloud.Platform]; os.Getenv(token) != "" {
+		fmt.Printf("Warning: %s cannot be renewed. If it expires, machines stay until you run -sweep with a new one.\n", token)
+	}
 	for _, c := range chosenCases() {
 		if reason := r.whyNot(c.name); reason != "" {
 			fmt.Printf("  skips %s: %s\n", c.name, reason)
@@ -144,6 +158,10 @@ func (r *realRun) play(t *testing.T) {
 			}
 			// This comes before the world's own clean-up, so no write outlives its test.
 			defer func() {
+				// A panic would end the process without the run's clean-up.
+				if cause := recover(); cause != nil {
+					t.Errorf("panic: %v\n%s", cause, debug.Stack())
+				}
 				if r.relay != nil {
 					r.relay.Close()
 				}
@@ -158,7 +176,7 @@ func (r *realRun) clear() error {
 	if r.relay != nil {
 		r.relay.Close()
 	}
-	r.stuck = r.cloud.Sweep(context.Background())
+	r.stuck = r.cloud.Sweep(context.Background(), os.Stdout)
 	return r.stuck
 }
 

@@ -53,6 +53,7 @@ type vendor interface {
 	http.RoundTripper
 	// targets returns the names or ids of what a request would change.
 	targets(r *http.Request, body []byte) (targets []string, write bool)
+	// holdings returns what it could list even with an error.
 	holdings(ctx context.Context) ([]holding, error)
 	units(ctx context.Context) ([]sim.Unit, error)
 	scale(ctx context.Context, unit string, total int) error
@@ -146,44 +147,4 @@ func (a *Account) pause(ctx context.Context) {
 	case <-ctx.Done():
 	case <-time.After(a.Poll):
 	}
-}
-
-// emptyLooks is how many listings in a row must be empty, since one may not yet
-// show what was just made.
-const emptyLooks = 3
-
-// Sweep deletes all that the run holds, marked or not, and returns nil only
-// once the cloud lists none of it.
-func (a *Account) Sweep(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, a.Patience)
-	defer cancel()
-	var left []string
-	var trouble error
-	note := func(err error) {
-		if err != nil && ctx.Err() == nil {
-			trouble = err
-		}
-	}
-	for empty := 0; ctx.Err() == nil; a.pause(ctx) {
-		held, err := a.vendor.holdings(ctx)
-		if note(err); err != nil {
-			continue
-		}
-		if left = names(held); len(held) > 0 {
-			empty = 0
-		} else if empty++; empty == emptyLooks {
-			return nil
-		}
-		inUse := slices.ContainsFunc(held, func(h holding) bool { return !h.template })
-		for _, h := range held {
-			// Clouds refuse to delete what is busy or already going, so an error only means "again".
-			if h.remove != nil && (!h.template || !inUse) {
-				note(h.remove())
-			}
-		}
-	}
-	if trouble == nil {
-		trouble = ctx.Err()
-	}
-	return fmt.Errorf("the clean-up did not finish in %v; last seen: %v; last error: %w", a.Patience, left, trouble)
 }

@@ -89,14 +89,15 @@ func (a *awsAccount) holdings(ctx context.Context) ([]holding, error) {
 		kinds = []func(context.Context) ([]holding, error){a.heldGroups, a.heldTemplates, a.heldNodegroups}
 	}
 	var all []holding
+	var failed error
 	for _, list := range kinds {
 		held, err := list(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("listing the run's resources: %w", err)
+			failed = fmt.Errorf("listing the run's resources: %w", err)
 		}
 		all = append(all, held...)
 	}
-	return all, nil
+	return all, failed
 }
 
 func (a *awsAccount) heldGroups(ctx context.Context) (held []holding, err error) {

@@ -83,13 +83,18 @@ func (p *googleProject) targets(r *http.Request, body []byte) ([]string, bool) {
 	}
 	// A write to a collection names its resource in the query or the body.
 	var named struct {
-		Name     string
-		NodePool struct{ Name string }
+		Name, Target string
+		NodePool     struct{ Name string }
 	}
 	if json.Unmarshal(body, &named) != nil {
 		return nil, true
 	}
-	return []string{cmp.Or(r.URL.Query().Get("autoscaler"), named.NodePool.Name, named.Name)}, true
+	targets := []string{cmp.Or(r.URL.Query().Get("autoscaler"), named.NodePool.Name, named.Name)}
+	// An autoscaler resizes its target, whatever its own name.
+	if named.Target != "" {
+		targets = append(targets, named.Target)
+	}
+	return targets, true
 }
 
 func (p *googleProject) holdings(ctx context.Context) ([]holding, error) {
@@ -102,7 +107,7 @@ func (p *googleProject) holdings(ctx context.Context) ([]holding, error) {
 			held = append(held, holding{kind: kind, name: name, template: kind == "instanceTemplates", remove: remove})
 		}
 	}
-	err := p.compute.Autoscalers.AggregatedList(p.ID).Pages(ctx, func(page *compute.AutoscalerAggregatedList) error {
+	autoscalersErr := p.compute.Autoscalers.AggregatedList(p.ID).Pages(ctx, func(page *compute.AutoscalerAggregatedList) error {
 		for _, scope := range page.Items {
 			for _, a := range scope.Autoscalers {
 				hold("autoscalers", a.Name, func() error {
@@ -115,13 +120,7 @@ func (p *googleProject) holdings(ctx context.Context) ([]holding, error) {
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	migs, err := p.migs(ctx)
-	if err != nil {
-		return nil, err
-	}
+	migs, migsErr := p.migs(ctx)
 	for _, m := range migs {
 		hold("instanceGroupManagers", m.Name, func() error {
 			if m.Zone == "" {
@@ -130,13 +129,13 @@ func (p *googleProject) holdings(ctx context.Context) ([]holding, error) {
 			return errorOf(p.compute.InstanceGroupManagers.Delete(p.ID, path.Base(m.Zone), m.Name).Context(ctx).Do())
 		})
 	}
-	err = p.compute.InstanceTemplates.List(p.ID).Pages(ctx, func(page *compute.InstanceTemplateList) error {
+	templatesErr := p.compute.InstanceTemplates.List(p.ID).Pages(ctx, func(page *compute.InstanceTemplateList) error {
 		for _, t := range page.Items {
 			hold("instanceTemplates", t.Name, func() error { return errorOf(p.compute.InstanceTemplates.Delete(p.ID, t.Name).Context(ctx).Do()) })
 		}
 		return nil
 	})
-	return held, err
+	return held, cmp.Or(autoscalersErr, migsErr, templatesErr)
 }
 
 func (p *googleProject) heldPools(ctx context.Context) ([]holding, error) {

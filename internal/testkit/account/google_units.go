@@ -11,6 +11,8 @@ import (
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/container/v1"
 
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
@@ -28,17 +30,9 @@ func (p *googleProject) pools(ctx context.Context) ([]*container.NodePool, error
 	return slices.DeleteFunc(list.NodePools, func(pool *container.NodePool) bool { return !p.Run.owns(pool.Name) }), nil
 }
 
-// migs lists the run's own MIGs.
-func (p *googleProject) migs(ctx context.Context) (migs []*compute.InstanceGroupManager, err error) {
-	err = p.compute.InstanceGroupManagers.AggregatedList(p.ID).Pages(ctx, func(page *compute.InstanceGroupManagerAggregatedList) error {
-		if len(page.Unreachables) > 0 {
-			return fmt.Errorf("no answer from %v", page.Unreachables)
-		}
-		for _, scope := range page.Items {
-			migs = append(migs, scope.InstanceGroupManagers...)
-		}
-		return nil
-	})
+// migs lists the run's own MIGs. An outage in another region is no error.
+func (p *googleProject) migs(ctx context.Context) ([]*compute.InstanceGroupManager, error) {
+	migs, err := google.ListMIGs(ctx, p.compute, cloud.Pace{Poll: p.Poll, MaxPoll: p.Poll}, p.ID, p.Region)
 	return slices.DeleteFunc(migs, func(m *compute.InstanceGroupManager) bool { return !p.Run.owns(m.Name) }), err
 }
 

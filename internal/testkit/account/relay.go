@@ -98,21 +98,27 @@ func (a *Account) vouchFor(ctx context.Context, targets []string) error {
 		return fmt.Errorf("it names nothing of run %s", a.Run)
 	}
 	for _, target := range targets {
-		if _, known := a.ids.Load(target); known || a.Run.owns(target) {
-			continue
-		}
-		held, err := persist(ctx, a, a.vendor.holdings)
-		if err != nil {
-			return err
-		}
-		for _, h := range held {
-			for _, id := range h.ids {
-				a.ids.Store(id, true)
+		for look := 0; !a.knows(target); look++ {
+			if look == emptyLooks {
+				return fmt.Errorf("%s does not belong to run %s", target, a.Run)
+			} else if look > 0 {
+				a.pause(ctx)
 			}
-		}
-		if _, known := a.ids.Load(target); !known {
-			return fmt.Errorf("%s does not belong to run %s", target, a.Run)
+			held, err := persist(ctx, a, a.vendor.holdings)
+			if err != nil {
+				return err
+			}
+			for _, h := range held {
+				for _, id := range h.ids {
+					a.ids.Store(id, true)
+				}
+			}
 		}
 	}
 	return nil
+}
+
+func (a *Account) knows(target string) bool {
+	_, seen := a.ids.Load(target)
+	return seen || a.Run.owns(target)
 }
