@@ -65,6 +65,8 @@ func (r *roll) next(ctx context.Context) (turn, error) {
 	}
 	// The last machines are left to the ordinary wait, which can do without a cluster for a while.
 	if r.now = rosterOf(r.Last, r.isCordoned); r.isOver() {
+		// The updater can end between two looks, with machines that drive has not counted.
+		r.Replaced += max(r.updater.old-len(r.now.due), 0)
 		return ended, nil
 	}
 	if err := r.lookAtNodes(ctx); err != nil && r.isControlPlane() && r.hasOrdered() {
