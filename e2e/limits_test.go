@@ -10,7 +10,7 @@ func TestRateLimitsHoldOffTheSandbox(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, quick)
 	w.write(manyGroups(subjectNamed("aws").with("zones: [us-east-1a]"), 15))
-	cloud := slices.Concat(w.env, []string{"DROVER_SANDBOX=", "AWS_ENDPOINT_URL="+w.url, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test"})
+	cloud := slices.Concat(w.env, []string{"DROVER_SANDBOX=", "AWS_ENDPOINT_URL=" + w.url, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test"})
 
 	w.env = slices.Concat(cloud, []string{"DROVER_RATE_FACTOR=half"})
 	wantText(t, w.run(1, "apply", "--yes").stderr.String(), `DROVER_RATE_FACTOR is "half"; it takes a number`)

@@ -59,6 +59,9 @@ func (r *unitRun) shed(ctx context.Context, fresh *plan.Unit) (bool, error) {
 // lag behind the last removal, and the turn waits for them.
 func (r *unitRun) removeMachines(ctx context.Context, machines []cloud.Machine) ([]cloud.Machine, turn, error) {
 	if err := r.Provider.Remove(ctx, r.order(machines)); err != nil {
+		if kind := cloud.KindOf(err); kind == cloud.Busy || kind == cloud.Throttled {
+			r.takeBack(ctx)
+		}
 		return nil, turn{}, err
 	}
 	fresh := cloud.Those(machines, func(m cloud.Machine) bool { return !r.gone.has(m) })
@@ -66,6 +69,19 @@ func (r *unitRun) removeMachines(ctx context.Context, machines []cloud.Machine) 
 		return nil, turn{awaited: r.Unit.Name() + " still lists machines that were removed"}, nil
 	}
 	return fresh, advanced, nil
+}
+
+// takeBack forgets the machines that the cloud has refused to remove. One that
+// goes by itself before the next try is made up for, which is no growth.
+func (r *unitRun) takeBack(ctx context.Context) {
+	if r.refresh(ctx) != nil {
+		return
+	}
+	for _, m := range cloud.Value(r.Last).Members {
+		if m.Exists() && !r.gone.has(m) {
+			delete(r.given, m.Name)
+		}
+	}
 }
 
 // removed counts the machines that this run gave up and that the unit no longer has.

@@ -73,6 +73,33 @@ func TestAHandoverPausesWhileASurgeMachineIsStillListed(t *testing.T) {
 	})
 }
 
+func TestAHandoverKeepsTheOldZonesEven(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.apply("{name: g, size: 4}")
+		for i, zone := range []string{"a", "a", "b", "b"} {
+			s.units["f-g"].Members[i].Zone = zone
+		}
+		s.apply("{name: g, size: 4, layout: per-zone}",
+			"create "+zonal, "drain m1", "remove m1", "drain m3", "remove m3", "drain m2", "remove m2", "drain m4", "delete f-g")
+	})
+}
+
+func TestAMachineThatTheCloudSwapsAfterRefusingItsRemovalIsNoGrowth(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.apply(twoNodes)
+		s.refuse = func() error {
+			s.lag = time.Millisecond
+			s.later(func() {
+				u := s.units["f-g"]
+				u.Members, s.lag = u.Members[1:], 0
+				s.start(u, "")
+			})
+			return &cloud.Error{Kind: cloud.Busy, Call: "remove", Cause: errors.New("a scaling activity is in progress")}
+		}
+		s.apply(byZone, "create "+zonal, "drain m1", "drain m2", "remove m2", "drain m5", "delete f-g")
+	})
+}
+
 func TestABalancerThatNeverLetsGoEndsTheHandover(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.apply(twoNodes)

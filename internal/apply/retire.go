@@ -26,9 +26,21 @@ func (h *handover) retire(ctx context.Context, r *unitRun) (turn, error) {
 		_, t, err := r.removeMachines(ctx, empty)
 		return t, err
 	}
-	batch := first(slices.Concat(cloud.Those(undrained, r.isCordoned), cloud.Those(undrained, func(m cloud.Machine) bool { return !r.isCordoned(m) })),
-		max(r.spec.MaxSurge(), r.spec.MaxUnavailable(), 1))
+	batch := first(r.inLeavingOrder(undrained), max(r.spec.MaxSurge(), r.spec.MaxUnavailable(), 1))
 	return advanced, r.drain(ctx, batch, h.report)
+}
+
+// inLeavingOrder puts cordoned nodes first, and then keeps the zones even. AWS
+// would even them out by itself, and end a node that has not been drained.
+func (r *unitRun) inLeavingOrder(machines []cloud.Machine) []cloud.Machine {
+	staying := cloud.Those(machines, func(m cloud.Machine) bool { return !r.isCordoned(m) })
+	inZone, depth := map[string]int{}, map[string]int{}
+	for _, m := range slices.Backward(staying) {
+		inZone[m.Zone]++
+		depth[m.Name] = inZone[m.Zone]
+	}
+	slices.SortStableFunc(staying, func(a, b cloud.Machine) int { return depth[b.Name] - depth[a.Name] })
+	return slices.Concat(cloud.Those(machines, r.isCordoned), staying)
 }
 
 // ownShare leaves out the machines that share their place with another, in an unfinished roll.

@@ -32,6 +32,8 @@ type stage struct {
 	blocked bool
 	// lag is how long a removed machine is still listed, and how long an updater takes to stop.
 	lag time.Duration
+	// refuse, if set, answers the next removal in the cloud's place.
+	refuse func() error
 	// withdraw stands for the load balancers.
 	withdraw func(context.Context) error
 
@@ -195,6 +197,10 @@ func (s *stage) Write(_ context.Context, job cloud.Job) error {
 }
 
 func (s *stage) Remove(_ context.Context, order cloud.Order) error {
+	if refuse := s.refuse; refuse != nil {
+		s.refuse = nil
+		return refuse()
+	}
 	var going nameSet
 	going.add(order.Machines)
 	return s.change("remove "+namesOf(order.Machines), func() {
