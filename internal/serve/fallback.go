@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/limits"
 	"github.com/drover-project/drover/internal/fallback"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
@@ -74,7 +75,8 @@ func (s *Server) fallBack(term context.Context, src *source) {
 
 func (s *Server) newKeeper(term context.Context, src *source, f *fleet.Fleet, watcher cloud.Watcher) *keeper {
 	k := &keeper{fleet: f}
-	k.ctx, k.stop = context.WithCancel(term)
+	// A size must not be sent on a read that has waited out a rate limit.
+	k.ctx, k.stop = context.WithCancel(limits.Urgent(term))
 	k.Controller = &fallback.Controller{
 		Provider: watcher, Pace: s.Pace,
 		Glance: func(ctx context.Context, r cloud.Resource) (*cloud.Unit, error) { return s.glance(ctx, src, r) },

@@ -20,6 +20,7 @@ import (
 
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/limits"
 	"github.com/drover-project/drover/internal/discover"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
@@ -62,6 +63,8 @@ type world struct {
 	cloud   *sandbox.Server
 	control sandbox.Client
 	server  *serve.Server
+	// limits, if set, holds back the server's requests.
+	limits *limits.Keeper
 
 	mu sync.Mutex
 	// intercept may answer a request in the sandbox's place.
@@ -219,7 +222,7 @@ func (w *world) serve(f *fleet.Fleet, flags ...string) (stop func()) {
 			if f.Name != "" && f.Name == w.unreadable {
 				return silentWatcher{}, nil
 			}
-			return platform.Watch(ctx, f, cloud.Options{Endpoint: endpoint, Transport: w, Pace: cloud.CloudPace})
+			return platform.Watch(ctx, f, cloud.Options{Endpoint: endpoint, Transport: w, Pace: cloud.CloudPace, Limits: w.limits})
 		},
 		Reload: func() ([]*fleet.Fleet, error) {
 			w.mu.Lock()

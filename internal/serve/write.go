@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/limits"
 )
 
 // writeTimeout bounds a write, which goes on when its caller has stopped waiting.
@@ -70,7 +71,8 @@ func (s *Server) work(term context.Context, u *unit) {
 		}
 		s.mu.Unlock()
 
-		ctx, cancel := context.WithTimeout(term, writeTimeout)
+		// The autoscaler waits for seconds, and a refresh may have spent the whole minute's quota.
+		ctx, cancel := context.WithTimeout(limits.Urgent(term), writeTimeout)
 		s.carryOut(ctx, u, batch)
 		cancel()
 	}

@@ -12,8 +12,11 @@ import (
 // keptBy makes each request wait for its rate limit, before it is signed.
 func keptBy(keeper *limits.Keeper) func(*middleware.Stack) error {
 	wait := func(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (middleware.BuildOutput, middleware.Metadata, error) {
-		limit := limits.AWS(middleware.GetServiceID(ctx), awsmiddleware.GetRegion(ctx), middleware.GetOperationName(ctx))
-		if err := keeper.Wait(ctx, limit); err != nil {
+		action, await := middleware.GetOperationName(ctx), keeper.Wait
+		if action == "TerminateInstances" {
+			await = keeper.WaitBriefly // of the limited actions, it alone takes machines away
+		}
+		if err := await(ctx, limits.AWS(middleware.GetServiceID(ctx), awsmiddleware.GetRegion(ctx), action)); err != nil {
 			return middleware.BuildOutput{}, middleware.Metadata{}, err
 		}
 		return next.HandleBuild(ctx, in)

@@ -22,7 +22,7 @@ const (
 )
 
 // ErrSpent refuses a write that has not been sent.
-var ErrSpent = errors.New("this minute's rate limit is spent")
+var ErrSpent = errors.New("the rate limit is spent for now")
 
 // Keeper holds requests back until their limit has room. A nil Keeper holds back none.
 type Keeper struct {
@@ -37,6 +37,17 @@ type Keeper struct {
 	recent map[Limit][]time.Time
 }
 
+type urgent struct{}
+
+// Urgent marks requests that are counted but never held, so that those which
+// can wait make room for them. The cloud may still refuse them.
+func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgent{}, true) }
+
+// WaitBriefly is Wait for a write that could cost machines: it returns ErrSpent rather than wait for long.
+func (k *Keeper) WaitBriefly(ctx context.Context, limit Limit) error {
+	return k.wait(ctx, limit, Brief)
+}
+
 // Wait returns once a request may go.
 func (k *Keeper) Wait(ctx context.Context, limit Limit) error {
 	return k.wait(ctx, limit, forever)
@@ -44,6 +55,10 @@ func (k *Keeper) Wait(ctx context.Context, limit Limit) error {
 
 func (k *Keeper) wait(ctx context.Context, limit Limit, patience time.Duration) error {
 	if k == nil || limit.Burst == 0 {
+		return nil
+	}
+	if ctx.Value(urgent{}) != nil {
+		k.reserve(limit, forever)
 		return nil
 	}
 	delay, ok := k.reserve(limit, patience)
@@ -63,7 +78,7 @@ func (k *Keeper) wait(ctx context.Context, limit Limit, patience time.Duration) 
 	}
 }
 
-// reserve books a request's turn. A bucket refills steadily, so its turn always comes soon.
+// reserve books a request's turn, unless that is further off than patience.
 func (k *Keeper) reserve(limit Limit, patience time.Duration) (delay time.Duration, ok bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -75,7 +90,12 @@ func (k *Keeper) reserve(limit Limit, patience time.Duration) (delay time.Durati
 		if k.buckets[limit] == nil {
 			k.buckets[limit] = rate.NewLimiter(rate.Limit(limit.Refill*k.Factor*share), burst)
 		}
-		return k.buckets[limit].Reserve().Delay(), true
+		turn := k.buckets[limit].Reserve()
+		if delay = turn.Delay(); delay > patience {
+			turn.Cancel()
+			return 0, false
+		}
+		return delay, true
 	}
 	// The cloud's minutes start at a moment of its own, so every minute is kept to the quota.
 	now, recent := time.Now(), k.recent[limit]
