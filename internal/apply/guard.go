@@ -25,7 +25,8 @@ func (r *unitRun) guard(fresh *plan.Unit) error {
 	}
 	// A racing run of the same file leaves no template step; one of another file does.
 	ownChange := slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.Resource == r.Unit.Resource && s.Action != cloud.Resize })
-	if retemplates(r.Pending) && !ownChange && r.Last != nil && (r.Unit.Have == nil || r.Last.Revision != r.Unit.Have.Revision) {
+	// An operation that the plan saw under way is an earlier run's, whose template shows only at its end.
+	if have := r.Unit.Have; retemplates(r.Pending) && !ownChange && r.Last != nil && (have == nil || r.Last.Revision != have.Revision && !have.Busy) {
 		return errTemplateChanged
 	}
 	if unseen := r.unapproved(); unseen != "" {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -61,26 +60,4 @@ func (r *unitRun) stopUpdater(ctx context.Context) error {
 		}
 		return turn{awaited: "the cloud's updater has not stopped"}, roller.Drive(ctx, r.Last, nil)
 	})
-}
-
-// watchPlatform follows a roll that the platform makes within one write, until stop is called.
-func (r *unitRun) watchPlatform(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	// An outcome of its own, since the write goes on using the run's.
-	watcher := r.newRun(&Outcome{Unit: r.Unit, spec: r.spec, capacity: r.capacity})
-	var wg sync.WaitGroup
-	wg.Go(func() {
-		for polls := r.Pace.Waiter(); polls.Pause(ctx) == nil; {
-			if watcher.look(ctx) != nil || watcher.Last == nil || watcher.Last.Outdated == 0 {
-				continue
-			}
-			current := cloud.Those(watcher.Last.Members, func(m cloud.Machine) bool { return isHealthy(m) && !m.Outdated })
-			t := turn{awaited: "the platform is replacing them", problem: watcher.Last.Problem}
-			r.emit(Event{Kind: Replacing, Unit: r.Unit, Old: watcher.Last.Outdated, New: len(current), Goal: r.Unit.Target, Awaited: t.describe()})
-		}
-	})
-	return func() {
-		cancel()
-		wg.Wait()
-	}
 }

@@ -46,7 +46,9 @@ func (r *unitRun) wait(ctx context.Context) error {
 			if r.Last.Rolling {
 				event.ToReplace = r.Last.Outdated
 			}
-			r.emit(event)
+			if r.emit(event); r.platformMoved() {
+				start = time.Now()
+			}
 			progress := r.Last.Running + covered - r.Last.Outdated
 			if stuck = progress <= best && r.Last.Problem != nil && (r.Last.Machines() < goal || r.Last.Rolling); !stuck {
 				hopeful, best = time.Now(), max(best, progress)

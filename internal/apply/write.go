@@ -46,6 +46,8 @@ type unitRun struct {
 	tried *attempt
 	// revision is the template that the unit had when its steps were done.
 	revision string
+	// outdated is how many machines a platform had yet to replace at the last look.
+	outdated int
 }
 
 type attempt struct {
@@ -73,7 +75,12 @@ func (r *unitRun) write(ctx context.Context) error {
 	r.moved.Store(new(time.Now()))
 	for waiter := r.Pace.Waiter(); ; {
 		bounded, cancel := context.WithTimeout(ctx, limit)
-		finished, err := r.writeNext(bounded)
+		fresh, finished, err := r.prepareNext(bounded)
+		if r.platformMoved(); fresh != nil && r.platformRolls(r.Pending[0]) {
+			err = r.sendRoll(ctx, fresh, limit)
+		} else if fresh != nil {
+			err = r.send(bounded, fresh)
+		}
 		late := bounded.Err() != nil
 		cancel()
 		switch {
@@ -115,10 +122,11 @@ func (r *unitRun) replan(ctx context.Context) (*plan.Unit, error) {
 	return r.Planner.Replan(r.Unit, r.Last, r.takeover)
 }
 
-func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
+// prepareNext returns the plan whose first pending step can be sent now, if there is one.
+func (r *unitRun) prepareNext(ctx context.Context) (ready *plan.Unit, finished bool, err error) {
 	fresh, err := r.replan(ctx)
 	if err != nil {
-		return false, err
+		return nil, false, err
 	}
 	r.Pending = slices.DeleteFunc(fresh.Writes(), func(s plan.Step) bool {
 		// The cloud would pick what to remove, and might part an old machine from its new one.
@@ -138,23 +146,24 @@ func (r *unitRun) writeNext(ctx context.Context) (finished bool, err error) {
 		r.target = fresh.Target
 	}
 	if len(r.Pending) == 0 {
-		return true, nil
+		return nil, true, nil
 	}
 	if r.Last != nil && r.Last.Busy {
-		return false, &cloud.Error{Kind: cloud.Busy, Call: "change " + r.Unit.Resource.String(), Cause: errors.New("an earlier operation on it has not ended")}
+		return nil, false, &cloud.Error{Kind: cloud.Busy, Call: "change " + r.Unit.Resource.String(), Cause: errors.New("an earlier operation on it has not ended")}
 	}
 	if err := r.guard(fresh); err != nil {
-		return false, err
+		return nil, false, err
 	}
 	if fresh.Drained && fresh.Lost > 0 && (fresh.Want == nil || r.costs(r.Pending[0])) {
 		if busy, err := r.shed(ctx, fresh); busy || err != nil {
-			return false, err
+			return nil, false, err
 		}
 	}
-	return false, r.send(ctx, fresh, r.Pending[0])
+	return fresh, false, nil
 }
 
-func (r *unitRun) send(ctx context.Context, fresh *plan.Unit, step plan.Step) error {
+func (r *unitRun) send(ctx context.Context, fresh *plan.Unit) error {
+	step := r.Pending[0]
 	if r.tried == nil || r.tried.step.Key() != step.Key() {
 		r.emit(Event{Kind: Writing, Unit: r.Unit, Step: step})
 	}
@@ -164,9 +173,8 @@ func (r *unitRun) send(ctx context.Context, fresh *plan.Unit, step plan.Step) er
 	if r.costs(step) {
 		r.tried.lost = min(fresh.Lost+r.removed(), r.approvedLoss)
 	}
-	if step.Effect == cloud.Rolls && step.Resource == r.Unit.Resource {
+	if r.platformRolls(step) {
 		r.tried.replaced = max(fresh.Replaced-r.started, 0)
-		defer r.watchPlatform(ctx)()
 	}
 	err := r.Provider.Write(ctx, cloud.Job{
 		Edit: step.Edit, Want: r.Unit.Want, Have: r.Last, Predecessors: cloud.Value(r.takeover).From, Size: fresh.Target, Token: r.tried.token,

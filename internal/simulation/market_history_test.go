@@ -23,14 +23,17 @@ func TestFallbackHistories(t *testing.T) {
 		t.Run(fmt.Sprint("lane", lane), func(t *testing.T) {
 			t.Parallel()
 			for seed := *firstSeed + lane; seed < *firstSeed+count; seed += lanes {
+				var m *market
 				synctest.Test(t, func(t *testing.T) {
-					m := playMarket(t, seed)
+					m = playMarket(t, seed)
 					if figures.add(m.history); count == 1 {
 						m.report()
-					} else if m.failed() {
-						t.Errorf("seed %d (%s): %.600s\nreplay it with: go test ./internal/simulation -run FallbackHistories -histories 1 -seed %d", seed, m.file.platform, m.faults[0], seed)
 					}
 				})
+				// Out here, since a failure in the bubble would end the lane.
+				if m.failed() {
+					t.Errorf("seed %d (%s): %.600s\nreplay it with: go test ./internal/simulation -run FallbackHistories -histories 1 -seed %d", seed, m.file.platform, m.faults[0], seed)
+				}
 			}
 		})
 	}

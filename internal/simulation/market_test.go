@@ -105,7 +105,9 @@ func (m *market) scale(u sim.Unit, delta int) {
 		m.counts.moves++
 		m.log("the load takes %s from %d to %d", u.Name, u.Target, u.Target+delta)
 		m.demand = fleet.Size{Min: m.demand.Min + delta, Max: m.demand.Max + delta}
-		m.excuse(max(-delta, 0))
+		if m.excuse(0); delta < 0 {
+			m.excuse(rebalancing(u) - delta)
+		}
 	}
 	m.survey()
 }

@@ -10,6 +10,7 @@ import (
 // changes with every request that drover adds or saves.
 func TestRareOverlaps(t *testing.T) {
 	noStock := func(h *history) { h.setStock('a'); h.setStock('b') }
+	large := group{name: "web", layout: fleet.Regional, zones: "a", size: fleet.Size{Min: 14, Max: 14}, surge: 1}
 	for name, c := range map[string]interruption{
 		"a roll while AWS moves the group's zones": {
 			platform: fleet.AWS, group: scaled(regional), edit: func(g *group) { g.zones = "bc" }, next: release,
@@ -32,6 +33,8 @@ func TestRareOverlaps(t *testing.T) {
 		"a handover while the cloud's updater has a surge": {
 			platform: fleet.GCE, group: scaled(regional), edit: release, next: toZones,
 		},
+		"an EKS roll that outlasts the timeout": {platform: fleet.EKS, group: large, edit: release, next: release},
+		"a GKE roll that outlasts the timeout":  {platform: fleet.GKE, group: large, edit: release},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

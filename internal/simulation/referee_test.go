@@ -39,7 +39,7 @@ type account struct {
 	disturbed time.Time
 	// serving holds the Ready nodes at the last look.
 	serving []*node
-	// rebalancing counts the machines that AWS was starting beyond the target at the last look.
+	// rebalancing is as of the last look.
 	rebalancing int
 	// undrained means that some run may remove nodes as they are.
 	undrained bool
@@ -192,17 +192,23 @@ func (r *referee) checkCapacity() {
 				r.fail("promise 3: node %s went without a drain", n.Name)
 			}
 		}
-		a.serving, a.rebalancing = healthy, 0
-		for _, u := range r.unitsOf(name) {
-			booting := len(slices.DeleteFunc(slices.Clone(u.Machines), func(m sim.Machine) bool { return m.Running }))
-			a.rebalancing += min(booting, max(len(u.Machines)-u.Target, 0))
-		}
+		a.serving, a.rebalancing = healthy, rebalancing(r.unitsOf(name)...)
 		if g, ok := r.file.group(name); ok {
 			for _, u := range r.unitsOf(name) {
 				a.strayed[u.Name] = a.strayed[u.Name] || g.unitBounds().Clamp(u.Target) != u.Target
 			}
 		}
 	}
+}
+
+// rebalancing counts the machines that AWS is starting beyond the target. With a
+// lower size it may keep those, and end as many more that run.
+func rebalancing(units ...sim.Unit) (extra int) {
+	for _, u := range units {
+		booting := len(slices.DeleteFunc(slices.Clone(u.Machines), func(m sim.Machine) bool { return m.Running }))
+		extra += min(booting, max(len(u.Machines)-u.Target, 0))
+	}
+	return extra
 }
 
 var (
@@ -217,7 +223,6 @@ func (r *referee) checkWrite(sent *request) {
 		r.fail("promise 4: a request touches another fleet's unit: %s", sent.text)
 	}
 	for name, a := range r.accounts {
-		// With a lower max AWS picks what goes, and may keep a machine that it was starting to even out the zones.
 		if a.shrunk && strings.Contains(sent.text, "&MaxSize=") && strings.Contains(sent.text, name) {
 			a.floor -= a.rebalancing
 		}
