@@ -124,6 +124,7 @@ func TestRetire(t *testing.T) {
 		want  string
 		wait  time.Duration
 	}{
+		{"a twin whose zones are being evened out", units{unit("a", "ff"), twin("a", "hhs", func(u *cloud.Unit) { u.Target = 2 })}, nil, "", 0},
 		{"still short", units{unit("a", "hf"), twin("a", "h")}, nil, "", 0},
 		{"spot is starting", units{unit("a", "hs"), twin("a", "h")}, nil, "", 0},
 		{"spot is young", units{unit("a", "hy"), twin("a", "h")}, nil, "", 4 * time.Minute},

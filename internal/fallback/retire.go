@@ -70,7 +70,8 @@ func (g Group) Retire(sight Sight, now time.Time) (batch []Leaver, next time.Tim
 		for _, m := range cloud.Those(twin.Members, cloud.Machine.Exists) {
 			own = append(own, Leaver{m, twin})
 		}
-		spare := len(own) - max(needed, 0)
+		// A machine beyond the target is AWS evening out the zones, and to remove it would lower the target.
+		spare := min(len(own), twin.Target) - max(needed, 0)
 		own = cloud.Those(own, func(l Leaver) bool { return !l.Protected })
 		candidates = append(candidates, first(sight.cheapestFirst(own), spare)...)
 	}

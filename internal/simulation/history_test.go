@@ -200,9 +200,7 @@ func (h *history) judge(r *request) {
 	}
 	h.counts.writes++
 	h.log("run %d: %.400s", r.run.id, r.text)
-	if h.survey(); *histories == 1 {
-		h.log("  %s", h.describe())
-	}
+	h.surveyWrite()
 	h.checkWrite(r)
 	h.checkCapacity()
 	switch {
@@ -222,6 +220,13 @@ func (h *history) judge(r *request) {
 		h.counts.lostReplies++
 		h.log("the next write's reply is lost")
 		h.must(h.control.Inject(context.Background(), sandbox.Fault{Kind: sandbox.FaultLostReply, WritesOnly: true, Times: 1}))
+	}
+}
+
+// surveyWrite shows a replay what a write has done.
+func (h *history) surveyWrite() {
+	if h.survey(); *histories == 1 {
+		h.log("  %s", h.describe())
 	}
 }
 

@@ -43,7 +43,7 @@ func openMarket(w *world, f file, interval time.Duration) *market {
 		if r.call.Write {
 			m.counts.writes++
 			m.log("run %d: %.300s", r.run.id, r.text)
-			m.survey()
+			m.surveyWrite()
 			m.checkWrite(r)
 			m.watch()
 		}
