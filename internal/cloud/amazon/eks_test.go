@@ -126,6 +126,19 @@ func TestLaggingDesiredSizeNeverShrinksAGrownGroup(t *testing.T) {
 		w.ok(provider.Write(w.Context(), job))
 		equal(w, "sizes", w.sizesSent(), []string{`{"desiredSize":7,"minSize":3}`})
 	})
+	t.Run("it grows after the read", func(t *testing.T) {
+		w := newWorld(t)
+		w.apply(web(onEKS))
+		bounded := web(onEKS, "size: {min: 1, max: 8}")
+		provider, planner := w.open(bounded)
+		must(provider.Read(w.Context(), cloud.ForPlan))
+		have := must(provider.Refresh(w.Context(), cloud.Resource{Name: "web"}))
+		job := cloud.Job{Want: &layout.Units(planner.Fleet, nil)[0], Have: have, Size: have.Target}
+		job.Edit = must(provider.Diff(job.Want, have)).Edits[0]
+		w.ok(w.control.Scale(w.Context(), "web", 7))
+		equal(w, "the write", cloud.KindOf(provider.Write(w.Context(), job)), cloud.Conflict)
+		equal(w, "sizes", len(w.sizesSent()), 0)
+	})
 }
 
 func TestTemplateRollsAndReleaseStaysPinned(t *testing.T) {

@@ -2,7 +2,6 @@ package eks
 
 import (
 	"context"
-	"errors"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -41,7 +40,7 @@ func (p *Provider) lowerMin(ctx context.Context, order cloud.Order, removal amaz
 		return err
 	}
 	if amazon.Int(removal.Group.DesiredCapacity) != order.Have.Target {
-		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errors.New("its size has just changed")}
+		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errSizeChanged}
 	}
 	size, err := p.desiredSize(call, cloud.Job{Have: order.Have, Size: order.Have.Target})
 	if err != nil {

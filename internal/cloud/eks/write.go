@@ -97,6 +97,11 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	if err := p.tag(ctx, plan, plan.tags.opening()); err != nil {
 		return err
 	}
+	if in.ScalingConfig != nil {
+		if err := p.checkSize(ctx, call, job.Have); err != nil {
+			return err
+		}
+	}
 	if len(changes) > 0 {
 		in.ClusterName, in.NodegroupName, in.ClientRequestToken = &p.cluster, &plan.unit.Name, amazon.Given(job.Token)
 		out, err := amazon.Send(ctx, call, p.api.EKS.UpdateNodegroupConfig, &in)
@@ -106,6 +111,8 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	}
 	return p.tag(ctx, plan, plan.tags.ledger.Closing())
 }
+
+var errSizeChanged = errors.New("its size has just changed")
 
 // desiredSize returns the size to send with new bounds, or nil for none.
 //
@@ -126,6 +133,20 @@ func (p *Provider) desiredSize(call string, job cloud.Job) (*int32, error) {
 		p.lagging[job.Have.Name] = time.Now()
 	}
 	return nil, &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: fmt.Errorf("desiredSize is %d and has yet to follow the live size of %d", recorded, live)}
+}
+
+// checkSize is the last request before new bounds. They take a size along, and
+// the other reads have given an autoscaler time to outdate it.
+func (p *Provider) checkSize(ctx context.Context, call string, have *cloud.Unit) error {
+	backing := groupOf(have)
+	if backing == nil {
+		return nil
+	}
+	groups, err := p.api.Groups(ctx, backing.Name())
+	if len(groups) > 0 && amazon.Int(groups[0].DesiredCapacity) != amazon.Int(backing.DesiredCapacity) {
+		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errSizeChanged}
+	}
+	return err
 }
 
 // roll names the release even where that stays: left out, it would be the newest.
