@@ -169,6 +169,35 @@ func TestADeletionInMidRollCountsTheSurge(t *testing.T) {
 	})
 }
 
+func TestASurgeThatIsTakenBackDuringAPlanIsNoLoss(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const group = zonal + "size: 2, " + tagged
+		w.apply(zonal + "size: 2")
+		w.outdate(group)
+		p, u := w.unit(group, zonalMIG)
+		must(t, p.Surge(w.Context(), cloud.Order{Have: u, Machines: u.Members[:1]}))
+		settle()
+		listsMIGs := func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "aggregated/instanceGroupManagers") }
+		var earlier string
+		w.rewrite = func(r *http.Request, reply *httptest.ResponseRecorder) {
+			if listsMIGs(r) {
+				earlier = reply.Body.String()
+			}
+		}
+		p, u = w.unit(group, zonalMIG)
+		must(t, p.Remove(w.Context(), cloud.Order{Have: u, Machines: cloud.Those(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" })}))
+		settle()
+		w.answer = func(r *http.Request) string {
+			if listsMIGs(r) {
+				return earlier
+			}
+			return ""
+		}
+		figures := w.plan(group).Figures()
+		wantEqual(w, "now, lost", [2]int{figures.Now, figures.Lost}, [2]int{2, 0})
+	})
+}
+
 func TestAQueuedMachineIsDeletedByNameInARequestOfItsOwn(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.apply(zonal + "size: 1")

@@ -85,7 +85,15 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 			if google.Settled(r.mig) && !p.mayHide(u) && (purpose != cloud.ForStatus || u.ByZone != nil) {
 				return nil
 			}
-			return p.inspect(ctx, u)
+			if err := p.inspect(ctx, u); err != nil || len(u.Members) >= u.Target {
+				return err
+			}
+			// The lists are older than the listing, and may count a surge that has since been taken back.
+			fresh, err := p.Refresh(ctx, u.Resource)
+			if fresh != nil {
+				*u = *fresh
+			}
+			return err
 		})
 	}
 	return reads.Wait()
