@@ -163,6 +163,10 @@ func (r *roll) checkTarget(ctx context.Context) (restored bool, err error) {
 	if !ok || len(detached) == 0 || r.Last.Problem == nil || r.now.owed() > 0 {
 		return false, nil
 	}
+	// The failure may be older than a launch that is under way, from whatever template.
+	if slices.ContainsFunc(r.now.due, func(m cloud.Machine) bool { return m.State == cloud.Starting }) {
+		return false, nil
+	}
 	// An earlier run's failure may have passed, so this one tries for itself.
 	if err := restorer.Restore(ctx, r.order(detached)); err != nil || !r.hasOrdered() {
 		return true, err

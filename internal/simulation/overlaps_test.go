@@ -1,9 +1,12 @@
 package simulation
 
 import (
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // TestRareOverlaps spells out what soaks have found, since a seed's history
@@ -27,6 +30,15 @@ func TestRareOverlaps(t *testing.T) {
 				noStock(h)
 			},
 		},
+		"a new edit while an earlier roll's machine boots after a stockout": {
+			platform: fleet.AWS, group: regional, edit: release, next: release,
+			before: func(h *history) { leaveRoom(h); noStock(h) },
+			meanwhile: func(h *history) {
+				h.rest(bootTime)
+				noStock(h)
+				awaitLaunch(h)
+			},
+		},
 		"a new edit while a later zone is a machine short": {
 			platform: fleet.AWS, group: noSurge(perZone), edit: release, next: release,
 		},
@@ -40,5 +52,22 @@ func TestRareOverlaps(t *testing.T) {
 			t.Parallel()
 			c.atEveryWrite(t)
 		})
+	}
+}
+
+// leaveRoom starts the accounts anew with the group one below its max.
+func leaveRoom(h *history) {
+	u := h.unitsOf("web")[0]
+	h.moveTo(regional, u, u.Target-1)
+	h.rest(3 * bootTime)
+	clear(h.accounts)
+	h.takeStock(h.file)
+}
+
+// awaitLaunch ends as soon as a machine of the group is booting.
+func awaitLaunch(h *history) {
+	booting := func(m sim.Machine) bool { return !m.Running }
+	for began := time.Now(); !slices.ContainsFunc(h.unitsOf("web")[0].Machines, booting) && time.Since(began) < 5*bootTime; {
+		h.rest(time.Second)
 	}
 }
