@@ -42,7 +42,7 @@ conformance: build
 HISTORIES ?= 100000
 SEED ?= 1
 soak:
-	GOGC=300 go test -count=1 -timeout 0 -v ./internal/simulation -run 'Test(Fallback)?Histories' -histories $(HISTORIES) -seed $(SEED)
+	GOGC=1000 go test -count=1 -timeout 0 -v ./internal/simulation -run 'Test(Fallback)?Histories' -histories $(HISTORIES) -seed $(SEED)
 
 FUZZTIME ?= 30s
 fuzz:

@@ -174,6 +174,9 @@ func (h *history) resume(what string) {
 
 // interfere is what the world does between two requests.
 func (h *history) interfere(r *request) {
+	if setsBounds(r) {
+		h.survey() // what they cost depends on the machines that are booting
+	}
 	if h.checkCapacity(); h.failed() {
 		r.run.kill()
 		return
@@ -196,6 +199,9 @@ func (h *history) interfere(r *request) {
 // judge checks a request, and then lets the world react to a write.
 func (h *history) judge(r *request) {
 	if !r.call.Write {
+		if *showReads {
+			h.log("run %d reads %.400s", r.run.id, r.text)
+		}
 		return
 	}
 	h.counts.writes++

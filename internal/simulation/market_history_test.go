@@ -64,6 +64,7 @@ func playMarket(t testing.TB, seed uint64) *market {
 	if m.settled() && m.chance(50) && !m.failed() {
 		m.setSpot(false, "ab")
 		m.wait(15 * bootTime)
+		m.awaitReturn()
 		m.checkCovered()
 	}
 	if m.setSpot(true, "ab"); m.failed() {
@@ -84,6 +85,15 @@ func playMarket(t testing.TB, seed uint64) *market {
 	}
 	return m
 }
+
+// awaitReturn gives the twins up to an hour to shed what spot has made up for, a batch at a time.
+func (m *market) awaitReturn() {
+	for began := time.Now(); m.targetOf(true) > max(m.targetOf(false)-m.onSpot(), 0) && time.Since(began) < time.Hour && !m.failed(); {
+		m.wait(bootTime)
+	}
+}
+
+func (m *market) onSpot() int { return len(m.healthy("web")) - len(m.onFallback()) }
 
 func (m *market) applying() bool {
 	return slices.ContainsFunc(m.runs, func(r *run) bool { return !r.ended.Load() })

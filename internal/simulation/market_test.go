@@ -104,7 +104,8 @@ func (m *market) scale(u sim.Unit, delta int) {
 	if m.control.Scale(context.Background(), u.Name, u.Target+delta) == nil {
 		m.counts.moves++
 		m.log("the load takes %s from %d to %d", u.Name, u.Target, u.Target+delta)
-		m.demand = fleet.Size{Min: m.demand.Min + delta, Max: m.demand.Max + delta}
+		// A size that is set during a surge may or may not be meant to include it.
+		m.demand = fleet.Size{Min: m.demand.Min + delta, Max: max(m.demand.Max, m.targetOf(false)) + delta}
 		if m.excuse(0); delta < 0 {
 			m.excuse(rebalancing(u) - delta)
 		}
@@ -177,8 +178,7 @@ func (m *market) watch() {
 // checkCovered wants, after a calm while, all that fallback.max allows to run, and no more.
 func (m *market) checkCovered() {
 	g, _ := m.file.group("web")
-	spot := len(m.healthy("web")) - len(m.onFallback())
-	target := m.targetOf(false)
+	spot, target := m.onSpot(), m.targetOf(false)
 	if want := min(target-spot, g.fallback); len(m.onFallback()) != want || m.targetOf(true) != want {
 		m.fail("%d of %d spot machines run, and the twins run %d of %d", spot, target, len(m.onFallback()), m.targetOf(true))
 	}

@@ -37,12 +37,33 @@ type account struct {
 	strayed map[string]bool
 	// disturbed is when others last took a machine or moved the size.
 	disturbed time.Time
+	// growth is the autoscaler's moves upward that no race has been blamed for, and bounded
+	// when EKS was last sent bounds.
+	growth  []move
+	bounded time.Time
 	// serving holds the Ready nodes at the last look.
 	serving []*node
 	// rebalancing is as of the last look.
 	rebalancing int
 	// undrained means that some run may remove nodes as they are.
 	undrained bool
+}
+
+type move struct {
+	at    time.Time
+	delta int
+}
+
+// concedeGrowth grants a race that the manual names. EKS takes a size along with
+// bounds, so growth between the last read and the end of its update is cut off.
+func (a *account) concedeGrowth() {
+	a.growth = slices.DeleteFunc(a.growth, func(m move) bool {
+		raced := !m.at.Before(a.bounded.Add(-latency)) && !m.at.After(a.bounded.Add(operationTime))
+		if raced {
+			a.floor -= m.delta
+		}
+		return raced
+	})
 }
 
 func newReferee(w *world) *referee { return &referee{w: w, accounts: map[string]*account{}} }
@@ -141,6 +162,9 @@ func (r *referee) noteLoad(group string, delta, taken int) {
 		// Growth just before a lower bound lands is cut off at the cloud's choice, healthy or not.
 		if a.size = -1; a.shrunk {
 			a.floor -= delta
+		} else {
+			a.growth = append(a.growth, move{time.Now(), delta})
+			a.concedeGrowth()
 		}
 	default:
 		a.floor, a.size = a.floor-max(-delta, taken), -1
@@ -217,14 +241,26 @@ var (
 	creation   = regexp.MustCompile(`insert|[cC]reate(AutoScalingGroup|Nodegroup|$)`)
 )
 
+// setsBounds reports whether a request may give a group on AWS a lower size.
+func setsBounds(r *request) bool {
+	return strings.Contains(r.text, "&MaxSize=") || strings.Contains(r.text, "/update-config") && strings.Contains(r.text, "scalingConfig")
+}
+
 // checkWrite is promises 1 and 4.
 func (r *referee) checkWrite(sent *request) {
 	if strings.Contains(sent.text, stranger) {
 		r.fail("promise 4: a request touches another fleet's unit: %s", sent.text)
 	}
 	for name, a := range r.accounts {
-		if a.shrunk && strings.Contains(sent.text, "&MaxSize=") && strings.Contains(sent.text, name) {
+		if !setsBounds(sent) || !strings.Contains(sent.text, name) {
+			continue
+		}
+		if a.shrunk {
 			a.floor -= a.rebalancing
+		}
+		if r.file.platform == fleet.EKS {
+			a.bounded = time.Now()
+			a.concedeGrowth()
 		}
 	}
 	if creation.MatchString(sent.call.Name) || !sizeField.MatchString(boundField.ReplaceAllString(sent.text, "")) {

@@ -14,6 +14,7 @@ var (
 	histories = flag.Uint64("histories", 500, "how many histories to play")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
 	showTrace = flag.Bool("trace-all", false, "show the trace of a history that passes, too")
+	showReads = flag.Bool("trace-reads", false, "put the reads in the trace, too")
 	stopAt    = flag.String("stop-at", "", "stop at the first history whose fault holds this `text`")
 	measure   = flag.Bool("measure", false, "measure rolls of up to 1,000 machines")
 )
