@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/fleet"
 )
 
 // task is what runs as one: a unit, or all the units of a handover.
@@ -29,6 +28,10 @@ func (t task) replaces() bool {
 
 func (t task) loses() bool {
 	return slices.ContainsFunc(t, func(o *Outcome) bool { return o.Unit.Lost > 0 })
+}
+
+func (t task) dips() bool {
+	return slices.ContainsFunc(t, func(o *Outcome) bool { return o.Unit.Dips })
 }
 
 // runGroup makes before it breaks: units that lose or replace machines wait until the
@@ -56,7 +59,7 @@ func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *O
 		// One member at a time, and one that is down already before the healthy ones.
 		atOnce, members = 1, outcomes
 		e.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return u.Running })
-	case atOnce < len(harmful) && spec != nil && (spec.MaxUnavailable() > 0 || spec.Fleet.Platform() == fleet.EKS):
+	case atOnce < len(harmful) && spec != nil && (spec.MaxUnavailable() > 0 || slices.ContainsFunc(harmful, task.dips)):
 		// A unit that an earlier run left short has spent the group's maxUnavailable.
 		e.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return min(u.Running-u.Target, 0) })
 		harmful = twinsFirst(harmful)

@@ -26,6 +26,8 @@ type Delta struct {
 	PlatformRoll string
 	// Drains means that the platform drains a node before it replaces or removes it.
 	Drains bool
+	// Dips means that the platform's roll may take a machine down, whatever maxUnavailable says.
+	Dips bool
 	// Late holds the unit's group back until the other groups are done.
 	Late bool
 	// Uses are the supports that the unit refers to once the edits are done.

@@ -50,6 +50,8 @@ type Unit struct {
 	Unsettled bool
 	// Roll is how drover replaces the unit's outdated machines, if it does.
 	Roll cloud.Replacement
+	// Dips means that the platform's roll may take a machine down, whatever maxUnavailable says.
+	Dips bool
 	// Handover is set on a successor and on its predecessors.
 	Handover *Handover
 	// Drained means that drover drains the nodes that it removes.

@@ -57,7 +57,7 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	u.Resource, u.Late, u.Warnings, u.uses = delta.Unit, delta.Late, delta.Warnings, delta.Uses
+	u.Resource, u.Late, u.Dips, u.Warnings, u.uses = delta.Unit, delta.Late, delta.Dips, delta.Warnings, delta.Uses
 	rolls, err := p.takeEdits(u, have, delta)
 	if err != nil {
 		return nil, err
