@@ -142,5 +142,8 @@ func (r *roll) place(ctx context.Context, old []cloud.Machine, send func(context
 }
 
 func (r *roll) count(gone []cloud.Machine) {
-	r.Replaced = min(r.Replaced+len(cloud.Those(gone, func(m cloud.Machine) bool { return m.Outdated })), r.Last.Target)
+	r.Replaced += len(cloud.Those(gone, func(m cloud.Machine) bool { return m.Outdated }))
+	if r.Last != nil {
+		r.Replaced = min(r.Replaced, r.Last.Target)
+	}
 }

@@ -58,14 +58,16 @@ func (r *unitRun) shed(ctx context.Context, fresh *plan.Unit) (bool, error) {
 // removeMachines returns those that it had not removed before. With none, reads
 // lag behind the last removal, and the turn waits for them.
 func (r *unitRun) removeMachines(ctx context.Context, machines []cloud.Machine) ([]cloud.Machine, turn, error) {
-	if err := r.Provider.Remove(ctx, r.order(machines)); err != nil {
-		if kind := cloud.KindOf(err); kind == cloud.Busy || kind == cloud.Throttled {
-			r.takeBack(ctx)
-		}
-		return nil, turn{}, err
+	err := r.Provider.Remove(ctx, r.order(machines))
+	fresh := cloud.Those(cloud.Removed(machines, err), func(m cloud.Machine) bool { return !r.gone.has(m) })
+	r.gone.add(fresh)
+	if kind := cloud.KindOf(err); kind == cloud.Busy || kind == cloud.Throttled {
+		r.takeBack(ctx)
 	}
-	fresh := cloud.Those(machines, func(m cloud.Machine) bool { return !r.gone.has(m) })
-	if r.gone.add(fresh); len(fresh) == 0 {
+	if err != nil {
+		return fresh, turn{}, err
+	}
+	if len(fresh) == 0 {
 		return nil, turn{awaited: r.Unit.Name() + " still lists machines that were removed"}, nil
 	}
 	return fresh, advanced, nil

@@ -8,8 +8,11 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/plan"
 )
 
 const (
@@ -97,6 +100,33 @@ func TestAMachineThatTheCloudSwapsAfterRefusingItsRemovalIsNoGrowth(t *testing.T
 			return &cloud.Error{Kind: cloud.Busy, Call: "remove", Cause: errors.New("a scaling activity is in progress")}
 		}
 		s.apply(byZone, "create "+zonal, "drain m1", "drain m2", "remove m2", "drain m5", "delete f-g")
+	})
+}
+
+func TestAUnitThatIsDeletedWhileARemovalIsRefusedEndsTheRoll(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.apply(twoNodes)
+		s.refuse = func() error {
+			delete(s.units, "f-g")
+			return &cloud.Error{Kind: cloud.Throttled, Call: "remove", Cause: errors.New("slow down")}
+		}
+		s.wantError(newImage, "someone else has deleted it")
+	})
+}
+
+func TestAMachineThatWasRemovedBeforeARefusalStaysGivenUp(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.apply(twoNodes)
+		u := s.view(s.units["f-g"])
+		r := (&Executor{Provider: s, Pace: cloud.CloudPace, reads: semaphore.NewWeighted(1)}).newRun(&Outcome{Unit: &plan.Unit{Resource: u.Resource}, Last: u, capacity: newCapacity(&plan.Group{})})
+		r.given.add(u.Members)
+		s.refuse = func() error {
+			return &cloud.PartialRemoval{Names: []string{"m1"}, Cause: &cloud.Error{Kind: cloud.Throttled, Call: "remove", Cause: errors.New("slow down")}}
+		}
+		removed, _, err := r.removeMachines(s.Context(), u.Members)
+		if kept := cloud.Those(u.Members, r.given.has); err == nil || namesOf(removed) != "m1" || namesOf(kept) != "m1" {
+			s.Errorf("%v, with %q removed and %q given up", err, namesOf(removed), namesOf(kept))
+		}
 	})
 }
 

@@ -71,14 +71,16 @@ func (a *API) Remove(ctx context.Context, r Removal, order cloud.Order) error {
 			return Conflicting(err)
 		}
 	}
+	var ended []string
 	for _, i := range r.Machines {
 		err := a.Terminate(ctx, i, true)
 		if kind := cloud.KindOf(err); err == nil || kind == cloud.Unavailable || kind == cloud.Other {
 			a.ending.Store(aws.ToString(i.InstanceId), termination{sent: time.Now(), confirmed: err == nil})
 		}
 		if err != nil {
-			return err
+			return &cloud.PartialRemoval{Names: ended, Cause: err}
 		}
+		ended = append(ended, aws.ToString(i.InstanceId))
 	}
 	return nil
 }
