@@ -20,6 +20,8 @@ type roll struct {
 	*unitRun
 	roller cloud.Roller
 	now    roster
+	// launching means that the cloud is still starting an outdated machine. now cannot tell that from a Node that is not Ready.
+	launching bool
 
 	// ordered holds when a machine's replacement was ordered, until a read shows it.
 	ordered map[string]time.Time
@@ -69,6 +71,7 @@ func (r *roll) next(ctx context.Context) (turn, error) {
 		r.Replaced += max(r.updater.old-len(r.now.due), 0)
 		return ended, nil
 	}
+	r.launching = slices.ContainsFunc(r.now.due, func(m cloud.Machine) bool { return m.State == cloud.Starting })
 	if err := r.lookAtNodes(ctx); err != nil && r.isControlPlane() && r.hasOrdered() {
 		return turn{awaited: err.Error()}, nil // the machine that is being made anew may be the API server
 	} else if err != nil {
@@ -113,8 +116,8 @@ func (r *roll) act(ctx context.Context) (turn, error) {
 	if err := r.checkNewcomers(); err != nil {
 		return turn{}, err
 	}
-	if restored, err := r.checkTarget(ctx); restored || err != nil {
-		return turn{awaited: "its detached machines are being put back"}, err
+	if t, err := r.checkTarget(ctx); t.awaited != "" || err != nil {
+		return t, err
 	}
 	going := r.going(hindrance.awaited == "")
 	if err := r.markNodes(ctx, going); err != nil {
@@ -151,7 +154,7 @@ func (r *roll) checkNewcomers() error {
 
 // checkTarget notices that an autoscaler has met failed launches by lowering
 // the target. The detached machines would then look spare, and they are not.
-func (r *roll) checkTarget(ctx context.Context) (restored bool, err error) {
+func (r *roll) checkTarget(ctx context.Context) (turn, error) {
 	restorer, ok := r.Provider.(cloud.Restorer)
 	detached := cloud.Those(r.now.surplus, func(m cloud.Machine) bool { return m.Detached && isHealthy(m) && !r.gone.has(m) })
 	if r.hasOrdered() {
@@ -161,17 +164,17 @@ func (r *roll) checkTarget(ctx context.Context) (restored bool, err error) {
 		detached = first(detached, bounds.Max-r.Last.Target)
 	}
 	if !ok || len(detached) == 0 || r.Last.Problem == nil || r.now.owed() > 0 {
-		return false, nil
+		return turn{}, nil
 	}
-	// The failure may be older than a launch that is under way, from whatever template.
-	if slices.ContainsFunc(r.now.due, func(m cloud.Machine) bool { return m.State == cloud.Starting }) {
-		return false, nil
+	// The failure may be older than that launch, from whatever template it is.
+	if r.launching {
+		return turn{awaited: "a machine is still starting", problem: r.Last.Problem}, nil
 	}
 	// An earlier run's failure may have passed, so this one tries for itself.
 	if err := restorer.Restore(ctx, r.order(detached)); err != nil || !r.hasOrdered() {
-		return true, err
+		return turn{awaited: "its detached machines are being put back"}, err
 	}
-	return true, fmt.Errorf("new machines did not start, and its autoscaler gave up on them, so the old ones were put back: %s", r.Last.Problem)
+	return turn{}, fmt.Errorf("new machines did not start, and its autoscaler gave up on them, so the old ones were put back: %s", r.Last.Problem)
 }
 
 func (r *roll) report(draining int, awaited string) {
