@@ -70,6 +70,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpose cloud.Purpose) error {
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(concurrency)
+	unswept := p.unswept(units)
 	for _, u := range units {
 		if p.owner.GroupOf(u) == "" {
 			continue
@@ -82,7 +83,7 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 			if *u = *p.unitOf(r); purpose == cloud.ForPlan {
 				r.template.properties() // parsed here, on every core, for the planner
 			}
-			if google.Settled(r.mig) && !p.mayHide(u) && (purpose != cloud.ForStatus || u.ByZone != nil) {
+			if google.Settled(r.mig) && !p.mayHide(u) && !unswept[p.owner.GroupOf(u)] && (purpose != cloud.ForStatus || u.ByZone != nil) {
 				return nil
 			}
 			if err := p.inspect(ctx, u); err != nil || len(u.Members) >= u.Target {
@@ -97,6 +98,22 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 		})
 	}
 	return reads.Wait()
+}
+
+// unswept returns the groups that have a template which none of the units uses. A run
+// was cut short there, and a repair may have left one of its pairs with nothing outdated.
+func (p *Provider) unswept(units []*cloud.Unit) map[string]bool {
+	used := map[cloud.Resource]bool{}
+	for _, u := range units {
+		for _, t := range p.templatesOf(recordOf(u).mig) {
+			used[t] = true
+		}
+	}
+	groups := map[string]bool{}
+	for _, s := range p.supports(nil) {
+		groups[s.Group] = groups[s.Group] || !used[s.Resource]
+	}
+	return groups
 }
 
 // mayHide reports whether only a listing tells all that a plan needs of a settled
