@@ -79,7 +79,9 @@ func (r *unitRun) acceptRevision() error {
 	if err != nil {
 		return err
 	}
-	if retemplates(fresh.Steps) {
+	if have := r.Unit.Have; retemplates(fresh.Steps) && have != nil && have.Busy && len(r.Written) == 0 {
+		return errors.New("the update that was under way has left it on another template than the file's; apply again to move it back")
+	} else if retemplates(fresh.Steps) {
 		return errTemplateChanged
 	}
 	r.revision = r.Last.Revision

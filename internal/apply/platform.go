@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -22,18 +23,22 @@ func (r *unitRun) sendRoll(ctx context.Context, fresh *plan.Unit, limit time.Dur
 	ctx, cancel := context.WithCancelCause(ctx)
 	stall := time.AfterFunc(limit, func() { cancel(errStalled) })
 	var wg sync.WaitGroup
-	wg.Go(func() { r.watchPlatform(ctx, func() { stall.Reset(limit) }) })
+	var problem *cloud.Problem
+	wg.Go(func() { problem = r.watchPlatform(ctx, func() { stall.Reset(limit) }) })
 	err := r.send(ctx, fresh)
 	cancel(nil)
 	wg.Wait()
-	if stall.Stop(); err != nil && errors.Is(context.Cause(ctx), errStalled) {
-		return errStalled
+	if stall.Stop(); err == nil || !errors.Is(context.Cause(ctx), errStalled) {
+		return err
 	}
-	return err
+	if problem != nil {
+		return fmt.Errorf("%w: %s", errStalled, problem)
+	}
+	return errStalled
 }
 
-// watchPlatform reports on the platform's roll until ctx ends.
-func (r *unitRun) watchPlatform(ctx context.Context, onProgress func()) {
+// watchPlatform reports on the platform's roll until ctx ends, and returns what was in its way at the last look.
+func (r *unitRun) watchPlatform(ctx context.Context, onProgress func()) *cloud.Problem {
 	// An outcome of its own, since the write goes on using the run's.
 	watcher := r.newRun(&Outcome{Unit: r.Unit, spec: r.spec, capacity: r.capacity})
 	for polls := r.Pace.Waiter(); polls.Pause(ctx) == nil; {
@@ -50,6 +55,7 @@ func (r *unitRun) watchPlatform(ctx context.Context, onProgress func()) {
 		t := turn{awaited: "the platform is replacing them", problem: watcher.Last.Problem}
 		r.emit(Event{Kind: Replacing, Unit: r.Unit, Old: watcher.Last.Outdated, New: len(current), Goal: r.Unit.Target, Awaited: t.describe()})
 	}
+	return cloud.Value(watcher.Last).Problem
 }
 
 // platformMoved reports whether the unit has fewer outdated machines than at the last call.

@@ -76,12 +76,15 @@ func (r *unitRun) write(ctx context.Context) error {
 	for waiter := r.Pace.Waiter(); ; {
 		bounded, cancel := context.WithTimeout(ctx, limit)
 		fresh, finished, err := r.prepareNext(bounded)
-		if r.platformMoved(); fresh != nil && r.platformRolls(r.Pending[0]) {
+		r.platformMoved() // another run's roll is progress too
+		late := bounded.Err() != nil
+		if fresh != nil && r.platformRolls(r.Pending[0]) {
 			err = r.sendRoll(ctx, fresh, limit)
+			late = errors.Is(err, errStalled)
 		} else if fresh != nil {
 			err = r.send(bounded, fresh)
+			late = bounded.Err() != nil
 		}
-		late := bounded.Err() != nil
 		cancel()
 		switch {
 		case finished:

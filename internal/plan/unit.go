@@ -144,7 +144,7 @@ func (p *Planner) why(u *Unit, have *cloud.Unit, edit cloud.Edit) string {
 	case have == nil:
 		return WhyNew
 	case edit.Effect == cloud.Rolls && u.Now > 0:
-		return "the platform replaces the machines at once"
+		return "the platform starts to replace the machines right away"
 	case edit.Effect == cloud.Outdates && u.Now > 0:
 		return whyOnlyNew
 	case edit.Action == cloud.Delete:

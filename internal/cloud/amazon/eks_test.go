@@ -191,6 +191,16 @@ func TestSurgeOfARollIsNoDrift(t *testing.T) {
 	equal(w, "plan", fmt.Sprint(steps(p), p.Figures().Now, p.Figures().Lost), "2 0")
 }
 
+func TestAFileThatIsRevertedInMidRollSaysSo(t *testing.T) {
+	w := newWorld(t)
+	old := web(onEKS, "size: 2", "eks: {version: '1.32'}")
+	w.apply(old)
+	w.held.Store(true)
+	must(w.eks.UpdateNodegroupVersion(w.Context(), &eks.UpdateNodegroupVersionInput{ClusterName: cluster, NodegroupName: new("web")}))
+	w.pass(3 * tick)
+	w.contains(warnings(w.plan(old)), "EKS is replacing the nodes of web", "plan again")
+}
+
 func TestFailedRollKeepsTheNodesAndSaysWhy(t *testing.T) {
 	w := newWorld(t)
 	w.apply(web(onEKS))

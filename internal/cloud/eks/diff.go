@@ -40,6 +40,9 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	}
 	delta.Edits, delta.Uses, delta.Outdated = plan.updateEdits(), have.Uses, have.Outdated
 	delta.PlatformRoll = "EKS rolls the nodes itself, with no canary, and may take down as many as rollout.maxUnavailable, which is at least 1"
+	if have.Busy && have.Outdated > 0 && !slices.ContainsFunc(delta.Edits, func(e cloud.Edit) bool { return e.Effect != cloud.InPlace }) {
+		delta.Warnings = append(delta.Warnings, "EKS is replacing the nodes of "+have.Name+", perhaps from another template than the file's; it shows which only at the end, so plan again then")
+	}
 	if have.Machines() > want.Size.Max {
 		delta.RollWarnings = []string{ignoresBudgets}
 	}

@@ -126,6 +126,7 @@ func (p *Provider) desiredSize(call string, job cloud.Job) (*int32, error) {
 	since, waiting := p.lagging[job.Have.Name]
 	switch {
 	case job.Size == live && live == recorded:
+		delete(p.lagging, job.Have.Name)
 		return nil, nil
 	case job.Size != live, waiting && time.Since(since) > p.api.Pace.Retry/4:
 		return amazon.Int32(job.Size), nil
