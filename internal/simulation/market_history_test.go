@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -101,6 +102,9 @@ func (m *market) applying() bool {
 
 // react is what the world does after a write.
 func (m *market) react(r *request) {
+	if strings.HasSuffix(r.call.Name, "createInstances") {
+		m.surged = time.Now()
+	}
 	i := slices.IndexFunc(m.leaders, func(l *leader) bool { return l.run == r.run })
 	switch {
 	case !r.call.Write:

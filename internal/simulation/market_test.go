@@ -28,6 +28,8 @@ type market struct {
 
 	// demand bounds the size that the autoscaler has chosen: a call that fails may have had its effect.
 	demand fleet.Size
+	// surged is when a run last started machines beside those that they are to replace.
+	surged time.Time
 	// floor is the healthy machines that must stay. It does not rise before calmAt.
 	floor  int
 	calmAt time.Time
@@ -104,8 +106,11 @@ func (m *market) scale(u sim.Unit, delta int) {
 	if m.control.Scale(context.Background(), u.Name, u.Target+delta) == nil {
 		m.counts.moves++
 		m.log("the load takes %s from %d to %d", u.Name, u.Target, u.Target+delta)
+		m.demand = fleet.Size{Min: m.demand.Min + delta, Max: m.demand.Max + delta}
 		// A size that is set during a surge may or may not be meant to include it.
-		m.demand = fleet.Size{Min: m.demand.Min + delta, Max: max(m.demand.Max, m.targetOf(false)) + delta}
+		if time.Since(m.surged) < leaseTime+2*m.interval {
+			m.demand.Max = max(m.demand.Max, m.targetOf(false)+delta)
+		}
 		if m.excuse(0); delta < 0 {
 			m.excuse(rebalancing(u) - delta)
 		}

@@ -2,7 +2,9 @@ package simulation
 
 import (
 	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/drover-project/drover/internal/fleet"
@@ -14,6 +16,7 @@ import (
 func TestRareOverlaps(t *testing.T) {
 	noStock := func(h *history) { h.setStock('a'); h.setStock('b') }
 	large := group{name: "web", layout: fleet.Regional, zones: "a", size: fleet.Size{Min: 14, Max: 14}, surge: 1}
+	spot := group{name: "web", layout: fleet.Regional, zones: "ab", size: fleet.Size{Max: 2}, surge: 1, spot: true}
 	for name, c := range map[string]interruption{
 		"a roll while AWS moves the group's zones": {
 			platform: fleet.AWS, group: scaled(regional), edit: func(g *group) { g.zones = "bc" }, next: release,
@@ -32,11 +35,19 @@ func TestRareOverlaps(t *testing.T) {
 		},
 		"a new edit while an earlier roll's machine boots after a stockout": {
 			platform: fleet.AWS, group: regional, edit: release, next: release,
-			before: func(h *history) { leaveRoom(h); noStock(h) },
+			before: func(h *history) { startAt(h, regional, 3); noStock(h) },
 			meanwhile: func(h *history) {
 				h.rest(bootTime)
 				noStock(h)
 				awaitLaunch(h)
+			},
+		},
+		"a pair whose old machine is repaired from the new template": {
+			platform: fleet.GCE, group: spot, edit: release,
+			before: func(h *history) { startAt(h, spot, 1) },
+			meanwhile: func(h *history) {
+				h.preempt()
+				h.rest(10 * bootTime)
 			},
 		},
 		"a new edit while a later zone is a machine short": {
@@ -55,10 +66,37 @@ func TestRareOverlaps(t *testing.T) {
 	}
 }
 
-// leaveRoom starts the accounts anew with the group one below its max.
-func leaveRoom(h *history) {
-	u := h.unitsOf("web")[0]
-	h.moveTo(regional, u, u.Target-1)
+func TestANodeThatIsNotReadyKeepsNoDetachedMachineFromComingBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := regional
+		g.missing = 1
+		h := begin(newWorld(t, 1, 0), file{name: "shop", platform: fleet.AWS, hasCluster: true, groups: []group{g}})
+		startAt(h, g, 4)
+		h.change(release)
+		h.setStock('a')
+		h.setStock('b')
+		h.after = func(r *request) {
+			if strings.HasSuffix(r.call.Name, "DetachInstances") {
+				r.run.kill()
+			}
+		}
+		_ = h.launch().finish()
+		h.rest(bootTime)
+		u := h.unitsOf("web")[0]
+		h.moveTo(g, u, 3)
+		h.cluster.byMachine[u.Machines[1].ID].broken = true
+		h.survey()
+		h.before, h.after = func(*request) {}, func(*request) {}
+		_ = h.launch().finish() // it fails for want of stock
+		if h.survey(); len(h.cluster.byMachine) != 5 {
+			t.Errorf("want the group's four machines and the stranger's, have %s", h.describe())
+		}
+	})
+}
+
+// startAt opens the accounts anew, with the group's one unit below its max.
+func startAt(h *history, g group, size int) {
+	h.moveTo(g, h.unitsOf(g.name)[0], size)
 	h.rest(3 * bootTime)
 	clear(h.accounts)
 	h.takeStock(h.file)

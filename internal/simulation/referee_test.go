@@ -31,6 +31,8 @@ type account struct {
 	leeway int
 	// size is the total that the autoscaler last chose, or -1 once that cannot be told.
 	size int
+	// zones is how many the group had.
+	zones int
 	// shrunk and reshaped mean that an edit has lowered the bounds, or has called for other units.
 	shrunk, reshaped bool
 	// strayed holds the units that have been outside the bounds.
@@ -38,7 +40,7 @@ type account struct {
 	// disturbed is when others last took a machine or moved the size.
 	disturbed time.Time
 	// growth is the autoscaler's moves upward that no race has been blamed for, and bounded
-	// when EKS was last sent bounds.
+	// when AWS was last sent bounds that may cut it off.
 	growth  []move
 	bounded time.Time
 	// serving holds the Ready nodes at the last look.
@@ -54,13 +56,13 @@ type move struct {
 	delta int
 }
 
-// concedeGrowth grants a race that the manual names. EKS takes a size along with
-// bounds, so growth between the last read and the end of its update is cut off.
+// concedeGrowth grants the races that the manual names: growth between the last read and
+// the end of an update is cut off by a lower bound, and on EKS by any.
 func (a *account) concedeGrowth() {
 	a.growth = slices.DeleteFunc(a.growth, func(m move) bool {
 		raced := !m.at.Before(a.bounded.Add(-latency)) && !m.at.After(a.bounded.Add(operationTime))
 		if raced {
-			a.floor -= m.delta
+			a.floor, a.size = a.floor-m.delta, -1
 		}
 		return raced
 	})
@@ -102,7 +104,7 @@ func (r *referee) target(group string) (total int) {
 func (r *referee) takeStock(f file) {
 	for _, g := range f.groups {
 		if r.accounts[g.name] == nil {
-			r.accounts[g.name] = &account{floor: min(len(r.healthy(g.name)), r.target(g.name)), size: r.target(g.name), strayed: map[string]bool{}}
+			r.accounts[g.name] = &account{floor: min(len(r.healthy(g.name)), r.target(g.name)), size: r.target(g.name), zones: len(g.zones), strayed: map[string]bool{}}
 		}
 	}
 }
@@ -122,7 +124,7 @@ func (r *referee) noteStart(run *run, atOnce int) {
 		case r.file.platform == fleet.EKS:
 			leeway = max(leeway, 1)
 		case leeway > 0 && (r.file.platform == fleet.GKE || g.autoscaler && r.file.platform == fleet.GCE):
-			leeway *= 3 // Google counts for each zone
+			leeway *= max(len(g.zones), a.zones) // Google counts for each zone
 		}
 		if !g.controlPlane {
 			leeway *= min(atOnce, g.unitCount()) // each run may be rolling another unit
@@ -142,10 +144,16 @@ func (r *referee) noteEdit(from, to file) {
 		a.shrunk = a.shrunk || !stays || leavesZone || now.size.Max < was.size.Max
 		a.reshaped = a.reshaped || now.layout != was.layout || now.zones != was.zones || now.identity != was.identity || now.flexible && now.autoscaler
 		// A change of layout may raise a zone to its minimum.
-		if now.size != was.size || now.zones != was.zones || now.layout != was.layout || !stays {
+		if now.size != was.size && !r.fits(now, a.size) || now.zones != was.zones || now.layout != was.layout || !stays {
 			a.size = -1
 		}
 	}
+}
+
+// fits reports whether the group has that size, and its bounds call for no other. GKE would judge each zone.
+func (r *referee) fits(g group, size int) bool {
+	return r.file.platform != fleet.GKE && r.target(g.name) == size &&
+		!slices.ContainsFunc(r.unitsOf(g.name), func(u sim.Unit) bool { return g.unitBounds().Clamp(u.Target) != u.Target })
 }
 
 // noteLoad takes in an autoscaler's move, and the healthy machines that went with it.
@@ -156,19 +164,19 @@ func (r *referee) noteLoad(group string, delta, taken int) {
 	}
 	a.disturbed = time.Now()
 	switch {
-	case delta > 0 && !a.shrunk && !a.reshaped && a.size >= 0 && !r.file.platform.InCluster():
-		a.size += delta
-	case delta > 0:
-		// Growth just before a lower bound lands is cut off at the cloud's choice, healthy or not.
-		if a.size = -1; a.shrunk {
-			a.floor -= delta
-		} else {
-			a.growth = append(a.growth, move{time.Now(), delta})
-			a.concedeGrowth()
-		}
-	default:
+	case delta < 0:
 		a.floor, a.size = a.floor-max(-delta, taken), -1
+		return
+	case a.size < 0, a.shrunk, a.reshaped:
+		a.size = -1
+	case r.file.platform.InCluster() && r.target(group) != a.size+delta:
+		a.size = -1 // the platform's own surge is part of what the autoscaler saw
+	default:
+		a.size += delta
 	}
+	// On GKE one total is spread over the zones, which may take from the fullest.
+	a.floor, a.growth = a.floor-max(taken, 0), append(a.growth, move{time.Now(), delta})
+	a.concedeGrowth()
 }
 
 func (r *referee) notePreemption(group string, victim *node) {
@@ -194,7 +202,8 @@ func (r *referee) approve(run *run) bool {
 		if !a.shrunk && a.disturbed.IsZero() {
 			r.fail("promise 3: the plan loses %d machines of %s, and the file asks for no fewer", figures.Lost, g.Name)
 		}
-		a.floor -= figures.Lost
+		// An earlier run may have had the same loss approved, and not got to it.
+		a.floor = max(a.floor-figures.Lost, min(a.floor, len(r.healthy(g.Name))-figures.Lost, figures.After))
 	}
 	return true
 }
@@ -255,10 +264,10 @@ func (r *referee) checkWrite(sent *request) {
 		if !setsBounds(sent) || !strings.Contains(sent.text, name) {
 			continue
 		}
-		if a.shrunk {
+		if a.shrunk && (a.undrained || !r.file.hasCluster) {
 			a.floor -= a.rebalancing
 		}
-		if r.file.platform == fleet.EKS {
+		if r.file.platform == fleet.EKS || a.shrunk {
 			a.bounded = time.Now()
 			a.concedeGrowth()
 		}
@@ -268,13 +277,20 @@ func (r *referee) checkWrite(sent *request) {
 	}
 	for name, a := range r.accounts {
 		for _, u := range r.unitsOf(name) {
-			// EKS takes no bounds that leave out its own, trailing, note of the size.
-			lagging := r.file.platform == fleet.EKS && a.size < 0
-			if names(sent.text, u.Name) && !a.strayed[u.Name] && !a.reshaped && !lagging && a.disturbed.IsZero() {
+			if names(sent.text, u.Name) && !a.strayed[u.Name] && !a.reshaped && !r.maySize(sent, a, u) {
 				r.fail("promise 1: a request carries the size of %s, which is within its bounds: %s", u.Name, sent.text)
 			}
 		}
 	}
+}
+
+// maySize reports whether a request has a reason to carry the size of a unit that is within its bounds.
+func (r *referee) maySize(sent *request, a *account, u sim.Unit) bool {
+	if r.file.platform != fleet.EKS {
+		return !a.disturbed.IsZero()
+	}
+	// EKS takes no bounds that leave out its own, trailing, note of the size.
+	return strings.Contains(sent.text, fmt.Sprintf(`"desiredSize":%d,`, u.Target)) || time.Since(a.disturbed) <= latency
 }
 
 func names(text, unit string) bool {

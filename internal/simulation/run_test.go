@@ -100,8 +100,13 @@ func (r *run) open(f *fleet.Fleet) (*apply.Executor, error) {
 	return executor, err
 }
 
-// rest lets the cloud go on by itself.
+// rest lets the cloud go on by itself. A node joins when it is first seen, so those
+// that come meanwhile are looked at in time to be Ready.
 func (w *world) rest(d time.Duration) {
-	time.Sleep(d)
+	if d > joinTime {
+		time.Sleep(d - joinTime)
+		w.survey()
+	}
+	time.Sleep(min(d, joinTime))
 	w.survey()
 }
