@@ -112,7 +112,7 @@ func (m *market) scale(u sim.Unit, delta int) {
 			m.demand.Max = max(m.demand.Max, m.targetOf(false)+delta)
 		}
 		if m.excuse(0); delta < 0 {
-			m.excuse(rebalancing(u) - delta)
+			m.excuse(booting(u, u.Target) - delta)
 		}
 	}
 	m.survey()

@@ -21,6 +21,9 @@ func TestRareOverlaps(t *testing.T) {
 		"a roll while AWS moves the group's zones": {
 			platform: fleet.AWS, group: scaled(regional), edit: func(g *group) { g.zones = "bc" }, next: release,
 		},
+		"a zone and the template changed at once": {
+			platform: fleet.AWS, group: scaled(regional), edit: func(g *group) { release(g); g.zones = "bc" },
+		},
 		"a handover of an unfinished roll's pairs": {
 			platform: fleet.GCE, group: regional, edit: release, next: toZones,
 		},
@@ -104,8 +107,8 @@ func startAt(h *history, g group, size int) {
 
 // awaitLaunch ends as soon as a machine of the group is booting.
 func awaitLaunch(h *history) {
-	booting := func(m sim.Machine) bool { return !m.Running }
-	for began := time.Now(); !slices.ContainsFunc(h.unitsOf("web")[0].Machines, booting) && time.Since(began) < 5*bootTime; {
+	boots := func(m sim.Machine) bool { return !m.Running }
+	for began := time.Now(); !slices.ContainsFunc(h.unitsOf("web")[0].Machines, boots) && time.Since(began) < 5*bootTime; {
 		h.rest(time.Second)
 	}
 }

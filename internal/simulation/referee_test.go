@@ -20,6 +20,9 @@ type referee struct {
 	file     file
 	accounts map[string]*account
 	faults   []string
+	// terminated is the last request that took a machine from an Auto Scaling group, at that time.
+	terminated   *request
+	terminatedAt time.Time
 }
 
 // account is what a group is owed.
@@ -45,27 +48,10 @@ type account struct {
 	bounded time.Time
 	// serving holds the Ready nodes at the last look.
 	serving []*node
-	// rebalancing is as of the last look.
-	rebalancing int
+	// units are as of the last look.
+	units []sim.Unit
 	// undrained means that some run may remove nodes as they are.
 	undrained bool
-}
-
-type move struct {
-	at    time.Time
-	delta int
-}
-
-// concedeGrowth grants the races that the manual names: growth between the last read and
-// the end of an update is cut off by a lower bound, and on EKS by any.
-func (a *account) concedeGrowth() {
-	a.growth = slices.DeleteFunc(a.growth, func(m move) bool {
-		raced := !m.at.Before(a.bounded.Add(-latency)) && !m.at.After(a.bounded.Add(operationTime))
-		if raced {
-			a.floor, a.size = a.floor-m.delta, -1
-		}
-		return raced
-	})
 }
 
 func newReferee(w *world) *referee { return &referee{w: w, accounts: map[string]*account{}} }
@@ -194,6 +180,10 @@ func (r *referee) approve(run *run) bool {
 			for _, step := range u.Steps {
 				steps = append(steps, fmt.Sprint(step.Action, " ", step.Resource.Kind))
 			}
+			if a != nil && a.leeway > 0 && u.Have != nil && u.Replaced == 0 {
+				// maxUnavailable is each unit's own, so one that stays short does not hold the others' rolls.
+				a.floor -= min(u.Have.Target-u.Now, max(a.floor-len(r.healthy(g.Name)), 0))
+			}
 			r.w.log("run %d plans %s: %+v %s", run.id, u.Name(), u.Figures, steps)
 		}
 		if a == nil || figures.Lost == 0 {
@@ -225,7 +215,7 @@ func (r *referee) checkCapacity() {
 				r.fail("promise 3: node %s went without a drain", n.Name)
 			}
 		}
-		a.serving, a.rebalancing = healthy, rebalancing(r.unitsOf(name)...)
+		a.serving, a.units = healthy, r.unitsOf(name)
 		if g, ok := r.file.group(name); ok {
 			for _, u := range r.unitsOf(name) {
 				a.strayed[u.Name] = a.strayed[u.Name] || g.unitBounds().Clamp(u.Target) != u.Target
@@ -234,44 +224,18 @@ func (r *referee) checkCapacity() {
 	}
 }
 
-// rebalancing counts the machines that AWS is starting beyond the target. With a
-// lower size it may keep those, and end as many more that run.
-func rebalancing(units ...sim.Unit) (extra int) {
-	for _, u := range units {
-		booting := len(slices.DeleteFunc(slices.Clone(u.Machines), func(m sim.Machine) bool { return m.Running }))
-		extra += min(booting, max(len(u.Machines)-u.Target, 0))
-	}
-	return extra
-}
-
 var (
 	sizeField  = regexp.MustCompile(`targetSize|/resize|setSize|[nN]odeCount":|[&?]DesiredCapacity|SetDesiredCapacity|desiredSize`)
 	boundField = regexp.MustCompile(`(?i)(min|max)NodeCount`)
 	creation   = regexp.MustCompile(`insert|[cC]reate(AutoScalingGroup|Nodegroup|$)`)
 )
 
-// setsBounds reports whether a request may give a group on AWS a lower size.
-func setsBounds(r *request) bool {
-	return strings.Contains(r.text, "&MaxSize=") || strings.Contains(r.text, "/update-config") && strings.Contains(r.text, "scalingConfig")
-}
-
 // checkWrite is promises 1 and 4.
 func (r *referee) checkWrite(sent *request) {
 	if strings.Contains(sent.text, stranger) {
 		r.fail("promise 4: a request touches another fleet's unit: %s", sent.text)
 	}
-	for name, a := range r.accounts {
-		if !setsBounds(sent) || !strings.Contains(sent.text, name) {
-			continue
-		}
-		if a.shrunk && (a.undrained || !r.file.hasCluster) {
-			a.floor -= a.rebalancing
-		}
-		if r.file.platform == fleet.EKS || a.shrunk {
-			a.bounded = time.Now()
-			a.concedeGrowth()
-		}
-	}
+	r.concede(sent)
 	if creation.MatchString(sent.call.Name) || !sizeField.MatchString(boundField.ReplaceAllString(sent.text, "")) {
 		return
 	}

@@ -38,7 +38,6 @@ func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.
 
 	refresh := recordOf(have).refresh
 	switch {
-	case have.Rolling, slices.ContainsFunc(delta.Edits, func(e cloud.Edit) bool { return e.Effect == cloud.Rolls }):
 	case active(refresh) && !have.Driven:
 		delta.Warnings = append(delta.Warnings, plan.unit.Name+" is left to an instance refresh that drover did not start")
 	case have.Surplus > 0 || p.outdatedByFile(plan):
