@@ -61,8 +61,10 @@ func (r *unitRun) removeMachines(ctx context.Context, machines []cloud.Machine) 
 	err := r.Provider.Remove(ctx, r.order(machines))
 	fresh := cloud.Those(cloud.Removed(machines, err), func(m cloud.Machine) bool { return !r.gone.has(m) })
 	r.gone.add(fresh)
-	if kind := cloud.KindOf(err); kind == cloud.Busy || kind == cloud.Throttled {
+	if kind := cloud.KindOf(err); kind == cloud.Busy || kind == cloud.Throttled || kind == cloud.Conflict {
 		r.takeBack(ctx)
+	} else if err != nil {
+		r.doubted.add(machines)
 	}
 	if err != nil {
 		return fresh, turn{}, err
@@ -80,7 +82,7 @@ func (r *unitRun) takeBack(ctx context.Context) {
 		return
 	}
 	for _, m := range cloud.Value(r.Last).Members {
-		if m.Exists() && !r.gone.has(m) {
+		if m.Exists() && !r.gone.has(m) && !r.doubted.has(m) {
 			delete(r.given, m.Name)
 		}
 	}

@@ -88,18 +88,30 @@ func TestAHandoverKeepsTheOldZonesEven(t *testing.T) {
 }
 
 func TestAMachineThatTheCloudSwapsAfterRefusingItsRemovalIsNoGrowth(t *testing.T) {
+	for _, kind := range []cloud.Kind{cloud.Busy, cloud.Conflict} {
+		onStage(t, func(s *stage) {
+			s.apply(twoNodes)
+			s.refuse = func() error {
+				s.lag = time.Millisecond
+				s.later(func() {
+					u := s.units["f-g"]
+					u.Members, s.lag = u.Members[1:], 0
+					s.start(u, "")
+				})
+				return &cloud.Error{Kind: kind, Call: "remove", Cause: errors.New("a scaling activity is in progress")}
+			}
+			s.apply(byZone, "create "+zonal, "drain m1", "drain m2", "remove m2", "drain m5", "delete f-g")
+		})
+	}
+}
+
+func TestARunThatIsOvertakenAgainAndAgainGivesUp(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.apply(twoNodes)
-		s.refuse = func() error {
-			s.lag = time.Millisecond
-			s.later(func() {
-				u := s.units["f-g"]
-				u.Members, s.lag = u.Members[1:], 0
-				s.start(u, "")
-			})
-			return &cloud.Error{Kind: cloud.Busy, Call: "remove", Cause: errors.New("a scaling activity is in progress")}
+		s.contested = true
+		if s.wantError(newImage, "not listed yet"); len(s.log) > 50 {
+			s.Errorf("it made %d versions", len(s.log))
 		}
-		s.apply(byZone, "create "+zonal, "drain m1", "drain m2", "remove m2", "drain m5", "delete f-g")
 	})
 }
 

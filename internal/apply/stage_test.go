@@ -34,6 +34,8 @@ type stage struct {
 	lag time.Duration
 	// refuse, if set, answers the next removal in the cloud's place.
 	refuse func() error
+	// contested means that a racing run overtakes every new template before the unit can take it.
+	contested bool
 	// withdraw stands for the load balancers.
 	withdraw func(context.Context) error
 
@@ -169,12 +171,20 @@ func (s *stage) Diff(want *layout.Unit, have *cloud.Unit, _ ...*cloud.Unit) (clo
 		delta.Edits = []cloud.Edit{{Action: cloud.Create, Resource: delta.Unit}}
 	} else if have.Revision != want.Group.Image {
 		delta.Edits, delta.Outdated = []cloud.Edit{{Action: cloud.Update, Resource: delta.Unit, Effect: cloud.Outdates}}, have.Target
+		if s.contested {
+			delta.Edits = slices.Insert(delta.Edits, 0, cloud.Edit{Action: cloud.Update, Resource: cloud.Resource{Kind: "template", Name: "t"}, Effect: cloud.Outdates})
+		}
 	}
 	return delta, nil
 }
 
 func (s *stage) Write(_ context.Context, job cloud.Job) error {
 	name := job.Edit.Resource.Name
+	if s.contested && name == "t" {
+		return s.change("update t", func() {})
+	} else if s.contested {
+		return &cloud.Error{Kind: cloud.Conflict, Call: "use t", Cause: errors.New("its new version is not listed yet")}
+	}
 	return s.change(fmt.Sprint(job.Edit.Action, " ", name), func() {
 		switch job.Edit.Action {
 		case cloud.Delete:

@@ -29,8 +29,8 @@ type unitRun struct {
 	// drained holds the machines whose nodes this run has emptied, and given
 	// those that it has asked the cloud to remove as a loss or in a handover.
 	drained, given nameSet
-	// gone holds the machines whose removal the cloud has confirmed.
-	gone nameSet
+	// gone holds the machines whose removal the cloud has confirmed, and doubted those for which its answer was lost.
+	gone, doubted nameSet
 	// started counts the machines that this run's own steps have added. To remove
 	// them again costs nothing that the plan had. grewFrom is set until they are counted.
 	started  int
@@ -75,6 +75,7 @@ func (r *unitRun) write(ctx context.Context) error {
 	r.moved.Store(new(time.Now()))
 	for waiter := r.Pace.Waiter(); ; {
 		bounded, cancel := context.WithTimeout(ctx, limit)
+		written := len(r.Written)
 		fresh, finished, err := r.prepareNext(bounded)
 		r.platformMoved() // another run's roll is progress too
 		late := bounded.Err() != nil
@@ -89,6 +90,8 @@ func (r *unitRun) write(ctx context.Context) error {
 		switch {
 		case finished:
 			return nil
+		case err == nil && fresh != nil && len(r.Written) == written:
+			// To repeat a step is no progress, or two runs could undo each other for ever.
 		case err == nil:
 			waiter = r.Pace.Waiter()
 			r.moved.Store(new(time.Now()))
