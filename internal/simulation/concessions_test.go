@@ -13,11 +13,10 @@ import (
 
 // concede lowers what groups are owed where a write meets a limit that docs/safety.md names.
 func (r *referee) concede(sent *request) {
-	twice := r.terminatesAgain(sent)
+	if a := r.accounts[r.terminatedAgain(sent)]; a != nil && a.shrunk {
+		a.floor, a.disturbed = a.floor-1, time.Now()
+	}
 	for name, a := range r.accounts {
-		if twice && a.shrunk {
-			a.floor, a.disturbed = a.floor-1, time.Now()
-		}
 		if !setsBounds(sent) || !strings.Contains(sent.text, name) {
 			continue
 		}
@@ -25,20 +24,39 @@ func (r *referee) concede(sent *request) {
 			a.floor -= a.bootingBeyond(sent)
 		}
 		if r.file.platform == fleet.EKS || a.shrunk {
-			a.bounded = time.Now()
+			a.bounded, a.landed = time.Now(), time.Now().Add(latency)
+			if r.file.platform == fleet.EKS {
+				a.landed = a.bounded.Add(operationTime)
+			}
 			a.concedeGrowth()
 		}
 	}
 }
 
-// terminatesAgain reports whether another run has removed the same machine within one round trip.
-func (r *referee) terminatesAgain(sent *request) bool {
+// termination is a request that takes a machine from an Auto Scaling group.
+type termination struct {
+	*request
+	at    time.Time
+	group string
+}
+
+// terminatedAgain names the group of a machine that another run has removed within one round trip.
+func (r *referee) terminatedAgain(sent *request) string {
 	if !strings.Contains(sent.text, "ShouldDecrementDesiredCapacity=true") {
-		return false
+		return ""
 	}
-	last, at := r.terminated, r.terminatedAt
-	r.terminated, r.terminatedAt = sent, time.Now()
-	return last != nil && last.text == sent.text && last.run != sent.run && time.Since(at) <= latency
+	if last := r.terminated; last.request != nil && last.text == sent.text && last.run != sent.run && time.Since(last.at) <= latency {
+		return last.group
+	}
+	r.terminated = termination{request: sent, at: time.Now()}
+	for name, a := range r.accounts {
+		for _, u := range a.units {
+			if slices.ContainsFunc(u.Machines, func(m sim.Machine) bool { return names(sent.text, m.ID) }) {
+				r.terminated.group = name
+			}
+		}
+	}
+	return ""
 }
 
 // setsBounds reports whether a request may give a group on AWS a lower size.
@@ -75,7 +93,7 @@ type move struct {
 // the end of an update is cut off by a lower bound, and on EKS by any.
 func (a *account) concedeGrowth() {
 	a.growth = slices.DeleteFunc(a.growth, func(m move) bool {
-		raced := !m.at.Before(a.bounded.Add(-latency)) && !m.at.After(a.bounded.Add(operationTime))
+		raced := !m.at.Before(a.bounded.Add(-latency)) && !m.at.After(a.landed)
 		if raced {
 			a.floor, a.size = a.floor-m.delta, -1
 		}

@@ -20,9 +20,8 @@ type referee struct {
 	file     file
 	accounts map[string]*account
 	faults   []string
-	// terminated is the last request that took a machine from an Auto Scaling group, at that time.
-	terminated   *request
-	terminatedAt time.Time
+	// terminated is the last of its kind.
+	terminated termination
 }
 
 // account is what a group is owed.
@@ -43,9 +42,9 @@ type account struct {
 	// disturbed is when others last took a machine or moved the size.
 	disturbed time.Time
 	// growth is the autoscaler's moves upward that no race has been blamed for, and bounded
-	// when AWS was last sent bounds that may cut it off.
-	growth  []move
-	bounded time.Time
+	// and landed when AWS was last sent bounds that may cut it off, and when they took effect.
+	growth          []move
+	bounded, landed time.Time
 	// serving holds the Ready nodes at the last look.
 	serving []*node
 	// units are as of the last look.
@@ -180,7 +179,7 @@ func (r *referee) approve(run *run) bool {
 			for _, step := range u.Steps {
 				steps = append(steps, fmt.Sprint(step.Action, " ", step.Resource.Kind))
 			}
-			if a != nil && a.leeway > 0 && u.Have != nil && u.Replaced == 0 {
+			if a != nil && a.leeway > 0 && u.Have != nil && u.Replaced == 0 && u.Want != nil && u.Now >= u.Want.Size.Min {
 				// maxUnavailable is each unit's own, so one that stays short does not hold the others' rolls.
 				a.floor -= min(u.Have.Target-u.Now, max(a.floor-len(r.healthy(g.Name)), 0))
 			}
@@ -251,7 +250,7 @@ func (r *referee) checkWrite(sent *request) {
 // maySize reports whether a request has a reason to carry the size of a unit that is within its bounds.
 func (r *referee) maySize(sent *request, a *account, u sim.Unit) bool {
 	if r.file.platform != fleet.EKS {
-		return !a.disturbed.IsZero()
+		return time.Since(a.disturbed) <= latency
 	}
 	// EKS takes no bounds that leave out its own, trailing, note of the size.
 	return strings.Contains(sent.text, fmt.Sprintf(`"desiredSize":%d,`, u.Target)) || time.Since(a.disturbed) <= latency
