@@ -71,18 +71,29 @@ func (o *Outcome) Cordoned() []string {
 // Figures returns what became of the unit's machines.
 func (o *Outcome) Figures() plan.Figures {
 	f := plan.Figures{Now: o.Unit.Now, Lost: o.Lost, Replaced: o.Replaced}
+	counted := o.Unit.AtMost && o.Replaced > 0 && o.Last != nil
+	if counted {
+		f.Replaced = max(o.departed()-o.Lost, 0)
+	}
 	f.Now = max(f.Now, f.Lost+f.Replaced)
 	if f.After = f.Now - f.Lost; o.Unit.Superseded {
 		f.After -= f.Replaced
 	} else if o.Last != nil {
 		// Running may still count machines that are on their way out.
 		f.After, f.Outdated = max(f.After, min(o.Last.Running, o.Last.Target)), o.Last.Outdated
-		if o.Last.Rolling {
+		if o.Last.Rolling && !counted {
 			f.Replaced = max(f.Replaced-o.Last.Outdated, 0)
 		}
 		f.Outdated = min(f.Outdated, f.Kept())
 	}
 	return f
+}
+
+// departed counts the plan's machines that have gone since, or are going.
+func (o *Outcome) departed() int {
+	var left nameSet
+	left.add(cloud.Those(o.Last.Members, cloud.Machine.Exists))
+	return cloud.Shares(cloud.Those(o.Unit.Have.Members, func(m cloud.Machine) bool { return m.Exists() && !m.Detached && !left.has(m) }))
 }
 
 func (o *Outcome) isControlPlane() bool { return o.spec != nil && o.spec.Role == fleet.ControlPlane }

@@ -28,6 +28,10 @@ type Delta struct {
 	Drains bool
 	// Dips means that the platform's roll may take a machine down, whatever maxUnavailable says.
 	Dips bool
+	// Strands means that the platform's roll may never move some machines that the edits leave out of place.
+	Strands bool
+	// Selective means that the platform's roll replaces only the machines that it must, under new names.
+	Selective bool
 	// Late holds the unit's group back until the other groups are done.
 	Late bool
 	// Uses are the supports that the unit refers to once the edits are done.

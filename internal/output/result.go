@@ -75,7 +75,7 @@ func whyNotDone(o *apply.Outcome) string {
 	switch last := cloud.Value(o.Last); {
 	case last.Driven:
 		text += "; the cloud's updater goes on replacing machines until `apply --no-roll` stops it"
-	case o.Pending[0].Effect == cloud.Rolls && o.Pending[0].Resource == o.Unit.Resource:
+	case o.Unit.AtMost, o.Pending[0].Effect == cloud.Rolls && o.Pending[0].Resource == o.Unit.Resource:
 		text += "; if the platform has begun to replace machines, it goes on by itself"
 	case last.Scaler == cloud.Held:
 		text += "; its autoscaler may only add machines until the next apply"

@@ -10,13 +10,15 @@ import (
 )
 
 func TestAnInterruptedRunSaysWhatItLeavesAtWork(t *testing.T) {
-	for want, last := range map[string]*cloud.Unit{
-		"`apply --no-roll` stops it": {Driven: true},
-		"until the next apply":       {Scaler: cloud.Held},
-		"roll mig/web":               nil,
+	roll := plan.Step{Edit: cloud.Edit{Action: cloud.Roll, Resource: cloud.Resource{Kind: "mig", Name: "web"}}}
+	for want, o := range map[string]*apply.Outcome{
+		"`apply --no-roll` stops it": {Unit: &plan.Unit{}, Last: &cloud.Unit{Driven: true}},
+		"until the next apply":       {Unit: &plan.Unit{}, Last: &cloud.Unit{Scaler: cloud.Held}},
+		"it goes on by itself":       {Unit: &plan.Unit{AtMost: true}},
+		"roll mig/web":               {Unit: &plan.Unit{}},
 	} {
-		roll := plan.Step{Edit: cloud.Edit{Action: cloud.Roll, Resource: cloud.Resource{Kind: "mig", Name: "web"}}}
-		if got := standing(&apply.Outcome{State: apply.Interrupted, Pending: []plan.Step{roll}, Last: last}); !strings.HasSuffix(got, want) {
+		o.State, o.Pending = apply.Interrupted, []plan.Step{roll}
+		if got := standing(o); !strings.HasSuffix(got, want) {
 			t.Errorf("%q does not end in %q", got, want)
 		}
 	}

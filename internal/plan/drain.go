@@ -45,10 +45,13 @@ func (p *Planner) destroysCluster() bool {
 	return p.Destroy && slices.ContainsFunc(p.Fleet.Groups, func(g *fleet.Group) bool { return g.Role == fleet.ControlPlane && p.Selects(g.Name) })
 }
 
-// prefersSuccessor reports whether a roll that the platform would make without
-// draining is better made as a handover, in which drover drains.
+// prefersSuccessor reports whether a roll of the platform's is better made as a
+// handover, in which drover drains, and sees that every machine moves.
 func (p *Planner) prefersSuccessor(u *Unit, delta cloud.Delta) bool {
-	return p.HasCluster && !p.NoDrain && !p.NoRoll && !delta.Drains && u.Now > 0 && u.Want.Group.IsWorker()
+	if p.NoRoll || u.Now == 0 {
+		return false
+	}
+	return delta.Strands || p.HasCluster && !p.NoDrain && !delta.Drains && u.Want.Group.IsWorker()
 }
 
 // roleOf takes a group that has left the file for one of nodes.

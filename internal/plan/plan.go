@@ -52,6 +52,8 @@ type Unit struct {
 	Roll cloud.Replacement
 	// Dips means that the platform's roll may take a machine down, whatever maxUnavailable says.
 	Dips bool
+	// AtMost means that the platform's roll may keep some of the machines that count as Replaced.
+	AtMost bool
 	// Handover is set on a successor and on its predecessors.
 	Handover *Handover
 	// Drained means that drover drains the nodes that it removes.

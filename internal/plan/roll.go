@@ -41,7 +41,12 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 			u.Steps[i].Why = WhyDiffers
 		}
 	}
-	u.addRoll(describeRoll(g, how, due))
+	if u.AtMost {
+		u.addRoll("drover then replaces any that are still outdated")
+		u.warn("the platform replaces machines of %s first, new before old and with no canary; apply the template's change by itself to have one", u.Name())
+	} else {
+		u.addRoll(describeRoll(g, how, due))
+	}
 	if g.Role == fleet.ControlPlane && !p.HasCluster {
 		u.warn("without kubernetes.context drover cannot see a member rejoin, so the next may stop before it has, and etcd lose its quorum")
 	}

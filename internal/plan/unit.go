@@ -73,6 +73,7 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 
 	if rolls {
 		u.rollBeforeGrowth(have)
+		u.AtMost = delta.Selective
 		if u.Replaced = u.Now - u.Lost; u.Replaced > 0 && delta.PlatformRoll != "" {
 			u.warn("%s", delta.PlatformRoll)
 		}

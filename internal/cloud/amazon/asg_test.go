@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
@@ -243,6 +244,35 @@ func TestZonesRollOnlyWhereAWSMovesMachines(t *testing.T) {
 	equal(w, "replaced by a new zone with AZRebalance", rebalanced.Figures().Replaced, 4)
 	equal(w, "replaced by leaving a zone", w.apply(web(onAWS, "zones: [us-east-1b]")).Figures().Replaced, 4)
 	equal(w, "subnets", *w.group("shop-web").VPCZoneIdentifier, "subnet-b")
+}
+
+func TestAZoneIsLeftByHandoverWhileAZRebalanceIsSuspended(t *testing.T) {
+	w := newWorld(t)
+	w.apply(web(onAWS, "zones: [us-east-1a, us-east-1b, us-east-1c]"))
+	grown := w.grow("shop-web", 6)
+
+	w.NoRoll = true
+	w.contains(warnings(w.apply(web(onAWS, twoZones, "size: {min: 1, max: 12}"))), "defers")
+	equal(w, "max", *w.group("shop-web").MaxSize, 12)
+	equal(w, "machines", w.machines("shop-web"), grown)
+
+	w.NoRoll = false
+	w.apply(web(onAWS, twoZones))
+	equal(w, "the successor's machines", len(w.machines("shop-web-g2")), 6)
+	equal(w, "suspended", suspended(w.group("shop-web-g2")), []string{"AZRebalance"})
+}
+
+func TestTheResultCountsEachMachineThatWentOnce(t *testing.T) {
+	const rebalanced = "aws: {suspendProcesses: []}"
+	w := newWorld(t)
+	w.apply(web(onAWS, rebalanced, "zones: [us-east-1a, us-east-1b, us-east-1c]"))
+	w.grow("shop-web", 6)
+
+	w.apply(web(onAWS, rebalanced, twoZones))
+	equal(w, "replaced for a zone", w.result.Outcomes[0].Figures(), plan.Figures{Now: 6, After: 6, Replaced: 2})
+
+	w.contains(warnings(w.apply(web(onAWS, rebalanced, twoZones, "image: ami-2", "spot: {onDemandPercent: 50}"))), "no canary")
+	equal(w, "replaced by AWS and then by drover", w.result.Outcomes[0].Figures(), plan.Figures{Now: 6, After: 6, Replaced: 6})
 }
 
 func TestStockoutOutlastsALoweredSize(t *testing.T) {

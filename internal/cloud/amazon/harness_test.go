@@ -73,6 +73,9 @@ type world struct {
 	eks *ekssdk.Client
 	ssm *ssm.Client
 
+	// result is the last run's.
+	result *apply.Result
+
 	// While held, the sandbox's clock moves only when the test moves it.
 	held  atomic.Bool
 	clock atomic.Int64
@@ -170,10 +173,10 @@ func (w *world) try(text string) (*plan.Plan, string) {
 	p, err := apply.Prepare(w.Context(), provider, planner)
 	w.ok(err)
 	w.ok(w.control.ClearRequests(w.Context()))
-	result := (&apply.Executor{Provider: provider, Planner: planner, Pace: w.options.Pace}).Run(w.Context(), p)
-	w.ok(result.SweepErr)
+	w.result = (&apply.Executor{Provider: provider, Planner: planner, Pace: w.options.Pace}).Run(w.Context(), p)
+	w.ok(w.result.SweepErr)
 	failures := ""
-	for _, outcome := range result.Outcomes {
+	for _, outcome := range w.result.Outcomes {
 		if outcome.Err != nil {
 			failures += outcome.Err.Error() + "\n"
 		}

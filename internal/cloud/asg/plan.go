@@ -125,9 +125,17 @@ func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit, base *amazon.
 
 // rezoningRolls reports whether the new zones make Auto Scaling move machines.
 func (p *unitPlan) rezoningRolls() bool {
-	from, to := p.from.placement.zones, p.to.placement.zones
-	leaves := slices.ContainsFunc(from, func(zone string) bool { return !slices.Contains(to, zone) })
-	return leaves || !slices.Equal(from, to) && !slices.Contains(p.suspended.To, string(fleet.AZRebalance))
+	return p.leavesZone() || !slices.Equal(p.from.placement.zones, p.to.placement.zones) && !slices.Contains(p.suspended.To, string(fleet.AZRebalance))
+}
+
+func (p *unitPlan) leavesZone() bool {
+	return slices.ContainsFunc(p.from.placement.zones, func(zone string) bool { return !slices.Contains(p.to.placement.zones, zone) })
+}
+
+// strands reports whether a zone is left while AZRebalance stays suspended. AWS
+// promises to move that zone's machines only once the process is resumed.
+func (p *unitPlan) strands() bool {
+	return p.leavesZone() && !p.rebalances && slices.Contains(p.suspended.To, string(fleet.AZRebalance))
 }
 
 // gentle returns how far the group can go without replacing a machine.
