@@ -191,6 +191,11 @@ func (r *referee) approve(run *run) bool {
 		if !a.shrunk && a.disturbed.IsZero() {
 			r.fail("promise 3: the plan loses %d machines of %s, and the file asks for no fewer", figures.Lost, g.Name)
 		}
+		if run.options.NoRoll && a.reshaped {
+			// A handover that is put off leaves machines on both sides, and those that are there twice cover no loss.
+			a.floor -= figures.Lost
+			continue
+		}
 		// An earlier run may have had the same loss approved, and not got to it.
 		a.floor = max(a.floor-figures.Lost, min(a.floor, len(r.healthy(g.Name))-figures.Lost, figures.After))
 	}
