@@ -45,6 +45,14 @@ func because(kind cloud.Kind, age time.Duration) func(*cloud.Unit) {
 	return func(u *cloud.Unit) { u.Problem = &cloud.Problem{Kind: kind, At: now.Add(-age)} }
 }
 
+func in(zones ...string) func(*cloud.Unit) {
+	return func(u *cloud.Unit) {
+		for i, zone := range zones {
+			u.Members[i].Zone = zone
+		}
+	}
+}
+
 func successor(u *cloud.Unit) { u.Name, u.Mark.Generation = u.Name+"-g2", 2 }
 
 func replacing(younger, elder int) func(*cloud.Unit) {
@@ -125,6 +133,7 @@ func TestRetire(t *testing.T) {
 		wait  time.Duration
 	}{
 		{"a twin whose zones are being evened out", units{unit("a", "ff"), twin("a", "hhs", func(u *cloud.Unit) { u.Target = 2 })}, nil, "", 0},
+		{"from the fullest zone", units{unit("regional", "hhf"), twin("regional", "hhh", in("b", "a", "a"))}, nil, "regional-fallback/1h regional-fallback/0h", 0},
 		{"still short", units{unit("a", "hf"), twin("a", "h")}, nil, "", 0},
 		{"spot is starting", units{unit("a", "hs"), twin("a", "h")}, nil, "", 0},
 		{"spot is young", units{unit("a", "hy"), twin("a", "h")}, nil, "", 4 * time.Minute},

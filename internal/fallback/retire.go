@@ -40,6 +40,8 @@ func (s Sight) provenAt(m cloud.Machine, wait time.Duration, now time.Time) time
 type Leaver struct {
 	cloud.Machine
 	Unit *cloud.Unit
+	// crowd is how many machines its unit has in its zone when its turn comes.
+	crowd int
 }
 
 // Retire returns the next batch of machines that the group can do without, and
@@ -66,14 +68,9 @@ func (g Group) Retire(sight Sight, now time.Time) (batch []Leaver, next time.Tim
 				next = at
 			}
 		}
-		var own []Leaver
-		for _, m := range cloud.Those(twin.Members, cloud.Machine.Exists) {
-			own = append(own, Leaver{m, twin})
-		}
 		// A machine beyond the target is AWS evening out the zones, and to remove it would lower the target.
-		spare := min(len(own), twin.Target) - max(needed, 0)
-		own = cloud.Those(own, func(l Leaver) bool { return !l.Protected })
-		candidates = append(candidates, first(sight.cheapestFirst(own), spare)...)
+		spare := min(len(cloud.Those(twin.Members, cloud.Machine.Exists)), twin.Target) - max(needed, 0)
+		candidates = append(candidates, first(sight.leavingOrder(twin), spare)...)
 	}
 	// A machine that is spare in its zone stays while another zone is short.
 	candidates = sight.cheapestFirst(candidates)
@@ -82,11 +79,27 @@ func (g Group) Retire(sight Sight, now time.Time) (batch []Leaver, next time.Tim
 	return append(batch, first(candidates, min(unhealthy+max(surplus, 0), pace))...), next
 }
 
+// leavingOrder keeps a twin's zones even. Otherwise AWS starts a machine to even
+// them out, and at the next removal keeps that one in place of one that runs.
+func (s Sight) leavingOrder(twin *cloud.Unit) (leavers []Leaver) {
+	inZone := map[string]int{}
+	for _, m := range cloud.Those(twin.Members, cloud.Machine.Exists) {
+		if inZone[m.Zone]++; !m.Protected {
+			leavers = append(leavers, Leaver{Machine: m, Unit: twin})
+		}
+	}
+	for i, l := range s.cheapestFirst(leavers) {
+		leavers[i].crowd = inZone[l.Zone]
+		inZone[l.Zone]--
+	}
+	return s.cheapestFirst(leavers)
+}
+
 func (s Sight) cheapestFirst(leavers []Leaver) []Leaver {
 	cost := func(l Leaver) int {
 		return slices.Index([]bool{!s.healthy(l.Machine), s.cordoned(l.Machine), l.Outdated, true}, true)
 	}
-	slices.SortFunc(leavers, func(a, b Leaver) int { return cmp.Or(cost(a)-cost(b), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(leavers, func(a, b Leaver) int { return cmp.Or(cost(a)-cost(b), b.crowd-a.crowd, cmp.Compare(a.Name, b.Name)) })
 	return leavers
 }
 
@@ -107,7 +120,7 @@ func (g Group) Pinned() []Leaver {
 		// Under its own autoscaler a MIG starts no machine by name.
 		if followsStock && spot.Scaler == cloud.NoScaler && spot.Outdated == 0 && cloud.Value(spot.Problem).Kind == cloud.Stockout {
 			for _, m := range cloud.Those(spot.Members, isFailed) {
-				pinned = append(pinned, Leaver{m, spot})
+				pinned = append(pinned, Leaver{Machine: m, Unit: spot})
 			}
 		}
 	}
@@ -121,12 +134,12 @@ func leftOver(spot *cloud.Unit) []Leaver {
 	for _, c := range couples(spot) {
 		switch {
 		case isFailed(c.elder):
-			spare = append(spare, Leaver{c.elder, spot})
+			spare = append(spare, Leaver{Machine: c.elder, Unit: spot})
 		case c.elder.Outdated || c.younger.Outdated:
 		case c.elder.State != cloud.Healthy && c.younger.State == cloud.Healthy:
-			spare = append(spare, Leaver{c.elder, spot})
+			spare = append(spare, Leaver{Machine: c.elder, Unit: spot})
 		default:
-			spare = append(spare, Leaver{c.younger, spot})
+			spare = append(spare, Leaver{Machine: c.younger, Unit: spot})
 		}
 	}
 	return spare

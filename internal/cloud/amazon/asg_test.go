@@ -275,6 +275,15 @@ func TestTheResultCountsEachMachineThatWentOnce(t *testing.T) {
 	equal(w, "replaced by AWS and then by drover", w.result.Outcomes[0].Figures(), plan.Figures{Now: 6, After: 6, Replaced: 6})
 }
 
+func TestMachinesAreRemovedInTheOrderGiven(t *testing.T) {
+	w := newWorld(t)
+	w.apply(web(onAWS))
+	w.grow("shop-web", 3)
+	members := w.status(web(onAWS), "shop-web").Members
+	removal := must(w.api.PlanRemoval(w.Context(), "shop-web", []cloud.Machine{members[2], members[0]}))
+	equal(w, "order", []string{*removal.Machines[0].InstanceId, *removal.Machines[1].InstanceId}, []string{members[2].Name, members[0].Name})
+}
+
 func TestStockoutOutlastsALoweredSize(t *testing.T) {
 	for unit, text := range map[string]string{"shop-web": web(onAWS), "web": web(onEKS)} {
 		t.Run(unit, func(t *testing.T) {

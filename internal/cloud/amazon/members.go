@@ -84,13 +84,21 @@ func healthy(i types.Instance) bool {
 	return i.LifecycleState == types.LifecycleStateInService && strings.EqualFold(aws.ToString(i.HealthStatus), "Healthy")
 }
 
-// Among returns those of the machines that hold a place in the group.
+// Among returns those of the machines that hold a place in the group. It keeps
+// their order, in which a removal leaves the zones even at every step.
 func (g *Group) Among(machines []cloud.Machine) []types.Instance {
-	named := map[string]bool{}
-	for _, m := range machines {
-		named[m.Name] = true
+	byName := map[string]types.Instance{}
+	for _, i := range g.Machines() {
+		byName[aws.ToString(i.InstanceId)] = i
 	}
-	return slices.DeleteFunc(g.Machines(), func(i types.Instance) bool { return !named[aws.ToString(i.InstanceId)] })
+	var among []types.Instance
+	for _, m := range machines {
+		if i, ok := byName[m.Name]; ok {
+			among = append(among, i)
+			delete(byName, m.Name)
+		}
+	}
+	return among
 }
 
 // EarlierTemplates returns the template versions that machines run and the group
