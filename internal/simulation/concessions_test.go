@@ -17,6 +17,7 @@ func (r *referee) concede(sent *request) {
 		a.floor, a.disturbed = a.floor-1, time.Now()
 	}
 	for name, a := range r.accounts {
+		a.surged = a.surged || strings.Contains(sent.text, name) && strings.Contains(sent.text, "/createInstances")
 		if !setsBounds(sent) || !strings.Contains(sent.text, name) {
 			continue
 		}

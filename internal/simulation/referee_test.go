@@ -39,6 +39,8 @@ type account struct {
 	shrunk, reshaped bool
 	// strayed holds the units that have been outside the bounds.
 	strayed map[string]bool
+	// surged means that a MIG's target may hold the extra machines of a roll.
+	surged bool
 	// disturbed is when others last took a machine or moved the size.
 	disturbed time.Time
 	// growth is the autoscaler's moves upward that no race has been blamed for, and bounded
@@ -198,6 +200,10 @@ func (r *referee) approve(run *run) bool {
 		}
 		// An earlier run may have had the same loss approved, and not got to it.
 		a.floor = max(a.floor-figures.Lost, min(a.floor, len(r.healthy(g.Name))-figures.Lost, figures.After))
+		if spec, ok := run.file.group(g.Name); ok {
+			// A machine that a roll has down is still owed, but not beyond the max.
+			a.floor = min(a.floor, spec.unitBounds().Max*spec.unitCount())
+		}
 	}
 	return true
 }
@@ -222,7 +228,8 @@ func (r *referee) checkCapacity() {
 		a.serving, a.units = healthy, r.unitsOf(name)
 		if g, ok := r.file.group(name); ok {
 			for _, u := range r.unitsOf(name) {
-				a.strayed[u.Name] = a.strayed[u.Name] || g.unitBounds().Clamp(u.Target) != u.Target
+				hidesLack := a.surged && u.Target-g.surge < g.unitBounds().Min
+				a.strayed[u.Name] = a.strayed[u.Name] || hidesLack || g.unitBounds().Clamp(u.Target) != u.Target
 			}
 		}
 	}
