@@ -73,7 +73,10 @@ func (o *Outcome) Figures() plan.Figures {
 	f := plan.Figures{Now: o.Unit.Now, Lost: o.Lost, Replaced: o.Replaced}
 	counted := o.Unit.AtMost && o.Replaced > 0 && o.Last != nil
 	if counted {
-		f.Replaced = max(o.departed()-o.Lost, 0)
+		gone := max(missingFrom(o.Last, o.Unit.Have)-o.Lost, 0)
+		// What an autoscaler took meanwhile was not replaced.
+		scaledIn := max(min(gone-missingFrom(o.Unit.Have, o.Last), f.Now-f.Lost-o.Last.Target), 0)
+		f.Now, f.Replaced = f.Now-scaledIn, gone-scaledIn
 	}
 	f.Now = max(f.Now, f.Lost+f.Replaced)
 	if f.After = f.Now - f.Lost; o.Unit.Superseded {
@@ -89,11 +92,11 @@ func (o *Outcome) Figures() plan.Figures {
 	return f
 }
 
-// departed counts the plan's machines that have gone since, or are going.
-func (o *Outcome) departed() int {
-	var left nameSet
-	left.add(cloud.Those(o.Last.Members, cloud.Machine.Exists))
-	return cloud.Shares(cloud.Those(o.Unit.Have.Members, func(m cloud.Machine) bool { return m.Exists() && !m.Detached && !left.has(m) }))
+// missingFrom counts the machines of one read of a unit that another read lacks.
+func missingFrom(other, read *cloud.Unit) int {
+	var there nameSet
+	there.add(cloud.Those(other.Members, cloud.Machine.Exists))
+	return cloud.Shares(cloud.Those(read.Members, func(m cloud.Machine) bool { return m.Exists() && !m.Detached && !there.has(m) }))
 }
 
 func (o *Outcome) isControlPlane() bool { return o.spec != nil && o.spec.Role == fleet.ControlPlane }

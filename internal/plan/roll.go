@@ -42,7 +42,8 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 		}
 	}
 	if u.AtMost {
-		u.addRoll("drover then replaces any that are still outdated")
+		_, order := paceOf(g, how)
+		u.addRoll("drover then replaces any that are still outdated, " + order)
 		u.warn("the platform replaces machines of %s first, new before old and with no canary; apply the template's change by itself to have one", u.Name())
 	} else {
 		u.addRoll(describeRoll(g, how, due))
@@ -90,11 +91,15 @@ func (u *Unit) outdatingChanges(due int) []cloud.Change {
 	return []cloud.Change{{Field: "outdated machines", From: strconv.Itoa(due), To: "0"}}
 }
 
-func describeRoll(g *fleet.Group, how cloud.Replacement, due int) string {
-	batch, order := g.MaxSurge(), "new before old goes"
+func paceOf(g *fleet.Group, how cloud.Replacement) (batch int, order string) {
 	if how == cloud.ByRecreation {
-		batch, order = g.MaxUnavailable(), "each stops before its new one starts"
+		return g.MaxUnavailable(), "each stops before its new one starts"
 	}
+	return g.MaxSurge(), "new before old goes"
+}
+
+func describeRoll(g *fleet.Group, how cloud.Replacement, due int) string {
+	batch, order := paceOf(g, how)
 	switch {
 	case how == cloud.ByUpdater:
 		return fmt.Sprintf("the cloud's updater replaces %d outdated, slowly until a new one is healthy, %s", due, order)

@@ -76,7 +76,7 @@ func (p *Planner) chooseHeir(g *MatchedGroup, slot Match, s *succession) (*Unit,
 			s.changes = append(s.changes, outgrown.changes...)
 		} else if err != nil {
 			return nil, err
-		} else if heir == nil || heir.Replaced+heir.Outdated > 0 && u.Replaced+u.Outdated == 0 {
+		} else if heir == nil || u.fitsBetterThan(heir) {
 			heir = u
 		}
 	}
@@ -95,6 +95,22 @@ func (p *Planner) chooseHeir(g *MatchedGroup, slot Match, s *succession) (*Unit,
 	return heir, nil
 }
 
+// fitsBetterThan reports whether a unit is nearer to the file than its rival. A successor
+// that is empty, or only lacks a zone, replaces nothing either, yet is not what the file asks.
+func (u *Unit) fitsBetterThan(rival *Unit) bool {
+	keepsAll := func(u *Unit) bool { return u.Replaced+u.Outdated == 0 }
+	if keepsAll(u) != keepsAll(rival) {
+		return keepsAll(u)
+	}
+	return u.distance() < rival.distance()
+}
+
+// distance counts the zones that a unit lacks, and its steps that make the platform roll.
+func (u *Unit) distance() int {
+	lacking := cloud.Those(u.Want.Zones, func(zone string) bool { return !slices.Contains(u.Have.Zones, zone) })
+	return len(lacking) + len(cloud.Those(u.Steps, func(s Step) bool { return s.Effect == cloud.Rolls }))
+}
+
 // deferHandover leaves every unit that exists as it is.
 func (p *Planner) deferHandover(s succession) []*Unit {
 	var units []*Unit
@@ -110,7 +126,11 @@ func (p *Planner) deferHandover(s succession) []*Unit {
 		u.uses = slices.Concat(m.Have.Uses, m.Have.MachinesUse)
 		units = append(units, u)
 	}
-	units[0].warn("--no-roll defers the handover from %s, and every other change to it: %s", names(s.predecessors), describe(s.changes))
+	deferred := "every other change to it"
+	if len(s.changes) > 0 {
+		deferred += ": " + describe(s.changes)
+	}
+	units[0].warn("--no-roll defers the handover from %s, and %s", names(s.predecessors), deferred)
 	return units
 }
 

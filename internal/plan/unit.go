@@ -114,7 +114,9 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 	if len(impossible) > 0 {
 		return false, &outgrownError{unit: u.Name(), changes: impossible}
 	}
-	if len(deferred) > 0 {
+	if len(deferred) > 0 && delta.Strands {
+		u.warn("--no-roll defers a change that needs a successor to %s: %s", u.Name(), describe(deferred))
+	} else if len(deferred) > 0 {
 		u.warn("--no-roll defers a change that makes the platform replace the machines of %s: %s", u.Name(), describe(deferred))
 	}
 	return rolls, nil

@@ -233,39 +233,10 @@ func TestSpotSplitRollsAndCanBeDeferred(t *testing.T) {
 	equal(w, "spot machines in the end", spotCount(w.machines("shop-web")), 0)
 }
 
-func TestZonesRollOnlyWhereAWSMovesMachines(t *testing.T) {
-	w := newWorld(t)
-	w.apply(web(onAWS))
-	grown := w.grow("shop-web", 4)
-	equal(w, "replaced by a new zone", w.apply(web(onAWS, twoZones)).Figures().Replaced, 0)
-	equal(w, "machines", w.machines("shop-web"), grown)
-
-	rebalanced := w.plan(web(onAWS, "zones: [us-east-1a, us-east-1b, us-east-1c]", "aws: {suspendProcesses: []}"))
-	equal(w, "replaced by a new zone with AZRebalance", rebalanced.Figures().Replaced, 4)
-	equal(w, "replaced by leaving a zone", w.apply(web(onAWS, "zones: [us-east-1b]")).Figures().Replaced, 4)
-	equal(w, "subnets", *w.group("shop-web").VPCZoneIdentifier, "subnet-b")
-}
-
-func TestAZoneIsLeftByHandoverWhileAZRebalanceIsSuspended(t *testing.T) {
-	w := newWorld(t)
-	w.apply(web(onAWS, "zones: [us-east-1a, us-east-1b, us-east-1c]"))
-	grown := w.grow("shop-web", 6)
-
-	w.NoRoll = true
-	w.contains(warnings(w.apply(web(onAWS, twoZones, "size: {min: 1, max: 12}"))), "defers")
-	equal(w, "max", *w.group("shop-web").MaxSize, 12)
-	equal(w, "machines", w.machines("shop-web"), grown)
-
-	w.NoRoll = false
-	w.apply(web(onAWS, twoZones))
-	equal(w, "the successor's machines", len(w.machines("shop-web-g2")), 6)
-	equal(w, "suspended", suspended(w.group("shop-web-g2")), []string{"AZRebalance"})
-}
-
 func TestTheResultCountsEachMachineThatWentOnce(t *testing.T) {
 	const rebalanced = "aws: {suspendProcesses: []}"
 	w := newWorld(t)
-	w.apply(web(onAWS, rebalanced, "zones: [us-east-1a, us-east-1b, us-east-1c]"))
+	w.apply(web(onAWS, rebalanced, threeZones))
 	w.grow("shop-web", 6)
 
 	w.apply(web(onAWS, rebalanced, twoZones))
@@ -273,6 +244,14 @@ func TestTheResultCountsEachMachineThatWentOnce(t *testing.T) {
 
 	w.contains(warnings(w.apply(web(onAWS, rebalanced, twoZones, "image: ami-2", "spot: {onDemandPercent: 50}"))), "no canary")
 	equal(w, "replaced by AWS and then by drover", w.result.Outcomes[0].Figures(), plan.Figures{Now: 6, After: 6, Replaced: 6})
+}
+
+func TestARollAfterAWSsOwnSaysThatMachinesStopFirst(t *testing.T) {
+	const noSurge = "rollout: {maxSurge: 0, maxUnavailable: 2}"
+	w := newWorld(t)
+	w.apply(web(onAWS, noSurge))
+	all := w.plan(web(onAWS, noSurge, "image: ami-2", "spot: true")).Steps()
+	w.contains(all[len(all)-1].Why, "still outdated", "each stops before its new one starts")
 }
 
 func TestMachinesAreRemovedInTheOrderGiven(t *testing.T) {

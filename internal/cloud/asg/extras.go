@@ -18,13 +18,13 @@ import (
 // A group's extras are named in a plan and never copied to a successor. Alarms and
 // event rules know the group by name, and a schedule's sizes are those of the old layout.
 
-// readExtras looks only at the units that a change of layout will hand over.
+// readExtras looks only at the units that a change of layout or zones may hand over.
 func (p *Provider) readExtras(ctx context.Context, owned []*cloud.Unit) error {
 	groups := map[string]*fleet.Group{}
 	for _, g := range p.fleet.Groups {
 		groups[g.Name] = g
 	}
-	outgoing := slices.DeleteFunc(slices.Clone(owned), func(u *cloud.Unit) bool { return !ofOtherLayout(groups[p.owner.GroupOf(u)], u) })
+	outgoing := slices.DeleteFunc(slices.Clone(owned), func(u *cloud.Unit) bool { return !mayBeHandedOver(groups[p.owner.GroupOf(u)], u) })
 	return amazon.Each(ctx, outgoing, func(ctx context.Context, u *cloud.Unit) error {
 		err := p.mayListExtras.Try(func() (err error) {
 			recordOf(u).extras, err = p.listExtras(ctx, u.Name)
@@ -37,12 +37,14 @@ func (p *Provider) readExtras(ctx context.Context, owned []*cloud.Unit) error {
 	})
 }
 
-func ofOtherLayout(g *fleet.Group, u *cloud.Unit) bool {
+func mayBeHandedOver(g *fleet.Group, u *cloud.Unit) bool {
 	switch {
 	case g == nil || g.Role == fleet.ControlPlane:
 		return false
 	case g.Layout == fleet.PerZone:
 		return len(u.Zones) > 1 || u.Mark.Slot == layout.RegionalSlot
+	case len(g.Zones) > 0 && runsOutside(recordOf(u).group, g.Zones):
+		return true
 	}
 	return len(u.Zones) == 1 && (len(g.Zones) > 1 || u.Mark.Slot == u.Zones[0])
 }

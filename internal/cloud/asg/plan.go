@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -32,8 +33,8 @@ type unitPlan struct {
 	policy                                 policyPlan
 	// copies are the origin's policies that the unit has yet to get.
 	copies []types.ScalingPolicy
-	// rebalances means that AZRebalance is to be resumed on a group of several
-	// zones. That replaces machines, so it is kept out of suspended.
+	// rebalances means that AZRebalance is to be resumed on a group that has
+	// machines to move. That replaces them, so it is kept out of suspended.
 	rebalances bool
 }
 
@@ -67,7 +68,8 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 	plan.loadBalancers = plan.ledger.Set("loadBalancers", cloud.Value(r.group).LoadBalancerNames, options.LoadBalancers)
 	plan.targetGroups = plan.ledger.Set("targetGroups", cloud.Value(r.group).TargetGroupARNs, options.TargetGroups)
 	plan.suspended = plan.ledger.Set("suspendProcesses", suspendedIn(r.group), wantedSuspensions(lineage))
-	if i := slices.Index(plan.suspended.Remove, string(fleet.AZRebalance)); i >= 0 && len(plan.from.placement.zones) > 1 {
+	spread := len(plan.from.placement.zones) > 1 && len(want.Zones) > 1
+	if i := slices.Index(plan.suspended.Remove, string(fleet.AZRebalance)); i >= 0 && (spread || runsOutside(r.group, want.Zones)) {
 		plan.rebalances = true
 		plan.suspended.Remove = slices.Delete(plan.suspended.Remove, i, i+1)
 		plan.suspended.To = append(plan.suspended.To, string(fleet.AZRebalance))
@@ -125,17 +127,19 @@ func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit, base *amazon.
 
 // rezoningRolls reports whether the new zones make Auto Scaling move machines.
 func (p *unitPlan) rezoningRolls() bool {
-	return p.leavesZone() || !slices.Equal(p.from.placement.zones, p.to.placement.zones) && !slices.Contains(p.suspended.To, string(fleet.AZRebalance))
+	from, to := p.from.placement.zones, p.to.placement.zones
+	evensOut := len(to) > 1 && !slices.Contains(p.suspended.To, string(fleet.AZRebalance))
+	return !slices.Equal(from, to) && (evensOut || runsOutside(p.live, to))
 }
 
-func (p *unitPlan) leavesZone() bool {
-	return slices.ContainsFunc(p.from.placement.zones, func(zone string) bool { return !slices.Contains(p.to.placement.zones, zone) })
+func runsOutside(g *amazon.Group, zones []string) bool {
+	return g != nil && slices.ContainsFunc(g.Machines(), func(i types.Instance) bool { return !slices.Contains(zones, aws.ToString(i.AvailabilityZone)) })
 }
 
-// strands reports whether a zone is left while AZRebalance stays suspended. AWS
-// promises to move that zone's machines only once the process is resumed.
+// strands reports whether machines are left in a dropped zone while AZRebalance
+// stays suspended. AWS promises to move them only once the process is resumed.
 func (p *unitPlan) strands() bool {
-	return p.leavesZone() && !p.rebalances && slices.Contains(p.suspended.To, string(fleet.AZRebalance))
+	return p.rezoningRolls() && !p.rebalances && slices.Contains(p.suspended.To, string(fleet.AZRebalance))
 }
 
 // gentle returns how far the group can go without replacing a machine.

@@ -1,0 +1,89 @@
+package amazon_test
+
+import (
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+const threeZones = "zones: [us-east-1a, us-east-1b, us-east-1c]"
+
+func TestZonesRollOnlyWhereAWSMovesMachines(t *testing.T) {
+	w := newWorld(t)
+	w.apply(web(onAWS))
+	grown := w.grow("shop-web", 4)
+	equal(w, "replaced by a new zone", w.apply(web(onAWS, twoZones)).Figures().Replaced, 0)
+	equal(w, "machines", w.machines("shop-web"), grown)
+
+	rebalanced := w.plan(web(onAWS, threeZones, "aws: {suspendProcesses: []}"))
+	equal(w, "replaced by a new zone with AZRebalance", rebalanced.Figures().Replaced, 4)
+	equal(w, "replaced by leaving a zone", w.apply(web(onAWS, "zones: [us-east-1b]")).Figures().Replaced, 4)
+	equal(w, "subnets", *w.group("shop-web").VPCZoneIdentifier, "subnet-b")
+}
+
+func TestAZoneIsLeftByHandoverWhileAZRebalanceIsSuspended(t *testing.T) {
+	w := newWorld(t)
+	w.apply(web(onAWS, threeZones))
+	grown := w.grow("shop-web", 6)
+
+	w.NoRoll = true
+	w.contains(warnings(w.apply(web(onAWS, twoZones, "size: {min: 1, max: 12}"))), "defers a change that needs a successor")
+	equal(w, "max", *w.group("shop-web").MaxSize, 12)
+	equal(w, "machines", w.machines("shop-web"), grown)
+
+	w.NoRoll = false
+	w.apply(web(onAWS, twoZones))
+	equal(w, "the successor's machines", len(w.machines("shop-web-g2")), 6)
+	equal(w, "suspended", suspended(w.group("shop-web-g2")), []string{"AZRebalance"})
+}
+
+func TestAZoneWithoutMachinesIsDroppedInPlace(t *testing.T) {
+	for from, to := range map[string]string{threeZones: twoZones, "zones: [us-east-1a, us-east-1c]": "zones: [us-east-1a]"} {
+		t.Run(to, func(t *testing.T) {
+			w := newWorld(t)
+			w.ok(w.control.Stockout(w.Context(), sim.Stockout{Zone: "us-east-1c"}))
+			w.apply(web(onAWS, from))
+			grown := w.grow("shop-web", 6)
+			equal(w, "replaced", w.apply(web(onAWS, to)).Figures().Replaced, 0)
+			equal(w, "machines", w.machines("shop-web"), grown)
+		})
+	}
+}
+
+func TestResumingAZRebalanceRollsWhileADroppedZoneHasMachines(t *testing.T) {
+	w := newWorld(t)
+	w.apply(web(onAWS, twoZones))
+	w.grow("shop-web", 4)
+	// As a run leaves it that stops between its two writes.
+	w.held.Store(true)
+	must(w.asg.UpdateAutoScalingGroup(w.Context(), &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: new("shop-web"), VPCZoneIdentifier: new("subnet-a")}))
+	equal(w, "replaced", w.plan(web(onAWS)).Figures().Replaced, 4)
+}
+
+func TestTheOldFileUndoesAFailedHandoverOutOfAZone(t *testing.T) {
+	w := newWorld(t)
+	old := web(onAWS, threeZones)
+	w.apply(old)
+	grown := w.grow("shop-web", 6)
+	for _, zone := range []string{"us-east-1a", "us-east-1b"} {
+		w.ok(w.control.Stockout(w.Context(), sim.Stockout{Zone: zone}))
+	}
+	_, failures := w.try(web(onAWS, twoZones))
+	w.contains(failures, "shop-web-g2")
+
+	w.apply(old)
+	equal(w, "machines", w.machines("shop-web"), grown)
+	equal(w, "groups", len(must(w.api.Groups(w.Context()))), 1)
+}
+
+func TestAHandoverOutOfAZoneNamesTheHooksThatGo(t *testing.T) {
+	w := newWorld(t)
+	w.apply(web(onAWS, threeZones))
+	w.grow("shop-web", 3)
+	must(w.asg.PutLifecycleHook(w.Context(), &autoscaling.PutLifecycleHookInput{
+		AutoScalingGroupName: new("shop-web"), LifecycleHookName: new("drain"), LifecycleTransition: new("autoscaling:EC2_INSTANCE_TERMINATING"),
+	}))
+	w.contains(warnings(w.plan(web(onAWS, twoZones))), "a successor does not get them: lifecycle hook drain")
+}
