@@ -140,7 +140,7 @@ func (r *unitRun) prepareNext(ctx context.Context) (ready *plan.Unit, finished b
 			r.shrinkPutOff = true
 			return true
 		}
-		return r.done[s.Key()] || s.StartsScaler && r.takeover != nil
+		return r.done[s.Key()] && len(r.unsent(s)) == 0 || s.StartsScaler && r.takeover != nil
 	})
 	if r.tried != nil && !slices.ContainsFunc(r.Pending, func(s plan.Step) bool { return s.Key() == r.tried.step.Key() }) {
 		r.confirm() // its reply was lost, or a racing run did the same
@@ -166,6 +166,17 @@ func (r *unitRun) prepareNext(ctx context.Context) (ready *plan.Unit, finished b
 		}
 	}
 	return fresh, false, nil
+}
+
+// unsent returns the approved changes in a step that no write has carried. One can move to
+// a step that is done: a dropped zone needs no roll once a scale-in has emptied it.
+func (r *unitRun) unsent(step plan.Step) []cloud.Change {
+	return slices.DeleteFunc(slices.Clone(step.Changes), func(c cloud.Change) bool {
+		makes := func(s plan.Step) bool {
+			return s.Resource == step.Resource && slices.ContainsFunc(s.Changes, func(o cloud.Change) bool { return o.Field == c.Field })
+		}
+		return !slices.ContainsFunc(r.Unit.Steps, makes) || slices.ContainsFunc(r.Written, makes)
+	})
 }
 
 func (r *unitRun) send(ctx context.Context, fresh *plan.Unit) error {
@@ -223,8 +234,10 @@ func (r *unitRun) lookBack(ctx context.Context) {
 }
 
 func (r *unitRun) confirm() {
-	if key := r.tried.step.Key(); !slices.ContainsFunc(r.Written, func(s plan.Step) bool { return s.Key() == key }) {
+	if i := slices.IndexFunc(r.Written, func(s plan.Step) bool { return s.Key() == r.tried.step.Key() }); i < 0 {
 		r.Written = append(r.Written, r.tried.step)
+	} else {
+		r.Written[i].Changes = slices.Concat(r.Written[i].Changes, r.unsent(r.tried.step))
 	}
 	r.done[r.tried.step.Key()] = true
 	if r.tried.step.AddsZones || r.tried.step.Action == cloud.Resize {

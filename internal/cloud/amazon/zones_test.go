@@ -52,6 +52,20 @@ func TestAZoneWithoutMachinesIsDroppedInPlace(t *testing.T) {
 	}
 }
 
+func TestAZoneIsDroppedThoughALowerMaxEmptiesItFirst(t *testing.T) {
+	const rebalanced = "aws: {suspendProcesses: []}"
+	// AWS picks the machine that goes, so one of these is the zone that it empties.
+	for _, kept := range []string{"a", "b"} {
+		t.Run(kept, func(t *testing.T) {
+			w := newWorld(t)
+			w.apply(web(onAWS, rebalanced, twoZones))
+			w.grow("shop-web", 2)
+			w.apply(web(onAWS, rebalanced, "zones: [us-east-1"+kept+"]", "size: {min: 0, max: 1}"))
+			equal(w, "subnets", *w.group("shop-web").VPCZoneIdentifier, "subnet-"+kept)
+		})
+	}
+}
+
 func TestResumingAZRebalanceRollsWhileADroppedZoneHasMachines(t *testing.T) {
 	w := newWorld(t)
 	w.apply(web(onAWS, twoZones))
