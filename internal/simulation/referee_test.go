@@ -181,8 +181,9 @@ func (r *referee) approve(run *run) bool {
 			for _, step := range u.Steps {
 				steps = append(steps, fmt.Sprint(step.Action, " ", step.Resource.Kind))
 			}
-			if a != nil && a.leeway > 0 && u.Have != nil && u.Replaced == 0 && u.Want != nil && u.Now >= u.Want.Size.Min {
-				// maxUnavailable is each unit's own, so one that stays short does not hold the others' rolls.
+			stays, goes := u.Want != nil && u.Now >= u.Want.Size.Min, u.Want == nil && u.Handover == nil
+			if a != nil && a.leeway > 0 && u.Have != nil && u.Replaced == 0 && (stays || goes) {
+				// maxUnavailable is each unit's own, so one that stays short, or goes while short, does not hold the others' rolls.
 				a.floor -= min(u.Have.Target-u.Now, max(a.floor-len(r.healthy(g.Name)), 0))
 			}
 			r.w.log("run %d plans %s: %+v %s", run.id, u.Name(), u.Figures, steps)
