@@ -26,6 +26,9 @@ func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 		u.warn("nodes are drained first, which a budget blocks if its pods have nowhere else to go; --no-drain leaves that out")
 	case !delta.Drains && u.Replaced > 0 && (platformRolls || u.Roll == cloud.ByUpdater):
 		p.undrained(u, fmt.Sprintf("the platform replaces the nodes of %s, and they are not drained", u.Name()), "--no-roll to defer it")
+		if p.HasCluster {
+			u.warn("the platform knows no Node, so an old machine of %s may go before the new one is Ready", u.Name())
+		}
 	case u.Drained:
 	case p.ClusterErr != nil && !platformRolls:
 		p.undrained(u, "nodes that go are not drained, because the cluster cannot be contacted", "mend kubernetes.context")

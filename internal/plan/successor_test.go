@@ -108,8 +108,11 @@ func TestReplacingNodesNeedsADrainOrLeaveToGoWithout(t *testing.T) {
 		p := planner(t, cloud.Delta{Outdated: 3, Replacement: c.how}, "{name: g, layout: regional, size: 3}]\nkubernetes: {cluster: c}\n#")
 		p.HasCluster, p.NoDrain = c.cluster, c.noDrain
 		out := planOf(t, p, marked("g", layout.RegionalSlot, 3))
-		warned := slices.ContainsFunc(out.Warnings, func(w string) bool { return strings.Contains(w, "not drained") })
-		if len(out.Refusals) > 0 != c.refused || warned != c.warned || out.Figures().Replaced != 3 {
+		warns := func(text string) bool { return strings.Contains(strings.Join(out.Warnings, "\n"), text) }
+		if warns("before the new one is Ready") != (c.how == cloud.ByUpdater) {
+			t.Errorf("%+v: %v", c, out.Warnings)
+		}
+		if len(out.Refusals) > 0 != c.refused || warns("not drained") != c.warned || out.Figures().Replaced != 3 {
 			t.Errorf("%+v: %v, %v", c, out.Refusals, out.Warnings)
 		}
 	}

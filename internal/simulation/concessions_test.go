@@ -18,6 +18,7 @@ func (r *referee) concede(sent *request) {
 	}
 	for name, a := range r.accounts {
 		a.surged = a.surged || strings.Contains(sent.text, name) && strings.Contains(sent.text, "/createInstances")
+		a.rezoned = a.rezoned || a.undrained && strings.Contains(sent.text, name) && setsZones(sent)
 		if !setsBounds(sent) || !strings.Contains(sent.text, name) {
 			continue
 		}
@@ -63,6 +64,10 @@ func (r *referee) terminatedAgain(sent *request) string {
 // setsBounds reports whether a request may give a group on AWS a lower size.
 func setsBounds(r *request) bool {
 	return strings.Contains(r.text, "&MaxSize=") || strings.Contains(r.text, "/update-config") && strings.Contains(r.text, "scalingConfig")
+}
+
+func setsZones(r *request) bool {
+	return strings.HasSuffix(r.call.Name, "UpdateAutoScalingGroup") && strings.Contains(r.text, "&VPCZoneIdentifier=")
 }
 
 var maxField = regexp.MustCompile(`(?:&MaxSize=|"maxSize":)(\d+)`)

@@ -97,6 +97,26 @@ func TestANodeThatIsNotReadyKeepsNoDetachedMachineFromComingBack(t *testing.T) {
 	})
 }
 
+func TestAWSsOwnRollIsOwedMachinesThatRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		jobs := scaled(regional) // with it in the file, runs pass --no-drain
+		jobs.name = "jobs"
+		h := begin(newWorld(t, 1, 0), file{name: "shop", platform: fleet.AWS, hasCluster: true, groups: []group{regional, jobs}})
+		startAt(h, regional, 2)
+		h.change(func(g *group) { g.zones = "a" })
+		fewest := 2
+		h.after = func(r *request) {
+			h.judge(r)
+			h.survey()
+			h.checkCapacity()
+			fewest = min(fewest, len(h.healthy("web")))
+		}
+		if h.resume("the run"); h.failed() || fewest != 1 {
+			t.Errorf("want no fault, though only one Node was Ready; have %v and %d\n%s", h.faults, fewest, strings.Join(h.trace, "\n"))
+		}
+	})
+}
+
 // startAt opens the accounts anew, with the group's one unit below its max.
 func startAt(h *history, g group, size int) {
 	h.moveTo(g, h.unitsOf(g.name)[0], size)

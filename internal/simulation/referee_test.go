@@ -53,6 +53,8 @@ type account struct {
 	units []sim.Unit
 	// undrained means that some run may remove nodes as they are.
 	undrained bool
+	// rezoned means that AWS, which knows no Node, may be replacing machines by itself.
+	rezoned bool
 }
 
 func newReferee(w *world) *referee { return &referee{w: w, accounts: map[string]*account{}} }
@@ -78,6 +80,13 @@ func (r *referee) healthy(group string) (healthy []*node) {
 		}
 	}
 	return healthy
+}
+
+func (r *referee) running(group string) (total int) {
+	for _, u := range r.unitsOf(group) {
+		total += len(slices.DeleteFunc(slices.Clone(u.Machines), func(m sim.Machine) bool { return !m.Running }))
+	}
+	return total
 }
 
 func (r *referee) target(group string) (total int) {
@@ -217,8 +226,12 @@ func (r *referee) checkCapacity() {
 			continue
 		}
 		healthy := r.healthy(name)
-		if len(healthy) < a.floor-a.leeway {
-			r.fail("promise 3: %s has %d healthy machines, and is owed %d less %d", name, len(healthy), a.floor, a.leeway)
+		count := len(healthy)
+		if a.rezoned {
+			count = r.running(name)
+		}
+		if count < a.floor-a.leeway {
+			r.fail("promise 3: %s has %d healthy machines, and is owed %d less %d", name, count, a.floor, a.leeway)
 		}
 		drains := r.file.hasCluster && !a.undrained && !r.file.platform.InCluster() && a.disturbed.IsZero()
 		for _, n := range a.serving {
