@@ -32,7 +32,7 @@ func (r *unitRun) guard(fresh *plan.Unit) error {
 	if unseen := r.unapproved(); unseen != "" {
 		return fmt.Errorf("someone else has changed it since the plan, which did not show %s; plan again", unseen)
 	}
-	return nil
+	return r.checkReopened()
 }
 
 // unapproved names a change that the first fresh read calls for and the plan

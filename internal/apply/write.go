@@ -134,17 +134,18 @@ func (r *unitRun) prepareNext(ctx context.Context) (ready *plan.Unit, finished b
 	if err != nil {
 		return nil, false, err
 	}
-	r.Pending = slices.DeleteFunc(fresh.Writes(), func(s plan.Step) bool {
+	writes := slices.DeleteFunc(fresh.Writes(), func(s plan.Step) bool {
 		// The cloud would pick what to remove, and might part an old machine from its new one.
 		if s.Action == cloud.Resize && r.Last != nil && r.Last.Surplus > 0 && fresh.Target < r.Last.Target {
 			r.shrinkPutOff = true
 			return true
 		}
-		return r.done[s.Key()] && len(r.unsent(s)) == 0 || s.StartsScaler && r.takeover != nil
+		return s.StartsScaler && r.takeover != nil
 	})
-	if r.tried != nil && !slices.ContainsFunc(r.Pending, func(s plan.Step) bool { return s.Key() == r.tried.step.Key() }) {
+	if r.tried != nil && !remains(r.tried.step, r.due(writes)) {
 		r.confirm() // its reply was lost, or a racing run did the same
 	}
+	r.Pending = r.due(writes)
 	if len(r.Written)+len(r.given) == 0 {
 		r.outset = fresh.Figures
 	}
@@ -166,17 +167,6 @@ func (r *unitRun) prepareNext(ctx context.Context) (ready *plan.Unit, finished b
 		}
 	}
 	return fresh, false, nil
-}
-
-// unsent returns the approved changes in a step that no write has carried. One can move to
-// a step that is done: a dropped zone needs no roll once a scale-in has emptied it.
-func (r *unitRun) unsent(step plan.Step) []cloud.Change {
-	return slices.DeleteFunc(slices.Clone(step.Changes), func(c cloud.Change) bool {
-		makes := func(s plan.Step) bool {
-			return s.Resource == step.Resource && slices.ContainsFunc(s.Changes, func(o cloud.Change) bool { return o.Field == c.Field })
-		}
-		return !slices.ContainsFunc(r.Unit.Steps, makes) || slices.ContainsFunc(r.Written, makes)
-	})
 }
 
 func (r *unitRun) send(ctx context.Context, fresh *plan.Unit) error {

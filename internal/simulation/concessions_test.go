@@ -18,7 +18,9 @@ func (r *referee) concede(sent *request) {
 	}
 	for name, a := range r.accounts {
 		a.surged = a.surged || strings.Contains(sent.text, name) && strings.Contains(sent.text, "/createInstances")
-		a.rezoned = a.rezoned || a.undrained && strings.Contains(sent.text, name) && setsZones(sent)
+		if a.undrained && setsZones(sent) && leavesOut(sent, r.unitsOf(name)) {
+			a.rezoning = sent
+		}
 		if !setsBounds(sent) || !strings.Contains(sent.text, name) {
 			continue
 		}
@@ -68,6 +70,13 @@ func setsBounds(r *request) bool {
 
 func setsZones(r *request) bool {
 	return strings.HasSuffix(r.call.Name, "UpdateAutoScalingGroup") && strings.Contains(r.text, "&VPCZoneIdentifier=")
+}
+
+// leavesOut reports whether the unit that a request names has a machine outside the request's zones.
+func leavesOut(r *request, units []sim.Unit) bool {
+	return slices.ContainsFunc(units, func(u sim.Unit) bool {
+		return names(r.text, u.Name) && slices.ContainsFunc(u.Machines, func(m sim.Machine) bool { return !names(r.text, m.Zone) })
+	})
 }
 
 var maxField = regexp.MustCompile(`(?:&MaxSize=|"maxSize":)(\d+)`)

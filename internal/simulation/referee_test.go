@@ -53,8 +53,8 @@ type account struct {
 	units []sim.Unit
 	// undrained means that some run may remove nodes as they are.
 	undrained bool
-	// rezoned means that AWS, which knows no Node, may be replacing machines by itself.
-	rezoned bool
+	// rezoning is the request for which AWS, which knows no Node, is replacing machines by itself.
+	rezoning *request
 }
 
 func newReferee(w *world) *referee { return &referee{w: w, accounts: map[string]*account{}} }
@@ -227,8 +227,10 @@ func (r *referee) checkCapacity() {
 		}
 		healthy := r.healthy(name)
 		count := len(healthy)
-		if a.rezoned {
-			count = r.running(name)
+		if a.rezoning != nil {
+			if count = r.running(name); count == len(healthy) && !leavesOut(a.rezoning, r.unitsOf(name)) {
+				a.rezoning = nil
+			}
 		}
 		if count < a.floor-a.leeway {
 			r.fail("promise 3: %s has %d healthy machines, and is owed %d less %d", name, count, a.floor, a.leeway)

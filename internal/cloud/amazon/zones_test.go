@@ -1,10 +1,16 @@
 package amazon_test
 
 import (
+	"bytes"
+	"io"
+	"net/http"
+	"sync"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
@@ -52,18 +58,60 @@ func TestAZoneWithoutMachinesIsDroppedInPlace(t *testing.T) {
 	}
 }
 
+// emptiedByMax has a machine in each of two zones, and returns a file that keeps the
+// second zone. Its lower max makes AWS end the machine in the first.
+func emptiedByMax(w *world, options string) string {
+	w.apply(web(onAWS, options, twoZones))
+	w.grow("shop-web", 2)
+	return web(onAWS, options, "zones: [us-east-1b]", "size: {min: 0, max: 1}")
+}
+
 func TestAZoneIsDroppedThoughALowerMaxEmptiesItFirst(t *testing.T) {
-	const rebalanced = "aws: {suspendProcesses: []}"
-	// AWS picks the machine that goes, so one of these is the zone that it empties.
-	for _, kept := range []string{"a", "b"} {
-		t.Run(kept, func(t *testing.T) {
+	for name, lostReply := range map[string]bool{"answered": false, "unanswered": true} {
+		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.apply(web(onAWS, rebalanced, twoZones))
-			w.grow("shop-web", 2)
-			w.apply(web(onAWS, rebalanced, "zones: [us-east-1"+kept+"]", "size: {min: 0, max: 1}"))
-			equal(w, "subnets", *w.group("shop-web").VPCZoneIdentifier, "subnet-"+kept)
+			file := emptiedByMax(w, "aws: {suspendProcesses: []}")
+			if lostReply {
+				w.inject(sandbox.FaultLostReply, "UpdateAutoScalingGroup", 1)
+			}
+			w.apply(file)
+			equal(w, "subnets", *w.group("shop-web").VPCZoneIdentifier, "subnet-b")
+			equal(w, "figures", w.result.Outcomes[0].Figures(), plan.Figures{Now: 2, After: 1, Lost: 1})
 		})
 	}
+}
+
+// afterUpdate calls itself after each update of a group.
+type afterUpdate func()
+
+func (f afterUpdate) RoundTrip(r *http.Request) (*http.Response, error) {
+	body := must(io.ReadAll(r.Body))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	if bytes.Contains(body, []byte("Action=UpdateAutoScalingGroup")) {
+		defer f()
+	}
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func TestDroppingAnEmptiedZoneUndoesNobodyElsesChange(t *testing.T) {
+	w := newWorld(t)
+	file := emptiedByMax(w, "aws: {suspendProcesses: [], healthCheckGrace: 30s}")
+	w.options.Transport = afterUpdate(sync.OnceFunc(func() {
+		must(w.asg.UpdateAutoScalingGroup(w.Context(), &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: new("shop-web"), HealthCheckGracePeriod: new(int32(777))}))
+	}))
+	_, failures := w.try(file)
+	w.contains(failures, "has changed during this run", "plan again")
+	equal(w, "grace", *w.group("shop-web").HealthCheckGracePeriod, 777)
+}
+
+func TestARunIsNotDoneWhileAnEmptiedZoneLeavesAZRebalanceSuspended(t *testing.T) {
+	w := newWorld(t)
+	file := emptiedByMax(w, "aws: {}")
+	w.ok(w.control.Stockout(w.Context(), sim.Stockout{Zone: "us-east-1b"}))
+	must(w.asg.UpdateAutoScalingGroup(w.Context(), &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: new("shop-web"), VPCZoneIdentifier: new("subnet-b")}))
+	_, failures := w.try(file)
+	w.contains(failures, "suspendProcesses", "plan again")
+	w.apply(file)
 }
 
 func TestResumingAZRebalanceRollsWhileADroppedZoneHasMachines(t *testing.T) {
