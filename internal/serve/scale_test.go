@@ -251,6 +251,7 @@ func TestTroubleOnTheWayDoublesNothing(t *testing.T) {
 		w.Patience = 0
 		w.inject(sandbox.Fault{Kind: sandbox.FaultThrottled, WritesOnly: true})
 		w.wantRefusal(w.Increase(g.ID, 1), codes.DeadlineExceeded, "")
+		time.Sleep(2 * latency) // a try that left just before the deadline cannot be called back
 		w.must(w.control.ClearFaults(w.Context()))
 		w.settle()
 		w.wantTarget("web", 5)
