@@ -157,6 +157,8 @@ func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
 		g.Matches[i].Want.Adopted = isAdopted(g.Spec, u)
 		return
 	}
+	// A per-zone group of size 0 wants no unit, so none can take over.
+	hasHeirs := slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Want != nil })
 	switch {
 	case g.Spec == nil || u.Deleting, m.IsTwin() && !g.Spec.HasFallback():
 	case i >= 0:
@@ -166,12 +168,12 @@ func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
 				seated.Have.Name, u.Name, describeSlot(slot)))
 		}
 	case slotKind(slot) == groupKind(g.Spec) && !isAdopted(g.Spec, u):
-	case slotKind(slot) == groupKind(g.Spec), isAdopted(g.Spec, u) && !g.layoutIsMeant():
+	case slotKind(slot) == groupKind(g.Spec), isAdopted(g.Spec, u) && (!g.layoutIsMeant() || !hasHeirs):
 		g.unfit("adopted unit %s, in %s, has no place in its zones, size and layout", u.Name, strings.Join(u.Zones, ", "))
 	case slotKind(slot) == string(fleet.ControlPlane) || g.Spec.Role == fleet.ControlPlane:
 		g.unfit("%s cannot change its role to or from control-plane; add a group of another name, apply, then remove this one and apply with --prune", u.Name)
 	default:
-		m.Superseded = true
+		m.Superseded = hasHeirs
 	}
 	g.Matches = append(g.Matches, m)
 }
