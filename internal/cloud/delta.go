@@ -9,6 +9,8 @@ type Delta struct {
 	Edits []Edit
 	// Sizing says what brings a size that is out of bounds back inside.
 	Sizing Sizing
+	// Floor is the size that the edits raise the unit to, even if its minimum is lower.
+	Floor int
 	// ZoneTargets is set if the unit keeps a target for each zone and a resize
 	// sets them all to one number. It holds the targets once the edits are done.
 	ZoneTargets map[string]int

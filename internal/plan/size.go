@@ -18,6 +18,7 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 	if takeover != nil {
 		bounds.Min = takeover.Size
 	}
+	bounds.Min = max(bounds.Min, delta.Floor)
 	if delta.ZoneTargets != nil {
 		return u.sizeEvenly(have, delta, bounds)
 	}

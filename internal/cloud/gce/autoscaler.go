@@ -62,6 +62,8 @@ type scalerPlan struct {
 	sizing  cloud.Sizing
 	stays   bool
 	warning string
+	// floor is the least size that the edits leave the MIG at, whatever its minimum.
+	floor int
 }
 
 // active reports whether an autoscaler sets the size once the edits are done.
@@ -113,6 +115,11 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 		plan.update(live, to)
 	} else {
 		plan.create(model, to, markText(want, plan.at.Name, !ours))
+	}
+	// A signal that is measured on machines needs one to measure.
+	measuresMachines := to.cpu > 0 || cloud.Value(cloud.Value(source).AutoscalingPolicy).LoadBalancingUtilization != nil
+	if measuresMachines && plan.active() && (have == nil || len(plan.edits) > 0) {
+		plan.floor = min(1, to.bounds.Max)
 	}
 	// Until the predecessors have gone, a successor's bounds may be raised to hold their size.
 	if live != nil && len(plan.edits) > 0 && len(predecessors) > 0 && to.mode != fleet.ScalerOff {

@@ -86,7 +86,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if err != nil {
 		return cloud.Delta{}, err
 	}
-	delta := cloud.Delta{Unit: plan.unit, Sizing: plan.scaler.sizing, Uses: []cloud.Resource{plan.template.resource()}}
+	delta := cloud.Delta{Unit: plan.unit, Sizing: plan.scaler.sizing, Floor: plan.scaler.floor, Uses: []cloud.Resource{plan.template.resource()}}
 	if have == nil {
 		delta.Edits = createEdits(want, plan)
 	} else if err := updateEdits(&delta, want, have, plan); err != nil {
@@ -117,7 +117,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 func createEdits(want *layout.Unit, plan unitPlan) []cloud.Edit {
 	changes := cloud.Changes{}
 	changes.Add("zones", "", strings.Join(want.Zones, ", "))
-	changes.Add("size", "", fmt.Sprint(want.Size.Min))
+	changes.Add("size", "", fmt.Sprint(max(want.Size.Min, plan.scaler.floor)))
 	changes.Add("template", "", plan.template.Name)
 	create := cloud.Edit{Action: cloud.Create, Resource: plan.unit, Changes: append(changes, patchTo(nil, plan.from, plan.to).changes...)}
 	if !plan.template.missing {

@@ -81,6 +81,8 @@ func checkPlacement(g *fleet.Group, zonal bool, r *fleet.Report) {
 		checkSeconds(scaler.Cooldown, 24*time.Hour, g.Source.At("autoscaler", "cooldown"), r)
 		if g.Total().Min == 0 && len(g.Adopt) == 0 {
 			r.Warnf(g.SizeSource(), "a GCE autoscaler cannot scale on CPU to or from 0 machines; give group %q a min of at least 1", g.Name)
+		} else if least := min(len(g.Zones), g.Total().Max); g.Layout == fleet.PerZone && g.Total().Min < least && len(g.Adopt) == 0 && scaler.Mode != fleet.ScalerOff {
+			r.Warnf(g.SizeSource(), "a GCE autoscaler keeps a machine in each zone's MIG, so group %q runs at least %d; raise its min to that, or use layout regional", g.Name, least)
 		}
 	}
 }
