@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/platform"
@@ -74,6 +75,8 @@ func (e *exitError) Error() string {
 
 // Main runs drover as a process and returns its exit code.
 func Main() int {
+	crash.AbortOtherwise()
+	defer crash.Exit()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// The first signal stops the run cleanly; a second one kills it.

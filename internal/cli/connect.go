@@ -10,10 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/kube"
 	"github.com/drover-project/drover/internal/output"
@@ -133,7 +132,7 @@ func (a *app) mention(line string) {
 // returns every fleet's error.
 func eachFleet[T any](ctx context.Context, fleets []*fleet.Fleet, options cloud.Options, work func(*fleet.Fleet, cloud.Provider) (T, error)) ([]T, error) {
 	results, errs := make([]T, len(fleets)), make([]error, len(fleets))
-	var workers errgroup.Group
+	workers := crash.NewGroup()
 	workers.SetLimit(8)
 	for i, f := range fleets {
 		workers.Go(func() error {

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/limits"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/kube"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/serve"
@@ -82,7 +82,7 @@ func (s *serving) serve(cmd *cobra.Command, options cloud.Options) (err error) {
 	if s.server, err = serve.New(lifetime, config); err != nil {
 		return err
 	}
-	tasks, stop := errgroup.WithContext(cmd.Context())
+	tasks, stop := crash.WithContext(cmd.Context())
 	if s.httpListen != none {
 		listener, err := net.Listen("tcp", s.httpListen)
 		if err != nil {

@@ -8,13 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/kube/kubeapi"
 	"github.com/drover-project/drover/internal/nodes"
 )
@@ -124,7 +124,7 @@ func (d *drain) mustGo(pod *corev1.Pod, node *corev1.Node) bool {
 
 func (d *drain) evictAll(ctx context.Context, pods []*corev1.Pod) error {
 	outcomes := make([]outcome, len(pods))
-	workers, workCtx := errgroup.WithContext(ctx)
+	workers, workCtx := crash.WithContext(ctx)
 	for i, pod := range pods {
 		outcomes[i] = d.outcomes[pod.UID]
 		if pod.DeletionTimestamp != nil {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/kube/kubeapi"
 	"github.com/drover-project/drover/internal/nodes"
 )
@@ -90,13 +91,13 @@ func (c *Cluster) refresh(ctx context.Context) error {
 	watchCtx, stop := context.WithCancel(f.lifetime)
 	over := make(chan struct{})
 	f.stopWatch, f.watchIsOver = stop, over
-	go func() {
+	crash.Go(func() {
 		defer close(over)
 		defer stop()
 		for version != "" {
 			version = c.watchFrom(watchCtx, version)
 		}
-	}()
+	})
 	return nil
 }
 

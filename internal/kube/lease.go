@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/kube/kubeapi"
 )
 
@@ -55,7 +56,7 @@ func (e *Election) hold(ctx context.Context, claimed time.Time, lead func(contex
 	expiry := time.AfterFunc(e.termTime()-time.Since(claimed), end)
 	defer expiry.Stop()
 	done := make(chan error, 1)
-	go func() { done <- lead(term) }()
+	crash.Go(func() { done <- lead(term) })
 	for {
 		select {
 		case err := <-done:

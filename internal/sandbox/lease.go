@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/drover-project/drover/internal/crash"
 )
 
 const (
@@ -84,6 +86,7 @@ func (s *Server) releaseWhenIdle() {
 	}
 	var timer *time.Timer
 	timer = time.AfterFunc(min(max(leaseIdle, l.saveTime), leaseMax), func() {
+		defer crash.Exit()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if l.timer == timer { // else a request came in while this waited

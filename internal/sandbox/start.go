@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/netip"
 	"time"
+
+	"github.com/drover-project/drover/internal/crash"
 )
 
 // Running is a sandbox that listens on a port.
@@ -46,10 +48,10 @@ func Start(listen string, o Options) (*Running, error) {
 		http:    &http.Server{Handler: sandbox, ReadHeaderTimeout: time.Minute},
 		stopped: make(chan struct{}),
 	}
-	go func() {
+	crash.Go(func() {
 		defer close(r.stopped)
 		_ = r.http.Serve(listener) // ends with Close
-	}()
+	})
 	return r, nil
 }
 

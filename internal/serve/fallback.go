@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/limits"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fallback"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
@@ -86,13 +87,13 @@ func (s *Server) newKeeper(term context.Context, src *source, f *fleet.Fleet, wa
 			}
 		},
 	}
-	go func() {
+	crash.Go(func() {
 		defer k.stop()
 		select {
 		case <-src.stopped:
 		case <-k.ctx.Done():
 		}
-	}()
+	})
 	if cloud.Value(f.Kubernetes).Context != "" {
 		cluster, err := s.Cluster(k.ctx, f)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fallback"
 	"github.com/drover-project/drover/internal/fleet"
 )
@@ -97,7 +98,7 @@ func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []st
 		}
 	}
 	done := make(chan error, 1)
-	go func() { done <- s.deleteStandIns(ctx, g, standIns) }()
+	crash.Go(func() { done <- s.deleteStandIns(ctx, g, standIns) })
 	select {
 	case err := <-done:
 		return err

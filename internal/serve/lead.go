@@ -2,8 +2,9 @@ package serve
 
 import (
 	"context"
-	"sync"
 	"time"
+
+	"github.com/drover-project/drover/internal/crash"
 )
 
 // gracePeriod is how long calls and writes under way may take after a request to stop.
@@ -39,7 +40,7 @@ func (s *Server) Lead(term, stop context.Context, answer func(context.Context) e
 func (s *Server) TakeOver(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, s.patience())
 	defer cancel()
-	var reads sync.WaitGroup
+	var reads crash.WaitGroup
 	for _, src := range s.currentSources() {
 		reads.Go(func() { s.refresh(ctx, src) })
 	}

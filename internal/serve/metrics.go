@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 )
 
 type metrics struct {
@@ -55,6 +56,7 @@ func oneIf(condition bool) float64 {
 
 // observe counts each call, and logs those that fail.
 func (s *Server) observe(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	defer crash.Exit() // gRPC starts this goroutine
 	began, method := time.Now(), path.Base(info.FullMethod)
 	response, err := handler(ctx, request)
 	s.metrics.calls.WithLabelValues(method, status.Code(err).String()).Inc()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/nodes"
 )
@@ -49,7 +50,7 @@ type Server struct {
 	// warm is closed once the first reads have been waited for, and usable once one has worked.
 	warm, usable chan struct{}
 	// writes counts the units that are being written to.
-	writes    sync.WaitGroup
+	writes    crash.WaitGroup
 	strangers strangers
 
 	// mu guards the sources and their units. It is never held over a request.
@@ -125,7 +126,7 @@ func (s *Server) currentSources() []*source {
 // Run keeps the cache fresh until ctx ends. Each source has a loop of its own,
 // so that an outage in one place delays no other.
 func (s *Server) Run(ctx context.Context) {
-	var loops sync.WaitGroup
+	var loops crash.WaitGroup
 	defer loops.Wait()
 	first, running := s.currentSources(), map[*source]bool{}
 	tried := make(chan struct{}, len(first))

@@ -9,9 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
 )
 
@@ -96,7 +95,7 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 		return false
 	}
 	readings := s.plan(src, s.choose(src, f, listed), listed, began)
-	var reads errgroup.Group
+	reads := crash.NewGroup()
 	reads.SetLimit(inspections)
 	for _, r := range readings {
 		reads.Go(func() error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/limits"
+	"github.com/drover-project/drover/internal/crash"
 )
 
 // writeTimeout bounds a write, which goes on when its caller has stopped waiting.
@@ -38,7 +39,7 @@ func (s *Server) write(ctx context.Context, g *nodeGroup, decide decision, byNam
 			return status.Error(codes.Unavailable, "this replica is not the leader")
 		}
 		u.writing = true
-		go s.work(term, u)
+		crash.Go(func() { s.work(term, u) })
 	}
 	u.queue = append(u.queue, r)
 	s.mu.Unlock()
@@ -66,7 +67,7 @@ func (s *Server) work(term context.Context, u *unit) {
 		if u.queue = u.queue[n:]; n == 0 {
 			u.writing = false
 			s.mu.Unlock()
-			go s.await(term, u)
+			crash.Go(func() { s.await(term, u) })
 			return
 		}
 		s.mu.Unlock()

@@ -12,9 +12,9 @@ import (
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 )
 
 // concurrency bounds the requests of one read. The rate limits are shared with
@@ -84,7 +84,7 @@ func List[In, Out, Options, Item any](ctx context.Context, pace cloud.Pace, call
 
 // Each runs do on a few items at a time, and stops at the first error.
 func Each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := crash.WithContext(ctx)
 	group.SetLimit(concurrency)
 	for _, item := range items {
 		group.Go(func() error { return do(ctx, item) })

@@ -9,10 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
 )
 
@@ -34,7 +33,7 @@ func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) error {
 		subnets = append(subnets, placementOf(recordOf(u).group).subnets...)
 		p.tracked[p.owner.GroupOf(u)] = true
 	}
-	reads, ctx := errgroup.WithContext(ctx)
+	reads, ctx := crash.WithContext(ctx)
 	reads.Go(func() error { return p.readPolicies(ctx, units) })
 	reads.Go(func() error { return p.readVersions(ctx, units) })
 	reads.Go(func() (err error) {

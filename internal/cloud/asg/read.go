@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
 )
 
@@ -17,7 +17,7 @@ import (
 func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
 	snapshot := &cloud.Snapshot{}
 	var groups []*amazon.Group
-	lists, listCtx := errgroup.WithContext(ctx)
+	lists, listCtx := crash.WithContext(ctx)
 	lists.Go(func() (err error) {
 		groups, err = p.api.Groups(listCtx)
 		return err
@@ -42,7 +42,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	}
 
 	var leavers []amazon.Leaver
-	details, ctx := errgroup.WithContext(ctx)
+	details, ctx := crash.WithContext(ctx)
 	details.Go(func() (err error) {
 		leavers, err = p.readLeavers(ctx, "")
 		return err

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"path"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
 )
 
@@ -74,7 +74,7 @@ func (p *Provider) resolveImages(ctx context.Context, units []*cloud.Unit) error
 }
 
 func (p *Provider) lookUpImages(ctx context.Context, wanted map[google.Link]bool) error {
-	lookups, ctx := errgroup.WithContext(ctx)
+	lookups, ctx := crash.WithContext(ctx)
 	lookups.SetLimit(concurrency)
 	for link := range wanted {
 		lookups.Go(func() error { return p.lookUpImage(ctx, link) })

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/layout"
 )
 
@@ -23,7 +23,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		scalers   []*compute.Autoscaler
 		templates []*compute.InstanceTemplate
 	)
-	lists, listCtx := errgroup.WithContext(ctx)
+	lists, listCtx := crash.WithContext(ctx)
 	lists.Go(func() (err error) {
 		migs, err = google.ListMIGs(listCtx, p.api, p.options.Pace, p.project, p.region)
 		return err
@@ -68,7 +68,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 
 // completeOwned fetches what the lists left open about the fleet's own units.
 func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpose cloud.Purpose) error {
-	reads, ctx := errgroup.WithContext(ctx)
+	reads, ctx := crash.WithContext(ctx)
 	reads.SetLimit(concurrency)
 	unswept := p.unswept(units)
 	for _, u := range units {

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/crash"
 )
 
 // concurrency bounds the requests that one Read has in flight.
@@ -53,7 +53,7 @@ func (p *Provider) Read(ctx context.Context, _ cloud.Purpose) (*cloud.Snapshot, 
 		migs[migAt(mig.SelfLink)] = mig
 	}
 	units := make([]*cloud.Unit, len(records))
-	reads, ctx := errgroup.WithContext(ctx)
+	reads, ctx := crash.WithContext(ctx)
 	reads.SetLimit(concurrency)
 	for i, r := range records {
 		reads.Go(func() (err error) {

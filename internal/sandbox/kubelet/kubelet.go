@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/kube/kubeapi"
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
@@ -89,7 +90,7 @@ func (k *Kubelet) Run(ctx context.Context, options Options) {
 		byNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil },
 	})
 	k.nodes, k.pods = nodes.GetStore(), pods.GetIndexer()
-	var informers sync.WaitGroup
+	var informers crash.WaitGroup
 	defer informers.Wait()
 	for _, i := range []cache.SharedIndexInformer{nodes, pods} {
 		informers.Go(func() { i.RunWithContext(ctx) })

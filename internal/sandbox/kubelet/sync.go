@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/kube/kubeapi"
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
@@ -48,7 +48,7 @@ func (k *Kubelet) sync(ctx context.Context, running []sim.Host) error {
 	}
 	k.noteVacated(running, nodes)
 
-	var workers errgroup.Group
+	workers := crash.NewGroup()
 	workers.SetLimit(mostRequests)
 	for name, s := range k.seats {
 		host, node, pods := hosts[name], nodes[name], k.podsOn(name)
