@@ -2,16 +2,13 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -77,12 +74,8 @@ func (e *exitError) Error() string {
 func Main() int {
 	crash.AbortOtherwise()
 	defer crash.Exit()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignal()
 	defer stop()
-	// The first signal stops the run cleanly; a second one kills it.
-	context.AfterFunc(ctx, stop)
-	// A reader that goes away must not end a run halfway.
-	signal.Ignore(syscall.SIGPIPE)
 
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	err := a.root().ExecuteContext(ctx)
