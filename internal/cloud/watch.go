@@ -2,7 +2,6 @@ package cloud
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -82,9 +81,9 @@ type Node struct {
 	Resources, Reserved fleet.Labels
 }
 
-// Memo remembers answers that do not change. The zero value is ready to use.
+// Memo remembers answers that do not change, while they are in use. The zero value is ready to use.
 type Memo[T any] struct {
-	answers sync.Map
+	answers Recent[T]
 	asking  singleflight.Group
 }
 

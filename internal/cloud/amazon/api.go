@@ -32,8 +32,8 @@ type API struct {
 	elbv2       *elbv2.Client
 	// subnetZones holds the zones of the subnets that have been looked up, by id.
 	subnetZones sync.Map
-	// ending holds, by machine id, the terminations that this run has sent.
-	ending sync.Map
+	// ending holds, by machine id, the terminations that this process has sent of late.
+	ending cloud.Recent[termination]
 }
 
 // NewAPI returns the clients for a configuration. It makes no request.

@@ -37,8 +37,8 @@ func (a *API) PlanRemoval(ctx context.Context, group string, machines []cloud.Ma
 	}
 	r := Removal{Group: groups[0], Size: Int(groups[0].DesiredCapacity)}
 	for _, i := range r.Group.Among(machines) {
-		entry, sent := a.ending.Load(aws.ToString(i.InstanceId))
-		switch earlier, _ := entry.(termination); {
+		earlier, sent := a.ending.Load(aws.ToString(i.InstanceId))
+		switch {
 		case sent && !earlier.confirmed && time.Since(earlier.sent) < a.Lag():
 			return Removal{}, &cloud.Error{Kind: cloud.Conflict, Call: "terminate " + aws.ToString(i.InstanceId),
 				Cause: errors.New("reads have yet to show whether the last try worked")}

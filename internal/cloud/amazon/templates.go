@@ -66,7 +66,7 @@ type Templates struct {
 
 	mu     sync.Mutex
 	byName map[string]template
-	// versions never change, so they are kept for good.
+	// versions never change, so they are kept until a Watch finds them unused.
 	versions map[TemplateRef]*Version
 	images   images
 }
@@ -125,6 +125,12 @@ func (t *Templates) List(ctx context.Context) ([]cloud.Support, error) {
 	defer t.mu.Unlock()
 	t.byName = found
 	return t.Supports(), nil
+}
+
+func (t *Templates) keepVersions(used map[TemplateRef]bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.versions, func(ref TemplateRef, _ *Version) bool { return !used[ref] })
 }
 
 // Refresh reads afresh the template of the given name, with its newest version,

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"sync"
@@ -68,7 +69,24 @@ func (w *Watch) Groups(ctx context.Context) ([]*Group, error) {
 	w.mu.Lock()
 	w.scaled = scaled
 	w.mu.Unlock()
-	return w.read(ctx)
+	groups, err := w.read(ctx)
+	if err == nil {
+		w.keepOnly(groups)
+	}
+	return groups, err
+}
+
+// keepOnly forgets the groups that have gone, and the template versions that no group launches from.
+func (w *Watch) keepOnly(groups []*Group) {
+	exists, launched := map[string]bool{}, map[TemplateRef]bool{}
+	for _, g := range groups {
+		exists[g.Name()], launched[w.templates.Resolve(g.Template())] = true, true
+	}
+	w.templates.keepVersions(launched)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.full, func(name string, _ time.Time) bool { return !exists[name] })
+	maps.DeleteFunc(w.nodegroups, func(name string, _ describedNodegroup) bool { return !exists[name] })
 }
 
 func (w *Watch) read(ctx context.Context, names ...string) ([]*Group, error) {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -54,7 +55,23 @@ func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
 			listed = append(listed, w.sight(&record{mig: mig, scaler: byTarget[w.resource(kindMIG, mig.SelfLink)]}))
 		}
 	}
+	if partial == nil {
+		w.keepTemplatesOf(migs)
+	}
 	return listed, partial
+}
+
+// keepTemplatesOf forgets the templates that none of the MIGs starts machines from.
+func (w *watcher) keepTemplatesOf(migs []*compute.InstanceGroupManager) {
+	used := map[google.Link]bool{}
+	for _, mig := range migs {
+		used[w.link(currentTemplate(mig))] = true
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.templates, func(link google.Link, _ *template) bool { return !used[link] })
+	// Only a plan looks templates up by group.
+	clear(w.byGroup)
 }
 
 func (w *watcher) sight(r *record) cloud.Sighting {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"google.golang.org/api/compute/v1"
@@ -22,7 +21,7 @@ type Balancers struct {
 	MIGs
 	client *http.Client
 	// serving holds the machines that a target pool has found healthy, so that each is asked about once.
-	serving sync.Map
+	serving cloud.Recent[bool]
 }
 
 // NewBalancers makes no request.
