@@ -36,7 +36,9 @@ func TestALayoutChangesAsZonesLoseTheirUnits(t *testing.T) {
 			{"regional", "per-zone", "spot: {fallback: true}", 1},
 			{"per-zone", "regional", "spot: {fallback: true}", 0},
 		} {
-			if strings.Contains(c.extra, "fallback") && (name == "gke" || name == "eks") {
+			lacksFallback := strings.Contains(c.extra, "fallback") && (name == "gke" || name == "eks")
+			refusesEmptyUnit := name == "eks" && c.to == "regional"
+			if lacksFallback || refusesEmptyUnit {
 				continue
 			}
 			t.Run(fmt.Sprint(name, c), func(t *testing.T) {
