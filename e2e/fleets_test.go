@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -52,7 +53,18 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	must(t, os.CopyFS(w.dir, os.DirFS("testdata/format-1")))
 	must(t, os.Rename(filepath.Join(w.dir, "state"), filepath.Join(w.dir, ".drover")))
 	w.wantEmptyPlan("--sandbox", "-f", "fleets", "--prune")
-	wantText(t, w.run(0, "status", "--sandbox", "-f", "fleets").stdout.String(), " 0 missing, 0 outdated.")
+	var status statusResult
+	must(t, json.Unmarshal(w.run(0, "status", "--sandbox", "-f", "fleets", "-o", "json").stdout.Bytes(), &status))
+	if len(status.Groups) == 0 {
+		t.Fatal("no group")
+	}
+	for _, g := range status.Groups {
+		for _, u := range g.Units {
+			if u.Running < max(u.Min, u.Target) || u.Outdated > 0 {
+				t.Errorf("want no machine missing or outdated, got %+v", u)
+			}
+		}
+	}
 }
 
 func TestServedSandbox(t *testing.T) {

@@ -94,8 +94,47 @@ func (w *world) answer(command string) (result any) {
 	return result
 }
 
-// breaches names each key of frozen that got lacks, or has with another type or value.
+var (
+	commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*\n`)
+	// numbered matches a number, or a name that holds one.
+	numbered = regexp.MustCompile(`[\w./-]*\d[\w./-]*`)
+)
+
+// pinned returns the part of a key's text that a later build is held to.
+func pinned(key, text string) string {
+	switch key {
+	case "why", "error", "message", "fix", "reason", "problem", "title":
+		return ""
+	case "file", "text":
+		return commentLine.ReplaceAllString(text, "")
+	case "from", "to":
+		if isPhrase := strings.Contains(strings.ReplaceAll(text, ", ", ","), " "); isPhrase {
+			return strings.Join(numbered.FindAllString(text, -1), " ")
+		}
+	}
+	return text
+}
+
+// keepsText reports whether got says what the frozen text of a key did, in whatever words.
+func keepsText(key, frozen, got string) bool {
+	if frozen == anyText {
+		return true
+	}
+	// A script may ask whether there is a problem, though not how it is worded.
+	return (frozen == "") == (got == "") && pinned(key, frozen) == pinned(key, got)
+}
+
+func allText(values []any) bool {
+	return !slices.ContainsFunc(values, func(value any) bool {
+		_, isText := value.(string)
+		return !isText
+	})
+}
+
+// breaches names each key of frozen that got lacks, or has with another type or
+// value. Wording is no part of a value.
 func breaches(path string, frozen, got any) (found []string) {
+	key := path[strings.LastIndex(path, ".")+1:]
 	switch frozen := frozen.(type) {
 	case map[string]any:
 		if got, ok := got.(map[string]any); ok {
@@ -109,22 +148,32 @@ func breaches(path string, frozen, got any) (found []string) {
 			return found
 		}
 	case []any:
-		if got, ok := got.([]any); ok && len(got) == len(frozen) {
+		got, ok := got.([]any)
+		// Warnings may be split, joined, added and dropped.
+		if ok && key == "warnings" && allText(got) {
+			return nil
+		}
+		if ok && len(got) == len(frozen) {
 			for i := range frozen {
 				found = append(found, breaches(fmt.Sprintf("%s[%d]", path, i), frozen[i], got[i])...)
 			}
 			return found
 		}
+	case string:
+		if got, ok := got.(string); ok && keepsText(key, frozen, got) {
+			return nil
+		}
 	default:
-		if _, isText := got.(string); frozen == got || frozen == anyText && isText {
+		if frozen == got {
 			return nil
 		}
 	}
 	return []string{fmt.Sprintf("%s was %#v, and is %#v", path, frozen, got)}
 }
 
-func TestFrozenJSONMayOnlyGainKeys(t *testing.T) {
-	const frozen = `{"n": 1, "lost": null, "version": "*", "steps": [{"action": "roll", "zones": []}]}`
+func TestFrozenJSONMayOnlyGainKeysAndChangeItsWording(t *testing.T) {
+	const frozen = `{"n": 1, "lost": null, "version": "*", "steps": [{"action": "roll", "zones": [], "why": "it is old"}],
+		"warnings": ["mind"], "problem": "", "text": "# a note\nsize: 7\n", "field": "disk", "from": "per-zone", "to": "3 in total"}`
 	for _, c := range []struct{ old, with, want string }{
 		{`"action"`, `"added": 1, "action"`, ""},
 		{`"*"`, `"v2"`, ""},
@@ -135,6 +184,20 @@ func TestFrozenJSONMayOnlyGainKeys(t *testing.T) {
 		{`"lost": null, `, ``, ".lost is gone"},
 		{`null`, `0`, ".lost was <nil>, and is 0"},
 		{`"action"`, `"verb"`, ".steps[0].action is gone"},
+		{`it is old`, `its template has changed`, ""},
+		{`"it is old"`, `""`, ".steps[0].why was"},
+		{`"why"`, `"because"`, ".steps[0].why is gone"},
+		{`"roll"`, `"replace"`, ".steps[0].action was"},
+		{`["mind"]`, `["take", "care"]`, ""},
+		{`["mind"]`, `[1]`, ".warnings[0] was"},
+		{`["mind"]`, `null`, ".warnings was"},
+		{`"problem": ""`, `"problem": "stockout"`, ".problem was"},
+		{`a note`, `another note`, ""},
+		{`size: 7`, `size: 8`, ".text was"},
+		{`"disk"`, `"volume"`, ".field was"},
+		{`per-zone`, `zonal`, ".from was"},
+		{`3 in total`, `3 over all zones`, ""},
+		{`3 in total`, `4 in total`, ".to was"},
 		{`[]`, `null`, ".steps[0].zones was"},
 		{`[]`, `["a"]`, ".steps[0].zones was"},
 	} {
