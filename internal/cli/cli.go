@@ -53,8 +53,8 @@ type app struct {
 	answered bool
 	// progress is set while a run is showing it.
 	progress atomic.Pointer[output.Progress]
-	// lastRetry is when a retry was last mentioned, in Unix seconds.
-	lastRetry atomic.Int64
+	// lastRetry and lastWait are when a retry and a slow reply were last mentioned, in Unix seconds.
+	lastRetry, lastWait atomic.Int64
 }
 
 // exitError ends the program with a code of its own. err may be nil.
@@ -105,10 +105,13 @@ func (a *app) root() *cobra.Command {
 			"It never resets a size that an autoscaler has set, and loses no machine unannounced.\n\n" +
 			"Exit codes: 0 fine, 1 failure, 2 changes found (--detailed-exitcode) or an error\n" +
 			"found by check, 3 refused as a loss.",
-		Version:           version.String(),
-		SilenceUsage:      true,
-		SilenceErrors:     true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.checkFormat(cmd) },
+		Version:       version.String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			watchRequests(cmd, a.mentionWait)
+			return a.checkFormat(cmd)
+		},
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/drover-project/drover/internal/apply"
@@ -82,7 +83,7 @@ func (a *app) withCloud(ctx context.Context, use func(cloud.Options) error) erro
 		}
 		options := cloud.Options{Endpoint: url, Pace: cloud.CloudPace, Limits: keeper}
 		if url != "" {
-			if err := (sandbox.Client{URL: url}).Ping(ctx); err != nil {
+			if err := askSandbox(ctx, sandbox.Client{URL: url}.Ping); err != nil {
 				return err
 			}
 			options.Pace, options.Limits = cloud.SandboxPace, nil
@@ -116,9 +117,11 @@ func (a *app) mentionRetry(err error) {
 }
 
 // mention tells the user why things are slow, without flooding them.
-func (a *app) mention(line string) {
+func (a *app) mention(line string) { a.mentionInTurn(&a.lastRetry, line) }
+
+func (a *app) mentionInTurn(mentioned *atomic.Int64, line string) {
 	const quietSeconds = 10
-	if now, last := time.Now().Unix(), a.lastRetry.Load(); now-last < quietSeconds || !a.lastRetry.CompareAndSwap(last, now) {
+	if now, last := time.Now().Unix(), mentioned.Load(); now-last < quietSeconds || !mentioned.CompareAndSwap(last, now) {
 		return
 	}
 	if progress := a.progress.Load(); progress != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/kubelet"
@@ -27,7 +28,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 	cmd.AddCommand(a.serveCommand(), a.sandboxScaleCommand(), a.stockoutCommand(), &cobra.Command{
 		Use: "reset", Short: "Forget every resource and stockout", Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.steer("The sandbox is empty.", func(c sandbox.Client) error { return c.Reset(cmd.Context()) })
+			return a.steer(cmd.Context(), "The sandbox is empty.", func(ctx context.Context, c sandbox.Client) error { return c.Reset(ctx) })
 		},
 	})
 	return cmd
@@ -48,9 +49,12 @@ func (a *app) tell(message, url string) error {
 }
 
 // steer acts on a sandbox, never on a real cloud.
-func (a *app) steer(message string, act func(sandbox.Client) error) error {
+func (a *app) steer(ctx context.Context, message string, act func(context.Context, sandbox.Client) error) error {
 	a.sandbox = cmp.Or(a.sandbox, embedded)
-	if err := a.withSandbox(func(url string) error { return act(sandbox.Client{URL: url}) }); err != nil {
+	err := a.withSandbox(func(url string) error {
+		return askSandbox(ctx, func(ctx context.Context) error { return act(ctx, sandbox.Client{URL: url}) })
+	})
+	if err != nil {
 		return err
 	}
 	return a.tell(message, "")
@@ -86,7 +90,8 @@ func (a *app) serveCommand() *cobra.Command {
 func (a *app) serveSandbox(ctx context.Context, listen, kubeconfig string, options sandbox.Options) (err error) {
 	var nodes *kubelet.Kubelet
 	if kubeconfig != "" {
-		if nodes, err = kubelet.Open(ctx, kubeconfig); err != nil {
+		nodes, err = cloud.Once(ctx, "list nodes", func(ctx context.Context) (*kubelet.Kubelet, error) { return kubelet.Open(ctx, kubeconfig) })
+		if err != nil {
 			return err
 		}
 		options.Vacated = nodes.Vacated
@@ -129,8 +134,8 @@ func (a *app) sandboxScaleCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.steer(fmt.Sprintf("%s now aims for %s.", args[0], output.Count(total, "machine")), func(c sandbox.Client) error {
-				return c.Scale(cmd.Context(), args[0], total)
+			return a.steer(cmd.Context(), fmt.Sprintf("%s now aims for %s.", args[0], output.Count(total, "machine")), func(ctx context.Context, c sandbox.Client) error {
+				return c.Scale(ctx, args[0], total)
 			})
 		},
 	}
@@ -146,9 +151,9 @@ func (a *app) stockoutCommand() *cobra.Command {
 				machines = "spot machines"
 			}
 			if lift {
-				return a.steer(fmt.Sprintf("%s has %s again.", stockout.Zone, machines), func(c sandbox.Client) error { return c.ClearStockout(cmd.Context(), stockout) })
+				return a.steer(cmd.Context(), fmt.Sprintf("%s has %s again.", stockout.Zone, machines), func(ctx context.Context, c sandbox.Client) error { return c.ClearStockout(ctx, stockout) })
 			}
-			return a.steer(fmt.Sprintf("%s is out of %s.", stockout.Zone, machines), func(c sandbox.Client) error { return c.Stockout(cmd.Context(), stockout) })
+			return a.steer(cmd.Context(), fmt.Sprintf("%s is out of %s.", stockout.Zone, machines), func(ctx context.Context, c sandbox.Client) error { return c.Stockout(ctx, stockout) })
 		},
 	}
 	cmd.Flags().BoolVar(&spot, "spot", false, "only spot machines")

@@ -39,6 +39,7 @@ func (a *app) serveFleetsCommand() *cobra.Command {
 			if a.format == formatJSON {
 				run.log = slog.New(slog.NewJSONHandler(a.stderr, nil))
 			}
+			watchRequests(cmd, func(line string) { run.log.Warn(line) })
 			return a.withCloud(cmd.Context(), func(options cloud.Options) error { return run.serve(cmd, options) })
 		},
 	}

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -34,6 +35,8 @@ type Waiter struct {
 	pace         Pace
 	pauses       *backoff.ExponentialBackOff
 	failingSince map[Kind]time.Time
+	// metSilence means that a request of this task has gone unanswered before.
+	metSilence bool
 }
 
 // Waiter returns a Waiter at its shortest pause.
@@ -72,6 +75,13 @@ func (w *Waiter) RideOut(ctx context.Context, err error) bool {
 	case Unreachable:
 		worthIt = elapsed < w.pace.Retry/20
 	}
+	// One silence may be a dead connection. A second is the cloud's.
+	if silence, ok := errors.AsType[*silenceError](err); ok {
+		if w.metSilence {
+			silence.final.Store(true)
+		}
+		worthIt, w.metSilence = !silence.final.Load(), true
+	}
 	if !worthIt || ctx.Err() != nil {
 		return false
 	}
@@ -81,21 +91,17 @@ func (w *Waiter) RideOut(ctx context.Context, err error) bool {
 	return w.Pause(ctx) == nil
 }
 
-// requestTimeout outlasts Compute's two-minute long poll.
-const requestTimeout = 150 * time.Second
-
-// Once makes one request, and gives up on a reply that never comes.
-func Once[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return request(ctx)
+// Ask makes a request that changes nothing, and repeats it while its error is worth riding out.
+func Ask[T any](ctx context.Context, pace Pace, call string, request func(context.Context) (T, error)) (T, error) {
+	return Retry(ctx, pace, func(ctx context.Context) (T, error) { return Once(ctx, call, request) })
 }
 
-// Retry repeats a read until it works or its error is not worth riding out.
-func Retry[T any](ctx context.Context, pace Pace, read func(context.Context) (T, error)) (T, error) {
+// Retry repeats an attempt until it works or its error is not worth riding out.
+// The attempt must make its requests through Once or LongPoll, which bound them.
+func Retry[T any](ctx context.Context, pace Pace, attempt func(context.Context) (T, error)) (T, error) {
 	waiter := pace.Waiter()
 	for {
-		result, err := Once(ctx, read)
+		result, err := attempt(ctx)
 		if err == nil || !waiter.RideOut(ctx, err) {
 			return result, err
 		}

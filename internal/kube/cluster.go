@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -70,17 +69,15 @@ func (c *Cluster) replyTime() time.Duration { return c.pace.Retry / 4 }
 
 // once makes one request and classifies its error.
 func once[T any](ctx context.Context, c *Cluster, call string, request func(context.Context) (T, error)) (T, error) {
-	limited, cancel := context.WithTimeout(ctx, c.replyTime())
-	defer cancel()
-	result, err := request(limited)
+	result, err := cloud.OnceWithin(ctx, call, c.replyTime(), request)
 	switch {
 	case err == nil:
 		return result, nil
 	case ctx.Err() != nil:
 		return result, c.failure(call, cloud.Other, ctx.Err())
-	case limited.Err() != nil:
+	case cloud.IsSilence(err):
 		c.api.Disconnect()
-		return result, c.failure(call, cloud.Unavailable, fmt.Errorf("no reply in %s", c.replyTime()))
+		return result, c.failure(call, cloud.Unavailable, errors.Unwrap(err))
 	}
 	return result, c.failure(call, kindOf(err), kubeapi.WithoutURL(err))
 }

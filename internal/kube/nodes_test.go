@@ -56,8 +56,8 @@ func TestTheNewerOfTwoNodesCounts(t *testing.T) {
 
 func TestNodesFailsWhileTheServerIsAwayAndRecovers(t *testing.T) {
 	for want, trouble := range map[string]func(http.ResponseWriter, *http.Request) bool{
-		"no reply in": func(_ http.ResponseWriter, r *http.Request) bool { <-r.Context().Done(); return true },
-		"EOF":         func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) },
+		"no reply from": func(_ http.ResponseWriter, r *http.Request) bool { <-r.Context().Done(); return true },
+		"EOF":           func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) },
 		"starting up": func(w http.ResponseWriter, _ *http.Request) bool {
 			w.Header().Set("Retry-After", "3600")
 			return refuse(w, http.StatusServiceUnavailable, "starting up")

@@ -49,8 +49,10 @@ type Operation[In, Out, Options any] func(context.Context, *In, ...func(*Options
 
 // Send makes one request and classifies its error.
 func Send[In, Out, Options any](ctx context.Context, call string, op Operation[In, Out, Options], in *In) (*Out, error) {
-	out, err := cloud.Once(ctx, func(ctx context.Context) (*Out, error) { return op(ctx, in) })
-	return out, Wrap(call, err)
+	return cloud.Once(ctx, call, func(ctx context.Context) (*Out, error) {
+		out, err := op(ctx, in)
+		return out, Wrap(call, err)
+	})
 }
 
 // Do is Send for a request whose reply says nothing.

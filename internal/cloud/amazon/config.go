@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/smithy-go/middleware"
@@ -19,6 +21,10 @@ import (
 
 // standInRegion signs requests to an endpoint when no region is named.
 const standInRegion = "us-east-1"
+
+// exchangeTime ends a fetch of credentials that hangs. The SDK lets one outlive
+// its request, and has every later request wait for it.
+const exchangeTime = 2 * time.Minute
 
 // Config finds credentials and endpoints as the AWS CLI does; region "" means
 // the ambient one. With Options.Endpoint set it reads no environment variable,
@@ -44,7 +50,8 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 			APIOptions: []func(*middleware.Stack) error{plainBodies, keptBy(o.Limits)},
 		}, nil
 	}
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithAppID("drover"))
+	client := awshttp.NewBuildableClient().WithTimeout(exchangeTime)
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithAppID("drover"), config.WithHTTPClient(client))
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("reading the AWS configuration: %w", err)
 	}

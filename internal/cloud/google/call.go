@@ -34,10 +34,7 @@ func InScope[T any, Z Request[Z, T], R Request[R, T]](at cloud.Resource, zonal Z
 
 // Read sends a request that changes nothing, and rides out passing errors.
 func Read[T any](ctx context.Context, pace cloud.Pace, what string, call func(context.Context) Call[T]) (T, error) {
-	return cloud.Retry(ctx, pace, func(ctx context.Context) (T, error) {
-		result, err := call(ctx).Do()
-		return result, Wrap(what, err)
-	})
+	return cloud.Ask(ctx, pace, what, classified(what, call))
 }
 
 // Find reads one resource, and returns nil if it does not exist.
@@ -51,8 +48,13 @@ func Find[T any](ctx context.Context, pace cloud.Pace, what string, call func(co
 
 // Send sends a request once.
 func Send[T any](ctx context.Context, what string, call func(context.Context) Call[T]) (T, error) {
-	return cloud.Once(ctx, func(ctx context.Context) (T, error) {
+	return cloud.Once(ctx, what, classified(what, call))
+}
+
+// classified returns a function that sends the request and classifies its error.
+func classified[T any](what string, call func(context.Context) Call[T]) func(context.Context) (T, error) {
+	return func(ctx context.Context) (T, error) {
 		result, err := call(ctx).Do()
 		return result, Wrap(what, err)
-	})
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/oauth2"
 	"google.golang.org/api/compute/v1"
@@ -17,14 +18,32 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 )
 
+// tokenTime ends a fetch of a token that hangs. It takes no request's context,
+// and every later request waits for it.
+const tokenTime = 40 * time.Second
+
 // NewClient returns the HTTP client of an API, and its endpoint; "" is the usual one.
 func NewClient(ctx context.Context, o cloud.Options, path, override string) (*http.Client, string, error) {
-	client, endpoint, err := transport.NewClient(ctx, append(clientOptions(o, path, override), option.WithScopes(compute.CloudPlatformScope))...)
+	type connection struct {
+		client   *http.Client
+		endpoint string
+	}
+	// The client fetches its tokens with this context for as long as it is used.
+	lasting := context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Timeout: tokenTime})
+	connect := func() (c connection, err error) {
+		c.client, c.endpoint, err = transport.NewClient(lasting, append(clientOptions(o, path, override), option.WithScopes(compute.CloudPlatformScope))...)
+		return c, err
+	}
+	// The search for credentials may ask a metadata server.
+	c, err := cloud.Once(ctx, "sign in to Google", func(ctx context.Context) (connection, error) { return cloud.Interruptibly(ctx, connect) })
 	if err != nil {
 		return nil, "", fmt.Errorf("no Google credentials (run `gcloud auth application-default login`, set GOOGLE_OAUTH_ACCESS_TOKEN, or try --sandbox): %w", err)
 	}
-	client.Transport = o.Limits.GoogleTransport(client.Transport)
-	return client, endpoint, nil
+	if o.Endpoint == "" {
+		c.client.Transport = cloud.Interruptible(c.client.Transport)
+	}
+	c.client.Transport = o.Limits.GoogleTransport(c.client.Transport)
+	return c.client, c.endpoint, nil
 }
 
 // clientOptions finds credentials and the endpoint as gcloud and Terraform do.

@@ -43,7 +43,7 @@ func ListAll[T any](ctx context.Context, pace cloud.Pace, what, region string, f
 		silent []string
 	)
 	for token := ""; ; {
-		page, err := cloud.Retry(ctx, pace, func(ctx context.Context) (Page[T], error) {
+		page, err := cloud.Ask(ctx, pace, what, func(ctx context.Context) (Page[T], error) {
 			page, err := fetch(ctx, token)
 			return page, Wrap(what, err)
 		})

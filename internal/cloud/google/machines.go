@@ -27,7 +27,8 @@ func (s MIGs) Get(ctx context.Context, r cloud.Resource) (*compute.InstanceGroup
 
 // Machines lists a MIG's machines. A MIG that has just gone has none.
 func (s MIGs) Machines(ctx context.Context, r cloud.Resource) ([]*compute.ManagedInstance, error) {
-	machines, err := cloud.Retry(ctx, s.Pace, func(ctx context.Context) (all []*compute.ManagedInstance, err error) {
+	what := "list the machines of " + r.String()
+	machines, err := cloud.Ask(ctx, s.Pace, what, func(ctx context.Context) (all []*compute.ManagedInstance, err error) {
 		if r.Zone != "" {
 			err = s.API.InstanceGroupManagers.ListManagedInstances(s.Project, r.Zone, r.Name).Pages(ctx,
 				func(page *compute.InstanceGroupManagersListManagedInstancesResponse) error {
@@ -41,7 +42,7 @@ func (s MIGs) Machines(ctx context.Context, r cloud.Resource) ([]*compute.Manage
 					return nil
 				})
 		}
-		return all, Wrap("list the machines of "+r.String(), err)
+		return all, Wrap(what, err)
 	})
 	if cloud.KindOf(err) == cloud.NotFound {
 		return nil, nil

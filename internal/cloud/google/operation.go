@@ -35,7 +35,7 @@ func (s MIGs) Mutate(ctx context.Context, what string, send Mutation) error {
 				return err
 			}
 		}
-		if op, err = Read(ctx, s.Pace, "wait to "+what, s.waitFor(op)); cloud.KindOf(err) == cloud.NotFound {
+		if op, err = s.await(ctx, "wait to "+what, op); cloud.KindOf(err) == cloud.NotFound {
 			// It is the operation that is gone; the resource must speak for itself.
 			return Conflict(what, err)
 		} else if err != nil {
@@ -45,16 +45,21 @@ func (s MIGs) Mutate(ctx context.Context, what string, send Mutation) error {
 	return OperationError(what, op)
 }
 
-// waitFor builds the request from names: the operation's own link points at
-// Google whatever the endpoint.
-func (s MIGs) waitFor(op *compute.Operation) Mutation {
-	switch {
+// await long-polls an operation. It builds the requests from names: the
+// operation's own link points at Google whatever the endpoint.
+func (s MIGs) await(ctx context.Context, what string, op *compute.Operation) (*compute.Operation, error) {
+	var wait, get Mutation
+	switch zone, region := path.Base(op.Zone), path.Base(op.Region); {
 	case op.Zone != "":
-		return Sender(s.API.ZoneOperations.Wait(s.Project, path.Base(op.Zone), op.Name))
+		wait, get = Sender(s.API.ZoneOperations.Wait(s.Project, zone, op.Name)), Sender(s.API.ZoneOperations.Get(s.Project, zone, op.Name))
 	case op.Region != "":
-		return Sender(s.API.RegionOperations.Wait(s.Project, path.Base(op.Region), op.Name))
+		wait, get = Sender(s.API.RegionOperations.Wait(s.Project, region, op.Name)), Sender(s.API.RegionOperations.Get(s.Project, region, op.Name))
+	default:
+		wait, get = Sender(s.API.GlobalOperations.Wait(s.Project, op.Name)), Sender(s.API.GlobalOperations.Get(s.Project, op.Name))
 	}
-	return Sender(s.API.GlobalOperations.Wait(s.Project, op.Name))
+	return cloud.Retry(ctx, s.Pace, func(ctx context.Context) (*compute.Operation, error) {
+		return cloud.LongPoll(ctx, what, classified(what, wait), classified(what, get))
+	})
 }
 
 // OperationError returns the error inside a finished operation, if it has one.

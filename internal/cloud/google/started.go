@@ -36,8 +36,9 @@ func (s MIGs) Started(ctx context.Context, machines []cloud.Machine) (map[string
 			// Compute's names hold nothing that a pattern would misread.
 			call := s.API.Instances.List(s.Project, zone).Filter(`name eq "(`+strings.Join(names, "|")+`)"`).
 				Fields("items(name,creationTimestamp,lastStartTimestamp)", "nextPageToken")
-			_, err := cloud.Retry(ctx, s.Pace, func(ctx context.Context) (struct{}, error) {
-				return struct{}{}, Wrap("list machines in "+zone, call.Pages(ctx, note))
+			what := "list machines in " + zone
+			_, err := cloud.Ask(ctx, s.Pace, what, func(ctx context.Context) (struct{}, error) {
+				return struct{}{}, Wrap(what, call.Pages(ctx, note))
 			})
 			if err != nil {
 				return nil, err

@@ -43,6 +43,16 @@ type urgent struct{}
 // can wait make room for them. The cloud may still refuse them.
 func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgent{}, true) }
 
+type queueingKey struct{}
+
+type queueing struct{ begin, end func() }
+
+// WithQueueing has begin and end called around each time that a request is held
+// back, so that whoever times the request does not blame the cloud.
+func WithQueueing(ctx context.Context, begin, end func()) context.Context {
+	return context.WithValue(ctx, queueingKey{}, queueing{begin, end})
+}
+
 // WaitBriefly is Wait for a write that could cost machines: it returns ErrSpent rather than wait for long.
 func (k *Keeper) WaitBriefly(ctx context.Context, limit Limit) error {
 	return k.wait(ctx, limit, Brief)
@@ -69,6 +79,10 @@ func (k *Keeper) wait(ctx context.Context, limit Limit, patience time.Duration) 
 		return nil
 	case delay > Brief && k.OnHold != nil:
 		k.OnHold(limit)
+	}
+	if q, ok := ctx.Value(queueingKey{}).(queueing); ok {
+		q.begin()
+		defer q.end()
 	}
 	select {
 	case <-ctx.Done():

@@ -24,6 +24,8 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+
+	"github.com/drover-project/drover/internal/cloud"
 )
 
 const pageSize = 500
@@ -76,6 +78,10 @@ func Open(source Source) (*Client, error) {
 		return noRetries{client}
 	}
 	c.http, err = rest.HTTPClientFor(config)
+	if err == nil && config.ExecProvider != nil {
+		// client-go waits for a credential plugin whatever a request's context says.
+		c.http.Transport = cloud.Interruptible(c.http.Transport)
+	}
 	c.core = group("/api", coreVersion)
 	c.policy = group("/apis", policyv1.SchemeGroupVersion)
 	c.coordination = group("/apis", coordinationv1.SchemeGroupVersion)
