@@ -17,9 +17,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // awsUnit is all that AWS holds for a unit.
@@ -82,9 +82,9 @@ var sameSettings = cmp.Options{
 	cmpopts.SortSlices(func(a, b ekstypes.Taint) bool { return *a.Key < *b.Key }),
 	// The provider sends these as zeros where drover sends nothing.
 	zeroIfAbsent[int32]("NetworkCardIndex"), zeroIfAbsent[string]("UserData"), zeroIfAbsent[bool]("Primary"),
-	cmp.Transformer("enabled", func(repair *ekstypes.NodeRepairConfig) bool { return cloud.Value(cloud.Value(repair).Enabled) }),
+	cmp.Transformer("enabled", func(repair *ekstypes.NodeRepairConfig) bool { return ptr.Deref(ptr.Deref(repair).Enabled) }),
 }
 
 func zeroIfAbsent[T any](field string) cmp.Option {
-	return cmp.FilterPath(func(path cmp.Path) bool { return path.Last().String() == "."+field }, cmp.Transformer("value", cloud.Value[T]))
+	return cmp.FilterPath(func(path cmp.Path) bool { return path.Last().String() == "."+field }, cmp.Transformer("value", ptr.Deref[T]))
 }

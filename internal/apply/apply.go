@@ -62,15 +62,15 @@ func (e *Executor) Run(ctx context.Context, p *plan.Plan) *Result {
 			outcomes[i] = &Outcome{Unit: u, Pending: u.Steps, Last: u.Have, spec: g.Spec, capacity: capacity, standIns: g.StandIns(u)}
 		}
 		result.Outcomes = append(result.Outcomes, outcomes...)
-		if g.Figures().Replaced > 0 {
+		if g.MachineCounts().Replaced > 0 {
 			result.Capacities = append(result.Capacities, capacity)
 		}
 		switch {
 		case g.Spec == nil:
 			leaving = append(leaving, outcomes)
-		case g.Spec.Role == fleet.ControlPlane && g.Figures().Replaced > 0:
+		case g.Spec.Role == fleet.ControlPlane && g.MachineCounts().Replaced > 0:
 			controlPlanes = append(controlPlanes, outcomes) // no node can be drained while its API server is away
-		case slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Late }):
+		case slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.ApplyLast }):
 			late = append(late, outcomes)
 		default:
 			early = append(early, outcomes)
@@ -122,7 +122,7 @@ func (r *unitRun) complete(ctx context.Context) error {
 func (r *unitRun) change(ctx context.Context) error {
 	rolls := r.Unit.Has(cloud.Roll)
 	// An updater that a killed run left on would spread the next template with no canary.
-	if rolls && (r.Planner.NoRoll || retemplates(r.Unit.Steps) && r.Unit.Have.Driven) {
+	if rolls && (r.Planner.NoRoll || retemplates(r.Unit.Steps) && r.Unit.Have.CloudUpdaterActive) {
 		if err := r.stopUpdater(ctx); err != nil {
 			return err
 		}

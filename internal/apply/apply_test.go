@@ -60,7 +60,7 @@ func (c *memoryCloud) Diff(want *layout.Unit, have *cloud.Unit, _ ...*cloud.Unit
 	if want == nil {
 		return cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}}, nil
 	}
-	delta := cloud.Delta{Unit: cloud.Resource{Kind: "unit", Name: want.Name}, Late: strings.HasPrefix(want.Group.Name, "late")}
+	delta := cloud.Delta{Unit: cloud.Resource{Kind: "unit", Name: want.Name}, ApplyLast: strings.HasPrefix(want.Group.Name, "late")}
 	if have == nil {
 		delta.Edits = []cloud.Edit{{Action: cloud.Create, Resource: delta.Unit}}
 	} else if have.Revision != want.Group.Image {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // hindrance says why the last batch is not through, if it is not.
@@ -23,9 +24,9 @@ func (r *roll) hindrance() turn {
 		return turn{awaited: fmt.Sprintf("the cloud has yet to start %d of its machines", max(missing, len(r.ordered))), problem: r.Last.Problem}
 	}
 	if r.batch == nil {
-		r.batch.add(cloud.Those(r.now.current, isUnhealthy))
+		r.batch.add(slicesx.Filter(r.now.current, isUnhealthy))
 	}
-	if waiting := cloud.Those(r.now.current, func(m cloud.Machine) bool { return r.batch.has(m) && isUnhealthy(m) }); len(waiting) > 0 {
+	if waiting := slicesx.Filter(r.now.current, func(m cloud.Machine) bool { return r.batch.has(m) && isUnhealthy(m) }); len(waiting) > 0 {
 		return turn{awaited: r.whyUnhealthy(waiting[0])}
 	}
 	r.proven = r.proven || r.hasOrdered() && slices.ContainsFunc(r.now.current, isHealthy)
@@ -40,7 +41,7 @@ func (r *roll) going(through bool) []cloud.Machine {
 	case len(r.now.surplus) > 0 && through:
 		return r.now.removable(unavailable)
 	case len(r.now.surplus) > 0:
-		return cloud.Those(r.now.removable(0), isUnhealthy)
+		return slicesx.Filter(r.now.removable(0), isUnhealthy)
 	case !through || r.Unit.Roll != cloud.ByRecreation:
 		return nil
 	case r.isControlPlane():
@@ -60,7 +61,7 @@ func (r *roll) toSurge() []cloud.Machine {
 	}
 	// The surplus cannot go while old machines are unhealthy, as after a bad
 	// canary. Replacing those is the only way on, and adds nothing that runs.
-	return first(cloud.Those(r.now.due, isUnhealthy), size-len(cloud.Those(r.now.surplus, isUnhealthy)))
+	return first(slicesx.Filter(r.now.due, isUnhealthy), size-len(slicesx.Filter(r.now.surplus, isUnhealthy)))
 }
 
 func (r *roll) batchSize(most int) int {
@@ -96,7 +97,7 @@ func (r *roll) takeAway(ctx context.Context, going []cloud.Machine) (turn, error
 		return advanced, err
 	}
 	if r.blocked != nil {
-		if going = cloud.Those(going, func(m cloud.Machine) bool { return r.drained.has(m) && !r.gone.has(m) }); len(going) == 0 {
+		if going = slicesx.Filter(going, func(m cloud.Machine) bool { return r.drained.has(m) && !r.gone.has(m) }); len(going) == 0 {
 			return turn{}, r.blocked
 		}
 	}
@@ -142,7 +143,7 @@ func (r *roll) place(ctx context.Context, old []cloud.Machine, send func(context
 }
 
 func (r *roll) count(gone []cloud.Machine) {
-	r.Replaced += len(cloud.Those(gone, func(m cloud.Machine) bool { return m.Outdated }))
+	r.Replaced += len(slicesx.Filter(gone, func(m cloud.Machine) bool { return m.Outdated }))
 	if r.Last != nil {
 		r.Replaced = min(r.Replaced, r.Last.Target)
 	}

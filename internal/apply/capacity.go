@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Capacity follows how many of a group's machines are healthy.
@@ -21,7 +22,7 @@ type Capacity struct {
 func newCapacity(g *plan.Group) *Capacity {
 	c := &Capacity{Group: g.Name, healthy: map[*plan.Unit]int{}}
 	for _, u := range g.Units {
-		c.healthy[u] = cloud.Value(u.Have).Running
+		c.healthy[u] = ptr.Deref(u.Have).Running
 		c.total += c.healthy[u]
 	}
 	c.Before, c.Lowest = c.total, c.total
@@ -31,7 +32,7 @@ func newCapacity(g *plan.Group) *Capacity {
 func (c *Capacity) note(u *plan.Unit, have *cloud.Unit) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	running := cloud.Value(have).Running
+	running := ptr.Deref(have).Running
 	c.total, c.healthy[u] = c.total+running-c.healthy[u], running
 	c.Lowest = min(c.Lowest, c.total)
 }

@@ -10,11 +10,12 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // undrained returns those of the machines whose nodes may still have pods.
 func (r *unitRun) undrained(machines []cloud.Machine) []cloud.Machine {
-	return cloud.Those(machines, func(m cloud.Machine) bool {
+	return slicesx.Filter(machines, func(m cloud.Machine) bool {
 		_, joined := r.nodes[m.ProviderID]
 		return r.Unit.Drained && joined && !r.drained.has(m)
 	})

@@ -31,7 +31,7 @@ func (t task) loses() bool {
 }
 
 func (t task) dips() bool {
-	return slices.ContainsFunc(t, func(o *Outcome) bool { return o.Unit.Dips })
+	return slices.ContainsFunc(t, func(o *Outcome) bool { return o.Unit.MayReduceCapacity })
 }
 
 // runGroup makes before it breaks: units that lose or replace machines wait until the

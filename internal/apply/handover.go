@@ -10,6 +10,8 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // handover moves a group's machines from its predecessors to their successors.
@@ -72,7 +74,7 @@ func (h *handover) next(ctx context.Context) (turn, error) {
 			return turn{}, err
 		}
 	}
-	left := cloud.Those(h.from, func(r *unitRun) bool { return r.Last != nil && !r.Last.Deleting && !h.deleted[r] })
+	left := slicesx.Filter(h.from, func(r *unitRun) bool { return r.Last != nil && !r.Last.Deleting && !h.deleted[r] })
 	if len(left) == 0 {
 		return ended, nil
 	}
@@ -100,7 +102,7 @@ func (h *handover) checkSuccessor(r *unitRun, existed bool) error {
 }
 
 func (h *handover) size() error {
-	var now plan.Standing
+	var now plan.HandoverState
 	for _, r := range h.from {
 		now.From, now.Removed = append(now.From, r.Last), append(now.Removed, r.removed())
 	}
@@ -117,7 +119,7 @@ func (h *handover) size() error {
 func (h *handover) act(ctx context.Context, left []*unitRun) (turn, error) {
 	for _, r := range left {
 		// As traffic moves, its autoscaler would shrink it, and with it the size to take over.
-		if holder, ok := h.Provider.(cloud.Holder); ok && r.Last.Scaler == cloud.Scaling {
+		if holder, ok := h.Provider.(cloud.ScaleInBlocker); ok && r.Last.Scaler == cloud.Scaling {
 			return turn{awaited: "the autoscaler of " + r.Unit.Name() + " may still remove machines"}, holder.Hold(ctx, r.Last, true)
 		}
 	}
@@ -164,7 +166,7 @@ func (h *handover) grow(ctx context.Context, left []*unitRun) (turn, error) {
 	}
 	if again {
 		// An autoscaler that keeps giving up on failed machines is no progress.
-		return turn{awaited: "the successor does not keep its size", problem: cloud.Value(short[0].Last).Problem}, nil
+		return turn{awaited: "the successor does not keep its size", problem: ptr.Deref(short[0].Last).Problem}, nil
 	}
 	return advanced, nil
 }
@@ -200,10 +202,10 @@ func (h *handover) markNodes(ctx context.Context, left []*unitRun) error {
 func (h *handover) report(draining int, awaited string) {
 	event := Event{Kind: Replacing, Unit: h.to[0].Unit, Goal: h.sizes.Needed, Draining: draining, Awaited: awaited}
 	for _, r := range h.from {
-		event.Old += len(cloud.Those(cloud.Value(r.Last).Members, cloud.Machine.Exists))
+		event.Old += len(slicesx.Filter(ptr.Deref(r.Last).Members, cloud.Machine.Exists))
 	}
 	for _, r := range h.to {
-		event.New += cloud.Value(r.Last).Running
+		event.New += ptr.Deref(r.Last).Running
 	}
 	h.emit(event)
 }

@@ -83,9 +83,9 @@ func withReadiness(have *cloud.Unit, found map[string]nodes.Node) *cloud.Unit {
 		if found[m.ProviderID].Ready {
 			continue
 		}
-		u.Members[i].State, u.Running = cloud.Starting, max(u.Running-m.Share(), 0)
+		u.Members[i].State, u.Running = cloud.Starting, max(u.Running-m.Size(), 0)
 		if count, ok := u.ByZone[m.Zone]; ok {
-			count.Running = max(count.Running-m.Share(), 0)
+			count.Running = max(count.Running-m.Size(), 0)
 			u.ByZone[m.Zone] = count
 		}
 	}

@@ -10,7 +10,7 @@ func (s *nameSet) add(machines []cloud.Machine) {
 		*s = nameSet{}
 	}
 	for _, m := range machines {
-		(*s)[m.Name] = m.Share()
+		(*s)[m.Name] = m.Size()
 	}
 }
 

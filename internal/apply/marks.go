@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // mark brings the marks on the unit's nodes to what want returns for each.
@@ -18,7 +19,7 @@ func (r *unitRun) mark(ctx context.Context, want func(cloud.Machine, nodes.Marks
 		writes  errgroup.Group
 	)
 	writes.SetLimit(concurrency)
-	for _, m := range cloud.Value(r.Last).Members {
+	for _, m := range ptr.Deref(r.Last).Members {
 		node, joined := r.nodes[m.ProviderID]
 		if !joined || !m.Exists() {
 			continue

@@ -9,6 +9,8 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 var errStalled = errors.New("the platform has replaced no machine in that time, and is still at it")
@@ -51,17 +53,17 @@ func (r *unitRun) watchPlatform(ctx context.Context, onProgress func()) *cloud.P
 		if watcher.Last.Outdated == 0 {
 			continue
 		}
-		current := cloud.Those(watcher.Last.Members, func(m cloud.Machine) bool { return isHealthy(m) && !m.Outdated })
+		current := slicesx.Filter(watcher.Last.Members, func(m cloud.Machine) bool { return isHealthy(m) && !m.Outdated })
 		t := turn{awaited: "the platform is replacing them", problem: watcher.Last.Problem}
 		r.emit(Event{Kind: Replacing, Unit: r.Unit, Old: watcher.Last.Outdated, New: len(current), Goal: r.Unit.Target, Awaited: t.describe()})
 	}
-	return cloud.Value(watcher.Last).Problem
+	return ptr.Deref(watcher.Last).Problem
 }
 
 // platformMoved reports whether the unit has fewer outdated machines than at the last call.
 func (r *unitRun) platformMoved() bool {
 	before := r.outdated
-	if r.outdated = cloud.Value(r.Last).Outdated; r.outdated >= before {
+	if r.outdated = ptr.Deref(r.Last).Outdated; r.outdated >= before {
 		return false
 	}
 	r.moved.Store(new(time.Now()))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Preflight asks the cluster what would stand in the way of the plan's drains,
@@ -21,7 +22,7 @@ func (e *Executor) Preflight(ctx context.Context, p *plan.Plan) {
 		}
 	}
 	for _, g := range p.Groups {
-		if f := g.Figures(); e.Cluster == nil || f.Lost+f.Replaced == 0 {
+		if f := g.MachineCounts(); e.Cluster == nil || f.Lost+f.Replaced == 0 {
 			continue
 		}
 		if err := e.preflightGroup(ctx, p, g); err != nil && !e.Planner.NoDrain {
@@ -32,12 +33,12 @@ func (e *Executor) Preflight(ctx context.Context, p *plan.Plan) {
 }
 
 func (e *Executor) preflightGroup(ctx context.Context, p *plan.Plan, g *plan.Group) error {
-	units := cloud.Those(g.Units, func(u *plan.Unit) bool {
+	units := slicesx.Filter(g.Units, func(u *plan.Unit) bool {
 		return u.Lost+u.Replaced > 0 && e.newRun(&Outcome{Unit: u, spec: g.Spec}).seesNodes()
 	})
 	var running []cloud.Machine
 	for _, u := range units {
-		running = append(running, cloud.Those(u.Have.Members, isHealthy)...)
+		running = append(running, slicesx.Filter(u.Have.Members, isHealthy)...)
 	}
 	if len(running) == 0 {
 		return nil
@@ -58,7 +59,7 @@ func (e *Executor) preflightGroup(ctx context.Context, p *plan.Plan, g *plan.Gro
 	strangers := fmt.Sprintf("%d of %d running machines have no Node in context %s, so they are not drained; is that the right cluster?",
 		len(running)-len(found), len(running), p.Fleet.Kubernetes.Context)
 	// In the wrong cluster a roll stops at its canary, but nothing would stop a loss.
-	if len(found) == 0 && g.Figures().Lost > 0 && g.Spec != nil {
+	if len(found) == 0 && g.MachineCounts().Lost > 0 && g.Spec != nil {
 		p.Refuse("group " + g.Name + ": " + strangers + " If so, pass --no-drain")
 	} else if len(found) < len(running) {
 		warn("%s", strangers)

@@ -37,7 +37,7 @@ func (e *Executor) pursue(ctx context.Context, spec *fleet.Group, next func(cont
 	for {
 		t, err := next(ctx)
 		if err != nil {
-			if time.Since(since) > max(limit, e.Pace.Retry) || !retries.RideOut(ctx, err) {
+			if time.Since(since) > max(limit, e.Pace.Retry) || !retries.ShouldRetry(ctx, err) {
 				return err
 			}
 			continue
@@ -55,7 +55,7 @@ func (e *Executor) pursue(ctx context.Context, spec *fleet.Group, next func(cont
 			polls = pace.Waiter()
 			continue
 		}
-		if waited := time.Since(since); waited > limit || t.problem != nil && !explicit && time.Since(hopeful) > e.Pace.Patience {
+		if waited := time.Since(since); waited > limit || t.problem != nil && !explicit && time.Since(hopeful) > e.Pace.LaunchFailureTimeout {
 			return t.overdue(waited)
 		}
 		if err := polls.Pause(ctx); err != nil {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // shed takes one step toward an approved loss that falls on nodes: it drains
@@ -49,7 +51,7 @@ func (r *unitRun) shed(ctx context.Context, fresh *plan.Unit) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if r.Lost = max(r.Lost, min(r.removed()+cloud.Shares(victims), r.approvedLoss)); !t.moved {
+	if r.Lost = max(r.Lost, min(r.removed()+cloud.TotalWeight(victims), r.approvedLoss)); !t.moved {
 		return false, &cloud.Error{Kind: cloud.Conflict, Call: "shrink " + r.Unit.Resource.String(), Cause: errors.New(t.awaited)}
 	}
 	return true, nil
@@ -59,7 +61,7 @@ func (r *unitRun) shed(ctx context.Context, fresh *plan.Unit) (bool, error) {
 // lag behind the last removal, and the turn waits for them.
 func (r *unitRun) removeMachines(ctx context.Context, machines []cloud.Machine) ([]cloud.Machine, turn, error) {
 	err := r.Provider.Remove(ctx, r.order(machines))
-	fresh := cloud.Those(cloud.Removed(machines, err), func(m cloud.Machine) bool { return !r.gone.has(m) })
+	fresh := slicesx.Filter(cloud.Removed(machines, err), func(m cloud.Machine) bool { return !r.gone.has(m) })
 	r.gone.add(fresh)
 	if kind := cloud.KindOf(err); kind == cloud.Busy || kind == cloud.Throttled || kind == cloud.Conflict {
 		r.takeBack(ctx)
@@ -81,7 +83,7 @@ func (r *unitRun) takeBack(ctx context.Context) {
 	if r.refresh(ctx) != nil {
 		return
 	}
-	for _, m := range cloud.Value(r.Last).Members {
+	for _, m := range ptr.Deref(r.Last).Members {
 		if m.Exists() && !r.gone.has(m) && !r.doubted.has(m) {
 			delete(r.given, m.Name)
 		}
@@ -90,7 +92,7 @@ func (r *unitRun) takeBack(ctx context.Context) {
 
 // removed counts the machines that this run gave up and that the unit no longer has.
 func (r *unitRun) removed() int {
-	return r.given.shares() - cloud.Shares(cloud.Those(cloud.Value(r.Last).Members, func(m cloud.Machine) bool { return m.Exists() && r.given.has(m) }))
+	return r.given.shares() - cloud.TotalWeight(slicesx.Filter(ptr.Deref(r.Last).Members, func(m cloud.Machine) bool { return m.Exists() && r.given.has(m) }))
 }
 
 func (r *unitRun) order(machines []cloud.Machine) cloud.Order {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // A change can move between a unit's steps during a run: a dropped zone needs no
@@ -13,11 +14,11 @@ import (
 
 // due returns the steps that are not done, or have taken in such a change.
 func (r *unitRun) due(steps []plan.Step) []plan.Step {
-	open := cloud.Those(steps, func(s plan.Step) bool { return !r.done[s.Key()] })
+	open := slicesx.Filter(steps, func(s plan.Step) bool { return !r.done[s.Key()] })
 	isAdrift := func(approved plan.Step) bool {
 		return slices.ContainsFunc(r.unsent(approved), func(c cloud.Change) bool { return !carry(open, approved.Resource, c) })
 	}
-	return cloud.Those(steps, func(s plan.Step) bool {
+	return slicesx.Filter(steps, func(s plan.Step) bool {
 		return !r.done[s.Key()] || len(r.unsent(s)) > 0 &&
 			slices.ContainsFunc(r.Unit.Writes(), func(approved plan.Step) bool { return approved.Resource == s.Resource && isAdrift(approved) })
 	})
@@ -37,12 +38,12 @@ func (r *unitRun) checkReopened() error {
 
 // unsent returns the step's changes that no write has carried.
 func (r *unitRun) unsent(step plan.Step) []cloud.Change {
-	return cloud.Those(step.Changes, func(c cloud.Change) bool { return !carry(r.Written, step.Resource, c) })
+	return slicesx.Filter(step.Changes, func(c cloud.Change) bool { return !carry(r.Written, step.Resource, c) })
 }
 
 // remains reports whether any of a step that was tried is still among the steps.
 func remains(tried plan.Step, steps []plan.Step) bool {
-	same := cloud.Those(steps, func(s plan.Step) bool { return s.Key() == tried.Key() })
+	same := slicesx.Filter(steps, func(s plan.Step) bool { return s.Key() == tried.Key() })
 	if len(same) == 0 || len(tried.Changes) == 0 || len(same[0].Changes) == 0 {
 		return len(same) > 0
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -49,8 +50,8 @@ func TestANodeThatSomeoneElseCordonedGoesFirstAndIsDrainedOnce(t *testing.T) {
 func TestAnUpdaterThatIsSlowToStopIsWaitedFor(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.apply(twoNodes)
-		s.units["f-g"].Driven, s.lag = true, 3*time.Minute
-		if s.apply(twoNodes); s.units["f-g"].Driven {
+		s.units["f-g"].CloudUpdaterActive, s.lag = true, 3*time.Minute
+		if s.apply(twoNodes); s.units["f-g"].CloudUpdaterActive {
 			s.Error("the updater is still on")
 		}
 	})
@@ -59,7 +60,7 @@ func TestAnUpdaterThatIsSlowToStopIsWaitedFor(t *testing.T) {
 func TestAnUpdaterThatWasLeftOnDoesNotGetTheNextTemplate(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.apply("{name: g, size: 1}")
-		s.units["f-g"].Driven = true
+		s.units["f-g"].CloudUpdaterActive = true
 		s.apply("{name: g, size: 1, image: b}", "stop the updater", "update f-g", "surge m1", "drain m1", "remove m1")
 	})
 }
@@ -136,7 +137,7 @@ func TestAMachineThatWasRemovedBeforeARefusalStaysGivenUp(t *testing.T) {
 			return &cloud.PartialRemoval{Names: []string{"m1"}, Cause: &cloud.Error{Kind: cloud.Throttled, Call: "remove", Cause: errors.New("slow down")}}
 		}
 		removed, _, err := r.removeMachines(s.Context(), u.Members)
-		if kept := cloud.Those(u.Members, r.given.has); err == nil || namesOf(removed) != "m1" || namesOf(kept) != "m1" {
+		if kept := slicesx.Filter(u.Members, r.given.has); err == nil || namesOf(removed) != "m1" || namesOf(kept) != "m1" {
 			s.Errorf("%v, with %q removed and %q given up", err, namesOf(removed), namesOf(kept))
 		}
 	})

@@ -8,6 +8,8 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Result is where a run left one fleet.
@@ -60,7 +62,7 @@ type Outcome struct {
 // Cordoned names the unit's nodes that drover has left cordoned.
 func (o *Outcome) Cordoned() []string {
 	var names []string
-	for _, m := range cloud.Value(o.Last).Members {
+	for _, m := range ptr.Deref(o.Last).Members {
 		if node := o.nodes[m.ProviderID]; node.Marks.Cordoned && m.Exists() {
 			names = append(names, node.Name)
 		}
@@ -68,9 +70,9 @@ func (o *Outcome) Cordoned() []string {
 	return names
 }
 
-// Figures returns what became of the unit's machines.
-func (o *Outcome) Figures() plan.Figures {
-	f := plan.Figures{Now: o.Unit.Now, Lost: o.Lost, Replaced: o.Replaced}
+// MachineCounts returns what became of the unit's machines.
+func (o *Outcome) MachineCounts() plan.MachineCounts {
+	f := plan.MachineCounts{Now: o.Unit.Now, Lost: o.Lost, Replaced: o.Replaced}
 	counted := o.Unit.AtMost && o.Replaced > 0 && o.Last != nil
 	if counted {
 		gone := max(missingFrom(o.Last, o.Unit.Have)-o.Lost, 0)
@@ -95,8 +97,8 @@ func (o *Outcome) Figures() plan.Figures {
 // missingFrom counts the machines of one read of a unit that another read lacks.
 func missingFrom(other, read *cloud.Unit) int {
 	var there nameSet
-	there.add(cloud.Those(other.Members, cloud.Machine.Exists))
-	return cloud.Shares(cloud.Those(read.Members, func(m cloud.Machine) bool { return m.Exists() && !m.Detached && !there.has(m) }))
+	there.add(slicesx.Filter(other.Members, cloud.Machine.Exists))
+	return cloud.TotalWeight(slicesx.Filter(read.Members, func(m cloud.Machine) bool { return m.Exists() && !m.Detached && !there.has(m) }))
 }
 
 func (o *Outcome) isControlPlane() bool { return o.spec != nil && o.spec.Role == fleet.ControlPlane }

@@ -17,14 +17,14 @@ func TestFiguresAfterARollOfThePlatformsCountWhatWasReplaced(t *testing.T) {
 		}
 		return u
 	}
-	for after, want := range map[string]plan.Figures{
+	for after, want := range map[string]plan.MachineCounts{
 		"abcdXY":   {Now: 6, After: 6, Replaced: 2},
 		"abcX":     {Now: 4, After: 4, Replaced: 1},
 		"abcdeXYZ": {Now: 6, After: 8, Replaced: 1},
 	} {
 		o := Outcome{Unit: &plan.Unit{Match: plan.Match{Have: unit("abcdef")}, AtMost: true}, Last: unit(after)}
 		o.Unit.Now, o.Replaced = 6, 6
-		if got := o.Figures(); got != want {
+		if got := o.MachineCounts(); got != want {
 			t.Errorf("abcdef became %s: got %+v, want %+v", after, got, want)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // retire takes one step toward a predecessor's end: a batch of its nodes is
@@ -14,13 +15,13 @@ func (h *handover) retire(ctx context.Context, r *unitRun) (turn, error) {
 	if err := r.checkPeers(ctx); err != nil {
 		return turn{}, err
 	}
-	machines := cloud.Those(r.Last.Members, cloud.Machine.Exists)
+	machines := slicesx.Filter(r.Last.Members, cloud.Machine.Exists)
 	undrained := r.undrained(machines)
 	if len(undrained) == 0 {
 		return advanced, h.delete(ctx, r, machines)
 	}
 	// An autoscaler that follows load would only start the machines again.
-	empty := cloud.Those(machines, func(m cloud.Machine) bool { return r.drained.has(m) && !m.Protected && r.Last.Scaler == cloud.NoScaler })
+	empty := slicesx.Filter(machines, func(m cloud.Machine) bool { return r.drained.has(m) && !m.Protected && r.Last.Scaler == cloud.NoScaler })
 	if len(empty) > 0 {
 		r.given.add(r.ownShare(empty))
 		_, t, err := r.removeMachines(ctx, empty)
@@ -33,14 +34,14 @@ func (h *handover) retire(ctx context.Context, r *unitRun) (turn, error) {
 // inLeavingOrder puts cordoned nodes first, and then keeps the zones even. AWS
 // would even them out by itself, and end a node that has not been drained.
 func (r *unitRun) inLeavingOrder(machines []cloud.Machine) []cloud.Machine {
-	staying := cloud.Those(machines, func(m cloud.Machine) bool { return !r.isCordoned(m) })
+	staying := slicesx.Filter(machines, func(m cloud.Machine) bool { return !r.isCordoned(m) })
 	inZone, depth := map[string]int{}, map[string]int{}
 	for _, m := range slices.Backward(staying) {
 		inZone[m.Zone]++
 		depth[m.Name] = inZone[m.Zone]
 	}
 	slices.SortStableFunc(staying, func(a, b cloud.Machine) int { return depth[b.Name] - depth[a.Name] })
-	return slices.Concat(cloud.Those(machines, r.isCordoned), staying)
+	return slices.Concat(slicesx.Filter(machines, r.isCordoned), staying)
 }
 
 // ownShare leaves out the machines that share their place with another, in an unfinished roll.
@@ -49,14 +50,14 @@ func (r *unitRun) ownShare(machines []cloud.Machine) []cloud.Machine {
 	for _, m := range r.Last.Members {
 		replaced[m.Replaces] = true
 	}
-	return cloud.Those(machines, func(m cloud.Machine) bool { return !m.Detached && m.Replaces == "" && !replaced[m.Name] })
+	return slicesx.Filter(machines, func(m cloud.Machine) bool { return !m.Detached && m.Replaces == "" && !replaced[m.Name] })
 }
 
 func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Machine) error {
 	if balancer, ok := h.Provider.(cloud.Balancer); ok {
 		// Connections get their time to end, however short the timeout.
 		limit, _ := h.timeout(r.spec)
-		bounded, cancel := context.WithTimeout(ctx, limit+h.Pace.Patience)
+		bounded, cancel := context.WithTimeout(ctx, limit+h.Pace.LaunchFailureTimeout)
 		defer cancel()
 		if err := balancer.Withdraw(bounded, r.Last); err != nil {
 			return err
@@ -79,14 +80,14 @@ func (h *handover) delete(ctx context.Context, r *unitRun, machines []cloud.Mach
 
 // release lets the autoscalers of the predecessors that stay work as before.
 func (h *handover) release(ctx context.Context) error {
-	holder, ok := h.Provider.(cloud.Holder)
+	holder, ok := h.Provider.(cloud.ScaleInBlocker)
 	if !ok {
 		return nil
 	}
 	var errs []error
 	for _, r := range h.from {
 		errs = append(errs, h.pursue(ctx, r.spec, func(ctx context.Context) (turn, error) {
-			if err := r.refresh(ctx); err != nil || r.Last == nil || r.Last.Scaler != cloud.Held {
+			if err := r.refresh(ctx); err != nil || r.Last == nil || r.Last.Scaler != cloud.ScaleInBlocked {
 				return ended, err
 			}
 			return ended, holder.Hold(ctx, r.Last, false)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // mostOrders is how often one machine's replacement is ordered before the roll gives up on it.
@@ -88,7 +89,7 @@ func (r *roll) next(ctx context.Context) (turn, error) {
 func (r *roll) hasOrdered() bool { return !r.began.IsZero() }
 
 func (r *roll) isOver() bool {
-	return len(r.now.surplus) == 0 && !r.Last.Driven && (len(r.now.due) == 0 || r.Unit.Roll == cloud.NotByDrover)
+	return len(r.now.surplus) == 0 && !r.Last.CloudUpdaterActive && (len(r.now.due) == 0 || r.Unit.Roll == cloud.NotByDrover)
 }
 
 // checkRollable makes sure that "outdated" means what this run's file does.
@@ -105,9 +106,9 @@ func (r *roll) checkRollable() error {
 
 func (r *roll) act(ctx context.Context) (turn, error) {
 	switch {
-	case r.Last.Driven && r.Unit.Roll != cloud.ByUpdater:
+	case r.Last.CloudUpdaterActive && r.Unit.Roll != cloud.ByUpdater:
 		return advanced, r.stopUpdater(ctx)
-	case r.Last.Rolling && !r.Last.Driven:
+	case r.Last.Rolling && !r.Last.CloudUpdaterActive:
 		return turn{awaited: "the platform is replacing machines itself", problem: r.Last.Problem}, nil
 	case r.Unit.Roll == cloud.ByUpdater && len(r.now.surplus) == 0:
 		return r.drive(ctx)
@@ -139,7 +140,7 @@ func (r *roll) act(ctx context.Context) (turn, error) {
 func (r *roll) checkNewcomers() error {
 	// A machine that was launched just before the template changed may be listed late.
 	if !r.hasOrdered() || time.Since(r.began) < r.lag() {
-		r.known.add(cloud.Those(r.Last.Members, func(m cloud.Machine) bool { return m.Outdated }))
+		r.known.add(slicesx.Filter(r.Last.Members, func(m cloud.Machine) bool { return m.Outdated }))
 	}
 	for _, m := range r.now.due {
 		if r.orders[m.Name] >= mostOrders && r.ordered[m.Name].IsZero() {
@@ -156,7 +157,7 @@ func (r *roll) checkNewcomers() error {
 // the target. The detached machines would then look spare, and they are not.
 func (r *roll) checkTarget(ctx context.Context) (turn, error) {
 	restorer, ok := r.Provider.(cloud.Restorer)
-	detached := cloud.Those(r.now.surplus, func(m cloud.Machine) bool { return m.Detached && isHealthy(m) && !r.gone.has(m) })
+	detached := slicesx.Filter(r.now.surplus, func(m cloud.Machine) bool { return m.Detached && isHealthy(m) && !r.gone.has(m) })
 	if r.hasOrdered() {
 		detached = first(detached, r.lastTarget-r.Last.Target)
 	}
@@ -178,9 +179,9 @@ func (r *roll) checkTarget(ctx context.Context) (turn, error) {
 }
 
 func (r *roll) report(draining int, awaited string) {
-	old := cloud.Those(r.Last.Members, func(m cloud.Machine) bool { return m.Exists() && m.Outdated })
+	old := slicesx.Filter(r.Last.Members, func(m cloud.Machine) bool { return m.Exists() && m.Outdated })
 	r.emit(Event{
-		Kind: Replacing, Unit: r.Unit, Old: len(old), New: len(cloud.Those(r.now.current, isHealthy)), Goal: r.now.target, Draining: draining, Awaited: awaited,
+		Kind: Replacing, Unit: r.Unit, Old: len(old), New: len(slicesx.Filter(r.now.current, isHealthy)), Goal: r.now.target, Draining: draining, Awaited: awaited,
 	})
 }
 
@@ -191,7 +192,7 @@ func (r *roll) giveUp(ctx context.Context, cause error) error {
 		return cause
 	}
 	err := r.stopUpdater(ctx)
-	if unstarted := cloud.Those(r.Last.Members, func(m cloud.Machine) bool { return m.Replaces != "" && m.State == cloud.Failed }); err == nil && len(unstarted) > 0 {
+	if unstarted := slicesx.Filter(r.Last.Members, func(m cloud.Machine) bool { return m.Replaces != "" && m.State == cloud.Failed }); err == nil && len(unstarted) > 0 {
 		err = r.Provider.Remove(ctx, r.order(unstarted))
 	}
 	return errors.Join(fmt.Errorf("the roll stopped, and the old machines stay: %w", cause), err)

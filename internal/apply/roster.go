@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // roster sorts a unit's machines by their part in a roll. It follows from one
@@ -23,7 +24,7 @@ type roster struct {
 
 // rosterOf puts first, in each list, the machines whose going costs least.
 func rosterOf(u *cloud.Unit, cordoned func(cloud.Machine) bool) roster {
-	members := cloud.Those(u.Members, func(m cloud.Machine) bool { return m.State != cloud.Leaving })
+	members := slicesx.Filter(u.Members, func(m cloud.Machine) bool { return m.State != cloud.Leaving })
 	byName := map[string]cloud.Machine{}
 	for _, m := range members {
 		byName[m.Name] = m
@@ -37,7 +38,7 @@ func rosterOf(u *cloud.Unit, cordoned func(cloud.Machine) bool) roster {
 	}
 	cost := func(m cloud.Machine) int { return slices.Index([]bool{isUnhealthy(m), cordoned(m), true}, true) }
 	slices.SortStableFunc(members, func(a, b cloud.Machine) int { return cost(a) - cost(b) })
-	r := roster{target: u.Target, healthy: len(cloud.Those(members, isHealthy))}
+	r := roster{target: u.Target, healthy: len(slicesx.Filter(members, isHealthy))}
 	for _, m := range members {
 		switch {
 		case m.Detached || spare.has(m):
@@ -67,16 +68,16 @@ func worse(elder, younger cloud.Machine) cloud.Machine {
 
 // missing counts the places that no machine fills or is about to.
 func (r roster) missing() int {
-	return max(r.target-r.old-len(cloud.Those(r.current, cloud.Machine.Exists)), 0)
+	return max(r.target-r.old-len(slicesx.Filter(r.current, cloud.Machine.Exists)), 0)
 }
 
 // owed counts the places that are neither an old machine's nor a healthy new one's.
-func (r roster) owed() int { return max(r.target-r.old-len(cloud.Those(r.current, isHealthy)), 0) }
+func (r roster) owed() int { return max(r.target-r.old-len(slicesx.Filter(r.current, isHealthy)), 0) }
 
 // affordable returns as many of the machines as can go while the unit keeps
 // its target less unavailable. One that is not healthy costs nothing.
 func (r roster) affordable(machines []cloud.Machine, unavailable int) []cloud.Machine {
-	return first(machines, len(cloud.Those(machines, isUnhealthy))+max(r.healthy-r.target+unavailable, 0))
+	return first(machines, len(slicesx.Filter(machines, isUnhealthy))+max(r.healthy-r.target+unavailable, 0))
 }
 
 // removable returns the surplus machines whose replacements have come. Even an

@@ -16,6 +16,8 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // mostLooksAtOnce is more reads than a run that pauses makes in one instant.
@@ -135,8 +137,8 @@ func (s *stage) view(live *cloud.Unit) *cloud.Unit {
 			u.Members[i].Replaces = ""
 		}
 	}
-	u.Surplus = len(cloud.Those(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" }))
-	u.Outdated = len(cloud.Those(u.Members, func(m cloud.Machine) bool { return m.Outdated }))
+	u.Surplus = len(slicesx.Filter(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" }))
+	u.Outdated = len(slicesx.Filter(u.Members, func(m cloud.Machine) bool { return m.Outdated }))
 	u.Running, u.Target = len(u.Members), len(u.Members)-u.Surplus
 	return &u
 }
@@ -166,7 +168,7 @@ func (s *stage) Diff(want *layout.Unit, have *cloud.Unit, _ ...*cloud.Unit) (clo
 	if want == nil {
 		return cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}}, nil
 	}
-	delta := cloud.Delta{Unit: cloud.Resource{Kind: "unit", Name: want.Name}, Replacement: s.replacement, Outdated: cloud.Value(have).Outdated}
+	delta := cloud.Delta{Unit: cloud.Resource{Kind: "unit", Name: want.Name}, Replacement: s.replacement, Outdated: ptr.Deref(have).Outdated}
 	if have == nil {
 		delta.Edits = []cloud.Edit{{Action: cloud.Create, Resource: delta.Unit}}
 	} else if have.Revision != want.Group.Image {
@@ -230,11 +232,11 @@ func (s *stage) Surge(_ context.Context, order cloud.Order) error {
 func (*stage) Recreate(context.Context, cloud.Order) error { return errors.ErrUnsupported }
 
 // Drive can only stop an updater that an earlier run left on.
-func (s *stage) Drive(_ context.Context, have *cloud.Unit, limits *cloud.Limits) error {
+func (s *stage) SetUpdater(_ context.Context, have *cloud.Unit, limits *cloud.UpdaterLimits) error {
 	if limits != nil {
 		return errors.ErrUnsupported
 	}
-	return s.change("stop the updater", func() { s.later(func() { s.units[have.Name].Driven = false }) })
+	return s.change("stop the updater", func() { s.later(func() { s.units[have.Name].CloudUpdaterActive = false }) })
 }
 
 func (*stage) Share(context.Context, []*cloud.Unit, []*cloud.Unit) (string, error) { return "", nil }

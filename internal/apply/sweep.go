@@ -62,7 +62,7 @@ func (e *Executor) remove(ctx context.Context, step plan.Step) error {
 	waiter, token := e.Pace.Waiter(), uuid.NewString()
 	for {
 		err := e.Provider.Write(ctx, cloud.Job{Edit: step.Edit, Token: token})
-		if err == nil || !waiter.RideOut(ctx, err) {
+		if err == nil || !waiter.ShouldRetry(ctx, err) {
 			return err
 		}
 		if cloud.KindOf(err) == cloud.Conflict {

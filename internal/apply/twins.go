@@ -4,7 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // covered counts the healthy on-demand machines that stand in for those that a
@@ -21,7 +22,7 @@ func (r *unitRun) covered(ctx context.Context, goal int) (healthy int, err error
 		if err := watcher.lookPatiently(ctx, true); err != nil {
 			return 0, err
 		}
-		counts = append(counts, cloud.Value(watcher.Last).Running)
+		counts = append(counts, ptr.Deref(watcher.Last).Running)
 	}
 	if len(counts) == 0 {
 		return 0, nil
@@ -37,5 +38,5 @@ func (r *unitRun) covered(ctx context.Context, goal int) (healthy int, err error
 // stockout may stop just when the twins matter most.
 func twinsFirst(tasks []task) []task {
 	isTwin := func(t task) bool { return t[0].Unit.IsTwin() && t[0].Unit.Want != nil }
-	return slices.Concat(cloud.Those(tasks, isTwin), slices.DeleteFunc(tasks, isTwin))
+	return slices.Concat(slicesx.Filter(tasks, isTwin), slices.DeleteFunc(tasks, isTwin))
 }

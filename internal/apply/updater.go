@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // updater is what a run has told the cloud's own updater.
 type updater struct {
-	limits cloud.Limits
+	limits cloud.UpdaterLimits
 	// seen is when it was last known to be at work.
 	seen time.Time
 	// old and healthy are the outdated machines at the last look, and the healthy current ones at the first.
@@ -20,7 +21,7 @@ type updater struct {
 
 // drive has the cloud's updater replace the machines: one at a time until a new one is healthy.
 func (r *roll) drive(ctx context.Context) (turn, error) {
-	u, old, healthy := &r.updater, len(r.now.due), len(cloud.Those(r.now.current, isHealthy))
+	u, old, healthy := &r.updater, len(r.now.due), len(slicesx.Filter(r.now.current, isHealthy))
 	if u.seen.IsZero() {
 		u.old, u.healthy = old, healthy
 	}
@@ -29,18 +30,18 @@ func (r *roll) drive(ctx context.Context) (turn, error) {
 	if old == 0 {
 		return advanced, r.stopUpdater(ctx)
 	}
-	limits := cloud.Limits{Surge: 1}
+	limits := cloud.UpdaterLimits{Surge: 1}
 	if r.proven = r.proven || healthy > u.healthy; r.proven {
-		limits = cloud.Limits{Surge: r.spec.MaxSurge(), Unavailable: r.spec.MaxUnavailable()}
+		limits = cloud.UpdaterLimits{Surge: r.spec.MaxSurge(), Unavailable: r.spec.MaxUnavailable()}
 	}
 	if limits != u.limits {
-		if err := r.roller.Drive(ctx, r.Last, &limits); err != nil {
+		if err := r.roller.SetUpdater(ctx, r.Last, &limits); err != nil {
 			return turn{}, err
 		}
 		u.limits, u.seen = limits, time.Now()
 		return advanced, nil
 	}
-	if r.Last.Driven {
+	if r.Last.CloudUpdaterActive {
 		u.seen = time.Now()
 	} else if time.Since(u.seen) > r.lag() {
 		return turn{}, fmt.Errorf("the cloud's updater has stopped with %d machines left: %s", old, cmp.Or(r.Last.Problem.String(), "someone may have cancelled it"))
@@ -55,9 +56,9 @@ func (r *unitRun) stopUpdater(ctx context.Context) error {
 		return nil
 	}
 	return r.pursue(ctx, r.spec, func(ctx context.Context) (turn, error) {
-		if err := r.refresh(ctx); err != nil || r.Last == nil || !r.Last.Driven {
+		if err := r.refresh(ctx); err != nil || r.Last == nil || !r.Last.CloudUpdaterActive {
 			return ended, err
 		}
-		return turn{awaited: "the cloud's updater has not stopped"}, roller.Drive(ctx, r.Last, nil)
+		return turn{awaited: "the cloud's updater has not stopped"}, roller.SetUpdater(ctx, r.Last, nil)
 	})
 }

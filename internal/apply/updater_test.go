@@ -18,7 +18,7 @@ type quickUpdater struct {
 	started bool
 }
 
-func (c *quickUpdater) Drive(context.Context, *cloud.Unit, *cloud.Limits) error {
+func (c *quickUpdater) SetUpdater(context.Context, *cloud.Unit, *cloud.UpdaterLimits) error {
 	c.started = true
 	return nil
 }

@@ -55,7 +55,7 @@ func (r *unitRun) wait(ctx context.Context) error {
 			}
 		}
 		// A plan's read may be old, so nothing is given up on its word.
-		if !first && (time.Since(start) > limit || stuck && !explicit && time.Since(hopeful) > r.Pace.Patience) {
+		if !first && (time.Since(start) > limit || stuck && !explicit && time.Since(hopeful) > r.Pace.LaunchFailureTimeout) {
 			return r.shortfall(time.Since(start))
 		}
 		if err := waiter.Pause(ctx); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // unitRun is the work on one unit.
@@ -36,7 +37,7 @@ type unitRun struct {
 	started  int
 	grewFrom *int
 	// outset is the figures of the last read before any step was done.
-	outset plan.Figures
+	outset plan.MachineCounts
 	// target is the size that the steps lead to, by the read they were worked out from.
 	target int
 	// done holds the steps that the cloud has confirmed. A read may lag behind
@@ -100,7 +101,7 @@ func (r *unitRun) write(ctx context.Context) error {
 		case late, cloud.KindOf(err) == cloud.Busy && time.Since(*r.moved.Load()) > limit:
 			r.lookBack(ctx)
 			return fmt.Errorf("not done after %s: %w", limit, err)
-		case !waiter.RideOut(ctx, err):
+		case !waiter.ShouldRetry(ctx, err):
 			r.lookBack(ctx)
 			return err
 		}
@@ -147,7 +148,7 @@ func (r *unitRun) prepareNext(ctx context.Context) (ready *plan.Unit, finished b
 	}
 	r.Pending = r.due(writes)
 	if len(r.Written)+len(r.given) == 0 {
-		r.outset = fresh.Figures
+		r.outset = fresh.MachineCounts
 	}
 	if len(r.Written) == 0 || len(r.Pending) > 0 {
 		r.target = fresh.Target
@@ -184,7 +185,7 @@ func (r *unitRun) send(ctx context.Context, fresh *plan.Unit) error {
 		r.tried.replaced = max(fresh.Replaced-r.started, 0)
 	}
 	err := r.Provider.Write(ctx, cloud.Job{
-		Edit: step.Edit, Want: r.Unit.Want, Have: r.Last, Predecessors: cloud.Value(r.takeover).From, Size: fresh.Target, Token: r.tried.token,
+		Edit: step.Edit, Want: r.Unit.Want, Have: r.Last, Predecessors: ptr.Deref(r.takeover).From, Size: fresh.Target, Token: r.tried.token,
 	})
 	switch kind := cloud.KindOf(err); {
 	case err == nil, kind == cloud.NotFound && step.Action == cloud.Delete:

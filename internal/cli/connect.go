@@ -77,11 +77,11 @@ func (a *app) withSandbox(use func(url string) error) error {
 // withCloud calls use with the options that lead to the real cloud or the sandbox.
 func (a *app) withCloud(ctx context.Context, use func(cloud.Options) error) error {
 	return a.withSandbox(func(url string) error {
-		keeper, err := a.rateLimits()
+		limiter, err := a.rateLimits()
 		if err != nil {
 			return err
 		}
-		options := cloud.Options{Endpoint: url, Pace: cloud.CloudPace, Limits: keeper}
+		options := cloud.Options{Endpoint: url, Pace: cloud.CloudPace, Limits: limiter}
 		if url != "" {
 			if err := askSandbox(ctx, sandbox.Client{URL: url}.Ping); err != nil {
 				return err

@@ -81,7 +81,7 @@ func importLive(ctx context.Context, live *importer.Live, place livePlace, optio
 	if err != nil {
 		return nil, err
 	}
-	live.Cloud = provider.(cloud.Surveyor) // each adapter asserts this as it compiles
+	live.Cloud = provider.(cloud.Importer) // each adapter asserts this as it compiles
 	return live.Import(ctx)
 }
 

@@ -11,8 +11,8 @@ import (
 
 const rateVariable = "DROVER_RATE_FACTOR"
 
-// rateLimits returns the keeper that all fleets of this process share.
-func (a *app) rateLimits() (*limits.Keeper, error) {
+// rateLimits returns the limiter that all fleets of this process share.
+func (a *app) rateLimits() (*limits.Limiter, error) {
 	// Below the lowest, requests would time out in the queue.
 	const lowest, highest = 0.25, 1000
 	given := cmp.Or(os.Getenv(rateVariable), "1")
@@ -20,7 +20,7 @@ func (a *app) rateLimits() (*limits.Keeper, error) {
 	if err != nil || !(factor >= lowest && factor <= highest) {
 		return nil, fmt.Errorf("%s is %q; it takes a number from %v to %v", rateVariable, given, lowest, highest)
 	}
-	return &limits.Keeper{Factor: factor, OnHold: func(limit limits.Limit) {
+	return &limits.Limiter{Factor: factor, OnHold: func(limit limits.Limit) {
 		a.mention(fmt.Sprintf("queued: keeping to the default rate limit of %s; if yours is higher, set %s", limit.Name, rateVariable))
 	}}, nil
 }

@@ -44,7 +44,7 @@ func (a *app) run(ctx context.Context, jobs []job, flags runFlags, question stri
 	} else if asks {
 		a.note(plans.Text())
 	}
-	err := cmp.Or(flags.loss.check(plans.Figures().Lost), plans.Refusal())
+	err := cmp.Or(flags.loss.check(plans.MachineCounts().Lost), plans.Refusal())
 	if err == nil && asks {
 		err = a.confirm(ctx, question)
 	}
@@ -56,7 +56,7 @@ func (a *app) run(ctx context.Context, jobs []job, flags runFlags, question stri
 	switch {
 	case a.format == formatJSON:
 		return errors.Join(err, writeJSON(a, plans.JSON(a.notes, results, err)))
-	case results != nil && (err != nil || plans.Steps() > 0 || plans.Figures().Added() > 0):
+	case results != nil && (err != nil || plans.Steps() > 0 || plans.MachineCounts().Added() > 0):
 		return errors.Join(err, a.print("\n"+results.Text()))
 	}
 	return err
@@ -74,7 +74,7 @@ func (a *app) execute(ctx context.Context, jobs []job, flags runFlags) output.Re
 	defer a.progress.Store(nil)
 	defer progress.Close()
 
-	slack := flags.loss.slack(plans.Figures().Lost)
+	slack := flags.loss.slack(plans.MachineCounts().Lost)
 	results := make(output.Results, len(jobs))
 	var wg sync.WaitGroup
 	for i, j := range jobs {

@@ -28,15 +28,15 @@ type Delta struct {
 	PlatformRoll string
 	// Drains means that the platform drains a node before it replaces or removes it.
 	Drains bool
-	// Dips means that the platform's roll may take a machine down, whatever maxUnavailable says.
-	Dips bool
-	// Strands means that the platform's roll may never move some machines that the edits leave out of place.
-	Strands bool
-	// Selective means that the platform's roll replaces only the machines that it must, under new names.
-	Selective bool
-	// Late holds the unit's group back until the other groups are done.
-	Late bool
-	// Uses are the supports that the unit refers to once the edits are done.
+	// MayReduceCapacity means that the platform's roll may take a machine down, whatever maxUnavailable says.
+	MayReduceCapacity bool
+	// MayLeaveMachinesBehind means that the platform's roll may never move some machines that the edits leave out of place.
+	MayLeaveMachinesBehind bool
+	// ReplacesOnlyChanged means that the platform's roll replaces only the machines that it must, under new names.
+	ReplacesOnlyChanged bool
+	// ApplyLast holds the unit's group back until the other groups are done.
+	ApplyLast bool
+	// Uses are the dependencies that the unit refers to once the edits are done.
 	Uses     []Resource
 	Warnings []string
 }

@@ -31,19 +31,19 @@ type Machine struct {
 // Exists reports whether the machine runs or is on its way.
 func (m Machine) Exists() bool { return m.State == Starting || m.State == Healthy }
 
-// Share returns how much of its unit's size the machine stands for.
-func (m Machine) Share() int { return max(m.Weight, 1) }
+// Size returns how much of its unit's size the machine stands for.
+func (m Machine) Size() int { return max(m.Weight, 1) }
 
-// Shares returns how much of a size the machines stand for together.
-func Shares(machines []Machine) (total int) {
+// TotalWeight returns how much of a size the machines stand for together.
+func TotalWeight(machines []Machine) (total int) {
 	for _, m := range machines {
-		total += m.Share()
+		total += m.Size()
 	}
 	return total
 }
 
-// Dater is a Provider that can tell, at the cost of a request, how old machines are.
-type Dater interface {
+// StartTimeReader is a Provider that can tell, at the cost of a request, how old machines are.
+type StartTimeReader interface {
 	// Started returns when a unit's Members last started, by name. It may lack the newest.
 	Started(ctx context.Context, have *Unit) (map[string]time.Time, error)
 }
@@ -74,6 +74,6 @@ const (
 	Scaling
 	// ScalingOut means that its owner lets it only add machines.
 	ScalingOut
-	// Held means that drover lets it only add machines, for a handover.
-	Held
+	// ScaleInBlocked means that drover lets it only add machines, for a handover.
+	ScaleInBlocked
 )

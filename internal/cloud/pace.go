@@ -17,17 +17,17 @@ type Pace struct {
 	// Retry is how long throttling and conflicts are ridden out. Compute
 	// refills its quota each minute, so for a real cloud it is well over one.
 	Retry time.Duration
-	// Patience is how long machines that the cloud fails to start are waited
+	// LaunchFailureTimeout is how long machines that the cloud fails to start are waited
 	// for, when no timeout is spelt out.
-	Patience time.Duration
+	LaunchFailureTimeout time.Duration
 	// OnRetry, if set, hears of each error that is being ridden out.
 	OnRetry func(error)
 }
 
 // The paces for a real cloud, and for one where machines boot in a moment.
 var (
-	CloudPace   = Pace{Poll: 250 * time.Millisecond, MaxPoll: 10 * time.Second, Jitter: 0.5, Retry: 3 * time.Minute, Patience: 5 * time.Minute}
-	SandboxPace = Pace{Poll: 20 * time.Millisecond, MaxPoll: 250 * time.Millisecond, Jitter: 0.5, Retry: 20 * time.Second, Patience: 4 * time.Second}
+	CloudPace   = Pace{Poll: 250 * time.Millisecond, MaxPoll: 10 * time.Second, Jitter: 0.5, Retry: 3 * time.Minute, LaunchFailureTimeout: 5 * time.Minute}
+	SandboxPace = Pace{Poll: 20 * time.Millisecond, MaxPoll: 250 * time.Millisecond, Jitter: 0.5, Retry: 20 * time.Second, LaunchFailureTimeout: 4 * time.Second}
 )
 
 // Waiter spaces out the tries of one task.
@@ -57,8 +57,8 @@ func (w *Waiter) Pause(ctx context.Context) error {
 	}
 }
 
-// RideOut pauses and returns true if another try may cure the error.
-func (w *Waiter) RideOut(ctx context.Context, err error) bool {
+// ShouldRetry pauses and returns true if another try may cure the error.
+func (w *Waiter) ShouldRetry(ctx context.Context, err error) bool {
 	kind := KindOf(err)
 	if w.failingSince[kind].IsZero() {
 		w.failingSince[kind] = time.Now()
@@ -102,7 +102,7 @@ func Retry[T any](ctx context.Context, pace Pace, attempt func(context.Context) 
 	waiter := pace.Waiter()
 	for {
 		result, err := attempt(ctx)
-		if err == nil || !waiter.RideOut(ctx, err) {
+		if err == nil || !waiter.ShouldRetry(ctx, err) {
 			return result, err
 		}
 	}

@@ -56,7 +56,7 @@ const (
 type Job struct {
 	Edit Edit
 	// Want and Have are what the edit was worked out from. Both are nil when
-	// an unused Support is deleted, and Have may be nil just after a create.
+	// an unused Dependency is deleted, and Have may be nil just after a create.
 	Want *layout.Unit
 	Have *Unit
 	// Predecessors are as they were given to Diff.
@@ -81,5 +81,5 @@ type Options struct {
 	UpgradeImages bool
 	Pace          Pace
 	// Limits, if set, keeps requests inside the cloud's rate limits.
-	Limits *limits.Keeper
+	Limits *limits.Limiter
 }

@@ -3,6 +3,8 @@ package cloud
 import (
 	"errors"
 	"slices"
+
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // PartialRemoval is the error of a Remove that takes a request for each machine.
@@ -18,5 +20,5 @@ func (e *PartialRemoval) Unwrap() error { return e.Cause }
 // Removed returns the machines whose removal is confirmed, given what Remove returned for them.
 func Removed(ordered []Machine, err error) []Machine {
 	partial, some := errors.AsType[*PartialRemoval](err)
-	return Those(ordered, func(m Machine) bool { return err == nil || some && slices.Contains(partial.Names, m.Name) })
+	return slicesx.Filter(ordered, func(m Machine) bool { return err == nil || some && slices.Contains(partial.Names, m.Name) })
 }

@@ -34,8 +34,8 @@ type Order struct {
 	Token string
 }
 
-// Limits bound the cloud's own updater.
-type Limits struct{ Surge, Unavailable int }
+// UpdaterLimits bound the cloud's own updater.
+type UpdaterLimits struct{ Surge, Unavailable int }
 
 // Roller is a Provider whose machines drover replaces. Like Write, its methods
 // do not retry and do not wait for machines. None of them sends a size. Each is
@@ -46,9 +46,9 @@ type Roller interface {
 	Surge(ctx context.Context, order Order) error
 	// Recreate ends the machines, and has the unit start as many in their place.
 	Recreate(ctx context.Context, order Order) error
-	// Drive has the cloud's updater replace the outdated machines, as near to the
-	// limits as it allows. Nil stops it and puts back what Drive changed.
-	Drive(ctx context.Context, have *Unit, limits *Limits) error
+	// SetUpdater has the cloud's updater replace the outdated machines, as near to the
+	// limits as it allows. Nil stops it and puts back what SetUpdater changed.
+	SetUpdater(ctx context.Context, have *Unit, limits *UpdaterLimits) error
 }
 
 // Restorer is a Roller whose Surge detaches machines.
@@ -57,9 +57,9 @@ type Restorer interface {
 	Restore(ctx context.Context, order Order) error
 }
 
-// Holder is a Provider whose units may have an autoscaler that follows load.
-type Holder interface {
-	// Hold turns a unit that is Scaling into one that is Held, or back.
+// ScaleInBlocker is a Provider whose units may have an autoscaler that follows load.
+type ScaleInBlocker interface {
+	// Hold turns a unit that is Scaling into one that is ScaleInBlocked, or back.
 	Hold(ctx context.Context, have *Unit, held bool) error
 }
 

@@ -63,10 +63,10 @@ func TestOnlyTheCloudsOwnSilenceCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var lines []string
 		ctx := WithWatchdog(t.Context(), &Watchdog{Timeout: 8 * time.Second, OnWait: func(line string) { lines = append(lines, line) }})
-		keeper, quota := &limits.Keeper{Factor: 1}, limits.Limit{Name: "one a minute", Burst: 1}
+		limiter, quota := &limits.Limiter{Factor: 1}, limits.Limit{Name: "one a minute", Burst: 1}
 		_, err := Once(ctx, "list pages", func(ctx context.Context) (int, error) {
 			for range 3 {
-				if err := keeper.Wait(ctx, quota); err != nil {
+				if err := limiter.Wait(ctx, quota); err != nil {
 					return 0, err
 				}
 				time.Sleep(4 * time.Second)

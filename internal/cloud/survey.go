@@ -9,19 +9,19 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// Surveyor is a Provider that can also turn units back into settings. Unlike a
+// Importer is a Provider that can also turn units back into settings. Unlike a
 // Provider's, its methods are called one at a time.
-type Surveyor interface {
+type Importer interface {
 	Provider
-	// Recast makes it the provider of another fleet in the same place, and keeps what it has read.
-	Recast(f *fleet.Fleet)
+	// SetFleet makes it the provider of another fleet in the same place, and keeps what it has read.
+	SetFleet(f *fleet.Fleet)
 	// Survey reads what Describe and Diff need of some units of the last Read,
 	// all of which the fleet adopts.
 	Survey(ctx context.Context, units []*Unit) error
 	// Describe words a surveyed unit, or says why no group can stand for it. It makes no request.
 	Describe(u *Unit, wording Wording) (*Description, error)
-	// Supports returns the fleet's supports among what has been read.
-	Supports() []Support
+	// Dependencies returns the fleet's dependencies among what has been read.
+	Dependencies() []Dependency
 }
 
 // Wording says what a description is for.

@@ -20,14 +20,14 @@ func (r Resource) String() string { return r.Kind + "/" + r.Name }
 // Snapshot is one complete read.
 type Snapshot struct {
 	Units []*Unit
-	// Supports are the fleet's marked resources that hold no machines. Those
+	// Dependencies are the fleet's marked resources that hold no machines. Those
 	// that something outside Units relies on are left out.
-	Supports []Support
+	Dependencies []Dependency
 }
 
-// Support is a resource that exists for units' sake, such as a template. It
+// Dependency is a resource that exists for units' sake, such as a template. It
 // is deleted once no unit or machine uses it.
-type Support struct {
+type Dependency struct {
 	Resource
 	Group string
 }
@@ -51,8 +51,8 @@ type Unit struct {
 	// Rolling means that the platform has yet to replace all outdated machines.
 	// The unit takes writes meanwhile, but is not done.
 	Rolling bool
-	// Driven means that the cloud's updater is at work, or switched on, by drover's order.
-	Driven bool
+	// CloudUpdaterActive means that the cloud's updater is at work, or switched on, by drover's order.
+	CloudUpdaterActive bool
 
 	// Target is the number of machines that the cloud aims for, less Surplus.
 	Target int
@@ -65,7 +65,7 @@ type Unit struct {
 	Running int
 	// Failed counts the machines that the cloud has tried and failed to start.
 	Failed int
-	// Leaving counts machines on their way out that still hold on to a support.
+	// Leaving counts machines on their way out that still hold on to a dependency.
 	Leaving int
 	// Protected counts the machines that a smaller size does not remove.
 	Protected int
@@ -82,13 +82,13 @@ type Unit struct {
 	// Bounds are the limits that the cloud enforces on the unit, if any.
 	Bounds *fleet.Size
 	Scaler ScalerState
-	// Even means that a resize sets one number for every zone.
-	Even bool
+	// PerZoneSize means that a resize sets one number for every zone.
+	PerZoneSize bool
 	// ResizeRefused and ResizeOverridden say, for people, why a resize by hand
 	// would be refused or would not last.
 	ResizeRefused, ResizeOverridden string
 
-	// Uses are the supports that the unit refers to, and MachinesUse those
+	// Uses are the dependencies that the unit refers to, and MachinesUse those
 	// that its machines were made from.
 	Uses, MachinesUse []Resource
 

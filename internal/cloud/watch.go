@@ -16,11 +16,11 @@ type Watcher interface {
 	Provider
 	// List returns every unit in the fleet's region or cluster, strangers' too.
 	// Its requests follow pages. With a Partial error it returns those that answered.
-	List(ctx context.Context) ([]Sighting, error)
+	List(ctx context.Context) ([]WatchedUnit, error)
 	// Inspect returns a listed unit with its Members and its Problem.
-	Inspect(ctx context.Context, listed Sighting) (Sighting, error)
+	Inspect(ctx context.Context, listed WatchedUnit) (WatchedUnit, error)
 	// Look reads and inspects one unit afresh. If that has gone, the error is NotFound.
-	Look(ctx context.Context, unit Sighting) (Sighting, error)
+	Look(ctx context.Context, unit WatchedUnit) (WatchedUnit, error)
 	// NodeOf describes the node that an inspected unit would start. It remembers
 	// what it has fetched, so it is cheap to ask again.
 	NodeOf(ctx context.Context, unit *Unit) (*Node, error)
@@ -32,24 +32,24 @@ type Watcher interface {
 	Release(ctx context.Context, have *Unit, machines []Machine) error
 }
 
-// Sighting is a unit as a Watcher sees it.
-type Sighting struct {
+// WatchedUnit is a unit as a Watcher sees it.
+type WatchedUnit struct {
 	*Unit
 	// ID is unique among all clouds, and ends in the unit's name.
 	ID string
-	// Holder is the ID of what holds the machines: the unit's own, or its Auto Scaling group's.
-	Holder string
+	// BackingID is the ID of what holds the machines: the unit's own, or its Auto Scaling group's.
+	BackingID string
 	// Tags are an Auto Scaling group's.
 	Tags fleet.Labels
-	// Stamp is set if an inspection costs a request and the unit is at rest.
+	// Fingerprint is set if an inspection costs a request and the unit is at rest.
 	// While it stays the same, so most likely do the members.
-	Stamp string
-	// Stem starts the name of each of its machines, on a platform that names them so.
-	Stem string
+	Fingerprint string
+	// NamePrefix starts the name of each of its machines, on a platform that names them so.
+	NamePrefix string
 	// Lag is how far reads of it may trail a write that has ended.
 	Lag time.Duration
-	// Unfit says, for people, why no autoscaler can count on the unit.
-	Unfit string
+	// UnsupportedReason says, for people, why no autoscaler can count on the unit.
+	UnsupportedReason string
 }
 
 // Hardware is what a machine type has.

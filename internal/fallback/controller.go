@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Controller carries out spot fallback for one fleet. What it remembers only
@@ -194,7 +195,7 @@ func (t *tender) cover(ctx context.Context, g Group) error {
 // resize gives a unit a higher target, or a lower one at the cost of unfilled places
 // alone. Those go by name where they have one, so that the cloud picks no others.
 func (t *tender) resize(ctx context.Context, u *cloud.Unit, size int) error {
-	if failed := first(cloud.Those(u.Members, isFailed), u.Target-size); len(failed) > 0 {
+	if failed := first(slicesx.Filter(u.Members, isFailed), u.Target-size); len(failed) > 0 {
 		return t.Provider.Remove(ctx, cloud.Order{Have: u, Machines: failed, Token: uuid.NewString()})
 	}
 	return t.Provider.Write(ctx, cloud.Job{Edit: cloud.Edit{Action: cloud.Resize, Resource: u.Resource}, Have: u, Size: size, Token: uuid.NewString()})
@@ -212,7 +213,7 @@ func (g Group) reread(ctx context.Context, read func(context.Context, cloud.Reso
 			fresh[i] = nil
 		}
 	}
-	return Group{Spec: g.Spec, Units: cloud.Those(fresh, func(u *cloud.Unit) bool { return u != nil })}, errors.Join(errs...)
+	return Group{Spec: g.Spec, Units: slicesx.Filter(fresh, func(u *cloud.Unit) bool { return u != nil })}, errors.Join(errs...)
 }
 
 // each runs do on all items at once, and returns their errors in order.

@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // drains are those that a tender has started, by machine name.
@@ -83,8 +84,8 @@ func (t *tender) startDrain(ctx context.Context, spec *fleet.Group, l Leaver, no
 // are marked as old, and those of a twin that the file has no room for.
 func (t *tender) uncordon(ctx context.Context, g Group, batch []Leaver, sight Sight) error {
 	var needed []nodes.Node
-	for _, twin := range cloud.Those(g.Units, g.wantsTwin) {
-		for _, m := range cloud.Those(twin.Members, cloud.Machine.Exists) {
+	for _, twin := range slicesx.Filter(g.Units, g.wantsTwin) {
+		for _, m := range slicesx.Filter(twin.Members, cloud.Machine.Exists) {
 			if node := sight.Nodes[m.ProviderID]; node.Marks.Cordoned && !node.Marks.Old && !has(batch, m.Name) {
 				needed = append(needed, node)
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Group is one read of a group that has spot fallback.
@@ -101,7 +102,9 @@ func (p pair) atRest() bool {
 	return len(p.spots) == 1 && len(p.twins) == 1 && isStill(p.spots[0]) && isStill(p.twins[0])
 }
 
-func isStill(u *cloud.Unit) bool { return u.Surplus == 0 && !u.Driven && !u.Rolling && !u.Busy }
+func isStill(u *cloud.Unit) bool {
+	return u.Surplus == 0 && !u.CloudUpdaterActive && !u.Rolling && !u.Busy
+}
 
 // newest returns the units that take over from the others.
 func newest(units []*cloud.Unit) []*cloud.Unit {
@@ -109,7 +112,7 @@ func newest(units []*cloud.Unit) []*cloud.Unit {
 	for _, u := range units {
 		generation = max(generation, u.Mark.Generation)
 	}
-	return cloud.Those(units, func(u *cloud.Unit) bool { return u.Mark.Generation == generation })
+	return slicesx.Filter(units, func(u *cloud.Unit) bool { return u.Mark.Generation == generation })
 }
 
 // staleAfter is how long a failed launch says something of the next. AWS keeps
@@ -150,7 +153,7 @@ type couple struct{ elder, younger cloud.Machine }
 
 func couples(u *cloud.Unit) []couple {
 	var found []couple
-	for _, younger := range cloud.Those(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" }) {
+	for _, younger := range slicesx.Filter(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" }) {
 		if i := slices.IndexFunc(u.Members, func(m cloud.Machine) bool { return m.Name == younger.Replaces }); i >= 0 {
 			found = append(found, couple{u.Members[i], younger})
 		}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -89,8 +91,8 @@ func (t *tender) unpin(ctx context.Context, g Group) (Group, error) {
 // look asks for the spot machines' age only where it could let one of a twin's go.
 func (t *tender) look(ctx context.Context, g Group) (Sight, error) {
 	sight := Sight{Started: map[string]time.Time{}}
-	dater, canDate := t.Provider.(cloud.Dater)
-	for _, p := range cloud.Those(g.pairs(), pair.atRest) {
+	dater, canDate := t.Provider.(cloud.StartTimeReader)
+	for _, p := range slicesx.Filter(g.pairs(), pair.atRest) {
 		spot, standing := p.spots[0], p.twins[0].Machines()
 		if canDate && g.Spec.ReturnAfter() > 0 && standing > 0 && spot.Running+standing > spot.Target {
 			started, err := dater.Started(ctx, spot)
@@ -102,12 +104,12 @@ func (t *tender) look(ctx context.Context, g Group) (Sight, error) {
 	}
 	var ids []string
 	for _, u := range g.Units {
-		for _, m := range cloud.Those(u.Members, cloud.Machine.Exists) {
+		for _, m := range slicesx.Filter(u.Members, cloud.Machine.Exists) {
 			ids = append(ids, m.ProviderID)
 		}
 	}
 	var err error
-	switch context := cloud.Value(g.Spec.Fleet.Kubernetes).Context; {
+	switch context := ptr.Deref(g.Spec.Fleet.Kubernetes).Context; {
 	case len(ids) == 0 || context == "" || g.Spec.Role == fleet.Bastion:
 	case t.Cluster == nil:
 		err = fmt.Errorf("machines stay on fallback, because context %s cannot be contacted to drain them", context)
@@ -124,7 +126,7 @@ func (t *tender) remove(ctx context.Context, g Group, empty []Leaver, sight Sigh
 	}
 	return t.write(ctx, g, Removed, func(fresh Group) []Leaver {
 		batch, _ := fresh.Retire(sight, time.Now())
-		return cloud.Those(batch, func(l Leaver) bool { return has(empty, l.Name) })
+		return slicesx.Filter(batch, func(l Leaver) bool { return has(empty, l.Name) })
 	}, t.Provider.Remove)
 }
 
@@ -141,7 +143,7 @@ func (t *tender) write(ctx context.Context, g Group, action Action, choose func(
 	chosen := choose(g)
 	return errors.Join(each(g.Units, func(u *cloud.Unit) error {
 		order := cloud.Order{Have: u, Token: uuid.NewString()}
-		for _, l := range cloud.Those(chosen, func(l Leaver) bool { return l.Unit == u }) {
+		for _, l := range slicesx.Filter(chosen, func(l Leaver) bool { return l.Unit == u }) {
 			order.Machines = append(order.Machines, l.Machine)
 		}
 		if len(order.Machines) == 0 {

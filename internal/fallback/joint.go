@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Joint is a spot unit with the machines that stand in for it: the one group that an autoscaler sees.
@@ -31,12 +32,12 @@ func (g Group) Joints(vacancies func(*cloud.Unit) []string, now time.Time) []Joi
 		}
 	}
 	var joints []Joint
-	for _, p := range cloud.Those(g.pairs(), func(p pair) bool { return len(p.spots) > 0 && len(p.twins) > 0 }) {
+	for _, p := range slicesx.Filter(g.pairs(), func(p pair) bool { return len(p.spots) > 0 && len(p.twins) > 0 }) {
 		var standIns, leaving []cloud.Machine
 		coming := 0
 		for _, twin := range p.twins {
-			own := cloud.Those(twin.Members, cloud.Machine.Exists)
-			standIns, leaving = append(standIns, own...), append(leaving, cloud.Those(twin.Members, isLeaving)...)
+			own := slicesx.Filter(twin.Members, cloud.Machine.Exists)
+			standIns, leaving = append(standIns, own...), append(leaving, slicesx.Filter(twin.Members, isLeaving)...)
 			coming += max(twin.Target-len(own)-failing(twin, now), 0) + planned[twin]
 		}
 		// In a handover each place is there twice. With machines on fallback the copies are hidden,
@@ -48,7 +49,7 @@ func (g Group) Joints(vacancies func(*cloud.Unit) []string, now time.Time) []Joi
 		}
 		// The successors have the first claim, and the first takes what is left.
 		heirs, start := newest(p.spots), len(joints)
-		for _, spot := range slices.Concat(heirs, cloud.Those(p.spots, func(u *cloud.Unit) bool { return !slices.Contains(heirs, u) })) {
+		for _, spot := range slices.Concat(heirs, slicesx.Filter(p.spots, func(u *cloud.Unit) bool { return !slices.Contains(heirs, u) })) {
 			places := emptyPlaces(spot, vacancies(spot))
 			j := Joint{Spot: spot, Twins: p.twins, StandIns: slices.Clone(first(standIns, len(places)))}
 			standIns, j.Open = standIns[len(j.StandIns):], first(places[len(j.StandIns):], open)
@@ -77,7 +78,7 @@ func isEmptyPlace(m cloud.Machine) bool { return isFailed(m) && m.Replaces == ""
 
 // emptyPlaces puts those that have failed first.
 func emptyPlaces(spot *cloud.Unit, vacancies []string) []cloud.Machine {
-	places := cloud.Those(spot.Members, isEmptyPlace)
+	places := slicesx.Filter(spot.Members, isEmptyPlace)
 	for _, id := range vacancies {
 		place := cloud.Machine{ProviderID: id}
 		if len(places) < spot.Failed {
@@ -90,14 +91,14 @@ func emptyPlaces(spot *cloud.Unit, vacancies []string) []cloud.Machine {
 
 // Members returns all that the autoscaler takes for the group's machines.
 func (j Joint) Members() []cloud.Machine {
-	return slices.Concat(cloud.Those(j.Spot.Members, func(m cloud.Machine) bool { return !isEmptyPlace(m) }), j.StandIns, j.Open)
+	return slices.Concat(slicesx.Filter(j.Spot.Members, func(m cloud.Machine) bool { return !isEmptyPlace(m) }), j.StandIns, j.Open)
 }
 
 // StandsBy reports whether a spot machine is about to take over a stand-in's pods. It
 // looks idle until then, and if it went, the group would lose the stand-in as well.
 func (j Joint) StandsBy(providerID string) bool {
-	healthy := cloud.Those(j.Spot.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy })
-	return j.Extra > 0 && len(healthy)+len(cloud.Those(j.StandIns, cloud.Machine.Exists)) > j.Spot.Target &&
+	healthy := slicesx.Filter(j.Spot.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy })
+	return j.Extra > 0 && len(healthy)+len(slicesx.Filter(j.StandIns, cloud.Machine.Exists)) > j.Spot.Target &&
 		slices.ContainsFunc(healthy, func(m cloud.Machine) bool { return m.ProviderID == providerID })
 }
 
@@ -105,7 +106,7 @@ func (j Joint) StandsBy(providerID string) bool {
 // or the twin would start them again. One whose place spot had taken back leaves none.
 func Vacated(spot *cloud.Unit, vacancies []string, twins []*cloud.Unit, removed int) (providerIDs []string) {
 	places := emptyPlaces(spot, vacancies)
-	standing := total(twins, func(u *cloud.Unit) int { return len(cloud.Those(u.Members, cloud.Machine.Exists)) })
+	standing := total(twins, func(u *cloud.Unit) int { return len(slicesx.Filter(u.Members, cloud.Machine.Exists)) })
 	for _, place := range first(places, min(removed, len(places)-standing)) {
 		providerIDs = append(providerIDs, place.ProviderID)
 	}

@@ -6,15 +6,16 @@ import (
 	"testing"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // nameless drops the failed members, as AWS does.
 func nameless(u *cloud.Unit) {
-	u.Members = cloud.Those(u.Members, func(m cloud.Machine) bool { return !isFailed(m) })
+	u.Members = slicesx.Filter(u.Members, func(m cloud.Machine) bool { return !isFailed(m) })
 }
 
 func vacanciesOf(u *cloud.Unit) (ids []string) {
-	for i := range u.Target - len(cloud.Those(u.Members, func(m cloud.Machine) bool { return !isLeaving(m) })) {
+	for i := range u.Target - len(slicesx.Filter(u.Members, func(m cloud.Machine) bool { return !isLeaving(m) })) {
 		ids = append(ids, fmt.Sprint("vacancy", i))
 	}
 	return ids
@@ -52,7 +53,7 @@ func TestAHandoverOnFallbackShowsEachPlaceOnce(t *testing.T) {
 	size, instances := 0, 0
 	for _, j := range joints {
 		size, instances = size+j.Spot.Target+j.Extra, instances+len(j.Members())
-		if failed := cloud.Those(j.Members(), isFailed); len(failed) > 0 {
+		if failed := slicesx.Filter(j.Members(), isFailed); len(failed) > 0 {
 			t.Errorf("%s reports %v", j.Spot.Name, failed)
 		}
 	}

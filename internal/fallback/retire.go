@@ -8,6 +8,8 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Sight is what a read of the units leaves open about their machines.
@@ -51,7 +53,7 @@ func (g Group) Retire(sight Sight, now time.Time) (batch []Leaver, next time.Tim
 	var candidates []Leaver
 	surplus := 0
 	for _, p := range g.pairs() {
-		serving := func(u *cloud.Unit) int { return min(len(cloud.Those(u.Members, sight.healthy)), u.Target) }
+		serving := func(u *cloud.Unit) int { return min(len(slicesx.Filter(u.Members, sight.healthy)), u.Target) }
 		surplus += total(p.spots, serving) + total(p.twins, serving) - total(p.spots, targetOf)
 		for _, spot := range p.spots {
 			batch = append(batch, leftOver(spot)...)
@@ -61,7 +63,7 @@ func (g Group) Retire(sight Sight, now time.Time) (batch []Leaver, next time.Tim
 		}
 		spot, twin := p.spots[0], p.twins[0]
 		needed := spot.Target
-		for _, m := range cloud.Those(spot.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy && !sight.cordoned(m) }) {
+		for _, m := range slicesx.Filter(spot.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy && !sight.cordoned(m) }) {
 			if at := sight.provenAt(m, g.Spec.ReturnAfter(), now); sight.healthy(m) && !at.After(now) {
 				needed--
 			} else if next.IsZero() || at.Before(next) {
@@ -69,12 +71,12 @@ func (g Group) Retire(sight Sight, now time.Time) (batch []Leaver, next time.Tim
 			}
 		}
 		// A machine beyond the target is AWS evening out the zones, and to remove it would lower the target.
-		spare := min(len(cloud.Those(twin.Members, cloud.Machine.Exists)), twin.Target) - max(needed, 0)
+		spare := min(len(slicesx.Filter(twin.Members, cloud.Machine.Exists)), twin.Target) - max(needed, 0)
 		candidates = append(candidates, first(sight.leavingOrder(twin), spare)...)
 	}
 	// A machine that is spare in its zone stays while another zone is short.
 	candidates = sight.cheapestFirst(candidates)
-	unhealthy := len(cloud.Those(candidates, func(l Leaver) bool { return !sight.healthy(l.Machine) }))
+	unhealthy := len(slicesx.Filter(candidates, func(l Leaver) bool { return !sight.healthy(l.Machine) }))
 	pace := max(g.Spec.MaxSurge(), g.Spec.MaxUnavailable(), 1)
 	return append(batch, first(candidates, min(unhealthy+max(surplus, 0), pace))...), next
 }
@@ -83,7 +85,7 @@ func (g Group) Retire(sight Sight, now time.Time) (batch []Leaver, next time.Tim
 // them out, and at the next removal keeps that one in place of one that runs.
 func (s Sight) leavingOrder(twin *cloud.Unit) (leavers []Leaver) {
 	inZone := map[string]int{}
-	for _, m := range cloud.Those(twin.Members, cloud.Machine.Exists) {
+	for _, m := range slicesx.Filter(twin.Members, cloud.Machine.Exists) {
 		if inZone[m.Zone]++; !m.Protected {
 			leavers = append(leavers, Leaver{Machine: m, Unit: twin})
 		}
@@ -114,12 +116,12 @@ func (g Group) Pinned() []Leaver {
 		shape = fleet.ShapeBalanced
 	}
 	var pinned []Leaver
-	for _, p := range cloud.Those(g.pairs(), pair.atRest) {
+	for _, p := range slicesx.Filter(g.pairs(), pair.atRest) {
 		spot := p.spots[0]
 		followsStock := len(spot.Zones) > 1 && (shape == fleet.ShapeBalanced || shape == fleet.ShapeAny)
 		// Under its own autoscaler a MIG starts no machine by name.
-		if followsStock && spot.Scaler == cloud.NoScaler && spot.Outdated == 0 && cloud.Value(spot.Problem).Kind == cloud.Stockout {
-			for _, m := range cloud.Those(spot.Members, isFailed) {
+		if followsStock && spot.Scaler == cloud.NoScaler && spot.Outdated == 0 && ptr.Deref(spot.Problem).Kind == cloud.Stockout {
+			for _, m := range slicesx.Filter(spot.Members, isFailed) {
 				pinned = append(pinned, Leaver{Machine: m, Unit: spot})
 			}
 		}

@@ -7,14 +7,15 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Since returns, by group, when the oldest machine that is on fallback started.
 func Since(ctx context.Context, provider cloud.Provider, groups []Group) (map[string]time.Time, error) {
-	dater, canDate := provider.(cloud.Dater)
+	dater, canDate := provider.(cloud.StartTimeReader)
 	var twins []*cloud.Unit
 	for _, g := range groups {
-		twins = append(twins, cloud.Those(g.Units, func(u *cloud.Unit) bool { return canDate && IsTwin(u) && u.Machines() > 0 })...)
+		twins = append(twins, slicesx.Filter(g.Units, func(u *cloud.Unit) bool { return canDate && IsTwin(u) && u.Machines() > 0 })...)
 	}
 	var mu sync.Mutex
 	since := map[string]time.Time{}
@@ -27,7 +28,7 @@ func Since(ctx context.Context, provider cloud.Provider, groups []Group) (map[st
 		started, err := dater.Started(ctx, twin)
 		mu.Lock()
 		defer mu.Unlock()
-		for _, m := range cloud.Those(twin.Members, cloud.Machine.Exists) {
+		for _, m := range slicesx.Filter(twin.Members, cloud.Machine.Exists) {
 			at, oldest := started[m.Name], since[twin.Mark.Group]
 			if !at.IsZero() && (oldest.IsZero() || at.Before(oldest)) {
 				since[twin.Mark.Group] = at

@@ -19,7 +19,7 @@ import (
 type Live struct {
 	// Place is a fleet without groups, which Cloud was opened for.
 	Place *fleet.Fleet
-	Cloud cloud.Surveyor
+	Cloud cloud.Importer
 	// Load reads a fleet file as validate does.
 	Load func(file string) ([]*fleet.Fleet, *fleet.Report)
 
@@ -105,7 +105,7 @@ func (l *Live) survey(ctx context.Context, units []*cloud.Unit) ([]*cloud.Unit, 
 		g.Adopt, g.Zones = append(g.Adopt, u.Name), append(g.Zones, u.Zones...)
 	}
 	all.Groups, g.Zones = []*fleet.Group{g}, distinct(g.Zones)
-	l.Cloud.Recast(&all)
+	l.Cloud.SetFleet(&all)
 	if err := l.Cloud.Survey(ctx, units); err != nil {
 		return nil, err
 	}

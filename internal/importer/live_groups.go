@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // adoptedSuffix renames a group so that it no longer answers for what drover set under the old name.
@@ -30,7 +31,7 @@ func (l *Live) importFleet(name string, units []found) {
 	marked := map[string][]found{}
 	for _, u := range units {
 		marked[u.Mark.Group] = append(marked[u.Mark.Group], u)
-		if k := u.description.Kubernetes; k != nil && cloud.Value(head.Kubernetes).Cluster == "" {
+		if k := u.description.Kubernetes; k != nil && ptr.Deref(head.Kubernetes).Cluster == "" {
 			head.Kubernetes = k
 		}
 	}

@@ -68,7 +68,7 @@ func (l *Live) try(head *fleet.Fleet, d *draft) error {
 	}
 	for _, step := range p.Steps() {
 		// No file leaves a unit below its own min, and growing to it costs no machine.
-		if step.Action != cloud.Resize || p.Figures().Lost > 0 {
+		if step.Action != cloud.Resize || p.MachineCounts().Lost > 0 {
 			return errors.New("apply would " + describe(step))
 		}
 	}
@@ -86,7 +86,7 @@ func (l *Live) load(file string) ([]*fleet.Fleet, error) {
 }
 
 func (l *Live) plan(f *fleet.Fleet, snapshot *cloud.Snapshot) (*plan.Plan, error) {
-	l.Cloud.Recast(f)
+	l.Cloud.SetFleet(f)
 	return (&plan.Planner{Fleet: f, Differ: l.Cloud, Options: plan.Options{NoDrain: true}}).Plan(snapshot)
 }
 
@@ -101,8 +101,8 @@ func (l *Live) verify() error {
 		return nil // whoever prints the file says why
 	}
 	for i, f := range fleets {
-		l.Cloud.Recast(f)
-		p, err := l.plan(f, &cloud.Snapshot{Units: l.snapshot.Units, Supports: l.Cloud.Supports()})
+		l.Cloud.SetFleet(f)
+		p, err := l.plan(f, &cloud.Snapshot{Units: l.snapshot.Units, Dependencies: l.Cloud.Dependencies()})
 		if err != nil {
 			return fmt.Errorf("the imported fleet %s cannot be planned: %w", f.Name, err)
 		}

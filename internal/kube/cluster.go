@@ -90,7 +90,7 @@ func retry[T any](ctx context.Context, c *Cluster, attempt func(context.Context)
 		if err == nil {
 			return result, nil
 		}
-		if !waiter.RideOut(ctx, err) {
+		if !waiter.ShouldRetry(ctx, err) {
 			if errors.Is(ctx.Err(), context.Canceled) {
 				err = ctx.Err()
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/kube/kubeapi"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Election picks one of several processes by a Lease. It stands in for client-go's,
@@ -72,7 +73,7 @@ func (e *Election) hold(ctx context.Context, claimed time.Time, lead func(contex
 	}
 }
 
-func (e *Election) isOwn() bool { return cloud.Value(e.seen.Spec.HolderIdentity) == e.Identity }
+func (e *Election) isOwn() bool { return ptr.Deref(e.seen.Spec.HolderIdentity) == e.Identity }
 
 // claim takes or renews the Lease. Of two that try at once, the resource version stops one.
 func (e *Election) claim(ctx context.Context) bool {
@@ -92,15 +93,15 @@ func (e *Election) claim(ctx context.Context) bool {
 	if e.seen == nil || live.ResourceVersion != e.seen.ResourceVersion {
 		e.seen, e.seenAt = live, time.Now()
 	}
-	lasts := time.Duration(cloud.Value(live.Spec.LeaseDurationSeconds)) * time.Second
-	if !e.isOwn() && cloud.Value(live.Spec.HolderIdentity) != "" && time.Since(e.seenAt) < lasts {
+	lasts := time.Duration(ptr.Deref(live.Spec.LeaseDurationSeconds)) * time.Second
+	if !e.isOwn() && ptr.Deref(live.Spec.HolderIdentity) != "" && time.Since(e.seenAt) < lasts {
 		return false
 	}
 	next := live.DeepCopy()
 	spec := &next.Spec
 	spec.RenewTime, spec.LeaseDurationSeconds = new(metav1.NowMicro()), new(int32((e.Duration+time.Second-1)/time.Second))
 	if !e.isOwn() {
-		spec.HolderIdentity, spec.AcquireTime, spec.LeaseTransitions = &e.Identity, spec.RenewTime, new(cloud.Value(spec.LeaseTransitions)+1)
+		spec.HolderIdentity, spec.AcquireTime, spec.LeaseTransitions = &e.Identity, spec.RenewTime, new(ptr.Deref(spec.LeaseTransitions)+1)
 	}
 	if next.ResourceVersion == "" {
 		next, err = leases.Create(limited, next, metav1.CreateOptions{})

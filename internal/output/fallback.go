@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // fallbackStatus is a group's part that is on demand for want of spot.
@@ -29,7 +29,7 @@ func fallbackOf(f FleetStatus, g *plan.MatchedGroup) *fallbackStatus {
 	}
 	out, open, standing := &fallbackStatus{}, map[string]int{}, map[string]int{}
 	for _, m := range g.Matches {
-		have := cloud.Value(m.Have)
+		have := ptr.Deref(m.Have)
 		if !m.IsTwin() {
 			if open[m.Slot] += max(have.Target-have.Running, 0); have.Failed > 0 && out.Reason == "" && have.Problem != nil {
 				out.Reason = "spot " + have.Problem.Brief()
@@ -56,7 +56,7 @@ func fallbackOf(f FleetStatus, g *plan.MatchedGroup) *fallbackStatus {
 
 // missing counts the places that no running machine fills, spot or on fallback.
 func (g groupStatus) missing() int {
-	count := -cloud.Value(g.Fallback).covered
+	count := -ptr.Deref(g.Fallback).covered
 	for _, u := range g.Units {
 		if !u.Fallback {
 			count += max(u.Target, u.Min, u.Running) - u.Running

@@ -98,7 +98,7 @@ type outcomeJSON struct {
 // fleet files' warnings.
 func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 	out := PlanJSON{
-		Header: NewHeader(err), MachinesLost: plans.Figures().Lost,
+		Header: NewHeader(err), MachinesLost: plans.MachineCounts().Lost,
 		Steps: []stepJSON{}, Groups: []groupJSON{}, Warnings: append(plans.warnings(), notes...),
 	}
 	for _, p := range plans {
@@ -113,7 +113,7 @@ func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 			out.Steps = append(out.Steps, s)
 		}
 		for _, g := range p.Groups {
-			f := g.Figures()
+			f := g.MachineCounts()
 			out.Groups = append(out.Groups, groupJSON{
 				Fleet: p.Fleet.Name, Name: g.Name, MachinesNow: f.Now, MachinesAfter: f.After,
 				MachinesReplaced: f.Replaced, MachinesLost: f.Lost, MachinesOutdated: f.Outdated,

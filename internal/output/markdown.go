@@ -16,7 +16,7 @@ func (plans Plans) Markdown(notes []string) string {
 		if len(groups) > 0 {
 			out.line("| Group | Now | After | Replaced | Lost | Outdated |\n| --- | ---: | ---: | ---: | ---: | ---: |")
 			for _, g := range groups {
-				f := g.Figures()
+				f := g.MachineCounts()
 				out.line("| %s | %d | %d | %d | %d | %d |", escape(g.Name), f.Now, f.After, f.Replaced, f.Lost, f.Outdated)
 			}
 			out.line("")
@@ -30,7 +30,7 @@ func (plans Plans) Markdown(notes []string) string {
 		out.line("> **Warning:** %s\n", escape(warning))
 	}
 	strong := func(text string) string { return "**" + text + "**" }
-	out.line("%s %s", strong(plans.headline()), machinesLine(plans.Figures(), strong))
+	out.line("%s %s", strong(plans.headline()), machinesLine(plans.MachineCounts(), strong))
 	return out.String()
 }
 

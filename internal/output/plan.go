@@ -18,11 +18,11 @@ const maxQuietGroups = 20
 // Plans are the plans of one run, one for each fleet.
 type Plans []*plan.Plan
 
-// Figures returns the sum over all fleets.
-func (plans Plans) Figures() plan.Figures {
-	var sum plan.Figures
+// MachineCounts returns the sum over all fleets.
+func (plans Plans) MachineCounts() plan.MachineCounts {
+	var sum plan.MachineCounts
 	for _, p := range plans {
-		sum = sum.Plus(p.Figures())
+		sum = sum.Plus(p.MachineCounts())
 	}
 	return sum
 }
@@ -81,7 +81,7 @@ func (plans Plans) Text() string {
 		}
 	}
 	out.warnings(plans.warnings())
-	out.line("%s %s", bold(plans.headline()), machinesLine(plans.Figures(), red))
+	out.line("%s %s", bold(plans.headline()), machinesLine(plans.MachineCounts(), red))
 	return out.String()
 }
 
@@ -89,14 +89,14 @@ func (plans Plans) headline() string {
 	if steps := plans.Steps(); steps > 0 {
 		return "Plan: " + Count(steps, "step") + "."
 	}
-	if missing := plans.Figures().Added(); missing > 0 {
+	if missing := plans.MachineCounts().Added(); missing > 0 {
 		return "No changes, but the cloud has yet to start " + Count(missing, "machine") + "."
 	}
 	return "No changes."
 }
 
 func isQuiet(g *plan.Group) bool {
-	f := g.Figures()
+	f := g.MachineCounts()
 	return f.Added() == 0 && f.Outdated == 0 && len(g.Steps()) == 0
 }
 
@@ -114,7 +114,7 @@ func (p *page) fleetHeading(f *fleet.Fleet) {
 }
 
 func (p *page) plannedGroup(g *plan.Group) {
-	steps, f := stepsOf(g), g.Figures()
+	steps, f := stepsOf(g), g.MachineCounts()
 	mark := " "
 	switch {
 	case len(steps) == 0:
@@ -196,7 +196,7 @@ func symbol(action cloud.Action) string {
 	return yellow("~")
 }
 
-func costs(f plan.Figures) string {
+func costs(f plan.MachineCounts) string {
 	text := ""
 	if f.Lost > 0 {
 		text += ", " + red(fmt.Sprintf("%d lost", f.Lost))
@@ -210,7 +210,7 @@ func costs(f plan.Figures) string {
 	return text
 }
 
-func machinesLine(f plan.Figures, alarm func(string) string) string {
+func machinesLine(f plan.MachineCounts, alarm func(string) string) string {
 	kept, lost := fmt.Sprintf("%d kept", f.Kept()), fmt.Sprintf("%d lost", f.Lost)
 	if f.Outdated > 0 {
 		kept += fmt.Sprintf(" (%d outdated)", f.Outdated)

@@ -12,7 +12,7 @@ import (
 // plannedBar shows what becomes of a unit's machines.
 func plannedBar(u *plan.Unit) bar {
 	b := unitBar(u.Match)
-	b.kept, b.replaced, b.added, b.lost, b.figure = u.Kept(), u.Replaced, u.Added(), u.Lost, nowAndAfter(u.Figures)
+	b.kept, b.replaced, b.added, b.lost, b.figure = u.Kept(), u.Replaced, u.Added(), u.Lost, nowAndAfter(u.MachineCounts)
 	// The old and the new unit of a handover may have the same label.
 	switch {
 	case u.Handover == nil:
@@ -47,7 +47,7 @@ func plannedZoneBars(u *plan.Unit) []bar {
 	return bars
 }
 
-func nowAndAfter(f plan.Figures) string {
+func nowAndAfter(f plan.MachineCounts) string {
 	if f.Now == f.After {
 		return strconv.Itoa(f.Now)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Results are where a run left its fleets.
@@ -72,22 +73,22 @@ func whyNotDone(o *apply.Outcome) string {
 		left[i] = fmt.Sprint(step.Action, " ", step.Resource)
 	}
 	text := fmt.Sprintf("%s done; not confirmed: %s", Count(len(o.Written), "step"), strings.Join(left, ", "))
-	switch last := cloud.Value(o.Last); {
-	case last.Driven:
+	switch last := ptr.Deref(o.Last); {
+	case last.CloudUpdaterActive:
 		text += "; the cloud's updater goes on replacing machines until `apply --no-roll` stops it"
 	case o.Unit.AtMost, o.Pending[0].Effect == cloud.Rolls && o.Pending[0].Resource == o.Unit.Resource:
 		text += "; if the platform has begun to replace machines, it goes on by itself"
-	case last.Scaler == cloud.Held:
+	case last.Scaler == cloud.ScaleInBlocked:
 		text += "; its autoscaler may only add machines until the next apply"
 	}
 	return text
 }
 
-func (results Results) figures() plan.Figures {
-	var sum plan.Figures
+func (results Results) figures() plan.MachineCounts {
+	var sum plan.MachineCounts
 	for _, r := range results {
 		for _, o := range r.Outcomes {
-			sum = sum.Plus(o.Figures())
+			sum = sum.Plus(o.MachineCounts())
 		}
 	}
 	return sum

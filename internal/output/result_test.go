@@ -12,8 +12,8 @@ import (
 func TestAnInterruptedRunSaysWhatItLeavesAtWork(t *testing.T) {
 	roll := plan.Step{Edit: cloud.Edit{Action: cloud.Roll, Resource: cloud.Resource{Kind: "mig", Name: "web"}}}
 	for want, o := range map[string]*apply.Outcome{
-		"`apply --no-roll` stops it": {Unit: &plan.Unit{}, Last: &cloud.Unit{Driven: true}},
-		"until the next apply":       {Unit: &plan.Unit{}, Last: &cloud.Unit{Scaler: cloud.Held}},
+		"`apply --no-roll` stops it": {Unit: &plan.Unit{}, Last: &cloud.Unit{CloudUpdaterActive: true}},
+		"until the next apply":       {Unit: &plan.Unit{}, Last: &cloud.Unit{Scaler: cloud.ScaleInBlocked}},
 		"it goes on by itself":       {Unit: &plan.Unit{AtMost: true}},
 		"roll mig/web":               {Unit: &plan.Unit{}},
 	} {

@@ -51,7 +51,7 @@ func (s Status) warnings() []string {
 			if g.Spec == nil {
 				warnings = append(warnings, fmt.Sprintf("group %s is not in the file; apply --prune deletes it", g.Name))
 			}
-			for _, err := range slices.Concat(g.Unsafe, g.Unfit) {
+			for _, err := range slices.Concat(g.Unsafe, g.Unsupported) {
 				warnings = append(warnings, fmt.Sprintf("group %s: %v", g.Name, err))
 			}
 		}

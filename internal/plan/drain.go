@@ -54,7 +54,7 @@ func (p *Planner) prefersSuccessor(u *Unit, delta cloud.Delta) bool {
 	if p.NoRoll || u.Now == 0 {
 		return false
 	}
-	return delta.Strands || p.HasCluster && !p.NoDrain && !delta.Drains && u.Want.Group.IsWorker()
+	return delta.MayLeaveMachinesBehind || p.HasCluster && !p.NoDrain && !delta.Drains && u.Want.Group.IsWorker()
 }
 
 // roleOf takes a group that has left the file for one of nodes.
@@ -95,7 +95,7 @@ func (u *Unit) Victims(doomed func(cloud.Machine) bool) []cloud.Machine {
 	var victims []cloud.Machine
 	for left := u.Lost; left > 0; {
 		candidates = slices.DeleteFunc(candidates, func(m cloud.Machine) bool {
-			return m.Protected || m.Detached || m.Share() > left || u.zoneTargets != nil && inZone[m.Zone] <= u.zoneTargets[m.Zone]
+			return m.Protected || m.Detached || m.Size() > left || u.zoneTargets != nil && inZone[m.Zone] <= u.zoneTargets[m.Zone]
 		})
 		if len(candidates) == 0 {
 			break
@@ -103,7 +103,7 @@ func (u *Unit) Victims(doomed func(cloud.Machine) bool) []cloud.Machine {
 		victim := slices.MinFunc(candidates, func(a, b cloud.Machine) int { return cmp.Or(worth(a)-worth(b), inZone[b.Zone]-inZone[a.Zone]) })
 		victims, candidates = append(victims, victim), slices.DeleteFunc(candidates, func(m cloud.Machine) bool { return m == victim })
 		inZone[victim.Zone]--
-		left -= victim.Share()
+		left -= victim.Size()
 	}
 	return victims
 }

@@ -22,9 +22,9 @@ type Takeover struct {
 	Size int
 }
 
-// Standing is a read of a handover's units, in the order of its From and To.
+// HandoverState is a read of a handover's units, in the order of its From and To.
 // A unit that does not exist is nil.
-type Standing struct {
+type HandoverState struct {
 	From, To []*cloud.Unit
 	// Removed, if set, counts the machines that this run has taken from each
 	// predecessor. Without it their going would hide growth.
@@ -43,7 +43,7 @@ type Sizes struct {
 
 // Size gives the successors the greater of their own targets and the
 // predecessors', within their bounds, and as far as it can in the same zones.
-func (h *Handover) Size(now Standing) Sizes {
+func (h *Handover) Size(now HandoverState) Sizes {
 	targets, machines, inZone, spare := tally{}, tally{}, map[string]int{}, 0
 	for i, old := range now.From {
 		had, target := 0, 0
@@ -53,7 +53,9 @@ func (h *Handover) Size(now Standing) Sizes {
 		if old != nil && !old.Deleting {
 			had, target, spare = had+existing(old), old.Target, spare+old.Spare-old.Surge
 			// A successor that was given up has only been lent its target.
-			if slices.ContainsFunc(now.To, func(heir *cloud.Unit) bool { return heir != nil && heir.Mark.Generation < old.Mark.Generation }) {
+			if slices.ContainsFunc(now.To, func(successor *cloud.Unit) bool {
+				return successor != nil && successor.Mark.Generation < old.Mark.Generation
+			}) {
 				target = 0
 			}
 			for zone, count := range old.ByZone {
@@ -95,7 +97,7 @@ func (h *Handover) Size(now Standing) Sizes {
 func existing(u *cloud.Unit) int {
 	if slices.ContainsFunc(u.Members, func(m cloud.Machine) bool { return m.State == cloud.Leaving }) {
 		staying := slices.DeleteFunc(slices.Clone(u.Members), func(m cloud.Machine) bool { return !m.Exists() })
-		return min(u.Machines(), cloud.Shares(staying))
+		return min(u.Machines(), cloud.TotalWeight(staying))
 	}
 	return u.Machines()
 }

@@ -24,9 +24,9 @@ type MatchedGroup struct {
 	Matches []Match
 	// Unsafe holds reasons not to touch the group at all.
 	Unsafe []error
-	// Unfit holds reasons why the file cannot be applied to the group. They do
+	// Unsupported holds reasons why the file cannot be applied to the group. They do
 	// not stand in the way of deleting it.
-	Unfit []error
+	Unsupported []error
 	// Outlived are the names in adopt whose units have been handed over and deleted.
 	Outlived []string
 
@@ -169,9 +169,9 @@ func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
 		}
 	case slotKind(slot) == groupKind(g.Spec) && !isAdopted(g.Spec, u):
 	case slotKind(slot) == groupKind(g.Spec), isAdopted(g.Spec, u) && (!g.layoutIsMeant() || !hasHeirs):
-		g.unfit("adopted unit %s, in %s, has no place in its zones, size and layout", u.Name, strings.Join(u.Zones, ", "))
+		g.unsupported("adopted unit %s, in %s, has no place in its zones, size and layout", u.Name, strings.Join(u.Zones, ", "))
 	case slotKind(slot) == string(fleet.ControlPlane) || g.Spec.Role == fleet.ControlPlane:
-		g.unfit("%s cannot change its role to or from control-plane; add a group of another name, apply, then remove this one and apply with --prune", u.Name)
+		g.unsupported("%s cannot change its role to or from control-plane; add a group of another name, apply, then remove this one and apply with --prune", u.Name)
 	default:
 		m.Superseded = hasHeirs
 	}
@@ -193,15 +193,15 @@ func (g *MatchedGroup) checkNames() {
 		case g.succeeded:
 			g.Outlived = append(g.Outlived, name)
 		default:
-			g.unfit("there is no %s to adopt in %s; correct the name, or take it out of adopt to have a new unit made", name, strings.Join(g.Spec.Zones, ", "))
+			g.unsupported("there is no %s to adopt in %s; correct the name, or take it out of adopt to have a new unit made", name, strings.Join(g.Spec.Zones, ", "))
 		}
 	}
 	if len(g.formerLayout()) > 0 {
 		return // successors have other names
 	}
 	for _, m := range g.Matches {
-		if holder := g.byName[m.Name()]; m.Have == nil && holder != nil && len(g.Unfit) == 0 {
-			g.Unfit = append(g.Unfit, nameTakenError(holder))
+		if holder := g.byName[m.Name()]; m.Have == nil && holder != nil && len(g.Unsupported) == 0 {
+			g.Unsupported = append(g.Unsupported, nameTakenError(holder))
 		}
 	}
 }
@@ -211,8 +211,8 @@ func (g *MatchedGroup) formerLayout() []Match {
 	return slices.DeleteFunc(slices.Clone(g.Matches), func(m Match) bool { return !m.Superseded || slotKind(m.Slot) == groupKind(g.Spec) })
 }
 
-func (g *MatchedGroup) unfit(format string, args ...any) {
-	g.Unfit = append(g.Unfit, fmt.Errorf(format, args...))
+func (g *MatchedGroup) unsupported(format string, args ...any) {
+	g.Unsupported = append(g.Unsupported, fmt.Errorf(format, args...))
 }
 
 func nameTakenError(holder *cloud.Unit) error {

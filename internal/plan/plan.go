@@ -41,17 +41,17 @@ type Unit struct {
 	// Resource is where the unit is or will be.
 	Resource cloud.Resource
 	Steps    []Step
-	Figures
+	MachineCounts
 	// Target is the unit's target size once the steps are done.
 	Target int
-	// Late holds the unit's group back until the others are done.
-	Late bool
+	// ApplyLast holds the unit's group back until the others are done.
+	ApplyLast bool
 	// Unsettled means that a surge hides whether the size is within bounds.
 	Unsettled bool
 	// Roll is how drover replaces the unit's outdated machines, if it does.
 	Roll cloud.Replacement
-	// Dips means that the platform's roll may take a machine down, whatever maxUnavailable says.
-	Dips bool
+	// MayReduceCapacity means that the platform's roll may take a machine down, whatever maxUnavailable says.
+	MayReduceCapacity bool
 	// AtMost means that the platform's roll may keep some of the machines that count as Replaced.
 	AtMost bool
 	// Handover is set on a successor and on its predecessors.
@@ -98,9 +98,9 @@ type Key struct {
 // Key returns the step's identity.
 func (s Step) Key() Key { return Key{s.Action, s.Resource, s.Part} }
 
-// Figures count machines. A machine that the cloud has failed to start is not
+// MachineCounts count machines. A machine that the cloud has failed to start is not
 // among Now, and so cannot be lost.
-type Figures struct {
+type MachineCounts struct {
 	Now, After     int
 	Replaced, Lost int
 	// Outdated machines stay, but were made from an earlier template.
@@ -108,21 +108,21 @@ type Figures struct {
 }
 
 // Kept returns the machines that go on running as they are.
-func (f Figures) Kept() int { return f.Now - f.Lost - f.Replaced }
+func (f MachineCounts) Kept() int { return f.Now - f.Lost - f.Replaced }
 
 // Added returns the new machines that replace none.
-func (f Figures) Added() int { return max(f.After-f.Now+f.Lost, 0) }
+func (f MachineCounts) Added() int { return max(f.After-f.Now+f.Lost, 0) }
 
 // Plus returns the sum of two sets of figures.
-func (f Figures) Plus(o Figures) Figures {
-	return Figures{Now: f.Now + o.Now, After: f.After + o.After, Replaced: f.Replaced + o.Replaced, Lost: f.Lost + o.Lost, Outdated: f.Outdated + o.Outdated}
+func (f MachineCounts) Plus(o MachineCounts) MachineCounts {
+	return MachineCounts{Now: f.Now + o.Now, After: f.After + o.After, Replaced: f.Replaced + o.Replaced, Lost: f.Lost + o.Lost, Outdated: f.Outdated + o.Outdated}
 }
 
-// Figures returns the sum over the group's units.
-func (g *Group) Figures() Figures {
-	var sum Figures
+// MachineCounts returns the sum over the group's units.
+func (g *Group) MachineCounts() MachineCounts {
+	var sum MachineCounts
 	for _, u := range g.Units {
-		sum = sum.Plus(u.Figures)
+		sum = sum.Plus(u.MachineCounts)
 	}
 	return sum
 }
@@ -140,11 +140,11 @@ func (g *Group) Steps() []Step {
 	return steps
 }
 
-// Figures returns the sum over the fleet's groups.
-func (p *Plan) Figures() Figures {
-	var sum Figures
+// MachineCounts returns the sum over the fleet's groups.
+func (p *Plan) MachineCounts() MachineCounts {
+	var sum MachineCounts
 	for _, g := range p.Groups {
-		sum = sum.Plus(g.Figures())
+		sum = sum.Plus(g.MachineCounts())
 	}
 	return sum
 }

@@ -79,7 +79,7 @@ func TestSizeIsWrittenOnlyOutOfBoundsAndEveryLossIsCounted(t *testing.T) {
 		if sizing == cloud.ByResize || sizing == cloud.ByBounds {
 			wantLost = max(live-have.Failed-highest, 0)
 		}
-		if f := p.Figures(); f.Lost != wantLost || f.Added() < 0 || f.Kept()+f.Added()+f.Replaced != f.After {
+		if f := p.MachineCounts(); f.Lost != wantLost || f.Added() < 0 || f.Kept()+f.Added()+f.Replaced != f.After {
 			t.Fatalf("%+v, want %d lost", f, wantLost)
 		}
 	})
@@ -106,7 +106,7 @@ func TestOneSizeForAllZonesCountsEachZoneThatShrinks(t *testing.T) {
 			have.ByZone[zone], targets[zone] = cloud.ZoneCount{Machines: c.live[i]}, c.live[i]
 		}
 		p := planOf(t, planner(t, cloud.Delta{ZoneTargets: targets, Edits: []cloud.Edit{{SetsBounds: true}}}, "{name: g, %s}", c.size), have)
-		if f := p.Figures(); f.After != c.after || f.Lost != c.lost || resizes(p) != c.resize {
+		if f := p.MachineCounts(); f.After != c.after || f.Lost != c.lost || resizes(p) != c.resize {
 			t.Errorf("%s from %v: %+v, %v", c.size, c.live, f, p.Steps())
 		}
 	}
@@ -117,8 +117,8 @@ func TestSurgeOfAnOperationUnderWayIsNoLoss(t *testing.T) {
 	have.ByZone = map[string]cloud.ZoneCount{zones[0]: {Machines: 4}}
 	for size, wantLost := range map[int]bool{6: false, 3: true} {
 		p := planOf(t, planner(t, cloud.Delta{ZoneTargets: evenly(zones, 3), Surge: 3}, "{name: g, size: %d}", size), have)
-		if (p.Figures().Lost > 0) != wantLost || resizes(p) != wantLost || p.Groups[0].Units[0].Unsettled == wantLost {
-			t.Errorf("size %d: %+v, %v", size, p.Figures(), p.Steps())
+		if (p.MachineCounts().Lost > 0) != wantLost || resizes(p) != wantLost || p.Groups[0].Units[0].Unsettled == wantLost {
+			t.Errorf("size %d: %+v, %v", size, p.MachineCounts(), p.Steps())
 		}
 	}
 }
@@ -127,7 +127,7 @@ func TestASurgeThatBeginsBetweenTwoReadsIsNoLoss(t *testing.T) {
 	have := marked("g", layout.RegionalSlot, 6)
 	have.ByZone = map[string]cloud.ZoneCount{zones[0]: {Machines: 3}, zones[1]: {Machines: 2}, zones[2]: {Machines: 2}}
 	delta := cloud.Delta{ZoneTargets: evenly(zones, 2), Edits: []cloud.Edit{{SetsBounds: true}}}
-	if f := planOf(t, planner(t, delta, "{name: g, sizePerZone: {min: 1, max: 3}}"), have).Figures(); f.Lost != 0 || f.After != 6 {
+	if f := planOf(t, planner(t, delta, "{name: g, sizePerZone: {min: 1, max: 3}}"), have).MachineCounts(); f.Lost != 0 || f.After != 6 {
 		t.Errorf("%+v", f)
 	}
 }
@@ -145,7 +145,7 @@ func TestScaleReachesTheTotalAndLosesNoMoreThanItMust(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if f := scaled.Figures(); f.After != total || f.Lost != max(now-total, 0) {
+		if f := scaled.MachineCounts(); f.After != total || f.Lost != max(now-total, 0) {
 			t.Fatalf("%+v", f)
 		}
 		for _, u := range scaled.Groups[0].Units {
@@ -182,15 +182,15 @@ func TestOwnershipFaults(t *testing.T) {
 func TestRenamedGroupKeepsItsUnitByAdoptingIt(t *testing.T) {
 	p := planner(t, cloud.Delta{}, "{name: new, size: 3, adopt: [f-old-regional]}")
 	p.Prune = true
-	if out := planOf(t, p, marked("old", layout.RegionalSlot, 3)); len(out.Groups) != 1 || out.Figures() != (Figures{Now: 3, After: 3}) {
-		t.Errorf("%d groups, %+v", len(out.Groups), out.Figures())
+	if out := planOf(t, p, marked("old", layout.RegionalSlot, 3)); len(out.Groups) != 1 || out.MachineCounts() != (MachineCounts{Now: 3, After: 3}) {
+		t.Errorf("%d groups, %+v", len(out.Groups), out.MachineCounts())
 	}
 }
 
 func TestDeletionCountsMachinesBeyondTheTarget(t *testing.T) {
 	p, have := planner(t, cloud.Delta{}, "{name: g, size: 0}"), marked("g", layout.RegionalSlot, 0)
 	have.Spare, p.Destroy = 3, true
-	if lost := planOf(t, p, have).Figures().Lost; lost != 3 {
+	if lost := planOf(t, p, have).MachineCounts().Lost; lost != 3 {
 		t.Errorf("%d lost", lost)
 	}
 }

@@ -97,7 +97,7 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 	group := &Group{Name: matched.Name, Spec: matched.Spec}
 	errs := matched.Unsafe
 	if !p.Destroy {
-		errs = slices.Concat(errs, matched.Unfit)
+		errs = slices.Concat(errs, matched.Unsupported)
 	}
 	if len(errs) > 0 {
 		return group, errs
@@ -212,7 +212,7 @@ func (p *Planner) sweep(snapshot *cloud.Snapshot, groups []*Group) []Step {
 		}
 	}
 	var steps []Step
-	for _, support := range snapshot.Supports {
+	for _, support := range snapshot.Dependencies {
 		if !used[support.Resource] && p.Selects(support.Group) {
 			steps = append(steps, Step{Edit: cloud.Edit{Action: cloud.Delete, Resource: support.Resource}, Group: support.Group, Why: "nothing uses it"})
 		}

@@ -30,7 +30,7 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 		u.warn("%d outdated machines of %s are protected from scale-in, and are replaced only once that is lifted", delta.Spared, u.Name())
 	}
 	if due == 0 {
-		if have.Surplus > 0 || have.Driven {
+		if have.Surplus > 0 || have.CloudUpdaterActive {
 			u.addRoll("an earlier roll is not finished")
 		}
 		return nil
@@ -67,7 +67,7 @@ func replacementFor(g *fleet.Group, offered cloud.Replacement) cloud.Replacement
 
 // leaveMachines is --no-roll for a unit whose roll may have begun.
 func (u *Unit) leaveMachines() error {
-	if u.Have.Driven {
+	if u.Have.CloudUpdaterActive {
 		u.addRoll("the updater that an earlier run started is stopped")
 	}
 	if u.Have.Surplus > 0 {

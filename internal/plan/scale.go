@@ -48,13 +48,13 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 // spread shares a total among the units. It starts from their live sizes, so
 // that growing a group never shrinks one of its zones.
 func spread(g *MatchedGroup, total int) ([]int, error) {
-	if err := errors.Join(slices.Concat(g.Unsafe, g.Unfit)...); err != nil {
+	if err := errors.Join(slices.Concat(g.Unsafe, g.Unsupported)...); err != nil {
 		return nil, err
 	}
 	sizes, limits := make([]int, len(g.Matches)), make([]fleet.Size, len(g.Matches))
 	var reach fleet.Size
 	for i, m := range g.Matches {
-		if m.Want == nil || m.Have == nil || m.Have.Deleting || m.Have.Even && !slices.Equal(m.Have.Zones, m.Want.Zones) {
+		if m.Want == nil || m.Have == nil || m.Have.Deleting || m.Have.PerZoneSize && !slices.Equal(m.Have.Zones, m.Want.Zones) {
 			return nil, fmt.Errorf("%s is not as the file describes it; apply first", m.Name())
 		}
 		if m.Have.Surplus > 0 {
@@ -83,7 +83,7 @@ func spread(g *MatchedGroup, total int) ([]int, error) {
 		sizes[pick], gap = sizes[pick]+step, gap-step
 	}
 	for i, m := range g.Matches {
-		if zones := len(m.Have.Zones); m.Have.Even && sizes[i] != m.Have.Target && sizes[i]%zones != 0 {
+		if zones := len(m.Have.Zones); m.Have.PerZoneSize && sizes[i] != m.Have.Target && sizes[i]%zones != 0 {
 			return nil, fmt.Errorf("%s takes one size for all its %d zones, so the total must divide by %d", m.Name(), zones, zones)
 		}
 	}
@@ -91,11 +91,11 @@ func spread(g *MatchedGroup, total int) ([]int, error) {
 }
 
 func (p *Planner) scaled(m Match, size int) *Unit {
-	u := &Unit{Match: m, Resource: m.Have.Resource, Figures: Figures{Now: m.Have.Machines()}, scaleTo: &size}
+	u := &Unit{Match: m, Resource: m.Have.Resource, MachineCounts: MachineCounts{Now: m.Have.Machines()}, scaleTo: &size}
 	u.setTarget(size)
 	if size != m.Have.Target {
 		u.addResize(m.Have.Target, size, "asked for by hand")
-		if m.Have.Even {
+		if m.Have.PerZoneSize {
 			u.setZoneTargets(m.Have, nil, evenly(m.Have.Zones, size/len(m.Have.Zones)))
 		}
 		if m.Have.ResizeOverridden != "" {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // firstSuccessor is the least generation of a unit that took over from another.
@@ -16,8 +17,8 @@ const firstSuccessor = 2
 
 // succession is who takes over from whom, and why.
 type succession struct {
-	heirs, predecessors []Match
-	changes             []cloud.Change
+	successors, predecessors []Match
+	changes                  []cloud.Change
 }
 
 // slots plans wanted slots that share their predecessors: one slot, or after a
@@ -30,11 +31,11 @@ func (p *Planner) slots(g *MatchedGroup, wanted, former []Match) ([]*Unit, error
 	}
 	var plain []*Unit
 	for _, slot := range wanted {
-		heir, err := p.chooseHeir(g, slot, &s)
+		successor, err := p.chooseSuccessor(g, slot, &s)
 		if err != nil {
 			return nil, err
 		}
-		plain = append(plain, heir)
+		plain = append(plain, successor)
 	}
 	if len(s.predecessors) == 0 {
 		return plain, nil
@@ -45,10 +46,10 @@ func (p *Planner) slots(g *MatchedGroup, wanted, former []Match) ([]*Unit, error
 		return p.deferHandover(s), nil
 	}
 	generation := max(s.predecessors[len(s.predecessors)-1].generation(g.Spec)+1, firstSuccessor)
-	for i, heir := range s.heirs {
-		if heir.Have == nil || heir.Have.Deleting {
-			s.heirs[i].Want = new(heir.Want.AtGeneration(generation))
-			if holder := g.byName[s.heirs[i].Want.Name]; holder != nil && holder != heir.Have {
+	for i, successor := range s.successors {
+		if successor.Have == nil || successor.Have.Deleting {
+			s.successors[i].Want = new(successor.Want.AtGeneration(generation))
+			if holder := g.byName[s.successors[i].Want.Name]; holder != nil && holder != successor.Have {
 				return nil, nameTakenError(holder)
 			}
 		}
@@ -56,18 +57,18 @@ func (p *Planner) slots(g *MatchedGroup, wanted, former []Match) ([]*Unit, error
 	return p.handOver(s)
 }
 
-// chooseHeir finds the unit of a slot that can become what the file asks, and
+// chooseSuccessor finds the unit of a slot that can become what the file asks, and
 // counts the others among the predecessors. It returns that unit's plan, if any.
-func (p *Planner) chooseHeir(g *MatchedGroup, slot Match, s *succession) (*Unit, error) {
+func (p *Planner) chooseSuccessor(g *MatchedGroup, slot Match, s *succession) (*Unit, error) {
 	if slot.Have == nil || slot.Have.Deleting {
 		if len(s.predecessors) > 0 {
-			s.heirs = append(s.heirs, slot)
+			s.successors = append(s.successors, slot)
 			return nil, nil
 		}
 		return p.unit(slot, nil)
 	}
 	candidates := slices.DeleteFunc(slices.Clone(g.Matches), func(m Match) bool { return m.Slot != slot.Slot || m.Want == nil && !m.Superseded })
-	var heir *Unit
+	var successor *Unit
 	for _, m := range candidates {
 		want := slot.Want.AtGeneration(m.generation(g.Spec))
 		want.Adopted = isAdopted(g.Spec, m.Have)
@@ -76,23 +77,23 @@ func (p *Planner) chooseHeir(g *MatchedGroup, slot Match, s *succession) (*Unit,
 			s.changes = append(s.changes, outgrown.changes...)
 		} else if err != nil {
 			return nil, err
-		} else if heir == nil || u.fitsBetterThan(heir) {
-			heir = u
+		} else if successor == nil || u.fitsBetterThan(successor) {
+			successor = u
 		}
 	}
 	for _, m := range candidates {
-		if heir == nil || m.Have != heir.Have {
+		if successor == nil || m.Have != successor.Have {
 			s.predecessors = append(s.predecessors, Match{Group: g.Name, Slot: m.Slot, Have: m.Have, Superseded: true})
 		}
 	}
-	if heir != nil {
-		s.heirs = append(s.heirs, heir.Match)
+	if successor != nil {
+		s.successors = append(s.successors, successor.Match)
 	} else {
 		want := *slot.Want
 		want.Adopted = false
-		s.heirs = append(s.heirs, Match{Group: g.Name, Slot: slot.Slot, Want: &want})
+		s.successors = append(s.successors, Match{Group: g.Name, Slot: slot.Slot, Want: &want})
 	}
-	return heir, nil
+	return successor, nil
 }
 
 // fitsBetterThan reports whether a unit is nearer to the file than its rival. A successor
@@ -107,18 +108,18 @@ func (u *Unit) fitsBetterThan(rival *Unit) bool {
 
 // distance counts the zones that a unit lacks, and its steps that make the platform roll.
 func (u *Unit) distance() int {
-	lacking := cloud.Those(u.Want.Zones, func(zone string) bool { return !slices.Contains(u.Have.Zones, zone) })
-	return len(lacking) + len(cloud.Those(u.Steps, func(s Step) bool { return s.Effect == cloud.Rolls }))
+	lacking := slicesx.Filter(u.Want.Zones, func(zone string) bool { return !slices.Contains(u.Have.Zones, zone) })
+	return len(lacking) + len(slicesx.Filter(u.Steps, func(s Step) bool { return s.Effect == cloud.Rolls }))
 }
 
 // deferHandover leaves every unit that exists as it is.
 func (p *Planner) deferHandover(s succession) []*Unit {
 	var units []*Unit
-	for _, m := range slices.Concat(s.predecessors, s.heirs) {
+	for _, m := range slices.Concat(s.predecessors, s.successors) {
 		if m.Have == nil || m.Have.Deleting {
 			continue
 		}
-		want := *s.heirs[0].Want
+		want := *s.successors[0].Want
 		if want.Size = (fleet.Size{Max: m.Have.Target}); m.Have.Bounds != nil {
 			want.Size = *m.Have.Bounds
 		}
@@ -135,20 +136,20 @@ func (p *Planner) deferHandover(s succession) []*Unit {
 }
 
 func (p *Planner) handOver(s succession) ([]*Unit, error) {
-	h, standing := &Handover{}, Standing{}
+	h, state := &Handover{}, HandoverState{}
 	for _, m := range s.predecessors {
 		u, err := p.unit(m, nil)
 		if err != nil {
 			return nil, err
 		}
-		h.From, standing.From = append(h.From, u), append(standing.From, m.Have)
+		h.From, state.From = append(h.From, u), append(state.From, m.Have)
 	}
-	for _, m := range s.heirs {
-		h.To, standing.To = append(h.To, &Unit{Match: m}), append(standing.To, m.Have)
+	for _, m := range s.successors {
+		h.To, state.To = append(h.To, &Unit{Match: m}), append(state.To, m.Have)
 	}
-	sizes := h.Size(standing)
-	for i, m := range s.heirs {
-		u, err := p.unit(m, &Takeover{From: standing.From, Size: sizes.Targets[i]})
+	sizes := h.Size(state)
+	for i, m := range s.successors {
+		u, err := p.unit(m, &Takeover{From: state.From, Size: sizes.Targets[i]})
 		if err != nil {
 			return nil, err
 		}
@@ -159,13 +160,13 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 	for _, u := range h.From {
 		u.Lost = min(lost, u.Now)
 		u.Replaced, lost = u.Now-u.Lost, lost-u.Lost
-		changes := append(slices.Compact(slices.Clone(s.changes)), cloud.Change{Field: "unit", From: u.Name(), To: names(s.heirs)})
+		changes := append(slices.Compact(slices.Clone(s.changes)), cloud.Change{Field: "unit", From: u.Name(), To: names(s.successors)})
 		u.addStep(cloud.Edit{Action: cloud.Handover, Resource: u.Resource, Changes: changes}, whySuperseded)
 		if u.Have.Protected > 0 {
 			u.warn("%d machines of %s are protected from scale-in, which does not keep them when it is deleted", u.Have.Protected, u.Name())
 		}
 	}
-	if g := s.heirs[0].Want.Group; g.MaxSurge() == 0 && g.Role != fleet.ControlPlane && sizes.Needed > 0 {
+	if g := s.successors[0].Want.Group; g.MaxSurge() == 0 && g.Role != fleet.ControlPlane && sizes.Needed > 0 {
 		h.To[0].warn("a handover runs old and new machines side by side, whatever rollout.maxSurge says, so it needs room for %d more", sizes.Needed)
 	}
 	units := slices.Concat(h.To, h.From)

@@ -70,11 +70,11 @@ func TestWhoTakesOverAndAtWhatSize(t *testing.T) {
 	} {
 		p := planner(t, cloud.Delta{}, "{name: g, image: a, %s}", c.group)
 		p.Differ = imageCloud{}
-		if out := planOf(t, p, c.units...); outline(out) != c.want || out.Figures().Lost != c.lost {
-			t.Errorf("%s: %s, %d lost", c.name, outline(out), out.Figures().Lost)
+		if out := planOf(t, p, c.units...); outline(out) != c.want || out.MachineCounts().Lost != c.lost {
+			t.Errorf("%s: %s, %d lost", c.name, outline(out), out.MachineCounts().Lost)
 		}
 		p.NoRoll = true
-		if out := planOf(t, p, c.units...); out.Figures().Kept() != out.Figures().Now || strings.Contains(outline(out), "f-g") {
+		if out := planOf(t, p, c.units...); out.MachineCounts().Kept() != out.MachineCounts().Now || strings.Contains(outline(out), "f-g") {
 			t.Errorf("%s, with --no-roll: %v, %v", c.name, out.Steps(), out.Warnings)
 		}
 	}
@@ -86,7 +86,7 @@ func TestAHandoverKeepsEveryMachineThatTheBoundsAllow(t *testing.T) {
 		highest, live := rapid.IntRange(max(lowest, 1), 6).Draw(t, "max"), rapid.IntRange(0, 20).Draw(t, "live")
 		p := planner(t, cloud.Delta{}, "{name: g, layout: per-zone, sizePerZone: {min: %d, max: %d}}", lowest, highest)
 		p.Differ = imageCloud{}
-		f := planOf(t, p, generation(1, layout.RegionalSlot, "", live, 0)).Figures()
+		f := planOf(t, p, generation(1, layout.RegionalSlot, "", live, 0)).MachineCounts()
 		if after := min(max(live, 3*lowest), 3*highest); f.After != after || f.Lost != max(live-after, 0) || f.Replaced != live-f.Lost || f.Kept() != 0 {
 			t.Fatalf("%+v", f)
 		}
@@ -112,7 +112,7 @@ func TestReplacingNodesNeedsADrainOrLeaveToGoWithout(t *testing.T) {
 		if warns("before the new one is Ready") != (c.how == cloud.ByUpdater) {
 			t.Errorf("%+v: %v", c, out.Warnings)
 		}
-		if len(out.Refusals) > 0 != c.refused || warns("not drained") != c.warned || out.Figures().Replaced != 3 {
+		if len(out.Refusals) > 0 != c.refused || warns("not drained") != c.warned || out.MachineCounts().Replaced != 3 {
 			t.Errorf("%+v: %v, %v", c, out.Refusals, out.Warnings)
 		}
 	}

@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // IsTwin reports whether the unit holds the on-demand machines of spot fallback.
@@ -52,16 +52,16 @@ func (g *Group) countTwins() {
 }
 
 func countPlace(units []*Unit) {
-	var spot, twins Figures
+	var spot, twins MachineCounts
 	targets, spotNow, twinsNow := tally{}, tally{}, tally{}
 	for _, u := range units {
 		if u.IsTwin() {
-			twins = twins.Plus(u.Figures)
+			twins = twins.Plus(u.MachineCounts)
 			twinsNow.add(u.Slot, u.Now)
 		} else {
-			spot = spot.Plus(u.Figures)
+			spot = spot.Plus(u.MachineCounts)
 			spotNow.add(u.Slot, u.Now)
-			targets.add(u.Slot, cloud.Value(u.Have).Target)
+			targets.add(u.Slot, ptr.Deref(u.Have).Target)
 		}
 	}
 	standing := min(twinsNow.total(), twins.After)

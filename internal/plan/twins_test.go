@@ -18,17 +18,17 @@ func TestMachinesOnFallbackAreCountedOnceAndLostWithTheirPlace(t *testing.T) {
 	for _, c := range []struct {
 		name, fields string
 		units        []*cloud.Unit
-		want         Figures
+		want         MachineCounts
 	}{
-		{"covered", "size: 6, spot: {fallback: true}", onFallback(6, 4, 4), Figures{Now: 6, After: 6}},
-		{"partly covered", "size: 6, spot: {fallback: true}", onFallback(6, 4, 1), Figures{Now: 3, After: 6}},
-		{"on the way back", "size: 6, spot: {fallback: true}", onFallback(6, 0, 4), Figures{Now: 10, After: 10}},
-		{"a smaller size", "size: 4, spot: {fallback: true}", onFallback(6, 4, 4), Figures{Now: 6, After: 4, Lost: 2}},
-		{"a size below both", "size: 1, spot: {fallback: true}", onFallback(6, 4, 4), Figures{Now: 6, After: 1, Lost: 5}},
-		{"a lower max", "size: 6, spot: {fallback: {max: 3}}", onFallback(6, 4, 4), Figures{Now: 6, After: 6, Lost: 1}},
-		{"no more fallback", "size: 6, spot: true", onFallback(6, 4, 4), Figures{Now: 6, After: 6, Lost: 4}},
+		{"covered", "size: 6, spot: {fallback: true}", onFallback(6, 4, 4), MachineCounts{Now: 6, After: 6}},
+		{"partly covered", "size: 6, spot: {fallback: true}", onFallback(6, 4, 1), MachineCounts{Now: 3, After: 6}},
+		{"on the way back", "size: 6, spot: {fallback: true}", onFallback(6, 0, 4), MachineCounts{Now: 10, After: 10}},
+		{"a smaller size", "size: 4, spot: {fallback: true}", onFallback(6, 4, 4), MachineCounts{Now: 6, After: 4, Lost: 2}},
+		{"a size below both", "size: 1, spot: {fallback: true}", onFallback(6, 4, 4), MachineCounts{Now: 6, After: 1, Lost: 5}},
+		{"a lower max", "size: 6, spot: {fallback: {max: 3}}", onFallback(6, 4, 4), MachineCounts{Now: 6, After: 6, Lost: 1}},
+		{"no more fallback", "size: 6, spot: true", onFallback(6, 4, 4), MachineCounts{Now: 6, After: 6, Lost: 4}},
 	} {
-		if got := planOf(t, planner(t, cloud.Delta{}, "{name: g, %s}", c.fields), c.units...).Figures(); got != c.want {
+		if got := planOf(t, planner(t, cloud.Delta{}, "{name: g, %s}", c.fields), c.units...).MachineCounts(); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", c.name, got, c.want)
 		}
 	}

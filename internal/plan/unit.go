@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // The reasons that say no more than a step's changes do.
@@ -53,11 +54,11 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 	} else {
 		u.Now = have.Machines()
 	}
-	delta, err := p.Differ.Diff(m.Want, have, cloud.Value(takeover).From...)
+	delta, err := p.Differ.Diff(m.Want, have, ptr.Deref(takeover).From...)
 	if err != nil {
 		return nil, err
 	}
-	u.Resource, u.Late, u.Dips, u.Warnings, u.uses = delta.Unit, delta.Late, delta.Dips, delta.Warnings, delta.Uses
+	u.Resource, u.ApplyLast, u.MayReduceCapacity, u.Warnings, u.uses = delta.Unit, delta.ApplyLast, delta.MayReduceCapacity, delta.Warnings, delta.Uses
 	rolls, err := p.takeEdits(u, have, delta)
 	if err != nil {
 		return nil, err
@@ -73,7 +74,7 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 
 	if rolls {
 		u.rollBeforeGrowth(have)
-		u.AtMost = delta.Selective
+		u.AtMost = delta.ReplacesOnlyChanged
 		if u.Replaced = u.Now - u.Lost; u.Replaced > 0 && delta.PlatformRoll != "" {
 			u.warn("%s", delta.PlatformRoll)
 		}
@@ -114,7 +115,7 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 	if len(impossible) > 0 {
 		return false, &outgrownError{unit: u.Name(), changes: impossible}
 	}
-	if len(deferred) > 0 && delta.Strands {
+	if len(deferred) > 0 && delta.MayLeaveMachinesBehind {
 		u.warn("--no-roll defers a change that needs a successor to %s: %s", u.Name(), describe(deferred))
 	} else if len(deferred) > 0 {
 		u.warn("--no-roll defers a change that makes the platform replace the machines of %s: %s", u.Name(), describe(deferred))
@@ -128,7 +129,7 @@ func (u *Unit) rollBeforeGrowth(have *cloud.Unit) {
 	// A zone that is being left, or is out of stock, is no place to roll.
 	leaves := have.Failed > 0 || slices.ContainsFunc(u.Steps, func(s Step) bool { return s.DropsZones })
 	at := slices.IndexFunc(u.Steps, func(s Step) bool { return s.SetsBounds && u.Target > have.Target || s.AddsZones })
-	if at < 0 || leaves && have.Even {
+	if at < 0 || leaves && have.PerZoneSize {
 		return
 	}
 	isRoll := func(s Step) bool { return s.Effect == cloud.Rolls }

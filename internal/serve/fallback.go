@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/fallback"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // keeper is a source's fallback controller, for one term and one reading of its file.
@@ -21,7 +22,7 @@ type keeper struct {
 }
 
 // addFallback follows all units of a group with spot fallback, offered or not.
-func (c *choice) addFallback(g *plan.MatchedGroup, sightings map[*cloud.Unit]cloud.Sighting) {
+func (c *choice) addFallback(g *plan.MatchedGroup, watched map[*cloud.Unit]cloud.WatchedUnit) {
 	warn := func(message, id, reason string) {
 		c.remarks = append(c.remarks, remark{warning: true, message: message, id: id, reason: reason})
 	}
@@ -30,7 +31,7 @@ func (c *choice) addFallback(g *plan.MatchedGroup, sightings map[*cloud.Unit]clo
 	}
 	for _, m := range g.Matches {
 		if m.Have != nil {
-			id := sightings[m.Have].ID
+			id := watched[m.Have].ID
 			if c.followed[id] = true; m.IsTwin() {
 				c.twins[g.Spec.Name] = append(c.twins[g.Spec.Name], id)
 			}
@@ -45,7 +46,7 @@ func (src *source) fallbackGroups() []fallback.Group {
 	units := make([]*cloud.Unit, 0, len(src.units))
 	for _, u := range src.units {
 		// Where a size counts weights, it does not say how many machines are missing.
-		if u.seen.Unfit == "" {
+		if u.seen.UnsupportedReason == "" {
 			units = append(units, u.seen.Unit)
 		}
 	}
@@ -94,7 +95,7 @@ func (s *Server) newKeeper(term context.Context, src *source, f *fleet.Fleet, wa
 		case <-k.ctx.Done():
 		}
 	})
-	if cloud.Value(f.Kubernetes).Context != "" {
+	if ptr.Deref(f.Kubernetes).Context != "" {
 		cluster, err := s.Cluster(k.ctx, f)
 		if err != nil {
 			s.Log.Error("cluster not opened; machines stay on fallback", "source", src.name, "error", err)

@@ -14,7 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-func againstTwin(seen cloud.Sighting) string {
+func againstTwin(seen cloud.WatchedUnit) string {
 	if fallback.IsTwin(seen.Unit) {
 		return "it is the on-demand twin of a spot unit, whose group holds its machines"
 	}

@@ -64,7 +64,7 @@ type world struct {
 	control sandbox.Client
 	server  *serve.Server
 	// limits, if set, holds back the server's requests.
-	limits *limits.Keeper
+	limits *limits.Limiter
 
 	mu sync.Mutex
 	// intercept may answer a request in the sandbox's place.
@@ -79,7 +79,7 @@ type world struct {
 
 type silentWatcher struct{ cloud.Watcher }
 
-func (silentWatcher) List(ctx context.Context) ([]cloud.Sighting, error) {
+func (silentWatcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
 	<-ctx.Done()
 	return nil, ctx.Err()
 }

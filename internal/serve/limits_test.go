@@ -24,7 +24,7 @@ func (w *world) spendQuota() {
 
 func TestASpentQuotaDoesNotHoldUpTheAutoscaler(t *testing.T) {
 	on(t, func(w *world) {
-		w.limits = &limits.Keeper{Factor: 1}
+		w.limits = &limits.Limiter{Factor: 1}
 		id := w.grown(web, 1).ID
 		w.spendQuota()
 		began := time.Now()
@@ -36,7 +36,7 @@ func TestASpentQuotaDoesNotHoldUpTheAutoscaler(t *testing.T) {
 
 func TestASpentQuotaDoesNotHoldUpFallback(t *testing.T) {
 	on(t, func(w *world) {
-		w.limits = &limits.Keeper{Factor: 1}
+		w.limits = &limits.Limiter{Factor: 1}
 		id := w.grown(spotWeb, 1).ID
 		w.spotOut()
 		// Only fallback gets the twin by itself, just before it grows it.

@@ -52,7 +52,7 @@ func (c *choice) decline(id, reason string) {
 	c.remarks = append(c.remarks, remark{message: "group not offered", id: id, reason: reason})
 }
 
-func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.Sighting) choice {
+func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.WatchedUnit) choice {
 	c := choice{followed: map[string]bool{}, claimed: map[string]bool{}, twins: map[string][]string{}}
 	if src.selection == nil {
 		c.addFleet(f, listed)
@@ -66,7 +66,7 @@ func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.Sighting) ch
 		}
 		// A fleet that has yet to be read keeps back what may be its own, unless that is being served.
 		for _, seen := range mayOwn(other.fleet, f, listed) {
-			claimed[seen.Holder] = claimed[seen.Holder] || src.units[seen.ID] == nil
+			claimed[seen.BackingID] = claimed[seen.BackingID] || src.units[seen.ID] == nil
 		}
 	}
 	s.mu.Unlock()
@@ -78,9 +78,9 @@ func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.Sighting) ch
 const eksClusterTag = "eks:cluster-name"
 
 // mayOwn picks a fleet's units, as far as they can be told, from those that were listed for another.
-func mayOwn(f, lister *fleet.Fleet, listed []cloud.Sighting) []cloud.Sighting {
+func mayOwn(f, lister *fleet.Fleet, listed []cloud.WatchedUnit) []cloud.WatchedUnit {
 	owner := cloud.NewOwner(f)
-	return slices.DeleteFunc(slices.Clone(listed), func(seen cloud.Sighting) bool {
+	return slices.DeleteFunc(slices.Clone(listed), func(seen cloud.WatchedUnit) bool {
 		if f.Platform() == fleet.EKS {
 			return f.Region() != lister.Region() || seen.Tags[eksClusterTag] != f.EKS.Cluster
 		}
@@ -88,7 +88,7 @@ func mayOwn(f, lister *fleet.Fleet, listed []cloud.Sighting) []cloud.Sighting {
 	})
 }
 
-func unitsOf(listed []cloud.Sighting) []*cloud.Unit {
+func unitsOf(listed []cloud.WatchedUnit) []*cloud.Unit {
 	units := make([]*cloud.Unit, len(listed))
 	for i, seen := range listed {
 		units[i] = seen.Unit
@@ -96,14 +96,14 @@ func unitsOf(listed []cloud.Sighting) []*cloud.Unit {
 	return units
 }
 
-func (c *choice) addFleet(f *fleet.Fleet, listed []cloud.Sighting) {
-	sightings := make(map[*cloud.Unit]cloud.Sighting, len(listed))
+func (c *choice) addFleet(f *fleet.Fleet, listed []cloud.WatchedUnit) {
+	watched := make(map[*cloud.Unit]cloud.WatchedUnit, len(listed))
 	for _, seen := range listed {
-		sightings[seen.Unit] = seen
+		watched[seen.Unit] = seen
 	}
 	for _, g := range plan.MatchUnits(f, unitsOf(listed)) {
 		if g.Spec != nil && g.Spec.HasFallback() {
-			c.addFallback(g, sightings)
+			c.addFallback(g, watched)
 		}
 		for _, m := range g.Matches {
 			if m.Have == nil {
@@ -112,8 +112,8 @@ func (c *choice) addFleet(f *fleet.Fleet, listed []cloud.Sighting) {
 				}
 				continue
 			}
-			seen := sightings[m.Have]
-			c.claimed[seen.Holder] = true
+			seen := watched[m.Have]
+			c.claimed[seen.BackingID] = true
 			if reason := cmp.Or(againstTwin(seen), againstGroup(g), againstUnit(seen)); reason != "" {
 				c.decline(seen.ID, reason)
 			} else {
@@ -145,7 +145,7 @@ func againstGroup(g *plan.MatchedGroup) string {
 
 const enabledTag = "k8s.io/cluster-autoscaler/enabled"
 
-func againstUnit(seen cloud.Sighting) string {
+func againstUnit(seen cloud.WatchedUnit) string {
 	switch {
 	case seen.Deleting:
 		return "it is being deleted"
@@ -154,7 +154,7 @@ func againstUnit(seen cloud.Sighting) string {
 	case seen.Manager == "GKE":
 		return "GKE runs it"
 	}
-	return seen.Unfit
+	return seen.UnsupportedReason
 }
 
 // offerOf gives a unit the bounds of its slot. One that the file has no slot for

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/anypb"
 
-	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 	pb "github.com/drover-project/drover/internal/serve/externalgrpc"
 )
 
@@ -60,7 +60,7 @@ func (p provider) NodeGroupForNode(_ context.Context, request *pb.NodeGroupForNo
 // NodeGroupTargetSize and NodeGroupNodes take an unknown group for an empty one. It may
 // have gone since the loop began, and an error would end that loop for all groups.
 func (p provider) NodeGroupTargetSize(_ context.Context, request *pb.NodeGroupTargetSizeRequest) (*pb.NodeGroupTargetSizeResponse, error) {
-	return &pb.NodeGroupTargetSizeResponse{TargetSize: int32(cloud.Value(p.view().byID[request.GetId()]).size)}, nil
+	return &pb.NodeGroupTargetSizeResponse{TargetSize: int32(ptr.Deref(p.view().byID[request.GetId()]).size)}, nil
 }
 
 func (p provider) NodeGroupNodes(_ context.Context, request *pb.NodeGroupNodesRequest) (*pb.NodeGroupNodesResponse, error) {
@@ -93,7 +93,7 @@ func (p provider) GPULabel(context.Context, *pb.GPULabelRequest) (*pb.GPULabelRe
 func (p provider) GetAvailableGPUTypes(context.Context, *pb.GetAvailableGPUTypesRequest) (*pb.GetAvailableGPUTypesResponse, error) {
 	v, response := p.view(), &pb.GetAvailableGPUTypesResponse{GpuTypes: map[string]*anypb.Any{}}
 	for _, g := range v.groups {
-		if name := cloud.Value(g.node).Labels[v.gpuLabel]; name != "" {
+		if name := ptr.Deref(g.node).Labels[v.gpuLabel]; name != "" {
 			response.GpuTypes[name] = &anypb.Any{}
 		}
 	}

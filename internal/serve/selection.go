@@ -90,7 +90,7 @@ func (s *Selection) fleet() *fleet.Fleet {
 }
 
 // groupOf leaves out the size, and whatever else would have a warning change from one refresh to the next.
-func (s *Selection) groupOf(seen cloud.Sighting) discover.Group {
+func (s *Selection) groupOf(seen cloud.WatchedUnit) discover.Group {
 	g := discover.Group{Name: seen.Name, Tags: discover.Tags(seen.Tags)}
 	if s.kind == discover.MIG {
 		g.Location = cmp.Or(seen.Zone, s.place.GoogleRegion())
@@ -100,8 +100,8 @@ func (s *Selection) groupOf(seen cloud.Sighting) discover.Group {
 	return g
 }
 
-func (c *choice) addSelection(s *Selection, listed []cloud.Sighting, claimed map[string]bool) {
-	byName, bounds := map[string]cloud.Sighting{}, map[string]fleet.Size{}
+func (c *choice) addSelection(s *Selection, listed []cloud.WatchedUnit, claimed map[string]bool) {
+	byName, bounds := map[string]cloud.WatchedUnit{}, map[string]fleet.Size{}
 	var candidates []discover.Group
 	for _, seen := range listed {
 		g := s.groupOf(seen)
@@ -117,7 +117,7 @@ func (c *choice) addSelection(s *Selection, listed []cloud.Sighting, claimed map
 		for _, m := range found.Matches {
 			seen := byName[m.String()]
 			bounds[seen.ID] = fleet.Size(m.Bounds)
-			if why := whyStockMisses(m, seen); why != "" && !claimed[seen.Holder] {
+			if why := whyStockMisses(m, seen); why != "" && !claimed[seen.BackingID] {
 				c.remarks = append(c.remarks, remark{warning: true, message: "group that the stock autoscaler would not have matched", id: seen.ID, reason: why})
 			}
 		}
@@ -134,7 +134,7 @@ func (c *choice) addSelection(s *Selection, listed []cloud.Sighting, claimed map
 		size, wanted := bounds[seen.ID]
 		switch reason := cmp.Or(againstTwin(seen), againstUnit(seen)); {
 		case !wanted:
-		case claimed[seen.Holder]:
+		case claimed[seen.BackingID]:
 			c.remarks = append(c.remarks, remark{message: "group left to its fleet file", id: seen.ID})
 		case reason != "":
 			c.decline(seen.ID, reason)
@@ -144,7 +144,7 @@ func (c *choice) addSelection(s *Selection, listed []cloud.Sighting, claimed map
 	}
 }
 
-func whyStockMisses(m discover.Match, seen cloud.Sighting) string {
+func whyStockMisses(m discover.Match, seen cloud.WatchedUnit) string {
 	switch {
 	case m.Location != "" && seen.Zone == "":
 		return "it is a regional MIG"

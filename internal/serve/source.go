@@ -35,7 +35,7 @@ type source struct {
 	// told is what has been logged and still holds, and lastList is nil until a list has
 	// been complete. Both belong to whoever has the turn.
 	told     map[remark]bool
-	lastList []cloud.Sighting
+	lastList []cloud.WatchedUnit
 
 	// The rest is guarded by Server.mu.
 	fleet   *fleet.Fleet
@@ -123,26 +123,26 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	}
 	// An inspection may tell more of who runs a unit than the list did.
 	chosen := s.choose(src, f, listed)
-	src.lastList = append([]cloud.Sighting{}, listed...)
+	src.lastList = append([]cloud.WatchedUnit{}, listed...)
 	s.store(src, chosen, readings, began)
 	s.tell(src, append(chosen.remarks, troubles...))
 	s.metrics.refreshed(src.name, time.Since(began))
 	return true
 }
 
-func absentFrom(listed, earlier []cloud.Sighting) []cloud.Sighting {
+func absentFrom(listed, earlier []cloud.WatchedUnit) []cloud.WatchedUnit {
 	present := make(map[string]bool, len(listed))
 	for _, seen := range listed {
 		present[seen.ID] = true
 	}
-	return slices.DeleteFunc(slices.Clone(earlier), func(seen cloud.Sighting) bool { return present[seen.ID] })
+	return slices.DeleteFunc(slices.Clone(earlier), func(seen cloud.WatchedUnit) bool { return present[seen.ID] })
 }
 
 // reading is what a refresh learns of one unit.
 type reading struct {
 	// index is the unit's place in the list.
 	index int
-	seen  cloud.Sighting
+	seen  cloud.WatchedUnit
 	// unchanged means that seen is the last inspection, which still holds.
 	unchanged    bool
 	node         *cloud.Node
@@ -163,7 +163,7 @@ func (r *reading) make(ctx context.Context, watcher cloud.Watcher, justListed bo
 }
 
 // plan returns a reading for each unit that is followed.
-func (s *Server) plan(src *source, chosen choice, listed []cloud.Sighting, now time.Time) (readings []*reading) {
+func (s *Server) plan(src *source, chosen choice, listed []cloud.WatchedUnit, now time.Time) (readings []*reading) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	unknown := s.strangers.since(src.listed)
@@ -176,7 +176,7 @@ func (s *Server) plan(src *source, chosen choice, listed []cloud.Sighting, now t
 		readings = append(readings, r)
 		u := src.units[seen.ID]
 		switch {
-		case u == nil, seen.Stamp == "", seen.Stamp != u.seen.Stamp:
+		case u == nil, seen.Fingerprint == "", seen.Fingerprint != u.seen.Fingerprint:
 		case slices.ContainsFunc(unknown, func(providerID string) bool { return mayBeOf(seen, providerID) }):
 		default:
 			if r.seen, r.node, r.unchanged = u.seen, u.node, true; now.Sub(u.inspected) > recheckAge {
@@ -192,8 +192,8 @@ func (s *Server) plan(src *source, chosen choice, listed []cloud.Sighting, now t
 }
 
 // mayBeOf reports whether a machine is named as the unit's are.
-func mayBeOf(unit cloud.Sighting, providerID string) bool {
-	return unit.Stem != "" && strings.HasPrefix(path.Base(providerID), unit.Stem)
+func mayBeOf(unit cloud.WatchedUnit, providerID string) bool {
+	return unit.NamePrefix != "" && strings.HasPrefix(path.Base(providerID), unit.NamePrefix)
 }
 
 func (s *Server) store(src *source, chosen choice, readings []*reading, began time.Time) {
@@ -207,7 +207,7 @@ func (s *Server) store(src *source, chosen choice, readings []*reading, began ti
 		case !chosen.followed[r.seen.ID], r.err != nil && u == nil:
 			continue
 		case r.err != nil:
-			u.seen.Stamp = ""
+			u.seen.Fingerprint = ""
 			continue
 		case u == nil:
 			u = newUnit(src)

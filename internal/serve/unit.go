@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 type unit struct {
 	source *source
 	// seen is the last read, with the server's own writes laid over it. Its Unit is replaced, never changed.
-	seen cloud.Sighting
+	seen cloud.WatchedUnit
 	// inspected is when that read began, or the last write ended.
 	inspected time.Time
 	node      *cloud.Node
@@ -51,7 +52,7 @@ func newUnit(src *source) *unit {
 }
 
 // observe takes in a read. One that shows things as they were before a recent write is stale, and is ignored.
-func (u *unit) observe(seen cloud.Sighting, at time.Time) {
+func (u *unit) observe(seen cloud.WatchedUnit, at time.Time) {
 	recent := at.Sub(u.wroteAt) < seen.Lag
 	if recent && slices.Contains(u.outrun, seen.Target) && seen.Target != u.seen.Target {
 		return
@@ -64,7 +65,7 @@ func (u *unit) observe(seen cloud.Sighting, at time.Time) {
 		}
 		listed[m.ProviderID] = true
 	}
-	for _, m := range cloud.Value(u.seen.Unit).Members {
+	for _, m := range ptr.Deref(u.seen.Unit).Members {
 		if _, known := u.departed[m.ProviderID]; !known && !listed[m.ProviderID] {
 			u.departed[m.ProviderID] = departure{at: at}
 		}
@@ -76,7 +77,7 @@ func (u *unit) observe(seen cloud.Sighting, at time.Time) {
 // wrote lays a change that the cloud has taken over the last read.
 func (u *unit) wrote(c change, at time.Time) {
 	u.outrun = append(u.outrun, u.seen.Target)
-	u.seen.Unit, u.seen.Stamp, u.inspected, u.wroteAt = c.appliedTo(u.seen.Unit), "", at, at
+	u.seen.Unit, u.seen.Fingerprint, u.inspected, u.wroteAt = c.appliedTo(u.seen.Unit), "", at, at
 	for _, m := range c.machines {
 		u.departed[m.ProviderID] = departure{at: at, removed: true}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 	pb "github.com/drover-project/drover/internal/serve/externalgrpc"
 )
 
@@ -57,8 +58,8 @@ func (s *Server) publish() {
 		usable = usable || !src.listed.IsZero()
 		joints := src.joints()
 		for _, o := range src.choice.offers {
-			if u := src.units[o.id]; u != nil && !taken[u.seen.Holder] && !src.awaitsTwins(cloud.Value(o.want).Group) {
-				taken[u.seen.Holder] = true
+			if u := src.units[o.id]; u != nil && !taken[u.seen.BackingID] && !src.awaitsTwins(ptr.Deref(o.want).Group) {
+				taken[u.seen.BackingID] = true
 				v.add(newNodeGroup(o, u, src.fleet.Region()).joined(joints[u]))
 			}
 		}
@@ -157,7 +158,7 @@ func statusOf(state cloud.MachineState, problem *cloud.Problem) *pb.InstanceStat
 	}
 	status := &pb.InstanceStatus{InstanceState: pb.InstanceStatus_instanceCreating}
 	if state == cloud.Failed {
-		failure := cmp.Or(failures[cloud.Value(problem).Kind], failures[cloud.Other])
+		failure := cmp.Or(failures[ptr.Deref(problem).Kind], failures[cloud.Other])
 		status.ErrorInfo = &pb.InstanceErrorInfo{ErrorCode: failure.code, InstanceErrorClass: failure.class, ErrorMessage: strings.ToValidUTF8(problem.String(), "")}
 	}
 	return status

@@ -84,7 +84,7 @@ func (s *Server) carryOut(ctx context.Context, u *unit, batch []*request) {
 	for waiter := s.Pace.Waiter(); len(batch) > 0; {
 		var err error
 		repeatable := batch[0].byName
-		if batch, err = s.attempt(ctx, u, batch); err != nil && (repeatable || isRefusal(err)) && waiter.RideOut(ctx, err) {
+		if batch, err = s.attempt(ctx, u, batch); err != nil && (repeatable || isRefusal(err)) && waiter.ShouldRetry(ctx, err) {
 			continue
 		}
 		if err != nil {
@@ -183,7 +183,7 @@ func decideAll(u *unit, batch []*request) (total change, accepted []*request) {
 }
 
 // landed reports whether a write that failed, as one whose reply is lost does, has had its effect.
-func landed(ctx context.Context, watcher cloud.Watcher, before cloud.Sighting, c change) bool {
+func landed(ctx context.Context, watcher cloud.Watcher, before cloud.WatchedUnit, c change) bool {
 	now, err := watcher.Look(ctx, before)
 	if err != nil {
 		return false

@@ -23,7 +23,7 @@ func TestLargeAppliesKeepToTheRateLimits(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(t, 1, 0)
 			network := &traffic.Recorder{Cloud: w.cloud, Latency: latency}
-			options := cloud.Options{Endpoint: endpoint, Transport: network, Pace: pace, Limits: &limits.Keeper{Factor: factor}}
+			options := cloud.Options{Endpoint: endpoint, Transport: network, Pace: pace, Limits: &limits.Limiter{Factor: factor}}
 			for _, highest := range []int{4, 5} {
 				f := file{name: "shop", platform: kind}
 				for i := range groups {

@@ -184,7 +184,7 @@ func (r *referee) notePreemption(group string, victim *node) {
 // approve plays a user who accepts a loss only if they have asked for less.
 func (r *referee) approve(run *run) bool {
 	for _, g := range run.plan.Groups {
-		figures, a := g.Figures(), r.accounts[g.Name]
+		figures, a := g.MachineCounts(), r.accounts[g.Name]
 		for _, u := range g.Units {
 			var steps []string
 			for _, step := range u.Steps {
@@ -195,7 +195,7 @@ func (r *referee) approve(run *run) bool {
 				// maxUnavailable is each unit's own, so one that stays short, or goes while short, does not hold the others' rolls.
 				a.floor -= min(u.Have.Target-u.Now, max(a.floor-len(r.healthy(g.Name)), 0))
 			}
-			r.w.log("run %d plans %s: %+v %s", run.id, u.Name(), u.Figures, steps)
+			r.w.log("run %d plans %s: %+v %s", run.id, u.Name(), u.MachineCounts, steps)
 		}
 		if a == nil || figures.Lost == 0 {
 			continue

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // activityPages bounds the search for a launch in a group that has only been shrinking.
@@ -52,12 +53,12 @@ func (a *API) Diagnose(ctx context.Context, group string, u *cloud.Unit) error {
 func (a *API) finishedLaunches(ctx context.Context, group string, token *string) (launches []types.Activity, next *string, err error) {
 	out, err := Get(ctx, a.Pace, "list activities of asg/"+group, a.AutoScaling.DescribeScalingActivities,
 		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &group, MaxRecords: Int32(PageSize), NextToken: token})
-	for _, activity := range cloud.Value(out).Activities {
+	for _, activity := range ptr.Deref(out).Activities {
 		if strings.HasPrefix(aws.ToString(activity.Description), "Launching") && slices.Contains(finished, activity.StatusCode) {
 			launches = append(launches, activity)
 		}
 	}
-	return launches, cloud.Value(out).NextToken, err
+	return launches, ptr.Deref(out).NextToken, err
 }
 
 var finished = []types.ScalingActivityStatusCode{

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 var oldTemplate = &types.LaunchTemplateSpecification{LaunchTemplateName: new("old"), Version: new("$Latest")}
@@ -75,7 +76,7 @@ func TestAdoptedTemplateMayAskForSpotItself(t *testing.T) {
 	p := w.apply(adopting("spot: true", "machineTypes: [m5.large, m5a.large]"))
 	equal(w, "deferred", strings.Contains(warnings(p), "defers"), false)
 	equal(w, "spot machines", spotCount(w.grow("old", 6)), 6)
-	equal(w, "their price cap", amazon.Price(cloud.Value(w.group("old").MixedInstancesPolicy.InstancesDistribution.SpotMaxPrice)), "0.5")
+	equal(w, "their price cap", amazon.Price(ptr.Deref(w.group("old").MixedInstancesPolicy.InstancesDistribution.SpotMaxPrice)), "0.5")
 }
 
 func TestAdoptedPolicyKeepsWhatDroverDoesNotModel(t *testing.T) {
@@ -89,7 +90,7 @@ func TestAdoptedPolicyKeepsWhatDroverDoesNotModel(t *testing.T) {
 	w.machines("old")
 	w.settled(adopting("spot: true", "machineTypes: [m5.xlarge, m5.large]"))
 	equal(w, "capacity", w.status(adopting(), "old").Running, 4)
-	equal(w, "the machines' weights", cloud.Shares(w.status(adopting(), "old").Members), 4)
+	equal(w, "the machines' weights", cloud.TotalWeight(w.status(adopting(), "old").Members), 4)
 	w.refuses(adopting("machineTypes: [m5.large, m5a.large]"), "have weights")
 
 	w.apply(adopting("machineTypes: [m5.large, m5.xlarge]"))

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
@@ -62,7 +63,7 @@ groups:
   - {name: batch, sizePerZone: {min: 0, max: 3}}
   - {name: jump, role: bastion, size: {min: 0, max: 1}}
 `)
-			equal(w, "machines", p.Figures().After, 6)
+			equal(w, "machines", p.MachineCounts().After, 6)
 			equal(w, "groups", len(must(w.api.Groups(w.Context()))), 5+2*len(zones)+1)
 			for i, letter := range dealt {
 				name := fmt.Sprintf("shop-control-%d-us-east-1%c", i, letter)
@@ -104,7 +105,7 @@ func TestGroupSettingsComeAndGo(t *testing.T) {
 	w.settled(web(onAWS, twoZones))
 	describe := func() string {
 		g := w.group(*name)
-		return fmt.Sprintln(*g.HealthCheckType, *g.HealthCheckGracePeriod, cloud.Value(g.CapacityRebalance), g.TerminationPolicies, *g.DefaultCooldown,
+		return fmt.Sprintln(*g.HealthCheckType, *g.HealthCheckGracePeriod, ptr.Deref(g.CapacityRebalance), g.TerminationPolicies, *g.DefaultCooldown,
 			amazon.Sorted(g.LoadBalancerNames), len(g.TargetGroupARNs), suspended(g), len(g.Tags))
 	}
 	before := describe()
@@ -129,7 +130,7 @@ func TestBoundsDragTheSizeWithoutCarryingIt(t *testing.T) {
 	w.apply(web(onAWS))
 	w.grow("shop-web", 6)
 	p := w.apply(web(onAWS, "size: {min: 1, max: 4}"))
-	equal(w, "lost", p.Figures().Lost, 2)
+	equal(w, "lost", p.MachineCounts().Lost, 2)
 	equal(w, "why", p.Steps()[0].Why, "the new bounds drag the size from 6 to 4")
 	equal(w, "writes", w.sent(""), []string{"Action=UpdateAutoScalingGroup&AutoScalingGroupName=shop-web&MaxSize=4&Version=2011-01-01"})
 
@@ -215,7 +216,7 @@ func TestSpotSplitRollsAndCanBeDeferred(t *testing.T) {
 	equal(w, "machines", w.machines("shop-web"), grown)
 
 	w.NoRoll, w.NoDrain = false, true
-	equal(w, "replaced", w.apply(spot).Figures().Replaced, 6)
+	equal(w, "replaced", w.apply(spot).MachineCounts().Replaced, 6)
 	equal(w, "spot machines", spotCount(w.machines("shop-web")), 3)
 	d := w.group("shop-web").MixedInstancesPolicy.InstancesDistribution
 	equal(w, "distribution", *d.SpotMaxPrice+" "+*d.SpotAllocationStrategy, "0.5 price-capacity-optimized")
@@ -226,7 +227,7 @@ func TestSpotSplitRollsAndCanBeDeferred(t *testing.T) {
 
 	w.NoRoll = false
 	p := w.apply(web(onAWS, "machineTypes: [m5.large, m5a.large]", "spot: {onDemandBase: 2, onDemandPercent: 25}", "aws: {spotStrategy: lowest-price}"))
-	equal(w, "replaced by a price and a strategy", p.Figures().Replaced+p.Figures().Outdated, 0)
+	equal(w, "replaced by a price and a strategy", p.MachineCounts().Replaced+p.MachineCounts().Outdated, 0)
 	equal(w, "price", w.group("shop-web").MixedInstancesPolicy.InstancesDistribution.SpotMaxPrice, nil)
 
 	w.apply(web(onAWS))
@@ -240,10 +241,10 @@ func TestTheResultCountsEachMachineThatWentOnce(t *testing.T) {
 	w.grow("shop-web", 6)
 
 	w.apply(web(onAWS, rebalanced, twoZones))
-	equal(w, "replaced for a zone", w.result.Outcomes[0].Figures(), plan.Figures{Now: 6, After: 6, Replaced: 2})
+	equal(w, "replaced for a zone", w.result.Outcomes[0].MachineCounts(), plan.MachineCounts{Now: 6, After: 6, Replaced: 2})
 
 	w.contains(warnings(w.apply(web(onAWS, rebalanced, twoZones, "image: ami-2", "spot: {onDemandPercent: 50}"))), "no canary")
-	equal(w, "replaced by AWS and then by drover", w.result.Outcomes[0].Figures(), plan.Figures{Now: 6, After: 6, Replaced: 6})
+	equal(w, "replaced by AWS and then by drover", w.result.Outcomes[0].MachineCounts(), plan.MachineCounts{Now: 6, After: 6, Replaced: 6})
 }
 
 func TestARollAfterAWSsOwnSaysThatMachinesStopFirst(t *testing.T) {
@@ -270,13 +271,13 @@ func TestStockoutOutlastsALoweredSize(t *testing.T) {
 			w.apply(text)
 			state := func() string {
 				u := w.status(text, unit)
-				return fmt.Sprint(u.Target, u.Running, u.Failed, " ", cloud.Value(u.Problem).Kind, " ", cloud.Value(u.Problem).Zone)
+				return fmt.Sprint(u.Target, u.Running, u.Failed, " ", ptr.Deref(u.Problem).Kind, " ", ptr.Deref(u.Problem).Zone)
 			}
 			stockout := sim.Stockout{Zone: "us-east-1a"}
 			w.ok(w.control.Stockout(w.Context(), stockout))
 			w.grow(unit, 4)
 			equal(w, "short", state(), "4 1 3 stockout us-east-1a")
-			equal(w, "machines that a plan counts", w.plan(text).Figures().Now, 1)
+			equal(w, "machines that a plan counts", w.plan(text).MachineCounts().Now, 1)
 			w.grow(unit, 1)
 			equal(w, "after the autoscaler gave up", state(), "1 1 0 stockout us-east-1a")
 			w.ok(w.control.ClearStockout(w.Context(), stockout))

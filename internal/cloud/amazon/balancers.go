@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // BalancersPerCall is how many load balancers or target groups one call takes.
@@ -38,7 +39,7 @@ func BalancersOf(names ...[]string) (balancers []Balancer) {
 
 // Balancers returns what is attached to the group, which may be nil.
 func (g *Group) Balancers() []Balancer {
-	return BalancersOf(cloud.Value(g).LoadBalancerNames, cloud.Value(g).TargetGroupARNs)
+	return BalancersOf(ptr.Deref(g).LoadBalancerNames, ptr.Deref(g).TargetGroupARNs)
 }
 
 // AttachBalancers attaches balancers of either kind to a group.

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // The tags on a machine that a roll takes out of its group.
@@ -58,11 +59,11 @@ func (a *API) Leavers(ctx context.Context, fleet, unit string) ([]Leaver, error)
 	for n, i := range instances {
 		tags := labelsOf(i.Tags)
 		leavers[n] = Leaver{
-			Machine:   MachineOf(aws.ToString(i.InstanceId), aws.ToString(cloud.Value(i.Placement).AvailabilityZone)),
+			Machine:   MachineOf(aws.ToString(i.InstanceId), aws.ToString(ptr.Deref(i.Placement).AvailabilityZone)),
 			Departure: Departure{Fleet: fleet, Group: tags[leavesGroupTag], Unit: tags[leavesUnitTag]},
 			Template:  TemplateRef{ID: tags[templateIDTag]}, MemberOf: tags[memberOfTag],
 		}
-		if cloud.Value(i.State).Name == types.InstanceStateNameRunning {
+		if ptr.Deref(i.State).Name == types.InstanceStateNameRunning {
 			leavers[n].State = cloud.Healthy
 		}
 	}

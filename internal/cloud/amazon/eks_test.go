@@ -14,6 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
@@ -72,7 +73,7 @@ func TestNodeGroupSettingsComeAndGo(t *testing.T) {
 	grown := w.grow("web", 5)
 	describe := func() string {
 		n := w.nodegroup("web")
-		return fmt.Sprintln(n.Labels, len(n.Taints), *n.UpdateConfig.MaxUnavailable, cloud.Value(cloud.Value(n.NodeRepairConfig).Enabled),
+		return fmt.Sprintln(n.Labels, len(n.Taints), *n.UpdateConfig.MaxUnavailable, ptr.Deref(ptr.Deref(n.NodeRepairConfig).Enabled),
 			n.Tags["team"]+n.Tags["theirs"], w.backing("web").TagValues()["team"], len(autoscalerTags(w.backing("web"))))
 	}
 	before := describe()
@@ -94,7 +95,7 @@ func TestRaisingMinAboveTheLiveSizeIsOneCall(t *testing.T) {
 	equal(w, "machines", len(w.machines("web")), 4)
 
 	p := w.apply(web(onEKS, "size: {min: 1, max: 2}"))
-	equal(w, "lost", p.Figures().Lost, 2)
+	equal(w, "lost", p.MachineCounts().Lost, 2)
 	w.contains(warnings(p), "disruption budgets")
 	equal(w, "machines", len(w.machines("web")), 2)
 }
@@ -160,7 +161,7 @@ func TestTemplateRollsAndReleaseStaysPinned(t *testing.T) {
 	equal(w, "machines", w.machines(unit), grown)
 
 	w.NoRoll = false
-	equal(w, "replaced", w.apply(text).Figures().Replaced, 4)
+	equal(w, "replaced", w.apply(text).MachineCounts().Replaced, 4)
 	rolled := w.machines(unit)
 	equal(w, "machines after the roll", fmt.Sprint(len(rolled), rolled[0].ID == grown[0].ID), "4 false")
 	equal(w, "releases", releases(), *first.ReleaseVersion+" "+*first.ReleaseVersion)
@@ -176,7 +177,7 @@ func TestVersionFollowsOnlyTheFile(t *testing.T) {
 	w := newWorld(t)
 	w.apply(web(onEKS, "eks: {version: '1.32'}"))
 	w.settled(web(onEKS))
-	equal(w, "replaced", w.apply(web(onEKS, "eks: {version: '1.33'}")).Figures().Replaced, 1)
+	equal(w, "replaced", w.apply(web(onEKS, "eks: {version: '1.33'}")).MachineCounts().Replaced, 1)
 	equal(w, "version", *w.nodegroup("web").Version, "1.33")
 }
 
@@ -188,7 +189,7 @@ func TestSurgeOfARollIsNoDrift(t *testing.T) {
 	w.pass(3 * tick)
 	equal(w, "the surged size", *w.backing("web").DesiredCapacity, 4)
 	p := w.plan(web(onEKS, "size: 2"))
-	equal(w, "plan", fmt.Sprint(steps(p), p.Figures().Now, p.Figures().Lost), "2 0")
+	equal(w, "plan", fmt.Sprint(steps(p), p.MachineCounts().Now, p.MachineCounts().Lost), "2 0")
 }
 
 func TestAFileThatIsRevertedInMidRollSaysSo(t *testing.T) {
@@ -221,7 +222,7 @@ func TestCustomImageAndBottlerocket(t *testing.T) {
 	w.apply(text)
 	equal(w, "type", w.nodegroup("web").AmiType, types.AMITypesCustom)
 	w.contains(w.json(w.backing("rocket").Name()), `"DeviceName":"/dev/xvdb"`)
-	equal(w, "replaced", w.apply(strings.Replace(text, "ami-1", "ami-2", 1)).Figures().Replaced, 1)
+	equal(w, "replaced", w.apply(strings.Replace(text, "ami-1", "ami-2", 1)).MachineCounts().Replaced, 1)
 	equal(w, "image", *w.data(w.backing("web").Name()).ImageId, "ami-2")
 }
 

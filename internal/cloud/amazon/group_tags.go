@@ -9,14 +9,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // TagValues returns the group's tags. A nil group has none.
 func (g *Group) TagValues() fleet.Labels {
 	tags := fleet.Labels{}
-	for _, tag := range cloud.Value(g).Tags {
+	for _, tag := range ptr.Deref(g).Tags {
 		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
 	return tags

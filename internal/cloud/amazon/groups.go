@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Auto Scaling's limits on one call.
@@ -66,21 +67,21 @@ func (g *Group) Deleting() bool { return strings.HasPrefix(aws.ToString(g.Status
 // Template returns the launch template that the group starts machines from. It
 // is zero for a nil group, and for one with a launch configuration.
 func (g *Group) Template() TemplateRef {
-	if policy := cloud.Value(g).MixedInstancesPolicy; policy != nil {
-		return RefOf(cloud.Value(policy.LaunchTemplate).LaunchTemplateSpecification)
+	if policy := ptr.Deref(g).MixedInstancesPolicy; policy != nil {
+		return RefOf(ptr.Deref(policy.LaunchTemplate).LaunchTemplateSpecification)
 	}
-	return RefOf(cloud.Value(g).LaunchTemplate)
+	return RefOf(ptr.Deref(g).LaunchTemplate)
 }
 
 // RefOf reads Auto Scaling's reference to a launch template.
 func RefOf(spec *types.LaunchTemplateSpecification) TemplateRef {
-	s := cloud.Value(spec)
+	s := ptr.Deref(spec)
 	return TemplateRef{ID: aws.ToString(s.LaunchTemplateId), Name: aws.ToString(s.LaunchTemplateName), Version: aws.ToString(s.Version)}
 }
 
 // Overrides returns the entries of the group's mixed instances policy.
 func (g *Group) Overrides() []types.LaunchTemplateOverrides {
-	return cloud.Value(cloud.Value(cloud.Value(g).MixedInstancesPolicy).LaunchTemplate).Overrides
+	return ptr.Deref(ptr.Deref(ptr.Deref(g).MixedInstancesPolicy).LaunchTemplate).Overrides
 }
 
 // MachineTypes returns the types of the group's mixed instances policy, in order.
@@ -96,7 +97,7 @@ func (g *Group) MachineTypes() []string {
 
 // Machines returns the instances that run or are on their way.
 func (g *Group) Machines() []types.Instance {
-	return slices.DeleteFunc(slices.Clone(cloud.Value(g).Instances), func(i types.Instance) bool { return !holdsPlace(i) })
+	return slices.DeleteFunc(slices.Clone(ptr.Deref(g).Instances), func(i types.Instance) bool { return !holdsPlace(i) })
 }
 
 // weight is what an instance counts for toward the desired capacity.

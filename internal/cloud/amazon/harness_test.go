@@ -91,7 +91,7 @@ func newWorld(t *testing.T) *world {
 	running := must(sandbox.Start("127.0.0.1:0", sandbox.Options{BootTime: 10 * tick, OperationTime: 2 * tick, Now: w.now}))
 	t.Cleanup(func() { w.ok(running.Close()) })
 	w.control = sandbox.Client{URL: running.URL}
-	w.options = cloud.Options{Endpoint: running.URL, Pace: cloud.Pace{Poll: time.Millisecond, MaxPoll: 2 * time.Millisecond, Retry: time.Minute, Patience: time.Minute}}
+	w.options = cloud.Options{Endpoint: running.URL, Pace: cloud.Pace{Poll: time.Millisecond, MaxPoll: 2 * time.Millisecond, Retry: time.Minute, LaunchFailureTimeout: time.Minute}}
 	cfg := must(amazon.Config(t.Context(), "us-east-1", w.options))
 	w.api, w.ec2, w.eks, w.ssm = amazon.NewAPI(cfg, w.options.Pace), ec2.NewFromConfig(cfg), ekssdk.NewFromConfig(cfg), ssm.NewFromConfig(cfg)
 	w.asg = w.api.AutoScaling

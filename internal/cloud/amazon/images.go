@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 const (
@@ -56,7 +56,7 @@ func (t *Templates) lookUpImages(ctx context.Context, running map[string][]*Vers
 		named = append(named, g.Image)
 		for _, v := range running[g.Name] {
 			named = append(named, v.image())
-			scripted[g.Name] = scripted[g.Name] || aws.ToString(cloud.Value(v).data.UserData) != ""
+			scripted[g.Name] = scripted[g.Name] || aws.ToString(ptr.Deref(v).data.UserData) != ""
 			if pinned[g.Name] == "" && aliasOf(v.image()) == "" && v.pinnedTo(aliasOf(g.Image)) {
 				pinned[g.Name] = v.image()
 			}
@@ -99,7 +99,7 @@ func (t *Templates) describeImages(ctx context.Context, ids []string) error {
 		facts := image{exists: true, rootDevice: aws.ToString(ami.RootDeviceName), architecture: strings.TrimSuffix(string(ami.Architecture), "_mac")}
 		for _, device := range ami.BlockDeviceMappings {
 			if aws.ToString(device.DeviceName) == facts.rootDevice {
-				facts.rootGB = Int(cloud.Value(device.Ebs).VolumeSize)
+				facts.rootGB = Int(ptr.Deref(device.Ebs).VolumeSize)
 			}
 		}
 		t.images.byID[aws.ToString(ami.ImageId)] = facts
@@ -124,10 +124,10 @@ func (t *Templates) lacksUserData(g *fleet.Group) bool {
 // rootOf returns the device name of a version's boot disk, even if its image has gone.
 func (t *Templates) rootOf(v *Version) string {
 	only := ""
-	if devices := cloud.Value(v).data.BlockDeviceMappings; len(devices) == 1 {
+	if devices := ptr.Deref(v).data.BlockDeviceMappings; len(devices) == 1 {
 		only = aws.ToString(devices[0].DeviceName)
 	}
-	return cmp.Or(t.imageFacts(v.image()).rootDevice, cloud.Value(cloud.Value(v).note).root, only)
+	return cmp.Or(t.imageFacts(v.image()).rootDevice, ptr.Deref(ptr.Deref(v).note).root, only)
 }
 
 // check finds what would keep the group's machines from booting the image.

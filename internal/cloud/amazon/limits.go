@@ -10,11 +10,11 @@ import (
 )
 
 // keptBy makes each request wait for its rate limit, before it is signed.
-func keptBy(keeper *limits.Keeper) func(*middleware.Stack) error {
+func keptBy(limiter *limits.Limiter) func(*middleware.Stack) error {
 	wait := func(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (middleware.BuildOutput, middleware.Metadata, error) {
-		action, await := middleware.GetOperationName(ctx), keeper.Wait
+		action, await := middleware.GetOperationName(ctx), limiter.Wait
 		if action == "TerminateInstances" {
-			await = keeper.WaitBriefly // of the limited actions, it alone takes machines away
+			await = limiter.WaitBriefly // of the limited actions, it alone takes machines away
 		}
 		if err := await(ctx, limits.AWS(middleware.GetServiceID(ctx), awsmiddleware.GetRegion(ctx), action)); err != nil {
 			return middleware.BuildOutput{}, middleware.Metadata{}, err

@@ -12,13 +12,13 @@ import (
 
 func TestATerminationIsRefusedRatherThanQueuedForLong(t *testing.T) {
 	const region = "us-east-1"
-	keeper := &limits.Keeper{Factor: 1}
+	limiter := &limits.Limiter{Factor: 1}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	for range 1000 {
-		_ = keeper.Wait(ended, limits.AWS("EC2", region, "TerminateInstances")) // the turn stays booked
+		_ = limiter.Wait(ended, limits.AWS("EC2", region, "TerminateInstances")) // the turn stays booked
 	}
-	cfg, err := amazon.Config(t.Context(), region, cloud.Options{Endpoint: "http://127.0.0.1:1", Limits: keeper})
+	cfg, err := amazon.Config(t.Context(), region, cloud.Options{Endpoint: "http://127.0.0.1:1", Limits: limiter})
 	if err != nil {
 		t.Fatal(err)
 	}

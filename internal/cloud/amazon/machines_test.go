@@ -135,7 +135,7 @@ func TestDetachedMachinesGoWithTheirUnit(t *testing.T) {
 	w := newWorld(t)
 	text, _ := w.surged()
 	w.Destroy = true
-	equal(w, "lost", w.apply(text).Figures().Lost, 5)
+	equal(w, "lost", w.apply(text).MachineCounts().Lost, 5)
 	equal(w, "what is left", must(w.control.Resources(w.Context())), nil)
 }
 
@@ -148,7 +148,7 @@ func TestStraysOfAVanishedGroupAreReportedAndPruned(t *testing.T) {
 	w.contains(warnings(w.apply(other)), "shop-web:detached; machines: 2")
 
 	w.Prune = true
-	equal(w, "lost", w.apply(other).Figures().Lost, 2)
+	equal(w, "lost", w.apply(other).MachineCounts().Lost, 2)
 	equal(w, "what is left", must(w.control.Resources(w.Context())), []string{"auto-scaling-group/shop-other", "launch-template/shop-other"})
 }
 
@@ -174,7 +174,7 @@ func TestGoingBackHalfwayReplacesOnlyTheNewMachines(t *testing.T) {
 	u = w.look(provider, "shop-web")
 	untouched := u.Members[slices.IndexFunc(u.Members, func(m cloud.Machine) bool { return m.Outdated })].Name
 
-	equal(w, "replaced", w.apply(web(onAWS, "size: 3")).Figures().Replaced, 2)
+	equal(w, "replaced", w.apply(web(onAWS, "size: 3")).MachineCounts().Replaced, 2)
 	equal(w, "versions", len(w.versions("shop-web")), 2)
 	equal(w, "kept", slices.ContainsFunc(w.machines("shop-web"), func(m sim.Machine) bool { return m.ID == untouched }), true)
 }

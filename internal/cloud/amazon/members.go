@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Currency reports whether an instance is what its group would start now.
@@ -117,7 +118,7 @@ func (g *Group) EarlierTemplates(current TemplateRef) []TemplateRef {
 
 // Keeps reports whether a machine is in the group and is not being detached. A nil group keeps none.
 func (g *Group) Keeps(id string) bool {
-	return slices.ContainsFunc(cloud.Value(g).Instances, func(i types.Instance) bool {
+	return slices.ContainsFunc(ptr.Deref(g).Instances, func(i types.Instance) bool {
 		return aws.ToString(i.InstanceId) == id && !strings.HasPrefix(string(i.LifecycleState), "Detach")
 	})
 }

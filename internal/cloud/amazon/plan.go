@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // TemplateSpec is what a unit asks of its launch template.
@@ -76,14 +77,14 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	if root == "" && wanted.Get(disks, rootDisk) != nil {
 		return TemplatePlan{}, fmt.Errorf("%s: image %s has gone, so nothing tells which disk it boots from; give the group another image", g.Source.At("disk"), pinned.image)
 	}
-	before, by := cloud.Value(base).note, digest(g.Name, shortDigest)
+	before, by := ptr.Deref(base).note, digest(g.Name, shortDigest)
 	var claimed doc.Claims
-	if cloud.Value(before).by == by {
+	if ptr.Deref(before).by == by {
 		claimed = before.claims // those of a group that this one adopted from are not its to remove
 	}
 	result := doc.Overlay(base.document(baseRoot), wanted, claimed, doc.Rules{Same: sameValue})
 	plan := TemplatePlan{
-		Changes: changesOf(result.Differences, base == nil), Target: cloud.Value(base).Ref,
+		Changes: changesOf(result.Differences, base == nil), Target: ptr.Deref(base).Ref,
 		mark: cloud.MarkOf(spec.Unit), data: result.Merged, note: note{root: root, alias: pinned.alias, by: by, claims: result.Claims},
 	}
 	if spec.Copy {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // RawPatch returns a group's raw patch in the API's own form. r may be nil once
@@ -40,7 +40,7 @@ func checkRaw(g *fleet.Group, r *fleet.Report) {
 		if nic.Get("SubnetId").String() != "" {
 			r.Errorf(RawSource(g, nics).Index(i), "raw: the subnet comes from the group's subnet set, not from the template")
 		}
-		if cloud.Value(SettingsOf(g).PublicIP) && nic.Get("DeviceIndex").Number()+nic.Get("NetworkCardIndex").Number() > 0 {
+		if ptr.Deref(SettingsOf(g).PublicIP) && nic.Get("DeviceIndex").Number()+nic.Get("NetworkCardIndex").Number() > 0 {
 			r.Errorf(RawSource(g, nics).Index(i), "raw: EC2 gives no public address to a machine with a second interface; leave publicIP out")
 		}
 	}

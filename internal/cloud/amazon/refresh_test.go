@@ -30,21 +30,21 @@ func TestDriveIsIdempotentAndRestartsForNewLimits(t *testing.T) {
 	provider, _ := w.open(text)
 	roller, u := provider.(cloud.Roller), w.look(provider, "shop-web")
 	for range 2 {
-		w.ok(roller.Drive(w.Context(), u, &cloud.Limits{Surge: 1}))
+		w.ok(roller.SetUpdater(w.Context(), u, &cloud.UpdaterLimits{Surge: 1}))
 	}
-	equal(w, "driven for a later run", w.status(text, "shop-web").Driven, true)
+	equal(w, "driven for a later run", w.status(text, "shop-web").CloudUpdaterActive, true)
 	equal(w, "refreshes", w.refreshes(), []string{"InProgress 100-112"})
 
-	wider := &cloud.Limits{Surge: 4, Unavailable: 1}
-	equal(w, "while it is cancelled", cloud.KindOf(roller.Drive(w.Context(), u, wider)), cloud.Busy)
+	wider := &cloud.UpdaterLimits{Surge: 4, Unavailable: 1}
+	equal(w, "while it is cancelled", cloud.KindOf(roller.SetUpdater(w.Context(), u, wider)), cloud.Busy)
 	w.pass(time.Second)
-	w.ok(roller.Drive(w.Context(), u, wider))
+	w.ok(roller.SetUpdater(w.Context(), u, wider))
 	for range 2 {
-		w.ok(roller.Drive(w.Context(), u, nil))
+		w.ok(roller.SetUpdater(w.Context(), u, nil))
 	}
 	w.pass(time.Second)
 	equal(w, "refreshes", w.refreshes(), []string{"Cancelled 88-150", "Cancelled 100-112"})
-	equal(w, "driven", w.look(provider, "shop-web").Driven, false)
+	equal(w, "driven", w.look(provider, "shop-web").CloudUpdaterActive, false)
 }
 
 func TestFailedRefreshSaysWhy(t *testing.T) {
@@ -53,7 +53,7 @@ func TestFailedRefreshSaysWhy(t *testing.T) {
 	must(w.asg.SuspendProcesses(w.Context(), &autoscaling.SuspendProcessesInput{AutoScalingGroupName: new("shop-web"), ScalingProcesses: []string{"InstanceRefresh"}}))
 	w.contains(warnings(w.plan(text)), "InstanceRefresh process is suspended")
 	provider, _ := w.open(text)
-	w.ok(provider.(cloud.Roller).Drive(w.Context(), w.look(provider, "shop-web"), &cloud.Limits{Surge: 1}))
+	w.ok(provider.(cloud.Roller).SetUpdater(w.Context(), w.look(provider, "shop-web"), &cloud.UpdaterLimits{Surge: 1}))
 	w.pass(2 * time.Hour)
 	w.contains(w.status(text, "shop-web").Problem.String(), "the instance refresh failed: Timed out")
 }
@@ -69,7 +69,7 @@ func TestSomeoneElsesRefreshIsLeftAlone(t *testing.T) {
 	equal(w, "steps", steps(p), "")
 	w.contains(warnings(p), "that drover did not start")
 	provider, _ := w.open(text)
-	w.ok(provider.(cloud.Roller).Drive(w.Context(), w.look(provider, "shop-web"), nil))
+	w.ok(provider.(cloud.Roller).SetUpdater(w.Context(), w.look(provider, "shop-web"), nil))
 	equal(w, "refreshes", w.refreshes(), []string{"InProgress 90-100"})
 }
 
@@ -81,7 +81,7 @@ func TestProtectedMachinesAreSpared(t *testing.T) {
 			must(w.asg.SetInstanceProtection(w.Context(), &autoscaling.SetInstanceProtectionInput{
 				AutoScalingGroupName: new("shop-web"), InstanceIds: []string{w.machines("shop-web")[0].ID}, ProtectedFromScaleIn: new(true),
 			}))
-			equal(w, "replaced", w.apply(text).Figures().Replaced, 3)
+			equal(w, "replaced", w.apply(text).MachineCounts().Replaced, 3)
 			w.machines("shop-web")
 			equal(w, "counts", counts(w.status(text, "shop-web")), "target 4, surplus 0, running 4, outdated 1, spare 0")
 		})
@@ -101,11 +101,11 @@ func TestAdoptedGroupRollsOnlyForTheFile(t *testing.T) {
 	w.NoRoll = true
 	w.apply(adopting("machineTypes: [m6i.large, m6a.large]"))
 	w.NoRoll = false
-	equal(w, "replaced", w.apply(adopting("machineTypes: [m6i.large, m6a.large]")).Figures().Replaced, 4)
+	equal(w, "replaced", w.apply(adopting("machineTypes: [m6i.large, m6a.large]")).MachineCounts().Replaced, 4)
 
 	w.NoRoll = true
 	w.apply(adopting("aws: {keyPair: ours}"))
 	w.NoRoll = false
-	equal(w, "replaced by going back", w.apply(adopting("aws: {keyPair: theirs}")).Figures().Replaced, 0)
+	equal(w, "replaced by going back", w.apply(adopting("aws: {keyPair: theirs}")).MachineCounts().Replaced, 0)
 	equal(w, "template", w.group("old").Template().String(), "old version 2")
 }

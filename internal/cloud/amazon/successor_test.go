@@ -16,6 +16,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
@@ -42,9 +43,9 @@ func TestHoldIsSeenAndReleasedByALaterRun(t *testing.T) {
 		provider, _ := w.open(text)
 		u := w.look(provider, "old")
 		equal(w, "scaler", u.Scaler, cloud.Scaling)
-		w.ok(provider.(cloud.Holder).Hold(w.Context(), u, true))
+		w.ok(provider.(cloud.ScaleInBlocker).Hold(w.Context(), u, true))
 		equal(w, "policies", w.describePolicies(), []string{"old/cpu 40 on=true in=false", "old/net 40 on=true in=false"})
-		equal(w, "scaler for a later run", w.status(text, "old").Scaler, cloud.Held)
+		equal(w, "scaler for a later run", w.status(text, "old").Scaler, cloud.ScaleInBlocked)
 
 		for _, step := range w.apply(text).Steps() {
 			equal(w, "starts the scaler", step.StartsScaler, true)
@@ -101,7 +102,7 @@ func TestSuccessorKeepsThePinAndDropsWhatLeftTheFile(t *testing.T) {
 	w.apply(web(onAWS, twoZones, "image: ssm:/linux", "layout: per-zone"))
 	const name = "shop-web-us-east-1a-g2"
 	g, data := w.group(name), w.data(name)
-	equal(w, "successor", fmt.Sprintln(*data.ImageId, data.KeyName, cloud.Value(g.CapacityRebalance), g.TagValues()["team"] != "", g.TargetGroupARNs, suspended(g)),
+	equal(w, "successor", fmt.Sprintln(*data.ImageId, data.KeyName, ptr.Deref(g.CapacityRebalance), g.TagValues()["team"] != "", g.TargetGroupARNs, suspended(g)),
 		"ami-1 <nil> false false ["+front+"] []\n")
 	equal(w, "policies", w.describePolicies(), nil)
 }
@@ -159,7 +160,7 @@ func TestWhatEKSFixesIsHandedOver(t *testing.T) {
 			w := newWorld(t)
 			w.apply(web(onEKS, c.from))
 			w.grow("web", 3)
-			equal(w, "replaced", w.apply(web(onEKS, c.to)).Figures().Replaced, 3)
+			equal(w, "replaced", w.apply(web(onEKS, c.to)).MachineCounts().Replaced, 3)
 			n, data := w.nodegroup("web-g2"), w.json(w.backing("web-g2").Name())
 			w.contains(fmt.Sprintln(n.InstanceTypes, n.CapacityType, n.AmiType, *n.Version, amazon.Sorted(n.Subnets), *n.NodeRole, data), c.want)
 			equal(w, "disks", strings.Count(data, "DeviceName"), 1)

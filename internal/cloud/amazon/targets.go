@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // targetState is what a balancer makes of a machine. Worse states come later.
@@ -47,9 +48,9 @@ func (a *API) targets(ctx context.Context, b Balancer) (targets, error) {
 func (a *API) groupTargets(ctx context.Context, call, arn string) (targets, error) {
 	out, err := Get(ctx, a.Pace, call, a.elbv2.DescribeTargetHealth, &elbv2.DescribeTargetHealthInput{TargetGroupArn: &arn})
 	found := targets{}
-	for _, d := range cloud.Value(out).TargetHealthDescriptions {
+	for _, d := range ptr.Deref(out).TargetHealthDescriptions {
 		state := targetFailing
-		switch cloud.Value(d.TargetHealth).State {
+		switch ptr.Deref(d.TargetHealth).State {
 		case elbv2types.TargetHealthStateEnumHealthy:
 			state = targetHealthy
 		case elbv2types.TargetHealthStateEnumUnused, elbv2types.TargetHealthStateEnumUnavailable:
@@ -57,7 +58,7 @@ func (a *API) groupTargets(ctx context.Context, call, arn string) (targets, erro
 		case elbv2types.TargetHealthStateEnumDraining, elbv2types.TargetHealthStateEnumUnhealthyDraining:
 			state = targetDraining
 		}
-		id := aws.ToString(cloud.Value(d.Target).Id)
+		id := aws.ToString(ptr.Deref(d.Target).Id)
 		found[id] = max(found[id], state) // it may be a target on several ports
 	}
 	return found, err
@@ -66,7 +67,7 @@ func (a *API) groupTargets(ctx context.Context, call, arn string) (targets, erro
 func (a *API) classicTargets(ctx context.Context, call, name string) (targets, error) {
 	out, err := Get(ctx, a.Pace, call, a.elb.DescribeInstanceHealth, &elb.DescribeInstanceHealthInput{LoadBalancerName: &name})
 	found := targets{}
-	for _, s := range cloud.Value(out).InstanceStates {
+	for _, s := range ptr.Deref(out).InstanceStates {
 		state := targetFailing
 		if containsAny(aws.ToString(s.Description), "deregistration") {
 			state = targetDraining

@@ -14,6 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/sandbox"
 )
 
@@ -40,7 +41,7 @@ func TestTemplateSettingsComeAndGo(t *testing.T) {
 	if text := steps(p); strings.Contains(text, "hunter2") || strings.Contains(text, userData) || !strings.Contains(text, "11 bytes, hidden") {
 		t.Fatalf("want the user data hidden in %s", text)
 	}
-	equal(w, "outdated", p.Figures().Outdated, 3)
+	equal(w, "outdated", p.MachineCounts().Outdated, 3)
 	equal(w, "outdated afterwards", w.status(web(onAWS), "shop-web").Outdated, 3)
 	equal(w, "version", w.group("shop-web").Template().Version, "2")
 
@@ -153,5 +154,5 @@ func TestClaimsThatDoNotFitAreAWarning(t *testing.T) {
 	p := w.apply(web(onAWS, "aws: {raw: {TagSpecifications: [{ResourceType: volume, Tags: ["+numbered("{Key: k%d, Value: v}", 45)+"]}]}}"))
 	w.contains(warnings(p), "set it to null")
 	w.apply(web(onAWS, "aws: {raw: {TagSpecifications: null}}"))
-	equal(w, "tags", len(cloud.Value(w.data("shop-web")).TagSpecifications), 0)
+	equal(w, "tags", len(ptr.Deref(w.data("shop-web")).TagSpecifications), 0)
 }

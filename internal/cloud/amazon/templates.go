@@ -116,7 +116,7 @@ func (t *Templates) describe(ctx context.Context, in *ec2.DescribeLaunchTemplate
 }
 
 // List reads the region's templates, and returns those that the fleet has marked.
-func (t *Templates) List(ctx context.Context) ([]cloud.Support, error) {
+func (t *Templates) List(ctx context.Context) ([]cloud.Dependency, error) {
 	found, err := t.describe(ctx, &ec2.DescribeLaunchTemplatesInput{MaxResults: Int32(templatePage)})
 	if err != nil {
 		return nil, err
@@ -124,7 +124,7 @@ func (t *Templates) List(ctx context.Context) ([]cloud.Support, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.byName = found
-	return t.Supports(), nil
+	return t.Dependencies(), nil
 }
 
 func (t *Templates) keepVersions(used map[TemplateRef]bool) {
@@ -228,14 +228,14 @@ func (t *Templates) Resolve(ref TemplateRef) TemplateRef {
 	return ref
 }
 
-// Recast makes these the templates of another fleet in the same place.
-func (t *Templates) Recast(f *fleet.Fleet) { t.fleet = f }
+// SetFleet makes these the templates of another fleet in the same place.
+func (t *Templates) SetFleet(f *fleet.Fleet) { t.fleet = f }
 
-// Supports returns the fleet's templates among those that have been listed. No read may be under way.
-func (t *Templates) Supports() (supports []cloud.Support) {
+// Dependencies returns the fleet's templates among those that have been listed. No read may be under way.
+func (t *Templates) Dependencies() (supports []cloud.Dependency) {
 	for _, name := range slices.Sorted(maps.Keys(t.byName)) {
 		if found := t.byName[name]; t.owns(found) {
-			supports = append(supports, cloud.Support{Resource: Latest(name).Resource(), Group: found.tags[groupTag]})
+			supports = append(supports, cloud.Dependency{Resource: Latest(name).Resource(), Group: found.tags[groupTag]})
 		}
 	}
 	return supports

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 const (
@@ -35,21 +36,21 @@ func ImpliedVersion(rootDevice string, diskGB *int32, keyPair *string) *Version 
 }
 
 // MachineType returns the version's own instance type, or "".
-func (v *Version) MachineType() string { return string(cloud.Value(v).data.InstanceType) }
+func (v *Version) MachineType() string { return string(ptr.Deref(v).data.InstanceType) }
 
 // Spot reports whether the version itself asks for spot machines.
 func (v *Version) Spot() bool {
-	return cloud.Value(cloud.Value(v).data.InstanceMarketOptions).MarketType == types.MarketTypeSpot
+	return ptr.Deref(ptr.Deref(v).data.InstanceMarketOptions).MarketType == types.MarketTypeSpot
 }
 
 // MaxPrice returns the version's own cap on the spot price, or "".
 func (v *Version) MaxPrice() string {
-	return Price(aws.ToString(cloud.Value(cloud.Value(cloud.Value(v).data.InstanceMarketOptions).SpotOptions).MaxPrice))
+	return Price(aws.ToString(ptr.Deref(ptr.Deref(ptr.Deref(v).data.InstanceMarketOptions).SpotOptions).MaxPrice))
 }
 
 // GuardsTermination reports whether only Auto Scaling can terminate the version's machines.
 func (v *Version) GuardsTermination() bool {
-	return aws.ToBool(cloud.Value(v).data.DisableApiTermination)
+	return aws.ToBool(ptr.Deref(v).data.DisableApiTermination)
 }
 
 // FollowsAlias reports whether EC2 looks the version's image up at each launch.
@@ -65,7 +66,7 @@ func (v *Version) withoutImage() *Version {
 	return &bare
 }
 
-func (v *Version) image() string { return aws.ToString(cloud.Value(v).data.ImageId) }
+func (v *Version) image() string { return aws.ToString(ptr.Deref(v).data.ImageId) }
 
 // note is what drover writes in a version's description, as versions take no tags.
 type note struct {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // TemplateUser is a unit whose template version is to be read.
@@ -167,7 +168,7 @@ func (t *Templates) remember(v types.LaunchTemplateVersion) *Version {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.versions[ref] == nil {
-		t.versions[ref] = &Version{Ref: ref, data: cloud.Value(v.LaunchTemplateData), note: parseNote(aws.ToString(v.VersionDescription))}
+		t.versions[ref] = &Version{Ref: ref, data: ptr.Deref(v.LaunchTemplateData), note: parseNote(aws.ToString(v.VersionDescription))}
 	}
 	return t.versions[ref]
 }

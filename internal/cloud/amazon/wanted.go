@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 const defaultVolumeType = "gp3"
@@ -36,7 +36,7 @@ func wantedData(u *layout.Unit, image string) *doc.Node {
 		volume.Set(doc.Text(cmp.Or(g.Disk.Type, defaultVolumeType)), "VolumeType")
 	}
 	if !u.Adopted || options.PublicIP != nil {
-		data.Set(doc.Text(strconv.FormatBool(cloud.Value(options.PublicIP))), nics, primaryNIC, publicIP)
+		data.Set(doc.Text(strconv.FormatBool(ptr.Deref(options.PublicIP))), nics, primaryNIC, publicIP)
 	}
 	if !u.Adopted || options.DiskEncrypted != nil || options.DiskKMSKey != "" {
 		volume.Set(doc.Bool(options.DiskEncrypted == nil || *options.DiskEncrypted), "Encrypted")

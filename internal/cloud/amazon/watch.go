@@ -112,15 +112,15 @@ func (w *Watch) Group(ctx context.Context, name string) (*Group, error) {
 }
 
 // Sight completes the unit that was made from a group.
-func (w *Watch) Sight(g *Group, u *cloud.Unit) cloud.Sighting {
+func (w *Watch) Sight(g *Group, u *cloud.Unit) cloud.WatchedUnit {
 	id := path.Join("aws", w.region) + "/" + g.Name()
-	s := cloud.Sighting{Unit: u, ID: id, Holder: id, Tags: g.TagValues(), Lag: w.api.Lag()}
+	s := cloud.WatchedUnit{Unit: u, ID: id, BackingID: id, Tags: g.TagValues(), Lag: w.api.Lag()}
 	u.Bounds = &fleet.Size{Min: Int(g.MinSize), Max: Int(g.MaxSize)}
 	if cmp.Or(aws.ToString(g.DesiredCapacityType), "units") != "units" ||
 		slices.ContainsFunc(g.Overrides(), func(o types.LaunchTemplateOverrides) bool {
 			return cmp.Or(aws.ToString(o.WeightedCapacity), "1") != "1"
 		}) {
-		s.Unfit = "its size counts weights, not machines"
+		s.UnsupportedReason = "its size counts weights, not machines"
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -132,7 +132,7 @@ func (w *Watch) Sight(g *Group, u *cloud.Unit) cloud.Sighting {
 
 // Inspect sets the problem of a unit that lacks machines, if a launch has failed
 // since it last had them all. An older failure says nothing of this growth.
-func (w *Watch) Inspect(ctx context.Context, listed cloud.Sighting) (cloud.Sighting, error) {
+func (w *Watch) Inspect(ctx context.Context, listed cloud.WatchedUnit) (cloud.WatchedUnit, error) {
 	if listed.Unit = new(*listed.Unit); !Short(listed.Unit) {
 		return listed, nil
 	}

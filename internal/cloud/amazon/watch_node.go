@@ -18,6 +18,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 const (
@@ -71,7 +72,7 @@ func (w *Watch) launchOf(ctx context.Context, g *Group) (launch, error) {
 		return w.configuration.Get(name, func() (from launch, _ error) {
 			out, err := Get(ctx, w.api.Pace, "read launch configuration "+name, w.api.AutoScaling.DescribeLaunchConfigurations,
 				&autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{name}})
-			for _, found := range cloud.Value(out).LaunchConfigurations {
+			for _, found := range ptr.Deref(out).LaunchConfigurations {
 				from.machineType = aws.ToString(found.InstanceType)
 			}
 			return from, err
@@ -80,8 +81,8 @@ func (w *Watch) launchOf(ctx context.Context, g *Group) (launch, error) {
 	v, err := w.templates.load(ctx, g.Template())
 	from := launch{machineType: v.MachineType()}
 	// Only the image could tell which of several disks is the node's.
-	if disks := cloud.Value(v).data.BlockDeviceMappings; len(disks) == 1 {
-		from.diskGB = Int(cloud.Value(disks[0].Ebs).VolumeSize)
+	if disks := ptr.Deref(v).data.BlockDeviceMappings; len(disks) == 1 {
+		from.diskGB = Int(ptr.Deref(disks[0].Ebs).VolumeSize)
 	}
 	return from, err
 }
@@ -89,15 +90,15 @@ func (w *Watch) launchOf(ctx context.Context, g *Group) (launch, error) {
 func (w *Watch) readHardware(ctx context.Context, name string) (cloud.Hardware, error) {
 	out, err := Get(ctx, w.api.Pace, "read instance type "+name, w.api.ec2.DescribeInstanceTypes,
 		&ec2.DescribeInstanceTypesInput{InstanceTypes: []ec2types.InstanceType{ec2types.InstanceType(name)}})
-	if len(cloud.Value(out).InstanceTypes) == 0 {
+	if len(ptr.Deref(out).InstanceTypes) == 0 {
 		return cloud.Hardware{}, cmp.Or(err, fmt.Errorf("%s has no instance type %s", w.region, name))
 	}
 	t := out.InstanceTypes[0]
 	hardware := cloud.Hardware{
-		CPUs: Int(cloud.Value(t.VCpuInfo).DefaultVCpus), MemoryMiB: int(aws.ToInt64(cloud.Value(t.MemoryInfo).SizeInMiB)),
-		ARM: slices.Contains(cloud.Value(t.ProcessorInfo).SupportedArchitectures, ec2types.ArchitectureTypeArm64),
+		CPUs: Int(ptr.Deref(t.VCpuInfo).DefaultVCpus), MemoryMiB: int(aws.ToInt64(ptr.Deref(t.MemoryInfo).SizeInMiB)),
+		ARM: slices.Contains(ptr.Deref(t.ProcessorInfo).SupportedArchitectures, ec2types.ArchitectureTypeArm64),
 	}
-	for _, gpu := range cloud.Value(t.GpuInfo).Gpus {
+	for _, gpu := range ptr.Deref(t.GpuInfo).Gpus {
 		if strings.EqualFold(aws.ToString(gpu.Manufacturer), "NVIDIA") {
 			hardware.GPUs += Int(gpu.Count)
 		}
@@ -135,8 +136,8 @@ func (w *Watch) Nodegroup(ctx context.Context, g *Group) (*ekstypes.Nodegroup, e
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.nodegroups[g.Name()] = describedNodegroup{cloud.Value(out).Nodegroup, time.Now(), tags.String()}
-	return cloud.Value(out).Nodegroup, nil
+	w.nodegroups[g.Name()] = describedNodegroup{ptr.Deref(out).Nodegroup, time.Now(), tags.String()}
+	return ptr.Deref(out).Nodegroup, nil
 }
 
 func readNodegroup(node *cloud.Node, n *ekstypes.Nodegroup) {

@@ -20,12 +20,12 @@ func TestZonesRollOnlyWhereAWSMovesMachines(t *testing.T) {
 	w := newWorld(t)
 	w.apply(web(onAWS))
 	grown := w.grow("shop-web", 4)
-	equal(w, "replaced by a new zone", w.apply(web(onAWS, twoZones)).Figures().Replaced, 0)
+	equal(w, "replaced by a new zone", w.apply(web(onAWS, twoZones)).MachineCounts().Replaced, 0)
 	equal(w, "machines", w.machines("shop-web"), grown)
 
 	rebalanced := w.plan(web(onAWS, threeZones, "aws: {suspendProcesses: []}"))
-	equal(w, "replaced by a new zone with AZRebalance", rebalanced.Figures().Replaced, 4)
-	equal(w, "replaced by leaving a zone", w.apply(web(onAWS, "zones: [us-east-1b]")).Figures().Replaced, 4)
+	equal(w, "replaced by a new zone with AZRebalance", rebalanced.MachineCounts().Replaced, 4)
+	equal(w, "replaced by leaving a zone", w.apply(web(onAWS, "zones: [us-east-1b]")).MachineCounts().Replaced, 4)
 	equal(w, "subnets", *w.group("shop-web").VPCZoneIdentifier, "subnet-b")
 }
 
@@ -52,7 +52,7 @@ func TestAZoneWithoutMachinesIsDroppedInPlace(t *testing.T) {
 			w.ok(w.control.Stockout(w.Context(), sim.Stockout{Zone: "us-east-1c"}))
 			w.apply(web(onAWS, from))
 			grown := w.grow("shop-web", 6)
-			equal(w, "replaced", w.apply(web(onAWS, to)).Figures().Replaced, 0)
+			equal(w, "replaced", w.apply(web(onAWS, to)).MachineCounts().Replaced, 0)
 			equal(w, "machines", w.machines("shop-web"), grown)
 		})
 	}
@@ -76,7 +76,7 @@ func TestAZoneIsDroppedThoughALowerMaxEmptiesItFirst(t *testing.T) {
 			}
 			w.apply(file)
 			equal(w, "subnets", *w.group("shop-web").VPCZoneIdentifier, "subnet-b")
-			equal(w, "figures", w.result.Outcomes[0].Figures(), plan.Figures{Now: 2, After: 1, Lost: 1})
+			equal(w, "figures", w.result.Outcomes[0].MachineCounts(), plan.MachineCounts{Now: 2, After: 1, Lost: 1})
 		})
 	}
 }
@@ -121,7 +121,7 @@ func TestResumingAZRebalanceRollsWhileADroppedZoneHasMachines(t *testing.T) {
 	// As a run leaves it that stops between its two writes.
 	w.held.Store(true)
 	must(w.asg.UpdateAutoScalingGroup(w.Context(), &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: new("shop-web"), VPCZoneIdentifier: new("subnet-a")}))
-	equal(w, "replaced", w.plan(web(onAWS)).Figures().Replaced, 4)
+	equal(w, "replaced", w.plan(web(onAWS)).MachineCounts().Replaced, 4)
 }
 
 func TestTheOldFileUndoesAFailedHandoverOutOfAZone(t *testing.T) {

@@ -32,7 +32,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		return cloud.Delta{}, err
 	}
 	delta := cloud.Delta{
-		Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(), Strands: plan.strands(), Selective: true,
+		Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(), MayLeaveMachinesBehind: plan.strands(), ReplacesOnlyChanged: true,
 		Warnings: slices.Concat(plan.template.Warnings, p.blindSpots()),
 		Uses:     p.withTemplate(p.overrideTemplates(plan.base.group), plan.template.Target),
 	}

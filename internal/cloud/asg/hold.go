@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // partRelease is the update that gives paused policies back to their owners.
@@ -48,7 +49,7 @@ func (p pauses) undo(policy types.ScalingPolicy) types.ScalingPolicy {
 }
 
 func withScaleIn(policy types.ScalingPolicy, on bool) types.ScalingPolicy {
-	config := cloud.Value(policy.TargetTrackingConfiguration)
+	config := ptr.Deref(policy.TargetTrackingConfiguration)
 	config.DisableScaleIn = aws.Bool(!on)
 	policy.TargetTrackingConfiguration = &config
 	return policy
@@ -63,7 +64,7 @@ func (r *record) scaler() cloud.ScalerState {
 			return cloud.Scaling
 		case mode == fleet.ScalerOff:
 		case held.Has(aws.ToString(policy.PolicyName)):
-			state = cloud.Held
+			state = cloud.ScaleInBlocked
 		case state == cloud.NoScaler:
 			state = cloud.ScalingOut
 		}

@@ -15,12 +15,12 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-var _ cloud.Surveyor = (*Provider)(nil)
+var _ cloud.Importer = (*Provider)(nil)
 
-// Recast keeps the templates, versions and images that have been read.
-func (p *Provider) Recast(f *fleet.Fleet) {
+// SetFleet keeps the templates, versions and images that have been read.
+func (p *Provider) SetFleet(f *fleet.Fleet) {
 	p.fleet, p.owner = f, cloud.NewOwner(f)
-	p.templates.Recast(f)
+	p.templates.SetFleet(f)
 	for _, g := range f.Groups {
 		p.tracked[g.Name], p.controlPlanes[g.Name] = g.Autoscaler != nil, g.Role == fleet.ControlPlane
 	}
@@ -43,8 +43,8 @@ func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) error {
 	return reads.Wait()
 }
 
-// Supports returns the fleet's marked templates.
-func (p *Provider) Supports() []cloud.Support { return p.templates.Supports() }
+// Dependencies returns the fleet's marked templates.
+func (p *Provider) Dependencies() []cloud.Dependency { return p.templates.Dependencies() }
 
 // Describe words a group with its template and its policy on CPU.
 func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Description, err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // launch is what a group starts, apart from its template.
@@ -42,7 +43,7 @@ func splitOf(base, percent int) split {
 }
 
 func launchOf(r *record) launch {
-	policy := cloud.Value(r.group).MixedInstancesPolicy
+	policy := ptr.Deref(r.group).MixedInstancesPolicy
 	if policy == nil {
 		plain := launch{split: allOnDemand}
 		if r.version.MachineType() != "" {
@@ -53,7 +54,7 @@ func launchOf(r *record) launch {
 		}
 		return plain
 	}
-	d := cloud.Value(policy.InstancesDistribution)
+	d := ptr.Deref(policy.InstancesDistribution)
 	percent := cmp.Or(d.OnDemandPercentageAboveBaseCapacity, amazon.Int32(allOnDemand.percent))
 	return launch{
 		mixed: true, machineTypes: r.group.MachineTypes(), split: splitOf(amazon.Int(d.OnDemandBaseCapacity), amazon.Int(percent)),
@@ -80,7 +81,7 @@ func wantedLaunch(want *layout.Unit, from launch, ledger *amazon.Ledger) launch 
 		given = new(allOnDemand)
 	}
 	to.split = amazon.Choose(ledger, "spot", given, from.split, allOnDemand)
-	if to.maxPrice = cloud.Value(price); want.Adopted {
+	if to.maxPrice = ptr.Deref(price); want.Adopted {
 		to.maxPrice = amazon.Choose(ledger, "spot.maxPrice", price, from.maxPrice, "")
 	}
 	if to.split != allOnDemand {
@@ -144,7 +145,7 @@ func (l launch) request(template amazon.TemplateRef, live *amazon.Group) (*types
 	if !l.mixed {
 		return specOf(template), nil
 	}
-	d := cloud.Value(cloud.Value(cloud.Value(live).MixedInstancesPolicy).InstancesDistribution)
+	d := ptr.Deref(ptr.Deref(ptr.Deref(live).MixedInstancesPolicy).InstancesDistribution)
 	d.OnDemandBaseCapacity, d.OnDemandPercentageAboveBaseCapacity = amazon.Int32(l.split.base), amazon.Int32(l.split.percent)
 	d.SpotAllocationStrategy = amazon.Given(string(l.strategy))
 	if l.strategy != fleet.LowestPrice {

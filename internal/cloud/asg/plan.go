@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // unitPlan is everything that should become of one Auto Scaling group. Diff
@@ -65,8 +66,8 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 	}
 	options := want.Group.AWS
 	plan.tags = plan.ledger.Map("tags", r.group.TagValues(), amazon.GroupTags(want))
-	plan.loadBalancers = plan.ledger.Set("loadBalancers", cloud.Value(r.group).LoadBalancerNames, options.LoadBalancers)
-	plan.targetGroups = plan.ledger.Set("targetGroups", cloud.Value(r.group).TargetGroupARNs, options.TargetGroups)
+	plan.loadBalancers = plan.ledger.Set("loadBalancers", ptr.Deref(r.group).LoadBalancerNames, options.LoadBalancers)
+	plan.targetGroups = plan.ledger.Set("targetGroups", ptr.Deref(r.group).TargetGroupARNs, options.TargetGroups)
 	plan.suspended = plan.ledger.Set("suspendProcesses", suspendedIn(r.group), wantedSuspensions(lineage))
 	spread := len(plan.from.placement.zones) > 1 && len(want.Zones) > 1
 	if i := slices.Index(plan.suspended.Remove, string(fleet.AZRebalance)); i >= 0 && (spread || runsOutside(r.group, want.Zones)) {
@@ -112,7 +113,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit, base *amazon.Version) (err error) {
 	spec := amazon.TemplateSpec{Unit: want, Base: base, Extra: plan.to.launch.templateFields(base), Copy: plan.live == nil && base != nil}
 	spec.Retyped = !slices.Equal(plan.from.launch.machineTypes, plan.to.launch.machineTypes)
-	if cloud.Value(plan.live).LaunchConfigurationName != nil && plan.live.Template().IsZero() {
+	if ptr.Deref(plan.live).LaunchConfigurationName != nil && plan.live.Template().IsZero() {
 		if spec.Empty() && !plan.to.launch.mixed {
 			return nil
 		}
@@ -176,6 +177,6 @@ func (p *unitPlan) firstTags() (first, rest fleet.Labels) {
 // named returns the group as far as tagging it goes. A tag that is inherited
 // reaches machines if the origin's does.
 func (p *unitPlan) named() *amazon.Group {
-	tags := slices.Concat(cloud.Value(p.live).Tags, cloud.Value(recordOf(p.Origin).group).Tags)
+	tags := slices.Concat(ptr.Deref(p.live).Tags, ptr.Deref(recordOf(p.Origin).group).Tags)
 	return &amazon.Group{AutoScalingGroup: types.AutoScalingGroup{AutoScalingGroupName: &p.unit.Name, Tags: tags}}
 }

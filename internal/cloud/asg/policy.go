@@ -16,6 +16,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 const (
@@ -70,7 +71,7 @@ func (p *Provider) listPolicies(ctx context.Context, units []*cloud.Unit) error 
 }
 
 func onCPU(policy types.ScalingPolicy) bool {
-	metric := cloud.Value(cloud.Value(policy.TargetTrackingConfiguration).PredefinedMetricSpecification)
+	metric := ptr.Deref(ptr.Deref(policy.TargetTrackingConfiguration).PredefinedMetricSpecification)
 	return metric.PredefinedMetricType == types.MetricTypeASGAverageCPUUtilization
 }
 
@@ -86,7 +87,7 @@ func trackingOf(policy *types.ScalingPolicy) tracking {
 	if policy == nil {
 		return tracking{}
 	}
-	config := cloud.Value(policy.TargetTrackingConfiguration)
+	config := ptr.Deref(policy.TargetTrackingConfiguration)
 	t := tracking{percent: aws.ToFloat64(config.TargetValue), warmup: policy.EstimatedInstanceWarmup, mode: fleet.ScalerOn}
 	if policy.Enabled != nil && !*policy.Enabled {
 		t.mode = fleet.ScalerOff
@@ -114,7 +115,7 @@ type policyPlan struct {
 
 func planPolicy(want *layout.Unit, unit string, r *record, ledger *amazon.Ledger) policyPlan {
 	live := r.policy
-	name := cmp.Or(aws.ToString(cloud.Value(live).PolicyName), layout.Fit(unit+"-cpu", maxPolicyName))
+	name := cmp.Or(aws.ToString(ptr.Deref(live).PolicyName), layout.Fit(unit+"-cpu", maxPolicyName))
 	plan := policyPlan{edit: cloud.Edit{Resource: cloud.Resource{Kind: kindPolicy, Name: name}}}
 	scaler := want.Group.Autoscaler
 	if scaler == nil {

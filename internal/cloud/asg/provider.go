@@ -59,11 +59,11 @@ type record struct {
 }
 
 var (
-	_ cloud.Roller   = (*Provider)(nil)
-	_ cloud.Restorer = (*Provider)(nil)
-	_ cloud.Dater    = (*Provider)(nil)
-	_ cloud.Holder   = (*Provider)(nil)
-	_ cloud.Balancer = (*Provider)(nil)
+	_ cloud.Roller          = (*Provider)(nil)
+	_ cloud.Restorer        = (*Provider)(nil)
+	_ cloud.StartTimeReader = (*Provider)(nil)
+	_ cloud.ScaleInBlocker  = (*Provider)(nil)
+	_ cloud.Balancer        = (*Provider)(nil)
 )
 
 func (*record) Platform() fleet.Platform { return fleet.AWS }

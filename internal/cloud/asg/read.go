@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Read lists the region's groups and templates, and looks closer at the fleet's own.
@@ -23,7 +24,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		return err
 	})
 	lists.Go(func() (err error) {
-		snapshot.Supports, err = p.templates.List(listCtx)
+		snapshot.Dependencies, err = p.templates.List(listCtx)
 		return err
 	})
 	if err := lists.Wait(); err != nil {
@@ -162,7 +163,7 @@ func (p *Provider) unitOf(g *amazon.Group) *cloud.Unit {
 	}
 	g.Count(u)
 	g.List(u, g.Current(template, g.MachineTypes()))
-	if principal := aws.ToString(cloud.Value(g.Operator).Principal); principal != "" {
+	if principal := aws.ToString(ptr.Deref(g.Operator).Principal); principal != "" {
 		u.Manager = principal
 	}
 	if u.Manager == amazon.ManagerEKS {

@@ -11,11 +11,12 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
-// Drive starts or cancels an instance refresh. One that runs takes no new limits,
+// SetUpdater starts or cancels an instance refresh. One that runs takes no new limits,
 // so it is cancelled, and the error is Busy until another can start.
-func (p *Provider) Drive(ctx context.Context, have *cloud.Unit, limits *cloud.Limits) error {
+func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *cloud.UpdaterLimits) error {
 	call := "refresh " + have.String()
 	latest, err := p.latestRefresh(ctx, have.Name)
 	if err != nil {
@@ -50,7 +51,7 @@ func (p *Provider) Drive(ctx context.Context, have *cloud.Unit, limits *cloud.Li
 
 // preferences turns limits into whole percentages of the size. They round toward
 // fewer machines at once, but a surge is at least 1%, so that it launches first.
-func preferences(limits cloud.Limits, size int) *types.RefreshPreferences {
+func preferences(limits cloud.UpdaterLimits, size int) *types.RefreshPreferences {
 	percent := func(machines int) int { return min(100*machines/max(size, 1), 100) }
 	above, below := percent(limits.Surge), percent(limits.Unavailable)
 	if limits.Surge > 0 {
@@ -72,7 +73,7 @@ func preferences(limits cloud.Limits, size int) *types.RefreshPreferences {
 var signature = []int32{100}
 
 func ours(r *types.InstanceRefresh) bool {
-	p := cloud.Value(cloud.Value(r).Preferences)
+	p := ptr.Deref(ptr.Deref(r).Preferences)
 	return slices.Equal(p.CheckpointPercentages, signature) && amazon.Int(p.CheckpointDelay) == 0 &&
 		p.ScaleInProtectedInstances == types.ScaleInProtectedInstancesIgnore && p.StandbyInstances == types.StandbyInstancesIgnore
 }
@@ -122,7 +123,7 @@ func (p *Provider) readRefresh(ctx context.Context, u *cloud.Unit) error {
 	if !ours(r.refresh) {
 		return err
 	}
-	if u.Driven = active(r.refresh); u.Driven {
+	if u.CloudUpdaterActive = active(r.refresh); u.CloudUpdaterActive {
 		p.driven.Store(u.Name, true)
 	}
 	if r.refresh.Status == types.InstanceRefreshStatusFailed && u.Outdated > 0 && u.Problem == nil {

@@ -38,7 +38,7 @@ func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.
 
 	refresh := recordOf(have).refresh
 	switch {
-	case active(refresh) && !have.Driven:
+	case active(refresh) && !have.CloudUpdaterActive:
 		delta.Warnings = append(delta.Warnings, plan.unit.Name+" is left to an instance refresh that drover did not start")
 	case have.Surplus > 0 || p.outdatedByFile(plan):
 		delta.Replacement = replacementFor(plan.Want.Group, plan.live)

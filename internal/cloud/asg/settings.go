@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // balancerGrace gives a machine time to boot. AWS's own default of 0 has a load
@@ -32,7 +33,7 @@ type settings struct {
 
 // settingsOf returns AWS's defaults for a nil group.
 func settingsOf(live *amazon.Group) settings {
-	g := cloud.Value(live)
+	g := ptr.Deref(live)
 	s := settings{
 		bounds:      fleet.Size{Min: amazon.Int(g.MinSize), Max: amazon.Int(g.MaxSize)},
 		healthCheck: cmp.Or(fleet.HealthCheck(aws.ToString(g.HealthCheckType)), fleet.HealthEC2),
@@ -97,7 +98,7 @@ func (s settings) patch(to settings) (in autoscaling.UpdateAutoScalingGroupInput
 type placement struct{ zones, subnets []string }
 
 func placementOf(live *amazon.Group) placement {
-	g := cloud.Value(live)
+	g := ptr.Deref(live)
 	subnets := strings.FieldsFunc(aws.ToString(g.VPCZoneIdentifier), func(r rune) bool { return r == ',' || r == ' ' })
 	return placement{zones: amazon.Sorted(g.AvailabilityZones), subnets: subnets}
 }
@@ -114,7 +115,7 @@ func (p placement) request() (zones []string, subnets *string) {
 }
 
 func suspendedIn(live *amazon.Group) (names []string) {
-	for _, process := range cloud.Value(live).SuspendedProcesses {
+	for _, process := range ptr.Deref(live).SuspendedProcesses {
 		names = append(names, aws.ToString(process.ProcessName))
 	}
 	return names

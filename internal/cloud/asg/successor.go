@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // partCopy is the creation of a policy that is inherited.
@@ -99,14 +100,14 @@ func retarget(policy types.ScalingPolicy, from, to string) types.ScalingPolicy {
 		}
 		return dimensions
 	}
-	config := cloud.Value(policy.TargetTrackingConfiguration)
+	config := ptr.Deref(policy.TargetTrackingConfiguration)
 	if config.CustomizedMetricSpecification == nil {
 		return policy
 	}
 	custom := *config.CustomizedMetricSpecification
 	custom.Dimensions, custom.Metrics = rename(custom.Dimensions), slices.Clone(custom.Metrics)
 	for i, query := range custom.Metrics {
-		if stat := cloud.Value(query.MetricStat); stat.Metric != nil {
+		if stat := ptr.Deref(query.MetricStat); stat.Metric != nil {
 			metric := *stat.Metric
 			metric.Dimensions = rename(metric.Dimensions)
 			stat.Metric, custom.Metrics[i].MetricStat = &metric, &stat
@@ -118,7 +119,7 @@ func retarget(policy types.ScalingPolicy, from, to string) types.ScalingPolicy {
 
 // copyUnmodelled gives a new group the origin's settings that have no key in the file.
 func copyUnmodelled(in *autoscaling.CreateAutoScalingGroupInput, origin *amazon.Group) {
-	g := cloud.Value(origin)
+	g := ptr.Deref(origin)
 	in.DefaultCooldown, in.DefaultInstanceWarmup, in.MaxInstanceLifetime = g.DefaultCooldown, g.DefaultInstanceWarmup, g.MaxInstanceLifetime
 	in.NewInstancesProtectedFromScaleIn, in.DeletionProtection = g.NewInstancesProtectedFromScaleIn, g.DeletionProtection
 	in.PlacementGroup, in.ServiceLinkedRoleARN = amazon.Given(aws.ToString(g.PlacementGroup)), g.ServiceLinkedRoleARN

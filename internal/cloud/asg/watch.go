@@ -23,7 +23,7 @@ func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Wa
 	return &watcher{p, amazon.NewWatch(p.templates, groupOf)}, nil
 }
 
-func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
+func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
 	groups, err := w.Groups(ctx)
 	if err != nil {
 		return nil, err
@@ -32,8 +32,8 @@ func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
 }
 
 // sight gives the groups the machines that a roll has detached from them: from all, or from the named one.
-func (w *watcher) sight(ctx context.Context, groups []*amazon.Group, only string) ([]cloud.Sighting, error) {
-	listed, units := make([]cloud.Sighting, len(groups)), make([]*cloud.Unit, len(groups))
+func (w *watcher) sight(ctx context.Context, groups []*amazon.Group, only string) ([]cloud.WatchedUnit, error) {
+	listed, units := make([]cloud.WatchedUnit, len(groups)), make([]*cloud.Unit, len(groups))
 	for i, g := range groups {
 		units[i] = w.unitOf(g)
 		listed[i] = w.Sight(g, units[i])
@@ -46,7 +46,7 @@ func (w *watcher) sight(ctx context.Context, groups []*amazon.Group, only string
 	return listed, err
 }
 
-func (w *watcher) Look(ctx context.Context, unit cloud.Sighting) (cloud.Sighting, error) {
+func (w *watcher) Look(ctx context.Context, unit cloud.WatchedUnit) (cloud.WatchedUnit, error) {
 	g, err := w.Group(ctx, unit.Name)
 	if err != nil {
 		return unit, err

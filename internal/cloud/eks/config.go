@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // taintSlots keys taints' values by key:Effect, of which a node has one each.
@@ -44,7 +45,7 @@ type configPlan struct {
 }
 
 func planConfig(want *layout.Unit, n *types.Nodegroup, ledger *amazon.Ledger) configPlan {
-	g, c := want.Group, configPlan{live: cloud.Value(n), bounds: want.Size}
+	g, c := want.Group, configPlan{live: ptr.Deref(n), bounds: want.Size}
 	c.labels = ledger.Map("labels", c.live.Labels, want.NodeLabels())
 	c.taints = ledger.Map("taints", taintSlots(amazon.TaintsOf(c.live)), taintSlots(g.Taints))
 	c.maxUnavailable = amazon.Choose(ledger, "maxUnavailable", g.Rollout.MaxUnavailable, c.liveMaxUnavailable(), 1)
@@ -57,11 +58,11 @@ func planConfig(want *layout.Unit, n *types.Nodegroup, ledger *amazon.Ledger) co
 }
 
 func (c configPlan) liveMaxUnavailable() int {
-	return amazon.Int(cloud.Value(c.live.UpdateConfig).MaxUnavailable)
+	return amazon.Int(ptr.Deref(c.live.UpdateConfig).MaxUnavailable)
 }
 
 func (c configPlan) liveAutoRepair() bool {
-	return aws.ToBool(cloud.Value(c.live.NodeRepairConfig).Enabled)
+	return aws.ToBool(ptr.Deref(c.live.NodeRepairConfig).Enabled)
 }
 
 func (c configPlan) setsBounds() bool { return boundsOf(&c.live) != c.bounds }
@@ -94,13 +95,13 @@ func (c configPlan) patch() (in eks.UpdateNodegroupConfigInput, changes cloud.Ch
 	}
 	if changes.Add("rollout.maxUnavailable", count(c.liveMaxUnavailable()), count(c.maxUnavailable)) {
 		in.UpdateConfig = &types.NodegroupUpdateConfig{
-			MaxUnavailable: amazon.Int32(c.maxUnavailable), UpdateStrategy: cloud.Value(c.live.UpdateConfig).UpdateStrategy,
+			MaxUnavailable: amazon.Int32(c.maxUnavailable), UpdateStrategy: ptr.Deref(c.live.UpdateConfig).UpdateStrategy,
 		}
 	}
 	if changes.Add("autoRepair", strconv.FormatBool(c.liveAutoRepair()), strconv.FormatBool(c.autoRepair)) {
 		in.NodeRepairConfig = &types.NodeRepairConfig{}
 		if c.autoRepair {
-			*in.NodeRepairConfig = cloud.Value(c.live.NodeRepairConfig)
+			*in.NodeRepairConfig = ptr.Deref(c.live.NodeRepairConfig)
 		}
 		in.NodeRepairConfig.Enabled = &c.autoRepair
 	}

@@ -32,7 +32,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if err != nil {
 		return cloud.Delta{}, err
 	}
-	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Drains: true, Dips: true, Warnings: plan.warnings}
+	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Drains: true, MayReduceCapacity: true, Warnings: plan.warnings}
 	if have == nil {
 		delta.Edits, delta.Uses = plan.createEdits(), []cloud.Resource{plan.template.Target.Resource()}
 		delta.Warnings = slices.Concat(delta.Warnings, plan.notInherited(), p.olderThanCluster(plan))

@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 func launchFailure(i types.Issue) bool {
@@ -26,7 +27,7 @@ func (p *Provider) noteFailures(owned []*cloud.Unit) {
 	dead := map[string]bool{}
 	for _, failed := range bySlot {
 		r := recordOf(failed[0])
-		lasting := slices.ContainsFunc(cloud.Value(r.nodegroup.Health).Issues, func(i types.Issue) bool { return !launchFailure(i) })
+		lasting := slices.ContainsFunc(ptr.Deref(r.nodegroup.Health).Issues, func(i types.Issue) bool { return !launchFailure(i) })
 		dead[failed[0].Name] = len(failed) == 1 && (lasting || r.backing == nil)
 	}
 	p.mu.Lock()
@@ -53,5 +54,5 @@ func (p *Provider) outliveFailure(delta *cloud.Delta, plan *unitPlan) {
 
 func createFailed(n *types.Nodegroup) string {
 	return fmt.Sprintf("failed while EKS made it, and EKS never updates such a node group; the next change hands it over to a successor, or apply makes it anew after "+
-		"`aws eks delete-nodegroup --cluster-name %s --nodegroup-name %s`, which takes its nodes too", cloud.Value(n.ClusterName), cloud.Value(n.NodegroupName))
+		"`aws eks delete-nodegroup --cluster-name %s --nodegroup-name %s`, which takes its nodes too", ptr.Deref(n.ClusterName), ptr.Deref(n.NodegroupName))
 }

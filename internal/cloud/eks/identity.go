@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // identity is what EKS fixes when it makes a node group.
@@ -34,9 +35,9 @@ func (i identity) changes(to identity) (changes cloud.Changes) {
 
 func identityOf(have *cloud.Unit) identity {
 	r := recordOf(have)
-	n := cloud.Value(r.nodegroup)
+	n := ptr.Deref(r.nodegroup)
 	i := identity{
-		zones: cloud.Value(have).Zones, subnets: n.Subnets, machineTypes: n.InstanceTypes,
+		zones: ptr.Deref(have).Zones, subnets: n.Subnets, machineTypes: n.InstanceTypes,
 		role: aws.ToString(n.NodeRole), capacity: n.CapacityType, amiType: n.AmiType,
 	}
 	if len(i.machineTypes) == 0 && r.version.MachineType() != "" {

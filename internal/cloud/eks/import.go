@@ -12,14 +12,15 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
-var _ cloud.Surveyor = (*Provider)(nil)
+var _ cloud.Importer = (*Provider)(nil)
 
-// Recast keeps the templates, versions and releases that have been read.
-func (p *Provider) Recast(f *fleet.Fleet) {
+// SetFleet keeps the templates, versions and releases that have been read.
+func (p *Provider) SetFleet(f *fleet.Fleet) {
 	p.fleet, p.owner = f, cloud.NewOwner(f)
-	p.templates.Recast(f)
+	p.templates.SetFleet(f)
 }
 
 // Survey reads the units' template versions, releases and subnets.
@@ -34,8 +35,8 @@ func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) (err error) 
 	return p.prepare(ctx, units)
 }
 
-// Supports returns the fleet's marked templates.
-func (p *Provider) Supports() []cloud.Support { return p.templates.Supports() }
+// Dependencies returns the fleet's marked templates.
+func (p *Provider) Dependencies() []cloud.Dependency { return p.templates.Dependencies() }
 
 // Describe words a node group with its template. It pins no version, so that an upgrade made elsewhere is no change.
 func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Description, err error) {
@@ -66,7 +67,7 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 	p.subnetZones.Describe(d, id.subnets)
 	config := configPlan{live: *n}
 	d.Rollout.MaxUnavailable = amazon.Given(cloud.Unless(config.liveMaxUnavailable(), 1))
-	if percent := cloud.Value(n.UpdateConfig).MaxUnavailablePercentage; percent != nil {
+	if percent := ptr.Deref(n.UpdateConfig).MaxUnavailablePercentage; percent != nil {
 		d.Remark("rollout", "it rolls %d%% of its nodes at a time; the file takes only a number, so that is not in it, and stays", *percent)
 	}
 	d.EKS.NodeRole, d.EKS.AutoRepair = id.role, cloud.Flag(config.liveAutoRepair(), false)

@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // unitPlan is everything that should become of one node group. Diff words it,
@@ -131,7 +132,7 @@ func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit) (err error) {
 // launches returns the version that the node group runs, or what stands for one.
 func (r *record) launches() *amazon.Version {
 	if n := r.nodegroup; n != nil && n.LaunchTemplate == nil {
-		return amazon.ImpliedVersion(dataDevice(n.AmiType), n.DiskSize, cloud.Value(n.RemoteAccess).Ec2SshKey)
+		return amazon.ImpliedVersion(dataDevice(n.AmiType), n.DiskSize, ptr.Deref(n.RemoteAccess).Ec2SshKey)
 	}
 	return r.version
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Read lists the cluster's node groups. EKS lists only names, so each costs a
@@ -39,7 +40,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if err != nil {
 		return nil, err
 	}
-	return &cloud.Snapshot{Units: units, Supports: supports}, nil
+	return &cloud.Snapshot{Units: units, Dependencies: supports}, nil
 }
 
 // prepare reads the templates and releases that Diff needs.
@@ -120,17 +121,17 @@ func (p *Provider) describe(ctx context.Context, name string) (*types.Nodegroup,
 	if cloud.KindOf(err) == cloud.NotFound {
 		return nil, nil
 	}
-	return cloud.Value(out).Nodegroup, err
+	return ptr.Deref(out).Nodegroup, err
 }
 
 func backingName(n *types.Nodegroup) string {
-	if groups := cloud.Value(n.Resources).AutoScalingGroups; len(groups) > 0 {
+	if groups := ptr.Deref(n.Resources).AutoScalingGroups; len(groups) > 0 {
 		return aws.ToString(groups[0].Name)
 	}
 	return ""
 }
 
 func templateOf(n *types.Nodegroup) amazon.TemplateRef {
-	spec := cloud.Value(cloud.Value(n).LaunchTemplate)
+	spec := ptr.Deref(ptr.Deref(n).LaunchTemplate)
 	return amazon.TemplateRef{ID: aws.ToString(spec.Id), Name: aws.ToString(spec.Name), Version: aws.ToString(spec.Version)}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // release is the build of EKS's image that nodes boot. "" leaves a part to EKS.
@@ -70,7 +71,7 @@ func (p *Provider) readReleases(ctx context.Context, owned []*cloud.Unit) error 
 	if err != nil {
 		return err
 	}
-	current := aws.ToString(cloud.Value(out.Cluster).Version)
+	current := aws.ToString(ptr.Deref(out.Cluster).Version)
 	var parameters []string
 	releases := map[string]release{}
 	for _, g := range p.fleet.Groups {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Remove terminates machines through the Auto Scaling group, as cluster-autoscaler does.
@@ -50,5 +51,5 @@ func (p *Provider) lowerMin(ctx context.Context, order cloud.Order, removal amaz
 		ClusterName: &p.cluster, NodegroupName: n.NodegroupName,
 		ScalingConfig: &types.NodegroupScalingConfig{MinSize: amazon.Int32(removal.Floor(order)), DesiredSize: size},
 	})
-	return p.await(ctx, call, n, cloud.Value(out).Update, err)
+	return p.await(ctx, call, n, ptr.Deref(out).Update, err)
 }

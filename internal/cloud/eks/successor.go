@@ -11,11 +11,12 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
-func tagsOf(u *cloud.Unit) fleet.Labels { return cloud.Value(recordOf(u).nodegroup).Tags }
+func tagsOf(u *cloud.Unit) fleet.Labels { return ptr.Deref(recordOf(u).nodegroup).Tags }
 
-var network = amazon.Network{TagsOf: tagsOf, SubnetsOf: func(u *cloud.Unit) []string { return cloud.Value(recordOf(u).nodegroup).Subnets }}
+var network = amazon.Network{TagsOf: tagsOf, SubnetsOf: func(u *cloud.Unit) []string { return ptr.Deref(recordOf(u).nodegroup).Subnets }}
 
 // newIdentity lays the file over the origin's fixed fields, if there is an origin.
 func (p *Provider) newIdentity(plan *unitPlan, predecessors []*cloud.Unit) (identity, error) {
@@ -60,20 +61,20 @@ func (p *unitPlan) inherit() {
 
 // copyUnmodelled gives a new node group the origin's settings that have no key in the file.
 func (p *unitPlan) copyUnmodelled(in *eks.CreateNodegroupInput) {
-	n := cloud.Value(recordOf(p.Origin).nodegroup)
+	n := ptr.Deref(recordOf(p.Origin).nodegroup)
 	if in.UpdateConfig == nil {
 		in.UpdateConfig = n.UpdateConfig
 	} else {
-		in.UpdateConfig.UpdateStrategy = cloud.Value(n.UpdateConfig).UpdateStrategy
+		in.UpdateConfig.UpdateStrategy = ptr.Deref(n.UpdateConfig).UpdateStrategy
 	}
-	if p.config.autoRepair && aws.ToBool(cloud.Value(n.NodeRepairConfig).Enabled) {
+	if p.config.autoRepair && aws.ToBool(ptr.Deref(n.NodeRepairConfig).Enabled) {
 		in.NodeRepairConfig = n.NodeRepairConfig
 	}
 	in.WarmPoolConfig = n.WarmPoolConfig
 }
 
 func (p *unitPlan) notInherited() []string {
-	if cloud.Value(recordOf(p.Origin).nodegroup).RemoteAccess == nil {
+	if ptr.Deref(recordOf(p.Origin).nodegroup).RemoteAccess == nil {
 		return nil
 	}
 	return []string{"the successor of " + p.Origin.Name + " gets its key pair, but not the security group that EKS made for SSH; add one to eks.securityGroups"}

@@ -11,16 +11,17 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 func boundsOf(n *types.Nodegroup) fleet.Size {
-	sizes := cloud.Value(cloud.Value(n).ScalingConfig)
+	sizes := ptr.Deref(ptr.Deref(n).ScalingConfig)
 	return fleet.Size{Min: amazon.Int(sizes.MinSize), Max: amazon.Int(sizes.MaxSize)}
 }
 
 // recordedSize returns desiredSize, which trails the live size.
 func recordedSize(n *types.Nodegroup) int {
-	return amazon.Int(cloud.Value(n.ScalingConfig).DesiredSize)
+	return amazon.Int(ptr.Deref(n.ScalingConfig).DesiredSize)
 }
 
 func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit {
@@ -61,7 +62,7 @@ func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit
 // read those, and otherwise from what EKS says of the node group.
 func (p *Provider) diagnose(ctx context.Context, u *cloud.Unit, readLaunches bool) error {
 	r := recordOf(u)
-	n, issues := r.nodegroup, slices.Clone(cloud.Value(r.nodegroup.Health).Issues)
+	n, issues := r.nodegroup, slices.Clone(ptr.Deref(r.nodegroup.Health).Issues)
 	if r.backing != nil {
 		// EKS keeps this issue until long after; the launches know better.
 		readLaunches = readLaunches || slices.ContainsFunc(issues, launchFailure)

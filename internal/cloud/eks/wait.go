@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // checkIdle says why a node group takes no update, better than EKS would.
@@ -22,7 +23,7 @@ func checkIdle(call string, n *types.Nodegroup) error {
 	case types.NodegroupStatusCreateFailed:
 		return &cloud.Error{Call: call, Cause: errors.New("it " + createFailed(n))}
 	case types.NodegroupStatusDeleteFailed:
-		return &cloud.Error{Call: call, Cause: errors.New("EKS has failed to delete it: " + describeIssues(cloud.Value(n.Health).Issues))}
+		return &cloud.Error{Call: call, Cause: errors.New("EKS has failed to delete it: " + describeIssues(ptr.Deref(n.Health).Issues))}
 	}
 	return nil
 }
@@ -33,24 +34,24 @@ func (p *Provider) await(ctx context.Context, call string, n *types.Nodegroup, u
 	if cloud.KindOf(err) == cloud.Busy && n.Status == types.NodegroupStatusDegraded {
 		// No operation is in the way, so waiting may never end.
 		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errors.New(
-			"EKS takes no update while it is DEGRADED: " + describeIssues(cloud.Value(n.Health).Issues) +
+			"EKS takes no update while it is DEGRADED: " + describeIssues(ptr.Deref(n.Health).Issues) +
 				"; apply again once its nodes have come, or add a group with other machine types or zones and prune this one")}
 	}
 	waiter := p.api.Pace.Waiter()
-	for err == nil && cloud.Value(update).Status == types.UpdateStatusInProgress {
+	for err == nil && ptr.Deref(update).Status == types.UpdateStatusInProgress {
 		if err := waiter.Pause(ctx); err != nil {
 			return fmt.Errorf("%s: EKS is still at it: %w", call, err)
 		}
 		var out *eks.DescribeUpdateOutput
 		out, err = amazon.Get(ctx, p.api.Pace, call, p.api.EKS.DescribeUpdate,
 			&eks.DescribeUpdateInput{Name: &p.cluster, NodegroupName: n.NodegroupName, UpdateId: update.Id})
-		update = cloud.Value(out).Update
+		update = ptr.Deref(out).Update
 	}
-	if err != nil || cloud.Value(update).Status == types.UpdateStatusSuccessful {
+	if err != nil || ptr.Deref(update).Status == types.UpdateStatusSuccessful {
 		return err
 	}
-	reasons := []string{"the update ended as " + string(cloud.Value(update).Status)}
-	for _, e := range cloud.Value(update).Errors {
+	reasons := []string{"the update ended as " + string(ptr.Deref(update).Status)}
+	for _, e := range ptr.Deref(update).Errors {
 		reasons = append(reasons, aws.ToString(e.ErrorMessage)+" ("+string(e.ErrorCode)+")")
 	}
 	message := strings.Join(reasons, ": ")

@@ -32,7 +32,7 @@ func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Wa
 	return &watcher{p, amazon.NewWatch(p.templates, groupOf)}, nil
 }
 
-func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
+func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
 	groups, err := w.Groups(ctx)
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
 	groups = slices.DeleteFunc(groups, func(g *amazon.Group) bool { return g.Deleting() || g.TagValues()[amazon.EKSClusterTag] != w.cluster })
 	var (
 		mu      sync.Mutex
-		listed  []cloud.Sighting
+		listed  []cloud.WatchedUnit
 		failure error
 	)
 	// A node group that has never been read is left out, so that it holds up no other.
@@ -62,7 +62,7 @@ func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
 }
 
 // sight takes every size from the Auto Scaling group, with the surge of a roll that EKS runs.
-func (w *watcher) sight(n *types.Nodegroup, g *amazon.Group) cloud.Sighting {
+func (w *watcher) sight(n *types.Nodegroup, g *amazon.Group) cloud.WatchedUnit {
 	u := w.unitOf(n, g)
 	u.Target, u.Busy = amazon.Int(g.DesiredCapacity), false
 	s := w.Sight(g, u)
@@ -70,7 +70,7 @@ func (w *watcher) sight(n *types.Nodegroup, g *amazon.Group) cloud.Sighting {
 	return s
 }
 
-func (w *watcher) Look(ctx context.Context, unit cloud.Sighting) (cloud.Sighting, error) {
+func (w *watcher) Look(ctx context.Context, unit cloud.WatchedUnit) (cloud.WatchedUnit, error) {
 	r := recordOf(unit.Unit)
 	g, err := w.Group(ctx, r.backing.Name())
 	if err != nil {

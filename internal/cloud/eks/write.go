@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Write carries out one edit. It waits for an update, a roll included, but not
@@ -67,7 +68,7 @@ func (p *Provider) create(ctx context.Context, plan *unitPlan, job cloud.Job) er
 		NodeRole: &plan.to.role, Subnets: plan.to.subnets, InstanceTypes: plan.to.machineTypes, CapacityType: plan.to.capacity,
 		Version: amazon.Given(plan.release.version), ReleaseVersion: amazon.Given(plan.release.build), LaunchTemplate: specOf(plan.template.Target),
 		ScalingConfig: config.ScalingConfig, UpdateConfig: config.UpdateConfig, NodeRepairConfig: config.NodeRepairConfig,
-		Labels: plan.config.labels.Put, Taints: cloud.Value(config.Taints).AddOrUpdateTaints, Tags: plan.firstTags(),
+		Labels: plan.config.labels.Put, Taints: ptr.Deref(config.Taints).AddOrUpdateTaints, Tags: plan.firstTags(),
 	}
 	plan.copyUnmodelled(in)
 	if plan.to.amiType != types.AMITypesCustom {
@@ -105,7 +106,7 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	if len(changes) > 0 {
 		in.ClusterName, in.NodegroupName, in.ClientRequestToken = &p.cluster, &plan.unit.Name, amazon.Given(job.Token)
 		out, err := amazon.Send(ctx, call, p.api.EKS.UpdateNodegroupConfig, &in)
-		if err := p.await(ctx, call, plan.nodegroup, cloud.Value(out).Update, err); err != nil {
+		if err := p.await(ctx, call, plan.nodegroup, ptr.Deref(out).Update, err); err != nil {
 			return err
 		}
 	}
@@ -164,7 +165,7 @@ func (p *Provider) roll(ctx context.Context, plan *unitPlan, job cloud.Job) erro
 		in.LaunchTemplate = specOf(target)
 	}
 	out, err := amazon.Send(ctx, call, p.api.EKS.UpdateNodegroupVersion, in)
-	return p.await(ctx, call, plan.nodegroup, cloud.Value(out).Update, err)
+	return p.await(ctx, call, plan.nodegroup, ptr.Deref(out).Update, err)
 }
 
 func (p *Provider) tag(ctx context.Context, plan *unitPlan, edit amazon.MapEdit) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // This file hides that Compute has one service for zonal resources and a twin
@@ -43,9 +44,9 @@ func (p *Provider) listScalers(ctx context.Context) ([]*compute.Autoscaler, erro
 		if err != nil {
 			return page, err
 		}
-		page.Next, page.Unreachables, page.Warning = list.NextPageToken, list.Unreachables, cloud.Value(list.Warning).Code
+		page.Next, page.Unreachables, page.Warning = list.NextPageToken, list.Unreachables, ptr.Deref(list.Warning).Code
 		for scope, part := range list.Items {
-			page.Add(scope, part.Autoscalers, cloud.Value(part.Warning).Code)
+			page.Add(scope, part.Autoscalers, ptr.Deref(part.Warning).Code)
 		}
 		return page, nil
 	})
@@ -57,9 +58,9 @@ func (p *Provider) listTemplates(ctx context.Context) ([]*compute.InstanceTempla
 		if err != nil {
 			return page, err
 		}
-		page.Next, page.Warning = list.NextPageToken, cloud.Value(list.Warning).Code
+		page.Next, page.Warning = list.NextPageToken, ptr.Deref(list.Warning).Code
 		for scope, part := range list.Items {
-			page.Add(scope, part.InstanceTemplates, cloud.Value(part.Warning).Code)
+			page.Add(scope, part.InstanceTemplates, ptr.Deref(part.Warning).Code)
 		}
 		return page, nil
 	})
@@ -69,11 +70,11 @@ func (p *Provider) listConfigs(ctx context.Context, r cloud.Resource) ([]*comput
 	return google.ListAll(ctx, p.options.Pace, "list the per-instance configurations of "+r.String(), p.region, func(ctx context.Context, token string) (page google.Page[*compute.PerInstanceConfig], _ error) {
 		if r.Zone != "" {
 			list, err := p.api.InstanceGroupManagers.ListPerInstanceConfigs(p.project, r.Zone, r.Name).Context(ctx).Do(google.PageToken(token)...)
-			page.Items, page.Next = cloud.Value(list).Items, cloud.Value(list).NextPageToken
+			page.Items, page.Next = ptr.Deref(list).Items, ptr.Deref(list).NextPageToken
 			return page, err
 		}
 		list, err := p.api.RegionInstanceGroupManagers.ListPerInstanceConfigs(p.project, p.region, r.Name).Context(ctx).Do(google.PageToken(token)...)
-		page.Items, page.Next = cloud.Value(list).Items, cloud.Value(list).NextPageToken
+		page.Items, page.Next = ptr.Deref(list).Items, ptr.Deref(list).NextPageToken
 		return page, err
 	})
 }

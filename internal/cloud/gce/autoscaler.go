@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 const defaultCooldown = time.Minute
@@ -27,10 +28,10 @@ type policy struct {
 var modeNames = map[fleet.ScalerMode]string{fleet.ScalerOn: "ON", fleet.ScalerOutOnly: "ONLY_SCALE_OUT", fleet.ScalerOff: "OFF"}
 
 func policyOf(scaler *compute.Autoscaler) policy {
-	live := cloud.Value(scaler.AutoscalingPolicy)
+	live := ptr.Deref(scaler.AutoscalingPolicy)
 	p := policy{
 		bounds:   fleet.Size{Min: int(live.MinNumReplicas), Max: int(live.MaxNumReplicas)},
-		cpu:      cloud.Value(live.CpuUtilization).UtilizationTarget,
+		cpu:      ptr.Deref(live.CpuUtilization).UtilizationTarget,
 		cooldown: time.Duration(live.CoolDownPeriodSec) * time.Second,
 		mode:     fleet.ScalerOn,
 	}
@@ -117,7 +118,7 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 		plan.create(model, to, markText(want, plan.at.Name, !ours))
 	}
 	// A signal that is measured on machines needs one to measure.
-	measuresMachines := to.cpu > 0 || cloud.Value(cloud.Value(source).AutoscalingPolicy).LoadBalancingUtilization != nil
+	measuresMachines := to.cpu > 0 || ptr.Deref(ptr.Deref(source).AutoscalingPolicy).LoadBalancingUtilization != nil
 	if measuresMachines && plan.active() && (have == nil || len(plan.edits) > 0) {
 		plan.floor = min(1, to.bounds.Max)
 	}
@@ -142,7 +143,7 @@ func (plan *scalerPlan) create(model *compute.Autoscaler, to policy, mark string
 	}
 	off := to
 	off.mode = fleet.ScalerOff
-	changes, body := diffPolicy(nil, off, new(cloud.Value(model.AutoscalingPolicy)))
+	changes, body := diffPolicy(nil, off, new(ptr.Deref(model.AutoscalingPolicy)))
 	plan.body = &compute.Autoscaler{Description: mark, AutoscalingPolicy: body}
 	plan.edits = []cloud.Edit{{Action: cloud.Create, Resource: plan.at, Changes: changes}}
 	if to != off {
@@ -176,7 +177,7 @@ func (plan *scalerPlan) update(live *compute.Autoscaler, to policy) {
 
 // diffPolicy sets in body the fields that differ. live is nil for a new autoscaler.
 func diffPolicy(live *policy, to policy, body *compute.AutoscalingPolicy) (cloud.Changes, *compute.AutoscalingPolicy) {
-	from := cloud.Value(live)
+	from := ptr.Deref(live)
 	var changes cloud.Changes
 	differs := func(field, goField, from, to string) bool {
 		if live == nil {
@@ -197,7 +198,7 @@ func diffPolicy(live *policy, to policy, body *compute.AutoscalingPolicy) (cloud
 		body.Mode = modeNames[to.mode]
 	}
 	if to.cpu > 0 && differs("cpu", "", fmt.Sprint(from.cpu), fmt.Sprint(to.cpu)) {
-		body.CpuUtilization = &compute.AutoscalingPolicyCpuUtilization{UtilizationTarget: to.cpu, PredictiveMethod: cloud.Value(body.CpuUtilization).PredictiveMethod}
+		body.CpuUtilization = &compute.AutoscalingPolicyCpuUtilization{UtilizationTarget: to.cpu, PredictiveMethod: ptr.Deref(body.CpuUtilization).PredictiveMethod}
 	}
 	if differs("cooldown", "CoolDownPeriodSec", from.cooldown.String(), to.cooldown.String()) {
 		body.CoolDownPeriodSec = int64(to.cooldown.Seconds())

@@ -6,6 +6,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Blueprint is what apply would ask for a new unit, but for names, zones, sizes and marks.
@@ -21,7 +22,7 @@ func BlueprintOf(u *layout.Unit) Blueprint {
 	mig := patchTo(nil, migSettings{}, settings).body
 	mig.NamedPorts = settings.namedPorts
 	scaler, _ := new(Provider).planScaler(u, nil, cloud.Resource{}, nil) // only an existing autoscaler can be in the way
-	return Blueprint{MIG: mig, Scaling: cloud.Value(scaler.body).AutoscalingPolicy}
+	return Blueprint{MIG: mig, Scaling: ptr.Deref(scaler.body).AutoscalingPolicy}
 }
 
 // TemplateOf returns the properties of a new unit's template, with raw applied

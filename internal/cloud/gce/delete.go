@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 func (p *Provider) delete(ctx context.Context, what string, job cloud.Job) error {
@@ -51,7 +52,7 @@ func (p *Provider) reattachScaler(ctx context.Context, unit cloud.Resource) erro
 	if old == nil {
 		return nil
 	}
-	policy := cloud.Value(old.AutoscalingPolicy)
+	policy := ptr.Deref(old.AutoscalingPolicy)
 	policy.ForceSendFields = []string{"MinNumReplicas", "MaxNumReplicas"}
 	body := &compute.Autoscaler{Name: old.Name, Description: old.Description, Target: old.Target, AutoscalingPolicy: &policy}
 	at, id := p.resource(kindAutoscaler, old.SelfLink), uuid.NewString()

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // templatePlan is the template that a unit should have.
@@ -82,7 +83,7 @@ func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit, predecessor
 func (p *Provider) templatesInUse(u *cloud.Unit) []*template {
 	var links []string
 	for _, m := range recordOf(u).machines {
-		links = append(links, cloud.Value(m.Version).InstanceTemplate)
+		links = append(links, ptr.Deref(m.Version).InstanceTemplate)
 	}
 	var used []*template
 	for _, link := range slices.Compact(slices.Sorted(slices.Values(links))) {

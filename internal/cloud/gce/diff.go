@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // unitPlan is everything that should become of one MIG. Diff words it, and
@@ -63,7 +64,7 @@ func checkAdopted(want *layout.Unit, r *record, plan unitPlan) error {
 		return fmt.Errorf("%s has shape EVEN, which takes one machine type; set gce.shape to BALANCED", name)
 	case flexible && len(plan.from.machineTypes) == 0 && rollsItself(r):
 		return fmt.Errorf("%s has a PROACTIVE update policy, which takes one machine type", name)
-	case cloud.Value(options.RepairChangesZone) && !plan.to.repairChangesZone, cloud.Value(options.Redistribute) && !plan.to.redistribute:
+	case ptr.Deref(options.RepairChangesZone) && !plan.to.repairChangesZone, ptr.Deref(options.Redistribute) && !plan.to.redistribute:
 		return fmt.Errorf("the shape of %s rules out gce.repairChangesZone or gce.redistribute; set gce.shape too", name)
 	}
 	return nil
@@ -73,7 +74,7 @@ func checkAdopted(want *layout.Unit, r *record, plan unitPlan) error {
 func outgrowsZonal(want *layout.Unit, plan unitPlan) bool {
 	options := want.Group.GCE
 	return plan.unit.Zone != "" && !want.Zonal() &&
-		(len(plan.to.machineTypes) > 0 || options.Shape != "" || cloud.Value(options.RepairChangesZone) || cloud.Value(options.Redistribute))
+		(len(plan.to.machineTypes) > 0 || options.Shape != "" || ptr.Deref(options.RepairChangesZone) || ptr.Deref(options.Redistribute))
 }
 
 // Diff returns the edits in the order that Compute needs: template, MIG, named

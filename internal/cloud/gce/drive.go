@@ -11,9 +11,9 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 )
 
-// Drive switches a MIG's updater on, or off again. The note is written first and
+// SetUpdater switches a MIG's updater on, or off again. The note is written first and
 // removed last, so that a run that is killed in between leaves it behind.
-func (p *Provider) Drive(ctx context.Context, have *cloud.Unit, limits *cloud.Limits) error {
+func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *cloud.UpdaterLimits) error {
 	mig, what := recordOf(have).mig, either(limits != nil, "start", "stop")+" the updater of "+have.String()
 	if limits == nil && !driven(mig) || rollsItself(recordOf(have)) {
 		return nil

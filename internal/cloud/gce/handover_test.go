@@ -62,7 +62,7 @@ func TestHoldIsRecognisedAndReleasedByALaterRun(t *testing.T) {
 					must(t, p.Hold(w.Context(), u, true))
 					w.wantText(w.get(scaler), "ONLY_SCALE_OUT")
 					p, u = w.unit(group, mig)
-					wantEqual(w, "state", u.Scaler, cloud.Held)
+					wantEqual(w, "state", u.Scaler, cloud.ScaleInBlocked)
 					if steps := w.plan(group).Steps(); len(steps) != 1 || !steps[0].StartsScaler {
 						t.Fatalf("want one step that releases it, got %+v", steps)
 					}

@@ -157,8 +157,8 @@ func (w *world) tryApply(group string, writes int) (killed bool, err error) {
 	provider, planner := w.open(group)
 	p, err := apply.Prepare(w.Context(), provider, planner)
 	must(w.T, errors.Join(err, w.ClearRequests(w.Context())))
-	if p.Figures().Lost > 0 {
-		w.Fatalf("the plan loses machines: %+v", p.Figures())
+	if p.MachineCounts().Lost > 0 {
+		w.Fatalf("the plan loses machines: %+v", p.MachineCounts())
 	}
 	ctx, cancel := context.WithCancel(w.Context())
 	defer cancel()

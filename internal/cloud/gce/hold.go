@@ -13,9 +13,10 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
-var _ cloud.Holder = (*Provider)(nil)
+var _ cloud.ScaleInBlocker = (*Provider)(nil)
 
 // resumeNote ends the description of an autoscaler that drover has restrained,
 // and is followed by the mode to go back to. One PATCH writes both note and mode.
@@ -47,7 +48,7 @@ func restingPolicy(scaler *compute.Autoscaler) policy {
 
 // Hold lets a MIG's autoscaler only add machines, or lets it go again.
 func (p *Provider) Hold(ctx context.Context, have *cloud.Unit, held bool) error {
-	if held && have.Scaler != cloud.Scaling || !held && have.Scaler != cloud.Held {
+	if held && have.Scaler != cloud.Scaling || !held && have.Scaler != cloud.ScaleInBlocked {
 		return nil
 	}
 	live := recordOf(have).scaler
@@ -64,8 +65,8 @@ func (p *Provider) Hold(ctx context.Context, have *cloud.Unit, held bool) error 
 // resize sets a MIG's size. A unit that takes over again after a rollback still
 // has its autoscaler, which would refuse or undo that, and so is given a higher min.
 func (p *Provider) resize(ctx context.Context, what string, job cloud.Job) error {
-	have := cloud.Value(job.Have)
-	takesOver := job.Size > have.Target && (have.Scaler == cloud.Held || len(job.Predecessors) > 0)
+	have := ptr.Deref(job.Have)
+	takesOver := job.Size > have.Target && (have.Scaler == cloud.ScaleInBlocked || len(job.Predecessors) > 0)
 	if !takesOver || have.Scaler == cloud.NoScaler || have.Scaler != cloud.Scaling && have.Zone != "" {
 		return p.mutate(ctx, what, p.resizeMIG(job.Edit.Resource, int64(job.Size+have.Surplus), job.Token))
 	}

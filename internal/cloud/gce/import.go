@@ -12,12 +12,13 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
-var _ cloud.Surveyor = (*Provider)(nil)
+var _ cloud.Importer = (*Provider)(nil)
 
-// Recast sorts the templates anew if they now answer to another fleet's name.
-func (p *Provider) Recast(f *fleet.Fleet) {
+// SetFleet sorts the templates anew if they now answer to another fleet's name.
+func (p *Provider) SetFleet(f *fleet.Fleet) {
 	renamed := f.Name != p.fleet.Name
 	if p.fleet, p.owner = f, cloud.NewOwner(f); !renamed {
 		return
@@ -35,9 +36,9 @@ func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) error {
 	return p.completeOwned(ctx, units, cloud.ForPlan)
 }
 
-// Supports returns the fleet's marked templates and autoscalers.
-func (p *Provider) Supports() []cloud.Support {
-	return p.supports(slices.Collect(maps.Values(p.scalers)))
+// Dependencies returns the fleet's marked templates and autoscalers.
+func (p *Provider) Dependencies() []cloud.Dependency {
+	return p.dependencies(slices.Collect(maps.Values(p.scalers)))
 }
 
 // Describe words a MIG with its template and autoscaler.
@@ -98,7 +99,7 @@ func describeScaling(d *cloud.Description, u *cloud.Unit) {
 		d.Remark("size", "a MIG without an autoscaler keeps no bounds, so these are the widest, and apply never resizes it; narrow them, or give a fixed size")
 		return
 	}
-	policy, live := restingPolicy(scaler), cloud.Value(scaler.AutoscalingPolicy)
+	policy, live := restingPolicy(scaler), ptr.Deref(scaler.AutoscalingPolicy)
 	d.Size = &policy.bounds
 	d.Autoscaler = &fleet.Autoscaler{CPU: policy.cpu, Cooldown: durationUnless(policy.cooldown, defaultCooldown), Mode: cloud.Unless(policy.mode, fleet.ScalerOn)}
 	if len(live.CustomMetricUtilizations)+len(live.ScalingSchedules) > 0 || live.LoadBalancingUtilization != nil || live.ScaleInControl != nil {

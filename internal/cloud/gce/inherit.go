@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // What a successor takes from its predecessors. It is all written on the
@@ -88,7 +89,7 @@ func inherit(mig, old *compute.InstanceGroupManager, plan unitPlan) {
 		mig.InstanceFlexibilityPolicy = old.InstanceFlexibilityPolicy
 	}
 
-	repairs, theirs := cloud.Value(mig.InstanceLifecyclePolicy), cloud.Value(old.InstanceLifecyclePolicy)
+	repairs, theirs := ptr.Deref(mig.InstanceLifecyclePolicy), ptr.Deref(old.InstanceLifecyclePolicy)
 	repairs.DefaultActionOnFailure, repairs.OnFailedHealthCheck = theirs.DefaultActionOnFailure, theirs.OnFailedHealthCheck
 	if !was.repairChangesZone && !plan.to.repairChangesZone {
 		repairs.ForceUpdateOnRepair = theirs.ForceUpdateOnRepair
@@ -97,8 +98,8 @@ func inherit(mig, old *compute.InstanceGroupManager, plan unitPlan) {
 
 	if updates := restingUpdater(old); updates.surge.count+updates.unavailable.count > 0 {
 		updates.on = updates.on && len(plan.to.machineTypes) == 0
-		redistribution := cloud.Value(mig.UpdatePolicy).InstanceRedistributionType
-		mig.UpdatePolicy = updates.request(int(mig.TargetSize), max(len(cloud.Value(mig.DistributionPolicy).Zones), 1))
+		redistribution := ptr.Deref(mig.UpdatePolicy).InstanceRedistributionType
+		mig.UpdatePolicy = updates.request(int(mig.TargetSize), max(len(ptr.Deref(mig.DistributionPolicy).Zones), 1))
 		mig.UpdatePolicy.InstanceRedistributionType = redistribution
 	}
 }

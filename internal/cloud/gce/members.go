@@ -12,6 +12,8 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // twinSuffix is the length of the hash that ends a twin's name: 50 bits.
@@ -75,7 +77,7 @@ func surgeOf(u *cloud.Unit) int {
 	if u.Surplus == 0 && !proactive(recordOf(u).mig) {
 		return 0
 	}
-	return max(len(cloud.Those(u.Members, cloud.Machine.Exists))-u.Target, 0)
+	return max(len(slicesx.Filter(u.Members, cloud.Machine.Exists))-u.Target, 0)
 }
 
 // pairUp finds the twins among a unit's members, and takes them out of its target.
@@ -100,7 +102,7 @@ func pairUp(u *cloud.Unit) {
 }
 
 func templateOf(m *compute.ManagedInstance) string {
-	if link := cloud.Value(m.Version).InstanceTemplate; link != "" {
+	if link := ptr.Deref(m.Version).InstanceTemplate; link != "" {
 		return path.Base(link)
 	}
 	return ""
@@ -122,7 +124,7 @@ func recipeOf(t *template, settings migSettings, templates []cloud.Resource) rec
 // outdates reports whether the machine was made from something else. A listing
 // tells a machine's type only if it was picked from several.
 func (r recipe) outdates(m *compute.ManagedInstance) bool {
-	name, picked := templateOf(m), cloud.Value(m.PropertiesFromFlexibilityPolicy).MachineType
+	name, picked := templateOf(m), ptr.Deref(m.PropertiesFromFlexibilityPolicy).MachineType
 	return name != "" && !slices.Contains(r.templates, cloud.Resource{Kind: kindTemplate, Name: name}) ||
 		picked != "" && !slices.Contains(r.machineTypes, path.Base(picked))
 }

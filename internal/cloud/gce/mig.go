@@ -10,10 +10,10 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 const defaultHealingDelay = 5 * time.Minute
@@ -39,11 +39,11 @@ func settingsOf(mig *compute.InstanceGroupManager) migSettings {
 	}
 	s := migSettings{targetPools: mig.TargetPools, namedPorts: withoutNote(mig.NamedPorts)}
 	if mig.Region != "" {
-		s.shape = cmp.Or(fleet.Shape(cloud.Value(mig.DistributionPolicy).TargetShape), fleet.ShapeEven)
+		s.shape = cmp.Or(fleet.Shape(ptr.Deref(mig.DistributionPolicy).TargetShape), fleet.ShapeEven)
 		s.redistribute = redistributes(mig) && s.shape != fleet.ShapeAny
-		s.repairChangesZone = cloud.Value(cloud.Value(mig.InstanceLifecyclePolicy).OnRepair).AllowChangingZone == "YES"
+		s.repairChangesZone = ptr.Deref(ptr.Deref(mig.InstanceLifecyclePolicy).OnRepair).AllowChangingZone == "YES"
 	}
-	selections := cloud.Value(mig.InstanceFlexibilityPolicy).InstanceSelections
+	selections := ptr.Deref(mig.InstanceFlexibilityPolicy).InstanceSelections
 	for _, name := range slices.SortedFunc(maps.Keys(selections), func(a, b string) int {
 		return cmp.Or(cmp.Compare(selections[a].Rank, selections[b].Rank), strings.Compare(a, b))
 	}) {
@@ -58,13 +58,13 @@ func settingsOf(mig *compute.InstanceGroupManager) migSettings {
 }
 
 func redistributes(mig *compute.InstanceGroupManager) bool {
-	return mig.Region != "" && cloud.Value(mig.UpdatePolicy).InstanceRedistributionType != "NONE"
+	return mig.Region != "" && ptr.Deref(mig.UpdatePolicy).InstanceRedistributionType != "NONE"
 }
 
 // wantedSettings lays the file over the settings that a MIG keeps or, if that is nil, over drover's defaults.
 func wantedSettings(u *layout.Unit, kept *migSettings, regional bool) migSettings {
 	options, place := u.Group.GCE, u.Group.Fleet.GCE
-	s := cloud.Value(kept)
+	s := ptr.Deref(kept)
 	if regional {
 		s.placeMachines(options)
 	}

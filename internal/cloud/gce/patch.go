@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // migPatch is a PATCH body and what it changes. It never holds a size.
@@ -43,7 +44,7 @@ func patchTo(mig *compute.InstanceGroupManager, from, to migSettings) migPatch {
 		}
 	}
 	if changes.Add("machineTypes", strings.Join(from.machineTypes, ", "), strings.Join(to.machineTypes, ", ")) {
-		body.InstanceFlexibilityPolicy = flexibility(cloud.Value(mig).InstanceFlexibilityPolicy, to.machineTypes)
+		body.InstanceFlexibilityPolicy = flexibility(ptr.Deref(mig).InstanceFlexibilityPolicy, to.machineTypes)
 	}
 	if google.SameLink(from.healthCheck, to.healthCheck) {
 		from.healthCheck = to.healthCheck
@@ -73,7 +74,7 @@ func flexibility(live *compute.InstanceGroupManagerInstanceFlexibilityPolicy, ty
 			MachineTypes: []string{machineType}, Rank: int64(i + 1),
 		}
 	}
-	for name := range cloud.Value(live).InstanceSelections {
+	for name := range ptr.Deref(live).InstanceSelections {
 		if !slices.Contains(types, name) {
 			policy.NullFields = append(policy.NullFields, "InstanceSelections."+name)
 		}

@@ -6,11 +6,11 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // builder turns a group's settings into a template's properties.
@@ -75,7 +75,7 @@ func (b builder) flag(value *bool) *doc.Node {
 	if value == nil && !b.defaults {
 		return nil
 	}
-	return doc.Bool(cloud.Value(value))
+	return doc.Bool(ptr.Deref(value))
 }
 
 func (b builder) machineType() *doc.Node {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/gce"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // These tests meet what Google documents and the sandbox does not play, or what it might do instead.
@@ -147,7 +148,7 @@ func TestStandbyMachinesAreLostWithTheirMIGAndNeverRolled(t *testing.T) {
 func (w *world) lostByPruning() int {
 	w.options.Prune = true
 	defer func() { w.options.Prune = false }()
-	return w.plan("name: other, zones: [us-west1-b], size: 1").Figures().Lost
+	return w.plan("name: other, zones: [us-west1-b], size: 1").MachineCounts().Lost
 }
 
 func TestADeletionInMidRollCountsTheSurge(t *testing.T) {
@@ -164,7 +165,7 @@ func TestADeletionInMidRollCountsTheSurge(t *testing.T) {
 		w.apply(zonal + scaled)
 		w.outdate(zonal + scaled + tagged)
 		p, u := w.unit(zonal+scaled+tagged, zonalMIG)
-		must(t, p.Drive(w.Context(), u, &cloud.Limits{Surge: 1}))
+		must(t, p.SetUpdater(w.Context(), u, &cloud.UpdaterLimits{Surge: 1}))
 		wantEqual(w, "lost under the updater", w.lostByPruning(), 3)
 	})
 }
@@ -185,7 +186,7 @@ func TestASurgeThatIsTakenBackDuringAPlanIsNoLoss(t *testing.T) {
 			}
 		}
 		p, u = w.unit(group, zonalMIG)
-		must(t, p.Remove(w.Context(), cloud.Order{Have: u, Machines: cloud.Those(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" })}))
+		must(t, p.Remove(w.Context(), cloud.Order{Have: u, Machines: slicesx.Filter(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" })}))
 		settle()
 		w.answer = func(r *http.Request) string {
 			if listsMIGs(r) {
@@ -193,7 +194,7 @@ func TestASurgeThatIsTakenBackDuringAPlanIsNoLoss(t *testing.T) {
 			}
 			return ""
 		}
-		figures := w.plan(group).Figures()
+		figures := w.plan(group).MachineCounts()
 		wantEqual(w, "now, lost", [2]int{figures.Now, figures.Lost}, [2]int{2, 0})
 	})
 }
@@ -219,9 +220,9 @@ func TestAMIGThatNumbersItsMachinesGrowsByName(t *testing.T) {
 		_, planner := w.open(zonal + "size: {min: 1, max: 3}, adopt: [db]")
 		watcher, err := gce.Watch(w.Context(), planner.Fleet, cloud.Options{Endpoint: root, Transport: w, Pace: cloud.CloudPace})
 		must(t, err)
-		seen, err := watcher.Look(w.Context(), cloud.Sighting{Unit: &cloud.Unit{Resource: cloud.Resource{Kind: "mig", Name: "db", Zone: "us-west1-b"}}})
+		seen, err := watcher.Look(w.Context(), cloud.WatchedUnit{Unit: &cloud.Unit{Resource: cloud.Resource{Kind: "mig", Name: "db", Zone: "us-west1-b"}}})
 		must(t, err)
-		wantEqual(w, "stem, machine", [2]string{seen.Stem, seen.Members[0].Name}, [2]string{"db-", "db-001"})
+		wantEqual(w, "stem, machine", [2]string{seen.NamePrefix, seen.Members[0].Name}, [2]string{"db-", "db-001"})
 		must(t, watcher.Resize(w.Context(), seen.Unit, 1))
 		settle()
 		wantEqual(w, "running", len(w.running()), 2)

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Read makes three aggregated lists. A settled MIG says enough of its machines
@@ -62,7 +63,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 			return nil, err
 		}
 	}
-	snapshot.Supports = slices.DeleteFunc(p.supports(scalers), func(s cloud.Support) bool { return usedElsewhere[s.Resource] })
+	snapshot.Dependencies = slices.DeleteFunc(p.dependencies(scalers), func(s cloud.Dependency) bool { return usedElsewhere[s.Resource] })
 	return snapshot, nil
 }
 
@@ -110,7 +111,7 @@ func (p *Provider) unswept(units []*cloud.Unit) map[string]bool {
 		}
 	}
 	groups := map[string]bool{}
-	for _, s := range p.supports(nil) {
+	for _, s := range p.dependencies(nil) {
 		groups[s.Group] = groups[s.Group] || !used[s.Resource]
 	}
 	return groups
@@ -134,7 +135,7 @@ func (p *Provider) completeRecord(ctx context.Context, r *record) (err error) {
 			return err
 		}
 	}
-	if attached := cloud.Value(r.mig.Status).Autoscaler; r.scaler == nil && attached != "" {
+	if attached := ptr.Deref(r.mig.Status).Autoscaler; r.scaler == nil && attached != "" {
 		r.scaler, err = p.getScaler(ctx, p.resource(kindAutoscaler, attached))
 	}
 	return err
@@ -210,18 +211,18 @@ func (p *Provider) sibling(group string) *template {
 }
 
 // supports lists the fleet's marked templates and autoscalers.
-func (p *Provider) supports(scalers []*compute.Autoscaler) []cloud.Support {
+func (p *Provider) dependencies(scalers []*compute.Autoscaler) []cloud.Dependency {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var supports []cloud.Support
+	var supports []cloud.Dependency
 	for group, templates := range p.byGroup {
 		for _, t := range templates {
-			supports = append(supports, cloud.Support{Resource: t.resource(), Group: group})
+			supports = append(supports, cloud.Dependency{Resource: t.resource(), Group: group})
 		}
 	}
 	for _, s := range scalers {
 		if mark := markOf(s.Name, s.Description); mark.Fleet == p.fleet.Name {
-			supports = append(supports, cloud.Support{Resource: p.resource(kindAutoscaler, s.SelfLink), Group: mark.Group})
+			supports = append(supports, cloud.Dependency{Resource: p.resource(kindAutoscaler, s.SelfLink), Group: mark.Group})
 		}
 	}
 	return supports

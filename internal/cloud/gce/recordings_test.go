@@ -105,8 +105,8 @@ func TestRecordedRegionalMIGIsAdoptedWithoutFalseChanges(t *testing.T) {
 		if steps := p.Steps(); len(steps) > 0 {
 			changes = steps[0].Changes
 		}
-		if fmt.Sprint(changes) != want || p.Figures().Now != 2 || p.Groups[0].Units[0].Have.Running != 2 {
-			t.Errorf("%d GB: %v, %+v", sizeGB, p.Steps(), p.Figures())
+		if fmt.Sprint(changes) != want || p.MachineCounts().Now != 2 || p.Groups[0].Units[0].Have.Running != 2 {
+			t.Errorf("%d GB: %v, %+v", sizeGB, p.Steps(), p.MachineCounts())
 		}
 	}
 }

@@ -21,7 +21,7 @@ var _ cloud.Roller = (*Provider)(nil)
 func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPlan) (cloud.Replacement, []string) {
 	r := recordOf(have)
 	switch needsUpdater := plan.scaler.active() || plan.to.redistribute; {
-	case rollsItself(r), want.Adopted && !plan.retemplate && !have.Driven && !p.hasRetemplated(have):
+	case rollsItself(r), want.Adopted && !plan.retemplate && !have.CloudUpdaterActive && !p.hasRetemplated(have):
 		return cloud.NotByDrover, nil
 	case stateful(r):
 		return cloud.ByRecreation, []string{fmt.Sprintf("%s is stateful, so each machine stops before it is made anew with its disks and addresses", have.Name)}

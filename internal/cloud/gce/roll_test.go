@@ -42,7 +42,7 @@ func TestSurgeAndRemoveCountOnceWhenRepeated(t *testing.T) {
 				wantEqual(w, m.Name+" has a twin", slices.ContainsFunc(u.Members, func(twin cloud.Machine) bool { return twin.Replaces == m.Name }), true)
 			}
 			// No machine is outdated, so only its size tells a plan that the MIG has twins.
-			wantEqual(w, "machines lost", w.plan(group).Figures().Lost, 0)
+			wantEqual(w, "machines lost", w.plan(group).MachineCounts().Lost, 0)
 
 			must(t, p.Write(w.Context(), cloud.Job{Edit: cloud.Edit{Action: cloud.Resize, Resource: mig}, Have: u, Size: 5, Token: "0b1f4a0e-6f0c-4b56-9d55-5d1c1f6a7e11"}))
 			for range 2 {
@@ -195,11 +195,11 @@ func TestDrivenShowsInTheListsAndIsNoRollOfTheOwners(t *testing.T) {
 		const group = regional + scaled
 		w.apply(group)
 		p, u := w.unit(group, regionalMIG)
-		must(t, p.Drive(w.Context(), u, &cloud.Limits{Surge: 1, Unavailable: 1}))
+		must(t, p.SetUpdater(w.Context(), u, &cloud.UpdaterLimits{Surge: 1, Unavailable: 1}))
 		w.wantText(w.updatePolicy(), `"maxSurge":{"fixed":2}`, `"maxUnavailable":{}`, `"type":"PROACTIVE"`)
 		snapshot, err := p.Read(w.Context(), cloud.ForPlan)
 		must(t, err)
-		wantEqual(w, "driven", snapshot.Units[0].Driven, true)
+		wantEqual(w, "driven", snapshot.Units[0].CloudUpdaterActive, true)
 		for _, step := range w.plan(group + tagged).Steps() {
 			if step.Action != cloud.Roll && step.Effect == cloud.Rolls {
 				w.Errorf("%s is said to roll", step.Resource)

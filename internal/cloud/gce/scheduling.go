@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // cannotMigrate matches machine types with GPUs or TPUs built in, with RDMA, with
@@ -33,7 +33,7 @@ func (b builder) stopsForMaintenance() bool {
 
 func (b builder) scheduling() *doc.Node {
 	g := b.unit.Group
-	model, preemptible, maintenance, action := "STANDARD", cloud.Value(b.options.Preemptible), "MIGRATE", doc.Absent()
+	model, preemptible, maintenance, action := "STANDARD", ptr.Deref(b.options.Preemptible), "MIGRATE", doc.Absent()
 	if b.unit.Spot {
 		// DELETE is refused in a managed group.
 		model, preemptible, action = "SPOT", true, doc.Text("STOP")

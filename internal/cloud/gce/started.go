@@ -8,7 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 )
 
-var _ cloud.Dater = (*Provider)(nil)
+var _ cloud.StartTimeReader = (*Provider)(nil)
 
 // Started returns when the unit's members last started.
 func (p *Provider) Started(ctx context.Context, have *cloud.Unit) (map[string]time.Time, error) {

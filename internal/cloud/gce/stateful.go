@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // To start a machine by name gives it a per-instance configuration that holds
@@ -24,7 +25,7 @@ func stateful(r *record) bool {
 }
 
 func hasStatefulPolicy(mig *compute.InstanceGroupManager) bool {
-	policy := cloud.Value(cloud.Value(mig.StatefulPolicy).PreservedState)
+	policy := ptr.Deref(ptr.Deref(mig.StatefulPolicy).PreservedState)
 	return len(policy.Disks)+len(policy.InternalIPs)+len(policy.ExternalIPs) > 0
 }
 
@@ -33,7 +34,7 @@ func preserves(state *compute.PreservedState) bool {
 }
 
 func flaggedStateful(mig *compute.InstanceGroupManager) bool {
-	return cloud.Value(cloud.Value(mig.Status).Stateful).HasStatefulConfig
+	return ptr.Deref(ptr.Deref(mig.Status).Stateful).HasStatefulConfig
 }
 
 // readConfigs looks into a flag that nothing else explains: a machine shows its
@@ -59,7 +60,7 @@ func (p *Provider) dropEmptyConfigs(ctx context.Context, have *cloud.Unit) error
 	}
 	var names []string
 	for _, config := range r.configs {
-		if startedByName.MatchString(config.Name) && strings.HasPrefix(config.Name, stemOf(r.mig)) {
+		if startedByName.MatchString(config.Name) && strings.HasPrefix(config.Name, namePrefixOf(r.mig)) {
 			names = append(names, config.Name)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // unitOf describes a MIG from its own fields. The machine counts hold for a
@@ -18,22 +19,22 @@ import (
 func (p *Provider) unitOf(r *record) *cloud.Unit {
 	mig := r.mig
 	u := &cloud.Unit{
-		Resource: p.resource(kindMIG, mig.SelfLink),
-		Mark:     markOf(mig.Name, mig.Description),
-		Manager:  managerOf(r),
-		Revision: p.link(currentTemplate(mig)).String(),
-		Target:   int(mig.TargetSize),
-		Running:  int(min(mig.TargetSize, cloud.Value(mig.CurrentActions).None)),
-		Spare:    int(mig.TargetStoppedSize + mig.TargetSuspendedSize),
-		Driven:   driven(mig),
-		Rolling:  rollsItself(r) && !cloud.Value(cloud.Value(mig.Status).VersionTarget).IsReached,
-		Uses:     p.templatesOf(mig),
-		Native:   r,
+		Resource:           p.resource(kindMIG, mig.SelfLink),
+		Mark:               markOf(mig.Name, mig.Description),
+		Manager:            managerOf(r),
+		Revision:           p.link(currentTemplate(mig)).String(),
+		Target:             int(mig.TargetSize),
+		Running:            int(min(mig.TargetSize, ptr.Deref(mig.CurrentActions).None)),
+		Spare:              int(mig.TargetStoppedSize + mig.TargetSuspendedSize),
+		CloudUpdaterActive: driven(mig),
+		Rolling:            rollsItself(r) && !ptr.Deref(ptr.Deref(mig.Status).VersionTarget).IsReached,
+		Uses:               p.templatesOf(mig),
+		Native:             r,
 	}
 	if u.Zone != "" {
 		u.Zones = []string{u.Zone}
 	}
-	for _, zone := range cloud.Value(mig.DistributionPolicy).Zones {
+	for _, zone := range ptr.Deref(mig.DistributionPolicy).Zones {
 		u.Zones = append(u.Zones, path.Base(zone.Zone))
 	}
 	slices.Sort(u.Zones)
@@ -75,7 +76,7 @@ func describeScaler(u *cloud.Unit, scaler *compute.Autoscaler) {
 	if u.Scaler = cloud.ScalingOut; policy.mode == fleet.ScalerOn {
 		u.Scaler, u.Bounds = cloud.Scaling, &policy.bounds
 	} else if restingPolicy(scaler).mode == fleet.ScalerOn {
-		u.Scaler = cloud.Held
+		u.Scaler = cloud.ScaleInBlocked
 	}
 	if u.Zone == "" {
 		u.ResizeRefused = fmt.Sprintf("Google refuses to resize regional MIG %s while its autoscaler is on; raise its min, or set autoscaler.mode to off, and apply", u.Name)
@@ -87,7 +88,7 @@ func describeScaler(u *cloud.Unit, scaler *compute.Autoscaler) {
 // currentTemplate prefers versions, which override instanceTemplate.
 func currentTemplate(mig *compute.InstanceGroupManager) string {
 	for _, version := range mig.Versions {
-		if size := cloud.Value(version.TargetSize); len(mig.Versions) == 1 || size.Fixed == 0 && size.Percent == 0 {
+		if size := ptr.Deref(version.TargetSize); len(mig.Versions) == 1 || size.Fixed == 0 && size.Percent == 0 {
 			return version.InstanceTemplate
 		}
 	}
@@ -109,11 +110,11 @@ func managerOf(r *record) string {
 	if r.template == nil {
 		return ""
 	}
-	properties := cloud.Value(r.template.Properties)
+	properties := ptr.Deref(r.template.Properties)
 	if _, ok := properties.Labels["goog-gke-node"]; ok {
 		return "GKE"
 	}
-	if slices.ContainsFunc(cloud.Value(properties.Metadata).Items, func(item *compute.MetadataItems) bool {
+	if slices.ContainsFunc(ptr.Deref(properties.Metadata).Items, func(item *compute.MetadataItems) bool {
 		return item.Key == "kops-k8s-io-instance-group-name"
 	}) {
 		return "kops"

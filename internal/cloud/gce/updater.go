@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // While drover has a MIG's updater on, a named port says so, and its name holds
@@ -33,13 +34,13 @@ func withoutNote(ports []*compute.NamedPort) []*compute.NamedPort {
 }
 
 func notesOn(mig *compute.InstanceGroupManager) []*compute.NamedPort {
-	return slices.DeleteFunc(slices.Clone(cloud.Value(mig).NamedPorts), func(port *compute.NamedPort) bool { return !isNote(port) })
+	return slices.DeleteFunc(slices.Clone(ptr.Deref(mig).NamedPorts), func(port *compute.NamedPort) bool { return !isNote(port) })
 }
 
 func driven(mig *compute.InstanceGroupManager) bool { return len(notesOn(mig)) > 0 }
 
 func proactive(mig *compute.InstanceGroupManager) bool {
-	return cloud.Value(cloud.Value(mig).UpdatePolicy).Type == "PROACTIVE"
+	return ptr.Deref(ptr.Deref(mig).UpdatePolicy).Type == "PROACTIVE"
 }
 
 // rollsItself reports whether a MIG's updater is on by someone else's choice.
@@ -52,10 +53,10 @@ type limit struct {
 }
 
 func limitOf(value *compute.FixedOrPercent) limit {
-	if v := cloud.Value(value); v.Percent > 0 {
+	if v := ptr.Deref(value); v.Percent > 0 {
 		return limit{int(v.Percent), true}
 	}
-	return limit{count: int(cloud.Value(value).Fixed)}
+	return limit{count: int(ptr.Deref(value).Fixed)}
 }
 
 func (l limit) String() string { return strconv.Itoa(l.count) + either(l.percent, "p", "") }
@@ -74,7 +75,7 @@ func (l limit) request(size, zones int) *compute.FixedOrPercent {
 	return &compute.FixedOrPercent{Fixed: int64(l.count), ForceSendFields: []string{"Fixed"}, NullFields: []string{"Percent"}}
 }
 
-// updater is the part of an update policy that Drive changes.
+// updater is the part of an update policy that SetUpdater changes.
 type updater struct {
 	on                     bool
 	surge, unavailable     limit
@@ -82,7 +83,7 @@ type updater struct {
 }
 
 func updaterOf(mig *compute.InstanceGroupManager) updater {
-	p := cloud.Value(mig.UpdatePolicy)
+	p := ptr.Deref(mig.UpdatePolicy)
 	return updater{proactive(mig), limitOf(p.MaxSurge), limitOf(p.MaxUnavailable), p.MinimalAction, p.MostDisruptiveAllowedAction, p.ReplacementMethod}
 }
 
@@ -125,9 +126,9 @@ func (u updater) request(size, zones int) *compute.InstanceGroupManagerUpdatePol
 
 // nearest returns the limits that Google takes: each is 0 or at least the number
 // of zones. Fewer may be unavailable than was asked for, unless nothing would move.
-func nearest(limits cloud.Limits, zones int) cloud.Limits {
+func nearest(limits cloud.UpdaterLimits, zones int) cloud.UpdaterLimits {
 	if limits.Surge == 0 && limits.Unavailable > 0 {
-		return cloud.Limits{Unavailable: max(limits.Unavailable, zones)}
+		return cloud.UpdaterLimits{Unavailable: max(limits.Unavailable, zones)}
 	}
 	if limits.Surge = max(limits.Surge, zones); limits.Unavailable < zones {
 		limits.Unavailable = 0
@@ -138,7 +139,7 @@ func nearest(limits cloud.Limits, zones int) cloud.Limits {
 func updaterWarnings(want *layout.Unit, have *cloud.Unit, plan unitPlan) []string {
 	list := []string{fmt.Sprintf("%s has %s, so Google's updater replaces its machines, and drains none",
 		have.Name, either(plan.scaler.active(), "a GCE autoscaler", "gce.redistribute"))}
-	asked, zones := cloud.Limits{Surge: want.Group.MaxSurge(), Unavailable: cloud.Value(want.Group.Rollout.MaxUnavailable)}, len(have.Zones)
+	asked, zones := cloud.UpdaterLimits{Surge: want.Group.MaxSurge(), Unavailable: ptr.Deref(want.Group.Rollout.MaxUnavailable)}, len(have.Zones)
 	if zones > 1 {
 		list = append(list, fmt.Sprintf("Google updates at least one machine a zone, so the canary of %s is %d machines", have.Name, zones))
 	}

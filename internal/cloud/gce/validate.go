@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Compute's limits.
@@ -65,10 +65,10 @@ func checkPlacement(g *fleet.Group, zonal bool, r *fleet.Report) {
 	case several && shape == fleet.ShapeEven:
 		r.Errorf(g.Source.At("machineTypes"), "shape EVEN takes one machine type; use BALANCED")
 	}
-	if shapeKnown && cloud.Value(options.Redistribute) && shape != fleet.ShapeEven {
+	if shapeKnown && ptr.Deref(options.Redistribute) && shape != fleet.ShapeEven {
 		r.Errorf(at.At("redistribute"), "redistribute needs shape EVEN")
 	}
-	if shapeKnown && cloud.Value(options.RepairChangesZone) && !followsCapacity(shape) {
+	if shapeKnown && ptr.Deref(options.RepairChangesZone) && !followsCapacity(shape) {
 		r.Errorf(at.At("repairChangesZone"), "repairChangesZone needs shape BALANCED or ANY")
 	}
 	if !zonal && shapeKnown && shape != fleet.ShapeEven && rawPatch(g, nil).Get("scheduling", "nodeAffinities") != nil {

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 var (
@@ -55,7 +55,7 @@ func checkMachines(g *fleet.Group, r *fleet.Report) {
 	if options.LocalSSDs > maxLocalSSDs {
 		r.Errorf(at.At("localSSDs"), "a machine has at most %d local SSDs", maxLocalSSDs)
 	}
-	if s := options.Shielded; s != nil && s.VTPM != nil && !*s.VTPM && cloud.Value(s.IntegrityMonitoring) {
+	if s := options.Shielded; s != nil && s.VTPM != nil && !*s.VTPM && ptr.Deref(s.IntegrityMonitoring) {
 		r.Errorf(at.At("shielded", "integrityMonitoring"), "integrityMonitoring needs vtpm")
 	}
 	if len(options.Scopes) > 0 && options.ServiceAccount == "" {
@@ -69,7 +69,7 @@ func checkMachines(g *fleet.Group, r *fleet.Report) {
 func warnOfMixedMaintenance(g *fleet.Group, r *fleet.Report) {
 	types := g.MachineTypes
 	must, cannot := slices.IndexFunc(types, mustMigrate), slices.IndexFunc(types, cannotMigrate.MatchString)
-	if must >= 0 && cannot >= 0 && !g.IsSpot() && !cloud.Value(g.GCE.Preemptible) {
+	if must >= 0 && cannot >= 0 && !g.IsSpot() && !ptr.Deref(g.GCE.Preemptible) {
 		r.Warnf(g.Source.At("machineTypes"), "for host maintenance %s must migrate and %s must stop, so Google may start only one of them; give each a group", types[must], types[cannot])
 	}
 }
@@ -101,7 +101,7 @@ func checkSpot(g *fleet.Group, r *fleet.Report) {
 	if g.HasFallback() && cmp.Or(raw.Get("provisioningModel"), raw.Get("preemptible"), raw.Get("instanceTerminationAction")) != nil {
 		r.Errorf(g.Source.At("gce", "raw"), "raw would reach the on-demand machines of spot.fallback too; take provisioningModel, preemptible and instanceTerminationAction out of it")
 	}
-	if cloud.Value(g.GCE.Preemptible) {
+	if ptr.Deref(g.GCE.Preemptible) {
 		r.Errorf(g.Source.At("gce", "preemptible"), "give spot or gce.preemptible, not both")
 	}
 	if name := strings.ToLower(g.GCE.Reservation); name != "" && name != "none" && name != "any" {

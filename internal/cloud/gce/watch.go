@@ -37,7 +37,7 @@ func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Wa
 }
 
 // List leaves the templates out: they are large, and never change.
-func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
+func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
 	migs, partial := google.ListMIGs(ctx, w.api, w.options.Pace, w.project, w.region)
 	if partial != nil && cloud.KindOf(partial) != cloud.Partial {
 		return nil, partial
@@ -49,7 +49,7 @@ func (w *watcher) List(ctx context.Context) ([]cloud.Sighting, error) {
 	}
 	elsewhere := func(link string) bool { return !google.InRegion(w.link(link).Scope, w.region) }
 	byTarget := w.rememberScalers(slices.DeleteFunc(scalers, func(s *compute.Autoscaler) bool { return elsewhere(s.SelfLink) }))
-	var listed []cloud.Sighting
+	var listed []cloud.WatchedUnit
 	for _, mig := range migs {
 		if !elsewhere(mig.SelfLink) {
 			listed = append(listed, w.sight(&record{mig: mig, scaler: byTarget[w.resource(kindMIG, mig.SelfLink)]}))
@@ -74,23 +74,23 @@ func (w *watcher) keepTemplatesOf(migs []*compute.InstanceGroupManager) {
 	clear(w.byGroup)
 }
 
-func (w *watcher) sight(r *record) cloud.Sighting {
+func (w *watcher) sight(r *record) cloud.WatchedUnit {
 	u, mig := w.unitOf(r), r.mig
-	s := cloud.Sighting{Unit: u, ID: path.Join("gce", w.project, cmp.Or(u.Zone, w.region), u.Name), Stem: stemOf(mig)}
-	if s.Holder = s.ID; google.Steady(mig) {
-		s.Stamp = fmt.Sprint(mig.Id, mig.Fingerprint, mig.TargetSize, u.Revision, u.Scaler, google.Settled(mig))
+	s := cloud.WatchedUnit{Unit: u, ID: path.Join("gce", w.project, cmp.Or(u.Zone, w.region), u.Name), NamePrefix: namePrefixOf(mig)}
+	if s.BackingID = s.ID; google.Steady(mig) {
+		s.Fingerprint = fmt.Sprint(mig.Id, mig.Fingerprint, mig.TargetSize, u.Revision, u.Scaler, google.Settled(mig))
 	}
 	return s
 }
 
-func stemOf(mig *compute.InstanceGroupManager) string {
+func namePrefixOf(mig *compute.InstanceGroupManager) string {
 	// A base name such as vm-### has the MIG number its machines.
 	base, _, _ := strings.Cut(cmp.Or(mig.BaseInstanceName, mig.Name), "-#")
 	base += "-"
 	return base[:min(len(base), 63-1-twinSuffix)]
 }
 
-func (w *watcher) Inspect(ctx context.Context, listed cloud.Sighting) (cloud.Sighting, error) {
+func (w *watcher) Inspect(ctx context.Context, listed cloud.WatchedUnit) (cloud.WatchedUnit, error) {
 	r := *recordOf(listed.Unit)
 	r.template = w.knownTemplate(currentTemplate(r.mig))
 	if err := w.completeRecord(ctx, &r); err != nil {
@@ -100,7 +100,7 @@ func (w *watcher) Inspect(ctx context.Context, listed cloud.Sighting) (cloud.Sig
 	return s, w.inspect(ctx, s.Unit)
 }
 
-func (w *watcher) Look(ctx context.Context, unit cloud.Sighting) (cloud.Sighting, error) {
+func (w *watcher) Look(ctx context.Context, unit cloud.WatchedUnit) (cloud.WatchedUnit, error) {
 	mig, err := w.migs().Get(ctx, unit.Resource)
 	if mig == nil {
 		return unit, cmp.Or[error](err, &cloud.Error{Kind: cloud.NotFound, Call: "read " + unit.String(), Cause: errors.New("it has been deleted")})
@@ -121,7 +121,7 @@ func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error
 	}
 	machines := make([]*compute.PerInstanceConfig, delta)
 	for i := range machines {
-		machines[i] = &compute.PerInstanceConfig{Name: stemOf(mig) + strings.ToLower(rand.Text()[:randomSuffix])}
+		machines[i] = &compute.PerInstanceConfig{Name: namePrefixOf(mig) + strings.ToLower(rand.Text()[:randomSuffix])}
 	}
 	return w.mutate(ctx, what, w.createMachines(have.Resource, machines))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 func (w *watcher) NodeOf(ctx context.Context, u *cloud.Unit) (*cloud.Node, error) {
@@ -16,7 +17,7 @@ func (w *watcher) NodeOf(ctx context.Context, u *cloud.Unit) (*cloud.Node, error
 	if r.template == nil || len(u.Zones) == 0 {
 		return nil, missingTemplateError(u)
 	}
-	properties, types := cloud.Value(r.template.Properties), settingsOf(r.mig).machineTypes
+	properties, types := ptr.Deref(r.template.Properties), settingsOf(r.mig).machineTypes
 	if len(types) == 0 {
 		types = []string{properties.MachineType}
 	}
@@ -34,15 +35,15 @@ func (w *watcher) NodeOf(ctx context.Context, u *cloud.Unit) (*cloud.Node, error
 	}
 	// A template may repeat the GPUs that its machine type comes with.
 	node.GPUs = max(node.GPUs, attached)
-	if threads := cloud.Value(properties.AdvancedMachineFeatures).ThreadsPerCore; threads == 1 && !node.ARM {
+	if threads := ptr.Deref(properties.AdvancedMachineFeatures).ThreadsPerCore; threads == 1 && !node.ARM {
 		node.CPUs = max(node.CPUs/2, 1)
 	}
 	if i := slices.IndexFunc(properties.Disks, func(d *compute.AttachedDisk) bool { return d.Boot }); i >= 0 {
-		node.DiskGB = int(cloud.Value(properties.Disks[i].InitializeParams).DiskSizeGb)
+		node.DiskGB = int(ptr.Deref(properties.Disks[i].InitializeParams).DiskSizeGb)
 	}
-	for _, item := range cloud.Value(properties.Metadata).Items {
+	for _, item := range ptr.Deref(properties.Metadata).Items {
 		if item.Key == kubeEnv {
-			readKubeEnv(node, cloud.Value(item.Value))
+			readKubeEnv(node, ptr.Deref(item.Value))
 		}
 	}
 	return node, nil

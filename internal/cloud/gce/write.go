@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // maxBaseName leaves room for the five characters that Compute adds to a machine's name.
@@ -125,7 +126,7 @@ func (p *Provider) updateMIG(ctx context.Context, what string, mig *compute.Inst
 	}
 	if driven(mig) && (plan.retemplate || body.InstanceFlexibilityPolicy != nil) {
 		// An updater that a killed run left on must not go ahead without a canary.
-		body.UpdatePolicy = new(cloud.Value(body.UpdatePolicy))
+		body.UpdatePolicy = new(ptr.Deref(body.UpdatePolicy))
 		body.UpdatePolicy.Type = opportunistic
 	}
 	return p.patch(ctx, what, plan.unit, mig.Fingerprint, body, token)

@@ -15,14 +15,14 @@ type Blueprint struct {
 	NodesPerZone int
 	// Scaling is nil for a fixed size.
 	Scaling *container.NodePoolAutoscaling
-	// Late means that the cluster must have an ordinary pool first.
-	Late bool
+	// ApplyLast means that the cluster must have an ordinary pool first.
+	ApplyLast bool
 }
 
 // BlueprintOf works a pool out offline, for another tool to make.
 func BlueprintOf(u *layout.Unit) Blueprint {
 	pool := compare(u, recordOf(nil)).merged
-	b := Blueprint{Settings: forAPI(pool), NodesPerZone: boundsPerZone(u).Min, Late: sandboxOf(pool) != ""}
+	b := Blueprint{Settings: forAPI(pool), NodesPerZone: boundsPerZone(u).Min, ApplyLast: sandboxOf(pool) != ""}
 	if scaling := wantedScaling(u, recordOf(nil)); scaling.on {
 		b.Scaling = scaling.request()
 	}

@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/api/container/v1"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Claims tell a setting that has left the file from one that others made.
@@ -21,7 +21,7 @@ var claimedAtCreation = []string{"resourceLabels", "metadata", "accelerators", "
 
 // addedByGKE reports whether a taint is one that GKE puts on such nodes by itself.
 func addedByGKE(key string, pool *container.NodePool) bool {
-	config := cloud.Value(pool.Config)
+	config := ptr.Deref(pool.Config)
 	switch key {
 	case "nvidia.com/gpu":
 		return len(config.Accelerators) > 0 || withGPUs.MatchString(config.MachineType)
@@ -65,7 +65,7 @@ func nullsOf(patch *doc.Node) *doc.Node {
 // labels, taints and network tags have no stored claims, so that is all of
 // them but GKE's own.
 func claimsOn(r *record) doc.Claims {
-	config := cloud.Value(r.pool.Config)
+	config := ptr.Deref(r.pool.Config)
 	claims := readClaims(config.ResourceLabels)
 	for key := range config.Labels {
 		claims.Add("config.labels." + key)
@@ -92,7 +92,7 @@ func claimsAfter(r *record, wanted *doc.Node) doc.Claims {
 		}
 		return claims
 	}
-	claims, old := readClaims(cloud.Value(r.pool.Config).ResourceLabels), claimsOf(r.document)
+	claims, old := readClaims(ptr.Deref(r.pool.Config).ResourceLabels), claimsOf(r.document)
 	maps.DeleteFunc(claims, func(claim string, _ bool) bool { return old[claim] })
 	maps.Copy(claims, claimsOf(wanted))
 	return claims

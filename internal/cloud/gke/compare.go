@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // comparison is the file's settings laid over a pool's. Diff words it, and
@@ -67,7 +68,7 @@ func align(live, wanted *doc.Node) {
 func (c comparison) fieldOf(d doc.Difference) field {
 	i := slices.IndexFunc(updatable, func(f field) bool { return f.holds(d.Path) })
 	// An object is cleared by sending an empty one. Nothing clears any other value.
-	if i < 0 || updatable[i].in(c.merged) == nil && cloud.Value(updatable[i].in(c.live)).Kind != doc.Object {
+	if i < 0 || updatable[i].in(c.merged) == nil && ptr.Deref(updatable[i].in(c.live)).Kind != doc.Object {
 		return field{part: partFixed, effect: cloud.NeedsSuccessor}
 	}
 	return updatable[i]

@@ -79,7 +79,7 @@ func TestDeletionWarnsOfDisruptionBudgets(t *testing.T) {
 	p := w.apply(groups...)
 	wantEqual(t, "warnings", len(p.Warnings), 1)
 	wantText(t, strings.Join(p.Warnings, "\n"), "group rash: GKE ignores PodDisruptionBudgets")
-	wantEqual(t, "lost", p.Figures().Lost, 4)
+	wantEqual(t, "lost", p.MachineCounts().Lost, 4)
 	wantEqual(t, "machines", len(w.machines("careful"))+len(w.machines("rash")), 0)
 	wantEqual(t, "the cluster's own machines", len(w.machines("default-pool")), 3)
 }

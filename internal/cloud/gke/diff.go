@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Diff returns one edit for each call: first those that leave the nodes alone,
@@ -41,7 +42,7 @@ func scalingEdit(pool cloud.Resource, from, to scaling) cloud.Edit {
 
 // surge returns how many extra nodes an upgrade that is under way may have made.
 func surge(have *cloud.Unit) int {
-	switch settings := cloud.Value(recordOf(have).pool.UpgradeSettings); {
+	switch settings := ptr.Deref(recordOf(have).pool.UpgradeSettings); {
 	case !have.Busy || have.Outdated == 0:
 		return 0
 	case settings.Strategy != "" && settings.Strategy != strategySurge:
@@ -73,7 +74,7 @@ func diffCreate(want *layout.Unit, predecessors []*cloud.Unit) cloud.Delta {
 		Unit: pool, Edits: append([]cloud.Edit{{Action: cloud.Create, Resource: pool, Changes: changes}}, later...),
 		Sizing: cloud.ByResize, ZoneTargets: targets, Drains: true,
 		// GKE's own pods do not run in a sandbox, so it needs an ordinary pool first.
-		Late: sandboxOf(c.merged) != "",
+		ApplyLast: sandboxOf(c.merged) != "",
 	}
 }
 
@@ -81,7 +82,7 @@ func sandboxOf(pool *doc.Node) string { return pool.Get("config", "sandboxConfig
 
 func diffDelete(have *cloud.Unit) cloud.Delta {
 	delta := cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}, Drains: true}
-	if have.Running > 0 && !have.Deleting && !cloud.Value(recordOf(have).pool.NodeDrainConfig).RespectPdbDuringNodePoolDeletion {
+	if have.Running > 0 && !have.Deleting && !ptr.Deref(recordOf(have).pool.NodeDrainConfig).RespectPdbDuringNodePoolDeletion {
 		delta.RollWarnings = []string{"GKE ignores PodDisruptionBudgets when it deletes a pool; to have them honoured, first apply gke.respectPDBs: true, which may roll the nodes"}
 	}
 	return delta

@@ -31,7 +31,7 @@ func TestFixedFieldsChangeByASuccessorOfTheLiveSize(t *testing.T) {
 			w.grow("web", 6)
 			p := w.apply(elastic + u.to)
 			wantText(t, changes(p), u.changes)
-			wantEqual(t, "figures", p.Figures(), plan.Figures{Now: 6, After: 6, Replaced: 6})
+			wantEqual(t, "figures", p.MachineCounts(), plan.MachineCounts{Now: 6, After: 6, Replaced: 6})
 			wantEqual(t, "calls", w.calls(), "create delete setAutoscaling")
 			wantEqual(t, "it starts with an autoscaler", strings.Contains(w.writes()[0], "autoscaling"), false)
 			wantEqual(t, "machines", len(w.machines("web-g2")), 6)

@@ -35,7 +35,7 @@ groups:
 	clusterPath = "/container/v1/projects/demo/locations/us-west1/clusters/main"
 )
 
-var quick = cloud.Pace{Poll: 2 * time.Millisecond, MaxPoll: 10 * time.Millisecond, Retry: 30 * time.Second, Patience: 300 * time.Millisecond}
+var quick = cloud.Pace{Poll: 2 * time.Millisecond, MaxPoll: 10 * time.Millisecond, Retry: 30 * time.Second, LaunchFailureTimeout: 300 * time.Millisecond}
 
 // world is a sandbox whose exchanges are held to Google's discovery documents.
 type world struct {

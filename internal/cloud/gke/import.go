@@ -12,10 +12,10 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-var _ cloud.Surveyor = (*Provider)(nil)
+var _ cloud.Importer = (*Provider)(nil)
 
-// Recast changes whose pools get a closer look.
-func (p *Provider) Recast(f *fleet.Fleet) { p.owner = cloud.NewOwner(f) }
+// SetFleet changes whose pools get a closer look.
+func (p *Provider) SetFleet(f *fleet.Fleet) { p.owner = cloud.NewOwner(f) }
 
 // Survey reads a pool again if the list lacked one of its MIGs, which Read lets pass for a stranger.
 func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) error {
@@ -34,8 +34,8 @@ func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) error {
 	return nil
 }
 
-// Supports returns nothing, as a pool needs none.
-func (*Provider) Supports() []cloud.Support { return nil }
+// Dependencies returns nothing, as a pool needs none.
+func (*Provider) Dependencies() []cloud.Dependency { return nil }
 
 // Describe undoes wantedPool and wantedScaling.
 func (*Provider) Describe(u *cloud.Unit, wording cloud.Wording) (*cloud.Description, error) {

@@ -9,11 +9,12 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // isHeir reports whether a pool descends from an adopted one, and so takes no defaults either.
 func isHeir(r *record) bool {
-	return cloud.Value(r.pool.Config).ResourceLabels[labelOrigin] == "adopted"
+	return ptr.Deref(r.pool.Config).ResourceLabels[labelOrigin] == "adopted"
 }
 
 // inheritance returns the pool that a new one's settings are laid over: its first
@@ -25,7 +26,7 @@ func inheritance(u *layout.Unit, predecessors []*cloud.Unit) *record {
 	first := predecessors[0]
 	old := recordOf(first)
 	pool := settingsIn(old.document)
-	config := cloud.Value(old.pool.Config)
+	config := ptr.Deref(old.pool.Config)
 	if !strings.HasPrefix(config.ImageType, "CUSTOM") {
 		pool.Get("config").Remove("nodeImageConfig") // it only tells which image GKE picked
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // mutation is a request that starts an operation.
@@ -70,7 +71,7 @@ func (p *Provider) failure(ctx context.Context, what string, pool cloud.Resource
 	left, _ := p.Refresh(ctx, pool) // it only adds to an error that stands without it
 	switch code := op.Error.Code; {
 	case failed.Kind != cloud.Other:
-		return &shortageError{failed: failed, zone: cloud.Value(cloud.Value(left).Problem).Zone}
+		return &shortageError{failed: failed, zone: ptr.Deref(ptr.Deref(left).Problem).Zone}
 	case clusterBusy.MatchString(message):
 		failed.Kind = cloud.Busy
 	case recordOf(left).pool.Status == statusError:

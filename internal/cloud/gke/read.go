@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // concurrency bounds the requests that one Read has in flight.
@@ -105,17 +106,17 @@ func (p *Provider) readUnit(ctx context.Context, name string) (*cloud.Unit, erro
 func unitOf(r *record) *cloud.Unit {
 	pool := r.pool
 	u := &cloud.Unit{
-		Resource: cloud.Resource{Kind: kindPool, Name: pool.Name},
-		Zones:    slices.Sorted(slices.Values(pool.Locations)),
-		Mark:     markOf(cloud.Value(pool.Config).ResourceLabels),
-		Revision: revisionOf(r.document),
-		Deleting: pool.Status == statusStopping,
-		Busy:     slices.Contains([]string{statusProvisioning, statusReconciling, statusStopping}, pool.Status),
-		ByZone:   map[string]cloud.ZoneCount{},
-		Even:     true,
-		Native:   r,
+		Resource:    cloud.Resource{Kind: kindPool, Name: pool.Name},
+		Zones:       slices.Sorted(slices.Values(pool.Locations)),
+		Mark:        markOf(ptr.Deref(pool.Config).ResourceLabels),
+		Revision:    revisionOf(r.document),
+		Deleting:    pool.Status == statusStopping,
+		Busy:        slices.Contains([]string{statusProvisioning, statusReconciling, statusStopping}, pool.Status),
+		ByZone:      map[string]cloud.ZoneCount{},
+		PerZoneSize: true,
+		Native:      r,
 	}
-	if cloud.Value(pool.Autoscaling).Autoprovisioned || cloud.Value(pool.AutopilotConfig).Enabled {
+	if ptr.Deref(pool.Autoscaling).Autoprovisioned || ptr.Deref(pool.AutopilotConfig).Enabled {
 		u.Manager = "GKE"
 	}
 	if scaling := scalingOf(pool); scaling.on {
@@ -147,7 +148,7 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 			}
 			continue
 		}
-		running, count := min(target, int(cloud.Value(mig.CurrentActions).None)), u.ByZone[at.Zone]
+		running, count := min(target, int(ptr.Deref(mig.CurrentActions).None)), u.ByZone[at.Zone]
 		u.Running += running
 		u.ByZone[at.Zone] = cloud.ZoneCount{Machines: count.Machines + target, Running: count.Running + running}
 	}
@@ -168,7 +169,7 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit, at cloud.Resource
 	// An update in place swaps the template too, so an old one shows only an unfinished roll.
 	rolling := recordOf(u).pool.Status != statusRunning
 	for _, m := range machines {
-		template := cloud.Value(m.Version).InstanceTemplate
+		template := ptr.Deref(m.Version).InstanceTemplate
 		p.migs.AddMember(u, m, rolling && template != "" && !google.SameLink(template, mig.InstanceTemplate))
 		recordOf(u).migOf[u.Members[len(u.Members)-1].ProviderID] = at
 	}

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // This file checks the keys that GKE keeps for itself, and the room that is left.
@@ -36,7 +36,7 @@ var (
 // entries returns a map of the pool's config, and a way to find where the file gives each of its keys.
 func (s settings) entries(name string, key ...string) (fleet.Labels, func(entry string) fleet.Source) {
 	values, own, raw := fleet.Labels{}, s.group.Source.At(key...), s.group.Source.At("gke", "raw")
-	for entry, value := range cloud.Value(s.wanted.Get("config", name)).Fields {
+	for entry, value := range ptr.Deref(s.wanted.Get("config", name)).Fields {
 		if value.Kind != doc.Null {
 			values[entry] = value.Text
 		}

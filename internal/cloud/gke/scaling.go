@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // scaling is what GKE's autoscaler may do with a pool. The zero value is off.
@@ -22,7 +23,7 @@ type scaling struct {
 }
 
 func scalingOf(pool *container.NodePool) scaling {
-	a := cloud.Value(pool.Autoscaling)
+	a := ptr.Deref(pool.Autoscaling)
 	if !a.Enabled {
 		return scaling{}
 	}
@@ -46,12 +47,12 @@ func wantedScaling(u *layout.Unit, r *record) scaling {
 
 // policyOf returns a pool's location policy or, until its autoscaler is on, the one that it has inherited.
 func policyOf(r *record) fleet.LocationPolicy {
-	return cmp.Or(scalingOf(r.pool).policy, fleet.LocationPolicy(strings.ToUpper(cloud.Value(r.pool.Config).ResourceLabels[labelPolicy])))
+	return cmp.Or(scalingOf(r.pool).policy, fleet.LocationPolicy(strings.ToUpper(ptr.Deref(r.pool.Config).ResourceLabels[labelPolicy])))
 }
 
 // usualPolicy returns the location policy that GKE would choose.
 func usualPolicy(pool *container.NodePool) fleet.LocationPolicy {
-	if config := cloud.Value(pool.Config); config.Spot || config.Preemptible {
+	if config := ptr.Deref(pool.Config); config.Spot || config.Preemptible {
 		return fleet.LocationAny
 	}
 	return fleet.LocationBalanced

@@ -21,7 +21,7 @@ func (u update) check(t *testing.T, replaced int) {
 	p := w.apply(elastic + u.to)
 	wantEqual(t, "changes", changes(p), u.changes)
 	wantEqual(t, "calls", w.calls(), u.calls)
-	wantEqual(t, "figures", p.Figures(), plan.Figures{Now: 5, After: 5, Replaced: replaced})
+	wantEqual(t, "figures", p.MachineCounts(), plan.MachineCounts{Now: 5, After: 5, Replaced: replaced})
 	wantEqual(t, "machines", len(w.machines("web")), 5)
 	wantEqual(t, "machines kept", w.survivors("web", before), 5-replaced)
 }

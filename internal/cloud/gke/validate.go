@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/suggest"
 )
 
@@ -84,7 +84,7 @@ func checkSize(u *layout.Unit, r *fleet.Report) {
 // checkUnsupported reports the group fields that a pool has no place for.
 func checkUnsupported(g *fleet.Group, r *fleet.Report) {
 	const mixed = "a pool is all spot or all on demand; put the on-demand nodes in a group of their own"
-	spot, vtpm := cloud.Value(g.Spot), cloud.Value(g.GKE.Shielded).VTPM
+	spot, vtpm := ptr.Deref(g.Spot), ptr.Deref(g.GKE.Shielded).VTPM
 	for _, rule := range []struct {
 		broken  bool
 		at      fleet.Source

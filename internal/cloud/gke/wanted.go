@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 const (
@@ -120,8 +121,8 @@ func nodeConfig(u *layout.Unit) *doc.Node {
 	}
 	config.Set(doc.Int64(g.Disk.IOPS), "bootDisk", "provisionedIops")
 	config.Set(doc.Int64(g.Disk.Throughput), "bootDisk", "provisionedThroughput")
-	config.Set(flag(cloud.Value(options.Shielded).SecureBoot), "shieldedInstanceConfig", "enableSecureBoot")
-	config.Set(flag(cloud.Value(options.Shielded).IntegrityMonitoring), "shieldedInstanceConfig", "enableIntegrityMonitoring")
+	config.Set(flag(ptr.Deref(options.Shielded).SecureBoot), "shieldedInstanceConfig", "enableSecureBoot")
+	config.Set(flag(ptr.Deref(options.Shielded).IntegrityMonitoring), "shieldedInstanceConfig", "enableIntegrityMonitoring")
 	config.Set(doc.Text(string(options.WorkloadMetadata)), "workloadMetadataConfig", "mode")
 	config.Set(doc.Text(strings.ToUpper(string(options.Sandbox))), "sandboxConfig", "type")
 	return config

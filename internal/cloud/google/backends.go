@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Balancers moves traffic from some MIGs of a region to others.
@@ -68,9 +69,9 @@ func (b *Balancers) servicesOf(ctx context.Context, backends []Backend) ([]*comp
 		if err != nil {
 			return page, err
 		}
-		page.Next, page.Unreachables, page.Warning = list.NextPageToken, list.Unreachables, cloud.Value(list.Warning).Code
+		page.Next, page.Unreachables, page.Warning = list.NextPageToken, list.Unreachables, ptr.Deref(list.Warning).Code
 		for scope, part := range list.Items {
-			page.Add(scope, part.BackendServices, cloud.Value(part.Warning).Code)
+			page.Add(scope, part.BackendServices, ptr.Deref(part.Warning).Code)
 		}
 		return page, nil
 	})
@@ -178,13 +179,13 @@ func (b *Balancers) Withdraw(ctx context.Context, old []Backend) error {
 			return err
 		}
 		if sizeOf(old) > 0 {
-			draining = max(draining, time.Duration(cloud.Value(service.ConnectionDraining).DrainingTimeoutSec)*time.Second)
+			draining = max(draining, time.Duration(ptr.Deref(service.ConnectionDraining).DrainingTimeoutSec)*time.Second)
 		}
 	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(min(draining, b.Pace.Patience)):
+	case <-time.After(min(draining, b.Pace.LaunchFailureTimeout)):
 		return nil
 	}
 }

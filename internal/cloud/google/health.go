@@ -8,6 +8,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // countHealthy counts the backends' machines that pass a service's check on every port.
@@ -104,5 +105,5 @@ func (b *Balancers) poolHealth(ctx context.Context, pool, instance string) ([]*c
 	if kind := cloud.KindOf(err); kind == cloud.NotFound || kind == cloud.Invalid {
 		return nil, nil
 	}
-	return cloud.Value(health).HealthStatus, err
+	return ptr.Deref(health).HealthStatus, err
 }

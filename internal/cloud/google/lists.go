@@ -11,6 +11,7 @@ import (
 	"google.golang.org/api/googleapi"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Page is one page of an aggregated list, in a form that all kinds share.
@@ -85,9 +86,9 @@ func ListMIGs(ctx context.Context, service *compute.Service, pace cloud.Pace, pr
 		if err != nil {
 			return migPage{}, err
 		}
-		page := migPage{Next: list.NextPageToken, Unreachables: list.Unreachables, Warning: cloud.Value(list.Warning).Code}
+		page := migPage{Next: list.NextPageToken, Unreachables: list.Unreachables, Warning: ptr.Deref(list.Warning).Code}
 		for scope, part := range list.Items {
-			page.Add(scope, part.InstanceGroupManagers, cloud.Value(part.Warning).Code)
+			page.Add(scope, part.InstanceGroupManagers, ptr.Deref(part.Warning).Code)
 		}
 		return page, nil
 	})

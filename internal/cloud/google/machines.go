@@ -8,6 +8,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // MIGs reads the managed instance groups of one region. A resource without a
@@ -52,13 +53,13 @@ func (s MIGs) Machines(ctx context.Context, r cloud.Resource) ([]*compute.Manage
 
 // Settled reports whether every machine of a MIG runs, on the current template.
 func Settled(mig *compute.InstanceGroupManager) bool {
-	return Steady(mig) && cloud.Value(mig.Status.VersionTarget).IsReached
+	return Steady(mig) && ptr.Deref(mig.Status.VersionTarget).IsReached
 }
 
 // Steady reports whether every machine of a MIG runs, on whatever template.
 func Steady(mig *compute.InstanceGroupManager) bool {
-	status := cloud.Value(mig.Status)
-	allRun := cloud.Value(mig.CurrentActions).None == mig.TargetSize &&
+	status := ptr.Deref(mig.Status)
+	allRun := ptr.Deref(mig.CurrentActions).None == mig.TargetSize &&
 		(status.CurrentInstanceStatuses == nil || status.CurrentInstanceStatuses.Running == mig.TargetSize)
 	return status.IsStable && allRun
 }
@@ -118,7 +119,7 @@ func healthy(m *compute.ManagedInstance) bool {
 
 // problemOf returns why a machine that does not exist failed to start.
 func problemOf(m *compute.ManagedInstance, zone string) *cloud.Problem {
-	failures := cloud.Value(cloud.Value(m.LastAttempt).Errors).Errors
+	failures := ptr.Deref(ptr.Deref(m.LastAttempt).Errors).Errors
 	if len(failures) == 0 || m.InstanceStatus == "RUNNING" {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // MaxPerCall is how many machines one request may name.
@@ -27,8 +28,8 @@ func (s MIGs) Links(machines []cloud.Machine) []string {
 // Compute skips those that have gone or are going, so a repeat changes nothing.
 func (s MIGs) DeleteMachines(ctx context.Context, mig cloud.Resource, machines []cloud.Machine) error {
 	// A request holds links or names, not both.
-	placed := s.Links(cloud.Those(machines, func(m cloud.Machine) bool { return m.Zone != "" }))
-	queued := s.Links(cloud.Those(machines, func(m cloud.Machine) bool { return m.Zone == "" }))
+	placed := s.Links(slicesx.Filter(machines, func(m cloud.Machine) bool { return m.Zone != "" }))
+	queued := s.Links(slicesx.Filter(machines, func(m cloud.Machine) bool { return m.Zone == "" }))
 	for _, links := range slices.AppendSeq(slices.Collect(slices.Chunk(placed, MaxPerCall)), slices.Chunk(queued, MaxPerCall)) {
 		zonal := &compute.InstanceGroupManagersDeleteInstancesRequest{Instances: links, SkipInstancesOnValidationError: true}
 		regional := &compute.RegionInstanceGroupManagersDeleteInstancesRequest{Instances: links, SkipInstancesOnValidationError: true}

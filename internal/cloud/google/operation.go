@@ -10,6 +10,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Mutation is a request that starts a Compute operation.
@@ -65,7 +66,7 @@ func (s MIGs) await(ctx context.Context, what string, op *compute.Operation) (*c
 // OperationError returns the error inside a finished operation, if it has one.
 func OperationError(what string, op *compute.Operation) error {
 	var codes, messages []string
-	for _, item := range cloud.Value(op.Error).Errors {
+	for _, item := range ptr.Deref(op.Error).Errors {
 		codes, messages = append(codes, item.Code), append(messages, item.Message+" ("+item.Code+")")
 	}
 	if len(codes) == 0 && op.HttpErrorStatusCode < 400 {

@@ -24,8 +24,8 @@ const (
 // ErrSpent refuses a write that has not been sent.
 var ErrSpent = errors.New("the rate limit is spent for now")
 
-// Keeper holds requests back until their limit has room. A nil Keeper holds back none.
-type Keeper struct {
+// Limiter holds requests back until their limit has room. A nil Limiter holds back none.
+type Limiter struct {
 	// Factor scales every limit.
 	Factor float64
 	// OnHold, if set, hears of each limit that makes a request wait for long.
@@ -54,16 +54,16 @@ func WithQueueing(ctx context.Context, begin, end func()) context.Context {
 }
 
 // WaitBriefly is Wait for a write that could cost machines: it returns ErrSpent rather than wait for long.
-func (k *Keeper) WaitBriefly(ctx context.Context, limit Limit) error {
+func (k *Limiter) WaitBriefly(ctx context.Context, limit Limit) error {
 	return k.wait(ctx, limit, Brief)
 }
 
 // Wait returns once a request may go.
-func (k *Keeper) Wait(ctx context.Context, limit Limit) error {
+func (k *Limiter) Wait(ctx context.Context, limit Limit) error {
 	return k.wait(ctx, limit, forever)
 }
 
-func (k *Keeper) wait(ctx context.Context, limit Limit, patience time.Duration) error {
+func (k *Limiter) wait(ctx context.Context, limit Limit, patience time.Duration) error {
 	if k == nil || limit.Burst == 0 {
 		return nil
 	}
@@ -93,7 +93,7 @@ func (k *Keeper) wait(ctx context.Context, limit Limit, patience time.Duration) 
 }
 
 // reserve books a request's turn, unless that is further off than patience.
-func (k *Keeper) reserve(limit Limit, patience time.Duration) (delay time.Duration, ok bool) {
+func (k *Limiter) reserve(limit Limit, patience time.Duration) (delay time.Duration, ok bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.buckets == nil {

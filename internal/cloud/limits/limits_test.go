@@ -49,7 +49,7 @@ func TestOnlyHarmlessRequestsWaitOutASpentQuota(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			holds := 0
-			transport := (&Keeper{Factor: 1, OnHold: func(Limit) { holds++ }}).GoogleTransport(answer{})
+			transport := (&Limiter{Factor: 1, OnHold: func(Limit) { holds++ }}).GoogleTransport(answer{})
 			send := func() error {
 				_, err := transport.RoundTrip(request(t.Context(), line)) //nolint:bodyclose // there is none
 				return err
@@ -73,10 +73,10 @@ func TestOnlyHarmlessRequestsWaitOutASpentQuota(t *testing.T) {
 
 func TestAWaitEndsWithItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		keeper, limit := &Keeper{Factor: 1}, Limit{Burst: 1, Refill: 0.01}
+		limiter, limit := &Limiter{Factor: 1}, Limit{Burst: 1, Refill: 0.01}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if first, second := keeper.Wait(ctx, limit), keeper.Wait(ctx, limit); first != nil || !errors.Is(second, context.DeadlineExceeded) {
+		if first, second := limiter.Wait(ctx, limit), limiter.Wait(ctx, limit); first != nil || !errors.Is(second, context.DeadlineExceeded) {
 			t.Errorf("%v, then %v", first, second)
 		}
 	})

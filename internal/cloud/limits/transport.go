@@ -7,13 +7,13 @@ import (
 )
 
 // GoogleTransport returns a transport that keeps to the limits of Compute Engine and GKE.
-func (k *Keeper) GoogleTransport(next http.RoundTripper) http.RoundTripper {
-	return googleTransport{keeper: k, next: next}
+func (k *Limiter) GoogleTransport(next http.RoundTripper) http.RoundTripper {
+	return googleTransport{limiter: k, next: next}
 }
 
 type googleTransport struct {
-	keeper *Keeper
-	next   http.RoundTripper
+	limiter *Limiter
+	next    http.RoundTripper
 }
 
 // harmlessPosts end the paths of the reads that are posted, and of the inserts
@@ -25,7 +25,7 @@ func (t googleTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Method == http.MethodGet || r.Method == http.MethodPost && slices.Contains(harmlessPosts, path.Base(r.URL.Path)) {
 		patience = forever
 	}
-	if err := t.keeper.wait(r.Context(), Google(r), patience); err != nil {
+	if err := t.limiter.wait(r.Context(), Google(r), patience); err != nil {
 		if r.Body != nil {
 			_ = r.Body.Close() // a transport always must, and nothing was read
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/discover"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 func listASGs(ctx context.Context, region string, options cloud.Options) ([]discover.Group, error) {
@@ -25,7 +26,7 @@ func listASGs(ctx context.Context, region string, options cloud.Options) ([]disc
 			Bounds: discover.Bounds{Min: amazon.Int(asg.MinSize), Max: amazon.Int(asg.MaxSize)},
 			Tags:   discover.Tags(asg.TagValues()),
 			// A group has a status only while it is being deleted.
-			Deleting: cloud.Value(asg.Status) != "",
+			Deleting: ptr.Deref(asg.Status) != "",
 		})
 	}
 	return groups, nil

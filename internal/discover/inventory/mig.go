@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/discover"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 func listMIGs(ctx context.Context, place discover.Place, options cloud.Options) ([]discover.Group, error) {
@@ -39,6 +40,6 @@ func liesIn(place discover.Place, mig *compute.InstanceGroupManager, link google
 	if place.Zone == "" {
 		return place.Region == "" || google.InRegion(link.Scope, place.Region)
 	}
-	return link.Zone() == place.Zone || slices.ContainsFunc(cloud.Value(mig.DistributionPolicy).Zones,
+	return link.Zone() == place.Zone || slices.ContainsFunc(ptr.Deref(mig.DistributionPolicy).Zones,
 		func(z *compute.DistributionPolicyZoneConfiguration) bool { return path.Base(z.Zone) == place.Zone })
 }

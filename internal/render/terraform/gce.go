@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/gce"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // maxBaseName leaves room for the five characters that Compute adds to a machine's name.
@@ -101,7 +101,7 @@ func (u gceUnit) size(b *block) {
 }
 
 func (u gceUnit) flexibility(b *block) {
-	selections := cloud.Value(u.MIG.InstanceFlexibilityPolicy).InstanceSelections
+	selections := ptr.Deref(u.MIG.InstanceFlexibilityPolicy).InstanceSelections
 	for _, name := range slices.SortedFunc(maps.Keys(selections), func(a, b string) int { return cmp.Compare(selections[a].Rank, selections[b].Rank) }) {
 		selection := b.block("instance_selections")
 		selection.set("name", text(name))
@@ -111,7 +111,7 @@ func (u gceUnit) flexibility(b *block) {
 }
 
 func (u gceUnit) updatePolicy(b *block) {
-	surge, unavailable := u.Group.MaxSurge(), cloud.Value(u.Group.Rollout.MaxUnavailable)
+	surge, unavailable := u.Group.MaxSurge(), ptr.Deref(u.Group.Rollout.MaxUnavailable)
 	if u.Group.Role == fleet.ControlPlane {
 		surge, unavailable = 0, 1
 	}
@@ -130,7 +130,7 @@ func (u gceUnit) updatePolicy(b *block) {
 	b.set("minimal_action", text("REPLACE"))
 	b.set("max_surge_fixed", limit(surge))
 	b.set("max_unavailable_fixed", limit(unavailable))
-	b.set("instance_redistribution_type", optional(text, cloud.Value(u.MIG.UpdatePolicy).InstanceRedistributionType))
+	b.set("instance_redistribution_type", optional(text, ptr.Deref(u.MIG.UpdatePolicy).InstanceRedistributionType))
 }
 
 func (u gceUnit) autoscaler(mig *block) {
@@ -150,7 +150,7 @@ func (u gceUnit) warn() {
 	if g.Elastic() && u.Scaling == nil {
 		r.Warnf(g.SizeSource(), "a MIG without an autoscaler has nowhere to keep its bounds; `drover render autoscaler` writes them for cluster-autoscaler")
 	}
-	if cloud.Value(cloud.Value(u.MIG.InstanceLifecyclePolicy).OnRepair).AllowChangingZone == "YES" {
+	if ptr.Deref(ptr.Deref(u.MIG.InstanceLifecyclePolicy).OnRepair).AllowChangingZone == "YES" {
 		at := g.Fleet.Source.At("gce") // once for all groups that take the default
 		if g.GCE.RepairChangesZone != nil {
 			at = g.Source.At("gce", "repairChangesZone")

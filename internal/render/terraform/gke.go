@@ -16,7 +16,7 @@ func renderGKE(m *module, f *fleet.Fleet) {
 	var late []*block
 	for _, u := range layout.Units(f, nil) {
 		pool := gke.BlueprintOf(&u)
-		if b := gkePool(m, &u, pool); pool.Late {
+		if b := gkePool(m, &u, pool); pool.ApplyLast {
 			late = append(late, b)
 		} else if ordinary == nil {
 			ordinary = b

@@ -43,8 +43,8 @@ type Options struct {
 	Region string
 	// Cluster is for GKE and EKS, and its Location for GKE.
 	Cluster, Location string
-	// Poll is the pause between two looks, and Patience the longest wait.
-	Poll, Patience time.Duration
+	// Poll is the pause between two looks, and LaunchFailureTimeout the longest wait.
+	Poll, LaunchFailureTimeout time.Duration
 }
 
 // vendor is what differs between Google and AWS. It sees only the run's resources.
@@ -129,7 +129,7 @@ func names(held []holding) []string {
 // Scale sets a unit's total with the calls that cluster-autoscaler makes, and
 // waits until reads show it.
 func (a *Account) Scale(ctx context.Context, unit string, total int) error {
-	ctx, cancel := context.WithTimeout(ctx, a.Patience)
+	ctx, cancel := context.WithTimeout(ctx, a.LaunchFailureTimeout)
 	defer cancel()
 	_, err := persist(ctx, a, func(ctx context.Context) (struct{}, error) { return struct{}{}, a.vendor.scale(ctx, unit, total) })
 	for err == nil {

@@ -19,7 +19,7 @@ const (
 // Sweep deletes all that the run holds, marked or not, and returns nil only
 // once the cloud lists none of it. While that takes long, it notes why.
 func (a *Account) Sweep(ctx context.Context, notes io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, a.Patience)
+	ctx, cancel := context.WithTimeout(ctx, a.LaunchFailureTimeout)
 	defer cancel()
 	var left []string
 	var trouble error
@@ -55,5 +55,5 @@ func (a *Account) Sweep(ctx context.Context, notes io.Writer) error {
 		}
 		a.pause(ctx)
 	}
-	return fmt.Errorf("the clean-up did not finish in %v; last seen: %v; last error: %w", a.Patience, left, cmp.Or(trouble, ctx.Err()))
+	return fmt.Errorf("the clean-up did not finish in %v; last seen: %v; last error: %w", a.LaunchFailureTimeout, left, cmp.Or(trouble, ctx.Err()))
 }

@@ -20,8 +20,8 @@ type Client struct {
 	Call Caller
 	// Old speaks as releases up to 1.34.1 do, and otherwise as those from 1.35.
 	Old bool
-	// Patience is the deadline of each call. Unset, it is the autoscaler's 5 seconds.
-	Patience time.Duration
+	// LaunchFailureTimeout is the deadline of each call. Unset, it is the autoscaler's 5 seconds.
+	LaunchFailureTimeout time.Duration
 }
 
 // Group is a node group. Only a Loop fills in more than its id and bounds.
@@ -68,10 +68,10 @@ func (g Group) Failures() (failed []Instance) {
 }
 
 func (c Client) call(method string, request message) (message, error) {
-	if c.Patience == 0 {
-		c.Patience = 5 * time.Second
+	if c.LaunchFailureTimeout == 0 {
+		c.LaunchFailureTimeout = 5 * time.Second
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), c.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), c.LaunchFailureTimeout)
 	defer cancel()
 	return c.Call(ctx, method, request)
 }

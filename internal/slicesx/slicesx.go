@@ -1,0 +1,36 @@
+// Package slicesx has the helpers that the standard slices package lacks. None
+// of them changes the slice that it is given.
+package slicesx
+
+// Filter returns the items for which keep is true.
+func Filter[T any](items []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// Count returns how many items match.
+func Count[T any](items []T, match func(T) bool) (count int) {
+	for _, item := range items {
+		if match(item) {
+			count++
+		}
+	}
+	return count
+}
+
+// Map returns what convert makes of each item.
+func Map[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+// First returns at most n items. A negative n gives none.
+func First[T any](items []T, n int) []T { return items[:max(min(n, len(items)), 0)] }
