@@ -99,6 +99,12 @@ func (*memoryCloud) Remove(context.Context, cloud.Order) error {
 	return errors.New("these units have no machines to name")
 }
 
+func (*memoryCloud) NoteHandover(context.Context, *cloud.Unit, string) error {
+	return errors.ErrUnsupported
+}
+
+func (*memoryCloud) Capabilities() cloud.Capabilities { return cloud.Capabilities{} }
+
 // apply runs the groups with --prune, and returns its writes and its units' states.
 func (c *memoryCloud) apply(t *testing.T, groups string) (log []string, states string) {
 	t.Helper()
@@ -114,7 +120,7 @@ func (c *memoryCloud) apply(t *testing.T, groups string) (log []string, states s
 	}
 	c.log, c.tokens = nil, nil
 	executor := Executor{Provider: c, Planner: planner, Pace: cloud.Pace{Poll: time.Microsecond, MaxPoll: time.Millisecond, Retry: time.Minute}}
-	for _, o := range executor.Run(t.Context(), p).Outcomes {
+	for _, o := range executor.Run(t.Context(), acceptAll(p)).Outcomes {
 		states += " " + string(o.State)
 	}
 	return c.log, strings.TrimSpace(states)
@@ -174,4 +180,9 @@ func TestLastingRefusalIsNotRepeatedAndSparesOtherGroups(t *testing.T) {
 	if _, states := memory.apply(t, "{name: g, size: 1}, {name: late, size: 1}"); states != "failed done" || len(memory.tokens) != 2 {
 		t.Errorf("%s after %d writes", states, len(memory.tokens))
 	}
+}
+
+func acceptAll(p *plan.Plan) Accepted {
+	accepted, _ := Accept(LossLimit{AsPlanned: true}, p) // such a limit refuses nothing
+	return accepted[0]
 }

@@ -1,159 +1,184 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/drive"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// task is what runs as one: a unit, or all the units of a handover.
-type task []*Outcome
+// lastLookTime bounds the requests that follow an interruption.
+const lastLookTime = 5 * time.Second
 
-func tasksOf(outcomes []*Outcome) []task {
-	var tasks []task
-	for _, o := range outcomes {
-		if n := len(tasks); n > 0 && o.Unit.Handover != nil && o.Unit.Handover == tasks[n-1][0].Unit.Handover {
-			tasks[n-1] = append(tasks[n-1], o)
-		} else {
-			tasks = append(tasks, task{o})
+// group puts the work on one group in order.
+type group struct {
+	*plan.Group
+	parent *run
+	// tasks are in the plan's order.
+	tasks  []*task
+	census *census
+}
+
+func (r *run) newGroup(planned *plan.Group) *group {
+	g := &group{Group: planned, parent: r}
+	g.census = newCensus(planned, func(u *plan.Unit) bool { return r.seesNodes(planned, u) })
+	var units []rollout.Unit
+	for i, u := range planned.Units {
+		units = append(units, g.unit(u))
+		// The units of a handover stand together in a plan.
+		if last := i == len(planned.Units)-1; last || u.Handover == nil || u.Handover != planned.Units[i+1].Handover {
+			g.tasks, units = append(g.tasks, newTask(g, units)), nil
 		}
 	}
-	return tasks
+	return g
 }
 
-func (t task) replaces() bool {
-	return slices.ContainsFunc(t, func(o *Outcome) bool { return o.Unit.Replaced > 0 })
+func (g *group) unit(u *plan.Unit) rollout.Unit {
+	unit := rollout.Unit{Unit: u, InGroup: g.Group, Planner: g.parent.Planner, SeesNodes: g.parent.seesNodes(g.Group, u)}
+	if !u.IsTwin() {
+		unit.Twins = slicesx.Map(g.OnDemandUnits(u), g.unit)
+	}
+	return unit
 }
 
-func (t task) loses() bool {
-	return slices.ContainsFunc(t, func(o *Outcome) bool { return o.Unit.Lost > 0 })
-}
+func (g *group) isControlPlane() bool { return g.Spec != nil && g.Spec.Role == fleet.ControlPlane }
 
-func (t task) dips() bool {
-	return slices.ContainsFunc(t, func(o *Outcome) bool { return o.Unit.MayReduceCapacity })
-}
+// run makes before it breaks: tasks that lose or replace machines wait until the
+// earlier ones serve, the group's own and those in before. blocker is one that does not.
+func (g *group) run(ctx context.Context, before []*task, blocker *Outcome) {
+	harmless := slicesx.Filter(g.tasks, func(t *task) bool { return !t.loses() && !t.replaces() })
+	inParallel(harmless, func(t *task) { t.run(ctx, rollout.Peers{}) })
 
-// runGroup makes before it breaks: units that lose or replace machines wait until the
-// group's other units run theirs.
-func (e *Executor) runGroup(ctx context.Context, outcomes []*Outcome, blocker *Outcome) {
-	var harmless, harmful []task
-	for _, t := range twinsFirst(tasksOf(outcomes)) {
-		if t.loses() || t.replaces() {
-			harmful = append(harmful, t)
-		} else {
-			harmless = append(harmless, t)
-		}
-	}
-	inParallel(harmless, func(t task) { e.runTask(ctx, t, nil) })
-	if len(harmful) == 0 {
-		return
-	}
-	atOnce := len(harmful)
-	if slices.ContainsFunc(harmful, task.replaces) {
-		atOnce = 1 // so that a bad template stops at one zone
-	}
-	var members []*Outcome
-	switch spec := outcomes[0].spec; {
-	case outcomes[0].isControlPlane():
-		// One member at a time, and one that is down already before the healthy ones.
-		atOnce, members = 1, outcomes
-		e.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return u.Running })
-	case atOnce < len(harmful) && spec != nil && (spec.MaxUnavailable() > 0 || slices.ContainsFunc(harmful, task.dips)):
-		// A unit that an earlier run left short has spent the group's maxUnavailable.
-		e.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return min(u.Running-u.Target, 0) })
-		harmful = twinsFirst(harmful)
-	}
-	earlier := slices.Concat(harmless...)
+	harmful, atOnce := g.harmfulInOrder(ctx)
 	if blocker == nil && len(harmful) > atOnce {
-		inParallel(slices.Concat(harmful[atOnce:]...), func(o *Outcome) { e.newRun(o).taintAhead(ctx) })
+		inParallel(harmful[atOnce:], func(t *task) { t.markAhead(ctx) })
 	}
-	for batch := range slices.Chunk(harmful, atOnce) {
+	earlier := harmless
+	for batch := range slices.Chunk(harmful, max(atOnce, 1)) {
 		if blocker == nil {
-			blocker = e.firstUnsound(ctx, earlier)
+			blocker = firstNotServing(ctx, earlier)
 		}
-		inParallel(batch, func(t task) {
-			if blocker == nil {
-				e.runTask(ctx, t, members)
-				return
-			}
-			for _, o := range t {
-				e.finish(ctx, o, e.newRun(o).tidy(ctx, &heldError{blocker: blocker.Unit.Name()}))
+		takingOver := peersIn(slices.Concat(before, earlier))
+		inParallel(batch, func(t *task) {
+			if blocker != nil {
+				t.hold(ctx, blocker)
+			} else {
+				t.run(ctx, rollout.Peers{TakingOver: takingOver, Members: g.otherMembers(t)})
 			}
 		})
-		earlier = append(earlier, slices.Concat(batch...)...)
-		if i := slices.IndexFunc(batch[0], failed); blocker == nil && i >= 0 {
-			blocker = batch[0][i]
-		}
+		earlier = slices.Concat(earlier, batch)
+		blocker = cmp.Or(blocker, batch[0].firstFailed())
 	}
 }
 
-func failed(o *Outcome) bool { return o.Err != nil }
+// harmfulInOrder returns the tasks that lose or replace machines, and how many may run at once.
+func (g *group) harmfulInOrder(ctx context.Context) (harmful []*task, atOnce int) {
+	harmful = slicesx.Filter(g.tasks, func(t *task) bool { return t.loses() || t.replaces() })
+	if g.isControlPlane() {
+		// One member at a time, and one that is down already before the healthy ones.
+		g.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return u.Running })
+		return harmful, 1
+	}
+	if !slices.ContainsFunc(harmful, (*task).replaces) {
+		return harmful, len(harmful)
+	}
+	if len(harmful) > 1 && g.Spec != nil && (g.Spec.MaxUnavailable() > 0 || g.parent.Provider.Capabilities().RollMayReduceCapacity) {
+		// A unit that an earlier run left short has spent the group's maxUnavailable.
+		g.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return min(u.Running-u.Target, 0) })
+	}
+	// Twins come before spot units, whose roll a stockout may stop just when the twins
+	// matter most. New machines come before a loss, since they may be bigger.
+	rank := func(t *task) int {
+		return slices.Index([]bool{t.units[0].IsTwin() && t.units[0].Want != nil, t.replaces(), true}, true)
+	}
+	slices.SortStableFunc(harmful, func(a, b *task) int { return rank(a) - rank(b) })
+	return harmful, 1 // so that a bad template stops at one zone
+}
 
-func (e *Executor) sortByHealth(ctx context.Context, members []task, health func(*cloud.Unit) int) {
-	score := map[*Outcome]int{}
-	for _, t := range members {
-		for _, o := range t {
-			if e.Cluster != nil {
-				_ = e.newRun(o).look(ctx) // the order is a preference, and the member's own run meets the same error
-			}
-			if o.Last != nil {
-				score[t[0]] += health(o.Last)
+func (g *group) sortByHealth(ctx context.Context, tasks []*task, health func(*cloud.Unit) int) {
+	score := map[*task]int{}
+	for _, t := range tasks {
+		if g.parent.Cluster != nil {
+			_ = g.look(ctx, t.units) // the order is a preference, and the task itself meets the same error
+		}
+		for _, u := range t.units {
+			if last := g.census.last(u.Resource); last != nil {
+				score[t] += health(last)
 			}
 		}
 	}
-	slices.SortStableFunc(members, func(a, b task) int { return score[a[0]] - score[b[0]] })
+	slices.SortStableFunc(tasks, func(a, b *task) int { return score[a] - score[b] })
 }
 
-// runTask finishes every outcome of the task. members are a control plane's.
-func (e *Executor) runTask(ctx context.Context, t task, members []*Outcome) {
-	peers := slices.DeleteFunc(slices.Clone(members), func(o *Outcome) bool { return slices.Contains(t, o) })
-	if t[0].Unit.Handover != nil {
-		e.handOver(ctx, t, peers)
+// otherMembers returns the rest of a control plane.
+func (g *group) otherMembers(t *task) (members []rollout.Unit) {
+	for _, other := range g.tasks {
+		if other != t && g.isControlPlane() {
+			members = append(members, other.units...)
+		}
+	}
+	return members
+}
+
+// lookBack reads again the units that may have changed since their last read, so
+// that the closing figures are true. It does so after an interruption too.
+func (g *group) lookBack(ctx context.Context) {
+	var wroteAt time.Time
+	var units []rollout.Unit
+	for _, t := range g.tasks {
+		for _, u := range t.units {
+			if at := t.work.Memory.Unit(u.Resource).WroteAt; at.After(wroteAt) {
+				wroteAt = at
+			}
+			units = append(units, u)
+		}
+	}
+	if wroteAt.IsZero() {
 		return
 	}
-	run := e.newRun(t[0])
-	run.peers = peers
-	e.finish(ctx, t[0], run.tidy(ctx, run.complete(ctx)))
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastLookTime)
+		defer cancel()
+		wroteAt = time.Now()
+	}
+	outOfDate := slicesx.Filter(units, func(u rollout.Unit) bool { return !g.census.readSince(u.Resource, wroteAt) })
+	_ = g.look(ctx, outOfDate) // the figures then go by the reads that there are
 }
 
-// checkPeers keeps a control-plane member while another is unhealthy.
-func (r *unitRun) checkPeers(ctx context.Context) error {
-	healthy := map[string]int{}
-	for _, o := range r.peers {
-		if err := r.newRun(o).look(ctx); err != nil {
-			return err
-		}
-		if o.Last != nil {
-			healthy[o.Unit.Slot] += o.Last.Running
-		}
-	}
-	for _, o := range r.peers {
-		if o.Unit.Want != nil && healthy[o.Unit.Slot] == 0 {
-			return &heldError{blocker: o.Unit.Name()}
-		}
-	}
-	return nil
+func (g *group) look(ctx context.Context, units []rollout.Unit) error {
+	return g.parent.driver.NewTask(plan.Approval{}, g.parent.timeout(g.Spec), drive.Hooks{Read: g.census.note}).Run(ctx, rollout.Look{Units: units})
 }
 
-// firstUnsound returns a finished unit that does not run the machines that it
-// should. It looks again: a unit may have been found sound long ago.
-func (e *Executor) firstUnsound(ctx context.Context, finished []*Outcome) *Outcome {
-	wanted := slices.DeleteFunc(slices.Clone(finished), func(o *Outcome) bool { return o.Unit.Want == nil })
-	if !slices.ContainsFunc(wanted, failed) {
-		inParallel(wanted, func(o *Outcome) {
-			run := e.newRun(o)
-			err := run.refresh(ctx)
-			if err == nil {
-				err = run.wait(ctx)
+// firstNotServing returns a finished unit that does not run the machines that it
+// should. It looks again: a unit may have been found serving long ago.
+func firstNotServing(ctx context.Context, finished []*task) *Outcome {
+	firstFailed := func() *Outcome {
+		for _, t := range finished {
+			if i := slices.IndexFunc(t.outcomes, func(o *Outcome) bool { return o.Unit.Want != nil && o.Err != nil }); i >= 0 {
+				return t.outcomes[i]
 			}
-			if err != nil {
-				e.finish(ctx, o, err)
-			}
-		})
+		}
+		return nil
 	}
-	if i := slices.IndexFunc(wanted, failed); i >= 0 {
-		return wanted[i]
+	if firstFailed() == nil {
+		inParallel(finished, func(t *task) { t.awaitAgain(ctx) })
 	}
-	return nil
+	return firstFailed()
+}
+
+func peersIn(finished []*task) (peers []rollout.Peer) {
+	for _, t := range finished {
+		for _, u := range t.wanted() {
+			peers = append(peers, rollout.Peer{Unit: u, Target: t.work.Memory.Unit(u.Resource).Target})
+		}
+	}
+	return peers
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/rollout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -34,21 +35,21 @@ func (e *Executor) Preflight(ctx context.Context, p *plan.Plan) {
 
 func (e *Executor) preflightGroup(ctx context.Context, p *plan.Plan, g *plan.Group) error {
 	units := slicesx.Filter(g.Units, func(u *plan.Unit) bool {
-		return u.Lost+u.Replaced > 0 && e.newRun(&Outcome{Unit: u, spec: g.Spec}).seesNodes()
+		return u.Lost+u.Replaced > 0 && e.seesNodes(g, u)
 	})
 	var running []cloud.Machine
 	for _, u := range units {
-		running = append(running, slicesx.Filter(u.Have.Members, isHealthy)...)
+		running = append(running, slicesx.Filter(u.Have.Members, rollout.IsHealthy)...)
 	}
 	if len(running) == 0 {
 		return nil
 	}
-	found, err := e.Cluster.Nodes(ctx, providerIDs(running))
+	found, err := e.Cluster.Nodes(ctx, slicesx.Map(running, func(m cloud.Machine) string { return m.ProviderID }))
 	if err != nil {
 		return err
 	}
 	for _, u := range units {
-		u.Have = withReadiness(u.Have, found)
+		u.Have = rollout.WithReadiness(u.Have, found)
 	}
 	if e.Planner.NoDrain {
 		return nil

@@ -4,12 +4,15 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/drover-project/drover/internal/crash"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 )
+
+// mostDetailReads bounds the units that are looked at closely at once.
+const mostDetailReads = 20
 
 // Prepare reads the cloud and plans.
 func Prepare(ctx context.Context, provider cloud.Provider, planner *plan.Planner) (*plan.Plan, error) {
@@ -35,21 +38,21 @@ func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose
 	if err != nil {
 		return nil, err
 	}
-	blurred := map[*cloud.Unit]bool{}
+	needsDetail := map[*cloud.Unit]bool{}
 	for _, g := range p.Groups {
 		for _, u := range g.Units {
 			if len(u.Steps) > 0 && u.Have != nil && (u.Have.ByZone == nil || u.Have.Members == nil && namesMachines(u, hasCluster)) {
-				blurred[u.Have] = true
+				needsDetail[u.Have] = true
 			}
 		}
 	}
-	if len(blurred) == 0 {
+	if len(needsDetail) == 0 {
 		return p, nil
 	}
-	reads, readCtx := errgroup.WithContext(ctx)
-	reads.SetLimit(concurrency)
+	reads, readCtx := crash.WithContext(ctx)
+	reads.SetLimit(mostDetailReads)
 	for i, u := range snapshot.Units {
-		if !blurred[u] {
+		if !needsDetail[u] {
 			continue
 		}
 		reads.Go(func() (err error) {

@@ -1,19 +1,14 @@
 package apply
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
-	"github.com/drover-project/drover/internal/plan"
-	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -127,31 +122,12 @@ func TestAUnitThatIsDeletedWhileARemovalIsRefusedEndsTheRoll(t *testing.T) {
 	})
 }
 
-func TestAMachineThatWasRemovedBeforeARefusalStaysGivenUp(t *testing.T) {
-	onStage(t, func(s *stage) {
-		s.apply(twoNodes)
-		u := s.view(s.units["f-g"])
-		r := (&Executor{Provider: s, Pace: cloud.CloudPace, reads: semaphore.NewWeighted(1)}).newRun(&Outcome{Unit: &plan.Unit{Resource: u.Resource}, Last: u, capacity: newCapacity(&plan.Group{})})
-		r.given.add(u.Members)
-		s.refuse = func() error {
-			return &cloud.PartialRemoval{Names: []string{"m1"}, Cause: &cloud.Error{Kind: cloud.Throttled, Call: "remove", Cause: errors.New("slow down")}}
-		}
-		removed, _, err := r.removeMachines(s.Context(), u.Members)
-		if kept := slicesx.Filter(u.Members, r.given.has); err == nil || namesOf(removed) != "m1" || namesOf(kept) != "m1" {
-			s.Errorf("%v, with %q removed and %q given up", err, namesOf(removed), namesOf(kept))
-		}
-	})
-}
-
 func TestABalancerThatNeverLetsGoEndsTheHandover(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.apply(twoNodes)
-		s.withdraw = func(ctx context.Context) error {
-			<-ctx.Done()
-			return errors.New("target group web still sends traffic")
-		}
-		if s.wantError(byZone, "target group web still sends traffic"); s.units["f-g"] == nil {
-			s.Error("the old unit has gone")
+		s.connected = true
+		if s.wantError(byZone, "target group web still has connections"); s.units["f-g"] == nil || !slices.Contains(s.log, "reattach f-g") {
+			s.Error("the old unit has gone, or has not got its traffic back")
 		}
 	})
 }
@@ -193,15 +169,6 @@ func TestNoDrainLetsAGroupGrowWhileTheClusterIsAway(t *testing.T) {
 		s.options.NoDrain = true
 		s.apply("{name: g, size: 4}", "resize f-g")
 	})
-}
-
-func TestANodeThatIsNotReadyTakesItsWholeWeightAway(t *testing.T) {
-	have := &cloud.Unit{Running: 8, Members: []cloud.Machine{
-		{ProviderID: "ready", State: cloud.Healthy, Weight: 4}, {ProviderID: "late", State: cloud.Healthy, Weight: 4},
-	}}
-	if got := withReadiness(have, map[string]nodes.Node{"ready": {Ready: true}}).Running; got != 4 {
-		t.Errorf("%d run, want 4", got)
-	}
 }
 
 func TestALossIsRefusedInAClusterThatHasNoneOfTheNodes(t *testing.T) {

@@ -38,8 +38,8 @@ type stage struct {
 	refuse func() error
 	// contested means that a racing run overtakes every new template before the unit can take it.
 	contested bool
-	// withdraw stands for the load balancers.
-	withdraw func(context.Context) error
+	// connected means that a load balancer never lets go of a unit that has left it.
+	connected bool
 
 	mu      sync.Mutex
 	units   map[string]*cloud.Unit
@@ -52,7 +52,7 @@ type stage struct {
 func onStage(t *testing.T, test func(*stage)) {
 	synctest.Test(t, func(t *testing.T) {
 		test(&stage{
-			T: t, replacement: cloud.BySurge, withdraw: func(context.Context) error { return nil },
+			T: t, replacement: cloud.BySurge,
 			units: map[string]*cloud.Unit{}, nodes: map[string]nodes.Node{}, looks: map[time.Time]int{},
 		})
 	})
@@ -78,7 +78,7 @@ func (s *stage) run(groups string) (*plan.Plan, error) {
 	}
 	ctx, cancel := context.WithTimeout(s.Context(), 24*time.Hour)
 	defer cancel()
-	for _, o := range executor.Run(ctx, p).Outcomes {
+	for _, o := range executor.Run(ctx, acceptAll(p)).Outcomes {
 		err = errors.Join(err, o.Err)
 	}
 	if ctx.Err() != nil {
@@ -202,7 +202,7 @@ func (s *stage) Write(_ context.Context, job cloud.Job) error {
 			s.units[name] = &cloud.Unit{Resource: job.Edit.Resource, Zones: job.Want.Zones, Mark: cloud.MarkOf(job.Want), Revision: job.Want.Group.Image}
 		}
 		u := s.units[name]
-		for u.Members = first(u.Members, job.Size); len(u.Members) < job.Size; {
+		for u.Members = slicesx.First(u.Members, job.Size); len(u.Members) < job.Size; {
 			s.start(u, "")
 		}
 	})
@@ -213,11 +213,12 @@ func (s *stage) Remove(_ context.Context, order cloud.Order) error {
 		s.refuse = nil
 		return refuse()
 	}
-	var going nameSet
-	going.add(order.Machines)
+	going := func(m cloud.Machine) bool {
+		return slices.ContainsFunc(order.Machines, func(named cloud.Machine) bool { return named.Name == m.Name })
+	}
 	return s.change("remove "+namesOf(order.Machines), func() {
 		u := s.units[order.Have.Name]
-		s.later(func() { u.Members = slices.DeleteFunc(u.Members, going.has) })
+		s.later(func() { u.Members = slices.DeleteFunc(u.Members, going) })
 	})
 }
 
@@ -239,9 +240,26 @@ func (s *stage) SetUpdater(_ context.Context, have *cloud.Unit, limits *cloud.Up
 	return s.change("stop the updater", func() { s.later(func() { s.units[have.Name].CloudUpdaterActive = false }) })
 }
 
-func (*stage) Share(context.Context, []*cloud.Unit, []*cloud.Unit) (string, error) { return "", nil }
+func (*stage) Capabilities() cloud.Capabilities { return cloud.Capabilities{} }
 
-func (s *stage) Withdraw(ctx context.Context, _ *cloud.Unit) error { return s.withdraw(ctx) }
+func (s *stage) NoteHandover(_ context.Context, have *cloud.Unit, note string) error {
+	return s.change("", func() { s.units[have.Name].HandoverNote = note })
+}
+
+func (s *stage) ReadTraffic(_ context.Context, predecessors, _ []*cloud.Unit) (cloud.Traffic, error) {
+	if s.connected {
+		return cloud.Traffic{Draining: map[cloud.Resource]string{predecessors[0].Resource: "target group web"}}, nil
+	}
+	return cloud.Traffic{}, nil
+}
+
+func (*stage) AttachSuccessors(context.Context, []*cloud.Unit, []*cloud.Unit) error { return nil }
+
+func (*stage) Detach(context.Context, *cloud.Unit) error { return nil }
+
+func (s *stage) Reattach(_ context.Context, u *cloud.Unit) error {
+	return s.change("reattach "+u.Name, func() {})
+}
 
 func (s *stage) Nodes(_ context.Context, providerIDs []string) (map[string]nodes.Node, error) {
 	s.mu.Lock()

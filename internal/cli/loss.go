@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -22,20 +21,18 @@ func (l *lossFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().Var(&l.max, "max-loss", "accept the loss of at most N machines")
 }
 
-// check refuses a loss that was not accepted. With both flags, the limit holds.
-func (l *lossFlags) check(lost int) error {
-	machines := output.Count(lost, "machine")
-	switch {
-	case l.max.set && lost > l.max.n:
-		return &exitError{code: exitLoss, err: fmt.Errorf("refused: this would lose %s, more than --max-loss %d. Nothing was changed", machines, l.max.n)}
-	case !l.max.set && !l.allow && lost > 0:
-		return &exitError{code: exitLoss, err: fmt.Errorf("refused: this would lose %s. Nothing was changed; to go ahead, pass --allow-loss or --max-loss %d", machines, lost)}
+// accept refuses a loss that the flags do not cover.
+func (l *lossFlags) accept(plans output.Plans) ([]apply.Accepted, error) {
+	limit := apply.LossLimit{AsPlanned: l.allow}
+	if l.max.set {
+		limit.Max = &l.max.n
 	}
-	return nil
+	accepted, err := apply.Accept(limit, plans...)
+	if err != nil {
+		return nil, &exitError{code: exitLoss, err: err}
+	}
+	return accepted, nil
 }
-
-// slack is what --max-loss leaves for groups that grow between plan and step.
-func (l *lossFlags) slack(lost int) *apply.Slack { return apply.NewSlack(max(l.max.n-lost, 0)) }
 
 // limitFlag is a count that knows whether it was given.
 type limitFlag struct {

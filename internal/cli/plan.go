@@ -139,7 +139,7 @@ func (a *app) planCommand() *cobra.Command {
 				// Only a limit that was spelt out fails a plan.
 				var verdict error
 				if loss.max.set {
-					verdict = loss.check(plans.MachineCounts().Lost)
+					_, verdict = loss.accept(plans)
 				}
 				if lost := plans.MachineCounts().Lost; lost > 0 && !loss.allow && !loss.max.set {
 					a.note(fmt.Sprintf("To apply this plan, pass --allow-loss or --max-loss %d.\n\n", lost))

@@ -8,12 +8,12 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/output"
 )
 
@@ -44,13 +44,13 @@ func (a *app) run(ctx context.Context, jobs []job, flags runFlags, question stri
 	} else if asks {
 		a.note(plans.Text())
 	}
-	err := cmp.Or(flags.loss.check(plans.MachineCounts().Lost), plans.Refusal())
-	if err == nil && asks {
+	accepted, err := flags.loss.accept(plans)
+	if err = cmp.Or(err, plans.Refusal()); err == nil && asks {
 		err = a.confirm(ctx, question)
 	}
 	var results output.Results
 	if err == nil {
-		results = a.execute(ctx, jobs, flags)
+		results = a.execute(ctx, jobs, accepted, flags)
 		err = verdictOf(results)
 	}
 	switch {
@@ -62,7 +62,7 @@ func (a *app) run(ctx context.Context, jobs []job, flags runFlags, question stri
 	return err
 }
 
-func (a *app) execute(ctx context.Context, jobs []job, flags runFlags) output.Results {
+func (a *app) execute(ctx context.Context, jobs []job, accepted []apply.Accepted, flags runFlags) output.Results {
 	plans := plansOf(jobs)
 	// A large run holds much and mostly waits for the cloud, so it trades CPU for memory.
 	const manySteps, leanGC = 5000, 50
@@ -74,12 +74,11 @@ func (a *app) execute(ctx context.Context, jobs []job, flags runFlags) output.Re
 	defer a.progress.Store(nil)
 	defer progress.Close()
 
-	slack := flags.loss.slack(plans.MachineCounts().Lost)
 	results := make(output.Results, len(jobs))
-	var wg sync.WaitGroup
+	var wg crash.WaitGroup
 	for i, j := range jobs {
-		j.executor.Slack, j.executor.Timeout, j.executor.Observe = slack, flags.timeout, progress.Observe
-		wg.Go(func() { results[i] = j.executor.Run(ctx, j.plan) })
+		j.executor.Timeout, j.executor.Observe = flags.timeout, progress.Observe
+		wg.Go(func() { results[i] = j.executor.Run(ctx, accepted[i]) })
 	}
 	wg.Wait()
 	return results
@@ -101,10 +100,10 @@ func verdictOf(results output.Results) error {
 func (a *app) confirm(ctx context.Context, question string) error {
 	a.note("\n" + question + " Type yes to go ahead: ")
 	answers := make(chan string, 1)
-	go func() {
+	crash.Go(func() {
 		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // an unreadable answer is no answer
 		answers <- answer
-	}()
+	})
 	select {
 	case <-ctx.Done():
 		a.note("\n")

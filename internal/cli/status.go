@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/rollout/spot"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -29,7 +30,7 @@ func (a *app) statusCommand() *cobra.Command {
 						return output.FleetStatus{}, err
 					}
 					status := output.FleetStatus{Fleet: f, Groups: plan.MatchUnits(f, snapshot.Units)}
-					status.FallbackSince, status.SinceErr = fallback.Since(ctx, provider, fallback.Groups(f, snapshot.Units))
+					status.FallbackSince, status.SinceErr = fallback.Since(ctx, provider, spot.Groups(f, snapshot.Units))
 					return status, ctx.Err()
 				})
 				if err != nil {

@@ -26,14 +26,8 @@ type Delta struct {
 	RollWarnings []string
 	// PlatformRoll says where a roll that an edit starts falls short of them.
 	PlatformRoll string
-	// Drains means that the platform drains a node before it replaces or removes it.
-	Drains bool
-	// MayReduceCapacity means that the platform's roll may take a machine down, whatever maxUnavailable says.
-	MayReduceCapacity bool
 	// MayLeaveMachinesBehind means that the platform's roll may never move some machines that the edits leave out of place.
 	MayLeaveMachinesBehind bool
-	// ReplacesOnlyChanged means that the platform's roll replaces only the machines that it must, under new names.
-	ReplacesOnlyChanged bool
 	// ApplyLast holds the unit's group back until the other groups are done.
 	ApplyLast bool
 	// Uses are the dependencies that the unit refers to once the edits are done.
@@ -104,10 +98,19 @@ const (
 	NeedsSuccessor
 )
 
-// Change is one field's old and new value, in words for people. "" means unset.
+// Change is one field's old and new value.
 type Change struct {
-	Field, From, To string
+	// Field is a stable id, which JSON output and approvals go by.
+	Field string
+	// From and To are in words for people. "" means unset.
+	From, To string
 }
+
+// The fields that every platform has.
+const (
+	FieldSize = "size"
+	FieldMin  = "min"
+)
 
 // Changes collects the fields that differ.
 type Changes []Change

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"syscall"
 
 	"github.com/drover-project/drover/internal/cloud/limits"
@@ -34,6 +35,8 @@ const (
 	Conflict Kind = "conflict"
 	// Busy is a Conflict with another operation, which may run for long.
 	Busy Kind = "busy"
+	// Stale means that a write was not sent, because the read behind it had grown old.
+	Stale Kind = "stale read"
 )
 
 // Error is a failed call to a cloud.
@@ -76,4 +79,9 @@ func TransportKind(err error) Kind {
 		return Unavailable
 	}
 	return Other
+}
+
+// Passes reports whether another try, after a fresh read, may work.
+func (k Kind) Passes() bool {
+	return slices.Contains([]Kind{Throttled, Unavailable, Unreachable, Conflict, Busy, Stale}, k)
 }

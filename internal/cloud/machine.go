@@ -9,6 +9,8 @@ import (
 type Machine struct {
 	// Name is the cloud's name or id for it.
 	Name string
+	// ID tells it from an earlier machine of the same name, where names are used again.
+	ID   string
 	Zone string
 	// ProviderID is what its Node has in spec.providerID.
 	ProviderID string
@@ -29,7 +31,9 @@ type Machine struct {
 }
 
 // Exists reports whether the machine runs or is on its way.
-func (m Machine) Exists() bool { return m.State == Starting || m.State == Healthy }
+func (m Machine) Exists() bool {
+	return m.State == Starting || m.State == NotReady || m.State == Healthy
+}
 
 // Size returns how much of its unit's size the machine stands for.
 func (m Machine) Size() int { return max(m.Weight, 1) }
@@ -60,6 +64,9 @@ const (
 	Failed
 	// Leaving machines are being deleted, and do not count toward Target.
 	Leaving
+	// NotReady is a machine that the cloud calls healthy, and whose Node is not Ready.
+	// No adapter reports it: it comes from a look at the cluster.
+	NotReady
 )
 
 // ScalerState says what the cloud's own autoscaler of a unit may do.

@@ -20,14 +20,24 @@ type Pace struct {
 	// LaunchFailureTimeout is how long machines that the cloud fails to start are waited
 	// for, when no timeout is spelt out.
 	LaunchFailureTimeout time.Duration
+	// ReadLag is how long reads may miss a write that the cloud has confirmed.
+	ReadLag time.Duration
+	// FreshFor is how long after a read began a write may be sent on its word.
+	FreshFor time.Duration
 	// OnRetry, if set, hears of each error that is being ridden out.
 	OnRetry func(error)
 }
 
 // The paces for a real cloud, and for one where machines boot in a moment.
 var (
-	CloudPace   = Pace{Poll: 250 * time.Millisecond, MaxPoll: 10 * time.Second, Jitter: 0.5, Retry: 3 * time.Minute, LaunchFailureTimeout: 5 * time.Minute}
-	SandboxPace = Pace{Poll: 20 * time.Millisecond, MaxPoll: 250 * time.Millisecond, Jitter: 0.5, Retry: 20 * time.Second, LaunchFailureTimeout: 4 * time.Second}
+	CloudPace = Pace{
+		Poll: 250 * time.Millisecond, MaxPoll: 10 * time.Second, Jitter: 0.5,
+		Retry: 3 * time.Minute, LaunchFailureTimeout: 5 * time.Minute, ReadLag: 18 * time.Second, FreshFor: 2 * time.Second,
+	}
+	SandboxPace = Pace{
+		Poll: 20 * time.Millisecond, MaxPoll: 250 * time.Millisecond, Jitter: 0.5,
+		Retry: 20 * time.Second, LaunchFailureTimeout: 4 * time.Second, ReadLag: 2 * time.Second, FreshFor: 500 * time.Millisecond,
+	}
 )
 
 // Waiter spaces out the tries of one task.
@@ -47,12 +57,15 @@ func (p Pace) Waiter() *Waiter {
 	return &Waiter{pace: p, pauses: pauses, failingSince: map[Kind]time.Time{}}
 }
 
+// Next returns the length of the next pause.
+func (w *Waiter) Next() time.Duration { return w.pauses.NextBackOff() }
+
 // Pause sleeps a little longer each time.
 func (w *Waiter) Pause(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(w.pauses.NextBackOff()):
+	case <-time.After(w.Next()):
 		return nil
 	}
 }

@@ -13,6 +13,8 @@ import (
 // Provider is one fleet's view of its platform. Its methods may be called from
 // many goroutines, but never two writes at once for one unit.
 type Provider interface {
+	Capabilities() Capabilities
+
 	// Read lists every unit in the fleet's region or cluster, strangers' too,
 	// in batches. It retries by itself, and fails rather than return a part.
 	Read(ctx context.Context, purpose Purpose) (*Snapshot, error)
@@ -29,7 +31,7 @@ type Provider interface {
 	Diff(want *layout.Unit, have *Unit, predecessors ...*Unit) (Delta, error)
 
 	// Write carries out one edit and waits for the cloud's operation, but not
-	// for machines. It does not retry the write: the executor does, after a
+	// for machines. It does not retry the write: the driver does, after a
 	// fresh read, so that no stale size or count is ever acted on.
 	Write(ctx context.Context, job Job) error
 
@@ -37,6 +39,9 @@ type Provider interface {
 	// place. If the unit's minimum is in the way, it is lowered first. A machine
 	// that has gone or is going counts as done, and is not counted twice.
 	Remove(ctx context.Context, order Order) error
+
+	// NoteHandover sets a unit's HandoverNote, or with "" removes it.
+	NoteHandover(ctx context.Context, have *Unit, note string) error
 }
 
 // Purpose tells Read how much to fetch beyond the lists.
@@ -50,6 +55,9 @@ const (
 	ForPlan
 	// ForStatus also wants each owned unit's machines by zone and its problem.
 	ForStatus
+	// ForListing wants no more than the lists say of each unit. It is cheap, and
+	// leaves alone what earlier reads have fetched for Diff.
+	ForListing
 )
 
 // Job is one edit to carry out.

@@ -46,8 +46,8 @@ type Roller interface {
 	Surge(ctx context.Context, order Order) error
 	// Recreate ends the machines, and has the unit start as many in their place.
 	Recreate(ctx context.Context, order Order) error
-	// SetUpdater has the cloud's updater replace the outdated machines, as near to the
-	// limits as it allows. Nil stops it and puts back what SetUpdater changed.
+	// SetUpdater has the cloud's updater replace the outdated machines, as near to
+	// the limits as it allows. Nil stops it, and puts back its owner's settings.
 	SetUpdater(ctx context.Context, have *Unit, limits *UpdaterLimits) error
 }
 
@@ -59,16 +59,37 @@ type Restorer interface {
 
 // ScaleInBlocker is a Provider whose units may have an autoscaler that follows load.
 type ScaleInBlocker interface {
-	// Hold turns a unit that is Scaling into one that is ScaleInBlocked, or back.
-	Hold(ctx context.Context, have *Unit, held bool) error
+	// BlockScaleIn turns a unit that is Scaling into one that is ScaleInBlocked, or back.
+	BlockScaleIn(ctx context.Context, have *Unit, blocked bool) error
 }
 
-// Balancer is a Provider whose units may stand behind load balancers.
+// ScalerRestorer is a Provider that must delete a unit's autoscaler before the unit.
+type ScalerRestorer interface {
+	// RestoreScaler puts back the autoscaler that this Provider deleted, if the unit lacks one.
+	RestoreScaler(ctx context.Context, have *Unit) error
+}
+
+// Balancer is a Provider whose units may stand behind load balancers. Only
+// ReadTraffic reads their verdicts, and none of the methods waits.
 type Balancer interface {
-	// Share has whatever sends traffic to a predecessor send it to the successors
-	// too. It returns, for people, what it still waits for: "" once every balancer
-	// finds the successors' machines as healthy as it must to do without the old.
-	Share(ctx context.Context, predecessors, successors []*Unit) (waiting string, err error)
-	// Withdraw takes a predecessor out of the load balancers that would block its deletion.
-	Withdraw(ctx context.Context, predecessor *Unit) error
+	// ReadTraffic also covers the balancers that Detach has taken a predecessor out of.
+	ReadTraffic(ctx context.Context, predecessors, successors []*Unit) (Traffic, error)
+	// AttachSuccessors has whatever sends traffic to a predecessor send it to the successors too.
+	AttachSuccessors(ctx context.Context, predecessors, successors []*Unit) error
+	// Detach takes a predecessor out of its load balancers, which then let its connections end.
+	Detach(ctx context.Context, predecessor *Unit) error
+	// Reattach undoes this Provider's Detach.
+	Reattach(ctx context.Context, predecessor *Unit) error
+}
+
+// Traffic is where the load balancers of a handover stand.
+type Traffic struct {
+	// Unattached means that a predecessor's balancer lacks a successor.
+	Unattached bool
+	// Unhealthy says, for people, which balancer finds too few of the successors'
+	// machines healthy to do without the old ones. It is "" if none does.
+	Unhealthy string
+	// Draining names, for each predecessor that was detached, a balancer that may
+	// still hold connections to it.
+	Draining map[Resource]string
 }

@@ -53,6 +53,8 @@ type Unit struct {
 	Rolling bool
 	// CloudUpdaterActive means that the cloud's updater is at work, or switched on, by drover's order.
 	CloudUpdaterActive bool
+	// HandoverNote is set while a run is moving the unit's machines to successors, and stands for those.
+	HandoverNote string
 
 	// Target is the number of machines that the cloud aims for, less Surplus.
 	Target int
@@ -82,8 +84,8 @@ type Unit struct {
 	// Bounds are the limits that the cloud enforces on the unit, if any.
 	Bounds *fleet.Size
 	Scaler ScalerState
-	// PerZoneSize means that a resize sets one number for every zone.
-	PerZoneSize bool
+	// Placement is how the cloud picks the zone of a new machine.
+	Placement Placement
 	// ResizeRefused and ResizeOverridden say, for people, why a resize by hand
 	// would be refused or would not last.
 	ResizeRefused, ResizeOverridden string
@@ -98,6 +100,15 @@ type Unit struct {
 
 // Native is implemented by each adapter's record of a unit.
 type Native interface{ Platform() fleet.Platform }
+
+// Placement is zero for a unit that has one zone, or whose rolls keep machines in theirs.
+type Placement struct {
+	// Spreads means that a new machine goes to a zone that has the fewest.
+	Spreads bool
+	// FollowsStock means that a new machine goes to a zone that has stock. One that
+	// found none is tried again in a single zone, whatever the others have by then.
+	FollowsStock bool
+}
 
 // ZoneCount is a unit's machines in one zone.
 type ZoneCount struct {

@@ -25,9 +25,6 @@ var Platforms = []Platform{GCE, GKE, AWS, EKS}
 // InCluster reports whether the platform's units live inside a managed cluster.
 func (p Platform) InCluster() bool { return p == GKE || p == EKS }
 
-// SizesZonesAlike reports whether a unit is given one size for all its zones.
-func (p Platform) SizesZonesAlike() bool { return p == GKE }
-
 // Fleet is one document: the groups of one platform in one region or cluster.
 type Fleet struct {
 	APIVersion string      `json:"apiVersion" jsonschema:"required,enum=drover/v1"`

@@ -71,10 +71,13 @@ type groupJSON struct {
 }
 
 type resultJSON struct {
-	State        apply.State    `json:"state"`
-	MachinesLost int            `json:"machinesLost"`
-	Units        []outcomeJSON  `json:"units"`
-	Capacity     []capacityJSON `json:"capacity"`
+	State            apply.State    `json:"state"`
+	MachinesKept     int            `json:"machinesKept"`
+	MachinesAdded    int            `json:"machinesAdded"`
+	MachinesReplaced int            `json:"machinesReplaced"`
+	MachinesLost     int            `json:"machinesLost"`
+	Units            []outcomeJSON  `json:"units"`
+	Capacity         []capacityJSON `json:"capacity"`
 }
 
 type capacityJSON struct {
@@ -127,13 +130,17 @@ func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 }
 
 func (results Results) json() *resultJSON {
-	out := &resultJSON{State: results.Worst(), MachinesLost: results.figures().Lost, Units: []outcomeJSON{}, Capacity: []capacityJSON{}}
+	machines := results.machines()
+	out := &resultJSON{
+		State: results.Worst(), Units: []outcomeJSON{}, Capacity: []capacityJSON{},
+		MachinesKept: machines.Kept, MachinesAdded: machines.Added, MachinesReplaced: machines.Replaced, MachinesLost: machines.Lost,
+	}
 	for _, r := range results {
 		for _, c := range r.Capacities {
 			out.Capacity = append(out.Capacity, capacityJSON{Fleet: r.Plan.Fleet.Name, Group: c.Group, Before: c.Before, Lowest: c.Lowest})
 		}
 		for _, o := range r.Outcomes {
-			unit := outcomeJSON{Fleet: r.Plan.Fleet.Name, Group: o.Unit.Group, Name: o.Unit.Name(), State: o.State, Cordoned: o.Cordoned()}
+			unit := outcomeJSON{Fleet: r.Plan.Fleet.Name, Group: o.Unit.Group, Name: o.Unit.Name(), State: o.State, Cordoned: o.Cordoned}
 			if o.Last != nil {
 				unit.Running = o.Last.Running
 			}

@@ -30,7 +30,7 @@ func (plans Plans) Markdown(notes []string) string {
 		out.line("> **Warning:** %s\n", escape(warning))
 	}
 	strong := func(text string) string { return "**" + text + "**" }
-	out.line("%s %s", strong(plans.headline()), machinesLine(plans.MachineCounts(), strong))
+	out.line("%s %s", strong(plans.headline()), machinesLine(plannedMachines(plans.MachineCounts()), strong))
 	return out.String()
 }
 

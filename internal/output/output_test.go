@@ -26,10 +26,11 @@ func TestBars(t *testing.T) {
 }
 
 func TestAResourceThatTakesSeveralCallsIsOneStep(t *testing.T) {
-	step := func(action cloud.Action, part, why string) plan.Step {
-		return plan.Step{Why: why, Edit: cloud.Edit{Action: action, Part: part, Changes: []cloud.Change{{Field: part}}}}
+	step := func(action cloud.Action, part string, reason plan.Reason) plan.Step {
+		return plan.Step{Reason: reason, Edit: cloud.Edit{Action: action, Part: part, Changes: []cloud.Change{{Field: part}}}}
 	}
-	unit := &plan.Unit{Steps: []plan.Step{step(cloud.Update, "min", plan.WhyDiffers), step(cloud.Resize, "size", "too few"), step(cloud.Update, "zones", plan.WhyDiffers)}}
+	differs := plan.Reason{Cause: plan.CauseDiffers, Why: "the file differs"}
+	unit := &plan.Unit{Steps: []plan.Step{step(cloud.Update, "min", differs), step(cloud.Resize, "size", plan.Reason{Cause: plan.CauseSize, Why: "too few"}), step(cloud.Update, "zones", differs)}}
 	got := stepsOf(&plan.Group{Units: []*plan.Unit{unit}})
 	if len(got) != 1 || got[0].Action != cloud.Resize || got[0].Why != "too few" || len(got[0].Changes) != 3 {
 		t.Errorf("%+v", got)
@@ -38,7 +39,7 @@ func TestAResourceThatTakesSeveralCallsIsOneStep(t *testing.T) {
 
 func TestUsersTextStaysText(t *testing.T) {
 	const hostile = "a|b`c`<img src=x>[d](e)\n\x1b[2J"
-	step := plan.Step{Group: "g", Why: "why", Edit: cloud.Edit{Action: cloud.Update, Changes: []cloud.Change{{Field: hostile, From: "x", To: hostile}}}}
+	step := plan.Step{Group: "g", Reason: plan.Reason{Why: "why"}, Edit: cloud.Edit{Action: cloud.Update, Changes: []cloud.Change{{Field: hostile, From: "x", To: hostile}}}}
 	unit := &plan.Unit{Match: plan.Match{Have: &cloud.Unit{}}, Steps: []plan.Step{step}}
 	plans := Plans{{Fleet: &fleet.Fleet{Name: "f"}, Groups: []*plan.Group{{Name: "g", Units: []*plan.Unit{unit}}}, Warnings: []string{hostile}}}
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
@@ -81,7 +82,7 @@ func (plans Plans) Text() string {
 		}
 	}
 	out.warnings(plans.warnings())
-	out.line("%s %s", bold(plans.headline()), machinesLine(plans.MachineCounts(), red))
+	out.line("%s %s", bold(plans.headline()), machinesLine(plannedMachines(plans.MachineCounts()), red))
 	return out.String()
 }
 
@@ -144,11 +145,11 @@ func (p *page) plannedGroup(g *plan.Group) {
 func (p *page) step(step plan.Step) {
 	// A create explains itself, unless it is part of a change to what exists.
 	why := faint("(" + step.Why + ")")
-	if step.Why == plan.WhyNew {
+	if step.Cause == plan.CauseNew {
 		why = ""
 	}
 	p.line("    %s %s %s  %s", symbol(step.Action), actionOf(step), Plain(step.Resource.String()), why)
-	if step.Why == plan.WhyNew {
+	if step.Cause == plan.CauseNew {
 		p.settings(step.Changes)
 		return
 	}
@@ -210,13 +211,17 @@ func costs(f plan.MachineCounts) string {
 	return text
 }
 
-func machinesLine(f plan.MachineCounts, alarm func(string) string) string {
-	kept, lost := fmt.Sprintf("%d kept", f.Kept()), fmt.Sprintf("%d lost", f.Lost)
+func plannedMachines(f plan.MachineCounts) apply.MachineCounts {
+	return apply.MachineCounts{Kept: f.Kept(), Added: f.Added(), Replaced: f.Replaced, Lost: f.Lost, Outdated: f.Outdated}
+}
+
+func machinesLine(f apply.MachineCounts, alarm func(string) string) string {
+	kept, lost := fmt.Sprintf("%d kept", f.Kept), fmt.Sprintf("%d lost", f.Lost)
 	if f.Outdated > 0 {
 		kept += fmt.Sprintf(" (%d outdated)", f.Outdated)
 	}
 	if f.Lost > 0 {
 		lost = alarm(lost)
 	}
-	return fmt.Sprintf("Machines: %s, %d added, %d replaced, %s.", kept, f.Added(), f.Replaced, lost)
+	return fmt.Sprintf("Machines: %s, %d added, %d replaced, %s.", kept, f.Added, f.Replaced, lost)
 }

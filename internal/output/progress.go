@@ -15,6 +15,8 @@ import (
 
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/rollout"
 )
 
 // Progress shows a run as it goes: a live row for each unit on a terminal,
@@ -77,35 +79,36 @@ func (p *Progress) Observe(event apply.Event) {
 	if last := r.news.Swap(new(Plain(news))); r.bar == nil && *last != Plain(news) {
 		p.print(name + "  " + Plain(news))
 	}
-	if have := event.Running + event.New; r.bar != nil && event.Goal > 0 {
-		r.bar.SetTotal(int64(max(event.Goal, have)), false)
-		r.bar.SetCurrent(int64(have))
+	if s := event.Status; r.bar != nil && s.Goal > 0 {
+		r.bar.SetTotal(int64(max(s.Goal, s.Healthy)), false)
+		r.bar.SetCurrent(int64(s.Healthy))
 	}
 }
 
 func newsOf(event apply.Event) string {
 	var news string
-	switch {
+	switch s := event.Status; {
 	case event.Kind == apply.Writing:
 		return fmt.Sprint(actionOf(event.Step), " ", event.Step.Resource)
-	case event.Kind == apply.Replacing:
-		news = fmt.Sprintf("%d old, %d new, %d draining", event.Old, event.New, event.Draining)
-	case event.Kind == apply.Draining:
-		news = "draining " + Count(event.Draining, "node")
-	case event.ToReplace > 0:
-		news = "waiting: " + Count(event.ToReplace, "machine") + " left to replace"
-	case event.Running > event.Goal:
-		news = fmt.Sprintf("waiting for it to shrink: %d running", event.Running)
-	case event.Running == event.Goal:
-		news = fmt.Sprintf("waiting for it to settle: %d running", event.Running)
+	case s.Stage == rollout.Replacing:
+		news = fmt.Sprintf("%d old, %d new, %d draining", s.Old, s.Healthy, s.Draining)
+	case s.Stage == rollout.Shrinking:
+		news = "draining " + Count(s.Draining, "node")
+	case s.Old > 0:
+		news = "waiting: " + Count(s.Old, "machine") + " left to replace"
+	case s.Healthy > s.Goal:
+		news = fmt.Sprintf("waiting for it to shrink: %d running", s.Healthy)
+	case s.Healthy == s.Goal:
+		news = fmt.Sprintf("waiting for it to settle: %d running", s.Healthy)
 	default:
-		news = fmt.Sprintf("waiting: %d of %d running", event.Running, event.Goal)
+		news = fmt.Sprintf("waiting: %d of %d running", s.Healthy, s.Goal)
 	}
-	if event.Problem != nil {
-		news += ", " + event.Problem.Brief()
+	wait := ptr.Deref(event.Wait)
+	if wait.For != "" && event.Status.Stage != rollout.Awaiting {
+		news += "; waiting: " + wait.For
 	}
-	if event.Awaited != "" {
-		news += "; waiting: " + event.Awaited
+	if wait.Problem != nil {
+		news += ", " + wait.Problem.Brief()
 	}
 	return news
 }

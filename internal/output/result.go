@@ -41,7 +41,7 @@ func (results Results) Problems() []string {
 			}
 		}
 		if r.SweepErr != nil {
-			problems = append(problems, fmt.Sprintf("fleet %s: removing what nothing uses: %v", r.Plan.Fleet.Name, r.SweepErr))
+			problems = append(problems, fmt.Sprintf("fleet %s: at the end of the run: %v", r.Plan.Fleet.Name, r.SweepErr))
 		}
 	}
 	return problems
@@ -49,8 +49,8 @@ func (results Results) Problems() []string {
 
 // standing says where a unit that is not done stands.
 func standing(o *apply.Outcome) string {
-	if cordoned := o.Cordoned(); len(cordoned) > 0 {
-		return whyNotDone(o) + "; still cordoned: " + strings.Join(cordoned, ", ")
+	if len(o.Cordoned) > 0 {
+		return whyNotDone(o) + "; still cordoned: " + strings.Join(o.Cordoned, ", ")
 	}
 	return whyNotDone(o)
 }
@@ -84,12 +84,9 @@ func whyNotDone(o *apply.Outcome) string {
 	return text
 }
 
-func (results Results) figures() plan.MachineCounts {
-	var sum plan.MachineCounts
+func (results Results) machines() (sum apply.MachineCounts) {
 	for _, r := range results {
-		for _, o := range r.Outcomes {
-			sum = sum.Plus(o.MachineCounts())
-		}
+		sum = sum.Plus(r.Machines)
 	}
 	return sum
 }
@@ -123,6 +120,10 @@ func (results Results) Text() string {
 	case apply.Interrupted:
 		headline = yellow("Stopped.")
 	}
-	out.line("%s %s", headline, machinesLine(results.figures(), red))
+	machines := results.machines()
+	if machines.Vanished > 0 {
+		out.line("Something else, such as an autoscaler, removed %s meanwhile.", Count(machines.Vanished, "machine"))
+	}
+	out.line("%s %s", headline, machinesLine(machines, red))
 	return out.String()
 }

@@ -26,9 +26,9 @@ func stepsOf(g *plan.Group) []plan.Step {
 		if slices.Index(weights, actionOf(step)) > slices.Index(weights, actionOf(*merged)) {
 			merged.Action, merged.Effect = step.Action, step.Effect
 		}
-		if merged.Why == plan.WhyDiffers {
-			merged.Why = step.Why
-		} else if step.Why != plan.WhyDiffers && !strings.Contains(merged.Why, step.Why) {
+		if merged.Cause == plan.CauseDiffers {
+			merged.Reason = step.Reason
+		} else if step.Cause != plan.CauseDiffers && !strings.Contains(merged.Why, step.Why) {
 			merged.Why += "; " + step.Why
 		}
 	}

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,6 +11,7 @@ import (
 // planDrain decides who drains the nodes that go, and says so if nobody does.
 // platformRolls means that an edit makes the platform replace them.
 func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
+	platformDrains := p.Differ.Capabilities().DrainsNodes
 	isNode := p.Fleet.HasNodes() && p.roleOf(u) != fleet.Bastion
 	if u.Drained = isNode && p.HasCluster && !p.NoDrain; !isNode {
 		return
@@ -24,7 +24,7 @@ func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 		u.warn("nodes are not drained, because the control plane goes too")
 	case p.Destroy && u.Drained:
 		u.warn("nodes are drained first, which a budget blocks if its pods have nowhere else to go; --no-drain leaves that out")
-	case !delta.Drains && u.Replaced > 0 && (platformRolls || u.Roll == cloud.ByUpdater):
+	case !platformDrains && u.Replaced > 0 && (platformRolls || u.Roll == cloud.ByUpdater):
 		p.undrained(u, fmt.Sprintf("the platform replaces the nodes of %s, and they are not drained", u.Name()), "--no-roll to defer it")
 		if p.HasCluster {
 			u.warn("the platform knows no Node, so an old machine of %s may go before the new one is Ready", u.Name())
@@ -32,7 +32,7 @@ func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 	case u.Drained:
 	case p.ClusterErr != nil && !platformRolls:
 		p.undrained(u, "nodes that go are not drained, because the cluster cannot be contacted", "mend kubernetes.context")
-	case delta.Drains:
+	case platformDrains:
 		if u.Roll == cloud.NotByDrover {
 			u.Warnings = append(u.Warnings, delta.RollWarnings...)
 		}
@@ -54,7 +54,7 @@ func (p *Planner) prefersSuccessor(u *Unit, delta cloud.Delta) bool {
 	if p.NoRoll || u.Now == 0 {
 		return false
 	}
-	return delta.MayLeaveMachinesBehind || p.HasCluster && !p.NoDrain && !delta.Drains && u.Want.Group.IsWorker()
+	return delta.MayLeaveMachinesBehind || p.HasCluster && !p.NoDrain && !p.Differ.Capabilities().DrainsNodes && u.Want.Group.IsWorker()
 }
 
 // roleOf takes a group that has left the file for one of nodes.
@@ -75,35 +75,4 @@ func (p *Planner) undrained(u *Unit, warning, alternative string) {
 		u.refusal = warning
 	}
 	u.warn("%s", warning)
-}
-
-// Victims names the machines that a unit's loss is to fall on. It prefers
-// those for which doomed is true, then those that serve least, and otherwise
-// evens out the zones. Protected machines are left to the cloud.
-func (u *Unit) Victims(doomed func(cloud.Machine) bool) []cloud.Machine {
-	candidates := slices.DeleteFunc(slices.Clone(u.Have.Members), func(m cloud.Machine) bool { return !m.Exists() })
-	if u.Want == nil {
-		return candidates
-	}
-	inZone := map[string]int{}
-	for _, m := range candidates {
-		inZone[m.Zone]++
-	}
-	worth := func(m cloud.Machine) int {
-		return slices.Index([]bool{doomed(m), m.State != cloud.Healthy, m.Outdated, true}, true)
-	}
-	var victims []cloud.Machine
-	for left := u.Lost; left > 0; {
-		candidates = slices.DeleteFunc(candidates, func(m cloud.Machine) bool {
-			return m.Protected || m.Detached || m.Size() > left || u.zoneTargets != nil && inZone[m.Zone] <= u.zoneTargets[m.Zone]
-		})
-		if len(candidates) == 0 {
-			break
-		}
-		victim := slices.MinFunc(candidates, func(a, b cloud.Machine) int { return cmp.Or(worth(a)-worth(b), inZone[b.Zone]-inZone[a.Zone]) })
-		victims, candidates = append(victims, victim), slices.DeleteFunc(candidates, func(m cloud.Machine) bool { return m == victim })
-		inZone[victim.Zone]--
-		left -= victim.Size()
-	}
-	return victims
 }

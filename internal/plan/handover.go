@@ -13,6 +13,8 @@ import (
 // Handover moves machines from units that cannot be changed in place to their successors.
 type Handover struct {
 	From, To []*Unit
+
+	perZoneSize bool
 }
 
 // Takeover is what one successor is planned by while it has predecessors.
@@ -72,7 +74,7 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		if have == nil || have.Deleting {
 			have = &cloud.Unit{}
 		}
-		limits[i] = u.room(have)
+		limits[i] = h.room(u, have)
 		sizes[i] = limits[i].Clamp(have.Target)
 	}
 	lack := func(i int) int { return inZone[layout.SpotSlot(h.To[i].Slot)] - sizes[i] }
@@ -103,9 +105,9 @@ func existing(u *cloud.Unit) int {
 }
 
 // room returns the sizes that a successor can be given.
-func (u *Unit) room(have *cloud.Unit) fleet.Size {
+func (h *Handover) room(u *Unit, have *cloud.Unit) fleet.Size {
 	room := u.Want.Size
-	if u.Want.Group.Fleet.Platform().SizesZonesAlike() {
+	if h.perZoneSize {
 		room.Max = max(room.Max-room.Max%len(u.Want.Zones), room.Min, room.Clamp(have.Target))
 	}
 	return room

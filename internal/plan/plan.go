@@ -17,7 +17,7 @@ type Plan struct {
 	Groups []*Group
 	// Left names the groups that exist but are not in the file.
 	Left []string
-	// Sweep deletes the supports that nothing uses once the groups are done.
+	// Sweep deletes the dependencies that nothing uses once the groups are done.
 	Sweep    []Step
 	Warnings []string
 	// Refusals are why the plan may be shown but not applied. Each is among the warnings too.
@@ -50,8 +50,6 @@ type Unit struct {
 	Unsettled bool
 	// Roll is how drover replaces the unit's outdated machines, if it does.
 	Roll cloud.Replacement
-	// MayReduceCapacity means that the platform's roll may take a machine down, whatever maxUnavailable says.
-	MayReduceCapacity bool
 	// AtMost means that the platform's roll may keep some of the machines that count as Replaced.
 	AtMost bool
 	// Handover is set on a successor and on its predecessors.
@@ -60,12 +58,14 @@ type Unit struct {
 	Drained  bool
 	Warnings []string
 
+	// ZoneTargets are set if the unit's size is decided zone by zone.
+	ZoneTargets map[string]int
+
 	// scaleTo is the size that was asked for by hand.
 	scaleTo *int
-	// zoneTargets are set if the unit's size is decided zone by zone.
-	zoneTargets map[string]int
-	uses        []cloud.Resource
-	refusal     string
+	// uses are the dependencies that stay in use.
+	uses    []cloud.Resource
+	refusal string
 }
 
 // Writes returns the steps that are one edit each, which a roll and a handover are not.
@@ -73,30 +73,17 @@ func (u *Unit) Writes() []Step {
 	return slices.DeleteFunc(slices.Clone(u.Steps), func(s Step) bool { return s.Action == cloud.Roll || s.Action == cloud.Handover })
 }
 
+// ReplacesBeforeShrinking reports whether the unit gets new machines and loses old
+// ones. The new ones come first then, since they may be bigger, and the work of
+// those that go needs the room.
+func (u *Unit) ReplacesBeforeShrinking() bool {
+	return u.Has(cloud.Roll) && u.Replaced > 0 && u.Lost > 0
+}
+
 // Has reports whether one of the unit's steps has the action.
 func (u *Unit) Has(action cloud.Action) bool {
 	return slices.ContainsFunc(u.Steps, func(s Step) bool { return s.Action == action })
 }
-
-// Step is one write, with its reason.
-type Step struct {
-	cloud.Edit
-	Group string
-	// Unit is empty for a step of the sweep.
-	Unit string
-	Why  string
-}
-
-// Key identifies a step across plans. Units may share a step, such as the
-// making of their template.
-type Key struct {
-	Action   cloud.Action
-	Resource cloud.Resource
-	Part     string
-}
-
-// Key returns the step's identity.
-func (s Step) Key() Key { return Key{s.Action, s.Resource, s.Part} }
 
 // MachineCounts count machines. A machine that the cloud has failed to start is not
 // among Now, and so cannot be lost.

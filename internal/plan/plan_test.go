@@ -25,6 +25,10 @@ func TestMain(m *testing.M) {
 // fixedDelta is a cloud that answers every Diff alike.
 type fixedDelta cloud.Delta
 
+func (d fixedDelta) Capabilities() cloud.Capabilities {
+	return cloud.Capabilities{PerZoneSize: d.ZoneTargets != nil}
+}
+
 func (d fixedDelta) Diff(*layout.Unit, *cloud.Unit, ...*cloud.Unit) (cloud.Delta, error) {
 	return cloud.Delta(d), nil
 }

@@ -13,6 +13,7 @@ import (
 
 // Differ is the pure part of a cloud.Provider.
 type Differ interface {
+	Capabilities() cloud.Capabilities
 	Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error)
 }
 
@@ -188,7 +189,7 @@ func (p *Plan) warnOfLeftGroup(g *MatchedGroup) {
 	}
 }
 
-// sweep finds the supports that no unit or machine uses once the plan is done.
+// sweep finds the dependencies that no unit or machine uses once the plan is done.
 func (p *Planner) sweep(snapshot *cloud.Snapshot, groups []*Group) []Step {
 	used, planned := map[cloud.Resource]bool{}, map[*cloud.Unit]bool{}
 	keep := func(resources []cloud.Resource) {
@@ -212,9 +213,9 @@ func (p *Planner) sweep(snapshot *cloud.Snapshot, groups []*Group) []Step {
 		}
 	}
 	var steps []Step
-	for _, support := range snapshot.Dependencies {
-		if !used[support.Resource] && p.Selects(support.Group) {
-			steps = append(steps, Step{Edit: cloud.Edit{Action: cloud.Delete, Resource: support.Resource}, Group: support.Group, Why: "nothing uses it"})
+	for _, dependency := range snapshot.Dependencies {
+		if !used[dependency.Resource] && p.Selects(dependency.Group) {
+			steps = append(steps, Step{Edit: cloud.Edit{Action: cloud.Delete, Resource: dependency.Resource}, Group: dependency.Group, Reason: Reason{CauseUnused, "nothing uses it"}})
 		}
 	}
 	slices.SortFunc(steps, func(a, b Step) int { return strings.Compare(a.Resource.String(), b.Resource.String()) })

@@ -37,8 +37,8 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 	}
 	u.Roll, u.Replaced, u.Outdated = how, max(u.Replaced, due), max(u.Outdated-due, 0)
 	for i, step := range u.Steps {
-		if step.Why == whyOnlyNew {
-			u.Steps[i].Why = WhyDiffers
+		if step.Cause == CauseNewMachinesOnly {
+			u.Steps[i].Reason = reasonDiffers
 		}
 	}
 	if u.AtMost {
@@ -80,7 +80,7 @@ func (u *Unit) leaveMachines() error {
 }
 
 func (u *Unit) addRoll(why string) {
-	u.addStep(cloud.Edit{Action: cloud.Roll, Resource: u.Resource}, why)
+	u.addStep(cloud.Edit{Action: cloud.Roll, Resource: u.Resource}, Reason{CauseRoll, why})
 }
 
 // outdatingChanges words why a unit's machines are to be replaced.

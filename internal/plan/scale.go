@@ -21,7 +21,7 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 	matched := matching[slices.IndexFunc(matching, func(g *MatchedGroup) bool { return g.Spec == spec })]
 	twins := ofKind(matched.Matches, true)
 	matched.Matches = ofKind(matched.Matches, false)
-	sizes, err := spread(matched, total)
+	sizes, err := spread(matched, total, p.Differ.Capabilities())
 	if err != nil {
 		return nil, fmt.Errorf("group %s: %w", spec.Name, err)
 	}
@@ -47,14 +47,14 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 
 // spread shares a total among the units. It starts from their live sizes, so
 // that growing a group never shrinks one of its zones.
-func spread(g *MatchedGroup, total int) ([]int, error) {
+func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, error) {
 	if err := errors.Join(slices.Concat(g.Unsafe, g.Unsupported)...); err != nil {
 		return nil, err
 	}
 	sizes, limits := make([]int, len(g.Matches)), make([]fleet.Size, len(g.Matches))
 	var reach fleet.Size
 	for i, m := range g.Matches {
-		if m.Want == nil || m.Have == nil || m.Have.Deleting || m.Have.PerZoneSize && !slices.Equal(m.Have.Zones, m.Want.Zones) {
+		if m.Want == nil || m.Have == nil || m.Have.Deleting || platform.PerZoneSize && !slices.Equal(m.Have.Zones, m.Want.Zones) {
 			return nil, fmt.Errorf("%s is not as the file describes it; apply first", m.Name())
 		}
 		if m.Have.Surplus > 0 {
@@ -83,7 +83,7 @@ func spread(g *MatchedGroup, total int) ([]int, error) {
 		sizes[pick], gap = sizes[pick]+step, gap-step
 	}
 	for i, m := range g.Matches {
-		if zones := len(m.Have.Zones); m.Have.PerZoneSize && sizes[i] != m.Have.Target && sizes[i]%zones != 0 {
+		if zones := len(m.Have.Zones); platform.PerZoneSize && sizes[i] != m.Have.Target && sizes[i]%zones != 0 {
 			return nil, fmt.Errorf("%s takes one size for all its %d zones, so the total must divide by %d", m.Name(), zones, zones)
 		}
 	}
@@ -95,14 +95,17 @@ func (p *Planner) scaled(m Match, size int) *Unit {
 	u.setTarget(size)
 	if size != m.Have.Target {
 		u.addResize(m.Have.Target, size, "asked for by hand")
-		if m.Have.PerZoneSize {
+		if p.Differ.Capabilities().PerZoneSize {
 			u.setZoneTargets(m.Have, nil, evenly(m.Have.Zones, size/len(m.Have.Zones)))
 		}
 		if m.Have.ResizeOverridden != "" {
 			u.warn("%s", m.Have.ResizeOverridden)
 		}
 	}
+	if u.Lost > 0 {
+		u.markShrinks(cloud.Delta{})
+	}
 	u.Outdated = min(m.Have.Outdated, u.Kept())
-	p.planDrain(u, cloud.Delta{Drains: p.Fleet.Platform().InCluster()}, false)
+	p.planDrain(u, cloud.Delta{}, false)
 	return u
 }

@@ -35,7 +35,7 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 		u.warn("%s stays at its size, because its autoscaler decides: %s", u.Name(), outOfBounds(have.Target, bounds))
 		target = have.Target
 	case setsBounds >= 0:
-		u.Steps[setsBounds].Why = fmt.Sprintf("the new bounds drag the size from %d to %d", have.Target, target)
+		u.Steps[setsBounds].Reason = Reason{CauseSize, fmt.Sprintf("the new bounds drag the size from %d to %d", have.Target, target)}
 	default:
 		// The bounds are in place and the cloud is on its way to them. What it
 		// removes is not this run's doing.
@@ -91,7 +91,7 @@ func (u *Unit) sizeEvenly(have *cloud.Unit, delta cloud.Delta, bounds fleet.Size
 // setZoneTargets counts as lost whatever any zone gives up, even if others gain.
 func (u *Unit) setZoneTargets(have *cloud.Unit, before, targets map[string]int) {
 	u.setTarget(sum(slices.Collect(maps.Values(targets))))
-	if u.zoneTargets = targets; have == nil {
+	if u.ZoneTargets = targets; have == nil {
 		return
 	}
 	lost := 0
@@ -104,11 +104,28 @@ func (u *Unit) setZoneTargets(have *cloud.Unit, before, targets map[string]int) 
 	u.Lost = min(max(u.Lost, lost), u.Now)
 }
 
+// markShrinks finds the steps at which the unit's loss takes place.
+func (u *Unit) markShrinks(delta cloud.Delta) {
+	dropsZones := slices.ContainsFunc(u.Steps, func(s Step) bool { return s.DropsZones })
+	// Bounds for each zone let the platform's autoscaler shrink a zone before any resize does.
+	boundsShrink := delta.Sizing != cloud.ByResize || delta.ZoneTargets != nil
+	for i, s := range u.Steps {
+		switch {
+		case u.Want == nil, s.DropsZones:
+			u.Steps[i].Shrinks = true
+		case s.Action == cloud.Resize:
+			u.Steps[i].Shrinks = !dropsZones // it then grows the zones that stay
+		default:
+			u.Steps[i].Shrinks = s.SetsBounds && boundsShrink
+		}
+	}
+}
+
 // addResize goes last, so that new machines get the new settings; but before
-// zones are dropped, and before machines that are to go anyway are replaced.
+// zones are dropped, and before a roll that would move machines which are to go anyway.
 func (u *Unit) addResize(from, to int, why string) {
-	change := cloud.Change{Field: "size", From: strconv.Itoa(from), To: strconv.Itoa(to)}
-	u.addStep(cloud.Edit{Action: cloud.Resize, Resource: u.Resource, Changes: []cloud.Change{change}}, why)
+	change := cloud.Change{Field: cloud.FieldSize, From: strconv.Itoa(from), To: strconv.Itoa(to)}
+	u.addStep(cloud.Edit{Action: cloud.Resize, Resource: u.Resource, Changes: []cloud.Change{change}}, Reason{CauseSize, why})
 	if at := slices.IndexFunc(u.Steps, func(s Step) bool { return s.DropsZones || to < from && s.Effect == cloud.Rolls }); at >= 0 {
 		last := len(u.Steps) - 1
 		u.Steps = slices.Insert(u.Steps[:last], at, u.Steps[last])

@@ -136,7 +136,7 @@ func (p *Planner) deferHandover(s succession) []*Unit {
 }
 
 func (p *Planner) handOver(s succession) ([]*Unit, error) {
-	h, state := &Handover{}, HandoverState{}
+	h, state := &Handover{perZoneSize: p.Differ.Capabilities().PerZoneSize}, HandoverState{}
 	for _, m := range s.predecessors {
 		u, err := p.unit(m, nil)
 		if err != nil {
@@ -161,7 +161,7 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 		u.Lost = min(lost, u.Now)
 		u.Replaced, lost = u.Now-u.Lost, lost-u.Lost
 		changes := append(slices.Compact(slices.Clone(s.changes)), cloud.Change{Field: "unit", From: u.Name(), To: names(s.successors)})
-		u.addStep(cloud.Edit{Action: cloud.Handover, Resource: u.Resource, Changes: changes}, whySuperseded)
+		u.addStep(cloud.Edit{Action: cloud.Handover, Resource: u.Resource, Changes: changes}, reasonSuperseded)
 		if u.Have.Protected > 0 {
 			u.warn("%d machines of %s are protected from scale-in, which does not keep them when it is deleted", u.Have.Protected, u.Name())
 		}
@@ -180,9 +180,9 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 func (u *Unit) wordTakeover(predecessors []Match) {
 	for i, step := range u.Steps {
 		if step.Action == cloud.Create && step.Resource == u.Resource {
-			others := slices.DeleteFunc(slices.Clone(step.Changes), func(c cloud.Change) bool { return c.Field == "size" })
-			u.Steps[i].Changes = append([]cloud.Change{{Field: "size", To: strconv.Itoa(u.Target)}}, others...)
-			u.Steps[i].Why = "it takes over from " + names(predecessors)
+			others := slices.DeleteFunc(slices.Clone(step.Changes), func(c cloud.Change) bool { return c.Field == cloud.FieldSize })
+			u.Steps[i].Changes = append([]cloud.Change{{Field: cloud.FieldSize, To: strconv.Itoa(u.Target)}}, others...)
+			u.Steps[i].Reason = Reason{CauseHandover, "it takes over from " + names(predecessors)}
 		}
 	}
 }

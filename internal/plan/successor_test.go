@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +13,8 @@ import (
 
 // imageCloud is a platform on which a unit's image, kept as its revision, cannot change.
 type imageCloud struct{}
+
+func (imageCloud) Capabilities() cloud.Capabilities { return cloud.Capabilities{} }
 
 func (imageCloud) Diff(want *layout.Unit, have *cloud.Unit, _ ...*cloud.Unit) (cloud.Delta, error) {
 	switch {
@@ -115,25 +116,5 @@ func TestReplacingNodesNeedsADrainOrLeaveToGoWithout(t *testing.T) {
 		if len(out.Refusals) > 0 != c.refused || warns("not drained") != c.warned || out.MachineCounts().Replaced != 3 {
 			t.Errorf("%+v: %v, %v", c, out.Refusals, out.Warnings)
 		}
-	}
-}
-
-func TestVictimsAreTheLeastMissed(t *testing.T) {
-	have := marked("g", layout.RegionalSlot, 7)
-	for _, m := range []cloud.Machine{
-		{Name: "a1", Zone: "a"}, {Name: "a2", Zone: "a", Outdated: true}, {Name: "b1", Zone: "b", Protected: true, Outdated: true},
-		{Name: "b2", Zone: "b"}, {Name: "b3", Zone: "b"}, {Name: "c1", Zone: "c"},
-	} {
-		m.State = cloud.Healthy
-		have.Members = append(have.Members, m)
-	}
-	have.Members = append(have.Members, cloud.Machine{Name: "booting", Zone: "c"})
-	var order []string
-	u := planOf(t, planner(t, cloud.Delta{}, "{name: g, size: 3}"), have).Groups[0].Units[0]
-	for _, m := range u.Victims(func(m cloud.Machine) bool { return m.Name == "c1" }) {
-		order = append(order, m.Name)
-	}
-	if want := []string{"c1", "booting", "a2", "b2"}; !slices.Equal(order, want) {
-		t.Errorf("%v, want %v", order, want)
 	}
 }

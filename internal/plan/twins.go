@@ -15,10 +15,10 @@ func ofKind(matches []Match, twins bool) []Match {
 	return slices.DeleteFunc(slices.Clone(matches), func(m Match) bool { return m.IsTwin() != twins })
 }
 
-// StandIns returns the units whose machines make up for those that a spot unit
+// OnDemandUnits returns the units whose machines make up for those that a spot unit
 // cannot get: its twin, and those that the twin takes over from. A twin that
 // is merely deleted is not among them.
-func (g *Group) StandIns(spot *Unit) []*Unit {
+func (g *Group) OnDemandUnits(spot *Unit) []*Unit {
 	for _, u := range g.Units {
 		switch {
 		case u.Want == nil || u.Slot != layout.TwinSlot(spot.Slot):

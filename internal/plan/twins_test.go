@@ -41,7 +41,7 @@ func TestScaleLeavesAnEmptyTwinAloneAndCountsOnIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	g := out.Groups[0]
-	if spot := g.Units[0]; spot.Target != 5 || len(out.Steps()) != 1 || len(g.StandIns(spot)) != 1 {
-		t.Errorf("got steps %v, and %d stand-ins", out.Steps(), len(g.StandIns(spot)))
+	if spot := g.Units[0]; spot.Target != 5 || len(out.Steps()) != 1 || len(g.OnDemandUnits(spot)) != 1 {
+		t.Errorf("got steps %v, and %d stand-ins", out.Steps(), len(g.OnDemandUnits(spot)))
 	}
 }

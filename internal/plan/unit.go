@@ -8,17 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
-)
-
-// The reasons that say no more than a step's changes do.
-const (
-	WhyNew     = "the unit does not exist yet"
-	WhyDiffers = "the file differs"
-)
-
-const (
-	whyOnlyNew    = "only new machines get this"
-	whySuperseded = "it goes once its successor runs as many machines"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Replan plans a unit again from a fresh read, which is nil if the unit is gone.
@@ -58,7 +48,10 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	u.Resource, u.ApplyLast, u.MayReduceCapacity, u.Warnings, u.uses = delta.Unit, delta.ApplyLast, delta.MayReduceCapacity, delta.Warnings, delta.Uses
+	u.Resource, u.ApplyLast, u.Warnings, u.uses = delta.Unit, delta.ApplyLast, delta.Warnings, delta.Uses
+	if m.Want != nil && have != nil && have.HandoverNote != "" {
+		u.callOffHandover()
+	}
 	rolls, err := p.takeEdits(u, have, delta)
 	if err != nil {
 		return nil, err
@@ -73,8 +66,8 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 	}
 
 	if rolls {
-		u.rollBeforeGrowth(have)
-		u.AtMost = delta.ReplacesOnlyChanged
+		u.rollBeforeGrowth(have, p.Differ.Capabilities())
+		u.AtMost = p.Differ.Capabilities().RollReplacesOnlyChanged
 		if u.Replaced = u.Now - u.Lost; u.Replaced > 0 && delta.PlatformRoll != "" {
 			u.warn("%s", delta.PlatformRoll)
 		}
@@ -85,6 +78,12 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 		if err := p.planRoll(u, delta); err != nil {
 			return nil, err
 		}
+	}
+	if u.Lost > 0 {
+		u.markShrinks(delta)
+	}
+	if rolls && u.Replaced > 0 && !u.AtMost {
+		u.rollBeforeShrink()
 	}
 	if u.Kept() > 0 {
 		u.uses = slices.Concat(u.uses, have.MachinesUse)
@@ -109,7 +108,7 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 			u.uses = slices.Concat(u.uses, have.Uses)
 		default:
 			rolls = rolls || edit.Effect == cloud.Rolls
-			u.addStep(edit, p.why(u, have, edit))
+			u.addStep(edit, p.reasonFor(u, have, edit))
 		}
 	}
 	if len(impossible) > 0 {
@@ -125,11 +124,11 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 
 // rollBeforeGrowth moves a roll ahead of the steps that start machines, which
 // would otherwise come up with the old settings only to be replaced.
-func (u *Unit) rollBeforeGrowth(have *cloud.Unit) {
+func (u *Unit) rollBeforeGrowth(have *cloud.Unit, platform cloud.Capabilities) {
 	// A zone that is being left, or is out of stock, is no place to roll.
 	leaves := have.Failed > 0 || slices.ContainsFunc(u.Steps, func(s Step) bool { return s.DropsZones })
 	at := slices.IndexFunc(u.Steps, func(s Step) bool { return s.SetsBounds && u.Target > have.Target || s.AddsZones })
-	if at < 0 || leaves && have.PerZoneSize {
+	if at < 0 || leaves && platform.PerZoneSize {
 		return
 	}
 	isRoll := func(s Step) bool { return s.Effect == cloud.Rolls }
@@ -137,28 +136,44 @@ func (u *Unit) rollBeforeGrowth(have *cloud.Unit) {
 	u.Steps = slices.Concat(u.Steps[:at], rolls, slices.DeleteFunc(slices.Clone(u.Steps[at:]), isRoll))
 }
 
-func (p *Planner) why(u *Unit, have *cloud.Unit, edit cloud.Edit) string {
-	switch {
-	case u.Want == nil && p.Destroy:
-		return "the fleet is being destroyed"
-	case u.Superseded:
-		return whySuperseded
-	case u.Want == nil:
-		return "the file no longer asks for it"
-	case have == nil:
-		return WhyNew
-	case edit.Effect == cloud.Rolls && u.Now > 0:
-		return "the platform starts to replace the machines right away"
-	case edit.Effect == cloud.Outdates && u.Now > 0:
-		return whyOnlyNew
-	case edit.Action == cloud.Delete:
-		return "the file no longer asks for it"
+// rollBeforeShrink moves the steps that remove machines behind the platform's roll,
+// whose new machines may be bigger. A zone that is being left is no place to roll.
+func (u *Unit) rollBeforeShrink() {
+	if slices.ContainsFunc(u.Steps, func(s Step) bool { return s.DropsZones }) {
+		return
 	}
-	return WhyDiffers
+	shrinks := func(s Step) bool { return s.Shrinks }
+	u.Steps = slices.Concat(slices.DeleteFunc(slices.Clone(u.Steps), shrinks), slicesx.Filter(u.Steps, shrinks))
 }
 
-func (u *Unit) addStep(edit cloud.Edit, why string) {
-	u.Steps = append(u.Steps, Step{Edit: edit, Group: u.Group, Unit: u.Name(), Why: why})
+// callOffHandover adds the step that removes the note of a handover which the file no longer asks for.
+func (u *Unit) callOffHandover() {
+	edit := cloud.Edit{Action: cloud.Update, Resource: u.Resource, Part: PartHandoverNote, Changes: []cloud.Change{{Field: "handover", From: "under way", To: "called off"}}}
+	u.addStep(edit, Reason{CauseHandover, "it stays after all"})
+}
+
+func (p *Planner) reasonFor(u *Unit, have *cloud.Unit, edit cloud.Edit) Reason {
+	switch {
+	case u.Want == nil && p.Destroy:
+		return Reason{CauseRemoved, "the fleet is being destroyed"}
+	case u.Superseded:
+		return reasonSuperseded
+	case u.Want == nil:
+		return reasonRemoved
+	case have == nil:
+		return reasonNew
+	case edit.Effect == cloud.Rolls && u.Now > 0:
+		return Reason{CauseRoll, "the platform starts to replace the machines right away"}
+	case edit.Effect == cloud.Outdates && u.Now > 0:
+		return Reason{CauseNewMachinesOnly, "only new machines get this"}
+	case edit.Action == cloud.Delete:
+		return reasonRemoved
+	}
+	return reasonDiffers
+}
+
+func (u *Unit) addStep(edit cloud.Edit, reason Reason) {
+	u.Steps = append(u.Steps, Step{Edit: edit, Group: u.Group, Unit: u.Name(), Reason: reason})
 }
 
 func (u *Unit) warn(format string, args ...any) {

@@ -7,14 +7,16 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/limits"
 	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/drive"
 	"github.com/drover-project/drover/internal/fallback"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/rollout/spot"
 )
 
-// keeper is a source's fallback controller, for one term and one reading of its file.
-type keeper struct {
+// fallbackRun is a source's fallback controller, for one term and one reading of its file.
+type fallbackRun struct {
 	*fallback.Controller
 	fleet *fleet.Fleet
 	ctx   context.Context
@@ -42,7 +44,7 @@ func (c *choice) addFallback(g *plan.MatchedGroup, watched map[*cloud.Unit]cloud
 }
 
 // fallbackGroups is called with Server.mu held.
-func (src *source) fallbackGroups() []fallback.Group {
+func (src *source) fallbackGroups() []spot.Group {
 	units := make([]*cloud.Unit, 0, len(src.units))
 	for _, u := range src.units {
 		// Where a size counts weights, it does not say how many machines are missing.
@@ -51,13 +53,13 @@ func (src *source) fallbackGroups() []fallback.Group {
 		}
 	}
 	// A twin that has never been read may have used up the allowance.
-	return slices.DeleteFunc(fallback.Groups(src.fleet, units), func(g fallback.Group) bool { return src.awaitsTwins(g.Spec) })
+	return slices.DeleteFunc(spot.Groups(src.fleet, units), func(g spot.Group) bool { return src.awaitsTwins(g.Spec) })
 }
 
 // fallBack starts what a refresh calls for, and does not wait for it.
 func (s *Server) fallBack(term context.Context, src *source) {
 	s.mu.Lock()
-	f, watcher, groups, k := src.fleet, src.watcher, src.fallbackGroups(), src.keeper
+	f, watcher, groups, k := src.fleet, src.watcher, src.fallbackGroups(), src.fallback
 	s.mu.Unlock()
 	if k != nil && (k.fleet != f || k.ctx.Err() != nil) {
 		k.stop()
@@ -67,21 +69,23 @@ func (s *Server) fallBack(term context.Context, src *source) {
 		return
 	}
 	if k == nil {
-		k = s.newKeeper(term, src, f, watcher)
+		k = s.newFallbackRun(term, src, f, watcher)
 		s.mu.Lock()
-		src.keeper = k
+		src.fallback = k
 		s.mu.Unlock()
 	}
 	k.Step(k.ctx, groups)
 }
 
-func (s *Server) newKeeper(term context.Context, src *source, f *fleet.Fleet, watcher cloud.Watcher) *keeper {
-	k := &keeper{fleet: f}
+func (s *Server) newFallbackRun(term context.Context, src *source, f *fleet.Fleet, watcher cloud.Watcher) *fallbackRun {
+	k := &fallbackRun{fleet: f}
 	// A size must not be sent on a read that has waited out a rate limit.
 	k.ctx, k.stop = context.WithCancel(limits.Urgent(term))
 	k.Controller = &fallback.Controller{
-		Provider: watcher, Pace: s.Pace,
-		Glance: func(ctx context.Context, r cloud.Resource) (*cloud.Unit, error) { return s.glance(ctx, src, r) },
+		Driver: &drive.Driver{
+			Provider: watcher, Pace: s.Pace,
+			ReadSizes: func(ctx context.Context, r cloud.Resource) (*cloud.Unit, error) { return s.glance(ctx, src, r) },
+		},
 		Observe: func(event fallback.Event) {
 			if s.noteFallback(src.name, event); event.Action == fallback.Removed || event.Action == fallback.Withdrawn {
 				_, _ = s.glance(k.ctx, src, event.Unit) // should this fail, the next refresh shows the write
@@ -100,7 +104,7 @@ func (s *Server) newKeeper(term context.Context, src *source, f *fleet.Fleet, wa
 		if err != nil {
 			s.Log.Error("cluster not opened; machines stay on fallback", "source", src.name, "error", err)
 		} else {
-			k.Cluster = cluster
+			k.Driver.Cluster = cluster
 		}
 	}
 	return k

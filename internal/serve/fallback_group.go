@@ -10,44 +10,44 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/crash"
-	"github.com/drover-project/drover/internal/fallback"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/rollout/spot"
 )
 
 func againstTwin(seen cloud.WatchedUnit) string {
-	if fallback.IsTwin(seen.Unit) {
+	if spot.IsTwin(seen.Unit) {
 		return "it is the on-demand twin of a spot unit, whose group holds its machines"
 	}
 	return ""
 }
 
-// joint is a node group's part in spot fallback.
-type joint struct {
-	fallback.Joint
+// mergedGroup is a node group's part in spot fallback.
+type mergedGroup struct {
+	spot.MergedGroup
 	twins []*unit
 }
 
-// joints returns them by spot unit. It is called with Server.mu held.
-func (src *source) joints() map[*unit]*joint {
+// mergedGroups returns them by spot unit. It is called with Server.mu held.
+func (src *source) mergedGroups() map[*unit]*mergedGroup {
 	groups := src.fallbackGroups()
 	if len(groups) == 0 {
 		return nil
 	}
-	cached, joints := make(map[*cloud.Unit]*unit, len(src.units)), map[*unit]*joint{}
+	cached, mergedGroups := make(map[*cloud.Unit]*unit, len(src.units)), map[*unit]*mergedGroup{}
 	for _, u := range src.units {
 		cached[u.seen.Unit] = u
 	}
 	for _, g := range groups {
-		g.Refused = src.keeper != nil && src.keeper.Refused(g.Spec.Name)
-		for _, pure := range g.Joints(func(u *cloud.Unit) []string { return cached[u].placeholders }, time.Now()) {
-			j := &joint{Joint: pure}
+		g.Refused = src.fallback != nil && src.fallback.Refused(g.Spec.Name)
+		for _, pure := range g.Merged(func(u *cloud.Unit) []string { return cached[u].placeholders }, time.Now()) {
+			j := &mergedGroup{MergedGroup: pure}
 			for _, twin := range pure.Twins {
 				j.twins = append(j.twins, cached[twin])
 			}
-			joints[cached[pure.Spot]] = j
+			mergedGroups[cached[pure.Spot]] = j
 		}
 	}
-	return joints
+	return mergedGroups
 }
 
 // awaitsTwins reports whether one of the group's twins has never been read. Told of the spot
@@ -56,41 +56,41 @@ func (src *source) awaitsTwins(g *fleet.Group) bool {
 	return g != nil && slices.ContainsFunc(src.choice.twins[g.Name], func(id string) bool { return src.units[id] == nil })
 }
 
-// joined takes the twins' machines into a new group. Those that spot has made up
+// withTwins takes the twins' machines into a new group. Those that spot has made up
 // for count in the size and in both bounds, as a roll's extra machines do.
-func (g *nodeGroup) joined(j *joint) *nodeGroup {
+func (g *nodeGroup) withTwins(j *mergedGroup) *nodeGroup {
 	if j == nil {
 		return g
 	}
 	state := *g.state
 	state.Members = j.Members()
 	state.Failed = count(state.Members, func(m cloud.Machine) bool { return m.State == cloud.Failed })
-	g.joint, g.state, g.placeholders, g.size = j, &state, nil, g.size+j.Extra
+	g.merged, g.state, g.placeholders, g.size = j, &state, nil, g.size+j.Extra
 	g.summary.MinSize, g.summary.MaxSize = max(g.summary.GetMinSize()+int32(j.Extra), 0), max(g.summary.GetMaxSize()+int32(j.Extra), 0)
 	return g
 }
 
 // checkShrink keeps the places that the twins fill from being taken for empty.
 func (g *nodeGroup) checkShrink(by int) error {
-	if g.joint != nil && by > len(g.joint.Open) {
-		return status.Errorf(codes.FailedPrecondition, "%s cannot shrink by %d without losing a machine: it lacks only %d", g.id, by, len(g.joint.Open))
+	if g.merged != nil && by > len(g.merged.Open) {
+		return status.Errorf(codes.FailedPrecondition, "%s cannot shrink by %d without losing a machine: it lacks only %d", g.id, by, len(g.merged.Open))
 	}
 	return nil
 }
 
 // deleteNodes sends each machine to the unit that has it.
 func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []string) error {
-	if g.joint == nil {
+	if g.merged == nil {
 		return s.write(ctx, g, remove(providerIDs), true)
 	}
-	if i := slices.IndexFunc(providerIDs, g.joint.StandsBy); i >= 0 {
+	if i := slices.IndexFunc(providerIDs, g.merged.StandsBy); i >= 0 {
 		return status.Errorf(codes.FailedPrecondition, "%s is about to take over from a machine of %s that is on fallback; try again when that has gone", providerIDs[i], g.id)
 	}
 	live := count(g.state.Members, func(m cloud.Machine) bool { return m.Exists() && slices.Contains(providerIDs, m.ProviderID) })
 	if least := int(g.summary.GetMinSize()); live > 0 && g.size-live < least {
 		return status.Errorf(codes.FailedPrecondition, "%s cannot shrink to %d: its min is %d", g.id, g.size-live, least)
 	}
-	own, standIns := s.sortNodes(g, providerIDs)
+	own, onDemand := s.sortNodes(g, providerIDs)
 	// The spot unit goes first, as it refuses a node that is nobody's.
 	if len(own) > 0 {
 		if err := s.write(ctx, g, remove(own), true); err != nil {
@@ -98,7 +98,7 @@ func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []st
 		}
 	}
 	done := make(chan error, 1)
-	crash.Go(func() { done <- s.deleteStandIns(ctx, g, standIns) })
+	crash.Go(func() { done <- s.deleteOnDemand(ctx, g, onDemand) })
 	select {
 	case err := <-done:
 		return err
@@ -107,12 +107,12 @@ func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []st
 	}
 }
 
-func (s *Server) sortNodes(g *nodeGroup, providerIDs []string) (own []string, standIns map[*unit][]string) {
+func (s *Server) sortNodes(g *nodeGroup, providerIDs []string) (own []string, onDemand map[*unit][]string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	standIns = map[*unit][]string{}
+	onDemand = map[*unit][]string{}
 	for _, id := range providerIDs {
-		i := slices.IndexFunc(g.joint.twins, func(twin *unit) bool {
+		i := slices.IndexFunc(g.merged.twins, func(twin *unit) bool {
 			_, isMember := memberOf(twin.seen.Unit, id)
 			_, departed := twin.departed[id]
 			return isMember || departed
@@ -120,30 +120,30 @@ func (s *Server) sortNodes(g *nodeGroup, providerIDs []string) (own []string, st
 		if i < 0 {
 			own = append(own, id)
 		} else {
-			standIns[g.joint.twins[i]] = append(standIns[g.joint.twins[i]], id)
+			onDemand[g.merged.twins[i]] = append(onDemand[g.merged.twins[i]], id)
 		}
 	}
-	return own, standIns
+	return own, onDemand
 }
 
-// deleteStandIns removes the machines and then their places, also when the caller stops
+// deleteOnDemand removes the machines and then their places, also when the caller stops
 // waiting in between. A kill in between leaves a place that is filled again, and loses nothing.
-func (s *Server) deleteStandIns(caller context.Context, g *nodeGroup, standIns map[*unit][]string) error {
-	if len(standIns) == 0 {
+func (s *Server) deleteOnDemand(caller context.Context, g *nodeGroup, onDemand map[*unit][]string) error {
+	if len(onDemand) == 0 {
 		return nil
 	}
 	s.mu.Lock()
-	k := g.unit.source.keeper
+	k := g.unit.source.fallback
 	s.mu.Unlock()
 	if k != nil {
-		release, err := k.Hold(caller, g.want.Group.Name)
+		release, err := k.Pause(caller, g.want.Group.Name)
 		if err != nil {
 			return status.FromContextError(err).Err()
 		}
 		defer release()
 	}
 	ctx, removed := context.WithoutCancel(caller), 0
-	for twin, providerIDs := range standIns {
+	for twin, providerIDs := range onDemand {
 		// A retry may find that the first try has worked.
 		sent := 0
 		err := s.write(ctx, &nodeGroup{unit: twin}, func(now standing) (change, error) {
@@ -160,10 +160,10 @@ func (s *Server) deleteStandIns(caller context.Context, g *nodeGroup, standIns m
 		removed += sent
 	}
 	return s.write(ctx, g, func(now standing) (change, error) {
-		twins := make([]*cloud.Unit, len(g.joint.twins))
-		for i, twin := range g.joint.twins {
+		twins := make([]*cloud.Unit, len(g.merged.twins))
+		for i, twin := range g.merged.twins {
 			twins[i] = twin.seen.Unit
 		}
-		return remove(fallback.Vacated(now.unit, now.placeholders, twins, removed))(now)
+		return remove(spot.Vacated(now.unit, now.placeholders, twins, removed))(now)
 	}, true)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/drover-project/drover/internal/fallback"
+	"github.com/drover-project/drover/internal/rollout/spot"
 )
 
 var fallbackMessages = map[fallback.Action]string{
@@ -57,7 +58,7 @@ func (m fallbackMetrics) Collect(out chan<- prometheus.Metric) {
 		for _, g := range groups {
 			machines := 0
 			for _, u := range g.Units {
-				if fallback.IsTwin(u) {
+				if spot.IsTwin(u) {
 					machines += u.Machines()
 				}
 			}

@@ -29,6 +29,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 	"github.com/drover-project/drover/internal/serve"
 	"github.com/drover-project/drover/internal/serve/externalgrpc"
+	"github.com/drover-project/drover/internal/testkit/accept"
 	"github.com/drover-project/drover/internal/testkit/autoscaler"
 )
 
@@ -200,7 +201,7 @@ func (w *world) run(f *fleet.Fleet) error {
 		return err
 	}
 	var errs []error
-	for _, outcome := range (&apply.Executor{Provider: provider, Planner: planner, Pace: cloud.CloudPace}).Run(w.Context(), p).Outcomes {
+	for _, outcome := range (&apply.Executor{Provider: provider, Planner: planner, Pace: cloud.CloudPace}).Run(w.Context(), accept.AsPlanned(p)).Outcomes {
 		errs = append(errs, outcome.Err)
 	}
 	return errors.Join(errs...)

@@ -45,8 +45,8 @@ type source struct {
 	units map[string]*unit
 	// listed is when the last list that worked was begun.
 	listed time.Time
-	// keeper is nil until the source has had spot fallback to carry out.
-	keeper *keeper
+	// fallbackRun is nil until the source has had spot fallback to carry out.
+	fallback *fallbackRun
 }
 
 func newSource(name string) *source {

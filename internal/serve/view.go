@@ -32,8 +32,8 @@ type nodeGroup struct {
 	placeholders []string
 	stuck        map[string]bool
 	node         *cloud.Node
-	// joint is nil without spot fallback.
-	joint *joint
+	// merged is nil without spot fallback.
+	merged *mergedGroup
 
 	size     int
 	summary  *pb.NodeGroup
@@ -56,11 +56,11 @@ func (s *Server) publish() {
 	taken, usable := map[string]bool{}, len(s.sources) == 0
 	for _, src := range s.sources {
 		usable = usable || !src.listed.IsZero()
-		joints := src.joints()
+		mergedGroups := src.mergedGroups()
 		for _, o := range src.choice.offers {
 			if u := src.units[o.id]; u != nil && !taken[u.seen.BackingID] && !src.awaitsTwins(ptr.Deref(o.want).Group) {
 				taken[u.seen.BackingID] = true
-				v.add(newNodeGroup(o, u, src.fleet.Region()).joined(joints[u]))
+				v.add(newNodeGroup(o, u, src.fleet.Region()).withTwins(mergedGroups[u]))
 			}
 		}
 	}

@@ -32,8 +32,8 @@ func measureRoll(t *testing.T, platform fleet.Platform, machines, surge int) (co
 			}
 		}
 		r, start := w.newRun(2, f), time.Now()
-		if w.must(r.finish()); r.result.Outcomes[0].Replaced != machines || r.result.Capacities[0].Lowest != machines {
-			t.Fatalf("%d replaced, with %d healthy at the lowest", r.result.Outcomes[0].Replaced, r.result.Capacities[0].Lowest)
+		if w.must(r.finish()); r.result.Machines.Replaced != machines || r.result.Capacities[0].Lowest != machines {
+			t.Fatalf("%d replaced, with %d healthy at the lowest", r.result.Machines.Replaced, r.result.Capacities[0].Lowest)
 		}
 		batches := 1 + (machines-1+surge-1)/surge
 		cost.ratio = time.Since(start).Seconds() / (float64(batches) * (bootTime + joinTime + drainTime).Seconds())

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/platform"
+	"github.com/drover-project/drover/internal/testkit/accept"
 	"github.com/drover-project/drover/internal/testkit/traffic"
 )
 
@@ -48,7 +49,7 @@ func applyWith(w *world, f file, options cloud.Options) {
 	executor := &apply.Executor{Provider: provider, Planner: &plan.Planner{Fleet: fleets[0], Differ: provider}, Pace: options.Pace}
 	p, err := apply.Prepare(w.t.Context(), provider, executor.Planner)
 	w.must(err)
-	result := executor.Run(w.t.Context(), p)
+	result := executor.Run(w.t.Context(), accept.AsPlanned(p))
 	w.must(result.SweepErr)
 	for _, o := range result.Outcomes {
 		if w.must(o.Err); len(o.Written) == 0 {

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/platform"
+	"github.com/drover-project/drover/internal/testkit/accept"
 )
 
 // pace is a real cloud's without jitter, so that a history replays.
@@ -81,7 +82,7 @@ func (r *run) apply() error {
 	if err := r.submit(r.ctx, &request{run: r, text: "approve", do: func() { approved = r.approve(r) }}); err != nil || !approved {
 		return err
 	}
-	r.result = executor.Run(r.ctx, r.plan)
+	r.result = executor.Run(r.ctx, accept.AsPlanned(r.plan))
 	errs := []error{r.result.SweepErr, r.ctx.Err()}
 	for _, o := range r.result.Outcomes {
 		if o.Err != nil {

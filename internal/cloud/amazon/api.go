@@ -47,8 +47,16 @@ func NewAPI(cfg aws.Config, pace cloud.Pace) *API {
 // Operation is a method of an SDK client.
 type Operation[In, Out, Options any] func(context.Context, *In, ...func(*Options)) (*Out, error)
 
-// Send makes one request and classifies its error.
+// Send makes one write, unless the read behind it has grown old.
 func Send[In, Out, Options any](ctx context.Context, call string, op Operation[In, Out, Options], in *In) (*Out, error) {
+	if err := cloud.CheckFresh(ctx, call); err != nil {
+		return nil, err
+	}
+	return request(ctx, call, op, in)
+}
+
+// request makes one request and classifies its error.
+func request[In, Out, Options any](ctx context.Context, call string, op Operation[In, Out, Options], in *In) (*Out, error) {
 	return cloud.Once(ctx, call, func(ctx context.Context) (*Out, error) {
 		out, err := op(ctx, in)
 		return out, Wrap(call, err)
@@ -63,7 +71,7 @@ func Do[In, Out, Options any](ctx context.Context, call string, op Operation[In,
 
 // Get repeats a read while its error is worth riding out.
 func Get[In, Out, Options any](ctx context.Context, pace cloud.Pace, call string, op Operation[In, Out, Options], in *In) (*Out, error) {
-	return cloud.Retry(ctx, pace, func(ctx context.Context) (*Out, error) { return Send(ctx, call, op, in) })
+	return cloud.Retry(ctx, pace, func(ctx context.Context) (*Out, error) { return request(ctx, call, op, in) })
 }
 
 // List reads every page. token points at the NextToken field of in, and page

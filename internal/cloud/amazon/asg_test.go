@@ -9,10 +9,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
-	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
@@ -241,10 +241,10 @@ func TestTheResultCountsEachMachineThatWentOnce(t *testing.T) {
 	w.grow("shop-web", 6)
 
 	w.apply(web(onAWS, rebalanced, twoZones))
-	equal(w, "replaced for a zone", w.result.Outcomes[0].MachineCounts(), plan.MachineCounts{Now: 6, After: 6, Replaced: 2})
+	equal(w, "replaced for a zone", w.result.Machines, apply.MachineCounts{Kept: 4, Replaced: 2})
 
 	w.contains(warnings(w.apply(web(onAWS, rebalanced, twoZones, "image: ami-2", "spot: {onDemandPercent: 50}"))), "no canary")
-	equal(w, "replaced by AWS and then by drover", w.result.Outcomes[0].MachineCounts(), plan.MachineCounts{Now: 6, After: 6, Replaced: 6})
+	equal(w, "replaced by AWS and then by drover", w.result.Machines, apply.MachineCounts{Replaced: 6})
 }
 
 func TestARollAfterAWSsOwnSaysThatMachinesStopFirst(t *testing.T) {

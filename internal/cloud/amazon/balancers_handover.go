@@ -3,48 +3,89 @@ package amazon
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Share attaches to the successors what others attached to the predecessors; the
-// file's own balancers are Diff's to attach or drop. It returns what it waits for
-// until each balancer passes all the new machines, or as many as it does old ones.
-func (a *API) Share(ctx context.Context, group string, groupOf GroupOf, from, to []*cloud.Unit) (waiting string, err error) {
-	predecessors, successors := groupOf.staying(from), groupOf.staying(to)
-	var shared, inherited []Balancer
-	for _, g := range predecessors {
-		ledger := LedgerOf(group, g.TagValues())
-		shared = append(shared, g.Balancers()...)
+// Balancers moves traffic from some Auto Scaling groups to others. It is a cloud.Balancer.
+type Balancers struct {
+	API     *API
+	Owner   cloud.Owner
+	GroupOf GroupOf
+
+	mu sync.Mutex
+	// detached holds, by group name, the balancers that Detach took the group out
+	// of, each with the number of its machines that the balancer found healthy.
+	detached map[string]map[Balancer]int
+}
+
+// missing returns what others attached to the predecessors and a successor lacks.
+// The file's own balancers are Diff's to attach or drop.
+func (b *Balancers) missing(predecessors []*cloud.Unit, successor *cloud.Unit) []Balancer {
+	var inherited []Balancer
+	for _, g := range b.GroupOf.staying(predecessors) {
+		ledger := LedgerOf(b.Owner.GroupOf(successor), g.TagValues())
 		inherited = append(inherited, BalancersOf(ledger.Unclaimed("loadBalancers", g.LoadBalancerNames), ledger.Unclaimed("targetGroups", g.TargetGroupARNs))...)
 	}
-	for _, g := range successors {
-		attached := g.Balancers()
-		missing := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(inherited))), func(b Balancer) bool { return slices.Contains(attached, b) })
-		if err := a.AttachBalancers(ctx, g.Name(), missing); err != nil {
-			return "", Conflicting(err)
-		} else if len(missing) > 0 {
-			waiting = fmt.Sprintf("%s to take on the new machines", missing[0])
+	attached := b.GroupOf(successor).Balancers()
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(inherited))), func(balancer Balancer) bool {
+		return slices.Contains(attached, balancer)
+	})
+}
+
+// AttachSuccessors attaches to the successors what others attached to the predecessors.
+func (b *Balancers) AttachSuccessors(ctx context.Context, predecessors, successors []*cloud.Unit) error {
+	for _, u := range successors {
+		if err := b.API.AttachBalancers(ctx, b.GroupOf(u).Name(), b.missing(predecessors, u)); err != nil {
+			return Conflicting(err)
 		}
 	}
-	for _, b := range slices.Compact(slices.Sorted(slices.Values(shared))) {
-		behind := slices.DeleteFunc(slices.Clone(successors), func(g *Group) bool { return !slices.Contains(g.Balancers(), b) })
-		if waiting != "" || len(behind) == 0 {
-			continue
+	return nil
+}
+
+// ReadTraffic wants each balancer to pass all the new machines, or as many as it does old ones.
+func (b *Balancers) ReadTraffic(ctx context.Context, predecessors, successors []*cloud.Unit) (cloud.Traffic, error) {
+	for _, u := range successors {
+		if b.GroupOf(u) == nil {
+			return cloud.Traffic{Unhealthy: u.Name + " has no Auto Scaling group yet"}, nil
 		}
-		targets, err := a.targets(ctx, b)
+		if len(b.missing(predecessors, u)) > 0 {
+			return cloud.Traffic{Unattached: true}, nil
+		}
+	}
+	var shared []Balancer
+	for _, g := range b.GroupOf.staying(predecessors) {
+		shared = slices.AppendSeq(append(shared, g.Balancers()...), maps.Keys(b.detachedFrom(g)))
+	}
+	traffic := cloud.Traffic{Draining: map[cloud.Resource]string{}}
+	for _, balancer := range slices.Compact(slices.Sorted(slices.Values(shared))) {
+		targets, err := b.API.targets(ctx, balancer)
 		if err != nil {
-			return "", err
+			return traffic, err
 		}
-		old, _ := targets.count(predecessors)
+		old := 0
+		for _, u := range predecessors {
+			g := b.GroupOf(u)
+			healthy, detached := b.detachedFrom(g)[balancer]
+			if !detached {
+				healthy, _ = targets.count(b.GroupOf.staying([]*cloud.Unit{u}))
+			} else if targets.serve(g) {
+				traffic.Draining[u.Resource] = balancer.String()
+			}
+			old += healthy
+		}
+		behind := slicesx.Filter(b.GroupOf.staying(successors), func(g *Group) bool { return slices.Contains(g.Balancers(), balancer) })
 		if passed, all := targets.count(behind); passed < min(all, old) {
-			waiting = fmt.Sprintf("%s, where %d of %d new machines are healthy", b, passed, all)
+			traffic.Unhealthy = fmt.Sprintf("%s finds %d of %d new machines healthy", balancer, passed, all)
 		}
 	}
-	return waiting, nil
+	return traffic, nil
 }
 
 // count returns how many of the groups' machines are healthy targets, and how many there should be.
@@ -61,26 +102,53 @@ func (t targets) count(groups []*Group) (healthy, all int) {
 	return healthy, all
 }
 
-// Withdraw detaches a group from its balancers and waits until they have let its
-// machines' connections end, which deleting the group would cut.
-func (a *API) Withdraw(ctx context.Context, g *Group) error {
+// Detach takes a group out of its balancers. Deleting it would cut its machines' connections.
+func (b *Balancers) Detach(ctx context.Context, predecessor *cloud.Unit) error {
+	g := b.GroupOf(predecessor)
 	if g == nil || g.Deleting() {
 		return nil
 	}
-	if err := a.DetachBalancers(ctx, g.Name(), g.Balancers()); err != nil {
-		return Conflicting(err)
-	}
-	waiter := a.Pace.Waiter()
-	for left := g.Balancers(); len(left) > 0; {
-		targets, err := a.targets(ctx, left[0])
+	detached := map[Balancer]int{}
+	for _, balancer := range g.Balancers() {
+		targets, err := b.API.targets(ctx, balancer)
 		if err != nil {
 			return err
 		}
-		if !targets.serve(g) {
-			left = left[1:]
-		} else if err := waiter.Pause(ctx); err != nil {
-			return fmt.Errorf("%s still sends traffic to %s: %w", left[0], g.Name(), err)
-		}
+		detached[balancer], _ = targets.count([]*Group{g})
 	}
+	// The reply may be lost, so this is remembered first, and an earlier try's counts stand.
+	maps.Copy(detached, b.detachedFrom(g))
+	b.remember(g, detached)
+	return Conflicting(b.API.DetachBalancers(ctx, g.Name(), g.Balancers()))
+}
+
+// Reattach attaches what Detach detached.
+func (b *Balancers) Reattach(ctx context.Context, predecessor *cloud.Unit) error {
+	g := b.GroupOf(predecessor)
+	if g == nil {
+		return nil
+	}
+	if err := b.API.AttachBalancers(ctx, g.Name(), slices.Sorted(maps.Keys(b.detachedFrom(g)))); err != nil {
+		return Conflicting(err)
+	}
+	b.remember(g, nil)
 	return nil
+}
+
+func (b *Balancers) remember(g *Group, detached map[Balancer]int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.detached == nil {
+		b.detached = map[string]map[Balancer]int{}
+	}
+	b.detached[g.Name()] = detached
+}
+
+func (b *Balancers) detachedFrom(g *Group) map[Balancer]int {
+	if g == nil {
+		return nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.detached[g.Name()]
 }

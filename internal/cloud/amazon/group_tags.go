@@ -4,11 +4,13 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
 )
@@ -46,6 +48,8 @@ func (g *Group) TagList(tags fleet.Labels) []types.Tag {
 
 // Tag edits a group's tags. Removals come first, to make room.
 func (a *API) Tag(ctx context.Context, g *Group, edit MapEdit) error {
+	// Tags cost no machine, and some must follow a long update.
+	ctx = cloud.FreshUntil(ctx, time.Time{})
 	removed := fleet.Labels{}
 	for _, key := range edit.Remove {
 		removed[key] = ""

@@ -27,6 +27,7 @@ import (
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
+	"github.com/drover-project/drover/internal/testkit/accept"
 )
 
 const (
@@ -91,7 +92,7 @@ func newWorld(t *testing.T) *world {
 	running := must(sandbox.Start("127.0.0.1:0", sandbox.Options{BootTime: 10 * tick, OperationTime: 2 * tick, Now: w.now}))
 	t.Cleanup(func() { w.ok(running.Close()) })
 	w.control = sandbox.Client{URL: running.URL}
-	w.options = cloud.Options{Endpoint: running.URL, Pace: cloud.Pace{Poll: time.Millisecond, MaxPoll: 2 * time.Millisecond, Retry: time.Minute, LaunchFailureTimeout: time.Minute}}
+	w.options = cloud.Options{Endpoint: running.URL, Pace: cloud.Pace{Poll: time.Millisecond, MaxPoll: 2 * time.Millisecond, Retry: time.Minute, ReadLag: 6 * time.Second, LaunchFailureTimeout: time.Minute}}
 	cfg := must(amazon.Config(t.Context(), "us-east-1", w.options))
 	w.api, w.ec2, w.eks, w.ssm = amazon.NewAPI(cfg, w.options.Pace), ec2.NewFromConfig(cfg), ekssdk.NewFromConfig(cfg), ssm.NewFromConfig(cfg)
 	w.asg = w.api.AutoScaling
@@ -173,7 +174,7 @@ func (w *world) try(text string) (*plan.Plan, string) {
 	p, err := apply.Prepare(w.Context(), provider, planner)
 	w.ok(err)
 	w.ok(w.control.ClearRequests(w.Context()))
-	w.result = (&apply.Executor{Provider: provider, Planner: planner, Pace: w.options.Pace}).Run(w.Context(), p)
+	w.result = (&apply.Executor{Provider: provider, Planner: planner, Pace: w.options.Pace}).Run(w.Context(), accept.AsPlanned(p))
 	w.ok(w.result.SweepErr)
 	failures := ""
 	for _, outcome := range w.result.Outcomes {

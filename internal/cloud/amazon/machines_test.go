@@ -18,6 +18,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
+	"github.com/drover-project/drover/internal/testkit/accept"
 )
 
 // look reads a unit afresh as the executor does, and wants Read to agree.
@@ -77,6 +78,10 @@ func TestRemoveDecrementsOnceAndLowersTheMinimum(t *testing.T) {
 			equal(w, "provider id", u.Members[0].ProviderID, "aws:///us-east-1a/"+u.Members[0].Name)
 
 			victims, kept := u.Members[:2], u.Members[2:]
+			if platform == onEKS {
+				equal(w, "after the wait for a lower minimum", cloud.KindOf(provider.Remove(w.Context(), cloud.Order{Have: u, Machines: victims})), cloud.Stale)
+				u = w.look(provider, unit)
+			}
 			w.inject(sandbox.FaultLostReply, "TerminateInstanceInAutoScalingGroup", 1)
 			equal(w, "a lost reply", cloud.KindOf(provider.Remove(w.Context(), cloud.Order{Have: u, Machines: victims})), cloud.Unavailable)
 			stale := w.look(provider, unit)
@@ -208,9 +213,9 @@ func TestRollsOnVirtualTimeWithoutASocket(t *testing.T) {
 		for _, image := range []string{"image: ami-1", "image: ami-2"} {
 			provider, planner := w.open(web(onAWS, "size: 3", image))
 			p := must(apply.Prepare(context.Background(), provider, planner))
-			outcome := (&apply.Executor{Provider: provider, Planner: planner, Pace: cloud.CloudPace}).Run(context.Background(), p).Outcomes[0]
-			w.ok(outcome.Err)
-			replaced += outcome.Replaced
+			result := (&apply.Executor{Provider: provider, Planner: planner, Pace: cloud.CloudPace}).Run(context.Background(), accept.AsPlanned(p))
+			w.ok(result.Outcomes[0].Err)
+			replaced += result.Machines.Replaced
 		}
 		equal(w, "replaced", replaced, 3)
 	})

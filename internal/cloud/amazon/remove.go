@@ -39,7 +39,7 @@ func (a *API) PlanRemoval(ctx context.Context, group string, machines []cloud.Ma
 	for _, i := range r.Group.Among(machines) {
 		earlier, sent := a.ending.Load(aws.ToString(i.InstanceId))
 		switch {
-		case sent && !earlier.confirmed && time.Since(earlier.sent) < a.Lag():
+		case sent && !earlier.confirmed && time.Since(earlier.sent) < a.Pace.ReadLag:
 			return Removal{}, &cloud.Error{Kind: cloud.Conflict, Call: "terminate " + aws.ToString(i.InstanceId),
 				Cause: errors.New("reads have yet to show whether the last try worked")}
 		case !earlier.confirmed:
@@ -49,9 +49,6 @@ func (a *API) PlanRemoval(ctx context.Context, group string, machines []cloud.Ma
 	}
 	return r, nil
 }
-
-// Lag is how far reads are taken to trail writes.
-func (a *API) Lag() time.Duration { return a.Pace.Retry / 10 }
 
 // Floor returns the minimum to set where the present one is in the way. It is
 // the one that the unit ends with, so that later batches need no write of their own.

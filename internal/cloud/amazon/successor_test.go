@@ -43,7 +43,7 @@ func TestHoldIsSeenAndReleasedByALaterRun(t *testing.T) {
 		provider, _ := w.open(text)
 		u := w.look(provider, "old")
 		equal(w, "scaler", u.Scaler, cloud.Scaling)
-		w.ok(provider.(cloud.ScaleInBlocker).Hold(w.Context(), u, true))
+		w.ok(provider.(cloud.ScaleInBlocker).BlockScaleIn(w.Context(), u, true))
 		equal(w, "policies", w.describePolicies(), []string{"old/cpu 40 on=true in=false", "old/net 40 on=true in=false"})
 		equal(w, "scaler for a later run", w.status(text, "old").Scaler, cloud.ScaleInBlocked)
 
@@ -116,31 +116,30 @@ func TestBalancersDecideHealthAndAreLeftGently(t *testing.T) {
 	w.pass(time.Second)
 	provider, _ := w.open(text)
 	balancer := provider.(cloud.Balancer)
-	share := func() string {
-		old, heir := w.look(provider, "shop-web"), w.look(provider, "shop-heir")
+	units := func() (old, heir []*cloud.Unit) {
+		old, heir = []*cloud.Unit{w.look(provider, "shop-web")}, []*cloud.Unit{w.look(provider, "shop-heir")}
 		w.held.Store(true)
-		return must(balancer.Share(w.Context(), []*cloud.Unit{old}, []*cloud.Unit{heir}))
+		return old, heir
 	}
-	equal(w, "at first", share(), "target group front to take on the new machines")
-	equal(w, "then", share(), "target group front, where 0 of 2 new machines are healthy")
+	traffic := func() cloud.Traffic {
+		old, heir := units()
+		return must(balancer.ReadTraffic(w.Context(), old, heir))
+	}
+	equal(w, "unattached at first", traffic().Unattached, true)
+	old, heir := units()
+	w.ok(balancer.AttachSuccessors(w.Context(), old, heir))
+	equal(w, "then", traffic().Unhealthy, "load balancer classic finds 0 of 2 new machines healthy")
 	equal(w, "healthy before the balancers say so", w.look(provider, "shop-heir").Running, 0)
 	w.pass(time.Second)
-	equal(w, "in the end", share(), "")
+	equal(w, "in the end", traffic().Unhealthy, "")
 
-	old := w.look(provider, "shop-web")
-	w.held.Store(true)
-	withdrawn := make(chan error)
-	go func() { withdrawn <- balancer.Withdraw(w.Context(), old) }()
-	for len(w.group("shop-web").Balancers()) > 0 {
-		time.Sleep(time.Millisecond)
-	}
-	select {
-	case err := <-withdrawn:
-		t.Fatalf("it ended while connections were draining: %v", err)
-	case <-time.After(50 * time.Millisecond):
-	}
+	old, _ = units()
+	w.ok(balancer.Detach(w.Context(), old[0]))
+	equal(w, "connections are draining", len(traffic().Draining), 1)
 	w.pass(time.Second)
-	w.ok(<-withdrawn)
+	equal(w, "connections have ended", len(traffic().Draining), 0)
+	w.ok(balancer.Reattach(w.Context(), old[0]))
+	equal(w, "balancers after the undo", len(w.group("shop-web").Balancers()), len(both))
 }
 
 func TestWhatEKSFixesIsHandedOver(t *testing.T) {

@@ -107,3 +107,14 @@ func CheckRoom(resource cloud.Resource, live fleet.Labels, edit MapEdit) error {
 	}
 	return nil
 }
+
+// HandoverTag holds a unit's cloud.Unit.HandoverNote.
+const HandoverTag = OwnPrefix + "handover"
+
+// HandoverEdit sets that tag, or with "" removes it.
+func HandoverEdit(note string) MapEdit {
+	if note == "" {
+		return MapEdit{Remove: []string{HandoverTag}}
+	}
+	return MapEdit{Put: fleet.Labels{HandoverTag: note}}
+}

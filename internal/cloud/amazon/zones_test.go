@@ -6,10 +6,11 @@ import (
 	"net/http"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
-	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
@@ -76,7 +77,7 @@ func TestAZoneIsDroppedThoughALowerMaxEmptiesItFirst(t *testing.T) {
 			}
 			w.apply(file)
 			equal(w, "subnets", *w.group("shop-web").VPCZoneIdentifier, "subnet-b")
-			equal(w, "figures", w.result.Outcomes[0].MachineCounts(), plan.MachineCounts{Now: 2, After: 1, Lost: 1})
+			equal(w, "figures", w.result.Machines, apply.MachineCounts{Kept: 1, Lost: 1})
 		})
 	}
 }
@@ -100,7 +101,7 @@ func TestDroppingAnEmptiedZoneUndoesNobodyElsesChange(t *testing.T) {
 		must(w.asg.UpdateAutoScalingGroup(w.Context(), &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: new("shop-web"), HealthCheckGracePeriod: new(int32(777))}))
 	}))
 	_, failures := w.try(file)
-	w.contains(failures, "has changed during this run", "plan again")
+	w.contains(failures, "did not show a change to healthCheckGrace", "plan again")
 	equal(w, "grace", *w.group("shop-web").HealthCheckGracePeriod, 777)
 }
 
@@ -126,6 +127,7 @@ func TestResumingAZRebalanceRollsWhileADroppedZoneHasMachines(t *testing.T) {
 
 func TestTheOldFileUndoesAFailedHandoverOutOfAZone(t *testing.T) {
 	w := newWorld(t)
+	w.options.Pace.LaunchFailureTimeout, w.options.Pace.ReadLag = time.Second, 0
 	old := web(onAWS, threeZones)
 	w.apply(old)
 	grown := w.grow("shop-web", 6)

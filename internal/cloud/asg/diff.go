@@ -19,8 +19,12 @@ import (
 // from the rest so that it can be deferred.
 const partRoll = "roll"
 
-// Diff returns the edits in order: template, group, the group's rolling
-// changes, policy. A policy goes with its group, and a template once nothing uses it.
+// partBounds is the update whose lower max removes machines. It is apart from the
+// rest so that new machines can come first.
+const partBounds = "bounds"
+
+// Diff returns the edits in order: template, group, lower bounds, the group's
+// rolling changes, policy. A policy goes with its group, and a template once nothing uses it.
 func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
 		delta, err := diffDelete(have)
@@ -32,7 +36,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		return cloud.Delta{}, err
 	}
 	delta := cloud.Delta{
-		Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(), MayLeaveMachinesBehind: plan.strands(), ReplacesOnlyChanged: true,
+		Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(), MayLeaveMachinesBehind: plan.strands(),
 		Warnings: slices.Concat(plan.template.Warnings, p.blindSpots()),
 		Uses:     p.withTemplate(p.overrideTemplates(plan.base.group), plan.template.Target),
 	}
@@ -110,13 +114,15 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 	gentle := p.gentle()
 	_, settings := p.from.settings.patch(gentle.settings)
 	update := cloud.Edit{
-		Action: cloud.Update, Resource: p.unit, SetsBounds: p.from.settings.bounds != p.to.settings.bounds,
+		Action: cloud.Update, Resource: p.unit, SetsBounds: p.from.settings.bounds != gentle.settings.bounds,
 		Changes: slices.Concat(settings, p.template.Move(p.live.Template()), p.from.launch.changes(gentle.launch),
 			p.from.placement.changes(gentle.placement), p.balancerChanges(), p.processChanges(), p.tags.Changes("tags", p.live.TagValues())),
 	}
 	if p.template.Moves() || !slices.Equal(p.from.launch.machineTypes, p.to.launch.machineTypes) {
 		update.Effect = cloud.Outdates
 	}
+	shrink := cloud.Edit{Action: cloud.Update, Resource: p.unit, Part: partBounds, SetsBounds: true}
+	_, shrink.Changes = gentle.settings.patch(p.to.settings)
 	roll := cloud.Edit{
 		Action: cloud.Update, Resource: p.unit, Part: partRoll, Effect: cloud.Rolls,
 		Changes: slices.Concat(gentle.launch.splitChanges(p.to.launch), gentle.launch.changes(p.to.launch), gentle.placement.changes(p.to.placement)),
@@ -124,7 +130,7 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 	if p.rebalances {
 		roll.Changes = append(roll.Changes, cloud.Change{Field: string(fleet.AZRebalance), From: "suspended", To: "resumed"})
 	}
-	return slices.DeleteFunc([]cloud.Edit{update, roll}, func(e cloud.Edit) bool { return len(e.Changes) == 0 })
+	return slices.DeleteFunc([]cloud.Edit{update, shrink, roll}, func(e cloud.Edit) bool { return len(e.Changes) == 0 })
 }
 
 // firstBalancerChanges words the load balancers that the create call has room for, and the rest.

@@ -58,17 +58,9 @@ func (p *Provider) Recreate(ctx context.Context, order cloud.Order) error {
 	return nil
 }
 
-// Share attaches the predecessors' balancers to the successors, and says what it waits for.
-func (p *Provider) Share(ctx context.Context, predecessors, successors []*cloud.Unit) (string, error) {
-	if len(successors) == 0 {
-		return "", nil
-	}
-	return p.api.Share(ctx, p.owner.GroupOf(successors[0]), groupOf, predecessors, successors)
-}
-
-// Withdraw takes the unit's machines out of their balancers.
-func (p *Provider) Withdraw(ctx context.Context, predecessor *cloud.Unit) error {
-	return p.api.Withdraw(ctx, recordOf(predecessor).group)
+// NoteHandover keeps the note in a tag.
+func (p *Provider) NoteHandover(ctx context.Context, have *cloud.Unit, note string) error {
+	return amazon.Conflicting(p.api.Tag(ctx, recordOf(have).group, amazon.HandoverEdit(note)))
 }
 
 // Started returns when the unit's members were launched.

@@ -34,6 +34,8 @@ type unitPlan struct {
 	policy                                 policyPlan
 	// copies are the origin's policies that the unit has yet to get.
 	copies []types.ScalingPolicy
+	// afterCopy is what the file then changes in the one on CPU.
+	afterCopy cloud.Changes
 	// rebalances means that AZRebalance is to be resumed on a group that has
 	// machines to move. That replaces them, so it is kept out of suspended.
 	rebalances bool
@@ -143,9 +145,12 @@ func (p *unitPlan) strands() bool {
 	return p.rezoningRolls() && !p.rebalances && slices.Contains(p.suspended.To, string(fleet.AZRebalance))
 }
 
-// gentle returns how far the group can go without replacing a machine.
+// gentle returns how far the group can go without replacing or removing a machine.
 func (p *unitPlan) gentle() shape {
 	s := p.to
+	if p.live != nil && s.settings.bounds.Max < amazon.Int(p.live.DesiredCapacity) {
+		s.settings.bounds = p.from.settings.bounds
+	}
 	if s.launch.mixed {
 		s.launch.split = p.from.launch.split
 	}

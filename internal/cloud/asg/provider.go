@@ -27,6 +27,7 @@ const (
 
 // Provider is a cloud.Provider for one AWS fleet.
 type Provider struct {
+	*amazon.Balancers
 	api       *amazon.API
 	templates *amazon.Templates
 	fleet     *fleet.Fleet
@@ -91,11 +92,17 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 		api: api, templates: amazon.NewTemplates(api, f, options), fleet: f, owner: cloud.NewOwner(f),
 		tracked: map[string]bool{}, controlPlanes: map[string]bool{}, refreshed: map[string]bool{},
 	}
+	p.Balancers = &amazon.Balancers{API: api, Owner: p.owner, GroupOf: groupOf}
 	for _, g := range f.Groups {
 		p.tracked[g.Name], p.controlPlanes[g.Name] = g.Autoscaler != nil, g.Role == fleet.ControlPlane
 		p.refreshed[g.Name] = replacementFor(g, nil) == cloud.ByUpdater
 	}
 	return p, nil
+}
+
+// Capabilities implements cloud.Provider.
+func (*Provider) Capabilities() cloud.Capabilities {
+	return cloud.Capabilities{RollReplacesOnlyChanged: true}
 }
 
 var notInTemplateName = regexp.MustCompile(`[^-\w()./]`)

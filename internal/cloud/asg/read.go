@@ -12,10 +12,15 @@ import (
 	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Read lists the region's groups and templates, and looks closer at the fleet's own.
 func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
+	if purpose == cloud.ForListing {
+		groups, err := p.api.Groups(ctx)
+		return &cloud.Snapshot{Units: slicesx.Map(groups, p.unitOf)}, err
+	}
 	snapshot := &cloud.Snapshot{}
 	var groups []*amazon.Group
 	lists, listCtx := crash.WithContext(ctx)
@@ -161,6 +166,7 @@ func (p *Provider) unitOf(g *amazon.Group) *cloud.Unit {
 		Bounds:   &fleet.Size{Min: amazon.Int(g.MinSize), Max: amazon.Int(g.MaxSize)},
 		Native:   &record{group: g},
 	}
+	u.HandoverNote = tags[amazon.HandoverTag]
 	g.Count(u)
 	g.List(u, g.Current(template, g.MachineTypes()))
 	if principal := aws.ToString(ptr.Deref(g.Operator).Principal); principal != "" {

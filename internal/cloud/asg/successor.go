@@ -50,16 +50,26 @@ func (p *unitPlan) inherit(r *record) {
 			continue
 		}
 		if p.copies = append(p.copies, pausesOf(origin.group).undo(policy)); onCPU(policy) {
-			p.policy = policyPlan{} // it is planned once the copy exists
+			// The file's settings are a step of their own once the copy exists. Until then they are shown with it.
+			parked := pausesOf(origin.group).undo(policy)
+			copied := &record{policy: &parked}
+			wanted := planPolicy(p.Want, p.unit.Name, copied, p.ledger)
+			p.afterCopy, p.policy = wanted.edit.Changes, policyPlan{}
+			if wanted.to.mode != "" && wanted.to.mode == trackingOf(&parked).mode {
+				p.afterCopy.Add("autoscaler.mode", string(fleet.ScalerOff), string(wanted.to.mode))
+			}
 		}
 	}
 }
 
 func (p *unitPlan) copyEdits() (edits []cloud.Edit) {
 	for _, policy := range p.copies {
+		changes := []cloud.Change{{Field: "autoscaler", To: "as on " + p.Origin.Name + ", and off until that has gone"}}
+		if onCPU(policy) {
+			changes = append(changes, p.afterCopy...)
+		}
 		edits = append(edits, cloud.Edit{
-			Action: cloud.Create, Resource: cloud.Resource{Kind: kindPolicy, Name: aws.ToString(policy.PolicyName)}, Part: partCopy,
-			Changes: []cloud.Change{{Field: "autoscaler", To: "as on " + p.Origin.Name + ", and off until that has gone"}},
+			Action: cloud.Create, Resource: cloud.Resource{Kind: kindPolicy, Name: aws.ToString(policy.PolicyName)}, Part: partCopy, Changes: changes,
 		})
 	}
 	return edits

@@ -97,9 +97,15 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	case err != nil:
 	case isMain:
 		err = p.updateGently(ctx, plan)
+	case job.Edit.Part == partBounds:
+		shrunk := plan.gentle()
+		shrunk.settings = plan.to.settings
+		err = p.reshape(ctx, plan, plan.gentle(), shrunk, false)
 	case job.Edit.Part == partRoll:
 		p.rolled.Store(plan.unit.Name, true)
-		if err = p.reshape(ctx, plan, plan.gentle(), plan.to, false); err == nil && plan.rebalances {
+		rolled := plan.to
+		rolled.settings = plan.gentle().settings
+		if err = p.reshape(ctx, plan, plan.gentle(), rolled, false); err == nil && plan.rebalances {
 			err = p.resume(ctx, plan.unit, string(fleet.AZRebalance))
 		}
 	case job.Edit.Part == partRelease:

@@ -13,13 +13,16 @@ import (
 // partVersion is the update that makes EKS roll the nodes.
 const partVersion = "version"
 
+// partBounds is the update whose lower max removes nodes.
+const partBounds = "bounds"
+
 const ignoresBudgets = "when the size drops, EKS evicts pods without regard to disruption budgets"
 
 // Diff returns the edits with the harmless ones first: settings, the Auto
 // Scaling group's tags, and then the template and the roll.
 func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
-		delta := cloud.Delta{Unit: have.Resource, Drains: true}
+		delta := cloud.Delta{Unit: have.Resource}
 		if have.Machines() > 0 {
 			delta.RollWarnings = []string{ignoresBudgets}
 		}
@@ -32,7 +35,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if err != nil {
 		return cloud.Delta{}, err
 	}
-	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Drains: true, MayReduceCapacity: true, Warnings: plan.warnings}
+	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Warnings: plan.warnings}
 	if have == nil {
 		delta.Edits, delta.Uses = plan.createEdits(), []cloud.Resource{plan.template.Target.Resource()}
 		delta.Warnings = slices.Concat(delta.Warnings, plan.notInherited(), p.olderThanCluster(plan))
@@ -66,8 +69,13 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 	if len(p.fixed) > 0 {
 		return []cloud.Edit{{Action: cloud.Update, Resource: p.unit, Changes: p.fixed, Effect: cloud.NeedsSuccessor}}
 	}
-	_, config := p.config.patch()
-	edits := []cloud.Edit{{Action: cloud.Update, Resource: p.unit, Changes: append(config, p.tags.changes()...), SetsBounds: p.config.setsBounds()}}
+	config, shrink := p.configParts()
+	_, changes := config.patch()
+	edits := []cloud.Edit{{Action: cloud.Update, Resource: p.unit, Changes: append(changes, p.tags.changes()...), SetsBounds: config.setsBounds()}}
+	if shrink != nil {
+		_, changes := shrink.patch()
+		edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: p.unit, Part: partBounds, Changes: changes, SetsBounds: true})
+	}
 	// A node group that has lost its Auto Scaling group has nothing to tag.
 	if p.backing != nil || p.nodegroup.Status == types.NodegroupStatusCreating {
 		edits = append(edits, p.backingEdit())
@@ -77,6 +85,18 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 		Changes: append(releaseOf(p.nodegroup).changes(p.release), p.template.Move(templateOf(p.nodegroup))...),
 	}
 	return withChanges(slices.Concat(edits, p.template.Edits(cloud.Rolls), []cloud.Edit{roll})...)
+}
+
+// configParts takes a max that removes nodes out of the other settings, so that a
+// roll can come between them. shrink is nil if there is no such max.
+func (p *unitPlan) configParts() (config configPlan, shrink *configPlan) {
+	config = p.config
+	if p.backing == nil || !config.setsBounds() || config.bounds.Max >= amazon.Int(p.backing.DesiredCapacity) {
+		return config, nil
+	}
+	shrink = &configPlan{live: config.live, bounds: config.bounds, maxUnavailable: config.liveMaxUnavailable(), autoRepair: config.liveAutoRepair()}
+	config.bounds = boundsOf(&config.live)
+	return config, shrink
 }
 
 func (p *unitPlan) backingEdit() cloud.Edit {

@@ -24,6 +24,7 @@ const (
 
 // Provider is a cloud.Provider for one EKS fleet.
 type Provider struct {
+	*amazon.Balancers
 	api       *amazon.API
 	templates *amazon.Templates
 	fleet     *fleet.Fleet
@@ -79,6 +80,7 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 		api: amazon.NewAPI(cfg, options.Pace), fleet: f, owner: cloud.NewOwner(f),
 		cluster: f.Cluster(), upgrade: options.UpgradeImages, lagging: map[string]time.Time{},
 	}
+	p.Balancers = &amazon.Balancers{API: p.api, Owner: p.owner, GroupOf: groupOf}
 	p.templates = amazon.NewTemplates(p.api, f, options)
 	return p, nil
 }
@@ -86,4 +88,9 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 // templateName holds the cluster's name, because templates belong to the region.
 func (p *Provider) templateName(unit string) string {
 	return layout.Fit(p.cluster+"."+unit, amazon.MaxTemplateName)
+}
+
+// Capabilities implements cloud.Provider.
+func (*Provider) Capabilities() cloud.Capabilities {
+	return cloud.Capabilities{DrainsNodes: true, RollMayReduceCapacity: true}
 }

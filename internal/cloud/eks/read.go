@@ -16,9 +16,12 @@ import (
 // Read lists the cluster's node groups. EKS lists only names, so each costs a
 // request; the Auto Scaling groups behind them come in batches.
 func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
-	supports, err := p.templates.List(ctx)
-	if err != nil {
-		return nil, err
+	var templates []cloud.Dependency
+	if purpose != cloud.ForListing {
+		var err error
+		if templates, err = p.templates.List(ctx); err != nil {
+			return nil, err
+		}
 	}
 	in := &eks.ListNodegroupsInput{ClusterName: &p.cluster, MaxResults: amazon.Int32(amazon.PageSize)}
 	names, err := amazon.List(ctx, p.api.Pace, "list node groups of cluster "+p.cluster, p.api.EKS.ListNodegroups, in, &in.NextToken,
@@ -27,8 +30,8 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		return nil, err
 	}
 	units, err := p.readUnits(ctx, amazon.Sorted(names))
-	if err != nil {
-		return nil, err
+	if err != nil || purpose == cloud.ForListing {
+		return &cloud.Snapshot{Units: units}, err
 	}
 	owned := slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool { return u.Deleting || p.owner.GroupOf(u) == "" })
 	err = amazon.Each(ctx, owned, func(ctx context.Context, u *cloud.Unit) error {
@@ -40,7 +43,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if err != nil {
 		return nil, err
 	}
-	return &cloud.Snapshot{Units: units, Dependencies: supports}, nil
+	return &cloud.Snapshot{Units: units, Dependencies: templates}, nil
 }
 
 // prepare reads the templates and releases that Diff needs.

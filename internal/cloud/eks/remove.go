@@ -2,6 +2,7 @@ package eks
 
 import (
 	"context"
+	"errors"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -27,9 +28,8 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 		if err := p.lowerMin(ctx, order, removal); err != nil {
 			return amazon.Conflicting(err)
 		}
-		if removal, err = p.api.PlanRemoval(ctx, r.backing.Name(), order.Machines); err != nil {
-			return err
-		}
+		// The update has taken seconds, so the terminations follow a fresh read.
+		return &cloud.Error{Kind: cloud.Stale, Call: "remove machines of " + order.Have.String(), Cause: errors.New("its minimum had to be lowered first")}
 	}
 	return p.api.Remove(ctx, removal, order)
 }

@@ -80,18 +80,7 @@ func (p *unitPlan) notInherited() []string {
 	return []string{"the successor of " + p.Origin.Name + " gets its key pair, but not the security group that EKS made for SSH; add one to eks.securityGroups"}
 }
 
-// Share attaches the balancers of the predecessors' Auto Scaling groups to the successors', and says what it waits for.
-func (p *Provider) Share(ctx context.Context, predecessors, successors []*cloud.Unit) (string, error) {
-	if len(successors) == 0 {
-		return "", nil
-	}
-	if i := slices.IndexFunc(successors, func(u *cloud.Unit) bool { return recordOf(u).backing == nil }); i >= 0 {
-		return "EKS to make the Auto Scaling group of " + successors[i].Name, nil
-	}
-	return p.api.Share(ctx, p.owner.GroupOf(successors[0]), groupOf, predecessors, successors)
-}
-
-// Withdraw takes the node group's machines out of the balancers of its Auto Scaling group.
-func (p *Provider) Withdraw(ctx context.Context, predecessor *cloud.Unit) error {
-	return p.api.Withdraw(ctx, recordOf(predecessor).backing)
+// NoteHandover keeps the note in a tag of the node group.
+func (p *Provider) NoteHandover(ctx context.Context, have *cloud.Unit, note string) error {
+	return amazon.Conflicting(p.tag(ctx, recordOf(have).nodegroup, amazon.HandoverEdit(note)))
 }

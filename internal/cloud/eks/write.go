@@ -83,7 +83,11 @@ func specOf(ref amazon.TemplateRef) *types.LaunchTemplateSpecification {
 
 func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) error {
 	call := "update " + plan.unit.String()
-	in, changes := plan.config.patch()
+	config, shrink := plan.configParts()
+	if job.Edit.Part == partBounds && shrink != nil {
+		config = *shrink
+	}
+	in, changes := config.patch()
 	if len(changes) > 0 {
 		if err := checkIdle(call, plan.nodegroup); err != nil {
 			return err
@@ -95,7 +99,7 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 			return err
 		}
 	}
-	if err := p.tag(ctx, plan, plan.tags.opening()); err != nil {
+	if err := p.tag(ctx, plan.nodegroup, plan.tags.opening()); err != nil {
 		return err
 	}
 	if in.ScalingConfig != nil {
@@ -110,7 +114,7 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 			return err
 		}
 	}
-	return p.tag(ctx, plan, plan.tags.ledger.Closing())
+	return p.tag(ctx, plan.nodegroup, plan.tags.ledger.Closing())
 }
 
 var errSizeChanged = errors.New("its size has just changed")
@@ -168,17 +172,19 @@ func (p *Provider) roll(ctx context.Context, plan *unitPlan, job cloud.Job) erro
 	return p.await(ctx, call, plan.nodegroup, ptr.Deref(out).Update, err)
 }
 
-func (p *Provider) tag(ctx context.Context, plan *unitPlan, edit amazon.MapEdit) error {
-	arn := plan.nodegroup.NodegroupArn
+func (p *Provider) tag(ctx context.Context, n *types.Nodegroup, edit amazon.MapEdit) error {
+	// Tags cost no machine, and some must follow a long update.
+	ctx = cloud.FreshUntil(ctx, time.Time{})
+	arn, unit := n.NodegroupArn, kindNodegroup+"/"+ptr.Deref(n.NodegroupName)
 	if len(edit.Remove) > 0 {
-		if err := amazon.Do(ctx, "untag "+plan.unit.String(), p.api.EKS.UntagResource, &eks.UntagResourceInput{ResourceArn: arn, TagKeys: edit.Remove}); err != nil {
+		if err := amazon.Do(ctx, "untag "+unit, p.api.EKS.UntagResource, &eks.UntagResourceInput{ResourceArn: arn, TagKeys: edit.Remove}); err != nil {
 			return err
 		}
 	}
 	if len(edit.Put) == 0 {
 		return nil
 	}
-	return amazon.Do(ctx, "tag "+plan.unit.String(), p.api.EKS.TagResource, &eks.TagResourceInput{ResourceArn: arn, Tags: edit.Put})
+	return amazon.Do(ctx, "tag "+unit, p.api.EKS.TagResource, &eks.TagResourceInput{ResourceArn: arn, Tags: edit.Put})
 }
 
 func (p *Provider) tagBacking(ctx context.Context, plan *unitPlan) error {

@@ -127,15 +127,6 @@ func (p *Provider) deleteMIG(r cloud.Resource, id string) mutation {
 		p.api.RegionInstanceGroupManagers.Delete(p.project, p.region, r.Name).RequestId(id))
 }
 
-func (p *Provider) setNamedPorts(r cloud.Resource, ports []*compute.NamedPort, id string) mutation {
-	evenIfEmpty := []string{"NamedPorts"}
-	zonal := &compute.InstanceGroupsSetNamedPortsRequest{NamedPorts: ports, ForceSendFields: evenIfEmpty}
-	regional := &compute.RegionInstanceGroupsSetNamedPortsRequest{NamedPorts: ports, ForceSendFields: evenIfEmpty}
-	return google.InScope(r,
-		p.api.InstanceGroups.SetNamedPorts(p.project, r.Zone, r.Name, zonal).RequestId(id),
-		p.api.RegionInstanceGroups.SetNamedPorts(p.project, p.region, r.Name, regional).RequestId(id))
-}
-
 func (p *Provider) insertScaler(r cloud.Resource, body *compute.Autoscaler, id string) mutation {
 	return google.InScope(r,
 		p.api.Autoscalers.Insert(p.project, r.Zone, body).RequestId(id),

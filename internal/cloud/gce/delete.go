@@ -1,12 +1,9 @@
 package gce
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/google/uuid"
 	"google.golang.org/api/compute/v1"
@@ -24,7 +21,7 @@ func (p *Provider) delete(ctx context.Context, what string, job cloud.Job) error
 	case kindAutoscaler:
 		if job.Have != nil && job.Want == nil {
 			p.mu.Lock()
-			p.detached[job.Have.Resource] = recordOf(job.Have).scaler
+			p.deletedScalers[job.Have.Resource] = recordOf(job.Have).scaler
 			p.mu.Unlock()
 		}
 		return p.mutate(ctx, what, p.deleteScaler(at, job.Token))
@@ -34,30 +31,22 @@ func (p *Provider) delete(ctx context.Context, what string, job cloud.Job) error
 		// It is not ready, most likely for a killed run's deletion, which lasts as long as its machines take to stop.
 		return &cloud.Error{Kind: cloud.Busy, Call: what, Cause: errors.Unwrap(err)}
 	}
-	if kind := cloud.KindOf(err); err != nil && !slices.Contains(passing, kind) {
-		return errors.Join(err, p.reattachScaler(ctx, at))
-	}
 	return err
 }
 
-// passing are the errors after which a deletion is tried again, or is done.
-var passing = []cloud.Kind{cloud.Throttled, cloud.Unavailable, cloud.Unreachable, cloud.Conflict, cloud.NotFound}
+var _ cloud.ScalerRestorer = (*Provider)(nil)
 
-// reattachScaler puts back the autoscaler of a MIG that could not be deleted,
-// which is most likely one that a backend service still sends traffic to.
-func (p *Provider) reattachScaler(ctx context.Context, unit cloud.Resource) error {
+// RestoreScaler puts back the autoscaler of a MIG that is not to be deleted after all.
+func (p *Provider) RestoreScaler(ctx context.Context, have *cloud.Unit) error {
 	p.mu.Lock()
-	old := p.detached[unit]
+	old := p.deletedScalers[have.Resource]
 	p.mu.Unlock()
-	if old == nil {
+	if old == nil || recordOf(have).scaler != nil {
 		return nil
 	}
 	policy := ptr.Deref(old.AutoscalingPolicy)
 	policy.ForceSendFields = []string{"MinNumReplicas", "MaxNumReplicas"}
 	body := &compute.Autoscaler{Name: old.Name, Description: old.Description, Target: old.Target, AutoscalingPolicy: &policy}
-	at, id := p.resource(kindAutoscaler, old.SelfLink), uuid.NewString()
-	_, err := cloud.Retry(ctx, p.options.Pace, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, p.mutate(ctx, "put back "+at.String(), p.insertScaler(at, body, id))
-	})
-	return cmp.Or(err, fmt.Errorf("%s was put back", at))
+	at := p.resource(kindAutoscaler, old.SelfLink)
+	return p.mutate(ctx, "put back "+at.String(), p.insertScaler(at, body, uuid.NewString()))
 }

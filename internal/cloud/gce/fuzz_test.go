@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
+	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 )
 
@@ -31,7 +32,7 @@ func FuzzNotes(f *testing.F) {
 		if note := u.note(); resting(note) != u || !computeName.MatchString(note.Name) {
 			t.Errorf("%+v is noted as %s, and read as %+v", u, note.Name, resting(note))
 		}
-		if edited := resting(&compute.NamedPort{Name: notePrefix + text}); edited.on || edited.surge.count < 0 || edited.unavailable.count < 0 {
+		if edited := resting(&compute.NamedPort{Name: google.RollNotePrefix + text}); edited.on || edited.surge.count < 0 || edited.unavailable.count < 0 {
 			t.Errorf("the note %q rests at %+v", text, edited)
 		}
 
@@ -43,8 +44,8 @@ func FuzzNotes(f *testing.F) {
 			}
 		}
 
-		if twin := twinName(text); computeName.MatchString(text) && (!computeName.MatchString(twin) || twin == text || len(twinName(twin)) != len(twin)) {
-			t.Errorf("%s is replaced by %s, and that by %s", text, twin, twinName(twin))
+		if twin := replacementName(text); computeName.MatchString(text) && (!computeName.MatchString(twin) || twin == text || len(replacementName(twin)) != len(twin)) {
+			t.Errorf("%s is replaced by %s, and that by %s", text, twin, replacementName(twin))
 		}
 	})
 }

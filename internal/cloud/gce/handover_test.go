@@ -59,7 +59,7 @@ func TestHoldIsRecognisedAndReleasedByALaterRun(t *testing.T) {
 				for _, byPlan := range []bool{true, false} {
 					p, u := w.unit(group, mig)
 					wantEqual(w, "state", u.Scaler, cloud.Scaling)
-					must(t, p.Hold(w.Context(), u, true))
+					must(t, p.BlockScaleIn(w.Context(), u, true))
 					w.wantText(w.get(scaler), "ONLY_SCALE_OUT")
 					p, u = w.unit(group, mig)
 					wantEqual(w, "state", u.Scaler, cloud.ScaleInBlocked)
@@ -69,7 +69,7 @@ func TestHoldIsRecognisedAndReleasedByALaterRun(t *testing.T) {
 					if byPlan {
 						w.apply(group)
 					} else {
-						must(t, p.Hold(w.Context(), u, false))
+						must(t, p.BlockScaleIn(w.Context(), u, false))
 					}
 					wantEqual(w, "the autoscaler", w.get(scaler), before)
 				}
@@ -133,7 +133,7 @@ func TestAHeldRegionalMIGGrowsByItsMinimum(t *testing.T) {
 		const group = regional + scaled
 		w.apply(group)
 		p, u := w.unit(group, regionalMIG)
-		must(t, p.Hold(w.Context(), u, true))
+		must(t, p.BlockScaleIn(w.Context(), u, true))
 		p, u = w.unit(group, regionalMIG)
 		must(t, p.Write(w.Context(), cloud.Job{Edit: cloud.Edit{Action: cloud.Resize, Resource: regionalMIG}, Have: u, Size: 6}))
 		settle()
@@ -197,7 +197,7 @@ func (w *world) failChecks() {
 }
 
 func TestOldMachinesStayUntilLoadBalancersFindTheNewHealthy(t *testing.T) {
-	for pools, awaited := range map[string]string{"": "backend service front to find 2 new machines healthy", "gce: {targetPools: [pool]}": "target pool pool to find shop-web-g2-"} {
+	for pools, awaited := range map[string]string{"": "backend service front finds 0 of 2 new machines healthy", "gce: {targetPools: [pool]}": "target pool pool to find shop-web-g2-"} {
 		inWorld(t, func(w *world) {
 			w.api(http.MethodPost, inRegion+"targetPools", `{"name": "pool", "healthChecks": ["global/httpHealthChecks/alive"]}`)
 			if w.apply(zonal + "size: 2, " + pools); pools == "" {

@@ -23,6 +23,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/testkit/accept"
 	"github.com/drover-project/drover/internal/testkit/apicheck"
 )
 
@@ -163,7 +164,7 @@ func (w *world) tryApply(group string, writes int) (killed bool, err error) {
 	ctx, cancel := context.WithCancel(w.Context())
 	defer cancel()
 	w.lowest, w.killAfter, w.kill = len(w.running()), writes, cancel
-	result := (&apply.Executor{Provider: provider, Planner: planner, Pace: cloud.CloudPace, Timeout: 10 * time.Minute}).Run(ctx, p)
+	result := (&apply.Executor{Provider: provider, Planner: planner, Pace: cloud.CloudPace, Timeout: 10 * time.Minute}).Run(ctx, accept.AsPlanned(p))
 	for _, outcome := range result.Outcomes {
 		err = errors.Join(err, outcome.Err)
 	}

@@ -16,19 +16,19 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// twinSuffix is the length of the hash that ends a twin's name: 50 bits.
-const twinSuffix = 10
+// replacementSuffix is the length of the hash that ends a replacement's name: 50 bits.
+const replacementSuffix = 10
 
-// twinName names the machine that is started to replace another. It follows from
+// replacementName names the machine that is started to replace another. It follows from
 // the old name alone, so a listing shows the pairs and a second request collides.
 // The hash takes the place of the old name's last part, so that names do not grow.
-func twinName(old string) string {
+func replacementName(old string) string {
 	stem := old
 	if last := strings.LastIndex(old, "-"); last > 0 {
 		stem = old[:last]
 	}
 	sum := sha256.Sum256([]byte(old))
-	return stem[:min(len(stem), 63-1-twinSuffix)] + "-" + strings.ToLower(base32.HexEncoding.EncodeToString(sum[:])[:twinSuffix])
+	return stem[:min(len(stem), 63-1-replacementSuffix)] + "-" + strings.ToLower(base32.HexEncoding.EncodeToString(sum[:])[:replacementSuffix])
 }
 
 // inspect counts a MIG's machines one by one.
@@ -80,7 +80,7 @@ func surgeOf(u *cloud.Unit) int {
 	return max(len(slicesx.Filter(u.Members, cloud.Machine.Exists))-u.Target, 0)
 }
 
-// pairUp finds the twins among a unit's members, and takes them out of its target.
+// pairUp finds the replacements among a unit's members, and takes them out of its target.
 func pairUp(u *cloud.Unit) {
 	staying := map[string]*cloud.Machine{}
 	for i, m := range u.Members {
@@ -89,8 +89,8 @@ func pairUp(u *cloud.Unit) {
 		}
 	}
 	for name := range staying {
-		if twin := staying[twinName(name)]; twin != nil {
-			twin.Replaces = name
+		if replacement := staying[replacementName(name)]; replacement != nil {
+			replacement.Replaces = name
 			u.Surplus++
 		}
 	}

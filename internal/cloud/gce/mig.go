@@ -37,7 +37,7 @@ func settingsOf(mig *compute.InstanceGroupManager) migSettings {
 	if mig == nil {
 		return migSettings{}
 	}
-	s := migSettings{targetPools: mig.TargetPools, namedPorts: withoutNote(mig.NamedPorts)}
+	s := migSettings{targetPools: mig.TargetPools, namedPorts: slices.DeleteFunc(slices.Clone(mig.NamedPorts), google.IsNote)}
 	if mig.Region != "" {
 		s.shape = cmp.Or(fleet.Shape(ptr.Deref(mig.DistributionPolicy).TargetShape), fleet.ShapeEven)
 		s.redistribute = redistributes(mig) && s.shape != fleet.ShapeAny

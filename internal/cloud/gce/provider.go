@@ -49,9 +49,9 @@ type Provider struct {
 	siblings map[string]*template
 	// scalers holds autoscalers by location, to find names that are taken.
 	scalers map[cloud.Resource]*compute.Autoscaler
-	// detached holds the autoscalers that were deleted to make way for their MIG's deletion.
-	detached map[cloud.Resource]*compute.Autoscaler
-	images   images
+	// deletedScalers holds the autoscalers that were deleted to make way for their MIG's deletion.
+	deletedScalers map[cloud.Resource]*compute.Autoscaler
+	images         images
 }
 
 // record is what a cloud.Unit was made from.
@@ -87,15 +87,18 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		maxima: maxima,
 		api:    api, fleet: f, owner: cloud.NewOwner(f), options: options,
 		project: f.GCE.Project, region: f.GCE.Region,
-		templates: map[google.Link]*template{},
-		byGroup:   map[string][]*template{},
-		scalers:   map[cloud.Resource]*compute.Autoscaler{},
-		detached:  map[cloud.Resource]*compute.Autoscaler{},
-		images:    images{newest: map[string]string{}, familyOf: map[string]string{}},
+		templates:      map[google.Link]*template{},
+		byGroup:        map[string][]*template{},
+		scalers:        map[cloud.Resource]*compute.Autoscaler{},
+		deletedScalers: map[cloud.Resource]*compute.Autoscaler{},
+		images:         images{newest: map[string]string{}, familyOf: map[string]string{}},
 	}
 	p.balancers, err = google.NewBalancers(ctx, options, p.migs())
 	return p, err
 }
+
+// Capabilities are none: a MIG does what it is told, and knows no Node.
+func (*Provider) Capabilities() cloud.Capabilities { return cloud.Capabilities{} }
 
 // link parses a link into the fleet's own project, which replies may give by number.
 func (p *Provider) link(text string) google.Link {

@@ -19,6 +19,9 @@ import (
 // Read makes three aggregated lists. A settled MIG says enough of its machines
 // by itself, so only the others cost a request each.
 func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
+	if purpose == cloud.ForListing {
+		return p.list(ctx)
+	}
 	var (
 		migs      []*compute.InstanceGroupManager
 		scalers   []*compute.Autoscaler
@@ -65,6 +68,17 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	}
 	snapshot.Dependencies = slices.DeleteFunc(p.dependencies(scalers), func(s cloud.Dependency) bool { return usedElsewhere[s.Resource] })
 	return snapshot, nil
+}
+
+func (p *Provider) list(ctx context.Context) (*cloud.Snapshot, error) {
+	migs, err := google.ListMIGs(ctx, p.api, p.options.Pace, p.project, p.region)
+	snapshot := &cloud.Snapshot{}
+	for _, mig := range migs {
+		if google.InRegion(p.link(mig.SelfLink).Scope, p.region) {
+			snapshot.Units = append(snapshot.Units, p.unitOf(&record{mig: mig}))
+		}
+	}
+	return snapshot, err
 }
 
 // completeOwned fetches what the lists left open about the fleet's own units.
@@ -118,7 +132,7 @@ func (p *Provider) unswept(units []*cloud.Unit) map[string]bool {
 }
 
 // mayHide reports whether only a listing tells all that a plan needs of a settled
-// MIG: its machines' types, their state, or twins that have taken it past its max.
+// MIG: its machines' types, their state, or replacements that have taken it past its max.
 func (p *Provider) mayHide(u *cloud.Unit) bool {
 	mig, group := recordOf(u).mig, p.owner.GroupOf(u)
 	limits, inFile := p.maxima[group]

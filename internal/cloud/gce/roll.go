@@ -49,7 +49,7 @@ func sizeLimit(mig cloud.Resource) int {
 	return maxRegionalSize
 }
 
-// Surge starts each machine's twin, as far as the MIG has room. The name makes
+// Surge starts each machine's replacement, as far as the MIG has room. The name makes
 // a repeat collide, so the request needs no id.
 func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	have, what := order.Have, "start machines in "+order.Have.String()
@@ -57,23 +57,23 @@ func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	for _, m := range have.Members {
 		states[m.Name] = m.State
 	}
-	var twins []*compute.PerInstanceConfig
+	var replacements []*compute.PerInstanceConfig
 	var obstacle error
 	for _, m := range google.Staying(order) {
-		switch state, taken := states[twinName(m.Name)]; {
+		switch state, taken := states[replacementName(m.Name)]; {
 		case taken && state == cloud.Leaving:
 			obstacle = &cloud.Error{Kind: cloud.Busy, Call: what, Cause: fmt.Errorf("an earlier replacement of %s is still being deleted", m.Name)}
 		case taken:
-		case have.Target+have.Surplus+len(twins) >= sizeLimit(have.Resource):
+		case have.Target+have.Surplus+len(replacements) >= sizeLimit(have.Resource):
 			obstacle = &cloud.Error{Kind: cloud.Invalid, Call: what, Cause: errors.New("it has as many machines as Google allows")}
 			if have.Surplus > 0 {
 				obstacle = nil // the pairs that it has will make room
 			}
 		default:
-			twins = append(twins, &compute.PerInstanceConfig{Name: twinName(m.Name)})
+			replacements = append(replacements, &compute.PerInstanceConfig{Name: replacementName(m.Name)})
 		}
 	}
-	if len(twins) == 0 {
+	if len(replacements) == 0 {
 		return obstacle
 	}
 	if mig := recordOf(have).mig; redistributes(mig) && settingsOf(mig).shape == fleet.ShapeAny {
@@ -83,7 +83,7 @@ func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 			return err
 		}
 	}
-	for batch := range slices.Chunk(twins, google.MaxPerCall) {
+	for batch := range slices.Chunk(replacements, google.MaxPerCall) {
 		err := p.mutate(ctx, what, p.createMachines(have.Resource, batch))
 		// Google does not say how it refuses a name that a racing run has just taken.
 		if kind := cloud.KindOf(err); err != nil && (kind == cloud.Invalid || kind == cloud.Other) && p.hasAny(ctx, have.Resource, batch) {

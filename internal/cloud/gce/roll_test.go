@@ -106,7 +106,8 @@ func TestRecreateKeepsNamesAndSize(t *testing.T) {
 		must(t, p.Recreate(w.Context(), cloud.Order{Have: before, Machines: before.Members[:1], Token: "a"}))
 		settle()
 		_, u := w.unit(group+tagged, zonalMIG)
-		wantEqual(w, "first", u.Members[0], cloud.Machine{Name: before.Members[0].Name, Zone: u.Zone, ProviderID: before.Members[0].ProviderID, State: cloud.Healthy})
+		wantEqual(w, "it is another machine", u.Members[0].ID != before.Members[0].ID, true)
+		wantEqual(w, "first", u.Members[0], cloud.Machine{Name: before.Members[0].Name, ID: u.Members[0].ID, Zone: u.Zone, ProviderID: before.Members[0].ProviderID, State: cloud.Healthy})
 		wantEqual(w, "target, outdated", [2]int{u.Target, u.Outdated}, [2]int{2, 1})
 
 		order := cloud.Order{Have: u, Machines: u.Members[1:], Token: "b"}

@@ -48,7 +48,7 @@ func (p *Provider) readConfigs(ctx context.Context, u *cloud.Unit) (err error) {
 }
 
 // startedByName matches how the names of twins end, and of the machines that serve adds.
-var startedByName = regexp.MustCompile(fmt.Sprintf(`-([0-9a-v]{%d}|[2-7a-z]{%d})$`, twinSuffix, randomSuffix))
+var startedByName = regexp.MustCompile(fmt.Sprintf(`-([0-9a-v]{%d}|[2-7a-z]{%d})$`, replacementSuffix, randomSuffix))
 
 // dropEmptyConfigs lifts a flag that only names have raised. It would rule out
 // an autoscaler, the updater and redistribution. The machines keep running.

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -31,6 +32,7 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 		Uses:               p.templatesOf(mig),
 		Native:             r,
 	}
+	u.HandoverNote = google.HandoverNote(mig)
 	if u.Zone != "" {
 		u.Zones = []string{u.Zone}
 	}
@@ -40,6 +42,13 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 	slices.Sort(u.Zones)
 	if u.Zones = slices.Compact(u.Zones); len(u.Zones) == 1 || u.Target == 0 && len(u.Zones) > 0 {
 		u.ByZone = map[string]cloud.ZoneCount{u.Zones[0]: {Machines: u.Target, Running: u.Running}}
+	}
+	if len(u.Zones) > 1 {
+		shape := cmp.Or(fleet.Shape(mig.DistributionPolicy.TargetShape), fleet.ShapeEven)
+		u.Placement = cloud.Placement{
+			Spreads:      shape == fleet.ShapeEven || shape == fleet.ShapeBalanced,
+			FollowsStock: shape == fleet.ShapeAny || shape == fleet.ShapeBalanced,
+		}
 	}
 	if u.Target+u.Spare > 0 {
 		u.MachinesUse = slices.Clone(u.Uses)

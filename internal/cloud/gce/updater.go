@@ -3,41 +3,35 @@ package gce
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// While drover has a MIG's updater on, a named port says so, and its name holds
-// the policy to go back to. Of all that can be written on an existing MIG, only
-// a named port takes free text and reaches no machine.
 const (
-	notePrefix = "drover-roll-"
-	// notePort is that of the discard service.
-	notePort = 9
-
 	opportunistic = "OPPORTUNISTIC"
 	// minSizeForPercent is the size below which Google refuses a limit in percent.
 	minSizeForPercent = 10
 )
 
-func isNote(port *compute.NamedPort) bool { return strings.HasPrefix(port.Name, notePrefix) }
-
-func withoutNote(ports []*compute.NamedPort) []*compute.NamedPort {
-	return slices.DeleteFunc(slices.Clone(ports), isNote)
+// isRollNote reports whether a named port says that drover has the MIG's updater
+// on. Its name holds the policy to go back to.
+func isRollNote(port *compute.NamedPort) bool {
+	return strings.HasPrefix(port.Name, google.RollNotePrefix)
 }
 
-func notesOn(mig *compute.InstanceGroupManager) []*compute.NamedPort {
-	return slices.DeleteFunc(slices.Clone(ptr.Deref(mig).NamedPorts), func(port *compute.NamedPort) bool { return !isNote(port) })
+func rollNotesOn(mig *compute.InstanceGroupManager) []*compute.NamedPort {
+	return slicesx.Filter(ptr.Deref(mig).NamedPorts, isRollNote)
 }
 
-func driven(mig *compute.InstanceGroupManager) bool { return len(notesOn(mig)) > 0 }
+func driven(mig *compute.InstanceGroupManager) bool { return len(rollNotesOn(mig)) > 0 }
 
 func proactive(mig *compute.InstanceGroupManager) bool {
 	return ptr.Deref(ptr.Deref(mig).UpdatePolicy).Type == "PROACTIVE"
@@ -89,17 +83,17 @@ func updaterOf(mig *compute.InstanceGroupManager) updater {
 
 func (u updater) note() *compute.NamedPort {
 	words := []string{u.surge.String(), u.unavailable.String(), cmp.Or(u.least, "x"), cmp.Or(u.most, "x"), cmp.Or(u.replacing, "x")}
-	return &compute.NamedPort{Name: notePrefix + strings.ToLower(strings.Join(words, "-")), Port: notePort}
+	return &compute.NamedPort{Name: google.RollNotePrefix + strings.ToLower(strings.Join(words, "-")), Port: google.NotePort}
 }
 
 // restingUpdater returns the policy that a MIG has when drover does not drive it.
 func restingUpdater(mig *compute.InstanceGroupManager) updater {
-	u, notes := updaterOf(mig), notesOn(mig)
+	u, notes := updaterOf(mig), rollNotesOn(mig)
 	if len(notes) == 0 {
 		return u
 	}
 	u.on = false
-	words := strings.Split(strings.ToUpper(strings.TrimPrefix(notes[0].Name, notePrefix)), "-")
+	words := strings.Split(strings.ToUpper(strings.TrimPrefix(notes[0].Name, google.RollNotePrefix)), "-")
 	if len(words) != 5 {
 		return u // someone has edited the note, so the updater is only switched off
 	}

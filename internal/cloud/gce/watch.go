@@ -87,7 +87,7 @@ func namePrefixOf(mig *compute.InstanceGroupManager) string {
 	// A base name such as vm-### has the MIG number its machines.
 	base, _, _ := strings.Cut(cmp.Or(mig.BaseInstanceName, mig.Name), "-#")
 	base += "-"
-	return base[:min(len(base), 63-1-twinSuffix)]
+	return base[:min(len(base), 63-1-replacementSuffix)]
 }
 
 func (w *watcher) Inspect(ctx context.Context, listed cloud.WatchedUnit) (cloud.WatchedUnit, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // maxBaseName leaves room for the five characters that Compute adds to a machine's name.
@@ -42,8 +43,8 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case kindTemplate:
 		return p.createTemplate(ctx, what, plan.template, job.Token)
 	case kindInstanceGroup:
-		ports := slices.Concat(plan.to.namedPorts, notesOn(recordOf(job.Have).mig))
-		return p.mutate(ctx, what, p.setNamedPorts(edit.Resource, ports, job.Token))
+		ports := slices.Concat(plan.to.namedPorts, slicesx.Filter(ptr.Deref(recordOf(job.Have).mig).NamedPorts, google.IsNote))
+		return p.migs().SetNamedPorts(ctx, what, edit.Resource, ports, job.Token)
 	case kindAutoscaler:
 		return p.writeScaler(ctx, what, job, plan)
 	}

@@ -32,7 +32,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	return cloud.Delta{
 		Unit: have.Resource, Edits: edits, Sizing: cloud.ByResize, ZoneTargets: targets, Surge: surge(have),
 		PlatformRoll: "GKE rolls the nodes itself, with no canary, and honours disruption budgets for an hour at most",
-		Outdated:     have.Outdated, Drains: true, Warnings: warnings(have, edits),
+		Outdated:     have.Outdated, Warnings: warnings(have, edits),
 	}, nil
 }
 
@@ -72,7 +72,7 @@ func diffCreate(want *layout.Unit, predecessors []*cloud.Unit) cloud.Delta {
 	}
 	return cloud.Delta{
 		Unit: pool, Edits: append([]cloud.Edit{{Action: cloud.Create, Resource: pool, Changes: changes}}, later...),
-		Sizing: cloud.ByResize, ZoneTargets: targets, Drains: true,
+		Sizing: cloud.ByResize, ZoneTargets: targets,
 		// GKE's own pods do not run in a sandbox, so it needs an ordinary pool first.
 		ApplyLast: sandboxOf(c.merged) != "",
 	}
@@ -81,7 +81,7 @@ func diffCreate(want *layout.Unit, predecessors []*cloud.Unit) cloud.Delta {
 func sandboxOf(pool *doc.Node) string { return pool.Get("config", "sandboxConfig", "type").String() }
 
 func diffDelete(have *cloud.Unit) cloud.Delta {
-	delta := cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}, Drains: true}
+	delta := cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}}
 	if have.Running > 0 && !have.Deleting && !ptr.Deref(recordOf(have).pool.NodeDrainConfig).RespectPdbDuringNodePoolDeletion {
 		delta.RollWarnings = []string{"GKE ignores PodDisruptionBudgets when it deletes a pool; to have them honoured, first apply gke.respectPDBs: true, which may roll the nodes"}
 	}

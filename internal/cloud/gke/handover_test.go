@@ -32,7 +32,7 @@ func TestFixedFieldsChangeByASuccessorOfTheLiveSize(t *testing.T) {
 			p := w.apply(elastic + u.to)
 			wantText(t, changes(p), u.changes)
 			wantEqual(t, "figures", p.MachineCounts(), plan.MachineCounts{Now: 6, After: 6, Replaced: 6})
-			wantEqual(t, "calls", w.calls(), "create delete setAutoscaling")
+			wantEqual(t, "calls", w.calls(), "setNamedPorts create delete setAutoscaling")
 			wantEqual(t, "it starts with an autoscaler", strings.Contains(w.writes()[0], "autoscaling"), false)
 			wantEqual(t, "machines", len(w.machines("web-g2")), 6)
 		})
@@ -71,7 +71,7 @@ func TestASuccessorDoesNotAskForTheImageThatGKEPicked(t *testing.T) {
 	w.apply(elastic)
 	wantText(t, w.poolJSON("web"), "gke-node-images")
 	w.apply(elastic + "spot: true")
-	wantEqual(t, "calls", w.calls(), "create delete setAutoscaling")
+	wantEqual(t, "calls", w.calls(), "setNamedPorts create delete setAutoscaling")
 }
 
 func TestBackendServicesFollowAPool(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/testkit/accept"
 	"github.com/drover-project/drover/internal/testkit/apicheck"
 )
 
@@ -35,7 +36,7 @@ groups:
 	clusterPath = "/container/v1/projects/demo/locations/us-west1/clusters/main"
 )
 
-var quick = cloud.Pace{Poll: 2 * time.Millisecond, MaxPoll: 10 * time.Millisecond, Retry: 30 * time.Second, LaunchFailureTimeout: 300 * time.Millisecond}
+var quick = cloud.Pace{Poll: 2 * time.Millisecond, MaxPoll: 10 * time.Millisecond, Retry: 30 * time.Second, ReadLag: 3 * time.Second, LaunchFailureTimeout: 300 * time.Millisecond}
 
 // world is a sandbox whose exchanges are held to Google's discovery documents.
 type world struct {
@@ -132,7 +133,7 @@ func (w *world) tryApply(ctx context.Context, groups ...string) (*plan.Plan, err
 	p, err := apply.Prepare(ctx, provider, planner)
 	must(w.T, err)
 	must(w.T, w.ClearRequests(ctx))
-	result := (&apply.Executor{Provider: provider, Planner: planner, Pace: quick}).Run(ctx, p)
+	result := (&apply.Executor{Provider: provider, Planner: planner, Pace: quick}).Run(ctx, accept.AsPlanned(p))
 	for _, outcome := range result.Outcomes {
 		err = errors.Join(err, outcome.Err)
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync"
 
+	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/container/v1"
 	"google.golang.org/api/option"
 
@@ -43,6 +44,8 @@ type record struct {
 	targets map[string]int
 	// migOf names the MIG of each machine that was listed, by provider id.
 	migOf map[string]cloud.Resource
+	// noteMIG is the MIG that has the pool's handover note, or else its first.
+	noteMIG *compute.InstanceGroupManager
 }
 
 func (*record) Platform() fleet.Platform { return fleet.GKE }
@@ -58,7 +61,7 @@ func recordOf(u *cloud.Unit) *record {
 
 // Open returns the provider of a validated fleet. It makes no request.
 func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {
-	compute, err := google.NewCompute(ctx, options)
+	computeAPI, err := google.NewCompute(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +74,7 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		return nil, err
 	}
 	location := fmt.Sprintf("projects/%s/locations/%s", f.GKE.Project, f.GKE.Location)
-	migs := google.MIGs{API: compute, Pace: options.Pace, Project: f.GKE.Project, Region: f.Region()}
+	migs := google.MIGs{API: computeAPI, Pace: options.Pace, Project: f.GKE.Project, Region: f.Region()}
 	balancers, err := google.NewBalancers(ctx, options, migs)
 	if err != nil {
 		return nil, err
@@ -81,6 +84,11 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		migs: migs, balancers: balancers,
 		location: location, cluster: location + "/clusters/" + f.GKE.Cluster,
 	}, nil
+}
+
+// Capabilities implements cloud.Provider.
+func (*Provider) Capabilities() cloud.Capabilities {
+	return cloud.Capabilities{DrainsNodes: true, PerZoneSize: true}
 }
 
 func (p *Provider) poolName(name string) string { return p.cluster + "/nodePools/" + name }

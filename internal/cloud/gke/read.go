@@ -106,15 +106,14 @@ func (p *Provider) readUnit(ctx context.Context, name string) (*cloud.Unit, erro
 func unitOf(r *record) *cloud.Unit {
 	pool := r.pool
 	u := &cloud.Unit{
-		Resource:    cloud.Resource{Kind: kindPool, Name: pool.Name},
-		Zones:       slices.Sorted(slices.Values(pool.Locations)),
-		Mark:        markOf(ptr.Deref(pool.Config).ResourceLabels),
-		Revision:    revisionOf(r.document),
-		Deleting:    pool.Status == statusStopping,
-		Busy:        slices.Contains([]string{statusProvisioning, statusReconciling, statusStopping}, pool.Status),
-		ByZone:      map[string]cloud.ZoneCount{},
-		PerZoneSize: true,
-		Native:      r,
+		Resource: cloud.Resource{Kind: kindPool, Name: pool.Name},
+		Zones:    slices.Sorted(slices.Values(pool.Locations)),
+		Mark:     markOf(ptr.Deref(pool.Config).ResourceLabels),
+		Revision: revisionOf(r.document),
+		Deleting: pool.Status == statusStopping,
+		Busy:     slices.Contains([]string{statusProvisioning, statusReconciling, statusStopping}, pool.Status),
+		ByZone:   map[string]cloud.ZoneCount{},
+		Native:   r,
 	}
 	if ptr.Deref(pool.Autoscaling).Autoprovisioned || ptr.Deref(pool.AutopilotConfig).Enabled {
 		u.Manager = "GKE"
@@ -139,6 +138,9 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 			return &cloud.Error{Kind: cloud.Partial, Call: "read " + u.String(), Cause: cause}
 		} else if mig == nil {
 			continue // an operation is making or removing it, or the pool is a stranger's
+		}
+		if note := google.HandoverNote(mig); note != "" || r.noteMIG == nil {
+			u.HandoverNote, r.noteMIG = note, mig
 		}
 		target := int(mig.TargetSize)
 		u.Target, r.targets[at.Zone] = u.Target+target, r.targets[at.Zone]+target

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+	"sync"
 
 	"google.golang.org/api/compute/v1"
 
@@ -23,6 +23,9 @@ type Balancers struct {
 	client *http.Client
 	// serving holds the machines that a target pool has found healthy, so that each is asked about once.
 	serving cloud.Recent[bool]
+
+	mu          sync.Mutex
+	detachments []*detachment
 }
 
 // NewBalancers makes no request.
@@ -62,7 +65,8 @@ func (b *Balancers) split(service *compute.BackendService, backends []Backend) (
 	return has, lacks
 }
 
-// servicesOf returns the global and regional backend services that have any of the backends.
+// servicesOf returns the global and regional backend services that have any of the
+// backends, or had them until Detach.
 func (b *Balancers) servicesOf(ctx context.Context, backends []Backend) ([]*compute.BackendService, error) {
 	services, err := ListAll(ctx, b.Pace, "list backend services", b.Region, func(ctx context.Context, token string) (page Page[*compute.BackendService], _ error) {
 		list, err := b.API.BackendServices.AggregatedList(b.Project).Context(ctx).Do(PageToken(token)...)
@@ -79,47 +83,74 @@ func (b *Balancers) servicesOf(ctx context.Context, backends []Backend) ([]*comp
 		return nil, fmt.Errorf("a handover needs the permission compute.backendServices.list, to find the load balancers that send traffic to the old machines: %w", err)
 	}
 	slices.SortFunc(services, func(a, b *compute.BackendService) int { return strings.Compare(a.SelfLink, b.SelfLink) })
+	detachments := b.detachmentsOf(backends)
 	return slices.DeleteFunc(services, func(service *compute.BackendService) bool {
 		has, _ := b.split(service, backends)
-		return len(has) == 0
+		return len(has) == 0 && !slices.ContainsFunc(detachments, func(d *detachment) bool { return d.service.SelfLink == service.SelfLink })
 	}), err
 }
 
-// Share adds the new backends to every service that has an old one. It returns
-// what it waits for: "" once each service finds as many new machines healthy as
-// old ones, or all of them.
-func (b *Balancers) Share(ctx context.Context, old, next []Backend) (waiting string, err error) {
+// Attach adds the new backends to every service that has an old one.
+func (b *Balancers) Attach(ctx context.Context, old, next []Backend) error {
 	services, err := b.servicesOf(ctx, old)
 	if err != nil {
-		return "", err
+		return err
 	}
 	for _, service := range services {
 		if _, lacks := b.split(service, next); len(lacks) > 0 {
 			if err := b.edit(ctx, service, func(entries []*doc.Node) []*doc.Node { return b.widen(entries, old, next) }); err != nil {
-				return "", err
+				return err
 			}
 		}
 	}
-	needed := sizeOf(next)
+	return nil
+}
+
+// ReadTraffic wants each service to find all the new machines healthy, or as many as it does old ones.
+func (b *Balancers) ReadTraffic(ctx context.Context, backendsOf func(...*cloud.Unit) []Backend, predecessors, successors []*cloud.Unit) (cloud.Traffic, error) {
+	old, next := backendsOf(predecessors...), backendsOf(successors...)
+	services, err := b.servicesOf(ctx, old)
+	if err != nil {
+		return cloud.Traffic{}, err
+	}
+	traffic := cloud.Traffic{Draining: map[cloud.Resource]string{}}
 	for _, service := range services {
-		healthy, err := b.countHealthy(ctx, service, next)
-		if err != nil {
-			return "", err
-		}
-		if healthy >= needed {
-			continue
-		}
-		// Standby machines fail their check by design, and a service that nothing points at checks none.
-		has, _ := b.split(service, old)
-		before, err := b.countHealthy(ctx, service, has)
-		if err != nil {
-			return "", err
-		}
-		if healthy < before {
-			return fmt.Sprintf("backend service %s to find %d new machines healthy (%d so far)", service.Name, min(needed, before), healthy), nil
+		if _, lacks := b.split(service, next); len(lacks) > 0 {
+			return cloud.Traffic{Unattached: true}, nil
 		}
 	}
-	return "", nil
+	for _, service := range services {
+		if traffic.Unhealthy, err = b.checkService(ctx, service, old, next); traffic.Unhealthy != "" || err != nil {
+			return traffic, err
+		}
+	}
+	for _, u := range predecessors {
+		b.noteDetached(services, backendsOf(u))
+		if name := b.draining(backendsOf(u)); name != "" {
+			traffic.Draining[u.Resource] = name
+		}
+	}
+	return traffic, nil
+}
+
+// checkService says how a service falls short, or returns "".
+func (b *Balancers) checkService(ctx context.Context, service *compute.BackendService, old, next []Backend) (string, error) {
+	healthy, err := b.countHealthy(ctx, service, next)
+	if healthy >= sizeOf(next) || err != nil {
+		return "", err
+	}
+	// Standby machines fail their check by design, and a service that nothing points at checks none.
+	has, lacks := b.split(service, old)
+	before, err := b.countHealthy(ctx, service, has)
+	for _, d := range b.detachmentsOf(lacks) {
+		if d.service.SelfLink == service.SelfLink {
+			before += d.healthy
+		}
+	}
+	if healthy >= before || err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("backend service %s finds %d of %d new machines healthy", service.Name, healthy, min(sizeOf(next), before)), nil
 }
 
 func sizeOf(backends []Backend) (size int) {
@@ -162,32 +193,6 @@ func (b *Balancers) widen(entries []*doc.Node, old, next []Backend) []*doc.Node 
 		entries = append(entries, entry)
 	}
 	return entries
-}
-
-// Withdraw takes the backends out of every service, and gives their connections time to drain.
-func (b *Balancers) Withdraw(ctx context.Context, old []Backend) error {
-	services, err := b.servicesOf(ctx, old)
-	if err != nil {
-		return err
-	}
-	var draining time.Duration
-	for _, service := range services {
-		err := b.edit(ctx, service, func(entries []*doc.Node) []*doc.Node {
-			return slices.DeleteFunc(entries, func(entry *doc.Node) bool { return b.among(old, entry.Get("group").String()) })
-		})
-		if err != nil {
-			return err
-		}
-		if sizeOf(old) > 0 {
-			draining = max(draining, time.Duration(ptr.Deref(service.ConnectionDraining).DrainingTimeoutSec)*time.Second)
-		}
-	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(min(draining, b.Pace.LaunchFailureTimeout)):
-		return nil
-	}
 }
 
 // edit replaces a service's backends and nothing else. It works on the service

@@ -48,6 +48,10 @@ func Find[T any](ctx context.Context, pace cloud.Pace, what string, call func(co
 
 // Send sends a request once.
 func Send[T any](ctx context.Context, what string, call func(context.Context) Call[T]) (T, error) {
+	if err := cloud.CheckFresh(ctx, what); err != nil {
+		var none T
+		return none, err
+	}
 	return cloud.Once(ctx, what, classified(what, call))
 }
 

@@ -46,10 +46,10 @@ func isHealthy(status *compute.HealthStatus) bool {
 	return status.HealthState == "HEALTHY" || status.HealthState == "" && status.Ipv6HealthState == "HEALTHY"
 }
 
-// AwaitPool returns what it waits for: "" once a target pool finds all of a MIG's
+// CheckPool says how a target pool falls short, or returns "" if it finds all of a MIG's
 // machines healthy, or checks none. Each machine takes a request, so it stops at
 // the first that fails, and does not ask again about one that has passed.
-func (b *Balancers) AwaitPool(ctx context.Context, name string, old []*cloud.Unit, next *cloud.Unit) (waiting string, err error) {
+func (b *Balancers) CheckPool(ctx context.Context, name string, old []*cloud.Unit, next *cloud.Unit) (string, error) {
 	pool, err := Read(ctx, b.Pace, "get target pool "+name, Sender(b.API.TargetPools.Get(b.Project, b.Region, name)))
 	if err != nil || len(pool.HealthChecks) == 0 {
 		return "", err
@@ -76,7 +76,7 @@ func (b *Balancers) AwaitPool(ctx context.Context, name string, old []*cloud.Uni
 				return "", err
 			}
 		}
-		return fmt.Sprintf("target pool %s to find %s healthy", name, m.Name), nil
+		return fmt.Sprintf("target pool %s does not find %s healthy", name, m.Name), nil
 	}
 	return "", nil
 }

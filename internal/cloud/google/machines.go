@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 
 	"google.golang.org/api/compute/v1"
 
@@ -69,6 +70,9 @@ func Steady(mig *compute.InstanceGroupManager) bool {
 func (s MIGs) AddMember(u *cloud.Unit, m *compute.ManagedInstance, outdated bool) {
 	link, _ := ParseLink(m.Instance) // a machine without a link has no zone yet
 	member := cloud.Machine{Name: cmp.Or(link.Name, m.Name), Zone: link.Zone(), State: StateOf(m), Outdated: outdated}
+	if m.Id != 0 {
+		member.ID = strconv.FormatUint(m.Id, 10)
+	}
 	// A Node has the project's id, where the user or the link may have its number.
 	project := s.Project
 	if isNumber(project) {

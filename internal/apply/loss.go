@@ -1,0 +1,59 @@
+package apply
+
+import (
+	"fmt"
+
+	"github.com/drover-project/drover/internal/drive"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// LossLimit says how many machines a run may lose. The zero value allows none.
+type LossLimit struct {
+	// AsPlanned accepts what the plans show.
+	AsPlanned bool
+	// Max, if set, holds whatever AsPlanned says. What the plans leave of it covers
+	// units that grow between the plan and the step.
+	Max *int
+}
+
+// Accepted is a plan whose loss has been accepted. Only Accept makes one, and only such a plan can be run.
+type Accepted struct {
+	plan      *plan.Plan
+	extraLoss *drive.LossBudget
+}
+
+// Accept returns the plans, in order, if they lose no more between them than the limit allows.
+func Accept(limit LossLimit, plans ...*plan.Plan) ([]Accepted, error) {
+	lost := 0
+	for _, p := range plans {
+		lost += p.MachineCounts().Lost
+	}
+	allowed := ptr.Deref(limit.Max)
+	if limit.AsPlanned && limit.Max == nil {
+		allowed = lost
+	}
+	if lost > allowed {
+		return nil, &RefusedError{Lost: lost, Max: limit.Max}
+	}
+	extra := drive.NewLossBudget(allowed - lost)
+	return slicesx.Map(plans, func(p *plan.Plan) Accepted { return Accepted{plan: p, extraLoss: extra} }), nil
+}
+
+// RefusedError says that plans lose more machines than were accepted.
+type RefusedError struct {
+	Lost int
+	Max  *int
+}
+
+func (e *RefusedError) Error() string {
+	machines := fmt.Sprint(e.Lost, " machines")
+	if e.Lost == 1 {
+		machines = "1 machine"
+	}
+	if e.Max != nil {
+		return fmt.Sprintf("refused: this would lose %s, more than --max-loss %d. Nothing was changed", machines, *e.Max)
+	}
+	return fmt.Sprintf("refused: this would lose %s. Nothing was changed; to go ahead, pass --allow-loss or --max-loss %d", machines, e.Lost)
+}

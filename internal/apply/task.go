@@ -1,0 +1,212 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/drive"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// task is what runs as one: a unit, or all the units of a handover.
+type task struct {
+	group *group
+	// units and outcomes are in the same order.
+	units    []rollout.Unit
+	outcomes []*Outcome
+	work     *drive.Task
+}
+
+func newTask(g *group, units []rollout.Unit) *task {
+	t := &task{group: g, units: units}
+	var approval plan.Approval
+	for _, u := range units {
+		approval.Units, t.outcomes = append(approval.Units, u.Approval()), append(t.outcomes, &Outcome{Unit: u.Unit})
+	}
+	t.work = g.parent.driver.NewTask(approval, g.parent.timeout(g.Spec), drive.Hooks{Read: g.census.note, Status: t.report, Sending: t.announce})
+	for _, u := range units {
+		t.work.Memory.Unit(u.Resource).Pending = u.Steps
+	}
+	return t
+}
+
+func (t *task) replaces() bool {
+	return slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return u.Replaced > 0 })
+}
+
+func (t *task) loses() bool {
+	return slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return u.Lost > 0 })
+}
+
+func (t *task) wanted() []rollout.Unit {
+	return slicesx.Filter(t.units, func(u rollout.Unit) bool { return u.Want != nil })
+}
+
+func (t *task) firstFailed() *Outcome {
+	if i := slices.IndexFunc(t.outcomes, func(o *Outcome) bool { return o.Err != nil }); i >= 0 {
+		return t.outcomes[i]
+	}
+	return nil
+}
+
+// run finishes every outcome of the task.
+func (t *task) run(ctx context.Context, peers rollout.Peers) {
+	for i := range t.units {
+		t.units[i].Peers = peers
+	}
+	if t.units[0].Handover != nil {
+		t.handOver(ctx)
+		return
+	}
+	u := t.units[0]
+	if len(u.Steps) == 0 {
+		t.work.Assume(u.Resource, u.Have)
+	}
+	t.finish(ctx, u, t.complete(ctx, u))
+}
+
+// complete takes a unit through its steps, and waits for its machines.
+func (t *task) complete(ctx context.Context, u rollout.Unit) error {
+	if len(u.Steps) > 0 || u.Handover != nil && u.Want != nil {
+		if err := t.work.Run(ctx, rollout.Change{Unit: u}); err != nil {
+			if pending := t.work.Memory.Unit(u.Resource).Pending; len(pending) == 1 && pending[0].Action == cloud.Roll {
+				err = fmt.Errorf("the roll stopped, and the old machines stay: %w", err)
+			}
+			return t.abandon(ctx, []rollout.Unit{u}, err)
+		}
+	}
+	return t.await(ctx, u)
+}
+
+func (t *task) await(ctx context.Context, u rollout.Unit) error {
+	return t.work.Run(ctx, rollout.Await{Unit: u, ClusterMayBeDown: t.group.parent.clusterMayBeDown})
+}
+
+// awaitAgain fails the units that were done and no longer serve.
+func (t *task) awaitAgain(ctx context.Context) {
+	t.work.Forget()
+	for _, u := range t.wanted() {
+		if err := t.await(ctx, u); err != nil {
+			t.finish(ctx, u, err)
+		}
+	}
+}
+
+func (t *task) handover() rollout.Handover {
+	_, hasBalancers := t.group.parent.Provider.(cloud.Balancer)
+	from := slicesx.Filter(t.units, func(u rollout.Unit) bool { return u.Want == nil })
+	return rollout.Handover{Plan: t.units[0].Handover, From: from, To: t.wanted(), HasBalancers: hasBalancers}
+}
+
+func (t *task) handOver(ctx context.Context) {
+	h := t.handover()
+	cause := t.work.Run(ctx, h)
+	if cause != nil {
+		cause = t.abandon(ctx, t.units, fmt.Errorf("the handover stopped, and goes on at the next apply: %w", cause))
+	}
+	for _, u := range h.To {
+		err := cause
+		if err == nil {
+			err = t.complete(ctx, u)
+		}
+		t.finish(ctx, u, err)
+	}
+	for _, u := range h.From {
+		var err error = &rollout.HeldError{Peer: h.To[0].Name()}
+		if cause == nil || t.work.Memory.Unit(u.Resource).HasDeleted(u.Resource) {
+			err = t.await(ctx, u)
+		}
+		t.finish(ctx, u, err)
+	}
+}
+
+// abandon leaves the units able to work after a failure, and returns that with its own.
+// After an interruption it only undoes a deletion that is half done.
+func (t *task) abandon(ctx context.Context, units []rollout.Unit, cause error) error {
+	rival := errors.Is(cause, rollout.ErrTemplateChanged) || errors.Is(cause, rollout.ErrRivalHandover)
+	abandon := rollout.Abandon{Units: units, OnlyUndo: rival || ctx.Err() != nil}
+	if !abandon.Needed(&t.work.Memory) {
+		return cause
+	}
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastLookTime)
+		defer cancel()
+	}
+	return errors.Join(cause, t.work.Run(ctx, abandon))
+}
+
+// hold ends the task before it has begun.
+func (t *task) hold(ctx context.Context, blocker *Outcome) {
+	for _, u := range t.units {
+		t.finish(ctx, u, &rollout.HeldError{Peer: blocker.Unit.Name()})
+	}
+}
+
+// markAhead ignores a failure, which shows again, and counts, in the task's own turn.
+func (t *task) markAhead(ctx context.Context) {
+	for _, u := range t.units {
+		if u.Drained && u.Replaced > 0 {
+			_ = t.work.Run(ctx, rollout.MarkAhead{Unit: u})
+		}
+	}
+}
+
+// finish takes drover's marks off the unit's nodes, and gives the unit its outcome.
+func (t *task) finish(ctx context.Context, u rollout.Unit, err error) {
+	_, clusterAway := errors.AsType[*rollout.ClusterError](err)
+	if u.SeesNodes && !clusterAway && ctx.Err() == nil && t.group.census.last(u.Resource) != nil {
+		err = cmp.Or(err, t.work.Run(ctx, rollout.Unmark{Unit: u, Failed: err != nil}))
+		if err != nil {
+			_ = t.group.look(ctx, []rollout.Unit{u}) // only to say which nodes stay cordoned
+		}
+	}
+	o := t.outcomes[t.indexOf(u.Resource)]
+	_, held := errors.AsType[*rollout.HeldError](err)
+	_, refused := errors.AsType[*drive.LossError](err)
+	switch o.Err = err; {
+	case err == nil:
+		o.State = Done
+	case refused:
+		o.State = Refused
+	case ctx.Err() != nil:
+		o.State, o.Err = Interrupted, ctx.Err()
+	case held:
+		o.State = Held
+	default:
+		o.State = Failed
+	}
+	o.Last = t.group.census.last(u.Resource)
+	t.group.parent.emit(Event{Kind: Finished, Unit: u.Unit, Outcome: o})
+}
+
+// lost counts the machines that the task has given up with none in their place.
+func (t *task) lost() (machines int) {
+	for _, u := range t.units {
+		machines += t.work.Memory.Unit(u.Resource).Lost()
+	}
+	if t.units[0].Handover != nil {
+		machines += t.work.Memory.HandoverLoss(t.handover())
+	}
+	return machines
+}
+
+func (t *task) indexOf(unit cloud.Resource) int {
+	return slices.IndexFunc(t.units, func(u rollout.Unit) bool { return u.Resource == unit })
+}
+
+func (t *task) announce(a rollout.Action) {
+	if a.Verb == rollout.WriteStep {
+		t.group.parent.emit(Event{Kind: Writing, Unit: t.units[t.indexOf(a.Unit)].Unit, Step: a.Step})
+	}
+}
+
+func (t *task) report(status rollout.Status, wait *rollout.Wait) {
+	t.group.parent.emit(Event{Kind: Progressing, Unit: t.units[t.indexOf(status.Unit)].Unit, Status: status, Wait: wait})
+}

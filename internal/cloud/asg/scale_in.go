@@ -1,0 +1,141 @@
+package asg
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+// partRelease is the update that gives paused policies back to their owners.
+const partRelease = "release"
+
+// Policies take no tags, so their group's say which of them drover has paused.
+// A tag is written before its policies are, and removed after.
+const (
+	// heldTag lists the policies whose scale-in is off for a handover.
+	heldTag = amazon.OwnPrefix + "held"
+	// parkedTag lists a successor's inherited policies, which are off until it has taken over.
+	parkedTag = amazon.OwnPrefix + "parked"
+)
+
+// pauses are the names of a group's paused policies.
+type pauses struct{ held, parked doc.Claims }
+
+func pausesOf(g *amazon.Group) pauses {
+	tags := g.TagValues()
+	return pauses{held: doc.ParseClaims(tags[heldTag]), parked: doc.ParseClaims(tags[parkedTag])}
+}
+
+func (p pauses) any() bool { return len(p.held)+len(p.parked) > 0 }
+
+// undo returns a policy as its owner had it.
+func (p pauses) undo(policy types.ScalingPolicy) types.ScalingPolicy {
+	name := aws.ToString(policy.PolicyName)
+	if p.parked.Has(name) {
+		policy.Enabled = aws.Bool(true)
+	}
+	if p.held.Has(name) {
+		policy = withScaleIn(policy, true)
+	}
+	return policy
+}
+
+func withScaleIn(policy types.ScalingPolicy, on bool) types.ScalingPolicy {
+	config := ptr.Deref(policy.TargetTrackingConfiguration)
+	config.DisableScaleIn = aws.Bool(!on)
+	policy.TargetTrackingConfiguration = &config
+	return policy
+}
+
+// scaler says what the group's policies may do between them.
+func (r *record) scaler() cloud.ScalerState {
+	state, held := cloud.NoScaler, pausesOf(r.group).held
+	for _, policy := range r.policies {
+		switch mode := trackingOf(&policy).mode; {
+		case mode == fleet.ScalerOn:
+			return cloud.Scaling
+		case mode == fleet.ScalerOff:
+		case held.Has(aws.ToString(policy.PolicyName)):
+			state = cloud.ScaleInBlocked
+		case state == cloud.NoScaler:
+			state = cloud.ScalingOut
+		}
+	}
+	return state
+}
+
+// BlockScaleIn disables scale-in on each of the group's target tracking policies that has it, or undoes that.
+func (p *Provider) BlockScaleIn(ctx context.Context, have *cloud.Unit, blocked bool) error {
+	r := recordOf(have)
+	if !blocked {
+		return amazon.Conflicting(p.release(ctx, r, false))
+	}
+	names := pausesOf(r.group).held
+	var scaling []types.ScalingPolicy
+	for _, policy := range r.policies {
+		if trackingOf(&policy).mode == fleet.ScalerOn {
+			names.Add(aws.ToString(policy.PolicyName))
+			scaling = append(scaling, withScaleIn(policy, false))
+		}
+	}
+	if len(scaling) == 0 {
+		return nil
+	}
+	if err := p.api.Tag(ctx, r.group, amazon.MapEdit{Put: fleet.Labels{heldTag: names.String()}}); err != nil {
+		return amazon.Conflicting(err)
+	}
+	return amazon.Conflicting(p.putPolicies(ctx, have.Name, scaling...))
+}
+
+// release undoes the pauses. If the file has an autoscaler, the policy on CPU has had an edit of its own.
+func (p *Provider) release(ctx context.Context, r *record, sparesCPU bool) error {
+	paused := pausesOf(r.group)
+	var resumed []types.ScalingPolicy
+	for _, policy := range r.policies {
+		name := aws.ToString(policy.PolicyName)
+		if (paused.held.Has(name) || paused.parked.Has(name)) && (!sparesCPU || !onCPU(policy)) {
+			resumed = append(resumed, paused.undo(policy))
+		}
+	}
+	if err := p.putPolicies(ctx, r.group.Name(), resumed...); err != nil {
+		return err
+	}
+	var edit amazon.MapEdit
+	for _, key := range []string{heldTag, parkedTag} {
+		if r.group.TagValues()[key] != "" {
+			edit.Remove = append(edit.Remove, key)
+		}
+	}
+	return p.api.Tag(ctx, r.group, edit)
+}
+
+func (p *unitPlan) releaseEdits() []cloud.Edit {
+	if !pausesOf(p.live).any() && len(p.copies) == 0 {
+		return nil
+	}
+	return []cloud.Edit{{
+		Action: cloud.Update, Resource: p.unit, Part: partRelease, StartsScaler: true,
+		Changes: []cloud.Change{{Field: "autoscaler", From: "held for a handover", To: "released"}},
+	}}
+}
+
+func (p *Provider) putPolicies(ctx context.Context, group string, policies ...types.ScalingPolicy) error {
+	for _, policy := range policies {
+		err := amazon.Do(ctx, "put "+kindPolicy+"/"+aws.ToString(policy.PolicyName), p.api.AutoScaling.PutScalingPolicy, &autoscaling.PutScalingPolicyInput{
+			AutoScalingGroupName: &group, PolicyName: policy.PolicyName, PolicyType: aws.String(targetTracking), Enabled: policy.Enabled,
+			EstimatedInstanceWarmup: policy.EstimatedInstanceWarmup, TargetTrackingConfiguration: policy.TargetTrackingConfiguration,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

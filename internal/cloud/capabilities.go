@@ -1,0 +1,16 @@
+package cloud
+
+// Capabilities say how a platform differs from the others. Each adapter declares
+// them once, so that shared code never asks which platform it is on.
+type Capabilities struct {
+	// DrainsNodes means that the platform drains a node before it replaces or removes it.
+	DrainsNodes bool
+	// PerZoneSize means that a resize sets one number for every zone of a unit.
+	PerZoneSize bool
+	// RollMayReduceCapacity means that the platform's own roll may take a machine
+	// down before another serves, whatever maxUnavailable says.
+	RollMayReduceCapacity bool
+	// RollReplacesOnlyChanged means that the platform's own roll only moves the
+	// machines that are in the wrong zone or market. It gives none a new template.
+	RollReplacesOnlyChanged bool
+}

@@ -1,0 +1,121 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/uuid"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+var _ cloud.ScaleInBlocker = (*Provider)(nil)
+
+// resumeNote ends the description of an autoscaler that drover has restrained,
+// and is followed by the mode to go back to. One PATCH writes both note and mode.
+const resumeNote = "drover-resume="
+
+func withResumeNote(description string, mode fleet.ScalerMode) string {
+	if description, _ = cutResumeNote(description); description != "" {
+		description += " "
+	}
+	return description + resumeNote + string(mode)
+}
+
+func cutResumeNote(description string) (rest string, mode fleet.ScalerMode) {
+	for mode := range modeNames {
+		if rest, ok := strings.CutSuffix(description, resumeNote+string(mode)); ok {
+			return strings.TrimSuffix(rest, " "), mode
+		}
+	}
+	return description, ""
+}
+
+// restingPolicy returns the policy that an autoscaler has when drover does not restrain it.
+func restingPolicy(scaler *compute.Autoscaler) policy {
+	p := policyOf(scaler)
+	_, resume := cutResumeNote(scaler.Description)
+	p.mode = cmp.Or(resume, p.mode)
+	return p
+}
+
+// BlockScaleIn lets a MIG's autoscaler only add machines, or lets it go again.
+func (p *Provider) BlockScaleIn(ctx context.Context, have *cloud.Unit, blocked bool) error {
+	if blocked && have.Scaler != cloud.Scaling || !blocked && have.Scaler != cloud.ScaleInBlocked {
+		return nil
+	}
+	live := recordOf(have).scaler
+	description, _ := cutResumeNote(live.Description)
+	mode := fleet.ScalerOn
+	if blocked {
+		description, mode = withResumeNote(description, fleet.ScalerOn), fleet.ScalerOutOnly
+	}
+	return p.changeScaler(ctx, either(blocked, "block scale-in of", "allow scale-in of"), live, &compute.Autoscaler{
+		Description: description, ForceSendFields: []string{"Description"}, AutoscalingPolicy: &compute.AutoscalingPolicy{Mode: modeNames[mode]},
+	})
+}
+
+// resize sets a MIG's size. A unit that takes over again after a rollback still
+// has its autoscaler, which would refuse or undo that, and so is given a higher min.
+func (p *Provider) resize(ctx context.Context, what string, job cloud.Job) error {
+	have := ptr.Deref(job.Have)
+	takesOver := job.Size > have.Target && (have.Scaler == cloud.ScaleInBlocked || len(job.Predecessors) > 0)
+	if !takesOver || have.Scaler == cloud.NoScaler || have.Scaler != cloud.Scaling && have.Zone != "" {
+		return p.mutate(ctx, what, p.resizeMIG(job.Edit.Resource, int64(job.Size+have.Surplus), job.Token))
+	}
+	if policyOf(recordOf(job.Have).scaler).bounds.Min >= job.Size {
+		return &cloud.Error{Kind: cloud.Busy, Call: what, Cause: errors.New("its autoscaler has yet to act on its min")}
+	}
+	return p.moveMinimum(ctx, job.Have, job.Size)
+}
+
+// moveMinimum sets the min of a MIG's autoscaler. A later plan puts the file's bounds back.
+func (p *Provider) moveMinimum(ctx context.Context, have *cloud.Unit, size int) error {
+	live := recordOf(have).scaler
+	if !p.mayChange(live, have.Resource) {
+		return foreignScalerError(p.resource(kindAutoscaler, live.SelfLink), have.Resource)
+	}
+	policy := &compute.AutoscalingPolicy{MinNumReplicas: int64(size), ForceSendFields: []string{"MinNumReplicas"}}
+	if size > policyOf(live).bounds.Max {
+		policy.MaxNumReplicas = int64(size)
+	}
+	return p.changeScaler(ctx, "move the min of", live, &compute.Autoscaler{AutoscalingPolicy: policy})
+}
+
+// changeScaler sends a PATCH that does no harm when it is repeated.
+func (p *Provider) changeScaler(ctx context.Context, verb string, live, body *compute.Autoscaler) error {
+	at := p.resource(kindAutoscaler, live.SelfLink)
+	body.Name = at.Name
+	err := p.mutate(ctx, verb+" "+at.String(), p.patchScaler(at, body, uuid.NewString()))
+	if cloud.KindOf(err) == cloud.NotFound {
+		return google.Conflict(verb+" "+at.String(), errors.Unwrap(err))
+	}
+	return err
+}
+
+// marks reports whether the autoscaler bears the fleet's mark.
+func (p *Provider) marks(scaler *compute.Autoscaler) bool {
+	return markOf(scaler.Name, scaler.Description).Fleet == p.fleet.Name
+}
+
+// mayChange reports whether the autoscaler of a unit is marked or adopted.
+func (p *Provider) mayChange(scaler *compute.Autoscaler, unit cloud.Resource) bool {
+	return p.marks(scaler) || p.owner.Adopts(unit.Name)
+}
+
+// followsFile reports whether the group's `autoscaler` says all there is to say of one.
+// One that another group made, before a rename, is adopted like anyone's.
+func (p *Provider) followsFile(scaler *compute.Autoscaler, g *fleet.Group) bool {
+	return p.marks(scaler) && markOf(scaler.Name, scaler.Description).Group == g.Name && !isHeir(scaler.Description)
+}
+
+func foreignScalerError(scaler, unit cloud.Resource) error {
+	return fmt.Errorf("%s has %s, which drover did not make; to take it over add `adopt: [%s]` to the group, or else delete it", unit.Name, scaler, unit.Name)
+}

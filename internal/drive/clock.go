@@ -1,0 +1,70 @@
+package drive
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/rollout"
+)
+
+// clock is the one rule for giving up: a task may go for its timeout without progress.
+type clock struct {
+	driver *Driver
+	Timeout
+	progressAt time.Time
+	// failingSince is when the cloud began to fail the launches that are waited for, or zero.
+	failingSince time.Time
+	// waited means that there has been a pause. Nothing is given up on the first read, which may be the plan's.
+	waited bool
+}
+
+func newClock(d *Driver, timeout Timeout) *clock {
+	c := &clock{driver: d, Timeout: timeout}
+	c.restart()
+	return c
+}
+
+func (c *clock) restart() {
+	c.progressAt, c.failingSince = time.Now(), time.Time{}
+	c.driver.progressAt.Store(new(time.Now()))
+}
+
+// checkWait returns an error once a wait has lasted too long. Drains have deadlines of their own.
+func (c *clock) checkWait(wait *rollout.Wait, draining bool) error {
+	if !wait.LaunchesFail {
+		c.failingSince = time.Time{}
+	} else if c.failingSince.IsZero() {
+		c.failingSince = time.Now()
+	}
+	limit, waited := c.Limit, time.Since(c.progressAt)
+	if wait.Connections {
+		limit += c.driver.Pace.LaunchFailureTimeout
+	}
+	hopeless := wait.LaunchesFail && !c.Explicit && time.Since(c.failingSince) >= c.driver.Pace.LaunchFailureTimeout
+	first := !c.waited
+	if c.waited = true; first || draining || time.Now().Before(wait.Until) || waited <= limit && !hopeless {
+		return nil
+	}
+	err := fmt.Errorf("after %s, %s", waited.Round(time.Second), wait.For)
+	if wait.Problem != nil {
+		err = fmt.Errorf("%w: %s", err, wait.Problem)
+	}
+	if wait.Peer != "" {
+		return fmt.Errorf("%w: %w", &rollout.HeldError{Peer: wait.Peer}, err)
+	}
+	return err
+}
+
+// checkRetry returns an error if failed tries have lasted too long. However short
+// the timeout, throttling gets the time that it needs to pass.
+func (c *clock) checkRetry(cause error) error {
+	since, limit := c.progressAt, max(c.Limit, c.driver.Pace.Retry)
+	if cloud.KindOf(cause) == cloud.Busy {
+		since = *c.driver.progressAt.Load()
+	}
+	if cloud.KindOf(cause).Passes() && time.Since(since) > limit {
+		return fmt.Errorf("not done after %s: %w", limit, cause)
+	}
+	return nil
+}

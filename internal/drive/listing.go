@@ -1,0 +1,63 @@
+package drive
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// listing shares one list of all units among a fleet's tasks. A list is used for
+// FreshFor, or in a large fleet for ten times as long as it takes to make, so that
+// listing is never more than a tenth of a run.
+type listing struct {
+	making singleflight.Group
+	// These are touched only within making. fastest is 0 until there have been two lists, since one may have been held up.
+	last              *list
+	lastTook, fastest time.Duration
+}
+
+type list struct {
+	began time.Time
+	units map[cloud.Resource]*cloud.Unit
+	// byGroup leaves out the units that are being deleted.
+	byGroup map[string][]cloud.Resource
+}
+
+func (l *listing) get(ctx context.Context, d *Driver) (*list, error) {
+	found, err, _ := l.making.Do("", func() (any, error) {
+		// A list that was held up is old when it comes, so it is made once more.
+		for range 2 {
+			if l.last != nil && time.Since(l.last.began) <= max(d.Pace.FreshFor, 10*l.fastest) {
+				break
+			}
+			made, err := makeList(ctx, d)
+			if err != nil {
+				return (*list)(nil), err
+			}
+			if l.last != nil {
+				l.fastest = min(cmp.Or(l.fastest, l.lastTook), time.Since(made.began))
+			}
+			l.last, l.lastTook = made, time.Since(made.began)
+		}
+		return l.last, nil
+	})
+	return found.(*list), err
+}
+
+func makeList(ctx context.Context, d *Driver) (*list, error) {
+	made := &list{began: time.Now(), units: map[cloud.Resource]*cloud.Unit{}, byGroup: map[string][]cloud.Resource{}}
+	snapshot, err := d.Provider.Read(ctx, cloud.ForListing)
+	if err != nil {
+		return nil, err
+	}
+	for _, u := range snapshot.Units {
+		if group := d.Owner.GroupOf(u); group != "" && !u.Deleting {
+			made.units[u.Resource], made.byGroup[group] = u, append(made.byGroup[group], u.Resource)
+		}
+	}
+	return made, nil
+}

@@ -1,0 +1,165 @@
+package drive
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// reading is a View, with what was asked of it and when its first request was sent.
+type reading struct {
+	reads rollout.Reads
+	view  rollout.View
+	began time.Time
+}
+
+// covers reports whether the reading has all that a strategy which only looks asks for.
+func (r *reading) covers(reads rollout.Reads) bool {
+	within := func(some, all []cloud.Resource) bool {
+		return !slices.ContainsFunc(some, func(unit cloud.Resource) bool { return !slices.Contains(all, unit) })
+	}
+	return reads.Reusable && within(reads.Units, r.reads.Units) && within(reads.NodesOf, r.reads.NodesOf)
+}
+
+// reader makes Views.
+type reader struct{ *Driver }
+
+func (r reader) read(ctx context.Context, reads rollout.Reads) (*reading, error) {
+	one := reads.Units
+	if len(reads.Peers) <= mostReads {
+		one = slices.Concat(one, slicesx.Filter(reads.Peers, func(peer cloud.Resource) bool { return !slices.Contains(one, peer) }))
+	}
+	room := int64(min(len(one), mostReads))
+	if err := r.reads.Acquire(ctx, room); err != nil {
+		return nil, err
+	}
+	defer r.reads.Release(room)
+
+	out := &reading{reads: reads, began: time.Now(), view: rollout.View{ReadLag: r.Pace.ReadLag}}
+	v := &out.view
+	err := r.readUnits(ctx, v, one, reads.SizesOnly)
+	for _, more := range []func(context.Context, *rollout.View, rollout.Reads) error{r.readStartTimes, r.readTraffic, r.readLists} {
+		if err == nil {
+			err = more(ctx, v, reads)
+		}
+	}
+	if err != nil {
+		// The adapter has retried what it could, so the kind is dropped.
+		return nil, &cloud.Error{Call: "read", Cause: err}
+	}
+	r.readNodes(ctx, v, reads.NodesOf)
+	v.Now = time.Now()
+	return out, ctx.Err()
+}
+
+// readUnits reads them side by side, so that the first is no older than it must be.
+func (r reader) readUnits(ctx context.Context, v *rollout.View, units []cloud.Resource, sizesOnly bool) error {
+	read := r.Provider.Refresh
+	if sizesOnly && r.ReadSizes != nil {
+		read = r.ReadSizes
+	}
+	found := make([]*cloud.Unit, len(units))
+	workers := crash.NewGroup()
+	workers.SetLimit(mostReads)
+	for i, unit := range units {
+		workers.Go(func() (err error) {
+			found[i], err = read(ctx, unit)
+			return err
+		})
+	}
+	err := workers.Wait()
+	v.Units = make(map[cloud.Resource]*cloud.Unit, len(units))
+	for i, unit := range units {
+		v.Units[unit] = found[i]
+	}
+	return err
+}
+
+func (r reader) readStartTimes(ctx context.Context, v *rollout.View, reads rollout.Reads) error {
+	provider, can := r.Provider.(cloud.StartTimeReader)
+	v.StartTimes = map[string]time.Time{}
+	for _, u := range staying(v, reads.StartTimesOf) {
+		if !can {
+			break
+		}
+		started, err := provider.Started(ctx, u)
+		if err != nil {
+			return err
+		}
+		maps.Copy(v.StartTimes, started)
+	}
+	return nil
+}
+
+// readTraffic leaves Traffic nil if a successor has gone, or a balancer has changed during the read.
+func (r reader) readTraffic(ctx context.Context, v *rollout.View, reads rollout.Reads) error {
+	balancer, can := r.Provider.(cloud.Balancer)
+	predecessors, successors := staying(v, reads.Predecessors), staying(v, reads.Successors)
+	if !can || len(predecessors) == 0 || len(successors) < len(reads.Successors) {
+		return nil
+	}
+	traffic, err := balancer.ReadTraffic(ctx, predecessors, successors)
+	if cloud.KindOf(err) == cloud.Conflict {
+		traffic, err = cloud.Traffic{Unhealthy: err.Error()}, nil
+	}
+	v.Traffic = &traffic
+	return err
+}
+
+func (r reader) readLists(ctx context.Context, v *rollout.View, reads rollout.Reads) (err error) {
+	if reads.Snapshot != nil {
+		v.Snapshot, err = r.Provider.Read(ctx, *reads.Snapshot)
+		return err
+	}
+	manyPeers := len(reads.Peers) > mostReads
+	if reads.Group == "" && !manyPeers {
+		return nil
+	}
+	list, err := r.listing.get(ctx, r.Driver)
+	if err != nil {
+		return err
+	}
+	v.GroupUnits = list.byGroup[reads.Group]
+	for _, peer := range reads.Peers {
+		if _, read := v.Units[peer]; !read {
+			v.Units[peer] = list.units[peer]
+		}
+	}
+	return nil
+}
+
+func (r reader) readNodes(ctx context.Context, v *rollout.View, units []cloud.Resource) {
+	var ids []string
+	for _, unit := range units {
+		for _, m := range ptr.Deref(v.Units[unit]).Members {
+			ids = append(ids, m.ProviderID)
+		}
+	}
+	if len(ids) == 0 {
+		return
+	}
+	err := errors.New("the cluster cannot be contacted")
+	if r.Cluster != nil {
+		v.Nodes, err = r.Cluster.Nodes(ctx, ids)
+	}
+	if err != nil {
+		v.Nodes, v.ClusterErr = nil, &rollout.ClusterError{Cause: err}
+	}
+	for _, unit := range units {
+		if have := v.Units[unit]; have != nil {
+			v.Units[unit] = rollout.WithReadiness(have, v.Nodes)
+		}
+	}
+}
+
+func staying(v *rollout.View, units []cloud.Resource) []*cloud.Unit {
+	return slicesx.Filter(slicesx.Map(units, v.Staying), func(u *cloud.Unit) bool { return u != nil })
+}

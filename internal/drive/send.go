@@ -1,0 +1,236 @@
+package drive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// sender turns actions into calls. It makes each once, and retries none.
+type sender struct {
+	provider cloud.Provider
+	cluster  nodes.Cluster
+	hooks    Hooks
+	// limit bounds a call, which includes the wait for the cloud's operation.
+	limit time.Duration
+	wake  chan<- struct{}
+
+	mu sync.Mutex
+	// tokens are the idempotency keys of the steps that were sent and not confirmed.
+	tokens map[plan.Key]token
+	// background is the one write that the task does not wait for, or nil.
+	background *backgroundWrite
+}
+
+type token struct {
+	id      string
+	changes []cloud.Change
+}
+
+// sent is an action, and what came of it.
+type sent struct {
+	action rollout.Action
+	err    error
+}
+
+type backgroundWrite struct {
+	sent
+	cancel context.CancelFunc
+	// ended is closed once err is set.
+	ended chan struct{}
+}
+
+// send returns the results of all actions but one that starts a platform's roll. That goes on in the background.
+func (s *sender) send(ctx context.Context, actions []rollout.Action, freshUntil time.Time) []sent {
+	var results []*sent
+	workers := crash.NewGroup()
+	workers.SetLimit(mostWrites)
+	for _, a := range actions {
+		ctx := ctx
+		if a.NeedsFreshRead() {
+			ctx = cloud.FreshUntil(ctx, freshUntil)
+		}
+		if a.StartsPlatformRoll() {
+			s.startBackground(ctx, a)
+			continue
+		}
+		result := &sent{action: a}
+		results = append(results, result)
+		workers.Go(func() error {
+			bounded, cancel := context.WithTimeout(ctx, s.limit)
+			defer cancel()
+			if result.err = s.call(bounded, a); result.err != nil && bounded.Err() != nil && ctx.Err() == nil {
+				result.err = &cloud.Error{Call: fmt.Sprintf("not done after %s", s.limit), Cause: result.err}
+			}
+			return nil
+		})
+	}
+	_ = workers.Wait() // the errors are in the results
+	return slicesx.Map(results, ptr.Deref)
+}
+
+func (s *sender) startBackground(ctx context.Context, a rollout.Action) {
+	if s.busy() {
+		return // a later Decision asks for it again
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	w := &backgroundWrite{sent: sent{action: a}, cancel: cancel, ended: make(chan struct{})}
+	s.background = w
+	crash.Go(func() {
+		w.err = s.call(ctx, a)
+		close(w.ended)
+		notify(s.wake)
+	})
+}
+
+func (s *sender) busy() bool { return s.background != nil }
+
+// finishedInBackground returns the background write once, when it has ended.
+func (s *sender) finishedInBackground() *sent {
+	select {
+	case <-ptr.Deref(s.background).ended:
+		return s.stopBackground()
+	default:
+		return nil
+	}
+}
+
+// stopBackground stops waiting for the background write. The platform goes on with its roll.
+func (s *sender) stopBackground() *sent {
+	w := s.background
+	if w == nil {
+		return nil
+	}
+	w.cancel()
+	<-w.ended
+	s.background = nil
+	return &w.sent
+}
+
+func (s *sender) call(ctx context.Context, a rollout.Action) error {
+	if err := cmp.Or(ctx.Err(), cloud.CheckFresh(ctx, describe(a))); err != nil {
+		return err
+	}
+	if s.hooks.Sending != nil {
+		s.hooks.Sending(a)
+	}
+	err := s.dispatch(ctx, a)
+	if err == nil && s.hooks.Sent != nil {
+		s.hooks.Sent(a)
+	}
+	return err
+}
+
+func (s *sender) dispatch(ctx context.Context, a rollout.Action) error {
+	order := cloud.Order{Want: a.Want, Have: a.Have, Machines: a.Machines, Token: uuid.NewString()}
+	switch a.Verb {
+	case rollout.WriteStep, rollout.DeleteUnused:
+		return s.write(ctx, a)
+	case rollout.Remove:
+		return s.provider.Remove(ctx, order)
+	case rollout.NoteHandover:
+		return s.provider.NoteHandover(ctx, a.Have, a.Note)
+	}
+	if p, ok := s.provider.(cloud.Roller); ok {
+		switch a.Verb {
+		case rollout.Surge:
+			return p.Surge(ctx, order)
+		case rollout.Recreate:
+			return s.recreate(ctx, p, order, a.Nodes)
+		case rollout.StartUpdater:
+			return p.SetUpdater(ctx, a.Have, &a.Limits)
+		case rollout.StopUpdater:
+			return p.SetUpdater(ctx, a.Have, nil)
+		}
+	}
+	if p, ok := s.provider.(cloud.Balancer); ok {
+		switch a.Verb {
+		case rollout.AttachSuccessors:
+			return p.AttachSuccessors(ctx, a.Predecessors, a.Successors)
+		case rollout.Detach:
+			return p.Detach(ctx, a.Have)
+		case rollout.Reattach:
+			return p.Reattach(ctx, a.Have)
+		}
+	}
+	if p, ok := s.provider.(cloud.ScaleInBlocker); ok && (a.Verb == rollout.BlockScaleIn || a.Verb == rollout.AllowScaleIn) {
+		return p.BlockScaleIn(ctx, a.Have, a.Verb == rollout.BlockScaleIn)
+	}
+	if p, ok := s.provider.(cloud.Restorer); ok && a.Verb == rollout.Restore {
+		return p.Restore(ctx, order)
+	}
+	if p, ok := s.provider.(cloud.ScalerRestorer); ok && a.Verb == rollout.RestoreScaler {
+		return p.RestoreScaler(ctx, a.Have)
+	}
+	return fmt.Errorf("%s: %w", describe(a), errors.ErrUnsupported)
+}
+
+func (s *sender) write(ctx context.Context, a rollout.Action) error {
+	if a.Step.Part == plan.PartHandoverNote {
+		return s.provider.NoteHandover(ctx, a.Have, "")
+	}
+	err := s.provider.Write(ctx, cloud.Job{Edit: a.Step.Edit, Want: a.Want, Have: a.Have, Predecessors: a.Predecessors, Size: a.Size, Token: s.tokenFor(a.Step)})
+	kind := cloud.KindOf(err)
+	// A racing run may have deleted it, or put an unused one to use.
+	if a.Step.Action == cloud.Delete && kind == cloud.NotFound || a.Verb == rollout.DeleteUnused && kind == cloud.InUse {
+		err = nil
+	}
+	// After a conflict the cloud would only repeat its answer to the old token.
+	if err == nil || kind == cloud.Conflict {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.tokens, a.Step.Key())
+	}
+	return err
+}
+
+// tokenFor returns the same token for as long as the same step is tried again.
+func (s *sender) tokenFor(step plan.Step) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tokens == nil {
+		s.tokens = map[plan.Key]token{}
+	}
+	if old, tried := s.tokens[step.Key()]; !tried || !slices.Equal(old.changes, step.Changes) {
+		s.tokens[step.Key()] = token{id: uuid.NewString(), changes: step.Changes}
+	}
+	return s.tokens[step.Key()].id
+}
+
+// recreate also deletes the machines' Nodes, so that an old one's Ready does not count for the new machine of its name.
+func (s *sender) recreate(ctx context.Context, roller cloud.Roller, order cloud.Order, old []nodes.Node) error {
+	if err := roller.Recreate(ctx, order); err != nil {
+		return err
+	}
+	for _, node := range old {
+		// The machine may have been the API server. Its Node then goes stale or is unmarked later.
+		_ = s.cluster.Forget(ctx, node)
+	}
+	return nil
+}
+
+func (s *sender) mark(ctx context.Context, changes []rollout.NodeMarks) error {
+	workers := crash.NewGroup()
+	workers.SetLimit(mostWrites)
+	for _, change := range changes {
+		workers.Go(func() error { return s.cluster.Mark(ctx, change.Node, change.Marks) })
+	}
+	if err := workers.Wait(); err != nil {
+		return &rollout.ClusterError{Cause: err}
+	}
+	return nil
+}

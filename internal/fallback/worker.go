@@ -1,0 +1,144 @@
+package fallback
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/drive"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/rollout/spot"
+)
+
+// longestRest is how long a group on fallback goes unread while its counts stand still.
+const longestRest = time.Minute
+
+// groupWorker works on one group. Covering and returning go on side by side, so
+// that no slow drain or cluster holds up a machine that is needed.
+type groupWorker struct {
+	driver  *drive.Driver
+	observe func(Event)
+	name    string
+	lock    *writeLock
+
+	covering, returning job
+	// uncoveredSince is since when each try to cover has failed, or nil.
+	uncoveredSince atomic.Pointer[time.Time]
+	returnState    returnState
+}
+
+// job is a task that outlives a Step. Only the goroutine that has set busy touches the rest.
+type job struct {
+	busy atomic.Bool
+	task *drive.Task
+	// units are those that the task has an approval for.
+	units []cloud.Resource
+}
+
+// returnState paces a group's way back to spot.
+type returnState struct {
+	spot.ReturnMemory
+	// counts are those of the read after which there was nothing to do before restUntil.
+	counts    []int
+	restUntil time.Time
+}
+
+func (w *groupWorker) step(ctx context.Context, g spot.Group) {
+	if len(g.Cover(time.Now())) > 0 {
+		w.start(ctx, &w.covering, g, w.cover)
+	} else {
+		w.uncoveredSince.Store(nil)
+	}
+	w.start(ctx, &w.returning, g, w.returnToSpot)
+}
+
+// start runs a job unless its last run is still at work.
+func (w *groupWorker) start(ctx context.Context, j *job, g spot.Group, work func(context.Context, *drive.Task, spot.Group) error) {
+	if !j.busy.CompareAndSwap(false, true) {
+		return
+	}
+	crash.Go(func() {
+		defer j.busy.Store(false)
+		if !slices.Equal(j.units, g.Resources()) {
+			if j.task != nil {
+				j.task.Stop()
+			}
+			timeout := drive.Timeout{Limit: g.Spec.Rollout.Timeout.Or(fleet.DefaultTimeout)}
+			j.task, j.units = w.driver.NewTask(g.Approval(), timeout, w.hooks()), g.Resources()
+		}
+		if err := work(ctx, j.task, g); err != nil && ctx.Err() == nil {
+			w.emit(Event{Action: Failed, Err: err})
+		}
+	})
+}
+
+func (w *groupWorker) cover(ctx context.Context, task *drive.Task, g spot.Group) error {
+	_, err := task.Advance(ctx, spot.Cover{Group: g})
+	if err == nil {
+		w.uncoveredSince.Store(nil)
+	} else {
+		w.uncoveredSince.CompareAndSwap(nil, new(time.Now()))
+	}
+	return err
+}
+
+// returnToSpot goes as far as it can toward a group that is all spot.
+func (w *groupWorker) returnToSpot(ctx context.Context, task *drive.Task, g spot.Group) error {
+	state := &w.returnState
+	var counts []int
+	for _, u := range g.Units {
+		counts = append(counts, u.Target, u.Running, u.Surplus)
+	}
+	away := slices.ContainsFunc(g.Units, func(u *cloud.Unit) bool { return spot.IsTwin(u) && u.Target > 0 || u.Failed+u.Surplus > 0 })
+	if !away {
+		state.ReturnMemory = spot.ReturnMemory{}
+	}
+	resting := slices.Equal(counts, state.counts) && time.Now().Before(state.restUntil)
+	if !task.Draining() && (!away || resting) {
+		return nil
+	}
+	state.counts = nil
+	wait, err := task.Advance(ctx, spot.Return{Group: g, Memory: &state.ReturnMemory})
+	if err == nil && !task.Draining() {
+		state.counts, state.restUntil = counts, time.Now().Add(longestRest)
+		if until := ptr.Deref(wait).Until; !until.IsZero() && until.Before(state.restUntil) {
+			state.restUntil = until
+		}
+	}
+	return err
+}
+
+func (w *groupWorker) hooks() drive.Hooks {
+	return drive.Hooks{
+		Lock: w.lock.forRead, Sent: func(a rollout.Action) { w.emit(eventOf(a)) },
+		Drained: func(e rollout.Eviction) { w.emit(Event{Action: Drained, Unit: e.Unit, Machines: 1}) },
+	}
+}
+
+func eventOf(a rollout.Action) Event {
+	event := Event{Unit: a.Unit, Machines: len(a.Machines)}
+	switch {
+	case a.Verb == rollout.WriteStep && a.Size > a.Have.Target:
+		event.Action, event.Machines, event.Why = Covered, a.Size-a.Have.Target, a.Problem
+	case a.Verb == rollout.WriteStep:
+		event.Action, event.Machines = Withdrawn, a.Have.Target-a.Size
+	case a.Verb == rollout.Surge:
+		event.Action = Unpinned
+	case a.Why == rollout.Unstarted:
+		event.Action = Withdrawn
+	default:
+		event.Action = Removed
+	}
+	return event
+}
+
+func (w *groupWorker) emit(event Event) {
+	if event.Group = w.name; w.observe != nil {
+		w.observe(event)
+	}
+}

@@ -1,0 +1,98 @@
+package rollout
+
+import (
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// Action is one call to an adapter.
+type Action struct {
+	Verb Verb
+	// Unit is what it acts on, and Have the read that it was decided from.
+	Unit cloud.Resource
+	Have *cloud.Unit
+	Want *layout.Unit
+
+	// Step and Size are set for WriteStep and DeleteUnused, as in a cloud.Job.
+	Step plan.Step
+	Size int
+	// Loss is what the unit has lost in all once the step is done.
+	Loss int
+
+	// Machines are set for the verbs that name some, and Nodes are theirs.
+	Machines []cloud.Machine
+	Nodes    []nodes.Node
+	// Why is set wherever machines go.
+	Why RemovalReason
+
+	// Limits are set for StartUpdater, and Note for NoteHandover.
+	Limits cloud.UpdaterLimits
+	Note   string
+	// Predecessors are set on a successor's steps, and with Successors for AttachSuccessors.
+	Predecessors, Successors []*cloud.Unit
+	// Problem is why on-demand machines are requested.
+	Problem *cloud.Problem
+}
+
+// Verb is the kind of an Action.
+type Verb string
+
+// The verbs.
+const (
+	WriteStep    Verb = "write"
+	DeleteUnused Verb = "delete-unused"
+
+	// Remove ends machines, and lowers the size with them.
+	Remove Verb = "remove"
+	// Surge starts a replacement beside each machine.
+	Surge Verb = "surge"
+	// Recreate ends machines, and has the unit start as many.
+	Recreate Verb = "recreate"
+	// Restore puts back machines that a Surge has detached.
+	Restore Verb = "restore"
+
+	StartUpdater Verb = "start-updater"
+	StopUpdater  Verb = "stop-updater"
+
+	NoteHandover     Verb = "note-handover"
+	BlockScaleIn     Verb = "block-scale-in"
+	AllowScaleIn     Verb = "allow-scale-in"
+	RestoreScaler    Verb = "restore-autoscaler"
+	AttachSuccessors Verb = "attach-successors"
+	Detach           Verb = "detach"
+	Reattach         Verb = "reattach"
+)
+
+// RemovalReason says why machines go.
+type RemovalReason string
+
+// The reasons.
+const (
+	// Replaced machines have others in their place.
+	Replaced RemovalReason = "replaced"
+	// Lost machines have none.
+	Lost RemovalReason = "lost"
+	// Unstarted machines are only requests, which the cloud has failed to fill.
+	Unstarted RemovalReason = "unstarted"
+)
+
+// StartsPlatformRoll reports whether the platform replaces the unit's machines
+// within the action, which may then take hours.
+func (a Action) StartsPlatformRoll() bool {
+	return a.Verb == WriteStep && a.Step.Effect == cloud.Rolls && a.Step.Resource == a.Unit
+}
+
+// NeedsFreshRead reports whether the action could cost a machine, or undo
+// someone's change, if the world had moved on since the read.
+func (a Action) NeedsFreshRead() bool {
+	switch a.Verb {
+	case WriteStep:
+		// A create collides if someone else was quicker, but a successor's must not outlast its handover.
+		return a.Step.Action != cloud.Create || len(a.Predecessors) > 0 && a.Step.Resource == a.Unit
+	case Remove, Recreate, Restore, Detach, NoteHandover, DeleteUnused:
+		return true
+	}
+	return false
+}

@@ -1,0 +1,185 @@
+package rollout
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+// Await waits until a unit whose steps are done serves, or has gone if it was
+// deleted. A finished operation says only that the cloud has taken the order.
+type Await struct {
+	Unit
+	// ClusterMayBeDown means that this run makes or replaces the cluster's own API servers.
+	ClusterMayBeDown bool
+}
+
+// Reads implements Strategy.
+func (a Await) Reads(m *Memory) Reads {
+	r := readsOf(a.Unit)
+	if m.Unit(a.Resource).short {
+		r = readsOf(append([]Unit{a.Unit}, a.Twins...)...)
+	}
+	if r.Reusable = true; a.Want == nil {
+		r.NodesOf = nil
+	}
+	return r
+}
+
+// Next implements Strategy.
+func (a Await) Next(v View, memory *Memory) Decision {
+	m := memory.Unit(a.Resource)
+	if m.stepsEnded.IsZero() {
+		m.stepsEnded, m.Target = v.Now, a.Target
+	}
+	if a.Want == nil {
+		return a.awaitDeletion(v, m)
+	}
+	if have := v.Staying(a.Resource); have != nil && m.revision == "" {
+		m.revision = have.Revision
+	}
+	if ok, stop := a.checkStillOurs(v, m, nil); !ok {
+		return stop
+	}
+	if v.ClusterErr != nil && !a.ClusterMayBeDown {
+		return fail(fmt.Errorf("cannot tell whether its nodes are Ready: %w; --no-drain goes on without a cluster that is out of reach", v.ClusterErr))
+	}
+	have := v.Units[a.Resource]
+	goal := goalOf(a.Unit, m.Target, have)
+	if have.Running < goal && len(a.Twins) > 0 && !m.short {
+		m.short = true
+		return Decision{} // the next View has the twins
+	}
+	healthy := serving(v, a.Unit, goal)
+	d := a.wait(v, m, healthy, goal)
+	if d.Wait == nil {
+		return Decision{Done: true, Err: a.checkEnd(have, m)}
+	}
+	// A machine that flaps is no progress.
+	score := healthy - have.Outdated
+	if d.Progress = m.mostHealthy != nil && score > *m.mostHealthy; d.Progress || m.mostHealthy == nil {
+		m.mostHealthy = &score
+	}
+	d.Status = &Status{Unit: a.Resource, Stage: Awaiting, Healthy: healthy, Goal: goal}
+	if have.Rolling {
+		d.Status.Old = have.Outdated
+	}
+	return d
+}
+
+// wait returns the zero Decision if there is nothing to wait for.
+func (a Await) wait(v View, m *UnitMemory, healthy, goal int) Decision {
+	have := v.Units[a.Resource]
+	problem := have.Problem
+	if problem == nil && v.ClusterErr != nil {
+		problem = &cloud.Problem{Message: v.ClusterErr.Error()}
+	}
+	switch {
+	case healthy < goal && problem != nil:
+		d := waitForLaunches(fmt.Sprintf("%d of %d machines run", have.Running, goal), problem)
+		d.Wait.LaunchesFail = have.Machines() < goal || have.Rolling
+		return d
+	case healthy < goal:
+		return waitFor(fmt.Sprintf("%d of %d machines are healthy in %s, and the cloud gives no reason%s",
+			have.Running, goal, strings.Join(have.Zones, ", "), v.whyNotReady(have)))
+	case have.Rolling:
+		return waitForLaunches(fmt.Sprintf("the platform has yet to replace %d machines", have.Outdated), problem)
+	case have.Busy:
+		return waitFor("the platform's operation on it has not ended")
+	case !a.hasShrunk(have, m) || Lingers(have):
+		return waitFor(fmt.Sprintf("it has not finished shrinking; %d machines run", have.Running))
+	}
+	return Decision{}
+}
+
+func (a Await) awaitDeletion(v View, m *UnitMemory) Decision {
+	have := v.Units[a.Resource]
+	switch {
+	case have == nil:
+		return done
+	case have.Deleting:
+		return Decision{Wait: &Wait{For: "it still exists", Problem: have.Problem}}
+	case v.Now.Sub(m.stepsEnded) < v.ReadLag || have.Problem != nil:
+		return waitForLaunches("it still exists", have.Problem)
+	}
+	return fail(errors.New("it was deleted, and someone else has made it again; plan again, and let one apply run at a time"))
+}
+
+// goalOf is the unit's minimum and whatever this run started, less what an
+// autoscaler has since taken back for want of load.
+func goalOf(u Unit, target int, have *cloud.Unit) int {
+	floor := min(u.Want.Size.Min, target)
+	startedNone := u.Replaced == 0 && u.Handover == nil && (len(u.Steps) == 0 || u.Have != nil && target <= u.Have.Target)
+	switch {
+	case startedNone:
+		return floor
+	case have.Problem == nil:
+		return max(floor, min(target, have.Target))
+	}
+	return target
+}
+
+// serving counts a unit's healthy machines, and up to the goal those that stand in
+// for it on demand. Those do not count toward a roll or a handover, since they prove
+// nothing of the new spot machines.
+func serving(v View, u Unit, goal int) int {
+	running := v.Units[u.Resource].Running
+	if running >= goal || len(u.Twins) == 0 {
+		return running
+	}
+	// A twin and its predecessors are copies of each other.
+	twin, predecessors := ptr.Deref(v.Units[u.Twins[0].Resource]).Running, 0
+	for _, old := range u.Twins[1:] {
+		predecessors += ptr.Deref(v.Units[old.Resource]).Running
+	}
+	return min(running+max(twin, predecessors), goal)
+}
+
+// hasShrunk reports whether the machines that this run gave up have gone, so that
+// the sweep finds what only they used.
+func (a Await) hasShrunk(have *cloud.Unit, m *UnitMemory) bool {
+	dragged := slices.ContainsFunc(m.Written, func(s plan.Step) bool { return s.SetsBounds })
+	settled := have.Running <= max(have.Target, have.Protected) && have.Leaving == 0
+	return m.Lost() == 0 || settled && (!dragged || have.Target <= a.Want.Size.Max)
+}
+
+// Lingers reports whether only machines that are being deleted keep an old
+// template in use. The sweep can take it once they have gone.
+func Lingers(u *cloud.Unit) bool {
+	return u.Leaving > 0 && u.Outdated == 0 && slices.ContainsFunc(u.MachinesUse, func(r cloud.Resource) bool { return !slices.Contains(u.Uses, r) })
+}
+
+// checkEnd finds what only shows once the platform's own work on a unit is over:
+// a size that a surge hid, or a roll for a setting that the cloud did not keep.
+func (a Await) checkEnd(have *cloud.Unit, m *UnitMemory) error {
+	if !a.Unsettled && a.Replaced == 0 {
+		return nil
+	}
+	fresh, err := a.Planner.Replan(a.Unit.Unit, have, nil)
+	if err != nil {
+		return err
+	}
+	for _, step := range fresh.Steps {
+		if step.Action == cloud.Resize && a.Unsettled {
+			return fmt.Errorf("now that the platform's operation has ended, %s; apply again", step.Why)
+		}
+		if step.Effect == cloud.Rolls && m.confirmed[step.Key()] && len(step.Changes) > 0 {
+			return fmt.Errorf("the cloud did not keep the change to %s, so every apply would replace the machines again; take it out of the file", step.Changes[0].Field)
+		}
+	}
+	return nil
+}
+
+// Look reads units and does nothing.
+type Look struct{ Units []Unit }
+
+// Reads implements Strategy.
+func (l Look) Reads(*Memory) Reads { return readsOf(l.Units...) }
+
+// Next implements Strategy.
+func (Look) Next(View, *Memory) Decision { return done }

@@ -1,0 +1,90 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+// Change takes one unit through its steps, and then replaces the machines that
+// those have outdated. If it also shrinks, that comes last.
+type Change struct {
+	Unit
+	// takeover is set while the unit has predecessors.
+	takeover *plan.Takeover
+}
+
+// Reads implements Strategy.
+func (c Change) Reads(m *Memory) Reads {
+	um := m.Unit(c.Resource)
+	r, loses := readsOf(c.Unit), c.Lost > 0 || um.shrink.unplanned
+	if !loses && c.Replaced == 0 && !c.Has(cloud.Roll) {
+		r.NodesOf = nil // plain edits work while the cluster is away
+	}
+	c.Peers.addTo(&r, loses && !um.shrink.deferred)
+	if um.stepsEnded.IsZero() {
+		r.Slots = slotsToChange
+	}
+	if c.isNew(um) {
+		r.Group, r.Slots = c.Group, slotsToCreate
+		// Between creating a template and creating its unit, the unit need not be
+		// read. If another run made it first, the create fails with a conflict.
+		if len(um.Written) > 0 && um.unconfirmed == nil && len(um.Pending) > 0 && um.Pending[0].Action == cloud.Create {
+			r.Units = nil
+		}
+	}
+	return r
+}
+
+// isNew reports whether the unit has yet to be made.
+func (u Unit) isNew(m *UnitMemory) bool {
+	return u.Want != nil && !m.existed && !m.confirmed[plan.Key{Action: cloud.Create, Resource: u.Resource}] && (u.Have == nil || u.Have.Deleting)
+}
+
+// Next implements Strategy.
+func (c Change) Next(v View, memory *Memory) Decision {
+	m := memory.Unit(c.Resource)
+	rolls := c.Has(cloud.Roll)
+	if m.stepsEnded.IsZero() {
+		// An updater that a killed run left on would spread the next template with no canary.
+		mustStop := c.Planner.NoRoll || slices.ContainsFunc(c.Steps, plan.Step.ChangesTemplate) && len(m.Written) == 0 && ptr.Deref(c.Have).CloudUpdaterActive
+		if rolls && mustStop && ptr.Deref(v.Units[c.Resource]).CloudUpdaterActive {
+			return stopUpdater(v, c.Unit)
+		}
+		if d := (edit{c.Unit, c.takeover, v, m}).next(); !d.Done {
+			return d
+		}
+		m.stepsEnded = v.Now
+	}
+	if !rolls {
+		return done
+	}
+	rollStep := c.Steps[slices.IndexFunc(c.Steps, func(s plan.Step) bool { return s.Action == cloud.Roll })]
+	if !c.Planner.NoRoll {
+		m.Pending = []plan.Step{rollStep}
+		if d := (roll{c.Unit, c.takeover, v, m}).next(); !d.Done {
+			return d
+		}
+	}
+	if m.shrink.deferred {
+		m.shrink.deferred, m.shrink.rolled = false, true
+		m.reopenSteps()
+		return Decision{}
+	}
+	m.confirm(Action{Step: rollStep})
+	return done
+}
+
+// checkNoStranger refuses to make a unit in a group that has gained one which the
+// plan knows nothing of. That is another run's work, and this one would double it.
+func (u Unit) checkNoStranger(v View) error {
+	for _, found := range v.GroupUnits {
+		if !slices.ContainsFunc(u.InGroup.Units, func(planned *plan.Unit) bool { return planned.Resource == found }) {
+			return fmt.Errorf("someone else has made %s since the plan; plan again", found)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package rollout
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// Decision is what to do on one View. The driver checks it against the approval,
+// sets the marks, starts the drains and sends the actions, in that order. With
+// nothing to do and nothing to wait for, it reads again at once.
+type Decision struct {
+	// Pending and Losses say where the strategy is heading, so that a run stops
+	// before it begins what it may not finish.
+	Pending []PendingStep
+	Losses  []Loss
+
+	Marks []NodeMarks
+	// Drain holds all the nodes that are to be, or stay, empty. Any other drain is
+	// stopped, unless KeepDraining is set.
+	Drain        []Eviction
+	KeepDraining bool
+	// Do holds actions that do not depend on each other.
+	Do []Action
+
+	// Wait counts only if none of the actions turns out to be progress.
+	Wait *Wait
+	// Progress means that things have got a step further by themselves, which restarts the timeout.
+	Progress bool
+	Status   *Status
+
+	// Done and Err end the strategy, once the marks are set and the actions have worked.
+	Done bool
+	Err  error
+}
+
+// PendingStep is a step that a fresh plan of the unit calls for.
+type PendingStep struct {
+	Unit cloud.Resource
+	Step plan.Step
+}
+
+// Loss is how many machines some units lose between them, those that have gone included.
+type Loss struct {
+	Units    []cloud.Resource
+	Machines int
+}
+
+// NodeMarks are the marks that a node is to have.
+type NodeMarks struct {
+	Node  nodes.Node
+	Marks nodes.Marks
+}
+
+// Eviction is a node that is to be drained.
+type Eviction struct {
+	Unit cloud.Resource
+	Node nodes.Node
+}
+
+// Wait is what stands in the way. It becomes the run's error if the timeout passes with no progress.
+type Wait struct {
+	// For says it for people.
+	For string
+	// Problem is the cloud's reason why that may never end.
+	Problem *cloud.Problem
+	// LaunchesFail means that it waits for machines which the cloud keeps failing
+	// to start. Unless the user has set a timeout, it is given up sooner.
+	LaunchesFail bool
+	// Connections means that it waits for connections to end, which get their time however short the timeout.
+	Connections bool
+	// Peer names the other unit that is waited for, if one is.
+	Peer string
+	// Until, if set, is the soonest that time alone can end it.
+	Until time.Time
+}
+
+// Stage is what a unit is going through.
+type Stage int
+
+// The stages.
+const (
+	// Awaiting is the wait for a unit's machines once its steps are done.
+	Awaiting Stage = iota
+	Replacing
+	Shrinking
+)
+
+// Status is progress, for people.
+type Status struct {
+	Unit  cloud.Resource
+	Stage Stage
+	// Healthy counts toward Goal. While machines are replaced it counts new ones alone.
+	Healthy, Goal int
+	// Old counts the machines that are left to replace, and Draining the nodes that are being emptied.
+	Old, Draining int
+}
+
+var done = Decision{Done: true}
+
+func fail(err error) Decision { return Decision{Err: err} }
+
+func do(actions ...Action) Decision { return Decision{Do: actions} }
+
+func waitFor(what string) Decision { return Decision{Wait: &Wait{For: what}} }
+
+// waitForLaunches waits for machines that the cloud may be failing to start.
+func waitForLaunches(what string, problem *cloud.Problem) Decision {
+	return Decision{Wait: &Wait{For: what, Problem: problem, LaunchesFail: problem != nil}}
+}
+
+// Merge joins decisions about different units. It is Done if all are.
+func Merge(decisions ...Decision) Decision {
+	all := done
+	for _, d := range decisions {
+		all.Pending, all.Losses = append(all.Pending, d.Pending...), append(all.Losses, d.Losses...)
+		all.Marks, all.Drain, all.Do = append(all.Marks, d.Marks...), append(all.Drain, d.Drain...), append(all.Do, d.Do...)
+		all.Wait, all.Status, all.Err = cmp.Or(all.Wait, d.Wait), cmp.Or(all.Status, d.Status), cmp.Or(all.Err, d.Err)
+		all.Progress, all.KeepDraining, all.Done = all.Progress || d.Progress, all.KeepDraining || d.KeepDraining, all.Done && d.Done
+	}
+	return all
+}

@@ -1,0 +1,51 @@
+// Package rollout decides what to do to machines. It is pure: it has no clock,
+// goroutine, cloud or cluster. A Strategy takes a View, which is one fresh read,
+// and returns a Decision, which is data. Package drive does the reading and the
+// sending, and asks again after every write, wait and retry.
+//
+// # When a machine may be removed
+//
+// Only by a Decision made from a View that shows one of these:
+//
+//   - In a roll (surge.go): its replacement is in the unit, and without it the
+//     unit still has its target in healthy machines, less rollout.maxUnavailable.
+//   - In a roll with no surge (recreate.go): without it the unit still has its
+//     target in healthy machines, less rollout.maxUnavailable. A control-plane
+//     member may be down by one.
+//   - In a handover (handover.go): the successors have as many healthy machines as
+//     they take over, their load balancers agree, and no other run is handing the
+//     machines to anyone else (handover_note.go).
+//   - As a loss (shrink.go): the plan showed the loss, and if the unit also gets new
+//     machines, those are healthy first.
+//   - On the return to spot (spot/return.go): spot machines have been healthy in
+//     its place for fallback.returnAfter.
+//
+// Healthy means that the cloud says so and, with cluster access, that the Node is
+// Ready. Three more rules hold for all five:
+//
+//   - If drover drains the unit, the machine's node is empty (retire.go).
+//   - The units that stand in for it serve too (peers.go).
+//   - The View shows every write that this run has made (trailing.go).
+//
+// Where there is a choice, order.go says which machine goes first.
+//
+// Where the cloud's own updater does a roll (updater.go, and edits that make GKE,
+// EKS or Auto Scaling roll), the cloud removes the machines, within the limits that drover gives it.
+package rollout
+
+// Strategy is one way to bring units nearer to the file. It is called again and
+// again, until it returns a Decision that is Done or has an Err.
+type Strategy interface {
+	// Reads says what the next View must hold.
+	Reads(*Memory) Reads
+	Next(View, *Memory) Decision
+}
+
+// Decide asks a strategy for its next Decision, unless the View is one that no strategy may act on.
+func Decide(s Strategy, v View, m *Memory) Decision {
+	m.observe(v)
+	if wait := m.trailing(v); wait != nil {
+		return Decision{Wait: wait, KeepDraining: true}
+	}
+	return s.Next(v, m)
+}

@@ -1,0 +1,165 @@
+package rollout
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// edit sends a unit's steps one at a time. It plans the unit again from every View,
+// so a lost reply, a racing run and a kill all come down to "what is left to do?".
+type edit struct {
+	Unit
+	takeover *plan.Takeover
+	v        View
+	m        *UnitMemory
+}
+
+func (e edit) next() Decision {
+	have := e.v.Units[e.Resource]
+	if e.v.Sending {
+		return e.watchPlatform(have)
+	}
+	if ok, stop := e.checkUnit(have); !ok {
+		return stop
+	}
+	fresh, err := e.Planner.Replan(e.Unit.Unit, have, e.takeover)
+	if err != nil {
+		return fail(err)
+	}
+	pending := e.pending(fresh)
+	if len(e.m.Written) == 0 || len(pending) > 0 {
+		e.m.Target = fresh.Target
+	}
+	if e.m.Pending = pending; len(pending) == 0 {
+		return done
+	}
+	if have != nil && have.Busy {
+		d := waitFor("an earlier operation on it has not ended")
+		d.Progress, d.Status = e.m.platformProgressed(have), &Status{Unit: e.Resource, Stage: Replacing, Old: have.Outdated, Goal: have.Target}
+		return d
+	}
+	if err := e.checkPlanHolds(fresh, have); err != nil {
+		return fail(err)
+	}
+	loss := e.m.shrink.loss(fresh, e.m)
+	d := e.step(fresh, pending[0], loss)
+	d.Losses = []Loss{{Units: []cloud.Resource{e.Resource}, Machines: loss}}
+	for _, step := range pending {
+		d.Pending = append(d.Pending, PendingStep{Unit: e.Resource, Step: step})
+	}
+	return d
+}
+
+// checkUnit makes sure that the unit is there, or not there, as this run expects.
+func (e edit) checkUnit(have *cloud.Unit) (ok bool, stop Decision) {
+	switch {
+	case e.Want == nil:
+		if e.meetsRival(e.v, e.m) {
+			return false, fail(ErrRivalHandover)
+		}
+	case e.isNew(e.m) && have != nil:
+		return false, waitFor("the old one is still being deleted")
+	case e.isNew(e.m):
+		if err := e.checkNoStranger(e.v); err != nil {
+			return false, fail(err)
+		}
+	case have == nil && e.m.mayTrail(e.v):
+		return false, waitFor("reads do not show it yet")
+	case have == nil || have.Deleting:
+		return false, fail(errDeleted)
+	case e.meetsRival(e.v, e.m):
+		return false, fail(ErrRivalHandover)
+	}
+	return true, Decision{}
+}
+
+// pending returns the steps of a fresh plan that are to be sent now.
+func (e edit) pending(fresh *plan.Unit) []plan.Step {
+	// A step that is done is due again only if a change has moved into it: bounds
+	// need no step of their own once the machines above them have been removed.
+	due := slicesx.Filter(fresh.Writes(), func(s plan.Step) bool { return !e.m.confirmed[s.Key()] || len(e.m.unsent(s)) > 0 })
+	if tried := e.m.unconfirmed; tried != nil && !remains(tried.Step, due) {
+		e.m.confirm(*tried) // its reply was lost, or a racing run did the same
+	}
+	return slices.DeleteFunc(due, func(s plan.Step) bool {
+		if s.Shrinks && !s.DropsZones && e.shrinkMustWait(fresh) {
+			e.m.shrink.deferred, e.m.shrink.keep = true, fresh.Target
+			return true
+		}
+		// A successor's autoscaler would shrink it while the old machines take the load.
+		return s.StartsScaler && e.takeover != nil
+	})
+}
+
+// shrinkMustWait reports whether a roll comes before the unit's loss. If one is
+// unfinished, the cloud might otherwise part an old machine from its new one.
+func (e edit) shrinkMustWait(fresh *plan.Unit) bool {
+	rolls := e.Has(cloud.Roll) && !e.Planner.NoRoll && !e.m.shrink.rolled
+	return rolls && (e.ReplacesBeforeShrinking() || fresh.Have.Surplus > 0)
+}
+
+// remains reports whether any of a step that was tried is still among the steps.
+func remains(tried plan.Step, steps []plan.Step) bool {
+	same := slicesx.Filter(steps, func(s plan.Step) bool { return s.Key() == tried.Key() })
+	if len(same) == 0 || len(tried.Changes) == 0 || len(same[0].Changes) == 0 {
+		return len(same) > 0
+	}
+	return slices.ContainsFunc(tried.Changes, func(c cloud.Change) bool { return carries(same, tried.Resource, c) })
+}
+
+// checkPlanHolds finds what an approval cannot: that approved steps would now mean something else.
+func (e edit) checkPlanHolds(fresh *plan.Unit, have *cloud.Unit) error {
+	if e.m.shrink.noteGrowth(fresh) && fresh.Lost > 0 && fresh.After < e.After {
+		return fmt.Errorf("its new zones have fewer machines than planned, so it would end with %d, not %d; plan again", fresh.After, e.After)
+	}
+	rollsNow := slices.ContainsFunc(e.m.Pending, func(s plan.Step) bool { return s.Effect == cloud.Rolls })
+	if rollsNow && e.Replaced == 0 && fresh.Replaced > e.m.shrink.started {
+		return errors.New("it has changed since the plan, and its machines would now be replaced; run the command again")
+	}
+	// A racing run of the same file leaves no template step; one of another file does.
+	if have == nil || !slices.ContainsFunc(e.m.Pending, plan.Step.ChangesTemplate) {
+		return nil
+	}
+	ownChange := slices.ContainsFunc(e.m.Written, func(s plan.Step) bool {
+		return s.Resource == e.Resource && s.Action != cloud.Resize && s.Part != plan.PartHandoverNote
+	})
+	// An operation that the plan saw under way is an earlier run's, whose template shows only at its end.
+	asPlanned := e.Have != nil && (have.Revision == e.Have.Revision || e.Have.Busy)
+	if !ownChange && !asPlanned {
+		return ErrTemplateChanged
+	}
+	return nil
+}
+
+// step sends the step, unless machines must be taken out by name first.
+func (e edit) step(fresh *plan.Unit, step plan.Step, loss int) Decision {
+	write := e.action(e.v, WriteStep)
+	write.Step, write.Size, write.Predecessors = step, fresh.Target, ptr.Deref(e.takeover).From
+	if !step.Shrinks {
+		return do(write)
+	}
+	// Where this run has started machines, the step may yet fall on those that the plan counted.
+	write.Loss, write.Why = max(loss, min(fresh.Lost+e.m.removed(Lost), e.Lost)), Lost
+	return shrink{e.Unit, fresh, e.v, e.m}.next(write)
+}
+
+// watchPlatform follows a roll that the platform does within a step. The timeout
+// bounds the wait for each machine, since a large unit takes many.
+func (e edit) watchPlatform(have *cloud.Unit) Decision {
+	d := Decision{Wait: &Wait{For: "the platform is replacing them"}}
+	if have == nil {
+		return d
+	}
+	d.Wait.Problem, d.Progress = have.Problem, e.m.platformProgressed(have)
+	if have.Outdated > 0 {
+		current := slicesx.Count(have.Members, func(m cloud.Machine) bool { return IsHealthy(m) && !m.Outdated })
+		d.Status = &Status{Unit: e.Resource, Stage: Replacing, Old: have.Outdated, Healthy: current, Goal: e.Target}
+	}
+	return d
+}

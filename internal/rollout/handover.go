@@ -1,0 +1,281 @@
+package rollout
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// Handover moves a group's machines from its predecessors to their successors. Every
+// Decision checks all that comes before it in Next, so whatever happens to the
+// successors during a drain or a retry stops the next removal.
+type Handover struct {
+	Plan     *plan.Handover
+	From, To []Unit
+	// HasBalancers means that the platform's units may stand behind load balancers.
+	HasBalancers bool
+}
+
+type handoverMemory struct {
+	sizes plan.Sizes
+	// owed is the most machines that the predecessors have been seen to need in their place.
+	owed int
+	// mostHealthy is the most healthy machines that the successors have had.
+	mostHealthy int
+	// readsTraffic is set once the successors run their machines.
+	readsTraffic bool
+	notes        noteMemory
+}
+
+// HandoverLoss counts the machines that a handover has removed and its successors have no room for.
+func (m *Memory) HandoverLoss(h Handover) int {
+	removed := 0
+	for _, u := range h.From {
+		removed += m.Unit(u.Resource).removed(Replaced)
+	}
+	return min(m.handover.sizes.Lost, removed)
+}
+
+// Reads implements Strategy.
+func (h Handover) Reads(m *Memory) Reads {
+	r := readsOf(slices.Concat(h.To, h.From)...)
+	h.To[0].Peers.addTo(&r, h.loses(m))
+	if m.handover.readsTraffic {
+		r.Predecessors, r.Successors = resourcesOf(h.From), resourcesOf(h.To)
+	}
+	if slices.ContainsFunc(h.To, func(u Unit) bool { return u.isNew(m.Unit(u.Resource)) }) {
+		r.Group = h.To[0].Group
+	}
+	return r
+}
+
+func (h Handover) loses(m *Memory) bool {
+	return slices.ContainsFunc(slices.Concat(h.From, h.To), func(u Unit) bool { return u.Lost > 0 || m.Unit(u.Resource).shrink.unplanned })
+}
+
+// Next implements Strategy.
+func (h Handover) Next(v View, m *Memory) Decision {
+	left := slicesx.Filter(h.From, func(u Unit) bool { return v.Staying(u.Resource) != nil && !m.Unit(u.Resource).HasDeleted(u.Resource) })
+	if err := h.checkUnits(v, m, left); err != nil {
+		return fail(err)
+	}
+	if len(left) == 0 {
+		h.end(m)
+		return done
+	}
+	if v.ClusterErr != nil {
+		return fail(v.ClusterErr)
+	}
+	h.size(v, m)
+	d := h.decide(v, m, left)
+	d.Losses = append(d.Losses, Loss{Units: resourcesOf(h.From), Machines: m.handover.sizes.Lost})
+	status := Status{Unit: h.To[0].Resource, Stage: Replacing, Goal: m.handover.sizes.Needed, Healthy: h.healthy(v), Draining: ptr.Deref(d.Status).Draining}
+	for _, u := range left {
+		status.Old += len(Existing(v.Units[u.Resource]))
+	}
+	if d.Wait != nil || d.Status != nil {
+		d.Status = &status
+	}
+	return d
+}
+
+func (h Handover) decide(v View, m *Memory, left []Unit) Decision {
+	if d := (notes{h, v, m}).next(left); !d.Done {
+		return d
+	}
+	// As traffic moves, a predecessor's autoscaler would shrink it, and with it the size to take over.
+	if scaling := slicesx.Filter(left, func(u Unit) bool { return v.Units[u.Resource].Scaler == cloud.Scaling }); len(scaling) > 0 {
+		return do(slicesx.Map(scaling, func(u Unit) Action { return u.action(v, BlockScaleIn) })...)
+	}
+	if d := h.growSuccessors(v, m, left); !d.Done {
+		return d
+	}
+	d := h.awaitSuccessors(v, m, left)
+	if d.Done {
+		d = predecessor{Unit: left[0], v: v, m: m, hasBalancers: h.HasBalancers}.retire()
+	} else if undo := undoRetirement(v, m, left); len(undo) > 0 && len(d.Do) == 0 && d.Wait != nil {
+		// The old machines are needed after all, so they get their traffic and their autoscaler back.
+		d = do(undo...)
+	}
+	d.Marks = h.marks(v, left, d)
+	return d
+}
+
+// checkUnits stops a handover whose units are no longer those of its plan.
+func (h Handover) checkUnits(v View, m *Memory, left []Unit) error {
+	for _, u := range left {
+		if v.Units[u.Resource].Mark != u.Have.Mark {
+			return fmt.Errorf("%s is no longer the unit that was planned; plan again", u.Resource)
+		}
+	}
+	for _, u := range h.To {
+		um := m.Unit(u.Resource)
+		if !u.isNew(um) {
+			if v.Staying(u.Resource) == nil && (um.existed || !um.mayTrail(v)) {
+				return fmt.Errorf("someone else has deleted %s; plan again, and let one apply run at a time", u.Name())
+			}
+			continue
+		}
+		// A successor starts as a copy of its predecessors, which must be as the plan saw them.
+		for _, old := range h.From {
+			switch have := v.Staying(old.Resource); {
+			case old.Have.Deleting:
+			case have == nil:
+				return errors.New(old.Name() + " has gone since the plan, so there is nothing to take over; plan again")
+			case have.Revision != old.Have.Revision && !old.Have.Busy:
+				return ErrTemplateChanged
+			}
+		}
+		if err := u.checkNoStranger(v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// size works out what the successors must run before an old machine goes.
+func (h Handover) size(v View, memory *Memory) {
+	m := &memory.handover
+	var now plan.HandoverState
+	unfilled := 0
+	for _, u := range h.From {
+		have := v.Units[u.Resource]
+		if memory.Unit(u.Resource).HasDeleted(u.Resource) {
+			have = nil
+		}
+		now.From, now.Removed = append(now.From, have), append(now.Removed, memory.Unit(u.Resource).removed(Replaced))
+		unfilled += ptr.Deref(have).Target - have.Machines()
+	}
+	for _, u := range h.To {
+		now.To = append(now.To, v.Units[u.Resource])
+	}
+	m.sizes = h.Plan.Size(now)
+	if h.To[0].IsControlPlane() {
+		// Two machines must never be one member, so its successor stays empty until it has gone.
+		m.sizes.Targets[0], m.sizes.Needed = 0, 0
+		return
+	}
+	// Another run may have removed old machines, and the successors stand for those too.
+	targets := 0
+	for _, target := range m.sizes.Targets {
+		targets += target
+	}
+	if slices.ContainsFunc(h.From, func(u Unit) bool { return u.Have.HandoverNote == noteFor(h.To) }) {
+		m.owed = targets - unfilled
+	}
+	m.owed = max(m.owed, m.sizes.Needed)
+	m.sizes.Needed = min(m.owed, targets)
+}
+
+// growSuccessors makes the successors, and raises them whenever the predecessors have outgrown them.
+func (h Handover) growSuccessors(v View, m *Memory, left []Unit) Decision {
+	var decisions []Decision
+	for i, u := range h.To {
+		um, have := m.Unit(u.Resource), v.Units[u.Resource]
+		takeover := &plan.Takeover{From: unitsIn(v, left), Size: m.handover.sizes.Targets[i]}
+		if !um.stepsEnded.IsZero() && have != nil && have.Target < takeover.Size {
+			um.reopenSteps()
+			delete(um.confirmed, plan.Key{Action: cloud.Resize, Resource: u.Resource})
+		}
+		d := Change{Unit: u, takeover: takeover}.Next(v, m)
+		if d.Done {
+			if ok, stop := u.checkStillOurs(v, um, takeover); !ok {
+				d = stop
+			}
+		}
+		if len(d.Do) > 0 && d.Do[0].Step.Action == cloud.Resize && slices.ContainsFunc(um.Written, func(s plan.Step) bool { return s.Action == cloud.Resize }) {
+			// An autoscaler that keeps giving up on failed machines is no progress.
+			d.Wait = waitForLaunches("the successor does not keep its size", have.Problem).Wait
+		}
+		decisions = append(decisions, d)
+	}
+	d := Merge(decisions...)
+	if d.Err != nil {
+		return fail(d.Err)
+	}
+	return d
+}
+
+// awaitSuccessors is Done if the View shows that an old machine may go.
+func (h Handover) awaitSuccessors(v View, memory *Memory, left []Unit) Decision {
+	m := &memory.handover
+	if healthy := h.healthy(v); healthy < m.sizes.Needed {
+		var problem *cloud.Problem
+		detail := ""
+		for _, have := range unitsIn(v, h.To) {
+			if have.Running < have.Target {
+				problem, detail = cmp.Or(problem, have.Problem), cmp.Or(detail, v.whyNotReady(have))
+			}
+		}
+		d := waitForLaunches(fmt.Sprintf("%d of %d new machines are healthy%s", healthy, m.sizes.Needed, detail), problem)
+		d.Progress, m.mostHealthy, m.readsTraffic = healthy > m.mostHealthy, max(m.mostHealthy, healthy), false
+		return d
+	}
+	if ok, stop := h.To[0].Peers.check(v, h.loses(memory)); !ok {
+		return stop
+	}
+	switch {
+	case !h.HasBalancers:
+	case v.Traffic == nil:
+		m.readsTraffic = true
+		return Decision{KeepDraining: true}
+	case v.Traffic.Unattached:
+		attach := left[0].action(v, AttachSuccessors)
+		attach.Predecessors, attach.Successors = unitsIn(v, left), unitsIn(v, h.To)
+		return do(attach)
+	case v.Traffic.Unhealthy != "":
+		return waitFor(v.Traffic.Unhealthy)
+	}
+	return done
+}
+
+func (h Handover) healthy(v View) (machines int) {
+	for _, u := range h.To {
+		machines += ptr.Deref(v.Units[u.Resource]).Running
+	}
+	return machines
+}
+
+// marks keep cluster-autoscaler off the new nodes, and pods off the old. While the
+// successors fall short, the old nodes take pods again.
+func (h Handover) marks(v View, left []Unit, d Decision) (marks []NodeMarks) {
+	for _, have := range unitsIn(v, h.To) {
+		marks = append(marks, MarkNodes(v, Existing(have), func(cloud.Machine, nodes.Marks) nodes.Marks { return nodes.Marks{Shielded: true} })...)
+	}
+	draining := map[string]bool{}
+	for _, e := range d.Drain {
+		draining[e.Node.ProviderID] = true
+	}
+	needed := d.Wait != nil && len(d.Drain) == 0
+	for _, have := range unitsIn(v, left) {
+		marks = append(marks, MarkNodes(v, Existing(have), func(m cloud.Machine, marks nodes.Marks) nodes.Marks {
+			return nodes.Marks{Old: true, Cordoned: draining[m.ProviderID] || marks.Cordoned && !needed}
+		})...)
+	}
+	return marks
+}
+
+// end leaves the successors' last steps, such as starting their autoscalers, to Change.
+func (h Handover) end(m *Memory) {
+	for _, u := range h.To {
+		m.Unit(u.Resource).reopenSteps()
+	}
+	for _, u := range h.From {
+		m.Unit(u.Resource).Pending = nil
+	}
+}
+
+func resourcesOf(units []Unit) []cloud.Resource {
+	return slicesx.Map(units, func(u Unit) cloud.Resource { return u.Resource })
+}
+
+func unitsIn(v View, units []Unit) []*cloud.Unit {
+	return slicesx.Map(units, func(u Unit) *cloud.Unit { return v.Units[u.Resource] })
+}

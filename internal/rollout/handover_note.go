@@ -1,0 +1,80 @@
+package rollout
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// notes keeps two runs of different files from each deleting the unit that the other
+// relies on. No cloud can delete on a condition, but a run can say what it is about to do:
+//
+//   - It writes a note that names its successors on every predecessor.
+//   - It removes a machine only on a View, read after that, in which the predecessors
+//     have that note and the successors have none.
+//
+// Of two runs in opposite directions, at least one sees the other's note, and stops.
+// A run whose plan saw the note takes over instead: it calls the old handover off,
+// which stops a run that is still at it, and waits out that run's last request.
+type notes struct {
+	Handover
+	v View
+	m *Memory
+}
+
+type noteMemory struct {
+	// seen holds the predecessors on which this run has seen its own note.
+	seen map[cloud.Resource]bool
+	// quietAt is when a request of the run that this one has taken over from can no longer be on its way.
+	quietAt time.Time
+}
+
+// noteFor is the same for all runs that hand over to these successors.
+func noteFor(successors []Unit) string {
+	sum := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(slicesx.Map(successors, Unit.Name))), " ")))
+	return hex.EncodeToString(sum[:4])
+}
+
+// next is Done once the predecessors bear this handover's note. Change takes the notes off the successors.
+func (n notes) next(left []Unit) Decision {
+	m, own := &n.m.handover.notes, noteFor(n.To)
+	if m.seen == nil {
+		m.seen = map[cloud.Resource]bool{}
+	}
+	for _, u := range n.To {
+		if u.meetsRival(n.v, n.m.Unit(u.Resource)) {
+			return fail(ErrRivalHandover)
+		}
+		if ptr.Deref(n.v.Units[u.Resource]).HandoverNote != "" {
+			m.quietAt = n.v.Now.Add(n.v.ReadLag)
+		}
+	}
+	var writes []Action
+	for _, u := range left {
+		um := n.m.Unit(u.Resource)
+		switch note := n.v.Units[u.Resource].HandoverNote; {
+		case note == own:
+			m.seen[u.Resource] = true
+		case note != u.Have.HandoverNote:
+			return fail(ErrRivalHandover)
+		case m.seen[u.Resource] && um.mayTrail(n.v):
+			return waitFor("reads of " + u.Name() + " have yet to show the last write")
+		case m.seen[u.Resource], um.inEffect[NoteHandover]:
+			return fail(ErrRivalHandover)
+		default:
+			write := u.action(n.v, NoteHandover)
+			write.Note = own
+			writes = append(writes, write)
+		}
+	}
+	if len(writes) > 0 {
+		return do(writes...)
+	}
+	return done
+}

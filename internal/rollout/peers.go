@@ -1,0 +1,69 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+// Peers are the other units that must serve for a unit's machines to go. They are
+// read with every View, since a drain or a retry may outlast what was found before.
+type Peers struct {
+	// TakingOver have had their turn in this run, and may be where the work of lost machines goes.
+	TakingOver []Peer
+	// Members are the control plane's other units. Each of their slots needs a healthy machine.
+	Members []Unit
+}
+
+// Peer is a unit whose steps are done, and the size that those led to.
+type Peer struct {
+	Unit
+	Target int
+}
+
+// addTo asks for the members, and for the others only where machines are to be lost.
+func (p Peers) addTo(r *Reads, loses bool) {
+	units := slices.Clone(p.Members)
+	if loses {
+		for _, peer := range p.TakingOver {
+			units = append(append(units, peer.Unit), peer.Twins...)
+		}
+	}
+	more := readsOf(units...)
+	r.Peers, r.NodesOf = append(r.Peers, more.Units...), append(r.NodesOf, more.NodesOf...)
+}
+
+// check returns false, and what to do instead, if a peer does not serve.
+func (p Peers) check(v View, loses bool) (ok bool, stop Decision) {
+	healthy := map[string]int{}
+	for _, member := range p.Members {
+		healthy[member.Slot] += ptr.Deref(v.Units[member.Resource]).Running
+	}
+	for _, member := range p.Members {
+		if member.Want != nil && healthy[member.Slot] == 0 {
+			return false, fail(&HeldError{Peer: member.Name()})
+		}
+	}
+	for _, peer := range p.TakingOver {
+		have := v.Staying(peer.Resource)
+		if !loses {
+			break
+		} else if have == nil {
+			return false, fail(&HeldError{Peer: peer.Name()})
+		}
+		if goal := goalOf(peer.Unit, peer.Target, have); serving(v, peer.Unit, goal) < goal {
+			d := waitForLaunches(fmt.Sprintf("%s runs %d of its %d machines", peer.Name(), have.Running, goal), have.Problem)
+			d.Wait.Peer = peer.Name()
+			return false, d
+		}
+	}
+	return true, Decision{}
+}
+
+// HeldError says that a unit keeps its machines because a peer lacks its own.
+type HeldError struct{ Peer string }
+
+func (e *HeldError) Error() string {
+	return fmt.Sprintf("its machines stay, because %s is not running as planned", e.Peer)
+}

@@ -1,0 +1,27 @@
+package rollout
+
+import (
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// recreate is a roll with no room for extra machines: each old one stops before its new one starts.
+type recreate struct{ batch }
+
+func (r recreate) next() Decision {
+	unavailable := r.InGroup.Spec.MaxUnavailable()
+	if r.IsControlPlane() {
+		unavailable = 1
+	}
+	going := r.now.affordable(slicesx.First(r.now.due, r.m.batchSize(unavailable)), unavailable)
+	if r.blocker != nil {
+		// The rest of a batch that is being drained goes on, so that its nodes do not sit empty.
+		going = slicesx.Filter(going, func(m cloud.Machine) bool {
+			_, begun := r.v.Drains[m.ProviderID]
+			return begun
+		})
+	}
+	d := r.retire(going, Recreate)
+	d.Marks = r.marks(going)
+	return d
+}

@@ -1,0 +1,211 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// mostOrders is how often one machine's replacement is ordered before the roll gives up on it.
+const mostOrders = 3
+
+// roll replaces one unit's outdated machines, in batches. What is left to do follows
+// from each View. The first batch is one machine, the canary.
+type roll struct {
+	Unit
+	takeover *plan.Takeover
+	v        View
+	m        *UnitMemory
+}
+
+// rollMemory only paces a roll.
+type rollMemory struct {
+	// began is the time of the first order for new machines, and orders counts those for each old one.
+	began  time.Time
+	orders map[string]int
+	// lastTarget is the unit's target at the last order, and preexisting its machines then.
+	lastTarget  int
+	preexisting names
+	// batch holds the new machines that must be healthy before the roll goes on.
+	// It is nil until the last order's have all been listed.
+	batch names
+	// canaryPassed means that a machine which this run started has become healthy.
+	canaryPassed bool
+	// outdatedAtStart tells old machines from new ones that come up outdated.
+	outdatedAtStart names
+	// gaveUpFor is why this run has put the old machines back, if it has.
+	gaveUpFor *cloud.Problem
+
+	zones   zoneMemory
+	updater updaterMemory
+}
+
+func (m *rollMemory) hasOrdered() bool { return !m.began.IsZero() }
+
+// recordOrder takes an order as placed even if it has failed, since its reply may be lost.
+func (m *rollMemory) recordOrder(a Action, err error, now time.Time) {
+	m.batch, m.preexisting, m.lastTarget = nil, namesOf(a.Have.Members), a.Have.Target
+	if !m.hasOrdered() {
+		m.began, m.orders = now, map[string]int{}
+	}
+	if err != nil {
+		return
+	}
+	for _, machine := range a.Machines {
+		m.orders[machine.Name]++
+	}
+}
+
+// batchSize is 1 until the canary has passed.
+func (m *rollMemory) batchSize(most int) int {
+	if !m.canaryPassed {
+		return 1
+	}
+	return most
+}
+
+func (r roll) next() Decision {
+	if ok, stop := r.checkStillOurs(r.v, r.m, r.takeover); !ok {
+		return stop
+	}
+	have := r.m.roll.zones.withMisplacedOutdated(r.v.Units[r.Resource])
+	now := r.roster(have)
+	if len(now.surplus) == 0 && !have.CloudUpdaterActive && len(now.due) == 0 {
+		if r.Roll == cloud.BySurge && !r.m.shrink.deferred && r.m.roll.zones.findMisplaced(have) {
+			return r.next()
+		}
+		// The last machines are left to Await, which can do without a cluster for a while.
+		return done
+	}
+	switch {
+	case r.v.ClusterErr != nil && r.IsControlPlane() && r.m.roll.hasOrdered():
+		return waitFor(r.v.ClusterErr.Error()) // the machine that is being made anew may be the API server
+	case r.v.ClusterErr != nil:
+		return fail(r.v.ClusterErr)
+	}
+	d := r.decide(have, now)
+	d.Status = &Status{
+		Unit: r.Resource, Stage: Replacing, Goal: now.target, Healthy: slicesx.Count(now.current, IsHealthy),
+		Old: slicesx.Count(Existing(have), isOutdated), Draining: ptr.Deref(d.Status).Draining,
+	}
+	return d
+}
+
+// roster leaves out of due the machines that this run is not to replace.
+func (r roll) roster(have *cloud.Unit) roster {
+	now := rosterOf(r.v, r.m, have)
+	switch {
+	case r.Roll == cloud.NotByDrover:
+		now.due = nil
+	case r.m.shrink.deferred && r.Roll == cloud.ByUpdater:
+		// The updater is stopped once enough new machines serve, and the rest are the loss.
+		now.due = slicesx.First(now.due, r.m.shrink.keep-cloud.TotalWeight(slicesx.Filter(now.current, IsHealthy)))
+	case r.m.shrink.deferred:
+		now.due = slicesx.First(now.due, r.m.shrink.keep-len(now.current))
+	}
+	return now
+}
+
+func (r roll) decide(have *cloud.Unit, now roster) Decision {
+	switch {
+	case have.CloudUpdaterActive && r.Roll != cloud.ByUpdater:
+		return stopUpdater(r.v, r.Unit)
+	case have.Rolling && !have.CloudUpdaterActive:
+		d := waitForLaunches("the platform is replacing machines itself", have.Problem)
+		d.Progress = r.m.platformProgressed(have)
+		return d
+	case r.Roll == cloud.ByUpdater && len(now.surplus) == 0:
+		return updater{r.Unit, r.v, &r.m.roll}.next(have, now)
+	}
+	if err := r.checkConverges(have, now); err != nil {
+		return fail(err)
+	}
+	b := batch{Unit: r.Unit, v: r.v, m: &r.m.roll, have: have, now: now, blocker: r.blocker(have, now)}
+	if r.Roll == cloud.ByRecreation && len(now.surplus) == 0 {
+		return recreate{b}.next()
+	}
+	return surge{b}.next()
+}
+
+// checkConverges ends a roll that would never end.
+func (r roll) checkConverges(have *cloud.Unit, now roster) error {
+	m := &r.m.roll
+	// A machine that was launched just before the template changed may be listed late.
+	if !m.hasOrdered() || r.v.Now.Sub(m.began) < r.v.ReadLag {
+		m.outdatedAtStart = namesOf(slicesx.Filter(have.Members, func(machine cloud.Machine) bool {
+			return machine.Outdated || m.outdatedAtStart.has(machine)
+		}))
+	}
+	for _, machine := range now.due {
+		if m.orders[machine.Name] >= mostOrders {
+			return fmt.Errorf("%s was replaced %d times, and its replacement did not stay", machine.Name, mostOrders)
+		}
+		if !m.outdatedAtStart.has(machine) && !m.zones.misplaced.has(machine) {
+			return fmt.Errorf("new machines such as %s come up outdated", machine.Name)
+		}
+	}
+	return nil
+}
+
+// blocker says why the last batch is not through, or is nil.
+func (r roll) blocker(have *cloud.Unit, now roster) *Wait {
+	m := &r.m.roll
+	if missing := now.missing(); missing > 0 {
+		return waitForLaunches(fmt.Sprintf("the cloud has yet to start %d of its machines", missing), have.Problem).Wait
+	}
+	if m.batch == nil {
+		m.batch = namesOf(slicesx.Filter(now.current, isUnhealthy))
+	}
+	if i := slices.IndexFunc(now.current, func(machine cloud.Machine) bool { return m.batch.has(machine) && isUnhealthy(machine) }); i >= 0 {
+		return &Wait{For: r.v.whyUnhealthy(now.current[i])}
+	}
+	m.canaryPassed = m.canaryPassed || m.hasOrdered() && slices.ContainsFunc(now.current, IsHealthy)
+	return nil
+}
+
+// batch is one View of a roll that drover does machine by machine.
+type batch struct {
+	Unit
+	v    View
+	m    *rollMemory
+	have *cloud.Unit
+	now  roster
+	// blocker is nil once the machines of the last order are healthy.
+	blocker *Wait
+}
+
+// retire takes the machines out, or with none waits.
+func (b batch) retire(going []cloud.Machine, verb Verb) Decision {
+	if len(going) == 0 {
+		tooFew := fmt.Sprintf("only %d machines are healthy, too few to take one away%s", b.now.healthy, b.v.whyNotReady(b.have))
+		return Decision{Wait: cmp.Or(b.blocker, &Wait{For: tooFew})}
+	}
+	if ok, stop := b.Peers.check(b.v, false); !ok {
+		return stop
+	}
+	return Retire(b.v, b.Resource, going, b.Drained).Decide(b.v, b.actionOn(b.v, verb, Replaced, nil))
+}
+
+// marks steer pods away from old nodes, cordon those that go, and keep
+// cluster-autoscaler from removing a new node before the old one's pods have reached it.
+func (b batch) marks(going []cloud.Machine) []NodeMarks {
+	leaving, goingNow := namesOf(going, b.now.surplus), namesOf(going)
+	// A node that the unit needs again, because a new one has failed, gets its pods back.
+	spare := namesOf(b.now.affordable(slices.Concat(b.now.surplus, b.now.due), b.InGroup.Spec.MaxUnavailable()))
+	return MarkNodes(b.v, Existing(b.have), func(m cloud.Machine, marks nodes.Marks) nodes.Marks {
+		isNew := marks.Shielded || m.Replaces != "" || b.m.batch.has(m) || b.m.hasOrdered() && !b.m.preexisting.has(m)
+		staysCordoned := marks.Cordoned && spare.has(m) && (leaving.has(m) || b.Roll == cloud.ByRecreation)
+		return nodes.Marks{
+			Old:      m.Outdated && !m.Protected || leaving.has(m),
+			Cordoned: staysCordoned || b.Drained && goingNow.has(m),
+			Shielded: isNew && len(b.now.surplus) > 0 && !leaving.has(m),
+		}
+	})
+}

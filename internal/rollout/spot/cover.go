@@ -1,0 +1,138 @@
+package spot
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// Cover has the twins make up for what spot lacks. Its Group may be an old read: it only says which units there are.
+type Cover struct{ Group Group }
+
+// Reads implements rollout.Strategy.
+func (c Cover) Reads(*rollout.Memory) rollout.Reads {
+	return rollout.Reads{Units: c.Group.Resources(), SizesOnly: true}
+}
+
+// Next gives up unfilled places by name where they have one, so that the cloud picks no others.
+func (c Cover) Next(v rollout.View, _ *rollout.Memory) rollout.Decision {
+	d := rollout.Decision{Done: true}
+	for _, r := range c.Group.in(v).Cover(v.Now) {
+		a := rollout.Action{Unit: r.Twin.Resource, Have: r.Twin}
+		if failed := slicesx.First(slicesx.Filter(r.Twin.Members, isFailed), r.Twin.Target-r.To); len(failed) > 0 {
+			a.Verb, a.Why, a.Machines = rollout.Remove, rollout.Unstarted, failed
+		} else {
+			size := cloud.Change{Field: cloud.FieldSize, From: strconv.Itoa(r.Twin.Target), To: strconv.Itoa(r.To)}
+			a.Verb, a.Size, a.Problem = rollout.WriteStep, r.To, r.Why
+			a.Step = plan.Step{Edit: cloud.Edit{Action: cloud.Resize, Resource: a.Unit, Changes: []cloud.Change{size}}}
+		}
+		d.Do = append(d.Do, a)
+	}
+	return d
+}
+
+// Resize is a twin's new target. It is a number and not a step, so that a
+// repeat, or a second leader with the same read, adds nothing. Below the twin's
+// present target it gives up only places that the cloud has failed to fill.
+type Resize struct {
+	Twin *cloud.Unit
+	To   int
+	// Why is the spot unit's problem, if the twin grows.
+	Why *cloud.Problem
+}
+
+// Cover returns the sizes that make the twins cover what spot lacks, within fallback.max.
+func (g Group) Cover(now time.Time) []Resize {
+	pools, allowance := g.pools(), g.Spec.FallbackMax()
+	sizes, wanted, why := make([]int, len(pools)), make([]int, len(pools)), make([]*cloud.Problem, len(pools))
+	for i, p := range pools {
+		if sizes[i] = total(p.twins, targetOf); len(p.twins) > 0 {
+			wanted[i], why[i] = p.shortfall(now)
+			wanted[i] = min(wanted[i], total(newest(p.twins), g.limitOf))
+		}
+		allowance -= sizes[i]
+	}
+	// One at a time, so that zones share an allowance that is too small for all.
+	for ; allowance > 0; allowance-- {
+		i := smallest(sizes, func(i int) bool { return sizes[i] < wanted[i] })
+		if i < 0 {
+			break
+		}
+		sizes[i]++
+	}
+	var resizes []Resize
+	for i, p := range pools {
+		if sizes[i] > total(p.twins, targetOf) {
+			resizes = append(resizes, g.spread(newest(p.twins), sizes[i], why[i])...)
+		} else if n := p.needless(); n > 0 {
+			resizes = append(resizes, Resize{Twin: p.twins[0], To: p.twins[0].Target - n})
+		}
+	}
+	return resizes
+}
+
+// shortfall counts the places that spot cannot fill for a reason that on-demand
+// may escape. Quota is one, since both clouds count spot apart.
+func (p pool) shortfall(now time.Time) (places int, why *cloud.Problem) {
+	filled := total(p.spots, func(u *cloud.Unit) int {
+		failed := failing(u, now)
+		if failed == 0 || !slices.Contains([]cloud.Kind{cloud.Stockout, cloud.Price, cloud.Quota}, u.Problem.Kind) {
+			return u.Target
+		}
+		why = u.Problem
+		return u.Target - failed
+	})
+	return total(p.spots, targetOf) - filled, why
+}
+
+// needless counts the places that the twin has failed to fill and need not any more.
+func (p pool) needless() int {
+	if !p.atRest() {
+		return 0
+	}
+	return min(unfilled(p.twins[0]), p.twins[0].Target-unfilled(p.spots[0]))
+}
+
+// limitOf heeds the cloud's own bounds, which follow the file only at an apply.
+func (g Group) limitOf(twin *cloud.Unit) int {
+	if twin.Bounds != nil {
+		return min(twin.Bounds.Max, g.Spec.FallbackMax())
+	}
+	return g.Spec.FallbackMax()
+}
+
+// spread raises the twins, the smallest first, until they add up to size.
+func (g Group) spread(twins []*cloud.Unit, size int, why *cloud.Problem) []Resize {
+	sizes := make([]int, len(twins))
+	for i, twin := range twins {
+		sizes[i], size = twin.Target, size-twin.Target
+	}
+	for ; size > 0; size-- {
+		if i := smallest(sizes, func(i int) bool { return sizes[i] < g.limitOf(twins[i]) }); i >= 0 {
+			sizes[i]++
+		}
+	}
+	var resizes []Resize
+	for i, twin := range twins {
+		if sizes[i] > twin.Target {
+			resizes = append(resizes, Resize{Twin: twin, To: sizes[i], Why: why})
+		}
+	}
+	return resizes
+}
+
+// smallest returns the index of the least size that may grow, or -1.
+func smallest(sizes []int, mayGrow func(i int) bool) int {
+	pick := -1
+	for i, size := range sizes {
+		if mayGrow(i) && (pick < 0 || size < sizes[pick]) {
+			pick = i
+		}
+	}
+	return pick
+}

@@ -1,0 +1,176 @@
+package spot
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// unpinEvery is how often pinned spot machines are requested anew.
+const unpinEvery = 5 * time.Minute
+
+// Return removes on-demand machines once spot machines have taken their places back.
+// Its Group may be an old read: it only says which units there are.
+type Return struct {
+	Group  Group
+	Memory *ReturnMemory
+}
+
+// ReturnMemory is reset when the group is all spot again.
+type ReturnMemory struct{ unpinAt time.Time }
+
+// Reads asks for the spot machines' age only where it could let one of a twin's go.
+func (r Return) Reads(*rollout.Memory) rollout.Reads {
+	g := r.Group
+	reads := rollout.Reads{Units: g.Resources()}
+	if ptr.Deref(g.Spec.Fleet.Kubernetes).Context != "" && g.Spec.Role != fleet.Bastion {
+		reads.NodesOf = reads.Units
+	}
+	for _, p := range slicesx.Filter(g.pools(), pool.atRest) {
+		spot, onDemand := p.spots[0], p.twins[0].Machines()
+		if g.Spec.ReturnAfter() > 0 && onDemand > 0 && spot.Running+onDemand > spot.Target {
+			reads.StartTimesOf = append(reads.StartTimesOf, spot.Resource)
+		}
+	}
+	return reads
+}
+
+// Next implements rollout.Strategy.
+func (r Return) Next(v rollout.View, m *rollout.Memory) rollout.Decision {
+	g := r.Group.in(v)
+	if unpin := r.unpin(g, v.Now); len(unpin) > 0 {
+		return rollout.Decision{Do: unpin, KeepDraining: true}
+	}
+	if v.ClusterErr != nil {
+		return rollout.Decision{KeepDraining: true, Err: fmt.Errorf("machines stay on fallback, because they cannot be drained: %w", v.ClusterErr)}
+	}
+	batch, next := g.spare(v, m)
+	decisions := []rollout.Decision{{Marks: g.uncordon(v, batch), Wait: &rollout.Wait{For: "spot machines", Until: next}}}
+	for _, u := range g.Units {
+		if going := batch[u]; len(going) > 0 {
+			remove := rollout.Action{Verb: rollout.Remove, Unit: u.Resource, Have: u, Why: rollout.Replaced}
+			decisions = append(decisions, rollout.Retire(v, u.Resource, going, true).Decide(v, remove))
+		}
+	}
+	return rollout.Merge(decisions...)
+}
+
+// spare returns the next batch of machines that the group can do without, and when
+// time alone may change that; the latter is zero if it cannot.
+func (g Group) spare(v rollout.View, m *rollout.Memory) (batch map[*cloud.Unit][]cloud.Machine, next time.Time) {
+	batch = map[*cloud.Unit][]cloud.Machine{}
+	var candidates, onDemand []cloud.Machine
+	unitOf, surplus := map[string]*cloud.Unit{}, 0
+	for _, p := range g.pools() {
+		serving := func(u *cloud.Unit) int { return min(slicesx.Count(u.Members, rollout.IsHealthy), u.Target) }
+		surplus += total(p.spots, serving) + total(p.twins, serving) - total(p.spots, targetOf)
+		for _, spot := range p.spots {
+			batch[spot] = leftOver(spot)
+		}
+		if !p.atRest() {
+			continue
+		}
+		proven, soonest := g.proven(v, p.spots[0])
+		if !soonest.IsZero() && (next.IsZero() || soonest.Before(next)) {
+			next = soonest
+		}
+		twin, machines := p.twins[0], rollout.Existing(p.twins[0])
+		// A machine beyond the target is AWS evening out the zones, and to remove it would lower the target.
+		spare := min(len(machines), twin.Target) - max(p.spots[0].Target-proven, 0)
+		removable := slicesx.Filter(machines, func(machine cloud.Machine) bool { return !machine.Protected })
+		for _, machine := range slicesx.First(rollout.RemovalOrder(v, m.Unit(twin.Resource), removable, machines), spare) {
+			candidates, unitOf[machine.Name] = append(candidates, machine), twin
+		}
+		onDemand = append(onDemand, machines...)
+	}
+	// A machine that is spare in its zone stays while another zone is short.
+	unhealthy := len(candidates) - slicesx.Count(candidates, rollout.IsHealthy)
+	most := min(unhealthy+max(surplus, 0), max(g.Spec.MaxSurge(), g.Spec.MaxUnavailable(), 1))
+	for _, machine := range slicesx.First(rollout.RemovalOrder(v, &rollout.UnitMemory{}, candidates, onDemand), most) {
+		batch[unitOf[machine.Name]] = append(batch[unitOf[machine.Name]], machine)
+	}
+	return batch, next
+}
+
+// proven counts the spot machines that have been healthy for returnAfter, and says
+// when the next may have been. One whose age is unknown counts as new.
+func (g Group) proven(v rollout.View, spot *cloud.Unit) (count int, next time.Time) {
+	for _, m := range spot.Members {
+		node := v.Nodes[m.ProviderID]
+		if m.State != cloud.Healthy && m.State != cloud.NotReady || node.Marks.Cordoned {
+			continue
+		}
+		since, known := v.StartTimes[m.Name]
+		if g.Spec.ReturnAfter() == 0 || !known || !rollout.IsHealthy(m) {
+			since = v.Now
+		} else if node.ReadySince.After(since) {
+			since = node.ReadySince
+		}
+		if at := since.Add(g.Spec.ReturnAfter()); rollout.IsHealthy(m) && !at.After(v.Now) {
+			count++
+		} else if next.IsZero() || at.Before(next) {
+			next = at
+		}
+	}
+	return count, next
+}
+
+// uncordon gives pods back the twins' nodes that are needed after all, whoever
+// began to drain them. It leaves those that apply may be draining: a roll's, which
+// are marked as old, and those of a twin that the file has no room for.
+func (g Group) uncordon(v rollout.View, batch map[*cloud.Unit][]cloud.Machine) (changes []rollout.NodeMarks) {
+	for _, twin := range slicesx.Filter(g.Units, g.wantsTwin) {
+		changes = append(changes, rollout.MarkNodes(v, rollout.Existing(twin), func(m cloud.Machine, marks nodes.Marks) nodes.Marks {
+			marks.Cordoned = marks.Cordoned && (marks.Old || slices.Contains(batch[twin], m))
+			return marks
+		})...)
+	}
+	return changes
+}
+
+func (g Group) wantsTwin(u *cloud.Unit) bool {
+	inZones := slices.ContainsFunc(u.Zones, func(zone string) bool { return slices.Contains(g.Spec.Zones, zone) })
+	return IsTwin(u) && u.Target <= g.Spec.FallbackMax() && inZones
+}
+
+// unpin asks anew for the spot machines that the cloud now tries in one zone only.
+// Starting another in the place of each, and then removing it, keeps the target at every instant.
+func (r Return) unpin(g Group, now time.Time) (surges []rollout.Action) {
+	for _, p := range slicesx.Filter(g.pools(), pool.atRest) {
+		spot := p.spots[0]
+		// Under its own autoscaler a MIG starts no machine by name.
+		pinned := spot.Placement.FollowsStock && spot.Scaler == cloud.NoScaler && spot.Outdated == 0 && ptr.Deref(spot.Problem).Kind == cloud.Stockout
+		if failed := slicesx.Filter(spot.Members, isFailed); pinned && len(failed) > 0 {
+			surges = append(surges, rollout.Action{Verb: rollout.Surge, Unit: spot.Resource, Have: spot, Machines: failed})
+		}
+	}
+	if len(surges) == 0 || now.Before(r.Memory.unpinAt) {
+		return nil
+	}
+	// Machines that have only just failed have been tried in every zone.
+	justFailed := r.Memory.unpinAt.IsZero()
+	if r.Memory.unpinAt = now.Add(unpinEvery); justFailed {
+		return nil
+	}
+	return surges
+}
+
+// leftOver returns one of each two machines that hold one place since a pinned
+// one was replaced. A roll's pairs, with one outdated, are the roll's to part.
+func leftOver(spot *cloud.Unit) (spare []cloud.Machine) {
+	for _, pair := range rollout.Pairs(spot) {
+		if isFailed(pair.Old) {
+			spare = append(spare, pair.Old)
+		} else if !pair.Old.Outdated && !pair.New.Outdated {
+			spare = append(spare, pair.Spare())
+		}
+	}
+	return spare
+}

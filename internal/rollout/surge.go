@@ -1,0 +1,91 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// surge is the usual roll: a new machine first, and then the old one goes.
+type surge struct{ batch }
+
+func (s surge) next() Decision {
+	if d, putsBack := s.restoreDetached(); putsBack {
+		return d
+	}
+	going, toStart := s.going(), s.toStart()
+	if s.blocker == nil && len(toStart) > 0 && s.keepsZonesEven() {
+		going = slicesx.Filter(going, isUnhealthy)
+	}
+	d := s.retire(going, Remove)
+	if len(going) == 0 && s.blocker == nil && len(toStart) > 0 {
+		d = do(s.actionOn(s.v, Surge, "", toStart))
+	}
+	d.Marks = s.marks(going)
+	return d
+}
+
+// going returns the old machines that can be taken away now.
+func (s surge) going() []cloud.Machine {
+	switch {
+	case s.blocker == nil:
+		return s.now.removable(s.InGroup.Spec.MaxUnavailable())
+	case s.blocker.Problem != nil && s.blocker.Problem.Kind == cloud.Quota:
+		// The rest of the batch can start only in the room that these leave.
+		return s.now.removable(0)
+	}
+	return slicesx.Filter(s.now.removable(0), isUnhealthy)
+}
+
+// toStart returns the old machines to start replacements for.
+func (s surge) toStart() []cloud.Machine {
+	if s.Roll != cloud.BySurge {
+		return nil
+	}
+	size := s.m.batchSize(s.InGroup.Spec.MaxSurge())
+	// A replacement that an earlier run started is as good a canary as this run's own.
+	hasCanary := s.m.canaryPassed || slices.ContainsFunc(s.now.current, func(m cloud.Machine) bool { return m.Replaces != "" && IsHealthy(m) })
+	if hasCanary && s.keepsZonesEven() {
+		return s.now.due
+	}
+	if room := size - len(s.now.surplus); room > 0 || s.now.owed() > 0 {
+		return slicesx.First(s.now.due, sparingLastRound(s.have, s.now.due, room))
+	}
+	// The surplus cannot go while old machines are unhealthy, as after a bad
+	// canary. Replacing those is the only way on, and adds nothing that runs.
+	return slicesx.First(slicesx.Filter(s.now.due, isUnhealthy), size-slicesx.Count(s.now.surplus, isUnhealthy))
+}
+
+// keepsZonesEven reports whether the roll is in its last round, whose machines all come before any goes.
+func (s surge) keepsZonesEven() bool {
+	return isLastRound(s.have, slices.Concat(s.now.surplus, s.now.due))
+}
+
+// restoreDetached notices that an autoscaler has met failed launches by lowering
+// the target. The detached machines would then look spare, and they are not.
+func (s surge) restoreDetached() (d Decision, putsBack bool) {
+	detached := slicesx.Filter(s.now.surplus, func(m cloud.Machine) bool { return m.Detached && IsHealthy(m) })
+	if s.m.hasOrdered() {
+		detached = slicesx.First(detached, s.m.lastTarget-s.have.Target)
+	}
+	if bounds := s.have.Bounds; bounds != nil {
+		detached = slicesx.First(detached, bounds.Max-s.have.Target)
+	}
+	if len(detached) == 0 || s.have.Problem == nil || s.now.owed() > 0 {
+		// An earlier run's failure may have passed, so a run that has ordered nothing tries for itself.
+		if s.m.gaveUpFor != nil {
+			return fail(fmt.Errorf("new machines did not start, and its autoscaler gave up on them, so the old ones were put back: %s", s.m.gaveUpFor)), true
+		}
+		return Decision{}, false
+	}
+	// The failure may be older than that launch, from whatever template it is.
+	if slices.ContainsFunc(s.now.due, func(m cloud.Machine) bool { return m.State == cloud.Starting }) {
+		return waitForLaunches("a machine is still starting", s.have.Problem), true
+	}
+	if s.m.hasOrdered() {
+		s.m.gaveUpFor = s.have.Problem
+	}
+	return do(s.actionOn(s.v, Restore, "", detached)), true
+}

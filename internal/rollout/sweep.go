@@ -1,0 +1,60 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+)
+
+// Sweep deletes the dependencies that nothing uses once a plan has been run. It
+// trusts only a fresh read: steps may have failed, and another run may be under way.
+type Sweep struct {
+	Plan    *plan.Plan
+	Planner *plan.Planner
+}
+
+// Reads implements Strategy.
+func (s Sweep) Reads(*Memory) Reads { return Reads{Snapshot: new(s.Planner.Purpose())} }
+
+// Next implements Strategy.
+func (s Sweep) Next(v View, m *Memory) Decision {
+	fresh, err := s.Planner.Plan(v.Snapshot)
+	if err != nil {
+		return fail(err)
+	}
+	// A plan looks ahead to when its steps are done, and these may never be.
+	inUse := map[cloud.Resource]bool{}
+	for _, u := range v.Snapshot.Units {
+		for _, r := range slices.Concat(u.Uses, u.MachinesUse) {
+			inUse[r] = true
+		}
+	}
+	d := Decision{Done: true}
+	for _, step := range fresh.Sweep {
+		if !inUse[step.Resource] && !m.Unit(step.Resource).inEffect[DeleteUnused] {
+			d.Do = append(d.Do, Action{Verb: DeleteUnused, Unit: step.Resource, Step: step})
+		}
+	}
+	d.Err = s.checkNoStranger(fresh)
+	return d
+}
+
+// checkNoStranger keeps a run from ending as done beside a unit that a racing run has added to one of its groups.
+func (s Sweep) checkNoStranger(fresh *plan.Plan) error {
+	planned, changed := map[cloud.Resource]bool{}, map[string]bool{}
+	for _, g := range s.Plan.Groups {
+		for _, u := range g.Units {
+			planned[u.Resource], changed[g.Name] = true, changed[g.Name] || len(u.Steps) > 0
+		}
+	}
+	for _, g := range fresh.Groups {
+		for _, u := range g.Units {
+			if changed[g.Name] && u.Have != nil && !u.Have.Deleting && !planned[u.Resource] {
+				return fmt.Errorf("someone else has made %s during this run; plan again", u.Resource)
+			}
+		}
+	}
+	return nil
+}

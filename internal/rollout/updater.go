@@ -1,0 +1,60 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// updater has the cloud's own updater do a roll: one machine at a time until a new
+// one is healthy, and then within the group's limits.
+type updater struct {
+	Unit
+	v View
+	m *rollMemory
+}
+
+type updaterMemory struct {
+	// limits are those that it was last given, and activeAt when it was last known to be at work.
+	limits   cloud.UpdaterLimits
+	activeAt time.Time
+	// due is the outdated machines at the last read, and healthy the healthy current ones at the first.
+	due, healthy int
+}
+
+func (u updater) next(have *cloud.Unit, now roster) Decision {
+	m, due, healthy := &u.m.updater, len(now.due), slicesx.Count(now.current, IsHealthy)
+	if m.activeAt.IsZero() {
+		m.due, m.healthy = due, healthy
+	}
+	progress := due < m.due
+	if m.due = due; due == 0 {
+		return stopUpdater(u.v, u.Unit)
+	}
+	start := u.action(u.v, StartUpdater)
+	start.Limits = cloud.UpdaterLimits{Surge: 1}
+	if u.m.canaryPassed = u.m.canaryPassed || healthy > m.healthy; u.m.canaryPassed {
+		start.Limits = cloud.UpdaterLimits{Surge: u.InGroup.Spec.MaxSurge(), Unavailable: u.InGroup.Spec.MaxUnavailable()}
+	}
+	switch {
+	case start.Limits != m.limits:
+		return do(start)
+	case have.CloudUpdaterActive:
+		m.activeAt = u.v.Now
+	case u.v.Now.Sub(m.activeAt) > u.v.ReadLag:
+		return fail(fmt.Errorf("the cloud's updater has stopped with %d machines left: %s", due, cmp.Or(have.Problem.String(), "someone may have cancelled it")))
+	}
+	d := waitForLaunches(fmt.Sprintf("the cloud's updater has yet to replace %d of its machines", due), have.Problem)
+	d.Progress = progress
+	return d
+}
+
+// stopUpdater switches off an updater that this run or an earlier one switched on. It may take a while to stop.
+func stopUpdater(v View, u Unit) Decision {
+	d := waitFor("the cloud's updater has not stopped")
+	d.Do = []Action{u.action(v, StopUpdater)}
+	return d
+}

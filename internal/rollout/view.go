@@ -1,0 +1,151 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// Reads says what a View must hold.
+type Reads struct {
+	// Units are read one by one, with their machines.
+	Units []cloud.Resource
+	// Peers are only counted, so a list of all units will do where they are many.
+	Peers []cloud.Resource
+	// NodesOf names the units whose Nodes are looked at.
+	NodesOf []cloud.Resource
+	// StartTimesOf names the units whose machines' age is wanted.
+	StartTimesOf []cloud.Resource
+	// Predecessors and Successors, if set, ask for their Traffic.
+	Predecessors, Successors []cloud.Resource
+	// Group, if set, asks for the names of all its units.
+	Group string
+	// Snapshot, if set, asks for a complete read of the fleet.
+	Snapshot *cloud.Purpose
+	// SizesOnly means that the machines' health does not matter.
+	SizesOnly bool
+	// Reusable means that the read on which the last strategy ended will do, if it has the Units and NodesOf.
+	Reusable bool
+	// Slots is how many of the fleet's Slots the strategy must hold, from before the read.
+	Slots int64
+}
+
+// Slots bound the units whose steps are sent at once: 20, or 100 new ones, which put no machine at risk.
+const (
+	Slots         = 100
+	slotsToChange = 5
+	slotsToCreate = 1
+)
+
+// View is one read of the cloud and the cluster.
+type View struct {
+	Now time.Time
+	// ReadLag is how long reads may miss a write that the cloud has confirmed.
+	ReadLag time.Duration
+	// Units has nil for one that does not exist. Where Nodes were looked at, a
+	// machine is Healthy only if its Node is Ready.
+	Units map[cloud.Resource]*cloud.Unit
+	// Nodes are by provider id. If the cluster did not answer, ClusterErr says why, and no Node is Ready.
+	Nodes      map[string]nodes.Node
+	ClusterErr error
+	// Drains are by provider id, and as they stood before the read began.
+	Drains map[string]Drain
+	// Sending means that a write is still in flight, which the platform answers only when its roll ends.
+	Sending bool
+
+	// The rest is set only if Reads asked for it.
+	StartTimes map[string]time.Time
+	Traffic    *cloud.Traffic
+	GroupUnits []cloud.Resource
+	Snapshot   *cloud.Snapshot
+}
+
+// Drain is how far the drain of one node has come.
+type Drain struct {
+	Ended bool
+	// Err is why it ended with pods left.
+	Err error
+	// Refused is a pod whose eviction is being refused, if there is one.
+	Refused *nodes.Pod
+}
+
+// Staying returns the unit unless it has gone or is being deleted.
+func (v View) Staying(unit cloud.Resource) *cloud.Unit {
+	if u := v.Units[unit]; u != nil && !u.Deleting {
+		return u
+	}
+	return nil
+}
+
+// Cordoned reports whether anyone has cordoned the machine's node.
+func (v View) Cordoned(m cloud.Machine) bool {
+	node := v.Nodes[m.ProviderID]
+	return node.Marks.Cordoned || node.CordonedByOthers
+}
+
+// whyUnhealthy is for people.
+func (v View) whyUnhealthy(m cloud.Machine) string {
+	node, joined := v.Nodes[m.ProviderID]
+	switch {
+	case m.State != cloud.NotReady:
+		return "machine " + m.Name + " is not healthy"
+	case joined:
+		return "node " + node.Name + " is not Ready"
+	}
+	return "machine " + m.Name + " has not joined the cluster"
+}
+
+// whyNotReady ends a sentence about missing machines, if a Node is the cause.
+func (v View) whyNotReady(u *cloud.Unit) string {
+	if i := slices.IndexFunc(u.Members, func(m cloud.Machine) bool { return m.State == cloud.NotReady }); i >= 0 {
+		return "; " + v.whyUnhealthy(u.Members[i])
+	}
+	return ""
+}
+
+// WithReadiness returns a copy of the unit in which machines whose Node is not Ready are not healthy.
+func WithReadiness(have *cloud.Unit, found map[string]nodes.Node) *cloud.Unit {
+	u := *have
+	u.Members, u.ByZone = slices.Clone(u.Members), maps.Clone(u.ByZone)
+	for i, m := range u.Members {
+		if m.State != cloud.Healthy || found[m.ProviderID].Ready {
+			continue
+		}
+		u.Members[i].State, u.Running = cloud.NotReady, max(u.Running-m.Size(), 0)
+		if count, ok := u.ByZone[m.Zone]; ok {
+			count.Running = max(count.Running-m.Size(), 0)
+			u.ByZone[m.Zone] = count
+		}
+	}
+	return &u
+}
+
+// Existing returns a unit's machines that run or are on their way. The unit may be nil.
+func Existing(u *cloud.Unit) []cloud.Machine {
+	return slicesx.Filter(ptr.Deref(u).Members, cloud.Machine.Exists)
+}
+
+// IsHealthy reports whether a machine counts as serving.
+func IsHealthy(m cloud.Machine) bool { return m.State == cloud.Healthy }
+
+func isUnhealthy(m cloud.Machine) bool { return m.State != cloud.Healthy }
+
+func isOutdated(m cloud.Machine) bool { return m.Outdated }
+
+// names holds machines by name.
+type names map[string]bool
+
+func namesOf(lists ...[]cloud.Machine) names {
+	set := names{}
+	for _, m := range slices.Concat(lists...) {
+		set[m.Name] = true
+	}
+	return set
+}
+
+func (s names) has(m cloud.Machine) bool { return s[m.Name] }
