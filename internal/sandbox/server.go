@@ -41,6 +41,8 @@ type Options struct {
 	Now func() time.Time
 	// Vacated is a kubelet's, as in sim.World.
 	Vacated func(providerID string) bool
+	// Departed hears of each machine that goes, as in sim.World.
+	Departed func(sim.Departure)
 }
 
 // Server is a sandbox as an http.Handler.
@@ -87,6 +89,7 @@ func New(o Options) (*Server, error) {
 		OperationTime: cmp.Or(o.OperationTime, defaultOperationTime),
 		PageSize:      o.PageSize,
 		Vacated:       o.Vacated,
+		Departed:      o.Departed,
 	}
 	if world.Now == nil {
 		world.Now = time.Now

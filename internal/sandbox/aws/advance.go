@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // advance plays every group's due events in order, each at its own time. Each group
@@ -94,14 +96,14 @@ func (t *turn) releaseMembers() {
 	})
 }
 
-func (t *turn) dismiss(i *instance, cause string) {
-	t.terminate(t.g, i, cause)
+func (t *turn) dismiss(i *instance, by sim.Cause, cause string) {
+	t.terminate(t.g, i, by, cause)
 	t.again()
 }
 
 func (t *turn) windDown() {
 	for _, i := range t.g.active() {
-		t.dismiss(i, "a user request deleted the group")
+		t.dismiss(i, sim.Ordered, "a user request deleted the group")
 	}
 	if t.reached(t.g.DeleteAt) && len(t.g.Members) == 0 {
 		delete(t.Groups, t.g.Name)

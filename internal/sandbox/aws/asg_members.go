@@ -3,6 +3,8 @@ package aws
 import (
 	"slices"
 	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 const groupNameTag = "aws:autoscaling:groupName"
@@ -50,9 +52,9 @@ func (g *group) decrementFor(leaving []*instance, verb string) error {
 }
 
 // terminate starts to shut a member down.
-func (r *region) terminate(g *group, i *instance, cause string) *activity {
+func (r *region) terminate(g *group, i *instance, by sim.Cause, cause string) *activity {
 	if i.alive() {
-		r.shutDown(i)
+		r.shutDown(i, by)
 	}
 	return r.record(g, activity{Description: "Terminating EC2 instance: " + i.ID, Cause: cause, Zone: i.Zone, End: i.GoneAt})
 }
@@ -93,7 +95,7 @@ func (r *region) terminateMembers(in membersInput) (*terminateMembersOutput, err
 		}
 	}
 	views := convert(members, func(i *instance) activityView {
-		return r.viewActivity(activityOf{g, r.terminate(g, i, "instance "+i.ID+" was taken out of service in response to a user request")})
+		return r.viewActivity(activityOf{g, r.terminate(g, i, sim.Ordered, "instance "+i.ID+" was taken out of service in response to a user request")})
 	})
 	if in.InstanceID != "" {
 		return &terminateMembersOutput{Activity: &views[0]}, nil

@@ -1,6 +1,10 @@
 package aws
 
-import "time"
+import (
+	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
 
 // refreshPatience is how long a refresh goes without progress before it fails.
 const refreshPatience = time.Hour
@@ -74,7 +78,7 @@ func (t *turn) replaceBatch(f *refresh, stale []*instance) {
 	}
 	for n, i := range stale[:min(len(stale), ahead+outright)] {
 		if n < outright {
-			t.dismiss(i, "an instance was taken out of service in response to an instance refresh")
+			t.dismiss(i, sim.Updated, "an instance was taken out of service in response to an instance refresh")
 		} else {
 			i.Retiring = true
 		}

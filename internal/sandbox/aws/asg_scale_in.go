@@ -3,6 +3,8 @@ package aws
 import (
 	"cmp"
 	"slices"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // scaleIn terminates what the group has too much of, and the retiring members
@@ -16,7 +18,7 @@ func (t *turn) scaleIn() {
 	for _, i := range g.inService(t.now) {
 		if i.Retiring && serving-i.units() >= g.Desired {
 			serving -= i.units()
-			t.dismiss(i, "an instance was taken out of service after its replacement came into service")
+			t.dismiss(i, g.retiredBy(i), "an instance was taken out of service after its replacement came into service")
 		}
 	}
 	staying := g.staying()
@@ -29,9 +31,17 @@ func (t *turn) scaleIn() {
 		if victim == nil || capacity(staying)-victim.units() < g.Desired {
 			return
 		}
-		t.dismiss(victim, "an instance was taken out of service in response to a difference between desired and actual capacity")
+		t.dismiss(victim, sim.Ordered, "an instance was taken out of service in response to a difference between desired and actual capacity")
 		staying = slices.DeleteFunc(staying, func(i *instance) bool { return i == victim })
 	}
+}
+
+// retiredBy tells a replacement that a request led to from one that only evens out the zones.
+func (g *group) retiredBy(i *instance) sim.Cause {
+	if i.Stale || g.strays(i) || g.Resplit {
+		return sim.Updated
+	}
+	return sim.Rebalanced
 }
 
 // victim picks the member to lose next, or nil if all are protected: one in a

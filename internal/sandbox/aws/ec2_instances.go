@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // terminatedRetention is how long EC2 goes on listing a terminated instance.
@@ -87,7 +89,8 @@ func (r *region) findInstances(ids []string) ([]*instance, error) {
 
 // shutDown starts an instance's termination. That frees quota, which a group
 // that is short of machines may be waiting for.
-func (r *region) shutDown(i *instance) {
+func (r *region) shutDown(i *instance, by sim.Cause) {
+	r.reportDeparture(i, by)
 	i.GoneAt = r.operationEnd()
 	if _, capped := r.world.Quotas[r.name]; !capped {
 		return
@@ -211,10 +214,10 @@ func (r *region) terminateInstances(in terminateInstancesInput) (*terminateInsta
 	for _, i := range instances {
 		previous := i.state(r.now)
 		if g := r.Groups[i.Group]; g != nil && i.alive() && i.DetachedAt.IsZero() {
-			r.terminate(g, i, "an instance was taken out of service in response to an EC2 health check indicating it has been terminated or stopped")
+			r.terminate(g, i, sim.Ordered, "an instance was taken out of service in response to an EC2 health check indicating it has been terminated or stopped")
 			g.wake(r.now)
 		} else if i.alive() {
-			r.shutDown(i)
+			r.shutDown(i, sim.Ordered)
 			r.forgetLater(i)
 		}
 		out.InstancesSet = append(out.InstancesSet, stateChange{i.ID, previous, i.state(r.now)})

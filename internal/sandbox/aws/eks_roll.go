@@ -105,7 +105,7 @@ func (t *turn) stepRoll(n *nodegroup, u *update) {
 		n.endUpdate(u, t.now, nil)
 	}
 	for _, i := range outdated {
-		t.dismiss(i, "instance "+i.ID+" was taken out of service in response to a node group update")
+		t.dismiss(i, sim.Updated, "instance "+i.ID+" was taken out of service in response to a node group update")
 	}
 	roll.Moved = t.now
 	t.again()

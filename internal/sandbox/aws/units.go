@@ -19,19 +19,53 @@ func (s *Service) Units() []sim.Unit {
 			detached[i.Group] = append(detached[i.Group], i)
 		}
 		for _, g := range sortedValues(r.Groups) {
-			unit := sim.Unit{Platform: "aws", Name: g.unitName(), Target: g.Desired}
-			if g.Owner != nil {
-				unit.Platform = "eks"
-			}
-			machines := append(where(g.Members, (*instance).alive), detached[g.Name]...)
-			unit.Machines = convert(machines, func(i *instance) sim.Machine {
-				return sim.Machine{ID: i.ID, Zone: i.Zone, Type: i.Type, Spot: i.Spot, Running: i.booted(r.now)}
-			})
+			unit := r.simUnit(g)
+			unit.Machines = convert(append(where(g.Members, (*instance).alive), detached[g.Name]...), r.simMachine)
 			units = append(units, unit)
 		}
 	}
 	slices.SortStableFunc(units, func(a, b sim.Unit) int { return cmp.Compare(a.Name, b.Name) })
 	return units
+}
+
+func (r *region) simUnit(g *group) sim.Unit {
+	unit := sim.Unit{
+		Platform: "aws", Name: g.unitName(), Target: g.Desired,
+		Max: g.Max, Balancers: g.balancers(), Notes: sortedKeys(g.Tags), Deleting: g.deleting(),
+	}
+	if offers, err := r.offers(g.launching()); err == nil && len(offers) > 0 {
+		unit.Template = offers[0].template.simName()
+	}
+	if g.Owner == nil {
+		return unit
+	}
+	n := r.Clusters[g.Owner.Cluster].Nodegroups[g.Owner.Nodegroup]
+	unit.Platform, unit.Notes = "eks", append(unit.Notes, sortedKeys(n.Spec.Tags)...)
+	if u := n.runningUpdate(); u != nil && u.Roll != nil {
+		unit.Surge = u.Roll.Surge
+	}
+	return unit
+}
+
+func (r *region) simMachine(i *instance) sim.Machine {
+	detached := !i.DetachedAt.IsZero()
+	return sim.Machine{
+		ID: i.ID, Zone: i.Zone, Type: i.Type, Spot: i.Spot, Running: i.booted(r.now),
+		Name: i.ID, Template: i.Template.simName(), Since: i.ReadyAt, Extra: detached || i.Retiring, Detached: detached,
+	}
+}
+
+func (t templateRef) simName() string { return t.LaunchTemplateID + "/" + t.Version }
+
+func (r *region) reportDeparture(i *instance, by sim.Cause) {
+	if r.world.Departed == nil {
+		return
+	}
+	name := i.Group
+	if g := r.Groups[name]; g != nil {
+		name = g.unitName()
+	}
+	r.world.Departed(sim.Departure{At: r.now, Group: name, Machine: r.simMachine(i), Cause: by})
 }
 
 func (g *group) unitName() string {

@@ -13,6 +13,8 @@ type Host struct {
 	Region, Zone, Type       string
 	Hardware
 	Image string
+	// Since is when it began to run.
+	Since time.Time
 	// Startup holds its user data and metadata values.
 	Startup []string
 	// Labels and Taints, each as a kubelet's flags spell it, come from its group.

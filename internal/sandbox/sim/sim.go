@@ -26,6 +26,8 @@ type World struct {
 	// Vacated, if set, reports whether the Node of a Draining host has lost its
 	// pods. Without it, GKE and EKS drain nothing.
 	Vacated func(providerID string) bool
+	// Departed, if set, hears of each machine that goes. It must not call the sandbox.
+	Departed func(Departure)
 }
 
 // Stockout stops new machines in a zone and spares the running ones.
@@ -78,6 +80,22 @@ type Unit struct {
 	Name     string    `json:"name"`
 	Target   int       `json:"target"`
 	Machines []Machine `json:"machines"`
+
+	// The rest is for a caller of Survey. The control API leaves it out.
+
+	// Max is the upper bound that the cloud keeps for the unit, or 0 if it keeps none.
+	Max int `json:"-"`
+	// TargetByZone splits Target over every zone of a MIG or a node pool.
+	TargetByZone map[string]int `json:"-"`
+	// Surge is the part of Target that a roll by EKS has added.
+	Surge int `json:"-"`
+	// Template is what new machines are made from. It is empty for a node pool.
+	Template string `json:"-"`
+	// Balancers are the backend services or target groups that send to a MIG or an Auto Scaling group.
+	Balancers []string `json:"-"`
+	// Notes are the names of its named ports, or the keys of its tags.
+	Notes    []string `json:"-"`
+	Deleting bool     `json:"-"`
 }
 
 // Machine is one machine of a Unit. A replaced machine has a new ID.
@@ -87,6 +105,18 @@ type Machine struct {
 	Type    string `json:"type"`
 	Spot    bool   `json:"spot"`
 	Running bool   `json:"running"`
+
+	// The rest is for a caller of Survey. The control API leaves it out.
+
+	Name     string `json:"-"`
+	Template string `json:"-"`
+	// Since is when it began to run.
+	Since time.Time `json:"-"`
+	// Extra means that it is not part of its unit's Target: it is detached, or
+	// it is one of a pair in which the cloud replaces a machine.
+	Extra bool `json:"-"`
+	// Detached means that it has left its Auto Scaling group, and so the group's load balancers.
+	Detached bool `json:"-"`
 }
 
 // Service is one fake cloud.

@@ -42,6 +42,10 @@ type NewBacking struct {
 type BackingState struct {
 	Target   int
 	Machines []sim.Machine
+	// TargetByZone has an entry for each group.
+	TargetByZone map[string]int
+	// Ports are the names of its named ports.
+	Ports []string
 	// Outdated counts the machines that a roll has yet to replace.
 	Outdated int
 	// Settled says that every machine runs the group's template and none is missing.
@@ -155,7 +159,8 @@ func (s *Service) Backing(link string) BackingState {
 	if !ok {
 		return BackingState{Settled: true}
 	}
-	state := BackingState{Target: g.targetSize(), Machines: g.simMachines(), Settled: g.isStable() && g.Roll == nil}
+	state := BackingState{Target: g.targetSize(), Machines: g.simMachines(), Ports: g.portNames(), Settled: g.isStable() && g.Roll == nil}
+	state.TargetByZone = map[string]int{g.Ref.location(): state.Target}
 	for _, m := range g.Machines {
 		if g.versionIndex(m) < 0 {
 			state.Outdated++

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // The methods that act on named machines of a group.
@@ -131,7 +132,7 @@ func (s *Service) dismiss(g *group, links []string, skipStrangers bool, how acti
 		return err
 	}
 	for _, m := range machines {
-		s.retire(m, how)
+		s.retire(m, how, sim.Ordered)
 	}
 	s.setTargetSize(g, max(g.targetSize()-len(machines), 0))
 	return nil
@@ -147,7 +148,7 @@ func (s *Service) recreateInstances(g *group, req request) error {
 		return err
 	}
 	for _, u := range g.updatesFor(machines) {
-		s.applyUpdate(u, disruptReplace)
+		s.applyUpdate(u, disruptReplace, sim.Ordered)
 	}
 	return nil
 }
@@ -181,7 +182,7 @@ func (s *Service) applyUpdates(g *group, req request) error {
 		}
 	}
 	for _, u := range updates {
-		s.applyUpdate(u, s.disruptionOf(u).atLeast(body.MinimalAction))
+		s.applyUpdate(u, s.disruptionOf(u).atLeast(body.MinimalAction), sim.Ordered)
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
-	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 func (s *Service) getGroup(req request) (wire.Reply, error) {
@@ -74,16 +73,6 @@ func (s *Service) status(g *group) *groupStatus {
 }
 
 // simMachines leaves out the machines that are only planned.
-func (g *group) simMachines() []sim.Machine {
-	machines := []sim.Machine{}
-	for _, m := range g.Machines {
-		if m.exists() {
-			machines = append(machines, sim.Machine{ID: m.ID.String(), Zone: m.zone(), Type: m.Type, Spot: m.Spot, Running: m.Status == statusRunning})
-		}
-	}
-	return machines
-}
-
 type managedInstance struct {
 	Instance       string           `json:"instance"`
 	Name           string           `json:"name"`

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 func (s *Service) insertGroup(req request) (outcome, error) {
@@ -156,6 +157,7 @@ func (s *Service) removeGroup(r ref) {
 		return
 	}
 	for _, m := range g.Machines {
+		s.reportDeparture(m, sim.Ordered)
 		s.destroy(m)
 	}
 	g.Machines, g.wakeAt = nil, time.Time{}

@@ -20,7 +20,7 @@ func (s *Service) Hosts() []sim.Host {
 		host := sim.Host{
 			ID: m.ID.String(), NodeName: m.Ref.name, ProviderID: m.providerID(),
 			Region: m.Ref.region(), Zone: m.zone(), Type: m.Type, Hardware: hardwareOf(m.Type),
-			Managed: m.group != nil && m.group.Backing, Draining: !m.DrainEnds.IsZero(),
+			Managed: m.group != nil && m.group.Backing, Draining: !m.DrainEnds.IsZero(), Since: m.Since,
 		}
 		p := s.properties(m.Template)
 		if len(p.Disks) > 0 && p.Disks[0].InitializeParams != nil {
@@ -47,7 +47,7 @@ func (m *machine) providerID() string {
 // rollAway retires a machine that a roll has replaced. GKE drains it first.
 func (s *Service) rollAway(m *machine) {
 	drains := m.group.Backing && m.Status == statusRunning && s.world.Vacated != nil
-	s.retire(m, actionDeleting)
+	s.retire(m, actionDeleting, sim.Updated)
 	if drains {
 		m.Status, m.DrainEnds = statusRunning, s.now.Add(sim.DrainPatience)
 	}

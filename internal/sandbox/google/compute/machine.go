@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // action is what a group is doing to a machine.
@@ -35,6 +36,8 @@ type machine struct {
 	Action action `json:"action"`
 	// Due is when Action takes its next step.
 	Due time.Time `json:"due,omitzero"`
+	// Since is when it began to run.
+	Since time.Time `json:"since,omitzero"`
 	// DrainEnds is when GKE stops waiting for the pods of a machine that it deletes.
 	DrainEnds time.Time `json:"drainEnds,omitzero"`
 
@@ -142,7 +145,8 @@ func (s *Service) destroy(m *machine) {
 }
 
 // retire starts to delete or abandon a machine.
-func (s *Service) retire(m *machine, how action) {
+func (s *Service) retire(m *machine, how action, why sim.Cause) {
+	s.reportDeparture(m, why)
 	m.Action, m.Replaces, m.Due = how, "", s.after(m.group, s.attemptDelay())
 	switch {
 	case !m.exists():
@@ -153,7 +157,8 @@ func (s *Service) retire(m *machine, how action) {
 }
 
 // recreate builds a machine again, under its name and in its zone.
-func (s *Service) recreate(m *machine) {
+func (s *Service) recreate(m *machine, why sim.Cause) {
+	s.reportDeparture(m, why)
 	s.destroy(m)
 	m.Action, m.Pinned, m.Due = actionRecreating, true, s.after(m.group, s.attemptDelay())
 }
@@ -162,13 +167,14 @@ func (s *Service) recreate(m *machine) {
 func (s *Service) repair(m *machine) {
 	policy := m.group.Spec.InstanceLifecyclePolicy
 	if policy.DefaultActionOnFailure == "DO_NOTHING" {
+		s.reportDeparture(m, sim.Ordered)
 		m.Status, m.Action, m.Due = statusStopped, actionNone, time.Time{}
 		return
 	}
 	if policy.ForceUpdateOnRepair == yes {
 		m.assign(m.group.updatesFor([]*machine{m})[0].to)
 	}
-	s.recreate(m)
+	s.recreate(m, sim.Ordered)
 	m.Pinned = !policy.repairChangesZone()
 }
 
@@ -176,6 +182,9 @@ func (s *Service) repair(m *machine) {
 // still a member.
 func (s *Service) step(m *machine) (stays bool) {
 	m.Due = time.Time{}
+	if m.Status == statusStaging {
+		m.Since = s.now
+	}
 	switch {
 	case m.Action == actionDeleting && m.Status == statusRunning && s.awaitsDrain(m):
 		m.Due = s.retryTime()

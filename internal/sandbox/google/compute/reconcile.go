@@ -3,6 +3,8 @@ package compute
 import (
 	"slices"
 	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // reconcile takes a group one step towards its spec, and books the next step.
@@ -97,7 +99,7 @@ func (s *Service) fitSize(g *group) {
 			}
 		}
 		load[machines[victim].zone()]--
-		s.retire(machines[victim], actionDeleting)
+		s.retire(machines[victim], actionDeleting, sim.Ordered)
 		machines = slices.Delete(machines, victim, victim+1)
 	}
 	s.settleSurges(g)
@@ -135,6 +137,6 @@ func (s *Service) rebalance(g *group) {
 		return
 	}
 	victim := slices.IndexFunc(g.Machines, func(m *machine) bool { return m.zone() == fullest })
-	s.retire(g.Machines[victim], actionDeleting)
+	s.retire(g.Machines[victim], actionDeleting, sim.Rebalanced)
 	s.plan(g, "", emptiest)
 }

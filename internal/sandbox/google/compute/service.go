@@ -138,7 +138,7 @@ func (s *Service) Units() []sim.Unit {
 	var units []sim.Unit
 	for _, g := range s.groups.all() {
 		if !g.Backing {
-			units = append(units, sim.Unit{Platform: "gce", Name: g.Ref.name, Target: g.targetSize(), Machines: g.simMachines()})
+			units = append(units, s.simUnit(g))
 		}
 	}
 	slices.SortStableFunc(units, func(a, b sim.Unit) int { return strings.Compare(a.Name, b.Name) })

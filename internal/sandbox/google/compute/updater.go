@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // disruption is what an update does to a machine.
@@ -76,13 +77,13 @@ func (s *Service) disruptionOf(u update) disruption {
 }
 
 // applyUpdate updates a machine under its own name.
-func (s *Service) applyUpdate(u update, how disruption) {
+func (s *Service) applyUpdate(u update, how disruption, why sim.Cause) {
 	m := u.machine
 	m.assign(u.to)
 	switch {
 	case !m.exists():
 	case how == disruptReplace:
-		s.recreate(m)
+		s.recreate(m, why)
 	case how == disruptRestart:
 		if !m.Flexible {
 			m.Type = s.properties(m.Template).MachineType
@@ -114,13 +115,13 @@ func (s *Service) settleSurges(g *group) {
 		old := g.machineNamed(m.Replaces)
 		switch {
 		case old == nil || old.isLeaving():
-			s.retire(m, actionDeleting)
+			s.retire(m, actionDeleting, sim.Updated)
 		case m.isAvailable():
 			m.Replaces = ""
 			s.rollAway(old)
 		case m.exists():
 		case !g.isRolling(), m.Template == old.Template && m.VersionName == old.VersionName && m.ConfigRevision == old.ConfigRevision:
-			s.retire(m, actionDeleting)
+			s.retire(m, actionDeleting, sim.Updated)
 		}
 	}
 }
@@ -152,7 +153,7 @@ func (s *Service) roll(g *group) {
 		switch {
 		case how.exceeds(cmp.Or(policy.MostDisruptiveAllowedAction, disruptReplace)):
 		case !how.exceeds(disruptRefresh):
-			s.applyUpdate(u, how)
+			s.applyUpdate(u, how, sim.Updated)
 		case substitutes && left.Surge > 0:
 			left.Surge--
 			s.substitute(u).Replaces = m.Ref.name
@@ -163,7 +164,7 @@ func (s *Service) roll(g *group) {
 			s.rollAway(m)
 		default:
 			left.Unavailable--
-			s.applyUpdate(u, how)
+			s.applyUpdate(u, how, sim.Updated)
 		}
 	}
 }

@@ -44,12 +44,14 @@ func (p *pool) node(c *cluster) compute.Node {
 
 // nodes sums up the pool's groups.
 func (s *Service) nodes(p *pool) compute.BackingState {
-	sum := compute.BackingState{Settled: true, Machines: []sim.Machine{}}
+	sum := compute.BackingState{Settled: true, Machines: []sim.Machine{}, TargetByZone: map[string]int{}}
 	for _, link := range p.InstanceGroupURLs {
 		zone := s.compute.Backing(link)
 		sum.Target += zone.Target
 		sum.Outdated += zone.Outdated
 		sum.Machines = append(sum.Machines, zone.Machines...)
+		maps.Copy(sum.TargetByZone, zone.TargetByZone)
+		sum.Ports = append(sum.Ports, zone.Ports...)
 		sum.Settled = sum.Settled && zone.Settled
 		if sum.Problem == "" {
 			sum.Problem, sum.OverQuota = zone.Problem, zone.OverQuota

@@ -104,7 +104,11 @@ func (s *Service) Units() []sim.Unit {
 	for _, c := range s.state.Clusters {
 		for _, p := range c.Pools {
 			nodes := s.nodes(p)
-			units = append(units, sim.Unit{Platform: "gke", Name: p.Name, Target: nodes.Target, Machines: nodes.Machines})
+			_, high, _ := p.bounds()
+			units = append(units, sim.Unit{
+				Platform: "gke", Name: p.Name, Target: nodes.Target, Machines: nodes.Machines,
+				TargetByZone: nodes.TargetByZone, Max: high, Notes: nodes.Ports, Deleting: p.Status == statusStopping,
+			})
 		}
 	}
 	slices.SortStableFunc(units, func(a, b sim.Unit) int { return strings.Compare(a.Name, b.Name) })
