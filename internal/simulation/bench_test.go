@@ -24,16 +24,21 @@ func measureRoll(t *testing.T, platform fleet.Platform, machines, surge int) (co
 		}}}
 		w.must(w.newRun(1, f).finish())
 		f.groups[0].release++
+		lowest := machines
 		w.after = func(r *request) {
+			if r.kind == toCloud && r.call.Write {
+				w.survey()
+				lowest = min(lowest, w.cluster.ready())
+			}
 			if r.call.Name == "cluster" && !r.call.Write {
 				cost.clusterReads++
-			} else if !r.call.Write {
+			} else if r.kind == toCloud && !r.call.Write {
 				cost.cloudReads++
 			}
 		}
 		r, start := w.newRun(2, f), time.Now()
-		if w.must(r.finish()); r.result.Machines.Replaced != machines || r.result.Capacities[0].Lowest != machines {
-			t.Fatalf("%d replaced, with %d healthy at the lowest", r.result.Machines.Replaced, r.result.Capacities[0].Lowest)
+		if w.must(r.finish()); r.closing.replaced != machines || lowest != machines {
+			t.Fatalf("%d replaced, with %d healthy at the lowest", r.closing.replaced, lowest)
 		}
 		batches := 1 + (machines-1+surge-1)/surge
 		cost.ratio = time.Since(start).Seconds() / (float64(batches) * (bootTime + joinTime + drainTime).Seconds())

@@ -37,7 +37,7 @@ func (c *cluster) follow(hosts []sim.Host) {
 	for _, host := range hosts {
 		n := known[host.ID]
 		if n == nil {
-			n = &node{Node: nodes.Node{Name: host.NodeName, UID: host.ID, ProviderID: host.ProviderID}, joined: time.Now()}
+			n = &node{Node: nodes.Node{Name: host.NodeName, UID: host.ID, ProviderID: host.ProviderID}, joined: host.Since}
 			n.broken = slices.ContainsFunc(host.Startup, func(text string) bool { return strings.Contains(text, brokenImage) })
 		}
 		// The sandbox's GKE and EKS take a machine that runs for a Ready node.
@@ -47,11 +47,20 @@ func (c *cluster) follow(hosts []sim.Host) {
 	}
 }
 
+func (c *cluster) ready() (nodes int) {
+	for _, n := range c.byMachine {
+		if n.Ready {
+			nodes++
+		}
+	}
+	return nodes
+}
+
 // clusterClient is a run's nodes.Cluster. Each call is a request like the cloud's.
 type clusterClient struct{ *run }
 
 func (c clusterClient) call(ctx context.Context, write bool, text string, do func()) error {
-	return c.submit(ctx, &request{run: c.run, text: text, call: sim.Call{Name: "cluster", Write: write}, do: do})
+	return c.submit(ctx, &request{run: c.run, kind: toCluster, text: text, call: sim.Call{Name: "cluster", Write: write}, do: do})
 }
 
 func (c clusterClient) change(ctx context.Context, verb string, target nodes.Node, change func(*node)) error {
@@ -74,7 +83,10 @@ func (c clusterClient) Nodes(ctx context.Context, providerIDs []string) (map[str
 }
 
 func (c clusterClient) Mark(ctx context.Context, target nodes.Node, marks nodes.Marks) error {
-	return c.change(ctx, fmt.Sprintf("mark %+v", marks), target, func(n *node) { n.Marks = marks })
+	return c.change(ctx, fmt.Sprintf("mark %+v", marks), target, func(n *node) {
+		// Pods come back to a node that is uncordoned.
+		n.Marks, n.drained = marks, n.drained && marks.Cordoned
+	})
 }
 
 func (c clusterClient) Drain(ctx context.Context, target nodes.Node, _ func([]nodes.Pod)) error {

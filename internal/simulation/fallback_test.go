@@ -96,8 +96,7 @@ func TestWithSpotOutEverywhereTheShortfallIsRequestedInOneRefreshAndNothingDipsO
 			m.wait(2 * bootTime)
 			m.checkCovered()
 
-			m.preempt()
-			m.excuse(1)
+			m.reclaim()
 			m.wait(3 * bootTime)
 			if m.checkCovered(); len(m.onFallback()) != 5 || m.floor != 6 {
 				m.fail("after a reclaim %d machines are on fallback, and %d run", len(m.onFallback()), m.floor)
@@ -193,8 +192,7 @@ func TestANodeWhoseDrainWasCutShortTakesPodsAgainWhenSpotGoes(t *testing.T) {
 		}
 		m.depose(m.leader())
 		m.setSpot(false, "ab")
-		m.preempt()
-		m.excuse(1)
+		m.reclaim()
 		m.wait(2 * bootTime)
 		if m.checkCovered(); len(m.onFallback()) != 1 {
 			m.fail("%d machines are on fallback", len(m.onFallback()))

@@ -32,6 +32,11 @@ type group struct {
 	broken            bool
 	// fallback, if not 0, makes it a spot group with that fallback.max.
 	fallback int
+	// balanced puts it behind a load balancer.
+	balanced bool
+	// adopts has another tool make its first units, and adopted names them.
+	adopts  bool
+	adopted []string
 }
 
 var headers = map[fleet.Platform]string{
@@ -103,6 +108,12 @@ func (f file) fields(g group) []string {
 	if g.fallback > 0 {
 		add("spot: {fallback: {max: %d, returnAfter: %s}}", g.fallback, returnAfter)
 	}
+	if len(g.adopted) > 0 {
+		add("adopt: [%s]", strings.Join(g.adopted, ", "))
+	}
+	if g.balanced && f.platform == fleet.AWS {
+		add("aws: {targetGroups: ['%s']}", targetGroup)
+	}
 	if g.broken {
 		add("userData: %s", brokenImage)
 	}
@@ -148,6 +159,8 @@ func (g group) unitCount() int {
 func (w *world) newFile() file {
 	f := file{name: "shop", platform: pick(w, fleet.GCE, fleet.GCE, fleet.GCE, fleet.AWS, fleet.AWS, fleet.GKE, fleet.EKS), hasCluster: w.chance(55)}
 	f.groups = []group{w.newGroup(f, "web")}
+	f.groups[0].adopts = w.chance(15)
+	f.groups[0].balanced = !f.platform.InCluster() && w.chance(30)
 	if w.chance(25) {
 		jobs := w.newGroup(f, "jobs")
 		if !f.platform.InCluster() && w.chance(60) {
@@ -190,6 +203,7 @@ func (w *world) edit(f file) file {
 		case g.controlPlane:
 		case n < 72 && f.platform != fleet.GKE:
 			otherLayout(g)
+		case n < 80 && f.keepsZones(*g):
 		case n < 80:
 			g.zones = pick(w, "a", "ab", "bc", "abc")
 		case n < 97:
@@ -202,6 +216,10 @@ func (w *world) edit(f file) file {
 	}
 	return f
 }
+
+// keepsZones holds where other zones take a step by hand: a new MIG must be
+// given to its backend service, and a unit that goes taken out of adopt.
+func (f file) keepsZones(g group) bool { return g.adopts || g.balanced && f.platform == fleet.GCE }
 
 func release(g *group) { g.release++ }
 

@@ -1,8 +1,6 @@
 package simulation
 
 import (
-	"context"
-	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -78,7 +76,7 @@ func (c interruption) atWrite(t *testing.T, n int) (killed bool) {
 	g := c.group
 	h := begin(newWorld(t, 1, 0), file{name: "shop", platform: c.platform, hasCluster: !g.autoscaler, groups: []group{g}})
 	for _, u := range h.unitsOf(g.name) {
-		h.must(h.control.Scale(context.Background(), u.Name, g.unitBounds().Max))
+		h.moveTo(u, g.unitBounds().Max)
 	}
 	h.rest(3 * bootTime)
 	h.takeStock(h.file)
@@ -109,7 +107,7 @@ func (c interruption) atWrite(t *testing.T, n int) (killed bool) {
 		h.fail("the size was %d, and is %d", size, now)
 	}
 	if h.failed() {
-		t.Errorf("%s\n%s", h.faults[0], strings.Join(h.trace, "\n"))
+		t.Errorf("%s\n%s", h.faults[0], h.story())
 	}
 	return killed
 }

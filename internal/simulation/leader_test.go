@@ -26,12 +26,8 @@ type leader struct {
 
 func (w *world) newLeader(id int, f file, interval time.Duration) *leader {
 	r := w.newRun(id, f)
-	fleets, report := platform.Load([]string{"-"}, strings.NewReader(f.String()))
-	if report.Failed() {
-		panic(fmt.Sprint(f, report.Diagnostics()))
-	}
 	server, err := serve.New(r.ctx, serve.Config{
-		Fleets: fleets, Interval: interval, Pace: r.pace,
+		Fleets: []*fleet.Fleet{load(f)}, Interval: interval, Pace: r.pace,
 		Log: slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{ReplaceAttr: withoutTime})),
 		Watch: func(ctx context.Context, f *fleet.Fleet) (cloud.Watcher, error) {
 			return platform.Watch(ctx, f, cloud.Options{Endpoint: endpoint, Transport: r, Pace: r.pace})

@@ -2,17 +2,12 @@ package simulation
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"testing/synctest"
 
-	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/limits"
 	"github.com/drover-project/drover/internal/fleet"
-	"github.com/drover-project/drover/internal/plan"
-	"github.com/drover-project/drover/internal/platform"
-	"github.com/drover-project/drover/internal/testkit/accept"
 	"github.com/drover-project/drover/internal/testkit/traffic"
 )
 
@@ -36,24 +31,5 @@ func TestLargeAppliesKeepToTheRateLimits(t *testing.T) {
 				t.Errorf("%s: %.0f%% of %s at the peak", kind, 100*share/factor, limit)
 			}
 		})
-	}
-}
-
-func applyWith(w *world, f file, options cloud.Options) {
-	fleets, report := platform.Load([]string{"-"}, strings.NewReader(f.String()))
-	if report.Failed() {
-		w.t.Fatal(report.Diagnostics())
-	}
-	provider, err := platform.Open(w.t.Context(), fleets[0], options)
-	w.must(err)
-	executor := &apply.Executor{Provider: provider, Planner: &plan.Planner{Fleet: fleets[0], Differ: provider}, Pace: options.Pace}
-	p, err := apply.Prepare(w.t.Context(), provider, executor.Planner)
-	w.must(err)
-	result := executor.Run(w.t.Context(), accept.AsPlanned(p))
-	w.must(result.SweepErr)
-	for _, o := range result.Outcomes {
-		if w.must(o.Err); len(o.Written) == 0 {
-			w.t.Fatalf("nothing was written to %s", o.Unit.Name())
-		}
 	}
 }

@@ -73,7 +73,7 @@ func playMarket(t testing.TB, seed uint64) *market {
 	}
 	m.wait(3 * bootTime)
 	if err := m.launch().finish(); err != nil {
-		m.fail("promise 6: the last apply fails: %v", err)
+		m.fail("promise 9: the last apply fails: %v", err)
 	}
 	m.applied = m.file
 	for began := time.Now(); m.targetOf(true) > 0 && time.Since(began) < time.Hour && !m.failed(); {
@@ -95,10 +95,6 @@ func (m *market) awaitReturn() {
 }
 
 func (m *market) onSpot() int { return len(m.healthy("web")) - len(m.onFallback()) }
-
-func (m *market) applying() bool {
-	return slices.ContainsFunc(m.runs, func(r *run) bool { return !r.ended.Load() })
-}
 
 // react is what the world does after a write.
 func (m *market) react(r *request) {
@@ -131,8 +127,7 @@ func (m *market) happen() {
 	case n < 20:
 		m.setSpot(m.chance(60), pick(m.world, "a", "b", "ab"))
 	case n < 35:
-		m.preempt()
-		m.excuse(1)
+		m.reclaim()
 	case !m.settled():
 	case n < 42:
 		m.reshape()

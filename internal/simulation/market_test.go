@@ -40,14 +40,10 @@ type market struct {
 func openMarket(w *world, f file, interval time.Duration) *market {
 	m := &market{history: begin(w, f), interval: interval}
 	m.demand = fleet.Size{Min: m.targetOf(false), Max: m.targetOf(false)}
-	m.before = func(r *request) { m.watch(); m.interfere(r) }
+	m.before = func(r *request) { m.inspect(); m.interfere(r) }
 	m.after = func(r *request) {
-		if r.call.Write {
-			m.counts.writes++
-			m.log("run %d: %.300s", r.run.id, r.text)
-			m.surveyWrite()
-			m.checkWrite(r)
-			m.watch()
+		if m.hear(r); r.call.Write {
+			m.inspect()
 		}
 	}
 	m.elect()
@@ -73,7 +69,7 @@ func (m *market) depose(leaders ...*leader) {
 
 // wait lets time pass, and elects a leader whenever the lease has run out.
 func (m *market) wait(d time.Duration) {
-	for end := time.Now().Add(d); time.Now().Before(end) && !m.failed(); m.watch() {
+	for end := time.Now().Add(d); time.Now().Before(end) && !m.failed(); m.inspect() {
 		if m.pass(min(time.Until(end), leaseTime)); m.leader().ctx.Err() != nil && time.Since(m.vacant) >= leaseTime {
 			m.elect()
 		}
@@ -103,19 +99,24 @@ func (m *market) setSpot(inStock bool, zones string) {
 
 // scale moves a spot unit behind serve's back, as the cloud's own autoscaler or a person would.
 func (m *market) scale(u sim.Unit, delta int) {
-	if m.control.Scale(context.Background(), u.Name, u.Target+delta) == nil {
-		m.counts.moves++
-		m.log("the load takes %s from %d to %d", u.Name, u.Target, u.Target+delta)
+	m.survey()
+	serving := len(m.healthy("web"))
+	if m.moveTo(u, u.Target+delta) {
 		m.demand = fleet.Size{Min: m.demand.Min + delta, Max: m.demand.Max + delta}
 		// A size that is set during a surge may or may not be meant to include it.
 		if time.Since(m.surged) < leaseTime+2*m.interval {
 			m.demand.Max = max(m.demand.Max, m.targetOf(false)+delta)
 		}
-		if m.excuse(0); delta < 0 {
-			m.excuse(booting(u, u.Target) - delta)
-		}
+		m.excuse(serving - len(m.healthy("web")))
 	}
+}
+
+// reclaim takes a spot machine, and excuses it if it served.
+func (m *market) reclaim() {
 	m.survey()
+	serving := len(m.healthy("web"))
+	m.preempt()
+	m.excuse(serving - len(m.healthy("web")))
 }
 
 // excuse notes that others are taking machines.
@@ -156,8 +157,8 @@ func (m *market) onFallback() (standIns []*node) {
 // settled reports whether the cloud has the units of the newest file, and no roll is unfinished.
 func (m *market) settled() bool { return m.file.String() == m.applied.String() }
 
-// watch checks what must hold at every instant.
-func (m *market) watch() {
+// inspect checks what must hold at every instant.
+func (m *market) inspect() {
 	if m.failed() {
 		return
 	}
@@ -199,6 +200,6 @@ func (m *market) checkCovered() {
 
 func (m *market) report() {
 	if m.t.Helper(); m.failed() {
-		m.t.Errorf("%s\n%s%s", m.faults[0], m.file, strings.Join(m.trace, "\n"))
+		m.t.Errorf("%s\n%s%s", m.faults[0], m.file, m.story())
 	}
 }

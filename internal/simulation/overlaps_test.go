@@ -32,7 +32,7 @@ func TestRareOverlaps(t *testing.T) {
 			meanwhile: func(h *history) {
 				h.rest(bootTime)
 				u := h.unitsOf("web")[0]
-				h.moveTo(regional, u, u.Target-1)
+				h.moveTo(u, u.Target-1)
 				noStock(h)
 			},
 		},
@@ -79,17 +79,17 @@ func TestANodeThatIsNotReadyKeepsNoDetachedMachineFromComingBack(t *testing.T) {
 		h.setStock('a')
 		h.setStock('b')
 		h.after = func(r *request) {
-			if strings.HasSuffix(r.call.Name, "DetachInstances") {
+			if h.hear(r); strings.HasSuffix(r.call.Name, "DetachInstances") {
 				r.run.kill()
 			}
 		}
 		_ = h.launch().finish()
 		h.rest(bootTime)
 		u := h.unitsOf("web")[0]
-		h.moveTo(g, u, 3)
+		h.moveTo(u, 3)
 		h.cluster.byMachine[u.Machines[1].ID].broken = true
 		h.survey()
-		h.before, h.after = func(*request) {}, func(*request) {}
+		h.before, h.after = func(*request) {}, h.hear
 		_ = h.launch().finish() // it fails for want of stock
 		if h.survey(); len(h.cluster.byMachine) != 5 {
 			t.Errorf("want the group's four machines and the stranger's, have %s", h.describe())
@@ -107,8 +107,6 @@ func TestAWSsOwnRollIsOwedMachinesThatRun(t *testing.T) {
 		fewest := 2
 		h.after = func(r *request) {
 			h.judge(r)
-			h.survey()
-			h.checkCapacity()
 			fewest = min(fewest, len(h.healthy("web")))
 		}
 		if h.resume("the run"); h.failed() || fewest != 1 {
@@ -119,7 +117,7 @@ func TestAWSsOwnRollIsOwedMachinesThatRun(t *testing.T) {
 
 // startAt opens the accounts anew, with the group's one unit below its max.
 func startAt(h *history, g group, size int) {
-	h.moveTo(g, h.unitsOf(g.name)[0], size)
+	h.moveTo(h.unitsOf(g.name)[0], size)
 	h.rest(3 * bootTime)
 	clear(h.accounts)
 	h.takeStock(h.file)

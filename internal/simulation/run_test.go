@@ -2,8 +2,10 @@ package simulation
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/platform"
 	"github.com/drover-project/drover/internal/testkit/accept"
@@ -23,27 +26,35 @@ var pace = func() cloud.Pace {
 	return p
 }()
 
-// run is one process of drover.
+// run is one process of drover. This file alone knows the planner and the
+// executor: all others see what the run sends and prints.
 type run struct {
 	*world
 	id      int
 	file    file
 	options plan.Options
 	pace    cloud.Pace
-	ctx     context.Context
-	kill    context.CancelFunc
+	// network is the run itself, unless a test puts something in between.
+	network http.RoundTripper
+	// kill ends the process at once, and ctx with it. interrupt is Ctrl-C, after which it may still use the network.
+	ctx, signalled  context.Context
+	kill, interrupt context.CancelFunc
 
-	// approve sees the plan, and says whether to carry it out.
-	approve func(*run) bool
-	plan    *plan.Plan
-	result  *apply.Result
-	err     error
-	ended   atomic.Bool
+	// planOnly makes it stop at the prompt.
+	planOnly bool
+	// planned and closed are called once the plan and the closing line are printed.
+	planned, closed func()
+	plan            *printedPlan
+	closing         closing
+	err             error
+	ended           atomic.Bool
 }
 
 func (w *world) newRun(id int, f file) *run {
-	r := &run{world: w, id: id, file: f, pace: pace, options: plan.Options{Prune: true, NoDrain: !f.drains()}, approve: func(*run) bool { return true }}
+	r := &run{world: w, id: id, file: f, pace: pace, options: plan.Options{Prune: true, NoDrain: !f.drains()}, planned: func() {}, closed: func() {}}
+	r.network = r
 	r.ctx, r.kill = context.WithCancel(context.Background())
+	r.signalled, r.interrupt = context.WithCancel(r.ctx)
 	return r
 }
 
@@ -64,50 +75,80 @@ func (r *run) finish() error {
 }
 
 func (r *run) apply() error {
-	fleets, report := platform.Load([]string{"-"}, strings.NewReader(r.file.String()))
-	if report.Failed() {
-		panic(fmt.Sprint(r.file, report.Diagnostics()))
-	}
-	executor, err := r.open(fleets[0])
+	ctx := r.signalled
+	executor, err := newExecutor(ctx, r.file, r.options, cloud.Options{Endpoint: endpoint, Transport: r.network, Pace: r.pace})
 	if err != nil {
 		return err
 	}
-	if r.plan, err = apply.Prepare(r.ctx, executor.Provider, executor.Planner); err != nil {
-		return err
-	}
-	if executor.Preflight(r.ctx, r.plan); len(r.plan.Refusals) > 0 {
-		return fmt.Errorf("refused: %s", r.plan.Refusals)
-	}
-	approved := false
-	if err := r.submit(r.ctx, &request{run: r, text: "approve", do: func() { approved = r.approve(r) }}); err != nil || !approved {
-		return err
-	}
-	r.result = executor.Run(r.ctx, accept.AsPlanned(r.plan))
-	errs := []error{r.result.SweepErr, r.ctx.Err()}
-	for _, o := range r.result.Outcomes {
-		if o.Err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", o.Unit.Name(), o.Err))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (r *run) open(f *fleet.Fleet) (*apply.Executor, error) {
-	provider, err := platform.Open(r.ctx, f, cloud.Options{Endpoint: endpoint, Transport: r, Pace: r.pace})
-	executor := &apply.Executor{Provider: provider, Planner: &plan.Planner{Fleet: f, Differ: provider, Options: r.options}, Pace: r.pace}
 	if r.file.hasCluster {
 		executor.Cluster, executor.Planner.HasCluster = clusterClient{r}, true
 	}
-	return executor, err
+	p, err := apply.Prepare(ctx, executor.Provider, executor.Planner)
+	if err != nil {
+		return err
+	}
+	executor.Preflight(ctx, p)
+	plans := output.Plans{p}
+	if err := plans.Refusal(); err != nil {
+		return fmt.Errorf("refused: %w", err)
+	}
+	shown := reread(plans.JSON(nil, nil, nil))
+	if err := r.print(func() { r.plan = shown; r.planned() }); err != nil || r.planOnly {
+		return err
+	}
+	if err := r.submit(ctx, &request{run: r, kind: atPrompt, text: "the prompt", do: func() {}}); err != nil {
+		return err
+	}
+
+	results := output.Results{executor.Run(ctx, p)}
+	if r.closing, err = parseClosing(results.Text()); err != nil {
+		panic(err)
+	}
+	if err := r.print(r.closed); err != nil || r.closing.done {
+		return err
+	}
+	return errors.New("not done: " + strings.Join(results.Problems(), "; "))
 }
 
-// rest lets the cloud go on by itself. A node joins when it is first seen, so those
-// that come meanwhile are looked at in time to be Ready.
-func (w *world) rest(d time.Duration) {
-	if d > joinTime {
-		time.Sleep(d - joinTime)
-		w.survey()
+// print lets the referee read what the run has printed, in its turn among the requests.
+func (r *run) print(read func()) error {
+	return r.submit(r.ctx, &request{run: r, kind: toTerminal, text: "print", do: read})
+}
+
+// reread passes a plan through its JSON.
+func reread(plan output.PlanJSON) *printedPlan {
+	shown := &printedPlan{printed: time.Now()}
+	text, err := json.Marshal(plan)
+	if err := errors.Join(err, json.Unmarshal(text, shown)); err != nil {
+		panic(err)
 	}
-	time.Sleep(min(d, joinTime))
-	w.survey()
+	return shown
+}
+
+func load(f file) *fleet.Fleet {
+	fleets, report := platform.Load([]string{"-"}, strings.NewReader(f.String()))
+	if report.Failed() {
+		panic(fmt.Sprint(f, report.Diagnostics()))
+	}
+	return fleets[0]
+}
+
+func newExecutor(ctx context.Context, f file, planning plan.Options, options cloud.Options) (*apply.Executor, error) {
+	loaded := load(f)
+	provider, err := platform.Open(ctx, loaded, options)
+	return &apply.Executor{Provider: provider, Planner: &plan.Planner{Fleet: loaded, Differ: provider, Options: planning}, Pace: options.Pace}, err
+}
+
+// applyWith applies a file that has changes, over a network of the caller's.
+func applyWith(w *world, f file, options cloud.Options) {
+	ctx := w.t.Context()
+	executor, err := newExecutor(ctx, f, plan.Options{}, options)
+	w.must(err)
+	p, err := apply.Prepare(ctx, executor.Provider, executor.Planner)
+	w.must(err)
+	steps := len(reread(output.Plans{p}.JSON(nil, nil, nil)).Steps)
+	results := output.Results{executor.Run(ctx, p)}
+	if problems := results.Problems(); len(problems) > 0 || steps < len(f.groups) {
+		w.t.Fatalf("%d steps for %d groups end with %q", steps, len(f.groups), problems)
+	}
 }

@@ -16,6 +16,7 @@ var (
 	showTrace = flag.Bool("trace-all", false, "show the trace of a history that passes, too")
 	showReads = flag.Bool("trace-reads", false, "put the reads in the trace, too")
 	stopAt    = flag.String("stop-at", "", "stop at the first history whose fault holds this `text`")
+	ignore    = flag.String("ignore", "", "go on past the faults that match this `regexp`, to see what lies behind them")
 	measure   = flag.Bool("measure", false, "measure rolls of up to 1,000 machines")
 )
 
@@ -39,7 +40,7 @@ func TestHistories(t *testing.T) {
 					figures.add(h)
 				})
 				if *histories == 1 && (h.failed() || *showTrace) {
-					t.Log(h.file, strings.Join(h.trace, "\n"))
+					t.Log(h.story())
 				}
 				if h.failed() {
 					t.Errorf("seed %d (%s): %.600s\nreplay it with: go test ./internal/simulation -run Histories -histories 1 -seed %d", seed, h.file.platform, h.faults[0], seed)

@@ -17,7 +17,10 @@ type counts struct {
 	histories, broken, applies, requests, writes int
 	kills, rivals, lostReplies, refusals         int
 	moves, stockouts, preemptions                int
-	days                                         float64
+	waits, handEdits, successorLosses            int
+	// grants are the harmful writes that were excused as races, by what they raced with.
+	grants map[changeKind]int
+	days   float64
 }
 
 func (c *counts) add(more counts) {
@@ -26,6 +29,10 @@ func (c *counts) add(more counts) {
 	c.kills, c.rivals = c.kills+more.kills, c.rivals+more.rivals
 	c.lostReplies, c.refusals = c.lostReplies+more.lostReplies, c.refusals+more.refusals
 	c.moves, c.stockouts, c.preemptions = c.moves+more.moves, c.stockouts+more.stockouts, c.preemptions+more.preemptions
+	c.waits, c.handEdits, c.successorLosses = c.waits+more.waits, c.handEdits+more.handEdits, c.successorLosses+more.successorLosses
+	for kind, n := range more.grants {
+		c.grants[kind] += n
+	}
 }
 
 const logEvery = 1000
@@ -40,7 +47,7 @@ type tally struct {
 
 // newTally returns a tally that logs as a soak goes on, and when it ends.
 func newTally(t *testing.T) *tally {
-	figures := &tally{t: t, byPlatform: map[fleet.Platform]int{}}
+	figures := &tally{t: t, total: counts{grants: map[changeKind]int{}}, byPlatform: map[fleet.Platform]int{}}
 	t.Cleanup(figures.log)
 	return figures
 }
@@ -63,8 +70,14 @@ func (t *tally) log() {
 		shares = append(shares, fmt.Sprint(t.byPlatform[platform], " ", platform))
 	}
 	c := t.total
+	var grants []string
+	for _, kind := range []changeKind{autoscalerMove, preemption, editByHand, rivalWrite, machineStart} {
+		grants = append(grants, fmt.Sprint(kind, " ", c.grants[kind]))
+	}
 	t.t.Logf("%d histories (%s), %d broken: %.0f virtual days, %d runs, %d requests, %d writes; "+
-		"%d kills, %d rivals, %d lost replies, %d refusals, %d autoscaler moves, %d stockouts, %d preemptions",
+		"%d kills, %d rivals, %d lost replies, %d refusals, %d autoscaler moves, %d stockouts, %d preemptions, "+
+		"%d long waits, %d hand edits, %d successors lost; races granted: %s",
 		c.histories, strings.Join(shares, ", "), c.broken, c.days, c.applies, c.requests, c.writes,
-		c.kills, c.rivals, c.lostReplies, c.refusals, c.moves, c.stockouts, c.preemptions)
+		c.kills, c.rivals, c.lostReplies, c.refusals, c.moves, c.stockouts, c.preemptions,
+		c.waits, c.handEdits, c.successorLosses, strings.Join(grants, ", "))
 }

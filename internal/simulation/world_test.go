@@ -1,20 +1,12 @@
 package simulation
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox"
@@ -43,35 +35,37 @@ type world struct {
 	// units are as of the last survey.
 	units    []sim.Unit
 	surveyed time.Time
+	// departures are those that no survey has handed on yet.
+	departures []sim.Departure
+	// look is the referee's, and follows every survey.
+	look func(actor)
+	// unmarked are the resources that were there before the fleet.
+	unmarked []string
 	// before and after are called round each request.
 	before func(*request)
 	after  func(*request)
+
+	events []event
+	ticks  int
 
 	mu      sync.Mutex
 	waiting []*request
 	wake    chan struct{}
 	// trace is what a failure shows.
-	trace  []string
-	counts counts
-}
-
-// request is one call of a run to the cloud or the cluster.
-type request struct {
-	run *run
-	// text is the same in every replay.
-	text string
-	call sim.Call
-	do   func()
-	done chan struct{}
+	trace     []string
+	lastState string
+	counts    counts
 }
 
 func newWorld(t testing.TB, seed uint64, pageSize int) *world {
-	cloud, err := sandbox.New(sandbox.Options{BootTime: bootTime, OperationTime: operationTime, PageSize: pageSize})
 	w := &world{
-		t: t, rng: rand.New(rand.NewPCG(seed, 0)), cloud: cloud, control: sandbox.Client{URL: endpoint, Transport: cloud},
-		cluster: newCluster(), began: time.Now(), wake: make(chan struct{}, 1), before: func(*request) {}, after: func(*request) {},
+		t: t, rng: rand.New(rand.NewPCG(seed, 0)), cluster: newCluster(), began: time.Now(), wake: make(chan struct{}, 1),
+		before: func(*request) {}, after: func(*request) {}, counts: counts{grants: map[changeKind]int{}},
 	}
+	var err error
+	w.cloud, err = sandbox.New(sandbox.Options{BootTime: bootTime, OperationTime: operationTime, PageSize: pageSize, Departed: w.noteDeparture})
 	w.must(err)
+	w.control = sandbox.Client{URL: endpoint, Transport: w.cloud}
 	return w
 }
 
@@ -82,116 +76,46 @@ func (w *world) must(err error) {
 	}
 }
 
-func (w *world) log(format string, args ...any) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.trace = append(w.trace, fmt.Sprintf("%9s ", time.Since(w.began).Round(10*time.Millisecond))+fmt.Sprintf(format, args...))
-}
-
 func (w *world) chance(percent float64) bool { return w.rng.Float64()*100 < percent }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.rng.IntN(len(choices))] }
 
-func (w *world) survey() {
+// tick numbers the events of a history.
+func (w *world) tick() int {
+	w.ticks++
+	return w.ticks
+}
+
+// survey shows the cluster and the referee what the cloud has done by itself.
+func (w *world) survey() { w.surveyAfter(actor{}) }
+
+// surveyAfter shows what an actor has done. There must have been a survey at the same instant, before it acted.
+func (w *world) surveyAfter(by actor) {
 	units, hosts, err := w.cloud.Survey(context.Background())
 	w.must(err)
 	w.units, w.surveyed = units, time.Now()
 	w.cluster.follow(hosts)
-}
-
-// describe gives each unit's size and its machines' zones, in capitals if they run.
-func (w *world) describe() string {
-	var units []string
-	for _, u := range w.units {
-		zones := ""
-		for _, m := range u.Machines {
-			letter := m.Zone[len(m.Zone)-1:]
-			if m.Running {
-				letter = strings.ToUpper(letter)
-			}
-			zones += letter
-		}
-		if !strings.Contains(u.Name, stranger) && !strings.Contains(u.Name, "first-") {
-			units = append(units, fmt.Sprintf("%s=%d[%s]", u.Name, u.Target, zones))
-		}
-	}
-	return strings.Join(units, " ")
-}
-
-// submit waits until the world has carried out the request. A killed run's is dropped.
-func (w *world) submit(ctx context.Context, r *request) error {
-	r.done = make(chan struct{})
-	time.Sleep(latency)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	w.mu.Lock()
-	w.waiting = append(w.waiting, r)
-	w.mu.Unlock()
-	w.nudge()
-	<-r.done
-	return cmp.Or(r.run.ctx.Err(), ctx.Err())
-}
-
-func (w *world) nudge() {
-	select {
-	case w.wake <- struct{}{}:
-	default:
+	if w.look != nil {
+		w.look(by)
 	}
 }
 
-// serve carries out requests for as long as busy holds. Time moves only while none waits.
-func (w *world) serve(busy func() bool) {
-	for synctest.Wait(); busy(); synctest.Wait() {
-		r := w.next()
-		if r == nil {
-			<-w.wake
-			continue
-		}
-		// Every write is surveyed. Between writes, once in an operation's time is enough.
-		if time.Since(w.surveyed) >= operationTime {
-			w.survey()
-		}
-		if w.before(r); r.run.ctx.Err() == nil {
-			r.do()
-			w.counts.requests++
-			w.after(r)
-		}
-		close(r.done)
+func (w *world) noteDeparture(d sim.Departure) {
+	if w.look != nil {
+		w.departures = append(w.departures, d)
 	}
 }
 
-func (w *world) next() *request {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.waiting) == 0 {
-		return nil
-	}
-	slices.SortFunc(w.waiting, func(a, b *request) int { return cmp.Or(a.run.id-b.run.id, strings.Compare(a.text, b.text)) })
-	i := w.rng.IntN(len(w.waiting))
-	r := w.waiting[i]
-	w.waiting = slices.Delete(w.waiting, i, i+1)
-	return r
+// takeDepartures returns the new departures in the order of their instants.
+func (w *world) takeDepartures() []sim.Departure {
+	taken := w.departures
+	w.departures = nil
+	slices.SortStableFunc(taken, func(a, b sim.Departure) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Group, b.Group)) })
+	return taken
 }
 
-var token = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-
-// RoundTrip is the run's network.
-func (r *run) RoundTrip(out *http.Request) (response *http.Response, err error) {
-	var body []byte
-	if out.Body != nil {
-		if body, err = io.ReadAll(out.Body); err != nil {
-			return nil, err
-		}
-	}
-	text := out.Method + " " + out.URL.RequestURI() + " " + string(bytes.TrimSpace(body))
-	sent := &request{run: r}
-	if sent.text = text; strings.Contains(text, "requestId") || strings.Contains(text, "Token") {
-		sent.text = token.ReplaceAllString(text, "TOKEN")
-	}
-	sent.do = func() { response, sent.call, err = r.cloud.Exchange(out, body) } //nolint:bodyclose // the SDK closes it
-	if dropped := r.submit(out.Context(), sent); dropped != nil {
-		return nil, errors.Join(dropped, err)
-	}
-	return response, err
+// rest lets the cloud go on by itself.
+func (w *world) rest(d time.Duration) {
+	time.Sleep(d)
+	w.survey()
 }

@@ -1,0 +1,218 @@
+package simulation
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+const unlimited = math.MaxInt32
+
+// account is what a group is owed, from a time when it was at rest.
+type account struct {
+	group  string
+	opened time.Time
+	// owed is the serving machines that drover must leave: those that the group
+	// had, less what others took and what was lost with approval. It rises again
+	// as the cloud makes up for those that were taken.
+	owed int
+	// least and most bound the size that the autoscaler has chosen. They part
+	// where a move has two meanings, as when it takes a roll's extra machine.
+	least, most int
+	// room is the lowest size that the bounds of a run's file have called for.
+	room int
+	// resized means that a plan has shown another size or other units.
+	resized bool
+	// emptying means that drover has removed machines of a unit that has a double.
+	emptying bool
+	// raced are the changes that a write could not have seen, and that may have left the size wrong.
+	raced []change
+	// balanced holds the load balancers that had serving machines at the last look.
+	balanced []string
+	// spreads holds how uneven each regional MIG was, until something disturbs the group.
+	spreads map[*unit]int
+}
+
+// takeStock opens accounts for the groups that have none. They must be at rest.
+func (r *referee) takeStock(f file) {
+	for _, g := range f.groups {
+		if r.accounts[g.name] != nil {
+			continue
+		}
+		size := r.target(g.name)
+		a := &account{
+			group: g.name, opened: time.Now(), owed: min(len(r.serving(g.name, time.Now())), size),
+			least: size, most: size, room: unlimited, spreads: map[*unit]int{},
+		}
+		for _, u := range r.unitsIn(g.name) {
+			u.surged, u.ordered = 0, nil
+			if r.platform == fleet.GCE && r.servingIn(u) == u.Target {
+				a.spreads[u] = spread(u)
+			}
+		}
+		r.accounts[g.name] = a
+	}
+}
+
+// spread is the difference between a unit's fullest and emptiest zone.
+func spread(u *unit) int {
+	sizes := slices.Collect(maps.Values(u.TargetByZone))
+	return slices.Max(sizes) - slices.Min(sizes)
+}
+
+// noteStockout takes in that a zone has no stock, so that no roll can keep the zones even.
+func (r *referee) noteStockout() {
+	for _, a := range r.accounts {
+		clear(a.spreads)
+	}
+}
+
+// settleAccount brings an account in line with the machines that serve now.
+func (r *referee) settleAccount(a *account) {
+	target, serving := r.target(a.group), len(r.serving(a.group, time.Now()))
+	a.least = min(a.least, max(a.room, target))
+	a.owed = min(a.owed, max(a.least, serving))
+
+	// Each place that does not serve may be one of the group's own, and the extra machine of a roll the one that does.
+	places := target + count(r.machinesOf(a.group), func(m *machine) bool { return m.Extra })
+	vacant := max(places-serving, 0)
+	a.owed = max(a.owed, min(min(a.least, a.room)-vacant, serving))
+}
+
+// noteMove takes in an autoscaler's move of a unit, just before the survey that shows it.
+func (r *referee) noteMove(u *unit, delta int) {
+	r.noteChange(change{kind: autoscalerMove, unit: u, machines: max(delta, -delta)})
+	for _, run := range r.records {
+		run.group(u.group).grown += max(delta, 0)
+	}
+	a := r.accounts[u.group]
+	if a == nil {
+		return
+	}
+	// EKS leaves its surge in a size that someone else has set meanwhile.
+	a.most += u.Surge
+	doubles := r.doubles(u)
+	if delta < 0 {
+		a.least, a.room = max(a.least+delta, 0), max(a.room+delta, 0)
+		if !a.resized && len(doubles) == 0 && u.extra == 0 && !r.sizingInFlight(u) {
+			a.most += delta
+		}
+		return
+	}
+	// A successor takes over the growth of its predecessor. Its own growth may only match that.
+	isOldest := !slices.ContainsFunc(doubles, func(other *unit) bool { return other.born.Before(u.born) })
+	if len(doubles) == 0 || isOldest && !a.emptying {
+		a.least += delta
+	}
+	a.most += delta
+}
+
+// noteTaken takes in that others have taken a machine that ran.
+//
+// A spare machine was not yet owed: it is a successor's, or a roll's that has
+// yet to be traded for an old one. When it is taken, the old ones are still owed.
+func (r *referee) noteTaken(a *account, m *machine, at time.Time) {
+	succeeds := slices.ContainsFunc(r.doubles(m.unit), func(other *unit) bool { return other.born.Before(m.unit.born) })
+	untraded := m.replacement && m.unit.extra > 0 && m.born.After(a.opened) && m.Since.After(m.unit.lastRemoval)
+	if !succeeds && !untraded {
+		a.owed--
+	}
+	a.owed = max(min(a.owed, len(r.serving(a.group, at))), 0)
+}
+
+// notePlan takes in what a run has printed for approval. The user approves it.
+func (r *referee) notePlan(run *record) {
+	r.w.log("run %d plans: %s", run.id, run.plan)
+	for _, shown := range run.plan.Groups {
+		g := run.group(shown.Name)
+		g.lossLeft = shown.MachinesLost
+		a := r.accounts[shown.Name]
+		if a == nil {
+			continue
+		}
+		if shown.MachinesLost > 0 && shown.MachinesAfter < g.keeps && g.keeps != unlimited {
+			r.fail("promise 3: run %d plans to lose %d machines of %s and leave %d of %d, and the file asks for no fewer",
+				run.id, shown.MachinesLost, shown.Name, shown.MachinesAfter, g.keeps)
+		}
+		a.most = max(a.most, shown.MachinesAfter+g.grown)
+		a.resized = a.resized || shown.MachinesAfter != shown.MachinesNow || run.plan.reshapes(shown.Name)
+	}
+}
+
+// allowForBounds takes in the size that a file's bounds call for, as its run writes to the group.
+func (r *referee) allowForBounds(a *account, run *record) {
+	g, inFile := run.file.group(a.group)
+	if !inFile {
+		a.room = 0
+		return
+	}
+	if highest := g.unitBounds().Max * g.unitCount(); highest < max(a.least, r.target(a.group)) {
+		a.room = min(a.room, highest)
+	}
+	if !run.file.boundsEachZone(g) {
+		return
+	}
+	sizes, fullest := map[string]int{}, 0
+	for _, u := range r.unitsIn(a.group) {
+		for zone, size := range u.sizeByZone() {
+			sizes[zone], fullest = max(sizes[zone], size), max(fullest, size)
+		}
+	}
+	if kept, all := run.file.keptOf(g, sizes); kept < all {
+		a.room = min(a.room, kept)
+	}
+	if r.platform == fleet.GKE && a.resized {
+		a.most = max(a.most, min(fullest, g.size.Max)*len(g.zones)) // GKE takes one size for all zones
+	}
+}
+
+// sizeByZone is empty for a regional unit whose machines a successor may spread anew.
+func (u *unit) sizeByZone() map[string]int {
+	switch {
+	case u.Platform == "gke":
+		return u.TargetByZone
+	case u.zone != "":
+		return map[string]int{u.zone: u.size()}
+	}
+	return nil
+}
+
+// roomFor is how many of a group's serving machines a file's bounds have room for.
+func (r *referee) roomFor(f file, group string, at time.Time) int {
+	g, inFile := f.group(group)
+	switch {
+	case !inFile:
+		return 0
+	case !f.boundsEachZone(g):
+		return g.unitBounds().Max * g.unitCount()
+	}
+	type place struct {
+		unit *unit
+		zone string
+	}
+	byPlace, byZone := map[place]int{}, map[string]int{}
+	for _, m := range r.serving(group, at) {
+		byPlace[place{m.unit, m.Zone}]++
+		byZone[m.Zone] = max(byZone[m.Zone], byPlace[place{m.unit, m.Zone}])
+	}
+	kept, _ := f.keptOf(g, byZone)
+	return kept
+}
+
+func (f file) boundsEachZone(g group) bool {
+	return g.layout == fleet.PerZone || f.platform == fleet.GKE
+}
+
+// keptOf returns how many of the machines in each zone fit the group's zones and bounds, and how many there are.
+func (f file) keptOf(g group, byZone map[string]int) (kept, all int) {
+	for _, letter := range g.zones {
+		kept += min(byZone[f.zone(letter)], g.size.Max)
+	}
+	for _, n := range byZone {
+		all += n
+	}
+	return kept, all
+}

@@ -1,0 +1,186 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+// removal is a machine's departure that a run caused.
+type removal struct {
+	*machine
+	at time.Time
+	// sent is the write that led to it, at once or later.
+	sent *request
+	run  *record
+	// byUpdater means that the cloud picked the instant, in a roll that the run had it do.
+	byUpdater bool
+}
+
+func (rm removal) String() string {
+	if rm.byUpdater {
+		return fmt.Sprintf("the cloud's updater, started by run %d, removes %s of %s", rm.run.id, rm.Name, rm.unit.Name)
+	}
+	return fmt.Sprintf("run %d removes %s of %s (%s)", rm.run.id, rm.Name, rm.unit.Name, rm.sent.method())
+}
+
+// judgeDeparture works out who removed a machine, and judges it at that instant if drover did.
+func (r *referee) judgeDeparture(d sim.Departure, by actor) {
+	m := r.byID[d.Machine.ID]
+	if m == nil {
+		i := slices.IndexFunc(r.units, func(u *unit) bool { return names(d.Group, u.Name) })
+		if i < 0 {
+			return
+		}
+		m = r.enter(d.Machine, r.units[i])
+	}
+	m.Machine = d.Machine
+	u := m.unit
+	rm := removal{machine: m, at: d.At, byUpdater: d.Cause == sim.Updated || u.was.Surge > u.Surge}
+	switch {
+	case by.outsider != "", d.Cause == sim.Rebalanced:
+	case rm.byUpdater:
+		rm.sent = u.lastUpdate
+	case by.sent != nil:
+		rm.sent = by.sent
+	default:
+		rm.sent = u.lastSizing
+	}
+	rm.run = r.recordOf(rm.sent)
+	a := r.accounts[u.group]
+	if rm.run != nil {
+		g := rm.run.group(u.group)
+		g.removed = append(g.removed, m)
+	}
+	if a != nil && rm.run != nil {
+		r.judgeRemoval(a, rm)
+		return
+	}
+	r.strike(m)
+	if a != nil && m.runs(d.At) {
+		r.noteTaken(a, m, d.At)
+	}
+}
+
+// strike takes a machine out of the ledger.
+func (l *ledger) strike(m *machine) {
+	l.machines = slices.DeleteFunc(l.machines, func(other *machine) bool { return other == m })
+}
+
+// judgeRemoval is promises 2, 3 and 4.
+func (r *referee) judgeRemoval(a *account, rm removal) {
+	u := rm.unit
+	served, room := r.serves(rm.machine, rm.at), r.roomFor(rm.run.file, a.group, rm.at)
+	r.strike(rm.machine)
+	u.lastRemoval, a.emptying = rm.at, a.emptying || len(r.doubles(u)) > 0
+	if !served {
+		return
+	}
+	u.dipped = true
+	r.checkDrained(rm)
+	r.checkConnectionsEnded(rm)
+
+	left := len(r.serving(a.group, rm.at))
+	if rm.byUpdater && rm.run.options.NoDrain {
+		// The plan has said that the updater knows no Node.
+		left = count(r.machinesOf(a.group), func(m *machine) bool { return m.runs(rm.at) })
+	}
+	leeway := r.leeway(rm)
+	if left < a.owed && a.owed > room && !rm.byUpdater && r.useLoss(rm) {
+		if left < a.owed-leeway {
+			r.checkNewCameFirst(rm)
+		}
+		a.owed, a.least = a.owed-1, min(a.least, max(a.least-1, a.room))
+	}
+	if left >= a.owed-leeway {
+		return
+	}
+	if rm.byUpdater || !r.grantRemoval(rm) {
+		r.fail("promise 3: %s at %s, which leaves %s %d serving machines; it is owed %d, less %d that may be unavailable",
+			rm, r.w.clock(rm.at), a.group, left, a.owed, leeway)
+	}
+	a.owed = left + leeway
+	a.least = min(a.least, max(a.least-1, a.owed))
+}
+
+// useLoss counts a removal against the loss that the run's plan showed. A bound
+// that an earlier run lowered may take effect after a later run's write.
+func (r *referee) useLoss(rm removal) bool {
+	runs := []*record{rm.run}
+	if rm.at.After(rm.sent.handled) {
+		runs = append(runs, filter(r.records, func(run *record) bool { return !run.began.Before(r.accounts[rm.unit.group].opened) })...)
+	}
+	for _, run := range runs {
+		if g := run.group(rm.unit.group); g.wrote && g.lossLeft > 0 {
+			g.lossLeft--
+			g.lost++
+			return true
+		}
+	}
+	return false
+}
+
+// leeway is how many of the machines that are owed may be unavailable after a removal.
+func (r *referee) leeway(rm removal) int {
+	u := rm.unit
+	g, inFile := rm.run.file.group(u.group)
+	each, zones := g.missing, len(u.TargetByZone)
+	switch {
+	case !inFile:
+		return 0
+	case g.controlPlane:
+		return 1
+	case r.platform == fleet.EKS:
+		each = max(each, 1)
+	case !rm.byUpdater:
+	case r.platform == fleet.GKE:
+		each *= zones
+	case r.platform == fleet.GCE && g.surge == 0:
+		each = max(each, zones)
+	case r.platform == fleet.AWS:
+		each = u.asPercentage(each)
+	}
+	// maxUnavailable is each unit's own.
+	others := count(r.unitsIn(u.group), func(other *unit) bool { return other != u && other.dipped })
+	return each * (1 + others)
+}
+
+// asPercentage scales a limit of an instance refresh, which AWS keeps as a share of the size, to the size now.
+func (u *unit) asPercentage(limit int) int {
+	if u.sizeAtUpdate == 0 {
+		return limit
+	}
+	return max(limit, (limit*u.Target+u.sizeAtUpdate-1)/u.sizeAtUpdate)
+}
+
+func (r *referee) checkDrained(rm removal) {
+	platformDrains := rm.byUpdater && r.platform.InCluster()
+	if !r.hasCluster || rm.run.options.NoDrain || platformDrains || rm.node != nil && rm.node.drained {
+		return
+	}
+	if !r.grantRemoval(rm) {
+		r.fail("promise 4: %s at %s, and its node was not drained", rm, r.w.clock(rm.at))
+	}
+}
+
+// checkNewCameFirst holds a shrink that comes with a new template to making the machines that stay first.
+func (r *referee) checkNewCameFirst(rm removal) {
+	u := rm.unit
+	g, inFile := rm.run.file.group(u.group)
+	rollsInPlace := inFile && g.surge > 0 && !rm.run.options.NoRoll && rm.run.plan.shows("roll", u.Name) && u.stays()
+	if r.platform.InCluster() || !rollsInPlace {
+		return
+	}
+	isCurrent := func(m *machine) bool {
+		release, known := r.releases[m.Template]
+		return !known || release == g.release
+	}
+	serving := filter(r.serving(u.group, rm.at), func(m *machine) bool { return m.unit == u })
+	current, stay := count(serving, isCurrent), min(g.unitBounds().Max, len(serving))
+	if current < stay && !r.grantRemoval(rm) {
+		r.fail("promise 3: %s as a loss at %s, when only %d of the %d new machines that stay are serving", rm, r.w.clock(rm.at), current, stay)
+	}
+}

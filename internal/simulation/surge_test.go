@@ -1,0 +1,80 @@
+package simulation
+
+import (
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// checkSurge bounds the extra machines of a unit's roll, and the size of a successor.
+func (r *referee) checkSurge(u *unit, by actor) {
+	grown := u.Target - u.was.Target
+	run := r.recordOf(by.sent)
+	switch {
+	case u.isNew():
+	case grown < 0:
+		u.surged = max(u.surged+grown, 0)
+	case run != nil && r.addsReplacements(by.sent, u):
+		g, _ := run.file.group(u.group)
+		u.surged += min(grown, max(u.Target-u.surged-g.unitBounds().Min, 0))
+	}
+	before := u.extra
+	u.extra = u.surged + count(r.machines, func(m *machine) bool { return m.unit == u && m.Extra })
+
+	sent := by.sent
+	if sent == nil {
+		sent = u.lastUpdate
+	}
+	a, run := r.accounts[u.group], r.recordOf(sent)
+	if a == nil || run == nil || by.outsider != "" {
+		return
+	}
+	g, inFile := run.file.group(u.group)
+	if !inFile {
+		return
+	}
+	limit := r.maxSurge(g, u)
+	if u.extra > before && u.extra > limit && (by.sent == nil || !r.grantRace(sent, u.group)) {
+		r.fail("promise 5: run %d gives %s %d extra machines (%s), and its surge may be %d", run.id, u.Name, u.extra, sent.method(), limit)
+	}
+	if by.sent != nil && grown > 0 && len(r.doubles(u)) > 0 {
+		r.checkSuccessorSize(a, by.sent, u)
+	}
+}
+
+// addsReplacements tells a roll's way to grow a unit from a change of its size.
+func (r *referee) addsReplacements(sent *request, u *unit) bool {
+	if r.platform == fleet.GCE {
+		return strings.HasSuffix(sent.call.Name, "createInstances")
+	}
+	rolls := r.recordOf(sent).plan.shows("roll", u.Name)
+	return r.platform == fleet.AWS && carriesSize(sent) && rolls && len(r.doubles(u)) == 0
+}
+
+func (r *referee) maxSurge(g group, u *unit) int {
+	zones := len(u.TargetByZone)
+	switch {
+	case g.controlPlane:
+		return 0
+	case r.platform == fleet.GKE:
+		return g.surge * zones // GKE counts for each zone
+	case r.platform == fleet.GCE && g.surge > 0:
+		return max(g.surge, zones)
+	case r.platform != fleet.GCE && u.lastUpdate != nil:
+		return max(u.asPercentage(g.surge), 1) // AWS follows new zones with one extra machine at a time
+	}
+	return g.surge
+}
+
+// checkSuccessorSize lets a handover double a group, and no more.
+func (r *referee) checkSuccessorSize(a *account, sent *request, u *unit) {
+	total := 0
+	for _, other := range r.unitsIn(u.group) {
+		if other == u || other.maker != nil && other.maker == u.maker && other.zone != u.zone {
+			total += other.size()
+		}
+	}
+	if total > a.most && !r.grantRace(sent, u.group) {
+		r.fail("promise 1: run %d gives %s and its siblings a size of %d, in a handover of at most %d", sent.run.id, u.Name, total, a.most)
+	}
+}
