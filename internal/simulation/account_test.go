@@ -96,15 +96,20 @@ func (r *referee) noteMove(u *unit, delta int) {
 	a.most += u.Surge
 	doubles := r.doubles(u)
 	if delta < 0 {
-		a.least, a.room = max(a.least+delta, 0), max(a.room+delta, 0)
+		// What a successor's predecessors still hold stays owed.
+		held := 0
+		for _, other := range r.predecessors(u) {
+			held += other.size()
+		}
+		a.least, a.room = max(a.least+delta, min(a.least, held)), max(a.room+delta, 0)
+		a.owed = min(a.owed, max(a.least, a.owed+delta))
 		if !a.resized && len(doubles) == 0 && u.extra == 0 && !r.sizingInFlight(u) {
 			a.most += delta
 		}
 		return
 	}
 	// A successor takes over the growth of its predecessor. Its own growth may only match that.
-	isOldest := !slices.ContainsFunc(doubles, func(other *unit) bool { return other.born.Before(u.born) })
-	if len(doubles) == 0 || isOldest && !a.emptying {
+	if len(doubles) == 0 || len(r.predecessors(u)) == 0 && !a.emptying {
 		a.least += delta
 	}
 	a.most += delta
@@ -115,7 +120,7 @@ func (r *referee) noteMove(u *unit, delta int) {
 // A spare machine was not yet owed: it is a successor's, or a roll's that has
 // yet to be traded for an old one. When it is taken, the old ones are still owed.
 func (r *referee) noteTaken(a *account, m *machine, at time.Time) {
-	succeeds := slices.ContainsFunc(r.doubles(m.unit), func(other *unit) bool { return other.born.Before(m.unit.born) })
+	succeeds := len(r.predecessors(m.unit)) > 0
 	untraded := m.replacement && m.unit.extra > 0 && m.born.After(a.opened) && m.Since.After(m.unit.lastRemoval)
 	if !succeeds && !untraded {
 		a.owed--

@@ -32,6 +32,10 @@ type group struct {
 	broken            bool
 	// fallback, if not 0, makes it a spot group with that fallback.max.
 	fallback int
+	// total, if set, is written in the place of size, as the bounds of the whole group.
+	total fleet.Size
+	// even gives a regional MIG the shape EVEN.
+	even bool
 	// balanced puts it behind a load balancer.
 	balanced bool
 	// adopts has another tool make its first units, and adopted names them.
@@ -91,6 +95,8 @@ func (f file) fields(g group) []string {
 	add := func(format string, args ...any) { fields = append(fields, fmt.Sprintf(format, args...)) }
 	if g.controlPlane {
 		add("role: control-plane, size: 3")
+	} else if g.total.Max > 0 {
+		add("layout: %s, size: {min: %d, max: %d}", g.layout, g.total.Min, g.total.Max)
 	} else {
 		add("layout: %s, sizePerZone: {min: %d, max: %d}", g.layout, g.size.Min, g.size.Max)
 	}
@@ -119,7 +125,11 @@ func (f file) fields(g group) []string {
 	}
 	switch f.platform {
 	case fleet.GCE:
-		add("image: projects/debian-cloud/global/images/family/debian-12, gce: {nics: [{subnetwork: net%d}]}", g.identity)
+		shape := ""
+		if g.even {
+			shape = ", shape: EVEN"
+		}
+		add("image: projects/debian-cloud/global/images/family/debian-12, gce: {nics: [{subnetwork: net%d}]%s}", g.identity, shape)
 		if g.flexible && g.layout == fleet.Regional {
 			add("machineTypes: [e2-small, e2-medium]")
 		} else {
@@ -206,6 +216,10 @@ func (w *world) edit(f file) file {
 		case n < 80 && f.keepsZones(*g):
 		case n < 80:
 			g.zones = pick(w, "a", "ab", "bc", "abc")
+		case n < 84:
+			g.release++
+			g.size.Max = max(g.size.Max-2, 1)
+			g.size.Min = min(g.size.Min, g.size.Max)
 		case n < 97:
 			g.size.Min = max(g.size.Min+pick(w, -1, 0, 1), 1)
 			g.size.Max = max(g.size.Max+pick(w, -2, -1, 1, 2), g.size.Min)

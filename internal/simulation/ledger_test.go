@@ -36,9 +36,9 @@ type unit struct {
 	born time.Time
 	gone bool
 
-	// lastWrite is the last write to it, lastSizing the last that carried a size
-	// or bounds, and lastUpdate the last that may have started the cloud's updater.
-	lastWrite, lastSizing, lastUpdate *request
+	// lastBounds is the last write that set its bounds, lastSizing the last that set those
+	// or a size, and lastUpdate the last that may have started the cloud's updater.
+	lastBounds, lastSizing, lastUpdate *request
 	// sizeAtUpdate is the size that an instance refresh's percentages were worked out for.
 	sizeAtUpdate int
 	// surged is the part of Target that rolls have added, and extra counts that and the machines outside Target.
@@ -147,6 +147,11 @@ func (l *ledger) doubles(u *unit) []*unit {
 		sameZone := u.zone == "" || other.zone == "" || u.zone == other.zone
 		return other != u && sameZone && isTwin(u.Unit) == isTwin(other.Unit)
 	})
+}
+
+// predecessors returns the doubles that are older than u.
+func (l *ledger) predecessors(u *unit) []*unit {
+	return filter(l.doubles(u), func(other *unit) bool { return other.born.Before(u.born) })
 }
 
 func (m *machine) runs(at time.Time) bool { return !m.Since.IsZero() && !m.Since.After(at) }

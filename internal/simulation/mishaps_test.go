@@ -169,7 +169,7 @@ func (h *history) take(m *machine) {
 // takeSuccessors empties the zones of a handover's successors, and takes their machines.
 func (h *history) takeSuccessors() {
 	victims := filter(h.machines, func(m *machine) bool {
-		succeeds := slices.ContainsFunc(h.doubles(m.unit), func(other *unit) bool { return other.born.Before(m.unit.born) })
+		succeeds := len(h.predecessors(m.unit)) > 0
 		return succeeds && m.Running && (m.Spot || !h.file.onGoogle())
 	})
 	if len(victims) > 0 {

@@ -23,6 +23,12 @@ type referee struct {
 	faults  []string
 }
 
+// A run that goes beyond these is taken to go on for ever.
+const (
+	mostRequests = 20_000
+	longestRun   = 12 * time.Hour
+)
+
 // actor is who has just acted on the sandbox. The zero value is the cloud by itself.
 type actor struct {
 	// sent is a run's write.
@@ -80,6 +86,11 @@ func (r *referee) look(by actor) {
 
 // noteRequest takes in a request that the cloud or the cluster has just handled.
 func (r *referee) noteRequest(sent *request) {
+	if run := r.recordOf(sent); run != nil && !r.failed() {
+		if run.requests++; run.requests > mostRequests || time.Since(run.began) > longestRun {
+			r.fail("promise 11: run %d does not end, after %d requests in %s", run.id, run.requests, time.Since(run.began))
+		}
+	}
 	switch {
 	case sent.kind != toCloud:
 	case sent.call.Write:
@@ -93,7 +104,8 @@ func (r *referee) noteRequest(sent *request) {
 // record is what the referee knows of one run.
 type record struct {
 	*run
-	began time.Time
+	began    time.Time
+	requests int
 	// reads are the run's latest reads of units.
 	reads  []read
 	groups map[string]*groupRecord

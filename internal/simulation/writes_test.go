@@ -14,7 +14,7 @@ const stranger = "theirs"
 var (
 	sizeField     = regexp.MustCompile(`targetSize|/resize|setSize|[nN]odeCount":|[&?]DesiredCapacity|SetDesiredCapacity|desiredSize`)
 	poolBound     = regexp.MustCompile(`(?i)(min|max)NodeCount`)
-	boundField    = regexp.MustCompile(`(?i)maxSize|maxNumReplicas|maxNodeCount|"mode"`)
+	boundField    = regexp.MustCompile(`(?i)maxSize|maxNumReplicas|maxNodeCount|"mode"|^DELETE .*/autoscalers/`)
 	creation      = regexp.MustCompile(`insert|[cC]reate(AutoScalingGroup|Nodegroup|$)`)
 	startsUpdater = regexp.MustCompile(`PROACTIVE|StartInstanceRefresh|RollbackInstanceRefresh|VPCZoneIdentifier|/update-version|^PUT .*/nodePools/`)
 	orderedName   = regexp.MustCompile(`"name":"([^"]+)"`)
@@ -108,7 +108,9 @@ func (r *request) isForTemplate() bool {
 func (r *request) setsSizeOrBounds() bool { return carriesSize(r) || boundField.MatchString(r.text) }
 
 func (u *unit) noteWrite(sent *request) {
-	u.lastWrite = sent
+	if boundField.MatchString(sent.text) {
+		u.lastBounds = sent
+	}
 	if u.lastSizing == nil || sent.setsSizeOrBounds() || u.Deleting || strings.Contains(sent.text, "CancelInstanceRefresh") {
 		u.lastSizing = sent
 	}
@@ -183,10 +185,7 @@ func (r *referee) checkHandEdit(u *unit, by actor) {
 		return
 	}
 	u.edit = nil
-	sent := by.sent
-	if sent == nil {
-		sent = u.lastSizing
-	}
+	sent := u.lastBounds
 	run := r.recordOf(sent)
 	if run == nil || by.outsider != "" || run.plan.shows("delete", u.Name) || run.plan.shows("handover", u.Name) {
 		return

@@ -140,7 +140,7 @@ func (s *Service) destroy(m *machine) {
 	if m.exists() {
 		s.instances.remove(m.Ref)
 		s.machinesInRegion[m.Ref.region()]--
-		m.record, m.Status = record{Ref: m.Ref}, ""
+		m.record, m.Status, m.Since = record{Ref: m.Ref}, "", time.Time{}
 	}
 }
 
