@@ -39,9 +39,13 @@ conformance: build
 	go test -c -o bin/conformance ./e2e
 	bin/conformance -test.run '^TestRealAccount$$' -test.v -drover bin/drover $(ARGS)
 
-HISTORIES ?= 100000
-SEED ?= 1
+# Each soak plays histories that no earlier one has, unless SEED= names the first.
+HISTORIES ?= 20000
+ifndef SEED
+SEED := $(shell od -An -N4 -tu4 /dev/urandom | tr -d ' ')00000
+endif
 soak:
+	@echo "to play these again: make soak SEED=$(SEED) HISTORIES=$(HISTORIES)"
 	GOGC=1000 go test -count=1 -timeout 0 -v ./internal/simulation -run 'Test(Fallback)?Histories' -histories $(HISTORIES) -seed $(SEED)
 
 FUZZTIME ?= 30s

@@ -76,10 +76,20 @@ func (r *referee) settleAccount(a *account) {
 	a.least = min(a.least, max(a.room, target))
 	a.owed = min(a.owed, max(a.least, serving))
 
-	// Each place that does not serve may be one of the group's own, and the extra machine of a roll the one that does.
-	places := target + count(r.machinesOf(a.group), func(m *machine) bool { return m.Extra })
-	vacant := max(places-serving, 0)
-	a.owed = max(a.owed, min(min(a.least, a.room)-vacant, serving))
+	units := r.unitsIn(a.group)
+	oldest := filter(units, func(u *unit) bool { return len(r.predecessors(u)) == 0 })
+	a.owed = max(a.owed, r.surelyHeld(a, units), r.surelyHeld(a, oldest))
+}
+
+// surelyHeld is how much of the group's size these units serve. Each place that does
+// not serve may be one of the group's own, and the extra machine of a roll the one that does.
+func (r *referee) surelyHeld(a *account, units []*unit) int {
+	places, serving := 0, 0
+	for _, u := range units {
+		places += u.Target + r.outsideTarget(u)
+		serving += r.servingIn(u)
+	}
+	return min(min(a.least, a.room)-max(places-serving, 0), serving)
 }
 
 // noteMove takes in an autoscaler's move of a unit, just before the survey that shows it.

@@ -31,11 +31,17 @@ func TestClosingFiguresAreTrueWhenAnAutoscalerShrinksTheGroupInARoll(t *testing.
 
 func TestClosingFiguresAreTrueAfterCtrlC(t *testing.T) {
 	inScenes(t, rolls(), func(t *testing.T, s scene) {
+		s.group.surge = 1
 		for _, after := range []time.Duration{2 * time.Second, 30 * time.Second, 100 * time.Second, 150 * time.Second} {
 			s.play(t, func(h *history) {
 				h.change(release)
 				r := h.launch()
-				h.later(after, r.interrupt)
+				h.later(after, func() {
+					r.interrupt()
+					// What the cloud has done since the run's last write counts too.
+					g := h.records[len(h.records)-1].group("web")
+					g.ends = g.ends[len(g.ends)-1:]
+				})
 				_ = r.finish() // it is stopped
 			})
 		}

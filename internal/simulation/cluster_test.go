@@ -25,6 +25,9 @@ type node struct {
 	joined          time.Time
 	broken, drained bool
 	forgotten       bool
+	// uncordoned is when a run last let pods come back to it.
+	uncordoned   time.Time
+	uncordonedBy *run
 	// unneeded means that the autoscaler has emptied it.
 	unneeded bool
 }
@@ -84,8 +87,10 @@ func (c clusterClient) Nodes(ctx context.Context, providerIDs []string) (map[str
 
 func (c clusterClient) Mark(ctx context.Context, target nodes.Node, marks nodes.Marks) error {
 	return c.change(ctx, fmt.Sprintf("mark %+v", marks), target, func(n *node) {
-		// Pods come back to a node that is uncordoned.
-		n.Marks, n.drained = marks, n.drained && marks.Cordoned
+		if n.Marks.Cordoned && !marks.Cordoned {
+			n.uncordoned, n.uncordonedBy = time.Now(), c.run
+		}
+		n.Marks = marks
 	})
 }
 

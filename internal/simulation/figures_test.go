@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,6 +21,20 @@ func (f figures) plus(more figures) figures {
 
 // roster holds a group's machines at one instant, and whether each serves.
 type roster map[*machine]bool
+
+// String gives the end of each machine's name, with ? if it does not serve.
+func (r roster) String() string {
+	var names []string
+	for m, serves := range r {
+		name := m.Name[len(m.Name)-4:]
+		if !serves {
+			name += "?"
+		}
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return "{" + strings.Join(names, " ") + "}"
+}
 
 func (r *referee) noteRoster(g *groupRecord, group string) {
 	now := roster{}
@@ -49,9 +64,14 @@ func (r *referee) checkFigures(run *record) {
 		}
 		sums = next
 	}
-	if !slices.Contains(sums, run.closing.figures) {
-		r.fail("promise 11: run %d closes with false figures: %s; true would be %v", run.id, run.closing.figures, sums[:min(len(sums), 4)])
+	if slices.Contains(sums, run.closing.figures) {
+		return
 	}
+	for _, planned := range run.plan.Groups {
+		g := run.group(planned.Name)
+		r.w.log("%s could start as %v, and end as %v", planned.Name, g.starts, g.ends)
+	}
+	r.fail("promise 11: run %d closes with false figures: %s; true would be one of %q", run.id, run.closing.figures, sums[:min(len(sums), 3)])
 }
 
 // trueFigures returns every set of figures that is true of a group.
@@ -62,17 +82,17 @@ func (r *referee) trueFigures(run *record, group string) (all []figures) {
 	g := run.group(group)
 	spec, _ := run.file.group(group)
 	for _, start := range g.starts {
-		removed, earlier := 0, 0
+		gone, earlier := 0, 0
 		for m := range start {
-			if slices.Contains(g.removed, m) {
-				removed++
+			if !slices.Contains(r.machines, m) {
+				gone++
 			}
 			if r.mayBeEarlierReplacement(m) {
 				earlier++
 			}
 		}
 		// Only a removal that lowered what is owed is surely a loss, and not even that where machines may be unavailable.
-		mostLost := min(removed, run.plan.group(group).MachinesLost)
+		mostLost := min(gone, run.plan.group(group).MachinesLost)
 		leastLost := min(g.lost, mostLost)
 		if spec.missing > 0 || r.platform.InCluster() {
 			leastLost = 0
@@ -80,7 +100,7 @@ func (r *referee) trueFigures(run *record, group string) (all []figures) {
 		for _, end := range g.ends {
 			for lost := leastLost; lost <= mostLost; lost++ {
 				for started := range earlier + 1 {
-					if f := figuresOf(start, end, lost, started); !slices.Contains(all, f) {
+					if f := figuresOf(start, end, lost, started); f.kept >= 0 && !slices.Contains(all, f) {
 						all = append(all, f)
 					}
 				}

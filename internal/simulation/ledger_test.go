@@ -181,6 +181,10 @@ func (l *ledger) servingIn(u *unit) int {
 	return count(l.machines, func(m *machine) bool { return m.unit == u && l.serves(m, time.Now()) })
 }
 
+func (l *ledger) outsideTarget(u *unit) int {
+	return count(l.machines, func(m *machine) bool { return m.unit == u && m.Extra })
+}
+
 // describe gives each unit's target, and a letter for the zone of each of its
 // machines: a capital if it serves, with ' if it is outside the target.
 func (r *referee) describe() string {

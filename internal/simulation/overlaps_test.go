@@ -105,9 +105,8 @@ func TestAWSsOwnRollIsOwedMachinesThatRun(t *testing.T) {
 		startAt(h, regional, 2)
 		h.change(func(g *group) { g.zones = "a" })
 		fewest := 2
-		h.after = func(r *request) {
-			h.judge(r)
-			fewest = min(fewest, len(h.healthy("web")))
+		for i := range 60 {
+			h.later(time.Duration(i)*5*time.Second, func() { fewest = min(fewest, len(h.healthy("web"))) })
 		}
 		if h.resume("the run"); h.failed() || fewest != 1 {
 			t.Errorf("want no fault, though only one Node was Ready; have %v and %d\n%s", h.faults, fewest, strings.Join(h.trace, "\n"))

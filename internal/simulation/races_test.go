@@ -120,12 +120,19 @@ func (r *referee) grantRace(sent *request, group string) bool {
 	return len(races) > 0
 }
 
-// grantRemoval also excuses the removal of a machine that began to serve within the round trip.
+func (r *referee) inRoundTrip(at time.Time, sent *request) bool {
+	return !at.Before(sent.sent.Add(-roundTrip)) && !at.After(r.landing(sent))
+}
+
+// grantRemoval also excuses a removal if that machine, or another that the unit
+// was owed, began to serve within the round trip.
 func (r *referee) grantRemoval(rm removal) bool {
-	start := change{kind: machineStart, unit: rm.unit, at: r.servesFrom(rm.machine)}
-	inRoundTrip := !start.at.Before(rm.sent.sent.Add(-roundTrip)) && !start.at.After(r.landing(rm.sent))
-	if inRoundTrip {
-		r.grant(start.kind, rm.sent)
+	cameUp := func(m *machine) bool {
+		counts := m == rm.machine || m.unit == rm.unit && !m.replacement
+		return counts && r.serves(m, rm.at) && r.inRoundTrip(r.servesFrom(m), rm.sent)
+	}
+	if slices.ContainsFunc(slices.Concat(r.machines, rm.run.group(rm.unit.group).removed), cameUp) {
+		r.grant(machineStart, rm.sent)
 		return true
 	}
 	return r.grantRace(rm.sent, rm.unit.group)

@@ -49,6 +49,7 @@ func (r *referee) fail(format string, args ...any) {
 		r.w.log("IGNORED %s", fault)
 		return
 	}
+	r.w.logState(r.describe())
 	r.w.log("BROKEN %s", fault)
 	r.faults = append(r.faults, fault)
 }
@@ -79,9 +80,7 @@ func (r *referee) look(by actor) {
 		}
 	}
 	r.forgetGone()
-	if !r.failed() || by.sent != nil {
-		r.w.logState(r.describe())
-	}
+	r.w.logState(r.describe())
 }
 
 // noteRequest takes in a request that the cloud or the cluster has just handled.

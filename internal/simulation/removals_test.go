@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -54,6 +55,9 @@ func (r *referee) judgeDeparture(d sim.Departure, by actor) {
 	if rm.run != nil {
 		g := rm.run.group(u.group)
 		g.removed = append(g.removed, m)
+	}
+	if rm.run != nil && (rm.byUpdater || by.sent == nil) {
+		r.w.log("    at %s: %s", r.w.clock(d.At), rm)
 	}
 	if a != nil && rm.run != nil {
 		r.judgeRemoval(a, rm)
@@ -158,10 +162,18 @@ func (u *unit) asPercentage(limit int) int {
 
 func (r *referee) checkDrained(rm removal) {
 	platformDrains := rm.byUpdater && r.platform.InCluster()
-	if !r.hasCluster || rm.run.options.NoDrain || platformDrains || rm.node != nil && rm.node.drained {
+	if !r.hasCluster || rm.run.options.NoDrain || platformDrains {
 		return
 	}
-	if !r.grantRemoval(rm) {
+	n := cmp.Or(rm.node, &node{})
+	switch {
+	case n.drained && n.Marks.Cordoned:
+	case n.drained && n.uncordonedBy != rm.sent.run && r.inRoundTrip(n.uncordoned, rm.sent):
+		r.grant(rivalWrite, rm.sent)
+	case r.grantRemoval(rm):
+	case n.drained:
+		r.fail("promise 4: %s at %s, and its node was uncordoned after its drain, at %s", rm, r.w.clock(rm.at), r.w.clock(n.uncordoned))
+	default:
 		r.fail("promise 4: %s at %s, and its node was not drained", rm, r.w.clock(rm.at))
 	}
 }

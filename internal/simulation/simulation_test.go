@@ -26,6 +26,7 @@ func played(t *testing.T, seed uint64) (h *history) {
 }
 
 func TestHistories(t *testing.T) {
+	t.Logf("playing %d histories from seed %d", *histories, *firstSeed)
 	// A few long-lived subtests, since the soak would not fit one for each history.
 	const lanes = 8
 	var stopped atomic.Bool

@@ -19,7 +19,7 @@ func (r *referee) checkSurge(u *unit, by actor) {
 		u.surged += min(grown, max(u.Target-u.surged-g.unitBounds().Min, 0))
 	}
 	before := u.extra
-	u.extra = u.surged + count(r.machines, func(m *machine) bool { return m.unit == u && m.Extra })
+	u.extra = u.surged + r.outsideTarget(u)
 
 	sent := by.sent
 	if sent == nil {
@@ -44,10 +44,10 @@ func (r *referee) checkSurge(u *unit, by actor) {
 
 // addsReplacements tells a roll's way to grow a unit from a change of its size.
 func (r *referee) addsReplacements(sent *request, u *unit) bool {
-	if r.platform == fleet.GCE {
-		return strings.HasSuffix(sent.call.Name, "createInstances")
-	}
 	rolls := r.recordOf(sent).plan.shows("roll", u.Name)
+	if r.platform == fleet.GCE {
+		return strings.HasSuffix(sent.call.Name, "createInstances") && (rolls || len(r.doubles(u)) == 0)
+	}
 	return r.platform == fleet.AWS && carriesSize(sent) && rolls && len(r.doubles(u)) == 0
 }
 

@@ -26,12 +26,16 @@ func (t *turn) scaleIn() {
 		return
 	}
 	offers, _ := t.offers(g.launching()) // Without a template, all are outdated alike.
+	by := sim.Ordered
+	if t.rollingNodegroup() {
+		by = sim.Updated // EKS ends its surge by lowering the size
+	}
 	for {
 		victim := g.victim(staying, offers)
 		if victim == nil || capacity(staying)-victim.units() < g.Desired {
 			return
 		}
-		t.dismiss(victim, sim.Ordered, "an instance was taken out of service in response to a difference between desired and actual capacity")
+		t.dismiss(victim, by, "an instance was taken out of service in response to a difference between desired and actual capacity")
 		staying = slices.DeleteFunc(staying, func(i *instance) bool { return i == victim })
 	}
 }
