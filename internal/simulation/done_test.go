@@ -24,7 +24,7 @@ func (r *referee) noteCapacity(run *record, u *unit) {
 	g, _ := run.file.group(u.group)
 	want := g.unitBounds().Min
 	if u.maker == run {
-		want = max(want, u.leastSize)
+		want = max(want, run.lowest[u])
 	}
 	serving := r.servingIn(u)
 	if g.fallback > 0 {
@@ -117,7 +117,7 @@ func (r *referee) checkRest(f file) {
 		}
 		units += want
 		for _, u := range r.unitsIn(g.name) {
-			if g.balanced && len(u.Balancers) == 0 {
+			if u.balanced && len(u.Balancers) == 0 {
 				r.fail("promise 4: %s is left outside the group's load balancer", u.Name)
 			}
 		}

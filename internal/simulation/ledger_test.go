@@ -39,7 +39,7 @@ type unit struct {
 	// lastBounds is the last write that set its bounds, lastSizing the last that set those
 	// or a size, and lastUpdate the last that may have started the cloud's updater.
 	lastBounds, lastSizing, lastUpdate *request
-	// sizeAtUpdate is the size that an instance refresh's percentages were worked out for.
+	// sizeAtUpdate is the lowest size that an instance refresh's percentages can have been worked out for.
 	sizeAtUpdate int
 	// surged is the part of Target that rolls have added, and extra counts that and the machines outside Target.
 	surged, extra int
@@ -49,10 +49,11 @@ type unit struct {
 	lastRemoval time.Time
 	// dipped means that drover has removed a serving machine, and the unit has not served its size since.
 	dipped bool
-	// maker is the run that made it, and leastSize its lowest size since.
-	maker     *record
-	leastSize int
-	edit      *handEdit
+	// maker is the run that made it.
+	maker *record
+	edit  *handEdit
+	// balanced means that it, or a unit that it succeeds, has been behind a load balancer.
+	balanced bool
 	// unbalanced is the write that last took it out of a load balancer.
 	unbalanced *request
 }
@@ -87,7 +88,7 @@ func (l *ledger) update(units []sim.Unit, c *cluster) {
 		}
 		u := l.unitNamed(seen.Name)
 		if u == nil {
-			u = &unit{group: l.groups[i], zone: zoneInName.FindString(seen.Name), born: time.Now(), leastSize: seen.Target}
+			u = &unit{group: l.groups[i], zone: zoneInName.FindString(seen.Name), born: time.Now()}
 			l.units = append(l.units, u)
 		}
 		u.Unit, u.gone = seen, false

@@ -18,9 +18,12 @@ type printedPlan struct {
 }
 
 type plannedStep struct {
-	Action, Group, Unit, Resource string
-	Changes                       []struct{ Field, From, To string }
+	Action, Group, Resource string
+	Changes                 []struct{ Field, From, To string }
 }
+
+// isFor reports whether the step changes the unit, or its autoscaler, which has the same name.
+func (s plannedStep) isFor(unit string) bool { return strings.HasSuffix(s.Resource, "/"+unit) }
 
 type plannedGroup struct {
 	Name                                                       string
@@ -58,7 +61,7 @@ var unitResource = regexp.MustCompile(`^(mig|asg|pool|nodegroup)/`)
 // shows reports whether the plan has that action for a unit itself, and not for something that the unit uses.
 func (p *printedPlan) shows(action, unit string) bool {
 	return slices.ContainsFunc(p.Steps, func(s plannedStep) bool {
-		return s.Action == action && s.Unit == unit && unitResource.MatchString(s.Resource)
+		return s.Action == action && s.isFor(unit) && unitResource.MatchString(s.Resource)
 	})
 }
 
@@ -86,7 +89,7 @@ var number = regexp.MustCompile(`\d+`)
 func (p *printedPlan) changesFrom(unit string, n int) bool {
 	for _, s := range p.Steps {
 		for _, c := range s.Changes {
-			if s.Unit == unit && c.Field != "template" && slices.Contains(number.FindAllString(c.From, -1), strconv.Itoa(n)) {
+			if s.isFor(unit) && c.Field != "template" && slices.Contains(number.FindAllString(c.From, -1), strconv.Itoa(n)) {
 				return true
 			}
 		}

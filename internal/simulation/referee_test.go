@@ -62,9 +62,7 @@ func (r *referee) look(by actor) {
 	if by.sent != nil {
 		r.noteWrite(by.sent)
 	}
-	for _, d := range r.w.takeDepartures() {
-		r.judgeDeparture(d, by)
-	}
+	r.judgeDepartures(r.w.takeDepartures(), by)
 	for _, u := range r.units {
 		r.judgeUnit(u, by)
 	}
@@ -112,6 +110,8 @@ type record struct {
 	made, deleted map[string]bool
 	// mayResize holds the units that it has had a reason to give a size.
 	mayResize map[*unit]bool
+	// lowest holds the lowest size that each unit has had since the run began.
+	lowest map[*unit]int
 	// served holds the units that have served what they should since the run last changed their machines.
 	served map[*unit]bool
 }
@@ -146,6 +146,7 @@ func (r *referee) watch(run *run) {
 	rec := &record{
 		run: run, began: time.Now(), groups: map[string]*groupRecord{},
 		made: map[string]bool{}, deleted: map[string]bool{}, mayResize: map[*unit]bool{}, served: map[*unit]bool{},
+		lowest: map[*unit]int{},
 	}
 	r.records = append(r.records, rec)
 	r.follow(rec)
@@ -174,6 +175,9 @@ func (r *referee) follow(run *record) {
 		}
 	}
 	for _, u := range r.units {
+		if lowest, seen := run.lowest[u]; !seen || u.size() < lowest {
+			run.lowest[u] = u.size()
+		}
 		r.noteReasonToResize(run, u)
 		r.noteCapacity(run, u)
 	}

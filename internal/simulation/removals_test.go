@@ -28,17 +28,26 @@ func (rm removal) String() string {
 	return fmt.Sprintf("run %d removes %s of %s (%s)", rm.run.id, rm.Name, rm.unit.Name, rm.sent.method())
 }
 
-// judgeDeparture works out who removed a machine, and judges it at that instant if drover did.
-func (r *referee) judgeDeparture(d sim.Departure, by actor) {
-	m := r.byID[d.Machine.ID]
-	if m == nil {
+func (r *referee) judgeDepartures(departures []sim.Departure, by actor) {
+	// A machine that came and went between two looks may have served when another went.
+	for _, d := range departures {
 		i := slices.IndexFunc(r.units, func(u *unit) bool { return names(d.Group, u.Name) })
-		if i < 0 {
-			return
+		if i >= 0 && r.byID[d.Machine.ID] == nil {
+			r.enter(d.Machine, r.units[i])
 		}
-		m = r.enter(d.Machine, r.units[i])
+		if m := r.byID[d.Machine.ID]; m != nil {
+			m.Machine = d.Machine
+		}
 	}
-	m.Machine = d.Machine
+	for _, d := range departures {
+		if m := r.byID[d.Machine.ID]; m != nil {
+			r.judgeDeparture(d, m, by)
+		}
+	}
+}
+
+// judgeDeparture works out who removed a machine, and judges it at that instant if drover did.
+func (r *referee) judgeDeparture(d sim.Departure, m *machine, by actor) {
 	u := m.unit
 	rm := removal{machine: m, at: d.At, byUpdater: d.Cause == sim.Updated || u.was.Surge > u.Surge}
 	switch {
@@ -93,7 +102,7 @@ func (r *referee) judgeRemoval(a *account, rm removal) {
 		left = count(r.machinesOf(a.group), func(m *machine) bool { return m.runs(rm.at) })
 	}
 	leeway := r.leeway(rm)
-	if left < a.owed && a.owed > room && !rm.byUpdater && r.useLoss(rm) {
+	if left < a.owed && a.owed > room && !rm.byUpdater && r.useLoss(a, rm) {
 		if left < a.owed-leeway {
 			r.checkNewCameFirst(rm)
 		}
@@ -110,17 +119,16 @@ func (r *referee) judgeRemoval(a *account, rm removal) {
 	a.least = min(a.least, max(a.least-1, a.owed))
 }
 
-// useLoss counts a removal against the loss that the run's plan showed. A bound
-// that an earlier run lowered may take effect after a later run's write.
-func (r *referee) useLoss(rm removal) bool {
-	runs := []*record{rm.run}
-	if rm.at.After(rm.sent.handled) {
-		runs = append(runs, filter(r.records, func(run *record) bool { return !run.began.Before(r.accounts[rm.unit.group].opened) })...)
-	}
-	for _, run := range runs {
+// useLoss counts a removal against the loss that the run's plan showed, or else
+// against one that an earlier run had approved and began to carry out.
+func (r *referee) useLoss(a *account, rm removal) bool {
+	others := filter(r.records, func(run *record) bool { return !run.began.Before(a.opened) })
+	for _, run := range append([]*record{rm.run}, others...) {
 		if g := run.group(rm.unit.group); g.wrote && g.lossLeft > 0 {
 			g.lossLeft--
-			g.lost++
+			if run == rm.run {
+				g.lost++
+			}
 			return true
 		}
 	}

@@ -94,7 +94,7 @@ func (r *referee) noteWrite(sent *request) {
 		r.noteChange(change{kind: rivalWrite, unit: u, sent: sent, machines: moved})
 		g := run.group(u.group)
 		g.wrote, g.ends = true, nil
-		u.noteWrite(sent)
+		u.noteWrite(sent, run)
 		if moved > 0 {
 			delete(run.served, u)
 		}
@@ -107,7 +107,7 @@ func (r *request) isForTemplate() bool {
 
 func (r *request) setsSizeOrBounds() bool { return carriesSize(r) || boundField.MatchString(r.text) }
 
-func (u *unit) noteWrite(sent *request) {
+func (u *unit) noteWrite(sent *request, run *record) {
 	if boundField.MatchString(sent.text) {
 		u.lastBounds = sent
 	}
@@ -115,7 +115,7 @@ func (u *unit) noteWrite(sent *request) {
 		u.lastSizing = sent
 	}
 	if startsUpdater.MatchString(sent.text) {
-		u.lastUpdate, u.sizeAtUpdate = sent, u.Target
+		u.lastUpdate, u.sizeAtUpdate = sent, max(run.lowest[u], 1)
 	}
 	if len(u.Balancers) < len(u.was.Balancers) {
 		u.unbalanced = sent
@@ -143,7 +143,10 @@ func (r *referee) judgeUnit(u *unit, by actor) {
 	if u.isNew() && run != nil {
 		r.checkCreation(run, by.sent, u)
 	}
-	if u.leastSize = min(u.leastSize, u.size()); u.dipped && r.servingIn(u) >= u.Target {
+	if len(u.Balancers) > 0 || u.isNew() && slices.ContainsFunc(r.doubles(u), func(other *unit) bool { return other.balanced }) {
+		u.balanced = true
+	}
+	if u.dipped && r.servingIn(u) >= u.Target {
 		u.dipped = false
 	}
 	r.checkSurge(u, by)
