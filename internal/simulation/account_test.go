@@ -63,8 +63,8 @@ func spread(u *unit) int {
 	return slices.Max(sizes) - slices.Min(sizes)
 }
 
-// noteStockout takes in that a zone has no stock, so that no roll can keep the zones even.
-func (r *referee) noteStockout() {
+// excuseUnevenZones takes in a stockout or a rival, with which no roll can keep the zones even.
+func (r *referee) excuseUnevenZones() {
 	for _, a := range r.accounts {
 		clear(a.spreads)
 	}

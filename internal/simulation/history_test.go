@@ -112,7 +112,7 @@ func (h *history) storm() {
 		h.setStock(pick(h.world, 'a', 'b'))
 	}
 	if len(h.dry) > 0 {
-		h.noteStockout()
+		h.excuseUnevenZones()
 	}
 	h.runs, h.poll = nil, pick(h.world, quickPoll, slowPoll, slowPoll, slowPoll, slowPoll)
 	r := h.launch()

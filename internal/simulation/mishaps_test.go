@@ -196,7 +196,7 @@ func (h *history) setStock(letter rune) {
 	h.counts.stockouts++
 	h.log("%s runs out of stock", zone)
 	h.dry = append(h.dry, zone)
-	h.noteStockout()
+	h.excuseUnevenZones()
 	h.must(h.control.Stockout(context.Background(), sim.Stockout{Zone: zone}))
 }
 

@@ -148,6 +148,9 @@ func (r *referee) watch(run *run) {
 		made: map[string]bool{}, deleted: map[string]bool{}, mayResize: map[*unit]bool{}, served: map[*unit]bool{},
 		lowest: map[*unit]int{},
 	}
+	if slices.ContainsFunc(r.records, (*record).live) {
+		r.excuseUnevenZones()
+	}
 	r.records = append(r.records, rec)
 	r.follow(rec)
 	run.planned = func() { r.notePlan(rec) }

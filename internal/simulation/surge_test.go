@@ -60,7 +60,9 @@ func (r *referee) maxSurge(g group, u *unit) int {
 		return g.surge * zones // GKE counts for each zone
 	case r.platform == fleet.GCE && g.surge > 0:
 		return max(g.surge, zones)
-	case r.platform != fleet.GCE && u.lastUpdate != nil:
+	case r.platform == fleet.EKS:
+		return 1 // EKS's own surge is not counted, and AWS evens out its zones one machine at a time
+	case r.platform == fleet.AWS && u.lastUpdate != nil:
 		return max(u.asPercentage(g.surge), 1) // AWS follows new zones with one extra machine at a time
 	}
 	return g.surge
