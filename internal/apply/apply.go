@@ -78,7 +78,6 @@ func (e *Executor) Run(ctx context.Context, accepted Accepted) *Result {
 	if ctx.Err() == nil {
 		result.SweepErr = r.sweep(ctx, p)
 	}
-	inParallel(groups, func(g *group) { g.lookBack(ctx) })
 	if result.Interrupted = ctx.Err() != nil; result.Interrupted {
 		result.SweepErr = nil
 	}
@@ -126,6 +125,15 @@ func (e *Executor) timeout(spec *fleet.Group) drive.Timeout {
 func (e *Executor) seesNodes(g *plan.Group, u *plan.Unit) bool {
 	isBastion := g.Spec != nil && g.Spec.Role == fleet.Bastion
 	return e.Cluster != nil && !isBastion && (u.Want != nil || u.Drained)
+}
+
+// pastInterruption returns a context for the few requests that follow an interruption.
+func pastInterruption(ctx context.Context) (context.Context, context.CancelFunc) {
+	const mostDelay = 5 * time.Second
+	if ctx.Err() == nil {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(context.WithoutCancel(ctx), mostDelay)
 }
 
 func inParallel[T any](items []T, do func(T)) {

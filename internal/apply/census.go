@@ -1,15 +1,17 @@
 package apply
 
 import (
+	"context"
+	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // census follows a group's machines through every read of a run, whichever task made it.
@@ -25,7 +27,7 @@ type unitCensus struct {
 	first, last *cloud.Unit
 	// firstIsFinal is false while first is the plan's read, and a better one may come.
 	firstIsFinal bool
-	readAt       time.Time
+	read         bool
 	nodes        map[string]nodes.Node
 	// healthy is by the last read that had all there is to know of health.
 	healthy    int
@@ -34,11 +36,12 @@ type unitCensus struct {
 
 func newCensus(g *plan.Group, seesNodes func(*plan.Unit) bool) *census {
 	c := &census{units: map[cloud.Resource]*unitCensus{}}
+	changes := len(g.Steps()) > 0
 	for _, u := range g.Units {
-		// A plan may have waited long for its approval, and its read may lack the machines' names.
+		// A plan with steps may have waited long for its approval, and a list may lack the machines' names.
 		namesAll := u.Have.Machines() == 0 || u.Have.Members != nil
 		c.units[u.Resource] = &unitCensus{
-			first: u.Have, last: u.Have, firstIsFinal: u.Have == nil || len(u.Steps) == 0 && namesAll,
+			first: u.Have, last: u.Have, firstIsFinal: !changes && namesAll,
 			healthy: ptr.Deref(u.Have).Running, needsNodes: seesNodes(u),
 		}
 		c.healthyAtStart += ptr.Deref(u.Have).Running
@@ -58,7 +61,7 @@ func (c *census) note(reads rollout.Reads, v rollout.View) {
 			if !u.firstIsFinal {
 				u.first, u.firstIsFinal = have, true
 			}
-			u.last, u.readAt = have, v.Now
+			u.last, u.read = have, true
 			if sawNodes := slices.Contains(reads.NodesOf, resource); sawNodes && v.ClusterErr == nil || !u.needsNodes || have == nil {
 				u.healthy, u.nodes = ptr.Deref(have).Running, v.Nodes
 			}
@@ -74,10 +77,27 @@ func (c *census) last(unit cloud.Resource) *cloud.Unit {
 	return c.units[unit].last
 }
 
-func (c *census) readSince(unit cloud.Resource, at time.Time) bool {
+// wasRead reports whether the run has read any of the units since the plan.
+func (c *census) wasRead() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !c.units[unit].readAt.Before(at)
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.units)), func(u *unitCensus) bool { return u.read })
+}
+
+// follow adds a unit that another run has made. wasThere means that it is older than this run's work on the group.
+func (c *census) follow(unit cloud.Resource, seesNodes, wasThere bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.units[unit] == nil {
+		c.units[unit] = &unitCensus{firstIsFinal: !wasThere, needsNodes: seesNodes}
+	}
+}
+
+// startedEmpty reports whether none of the units existed when the run began on the group.
+func (c *census) startedEmpty() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !slices.ContainsFunc(slices.Collect(maps.Values(c.units)), func(u *unitCensus) bool { return u.first != nil })
 }
 
 // cordoned names the unit's nodes that drover has left cordoned.
@@ -91,82 +111,50 @@ func (c *census) cordoned(unit cloud.Resource) (names []string) {
 	return names
 }
 
-// MachineCounts say what became of some machines in a run. Kept, Added and Replaced
-// add up to those that are there at its end.
-type MachineCounts struct {
-	Kept, Added, Replaced int
-	// Lost machines were given up by the run with none in their place.
-	Lost int
-	// Outdated are among the Kept.
-	Outdated int
-	// Vanished machines went for another reason, such as an autoscaler, and none has come in their place.
-	Vanished int
+// takeOpeningCensus reads a group of several units at one instant before it is changed.
+// For a group of one, the task's own first read does that.
+func takeOpeningCensus(ctx context.Context, g *group) {
+	if len(g.Units) == 1 || len(g.Steps()) == 0 {
+		return
+	}
+	listed, err := g.look(ctx, rollout.Reads{Group: g.Name})
+	if err != nil {
+		return // the tasks meet the same error
+	}
+	exists := func(u *plan.Unit) bool { return u.Have != nil || slices.Contains(listed.GroupUnits, u.Resource) }
+	readAtOnce(ctx, g, slicesx.Filter(g.Units, exists), listed.GroupUnits, true)
 }
 
-// Plus returns the sum of two sets of counts.
-func (c MachineCounts) Plus(o MachineCounts) MachineCounts {
-	return MachineCounts{c.Kept + o.Kept, c.Added + o.Added, c.Replaced + o.Replaced, c.Lost + o.Lost, c.Outdated + o.Outdated, c.Vanished + o.Vanished}
+// takeClosingCensus reads the group once more, unless one read has already shown all
+// of it after the last write. It does so after an interruption too.
+func takeClosingCensus(ctx context.Context, g *group) {
+	failed := slices.ContainsFunc(g.tasks, func(t *task) bool { return t.firstFailed() != nil })
+	if !g.census.wasRead() || len(g.Units) == 1 && !failed {
+		return
+	}
+	ctx, cancel := pastInterruption(ctx)
+	defer cancel()
+	// A run that has failed may have met another, whose units hold the group's machines now.
+	var listed rollout.View
+	if failed {
+		listed, _ = g.look(ctx, rollout.Reads{Group: g.Name})
+	}
+	readAtOnce(ctx, g, g.Units, listed.GroupUnits, len(g.Units) == 1 && g.census.startedEmpty())
 }
 
-// count compares, by identity, the machines at the start with those at the end.
-// givenUp is how many the run has asked to lose, and doubled how many of those at the
-// start were there only to replace others.
-func (c *census) count(givenUp, doubled int) MachineCounts {
-	var stayed, gone, came, outdated, doomed int
-	for _, u := range c.units {
-		s, g, n := compareMachines(u.first, u.last)
-		stayed, gone, came = stayed+s, gone+g, came+n
-		doubled += ptr.Deref(u.first).Surge
-		if u.last != nil && !u.last.Deleting {
-			outdated += u.last.Outdated
-			doomed += max(cloud.TotalWeight(rollout.Existing(u.last))-u.last.Target-u.last.Surplus, 0)
+// readAtOnce reads planned units and listed ones. If that fails, the figures go by the reads that there are.
+func readAtOnce(ctx context.Context, g *group, planned []*plan.Unit, listed []cloud.Resource, wereThere bool) {
+	reads := rollout.ReadsOf(slicesx.Map(planned, g.unit)...)
+	seesNodes := len(reads.NodesOf) > 0
+	for _, unit := range listed {
+		if slices.Contains(reads.Units, unit) {
+			continue
+		}
+		g.census.follow(unit, seesNodes, wereThere)
+		if reads.Units = append(reads.Units, unit); seesNodes {
+			reads.NodesOf = append(reads.NodesOf, unit)
 		}
 	}
-	// After a lower size the cloud may take a while to end the machines.
-	doomed = min(doomed, max(givenUp-gone, 0), stayed)
-	stayed, gone = stayed-doomed, gone+doomed
-
-	counts := MachineCounts{Lost: min(givenUp, gone)}
-	counts.Replaced = min(gone-counts.Lost, came+min(doubled, stayed))
-	counts.Added = max(came-counts.Replaced, 0)
-	counts.Kept = stayed - max(counts.Replaced-came, 0)
-	counts.Outdated, counts.Vanished = min(outdated, counts.Kept), gone-counts.Lost-counts.Replaced
-	return counts
-}
-
-// compareMachines counts a new machine only once it is healthy.
-func compareMachines(first, last *cloud.Unit) (stayed, gone, came int) {
-	living := func(u *cloud.Unit) *cloud.Unit {
-		if u == nil || u.Deleting {
-			return &cloud.Unit{}
-		}
-		return u
-	}
-	first, last = living(first), living(last)
-	if first.Members == nil && first.Machines() > 0 || last.Members == nil && last.Machines() > 0 {
-		// Only a list has been read of it, so its machines are taken to be the same.
-		stayed = min(first.Machines(), last.Machines())
-		return stayed, first.Machines() - stayed, max(last.Running-stayed, 0)
-	}
-	before := map[string]cloud.Machine{}
-	for _, m := range rollout.Existing(first) {
-		before[m.Name], gone = m, gone+m.Size()
-	}
-	for _, m := range rollout.Existing(last) {
-		// A machine that is still being made has no ID yet.
-		if was, known := before[m.Name]; known && (was.ID == m.ID || was.ID == "") {
-			stayed, gone = stayed+m.Size(), gone-m.Size()
-		} else if rollout.IsHealthy(m) {
-			came += m.Size()
-		}
-	}
-	return stayed, gone, came
-}
-
-// takenOver counts the machines that a handover's successors had at the start.
-func (c *census) takenOver(successors []rollout.Unit) (machines int) {
-	for _, u := range successors {
-		machines += cloud.TotalWeight(rollout.Existing(c.units[u.Resource].first))
-	}
-	return machines
+	reads.AtOnce = true
+	_, _ = g.look(ctx, reads)
 }

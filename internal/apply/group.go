@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/drive"
@@ -13,9 +12,6 @@ import (
 	"github.com/drover-project/drover/internal/rollout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
-
-// lastLookTime bounds the requests that follow an interruption.
-const lastLookTime = 5 * time.Second
 
 // group puts the work on one group in order.
 type group struct {
@@ -53,6 +49,8 @@ func (g *group) isControlPlane() bool { return g.Spec != nil && g.Spec.Role == f
 // run makes before it breaks: tasks that lose or replace machines wait until the
 // earlier ones serve, the group's own and those in before. blocker is one that does not.
 func (g *group) run(ctx context.Context, before []*task, blocker *Outcome) {
+	takeOpeningCensus(ctx, g)
+	defer takeClosingCensus(ctx, g)
 	harmless := slicesx.Filter(g.tasks, func(t *task) bool { return !t.loses() && !t.replaces() })
 	inParallel(harmless, func(t *task) { t.run(ctx, rollout.Peers{}) })
 
@@ -106,7 +104,7 @@ func (g *group) sortByHealth(ctx context.Context, tasks []*task, health func(*cl
 	score := map[*task]int{}
 	for _, t := range tasks {
 		if g.parent.Cluster != nil {
-			_ = g.look(ctx, t.units) // the order is a preference, and the task itself meets the same error
+			_, _ = g.look(ctx, rollout.ReadsOf(t.units...)) // the order is a preference, and the task itself meets the same error
 		}
 		for _, u := range t.units {
 			if last := g.census.last(u.Resource); last != nil {
@@ -127,34 +125,13 @@ func (g *group) otherMembers(t *task) (members []rollout.Unit) {
 	return members
 }
 
-// lookBack reads again the units that may have changed since their last read, so
-// that the closing figures are true. It does so after an interruption too.
-func (g *group) lookBack(ctx context.Context) {
-	var wroteAt time.Time
-	var units []rollout.Unit
-	for _, t := range g.tasks {
-		for _, u := range t.units {
-			if at := t.work.Memory.Unit(u.Resource).WroteAt; at.After(wroteAt) {
-				wroteAt = at
-			}
-			units = append(units, u)
-		}
+func (g *group) look(ctx context.Context, reads rollout.Reads) (v rollout.View, err error) {
+	note := func(reads rollout.Reads, read rollout.View) {
+		v = read
+		g.census.note(reads, read)
 	}
-	if wroteAt.IsZero() {
-		return
-	}
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastLookTime)
-		defer cancel()
-		wroteAt = time.Now()
-	}
-	outOfDate := slicesx.Filter(units, func(u rollout.Unit) bool { return !g.census.readSince(u.Resource, wroteAt) })
-	_ = g.look(ctx, outOfDate) // the figures then go by the reads that there are
-}
-
-func (g *group) look(ctx context.Context, units []rollout.Unit) error {
-	return g.parent.driver.NewTask(plan.Approval{}, g.parent.timeout(g.Spec), drive.Hooks{Read: g.census.note}).Run(ctx, rollout.Look{Units: units})
+	err = g.parent.driver.NewTask(plan.Approval{}, g.parent.timeout(g.Spec), drive.Hooks{Read: note}).Run(ctx, rollout.Look{At: reads})
+	return v, err
 }
 
 // firstNotServing returns a finished unit that does not run the machines that it

@@ -1,6 +1,9 @@
 package apply
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/rollout"
@@ -55,19 +58,26 @@ type Outcome struct {
 
 // add takes in a group whose tasks have ended.
 func (r *Result) add(g *group) {
-	lost, takenOver := 0, 0
+	lost, changes := 0, map[cloud.Resource]unitChange{}
 	for _, t := range g.tasks {
 		for _, o := range t.outcomes {
 			unit := o.Unit.Resource
-			m := t.work.Memory.Unit(unit)
-			o.Written, o.Pending, o.Last, o.Cordoned = m.Written, m.Pending, g.census.last(unit), g.census.cordoned(unit)
+			m, seen := t.work.Memory.Unit(unit), g.census.units[unit]
+			o.Written, o.Pending, o.Last, o.Cordoned = m.Written, m.Pending, seen.last, g.census.cordoned(unit)
+			change := compareMachines(seen.first, seen.last, m)
+			if o.Unit.IsNewSuccessor() {
+				change.doubled = change.stayed
+			}
+			changes[unit] = change
 		}
 		r.Outcomes, lost = append(r.Outcomes, t.outcomes...), lost+t.lost()
-		if t.units[0].Handover != nil {
-			takenOver += g.census.takenOver(t.wanted())
+	}
+	for unit, seen := range g.census.units {
+		if _, planned := changes[unit]; !planned {
+			changes[unit] = compareMachines(seen.first, seen.last, &rollout.UnitMemory{})
 		}
 	}
-	r.Machines = r.Machines.Plus(g.census.count(lost, takenOver))
+	r.Machines = r.Machines.Plus(countMachines(slices.Collect(maps.Values(changes)), lost))
 	if g.MachineCounts().Replaced > 0 {
 		r.Capacities = append(r.Capacities, Capacity{Group: g.Name, Before: g.census.healthyAtStart, Lowest: g.census.fewestHealthy})
 	}

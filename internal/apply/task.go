@@ -134,11 +134,8 @@ func (t *task) abandon(ctx context.Context, units []rollout.Unit, cause error) e
 	if !abandon.Needed(&t.work.Memory) {
 		return cause
 	}
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastLookTime)
-		defer cancel()
-	}
+	ctx, cancel := pastInterruption(ctx)
+	defer cancel()
 	return errors.Join(cause, t.work.Run(ctx, abandon))
 }
 
@@ -164,7 +161,7 @@ func (t *task) finish(ctx context.Context, u rollout.Unit, err error) {
 	if u.SeesNodes && !clusterAway && ctx.Err() == nil && t.group.census.last(u.Resource) != nil {
 		err = cmp.Or(err, t.work.Run(ctx, rollout.Unmark{Unit: u, Failed: err != nil}))
 		if err != nil {
-			_ = t.group.look(ctx, []rollout.Unit{u}) // only to say which nodes stay cordoned
+			_, _ = t.group.look(ctx, rollout.ReadsOf(u)) // only to say which nodes stay cordoned
 		}
 	}
 	o := t.outcomes[t.indexOf(u.Resource)]

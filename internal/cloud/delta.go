@@ -104,6 +104,8 @@ type Change struct {
 	Field string
 	// From and To are in words for people. "" means unset.
 	From, To string
+	// Gradual means that it takes several requests, so that a retry may find the field on its way.
+	Gradual bool
 }
 
 // The fields that every platform has.
@@ -121,6 +123,14 @@ func (c *Changes) Add(field, from, to string) bool {
 		*c = append(*c, Change{Field: field, From: from, To: to})
 	}
 	return from != to
+}
+
+// Gradually marks the changes as Gradual.
+func (c Changes) Gradually() Changes {
+	for i := range c {
+		c[i].Gradual = true
+	}
+	return c
 }
 
 // Hidden returns a change that tells the sizes of two secret values and no more.

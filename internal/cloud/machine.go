@@ -9,7 +9,7 @@ import (
 type Machine struct {
 	// Name is the cloud's name or id for it.
 	Name string
-	// ID tells it from an earlier machine of the same name, where names are used again.
+	// ID tells it from an earlier machine of the same name. It is empty until the cloud has made the machine.
 	ID   string
 	Zone string
 	// ProviderID is what its Node has in spec.providerID.

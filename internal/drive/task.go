@@ -219,6 +219,9 @@ func (t *Task) read(ctx context.Context, reads rollout.Reads) (*reading, error) 
 	// A drain that has ended before the read began is one whose node the read shows.
 	drains, sending := t.drains.states(), t.sender.busy()
 	r, err := reader{t.driver}.read(ctx, reads)
+	for limit := t.freshFor; err == nil && reads.AtOnce && limit > 0 && r.view.Now.Sub(r.began) > limit; limit *= 2 {
+		r, err = reader{t.driver}.read(ctx, reads)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -111,7 +111,7 @@ func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 				Resource: step.Resource.String(), Why: step.Why, Changes: []changeJSON{},
 			}
 			for _, c := range step.Changes {
-				s.Changes = append(s.Changes, changeJSON(c))
+				s.Changes = append(s.Changes, changeJSON{Field: c.Field, From: c.From, To: c.To})
 			}
 			out.Steps = append(out.Steps, s)
 		}

@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Approval is what a plan showed, and so all that a run of it may do. It is plain data.
@@ -17,10 +19,10 @@ type Approval struct {
 // UnitApproval is what may be done to one unit.
 type UnitApproval struct {
 	Unit cloud.Resource
-	// Steps may be sent, and updates that change no other field than Fields. An
-	// approval goes by field, since a change can move from one step to another.
-	Steps  []Key
-	Fields []string
+	// Steps may be sent, and updates that make no other change than those in Changes.
+	// An approval goes by change, since one can move from one step to another.
+	Steps   []Key
+	Changes []ApprovedChange
 	// NewTemplate means that its template may be made, also again if a racing run
 	// deletes it. That affects no machine until a step of the unit itself is sent.
 	NewTemplate bool
@@ -32,6 +34,14 @@ type UnitApproval struct {
 	Replaces, Drains bool
 	// HandsOver means that it may give way to a successor.
 	HandsOver bool
+}
+
+// ApprovedChange lets a field be changed from the value that the plan showed.
+// Any other value is someone's edit since, which nobody has agreed to undo.
+type ApprovedChange struct {
+	Field, From string
+	// FromAny is for a field that the run itself, or work that the plan saw under way, moves in between.
+	FromAny bool
 }
 
 // Approval returns what may be done to the unit once the plan is accepted.
@@ -47,12 +57,13 @@ func (u *Unit) Approval() UnitApproval {
 	for _, step := range u.Steps {
 		a.Steps = append(a.Steps, step.Key())
 		for _, c := range step.Changes {
-			a.Fields = append(a.Fields, c.Field)
+			underWay := step.ChangesTemplate() && ptr.Deref(u.Have).Busy
+			a.Changes = append(a.Changes, ApprovedChange{Field: c.Field, From: c.From, FromAny: c.Gradual || underWay})
 		}
 	}
-	// A unit that takes over again is grown by raising its autoscaler's min, which is put back afterwards.
-	if u.Handover != nil && u.Want != nil && u.Have != nil && u.Have.Scaler != cloud.NoScaler {
-		a.Fields = append(a.Fields, cloud.FieldMin)
+	// Under an autoscaler, a unit is grown or shrunk by moving the min, which is set right afterwards.
+	if u.Want != nil && ptr.Deref(u.Have).Scaler != cloud.NoScaler && (u.Handover != nil || u.Lost > 0) {
+		a.Changes = append(a.Changes, ApprovedChange{Field: cloud.FieldMin, FromAny: true})
 	}
 	return a
 }
@@ -86,8 +97,11 @@ func (a UnitApproval) AllowsStep(step Step) error {
 		return nil
 	}
 	for _, c := range step.Changes {
-		if !slices.Contains(a.Fields, c.Field) {
-			return &UnapprovedError{What: fmt.Sprintf("a change to %s of %s", c.Field, step.Resource)}
+		allows := func(approved ApprovedChange) bool {
+			return approved.Field == c.Field && (approved.FromAny || approved.From == c.From)
+		}
+		if !slices.ContainsFunc(a.Changes, allows) {
+			return &UnapprovedError{What: fmt.Sprintf("a change to %s of %s from %s", c.Field, step.Resource, cmp.Or(c.From, "unset"))}
 		}
 	}
 	return nil

@@ -17,6 +17,14 @@ type Handover struct {
 	perZoneSize bool
 }
 
+// IsNewSuccessor reports whether the unit takes over from older units, as against taking its machines back from a newer one.
+func (u *Unit) IsNewSuccessor() bool {
+	if u.Handover == nil || u.Want == nil {
+		return false
+	}
+	return slices.ContainsFunc(u.Handover.From, func(old *Unit) bool { return old.Have.Mark.Generation < u.Want.Generation })
+}
+
 // Takeover is what one successor is planned by while it has predecessors.
 type Takeover struct {
 	From []*cloud.Unit

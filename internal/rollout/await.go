@@ -21,9 +21,9 @@ type Await struct {
 
 // Reads implements Strategy.
 func (a Await) Reads(m *Memory) Reads {
-	r := readsOf(a.Unit)
+	r := ReadsOf(a.Unit)
 	if m.Unit(a.Resource).short {
-		r = readsOf(append([]Unit{a.Unit}, a.Twins...)...)
+		r = ReadsOf(append([]Unit{a.Unit}, a.Twins...)...)
 	}
 	if r.Reusable = true; a.Want == nil {
 		r.NodesOf = nil
@@ -174,12 +174,3 @@ func (a Await) checkEnd(have *cloud.Unit, m *UnitMemory) error {
 	}
 	return nil
 }
-
-// Look reads units and does nothing.
-type Look struct{ Units []Unit }
-
-// Reads implements Strategy.
-func (l Look) Reads(*Memory) Reads { return readsOf(l.Units...) }
-
-// Next implements Strategy.
-func (Look) Next(View, *Memory) Decision { return done }

@@ -20,7 +20,7 @@ type Change struct {
 // Reads implements Strategy.
 func (c Change) Reads(m *Memory) Reads {
 	um := m.Unit(c.Resource)
-	r, loses := readsOf(c.Unit), c.Lost > 0 || um.shrink.unplanned
+	r, loses := ReadsOf(c.Unit), c.Lost > 0 || um.shrink.unplanned
 	if !loses && c.Replaced == 0 && !c.Has(cloud.Roll) {
 		r.NodesOf = nil // plain edits work while the cluster is away
 	}

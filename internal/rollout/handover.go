@@ -25,6 +25,8 @@ type Handover struct {
 
 type handoverMemory struct {
 	sizes plan.Sizes
+	// lost is what the successors had no room for when an old machine was last removed.
+	lost int
 	// owed is the most machines that the predecessors have been seen to need in their place.
 	owed int
 	// mostHealthy is the most healthy machines that the successors have had.
@@ -40,12 +42,12 @@ func (m *Memory) HandoverLoss(h Handover) int {
 	for _, u := range h.From {
 		removed += m.Unit(u.Resource).removed(Replaced)
 	}
-	return min(m.handover.sizes.Lost, removed)
+	return min(m.handover.lost, removed)
 }
 
 // Reads implements Strategy.
 func (h Handover) Reads(m *Memory) Reads {
-	r := readsOf(slices.Concat(h.To, h.From)...)
+	r := ReadsOf(slices.Concat(h.To, h.From)...)
 	h.To[0].Peers.addTo(&r, h.loses(m))
 	if m.handover.readsTraffic {
 		r.Predecessors, r.Successors = resourcesOf(h.From), resourcesOf(h.To)
@@ -75,6 +77,9 @@ func (h Handover) Next(v View, m *Memory) Decision {
 	}
 	h.size(v, m)
 	d := h.decide(v, m, left)
+	if d.Err != nil {
+		return d
+	}
 	d.Losses = append(d.Losses, Loss{Units: resourcesOf(h.From), Machines: m.handover.sizes.Lost})
 	status := Status{Unit: h.To[0].Resource, Stage: Replacing, Goal: m.handover.sizes.Needed, Healthy: h.healthy(v), Draining: ptr.Deref(d.Status).Draining}
 	for _, u := range left {

@@ -32,7 +32,7 @@ type Unmark struct {
 
 // Reads implements Strategy.
 func (u Unmark) Reads(*Memory) Reads {
-	r := readsOf(u.Unit)
+	r := ReadsOf(u.Unit)
 	r.Reusable = !u.Failed
 	return r
 }
@@ -50,7 +50,7 @@ func (u Unmark) Next(v View, _ *Memory) Decision {
 type MarkAhead struct{ Unit }
 
 // Reads implements Strategy.
-func (a MarkAhead) Reads(*Memory) Reads { return readsOf(a.Unit) }
+func (a MarkAhead) Reads(*Memory) Reads { return ReadsOf(a.Unit) }
 
 // Next implements Strategy.
 func (a MarkAhead) Next(v View, _ *Memory) Decision {

@@ -110,8 +110,8 @@ func (m *UnitMemory) removed(why RemovalReason) (size int) {
 	return size
 }
 
-// removalRequested reports whether the machine may be on its way out at this run's request.
-func (m *UnitMemory) removalRequested(machine cloud.Machine) bool {
+// RemovalRequested reports whether the machine may be on its way out at this run's request.
+func (m *UnitMemory) RemovalRequested(machine cloud.Machine) bool {
 	_, requested := m.removals[machine.Name]
 	return requested
 }
@@ -149,6 +149,9 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 	um.WroteAt = now
 	if err == nil && a.Verb != DeleteUnused {
 		m.unseen = append(m.unseen, sent{a, now})
+	}
+	if a.Why == Replaced {
+		m.handover.lost = m.handover.sizes.Lost
 	}
 	switch a.Verb {
 	case WriteStep:

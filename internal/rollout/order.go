@@ -27,7 +27,7 @@ func RemovalOrder(v View, m *UnitMemory, candidates, among []cloud.Machine) []cl
 		zoneCount int
 	}
 	all := slicesx.Map(candidates, func(machine cloud.Machine) ranked {
-		traits := []bool{m.removalRequested(machine), isUnhealthy(machine), v.Cordoned(machine), machine.Outdated, true}
+		traits := []bool{m.RemovalRequested(machine), isUnhealthy(machine), v.Cordoned(machine), machine.Outdated, true}
 		return ranked{Machine: machine, cost: slices.Index(traits, true)}
 	})
 	compare := func(a, b ranked) int {

@@ -30,7 +30,7 @@ func (p Peers) addTo(r *Reads, loses bool) {
 			units = append(append(units, peer.Unit), peer.Twins...)
 		}
 	}
-	more := readsOf(units...)
+	more := ReadsOf(units...)
 	r.Peers, r.NodesOf = append(r.Peers, more.Units...), append(r.NodesOf, more.NodesOf...)
 }
 

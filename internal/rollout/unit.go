@@ -29,8 +29,8 @@ func (u Unit) IsControlPlane() bool {
 	return u.InGroup.Spec != nil && u.InGroup.Spec.Role == fleet.ControlPlane
 }
 
-// readsOf asks for the units, and for the Nodes of those that have some.
-func readsOf(units ...Unit) Reads {
+// ReadsOf asks for the units, and for the Nodes of those that have some.
+func ReadsOf(units ...Unit) Reads {
 	var r Reads
 	for _, u := range units {
 		r.Units = append(r.Units, u.Resource)

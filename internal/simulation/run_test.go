@@ -100,7 +100,7 @@ func (r *run) apply() error {
 		return err
 	}
 
-	results := output.Results{executor.Run(ctx, p)}
+	results := output.Results{executor.Run(ctx, accept.AsPlanned(p))}
 	if r.closing, err = parseClosing(results.Text()); err != nil {
 		panic(err)
 	}
@@ -147,7 +147,7 @@ func applyWith(w *world, f file, options cloud.Options) {
 	p, err := apply.Prepare(ctx, executor.Provider, executor.Planner)
 	w.must(err)
 	steps := len(reread(output.Plans{p}.JSON(nil, nil, nil)).Steps)
-	results := output.Results{executor.Run(ctx, p)}
+	results := output.Results{executor.Run(ctx, accept.AsPlanned(p))}
 	if problems := results.Problems(); len(problems) > 0 || steps < len(f.groups) {
 		w.t.Fatalf("%d steps for %d groups end with %q", steps, len(f.groups), problems)
 	}

@@ -73,7 +73,7 @@ func SortMembers(u *cloud.Unit) {
 
 // MachineOf returns an instance that is starting.
 func MachineOf(id, zone string) cloud.Machine {
-	return cloud.Machine{Name: id, Zone: zone, ProviderID: "aws:///" + zone + "/" + id}
+	return cloud.Machine{Name: id, ID: id, Zone: zone, ProviderID: "aws:///" + zone + "/" + id}
 }
 
 // holdsPlace reports whether an instance counts toward the desired capacity.

@@ -142,16 +142,16 @@ func (p *unitPlan) firstBalancerChanges() (first, later cloud.Changes) {
 	}
 	add("loadBalancers", p.loadBalancers.Add)
 	add("targetGroups", p.targetGroups.Add)
-	return first, later
+	return first, later.Gradually()
 }
 
 func (p *unitPlan) balancerChanges() (changes cloud.Changes) {
 	changes.Add("loadBalancers", amazon.Join(p.loadBalancers.From), amazon.Join(p.loadBalancers.To))
 	changes.Add("targetGroups", amazon.Join(p.targetGroups.From), amazon.Join(p.targetGroups.To))
-	return changes
+	return changes.Gradually()
 }
 
 func (p *unitPlan) processChanges() (changes cloud.Changes) {
 	changes.Add("suspendProcesses", amazon.Join(p.suspended.From), amazon.Join(p.suspended.To))
-	return changes
+	return changes.Gradually()
 }

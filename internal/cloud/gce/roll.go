@@ -129,7 +129,7 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	}
 	// An autoscaler would make up for machines that are removed below its min.
 	if left := max(have.Target+have.Surplus-len(machines), 0); have.Scaler != cloud.NoScaler && policyOf(recordOf(have).scaler).bounds.Min > left {
-		if err := p.moveMinimum(ctx, have, left); err != nil {
+		if err := p.moveMinimum(ctx, have, fleet.Size{Min: left}); err != nil {
 			return err
 		}
 	}

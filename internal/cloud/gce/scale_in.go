@@ -73,18 +73,19 @@ func (p *Provider) resize(ctx context.Context, what string, job cloud.Job) error
 	if policyOf(recordOf(job.Have).scaler).bounds.Min >= job.Size {
 		return &cloud.Error{Kind: cloud.Busy, Call: what, Cause: errors.New("its autoscaler has yet to act on its min")}
 	}
-	return p.moveMinimum(ctx, job.Have, job.Size)
+	return p.moveMinimum(ctx, job.Have, fleet.Size{Min: job.Size, Max: ptr.Deref(job.Want).Size.Max})
 }
 
-// moveMinimum sets the min of a MIG's autoscaler. A later plan puts the file's bounds back.
-func (p *Provider) moveMinimum(ctx context.Context, have *cloud.Unit, size int) error {
+// moveMinimum sets the min of a MIG's autoscaler, and the max if the present one is
+// in the way. A later step puts the file's min back.
+func (p *Provider) moveMinimum(ctx context.Context, have *cloud.Unit, to fleet.Size) error {
 	live := recordOf(have).scaler
 	if !p.mayChange(live, have.Resource) {
 		return foreignScalerError(p.resource(kindAutoscaler, live.SelfLink), have.Resource)
 	}
-	policy := &compute.AutoscalingPolicy{MinNumReplicas: int64(size), ForceSendFields: []string{"MinNumReplicas"}}
-	if size > policyOf(live).bounds.Max {
-		policy.MaxNumReplicas = int64(size)
+	policy := &compute.AutoscalingPolicy{MinNumReplicas: int64(to.Min), ForceSendFields: []string{"MinNumReplicas"}}
+	if to.Min > policyOf(live).bounds.Max {
+		policy.MaxNumReplicas = int64(max(to.Min, to.Max))
 	}
 	return p.changeScaler(ctx, "move the min of", live, &compute.Autoscaler{AutoscalingPolicy: policy})
 }

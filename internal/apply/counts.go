@@ -1,0 +1,105 @@
+package apply
+
+import (
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/rollout"
+)
+
+// MachineCounts say what became of some machines in a run. Kept, Added and Replaced
+// add up to those that are there at its end.
+type MachineCounts struct {
+	Kept, Added, Replaced int
+	// Lost machines were given up by the run with none in their place.
+	Lost int
+	// Outdated are among the Kept.
+	Outdated int
+	// Vanished machines went for another reason, such as an autoscaler, and none has come in their place.
+	Vanished int
+}
+
+// Plus returns the sum of two sets of counts.
+func (c MachineCounts) Plus(o MachineCounts) MachineCounts {
+	return MachineCounts{c.Kept + o.Kept, c.Added + o.Added, c.Replaced + o.Replaced, c.Lost + o.Lost, c.Outdated + o.Outdated, c.Vanished + o.Vanished}
+}
+
+// unitChange is what became of one unit's machines, by identity.
+type unitChange struct {
+	stayed, gone int
+	// came counts a new machine only once it is healthy.
+	came int
+	// removed counts those among gone that this run named in a request.
+	removed int
+	// doubled counts those among stayed that an earlier run had started to replace others.
+	doubled int
+	// doomed counts those beyond the unit's size, which the cloud may take a while to end.
+	doomed, outdated int
+}
+
+// compareMachines takes a unit's first read and its last. Either may be nil.
+func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange {
+	first, last = unlessDeleting(first), unlessDeleting(last)
+	c := unitChange{outdated: last.Outdated, doubled: first.Surge}
+	if first.Members == nil && first.Machines() > 0 || last.Members == nil && last.Machines() > 0 {
+		// Only a list has been read of it, so its machines are taken to be the same.
+		c.stayed = min(first.Machines(), last.Machines())
+		c.gone, c.came = first.Machines()-c.stayed, max(last.Running-c.stayed, 0)
+		return c
+	}
+	before, after := machinesByID(first), machinesByID(last)
+	for id, machine := range before {
+		if _, stays := after[id]; stays {
+			c.stayed += machine.Size()
+			continue
+		}
+		if c.gone += machine.Size(); m.RemovalRequested(machine) {
+			c.removed += machine.Size()
+		}
+		if machine.Replaces != "" {
+			c.doubled-- // the roll was called off
+		}
+	}
+	for id, machine := range after {
+		if _, old := before[id]; !old && rollout.IsHealthy(machine) {
+			c.came += machine.Size()
+		}
+	}
+	c.doubled = min(max(c.doubled, 0), c.stayed)
+	c.doomed = max(cloud.TotalWeight(rollout.Existing(last))-last.Target-last.Surplus, 0)
+	return c
+}
+
+func unlessDeleting(u *cloud.Unit) *cloud.Unit {
+	if u == nil || u.Deleting {
+		return &cloud.Unit{}
+	}
+	return u
+}
+
+func machinesByID(u *cloud.Unit) map[string]cloud.Machine {
+	machines := map[string]cloud.Machine{}
+	for _, m := range rollout.Existing(u) {
+		if m.ID != "" {
+			machines[m.ID] = m
+		}
+	}
+	return machines
+}
+
+// countMachines sums up a group's units. givenUp is how many machines the run has asked to lose.
+func countMachines(units []unitChange, givenUp int) MachineCounts {
+	var sum unitChange
+	for _, u := range units {
+		sum.stayed, sum.gone, sum.came, sum.removed = sum.stayed+u.stayed, sum.gone+u.gone, sum.came+u.came, sum.removed+u.removed
+		sum.doubled, sum.doomed, sum.outdated = sum.doubled+u.doubled, sum.doomed+u.doomed, sum.outdated+u.outdated
+	}
+	doomed := min(sum.doomed, max(givenUp-sum.gone, 0), sum.stayed)
+	stayed, gone := sum.stayed-doomed, sum.gone+doomed
+
+	counts := MachineCounts{Lost: min(givenUp, gone)}
+	counts.Replaced = min(gone-counts.Lost, sum.came+min(sum.doubled, stayed))
+	counts.Added = max(sum.came-counts.Replaced, 0)
+	counts.Kept = stayed - max(counts.Replaced-sum.came, 0)
+	counts.Outdated = min(sum.outdated, counts.Kept)
+	counts.Vanished = min(gone-counts.Lost-counts.Replaced, gone-sum.removed)
+	return counts
+}
