@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -18,6 +19,8 @@ import (
 type census struct {
 	mu    sync.Mutex
 	units map[cloud.Resource]*unitCensus
+	// incomplete means that a read of the whole group has failed, so that the figures go by older ones.
+	incomplete bool
 	// healthyAtStart is by the plan's read, and fewestHealthy by any.
 	healthyAtStart, fewestHealthy int
 }
@@ -118,11 +121,8 @@ func takeOpeningCensus(ctx context.Context, g *group) {
 		return
 	}
 	listed, err := g.look(ctx, rollout.Reads{Group: g.Name})
-	if err != nil {
-		return // the tasks meet the same error
-	}
 	exists := func(u *plan.Unit) bool { return u.Have != nil || slices.Contains(listed.GroupUnits, u.Resource) }
-	readAtOnce(ctx, g, slicesx.Filter(g.Units, exists), listed.GroupUnits, true)
+	g.census.incomplete = err != nil || readAtOnce(ctx, g, slicesx.Filter(g.Units, exists), listed.GroupUnits, true) != nil
 }
 
 // takeClosingCensus reads the group once more, unless one read has already shown all
@@ -136,25 +136,29 @@ func takeClosingCensus(ctx context.Context, g *group) {
 	defer cancel()
 	// A run that has failed may have met another, whose units hold the group's machines now.
 	var listed rollout.View
+	var err error
 	if failed {
-		listed, _ = g.look(ctx, rollout.Reads{Group: g.Name})
+		listed, err = g.look(ctx, rollout.Reads{Group: g.Name})
 	}
-	readAtOnce(ctx, g, g.Units, listed.GroupUnits, len(g.Units) == 1 && g.census.startedEmpty())
+	if errors.Join(err, readAtOnce(ctx, g, g.Units, listed.GroupUnits, len(g.Units) == 1 && g.census.startedEmpty())) != nil {
+		g.census.incomplete = true
+	}
 }
 
-// readAtOnce reads planned units and listed ones. If that fails, the figures go by the reads that there are.
-func readAtOnce(ctx context.Context, g *group, planned []*plan.Unit, listed []cloud.Resource, wereThere bool) {
+// readAtOnce reads planned units and listed ones.
+func readAtOnce(ctx context.Context, g *group, planned []*plan.Unit, listed []cloud.Resource, wereThere bool) error {
 	reads := rollout.ReadsOf(slicesx.Map(planned, g.unit)...)
 	seesNodes := len(reads.NodesOf) > 0
 	for _, unit := range listed {
-		if slices.Contains(reads.Units, unit) {
-			continue
-		}
-		g.census.follow(unit, seesNodes, wereThere)
-		if reads.Units = append(reads.Units, unit); seesNodes {
-			reads.NodesOf = append(reads.NodesOf, unit)
+		if !slices.Contains(reads.Units, unit) {
+			g.census.follow(unit, seesNodes, wereThere)
+			reads.Units = append(reads.Units, unit)
 		}
 	}
+	if seesNodes {
+		reads.NodesOf = reads.Units
+	}
 	reads.AtOnce = true
-	_, _ = g.look(ctx, reads)
+	_, err := g.look(ctx, reads)
+	return err
 }

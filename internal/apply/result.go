@@ -15,6 +15,8 @@ type Result struct {
 	// Outcomes are in the plan's order.
 	Outcomes []*Outcome
 	Machines MachineCounts
+	// MachinesUnsure means that a read for those counts has failed.
+	MachinesUnsure bool
 	// Capacities are those of the groups whose machines were to be replaced.
 	Capacities []Capacity
 	// SweepErr is why the sweep failed.
@@ -77,6 +79,7 @@ func (r *Result) add(g *group) {
 			changes[unit] = compareMachines(seen.first, seen.last, &rollout.UnitMemory{})
 		}
 	}
+	r.MachinesUnsure = r.MachinesUnsure || g.census.incomplete
 	r.Machines = r.Machines.Plus(countMachines(slices.Collect(maps.Values(changes)), lost))
 	if g.MachineCounts().Replaced > 0 {
 		r.Capacities = append(r.Capacities, Capacity{Group: g.Name, Before: g.census.healthyAtStart, Lowest: g.census.fewestHealthy})

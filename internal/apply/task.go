@@ -65,7 +65,8 @@ func (t *task) run(ctx context.Context, peers rollout.Peers) {
 		return
 	}
 	u := t.units[0]
-	if len(u.Steps) == 0 {
+	// A plan's list does not name the machines of a unit, which matters only while some are coming or going.
+	if len(u.Steps) == 0 && (u.Have.Members != nil || u.Have.Running == u.Have.Target) {
 		t.work.Assume(u.Resource, u.Have)
 	}
 	t.finish(ctx, u, t.complete(ctx, u))
@@ -110,12 +111,15 @@ func (t *task) handOver(ctx context.Context) {
 	if cause != nil {
 		cause = t.abandon(ctx, t.units, fmt.Errorf("the handover stopped, and goes on at the next apply: %w", cause))
 	}
-	for _, u := range h.To {
+	// A successor that is above its bounds shrinks last, once the others serve.
+	var served []rollout.Peer
+	for _, u := range slices.SortedStableFunc(slices.Values(h.To), func(a, b rollout.Unit) int { return a.Lost - b.Lost }) {
 		err := cause
-		if err == nil {
+		if u.Peers.TakingOver = slices.Concat(u.Peers.TakingOver, served); err == nil {
 			err = t.complete(ctx, u)
 		}
 		t.finish(ctx, u, err)
+		served = append(served, rollout.Peer{Unit: u, Target: t.work.Memory.Unit(u.Resource).Target})
 	}
 	for _, u := range h.From {
 		var err error = &rollout.HeldError{Peer: h.To[0].Name()}

@@ -5,6 +5,7 @@ package drive
 
 import (
 	"context"
+	"runtime/pprof"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -85,4 +86,10 @@ func notify(wake chan<- struct{}) {
 	case wake <- struct{}{}:
 	default:
 	}
+}
+
+// labelled says whom the requests under ctx are for. Tasks send like requests side by
+// side, and a replay of a run must tell them apart.
+func labelled(ctx context.Context, key string, unit cloud.Resource) context.Context {
+	return pprof.WithLabels(ctx, pprof.Labels(key, unit.Name))
 }

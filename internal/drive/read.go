@@ -71,7 +71,7 @@ func (r reader) readUnits(ctx context.Context, v *rollout.View, units []cloud.Re
 	workers.SetLimit(mostReads)
 	for i, unit := range units {
 		workers.Go(func() (err error) {
-			found[i], err = read(ctx, unit)
+			found[i], err = read(labelled(ctx, "unit", unit), unit)
 			return err
 		})
 	}

@@ -129,7 +129,11 @@ func (t *Task) turn(ctx context.Context, s rollout.Strategy) outcome {
 	if result := t.sender.finishedInBackground(); result != nil {
 		return t.record([]sent{*result}, nil)
 	}
-	r, err := t.read(ctx, s.Reads(&t.Memory))
+	reads := s.Reads(&t.Memory)
+	if len(reads.Units) > 0 {
+		ctx = labelled(ctx, "task", reads.Units[0])
+	}
+	r, err := t.read(ctx, reads)
 	if err != nil && t.sender.busy() && ctx.Err() == nil {
 		return outcome{wait: &rollout.Wait{For: err.Error()}} // the write in flight will say how it ends
 	} else if err != nil {

@@ -2,6 +2,7 @@ package output
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/apply"
@@ -119,6 +120,9 @@ func (results Results) Text() string {
 		headline = green("Done.")
 	case apply.Interrupted:
 		headline = yellow("Stopped.")
+	}
+	if slices.ContainsFunc(results, func(r *apply.Result) bool { return r.MachinesUnsure }) {
+		out.line("Some machines could not be read, so these figures may be out of date; `drover status` counts them anew.")
 	}
 	machines := results.machines()
 	if machines.Vanished > 0 {

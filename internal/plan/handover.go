@@ -77,16 +77,18 @@ func (h *Handover) Size(now HandoverState) Sizes {
 	}
 
 	sizes, limits := make([]int, len(h.To)), make([]fleet.Size, len(h.To))
+	// What one successor has and its bounds have no room for goes to the others.
+	own := 0
 	for i, u := range h.To {
 		have := now.To[i]
 		if have == nil || have.Deleting {
 			have = &cloud.Unit{}
 		}
 		limits[i] = h.room(u, have)
-		sizes[i] = limits[i].Clamp(have.Target)
+		sizes[i], own = limits[i].Clamp(have.Target), own+existing(have)
 	}
 	lack := func(i int) int { return inZone[layout.SpotSlot(h.To[i].Slot)] - sizes[i] }
-	for gap := targets.total() - sum(sizes); gap > 0; gap-- {
+	for gap := max(targets.total(), own) - sum(sizes); gap > 0; gap-- {
 		pick := -1
 		for i := range sizes {
 			if sizes[i] < limits[i].Max && (pick < 0 || cmp.Or(lack(i)-lack(pick), sizes[pick]-sizes[i]) > 0) {

@@ -92,8 +92,8 @@ func (e edit) pending(fresh *plan.Unit) []plan.Step {
 			e.m.shrink.deferred, e.m.shrink.keep = true, fresh.Target
 			return true
 		}
-		// A successor's autoscaler would shrink it while the old machines take the load.
-		return s.StartsScaler && e.takeover != nil
+		// Until the predecessors have gone a successor gives up nothing, and its autoscaler would find it idle.
+		return (s.Shrinks || s.StartsScaler) && e.takeover != nil
 	})
 }
 

@@ -48,7 +48,7 @@ func (m *Memory) HandoverLoss(h Handover) int {
 // Reads implements Strategy.
 func (h Handover) Reads(m *Memory) Reads {
 	r := ReadsOf(slices.Concat(h.To, h.From)...)
-	h.To[0].Peers.addTo(&r, h.loses(m))
+	h.To[0].Peers.addTo(&r, h.loses())
 	if m.handover.readsTraffic {
 		r.Predecessors, r.Successors = resourcesOf(h.From), resourcesOf(h.To)
 	}
@@ -58,8 +58,8 @@ func (h Handover) Reads(m *Memory) Reads {
 	return r
 }
 
-func (h Handover) loses(m *Memory) bool {
-	return slices.ContainsFunc(slices.Concat(h.From, h.To), func(u Unit) bool { return u.Lost > 0 || m.Unit(u.Resource).shrink.unplanned })
+func (h Handover) loses() bool {
+	return slices.ContainsFunc(h.From, func(u Unit) bool { return u.Lost > 0 })
 }
 
 // Next implements Strategy.
@@ -223,7 +223,7 @@ func (h Handover) awaitSuccessors(v View, memory *Memory, left []Unit) Decision 
 		d.Progress, m.mostHealthy, m.readsTraffic = healthy > m.mostHealthy, max(m.mostHealthy, healthy), false
 		return d
 	}
-	if ok, stop := h.To[0].Peers.check(v, h.loses(memory)); !ok {
+	if ok, stop := h.To[0].Peers.check(v, h.loses()); !ok {
 		return stop
 	}
 	switch {

@@ -94,7 +94,7 @@ func (r *referee) surelyHeld(a *account, units []*unit) int {
 
 // noteMove takes in an autoscaler's move of a unit, just before the survey that shows it.
 func (r *referee) noteMove(u *unit, delta int) {
-	r.noteChange(change{kind: autoscalerMove, unit: u, machines: max(delta, -delta)})
+	r.noteChange(change{kind: autoscalerMove, unit: u, machines: max(delta, -delta), shrinks: delta < 0})
 	for _, run := range r.records {
 		run.group(u.group).grown += max(delta, 0)
 	}
@@ -119,7 +119,8 @@ func (r *referee) noteMove(u *unit, delta int) {
 		return
 	}
 	// A successor takes over the growth of its predecessor. Its own growth may only match that.
-	if len(doubles) == 0 || len(r.predecessors(u)) == 0 && !a.emptying {
+	// When the platform's own roll takes its surge back, it may take that growth too.
+	if u.Surge == 0 && (len(doubles) == 0 || len(r.predecessors(u)) == 0 && !a.emptying) {
 		a.least += delta
 	}
 	a.most += delta
@@ -211,7 +212,8 @@ func (r *referee) roomFor(f file, group string, at time.Time) int {
 	byPlace, byZone := map[place]int{}, map[string]int{}
 	for _, m := range r.serving(group, at) {
 		byPlace[place{m.unit, m.Zone}]++
-		byZone[m.Zone] = max(byZone[m.Zone], byPlace[place{m.unit, m.Zone}])
+		// A roll's extra machine takes no room of its own.
+		byZone[m.Zone] = max(byZone[m.Zone], min(byPlace[place{m.unit, m.Zone}], m.unit.size()))
 	}
 	kept, _ := f.keptOf(g, byZone)
 	return kept

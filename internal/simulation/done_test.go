@@ -10,7 +10,10 @@ import (
 // checkClosing judges what a run prints last.
 func (r *referee) checkClosing(run *record) {
 	r.w.log("run %d closes: %s", run.id, run.closing.line)
-	r.checkFigures(run)
+	// A run may say that it could not count, but only if the cloud has failed it.
+	if !run.closing.unsure || !run.hindered {
+		r.checkFigures(run)
+	}
 	if !run.closing.done || run.options.NoRoll {
 		return
 	}

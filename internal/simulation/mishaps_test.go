@@ -47,7 +47,7 @@ func (h *history) interfere(r *request) {
 	case h.chance(h.weather.wait / 2), r.kind == atPrompt && h.chance(10*h.weather.wait):
 		h.hold(r, "the request")
 	case r.kind == toCloud && h.chance(h.weather.refusal):
-		h.counts.refusals++
+		h.counts.refusals, r.refused = h.counts.refusals+1, true
 		h.must(h.control.Inject(context.Background(), sandbox.Fault{Kind: pick(h.world, sandbox.FaultThrottled, sandbox.FaultUnavailable), Times: 1}))
 	}
 }
@@ -103,6 +103,9 @@ func (h *history) addRival() {
 func (h *history) hold(r *request, what string) {
 	seconds := 20 + h.rng.IntN(pick(h.world, 40, 280))
 	r.delay = time.Duration(seconds) * time.Second
+	if run := h.recordOf(r); run != nil {
+		run.hindered = true
+	}
 	h.counts.waits++
 	h.log("run %d waits %s for %s: %.120s", r.run.id, r.delay, what, clutter.ReplaceAllString(r.text, ""))
 	mishaps := []func(){h.playLoad, h.playLoad, h.preempt, h.editByHand, h.takeSuccessors, h.addRival}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"testing/synctest"
@@ -31,10 +32,14 @@ type request struct {
 	kind requestKind
 	// text is the same in every replay.
 	text string
-	do   func()
+	// sender tells apart a run's goroutines that send the same text at the same instant.
+	sender string
+	do     func()
 	// call and accepted are known once a request to the cloud is handled.
 	call     sim.Call
 	accepted bool
+	// refused means that the world has throttled it, or failed it with a server error.
+	refused bool
 
 	sent, handled time.Time
 	// order places it among the other events of the instant at which it was handled.
@@ -59,6 +64,7 @@ func (r *request) method() string {
 // submit waits until the world has carried out the request. A killed run's is dropped.
 func (w *world) submit(ctx context.Context, r *request) error {
 	r.sent = time.Now()
+	pprof.ForLabels(ctx, func(key, value string) bool { r.sender += key + "=" + value + " "; return true })
 	if r.kind != toTerminal {
 		r.delay = latency
 	}
@@ -140,7 +146,9 @@ func (w *world) next() *request {
 	if len(w.waiting) == 0 {
 		return nil
 	}
-	slices.SortFunc(w.waiting, func(a, b *request) int { return cmp.Or(a.run.id-b.run.id, strings.Compare(a.text, b.text)) })
+	slices.SortFunc(w.waiting, func(a, b *request) int {
+		return cmp.Or(a.run.id-b.run.id, strings.Compare(a.text, b.text), strings.Compare(a.sender, b.sender))
+	})
 	i := w.rng.IntN(len(w.waiting))
 	r := w.waiting[i]
 	w.waiting = slices.Delete(w.waiting, i, i+1)

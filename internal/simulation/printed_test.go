@@ -101,6 +101,8 @@ func (p *printedPlan) changesFrom(unit string, n int) bool {
 type closing struct {
 	line string
 	done bool
+	// unsure means that the run has said that it could not read all that it counts.
+	unsure bool
 	figures
 }
 
@@ -123,7 +125,7 @@ func parseClosing(text string) (closing, error) {
 		}
 		if len(numbers) == 4 {
 			f := figures{numbers["kept"], numbers["added"], numbers["replaced"], numbers["lost"]}
-			return closing{line: line, done: strings.Contains(headline, "Done"), figures: f}, nil
+			return closing{line: line, done: strings.Contains(headline, "Done"), unsure: strings.Contains(text, "may be out of date"), figures: f}, nil
 		}
 	}
 	return closing{}, fmt.Errorf("no line gives the machines kept, added, replaced and lost:\n%s", text)

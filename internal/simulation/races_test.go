@@ -34,6 +34,7 @@ type change struct {
 	sent *request
 	// machines is the most that it can have moved the size by.
 	machines int
+	shrinks  bool
 }
 
 type read struct {

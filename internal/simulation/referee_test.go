@@ -84,6 +84,7 @@ func (r *referee) look(by actor) {
 // noteRequest takes in a request that the cloud or the cluster has just handled.
 func (r *referee) noteRequest(sent *request) {
 	if run := r.recordOf(sent); run != nil && !r.failed() {
+		run.hindered = run.hindered || sent.refused
 		if run.requests++; run.requests > mostRequests || time.Since(run.began) > longestRun {
 			r.fail("promise 11: run %d does not end, after %d requests in %s", run.id, run.requests, time.Since(run.began))
 		}
@@ -103,6 +104,8 @@ type record struct {
 	*run
 	began    time.Time
 	requests int
+	// hindered means that the cloud has refused one of its requests, or held one up.
+	hindered bool
 	// reads are the run's latest reads of units.
 	reads  []read
 	groups map[string]*groupRecord

@@ -16,7 +16,7 @@ func (r *referee) checkSurge(u *unit, by actor) {
 		u.surged = max(u.surged+grown, 0)
 	case run != nil && r.addsReplacements(by.sent, u):
 		g, _ := run.file.group(u.group)
-		u.surged += min(grown, max(u.Target-u.surged-g.unitBounds().Min, 0))
+		u.surged += min(grown-r.replacesNothing(by.sent, u), max(u.Target-u.surged-g.unitBounds().Min, 0))
 	}
 	before := u.extra
 	u.extra = u.surged + r.outsideTarget(u)
@@ -40,6 +40,17 @@ func (r *referee) checkSurge(u *unit, by actor) {
 	if by.sent != nil && grown > 0 && len(r.doubles(u)) > 0 {
 		r.checkSuccessorSize(a, by.sent, u)
 	}
+}
+
+// replacesNothing counts the machines that a request starts for ones which an autoscaler
+// took within its round trip. They are part of the size, which is judged as that race.
+func (r *referee) replacesNothing(sent *request, u *unit) (machines int) {
+	for _, c := range r.racesOf(sent, u.group) {
+		if c.kind == autoscalerMove && c.unit == u && c.shrinks {
+			machines += c.machines
+		}
+	}
+	return min(machines, u.Target-u.was.Target)
 }
 
 // addsReplacements tells a roll's way to grow a unit from a change of its size.

@@ -179,7 +179,8 @@ type handEdit struct {
 // checkHandEdit is promise 5: a run undoes only a hand edit that its plan showed.
 func (r *referee) checkHandEdit(u *unit, by actor) {
 	edit := u.edit
-	if edit == nil {
+	// A unit that is being deleted has no bounds, and its machines are judged as they go.
+	if edit == nil || u.Deleting {
 		return
 	}
 	highest := u.Max - u.Surge
