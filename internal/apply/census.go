@@ -158,7 +158,6 @@ func readAtOnce(ctx context.Context, g *group, planned []*plan.Unit, listed []cl
 	if seesNodes {
 		reads.NodesOf = reads.Units
 	}
-	reads.AtOnce = true
 	_, err := g.look(ctx, reads)
 	return err
 }

@@ -10,6 +10,12 @@ import (
 	"github.com/drover-project/drover/internal/rollout"
 )
 
+// A read that takes longer than heldUp is made again, up to mostHeldUp times in all.
+const (
+	heldUp     = 10 * time.Second
+	mostHeldUp = 3
+)
+
 // Task runs strategies on some units, one strategy at a time and with one Memory.
 type Task struct {
 	Memory rollout.Memory
@@ -223,7 +229,8 @@ func (t *Task) read(ctx context.Context, reads rollout.Reads) (*reading, error) 
 	// A drain that has ended before the read began is one whose node the read shows.
 	drains, sending := t.drains.states(), t.sender.busy()
 	r, err := reader{t.driver}.read(ctx, reads)
-	for limit := t.freshFor; err == nil && reads.AtOnce && limit > 0 && r.view.Now.Sub(r.began) > limit; limit *= 2 {
+	// A read that was held up, as by a rate limit, shows its parts at different times.
+	for tries := 1; err == nil && tries < mostHeldUp && r.view.Now.Sub(r.began) > heldUp; tries++ {
 		r, err = reader{t.driver}.read(ctx, reads)
 	}
 	if err != nil {

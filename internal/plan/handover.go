@@ -77,7 +77,7 @@ func (h *Handover) Size(now HandoverState) Sizes {
 	}
 
 	sizes, limits := make([]int, len(h.To)), make([]fleet.Size, len(h.To))
-	// What one successor has and its bounds have no room for goes to the others.
+	// What a successor had at the plan, and its bounds have no room for, goes to the others.
 	own := 0
 	for i, u := range h.To {
 		have := now.To[i]
@@ -85,7 +85,9 @@ func (h *Handover) Size(now HandoverState) Sizes {
 			have = &cloud.Unit{}
 		}
 		limits[i] = h.room(u, have)
-		sizes[i], own = limits[i].Clamp(have.Target), own+existing(have)
+		// A unit that takes its machines back gets the size that it had before any were taken.
+		sizes[i] = limits[i].Clamp(max(have.Target, NoteOn(u.Have).Size))
+		own += min(existing(have), u.Have.Machines())
 	}
 	lack := func(i int) int { return inZone[layout.SpotSlot(h.To[i].Slot)] - sizes[i] }
 	for gap := max(targets.total(), own) - sum(sizes); gap > 0; gap-- {

@@ -49,9 +49,6 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 		return nil, err
 	}
 	u.Resource, u.ApplyLast, u.Warnings, u.uses = delta.Unit, delta.ApplyLast, delta.Warnings, delta.Uses
-	if m.Want != nil && have != nil && have.HandoverNote != "" {
-		u.callOffHandover()
-	}
 	rolls, err := p.takeEdits(u, have, delta)
 	if err != nil {
 		return nil, err
@@ -84,6 +81,9 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 	}
 	if rolls && u.Replaced > 0 && !u.AtMost {
 		u.rollBeforeShrink()
+	}
+	if m.Want != nil && have != nil && have.HandoverNote != "" {
+		u.callOffHandover(takeover != nil)
 	}
 	if u.Kept() > 0 {
 		u.uses = slices.Concat(u.uses, have.MachinesUse)
@@ -147,9 +147,14 @@ func (u *Unit) rollBeforeShrink() {
 }
 
 // callOffHandover adds the step that removes the note of a handover which the file no longer asks for.
-func (u *Unit) callOffHandover() {
+// It comes first, to stop a run that is still at it. A unit that takes over keeps the
+// note until it has the size that the note tells of.
+func (u *Unit) callOffHandover(takesOver bool) {
 	edit := cloud.Edit{Action: cloud.Update, Resource: u.Resource, Part: PartHandoverNote, Changes: []cloud.Change{{Field: "handover", From: "under way", To: "called off"}}}
 	u.addStep(edit, Reason{CauseHandover, "it stays after all"})
+	if last := len(u.Steps) - 1; !takesOver {
+		u.Steps = slices.Insert(u.Steps[:last], 0, u.Steps[last])
+	}
 }
 
 func (p *Planner) reasonFor(u *Unit, have *cloud.Unit, edit cloud.Edit) Reason {

@@ -9,6 +9,7 @@
 //
 //   - In a roll (surge.go): its replacement is in the unit, and without it the
 //     unit still has its target in healthy machines, less rollout.maxUnavailable.
+//     An old machine that is not healthy, and holds that up, is made anew in its place.
 //   - In a roll with no surge (recreate.go): without it the unit still has its
 //     target in healthy machines, less rollout.maxUnavailable. A control-plane
 //     member may be down by one.

@@ -33,8 +33,8 @@ func (e edit) next() Decision {
 		return fail(err)
 	}
 	pending := e.pending(fresh)
-	if len(e.m.Written) == 0 || len(pending) > 0 {
-		e.m.Target = fresh.Target
+	if !e.m.planned || len(e.m.Written) == 0 || len(pending) > 0 {
+		e.m.Target, e.m.planned = fresh.Target, true
 	}
 	if e.m.Pending = pending; len(pending) == 0 {
 		return done

@@ -40,7 +40,7 @@ type handoverMemory struct {
 func (m *Memory) HandoverLoss(h Handover) int {
 	removed := 0
 	for _, u := range h.From {
-		removed += m.Unit(u.Resource).removed(Replaced)
+		removed += m.Unit(u.Resource).requested(Replaced, removalUnknown)
 	}
 	return min(m.handover.lost, removed)
 }
@@ -172,7 +172,7 @@ func (h Handover) size(v View, memory *Memory) {
 	for _, target := range m.sizes.Targets {
 		targets += target
 	}
-	if slices.ContainsFunc(h.From, func(u Unit) bool { return u.Have.HandoverNote == noteFor(h.To) }) {
+	if slices.ContainsFunc(h.From, func(u Unit) bool { return plan.NoteOn(u.Have).Successors == h.Plan.Note().Successors }) {
 		m.owed = targets - unfilled
 	}
 	m.owed = max(m.owed, m.sizes.Needed)

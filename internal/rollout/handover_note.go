@@ -1,15 +1,11 @@
 package rollout
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/ptr"
-	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // notes keeps two runs of different files from each deleting the unit that the other
@@ -35,15 +31,9 @@ type noteMemory struct {
 	quietAt time.Time
 }
 
-// noteFor is the same for all runs that hand over to these successors.
-func noteFor(successors []Unit) string {
-	sum := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(slicesx.Map(successors, Unit.Name))), " ")))
-	return hex.EncodeToString(sum[:4])
-}
-
 // next is Done once the predecessors bear this handover's note. Change takes the notes off the successors.
 func (n notes) next(left []Unit) Decision {
-	m, own := &n.m.handover.notes, noteFor(n.To)
+	m, own := &n.m.handover.notes, n.Plan.Note().Successors
 	if m.seen == nil {
 		m.seen = map[cloud.Resource]bool{}
 	}
@@ -58,10 +48,10 @@ func (n notes) next(left []Unit) Decision {
 	var writes []Action
 	for _, u := range left {
 		um := n.m.Unit(u.Resource)
-		switch note := n.v.Units[u.Resource].HandoverNote; {
+		switch note := plan.NoteOn(n.v.Units[u.Resource]).Successors; {
 		case note == own:
 			m.seen[u.Resource] = true
-		case note != u.Have.HandoverNote:
+		case note != plan.NoteOn(u.Have).Successors:
 			return fail(ErrRivalHandover)
 		case m.seen[u.Resource] && um.mayTrail(n.v):
 			return waitFor("reads of " + u.Name() + " have yet to show the last write")
@@ -69,7 +59,7 @@ func (n notes) next(left []Unit) Decision {
 			return fail(ErrRivalHandover)
 		default:
 			write := u.action(n.v, NoteHandover)
-			write.Note = own
+			write.Note = plan.HandoverNote{Successors: own, Size: plan.NoteOn(write.Have).Size}.String()
 			writes = append(writes, write)
 		}
 	}

@@ -41,6 +41,13 @@ func (p predecessor) retire() Decision {
 
 	r := Retire(p.v, p.Resource, batch, true)
 	d := r.Decide(p.v, p.actionOn(p.v, Remove, Replaced, nil))
+	// Going back to the old file must find out how large the unit was.
+	if note := plan.NoteOn(have); len(d.Do) > 0 && note.Size == 0 && have.Target > 0 {
+		write := p.action(p.v, NoteHandover)
+		note.Size = have.Target
+		write.Note = note.String()
+		d.Do = []Action{write}
+	}
 	d.Drain = append(d.Drain, Retire(p.v, p.Resource, slicesx.Filter(machines, waitsForUnit), true).Drain...)
 	return d
 }

@@ -81,6 +81,11 @@ func (r roll) next() Decision {
 		if r.Roll == cloud.BySurge && !r.m.shrink.deferred && r.m.roll.zones.findMisplaced(have) {
 			return r.next()
 		}
+		if r.m.shrink.deferred && r.m.roll.hasOrdered() {
+			if blocker := r.blocker(have, now); blocker != nil {
+				return Decision{Wait: blocker} // a loss would fall on the new machines
+			}
+		}
 		// The last machines are left to Await, which can do without a cluster for a while.
 		return done
 	}
@@ -108,7 +113,10 @@ func (r roll) roster(have *cloud.Unit) roster {
 		// The updater is stopped once enough new machines serve, and the rest are the loss.
 		now.due = slicesx.First(now.due, r.m.shrink.keep-cloud.TotalWeight(slicesx.Filter(now.current, IsHealthy)))
 	case r.m.shrink.deferred:
-		now.due = slicesx.First(now.due, r.m.shrink.keep-len(now.current))
+		// Cordons must not sway the choice, or it would change with each drain.
+		order := RemovalOrder(View{}, &UnitMemory{}, now.due, slices.Concat(now.due, now.current))
+		lost := namesOf(slicesx.First(order, len(now.due)+len(now.current)-r.m.shrink.keep))
+		now.due = slices.DeleteFunc(now.due, lost.has)
 	}
 	return now
 }

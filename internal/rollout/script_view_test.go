@@ -90,8 +90,11 @@ func parseUnit(t *testing.T, words []string, addMachines func(*cloud.Unit)) *clo
 			u.Target = parse(t, strconv.Atoi, value)
 		case "note":
 			// Notes are stored, so the test spells out how one is made.
-			sum := sha256.Sum256([]byte(value))
-			u.HandoverNote = hex.EncodeToString(sum[:4])
+			successor, size, hasSize := strings.Cut(value, "/")
+			sum := sha256.Sum256([]byte(successor))
+			if u.HandoverNote = hex.EncodeToString(sum[:4]); hasSize {
+				u.HandoverNote += "-" + size
+			}
 		case "autoscaler":
 			u.Scaler = map[string]cloud.ScalerState{"": cloud.Scaling, "blocked": cloud.ScaleInBlocked}[value]
 		case "updater":

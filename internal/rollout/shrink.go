@@ -60,15 +60,9 @@ func (s shrink) next(write Action) Decision {
 		stop.Marks = s.cordon(victims, false) // their pods may have nowhere else to go
 		return stop
 	}
-	if write.Step.DropsZones && len(victims) > 0 {
-		staying := slicesx.Filter(s.fresh.Have.Members, func(m cloud.Machine) bool { return slices.Contains(s.Want.Zones, m.Zone) })
-		if slices.ContainsFunc(staying, func(m cloud.Machine) bool { return m.State == cloud.Failed }) {
-			return do(write) // the adapter refuses the step, with the cloud's reason
-		}
-		going := namesOf(victims)
-		if slices.ContainsFunc(staying, func(m cloud.Machine) bool { return m.Exists() && isUnhealthy(m) && !going.has(m) }) {
-			return waitFor("the nodes that stay are not all Ready")
-		}
+	if write.Step.DropsZones && len(victims) > 0 && !s.stayingZonesServe() {
+		have := s.fresh.Have
+		return waitForLaunches("its old zones stay until the others run their nodes"+s.v.whyNotReady(have), have.Problem)
 	}
 	if !s.fresh.Drained {
 		victims = s.notLeftToCloud(victims)
@@ -90,6 +84,16 @@ func (s shrink) next(write Action) Decision {
 		d.Err = fmt.Errorf("%w; --no-drain removes the machines with their pods", d.Err)
 	}
 	return d
+}
+
+func (s shrink) stayingZonesServe() bool {
+	healthy := countByZone(slicesx.Filter(s.fresh.Have.Members, IsHealthy))
+	for zone, target := range s.fresh.ZoneTargets {
+		if healthy[zone] < target {
+			return false
+		}
+	}
+	return true
 }
 
 // victims returns the machines that the loss falls on. Protected ones are left to the cloud.

@@ -20,8 +20,15 @@ func (s surge) next() Decision {
 		going = slicesx.Filter(going, isUnhealthy)
 	}
 	d := s.retire(going, Remove)
-	if len(going) == 0 && s.blocker == nil && len(toStart) > 0 {
+	switch {
+	case len(going) > 0, s.blocker != nil:
+	case len(toStart) > 0:
 		d = do(s.actionOn(s.v, Surge, "", toStart))
+	case s.Roll == cloud.BySurge && s.now.owed() == 0:
+		// The surplus cannot go while other old machines are unhealthy, and there is no
+		// room to start more. Those serve nothing, so they are made anew in their place.
+		going = slicesx.First(slicesx.Filter(s.now.due, isUnhealthy), s.m.batchSize(s.InGroup.Spec.MaxSurge()))
+		d = s.retire(going, Recreate)
 	}
 	d.Marks = s.marks(going)
 	return d
@@ -50,12 +57,7 @@ func (s surge) toStart() []cloud.Machine {
 	if hasCanary && s.keepsZonesEven() {
 		return s.now.due
 	}
-	if room := size - len(s.now.surplus); room > 0 || s.now.owed() > 0 {
-		return slicesx.First(s.now.due, sparingLastRound(s.have, s.now.due, room))
-	}
-	// The surplus cannot go while old machines are unhealthy, as after a bad
-	// canary. Replacing those is the only way on, and adds nothing that runs.
-	return slicesx.First(slicesx.Filter(s.now.due, isUnhealthy), size-slicesx.Count(s.now.surplus, isUnhealthy))
+	return slicesx.First(s.now.due, sparingLastRound(s.have, s.now.due, size-len(s.now.surplus)))
 }
 
 // keepsZonesEven reports whether the roll is in its last round, whose machines all come before any goes.

@@ -7,7 +7,6 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
-	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Unit is a planned unit, with what its strategies need to know beside it. Its
@@ -91,7 +90,7 @@ func (u Unit) checkStillOurs(v View, m *UnitMemory, takeover *plan.Takeover) (ok
 // meetsRival reports whether the unit bears a handover note that the plan did not
 // see, or that this run has already taken off.
 func (u Unit) meetsRival(v View, m *UnitMemory) bool {
-	note := ptr.Deref(v.Units[u.Resource]).HandoverNote
+	note := plan.NoteOn(v.Units[u.Resource]).Successors
 	calledOff := m.confirmed[plan.Key{Action: cloud.Update, Resource: u.Resource, Part: plan.PartHandoverNote}]
-	return note != "" && (calledOff || note != ptr.Deref(u.Have).HandoverNote)
+	return note != "" && (calledOff || note != plan.NoteOn(u.Have).Successors)
 }

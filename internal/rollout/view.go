@@ -29,8 +29,6 @@ type Reads struct {
 	Snapshot *cloud.Purpose
 	// SizesOnly means that the machines' health does not matter.
 	SizesOnly bool
-	// AtOnce has a read that was held up made again, so that it shows all the units at about one instant.
-	AtOnce bool
 	// Reusable means that the read on which the last strategy ended will do, if it has the Units and NodesOf.
 	Reusable bool
 	// Slots is how many of the fleet's Slots the strategy must hold, from before the read.

@@ -71,12 +71,20 @@ func (r *referee) excuseUnevenZones() {
 }
 
 // settleAccount brings an account in line with the machines that serve now.
-func (r *referee) settleAccount(a *account) {
+func (r *referee) settleAccount(a *account, by actor) {
 	target, serving := r.target(a.group), len(r.serving(a.group, time.Now()))
 	a.least = min(a.least, max(a.room, target))
 	a.owed = min(a.owed, max(a.least, serving))
 
 	units := r.unitsIn(a.group)
+	if by.outsider == autoscalerMove && !slices.ContainsFunc(units, func(u *unit) bool { return len(r.doubles(u)) > 0 }) {
+		// What an autoscaler has taken from one unit is not owed because another has machines on their way.
+		within := 0
+		for _, u := range units {
+			within += min(r.servingIn(u), u.size())
+		}
+		a.owed = min(a.owed, within)
+	}
 	oldest := filter(units, func(u *unit) bool { return len(r.predecessors(u)) == 0 })
 	a.owed = max(a.owed, r.surelyHeld(a, units), r.surelyHeld(a, oldest))
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // figures are the numbers of a run's closing line.
@@ -15,8 +17,8 @@ func (f figures) String() string {
 	return fmt.Sprintf("%d kept, %d added, %d replaced, %d lost", f.kept, f.added, f.replaced, f.lost)
 }
 
-func (f figures) plus(more figures) figures {
-	return figures{f.kept + more.kept, f.added + more.added, f.replaced + more.replaced, f.lost + more.lost}
+func (f figures) minus(less figures) figures {
+	return figures{f.kept - less.kept, f.added - less.added, f.replaced - less.replaced, f.lost - less.lost}
 }
 
 // roster holds a group's machines at one instant, and whether each serves.
@@ -54,24 +56,18 @@ func (r *referee) noteRoster(g *groupRecord, group string) {
 
 // checkFigures is promise 11. It takes any start up to the run's first write to a group, and any end since its last.
 func (r *referee) checkFigures(run *record) {
-	sums := []figures{{}}
-	for _, name := range r.groups {
-		var next []figures
-		for _, f := range r.trueFigures(run, name) {
-			for _, sum := range sums {
-				next = append(next, sum.plus(f))
-			}
+	web, jobs := r.trueFigures(run, r.groups[0]), r.trueFigures(run, r.groups[1])
+	for _, f := range jobs {
+		if slices.Contains(web, run.closing.minus(f)) {
+			return
 		}
-		sums = next
-	}
-	if slices.Contains(sums, run.closing.figures) {
-		return
 	}
 	for _, planned := range run.plan.Groups {
 		g := run.group(planned.Name)
 		r.w.log("%s could start as %v, and end as %v", planned.Name, g.starts, g.ends)
 	}
-	r.fail("promise 11: run %d closes with false figures: %s; true would be one of %q", run.id, run.closing.figures, sums[:min(len(sums), 3)])
+	r.fail("promise 11: run %d closes with false figures: %s; true would be the sum of one of %q and one of %q",
+		run.id, run.closing.figures, slicesx.First(web, 3), slicesx.First(jobs, 3))
 }
 
 // trueFigures returns every set of figures that is true of a group.
@@ -81,29 +77,69 @@ func (r *referee) trueFigures(run *record, group string) (all []figures) {
 	}
 	g := run.group(group)
 	spec, _ := run.file.group(group)
+	machines := map[*machine]bool{}
+	for _, roster := range slices.Concat(g.starts, g.ends) {
+		for m := range roster {
+			machines[m] = true
+		}
+	}
+	gone, earlier, tallies := 0, 0, map[fates]bool{{}: true}
+	for m := range machines {
+		next := map[fates]bool{}
+		for _, fate := range r.fatesOf(run, g, m) {
+			for t := range tallies {
+				next[fates{t.stayed + fate.stayed, t.gone + fate.gone, t.fresh + fate.fresh}] = true
+			}
+		}
+		tallies = next
+		if !slices.Contains(r.machines, m) {
+			gone++
+		}
+		if r.mayBeEarlierReplacement(m) {
+			earlier++
+		}
+	}
+	// Only a removal that lowered what is owed is surely a loss, and not even that where machines may be unavailable.
+	mostLost := min(gone, run.plan.group(group).MachinesLost)
+	leastLost := min(g.lost, mostLost)
+	if spec.missing > 0 || r.platform.InCluster() {
+		leastLost = 0
+	}
+	found := map[figures]bool{}
+	for t := range tallies {
+		for lost := min(leastLost, t.gone); lost <= min(mostLost, t.gone); lost++ {
+			for started := range min(earlier, t.stayed) + 1 {
+				found[t.figures(lost, started)] = true
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(found), func(a, b figures) int { return strings.Compare(a.String(), b.String()) })
+}
+
+// fates counts machines by what has become of them. A fresh one is new, and serves.
+type fates struct{ stayed, gone, fresh int }
+
+// fatesOf returns what a run can have seen become of a machine. No cloud shows a whole
+// group in one reply, so each machine may have been seen at another instant.
+func (r *referee) fatesOf(run *record, g *groupRecord, m *machine) (all []fates) {
+	// A unit that another run has made since this one's plan may never have been read.
+	if m.unit.maker != run && m.unit.born.After(run.began) {
+		all = append(all, fates{})
+	}
 	for _, start := range g.starts {
-		gone, earlier := 0, 0
-		for m := range start {
-			if !slices.Contains(r.machines, m) {
-				gone++
-			}
-			if r.mayBeEarlierReplacement(m) {
-				earlier++
-			}
-		}
-		// Only a removal that lowered what is owed is surely a loss, and not even that where machines may be unavailable.
-		mostLost := min(gone, run.plan.group(group).MachinesLost)
-		leastLost := min(g.lost, mostLost)
-		if spec.missing > 0 || r.platform.InCluster() {
-			leastLost = 0
-		}
+		_, before := start[m]
 		for _, end := range g.ends {
-			for lost := leastLost; lost <= mostLost; lost++ {
-				for started := range earlier + 1 {
-					if f := figuresOf(start, end, lost, started); f.kept >= 0 && !slices.Contains(all, f) {
-						all = append(all, f)
-					}
-				}
+			var fate fates
+			switch serves, after := end[m]; {
+			case before && after:
+				fate.stayed = 1
+			case before:
+				fate.gone = 1
+			case serves:
+				fate.fresh = 1
+			}
+			if !slices.Contains(all, fate) {
+				all = append(all, fate)
 			}
 		}
 	}
@@ -116,16 +152,8 @@ func (r *referee) mayBeEarlierReplacement(m *machine) bool {
 	return a == nil || m.born.After(a.opened)
 }
 
-// figuresOf is the definition of the figures. started counts the machines at the start that were replacements already.
-func figuresOf(start, end roster, lost, started int) figures {
-	stayed, fresh := 0, 0
-	for m, serves := range end {
-		if _, old := start[m]; old {
-			stayed++
-		} else if serves {
-			fresh++
-		}
-	}
-	replaced := max(min(len(start)-stayed-lost, fresh+started), 0)
-	return figures{kept: stayed - max(replaced-fresh, 0), added: max(fresh-replaced, 0), replaced: replaced, lost: lost}
+// figures is the definition of the figures. started counts the machines at the start that were replacements already.
+func (t fates) figures(lost, started int) figures {
+	replaced := min(t.gone-lost, t.fresh+started)
+	return figures{kept: t.stayed - max(replaced-t.fresh, 0), added: max(t.fresh-replaced, 0), replaced: replaced, lost: lost}
 }

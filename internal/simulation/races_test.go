@@ -126,11 +126,12 @@ func (r *referee) inRoundTrip(at time.Time, sent *request) bool {
 }
 
 // grantRemoval also excuses a removal if that machine, or another that the unit
-// was owed, began to serve within the round trip.
+// was owed, was launched or began to serve within the round trip.
 func (r *referee) grantRemoval(rm removal) bool {
 	cameUp := func(m *machine) bool {
 		counts := m == rm.machine || m.unit == rm.unit && !m.replacement
-		return counts && r.serves(m, rm.at) && r.inRoundTrip(r.servesFrom(m), rm.sent)
+		launched := m.unit == rm.unit && !m.replacement && r.inRoundTrip(m.born, rm.sent)
+		return launched || counts && r.serves(m, rm.at) && r.inRoundTrip(r.servesFrom(m), rm.sent)
 	}
 	if slices.ContainsFunc(slices.Concat(r.machines, rm.run.group(rm.unit.group).removed), cameUp) {
 		r.grant(machineStart, rm.sent)

@@ -69,7 +69,7 @@ func (r *referee) look(by actor) {
 	for _, group := range r.groups {
 		if a := r.accounts[group]; a != nil {
 			r.checkBalancers(a, by)
-			r.settleAccount(a)
+			r.settleAccount(a, by)
 		}
 	}
 	for _, run := range r.records {

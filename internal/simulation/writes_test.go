@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 const stranger = "theirs"
@@ -14,7 +15,7 @@ const stranger = "theirs"
 var (
 	sizeField     = regexp.MustCompile(`targetSize|/resize|setSize|[nN]odeCount":|[&?]DesiredCapacity|SetDesiredCapacity|desiredSize`)
 	poolBound     = regexp.MustCompile(`(?i)(min|max)NodeCount`)
-	boundField    = regexp.MustCompile(`(?i)maxSize|maxNumReplicas|maxNodeCount|"mode"|^DELETE .*/autoscalers/`)
+	boundField    = regexp.MustCompile(`(?i)maxSize|maxNumReplicas|maxNodeCount|:setAutoscaling|"mode"|^DELETE .*/autoscalers/`)
 	creation      = regexp.MustCompile(`insert|[cC]reate(AutoScalingGroup|Nodegroup|$)`)
 	startsUpdater = regexp.MustCompile(`PROACTIVE|StartInstanceRefresh|RollbackInstanceRefresh|VPCZoneIdentifier|/update-version|^PUT .*/nodePools/`)
 	orderedName   = regexp.MustCompile(`"name":"([^"]+)"`)
@@ -54,6 +55,9 @@ func (r *referee) noteReasonToResize(run *record, u *unit) {
 	g, inFile := run.file.group(u.group)
 	bounds := g.unitBounds()
 	outside := bounds.Clamp(u.Target) != u.Target || bounds.Clamp(u.size()) != u.size()
+	// An autoscaler that has lowered the target in mid-roll may have left the extra machines, and taken others.
+	extra := count(u.Machines, func(m sim.Machine) bool { return slices.Contains(u.ordered, m.Name) })
+	outside = outside || u.Target-extra < bounds.Min && run.plan != nil && run.plan.shows("roll", u.Name)
 	if r.platform == fleet.GKE {
 		for _, size := range u.TargetByZone {
 			outside = outside || g.size.Clamp(size) != size

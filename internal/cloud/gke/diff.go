@@ -102,7 +102,7 @@ func zoneEdits(zones []string, have *cloud.Unit) (edits []cloud.Edit, targets ma
 		var changes cloud.Changes
 		if changes.Add("zones", strings.Join(from, ", "), strings.Join(to, ", ")) {
 			edits = append(edits, cloud.Edit{
-				Action: cloud.Update, Resource: have.Resource, Part: "zones " + changes[0].To, Changes: changes,
+				Action: cloud.Update, Resource: have.Resource, Part: "zones " + changes[0].To, Changes: changes.Gradually(),
 				AddsZones: !drops, DropsZones: drops,
 			})
 		}

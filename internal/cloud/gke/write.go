@@ -3,7 +3,6 @@ package gke
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"google.golang.org/api/container/v1"
 
@@ -55,9 +54,6 @@ func updateRequest(job cloud.Job) (*container.UpdateNodePoolRequest, error) {
 	case job.Edit.AddsZones:
 		body.Set(doc.Set(widened(job.Want.Zones, job.Have)), "locations")
 	case job.Edit.DropsZones:
-		if err := checkZonesCanGo(job.Have, job.Want.Zones); err != nil {
-			return nil, err
-		}
 		body.Set(doc.Set(job.Want.Zones), "locations")
 	default:
 		body = compare(job.Want, live).request(job.Edit.Part)
@@ -65,22 +61,6 @@ func updateRequest(job cloud.Job) (*container.UpdateNodePoolRequest, error) {
 	// A request replaces a whole set, so it must not land on a pool that has changed since it was read.
 	body.Set(doc.Text(live.pool.Etag), "etag")
 	return google.Decode[container.UpdateNodePoolRequest](body)
-}
-
-// checkZonesCanGo keeps running nodes while the zones that stay lack theirs.
-func checkZonesCanGo(have *cloud.Unit, staying []string) error {
-	var leaving, failed int
-	for zone, target := range recordOf(have).targets {
-		if count := have.ByZone[zone]; slices.Contains(staying, zone) {
-			failed += target - count.Machines
-		} else {
-			leaving += count.Running
-		}
-	}
-	if leaving == 0 || failed <= 0 || have.Problem == nil {
-		return nil
-	}
-	return fmt.Errorf("its old zones stay until the others run their nodes: %s", have.Problem)
 }
 
 func perZone(total int, zones []string) (int64, error) {

@@ -1,0 +1,44 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// HandoverNote is what a handover writes on its predecessors. It is stored in the
+// cloud, so later releases must read it.
+type HandoverNote struct {
+	// Successors is the same for all runs that hand over to the same units.
+	Successors string
+	// Size is what the unit had before machines were taken from it, and 0 until any are.
+	Size int
+}
+
+// NoteOn returns a unit's note. It is zero if there is none, or no unit.
+func NoteOn(u *cloud.Unit) HandoverNote {
+	successors, size, _ := strings.Cut(ptr.Deref(u).HandoverNote, "-")
+	note := HandoverNote{Successors: successors}
+	note.Size, _ = strconv.Atoi(size) // a note without a size has 0
+	return note
+}
+
+func (n HandoverNote) String() string {
+	if n.Size == 0 {
+		return n.Successors
+	}
+	return n.Successors + "-" + strconv.Itoa(n.Size)
+}
+
+// Note returns the note that the handover begins with.
+func (h *Handover) Note() HandoverNote {
+	names := slices.Sorted(slices.Values(slicesx.Map(h.To, (*Unit).Name)))
+	sum := sha256.Sum256([]byte(strings.Join(names, " ")))
+	return HandoverNote{Successors: hex.EncodeToString(sum[:4])}
+}

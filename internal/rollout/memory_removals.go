@@ -1,0 +1,78 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// removal is a machine that this run has asked the cloud to end.
+type removal struct {
+	state removalState
+	why   RemovalReason
+	at    time.Time
+	// size is how much of its unit's target went with it.
+	size int
+	// places is its unit's Target and Surplus before the request.
+	places int
+}
+
+type removalState int
+
+const (
+	// removalRefused may still have been done in part, which the next read shows.
+	removalRefused removalState = iota
+	// removalUnknown got no answer.
+	removalUnknown
+	removalConfirmed
+)
+
+// Lost counts the machines that this run has taken from the unit with none in their
+// place, or may have, where the cloud's answer never came.
+func (m *UnitMemory) Lost() int { return max(m.lostBySteps, m.requested(Lost, removalUnknown)) }
+
+// removed sums the confirmed removals of one kind.
+func (m *UnitMemory) removed(why RemovalReason) int { return m.requested(why, removalConfirmed) }
+
+func (m *UnitMemory) requested(why RemovalReason, atLeast removalState) (size int) {
+	for _, r := range m.removals {
+		if r.state >= atLeast && r.why == why {
+			size += r.size
+		}
+	}
+	return size
+}
+
+// isRefusal reports whether the cloud has said that it did nothing.
+func isRefusal(err error) bool {
+	return slices.Contains([]cloud.Kind{cloud.Busy, cloud.Throttled, cloud.Conflict, cloud.Stale, cloud.Denied, cloud.Invalid, cloud.InUse}, cloud.KindOf(err))
+}
+
+// RemovalRequested reports whether the machine may be on its way out at this run's request.
+func (m *UnitMemory) RemovalRequested(machine cloud.Machine) bool {
+	_, requested := m.removals[machine.Name]
+	return requested
+}
+
+func (m *UnitMemory) recordRemovals(a Action, err error, now time.Time) (progress bool) {
+	failed := removalUnknown
+	if isRefusal(err) {
+		failed = removalRefused
+	}
+	removed, doubled := namesOf(cloud.Removed(a.Machines, err)), doubledIn(a.Have)
+	for _, machine := range a.Machines {
+		earlier, repeated := m.removals[machine.Name]
+		r := removal{state: max(failed, earlier.state), why: a.Why, at: now, places: a.Have.Target + a.Have.Surplus}
+		if removed.has(machine) {
+			r.state, progress = removalConfirmed, progress || !repeated || earlier.state != removalConfirmed
+		}
+		if repeated {
+			r.size = earlier.size
+		} else if !doubled.has(machine) {
+			r.size = machine.Size()
+		}
+		m.removals[machine.Name] = r
+	}
+	return progress
+}

@@ -1,0 +1,77 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+func (m *UnitMemory) recordStep(a Action, err error) (progress bool) {
+	if err == nil {
+		return m.confirm(a)
+	}
+	if cloud.KindOf(err) == cloud.Conflict {
+		// A racing run may have deleted the template that an earlier step made.
+		maps.DeleteFunc(m.confirmed, func(key plan.Key, _ bool) bool { return key.Resource != a.Unit })
+	}
+	if !isRefusal(err) {
+		m.lostBySteps = max(m.lostBySteps, a.Loss)
+	}
+	m.unconfirmed = &a
+	return false
+}
+
+// confirm notes a step as done, and reports whether it did anything that no earlier one had.
+func (m *UnitMemory) confirm(a Action) (progress bool) {
+	step := a.Step
+	if i := slices.IndexFunc(m.Written, func(s plan.Step) bool { return s.Key() == step.Key() }); i < 0 {
+		m.Written, progress = append(m.Written, step), true
+	} else if unsent := m.unsent(step); len(unsent) > 0 {
+		m.Written[i].Changes, progress = slices.Concat(m.Written[i].Changes, unsent), true
+	}
+	m.Pending = slicesx.Filter(m.Pending, func(s plan.Step) bool { return s.Key() != step.Key() })
+	m.confirmed[step.Key()], m.unconfirmed, m.lostBySteps = true, nil, max(m.lostBySteps, a.Loss)
+	if step.AddsZones || step.Action == cloud.Resize && !step.Shrinks {
+		m.shrink.grewFrom = new(a.Have.Machines())
+	}
+	return progress
+}
+
+// forgetDeletions makes the steps that delete a unit due again.
+func (m *UnitMemory) forgetDeletions() {
+	m.Written, m.unconfirmed = slicesx.Filter(m.Written, func(s plan.Step) bool { return s.Action != cloud.Delete }), nil
+	maps.DeleteFunc(m.confirmed, func(key plan.Key, _ bool) bool { return key.Action == cloud.Delete })
+}
+
+// unsent returns the step's changes that no write has carried.
+func (m *UnitMemory) unsent(step plan.Step) []cloud.Change {
+	return slicesx.Filter(step.Changes, func(c cloud.Change) bool { return !carries(m.Written, step.Resource, c) })
+}
+
+// carries reports whether one of the steps sets the change's field of the resource.
+func carries(steps []plan.Step, resource cloud.Resource, change cloud.Change) bool {
+	return slices.ContainsFunc(steps, func(s plan.Step) bool {
+		return s.Resource == resource && slices.ContainsFunc(s.Changes, func(c cloud.Change) bool { return c.Field == change.Field })
+	})
+}
+
+// reopenSteps has the unit planned again from the next View.
+func (m *UnitMemory) reopenSteps() { m.stepsEnded, m.planned = time.Time{}, false }
+
+// HasDeleted reports whether the cloud has confirmed the resource's deletion.
+func (m *UnitMemory) HasDeleted(resource cloud.Resource) bool {
+	return m.confirmed[plan.Key{Action: cloud.Delete, Resource: resource}]
+}
+
+// hasDeletedScaler reports whether a step has, or may have, deleted something to make way for the unit's deletion.
+func (m *UnitMemory) hasDeletedScaler(unit cloud.Resource) bool {
+	steps := m.Written
+	if m.unconfirmed != nil {
+		steps = append(slices.Clip(steps), m.unconfirmed.Step)
+	}
+	return slices.ContainsFunc(steps, func(s plan.Step) bool { return s.Action == cloud.Delete && s.Resource != unit })
+}
