@@ -96,6 +96,15 @@ func (c *census) follow(unit cloud.Resource, seesNodes, wasThere bool) {
 	}
 }
 
+// closeOpening settles that the units which no read has shown were not there at the start.
+func (c *census) closeOpening() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, u := range c.units {
+		u.firstIsFinal = true
+	}
+}
+
 // startedEmpty reports whether none of the units existed when the run began on the group.
 func (c *census) startedEmpty() bool {
 	c.mu.Lock()
@@ -123,6 +132,9 @@ func takeOpeningCensus(ctx context.Context, g *group) {
 	listed, err := g.look(ctx, rollout.Reads{Group: g.Name})
 	exists := func(u *plan.Unit) bool { return u.Have != nil || slices.Contains(listed.GroupUnits, u.Resource) }
 	g.census.incomplete = err != nil || readAtOnce(ctx, g, slicesx.Filter(g.Units, exists), listed.GroupUnits, true) != nil
+	if !g.census.incomplete {
+		g.census.closeOpening()
+	}
 }
 
 // takeClosingCensus reads the group once more, unless one read has already shown all

@@ -64,7 +64,7 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 		}
 	}
 	c.doubled = min(max(c.doubled, 0), c.stayed)
-	c.doomed = max(cloud.TotalWeight(rollout.Existing(last))-last.Target-last.Surplus, 0)
+	c.doomed = rollout.Excess(last)
 	return c
 }
 
@@ -85,17 +85,24 @@ func machinesByID(u *cloud.Unit) map[string]cloud.Machine {
 	return machines
 }
 
-// countMachines sums up a group's units. givenUp is how many machines the run has asked to lose.
-func countMachines(units []unitChange, givenUp int) MachineCounts {
+// givenUp counts the machines that a run has asked to end with none in their place.
+// byPlan counts only as far as the group has really shrunk.
+type givenUp struct{ surely, byPlan int }
+
+func (g givenUp) plus(o givenUp) givenUp { return givenUp{g.surely + o.surely, g.byPlan + o.byPlan} }
+
+// countMachines sums up a group's units.
+func countMachines(units []unitChange, loss givenUp) MachineCounts {
 	var sum unitChange
 	for _, u := range units {
 		sum.stayed, sum.gone, sum.came, sum.removed = sum.stayed+u.stayed, sum.gone+u.gone, sum.came+u.came, sum.removed+u.removed
 		sum.doubled, sum.doomed, sum.outdated = sum.doubled+u.doubled, sum.doomed+u.doomed, sum.outdated+u.outdated
 	}
-	doomed := min(sum.doomed, max(givenUp-sum.gone, 0), sum.stayed)
+	lost := max(loss.surely, min(loss.byPlan, sum.gone-sum.came))
+	doomed := min(sum.doomed, max(lost-sum.gone, 0), sum.stayed)
 	stayed, gone := sum.stayed-doomed, sum.gone+doomed
 
-	counts := MachineCounts{Lost: min(givenUp, gone)}
+	counts := MachineCounts{Lost: min(lost, gone)}
 	counts.Replaced = min(gone-counts.Lost, sum.came+min(sum.doubled, stayed))
 	counts.Added = max(sum.came-counts.Replaced, 0)
 	counts.Kept = stayed - max(counts.Replaced-sum.came, 0)

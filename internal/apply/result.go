@@ -60,7 +60,7 @@ type Outcome struct {
 
 // add takes in a group whose tasks have ended.
 func (r *Result) add(g *group) {
-	lost, changes := 0, map[cloud.Resource]unitChange{}
+	lost, changes := givenUp{}, map[cloud.Resource]unitChange{}
 	for _, t := range g.tasks {
 		for _, o := range t.outcomes {
 			unit := o.Unit.Resource
@@ -72,7 +72,7 @@ func (r *Result) add(g *group) {
 			}
 			changes[unit] = change
 		}
-		r.Outcomes, lost = append(r.Outcomes, t.outcomes...), lost+t.lost()
+		r.Outcomes, lost = append(r.Outcomes, t.outcomes...), lost.plus(t.lost())
 	}
 	for unit, seen := range g.census.units {
 		if _, planned := changes[unit]; !planned {

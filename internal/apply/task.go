@@ -187,15 +187,15 @@ func (t *task) finish(ctx context.Context, u rollout.Unit, err error) {
 	t.group.parent.emit(Event{Kind: Finished, Unit: u.Unit, Outcome: o})
 }
 
-// lost counts the machines that the task has given up with none in their place.
-func (t *task) lost() (machines int) {
-	for _, u := range t.units {
-		machines += t.work.Memory.Unit(u.Resource).Lost()
-	}
+func (t *task) lost() (loss givenUp) {
 	if t.units[0].Handover != nil {
-		machines += t.work.Memory.HandoverLoss(t.handover())
+		loss.surely, loss.byPlan = t.work.Memory.HandoverLoss(t.handover())
 	}
-	return machines
+	for _, u := range t.units {
+		lost := t.work.Memory.Unit(u.Resource).Lost()
+		loss = loss.plus(givenUp{lost, lost})
+	}
+	return loss
 }
 
 func (t *task) indexOf(unit cloud.Resource) int {

@@ -69,6 +69,9 @@ func (c Change) Next(v View, memory *Memory) Decision {
 			return d
 		}
 	}
+	if m.shrink.deferred && c.takeover != nil {
+		return done // the loss comes after the handover, so the machines that it takes stay as they are
+	}
 	if m.shrink.deferred {
 		m.shrink.deferred, m.shrink.rolled = false, true
 		m.reopenSteps()

@@ -37,12 +37,13 @@ type handoverMemory struct {
 }
 
 // HandoverLoss counts the machines that a handover has removed and its successors have no room for.
-func (m *Memory) HandoverLoss(h Handover) int {
+// The plan's count is higher than its own where another run has removed some first.
+func (m *Memory) HandoverLoss(h Handover) (own, planned int) {
 	removed := 0
 	for _, u := range h.From {
-		removed += m.Unit(u.Resource).requested(Replaced, removalUnknown)
+		removed, planned = removed+m.Unit(u.Resource).requested(Replaced, removalUnknown), planned+u.Lost
 	}
-	return min(m.handover.lost, removed)
+	return min(m.handover.lost, removed), min(planned, removed)
 }
 
 // Reads implements Strategy.

@@ -129,6 +129,10 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 			um.roll.updater.limits, um.roll.updater.activeAt = a.Limits, now
 		}
 		return err == nil
+	case StopUpdater:
+		if err == nil {
+			um.roll.updater.limits = cloud.UpdaterLimits{}
+		}
 	case NoteHandover:
 		// It is never repeated: a note that has gone again ends the run.
 		um.inEffect[NoteHandover] = um.inEffect[NoteHandover] || err == nil

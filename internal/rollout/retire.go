@@ -70,7 +70,12 @@ func (r Retirement) Decide(v View, action Action) Decision {
 	switch {
 	case len(r.Empty) > 0:
 		action.Machines = r.Empty
-		for _, m := range r.Empty {
+		if action.Verb == Remove && Excess(action.Have) > 0 {
+			// After the first request the cloud may end one of the others itself. AWS
+			// would lower the size once more for that one, and pick a node that has pods.
+			action.Machines = r.Empty[:1]
+		}
+		for _, m := range action.Machines {
 			if node, joined := v.Nodes[m.ProviderID]; joined {
 				action.Nodes = append(action.Nodes, node)
 			}

@@ -130,6 +130,9 @@ func Existing(u *cloud.Unit) []cloud.Machine {
 	return slicesx.Filter(ptr.Deref(u).Members, cloud.Machine.Exists)
 }
 
+// Excess counts the machines beyond a unit's size, which the cloud is about to end by itself.
+func Excess(u *cloud.Unit) int { return max(cloud.TotalWeight(Existing(u))-u.Target-u.Surplus, 0) }
+
 // IsHealthy reports whether a machine counts as serving.
 func IsHealthy(m cloud.Machine) bool { return m.State == cloud.Healthy }
 

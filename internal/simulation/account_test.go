@@ -48,7 +48,7 @@ func (r *referee) takeStock(f file) {
 			least: size, most: size, room: unlimited, spreads: map[*unit]int{},
 		}
 		for _, u := range r.unitsIn(g.name) {
-			u.surged, u.ordered = 0, nil
+			u.surged, u.surgedUnsure, u.ordered = 0, 0, nil
 			if r.platform == fleet.GCE && r.servingIn(u) == u.Target {
 				a.spreads[u] = spread(u)
 			}

@@ -43,6 +43,8 @@ type unit struct {
 	sizeAtUpdate int
 	// surged is the part of Target that rolls have added, and extra counts that and the machines outside Target.
 	surged, extra int
+	// surgedUnsure is what autoscalers have taken off surged. They may as well have taken other machines.
+	surgedUnsure int
 	// ordered holds the names of the machines that runs have asked a MIG for.
 	ordered []string
 	// lastRemoval is when drover last removed one of its machines.

@@ -13,7 +13,13 @@ func (r *referee) checkSurge(u *unit, by actor) {
 	switch {
 	case u.isNew():
 	case grown < 0:
-		u.surged = max(u.surged+grown, 0)
+		taken := min(u.surged, -grown)
+		u.surged -= taken
+		if by.outsider != "" {
+			u.surgedUnsure += taken
+		} else {
+			u.surgedUnsure = max(u.surgedUnsure+grown+taken, 0)
+		}
 	case run != nil && r.addsReplacements(by.sent, u):
 		g, _ := run.file.group(u.group)
 		u.surged += min(grown-r.replacesNothing(by.sent, u), max(u.Target-u.surged-g.unitBounds().Min, 0))
@@ -84,8 +90,12 @@ func (r *referee) checkSuccessorSize(a *account, sent *request, u *unit) {
 	total := 0
 	for _, other := range r.unitsIn(u.group) {
 		if other == u || other.maker != nil && other.maker == u.maker && other.zone != u.zone {
-			total += other.size()
+			total += other.size() - other.surgedUnsure
 		}
+	}
+	// GKE has one size for all zones, so a zone that is yet to be dropped grows with the rest.
+	if g, _ := r.recordOf(sent).file.group(u.group); r.platform == fleet.GKE && len(u.TargetByZone) > len(g.zones) {
+		total = total * len(g.zones) / len(u.TargetByZone)
 	}
 	if total > a.most && !r.grantRace(sent, u.group) {
 		r.fail("promise 1: run %d gives %s and its siblings a size of %d, in a handover of at most %d", sent.run.id, u.Name, total, a.most)

@@ -140,7 +140,7 @@ func (r *referee) judgeUnit(u *unit, by actor) {
 	if u.gone {
 		return
 	}
-	if _, known := r.releases[u.Template]; !known && by.sent != nil {
+	if _, known := r.releases[u.Template]; by.sent != nil && (!known || u.Template != u.was.Template) {
 		g, _ := by.sent.run.file.group(u.group)
 		r.releases[u.Template] = g.release
 	}
