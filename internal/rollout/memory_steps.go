@@ -36,7 +36,7 @@ func (m *UnitMemory) confirm(a Action) (progress bool) {
 	m.Pending = slicesx.Filter(m.Pending, func(s plan.Step) bool { return s.Key() != step.Key() })
 	m.confirmed[step.Key()], m.unconfirmed, m.lostBySteps = true, nil, max(m.lostBySteps, a.Loss)
 	if step.AddsZones || step.Action == cloud.Resize && !step.Shrinks {
-		m.shrink.grewFrom = new(a.Have.Machines())
+		m.shrink.grewFrom = a.Have
 	}
 	return progress
 }

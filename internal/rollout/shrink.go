@@ -8,6 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -30,7 +31,7 @@ type shrinkMemory struct {
 	// started counts the machines that this run's own steps have added. To remove
 	// them again costs nothing that the plan had. grewFrom is set until they are counted.
 	started  int
-	grewFrom *int
+	grewFrom *cloud.Unit
 }
 
 // noteGrowth counts what the last step has started, and reports whether it was one that starts any.
@@ -38,7 +39,9 @@ func (s *shrinkMemory) noteGrowth(fresh *plan.Unit) bool {
 	if s.grewFrom == nil {
 		return false
 	}
-	s.started, s.grewFrom = s.started+max(fresh.Now-*s.grewFrom, 0), nil
+	// The target shows machines that are not listed yet.
+	s.started += max(fresh.Now-s.grewFrom.Machines(), ptr.Deref(fresh.Have).Target-s.grewFrom.Target, 0)
+	s.grewFrom = nil
 	return true
 }
 
