@@ -5,7 +5,7 @@ LEAN = -l -dwarf=false
 export GOFLAGS := $(shell go env GOFLAGS) '-gcflags=github.com/aws/aws-sdk-go-v2/service/ec2=$(LEAN)' '-gcflags=google.golang.org/api/compute/v1=$(LEAN)'
 
 # The packages with goroutines of their own and no SDK, which -race would compile again.
-RACE_PACKAGES = ./internal/apply ./internal/sandbox
+RACE_PACKAGES = ./internal/apply ./internal/drive ./internal/sandbox
 
 .PHONY: build dist demo rehearsal test integration conformance soak fuzz race lint bench microbench clean
 
@@ -32,7 +32,6 @@ test:
 integration:
 	scripts/install-tools moto opentofu kubernetes helm
 	go test -count=1 -timeout 20m -tags integration -run 'OutsidePrograms|Moto|Tofu|Kubernetes' ./e2e
-	go test -count=1 -timeout 20m -tags integration -run ClassicBugs ./internal/simulation
 
 # On a real account, and only as ARGS say: see docs/testing.md.
 conformance: build

@@ -18,7 +18,7 @@ type Action struct {
 	// Step and Size are set for WriteStep and DeleteUnused, as in a cloud.Job.
 	Step plan.Step
 	Size int
-	// Loss is what the unit has lost in all once the step is done.
+	// Loss is what the unit has lost in all once the step is done, or the one that a Remove makes way for.
 	Loss int
 
 	// Machines are set for the verbs that name some, and Nodes are theirs.

@@ -51,8 +51,10 @@ type UnitMemory struct {
 	removals map[string]removal
 	// lostBySteps is the loss of the steps at which the cloud picks the machines.
 	lostBySteps int
-	shrink      shrinkMemory
-	roll        rollMemory
+	// mostLost bounds the loss by name, which may also take machines that this run has started.
+	mostLost int
+	shrink   shrinkMemory
+	roll     rollMemory
 }
 
 // detachState says whether this run has taken a unit out of its load balancers.

@@ -30,7 +30,9 @@ const (
 
 // Lost counts the machines that this run has taken from the unit with none in their
 // place, or may have, where the cloud's answer never came.
-func (m *UnitMemory) Lost() int { return max(m.lostBySteps, m.requested(Lost, removalUnknown)) }
+func (m *UnitMemory) Lost() int {
+	return max(m.lostBySteps, min(m.requested(Lost, removalUnknown), m.mostLost))
+}
 
 // removed sums the confirmed removals of one kind.
 func (m *UnitMemory) removed(why RemovalReason) int { return m.requested(why, removalConfirmed) }
@@ -56,6 +58,7 @@ func (m *UnitMemory) RemovalRequested(machine cloud.Machine) bool {
 }
 
 func (m *UnitMemory) recordRemovals(a Action, err error, now time.Time) (progress bool) {
+	m.mostLost = max(m.mostLost, a.Loss)
 	failed := removalUnknown
 	if isRefusal(err) {
 		failed = removalRefused

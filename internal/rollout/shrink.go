@@ -72,6 +72,7 @@ func (s shrink) next(write Action) Decision {
 	}
 	r := Retire(s.v, s.Resource, victims, s.fresh.Drained)
 	remove := s.actionOn(s.v, Remove, Lost, nil)
+	remove.Loss = write.Loss
 	switch {
 	case s.Want == nil && len(r.Empty) == len(victims):
 		// A unit that is deleted takes its machines with it.
@@ -81,6 +82,8 @@ func (s shrink) next(write Action) Decision {
 	case len(victims) == 0:
 		return do(write)
 	}
+	// Machines that this run has started may be among them, and no request may name more than the loss.
+	r.Empty = slicesx.First(r.Empty, max(write.Loss, 1))
 	d := r.Decide(s.v, remove)
 	d.Marks = s.cordon(victims, s.fresh.Drained)
 	if _, blocked := errors.AsType[*nodes.BlockedError](d.Err); blocked {

@@ -24,6 +24,8 @@ type history struct {
 	poll time.Duration
 	// dry holds the zones that are out of stock.
 	dry []string
+	// bug is planted in every run after the first apply, if set.
+	bug *bug
 }
 
 const quickPoll, slowPoll = 3 * time.Second, 20 * time.Second
@@ -43,9 +45,10 @@ func begin(w *world, f file) *history {
 	return h
 }
 
-func play(t testing.TB, seed uint64) *history {
+func play(t testing.TB, seed uint64, planted *bug) *history {
 	w := newWorld(t, seed, 3)
 	h := begin(w, w.newFile())
+	h.bug = planted
 	for i := 1 + h.rng.IntN(3); i > 0 && !h.failed(); i-- {
 		h.playLoad()
 		h.rest(2 * bootTime)
@@ -95,7 +98,7 @@ func (h *history) launch() *run {
 	r := h.newRun(h.started, h.file)
 	r.options.NoDrain = r.options.NoDrain || !h.applied.drains() && h.applied.name != ""
 	r.pace.Poll, r.pace.MaxPoll = h.poll, min(12*h.poll, 2*time.Minute)
-	h.runs = append(h.runs, r)
+	r.bug, h.runs = h.bug, append(h.runs, r)
 	h.watch(r)
 	h.log("run %d starts", r.id)
 	return r

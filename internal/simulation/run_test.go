@@ -36,6 +36,8 @@ type run struct {
 	pace    cloud.Pace
 	// network is the run itself, unless a test puts something in between.
 	network http.RoundTripper
+	// bug is planted in its engine, if set.
+	bug *bug
 	// kill ends the process at once, and ctx with it. interrupt is Ctrl-C, after which it may still use the network.
 	ctx, signalled  context.Context
 	kill, interrupt context.CancelFunc
@@ -82,6 +84,9 @@ func (r *run) apply() error {
 	}
 	if r.file.hasCluster {
 		executor.Cluster, executor.Planner.HasCluster = clusterClient{r}, true
+	}
+	if r.bug != nil {
+		r.bug.plant(executor)
 	}
 	p, err := apply.Prepare(ctx, executor.Provider, executor.Planner)
 	if err != nil {

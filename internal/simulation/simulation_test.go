@@ -4,8 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"slices"
-	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 )
@@ -15,13 +13,12 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
 	showTrace = flag.Bool("trace-all", false, "show the trace of a history that passes, too")
 	showReads = flag.Bool("trace-reads", false, "put the reads in the trace, too")
-	stopAt    = flag.String("stop-at", "", "stop at the first history whose fault holds this `text`")
 	ignore    = flag.String("ignore", "", "go on past the faults that match this `regexp`, to see what lies behind them")
 	measure   = flag.Bool("measure", false, "measure rolls of up to 1,000 machines")
 )
 
 func played(t *testing.T, seed uint64) (h *history) {
-	synctest.Test(t, func(t *testing.T) { h = play(t, seed) })
+	synctest.Test(t, func(t *testing.T) { h = play(t, seed, nil) })
 	return h
 }
 
@@ -29,15 +26,14 @@ func TestHistories(t *testing.T) {
 	t.Logf("playing %d histories from seed %d", *histories, *firstSeed)
 	// A few long-lived subtests, since the soak would not fit one for each history.
 	const lanes = 8
-	var stopped atomic.Bool
 	figures := newTally(t)
 	for lane := range min(lanes, *histories) {
 		t.Run(fmt.Sprint("lane", lane), func(t *testing.T) {
 			t.Parallel()
-			for seed := *firstSeed + lane; seed < *firstSeed+*histories && !stopped.Load(); seed += lanes {
+			for seed := *firstSeed + lane; seed < *firstSeed+*histories; seed += lanes {
 				var h *history
 				synctest.Test(t, func(t *testing.T) {
-					h = play(t, seed)
+					h = play(t, seed, nil)
 					figures.add(h)
 				})
 				if *histories == 1 && (h.failed() || *showTrace) {
@@ -45,7 +41,6 @@ func TestHistories(t *testing.T) {
 				}
 				if h.failed() {
 					t.Errorf("seed %d (%s): %.600s\nreplay it with: go test ./internal/simulation -run Histories -histories 1 -seed %d", seed, h.file.platform, h.faults[0], seed)
-					stopped.CompareAndSwap(false, *stopAt != "" && strings.Contains(h.faults[0], *stopAt))
 				}
 			}
 		})
