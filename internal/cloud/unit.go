@@ -105,6 +105,9 @@ type Native interface{ Platform() fleet.Platform }
 type Placement struct {
 	// Spreads means that a new machine goes to a zone that has the fewest.
 	Spreads bool
+	// KeepsToMaxSurge means that a roll may not start a machine in every zone at once
+	// to keep them even. It replaces again those that land in a full zone.
+	KeepsToMaxSurge bool
 	// FollowsStock means that a new machine goes to a zone that has stock. One that
 	// found none is tried again in a single zone, whatever the others have by then.
 	FollowsStock bool

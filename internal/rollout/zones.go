@@ -17,14 +17,14 @@ import (
 
 // isLastRound reports whether the old machines that are left are one to a zone.
 func isLastRound(u *cloud.Unit, old []cloud.Machine) bool {
-	return u.Placement.Spreads && len(old) > 1 && len(countByZone(old)) == len(old)
+	return u.Placement.Spreads && !u.Placement.KeepsToMaxSurge && len(old) > 1 && len(countByZone(old)) == len(old)
 }
 
 // sparingLastRound returns how many of the due machines to replace now, given room
 // for so many, if what is left must be the same number in every zone.
 func sparingLastRound(u *cloud.Unit, due []cloud.Machine, room int) int {
 	zones := len(countByZone(due))
-	if !u.Placement.Spreads || len(due) <= zones {
+	if !u.Placement.Spreads || u.Placement.KeepsToMaxSurge || len(due) <= zones {
 		return room
 	}
 	last := max(room-room%zones, zones)
