@@ -12,17 +12,18 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // activityPages bounds the search for a launch in a group that has only been shrinking.
 const activityPages = 5
 
 // Short reports whether a unit has fewer machines, counting those on their
-// way, than its target.
+// way, than its target and the replacements that a roll has ordered on top of it.
 func Short(u *cloud.Unit) bool { return missing(u) > 0 }
 
 func missing(u *cloud.Unit) int {
-	count := u.Target
+	count := u.Target + slicesx.Count(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" })
 	for _, zone := range u.ByZone {
 		count -= zone.Machines
 	}
@@ -81,6 +82,12 @@ func SetProblem(u *cloud.Unit, zone, message string) {
 		zone = u.Zones[0]
 	}
 	u.Problem, u.Failed = &cloud.Problem{Kind: ReasonIn(message), Zone: zone, Message: message}, missing(u)
+	u.Members = slices.Clone(u.Members) // a watcher's last listing may share them
+	for i, m := range u.Members {
+		if Unstarted(m) {
+			u.Members[i].State = cloud.Failed
+		}
+	}
 }
 
 func zoneOf(activity types.Activity) string {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -21,7 +22,11 @@ const (
 )
 
 // Group is an Auto Scaling group as it was read.
-type Group struct{ types.AutoScalingGroup }
+type Group struct {
+	types.AutoScalingGroup
+	// Started holds when its machines were launched, by id, if that has been read.
+	Started map[string]time.Time
+}
 
 // GroupOf returns the group that holds a unit's machines, or nil.
 type GroupOf func(*cloud.Unit) *Group
@@ -43,7 +48,7 @@ func (a *API) Groups(ctx context.Context, names ...string) ([]*Group, error) {
 	return List(ctx, a.Pace, "list Auto Scaling groups", a.AutoScaling.DescribeAutoScalingGroups, in, &in.NextToken,
 		func(out *autoscaling.DescribeAutoScalingGroupsOutput) (groups []*Group, next *string) {
 			for _, g := range out.AutoScalingGroups {
-				groups = append(groups, &Group{g})
+				groups = append(groups, &Group{AutoScalingGroup: g})
 			}
 			return groups, out.NextToken
 		})

@@ -10,7 +10,7 @@ import (
 
 func TestCountFindsMachinesThatOnlyADeletionRemoves(t *testing.T) {
 	protected := types.Instance{LifecycleState: types.LifecycleStateInService, ProtectedFromScaleIn: new(true)}
-	g := Group{types.AutoScalingGroup{DesiredCapacity: Int32(1), WarmPoolSize: Int32(4), Instances: []types.Instance{
+	g := Group{AutoScalingGroup: types.AutoScalingGroup{DesiredCapacity: Int32(1), WarmPoolSize: Int32(4), Instances: []types.Instance{
 		protected, protected, protected, {LifecycleState: types.LifecycleStateStandby}, {LifecycleState: types.LifecycleStateTerminating},
 	}}}
 	var u cloud.Unit

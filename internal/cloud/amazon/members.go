@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -74,6 +75,19 @@ func SortMembers(u *cloud.Unit) {
 // MachineOf returns an instance that is starting.
 func MachineOf(id, zone string) cloud.Machine {
 	return cloud.Machine{Name: id, ID: id, Zone: zone, ProviderID: "aws:///" + zone + "/" + id}
+}
+
+// Unstarted reports whether a member stands for a machine that AWS has yet to launch.
+func Unstarted(m cloud.Machine) bool {
+	return m.ID == "" && strings.HasPrefix(m.ProviderID, unstartedPrefix)
+}
+
+const unstartedPrefix = "aws:///unstarted/"
+
+// UnstartedMachine returns the n-th such member of a unit.
+func UnstartedMachine(unit string, n int) cloud.Machine {
+	name := unit + "-unstarted-" + strconv.Itoa(n)
+	return cloud.Machine{Name: name, ProviderID: unstartedPrefix + name}
 }
 
 // holdsPlace reports whether an instance counts toward the desired capacity.

@@ -87,12 +87,14 @@ func (t targets) serve(g *Group) bool {
 	})
 }
 
-// CheckedByBalancers reports whether the group has machines whose health check is that of its balancers.
+// CheckedByBalancers reports whether the group has machines whose health check is that of its
+// balancers. In a roll it always is, so that an old machine stays until its replacement takes traffic.
 func (g *Group) CheckedByBalancers() bool {
 	registers := !slices.ContainsFunc(g.SuspendedProcesses, func(p types.SuspendedProcess) bool {
 		return aws.ToString(p.ProcessName) == "AddToLoadBalancer"
 	})
-	return registers && len(g.Instances) > 0 && len(g.Balancers()) > 0 && strings.Contains(aws.ToString(g.HealthCheckType), string(fleet.HealthELB))
+	checked := g.SurgeNote() != nil || strings.Contains(aws.ToString(g.HealthCheckType), string(fleet.HealthELB))
+	return registers && checked && len(g.Instances) > 0 && len(g.Balancers()) > 0
 }
 
 // CheckTargets marks as unhealthy the machines that have yet to pass the health

@@ -46,8 +46,8 @@ func (p *Provider) seatLeavers(units []*cloud.Unit, leavers []amazon.Leaver) (st
 			strays = append(strays, u)
 		} else {
 			// One whose replacement has failed to start is counted in that one's place.
-			u.Surplus, u.Surge = count, max(count-u.Failed, 0)
-			u.Spare += u.Surge
+			beyond := max(count-u.Failed, 0)
+			u.Surplus, u.Surge, u.Spare = u.Surplus+count, u.Surge+beyond, u.Spare+beyond
 		}
 		p.seat(u, left[name])
 	}

@@ -118,7 +118,7 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 		Changes: slices.Concat(settings, p.template.Move(p.live.Template()), p.from.launch.changes(gentle.launch),
 			p.from.placement.changes(gentle.placement), p.balancerChanges(), p.processChanges(), p.tags.Changes("tags", p.live.TagValues())),
 	}
-	if p.template.Moves() || !slices.Equal(p.from.launch.machineTypes, p.to.launch.machineTypes) {
+	if p.outdates() {
 		update.Effect = cloud.Outdates
 	}
 	shrink := cloud.Edit{Action: cloud.Update, Resource: p.unit, Part: partBounds, SetsBounds: true}
@@ -131,6 +131,11 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 		roll.Changes = append(roll.Changes, cloud.Change{Field: string(fleet.AZRebalance), From: "suspended", To: "resumed"})
 	}
 	return slices.DeleteFunc([]cloud.Edit{update, shrink, roll}, func(e cloud.Edit) bool { return len(e.Changes) == 0 })
+}
+
+// outdates reports whether the plan changes which machines are current.
+func (p *unitPlan) outdates() bool {
+	return p.template.Moves() || !slices.Equal(p.from.launch.machineTypes, p.to.launch.machineTypes)
 }
 
 // firstBalancerChanges words the load balancers that the create call has room for, and the rest.

@@ -14,7 +14,10 @@ import (
 
 // Remove terminates members with decrement, and detached machines plainly.
 func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
-	if err := p.api.TerminateDetached(ctx, order.Machines); err != nil || len(recordOf(order.Have).group.Among(order.Machines)) == 0 {
+	if err := p.api.TerminateDetached(ctx, order.Machines); err != nil {
+		return err
+	}
+	if err := p.prepareRemoval(ctx, order.Have, order.Machines); err != nil || len(recordOf(order.Have).group.Among(order.Machines)) == 0 {
 		return err
 	}
 	removal, err := p.api.PlanRemoval(ctx, order.Have.Name, order.Machines)
@@ -24,9 +27,13 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	return p.api.Remove(ctx, removal, order)
 }
 
-// Surge detaches the machines without decrement, which works at the max too.
+// Surge detaches the machines without decrement, which works at the max too and
+// sends no size. Behind a load balancer they must stay members, so the size is raised.
 func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	have := order.Have
+	if surgesByRaising(recordOf(have).group) {
+		return p.raise(ctx, order)
+	}
 	attached := recordOf(have).group.Among(order.Machines)
 	var ids []string
 	for _, i := range attached {

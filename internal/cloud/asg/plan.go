@@ -21,7 +21,8 @@ import (
 type unitPlan struct {
 	amazon.Lineage
 	unit cloud.Resource
-	// live is nil until the group exists.
+	// have and live are nil until the group exists.
+	have *cloud.Unit
 	live *amazon.Group
 	// base is what the file is laid over: the unit, or until it exists its origin.
 	base   *record
@@ -52,7 +53,7 @@ type shape struct {
 func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) *unitPlan {
 	r, lineage := recordOf(have), amazon.LineageOf(want, have, predecessors, tagsOf)
 	want = lineage.Want
-	plan := &unitPlan{Lineage: lineage, unit: cloud.Resource{Kind: kindGroup, Name: want.Name}, live: r.group, base: recordOf(lineage.Origin)}
+	plan := &unitPlan{Lineage: lineage, unit: cloud.Resource{Kind: kindGroup, Name: want.Name}, have: have, live: r.group, base: recordOf(lineage.Origin)}
 	if have != nil {
 		plan.unit, plan.base = have.Resource, r
 	}

@@ -46,7 +46,9 @@ type Provider struct {
 
 // record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
 type record struct {
+	// group has the desired capacity and the max that it would have without surge.
 	group *amazon.Group
+	surge surge
 	// version is nil if the group has no template, or it has been deleted.
 	version *amazon.Version
 	// policy is the group's target tracking policy on CPU, whoever made it.

@@ -39,6 +39,9 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if err := p.checkTargets(ctx, groups); err != nil {
 		return nil, err
 	}
+	if err := p.readStartTimes(ctx, groups); err != nil {
+		return nil, err
+	}
 	var owned []*cloud.Unit
 	for _, g := range groups {
 		u := p.unitOf(g)
@@ -128,6 +131,9 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 	if err := p.checkTargets(ctx, groups); err != nil {
 		return nil, err
 	}
+	if err := p.readStartTimes(ctx, groups); err != nil {
+		return nil, err
+	}
 	u := p.unitOf(group)
 	if recordOf(u).version = version; !u.Deleting {
 		if err := p.lookCloser(ctx, u); err != nil {
@@ -155,7 +161,9 @@ func (p *Provider) lookCloser(ctx context.Context, u *cloud.Unit) error {
 	return p.readRefresh(ctx, u)
 }
 
-func (p *Provider) unitOf(g *amazon.Group) *cloud.Unit {
+func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
+	surge := surgeOf(live)
+	g := surge.groupWithout()
 	tags, template := g.TagValues(), p.templates.Resolve(g.Template())
 	u := &cloud.Unit{
 		Resource: cloud.Resource{Kind: kindGroup, Name: g.Name()},
@@ -164,11 +172,17 @@ func (p *Provider) unitOf(g *amazon.Group) *cloud.Unit {
 		Revision: template.String(),
 		Deleting: g.Deleting(),
 		Bounds:   &fleet.Size{Min: amazon.Int(g.MinSize), Max: amazon.Int(g.MaxSize)},
-		Native:   &record{group: g},
+		Native:   &record{group: g, surge: surge},
 	}
 	u.HandoverNote = tags[amazon.HandoverTag]
 	g.Count(u)
 	g.List(u, g.Current(template, g.MachineTypes()))
+	surge.pairUp(u)
+	// Like an updater that is left switched on, what a surge leaves behind is for SetUpdater to put back.
+	u.CloudUpdaterActive = surge.isOver(u)
+	if surgesByRaising(g) && len(u.Zones) > 1 {
+		u.Placement = cloud.Placement{Spreads: true, KeepsToMaxSurge: true}
+	}
 	if principal := aws.ToString(ptr.Deref(g.Operator).Principal); principal != "" {
 		u.Manager = principal
 	}

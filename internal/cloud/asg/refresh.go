@@ -15,8 +15,12 @@ import (
 )
 
 // SetUpdater starts or cancels an instance refresh. One that runs takes no new limits,
-// so it is cancelled, and the error is Busy until another can start.
+// so it is cancelled, and the error is Busy until another can start. With no limits,
+// it also puts back what a finished surge has left.
 func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *cloud.UpdaterLimits) error {
+	if s := recordOf(have).surge; limits == nil && s.isOver(have) {
+		return p.endSurge(ctx, s)
+	}
 	call := "refresh " + have.String()
 	latest, err := p.latestRefresh(ctx, have.Name)
 	if err != nil {
@@ -123,7 +127,8 @@ func (p *Provider) readRefresh(ctx context.Context, u *cloud.Unit) error {
 	if !ours(r.refresh) {
 		return err
 	}
-	if u.CloudUpdaterActive = active(r.refresh); u.CloudUpdaterActive {
+	if active(r.refresh) {
+		u.CloudUpdaterActive = true
 		p.driven.Store(u.Name, true)
 	}
 	if r.refresh.Status == types.InstanceRefreshStatusFailed && u.Outdated > 0 && u.Problem == nil {

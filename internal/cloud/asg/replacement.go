@@ -34,7 +34,7 @@ func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.
 		machineTypes = plan.to.launch.machineTypes
 	}
 	delta.Outdated, delta.Spared = plan.live.Outdated(plan.live.Current(plan.template.Target, machineTypes))
-	delta.Outdated += have.Surplus
+	delta.Outdated += have.Surplus - recordOf(have).surge.extra // the detached ones
 
 	refresh := recordOf(have).refresh
 	switch {
@@ -66,9 +66,7 @@ func (p *Provider) rollWarnings(plan *unitPlan, how cloud.Replacement) (warnings
 		}
 	}
 	balanced := len(plan.loadBalancers.To)+len(plan.targetGroups.To) > 0
-	warnIf(how == cloud.BySurge && balanced,
-		"AWS takes an old machine out of its load balancers as soon as it is detached, before the new one is healthy")
-	warnIf(how == cloud.BySurge && plan.base.version.GuardsTermination(),
+	warnIf(how == cloud.BySurge && !balanced && plan.base.version.GuardsTermination(),
 		"the template sets DisableApiTermination, so a detached machine cannot be terminated until that is turned off on it")
 	warnIf(how == cloud.ByUpdater && plan.Want.Group.IsWorker(),
 		"the machine types have weights, so an instance refresh replaces the nodes, and drains none")

@@ -45,8 +45,9 @@ func (p *Provider) followRoll(ctx context.Context, u *cloud.Unit) error {
 				onDemand++
 			}
 		}
-		want := launch.split.onDemand(u.Target)
-		misplaced = max(misplaced, onDemand-want, len(machines)-onDemand-(u.Target-want))
+		size := u.Target + r.surge.extra
+		want := launch.split.onDemand(size)
+		misplaced = max(misplaced, onDemand-want, len(machines)-onDemand-(size-want))
 	}
 	u.Rolling, u.Outdated = misplaced > u.Protected, max(u.Outdated, misplaced)
 	return nil

@@ -33,10 +33,13 @@ func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
 
 // sight gives the groups the machines that a roll has detached from them: from all, or from the named one.
 func (w *watcher) sight(ctx context.Context, groups []*amazon.Group, only string) ([]cloud.WatchedUnit, error) {
+	if err := w.readStartTimes(ctx, groups); err != nil {
+		return nil, err
+	}
 	listed, units := make([]cloud.WatchedUnit, len(groups)), make([]*cloud.Unit, len(groups))
 	for i, g := range groups {
 		units[i] = w.unitOf(g)
-		listed[i] = w.Sight(g, units[i])
+		listed[i] = w.Sight(groupOf(units[i]), units[i])
 	}
 	if !slices.ContainsFunc(units, func(u *cloud.Unit) bool { return w.owner.GroupOf(u) != "" }) {
 		return listed, nil
@@ -56,4 +59,17 @@ func (w *watcher) Look(ctx context.Context, unit cloud.WatchedUnit) (cloud.Watch
 		return unit, err
 	}
 	return w.Inspect(ctx, listed[0])
+}
+
+// Resize keeps a roll's extra machines on top of the new target.
+func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error {
+	return w.resize(ctx, have, have.Target+delta)
+}
+
+// Release keeps a roll's note true as the machines go.
+func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
+	if err := w.prepareRemoval(ctx, have, machines); err != nil {
+		return err
+	}
+	return w.Watch.Release(ctx, have, machines)
 }

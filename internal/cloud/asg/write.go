@@ -16,6 +16,8 @@ import (
 func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	edit := job.Edit
 	switch {
+	case edit.Action == cloud.Resize && job.Have != nil:
+		return p.resize(ctx, job.Have, job.Size)
 	case edit.Action == cloud.Resize:
 		return p.api.Resize(ctx, edit.Resource.Name, job.Size)
 	case edit.Action == cloud.Delete && edit.Resource.Kind == amazon.KindTemplate:
@@ -122,6 +124,12 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 // updateGently adds before it removes: AZRebalance is suspended before a zone
 // is added, and machines join a new load balancer before they leave the old.
 func (p *Provider) updateGently(ctx context.Context, plan *unitPlan) error {
+	// After going back to the old template, no roll follows that would clear an unused note.
+	if s := plan.base.surge; s.note != nil && s.extra == 0 && plan.outdates() {
+		if err := p.endSurge(ctx, s); err != nil {
+			return err
+		}
+	}
 	if err := p.add(ctx, plan); err != nil {
 		return err
 	}
@@ -154,6 +162,9 @@ func (p *Provider) reshape(ctx context.Context, plan *unitPlan, from, to shape, 
 	}
 	if len(changes) == 0 && !moves && !relaunches {
 		return nil
+	}
+	if plan.base.surge.note != nil && from.settings.bounds != to.settings.bounds {
+		return p.rebound(ctx, plan.have, to.settings.bounds, &in)
 	}
 	in.AutoScalingGroupName = &plan.unit.Name
 	return amazon.Do(ctx, "update "+plan.unit.String(), p.api.AutoScaling.UpdateAutoScalingGroup, &in)

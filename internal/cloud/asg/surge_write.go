@@ -1,0 +1,198 @@
+package asg
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// lastReadLife is how long the read just before a write of the size may be trusted.
+const lastReadLife = time.Second
+
+// surgesByRaising reports whether a roll of the group keeps its old machines as members.
+func surgesByRaising(g *amazon.Group) bool { return len(g.Balancers()) > 0 || g.SurgeNote() != nil }
+
+// noteOf returns the note that says just what a read has shown.
+func noteOf(have *cloud.Unit) *amazon.SurgeNote {
+	s := recordOf(have).surge
+	note := &amazon.SurgeNote{Size: s.target, Max: s.max, RaisedMax: amazon.Int(s.live.MaxSize)}
+	for old := range replacementsIn(have) {
+		note.Old = append(note.Old, amazon.ShortID(old))
+	}
+	return note
+}
+
+// raise orders an extra machine for each of the order's that has none.
+func (p *Provider) raise(ctx context.Context, order cloud.Order) error {
+	s, note := recordOf(order.Have).surge, noteOf(order.Have)
+	for _, i := range s.live.Among(order.Machines) {
+		if id := amazon.ShortID(aws.ToString(i.InstanceId)); !slices.Contains(note.Old, id) {
+			note.Old = append(note.Old, id)
+		}
+	}
+	if len(note.Old) == s.extra {
+		return nil
+	}
+	return p.setSizes(ctx, s, note, s.target+len(note.Old), &autoscaling.UpdateAutoScalingGroupInput{})
+}
+
+// resize sets a unit's target, and keeps a roll's extra machines on top of it.
+func (p *Provider) resize(ctx context.Context, have *cloud.Unit, target int) error {
+	s := recordOf(have).surge
+	if s.note == nil {
+		return p.api.Resize(ctx, have.Name, target)
+	}
+	note := noteOf(have)
+	note.Size = min(note.Size, target)
+	return p.setSizes(ctx, s, note, target+s.extra, &autoscaling.UpdateAutoScalingGroupInput{})
+}
+
+// rebound sends an update that changes the bounds of a unit in a roll. They drag its target, and leave room for the extra machines.
+func (p *Provider) rebound(ctx context.Context, have *cloud.Unit, bounds fleet.Size, in *autoscaling.UpdateAutoScalingGroupInput) error {
+	s, note := recordOf(have).surge, noteOf(have)
+	target := bounds.Clamp(s.target)
+	note.Size = min(note.Size, target)
+	if note.Max != bounds.Max {
+		note.Max, note.RaisedMax = bounds.Max, bounds.Max
+	}
+	return p.setSizes(ctx, s, note, target+s.extra, in)
+}
+
+// setSizes writes the note, and then sends the update with the desired capacity and a max that has room for it.
+func (p *Provider) setSizes(ctx context.Context, s surge, note *amazon.SurgeNote, desired int, in *autoscaling.UpdateAutoScalingGroupInput) error {
+	highest := max(note.Max, desired)
+	note.RaisedMax = max(note.RaisedMax, highest)
+	ctx, err := p.putNote(ctx, s, note)
+	if err != nil {
+		return err
+	}
+	in.AutoScalingGroupName, in.MaxSize = s.live.AutoScalingGroupName, nil
+	if desired != amazon.Int(s.live.DesiredCapacity) {
+		in.DesiredCapacity = amazon.Int32(desired)
+	}
+	if highest != amazon.Int(s.live.MaxSize) {
+		in.MaxSize = amazon.Int32(highest)
+	}
+	return amazon.Conflicting(amazon.Do(ctx, "update asg/"+s.live.Name(), p.api.AutoScaling.UpdateAutoScalingGroup, in))
+}
+
+// putNote writes a note, and waits for a read that shows it. That read is newer than the
+// write, however reads lag, so it tells whether the sizes still are those that the note was
+// made from. The context that is returned allows a write only while that read is fresh.
+func (p *Provider) putNote(ctx context.Context, s surge, note *amazon.SurgeNote) (context.Context, error) {
+	fresh, err := p.confirm(ctx, s, s.note)
+	if err != nil || note.String() == s.note.String() {
+		return fresh, err
+	}
+	if err := p.api.PutSurgeNote(fresh, s.live, note); err != nil {
+		return nil, err
+	}
+	for limit := time.Now().Add(p.api.Pace.ReadLag); ; {
+		fresh, err = p.confirm(ctx, s, note)
+		if !errors.Is(err, errOtherNote) || time.Now().After(limit) {
+			return fresh, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(p.api.Pace.ReadLag / 10):
+		}
+	}
+}
+
+var errOtherNote = errors.New("its note of a roll's extra machines is not the one expected")
+
+// confirm reads the group again, and fails unless it has the note, and the sizes that it had.
+func (p *Provider) confirm(ctx context.Context, s surge, note *amazon.SurgeNote) (context.Context, error) {
+	groups, err := p.api.Groups(ctx, s.live.Name())
+	switch {
+	case err != nil:
+		return nil, err
+	case len(groups) == 0 || groups[0].Deleting():
+		err = errors.New("it has been deleted")
+	case groups[0].SurgeNote().String() != note.String():
+		err = errOtherNote
+	case sizesOf(groups[0]) != sizesOf(s.live):
+		err = errors.New("its size has changed since it was read")
+	default:
+		return cloud.FreshUntil(ctx, time.Now().Add(lastReadLife)), nil
+	}
+	return nil, &cloud.Error{Kind: cloud.Conflict, Call: "update asg/" + s.live.Name(), Cause: err}
+}
+
+type sizes struct{ min, desired, max, machines int }
+
+func sizesOf(g *amazon.Group) sizes {
+	return sizes{amazon.Int(g.MinSize), amazon.Int(g.DesiredCapacity), amazon.Int(g.MaxSize), len(g.Machines())}
+}
+
+// prepareRemoval readies a unit in a roll for the termination of the machines, and
+// gives up those that were never started. Either half of a pair takes an extra machine
+// with it, and any other machine a part of the target.
+func (p *Provider) prepareRemoval(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
+	s := recordOf(have).surge
+	if s.note == nil {
+		return nil
+	}
+	going := map[string]bool{}
+	for _, i := range s.live.Among(machines) {
+		going[aws.ToString(i.InstanceId)] = true
+	}
+	if unstarted := slicesx.Filter(machines, amazon.Unstarted); len(unstarted) > 0 {
+		if err := p.callOff(ctx, have, unstarted); err != nil || len(going) == 0 {
+			return err
+		}
+		return &cloud.Error{Kind: cloud.Conflict, Call: "remove machines of " + have.String(), Cause: errors.New("its size has just been lowered")}
+	}
+	if len(going) == 0 {
+		return nil
+	}
+	note := noteOf(have)
+	for old, replacement := range replacementsIn(have) {
+		if going[old] {
+			note.Ending = append(note.Ending, amazon.ShortID(old))
+		} else if going[replacement.Name] {
+			note.Ending = append(note.Ending, amazon.ShortID(replacement.Name))
+		}
+	}
+	note.Size -= len(going) - len(note.Ending)
+	_, err := p.putNote(ctx, s, note)
+	return err
+}
+
+// callOff lowers the size by places that AWS has not filled, and then takes them out of the note.
+func (p *Provider) callOff(ctx context.Context, have *cloud.Unit, unstarted []cloud.Machine) error {
+	s, note := recordOf(have).surge, noteOf(have)
+	if err := p.setSizes(ctx, s, note, s.target+s.extra-len(unstarted), &autoscaling.UpdateAutoScalingGroupInput{}); err != nil {
+		return err
+	}
+	note.Old = slices.DeleteFunc(note.Old, func(old string) bool {
+		return slices.ContainsFunc(unstarted, func(m cloud.Machine) bool { return amazon.ShortID(m.Replaces) == old })
+	})
+	return p.api.PutSurgeNote(cloud.FreshUntil(ctx, time.Now().Add(lastReadLife)), s.live, note)
+}
+
+// endSurge puts back the max that a roll has raised, and then removes the note.
+func (p *Provider) endSurge(ctx context.Context, s surge) error {
+	if s.max != amazon.Int(s.live.MaxSize) {
+		fresh, err := p.confirm(ctx, s, s.note)
+		if err != nil {
+			return err
+		}
+		err = amazon.Do(fresh, "put back the max of asg/"+s.live.Name(), p.api.AutoScaling.UpdateAutoScalingGroup,
+			&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: s.live.AutoScalingGroupName, MaxSize: amazon.Int32(s.max)})
+		if err != nil {
+			return amazon.Conflicting(err)
+		}
+	}
+	return p.api.DeleteSurgeNote(ctx, s.live)
+}

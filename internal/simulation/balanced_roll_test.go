@@ -1,0 +1,135 @@
+package simulation
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox"
+)
+
+// inBalancedGroups runs a test on Auto Scaling groups of nodes behind a load balancer:
+// one of a single node, one with room to grow, and one at its max.
+func inBalancedGroups(t *testing.T, test func(*testing.T, scene)) {
+	single := group{name: "web", layout: fleet.Regional, zones: "a", size: fleet.Size{Min: 1, Max: 1}, surge: 1, balanced: true}
+	several := regional
+	several.balanced = true
+	for name, s := range map[string]scene{
+		"single":     {fleet.AWS, true, single, 1},
+		"below-max":  {fleet.AWS, true, several, 3},
+		"at-its-max": {fleet.AWS, true, several, 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, s)
+		})
+	}
+}
+
+func (h *history) wantSizes(size, highest int) {
+	if u := h.unitsOf("web")[0]; u.Target != size || u.Max != highest {
+		h.fail("the size is %d and the max %d, want %d and %d", u.Target, u.Max, size, highest)
+	}
+}
+
+func TestABalancedRollThatIsKilledAfterAnyWriteIsFinished(t *testing.T) {
+	for name, meanwhile := range map[string]func(h *history, first file){
+		"same-file": func(*history, file) {},
+		"old-file":  func(h *history, first file) { h.rest(bootTime + joinTime); h.setFile(first) },
+		"next-file": func(h *history, _ file) { h.change(release) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBalancedGroups(t, func(t *testing.T, s scene) {
+				s.atEveryWrite(t, func(h *history, n int) bool {
+					first := h.file
+					first.groups = slices.Clone(first.groups)
+					h.change(release)
+					r := h.launch()
+					killed := h.afterWrite(r, n, func(*request) { r.kill() })
+					_ = r.finish() // it is killed
+					meanwhile(h, first)
+					h.resume("the run after the kill")
+					h.wantSizes(s.size, s.group.unitBounds().Max)
+					return *killed
+				})
+			})
+		})
+	}
+}
+
+func TestABalancedRollKeepsTheSizeWhenAMachineIsTakenBesideItsReplacement(t *testing.T) {
+	inBalancedGroups(t, func(t *testing.T, s scene) {
+		for victim := range s.size + 1 {
+			s.play(t, func(h *history) {
+				h.change(release)
+				h.later(30*time.Second, func() { h.take(h.machinesOf("web")[victim]) })
+				h.apply("the roll")
+				h.wantSizes(s.size, s.group.unitBounds().Max)
+			})
+		}
+	})
+}
+
+func TestABalancedRollIsCalledOffInAStockout(t *testing.T) {
+	inBalancedGroups(t, func(t *testing.T, s scene) {
+		s.play(t, func(h *history) {
+			h.setStock('a')
+			h.setStock('b')
+			h.change(release)
+			if h.launch().finish() == nil {
+				h.fail("the roll ends well without stock")
+			}
+			h.wantSizes(s.size, s.group.unitBounds().Max)
+		})
+	})
+}
+
+func TestABalancedRollSurvivesALostReplyToAnyWrite(t *testing.T) {
+	inBalancedGroups(t, func(t *testing.T, s scene) {
+		s.atEveryWrite(t, func(h *history, n int) (reached bool) {
+			h.change(release)
+			h.before = func(r *request) {
+				if h.interfere(r); r.kind != toCloud || strings.Contains(r.text, "Describe") {
+					return
+				}
+				if n--; n == 0 {
+					reached = true
+					h.must(h.control.Inject(t.Context(), sandbox.Fault{Kind: sandbox.FaultLostReply, Times: 1}))
+				}
+			}
+			h.apply("the roll")
+			h.wantSizes(s.size, s.group.unitBounds().Max)
+			return reached
+		})
+	})
+}
+
+func TestABalancedRollBesideARunOfTheSameFile(t *testing.T) {
+	inBalancedGroups(t, func(t *testing.T, s scene) {
+		s.atEveryWrite(t, func(h *history, n int) bool {
+			h.change(release)
+			r := h.launch()
+			reached := h.afterWrite(r, n, func(*request) { h.launch().start() })
+			r.start()
+			h.awaitRuns()
+			h.wantSizes(s.size, s.group.unitBounds().Max)
+			return *reached
+		})
+	})
+}
+
+func TestABalancedRollKeepsAnAutoscalersMove(t *testing.T) {
+	g := regional
+	g.balanced, g.size.Max = true, 4
+	// The moves are to a desired capacity, while one extra machine is part of it.
+	for desired, want := range map[int]int{2: 2, 7: 6} {
+		scene{fleet.AWS, true, g, 4}.play(t, func(h *history) {
+			h.change(release)
+			h.later(30*time.Second, func() { h.moveTo(h.unitsOf("web")[0], desired) })
+			h.apply("the roll")
+			h.wantSizes(want, 8)
+		})
+	}
+}
