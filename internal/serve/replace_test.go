@@ -15,6 +15,9 @@ import (
 
 const rolled = web + ", disk: {sizeGB: 77}"
 
+// balanced is AWS behind a load balancer, where a roll raises the size and detaches nothing.
+var balanced = subject{"aws-balanced", strings.Replace(aws.header, "defaults: {", "defaults: {aws: {loadBalancers: [ingress]}, ", 1), aws.region, aws.zone}
+
 // during calls step every few seconds while a file is applied.
 func (w *world) during(f *fleet.Fleet, step func()) error {
 	done := make(chan error, 1)
@@ -48,7 +51,7 @@ func TestARollsMachinesAreAllAccountedFor(t *testing.T) {
 		w.settle()
 		w.wantTarget("web", 3)
 		w.want(surged && len(w.takeCalls(true)) == 0, "the roll was not seen, or the server wrote")
-	}, gce, aws)
+	}, gce, aws, balanced)
 }
 
 // midRoll calls act once, when a roll has started a new machine beside the old ones.
@@ -80,7 +83,7 @@ func TestDeletingTheMachineThatIsBeingReplacedCostsNoPlace(t *testing.T) {
 			w.must(w.Delete(id, old[0]))
 		})
 		w.wantMachines(1)
-	}, gce, aws)
+	}, gce, aws, balanced)
 }
 
 func TestDeletingAReplacementCostsNoPlace(t *testing.T) {
@@ -93,7 +96,7 @@ func TestDeletingAReplacementCostsNoPlace(t *testing.T) {
 			}
 		})
 		w.wantMachines(2)
-	}, gce, aws)
+	}, gce, aws, balanced)
 }
 
 func TestGrowthDuringARollIsKept(t *testing.T) {
@@ -104,7 +107,22 @@ func TestGrowthDuringARollIsKept(t *testing.T) {
 			w.want(w.group("web").Target == before+2, "want %d, got %+v", before+2, w.group("web"))
 		})
 		w.wantMachines(4)
-	}, gce, aws)
+	}, gce, aws, balanced)
+}
+
+func TestGrowthToTheMaxDuringARollIsKept(t *testing.T) {
+	on(t, func(w *world) {
+		w.midRoll(11, func(id string, _ []string, _ string) { w.must(w.Increase(id, 1)) })
+		w.wantMachines(12)
+		w.want(w.group("web").Max == 12, "got %+v", w.group("web"))
+	}, balanced)
+}
+
+func TestDeletingAnotherMachineDuringARollCostsOnePlace(t *testing.T) {
+	on(t, func(w *world) {
+		w.midRoll(3, func(id string, old []string, _ string) { w.must(w.Delete(id, slices.Max(old))) })
+		w.wantMachines(2)
+	}, balanced)
 }
 
 func TestARollsFailedMachinesAreNotTheAutoscalers(t *testing.T) {
@@ -116,7 +134,7 @@ func TestARollsFailedMachinesAreNotTheAutoscalers(t *testing.T) {
 			w.want(len(g.Failures()) == 0 && slices.Equal(g.IDs(autoscaler.Running), old), "got %+v", g)
 		})
 		w.want(err != nil, "the roll found machines")
-	}, gce, aws)
+	}, gce, aws, balanced)
 }
 
 func TestGrowthGoesToTheSuccessor(t *testing.T) {

@@ -133,3 +133,33 @@ func TestABalancedRollKeepsAnAutoscalersMove(t *testing.T) {
 		})
 	}
 }
+
+func TestABalancedRollLeavesAMaxThatWasRaisedByHand(t *testing.T) {
+	inBalancedGroups(t, func(t *testing.T, s scene) {
+		s.play(t, func(h *history) {
+			h.change(release)
+			h.later(30*time.Second, func() { h.raiseMax(h.unitNamed(h.unitsOf("web")[0].Name), 41) })
+			h.apply("the roll")
+			h.wantSizes(s.size, 41)
+		})
+	})
+}
+
+func TestAKilledBalancedRollTakesNewBounds(t *testing.T) {
+	g := regional
+	g.balanced = true
+	for _, bounds := range []fleet.Size{{Min: 1, Max: 1}, {Min: 1, Max: 3}, {Min: 3, Max: 3}} {
+		s := scene{fleet.AWS, true, g, 4}
+		s.atEveryWrite(t, func(h *history, n int) bool {
+			h.change(release)
+			r := h.launch()
+			killed := h.afterWrite(r, n, func(*request) { r.kill() })
+			_ = r.finish() // it is killed
+			h.change(func(g *group) { g.size = bounds })
+			h.resume("the run after the kill")
+			total := h.file.groups[0].unitBounds()
+			h.wantSizes(total.Clamp(s.size), total.Max)
+			return *killed
+		})
+	}
+}

@@ -82,7 +82,7 @@ func (p *Provider) rollWarnings(plan *unitPlan, how cloud.Replacement) (warnings
 // blindSpots warns of what a missing permission keeps from the plan.
 func (p *Provider) blindSpots() []string {
 	if p.mayListInstances.Denied() && p.fleet.HasNodes() {
-		return []string{"without ec2:DescribeInstances, nodes cannot be rolled, and those that an unfinished roll has detached are not seen"}
+		return []string{"without ec2:DescribeInstances, nodes that have no load balancer cannot be rolled, and those that an unfinished roll has detached are not seen"}
 	}
 	return nil
 }
