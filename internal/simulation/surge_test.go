@@ -65,7 +65,7 @@ func (r *referee) addsReplacements(sent *request, u *unit) bool {
 	if r.platform == fleet.GCE {
 		return strings.HasSuffix(sent.call.Name, "createInstances") && (rolls || len(r.doubles(u)) == 0)
 	}
-	return r.platform == fleet.AWS && carriesSize(sent) && rolls && len(r.doubles(u)) == 0
+	return r.platform == fleet.AWS && carriesSize(sent) && rolls && (sent.method() == "UpdateAutoScalingGroup" || len(r.doubles(u)) == 0)
 }
 
 func (r *referee) maxSurge(g group, u *unit) int {

@@ -27,6 +27,7 @@ import (
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
+	"github.com/drover-project/drover/internal/slicesx"
 	"github.com/drover-project/drover/internal/testkit/accept"
 )
 
@@ -203,7 +204,7 @@ func (w *world) settled(text string) {
 func steps(p *plan.Plan) string {
 	text := ""
 	for _, s := range p.Steps() {
-		text += fmt.Sprintf("%s %s %v\n", s.Action, s.Resource, s.Changes)
+		text += fmt.Sprintf("%s %s %v\n", s.Action, s.Resource, changesText(s.Changes))
 	}
 	return text
 }
@@ -274,4 +275,8 @@ func numbered(format string, n int) string {
 		items[i] = fmt.Sprintf(format, i)
 	}
 	return strings.Join(items, ", ")
+}
+
+func changesText(changes []cloud.Change) string {
+	return fmt.Sprint(slicesx.Map(changes, func(c cloud.Change) string { return "{" + c.Field + " " + c.From + " " + c.To + "}" }))
 }

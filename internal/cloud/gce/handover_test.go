@@ -197,7 +197,7 @@ func (w *world) failChecks() {
 }
 
 func TestOldMachinesStayUntilLoadBalancersFindTheNewHealthy(t *testing.T) {
-	for pools, awaited := range map[string]string{"": "backend service front finds 0 of 2 new machines healthy", "gce: {targetPools: [pool]}": "target pool pool to find shop-web-g2-"} {
+	for pools, awaited := range map[string]string{"": "backend service front finds 0 of 2 new machines healthy", "gce: {targetPools: [pool]}": "target pool pool does not find shop-web-g2-"} {
 		inWorld(t, func(w *world) {
 			w.api(http.MethodPost, inRegion+"targetPools", `{"name": "pool", "healthChecks": ["global/httpHealthChecks/alive"]}`)
 			if w.apply(zonal + "size: 2, " + pools); pools == "" {

@@ -17,6 +17,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 func must(t *testing.T, err error) {
@@ -105,7 +106,7 @@ func TestRecordedRegionalMIGIsAdoptedWithoutFalseChanges(t *testing.T) {
 		if steps := p.Steps(); len(steps) > 0 {
 			changes = steps[0].Changes
 		}
-		if fmt.Sprint(changes) != want || p.MachineCounts().Now != 2 || p.Groups[0].Units[0].Have.Running != 2 {
+		if changesText(changes) != want || p.MachineCounts().Now != 2 || p.Groups[0].Units[0].Have.Running != 2 {
 			t.Errorf("%d GB: %v, %+v", sizeGB, p.Steps(), p.MachineCounts())
 		}
 	}
@@ -140,7 +141,7 @@ func TestRecordedUnstableMIGAndOldAutoscalers(t *testing.T) {
 	must(t, err)
 	// The orphans are not drover's to sweep, and a machine that is being verified does not run yet.
 	u, steps := p.Groups[0].Units[0], p.Steps()
-	if len(steps) != 1 || fmt.Sprint(steps[0].Changes) != "[{max 10 4}]" || u.Have.Running != 0 || u.Have.Target != 1 {
+	if len(steps) != 1 || changesText(steps[0].Changes) != "[{max 10 4}]" || u.Have.Running != 0 || u.Have.Target != 1 {
 		t.Fatalf("%v, %+v", steps, u.Have)
 	}
 	must(t, provider.Write(context.Background(), cloud.Job{Edit: steps[0].Edit, Want: u.Want, Have: u.Have}))
@@ -163,4 +164,8 @@ func TestRecordedOperations(t *testing.T) {
 	if len(failures) != 1 || !strings.HasPrefix(failures[0], "stop: not found: The resource ") {
 		t.Error(failures)
 	}
+}
+
+func changesText(changes []cloud.Change) string {
+	return fmt.Sprint(slicesx.Map(changes, func(c cloud.Change) string { return "{" + c.Field + " " + c.From + " " + c.To + "}" }))
 }
