@@ -133,7 +133,7 @@ func (s *stage) view(live *cloud.Unit) *cloud.Unit {
 	u := *live
 	u.Members = slices.Clone(u.Members)
 	for i, m := range u.Members {
-		if !slices.ContainsFunc(u.Members, func(elder cloud.Machine) bool { return elder.Name == m.Replaces }) {
+		if !slices.ContainsFunc(u.Members, func(old cloud.Machine) bool { return old.Name == m.Replaces }) {
 			u.Members[i].Replaces = ""
 		}
 	}

@@ -12,8 +12,8 @@ import (
 // Part is one foreign unit, described as a group of its own with Size set.
 type Part struct {
 	Name string
-	// Stem names the group that the part may fold into. Without one it stays alone.
-	Stem string
+	// BaseName names the group that the part may fold into. Without one it stays alone.
+	BaseName string
 	// Unwritten stands for what tells units apart and is not in their settings.
 	Unwritten string
 	Counting  cloud.Counting
@@ -33,14 +33,14 @@ type Folded struct {
 // Groups come in the order of their first parts.
 func Fold(parts []Part) []Folded {
 	var classes [][]Part
-	byStem := map[string][]int{}
+	byBaseName := map[string][]int{}
 	for _, p := range parts {
-		candidates := byStem[p.Stem]
+		candidates := byBaseName[p.BaseName]
 		if i := slices.IndexFunc(candidates, func(class int) bool { return alike(classes[class][0], p) }); i >= 0 {
 			classes[candidates[i]] = append(classes[candidates[i]], p)
 			continue
 		}
-		byStem[p.Stem] = append(candidates, len(classes))
+		byBaseName[p.BaseName] = append(candidates, len(classes))
 		classes = append(classes, []Part{p})
 	}
 	var groups []Folded
@@ -62,7 +62,7 @@ func Fold(parts []Part) []Folded {
 
 func alike(a, b Part) bool {
 	foldable := func(p Part) bool {
-		return p.Stem != "" && len(p.Settings.Zones) == 1 && p.Settings.Size != nil && p.Settings.Role != fleet.ControlPlane
+		return p.BaseName != "" && len(p.Settings.Zones) == 1 && p.Settings.Size != nil && p.Settings.Role != fleet.ControlPlane
 	}
 	return foldable(a) && foldable(b) && a.Unwritten == b.Unwritten && a.Counting == b.Counting &&
 		fleet.Alike(withoutShares(a.Settings), withoutShares(b.Settings))
@@ -113,5 +113,5 @@ func join(parts []Part) (Folded, bool) {
 	faithful := slices.EqualFunc(layout.Units(f, nil), parts, func(u layout.Unit, p Part) bool {
 		return u.Size == *p.Settings.Size && u.OnDemandBase == onDemandBase(p.Settings)
 	})
-	return Folded{Name: parts[0].Stem, Settings: s, Parts: parts}, faithful
+	return Folded{Name: parts[0].BaseName, Settings: s, Parts: parts}, faithful
 }

@@ -17,12 +17,12 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 	}
 }
 
-func TestStem(t *testing.T) {
+func TestBaseName(t *testing.T) {
 	for name, want := range map[string]string{
 		"web-us-east-1a": "web", "Web_1A": "Web", "web-a": "web", "us-east-1a-web": "web", "web-useast1a-v2": "web-v2",
 		"web-b": "web-b", "data": "data", "a": "a",
 	} {
-		if got := Stem(name, "us-east-1a"); got != want {
+		if got := BaseName(name, "us-east-1a"); got != want {
 			t.Errorf("%s: %s", name, got)
 		}
 	}
@@ -30,7 +30,7 @@ func TestStem(t *testing.T) {
 
 func TestFoldKeepsEachUnitsBounds(t *testing.T) {
 	part := func(zone string, low, high int, edits ...func(*Part)) Part {
-		p := Part{Name: "web-" + zone, Stem: "web", Settings: fleet.Settings{Zones: []string{zone}, Size: &fleet.Size{Min: low, Max: high}}}
+		p := Part{Name: "web-" + zone, BaseName: "web", Settings: fleet.Settings{Zones: []string{zone}, Size: &fleet.Size{Min: low, Max: high}}}
 		for _, edit := range edits {
 			edit(&p)
 		}

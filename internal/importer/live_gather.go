@@ -23,9 +23,9 @@ func gather(head *fleet.Fleet, units []found) []*draft {
 	parts, byKey := make([]Part, len(units)), map[string]found{}
 	for i, u := range units {
 		d, key := u.description, strconv.Itoa(i)
-		parts[i] = Part{Name: key, Stem: mark.Group, Counting: d.Counting, Unwritten: d.Fingerprint + fmt.Sprint(d.Subnets == nil), Settings: d.Settings}
+		parts[i] = Part{Name: key, BaseName: mark.Group, Counting: d.Counting, Unwritten: d.Fingerprint + fmt.Sprint(d.Subnets == nil), Settings: d.Settings}
 		if byKey[key] = u; mark.Group == "" && len(d.Zones) == 1 && d.Layout != fleet.Regional {
-			parts[i].Stem = Stem(u.givenName(), d.Zones[0])
+			parts[i].BaseName = BaseName(u.givenName(), d.Zones[0])
 			parts[i].Settings.Tags, parts[i].Settings.Labels = u.impersonal(d.Tags), u.impersonal(d.Labels)
 		}
 	}
@@ -64,7 +64,7 @@ func (u found) givenName() string { return generatedEnding.ReplaceAllString(u.Na
 func (u found) impersonal(all fleet.Labels) fleet.Labels {
 	kept := maps.Clone(all)
 	maps.DeleteFunc(kept, func(_, value string) bool {
-		return value == u.Name || value == u.givenName() && value != Stem(value, u.Zones[0]) || strings.Contains(value, u.Zones[0])
+		return value == u.Name || value == u.givenName() && value != BaseName(value, u.Zones[0]) || strings.Contains(value, u.Zones[0])
 	})
 	return kept
 }

@@ -47,9 +47,9 @@ func Names(foreign []string) []string {
 	return names
 }
 
-// Stem returns a unit's name without the mention of its zone: "web" for
+// BaseName returns a unit's name without the mention of its zone: "web" for
 // web-us-east-1a, web-1a, web-a and us-east-1a-web. A name with none stays as it is.
-func Stem(name, zone string) string {
+func BaseName(name, zone string) string {
 	last := zone[strings.LastIndex(zone, "-")+1:]
 	for _, mention := range []string{zone, strings.ReplaceAll(zone, "-", ""), last, strings.TrimLeft(last, "0123456789")} {
 		word := regexp.MustCompile(`(?i)^(.*)[-_. ]` + regexp.QuoteMeta(mention) + `([-_. ].*|)$|^` + regexp.QuoteMeta(mention) + `[-_. ](.+)$`)

@@ -27,7 +27,7 @@ func fallbackOf(f FleetStatus, g *plan.MatchedGroup) *fallbackStatus {
 	if !slices.ContainsFunc(g.Matches, plan.Match.IsTwin) {
 		return nil
 	}
-	out, open, standing := &fallbackStatus{}, map[string]int{}, map[string]int{}
+	out, open, onDemand := &fallbackStatus{}, map[string]int{}, map[string]int{}
 	for _, m := range g.Matches {
 		have := ptr.Deref(m.Have)
 		if !m.IsTwin() {
@@ -37,11 +37,11 @@ func fallbackOf(f FleetStatus, g *plan.MatchedGroup) *fallbackStatus {
 			continue
 		}
 		out.Machines += m.Have.Machines()
-		if standing[layout.SpotSlot(m.Slot)] += have.Running; m.Want != nil {
+		if onDemand[layout.SpotSlot(m.Slot)] += have.Running; m.Want != nil {
 			out.Max = m.Want.Group.FallbackMax()
 		}
 	}
-	for slot, running := range standing {
+	for slot, running := range onDemand {
 		out.covered += min(running, open[slot])
 	}
 	if out.Machines == 0 {

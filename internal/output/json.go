@@ -145,7 +145,7 @@ func (results Results) json() *resultJSON {
 				unit.Running = o.Last.Running
 			}
 			if o.Err != nil {
-				unit.Error = standing(o)
+				unit.Error = outcomeText(o)
 			}
 			out.Units = append(out.Units, unit)
 		}

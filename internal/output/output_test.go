@@ -69,10 +69,10 @@ func TestZoneRowsNeverDrawAsKeptWhatGoes(t *testing.T) {
 }
 
 func TestAHandoversRowsSayWhichUnitGoes(t *testing.T) {
-	old, heir := &plan.Unit{Match: plan.Match{Have: &cloud.Unit{}}}, &plan.Unit{Match: plan.Match{Have: &cloud.Unit{}}}
-	old.Handover = &plan.Handover{From: []*plan.Unit{old}, To: []*plan.Unit{heir}}
-	heir.Handover = old.Handover
-	if from, to := plannedBar(old).note, plannedBar(heir).note; from != "hands over" || to != "takes over" {
+	old, successor := &plan.Unit{Match: plan.Match{Have: &cloud.Unit{}}}, &plan.Unit{Match: plan.Match{Have: &cloud.Unit{}}}
+	old.Handover = &plan.Handover{From: []*plan.Unit{old}, To: []*plan.Unit{successor}}
+	successor.Handover = old.Handover
+	if from, to := plannedBar(old).note, plannedBar(successor).note; from != "hands over" || to != "takes over" {
 		t.Errorf("the old unit %q, and its successor %q", from, to)
 	}
 }

@@ -38,7 +38,7 @@ func (results Results) Problems() []string {
 	for _, r := range results {
 		for _, o := range r.Outcomes {
 			if o.State != apply.Done {
-				problems = append(problems, fmt.Sprintf("group %s, %s: %s", o.Unit.Group, o.Unit.Name(), standing(o)))
+				problems = append(problems, fmt.Sprintf("group %s, %s: %s", o.Unit.Group, o.Unit.Name(), outcomeText(o)))
 			}
 		}
 		if r.SweepErr != nil {
@@ -48,8 +48,8 @@ func (results Results) Problems() []string {
 	return problems
 }
 
-// standing says where a unit that is not done stands.
-func standing(o *apply.Outcome) string {
+// outcomeText says where a unit that is not done stands.
+func outcomeText(o *apply.Outcome) string {
 	if len(o.Cordoned) > 0 {
 		return whyNotDone(o) + "; still cordoned: " + strings.Join(o.Cordoned, ", ")
 	}

@@ -18,7 +18,7 @@ func TestAnInterruptedRunSaysWhatItLeavesAtWork(t *testing.T) {
 		"roll mig/web":               {Unit: &plan.Unit{}},
 	} {
 		o.State, o.Pending = apply.Interrupted, []plan.Step{roll}
-		if got := standing(o); !strings.HasSuffix(got, want) {
+		if got := outcomeText(o); !strings.HasSuffix(got, want) {
 			t.Errorf("%q does not end in %q", got, want)
 		}
 	}

@@ -64,9 +64,9 @@ func countPlace(units []*Unit) {
 			targets.add(u.Slot, ptr.Deref(u.Have).Target)
 		}
 	}
-	standing := min(twinsNow.total(), twins.After)
-	filled := min(standing, max(spot.After-spotNow.total()+spot.Lost, 0))
-	lost := max(min(standing, targets.total()-spotNow.total())-filled, 0)
+	onDemand := min(twinsNow.total(), twins.After)
+	filled := min(onDemand, max(spot.After-spotNow.total()+spot.Lost, 0))
+	lost := max(min(onDemand, targets.total()-spotNow.total())-filled, 0)
 	unneeded := lost
 	for _, u := range units {
 		if !u.IsTwin() {

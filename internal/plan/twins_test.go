@@ -8,8 +8,8 @@ import (
 )
 
 // onFallback returns a spot unit that lacks so many machines, and a twin that runs so many.
-func onFallback(target, failed, standing int) []*cloud.Unit {
-	spot, twin := marked("g", layout.RegionalSlot, target), marked("g", layout.TwinSlot(layout.RegionalSlot), standing)
+func onFallback(target, failed, onDemand int) []*cloud.Unit {
+	spot, twin := marked("g", layout.RegionalSlot, target), marked("g", layout.TwinSlot(layout.RegionalSlot), onDemand)
 	spot.Failed, twin.Zones = failed, zones
 	return []*cloud.Unit{spot, twin}
 }

@@ -45,8 +45,8 @@ func (c change) appliedTo(u *cloud.Unit) *cloud.Unit {
 	return &next
 }
 
-// standing is a unit as a call finds it, after the calls that go before it.
-type standing struct {
+// unitState is a unit as a call finds it, after the calls that go before it.
+type unitState struct {
 	id           string
 	unit         *cloud.Unit
 	bounds       fleet.Size
@@ -56,14 +56,14 @@ type standing struct {
 }
 
 // decision turns a call into a change, or refuses it with a gRPC status.
-type decision func(standing) (change, error)
+type decision func(unitState) (change, error)
 
 func refuse(format string, args ...any) (change, error) {
 	return change{}, status.Errorf(codes.FailedPrecondition, format, args...)
 }
 
 func grow(delta int) decision {
-	return func(now standing) (change, error) {
+	return func(now unitState) (change, error) {
 		if size := now.unit.Target + delta; size > now.bounds.Max {
 			return refuse("%s cannot grow to %d: its max is %d", now.id, size, now.bounds.Max)
 		}
@@ -73,7 +73,7 @@ func grow(delta int) decision {
 
 // shrink gives up places in which no machine exists.
 func shrink(by int) decision {
-	return func(now standing) (change, error) {
+	return func(now unitState) (change, error) {
 		empty := slices.Clone(now.placeholders)
 		for _, m := range now.unit.Members {
 			if m.State == cloud.Failed && holdsPlace(m) {
@@ -93,7 +93,7 @@ func shrink(by int) decision {
 // remove takes all the machines that exist, or none. Of places that hold no machine
 // it takes as many as the minimum allows, so that a failed growth is not left standing.
 func remove(providerIDs []string) decision {
-	return func(now standing) (change, error) {
+	return func(now unitState) (change, error) {
 		var c change
 		var empty []change
 		for _, id := range slices.Compact(slices.Sorted(slices.Values(providerIDs))) {

@@ -146,7 +146,7 @@ func (s *Server) deleteOnDemand(caller context.Context, g *nodeGroup, onDemand m
 	for twin, providerIDs := range onDemand {
 		// A retry may find that the first try has worked.
 		sent := 0
-		err := s.write(ctx, &nodeGroup{unit: twin}, func(now standing) (change, error) {
+		err := s.write(ctx, &nodeGroup{unit: twin}, func(now unitState) (change, error) {
 			if err := caller.Err(); err != nil && sent == 0 {
 				return change{}, err
 			}
@@ -159,7 +159,7 @@ func (s *Server) deleteOnDemand(caller context.Context, g *nodeGroup, onDemand m
 		}
 		removed += sent
 	}
-	return s.write(ctx, g, func(now standing) (change, error) {
+	return s.write(ctx, g, func(now unitState) (change, error) {
 		twins := make([]*cloud.Unit, len(g.merged.twins))
 		for i, twin := range g.merged.twins {
 			twins[i] = twin.seen.Unit

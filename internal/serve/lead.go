@@ -38,7 +38,7 @@ func (s *Server) Lead(term, stop context.Context, answer func(context.Context) e
 
 // TakeOver reads what the last leader wrote. A cloud that is slow to answer is not waited for.
 func (s *Server) TakeOver(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, s.patience())
+	ctx, cancel := context.WithTimeout(ctx, s.readTimeout())
 	defer cancel()
 	var reads crash.WaitGroup
 	for _, src := range s.currentSources() {

@@ -30,7 +30,7 @@ type choice struct {
 	offers []offer
 	// followed holds the IDs of the units whose machines are read.
 	followed map[string]bool
-	// claimed holds the Holder of each unit that a fleet owns, offered or not.
+	// claimed holds the BackingID of each unit that a fleet owns, offered or not.
 	claimed map[string]bool
 	// twins holds the IDs of the on-demand twins that are followed, by group.
 	twins   map[string][]string

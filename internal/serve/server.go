@@ -159,11 +159,11 @@ func (s *Server) Run(ctx context.Context) {
 func (s *Server) warmUp(tried <-chan struct{}, sources int) {
 	defer close(s.warm)
 	var usable <-chan struct{}
-	for impatient := time.After(s.patience()); sources > 0; {
+	for deadline := time.After(s.readTimeout()); sources > 0; {
 		select {
 		case <-tried:
 			sources--
-		case <-impatient:
+		case <-deadline:
 			usable = s.usable
 		case <-usable:
 			return

@@ -18,8 +18,8 @@ const (
 	// inspections bounds the requests that one refresh has in flight.
 	inspections = 16
 	listTimeout = time.Minute
-	// patiencePerMachine is for large units, whose machines take seconds to list.
-	patiencePerMachine = 20 * time.Millisecond
+	// readTimePerMachine is for large units, whose machines take seconds to list.
+	readTimePerMachine = 20 * time.Millisecond
 	// A stamp can miss a swap of machines, so each refresh also reads the few
 	// units that were read longest ago, if that is long enough.
 	rechecks, recheckAge = 2, 5 * time.Minute
@@ -62,8 +62,8 @@ func (src *source) wake() {
 	}
 }
 
-// patience is how long one unit's reads may hold up a refresh.
-func (s *Server) patience() time.Duration { return max(s.Interval/2, 5*time.Second) }
+// readTimeout is how long one unit's reads may hold up a refresh.
+func (s *Server) readTimeout() time.Duration { return max(s.Interval/2, 5*time.Second) }
 
 // refresh lists a source's units and inspects those that have changed. What it cannot read stays as it was.
 func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
@@ -99,7 +99,7 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	reads.SetLimit(inspections)
 	for _, r := range readings {
 		reads.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, s.patience()+time.Duration(r.seen.Target)*patiencePerMachine)
+			ctx, cancel := context.WithTimeout(ctx, s.readTimeout()+time.Duration(r.seen.Target)*readTimePerMachine)
 			defer cancel()
 			r.make(ctx, watcher, r.index < answered)
 			return nil

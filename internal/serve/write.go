@@ -171,7 +171,7 @@ func decideAll(u *unit, batch []*request) (total change, accepted []*request) {
 			c, err = refuse("%s is no longer offered: %s", u.seen.ID, reason)
 		} else if arrived := r.aim != nil && *r.aim == u.seen.Target; err == nil && !arrived {
 			left := slices.DeleteFunc(slices.Clone(u.placeholders), func(id string) bool { return slices.Contains(total.placeholders, id) })
-			c, err = r.decide(standing{id: u.seen.ID, unit: total.appliedTo(u.seen.Unit), bounds: r.offer.boundsFor(u.seen.Unit), placeholders: left, had: had})
+			c, err = r.decide(unitState{id: u.seen.ID, unit: total.appliedTo(u.seen.Unit), bounds: r.offer.boundsFor(u.seen.Unit), placeholders: left, had: had})
 		}
 		if err != nil {
 			r.done <- err

@@ -35,8 +35,8 @@ const (
 // Departure says what a machine leaves.
 type Departure struct{ Fleet, Group, Unit string }
 
-// Leaver is a machine that a roll has tagged, and may have detached.
-type Leaver struct {
+// DetachedMachine is a machine that a roll has tagged, and may have detached.
+type DetachedMachine struct {
 	cloud.Machine
 	Departure
 	Template TemplateRef
@@ -44,9 +44,9 @@ type Leaver struct {
 	MemberOf string
 }
 
-// Leavers returns the tagged machines of one unit, or with "" of the whole
+// DetachedMachines returns the tagged machines of one unit, or with "" of the whole
 // fleet, that have not been terminated. To miss none, read the groups first.
-func (a *API) Leavers(ctx context.Context, fleet, unit string) ([]Leaver, error) {
+func (a *API) DetachedMachines(ctx context.Context, fleet, unit string) ([]DetachedMachine, error) {
 	filters := []types.Filter{
 		tagFilter(leavesFleetTag, fleet),
 		{Name: aws.String("instance-state-name"), Values: []string{"pending", "running", "stopping", "stopped"}},
@@ -55,19 +55,19 @@ func (a *API) Leavers(ctx context.Context, fleet, unit string) ([]Leaver, error)
 		filters = append(filters, tagFilter(leavesUnitTag, unit))
 	}
 	instances, err := a.instances(ctx, "list detached machines", filters...)
-	leavers := make([]Leaver, len(instances))
+	machines := make([]DetachedMachine, len(instances))
 	for n, i := range instances {
 		tags := labelsOf(i.Tags)
-		leavers[n] = Leaver{
+		machines[n] = DetachedMachine{
 			Machine:   MachineOf(aws.ToString(i.InstanceId), aws.ToString(ptr.Deref(i.Placement).AvailabilityZone)),
 			Departure: Departure{Fleet: fleet, Group: tags[leavesGroupTag], Unit: tags[leavesUnitTag]},
 			Template:  TemplateRef{ID: tags[templateIDTag]}, MemberOf: tags[memberOfTag],
 		}
 		if ptr.Deref(i.State).Name == types.InstanceStateNameRunning {
-			leavers[n].State = cloud.Healthy
+			machines[n].State = cloud.Healthy
 		}
 	}
-	return leavers, err
+	return machines, err
 }
 
 // Detach takes machines out of their group, which starts as many. Only their
@@ -107,9 +107,9 @@ func (a *API) Detach(ctx context.Context, from Departure, ids []string) error {
 }
 
 func (a *API) untagged(ctx context.Context, from Departure, ids []string) ([]string, error) {
-	leavers, err := a.Leavers(ctx, from.Fleet, from.Unit)
+	machines, err := a.DetachedMachines(ctx, from.Fleet, from.Unit)
 	tagged := map[string]bool{}
-	for _, l := range leavers {
+	for _, l := range machines {
 		tagged[l.Name] = true
 	}
 	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return tagged[id] }), err

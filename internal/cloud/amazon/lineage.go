@@ -10,31 +10,31 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 )
 
-// heirTag is on a unit that descends from an adopted one.
-const heirTag = OwnPrefix + "inherits"
+// inheritsTag is on a unit that descends from an adopted one.
+const inheritsTag = OwnPrefix + "inherits"
 
 // Lineage is what a unit takes from those before it.
 type Lineage struct {
-	// Want is the unit to plan. An heir's counts as adopted.
+	// Want is the unit to plan. One that inherits counts as adopted.
 	Want *layout.Unit
 	// Origin is the predecessor that the unit is a copy of, or nil.
 	Origin *cloud.Unit
-	// Heir means that the unit's settings began as an adopted unit's. It gets no
+	// Inherits means that the unit's settings began as an adopted unit's. It gets no
 	// default either: one such as "no public address" could cut its machines off.
-	Heir bool
+	Inherits bool
 }
 
 // LineageOf works out a unit's lineage. tagsOf returns the tags that hold a unit's mark.
 func LineageOf(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, tagsOf func(*cloud.Unit) fleet.Labels) Lineage {
-	l := Lineage{Want: want, Heir: tagsOf(have)[heirTag] != ""}
+	l := Lineage{Want: want, Inherits: tagsOf(have)[inheritsTag] != ""}
 	// Where a handover is being undone, the unit is older than its predecessors.
 	if len(predecessors) > 0 && (have == nil || have.Mark.Generation > predecessors[0].Mark.Generation) {
 		l.Origin = predecessors[0]
 	}
 	if have == nil && l.Origin != nil {
-		l.Heir = keepsOwnSettings(want.Group, l.Origin, tagsOf(l.Origin))
+		l.Inherits = keepsOwnSettings(want.Group, l.Origin, tagsOf(l.Origin))
 	}
-	if l.Heir {
+	if l.Inherits {
 		unit, group := *want, *want.Group
 		group.Labels = want.NodeLabels()
 		unit.Group, unit.Adopted = &group, true
@@ -44,14 +44,14 @@ func LineageOf(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, 
 }
 
 func keepsOwnSettings(g *fleet.Group, u *cloud.Unit, tags fleet.Labels) bool {
-	return u.Mark.Fleet != g.Fleet.Name || u.Mark.Group != g.Name || tags[heirTag] != ""
+	return u.Mark.Fleet != g.Fleet.Name || u.Mark.Group != g.Name || tags[inheritsTag] != ""
 }
 
 // MarkTags returns the tags that a new unit is marked with.
 func (l Lineage) MarkTags() fleet.Labels {
 	tags := MarkTags(cloud.MarkOf(l.Want))
-	if l.Heir {
-		tags[heirTag] = "adopted"
+	if l.Inherits {
+		tags[inheritsTag] = "adopted"
 	}
 	return tags
 }

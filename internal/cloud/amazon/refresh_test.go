@@ -32,7 +32,7 @@ func TestDriveIsIdempotentAndRestartsForNewLimits(t *testing.T) {
 	for range 2 {
 		w.ok(roller.SetUpdater(w.Context(), u, &cloud.UpdaterLimits{Surge: 1}))
 	}
-	equal(w, "driven for a later run", w.status(text, "shop-web").CloudUpdaterActive, true)
+	equal(w, "updater active for a later run", w.status(text, "shop-web").CloudUpdaterActive, true)
 	equal(w, "refreshes", w.refreshes(), []string{"InProgress 100-112"})
 
 	wider := &cloud.UpdaterLimits{Surge: 4, Unavailable: 1}
@@ -44,7 +44,7 @@ func TestDriveIsIdempotentAndRestartsForNewLimits(t *testing.T) {
 	}
 	w.pass(time.Second)
 	equal(w, "refreshes", w.refreshes(), []string{"Cancelled 88-150", "Cancelled 100-112"})
-	equal(w, "driven", w.look(provider, "shop-web").CloudUpdaterActive, false)
+	equal(w, "updater active", w.look(provider, "shop-web").CloudUpdaterActive, false)
 }
 
 func TestFailedRefreshSaysWhy(t *testing.T) {

@@ -39,11 +39,11 @@ func (a *API) LocateSubnets(ctx context.Context, f *fleet.Fleet, owned []*cloud.
 	return err
 }
 
-// SuccessorSubnets returns the subnets of a new unit. An heir that names no set
+// SuccessorSubnets returns the subnets of a new unit. One that inherits and names no set
 // stays in its predecessors' subnets, and takes the file's only in other zones.
 func (a *API) SuccessorSubnets(l Lineage, predecessors []*cloud.Unit, n Network) ([]string, error) {
 	want := l.Want
-	if !l.Heir || SettingsOf(want.Group).Subnets != "" {
+	if !l.Inherits || SettingsOf(want.Group).Subnets != "" {
 		return Subnets(want, nil, nil)
 	}
 	if slices.Equal(l.Origin.Zones, want.Zones) {

@@ -109,27 +109,27 @@ func TestSuccessorKeepsThePinAndDropsWhatLeftTheFile(t *testing.T) {
 
 func TestBalancersDecideHealthAndAreLeftGently(t *testing.T) {
 	w := newWorld(t)
-	text := web(onAWS, "size: 2", "aws: {healthCheck: ELB}") + "  - {name: heir, size: 2, aws: {healthCheck: ELB}}\n"
+	text := web(onAWS, "size: 2", "aws: {healthCheck: ELB}") + "  - {name: inherits, size: 2, aws: {healthCheck: ELB}}\n"
 	w.apply(text)
 	both := []amazon.Balancer{front, "classic"}
 	w.ok(w.api.AttachBalancers(w.Context(), "shop-web", both))
 	w.pass(time.Second)
 	provider, _ := w.open(text)
 	balancer := provider.(cloud.Balancer)
-	units := func() (old, heir []*cloud.Unit) {
-		old, heir = []*cloud.Unit{w.look(provider, "shop-web")}, []*cloud.Unit{w.look(provider, "shop-heir")}
+	units := func() (old, inherits []*cloud.Unit) {
+		old, inherits = []*cloud.Unit{w.look(provider, "shop-web")}, []*cloud.Unit{w.look(provider, "shop-inherits")}
 		w.held.Store(true)
-		return old, heir
+		return old, inherits
 	}
 	traffic := func() cloud.Traffic {
-		old, heir := units()
-		return must(balancer.ReadTraffic(w.Context(), old, heir))
+		old, inherits := units()
+		return must(balancer.ReadTraffic(w.Context(), old, inherits))
 	}
 	equal(w, "unattached at first", traffic().Unattached, true)
-	old, heir := units()
-	w.ok(balancer.AttachSuccessors(w.Context(), old, heir))
+	old, inherits := units()
+	w.ok(balancer.AttachSuccessors(w.Context(), old, inherits))
 	equal(w, "then", traffic().Unhealthy, "load balancer classic finds 0 of 2 new machines healthy")
-	equal(w, "healthy before the balancers say so", w.look(provider, "shop-heir").Running, 0)
+	equal(w, "healthy before the balancers say so", w.look(provider, "shop-inherits").Running, 0)
 	w.pass(time.Second)
 	equal(w, "in the end", traffic().Unhealthy, "")
 

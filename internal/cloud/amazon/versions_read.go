@@ -117,16 +117,16 @@ func (t *Templates) load(ctx context.Context, ref TemplateRef) (*Version, error)
 	if err != nil {
 		return nil, err
 	}
-	heir := Version{Ref: v.Ref, data: v.data, note: &note{}}
+	noted := Version{Ref: v.Ref, data: v.data, note: &note{}}
 	for _, earlier := range slices.SortedFunc(slices.Values(all), compareNumbers) {
 		if earlier.note != nil && compareNumbers(earlier, v) < 0 {
-			heir.note = earlier.note
+			noted.note = earlier.note
 		}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.versions[heir.Ref] = &heir
-	return &heir, nil
+	t.versions[noted.Ref] = &noted
+	return &noted, nil
 }
 
 func compareNumbers(a, b *Version) int {

@@ -111,8 +111,8 @@ func (w *Watch) Group(ctx context.Context, name string) (*Group, error) {
 	return groups[0], nil
 }
 
-// Sight completes the unit that was made from a group.
-func (w *Watch) Sight(g *Group, u *cloud.Unit) cloud.WatchedUnit {
+// Watched completes the unit that was made from a group.
+func (w *Watch) Watched(g *Group, u *cloud.Unit) cloud.WatchedUnit {
 	id := path.Join("aws", w.region) + "/" + g.Name()
 	s := cloud.WatchedUnit{Unit: u, ID: id, BackingID: id, Tags: g.TagValues(), Lag: w.api.Pace.ReadLag}
 	u.Bounds = &fleet.Size{Min: Int(g.MinSize), Max: Int(g.MaxSize)}

@@ -15,25 +15,25 @@ import (
 // No file has such a group, so they are reported, and deleted only as an approved loss.
 const straysSuffix = ":detached"
 
-func (p *Provider) readLeavers(ctx context.Context, unit string) (leavers []amazon.Leaver, err error) {
+func (p *Provider) readDetached(ctx context.Context, unit string) (detached []amazon.DetachedMachine, err error) {
 	err = p.mayListInstances.Try(func() error {
-		leavers, err = p.api.Leavers(ctx, p.fleet.Name, unit)
+		detached, err = p.api.DetachedMachines(ctx, p.fleet.Name, unit)
 		return err
 	})
-	return leavers, err
+	return detached, err
 }
 
-// seatLeavers makes the machines that have left their groups Detached members of
+// addDetached makes the machines that have left their groups Detached members of
 // them, and returns a unit for those of each group that is gone or no longer the fleet's.
-func (p *Provider) seatLeavers(units []*cloud.Unit, leavers []amazon.Leaver) (strays []*cloud.Unit) {
-	if len(leavers) == 0 {
+func (p *Provider) addDetached(units []*cloud.Unit, detached []amazon.DetachedMachine) (strays []*cloud.Unit) {
+	if len(detached) == 0 {
 		return nil
 	}
-	byName, left := map[string]*cloud.Unit{}, map[string][]amazon.Leaver{}
+	byName, left := map[string]*cloud.Unit{}, map[string][]amazon.DetachedMachine{}
 	for _, u := range units {
 		byName[u.Name] = u
 	}
-	for _, l := range leavers {
+	for _, l := range detached {
 		// Someone may have given it a new home.
 		if (l.MemberOf == "" || l.MemberOf == l.Unit) && !recordOf(byName[l.Unit]).group.Keeps(l.Name) {
 			left[l.Unit] = append(left[l.Unit], l)
@@ -49,36 +49,36 @@ func (p *Provider) seatLeavers(units []*cloud.Unit, leavers []amazon.Leaver) (st
 			beyond := max(count-u.Failed, 0)
 			u.Surplus, u.Surge, u.Spare = u.Surplus+count, u.Surge+beyond, u.Spare+beyond
 		}
-		p.seat(u, left[name])
+		p.addDetachedTo(u, left[name])
 	}
 	return strays
 }
 
-func straysOf(leavers []amazon.Leaver) *cloud.Unit {
-	from := leavers[0].Departure
+func straysOf(detached []amazon.DetachedMachine) *cloud.Unit {
+	from := detached[0].Departure
 	u := &cloud.Unit{
 		Resource:      cloud.Resource{Kind: kindStrays, Name: from.Unit + straysSuffix},
 		Mark:          cloud.Mark{Fleet: from.Fleet, Group: from.Group + straysSuffix, Slot: layout.RegionalSlot, Generation: 1},
-		Target:        len(leavers),
+		Target:        len(detached),
 		ByZone:        map[string]cloud.ZoneCount{},
 		ResizeRefused: "these machines have lost their Auto Scaling group",
 		Native:        &record{},
 	}
-	for _, l := range leavers {
+	for _, l := range detached {
 		u.Zones = append(u.Zones, l.Zone)
 	}
 	u.Zones = amazon.Sorted(u.Zones)
 	return u
 }
 
-// seat leaves the zones' Machines alone, which tell how many the group has yet to start.
-func (p *Provider) seat(u *cloud.Unit, leavers []amazon.Leaver) {
+// addDetachedTo leaves the zones' Machines alone, which tell how many the group has yet to start.
+func (p *Provider) addDetachedTo(u *cloud.Unit, detached []amazon.DetachedMachine) {
 	seated := map[string]bool{}
-	for _, l := range leavers {
+	for _, l := range detached {
 		seated[l.Name] = true
 	}
 	u.Members = slices.DeleteFunc(u.Members, func(m cloud.Machine) bool { return seated[m.Name] }) // still Detaching
-	for _, l := range leavers {
+	for _, l := range detached {
 		l.Detached, l.Outdated = true, true
 		u.Members, u.MachinesUse = append(u.Members, l.Machine), p.withTemplate(u.MachinesUse, l.Template)
 		if l.State == cloud.Healthy {
@@ -88,7 +88,7 @@ func (p *Provider) seat(u *cloud.Unit, leavers []amazon.Leaver) {
 		}
 	}
 	amazon.SortMembers(u)
-	u.Outdated += len(leavers)
+	u.Outdated += len(detached)
 }
 
 func (p *Provider) refreshStrays(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
@@ -101,8 +101,8 @@ func (p *Provider) refreshStrays(ctx context.Context, unit cloud.Resource) (*clo
 	for _, g := range groups {
 		units = append(units, p.unitOf(g))
 	}
-	leavers, err := p.readLeavers(ctx, name)
-	if strays := p.seatLeavers(units, leavers); len(strays) > 0 {
+	detached, err := p.readDetached(ctx, name)
+	if strays := p.addDetached(units, detached); len(strays) > 0 {
 		return strays[0], err
 	}
 	return nil, err

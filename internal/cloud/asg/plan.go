@@ -64,7 +64,7 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 	if have == nil {
 		plan.ledger = plan.ledger.Anew()
 	}
-	if want.Adopted && !lineage.Heir && (plan.retypes() || plan.ledger.Claimed(retypedClaim)) {
+	if want.Adopted && !lineage.Inherits && (plan.retypes() || plan.ledger.Claimed(retypedClaim)) {
 		plan.ledger.Claim(retypedClaim)
 	}
 	options := want.Group.AWS

@@ -36,8 +36,8 @@ type Provider struct {
 	// those of that role, and refreshed those that roll by instance refresh.
 	tracked, controlPlanes, refreshed map[string]bool
 	// rolled holds the names of the units that this run has made replace machines,
-	// and driven those on which it has seen or started an instance refresh.
-	rolled, driven sync.Map
+	// and refreshing those on which it has seen or started an instance refresh.
+	rolled, refreshing sync.Map
 
 	mayListInstances, mayListRefreshes, mayListPolicies, mayCheckTargets, mayListExtras amazon.Permission
 	// subnetZones is read only for an import.

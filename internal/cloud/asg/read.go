@@ -50,10 +50,10 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		}
 	}
 
-	var leavers []amazon.Leaver
+	var detached []amazon.DetachedMachine
 	details, ctx := crash.WithContext(ctx)
 	details.Go(func() (err error) {
-		leavers, err = p.readLeavers(ctx, "")
+		detached, err = p.readDetached(ctx, "")
 		return err
 	})
 	details.Go(func() error { return p.readPolicies(ctx, owned) })
@@ -75,7 +75,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if err := details.Wait(); err != nil {
 		return nil, err
 	}
-	snapshot.Units = append(snapshot.Units, p.seatLeavers(snapshot.Units, leavers)...)
+	snapshot.Units = append(snapshot.Units, p.addDetached(snapshot.Units, detached)...)
 	return snapshot, nil
 }
 
@@ -140,8 +140,8 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 			return nil, err
 		}
 	}
-	leavers, err := p.readLeavers(ctx, u.Name)
-	p.seatLeavers([]*cloud.Unit{u}, leavers)
+	detached, err := p.readDetached(ctx, u.Name)
+	p.addDetached([]*cloud.Unit{u}, detached)
 	return u, err
 }
 

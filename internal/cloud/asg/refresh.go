@@ -31,7 +31,7 @@ func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *clo
 		wanted = preferences(*limits, have.Target)
 		// AWS refuses to skip matching machines where the template names a parameter.
 		wanted.SkipMatching = aws.Bool(!recordOf(have).version.FollowsAlias())
-		p.driven.Store(have.Name, true)
+		p.refreshing.Store(have.Name, true)
 	}
 	switch {
 	case !active(latest) && wanted != nil:
@@ -116,8 +116,8 @@ func (p *Provider) latestRefresh(ctx context.Context, group string) (*types.Inst
 // One that an earlier run left with nothing to replace ends by itself, and costs no request.
 func (p *Provider) readRefresh(ctx context.Context, u *cloud.Unit) error {
 	r := recordOf(u)
-	_, driven := p.driven.Load(u.Name)
-	if !driven && (u.Outdated == 0 || !p.refreshed[p.owner.GroupOf(u)] && !weighted(r.group)) {
+	_, refreshing := p.refreshing.Load(u.Name)
+	if !refreshing && (u.Outdated == 0 || !p.refreshed[p.owner.GroupOf(u)] && !weighted(r.group)) {
 		return nil
 	}
 	err := p.mayListRefreshes.Try(func() (err error) {
@@ -129,7 +129,7 @@ func (p *Provider) readRefresh(ctx context.Context, u *cloud.Unit) error {
 	}
 	if active(r.refresh) {
 		u.CloudUpdaterActive = true
-		p.driven.Store(u.Name, true)
+		p.refreshing.Store(u.Name, true)
 	}
 	if r.refresh.Status == types.InstanceRefreshStatusFailed && u.Outdated > 0 && u.Problem == nil {
 		reason := aws.ToString(r.refresh.StatusReason)

@@ -20,21 +20,21 @@ const partRelease = "release"
 // Policies take no tags, so their group's say which of them drover has paused.
 // A tag is written before its policies are, and removed after.
 const (
-	// heldTag lists the policies whose scale-in is off for a handover.
-	heldTag = amazon.OwnPrefix + "held"
+	// blockedTag lists the policies whose scale-in is off for a handover.
+	blockedTag = amazon.OwnPrefix + "held"
 	// parkedTag lists a successor's inherited policies, which are off until it has taken over.
 	parkedTag = amazon.OwnPrefix + "parked"
 )
 
 // pauses are the names of a group's paused policies.
-type pauses struct{ held, parked doc.Claims }
+type pauses struct{ blocked, parked doc.Claims }
 
 func pausesOf(g *amazon.Group) pauses {
 	tags := g.TagValues()
-	return pauses{held: doc.ParseClaims(tags[heldTag]), parked: doc.ParseClaims(tags[parkedTag])}
+	return pauses{blocked: doc.ParseClaims(tags[blockedTag]), parked: doc.ParseClaims(tags[parkedTag])}
 }
 
-func (p pauses) any() bool { return len(p.held)+len(p.parked) > 0 }
+func (p pauses) any() bool { return len(p.blocked)+len(p.parked) > 0 }
 
 // undo returns a policy as its owner had it.
 func (p pauses) undo(policy types.ScalingPolicy) types.ScalingPolicy {
@@ -42,7 +42,7 @@ func (p pauses) undo(policy types.ScalingPolicy) types.ScalingPolicy {
 	if p.parked.Has(name) {
 		policy.Enabled = aws.Bool(true)
 	}
-	if p.held.Has(name) {
+	if p.blocked.Has(name) {
 		policy = withScaleIn(policy, true)
 	}
 	return policy
@@ -57,13 +57,13 @@ func withScaleIn(policy types.ScalingPolicy, on bool) types.ScalingPolicy {
 
 // scaler says what the group's policies may do between them.
 func (r *record) scaler() cloud.ScalerState {
-	state, held := cloud.NoScaler, pausesOf(r.group).held
+	state, blocked := cloud.NoScaler, pausesOf(r.group).blocked
 	for _, policy := range r.policies {
 		switch mode := trackingOf(&policy).mode; {
 		case mode == fleet.ScalerOn:
 			return cloud.Scaling
 		case mode == fleet.ScalerOff:
-		case held.Has(aws.ToString(policy.PolicyName)):
+		case blocked.Has(aws.ToString(policy.PolicyName)):
 			state = cloud.ScaleInBlocked
 		case state == cloud.NoScaler:
 			state = cloud.ScalingOut
@@ -78,7 +78,7 @@ func (p *Provider) BlockScaleIn(ctx context.Context, have *cloud.Unit, blocked b
 	if !blocked {
 		return amazon.Conflicting(p.release(ctx, r, false))
 	}
-	names := pausesOf(r.group).held
+	names := pausesOf(r.group).blocked
 	var scaling []types.ScalingPolicy
 	for _, policy := range r.policies {
 		if trackingOf(&policy).mode == fleet.ScalerOn {
@@ -89,7 +89,7 @@ func (p *Provider) BlockScaleIn(ctx context.Context, have *cloud.Unit, blocked b
 	if len(scaling) == 0 {
 		return nil
 	}
-	if err := p.api.Tag(ctx, r.group, amazon.MapEdit{Put: fleet.Labels{heldTag: names.String()}}); err != nil {
+	if err := p.api.Tag(ctx, r.group, amazon.MapEdit{Put: fleet.Labels{blockedTag: names.String()}}); err != nil {
 		return amazon.Conflicting(err)
 	}
 	return amazon.Conflicting(p.putPolicies(ctx, have.Name, scaling...))
@@ -101,7 +101,7 @@ func (p *Provider) release(ctx context.Context, r *record, sparesCPU bool) error
 	var resumed []types.ScalingPolicy
 	for _, policy := range r.policies {
 		name := aws.ToString(policy.PolicyName)
-		if (paused.held.Has(name) || paused.parked.Has(name)) && (!sparesCPU || !onCPU(policy)) {
+		if (paused.blocked.Has(name) || paused.parked.Has(name)) && (!sparesCPU || !onCPU(policy)) {
 			resumed = append(resumed, paused.undo(policy))
 		}
 	}
@@ -109,7 +109,7 @@ func (p *Provider) release(ctx context.Context, r *record, sparesCPU bool) error
 		return err
 	}
 	var edit amazon.MapEdit
-	for _, key := range []string{heldTag, parkedTag} {
+	for _, key := range []string{blockedTag, parkedTag} {
 		if r.group.TagValues()[key] != "" {
 			edit.Remove = append(edit.Remove, key)
 		}

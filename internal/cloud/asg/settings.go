@@ -127,7 +127,7 @@ func wantedSuspensions(l amazon.Lineage) (names []string) {
 		names = append(names, string(process))
 	}
 	// Rebalancing would undo cluster-autoscaler's choice of node, and drains none.
-	if !g.Source.Has("aws", "suspendProcesses") && (l.Heir || !l.Want.Adopted) && g.IsWorker() && len(l.Want.Zones) > 1 {
+	if !g.Source.Has("aws", "suspendProcesses") && (l.Inherits || !l.Want.Adopted) && g.IsWorker() && len(l.Want.Zones) > 1 {
 		names = append(names, string(fleet.AZRebalance))
 	}
 	return names

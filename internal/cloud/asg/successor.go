@@ -37,8 +37,8 @@ func (p *unitPlan) inherit(r *record) {
 		return process == "Launch" || process == "AddToLoadBalancer" // it could never take over
 	}))
 
-	// An heir's policy on CPU starts as a copy too, as the file may not spell all of it out.
-	copiesCPU := p.Heir
+	// An inherited policy on CPU starts as a copy too, as the file may not spell all of it out.
+	copiesCPU := p.Inherits
 	if p.Want.Group.Autoscaler == nil {
 		copiesCPU = !ledger.Claimed(policyClaim)
 	}

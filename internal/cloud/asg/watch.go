@@ -39,13 +39,13 @@ func (w *watcher) sight(ctx context.Context, groups []*amazon.Group, only string
 	listed, units := make([]cloud.WatchedUnit, len(groups)), make([]*cloud.Unit, len(groups))
 	for i, g := range groups {
 		units[i] = w.unitOf(g)
-		listed[i] = w.Sight(groupOf(units[i]), units[i])
+		listed[i] = w.Watched(groupOf(units[i]), units[i])
 	}
 	if !slices.ContainsFunc(units, func(u *cloud.Unit) bool { return w.owner.GroupOf(u) != "" }) {
 		return listed, nil
 	}
-	leavers, err := w.readLeavers(ctx, only)
-	w.seatLeavers(units, leavers)
+	detached, err := w.readDetached(ctx, only)
+	w.addDetached(units, detached)
 	return listed, err
 }
 

@@ -65,7 +65,7 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 	plan.config = planConfig(want, plan.nodegroup, plan.tags.ledger)
 	// Tags on the Auto Scaling group are a default, which a unit gets only if drover made it.
 	var onBacking fleet.Labels
-	if !want.Adopted || lineage.Heir || have != nil && have.Mark.Fleet == want.Group.Fleet.Name {
+	if !want.Adopted || lineage.Inherits || have != nil && have.Mark.Fleet == want.Group.Fleet.Name {
 		onBacking = amazon.GroupTags(want)
 	}
 	plan.backingTags = planTags(want.Group, plan.backing.TagValues(), onBacking)

@@ -65,7 +65,7 @@ func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
 func (w *watcher) sight(n *types.Nodegroup, g *amazon.Group) cloud.WatchedUnit {
 	u := w.unitOf(n, g)
 	u.Target, u.Busy = amazon.Int(g.DesiredCapacity), false
-	s := w.Sight(g, u)
+	s := w.Watched(g, u)
 	s.ID = path.Join("eks", w.fleet.Scope(), u.Name)
 	return s
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// This file hides that Compute has one service for zonal resources and a twin
+// This file hides that Compute has one service for zonal resources and another
 // for regional ones.
 
 type mutation = google.Mutation

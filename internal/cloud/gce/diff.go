@@ -21,8 +21,8 @@ type unitPlan struct {
 	retemplate bool
 	from, to   migSettings
 	scaler     scalerPlan
-	// heir means that the MIG descends from an adopted one, and takes no defaults either.
-	heir bool
+	// inherits means that the MIG descends from an adopted one, and takes no defaults either.
+	inherits bool
 }
 
 func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (plan unitPlan, err error) {
@@ -38,8 +38,8 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	}
 	plan.retemplate = have != nil && plan.template.Name != r.template.Name
 	plan.from = settingsOf(r.mig)
-	kept, heir := keptSettings(want, have, predecessors)
-	plan.to, plan.heir = wantedSettings(want, kept, plan.unit.Zone == ""), heir
+	kept, inherits := keptSettings(want, have, predecessors)
+	plan.to, plan.inherits = wantedSettings(want, kept, plan.unit.Zone == ""), inherits
 	if plan.scaler, err = p.planScaler(want, have, plan.unit, predecessors); err != nil {
 		return plan, err
 	}

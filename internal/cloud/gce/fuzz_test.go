@@ -44,8 +44,8 @@ func FuzzNotes(f *testing.F) {
 			}
 		}
 
-		if twin := replacementName(text); computeName.MatchString(text) && (!computeName.MatchString(twin) || twin == text || len(replacementName(twin)) != len(twin)) {
-			t.Errorf("%s is replaced by %s, and that by %s", text, twin, replacementName(twin))
+		if replacement := replacementName(text); computeName.MatchString(text) && (!computeName.MatchString(replacement) || replacement == text || len(replacementName(replacement)) != len(replacement)) {
+			t.Errorf("%s is replaced by %s, and that by %s", text, replacement, replacementName(replacement))
 		}
 	})
 }

@@ -78,7 +78,7 @@ func (p *Provider) describeMIG(d *cloud.Description, mig *compute.InstanceGroupM
 	if len(mig.Versions) > 1 {
 		d.Remark("", "it is in a canary update; the file describes its main template, which cannot change until that is over")
 	}
-	if proactive(mig) && !driven(mig) {
+	if proactive(mig) && !updaterActive(mig) {
 		d.Remark("", "its update policy is PROACTIVE, so Google replaces its machines as soon as the template changes")
 	}
 	if mig.AllInstancesConfig != nil {

@@ -17,25 +17,25 @@ import (
 
 // keepsOwn reports whether a MIG keeps the settings that the file leaves out.
 func keepsOwn(want *layout.Unit, u *cloud.Unit) bool {
-	return u.Mark.Fleet != want.Group.Fleet.Name || u.Mark.Group != want.Group.Name || isHeir(recordOf(u).mig.Description)
+	return u.Mark.Fleet != want.Group.Fleet.Name || u.Mark.Group != want.Group.Name || descendsFromAdopted(recordOf(u).mig.Description)
 }
 
 // keptSettings returns what a MIG has where the file is silent, or nil if that
-// is drover's defaults. heir means that it is a new MIG and they are inherited.
-func keptSettings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (kept *migSettings, heir bool) {
+// is drover's defaults. inherits means that it is a new MIG and they are inherited.
+func keptSettings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (kept *migSettings, inherits bool) {
 	var s migSettings
 	switch {
 	case have != nil && keepsOwn(want, have):
 		s = settingsOf(recordOf(have).mig)
 	case have == nil && len(predecessors) > 0 && keepsOwn(want, predecessors[0]):
-		if s, heir = settingsOf(recordOf(predecessors[0]).mig), true; want.Zonal() {
+		if s, inherits = settingsOf(recordOf(predecessors[0]).mig), true; want.Zonal() {
 			s.shape, s.redistribute, s.repairChangesZone, s.machineTypes = "", false, false, nil
 		}
 	default:
 		return nil, false
 	}
 	// Named ports take a call of their own, after the MIG is made.
-	lacksPorts := heir || !want.Adopted && len(s.namedPorts) == 0
+	lacksPorts := inherits || !want.Adopted && len(s.namedPorts) == 0
 	for _, u := range predecessors {
 		theirs := settingsOf(recordOf(u).mig)
 		for _, port := range theirs.namedPorts {
@@ -43,11 +43,11 @@ func keptSettings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Uni
 				s.namedPorts = append(s.namedPorts, port)
 			}
 		}
-		if heir {
+		if inherits {
 			s.targetPools = slices.Concat(s.targetPools, lacking(s.targetPools, theirs.targetPools))
 		}
 	}
-	return &s, heir
+	return &s, inherits
 }
 
 // lacking returns those of the others that are not among the links.

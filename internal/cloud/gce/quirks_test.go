@@ -159,7 +159,7 @@ func TestADeletionInMidRollCountsTheSurge(t *testing.T) {
 		p, u := w.unit(group+tagged, zonalMIG)
 		must(t, p.Surge(w.Context(), cloud.Order{Have: u, Machines: u.Members[:2]}))
 		settle()
-		wantEqual(w, "lost with twins", w.lostByPruning(), 5)
+		wantEqual(w, "lost with replacements", w.lostByPruning(), 5)
 	})
 	inWorld(t, func(w *world) {
 		w.apply(zonal + scaled)

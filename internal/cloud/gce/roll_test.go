@@ -39,9 +39,9 @@ func TestSurgeAndRemoveCountOnceWhenRepeated(t *testing.T) {
 			_, u := w.unit(group, mig)
 			wantEqual(w, "target, surplus, running", [3]int{u.Target, u.Surplus, u.Running}, [3]int{4, 2, 6})
 			for _, m := range old {
-				wantEqual(w, m.Name+" has a twin", slices.ContainsFunc(u.Members, func(twin cloud.Machine) bool { return twin.Replaces == m.Name }), true)
+				wantEqual(w, m.Name+" has a replacement", slices.ContainsFunc(u.Members, func(replacement cloud.Machine) bool { return replacement.Replaces == m.Name }), true)
 			}
-			// No machine is outdated, so only its size tells a plan that the MIG has twins.
+			// No machine is outdated, so only its size tells a plan that the MIG has replacements.
 			wantEqual(w, "machines lost", w.plan(group).MachineCounts().Lost, 0)
 
 			must(t, p.Write(w.Context(), cloud.Job{Edit: cloud.Edit{Action: cloud.Resize, Resource: mig}, Have: u, Size: 5, Token: "0b1f4a0e-6f0c-4b56-9d55-5d1c1f6a7e11"}))
@@ -200,7 +200,7 @@ func TestDrivenShowsInTheListsAndIsNoRollOfTheOwners(t *testing.T) {
 		w.wantText(w.updatePolicy(), `"maxSurge":{"fixed":2}`, `"maxUnavailable":{}`, `"type":"PROACTIVE"`)
 		snapshot, err := p.Read(w.Context(), cloud.ForPlan)
 		must(t, err)
-		wantEqual(w, "driven", snapshot.Units[0].CloudUpdaterActive, true)
+		wantEqual(w, "updater active", snapshot.Units[0].CloudUpdaterActive, true)
 		for _, step := range w.plan(group + tagged).Steps() {
 			if step.Action != cloud.Roll && step.Effect == cloud.Rolls {
 				w.Errorf("%s is said to roll", step.Resource)

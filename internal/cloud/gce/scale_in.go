@@ -114,7 +114,7 @@ func (p *Provider) mayChange(scaler *compute.Autoscaler, unit cloud.Resource) bo
 // followsFile reports whether the group's `autoscaler` says all there is to say of one.
 // One that another group made, before a rename, is adopted like anyone's.
 func (p *Provider) followsFile(scaler *compute.Autoscaler, g *fleet.Group) bool {
-	return p.marks(scaler) && markOf(scaler.Name, scaler.Description).Group == g.Name && !isHeir(scaler.Description)
+	return p.marks(scaler) && markOf(scaler.Name, scaler.Description).Group == g.Name && !descendsFromAdopted(scaler.Description)
 }
 
 func foreignScalerError(scaler, unit cloud.Resource) error {

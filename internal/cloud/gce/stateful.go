@@ -47,7 +47,7 @@ func (p *Provider) readConfigs(ctx context.Context, u *cloud.Unit) (err error) {
 	return err
 }
 
-// startedByName matches how the names of twins end, and of the machines that serve adds.
+// startedByName matches how the names of replacements end, and of the machines that serve adds.
 var startedByName = regexp.MustCompile(fmt.Sprintf(`-([0-9a-v]{%d}|[2-7a-z]{%d})$`, replacementSuffix, randomSuffix))
 
 // dropEmptyConfigs lifts a flag that only names have raised. It would rule out

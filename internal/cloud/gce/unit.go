@@ -27,7 +27,7 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 		Target:             int(mig.TargetSize),
 		Running:            int(min(mig.TargetSize, ptr.Deref(mig.CurrentActions).None)),
 		Spare:              int(mig.TargetStoppedSize + mig.TargetSuspendedSize),
-		CloudUpdaterActive: driven(mig),
+		CloudUpdaterActive: updaterActive(mig),
 		Rolling:            rollsItself(r) && !ptr.Deref(ptr.Deref(mig.Status).VersionTarget).IsReached,
 		Uses:               p.templatesOf(mig),
 		Native:             r,
@@ -63,12 +63,14 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 
 // markText is the description of a new MIG or autoscaler. It holds the name
 // because the console copies descriptions, and a copy is not drover's.
-func markText(want *layout.Unit, name string, heir bool) string {
-	return cloud.MarkOf(want).String() + " name=" + name + either(heir, " origin=adopted", "")
+func markText(want *layout.Unit, name string, inherits bool) string {
+	return cloud.MarkOf(want).String() + " name=" + name + either(inherits, " origin=adopted", "")
 }
 
-// isHeir reports whether a description marks what descends from an adopted resource.
-func isHeir(description string) bool { return cloud.MarkField(description, "origin") == "adopted" }
+// descendsFromAdopted reports whether a description marks what descends from an adopted resource.
+func descendsFromAdopted(description string) bool {
+	return cloud.MarkField(description, "origin") == "adopted"
+}
 
 func markOf(name, description string) cloud.Mark {
 	if cloud.MarkField(description, "name") != name {

@@ -31,14 +31,14 @@ func rollNotesOn(mig *compute.InstanceGroupManager) []*compute.NamedPort {
 	return slicesx.Filter(ptr.Deref(mig).NamedPorts, isRollNote)
 }
 
-func driven(mig *compute.InstanceGroupManager) bool { return len(rollNotesOn(mig)) > 0 }
+func updaterActive(mig *compute.InstanceGroupManager) bool { return len(rollNotesOn(mig)) > 0 }
 
 func proactive(mig *compute.InstanceGroupManager) bool {
 	return ptr.Deref(ptr.Deref(mig).UpdatePolicy).Type == "PROACTIVE"
 }
 
 // rollsItself reports whether a MIG's updater is on by someone else's choice.
-func rollsItself(r *record) bool { return proactive(r.mig) && !driven(r.mig) }
+func rollsItself(r *record) bool { return proactive(r.mig) && !updaterActive(r.mig) }
 
 // limit is a maxSurge or a maxUnavailable.
 type limit struct {

@@ -16,7 +16,7 @@ import (
 // removed last, so that a run that is killed in between leaves it behind.
 func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *cloud.UpdaterLimits) error {
 	mig, what := recordOf(have).mig, either(limits != nil, "start", "stop")+" the updater of "+have.String()
-	if limits == nil && !driven(mig) || rollsItself(recordOf(have)) {
+	if limits == nil && !updaterActive(mig) || rollsItself(recordOf(have)) {
 		return nil
 	}
 	resting := restingUpdater(mig)
@@ -24,12 +24,12 @@ func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *clo
 	if limits != nil {
 		l := nearest(*limits, len(have.Zones))
 		to = updater{on: true, surge: limit{count: l.Surge}, unavailable: limit{count: l.Unavailable}, least: "REPLACE", most: "REPLACE", replacing: "SUBSTITUTE"}
-		if driven(mig) && to == updaterOf(mig) {
+		if updaterActive(mig) && to == updaterOf(mig) {
 			return nil
 		}
 	}
 	var err error
-	if !driven(mig) {
+	if !updaterActive(mig) {
 		if err = p.dropEmptyConfigs(ctx, have); err != nil {
 			return err
 		}
@@ -52,7 +52,7 @@ func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *clo
 		}
 	}
 	// One run may have removed the note just as another switched the updater on.
-	if mig, err = p.migs().Get(ctx, have.Resource); err != nil || !proactive(mig) || driven(mig) {
+	if mig, err = p.migs().Get(ctx, have.Resource); err != nil || !proactive(mig) || updaterActive(mig) {
 		return err
 	}
 	return p.setNote(ctx, what, have.Resource, mig, resting.note())

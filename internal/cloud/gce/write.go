@@ -95,7 +95,7 @@ func (p *Provider) unlessTemplateWent(ctx context.Context, t *template, err erro
 func (p *Provider) newMIG(job cloud.Job, plan unitPlan) *compute.InstanceGroupManager {
 	mig := patchTo(nil, plan.from, plan.to).body
 	mig.Name, mig.BaseInstanceName = plan.unit.Name, layout.Fit(plan.unit.Name, maxBaseName)
-	mig.Description = markText(job.Want, mig.Name, plan.heir)
+	mig.Description = markText(job.Want, mig.Name, plan.inherits)
 	mig.InstanceTemplate = p.link(plan.template.SelfLink).String()
 	mig.TargetSize, mig.ForceSendFields = int64(job.Size), append(mig.ForceSendFields, "TargetSize")
 	if plan.unit.Zone == "" {
@@ -125,7 +125,7 @@ func (p *Provider) updateMIG(ctx context.Context, what string, mig *compute.Inst
 		body.InstanceTemplate = p.link(plan.template.SelfLink).String()
 		body.Versions = []*compute.InstanceGroupManagerVersion{{InstanceTemplate: body.InstanceTemplate}}
 	}
-	if driven(mig) && (plan.retemplate || body.InstanceFlexibilityPolicy != nil) {
+	if updaterActive(mig) && (plan.retemplate || body.InstanceFlexibilityPolicy != nil) {
 		// An updater that a killed run left on must not go ahead without a canary.
 		body.UpdatePolicy = new(ptr.Deref(body.UpdatePolicy))
 		body.UpdatePolicy.Type = opportunistic

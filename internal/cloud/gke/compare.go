@@ -23,7 +23,7 @@ type comparison struct {
 }
 
 func compare(u *layout.Unit, r *record) comparison {
-	c := comparison{record: r, adopted: u.Adopted, live: livePool(r.document), wanted: wantedPool(u, r.document, u.Adopted || isHeir(r))}
+	c := comparison{record: r, adopted: u.Adopted, live: livePool(r.document), wanted: wantedPool(u, r.document, u.Adopted || descendsFromAdopted(r))}
 	if r.document != nil {
 		c.wanted.Get("networkConfig").Remove("createPodRange") // it is never read back
 		if quota := []string{"config", "kubeletConfig", "cpuCfsQuota"}; c.wanted.Get(quota...) != nil && c.live.Get(quota...) == nil {
@@ -34,7 +34,7 @@ func compare(u *layout.Unit, r *record) comparison {
 	var claims doc.Claims
 	switch {
 	case u.Adopted:
-	case isHeir(r):
+	case descendsFromAdopted(r):
 		claims = readClaims(r.pool.Config.ResourceLabels)
 	default:
 		claims = claimsOn(r)

@@ -49,7 +49,7 @@ func TestASuccessorKeepsWhatAnAdoptedPoolHad(t *testing.T) {
 	const moved = elastic + "gke: {serviceAccount: a@b.c}"
 	w.apply(moved + ", adopt: [old]")
 	wantEqual(t, "changes once adopt is dropped", changes(w.plan(moved)), "")
-	// The next generation is as much the adopted pool's heir.
+	// The next generation is as much the adopted pool's inherits.
 	w.apply(moved + ", spot: true")
 	pool := w.pool("web-g3")
 	wantText(t, w.poolJSON("web-g3"), "theirs", "cost", "ssh", "own", "cpuCfsQuota", "devstorage.read_only", version)

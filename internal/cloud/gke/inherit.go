@@ -12,8 +12,8 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// isHeir reports whether a pool descends from an adopted one, and so takes no defaults either.
-func isHeir(r *record) bool {
+// descendsFromAdopted reports whether a pool descends from an adopted one, and so takes no defaults either.
+func descendsFromAdopted(r *record) bool {
 	return ptr.Deref(r.pool.Config).ResourceLabels[labelOrigin] == "adopted"
 }
 

@@ -21,11 +21,11 @@ type googleTransport struct {
 var harmlessPosts = []string{"wait", "listManagedInstances", "listInstances", "getHealth", "instanceTemplates", "instanceGroupManagers"}
 
 func (t googleTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	patience := Brief
+	maxWait := Brief
 	if r.Method == http.MethodGet || r.Method == http.MethodPost && slices.Contains(harmlessPosts, path.Base(r.URL.Path)) {
-		patience = forever
+		maxWait = forever
 	}
-	if err := t.limiter.wait(r.Context(), Google(r), patience); err != nil {
+	if err := t.limiter.wait(r.Context(), Google(r), maxWait); err != nil {
 		if r.Body != nil {
 			_ = r.Body.Close() // a transport always must, and nothing was read
 		}

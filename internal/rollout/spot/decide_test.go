@@ -57,9 +57,9 @@ func in(zones ...string) func(*cloud.Unit) {
 
 func successor(u *cloud.Unit) { u.Name, u.Mark.Generation = u.Name+"-g2", 2 }
 
-func replacing(younger, elder int) func(*cloud.Unit) {
+func replacing(replacement, old int) func(*cloud.Unit) {
 	return func(u *cloud.Unit) {
-		u.Members[younger].Replaces, u.Target, u.Surplus = u.Members[elder].Name, u.Target-1, u.Surplus+1
+		u.Members[replacement].Replaces, u.Target, u.Surplus = u.Members[old].Name, u.Target-1, u.Surplus+1
 	}
 }
 

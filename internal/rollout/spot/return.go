@@ -77,13 +77,13 @@ func (g Group) spare(v rollout.View, m *rollout.Memory) (batch map[*cloud.Unit][
 		if !p.atRest() {
 			continue
 		}
-		proven, soonest := g.proven(v, p.spots[0])
+		stable, soonest := g.stable(v, p.spots[0])
 		if !soonest.IsZero() && (next.IsZero() || soonest.Before(next)) {
 			next = soonest
 		}
 		twin, machines := p.twins[0], rollout.Existing(p.twins[0])
 		// A machine beyond the target is AWS evening out the zones, and to remove it would lower the target.
-		spare := min(len(machines), twin.Target) - max(p.spots[0].Target-proven, 0)
+		spare := min(len(machines), twin.Target) - max(p.spots[0].Target-stable, 0)
 		removable := slicesx.Filter(machines, func(machine cloud.Machine) bool { return !machine.Protected })
 		for _, machine := range slicesx.First(rollout.RemovalOrder(v, m.Unit(twin.Resource), removable, machines), spare) {
 			candidates, unitOf[machine.Name] = append(candidates, machine), twin
@@ -99,9 +99,9 @@ func (g Group) spare(v rollout.View, m *rollout.Memory) (batch map[*cloud.Unit][
 	return batch, next
 }
 
-// proven counts the spot machines that have been healthy for returnAfter, and says
+// stable counts the spot machines that have been healthy for returnAfter, and says
 // when the next may have been. One whose age is unknown counts as new.
-func (g Group) proven(v rollout.View, spot *cloud.Unit) (count int, next time.Time) {
+func (g Group) stable(v rollout.View, spot *cloud.Unit) (count int, next time.Time) {
 	for _, m := range spot.Members {
 		node := v.Nodes[m.ProviderID]
 		if m.State != cloud.Healthy && m.State != cloud.NotReady || node.Marks.Cordoned {

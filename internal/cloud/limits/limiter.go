@@ -63,7 +63,7 @@ func (k *Limiter) Wait(ctx context.Context, limit Limit) error {
 	return k.wait(ctx, limit, forever)
 }
 
-func (k *Limiter) wait(ctx context.Context, limit Limit, patience time.Duration) error {
+func (k *Limiter) wait(ctx context.Context, limit Limit, maxWait time.Duration) error {
 	if k == nil || limit.Burst == 0 {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (k *Limiter) wait(ctx context.Context, limit Limit, patience time.Duration)
 		k.reserve(limit, forever)
 		return nil
 	}
-	delay, ok := k.reserve(limit, patience)
+	delay, ok := k.reserve(limit, maxWait)
 	switch {
 	case !ok:
 		return fmt.Errorf("%w (%s)", ErrSpent, limit.Name)
@@ -92,8 +92,8 @@ func (k *Limiter) wait(ctx context.Context, limit Limit, patience time.Duration)
 	}
 }
 
-// reserve books a request's turn, unless that is further off than patience.
-func (k *Limiter) reserve(limit Limit, patience time.Duration) (delay time.Duration, ok bool) {
+// reserve books a request's turn, unless that is further off than maxWait.
+func (k *Limiter) reserve(limit Limit, maxWait time.Duration) (delay time.Duration, ok bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.buckets == nil {
@@ -105,7 +105,7 @@ func (k *Limiter) reserve(limit Limit, patience time.Duration) (delay time.Durat
 			k.buckets[limit] = rate.NewLimiter(rate.Limit(limit.Refill*k.Factor*share), burst)
 		}
 		turn := k.buckets[limit].Reserve()
-		if delay = turn.Delay(); delay > patience {
+		if delay = turn.Delay(); delay > maxWait {
 			turn.Cancel()
 			return 0, false
 		}
@@ -116,7 +116,7 @@ func (k *Limiter) reserve(limit Limit, patience time.Duration) (delay time.Durat
 	if len(recent) >= burst {
 		delay, recent = max(recent[0].Add(minute).Sub(now), 0), recent[1:]
 	}
-	if delay > patience {
+	if delay > maxWait {
 		return 0, false
 	}
 	k.recent[limit] = append(recent, now.Add(delay))
