@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +20,40 @@ func TestExamplesApplyAndThenPlanAsEmpty(t *testing.T) {
 func TestRealFleetsApplyAndThenPlanAsEmpty(t *testing.T) {
 	t.Parallel()
 	applyEach(t, sharedPath(t, "fleets"))
+}
+
+func TestRealFleetsRollAndHandOver(t *testing.T) {
+	t.Parallel()
+	type edit struct {
+		from, to string
+		replaced int
+	}
+	for file, c := range map[string]struct {
+		group, size    string
+		roll, handover edit
+	}{
+		"aws-cluster.yaml":   {"general", "4", edit{"abcdef0", "abcdef1", 9}, edit{"layout: per-zone", "layout: regional", 4}},
+		"eks-nodes.yaml":     {"jobs", "3", edit{"labels: {pool: jobs}", "labels: {pool: jobs}\n    disk: {sizeGB: 77}", 3}, edit{"layout: per-zone", "layout: regional", 3}},
+		"gke-pools.yaml":     {"apps", "20", edit{"n2-standard-4", "n2-standard-8", 24}, edit{"spot: true", "spot: false", 20}},
+		"routers.yaml":       {"router", "5", edit{"n1-highcpu-2", "n1-highcpu-4", 5}, edit{"layout: per-zone", "layout: regional", 5}},
+		"spot-regional.yaml": {"", "", edit{"e2-standard-2", "e2-standard-4", 4}, edit{"layout: per-zone", "layout: regional", 4}},
+	} {
+		t.Run(file, func(t *testing.T) {
+			t.Parallel()
+			content, err := os.ReadFile(filepath.Join(sharedPath(t, "fleets"), file))
+			must(t, err)
+			w, text := offlineWorld(t), string(content)
+			w.apply(text, "--sandbox")
+			if c.group != "" {
+				w.run(0, "scale", c.group, c.size, "--sandbox")
+			}
+			for _, e := range []edit{c.roll, c.handover} {
+				text = strings.Replace(text, e.from, e.to, 1)
+				wantText(t, w.apply(text, "--sandbox", "--no-drain").stdout.String(), fmt.Sprintf("0 added, %d replaced, 0 lost", e.replaced))
+				w.wantEmptyPlan("--sandbox")
+			}
+		})
+	}
 }
 
 // applyEach uses the embedded sandbox, as a new user does.

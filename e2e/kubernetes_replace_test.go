@@ -209,6 +209,24 @@ func drainsAnApprovedLoss(s *stage, platform string) {
 	s.wantEmptyPlan()
 }
 
+// The pods fill the small nodes, so no drain can end until a bigger one is there.
+func bringsBiggerNodesBeforeALoss(s *stage, platform string) {
+	s.apply(s.fleet(platform))
+	s.readyNodes(4)
+	s.deployment("web", replicas, "{nodeSelector: {drover/group: NAME}, containers: [{name: web, image: web, resources: {requests: {cpu: 1500m}}}]}")
+	s.budget("keep-web", replicas-1)
+	bigger := strings.NewReplacer("{min: 2, max: 4}", "{min: 1, max: 1}", "e2-standard-4", "e2-standard-8", "m5.xlarge", "m5.2xlarge")
+	fewest := s.fewestReadyPods(func() {
+		wantText(s.t, s.apply(bigger.Replace(s.fleet(platform)), "--allow-loss").stdout.String(), "0 kept, 0 added, 2 replaced, 2 lost")
+		s.readyNodes(2)
+	})
+	if fewest != replicas-1 {
+		s.t.Fatalf("want %d pods ready at the least, got %d", replicas-1, fewest)
+	}
+	s.wantNoMarks()
+	s.wantEmptyPlan()
+}
+
 // killWhen kills an apply at its first request to the cloud at which the condition holds.
 func (s *stage) killWhen(what string, holds func() bool) {
 	s.t.Helper()

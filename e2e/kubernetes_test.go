@@ -35,6 +35,7 @@ func TestKubernetes(t *testing.T) {
 	on("blocked", namesWhatBlocksADrain, "aws")
 	on("unreachable", stopsWhenTheAPIServerGoes, "gce")
 	on("loss", drainsAnApprovedLoss, "gce", "gke", "aws", "eks")
+	on("bigger", bringsBiggerNodesBeforeALoss, "gce", "aws")
 	on("kubelet", makesNodesOfMachines, "gce", "gke", "aws", "eks")
 	on("fallback", drainsOnTheWayBackToSpot, "gce", "aws")
 	on("serve-old", func(s *stage, platform string) { scalesFromZeroAndBack(s, platform, true) }, "gce", "aws")

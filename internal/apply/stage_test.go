@@ -232,7 +232,7 @@ func (s *stage) Surge(_ context.Context, order cloud.Order) error {
 
 func (*stage) Recreate(context.Context, cloud.Order) error { return errors.ErrUnsupported }
 
-// Drive can only stop an updater that an earlier run left on.
+// SetUpdater can only stop an updater that an earlier run left on.
 func (s *stage) SetUpdater(_ context.Context, have *cloud.Unit, limits *cloud.UpdaterLimits) error {
 	if limits != nil {
 		return errors.ErrUnsupported

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox"
 )
 
 var removesMachines = regexp.MustCompile(`^DELETE .*/(instanceGroupManagers|nodePools|node-groups)/|/deleteInstances|DeleteAutoScalingGroup|TerminateInstance`)
@@ -169,4 +171,36 @@ func TestARollLeavesTheZonesOfARegionalMIGEven(t *testing.T) {
 			}
 		})
 	})
+}
+
+func TestAMIGThatCannotBeDeletedGetsItsAutoscalerBack(t *testing.T) {
+	g := regional
+	g.autoscaler = true
+	const deletion = "regionInstanceGroupManagers.delete"
+	for name, c := range map[string]struct {
+		fault     sandbox.FaultKind
+		interrupt bool
+	}{
+		"denied": {fault: sandbox.FaultDenied}, "failed": {fault: sandbox.FaultOperation}, "throttled": {fault: sandbox.FaultThrottled},
+		"interrupted": {fault: sandbox.FaultThrottled, interrupt: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scene{fleet.GCE, false, g, 4}.play(t, func(h *history) {
+				h.callForSuccessor()
+				h.must(h.control.Inject(t.Context(), sandbox.Fault{Kind: c.fault, Call: deletion}))
+				r, tried := h.launch(), false
+				h.after = func(sent *request) {
+					if h.judge(sent); strings.HasSuffix(sent.call.Name, deletion) {
+						if tried = true; c.interrupt {
+							r.interrupt()
+						}
+					}
+				}
+				err := r.finish()
+				if err == nil || !tried || !h.call(http.MethodGet, "/compute/v1/projects/demo-project/regions/us-west1/autoscalers/shop-web", "") {
+					h.fail("the run should fail to delete shop-web, and leave it its autoscaler; it ends with %v", err)
+				}
+			})
+		})
+	}
 }

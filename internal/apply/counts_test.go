@@ -1,0 +1,46 @@
+package apply
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/rollout"
+)
+
+// unitOf takes machines' names. One that ends in ? is still starting.
+func unitOf(machines string) *cloud.Unit {
+	u := &cloud.Unit{Members: []cloud.Machine{}}
+	for word := range strings.FieldsSeq(machines) {
+		name, starting := strings.CutSuffix(word, "?")
+		m := cloud.Machine{Name: name, ID: name, State: cloud.Starting}
+		if !starting {
+			m.State = cloud.Healthy
+			u.Running++
+		}
+		u.Members, u.Target = append(u.Members, m), u.Target+1
+	}
+	return u
+}
+
+func TestMachinesAreCountedByIdentity(t *testing.T) {
+	for name, c := range map[string]struct {
+		first, last string
+		loss        givenUp
+		want        MachineCounts
+	}{
+		"a roll":                              {"a b", "c d", givenUp{}, MachineCounts{Replaced: 2}},
+		"a roll that was interrupted":         {"a b c", "b c d e?", givenUp{}, MachineCounts{Kept: 2, Replaced: 1}},
+		"an autoscaler shrinks in mid-roll":   {"a b c d e f", "g h", givenUp{}, MachineCounts{Replaced: 2, Vanished: 4}},
+		"an autoscaler grows in mid-roll":     {"a b", "c d e", givenUp{}, MachineCounts{Replaced: 2, Added: 1}},
+		"bigger and fewer":                    {"a b c d", "e f", givenUp{2, 2}, MachineCounts{Replaced: 2, Lost: 2}},
+		"a loss that a rival began":           {"a b c d", "e f g", givenUp{0, 1}, MachineCounts{Replaced: 3, Lost: 1}},
+		"a planned loss that did not come":    {"a b", "c d", givenUp{0, 2}, MachineCounts{Replaced: 2}},
+		"a loss that the cloud did not carry": {"a b", "a b", givenUp{1, 1}, MachineCounts{Kept: 2}},
+	} {
+		change := compareMachines(unitOf(c.first), unitOf(c.last), &rollout.UnitMemory{})
+		if got := countMachines([]unitChange{change}, c.loss); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
