@@ -3,6 +3,7 @@ package apply
 import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // MachineCounts say what became of some machines in a run. Kept, Added and Replaced
@@ -58,6 +59,8 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 			c.doubled-- // the roll was called off
 		}
 	}
+	// A replacement that had no identity yet is counted when it comes.
+	c.doubled -= slicesx.Count(rollout.Existing(first), func(m cloud.Machine) bool { return m.Replaces != "" && m.ID == "" })
 	for id, machine := range after {
 		if _, old := before[id]; !old && rollout.IsHealthy(machine) {
 			c.came += machine.Size()

@@ -84,7 +84,7 @@ func (t *Task) Run(ctx context.Context, s rollout.Strategy) error {
 			}
 			pause := polls.Next()
 			if o.brisk {
-				pause = min(pause, pace.MaxPoll/3)
+				pause = min(pause, pace.MaxPoll/4)
 			}
 			if err := t.pause(ctx, pause); err != nil {
 				return err

@@ -167,7 +167,7 @@ func (r *run) RoundTrip(out *http.Request) (response *http.Response, err error) 
 	}
 	text := out.Method + " " + out.URL.RequestURI() + " " + string(bytes.TrimSpace(body))
 	sent := &request{run: r}
-	if sent.text = text; strings.Contains(text, "requestId") || strings.Contains(text, "Token") {
+	if sent.text = text; strings.Contains(text, "requestId") || strings.Contains(text, "Token") || strings.Contains(text, "surge") {
 		sent.text = token.ReplaceAllString(text, "TOKEN")
 	}
 	sent.do = func() {

@@ -102,8 +102,8 @@ func (r *referee) judgeRemoval(a *account, rm removal) {
 		left = count(r.machinesOf(a.group), func(m *machine) bool { return m.runs(rm.at) })
 	}
 	leeway := r.leeway(rm)
-	if left < a.owed && a.owed > room && !rm.byUpdater && r.useLoss(a, rm) {
-		if left < a.owed-leeway {
+	if left < a.owed && !rm.byUpdater && r.useLoss(a, rm, room) {
+		if left < a.owed-leeway && !rm.Extra {
 			r.checkNewCameFirst(rm)
 		}
 		a.owed, a.least = a.owed-1, min(a.least, max(a.least-1, a.room))
@@ -121,12 +121,19 @@ func (r *referee) judgeRemoval(a *account, rm removal) {
 
 // useLoss counts a removal against the loss that the run's plan showed, or else
 // against one that an earlier run had approved and began to carry out.
-func (r *referee) useLoss(a *account, rm removal) bool {
+// Where the file now has room for what is owed, that run must have removed the machine
+// already: the successor's machines have hidden that loss until now.
+func (r *referee) useLoss(a *account, rm removal, room int) bool {
 	others := filter(r.records, func(run *record) bool { return !run.began.Before(a.opened) })
 	for _, run := range append([]*record{rm.run}, others...) {
-		if g := run.group(rm.unit.group); g.wrote && g.lossLeft > 0 {
+		g := run.group(rm.unit.group)
+		if !g.wrote || g.lossLeft <= 0 {
+			continue
+		}
+		counted := run.plan.group(rm.unit.group).MachinesLost - g.lossLeft
+		if hidden := run != rm.run && len(g.removed) > counted; a.owed > room || hidden {
 			g.lossLeft--
-			if run == rm.run {
+			if run == rm.run && !rm.Extra {
 				g.lost++
 			}
 			return true

@@ -188,6 +188,10 @@ func (r *referee) checkHandEdit(u *unit, by actor) {
 		return
 	}
 	highest := u.Max - u.Surge
+	// A roll on AWS adds its extra machines to the max, and must put it back before its note goes.
+	if slices.Contains(u.Notes, "drover/surge") && highest > edit.max && highest <= edit.max+len(u.Machines) {
+		highest = edit.max
+	}
 	if holds := highest > 0 && highest%edit.max == 0; holds || !edit.landed {
 		edit.landed = edit.landed || holds
 		return

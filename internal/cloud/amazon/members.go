@@ -57,7 +57,7 @@ func (g *Group) List(u *cloud.Unit, current Currency) {
 			if healthy(i) {
 				m.State = cloud.Healthy
 			}
-		case strings.HasPrefix(string(i.LifecycleState), "Terminating"), i.LifecycleState == types.LifecycleStateDetaching:
+		case IsTerminating(i), i.LifecycleState == types.LifecycleStateDetaching:
 			m.State = cloud.Leaving
 		default:
 			continue
@@ -93,6 +93,11 @@ func UnstartedMachine(unit string, n int) cloud.Machine {
 // holdsPlace reports whether an instance counts toward the desired capacity.
 func holdsPlace(i types.Instance) bool {
 	return i.LifecycleState == types.LifecycleStateInService || strings.HasPrefix(string(i.LifecycleState), "Pending")
+}
+
+// IsTerminating reports whether an instance is on its way out for good.
+func IsTerminating(i types.Instance) bool {
+	return strings.HasPrefix(string(i.LifecycleState), "Terminating")
 }
 
 func healthy(i types.Instance) bool {

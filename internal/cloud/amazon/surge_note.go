@@ -26,11 +26,17 @@ type SurgeNote struct {
 	Size int
 	// Max is the group's own max, and RaisedMax the highest that the roll may have put in its place.
 	Max, RaisedMax int
+	// Added counts those among Old whose raise follows this note. That raise adds as much
+	// to the max in the same request, so the max tells whether it has happened.
+	Added int
 	// Old has the ShortID of each machine for which an extra one was ordered.
 	Old []string
 	// Ending has those that drover is about to terminate with a decrement. Each takes
 	// an extra machine with it. One that goes in another way is replaced by AWS, and takes none.
 	Ending []string
+	// By differs for each try at those terminations. AWS may decrement twice for one machine,
+	// so of two runs that write the note at once, only the one that reads its own back goes on.
+	By string
 }
 
 // ShortID returns the end of an instance id.
@@ -41,7 +47,7 @@ func (n *SurgeNote) String() string {
 	if n == nil {
 		return ""
 	}
-	return fmt.Sprintf("size=%d/max=%d/raised=%d/old=%s/ending=%s", n.Size, n.Max, n.RaisedMax,
+	return fmt.Sprintf("size=%d/max=%d/raised=%d/added=%d/by=%s/old=%s/ending=%s", n.Size, n.Max, n.RaisedMax, n.Added, n.By,
 		strings.Join(Sorted(n.Old), "+"), strings.Join(Sorted(n.Ending), "+"))
 }
 
@@ -73,7 +79,8 @@ func (g *Group) SurgeNote() *SurgeNote {
 	}
 	var n SurgeNote
 	sizes, machines, _ := strings.Cut(text.String(), "/old=")
-	if _, err := fmt.Sscanf(sizes, "size=%d/max=%d/raised=%d", &n.Size, &n.Max, &n.RaisedMax); err != nil {
+	sizes, n.By, _ = strings.Cut(sizes, "/by=")
+	if _, err := fmt.Sscanf(sizes, "size=%d/max=%d/raised=%d/added=%d", &n.Size, &n.Max, &n.RaisedMax, &n.Added); err != nil {
 		return nil
 	}
 	old, ending, _ := strings.Cut(machines, "/ending=")

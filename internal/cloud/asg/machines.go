@@ -17,7 +17,7 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	if err := p.api.TerminateDetached(ctx, order.Machines); err != nil {
 		return err
 	}
-	if err := p.prepareRemoval(ctx, order.Have, order.Machines); err != nil || len(recordOf(order.Have).group.Among(order.Machines)) == 0 {
+	if err := p.prepareRemoval(ctx, order); err != nil || len(recordOf(order.Have).group.Among(order.Machines)) == 0 {
 		return err
 	}
 	removal, err := p.api.PlanRemoval(ctx, order.Have.Name, order.Machines)

@@ -191,7 +191,10 @@ func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
 	}
 	u.Uses = p.withTemplate(p.overrideTemplates(g), template)
 	for _, i := range g.Instances {
-		u.MachinesUse = p.withTemplate(u.MachinesUse, amazon.RefOf(i.LaunchTemplate))
+		// A hook or a load balancer may keep one that is being terminated for hours, and it needs no template.
+		if !amazon.IsTerminating(i) {
+			u.MachinesUse = p.withTemplate(u.MachinesUse, amazon.RefOf(i.LaunchTemplate))
+		}
 	}
 	return u
 }

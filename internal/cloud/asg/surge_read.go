@@ -13,7 +13,7 @@ import (
 )
 
 // A detached machine leaves its load balancers at once. So a group that has any is
-// rolled by raising its desired capacity, and its max if need be, and the old machine
+// rolled by raising its desired capacity, and its max, and the old machine
 // stays a member until it is terminated with a decrement. An amazon.SurgeNote tells the
 // raise from an autoscaler's. This file reads such a surge, and surge_write.go makes it.
 
@@ -48,7 +48,11 @@ func surgeOf(g *amazon.Group) surge {
 		// The room above the group's own max is the roll's, whoever has filled it.
 		s.ordered = max(s.ordered, min(s.target-s.note.Max, len(s.note.Old)))
 	}
-	s.extra = max(min(s.target-s.note.Size, s.ordered, s.target/2), 0)
+	launched := s.ordered
+	if s.max == s.note.RaisedMax-s.note.Added {
+		launched -= s.note.Added // the raise has not come, so any growth is an autoscaler's
+	}
+	s.extra = max(min(s.target-s.note.Size, launched, s.target/2), 0)
 	s.target -= s.extra
 	// A max that the group has grown into is left for a plan to lower, as a loss.
 	if raised && s.target <= s.note.Max {

@@ -39,9 +39,10 @@ func (p *Provider) raise(ctx context.Context, order cloud.Order) error {
 			note.Old = append(note.Old, id)
 		}
 	}
-	if len(note.Old) == s.extra {
+	if note.Added = len(note.Old) - s.extra; note.Added == 0 {
 		return nil
 	}
+	note.RaisedMax += note.Added
 	return p.setSizes(ctx, s, note, s.target+len(note.Old), &autoscaling.UpdateAutoScalingGroupInput{})
 }
 
@@ -70,7 +71,9 @@ func (p *Provider) rebound(ctx context.Context, have *cloud.Unit, bounds fleet.S
 // setSizes writes the note, and then sends the update with the desired capacity and a max that has room for it.
 func (p *Provider) setSizes(ctx context.Context, s surge, note *amazon.SurgeNote, desired int, in *autoscaling.UpdateAutoScalingGroupInput) error {
 	highest := max(note.Max, desired)
-	note.RaisedMax = max(note.RaisedMax, highest)
+	if note.RaisedMax = max(note.RaisedMax, highest); note.Added > 0 {
+		highest = note.RaisedMax
+	}
 	ctx, err := p.putNote(ctx, s, note)
 	if err != nil {
 		return err
@@ -138,7 +141,8 @@ func sizesOf(g *amazon.Group) sizes {
 // prepareRemoval readies a unit in a roll for the termination of the machines, and
 // gives up those that were never started. Either half of a pair takes an extra machine
 // with it, and any other machine a part of the target.
-func (p *Provider) prepareRemoval(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
+func (p *Provider) prepareRemoval(ctx context.Context, order cloud.Order) error {
+	have, machines := order.Have, order.Machines
 	s := recordOf(have).surge
 	if s.note == nil {
 		return nil
@@ -164,7 +168,7 @@ func (p *Provider) prepareRemoval(ctx context.Context, have *cloud.Unit, machine
 			note.Ending = append(note.Ending, amazon.ShortID(replacement.Name))
 		}
 	}
-	note.Size -= len(going) - len(note.Ending)
+	note.Size, note.By = note.Size-len(going)+len(note.Ending), order.Token
 	_, err := p.putNote(ctx, s, note)
 	return err
 }

@@ -68,7 +68,7 @@ func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error
 
 // Release keeps a roll's note true as the machines go.
 func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
-	if err := w.prepareRemoval(ctx, have, machines); err != nil {
+	if err := w.prepareRemoval(ctx, cloud.Order{Have: have, Machines: machines}); err != nil {
 		return err
 	}
 	return w.Watch.Release(ctx, have, machines)
