@@ -14,13 +14,18 @@ type MachineCounts struct {
 	Lost int
 	// Outdated are among the Kept.
 	Outdated int
-	// Vanished machines went for another reason, such as an autoscaler, and none has come in their place.
-	Vanished int
+	// The rest have gone too, and are neither replaced nor lost. Awaited ones have no healthy
+	// replacement yet. Spare ones were the extra machines of an unfinished roll or handover.
+	// Vanished ones went for another reason, such as an autoscaler.
+	Awaited, Spare, Vanished int
 }
 
 // Plus returns the sum of two sets of counts.
 func (c MachineCounts) Plus(o MachineCounts) MachineCounts {
-	return MachineCounts{c.Kept + o.Kept, c.Added + o.Added, c.Replaced + o.Replaced, c.Lost + o.Lost, c.Outdated + o.Outdated, c.Vanished + o.Vanished}
+	return MachineCounts{
+		c.Kept + o.Kept, c.Added + o.Added, c.Replaced + o.Replaced, c.Lost + o.Lost, c.Outdated + o.Outdated,
+		c.Awaited + o.Awaited, c.Spare + o.Spare, c.Vanished + o.Vanished,
+	}
 }
 
 // unitChange is what became of one unit's machines, by identity.
@@ -28,8 +33,10 @@ type unitChange struct {
 	stayed, gone int
 	// came counts a new machine only once it is healthy.
 	came int
-	// removed counts those among gone that this run named in a request.
-	removed int
+	// vanished counts those among gone that this run has not ended, and that no new one stands for.
+	vanished int
+	// missing counts the healthy machines that it lacks at the end.
+	missing int
 	// doubled counts those among stayed that an earlier run had started to replace others.
 	doubled int
 	// doomed counts those beyond the unit's size, which the cloud may take a while to end.
@@ -39,21 +46,26 @@ type unitChange struct {
 // compareMachines takes a unit's first read and its last. Either may be nil.
 func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange {
 	first, last = unlessDeleting(first), unlessDeleting(last)
-	c := unitChange{outdated: last.Outdated, doubled: first.Surge}
+	c := unitChange{outdated: last.Outdated, doubled: first.Surge, missing: max(last.Target-last.Running, 0)}
+	if first.Busy || first.Rolling {
+		// The platform's own surge shows only as it ends.
+		c.doubled = max(c.doubled, first.Machines()-last.Machines()-m.Lost())
+	}
 	if first.Members == nil && first.Machines() > 0 || last.Members == nil && last.Machines() > 0 {
 		// Only a list has been read of it, so its machines are taken to be the same.
 		c.stayed = min(first.Machines(), last.Machines())
 		c.gone, c.came = first.Machines()-c.stayed, max(last.Running-c.stayed, 0)
+		c.vanished = max(c.gone-m.Lost(), 0)
 		return c
 	}
-	before, after := machinesByID(first), machinesByID(last)
+	before, after, removed := machinesByID(first), machinesByID(last), 0
 	for id, machine := range before {
 		if _, stays := after[id]; stays {
 			c.stayed += machine.Size()
 			continue
 		}
-		if c.gone += machine.Size(); m.RemovalRequested(machine) {
-			c.removed += machine.Size()
+		if c.gone += machine.Size(); m.RemovedWithoutLoss(machine) {
+			removed += machine.Size()
 		}
 		if machine.Replaces != "" {
 			c.doubled-- // the roll was called off
@@ -66,6 +78,7 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 			c.came += machine.Size()
 		}
 	}
+	c.vanished = max(c.gone-m.Lost()-max(removed, c.came), 0)
 	c.doubled = min(max(c.doubled, 0), c.stayed)
 	c.doomed = rollout.Excess(last)
 	return c
@@ -98,7 +111,8 @@ func (g givenUp) plus(o givenUp) givenUp { return givenUp{g.surely + o.surely, g
 func countMachines(units []unitChange, loss givenUp) MachineCounts {
 	var sum unitChange
 	for _, u := range units {
-		sum.stayed, sum.gone, sum.came, sum.removed = sum.stayed+u.stayed, sum.gone+u.gone, sum.came+u.came, sum.removed+u.removed
+		sum.stayed, sum.gone, sum.came, sum.vanished = sum.stayed+u.stayed, sum.gone+u.gone, sum.came+u.came, sum.vanished+u.vanished
+		sum.missing += u.missing
 		sum.doubled, sum.doomed, sum.outdated = sum.doubled+u.doubled, sum.doomed+u.doomed, sum.outdated+u.outdated
 	}
 	lost := max(loss.surely, min(loss.byPlan, sum.gone-sum.came))
@@ -110,6 +124,9 @@ func countMachines(units []unitChange, loss givenUp) MachineCounts {
 	counts.Added = max(sum.came-counts.Replaced, 0)
 	counts.Kept = stayed - max(counts.Replaced-sum.came, 0)
 	counts.Outdated = min(sum.outdated, counts.Kept)
-	counts.Vanished = min(gone-counts.Lost-counts.Replaced, gone-sum.removed)
+	rest := gone - counts.Lost - counts.Replaced
+	counts.Awaited = min(rest, sum.missing)
+	counts.Vanished = min(rest-counts.Awaited, sum.vanished)
+	counts.Spare = rest - counts.Awaited - counts.Vanished
 	return counts
 }

@@ -33,6 +33,7 @@ func TestMachinesAreCountedByIdentity(t *testing.T) {
 		"a roll that was interrupted":         {"a b c", "b c d e?", givenUp{}, MachineCounts{Kept: 2, Replaced: 1}},
 		"an autoscaler shrinks in mid-roll":   {"a b c d e f", "g h", givenUp{}, MachineCounts{Replaced: 2, Vanished: 4}},
 		"an autoscaler grows in mid-roll":     {"a b", "c d e", givenUp{}, MachineCounts{Replaced: 2, Added: 1}},
+		"a replacement that has yet to come":  {"a b", "b c?", givenUp{}, MachineCounts{Kept: 1, Awaited: 1}},
 		"bigger and fewer":                    {"a b c d", "e f", givenUp{2, 2}, MachineCounts{Replaced: 2, Lost: 2}},
 		"a loss that a rival began":           {"a b c d", "e f g", givenUp{0, 1}, MachineCounts{Replaced: 3, Lost: 1}},
 		"a planned loss that did not come":    {"a b", "c d", givenUp{0, 2}, MachineCounts{Replaced: 2}},

@@ -65,7 +65,7 @@ func (r *Result) add(g *group) {
 		for _, o := range t.outcomes {
 			unit := o.Unit.Resource
 			m, seen := t.work.Memory.Unit(unit), g.census.units[unit]
-			o.Written, o.Pending, o.Last, o.Cordoned = m.Written, m.Pending, seen.last, g.census.cordoned(unit)
+			o.Written, o.Pending, o.Last, o.Cordoned = m.Written, slices.Concat(m.Pending, m.Deferred), seen.last, g.census.cordoned(unit)
 			change := compareMachines(seen.first, seen.last, m)
 			if o.Unit.IsNewSuccessor() {
 				change.doubled = change.stayed

@@ -257,7 +257,7 @@ func (*stage) AttachSuccessors(context.Context, []*cloud.Unit, []*cloud.Unit) er
 
 func (*stage) Detach(context.Context, *cloud.Unit) error { return nil }
 
-func (s *stage) Reattach(_ context.Context, u *cloud.Unit) error {
+func (s *stage) Reattach(_ context.Context, u *cloud.Unit, _ []*cloud.Unit) error {
 	return s.change("reattach "+u.Name, func() {})
 }
 

@@ -78,8 +78,8 @@ type Balancer interface {
 	AttachSuccessors(ctx context.Context, predecessors, successors []*Unit) error
 	// Detach takes a predecessor out of its load balancers, which then let its connections end.
 	Detach(ctx context.Context, predecessor *Unit) error
-	// Reattach undoes this Provider's Detach.
-	Reattach(ctx context.Context, predecessor *Unit) error
+	// Reattach undoes this Provider's Detach. After another process's, it gives the predecessor the successors' balancers.
+	Reattach(ctx context.Context, predecessor *Unit, successors []*Unit) error
 }
 
 // Traffic is where the load balancers of a handover stand.
@@ -89,6 +89,8 @@ type Traffic struct {
 	// Unhealthy says, for people, which balancer finds too few of the successors'
 	// machines healthy to do without the old ones. It is "" if none does.
 	Unhealthy string
+	// Attached holds the predecessors that Detach would take out of a balancer.
+	Attached map[Resource]bool
 	// Draining names, for each predecessor that was detached, a balancer that may
 	// still hold connections to it.
 	Draining map[Resource]string

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"slices"
 	"time"
 
 	"github.com/drover-project/drover/internal/fleet"
@@ -118,6 +119,11 @@ type ZoneCount struct {
 	// Machines run or are on their way.
 	Machines int
 	Running  int
+}
+
+// TakesBackFrom reports whether the unit is older than one of those that it takes over from.
+func (u *Unit) TakesBackFrom(predecessors []*Unit) bool {
+	return slices.ContainsFunc(predecessors, func(other *Unit) bool { return other != nil && other.Mark.Generation > u.Mark.Generation })
 }
 
 // Machines returns how many machines run or are on their way, and so could be lost.

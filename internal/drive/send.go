@@ -164,7 +164,7 @@ func (s *sender) dispatch(ctx context.Context, a rollout.Action) error {
 		case rollout.Detach:
 			return p.Detach(ctx, a.Have)
 		case rollout.Reattach:
-			return p.Reattach(ctx, a.Have)
+			return p.Reattach(ctx, a.Have, a.Successors)
 		}
 	}
 	if p, ok := s.provider.(cloud.ScaleInBlocker); ok && (a.Verb == rollout.BlockScaleIn || a.Verb == rollout.AllowScaleIn) {

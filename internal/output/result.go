@@ -125,6 +125,12 @@ func (results Results) Text() string {
 		out.line("Some machines could not be read, so these figures may be out of date; `drover status` counts them anew.")
 	}
 	machines := results.machines()
+	if machines.Awaited > 0 {
+		out.line("Gone, with no healthy replacement yet: %s.", Count(machines.Awaited, "machine"))
+	}
+	if machines.Spare > 0 {
+		out.line("Removed as no longer needed: %s of an unfinished roll or handover.", Count(machines.Spare, "extra machine"))
+	}
 	if machines.Vanished > 0 {
 		out.line("Something else, such as an autoscaler, removed %s meanwhile.", Count(machines.Vanished, "machine"))
 	}

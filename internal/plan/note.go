@@ -19,21 +19,30 @@ type HandoverNote struct {
 	Successors string
 	// Size is what the unit had before machines were taken from it, and 0 until any are.
 	Size int
+	// Detached means that it has been, or is about to be, taken out of its load balancers.
+	Detached bool
 }
+
+const detachedSuffix = "-d"
 
 // NoteOn returns a unit's note. It is zero if there is none, or no unit.
 func NoteOn(u *cloud.Unit) HandoverNote {
-	successors, size, _ := strings.Cut(ptr.Deref(u).HandoverNote, "-")
-	note := HandoverNote{Successors: successors}
+	text, detached := strings.CutSuffix(ptr.Deref(u).HandoverNote, detachedSuffix)
+	successors, size, _ := strings.Cut(text, "-")
+	note := HandoverNote{Successors: successors, Detached: detached}
 	note.Size, _ = strconv.Atoi(size) // a note without a size has 0
 	return note
 }
 
 func (n HandoverNote) String() string {
-	if n.Size == 0 {
-		return n.Successors
+	text := n.Successors
+	if n.Size > 0 {
+		text += "-" + strconv.Itoa(n.Size)
 	}
-	return n.Successors + "-" + strconv.Itoa(n.Size)
+	if n.Detached {
+		text += detachedSuffix
+	}
+	return text
 }
 
 // Note returns the note that the handover begins with.

@@ -38,7 +38,7 @@ var (
 	reasonNew        = Reason{CauseNew, "the unit does not exist yet"}
 	reasonDiffers    = Reason{CauseDiffers, "the file differs"}
 	reasonRemoved    = Reason{CauseRemoved, "the file no longer asks for it"}
-	reasonSuperseded = Reason{CauseHandover, "it goes once its successor runs as many machines"}
+	reasonSuperseded = Reason{CauseHandover, "it goes once its successor's machines are healthy"}
 )
 
 // PartHandoverNote is the Part of the step that takes the note of an unfinished

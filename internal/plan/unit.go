@@ -142,6 +142,9 @@ func (u *Unit) rollBeforeShrink() {
 	if slices.ContainsFunc(u.Steps, func(s Step) bool { return s.DropsZones }) {
 		return
 	}
+	if u.Lost > 0 {
+		u.warn("the platform replaces all %d machines of %s before %d are removed, so it needs room for that many new ones", u.Now, u.Name(), u.Lost)
+	}
 	shrinks := func(s Step) bool { return s.Shrinks }
 	u.Steps = slices.Concat(slices.DeleteFunc(slices.Clone(u.Steps), shrinks), slicesx.Filter(u.Steps, shrinks))
 }

@@ -31,7 +31,7 @@ func (a Abandon) Reads(*Memory) Reads { return Reads{Units: resourcesOf(a.Units)
 // Next implements Strategy.
 func (a Abandon) Next(v View, m *Memory) Decision {
 	leaving := slicesx.Filter(a.Units, func(u Unit) bool { return u.Want == nil })
-	if undo := undoRetirement(v, m, leaving); len(undo) > 0 {
+	if undo := undoRetirement(v, m, leaving, nil); len(undo) > 0 {
 		return do(undo...)
 	}
 	if a.OnlyUndo {

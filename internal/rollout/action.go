@@ -30,7 +30,7 @@ type Action struct {
 	// Limits are set for StartUpdater, and Note for NoteHandover.
 	Limits cloud.UpdaterLimits
 	Note   string
-	// Predecessors are set on a successor's steps, and with Successors for AttachSuccessors.
+	// Predecessors are set on a successor's steps, and with Successors for AttachSuccessors. Reattach has Successors.
 	Predecessors, Successors []*cloud.Unit
 	// Problem is why on-demand machines are requested.
 	Problem *cloud.Problem

@@ -144,7 +144,7 @@ func serving(v View, u Unit, goal int) int {
 // the sweep finds what only they used.
 func (a Await) hasShrunk(have *cloud.Unit, m *UnitMemory) bool {
 	dragged := slices.ContainsFunc(m.Written, func(s plan.Step) bool { return s.SetsBounds })
-	settled := have.Running <= max(have.Target, have.Protected) && have.Leaving == 0
+	settled := have.Running < max(have.Target, have.Protected)+heaviest(have) && have.Leaving == 0
 	return m.Lost() == 0 || settled && (!dragged || have.Target <= a.Want.Size.Max)
 }
 

@@ -10,23 +10,30 @@
 //   - In a roll (surge.go): its replacement is in the unit, and without it the
 //     unit still has its target in healthy machines, less rollout.maxUnavailable.
 //     An old machine that is not healthy, and holds that up, is made anew in its place.
-//   - In a roll with no surge (recreate.go): without it the unit still has its
-//     target in healthy machines, less rollout.maxUnavailable. A control-plane
+//     After a change of mind it is the replacement that goes, by the same rule (pairs.go).
+//   - In a roll with no surge (recreate.go): it is not healthy, or without it the unit
+//     still has its target in healthy machines, less rollout.maxUnavailable. A control-plane
 //     member may be down by one.
 //   - In a handover (handover.go): the successors have as many healthy machines as
 //     they take over, their load balancers agree, and no other run is handing the
-//     machines to anyone else (handover_note.go).
+//     machines to anyone else (handover_note.go). A control-plane member goes before
+//     its successor starts, since two machines must never be one member.
 //   - As a loss (shrink.go): the plan showed the loss, and if the unit also gets new
 //     machines, those are healthy first.
 //   - On the return to spot (spot/return.go): spot machines have been healthy in
-//     its place for fallback.returnAfter.
+//     its place for fallback.returnAfter, and no zone of the group is short. Of two spot
+//     machines that fill one place, one goes at once.
+//
+// A machine that the cloud has failed to start is only an order, which a roll that
+// gives up takes back (abandon.go).
 //
 // Healthy means that the cloud says so and, with cluster access, that the Node is
-// Ready. Three more rules hold for all five:
+// Ready. Three more rules hold throughout:
 //
 //   - If drover drains the unit, the machine's node is empty (retire.go).
-//   - The units that stand in for it serve too (peers.go).
-//   - The View shows every write that this run has made (trailing.go).
+//   - The other members of a control plane serve, and before a loss so do the units
+//     that may take over its work (peers.go).
+//   - The View shows every write that this run has made in the last ReadLag (trailing.go).
 //
 // Where there is a choice, order.go says which machine goes first.
 //

@@ -40,7 +40,7 @@ func (e edit) next() Decision {
 		return done
 	}
 	if have != nil && have.Busy {
-		d := waitFor("an earlier operation on it has not ended")
+		d := waitFor("an operation on it has not ended")
 		d.Progress, d.Status = e.m.platformProgressed(have), &Status{Unit: e.Resource, Stage: Replacing, Old: have.Outdated, Goal: have.Target}
 		return d
 	}
@@ -87,14 +87,21 @@ func (e edit) pending(fresh *plan.Unit) []plan.Step {
 	if tried := e.m.unconfirmed; tried != nil && !remains(tried.Step, due) {
 		e.m.confirm(*tried) // its reply was lost, or a racing run did the same
 	}
-	return slices.DeleteFunc(due, func(s plan.Step) bool {
-		if s.Shrinks && !s.DropsZones && e.shrinkMustWait(fresh) {
+	var now []plan.Step
+	e.m.Deferred = nil
+	for _, s := range due {
+		waitsForRoll := s.Shrinks && !s.DropsZones && e.shrinkMustWait(fresh)
+		if waitsForRoll {
 			e.m.shrink.deferred, e.m.shrink.keep = true, fresh.Target
-			return true
 		}
 		// Until the predecessors have gone a successor gives up nothing, and its autoscaler would find it idle.
-		return (s.Shrinks || s.StartsScaler) && e.takeover != nil
-	})
+		if waitsForRoll || (s.Shrinks || s.StartsScaler) && e.takeover != nil {
+			e.m.Deferred = append(e.m.Deferred, s)
+		} else {
+			now = append(now, s)
+		}
+	}
+	return now
 }
 
 // shrinkMustWait reports whether a roll comes before the unit's loss. If one is

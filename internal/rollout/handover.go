@@ -106,7 +106,7 @@ func (h Handover) decide(v View, m *Memory, left []Unit) Decision {
 	d := h.awaitSuccessors(v, m, left)
 	if d.Done {
 		d = predecessor{Unit: left[0], v: v, m: m, hasBalancers: h.HasBalancers}.retire()
-	} else if undo := undoRetirement(v, m, left); len(undo) > 0 && len(d.Do) == 0 && d.Wait != nil {
+	} else if undo := undoRetirement(v, m, left, unitsIn(v, h.To)); len(undo) > 0 && len(d.Do) == 0 && d.Wait != nil {
 		// The old machines are needed after all, so they get their traffic and their autoscaler back.
 		d = do(undo...)
 	}
@@ -194,6 +194,9 @@ func (h Handover) growSuccessors(v View, m *Memory, left []Unit) Decision {
 		if d.Done {
 			if ok, stop := u.checkStillOurs(v, um, takeover); !ok {
 				d = stop
+			} else {
+				// Someone may have undone a setting that it serves by, such as a load balancer.
+				d = edit{u, takeover, v, um}.next()
 			}
 		}
 		if len(d.Do) > 0 && d.Do[0].Step.Action == cloud.Resize && slices.ContainsFunc(um.Written, func(s plan.Step) bool { return s.Action == cloud.Resize }) {

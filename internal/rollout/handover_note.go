@@ -59,7 +59,9 @@ func (n notes) next(left []Unit) Decision {
 			return fail(ErrRivalHandover)
 		default:
 			write := u.action(n.v, NoteHandover)
-			write.Note = plan.HandoverNote{Successors: own, Size: plan.NoteOn(write.Have).Size}.String()
+			earlier := plan.NoteOn(write.Have)
+			earlier.Successors = own
+			write.Note = earlier.String()
 			writes = append(writes, write)
 		}
 	}

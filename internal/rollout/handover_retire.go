@@ -55,6 +55,13 @@ func (p predecessor) retire() Decision {
 func (p predecessor) delete(have *cloud.Unit, machines []cloud.Machine) Decision {
 	m := p.m.Unit(p.Resource)
 	if p.hasBalancers {
+		if note := plan.NoteOn(have); p.v.Traffic.Attached[p.Resource] && !note.Detached {
+			// The run after a kill must know that it may have to put the unit back.
+			write := p.action(p.v, NoteHandover)
+			note.Detached = true
+			write.Note = note.String()
+			return do(write)
+		}
 		if m.detach != detached {
 			return do(p.action(p.v, Detach))
 		}
@@ -63,7 +70,7 @@ func (p predecessor) delete(have *cloud.Unit, machines []cloud.Machine) Decision
 		}
 	}
 	if have.Busy {
-		d := waitFor("an earlier operation on " + p.Name() + " has not ended")
+		d := waitFor("an operation on " + p.Name() + " has not ended")
 		d.Progress = m.platformProgressed(have)
 		return d
 	}
@@ -83,14 +90,20 @@ func (p predecessor) delete(have *cloud.Unit, machines []cloud.Machine) Decision
 }
 
 // undoRetirement returns the actions that put units back to work whose deletion has begun.
-func undoRetirement(v View, m *Memory, units []Unit) (undo []Action) {
+// With successors, it also undoes what an earlier run did.
+func undoRetirement(v View, m *Memory, units []Unit, successors []*cloud.Unit) (undo []Action) {
 	for _, u := range units {
 		um := m.Unit(u.Resource)
 		if v.Staying(u.Resource) == nil || um.HasDeleted(u.Resource) {
 			continue
 		}
-		if um.detach != attached {
-			undo = append(undo, u.action(v, Reattach))
+		byEarlierRun := len(successors) > 0 && plan.NoteOn(u.Have).Detached && !um.inEffect[Reattach]
+		if um.detach != attached || byEarlierRun {
+			reattach := u.action(v, Reattach)
+			if byEarlierRun {
+				reattach.Successors = successors
+			}
+			undo = append(undo, reattach)
 		} else if um.hasDeletedScaler(u.Resource) {
 			undo = append(undo, u.action(v, RestoreScaler))
 		}

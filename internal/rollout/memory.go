@@ -21,6 +21,8 @@ type Memory struct {
 type UnitMemory struct {
 	// Written are the steps that the cloud has confirmed, and Pending those that it has not.
 	Written, Pending []plan.Step
+	// Deferred are the steps that wait for a roll or a handover to end.
+	Deferred []plan.Step
 	// Target is the size that the steps lead to.
 	Target int
 	// WroteAt is when the last action on the unit ended.
@@ -141,7 +143,7 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 		return err == nil
 	case Reattach:
 		if err == nil {
-			um.detach = attached
+			um.detach, um.inEffect[Reattach] = attached, true
 		}
 		return err == nil
 	case RestoreScaler:

@@ -57,6 +57,11 @@ func (m *UnitMemory) RemovalRequested(machine cloud.Machine) bool {
 	return requested
 }
 
+// RemovedWithoutLoss is like RemovalRequested, but for the machines that Lost counts.
+func (m *UnitMemory) RemovedWithoutLoss(machine cloud.Machine) bool {
+	return m.RemovalRequested(machine) && m.removals[machine.Name].why != Lost
+}
+
 func (m *UnitMemory) recordRemovals(a Action, err error, now time.Time) (progress bool) {
 	m.mostLost = max(m.mostLost, a.Loss)
 	failed := removalUnknown

@@ -54,7 +54,7 @@ func (u updater) next(have *cloud.Unit, now roster) Decision {
 
 // stopUpdater switches off an updater that this run or an earlier one switched on. It may take a while to stop.
 func stopUpdater(v View, u Unit) Decision {
-	d := waitFor("the cloud's updater has not stopped")
+	d := waitFor("the cloud still shows the roll as under way")
 	d.Do = []Action{u.action(v, StopUpdater)}
 	return d
 }

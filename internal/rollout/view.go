@@ -93,7 +93,7 @@ func (v View) whyUnhealthy(m cloud.Machine) string {
 	node, joined := v.Nodes[m.ProviderID]
 	switch {
 	case m.State != cloud.NotReady:
-		return "machine " + m.Name + " is not healthy"
+		return "machine " + m.Name + " is not healthy yet"
 	case joined:
 		return "node " + node.Name + " is not Ready"
 	}
@@ -131,7 +131,18 @@ func Existing(u *cloud.Unit) []cloud.Machine {
 }
 
 // Excess counts the machines beyond a unit's size, which the cloud is about to end by itself.
-func Excess(u *cloud.Unit) int { return max(cloud.TotalWeight(Existing(u))-u.Target-u.Surplus, 0) }
+// Where machines have weights, it keeps an excess that is less than one of them.
+func Excess(u *cloud.Unit) int {
+	excess := cloud.TotalWeight(Existing(u)) - u.Target - u.Surplus
+	if excess < heaviest(u) {
+		return 0
+	}
+	return excess
+}
+
+func heaviest(u *cloud.Unit) int {
+	return slices.Max(append(slicesx.Map(u.Members, cloud.Machine.Size), 1))
+}
 
 // IsHealthy reports whether a machine counts as serving.
 func IsHealthy(m cloud.Machine) bool { return m.State == cloud.Healthy }

@@ -3,6 +3,7 @@ package simulation
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,6 +46,54 @@ func TestOldMachinesStayIfTheSuccessorFailsWhileTheirConnectionsDrain(t *testing
 				h.fail("%s should have left its load balancer, and be back behind it", old.Name)
 			}
 		})
+	})
+}
+
+func TestOldMachinesGetTheirTrafficBackIfTheSuccessorFailsAfterAKill(t *testing.T) {
+	g := regional
+	g.spot, g.balanced = true, true
+	inScenes(t, []scene{{fleet.GCE, false, g, 4}, {fleet.AWS, false, g, 4}}, func(t *testing.T, s scene) {
+		s.play(t, func(h *history) {
+			old := h.unitNamed("shop-web")
+			h.callForSuccessor()
+			killed := h.launch()
+			h.after = func(r *request) {
+				if h.judge(r); old.unbalanced == r {
+					killed.kill()
+				}
+			}
+			_ = killed.finish()
+			h.after = h.judge
+			h.rest(time.Minute)
+			wasDetached := len(old.Balancers) == 0
+			h.takeSuccessors()
+			_ = h.launch().finish() // it fails for want of stock
+			if h.survey(); !wasDetached || len(old.Balancers) == 0 {
+				h.fail("%s should have left its load balancer, and be back behind it", old.Name)
+			}
+		})
+	})
+}
+
+func TestASuccessorThatIsDetachedByHandIsAttachedBeforeTheOldUnitGoes(t *testing.T) {
+	g := regional
+	g.balanced = true
+	scene{fleet.AWS, false, g, 4}.play(t, func(h *history) {
+		h.callForSuccessor()
+		detached := 0
+		h.later(30*time.Second, func() {
+			for _, u := range h.unitsOf("-g2") {
+				for _, balancer := range u.Balancers {
+					form := "Action=DetachLoadBalancerTargetGroups&Version=2011-01-01&AutoScalingGroupName=" + u.Name
+					if h.call(http.MethodPost, "/", form+"&TargetGroupARNs.member.1="+url.QueryEscape(balancer)) {
+						detached++
+					}
+				}
+			}
+		})
+		if h.apply("the handover"); detached == 0 {
+			h.fail("no successor was detached")
+		}
 	})
 }
 

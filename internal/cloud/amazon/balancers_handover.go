@@ -27,22 +27,33 @@ type Balancers struct {
 
 // missing returns what others attached to the predecessors and a successor lacks.
 // The file's own balancers are Diff's to attach or drop.
-func (b *Balancers) missing(predecessors []*cloud.Unit, successor *cloud.Unit) []Balancer {
+func (b *Balancers) missing(predecessors, successors []*cloud.Unit, successor *cloud.Unit) []Balancer {
 	var inherited []Balancer
 	for _, g := range b.GroupOf.staying(predecessors) {
 		ledger := LedgerOf(b.Owner.GroupOf(successor), g.TagValues())
 		inherited = append(inherited, BalancersOf(ledger.Unclaimed("loadBalancers", g.LoadBalancerNames), ledger.Unclaimed("targetGroups", g.TargetGroupARNs))...)
 	}
-	attached := b.GroupOf(successor).Balancers()
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(inherited))), func(balancer Balancer) bool {
-		return slices.Contains(attached, balancer)
+	served := b.GroupOf(successor).Balancers()
+	if len(served) > 0 && successor.TakesBackFrom(predecessors) {
+		// It still has its own balancers, and needs none that a sibling had to itself.
+		for _, sibling := range successors {
+			served = append(served, b.GroupOf(sibling).Balancers()...)
+		}
+	}
+	return lacking(served, inherited)
+}
+
+// lacking returns each of the others that is not among the balancers, once.
+func lacking(balancers, others []Balancer) []Balancer {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(others))), func(other Balancer) bool {
+		return slices.Contains(balancers, other)
 	})
 }
 
 // AttachSuccessors attaches to the successors what others attached to the predecessors.
 func (b *Balancers) AttachSuccessors(ctx context.Context, predecessors, successors []*cloud.Unit) error {
 	for _, u := range successors {
-		if err := b.API.AttachBalancers(ctx, b.GroupOf(u).Name(), b.missing(predecessors, u)); err != nil {
+		if err := b.API.AttachBalancers(ctx, b.GroupOf(u).Name(), b.missing(predecessors, successors, u)); err != nil {
 			return Conflicting(err)
 		}
 	}
@@ -55,7 +66,7 @@ func (b *Balancers) ReadTraffic(ctx context.Context, predecessors, successors []
 		if b.GroupOf(u) == nil {
 			return cloud.Traffic{Unhealthy: u.Name + " has no Auto Scaling group yet"}, nil
 		}
-		if len(b.missing(predecessors, u)) > 0 {
+		if len(b.missing(predecessors, successors, u)) > 0 {
 			return cloud.Traffic{Unattached: true}, nil
 		}
 	}
@@ -63,7 +74,10 @@ func (b *Balancers) ReadTraffic(ctx context.Context, predecessors, successors []
 	for _, g := range b.GroupOf.staying(predecessors) {
 		shared = slices.AppendSeq(append(shared, g.Balancers()...), maps.Keys(b.detachedFrom(g)))
 	}
-	traffic := cloud.Traffic{Draining: map[cloud.Resource]string{}}
+	traffic := cloud.Traffic{Draining: map[cloud.Resource]string{}, Attached: map[cloud.Resource]bool{}}
+	for _, u := range predecessors {
+		traffic.Attached[u.Resource] = len(b.GroupOf(u).Balancers()) > 0
+	}
 	for _, balancer := range slices.Compact(slices.Sorted(slices.Values(shared))) {
 		targets, err := b.API.targets(ctx, balancer)
 		if err != nil {
@@ -122,13 +136,20 @@ func (b *Balancers) Detach(ctx context.Context, predecessor *cloud.Unit) error {
 	return Conflicting(b.API.DetachBalancers(ctx, g.Name(), g.Balancers()))
 }
 
-// Reattach attaches what Detach detached.
-func (b *Balancers) Reattach(ctx context.Context, predecessor *cloud.Unit) error {
+// Reattach attaches what Detach detached, or else what the successors have.
+func (b *Balancers) Reattach(ctx context.Context, predecessor *cloud.Unit, successors []*cloud.Unit) error {
 	g := b.GroupOf(predecessor)
 	if g == nil {
 		return nil
 	}
-	if err := b.API.AttachBalancers(ctx, g.Name(), slices.Sorted(maps.Keys(b.detachedFrom(g)))); err != nil {
+	balancers := slices.Sorted(maps.Keys(b.detachedFrom(g)))
+	if len(balancers) == 0 {
+		for _, successor := range b.GroupOf.staying(successors) {
+			balancers = append(balancers, successor.Balancers()...)
+		}
+		balancers = lacking(g.Balancers(), balancers)
+	}
+	if err := b.API.AttachBalancers(ctx, g.Name(), balancers); err != nil {
 		return Conflicting(err)
 	}
 	b.remember(g, nil)

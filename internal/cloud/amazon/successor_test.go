@@ -109,27 +109,27 @@ func TestSuccessorKeepsThePinAndDropsWhatLeftTheFile(t *testing.T) {
 
 func TestBalancersDecideHealthAndAreLeftGently(t *testing.T) {
 	w := newWorld(t)
-	text := web(onAWS, "size: 2", "aws: {healthCheck: ELB}") + "  - {name: inherits, size: 2, aws: {healthCheck: ELB}}\n"
+	text := web(onAWS, "size: 2", "aws: {healthCheck: ELB}") + "  - {name: next, size: 2, aws: {healthCheck: ELB}}\n"
 	w.apply(text)
 	both := []amazon.Balancer{front, "classic"}
 	w.ok(w.api.AttachBalancers(w.Context(), "shop-web", both))
 	w.pass(time.Second)
 	provider, _ := w.open(text)
 	balancer := provider.(cloud.Balancer)
-	units := func() (old, inherits []*cloud.Unit) {
-		old, inherits = []*cloud.Unit{w.look(provider, "shop-web")}, []*cloud.Unit{w.look(provider, "shop-inherits")}
+	units := func() (old, next []*cloud.Unit) {
+		old, next = []*cloud.Unit{w.look(provider, "shop-web")}, []*cloud.Unit{w.look(provider, "shop-next")}
 		w.held.Store(true)
-		return old, inherits
+		return old, next
 	}
 	traffic := func() cloud.Traffic {
-		old, inherits := units()
-		return must(balancer.ReadTraffic(w.Context(), old, inherits))
+		old, next := units()
+		return must(balancer.ReadTraffic(w.Context(), old, next))
 	}
 	equal(w, "unattached at first", traffic().Unattached, true)
-	old, inherits := units()
-	w.ok(balancer.AttachSuccessors(w.Context(), old, inherits))
+	old, next := units()
+	w.ok(balancer.AttachSuccessors(w.Context(), old, next))
 	equal(w, "then", traffic().Unhealthy, "load balancer classic finds 0 of 2 new machines healthy")
-	equal(w, "healthy before the balancers say so", w.look(provider, "shop-inherits").Running, 0)
+	equal(w, "healthy before the balancers say so", w.look(provider, "shop-next").Running, 0)
 	w.pass(time.Second)
 	equal(w, "in the end", traffic().Unhealthy, "")
 
@@ -138,7 +138,7 @@ func TestBalancersDecideHealthAndAreLeftGently(t *testing.T) {
 	equal(w, "connections are draining", len(traffic().Draining), 1)
 	w.pass(time.Second)
 	equal(w, "connections have ended", len(traffic().Draining), 0)
-	w.ok(balancer.Reattach(w.Context(), old[0]))
+	w.ok(balancer.Reattach(w.Context(), old[0], nil))
 	equal(w, "balancers after the undo", len(w.group("shop-web").Balancers()), len(both))
 }
 

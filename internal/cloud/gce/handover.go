@@ -34,8 +34,8 @@ func (p *Provider) Detach(ctx context.Context, predecessor *cloud.Unit) error {
 }
 
 // Reattach puts it back.
-func (p *Provider) Reattach(ctx context.Context, predecessor *cloud.Unit) error {
-	return p.balancers.Reattach(ctx, backendsOf(predecessor))
+func (p *Provider) Reattach(ctx context.Context, predecessor *cloud.Unit, successors []*cloud.Unit) error {
+	return p.balancers.Reattach(ctx, backendsOf(predecessor), backendsOf(successors...))
 }
 
 // NoteHandover keeps the note in a named port.
@@ -46,7 +46,7 @@ func (p *Provider) NoteHandover(ctx context.Context, have *cloud.Unit, note stri
 func backendsOf(units ...*cloud.Unit) []google.Backend {
 	backends := make([]google.Backend, len(units))
 	for i, u := range units {
-		backends[i] = google.Backend{MIG: u.Resource, Size: u.Target}
+		backends[i] = google.Backend{MIG: u.Resource, Size: u.Target, Unit: u, Ports: recordOf(u).mig.NamedPorts}
 	}
 	return backends
 }

@@ -176,6 +176,20 @@ func (w *world) behind(group string) {
 		{"group": "zones/us-west1-b/instanceGroups/shop-web-us-west1-b", "capacityScaler": 0.5}]}`)
 }
 
+func TestAHandoverStopsBeforeItDropsThePortThatAServiceSendsTo(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.apply(zonal + "size: 2")
+		w.api(http.MethodPost, inB+"instanceGroups/shop-web-us-west1-b/setNamedPorts", `{"namedPorts": [{"name": "http", "port": 8080}]}`)
+		w.api(http.MethodPost, "global/backendServices", `{"name": "front", "portName": "http", "backends": [{"group": "zones/us-west1-b/instanceGroups/shop-web-us-west1-b"}]}`)
+		before := w.running()
+		_, err := w.tryApply(regional+"size: 2", 0)
+		w.wantText(fmt.Sprint(err), "http:8080", "gce.namedPorts")
+		wantEqual(w, "kept", w.survivors(before), 2)
+		w.apply(regional + "size: 2, gce: {namedPorts: [{name: http, port: 8080}]}")
+		wantEqual(w, "kept with the port in the file", w.survivors(before), 0)
+	})
+}
+
 func TestOtherBackendsKeepTheirExplicitZeros(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.behind(zonal + "size: 2")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 var _ cloud.Balancer = (*Provider)(nil)
@@ -27,8 +28,8 @@ func (p *Provider) Detach(ctx context.Context, predecessor *cloud.Unit) error {
 }
 
 // Reattach puts them back.
-func (p *Provider) Reattach(ctx context.Context, predecessor *cloud.Unit) error {
-	return p.balancers.Reattach(ctx, backendsOf(predecessor))
+func (p *Provider) Reattach(ctx context.Context, predecessor *cloud.Unit, successors []*cloud.Unit) error {
+	return p.balancers.Reattach(ctx, backendsOf(predecessor), backendsOf(successors...))
 }
 
 // NoteHandover keeps the note in a named port of one of the pool's MIGs. A change
@@ -45,7 +46,8 @@ func backendsOf(units ...*cloud.Unit) []google.Backend {
 	var backends []google.Backend
 	for _, u := range units {
 		for _, url := range recordOf(u).pool.InstanceGroupUrls {
-			backends = append(backends, google.Backend{MIG: migAt(url), Size: recordOf(u).targets[migAt(url).Zone]})
+			at := migAt(url)
+			backends = append(backends, google.Backend{MIG: at, Size: recordOf(u).targets[at.Zone], Unit: u, Ports: ptr.Deref(recordOf(u).migs[at]).NamedPorts})
 		}
 	}
 	return backends

@@ -49,7 +49,7 @@ func TestASuccessorKeepsWhatAnAdoptedPoolHad(t *testing.T) {
 	const moved = elastic + "gke: {serviceAccount: a@b.c}"
 	w.apply(moved + ", adopt: [old]")
 	wantEqual(t, "changes once adopt is dropped", changes(w.plan(moved)), "")
-	// The next generation is as much the adopted pool's inherits.
+	// The next generation is as much the adopted pool's descendant.
 	w.apply(moved + ", spot: true")
 	pool := w.pool("web-g3")
 	wantText(t, w.poolJSON("web-g3"), "theirs", "cost", "ssh", "own", "cpuCfsQuota", "devstorage.read_only", version)
@@ -79,12 +79,18 @@ func TestBackendServicesFollowAPool(t *testing.T) {
 	w.apply(elastic)
 	const services = "/compute/v1/projects/demo/global/backendServices"
 	group := strings.Replace(w.pool("web").InstanceGroupUrls[0], "instanceGroupManagers", "instanceGroups", 1)
-	call[compute.Operation](w, http.MethodPost, services, `{"name": "front", "backends": [{"group": "`+group+`"}]}`)
+	pathOf := func(link string) string { return link[strings.Index(link, "/compute/v1/"):] }
+	call[compute.Operation](w, http.MethodPost, pathOf(group)+"/setNamedPorts", `{"namedPorts": [{"name": "http", "port": 30080}]}`)
+	call[compute.Operation](w, http.MethodPost, services, `{"name": "front", "portName": "http", "backends": [{"group": "`+group+`"}]}`)
 	w.apply(elastic + "spot: true")
 	backends := call[compute.BackendService](w, http.MethodGet, services+"/front", "").Backends
 	wantEqual(t, "backends", len(backends), 2)
 	for _, backend := range backends {
 		wantText(t, backend.Group, "-web-g2-")
+		ports := call[compute.InstanceGroup](w, http.MethodGet, pathOf(backend.Group), "").NamedPorts
+		if len(ports) != 1 || ports[0].Port != 30080 {
+			t.Errorf("%s lacks the service's port", backend.Group)
+		}
 	}
 }
 

@@ -44,6 +44,8 @@ type record struct {
 	targets map[string]int
 	// migOf names the MIG of each machine that was listed, by provider id.
 	migOf map[string]cloud.Resource
+	// migs has at least the pool's own.
+	migs migsByPlace
 	// noteMIG is the MIG that has the pool's handover note, or else its first.
 	noteMIG *compute.InstanceGroupManager
 }
@@ -79,6 +81,7 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 	if err != nil {
 		return nil, err
 	}
+	balancers.CopiesPorts = true
 	return &Provider{
 		api: api, client: client, owner: cloud.NewOwner(f), pace: options.Pace,
 		migs: migs, balancers: balancers,

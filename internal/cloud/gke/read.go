@@ -139,6 +139,7 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 		} else if mig == nil {
 			continue // an operation is making or removing it, or the pool is a stranger's
 		}
+		r.migs = migs
 		if note := google.HandoverNote(mig); note != "" || r.noteMIG == nil {
 			u.HandoverNote, r.noteMIG = note, mig
 		}

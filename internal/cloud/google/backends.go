@@ -15,11 +15,15 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Balancers moves traffic from some MIGs of a region to others.
 type Balancers struct {
 	MIGs
+	// CopiesPorts means that no file says which named ports a MIG has, so a successor gets its predecessors'.
+	CopiesPorts bool
+
 	client *http.Client
 	// serving holds the machines that a target pool has found healthy, so that each is asked about once.
 	serving cloud.Recent[bool]
@@ -38,6 +42,9 @@ func NewBalancers(ctx context.Context, o cloud.Options, migs MIGs) (*Balancers, 
 type Backend struct {
 	MIG  cloud.Resource
 	Size int
+	// Unit is the one that the MIG belongs to.
+	Unit  *cloud.Unit
+	Ports []*compute.NamedPort
 }
 
 // group returns the link of the instance group that stands for a MIG.
@@ -63,6 +70,20 @@ func (b *Balancers) split(service *compute.BackendService, backends []Backend) (
 		}
 	}
 	return has, lacks
+}
+
+// owed returns the new backends that a service, one of those of the old, has yet to get. A unit that
+// takes its machines back, and still has a service, needs none that a sibling had to itself.
+func (b *Balancers) owed(service *compute.BackendService, services []*compute.BackendService, old, next []Backend) []Backend {
+	has, lacks := b.split(service, next)
+	predecessors := slicesx.Map(old, func(backend Backend) *cloud.Unit { return backend.Unit })
+	return slices.DeleteFunc(lacks, func(backend Backend) bool {
+		isServed := slices.ContainsFunc(services, func(other *compute.BackendService) bool {
+			in, _ := b.split(other, []Backend{backend})
+			return len(in) > 0
+		})
+		return len(has) > 0 && isServed && backend.Unit.TakesBackFrom(predecessors)
+	})
 }
 
 // servicesOf returns the global and regional backend services that have any of the
@@ -96,9 +117,13 @@ func (b *Balancers) Attach(ctx context.Context, old, next []Backend) error {
 	if err != nil {
 		return err
 	}
+	if err := b.copyPorts(ctx, services, old, next); err != nil {
+		return err
+	}
 	for _, service := range services {
-		if _, lacks := b.split(service, next); len(lacks) > 0 {
-			if err := b.edit(ctx, service, func(entries []*doc.Node) []*doc.Node { return b.widen(entries, old, next) }); err != nil {
+		if owed := b.owed(service, services, old, next); len(owed) > 0 {
+			has, _ := b.split(service, next)
+			if err := b.edit(ctx, service, func(entries []*doc.Node) []*doc.Node { return b.widen(entries, old, slices.Concat(has, owed)) }); err != nil {
 				return err
 			}
 		}
@@ -113,14 +138,22 @@ func (b *Balancers) ReadTraffic(ctx context.Context, backendsOf func(...*cloud.U
 	if err != nil {
 		return cloud.Traffic{}, err
 	}
-	traffic := cloud.Traffic{Draining: map[cloud.Resource]string{}}
+	traffic := cloud.Traffic{Draining: map[cloud.Resource]string{}, Attached: map[cloud.Resource]bool{}}
+	if lacksPorts, err := b.checkPorts(services, old, next); lacksPorts || err != nil {
+		return cloud.Traffic{Unattached: true}, err
+	}
 	for _, service := range services {
-		if _, lacks := b.split(service, next); len(lacks) > 0 {
+		if len(b.owed(service, services, old, next)) > 0 {
 			return cloud.Traffic{Unattached: true}, nil
+		}
+		attached, _ := b.split(service, old)
+		for _, backend := range attached {
+			traffic.Attached[backend.Unit.Resource] = true
 		}
 	}
 	for _, service := range services {
-		if traffic.Unhealthy, err = b.checkService(ctx, service, old, next); traffic.Unhealthy != "" || err != nil {
+		serving, _ := b.split(service, next)
+		if traffic.Unhealthy, err = b.checkService(ctx, service, old, serving); traffic.Unhealthy != "" || err != nil {
 			return traffic, err
 		}
 	}
@@ -161,7 +194,7 @@ func sizeOf(backends []Backend) (size int) {
 }
 
 // groupLimits are the settings of a backend that hold for its whole group. A
-// regional MIG takes only their twins, whose names end in PerInstance.
+// regional MIG takes only those whose names end in PerInstance.
 var groupLimits = []string{"maxRate", "maxConnections", "maxInFlightRequests"}
 
 // widen adds each new backend that is missing, as a copy of the first old one.

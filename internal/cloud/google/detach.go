@@ -52,8 +52,11 @@ func (b *Balancers) Detach(ctx context.Context, old []Backend) error {
 	return nil
 }
 
-// Reattach puts the backends back as they were before Detach.
-func (b *Balancers) Reattach(ctx context.Context, old []Backend) error {
+// Reattach puts the backends back as they were before Detach, or else beside the new ones.
+func (b *Balancers) Reattach(ctx context.Context, old, next []Backend) error {
+	if len(b.detachmentsOf(old)) == 0 && len(next) > 0 {
+		return b.Attach(ctx, next, old)
+	}
 	for _, d := range b.detachmentsOf(old) {
 		err := b.edit(ctx, d.service, func(entries []*doc.Node) []*doc.Node {
 			isOld := func(entry *doc.Node) bool { return b.among(d.backends, entry.Get("group").String()) }
