@@ -122,7 +122,7 @@ func (u *Unit) markShrinks(delta cloud.Delta) {
 }
 
 // addResize goes last, so that new machines get the new settings; but before
-// zones are dropped, and before a roll that would move machines which are to go anyway.
+// zones are dropped, and before a roll that moves only some machines, which may be those that go.
 func (u *Unit) addResize(from, to int, why string) {
 	change := cloud.Change{Field: cloud.FieldSize, From: strconv.Itoa(from), To: strconv.Itoa(to)}
 	u.addStep(cloud.Edit{Action: cloud.Resize, Resource: u.Resource, Changes: []cloud.Change{change}}, Reason{CauseSize, why})

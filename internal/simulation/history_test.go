@@ -139,7 +139,7 @@ func (h *history) awaitRuns() {
 	h.must(h.control.ClearFaults(context.Background()))
 	for _, r := range h.runs {
 		if r.kill(); r.err != nil && !h.failed() {
-			h.log("run %d ended with: %.400v", r.id, r.err)
+			h.log("run %d ended with: %.400v", r.id, token.ReplaceAllString(r.err.Error(), "TOKEN"))
 		}
 	}
 	h.weather, h.events = weather{}, nil

@@ -149,7 +149,7 @@ func (plan *scalerPlan) create(model *compute.Autoscaler, to policy, mark string
 	if to != off {
 		plan.body.Description = withResumeNote(mark, to.mode)
 		plan.edits[0].Changes = slices.DeleteFunc(changes, func(c cloud.Change) bool { return c.Field == "mode" })
-		start := []cloud.Change{{Field: "mode", From: string(fleet.ScalerOff), To: string(to.mode)}}
+		start := []cloud.Change{{Field: "mode", To: string(to.mode), Gradual: true}}
 		plan.edits = append(plan.edits, cloud.Edit{Action: cloud.Update, Resource: plan.at, Changes: start, SetsBounds: true, StartsScaler: true})
 	}
 }
