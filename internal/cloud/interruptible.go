@@ -15,7 +15,7 @@ type interruptible struct{ next http.RoundTripper }
 
 func (t interruptible) RoundTrip(r *http.Request) (*http.Response, error) {
 	// A reply that is left behind needs no closing: the end of its context drops the connection.
-	return Interruptibly(r.Context(), func() (*http.Response, error) { return t.next.RoundTrip(r) }) //nolint:bodyclose // the caller's
+	return Interruptibly(r.Context(), func() (*http.Response, error) { return t.next.RoundTrip(r) })
 }
 
 // WrappedRoundTripper lets client-go reach the connections, to close the idle ones.

@@ -114,11 +114,22 @@ func (u *Unit) markShrinks(delta cloud.Delta) {
 		case u.Want == nil, s.DropsZones:
 			u.Steps[i].Shrinks = true
 		case s.Action == cloud.Resize:
-			u.Steps[i].Shrinks = !dropsZones // it then grows the zones that stay
+			u.Steps[i].Shrinks = !dropsZones || !u.growsAZone(delta)
 		default:
 			u.Steps[i].Shrinks = s.SetsBounds && boundsShrink
 		}
 	}
+}
+
+// growsAZone reports whether one size for all zones raises any, those that are to be dropped included.
+func (u *Unit) growsAZone(delta cloud.Delta) bool {
+	for zone, size := range u.ZoneTargets {
+		below := func(count cloud.ZoneCount) bool { return count.Machines < size }
+		if delta.ZoneTargets[zone] < size || slices.ContainsFunc(slices.Collect(maps.Values(u.Have.ByZone)), below) {
+			return true
+		}
+	}
+	return false
 }
 
 // addResize goes last, so that new machines get the new settings; but before

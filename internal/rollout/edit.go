@@ -149,6 +149,9 @@ func (e edit) step(fresh *plan.Unit, step plan.Step, loss int) Decision {
 	write := e.action(e.v, WriteStep)
 	write.Step, write.Size, write.Predecessors = step, fresh.Target, ptr.Deref(e.takeover).From
 	if !step.Shrinks {
+		if step.Action == cloud.Resize {
+			write.Loss = min(loss, e.Lost) // one size for all zones may raise some and lower others
+		}
 		return do(write)
 	}
 	// Where this run has started machines, the step may yet fall on those that the plan counted.
