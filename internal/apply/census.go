@@ -96,13 +96,11 @@ func (c *census) follow(unit cloud.Resource, seesNodes, wasThere bool) {
 	}
 }
 
-// closeOpening settles that the units which no read has shown were not there at the start.
-func (c *census) closeOpening() {
+// noteAbsent settles that a unit was not there at the start, whoever makes it later.
+func (c *census) noteAbsent(unit cloud.Resource) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, u := range c.units {
-		u.firstIsFinal = true
-	}
+	c.units[unit].firstIsFinal = true
 }
 
 // startedEmpty reports whether none of the units existed when the run began on the group.
@@ -132,8 +130,10 @@ func takeOpeningCensus(ctx context.Context, g *group) {
 	listed, err := g.look(ctx, rollout.Reads{Group: g.Name})
 	exists := func(u *plan.Unit) bool { return u.Have != nil || slices.Contains(listed.GroupUnits, u.Resource) }
 	g.census.incomplete = err != nil || readAtOnce(ctx, g, slicesx.Filter(g.Units, exists), listed.GroupUnits, true) != nil
-	if !g.census.incomplete {
-		g.census.closeOpening()
+	for _, u := range g.Units {
+		if !g.census.incomplete && !exists(u) {
+			g.census.noteAbsent(u.Resource)
+		}
 	}
 }
 

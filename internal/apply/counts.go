@@ -47,9 +47,9 @@ type unitChange struct {
 func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange {
 	first, last = unlessDeleting(first), unlessDeleting(last)
 	c := unitChange{outdated: last.Outdated, doubled: first.Surge, missing: max(last.Target-last.Running, 0)}
-	if first.Busy || first.Rolling {
+	if first.Outdated > 0 && (first.Busy || first.Rolling) {
 		// The platform's own surge shows only as it ends.
-		c.doubled = max(c.doubled, first.Machines()-last.Machines()-m.Lost())
+		c.doubled = max(c.doubled, min(first.Machines()-last.Machines()-m.Lost(), first.Machines()-first.Outdated))
 	}
 	if first.Members == nil && first.Machines() > 0 || last.Members == nil && last.Machines() > 0 {
 		// Only a list has been read of it, so its machines are taken to be the same.

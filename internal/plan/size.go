@@ -114,23 +114,20 @@ func (u *Unit) markShrinks(delta cloud.Delta) {
 		case u.Want == nil, s.DropsZones:
 			u.Steps[i].Shrinks = true
 		case s.Action == cloud.Resize:
-			u.Steps[i].Shrinks = !dropsZones || !u.growsAZone(delta)
+			u.Steps[i].Shrinks = !dropsZones || u.lowersAZone()
 		default:
 			u.Steps[i].Shrinks = s.SetsBounds && boundsShrink
 		}
 	}
 }
 
-// growsAZone reports whether one size for all zones raises any, those that are to be dropped included.
-func (u *Unit) growsAZone(delta cloud.Delta) bool {
-	for zone, size := range u.ZoneTargets {
-		below := func(count cloud.ZoneCount) bool { return count.Machines < size }
-		if delta.ZoneTargets[zone] < size || slices.ContainsFunc(slices.Collect(maps.Values(u.Have.ByZone)), below) {
-			return true
-		}
-	}
-	return false
+// lowersAZone reports whether one size for all zones takes a machine from any, those that are to be dropped included.
+func (u *Unit) lowersAZone() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(u.Have.ByZone)), func(count cloud.ZoneCount) bool { return count.Machines > u.SizePerZone() })
 }
+
+// SizePerZone is what a resize asks for, on a platform that takes one number for all zones.
+func (u *Unit) SizePerZone() int { return u.Target / max(len(u.ZoneTargets), 1) }
 
 // addResize goes last, so that new machines get the new settings; but before
 // zones are dropped, and before a roll that moves only some machines, which may be those that go.

@@ -18,6 +18,8 @@ type Action struct {
 	// Step and Size are set for WriteStep and DeleteUnused, as in a cloud.Job.
 	Step plan.Step
 	Size int
+	// BesideOthers means that the unit's group had units at the plan.
+	BesideOthers bool
 	// Loss is what the unit has lost in all once the step is done, or the one that a Remove makes way for.
 	Loss int
 
@@ -89,8 +91,8 @@ func (a Action) StartsPlatformRoll() bool {
 func (a Action) NeedsFreshRead() bool {
 	switch a.Verb {
 	case WriteStep:
-		// A create collides if someone else was quicker, but a successor's must not outlast its handover.
-		return a.Step.Action != cloud.Create || len(a.Predecessors) > 0 && a.Step.Resource == a.Unit
+		// A create collides if someone else was quicker, but the units beside it may have been handed over.
+		return a.Step.Action != cloud.Create || a.BesideOthers && a.Step.Resource == a.Unit
 	case Remove, Recreate, Restore, Detach, NoteHandover, DeleteUnused:
 		return true
 	}

@@ -148,11 +148,15 @@ func (e edit) checkPlanHolds(fresh *plan.Unit, have *cloud.Unit) error {
 func (e edit) step(fresh *plan.Unit, step plan.Step, loss int) Decision {
 	write := e.action(e.v, WriteStep)
 	write.Step, write.Size, write.Predecessors = step, fresh.Target, ptr.Deref(e.takeover).From
+	write.BesideOthers = slices.ContainsFunc(e.InGroup.Units, func(u *plan.Unit) bool { return u.Have != nil })
 	if !step.Shrinks {
-		if step.Action == cloud.Resize {
-			write.Loss = min(loss, e.Lost) // one size for all zones may raise some and lower others
-		}
 		return do(write)
+	}
+	// The loss was planned for machines of this run's template.
+	if e.Want != nil && !slices.ContainsFunc(e.m.Pending, plan.Step.ChangesTemplate) {
+		if ok, stop := e.checkStillOurs(e.v, e.m, e.takeover); !ok {
+			return stop
+		}
 	}
 	// Where this run has started machines, the step may yet fall on those that the plan counted.
 	write.Loss, write.Why = max(loss, min(fresh.Lost+e.m.removed(Lost), e.Lost)), Lost

@@ -49,6 +49,8 @@ func (n notes) next(left []Unit) Decision {
 	for _, u := range left {
 		um := n.m.Unit(u.Resource)
 		switch note := plan.NoteOn(n.v.Units[u.Resource]).Successors; {
+		case um.removed(Replaced) > 0 && plan.NoteOn(n.v.Units[u.Resource]).Size == 0 && !um.mayTrail(n.v):
+			return fail(ErrRivalHandover) // it has been called off, and begun again
 		case note == own:
 			m.seen[u.Resource] = true
 		case note != plan.NoteOn(u.Have).Successors:

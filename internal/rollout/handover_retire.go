@@ -30,10 +30,11 @@ func (p predecessor) retire() Decision {
 		return d
 	}
 	// An autoscaler that follows load would only start the machines again, so under one they wait for the unit's deletion.
+	// So do those of a unit that has left its load balancers, whose connections may not have ended.
 	empty := namesOf(all.Empty)
 	waitsForUnit := func(m cloud.Machine) bool {
 		_, joined := p.v.Nodes[m.ProviderID]
-		return empty.has(m) && (!joined || m.Protected || have.Scaler != cloud.NoScaler)
+		return empty.has(m) && (!joined || m.Protected || have.Scaler != cloud.NoScaler || plan.NoteOn(have).Detached)
 	}
 	ordered := RemovalOrder(p.v, p.m.Unit(p.Resource), machines, machines)
 	spec := p.InGroup.Spec

@@ -35,7 +35,9 @@ func (m *UnitMemory) confirm(a Action) (progress bool) {
 	}
 	m.Pending = slicesx.Filter(m.Pending, func(s plan.Step) bool { return s.Key() != step.Key() })
 	m.confirmed[step.Key()], m.unconfirmed, m.lostBySteps = true, nil, max(m.lostBySteps, a.Loss)
-	if step.AddsZones || step.Action == cloud.Resize && !step.Shrinks {
+	// One size for all zones may raise a zone that is yet to be dropped, also while it lowers another.
+	dropsZones := slices.ContainsFunc(m.Pending, func(s plan.Step) bool { return s.DropsZones })
+	if step.AddsZones || step.Action == cloud.Resize && (!step.Shrinks || dropsZones) {
 		m.shrink.grewFrom = a.Have
 	}
 	return progress

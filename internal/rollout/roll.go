@@ -116,7 +116,9 @@ func (r roll) roster(have *cloud.Unit) roster {
 		// Cordons must not sway the choice, or it would change with each drain.
 		order := RemovalOrder(View{}, &UnitMemory{}, now.due, slices.Concat(now.due, now.current))
 		lost := namesOf(slicesx.First(order, len(now.due)+len(now.current)-r.m.shrink.keep))
-		now.due = slices.DeleteFunc(now.due, lost.has)
+		// Those among them that serve nothing must not keep the others from being replaced.
+		idle := slicesx.Count(now.due, func(m cloud.Machine) bool { return lost.has(m) && isUnhealthy(m) })
+		now.due, now.target, now.old = slices.DeleteFunc(now.due, lost.has), now.target-idle, now.old-idle
 	}
 	return now
 }

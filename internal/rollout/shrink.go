@@ -58,7 +58,7 @@ func (s shrink) next(write Action) Decision {
 	if s.v.ClusterErr != nil && s.fresh.Drained {
 		return fail(s.v.ClusterErr)
 	}
-	victims := s.victims()
+	victims := s.victims(write.Step)
 	if ok, stop := s.Peers.check(s.v, true); !ok {
 		stop.Marks = s.cordon(victims, false) // their pods may have nowhere else to go
 		return stop
@@ -103,7 +103,7 @@ func (s shrink) stayingZonesServe() bool {
 }
 
 // victims returns the machines that the loss falls on. Protected ones are left to the cloud.
-func (s shrink) victims() []cloud.Machine {
+func (s shrink) victims(step plan.Step) []cloud.Machine {
 	members := Existing(s.fresh.Have)
 	if s.Want == nil {
 		return members
@@ -111,7 +111,11 @@ func (s shrink) victims() []cloud.Machine {
 	var victims []cloud.Machine
 	left, inZone := s.fresh.Lost, countByZone(members)
 	for _, m := range RemovalOrder(s.v, s.m, members, members) {
-		zoneHasSpare := s.fresh.ZoneTargets == nil || inZone[m.Zone] > s.fresh.ZoneTargets[m.Zone]
+		keeps := s.fresh.ZoneTargets[m.Zone]
+		if step.Action == cloud.Resize {
+			keeps = s.fresh.SizePerZone() // so does a zone that a later step drops
+		}
+		zoneHasSpare := s.fresh.ZoneTargets == nil || inZone[m.Zone] > keeps
 		if !m.Protected && !m.Detached && m.Size() <= left && zoneHasSpare {
 			victims, left = append(victims, m), left-m.Size()
 			inZone[m.Zone]--

@@ -202,7 +202,7 @@ func (r *referee) checkHandEdit(u *unit, by actor) {
 	if run == nil || by.outsider != "" || run.plan.shows("delete", u.Name) || run.plan.shows("handover", u.Name) {
 		return
 	}
-	if !run.plan.changesFrom(u.Name, edit.max) && !r.grantRace(sent, u.group) {
+	if !run.plan.changesFrom(u.Name, edit.max) && !run.plan.changesFrom(u.Name, u.was.Max) && !r.grantRace(sent, u.group) {
 		r.fail("promise 5: run %d overwrites the max of %d that %s was given by hand, which its plan did not show (%s)", run.id, edit.max, u.Name, sent.method())
 	}
 }
