@@ -61,7 +61,8 @@ func (c *census) note(reads rollout.Reads, v rollout.View) {
 	for resource, u := range c.units {
 		have, read := v.Units[resource]
 		if read && (have == nil || have.Members != nil || have.Target == 0) {
-			if !u.firstIsFinal {
+			// EKS does not name the machines of a node group that it is still making.
+			if unnamed := have != nil && have.Busy && len(have.Members) == 0; !u.firstIsFinal && !unnamed {
 				u.first, u.firstIsFinal = have, true
 			}
 			u.last, u.read = have, true

@@ -47,7 +47,7 @@ type unitChange struct {
 func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange {
 	first, last = unlessDeleting(first), unlessDeleting(last)
 	c := unitChange{outdated: last.Outdated, doubled: first.Surge, missing: max(last.Target-last.Running, 0)}
-	if first.Outdated > 0 && (first.Busy || first.Rolling) {
+	if first.Outdated > 0 && first.Busy {
 		// The platform's own surge shows only as it ends.
 		c.doubled = max(c.doubled, min(first.Machines()-last.Machines()-m.Lost(), first.Machines()-first.Outdated))
 	}

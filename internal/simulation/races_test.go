@@ -130,7 +130,8 @@ func (r *referee) inRoundTrip(at time.Time, sent *request) bool {
 func (r *referee) grantRemoval(rm removal) bool {
 	cameUp := func(m *machine) bool {
 		counts := m == rm.machine || m.unit == rm.unit && !m.replacement
-		launched := m.unit == rm.unit && !m.replacement && r.inRoundTrip(m.born, rm.sent)
+		// On EKS drover starts no replacement itself, so there it is AWS that evens out the zones.
+		launched := m.unit == rm.unit && (!m.replacement || r.platform == fleet.EKS) && r.inRoundTrip(m.born, rm.sent)
 		return launched || counts && r.serves(m, rm.at) && r.inRoundTrip(r.servesFrom(m), rm.sent)
 	}
 	if slices.ContainsFunc(slices.Concat(r.machines, rm.run.group(rm.unit.group).removed), cameUp) {

@@ -18,7 +18,12 @@ func (r *referee) checkSurge(u *unit, by actor) {
 		if by.outsider != "" {
 			u.surgedUnsure += taken
 		} else {
-			u.surgedUnsure = max(u.surgedUnsure+grown+taken, 0)
+			// The roll's extra machine was still there, so the autoscaler had taken one of the size.
+			survived := min(u.surgedUnsure, -grown-taken)
+			u.surgedUnsure -= survived
+			if a := r.accounts[u.group]; a != nil && a.least >= a.room {
+				a.least, a.room = a.least-survived, a.room-survived
+			}
 		}
 	case run != nil && r.addsReplacements(by.sent, u):
 		g, _ := run.file.group(u.group)
