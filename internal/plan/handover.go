@@ -86,7 +86,7 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		}
 		limits[i] = h.room(u, have)
 		// A unit that takes its machines back gets the size that it had before any were taken.
-		sizes[i] = limits[i].Clamp(max(have.Target, NoteOn(u.Have).Size))
+		sizes[i] = limits[i].Clamp(max(h.targetThatStays(u, have), NoteOn(u.Have).Size))
 		own += min(existing(have), u.Have.Machines())
 	}
 	lack := func(i int) int { return inZone[layout.SpotSlot(h.To[i].Slot)] - sizes[i] }
@@ -114,6 +114,17 @@ func existing(u *cloud.Unit) int {
 		return min(u.Machines(), cloud.TotalWeight(staying))
 	}
 	return u.Machines()
+}
+
+// targetThatStays leaves out the zones that a successor is to drop, where its resizes make those grow too.
+func (h *Handover) targetThatStays(u *Unit, have *cloud.Unit) int {
+	target := have.Target
+	for zone, count := range have.ByZone {
+		if h.perZoneSize && !slices.Contains(u.Want.Zones, zone) {
+			target -= count.Machines
+		}
+	}
+	return max(target, 0)
 }
 
 // room returns the sizes that a successor can be given.

@@ -68,14 +68,12 @@ func (r Retirement) Decide(v View, action Action) Decision {
 		d.Status = &Status{Unit: action.Unit, Stage: Shrinking, Draining: r.Draining}
 	}
 	switch {
+	case len(r.Empty) > 0 && action.Verb == Remove && Excess(action.Have) > 0 && action.Have.Protected == 0:
+		// A removal lowers the size, and the cloud would then end a machine of its own choice at once.
+		d.Wait = &Wait{For: "the cloud is replacing or removing machines of " + action.Unit.Name + " itself"}
 	case len(r.Empty) > 0:
 		action.Machines = r.Empty
-		if action.Verb == Remove && Excess(action.Have) > 0 {
-			// After the first request the cloud may end one of the others itself. AWS
-			// would lower the size once more for that one, and pick a node that has pods.
-			action.Machines = r.Empty[:1]
-		}
-		for _, m := range action.Machines {
+		for _, m := range r.Empty {
 			if node, joined := v.Nodes[m.ProviderID]; joined {
 				action.Nodes = append(action.Nodes, node)
 			}

@@ -51,6 +51,9 @@ func (z *zoneMemory) withMisplacedOutdated(have *cloud.Unit) *cloud.Unit {
 	if z.found == nil {
 		placed := slicesx.Filter(Existing(have), func(m cloud.Machine) bool { return m.Replaces == "" })
 		z.found, z.skew, z.misplaced = namesOf(placed), skewOf(have.Zones, placed), names{}
+		if have.Surplus > 0 || have.Outdated < len(placed) {
+			z.skew = 0 // an earlier run's half of the roll may have made them uneven
+		}
 	}
 	if len(z.misplaced) == 0 {
 		return have

@@ -125,13 +125,12 @@ func (r *referee) judgeRemoval(a *account, rm removal) {
 // already: the successor's machines have hidden that loss until now.
 func (r *referee) useLoss(a *account, rm removal, room int) bool {
 	others := filter(r.records, func(run *record) bool { return !run.began.Before(a.opened) })
-	for _, run := range append([]*record{rm.run}, others...) {
+	hidesLoss := func(run *record) bool {
 		g := run.group(rm.unit.group)
-		if !g.wrote || g.lossLeft <= 0 {
-			continue
-		}
-		counted := run.plan.group(rm.unit.group).MachinesLost - g.lossLeft
-		if hidden := run != rm.run && len(g.removed) > counted; a.owed > room || hidden {
+		return run != rm.run && g.lossLeft > 0 && len(g.removed) > run.plan.group(rm.unit.group).MachinesLost-g.lossLeft
+	}
+	for _, run := range slices.Concat(filter(others, hidesLoss), []*record{rm.run}, others) {
+		if g := run.group(rm.unit.group); g.wrote && g.lossLeft > 0 && (a.owed > room || hidesLoss(run)) {
 			g.lossLeft--
 			if run == rm.run && !rm.Extra {
 				g.lost++

@@ -92,14 +92,23 @@ func (r *referee) maxSurge(g group, u *unit) int {
 
 // checkSuccessorSize lets a handover double a group, and no more.
 func (r *referee) checkSuccessorSize(a *account, sent *request, u *unit) {
+	g, _ := r.recordOf(sent).file.group(u.group)
 	total := 0
 	for _, other := range r.unitsIn(u.group) {
-		if other == u || other.maker != nil && other.maker == u.maker && other.zone != u.zone {
-			total += other.size() - other.surgedUnsure
+		// What the file has no room for in a sibling is a loss that comes after the handover.
+		inFile := other.zone != "" && strings.Contains(g.zones, other.zone[len(other.zone)-1:])
+		if size := other.size() - other.surgedUnsure; other == u {
+			total += size
+			// What a unit in a roll has above its max is an earlier run's surge.
+			if over := size - g.unitBounds().Max; over > 0 && over <= r.maxSurge(g, u) && r.recordOf(sent).plan.shows("roll", u.Name) {
+				total -= over
+			}
+		} else if inFile && other.maker != nil && other.maker == u.maker && other.zone != u.zone {
+			total += min(size, g.unitBounds().Max)
 		}
 	}
 	// GKE has one size for all zones, so a zone that is yet to be dropped grows with the rest.
-	if g, _ := r.recordOf(sent).file.group(u.group); r.platform == fleet.GKE && len(u.TargetByZone) > len(g.zones) {
+	if r.platform == fleet.GKE && len(u.TargetByZone) > len(g.zones) {
 		total = total * len(g.zones) / len(u.TargetByZone)
 	}
 	if total > a.most && !r.grantRace(sent, u.group) {

@@ -16,7 +16,7 @@ import (
 )
 
 // lastReadLife is how long the read just before a write of the size may be trusted.
-const lastReadLife = time.Second
+const lastReadLife = 2 * time.Second
 
 // surgesByRaising reports whether a roll of the group keeps its old machines as members.
 func surgesByRaising(g *amazon.Group) bool { return len(g.Balancers()) > 0 || g.SurgeNote() != nil }
@@ -116,6 +116,7 @@ var errOtherNote = errors.New("its note of a roll's extra machines is not the on
 
 // confirm reads the group again, and fails unless it has the note, and the sizes that it had.
 func (p *Provider) confirm(ctx context.Context, s surge, note *amazon.SurgeNote) (context.Context, error) {
+	began := time.Now()
 	groups, err := p.api.Groups(ctx, s.live.Name())
 	switch {
 	case err != nil:
@@ -127,7 +128,7 @@ func (p *Provider) confirm(ctx context.Context, s surge, note *amazon.SurgeNote)
 	case sizesOf(groups[0]) != sizesOf(s.live):
 		err = errors.New("its size has changed since it was read")
 	default:
-		return cloud.FreshUntil(ctx, time.Now().Add(lastReadLife)), nil
+		return cloud.FreshUntil(ctx, began.Add(lastReadLife)), nil
 	}
 	return nil, &cloud.Error{Kind: cloud.Conflict, Call: "update asg/" + s.live.Name(), Cause: err}
 }
