@@ -86,14 +86,14 @@ func (a Action) StartsPlatformRoll() bool {
 	return a.Verb == WriteStep && a.Step.Effect == cloud.Rolls && a.Step.Resource == a.Unit
 }
 
-// NeedsFreshRead reports whether the action could cost a machine, or undo
+// NeedsFreshRead reports whether the action could cost a machine, double a surge or undo
 // someone's change, if the world had moved on since the read.
 func (a Action) NeedsFreshRead() bool {
 	switch a.Verb {
 	case WriteStep:
 		// A create collides if someone else was quicker, but the units beside it may have been handed over.
 		return a.Step.Action != cloud.Create || a.BesideOthers && a.Step.Resource == a.Unit
-	case Remove, Recreate, Restore, Detach, NoteHandover, DeleteUnused:
+	case Remove, Surge, Recreate, Restore, Detach, NoteHandover, DeleteUnused:
 		return true
 	}
 	return false
