@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
@@ -126,17 +127,22 @@ func (p *Provider) confirm(ctx context.Context, s surge, note *amazon.SurgeNote)
 	case groups[0].SurgeNote().String() != note.String():
 		err = errOtherNote
 	case sizesOf(groups[0]) != sizesOf(s.live):
-		err = errors.New("its size has changed since it was read")
+		err = errors.New("its size or its machines have changed since it was read")
 	default:
 		return cloud.FreshUntil(ctx, began.Add(lastReadLife)), nil
 	}
 	return nil, &cloud.Error{Kind: cloud.Conflict, Call: "update asg/" + s.live.Name(), Cause: err}
 }
 
-type sizes struct{ min, desired, max, machines int }
+type sizes struct {
+	min, desired, max int
+	// machines has their ids. One that was interrupted is replaced with no change in the numbers.
+	machines string
+}
 
 func sizesOf(g *amazon.Group) sizes {
-	return sizes{amazon.Int(g.MinSize), amazon.Int(g.DesiredCapacity), amazon.Int(g.MaxSize), len(g.Machines())}
+	ids := slicesx.Map(g.Machines(), func(i types.Instance) string { return aws.ToString(i.InstanceId) })
+	return sizes{amazon.Int(g.MinSize), amazon.Int(g.DesiredCapacity), amazon.Int(g.MaxSize), amazon.Join(amazon.Sorted(ids))}
 }
 
 // prepareRemoval readies a unit in a roll for the termination of the machines, and
