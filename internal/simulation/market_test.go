@@ -105,7 +105,7 @@ func (m *market) scale(u sim.Unit, delta int) {
 		m.demand = fleet.Size{Min: m.demand.Min + delta, Max: m.demand.Max + delta}
 		// A size that is set during a surge may or may not be meant to include it.
 		if time.Since(m.surged) < leaseTime+2*m.interval {
-			m.demand.Max = max(m.demand.Max, m.targetOf(false)+delta)
+			m.demand.Max = max(m.demand.Max, m.targetOf(false)+max(delta, 0))
 		}
 		m.excuse(serving - len(m.healthy("web")))
 	}
