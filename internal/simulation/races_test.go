@@ -180,3 +180,16 @@ func wordsOf(text string) []string {
 var nodegroupASG = regexp.MustCompile(`^eks-(.*)-(TOKEN|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 
 func names(text, unit string) bool { return slices.Contains(wordsOf(text), unit) }
+
+// noteRaces keeps the changes that a write to a unit's size could not have seen.
+// Growth that a deletion has cut off is granted at once, since it will never be owed.
+func (r *referee) noteRaces(a *account, sent *request, u *unit) {
+	for _, c := range r.racesOf(sent, u.group) {
+		if c.kind == autoscalerMove && c.unit == u && !c.shrinks && !u.stays() {
+			a.least = max(a.least-c.machines, a.owed)
+			r.grant(c.kind, sent)
+		} else {
+			a.raced = append(a.raced, c)
+		}
+	}
+}

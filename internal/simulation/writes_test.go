@@ -93,7 +93,7 @@ func (r *referee) noteWrite(sent *request) {
 		}
 		moved := max(u.Target-u.was.Target, u.was.Target-u.Target)
 		if a := r.accounts[u.group]; a != nil && (moved > 0 || sent.setsSizeOrBounds()) {
-			a.raced = append(a.raced, r.racesOf(sent, u.group)...)
+			r.noteRaces(a, sent, u)
 		}
 		r.noteChange(change{kind: rivalWrite, unit: u, sent: sent, machines: moved})
 		g := run.group(u.group)
@@ -188,8 +188,8 @@ func (r *referee) checkHandEdit(u *unit, by actor) {
 		return
 	}
 	highest := u.Max - u.Surge
-	// A roll on AWS adds its extra machines to the max, and must put it back before its note goes.
-	if slices.Contains(u.Notes, "drover/surge") && highest > edit.max && highest <= edit.max+len(u.Machines) {
+	// A balanced roll on AWS adds its extra machines to the max, which undoes no raise by hand.
+	if r.platform == fleet.AWS && len(u.Balancers) > 0 && highest > edit.max && highest <= edit.max+len(u.Machines) {
 		highest = edit.max
 	}
 	if holds := highest > 0 && highest%edit.max == 0; holds || !edit.landed {
