@@ -101,8 +101,11 @@ func (s *sender) busy() bool { return s.background != nil }
 
 // finishedInBackground returns the background write once, when it has ended.
 func (s *sender) finishedInBackground() *sent {
+	if s.background == nil {
+		return nil
+	}
 	select {
-	case <-ptr.Deref(s.background).ended:
+	case <-s.background.ended:
 		return s.stopBackground()
 	default:
 		return nil
