@@ -51,13 +51,19 @@ func rollsAndHandsOverOnAWS(t *testing.T, m *moto) {
 	w.grow("web", 2)
 	machines := a.running(t)
 
-	w.tap.take()
-	wantText(t, w.apply(fleet("disk: {sizeGB: 40}"), "--no-drain").stdout.String(), "4 replaced, 0 lost")
-	if writes := fmt.Sprint(w.tap.takeWrites()); strings.Contains(writes, "&DesiredCapacity=") || !strings.Contains(writes, "DetachInstances") {
-		t.Fatalf("want machines detached and no size written, got %s", writes)
+	// Only a group behind a load balancer is rolled by raising its size.
+	for _, c := range []struct{ file, call, notCall string }{
+		{s.fleet(group("web", 1, 2, "disk: {sizeGB: 35}")), "DetachInstances", "&DesiredCapacity="},
+		{fleet("disk: {sizeGB: 40}"), "&DesiredCapacity=", "DetachInstances"},
+	} {
+		w.tap.take()
+		wantText(t, w.apply(c.file, "--no-drain").stdout.String(), "4 replaced, 0 lost")
+		if writes := fmt.Sprint(w.tap.takeWrites()); !strings.Contains(writes, c.call) || strings.Contains(writes, c.notCall) {
+			t.Fatalf("want %s and no %s, got %s", c.call, c.notCall, writes)
+		}
+		machines = a.wantReplaced(t, machines)
+		w.wantEmptyPlan()
 	}
-	machines = a.wantReplaced(t, machines)
-	w.wantEmptyPlan()
 
 	s.extra = "layout: regional"
 	wantText(t, w.apply(fleet("disk: {sizeGB: 40}"), "--no-drain").stdout.String(), "4 replaced, 0 lost")

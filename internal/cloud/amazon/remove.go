@@ -61,6 +61,10 @@ func (r Removal) Floor(order cloud.Order) int {
 
 // Remove terminates the machines with decrement, after it has lowered the group's minimum if need be.
 func (a *API) Remove(ctx context.Context, r Removal, order cloud.Order) error {
+	// AWS has begun to even out the zones since the order's read. After a decrement it would end a machine of its own choice.
+	if len(r.Machines) > 0 && order.Have != nil && order.Have.Protected == 0 && len(r.Group.Machines()) > Int(r.Group.DesiredCapacity) {
+		return &cloud.Error{Kind: cloud.Conflict, Call: "remove machines of asg/" + r.Group.Name(), Cause: errors.New("AWS is replacing one itself")}
+	}
 	if len(r.Machines) > 0 && r.Size < Int(r.Group.MinSize) {
 		err := Do(ctx, "lower the minimum of asg/"+r.Group.Name(), a.AutoScaling.UpdateAutoScalingGroup,
 			&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: r.Group.AutoScalingGroupName, MinSize: Int32(r.Floor(order))})
