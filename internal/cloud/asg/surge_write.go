@@ -43,7 +43,7 @@ func (p *Provider) raise(ctx context.Context, order cloud.Order) error {
 	if note.Added = len(note.Old) - s.extra; note.Added == 0 {
 		return nil
 	}
-	note.RaisedMax += note.Added
+	note.MaxBefore = amazon.Int(s.live.MaxSize)
 	return p.setSizes(ctx, s, note, s.target+len(note.Old), &autoscaling.UpdateAutoScalingGroupInput{})
 }
 
@@ -72,9 +72,12 @@ func (p *Provider) rebound(ctx context.Context, have *cloud.Unit, bounds fleet.S
 // setSizes writes the note, and then sends the update with the desired capacity and a max that has room for it.
 func (p *Provider) setSizes(ctx context.Context, s surge, note *amazon.SurgeNote, desired int, in *autoscaling.UpdateAutoScalingGroupInput) error {
 	highest := max(note.Max, desired)
-	if note.RaisedMax = max(note.RaisedMax, highest); note.Added > 0 {
-		highest = note.RaisedMax
+	if note.Added > 0 {
+		if highest = max(highest, note.Max+len(note.Old)); highest == note.MaxBefore {
+			highest++
+		}
 	}
+	note.RaisedMax = max(note.RaisedMax, highest)
 	ctx, err := p.putNote(ctx, s, note)
 	if err != nil {
 		return err
