@@ -137,21 +137,25 @@ func TestABalancedRollKeepsAnAutoscalersMove(t *testing.T) {
 func TestGrowthAfterARollWasKilledBeforeItsRaiseIsNoSurge(t *testing.T) {
 	g := regional
 	g.balanced = true
-	scene{fleet.AWS, true, g, 3}.play(t, func(h *history) {
-		h.change(release)
-		r := h.launch()
-		h.after = func(sent *request) {
-			if h.judge(sent); strings.Contains(sent.text, "drover%2Fsurge") {
-				r.kill()
+	for _, editsMax := range []bool{false, true} {
+		scene{fleet.AWS, true, g, 3}.play(t, func(h *history) {
+			h.change(release)
+			r := h.launch()
+			h.after = func(sent *request) {
+				if h.judge(sent); strings.Contains(sent.text, "drover%2Fsurge") {
+					r.kill()
+				}
 			}
-		}
-		_ = r.finish() // it is killed
-		h.after = h.judge
-		h.moveTo(h.unitsOf("web")[0], 4)
-		h.rest(3 * bootTime)
-		h.resume("the run after the kill")
-		h.wantSizes(4, 4)
-	})
+			_ = r.finish() // it is killed
+			if h.after = h.judge; editsMax {
+				h.raiseMax(h.unitNamed("shop-web"), 41)
+			}
+			h.moveTo(h.unitsOf("web")[0], 4)
+			h.rest(3 * bootTime)
+			h.resume("the run after the kill")
+			h.wantSizes(4, 4)
+		})
+	}
 }
 
 func TestABalancedRollLeavesAMaxThatWasRaisedByHand(t *testing.T) {

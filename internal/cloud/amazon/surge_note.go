@@ -27,8 +27,9 @@ type SurgeNote struct {
 	// Max is the group's own max, and RaisedMax the highest that the roll may have put in its place.
 	Max, RaisedMax int
 	// Added counts those among Old whose raise follows this note. The same request
-	// moves the max away from MaxBefore, so the max tells whether it has happened.
-	Added, MaxBefore int
+	// moves the max to MaxAfter, so the max tells whether it has happened.
+	// The note is then written again with no Added, since someone may edit the max.
+	Added, MaxAfter int
 	// Old has the ShortID of each machine for which an extra one was ordered.
 	Old []string
 	// Ending has those that drover is about to terminate with a decrement. Each takes
@@ -47,7 +48,7 @@ func (n *SurgeNote) String() string {
 	if n == nil {
 		return ""
 	}
-	return fmt.Sprintf("size=%d/max=%d/raised=%d/added=%d/before=%d/by=%s/old=%s/ending=%s", n.Size, n.Max, n.RaisedMax, n.Added, n.MaxBefore, n.By,
+	return fmt.Sprintf("size=%d/max=%d/raised=%d/added=%d/after=%d/by=%s/old=%s/ending=%s", n.Size, n.Max, n.RaisedMax, n.Added, n.MaxAfter, n.By,
 		strings.Join(Sorted(n.Old), "+"), strings.Join(Sorted(n.Ending), "+"))
 }
 
@@ -80,7 +81,7 @@ func (g *Group) SurgeNote() *SurgeNote {
 	var n SurgeNote
 	sizes, machines, _ := strings.Cut(text.String(), "/old=")
 	sizes, n.By, _ = strings.Cut(sizes, "/by=")
-	if _, err := fmt.Sscanf(sizes, "size=%d/max=%d/raised=%d/added=%d/before=%d", &n.Size, &n.Max, &n.RaisedMax, &n.Added, &n.MaxBefore); err != nil {
+	if _, err := fmt.Sscanf(sizes, "size=%d/max=%d/raised=%d/added=%d/after=%d", &n.Size, &n.Max, &n.RaisedMax, &n.Added, &n.MaxAfter); err != nil {
 		return nil
 	}
 	old, ending, _ := strings.Cut(machines, "/ending=")

@@ -49,7 +49,7 @@ func surgeOf(g *amazon.Group) surge {
 		s.ordered = max(s.ordered, min(s.target-s.note.Max, len(s.note.Old)))
 	}
 	launched := s.ordered
-	if s.max == s.note.MaxBefore {
+	if s.max != s.note.MaxAfter {
 		launched -= s.note.Added // the raise has not come, so any growth is an autoscaler's
 	}
 	s.extra = max(min(s.target-s.note.Size, launched, s.target/2), 0)

@@ -43,8 +43,14 @@ func (p *Provider) raise(ctx context.Context, order cloud.Order) error {
 	if note.Added = len(note.Old) - s.extra; note.Added == 0 {
 		return nil
 	}
-	note.MaxBefore = amazon.Int(s.live.MaxSize)
-	return p.setSizes(ctx, s, note, s.target+len(note.Old), &autoscaling.UpdateAutoScalingGroupInput{})
+	if note.MaxAfter = max(note.Max, s.target) + len(note.Old); note.MaxAfter == amazon.Int(s.live.MaxSize) {
+		note.MaxAfter++
+	}
+	if err := p.setSizes(ctx, s, note, s.target+len(note.Old), &autoscaling.UpdateAutoScalingGroupInput{}); err != nil {
+		return err
+	}
+	note.Added, note.MaxAfter = 0, 0
+	return p.api.PutSurgeNote(cloud.FreshUntil(ctx, time.Now().Add(lastReadLife)), s.live, note)
 }
 
 // resize sets a unit's target, and keeps a roll's extra machines on top of it.
@@ -71,12 +77,7 @@ func (p *Provider) rebound(ctx context.Context, have *cloud.Unit, bounds fleet.S
 
 // setSizes writes the note, and then sends the update with the desired capacity and a max that has room for it.
 func (p *Provider) setSizes(ctx context.Context, s surge, note *amazon.SurgeNote, desired int, in *autoscaling.UpdateAutoScalingGroupInput) error {
-	highest := max(note.Max, desired)
-	if note.Added > 0 {
-		if highest = max(highest, note.Max+len(note.Old)); highest == note.MaxBefore {
-			highest++
-		}
-	}
+	highest := max(note.Max, desired, note.MaxAfter)
 	note.RaisedMax = max(note.RaisedMax, highest)
 	ctx, err := p.putNote(ctx, s, note)
 	if err != nil {
