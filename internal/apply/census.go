@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -97,6 +98,13 @@ func (c *census) follow(unit cloud.Resource, seesNodes, wasThere bool) {
 	}
 }
 
+// followed returns all the units that are counted, in name order.
+func (c *census) followed() []cloud.Resource {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(c.units), func(a, b cloud.Resource) int { return strings.Compare(a.Name, b.Name) })
+}
+
 // noteAbsent settles that a unit was not there at the start, whoever makes it later.
 func (c *census) noteAbsent(unit cloud.Resource) {
 	c.mu.Lock()
@@ -153,7 +161,7 @@ func takeClosingCensus(ctx context.Context, g *group) {
 	if failed {
 		listed, err = g.look(ctx, rollout.Reads{Group: g.Name})
 	}
-	if errors.Join(err, readAtOnce(ctx, g, g.Units, listed.GroupUnits, len(g.Units) == 1 && g.census.startedEmpty())) != nil {
+	if errors.Join(err, readAtOnce(ctx, g, g.Units, slices.Concat(listed.GroupUnits, g.census.followed()), len(g.Units) == 1 && g.census.startedEmpty())) != nil {
 		g.census.incomplete = true
 	}
 }

@@ -92,12 +92,13 @@ func (r *referee) settleAccount(a *account, by actor) {
 // surelyHeld is how much of the group's size these units serve. Each place that does
 // not serve may be one of the group's own, and the extra machine of a roll the one that does.
 func (r *referee) surelyHeld(a *account, units []*unit) int {
-	places, serving := 0, 0
+	places, serving, size := 0, 0, 0
 	for _, u := range units {
 		places += u.Target + r.outsideTarget(u)
 		serving += r.servingIn(u)
+		size += u.size()
 	}
-	return min(min(a.least, a.room)-max(places-serving, 0), serving)
+	return min(min(a.least, a.room)-max(places-serving, 0), serving, size)
 }
 
 // noteMove takes in an autoscaler's move of a unit, just before the survey that shows it.

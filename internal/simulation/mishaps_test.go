@@ -22,7 +22,12 @@ type weather struct {
 }
 
 func (w *world) newWeather() weather {
-	some := func(percent float64) float64 { return pick(w, 0, 0, percent) }
+	some := func(percent float64) float64 {
+		if *rough {
+			return pick(w, 0, percent, percent)
+		}
+		return pick(w, 0, 0, percent)
+	}
 	return weather{
 		load: some(5), preemption: some(2), stockout: some(2), refusal: some(6), handEdit: some(1.5), wait: some(3),
 		lostReply: some(20), kill: some(12), rival: some(10), successorLoss: some(10),

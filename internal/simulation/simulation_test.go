@@ -14,6 +14,7 @@ var (
 	showTrace = flag.Bool("trace-all", false, "show the trace of a history that passes, too")
 	showReads = flag.Bool("trace-reads", false, "put the reads in the trace, too")
 	ignore    = flag.String("ignore", "", "go on past the faults that match this `regexp`, to see what lies behind them")
+	rough     = flag.Bool("rough", false, "bring each kind of mishap into two storms of three, not one, to find rare faults sooner")
 	measure   = flag.Bool("measure", false, "measure rolls of up to 1,000 machines")
 )
 
@@ -40,7 +41,7 @@ func TestHistories(t *testing.T) {
 					t.Log(h.story())
 				}
 				if h.failed() {
-					t.Errorf("seed %d (%s): %.600s\nreplay it with: go test ./internal/simulation -run Histories -histories 1 -seed %d", seed, h.file.platform, h.faults[0], seed)
+					t.Errorf("seed %d (%s): %.600s\nreplay it with: go test ./internal/simulation -run Histories -histories 1 -seed %d -rough=%t", seed, h.file.platform, h.faults[0], seed, *rough)
 				}
 			}
 		})

@@ -111,6 +111,10 @@ func (r *referee) checkSuccessorSize(a *account, sent *request, u *unit) {
 	if r.platform == fleet.GKE && len(u.TargetByZone) > len(g.zones) {
 		total = total * len(g.zones) / len(u.TargetByZone)
 	}
+	// It also gives a new zone the size of the others, and only then takes another.
+	if r.platform == fleet.GKE && !u.isNew() && len(u.TargetByZone) > len(u.was.TargetByZone) {
+		total = total * len(u.was.TargetByZone) / len(u.TargetByZone)
+	}
 	if total > a.most && !r.grantRace(sent, u.group) {
 		r.fail("promise 1: run %d gives %s and its siblings a size of %d, in a handover of at most %d", sent.run.id, u.Name, total, a.most)
 	}
