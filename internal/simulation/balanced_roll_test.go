@@ -134,6 +134,26 @@ func TestABalancedRollKeepsAnAutoscalersMove(t *testing.T) {
 	}
 }
 
+func TestGrowthThatARaiseOverwritesIsCountedAsOneRace(t *testing.T) {
+	g := regional
+	g.balanced, g.size.Max = true, 4
+	for _, growth := range []int{1, 3} {
+		scene{fleet.AWS, true, g, 2}.play(t, func(h *history) {
+			h.change(release)
+			h.before = func(r *request) {
+				if strings.Contains(r.text, "&DesiredCapacity=") {
+					h.before = h.interfere
+					h.moveTo(h.unitsOf("web")[0], 2+growth)
+				}
+			}
+			h.apply("the roll")
+			if granted := h.counts.grants[autoscalerMove] + h.counts.grants[machineStart]; granted != 1 {
+				h.fail("%d races are granted, want 1", granted)
+			}
+		})
+	}
+}
+
 func TestGrowthAfterARollWasKilledBeforeItsRaiseIsNoSurge(t *testing.T) {
 	g := regional
 	g.balanced = true

@@ -247,6 +247,14 @@ func (l *ledger) target(group string) (total int) {
 	return total
 }
 
+// sizeOf is the group's target without the extra machines of its rolls.
+func (l *ledger) sizeOf(group string) (total int) {
+	for _, u := range l.unitsIn(group) {
+		total += u.size()
+	}
+	return total
+}
+
 func filter[T any](items []T, keep func(T) bool) (kept []T) {
 	for _, item := range items {
 		if keep(item) {

@@ -128,10 +128,11 @@ func (r *referee) inRoundTrip(at time.Time, sent *request) bool {
 // grantRemoval also excuses a removal if that machine, or another that the unit
 // was owed, was launched or began to serve within the round trip.
 func (r *referee) grantRemoval(rm removal) bool {
+	// Where the run starts no replacement itself, it is AWS that evens out the zones.
+	startsNone := r.platform == fleet.EKS || r.platform == fleet.AWS && !rm.run.plan.shows("roll", rm.unit.Name)
 	cameUp := func(m *machine) bool {
 		counts := m == rm.machine || m.unit == rm.unit && !m.replacement
-		// On EKS drover starts no replacement itself, so there it is AWS that evens out the zones.
-		launched := m.unit == rm.unit && (!m.replacement || r.platform == fleet.EKS) && r.inRoundTrip(m.born, rm.sent)
+		launched := m.unit == rm.unit && (!m.replacement || startsNone) && r.inRoundTrip(m.born, rm.sent)
 		return launched || counts && r.serves(m, rm.at) && r.inRoundTrip(r.servesFrom(m), rm.sent)
 	}
 	if slices.ContainsFunc(slices.Concat(r.machines, rm.run.group(rm.unit.group).removed), cameUp) {

@@ -10,6 +10,11 @@ import (
 func (r *referee) checkSurge(u *unit, by actor) {
 	grown := u.Target - u.was.Target
 	run := r.recordOf(by.sent)
+	overwritten := 0
+	if run != nil && r.platform == fleet.AWS && names(by.sent.text, u.Name) && by.sent.accepted && r.addsReplacements(by.sent, u) {
+		overwritten = r.racingGrowth(by.sent, u)
+		grown += overwritten // the run added its extra machines to the size that it had read
+	}
 	switch {
 	case u.isNew():
 	case grown < 0:
@@ -28,6 +33,10 @@ func (r *referee) checkSurge(u *unit, by actor) {
 	case run != nil && r.addsReplacements(by.sent, u):
 		g, _ := run.file.group(u.group)
 		u.surged += min(grown-r.replacesNothing(by.sent, u), max(u.Target-u.surged-g.unitBounds().Min, 0))
+	}
+	if a := r.accounts[u.group]; a != nil && overwritten > 0 {
+		a.least = min(a.least, r.sizeOf(u.group))
+		r.grant(autoscalerMove, by.sent)
 	}
 	before := u.extra
 	u.extra = u.surged + r.outsideTarget(u)
@@ -62,6 +71,16 @@ func (r *referee) replacesNothing(sent *request, u *unit) (machines int) {
 		}
 	}
 	return min(machines, u.Target-u.was.Target)
+}
+
+// racingGrowth counts the machines that an autoscaler added to a unit within a request's round trip.
+func (r *referee) racingGrowth(sent *request, u *unit) (machines int) {
+	for _, c := range r.racesOf(sent, u.group) {
+		if c.kind == autoscalerMove && c.unit == u && !c.shrinks {
+			machines += c.machines
+		}
+	}
+	return machines
 }
 
 // addsReplacements tells a roll's way to grow a unit from a change of its size.
