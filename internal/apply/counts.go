@@ -53,8 +53,8 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 	}
 	if first.Members == nil && first.Machines() > 0 || last.Members == nil && last.Machines() > 0 {
 		// Only a list has been read of it, so its machines are taken to be the same.
-		c.stayed = min(first.Machines(), last.Machines())
-		c.gone, c.came = first.Machines()-c.stayed, max(last.Running-c.stayed, 0)
+		c.stayed = min(listed(first), listed(last))
+		c.gone, c.came = listed(first)-c.stayed, max(last.Running-c.stayed, 0)
 		c.vanished = max(c.gone-m.Lost(), 0)
 		return c
 	}
@@ -82,6 +82,18 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 	c.doubled = min(max(c.doubled, 0), c.stayed)
 	c.doomed = rollout.Excess(last)
 	return c
+}
+
+// listed counts a unit's machines by zone if it can, since the target also counts places that are empty.
+func listed(u *cloud.Unit) int {
+	if len(u.ByZone) == 0 {
+		return u.Machines()
+	}
+	machines := 0
+	for _, count := range u.ByZone {
+		machines += count.Machines
+	}
+	return min(machines, u.Machines())
 }
 
 func unlessDeleting(u *cloud.Unit) *cloud.Unit {

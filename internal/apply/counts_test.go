@@ -45,3 +45,10 @@ func TestMachinesAreCountedByIdentity(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyPlaceOfAListedUnitIsNoMachine(t *testing.T) {
+	u := &cloud.Unit{Target: 4, Running: 3, ByZone: map[string]cloud.ZoneCount{"a": {Machines: 2, Running: 2}, "b": {Machines: 1, Running: 1}}}
+	if got := countMachines([]unitChange{compareMachines(u, u, &rollout.UnitMemory{})}, givenUp{}); got != (MachineCounts{Kept: 3}) {
+		t.Errorf("got %+v, want 3 kept", got)
+	}
+}
