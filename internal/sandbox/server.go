@@ -43,6 +43,8 @@ type Options struct {
 	Vacated func(providerID string) bool
 	// Departed hears of each machine that goes, as in sim.World.
 	Departed func(sim.Departure)
+	// Harmed hears of each machine that does not leave in good order, as in sim.World.
+	Harmed func(sim.Harm)
 }
 
 // Server is a sandbox as an http.Handler.
@@ -89,7 +91,7 @@ func New(o Options) (*Server, error) {
 		OperationTime: cmp.Or(o.OperationTime, defaultOperationTime),
 		PageSize:      o.PageSize,
 		Vacated:       o.Vacated,
-		Departed:      o.Departed,
+		Departed:      o.Departed, Harmed: o.Harmed,
 	}
 	if world.Now == nil {
 		world.Now = time.Now

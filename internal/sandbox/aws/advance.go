@@ -68,8 +68,10 @@ func (t *turn) play() {
 		t.windDown()
 		return
 	}
+	t.abandonLaunches()
 	t.scaleIn()
 	t.scaleOut()
+	t.refillWarmPool()
 	t.stepRefresh()
 	t.stepNodegroup()
 	t.rebalance()
@@ -107,6 +109,7 @@ func (t *turn) windDown() {
 	}
 	if t.reached(t.g.DeleteAt) && len(t.g.Members) == 0 {
 		delete(t.Groups, t.g.Name)
+		t.forgetAlarms(t.g.Policies)
 		t.g.Due = time.Time{}
 		if t.g.Owner != nil {
 			t.backingGroupGone(*t.g.Owner)

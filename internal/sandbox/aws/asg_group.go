@@ -23,6 +23,7 @@ type group struct {
 	Hooks                                  []hook         `json:",omitempty"`
 	Notifications                          []notification `json:",omitempty"`
 	Metrics                                []string       `json:",omitempty"`
+	WarmPool                               *warmPool      `json:",omitempty"`
 	Operator                               *operator      `json:",omitempty"`
 	Owner                                  *owner         `json:",omitempty"`
 
@@ -112,7 +113,7 @@ func (g *group) staying() []*instance {
 }
 
 func (g *group) inService(now time.Time) []*instance {
-	return where(g.active(), func(i *instance) bool { return i.booted(now) })
+	return where(g.active(), func(i *instance) bool { return i.arrived(now) })
 }
 
 func (g *group) booting(now time.Time) bool { return len(g.inService(now)) < len(g.active()) }

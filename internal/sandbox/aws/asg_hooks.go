@@ -1,12 +1,34 @@
 package aws
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"time"
 
-// hook is a lifecycle hook. It is stored, and holds no instance up.
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+const (
+	onLaunch      = "autoscaling:EC2_INSTANCE_LAUNCHING"
+	onTermination = "autoscaling:EC2_INSTANCE_TERMINATING"
+
+	abandon          = "ABANDON"
+	defaultHeartbeat = 3600
+)
+
+// hook is a lifecycle hook. It holds an instance until it is completed or times out, and notifies nobody.
 type hook struct {
-	AutoScalingGroupName, LifecycleHookName, LifecycleTransition string
-	DefaultResult, NotificationTargetARN, RoleARN                string `json:",omitempty"`
-	HeartbeatTimeout                                             *int   `json:",omitempty"`
+	AutoScalingGroupName, LifecycleHookName, LifecycleTransition        string
+	DefaultResult, NotificationTargetARN, NotificationMetadata, RoleARN string `json:",omitempty"`
+	HeartbeatTimeout                                                    *int   `json:",omitempty"`
+}
+
+// hold is one hook's claim on one instance.
+type hold struct {
+	Hook  string
+	Until time.Time
+	// Abandons means that a launch which is still held at Until is given up.
+	Abandons bool `json:",omitzero"`
 }
 
 func (r *region) putHook(in hook) (none, error) {
@@ -14,12 +36,77 @@ func (r *region) putHook(in hook) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
-	transitions := []string{"autoscaling:EC2_INSTANCE_LAUNCHING", "autoscaling:EC2_INSTANCE_TERMINATING"}
-	if in.LifecycleHookName == "" || !slices.Contains(transitions, in.LifecycleTransition) {
-		return none{}, validationError("A lifecycle hook needs a name, and one of the transitions %v.", transitions)
+	return none{}, g.addHook(in)
+}
+
+func (g *group) addHook(h hook) error {
+	h.AutoScalingGroupName, h.DefaultResult = g.Name, cmp.Or(h.DefaultResult, abandon)
+	h.HeartbeatTimeout = cmp.Or(h.HeartbeatTimeout, new(defaultHeartbeat))
+	switch {
+	case h.LifecycleHookName == "" || h.LifecycleTransition != onLaunch && h.LifecycleTransition != onTermination:
+		return validationError("A lifecycle hook needs a name, and the transition %s or %s.", onLaunch, onTermination)
+	case *h.HeartbeatTimeout < 30 || *h.HeartbeatTimeout > 7200:
+		return validationError("HeartbeatTimeout must be between 30 and 7200.")
 	}
-	g.Hooks = append(where(g.Hooks, func(h hook) bool { return h.LifecycleHookName != in.LifecycleHookName }), in)
+	g.Hooks = append(where(g.Hooks, func(other hook) bool { return other.LifecycleHookName != h.LifecycleHookName }), h)
+	return nil
+}
+
+// holdsFrom returns the holds of a transition's hooks on an instance that reaches it at that time.
+func (g *group) holdsFrom(transition string, from time.Time) []hold {
+	return convert(where(g.Hooks, func(h hook) bool { return h.LifecycleTransition == transition }), func(h hook) hold {
+		timeout := time.Duration(valueOr(h.HeartbeatTimeout, defaultHeartbeat)) * time.Second
+		return hold{Hook: h.LifecycleHookName, Until: from.Add(timeout), Abandons: cmp.Or(h.DefaultResult, abandon) == abandon}
+	})
+}
+
+// released is when the last hook lets the instance go on.
+func (i *instance) released() time.Time {
+	at := i.HeldFrom
+	for _, h := range i.Holds {
+		at = later(at, h.Until)
+	}
+	return at
+}
+
+func (i *instance) held(now time.Time) bool {
+	return !now.Before(i.HeldFrom) && now.Before(i.released())
+}
+
+type completeActionInput struct {
+	AutoScalingGroupName, LifecycleHookName, InstanceID, LifecycleActionResult string
+}
+
+func (r *region) completeAction(in completeActionInput) (none, error) {
+	g, err := r.findGroup(in.AutoScalingGroupName)
+	if err != nil {
+		return none{}, err
+	}
+	if in.LifecycleActionResult != abandon && in.LifecycleActionResult != "CONTINUE" {
+		return none{}, validationError("LifecycleActionResult must be CONTINUE or ABANDON.")
+	}
+	i := cmp.Or(g.member(in.InstanceID), &instance{})
+	at := slices.IndexFunc(i.Holds, func(h hold) bool { return h.Hook == in.LifecycleHookName && r.now.Before(h.Until) })
+	if at < 0 || !i.held(r.now) {
+		return none{}, validationError("No active Lifecycle Action found with instance ID %s", in.InstanceID)
+	}
+	i.Holds[at].Until, i.Holds[at].Abandons = r.now, in.LifecycleActionResult == abandon
+	if i.alive() {
+		i.ReadyAt = i.released()
+	} else {
+		i.GoneAt = i.released().Add(r.world.OperationTime)
+	}
+	g.wake(r.now)
 	return none{}, nil
+}
+
+// abandonLaunches ends the members whose launch a hook has given up.
+func (t *turn) abandonLaunches() {
+	for _, i := range t.g.active() {
+		if slices.ContainsFunc(i.Holds, func(h hold) bool { return h.Abandons && t.reached(h.Until) }) {
+			t.dismiss(i, sim.Ordered, "a lifecycle action was abandoned")
+		}
+	}
 }
 
 type describeHooksInput struct {
@@ -35,51 +122,4 @@ func (r *region) describeHooks(in describeHooksInput) (*hooksOutput, error) {
 		return nil, err
 	}
 	return &hooksOutput{where(g.Hooks, func(h hook) bool { return selected(in.LifecycleHookNames, h.LifecycleHookName) })}, nil
-}
-
-// notification is one kind of event for one topic. It is stored, and never sent.
-type notification struct{ AutoScalingGroupName, TopicARN, NotificationType string }
-
-type putNotificationsInput struct {
-	AutoScalingGroupName, TopicARN string
-	NotificationTypes              []string
-}
-
-func (r *region) putNotifications(in putNotificationsInput) (none, error) {
-	g, err := r.groupToChange(in.AutoScalingGroupName)
-	if err != nil {
-		return none{}, err
-	}
-	if in.TopicARN == "" || len(in.NotificationTypes) == 0 {
-		return none{}, validationError("TopicARN and NotificationTypes are required.")
-	}
-	g.Notifications = where(g.Notifications, func(n notification) bool { return n.TopicARN != in.TopicARN })
-	for _, kind := range sortedSet(in.NotificationTypes) {
-		g.Notifications = append(g.Notifications, notification{g.Name, in.TopicARN, kind})
-	}
-	return none{}, nil
-}
-
-type describeNotificationsInput struct {
-	autoScalingPage
-	AutoScalingGroupNames []string
-}
-
-type notificationsOutput struct {
-	NotificationConfigurations []notification
-	NextToken                  string
-}
-
-func (r *region) describeNotifications(in describeNotificationsInput) (*notificationsOutput, error) {
-	var found []notification
-	for _, g := range r.Groups {
-		if selected(in.AutoScalingGroupNames, g.Name) {
-			found = append(found, g.Notifications...)
-		}
-	}
-	key := func(n notification) string {
-		return n.AutoScalingGroupName + " " + n.TopicARN + " " + n.NotificationType
-	}
-	found, next, err := paginate(r, found, key, in.page(), pageSizes{1, 50, 100})
-	return &notificationsOutput{found, next}, err
 }

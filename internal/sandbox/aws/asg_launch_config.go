@@ -43,6 +43,11 @@ type distribution struct {
 	DistributionSegments                                      *query.Tree `json:",omitempty"`
 }
 
+func (c launchConfig) hasRequirements() bool {
+	overrides := valueOr(c.MixedInstancesPolicy, mixedPolicy{}).LaunchTemplate.Overrides
+	return slices.ContainsFunc(overrides, func(o override) bool { return o.InstanceRequirements != nil })
+}
+
 // split is how a group divides its capacity between on-demand and spot.
 type split struct{ base, percent int }
 

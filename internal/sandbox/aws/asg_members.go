@@ -51,14 +51,6 @@ func (g *group) decrementFor(leaving []*instance, verb string) error {
 	return nil
 }
 
-// terminate starts to shut a member down.
-func (r *region) terminate(g *group, i *instance, by sim.Cause, cause string) *activity {
-	if i.alive() {
-		r.shutDown(i, by)
-	}
-	return r.record(g, activity{Description: "Terminating EC2 instance: " + i.ID, Cause: cause, Zone: i.Zone, End: i.GoneAt})
-}
-
 type terminateMembersOutput struct {
 	Activity   *activityView
 	Activities []activityView
@@ -123,7 +115,9 @@ func (r *region) detachMembers(in membersInput) (*activitiesOutput, error) {
 		}
 	}
 	views := convert(members, func(i *instance) activityView {
-		i.DetachedAt = r.operationEnd()
+		if i.DetachedAt = r.operationEnd(); len(g.balancers()) > 0 {
+			i.DetachedAt = r.now.Add(r.deregistrationDelay())
+		}
 		return r.viewActivity(activityOf{g, r.record(g, activity{
 			Description: "Detaching EC2 instance: " + i.ID, Zone: i.Zone, End: i.DetachedAt,
 			Cause: "instance " + i.ID + " was detached in response to a user request",

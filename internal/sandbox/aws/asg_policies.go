@@ -18,7 +18,10 @@ type policy struct {
 	// These are of simple and step policies.
 	AdjustmentType, MetricAggregationType string      `json:",omitempty"`
 	ScalingAdjustment, Cooldown           *int        `json:",omitempty"`
+	MinAdjustmentMagnitude                *int        `json:",omitempty"`
 	StepAdjustments                       *query.Tree `json:",omitempty"`
+	// Alarms is set only in a reply.
+	Alarms []alarmName `json:"-"`
 }
 
 type putPolicyOutput struct{ PolicyARN string }
@@ -94,7 +97,11 @@ func (r *region) describePolicies(in describePoliciesInput) (*policiesOutput, er
 	}
 	key := func(p *policy) string { return p.AutoScalingGroupName + " " + p.PolicyName }
 	policies, next, err := paginate(r, policies, key, in.page(), pageSizes{1, 50, 100})
-	return &policiesOutput{policies, next}, err
+	return &policiesOutput{convert(policies, func(p *policy) *policy {
+		view := *p
+		view.Alarms = r.alarmsOf(p)
+		return &view
+	}), next}, err
 }
 
 // deletePolicy takes a policy's name with its group's, or its ARN alone.
@@ -111,6 +118,7 @@ func (r *region) deletePolicy(in struct{ AutoScalingGroupName, PolicyName string
 			if _, err := r.groupToChange(g.Name); err != nil {
 				return none{}, err
 			}
+			r.forgetAlarms(where(g.Policies, named))
 			g.Policies = slices.DeleteFunc(g.Policies, named)
 			return none{}, nil
 		}

@@ -21,6 +21,8 @@ type groupView struct {
 	Tags                                                  []groupTag
 	Instances                                             []memberView
 	Operator                                              *operator
+	WarmPoolConfiguration                                 *warmPoolSettings
+	WarmPoolSize                                          *int
 }
 
 type trafficSource struct{ Identifier, Type string }
@@ -35,6 +37,9 @@ func (r *region) viewGroup(g *group, withInstances bool) groupView {
 		// Guess: no set keeps the order it was sent in.
 		VPCZoneIdentifier: new(strings.Join(reordered(g.Subnets), ",")), AvailabilityZones: reordered(g.Zones),
 		LoadBalancerNames: reordered(g.LoadBalancers), TargetGroupARNs: reordered(g.TargetGroups),
+	}
+	if pool := g.WarmPool; pool != nil {
+		v.WarmPoolConfiguration, v.WarmPoolSize = &pool.warmPoolSettings, new(len(pool.Warmed))
 	}
 	if g.deleting() {
 		v.Status = "Delete in progress"
@@ -81,9 +86,13 @@ func (i *instance) lifecycleState(now time.Time) string {
 	switch {
 	case !i.DetachedAt.IsZero():
 		return "Detaching"
+	case !i.alive() && i.held(now):
+		return "Terminating:Wait"
 	case !i.alive():
 		return "Terminating"
-	case i.booted(now):
+	case i.held(now):
+		return "Pending:Wait"
+	case i.arrived(now):
 		return "InService"
 	}
 	return "Pending"

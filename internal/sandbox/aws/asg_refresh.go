@@ -77,6 +77,9 @@ func (r *region) startRefresh(in startRefreshInput) (*refreshIDOutput, error) {
 	if floatingImage && (in.Preferences.SkipMatching || started.Desired != nil) {
 		return nil, validationError("A launch template that names a Systems Manager parameter rules out skip matching and a desired configuration.")
 	}
+	if in.Preferences.SkipMatching && g.Launch.hasRequirements() {
+		return nil, validationError("Skip matching is not supported for a group with instance requirements.")
+	}
 	if in.Preferences.AutoRollback && (started.Desired == nil || floatingVersion) {
 		return nil, validationError("AutoRollback needs a desired configuration, and a group with a numbered template version.")
 	}

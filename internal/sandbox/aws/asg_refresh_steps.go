@@ -40,6 +40,10 @@ func (t *turn) beginRefresh(f *refresh, status string, skipMatching bool) {
 			f.Total++
 		}
 	}
+	// Guess: the warm pool is made anew first.
+	if t.g.WarmPool != nil {
+		t.g.WarmPool.Warmed = nil
+	}
 	f.Left = f.Total
 	t.again()
 }
@@ -53,7 +57,8 @@ func (t *turn) continueRefresh(f *refresh) {
 	replaceable := where(stale, func(i *instance) bool {
 		return !i.Protected || f.Preferences.ScaleInProtectedInstances == "Refresh"
 	})
-	ready := g.steady(t.now) && g.runs("InstanceRefresh") && g.runs("Launch") && g.runs("Terminate")
+	warm := len(where(g.active(), t.warm)) == len(g.active())
+	ready := warm && g.steady(t.now) && g.runs("InstanceRefresh") && g.runs("Launch") && g.runs("Terminate")
 	switch {
 	case ready && len(stale) == 0 && f.Status == refreshRollingBack:
 		t.endRefresh(f, "RollbackSuccessful")

@@ -3,6 +3,8 @@ package aws
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
@@ -14,7 +16,7 @@ func (t *turn) scaleIn() {
 	if !g.runs("Terminate") {
 		return
 	}
-	serving := capacity(g.inService(t.now))
+	serving := capacity(where(g.inService(t.now), t.warm))
 	for _, i := range g.inService(t.now) {
 		if i.Retiring && serving-i.units() >= g.Desired {
 			serving -= i.units()
@@ -38,6 +40,20 @@ func (t *turn) scaleIn() {
 		t.dismiss(victim, by, "an instance was taken out of service in response to a difference between desired and actual capacity")
 		staying = slices.DeleteFunc(staying, func(i *instance) bool { return i == victim })
 	}
+}
+
+// warm reports whether an instance refresh, if one runs, counts a member as ready.
+// It hears the balancers only if the group's health check is theirs.
+func (t *turn) warm(i *instance) bool {
+	f := t.g.runningRefresh()
+	if f == nil || i.Stale || i.Retiring {
+		return true
+	}
+	at := i.ReadyAt.Add(time.Duration(valueOr(f.Preferences.InstanceWarmup, 0)) * time.Second)
+	if len(t.g.balancers()) > 0 && strings.Contains(t.g.Settings.HealthCheckType, "ELB") {
+		return !i.NeverServes && t.reached(later(at, t.passesAll(t.g, i)))
+	}
+	return t.reached(at)
 }
 
 // retiredBy tells a replacement that a request led to from one that only evens out the zones.

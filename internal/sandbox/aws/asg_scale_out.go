@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 const (
@@ -182,18 +184,19 @@ func (t *turn) quotaUse() (running int, full bool) {
 const launchCause = "an instance was started in response to a difference between desired and actual capacity"
 
 func (t *turn) launch(o offer, zone string, spot bool) *instance {
-	g := t.g
+	g, runs := t.g, t.now.Add(t.world.BootTime)
+	o.template = g.takeWarmed(o.template)
 	i := &instance{
 		ID: t.newID("i"), Group: g.Name, Zone: zone, Type: o.machineType, Image: o.image, Template: o.template,
 		Spot: spot, Weight: o.weight, Protected: *g.Settings.NewInstancesProtectedFromScaleIn,
-		Launched: t.now, ReadyAt: t.now.Add(t.world.BootTime),
+		Launched: t.now, HeldFrom: runs, Holds: g.holdsFrom(onLaunch, runs), NeverServes: sim.NeverServes(t.userData(o.template)),
 		Tags: tags{
 			groupNameTag:                    g.Name,
 			"aws:ec2launchtemplate:id":      o.template.LaunchTemplateID,
 			"aws:ec2launchtemplate:version": o.template.Version,
 		},
 	}
-	i.Serial = t.Serial
+	i.Serial, i.ReadyAt = t.Serial, i.released()
 	if at := slices.IndexFunc(g.Subnets, func(id string) bool { return t.SubnetZones[id] == zone }); at >= 0 {
 		i.Subnet = g.Subnets[at]
 	}

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,10 +24,11 @@ type groupInput struct {
 
 type createGroupInput struct {
 	groupInput
-	Tags                                           []groupTag
-	LoadBalancerNames, TargetGroupARNs             []string
-	Operator                                       *operator
-	LifecycleHookSpecificationList, TrafficSources []*query.Tree
+	Tags                               []groupTag
+	LoadBalancerNames, TargetGroupARNs []string
+	Operator                           *operator
+	LifecycleHookSpecificationList     []hook
+	TrafficSources                     []*query.Tree
 }
 
 var validGroupName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[!-9;-~]{1,255}$`) })
@@ -44,8 +46,8 @@ func (r *region) createGroup(in createGroupInput) (none, error) {
 		return none{}, badRequest("LimitExceeded", "You may not create more than %d Auto Scaling groups.", maxGroups)
 	case in.MinSize == nil || in.MaxSize == nil:
 		return none{}, validationError("MinSize and MaxSize are required.")
-	case len(in.LifecycleHookSpecificationList)+len(in.TrafficSources) > 0:
-		return none{}, validationError("The sandbox takes no lifecycle hooks or traffic sources at creation.")
+	case len(in.TrafficSources) > 0:
+		return none{}, validationError("The sandbox takes no traffic sources at creation.")
 	}
 	g := r.newGroup(name)
 	g.Operator = in.Operator
@@ -62,6 +64,9 @@ func (r *region) createGroup(in createGroupInput) (none, error) {
 	}
 	if err == nil {
 		err = r.configure(g, in.groupInput)
+	}
+	for _, h := range in.LifecycleHookSpecificationList {
+		err = cmp.Or(err, g.addHook(h))
 	}
 	if err != nil {
 		return none{}, err
@@ -193,8 +198,14 @@ func (r *region) deleteGroup(in deleteGroupInput) (none, error) {
 		return none{}, validationError("AutoScalingGroup %s cannot be deleted because its deletion protection is %s.", g.Name, protection)
 	case busy && !in.ForceDelete:
 		return none{}, badRequest("ScalingActivityInProgress", "You cannot delete an AutoScalingGroup while there are scaling activities in progress for that group.")
+	case g.WarmPool != nil && !in.ForceDelete:
+		return none{}, badRequest("ResourceInUse", "You cannot delete an AutoScalingGroup while it has a warm pool.")
 	case len(g.Members) > 0 && !in.ForceDelete:
 		return none{}, badRequest("ResourceInUse", "You cannot delete an AutoScalingGroup while there are instances still in the group.")
+	}
+	// A forced deletion waits for no balancer and no hook.
+	for _, i := range g.Members {
+		r.shutDown(i)
 	}
 	r.startDeleting(g)
 	return none{}, nil

@@ -6,12 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/drover-project/drover/internal/sandbox/sim"
 )
-
-// terminatedRetention is how long EC2 goes on listing a terminated instance.
-const terminatedRetention = time.Hour
 
 // instance is one machine. Its state follows from its times and the clock.
 type instance struct {
@@ -23,7 +18,15 @@ type instance struct {
 	// Weight is 0 in a group that counts instances.
 	Weight int `json:",omitzero"`
 
+	// NeverServes means that it runs, and fails every health check.
+	NeverServes bool `json:",omitzero"`
+
+	// ReadyAt is when it comes into service, which is before it has booted.
 	Launched, ReadyAt time.Time
+	// Holds are those of its launch hooks or, once it is terminated, of its termination hooks.
+	// They begin at HeldFrom: when it runs, or when its balancers have drained it.
+	Holds    []hold    `json:",omitempty"`
+	HeldFrom time.Time `json:",omitzero"`
 	// GoneAt and DetachedAt are set when the step begins, to the time it ends.
 	GoneAt, DetachedAt time.Time `json:",omitzero"`
 
@@ -33,9 +36,14 @@ type instance struct {
 	Retiring bool `json:",omitzero"`
 }
 
-func (i *instance) alive() bool               { return i.GoneAt.IsZero() }
-func (i *instance) booted(now time.Time) bool { return !now.Before(i.ReadyAt) }
-func (i *instance) gone(now time.Time) bool   { return !i.alive() && !now.Before(i.GoneAt) }
+func (i *instance) alive() bool                { return i.GoneAt.IsZero() }
+func (i *instance) arrived(now time.Time) bool { return !now.Before(i.ReadyAt) }
+func (i *instance) gone(now time.Time) bool    { return !i.alive() && !now.Before(i.GoneAt) }
+
+// running is also true of a terminated instance that is being drained, or held by a hook.
+func (i *instance) running(now time.Time) bool {
+	return i.arrived(now) && (i.alive() || now.Before(i.released()))
+}
 
 type instanceState struct {
 	Code int
@@ -46,10 +54,10 @@ func (i *instance) state(now time.Time) instanceState {
 	switch {
 	case i.gone(now):
 		return instanceState{48, "terminated"}
+	case i.running(now), i.held(now):
+		return instanceState{16, "running"}
 	case !i.alive():
 		return instanceState{32, "shutting-down"}
-	case i.booted(now):
-		return instanceState{16, "running"}
 	}
 	return instanceState{0, "pending"}
 }
@@ -85,39 +93,6 @@ func (r *region) findInstances(ids []string) ([]*instance, error) {
 		found = append(found, all[at])
 	}
 	return found, nil
-}
-
-// shutDown starts an instance's termination. That frees quota, which a group
-// that is short of machines may be waiting for.
-func (r *region) shutDown(i *instance, by sim.Cause) {
-	r.reportDeparture(i, by)
-	i.GoneAt = r.operationEnd()
-	if _, capped := r.world.Quotas[r.name]; !capped {
-		return
-	}
-	for _, g := range r.Groups {
-		if g.Shortage.Message != "" {
-			g.wake(later(g.Stepped, r.now))
-		}
-	}
-}
-
-func (r *region) forgetLater(i *instance) {
-	if !i.alive() {
-		r.ForgetAt = earlier(r.ForgetAt, i.GoneAt.Add(terminatedRetention))
-	}
-}
-
-func (r *region) forgetTerminated() {
-	if r.ForgetAt.IsZero() || r.now.Before(r.ForgetAt) {
-		return
-	}
-	r.Loose = slices.DeleteFunc(r.Loose, func(i *instance) bool { return i.gone(r.now.Add(-terminatedRetention)) })
-	r.ForgetAt = time.Time{}
-	r.changes++
-	for _, i := range r.Loose {
-		r.forgetLater(i)
-	}
 }
 
 type describeInstancesInput struct {
@@ -189,38 +164,4 @@ func (r *region) describeInstances(in describeInstancesInput) (*instancesOutput,
 	}
 	instances, next, err := paginate(r, instances, fields["instance-id"], in.page(), pageSizes{5, 1000, 1000})
 	return &instancesOutput{convert(instances, r.viewReservation), next}, err
-}
-
-type terminateInstancesInput struct {
-	InstanceIDs []string `query:"InstanceId"`
-}
-
-type stateChange struct {
-	InstanceID                  string
-	PreviousState, CurrentState instanceState
-}
-
-type terminateInstancesOutput struct{ InstancesSet []stateChange }
-
-func (r *region) terminateInstances(in terminateInstancesInput) (*terminateInstancesOutput, error) {
-	if len(in.InstanceIDs) == 0 {
-		return nil, badRequest("InvalidParameterCombination", "No instances specified")
-	}
-	instances, err := r.findInstances(in.InstanceIDs)
-	if err != nil {
-		return nil, err
-	}
-	out := &terminateInstancesOutput{}
-	for _, i := range instances {
-		previous := i.state(r.now)
-		if g := r.Groups[i.Group]; g != nil && i.alive() && i.DetachedAt.IsZero() {
-			r.terminate(g, i, sim.Ordered, "an instance was taken out of service in response to an EC2 health check indicating it has been terminated or stopped")
-			g.wake(r.now)
-		} else if i.alive() {
-			r.shutDown(i, sim.Ordered)
-			r.forgetLater(i)
-		}
-		out.InstancesSet = append(out.InstancesSet, stateChange{i.ID, previous, i.state(r.now)})
-	}
-	return out, nil
 }

@@ -33,25 +33,65 @@ func (g *group) balancers() []string { return slices.Concat(g.LoadBalancers, g.T
 // target is a machine in a balancer, in one of a target group's states.
 type target struct{ id, state string }
 
-// targets returns a balancer's machines. One passes the health check an
-// operation after it is both booted and attached, and drains for as long.
+// The states of a target.
+const (
+	targetInitial   = "initial"
+	targetHealthy   = "healthy"
+	targetUnhealthy = "unhealthy"
+	targetDraining  = "draining"
+)
+
+// deregistrationDelay is how long every balancer drains a machine.
+func (r *region) deregistrationDelay() time.Duration { return r.world.BootTime }
+
 func (r *region) targets(balancer string) (targets []target) {
 	for _, g := range sortedValues(r.Groups) {
-		changed, attached := g.BalancerChanges[balancer], slices.Contains(g.balancers(), balancer)
-		over := func(since time.Time) bool { return !r.now.Before(since.Add(r.world.OperationTime)) }
 		for _, i := range g.Members {
-			switch {
-			case !i.booted(r.now), !attached && over(changed):
-			case !attached, !i.alive(), !i.DetachedAt.IsZero():
-				targets = append(targets, target{i.ID, "draining"})
-			case over(later(changed, i.ReadyAt)):
-				targets = append(targets, target{i.ID, "healthy"})
-			default:
-				targets = append(targets, target{i.ID, "initial"})
+			if state := r.stateIn(balancer, g, i); state != "" {
+				targets = append(targets, target{i.ID, state})
 			}
 		}
 	}
 	return targets
+}
+
+// stateIn returns "" for a member that the balancer does not have.
+func (r *region) stateIn(balancer string, g *group, i *instance) string {
+	changed, attached := g.BalancerChanges[balancer], slices.Contains(g.balancers(), balancer)
+	switch {
+	case !i.running(r.now), !i.alive() && !r.now.Before(i.HeldFrom):
+		return ""
+	case !attached && !r.now.Before(changed.Add(r.deregistrationDelay())):
+		return ""
+	case !attached, !i.alive(), !i.DetachedAt.IsZero():
+		return targetDraining
+	case r.now.Before(r.world.PassesAt(i.ReadyAt, changed)):
+		return targetInitial
+	case i.NeverServes:
+		return targetUnhealthy
+	}
+	return targetHealthy
+}
+
+// isTarget reports whether a member is in that state in a balancer that its group has or had.
+func (r *region) isTarget(g *group, i *instance, state string) bool {
+	return slices.ContainsFunc(append(g.balancers(), sortedKeys(g.BalancerChanges)...), func(balancer string) bool {
+		return r.stateIn(balancer, g, i) == state
+	})
+}
+
+func (r *region) hasConnections(g *group, i *instance) bool {
+	return g.member(i.ID) != nil && !i.NeverServes && (r.isTarget(g, i, targetHealthy) || r.isTarget(g, i, targetDraining))
+}
+
+// passesAll is when the last of a group's balancers passes a member. It is zero if there is none, or one never will.
+func (r *region) passesAll(g *group, i *instance) (at time.Time) {
+	for _, balancer := range g.balancers() {
+		if !i.NeverServes {
+			at = later(at, r.world.PassesAt(i.ReadyAt, g.BalancerChanges[balancer]))
+		}
+	}
+	return at
 }
 
 type targetHealthView struct {
@@ -84,9 +124,11 @@ func (r *region) describeInstanceHealth(in struct{ LoadBalancerName string }) (*
 	}
 	return &instanceHealthOutput{convert(r.targets(in.LoadBalancerName), func(t target) instanceHealthView {
 		switch t.state {
-		case "healthy":
+		case targetHealthy:
 			return instanceHealthView{t.id, "InService", "N/A"}
-		case "draining":
+		case targetUnhealthy:
+			return instanceHealthView{t.id, "OutOfService", "Instance has failed at least the UnhealthyThreshold number of health checks consecutively."}
+		case targetDraining:
 			return instanceHealthView{t.id, "InService", "Instance deregistration currently in progress."}
 		}
 		return instanceHealthView{t.id, "OutOfService", "Instance registration is still in progress."}

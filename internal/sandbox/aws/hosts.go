@@ -19,7 +19,7 @@ func (s *Service) Hosts() []sim.Host {
 		r := s.regions.open(name, s.world)
 		userData := map[templateRef]string{}
 		for _, i := range r.allInstances() {
-			if !i.alive() || !i.booted(r.now) {
+			if !i.running(r.now) {
 				continue
 			}
 			if _, decoded := userData[i.Template]; !decoded {
@@ -30,9 +30,11 @@ func (s *Service) Hosts() []sim.Host {
 				ID: i.ID, NodeName: r.privateName(i), ProviderID: i.providerID(), Region: name, Zone: i.Zone, Type: i.Type,
 				Hardware: sim.Hardware{MilliCPU: 1000 * t.vCPUs, MemoryMiB: t.memoryMiB, GPUs: t.gpus, ARM: t.architecture == "arm64"},
 				Image:    i.Image, Startup: []string{userData[i.Template]}, Since: i.ReadyAt,
+				Answers: !i.NeverServes && !r.now.Before(s.world.BootedAt(i.ReadyAt)),
 			}
 			if g := r.Groups[i.Group]; g != nil {
 				r.addGroupSettings(&host, g)
+				host.Receives = r.isTarget(g, i, targetHealthy)
 			}
 			hosts = append(hosts, host)
 		}

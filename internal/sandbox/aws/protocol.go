@@ -36,6 +36,9 @@ func recognize(r *http.Request, body []byte) exchange {
 		}
 		return targetExchange{service: cmp.Or(service, prefix), action: action, body: body}
 	}
+	if action, found := strings.CutPrefix(r.URL.Path, cloudWatchPath); found {
+		return cborExchange{action, body}
+	}
 	if service == "eks" || strings.HasPrefix(r.URL.Path, "/clusters/") || strings.HasPrefix(r.URL.Path, "/tags/arn:") {
 		return newEKSExchange(r, body)
 	}
@@ -51,6 +54,8 @@ func recognize(r *http.Request, body []byte) exchange {
 		x.service, x.actions = "ec2", ec2Actions
 	case form.Get("Version") == elbVersion, form.Get("Version") == elbv2Version:
 		x.service, x.actions = "elasticloadbalancing", elbActions
+	case form.Get("Version") == cloudWatchVersion:
+		x.service, x.actions = "cloudwatch", cloudWatchActions
 	case service != "":
 		x.service = service
 	default:

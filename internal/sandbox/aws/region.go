@@ -22,6 +22,7 @@ type regionState struct {
 	Parameters  map[string]parameter
 	SubnetZones map[string]string
 	ARMImages   map[string]bool
+	Alarms      []*alarm `json:",omitempty"`
 	// Loose holds the instances that have left their group, alive or not.
 	Loose []*instance
 	// ForgetAt is when the next terminated instance drops out of Loose.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
@@ -32,6 +33,7 @@ func (r *region) simUnit(g *group) sim.Unit {
 	unit := sim.Unit{
 		Platform: "aws", Name: g.unitName(), Target: g.Desired,
 		Max: g.Max, Balancers: g.balancers(), Notes: sortedKeys(g.Tags), Deleting: g.deleting(),
+		Hooks: convert(g.Hooks, func(h hook) string { return h.LifecycleHookName }),
 	}
 	if offers, err := r.offers(g.launching()); err == nil && len(offers) > 0 {
 		unit.Template = offers[0].template.simName()
@@ -49,9 +51,14 @@ func (r *region) simUnit(g *group) sim.Unit {
 
 func (r *region) simMachine(i *instance) sim.Machine {
 	detached := !i.DetachedAt.IsZero()
+	var passes time.Time
+	if g := r.Groups[i.Group]; g != nil && !detached {
+		passes = r.passesAll(g, i)
+	}
 	return sim.Machine{
-		ID: i.ID, Zone: i.Zone, Type: i.Type, Spot: i.Spot, Running: i.booted(r.now),
-		Name: i.ID, Template: i.Template.simName(), Since: i.ReadyAt, Extra: detached || i.Retiring, Detached: detached,
+		Passes: passes,
+		ID:     i.ID, Zone: i.Zone, Type: i.Type, Spot: i.Spot, Running: i.arrived(r.now),
+		Name: i.ID, Template: i.Template.simName(), Since: i.ReadyAt, Extra: detached || i.Retiring,
 	}
 }
 
@@ -134,6 +141,9 @@ func (s *Service) Resources() []string {
 			for name := range c.Nodegroups {
 				names = append(names, "nodegroup/"+name)
 			}
+		}
+		for _, a := range r.Alarms {
+			names = append(names, "alarm/"+a.AlarmName)
 		}
 		for name := range r.Parameters {
 			names = append(names, "parameter/"+name)

@@ -15,6 +15,8 @@ type Host struct {
 	Image string
 	// Since is when it began to run.
 	Since time.Time
+	// Answers means that it has booted, and Receives that a load balancer sends it new requests.
+	Answers, Receives bool
 	// Startup holds its user data and metadata values.
 	Startup []string
 	// Labels and Taints, each as a kubelet's flags spell it, come from its group.

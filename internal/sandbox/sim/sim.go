@@ -28,6 +28,8 @@ type World struct {
 	Vacated func(providerID string) bool
 	// Departed, if set, hears of each machine that goes. It must not call the sandbox.
 	Departed func(Departure)
+	// Harmed, if set, hears of each machine that does not leave in good order. It must not call the sandbox.
+	Harmed func(Harm)
 }
 
 // Stockout stops new machines in a zone and spares the running ones.
@@ -93,6 +95,8 @@ type Unit struct {
 	Template string `json:"-"`
 	// Balancers are the backend services or target groups that send to a MIG or an Auto Scaling group.
 	Balancers []string `json:"-"`
+	// Hooks name its lifecycle hooks.
+	Hooks []string `json:"-"`
 	// Notes are the names of its named ports, or the keys of its tags.
 	Notes    []string `json:"-"`
 	Deleting bool     `json:"-"`
@@ -112,11 +116,11 @@ type Machine struct {
 	Template string `json:"-"`
 	// Since is when it began to run.
 	Since time.Time `json:"-"`
+	// Passes is when the last of its unit's Balancers passes it. It is zero if one never will.
+	Passes time.Time `json:"-"`
 	// Extra means that it is not part of its unit's Target: it is detached, or
 	// it is one of a pair in which the cloud replaces a machine.
 	Extra bool `json:"-"`
-	// Detached means that it has left its Auto Scaling group, and so the group's load balancers.
-	Detached bool `json:"-"`
 }
 
 // Service is one fake cloud.

@@ -39,6 +39,12 @@ func decode(t *Tree, into reflect.Value, name string) error {
 			return fmt.Errorf("the value %q of %s is not an integer", t.Value, name)
 		}
 		into.SetInt(n)
+	case reflect.Float64:
+		f, err := strconv.ParseFloat(t.Value, 64)
+		if err != nil {
+			return fmt.Errorf("the value %q of %s is not a number", t.Value, name)
+		}
+		into.SetFloat(f)
 	case reflect.Bool:
 		b, err := strconv.ParseBool(t.Value)
 		if err != nil {

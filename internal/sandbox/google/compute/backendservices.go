@@ -3,8 +3,10 @@ package compute
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // backendService is just enough of one to send traffic to groups, and keep them from being deleted.
@@ -13,6 +15,8 @@ type backendService struct {
 	Spec backendServiceSpec `json:"spec"`
 	// Revision counts changes to Spec.
 	Revision int `json:"revision,omitempty"`
+	// Joined holds when each group became a backend, by its link.
+	Joined map[string]time.Time `json:"joined,omitempty"`
 }
 
 type backendServiceDoc struct {
@@ -22,22 +26,26 @@ type backendServiceDoc struct {
 }
 
 type backendServiceSpec struct {
-	Description         string      `json:"description,omitempty"`
-	Backends            []backend   `json:"backends,omitempty"`
-	ConnectionDraining  wire.Opaque `json:"connectionDraining,omitempty"`
-	HealthChecks        wire.Opaque `json:"healthChecks,omitempty"`
-	LoadBalancingScheme wire.Opaque `json:"loadBalancingScheme,omitempty"`
-	Network             wire.Opaque `json:"network,omitempty"`
-	PortName            wire.Opaque `json:"portName,omitempty"`
-	Protocol            wire.Opaque `json:"protocol,omitempty"`
-	SessionAffinity     wire.Opaque `json:"sessionAffinity,omitempty"`
-	TimeoutSec          wire.Opaque `json:"timeoutSec,omitempty"`
+	Description         string              `json:"description,omitempty"`
+	Backends            []backend           `json:"backends,omitempty"`
+	ConnectionDraining  *connectionDraining `json:"connectionDraining,omitempty"`
+	HealthChecks        wire.Opaque         `json:"healthChecks,omitempty"`
+	LoadBalancingScheme wire.Opaque         `json:"loadBalancingScheme,omitempty"`
+	Network             wire.Opaque         `json:"network,omitempty"`
+	PortName            wire.Opaque         `json:"portName,omitempty"`
+	Protocol            wire.Opaque         `json:"protocol,omitempty"`
+	SessionAffinity     wire.Opaque         `json:"sessionAffinity,omitempty"`
+	TimeoutSec          wire.Opaque         `json:"timeoutSec,omitempty"`
+}
+
+type connectionDraining struct {
+	DrainingTimeoutSec int `json:"drainingTimeoutSec"`
 }
 
 type backend struct {
 	Group                     string      `json:"group"`
 	BalancingMode             wire.Opaque `json:"balancingMode,omitempty"`
-	CapacityScaler            wire.Opaque `json:"capacityScaler,omitempty"`
+	CapacityScaler            *float64    `json:"capacityScaler,omitempty"`
 	Description               wire.Opaque `json:"description,omitempty"`
 	Failover                  wire.Opaque `json:"failover,omitempty"`
 	MaxConnections            wire.Opaque `json:"maxConnections,omitempty"`
@@ -73,7 +81,8 @@ func (s *Service) insertBackendService(req request) (outcome, error) {
 	if err := firstError(err, s.backends.checkFree(r), s.completeBackends(r, doc.Backends, nil)); err != nil {
 		return outcome{}, err
 	}
-	b := &backendService{record: s.newRecord(r), Spec: doc.backendServiceSpec}
+	b := &backendService{record: s.newRecord(r)}
+	s.setBackends(b, doc.backendServiceSpec)
 	s.backends.put(b)
 	return outcome{target: b.record}, nil
 }
@@ -88,9 +97,40 @@ func (s *Service) patchBackendService(req request) (outcome, error) {
 	if err := firstError(err, checkFingerprint(sent.Fingerprint, b.fingerprint()), s.completeBackends(b.Ref, patched.Backends, b.Spec.Backends)); err != nil {
 		return outcome{}, err
 	}
-	b.Spec = patched.backendServiceSpec
+	s.setBackends(b, patched.backendServiceSpec)
 	b.Revision++
 	return outcome{target: b.record}, nil
+}
+
+// setBackends gives a service its spec. Google drains no connection of a group that is taken out.
+func (s *Service) setBackends(b *backendService, spec backendServiceSpec) {
+	for _, old := range b.Spec.Backends {
+		g, err := s.groupOfTwin(linked(old.Group))
+		if err != nil || hasBackend(spec.Backends, g.twin().Ref) || b.isDrained(g) {
+			continue
+		}
+		for _, m := range g.Machines {
+			if m.Status == statusRunning && !m.NeverServes && !s.now.Before(s.world.PassesAt(m.Since, b.joined(g))) {
+				s.world.ReportHarm(sim.Harm{Group: g.Ref.name, Machine: m.Ref.name, Kind: sim.Dropped})
+			}
+		}
+	}
+	joined := map[string]time.Time{}
+	for _, entry := range spec.Backends {
+		if joined[entry.Group] = b.Joined[entry.Group]; !hasBackend(b.Spec.Backends, linked(entry.Group)) {
+			joined[entry.Group] = s.now
+		}
+	}
+	b.Spec, b.Joined = spec, joined
+}
+
+func (b *backendService) joined(g *group) time.Time { return b.Joined[g.twin().Ref.link()] }
+
+// isDrained reports whether the service has the group at a capacityScaler of 0.
+func (b *backendService) isDrained(g *group) bool {
+	return slices.ContainsFunc(b.Spec.Backends, func(entry backend) bool {
+		return entry.Group == g.twin().Ref.link() && entry.CapacityScaler != nil && *entry.CapacityScaler == 0
+	})
 }
 
 // completeBackends checks the groups that a service is to have, and spells out their links.
@@ -131,11 +171,11 @@ func (s *Service) deleteBackendService(req request) (outcome, error) {
 	return outcome{target: b.record, deletes: true}, nil
 }
 
-func (s *Service) backendServiceOf(g *group) (ref, bool) {
+func (s *Service) servicesOf(g *group) (services []*backendService) {
 	for _, service := range s.backends.under("projects/"+g.Ref.project+"/", "") {
 		if hasBackend(service.Spec.Backends, g.twin().Ref) {
-			return service.Ref, true
+			services = append(services, service)
 		}
 	}
-	return ref{}, false
+	return services
 }

@@ -125,6 +125,19 @@ func (s *Service) UpdateBacking(link string, n Node, roll *Budget) {
 	}
 	prefix := g.Spec.BaseInstanceName[:max(len(g.Spec.BaseInstanceName)-len("-12345678"), 1)]
 	next := version{InstanceTemplate: s.addNodeTemplate(g, fmt.Sprintf("%s-%08x", prefix, uint32(s.newID())), n).link()}
+	s.moveBacking(g, next, roll)
+}
+
+// RollBackBacking rolls a group back to its last template, which is made anew if no machine has kept it.
+func (s *Service) RollBackBacking(link string, n Node, roll Budget) {
+	if g, ok := s.groups.get(linked(link)); ok && len(g.NodeTemplates) > 1 {
+		s.moveBacking(g, version{InstanceTemplate: g.NodeTemplates[len(g.NodeTemplates)-2].link()}, &roll)
+	} else {
+		s.UpdateBacking(link, n, &roll)
+	}
+}
+
+func (s *Service) moveBacking(g *group, next version, roll *Budget) {
 	for _, m := range g.Machines {
 		if roll == nil && g.versionIndex(m) >= 0 {
 			m.assign(next)
@@ -159,7 +172,7 @@ func (s *Service) Backing(link string) BackingState {
 	if !ok {
 		return BackingState{Settled: true}
 	}
-	state := BackingState{Target: g.targetSize(), Machines: g.simMachines(), Ports: g.portNames(), Settled: g.isStable() && g.Roll == nil}
+	state := BackingState{Target: g.targetSize(), Machines: s.simMachines(g), Ports: g.portNames(), Settled: g.isStable() && g.Roll == nil}
 	state.TargetByZone = map[string]int{g.Ref.location(): state.Target}
 	for _, m := range g.Machines {
 		if g.versionIndex(m) < 0 {

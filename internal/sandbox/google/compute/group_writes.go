@@ -139,8 +139,8 @@ func (s *Service) deleteGroup(req request) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	if user, used := s.backendServiceOf(g); used {
-		return outcome{}, inUse("instance_group_manager", g.Ref, user)
+	if users := s.servicesOf(g); len(users) > 0 {
+		return outcome{}, inUse("instance_group_manager", g.Ref, users[0].Ref)
 	}
 	if a := s.autoscalerOf[g.Ref]; a != nil { // a guess
 		return outcome{}, inUse("instance_group_manager", g.Ref, a.Ref)

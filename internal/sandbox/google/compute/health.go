@@ -2,11 +2,10 @@ package compute
 
 import (
 	"slices"
+	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
 )
-
-// A load balancer finds a machine healthy while it runs and its group is done with it.
 
 type healthStatus struct {
 	Instance    string `json:"instance"`
@@ -18,11 +17,38 @@ type healthReply struct {
 	HealthStatus []healthStatus `json:"healthStatus,omitempty"`
 }
 
-func (m *machine) health() healthStatus {
-	if m.isAvailable() && !m.isLeaving() {
+// passes is the verdict of a load balancer that has had the machine's group since joined.
+func (s *Service) passes(m *machine, joined time.Time) bool {
+	stays := m.Status == statusRunning && !m.isLeaving() && m.Action != actionRecreating
+	return stays && !m.NeverServes && !s.now.Before(s.world.PassesAt(m.Since, joined))
+}
+
+func (s *Service) health(m *machine, joined time.Time) healthStatus {
+	if s.passes(m, joined) {
 		return healthStatus{m.Ref.link(), "HEALTHY"}
 	}
 	return healthStatus{m.Ref.link(), "UNHEALTHY"}
+}
+
+// receives reports whether a backend service or a target pool sends the machine new requests.
+func (s *Service) receives(m *machine) bool {
+	if m.group == nil {
+		return false
+	}
+	return len(m.group.Spec.TargetPools) > 0 && s.passes(m, time.Time{}) || slices.ContainsFunc(s.servicesOf(m.group), func(b *backendService) bool {
+		return !b.isDrained(m.group) && s.passes(m, b.joined(m.group))
+	})
+}
+
+// drainingTime is how long a MIG lets a machine's connections go on: the longest that its services ask for.
+func (s *Service) drainingTime(m *machine) (longest time.Duration) {
+	if m.Status != statusRunning {
+		return 0
+	}
+	for _, b := range s.servicesOf(m.group) {
+		longest = max(longest, time.Duration(wire.Value(b.Spec.ConnectionDraining).DrainingTimeoutSec)*time.Second)
+	}
+	return longest
 }
 
 func (s *Service) getBackendHealth(req request) (wire.Reply, error) {
@@ -47,7 +73,7 @@ func (s *Service) getBackendHealth(req request) (wire.Reply, error) {
 	reply := healthReply{Kind: "compute#backendServiceGroupHealth"}
 	for _, m := range g.Machines {
 		if m.exists() {
-			reply.HealthStatus = append(reply.HealthStatus, m.health())
+			reply.HealthStatus = append(reply.HealthStatus, s.health(m, b.joined(g)))
 		}
 	}
 	return reply, nil
@@ -109,5 +135,5 @@ func (s *Service) getPoolHealth(req request) (wire.Reply, error) {
 	if m.group == nil || !slices.Contains(m.group.Spec.TargetPools, req.ref.link()) {
 		return nil, invalid("resource.instance", body.Instance, "The instance is not in the target pool.")
 	}
-	return healthReply{Kind: "compute#targetPoolInstanceHealth", HealthStatus: []healthStatus{m.health()}}, nil
+	return healthReply{Kind: "compute#targetPoolInstanceHealth", HealthStatus: []healthStatus{s.health(m, time.Time{})}}, nil
 }

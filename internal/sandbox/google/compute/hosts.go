@@ -22,14 +22,9 @@ func (s *Service) Hosts() []sim.Host {
 			Region: m.Ref.region(), Zone: m.zone(), Type: m.Type, Hardware: hardwareOf(m.Type),
 			Managed: m.group != nil && m.group.Backing, Draining: !m.DrainEnds.IsZero(), Since: m.Since,
 		}
-		p := s.properties(m.Template)
-		if len(p.Disks) > 0 && p.Disks[0].InitializeParams != nil {
-			host.Image = p.Disks[0].InitializeParams.SourceImage
-		}
-		for _, item := range cmp.Or(p.Metadata, &metadata{}).Items {
-			host.Startup = append(host.Startup, item.Value)
-		}
-		for _, a := range p.GuestAccelerators {
+		host.Image, host.Startup = s.startupOf(m)
+		host.Answers, host.Receives = !m.NeverServes && !s.now.Before(s.world.BootedAt(m.Since)), s.receives(m)
+		for _, a := range s.properties(m.Template).GuestAccelerators {
 			host.GPUs += a.Count
 		}
 		if host.Managed && m.Spot {
@@ -38,6 +33,18 @@ func (s *Service) Hosts() []sim.Host {
 		hosts = append(hosts, host)
 	}
 	return hosts
+}
+
+// startupOf returns a machine's image and its metadata values.
+func (s *Service) startupOf(m *machine) (image string, values []string) {
+	p := s.properties(m.Template)
+	if len(p.Disks) > 0 && p.Disks[0].InitializeParams != nil {
+		image = p.Disks[0].InitializeParams.SourceImage
+	}
+	for _, item := range cmp.Or(p.Metadata, &metadata{}).Items {
+		values = append(values, item.Value)
+	}
+	return image, values
 }
 
 func (m *machine) providerID() string {

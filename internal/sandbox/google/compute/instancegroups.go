@@ -36,7 +36,7 @@ func (s *Service) renderInstanceGroup(g *group) instanceGroupDoc {
 	doc := instanceGroupDoc{
 		identity:    g.twin().identity("instanceGroup"),
 		Description: fmt.Sprintf("This instance group is controlled by Instance Group Manager '%s'.", g.Ref.name),
-		NamedPorts:  g.Spec.NamedPorts, Fingerprint: fingerprint(g.Spec.NamedPorts), Size: len(g.simMachines()),
+		NamedPorts:  g.Spec.NamedPorts, Fingerprint: fingerprint(g.Spec.NamedPorts), Size: len(s.simMachines(g)),
 	}
 	if nics := s.properties(linked(g.Spec.InstanceTemplate)).NetworkInterfaces; len(nics) > 0 {
 		doc.Network, doc.Subnetwork = nics[0].Network, nics[0].Subnetwork

@@ -46,6 +46,8 @@ type machine struct {
 	ConfigRevision int    `json:"configRevision,omitempty"`
 	Type           string `json:"type,omitempty"`
 	Spot           bool   `json:"spot,omitempty"`
+	// NeverServes means that it runs, and fails every health check.
+	NeverServes bool `json:"neverServes,omitempty"`
 	// Flexible says that Type came from an instance selection.
 	Flexible bool `json:"flexible,omitempty"`
 
@@ -59,10 +61,13 @@ type machine struct {
 	group *group // nil once abandoned
 }
 
-func (m *machine) zone() string      { return m.Ref.location() }
-func (m *machine) exists() bool      { return m.ID != 0 }
-func (m *machine) isLeaving() bool   { return m.Action == actionDeleting || m.Action == actionAbandoning }
-func (m *machine) isAvailable() bool { return m.Status == statusRunning && m.Action != actionVerifying }
+func (m *machine) zone() string    { return m.Ref.location() }
+func (m *machine) exists() bool    { return m.ID != 0 }
+func (m *machine) isLeaving() bool { return m.Action == actionDeleting || m.Action == actionAbandoning }
+
+func (m *machine) isAvailable() bool {
+	return m.Status == statusRunning && m.Action != actionVerifying && m.Action != actionRecreating
+}
 
 func (m *machine) runs(v version) bool {
 	return m.VersionName == v.Name && m.Template.link() == v.InstanceTemplate
@@ -127,6 +132,8 @@ func (s *Service) materialise(m *machine) {
 	m.record = s.newRecord(m.Ref)
 	m.Status, m.Due = statusStaging, s.now.Add(s.startDelay())
 	m.LastError, m.LoggedAt, m.Pinned = nil, time.Time{}, false
+	image, startup := s.startupOf(m)
+	m.NeverServes = sim.NeverServes(append(startup, image)...)
 	s.register(m)
 }
 
@@ -147,18 +154,27 @@ func (s *Service) destroy(m *machine) {
 // retire starts to delete or abandon a machine.
 func (s *Service) retire(m *machine, how action, why sim.Cause) {
 	s.reportDeparture(m, why)
-	m.Action, m.Replaces, m.Due = how, "", s.after(m.group, s.attemptDelay())
+	draining := s.drainingTime(m)
+	m.Action, m.Replaces, m.Due = how, "", s.after(m.group, max(s.attemptDelay(), draining))
 	switch {
 	case !m.exists():
 		m.Due = s.now
-	case how == actionDeleting:
+	case how == actionDeleting && draining == 0:
 		m.Status = statusStopping
 	}
 }
 
-// recreate builds a machine again, under its name and in its zone.
+// recreate builds a machine again, under its name and in its zone, once it is drained.
 func (s *Service) recreate(m *machine, why sim.Cause) {
 	s.reportDeparture(m, why)
+	if draining := s.drainingTime(m); draining > 0 {
+		m.Action, m.Due = actionRecreating, s.after(m.group, draining)
+		return
+	}
+	s.rebuild(m)
+}
+
+func (s *Service) rebuild(m *machine) {
 	s.destroy(m)
 	m.Action, m.Pinned, m.Due = actionRecreating, true, s.after(m.group, s.attemptDelay())
 }
@@ -174,7 +190,8 @@ func (s *Service) repair(m *machine) {
 	if policy.ForceUpdateOnRepair == yes {
 		m.assign(m.group.updatesFor([]*machine{m})[0].to)
 	}
-	s.recreate(m, sim.Ordered)
+	s.reportDeparture(m, sim.Ordered)
+	s.rebuild(m)
 	m.Pinned = !policy.repairChangesZone()
 }
 
@@ -194,8 +211,13 @@ func (s *Service) step(m *machine) (stays bool) {
 	case m.Action == actionAbandoning:
 		m.Action, m.Status, m.group = actionNone, statusRunning, nil
 		return false
+	case m.Action == actionRecreating && m.Status == statusRunning:
+		s.rebuild(m)
 	case m.Status == statusStaging && m.group.Spec.healthCheck() != "":
-		m.Status, m.Action, m.Due = statusRunning, actionVerifying, s.now.Add(s.attemptDelay())
+		m.Status, m.Action = statusRunning, actionVerifying
+		if !m.NeverServes {
+			m.Due = s.world.BootedAt(s.now)
+		}
 	default:
 		m.Status, m.Action = statusRunning, actionNone
 	}

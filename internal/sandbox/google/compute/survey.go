@@ -1,10 +1,14 @@
 package compute
 
-import "github.com/drover-project/drover/internal/sandbox/sim"
+import (
+	"time"
+
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
 
 func (s *Service) simUnit(g *group) sim.Unit {
 	unit := sim.Unit{
-		Platform: "gce", Name: g.Ref.name, Target: g.targetSize(), Machines: g.simMachines(),
+		Platform: "gce", Name: g.Ref.name, Target: g.targetSize(), Machines: s.simMachines(g),
 		Template: linked(g.Spec.InstanceTemplate).name, Notes: g.portNames(), Deleting: g.Deleting, TargetByZone: map[string]int{},
 	}
 	load := g.load()
@@ -14,10 +18,8 @@ func (s *Service) simUnit(g *group) sim.Unit {
 	if a := s.autoscalerOf[g.Ref]; a != nil {
 		_, unit.Max = a.bounds()
 	}
-	for _, service := range s.backends.all() {
-		if hasBackend(service.Spec.Backends, g.twin().Ref) {
-			unit.Balancers = append(unit.Balancers, service.Ref.name)
-		}
+	for _, service := range s.servicesOf(g) {
+		unit.Balancers = append(unit.Balancers, service.Ref.name)
 	}
 	return unit
 }
@@ -29,26 +31,33 @@ func (g *group) portNames() (names []string) {
 	return names
 }
 
-func (g *group) simMachines() []sim.Machine {
+func (s *Service) simMachines(g *group) []sim.Machine {
 	machines := []sim.Machine{}
 	for _, m := range g.Machines {
 		if m.exists() {
-			machines = append(machines, m.simMachine())
+			machines = append(machines, s.simMachine(m))
 		}
 	}
 	return machines
 }
 
-func (m *machine) simMachine() sim.Machine {
+func (s *Service) simMachine(m *machine) sim.Machine {
+	var passes time.Time
+	for _, service := range s.servicesOf(m.group) {
+		if at := s.world.PassesAt(m.Since, service.joined(m.group)); m.Status == statusRunning && !m.NeverServes && at.After(passes) {
+			passes = at
+		}
+	}
 	return sim.Machine{
-		ID: m.ID.String(), Zone: m.zone(), Type: m.Type, Spot: m.Spot, Running: m.Status == statusRunning,
+		Passes: passes,
+		ID:     m.ID.String(), Zone: m.zone(), Type: m.Type, Spot: m.Spot, Running: m.Status == statusRunning,
 		Name: m.Ref.name, Template: m.Template.name, Since: m.Since, Extra: m.Replaces != "",
 	}
 }
 
 // reportDeparture must be called before the machine is changed.
 func (s *Service) reportDeparture(m *machine, why sim.Cause) {
-	if s.world.Departed != nil && m.exists() && !m.isLeaving() {
-		s.world.Departed(sim.Departure{At: s.now, Group: m.group.Ref.name, Machine: m.simMachine(), Cause: why})
+	if s.world.Departed != nil && m.exists() && !m.isLeaving() && (m.Action != actionRecreating || m.Status != statusRunning) {
+		s.world.Departed(sim.Departure{At: s.now, Group: m.group.Ref.name, Machine: s.simMachine(m), Cause: why})
 	}
 }

@@ -119,15 +119,19 @@ func (s *Service) relocate(c *cluster, p *pool, zones []string) {
 	p.Locations, p.InstanceGroupURLs = zones, links
 }
 
-// retemplate hands the pool's configuration to its groups. Strategies other
-// than a surge are played as a surge of one.
+// budget plays strategies other than a surge as a surge of one.
+func (p *pool) budget() compute.Budget {
+	if settings := wire.Value(p.UpgradeSettings); settings.Strategy == strategySurge {
+		return compute.Budget{Surge: settings.MaxSurge, Unavailable: settings.MaxUnavailable}
+	}
+	return compute.Budget{Surge: 1}
+}
+
+// retemplate hands the pool's configuration to its groups.
 func (s *Service) retemplate(c *cluster, p *pool, rolls bool) {
 	var budget *compute.Budget
-	if settings := wire.Value(p.UpgradeSettings); rolls {
-		budget = &compute.Budget{Surge: settings.MaxSurge, Unavailable: settings.MaxUnavailable}
-		if settings.Strategy != strategySurge {
-			budget = &compute.Budget{Surge: 1}
-		}
+	if rolls {
+		budget = new(p.budget())
 	}
 	for _, link := range p.InstanceGroupURLs {
 		s.compute.UpdateBacking(link, p.node(c), budget)

@@ -35,7 +35,9 @@ type change struct {
 	lasts time.Duration
 	// waits keeps the operation open until the pool's nodes have settled.
 	waits bool
-	apply func()
+	// before is the pool that a roll starts from.
+	before *pool
+	apply  func()
 }
 
 type operation struct {
@@ -52,6 +54,8 @@ type operation struct {
 	NodesLeft int         `json:"nodesLeft,omitempty"`
 	Error     *rpcStatus  `json:"error,omitempty"`
 	Cause     []condition `json:"cause,omitempty"`
+	// Before is the pool that a roll started from, until that has succeeded.
+	Before *pool `json:"before,omitempty"`
 }
 
 type rpcStatus struct {
@@ -84,7 +88,7 @@ func (s *Service) start(c *cluster, ch change, doomed bool) (wire.Reply, error) 
 		op.Error = &rpcStatus{Code: grpcInternal, Message: "Internal error."}
 	} else {
 		ch.apply()
-		op.Waits = ch.waits
+		op.Waits, op.Before = ch.waits, ch.before
 		if p := c.pool(ch.pool); p != nil {
 			p.Etag = s.newUUID()
 			if ch.waits && ch.kind != opCreatePool && ch.kind != opDeletePool {
@@ -117,7 +121,7 @@ func (s *Service) progress(c *cluster, op *operation) {
 		case nodes.Settled && op.Kind == opDeletePool:
 			s.removePool(c, p)
 		case nodes.Settled:
-			p.Status, p.StatusMessage, p.Conditions = statusRunning, "", nil
+			p.Status, p.StatusMessage, p.Conditions, op.Before = statusRunning, "", nil, nil
 		case nodes.Problem != "" && s.now.Sub(op.Started) >= s.patience():
 			// The pool stays and its groups keep trying, but it is in error
 			// until a later operation on its nodes succeeds.

@@ -38,6 +38,7 @@ var methods = map[string]method{
 	"GET clusters/*/nodePools/*":                 {name: "clusters.nodePools.get", read: (*Service).getPool},
 	"PUT clusters/*/nodePools/*":                 {name: "clusters.nodePools.update", write: (*Service).updatePool},
 	"DELETE clusters/*/nodePools/*":              {name: "clusters.nodePools.delete", write: (*Service).deletePool},
+	"POST clusters/*/nodePools/*:rollback":       {name: "clusters.nodePools.rollback", write: (*Service).rollBack},
 	"POST clusters/*/nodePools/*:setSize":        {name: "clusters.nodePools.setSize", write: (*Service).setSize},
 	"POST clusters/*/nodePools/*:setAutoscaling": {name: "clusters.nodePools.setAutoscaling", write: (*Service).setAutoscaling},
 	"POST clusters/*/nodePools/*:setManagement":  {name: "clusters.nodePools.setManagement", write: (*Service).setManagement},

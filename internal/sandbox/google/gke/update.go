@@ -179,7 +179,11 @@ func (s *Service) changePool(c *cluster, p *pool, u poolUpdate) (_ change, err e
 	case len(changed) > 1: // a guess: GKE takes some mixes, but does not say which
 		return change{}, invalid("Only one kind of change can be made at a time, not %s.", strings.Join(changed, " and "))
 	}
-	return change{kind: opUpgrade, pool: p.Name, waits: what == rolls || what == relocates, apply: func() {
+	var before *pool
+	if what == rolls {
+		before = new(*p)
+	}
+	return change{kind: opUpgrade, pool: p.Name, waits: what == rolls || what == relocates, before: before, apply: func() {
 		if what == relocates {
 			s.relocate(c, p, next.Locations)
 			return
