@@ -36,7 +36,7 @@ func foreignASG(launch string) foreign {
 		make: func(w *world) {
 			w.makeLaunchTemplate("old", "login "+secret, oddTemplate+" ImageId=ami-1 InstanceType=m5.large IamInstanceProfile.Name=web")
 			w.callAWS("CreateAutoScalingGroup", launch+` AutoScalingGroupName=old MinSize=1 MaxSize=8 DesiredCapacity=4 VPCZoneIdentifier=subnet-0a,subnet-0b
-				HealthCheckGracePeriod=120 DefaultCooldown=77 MaxInstanceLifetime=604800 DefaultInstanceWarmup=45 TerminationPolicies.member.1=OldestInstance
+				HealthCheckGracePeriod=120 DefaultCooldown=77 MaxInstanceLifetime=604800 DefaultInstanceWarmup=1 TerminationPolicies.member.1=OldestInstance
 				Tags.member.1.Key=team Tags.member.1.Value=a Tags.member.1.PropagateAtLaunch=false
 				Tags.member.2.Key=k8s.io/cluster-autoscaler/enabled Tags.member.2.Value=true Tags.member.3.Key=k8s.io/cluster-autoscaler/main Tags.member.3.Value=owned
 				Tags.member.4.Key=k8s.io/cluster-autoscaler/node-template/label/tier Tags.member.4.Value=web

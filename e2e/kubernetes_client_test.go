@@ -97,7 +97,7 @@ spec:
 ---
 apiVersion: v1
 kind: Pod
-metadata: {name: bare, namespace: NAME}
+metadata: {name: bare, namespace: NAME, annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "true"}}
 spec: {nodeName: %s, containers: [{name: bare, image: bare}], volumes: [{name: scratch, emptyDir: {}}]}`
 
 func drainsByTheRealRules(s *stage) {
@@ -116,7 +116,8 @@ func drainsByTheRealRules(s *stage) {
 
 	wantBlocked := func(by string) {
 		s.t.Helper()
-		obstacles, err := cluster.Obstacles(ctx, []nodes.Node{node})
+		outlook, err := cluster.Outlook(ctx, []nodes.Node{node})
+		obstacles := outlook.Refused
 		if must(s.t, err); len(obstacles) != 1 {
 			s.t.Fatalf("want one obstacle, got %v", obstacles)
 		}

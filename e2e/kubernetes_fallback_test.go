@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"time"
 
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
@@ -36,4 +37,32 @@ func drainsOnTheWayBackToSpot(s *stage, platform string) {
 		s.t.Fatalf("only %d pods were Ready, and the budget keeps %d", fewest, replicas-1)
 	}
 	s.wantNoMarks()
+}
+
+// Pods fill the spot nodes that have come back, and the on-demand ones too.
+func staysOnFallbackWhilePodsNeedIt(s *stage, platform string) {
+	const machineType, pods = "n2-standard-4", 3
+	stockout, cloud := sim.Stockout{Zone: "us-west1-b", SpotOnly: true, MachineType: machineType}, sandbox.Client{URL: s.url}
+	const spec = "{nodeSelector: {drover/group: NAME}, containers: [{name: web, image: web, resources: {requests: {cpu: 3}}}]}"
+	must(s.t, cloud.Stockout(context.Background(), stockout))
+	s.write(s.fleet(platform, "zones: [us-west1-b]", "machineTypes: ["+machineType+"]", "spot: {fallback: {returnAfter: 5s}}"))
+	s.startFallback()
+	s.run(0, "apply", "--yes")
+	s.readyNodes(2)
+	s.deployment("web", pods, spec)
+	s.readyPods(2)
+	must(s.t, cloud.ClearStockout(context.Background(), stockout))
+	s.readyPods(pods)
+
+	fewest := s.fewestReadyPods(func() {
+		s.eventually("the return of the node that no pod needs", func() bool { return s.onDemand(s.name) == 1 })
+		s.readyNodes(3)
+		time.Sleep(5 * time.Second)
+	})
+	if s.readyPods(pods); fewest < pods-1 || s.onDemand(s.name) != 1 {
+		s.t.Fatalf("want one node kept on fallback and at most one pod moved, got %d nodes and %d pods", s.onDemand(s.name), fewest)
+	}
+	s.patience = 3 * time.Minute // serve looks at such a group once a minute
+	s.deployment("web", pods-1, spec)
+	s.eventually("the return to spot", func() bool { return s.onDemand(s.name) == 0 })
 }

@@ -90,9 +90,8 @@ func stopsAtACanaryThatIsNeverReady(s *stage, platform string) {
 		s.write(strings.NewReplacer("nodes-1", "nodes-never-ready", `"kubelet `, `"never-ready `).Replace(s.fleet(platform)))
 		failed := s.run(1, "apply", "--yes", shortDeadline)
 		wantText(s.t, failed.String(), "is not Ready")
-		if added := s.wantKept(old, failed); added != 1 {
-			s.t.Fatalf("want one canary, got %d new nodes after %v", added, failed)
-		}
+		wantText(s.t, failed.String(), "back on the template that worked")
+		s.wantKept(old, failed)
 		back := s.apply(s.fleet(platform))
 		if kept := len(survivors(old, s.readyNodes(4))); kept < 4-spent {
 			s.t.Fatalf("want the old nodes kept, got %d of them after %v", kept, back)

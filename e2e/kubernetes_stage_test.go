@@ -247,7 +247,7 @@ func (s *stage) marked() map[string][]string {
 	for _, n := range s.nodes() {
 		for mark, has := range map[string]bool{
 			tainted:  slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "drover/outdated" }),
-			cordoned: n.Spec.Unschedulable || n.Annotations["drover/cordoned"] != "",
+			cordoned: n.Spec.Unschedulable || n.Annotations["drover/cordoned"]+n.Annotations["drover/excluded"] != "" || isExcluded(n),
 			shielded: n.Annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"]+n.Annotations["drover/shielded"] != "",
 		} {
 			if has {

@@ -34,7 +34,7 @@ type tap struct {
 	disguised bool
 }
 
-var postedRead = regexp.MustCompile(`/(wait|listManagedInstances|listInstances)\?|Action=(Describe|Get)|AmazonSSM\.Get`)
+var postedRead = regexp.MustCompile(`/(wait|listManagedInstances|listInstances|getHealth)\?|Action=(Describe|Get)|AmazonSSM\.Get`)
 
 func (t *tap) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if strings.HasPrefix(r.URL.Path, "/sandbox/") {

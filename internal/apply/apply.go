@@ -48,14 +48,17 @@ func (e *Executor) Run(ctx context.Context, accepted Accepted) *Result {
 		Provider: e.Provider, Cluster: e.Cluster, Owner: cloud.NewOwner(p.Fleet), Pace: e.Pace, ExtraLoss: accepted.extraLoss, Decide: e.Decide,
 	}}
 	groups := slicesx.Map(p.Groups, r.newGroup)
-	var controlPlanes, early, late, leaving []*group
+	var controlPlanes, early, late, leaving, leavingLate []*group
 	for _, g := range groups {
+		last := slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.ApplyLast })
 		switch {
-		case g.Spec == nil:
+		case g.Spec == nil && !e.Planner.Destroy && last:
+			leavingLate = append(leavingLate, g)
+		case g.Spec == nil && !e.Planner.Destroy:
 			leaving = append(leaving, g)
 		case g.isControlPlane() && g.MachineCounts().Replaced > 0:
 			controlPlanes = append(controlPlanes, g) // no node can be drained while its API server is away
-		case slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.ApplyLast }):
+		case last:
 			late = append(late, g)
 		default:
 			early = append(early, g)
@@ -68,7 +71,10 @@ func (e *Executor) Run(ctx context.Context, accepted Accepted) *Result {
 			finished = append(finished, g.tasks...)
 		}
 	}
-	if len(leaving) > 0 {
+	for _, leaving := range [][]*group{leaving, leavingLate} {
+		if len(leaving) == 0 {
+			continue
+		}
 		// A group that has left the file may have been renamed, so it goes only while the others serve.
 		blocker := firstNotServing(ctx, finished)
 		inParallel(leaving, func(g *group) { g.run(ctx, finished, blocker) })
@@ -119,6 +125,18 @@ func (e *Executor) timeout(spec *fleet.Group) drive.Timeout {
 		return drive.Timeout{Limit: spec.Rollout.Timeout.Duration, Explicit: true}
 	}
 	return drive.Timeout{Limit: fleet.DefaultTimeout}
+}
+
+// warmup applies while a group's machines are replaced. A control plane gets one by
+// default where no Node shows that a member has rejoined.
+func (e *Executor) warmup(g *plan.Group) time.Duration {
+	switch {
+	case g.Spec == nil || g.MachineCounts().Replaced == 0:
+		return 0
+	case g.Spec.Role == fleet.ControlPlane && e.Cluster == nil:
+		return g.Spec.Rollout.Warmup.Or(e.Pace.Warmup)
+	}
+	return g.Spec.Rollout.Warmup.Or(0)
 }
 
 // seesNodes is false for a unit that is merely deleted with no drain, which needs no cluster.

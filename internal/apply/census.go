@@ -36,6 +36,8 @@ type unitCensus struct {
 	// healthy is by the last read that had all there is to know of health.
 	healthy    int
 	needsNodes bool
+	// needsBalancer means that its machines serve only once it has joined its load balancers.
+	needsBalancer bool
 }
 
 func newCensus(g *plan.Group, seesNodes func(*plan.Unit) bool) *census {
@@ -44,14 +46,28 @@ func newCensus(g *plan.Group, seesNodes func(*plan.Unit) bool) *census {
 	for _, u := range g.Units {
 		// A plan with steps may have waited long for its approval, and a list may lack the machines' names.
 		namesAll := u.Have.Machines() == 0 || u.Have.Members != nil
-		c.units[u.Resource] = &unitCensus{
-			first: u.Have, last: u.Have, firstIsFinal: !changes && namesAll,
-			healthy: ptr.Deref(u.Have).Running, needsNodes: seesNodes(u),
-		}
-		c.healthyAtStart += ptr.Deref(u.Have).Running
+		counted := &unitCensus{firstIsFinal: !changes && namesAll, needsNodes: seesNodes(u), needsBalancer: needsBalancer(g, u)}
+		counted.first = counted.judged(u.Have)
+		counted.last, counted.healthy = counted.first, ptr.Deref(counted.first).Running
+		c.units[u.Resource], c.healthyAtStart = counted, c.healthyAtStart+counted.healthy
 	}
 	c.fewestHealthy = c.healthyAtStart
 	return c
+}
+
+// needsBalancer holds too for a successor that is given up before it has joined.
+func needsBalancer(g *plan.Group, u *plan.Unit) bool {
+	return u.JoinsBalancer() || u.Want == nil && slices.ContainsFunc(g.Units, func(other *plan.Unit) bool {
+		return other.Have != nil && other.Have.Balanced && other.Have.Mark.Generation < u.Have.Mark.Generation
+	})
+}
+
+func (u *unitCensus) judged(have *cloud.Unit) *cloud.Unit {
+	if u.needsBalancer && have != nil && !have.Balanced {
+		have = new(*have)
+		have.Withhold(func(cloud.Machine) string { return "no load balancer sends to it yet" })
+	}
+	return have
 }
 
 // note takes in a read. A view may hold other groups' units too.
@@ -62,6 +78,7 @@ func (c *census) note(reads rollout.Reads, v rollout.View) {
 	for resource, u := range c.units {
 		have, read := v.Units[resource]
 		if read && (have == nil || have.Members != nil || have.Target == 0) {
+			have = u.judged(have)
 			// EKS does not name the machines of a node group that it is still making.
 			if unnamed := have != nil && have.Busy && len(have.Members) == 0; !u.firstIsFinal && !unnamed {
 				u.first, u.firstIsFinal = have, true
@@ -94,7 +111,8 @@ func (c *census) follow(unit cloud.Resource, seesNodes, wasThere bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.units[unit] == nil {
-		c.units[unit] = &unitCensus{firstIsFinal: !wasThere, needsNodes: seesNodes}
+		balanced := slices.ContainsFunc(slices.Collect(maps.Values(c.units)), func(u *unitCensus) bool { return ptr.Deref(u.first).Balanced })
+		c.units[unit] = &unitCensus{firstIsFinal: !wasThere, needsNodes: seesNodes, needsBalancer: balanced}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/drive"
@@ -20,10 +21,12 @@ type group struct {
 	// tasks are in the plan's order.
 	tasks  []*task
 	census *census
+	// warmup is how old its machines must be to count as serving.
+	warmup time.Duration
 }
 
 func (r *run) newGroup(planned *plan.Group) *group {
-	g := &group{Group: planned, parent: r}
+	g := &group{Group: planned, parent: r, warmup: r.warmup(planned)}
 	g.census = newCensus(planned, func(u *plan.Unit) bool { return r.seesNodes(planned, u) })
 	var units []rollout.Unit
 	for i, u := range planned.Units {
@@ -38,6 +41,7 @@ func (r *run) newGroup(planned *plan.Group) *group {
 
 func (g *group) unit(u *plan.Unit) rollout.Unit {
 	unit := rollout.Unit{Unit: u, InGroup: g.Group, Planner: g.parent.Planner, SeesNodes: g.parent.seesNodes(g.Group, u)}
+	unit.Warmup = g.warmup
 	if !u.IsTwin() {
 		unit.Twins = slicesx.Map(g.OnDemandUnits(u), g.unit)
 	}
@@ -73,6 +77,9 @@ func (g *group) run(ctx context.Context, before []*task, blocker *Outcome) {
 		})
 		earlier = slices.Concat(earlier, batch)
 		blocker = cmp.Or(blocker, batch[0].firstFailed())
+	}
+	if slices.ContainsFunc(g.tasks, (*task).wentBack) {
+		inParallel(slicesx.Filter(g.tasks, func(t *task) bool { return !t.wentBack() }), func(t *task) { t.revertUnproven(ctx) })
 	}
 }
 

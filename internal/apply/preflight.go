@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/rollout"
 	"github.com/drover-project/drover/internal/slicesx"
@@ -39,7 +40,7 @@ func (e *Executor) preflightGroup(ctx context.Context, p *plan.Plan, g *plan.Gro
 	})
 	var running []cloud.Machine
 	for _, u := range units {
-		running = append(running, slicesx.Filter(u.Have.Members, rollout.IsHealthy)...)
+		running = append(running, slicesx.Filter(u.Have.Members, runs)...)
 	}
 	if len(running) == 0 {
 		return nil
@@ -65,9 +66,39 @@ func (e *Executor) preflightGroup(ctx context.Context, p *plan.Plan, g *plan.Gro
 	} else if len(found) < len(running) {
 		warn("%s", strangers)
 	}
-	obstacles, err := e.Cluster.Obstacles(ctx, slices.Collect(maps.Values(found)))
-	for _, pod := range obstacles {
-		warn("no disruption is allowed now for %s; its node's drain waits for that", pod)
+	outlook, err := e.Cluster.Outlook(ctx, slices.Collect(maps.Values(found)))
+	platformDrains := slices.ContainsFunc(units, (*plan.Unit).IsRolledByPlatform)
+	for _, pod := range outlook.Refused {
+		if platformDrains && e.Provider.Capabilities().RollOverridesBudgets {
+			p.Refuse(fmt.Sprintf("group %s: no disruption is allowed now for %s, and the platform's roll would evict it in the end; pass --no-drain to accept that", g.Name, pod))
+		} else {
+			warn("no disruption is allowed now for %s; its node's drain waits for that", pod)
+		}
+	}
+	if outlook.EmptyDirs > 0 {
+		warn("pods that lose the data in an emptyDir volume if their node goes: %d", outlook.EmptyDirs)
+	}
+	for _, pod := range name(outlook.Guarded) {
+		switch {
+		case e.Planner.EvictAll:
+			warn("--evict-all evicts %s", pod)
+		case platformDrains:
+			p.Refuse(fmt.Sprintf("group %s: the platform's roll would evict %s; pass --evict-all to accept that", g.Name, pod))
+		default:
+			warn("a drain does not evict %s, and waits for it to go; --evict-all overrides that", pod)
+		}
 	}
 	return err
+}
+
+func runs(m cloud.Machine) bool { return m.State == cloud.Healthy || m.State == cloud.NotReady }
+
+// name lists the first few pods, and counts the rest.
+func name(pods []nodes.Pod) []string {
+	const most = 20
+	names := slicesx.Map(slicesx.First(pods, most), nodes.Pod.String)
+	if len(pods) > most {
+		names = append(names, fmt.Sprintf("%d more such pods", len(pods)-most))
+	}
+	return names
 }

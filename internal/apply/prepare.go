@@ -28,7 +28,7 @@ func PrepareScale(ctx context.Context, provider cloud.Provider, planner *plan.Pl
 
 // prepare plans twice. Units of several zones that are to change
 // get a closer look, so that the plan can show where their machines are, and so
-// do those that give up machines, which a list does not name.
+// do those that give up machines: a list names neither those nor what hangs on the unit.
 func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose, hasCluster bool, planFor func(*cloud.Snapshot) (*plan.Plan, error)) (*plan.Plan, error) {
 	snapshot, err := provider.Read(ctx, purpose)
 	if err != nil {
@@ -38,6 +38,15 @@ func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose
 	if err != nil {
 		return nil, err
 	}
+	if finder, can := provider.(cloud.BalancerFinder); can {
+		found, err := finder.FindBalancers(ctx, snapshot, len(p.Steps()) > 0)
+		if found && err == nil {
+			p, err = planFor(snapshot)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	needsDetail := map[*cloud.Unit]bool{}
 	for _, g := range p.Groups {
 		for _, u := range g.Units {
@@ -46,11 +55,15 @@ func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose
 			}
 		}
 	}
-	if len(needsDetail) == 0 {
+	attachments := attachmentReads(provider, p)
+	if len(needsDetail)+len(attachments) == 0 {
 		return p, nil
 	}
 	reads, readCtx := crash.WithContext(ctx)
 	reads.SetLimit(mostDetailReads)
+	for _, read := range attachments {
+		reads.Go(func() error { return read(readCtx) })
+	}
 	for i, u := range snapshot.Units {
 		if !needsDetail[u] {
 			continue
@@ -65,6 +78,25 @@ func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose
 	}
 	snapshot.Units = slices.DeleteFunc(snapshot.Units, func(u *cloud.Unit) bool { return u == nil })
 	return planFor(snapshot)
+}
+
+func attachmentReads(provider cloud.Provider, p *plan.Plan) (reads []func(context.Context) error) {
+	reader, can := provider.(cloud.AttachmentReader)
+	for _, g := range p.Groups {
+		gainsSibling := slices.ContainsFunc(g.Units, func(u *plan.Unit) bool {
+			return u.Have == nil && u.Handover == nil || slices.ContainsFunc(u.Steps, func(s plan.Step) bool { return s.Part == cloud.PartJoined })
+		})
+		for _, u := range g.Units {
+			switch {
+			case !can || u.Have == nil || u.Have.Deleting:
+			case u.Handover != nil, gainsSibling:
+				reads = append(reads, func(ctx context.Context) error { return reader.ReadAttachments(ctx, u.Have) })
+			case u.Want == nil, u.Has(cloud.Roll):
+				reads = append(reads, func(ctx context.Context) error { return reader.ReadHooks(ctx, u.Have) })
+			}
+		}
+	}
+	return reads
 }
 
 func namesMachines(u *plan.Unit, hasCluster bool) bool {

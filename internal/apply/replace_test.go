@@ -126,8 +126,8 @@ func TestABalancerThatNeverLetsGoEndsTheHandover(t *testing.T) {
 	onStage(t, func(s *stage) {
 		s.apply(twoNodes)
 		s.connected = true
-		if s.wantError(byZone, "target group web still has connections"); s.units["f-g"] == nil || !slices.Contains(s.log, "reattach f-g") {
-			s.Error("the old unit has gone, or has not got its traffic back")
+		if s.wantError(byZone, "is still being drained by a load balancer"); s.units["f-g"] == nil {
+			s.Error("the old unit has been deleted")
 		}
 	})
 }

@@ -38,8 +38,9 @@ type stage struct {
 	refuse func() error
 	// contested means that a racing run overtakes every new template before the unit can take it.
 	contested bool
-	// connected means that a load balancer never lets go of a unit that has left it.
+	// connected means that a load balancer never lets go of a machine.
 	connected bool
+	outlook   nodes.Outlook
 
 	mu      sync.Mutex
 	units   map[string]*cloud.Unit
@@ -139,7 +140,8 @@ func (s *stage) view(live *cloud.Unit) *cloud.Unit {
 	}
 	u.Surplus = len(slicesx.Filter(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" }))
 	u.Outdated = len(slicesx.Filter(u.Members, func(m cloud.Machine) bool { return m.Outdated }))
-	u.Running, u.Target = len(u.Members), len(u.Members)-u.Surplus
+	u.Running = slicesx.Count(u.Members, cloud.Machine.Exists)
+	u.Target = u.Running - u.Surplus
 	return &u
 }
 
@@ -166,7 +168,7 @@ func (s *stage) Refresh(_ context.Context, r cloud.Resource) (*cloud.Unit, error
 
 func (s *stage) Diff(want *layout.Unit, have *cloud.Unit, _ ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
-		return cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}}, nil
+		return cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource, NeedsEmptyUnit: s.connected}}}, nil
 	}
 	delta := cloud.Delta{Unit: cloud.Resource{Kind: "unit", Name: want.Name}, Replacement: s.replacement, Outdated: ptr.Deref(have).Outdated}
 	if have == nil {
@@ -246,19 +248,13 @@ func (s *stage) NoteHandover(_ context.Context, have *cloud.Unit, note string) e
 	return s.change("", func() { s.units[have.Name].HandoverNote = note })
 }
 
-func (s *stage) ReadTraffic(_ context.Context, predecessors, _ []*cloud.Unit) (cloud.Traffic, error) {
-	if s.connected {
-		return cloud.Traffic{Draining: map[cloud.Resource]string{predecessors[0].Resource: "target group web"}}, nil
-	}
-	return cloud.Traffic{}, nil
-}
-
-func (*stage) AttachSuccessors(context.Context, []*cloud.Unit, []*cloud.Unit) error { return nil }
-
-func (*stage) Detach(context.Context, *cloud.Unit) error { return nil }
-
-func (s *stage) Reattach(_ context.Context, u *cloud.Unit, _ []*cloud.Unit) error {
-	return s.change("reattach "+u.Name, func() {})
+// Empty leaves the machines listed for good.
+func (s *stage) Empty(_ context.Context, have *cloud.Unit) error {
+	return s.change("empty "+have.Name, func() {
+		for i := range s.units[have.Name].Members {
+			s.units[have.Name].Members[i].State = cloud.Leaving
+		}
+	})
 }
 
 func (s *stage) Nodes(_ context.Context, providerIDs []string) (map[string]nodes.Node, error) {
@@ -287,9 +283,15 @@ func (s *stage) Drain(ctx context.Context, node nodes.Node, _ func([]nodes.Pod))
 		<-ctx.Done()
 		return &nodes.BlockedError{Node: node.Name, Left: []nodes.Pod{{Namespace: "shop", Name: "web-0", Budgets: []string{"web"}}}}
 	}
-	return s.change("drain "+node.Name, func() {})
+	return nil
 }
 
 func (*stage) Forget(context.Context, nodes.Node) error { return nil }
 
-func (*stage) Obstacles(context.Context, []nodes.Node) ([]nodes.Pod, error) { return nil, nil }
+func (s *stage) Settle(_ context.Context, node nodes.Node) error {
+	return s.change("drain "+node.Name, func() {})
+}
+
+func (s *stage) Outlook(context.Context, []nodes.Node) (nodes.Outlook, error) { return s.outlook, nil }
+
+func (*stage) Schedule(context.Context) (nodes.Schedule, error) { return nil, errors.ErrUnsupported }

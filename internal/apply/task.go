@@ -82,7 +82,16 @@ func (t *task) complete(ctx context.Context, u rollout.Unit) error {
 			return t.abandon(ctx, []rollout.Unit{u}, err)
 		}
 	}
-	return t.await(ctx, u)
+	err := t.await(ctx, u)
+	if isFaultOfNewMachines(err) && u.Has(cloud.Roll) {
+		return t.abandon(ctx, []rollout.Unit{u}, err)
+	}
+	return err
+}
+
+func isFaultOfNewMachines(err error) bool {
+	_, is := errors.AsType[*cloud.NewMachinesError](err)
+	return is
 }
 
 func (t *task) await(ctx context.Context, u rollout.Unit) error {
@@ -100,9 +109,8 @@ func (t *task) awaitAgain(ctx context.Context) {
 }
 
 func (t *task) handover() rollout.Handover {
-	_, hasBalancers := t.group.parent.Provider.(cloud.Balancer)
 	from := slicesx.Filter(t.units, func(u rollout.Unit) bool { return u.Want == nil })
-	return rollout.Handover{Plan: t.units[0].Handover, From: from, To: t.wanted(), HasBalancers: hasBalancers}
+	return rollout.Handover{Plan: t.units[0].Handover, From: from, To: t.wanted()}
 }
 
 func (t *task) handOver(ctx context.Context) {
@@ -134,13 +142,40 @@ func (t *task) handOver(ctx context.Context) {
 // After an interruption it only undoes a deletion that is half done.
 func (t *task) abandon(ctx context.Context, units []rollout.Unit, cause error) error {
 	rival := errors.Is(cause, rollout.ErrTemplateChanged) || errors.Is(cause, rollout.ErrRivalHandover)
-	abandon := rollout.Abandon{Units: units, OnlyUndo: rival || ctx.Err() != nil}
+	abandon := rollout.Abandon{Units: units, OnlyUndo: rival || ctx.Err() != nil, GoBack: isFaultOfNewMachines(cause) && !t.group.parent.Planner.NoRoll}
 	if !abandon.Needed(&t.work.Memory) {
 		return cause
 	}
 	ctx, cancel := pastInterruption(ctx)
 	defer cancel()
-	return errors.Join(cause, t.work.Run(ctx, abandon))
+	err := t.work.Run(ctx, abandon)
+	for _, u := range units {
+		if t.work.Memory.Unit(u.Resource).WentBack() {
+			cause = fmt.Errorf("%w; %s is back on the template that worked, and the next apply tries again", cause, u.Name())
+		}
+	}
+	return errors.Join(cause, err)
+}
+
+// wentBack reports whether a roll of drover's own has failed, and been taken back.
+func (t *task) wentBack() bool {
+	u := t.units[0]
+	return u.Has(cloud.Roll) && t.work.Memory.Unit(u.Resource).WentBack()
+}
+
+func (t *task) revertUnproven(ctx context.Context) {
+	u := t.units[0]
+	retemplated := u.Has(cloud.Roll) || slices.ContainsFunc(u.Steps, plan.Step.ChangesTemplate)
+	if state := t.outcomes[0].State; state != Done && state != Held || u.Handover != nil || u.Want == nil || u.Have == nil || !retemplated {
+		return
+	}
+	err := t.work.Run(ctx, rollout.RevertUnproven{Unit: u})
+	if t.work.Memory.Unit(u.Resource).WentBack() {
+		err = errors.New("it is back on the template that worked, because new machines have failed elsewhere in its group")
+	}
+	if err != nil {
+		t.finish(ctx, u, err)
+	}
 }
 
 // hold ends the task before it has begun.

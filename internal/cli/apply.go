@@ -39,7 +39,7 @@ func (a *app) destroyCommand() *cobra.Command {
 		},
 	}
 	a.addGroupFlag(cmd, &planning.Groups)
-	addDrainFlag(cmd, &planning.NoDrain)
+	addRemovalFlags(cmd, &planning.Options)
 	running.addTo(cmd)
 	return cmd
 }

@@ -100,7 +100,7 @@ func newExecutor(ctx context.Context, f *fleet.Fleet, provider cloud.Provider, o
 		return executor
 	}
 	// A rehearsal of a production file must not reach the production cluster.
-	cluster, err := kube.Open(f.Kubernetes.Context, kube.Options{Pace: options.Pace, LoopbackOnly: options.Endpoint != ""})
+	cluster, err := kube.Open(f.Kubernetes.Context, kube.Options{Pace: options.Pace, LoopbackOnly: options.Endpoint != "", EvictAll: planning.EvictAll})
 	if executor.Planner.ClusterErr = err; err == nil {
 		executor.Cluster, executor.Planner.HasCluster = cluster, true
 		context.AfterFunc(ctx, cluster.Close)

@@ -20,6 +20,8 @@ import (
 type planFlags struct {
 	plan.Options
 	upgradeImages bool
+	// preview is set by the command that applies nothing.
+	preview bool
 	// applies means that the plan is made to be carried out.
 	applies bool
 }
@@ -28,13 +30,20 @@ func (a *app) addPlanFlags(cmd *cobra.Command, f *planFlags) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.Prune, "prune", false, "delete groups that have left the file")
 	flags.BoolVar(&f.NoRoll, "no-roll", false, "leave outdated machines, and defer changes that would replace any")
-	addDrainFlag(cmd, &f.NoDrain)
+	addRemovalFlags(cmd, &f.Options)
+	flags.BoolVar(&f.AllowLeftBehind, "allow-left-behind", false, "go on although something that hangs on a unit is not carried over to a new one")
+	flags.BoolVar(&f.AllowProtected, "allow-protected", false, "delete a unit even though it has machines that are protected from scale-in")
 	flags.BoolVar(&f.upgradeImages, "upgrade-images", false, "move pinned images to the newest of their family or alias")
 	a.addGroupFlag(cmd, &f.Groups)
 }
 
-func addDrainFlag(cmd *cobra.Command, noDrain *bool) {
-	cmd.Flags().BoolVar(noDrain, "no-drain", false, "remove and replace nodes without draining them")
+const evictAllUsage = "also evict pods that have no controller, or that ask not to be evicted"
+
+// addRemovalFlags is for every command that may take machines away.
+func addRemovalFlags(cmd *cobra.Command, o *plan.Options) {
+	cmd.Flags().BoolVar(&o.NoDrain, "no-drain", false, "remove and replace nodes without draining them")
+	cmd.Flags().BoolVar(&o.EvictAll, "evict-all", false, evictAllUsage)
+	cmd.Flags().BoolVar(&o.IgnoreBalancers, "ignore-balancers", false, "count a machine as serving whatever its load balancers say")
 }
 
 func (a *app) addGroupFlag(cmd *cobra.Command, groups *[]string) {
@@ -98,7 +107,7 @@ func (a *app) withPlans(ctx context.Context, flags planFlags, use func([]job) er
 		return err
 	}
 	return a.withCloud(ctx, func(options cloud.Options) error {
-		options.UpgradeImages = flags.upgradeImages
+		options.UpgradeImages, options.IgnoreBalancers, options.Preview = flags.upgradeImages, flags.IgnoreBalancers, flags.preview
 		jobs, err := eachFleet(ctx, fleets, options, func(f *fleet.Fleet, provider cloud.Provider) (job, error) {
 			executor := newExecutor(ctx, f, provider, options, flags.Options)
 			p, err := apply.Prepare(ctx, provider, executor.Planner)
@@ -134,6 +143,7 @@ func (a *app) planCommand() *cobra.Command {
 		Use: "plan", Short: "Show what apply would change, and what that does to capacity", Args: arguments(),
 		Annotations: map[string]string{extraFormats: formatMarkdown},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			flags.preview = true
 			return a.withPlans(cmd.Context(), flags, func(jobs []job) error {
 				plans := plansOf(jobs)
 				// Only a limit that was spelt out fails a plan.

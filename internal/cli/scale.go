@@ -38,6 +38,7 @@ func (a *app) scaleCommand() *cobra.Command {
 				return err
 			}
 			return a.withCloud(ctx, func(options cloud.Options) error {
+				options.IgnoreBalancers = planning.IgnoreBalancers
 				provider, err := platform.Open(ctx, group.Fleet, options)
 				if err != nil {
 					return err
@@ -53,7 +54,7 @@ func (a *app) scaleCommand() *cobra.Command {
 			})
 		},
 	}
-	addDrainFlag(cmd, &planning.NoDrain)
+	addRemovalFlags(cmd, &planning)
 	running.addTo(cmd)
 	return cmd
 }

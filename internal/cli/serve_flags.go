@@ -34,6 +34,7 @@ type serveFlags struct {
 
 	listen, httpListen string
 	insecure           bool
+	noDrain, evictAll  bool
 	certificates       serve.TLSFiles
 
 	lease, kubeContext string
@@ -55,6 +56,8 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.certificates.Key, "tls-key", "", "PEM `file` of its key")
 	flags.StringVar(&f.certificates.ClientCA, "tls-client-ca", "", "PEM `file` of the CA that signs the autoscaler's certificate")
 	flags.BoolVar(&f.insecure, "insecure", false, "serve without TLS, to any caller")
+	flags.BoolVar(&f.noDrain, "no-drain", false, "remove nodes on fallback undrained where a fleet has no kubernetes.context")
+	flags.BoolVar(&f.evictAll, "evict-all", false, evictAllUsage)
 	flags.StringVar(&f.lease, "lease", "", "`NAMESPACE/NAME` of the Lease by which replicas elect their one writer")
 	flags.DurationVar(&f.leaseDuration, "lease-duration", 15*time.Second, "how long a silent leader keeps the Lease")
 	flags.StringVar(&f.kubeContext, "context", "", "kubeconfig `context` of the cluster that holds the Lease")
@@ -111,12 +114,12 @@ func (s *serving) election(options cloud.Options) (*kube.Election, error) {
 
 func (s *serving) config(cmd *cobra.Command, options cloud.Options) (config serve.Config, err error) {
 	config = serve.Config{
-		Interval: s.interval, Pace: options.Pace, Log: s.log,
+		Interval: s.interval, Pace: options.Pace, Log: s.log, NoDrain: s.noDrain,
 		Watch: func(ctx context.Context, f *fleet.Fleet) (cloud.Watcher, error) {
 			return platform.Watch(ctx, f, options)
 		},
 		Cluster: func(ctx context.Context, f *fleet.Fleet) (nodes.Cluster, error) {
-			cluster, err := kube.Open(f.Kubernetes.Context, kube.Options{Pace: options.Pace, LoopbackOnly: options.Endpoint != "", InCluster: s.inCluster})
+			cluster, err := kube.Open(f.Kubernetes.Context, kube.Options{Pace: options.Pace, LoopbackOnly: options.Endpoint != "", InCluster: s.inCluster, EvictAll: s.evictAll})
 			if err == nil {
 				context.AfterFunc(ctx, cluster.Close)
 			}

@@ -5,6 +5,10 @@ package cloud
 type Capabilities struct {
 	// DrainsNodes means that the platform drains a node before it replaces or removes it.
 	DrainsNodes bool
+	// ShrinkIgnoresBudgets says, for people, how it passes over disruption budgets when a size drops, if it does.
+	ShrinkIgnoresBudgets string
+	// RollOverridesBudgets means that its own roll evicts a pod in the end, whatever the budget.
+	RollOverridesBudgets bool
 	// PerZoneSize means that a resize sets one number for every zone of a unit.
 	PerZoneSize bool
 	// RollMayReduceCapacity means that the platform's own roll may take a machine

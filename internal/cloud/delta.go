@@ -26,6 +26,17 @@ type Delta struct {
 	RollWarnings []string
 	// PlatformRoll says where a roll that an edit starts falls short of them.
 	PlatformRoll string
+	// IgnoresBudgets says how the platform would pass over disruption budgets if it removed the nodes itself.
+	IgnoresBudgets string
+	// EvictsPods says how an edit takes pods off their nodes with no drain.
+	EvictsPods string
+	// Unchecked says why the verdicts of the unit's load balancers cannot be had or heeded.
+	Unchecked string
+	// LeftBehind names what hangs on the predecessors and cannot be carried over.
+	LeftBehind []string
+	// NodeRole and Senders are the unit's once the edits are done.
+	NodeRole string
+	Senders  []string
 	// MayLeaveMachinesBehind means that the platform's roll may never move some machines that the edits leave out of place.
 	MayLeaveMachinesBehind bool
 	// ApplyLast holds the unit's group back until the other groups are done.
@@ -77,6 +88,13 @@ type Edit struct {
 	// StartsScaler marks an edit after which an autoscaler may shrink the unit.
 	// A successor's waits until its predecessors have gone.
 	StartsScaler bool
+	// JoinsBalancer marks an edit without which a load balancer does not send to the unit.
+	JoinsBalancer bool
+	// LeavesBalancer marks an edit after which one no longer does.
+	LeavesBalancer bool
+	// NeedsEmptyUnit marks an edit that would cut short machines' connections or
+	// termination hooks. It waits until the unit's machines have been ended, and have gone.
+	NeedsEmptyUnit bool
 	// AddsZones and DropsZones mark edits that start or remove a zone's machines.
 	// A resize comes before zones are dropped.
 	AddsZones, DropsZones bool
@@ -146,3 +164,11 @@ func Hidden(field, from, to string) Change {
 	}
 	return Change{Field: field, From: describe(from, ""), To: describe(to, "other ")}
 }
+
+// EvictingTaint words Delta.EvictsPods for a new NoExecute taint.
+func EvictingTaint(taint string) string {
+	return "the taint " + taint + " at once evicts every pod that does not tolerate it, whatever its budget"
+}
+
+// PartJoined is the update that removes a new unit's note that it has yet to get what hangs on its siblings.
+const PartJoined = "joined"

@@ -15,6 +15,8 @@ type Machine struct {
 	// ProviderID is what its Node has in spec.providerID.
 	ProviderID string
 	State      MachineState
+	// Why says, for people, which check a machine that is NotReady has yet to pass.
+	Why string
 	// Outdated means that it was not made from the unit's current template.
 	Outdated bool
 	// Protected means that its owner has exempted it from scale-in.
@@ -64,8 +66,8 @@ const (
 	Failed
 	// Leaving machines are being deleted, and do not count toward Target.
 	Leaving
-	// NotReady is a machine that the cloud calls healthy, and whose Node is not Ready.
-	// No adapter reports it: it comes from a look at the cluster.
+	// NotReady is a machine that the cloud calls healthy, and that does not serve: a load
+	// balancer does not pass it, its Node is not Ready, or it is still warming up.
 	NotReady
 )
 
@@ -81,6 +83,8 @@ const (
 	Scaling
 	// ScalingOut means that its owner lets it only add machines.
 	ScalingOut
-	// ScaleInBlocked means that drover lets it only add machines, for a handover.
+	// ScaleInBlocked means that drover lets it only add machines, for a roll or a handover.
 	ScaleInBlocked
+	// Paused means that drover has switched it off, for as long as it takes to order a surge.
+	Paused
 )

@@ -24,6 +24,10 @@ type Pace struct {
 	ReadLag time.Duration
 	// FreshFor is how long after a read began a write may be sent on its word.
 	FreshFor time.Duration
+	// Warmup is how long a machine is given to boot where no check can tell, unless the file says.
+	Warmup time.Duration
+	// ConnectionTime is how long a drained node's connections get to end, and VolumeTime the most that its volumes get to detach.
+	ConnectionTime, VolumeTime time.Duration
 	// OnRetry, if set, hears of each error that is being ridden out.
 	OnRetry func(error)
 }
@@ -33,10 +37,12 @@ var (
 	CloudPace = Pace{
 		Poll: 250 * time.Millisecond, MaxPoll: 10 * time.Second, Jitter: 0.5,
 		Retry: 3 * time.Minute, LaunchFailureTimeout: 5 * time.Minute, ReadLag: 18 * time.Second, FreshFor: 2 * time.Second,
+		Warmup: 5 * time.Minute, ConnectionTime: time.Minute, VolumeTime: 3 * time.Minute,
 	}
 	SandboxPace = Pace{
 		Poll: 20 * time.Millisecond, MaxPoll: 250 * time.Millisecond, Jitter: 0.5,
 		Retry: 20 * time.Second, LaunchFailureTimeout: 4 * time.Second, ReadLag: 2 * time.Second, FreshFor: 500 * time.Millisecond,
+		Warmup: time.Second, ConnectionTime: 500 * time.Millisecond, VolumeTime: 10 * time.Second,
 	}
 )
 

@@ -87,7 +87,11 @@ type Options struct {
 	Transport http.RoundTripper
 	// UpgradeImages moves pinned images to the newest of their family or alias.
 	UpgradeImages bool
-	Pace          Pace
+	// IgnoreBalancers counts a machine as serving whatever its load balancers say.
+	IgnoreBalancers bool
+	// Preview means that no plan will be applied, so one without steps need not know of load balancers.
+	Preview bool
+	Pace    Pace
 	// Limits, if set, keeps requests inside the cloud's rate limits.
 	Limits *limits.Limiter
 }

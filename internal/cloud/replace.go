@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
 
@@ -35,7 +36,11 @@ type Order struct {
 }
 
 // UpdaterLimits bound the cloud's own updater.
-type UpdaterLimits struct{ Surge, Unavailable int }
+type UpdaterLimits struct {
+	Surge, Unavailable int
+	// Warmup is the file's, if it gives one.
+	Warmup *fleet.Duration
+}
 
 // Roller is a Provider whose machines drover replaces. Like Write, its methods
 // do not retry and do not wait for machines. None of them sends a size. Each is
@@ -51,6 +56,19 @@ type Roller interface {
 	SetUpdater(ctx context.Context, have *Unit, limits *UpdaterLimits) error
 }
 
+// Reverter is a Provider that can undo a roll whose new machines have failed.
+type Reverter interface {
+	// Revert puts the unit back on the template that most of its outdated machines were
+	// made from, or else on that of before, an earlier read. It gets before's machine types.
+	Revert(ctx context.Context, have, before *Unit) error
+}
+
+// NewMachinesError ends a change whose new machines do not start, or do not serve.
+type NewMachinesError struct{ Cause error }
+
+func (e *NewMachinesError) Error() string { return e.Cause.Error() }
+func (e *NewMachinesError) Unwrap() error { return e.Cause }
+
 // Restorer is a Roller whose Surge detaches machines.
 type Restorer interface {
 	// Restore puts Detached machines back, and raises Target by as many.
@@ -59,8 +77,14 @@ type Restorer interface {
 
 // ScaleInBlocker is a Provider whose units may have an autoscaler that follows load.
 type ScaleInBlocker interface {
-	// BlockScaleIn turns a unit that is Scaling into one that is ScaleInBlocked, or back.
+	// BlockScaleIn lets a unit's autoscaler only add machines, or gives it back to its owner.
 	BlockScaleIn(ctx context.Context, have *Unit, blocked bool) error
+}
+
+// ScalerPauser is a ScaleInBlocker whose units may have SurgeNeedsPause.
+type ScalerPauser interface {
+	// PauseScaler makes a unit Paused. BlockScaleIn ends that, either way.
+	PauseScaler(ctx context.Context, have *Unit) error
 }
 
 // ScalerRestorer is a Provider that must delete a unit's autoscaler before the unit.
@@ -69,29 +93,23 @@ type ScalerRestorer interface {
 	RestoreScaler(ctx context.Context, have *Unit) error
 }
 
-// Balancer is a Provider whose units may stand behind load balancers. Only
-// ReadTraffic reads their verdicts, and none of the methods waits.
-type Balancer interface {
-	// ReadTraffic also covers the balancers that Detach has taken a predecessor out of.
-	ReadTraffic(ctx context.Context, predecessors, successors []*Unit) (Traffic, error)
-	// AttachSuccessors has whatever sends traffic to a predecessor send it to the successors too.
-	AttachSuccessors(ctx context.Context, predecessors, successors []*Unit) error
-	// Detach takes a predecessor out of its load balancers, which then let its connections end.
-	Detach(ctx context.Context, predecessor *Unit) error
-	// Reattach undoes this Provider's Detach. After another process's, it gives the predecessor the successors' balancers.
-	Reattach(ctx context.Context, predecessor *Unit, successors []*Unit) error
+// Emptier is a Provider whose edits may have NeedsEmptyUnit.
+type Emptier interface {
+	// Empty ends all of a unit's machines in good order, and has it start no more.
+	Empty(ctx context.Context, have *Unit) error
 }
 
-// Traffic is where the load balancers of a handover stand.
-type Traffic struct {
-	// Unattached means that a predecessor's balancer lacks a successor.
-	Unattached bool
-	// Unhealthy says, for people, which balancer finds too few of the successors'
-	// machines healthy to do without the old ones. It is "" if none does.
-	Unhealthy string
-	// Attached holds the predecessors that Detach would take out of a balancer.
-	Attached map[Resource]bool
-	// Draining names, for each predecessor that was detached, a balancer that may
-	// still hold connections to it.
-	Draining map[Resource]string
+// AttachmentReader is a Provider whose lists leave out what hangs on a unit. Diff and
+// later reads go by what it has fetched.
+type AttachmentReader interface {
+	// ReadHooks fetches what runs when a machine of the unit goes.
+	ReadHooks(ctx context.Context, have *Unit) error
+	// ReadAttachments fetches all that a successor of the unit is to get.
+	ReadAttachments(ctx context.Context, have *Unit) error
+}
+
+// BalancerFinder is a Provider that must make a list to learn which units have load balancers, and in a Preview puts that off.
+type BalancerFinder interface {
+	// FindBalancers makes up for that in a snapshot, if its plan has steps or could have some then. It reports whether it did.
+	FindBalancers(ctx context.Context, snapshot *Snapshot, hasSteps bool) (bool, error)
 }

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -42,6 +43,14 @@ type Unit struct {
 	Mark Mark
 	// Manager names the system that runs the unit, such as "kops", if one does.
 	Manager string
+	// Cluster names the Kubernetes cluster whose tags it bears, if any.
+	Cluster string
+	// NodeRole is the identity by which its nodes join their cluster, where the platform withdraws that with its last unit.
+	NodeRole string
+	// Balanced means that a load balancer sends to it.
+	Balanced bool
+	// Senders name, for people, the load balancers that give it requests, where the file cannot say that they should.
+	Senders []string
 	// Revision changes whenever the unit's template does.
 	Revision string
 	// Deleting means that the unit is on its way out and still holds its name.
@@ -54,6 +63,8 @@ type Unit struct {
 	Rolling bool
 	// CloudUpdaterActive means that the cloud's updater is at work, or switched on, by drover's order.
 	CloudUpdaterActive bool
+	// UpdaterWarmup is how long that updater waits for each new machine once it runs.
+	UpdaterWarmup time.Duration
 	// HandoverNote is set while a run is moving the unit's machines to successors, and stands for those.
 	HandoverNote string
 
@@ -85,6 +96,8 @@ type Unit struct {
 	// Bounds are the limits that the cloud enforces on the unit, if any.
 	Bounds *fleet.Size
 	Scaler ScalerState
+	// SurgeNeedsPause means that the cloud starts no machine by name while its autoscaler is on.
+	SurgeNeedsPause bool
 	// Placement is how the cloud picks the zone of a new machine.
 	Placement Placement
 	// ResizeRefused and ResizeOverridden say, for people, why a resize by hand
@@ -124,6 +137,24 @@ type ZoneCount struct {
 // TakesBackFrom reports whether the unit is older than one of those that it takes over from.
 func (u *Unit) TakesBackFrom(predecessors []*Unit) bool {
 	return slices.ContainsFunc(predecessors, func(other *Unit) bool { return other != nil && other.Mark.Generation > u.Mark.Generation })
+}
+
+// Withhold makes NotReady each healthy member for which why gives a reason.
+func (u *Unit) Withhold(why func(Machine) string) {
+	u.Members, u.ByZone = slices.Clone(u.Members), maps.Clone(u.ByZone)
+	for i, m := range u.Members {
+		if m.State != Healthy {
+			continue
+		}
+		if u.Members[i].Why = why(m); u.Members[i].Why == "" {
+			continue
+		}
+		u.Members[i].State, u.Running = NotReady, max(u.Running-m.Size(), 0)
+		if count, ok := u.ByZone[m.Zone]; ok {
+			count.Running = max(count.Running-m.Size(), 0)
+			u.ByZone[m.Zone] = count
+		}
+	}
 }
 
 // Machines returns how many machines run or are on their way, and so could be lost.

@@ -8,6 +8,9 @@ import (
 	"github.com/drover-project/drover/internal/rollout"
 )
 
+// longestHold is the most that a lifecycle hook waits for a heartbeat. Connection draining is shorter.
+const longestHold = 2 * time.Hour
+
 // clock is the one rule for giving up: a task may go for its timeout without progress.
 type clock struct {
 	driver *Driver
@@ -37,9 +40,9 @@ func (c *clock) checkWait(wait *rollout.Wait, draining bool) error {
 	} else if c.failingSince.IsZero() {
 		c.failingSince = time.Now()
 	}
-	limit, waited := c.Limit, time.Since(c.progressAt)
-	if wait.Connections {
-		limit += c.driver.Pace.LaunchFailureTimeout
+	limit, waited := c.Limit+wait.Warmup, time.Since(c.progressAt)
+	if wait.Leaving && !c.Explicit {
+		limit += longestHold
 	}
 	hopeless := wait.LaunchesFail && !c.Explicit && time.Since(c.failingSince) >= c.driver.Pace.LaunchFailureTimeout
 	first := !c.waited
@@ -49,6 +52,9 @@ func (c *clock) checkWait(wait *rollout.Wait, draining bool) error {
 	err := fmt.Errorf("after %s, %s", waited.Round(time.Second), wait.For)
 	if wait.Problem != nil {
 		err = fmt.Errorf("%w: %s", err, wait.Problem)
+	}
+	if wait.NewMachines {
+		return &cloud.NewMachinesError{Cause: err}
 	}
 	if wait.Peer != "" {
 		return fmt.Errorf("%w: %w", &rollout.HeldError{Peer: wait.Peer}, err)

@@ -83,27 +83,27 @@ func (d *drains) start(ctx context.Context, wanted []rollout.Eviction, v rollout
 			// Someone who keeps opening it must not keep the run going for ever.
 			deadline = earlier.deadline
 		}
-		bounded, cancel := context.WithDeadline(ctx, deadline)
+		ctx, cancel := context.WithCancel(ctx)
 		dr := &drain{uid: e.Node.UID, deadline: deadline, cancel: cancel, ended: make(chan struct{})}
 		if d.byNode == nil {
 			d.byNode = map[string]*drain{}
 		}
 		d.byNode[id] = dr
-		crash.Go(func() { d.run(bounded, e, dr, earlier == nil) })
+		crash.Go(func() { d.run(ctx, e, dr, earlier == nil) })
 	}
 }
 
 func (d *drains) run(ctx context.Context, e rollout.Eviction, dr *drain, first bool) {
 	defer close(dr.ended)
 	defer dr.cancel()
-	err := d.cluster.Drain(ctx, e.Node, func(left []nodes.Pod) {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		dr.state.Refused = nil
-		if i := slices.IndexFunc(left, func(p nodes.Pod) bool { return len(p.Budgets) > 0 || p.Reason != "" }); i >= 0 {
-			dr.state.Refused = &left[i]
-		}
-	})
+	err := d.evict(ctx, e.Node, dr, dr.deadline)
+	if err == nil {
+		err = d.cluster.Settle(ctx, e.Node)
+	}
+	if err == nil {
+		// Someone may have let pods back on meanwhile.
+		err = d.evict(ctx, e.Node, dr, time.Now().Add(d.limit))
+	}
 	if err == nil && d.onDrained != nil {
 		d.onDrained(e)
 	}
@@ -116,6 +116,19 @@ func (d *drains) run(ctx context.Context, e rollout.Eviction, dr *drain, first b
 	if wanted && !d.running() {
 		notify(d.wake)
 	}
+}
+
+func (d *drains) evict(ctx context.Context, node nodes.Node, dr *drain, deadline time.Time) error {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	return d.cluster.Drain(ctx, node, func(left []nodes.Pod) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		dr.state.Refused = nil
+		if i := slices.IndexFunc(left, func(p nodes.Pod) bool { return len(p.Budgets) > 0 || p.Reason != "" }); i >= 0 {
+			dr.state.Refused = &left[i]
+		}
+	})
 }
 
 func (d *drains) running() bool {

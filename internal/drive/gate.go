@@ -82,11 +82,15 @@ func (g *gate) checkAction(a rollout.Action) error {
 			return coverLoss(cloud.TotalWeight(a.Machines))
 		}
 		allowed = unit.Replaces || unit.HandsOver || !slices.ContainsFunc(a.Machines, cloud.Machine.Exists)
-	case rollout.Surge, rollout.Recreate, rollout.Restore, rollout.StartUpdater, rollout.StopUpdater:
+	case rollout.Surge, rollout.Recreate, rollout.Restore, rollout.PauseScaler, rollout.StartUpdater, rollout.StopUpdater:
 		allowed = unit.Replaces
-	case rollout.NoteHandover, rollout.BlockScaleIn, rollout.AllowScaleIn, rollout.AttachSuccessors, rollout.Detach, rollout.Reattach:
+	case rollout.Revert:
+		allowed = unit.Replaces || slices.Contains(unit.Steps, plan.Key{Action: cloud.Update, Resource: a.Unit})
+	case rollout.NoteHandover:
 		allowed = unit.HandsOver
-	case rollout.RestoreScaler:
+	case rollout.BlockScaleIn, rollout.AllowScaleIn:
+		allowed = unit.HandsOver || unit.Replaces
+	case rollout.Empty, rollout.RestoreScaler:
 		allowed = slices.Contains(unit.Steps, plan.Key{Action: cloud.Delete, Resource: a.Unit})
 	case rollout.DeleteUnused:
 		allowed = g.approval.Sweeps

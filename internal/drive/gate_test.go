@@ -35,13 +35,14 @@ func TestOnlyWhatWasApprovedPassesTheGate(t *testing.T) {
 			write(cloud.Update, 0, cloud.Change{Field: "max", From: "8", To: "6"}),
 			lowerMax, plan.UnitApproval{Changes: []plan.ApprovedChange{{Field: "max", From: "7"}}},
 		},
-		"a deletion":            {write(cloud.Delete, 0), plan.UnitApproval{Steps: []plan.Key{{Action: cloud.Delete, Resource: web}}}, lowerMax},
-		"a creation":            {write(cloud.Create, 0), plan.UnitApproval{Steps: []plan.Key{{Action: cloud.Create, Resource: web}}}, lowerMax},
-		"a larger size":         {write(cloud.Resize, 6), plan.UnitApproval{MaxSize: 6}, plan.UnitApproval{MaxSize: 5}},
-		"a loss by name":        {action(rollout.Remove, rollout.Lost, "a1", "a2"), plan.UnitApproval{Loss: 2}, plan.UnitApproval{Loss: 1, Replaces: true}},
-		"a replaced machine":    {action(rollout.Remove, rollout.Replaced, "a1"), plan.UnitApproval{Replaces: true}, plan.UnitApproval{Loss: 1}},
-		"a surge":               {action(rollout.Surge, "", "a1"), plan.UnitApproval{Replaces: true}, plan.UnitApproval{HandsOver: true}},
-		"leaving its balancers": {action(rollout.Detach, ""), plan.UnitApproval{HandsOver: true}, plan.UnitApproval{Replaces: true}},
+		"a deletion":         {write(cloud.Delete, 0), plan.UnitApproval{Steps: []plan.Key{{Action: cloud.Delete, Resource: web}}}, lowerMax},
+		"a creation":         {write(cloud.Create, 0), plan.UnitApproval{Steps: []plan.Key{{Action: cloud.Create, Resource: web}}}, lowerMax},
+		"a larger size":      {write(cloud.Resize, 6), plan.UnitApproval{MaxSize: 6}, plan.UnitApproval{MaxSize: 5}},
+		"a loss by name":     {action(rollout.Remove, rollout.Lost, "a1", "a2"), plan.UnitApproval{Loss: 2}, plan.UnitApproval{Loss: 1, Replaces: true}},
+		"a replaced machine": {action(rollout.Remove, rollout.Replaced, "a1"), plan.UnitApproval{Replaces: true}, plan.UnitApproval{Loss: 1}},
+		"a surge":            {action(rollout.Surge, "", "a1"), plan.UnitApproval{Replaces: true}, plan.UnitApproval{HandsOver: true}},
+		"emptying":           {action(rollout.Empty, ""), plan.UnitApproval{Steps: []plan.Key{{Action: cloud.Delete, Resource: web}}}, plan.UnitApproval{Replaces: true}},
+		"going back":         {action(rollout.Revert, ""), plan.UnitApproval{Replaces: true}, plan.UnitApproval{HandsOver: true}},
 	} {
 		check := func(approval plan.UnitApproval, unit cloud.Resource) error {
 			approval.Unit = unit

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -26,7 +27,8 @@ func (r *reading) covers(reads rollout.Reads) bool {
 	within := func(some, all []cloud.Resource) bool {
 		return !slices.ContainsFunc(some, func(unit cloud.Resource) bool { return !slices.Contains(all, unit) })
 	}
-	return reads.Reusable && within(reads.Units, r.reads.Units) && within(reads.NodesOf, r.reads.NodesOf)
+	sameWarmups := within(slices.Collect(maps.Keys(reads.Warmups)), slices.Collect(maps.Keys(r.reads.Warmups)))
+	return reads.Reusable && sameWarmups && within(reads.Units, r.reads.Units) && within(reads.NodesOf, r.reads.NodesOf)
 }
 
 // reader makes Views.
@@ -46,7 +48,7 @@ func (r reader) read(ctx context.Context, reads rollout.Reads) (*reading, error)
 	out := &reading{reads: reads, began: time.Now(), view: rollout.View{ReadLag: r.Pace.ReadLag}}
 	v := &out.view
 	err := r.readUnits(ctx, v, one, reads.SizesOnly)
-	for _, more := range []func(context.Context, *rollout.View, rollout.Reads) error{r.readStartTimes, r.readTraffic, r.readLists} {
+	for _, more := range []func(context.Context, *rollout.View, rollout.Reads) error{r.readLists, r.readStartTimes} {
 		if err == nil {
 			err = more(ctx, v, reads)
 		}
@@ -56,7 +58,17 @@ func (r reader) read(ctx context.Context, reads rollout.Reads) (*reading, error)
 		return nil, &cloud.Error{Call: "read", Cause: err}
 	}
 	r.readNodes(ctx, v, reads.NodesOf)
+	if reads.Schedule && v.ClusterErr == nil && r.Cluster != nil {
+		if v.Schedule, err = r.Cluster.Schedule(ctx); err != nil {
+			v.ClusterErr = &rollout.ClusterError{Cause: err}
+		}
+	}
 	v.Now = time.Now()
+	for unit, warmup := range reads.Warmups {
+		if v.Units[unit] != nil {
+			v.WithholdCold(unit, warmup)
+		}
+	}
 	return out, ctx.Err()
 }
 
@@ -86,7 +98,8 @@ func (r reader) readUnits(ctx context.Context, v *rollout.View, units []cloud.Re
 func (r reader) readStartTimes(ctx context.Context, v *rollout.View, reads rollout.Reads) error {
 	provider, can := r.Provider.(cloud.StartTimeReader)
 	v.StartTimes = map[string]time.Time{}
-	for _, u := range staying(v, reads.StartTimesOf) {
+	warming := slices.SortedFunc(maps.Keys(reads.Warmups), func(a, b cloud.Resource) int { return strings.Compare(a.Name, b.Name) })
+	for _, u := range staying(v, slices.Concat(reads.StartTimesOf, warming)) {
 		if !can {
 			break
 		}
@@ -97,21 +110,6 @@ func (r reader) readStartTimes(ctx context.Context, v *rollout.View, reads rollo
 		maps.Copy(v.StartTimes, started)
 	}
 	return nil
-}
-
-// readTraffic leaves Traffic nil if a successor has gone, or a balancer has changed during the read.
-func (r reader) readTraffic(ctx context.Context, v *rollout.View, reads rollout.Reads) error {
-	balancer, can := r.Provider.(cloud.Balancer)
-	predecessors, successors := staying(v, reads.Predecessors), staying(v, reads.Successors)
-	if !can || len(predecessors) == 0 || len(successors) < len(reads.Successors) {
-		return nil
-	}
-	traffic, err := balancer.ReadTraffic(ctx, predecessors, successors)
-	if cloud.KindOf(err) == cloud.Conflict {
-		traffic, err = cloud.Traffic{Unhealthy: err.Error()}, nil
-	}
-	v.Traffic = &traffic
-	return err
 }
 
 func (r reader) readLists(ctx context.Context, v *rollout.View, reads rollout.Reads) (err error) {

@@ -160,15 +160,14 @@ func (s *sender) dispatch(ctx context.Context, a rollout.Action) error {
 			return p.SetUpdater(ctx, a.Have, nil)
 		}
 	}
-	if p, ok := s.provider.(cloud.Balancer); ok {
-		switch a.Verb {
-		case rollout.AttachSuccessors:
-			return p.AttachSuccessors(ctx, a.Predecessors, a.Successors)
-		case rollout.Detach:
-			return p.Detach(ctx, a.Have)
-		case rollout.Reattach:
-			return p.Reattach(ctx, a.Have, a.Successors)
-		}
+	if p, ok := s.provider.(cloud.Reverter); ok && a.Verb == rollout.Revert {
+		return p.Revert(ctx, a.Have, a.Before)
+	}
+	if p, ok := s.provider.(cloud.Emptier); ok && a.Verb == rollout.Empty {
+		return p.Empty(ctx, a.Have)
+	}
+	if p, ok := s.provider.(cloud.ScalerPauser); ok && a.Verb == rollout.PauseScaler {
+		return p.PauseScaler(ctx, a.Have)
 	}
 	if p, ok := s.provider.(cloud.ScaleInBlocker); ok && (a.Verb == rollout.BlockScaleIn || a.Verb == rollout.AllowScaleIn) {
 		return p.BlockScaleIn(ctx, a.Have, a.Verb == rollout.BlockScaleIn)

@@ -58,6 +58,8 @@ func (t *Task) Run(ctx context.Context, s rollout.Strategy) error {
 		} else if queued {
 			clock.restart()
 		}
+		// A drain that ends during the turn is judged by the next.
+		wasDraining := t.drains.running()
 		o := t.turn(ctx, s)
 		if o.progress {
 			clock.restart()
@@ -76,7 +78,7 @@ func (t *Task) Run(ctx context.Context, s rollout.Strategy) error {
 		case o.wait == nil:
 			polls = pace.Waiter()
 		default:
-			if err := clock.checkWait(o.wait, t.drains.running()); err != nil {
+			if err := clock.checkWait(o.wait, wasDraining || t.drains.running()); err != nil {
 				return err
 			}
 			if !o.repeated {
@@ -150,6 +152,9 @@ func (t *Task) turn(ctx context.Context, s rollout.Strategy) outcome {
 		decide = rollout.Decide
 	}
 	d := decide(s, r.view, &t.Memory)
+	if d.Wait != nil && r.view.WarmAt.After(d.Wait.Until) {
+		d.Wait.Until = r.view.WarmAt // no timeout cuts a warm-up short
+	}
 	if err := t.gate.check(d); err != nil {
 		return outcome{err: err}
 	}

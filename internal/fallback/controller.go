@@ -16,6 +16,8 @@ import (
 // spares requests: a new one takes up the work wherever another left it.
 type Controller struct {
 	Driver *drive.Driver
+	// NoDrain is as in spot.Return.
+	NoDrain bool
 	// Observe hears of every write and failure, from many goroutines. It may be nil.
 	Observe func(Event)
 
@@ -35,17 +37,19 @@ const (
 	Removed   Action = "removed"
 	// Unpinned spot machines are requested anew, in whichever zone has stock.
 	Unpinned Action = "unpinned"
-	Failed   Action = "failed"
+	// Held machines stay on fallback though spot is back. Err says why.
+	Held   Action = "held"
+	Failed Action = "failed"
 )
 
 // Event is something that a Controller has done to a group, or has failed to.
 type Event struct {
 	Action Action
 	Group  string
-	// Unit and Machines are zero for Failed.
+	// Unit and Machines are zero for Held and Failed.
 	Unit     cloud.Resource
 	Machines int
-	// Why is set for Covered, and Err for Failed.
+	// Why is set for Covered, and Err for Held and Failed.
 	Why *cloud.Problem
 	Err error
 }
@@ -79,7 +83,7 @@ func (c *Controller) workerOf(group string) *groupWorker {
 		c.workers = map[string]*groupWorker{}
 	}
 	if c.workers[group] == nil {
-		c.workers[group] = &groupWorker{driver: c.Driver, observe: c.Observe, name: group, lock: newWriteLock()}
+		c.workers[group] = &groupWorker{driver: c.Driver, observe: c.Observe, noDrain: c.NoDrain, name: group, lock: newWriteLock()}
 	}
 	return c.workers[group]
 }

@@ -2,6 +2,7 @@ package fallback
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,7 @@ const longestRest = time.Minute
 type groupWorker struct {
 	driver  *drive.Driver
 	observe func(Event)
+	noDrain bool
 	name    string
 	lock    *writeLock
 
@@ -46,6 +48,8 @@ type returnState struct {
 	// counts are those of the read after which there was nothing to do before restUntil.
 	counts    []int
 	restUntil time.Time
+	// reported is the last Obstacle, so that each is told once.
+	reported string
 }
 
 func (w *groupWorker) step(ctx context.Context, g spot.Group) {
@@ -103,7 +107,11 @@ func (w *groupWorker) returnToSpot(ctx context.Context, task *drive.Task, g spot
 		return nil
 	}
 	state.counts = nil
-	wait, err := task.Advance(ctx, spot.Return{Group: g, Memory: &state.ReturnMemory})
+	wait, err := task.Advance(ctx, spot.Return{Group: g, Memory: &state.ReturnMemory, NoDrain: w.noDrain})
+	if state.Obstacle != state.reported && state.Obstacle != "" {
+		w.emit(Event{Action: Held, Err: errors.New(state.Obstacle)})
+	}
+	state.reported = state.Obstacle
 	if err == nil && !task.Draining() {
 		state.counts, state.restUntil = counts, time.Now().Add(longestRest)
 		if until := ptr.Deref(wait).Until; !until.IsZero() && until.Before(state.restUntil) {

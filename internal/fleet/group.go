@@ -103,6 +103,7 @@ type Rollout struct {
 	MaxSurge       *int      `json:"maxSurge" doc:"Extra machines during a roll. Default: a quarter of the per-zone minimum, at least 1."`
 	MaxUnavailable *int      `json:"maxUnavailable" doc:"Machines that may be missing during a roll. Default: 0."`
 	Timeout        *Duration `json:"timeout" doc:"How long to wait for machines. Default: 45m."`
+	Warmup         *Duration `json:"warmup" doc:"How long after its start a new machine may first count as serving. Default: 5m in an instance refresh and for a control plane without cluster access, else none."`
 }
 
 // Total returns the bounds of the whole group.

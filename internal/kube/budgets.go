@@ -2,9 +2,6 @@ package kube
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -15,11 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/nodes"
 )
 
-const (
-	overlapping = "Kubernetes evicts no pod that is under more than one budget"
-	// mostNamespaces is how many are listed one by one, before one list of all is cheaper.
-	mostNamespaces = 8
-)
+const overlapping = "Kubernetes evicts no pod that is under more than one budget"
 
 // budget is a PodDisruptionBudget with its selector parsed.
 type budget struct {
@@ -76,49 +69,8 @@ func (c *Cluster) budgetsOver(ctx context.Context, pod *corev1.Pod, known map[st
 	return names
 }
 
-// Obstacles implements nodes.Cluster.
-func (c *Cluster) Obstacles(ctx context.Context, on []nodes.Node) ([]nodes.Pod, error) {
-	if len(on) == 0 {
-		return nil, nil
-	}
-	budgets, err := c.listBudgets(ctx, metav1.NamespaceAll)
-	if err != nil {
-		return nil, err
-	}
-	maps.DeleteFunc(budgets, func(_ string, inNamespace []budget) bool {
-		return len(inNamespace) == 1 && !inNamespace[0].isSpent()
-	})
-	namespaces := slices.Sorted(maps.Keys(budgets))
-	if len(namespaces) > mostNamespaces {
-		namespaces = []string{metav1.NamespaceAll}
-	}
-	chosen := map[string]bool{}
-	for _, node := range on {
-		chosen[node.Name] = true
-	}
-
-	var obstacles []nodes.Pod
-	named := map[string]bool{}
-	collect := func(page *corev1.PodList) {
-		for i := range page.Items {
-			if pod := &page.Items[i]; chosen[pod.Spec.NodeName] {
-				obstacle, blocks := obstacleOf(pod, budgets[pod.Namespace])
-				if key := pod.Namespace + "/" + strings.Join(obstacle.Budgets, ","); blocks && !named[key] {
-					obstacles, named[key] = append(obstacles, obstacle), true
-				}
-			}
-		}
-	}
-	for _, namespace := range namespaces {
-		if err := listAll(ctx, c, "list pods", c.api.Pods(namespace).List, metav1.ListOptions{}, collect); err != nil {
-			return nil, err
-		}
-	}
-	return obstacles, nil
-}
-
 func obstacleOf(pod *corev1.Pod, budgets []budget) (obstacle nodes.Pod, blocks bool) {
-	if kubeapi.StaysInDrain(pod) || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodPending {
+	if pod.Status.Phase == corev1.PodPending {
 		return obstacle, false
 	}
 	over, names := covering(budgets, pod)

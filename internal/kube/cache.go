@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/drover-project/drover/internal/kube/kubeapi"
@@ -15,8 +16,10 @@ import (
 // entry is the little that is kept of a Node.
 type entry struct {
 	nodes.Node
-	created time.Time
-	version string
+	// forwards means that load balancers can send to it, and will go on doing so.
+	forwards bool
+	created  time.Time
+	version  string
 	// written is when this process last changed or deleted the node.
 	written time.Time
 	// deleted entries stay until the watch agrees, so that it cannot revive them.
@@ -28,9 +31,10 @@ func entryOf(node *corev1.Node) entry {
 		Node: nodes.Node{
 			Name: node.Name, UID: string(node.UID), ProviderID: node.Spec.ProviderID,
 			Ready: kubeapi.IsReady(node), ReadySince: kubeapi.ReadySince(node), Marks: marksOn(node),
-			CordonedByOthers: node.Spec.Unschedulable && !marksOn(node).Cordoned,
+			CordonedByOthers: node.Spec.Unschedulable && !metav1.HasAnnotation(node.ObjectMeta, cordonNote),
 		},
-		created: node.CreationTimestamp.Time, version: node.ResourceVersion,
+		forwards: kubeapi.IsReady(node) && !isExcluded(node) && !node.Spec.Unschedulable,
+		created:  node.CreationTimestamp.Time, version: node.ResourceVersion,
 	}
 }
 
@@ -71,6 +75,18 @@ func (c *nodeCache) find(providerIDs []string) map[string]nodes.Node {
 		}
 	}
 	return found
+}
+
+// anyForwards reports whether load balancers have a node that is not on its way out.
+func (c *nodeCache) anyForwards() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.entries {
+		if e.forwards && !e.deleted {
+			return true
+		}
+	}
+	return false
 }
 
 // replace takes a list that was begun at the given time.

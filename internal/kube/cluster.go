@@ -30,12 +30,15 @@ type Options struct {
 	LoopbackOnly bool
 	// InCluster takes the pod's service account in place of a context.
 	InCluster bool
+	// EvictAll has drains evict guarded pods too.
+	EvictAll bool
 }
 
 // Cluster is a nodes.Cluster. Its errors are *cloud.Error.
 type Cluster struct {
 	api       *kubeapi.Client
 	pace      cloud.Pace
+	evictAll  bool
 	cache     nodeCache
 	feed      feed
 	evictions *semaphore.Weighted
@@ -49,7 +52,7 @@ func Open(contextName string, options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{api: api, pace: options.Pace, evictions: semaphore.NewWeighted(mostEvictions)}
+	c := &Cluster{api: api, pace: options.Pace, evictAll: options.EvictAll, evictions: semaphore.NewWeighted(mostEvictions)}
 	if c.pace.Retry == 0 {
 		c.pace = cloud.CloudPace
 	}
@@ -70,6 +73,10 @@ func (c *Cluster) replyTime() time.Duration { return c.pace.Retry / 4 }
 // once makes one request and classifies its error.
 func once[T any](ctx context.Context, c *Cluster, call string, request func(context.Context) (T, error)) (T, error) {
 	result, err := cloud.OnceWithin(ctx, call, c.replyTime(), request)
+	if apierrors.IsUnauthorized(err) {
+		// client-go has fetched a new token by now, and still hands back the refusal.
+		result, err = cloud.OnceWithin(ctx, call, c.replyTime(), request)
+	}
 	switch {
 	case err == nil:
 		return result, nil

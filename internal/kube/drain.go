@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -40,11 +41,13 @@ type drain struct {
 	// pods are those of the last round, and left is what was reported of them.
 	pods []*corev1.Pod
 	left []nodes.Pod
+	// local holds, by namespace, the selectors of the Services that reach a pod only through its own node.
+	local map[string][]labels.Selector
 }
 
 // Drain implements nodes.Cluster.
 func (c *Cluster) Drain(ctx context.Context, node nodes.Node, report func(left []nodes.Pod)) error {
-	d := &drain{Cluster: c, node: node, report: report, outcomes: map[types.UID]outcome{}}
+	d := &drain{Cluster: c, node: node, report: report, outcomes: map[types.UID]outcome{}, local: map[string][]labels.Selector{}}
 	err := d.run(ctx)
 	switch {
 	case err == nil:
@@ -73,7 +76,7 @@ func (d *drain) run(ctx context.Context) error {
 	waiter := brisk.Waiter()
 	for version := exact; ; version = fromCache {
 		// Each round cordons, lest someone has undone it and the pods come back.
-		live, err := d.changeMarks(ctx, d.node, func(m *nodes.Marks) { m.Cordoned = true })
+		live, err := d.changeMarks(ctx, d.node, false, cordon)
 		if live == nil {
 			return err
 		}
@@ -81,10 +84,13 @@ func (d *drain) run(ctx context.Context) error {
 		if err == nil && len(pods) == 0 && version == fromCache {
 			pods, err = d.podsToGo(ctx, live, exact)
 		}
+		if err == nil && !isExcluded(live) && d.canDoWithoutTraffic(ctx, pods) {
+			_, err = d.changeMarks(ctx, d.node, true, cordon)
+		}
 		if err != nil || len(pods) == 0 {
 			return err
 		}
-		err = d.evictAll(ctx, pods)
+		err = d.evictEach(ctx, pods)
 		d.publish(pods)
 		if err == nil {
 			err = waiter.Pause(ctx)
@@ -94,6 +100,8 @@ func (d *drain) run(ctx context.Context) error {
 		}
 	}
 }
+
+func cordon(m *nodes.Marks) { m.Cordoned = true }
 
 func (d *drain) podsToGo(ctx context.Context, node *corev1.Node, version string) ([]*corev1.Pod, error) {
 	var pods []*corev1.Pod
@@ -122,13 +130,17 @@ func (d *drain) mustGo(pod *corev1.Pod, node *corev1.Node) bool {
 	return !kubeapi.StaysInDrain(pod) && !abandoned && !returned
 }
 
-func (d *drain) evictAll(ctx context.Context, pods []*corev1.Pod) error {
+func (d *drain) evictEach(ctx context.Context, pods []*corev1.Pod) error {
 	outcomes := make([]outcome, len(pods))
 	workers, workCtx := crash.WithContext(ctx)
 	for i, pod := range pods {
 		outcomes[i] = d.outcomes[pod.UID]
 		if pod.DeletionTimestamp != nil {
 			outcomes[i] = outcome{leaving: true}
+			continue
+		}
+		if guard := guardOf(pod); guard != "" && !d.evictAll {
+			outcomes[i] = outcome{guarded: true, reason: guard + "; --evict-all evicts it"}
 			continue
 		}
 		workers.Go(func() error {
@@ -156,7 +168,7 @@ func (d *drain) evictAll(ctx context.Context, pods []*corev1.Pod) error {
 // publish reports the pods that are left, refused ones first, if that is news.
 func (d *drain) publish(pods []*corev1.Pod) {
 	rank := func(pod *corev1.Pod) int {
-		if d.outcomes[pod.UID].refused {
+		if o := d.outcomes[pod.UID]; o.refused || o.guarded {
 			return 0
 		}
 		return 1

@@ -28,6 +28,7 @@ func (s *server) addPod(name, node string, changes ...func(*corev1.Pod)) {
 		Spec:       corev1.PodSpec{NodeName: node},
 		Status:     corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
 	}
+	ownedBy("ReplicaSet")(&pod)
 	for _, change := range changes {
 		change(&pod)
 	}
@@ -67,6 +68,12 @@ func ownedBy(kind string) func(*corev1.Pod) {
 	return func(p *corev1.Pod) { p.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Controller: new(true)}} }
 }
 
+func bare(p *corev1.Pod) { p.OwnerReferences = nil }
+
+func annotated(key, value string) func(*corev1.Pod) {
+	return func(p *corev1.Pod) { p.Annotations = map[string]string{key: value} }
+}
+
 func terminatingUntil(offset time.Duration) func(*corev1.Pod) {
 	return func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.NewTime(time.Now().Add(offset))) }
 }
@@ -104,8 +111,8 @@ func TestDrainEvictsAllButWhatBelongsToTheNode(t *testing.T) {
 	s.addPod("agent", "n", ownedBy("DaemonSet"))
 	s.addPod("done", "n", func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })
 	s.addPod("elsewhere", "other")
-	s.addPod("web", "n", ownedBy("ReplicaSet"))
-	s.addPod("bare", "n")
+	s.addPod("web", "n")
+	s.addPod("bare", "n", bare, annotated(safeToEvict, "true"))
 	var reports []string
 	must(t, s.open(brisk).Drain(t.Context(), node, func(left []nodes.Pod) { reports = append(reports, fmt.Sprint(left)) }))
 	s.wantPods("static", "agent", "done", "elsewhere")
@@ -282,12 +289,36 @@ func TestObstacles(t *testing.T) {
 	c := s.open(brisk)
 	want := "[pod web-0 in namespace shop, under budget web pod twice in namespace shop, under budget a and b (" + overlapping + ") pod sick in namespace shop, under budget sick]"
 	for round := 1; round <= 2; round++ {
-		got, err := c.Obstacles(t.Context(), on)
-		if must(t, err); fmt.Sprint(got) != want || s.count("GET") != 2*round {
+		got, err := c.Outlook(t.Context(), on)
+		if must(t, err); fmt.Sprint(got.Refused) != want || s.count("GET") != 2*round {
 			t.Fatalf("want %s from two requests, got %v from %v", want, got, s.requests)
 		}
 		for i := range 50 {
 			s.addBudget("more", "more", 0, func(b *policyv1.PodDisruptionBudget) { b.Namespace = fmt.Sprint("team-", i) })
 		}
+	}
+}
+
+func TestPodsThatNothingWouldRestartOrThatAskToStayBlockADrain(t *testing.T) {
+	for reason, change := range map[string]func(*corev1.Pod){
+		"no controller": bare, safeToEvict: annotated(safeToEvict, "false"), doNotDisrupt: annotated(doNotDisrupt, "true"),
+	} {
+		s := newServer(t)
+		node := s.addNode("n")
+		s.addPod("web", "n", func(p *corev1.Pod) {
+			p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+		})
+		s.addPod("job", "n", change)
+		c := s.open(brisk)
+		outlook, err := c.Outlook(t.Context(), []nodes.Node{node})
+		if must(t, err); len(outlook.Guarded) != 1 || outlook.Guarded[0].Name != "job" || outlook.EmptyDirs != 1 {
+			t.Errorf("%s: the outlook is %+v", reason, outlook)
+		}
+		wantError(t, s.drainUntilDeadline(node), "pod job", reason, "--evict-all")
+		s.wantPods("job")
+
+		c.evictAll = true
+		must(t, c.Drain(t.Context(), node, nil))
+		s.wantPods()
 	}
 }

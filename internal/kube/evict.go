@@ -17,6 +17,8 @@ import (
 // outcome is the server's answer to an eviction.
 type outcome struct {
 	leaving, refused bool
+	// guarded means that no eviction was asked for.
+	guarded bool
 	// byBudget is set if the refusal is of the kind that a spent budget causes.
 	byBudget bool
 	reason   string

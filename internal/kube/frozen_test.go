@@ -25,7 +25,7 @@ func TestMarksOfFrozenReleasesAreCleared(t *testing.T) {
 		if got := marksOn(&node); got != (nodes.Marks{Old: true, Cordoned: true, Shielded: true}) {
 			t.Errorf("%s is read as %+v", file, got)
 		}
-		patch, _ := patchFor(&node, nodes.Marks{})
+		patch, _ := patchFor(&node, nodes.Marks{}, false)
 		for key := range node.Annotations {
 			if value, patched := patch.Metadata.Annotations[key]; !patched || value != nil {
 				t.Errorf("%s keeps %s", file, key)

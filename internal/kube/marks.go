@@ -18,7 +18,9 @@ const (
 	oldTaint   = "drover/outdated"
 	cordonNote = "drover/cordoned"
 	shieldNote = "drover/shielded"
-	shield     = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	// excludedNote says that the label which keeps a node out of load balancers is drover's.
+	excludedNote = "drover/excluded"
+	shield       = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
 func isOldTaint(taint corev1.Taint) bool { return taint.Key == oldTaint }
@@ -26,7 +28,7 @@ func isOldTaint(taint corev1.Taint) bool { return taint.Key == oldTaint }
 func marksOn(node *corev1.Node) nodes.Marks {
 	return nodes.Marks{
 		Old:      slices.ContainsFunc(node.Spec.Taints, isOldTaint),
-		Cordoned: metav1.HasAnnotation(node.ObjectMeta, cordonNote),
+		Cordoned: metav1.HasAnnotation(node.ObjectMeta, cordonNote) || metav1.HasAnnotation(node.ObjectMeta, excludedNote),
 		Shielded: metav1.HasAnnotation(node.ObjectMeta, shieldNote),
 	}
 }
@@ -37,6 +39,7 @@ type markPatch struct {
 	Metadata struct {
 		ResourceVersion string             `json:"resourceVersion"`
 		Annotations     map[string]*string `json:"annotations,omitempty"`
+		Labels          map[string]*string `json:"labels,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
 		Taints        []corev1.Taint `json:"taints,omitzero"`
@@ -44,7 +47,12 @@ type markPatch struct {
 	} `json:"spec"`
 }
 
-func patchFor(node *corev1.Node, want nodes.Marks) (patch markPatch, needed bool) {
+func isExcluded(node *corev1.Node) bool {
+	return metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers)
+}
+
+// patchFor takes the node out of load balancers if exclude is set, and puts it back with its cordon.
+func patchFor(node *corev1.Node, want nodes.Marks, exclude bool) (patch markPatch, needed bool) {
 	have, set := marksOn(node), new("true")
 	notes := map[string]*string{}
 	if want.Old != have.Old {
@@ -56,8 +64,14 @@ func patchFor(node *corev1.Node, want nodes.Marks) (patch markPatch, needed bool
 	switch {
 	case want.Cordoned && !node.Spec.Unschedulable:
 		patch.Spec.Unschedulable, notes[cordonNote] = new(true), set
-	case !want.Cordoned && have.Cordoned:
+	case !want.Cordoned && metav1.HasAnnotation(node.ObjectMeta, cordonNote):
 		patch.Spec.Unschedulable, notes[cordonNote] = new(false), nil
+	}
+	switch {
+	case exclude && !isExcluded(node):
+		patch.Metadata.Labels, notes[excludedNote] = map[string]*string{corev1.LabelNodeExcludeBalancers: set}, set
+	case !want.Cordoned && metav1.HasAnnotation(node.ObjectMeta, excludedNote):
+		patch.Metadata.Labels, notes[excludedNote] = map[string]*string{corev1.LabelNodeExcludeBalancers: nil}, nil
 	}
 	switch {
 	case want.Shielded && node.Annotations[shield] != *set:
@@ -71,12 +85,12 @@ func patchFor(node *corev1.Node, want nodes.Marks) (patch markPatch, needed bool
 
 // Mark implements nodes.Cluster.
 func (c *Cluster) Mark(ctx context.Context, node nodes.Node, marks nodes.Marks) error {
-	_, err := c.changeMarks(ctx, node, func(m *nodes.Marks) { *m = marks })
+	_, err := c.changeMarks(ctx, node, false, func(m *nodes.Marks) { *m = marks })
 	return err
 }
 
 // changeMarks returns the node as it is afterwards, or nil if it is gone.
-func (c *Cluster) changeMarks(ctx context.Context, node nodes.Node, change func(*nodes.Marks)) (*corev1.Node, error) {
+func (c *Cluster) changeMarks(ctx context.Context, node nodes.Node, exclude bool, change func(*nodes.Marks)) (*corev1.Node, error) {
 	return ask(ctx, c, "mark node "+node.Name, func(ctx context.Context) (*corev1.Node, error) {
 		live, err := c.getNode(ctx, node)
 		if live == nil {
@@ -84,7 +98,7 @@ func (c *Cluster) changeMarks(ctx context.Context, node nodes.Node, change func(
 		}
 		marks := marksOn(live)
 		change(&marks)
-		if patch, needed := patchFor(live, marks); needed {
+		if patch, needed := patchFor(live, marks, exclude); needed {
 			body, err := json.Marshal(patch)
 			if err != nil {
 				return nil, err

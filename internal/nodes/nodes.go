@@ -21,18 +21,39 @@ type Cluster interface {
 	// else set is left alone. A node that is gone is no error.
 	Mark(ctx context.Context, node Node, marks Marks) error
 
-	// Drain cordons the node and evicts its pods, and returns once they have gone
-	// or the node has. It retries a refused eviction until ctx ends, and then
-	// returns a *BlockedError. It calls report whenever the pods left change.
+	// Drain cordons the node, takes it out of the cluster's load balancers and evicts its pods,
+	// and returns once they have gone or the node has. It retries a refused eviction until ctx
+	// ends, and then returns a *BlockedError. It calls report whenever the pods left change.
 	Drain(ctx context.Context, node Node, report func(left []Pod)) error
+
+	// Settle gives a drained node's connections time to end, and waits, within a limit, for its volumes to detach.
+	Settle(ctx context.Context, node Node) error
 
 	// Forget deletes the Node of a machine that is made anew under its name, so
 	// that the old one's Ready does not count for the new.
 	Forget(ctx context.Context, node Node) error
 
-	// Obstacles returns, once for each budget, a pod on these nodes that could
-	// not be evicted now.
-	Obstacles(ctx context.Context, on []Node) ([]Pod, error)
+	// Outlook says what a drain of these nodes would meet now.
+	Outlook(ctx context.Context, on []Node) (Outlook, error)
+
+	// Schedule reads every node and pod.
+	Schedule(ctx context.Context) (Schedule, error)
+}
+
+// Outlook is what some nodes' pods mean for a drain.
+type Outlook struct {
+	// Refused has, once for each budget, a pod that could not be evicted now.
+	Refused []Pod
+	// Guarded are the pods that no drain evicts unless it is told to evict all.
+	Guarded []Pod
+	// EmptyDirs counts the pods that would lose an emptyDir volume.
+	EmptyDirs int
+}
+
+// Schedule is one read of where pods run and could run. It makes no request.
+type Schedule interface {
+	// Stranded returns a pod that would have nowhere to go if these nodes went, or nil.
+	Stranded(leaving []Node) *Pod
 }
 
 // Node is a Kubernetes node.
@@ -51,7 +72,7 @@ type Node struct {
 type Marks struct {
 	// Old is a soft taint, which steers new pods to other nodes.
 	Old bool
-	// Cordoned keeps new pods off.
+	// Cordoned keeps new pods off. Taking it off also ends a drain's exclusion from load balancers.
 	Cordoned bool
 	// Shielded keeps cluster-autoscaler from removing a new node that is still empty.
 	Shielded bool

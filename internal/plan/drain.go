@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // planDrain decides who drains the nodes that go, and says so if nobody does.
@@ -13,11 +15,19 @@ import (
 func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 	platformDrains := p.Differ.Capabilities().DrainsNodes
 	isNode := p.Fleet.HasNodes() && p.roleOf(u) != fleet.Bastion
+	surplus := u.Has(cloud.Roll) && u.Have.Surplus > 0
+	replaces := u.Replaced > 0 || surplus || u.Superseded && u.Lost > 0
 	if u.Drained = isNode && p.HasCluster && !p.NoDrain; !isNode {
+		if cluster := ptr.Deref(u.Have).Cluster; cluster != "" && !p.Fleet.HasNodes() && (replaces || u.Lost > 0 && !p.Destroy) {
+			p.undrained(u, "its machines bear the tags of cluster "+cluster+", and nodes that go are not drained", "give the fleet a kubernetes block with a context")
+		}
 		return
 	}
-	surplus := u.Has(cloud.Roll) && u.Have.Surplus > 0
-	switch replaces := u.Replaced > 0 || surplus || u.Superseded && u.Lost > 0; {
+	if delta.EvictsPods != "" && u.Now > 0 {
+		p.undrained(u, delta.EvictsPods, "give the taint to a new group, and prune this one with kubernetes.context set")
+	}
+	const withContext = "set kubernetes.context to have them drained"
+	switch {
 	case !replaces && u.Lost == 0:
 	case p.destroysCluster():
 		u.Drained = false
@@ -32,14 +42,15 @@ func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 	case u.Drained:
 	case p.ClusterErr != nil && !platformRolls:
 		p.undrained(u, "nodes that go are not drained, because the cluster cannot be contacted", "mend kubernetes.context")
+	case platformDrains && (delta.IgnoresBudgets == "" || u.Lost == 0):
+	case p.Destroy:
+		u.warn("%s", cmp.Or(delta.IgnoresBudgets, "nodes that go are not drained"))
 	case platformDrains:
-		if u.Roll == cloud.NotByDrover {
-			u.Warnings = append(u.Warnings, delta.RollWarnings...)
-		}
-	case replaces && !p.HasCluster:
-		p.undrained(u, "nodes that are replaced are not drained", "set kubernetes.context to have them drained, or pass --no-roll to leave them")
+		p.undrained(u, delta.IgnoresBudgets, withContext)
+	case replaces:
+		p.undrained(u, "nodes that are replaced are not drained", withContext+", or pass --no-roll to leave them")
 	default:
-		u.warn("nodes that go are not drained")
+		p.undrained(u, "nodes that go are not drained", withContext)
 	}
 }
 
@@ -49,12 +60,12 @@ func (p *Planner) destroysCluster() bool {
 }
 
 // prefersSuccessor reports whether a roll of the platform's is better made as a
-// handover, in which drover drains, and sees that every machine moves.
+// handover, in which drover drains, asks the load balancers, and sees that every machine moves.
 func (p *Planner) prefersSuccessor(u *Unit, delta cloud.Delta) bool {
 	if p.NoRoll || u.Now == 0 {
 		return false
 	}
-	return delta.MayLeaveMachinesBehind || p.HasCluster && !p.NoDrain && !p.Differ.Capabilities().DrainsNodes && u.Want.Group.IsWorker()
+	return delta.MayLeaveMachinesBehind || u.Have.Balanced && !p.IgnoreBalancers || p.HasCluster && !p.NoDrain && !p.Differ.Capabilities().DrainsNodes && u.Want.Group.IsWorker()
 }
 
 // roleOf takes a group that has left the file for one of nodes.
@@ -70,9 +81,5 @@ func (p *Planner) roleOf(u *Unit) fleet.Role {
 
 // undrained warns, and unless the user has accepted it, refuses.
 func (p *Planner) undrained(u *Unit, warning, alternative string) {
-	if !p.NoDrain {
-		warning += "; pass --no-drain to accept that, or " + alternative
-		u.refusal = warning
-	}
-	u.warn("%s", warning)
+	u.cost(p.NoDrain, warning, "pass --no-drain to accept that, or "+alternative)
 }

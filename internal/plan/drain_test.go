@@ -13,7 +13,7 @@ func TestAControlPlaneRollThatCannotSeeItsNodesIsWarnedOf(t *testing.T) {
 		p.HasCluster = hasCluster
 		member := marked("g", "0", 1)
 		member.Zones = zones[:1]
-		if warnings := strings.Join(planOf(t, p, member).Warnings, "\n"); strings.Contains(warnings, "quorum") == hasCluster {
+		if warnings := strings.Join(planOf(t, p, member).Warnings, "\n"); strings.Contains(warnings, "rollout.warmup") == hasCluster {
 			t.Errorf("with a cluster %v: %q", hasCluster, warnings)
 		}
 	}

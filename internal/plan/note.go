@@ -19,17 +19,12 @@ type HandoverNote struct {
 	Successors string
 	// Size is what the unit had before machines were taken from it, and 0 until any are.
 	Size int
-	// Detached means that it has been, or is about to be, taken out of its load balancers.
-	Detached bool
 }
-
-const detachedSuffix = "-d"
 
 // NoteOn returns a unit's note. It is zero if there is none, or no unit.
 func NoteOn(u *cloud.Unit) HandoverNote {
-	text, detached := strings.CutSuffix(ptr.Deref(u).HandoverNote, detachedSuffix)
-	successors, size, _ := strings.Cut(text, "-")
-	note := HandoverNote{Successors: successors, Detached: detached}
+	successors, size, _ := strings.Cut(ptr.Deref(u).HandoverNote, "-")
+	note := HandoverNote{Successors: successors}
 	note.Size, _ = strconv.Atoi(size) // a note without a size has 0
 	return note
 }
@@ -38,9 +33,6 @@ func (n HandoverNote) String() string {
 	text := n.Successors
 	if n.Size > 0 {
 		text += "-" + strconv.Itoa(n.Size)
-	}
-	if n.Detached {
-		text += detachedSuffix
 	}
 	return text
 }

@@ -64,8 +64,12 @@ type Unit struct {
 	// scaleTo is the size that was asked for by hand.
 	scaleTo *int
 	// uses are the dependencies that stay in use.
-	uses    []cloud.Resource
-	refusal string
+	uses []cloud.Resource
+	// refusals are those of the Warnings that stop an apply.
+	refusals []string
+	// nodeRole and senders are the unit's once the steps are done.
+	nodeRole string
+	senders  []string
 }
 
 // Writes returns the steps that are one edit each, which a roll and a handover are not.
@@ -78,6 +82,16 @@ func (u *Unit) Writes() []Step {
 // those that go needs the room.
 func (u *Unit) ReplacesBeforeShrinking() bool {
 	return u.Has(cloud.Roll) && u.Replaced > 0 && u.Lost > 0
+}
+
+// IsRolledByPlatform reports whether a step makes the platform replace the unit's machines.
+func (u *Unit) IsRolledByPlatform() bool {
+	return u.Replaced > 0 && slices.ContainsFunc(u.Steps, func(s Step) bool { return s.Effect == cloud.Rolls })
+}
+
+// JoinsBalancer reports whether a load balancer of its group has yet to get the unit.
+func (u *Unit) JoinsBalancer() bool {
+	return slices.ContainsFunc(u.Steps, func(s Step) bool { return s.JoinsBalancer })
 }
 
 // Has reports whether one of the unit's steps has the action.

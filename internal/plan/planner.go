@@ -27,6 +27,14 @@ type Options struct {
 	NoRoll bool
 	// NoDrain accepts that nodes are replaced without being drained.
 	NoDrain bool
+	// EvictAll has drains evict pods that nothing would start again, or that ask to stay.
+	EvictAll bool
+	// IgnoreBalancers accepts that old machines go whatever load balancers make of the new.
+	IgnoreBalancers bool
+	// AllowLeftBehind accepts that a successor lacks something that hung on its predecessors.
+	AllowLeftBehind bool
+	// AllowProtected accepts that machines which are protected from scale-in go with their unit.
+	AllowProtected bool
 	// Destroy deletes every unit of the fleet.
 	Destroy bool
 }
@@ -75,6 +83,7 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 		for _, message := range distinct(errs) {
 			failures = append(failures, fmt.Errorf("group %s: %s", matched.Name, message))
 		}
+		p.checkSenders(group)
 		if len(matched.Outlived) > 0 && !p.Destroy {
 			out.Warnings = append(out.Warnings, fmt.Sprintf("group %s: adopt names %s, which a successor has replaced; once the group spells out its machineTypes, that can leave the file",
 				matched.Name, strings.Join(matched.Outlived, ", ")))
@@ -89,6 +98,7 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 	if p.ClusterErr != nil {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("the cluster is not contacted, so a machine counts as healthy once it runs: %v", p.ClusterErr))
 	}
+	out.warnOfLastRoles(snapshot)
 	out.gatherWarnings()
 	out.Sweep = p.sweep(snapshot, out.Groups)
 	return out, nil
@@ -145,7 +155,9 @@ func (p *Plan) gatherWarnings() {
 	groups, refused := map[string][]string{}, map[string]bool{}
 	for _, g := range p.Groups {
 		for _, u := range g.Units {
-			refused[u.refusal] = true
+			for _, refusal := range u.refusals {
+				refused[refusal] = true
+			}
 			for _, warning := range u.Warnings {
 				if groups[warning] == nil {
 					order = append(order, warning)

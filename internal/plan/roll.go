@@ -49,7 +49,7 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 		u.addRoll(describeRoll(g, how, due))
 	}
 	if g.Role == fleet.ControlPlane && !p.HasCluster {
-		u.warn("without kubernetes.context drover cannot see a member rejoin, so the next may stop before it has, and etcd lose its quorum")
+		u.warn("without kubernetes.context drover cannot see a member rejoin, so it waits out rollout.warmup before the next stops")
 	}
 	if how == delta.Replacement {
 		u.Warnings = append(u.Warnings, delta.RollWarnings...)

@@ -106,6 +106,6 @@ func (p *Planner) scaled(m Match, size int) *Unit {
 		u.markShrinks(cloud.Delta{})
 	}
 	u.Outdated = min(m.Have.Outdated, u.Kept())
-	p.planDrain(u, cloud.Delta{}, false)
+	p.planDrain(u, cloud.Delta{IgnoresBudgets: p.Differ.Capabilities().ShrinkIgnoresBudgets}, false)
 	return u
 }

@@ -31,6 +31,7 @@ const (
 	CauseSize            Cause = "size"
 	CauseRoll            Cause = "roll"
 	CauseHandover        Cause = "handover"
+	CauseTraffic         Cause = "traffic"
 	CauseUnused          Cause = "unused"
 )
 

@@ -162,9 +162,6 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 		u.Replaced, lost = u.Now-u.Lost, lost-u.Lost
 		changes := append(slices.Compact(slices.Clone(s.changes)), cloud.Change{Field: "unit", From: u.Name(), To: names(s.successors)})
 		u.addStep(cloud.Edit{Action: cloud.Handover, Resource: u.Resource, Changes: changes}, reasonSuperseded)
-		if u.Have.Protected > 0 {
-			u.warn("%d machines of %s are protected from scale-in, which does not keep them when it is deleted", u.Have.Protected, u.Name())
-		}
 	}
 	if g := s.successors[0].Want.Group; g.MaxSurge() == 0 && g.Role != fleet.ControlPlane && sizes.Needed > 0 {
 		h.To[0].warn("a handover runs old and new machines side by side, whatever rollout.maxSurge says, so it needs room for %d more", sizes.Needed)

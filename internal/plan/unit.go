@@ -48,7 +48,8 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	u.Resource, u.ApplyLast, u.Warnings, u.uses = delta.Unit, delta.ApplyLast, delta.Warnings, delta.Uses
+	u.Resource, u.ApplyLast, u.Warnings, u.uses = delta.Unit, delta.ApplyLast && !m.Superseded, delta.Warnings, delta.Uses
+	u.nodeRole, u.senders = delta.NodeRole, delta.Senders
 	rolls, err := p.takeEdits(u, have, delta)
 	if err != nil {
 		return nil, err
@@ -92,6 +93,7 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 		u.warn("%s stays in %s, which is not among its zones: a control-plane member never moves", u.Name(), m.Want.Zones[0])
 	}
 	p.planDrain(u, delta, rolls)
+	p.checkCosts(u, delta)
 	return u, nil
 }
 
@@ -162,6 +164,8 @@ func (u *Unit) callOffHandover(takesOver bool) {
 
 func (p *Planner) reasonFor(u *Unit, have *cloud.Unit, edit cloud.Edit) Reason {
 	switch {
+	case edit.JoinsBalancer && edit.Resource.Kind != u.Resource.Kind:
+		return Reason{CauseTraffic, "it sends to the group's other machines"}
 	case u.Want == nil && p.Destroy:
 		return Reason{CauseRemoved, "the fleet is being destroyed"}
 	case u.Superseded:

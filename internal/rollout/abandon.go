@@ -7,53 +7,71 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Abandon leaves units whose run has failed able to work as before: behind their load
-// balancers, with their autoscalers, with no updater at work, and with no order for
-// a machine that would come up, unwatched, when there is stock again.
+// Abandon leaves units whose run has failed able to work as before: with their
+// autoscalers, with no updater at work, and with no order for a machine that
+// would come up, unwatched, when there is stock again.
 type Abandon struct {
 	Units []Unit
 	// OnlyUndo limits it to deletions that this run has begun, as when another run has taken the units over.
 	OnlyUndo bool
+	// GoBack means that a roll's new machines have failed, so that its unit goes back to the template that worked.
+	GoBack bool
 }
 
 // Needed reports whether there could be anything to do.
 func (a Abandon) Needed(m *Memory) bool {
 	return slices.ContainsFunc(a.Units, func(u Unit) bool {
 		um := m.Unit(u.Resource)
-		begun := u.Want == nil && (um.detach != attached || um.hasDeletedScaler(u.Resource))
-		return begun || !a.OnlyUndo && (u.Superseded || u.Has(cloud.Roll))
+		begun := u.Want == nil && um.hasDeletedScaler(u.Resource)
+		return begun || !a.OnlyUndo && (u.Superseded || u.Has(cloud.Roll) || a.GoBack)
 	})
 }
 
 // Reads implements Strategy.
-func (a Abandon) Reads(*Memory) Reads { return Reads{Units: resourcesOf(a.Units)} }
+func (a Abandon) Reads(*Memory) Reads {
+	if a.GoBack {
+		return ReadsOf(a.Units...)
+	}
+	return Reads{Units: resourcesOf(a.Units)}
+}
 
 // Next implements Strategy.
 func (a Abandon) Next(v View, m *Memory) Decision {
 	leaving := slicesx.Filter(a.Units, func(u Unit) bool { return u.Want == nil })
-	if undo := undoRetirement(v, m, leaving, nil); len(undo) > 0 {
+	if undo := undoRetirement(v, m, leaving); len(undo) > 0 {
 		return do(undo...)
 	}
 	if a.OnlyUndo {
 		return done
 	}
-	return Merge(slicesx.Map(a.Units, func(u Unit) Decision { return abandon(v, u) })...)
+	return Merge(slicesx.Map(a.Units, func(u Unit) Decision { return a.abandon(v, u, m.Unit(u.Resource)) })...)
 }
 
-func abandon(v View, u Unit) Decision {
+func (a Abandon) abandon(v View, u Unit, m *UnitMemory) Decision {
 	have := v.Staying(u.Resource)
 	switch {
 	case have == nil:
 		return done
 	case u.Superseded && have.Scaler == cloud.ScaleInBlocked:
 		return do(u.action(v, AllowScaleIn))
+	case a.GoBack && !m.WentBack() && m.unconfirmed != nil && m.unconfirmed.StartsPlatformRoll():
+		return do(u.action(v, Revert)) // the platform's own roll has failed, and it knows what to go back to
 	case !u.Has(cloud.Roll):
 		return done
 	case have.CloudUpdaterActive:
 		return stopUpdater(v, u)
 	}
+	// Orders are taken back first, or the cloud would fill them from the template that worked.
 	if unstarted := slicesx.Filter(have.Members, func(m cloud.Machine) bool { return m.Replaces != "" && m.State == cloud.Failed }); len(unstarted) > 0 {
 		return do(u.actionOn(v, Remove, Unstarted, unstarted))
+	}
+	if a.GoBack && u.Want != nil {
+		if d := goBack(v, u, m); !d.Done {
+			return d
+		}
+	}
+	if restrained(have) && u.Handover == nil {
+		return do(u.action(v, AllowScaleIn))
 	}
 	return done
 }

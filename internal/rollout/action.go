@@ -32,8 +32,10 @@ type Action struct {
 	// Limits are set for StartUpdater, and Note for NoteHandover.
 	Limits cloud.UpdaterLimits
 	Note   string
-	// Predecessors are set on a successor's steps, and with Successors for AttachSuccessors. Reattach has Successors.
-	Predecessors, Successors []*cloud.Unit
+	// Predecessors are set on a successor's steps.
+	Predecessors []*cloud.Unit
+	// Before is set for Revert, and is the plan's read.
+	Before *cloud.Unit
 	// Problem is why on-demand machines are requested.
 	Problem *cloud.Problem
 }
@@ -48,23 +50,25 @@ const (
 
 	// Remove ends machines, and lowers the size with them.
 	Remove Verb = "remove"
+	// Empty ends all the machines of a unit that is to be deleted.
+	Empty Verb = "empty"
 	// Surge starts a replacement beside each machine.
 	Surge Verb = "surge"
 	// Recreate ends machines, and has the unit start as many.
 	Recreate Verb = "recreate"
 	// Restore puts back machines that a Surge has detached.
 	Restore Verb = "restore"
+	// Revert puts a unit back on the template that worked. Its Machines are those that have not.
+	Revert Verb = "revert"
 
 	StartUpdater Verb = "start-updater"
 	StopUpdater  Verb = "stop-updater"
 
-	NoteHandover     Verb = "note-handover"
-	BlockScaleIn     Verb = "block-scale-in"
-	AllowScaleIn     Verb = "allow-scale-in"
-	RestoreScaler    Verb = "restore-autoscaler"
-	AttachSuccessors Verb = "attach-successors"
-	Detach           Verb = "detach"
-	Reattach         Verb = "reattach"
+	NoteHandover  Verb = "note-handover"
+	BlockScaleIn  Verb = "block-scale-in"
+	AllowScaleIn  Verb = "allow-scale-in"
+	RestoreScaler Verb = "restore-autoscaler"
+	PauseScaler   Verb = "pause-autoscaler"
 )
 
 // RemovalReason says why machines go.
@@ -93,7 +97,7 @@ func (a Action) NeedsFreshRead() bool {
 	case WriteStep:
 		// A create collides if someone else was quicker, but the units beside it may have been handed over.
 		return a.Step.Action != cloud.Create || a.BesideOthers && a.Step.Resource == a.Unit
-	case Remove, Surge, Recreate, Restore, Detach, NoteHandover, DeleteUnused:
+	case Remove, Empty, Surge, Recreate, Restore, Revert, NoteHandover, DeleteUnused:
 		return true
 	}
 	return false

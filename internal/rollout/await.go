@@ -65,6 +65,7 @@ func (a Await) Next(v View, memory *Memory) Decision {
 	if d.Progress = m.mostHealthy != nil && score > *m.mostHealthy; d.Progress || m.mostHealthy == nil {
 		m.mostHealthy = &score
 	}
+	d.Wait.NewMachines = healthy < goal && v.ClusterErr == nil
 	d.Status = &Status{Unit: a.Resource, Stage: Awaiting, Healthy: healthy, Goal: goal}
 	if have.Rolling {
 		d.Status.Old = have.Outdated
@@ -84,9 +85,10 @@ func (a Await) wait(v View, m *UnitMemory, healthy, goal int) Decision {
 		d := waitForLaunches(fmt.Sprintf("%d of %d machines run", have.Running, goal), problem)
 		d.Wait.LaunchesFail = have.Machines() < goal || have.Rolling
 		return d
+	case healthy < goal && whyNotReady(have) != "":
+		return waitFor(fmt.Sprintf("%d of %d machines are healthy in %s%s", have.Running, goal, strings.Join(have.Zones, ", "), whyNotReady(have)))
 	case healthy < goal:
-		return waitFor(fmt.Sprintf("%d of %d machines are healthy in %s, and the cloud gives no reason%s",
-			have.Running, goal, strings.Join(have.Zones, ", "), v.whyNotReady(have)))
+		return waitFor(fmt.Sprintf("%d of %d machines are healthy in %s, and the cloud gives no reason", have.Running, goal, strings.Join(have.Zones, ", ")))
 	case have.Rolling:
 		return waitForLaunches(fmt.Sprintf("the platform has yet to replace %d machines", have.Outdated), problem)
 	case have.Busy:

@@ -77,6 +77,11 @@ func (c Change) Next(v View, memory *Memory) Decision {
 		m.reopenSteps()
 		return Decision{}
 	}
+	if !m.roll.ended && len(m.Deferred) > 0 && c.takeover == nil {
+		m.roll.ended = true
+		m.reopenSteps()
+		return Decision{}
+	}
 	m.confirm(Action{Step: rollStep})
 	return done
 }

@@ -70,8 +70,12 @@ type Wait struct {
 	// LaunchesFail means that it waits for machines which the cloud keeps failing
 	// to start. Unless the user has set a timeout, it is given up sooner.
 	LaunchesFail bool
-	// Connections means that it waits for connections to end, which get their time however short the timeout.
-	Connections bool
+	// NewMachines means that it waits for machines from the new template, so that a timeout speaks against that.
+	NewMachines bool
+	// Leaving means that it waits for machines that a load balancer drains or a hook holds, which may take hours.
+	Leaving bool
+	// Warmup is a wait of the cloud's own, which comes on top of the timeout.
+	Warmup time.Duration
 	// Peer names the other unit that is waited for, if one is.
 	Peer string
 	// Until, if set, is the soonest that time alone can end it.

@@ -15,7 +15,7 @@
 //     still has its target in healthy machines, less rollout.maxUnavailable. A control-plane
 //     member may be down by one.
 //   - In a handover (handover.go): the successors have as many healthy machines as
-//     they take over, their load balancers agree, and no other run is handing the
+//     they take over, they are behind their load balancers, and no other run is handing the
 //     machines to anyone else (handover_note.go). A control-plane member goes before
 //     its successor starts, since two machines must never be one member.
 //   - As a loss (shrink.go): the plan showed the loss, and if the unit also gets new
@@ -25,12 +25,16 @@
 //     machines that fill one place, one goes at once.
 //
 // A machine that the cloud has failed to start is only an order, which a roll that
-// gives up takes back (abandon.go).
+// gives up takes back (abandon.go). If it gives up because new machines do not
+// serve, it removes those that are not healthy (revert.go).
 //
-// Healthy means that the cloud says so and, with cluster access, that the Node is
-// Ready. Three more rules hold throughout:
+// Healthy means serving: the cloud says so, each of its load balancers passes it, any
+// warm-up is over and, with cluster access, its Node is Ready. More rules hold throughout:
 //
-//   - If drover drains the unit, the machine's node is empty (retire.go).
+//   - If drover drains the unit, the machine's node is empty, its connections have had
+//     their time and its volumes have detached (retire.go).
+//   - A unit with load balancers or termination hooks is deleted only once its machines
+//     have been ended, which has the cloud wait for both, and have gone (retire.go).
 //   - The other members of a control plane serve, and before a loss so do the units
 //     that may take over its work (peers.go).
 //   - The View shows every write that this run has made in the last ReadLag (trailing.go).

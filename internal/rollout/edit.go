@@ -37,12 +37,18 @@ func (e edit) next() Decision {
 		e.m.Target, e.m.planned = fresh.Target, true
 	}
 	if e.m.Pending = pending; len(pending) == 0 {
+		if fresh.JoinsBalancer() {
+			return Decision{Wait: &Wait{For: "reads do not show it behind its load balancers yet"}, KeepDraining: true}
+		}
 		return done
 	}
 	if have != nil && have.Busy {
 		d := waitFor("an operation on it has not ended")
 		d.Progress, d.Status = e.m.platformProgressed(have), &Status{Unit: e.Resource, Stage: Replacing, Old: have.Outdated, Goal: have.Target}
 		return d
+	}
+	if pending[0].LeavesBalancer && e.JoinsBalancer() && (fresh.JoinsBalancer() || have.Running < min(e.Have.Running, have.Target)) {
+		return waitFor("it stays behind its old load balancers until the new ones pass its machines" + whyNotReady(have))
 	}
 	if err := e.checkPlanHolds(fresh, have); err != nil {
 		return fail(err)
@@ -83,7 +89,10 @@ func (e edit) checkUnit(have *cloud.Unit) (ok bool, stop Decision) {
 func (e edit) pending(fresh *plan.Unit) []plan.Step {
 	// A step that is done is due again only if a change has moved into it: bounds
 	// need no step of their own once the machines above them have been removed.
-	due := slicesx.Filter(fresh.Writes(), func(s plan.Step) bool { return !e.m.confirmed[s.Key()] || len(e.m.unsent(s)) > 0 })
+	// So is one that someone has undone, if the unit would get no traffic without it.
+	due := slicesx.Filter(fresh.Writes(), func(s plan.Step) bool {
+		return !e.m.confirmed[s.Key()] || len(e.m.unsent(s)) > 0 || s.JoinsBalancer && !e.m.mayTrail(e.v)
+	})
 	if tried := e.m.unconfirmed; tried != nil && !remains(tried.Step, due) {
 		e.m.confirm(*tried) // its reply was lost, or a racing run did the same
 	}
@@ -95,7 +104,7 @@ func (e edit) pending(fresh *plan.Unit) []plan.Step {
 			e.m.shrink.deferred, e.m.shrink.keep = true, fresh.Target
 		}
 		// Until the predecessors have gone a successor gives up nothing, and its autoscaler would find it idle.
-		if waitsForRoll || (s.Shrinks || s.StartsScaler) && e.takeover != nil {
+		if waitsForRoll || s.StartsScaler && !s.Shrinks && e.scalerMustWait(fresh) || (s.Shrinks || s.StartsScaler) && e.takeover != nil {
 			e.m.Deferred = append(e.m.Deferred, s)
 		} else {
 			now = append(now, s)
@@ -109,6 +118,11 @@ func (e edit) pending(fresh *plan.Unit) []plan.Step {
 func (e edit) shrinkMustWait(fresh *plan.Unit) bool {
 	rolls := e.Has(cloud.Roll) && !e.Planner.NoRoll && !e.m.shrink.rolled
 	return rolls && (e.ReplacesBeforeShrinking() || fresh.Have.Surplus > 0)
+}
+
+// scalerMustWait reports whether an earlier run's hold on the autoscaler guards a roll that is yet to be finished.
+func (e edit) scalerMustWait(fresh *plan.Unit) bool {
+	return e.Has(cloud.Roll) && !e.Planner.NoRoll && !e.m.roll.ended && restrained(fresh.Have) && fresh.Have.Surplus > 0
 }
 
 // remains reports whether any of a step that was tried is still among the steps.
@@ -150,7 +164,7 @@ func (e edit) step(fresh *plan.Unit, step plan.Step, loss int) Decision {
 	write.Step, write.Size, write.Predecessors = step, fresh.Target, ptr.Deref(e.takeover).From
 	write.BesideOthers = slices.ContainsFunc(e.InGroup.Units, func(u *plan.Unit) bool { return u.Have != nil })
 	if !step.Shrinks {
-		return do(write)
+		return onceEmpty(write)
 	}
 	// The loss was planned for machines of this run's template.
 	if e.Want != nil && !slices.ContainsFunc(e.m.Pending, plan.Step.ChangesTemplate) {

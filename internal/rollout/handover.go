@@ -19,8 +19,6 @@ import (
 type Handover struct {
 	Plan     *plan.Handover
 	From, To []Unit
-	// HasBalancers means that the platform's units may stand behind load balancers.
-	HasBalancers bool
 }
 
 type handoverMemory struct {
@@ -31,9 +29,7 @@ type handoverMemory struct {
 	owed int
 	// mostHealthy is the most healthy machines that the successors have had.
 	mostHealthy int
-	// readsTraffic is set once the successors run their machines.
-	readsTraffic bool
-	notes        noteMemory
+	notes       noteMemory
 }
 
 // HandoverLoss counts the machines that a handover has removed and its successors have no room for.
@@ -50,9 +46,6 @@ func (m *Memory) HandoverLoss(h Handover) (own, planned int) {
 func (h Handover) Reads(m *Memory) Reads {
 	r := ReadsOf(slices.Concat(h.To, h.From)...)
 	h.To[0].Peers.addTo(&r, h.loses())
-	if m.handover.readsTraffic {
-		r.Predecessors, r.Successors = resourcesOf(h.From), resourcesOf(h.To)
-	}
 	if slices.ContainsFunc(h.To, func(u Unit) bool { return u.isNew(m.Unit(u.Resource)) }) {
 		r.Group = h.To[0].Group
 	}
@@ -97,17 +90,19 @@ func (h Handover) decide(v View, m *Memory, left []Unit) Decision {
 		return d
 	}
 	// As traffic moves, a predecessor's autoscaler would shrink it, and with it the size to take over.
-	if scaling := slicesx.Filter(left, func(u Unit) bool { return v.Units[u.Resource].Scaler == cloud.Scaling }); len(scaling) > 0 {
+	if scaling := slicesx.Filter(left, func(u Unit) bool {
+		return v.Units[u.Resource].Scaler == cloud.Scaling || v.Units[u.Resource].Scaler == cloud.Paused
+	}); len(scaling) > 0 {
 		return do(slicesx.Map(scaling, func(u Unit) Action { return u.action(v, BlockScaleIn) })...)
 	}
 	if d := h.growSuccessors(v, m, left); !d.Done {
 		return d
 	}
-	d := h.awaitSuccessors(v, m, left)
+	d := h.awaitSuccessors(v, m)
 	if d.Done {
-		d = predecessor{Unit: left[0], v: v, m: m, hasBalancers: h.HasBalancers}.retire()
-	} else if undo := undoRetirement(v, m, left, unitsIn(v, h.To)); len(undo) > 0 && len(d.Do) == 0 && d.Wait != nil {
-		// The old machines are needed after all, so they get their traffic and their autoscaler back.
+		d = predecessor{Unit: left[0], v: v, m: m}.retire()
+	} else if undo := undoRetirement(v, m, left); len(undo) > 0 && len(d.Do) == 0 && d.Wait != nil {
+		// The old machines are needed after all, so they get their autoscaler back.
 		d = do(undo...)
 	}
 	d.Marks = h.marks(v, left, d)
@@ -213,34 +208,22 @@ func (h Handover) growSuccessors(v View, m *Memory, left []Unit) Decision {
 }
 
 // awaitSuccessors is Done if the View shows that an old machine may go.
-func (h Handover) awaitSuccessors(v View, memory *Memory, left []Unit) Decision {
+func (h Handover) awaitSuccessors(v View, memory *Memory) Decision {
 	m := &memory.handover
 	if healthy := h.healthy(v); healthy < m.sizes.Needed {
 		var problem *cloud.Problem
 		detail := ""
 		for _, have := range unitsIn(v, h.To) {
 			if have.Running < have.Target {
-				problem, detail = cmp.Or(problem, have.Problem), cmp.Or(detail, v.whyNotReady(have))
+				problem, detail = cmp.Or(problem, have.Problem), cmp.Or(detail, whyNotReady(have))
 			}
 		}
 		d := waitForLaunches(fmt.Sprintf("%d of %d new machines are healthy%s", healthy, m.sizes.Needed, detail), problem)
-		d.Progress, m.mostHealthy, m.readsTraffic = healthy > m.mostHealthy, max(m.mostHealthy, healthy), false
+		d.Progress, m.mostHealthy = healthy > m.mostHealthy, max(m.mostHealthy, healthy)
 		return d
 	}
 	if ok, stop := h.To[0].Peers.check(v, h.loses()); !ok {
 		return stop
-	}
-	switch {
-	case !h.HasBalancers:
-	case v.Traffic == nil:
-		m.readsTraffic = true
-		return Decision{KeepDraining: true}
-	case v.Traffic.Unattached:
-		attach := left[0].action(v, AttachSuccessors)
-		attach.Predecessors, attach.Successors = unitsIn(v, left), unitsIn(v, h.To)
-		return do(attach)
-	case v.Traffic.Unhealthy != "":
-		return waitFor(v.Traffic.Unhealthy)
 	}
 	return done
 }

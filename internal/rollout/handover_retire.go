@@ -9,12 +9,11 @@ import (
 )
 
 // predecessor ends one unit whose successors serve: its nodes are drained and removed
-// a batch at a time, it leaves its load balancers, and it is deleted with what is left.
+// a batch at a time, and it is deleted with what is left.
 type predecessor struct {
 	Unit
-	v            View
-	m            *Memory
-	hasBalancers bool
+	v View
+	m *Memory
 }
 
 func (p predecessor) retire() Decision {
@@ -27,14 +26,13 @@ func (p predecessor) retire() Decision {
 	if len(all.Empty) == len(machines) {
 		d := p.delete(have, machines)
 		d.Drain = all.Drain
-		return d
+		return p.notingSize(d)
 	}
 	// An autoscaler that follows load would only start the machines again, so under one they wait for the unit's deletion.
-	// So do those of a unit that has left its load balancers, whose connections may not have ended.
 	empty := namesOf(all.Empty)
 	waitsForUnit := func(m cloud.Machine) bool {
 		_, joined := p.v.Nodes[m.ProviderID]
-		return empty.has(m) && (!joined || m.Protected || have.Scaler != cloud.NoScaler || plan.NoteOn(have).Detached)
+		return empty.has(m) && (!joined || m.Protected || have.Scaler != cloud.NoScaler)
 	}
 	ordered := RemovalOrder(p.v, p.m.Unit(p.Resource), machines, machines)
 	spec := p.InGroup.Spec
@@ -42,34 +40,24 @@ func (p predecessor) retire() Decision {
 
 	r := Retire(p.v, p.Resource, batch, true)
 	d := r.Decide(p.v, p.actionOn(p.v, Remove, Replaced, nil))
-	// Going back to the old file must find out how large the unit was.
-	if note := plan.NoteOn(have); len(d.Do) > 0 && note.Size == 0 && have.Target > 0 {
+	d.Drain = append(d.Drain, Retire(p.v, p.Resource, slicesx.Filter(machines, waitsForUnit), true).Drain...)
+	return p.notingSize(d)
+}
+
+// notingSize has the unit's size written down before it first falls. Going back to the old file must find out how large it was.
+func (p predecessor) notingSize(d Decision) Decision {
+	have := p.v.Units[p.Resource]
+	if note := plan.NoteOn(have); len(d.Do) > 0 && d.Do[0].Verb != WriteStep && note.Size == 0 && have.Target > 0 {
 		write := p.action(p.v, NoteHandover)
 		note.Size = have.Target
 		write.Note = note.String()
 		d.Do = []Action{write}
 	}
-	d.Drain = append(d.Drain, Retire(p.v, p.Resource, slicesx.Filter(machines, waitsForUnit), true).Drain...)
 	return d
 }
 
 func (p predecessor) delete(have *cloud.Unit, machines []cloud.Machine) Decision {
 	m := p.m.Unit(p.Resource)
-	if p.hasBalancers {
-		if note := plan.NoteOn(have); p.v.Traffic.Attached[p.Resource] && !note.Detached {
-			// The run after a kill must know that it may have to put the unit back.
-			write := p.action(p.v, NoteHandover)
-			note.Detached = true
-			write.Note = note.String()
-			return do(write)
-		}
-		if m.detach != detached {
-			return do(p.action(p.v, Detach))
-		}
-		if balancer := p.v.Traffic.Draining[p.Resource]; balancer != "" {
-			return Decision{Wait: &Wait{For: balancer + " still has connections to " + p.Name(), Connections: true}}
-		}
-	}
 	if have.Busy {
 		d := waitFor("an operation on " + p.Name() + " has not ended")
 		d.Progress = m.platformProgressed(have)
@@ -85,27 +73,15 @@ func (p predecessor) delete(have *cloud.Unit, machines []cloud.Machine) Decision
 	}
 	write := p.actionOn(p.v, WriteStep, Replaced, machines)
 	write.Step = m.Pending[0]
-	d := do(write)
+	d := onceEmpty(write)
 	d.Pending = slicesx.Map(m.Pending, func(step plan.Step) PendingStep { return PendingStep{Unit: p.Resource, Step: step} })
 	return d
 }
 
-// undoRetirement returns the actions that put units back to work whose deletion has begun.
-// With successors, it also undoes what an earlier run did.
-func undoRetirement(v View, m *Memory, units []Unit, successors []*cloud.Unit) (undo []Action) {
+// undoRetirement gives their autoscalers back to units whose deletion has begun.
+func undoRetirement(v View, m *Memory, units []Unit) (undo []Action) {
 	for _, u := range units {
-		um := m.Unit(u.Resource)
-		if v.Staying(u.Resource) == nil || um.HasDeleted(u.Resource) {
-			continue
-		}
-		byEarlierRun := len(successors) > 0 && plan.NoteOn(u.Have).Detached && !um.inEffect[Reattach]
-		if um.detach != attached || byEarlierRun {
-			reattach := u.action(v, Reattach)
-			if byEarlierRun {
-				reattach.Successors = successors
-			}
-			undo = append(undo, reattach)
-		} else if um.hasDeletedScaler(u.Resource) {
+		if um := m.Unit(u.Resource); v.Staying(u.Resource) != nil && !um.HasDeleted(u.Resource) && um.hasDeletedScaler(u.Resource) && !um.emptied {
 			undo = append(undo, u.action(v, RestoreScaler))
 		}
 	}

@@ -15,7 +15,7 @@ func MarkNodes(v View, machines []cloud.Machine, want func(cloud.Machine, nodes.
 		}
 		marks := want(m, node.Marks)
 		// Someone else's cordon serves as well, and never becomes drover's.
-		marks.Cordoned = marks.Cordoned && !node.CordonedByOthers
+		marks.Cordoned = marks.Cordoned && (node.Marks.Cordoned || !node.CordonedByOthers)
 		if marks != node.Marks {
 			changes = append(changes, NodeMarks{Node: node, Marks: marks})
 		}

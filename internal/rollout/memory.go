@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"maps"
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -48,7 +49,9 @@ type UnitMemory struct {
 	short bool
 	// inEffect holds the kinds of action that have been sent and not undone.
 	inEffect map[Verb]bool
-	detach   detachState
+
+	// emptied means that all its machines have been ended, so that there is nothing to put back.
+	emptied bool
 
 	removals map[string]removal
 	// lostBySteps is the loss of the steps at which the cloud picks the machines.
@@ -58,16 +61,6 @@ type UnitMemory struct {
 	shrink   shrinkMemory
 	roll     rollMemory
 }
-
-// detachState says whether this run has taken a unit out of its load balancers.
-type detachState int
-
-const (
-	attached detachState = iota
-	// detachTried may have worked in part, so it is both repeated and undone.
-	detachTried
-	detached
-)
 
 // Unit returns the memory of one unit.
 func (m *Memory) Unit(unit cloud.Resource) *UnitMemory {
@@ -123,14 +116,21 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 			um.recordRemovals(a, err, now)
 		}
 		return um.recordStep(a, err)
-	case Remove:
+	case Remove, Empty:
+		um.emptied = um.emptied || a.Verb == Empty && err == nil
 		return um.recordRemovals(a, err, now)
+	case Revert:
+		um.roll.failed, um.inEffect[Revert] = namesOf(a.Machines), err == nil
+		return err == nil
 	case Surge, Recreate:
 		um.roll.recordOrder(a, err, now)
+		if err == nil {
+			maps.DeleteFunc(um.roll.failed, func(name string, _ bool) bool { return namesOf(a.Machines)[name] })
+		}
 		return err == nil
 	case StartUpdater:
 		if err == nil {
-			um.roll.updater.limits, um.roll.updater.activeAt = a.Limits, now
+			um.roll.updater.limits, um.roll.updater.idleSince = a.Limits, time.Time{}
 		}
 		return err == nil
 	case StopUpdater:
@@ -141,22 +141,17 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 		// It is never repeated: a note that has gone again ends the run.
 		um.inEffect[NoteHandover] = um.inEffect[NoteHandover] || err == nil
 		return err == nil
-	case Reattach:
-		if err == nil {
-			um.detach, um.inEffect[Reattach] = attached, true
-		}
-		return err == nil
 	case RestoreScaler:
 		if err == nil {
 			um.forgetDeletions()
 		}
 		return err == nil
-	case Detach:
-		um.detach = detachTried
-		if err == nil {
-			um.detach = detached
+	case PauseScaler, BlockScaleIn:
+		// Between two surges each undoes the other, and the next step must not wait.
+		if err == nil && (a.Verb == PauseScaler || a.Have.Scaler == cloud.Paused) && um.roll.pauses < um.roll.mostPauses() {
+			um.roll.pauses++
+			return true
 		}
-		return err == nil
 	}
 	first := !um.inEffect[a.Verb]
 	um.inEffect[a.Verb] = um.inEffect[a.Verb] || err == nil

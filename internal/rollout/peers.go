@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/drover-project/drover/internal/ptr"
@@ -32,6 +33,7 @@ func (p Peers) addTo(r *Reads, loses bool) {
 	}
 	more := ReadsOf(units...)
 	r.Peers, r.NodesOf = append(r.Peers, more.Units...), append(r.NodesOf, more.NodesOf...)
+	maps.Copy(r.Warmups, more.Warmups)
 }
 
 // check returns false, and what to do instead, if a peer does not serve.
@@ -41,7 +43,11 @@ func (p Peers) check(v View, loses bool) (ok bool, stop Decision) {
 		healthy[member.Slot] += ptr.Deref(v.Units[member.Resource]).Running
 	}
 	for _, member := range p.Members {
-		if member.Want != nil && healthy[member.Slot] == 0 {
+		switch {
+		case member.Want == nil || healthy[member.Slot] > 0:
+		case !v.WarmAt.IsZero():
+			return false, Decision{Wait: &Wait{For: "a member is warming up", Peer: member.Name()}}
+		default:
 			return false, fail(&HeldError{Peer: member.Name()})
 		}
 	}

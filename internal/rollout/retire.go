@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
@@ -87,6 +88,23 @@ func (r Retirement) Decide(v View, action Action) Decision {
 		d.Err = r.Err()
 	}
 	return d
+}
+
+// onceEmpty sends a step, unless that would cut short the connections or the hooks of the
+// unit's machines. Those are then ended first, which has the cloud wait for both.
+func onceEmpty(write Action) Decision {
+	have := write.Have
+	switch {
+	case !write.Step.NeedsEmptyUnit:
+	case have.Target > 0 || slices.ContainsFunc(have.Members, isStaying):
+		empty := write
+		empty.Verb, empty.Machines = Empty, Existing(have)
+		return do(empty)
+	case len(have.Members) > 0:
+		what := fmt.Sprintf("machine %s is still being drained by a load balancer, or held by a hook", have.Members[0].Name)
+		return Decision{Wait: &Wait{For: what, Leaving: true}}
+	}
+	return do(write)
 }
 
 // ClusterError is a failure of the cluster, as against the cloud.

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -42,12 +43,21 @@ type rollMemory struct {
 	outdatedAtStart names
 	// gaveUpFor is why this run has put the old machines back, if it has.
 	gaveUpFor *cloud.Problem
+	// failed holds the new machines that were not healthy when the unit went back, until they are made anew.
+	failed names
+	// pauses counts how often the autoscaler was switched off or on.
+	pauses int
+	// ended means that steps which waited for the roll may be sent.
+	ended bool
 
 	zones   zoneMemory
 	updater updaterMemory
 }
 
 func (m *rollMemory) hasOrdered() bool { return !m.began.IsZero() }
+
+// mostPauses is what the orders so far, and the next, explain. More would be two runs undoing each other.
+func (m *rollMemory) mostPauses() int { return 2 * (len(m.orders) + 2) }
 
 // recordOrder takes an order as placed even if it has failed, since its reply may be lost.
 func (m *rollMemory) recordOrder(a Action, err error, now time.Time) {
@@ -85,6 +95,9 @@ func (r roll) next() Decision {
 			if blocker := r.blocker(have, now); blocker != nil {
 				return Decision{Wait: blocker} // a loss would fall on the new machines
 			}
+		}
+		if restrained(have) && (r.takeover == nil || !restrained(r.Have)) {
+			return do(r.action(r.v, AllowScaleIn))
 		}
 		// The last machines are left to Await, which can do without a cluster for a while.
 		return done
@@ -131,6 +144,8 @@ func (r roll) decide(have *cloud.Unit, now roster) Decision {
 		d := waitForLaunches("the platform is replacing machines itself", have.Problem)
 		d.Progress = r.m.platformProgressed(have)
 		return d
+	case r.Roll == cloud.ByUpdater && have.Balanced && !r.Have.Balanced && !r.Planner.IgnoreBalancers:
+		return fail(errors.New("it has been put behind a load balancer since the plan, which the cloud's updater would not ask; plan again"))
 	case r.Roll == cloud.ByUpdater && len(now.surplus) == 0:
 		return updater{r.Unit, r.v, &r.m.roll}.next(have, now)
 	}
@@ -141,7 +156,7 @@ func (r roll) decide(have *cloud.Unit, now roster) Decision {
 	if r.Roll == cloud.ByRecreation && len(now.surplus) == 0 {
 		return recreate{b}.next()
 	}
-	return surge{b}.next()
+	return b.restrainScaler(surge{b}.next())
 }
 
 // checkConverges ends a roll that would never end.
@@ -155,7 +170,7 @@ func (r roll) checkConverges(have *cloud.Unit, now roster) error {
 	}
 	for _, machine := range now.due {
 		if m.orders[machine.Name] >= mostOrders {
-			return fmt.Errorf("%s was replaced %d times, and its replacement did not stay", machine.Name, mostOrders)
+			return &cloud.NewMachinesError{Cause: fmt.Errorf("%s was replaced %d times, and its replacement did not stay", machine.Name, mostOrders)}
 		}
 		if !m.outdatedAtStart.has(machine) && !m.zones.misplaced.has(machine) {
 			return fmt.Errorf("new machines such as %s come up outdated", machine.Name)
@@ -168,13 +183,15 @@ func (r roll) checkConverges(have *cloud.Unit, now roster) error {
 func (r roll) blocker(have *cloud.Unit, now roster) *Wait {
 	m := &r.m.roll
 	if missing := now.missing(); missing > 0 {
-		return waitForLaunches(fmt.Sprintf("the cloud has yet to start %d of its machines", missing), have.Problem).Wait
+		wait := waitForLaunches(fmt.Sprintf("the cloud has yet to start %d of its machines", missing), have.Problem).Wait
+		wait.NewMachines = true
+		return wait
 	}
 	if m.batch == nil {
 		m.batch = namesOf(slicesx.Filter(now.current, isUnhealthy))
 	}
 	if i := slices.IndexFunc(now.current, func(machine cloud.Machine) bool { return m.batch.has(machine) && isUnhealthy(machine) }); i >= 0 {
-		return &Wait{For: r.v.whyUnhealthy(now.current[i])}
+		return &Wait{For: whyUnhealthy(now.current[i]), NewMachines: true}
 	}
 	m.canaryPassed = m.canaryPassed || m.hasOrdered() && slices.ContainsFunc(now.current, IsHealthy)
 	return nil
@@ -194,7 +211,7 @@ type batch struct {
 // retire takes the machines out, or with none waits.
 func (b batch) retire(going []cloud.Machine, verb Verb) Decision {
 	if len(going) == 0 {
-		tooFew := fmt.Sprintf("only %d machines are healthy, too few to take one away%s", b.now.healthy, b.v.whyNotReady(b.have))
+		tooFew := fmt.Sprintf("only %d machines are healthy, too few to take one away%s", b.now.healthy, whyNotReady(b.have))
 		return Decision{Wait: cmp.Or(b.blocker, &Wait{For: tooFew})}
 	}
 	if ok, stop := b.Peers.check(b.v, false); !ok {

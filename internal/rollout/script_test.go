@@ -76,6 +76,8 @@ func (s *script) play(block string) string {
 			s.kind, s.strategy = rest, nil
 		case "killed":
 			s.strategy, s.memory = nil, &rollout.Memory{}
+		case "gives-up":
+			s.strategy = rollout.Abandon{Units: []rollout.Unit{s.strategy.(rollout.Change).Unit}, GoBack: true}
 		case "after":
 			s.now = s.now.Add(parse(s.T, time.ParseDuration, rest))
 		case "refused":
@@ -132,7 +134,7 @@ func (s *script) choose(v rollout.View) rollout.Strategy {
 	}
 	switch h := g.Units[0].Handover; {
 	case h != nil:
-		return rollout.Handover{Plan: h, From: slicesx.Map(h.From, in), To: slicesx.Map(h.To, in), HasBalancers: s.kind == "behind-balancer"}
+		return rollout.Handover{Plan: h, From: slicesx.Map(h.From, in), To: slicesx.Map(h.To, in)}
 	case s.kind == "await":
 		return rollout.Await{Unit: in(g.Units[0])}
 	}
@@ -151,7 +153,7 @@ func (differ) Capabilities() cloud.Capabilities { return cloud.Capabilities{} }
 
 func (differ) Diff(want *layout.Unit, have *cloud.Unit, _ ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
-		return cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}}, nil
+		return cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource, NeedsEmptyUnit: have.Balanced}}}, nil
 	}
 	delta := cloud.Delta{Unit: unitNamed(want.Name), Replacement: cloud.BySurge, Outdated: ptr.Deref(have).Outdated}
 	edit := cloud.Edit{Action: cloud.Update, Resource: delta.Unit}
@@ -169,7 +171,7 @@ func (differ) Diff(want *layout.Unit, have *cloud.Unit, _ ...*cloud.Unit) (cloud
 	if edit.Action != "" {
 		delta.Edits = []cloud.Edit{edit}
 	}
-	if ptr.Deref(have).Scaler != cloud.NoScaler {
+	if ptr.Deref(have).Scaler != cloud.NoScaler && !have.Balanced {
 		delta.Replacement = cloud.ByUpdater
 	}
 	return delta, nil

@@ -3,6 +3,7 @@ package rollout_test
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -29,38 +30,30 @@ func parse[T any](t *testing.T, from func(string) (T, error), text string) T {
 func parseView(t *testing.T, lines []string, now time.Time) rollout.View {
 	v := rollout.View{
 		Now: now, ReadLag: 10 * time.Second, Units: map[cloud.Resource]*cloud.Unit{},
-		Nodes: map[string]nodes.Node{}, Drains: map[string]rollout.Drain{}, StartTimes: map[string]time.Time{},
+		Nodes: map[string]nodes.Node{}, Drains: map[string]rollout.Drain{}, StartTimes: map[string]time.Time{}, Schedule: schedule{},
 	}
 	for _, line := range lines {
 		head, machines, _ := strings.Cut(line, ":")
-		switch head {
-		case "nothing":
-		case "balancer":
-			v.Traffic = parseTraffic(t, strings.Fields(machines))
-		default:
-			u := parseUnit(t, strings.Fields(head), func(u *cloud.Unit) {
-				for machine := range strings.FieldsFuncSeq(machines, func(r rune) bool { return r == ',' }) {
-					addMachine(t, v, u, strings.Fields(machine))
-				}
-			})
-			v.Units[u.Resource] = rollout.WithReadiness(u, v.Nodes)
+		if head == "nothing" {
+			continue
 		}
+		u := parseUnit(t, strings.Fields(head), func(u *cloud.Unit) {
+			for machine := range strings.FieldsFuncSeq(machines, func(r rune) bool { return r == ',' }) {
+				addMachine(t, v, u, strings.Fields(machine))
+			}
+		})
+		v.Units[u.Resource] = rollout.WithReadiness(u, v.Nodes)
 	}
 	return v
 }
 
-func parseTraffic(t *testing.T, words []string) *cloud.Traffic {
-	switch words[0] {
-	case "lacks-successor":
-		return &cloud.Traffic{Unattached: true}
-	case "checking":
-		return &cloud.Traffic{Unhealthy: "the balancer finds no new machine healthy"}
-	case "draining":
-		return &cloud.Traffic{Draining: map[cloud.Resource]string{unitNamed(words[1]): "the balancer"}}
-	case "fine":
-		return &cloud.Traffic{}
+// schedule holds the nodes that have a pod which fits nowhere else.
+type schedule map[string]bool
+
+func (s schedule) Stranded(leaving []nodes.Node) *nodes.Pod {
+	if slices.ContainsFunc(leaving, func(node nodes.Node) bool { return s[node.Name] }) {
+		return &nodes.Pod{Namespace: "shop", Name: "big-0"}
 	}
-	t.Fatalf("a balancer cannot be %q", words[0])
 	return nil
 }
 
@@ -96,7 +89,10 @@ func parseUnit(t *testing.T, words []string, addMachines func(*cloud.Unit)) *clo
 				u.HandoverNote += "-" + size
 			}
 		case "autoscaler":
-			u.Scaler = map[string]cloud.ScalerState{"": cloud.Scaling, "blocked": cloud.ScaleInBlocked}[value]
+			u.Scaler = map[string]cloud.ScalerState{"": cloud.Scaling, "blocked": cloud.ScaleInBlocked, "paused": cloud.Paused}[value]
+			u.SurgeNeedsPause = u.Scaler != cloud.Paused
+		case "balanced":
+			u.Balanced = true
 		case "updater":
 			u.CloudUpdaterActive = true
 		case "stockout", "quota":
@@ -121,6 +117,12 @@ func addMachine(t *testing.T, v rollout.View, u *cloud.Unit, words []string) {
 			m.State = cloud.Starting
 		case "failed":
 			m.State, u.Problem = cloud.Failed, &cloud.Problem{Kind: cloud.Stockout}
+		case "leaving":
+			m.State = cloud.Leaving
+		case "not-passed":
+			m.State, m.Why = cloud.NotReady, "the balancer does not pass "+name
+		case "needed":
+			v.Schedule.(schedule)[name] = true
 		case "not-ready":
 			node.Ready = false
 		case "protected":
@@ -149,7 +151,7 @@ func addMachine(t *testing.T, v rollout.View, u *cloud.Unit, words []string) {
 	u.Members = append(u.Members, m)
 	if m.Detached || m.Replaces != "" {
 		u.Surplus++
-	} else {
+	} else if m.State != cloud.Leaving {
 		u.Target += m.Size()
 	}
 	switch m.State {

@@ -65,7 +65,7 @@ func (s shrink) next(write Action) Decision {
 	}
 	if write.Step.DropsZones && len(victims) > 0 && !s.stayingZonesServe() {
 		have := s.fresh.Have
-		return waitForLaunches("its old zones stay until the others run their nodes"+s.v.whyNotReady(have), have.Problem)
+		return waitForLaunches("its old zones stay until the others run their nodes"+whyNotReady(have), have.Problem)
 	}
 	if !s.fresh.Drained {
 		victims = s.notLeftToCloud(victims)
@@ -76,7 +76,9 @@ func (s shrink) next(write Action) Decision {
 	switch {
 	case s.Want == nil && len(r.Empty) == len(victims):
 		// A unit that is deleted takes its machines with it.
-		return Decision{Drain: r.Drain, Do: []Action{write}}
+		d := onceEmpty(write)
+		d.Drain = r.Drain
+		return d
 	case s.Want == nil:
 		r.Empty = nil
 	case len(victims) == 0:

@@ -78,7 +78,7 @@ func (s surge) restoreDetached() (d Decision, putsBack bool) {
 	if len(detached) == 0 || s.have.Problem == nil || s.now.owed() > 0 {
 		// An earlier run's failure may have passed, so a run that has ordered nothing tries for itself.
 		if s.m.gaveUpFor != nil {
-			return fail(fmt.Errorf("new machines did not start, and its autoscaler gave up on them, so the old ones were put back: %s", s.m.gaveUpFor)), true
+			return fail(&cloud.NewMachinesError{Cause: fmt.Errorf("new machines did not start, and its autoscaler gave up on them, so the old ones were put back: %s", s.m.gaveUpFor)}), true
 		}
 		return Decision{}, false
 	}
@@ -90,4 +90,22 @@ func (s surge) restoreDetached() (d Decision, putsBack bool) {
 		s.m.gaveUpFor = s.have.Problem
 	}
 	return do(s.actionOn(s.v, Restore, "", detached)), true
+}
+
+// restrainScaler keeps the unit's own autoscaler from taking the extra machines for too many.
+// Where it must be off for a Surge, it is off for nothing else.
+func (b batch) restrainScaler(d Decision) Decision {
+	surges := len(d.Do) > 0 && d.Do[0].Verb == Surge
+	switch scaler := b.have.Scaler; {
+	case surges && b.have.SurgeNeedsPause:
+		d.Do = []Action{b.action(b.v, PauseScaler)}
+	case surges && scaler == cloud.Scaling, !surges && scaler == cloud.Paused:
+		d.Do, d.Wait, d.Err = []Action{b.action(b.v, BlockScaleIn)}, nil, nil
+	}
+	return d
+}
+
+// restrained reports whether drover has a hold on the unit's autoscaler.
+func restrained(u *cloud.Unit) bool {
+	return u != nil && (u.Scaler == cloud.ScaleInBlocked || u.Scaler == cloud.Paused)
 }

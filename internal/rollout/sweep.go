@@ -31,9 +31,14 @@ func (s Sweep) Next(v View, m *Memory) Decision {
 			inUse[r] = true
 		}
 	}
+	// A list does not show a roll's extra machines, and an unused template is what has the next run look for them.
+	unfinished := map[string]bool{}
+	for _, g := range fresh.Groups {
+		unfinished[g.Name] = slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Have != nil && u.Have.Surplus > 0 })
+	}
 	d := Decision{Done: true}
 	for _, step := range fresh.Sweep {
-		if !inUse[step.Resource] && !m.Unit(step.Resource).inEffect[DeleteUnused] {
+		if !inUse[step.Resource] && !unfinished[step.Group] && !m.Unit(step.Resource).inEffect[DeleteUnused] {
 			d.Do = append(d.Do, Action{Verb: DeleteUnused, Unit: step.Resource, Step: step})
 		}
 	}

@@ -49,7 +49,9 @@ func (a Action) shownBy(have *cloud.Unit) bool {
 			return have.HandoverNote != a.Have.HandoverNote
 		}
 		return a.Step.Action != cloud.Resize || have.Target != a.Have.Target || have.Target == a.Size
-	case Remove:
+	case Revert:
+		return have.Revision != a.Have.Revision
+	case Remove, Empty:
 		return !slices.ContainsFunc(named, isStaying)
 	case Surge:
 		doubled := doubledIn(have)
@@ -60,7 +62,7 @@ func (a Action) shownBy(have *cloud.Unit) bool {
 		return !slices.ContainsFunc(named, func(m cloud.Machine) bool { return m.Detached })
 	case NoteHandover:
 		return have.HandoverNote != a.Have.HandoverNote
-	case BlockScaleIn, AllowScaleIn:
+	case BlockScaleIn, AllowScaleIn, PauseScaler:
 		return have.Scaler != a.Have.Scaler
 	}
 	return true

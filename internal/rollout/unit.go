@@ -3,6 +3,7 @@ package rollout
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
@@ -17,6 +18,8 @@ type Unit struct {
 	Planner *plan.Planner
 	// SeesNodes means that its machines are healthy only once their Nodes are Ready.
 	SeesNodes bool
+	// Warmup, if not 0, is how old they must be.
+	Warmup time.Duration
 	// Twins hold the on-demand machines that stand in for those that it cannot get.
 	Twins []Unit
 	// Peers must serve while it loses machines.
@@ -30,11 +33,14 @@ func (u Unit) IsControlPlane() bool {
 
 // ReadsOf asks for the units, and for the Nodes of those that have some.
 func ReadsOf(units ...Unit) Reads {
-	var r Reads
+	r := Reads{Warmups: map[cloud.Resource]time.Duration{}}
 	for _, u := range units {
 		r.Units = append(r.Units, u.Resource)
 		if u.SeesNodes {
 			r.NodesOf = append(r.NodesOf, u.Resource)
+		}
+		if u.Warmup > 0 {
+			r.Warmups[u.Resource] = u.Warmup
 		}
 	}
 	return r

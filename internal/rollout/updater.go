@@ -18,37 +18,43 @@ type updater struct {
 }
 
 type updaterMemory struct {
-	// limits are those that it was last given, and activeAt when it was last known to be at work.
-	limits   cloud.UpdaterLimits
-	activeAt time.Time
+	// limits are those that it was last given, and idleSince when it was first seen not to be at work.
+	limits    cloud.UpdaterLimits
+	idleSince time.Time
 	// due is the outdated machines at the last read, and healthy the healthy current ones at the first.
-	due, healthy int
+	due, healthy, mostHealthy int
+	// replacedOne means that an old machine has gone, which the updater allows only after the new one's warm-up.
+	replacedOne bool
 }
 
 func (u updater) next(have *cloud.Unit, now roster) Decision {
 	m, due, healthy := &u.m.updater, len(now.due), slicesx.Count(now.current, IsHealthy)
-	if m.activeAt.IsZero() {
+	if m.limits == (cloud.UpdaterLimits{}) {
 		m.due, m.healthy = due, healthy
 	}
 	progress := due < m.due
-	if m.due = due; due == 0 {
+	if m.due, m.replacedOne = due, m.replacedOne || progress; due == 0 {
 		return stopUpdater(u.v, u.Unit)
 	}
 	start := u.action(u.v, StartUpdater)
 	start.Limits = cloud.UpdaterLimits{Surge: 1}
-	if u.m.canaryPassed = u.m.canaryPassed || healthy > m.healthy; u.m.canaryPassed {
+	if u.m.canaryPassed = u.m.canaryPassed || m.replacedOne && healthy > m.healthy; u.m.canaryPassed {
 		start.Limits = cloud.UpdaterLimits{Surge: u.InGroup.Spec.MaxSurge(), Unavailable: u.InGroup.Spec.MaxUnavailable()}
 	}
+	start.Limits.Warmup = u.InGroup.Spec.Rollout.Warmup
 	switch {
 	case start.Limits != m.limits:
 		return do(start)
 	case have.CloudUpdaterActive:
-		m.activeAt = u.v.Now
-	case u.v.Now.Sub(m.activeAt) > u.v.ReadLag:
+		m.idleSince = time.Time{}
+	case m.idleSince.IsZero():
+		m.idleSince = u.v.Now // it may have ended since its machines were listed
+	case u.v.Now.Sub(m.idleSince) > u.v.ReadLag:
 		return fail(fmt.Errorf("the cloud's updater has stopped with %d machines left: %s", due, cmp.Or(have.Problem.String(), "someone may have cancelled it")))
 	}
 	d := waitForLaunches(fmt.Sprintf("the cloud's updater has yet to replace %d of its machines", due), have.Problem)
-	d.Progress = progress
+	d.Progress, d.Wait.NewMachines, d.Wait.Warmup = progress || healthy > m.mostHealthy, true, have.UpdaterWarmup
+	m.mostHealthy = max(m.mostHealthy, healthy)
 	return d
 }
 

@@ -1,7 +1,7 @@
 package rollout
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,8 +21,10 @@ type Reads struct {
 	NodesOf []cloud.Resource
 	// StartTimesOf names the units whose machines' age is wanted.
 	StartTimesOf []cloud.Resource
-	// Predecessors and Successors, if set, ask for their Traffic.
-	Predecessors, Successors []cloud.Resource
+	// Warmups holds how old some units' machines must be to count as healthy.
+	Warmups map[cloud.Resource]time.Duration
+	// Schedule asks where the cluster's pods could go.
+	Schedule bool
 	// Group, if set, asks for the names of all its units.
 	Group string
 	// Snapshot, if set, asks for a complete read of the fleet.
@@ -53,6 +55,8 @@ type View struct {
 	// Nodes are by provider id. If the cluster did not answer, ClusterErr says why, and no Node is Ready.
 	Nodes      map[string]nodes.Node
 	ClusterErr error
+	// WarmAt is when the last machine that is warming up will be warm, or zero.
+	WarmAt time.Time
 	// Drains are by provider id, and as they stood before the read began.
 	Drains map[string]Drain
 	// Sending means that a write is still in flight, which the platform answers only when its roll ends.
@@ -60,7 +64,7 @@ type View struct {
 
 	// The rest is set only if Reads asked for it.
 	StartTimes map[string]time.Time
-	Traffic    *cloud.Traffic
+	Schedule   nodes.Schedule
 	GroupUnits []cloud.Resource
 	Snapshot   *cloud.Snapshot
 }
@@ -89,21 +93,14 @@ func (v View) Cordoned(m cloud.Machine) bool {
 }
 
 // whyUnhealthy is for people.
-func (v View) whyUnhealthy(m cloud.Machine) string {
-	node, joined := v.Nodes[m.ProviderID]
-	switch {
-	case m.State != cloud.NotReady:
-		return "machine " + m.Name + " is not healthy yet"
-	case joined:
-		return "node " + node.Name + " is not Ready"
-	}
-	return "machine " + m.Name + " has not joined the cluster"
+func whyUnhealthy(m cloud.Machine) string {
+	return cmp.Or(m.Why, "machine "+m.Name+" is not healthy yet")
 }
 
-// whyNotReady ends a sentence about missing machines, if a Node is the cause.
-func (v View) whyNotReady(u *cloud.Unit) string {
+// whyNotReady ends a sentence about missing machines, if one runs and fails a check.
+func whyNotReady(u *cloud.Unit) string {
 	if i := slices.IndexFunc(u.Members, func(m cloud.Machine) bool { return m.State == cloud.NotReady }); i >= 0 {
-		return "; " + v.whyUnhealthy(u.Members[i])
+		return "; " + whyUnhealthy(u.Members[i])
 	}
 	return ""
 }
@@ -111,18 +108,32 @@ func (v View) whyNotReady(u *cloud.Unit) string {
 // WithReadiness returns a copy of the unit in which machines whose Node is not Ready are not healthy.
 func WithReadiness(have *cloud.Unit, found map[string]nodes.Node) *cloud.Unit {
 	u := *have
-	u.Members, u.ByZone = slices.Clone(u.Members), maps.Clone(u.ByZone)
-	for i, m := range u.Members {
-		if m.State != cloud.Healthy || found[m.ProviderID].Ready {
-			continue
+	u.Withhold(func(m cloud.Machine) string {
+		switch node, joined := found[m.ProviderID]; {
+		case !joined:
+			return "machine " + m.Name + " has not joined the cluster"
+		case !node.Ready:
+			return "node " + node.Name + " is not Ready"
 		}
-		u.Members[i].State, u.Running = cloud.NotReady, max(u.Running-m.Size(), 0)
-		if count, ok := u.ByZone[m.Zone]; ok {
-			count.Running = max(count.Running-m.Size(), 0)
-			u.ByZone[m.Zone] = count
-		}
-	}
+		return ""
+	})
 	return &u
+}
+
+// WithholdCold makes the unit's machines that are younger than the warm-up not healthy. One whose age is unknown is new.
+func (v *View) WithholdCold(unit cloud.Resource, warmup time.Duration) {
+	u := *v.Units[unit]
+	u.Withhold(func(m cloud.Machine) string {
+		warmAt := cmp.Or(v.StartTimes[m.Name], v.Now).Add(warmup)
+		if !warmAt.After(v.Now) {
+			return ""
+		}
+		if _, known := v.StartTimes[m.Name]; known && warmAt.After(v.WarmAt) {
+			v.WarmAt = warmAt
+		}
+		return "machine " + m.Name + " is warming up"
+	})
+	v.Units[unit] = &u
 }
 
 // Existing returns a unit's machines that run or are on their way. The unit may be nil.

@@ -28,8 +28,8 @@ func (c *choice) addFallback(g *plan.MatchedGroup, watched map[*cloud.Unit]cloud
 	warn := func(message, id, reason string) {
 		c.remarks = append(c.remarks, remark{warning: true, message: message, id: id, reason: reason})
 	}
-	if f := g.Spec.Fleet; f.HasNodes() && g.Spec.Role == fleet.Node && f.Kubernetes.Context == "" {
-		warn("nodes on fallback will be removed without a drain", g.Spec.Name, "its fleet has no kubernetes.context")
+	if (spot.Group{Spec: g.Spec}).LacksCluster() {
+		warn("nodes on fallback cannot be drained, and go only under --no-drain", g.Spec.Name, "its fleet has no kubernetes.context")
 	}
 	for _, m := range g.Matches {
 		if m.Have != nil {
@@ -82,6 +82,7 @@ func (s *Server) newFallbackRun(term context.Context, src *source, f *fleet.Flee
 	// A size must not be sent on a read that has waited out a rate limit.
 	k.ctx, k.stop = context.WithCancel(limits.Urgent(term))
 	k.Controller = &fallback.Controller{
+		NoDrain: s.NoDrain,
 		Driver: &drive.Driver{
 			Provider: watcher, Pace: s.Pace,
 			ReadSizes: func(ctx context.Context, r cloud.Resource) (*cloud.Unit, error) { return s.glance(ctx, src, r) },

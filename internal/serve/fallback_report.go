@@ -22,6 +22,10 @@ func (s *Server) noteFallback(source string, event fallback.Event) {
 		log.Error("fallback failed; it is tried again at the next refresh", "error", event.Err)
 		return
 	}
+	if event.Action == fallback.Held {
+		log.Warn("machines stay on fallback", "reason", event.Err)
+		return
+	}
 	if event.Why != nil {
 		log = log.With("reason", event.Why.String())
 	}

@@ -61,6 +61,7 @@ func TestASpotUnitIsNotOfferedBeforeItsTwinIsRead(t *testing.T) {
 
 func TestMachinesThatLeaveFallbackShowAtOnce(t *testing.T) {
 	on(t, func(w *world) {
+		w.noDrain = true
 		id := w.grown(spotWeb, 1).ID
 		w.spotOut()
 		w.must(w.Increase(id, 1))
@@ -75,13 +76,26 @@ func TestMachinesThatLeaveFallbackShowAtOnce(t *testing.T) {
 	}, gce, aws)
 }
 
+func TestNodesThatCannotBeDrainedStayOnFallback(t *testing.T) {
+	on(t, func(w *world) {
+		id := w.grown(spotWeb, 1).ID
+		w.spotOut()
+		w.must(w.Increase(id, 1))
+		w.settle()
+		w.must(w.control.ClearStockout(w.Context(), sim.Stockout{Zone: w.zone, SpotOnly: true}))
+		time.Sleep(time.Hour)
+		w.wantLogged("WARN", "machines stay on fallback", "--no-drain")
+		w.want(!strings.Contains(w.logged(), "no longer needs"), "a node was removed undrained")
+	}, gce, aws)
+}
+
 func TestTheLogWarnsOfWhatFallbackCannotDo(t *testing.T) {
 	on(t, func(w *world) {
 		w.apply(web + ", spot: true")
 		f := w.fleet(spotWeb)
 		w.serve(f)
 		w.wantLogged("WARN", "no spot fallback", "drover apply")
-		w.wantLogged("WARN", "without a drain", "kubernetes.context")
+		w.wantLogged("WARN", "cannot be drained", "kubernetes.context")
 
 		// Until the twin exists, a stockout is an ordinary failure.
 		w.spotOut()

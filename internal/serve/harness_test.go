@@ -76,6 +76,7 @@ type world struct {
 	next func() ([]*fleet.Fleet, error)
 	// unreadable names a fleet whose lists are never answered.
 	unreadable string
+	noDrain    bool
 }
 
 type silentWatcher struct{ cloud.Watcher }
@@ -218,6 +219,7 @@ func (w *world) apply(groups ...string) *fleet.Fleet {
 func (w *world) serve(f *fleet.Fleet, flags ...string) (stop func()) {
 	w.Helper()
 	config := serve.Config{
+		NoDrain:    w.noDrain,
 		Selections: w.selections(flags), Interval: serve.DefaultInterval, Pace: cloud.CloudPace, Log: slog.New(slog.NewTextHandler(w, nil)),
 		Watch: func(ctx context.Context, f *fleet.Fleet) (cloud.Watcher, error) {
 			if f.Name != "" && f.Name == w.unreadable {

@@ -32,6 +32,8 @@ type Config struct {
 	// Cluster opens the cluster that a fleet's kubernetes.context names, until the
 	// context ends. Only spot fallback needs it.
 	Cluster func(context.Context, *fleet.Fleet) (nodes.Cluster, error)
+	// NoDrain lets nodes on fallback go undrained in a fleet that names no context.
+	NoDrain bool
 
 	Interval time.Duration
 	Pace     cloud.Pace

@@ -30,8 +30,6 @@ type account struct {
 	emptying bool
 	// raced are the changes that a write could not have seen, and that may have left the size wrong.
 	raced []change
-	// balanced holds the load balancers that had serving machines at the last look.
-	balanced []string
 	// spreads holds how uneven each regional MIG was, until something disturbs the group.
 	spreads map[*unit]int
 }

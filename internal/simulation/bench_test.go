@@ -11,7 +11,7 @@ import (
 
 // rollCost is what one roll took, on virtual time.
 type rollCost struct {
-	// ratio is to the ideal: batches times the time to boot, join and drain.
+	// ratio is to the ideal: batches times the time to boot, join, drain and settle.
 	ratio                    float64
 	cloudReads, clusterReads int
 }
@@ -41,7 +41,7 @@ func measureRoll(t *testing.T, platform fleet.Platform, machines, surge int) (co
 			t.Fatalf("%d replaced, with %d healthy at the lowest", r.closing.replaced, lowest)
 		}
 		batches := 1 + (machines-1+surge-1)/surge
-		cost.ratio = time.Since(start).Seconds() / (float64(batches) * (bootTime + joinTime + drainTime).Seconds())
+		cost.ratio = time.Since(start).Seconds() / (float64(batches) * (bootTime + joinTime + drainTime + settleTime).Seconds())
 	})
 	return cost
 }

@@ -27,6 +27,7 @@ var bugs = []bug{
 	{"start the successor at min", "promise 3", inStrategy(startSuccessorAtMin)},
 	{"delete before Ready", "serving machines; it is owed", inView(takeRunningForReady)},
 	{"skip the drain", "its node was not drained", inView(takeDrainsForEnded)},
+	{"delete a unit that is not empty", "promise 4: by run", inStrategy(takeMachinesForGone)},
 	{"not look at the successor again", "promise 3", rememberSuccessors},
 	{"start every replacement at once", "its surge may be", inDecision(surgeAll)},
 	{"trust a partial list", "a plan was made from lists that lack", trustPartialLists},
@@ -122,6 +123,20 @@ func takeRunningForReady(v rollout.View) rollout.View {
 		}
 	}
 	return v
+}
+
+// takeMachinesForGone hides from a handover the machines that load balancers still drain, and hooks still hold.
+func takeMachinesForGone(s rollout.Strategy, v rollout.View) (rollout.Strategy, rollout.View) {
+	h, _ := s.(rollout.Handover)
+	v.Units = maps.Clone(v.Units)
+	for _, old := range h.From {
+		if have := v.Units[old.Resource]; have != nil {
+			u := *have
+			u.Members = slicesx.Filter(u.Members, func(m cloud.Machine) bool { return m.State != cloud.Leaving })
+			v.Units[old.Resource] = &u
+		}
+	}
+	return s, v
 }
 
 func takeDrainsForEnded(v rollout.View) rollout.View {

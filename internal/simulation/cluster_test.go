@@ -11,8 +11,8 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// brokenImage in a machine's user data keeps its Node from ever being Ready.
-const brokenImage = "does-not-boot"
+// brokenImage in a machine's user data keeps its Node from ever being Ready, and any load balancer from passing it.
+const brokenImage = "never-serves"
 
 // cluster has a Node for each running machine.
 type cluster struct {
@@ -25,6 +25,8 @@ type node struct {
 	joined          time.Time
 	broken, drained bool
 	forgotten       bool
+	// empty means that it has stayed cordoned since it was drained, and settled that its connections have had their time.
+	empty, settled bool
 	// uncordoned is when a run last let pods come back to it.
 	uncordoned   time.Time
 	uncordonedBy *run
@@ -88,26 +90,44 @@ func (c clusterClient) Nodes(ctx context.Context, providerIDs []string) (map[str
 func (c clusterClient) Mark(ctx context.Context, target nodes.Node, marks nodes.Marks) error {
 	return c.change(ctx, fmt.Sprintf("mark %+v", marks), target, func(n *node) {
 		if n.Marks.Cordoned && !marks.Cordoned {
-			n.uncordoned, n.uncordonedBy = time.Now(), c.run
+			n.uncordoned, n.uncordonedBy, n.empty = time.Now(), c.run, false
 		}
 		n.Marks = marks
 	})
 }
 
 func (c clusterClient) Drain(ctx context.Context, target nodes.Node, _ func([]nodes.Pod)) error {
-	if err := c.change(ctx, "evict", target, func(n *node) { n.Marks.Cordoned = true }); err != nil {
+	empty := false
+	if err := c.change(ctx, "evict", target, func(n *node) { n.Marks.Cordoned, empty = true, n.empty }); err != nil || empty {
 		return err
 	}
+	return c.changeAfter(ctx, drainTime, "drained", target, func(n *node) { n.drained, n.empty = true, n.Marks.Cordoned })
+}
+
+func (c clusterClient) Settle(ctx context.Context, target nodes.Node) error {
+	return c.changeAfter(ctx, settleTime, "settled", target, func(n *node) { n.settled = true })
+}
+
+func (c clusterClient) changeAfter(ctx context.Context, d time.Duration, verb string, target nodes.Node, change func(*node)) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(drainTime):
+	case <-time.After(d):
+		return c.change(ctx, verb, target, change)
 	}
-	return c.change(ctx, "drained", target, func(n *node) { n.drained = true })
 }
 
 func (c clusterClient) Forget(ctx context.Context, target nodes.Node) error {
 	return c.change(ctx, "forget", target, func(n *node) { n.forgotten = true })
 }
 
-func (clusterClient) Obstacles(context.Context, []nodes.Node) ([]nodes.Pod, error) { return nil, nil }
+func (clusterClient) Outlook(context.Context, []nodes.Node) (nodes.Outlook, error) {
+	return nodes.Outlook{}, nil
+}
+
+func (clusterClient) Schedule(context.Context) (nodes.Schedule, error) { return roomy{}, nil }
+
+// roomy is the schedule of a cluster whose pods fit anywhere.
+type roomy struct{}
+
+func (roomy) Stranded([]nodes.Node) *nodes.Pod { return nil }

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -120,9 +121,7 @@ func (r *referee) checkRest(f file) {
 		}
 		units += want
 		for _, u := range r.unitsIn(g.name) {
-			if u.balanced && len(u.Balancers) == 0 {
-				r.fail("promise 4: %s is left outside the group's load balancer", u.Name)
-			}
+			r.checkAttachments(u)
 		}
 	}
 	machines := 0
@@ -130,7 +129,7 @@ func (r *referee) checkRest(f file) {
 		if machines += len(u.Machines); len(u.Machines) != u.Target {
 			r.fail("promise 9: %s has %d machines for a size of %d", u.Name, len(u.Machines), u.Target)
 		}
-		if i := slices.IndexFunc(u.Notes, isHandoverNote); i >= 0 {
+		if i := slices.IndexFunc(u.Notes, passingNote.MatchString); i >= 0 {
 			r.fail("promise 9: %s is left with the note %s", u.Name, u.Notes[i])
 		}
 	}
@@ -154,6 +153,5 @@ func (r *referee) checkRest(f file) {
 	}
 }
 
-func isHandoverNote(note string) bool {
-	return strings.HasPrefix(note, "drover-handover") || strings.HasPrefix(note, "drover/handover")
-}
+// passingNote is one that no unit keeps once a run is done.
+var passingNote = regexp.MustCompile(`^drover[-/](handover|joins|inherited)`)

@@ -14,62 +14,15 @@ import (
 	"github.com/drover-project/drover/internal/sandbox"
 )
 
-var removesMachines = regexp.MustCompile(`^DELETE .*/(instanceGroupManagers|nodePools|node-groups)/|/deleteInstances|DeleteAutoScalingGroup|TerminateInstance`)
+var removesMachines = regexp.MustCompile(`^DELETE .*/(instanceGroupManagers|nodePools|node-groups)/|/deleteInstances|DeleteAutoScalingGroup|TerminateInstance|MaxSize=0`)
 
 func TestOldMachinesStayIfTheSuccessorFailsWhileTheirRemovalIsThrottled(t *testing.T) {
-	inScenes(t, handovers(), func(t *testing.T, s scene) {
+	inScenes(t, append(handovers(), behindBalancers()...), func(t *testing.T, s scene) {
 		s.play(t, func(h *history) {
 			h.callForSuccessor()
 			began := h.throttle(removesMachines, time.Minute, h.takeSuccessors)
 			if _ = h.launch().finish(); began.IsZero() { // it may fail for want of stock
 				h.fail("the handover removed nothing")
-			}
-		})
-	})
-}
-
-func TestOldMachinesStayIfTheSuccessorFailsWhileTheirConnectionsDrain(t *testing.T) {
-	g := regional
-	g.spot, g.balanced = true, true
-	inScenes(t, []scene{{fleet.GCE, false, g, 4}, {fleet.AWS, false, g, 4}}, func(t *testing.T, s scene) {
-		s.play(t, func(h *history) {
-			old := h.unitNamed("shop-web")
-			h.callForSuccessor()
-			h.after = func(r *request) {
-				if h.judge(r); old.unbalanced == r && h.counts.successorLosses == 0 {
-					r.delay = 20 * time.Second // a target group of the sandbox drains in a second
-					h.later(5*time.Second, h.takeSuccessors)
-				}
-			}
-			_ = h.launch().finish() // it fails for want of stock
-			if h.survey(); h.counts.successorLosses == 0 || len(old.Balancers) == 0 {
-				h.fail("%s should have left its load balancer, and be back behind it", old.Name)
-			}
-		})
-	})
-}
-
-func TestOldMachinesGetTheirTrafficBackIfTheSuccessorFailsAfterAKill(t *testing.T) {
-	g := regional
-	g.spot, g.balanced = true, true
-	inScenes(t, []scene{{fleet.GCE, false, g, 4}, {fleet.AWS, false, g, 4}}, func(t *testing.T, s scene) {
-		s.play(t, func(h *history) {
-			old := h.unitNamed("shop-web")
-			h.callForSuccessor()
-			killed := h.launch()
-			h.after = func(r *request) {
-				if h.judge(r); old.unbalanced == r {
-					killed.kill()
-				}
-			}
-			_ = killed.finish()
-			h.after = h.judge
-			h.rest(time.Minute)
-			wasDetached := len(old.Balancers) == 0
-			h.takeSuccessors()
-			_ = h.launch().finish() // it fails for want of stock
-			if h.survey(); !wasDetached || len(old.Balancers) == 0 {
-				h.fail("%s should have left its load balancer, and be back behind it", old.Name)
 			}
 		})
 	})
@@ -196,7 +149,7 @@ func TestBiggerAndFewerMachinesComeBeforeTheSmallOnesGo(t *testing.T) {
 			h.change(func(g *group) { g.release++; g.size = fleet.Size{Min: 2, Max: 2} })
 			// A drain blocks while its pods have nowhere to go, so it must not come first either.
 			h.after = func(r *request) {
-				isNew := func(m *machine) bool { return h.releases[m.Template] == 1 }
+				isNew := func(m *machine) bool { return h.recipes[m.Template].release == 1 }
 				if h.judge(r); strings.HasPrefix(r.text, "evict") && !slices.ContainsFunc(h.serving("web", time.Now()), isNew) {
 					h.fail("promise 3: a node is drained before any new machine serves")
 				}

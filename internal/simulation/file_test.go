@@ -36,8 +36,8 @@ type group struct {
 	total fleet.Size
 	// even gives a regional MIG the shape EVEN.
 	even bool
-	// balanced puts it behind a load balancer.
-	balanced bool
+	// balanced puts it behind a load balancer, and hooked gives its first units a termination hook.
+	balanced, hooked bool
 	// adopts has another tool make its first units, and adopted names them.
 	adopts  bool
 	adopted []string
@@ -171,6 +171,7 @@ func (w *world) newFile() file {
 	f.groups = []group{w.newGroup(f, "web")}
 	f.groups[0].adopts = w.chance(15)
 	f.groups[0].balanced = !f.platform.InCluster() && w.chance(30)
+	f.groups[0].hooked = f.platform == fleet.AWS && w.chance(20)
 	if w.chance(25) {
 		jobs := w.newGroup(f, "jobs")
 		if !f.platform.InCluster() && w.chance(60) {
@@ -206,14 +207,14 @@ func (w *world) edit(f file) file {
 		switch n := w.rng.IntN(100); {
 		case n < 35:
 			g.release++
-		case n < 42 && f.hasCluster && !f.platform.InCluster() && !g.autoscaler:
+		case n < 42 && (g.balanced || f.hasCluster && !f.platform.InCluster() && !g.autoscaler):
 			g.broken = !g.broken
 		case n < 57:
 			g.identity++
 		case g.controlPlane:
 		case n < 72 && f.platform != fleet.GKE:
 			otherLayout(g)
-		case n < 80 && f.keepsZones(*g):
+		case n < 80 && g.adopts: // a unit that goes must be taken out of adopt by hand
 		case n < 80:
 			g.zones = pick(w, "a", "ab", "bc", "abc")
 		case n < 84:
@@ -230,10 +231,6 @@ func (w *world) edit(f file) file {
 	}
 	return f
 }
-
-// keepsZones holds where other zones take a step by hand: a new MIG must be
-// given to its backend service, and a unit that goes taken out of adopt.
-func (f file) keepsZones(g group) bool { return g.adopts || g.balanced && f.platform == fleet.GCE }
 
 func release(g *group) { g.release++ }
 

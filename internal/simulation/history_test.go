@@ -41,6 +41,9 @@ func begin(w *world, f file) *history {
 	if f.groups[0].balanced && !h.failed() {
 		h.addBalancer(h.unitsOf(f.groups[0].name))
 	}
+	if f.groups[0].hooked && !h.failed() {
+		h.addHooks(h.unitsOf(f.groups[0].name))
+	}
 	h.checkSettled("the first apply")
 	return h
 }
@@ -126,7 +129,11 @@ func (h *history) storm() {
 		h.hideScope(r)
 	}
 	r.start()
+	calm := h.weather == weather{} && len(h.dry) == 0
 	h.awaitRuns()
+	if calm && r.plan != nil && !h.failed() && !r.options.NoRoll {
+		h.checkWentBack(h.records[len(h.records)-1])
+	}
 	if len(h.runs) == 1 && r.err == nil && !r.options.NoRoll && !h.failed() {
 		h.closeAccounts(r.file)
 		h.applied = h.file

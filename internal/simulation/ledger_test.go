@@ -21,8 +21,8 @@ type ledger struct {
 	// machines are those that exist and have not begun to leave.
 	machines []*machine
 	byID     map[string]*machine
-	// releases holds the release that each template was made for.
-	releases map[string]int
+	// recipes holds the group that each template was made for.
+	recipes map[string]group
 }
 
 // unit is one unit from its creation to its end. One that is made anew under its name is another.
@@ -54,10 +54,8 @@ type unit struct {
 	// maker is the run that made it.
 	maker *record
 	edit  *handEdit
-	// balanced means that it, or a unit that it succeeds, has been behind a load balancer.
-	balanced bool
-	// unbalanced is the write that last took it out of a load balancer.
-	unbalanced *request
+	// balanced means that its machines serve only behind a load balancer, and hooked that it is to have a termination hook.
+	balanced, hooked bool
 }
 
 type machine struct {
@@ -73,7 +71,7 @@ type machine struct {
 func newLedger(f file) ledger {
 	return ledger{
 		platform: f.platform, hasCluster: f.hasCluster, groups: []string{"web", "jobs"},
-		byID: map[string]*machine{}, releases: map[string]int{},
+		byID: map[string]*machine{}, recipes: map[string]group{},
 	}
 }
 
@@ -159,17 +157,22 @@ func (l *ledger) predecessors(u *unit) []*unit {
 
 func (m *machine) runs(at time.Time) bool { return !m.Since.IsZero() && !m.Since.After(at) }
 
-// servesFrom is when a machine that runs begins to serve, unless its image is broken.
+// servesFrom is when a machine that runs begins to serve, unless it never does.
 func (l *ledger) servesFrom(m *machine) time.Time {
+	from := m.Since
 	if l.hasCluster && !l.platform.InCluster() {
-		return m.Since.Add(joinTime)
+		from = from.Add(joinTime)
 	}
-	return m.Since
+	if m.Passes.After(from) {
+		return m.Passes
+	}
+	return from
 }
 
 func (l *ledger) serves(m *machine, at time.Time) bool {
 	broken := l.hasCluster && m.node != nil && m.node.broken
-	return m.runs(at) && !broken && !l.servesFrom(m).After(at)
+	getsNoTraffic := m.unit.balanced && m.Passes.IsZero()
+	return m.runs(at) && !broken && !getsNoTraffic && !l.servesFrom(m).After(at)
 }
 
 func (l *ledger) machinesOf(group string) []*machine {

@@ -63,12 +63,13 @@ func (r *referee) look(by actor) {
 		r.noteWrite(by.sent)
 	}
 	r.judgeDepartures(r.w.takeDepartures(), by)
+	r.judgeHarms(r.w.harms, by)
+	r.w.harms = nil
 	for _, u := range r.units {
 		r.judgeUnit(u, by)
 	}
 	for _, group := range r.groups {
 		if a := r.accounts[group]; a != nil {
-			r.checkBalancers(a, by)
 			r.settleAccount(a, by)
 		}
 	}
@@ -109,6 +110,8 @@ type record struct {
 	// reads are the run's latest reads of units.
 	reads  []read
 	groups map[string]*groupRecord
+	// retemplated holds the units that it has given its template. A second change puts the earlier one back.
+	retemplated map[*unit]bool
 	// made and deleted hold the names of the units that it has made and deleted.
 	made, deleted map[string]bool
 	// mayResize holds the units that it has had a reason to give a size.
@@ -149,7 +152,7 @@ func (r *referee) watch(run *run) {
 	rec := &record{
 		run: run, began: time.Now(), groups: map[string]*groupRecord{},
 		made: map[string]bool{}, deleted: map[string]bool{}, mayResize: map[*unit]bool{}, served: map[*unit]bool{},
-		lowest: map[*unit]int{},
+		lowest: map[*unit]int{}, retemplated: map[*unit]bool{},
 	}
 	if slices.ContainsFunc(r.records, (*record).live) {
 		r.excuseUnevenZones()

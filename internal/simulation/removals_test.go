@@ -94,10 +94,9 @@ func (r *referee) judgeRemoval(a *account, rm removal) {
 	}
 	u.dipped = true
 	r.checkDrained(rm)
-	r.checkConnectionsEnded(rm)
 
 	left := len(r.serving(a.group, rm.at))
-	if rm.byUpdater && rm.run.options.NoDrain {
+	if rm.byUpdater && rm.run.options.NoDrain && !u.balanced {
 		// The plan has said that the updater knows no Node.
 		left = count(r.machinesOf(a.group), func(m *machine) bool { return m.runs(rm.at) })
 	}
@@ -181,6 +180,8 @@ func (r *referee) checkDrained(rm removal) {
 	}
 	n := cmp.Or(rm.node, &node{})
 	switch {
+	case n.drained && !n.settled:
+		r.fail("promise 4: %s at %s, before its node's connections have had their time", rm, r.w.clock(rm.at))
 	case n.drained && n.Marks.Cordoned:
 	case n.drained && n.uncordonedBy != rm.sent.run && r.inRoundTrip(n.uncordoned, rm.sent):
 		r.grant(rivalWrite, rm.sent)
@@ -201,8 +202,8 @@ func (r *referee) checkNewCameFirst(rm removal) {
 		return
 	}
 	isCurrent := func(m *machine) bool {
-		release, known := r.releases[m.Template]
-		return !known || release == g.release
+		recipe, known := r.recipes[m.Template]
+		return !known || recipe.release == g.release
 	}
 	serving := filter(r.serving(u.group, rm.at), func(m *machine) bool { return m.unit == u })
 	current, stay := count(serving, isCurrent), min(g.unitBounds().Max, len(serving))

@@ -78,7 +78,7 @@ func (r *run) finish() error {
 
 func (r *run) apply() error {
 	ctx := r.signalled
-	executor, err := newExecutor(ctx, r.file, r.options, cloud.Options{Endpoint: endpoint, Transport: r.network, Pace: r.pace})
+	executor, err := newExecutor(ctx, r.file, r.options, cloud.Options{Endpoint: endpoint, Transport: r.network, Pace: r.pace, Preview: r.planOnly})
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (s scene) String() string {
 	for _, trait := range []struct {
 		holds bool
 		word  string
-	}{{s.hasCluster, "nodes"}, {s.group.autoscaler, "autoscaled"}, {s.group.balanced, "balanced"}, {s.group.even, "even"}} {
+	}{{s.hasCluster, "nodes"}, {s.group.autoscaler, "autoscaled"}, {s.group.balanced, "balanced"}, {s.group.hooked, "hooked"}, {s.group.even, "even"}} {
 		if trait.holds {
 			name += "-" + trait.word
 		}
@@ -80,6 +80,16 @@ func handovers() (scenes []scene) {
 	g.spot = true
 	for _, p := range platforms {
 		scenes = append(scenes, scene{p, false, g, 4}, scene{p, true, g, 4})
+	}
+	return scenes
+}
+
+// behindBalancers has a spot group of four behind a load balancer: plain, of nodes, and under an autoscaler.
+func behindBalancers() (scenes []scene) {
+	g := regional
+	g.spot, g.balanced = true, true
+	for _, p := range []fleet.Platform{fleet.GCE, fleet.AWS} {
+		scenes = append(scenes, scene{p, false, g, 4}, scene{p, true, g, 4}, scene{p, false, scaled(g), 4})
 	}
 	return scenes
 }

@@ -35,6 +35,15 @@ func (h *history) addBalancer(units []sim.Unit) {
 	}
 }
 
+func (h *history) addHooks(units []sim.Unit) {
+	const hook = "&LifecycleHookName=flush&LifecycleTransition=autoscaling:EC2_INSTANCE_TERMINATING&HeartbeatTimeout=30"
+	for _, u := range units {
+		if !h.call(http.MethodPost, "/", "Action=PutLifecycleHook&Version=2011-01-01&AutoScalingGroupName="+u.Name+hook) {
+			h.t.Fatalf("the sandbox refuses the hook %s", hook)
+		}
+	}
+}
+
 // addUnmarkedUnits has another tool make the units of a first group that is to adopt them, and names them in the file.
 func (w *world) addUnmarkedUnits(f file) file {
 	if !f.groups[0].adopts {

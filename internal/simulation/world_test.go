@@ -19,7 +19,8 @@ const (
 	bootTime      = 60 * time.Second
 	operationTime = time.Second
 	joinTime      = 15 * time.Second
-	drainTime     = 30 * time.Second
+	drainTime     = 20 * time.Second
+	settleTime    = 10 * time.Second
 )
 
 // world is a sandbox and a cluster that take one request at a time, in an order
@@ -35,8 +36,9 @@ type world struct {
 	// units are as of the last survey.
 	units    []sim.Unit
 	surveyed time.Time
-	// departures are those that no survey has handed on yet.
+	// departures and harms are those that no survey has handed on yet.
 	departures []sim.Departure
+	harms      []sim.Harm
 	// look is the referee's, and follows every survey.
 	look func(actor)
 	// unmarked are the resources that were there before the fleet.
@@ -63,7 +65,7 @@ func newWorld(t testing.TB, seed uint64, pageSize int) *world {
 		before: func(*request) {}, after: func(*request) {}, counts: counts{grants: map[changeKind]int{}},
 	}
 	var err error
-	w.cloud, err = sandbox.New(sandbox.Options{BootTime: bootTime, OperationTime: operationTime, PageSize: pageSize, Departed: w.noteDeparture})
+	w.cloud, err = sandbox.New(sandbox.Options{BootTime: bootTime, OperationTime: operationTime, PageSize: pageSize, Departed: w.noteDeparture, Harmed: w.noteHarm})
 	w.must(err)
 	w.control = sandbox.Client{URL: endpoint, Transport: w.cloud}
 	return w
@@ -103,6 +105,12 @@ func (w *world) surveyAfter(by actor) {
 func (w *world) noteDeparture(d sim.Departure) {
 	if w.look != nil {
 		w.departures = append(w.departures, d)
+	}
+}
+
+func (w *world) noteHarm(h sim.Harm) {
+	if w.look != nil {
+		w.harms = append(w.harms, h)
 	}
 }
 

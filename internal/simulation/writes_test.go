@@ -17,7 +17,7 @@ var (
 	poolBound     = regexp.MustCompile(`(?i)(min|max)NodeCount`)
 	boundField    = regexp.MustCompile(`(?i)maxSize|maxNumReplicas|maxNodeCount|:setAutoscaling|"mode"|^DELETE .*/autoscalers/`)
 	creation      = regexp.MustCompile(`insert|[cC]reate(AutoScalingGroup|Nodegroup|$)`)
-	startsUpdater = regexp.MustCompile(`PROACTIVE|StartInstanceRefresh|RollbackInstanceRefresh|VPCZoneIdentifier|/update-version|^PUT .*/nodePools/`)
+	startsUpdater = regexp.MustCompile(`PROACTIVE|StartInstanceRefresh|RollbackInstanceRefresh|VPCZoneIdentifier|/update-version|:rollback|^PUT .*/nodePools/`)
 	orderedName   = regexp.MustCompile(`"name":"([^"]+)"`)
 )
 
@@ -76,8 +76,8 @@ func (r *referee) maySize(run *record, sent *request, u *unit) bool {
 		// EKS takes no bounds that leave out its own, trailing, note of the size.
 		return strings.Contains(sent.text, fmt.Sprintf(`"desiredSize":%d,`, u.Target))
 	}
-	// AWS has no relative call that keeps a machine behind its load balancers while its replacement starts.
-	return r.platform == fleet.AWS && len(u.Balancers) > 0 && run.plan.shows("roll", u.Name)
+	// AWS has no relative call that keeps a machine a member, behind its load balancers and under its hooks, while its replacement starts.
+	return r.platform == fleet.AWS && len(u.Balancers)+len(u.Hooks) > 0 && run.plan.shows("roll", u.Name)
 }
 
 // noteWrite takes in a write that the cloud has accepted. The ledger shows the state after it.
@@ -121,9 +121,6 @@ func (u *unit) noteWrite(sent *request, run *record) {
 	if startsUpdater.MatchString(sent.text) {
 		u.lastUpdate, u.sizeAtUpdate = sent, max(run.lowest[u], 1)
 	}
-	if len(u.Balancers) < len(u.was.Balancers) {
-		u.unbalanced = sent
-	}
 	if strings.HasSuffix(sent.call.Name, "createInstances") {
 		for _, match := range orderedName.FindAllStringSubmatch(sent.text, -1) {
 			u.ordered = append(u.ordered, match[1])
@@ -140,16 +137,18 @@ func (r *referee) judgeUnit(u *unit, by actor) {
 	if u.gone {
 		return
 	}
-	if _, known := r.releases[u.Template]; by.sent != nil && (!known || u.Template != u.was.Template) {
-		g, _ := by.sent.run.file.group(u.group)
-		r.releases[u.Template] = g.release
+	_, known := r.recipes[u.Template]
+	retemplates := run != nil && u.Template != u.was.Template && !run.retemplated[u]
+	if by.sent != nil && !known || retemplates {
+		r.recipes[u.Template], _ = by.sent.run.file.group(u.group)
+	}
+	if retemplates {
+		run.retemplated[u] = true
 	}
 	if u.isNew() && run != nil {
 		r.checkCreation(run, by.sent, u)
 	}
-	if len(u.Balancers) > 0 || u.isNew() && slices.ContainsFunc(r.doubles(u), func(other *unit) bool { return other.balanced }) {
-		u.balanced = true
-	}
+	r.noteAttachments(u)
 	if u.dipped && r.servingIn(u) >= u.Target {
 		u.dipped = false
 	}

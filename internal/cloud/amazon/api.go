@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
@@ -28,6 +29,7 @@ type API struct {
 	Pace        cloud.Pace
 	ec2         *ec2.Client
 	ssm         *ssm.Client
+	cloudwatch  *cloudwatch.Client
 	elb         *elb.Client
 	elbv2       *elbv2.Client
 	// subnetZones holds the zones of the subnets that have been looked up, by id.
@@ -41,6 +43,7 @@ func NewAPI(cfg aws.Config, pace cloud.Pace) *API {
 	return &API{
 		AutoScaling: autoscaling.NewFromConfig(cfg), EKS: eks.NewFromConfig(cfg), Pace: pace,
 		ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg), elb: elb.NewFromConfig(cfg), elbv2: elbv2.NewFromConfig(cfg),
+		cloudwatch: cloudwatch.NewFromConfig(cfg),
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // BalancersPerCall is how many load balancers or target groups one call takes.
@@ -40,6 +41,23 @@ func BalancersOf(names ...[]string) (balancers []Balancer) {
 // Balancers returns what is attached to the group, which may be nil.
 func (g *Group) Balancers() []Balancer {
 	return BalancersOf(ptr.Deref(g).LoadBalancerNames, ptr.Deref(g).TargetGroupARNs)
+}
+
+// LeavesBalancers words what a group's deletion does to its load balancers.
+func LeavesBalancers(g *Group) []cloud.Change {
+	return slicesx.Map(g.Balancers(), func(b Balancer) cloud.Change { return cloud.Change{Field: b.String(), From: "attached"} })
+}
+
+// SplitBalancers parts the names of classic load balancers from the ARNs of target groups.
+func SplitBalancers(balancers []Balancer) (names, arns []string) {
+	for _, b := range balancers {
+		if b.isTargetGroup() {
+			arns = append(arns, string(b))
+		} else {
+			names = append(names, string(b))
+		}
+	}
+	return names, arns
 }
 
 // AttachBalancers attaches balancers of either kind to a group.
@@ -85,21 +103,15 @@ func (a *API) detachTargetGroups(ctx context.Context, group string, arns []strin
 }
 
 func inBatches(balancers []Balancer, classic, targetGroups func([]string) error) error {
-	for _, isTargetGroup := range []bool{false, true} {
-		send := classic
-		if isTargetGroup {
-			send = targetGroups
+	names, arns := SplitBalancers(balancers)
+	for batch := range slices.Chunk(names, BalancersPerCall) {
+		if err := classic(batch); err != nil {
+			return err
 		}
-		var names []string
-		for _, b := range balancers {
-			if b.isTargetGroup() == isTargetGroup {
-				names = append(names, string(b))
-			}
-		}
-		for batch := range slices.Chunk(names, BalancersPerCall) {
-			if err := send(batch); err != nil {
-				return err
-			}
+	}
+	for batch := range slices.Chunk(arns, BalancersPerCall) {
+		if err := targetGroups(batch); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -23,8 +23,9 @@ const (
 
 // The tags that AWS itself puts on a machine.
 const (
-	memberOfTag   = "aws:autoscaling:groupName"
-	templateIDTag = "aws:ec2launchtemplate:id"
+	memberOfTag        = "aws:autoscaling:groupName"
+	templateIDTag      = "aws:ec2launchtemplate:id"
+	templateVersionTag = "aws:ec2launchtemplate:version"
 )
 
 const (
@@ -61,7 +62,7 @@ func (a *API) DetachedMachines(ctx context.Context, fleet, unit string) ([]Detac
 		machines[n] = DetachedMachine{
 			Machine:   MachineOf(aws.ToString(i.InstanceId), aws.ToString(ptr.Deref(i.Placement).AvailabilityZone)),
 			Departure: Departure{Fleet: fleet, Group: tags[leavesGroupTag], Unit: tags[leavesUnitTag]},
-			Template:  TemplateRef{ID: tags[templateIDTag]}, MemberOf: tags[memberOfTag],
+			Template:  TemplateRef{ID: tags[templateIDTag], Version: tags[templateVersionTag]}, MemberOf: tags[memberOfTag],
 		}
 		if ptr.Deref(i.State).Name == types.InstanceStateNameRunning {
 			machines[n].State = cloud.Healthy

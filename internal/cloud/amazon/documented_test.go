@@ -124,38 +124,7 @@ func TestTargetGroupThatCameAsATrafficSourceIsHandedOver(t *testing.T) {
 	w.contains(fmt.Sprint(w.api.DetachBalancers(w.Context(), "shop-web", []amazon.Balancer{front})), "allow autoscaling:DetachTrafficSources")
 
 	w.apply(web(onAWS, twoZones, "layout: per-zone"))
-	equal(w, "detachments", len(w.sent("DetachTrafficSources")), 1)
 	equal(w, "the successor's", w.group("shop-web-us-east-1a-g2").TargetGroupARNs, []string{front})
-}
-
-func TestPlanNamesWhatASuccessorDoesNotGet(t *testing.T) {
-	w := newWorld(t)
-	ctx, group := w.Context(), new("shop-web")
-	w.apply(web(onAWS, twoZones, "autoscaler: {}"))
-	must(w.asg.PutLifecycleHook(ctx, &autoscaling.PutLifecycleHookInput{
-		AutoScalingGroupName: group, LifecycleHookName: new("drain"), LifecycleTransition: new("autoscaling:EC2_INSTANCE_TERMINATING"),
-	}))
-	must(w.asg.PutScheduledUpdateGroupAction(ctx, &autoscaling.PutScheduledUpdateGroupActionInput{
-		AutoScalingGroupName: group, ScheduledActionName: new("night"), Recurrence: new("0 22 * * *"), MinSize: amazon.Int32(0),
-	}))
-	must(w.asg.PutScalingPolicy(ctx, &autoscaling.PutScalingPolicyInput{
-		AutoScalingGroupName: group, PolicyName: new("queue"), PolicyType: new("StepScaling"), AdjustmentType: new("ChangeInCapacity"),
-		StepAdjustments: []types.StepAdjustment{{MetricIntervalLowerBound: new(0.0), ScalingAdjustment: amazon.Int32(1)}},
-	}))
-	must(w.asg.PutNotificationConfiguration(ctx, &autoscaling.PutNotificationConfigurationInput{
-		AutoScalingGroupName: group, TopicARN: new("arn:aws:sns:us-east-1:1:ops"), NotificationTypes: []string{"autoscaling:EC2_INSTANCE_LAUNCH", "autoscaling:EC2_INSTANCE_TERMINATE"},
-	}))
-	must(w.asg.EnableMetricsCollection(ctx, &autoscaling.EnableMetricsCollectionInput{AutoScalingGroupName: group, Granularity: new("1Minute")}))
-
-	perZone := web(onAWS, twoZones, "autoscaler: {}", "layout: per-zone")
-	const named = "these go with shop-web, and a successor does not get them: group metrics, lifecycle hook drain, " +
-		"notifications to arn:aws:sns:us-east-1:1:ops, scaling policy queue, scheduled action night\n"
-	equal(w, "warnings that name them", strings.Count(warnings(w.plan(perZone))+"\n", named), 1)
-
-	// A plan without a handover does not ask, and one that may not ask still warns.
-	w.ok(w.control.Inject(ctx, sandbox.Fault{Kind: sandbox.FaultDenied, Call: "DescribeLifecycleHooks", Times: 1}))
-	w.settled(web(onAWS, twoZones, "autoscaler: {}"))
-	w.contains(warnings(w.plan(perZone)), "if shop-web has lifecycle hooks")
 }
 
 // A version is copied from a reply into a request by field name, so one without a namesake would be lost.

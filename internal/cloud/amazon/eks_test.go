@@ -241,3 +241,21 @@ func TestAdoptedNodeGroupGetsNoDefaults(t *testing.T) {
 	equal(w, "their percentage", *w.nodegroup("old").UpdateConfig.MaxUnavailablePercentage, 50)
 	equal(w, "machines", w.machines("old"), machines)
 }
+
+func TestThePlanWarnsBeforeTheLastNodeGroupOfARoleGoes(t *testing.T) {
+	w := newWorld(t)
+	const own = "eks: {nodeRole: 'arn:aws:iam::1:role/own'}"
+	w.apply(web(onEKS, own) + "  - {name: other, size: 1, " + own + "}\n")
+	w.Prune = true
+	equal(w, "a warning while one is left", strings.Contains(warnings(w.plan(web(onEKS, own))), "role/own"), false)
+	w.contains(warnings(w.plan(web(onEKS))), "no node group with the role arn:aws:iam::1:role/own is left")
+}
+
+func TestANodeGroupForANewZoneJoinsItsSiblingsLoadBalancers(t *testing.T) {
+	w := newWorld(t)
+	const perZone, size = "layout: per-zone", "sizePerZone: 1"
+	w.apply(web(onEKS, perZone, size))
+	w.ok(w.api.AttachBalancers(w.Context(), w.backing("web-us-east-1a").Name(), []amazon.Balancer{front}))
+	w.contains(steps(w.apply(web(onEKS, perZone, size, twoZones))), "target group front")
+	equal(w, "target groups", w.backing("web-us-east-1b").TargetGroupARNs, []string{front})
+}

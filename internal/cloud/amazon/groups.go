@@ -26,6 +26,8 @@ type Group struct {
 	types.AutoScalingGroup
 	// Started holds when its machines were launched, by id, if that has been read.
 	Started map[string]time.Time
+	// rejected names, by machine id, a load balancer that does not pass it.
+	rejected map[string]Balancer
 }
 
 // GroupOf returns the group that holds a unit's machines, or nil.
@@ -51,15 +53,6 @@ func (a *API) Groups(ctx context.Context, names ...string) ([]*Group, error) {
 				groups = append(groups, &Group{AutoScalingGroup: g})
 			}
 			return groups, out.NextToken
-		})
-}
-
-// Policies reads the scaling policies of a group, or with "" of all, of the given types or of any.
-func (a *API) Policies(ctx context.Context, group string, policyTypes ...string) ([]types.ScalingPolicy, error) {
-	in := &autoscaling.DescribePoliciesInput{AutoScalingGroupName: Given(group), PolicyTypes: policyTypes, MaxRecords: Int32(PageSize)}
-	return List(ctx, a.Pace, "list scaling policies", a.AutoScaling.DescribePolicies, in, &in.NextToken,
-		func(out *autoscaling.DescribePoliciesOutput) ([]types.ScalingPolicy, *string) {
-			return out.ScalingPolicies, out.NextToken
 		})
 }
 
@@ -127,7 +120,7 @@ func (g *Group) Count(u *cloud.Unit) {
 			u.Protected += weight(i)
 		}
 	}
-	u.Spare = Int(g.WarmPoolSize) + max(u.Protected-u.Target, 0)
+	u.Balanced, u.Spare = len(g.Balancers()) > 0, max(u.Protected-u.Target, 0)
 	for _, i := range g.Instances {
 		if strings.HasSuffix(string(i.LifecycleState), "Standby") {
 			u.Spare += weight(i)

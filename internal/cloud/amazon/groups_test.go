@@ -14,7 +14,7 @@ func TestCountFindsMachinesThatOnlyADeletionRemoves(t *testing.T) {
 		protected, protected, protected, {LifecycleState: types.LifecycleStateStandby}, {LifecycleState: types.LifecycleStateTerminating},
 	}}}
 	var u cloud.Unit
-	if g.Count(&u); u.Machines() != 1 || u.Protected != 3 || u.Spare != 2+1+4 {
+	if g.Count(&u); u.Machines() != 1 || u.Protected != 3 || u.Spare != 2+1 {
 		t.Errorf("%+v", u)
 	}
 }

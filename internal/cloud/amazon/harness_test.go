@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	ekssdk "github.com/aws/aws-sdk-go-v2/service/eks"
@@ -69,18 +70,23 @@ type world struct {
 	options cloud.Options
 	plan.Options
 
-	api *amazon.API
-	asg *autoscaling.Client
-	ec2 *ec2.Client
-	eks *ekssdk.Client
-	ssm *ssm.Client
+	api        *amazon.API
+	asg        *autoscaling.Client
+	ec2        *ec2.Client
+	eks        *ekssdk.Client
+	ssm        *ssm.Client
+	cloudwatch *cloudwatch.Client
 
+	// atPrompt, if set, is called between a plan and its run.
+	atPrompt func()
 	// result is the last run's.
 	result *apply.Result
 
 	// While held, the sandbox's clock moves only when the test moves it.
 	held  atomic.Bool
 	clock atomic.Int64
+	// step is added to each tick, where a test has long waits to sit out.
+	step atomic.Int64
 }
 
 // tick is how far the sandbox's clock moves with each request, so that no test
@@ -90,19 +96,20 @@ const tick = 10 * time.Millisecond
 func newWorld(t *testing.T) *world {
 	t.Parallel()
 	w := &world{T: t, Options: plan.Options{NoDrain: true}}
-	running := must(sandbox.Start("127.0.0.1:0", sandbox.Options{BootTime: 10 * tick, OperationTime: 2 * tick, Now: w.now}))
+	harmed := func(h sim.Harm) { t.Errorf("%s of %s %s", h.Machine, h.Group, h.Kind) }
+	running := must(sandbox.Start("127.0.0.1:0", sandbox.Options{BootTime: 10 * tick, OperationTime: 2 * tick, Now: w.now, Harmed: harmed}))
 	t.Cleanup(func() { w.ok(running.Close()) })
 	w.control = sandbox.Client{URL: running.URL}
 	w.options = cloud.Options{Endpoint: running.URL, Pace: cloud.Pace{Poll: time.Millisecond, MaxPoll: 2 * time.Millisecond, Retry: time.Minute, ReadLag: 6 * time.Second, LaunchFailureTimeout: time.Minute}}
 	cfg := must(amazon.Config(t.Context(), "us-east-1", w.options))
 	w.api, w.ec2, w.eks, w.ssm = amazon.NewAPI(cfg, w.options.Pace), ec2.NewFromConfig(cfg), ekssdk.NewFromConfig(cfg), ssm.NewFromConfig(cfg)
-	w.asg = w.api.AutoScaling
+	w.asg, w.cloudwatch = w.api.AutoScaling, cloudwatch.NewFromConfig(cfg)
 	return w
 }
 
 func (w *world) now() time.Time {
 	if !w.held.Load() {
-		w.pass(tick)
+		w.pass(tick + time.Duration(w.step.Load()))
 	}
 	return time.Date(2026, time.June, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(w.clock.Load()))
 }
@@ -174,6 +181,9 @@ func (w *world) try(text string) (*plan.Plan, string) {
 	provider, planner := w.open(text)
 	p, err := apply.Prepare(w.Context(), provider, planner)
 	w.ok(err)
+	if w.atPrompt != nil {
+		w.atPrompt()
+	}
 	w.ok(w.control.ClearRequests(w.Context()))
 	w.result = (&apply.Executor{Provider: provider, Planner: planner, Pace: w.options.Pace}).Run(w.Context(), accept.AsPlanned(p))
 	w.ok(w.result.SweepErr)

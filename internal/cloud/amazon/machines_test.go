@@ -165,7 +165,7 @@ func TestPlansDoWithoutThePermissionsOfRolls(t *testing.T) {
 	balanced := "aws: {healthCheck: ELB, targetGroups: ['" + front + "']}"
 	w.contains(warnings(w.apply(web(onAWS, balanced))), "without ec2:DescribeInstances")
 	// Only a roll that detaches machines needs EC2 to list them.
-	w.contains(warnings(w.apply(web(onAWS, balanced, "image: ami-3"))), "without elasticloadbalancing:DescribeTargetHealth")
+	w.contains(warnings(w.apply(web(onAWS, balanced, "image: ami-3"))), "lacks elasticloadbalancing:DescribeTargetHealth")
 	before := w.machines("shop-web")
 	_, failures := w.try(web(onAWS, "image: ami-2"))
 	w.contains(failures, "list detached machines: denied")

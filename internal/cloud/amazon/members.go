@@ -65,6 +65,15 @@ func (g *Group) List(u *cloud.Unit, current Currency) {
 		u.Members = append(u.Members, m)
 	}
 	SortMembers(u)
+	if len(g.rejected) == 0 {
+		return
+	}
+	u.Withhold(func(m cloud.Machine) string {
+		if balancer, found := g.rejected[m.Name]; found {
+			return balancer.String() + " does not pass " + m.Name
+		}
+		return ""
+	})
 }
 
 // SortMembers puts a unit's members in name order.

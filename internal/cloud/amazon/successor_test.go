@@ -107,39 +107,19 @@ func TestSuccessorKeepsThePinAndDropsWhatLeftTheFile(t *testing.T) {
 	equal(w, "policies", w.describePolicies(), nil)
 }
 
-func TestBalancersDecideHealthAndAreLeftGently(t *testing.T) {
-	w := newWorld(t)
-	text := web(onAWS, "size: 2", "aws: {healthCheck: ELB}") + "  - {name: next, size: 2, aws: {healthCheck: ELB}}\n"
-	w.apply(text)
-	both := []amazon.Balancer{front, "classic"}
-	w.ok(w.api.AttachBalancers(w.Context(), "shop-web", both))
-	w.pass(time.Second)
-	provider, _ := w.open(text)
-	balancer := provider.(cloud.Balancer)
-	units := func() (old, next []*cloud.Unit) {
-		old, next = []*cloud.Unit{w.look(provider, "shop-web")}, []*cloud.Unit{w.look(provider, "shop-next")}
-		w.held.Store(true)
-		return old, next
+func TestBalancersDecideHealthWhateverTheHealthCheck(t *testing.T) {
+	for _, balancer := range []amazon.Balancer{front, "classic"} {
+		t.Run(string(balancer), func(t *testing.T) {
+			w := newWorld(t)
+			text := web(onAWS, "size: 2")
+			w.apply(text)
+			w.held.Store(true)
+			w.ok(w.api.AttachBalancers(w.Context(), "shop-web", []amazon.Balancer{balancer}))
+			equal(w, "healthy before the balancer says so", w.status(text, "shop-web").Running, 0)
+			w.pass(time.Second)
+			equal(w, "healthy afterwards", w.status(text, "shop-web").Running, 2)
+		})
 	}
-	traffic := func() cloud.Traffic {
-		old, next := units()
-		return must(balancer.ReadTraffic(w.Context(), old, next))
-	}
-	equal(w, "unattached at first", traffic().Unattached, true)
-	old, next := units()
-	w.ok(balancer.AttachSuccessors(w.Context(), old, next))
-	equal(w, "then", traffic().Unhealthy, "load balancer classic finds 0 of 2 new machines healthy")
-	equal(w, "healthy before the balancers say so", w.look(provider, "shop-next").Running, 0)
-	w.pass(time.Second)
-	equal(w, "in the end", traffic().Unhealthy, "")
-
-	old, _ = units()
-	w.ok(balancer.Detach(w.Context(), old[0]))
-	equal(w, "connections are draining", len(traffic().Draining), 1)
-	w.pass(time.Second)
-	equal(w, "connections have ended", len(traffic().Draining), 0)
-	w.ok(balancer.Reattach(w.Context(), old[0], nil))
-	equal(w, "balancers after the undo", len(w.group("shop-web").Balancers()), len(both))
 }
 
 func TestWhatEKSFixesIsHandedOver(t *testing.T) {

@@ -1,6 +1,7 @@
 package amazon
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -60,6 +61,19 @@ func ManagerIn(tags fleet.Labels) string {
 		return "CloudFormation"
 	}
 	return ""
+}
+
+// ClusterIn names the Kubernetes cluster that a group's tags tie it to, if any.
+func ClusterIn(tags fleet.Labels) string {
+	for _, key := range tags.Keys() {
+		if cluster, found := strings.CutPrefix(key, "kubernetes.io/cluster/"); found {
+			return cluster
+		}
+	}
+	if _, autoscaled := tags[autoscalerPrefix+"enabled"]; autoscaled {
+		return cmp.Or(tags["KubernetesCluster"], "(unnamed)")
+	}
+	return cmp.Or(tags["KubernetesCluster"], tags["eks:cluster-name"])
 }
 
 // Autoscaled reports whether a group is cluster-autoscaler's to scale.

@@ -3,7 +3,6 @@ package amazon
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,7 +12,6 @@ import (
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
@@ -79,30 +77,22 @@ func (a *API) classicTargets(ctx context.Context, call, name string) (targets, e
 	return found, err
 }
 
-// serve reports whether some machine of the group may hold connections.
-func (t targets) serve(g *Group) bool {
-	return slices.ContainsFunc(g.Instances, func(i types.Instance) bool {
-		state := t[aws.ToString(i.InstanceId)]
-		return state == targetHealthy || state == targetDraining
-	})
+func (g *Group) addsNoTargets() bool {
+	return slices.ContainsFunc(g.SuspendedProcesses, func(p types.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == "AddToLoadBalancer" })
 }
 
-// CheckedByBalancers reports whether the group has machines whose health check is that of its
-// balancers. In a roll it always is, so that an old machine stays until its replacement takes traffic.
-func (g *Group) CheckedByBalancers() bool {
-	registers := !slices.ContainsFunc(g.SuspendedProcesses, func(p types.SuspendedProcess) bool {
-		return aws.ToString(p.ProcessName) == "AddToLoadBalancer"
-	})
-	checked := g.SurgeNote() != nil || strings.Contains(aws.ToString(g.HealthCheckType), string(fleet.HealthELB))
-	return registers && checked && len(g.Instances) > 0 && len(g.Balancers()) > 0
+// registersMachines reports whether the group has machines that its balancers can have a verdict on.
+func (g *Group) registersMachines() bool {
+	return !g.addsNoTargets() && !g.Deleting() && len(g.Machines()) > 0 && len(g.Balancers()) > 0
 }
 
-// CheckTargets marks as unhealthy the machines that have yet to pass the health
-// check of their balancers. Auto Scaling calls them healthy throughout the grace period.
-func (a *API) CheckTargets(ctx context.Context, groups []*Group) error {
+// askBalancers notes the machines that a balancer does not pass. Auto Scaling calls
+// them healthy unless its own check is the balancers', and then still throughout the grace period.
+func (a *API) askBalancers(ctx context.Context, groups []*Group) error {
 	behind := map[Balancer][]*Group{}
 	var balancers []Balancer
 	for _, g := range groups {
+		g.rejected = map[string]Balancer{}
 		for _, b := range g.Balancers() {
 			if behind[b] = append(behind[b], g); len(behind[b]) == 1 {
 				balancers = append(balancers, b)
@@ -118,9 +108,9 @@ func (a *API) CheckTargets(ctx context.Context, groups []*Group) error {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, g := range behind[b] {
-			for n, i := range g.Instances {
-				if state := found[aws.ToString(i.InstanceId)]; state != targetHealthy && state != targetUnchecked {
-					g.Instances[n].HealthStatus = aws.String("Unhealthy")
+			for _, i := range g.Instances {
+				if id := aws.ToString(i.InstanceId); found[id] != targetHealthy && found[id] != targetUnchecked {
+					g.rejected[id] = max(g.rejected[id], b) // the same one at every read
 				}
 			}
 		}

@@ -141,13 +141,3 @@ func TestTheOldFileUndoesAFailedHandoverOutOfAZone(t *testing.T) {
 	equal(w, "machines", w.machines("shop-web"), grown)
 	equal(w, "groups", len(must(w.api.Groups(w.Context()))), 1)
 }
-
-func TestAHandoverOutOfAZoneNamesTheHooksThatGo(t *testing.T) {
-	w := newWorld(t)
-	w.apply(web(onAWS, threeZones))
-	w.grow("shop-web", 3)
-	must(w.asg.PutLifecycleHook(w.Context(), &autoscaling.PutLifecycleHookInput{
-		AutoScalingGroupName: new("shop-web"), LifecycleHookName: new("drain"), LifecycleTransition: new("autoscaling:EC2_INSTANCE_TERMINATING"),
-	}))
-	w.contains(warnings(w.plan(web(onAWS, twoZones))), "a successor does not get them: lifecycle hook drain")
-}

@@ -80,6 +80,7 @@ func (p *Provider) addDetachedTo(u *cloud.Unit, detached []amazon.DetachedMachin
 	u.Members = slices.DeleteFunc(u.Members, func(m cloud.Machine) bool { return seated[m.Name] }) // still Detaching
 	for _, l := range detached {
 		l.Detached, l.Outdated = true, true
+		recordOf(u).detachedFrom = append(recordOf(u).detachedFrom, l.Template)
 		u.Members, u.MachinesUse = append(u.Members, l.Machine), p.withTemplate(u.MachinesUse, l.Template)
 		if l.State == cloud.Healthy {
 			count := u.ByZone[l.Zone]

@@ -1,13 +1,10 @@
 package asg
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
@@ -23,13 +20,14 @@ const partRoll = "roll"
 // rest so that new machines can come first.
 const partBounds = "bounds"
 
-// Diff returns the edits in order: template, group, lower bounds, the group's
+// partDetach is the update that takes a group out of load balancers, once its machines serve in the new ones.
+const partDetach = "detach"
+
+// Diff returns the edits in order: template, group, lower bounds, detachments, the group's
 // rolling changes, policy. A policy goes with its group, and a template once nothing uses it.
 func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
-		delta, err := diffDelete(have)
-		delta.Warnings = p.blindSpots()
-		return delta, err
+		return p.diffDelete(have)
 	}
 	plan, err := p.planUnit(want, have, predecessors)
 	if err != nil {
@@ -37,13 +35,14 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	}
 	delta := cloud.Delta{
 		Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(), MayLeaveMachinesBehind: plan.strands(),
+		Unchecked: p.traffic.Unchecked(have), LeftBehind: plan.bequest.LeftBehind,
 		Warnings: slices.Concat(plan.template.Warnings, p.blindSpots()),
 		Uses:     p.withTemplate(p.overrideTemplates(plan.base.group), plan.template.Target),
 	}
 	if have != nil {
 		p.describeRoll(&delta, plan, have)
 	} else {
-		delta.Warnings = append(delta.Warnings, notInherited(predecessors)...)
+		delta.Warnings = append(delta.Warnings, uncopied(predecessors)...)
 	}
 	if slices.Contains(plan.suspended.To, "Launch") {
 		delta.Warnings = append(delta.Warnings, plan.unit.Name+" starts no machines, because its Launch process is suspended")
@@ -54,25 +53,6 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	return delta, nil
 }
 
-func diffDelete(have *cloud.Unit) (cloud.Delta, error) {
-	delta := cloud.Delta{Unit: have.Resource}
-	if have.Deleting {
-		return delta, nil
-	}
-	if g := recordOf(have).group; g != nil && (g.DeletionProtection == types.DeletionProtectionPreventAllDeletion || forced(g) && protected(g)) {
-		return delta, fmt.Errorf("%s has deletion protection (%s); turn that off in AWS first", have.Name, g.DeletionProtection)
-	}
-	delta.Edits = []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}
-	return delta, nil
-}
-
-func protected(g *amazon.Group) bool {
-	return strings.HasPrefix(string(g.DeletionProtection), "prevent")
-}
-
-// forced reports whether a deletion is to take the group's machines with it.
-func forced(g *amazon.Group) bool { return len(g.Instances) > 0 || !protected(g) }
-
 func (p *unitPlan) edits() []cloud.Edit {
 	edits := p.template.Edits(cloud.Outdates)
 	if p.live == nil {
@@ -80,7 +60,10 @@ func (p *unitPlan) edits() []cloud.Edit {
 	} else {
 		edits = append(edits, p.updateEdits()...)
 	}
-	edits = append(edits, p.copyEdits()...)
+	edits = slices.Concat(edits, p.bequest.Edits(p.unit), p.copyEdits())
+	if p.joinsSiblings {
+		edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: p.unit, Part: cloud.PartJoined})
+	}
 	if p.policy.edit.Action != "" {
 		edits = append(edits, p.policy.edit)
 	}
@@ -112,11 +95,13 @@ func (p *unitPlan) createEdits() []cloud.Edit {
 
 func (p *unitPlan) updateEdits() []cloud.Edit {
 	gentle := p.gentle()
+	attached, detached := p.balancerChanges()
 	_, settings := p.from.settings.patch(gentle.settings)
 	update := cloud.Edit{
 		Action: cloud.Update, Resource: p.unit, SetsBounds: p.from.settings.bounds != gentle.settings.bounds,
+		JoinsBalancer: len(p.loadBalancers.Add)+len(p.targetGroups.Add) > 0,
 		Changes: slices.Concat(settings, p.template.Move(p.live.Template()), p.from.launch.changes(gentle.launch),
-			p.from.placement.changes(gentle.placement), p.balancerChanges(), p.processChanges(), p.tags.Changes("tags", p.live.TagValues())),
+			p.from.placement.changes(gentle.placement), attached, p.processChanges(), p.tags.Changes("tags", p.live.TagValues())),
 	}
 	if p.outdates() {
 		update.Effect = cloud.Outdates
@@ -130,7 +115,8 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 	if p.rebalances {
 		roll.Changes = append(roll.Changes, cloud.Change{Field: string(fleet.AZRebalance), From: "suspended", To: "resumed"})
 	}
-	return slices.DeleteFunc([]cloud.Edit{update, shrink, roll}, func(e cloud.Edit) bool { return len(e.Changes) == 0 })
+	detach := cloud.Edit{Action: cloud.Update, Resource: p.unit, Part: partDetach, LeavesBalancer: true, Changes: detached}
+	return slices.DeleteFunc([]cloud.Edit{update, shrink, detach, roll}, func(e cloud.Edit) bool { return len(e.Changes) == 0 })
 }
 
 // outdates reports whether the plan changes which machines are current.
@@ -150,10 +136,15 @@ func (p *unitPlan) firstBalancerChanges() (first, later cloud.Changes) {
 	return first, later.Gradually()
 }
 
-func (p *unitPlan) balancerChanges() (changes cloud.Changes) {
-	changes.Add("loadBalancers", amazon.Join(p.loadBalancers.From), amazon.Join(p.loadBalancers.To))
-	changes.Add("targetGroups", amazon.Join(p.targetGroups.From), amazon.Join(p.targetGroups.To))
-	return changes.Gradually()
+func (p *unitPlan) balancerChanges() (attached, detached cloud.Changes) {
+	add := func(field string, set amazon.SetEdit) {
+		both := amazon.Join(amazon.Sorted(slices.Concat(set.From, set.Add)))
+		attached.Add(field, amazon.Join(amazon.Sorted(set.From)), both)
+		detached.Add(field, both, amazon.Join(amazon.Sorted(set.To)))
+	}
+	add("loadBalancers", p.loadBalancers)
+	add("targetGroups", p.targetGroups)
+	return attached.Gradually(), detached.Gradually()
 }
 
 func (p *unitPlan) processChanges() (changes cloud.Changes) {

@@ -3,6 +3,7 @@ package asg
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -10,11 +11,12 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Remove terminates members with decrement, and detached machines plainly.
 func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
-	if err := p.api.TerminateDetached(ctx, order.Machines); err != nil {
+	if err := p.terminateDetached(ctx, order.Have, order.Machines); err != nil {
 		return err
 	}
 	if err := p.prepareRemoval(ctx, order); err != nil || len(recordOf(order.Have).group.Among(order.Machines)) == 0 {
@@ -27,12 +29,26 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	return p.api.Remove(ctx, removal, order)
 }
 
+// terminateDetached ends those of the machines that are detached. While their group lists them, its balancers drain them.
+func (p *Provider) terminateDetached(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
+	for _, i := range ptr.Deref(recordOf(have).group).Instances {
+		id := aws.ToString(i.InstanceId)
+		if have.Balanced && slices.ContainsFunc(machines, func(m cloud.Machine) bool { return m.Detached && m.Name == id }) {
+			return &cloud.Error{Kind: cloud.Busy, Call: "terminate " + id, Cause: errors.New("a load balancer is still draining it")}
+		}
+	}
+	return p.api.TerminateDetached(ctx, machines)
+}
+
 // Surge detaches the machines without decrement, which works at the max too and
-// sends no size. Behind a load balancer they must stay members, so the size is raised.
+// sends no size. With load balancers or hooks they must stay members, so the size is raised.
 func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	have := order.Have
-	if surgesByRaising(recordOf(have).group) {
+	if p.surgesByRaising(recordOf(have).group) {
 		return p.raise(ctx, order)
+	}
+	if err := p.Recheck(ctx, recordOf(have).group); err != nil {
+		return err
 	}
 	attached := recordOf(have).group.Among(order.Machines)
 	var ids []string

@@ -33,6 +33,9 @@ type unitPlan struct {
 	tags                                   amazon.MapEdit
 	loadBalancers, targetGroups, suspended amazon.SetEdit
 	policy                                 policyPlan
+	bequest                                amazon.Bequest
+	// joinsSiblings means that it has amazon.JoinsTag, or is made with it.
+	joinsSiblings bool
 	// copies are the origin's policies that the unit has yet to get.
 	copies []types.ScalingPolicy
 	// afterCopy is what the file then changes in the one on CPU.
@@ -85,11 +88,12 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 
 func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (*unitPlan, error) {
 	// Nothing can be copied from a launch configuration, or from a template that has gone.
-	predecessors = slices.DeleteFunc(slices.Clone(predecessors), func(u *cloud.Unit) bool { return recordOf(u).version == nil })
-	plan := planOffline(want, have, predecessors...)
+	origins := slices.DeleteFunc(slices.Clone(predecessors), func(u *cloud.Unit) bool { return recordOf(u).version == nil })
+	plan := planOffline(want, have, origins...)
+	p.inheritAttachments(plan, predecessors)
 	subnets, subnetErr := amazon.Subnets(plan.Want, plan.from.placement.zones, plan.from.placement.subnets)
 	if have == nil {
-		subnets, subnetErr = p.api.SuccessorSubnets(plan.Lineage, predecessors, network)
+		subnets, subnetErr = p.api.SuccessorSubnets(plan.Lineage, origins, network)
 	}
 	plan.to.placement = placement{zones: want.Zones, subnets: subnets}
 	if err := errors.Join(subnetErr, p.planTemplate(plan, plan.Want, plan.base.version)); err != nil {
@@ -168,7 +172,9 @@ func (p *unitPlan) gentle() shape {
 // room for, the marks among them, and the rest.
 func (p *unitPlan) firstTags() (first, rest fleet.Labels) {
 	all := p.ledger.Opening(p.tags).Put
-	maps.Copy(all, p.MarkTags())
+	if maps.Copy(all, p.MarkTags()); p.joinsSiblings {
+		all[amazon.JoinsTag] = "siblings"
+	}
 	first, rest = fleet.Labels{}, fleet.Labels{}
 	for i, tag := range p.named().TagList(all) {
 		if i < amazon.TagsPerCall {

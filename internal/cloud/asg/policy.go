@@ -20,9 +20,8 @@ import (
 )
 
 const (
-	targetTracking = "TargetTrackingScaling"
-	policyClaim    = "autoscaler"
-	maxPolicyName  = 255
+	policyClaim   = "autoscaler"
+	maxPolicyName = 255
 )
 
 // readPolicies gives their policies to the units that could be scaled by one, or
@@ -47,7 +46,7 @@ func (p *Provider) listPolicies(ctx context.Context, units []*cloud.Unit) error 
 	if len(units) == 1 {
 		only = units[0].Name
 	}
-	policies, err := p.api.Policies(ctx, only, targetTracking)
+	policies, err := p.api.Policies(ctx, only, amazon.TargetTracking)
 	if err != nil && cloud.KindOf(err) != cloud.NotFound {
 		return err
 	}

@@ -27,7 +27,8 @@ const (
 
 // Provider is a cloud.Provider for one AWS fleet.
 type Provider struct {
-	*amazon.Balancers
+	*amazon.Attachments
+	traffic   *amazon.Traffic
 	api       *amazon.API
 	templates *amazon.Templates
 	fleet     *fleet.Fleet
@@ -39,7 +40,7 @@ type Provider struct {
 	// and refreshing those on which it has seen or started an instance refresh.
 	rolled, refreshing sync.Map
 
-	mayListInstances, mayListRefreshes, mayListPolicies, mayCheckTargets, mayListExtras amazon.Permission
+	mayListInstances, mayListRefreshes, mayListPolicies amazon.Permission
 	// subnetZones is read only for an import.
 	subnetZones amazon.SubnetZones
 }
@@ -57,16 +58,17 @@ type record struct {
 	policies []types.ScalingPolicy
 	// refresh is its newest instance refresh, if that has been read.
 	refresh *types.InstanceRefresh
-	// extras words what hangs on it and would not on a successor. It is nil if that has not been read.
-	extras []string
+	// detachedFrom holds the templates of its detached machines.
+	detachedFrom []amazon.TemplateRef
 }
 
 var (
-	_ cloud.Roller          = (*Provider)(nil)
-	_ cloud.Restorer        = (*Provider)(nil)
-	_ cloud.StartTimeReader = (*Provider)(nil)
-	_ cloud.ScaleInBlocker  = (*Provider)(nil)
-	_ cloud.Balancer        = (*Provider)(nil)
+	_ cloud.Roller           = (*Provider)(nil)
+	_ cloud.Restorer         = (*Provider)(nil)
+	_ cloud.StartTimeReader  = (*Provider)(nil)
+	_ cloud.ScaleInBlocker   = (*Provider)(nil)
+	_ cloud.Emptier          = (*Provider)(nil)
+	_ cloud.AttachmentReader = (*Provider)(nil)
 )
 
 func (*record) Platform() fleet.Platform { return fleet.AWS }
@@ -94,7 +96,8 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 		api: api, templates: amazon.NewTemplates(api, f, options), fleet: f, owner: cloud.NewOwner(f),
 		tracked: map[string]bool{}, controlPlanes: map[string]bool{}, refreshed: map[string]bool{},
 	}
-	p.Balancers = &amazon.Balancers{API: api, Owner: p.owner, GroupOf: groupOf}
+	p.Attachments = &amazon.Attachments{API: api, GroupOf: groupOf}
+	p.traffic = &amazon.Traffic{API: api, GroupOf: groupOf, Ignore: options.IgnoreBalancers}
 	for _, g := range f.Groups {
 		p.tracked[g.Name], p.controlPlanes[g.Name] = g.Autoscaler != nil, g.Role == fleet.ControlPlane
 		p.refreshed[g.Name] = replacementFor(g, nil) == cloud.ByUpdater

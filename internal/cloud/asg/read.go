@@ -50,6 +50,8 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		}
 	}
 
+	p.traffic.Remember(p.owner, owned)
+
 	var detached []amazon.DetachedMachine
 	details, ctx := crash.WithContext(ctx)
 	details.Go(func() (err error) {
@@ -69,7 +71,6 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	})
 	if purpose == cloud.ForPlan {
 		details.Go(func() error { return p.readVersions(ctx, owned) })
-		details.Go(func() error { return p.readExtras(ctx, owned) })
 		details.Go(func() error { return p.api.LocateSubnets(ctx, p.fleet, owned, network) })
 	}
 	if err := details.Wait(); err != nil {
@@ -81,14 +82,10 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 
 // checkTargets lets the balancers judge the health of the fleet's own machines.
 func (p *Provider) checkTargets(ctx context.Context, groups []*amazon.Group) error {
-	groups = slices.DeleteFunc(slices.Clone(groups), func(g *amazon.Group) bool {
+	return p.traffic.Ask(ctx, slicesx.Filter(groups, func(g *amazon.Group) bool {
 		named := &cloud.Unit{Resource: cloud.Resource{Name: g.Name()}, Mark: amazon.MarkIn(g.TagValues())}
-		return g.Deleting() || !g.CheckedByBalancers() || p.owner.GroupOf(named) == ""
-	})
-	if len(groups) == 0 {
-		return nil
-	}
-	return p.mayCheckTargets.Try(func() error { return p.api.CheckTargets(ctx, groups) })
+		return len(g.Balancers()) > 0 && p.owner.GroupOf(named) != ""
+	}))
 }
 
 func (p *Provider) readVersions(ctx context.Context, owned []*cloud.Unit) error {
@@ -169,6 +166,7 @@ func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
 		Resource: cloud.Resource{Kind: kindGroup, Name: g.Name()},
 		Mark:     amazon.MarkIn(tags),
 		Manager:  amazon.ManagerIn(tags),
+		Cluster:  amazon.ClusterIn(tags),
 		Revision: template.String(),
 		Deleting: g.Deleting(),
 		Bounds:   &fleet.Size{Min: amazon.Int(g.MinSize), Max: amazon.Int(g.MaxSize)},
@@ -180,7 +178,7 @@ func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
 	surge.pairUp(u)
 	// Like an updater that is left switched on, what a surge leaves behind is for SetUpdater to put back.
 	u.CloudUpdaterActive = surge.isOver(u)
-	if surgesByRaising(g) && len(u.Zones) > 1 {
+	if p.surgesByRaising(g) && len(u.Zones) > 1 {
 		u.Placement = cloud.Placement{Spreads: true, KeepsToMaxSurge: true}
 	}
 	if principal := aws.ToString(ptr.Deref(g.Operator).Principal); principal != "" {

@@ -3,7 +3,9 @@ package asg
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -29,8 +31,11 @@ func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *clo
 	var wanted *types.RefreshPreferences
 	if limits != nil {
 		wanted = preferences(*limits, have.Target)
-		// AWS refuses to skip matching machines where the template names a parameter.
-		wanted.SkipMatching = aws.Bool(!recordOf(have).version.FollowsAlias())
+		r := recordOf(have)
+		wanted.InstanceWarmup = amazon.Int32(int(math.Ceil(p.warmup(r.group, *limits).Seconds())))
+		// AWS refuses to skip matching machines where the template names a parameter, or the group has requirements.
+		hasRequirements := slices.ContainsFunc(r.group.Overrides(), func(o types.LaunchTemplateOverrides) bool { return o.InstanceRequirements != nil })
+		wanted.SkipMatching = aws.Bool(!r.version.FollowsAlias() && !hasRequirements)
 		p.refreshing.Store(have.Name, true)
 	}
 	switch {
@@ -51,6 +56,17 @@ func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *clo
 		return nil
 	}
 	return &cloud.Error{Kind: cloud.Busy, Call: call, Cause: errors.New("an earlier instance refresh has yet to end")}
+}
+
+// warmup is how long a refresh waits for a machine that is in service, which it is before it has booted.
+func (p *Provider) warmup(g *amazon.Group, limits cloud.UpdaterLimits) time.Duration {
+	switch {
+	case limits.Warmup != nil:
+		return limits.Warmup.Duration
+	case amazon.Int(g.DefaultInstanceWarmup) > 0:
+		return time.Duration(*g.DefaultInstanceWarmup) * time.Second
+	}
+	return max(p.api.Pace.Warmup, settingsOf(g).grace)
 }
 
 // preferences turns limits into whole percentages of the size. They round toward
@@ -128,7 +144,7 @@ func (p *Provider) readRefresh(ctx context.Context, u *cloud.Unit) error {
 		return err
 	}
 	if active(r.refresh) {
-		u.CloudUpdaterActive = true
+		u.CloudUpdaterActive, u.UpdaterWarmup = true, time.Duration(amazon.Int(r.refresh.Preferences.InstanceWarmup))*time.Second
 		p.refreshing.Store(u.Name, true)
 	}
 	if r.refresh.Status == types.InstanceRefreshStatusFailed && u.Outdated > 0 && u.Problem == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // retypedClaim records that the file has changed the machine types of a group
@@ -16,15 +17,19 @@ import (
 const retypedClaim = "machineTypes"
 
 // replacementFor picks how drover replaces a group's machines. With weights, a
-// detached machine's place is not taken by exactly one other.
+// machine's place is not taken by exactly one other. An instance refresh asks no load
+// balancer unless the health check is theirs, and a surge would draw on a warm pool's old machines.
 func replacementFor(g *fleet.Group, live *amazon.Group) cloud.Replacement {
+	balanced := len(live.Balancers()) > 0
 	switch {
 	case g.Role == fleet.ControlPlane:
 		return cloud.ByRecreation
-	case g.IsWorker() && !weighted(live):
-		return cloud.BySurge
+	case !balanced && (!g.IsWorker() || weighted(live)):
+		return cloud.ByUpdater
+	case weighted(live) || ptr.Deref(live).WarmPoolConfiguration != nil:
+		return cloud.BySuccessor
 	}
-	return cloud.ByUpdater
+	return cloud.BySurge
 }
 
 // describeRoll says which machines the edits leave outdated, and what replaces them.
@@ -41,7 +46,10 @@ func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.
 	case active(refresh) && !have.CloudUpdaterActive:
 		delta.Warnings = append(delta.Warnings, plan.unit.Name+" is left to an instance refresh that drover did not start")
 	case have.Surplus > 0 || p.outdatedByFile(plan):
-		delta.Replacement = replacementFor(plan.Want.Group, plan.live)
+		// The roll follows the edits, which may attach the first balancer or detach the last.
+		edited := *plan.live
+		edited.LoadBalancerNames, edited.TargetGroupARNs = plan.loadBalancers.To, plan.targetGroups.To
+		delta.Replacement = replacementFor(plan.Want.Group, &edited)
 		delta.RollWarnings = p.rollWarnings(plan, delta.Replacement)
 	}
 }
@@ -65,8 +73,7 @@ func (p *Provider) rollWarnings(plan *unitPlan, how cloud.Replacement) (warnings
 			warnings = append(warnings, warning)
 		}
 	}
-	balanced := len(plan.loadBalancers.To)+len(plan.targetGroups.To) > 0
-	warnIf(how == cloud.BySurge && !balanced && plan.base.version.GuardsTermination(),
+	warnIf(how == cloud.BySurge && !p.surgesByRaising(plan.live) && plan.base.version.GuardsTermination(),
 		"the template sets DisableApiTermination, so a detached machine cannot be terminated until that is turned off on it")
 	warnIf(how == cloud.ByUpdater && plan.Want.Group.IsWorker(),
 		"the machine types have weights, so an instance refresh replaces the nodes, and drains none")
@@ -74,8 +81,6 @@ func (p *Provider) rollWarnings(plan *unitPlan, how cloud.Replacement) (warnings
 		"the InstanceRefresh process is suspended, so no machine is replaced until it is resumed")
 	warnIf(how == cloud.ByUpdater && plan.template.FollowsAlias(),
 		"the template names an SSM parameter as its image, so an instance refresh replaces current machines too, and new ones boot the newest image")
-	warnIf(p.mayCheckTargets.Denied(),
-		"without elasticloadbalancing:DescribeTargetHealth and DescribeInstanceHealth, a machine counts as healthy before its load balancers say so")
 	return warnings
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -20,7 +19,7 @@ const partRelease = "release"
 // Policies take no tags, so their group's say which of them drover has paused.
 // A tag is written before its policies are, and removed after.
 const (
-	// blockedTag lists the policies whose scale-in is off for a handover.
+	// blockedTag lists the policies whose scale-in is off for a roll or a handover.
 	blockedTag = amazon.OwnPrefix + "held"
 	// parkedTag lists a successor's inherited policies, which are off until it has taken over.
 	parkedTag = amazon.OwnPrefix + "parked"
@@ -123,17 +122,14 @@ func (p *unitPlan) releaseEdits() []cloud.Edit {
 	}
 	return []cloud.Edit{{
 		Action: cloud.Update, Resource: p.unit, Part: partRelease, StartsScaler: true,
-		Changes: []cloud.Change{{Field: "autoscaler", From: "held for a handover", To: "released"}},
+		Changes: []cloud.Change{{Field: "autoscaler", From: "held by drover", To: "released"}},
 	}}
 }
 
 func (p *Provider) putPolicies(ctx context.Context, group string, policies ...types.ScalingPolicy) error {
 	for _, policy := range policies {
-		err := amazon.Do(ctx, "put "+kindPolicy+"/"+aws.ToString(policy.PolicyName), p.api.AutoScaling.PutScalingPolicy, &autoscaling.PutScalingPolicyInput{
-			AutoScalingGroupName: &group, PolicyName: policy.PolicyName, PolicyType: aws.String(targetTracking), Enabled: policy.Enabled,
-			EstimatedInstanceWarmup: policy.EstimatedInstanceWarmup, TargetTrackingConfiguration: policy.TargetTrackingConfiguration,
-		})
-		if err != nil {
+		policy.PolicyType = aws.String(amazon.TargetTracking)
+		if _, err := p.api.PutPolicy(ctx, group, policy); err != nil {
 			return err
 		}
 	}

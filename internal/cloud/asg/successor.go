@@ -31,8 +31,6 @@ func (p *unitPlan) inherit(r *record) {
 	origin := recordOf(p.Origin)
 	ledger := amazon.LedgerOf(p.Want.Group.Name, origin.group.TagValues())
 	p.Inherit(&p.tags, "tags", r.group.TagValues(), origin.group.TagValues(), ledger)
-	p.loadBalancers = p.loadBalancers.With(ledger.Unclaimed("loadBalancers", origin.group.LoadBalancerNames))
-	p.targetGroups = p.targetGroups.With(ledger.Unclaimed("targetGroups", origin.group.TargetGroupARNs))
 	p.suspended = p.suspended.With(slices.DeleteFunc(ledger.Unclaimed("suspendProcesses", suspendedIn(origin.group)), func(process string) bool {
 		return process == "Launch" || process == "AddToLoadBalancer" // it could never take over
 	}))
@@ -62,6 +60,29 @@ func (p *unitPlan) inherit(r *record) {
 	}
 }
 
+// inheritAttachments covers what does not depend on the origin alone.
+func (p *Provider) inheritAttachments(plan *unitPlan, predecessors []*cloud.Unit) {
+	isNew := plan.have == nil || tagsOf(plan.have)[amazon.JoinsTag] != ""
+	names, arns := amazon.SplitBalancers(p.traffic.Inherited(plan.Want, plan.have, isNew, predecessors))
+	plan.loadBalancers, plan.targetGroups = plan.loadBalancers.With(names), plan.targetGroups.With(arns)
+	heir := p.traffic.Heir(plan.Want, plan.have, isNew, predecessors)
+	if plan.to.launch.split != allOnDemand {
+		heir.NoWarmPool = "which a group of spot machines cannot have"
+	}
+	plan.bequest = p.Bequest(heir)
+	plan.joinsSiblings = isNew && (plan.have != nil || heir.OfSibling && len(plan.bequest.Edits(plan.unit)) > 0)
+}
+
+// uncopied warns of the predecessors that a new successor cannot start as a copy of.
+func uncopied(predecessors []*cloud.Unit) (warnings []string) {
+	for _, u := range predecessors {
+		if r := recordOf(u); r.group != nil && !u.Deleting && r.version == nil {
+			warnings = append(warnings, u.Name+" has no launch template to copy, so its successor's machines get only what the file says")
+		}
+	}
+	return warnings
+}
+
 func (p *unitPlan) copyEdits() (edits []cloud.Edit) {
 	for _, policy := range p.copies {
 		changes := []cloud.Change{{Field: "autoscaler", To: "as on " + p.Origin.Name + ", and off until that has gone"}}
@@ -88,7 +109,7 @@ func (p *Provider) copyPolicy(ctx context.Context, plan *unitPlan, name string) 
 		}
 		if aws.ToString(policy.PolicyName) == name {
 			policy.Enabled = aws.Bool(false)
-			wanted = append(wanted, retarget(policy, plan.Origin.Name, plan.unit.Name))
+			wanted = append(wanted, amazon.Retarget(policy, plan.Origin.Name, plan.unit.Name))
 		}
 	}
 	if len(parked) > 0 {
@@ -97,34 +118,6 @@ func (p *Provider) copyPolicy(ctx context.Context, plan *unitPlan, name string) 
 		}
 	}
 	return p.putPolicies(ctx, plan.unit.Name, wanted...)
-}
-
-// retarget points a custom metric of one group at another.
-func retarget(policy types.ScalingPolicy, from, to string) types.ScalingPolicy {
-	rename := func(dimensions []types.MetricDimension) []types.MetricDimension {
-		dimensions = slices.Clone(dimensions)
-		for i, d := range dimensions {
-			if aws.ToString(d.Name) == "AutoScalingGroupName" && aws.ToString(d.Value) == from {
-				dimensions[i].Value = &to
-			}
-		}
-		return dimensions
-	}
-	config := ptr.Deref(policy.TargetTrackingConfiguration)
-	if config.CustomizedMetricSpecification == nil {
-		return policy
-	}
-	custom := *config.CustomizedMetricSpecification
-	custom.Dimensions, custom.Metrics = rename(custom.Dimensions), slices.Clone(custom.Metrics)
-	for i, query := range custom.Metrics {
-		if stat := ptr.Deref(query.MetricStat); stat.Metric != nil {
-			metric := *stat.Metric
-			metric.Dimensions = rename(metric.Dimensions)
-			stat.Metric, custom.Metrics[i].MetricStat = &metric, &stat
-		}
-	}
-	config.CustomizedMetricSpecification, policy.TargetTrackingConfiguration = &custom, &config
-	return policy
 }
 
 // copyUnmodelled gives a new group the origin's settings that have no key in the file.

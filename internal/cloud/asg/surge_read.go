@@ -12,7 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// A detached machine leaves its load balancers at once. So a group that has any is
+// A detached machine leaves its load balancers at once, and runs no hook. So a group that has either is
 // rolled by raising its desired capacity, and its max, and the old machine
 // stays a member until it is terminated with a decrement. An amazon.SurgeNote tells the
 // raise from an autoscaler's. This file reads such a surge, and surge_write.go makes it.

@@ -20,7 +20,9 @@ import (
 const lastReadLife = 2 * time.Second
 
 // surgesByRaising reports whether a roll of the group keeps its old machines as members.
-func surgesByRaising(g *amazon.Group) bool { return len(g.Balancers()) > 0 || g.SurgeNote() != nil }
+func (p *Provider) surgesByRaising(g *amazon.Group) bool {
+	return len(g.Balancers()) > 0 || p.MayHaveTerminationHooks(g) || g.SurgeNote() != nil
+}
 
 // noteOf returns the note that says just what a read has shown.
 func noteOf(have *cloud.Unit) *amazon.SurgeNote {
@@ -46,11 +48,17 @@ func (p *Provider) raise(ctx context.Context, order cloud.Order) error {
 	if note.MaxAfter = max(note.Max, s.target) + len(note.Old); note.MaxAfter == amazon.Int(s.live.MaxSize) {
 		note.MaxAfter++
 	}
-	if err := p.setSizes(ctx, s, note, s.target+len(note.Old), &autoscaling.UpdateAutoScalingGroupInput{}); err != nil {
+	if err := p.setSizes(ctx, s, note, s.target+len(note.Old), &autoscaling.UpdateAutoScalingGroupInput{}); err != nil && !p.showsRaise(ctx, s, note) {
 		return err
 	}
 	note.Added, note.MaxAfter = 0, 0
 	return p.api.PutSurgeNote(cloud.FreshUntil(ctx, time.Now().Add(lastReadLife)), s.live, note)
+}
+
+// showsRaise finds a raise whose reply was lost. Until the note says that it has come, only the max shows it, which anyone may change.
+func (p *Provider) showsRaise(ctx context.Context, s surge, note *amazon.SurgeNote) bool {
+	groups, _ := p.api.Groups(ctx, s.live.Name()) // the raise's own error stands
+	return len(groups) == 1 && groups[0].SurgeNote().String() == note.String() && amazon.Int(groups[0].MaxSize) == note.MaxAfter
 }
 
 // resize sets a unit's target, and keeps a roll's extra machines on top of it.

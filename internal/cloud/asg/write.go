@@ -2,8 +2,8 @@ package asg
 
 import (
 	"context"
+	"errors"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -33,6 +33,10 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		err = p.templates.Write(ctx, plan.template, job.Token)
 	case edit.Action == cloud.Create && edit.Resource.Kind == kindGroup:
 		err = p.create(ctx, plan, job)
+	case (amazon.IsBequest(edit) || edit.Part == cloud.PartJoined) && plan.live == nil:
+		err = &cloud.Error{Kind: cloud.Conflict, Call: "update " + plan.unit.String(), Cause: errors.New("it is not listed yet")}
+	case amazon.IsBequest(edit):
+		err = p.api.Bequeath(ctx, plan.live, plan.bequest, edit)
 	case edit.Part == partCopy:
 		err = p.copyPolicy(ctx, plan, edit.Resource.Name)
 	case job.Have == nil:
@@ -41,15 +45,6 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		err = p.update(ctx, plan, job)
 	}
 	return amazon.Conflicting(err)
-}
-
-// delete ends the detached machines first, while there is a unit to find them by.
-func (p *Provider) delete(ctx context.Context, have *cloud.Unit) error {
-	if err := p.api.TerminateDetached(ctx, have.Members); err != nil || have.Kind == kindStrays {
-		return err
-	}
-	return amazon.Do(ctx, "delete "+have.String(), p.api.AutoScaling.DeleteAutoScalingGroup,
-		&autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &have.Name, ForceDelete: aws.Bool(forced(recordOf(have).group))})
 }
 
 func (p *Provider) create(ctx context.Context, plan *unitPlan, job cloud.Job) error {
@@ -67,6 +62,7 @@ func (p *Provider) create(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	in.LoadBalancerNames, in.TargetGroupARNs = firstBatch(plan.loadBalancers.Add), firstBatch(plan.targetGroups.Add)
 	in.AvailabilityZones, in.VPCZoneIdentifier = plan.to.placement.request()
 	in.LaunchTemplate, in.MixedInstancesPolicy = plan.to.launch.request(plan.template.Target, plan.base.group)
+	in.LifecycleHookSpecificationList = plan.bequest.HookSpecifications()
 	copyUnmodelled(in, plan.base.group)
 	return amazon.Do(ctx, "create "+plan.unit.String(), p.api.AutoScaling.CreateAutoScalingGroup, in)
 }
@@ -103,6 +99,10 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 		shrunk := plan.gentle()
 		shrunk.settings = plan.to.settings
 		err = p.reshape(ctx, plan, plan.gentle(), shrunk, false)
+	case job.Edit.Part == partDetach:
+		err = p.api.DetachBalancers(ctx, plan.unit.Name, amazon.BalancersOf(plan.loadBalancers.Remove, plan.targetGroups.Remove))
+	case job.Edit.Part == cloud.PartJoined:
+		err = p.api.Tag(ctx, plan.live, amazon.MapEdit{Remove: []string{amazon.JoinsTag}})
 	case job.Edit.Part == partRoll:
 		p.rolled.Store(plan.unit.Name, true)
 		rolled := plan.to
@@ -121,8 +121,7 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	return p.api.Tag(ctx, plan.live, plan.ledger.Closing())
 }
 
-// updateGently adds before it removes: AZRebalance is suspended before a zone
-// is added, and machines join a new load balancer before they leave the old.
+// updateGently adds before it removes: AZRebalance is suspended before a zone is added.
 func (p *Provider) updateGently(ctx context.Context, plan *unitPlan) error {
 	// After going back to the old template, no roll follows that would clear an unused note.
 	if s := plan.base.surge; s.note != nil && s.extra == 0 && plan.outdates() {
@@ -134,9 +133,6 @@ func (p *Provider) updateGently(ctx context.Context, plan *unitPlan) error {
 		return err
 	}
 	if err := p.reshape(ctx, plan, plan.from, plan.gentle(), plan.template.Moves()); err != nil {
-		return err
-	}
-	if err := p.api.DetachBalancers(ctx, plan.unit.Name, amazon.BalancersOf(plan.loadBalancers.Remove, plan.targetGroups.Remove)); err != nil {
 		return err
 	}
 	return p.resume(ctx, plan.unit, plan.suspended.Remove...)

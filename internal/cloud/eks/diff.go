@@ -2,11 +2,13 @@ package eks
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
 
@@ -16,18 +18,15 @@ const partVersion = "version"
 // partBounds is the update whose lower max removes nodes.
 const partBounds = "bounds"
 
-const ignoresBudgets = "when the size drops, EKS evicts pods without regard to disruption budgets"
+const ignoresBudgets = "when EKS shrinks or deletes a node group, it evicts pods without regard to disruption budgets"
 
 // Diff returns the edits with the harmless ones first: settings, the Auto
 // Scaling group's tags, and then the template and the roll.
 func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
-		delta := cloud.Delta{Unit: have.Resource}
-		if have.Machines() > 0 {
-			delta.RollWarnings = []string{ignoresBudgets}
-		}
+		delta := cloud.Delta{Unit: have.Resource, IgnoresBudgets: ignoresBudgets, Unchecked: p.traffic.Unchecked(have)}
 		if !have.Deleting {
-			delta.Edits = []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}
+			delta.Edits = []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource, Changes: amazon.LeavesBalancers(groupOf(have))}}
 		}
 		return delta, nil
 	}
@@ -35,10 +34,10 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if err != nil {
 		return cloud.Delta{}, err
 	}
-	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Warnings: plan.warnings}
+	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Warnings: plan.warnings, NodeRole: plan.to.role, LeftBehind: plan.bequest.LeftBehind}
 	if have == nil {
 		delta.Edits, delta.Uses = plan.createEdits(), []cloud.Resource{plan.template.Target.Resource()}
-		delta.Warnings = slices.Concat(delta.Warnings, plan.notInherited(), p.olderThanCluster(plan))
+		delta.Warnings, delta.LeftBehind = slices.Concat(delta.Warnings, p.olderThanCluster(plan)), slices.Concat(delta.LeftBehind, plan.notInherited())
 		return delta, nil
 	}
 	delta.Edits, delta.Uses, delta.Outdated = plan.updateEdits(), have.Uses, have.Outdated
@@ -46,8 +45,11 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if have.Busy && have.Outdated > 0 && !slices.ContainsFunc(delta.Edits, func(e cloud.Edit) bool { return e.Effect != cloud.InPlace }) {
 		delta.Warnings = append(delta.Warnings, "EKS is replacing the nodes of "+have.Name+", perhaps from another template than the file's; it shows which only at the end, so plan again then")
 	}
-	if have.Machines() > want.Size.Max {
-		delta.RollWarnings = []string{ignoresBudgets}
+	delta.IgnoresBudgets, delta.Unchecked = ignoresBudgets, p.traffic.Unchecked(have)
+	for _, slot := range plan.config.taints.Put.Keys() {
+		if strings.HasSuffix(slot, ":"+string(fleet.NoExecute)) {
+			delta.EvictsPods = cloud.EvictingTaint(slot)
+		}
 	}
 	if plan.nodegroup.Status == types.NodegroupStatusCreateFailed && len(plan.fixed) == 0 {
 		p.outliveFailure(&delta, plan)
@@ -62,7 +64,7 @@ func (p *unitPlan) createEdits() []cloud.Edit {
 		changes[i].From = ""
 	}
 	create := cloud.Edit{Action: cloud.Create, Resource: p.unit, Changes: changes}
-	return withChanges(append(p.template.Edits(cloud.Outdates), create, p.backingEdit())...)
+	return append(withChanges(append(p.template.Edits(cloud.Outdates), create)...), p.backingEdits()...)
 }
 
 func (p *unitPlan) updateEdits() []cloud.Edit {
@@ -77,14 +79,14 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 		edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: p.unit, Part: partBounds, Changes: changes, SetsBounds: true})
 	}
 	// A node group that has lost its Auto Scaling group has nothing to tag.
-	if p.backing != nil || p.nodegroup.Status == types.NodegroupStatusCreating {
-		edits = append(edits, p.backingEdit())
+	if edits = withChanges(edits...); p.backing != nil || p.nodegroup.Status == types.NodegroupStatusCreating {
+		edits = append(edits, p.backingEdits()...)
 	}
 	roll := cloud.Edit{
 		Action: cloud.Update, Resource: p.unit, Part: partVersion, Effect: cloud.Rolls,
 		Changes: append(releaseOf(p.nodegroup).changes(p.release), p.template.Move(templateOf(p.nodegroup))...),
 	}
-	return withChanges(slices.Concat(edits, p.template.Edits(cloud.Rolls), []cloud.Edit{roll})...)
+	return append(edits, withChanges(append(p.template.Edits(cloud.Rolls), roll)...)...)
 }
 
 // configParts takes a max that removes nodes out of the other settings, so that a
@@ -97,10 +99,6 @@ func (p *unitPlan) configParts() (config configPlan, shrink *configPlan) {
 	shrink = &configPlan{live: config.live, bounds: config.bounds, maxUnavailable: config.liveMaxUnavailable(), autoRepair: config.liveAutoRepair()}
 	config.bounds = boundsOf(&config.live)
 	return config, shrink
-}
-
-func (p *unitPlan) backingEdit() cloud.Edit {
-	return cloud.Edit{Action: cloud.Update, Resource: p.backingResource(), Changes: p.backingTags.changes()}
 }
 
 func withChanges(edits ...cloud.Edit) []cloud.Edit {

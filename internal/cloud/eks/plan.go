@@ -25,6 +25,10 @@ type unitPlan struct {
 	from, to          identity
 	release           release
 	template          amazon.TemplatePlan
+	bequest           amazon.Bequest
+	// balancers are those that its Auto Scaling group has yet to get. joinsSiblings means that it has amazon.JoinsTag, or is made with it.
+	balancers     []amazon.Balancer
+	joinsSiblings bool
 	// fixed are the changes that EKS makes to no existing node group.
 	fixed    cloud.Changes
 	warnings []string
@@ -76,6 +80,7 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (plan *unitPlan, err error) {
 	plan = planOffline(want, have, predecessors...)
 	want = plan.Want
+	p.planBacking(plan, have, predecessors)
 	if have == nil {
 		plan.to, err = p.newIdentity(plan, predecessors)
 	} else {
@@ -145,5 +150,8 @@ func (p *unitPlan) backingResource() cloud.Resource {
 func (p *unitPlan) firstTags() fleet.Labels {
 	tags := p.tags.opening().Put
 	maps.Copy(tags, p.MarkTags())
+	if p.joinsSiblings {
+		tags[amazon.JoinsTag] = "siblings"
+	}
 	return tags
 }

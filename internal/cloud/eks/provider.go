@@ -24,7 +24,8 @@ const (
 
 // Provider is a cloud.Provider for one EKS fleet.
 type Provider struct {
-	*amazon.Balancers
+	*amazon.Attachments
+	traffic   *amazon.Traffic
 	api       *amazon.API
 	templates *amazon.Templates
 	fleet     *fleet.Fleet
@@ -45,7 +46,7 @@ type Provider struct {
 	deadOnArrival map[string]bool
 }
 
-var _ cloud.Balancer = (*Provider)(nil)
+var _ cloud.AttachmentReader = (*Provider)(nil)
 
 // record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
 type record struct {
@@ -80,7 +81,8 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 		api: amazon.NewAPI(cfg, options.Pace), fleet: f, owner: cloud.NewOwner(f),
 		cluster: f.Cluster(), upgrade: options.UpgradeImages, lagging: map[string]time.Time{},
 	}
-	p.Balancers = &amazon.Balancers{API: p.api, Owner: p.owner, GroupOf: groupOf}
+	p.Attachments = &amazon.Attachments{API: p.api, GroupOf: groupOf}
+	p.traffic = &amazon.Traffic{API: p.api, GroupOf: groupOf, Ignore: options.IgnoreBalancers}
 	p.templates = amazon.NewTemplates(p.api, f, options)
 	return p, nil
 }
@@ -92,5 +94,5 @@ func (p *Provider) templateName(unit string) string {
 
 // Capabilities implements cloud.Provider.
 func (*Provider) Capabilities() cloud.Capabilities {
-	return cloud.Capabilities{DrainsNodes: true, RollMayReduceCapacity: true}
+	return cloud.Capabilities{DrainsNodes: true, ShrinkIgnoresBudgets: ignoresBudgets, RollMayReduceCapacity: true}
 }

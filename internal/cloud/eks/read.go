@@ -34,6 +34,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		return &cloud.Snapshot{Units: units}, err
 	}
 	owned := slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool { return u.Deleting || p.owner.GroupOf(u) == "" })
+	p.traffic.Remember(p.owner, owned)
 	err = amazon.Each(ctx, owned, func(ctx context.Context, u *cloud.Unit) error {
 		return p.diagnose(ctx, u, purpose == cloud.ForStatus || amazon.Short(u))
 	})
@@ -109,6 +110,16 @@ func (p *Provider) readUnits(ctx context.Context, names []string) ([]*cloud.Unit
 		for _, g := range groups {
 			backing[g.Name()] = g
 		}
+	}
+	var owned []*amazon.Group
+	for _, n := range found {
+		named := &cloud.Unit{Resource: cloud.Resource{Name: aws.ToString(n.NodegroupName)}, Mark: amazon.MarkIn(n.Tags)}
+		if g := backing[backingName(n)]; g != nil && p.owner.GroupOf(named) != "" {
+			owned = append(owned, g)
+		}
+	}
+	if err := p.traffic.Ask(ctx, owned); err != nil {
+		return nil, err
 	}
 	units := make([]*cloud.Unit, len(found))
 	for i, n := range found {

@@ -74,10 +74,10 @@ func (p *unitPlan) copyUnmodelled(in *eks.CreateNodegroupInput) {
 }
 
 func (p *unitPlan) notInherited() []string {
-	if ptr.Deref(recordOf(p.Origin).nodegroup).RemoteAccess == nil {
+	if ptr.Deref(recordOf(p.Origin).nodegroup).RemoteAccess == nil || len(p.Want.Group.EKS.SecurityGroups) > 0 {
 		return nil
 	}
-	return []string{"the successor of " + p.Origin.Name + " gets its key pair, but not the security group that EKS made for SSH; add one to eks.securityGroups"}
+	return []string{"the security group that EKS made for SSH to " + p.Origin.Name + " (name one in eks.securityGroups)"}
 }
 
 // NoteHandover keeps the note in a tag of the node group.

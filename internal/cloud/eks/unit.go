@@ -30,6 +30,7 @@ func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit
 		Resource: cloud.Resource{Kind: kindNodegroup, Name: aws.ToString(n.NodegroupName)},
 		Zones:    amazon.ZonesOf(p.fleet, n.Subnets),
 		Mark:     amazon.MarkIn(n.Tags),
+		NodeRole: aws.ToString(n.NodeRole),
 		Revision: template.String() + " " + aws.ToString(n.ReleaseVersion),
 		Deleting: n.Status == types.NodegroupStatusDeleting,
 		Busy:     n.Status == types.NodegroupStatusUpdating || n.Status == types.NodegroupStatusCreating,

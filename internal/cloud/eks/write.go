@@ -35,7 +35,7 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case kind == amazon.KindTemplate:
 		err = p.templates.Write(ctx, plan.template, job.Token)
 	case kind == kindBacking:
-		err = p.tagBacking(ctx, plan)
+		err = p.writeBacking(ctx, plan, edit)
 	case edit.Action == cloud.Create:
 		return p.create(ctx, plan, job)
 	case job.Have == nil:
@@ -185,14 +185,4 @@ func (p *Provider) tag(ctx context.Context, n *types.Nodegroup, edit amazon.MapE
 		return nil
 	}
 	return amazon.Do(ctx, "tag "+unit, p.api.EKS.TagResource, &eks.TagResourceInput{ResourceArn: arn, Tags: edit.Put})
-}
-
-func (p *Provider) tagBacking(ctx context.Context, plan *unitPlan) error {
-	if plan.backing == nil {
-		return &cloud.Error{Kind: cloud.Conflict, Call: "tag " + plan.backingResource().String(), Cause: errors.New("EKS has named no Auto Scaling group")}
-	}
-	if err := p.api.Tag(ctx, plan.backing, plan.backingTags.opening()); err != nil {
-		return err
-	}
-	return p.api.Tag(ctx, plan.backing, plan.backingTags.ledger.Closing())
 }

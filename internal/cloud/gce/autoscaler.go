@@ -165,6 +165,10 @@ func (plan *scalerPlan) update(live *compute.Autoscaler, to policy) {
 		if from.mode == to.mode {
 			changes.Add("held", "true", "false")
 		}
+		// A roll that is finished first switches it off and on.
+		for i, c := range changes {
+			changes[i].Gradual = c.Field == "mode"
+		}
 	}
 	if len(changes) > 0 {
 		plan.edits = []cloud.Edit{{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
@@ -21,6 +22,7 @@ type unitPlan struct {
 	retemplate bool
 	from, to   migSettings
 	scaler     scalerPlan
+	joins      joinPlan
 	// inherits means that the MIG descends from an adopted one, and takes no defaults either.
 	inherits bool
 }
@@ -41,6 +43,9 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	kept, inherits := keptSettings(want, have, predecessors)
 	plan.to, plan.inherits = wantedSettings(want, kept, plan.unit.Zone == ""), inherits
 	if plan.scaler, err = p.planScaler(want, have, plan.unit, predecessors); err != nil {
+		return plan, err
+	}
+	if plan.joins, err = p.balancers.plan(want, have, predecessors, plan); err != nil {
 		return plan, err
 	}
 	if have == nil {
@@ -78,7 +83,7 @@ func outgrowsZonal(want *layout.Unit, plan unitPlan) bool {
 }
 
 // Diff returns the edits in the order that Compute needs: template, MIG, named
-// ports, autoscaler; and for a deletion, autoscaler before MIG.
+// ports, backend services, autoscaler; and for a deletion, autoscaler, backend services, MIG.
 func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
 		return p.diffDelete(have)
@@ -97,6 +102,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if ports.Add("namedPorts", plan.from.describePorts(), plan.to.describePorts()) {
 		delta.Edits = append(delta.Edits, cloud.Edit{Action: cloud.Update, Resource: withKind(plan.unit, kindInstanceGroup), Changes: ports})
 	}
+	delta.Edits = append(delta.Edits, plan.joins.edits(plan.unit)...)
 	for _, edit := range plan.scaler.edits {
 		// An autoscaler that outlived its MIG must not act on the new one with its old bounds.
 		if have == nil && plan.scaler.edits[0].Action == cloud.Update {
@@ -108,9 +114,16 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if plan.scaler.stays {
 		delta.Uses = append(delta.Uses, plan.scaler.at)
 	}
-	delta.Warnings = append(warnings(want, plan), leftBehind(plan, predecessors)...)
+	delta.Warnings = warnings(want, plan)
+	delta.Senders = p.balancers.Senders(plan.joins.own, plan.joins.joins, plan.to.targetPools)
+	if have != nil || p.balancers.hasUnits(want.Group.Name) {
+		delta.Unchecked = p.balancers.Unchecked()
+	}
 	if have != nil {
 		delta.Replacement, delta.RollWarnings = p.replacement(want, have, plan)
+		if have.Balanced && delta.Replacement == cloud.ByUpdater && delta.Outdated > 0 {
+			delta.Unchecked = "Google's updater replaces the machines of " + have.Name + ", and asks no load balancer"
+		}
 	}
 	return delta, nil
 }
@@ -175,6 +188,9 @@ func warnings(want *layout.Unit, plan unitPlan) []string {
 		list = append(list, "a MIG without an autoscaler has nowhere to keep its bounds; give them to whatever scales it "+
 			"(`drover render autoscaler` prints cluster-autoscaler's flags)")
 	}
+	for _, join := range plan.joins.joins {
+		list = append(list, join.Warning)
+	}
 	if plan.to.redistribute && !plan.from.redistribute {
 		list = append(list, "with gce.redistribute Google deletes running machines to even out the zones")
 	}
@@ -182,7 +198,7 @@ func warnings(want *layout.Unit, plan unitPlan) []string {
 }
 
 func (p *Provider) diffDelete(have *cloud.Unit) (cloud.Delta, error) {
-	delta := cloud.Delta{Unit: have.Resource}
+	delta := cloud.Delta{Unit: have.Resource, Unchecked: p.balancers.Unchecked()}
 	if scaler := recordOf(have).scaler; scaler != nil {
 		at := p.resource(kindAutoscaler, scaler.SelfLink)
 		if !p.mayChange(scaler, have.Resource) {
@@ -190,6 +206,7 @@ func (p *Provider) diffDelete(have *cloud.Unit) (cloud.Delta, error) {
 		}
 		delta.Edits = append(delta.Edits, cloud.Edit{Action: cloud.Delete, Resource: at})
 	}
+	delta.Edits = append(delta.Edits, google.LeaveEdits(have.Name, backendsOf(have))...)
 	delta.Edits = append(delta.Edits, cloud.Edit{Action: cloud.Delete, Resource: have.Resource})
 	return delta, nil
 }

@@ -1,17 +1,13 @@
 package gce_test
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/sandbox"
 )
 
 // legacy makes a zonal MIG as another tool would, with an autoscaler if it is given a policy.
@@ -165,82 +161,4 @@ func TestAStatefulMIGIsNotHandedOver(t *testing.T) {
 		_, err := w.tryPlan(regional + "size: 1")
 		w.wantText(fmt.Sprint(err), "is stateful")
 	})
-}
-
-// behind puts a MIG behind a backend service, beside a stranger's that is drained.
-func (w *world) behind(group string) {
-	w.apply(group)
-	w.legacy("c", 0, "")
-	w.api(http.MethodPost, "global/backendServices", `{"name": "front", "backends": [
-		{"group": "zones/us-west1-c/instanceGroups/old-c", "capacityScaler": 0},
-		{"group": "zones/us-west1-b/instanceGroups/shop-web-us-west1-b", "capacityScaler": 0.5}]}`)
-}
-
-func TestAHandoverStopsBeforeItDropsThePortThatAServiceSendsTo(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.apply(zonal + "size: 2")
-		w.api(http.MethodPost, inB+"instanceGroups/shop-web-us-west1-b/setNamedPorts", `{"namedPorts": [{"name": "http", "port": 8080}]}`)
-		w.api(http.MethodPost, "global/backendServices", `{"name": "front", "portName": "http", "backends": [{"group": "zones/us-west1-b/instanceGroups/shop-web-us-west1-b"}]}`)
-		before := w.running()
-		_, err := w.tryApply(regional+"size: 2", 0)
-		w.wantText(fmt.Sprint(err), "http:8080", "gce.namedPorts")
-		wantEqual(w, "kept", w.survivors(before), 2)
-		w.apply(regional + "size: 2, gce: {namedPorts: [{name: http, port: 8080}]}")
-		wantEqual(w, "kept with the port in the file", w.survivors(before), 0)
-	})
-}
-
-func TestOtherBackendsKeepTheirExplicitZeros(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.behind(zonal + "size: 2")
-		w.apply(regional + "size: 2")
-		w.wantText(w.get("global/backendServices/front"), `old-c","capacityScaler":0}`, `shop-web-g2","capacityScaler":0.5}]`)
-	})
-}
-
-// failChecks has load balancers find a successor's machines unhealthy.
-func (w *world) failChecks() {
-	w.answer = func(r *http.Request) string {
-		body, err := io.ReadAll(r.Body)
-		must(w.T, err)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); path.Base(r.URL.Path) == "getHealth" && bytes.Contains(body, []byte("-g2")) {
-			return `{"healthStatus": [{"instance": "a", "healthState": "UNHEALTHY"}]}`
-		}
-		return ""
-	}
-}
-
-func TestOldMachinesStayUntilLoadBalancersFindTheNewHealthy(t *testing.T) {
-	for pools, awaited := range map[string]string{"": "backend service front finds 0 of 2 new machines healthy", "gce: {targetPools: [pool]}": "target pool pool does not find shop-web-g2-"} {
-		inWorld(t, func(w *world) {
-			w.api(http.MethodPost, inRegion+"targetPools", `{"name": "pool", "healthChecks": ["global/httpHealthChecks/alive"]}`)
-			if w.apply(zonal + "size: 2, " + pools); pools == "" {
-				w.behind(zonal + "size: 2")
-			}
-			before := w.running()
-			w.failChecks()
-			_, err := w.tryApply(regional+"size: 2, "+pools, 0)
-			w.wantText(fmt.Sprint(err), awaited)
-			wantEqual(w, "kept", w.survivors(before), 2)
-			w.answer = nil
-			w.apply(regional + "size: 2, " + pools)
-			wantEqual(w, "running, kept", [2]int{len(w.running()), w.survivors(before)}, [2]int{2, 0})
-		})
-	}
-}
-
-func TestNoHandoverEndsWithoutAWholeListOfBackendServices(t *testing.T) {
-	for message, fault := range map[string]sandbox.Fault{
-		"compute.backendServices.list":    {Kind: sandbox.FaultDenied, Call: "backendServices"},
-		"no answer from regions/us-west1": {Kind: sandbox.FaultUnreachable, Call: "backendServices", Scope: "regions/us-west1"},
-	} {
-		inWorld(t, func(w *world) {
-			w.apply(zonal + "size: 2")
-			before := w.running()
-			must(t, w.Inject(w.Context(), fault))
-			_, err := w.tryApply(regional+"size: 2", 0)
-			w.wantText(fmt.Sprint(err), message)
-			wantEqual(w, "kept", w.survivors(before), 2)
-		})
-	}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 	"github.com/drover-project/drover/internal/testkit/accept"
 	"github.com/drover-project/drover/internal/testkit/apicheck"
 )
@@ -70,7 +71,8 @@ type world struct {
 func inWorld(t *testing.T, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		server, err := sandbox.New(sandbox.Options{BootTime: 15 * time.Second, OperationTime: time.Second})
+		harmed := func(h sim.Harm) { t.Errorf("%s of %s %s", h.Machine, h.Group, h.Kind) }
+		server, err := sandbox.New(sandbox.Options{BootTime: 15 * time.Second, OperationTime: time.Second, Harmed: harmed})
 		must(t, err)
 		test(&world{T: t, Client: sandbox.Client{URL: root, Transport: server}, handler: apicheck.Handler(t, server)})
 		must(t, server.Close())
@@ -158,6 +160,9 @@ func (w *world) tryApply(group string, writes int) (killed bool, err error) {
 	provider, planner := w.open(group)
 	p, err := apply.Prepare(w.Context(), provider, planner)
 	must(w.T, errors.Join(err, w.ClearRequests(w.Context())))
+	if len(p.Refusals) > 0 {
+		return false, errors.New(p.Refusals[0])
+	}
 	if p.MachineCounts().Lost > 0 {
 		w.Fatalf("the plan loses machines: %+v", p.MachineCounts())
 	}

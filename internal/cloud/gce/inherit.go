@@ -1,7 +1,6 @@
 package gce
 
 import (
-	"fmt"
 	"slices"
 
 	"google.golang.org/api/compute/v1"
@@ -55,18 +54,6 @@ func lacking(links, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(others), func(other string) bool {
 		return slices.ContainsFunc(links, func(link string) bool { return google.SameLink(link, other) })
 	})
-}
-
-// leftBehind warns of target pools that the file takes a group out of.
-func leftBehind(plan unitPlan, predecessors []*cloud.Unit) []string {
-	var pools []string
-	for _, u := range predecessors {
-		pools = append(pools, lacking(plan.to.targetPools, recordOf(u).mig.TargetPools)...)
-	}
-	if len(pools) == 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("%s does not join target pool %s, which is not in gce.targetPools", plan.unit.Name, describeLinks(pools))}
 }
 
 // scalerToInherit returns the autoscaler that a successor's starts as a copy of, if any.

@@ -134,7 +134,7 @@ func describeLinks(links []string) string {
 	return strings.Join(slices.Compact(names), ", ")
 }
 
-func either(condition bool, yes, no string) string {
+func either[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes
 	}

@@ -33,7 +33,7 @@ type Provider struct {
 	owner           cloud.Owner
 	options         cloud.Options
 	project, region string
-	balancers       *google.Balancers
+	balancers       *balancers
 	// maxima holds each unit's max, by group and slot.
 	maxima map[string]map[string]int
 
@@ -60,6 +60,8 @@ type record struct {
 	scaler *compute.Autoscaler
 	// template is nil for a stranger whose template was not listed.
 	template *template
+	// services are the backend services that have it.
+	services []*google.Service
 	// machines is nil unless they were listed. Those on standby are left out.
 	machines []*compute.ManagedInstance
 	// configs are the per-instance configurations of a MIG that is flagged as stateful for them.
@@ -93,7 +95,8 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		deletedScalers: map[cloud.Resource]*compute.Autoscaler{},
 		images:         images{newest: map[string]string{}, familyOf: map[string]string{}},
 	}
-	p.balancers, err = google.NewBalancers(ctx, options, p.migs())
+	services, err := google.NewServices(ctx, options, p.migs())
+	p.balancers = &balancers{Services: services, verdicts: google.Verdicts{Services: services, Ignore: options.IgnoreBalancers}}
 	return p, err
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// Read makes three aggregated lists. A settled MIG says enough of its machines
-// by itself, so only the others cost a request each.
+// Read makes four aggregated lists. A settled MIG without load balancers says enough of
+// its machines by itself, so only the others cost a request each.
 func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
 	if purpose == cloud.ForListing {
 		return p.list(ctx)
@@ -26,6 +26,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		migs      []*compute.InstanceGroupManager
 		scalers   []*compute.Autoscaler
 		templates []*compute.InstanceTemplate
+		services  []*google.Service
 	)
 	lists, listCtx := crash.WithContext(ctx)
 	lists.Go(func() (err error) {
@@ -34,6 +35,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	})
 	lists.Go(func() (err error) { scalers, err = p.listScalers(listCtx); return err })
 	lists.Go(func() (err error) { templates, err = p.listTemplates(listCtx); return err })
+	lists.Go(func() (err error) { services, err = p.balancers.List(listCtx); return err })
 	if purpose == cloud.ForPlan {
 		lists.Go(func() error { return p.lookUpFamilies(listCtx) })
 	}
@@ -49,6 +51,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	for _, mig := range migs {
 		if google.InRegion(p.link(mig.SelfLink).Scope, p.region) {
 			r := &record{mig: mig, scaler: byTarget[p.resource(kindMIG, mig.SelfLink)], template: p.knownTemplate(currentTemplate(mig))}
+			r.services = p.balancers.Having(services, p.resource(kindMIG, mig.SelfLink))
 			snapshot.Units = append(snapshot.Units, p.unitOf(r))
 			continue
 		}
@@ -61,6 +64,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		return nil, err
 	}
 	p.rememberSiblings(snapshot.Units)
+	p.balancers.remember(p.owner, snapshot.Units)
 	if purpose == cloud.ForPlan {
 		if err := p.resolveImages(ctx, snapshot.Units); err != nil {
 			return nil, err
@@ -98,11 +102,14 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 			if *u = *p.unitOf(r); purpose == cloud.ForPlan {
 				r.template.properties() // parsed here, on every core, for the planner
 			}
-			if google.Settled(r.mig) && !p.mayHide(u) && !unswept[p.owner.GroupOf(u)] && (purpose != cloud.ForStatus || u.ByZone != nil) {
+			if google.Settled(r.mig) && (p.options.Preview || !hasBalancers(r)) && !p.mayHide(u) && !unswept[p.owner.GroupOf(u)] && (purpose != cloud.ForStatus || u.ByZone != nil) {
 				return nil
 			}
-			if err := p.inspect(ctx, u); err != nil || len(u.Members) >= u.Target {
+			if err := p.inspect(ctx, u); err != nil {
 				return err
+			}
+			if len(u.Members) >= u.Target {
+				return p.balancers.judge(ctx, u)
 			}
 			// The lists are older than the listing, and may count a surge that has since been taken back.
 			fresh, err := p.Refresh(ctx, u.Resource)
@@ -155,13 +162,17 @@ func (p *Provider) completeRecord(ctx context.Context, r *record) (err error) {
 	return err
 }
 
-// Refresh reads one MIG with its autoscaler and machines.
+// Refresh reads one MIG with its autoscaler, its machines and its load balancers' verdicts.
 func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
+	services, err := p.balancers.List(ctx)
+	if err != nil {
+		return nil, err
+	}
 	mig, err := p.migs().Get(ctx, unit)
 	if mig == nil || err != nil {
 		return nil, err
 	}
-	r := &record{mig: mig, template: p.knownTemplate(currentTemplate(mig))}
+	r := &record{mig: mig, services: p.balancers.Having(services, unit), template: p.knownTemplate(currentTemplate(mig))}
 	if err := p.completeRecord(ctx, r); err != nil {
 		return nil, err
 	}
@@ -177,7 +188,10 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 		}
 	}
 	u := p.unitOf(r)
-	return u, p.inspect(ctx, u)
+	if err := p.inspect(ctx, u); err != nil {
+		return nil, err
+	}
+	return u, p.balancers.judge(ctx, u)
 }
 
 func (p *Provider) fetchTemplate(ctx context.Context, link string) (*template, error) {

@@ -20,12 +20,16 @@ var _ cloud.Roller = (*Provider)(nil)
 // replacement picks the way to replace a MIG's outdated machines once the plan is carried out.
 func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPlan) (cloud.Replacement, []string) {
 	r := recordOf(have)
+	// Google's updater asks no load balancer.
+	heedsBalancers := have.Balanced && !p.options.IgnoreBalancers
 	switch needsUpdater := plan.scaler.active() || plan.to.redistribute; {
 	case rollsItself(r), want.Adopted && !plan.retemplate && !have.CloudUpdaterActive && !p.hasRetemplated(have):
 		return cloud.NotByDrover, nil
 	case stateful(r):
 		return cloud.ByRecreation, []string{fmt.Sprintf("%s is stateful, so each machine stops before it is made anew with its disks and addresses", have.Name)}
-	case needsUpdater && len(plan.to.machineTypes) > 0:
+	case needsUpdater && heedsBalancers && !plan.to.redistribute && plan.scaler.sizing != cloud.Foreign:
+		return cloud.BySurge, nil
+	case needsUpdater && (len(plan.to.machineTypes) > 0 || heedsBalancers && plan.to.redistribute):
 		return cloud.BySuccessor, nil
 	case needsUpdater:
 		return cloud.ByUpdater, updaterWarnings(want, have, plan)
@@ -128,7 +132,7 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 		return nil
 	}
 	// An autoscaler would make up for machines that are removed below its min.
-	if left := max(have.Target+have.Surplus-len(machines), 0); have.Scaler != cloud.NoScaler && policyOf(recordOf(have).scaler).bounds.Min > left {
+	if left := max(have.Target+have.Surplus-len(machines), 0); have.Scaler != cloud.NoScaler && have.Scaler != cloud.Paused && policyOf(recordOf(have).scaler).bounds.Min > left {
 		if err := p.moveMinimum(ctx, have, fleet.Size{Min: left}); err != nil {
 			return err
 		}

@@ -16,11 +16,17 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-var _ cloud.ScaleInBlocker = (*Provider)(nil)
+var (
+	_ cloud.ScaleInBlocker = (*Provider)(nil)
+	_ cloud.ScalerPauser   = (*Provider)(nil)
+)
 
 // resumeNote ends the description of an autoscaler that drover has restrained,
 // and is followed by the mode to go back to. One PATCH writes both note and mode.
 const resumeNote = "drover-resume="
+
+// pausedNote follows the resumeNote of an autoscaler that is off for a surge.
+const pausedNote = ",paused"
 
 func withResumeNote(description string, mode fleet.ScalerMode) string {
 	if description, _ = cutResumeNote(description); description != "" {
@@ -31,7 +37,7 @@ func withResumeNote(description string, mode fleet.ScalerMode) string {
 
 func cutResumeNote(description string) (rest string, mode fleet.ScalerMode) {
 	for mode := range modeNames {
-		if rest, ok := strings.CutSuffix(description, resumeNote+string(mode)); ok {
+		if rest, ok := strings.CutSuffix(strings.TrimSuffix(description, pausedNote), resumeNote+string(mode)); ok {
 			return strings.TrimSuffix(rest, " "), mode
 		}
 	}
@@ -48,16 +54,31 @@ func restingPolicy(scaler *compute.Autoscaler) policy {
 
 // BlockScaleIn lets a MIG's autoscaler only add machines, or lets it go again.
 func (p *Provider) BlockScaleIn(ctx context.Context, have *cloud.Unit, blocked bool) error {
-	if blocked && have.Scaler != cloud.Scaling || !blocked && have.Scaler != cloud.ScaleInBlocked {
+	if have.Scaler != cloud.Paused && have.Scaler != either(blocked, cloud.Scaling, cloud.ScaleInBlocked) {
 		return nil
 	}
 	live := recordOf(have).scaler
 	description, _ := cutResumeNote(live.Description)
-	mode := fleet.ScalerOn
-	if blocked {
+	mode := restingPolicy(live).mode
+	if blocked && mode == fleet.ScalerOn {
 		description, mode = withResumeNote(description, fleet.ScalerOn), fleet.ScalerOutOnly
 	}
-	return p.changeScaler(ctx, either(blocked, "block scale-in of", "allow scale-in of"), live, &compute.Autoscaler{
+	if have.Scaler == cloud.Paused {
+		if err := p.dropEmptyConfigs(ctx, have); err != nil {
+			return err
+		}
+	}
+	return p.setScalerMode(ctx, either(blocked, "block scale-in of", "allow scale-in of"), live, mode, description)
+}
+
+// PauseScaler implements cloud.ScalerPauser.
+func (p *Provider) PauseScaler(ctx context.Context, have *cloud.Unit) error {
+	live := recordOf(have).scaler
+	return p.setScalerMode(ctx, "pause", live, fleet.ScalerOff, withResumeNote(live.Description, restingPolicy(live).mode)+pausedNote)
+}
+
+func (p *Provider) setScalerMode(ctx context.Context, verb string, live *compute.Autoscaler, mode fleet.ScalerMode, description string) error {
+	return p.changeScaler(ctx, verb, live, &compute.Autoscaler{
 		Description: description, ForceSendFields: []string{"Description"}, AutoscalingPolicy: &compute.AutoscalingPolicy{Mode: modeNames[mode]},
 	})
 }
@@ -67,7 +88,7 @@ func (p *Provider) BlockScaleIn(ctx context.Context, have *cloud.Unit, blocked b
 func (p *Provider) resize(ctx context.Context, what string, job cloud.Job) error {
 	have := ptr.Deref(job.Have)
 	takesOver := job.Size > have.Target && (have.Scaler == cloud.ScaleInBlocked || len(job.Predecessors) > 0)
-	if !takesOver || have.Scaler == cloud.NoScaler || have.Scaler != cloud.Scaling && have.Zone != "" {
+	if !takesOver || have.Scaler == cloud.NoScaler || have.Scaler == cloud.Paused || have.Scaler != cloud.Scaling && have.Zone != "" {
 		return p.mutate(ctx, what, p.resizeMIG(job.Edit.Resource, int64(job.Size+have.Surplus), job.Token))
 	}
 	if policyOf(recordOf(job.Have).scaler).bounds.Min >= job.Size {

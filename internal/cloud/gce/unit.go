@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"google.golang.org/api/compute/v1"
 
@@ -23,6 +24,7 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 		Resource:           p.resource(kindMIG, mig.SelfLink),
 		Mark:               markOf(mig.Name, mig.Description),
 		Manager:            managerOf(r),
+		Cluster:            clusterOf(r),
 		Revision:           p.link(currentTemplate(mig)).String(),
 		Target:             int(mig.TargetSize),
 		Running:            int(min(mig.TargetSize, ptr.Deref(mig.CurrentActions).None)),
@@ -82,8 +84,12 @@ func markOf(name, description string) cloud.Mark {
 func describeScaler(u *cloud.Unit, scaler *compute.Autoscaler) {
 	policy := policyOf(scaler)
 	if policy.mode == fleet.ScalerOff {
+		if strings.HasSuffix(scaler.Description, pausedNote) {
+			u.Scaler = cloud.Paused
+		}
 		return
 	}
+	u.SurgeNeedsPause = true
 	if u.Scaler = cloud.ScalingOut; policy.mode == fleet.ScalerOn {
 		u.Scaler, u.Bounds = cloud.Scaling, &policy.bounds
 	} else if restingPolicy(scaler).mode == fleet.ScalerOn {
@@ -131,6 +137,21 @@ func managerOf(r *record) string {
 		return "kops"
 	}
 	return ""
+}
+
+// clusterOf goes by the labels and metadata that kops, GKE and kube-up give a node.
+func clusterOf(r *record) string {
+	if r.template == nil {
+		return ""
+	}
+	properties := ptr.Deref(r.template.Properties)
+	cluster := cmp.Or(properties.Labels["k8s-io-cluster-name"], properties.Labels["goog-k8s-cluster-name"])
+	for _, item := range ptr.Deref(properties.Metadata).Items {
+		if item.Key == "kube-env" {
+			cluster = cmp.Or(cluster, "(unnamed)")
+		}
+	}
+	return cluster
 }
 
 func scalerProblem(scaler *compute.Autoscaler, u *cloud.Unit) *cloud.Problem {

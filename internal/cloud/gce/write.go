@@ -30,6 +30,13 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case cloud.Resize:
 		return p.resize(ctx, what, job)
 	}
+	switch {
+	case edit.NeedsEmptyUnit:
+		return p.balancers.Leave(ctx, edit.Resource, backendsOf(job.Have))
+	case edit.Part == cloud.PartJoined && edit.Resource.Kind == kindMIG:
+		ports := slices.DeleteFunc(slices.Clone(recordOf(job.Have).mig.NamedPorts), google.IsJoinNote)
+		return p.migs().SetNamedPorts(ctx, what, edit.Resource, ports, job.Token)
+	}
 	plan, err := p.planUnit(job.Want, job.Have, job.Predecessors)
 	if err != nil {
 		return err
@@ -45,6 +52,8 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case kindInstanceGroup:
 		ports := slices.Concat(plan.to.namedPorts, slicesx.Filter(ptr.Deref(recordOf(job.Have).mig).NamedPorts, google.IsNote))
 		return p.migs().SetNamedPorts(ctx, what, edit.Resource, ports, job.Token)
+	case google.KindService:
+		return p.balancers.Join(ctx, edit.Resource, plan.joins.joins)
 	case kindAutoscaler:
 		return p.writeScaler(ctx, what, job, plan)
 	}
@@ -96,7 +105,7 @@ func (p *Provider) newMIG(job cloud.Job, plan unitPlan) *compute.InstanceGroupMa
 	mig := patchTo(nil, plan.from, plan.to).body
 	mig.Name, mig.BaseInstanceName = plan.unit.Name, layout.Fit(plan.unit.Name, maxBaseName)
 	mig.Description = markText(job.Want, mig.Name, plan.inherits)
-	mig.InstanceTemplate = p.link(plan.template.SelfLink).String()
+	mig.InstanceTemplate, mig.NamedPorts = p.link(plan.template.SelfLink).String(), plan.joins.notes()
 	mig.TargetSize, mig.ForceSendFields = int64(job.Size), append(mig.ForceSendFields, "TargetSize")
 	if plan.unit.Zone == "" {
 		for _, zone := range job.Want.Zones {

@@ -3,10 +3,13 @@ package gke_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/drover-project/drover/internal/plan"
+
+	"github.com/drover-project/drover/internal/sandbox"
 )
 
 func TestNewPoolIsMarkedHardenedAndAtItsMinimum(t *testing.T) {
@@ -82,4 +85,22 @@ func TestDeletionWarnsOfDisruptionBudgets(t *testing.T) {
 	wantEqual(t, "lost", p.MachineCounts().Lost, 4)
 	wantEqual(t, "machines", len(w.machines("careful"))+len(w.machines("rash")), 0)
 	wantEqual(t, "the cluster's own machines", len(w.machines("default-pool")), 3)
+}
+
+func TestSandboxedPoolsAreDeletedFirst(t *testing.T) {
+	for name, options := range map[string]plan.Options{"prune": {Prune: true}, "destroy": {Destroy: true}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			groups := []string{"name: a, size: 2", "name: b, size: 2, gke: {sandbox: gvisor}", "name: c, size: 2"}
+			w.apply(groups...)
+			if w.options = options; options.Prune {
+				groups = nil
+			}
+			w.apply(groups...)
+			requests, err := w.Requests(t.Context())
+			must(t, err)
+			first := slices.IndexFunc(requests, func(r sandbox.Request) bool { return r.Write })
+			wantText(t, fmt.Sprint(requests[first]), "nodePools/b")
+		})
+	}
 }

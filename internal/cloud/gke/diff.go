@@ -8,6 +8,8 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
 )
@@ -15,14 +17,42 @@ import (
 // Diff returns one edit for each call: first those that leave the nodes alone,
 // then zones and bounds, and last those that make GKE roll the nodes.
 func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
+	var delta cloud.Delta
 	switch {
 	case want == nil:
-		return diffDelete(have), nil
+		delta = diffDelete(have)
 	case have == nil:
-		return diffCreate(want, predecessors), nil
+		delta = diffCreate(want, predecessors)
+	default:
+		delta = diffUpdate(want, have)
 	}
+	if have != nil || p.newZones.hasPools(want.Group.Name) {
+		delta.Unchecked = p.services.Unchecked()
+	}
+	if want == nil {
+		return delta, nil
+	}
+	joins, err := p.planJoins(want, have, predecessors)
+	// New zones get their traffic before any node goes.
+	at := slices.IndexFunc(delta.Edits, func(e cloud.Edit) bool { return e.DropsZones || e.Effect == cloud.Rolls })
+	if at < 0 {
+		at = len(delta.Edits)
+	}
+	delta.Edits = slices.Insert(delta.Edits, at, joins.edits(delta.Unit)...)
+	delta.Senders = p.services.Senders(backendsOf(have), joins.joins, nil)
+	return delta, err
+}
+
+const shrinkIgnoresBudgets = "when a pool shrinks, GKE picks the nodes, and in the end evicts their pods whatever the budgets"
+
+func diffUpdate(want *layout.Unit, have *cloud.Unit) cloud.Delta {
 	r := recordOf(have)
 	sizing, targets := zoneEdits(want.Zones, have)
+	// GKE would delete the MIG of a zone that it drops while a backend service still has it.
+	isLeft := func(b google.Backend) bool { return len(b.Services) > 0 && !slices.Contains(want.Zones, b.MIG.Zone) }
+	if last := len(sizing) - 1; last >= 0 && sizing[last].DropsZones && slices.ContainsFunc(backendsOf(have), isLeft) {
+		sizing[last].Effect = cloud.NeedsSuccessor
+	}
 	if edit := scalingEdit(have.Resource, scalingOf(r.pool), wantedScaling(want, r)); len(edit.Changes) > 0 {
 		// After the zones, or total bounds would thin out zones that are to stay.
 		sizing = append(sizing, edit)
@@ -32,8 +62,20 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	return cloud.Delta{
 		Unit: have.Resource, Edits: edits, Sizing: cloud.ByResize, ZoneTargets: targets, Surge: surge(have),
 		PlatformRoll: "GKE rolls the nodes itself, with no canary, and honours disruption budgets for an hour at most",
-		Outdated:     have.Outdated, Warnings: warnings(have, edits),
-	}, nil
+		Outdated:     have.Outdated, Warnings: warnings(have, edits), EvictsPods: evictingTaint(edits), IgnoresBudgets: shrinkIgnoresBudgets,
+	}
+}
+
+// evictingTaint is for a cloud.Delta. GKE puts a new taint on the nodes that run.
+func evictingTaint(edits []cloud.Edit) string {
+	for _, edit := range edits {
+		for _, c := range edit.Changes {
+			if c.Field == "taints" && strings.HasSuffix(c.To, ":"+string(fleet.NoExecute)) {
+				return cloud.EvictingTaint(c.To)
+			}
+		}
+	}
+	return ""
 }
 
 func scalingEdit(pool cloud.Resource, from, to scaling) cloud.Edit {
@@ -81,9 +123,15 @@ func diffCreate(want *layout.Unit, predecessors []*cloud.Unit) cloud.Delta {
 func sandboxOf(pool *doc.Node) string { return pool.Get("config", "sandboxConfig", "type").String() }
 
 func diffDelete(have *cloud.Unit) cloud.Delta {
-	delta := cloud.Delta{Unit: have.Resource, Edits: []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource}}}
-	if have.Running > 0 && !have.Deleting && !ptr.Deref(recordOf(have).pool.NodeDrainConfig).RespectPdbDuringNodePoolDeletion {
-		delta.RollWarnings = []string{"GKE ignores PodDisruptionBudgets when it deletes a pool; to have them honoured, first apply gke.respectPDBs: true, which may roll the nodes"}
+	r, leave := recordOf(have), google.LeaveEdits(have.Name, backendsOf(have))
+	// A cluster with sandboxed pools must keep an ordinary one.
+	delta := cloud.Delta{Unit: have.Resource, Edits: append(leave, cloud.Edit{Action: cloud.Delete, Resource: have.Resource}), ApplyLast: sandboxOf(r.document) == ""}
+	switch {
+	case have.Deleting:
+	case len(leave) > 0:
+		delta.IgnoresBudgets = "the nodes of a pool in a backend service are deleted by name, which passes over PodDisruptionBudgets"
+	case !ptr.Deref(r.pool.NodeDrainConfig).RespectPdbDuringNodePoolDeletion:
+		delta.IgnoresBudgets = "GKE ignores PodDisruptionBudgets when it deletes a pool, unless an earlier apply has given that gke.respectPDBs"
 	}
 	return delta
 }

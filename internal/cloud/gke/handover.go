@@ -5,31 +5,13 @@ import (
 	"errors"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/cloud/google"
-	"github.com/drover-project/drover/internal/ptr"
 )
 
-var _ cloud.Balancer = (*Provider)(nil)
+var _ cloud.Emptier = (*Provider)(nil)
 
-// ReadTraffic asks the backend services that someone has given the predecessors' MIGs.
-// The load balancers that Kubernetes runs follow the nodes by themselves.
-func (p *Provider) ReadTraffic(ctx context.Context, predecessors, successors []*cloud.Unit) (cloud.Traffic, error) {
-	return p.balancers.ReadTraffic(ctx, backendsOf, predecessors, successors)
-}
-
-// AttachSuccessors adds the successors' MIGs to those services.
-func (p *Provider) AttachSuccessors(ctx context.Context, predecessors, successors []*cloud.Unit) error {
-	return p.balancers.Attach(ctx, backendsOf(predecessors...), backendsOf(successors...))
-}
-
-// Detach takes a pool's MIGs out of every backend service.
-func (p *Provider) Detach(ctx context.Context, predecessor *cloud.Unit) error {
-	return p.balancers.Detach(ctx, backendsOf(predecessor))
-}
-
-// Reattach puts them back.
-func (p *Provider) Reattach(ctx context.Context, predecessor *cloud.Unit, successors []*cloud.Unit) error {
-	return p.balancers.Reattach(ctx, backendsOf(predecessor), backendsOf(successors...))
+// Empty deletes every node by name. Google drains each machine's connections for as long as its backend services ask.
+func (p *Provider) Empty(ctx context.Context, have *cloud.Unit) error {
+	return p.Remove(ctx, cloud.Order{Have: have, Machines: have.Members})
 }
 
 // NoteHandover keeps the note in a named port of one of the pool's MIGs. A change
@@ -37,18 +19,11 @@ func (p *Provider) Reattach(ctx context.Context, predecessor *cloud.Unit, succes
 func (p *Provider) NoteHandover(ctx context.Context, have *cloud.Unit, note string) error {
 	mig := recordOf(have).noteMIG
 	if mig == nil {
-		return &cloud.Error{Kind: cloud.Busy, Call: "note the handover on " + have.String(), Cause: errors.New("it has no instance group yet")}
+		return noMIGYet("note the handover", have.Name)
 	}
 	return p.migs.SetHandoverNote(ctx, migAt(mig.SelfLink), mig, note)
 }
 
-func backendsOf(units ...*cloud.Unit) []google.Backend {
-	var backends []google.Backend
-	for _, u := range units {
-		for _, url := range recordOf(u).pool.InstanceGroupUrls {
-			at := migAt(url)
-			backends = append(backends, google.Backend{MIG: at, Size: recordOf(u).targets[at.Zone], Unit: u, Ports: ptr.Deref(recordOf(u).migs[at]).NamedPorts})
-		}
-	}
-	return backends
+func noMIGYet(call, pool string) error {
+	return &cloud.Error{Kind: cloud.Busy, Call: call, Cause: errors.New(pool + " has no instance group yet")}
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/api/compute/v1"
-
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
 )
@@ -72,26 +70,6 @@ func TestASuccessorDoesNotAskForTheImageThatGKEPicked(t *testing.T) {
 	wantText(t, w.poolJSON("web"), "gke-node-images")
 	w.apply(elastic + "spot: true")
 	wantEqual(t, "calls", w.calls(), "setNamedPorts create delete setAutoscaling")
-}
-
-func TestBackendServicesFollowAPool(t *testing.T) {
-	w := newWorld(t)
-	w.apply(elastic)
-	const services = "/compute/v1/projects/demo/global/backendServices"
-	group := strings.Replace(w.pool("web").InstanceGroupUrls[0], "instanceGroupManagers", "instanceGroups", 1)
-	pathOf := func(link string) string { return link[strings.Index(link, "/compute/v1/"):] }
-	call[compute.Operation](w, http.MethodPost, pathOf(group)+"/setNamedPorts", `{"namedPorts": [{"name": "http", "port": 30080}]}`)
-	call[compute.Operation](w, http.MethodPost, services, `{"name": "front", "portName": "http", "backends": [{"group": "`+group+`"}]}`)
-	w.apply(elastic + "spot: true")
-	backends := call[compute.BackendService](w, http.MethodGet, services+"/front", "").Backends
-	wantEqual(t, "backends", len(backends), 2)
-	for _, backend := range backends {
-		wantText(t, backend.Group, "-web-g2-")
-		ports := call[compute.InstanceGroup](w, http.MethodGet, pathOf(backend.Group), "").NamedPorts
-		if len(ports) != 1 || ports[0].Port != 30080 {
-			t.Errorf("%s lacks the service's port", backend.Group)
-		}
-	}
 }
 
 func TestRemoveTakesNamedNodesOnce(t *testing.T) {

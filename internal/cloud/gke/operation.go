@@ -31,6 +31,15 @@ var (
 	computeCode = regexp.MustCompile(`\[[A-Z_]+\]`)
 )
 
+// start sends a request once.
+func start(ctx context.Context, what string, send mutation) (*container.Operation, error) {
+	op, err := google.Send(ctx, what, send)
+	if refusal, ok := errors.AsType[*cloud.Error](err); ok && (refusal.Kind == cloud.Invalid || refusal.Kind == cloud.Throttled) && clusterBusy.MatchString(err.Error()) {
+		refusal.Kind = cloud.Busy
+	}
+	return op, err
+}
+
 // operate sends a request once and waits for its operation to end.
 func (p *Provider) operate(ctx context.Context, what string, pool cloud.Resource, send mutation) error {
 	// Waiting for the lock would send a request that was worked out from an old read.
@@ -38,10 +47,7 @@ func (p *Provider) operate(ctx context.Context, what string, pool cloud.Resource
 		return &cloud.Error{Kind: cloud.Busy, Call: what, Cause: errors.New("the cluster takes one operation at a time")}
 	}
 	defer p.operating.Unlock()
-	op, err := google.Send(ctx, what, send)
-	if refusal, ok := errors.AsType[*cloud.Error](err); ok && (refusal.Kind == cloud.Invalid || refusal.Kind == cloud.Throttled) && clusterBusy.MatchString(err.Error()) {
-		refusal.Kind = cloud.Busy
-	}
+	op, err := start(ctx, what, send)
 	if err != nil {
 		return err
 	}
@@ -71,11 +77,12 @@ func (p *Provider) failure(ctx context.Context, what string, pool cloud.Resource
 	left, _ := p.Refresh(ctx, pool) // it only adds to an error that stands without it
 	switch code := op.Error.Code; {
 	case failed.Kind != cloud.Other:
-		return &shortageError{failed: failed, zone: ptr.Deref(ptr.Deref(left).Problem).Zone}
+		return &cloud.NewMachinesError{Cause: &shortageError{failed: failed, zone: ptr.Deref(ptr.Deref(left).Problem).Zone}}
 	case clusterBusy.MatchString(message):
 		failed.Kind = cloud.Busy
 	case recordOf(left).pool.Status == statusError:
 		// The change has landed and broken the pool. Another try would find nothing to do, and call that success.
+		return &cloud.NewMachinesError{Cause: failed}
 	case code == codeAborted, code == codeInternal, code == codeUnavailable:
 		failed.Kind = cloud.Conflict
 	}

@@ -23,11 +23,13 @@ const kindPool = "pool"
 type Provider struct {
 	api *container.Service
 	// client is the one that api sends with.
-	client    *http.Client
-	migs      google.MIGs
-	balancers *google.Balancers
-	owner     cloud.Owner
-	pace      cloud.Pace
+	client   *http.Client
+	migs     google.MIGs
+	services *google.Services
+	verdicts google.Verdicts
+	newZones newZones
+	owner    cloud.Owner
+	pace     cloud.Pace
 	// location and cluster are resource names, which start with "projects/".
 	location, cluster string
 
@@ -46,6 +48,8 @@ type record struct {
 	migOf map[string]cloud.Resource
 	// migs has at least the pool's own.
 	migs migsByPlace
+	// services holds the backend services that have each of them.
+	services map[cloud.Resource][]*google.Service
 	// noteMIG is the MIG that has the pool's handover note, or else its first.
 	noteMIG *compute.InstanceGroupManager
 }
@@ -77,21 +81,20 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 	}
 	location := fmt.Sprintf("projects/%s/locations/%s", f.GKE.Project, f.GKE.Location)
 	migs := google.MIGs{API: computeAPI, Pace: options.Pace, Project: f.GKE.Project, Region: f.Region()}
-	balancers, err := google.NewBalancers(ctx, options, migs)
+	services, err := google.NewServices(ctx, options, migs)
 	if err != nil {
 		return nil, err
 	}
-	balancers.CopiesPorts = true
 	return &Provider{
 		api: api, client: client, owner: cloud.NewOwner(f), pace: options.Pace,
-		migs: migs, balancers: balancers,
+		migs: migs, services: services, verdicts: google.Verdicts{Services: services, Ignore: options.IgnoreBalancers},
 		location: location, cluster: location + "/clusters/" + f.GKE.Cluster,
 	}, nil
 }
 
 // Capabilities implements cloud.Provider.
 func (*Provider) Capabilities() cloud.Capabilities {
-	return cloud.Capabilities{DrainsNodes: true, PerZoneSize: true}
+	return cloud.Capabilities{DrainsNodes: true, ShrinkIgnoresBudgets: shrinkIgnoresBudgets, RollOverridesBudgets: true, PerZoneSize: true}
 }
 
 func (p *Provider) poolName(name string) string { return p.cluster + "/nodePools/" + name }

@@ -38,9 +38,13 @@ func migAt(url string) cloud.Resource {
 
 var errMissingMIG = errors.New("its size cannot be told")
 
-// Read lists the pools and then the project's MIGs, which hold their sizes.
+// Read lists the backend services, the pools and then the project's MIGs, which hold their sizes.
 // Only a pool of the fleet whose machines are changing costs more requests.
 func (p *Provider) Read(ctx context.Context, _ cloud.Purpose) (*cloud.Snapshot, error) {
+	services, err := p.services.List(ctx)
+	if err != nil {
+		return nil, err
+	}
 	records, err := p.listPools(ctx)
 	if err != nil {
 		return nil, err
@@ -59,7 +63,7 @@ func (p *Provider) Read(ctx context.Context, _ cloud.Purpose) (*cloud.Snapshot, 
 	for i, r := range records {
 		reads.Go(func() (err error) {
 			units[i] = unitOf(r)
-			if err = p.measure(ctx, units[i], migs, false); errors.Is(err, errMissingMIG) {
+			if err = p.measure(ctx, units[i], migs, services, false); errors.Is(err, errMissingMIG) {
 				// The pool may have changed between the two lists.
 				units[i], err = p.Refresh(ctx, units[i].Resource)
 			}
@@ -71,6 +75,7 @@ func (p *Provider) Read(ctx context.Context, _ cloud.Purpose) (*cloud.Snapshot, 
 	}
 	units = slices.DeleteFunc(units, func(u *cloud.Unit) bool { return u == nil })
 	slices.SortFunc(units, func(a, b *cloud.Unit) int { return strings.Compare(a.Name, b.Name) })
+	p.newZones.remember(p.owner, units)
 	return &cloud.Snapshot{Units: units}, nil
 }
 
@@ -85,6 +90,10 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 }
 
 func (p *Provider) readUnit(ctx context.Context, name string) (*cloud.Unit, error) {
+	services, err := p.services.List(ctx)
+	if err != nil {
+		return nil, err
+	}
 	r, err := p.getPool(ctx, name)
 	if r == nil || err != nil {
 		return nil, err
@@ -96,7 +105,7 @@ func (p *Provider) readUnit(ctx context.Context, name string) (*cloud.Unit, erro
 		}
 	}
 	u := unitOf(r)
-	if err := p.measure(ctx, u, migs, true); err != nil {
+	if err := p.measure(ctx, u, migs, services, true); err != nil {
 		return nil, err
 	}
 	return u, nil
@@ -127,9 +136,13 @@ func unitOf(r *record) *cloud.Unit {
 
 // measure sums up a pool's MIGs: one in each zone, or two during a blue-green upgrade.
 // It lists the machines if that is asked for, or if some of a fleet's pool are changing.
-func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace, list bool) error {
+func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace, services []*google.Service, list bool) error {
 	r, owned := recordOf(u), p.owner.GroupOf(u) != ""
-	r.targets, r.migOf = map[string]int{}, map[string]cloud.Resource{}
+	r.targets, r.migOf, r.services = map[string]int{}, map[string]cloud.Resource{}, map[cloud.Resource][]*google.Service{}
+	for _, url := range r.pool.InstanceGroupUrls {
+		r.services[migAt(url)] = p.services.Having(services, migAt(url))
+		list = list || owned && len(r.services[migAt(url)]) > 0
+	}
 	for _, url := range r.pool.InstanceGroupUrls {
 		at := migAt(url)
 		mig := migs[at]
@@ -163,7 +176,10 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 	if u.Problem == nil && (u.Running < u.Target || len(r.targets) == 0) {
 		u.Problem = verdictOn(r)
 	}
-	return nil
+	if !list {
+		return nil
+	}
+	return p.verdicts.Judge(ctx, u, backendsOf(u), nil)
 }
 
 // inspect counts a MIG's machines one by one.

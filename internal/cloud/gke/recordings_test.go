@@ -46,6 +46,8 @@ func replay(t *testing.T, pool string, migs ...string) string {
 			_, _ = fmt.Fprint(w, pool)
 		case strings.HasSuffix(r.URL.Path, "/aggregated/instanceGroupManagers"):
 			_, _ = fmt.Fprintf(w, `{"items": {"zones/us-central1-a": {"instanceGroupManagers": [%s]}}}`, strings.Join(migs, ","))
+		case strings.HasSuffix(r.URL.Path, "/aggregated/backendServices"):
+			_, _ = fmt.Fprint(w, "{}")
 		default:
 			http.NotFound(w, r)
 		}
@@ -108,7 +110,7 @@ func TestMissingMIGIsAnErrorUnlessThePoolIsGoing(t *testing.T) {
 }
 
 func TestEndpointAndTokenComeFromTheEnvironment(t *testing.T) {
-	asked := make(chan string, 2)
+	asked := make(chan string, 3)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked <- r.URL.Path + " " + r.Header.Get("Authorization")
 		_, _ = fmt.Fprint(w, "{}")
@@ -123,5 +125,6 @@ func TestEndpointAndTokenComeFromTheEnvironment(t *testing.T) {
 	must(t, err)
 	_, err = provider.Read(t.Context(), cloud.ForPlan)
 	must(t, err)
+	wantEqual(t, "request", <-asked, "/compute/v1/projects/demo/aggregated/backendServices Bearer made-up")
 	wantEqual(t, "request", <-asked, "/v1/projects/demo/locations/us-west1/clusters/main/nodePools Bearer made-up")
 }

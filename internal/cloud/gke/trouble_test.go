@@ -11,7 +11,9 @@ import (
 
 	"google.golang.org/api/container/v1"
 
+	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/gke"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
@@ -34,6 +36,22 @@ func TestFailedCreateIsFinishedByTheNextApply(t *testing.T) {
 	p := w.apply("name: web, size: 4")
 	wantEqual(t, "steps and warnings", len(p.Steps())+len(p.Warnings), 0)
 	wantEqual(t, "status", w.pool("web").Status, "ERROR")
+}
+
+func TestAFailedRollIsRolledBack(t *testing.T) {
+	w := newWorld(t)
+	const small, large = elastic + "machineTypes: [e2-medium]", elastic + "machineTypes: [n2-standard-8]"
+	w.apply(small)
+	stockout := sim.Stockout{Zone: "us-west1-b", MachineType: "n2-standard-8"}
+	must(t, w.Stockout(t.Context(), stockout))
+	_, err := w.tryApply(t.Context(), large)
+	wantText(t, fmt.Sprint(err), "stockout in us-west1-b", "back on the template that worked")
+	wantEqual(t, "machine type", w.pool("web").Config.MachineType, "e2-medium")
+	w.apply(small)
+
+	must(t, w.ClearStockout(t.Context(), stockout))
+	counts := w.apply(large).MachineCounts()
+	wantEqual(t, "replaced by the next try", counts.Replaced, counts.Now)
 }
 
 func TestQuotaIsToldFromAStockout(t *testing.T) {
@@ -188,7 +206,11 @@ func TestPlanWithoutChangesTakesTwoRequests(t *testing.T) {
 	}
 	w.apply(groups...)
 	must(t, w.ClearRequests(t.Context()))
-	w.plan(groups...)
+	f := load(t, file(groups...))
+	provider, err := gke.Open(t.Context(), f, cloud.Options{Endpoint: w.URL, Pace: quick, Preview: true})
+	must(t, err)
+	_, err = apply.Prepare(t.Context(), provider, &plan.Planner{Fleet: f, Differ: provider})
+	must(t, err)
 	requests, err := w.Requests(t.Context())
 	must(t, err)
 	wantEqual(t, "requests", len(requests), 2)

@@ -13,6 +13,18 @@ import (
 
 // Write carries out one edit. GKE takes no idempotency key, so the job's token is unused.
 func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
+	switch {
+	case job.Edit.JoinsBalancer:
+		return p.join(ctx, job)
+	case job.Edit.NeedsEmptyUnit:
+		return p.services.Leave(ctx, job.Edit.Resource, backendsOf(job.Have))
+	case job.Edit.Part == cloud.PartJoined:
+		return p.noteNewZones(ctx, job, true)
+	case job.Edit.Action == cloud.Create, job.Edit.AddsZones:
+		if err := p.noteNewZones(ctx, job, false); err != nil {
+			return err
+		}
+	}
 	what := string(job.Edit.Action) + " " + job.Edit.Resource.String()
 	send, err := p.request(job)
 	if err != nil {

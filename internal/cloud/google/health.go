@@ -1,109 +1,149 @@
 package google
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// countHealthy counts the backends' machines that pass a service's check on every port.
-func (b *Balancers) countHealthy(ctx context.Context, service *compute.BackendService, backends []Backend) (int, error) {
-	passes := map[string]bool{}
-	for _, backend := range backends {
-		group := &compute.ResourceGroupReference{Group: b.group(backend)}
-		health, err := Read(ctx, b.Pace, "get the health of backend service "+service.Name, func(ctx context.Context) Call[*compute.BackendServiceGroupHealth] {
-			if service.Region != "" {
-				return b.API.RegionBackendServices.GetHealth(b.Project, b.Region, service.Name, group).Context(ctx)
+// mostHealthReads bounds the requests about load balancers that are in flight.
+const mostHealthReads = 16
+
+// Verdicts asks load balancers which machines they pass.
+type Verdicts struct {
+	Services *Services
+	// Ignore makes it ask nothing.
+	Ignore bool
+
+	// checking holds the balancers that have given a verdict on some machine. One
+	// that no forwarding rule leads to gives none, and so holds nothing up.
+	checking sync.Map
+	// passed holds when a target pool last passed a machine.
+	passed cloud.Recent[time.Time]
+}
+
+// verdicts say, by machine name, whether a balancer passes it on every port.
+type verdicts map[string]bool
+
+func (v verdicts) add(statuses []*compute.HealthStatus) {
+	for _, status := range statuses {
+		link, _ := ParseLink(status.Instance) // it comes from the server
+		soFar, seen := v[link.Name]
+		v[link.Name] = (soFar || !seen) && (status.HealthState == "HEALTHY" || status.HealthState == "" && status.Ipv6HealthState == "HEALTHY")
+	}
+}
+
+// Judge makes NotReady those of a unit's members that one of its services or target pools does not pass.
+func (v *Verdicts) Judge(ctx context.Context, u *cloud.Unit, own []Backend, pools []string) error {
+	services := servicesOf(own)
+	u.Senders = v.Services.Senders(own, nil, pools)
+	if u.Balanced = len(services) > 0; v.Ignore || v.Services.putOff {
+		return nil
+	}
+	for _, service := range services {
+		found := verdicts{}
+		for _, backend := range own {
+			if u.Running == 0 || !backend.isIn(service) {
+				continue
 			}
-			return b.API.BackendServices.GetHealth(b.Project, service.Name, group).Context(ctx)
+			if err := v.askService(ctx, service, backend, found); err != nil {
+				return err
+			}
+		}
+		v.withhold(u, "backend service "+service.Name, service.SelfLink, found)
+	}
+	for _, name := range pools {
+		pool, err := Find(ctx, v.Services.Pace, "target pool "+name, Sender(v.Services.API.TargetPools.Get(v.Services.Project, v.Services.Region, name)))
+		if err != nil {
+			return err
+		} else if len(ptr.Deref(pool).HealthChecks) == 0 {
+			continue
+		}
+		found, err := v.askPool(ctx, name, u)
+		if err != nil {
+			return err
+		}
+		u.Balanced = true
+		v.withhold(u, "target pool "+name, name, found)
+	}
+	return nil
+}
+
+func (v *Verdicts) withhold(u *cloud.Unit, balancer, key string, found verdicts) {
+	if len(found) > 0 {
+		v.checking.Store(key, true)
+	}
+	if _, checks := v.checking.Load(key); !checks {
+		return
+	}
+	u.Withhold(func(m cloud.Machine) string {
+		if found[m.Name] {
+			return ""
+		}
+		return balancer + " does not pass " + m.Name
+	})
+}
+
+func (v *Verdicts) askService(ctx context.Context, service *Service, backend Backend, found verdicts) error {
+	s := v.Services
+	group := &compute.ResourceGroupReference{Group: s.group(backend.MIG)}
+	health, err := Read(ctx, s.Pace, "get the health of "+service.resource().String(), func(ctx context.Context) Call[*compute.BackendServiceGroupHealth] {
+		if service.Region != "" {
+			return s.API.RegionBackendServices.GetHealth(s.Project, s.Region, service.Name, group).Context(ctx)
+		}
+		return s.API.BackendServices.GetHealth(s.Project, service.Name, group).Context(ctx)
+	})
+	if hasChanged(err) {
+		v.checking.Store(service.SelfLink, true) // it passes none until the next list
+		return nil
+	}
+	found.add(ptr.Deref(health).HealthStatus)
+	return err
+}
+
+// hasChanged reports whether a balancer has gone, or does not have what it was asked about.
+func hasChanged(err error) bool {
+	return slices.Contains([]cloud.Kind{cloud.NotFound, cloud.Invalid}, cloud.KindOf(err))
+}
+
+// askPool takes a request for each machine, so a pass holds for a short while. That of a roll's new machine does not.
+func (v *Verdicts) askPool(ctx context.Context, pool string, u *cloud.Unit) (verdicts, error) {
+	s, found := v.Services, verdicts{}
+	var mu sync.Mutex
+	reads, ctx := crash.WithContext(ctx)
+	reads.SetLimit(mostHealthReads)
+	for _, m := range u.Members {
+		if m.State != cloud.Healthy {
+			continue
+		}
+		key := pool + " " + cmp.Or(m.ID, m.Name)
+		reads.Go(func() error {
+			at, _ := v.passed.Load(key)
+			statuses := []*compute.HealthStatus{{Instance: s.Links([]cloud.Machine{m})[0], HealthState: "HEALTHY"}}
+			isRecent := m.Replaces == "" && time.Since(at) < 10*s.Pace.FreshFor
+			if !isRecent {
+				request := s.API.TargetPools.GetHealth(s.Project, s.Region, pool, &compute.InstanceReference{Instance: statuses[0].Instance})
+				health, err := Read(ctx, s.Pace, "get the health of target pool "+pool, Sender(request))
+				if err != nil && !hasChanged(err) {
+					return err
+				}
+				statuses = ptr.Deref(health).HealthStatus
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if found.add(statuses); found[m.Name] && !isRecent {
+				v.passed.Store(key, time.Now())
+			}
+			return nil
 		})
-		if kind := cloud.KindOf(err); kind == cloud.NotFound || kind == cloud.Invalid {
-			// The service or the group has changed since the list.
-			return 0, Conflict("check backend service "+service.Name, err)
-		} else if err != nil {
-			return 0, err
-		}
-		for _, status := range health.HealthStatus {
-			soFar, seen := passes[status.Instance]
-			passes[status.Instance] = (soFar || !seen) && isHealthy(status)
-		}
 	}
-	count := 0
-	for _, ok := range passes {
-		if ok {
-			count++
-		}
-	}
-	return count, nil
-}
-
-func isHealthy(status *compute.HealthStatus) bool {
-	return status.HealthState == "HEALTHY" || status.HealthState == "" && status.Ipv6HealthState == "HEALTHY"
-}
-
-// CheckPool says how a target pool falls short, or returns "" if it finds all of a MIG's
-// machines healthy, or checks none. Each machine takes a request, so it stops at
-// the first that fails, and does not ask again about one that has passed.
-func (b *Balancers) CheckPool(ctx context.Context, name string, old []*cloud.Unit, next *cloud.Unit) (string, error) {
-	pool, err := Read(ctx, b.Pace, "get target pool "+name, Sender(b.API.TargetPools.Get(b.Project, b.Region, name)))
-	if err != nil || len(pool.HealthChecks) == 0 {
-		return "", err
-	}
-	machines, err := b.Machines(ctx, next.Resource)
-	if err != nil {
-		return "", err
-	}
-	for _, m := range machines {
-		key := fmt.Sprint(name, " ", m.Instance, " ", m.Id)
-		if _, passed := b.serving.Load(key); passed || StateOf(m) == cloud.Leaving {
-			continue
-		}
-		statuses, err := b.poolHealth(ctx, name, m.Instance)
-		if err != nil {
-			return "", err
-		}
-		if len(statuses) > 0 && !slices.ContainsFunc(statuses, func(s *compute.HealthStatus) bool { return !isHealthy(s) }) {
-			b.serving.Store(key, true)
-			continue
-		}
-		if len(statuses) == 0 {
-			if checks, err := b.poolChecks(ctx, pool, old); !checks || err != nil {
-				return "", err
-			}
-		}
-		return fmt.Sprintf("target pool %s does not find %s healthy", name, m.Name), nil
-	}
-	return "", nil
-}
-
-// poolChecks reports whether a pool has a verdict on an old machine. One that no
-// forwarding rule points at has none.
-func (b *Balancers) poolChecks(ctx context.Context, pool *compute.TargetPool, old []*cloud.Unit) (bool, error) {
-	for _, u := range old {
-		machines, err := b.Machines(ctx, u.Resource)
-		if err != nil {
-			return false, err
-		}
-		if i := slices.IndexFunc(machines, healthy); i >= 0 {
-			if statuses, err := b.poolHealth(ctx, pool.Name, machines[i].Instance); len(statuses) > 0 || err != nil {
-				return true, err
-			}
-		}
-	}
-	return false, nil
-}
-
-// poolHealth returns nothing for a machine that is not in the pool, or not yet.
-func (b *Balancers) poolHealth(ctx context.Context, pool, instance string) ([]*compute.HealthStatus, error) {
-	request := b.API.TargetPools.GetHealth(b.Project, b.Region, pool, &compute.InstanceReference{Instance: instance})
-	health, err := Read(ctx, b.Pace, "get the health of target pool "+pool, Sender(request))
-	if kind := cloud.KindOf(err); kind == cloud.NotFound || kind == cloud.Invalid {
-		return nil, nil
-	}
-	return ptr.Deref(health).HealthStatus, err
+	return found, reads.Wait()
 }

@@ -17,14 +17,19 @@ const (
 	// RollNotePrefix starts the note that says drover has switched the updater on.
 	RollNotePrefix     = "drover-roll-"
 	handoverNotePrefix = "drover-handover-"
+	// JoinNote is on a new MIG until it is in the backend services of its siblings.
+	JoinNote = "drover-joins"
 	// NotePort is that of the discard service.
 	NotePort = 9
 )
 
 // IsNote reports whether a named port is one of drover's notes.
 func IsNote(port *compute.NamedPort) bool {
-	return strings.HasPrefix(port.Name, RollNotePrefix) || isHandoverNote(port)
+	return strings.HasPrefix(port.Name, RollNotePrefix) || isHandoverNote(port) || IsJoinNote(port)
 }
+
+// IsJoinNote reports whether a named port starts with JoinNote.
+func IsJoinNote(port *compute.NamedPort) bool { return strings.HasPrefix(port.Name, JoinNote) }
 
 func isHandoverNote(port *compute.NamedPort) bool {
 	return strings.HasPrefix(port.Name, handoverNotePrefix)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/url"
 
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/googleapi"
@@ -19,6 +20,7 @@ type Raw struct {
 	Client      *http.Client
 	Method, URL string
 	Body        *doc.Node
+	PageToken   string
 }
 
 // Document returns a call whose reply is left as it came.
@@ -53,7 +55,11 @@ func (r Raw) send(ctx context.Context) ([]byte, error) {
 	if r.Body != nil {
 		body = bytes.NewReader(r.Body.JSON())
 	}
-	request, err := http.NewRequestWithContext(ctx, r.Method, r.URL+"?alt=json&prettyPrint=false", body)
+	query := url.Values{"alt": {"json"}, "prettyPrint": {"false"}}
+	if r.PageToken != "" {
+		query.Set("pageToken", r.PageToken)
+	}
+	request, err := http.NewRequestWithContext(ctx, r.Method, r.URL+"?"+query.Encode(), body)
 	if err != nil {
 		return nil, err
 	}

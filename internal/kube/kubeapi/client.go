@@ -104,6 +104,11 @@ func (c *Client) Pods(namespace string) Resource[*corev1.Pod, *corev1.PodList] {
 	return Resource[*corev1.Pod, *corev1.PodList]{c.core, c.parameters, namespace, "pods"}
 }
 
+// Services is the client of a namespace's Services.
+func (c *Client) Services(namespace string) Resource[*corev1.Service, *corev1.ServiceList] {
+	return Resource[*corev1.Service, *corev1.ServiceList]{c.core, c.parameters, namespace, "services"}
+}
+
 // Budgets is the client of a namespace's PodDisruptionBudgets, or with "" of all.
 func (c *Client) Budgets(namespace string) Resource[*policyv1.PodDisruptionBudget, *policyv1.PodDisruptionBudgetList] {
 	return Resource[*policyv1.PodDisruptionBudget, *policyv1.PodDisruptionBudgetList]{c.policy, c.parameters, namespace, "poddisruptionbudgets"}

@@ -126,6 +126,11 @@ func viewOf(g Group) rollout.View {
 	return v
 }
 
+// roomy is the schedule of a cluster whose pods fit anywhere.
+type roomy struct{}
+
+func (roomy) Stranded([]nodes.Node) *nodes.Pod { return nil }
+
 func TestReturn(t *testing.T) {
 	node := func(name string, n nodes.Node) func(rollout.View) {
 		n.Name = name
@@ -167,6 +172,7 @@ func TestReturn(t *testing.T) {
 		for resource, u := range v.Units {
 			v.Units[resource] = rollout.WithReadiness(u, v.Nodes)
 		}
+		v.Schedule = roomy{}
 		d := Return{Group: g, Memory: &ReturnMemory{}}.Next(v, &rollout.Memory{})
 		got, next := slicesx.Map(d.Drain, func(e rollout.Eviction) string { return e.Node.Name }), d.Wait.Until
 		if wait := max(next.Sub(now), 0); strings.Join(got, " ") != c.want || wait != c.wait {

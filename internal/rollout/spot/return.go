@@ -6,32 +6,45 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/rollout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// unpinEvery is how often pinned spot machines are requested anew.
-const unpinEvery = 5 * time.Minute
+const (
+	// unpinEvery is how often pinned spot machines are requested anew.
+	unpinEvery = 5 * time.Minute
+	// strandedPause keeps pods that turn out to have nowhere to go from being evicted over and over.
+	strandedPause = 30 * time.Minute
+)
 
 // Return removes on-demand machines once spot machines have taken their places back.
 // Its Group may be an old read: it only says which units there are.
 type Return struct {
 	Group  Group
 	Memory *ReturnMemory
+	// NoDrain accepts that nodes go undrained where there is no cluster access.
+	NoDrain bool
 }
 
 // ReturnMemory is reset when the group is all spot again.
-type ReturnMemory struct{ unpinAt time.Time }
+type ReturnMemory struct {
+	// Obstacle says, for people, why the last View kept a machine that spot has made needless.
+	Obstacle string
+	unpinAt  time.Time
+	// needsSchedule means that the last View had a node that could go, if its pods can.
+	needsSchedule bool
+	// retryAt is when nodes may be drained again, after a drain has left pods with nowhere to go.
+	retryAt time.Time
+}
 
 // Reads asks for the spot machines' age only where it could let one of a twin's go.
 func (r Return) Reads(*rollout.Memory) rollout.Reads {
 	g := r.Group
 	reads := rollout.Reads{Units: g.Resources()}
-	if ptr.Deref(g.Spec.Fleet.Kubernetes).Context != "" && g.Spec.Role != fleet.Bastion {
-		reads.NodesOf = reads.Units
+	if g.HasNodes() && !g.LacksCluster() {
+		reads.NodesOf, reads.Schedule = reads.Units, r.Memory.needsSchedule
 	}
 	for _, p := range slicesx.Filter(g.pools(), pool.atRest) {
 		spot, onDemand := p.spots[0], p.twins[0].Machines()
@@ -51,7 +64,12 @@ func (r Return) Next(v rollout.View, m *rollout.Memory) rollout.Decision {
 	if v.ClusterErr != nil {
 		return rollout.Decision{KeepDraining: true, Err: fmt.Errorf("machines stay on fallback, because they cannot be drained: %w", v.ClusterErr)}
 	}
-	batch, next := g.spare(v, m)
+	room := placement{View: v, memory: r.Memory, refuses: g.LacksCluster() && !r.NoDrain}
+	batch, next := g.spare(v, m, room.admits)
+	if r.Memory.needsSchedule = room.asked; room.asked && v.Schedule == nil {
+		return rollout.Decision{KeepDraining: true}
+	}
+	r.Memory.Obstacle = room.obstacle
 	decisions := []rollout.Decision{{Marks: g.uncordon(v, batch), Wait: &rollout.Wait{For: "spot machines", Until: next}}}
 	for _, u := range g.Units {
 		if going := batch[u]; len(going) > 0 {
@@ -64,7 +82,7 @@ func (r Return) Next(v rollout.View, m *rollout.Memory) rollout.Decision {
 
 // spare returns the next batch of machines that the group can do without, and when
 // time alone may change that; the latter is zero if it cannot.
-func (g Group) spare(v rollout.View, m *rollout.Memory) (batch map[*cloud.Unit][]cloud.Machine, next time.Time) {
+func (g Group) spare(v rollout.View, m *rollout.Memory, mayGo func(cloud.Machine) bool) (batch map[*cloud.Unit][]cloud.Machine, next time.Time) {
 	batch = map[*cloud.Unit][]cloud.Machine{}
 	var candidates, onDemand []cloud.Machine
 	unitOf, surplus := map[string]*cloud.Unit{}, 0
@@ -93,8 +111,18 @@ func (g Group) spare(v rollout.View, m *rollout.Memory) (batch map[*cloud.Unit][
 	// A machine that is spare in its zone stays while another zone is short.
 	unhealthy := len(candidates) - slicesx.Count(candidates, rollout.IsHealthy)
 	most := min(unhealthy+max(surplus, 0), max(g.Spec.MaxSurge(), g.Spec.MaxUnavailable(), 1))
-	for _, machine := range slicesx.First(rollout.RemovalOrder(v, &rollout.UnitMemory{}, candidates, onDemand), most) {
-		batch[unitOf[machine.Name]] = append(batch[unitOf[machine.Name]], machine)
+	for _, machine := range rollout.RemovalOrder(v, &rollout.UnitMemory{}, candidates, onDemand) {
+		if most == 0 {
+			break
+		}
+		// An unhealthy machine that stays leaves its room to no healthy one.
+		goes := mayGo(machine)
+		if goes {
+			batch[unitOf[machine.Name]] = append(batch[unitOf[machine.Name]], machine)
+		}
+		if goes || !rollout.IsHealthy(machine) {
+			most--
+		}
 	}
 	return batch, next
 }

@@ -1,0 +1,157 @@
+package amazon
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	cloudwatchtypes "github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+// attached is what hangs on an Auto Scaling group, and its description leaves out.
+type attached struct {
+	hooks         []types.LifecycleHook
+	schedules     []types.ScheduledUpdateGroupAction
+	notifications []types.NotificationConfiguration
+	policies      []types.ScalingPolicy
+	// alarms are those of the policies that do not track a target, by name.
+	alarms map[string]cloudwatchtypes.MetricAlarm
+	// reads are those that found it.
+	reads map[string]attachmentRead
+	// denied holds the permissions that were missing.
+	denied []string
+}
+
+const mayReadHooks = "autoscaling:DescribeLifecycleHooks"
+
+// Attachments is a cloud.AttachmentReader, and keeps what it has read.
+type Attachments struct {
+	API     *API
+	GroupOf GroupOf
+
+	mu      sync.Mutex
+	byGroup map[string]attached
+}
+
+func (a *Attachments) of(g *Group) attached {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if g == nil {
+		return attached{}
+	}
+	return a.byGroup[g.Name()]
+}
+
+// MayHaveTerminationHooks is false for a group that has not been looked at.
+func (a *Attachments) MayHaveTerminationHooks(g *Group) bool {
+	found := a.of(g)
+	return slices.Contains(found.denied, mayReadHooks) || slices.ContainsFunc(found.hooks, func(hook types.LifecycleHook) bool {
+		return aws.ToString(hook.LifecycleTransition) == "autoscaling:EC2_INSTANCE_TERMINATING"
+	})
+}
+
+// ReadHooks implements cloud.AttachmentReader.
+func (a *Attachments) ReadHooks(ctx context.Context, have *cloud.Unit) error {
+	return a.read(ctx, a.GroupOf(have), map[string]attachmentRead{mayReadHooks: a.API.readHooks})
+}
+
+// ReadAttachments implements cloud.AttachmentReader.
+func (a *Attachments) ReadAttachments(ctx context.Context, have *cloud.Unit) error {
+	return a.read(ctx, a.GroupOf(have), map[string]attachmentRead{
+		mayReadHooks:                                                 a.API.readHooks,
+		"autoscaling:DescribeScheduledActions":                       a.API.readSchedules,
+		"autoscaling:DescribeNotificationConfigurations":             a.API.readNotifications,
+		"autoscaling:DescribePolicies and cloudwatch:DescribeAlarms": a.API.readPolicies,
+	})
+}
+
+// Recheck reads again what has been read of a group, just before a write that rests on it.
+func (a *Attachments) Recheck(ctx context.Context, g *Group) error {
+	before := a.of(g)
+	if len(before.reads) == 0 || len(g.Machines()) == 0 {
+		return nil
+	}
+	if err := a.read(ctx, g, before.reads); err != nil {
+		return err
+	}
+	now, call := a.of(g), "end machines of asg/"+g.Name()
+	gained := len(now.hooks) > len(before.hooks) || len(now.schedules) > len(before.schedules) || len(now.policies) > len(before.policies)
+	switch isBequeathed := len(before.reads) > 1; {
+	case gained && isBequeathed:
+		return &cloud.Error{Call: call, Cause: errors.New("it has gained a hook, a schedule or a policy since the plan, which the new units lack; plan again")}
+	case gained:
+		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errors.New("it has gained a hook")}
+	}
+	return nil
+}
+
+type attachmentRead func(ctx context.Context, group string, into *attached) error
+
+// read takes the reads by the permission that each needs.
+func (a *Attachments) read(ctx context.Context, g *Group, reads map[string]attachmentRead) error {
+	if g == nil {
+		return nil
+	}
+	found := attached{reads: reads}
+	for _, permission := range slices.Sorted(maps.Keys(reads)) {
+		switch err := reads[permission](ctx, g.Name(), &found); {
+		case cloud.KindOf(err) == cloud.Denied:
+			found.denied = append(found.denied, permission)
+		case err != nil && cloud.KindOf(err) != cloud.NotFound:
+			return err
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.byGroup == nil {
+		a.byGroup = map[string]attached{}
+	}
+	a.byGroup[g.Name()] = found
+	return nil
+}
+
+func (a *API) readHooks(ctx context.Context, group string, into *attached) error {
+	out, err := Get(ctx, a.Pace, "list lifecycle hooks of asg/"+group, a.AutoScaling.DescribeLifecycleHooks,
+		&autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &group})
+	into.hooks = ptr.Deref(out).LifecycleHooks
+	return err
+}
+
+func (a *API) readSchedules(ctx context.Context, group string, into *attached) (err error) {
+	in := &autoscaling.DescribeScheduledActionsInput{AutoScalingGroupName: &group, MaxRecords: Int32(PageSize)}
+	into.schedules, err = List(ctx, a.Pace, "list scheduled actions of asg/"+group, a.AutoScaling.DescribeScheduledActions, in, &in.NextToken,
+		func(out *autoscaling.DescribeScheduledActionsOutput) ([]types.ScheduledUpdateGroupAction, *string) {
+			return out.ScheduledUpdateGroupActions, out.NextToken
+		})
+	return err
+}
+
+func (a *API) readNotifications(ctx context.Context, group string, into *attached) (err error) {
+	in := &autoscaling.DescribeNotificationConfigurationsInput{AutoScalingGroupNames: []string{group}, MaxRecords: Int32(PageSize)}
+	into.notifications, err = List(ctx, a.Pace, "list notifications of asg/"+group, a.AutoScaling.DescribeNotificationConfigurations, in, &in.NextToken,
+		func(out *autoscaling.DescribeNotificationConfigurationsOutput) ([]types.NotificationConfiguration, *string) {
+			return out.NotificationConfigurations, out.NextToken
+		})
+	return err
+}
+
+// readPolicies keeps the policies even if their alarms cannot be read.
+func (a *API) readPolicies(ctx context.Context, group string, into *attached) (err error) {
+	if into.policies, err = a.Policies(ctx, group); err != nil {
+		return err
+	}
+	var names []string
+	for _, policy := range into.policies {
+		names = append(names, alarmNames(policy)...)
+	}
+	into.alarms, err = a.alarms(ctx, Sorted(names))
+	return err
+}

@@ -1,0 +1,277 @@
+package amazon
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// Heir is a successor, as far as what hangs on its predecessors goes.
+type Heir struct {
+	Want *layout.Unit
+	// Have is nil until it exists.
+	Have         *cloud.Unit
+	Predecessors []*cloud.Unit
+	// OfSibling means that it is a new zone or a twin, and that Predecessors holds a unit which stays beside it.
+	OfSibling bool
+	// Managed means a node group. EKS gives it hooks and a warm pool itself, and no other code copies its target tracking.
+	Managed bool
+	// NoWarmPool says why it can have none, if it cannot.
+	NoWarmPool string
+}
+
+// Bequest is what hangs on the predecessors and an Heir has yet to get.
+type Bequest struct {
+	Hooks []types.LifecycleHook
+	// LeftBehind words what it cannot get.
+	LeftBehind []string
+
+	schedules []types.ScheduledUpdateGroupAction
+	// topics holds the kinds of notification for each.
+	topics   map[string][]string
+	metrics  []string
+	warmPool *types.WarmPoolConfiguration
+	policies []inheritedPolicies
+	// parked means that it has inherited policies which are still off.
+	parked bool
+}
+
+// inheritedPolicies are those of one predecessor.
+type inheritedPolicies struct {
+	from     string
+	policies []types.ScalingPolicy
+	attached attached
+}
+
+// eksHooks are those that EKS puts on every group of its own.
+var eksHooks = []string{"Launch-LC-Hook", "Terminate-LC-Hook"}
+
+// Bequest makes no request. A unit that takes its machines back gets nothing from its own successors.
+func (a *Attachments) Bequest(heir Heir) Bequest {
+	live := a.GroupOf(heir.Have)
+	b := Bequest{topics: map[string][]string{}, parked: live.TagValues()[parkedTag] != ""}
+	if heir.Have != nil && !heir.OfSibling {
+		heir.Predecessors = slicesx.Filter(heir.Predecessors, func(u *cloud.Unit) bool { return u.Mark.Generation <= heir.Have.Mark.Generation })
+	}
+	// A twin's size is drover's, so it gets nothing that would set one.
+	own, isTwin := a.of(live), layout.IsTwinSlot(heir.Want.Slot)
+	for _, g := range a.GroupOf.staying(heir.Predecessors) {
+		theirs := a.of(g)
+		for _, permission := range theirs.denied {
+			b.leave("all that hangs on %s, without the permission %s", g.Name(), permission)
+		}
+		for _, source := range g.TrafficSources {
+			if aws.ToString(source.Type) == "vpc-lattice" {
+				b.leave("the VPC Lattice target group %s", aws.ToString(source.Identifier))
+			}
+		}
+		b.addHooks(heir, own.hooks, theirs.hooks)
+		b.addReports(live, g, own, theirs)
+		if !isTwin {
+			b.addPolicies(heir, g.Name(), own, theirs)
+		}
+	}
+	if isTwin {
+		return b
+	}
+	s := a.shareOf(heir)
+	b.addSchedules(s, own.schedules, slicesx.Map(s.from, func(g *Group) []types.ScheduledUpdateGroupAction { return a.of(g).schedules }))
+	if !heir.Managed && ptr.Deref(live).WarmPoolConfiguration == nil {
+		b.addWarmPool(s, heir.NoWarmPool)
+	}
+	return b
+}
+
+func (b *Bequest) leave(format string, args ...any) {
+	if what := fmt.Sprintf(format, args...); !slices.Contains(b.LeftBehind, what) {
+		b.LeftBehind = append(b.LeftBehind, what)
+	}
+}
+
+func (b *Bequest) addHooks(heir Heir, own, theirs []types.LifecycleHook) {
+	for _, hook := range theirs {
+		name := aws.ToString(hook.LifecycleHookName)
+		isNamesake := func(other types.LifecycleHook) bool { return aws.ToString(other.LifecycleHookName) == name }
+		if !slices.ContainsFunc(slices.Concat(own, b.Hooks), isNamesake) && (!heir.Managed || !slices.Contains(eksHooks, name)) {
+			b.Hooks = append(b.Hooks, hook)
+		}
+	}
+}
+
+// addReports covers notifications and metrics.
+func (b *Bequest) addReports(live, old *Group, own, theirs attached) {
+	for _, n := range theirs.notifications {
+		topic := aws.ToString(n.TopicARN)
+		if !slices.ContainsFunc(own.notifications, func(other types.NotificationConfiguration) bool { return aws.ToString(other.TopicARN) == topic }) {
+			b.topics[topic] = Sorted(append(b.topics[topic], aws.ToString(n.NotificationType)))
+		}
+	}
+	for _, m := range old.EnabledMetrics {
+		name := aws.ToString(m.Metric)
+		if !slices.ContainsFunc(ptr.Deref(live).EnabledMetrics, func(other types.EnabledMetric) bool { return aws.ToString(other.Metric) == name }) {
+			b.metrics = Sorted(append(b.metrics, name))
+		}
+	}
+}
+
+// addPolicies leaves out one that an earlier predecessor has too. Zones have their own copies, and a successor must not act on each.
+func (b *Bequest) addPolicies(heir Heir, from string, own, theirs attached) {
+	next := inheritedPolicies{from: from, attached: theirs}
+	for _, policy := range theirs.policies {
+		name := aws.ToString(policy.PolicyName)
+		isEarlier := func(earlier inheritedPolicies) bool {
+			return slices.ContainsFunc(earlier.attached.policies, func(other types.ScalingPolicy) bool {
+				return aws.ToString(other.PolicyName) == name || actAlike(other, policy)
+			})
+		}
+		isCopy := func(other types.ScalingPolicy) bool {
+			return aws.ToString(other.PolicyName) == name && len(alarmNames(other)) >= len(alarmNames(policy))
+		}
+		switch {
+		case tracksTarget(policy) && !heir.Managed && (!heir.OfSibling || isFilesOwn(policy, from, heir)):
+		case slices.ContainsFunc(b.policies, isEarlier), slices.ContainsFunc(own.policies, isCopy):
+		case aws.ToString(policy.AdjustmentType) == "ExactCapacity" && !keepsLayout(heir):
+			b.leave("scaling policy %s, whose exact sizes are for the old layout", name)
+		case slices.ContainsFunc(alarmNames(policy), func(alarm string) bool { return theirs.alarms[alarm].AlarmName == nil }):
+			b.leave("scaling policy %s, whose alarms cannot all be read", name)
+		default:
+			next.policies = append(next.policies, policy)
+		}
+	}
+	b.policies = append(b.policies, next)
+}
+
+// isFilesOwn reports whether a policy is, or is about to be, the one that the key autoscaler stands for.
+func isFilesOwn(policy types.ScalingPolicy, group string, heir Heir) bool {
+	metric := ptr.Deref(ptr.Deref(policy.TargetTrackingConfiguration).PredefinedMetricSpecification).PredefinedMetricType
+	return aws.ToString(policy.PolicyName) == group+"-cpu" || metric == types.MetricTypeASGAverageCPUUtilization && heir.Want.Group.Autoscaler != nil
+}
+
+func actAlike(a, b types.ScalingPolicy) bool {
+	action := func(p types.ScalingPolicy) types.ScalingPolicy {
+		tracked := ptr.Deref(ptr.Deref(p.TargetTrackingConfiguration).PredefinedMetricSpecification).PredefinedMetricType
+		return types.ScalingPolicy{
+			PolicyType: aws.String(aws.ToString(p.PolicyType) + string(tracked)), AdjustmentType: p.AdjustmentType,
+			ScalingAdjustment: p.ScalingAdjustment, StepAdjustments: p.StepAdjustments,
+		}
+	}
+	return reflect.DeepEqual(action(a), action(b))
+}
+
+// share is an Heir's part of sizes that its predecessors have between them.
+type share struct {
+	// from has one predecessor for each place of the oldest's layout.
+	from      []*Group
+	index, of int
+}
+
+func keepsLayout(heir Heir) bool {
+	oldest := heir.Predecessors[0]
+	return heir.OfSibling || len(heir.Want.Group.Zones) == 1 && len(heir.Predecessors) == 1 || slices.Equal(oldest.Zones, heir.Want.Zones) || oldest.Mark.Slot == heir.Want.Slot ||
+		len(oldest.Zones) > 1 && len(heir.Want.Zones) > 1
+}
+
+func (a *Attachments) shareOf(heir Heir) share {
+	s, zones := share{of: 1}, map[string]bool{}
+	for _, u := range heir.Predecessors {
+		overlaps := slices.ContainsFunc(u.Zones, func(zone string) bool { return zones[zone] })
+		if g := a.GroupOf(u); g != nil && !u.Deleting && !overlaps {
+			s.from = append(s.from, g)
+			for _, zone := range u.Zones {
+				zones[zone] = true
+			}
+		}
+	}
+	if g := heir.Want.Group; len(s.from) > 0 && g.Layout == fleet.PerZone && !keepsLayout(heir) {
+		s.index, s.of = max(slices.Index(g.Zones, heir.Want.Zones[0]), 0), len(g.Zones)
+	}
+	return s
+}
+
+// size returns the share of the sum, or nil unless all the sizes are given.
+func (s share) size(sizes []*int32) *int32 {
+	total := 0
+	for _, size := range sizes {
+		if size == nil || *size < 0 {
+			return nil
+		}
+		total += int(*size)
+	}
+	return Int32((total + s.of - 1 - s.index) / s.of)
+}
+
+// timing is the same for the scheduled actions that set the same sizes at the same times, whatever their names.
+func timing(s types.ScheduledUpdateGroupAction) string {
+	when := aws.ToString(s.Recurrence)
+	if when == "" {
+		when = aws.ToTime(s.StartTime).String()
+	}
+	return fmt.Sprint(when, aws.ToString(s.TimeZone), aws.ToTime(s.EndTime), s.MinSize == nil, s.MaxSize == nil, s.DesiredCapacity == nil)
+}
+
+func (b *Bequest) addSchedules(s share, own []types.ScheduledUpdateGroupAction, theirs [][]types.ScheduledUpdateGroupAction) {
+	for _, action := range slices.Concat(theirs...) {
+		isAlike := func(other types.ScheduledUpdateGroupAction) bool { return timing(other) == timing(action) }
+		hasBegun := !aws.ToTime(action.StartTime).After(time.Now())
+		if slices.ContainsFunc(slices.Concat(own, b.schedules), isAlike) || hasBegun && aws.ToString(action.Recurrence) == "" {
+			continue
+		}
+		// A predecessor that lacks the action would have kept its sizes.
+		var alike []types.ScheduledUpdateGroupAction
+		for i, g := range s.from {
+			kept := types.ScheduledUpdateGroupAction{MinSize: g.MinSize, MaxSize: g.MaxSize, DesiredCapacity: g.DesiredCapacity}
+			alike = append(alike, append(slicesx.Filter(theirs[i], isAlike), kept)[0])
+		}
+		if hasBegun {
+			action.StartTime = nil // AWS takes none in the past
+		}
+		if action.MinSize != nil {
+			action.MinSize = s.size(slicesx.Map(alike, func(a types.ScheduledUpdateGroupAction) *int32 { return a.MinSize }))
+		}
+		if action.MaxSize != nil {
+			action.MaxSize = s.size(slicesx.Map(alike, func(a types.ScheduledUpdateGroupAction) *int32 { return a.MaxSize }))
+		}
+		if action.DesiredCapacity != nil {
+			action.DesiredCapacity = s.size(slicesx.Map(alike, func(a types.ScheduledUpdateGroupAction) *int32 { return a.DesiredCapacity }))
+		}
+		b.schedules = append(b.schedules, action)
+	}
+}
+
+func (b *Bequest) addWarmPool(s share, obstacle string) {
+	var least, prepared []*int32
+	for _, g := range s.from {
+		if pool := g.WarmPoolConfiguration; pool != nil {
+			b.warmPool, least, prepared = new(*pool), append(least, Int32(Int(pool.MinSize))), append(prepared, pool.MaxGroupPreparedCapacity)
+		}
+	}
+	switch {
+	case b.warmPool == nil:
+	case obstacle != "":
+		b.warmPool = nil
+		b.leave("the warm pool, %s", obstacle)
+	default:
+		b.warmPool.MinSize, b.warmPool.MaxGroupPreparedCapacity = s.size(least), s.size(prepared)
+	}
+}
+
+func describeSizes(s types.ScheduledUpdateGroupAction) string {
+	var words []string
+	for i, size := range []*int32{s.MinSize, s.DesiredCapacity, s.MaxSize} {
+		if size != nil {
+			words = append(words, fmt.Sprint([]string{"min ", "size ", "max "}[i], *size))
+		}
+	}
+	return strings.Join(words, ", ")
+}

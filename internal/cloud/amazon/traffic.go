@@ -1,0 +1,109 @@
+package amazon
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// Traffic asks a fleet's load balancers for their verdicts, and says which of them a new unit is to join.
+type Traffic struct {
+	API     *API
+	GroupOf GroupOf
+	// Ignore makes it ask for no verdict.
+	Ignore bool
+
+	mayAsk Permission
+	mu     sync.Mutex
+	// byGroup holds the fleet's units as of the last complete read.
+	byGroup map[string][]*cloud.Unit
+}
+
+// Ask gives the groups their Verdicts.
+func (t *Traffic) Ask(ctx context.Context, groups []*Group) error {
+	groups = slicesx.Filter(groups, (*Group).registersMachines)
+	if t.Ignore || len(groups) == 0 {
+		return nil
+	}
+	return t.mayAsk.Try(func() error { return t.API.askBalancers(ctx, groups) })
+}
+
+// Unchecked is for the cloud.Delta of a unit, which may be nil.
+func (t *Traffic) Unchecked(u *cloud.Unit) string {
+	switch g := t.GroupOf(u); {
+	case len(g.Balancers()) == 0:
+		return ""
+	case g.addsNoTargets():
+		return "the AddToLoadBalancer process of " + g.Name() + " is suspended, so new machines get no traffic"
+	case !t.mayAsk.Denied():
+		return ""
+	}
+	return "drover lacks elasticloadbalancing:DescribeTargetHealth or DescribeInstanceHealth, and cannot ask its load balancers"
+}
+
+// Remember takes in a complete read.
+func (t *Traffic) Remember(owner cloud.Owner, units []*cloud.Unit) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.byGroup = map[string][]*cloud.Unit{}
+	for _, u := range units {
+		if group := owner.GroupOf(u); group != "" && !u.Deleting {
+			t.byGroup[group] = append(t.byGroup[group], u)
+		}
+	}
+}
+
+// JoinsTag is on a new unit until it has what hangs on its siblings. Without it, a
+// unit that lacks some of that is taken to do so by someone's choice.
+const JoinsTag = OwnPrefix + "joins"
+
+// siblings leaves out twins.
+func (t *Traffic) siblings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) []*cloud.Unit {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slicesx.Filter(t.byGroup[want.Group.Name], func(u *cloud.Unit) bool {
+		isSame := func(other *cloud.Unit) bool { return other != nil && other.Resource == u.Resource }
+		return !layout.IsTwinSlot(u.Mark.Slot) && !isSame(have) && !slices.ContainsFunc(predecessors, isSame)
+	})
+}
+
+// Inherited returns the balancers that others, not the file, have attached to a unit's predecessors
+// or, if it has none and is new or a twin, to its siblings.
+func (t *Traffic) Inherited(want *layout.Unit, have *cloud.Unit, isNew bool, predecessors []*cloud.Unit) []Balancer {
+	group, siblings := want.Group.Name, t.siblings(want, have, predecessors)
+	switch {
+	case len(predecessors) == 0 && isNew:
+		return t.unclaimed(group, siblings)
+	case len(predecessors) == 0 && layout.IsTwinSlot(want.Slot):
+		// It stands in for its spot unit, and so follows that for good.
+		return t.unclaimed(group, slicesx.Filter(siblings, func(u *cloud.Unit) bool { return slices.Equal(u.Zones, have.Zones) }))
+	case have != nil && have.Balanced && have.TakesBackFrom(predecessors):
+		// It still has its own, and needs none that a sibling had to itself.
+		taken := t.unclaimed(group, siblings)
+		return slices.DeleteFunc(t.unclaimed(group, predecessors), func(b Balancer) bool { return slices.Contains(taken, b) })
+	}
+	return t.unclaimed(group, predecessors)
+}
+
+// Heir has a new unit with no predecessor follow its first sibling that is not new itself.
+func (t *Traffic) Heir(want *layout.Unit, have *cloud.Unit, isNew bool, predecessors []*cloud.Unit) Heir {
+	heir := Heir{Want: want, Have: have, Predecessors: predecessors}
+	if len(predecessors) == 0 && isNew {
+		settled := slicesx.Filter(t.siblings(want, have, nil), func(u *cloud.Unit) bool { return t.GroupOf(u).TagValues()[JoinsTag] == "" })
+		heir.Predecessors, heir.OfSibling = slicesx.First(settled, 1), true
+	}
+	return heir
+}
+
+func (t *Traffic) unclaimed(group string, units []*cloud.Unit) []Balancer {
+	var names []string
+	for _, g := range t.GroupOf.staying(units) {
+		ledger := LedgerOf(group, g.TagValues())
+		names = slices.Concat(names, ledger.Unclaimed("loadBalancers", g.LoadBalancerNames), ledger.Unclaimed("targetGroups", g.TargetGroupARNs))
+	}
+	return BalancersOf(names)
+}

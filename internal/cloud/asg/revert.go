@@ -1,0 +1,32 @@
+package asg
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+)
+
+// Revert implements cloud.Reverter.
+func (p *Provider) Revert(ctx context.Context, have, before *cloud.Unit) error {
+	r, earlier := recordOf(have), recordOf(before)
+	candidates := slices.Concat(p.earlierTemplates(r.group), r.detachedFrom)
+	if earlier.version != nil {
+		candidates = append(candidates, earlier.version.Ref)
+	}
+	candidates = slices.DeleteFunc(candidates, func(ref amazon.TemplateRef) bool { return ref.Version == "" || !p.templates.Exists(ref) })
+	if len(candidates) == 0 {
+		return errors.New("the template that " + have.Name + " had is gone, so it cannot be put back")
+	}
+	launch := launchOf(r)
+	if machineTypes := launchOf(earlier).machineTypes; len(machineTypes) > 0 {
+		launch.machineTypes = machineTypes
+	}
+	in := &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: &have.Name}
+	in.LaunchTemplate, in.MixedInstancesPolicy = launch.request(candidates[0], r.group)
+	return amazon.Conflicting(amazon.Do(ctx, "put back the template of "+have.String(), p.api.AutoScaling.UpdateAutoScalingGroup, in))
+}

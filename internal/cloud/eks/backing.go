@@ -1,0 +1,50 @@
+package eks
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// planBacking works out what others have hung on the Auto Scaling groups of the predecessors, or of the siblings.
+func (p *Provider) planBacking(plan *unitPlan, have *cloud.Unit, predecessors []*cloud.Unit) {
+	isNew := have == nil || tagsOf(have)[amazon.JoinsTag] != ""
+	inherited := p.traffic.Inherited(plan.Want, have, isNew, predecessors)
+	plan.balancers = slicesx.Filter(inherited, func(b amazon.Balancer) bool { return !slices.Contains(plan.backing.Balancers(), b) })
+	heir := p.traffic.Heir(plan.Want, have, isNew, predecessors)
+	heir.Managed = true
+	plan.bequest = p.Bequest(heir)
+	plan.joinsSiblings = isNew && (have != nil || heir.OfSibling && len(inherited)+len(plan.bequest.Edits(plan.backingResource())) > 0)
+}
+
+func (p *unitPlan) backingEdits() []cloud.Edit {
+	edits := withChanges(cloud.Edit{Action: cloud.Update, Resource: p.backingResource(), Changes: p.backingTags.changes()})
+	edits = append(edits, p.bequest.Edits(p.backingResource())...)
+	if len(p.balancers) > 0 || p.joinsSiblings {
+		changes := slicesx.Map(p.balancers, func(b amazon.Balancer) cloud.Change { return cloud.Change{Field: b.String(), To: "attached"} })
+		edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: p.backingResource(), Part: cloud.PartJoined, Changes: changes, JoinsBalancer: len(changes) > 0})
+	}
+	return edits
+}
+
+func (p *Provider) writeBacking(ctx context.Context, plan *unitPlan, edit cloud.Edit) error {
+	switch {
+	case plan.backing == nil:
+		return &cloud.Error{Kind: cloud.Conflict, Call: "update " + plan.backingResource().String(), Cause: errors.New("EKS has named no Auto Scaling group")}
+	case amazon.IsBequest(edit):
+		return p.api.Bequeath(ctx, plan.backing, plan.bequest, edit)
+	case edit.Part == cloud.PartJoined:
+		if err := p.api.AttachBalancers(ctx, plan.backing.Name(), plan.balancers); err != nil || !plan.joinsSiblings {
+			return err
+		}
+		return p.tag(ctx, plan.nodegroup, amazon.MapEdit{Remove: []string{amazon.JoinsTag}})
+	}
+	if err := p.api.Tag(ctx, plan.backing, plan.backingTags.opening()); err != nil {
+		return err
+	}
+	return p.api.Tag(ctx, plan.backing, plan.backingTags.ledger.Closing())
+}

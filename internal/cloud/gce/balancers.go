@@ -1,0 +1,128 @@
+package gce
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// balancers keeps a group's MIGs in the backend services that someone has put the group in.
+type balancers struct {
+	*google.Services
+	verdicts google.Verdicts
+
+	mu sync.Mutex
+	// byGroup holds the fleet's units as of the last complete read.
+	byGroup map[string][]*cloud.Unit
+}
+
+// joinPlan is what a MIG has yet to join.
+type joinPlan struct {
+	own   []google.Backend
+	joins []google.Join
+	// noted means that it bears, or is made with, the note that it has yet to join its siblings' services.
+	// Without the note, a MIG that is outside them is taken to be so by someone's choice.
+	noted bool
+}
+
+func backendsOf(units ...*cloud.Unit) []google.Backend {
+	return slicesx.Map(units, func(u *cloud.Unit) google.Backend {
+		return google.Backend{MIG: u.Resource, Size: u.Target, Ports: recordOf(u).mig.NamedPorts, Services: recordOf(u).services}
+	})
+}
+
+func hasBalancers(r *record) bool { return len(r.services)+len(r.mig.TargetPools) > 0 }
+
+// FindBalancers implements cloud.BalancerFinder. A MIG that has yet to join a service has a step for its note, or is a twin.
+func (p *Provider) FindBalancers(ctx context.Context, snapshot *cloud.Snapshot, hasSteps bool) (bool, error) {
+	if !hasSteps && !slices.ContainsFunc(snapshot.Units, func(u *cloud.Unit) bool { return p.owner.GroupOf(u) != "" && layout.IsTwinSlot(u.Mark.Slot) }) {
+		return false, nil
+	}
+	found, err := p.balancers.Find(ctx, snapshot, func(u *cloud.Unit, services []*google.Service) bool {
+		return p.owner.GroupOf(u) != "" && (hasBalancers(recordOf(u)) || len(p.balancers.Having(services, u.Resource)) > 0)
+	}, p)
+	p.balancers.remember(p.owner, snapshot.Units)
+	return found, err
+}
+
+// judge lets the load balancers say which of a unit's members serve.
+func (b *balancers) judge(ctx context.Context, u *cloud.Unit) error {
+	pools := slicesx.Map(recordOf(u).mig.TargetPools, func(pool string) string {
+		link, _ := google.ParseLink(pool) // it comes from the server
+		return link.Name
+	})
+	return b.verdicts.Judge(ctx, u, backendsOf(u), pools)
+}
+
+func (b *balancers) remember(owner cloud.Owner, units []*cloud.Unit) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.byGroup = map[string][]*cloud.Unit{}
+	for _, u := range units {
+		if group := owner.GroupOf(u); group != "" {
+			b.byGroup[group] = append(b.byGroup[group], u)
+		}
+	}
+}
+
+func (b *balancers) hasUnits(group string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.byGroup[group]) > 0
+}
+
+// siblings returns the group's units that are in a service, but for the unit itself and its predecessors.
+func (b *balancers) siblings(group string, unit cloud.Resource, predecessors []*cloud.Unit) []google.Backend {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return backendsOf(slicesx.Filter(b.byGroup[group], func(u *cloud.Unit) bool {
+		return len(recordOf(u).services) > 0 && u.Resource != unit && !slices.ContainsFunc(predecessors, func(old *cloud.Unit) bool { return old.Resource == u.Resource })
+	})...)
+}
+
+func (b *balancers) plan(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, unit unitPlan) (plan joinPlan, err error) {
+	joiner := google.Joiner{Unit: unit.unit.Name, Own: []google.Backend{{MIG: unit.unit, Ports: unit.from.namedPorts, Services: recordOf(have).services}}}
+	siblings := b.siblings(want.Group.Name, unit.unit, predecessors)
+	plan.noted = slices.ContainsFunc(ptr.Deref(recordOf(have).mig).NamedPorts, google.IsJoinNote)
+	switch {
+	case have != nil && have.TakesBackFrom(predecessors):
+		joiner.Models, joiner.Shares = google.ModelsFor(joiner.Own, backendsOf(predecessors...), siblings), len(want.Group.Zones)
+	case len(predecessors) > 0:
+		joiner.Models, joiner.Shares = backendsOf(predecessors...), len(want.Group.Zones)
+	case have == nil || plan.noted:
+		joiner.Models, plan.noted = siblings, plan.noted || len(siblings) > 0
+	case layout.IsTwinSlot(want.Slot):
+		// It stands in for its spot unit, and so follows that for good.
+		joiner.Models = slicesx.Filter(siblings, func(s google.Backend) bool { return s.MIG.Zone == unit.unit.Zone })
+	}
+	plan.own = joiner.Own
+	if missing := google.MissingPorts(slices.Concat(joiner.Models, plan.own), unit.to.namedPorts); len(missing) > 0 {
+		return plan, fmt.Errorf("a backend service sends to the named port %s:%d, which %s would lack; add it to gce.namedPorts", missing[0].Name, missing[0].Port, unit.unit.Name)
+	}
+	plan.joins, err = b.Joins(joiner)
+	return plan, err
+}
+
+func (plan joinPlan) edits(unit cloud.Resource) []cloud.Edit {
+	edits := slicesx.Map(plan.joins, func(join google.Join) cloud.Edit { return join.Edit })
+	if plan.noted {
+		edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: unit, Part: cloud.PartJoined})
+	}
+	return edits
+}
+
+func (plan joinPlan) notes() []*compute.NamedPort {
+	if !plan.noted {
+		return nil
+	}
+	return []*compute.NamedPort{{Name: google.JoinNote, Port: google.NotePort}}
+}

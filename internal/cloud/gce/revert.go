@@ -1,0 +1,34 @@
+package gce
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+// Revert implements cloud.Reverter.
+func (p *Provider) Revert(ctx context.Context, have, before *cloud.Unit) error {
+	r, earlier := recordOf(have), recordOf(before)
+	from := settingsOf(r.mig)
+	current, to := recipeOf(r.template, from, p.templatesOf(r.mig)), from
+	template, machines := currentTemplate(r.mig), map[string]int{}
+	if earlier.mig != nil {
+		template, to.machineTypes = currentTemplate(earlier.mig), settingsOf(earlier.mig).machineTypes
+	}
+	for _, m := range r.machines {
+		if link := ptr.Deref(m.Version).InstanceTemplate; link != "" && google.StateOf(m) == cloud.Healthy && current.outdates(m) {
+			if machines[link]++; machines[link] > machines[template] {
+				template = link
+			}
+		}
+	}
+	body := patchTo(r.mig, from, to).body
+	body.InstanceTemplate = p.link(template).String()
+	body.Versions = []*compute.InstanceGroupManagerVersion{{InstanceTemplate: body.InstanceTemplate}}
+	return p.patch(ctx, "put back the template of "+have.String(), have.Resource, r.mig.Fingerprint, body, uuid.NewString())
+}

@@ -1,0 +1,186 @@
+package gke
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// The load balancers that Kubernetes runs follow the nodes by themselves. This
+// file is about the backend services that someone has given a pool's MIGs.
+
+func backendsOf(units ...*cloud.Unit) []google.Backend {
+	var backends []google.Backend
+	for _, u := range units {
+		r := recordOf(u)
+		for _, url := range r.pool.InstanceGroupUrls {
+			at := migAt(url)
+			backends = append(backends, google.Backend{MIG: at, Size: r.targets[at.Zone], Ports: ptr.Deref(r.migs[at]).NamedPorts, Services: r.services[at]})
+		}
+	}
+	return backends
+}
+
+// FindBalancers implements cloud.BalancerFinder.
+func (p *Provider) FindBalancers(ctx context.Context, snapshot *cloud.Snapshot, hasSteps bool) (bool, error) {
+	isNoted := func(b google.Backend) bool { return slices.ContainsFunc(b.Ports, google.IsJoinNote) }
+	if !hasSteps && !slices.ContainsFunc(backendsOf(snapshot.Units...), isNoted) {
+		return false, nil
+	}
+	found, err := p.services.Find(ctx, snapshot, func(u *cloud.Unit, services []*google.Service) bool {
+		return p.owner.GroupOf(u) != "" && slices.ContainsFunc(backendsOf(u), func(b google.Backend) bool { return len(p.services.Having(services, b.MIG)) > 0 })
+	}, p)
+	p.newZones.remember(p.owner, snapshot.Units)
+	return found, err
+}
+
+// newZones has the MIG of a zone that is added to a group join the services of the
+// others. GKE makes that MIG, so the note that it has yet to join is on a sibling.
+type newZones struct {
+	mu sync.Mutex
+	// byGroup holds each group's MIGs that are in a service, as of the last complete read.
+	byGroup map[string][]google.Backend
+	// noted holds the notes that that read found, or that this process has written since.
+	noted map[groupZone]bool
+}
+
+type groupZone struct{ group, zone string }
+
+const notePrefix = google.JoinNote + "-"
+
+func (z *newZones) remember(owner cloud.Owner, units []*cloud.Unit) {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	z.byGroup, z.noted = map[string][]google.Backend{}, map[groupZone]bool{}
+	for _, u := range units {
+		group := owner.GroupOf(u)
+		z.byGroup[group] = slices.Clip(z.byGroup[group]) // it has an entry, even if that is empty
+		for _, backend := range slicesx.Filter(backendsOf(u), func(b google.Backend) bool { return len(b.Services) > 0 }) {
+			z.byGroup[group] = append(z.byGroup[group], backend)
+			for _, port := range slicesx.Filter(backend.Ports, google.IsJoinNote) {
+				z.noted[groupZone{group, strings.TrimPrefix(port.Name, notePrefix)}] = true
+			}
+		}
+	}
+}
+
+func (z *newZones) hasPools(group string) bool {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	_, has := z.byGroup[group]
+	return has
+}
+
+func (z *newZones) note(group string, zones []string, noted bool) {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	for _, zone := range zones {
+		z.noted[groupZone{group, zone}] = noted
+	}
+}
+
+// of returns those of a pool's MIGs that are due to join, and the siblings that they follow.
+func (z *newZones) of(group string, own []google.Backend) (due, siblings []google.Backend) {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	siblings = z.byGroup[group]
+	return slicesx.Filter(own, func(b google.Backend) bool {
+		return len(siblings) > 0 && (b.MIG.Name == "" || z.noted[groupZone{group, b.MIG.Zone}])
+	}), siblings
+}
+
+// joinPlan is what a pool has yet to join.
+type joinPlan struct {
+	google.Joiner
+	joins []google.Join
+	// newZones is set unless the pool takes over from others.
+	newZones []string
+}
+
+func (p *Provider) planJoins(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (plan joinPlan, err error) {
+	// GKE names a MIG only as it makes it.
+	own := slicesx.Filter(backendsOf(have), func(b google.Backend) bool { return slices.Contains(want.Zones, b.MIG.Zone) })
+	for _, zone := range want.Zones {
+		if !slices.ContainsFunc(own, func(b google.Backend) bool { return b.MIG.Zone == zone }) {
+			own = append(own, google.Backend{MIG: cloud.Resource{Zone: zone}})
+		}
+	}
+	plan.Joiner = google.Joiner{Unit: want.Name, Own: own, Models: backendsOf(predecessors...), Shares: len(want.Zones)}
+	if len(predecessors) == 0 {
+		plan.Own, plan.Models = p.newZones.of(want.Group.Name, own)
+		plan.Shares, plan.newZones = 0, slicesx.Map(plan.Own, func(b google.Backend) string { return b.MIG.Zone })
+	}
+	plan.joins, err = p.services.Joins(plan.Joiner)
+	return plan, err
+}
+
+func (plan joinPlan) edits(pool cloud.Resource) []cloud.Edit {
+	edits := slicesx.Map(plan.joins, func(join google.Join) cloud.Edit { return join.Edit })
+	if len(plan.newZones) > 0 {
+		edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: pool, Part: cloud.PartJoined})
+	}
+	return edits
+}
+
+// noteNewZones comes before the write that makes their MIGs. With done, it removes the notes.
+func (p *Provider) noteNewZones(ctx context.Context, job cloud.Job, done bool) error {
+	plan, err := p.planJoins(job.Want, job.Have, job.Predecessors)
+	if err != nil || len(plan.newZones) == 0 {
+		return err
+	}
+	notes := slicesx.Map(plan.newZones, func(zone string) string { return notePrefix + zone })
+	for _, sibling := range plan.Models {
+		mig, err := p.migs.Get(ctx, sibling.MIG)
+		if err != nil {
+			return err
+		} else if mig == nil {
+			continue
+		}
+		ports := slices.DeleteFunc(slices.Clone(mig.NamedPorts), func(port *compute.NamedPort) bool { return slices.Contains(notes, port.Name) })
+		if !done {
+			ports = append(ports, slicesx.Map(notes, func(note string) *compute.NamedPort { return &compute.NamedPort{Name: note, Port: google.NotePort} })...)
+		}
+		if len(ports) != len(mig.NamedPorts) {
+			err = p.migs.SetNamedPorts(cloud.FreshUntil(ctx, time.Time{}), "note new zones on "+sibling.MIG.String(), sibling.MIG, ports, uuid.NewString())
+		}
+		if err != nil {
+			return err
+		} else if !done {
+			break // one sibling will do
+		}
+	}
+	p.newZones.note(job.Want.Group.Name, plan.newZones, !done)
+	return nil
+}
+
+// join first gives the pool's MIGs the ports that the service sends to, since no file names those.
+func (p *Provider) join(ctx context.Context, job cloud.Job) error {
+	plan, err := p.planJoins(job.Want, job.Have, job.Predecessors)
+	if err != nil {
+		return err
+	}
+	// To add a backend costs no machine, however long the ports take.
+	ctx = cloud.FreshUntil(ctx, time.Time{})
+	for _, backend := range plan.Own {
+		if backend.MIG.Name == "" {
+			return noMIGYet("join "+job.Edit.Resource.String(), job.Want.Name)
+		}
+		if missing := google.MissingPorts(plan.Models, backend.Ports); len(missing) > 0 {
+			if err := p.migs.SetNamedPorts(ctx, "name the ports of "+backend.MIG.String(), backend.MIG, slices.Concat(backend.Ports, missing), uuid.NewString()); err != nil {
+				return err
+			}
+		}
+	}
+	return p.services.Join(ctx, job.Edit.Resource, plan.joins)
+}

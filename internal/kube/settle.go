@@ -1,0 +1,62 @@
+package kube
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/drover-project/drover/internal/kube/kubeapi"
+	"github.com/drover-project/drover/internal/nodes"
+)
+
+// canDoWithoutTraffic reports whether the node may leave its load balancers while it
+// still has these pods. A drain can be blocked for long, and they must be reached meanwhile.
+func (d *drain) canDoWithoutTraffic(ctx context.Context, pods []*corev1.Pod) bool {
+	return len(pods) == 0 || d.cache.anyForwards() && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		if _, read := d.local[pod.Namespace]; !read {
+			d.local[pod.Namespace] = d.localServices(ctx, pod.Namespace)
+		}
+		return slices.ContainsFunc(d.local[pod.Namespace], func(s labels.Selector) bool { return s.Matches(labels.Set(pod.Labels)) })
+	})
+}
+
+// localServices selects every pod if the Services cannot be read.
+func (c *Cluster) localServices(ctx context.Context, namespace string) (selectors []labels.Selector) {
+	err := listAll(ctx, c, "list services", c.api.Services(namespace).List, metav1.ListOptions{ResourceVersion: fromCache}, func(page *corev1.ServiceList) {
+		for _, service := range page.Items {
+			if service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
+				selectors = append(selectors, labels.SelectorFromSet(service.Spec.Selector))
+			}
+		}
+	})
+	if err != nil {
+		return []labels.Selector{labels.Everything()}
+	}
+	return selectors
+}
+
+// Settle implements nodes.Cluster. A node that is not Ready has no connections, and unmounts nothing.
+func (c *Cluster) Settle(ctx context.Context, node nodes.Node) error {
+	began, pause := time.Now(), time.Duration(0)
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+		live, err := ask(ctx, c, "read node "+node.Name, func(ctx context.Context) (*corev1.Node, error) { return c.getNode(ctx, node) })
+		if live == nil || !kubeapi.IsReady(live) {
+			return err
+		}
+		waited := time.Since(began)
+		hasVolumes := len(live.Status.VolumesAttached)+len(live.Status.VolumesInUse) > 0 && waited < c.pace.VolumeTime
+		if pause = c.pace.ConnectionTime - waited; pause <= 0 && !hasVolumes {
+			return nil
+		}
+		pause = max(pause, min(c.pace.MaxPoll, longestDrainPause))
+	}
+}
