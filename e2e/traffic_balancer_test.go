@@ -117,7 +117,7 @@ func (l *load) begin(number string) (end func() error) {
 		}
 		body, err := io.ReadAll(reply.Body)
 		if err := errors.Join(err, reply.Body.Close()); err != nil || string(body) != answer {
-			return fmt.Errorf("%s %q: %v", reply.Status, body, err)
+			return errors.Join(fmt.Errorf("%s %q", reply.Status, body), err)
 		}
 		return nil
 	}

@@ -80,7 +80,9 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 	}
 	c.vanished = max(c.gone-m.Lost()-max(removed, c.came), 0)
 	c.doubled = min(max(c.doubled, 0), c.stayed)
-	c.doomed = rollout.Excess(last)
+	if inPlatformRoll := last.Busy && last.Outdated > 0; !inPlatformRoll {
+		c.doomed = rollout.Excess(last)
+	}
 	return c
 }
 

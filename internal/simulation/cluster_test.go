@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,9 +70,13 @@ func (c clusterClient) call(ctx context.Context, write bool, text string, do fun
 }
 
 func (c clusterClient) change(ctx context.Context, verb string, target nodes.Node, change func(*node)) error {
-	return c.call(ctx, true, verb+" "+target.Name, func() {
+	return c.visit(ctx, true, verb, target, change)
+}
+
+func (c clusterClient) visit(ctx context.Context, write bool, verb string, target nodes.Node, do func(*node)) error {
+	return c.call(ctx, write, verb+" "+target.Name, func() {
 		if n := c.cluster.byMachine[target.UID]; n != nil {
-			change(n)
+			do(n)
 		}
 	})
 }
@@ -98,22 +103,28 @@ func (c clusterClient) Mark(ctx context.Context, target nodes.Node, marks nodes.
 
 func (c clusterClient) Drain(ctx context.Context, target nodes.Node, _ func([]nodes.Pod)) error {
 	empty := false
-	if err := c.change(ctx, "evict", target, func(n *node) { n.Marks.Cordoned, empty = true, n.empty }); err != nil || empty {
+	if err := c.visit(ctx, false, "pods of", target, func(n *node) { empty = n.empty }); err != nil || empty {
 		return err
 	}
-	return c.changeAfter(ctx, drainTime, "drained", target, func(n *node) { n.drained, n.empty = true, n.Marks.Cordoned })
+	if err := errors.Join(c.change(ctx, "evict", target, func(n *node) { n.Marks.Cordoned = true }), sleep(ctx, drainTime)); err != nil {
+		return err
+	}
+	return c.change(ctx, "drained", target, func(n *node) { n.drained, n.empty = true, n.Marks.Cordoned })
 }
 
 func (c clusterClient) Settle(ctx context.Context, target nodes.Node) error {
-	return c.changeAfter(ctx, settleTime, "settled", target, func(n *node) { n.settled = true })
+	if err := sleep(ctx, settleTime); err != nil {
+		return err
+	}
+	return c.visit(ctx, false, "volumes of", target, func(n *node) { n.settled = true })
 }
 
-func (c clusterClient) changeAfter(ctx context.Context, d time.Duration, verb string, target nodes.Node, change func(*node)) error {
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-time.After(d):
-		return c.change(ctx, verb, target, change)
+		return nil
 	}
 }
 

@@ -39,10 +39,14 @@ func (r *referee) judgeDepartures(departures []sim.Departure, by actor) {
 			m.Machine = d.Machine
 		}
 	}
+	departures = filter(departures, func(d sim.Departure) bool { return r.byID[d.Machine.ID] != nil })
+	// One request may take several, and those that serve nothing use up its loss first.
+	serves := func(d sim.Departure) int {
+		return count([]*machine{r.byID[d.Machine.ID]}, func(m *machine) bool { return r.serves(m, d.At) })
+	}
+	slices.SortStableFunc(departures, func(a, b sim.Departure) int { return cmp.Or(a.At.Compare(b.At), serves(a)-serves(b)) })
 	for _, d := range departures {
-		if m := r.byID[d.Machine.ID]; m != nil {
-			r.judgeDeparture(d, m, by)
-		}
+		r.judgeDeparture(d, r.byID[d.Machine.ID], by)
 	}
 }
 
@@ -90,6 +94,11 @@ func (r *referee) judgeRemoval(a *account, rm removal) {
 	r.strike(rm.machine)
 	u.lastRemoval, a.emptying = rm.at, a.emptying || len(r.doubles(u)) > 0
 	if !served {
+		// A replacement that goes as a loss before it serves takes its place with it.
+		lowersSize := !rm.byUpdater && !rm.Extra && u.dipped && u.Target < u.was.Target && u.surged == 0
+		if lowersSize && len(r.serving(a.group, rm.at)) < a.owed && a.owed > room && r.useLoss(a, rm, room) {
+			a.owed, a.least = a.owed-1, min(a.least, max(a.least-1, a.room))
+		}
 		return
 	}
 	u.dipped = true
@@ -147,7 +156,11 @@ func (r *referee) leeway(rm removal) int {
 	each, zones := g.missing, len(u.TargetByZone)
 	switch {
 	case !inFile:
-		return 0
+		// A rival that still has the group may have a member of it down.
+		return count(r.records, func(other *record) bool {
+			theirs, _ := other.file.group(u.group)
+			return theirs.controlPlane && other.live() && len(other.group(u.group).removed) > 0
+		})
 	case g.controlPlane:
 		return 1
 	case r.platform == fleet.EKS:

@@ -188,7 +188,7 @@ func (r *referee) checkHandEdit(u *unit, by actor) {
 	}
 	highest := u.Max - u.Surge
 	// A balanced roll on AWS adds its extra machines to the max, which undoes no raise by hand.
-	if r.platform == fleet.AWS && highest > edit.max && highest <= edit.max+len(u.Machines) {
+	if r.platform == fleet.AWS && highest > edit.max && highest <= edit.max+max(u.Target, len(u.Machines))+1 {
 		highest = edit.max
 	}
 	if holds := highest > 0 && highest%edit.max == 0; holds || !edit.landed {

@@ -26,7 +26,10 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	if err != nil {
 		return err
 	}
-	return p.api.Remove(ctx, removal, order)
+	if err = p.api.Remove(ctx, removal, order); err != nil {
+		p.forgetUnsent(ctx, order, removal, err)
+	}
+	return err
 }
 
 // terminateDetached ends those of the machines that are detached. While their group lists them, its balancers drain them.

@@ -179,8 +179,14 @@ func (p *Provider) prepareRemoval(ctx context.Context, order cloud.Order) error 
 	if len(going) == 0 {
 		return nil
 	}
-	note := noteOf(have)
-	for old, replacement := range replacementsIn(have) {
+	_, err := p.putNote(ctx, s, endingNote(order, going))
+	return err
+}
+
+// endingNote says that the machines with these ids are about to be terminated.
+func endingNote(order cloud.Order, going map[string]bool) *amazon.SurgeNote {
+	note := noteOf(order.Have)
+	for old, replacement := range replacementsIn(order.Have) {
 		if going[old] {
 			note.Ending = append(note.Ending, amazon.ShortID(old))
 		} else if going[replacement.Name] {
@@ -188,8 +194,28 @@ func (p *Provider) prepareRemoval(ctx context.Context, order cloud.Order) error 
 		}
 	}
 	note.Size, note.By = note.Size-len(going)+len(note.Ending), order.Token
-	_, err := p.putNote(ctx, s, note)
-	return err
+	return note
+}
+
+// forgetUnsent follows a removal that has stopped part of the way. A machine that the
+// note has as ending, and that then goes for another reason, would pass for one that has lowered the size.
+func (p *Provider) forgetUnsent(ctx context.Context, order cloud.Order, removal amazon.Removal, cause error) {
+	s, sent := recordOf(order.Have).surge, 0
+	if partial, some := errors.AsType[*cloud.PartialRemoval](cause); some {
+		sent = len(partial.Names) + 1
+	}
+	if s.note == nil || sent >= len(removal.Machines) {
+		return
+	}
+	going := map[string]bool{}
+	for _, i := range s.live.Among(order.Machines) {
+		going[aws.ToString(i.InstanceId)] = true
+	}
+	for _, i := range removal.Machines[sent:] {
+		delete(going, aws.ToString(i.InstanceId))
+	}
+	// The cause stands either way, and the next try writes the note anew.
+	_ = p.api.PutSurgeNote(cloud.FreshUntil(ctx, time.Now().Add(lastReadLife)), s.live, endingNote(order, going))
 }
 
 // callOff lowers the size by places that AWS has not filled, and then takes them out of the note.
