@@ -15,7 +15,7 @@ import (
 // A detached machine leaves its load balancers at once, and runs no hook. So a group that has either is
 // rolled by raising its desired capacity, and its max, and the old machine
 // stays a member until it is terminated with a decrement. An amazon.SurgeNote tells the
-// raise from an autoscaler's. This file reads such a surge, and surge_write.go makes it.
+// raise from an autoscaler's. This file reads such a surge, surge_write.go makes it, and surge_removal.go ends it.
 
 // surge is what a roll has added to a group.
 type surge struct {

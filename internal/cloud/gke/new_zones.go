@@ -1,0 +1,102 @@
+package gke
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// newZones has the MIG of a zone that is added to a group join the services of the
+// others. GKE makes that MIG, so the note that it has yet to join is on a sibling.
+type newZones struct {
+	mu sync.Mutex
+	// byGroup holds each group's MIGs that are in a service, as of the last complete read.
+	byGroup map[string][]google.Backend
+	// noted holds the notes that that read found, or that this process has written since.
+	noted map[groupZone]bool
+}
+
+type groupZone struct{ group, zone string }
+
+const notePrefix = google.JoinNote + "-"
+
+func (z *newZones) remember(owner cloud.Owner, units []*cloud.Unit) {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	z.byGroup, z.noted = map[string][]google.Backend{}, map[groupZone]bool{}
+	for _, u := range units {
+		group := owner.GroupOf(u)
+		z.byGroup[group] = slices.Clip(z.byGroup[group]) // it has an entry, even if that is empty
+		for _, backend := range slicesx.Filter(backendsOf(u), func(b google.Backend) bool { return len(b.Services) > 0 }) {
+			z.byGroup[group] = append(z.byGroup[group], backend)
+			for _, port := range slicesx.Filter(backend.Ports, google.IsJoinNote) {
+				z.noted[groupZone{group, strings.TrimPrefix(port.Name, notePrefix)}] = true
+			}
+		}
+	}
+}
+
+func (z *newZones) hasPools(group string) bool {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	_, has := z.byGroup[group]
+	return has
+}
+
+func (z *newZones) note(group string, zones []string, noted bool) {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	for _, zone := range zones {
+		z.noted[groupZone{group, zone}] = noted
+	}
+}
+
+// of returns those of a pool's MIGs that are due to join, and the siblings that they follow.
+func (z *newZones) of(group string, own []google.Backend) (due, siblings []google.Backend) {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	siblings = z.byGroup[group]
+	return slicesx.Filter(own, func(b google.Backend) bool {
+		return len(siblings) > 0 && (b.MIG.Name == "" || z.noted[groupZone{group, b.MIG.Zone}])
+	}), siblings
+}
+
+// noteNewZones comes before the write that makes their MIGs. With done, it removes the notes.
+func (p *Provider) noteNewZones(ctx context.Context, job cloud.Job, done bool) error {
+	plan, err := p.planJoins(job.Want, job.Have, job.Predecessors)
+	if err != nil || len(plan.newZones) == 0 {
+		return err
+	}
+	notes := slicesx.Map(plan.newZones, func(zone string) string { return notePrefix + zone })
+	for _, sibling := range plan.Models {
+		mig, err := p.migs.Get(ctx, sibling.MIG)
+		if err != nil {
+			return err
+		} else if mig == nil {
+			continue
+		}
+		ports := slices.DeleteFunc(slices.Clone(mig.NamedPorts), func(port *compute.NamedPort) bool { return slices.Contains(notes, port.Name) })
+		if !done {
+			ports = append(ports, slicesx.Map(notes, func(note string) *compute.NamedPort { return &compute.NamedPort{Name: note, Port: google.NotePort} })...)
+		}
+		if len(ports) != len(mig.NamedPorts) {
+			err = p.migs.SetNamedPorts(cloud.FreshUntil(ctx, time.Time{}), "note new zones on "+sibling.MIG.String(), sibling.MIG, ports, uuid.NewString())
+		}
+		if err != nil {
+			return err
+		} else if !done {
+			break // one sibling will do
+		}
+	}
+	p.newZones.note(job.Want.Group.Name, plan.newZones, !done)
+	return nil
+}
