@@ -96,7 +96,10 @@ func TestANodeGroupsSuccessorGetsWhatHungBehindIt(t *testing.T) {
 	w := newWorld(t)
 	w.apply(web(onEKS))
 	w.addAttachments(w.backing("web").Name())
-	w.apply(web(onEKS, "spot: true"))
+	must(w.asg.PutWarmPool(w.Context(), &autoscaling.PutWarmPoolInput{AutoScalingGroupName: w.backing("web").AutoScalingGroupName, MinSize: amazon.Int32(2)}))
+	w.contains(fmt.Sprint(w.plan(web(onEKS, "spot: true")).Refusals), "the warm pool", "--allow-left-behind")
+	w.apply(web(onEKS, "machineTypes: [m6i.large]"))
+	equal(w, "warm pool", *w.backing("web-g2").WarmPoolConfiguration.MinSize, 2)
 	equal(w, "attachments", w.attachments(w.backing("web-g2").Name()), fmt.Sprintf(attachedText, 5))
 }
 

@@ -22,8 +22,10 @@ type Heir struct {
 	Predecessors []*cloud.Unit
 	// OfSibling means that it is a new zone or a twin, and that Predecessors holds a unit which stays beside it.
 	OfSibling bool
-	// Managed means a node group. EKS gives it hooks and a warm pool itself, and no other code copies its target tracking.
+	// Managed means a node group. EKS gives it some hooks itself, and no other code copies its target tracking.
 	Managed bool
+	// ManagedWarmPool means that the predecessors' warm pool is a setting of their node group.
+	ManagedWarmPool bool
 	// NoWarmPool says why it can have none, if it cannot.
 	NoWarmPool string
 }
@@ -84,7 +86,7 @@ func (a *Attachments) Bequest(heir Heir) Bequest {
 	}
 	s := a.shareOf(heir)
 	b.addSchedules(s, own.schedules, slicesx.Map(s.from, func(g *Group) []types.ScheduledUpdateGroupAction { return a.of(g).schedules }))
-	if !heir.Managed && ptr.Deref(live).WarmPoolConfiguration == nil {
+	if !heir.ManagedWarmPool && ptr.Deref(live).WarmPoolConfiguration == nil {
 		b.addWarmPool(s, heir.NoWarmPool)
 	}
 	return b

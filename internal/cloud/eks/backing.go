@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -17,6 +18,10 @@ func (p *Provider) planBacking(plan *unitPlan, have *cloud.Unit, predecessors []
 	plan.balancers = slicesx.Filter(inherited, func(b amazon.Balancer) bool { return !slices.Contains(plan.backing.Balancers(), b) })
 	heir := p.traffic.Heir(plan.Want, have, isNew, predecessors)
 	heir.Managed = true
+	heir.ManagedWarmPool = slices.ContainsFunc(heir.Predecessors, func(u *cloud.Unit) bool { return ptr.Deref(recordOf(u).nodegroup).WarmPoolConfig != nil })
+	if plan.Want.Group.IsSpot() {
+		heir.NoWarmPool = "which a group of spot machines cannot have"
+	}
 	plan.bequest = p.Bequest(heir)
 	plan.joinsSiblings = isNew && (have != nil || heir.OfSibling && len(inherited)+len(plan.bequest.Edits(plan.backingResource())) > 0)
 }
