@@ -153,7 +153,7 @@ func refusesUnapprovedLoss(fresh func() *world, s subject) {
 	w.wantNoWrites()
 	w.wantMachines("web", 8, grown)
 
-	wantText(w.t, w.run(0, "apply", "--yes", "--max-loss", "2").stdout.String(), "Done. Machines: 6 kept, 2 added, 0 replaced, 2 lost.")
+	wantText(w.t, w.run(0, "apply", "--yes", "--max-loss", "2", "--no-drain").stdout.String(), "Done. Machines: 6 kept, 2 added, 0 replaced, 2 lost.")
 	w.wantMachines("web", 6, nil)
 	w.wantEmptyPlan()
 }
@@ -196,7 +196,7 @@ func refusesLossThatHasGrown(fresh func() *world, s subject) {
 	w.grow("web", 3)
 	w.write(s.fleet(group("web", 1, 2)))
 	var grown []string
-	p := w.approveLate(func() { grown = w.grow("web", 4); w.tap.take() }, "apply", "--allow-loss")
+	p := w.approveLate(func() { grown = w.grow("web", 4); w.tap.take() }, "apply", "--allow-loss", "--no-drain")
 	if p.ProcessState.ExitCode() != 3 {
 		w.t.Fatalf("want exit 3 from %v", p)
 	}
@@ -204,7 +204,7 @@ func refusesLossThatHasGrown(fresh func() *world, s subject) {
 	w.wantMachines("web", 8, grown)
 
 	// A limit with room to spare covers the growth.
-	if p := w.approveLate(func() { w.grow("web", 5) }, "apply", "--max-loss", "6"); p.ProcessState.ExitCode() != 0 {
+	if p := w.approveLate(func() { w.grow("web", 5) }, "apply", "--max-loss", "6", "--no-drain"); p.ProcessState.ExitCode() != 0 {
 		w.t.Fatalf("want exit 0 from %v", p)
 	}
 	w.wantMachines("web", 4, nil)
@@ -227,7 +227,7 @@ func scalesByHand(fresh func() *world, s subject) {
 	w.tap.take()
 	w.run(3, "scale", web, "4")
 	w.wantNoWrites()
-	w.run(0, "scale", web, "4", "--allow-loss")
+	w.run(0, "scale", web, "4", "--allow-loss", "--no-drain")
 	w.wantMachines("web", 4, nil)
 }
 
@@ -264,7 +264,7 @@ func leavesStrangersAlone(fresh func() *world, s subject) {
 	wantText(w.t, w.run(1, "apply", "--yes").stderr.String(), "adopt: [")
 	w.run(0, "destroy", "--yes", "--allow-loss")
 	w.wantNoWrites()
-	w.apply(s.fleet(group("jobs", 1, 1)), "--prune", "--allow-loss")
+	w.apply(s.fleet(group("jobs", 1, 1)), "--prune", "--allow-loss", "--no-drain")
 	w.wantMachines("web", 4, theirs)
 
 	w.tap.take()
@@ -309,7 +309,7 @@ func prunesOnlyWhenAsked(fresh func() *world, s subject) {
 	w.wantNoWrites()
 	w.wantMachines("jobs", 2, jobs)
 
-	w.run(0, "apply", "--yes", "--prune", "--max-loss", "2")
+	w.run(0, "apply", "--yes", "--prune", "--max-loss", "2", "--no-drain")
 	w.wantNoResources("jobs")
 	w.wantMachines("web", 2, web)
 	w.wantEmptyPlan("--prune")

@@ -30,7 +30,7 @@ func updating(s subject) scenario {
 			w.grow("web", 2)
 			w.write(s.fleet(group("web", 3, 5, s.updates...)))
 		},
-		args: []string{"apply", "--yes", "--prune", "--allow-loss", "--no-roll"},
+		args: []string{"apply", "--yes", "--prune", "--allow-loss", "--no-roll", "--no-drain"},
 	}
 }
 

@@ -45,7 +45,7 @@ func newCensus(g *plan.Group, seesNodes func(*plan.Unit) bool) *census {
 	changes := len(g.Steps()) > 0
 	for _, u := range g.Units {
 		// A plan with steps may have waited long for its approval, and a list may lack the machines' names.
-		namesAll := u.Have.Machines() == 0 || u.Have.Members != nil
+		namesAll := u.Have.Machines() == 0 || len(u.Have.Members) > 0
 		counted := &unitCensus{firstIsFinal: !changes && namesAll, needsNodes: seesNodes(u), needsBalancer: needsBalancer(g, u)}
 		counted.first = counted.judged(u.Have)
 		counted.last, counted.healthy = counted.first, ptr.Deref(counted.first).Running

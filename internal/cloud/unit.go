@@ -122,6 +122,8 @@ type Placement struct {
 	// KeepsToMaxSurge means that a roll may not start a machine in every zone at once
 	// to keep them even. It replaces again those that land in a full zone.
 	KeepsToMaxSurge bool
+	// Rebalances means that the cloud replaces machines itself as soon as the zones are uneven.
+	Rebalances bool
 	// FollowsStock means that a new machine goes to a zone that has stock. One that
 	// found none is tried again in a single zone, whatever the others have by then.
 	FollowsStock bool

@@ -54,15 +54,20 @@ func (s surge) toStart() []cloud.Machine {
 	size := s.m.batchSize(s.InGroup.Spec.MaxSurge())
 	// A replacement that an earlier run started is as good a canary as this run's own.
 	hasCanary := s.m.canaryPassed || slices.ContainsFunc(s.now.current, func(m cloud.Machine) bool { return m.Replaces != "" && IsHealthy(m) })
-	if hasCanary && s.keepsZonesEven() {
+	switch {
+	case hasCanary && s.have.Placement.Rebalances:
+		round := evenRound(len(s.now.due)+len(s.now.surplus), len(s.have.Zones), s.InGroup.Spec.MaxSurge())
+		return slicesx.First(s.now.due, round-len(s.now.surplus))
+	case hasCanary && s.keepsZonesEven():
 		return s.now.due
 	}
 	return slicesx.First(s.now.due, sparingLastRound(s.have, s.now.due, size-len(s.now.surplus)))
 }
 
-// keepsZonesEven reports whether the roll is in its last round, whose machines all come before any goes.
+// keepsZonesEven reports whether the roll is in a round whose machines all come before any goes.
+// That is the last, or every one if the cloud would not let the zones be uneven in between.
 func (s surge) keepsZonesEven() bool {
-	return isLastRound(s.have, slices.Concat(s.now.surplus, s.now.due))
+	return s.have.Placement.Rebalances || isLastRound(s.have, slices.Concat(s.now.surplus, s.now.due))
 }
 
 // restoreDetached notices that an autoscaler has met failed launches by lowering

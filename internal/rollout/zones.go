@@ -35,6 +35,12 @@ func sparingLastRound(u *cloud.Unit, due []cloud.Machine, room int) int {
 	return min(room, len(due)-last)
 }
 
+// evenRound is the size of the next batch where no batch may leave the zones uneven.
+// Machines beyond whole rounds go first, so that each zone has an old one left for every round.
+func evenRound(old, zones, maxSurge int) int {
+	return cmp.Or(old%zones, max(maxSurge-maxSurge%zones, zones))
+}
+
 // zoneMemory mends what the last round cannot: where some zones had no old machine
 // left, a new one may still land in a zone that is full. It is then replaced once more.
 type zoneMemory struct {

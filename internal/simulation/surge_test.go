@@ -12,7 +12,9 @@ func (r *referee) checkSurge(u *unit, by actor) {
 	run := r.recordOf(by.sent)
 	overwritten := 0
 	if run != nil && r.platform == fleet.AWS && names(by.sent.text, u.Name) && by.sent.accepted && r.addsReplacements(by.sent, u) {
-		overwritten = r.racingGrowth(by.sent, u)
+		// The growth may have been read in time, so it counts only as far as a surge can hide it.
+		g, _ := run.file.group(u.group)
+		overwritten = min(r.racingGrowth(by.sent, u), max(r.maxSurge(g, u)-u.surged-grown, 0))
 		grown += overwritten // the run added its extra machines to the size that it had read
 	}
 	switch {
@@ -54,6 +56,9 @@ func (r *referee) checkSurge(u *unit, by actor) {
 		return
 	}
 	limit := r.maxSurge(g, u)
+	if r.platform == fleet.AWS && u.surged > 0 {
+		limit += min(r.outsideTarget(u), 1) // a roll that raises the size detaches none, so that one is AWS's, which evens out the zones
+	}
 	if u.extra > before && u.extra > limit && (by.sent == nil || !r.grantRace(sent, u.group)) {
 		r.fail("promise 5: run %d gives %s %d extra machines (%s), and its surge may be %d", run.id, u.Name, u.extra, sent.method(), limit)
 	}
@@ -103,6 +108,8 @@ func (r *referee) maxSurge(g group, u *unit) int {
 		return max(g.surge, zones)
 	case r.platform == fleet.EKS:
 		return 1 // EKS's own surge is not counted, and AWS evens out its zones one machine at a time
+	case r.platform == fleet.AWS && u.zone == "" && g.surge > 0 && u.Rebalances && (u.balanced || u.hooked):
+		return max(u.asPercentage(g.surge), len(g.zones))
 	case r.platform == fleet.AWS && u.lastUpdate != nil:
 		return max(u.asPercentage(g.surge), 1) // AWS follows new zones with one extra machine at a time
 	}

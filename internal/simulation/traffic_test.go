@@ -70,3 +70,18 @@ func TestAControlPlaneWithoutClusterAccessGivesEachMemberAWarmUp(t *testing.T) {
 		})
 	}
 }
+
+func TestABalancedRollGivesAWSNoCauseToEvenOutTheZones(t *testing.T) {
+	g := group{name: "web", layout: fleet.Regional, zones: "abc", size: fleet.Size{Min: 1, Max: 3}, surge: 1, balanced: true}
+	for size := 3; size <= 8; size++ {
+		scene{fleet.AWS, false, g, size}.play(t, func(h *history) {
+			h.change(release)
+			h.after = func(r *request) {
+				if h.judge(r); h.outsideTarget(h.unitNamed("shop-web")) > 0 {
+					h.fail("AWS is replacing one of %d machines itself", size)
+				}
+			}
+			h.apply("the roll")
+		})
+	}
+}

@@ -3,6 +3,7 @@ package amazon
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -47,7 +48,22 @@ func (a *API) PlanRemoval(ctx context.Context, group string, machines []cloud.Ma
 		}
 		r.Size -= weight(i)
 	}
+	r.takeFullestZonesFirst()
 	return r, nil
+}
+
+// takeFullestZonesFirst keeps the zones from getting so uneven, between two terminations, that AWS steps in.
+func (r Removal) takeFullestZonesFirst() {
+	inZone := map[string]int{}
+	for _, i := range r.Group.Machines() {
+		inZone[aws.ToString(i.AvailabilityZone)]++
+	}
+	for n := range r.Machines {
+		slices.SortStableFunc(r.Machines[n:], func(a, b types.Instance) int {
+			return inZone[aws.ToString(b.AvailabilityZone)] - inZone[aws.ToString(a.AvailabilityZone)]
+		})
+		inZone[aws.ToString(r.Machines[n].AvailabilityZone)]--
+	}
 }
 
 // Floor returns the minimum to set where the present one is in the way. It is

@@ -179,7 +179,7 @@ func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
 	// Like an updater that is left switched on, what a surge leaves behind is for SetUpdater to put back.
 	u.CloudUpdaterActive = surge.isOver(u)
 	if p.surgesByRaising(g) && len(u.Zones) > 1 {
-		u.Placement = cloud.Placement{Spreads: true, KeepsToMaxSurge: true}
+		u.Placement = cloud.Placement{Spreads: true, KeepsToMaxSurge: !rebalances(g), Rebalances: rebalances(g)}
 	}
 	if principal := aws.ToString(ptr.Deref(g.Operator).Principal); principal != "" {
 		u.Manager = principal

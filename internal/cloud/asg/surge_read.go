@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -101,6 +102,9 @@ func (s surge) pairUp(u *cloud.Unit) {
 	slices.SortStableFunc(places, s.oldestFirst)
 	// If a machine that the note names has gone, the oldest of the others takes its part.
 	old, rest := places[:s.extra], places[s.extra:]
+	if rebalances(s.live) {
+		s.takeFromFullestZones(old, rest)
+	}
 	slices.SortStableFunc(rest, s.byAge)
 	for i, replacement := range rest[len(rest)-s.extra:] {
 		replacement.Replaces = old[i].Name
@@ -108,6 +112,31 @@ func (s surge) pairUp(u *cloud.Unit) {
 	amazon.SortMembers(u)
 	u.Surplus, u.Surge = s.extra, min(max(existing-s.target, 0), s.extra)
 	u.Spare += u.Surge
+}
+
+// rebalances reports whether AWS evens out the group's zones. It asks no load balancer as it does, so a roll must give it no cause.
+func rebalances(g *amazon.Group) bool {
+	return !slices.Contains(suspendedIn(g), string(fleet.AZRebalance))
+}
+
+// takeFromFullestZones swaps old machines for outdated ones of the rest, in the zones where AWS has put the new ones.
+func (s surge) takeFromFullestZones(old, rest []*cloud.Machine) {
+	inZone := map[string]int{}
+	for _, m := range slices.Concat(old, rest) {
+		inZone[m.Zone]++
+	}
+	canSwap := func(m *cloud.Machine) bool {
+		return m.Outdated && m.State == cloud.Healthy && !m.Protected && !slices.Contains(s.note.Ending, amazon.ShortID(m.Name))
+	}
+	for i := range old {
+		slices.SortStableFunc(old[i:], func(a, b *cloud.Machine) int { return inZone[b.Zone] - inZone[a.Zone] })
+		for j := range rest {
+			if canSwap(old[i]) && canSwap(rest[j]) && inZone[rest[j].Zone] > inZone[old[i].Zone] {
+				old[i], rest[j] = rest[j], old[i]
+			}
+		}
+		inZone[old[i].Zone]--
+	}
 }
 
 // oldestFirst puts the machines that the note names before all others.

@@ -33,7 +33,7 @@ func (r *region) simUnit(g *group) sim.Unit {
 	unit := sim.Unit{
 		Platform: "aws", Name: g.unitName(), Target: g.Desired,
 		Max: g.Max, Balancers: g.balancers(), Notes: sortedKeys(g.Tags), Deleting: g.deleting(),
-		Hooks: convert(g.Hooks, func(h hook) string { return h.LifecycleHookName }),
+		Rebalances: g.runs("AZRebalance"), Hooks: convert(g.Hooks, func(h hook) string { return h.LifecycleHookName }),
 	}
 	if offers, err := r.offers(g.launching()); err == nil && len(offers) > 0 {
 		unit.Template = offers[0].template.simName()

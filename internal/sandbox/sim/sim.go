@@ -95,6 +95,8 @@ type Unit struct {
 	Template string `json:"-"`
 	// Balancers are the backend services or target groups that send to a MIG or an Auto Scaling group.
 	Balancers []string `json:"-"`
+	// Rebalances means that AWS evens out its zones.
+	Rebalances bool `json:"-"`
 	// Hooks name its lifecycle hooks.
 	Hooks []string `json:"-"`
 	// Notes are the names of its named ports, or the keys of its tags.
