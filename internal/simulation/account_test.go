@@ -26,7 +26,7 @@ type account struct {
 	room int
 	// resized means that a plan has shown another size or other units.
 	resized bool
-	// emptying means that drover has removed machines of a unit that has a double.
+	// emptying means that drover has removed machines, or places for them, of a unit that has a double.
 	emptying bool
 	// raced are the changes that a write could not have seen, and that may have left the size wrong.
 	raced []change

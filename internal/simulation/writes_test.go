@@ -94,6 +94,7 @@ func (r *referee) noteWrite(sent *request) {
 		moved := max(u.Target-u.was.Target, u.was.Target-u.Target)
 		if a := r.accounts[u.group]; a != nil && (moved > 0 || sent.setsSizeOrBounds()) {
 			r.noteRaces(a, sent, u)
+			a.emptying = a.emptying || u.Target < u.was.Target && len(r.doubles(u)) > 0
 		}
 		r.noteChange(change{kind: rivalWrite, unit: u, sent: sent, machines: moved})
 		g := run.group(u.group)
