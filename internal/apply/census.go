@@ -55,10 +55,10 @@ func newCensus(g *plan.Group, seesNodes func(*plan.Unit) bool) *census {
 	return c
 }
 
-// needsBalancer holds too for a successor that is given up before it has joined.
+// needsBalancer holds too for a predecessor that has left its load balancers, and a successor that is given up before it has joined.
 func needsBalancer(g *plan.Group, u *plan.Unit) bool {
 	return u.JoinsBalancer() || u.Want == nil && slices.ContainsFunc(g.Units, func(other *plan.Unit) bool {
-		return other.Have != nil && other.Have.Balanced && other.Have.Mark.Generation < u.Have.Mark.Generation
+		return other.Have != nil && other.Have.Balanced && (other == u || other.Have.Mark.Generation < u.Have.Mark.Generation)
 	})
 }
 

@@ -27,9 +27,9 @@ type handoverMemory struct {
 	lost int
 	// owed is the most machines that the predecessors have been seen to need in their place.
 	owed int
-	// mostHealthy is the most healthy machines that the successors have had.
-	mostHealthy int
-	notes       noteMemory
+	// filled is the most healthy machines that the successors have had, and mostHealthy the most that a wait has seen.
+	filled, mostHealthy int
+	notes               noteMemory
 }
 
 // HandoverLoss counts the machines that a handover has removed and its successors have no room for.
@@ -171,8 +171,9 @@ func (h Handover) size(v View, memory *Memory) {
 	if slices.ContainsFunc(h.From, func(u Unit) bool { return plan.NoteOn(u.Have).Successors == h.Plan.Note().Successors }) {
 		m.owed = targets - unfilled
 	}
-	m.owed = max(m.owed, m.sizes.Needed)
-	m.sizes.Needed = min(m.owed, targets)
+	// A place that was empty before the handover is owed too, once a successor has filled it.
+	m.owed, m.filled = max(m.owed, m.sizes.Needed), max(m.filled, h.healthy(v))
+	m.sizes.Needed = min(max(m.owed, m.filled), targets)
 }
 
 // growSuccessors makes the successors, and raises them whenever the predecessors have outgrown them.

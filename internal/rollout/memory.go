@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -118,6 +119,9 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 		return um.recordStep(a, err)
 	case Remove, Empty:
 		um.emptied = um.emptied || a.Verb == Empty && err == nil
+		if err == nil && slices.ContainsFunc(a.Machines, isOutdated) {
+			um.roll.forgetOrders()
+		}
 		return um.recordRemovals(a, err, now)
 	case Revert:
 		um.roll.failed, um.inEffect[Revert] = namesOf(a.Machines), err == nil

@@ -73,6 +73,13 @@ func (m *rollMemory) recordOrder(a Action, err error, now time.Time) {
 	}
 }
 
+// forgetOrders follows the going of an old machine. The replacement that was ordered for one may have been spent on another.
+func (m *rollMemory) forgetOrders() {
+	for name := range m.orders {
+		m.orders[name] = 0
+	}
+}
+
 // batchSize is 1 until the canary has passed.
 func (m *rollMemory) batchSize(most int) int {
 	if !m.canaryPassed {

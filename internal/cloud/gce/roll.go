@@ -21,7 +21,7 @@ var _ cloud.Roller = (*Provider)(nil)
 func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPlan) (cloud.Replacement, []string) {
 	r := recordOf(have)
 	// Google's updater asks no load balancer.
-	heedsBalancers := have.Balanced && !p.options.IgnoreBalancers
+	heedsBalancers := (have.Balanced || len(plan.joins.joins) > 0) && !p.options.IgnoreBalancers
 	switch needsUpdater := plan.scaler.active() || plan.to.redistribute; {
 	case rollsItself(r), want.Adopted && !plan.retemplate && !have.CloudUpdaterActive && !p.hasRetemplated(have):
 		return cloud.NotByDrover, nil
