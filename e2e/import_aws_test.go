@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/base64"
 	"net/http"
 	"strings"
@@ -24,6 +25,26 @@ func (w *world) describeASG(name string) *doc.Node {
 	return w.callAWS("DescribeAutoScalingGroups", "AutoScalingGroupNames.member.1="+name).Get("DescribeAutoScalingGroupsResult", "AutoScalingGroups", "0")
 }
 
+func (w *world) stateOfASG(name string) *doc.Node {
+	asg := w.describeASG(name)
+	template := cmp.Or(asg.Get("LaunchTemplate"), asg.Get("MixedInstancesPolicy", "LaunchTemplate", "LaunchTemplateSpecification"))
+	return doc.Obj(doc.Fields{
+		"asg": asg, "vm": w.launchTemplateData(template.Get("LaunchTemplateName"), template.Get("Version")),
+		"follows": template.Get("Version"),
+		"policy":  w.callAWS("DescribePolicies", "AutoScalingGroupName="+name).Get("DescribePoliciesResult", "ScalingPolicies", "0"),
+	})
+}
+
+const nodegroups = "/clusters/main/node-groups"
+
+func (w *world) stateOfNodeGroup(name string) *doc.Node {
+	n := w.callAPI(http.MethodGet, nodegroups+"/"+name, "").Get("nodegroup")
+	return doc.Obj(doc.Fields{
+		"group": n, "vm": w.launchTemplateData(n.Get("launchTemplate", "name"), n.Get("launchTemplate", "version")),
+		"asg": w.describeASG(n.Get("resources", "autoScalingGroups", "0", "name").String()),
+	})
+}
+
 const oddTemplate = `KeyName=theirs Monitoring.Enabled=true EbsOptimized=true CreditSpecification.CpuCredits=standard
 	MetadataOptions.HttpTokens=optional MetadataOptions.HttpPutResponseHopLimit=2 SecurityGroupId.1=sg-1
 	BlockDeviceMapping.1.DeviceName=/dev/xvda BlockDeviceMapping.1.Ebs.VolumeSize=20 BlockDeviceMapping.1.Ebs.VolumeType=gp2 BlockDeviceMapping.1.Ebs.DeleteOnTermination=false
@@ -45,18 +66,7 @@ func foreignASG(launch string) foreign {
 			w.callAWS("PutScalingPolicy", `AutoScalingGroupName=old PolicyName=theirs PolicyType=TargetTrackingScaling EstimatedInstanceWarmup=30
 				TargetTrackingConfiguration.TargetValue=33.3 TargetTrackingConfiguration.PredefinedMetricSpecification.PredefinedMetricType=ASGAverageCPUUtilization`)
 		},
-		state: func(w *world) *doc.Node {
-			asg := w.describeASG("old")
-			template := asg.Get("LaunchTemplate")
-			if template == nil {
-				template = asg.Get("MixedInstancesPolicy", "LaunchTemplate", "LaunchTemplateSpecification")
-			}
-			return doc.Obj(doc.Fields{
-				"asg": asg, "vm": w.launchTemplateData(template.Get("LaunchTemplateName"), template.Get("Version")),
-				"follows": template.Get("Version"),
-				"policy":  w.callAWS("DescribePolicies", "AutoScalingGroupName=old").Get("DescribePoliciesResult", "ScalingPolicies", "0"),
-			})
-		},
+		state: func(w *world) *doc.Node { return w.stateOfASG("old") },
 	}
 }
 
@@ -104,9 +114,10 @@ func TestOneFieldOfAnImportedWeightedASG(t *testing.T) {
 	f.test(t)
 }
 
-func TestOneFieldOfAnImportedNodeGroup(t *testing.T) {
-	const nodegroups = "/clusters/main/node-groups"
-	foreign{
+func TestOneFieldOfAnImportedNodeGroup(t *testing.T) { foreignNodeGroup().test(t) }
+
+func foreignNodeGroup() foreign {
+	return foreign{
 		flags: "eks --region us-east-1 --cluster main",
 		make: func(w *world) {
 			w.makeLaunchTemplate("old", "Content-Type: multipart/mixed; boundary=x\n\n--x\n\n"+secret+"\n--x--\n", oddTemplate)
@@ -118,14 +129,8 @@ func TestOneFieldOfAnImportedNodeGroup(t *testing.T) {
 				return w.callAPI(http.MethodGet, nodegroups+"/old", "").Get("nodegroup", "status").String() == "ACTIVE"
 			})
 		},
-		state: func(w *world) *doc.Node {
-			n := w.callAPI(http.MethodGet, nodegroups+"/old", "").Get("nodegroup")
-			return doc.Obj(doc.Fields{
-				"group": n, "vm": w.launchTemplateData(n.Get("launchTemplate", "name"), n.Get("launchTemplate", "version")),
-				"asg": w.describeASG(n.Get("resources", "autoScalingGroups", "0", "name").String()),
-			})
-		},
-		file: []string{"spot: true", "layout: regional", "sizeGB: 20", "HttpTokens: optional", "role/nodes"},
+		state: func(w *world) *doc.Node { return w.stateOfNodeGroup("old") },
+		file:  []string{"spot: true", "layout: regional", "sizeGB: 20", "HttpTokens: optional", "role/nodes"},
 		edits: []fieldEdit{
 			{"max: 6", "max: 7", "group.scalingConfig.maxSize asg.MaxSize"},
 			{"min: 1", "min: 2", "group.scalingConfig.minSize asg.MinSize"},
@@ -135,5 +140,5 @@ func TestOneFieldOfAnImportedNodeGroup(t *testing.T) {
 			{"maxUnavailable: 2", "maxUnavailable: 3", "group.updateConfig.maxUnavailable"},
 			{"      nodeRole:", "      autoRepair: true\n      nodeRole:", "group.nodeRepairConfig.enabled"},
 		},
-	}.test(t)
+	}
 }

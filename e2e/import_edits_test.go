@@ -31,6 +31,12 @@ func added(line, paths string) fieldEdit {
 	return fieldEdit{"    adopt:", "    " + line + "\n    adopt:", paths}
 }
 
+// isOriginalsNote reports whether a path lies in the note of what the file has overwritten.
+func isOriginalsNote(path string, state fleet.Labels) bool {
+	port := path[:max(strings.LastIndex(path, "."), 0)]
+	return strings.Contains(path, ".drover/was") || strings.HasPrefix(state[port+".name"], "drover-was-")
+}
+
 func (f foreign) test(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, quick)
@@ -55,7 +61,7 @@ func (f foreign) test(t *testing.T) {
 		want := strings.Fields(edit.paths)
 		// A path stands for all that lies under it.
 		covers := func(path, wanted string) bool { return strings.HasPrefix(path+".", wanted+".") }
-		changed := changedPaths(before, after)
+		changed := slices.DeleteFunc(changedPaths(before, after), func(path string) bool { return isOriginalsNote(path, after) })
 		for _, path := range changed {
 			if !slices.ContainsFunc(want, func(wanted string) bool { return covers(path, wanted) }) {
 				t.Errorf("%q also changed %s from %q to %q", edit.with, path, before[path], after[path])

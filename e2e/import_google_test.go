@@ -37,7 +37,9 @@ func foreignMIG(scope, properties, mig string) foreign {
 	}
 }
 
-func TestOneFieldOfAnImportedRegionalMIG(t *testing.T) {
+func TestOneFieldOfAnImportedRegionalMIG(t *testing.T) { foreignRegionalMIG().test(t) }
+
+func foreignRegionalMIG() foreign {
 	f := foreignMIG("/regions/us-west1", `"machineType": "n2-standard-2", "description": "theirs", "labels": {"team": "a", "goog-terraform-provisioned": "true"}, "tags": {"items": ["web"]},
 		"disks": [{"boot": true, "autoDelete": true, "deviceName": "root", "diskSizeGb": "20", "initializeParams": {"diskSizeGb": "20", "diskType": "pd-balanced",
 			"sourceImage": "projects/debian-cloud/global/images/family/debian-11"}}],
@@ -73,7 +75,7 @@ func TestOneFieldOfAnImportedRegionalMIG(t *testing.T) {
 		{"initialDelay: 2m", "initialDelay: 3m", "mig.autoHealingPolicies.0.initialDelaySec"},
 		{"redistribute: true", "redistribute: false", "mig.updatePolicy.instanceRedistributionType"},
 	}
-	f.test(t)
+	return f
 }
 
 func TestOneFieldOfAnImportedZonalMIG(t *testing.T) {
@@ -96,8 +98,10 @@ func TestOneFieldOfAnImportedZonalMIG(t *testing.T) {
 	f.test(t)
 }
 
-func TestOneFieldOfAnImportedPool(t *testing.T) {
-	foreign{
+func TestOneFieldOfAnImportedPool(t *testing.T) { foreignPool().test(t) }
+
+func foreignPool() foreign {
+	return foreign{
 		flags: "gke --project demo --location us-west1 --cluster main",
 		make: func(w *world) {
 			w.callAPI(http.MethodPost, demoCluster+"/nodePools", `{"nodePool": {"name": "old", "initialNodeCount": 2, "locations": ["us-west1-a", "us-west1-b"],
@@ -124,5 +128,5 @@ func TestOneFieldOfAnImportedPool(t *testing.T) {
 			{"COS_CONTAINERD", "UBUNTU_CONTAINERD", "config.imageType"},
 			{`podPidsLimit: "4096"`, `podPidsLimit: "2048"`, "config.kubeletConfig.podPidsLimit"},
 		},
-	}.test(t)
+	}
 }

@@ -106,10 +106,11 @@ func TestImportOfAGroupThatAFleetHasAdopted(t *testing.T) {
 	w, flags := newWorld(t, quick), []string{"aws", "--region", "us-east-1"}
 	w.makeLaunchTemplate("web", secret, "ImageId=ami-1 InstanceType=m5.large")
 	w.callAWS("CreateAutoScalingGroup", "MinSize=0 MaxSize=3 LaunchTemplate.LaunchTemplateName=web AutoScalingGroupName=web VPCZoneIdentifier=subnet-0a")
-	w.apply(strings.Replace(w.importLive(append(flags, "--name", "shop", "--include-secrets")...).File, "ami-1", "ami-2", 1))
+	w.apply(strings.Replace(w.importLive(append(flags, "--name", "shop", "--include-secrets")...).File, secret, "another", 1))
 
-	// Group web answers for the user data now, so a file without it needs another name.
-	wantText(t, w.importLive(flags...).File, "name: web-adopted\n", "fleet shop made its template")
+	// Under the old name, a file without the user data would bring back the first.
+	wantText(t, w.importLive(append(flags, "--name", "shop")...).File, "name: web-adopted\n")
+	wantText(t, w.importLive(flags...).File, "name: web\n", "fleet shop made its template")
 }
 
 func TestImportReadsInBatches(t *testing.T) {

@@ -88,6 +88,7 @@ func TestRecordedRegionalMIGImports(t *testing.T) {
 		"instanceGroupManagers":                   aggregated("instanceGroupManagers", recordedJSON(t, "04", "items")),
 		"instanceTemplates":                       aggregated("instanceTemplates", recordedJSON(t, "06", "items")),
 		"Managers/mig-bridge-manager-us-central1": recordedJSON(t, "04", "items", "0"),
+		"machineTypes/e2-medium":                  `{"name": "e2-medium"}`,
 	})
 	file := w.importLive("gce", "--project", "gcpdiag-apigee1-aaaa", "--region", "us-central1").File
 	w.wantOneChange(file, "sizeGB: 20", "sizeGB: 30", "disk.sizeGB")

@@ -13,6 +13,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 )
@@ -63,6 +66,10 @@ func (w *world) callAWS(action, parameters string) *doc.Node {
 		form.Set(key, value)
 	}
 	return w.callAPI(http.MethodPost, "/", form.Encode())
+}
+
+func (w *world) awsConfig(region string) aws.Config {
+	return aws.Config{Region: region, BaseEndpoint: &w.url, Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", "")}
 }
 
 type element struct {

@@ -77,7 +77,8 @@ func handsOverOnEKS(t *testing.T, m *moto) {
 	w.apply(s.fleet(group("web", 1, 4)))
 	w.grow("web", 2)
 	machines := a.running(t)
-	wantText(t, w.apply(s.fleet(group("web", 1, 4, "spot: true"))).stdout.String(), "4 replaced, 0 lost")
+	// moto gives every node group remote access.
+	wantText(t, w.apply(s.fleet(group("web", 1, 4, "spot: true")), "--no-drain", "--allow-left-behind").stdout.String(), "4 replaced, 0 lost")
 	w.wantMachines("g2", 4, a.wantReplaced(t, machines))
 	w.wantEmptyPlan()
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -28,10 +26,6 @@ type awsUnit struct {
 	Policies  []asgtypes.ScalingPolicy
 	Template  *ec2types.ResponseLaunchTemplateData
 	NodeGroup *ekstypes.Nodegroup
-}
-
-func (w *world) awsConfig(region string) aws.Config {
-	return aws.Config{Region: region, BaseEndpoint: &w.url, Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", "")}
 }
 
 // awsUnits reads the units of a fleet's region, by name.

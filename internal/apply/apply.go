@@ -124,7 +124,7 @@ func (e *Executor) timeout(spec *fleet.Group) drive.Timeout {
 	case spec != nil && spec.Rollout.Timeout != nil:
 		return drive.Timeout{Limit: spec.Rollout.Timeout.Duration, Explicit: true}
 	}
-	return drive.Timeout{Limit: fleet.DefaultTimeout}
+	return drive.Timeout{Limit: e.Planner.Fleet.DefaultTimeout()}
 }
 
 // warmup applies while a group's machines are replaced. A control plane gets one by

@@ -67,7 +67,7 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 		if c.gone += machine.Size(); m.RemovedWithoutLoss(machine) {
 			removed += machine.Size()
 		}
-		if machine.Replaces != "" || machine.Detached && !machine.Outdated {
+		if machine.Replaces != "" || machine.Unreplaced {
 			c.doubled-- // the roll was called off
 		}
 	}

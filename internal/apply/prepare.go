@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -26,10 +27,27 @@ func PrepareScale(ctx context.Context, provider cloud.Provider, planner *plan.Pl
 	})
 }
 
-// prepare plans twice. Units of several zones that are to change
+func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose, hasCluster bool, planFor func(*cloud.Snapshot) (*plan.Plan, error)) (*plan.Plan, error) {
+	var account string
+	asking := crash.NewGroup()
+	if guard, can := provider.(cloud.AccountGuard); can {
+		asking.Go(func() (err error) {
+			account, err = guard.Account(ctx)
+			return err
+		})
+	}
+	p, err := planInDetail(ctx, provider, purpose, hasCluster, planFor)
+	if err = cmp.Or(asking.Wait(), err); err != nil {
+		return nil, err
+	}
+	p.Account = account
+	return p, lookUp(ctx, provider, p)
+}
+
+// planInDetail plans twice. Units of several zones that are to change
 // get a closer look, so that the plan can show where their machines are, and so
 // do those that give up machines: a list names neither those nor what hangs on the unit.
-func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose, hasCluster bool, planFor func(*cloud.Snapshot) (*plan.Plan, error)) (*plan.Plan, error) {
+func planInDetail(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose, hasCluster bool, planFor func(*cloud.Snapshot) (*plan.Plan, error)) (*plan.Plan, error) {
 	snapshot, err := provider.Read(ctx, purpose)
 	if err != nil {
 		return nil, err
@@ -82,6 +100,9 @@ func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose
 
 func attachmentReads(provider cloud.Provider, p *plan.Plan) (reads []func(context.Context) error) {
 	reader, can := provider.(cloud.AttachmentReader)
+	if can && slices.ContainsFunc(p.Steps(), func(s plan.Step) bool { return s.SetsBounds }) {
+		reads = append(reads, reader.ReadSchedules)
+	}
 	for _, g := range p.Groups {
 		gainsSibling := slices.ContainsFunc(g.Units, func(u *plan.Unit) bool {
 			return u.Have == nil && u.Handover == nil || slices.ContainsFunc(u.Steps, func(s plan.Step) bool { return s.Part == cloud.PartJoined })

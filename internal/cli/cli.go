@@ -38,6 +38,7 @@ const extraFormats = "formats"
 
 // app is one run of the program.
 type app struct {
+	userDataRoots  []string
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
@@ -121,6 +122,7 @@ func (a *app) root() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringArrayVarP(&a.files, "file", "f", []string{fleet.DefaultFile}, "fleet `file` or folder, or - for standard input; may repeat")
 	flags.StringVarP(&a.format, "output", "o", formatText, "`format` of the result: text or json; plan also has markdown, check markdown and sarif, and discover flags")
+	flags.StringArrayVar(&a.userDataRoots, "user-data-root", nil, "a `folder` outside the repository that userDataFile may lie in; may repeat")
 	flags.VarPF(&a.sandbox, "sandbox", "", "use the embedded cloud in .drover/, or with =URL one from 'drover sandbox serve'").NoOptDefVal = embedded
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return formatsOf(cmd), cobra.ShellCompDirectiveNoFileComp
@@ -164,7 +166,7 @@ func arguments(names ...string) cobra.PositionalArgs {
 
 // load reads the fleet files and shows their problems.
 func (a *app) load() ([]*fleet.Fleet, output.Diagnostics, error) {
-	fleets, report := platform.Load(a.files, a.stdin)
+	fleets, report := platform.Load(a.files, a.stdin, a.userDataRoots...)
 	if a.relax != nil {
 		a.relax(report)
 	}

@@ -86,7 +86,7 @@ func (a *app) withCloud(ctx context.Context, use func(cloud.Options) error) erro
 			if err := askSandbox(ctx, sandbox.Client{URL: url}.Ping); err != nil {
 				return err
 			}
-			options.Pace, options.Limits = cloud.SandboxPace, nil
+			options.Pace, options.Limits, options.SandboxAccount = cloud.SandboxPace, nil, os.Getenv("DROVER_SANDBOX_ACCOUNT")
 		}
 		options.Pace.OnRetry = a.mentionRetry
 		return use(options)

@@ -81,6 +81,10 @@ func importLive(ctx context.Context, live *importer.Live, place livePlace, optio
 	if err != nil {
 		return nil, err
 	}
+	if guard, can := provider.(cloud.AccountGuard); can {
+		account, _ := guard.Account(ctx) // it fails only for a file that pins one
+		live.Place.PinAccount(account)
+	}
 	live.Cloud = provider.(cloud.Importer) // each adapter asserts this as it compiles
 	return live.Import(ctx)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,8 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/platform"
 	"github.com/drover-project/drover/internal/starter"
 	"github.com/drover-project/drover/internal/suggest"
 )
@@ -35,7 +39,7 @@ func (a *app) initCommand() *cobra.Command {
 			if len(a.files) != 1 || a.files[0] == "" {
 				return errors.New("init writes one fleet file; give -f one name")
 			}
-			result, err := writeStarter(a.files[0], text)
+			result, err := writeStarter(a.files[0], starter.WithAccount(text, a.ambientAccount(cmd.Context(), text)))
 			if err != nil {
 				return err
 			}
@@ -45,6 +49,23 @@ func (a *app) initCommand() *cobra.Command {
 			return a.print(result.Text(cmd.Flags().Changed("file")))
 		},
 	}
+}
+
+// ambientAccount returns "" for a starter that is not on AWS, or if there are no credentials to hand.
+func (a *app) ambientAccount(ctx context.Context, text string) (account string) {
+	fleets, _ := loadText(text)
+	if fleets[0].Platform() != fleet.AWS && fleets[0].Platform() != fleet.EKS || a.sandbox == "" && os.Getenv(sandboxVariable) == "" && !amazon.HasCredentials(ctx) {
+		return ""
+	}
+	// A starter is of use without the account, so no failure counts.
+	_ = a.withCloud(ctx, func(options cloud.Options) error {
+		provider, err := platform.Open(ctx, fleets[0], options)
+		if err == nil {
+			account, err = provider.(cloud.AccountGuard).Account(ctx)
+		}
+		return err
+	})
+	return account
 }
 
 // writeStarter writes the fleet to a file or into a folder, and the schema beside it.

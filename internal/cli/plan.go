@@ -19,7 +19,7 @@ import (
 // planFlags shape a plan.
 type planFlags struct {
 	plan.Options
-	upgradeImages bool
+	upgradeImages, previousImages, markAdopted bool
 	// preview is set by the command that applies nothing.
 	preview bool
 	// applies means that the plan is made to be carried out.
@@ -34,7 +34,20 @@ func (a *app) addPlanFlags(cmd *cobra.Command, f *planFlags) {
 	flags.BoolVar(&f.AllowLeftBehind, "allow-left-behind", false, "go on although something that hangs on a unit is not carried over to a new one")
 	flags.BoolVar(&f.AllowProtected, "allow-protected", false, "delete a unit even though it has machines that are protected from scale-in")
 	flags.BoolVar(&f.upgradeImages, "upgrade-images", false, "move pinned images to the newest of their family or alias")
+	flags.BoolVar(&f.previousImages, "previous-images", false, "move pinned images back to those before the last --upgrade-images")
+	cmd.MarkFlagsMutuallyExclusive("upgrade-images", "previous-images")
+	flags.BoolVar(&f.markAdopted, "mark-adopted", false, "give adopted units their group's mark, so that adopt can leave the file")
 	a.addGroupFlag(cmd, &f.Groups)
+}
+
+func (f planFlags) imageMove() cloud.ImageMove {
+	switch {
+	case f.upgradeImages:
+		return cloud.UpgradeImages
+	case f.previousImages:
+		return cloud.PreviousImages
+	}
+	return cloud.KeepImages
 }
 
 const evictAllUsage = "also evict pods that have no controller, or that ask not to be evicted"
@@ -107,7 +120,7 @@ func (a *app) withPlans(ctx context.Context, flags planFlags, use func([]job) er
 		return err
 	}
 	return a.withCloud(ctx, func(options cloud.Options) error {
-		options.UpgradeImages, options.IgnoreBalancers, options.Preview = flags.upgradeImages, flags.IgnoreBalancers, flags.preview
+		options.Images, options.MarkAdopted, options.IgnoreBalancers, options.Preview = flags.imageMove(), flags.markAdopted, flags.IgnoreBalancers, flags.preview
 		jobs, err := eachFleet(ctx, fleets, options, func(f *fleet.Fleet, provider cloud.Provider) (job, error) {
 			executor := newExecutor(ctx, f, provider, options, flags.Options)
 			p, err := apply.Prepare(ctx, provider, executor.Planner)

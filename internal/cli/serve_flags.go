@@ -134,7 +134,7 @@ func (s *serving) config(cmd *cobra.Command, options cloud.Options) (config serv
 		return config, nil
 	}
 	changed := serve.Changes(s.files...)
-	fleets, report := platform.Load(s.files, s.stdin)
+	fleets, report := platform.Load(s.files, s.stdin, s.userDataRoots...)
 	if report.Failed() {
 		_, err := s.show(report)
 		return config, err
@@ -146,7 +146,7 @@ func (s *serving) config(cmd *cobra.Command, options cloud.Options) (config serv
 		if !changed() {
 			return nil, nil
 		}
-		fleets, report := platform.Load(s.files, nil)
+		fleets, report := platform.Load(s.files, nil, s.userDataRoots...)
 		return fleets, s.logDiagnostics(report)
 	}
 	return config, err

@@ -1,6 +1,10 @@
 package cloud
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
 
 // Delta is what an adapter would do to one unit, and what that means.
 type Delta struct {
@@ -9,6 +13,8 @@ type Delta struct {
 	Edits []Edit
 	// Sizing says what brings a size that is out of bounds back inside.
 	Sizing Sizing
+	// Bounds, if set, stay in place of the file's, because a schedule has set them.
+	Bounds *fleet.Size
 	// Floor is the size that the edits raise the unit to, even if its minimum is lower.
 	Floor int
 	// ZoneTargets is set if the unit keeps a target for each zone and a resize
@@ -172,3 +178,16 @@ func EvictingTaint(taint string) string {
 
 // PartJoined is the update that removes a new unit's note that it has yet to get what hangs on its siblings.
 const PartJoined = "joined"
+
+// PartOriginals is the update that notes what the other edits overwrite.
+const PartOriginals = "originals"
+
+// HandEdited is the warning for a unit that has been put on a template which drover did not write.
+func HandEdited(unit, template string) string {
+	return fmt.Sprintf("%s has been put on %s, which drover did not write; it goes back to drover's", unit, template)
+}
+
+// OriginGone words the withdrawal of a setting whose original cannot be known.
+func OriginGone(origin, field string) string {
+	return fmt.Sprintf("%s has left the file, and drover cannot tell what it was when the group was adopted, since %s has been deleted", field, origin)
+}

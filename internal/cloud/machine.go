@@ -30,6 +30,8 @@ type Machine struct {
 	// Detached means that a roll has taken the machine out of its unit, which
 	// starts another in its place. It runs on, and does not count toward Target.
 	Detached bool
+	// Unreplaced is set on a Detached machine if all its unit's machines have its template, so that none is seen to stand in for it.
+	Unreplaced bool
 }
 
 // Exists reports whether the machine runs or is on its way.

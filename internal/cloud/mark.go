@@ -2,18 +2,16 @@ package cloud
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
 
 // MarkVersion starts every mark that is written as text.
 const MarkVersion = "drover/v1"
 
-// Mark is written on a unit when it is made, and never changes.
+// Mark is written on a unit when it is made, or on an adopted one by --mark-adopted.
 type Mark struct {
 	Fleet, Group, Slot string
 	// Generation counts from 1.
@@ -59,34 +57,18 @@ func MarkField(text, key string) string {
 	return ""
 }
 
-// Owner tells adapters which units are worth a closer look.
-type Owner struct {
-	fleet    string
-	adopters map[string]*fleet.Group
+// OptionalField returns " key=value" for such a line, or "" if there is no value.
+func OptionalField(key, value string) string {
+	if value == "" {
+		return ""
+	}
+	return " " + key + "=" + value
 }
 
-// NewOwner returns the Owner of a fleet's units.
-func NewOwner(f *fleet.Fleet) Owner {
-	o := Owner{fleet: f.Name, adopters: map[string]*fleet.Group{}}
-	for _, g := range f.Groups {
-		for _, name := range g.Adopt {
-			o.adopters[name] = g
-		}
-	}
-	return o
-}
+// PartMark is the update that gives an adopted unit its mark.
+const PartMark = "mark"
 
-// GroupOf returns the group that adopts the unit or is marked on it, or "".
-func (o Owner) GroupOf(u *Unit) string {
-	// A zonal name may stand in other zones too, for units that are not the group's.
-	if g := o.adopters[u.Name]; g != nil && (u.Zone == "" || slices.Contains(g.Zones, u.Zone)) {
-		return g.Name
-	}
-	if u.Mark.Fleet == o.fleet {
-		return u.Mark.Group
-	}
-	return ""
+// MarkEdit returns that update, on the resource that is to hold the mark.
+func MarkEdit(at Resource, want *layout.Unit) Edit {
+	return Edit{Action: Update, Resource: at, Part: PartMark, Changes: []Change{{Field: "mark", To: MarkOf(want).String()}}}
 }
-
-// Adopts reports whether some group names the unit in adopt.
-func (o Owner) Adopts(name string) bool { return o.adopters[name] != nil }

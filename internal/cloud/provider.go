@@ -83,10 +83,13 @@ type Options struct {
 	// Endpoint, if set, is the root URL of a server that stands for every
 	// service. No credential is read then.
 	Endpoint string
+	// SandboxAccount, if set, is the AWS account that such a server is to answer as.
+	SandboxAccount string
 	// Transport, if set, carries the requests to Endpoint in place of the network.
 	Transport http.RoundTripper
-	// UpgradeImages moves pinned images to the newest of their family or alias.
-	UpgradeImages bool
+	Images    ImageMove
+	// MarkAdopted gives adopted units their group's mark.
+	MarkAdopted bool
 	// IgnoreBalancers counts a machine as serving whatever its load balancers say.
 	IgnoreBalancers bool
 	// Preview means that no plan will be applied, so one without steps need not know of load balancers.

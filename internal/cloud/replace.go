@@ -104,6 +104,8 @@ type Emptier interface {
 type AttachmentReader interface {
 	// ReadHooks fetches what runs when a machine of the unit goes.
 	ReadHooks(ctx context.Context, have *Unit) error
+	// ReadSchedules fetches the schedules that may have set any unit's bounds.
+	ReadSchedules(ctx context.Context) error
 	// ReadAttachments fetches all that a successor of the unit is to get.
 	ReadAttachments(ctx context.Context, have *Unit) error
 }

@@ -39,8 +39,10 @@ type Unit struct {
 	Resource
 	// Zones are in name order.
 	Zones []string
-	// Mark is zero if drover did not make the unit.
+	// Mark is zero if drover has neither made the unit nor marked it since.
 	Mark Mark
+	// WasAdopted means that it was marked since, so that it keeps the settings which the file leaves out.
+	WasAdopted bool
 	// Manager names the system that runs the unit, such as "kops", if one does.
 	Manager string
 	// Cluster names the Kubernetes cluster whose tags it bears, if any.

@@ -1,9 +1,35 @@
 package fleet
 
+import "github.com/drover-project/drover/internal/ptr"
+
 // AWSFleet says where a fleet of Auto Scaling groups lives.
 type AWSFleet struct {
-	Region  string     `json:"region" jsonschema:"required"`
+	Region string `json:"region" jsonschema:"required"`
+	AWSAccess
 	Subnets SubnetSets `json:"subnets" doc:"Named sets of subnets, each a map from zone to subnet id."`
+}
+
+// AWSAccess says which account a fleet is in.
+type AWSAccess struct {
+	Account    string `json:"account" doc:"The account's id. drover refuses credentials for any other."`
+	AssumeRole string `json:"assumeRole" doc:"The ARN of a role to work as."`
+}
+
+// Access is zero for a fleet that is not on AWS.
+func (f *Fleet) Access() AWSAccess {
+	if f.EKS != nil {
+		return f.EKS.AWSAccess
+	}
+	return ptr.Deref(f.AWS).AWSAccess
+}
+
+// PinAccount is for a fleet on AWS.
+func (f *Fleet) PinAccount(account string) {
+	if f.EKS != nil {
+		f.EKS.Account = account
+	} else {
+		f.AWS.Account = account
+	}
 }
 
 // SubnetSets maps the name of a set to its subnets.
@@ -23,6 +49,7 @@ type EC2Settings struct {
 	DiskEncrypted    *bool    `json:"diskEncrypted" doc:"Encrypt the boot disk. Default: true."`
 	DiskKMSKey       string   `json:"diskKmsKey" doc:"The KMS key of the boot disk. Default: the account's key for EBS."`
 	Reservation      string   `json:"reservation" doc:"any, none, a capacity reservation's id, or the ARN of a resource group of them."`
+	CapacityBlock    bool     `json:"capacityBlock" doc:"The reservation is a capacity block."`
 	PlacementGroup   string   `json:"placementGroup" doc:"The name of an existing placement group."`
 	Tenancy          Tenancy  `json:"tenancy" doc:"Whether the hardware is shared with other accounts."`
 	MetadataHopLimit int      `json:"metadataHopLimit" jsonschema:"minimum=1,maximum=64" doc:"Network hops that a metadata token may travel. Pods off the host network need 2."`

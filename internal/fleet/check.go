@@ -16,9 +16,10 @@ const (
 )
 
 var (
-	namePattern  = regexp.MustCompile(`^[a-z]([-a-z0-9]*[a-z0-9])?$`)
-	googleRegion = regexp.MustCompile(`^[a-z]+-[a-z]+[0-9]+$`)
-	awsRegion    = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-[0-9]+$`)
+	namePattern      = regexp.MustCompile(`^[a-z]([-a-z0-9]*[a-z0-9])?$`)
+	groupNamePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
+	googleRegion     = regexp.MustCompile(`^[a-z]+-[a-z]+[0-9]+$`)
+	awsRegion        = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-[0-9]+$`)
 	// What follows the region in a zone's name. The long AWS form is a Local Zone.
 	googleZone = regexp.MustCompile(`^-[a-z][a-z0-9]*$`)
 	awsZone    = regexp.MustCompile(`^([a-z]|(-[a-z0-9]+)+)$`)
@@ -32,7 +33,7 @@ func check(f *Fleet, r *Report) {
 		if g.Kops.Imported && g.Name != "" {
 			checkKopsName(g, r)
 		} else {
-			checkName(g.Name, g.Source, r.Errorf)
+			checkGroupName(g, r)
 		}
 		if i > 0 && g.Name != "" && g.Name == f.Groups[i-1].Name {
 			r.Errorf(g.Source.At("name"), "group %q is repeated; it was first given at %s", g.Name, f.Groups[i-1].Source.At("name"))
@@ -49,6 +50,15 @@ func check(f *Fleet, r *Report) {
 func checkName(name string, owner Source, report func(Source, string, ...any)) {
 	if owner.Has("name") && (len(name) > longestName || !namePattern.MatchString(name)) {
 		report(owner.At("name"), "name %q must be 1 to 63 lower-case letters, digits and hyphens, start with a letter and not end in a hyphen", suggest.Clip(name))
+	}
+}
+
+// checkGroupName allows a digit first, but on GKE, where a pool's name starts with its group's and must start with a letter.
+func checkGroupName(g *Group, r *Report) {
+	if g.Fleet.Platform() == GKE {
+		checkName(g.Name, g.Source, r.Errorf)
+	} else if g.Source.Has("name") && (len(g.Name) > longestName || !groupNamePattern.MatchString(g.Name)) {
+		r.Errorf(g.Source.At("name"), "name %q must be 1 to 63 lower-case letters, digits and hyphens, with no hyphen at either end", suggest.Clip(g.Name))
 	}
 }
 
@@ -88,6 +98,9 @@ func checkPlatform(f *Fleet, r *Report) bool {
 	}
 	return true
 }
+
+// IsAWSRegion reports whether the text is spelt like one.
+func IsAWSRegion(text string) bool { return awsRegion.MatchString(text) }
 
 func onGoogle(p Platform) bool { return p == GCE || p == GKE }
 

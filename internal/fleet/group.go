@@ -5,6 +5,17 @@ import "time"
 // DefaultTimeout is how long a unit may take to get its machines.
 const DefaultTimeout = 45 * time.Minute
 
+// gkeTimeout outlasts the hour for which GKE waits on a node's disruption budgets.
+const gkeTimeout = 75 * time.Minute
+
+// DefaultTimeout returns the timeout of a group that gives none.
+func (f *Fleet) DefaultTimeout() time.Duration {
+	if f.Platform() == GKE {
+		return gkeTimeout
+	}
+	return DefaultTimeout
+}
+
 // Group is what the user thinks of as one set of like machines.
 type Group struct {
 	Name string `json:"name" jsonschema:"required" doc:"Names the group in marks and unit names."`
@@ -102,7 +113,7 @@ type Disk struct {
 type Rollout struct {
 	MaxSurge       *int      `json:"maxSurge" doc:"Extra machines during a roll. Default: a quarter of the per-zone minimum, at least 1."`
 	MaxUnavailable *int      `json:"maxUnavailable" doc:"Machines that may be missing during a roll. Default: 0."`
-	Timeout        *Duration `json:"timeout" doc:"How long to wait for machines. Default: 45m."`
+	Timeout        *Duration `json:"timeout" doc:"How long to wait for machines. Default: 45m, and 75m on GKE."`
 	Warmup         *Duration `json:"warmup" doc:"How long after its start a new machine may first count as serving. Default: 5m in an instance refresh and for a control plane without cluster access, else none."`
 }
 

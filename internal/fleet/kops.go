@@ -16,6 +16,7 @@ import (
 type KopsGroup struct {
 	Imported bool         `json:"imported" doc:"The group is one InstanceGroup that kops already runs: it keeps its name, and gets none of drover's defaults."`
 	Subnets  *KopsSubnets `json:"subnets" doc:"Names of subnets in the Cluster, as a list or by zone. Default: SET-ZONE on AWS, the region on GCE."`
+	Members  []string     `json:"members" doc:"The names of a control plane's InstanceGroups, in order. kops ties each etcd member to one."`
 	Metadata KopsMetadata `json:"metadata" doc:"Of the InstanceGroup itself, not of its machines."`
 	Raw      Raw          `json:"raw" doc:"A merge patch on the InstanceGroup's spec."`
 }

@@ -20,9 +20,10 @@ const DefaultFile = "drover.yaml"
 
 // Load reads fleets from files, folders and, for "-", standard input. Every
 // fault goes into the report; the fleets are fit for use only if it has not
-// failed.
-func Load(paths []string, stdin io.Reader) ([]*Fleet, *Report) {
+// failed. userDataRoots are folders that userDataFile may lie in, besides the repository.
+func Load(paths []string, stdin io.Reader, userDataRoots ...string) ([]*Fleet, *Report) {
 	l := newLoader()
+	l.userDataRoots = userDataRoots
 	for _, path := range paths {
 		l.readPath(path, stdin)
 	}
@@ -38,9 +39,11 @@ func Parse(name, text string) ([]*Fleet, *Report) {
 
 type loader struct {
 	decoder
-	fleets   []*Fleet
-	files    map[string]bool
-	userData map[string]*string
+	fleets []*Fleet
+	files  map[string]bool
+	// userData is by the folder of the fleet file, and the path.
+	userData      map[[2]string]*string
+	userDataRoots []string
 	// groups and fileValues are running totals, held against the limits.
 	groups, fileValues int
 	// foreign is set when the files are another tool's.
@@ -51,7 +54,7 @@ func newLoader() *loader {
 	return &loader{
 		decoder:  decoder{report: &Report{}, tables: map[reflect.Type]*fieldTable{}},
 		files:    map[string]bool{},
-		userData: map[string]*string{},
+		userData: map[[2]string]*string{},
 	}
 }
 
@@ -138,36 +141,4 @@ func (l *loader) fileError(name string, err error) {
 		err = pathErr.Err
 	}
 	l.report.Errorf(Source{file: &file{name: name}}, "%v", err)
-}
-
-// readUserData fills in a group's userDataFile.
-func (l *loader) readUserData(g *Group) {
-	path := g.UserDataFile
-	if strings.Contains(path, "\n") {
-		l.report.Errorf(g.UserDataSource(), "userDataFile is a path; the text itself goes under userData")
-		return
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(g.Source.file.dir, path)
-	}
-	if l.userData[path] == nil {
-		f, err := os.Open(path)
-		var data []byte
-		if err == nil {
-			data, err = readLimited(f)
-			err = errors.Join(err, f.Close())
-		}
-		if err != nil {
-			l.report.Errorf(g.UserDataSource(), "cannot read userDataFile: %v", err)
-			return
-		}
-		if l.userData[path] = new(string(data)); len(data) == 0 {
-			l.report.Warnf(g.UserDataSource(), "userDataFile is empty, so the machines get no user data")
-		}
-	}
-	if l.fileValues += len(*l.userData[path]) / bytesPerValue; l.fileValues > MaxValues {
-		l.report.Errorf(g.UserDataSource(), "the groups' user data comes to more than %d MB", MaxValues*bytesPerValue/1_000_000)
-		return
-	}
-	g.UserData = l.userData[path]
 }

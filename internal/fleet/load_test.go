@@ -135,7 +135,8 @@ func TestUserDataFileIsReadByteForByteBesideTheFleet(t *testing.T) {
 }
 
 func TestUserDataFileThatCannotRunDrawsAWarning(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "boot")
+	const path = "boot"
+	t.Chdir(t.TempDir())
 	for data, want := range map[string]string{"": "is empty", "\xff\xfe#\x00!\x00": "byte-order mark", "\ufeffMIME-Version: 1.0": "byte-order mark", "#!/bin/sh\rtrue": "line ends"} {
 		if err := os.WriteFile(path, []byte(data), 0o600); err != nil {
 			t.Fatal(err)

@@ -109,9 +109,9 @@ func assemble(head *fleet.Fleet, drafts ...*draft) *fleet.Fleet {
 			continue
 		}
 		if name := joinSet(sets, subnets); f.EKS != nil {
-			g.EKS.Subnets, f.EKS = name, &fleet.EKSFleet{Region: head.EKS.Region, Cluster: head.EKS.Cluster, Subnets: sets}
+			g.EKS.Subnets, f.EKS = name, &fleet.EKSFleet{Region: head.EKS.Region, Cluster: head.EKS.Cluster, AWSAccess: head.Access(), Subnets: sets}
 		} else if f.AWS != nil {
-			g.AWS.Subnets, f.AWS = name, &fleet.AWSFleet{Region: head.AWS.Region, Subnets: sets}
+			g.AWS.Subnets, f.AWS = name, &fleet.AWSFleet{Region: head.AWS.Region, AWSAccess: head.Access(), Subnets: sets}
 		}
 	}
 	return &f

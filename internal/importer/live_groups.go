@@ -99,23 +99,24 @@ func (l *Live) adoptAll(head *fleet.Fleet, drafts []*draft) (done []*draft) {
 	for _, d := range drafts {
 		names = append(names, d.Name)
 	}
-	names = Names(names)
-	adopted := map[string]bool{}
+	names = GroupNames(names)
+	owner, namesakes := cloud.NewOwner(head), map[string]int{}
+	for _, u := range l.snapshot.Units {
+		namesakes[u.Name]++
+	}
 	for i, d := range drafts {
 		d.Name = names[reserved+i]
 		for _, u := range d.units {
-			d.Adopt = append(d.Adopt, u.Name)
+			if namesakes[u.Name] > 1 {
+				d.Adopt = append(d.Adopt, owner.FullName(u.Resource))
+			} else {
+				d.Adopt = append(d.Adopt, u.Name)
+			}
 		}
-		d.Adopt = slices.Compact(d.Adopt)
-		err := errors.New("adopt goes by name, and a unit in another zone has the same name and other settings")
-		if !slices.ContainsFunc(d.Adopt, func(name string) bool { return adopted[name] }) {
-			err = l.settle(head, d, names)
-		}
+		err := l.settle(head, d, names)
 		for _, u := range d.units {
 			if err != nil {
 				l.leaveOut(err, u.Unit)
-			} else {
-				adopted[u.Name] = true
 			}
 		}
 		if err == nil {

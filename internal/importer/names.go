@@ -15,19 +15,29 @@ var notInName = regexp.MustCompile(`[^-a-z0-9]+`)
 
 // Name returns a valid fleet or group name that is as near as can be to a foreign one.
 func Name(foreign string) string {
-	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(foreign), "-"), "-")
-	if name != "" && name[0] <= '9' {
-		name = "g-" + name
+	name := groupName(foreign)
+	if name[0] <= '9' {
+		name = layout.Fit("g-"+name, maxName)
 	}
-	return layout.Fit(cmp.Or(name, "group"), maxName)
+	return name
+}
+
+// groupName may start with a digit.
+func groupName(foreign string) string {
+	return layout.Fit(cmp.Or(strings.Trim(notInName.ReplaceAllString(strings.ToLower(foreign), "-"), "-"), "group"), maxName)
 }
 
 // Names returns a distinct valid name for each foreign one. A name that is
 // valid as it stands is never given to another.
-func Names(foreign []string) []string {
+func Names(foreign []string) []string { return distinctNames(foreign, Name) }
+
+// GroupNames is Names for groups, which may start with a digit.
+func GroupNames(foreign []string) []string { return distinctNames(foreign, groupName) }
+
+func distinctNames(foreign []string, valid func(string) string) []string {
 	names, taken := make([]string, len(foreign)), map[string]bool{}
 	for i, name := range foreign {
-		if Name(name) == name && !taken[name] {
+		if valid(name) == name && !taken[name] {
 			names[i], taken[name] = name, true
 		}
 	}
@@ -37,10 +47,10 @@ func Names(foreign []string) []string {
 		if names[i] != "" {
 			continue
 		}
-		candidate := Name(name)
+		candidate := valid(name)
 		for taken[candidate] {
 			tried[name]++
-			candidate = Name(name + "-" + strconv.Itoa(tried[name]+1))
+			candidate = valid(name + "-" + strconv.Itoa(tried[name]+1))
 		}
 		names[i], taken[candidate] = candidate, true
 	}

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/osimage"
 )
 
 // RegionalSlot is the slot of a group's one unit over all its zones.
@@ -160,9 +160,5 @@ func (u Unit) UserData() string {
 	if u.Group.UserData == nil {
 		return ""
 	}
-	return strings.NewReplacer(
-		fleet.LabelsPlaceholder, u.NodeLabels().String(),
-		fleet.TaintsPlaceholder, fleet.JoinTaints(u.Group.Taints),
-		fleet.GroupPlaceholder, u.Group.Name,
-	).Replace(*u.Group.UserData)
+	return osimage.Of(u.Group).Fill(*u.Group.UserData, u.Group.Name, u.NodeLabels(), u.Group.Taints)
 }

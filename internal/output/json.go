@@ -62,6 +62,7 @@ type changeJSON struct {
 
 type groupJSON struct {
 	Fleet            string `json:"fleet"`
+	Account          string `json:"account,omitempty"`
 	Name             string `json:"name"`
 	MachinesNow      int    `json:"machinesNow"`
 	MachinesAfter    int    `json:"machinesAfter"`
@@ -118,7 +119,7 @@ func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 		for _, g := range p.Groups {
 			f := g.MachineCounts()
 			out.Groups = append(out.Groups, groupJSON{
-				Fleet: p.Fleet.Name, Name: g.Name, MachinesNow: f.Now, MachinesAfter: f.After,
+				Fleet: p.Fleet.Name, Account: p.Account, Name: g.Name, MachinesNow: f.Now, MachinesAfter: f.After,
 				MachinesReplaced: f.Replaced, MachinesLost: f.Lost, MachinesOutdated: f.Outdated,
 			})
 		}

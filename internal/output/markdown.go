@@ -2,51 +2,80 @@ package output
 
 import (
 	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Markdown returns the plans for a pull request. notes are the fleet files' warnings.
+// Markdown returns the plans for a pull request. notes are the fleet files' warnings. If
+// it is too long for a comment, the verdict and then the warnings keep their place.
 func (plans Plans) Markdown(notes []string) string {
-	var out page
-	for _, p := range plans {
-		out.line("### Fleet %s (%s, %s)\n", escape(p.Fleet.Name), p.Fleet.Platform(), escape(p.Fleet.Scope()))
-		groups, hidden := worthShowing(p.Groups, isQuiet)
-		if len(groups) > 0 {
-			out.line("| Group | Now | After | Replaced | Lost | Outdated |\n| --- | ---: | ---: | ---: | ---: | ---: |")
-			for _, g := range groups {
-				f := g.MachineCounts()
-				out.line("| %s | %d | %d | %d | %d | %d |", escape(g.Name), f.Now, f.After, f.Replaced, f.Lost, f.Outdated)
-			}
-			out.line("")
-		}
-		if hidden > 0 {
-			out.line("%s with no changes.\n", Count(hidden, "group"))
-		}
-		out.stepTable(allSteps(p))
-	}
+	var body, warnings page
+	var leftOut struct{ groups, steps, warnings int }
 	for _, warning := range append(plans.warnings(), notes...) {
-		out.line("> **Warning:** %s\n", escape(warning))
+		if !warnings.lineWithin(commentBudget/4, "> **Warning:** "+prose(warning)+"\n") {
+			leftOut.warnings++
+		}
+	}
+	budget := commentBudget - warnings.Len()
+	for _, p := range plans {
+		body.lineWithin(budget, fmt.Sprintf("### Fleet %s (%s, %s)\n", escape(p.Fleet.Name), p.Fleet.Platform(), escape(placeOf(p.Fleet, p.Account))))
+		groups, hidden := worthShowing(p.Groups, isQuiet)
+		// Those that lose machines must not be the ones that are cut.
+		groups = slices.SortedStableFunc(slices.Values(groups), func(a, b *plan.Group) int {
+			return min(b.MachineCounts().Lost, 1) - min(a.MachineCounts().Lost, 1)
+		})
+		leftOut.groups += body.table(budget*2/3, "| Group | Now | After | Replaced | Lost | Outdated |\n| --- | ---: | ---: | ---: | ---: | ---: |", slicesx.Map(groups, groupRow))
+		if hidden > 0 {
+			body.lineWithin(budget, Count(hidden, "group")+" with no changes.\n")
+		}
+		leftOut.steps += body.table(budget, "| Group | Action | Resource | Changes | Why |\n| --- | --- | --- | --- | --- |", slicesx.Map(allSteps(p), stepRow))
+	}
+	if leftOut.groups+leftOut.steps+leftOut.warnings > 0 {
+		warnings.line("Left out to fit a comment: %s, %s and %s. `-o json` has them all.\n",
+			Count(leftOut.groups, "group"), Count(leftOut.steps, "step"), Count(leftOut.warnings, "warning"))
 	}
 	strong := func(text string) string { return "**" + text + "**" }
-	out.line("%s %s", strong(plans.headline()), machinesLine(plannedMachines(plans.MachineCounts()), strong))
-	return out.String()
+	warnings.line("%s %s", strong(plans.headline()), machinesLine(plannedMachines(plans.MachineCounts()), strong))
+	return body.String() + warnings.String()
 }
 
-func (p *page) stepTable(steps []plan.Step) {
-	if len(steps) == 0 {
-		return
+// lineWithin writes a line if the page then has no more than so many bytes, and reports whether it did.
+func (p *page) lineWithin(budget int, text string) bool {
+	fits := p.Len()+len(text) < budget
+	if fits {
+		p.line("%s", text)
 	}
-	p.line("| Group | Action | Resource | Changes | Why |\n| --- | --- | --- | --- | --- |")
-	for _, step := range steps {
-		changes := make([]string, len(step.Changes))
-		for i, c := range step.Changes {
-			changes[i] = escape(c.Field) + ": " + code(describeChange(step, c))
+	return fits
+}
+
+// table writes as many rows as fit, and returns how many do not.
+func (p *page) table(budget int, head string, rows []string) (leftOut int) {
+	if len(rows) == 0 || !p.lineWithin(budget, head) {
+		return len(rows)
+	}
+	for _, row := range rows {
+		if !p.lineWithin(budget, row) {
+			leftOut++
 		}
-		p.line("| %s | %s | %s | %s | %s |", escape(step.Group), actionOf(step), code(step.Resource.String()), strings.Join(changes, "<br>"), escape(step.Why))
 	}
 	p.line("")
+	return leftOut
+}
+
+func groupRow(g *plan.Group) string {
+	f := g.MachineCounts()
+	return fmt.Sprintf("| %s | %d | %d | %d | %d | %d |", escape(g.Name), f.Now, f.After, f.Replaced, f.Lost, f.Outdated)
+}
+
+func stepRow(step plan.Step) string {
+	changes := slicesx.Map(step.Changes, func(c cloud.Change) string { return escape(c.Field) + ": " + code(describeChange(step, c)) })
+	return fmt.Sprintf("| %s | %s | %s | %s | %s |", escape(step.Group), actionOf(step), code(step.Resource.String()), strings.Join(changes, "<br>"), escape(step.Why))
 }
 
 var markdownEscaper = strings.NewReplacer(
@@ -54,13 +83,24 @@ var markdownEscaper = strings.NewReplacer(
 	"<", "&lt;", ">", "&gt;", "&", "&amp;",
 )
 
-func escape(text string) string { return markdownEscaper.Replace(Plain(text)) }
+// live matches the words that a forge would make a mention, a reference, a link or an emoji of. No escape prevents that.
+var live = regexp.MustCompile(`\S*(@|://|(?i:www)\.|#\d|(?i:\bGH)-\d|:[\w+-]+:)\S*`)
+
+func escape(text string) string {
+	var out strings.Builder
+	text, end := Plain(text), 0
+	for _, word := range live.FindAllStringIndex(text, -1) {
+		out.WriteString(markdownEscaper.Replace(text[end:word[0]]) + code(text[word[0]:word[1]]))
+		end = word[1]
+	}
+	return out.String() + markdownEscaper.Replace(text[end:])
+}
 
 // code keeps a value from being read as a link or a mention. A code span
 // cannot hold a table's own delimiters, so such a value is escaped in HTML.
 func code(text string) string {
 	if strings.ContainsAny(text, "`|\\") {
-		return "<code>" + escape(text) + "</code>"
+		return "<code>" + markdownEscaper.Replace(Plain(text)) + "</code>"
 	}
 	return "`" + Plain(cmp.Or(text, " ")) + "`"
 }

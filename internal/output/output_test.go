@@ -47,7 +47,7 @@ func TestUsersTextStaysText(t *testing.T) {
 		t.Errorf("%q", text)
 	}
 	const escaped = "a\\|b\\`c\\`&lt;img src=x&gt;\\[d\\](e)\\\\n\\\\x1b\\[2J"
-	if markdown := plans.Markdown(nil); strings.Count(markdown, escaped) != 3 {
+	if markdown := plans.Markdown(nil); strings.Count(markdown, escaped) != 2 || strings.Contains(markdown, "<img") || strings.Contains(markdown, "[d](e)") {
 		t.Error(markdown)
 	}
 }
@@ -74,5 +74,27 @@ func TestAHandoversRowsSayWhichUnitGoes(t *testing.T) {
 	successor.Handover = old.Handover
 	if from, to := plannedBar(old).note, plannedBar(successor).note; from != "hands over" || to != "takes over" {
 		t.Errorf("the old unit %q, and its successor %q", from, to)
+	}
+}
+
+func TestMarkdownHasNoLiveMentionOrLink(t *testing.T) {
+	for _, word := range []string{"@everyone", "tags.@org/team", "https://example.com/x", "www.example.com", "#12", "a/b#12"} {
+		if got := escape("see " + word + " here"); got != "see `"+word+"` here" {
+			t.Error(got)
+		}
+	}
+}
+
+func TestALongPlanIsCutToFitAComment(t *testing.T) {
+	p := &plan.Plan{Fleet: &fleet.Fleet{Name: "f"}, Warnings: []string{"mind this"}}
+	for range 2000 {
+		step := plan.Step{Group: "g", Edit: cloud.Edit{Action: cloud.Update, Changes: []cloud.Change{{Field: "tags.team", To: strings.Repeat("x", 100)}}}}
+		p.Groups = append(p.Groups, &plan.Group{Name: "g", Units: []*plan.Unit{{Match: plan.Match{Have: &cloud.Unit{}}, Steps: []plan.Step{step}}}})
+	}
+	markdown := Plans{p}.Markdown(nil)
+	for _, want := range []string{"Left out to fit a comment", "mind this", "**Plan: 2"} {
+		if len(markdown) > 65536 || !strings.Contains(markdown, want) {
+			t.Errorf("want %q in at most 65,536 bytes; got %d", want, len(markdown))
+		}
 	}
 }

@@ -66,7 +66,7 @@ func (plans Plans) warnings() []string {
 func (plans Plans) Text() string {
 	var out page
 	for _, p := range plans {
-		out.fleetHeading(p.Fleet)
+		out.fleetHeading(p.Fleet, p.Account)
 		groups, hidden := worthShowing(p.Groups, isQuiet)
 		for _, g := range groups {
 			out.plannedGroup(g)
@@ -110,8 +110,16 @@ func worthShowing[T any](groups []T, quiet func(T) bool) (shown []T, hidden int)
 	return groups, 0
 }
 
-func (p *page) fleetHeading(f *fleet.Fleet) {
-	p.line("%s %s\n", bold("Fleet "+f.Name), faint(fmt.Sprintf("(%s, %s)", f.Platform(), Plain(f.Scope()))))
+func (p *page) fleetHeading(f *fleet.Fleet, account string) {
+	p.line("%s %s\n", bold("Fleet "+f.Name), faint(fmt.Sprintf("(%s, %s)", f.Platform(), Plain(placeOf(f, account)))))
+}
+
+// placeOf takes "" for an account that is not known.
+func placeOf(f *fleet.Fleet, account string) string {
+	if account == "" {
+		return f.Scope()
+	}
+	return f.Scope() + ", account " + account
 }
 
 func (p *page) plannedGroup(g *plan.Group) {

@@ -62,7 +62,7 @@ func (s Status) warnings() []string {
 // fleetStatus draws a fleet's groups. A brief one leaves problems to the caller,
 // and a long list of healthy groups out.
 func (p *page) fleetStatus(f FleetStatus, brief bool) {
-	p.fleetHeading(f.Fleet)
+	p.fleetHeading(f.Fleet, f.Fleet.Access().Account)
 	groups, hidden := []*plan.MatchedGroup(f.Groups), 0
 	if brief {
 		groups, hidden = worthShowing(groups, func(g *plan.MatchedGroup) bool {

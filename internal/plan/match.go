@@ -27,8 +27,7 @@ type MatchedGroup struct {
 	// Unsupported holds reasons why the file cannot be applied to the group. They do
 	// not stand in the way of deleting it.
 	Unsupported []error
-	// Outlived are the names in adopt whose units have been handed over and deleted.
-	Outlived []string
+	Warnings    []string
 
 	// succeeded means that the group has a unit which took over from another.
 	succeeded bool
@@ -42,11 +41,11 @@ func MatchUnits(f *fleet.Fleet, units []*cloud.Unit) Matching {
 	for _, g := range f.Groups {
 		groups[g.Name] = &MatchedGroup{Name: g.Name, Spec: g}
 	}
-	owner := cloud.NewOwner(f)
+	adoption := adoptionOf(f, units)
 	owned, byName := map[string][]*cloud.Unit{}, map[string]*cloud.Unit{}
 	for _, u := range slices.SortedFunc(slices.Values(units), compareUnits) {
 		byName[u.Name] = u
-		name := owner.GroupOf(u)
+		name := adoption.groupOf(u)
 		if name == "" {
 			continue
 		}
@@ -83,8 +82,12 @@ func MatchUnits(f *fleet.Fleet, units []*cloud.Unit) Matching {
 		for _, u := range owned[name] {
 			g.seat(u, slots[u])
 		}
-		g.byName = byName
-		g.checkNames()
+		if g.byName = byName; g.Spec != nil {
+			adoption.check(g)
+			adoption.checkMissing(g)
+			g.warnOfUnmarked()
+			g.checkNames()
+		}
 		matching = append(matching, g)
 	}
 	return matching
@@ -154,7 +157,7 @@ func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
 	i := slices.IndexFunc(g.Matches, func(m Match) bool { return m.Want != nil && m.Slot == slot })
 	if i >= 0 && g.Matches[i].Have == nil {
 		g.Matches[i].Have = u
-		g.Matches[i].Want.Adopted = isAdopted(g.Spec, u)
+		g.Matches[i].Want.Adopted = keepsOwnSettings(g.Spec, u)
 		return
 	}
 	// A per-zone group of size 0 wants no unit, so none can take over.
@@ -167,7 +170,7 @@ func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
 			g.Unsafe = append(g.Unsafe, fmt.Errorf("%s and %s would both be its unit for %s; a group has one (is its layout right?)",
 				seated.Have.Name, u.Name, describeSlot(slot)))
 		}
-	case slotKind(slot) == groupKind(g.Spec) && !isAdopted(g.Spec, u):
+	case slotKind(slot) == groupKind(g.Spec) && (!isAdopted(g.Spec, u) || g.hasLeftZone(u)):
 	case slotKind(slot) == groupKind(g.Spec), isAdopted(g.Spec, u) && (!g.layoutIsMeant() || !hasHeirs):
 		g.unsupported("adopted unit %s, in %s, has no place in its zones, size and layout", u.Name, strings.Join(u.Zones, ", "))
 	case slotKind(slot) == string(fleet.ControlPlane) || g.Spec.Role == fleet.ControlPlane:
@@ -178,24 +181,17 @@ func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
 	g.Matches = append(g.Matches, m)
 }
 
+// hasLeftZone reports whether the file has dropped the zone of one of several adopted units, which is then deleted like any other.
+func (g *MatchedGroup) hasLeftZone(u *cloud.Unit) bool {
+	return len(g.Spec.Adopt) > 1 && len(u.Zones) == 1 && !slices.Contains(g.Spec.Zones, u.Zones[0]) && g.Spec.Role != fleet.ControlPlane
+}
+
 // layoutIsMeant reports whether adopted units are to be moved to the group's
 // layout. A default that does not suit them is more likely an oversight.
 func (g *MatchedGroup) layoutIsMeant() bool { return g.Spec.Source.Has("layout") || g.succeeded }
 
-// checkNames finds adopted units that are missing and names that are taken.
+// checkNames finds names that are taken.
 func (g *MatchedGroup) checkNames() {
-	if g.Spec == nil {
-		return
-	}
-	for _, name := range g.Spec.Adopt {
-		switch {
-		case slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Have != nil && m.Have.Name == name }):
-		case g.succeeded:
-			g.Outlived = append(g.Outlived, name)
-		default:
-			g.unsupported("there is no %s to adopt in %s; correct the name, or take it out of adopt to have a new unit made", name, strings.Join(g.Spec.Zones, ", "))
-		}
-	}
 	if len(g.formerLayout()) > 0 {
 		return // successors have other names
 	}

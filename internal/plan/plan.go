@@ -13,6 +13,8 @@ import (
 // Plan is what would happen to one fleet.
 type Plan struct {
 	Fleet *fleet.Fleet
+	// Account is the AWS account in use, if that is known.
+	Account string
 	// Groups are in name order.
 	Groups []*Group
 	// Left names the groups that exist but are not in the file.

@@ -84,9 +84,10 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 			failures = append(failures, fmt.Errorf("group %s: %s", matched.Name, message))
 		}
 		p.checkSenders(group)
-		if len(matched.Outlived) > 0 && !p.Destroy {
-			out.Warnings = append(out.Warnings, fmt.Sprintf("group %s: adopt names %s, which a successor has replaced; once the group spells out its machineTypes, that can leave the file",
-				matched.Name, strings.Join(matched.Outlived, ", ")))
+		for _, warning := range matched.Warnings {
+			if !p.Destroy {
+				out.Warnings = append(out.Warnings, "group "+matched.Name+": "+warning)
+			}
 		}
 		if len(group.Units) > 0 || !p.Destroy {
 			out.Groups = append(out.Groups, group)

@@ -59,7 +59,7 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 
 // replacementFor overrules the adapter where the group must not have extra machines.
 func replacementFor(g *fleet.Group, offered cloud.Replacement) cloud.Replacement {
-	if offered != cloud.NotByDrover && (g.Role == fleet.ControlPlane || g.MaxSurge() == 0) {
+	if offered != cloud.NotByDrover && !g.Fleet.Platform().InCluster() && (g.Role == fleet.ControlPlane || g.MaxSurge() == 0) {
 		return cloud.ByRecreation
 	}
 	return offered

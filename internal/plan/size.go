@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,7 +15,7 @@ import (
 // starts at its minimum, and any other keeps its size unless that is out of bounds.
 // For a successor, the size that it takes over stands in for the minimum.
 func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) error {
-	bounds := u.Want.Size
+	bounds := *cmp.Or(delta.Bounds, &u.Want.Size)
 	if takeover != nil {
 		bounds.Min = takeover.Size
 	}

@@ -32,6 +32,7 @@ const (
 	CauseRoll            Cause = "roll"
 	CauseHandover        Cause = "handover"
 	CauseTraffic         Cause = "traffic"
+	CauseNote            Cause = "note"
 	CauseUnused          Cause = "unused"
 )
 

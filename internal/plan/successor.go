@@ -71,7 +71,7 @@ func (p *Planner) chooseSuccessor(g *MatchedGroup, slot Match, s *succession) (*
 	var successor *Unit
 	for _, m := range candidates {
 		want := slot.Want.AtGeneration(m.generation(g.Spec))
-		want.Adopted = isAdopted(g.Spec, m.Have)
+		want.Adopted = keepsOwnSettings(g.Spec, m.Have)
 		u, err := p.unit(Match{Group: g.Name, Slot: m.Slot, Want: &want, Have: m.Have}, nil)
 		if outgrown, ok := errors.AsType[*outgrownError](err); ok {
 			s.changes = append(s.changes, outgrown.changes...)

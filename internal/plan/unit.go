@@ -25,7 +25,7 @@ func (p *Planner) Replan(u *Unit, have *cloud.Unit, takeover *Takeover) (*Unit, 
 		if have.Mark != cloud.MarkOf(u.Want) {
 			return nil, nameTakenError(have)
 		}
-	case have != nil && have.Mark != u.Have.Mark:
+	case have != nil && have.Mark != u.Have.Mark && (u.Want == nil || !have.WasAdopted || have.Mark != cloud.MarkOf(u.Want)):
 		return nil, fmt.Errorf("%s is no longer the unit that was planned; run the command again", u.Resource)
 	}
 	if u.scaleTo != nil {
@@ -166,6 +166,10 @@ func (p *Planner) reasonFor(u *Unit, have *cloud.Unit, edit cloud.Edit) Reason {
 	switch {
 	case edit.JoinsBalancer && edit.Resource.Kind != u.Resource.Kind:
 		return Reason{CauseTraffic, "it sends to the group's other machines"}
+	case edit.Part == cloud.PartMark:
+		return Reason{CauseNote, "it is then the group's without adopt"}
+	case edit.Part == cloud.PartOriginals:
+		return Reason{CauseNote, "drover notes the values that the file overwrites, to be able to go back"}
 	case u.Want == nil && p.Destroy:
 		return Reason{CauseRemoved, "the fleet is being destroyed"}
 	case u.Superseded:
@@ -185,6 +189,11 @@ func (p *Planner) reasonFor(u *Unit, have *cloud.Unit, edit cloud.Edit) Reason {
 }
 
 func (u *Unit) addStep(edit cloud.Edit, reason Reason) {
+	isUserData := func(c cloud.Change) bool { return c.Field == "userData" && c.To != "" }
+	if i := slices.IndexFunc(edit.Changes, isUserData); i >= 0 && u.Want != nil && u.Want.Group.UserDataFile != "" {
+		edit.Changes = slices.Clone(edit.Changes)
+		edit.Changes[i].To += " from " + u.Want.Group.UserDataFile
+	}
 	u.Steps = append(u.Steps, Step{Edit: edit, Group: u.Group, Unit: u.Name(), Reason: reason})
 }
 

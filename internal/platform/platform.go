@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/gke"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/osimage"
 )
 
 type adapter struct {
@@ -29,16 +30,36 @@ var adapters = map[fleet.Platform]adapter{
 }
 
 // Load reads fleet files and checks them against their platforms' rules, offline.
-func Load(paths []string, stdin io.Reader) ([]*fleet.Fleet, *fleet.Report) {
-	fleets, report := fleet.Load(paths, stdin)
+func Load(paths []string, stdin io.Reader, userDataRoots ...string) ([]*fleet.Fleet, *fleet.Report) {
+	fleets, report := fleet.Load(paths, stdin, userDataRoots...)
 	layout.Check(fleets, report)
 	for _, f := range fleets {
 		adapters[f.Platform()].validate(f, report)
+		for _, g := range f.Groups {
+			checkBootData(g, report)
+		}
 	}
 	return fleets, report
 }
 
-// Open returns the provider of a fleet that loaded without error.
+// checkBootData leaves alone a group whose data goes to a key of the user's choice, or to kops.
+func checkBootData(g *fleet.Group, r *fleet.Report) {
+	if g.UserData == nil || g.GCE.UserDataKey != "" || g.Kops.Imported || g.UserDataUnfinished() || g.Fleet.Platform() == fleet.GKE {
+		return
+	}
+	u := layout.Unit{Group: g, Adopted: len(g.Adopt) > 0}
+	if err := osimage.Of(g).CheckBootData(u.UserData(), g.Fleet.Platform()); err != nil && u.Adopted {
+		r.Warnf(g.UserDataSource(), "%v", err)
+	} else if err != nil {
+		r.Errorf(g.UserDataSource(), "%v", err)
+	}
+}
+
+// Open returns the provider of a fleet that loaded without error. It makes a request only if the file pins an account.
 func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {
-	return adapters[f.Platform()].open(ctx, f, options)
+	provider, err := adapters[f.Platform()].open(ctx, f, options)
+	if guard, can := provider.(cloud.AccountGuard); can && f.Access().Account != "" {
+		_, err = guard.Account(ctx)
+	}
+	return provider, err
 }

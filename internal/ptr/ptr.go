@@ -8,3 +8,12 @@ func Deref[T any](p *T) (value T) {
 	}
 	return value
 }
+
+// NonZero returns a pointer to the value, or nil for the zero value.
+func NonZero[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

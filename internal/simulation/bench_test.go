@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,7 +31,7 @@ func measureRoll(t *testing.T, platform fleet.Platform, machines, surge int) (co
 				w.survey()
 				lowest = min(lowest, w.cluster.ready())
 			}
-			if r.call.Name == "cluster" && !r.call.Write {
+			if r.kind == toCluster && strings.HasPrefix(r.text, "nodes ") {
 				cost.clusterReads++
 			} else if r.kind == toCloud && !r.call.Write {
 				cost.cloudReads++

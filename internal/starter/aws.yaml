@@ -7,6 +7,7 @@ kind: Fleet
 name: demo # CHANGE before the first real apply: a renamed fleet is a new fleet
 aws:
   region: us-west-2 # CHANGE
+  # account: "123456789012" # drover then refuses credentials for any other
   subnets:
     private: # one subnet for each zone
       us-west-2a: subnet-0aaa000a # CHANGE

@@ -7,6 +7,7 @@ kind: Fleet
 name: demo # CHANGE before the first real apply: a renamed fleet is a new fleet
 eks:
   region: us-west-2 # CHANGE
+  # account: "123456789012" # drover then refuses credentials for any other
   cluster: my-cluster # CHANGE
   nodeRole: arn:aws:iam::123456789012:role/my-node-role # CHANGE
   subnets:

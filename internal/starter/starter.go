@@ -3,6 +3,7 @@ package starter
 
 import (
 	"embed"
+	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
 )
@@ -20,4 +21,12 @@ var files embed.FS
 func Fleet(platform fleet.Platform) (string, bool) {
 	text, err := files.ReadFile(string(platform) + ".yaml")
 	return string(text), err == nil
+}
+
+// WithAccount pins a starter on AWS to the account, unless that is "".
+func WithAccount(text, account string) string {
+	if account == "" {
+		return text
+	}
+	return strings.Replace(text, `# account: "123456789012" # drover then refuses`, `account: "`+account+`" # drover refuses`, 1)
 }

@@ -46,6 +46,11 @@ groups:
       healthCheck: ELB
       terminationPolicies: [OldestLaunchTemplate, OldestInstance]
       suspendProcesses: [ScheduledActions]
+  - name: block
+    zones: [eu-west-1a]
+    size: 1
+    machineTypes: [p5.48xlarge]
+    aws: {reservation: cr-0123456789abcdef1, capacityBlock: true}
   - name: idle
     role: bastion
     size: {min: 1, max: 3}

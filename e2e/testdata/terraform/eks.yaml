@@ -50,6 +50,11 @@ groups:
       tenancy: dedicated
       metadataHopLimit: 2
       autoRepair: false
+  - name: block
+    zones: [us-west-2a]
+    size: 1
+    machineTypes: [p5.48xlarge]
+    eks: {reservation: cr-0123456789abcdef1, capacityBlock: true}
   - name: rocket
     size: 2
     disk: {sizeGB: 50}

@@ -174,15 +174,9 @@ resource "google_compute_region_instance_group_manager" "shop_batch" {
 
   instance_flexibility_policy {
     instance_selections {
-      name          = "c3-standard-4"
+      name          = "spot"
       rank          = 1
-      machine_types = ["c3-standard-4"]
-    }
-
-    instance_selections {
-      name          = "c3d-standard-4"
-      rank          = 2
-      machine_types = ["c3d-standard-4"]
+      machine_types = ["c3-standard-4", "c3d-standard-4"]
     }
   }
 
@@ -248,7 +242,6 @@ resource "google_compute_instance_template" "shop_door" {
   }
 
   scheduling {
-    provisioning_model  = "STANDARD"
     preemptible         = true
     automatic_restart   = false
     on_host_maintenance = "TERMINATE"

@@ -113,8 +113,8 @@ func (c alarmCopy) of(alarm types.MetricAlarm) *cloudwatch.PutMetricAlarmInput {
 		Namespace: alarm.Namespace, MetricName: alarm.MetricName, Dimensions: orNil(dimensions), Metrics: orNil(metrics),
 		Statistic: alarm.Statistic, ExtendedStatistic: alarm.ExtendedStatistic, Period: alarm.Period, Unit: alarm.Unit,
 		ComparisonOperator: alarm.ComparisonOperator, Threshold: alarm.Threshold, ThresholdMetricId: alarm.ThresholdMetricId,
-		EvaluationPeriods: alarm.EvaluationPeriods, DatapointsToAlarm: alarm.DatapointsToAlarm, TreatMissingData: Given(aws.ToString(alarm.TreatMissingData)),
-		EvaluateLowSampleCountPercentile: Given(aws.ToString(alarm.EvaluateLowSampleCountPercentile)), EvaluationCriteria: alarm.EvaluationCriteria,
+		EvaluationPeriods: alarm.EvaluationPeriods, DatapointsToAlarm: alarm.DatapointsToAlarm, TreatMissingData: ptr.NonZero(aws.ToString(alarm.TreatMissingData)),
+		EvaluateLowSampleCountPercentile: ptr.NonZero(aws.ToString(alarm.EvaluateLowSampleCountPercentile)), EvaluationCriteria: alarm.EvaluationCriteria,
 		EvaluationInterval: alarm.EvaluationInterval, EvaluationWindow: alarm.EvaluationWindow, WarmUpConfiguration: alarm.WarmUpConfiguration,
 	}
 }

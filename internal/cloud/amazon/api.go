@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
@@ -29,11 +31,12 @@ type API struct {
 	Pace        cloud.Pace
 	ec2         *ec2.Client
 	ssm         *ssm.Client
+	sts         *sts.Client
 	cloudwatch  *cloudwatch.Client
 	elb         *elb.Client
 	elbv2       *elbv2.Client
-	// subnetZones holds the zones of the subnets that have been looked up, by id.
-	subnetZones sync.Map
+	// knownSubnets holds those that have been looked up, by id.
+	knownSubnets sync.Map
 	// ending holds, by machine id, the terminations that this process has sent of late.
 	ending cloud.Recent[termination]
 }
@@ -43,7 +46,7 @@ func NewAPI(cfg aws.Config, pace cloud.Pace) *API {
 	return &API{
 		AutoScaling: autoscaling.NewFromConfig(cfg), EKS: eks.NewFromConfig(cfg), Pace: pace,
 		ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg), elb: elb.NewFromConfig(cfg), elbv2: elbv2.NewFromConfig(cfg),
-		cloudwatch: cloudwatch.NewFromConfig(cfg),
+		cloudwatch: cloudwatch.NewFromConfig(cfg), sts: sts.NewFromConfig(cfg),
 	}
 }
 
@@ -119,12 +122,3 @@ func Int32(n int) *int32 { return aws.Int32(int32(n)) }
 
 // Int returns a count from a reply, or 0.
 func Int(n *int32) int { return int(aws.ToInt32(n)) }
-
-// Given returns a pointer to the value, or nil for the zero value.
-func Given[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
-}

@@ -126,12 +126,17 @@ func (a *API) readHooks(ctx context.Context, group string, into *attached) error
 }
 
 func (a *API) readSchedules(ctx context.Context, group string, into *attached) (err error) {
-	in := &autoscaling.DescribeScheduledActionsInput{AutoScalingGroupName: &group, MaxRecords: Int32(PageSize)}
-	into.schedules, err = List(ctx, a.Pace, "list scheduled actions of asg/"+group, a.AutoScaling.DescribeScheduledActions, in, &in.NextToken,
+	into.schedules, err = a.scheduledActions(ctx, group)
+	return err
+}
+
+// scheduledActions returns those of one group, or with "" of all.
+func (a *API) scheduledActions(ctx context.Context, group string) ([]types.ScheduledUpdateGroupAction, error) {
+	in := &autoscaling.DescribeScheduledActionsInput{AutoScalingGroupName: ptr.NonZero(group), MaxRecords: Int32(PageSize)}
+	return List(ctx, a.Pace, "list scheduled actions", a.AutoScaling.DescribeScheduledActions, in, &in.NextToken,
 		func(out *autoscaling.DescribeScheduledActionsOutput) ([]types.ScheduledUpdateGroupAction, *string) {
 			return out.ScheduledUpdateGroupActions, out.NextToken
 		})
-	return err
 }
 
 func (a *API) readNotifications(ctx context.Context, group string, into *attached) (err error) {

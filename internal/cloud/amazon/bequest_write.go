@@ -14,6 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -74,7 +75,7 @@ func (b Bequest) HookSpecifications() []types.LifecycleHookSpecification {
 	return orNil(slicesx.Map(b.Hooks, func(h types.LifecycleHook) types.LifecycleHookSpecification {
 		return types.LifecycleHookSpecification{
 			LifecycleHookName: h.LifecycleHookName, LifecycleTransition: h.LifecycleTransition, DefaultResult: h.DefaultResult, HeartbeatTimeout: h.HeartbeatTimeout,
-			NotificationMetadata: Given(aws.ToString(h.NotificationMetadata)), NotificationTargetARN: Given(aws.ToString(h.NotificationTargetARN)), RoleARN: Given(aws.ToString(h.RoleARN)),
+			NotificationMetadata: ptr.NonZero(aws.ToString(h.NotificationMetadata)), NotificationTargetARN: ptr.NonZero(aws.ToString(h.NotificationTargetARN)), RoleARN: ptr.NonZero(aws.ToString(h.RoleARN)),
 		}
 	}))
 }
@@ -104,7 +105,7 @@ func (a *API) Bequeath(ctx context.Context, g *Group, b Bequest, edit cloud.Edit
 	for _, s := range b.schedules {
 		send(func() error {
 			return Do(ctx, "put scheduled action "+aws.ToString(s.ScheduledActionName), api.PutScheduledUpdateGroupAction, &autoscaling.PutScheduledUpdateGroupActionInput{
-				AutoScalingGroupName: name, ScheduledActionName: s.ScheduledActionName, Recurrence: Given(aws.ToString(s.Recurrence)), TimeZone: Given(aws.ToString(s.TimeZone)),
+				AutoScalingGroupName: name, ScheduledActionName: s.ScheduledActionName, Recurrence: ptr.NonZero(aws.ToString(s.Recurrence)), TimeZone: ptr.NonZero(aws.ToString(s.TimeZone)),
 				StartTime: s.StartTime, EndTime: s.EndTime, MinSize: s.MinSize, MaxSize: s.MaxSize, DesiredCapacity: s.DesiredCapacity,
 			})
 		})

@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/osimage"
 )
 
 // ImagesRoot stands for the name of the boot disk where only the image knows it.
@@ -33,7 +34,7 @@ type TemplateBlueprint struct {
 // Blueprint returns what Compare and Write would make of a spec without a base.
 func (s TemplateSpec) Blueprint() (TemplateBlueprint, error) {
 	g := s.Unit.Group
-	b, patch := TemplateBlueprint{RootDevice: s.RootDevice, Alias: aliasOf(g.Image)}, RawPatch(g, nil)
+	b, patch := TemplateBlueprint{RootDevice: cmp.Or(dataDeviceOf(s.Unit, osimage.Of(g)), s.RootDevice), Alias: aliasOf(g.Image)}, RawPatch(g, nil)
 	for _, disk := range patch.Get(disks).Elements() {
 		if name := disk.Get("DeviceName").String(); b.RootDevice == "" && slices.Contains(rootNames, name) {
 			b.RootDevice, b.RootAssumed = name, true
@@ -43,7 +44,7 @@ func (s TemplateSpec) Blueprint() (TemplateBlueprint, error) {
 	wanted := wantedData(s.Unit, "")
 	wanted.Remove("UserData")
 	maps.Copy(wanted.Fields, doc.Obj(s.Extra).Fields)
-	merged := doc.Overlay(nil, doc.Patch(wanted, canonical(patch, b.RootDevice)), nil, doc.Rules{}).Merged
+	merged := doc.Overlay(nil, s.withNewDefaults(doc.Patch(wanted, canonical(patch, b.RootDevice))), nil, doc.Rules{}).Merged
 	request, err := requestOf(merged, b.RootDevice)
 	if err != nil {
 		return b, err

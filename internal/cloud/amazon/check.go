@@ -81,6 +81,8 @@ func CheckUnit(u *layout.Unit, maxTypes int, r *fleet.Report) {
 	checkSettings(g, r)
 	checkRaw(g, r)
 	checkTags(g, r)
+	checkHints(g, r)
+	checkMetadataTags(u, r)
 	if g.Image != "" && !IsImage(g.Image) {
 		report := r.Errorf
 		if g.Kops.Imported {
@@ -160,6 +162,9 @@ func checkSettings(g *fleet.Group, r *fleet.Report) {
 		r.Errorf(at.At("reservation"), "reservation is any, none, an id such as cr-0123456789abcdef0, or the ARN of a resource group")
 	case allSpot:
 		r.Errorf(at.At("reservation"), "spot machines cannot use a reservation")
+	}
+	if options.CapacityBlock && (!isID(options.Reservation, "cr") || len(g.MachineTypes) > 1 || g.IsSpot()) {
+		r.Errorf(at.At("capacityBlock"), "a capacity block needs its id in reservation and one machine type, and is not spot")
 	}
 	if options.Tenancy == "host" && g.IsSpot() {
 		r.Errorf(at.At("tenancy"), "spot machines cannot run on dedicated hosts")

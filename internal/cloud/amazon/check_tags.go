@@ -1,11 +1,13 @@
 package amazon
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/suggest"
 )
 
@@ -62,4 +64,28 @@ func CheckTagCount(g *fleet.Group, total int, r *fleet.Report) {
 	}
 	r.Errorf(at, "group %q needs %d tags, and AWS takes at most %d: %d are in tags, and the rest are drover's own and cluster-autoscaler's, with one for each label and taint",
 		g.Name, total, MaxTags, len(g.Tags))
+}
+
+var metadataTagKey = regexp.MustCompile(`^[-+=.,_:@0-9a-zA-Z]+$`)
+
+// checkMetadataTags finds the tags that would fail every launch, once machines can read theirs from the metadata service.
+func checkMetadataTags(u *layout.Unit, r *fleet.Report) {
+	g, patch := u.Group, canonical(RawPatch(u.Group, nil), "")
+	if patch.Get("MetadataOptions", metadataTags).String() != "enabled" {
+		return
+	}
+	at := RawSource(g, "MetadataOptions")
+	if g.Fleet.Platform() == fleet.EKS {
+		r.Errorf(at, "raw: EKS gives its nodes tags with a slash, which EC2 refuses beside %s", metadataTags)
+		return
+	}
+	reaching := patch.Get(tagSpecs, "instance").Names()
+	if propagated, _ := SplitGroupTags(u); !u.Adopted {
+		reaching = append(reaching, propagated.Keys()...)
+	}
+	for _, key := range reaching {
+		if !metadataTagKey.MatchString(key) {
+			r.Errorf(at, "raw: with %s, EC2 launches no machine that has the tag %q; a key may hold only letters, digits and + - = . , _ : @", metadataTags, suggest.Clip(key))
+		}
+	}
 }

@@ -41,7 +41,7 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 		return aws.Config{
 			Region:       cmp.Or(region, standInRegion),
 			BaseEndpoint: aws.String(o.Endpoint),
-			Credentials:  credentials.NewStaticCredentialsProvider("sandbox", "sandbox", ""),
+			Credentials:  credentials.NewStaticCredentialsProvider(cmp.Or(o.SandboxAccount, "sandbox"), "sandbox", ""),
 			HTTPClient: &http.Client{
 				Transport:     o.Transport,
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -63,4 +63,14 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 	cfg.Retryer, cfg.RetryMaxAttempts = noRetries, 0
 	cfg.APIOptions = append(cfg.APIOptions, plainBodies, keptBy(o.Limits))
 	return cfg, nil
+}
+
+// HasCredentials reports whether the environment or the shared files name some. It asks no metadata service.
+func HasCredentials(ctx context.Context) bool {
+	env, err := config.NewEnvConfig()
+	if err != nil || env.Credentials.HasKeys() || env.WebIdentityTokenFilePath != "" || env.SharedConfigProfile != "" {
+		return err == nil
+	}
+	_, err = config.LoadSharedConfigProfile(ctx, config.DefaultSharedConfigProfile)
+	return err == nil
 }

@@ -1,6 +1,7 @@
 package amazon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,11 +15,11 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// The tags on a machine that a roll takes out of its group.
+// The tags on a machine that a roll takes out of its group. A machine that can read
+// its own tags takes none with a slash, which is how format 1 spells them.
 const (
-	leavesFleetTag = OwnPrefix + "leaves-fleet"
-	leavesGroupTag = OwnPrefix + "leaves-group"
-	leavesUnitTag  = OwnPrefix + "leaves-unit"
+	leavesPrefix        = "drover:leaves-"
+	format1LeavesPrefix = OwnPrefix + "leaves-"
 )
 
 // The tags that AWS itself puts on a machine.
@@ -48,24 +49,23 @@ type DetachedMachine struct {
 // DetachedMachines returns the tagged machines of one unit, or with "" of the whole
 // fleet, that have not been terminated. To miss none, read the groups first.
 func (a *API) DetachedMachines(ctx context.Context, fleet, unit string) ([]DetachedMachine, error) {
-	filters := []types.Filter{
-		tagFilter(leavesFleetTag, fleet),
-		{Name: aws.String("instance-state-name"), Values: []string{"pending", "running", "stopping", "stopped"}},
-	}
-	if unit != "" {
-		filters = append(filters, tagFilter(leavesUnitTag, unit))
-	}
-	instances, err := a.instances(ctx, "list detached machines", filters...)
-	machines := make([]DetachedMachine, len(instances))
-	for n, i := range instances {
+	instances, err := a.instances(ctx, "list detached machines",
+		types.Filter{Name: aws.String("tag-key"), Values: []string{leavesPrefix + "fleet", format1LeavesPrefix + "fleet"}},
+		types.Filter{Name: aws.String("instance-state-name"), Values: []string{"pending", "running", "stopping", "stopped"}})
+	var machines []DetachedMachine
+	for _, i := range instances {
 		tags := labelsOf(i.Tags)
-		machines[n] = DetachedMachine{
+		leaves := func(what string) string { return cmp.Or(tags[leavesPrefix+what], tags[format1LeavesPrefix+what]) }
+		m := DetachedMachine{
 			Machine:   MachineOf(aws.ToString(i.InstanceId), aws.ToString(ptr.Deref(i.Placement).AvailabilityZone)),
-			Departure: Departure{Fleet: fleet, Group: tags[leavesGroupTag], Unit: tags[leavesUnitTag]},
+			Departure: Departure{Fleet: leaves("fleet"), Group: leaves("group"), Unit: leaves("unit")},
 			Template:  TemplateRef{ID: tags[templateIDTag], Version: tags[templateVersionTag]}, MemberOf: tags[memberOfTag],
 		}
 		if ptr.Deref(i.State).Name == types.InstanceStateNameRunning {
-			machines[n].State = cloud.Healthy
+			m.State = cloud.Healthy
+		}
+		if m.Fleet == fleet && (unit == "" || m.Unit == unit) {
+			machines = append(machines, m)
 		}
 	}
 	return machines, err
@@ -75,9 +75,9 @@ func (a *API) DetachedMachines(ctx context.Context, fleet, unit string) ([]Detac
 // tags tell of them afterwards, so none goes before a read has shown those.
 func (a *API) Detach(ctx context.Context, from Departure, ids []string) error {
 	tags := []types.Tag{
-		{Key: aws.String(leavesFleetTag), Value: &from.Fleet},
-		{Key: aws.String(leavesGroupTag), Value: &from.Group},
-		{Key: aws.String(leavesUnitTag), Value: &from.Unit},
+		{Key: aws.String(leavesPrefix + "fleet"), Value: &from.Fleet},
+		{Key: aws.String(leavesPrefix + "group"), Value: &from.Group},
+		{Key: aws.String(leavesPrefix + "unit"), Value: &from.Unit},
 	}
 	// Reading first keeps those who may not read from tagging anything.
 	untagged, err := a.untagged(ctx, from, ids)

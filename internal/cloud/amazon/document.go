@@ -160,6 +160,8 @@ func requestOf(n *doc.Node, rootDevice string) (*types.RequestLaunchTemplateData
 
 func isARN(text string) bool { return strings.HasPrefix(text, "arn:") }
 
+var spelling = doc.Rules{Same: sameValue}
+
 // sameValue knows the values that have two spellings.
 func sameValue(at, live, wanted string) bool {
 	switch at {

@@ -88,7 +88,9 @@ func TestTemplateIsReadByIDWithoutAPageSize(t *testing.T) {
 	w.contains(errorText(w.ec2.DescribeLaunchTemplates(w.Context(), &ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: []string{id}, MaxResults: amazon.Int32(200)})),
 		"InvalidParameterCombination")
 	fleets, _ := load(web(onAWS))
-	version, err := amazon.NewTemplates(w.api, fleets[0], w.options).Refresh(w.Context(), amazon.TemplateRef{ID: id, Version: "1"}, "other")
+	templates, ref := amazon.NewTemplates(w.api, fleets[0], w.options), amazon.TemplateRef{ID: id, Version: "1"}
+	w.ok(templates.Refresh(w.Context(), amazon.TemplateUser{Ref: ref, Descent: &amazon.Descent{}}, "other"))
+	version, err := templates.Load(w.Context(), ref)
 	w.ok(err)
 	equal(w, "version", version.Ref.String(), "shop-web version 1")
 }

@@ -166,7 +166,7 @@ func TestTemplateRollsAndReleaseStaysPinned(t *testing.T) {
 	equal(w, "machines after the roll", fmt.Sprint(len(rolled), rolled[0].ID == grown[0].ID), "4 false")
 	equal(w, "releases", releases(), *first.ReleaseVersion+" "+*first.ReleaseVersion)
 
-	w.options.UpgradeImages = true
+	w.options.Images = cloud.UpgradeImages
 	w.apply(text)
 	equal(w, "upgraded", releases(), newer+" "+newer)
 	w.contains(steps(w.plan(web(onEKS, perZone, twoZones, "eks: {releaseVersion: "+*first.ReleaseVersion+"}"))), "handover nodegroup/"+unit)
@@ -177,8 +177,11 @@ func TestVersionFollowsOnlyTheFile(t *testing.T) {
 	w := newWorld(t)
 	w.apply(web(onEKS, "eks: {version: '1.32'}"))
 	w.settled(web(onEKS))
-	equal(w, "replaced", w.apply(web(onEKS, "eks: {version: '1.33'}")).MachineCounts().Replaced, 1)
-	equal(w, "version", *w.nodegroup("web").Version, "1.33")
+	w.refuses(web(onEKS, "eks: {version: '1.33'}"), "only to the cluster's version")
+	for _, version := range []string{"1.34", "1.33"} {
+		equal(w, "replaced", w.apply(web(onEKS, "eks: {version: '"+version+"'}")).MachineCounts().Replaced, 1)
+		equal(w, "version", *w.nodegroup("web").Version, version)
+	}
 }
 
 func TestSurgeOfARollIsNoDrift(t *testing.T) {

@@ -11,7 +11,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/osimage"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
@@ -27,16 +30,21 @@ type images struct {
 	parameters fleet.Labels
 	// byID holds the zero image for one that does not exist.
 	byID map[string]image
-	// pinned holds the image that some unit of each group has for the group's alias.
-	pinned map[string]string
-	// scripted holds the groups of which some unit has user data.
+	// pinned holds the version of some unit of each group that has an image of the group's alias.
+	pinned map[string]*Version
+	// scripted holds the groups of which some unit was adopted and has user data.
 	scripted map[string]bool
 }
 
 type image struct {
 	exists                   bool
 	rootDevice, architecture string
-	rootGB                   int
+	// diskGB is by device name.
+	diskGB map[string]int
+	// os is nil unless its name or platform tells.
+	os *osimage.OS
+	// created sorts as time does.
+	created string
 }
 
 // imageID follows an alias, if the image is one.
@@ -49,16 +57,17 @@ func (t *Templates) imageID(image string) string {
 
 // lookUpImages reads the images that the file names and that the units of each
 // group run, given in the units' name order.
-func (t *Templates) lookUpImages(ctx context.Context, running map[string][]*Version) error {
+func (t *Templates) lookUpImages(ctx context.Context, descents map[string][]Descent) error {
 	var named, aliases, ids []string
-	pinned, scripted := map[string]string{}, map[string]bool{}
+	pinned, scripted := map[string]*Version{}, map[string]bool{}
 	for _, g := range t.fleet.Groups {
 		named = append(named, g.Image)
-		for _, v := range running[g.Name] {
-			named = append(named, v.image())
-			scripted[g.Name] = scripted[g.Name] || aws.ToString(ptr.Deref(v).data.UserData) != ""
-			if pinned[g.Name] == "" && aliasOf(v.image()) == "" && v.pinnedTo(aliasOf(g.Image)) {
-				pinned[g.Name] = v.image()
+		for _, d := range descents[g.Name] {
+			v := d.Base
+			named = append(named, v.image(), d.Live.image(), d.origin.image(), v.previousImage())
+			scripted[g.Name] = scripted[g.Name] || d.from != "" && aws.ToString(ptr.Deref(v).data.UserData) != ""
+			if pinned[g.Name] == nil && aliasOf(v.image()) == "" && v.pinnedTo(aliasOf(g.Image)) {
+				pinned[g.Name] = v
 			}
 		}
 	}
@@ -96,11 +105,10 @@ func (t *Templates) describeImages(ctx context.Context, ids []string) error {
 		t.images.byID[id] = image{}
 	}
 	for _, ami := range found {
-		facts := image{exists: true, rootDevice: aws.ToString(ami.RootDeviceName), architecture: strings.TrimSuffix(string(ami.Architecture), "_mac")}
+		facts := image{exists: true, created: aws.ToString(ami.CreationDate), rootDevice: aws.ToString(ami.RootDeviceName), architecture: strings.TrimSuffix(string(ami.Architecture), "_mac")}
+		facts.diskGB, facts.os = map[string]int{}, cloud.Unless(osimage.Named(string(ami.Platform)+" "+aws.ToString(ami.Name)), osimage.Unknown)
 		for _, device := range ami.BlockDeviceMappings {
-			if aws.ToString(device.DeviceName) == facts.rootDevice {
-				facts.rootGB = Int(ptr.Deref(device.Ebs).VolumeSize)
-			}
+			facts.diskGB[aws.ToString(device.DeviceName)] = Int(ptr.Deref(device.Ebs).VolumeSize)
 		}
 		t.images.byID[aws.ToString(ami.ImageId)] = facts
 	}
@@ -118,27 +126,34 @@ func (t *Templates) imageFacts(name string) image {
 func (t *Templates) lacksUserData(g *fleet.Group) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(g.Adopt) > 0 && g.UserData == nil && t.images.scripted[g.Name]
+	return g.UserData == nil && t.images.scripted[g.Name]
 }
 
-// rootOf returns the device name of a version's boot disk, even if its image has gone.
+// rootOf returns the device name of the disk that `disk` stands for in a version, even if its image has gone.
 func (t *Templates) rootOf(v *Version) string {
 	only := ""
 	if devices := ptr.Deref(v).data.BlockDeviceMappings; len(devices) == 1 {
 		only = aws.ToString(devices[0].DeviceName)
 	}
-	return cmp.Or(t.imageFacts(v.image()).rootDevice, ptr.Deref(ptr.Deref(v).note).root, only)
+	return cmp.Or(ptr.Deref(ptr.Deref(v).note).root, t.imageFacts(v.image()).rootDevice, only)
 }
 
 // check finds what would keep the group's machines from booting the image.
-func (i image) check(g *fleet.Group, id string) error {
+func (i image) check(u *layout.Unit, id, device string) error {
+	g := u.Group
 	for _, name := range g.MachineTypes {
 		if t, _ := ParseMachineType(name); i.architecture != "" && t.Architecture != i.architecture {
 			return fmt.Errorf("%s: image %s is for %s, and %s is %s", g.Source.At("machineTypes"), id, i.architecture, name, t.Architecture)
 		}
 	}
-	if g.Disk.SizeGB != 0 && g.Disk.SizeGB < i.rootGB {
-		return fmt.Errorf("%s: image %s needs a disk of at least %d GB", g.Source.At("disk", "sizeGB"), id, i.rootGB)
+	if least := i.diskGB[device]; g.Disk.SizeGB != 0 && g.Disk.SizeGB < least {
+		return fmt.Errorf("%s: image %s needs a disk of at least %d GB", g.Source.At("disk", "sizeGB"), id, least)
+	}
+	if i.os == nil || u.Adopted {
+		return nil
+	}
+	if err := i.os.CheckBootData(u.UserData(), g.Fleet.Platform()); err != nil {
+		return fmt.Errorf("%s: image %s: %w", g.UserDataSource(), id, err)
 	}
 	return nil
 }

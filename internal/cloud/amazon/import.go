@@ -38,6 +38,10 @@ func (t *Templates) Describe(d *cloud.Description, u *cloud.Unit, v *Version, ro
 	nic.TakeIf("DeleteOnTermination", "true")
 	nic.TakeIf("NetworkCardIndex", "0") // Terraform spells this default out
 	rest.Remove("InstanceType")
+	options.CapacityBlock = isID(options.Reservation, "cr") && rest.Get("InstanceMarketOptions").TakeIf("MarketType", capacityBlock)
+	if u.Mark.Fleet != "" {
+		rest.Get("MetadataOptions").TakeIf(metadataTags, "disabled")
+	}
 	if v.Spot() {
 		rest.Remove("InstanceMarketOptions")
 	}

@@ -1,6 +1,7 @@
 package amazon
 
 import (
+	"encoding/base64"
 	"maps"
 	"slices"
 	"strconv"
@@ -9,10 +10,14 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // claimsTag starts the keys of the tags that hold a ledger.
 const claimsTag = OwnPrefix + "claims"
+
+// originalsTag does so for its originals.
+const originalsTag = OwnPrefix + "was"
 
 // Ledger works out a resource's settings from the file, the live values, and
 // the claims in its tags: what drover set and the file no longer gives goes,
@@ -24,18 +29,33 @@ type Ledger struct {
 	group         string
 	stored        fleet.Labels
 	before, after doc.Claims
+	// last are claims that only a finished write may store.
+	last doc.Claims
+	// Originals are kept where there is no default to go back to.
+	Originals *doc.Originals
+	// adopted means that the resource had settings before the file did, which inherited holds for one that is yet to be made.
+	adopted   bool
+	inherited map[string]fleet.Labels
 }
 
 // LedgerOf reads a group's claims in a resource's tags. What another group
 // claimed before this one adopted the resource counts as someone else's.
 func LedgerOf(group string, tags fleet.Labels) *Ledger {
-	l := &Ledger{group: group, stored: fleet.Labels{}, before: doc.Claims{}, after: doc.Claims{}}
+	l := &Ledger{group: group, stored: fleet.Labels{}, before: doc.Claims{}, after: doc.Claims{}, last: doc.Claims{}}
 	for key, value := range tags {
 		if strings.HasPrefix(key, claimsTag) {
-			l.stored[key] = value
 			maps.Copy(l.before, doc.ParseClaims(value))
+		} else if !strings.HasPrefix(key, originalsTag) {
+			continue
 		}
+		l.stored[key] = value
 	}
+	var encoded strings.Builder
+	for i := 0; tags[chunkKey(originalsTag, i)] != ""; i++ {
+		encoded.WriteString(tags[chunkKey(originalsTag, i)])
+	}
+	text, _ := base64.RawURLEncoding.DecodeString(encoded.String()) // ParseOriginals refuses a damaged one
+	l.Originals = doc.ParseOriginals(group, string(text))
 	return l
 }
 
@@ -45,10 +65,19 @@ func (l *Ledger) Claimed(path string) bool { return l.before.Has(l.group + " " +
 // Claim notes that the file sets the path.
 func (l *Ledger) Claim(path string) { l.after.Add(l.group + " " + path) }
 
-// Choose returns the given value, or unset if the setting has left the file,
-// or else the live value.
+// ClaimBounds records the file's bounds, once they have been applied.
+func (l *Ledger) ClaimBounds(bounds fleet.Size) {
+	for _, claim := range []string{boundsClaim, "min=" + strconv.Itoa(bounds.Min), "max=" + strconv.Itoa(bounds.Max)} {
+		l.last.Add(l.group + " " + claim)
+	}
+}
+
+// Choose returns the given value. Without one it returns the live value or, if the
+// setting has left the file, the original of an adopted resource and else unset.
 func Choose[T any](l *Ledger, path string, given *T, live, unset T) T {
 	switch {
+	case l.adopted && !l.Claimed(path):
+		return doc.Override(l.Originals, path, given, live)
 	case given != nil:
 		l.Claim(path)
 		return *given
@@ -82,12 +111,26 @@ func (e MapEdit) Changes(field string, live fleet.Labels) cloud.Changes {
 	return changes
 }
 
-// Map claims the wanted keys, and returns the edit that brings them about.
+// Map claims the wanted keys, and returns the edit that brings them about. A key
+// that an adopted resource had is not claimed, and gets its original back in the end.
 func (l *Ledger) Map(path string, live, wanted fleet.Labels) MapEdit {
-	for key := range wanted {
-		l.Claim(path + "." + key)
+	target := fleet.Labels{}
+	for _, key := range l.Originals.Under(path + ".") {
+		target[key] = doc.Original(l.Originals, path+"."+key, "")
 	}
-	return editMap(live, wanted, func(key string) bool { return l.Claimed(path + "." + key) })
+	for key, value := range wanted {
+		had, isSet := live[key]
+		if !isSet {
+			had, isSet = l.inherited[path][key]
+		}
+		if _, isNoted := target[key]; l.adopted && !l.Claimed(path+"."+key) && (isSet || isNoted) {
+			doc.Override(l.Originals, path+"."+key, &value, had)
+		} else {
+			l.Claim(path + "." + key)
+		}
+	}
+	maps.Copy(target, wanted)
+	return editMap(live, target, func(key string) bool { return l.Claimed(path + "." + key) })
 }
 
 func editMap(live, wanted fleet.Labels, removable func(key string) bool) MapEdit {
@@ -112,18 +155,25 @@ type SetEdit struct {
 	From, To []string
 }
 
-// Set claims the wanted members, and returns the edit that brings them about.
+// Set claims the wanted members, and returns the edit that brings them about. If the
+// key has left the file, wanted is nil, and an adopted resource gets its own back.
 func (l *Ledger) Set(path string, live, wanted []string) SetEdit {
-	asMap := func(members []string) fleet.Labels {
-		keys := fleet.Labels{}
-		for _, member := range members {
-			keys[member] = ""
+	isGiven := func(member string) bool { return slices.Contains(wanted, member) }
+	own := doc.Original(l.Originals, path, slicesx.Filter(l.Unclaimed(path, Sorted(slices.Concat(live, l.inherited[path].Keys()))), isGiven))
+	if wanted == nil {
+		wanted = own
+	} else {
+		for _, member := range wanted {
+			l.Claim(path + "." + member)
 		}
-		return keys
+		if l.adopted && len(own) > 0 {
+			doc.Keep(l.Originals, path, own)
+		}
 	}
-	edit := l.Map(path, asMap(live), asMap(wanted))
-	to := slices.DeleteFunc(Sorted(slices.Concat(live, wanted)), func(member string) bool { return slices.Contains(edit.Remove, member) })
-	return SetEdit{Add: edit.Put.Keys(), Remove: edit.Remove, From: Sorted(live), To: to}
+	edit := SetEdit{From: Sorted(live), Add: slicesx.Filter(Sorted(wanted), func(member string) bool { return !slices.Contains(live, member) })}
+	edit.Remove = slicesx.Filter(edit.From, func(member string) bool { return !isGiven(member) && l.Claimed(path+"."+member) })
+	edit.To = slices.DeleteFunc(Sorted(slices.Concat(live, wanted)), func(member string) bool { return slices.Contains(edit.Remove, member) })
+	return edit
 }
 
 // Opening returns a tag edit with the claims added that must be in place
@@ -134,27 +184,31 @@ func (l *Ledger) Opening(tags MapEdit) MapEdit {
 	return MapEdit{Put: put, Remove: tags.Remove}
 }
 
-// Closing returns the tag edit that drops old claims once everything is written.
+// Closing returns the tag edit that drops old claims and originals once everything is written.
 func (l *Ledger) Closing() MapEdit {
-	return editMap(l.widened(), claimTags(l.after), func(string) bool { return true })
+	return editMap(l.widened(), ledgerTags(l.Originals.Final(), l.after, l.last), func(string) bool { return true })
 }
 
-func (l *Ledger) widened() fleet.Labels {
-	both := maps.Clone(l.before)
-	maps.Copy(both, l.after)
-	return claimTags(both)
-}
+func (l *Ledger) widened() fleet.Labels { return ledgerTags(l.Originals.Widened(), l.before, l.after) }
 
-func claimTags(claims doc.Claims) fleet.Labels {
-	tags := fleet.Labels{}
-	for chunk := range slices.Chunk([]byte(claims.String()), maxTagValue/doc.ClaimLength*doc.ClaimLength) {
-		key := claimsTag
-		if len(tags) > 0 {
-			key += "-" + strconv.Itoa(len(tags)+1)
+func ledgerTags(originals string, claims ...doc.Claims) fleet.Labels {
+	all, tags := doc.Claims{}, fleet.Labels{}
+	for _, some := range claims {
+		maps.Copy(all, some)
+	}
+	for key, text := range map[string]string{claimsTag: all.String(), originalsTag: base64.RawURLEncoding.EncodeToString([]byte(originals))} {
+		for i, chunk := range slices.Collect(slices.Chunk([]byte(text), maxTagValue/doc.ClaimLength*doc.ClaimLength)) {
+			tags[chunkKey(key, i)] = string(chunk)
 		}
-		tags[key] = string(chunk)
 	}
 	return tags
+}
+
+func chunkKey(key string, i int) string {
+	if i == 0 {
+		return key
+	}
+	return key + "-" + strconv.Itoa(i+1)
 }
 
 // Sorted returns the distinct values in order.

@@ -1,6 +1,7 @@
 package amazon
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -8,10 +9,17 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // inheritsTag is on a unit that descends from an adopted one.
 const inheritsTag = OwnPrefix + "inherits"
+
+// adoptedTag is on an adopted unit that has been marked, and names the template version that it had then.
+const adoptedTag = OwnPrefix + "adopted"
+
+// AdoptedWith returns a TemplateUser's AdoptedWith, which is "" unless the tags are of such a unit.
+func AdoptedWith(tags fleet.Labels) string { return tags[adoptedTag] }
 
 // Lineage is what a unit takes from those before it.
 type Lineage struct {
@@ -26,7 +34,7 @@ type Lineage struct {
 
 // LineageOf works out a unit's lineage. tagsOf returns the tags that hold a unit's mark.
 func LineageOf(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, tagsOf func(*cloud.Unit) fleet.Labels) Lineage {
-	l := Lineage{Want: want, Inherits: tagsOf(have)[inheritsTag] != ""}
+	l := Lineage{Want: want, Inherits: tagsOf(have)[inheritsTag] != "" && !ptr.Deref(have).WasAdopted}
 	// Where a handover is being undone, the unit is older than its predecessors.
 	if len(predecessors) > 0 && (have == nil || have.Mark.Generation > predecessors[0].Mark.Generation) {
 		l.Origin = predecessors[0]
@@ -44,7 +52,7 @@ func LineageOf(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, 
 }
 
 func keepsOwnSettings(g *fleet.Group, u *cloud.Unit, tags fleet.Labels) bool {
-	return u.Mark.Fleet != g.Fleet.Name || u.Mark.Group != g.Name || tags[inheritsTag] != ""
+	return u.Mark.Fleet != g.Fleet.Name || u.Mark.Group != g.Name || tags[inheritsTag] != "" || u.WasAdopted
 }
 
 // MarkTags returns the tags that a new unit is marked with.
@@ -87,9 +95,29 @@ func (e SetEdit) With(members []string) SetEdit {
 	return e
 }
 
-// Anew returns the ledger of a new resource that has been planned against its origin's.
-func (l *Ledger) Anew() *Ledger {
-	fresh := LedgerOf(l.group, nil)
-	maps.Copy(fresh.after, l.after)
-	return fresh
+// Ledger returns the unit's, given its tags or else, until it exists, its origin's.
+// inherited holds the origin's maps, by path.
+func (l Lineage) Ledger(tags fleet.Labels, inherited map[string]fleet.Labels) *Ledger {
+	ledger := LedgerOf(l.Want.Group.Name, tags)
+	ledger.adopted, ledger.inherited = l.Want.Adopted, inherited
+	return ledger
+}
+
+// Anew makes this the ledger of a new resource, which has been planned against its origin's.
+func (l *Ledger) Anew() {
+	l.stored, l.before = nil, maps.Clone(l.last)
+}
+
+// AdoptionTags returns the tags that mark an adopted unit, whose template has the descent.
+func (l Lineage) AdoptionTags(d Descent) MapEdit {
+	tags := MarkTags(cloud.MarkOf(l.Want))
+	tags[adoptedTag] = cmp.Or(d.from, impliedPrefix)
+	return MapEdit{Put: tags}
+}
+
+// OfOwnResource returns the same ledger for the settings of something that drover has added to the unit, which has no originals.
+func (l *Ledger) OfOwnResource() *Ledger {
+	own := *l
+	own.adopted = false
+	return &own
 }

@@ -2,7 +2,11 @@ package amazon
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/layout"
 )
 
 // The processor architectures, spelt as EC2 spells them.
@@ -16,11 +20,13 @@ type MachineType struct {
 	// Series is "m" in m6gd.large.
 	Series       string
 	Architecture string
+	// NVIDIA and Neuron say which driver its accelerators need.
+	NVIDIA, Neuron bool
 	// shape is equal for types with the same processor count and memory.
 	shape string
 }
 
-var machineTypeName = regexp.MustCompile(`^([a-z]+)-?(\d+)([a-z0-9-]*)\.([a-z0-9-]+)$`)
+var machineTypeName = regexp.MustCompile(`^([a-z]+)(?:-m?)?(\d+)([a-z0-9-]*)\.([a-z0-9-]+)$`)
 
 // memoryClass groups the series that have the same memory for each processor.
 var memoryClass = map[string]string{"t": "m", "a": "c", "i": "r", "z": "r"}
@@ -36,8 +42,30 @@ func ParseMachineType(name string) (MachineType, bool) {
 	if series == "a" || series == "mac" && generation != "1" || strings.Contains(options, "g") {
 		t.Architecture = ARM
 	}
+	t.NVIDIA, t.Neuron = series == "p" || series == "gr" || series == "g" && options != "ad", series == "inf" || series == "trn"
 	if class := memoryClass[series]; class != "" {
 		t.shape = class + "." + size
 	}
 	return t, true
+}
+
+// MachineTypes returns the file's, or else those that the unit had when it was adopted.
+func MachineTypes(want *layout.Unit, live []string, ledger *Ledger) []string {
+	switch given := want.Group.MachineTypes; {
+	case len(given) == 0:
+		return doc.Original(ledger.Originals, "types", live)
+	case want.Adopted && len(live) > 0:
+		return doc.Override(ledger.Originals, "types", &given, live)
+	}
+	return want.Group.MachineTypes
+}
+
+// Needs returns what one image must suit for all of a group's machine types: the first one's architecture, and any one's accelerators.
+func Needs(names []string) (needs MachineType) {
+	for _, name := range slices.Backward(names) {
+		t, _ := ParseMachineType(name)
+		t.NVIDIA, t.Neuron = t.NVIDIA || needs.NVIDIA, t.Neuron || needs.Neuron
+		needs = t
+	}
+	return needs
 }

@@ -5,46 +5,61 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // pin is the image that a template is to boot.
 type pin struct {
 	image string
 	// alias is the digest of the parameter that it came from, if any.
-	alias   string
-	warning string
+	alias string
+	// previous is the image that the last upgrade replaced, if one has.
+	previous string
+	warning  string
 }
 
 // pinImage keeps the image that the unit or else its group has pinned, unless
-// the file has moved to another alias or an upgrade was asked for.
-func (t *Templates) pinImage(g *fleet.Group, base *Version) (pin, error) {
+// the file has moved to another alias or a move was asked for.
+func (t *Templates) pinImage(g *fleet.Group, base, origin *Version) (pin, error) {
 	alias := aliasOf(g.Image)
 	if alias == "" {
-		return pin{image: cmp.Or(g.Image, base.image())}, nil
+		return pin{image: cmp.Or(g.Image, cmp.Or(origin, base).image())}, nil
 	}
-	newest := t.Parameter(alias)
 	t.mu.Lock()
-	kept := pin{image: t.images.pinned[g.Name], alias: digest(alias, shortDigest)}
+	holder := t.images.pinned[g.Name]
 	t.mu.Unlock()
 	if base.pinnedTo(alias) {
-		kept.image = base.image()
+		holder = base
+	} else if aliasOf(origin.image()) == alias {
+		holder = origin
 	}
+	kept, newest := pin{image: holder.image(), alias: digest(alias, shortDigest), previous: holder.previousImage()}, t.Parameter(alias)
 	switch {
 	case aliasOf(kept.image) != "":
 		// An adopted template that has EC2 follow the alias is left to do so.
+	case t.move == cloud.PreviousImages && kept.previous != "":
+		kept.image, kept.previous = kept.previous, ""
+	case t.move == cloud.PreviousImages && kept.image != "":
+		kept.warning = cloud.NoPreviousImage(kept.image)
 	case !strings.HasPrefix(newest, "ami-"):
 		if kept.image == "" {
 			return pin{}, fmt.Errorf("%s: there is no SSM parameter %s that holds an image id", g.Source.At("image"), alias)
 		}
 		kept.warning = fmt.Sprintf("SSM parameter %s no longer holds an image id; the pinned %s stays", alias, kept.image)
-	case kept.image == "" || t.upgrade:
-		kept.image = newest
-	case kept.image != newest:
-		kept.warning = NewerImage(newest, kept.image)
+	case kept.image == newest:
+	case kept.image == "" || t.move == cloud.UpgradeImages:
+		kept.image, kept.previous = newest, kept.image
+	case newest == kept.previous || t.imageFacts(newest).created < t.imageFacts(kept.image).created:
+		kept.warning = cloud.OtherImage(newest, "older", kept.image)
+	default:
+		kept.warning = cloud.OtherImage(newest, "newer", kept.image)
 	}
 	return kept, nil
 }
+
+func (v *Version) previousImage() string { return ptr.Deref(ptr.Deref(v).note).previous }
 
 // pinnedTo reports whether the version's image stands for the alias. Nothing
 // says where someone else's image came from, so it is taken to.
@@ -56,9 +71,4 @@ func (v *Version) pinnedTo(alias string) bool {
 		return aliasOf(v.image()) == alias
 	}
 	return v.note == nil || v.note.alias == digest(alias, shortDigest)
-}
-
-// NewerImage words the warning about a pin that has fallen behind.
-func NewerImage(newest, pinned string) string {
-	return fmt.Sprintf("image %s is newer than the pinned %s; --upgrade-images moves to it", newest, pinned)
 }

@@ -10,22 +10,27 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/osimage"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
 // TemplateSpec is what a unit asks of its launch template.
 type TemplateSpec struct {
 	Unit *layout.Unit
-	// Base is the version that the unit runs now, if any.
-	Base *Version
+	// Descent is zero for a unit that neither exists nor has a predecessor.
+	Descent
 	// Extra holds the fields that only the unit's platform sets.
 	Extra doc.Fields
 	// RootDevice names the boot disk where the platform picks the image.
 	RootDevice string
+	// SecurityGroups are for a new unit whose file names none.
+	SecurityGroups []string
 	// Retyped means that the machine types change, which the template may not show.
 	Retyped bool
 	// Copy means that Base is a predecessor's, of which the unit gets a template of its own.
 	Copy bool
+	// Inherits is as in Lineage.
+	Inherits bool
 	// BaseRoot is the predecessor's RootDevice.
 	BaseRoot string
 }
@@ -45,21 +50,29 @@ type TemplatePlan struct {
 	// and its ID too until the template has.
 	Target TemplateRef
 
-	mark cloud.Mark
-	data *doc.Node
-	note note
+	// known are versions that may hold what is needed, and isOrigin means that the first is that of the adoption, and does.
+	known        []TemplateRef
+	isOrigin     bool
+	changesImage bool
+	mark         cloud.Mark
+	data         *doc.Node
+	note         note
 }
 
 // Compare lays the file over the version that the unit runs. It makes no request.
 func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
-	g, base := spec.Unit.Group, spec.Base
+	spec.Descent = t.seenBy(spec.Unit.Group.Name, spec.Descent)
+	g, base, origin := spec.Unit.Group, spec.Base, spec.origin
 	baseRoot := cmp.Or(spec.RootDevice, t.rootOf(base))
 	if spec.Copy {
 		if baseRoot = cmp.Or(spec.BaseRoot, t.rootOf(base)); spec.RootDevice != "" {
 			base = base.withoutImage()
 		}
 	}
-	pinned, err := t.pinImage(g, base)
+	if spec.RootDevice != "" {
+		origin = origin.withoutImage()
+	}
+	pinned, err := t.pinImage(g, base, origin)
 	if err != nil {
 		return TemplatePlan{}, err
 	}
@@ -69,7 +82,8 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	} else if newImage && !facts.exists {
 		return TemplatePlan{}, fmt.Errorf("%s: there is no image %s in %s", g.Source.At("image"), pinned.image, g.Fleet.Region())
 	}
-	root := cmp.Or(facts.rootDevice, spec.RootDevice, baseRoot)
+	os := cmp.Or(facts.os, osimage.Of(g))
+	root := cmp.Or(dataDeviceOf(spec.Unit, os), facts.rootDevice, spec.RootDevice, baseRoot)
 
 	wanted := wantedData(spec.Unit, pinned.image)
 	maps.Copy(wanted.Fields, doc.Obj(spec.Extra).Fields)
@@ -79,13 +93,41 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	}
 	before, by := ptr.Deref(base).note, digest(g.Name, shortDigest)
 	var claimed doc.Claims
-	if ptr.Deref(before).by == by {
+	if base != nil && t.isOwn(base, g.Name) {
 		claimed = before.claims // those of a group that this one adopted from are not its to remove
 	}
-	result := doc.Overlay(base.document(baseRoot), wanted, claimed, doc.Rules{Same: sameValue})
+	originData := origin.document(cmp.Or(t.rootOf(spec.origin), baseRoot))
+	derive := func(wanted *doc.Node) doc.Result {
+		return doc.Derive(base.document(baseRoot), wanted, originData, claimed, spelling)
+	}
+	result := derive(spec.withNewDefaults(wanted))
+	if base != nil && !spec.Copy && len(result.Differences) > 0 && len(derive(wanted).Differences) == 0 {
+		result = derive(wanted)
+	} else {
+		wanted = spec.withNewDefaults(wanted)
+	}
 	plan := TemplatePlan{
-		Changes: changesOf(result.Differences, base == nil), Target: ptr.Deref(base).Ref,
-		mark: cloud.MarkOf(spec.Unit), data: result.Merged, note: note{root: root, alias: pinned.alias, by: by, claims: result.Claims},
+		Changes: changesOf(result.Differences, base == nil), Target: ptr.Deref(spec.Live).Ref, mark: cloud.MarkOf(spec.Unit), data: result.Merged, changesImage: newImage,
+		note: note{root: root, alias: pinned.alias, by: by, from: spec.from, previous: pinned.previous, claims: result.Claims},
+	}
+	if movesDisk := base != nil && root == os.DataDevice && baseRoot != root; movesDisk && (plan.Moves() || spec.Copy) {
+		plan.Changes = append(plan.Changes, cloud.Change{Field: "disk", From: baseRoot, To: root})
+	} else if movesDisk {
+		plan.note.root = baseRoot
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("disk is set on %s, and %s keeps containers on %s; the next change that replaces the machines moves it", baseRoot, os.Name, root))
+	}
+	if spec.from != "" && origin == nil {
+		if err := plan.checkWithdrawn(spec, doc.Withdrawn(base.document(baseRoot), wanted, claimed, spelling)); err != nil {
+			return plan, err
+		}
+	}
+	if spec.IsHandEdited() && !spec.Copy {
+		plan.undoHandEdit(spec, spec.Live.document(plan.note.root))
+	}
+	// A successor must not rely on a template that its owner may delete with the predecessor.
+	isAdoptedUnit := spec.Unit.Adopted && !spec.Inherits && !spec.Copy
+	if isAdoptedUnit && origin != nil && len(doc.Overlay(originData, wanted, nil, spelling).Differences) == 0 {
+		plan.known, plan.isOrigin = []TemplateRef{origin.Ref}, true
 	}
 	if spec.Copy {
 		// EC2 takes no template that holds nothing.
@@ -93,7 +135,7 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 			plan.data.Set(doc.Bool(true), disks, rootDisk, "Ebs", "DeleteOnTermination")
 		}
 		plan.Changes, plan.Target = changesOf(doc.Overlay(nil, plan.data, nil, doc.Rules{}).Differences, len(plan.data.Fields) > 1), TemplateRef{}
-	} else if !newImage && before != nil && pinned.alias != "" && !base.pinnedTo(aliasOf(g.Image)) {
+	} else if !newImage && len(claimed) > 0 && pinned.alias != "" && !base.pinnedTo(aliasOf(g.Image)) {
 		// Unless a version records the alias, its next image would look like a change of the file.
 		plan.Changes = append(plan.Changes, cloud.Change{Field: "image", From: pinned.image, To: g.Image})
 	}
@@ -109,8 +151,36 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	if len(plan.note.String()) > maxDescription {
 		plan.Warnings = append(plan.Warnings, "raw sets more fields than a template version has room to record; to remove one later, set it to null")
 	}
-	return plan, facts.check(g, pinned.image)
+	return plan, facts.check(spec.Unit, pinned.image, root)
 }
+
+// checkWithdrawn takes the fields that have left the file and cannot go back to their originals.
+// Without its user data a machine would boot and do nothing, so that is refused.
+func (p *TemplatePlan) checkWithdrawn(spec TemplateSpec, fields []string) error {
+	for _, field := range fields {
+		if field == "UserData" {
+			return fmt.Errorf(`%s: %s; give it, or write userData: "" for none`, spec.Unit.Group.Source, cloud.OriginGone(spec.describeOrigin(), "userData"))
+		}
+		p.Warnings = append(p.Warnings, cloud.OriginGone(spec.describeOrigin(), cmp.Or(fieldNames[field], field))+"; it is removed")
+	}
+	return nil
+}
+
+// undoHandEdit has the changes start from the stranger's version, whose data is live.
+func (p *TemplatePlan) undoHandEdit(spec TemplateSpec, live *doc.Node) {
+	undone := changesOf(doc.Diff(live, p.data, spelling), false)
+	if spec.Base != nil {
+		p.known = []TemplateRef{spec.Base.Ref}
+		undone = append(undone, slices.DeleteFunc(p.Changes, func(c cloud.Change) bool {
+			return slices.ContainsFunc(undone, func(other cloud.Change) bool { return other.Field == c.Field })
+		})...)
+	}
+	p.Changes = append(undone, cloud.Change{Field: "writtenBy", From: "someone else", To: "drover"})
+	p.Warnings = append(p.Warnings, cloud.HandEdited(spec.Unit.Name, "launch template "+spec.Live.Ref.String()))
+}
+
+// ReturnsToOrigin reports whether the unit goes back to the version that it was adopted with.
+func (p TemplatePlan) ReturnsToOrigin() bool { return p.Moves() && p.isOrigin }
 
 // Place points a plan that has changes at a version that holds what is needed:
 // one that machines still run, so that going back leaves them current, or else the
@@ -119,13 +189,17 @@ func (t *Templates) Place(plan *TemplatePlan, name string, running ...TemplateRe
 	if len(plan.Changes) == 0 {
 		return nil
 	}
+	if plan.isOrigin {
+		plan.Target = plan.known[0]
+		return nil
+	}
 	found, exists := t.find(Latest(name))
 	if exists && !t.owns(found) {
 		return fmt.Errorf("launch template %s exists and this fleet did not make it; delete it, or rename the group", name)
 	}
 	plan.Target = TemplateRef{ID: found.id, Name: name}
-	for _, ref := range append(slices.Clone(running), Latest(name)) {
-		if v := t.cached(t.Resolve(ref)); v != nil && plan.isMetBy(v, t.Owns(v.Ref)) {
+	for _, ref := range slices.Concat(running, plan.known, []TemplateRef{Latest(name)}) {
+		if v := t.cached(t.Resolve(ref)); v != nil && t.isOwn(v, plan.mark.Group) && plan.isMetBy(v) {
 			plan.Target = v.Ref
 			break
 		}
@@ -133,17 +207,15 @@ func (t *Templates) Place(plan *TemplatePlan, name string, running ...TemplateRe
 	return nil
 }
 
-func (p TemplatePlan) isMetBy(v *Version, owned bool) bool {
-	if v.note == nil && owned || v.note != nil && (v.note.alias != p.note.alias || v.note.by != p.note.by) {
-		return false
-	}
-	live := v.document(p.note.root)
-	everything := doc.Overlay(nil, live, nil, doc.Rules{}).Claims
-	return len(doc.Overlay(live, p.data, everything, doc.Rules{Same: sameValue}).Differences) == 0
+func (p TemplatePlan) isMetBy(v *Version) bool {
+	return v.note.alias == p.note.alias && v.note.from == p.note.from && len(doc.Diff(v.document(p.note.root), p.data, spelling)) == 0
 }
 
 // Moves reports whether the unit is to go to another version.
 func (p TemplatePlan) Moves() bool { return len(p.Changes) > 0 }
+
+// ChangesImage reports whether the machines are to boot another image.
+func (p TemplatePlan) ChangesImage() bool { return p.changesImage }
 
 // FollowsAlias reports whether EC2 is to look the image up at each launch.
 func (p TemplatePlan) FollowsAlias() bool { return aliasOf(p.data.Get("ImageId").String()) != "" }

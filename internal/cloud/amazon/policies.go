@@ -20,7 +20,7 @@ func tracksTarget(policy types.ScalingPolicy) bool {
 
 // Policies reads the scaling policies of a group, or with "" of all, of the given types or of any.
 func (a *API) Policies(ctx context.Context, group string, policyTypes ...string) ([]types.ScalingPolicy, error) {
-	in := &autoscaling.DescribePoliciesInput{AutoScalingGroupName: Given(group), PolicyTypes: policyTypes, MaxRecords: Int32(PageSize)}
+	in := &autoscaling.DescribePoliciesInput{AutoScalingGroupName: ptr.NonZero(group), PolicyTypes: policyTypes, MaxRecords: Int32(PageSize)}
 	return List(ctx, a.Pace, "list scaling policies", a.AutoScaling.DescribePolicies, in, &in.NextToken,
 		func(out *autoscaling.DescribePoliciesOutput) ([]types.ScalingPolicy, *string) {
 			return out.ScalingPolicies, out.NextToken
@@ -32,8 +32,8 @@ func (a *API) PutPolicy(ctx context.Context, group string, p types.ScalingPolicy
 	out, err := Send(ctx, "put scaling-policy/"+aws.ToString(p.PolicyName), a.AutoScaling.PutScalingPolicy, &autoscaling.PutScalingPolicyInput{
 		AutoScalingGroupName: &group, PolicyName: p.PolicyName, PolicyType: p.PolicyType, Enabled: p.Enabled,
 		EstimatedInstanceWarmup: p.EstimatedInstanceWarmup, TargetTrackingConfiguration: p.TargetTrackingConfiguration,
-		AdjustmentType: Given(aws.ToString(p.AdjustmentType)), ScalingAdjustment: p.ScalingAdjustment, StepAdjustments: orNil(p.StepAdjustments),
-		MinAdjustmentMagnitude: p.MinAdjustmentMagnitude, Cooldown: p.Cooldown, MetricAggregationType: Given(aws.ToString(p.MetricAggregationType)),
+		AdjustmentType: ptr.NonZero(aws.ToString(p.AdjustmentType)), ScalingAdjustment: p.ScalingAdjustment, StepAdjustments: orNil(p.StepAdjustments),
+		MinAdjustmentMagnitude: p.MinAdjustmentMagnitude, Cooldown: p.Cooldown, MetricAggregationType: ptr.NonZero(aws.ToString(p.MetricAggregationType)),
 		PredictiveScalingConfiguration: p.PredictiveScalingConfiguration,
 	})
 	return aws.ToString(ptr.Deref(out).PolicyARN), err

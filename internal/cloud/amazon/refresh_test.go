@@ -104,8 +104,8 @@ func TestAdoptedGroupRollsOnlyForTheFile(t *testing.T) {
 	equal(w, "replaced", w.apply(adopting("machineTypes: [m6i.large, m6a.large]")).MachineCounts().Replaced, 4)
 
 	w.NoRoll = true
-	w.apply(adopting("aws: {keyPair: ours}"))
+	w.apply(adopting("machineTypes: [m6i.large, m6a.large]", "aws: {keyPair: ours}"))
 	w.NoRoll = false
-	equal(w, "replaced by going back", w.apply(adopting("aws: {keyPair: theirs}")).MachineCounts().Replaced, 0)
+	equal(w, "replaced by going back", w.apply(adopting("machineTypes: [m6i.large, m6a.large]", "aws: {keyPair: theirs}")).MachineCounts().Replaced, 0)
 	equal(w, "template", w.group("old").Template().String(), "old version 2")
 }

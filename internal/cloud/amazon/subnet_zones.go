@@ -2,8 +2,8 @@ package amazon
 
 import (
 	"context"
+	"maps"
 	"slices"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -16,22 +16,56 @@ import (
 // SubnetZones maps subnet ids to their zones.
 type SubnetZones map[string]string
 
-// SubnetZones uses a filter, because naming a subnet that has gone would fail the whole call.
+// SubnetZones looks them up.
 func (a *API) SubnetZones(ctx context.Context, ids []string) (SubnetZones, error) {
-	var mu sync.Mutex
+	subnets, err := a.subnets(ctx, ids)
 	zones := SubnetZones{}
-	err := Each(ctx, slices.Collect(slices.Chunk(Sorted(ids), valuesPerFilter)), func(ctx context.Context, batch []string) error {
-		in := &ec2.DescribeSubnetsInput{Filters: []types.Filter{{Name: aws.String("subnet-id"), Values: batch}}, MaxResults: Int32(1000)}
+	for id, subnet := range subnets {
+		zones[id] = aws.ToString(subnet.AvailabilityZone)
+	}
+	return zones, err
+}
+
+// subnets returns those that exist, and asks for none twice. It uses a filter, because naming one that has gone would fail the whole call.
+func (a *API) subnets(ctx context.Context, ids []string, more ...types.Filter) (map[string]types.Subnet, error) {
+	unknown := slices.DeleteFunc(Sorted(ids), func(id string) bool {
+		_, known := a.knownSubnets.Load(id)
+		return known
+	})
+	err := Each(ctx, slices.Collect(slices.Chunk(unknown, valuesPerFilter)), func(ctx context.Context, batch []string) error {
+		in := &ec2.DescribeSubnetsInput{Filters: append([]types.Filter{{Name: aws.String("subnet-id"), Values: batch}}, more...), MaxResults: Int32(1000)}
 		found, err := List(ctx, a.Pace, "list subnets", a.ec2.DescribeSubnets, in, &in.NextToken,
 			func(out *ec2.DescribeSubnetsOutput) ([]types.Subnet, *string) { return out.Subnets, out.NextToken })
-		mu.Lock()
-		defer mu.Unlock()
 		for _, subnet := range found {
-			zones[aws.ToString(subnet.SubnetId)] = aws.ToString(subnet.AvailabilityZone)
+			a.knownSubnets.Store(aws.ToString(subnet.SubnetId), subnet)
 		}
 		return err
 	})
-	return zones, err
+	subnets := map[string]types.Subnet{}
+	for _, id := range ids {
+		if subnet, known := a.knownSubnet(id); known {
+			subnets[id] = subnet
+		}
+	}
+	return subnets, err
+}
+
+// subnetsByZone looks for each subnet in the zone that the file gives it, and only then elsewhere.
+func (a *API) subnetsByZone(ctx context.Context, byZone map[string][]string) (map[string]types.Subnet, error) {
+	err := Each(ctx, slices.Sorted(maps.Keys(byZone)), func(ctx context.Context, zone string) error {
+		_, err := a.subnets(ctx, byZone[zone], types.Filter{Name: aws.String("availability-zone"), Values: []string{zone}})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return a.subnets(ctx, slices.Concat(slices.Collect(maps.Values(byZone))...))
+}
+
+func (a *API) knownSubnet(id string) (types.Subnet, bool) {
+	stored, _ := a.knownSubnets.Load(id)
+	subnet, known := stored.(types.Subnet)
+	return subnet, known
 }
 
 // Describe gives a unit its subnets, if a set can hold them.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
@@ -58,15 +59,19 @@ func subnetsIn(g *fleet.Group, zones []string) ([]string, error) {
 
 // Subnets returns the subnets that a unit is to use. It keeps the live ones of
 // an adopted unit that names no set, and of a member in a zone that has left the file.
-func Subnets(want *layout.Unit, liveZones, live []string) ([]string, error) {
+func Subnets(want *layout.Unit, liveZones, live []string, ledger *Ledger) ([]string, error) {
 	g := want.Group
 	stays := want.Adopted && SettingsOf(g).Subnets == "" || !slices.Contains(g.Zones, want.Zones[0])
-	if stays && slices.Equal(liveZones, want.Zones) {
-		return live, nil
+	keepsZones, path := slices.Equal(liveZones, want.Zones), "subnets in "+Join(want.Zones)
+	if stays && keepsZones {
+		return doc.Original(ledger.Originals, path, live), nil
 	}
 	ids, err := subnetsIn(g, want.Zones)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", g.Fleet.Source.At(string(g.Fleet.Platform()), "subnets"), err)
+	}
+	if want.Adopted && keepsZones {
+		doc.Override(ledger.Originals, path, new(Sorted(ids)), Sorted(live))
 	}
 	return ids, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Network tells the subnets and the mark-holding tags of a platform's units.
@@ -29,31 +30,25 @@ func (a *API) LocateSubnets(ctx context.Context, f *fleet.Fleet, owned []*cloud.
 			ids = append(ids, n.SubnetsOf(u)...)
 		}
 	}
-	found, err := a.SubnetZones(ctx, ids)
-	for id, zone := range found {
-		a.subnetZones.Store(id, zone)
-	}
-	if cloud.KindOf(err) == cloud.Denied {
-		return nil // the plan then asks for the subnets in the file
-	}
-	return err
+	_, err := a.subnets(ctx, ids)
+	return cloud.UnlessDenied(err) // the plan then asks for the subnets in the file
 }
 
 // SuccessorSubnets returns the subnets of a new unit. One that inherits and names no set
 // stays in its predecessors' subnets, and takes the file's only in other zones.
-func (a *API) SuccessorSubnets(l Lineage, predecessors []*cloud.Unit, n Network) ([]string, error) {
+func (a *API) SuccessorSubnets(l Lineage, predecessors []*cloud.Unit, n Network, ledger *Ledger) ([]string, error) {
 	want := l.Want
-	if !l.Inherits || SettingsOf(want.Group).Subnets != "" {
-		return Subnets(want, nil, nil)
+	if l.Inherits && slices.Equal(l.Origin.Zones, want.Zones) {
+		return Subnets(want, l.Origin.Zones, n.SubnetsOf(l.Origin), ledger)
 	}
-	if slices.Equal(l.Origin.Zones, want.Zones) {
-		return n.SubnetsOf(l.Origin), nil
+	if !l.Inherits || SettingsOf(want.Group).Subnets != "" {
+		return Subnets(want, nil, nil, ledger)
 	}
 	byZone := map[string][]string{}
 	for _, u := range predecessors {
 		for _, id := range n.SubnetsOf(u) {
-			found, _ := a.subnetZones.Load(id)
-			zone, _ := found.(string)
+			subnet, _ := a.knownSubnet(id)
+			zone := ptr.Deref(subnet.AvailabilityZone)
 			if len(u.Zones) == 1 {
 				zone = u.Zones[0]
 			}
@@ -66,7 +61,7 @@ func (a *API) SuccessorSubnets(l Lineage, predecessors []*cloud.Unit, n Network)
 			inZone := *want
 			inZone.Zones = []string{zone}
 			var err error
-			if byZone[zone], err = Subnets(&inZone, nil, nil); err != nil {
+			if byZone[zone], err = Subnets(&inZone, nil, nil, ledger); err != nil {
 				return nil, err
 			}
 		}

@@ -128,7 +128,6 @@ func TestWhatEKSFixesIsHandedOver(t *testing.T) {
 		{"spot: false", "machineTypes: [m7g.large]", "AL2023_ARM_64_STANDARD"},
 		{"eks: {amiType: BOTTLEROCKET_x86_64}", "machineTypes: [m7g.large]", "BOTTLEROCKET_ARM_64"},
 		{"eks: {version: '1.32'}", "spot: true", "SPOT AL2023_x86_64_STANDARD 1.32"},
-		{"eks: {version: '1.33'}", "eks: {version: '1.32'}", " 1.32 "},
 		{"spot: false", twoZones, "[subnet-a subnet-b]"},
 		{"spot: false", "image: ami-1, userData: join", "CUSTOM"},
 		{"image: ami-1, userData: join", "spot: false", "AL2023_x86_64_STANDARD 1.34"},

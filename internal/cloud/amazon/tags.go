@@ -107,6 +107,7 @@ func GroupTags(u *layout.Unit) fleet.Labels {
 			}
 		}
 	}
+	maps.Copy(tags, systemHints(u))
 	maps.Copy(tags, g.Tags)
 	return tags
 }

@@ -51,7 +51,7 @@ func TestTemplateSettingsComeAndGo(t *testing.T) {
 	equal(w, "outdated once the file has gone back", w.status(web(onAWS), "shop-web").Outdated, 0)
 }
 
-func TestSomeoneElsesVersionKeepsItsFieldsAndOurPin(t *testing.T) {
+func TestSomeoneElsesVersionIsUndoneAndOurPinKept(t *testing.T) {
 	w := newWorld(t)
 	w.NoRoll = true
 	const alias = "image: ssm:/linux"
@@ -65,11 +65,11 @@ func TestSomeoneElsesVersionKeepsItsFieldsAndOurPin(t *testing.T) {
 		AutoScalingGroupName: name, LaunchTemplate: &asgtypes.LaunchTemplateSpecification{LaunchTemplateName: name, Version: new("2")},
 	}))
 	w.publish("/linux", "ami-newer")
-	w.settled(web(onAWS, alias, "aws: {keyPair: admin}"))
+	w.contains(steps(w.plan(web(onAWS, alias, "aws: {keyPair: admin}"))), "{template shop-web version 2 shop-web version 1} {EbsOptimized true }")
 
 	w.apply(web(onAWS, alias))
 	data := w.data("shop-web")
-	equal(w, "template", fmt.Sprintln(*data.EbsOptimized, data.KeyName, *data.ImageId), "true <nil> "+pinned+"\n")
+	equal(w, "template", fmt.Sprintln(data.EbsOptimized, data.KeyName, *data.ImageId), "<nil> <nil> "+pinned+"\n")
 }
 
 func TestAliasIsPinnedUntilUpgraded(t *testing.T) {
@@ -86,11 +86,11 @@ func TestAliasIsPinnedUntilUpgraded(t *testing.T) {
 	w.contains(warnings(w.apply(text)), "image ami-2 is newer than the pinned ami-1")
 	equal(w, "an old and a later zone", images(), "ami-1 ami-1")
 
-	w.options.UpgradeImages = true
+	w.options.Images = cloud.UpgradeImages
 	w.apply(text)
 	equal(w, "upgraded", images(), "ami-2 ami-2")
 
-	w.options.UpgradeImages = false
+	w.options.Images = cloud.KeepImages
 	w.publish("/other", "ami-3")
 	w.apply(strings.Replace(text, "/linux", "/other", 1))
 	equal(w, "another alias", images(), "ami-3 ami-3")

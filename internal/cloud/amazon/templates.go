@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // KindTemplate is the kind of a launch template.
@@ -60,9 +61,9 @@ func (r TemplateRef) String() string {
 
 // Templates reads and writes one fleet's launch templates, and remembers what it saw.
 type Templates struct {
-	api     *API
-	fleet   *fleet.Fleet
-	upgrade bool
+	api   *API
+	fleet *fleet.Fleet
+	move  cloud.ImageMove
 
 	mu     sync.Mutex
 	byName map[string]template
@@ -81,8 +82,8 @@ type template struct {
 // NewTemplates returns the launch templates of a fleet. It makes no request.
 func NewTemplates(api *API, f *fleet.Fleet, o cloud.Options) *Templates {
 	return &Templates{
-		api: api, fleet: f, upgrade: o.UpgradeImages, byName: map[string]template{}, versions: map[TemplateRef]*Version{},
-		images: images{parameters: fleet.Labels{}, byID: map[string]image{}, pinned: map[string]string{}},
+		api: api, fleet: f, move: o.Images, byName: map[string]template{}, versions: map[TemplateRef]*Version{},
+		images: images{parameters: fleet.Labels{}, byID: map[string]image{}},
 	}
 }
 
@@ -134,20 +135,20 @@ func (t *Templates) keepVersions(used map[TemplateRef]bool) {
 }
 
 // Refresh reads afresh the template of the given name, with its newest version,
-// and returns the version that a unit runs. runs may be zero.
-func (t *Templates) Refresh(ctx context.Context, runs TemplateRef, name string) (*Version, error) {
-	if !runs.IsZero() && runs.Name != name {
-		if err := t.reload(ctx, runs); err != nil {
-			return nil, err
+// and the descent of its user, whose Ref may be zero.
+func (t *Templates) Refresh(ctx context.Context, user TemplateUser, name string) error {
+	if !user.Ref.IsZero() && user.Ref.Name != name {
+		if err := t.reload(ctx, user.Ref); err != nil {
+			return err
 		}
 	}
 	if err := t.reload(ctx, Latest(name)); err != nil {
-		return nil, err
+		return err
 	}
-	if err := t.prefetch(ctx, nil, []string{name}); err != nil {
-		return nil, err
+	if err := t.prefetch(ctx, slicesx.Filter(user.Earlier, t.Exists), []string{name}); err != nil || user.Ref.IsZero() {
+		return err
 	}
-	return t.load(ctx, runs)
+	return t.descend(ctx, user, name)
 }
 
 // reload gives no page size, which EC2 refuses beside a list of ids.

@@ -3,6 +3,7 @@ package amazon
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -10,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Write makes the version if it is pending, and the template with it if need be.
@@ -21,13 +23,18 @@ func (t *Templates) Write(ctx context.Context, plan TemplatePlan, token string) 
 	if err != nil {
 		return fmt.Errorf("building %s: %w", plan.Target.Resource(), err)
 	}
+	latest := t.Resolve(Latest(plan.Target.Name))
+	if n, err := strconv.Atoi(latest.Version); err == nil && plan.Target.ID != "" {
+		plan.note.number = strconv.Itoa(n + 1)
+	} else {
+		plan.note.number = "1"
+	}
 	description := plan.note.String()
 	description = description[:min(len(description), maxDescription)]
 	if plan.Target.ID != "" {
 		// Runs that race to add the same content to the same version share a
 		// token, and so a version. There is no source version: it would keep
 		// what has been removed.
-		latest := t.Resolve(Latest(plan.Target.Name))
 		token = digest(strings.Join([]string{latest.ID, latest.Version, description, string(plan.data.JSON())}, "\n"), 64)
 		err := Do(ctx, "add a version to "+plan.Target.Resource().String(), t.api.ec2.CreateLaunchTemplateVersion, &ec2.CreateLaunchTemplateVersionInput{
 			LaunchTemplateId: &plan.Target.ID, LaunchTemplateData: data, VersionDescription: &description, ClientToken: &token,
@@ -45,7 +52,7 @@ func (t *Templates) Write(ctx context.Context, plan TemplatePlan, token string) 
 	}
 	return Do(ctx, "create "+plan.Target.Resource().String(), t.api.ec2.CreateLaunchTemplate, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: &plan.Target.Name, LaunchTemplateData: data, VersionDescription: &description,
-		TagSpecifications: []types.TagSpecification{marks}, ClientToken: Given(token),
+		TagSpecifications: []types.TagSpecification{marks}, ClientToken: ptr.NonZero(token),
 	})
 }
 

@@ -29,12 +29,6 @@ type Version struct {
 	note *note
 }
 
-// ImpliedVersion stands for the settings of a node group that has no template.
-func ImpliedVersion(rootDevice string, diskGB *int32, keyPair *string) *Version {
-	root := types.LaunchTemplateBlockDeviceMapping{DeviceName: &rootDevice, Ebs: &types.LaunchTemplateEbsBlockDevice{VolumeSize: diskGB}}
-	return &Version{data: types.ResponseLaunchTemplateData{KeyName: keyPair, BlockDeviceMappings: []types.LaunchTemplateBlockDeviceMapping{root}}}
-}
-
 // MachineType returns the version's own instance type, or "".
 func (v *Version) MachineType() string { return string(ptr.Deref(v).data.InstanceType) }
 
@@ -75,8 +69,12 @@ type note struct {
 	// alias is the digest of the SSM parameter that the image was pinned from.
 	alias string
 	// by is the digest of the name of the group whose claims these are.
-	by     string
-	claims doc.Claims
+	by string
+	// number is the version that it was written for, if it says. from is as in Descent.
+	number, from string
+	// previous is the image that the last upgrade replaced.
+	previous string
+	claims   doc.Claims
 }
 
 func parseNote(description string) *note {
@@ -84,12 +82,16 @@ func parseNote(description string) *note {
 		return nil
 	}
 	field := func(key string) string { return cloud.MarkField(description, key) }
-	return &note{root: field("root"), alias: field("alias"), by: field("by"), claims: doc.ParseClaims(field("claims"))}
+	return &note{
+		root: field("root"), alias: field("alias"), by: field("by"), claims: doc.ParseClaims(field("claims")),
+		number: field("n"), from: field("from"), previous: field("was"),
+	}
 }
 
 // String may be longer than a description. The claims come last, so that a cut costs only some of them.
 func (n note) String() string {
-	return fmt.Sprintf("%s root=%s alias=%s by=%s claims=%s", cloud.MarkVersion, n.root, n.alias, n.by, n.claims)
+	optional := cloud.OptionalField("n", n.number) + cloud.OptionalField("was", n.previous) + cloud.OptionalField("from", n.from)
+	return fmt.Sprintf("%s root=%s alias=%s by=%s%s claims=%s", cloud.MarkVersion, n.root, n.alias, n.by, optional, n.claims)
 }
 
 func digest(text string, length int) string {

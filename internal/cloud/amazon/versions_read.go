@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -16,14 +15,6 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// TemplateUser is a unit whose template version is to be read.
-type TemplateUser struct {
-	Unit, Group string
-	Ref         TemplateRef
-	// Version is where to put it.
-	Version **Version
-}
-
 // Prepare reads what Compare and Place need: the users' versions, the newest
 // version of the template of each unit, and the images. nameOf names a unit's template.
 func (t *Templates) Prepare(ctx context.Context, users []TemplateUser, nameOf func(unit string) string) error {
@@ -33,6 +24,7 @@ func (t *Templates) Prepare(ctx context.Context, users []TemplateUser, nameOf fu
 	)
 	for _, user := range users {
 		refs, names = append(refs, user.Ref), append(names, nameOf(user.Unit))
+		refs = append(refs, user.Earlier...)
 	}
 	for _, u := range layout.WithTwins(layout.Units(t.fleet, nil)) {
 		names = append(names, nameOf(u.Name))
@@ -44,15 +36,23 @@ func (t *Templates) Prepare(ctx context.Context, users []TemplateUser, nameOf fu
 	if err := t.prefetch(ctx, refs, names); err != nil {
 		return err
 	}
-	running := map[string][]*Version{}
+	var origins []TemplateRef
 	for _, user := range users {
-		v, err := t.load(ctx, user.Ref)
-		if err != nil {
+		if v := t.cached(t.Resolve(user.Ref)); v != nil && v.note != nil && t.Exists(refFrom(v.note.from)) {
+			origins = append(origins, refFrom(v.note.from))
+		}
+	}
+	if err := t.prefetch(ctx, origins, nil); err != nil {
+		return err
+	}
+	descents := map[string][]Descent{}
+	for _, user := range users {
+		if err := t.descend(ctx, user, nameOf(user.Unit)); err != nil {
 			return err
 		}
-		*user.Version, running[user.Group] = v, append(running[user.Group], v)
+		descents[user.Group] = append(descents[user.Group], *user.Descent)
 	}
-	return t.lookUpImages(ctx, running)
+	return t.lookUpImages(ctx, descents)
 }
 
 // prefetch reads the versions that units run, and the newest of each named
@@ -85,52 +85,24 @@ func (t *Templates) prefetch(ctx context.Context, running []TemplateRef, names [
 		}
 	}
 	return Each(ctx, resolved, func(ctx context.Context, ref TemplateRef) error {
-		_, err := t.load(ctx, ref)
+		_, err := t.Load(ctx, ref)
 		return err
 	})
 }
 
-// Load reads versions that Place may go back to.
-func (t *Templates) Load(ctx context.Context, refs []TemplateRef) error {
-	return t.prefetch(ctx, refs, nil)
-}
-
-// load returns a version, or nil if it does not exist.
-func (t *Templates) load(ctx context.Context, ref TemplateRef) (*Version, error) {
+// Load returns a version, or nil if it does not exist.
+func (t *Templates) Load(ctx context.Context, ref TemplateRef) (*Version, error) {
 	if ref = t.Resolve(ref); ref.IsZero() {
 		return nil, nil
 	}
-	v := t.cached(ref)
-	if v == nil {
-		found, err := t.fetchOf(ctx, ref, cmp.Or(ref.Version, defaultVersion))
-		if len(found) == 0 {
-			return nil, err
-		}
-		v = found[0]
-	}
-	if v.note != nil || !t.Owns(v.Ref) {
+	if v := t.cached(ref); v != nil {
 		return v, nil
 	}
-	// Someone added this version to drover's template. It descends from one of
-	// drover's, whose pin and claims still hold.
-	all, err := t.fetchOf(ctx, ref)
-	if err != nil {
+	found, err := t.fetchOf(ctx, ref, cmp.Or(ref.Version, defaultVersion))
+	if len(found) == 0 {
 		return nil, err
 	}
-	noted := Version{Ref: v.Ref, data: v.data, note: &note{}}
-	for _, earlier := range slices.SortedFunc(slices.Values(all), compareNumbers) {
-		if earlier.note != nil && compareNumbers(earlier, v) < 0 {
-			noted.note = earlier.note
-		}
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.versions[noted.Ref] = &noted
-	return &noted, nil
-}
-
-func compareNumbers(a, b *Version) int {
-	return cmp.Or(len(a.Ref.Version)-len(b.Ref.Version), strings.Compare(a.Ref.Version, b.Ref.Version))
+	return found[0], err
 }
 
 func (t *Templates) cached(ref TemplateRef) *Version {
@@ -141,7 +113,7 @@ func (t *Templates) cached(ref TemplateRef) *Version {
 
 // fetchOf reads some versions of one template, or all. What does not exist is left out.
 func (t *Templates) fetchOf(ctx context.Context, ref TemplateRef, versions ...string) ([]*Version, error) {
-	in := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: Given(ref.ID), Versions: versions}
+	in := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: ptr.NonZero(ref.ID), Versions: versions}
 	if ref.ID == "" {
 		in.LaunchTemplateName = &ref.Name
 	}
@@ -153,7 +125,10 @@ func (t *Templates) fetchOf(ctx context.Context, ref TemplateRef, versions ...st
 }
 
 func (t *Templates) fetch(ctx context.Context, in *ec2.DescribeLaunchTemplateVersionsInput) ([]*Version, error) {
-	in.MaxResults = Int32(templatePage)
+	// EC2 refuses a page size beside a list on other calls, and one template's named versions need none.
+	if in.LaunchTemplateId == nil && in.LaunchTemplateName == nil || len(in.Versions) == 0 {
+		in.MaxResults = Int32(templatePage)
+	}
 	return List(ctx, t.api.Pace, "list launch template versions", t.api.ec2.DescribeLaunchTemplateVersions, in, &in.NextToken,
 		func(out *ec2.DescribeLaunchTemplateVersionsOutput) (versions []*Version, next *string) {
 			for _, v := range out.LaunchTemplateVersions {

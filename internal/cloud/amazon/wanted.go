@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
 )
@@ -26,6 +27,9 @@ func wantedData(u *layout.Unit, image string) *doc.Node {
 		profile: doc.Text(g.AWS.InstanceProfile), securityGroups: doc.Set(options.SecurityGroups),
 		"CapacityReservationSpecification": reservation(options.Reservation),
 	})
+	if options.CapacityBlock {
+		data.Set(doc.Text(capacityBlock), "InstanceMarketOptions", "MarketType")
+	}
 	data.Set(doc.Text(options.PlacementGroup), "Placement", "GroupName")
 	data.Set(doc.Text(string(options.Tenancy)), "Placement", "Tenancy")
 	data.Set(doc.Int(options.MetadataHopLimit), "MetadataOptions", "HttpPutResponseHopLimit")
@@ -71,4 +75,11 @@ func reservation(name string) *doc.Node {
 	}
 	target := doc.Obj(doc.Fields{"CapacityReservationId": id, "CapacityReservationResourceGroupArn": group})
 	return doc.Obj(doc.Fields{"CapacityReservationPreference": preference, "CapacityReservationTarget": target})
+}
+
+const capacityBlock = "capacity-block"
+
+// UsesCapacityBlock reports whether the file says so, by its key or in raw.
+func UsesCapacityBlock(g *fleet.Group) bool {
+	return SettingsOf(g).CapacityBlock || RawPatch(g, nil).Get("InstanceMarketOptions", "MarketType").String() == capacityBlock
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/osimage"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
@@ -78,11 +79,13 @@ func (w *Watch) launchOf(ctx context.Context, g *Group) (launch, error) {
 			return from, err
 		})
 	}
-	v, err := w.templates.load(ctx, g.Template())
+	v, err := w.templates.Load(ctx, g.Template())
 	from := launch{machineType: v.MachineType()}
-	// Only the image could tell which of several disks is the node's.
-	if disks := ptr.Deref(v).data.BlockDeviceMappings; len(disks) == 1 {
-		from.diskGB = Int(ptr.Deref(disks[0].Ebs).VolumeSize)
+	// Only drover's note tells which of several disks is the node's.
+	for _, disk := range ptr.Deref(v).data.BlockDeviceMappings {
+		if len(v.data.BlockDeviceMappings) == 1 || aws.ToString(disk.DeviceName) == ptr.Deref(v.note).root {
+			from.diskGB = Int(ptr.Deref(disk.Ebs).VolumeSize)
+		}
 	}
 	return from, err
 }
@@ -145,7 +148,10 @@ func readNodegroup(node *cloud.Node, n *ekstypes.Nodegroup) {
 	node.Labels["eks.amazonaws.com/nodegroup"] = aws.ToString(n.NodegroupName)
 	node.Labels["eks.amazonaws.com/capacityType"] = string(cmp.Or(n.CapacityType, ekstypes.CapacityTypesOnDemand))
 	node.Taints = TaintsOf(*n)
-	node.DiskGB, node.Windows = cmp.Or(node.DiskGB, Int(n.DiskSize)), strings.HasPrefix(string(n.AmiType), "WINDOWS")
+	node.DiskGB, node.Windows = cmp.Or(node.DiskGB, Int(n.DiskSize)), osimage.Named(string(n.AmiType)) == osimage.Windows
+	for name, amount := range osimage.Named(string(n.AmiType)).Resources {
+		node.Resources[name] = amount
+	}
 }
 
 func readTags(node *cloud.Node, tags fleet.Labels) {

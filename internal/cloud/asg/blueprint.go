@@ -50,7 +50,7 @@ func BlueprintOf(u *layout.Unit) Blueprint {
 		b.TerminationPolicies = s.terminationPolicies
 	}
 	if l.mixed {
-		b.Mixed = &Distribution{OnDemandBase: l.split.base, OnDemandPercent: l.split.percent, MaxPrice: l.maxPrice, Strategy: l.strategy}
+		b.Mixed = &Distribution{OnDemandBase: l.split.Base, OnDemandPercent: l.split.Percent, MaxPrice: l.maxPrice, Strategy: l.strategy}
 	}
 	if p := plan.policy; u.Group.Autoscaler != nil {
 		b.Policy = &Tracking{Name: p.edit.Resource.Name, Percent: p.to.percent, WarmupSeconds: p.to.warmup, Mode: p.to.mode}

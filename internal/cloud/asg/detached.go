@@ -6,9 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // straysSuffix names a unit of strays, and its group, after those that they left.
@@ -80,6 +83,9 @@ func (p *Provider) addDetachedTo(u *cloud.Unit, detached []amazon.DetachedMachin
 	u.Members = slices.DeleteFunc(u.Members, func(m cloud.Machine) bool { return seated[m.Name] }) // still Detaching
 	for _, l := range detached {
 		l.Detached, l.Outdated = true, true
+		l.Unreplaced = !slices.ContainsFunc(ptr.Deref(groupOf(u)).Instances, func(i types.Instance) bool {
+			return !amazon.IsTerminating(i) && !amazon.RefOf(i.LaunchTemplate).Same(l.Template)
+		})
 		recordOf(u).detachedFrom = append(recordOf(u).detachedFrom, l.Template)
 		u.Members, u.MachinesUse = append(u.Members, l.Machine), p.withTemplate(u.MachinesUse, l.Template)
 		if l.State == cloud.Healthy {

@@ -36,11 +36,15 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	delta := cloud.Delta{
 		Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(), MayLeaveMachinesBehind: plan.strands(),
 		Unchecked: p.traffic.Unchecked(have), LeftBehind: plan.bequest.LeftBehind,
-		Warnings: slices.Concat(plan.template.Warnings, p.blindSpots()),
+		Bounds:   &plan.to.settings.bounds,
+		Warnings: slices.Concat(plan.warnings, plan.template.Warnings, p.blindSpots()),
 		Uses:     p.withTemplate(p.overrideTemplates(plan.base.group), plan.template.Target),
 	}
 	if have != nil {
 		p.describeRoll(&delta, plan, have)
+		if p.marksAdopted && want.Adopted && !have.WasAdopted {
+			delta.Edits = append(delta.Edits, cloud.MarkEdit(have.Resource, want))
+		}
 	} else {
 		delta.Warnings = append(delta.Warnings, uncopied(predecessors)...)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 var _ cloud.Importer = (*Provider)(nil)
@@ -35,7 +36,7 @@ func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) error {
 	}
 	reads, ctx := crash.WithContext(ctx)
 	reads.Go(func() error { return p.readPolicies(ctx, units) })
-	reads.Go(func() error { return p.readVersions(ctx, units) })
+	reads.Go(func() error { return p.templates.Prepare(ctx, slicesx.Map(units, p.templateUser), p.templateName) })
 	reads.Go(func() (err error) {
 		p.subnetZones, err = p.api.SubnetZones(ctx, subnets)
 		return err
@@ -59,10 +60,10 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 	switch template := r.group.Template(); {
 	case template.IsZero():
 		d.Remark("", "it starts machines from a launch configuration, which drover does not read; only what lies outside that can change")
-	case r.version == nil:
+	case r.descent.Live == nil:
 		return nil, errors.New("its launch template, " + template.String() + ", has gone")
 	default:
-		if d.AWS.EC2Settings, d.AWS.InstanceProfile, err = p.templates.Describe(d, u, r.version, "", wording); err != nil {
+		if d.AWS.EC2Settings, d.AWS.InstanceProfile, err = p.templates.Describe(d, u, r.descent.Live, "", wording); err != nil {
 			return nil, err
 		}
 		if template.Version == "" || strings.HasPrefix(template.Version, "$") {
@@ -90,7 +91,7 @@ func describeLaunch(d *cloud.Description, r *record) {
 	l := launchOf(r)
 	if d.MachineTypes = l.machineTypes; l.split != allOnDemand {
 		price, _ := strconv.ParseFloat(l.maxPrice, 64) // 0 where there is no cap
-		d.Spot = &fleet.Spot{Enabled: true, MaxPrice: price, OnDemandBase: l.split.base, OnDemandPercent: l.split.percent}
+		d.Spot = &fleet.Spot{Enabled: true, MaxPrice: price, OnDemandBase: l.split.Base, OnDemandPercent: l.split.Percent}
 		d.AWS.SpotStrategy = cloud.Unless(l.strategy, fleet.PriceCapacityOptimized)
 	}
 	if weighted(r.group) {

@@ -28,15 +28,15 @@ type launch struct {
 }
 
 // split is how a group divides its machines between on-demand and spot.
-type split struct{ base, percent int }
+type split struct{ Base, Percent int }
 
 var (
-	allOnDemand = split{percent: 100}
+	allOnDemand = split{Percent: 100}
 	allSpot     = split{}
 )
 
 func splitOf(base, percent int) split {
-	if percent == allOnDemand.percent {
+	if percent == allOnDemand.Percent {
 		return allOnDemand // whatever the base
 	}
 	return split{base, percent}
@@ -46,16 +46,16 @@ func launchOf(r *record) launch {
 	policy := ptr.Deref(r.group).MixedInstancesPolicy
 	if policy == nil {
 		plain := launch{split: allOnDemand}
-		if r.version.MachineType() != "" {
-			plain.machineTypes = []string{r.version.MachineType()}
+		if r.descent.Base.MachineType() != "" {
+			plain.machineTypes = []string{r.descent.Base.MachineType()}
 		}
-		if r.version.Spot() {
-			plain.split, plain.maxPrice = allSpot, r.version.MaxPrice()
+		if r.descent.Base.Spot() {
+			plain.split, plain.maxPrice = allSpot, r.descent.Base.MaxPrice()
 		}
 		return plain
 	}
 	d := ptr.Deref(policy.InstancesDistribution)
-	percent := cmp.Or(d.OnDemandPercentageAboveBaseCapacity, amazon.Int32(allOnDemand.percent))
+	percent := cmp.Or(d.OnDemandPercentageAboveBaseCapacity, amazon.Int32(allOnDemand.Percent))
 	return launch{
 		mixed: true, machineTypes: r.group.MachineTypes(), split: splitOf(amazon.Int(d.OnDemandBaseCapacity), amazon.Int(percent)),
 		maxPrice: amazon.Price(aws.ToString(d.SpotMaxPrice)), strategy: fleet.SpotStrategy(aws.ToString(d.SpotAllocationStrategy)),
@@ -64,9 +64,7 @@ func launchOf(r *record) launch {
 
 func wantedLaunch(want *layout.Unit, from launch, ledger *amazon.Ledger) launch {
 	g, to := want.Group, from
-	if len(g.MachineTypes) > 0 {
-		to.machineTypes = g.MachineTypes
-	}
+	to.machineTypes = amazon.MachineTypes(want, from.machineTypes, ledger)
 	var (
 		given *split
 		price *string
@@ -89,7 +87,7 @@ func wantedLaunch(want *layout.Unit, from launch, ledger *amazon.Ledger) launch 
 		if want.Adopted && from.split != allOnDemand {
 			fallback = cmp.Or(from.strategy, fallback)
 		}
-		to.strategy = amazon.Choose(ledger, "spotStrategy", amazon.Given(g.AWS.SpotStrategy), fallback, fleet.PriceCapacityOptimized)
+		to.strategy = amazon.Choose(ledger, "spotStrategy", ptr.NonZero(g.AWS.SpotStrategy), fallback, fleet.PriceCapacityOptimized)
 	}
 	// An adopted template that asks for spot machines itself may go on doing so.
 	templateSpot := from.split == allSpot && to.split == allSpot && g.AWS.SpotStrategy == ""
@@ -98,15 +96,15 @@ func wantedLaunch(want *layout.Unit, from launch, ledger *amazon.Ledger) launch 
 }
 
 // templateFields returns the part of the launch that the template holds.
-func (l launch) templateFields(base *amazon.Version) doc.Fields {
+func (l launch) templateFields(d amazon.Descent) doc.Fields {
 	// A policy's types win over the template's, so that can stay, and the machines current.
-	fields := doc.Fields{"InstanceType": doc.Text(base.MachineType())}
+	fields := doc.Fields{"InstanceType": doc.Text(d.Base.MachineType())}
 	if !l.mixed && len(l.machineTypes) > 0 {
 		fields["InstanceType"] = doc.Text(l.machineTypes[0])
 	}
-	if base.Spot() && (l.mixed || l.split == allOnDemand) {
+	if d.WasSpot() && (l.mixed || l.split == allOnDemand) {
 		fields["InstanceMarketOptions"] = doc.Absent()
-	} else if base.Spot() && l.maxPrice != "" {
+	} else if d.WasSpot() && l.maxPrice != "" {
 		fields["InstanceMarketOptions"] = doc.Obj(doc.Fields{"SpotOptions": doc.Obj(doc.Fields{"MaxPrice": doc.Text(l.maxPrice)})})
 	}
 	return fields
@@ -126,8 +124,8 @@ func (l launch) changes(to launch) (changes cloud.Changes) {
 func (l launch) splitChanges(to launch) (changes cloud.Changes) {
 	if to.mixed {
 		changes.Add("spot", strconv.FormatBool(l.split != allOnDemand), strconv.FormatBool(to.split != allOnDemand))
-		changes.Add("spot.onDemandBase", l.split.describe(l.split.base), to.split.describe(to.split.base))
-		changes.Add("spot.onDemandPercent", l.split.describe(l.split.percent), to.split.describe(to.split.percent))
+		changes.Add("spot.onDemandBase", l.split.describe(l.split.Base), to.split.describe(to.split.Base))
+		changes.Add("spot.onDemandPercent", l.split.describe(l.split.Percent), to.split.describe(to.split.Percent))
 	}
 	return changes
 }
@@ -146,8 +144,8 @@ func (l launch) request(template amazon.TemplateRef, live *amazon.Group) (*types
 		return specOf(template), nil
 	}
 	d := ptr.Deref(ptr.Deref(ptr.Deref(live).MixedInstancesPolicy).InstancesDistribution)
-	d.OnDemandBaseCapacity, d.OnDemandPercentageAboveBaseCapacity = amazon.Int32(l.split.base), amazon.Int32(l.split.percent)
-	d.SpotAllocationStrategy = amazon.Given(string(l.strategy))
+	d.OnDemandBaseCapacity, d.OnDemandPercentageAboveBaseCapacity = amazon.Int32(l.split.Base), amazon.Int32(l.split.Percent)
+	d.SpotAllocationStrategy = ptr.NonZero(string(l.strategy))
 	if l.strategy != fleet.LowestPrice {
 		d.SpotInstancePools = nil
 	}
@@ -183,7 +181,7 @@ func overrideFor(live *amazon.Group, machineType string) types.LaunchTemplateOve
 
 // specOf names a template once: replies give both id and name, and requests take one.
 func specOf(ref amazon.TemplateRef) *types.LaunchTemplateSpecification {
-	spec := &types.LaunchTemplateSpecification{LaunchTemplateId: amazon.Given(ref.ID), Version: amazon.Given(ref.Version)}
+	spec := &types.LaunchTemplateSpecification{LaunchTemplateId: ptr.NonZero(ref.ID), Version: ptr.NonZero(ref.Version)}
 	if ref.ID == "" {
 		spec.LaunchTemplateName = &ref.Name
 	}

@@ -43,6 +43,7 @@ type unitPlan struct {
 	// rebalances means that AZRebalance is to be resumed on a group that has
 	// machines to move. That replaces them, so it is kept out of suspended.
 	rebalances bool
+	warnings   []string
 }
 
 // shape is what UpdateAutoScalingGroup can change.
@@ -60,18 +61,16 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 	if have != nil {
 		plan.unit, plan.base = have.Resource, r
 	}
-	plan.ledger = amazon.LedgerOf(want.Group.Name, plan.base.group.TagValues())
+	plan.ledger = lineage.Ledger(plan.base.group.TagValues(), settingsByPath(recordOf(lineage.Origin).group))
 	plan.from = shape{settingsOf(r.group), launchOf(r), placementOf(r.group)}
 	plan.to.settings = wantedSettings(want, settingsOf(plan.base.group), plan.ledger)
 	plan.to.launch = wantedLaunch(want, launchOf(plan.base), plan.ledger)
-	if have == nil {
-		plan.ledger = plan.ledger.Anew()
-	}
 	if want.Adopted && !lineage.Inherits && (plan.retypes() || plan.ledger.Claimed(retypedClaim)) {
 		plan.ledger.Claim(retypedClaim)
 	}
 	options := want.Group.AWS
-	plan.tags = plan.ledger.Map("tags", r.group.TagValues(), amazon.GroupTags(want))
+	tags, warnings := plan.ledger.GroupTags(want)
+	plan.tags, plan.warnings = plan.ledger.Map("tags", r.group.TagValues(), tags), warnings
 	plan.loadBalancers = plan.ledger.Set("loadBalancers", ptr.Deref(r.group).LoadBalancerNames, options.LoadBalancers)
 	plan.targetGroups = plan.ledger.Set("targetGroups", ptr.Deref(r.group).TargetGroupARNs, options.TargetGroups)
 	plan.suspended = plan.ledger.Set("suspendProcesses", suspendedIn(r.group), wantedSuspensions(lineage))
@@ -81,22 +80,27 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 		plan.suspended.Remove = slices.Delete(plan.suspended.Remove, i, i+1)
 		plan.suspended.To = append(plan.suspended.To, string(fleet.AZRebalance))
 	}
-	plan.policy = planPolicy(want, plan.unit.Name, r, plan.ledger)
+	plan.policy = planPolicy(want, plan.unit.Name, r, plan.ledger, lineage.Inherits && recordOf(lineage.Origin).policy != nil)
 	plan.inherit(r)
+	if plan.ledger.ClaimBounds(want.Size); have == nil {
+		plan.ledger.Anew()
+	}
 	return plan
 }
 
 func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (*unitPlan, error) {
 	// Nothing can be copied from a launch configuration, or from a template that has gone.
-	origins := slices.DeleteFunc(slices.Clone(predecessors), func(u *cloud.Unit) bool { return recordOf(u).version == nil })
+	origins := slices.DeleteFunc(slices.Clone(predecessors), func(u *cloud.Unit) bool { return recordOf(u).descent.Live == nil })
 	plan := planOffline(want, have, origins...)
 	p.inheritAttachments(plan, predecessors)
-	subnets, subnetErr := amazon.Subnets(plan.Want, plan.from.placement.zones, plan.from.placement.subnets)
+	bounds, warnings := p.Bounds(plan.live, plan.from.settings.bounds, want.Size, plan.ledger)
+	plan.to.settings.bounds, plan.warnings = bounds, append(plan.warnings, warnings...)
+	subnets, subnetErr := amazon.Subnets(plan.Want, plan.from.placement.zones, plan.from.placement.subnets, plan.ledger)
 	if have == nil {
-		subnets, subnetErr = p.api.SuccessorSubnets(plan.Lineage, origins, network)
+		subnets, subnetErr = p.api.SuccessorSubnets(plan.Lineage, origins, network, plan.ledger)
 	}
 	plan.to.placement = placement{zones: want.Zones, subnets: subnets}
-	if err := errors.Join(subnetErr, p.planTemplate(plan, plan.Want, plan.base.version)); err != nil {
+	if err := errors.Join(subnetErr, p.planTemplate(plan)); err != nil {
 		return nil, err
 	}
 	if plan.base.group == nil && len(plan.to.launch.machineTypes) == 0 {
@@ -105,6 +109,12 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	for _, name := range plan.to.launch.machineTypes {
 		if base := plan.base.group; weighted(base) && !slices.Contains(base.MachineTypes(), name) {
 			return nil, fmt.Errorf("the machine types of %s have weights, which drover does not set; add %s with its weight in AWS first", base.Name(), name)
+		}
+	}
+	for _, o := range plan.base.group.Overrides() {
+		if o.ImageId != nil && slices.Contains(plan.to.launch.machineTypes, aws.ToString(o.InstanceType)) && plan.template.ChangesImage() {
+			return nil, fmt.Errorf("%s: %s gives %s an image of its own, %s, which would win over this one; remove that from its mixed instances policy first",
+				want.Group.Source.At("image"), plan.base.group.Name(), aws.ToString(o.InstanceType), *o.ImageId)
 		}
 	}
 	if plan.tags.Empty() {
@@ -117,8 +127,11 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	return plan, amazon.CheckRoom(plan.unit, plan.live.TagValues(), tags)
 }
 
-func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit, base *amazon.Version) (err error) {
-	spec := amazon.TemplateSpec{Unit: want, Base: base, Extra: plan.to.launch.templateFields(base), Copy: plan.live == nil && base != nil}
+func (p *Provider) planTemplate(plan *unitPlan) (err error) {
+	descent := plan.base.descent
+	spec := amazon.TemplateSpec{
+		Unit: plan.Want, Descent: descent, Extra: plan.to.launch.templateFields(descent), Copy: plan.live == nil && descent.Base != nil, Inherits: plan.Inherits,
+	}
 	spec.Retyped = !slices.Equal(plan.from.launch.machineTypes, plan.to.launch.machineTypes)
 	if ptr.Deref(plan.live).LaunchConfigurationName != nil && plan.live.Template().IsZero() {
 		if spec.Empty() && !plan.to.launch.mixed {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -29,7 +30,8 @@ const (
 func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error {
 	managed := func(u *cloud.Unit) bool {
 		group := p.owner.GroupOf(u)
-		return p.tracked[group] || amazon.LedgerOf(group, tagsOf(u)).Claimed(policyClaim) || pausesOf(recordOf(u).group).any()
+		ledger := amazon.LedgerOf(group, tagsOf(u))
+		return p.tracked[group] || ledger.Claimed(policyClaim) || len(ledger.Originals.Under(policyClaim+".")) > 0 || pausesOf(recordOf(u).group).any()
 	}
 	units = slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool { return !managed(u) && u.Bounds.Min == u.Bounds.Max })
 	switch {
@@ -69,9 +71,12 @@ func (p *Provider) listPolicies(ctx context.Context, units []*cloud.Unit) error 
 	return nil
 }
 
+func metricOf(policy types.ScalingPolicy) types.MetricType {
+	return ptr.Deref(ptr.Deref(policy.TargetTrackingConfiguration).PredefinedMetricSpecification).PredefinedMetricType
+}
+
 func onCPU(policy types.ScalingPolicy) bool {
-	metric := ptr.Deref(ptr.Deref(policy.TargetTrackingConfiguration).PredefinedMetricSpecification)
-	return metric.PredefinedMetricType == types.MetricTypeASGAverageCPUUtilization
+	return strings.HasPrefix(string(metricOf(policy)), string(types.MetricTypeASGAverageCPUUtilization))
 }
 
 // tracking is what drover sets of a policy. It is zero where there is none.
@@ -110,33 +115,43 @@ func (t tracking) describe() (cpu, cooldown string) {
 type policyPlan struct {
 	edit cloud.Edit
 	to   tracking
+	// metric is the live policy's, which may be that of high resolution.
+	metric types.MetricType
 }
 
-func planPolicy(want *layout.Unit, unit string, r *record, ledger *amazon.Ledger) policyPlan {
+func planPolicy(want *layout.Unit, unit string, r *record, ledger *amazon.Ledger, inheritsOne bool) policyPlan {
 	live := r.policy
 	name := cmp.Or(aws.ToString(ptr.Deref(live).PolicyName), layout.Fit(unit+"-cpu", maxPolicyName))
 	plan := policyPlan{edit: cloud.Edit{Resource: cloud.Resource{Kind: kindPolicy, Name: name}}}
-	scaler := want.Group.Autoscaler
-	if scaler == nil {
+	plan.metric = cmp.Or(metricOf(ptr.Deref(live)), types.MetricTypeASGAverageCPUUtilization)
+	scaler := ptr.Deref(want.Group.Autoscaler)
+	// One that an adopted group had stays when the key leaves the file.
+	isOwn := ledger.Claimed(policyClaim) || !want.Adopted || live == nil && !inheritsOne
+	if want.Group.Autoscaler == nil && (isOwn || live == nil || len(ledger.Originals.Under(policyClaim+".")) == 0) {
 		if live != nil && ledger.Claimed(policyClaim) {
 			plan.edit.Action = cloud.Delete
 		}
 		return plan
 	}
-	ledger.Claim(policyClaim)
+	switch {
+	case isOwn:
+		ledger = ledger.OfOwnResource()
+		ledger.Claim(policyClaim)
+	case live == nil:
+		ledger = amazon.LedgerOf(want.Group.Name, nil) // the inherited copy is planned in its stead
+	}
 	from, to := trackingOf(live), tracking{percent: fleet.DefaultCPU * 100, mode: fleet.ScalerOn}
 	if want.Adopted && live != nil {
 		to = trackingOf(new(pausesOf(r.group).undo(*live)))
 	}
-	if scaler.CPU != 0 {
-		to.percent = math.Round(scaler.CPU*1e6) / 1e4
-	}
+	percent := ptr.NonZero(math.Round(scaler.CPU*1e6) / 1e4)
+	to.percent = amazon.Choose(ledger, "autoscaler.cpu", percent, to.percent, fleet.DefaultCPU*100)
 	var warmup **int32
 	if scaler.Cooldown != nil {
 		warmup = new(amazon.Int32(int(scaler.Cooldown.Seconds())))
 	}
 	to.warmup = amazon.Choose(ledger, "autoscaler.cooldown", warmup, from.warmup, nil)
-	to.mode = amazon.Choose(ledger, "autoscaler.mode", amazon.Given(scaler.Mode), to.mode, fleet.ScalerOn)
+	to.mode = amazon.Choose(ledger, "autoscaler.mode", ptr.NonZero(scaler.Mode), to.mode, fleet.ScalerOn)
 
 	var changes cloud.Changes
 	fromCPU, fromCooldown := from.describe()
@@ -169,7 +184,7 @@ func (p *Provider) writePolicy(ctx context.Context, group string, plan policyPla
 		PolicyName: &at.Name, Enabled: aws.Bool(plan.to.mode != fleet.ScalerOff), EstimatedInstanceWarmup: plan.to.warmup,
 		TargetTrackingConfiguration: &types.TargetTrackingConfiguration{
 			TargetValue: &plan.to.percent, DisableScaleIn: aws.Bool(plan.to.mode == fleet.ScalerOutOnly),
-			PredefinedMetricSpecification: &types.PredefinedMetricSpecification{PredefinedMetricType: types.MetricTypeASGAverageCPUUtilization},
+			PredefinedMetricSpecification: &types.PredefinedMetricSpecification{PredefinedMetricType: plan.metric},
 		},
 	})
 }

@@ -28,6 +28,8 @@ const (
 // Provider is a cloud.Provider for one AWS fleet.
 type Provider struct {
 	*amazon.Attachments
+	*amazon.Schedules
+	*amazon.Guard
 	traffic   *amazon.Traffic
 	api       *amazon.API
 	templates *amazon.Templates
@@ -39,6 +41,9 @@ type Provider struct {
 	// rolled holds the names of the units that this run has made replace machines,
 	// and refreshing those on which it has seen or started an instance refresh.
 	rolled, refreshing sync.Map
+	// wereAdopted holds the names of the units that have been marked since they were adopted.
+	wereAdopted  sync.Map
+	marksAdopted bool
 
 	mayListInstances, mayListRefreshes, mayListPolicies amazon.Permission
 	// subnetZones is read only for an import.
@@ -50,8 +55,8 @@ type record struct {
 	// group has the desired capacity and the max that it would have without surge.
 	group *amazon.Group
 	surge surge
-	// version is nil if the group has no template, or it has been deleted.
-	version *amazon.Version
+	// descent has no Live version if the group has no template, or it has been deleted.
+	descent amazon.Descent
 	// policy is the group's target tracking policy on CPU, whoever made it.
 	policy *types.ScalingPolicy
 	// policies are all its target tracking policies.
@@ -87,22 +92,27 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 }
 
 func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider, error) {
-	cfg, err := amazon.Config(ctx, f.Region(), options)
+	api, err := amazon.Connect(ctx, f, options)
 	if err != nil {
 		return nil, err
 	}
-	api := amazon.NewAPI(cfg, options.Pace)
 	p := &Provider{
 		api: api, templates: amazon.NewTemplates(api, f, options), fleet: f, owner: cloud.NewOwner(f),
 		tracked: map[string]bool{}, controlPlanes: map[string]bool{}, refreshed: map[string]bool{},
 	}
 	p.Attachments = &amazon.Attachments{API: api, GroupOf: groupOf}
+	p.Guard, p.Schedules, p.marksAdopted = &amazon.Guard{API: api, Fleet: f}, &amazon.Schedules{API: api}, options.MarkAdopted
 	p.traffic = &amazon.Traffic{API: api, GroupOf: groupOf, Ignore: options.IgnoreBalancers}
 	for _, g := range f.Groups {
 		p.tracked[g.Name], p.controlPlanes[g.Name] = g.Autoscaler != nil, g.Role == fleet.ControlPlane
 		p.refreshed[g.Name] = replacementFor(g, nil) == cloud.ByUpdater
 	}
 	return p, nil
+}
+
+// Check implements cloud.Checker.
+func (p *Provider) Check(ctx context.Context, intents []cloud.Intent, found *cloud.Findings) error {
+	return p.api.CheckIntents(ctx, intents, found)
 }
 
 // Capabilities implements cloud.Provider.
@@ -115,7 +125,7 @@ var notInTemplateName = regexp.MustCompile(`[^-\w()./]`)
 // templateName names the template that drover keeps for a unit. An adopted
 // group's own template often has the group's name, so that one gets a suffix.
 func (p *Provider) templateName(unit string) string {
-	if !p.owner.Adopts(unit) {
+	if _, wasAdopted := p.wereAdopted.Load(unit); !wasAdopted && !p.owner.Adopts(cloud.Resource{Name: unit}) {
 		return unit
 	}
 	name := notInTemplateName.ReplaceAllString(unit, "-")

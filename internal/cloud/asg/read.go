@@ -70,7 +70,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		})
 	})
 	if purpose == cloud.ForPlan {
-		details.Go(func() error { return p.readVersions(ctx, owned) })
+		details.Go(func() error { return p.templates.Prepare(ctx, slicesx.Map(owned, p.templateUser), p.templateName) })
 		details.Go(func() error { return p.api.LocateSubnets(ctx, p.fleet, owned, network) })
 	}
 	if err := details.Wait(); err != nil {
@@ -88,18 +88,12 @@ func (p *Provider) checkTargets(ctx context.Context, groups []*amazon.Group) err
 	}))
 }
 
-func (p *Provider) readVersions(ctx context.Context, owned []*cloud.Unit) error {
-	users := make([]amazon.TemplateUser, len(owned))
-	var earlier []amazon.TemplateRef
-	for i, u := range owned {
-		r := recordOf(u)
-		users[i] = amazon.TemplateUser{Unit: u.Name, Group: p.owner.GroupOf(u), Ref: r.group.Template(), Version: &r.version}
-		earlier = append(earlier, p.earlierTemplates(r.group)...)
+func (p *Provider) templateUser(u *cloud.Unit) amazon.TemplateUser {
+	r, group := recordOf(u), p.owner.GroupOf(u)
+	return amazon.TemplateUser{
+		Unit: u.Name, Group: group, Marked: u.Mark.Fleet == p.fleet.Name && u.Mark.Group == group, AdoptedWith: amazon.AdoptedWith(tagsOf(u)),
+		Ref: r.group.Template(), Earlier: p.earlierTemplates(r.group), Descent: &r.descent,
 	}
-	if err := p.templates.Prepare(ctx, users, p.templateName); err != nil {
-		return err
-	}
-	return p.templates.Load(ctx, earlier)
 }
 
 // earlierTemplates returns the versions that the group's machines run and it could go back to.
@@ -117,12 +111,12 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 	if err != nil {
 		return nil, err
 	}
-	var group *amazon.Group
-	if len(groups) > 0 {
-		group = groups[0]
+	if len(groups) == 0 {
+		return nil, p.templates.Refresh(ctx, amazon.TemplateUser{}, p.templateName(unit.Name))
 	}
-	version, err := p.templates.Refresh(ctx, group.Template(), p.templateName(unit.Name))
-	if err != nil || group == nil {
+	group := groups[0]
+	user := p.templateUser(p.unitOf(group))
+	if err := p.templates.Refresh(ctx, user, p.templateName(unit.Name)); err != nil {
 		return nil, err
 	}
 	if err := p.checkTargets(ctx, groups); err != nil {
@@ -132,7 +126,7 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 		return nil, err
 	}
 	u := p.unitOf(group)
-	if recordOf(u).version = version; !u.Deleting {
+	if recordOf(u).descent = *user.Descent; !u.Deleting {
 		if err := p.lookCloser(ctx, u); err != nil {
 			return nil, err
 		}
@@ -143,9 +137,6 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 }
 
 func (p *Provider) lookCloser(ctx context.Context, u *cloud.Unit) error {
-	if err := p.templates.Load(ctx, p.earlierTemplates(recordOf(u).group)); err != nil {
-		return err
-	}
 	if err := p.readPolicies(ctx, []*cloud.Unit{u}); err != nil {
 		return err
 	}
@@ -172,7 +163,9 @@ func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
 		Bounds:   &fleet.Size{Min: amazon.Int(g.MinSize), Max: amazon.Int(g.MaxSize)},
 		Native:   &record{group: g, surge: surge},
 	}
-	u.HandoverNote = tags[amazon.HandoverTag]
+	if u.HandoverNote, u.WasAdopted = tags[amazon.HandoverTag], amazon.AdoptedWith(tags) != ""; u.WasAdopted {
+		p.wereAdopted.Store(u.Name, true)
+	}
 	g.Count(u)
 	g.List(u, g.Current(template, g.MachineTypes()))
 	surge.pairUp(u)

@@ -35,7 +35,7 @@ func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *clo
 		wanted.InstanceWarmup = amazon.Int32(int(math.Ceil(p.warmup(r.group, *limits).Seconds())))
 		// AWS refuses to skip matching machines where the template names a parameter, or the group has requirements.
 		hasRequirements := slices.ContainsFunc(r.group.Overrides(), func(o types.LaunchTemplateOverrides) bool { return o.InstanceRequirements != nil })
-		wanted.SkipMatching = aws.Bool(!r.version.FollowsAlias() && !hasRequirements)
+		wanted.SkipMatching = aws.Bool(!r.descent.Live.FollowsAlias() && !hasRequirements)
 		p.refreshing.Store(have.Name, true)
 	}
 	switch {

@@ -73,7 +73,7 @@ func (p *Provider) rollWarnings(plan *unitPlan, how cloud.Replacement) (warnings
 			warnings = append(warnings, warning)
 		}
 	}
-	warnIf(how == cloud.BySurge && !p.surgesByRaising(plan.live) && plan.base.version.GuardsTermination(),
+	warnIf(how == cloud.BySurge && !p.surgesByRaising(plan.live) && plan.base.descent.Live.GuardsTermination(),
 		"the template sets DisableApiTermination, so a detached machine cannot be terminated until that is turned off on it")
 	warnIf(how == cloud.ByUpdater && plan.Want.Group.IsWorker(),
 		"the machine types have weights, so an instance refresh replaces the nodes, and drains none")

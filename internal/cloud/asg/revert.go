@@ -15,8 +15,8 @@ import (
 func (p *Provider) Revert(ctx context.Context, have, before *cloud.Unit) error {
 	r, earlier := recordOf(have), recordOf(before)
 	candidates := slices.Concat(p.earlierTemplates(r.group), r.detachedFrom)
-	if earlier.version != nil {
-		candidates = append(candidates, earlier.version.Ref)
+	if earlier.descent.Live != nil {
+		candidates = append(candidates, earlier.descent.Live.Ref)
 	}
 	candidates = slices.DeleteFunc(candidates, func(ref amazon.TemplateRef) bool { return ref.Version == "" || !p.templates.Exists(ref) })
 	if len(candidates) == 0 {

@@ -55,7 +55,7 @@ func (p *Provider) followRoll(ctx context.Context, u *cloud.Unit) error {
 
 // onDemand returns how many of so many machines are on demand. Fractions round up.
 func (s split) onDemand(machines int) int {
-	return min(s.base, machines) + (max(machines-s.base, 0)*s.percent+99)/100
+	return min(s.Base, machines) + (max(machines-s.Base, 0)*s.Percent+99)/100
 }
 
 func weighted(g *amazon.Group) bool {

@@ -63,7 +63,7 @@ func wantedSettings(want *layout.Unit, from settings, ledger *amazon.Ledger) set
 	}
 	return settings{
 		bounds:              want.Size,
-		healthCheck:         amazon.Choose(ledger, "healthCheck", amazon.Given(options.HealthCheck), from.healthCheck, fleet.HealthEC2),
+		healthCheck:         amazon.Choose(ledger, "healthCheck", ptr.NonZero(options.HealthCheck), from.healthCheck, fleet.HealthEC2),
 		grace:               amazon.Choose(ledger, "healthCheckGrace", grace, from.grace, 0),
 		capacityRebalance:   amazon.Choose(ledger, "capacityRebalance", options.CapacityRebalance, from.capacityRebalance, false),
 		terminationPolicies: amazon.Choose(ledger, "terminationPolicies", termination, from.terminationPolicies, defaultTermination),
@@ -123,6 +123,9 @@ func suspendedIn(live *amazon.Group) (names []string) {
 
 func wantedSuspensions(l amazon.Lineage) (names []string) {
 	g := l.Want.Group
+	if g.AWS.SuspendProcesses != nil {
+		names = []string{}
+	}
 	for _, process := range g.AWS.SuspendProcesses {
 		names = append(names, string(process))
 	}

@@ -51,7 +51,7 @@ func (p *unitPlan) inherit(r *record) {
 			// The file's settings are a step of their own once the copy exists. Until then they are shown with it.
 			parked := pausesOf(origin.group).undo(policy)
 			copied := &record{policy: &parked}
-			wanted := planPolicy(p.Want, p.unit.Name, copied, p.ledger)
+			wanted := planPolicy(p.Want, p.unit.Name, copied, p.ledger, true)
 			p.afterCopy, p.policy = wanted.edit.Changes, policyPlan{}
 			if wanted.to.mode != "" && wanted.to.mode == trackingOf(&parked).mode {
 				p.afterCopy.Add("autoscaler.mode", string(fleet.ScalerOff), string(wanted.to.mode))
@@ -76,7 +76,7 @@ func (p *Provider) inheritAttachments(plan *unitPlan, predecessors []*cloud.Unit
 // uncopied warns of the predecessors that a new successor cannot start as a copy of.
 func uncopied(predecessors []*cloud.Unit) (warnings []string) {
 	for _, u := range predecessors {
-		if r := recordOf(u); r.group != nil && !u.Deleting && r.version == nil {
+		if r := recordOf(u); r.group != nil && !u.Deleting && r.descent.Live == nil {
 			warnings = append(warnings, u.Name+" has no launch template to copy, so its successor's machines get only what the file says")
 		}
 	}
@@ -125,9 +125,23 @@ func copyUnmodelled(in *autoscaling.CreateAutoScalingGroupInput, origin *amazon.
 	g := ptr.Deref(origin)
 	in.DefaultCooldown, in.DefaultInstanceWarmup, in.MaxInstanceLifetime = g.DefaultCooldown, g.DefaultInstanceWarmup, g.MaxInstanceLifetime
 	in.NewInstancesProtectedFromScaleIn, in.DeletionProtection = g.NewInstancesProtectedFromScaleIn, g.DeletionProtection
-	in.PlacementGroup, in.ServiceLinkedRoleARN = amazon.Given(aws.ToString(g.PlacementGroup)), g.ServiceLinkedRoleARN
+	in.PlacementGroup, in.ServiceLinkedRoleARN = ptr.NonZero(aws.ToString(g.PlacementGroup)), g.ServiceLinkedRoleARN
 	in.DesiredCapacityType, in.Context = g.DesiredCapacityType, g.Context
 	in.InstanceMaintenancePolicy, in.InstanceLifecyclePolicy = g.InstanceMaintenancePolicy, g.InstanceLifecyclePolicy
 	in.AvailabilityZoneDistribution, in.AvailabilityZoneImpairmentPolicy = g.AvailabilityZoneDistribution, g.AvailabilityZoneImpairmentPolicy
 	in.CapacityReservationSpecification = g.CapacityReservationSpecification
+}
+
+// settingsByPath returns an origin's maps and sets, as its successor's ledger names them.
+func settingsByPath(g *amazon.Group) map[string]fleet.Labels {
+	paths := map[string]fleet.Labels{"tags": g.TagValues()}
+	for path, members := range map[string][]string{
+		"loadBalancers": ptr.Deref(g).LoadBalancerNames, "targetGroups": ptr.Deref(g).TargetGroupARNs, "suspendProcesses": suspendedIn(g),
+	} {
+		paths[path] = fleet.Labels{}
+		for _, member := range members {
+			paths[path][member] = ""
+		}
+	}
+	return paths
 }

@@ -38,6 +38,7 @@ var (
 
 // Validate reports, offline, what Auto Scaling would refuse or cannot honour.
 func Validate(f *fleet.Fleet, r *fleet.Report) {
+	amazon.CheckAccess(f, r)
 	amazon.CheckSubnetSets(f, r)
 	for u := range amazon.Samples(f) {
 		g := u.Group

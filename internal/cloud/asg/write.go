@@ -35,6 +35,8 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		err = p.create(ctx, plan, job)
 	case (amazon.IsBequest(edit) || edit.Part == cloud.PartJoined) && plan.live == nil:
 		err = &cloud.Error{Kind: cloud.Conflict, Call: "update " + plan.unit.String(), Cause: errors.New("it is not listed yet")}
+	case edit.Part == cloud.PartMark:
+		err = p.api.Tag(ctx, plan.live, plan.AdoptionTags(plan.base.descent))
 	case amazon.IsBequest(edit):
 		err = p.api.Bequeath(ctx, plan.live, plan.bequest, edit)
 	case edit.Part == partCopy:

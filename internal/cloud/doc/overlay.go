@@ -109,7 +109,9 @@ func (o *overlay) mergeList(path string, live, wanted *Node) *Node {
 		// disk does not go when the file stops giving its size.
 		ours := liveItem == nil || o.claimed.Has(at)
 		if wantedItem == nil && ours || wantedItem != nil && wantedItem.Kind == Null {
-			o.noteRemoval(at, liveItem)
+			if o.noteRemoval(at, liveItem); wantedItem != nil {
+				o.Claims.Add(at + " null")
+			}
 			continue
 		}
 		before := len(o.Differences)

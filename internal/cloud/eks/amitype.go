@@ -1,12 +1,16 @@
 package eks
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/osimage"
 )
 
 // amiTypeOf returns the image type of a group's new units.
@@ -17,21 +21,46 @@ func amiTypeOf(g *fleet.Group) types.AMITypes {
 	case g.EKS.AMIType != "":
 		return types.AMITypes(g.EKS.AMIType)
 	}
-	var first amazon.MachineType
-	if len(g.MachineTypes) > 0 {
-		first, _ = amazon.ParseMachineType(g.MachineTypes[0])
-	}
-	switch nvidia := first.Series == "p" || first.Series == "gr" || first.Series == "g" && !strings.HasPrefix(g.MachineTypes[0], "g4ad"); {
-	case first.Architecture == amazon.ARM && nvidia:
+	return standardFor(g.MachineTypes)
+}
+
+// standardFor returns the image type of Amazon Linux 2023 that has the drivers for all the machine types.
+func standardFor(machineTypes []string) types.AMITypes {
+	switch needs := amazon.Needs(machineTypes); {
+	case needs.Architecture == amazon.ARM && needs.NVIDIA:
 		return types.AMITypesAl2023Arm64Nvidia
-	case first.Architecture == amazon.ARM:
+	case needs.Architecture == amazon.ARM:
 		return types.AMITypesAl2023Arm64Standard
-	case nvidia:
+	case needs.NVIDIA:
 		return types.AMITypesAl2023X8664Nvidia
-	case first.Series == "inf" || first.Series == "trn":
+	case needs.Neuron:
 		return types.AMITypesAl2023X8664Neuron
 	}
 	return types.AMITypesAl2023X8664Standard
+}
+
+// driverless returns the first of the machine types whose accelerators the image type has no driver for, or "".
+func driverless(t types.AMITypes, machineTypes []string) string {
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(string(t), word) })
+	}
+	for _, name := range machineTypes {
+		machine, _ := amazon.ParseMachineType(name)
+		if !has("CUSTOM", "WINDOWS") && (machine.NVIDIA && !has("NVIDIA", "GPU") || machine.Neuron && !has("NEURON", "GPU", "BOTTLEROCKET")) {
+			return name
+		}
+	}
+	return ""
+}
+
+// lastOfAL2 is the last minor version of Kubernetes that has images of Amazon Linux 2.
+const lastOfAL2 = 32
+
+func checkAL2(t types.AMITypes, version string) error {
+	if familyOf(t) == "AL2" && minor(version) > lastOfAL2 {
+		return fmt.Errorf("EKS has Amazon Linux 2 only up to Kubernetes 1.%d, not for %s; use an amiType of AL2023", lastOfAL2, version)
+	}
+	return nil
 }
 
 func architectureOf(t types.AMITypes) string {
@@ -41,19 +70,12 @@ func architectureOf(t types.AMITypes) string {
 	return amazon.X86
 }
 
-func isAmazonLinux(t types.AMITypes) bool { return strings.HasPrefix(string(t), "AL2") }
+func isAmazonLinux(t types.AMITypes) bool { return osimage.Named(string(t)) == osimage.AmazonLinux }
 
 // dataDevice names the disk that holds containers, or "" for a custom image.
 func dataDevice(t types.AMITypes) string {
-	switch name := string(t); {
-	case t == types.AMITypesCustom:
-		return ""
-	case strings.HasPrefix(name, "BOTTLEROCKET"):
-		return "/dev/xvdb"
-	case strings.HasPrefix(name, "WINDOWS"):
-		return "/dev/sda1"
-	}
-	return "/dev/xvda"
+	os := osimage.Named(string(t))
+	return cmp.Or(os.DataDevice, os.RootDevice)
 }
 
 // familyOf returns the part of an image type that shares its builds, such as AL2023.

@@ -25,7 +25,7 @@ type Taint struct{ Key, Value, Effect string }
 
 // BlueprintOf makes no request.
 func BlueprintOf(u *layout.Unit) Blueprint {
-	to, _ := wantedIdentity(u, identity{}) // it fails only for a missing role or subnet
+	to, _ := wantedIdentity(u, identity{}, amazon.LedgerOf(u.Group.Name, nil)) // it fails only for a missing role or subnet
 	config, options := planOffline(u, nil).config, u.Group.EKS
 	b := Blueprint{
 		NodeRole: to.role, CapacityType: string(to.capacity), Version: wantedVersion(options, to.amiType), ReleaseVersion: options.ReleaseVersion,

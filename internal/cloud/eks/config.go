@@ -28,7 +28,7 @@ func taintSlots(taints []fleet.Taint) fleet.Labels {
 func taintList(slots []string, values fleet.Labels) (taints []types.Taint) {
 	for _, slot := range slots {
 		key, effect, _ := strings.Cut(slot, ":")
-		taints = append(taints, types.Taint{Key: &key, Value: amazon.Given(values[slot]), Effect: amazon.Effects[fleet.TaintEffect(effect)]})
+		taints = append(taints, types.Taint{Key: &key, Value: ptr.NonZero(values[slot]), Effect: amazon.Effects[fleet.TaintEffect(effect)]})
 	}
 	return taints
 }
@@ -44,16 +44,18 @@ type configPlan struct {
 	autoRepair     bool
 }
 
-func planConfig(want *layout.Unit, n *types.Nodegroup, ledger *amazon.Ledger) configPlan {
+// planConfig takes what the file leaves out from base, which is the node group or its origin.
+func planConfig(want *layout.Unit, n, base *types.Nodegroup, ledger *amazon.Ledger) configPlan {
+	from := configPlan{live: *base}
 	g, c := want.Group, configPlan{live: ptr.Deref(n), bounds: want.Size}
 	c.labels = ledger.Map("labels", c.live.Labels, want.NodeLabels())
 	c.taints = ledger.Map("taints", taintSlots(amazon.TaintsOf(c.live)), taintSlots(g.Taints))
-	c.maxUnavailable = amazon.Choose(ledger, "maxUnavailable", g.Rollout.MaxUnavailable, c.liveMaxUnavailable(), 1)
+	c.maxUnavailable = amazon.Choose(ledger, "maxUnavailable", g.Rollout.MaxUnavailable, from.liveMaxUnavailable(), 1)
 	// EKS takes none above the max, and a group's units need not all have the same.
 	if c.maxUnavailable != c.liveMaxUnavailable() || c.setsBounds() {
 		c.maxUnavailable = min(c.maxUnavailable, c.bounds.Max)
 	}
-	c.autoRepair = amazon.Choose(ledger, "autoRepair", g.EKS.AutoRepair, c.liveAutoRepair(), false)
+	c.autoRepair = amazon.Choose(ledger, "autoRepair", g.EKS.AutoRepair, from.liveAutoRepair(), false)
 	return c
 }
 

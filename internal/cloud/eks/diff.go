@@ -34,13 +34,16 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if err != nil {
 		return cloud.Delta{}, err
 	}
-	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Warnings: plan.warnings, NodeRole: plan.to.role, LeftBehind: plan.bequest.LeftBehind}
+	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Bounds: &plan.config.bounds, Warnings: plan.warnings, NodeRole: plan.to.role, LeftBehind: plan.bequest.LeftBehind}
 	if have == nil {
 		delta.Edits, delta.Uses = plan.createEdits(), []cloud.Resource{plan.template.Target.Resource()}
 		delta.Warnings, delta.LeftBehind = slices.Concat(delta.Warnings, p.olderThanCluster(plan)), slices.Concat(delta.LeftBehind, plan.notInherited())
 		return delta, nil
 	}
 	delta.Edits, delta.Uses, delta.Outdated = plan.updateEdits(), have.Uses, have.Outdated
+	if p.marksAdopted && want.Adopted && !have.WasAdopted {
+		delta.Edits = append(delta.Edits, cloud.MarkEdit(have.Resource, want))
+	}
 	delta.PlatformRoll = "EKS rolls the nodes itself, with no canary, and may take down as many as rollout.maxUnavailable, which is at least 1"
 	if have.Busy && have.Outdated > 0 && !slices.ContainsFunc(delta.Edits, func(e cloud.Edit) bool { return e.Effect != cloud.InPlace }) {
 		delta.Warnings = append(delta.Warnings, "EKS is replacing the nodes of "+have.Name+", perhaps from another template than the file's; it shows which only at the end, so plan again then")

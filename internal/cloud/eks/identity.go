@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
 )
@@ -28,6 +29,7 @@ func (i identity) changes(to identity) (changes cloud.Changes) {
 	changes.Add("subnets", amazon.Join(amazon.Sorted(i.subnets)), amazon.Join(amazon.Sorted(to.subnets)))
 	changes.Add("machineTypes", amazon.Join(i.machineTypes), amazon.Join(to.machineTypes))
 	changes.Add("spot", strconv.FormatBool(i.capacity == types.CapacityTypesSpot), strconv.FormatBool(to.capacity == types.CapacityTypesSpot))
+	changes.Add("capacityBlock", strconv.FormatBool(i.typeIsInTemplate()), strconv.FormatBool(to.typeIsInTemplate()))
 	changes.Add("amiType", string(i.amiType), string(to.amiType))
 	changes.Add("nodeRole", i.role, to.role)
 	return changes
@@ -40,32 +42,48 @@ func identityOf(have *cloud.Unit) identity {
 		zones: ptr.Deref(have).Zones, subnets: n.Subnets, machineTypes: n.InstanceTypes,
 		role: aws.ToString(n.NodeRole), capacity: n.CapacityType, amiType: n.AmiType,
 	}
-	if len(i.machineTypes) == 0 && r.version.MachineType() != "" {
-		i.machineTypes = []string{r.version.MachineType()}
+	if len(i.machineTypes) == 0 && r.descent.Live.MachineType() != "" {
+		i.machineTypes = []string{r.descent.Live.MachineType()}
 	}
 	return i
 }
 
-func wantedIdentity(want *layout.Unit, from identity) (to identity, err error) {
+// typeIsInTemplate holds for a capacity block, whose template must match its reservation.
+func (i identity) typeIsInTemplate() bool { return i.capacity == types.CapacityTypesCapacityBlock }
+
+func wantedIdentity(want *layout.Unit, from identity, ledger *amazon.Ledger) (to identity, err error) {
 	g := want.Group
-	to, to.zones = from, want.Zones
-	if len(g.MachineTypes) > 0 {
-		to.machineTypes = g.MachineTypes
+	to = identity{zones: want.Zones, machineTypes: amazon.MachineTypes(want, from.machineTypes, ledger)}
+	var capacity types.CapacityTypes
+	switch {
+	case want.Spot:
+		capacity = types.CapacityTypesSpot
+	case amazon.UsesCapacityBlock(g):
+		capacity = types.CapacityTypesCapacityBlock
+	case g.Spot != nil || !want.Adopted:
+		capacity = types.CapacityTypesOnDemand
 	}
-	if want.Spot {
-		to.capacity = types.CapacityTypesSpot
-	} else if g.Spot != nil || !want.Adopted {
-		to.capacity = types.CapacityTypesOnDemand
+	to.capacity, to.role = capacity, cmp.Or(g.EKS.NodeRole, g.Fleet.EKS.NodeRole, from.role)
+	if want.Adopted && from.role != "" {
+		to.capacity = doc.Override(ledger.Originals, "capacity", ptr.NonZero(capacity), from.capacity)
+		to.role = doc.Override(ledger.Originals, "nodeRole", ptr.NonZero(g.EKS.NodeRole), from.role)
 	}
 	// The default type may change with drover, and must not strand a unit.
-	if from.amiType == "" || g.Image != "" || g.EKS.AMIType != "" || from.amiType == types.AMITypesCustom && !want.Adopted {
+	var amiType types.AMITypes
+	if g.Image != "" || g.EKS.AMIType != "" {
+		amiType = amiTypeOf(g)
+	}
+	if from.amiType != "" {
+		amiType = doc.Override(ledger.Originals, "amiType", ptr.NonZero(amiType), from.amiType)
+	}
+	if to.amiType = amiType; amiType == "" || amiType == types.AMITypesCustom && !want.Adopted {
 		to.amiType = amiTypeOf(g)
 	}
-	if to.role = cmp.Or(g.EKS.NodeRole, g.Fleet.EKS.NodeRole, from.role); want.Adopted {
-		to.role = cmp.Or(g.EKS.NodeRole, from.role)
-	}
-	if to.subnets, err = amazon.Subnets(want, from.zones, from.subnets); to.role == "" {
+	if to.subnets, err = amazon.Subnets(want, from.zones, from.subnets, ledger); to.role == "" {
 		err = errors.Join(err, fmt.Errorf("%s: it needs eks.nodeRole, the ARN of the nodes' IAM role", g.Fleet.Source.At("eks")))
+	}
+	if to.typeIsInTemplate() && len(to.machineTypes) > 1 {
+		err = errors.Join(err, fmt.Errorf("%s: a capacity block is of one machine type; name it in machineTypes", g.Source))
 	}
 	return to, err
 }

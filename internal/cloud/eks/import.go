@@ -41,14 +41,12 @@ func (p *Provider) Dependencies() []cloud.Dependency { return p.templates.Depend
 // Describe words a node group with its template. It pins no version, so that an upgrade made elsewhere is no change.
 func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Description, err error) {
 	r, d := recordOf(u), &cloud.Description{}
-	n, version, id := r.nodegroup, r.version, identityOf(u)
+	n, version, id := r.nodegroup, p.launches(r).Live, identityOf(u)
 	switch {
 	case n.Tags["alpha.eksctl.io/nodegroup-name"] != "" && u.Mark.Fleet == "":
 		return nil, errors.New("eksctl runs it, through CloudFormation")
 	case r.backing == nil:
 		return nil, errors.New("it has no Auto Scaling group, and its status is " + string(n.Status))
-	case n.LaunchTemplate == nil:
-		version = r.launches()
 	case version == nil:
 		return nil, errors.New("its launch template, " + templateOf(n).String() + ", has gone")
 	}
@@ -64,9 +62,12 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 	if d.EKS.EC2Settings, _, err = p.templates.Describe(d, u, version, dataDevice(id.amiType), wording); err != nil {
 		return nil, err
 	}
+	if u.Mark.Fleet != "" && slices.Equal(d.EKS.SecurityGroups, p.securityGroups) {
+		d.EKS.SecurityGroups = nil
+	}
 	p.subnetZones.Describe(d, id.subnets)
 	config := configPlan{live: *n}
-	d.Rollout.MaxUnavailable = amazon.Given(cloud.Unless(config.liveMaxUnavailable(), 1))
+	d.Rollout.MaxUnavailable = ptr.NonZero(cloud.Unless(config.liveMaxUnavailable(), 1))
 	if percent := ptr.Deref(n.UpdateConfig).MaxUnavailablePercentage; percent != nil {
 		d.Remark("rollout", "it rolls %d%% of its nodes at a time; the file takes only a number, so that is not in it, and stays", *percent)
 	}

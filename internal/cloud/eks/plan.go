@@ -1,6 +1,7 @@
 package eks
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -24,8 +25,10 @@ type unitPlan struct {
 	tags, backingTags tagPlan
 	from, to          identity
 	release           release
-	template          amazon.TemplatePlan
-	bequest           amazon.Bequest
+	// previous, if set, is to be noted in previousTag.
+	previous string
+	template amazon.TemplatePlan
+	bequest  amazon.Bequest
 	// balancers are those that its Auto Scaling group has yet to get. joinsSiblings means that it has amazon.JoinsTag, or is made with it.
 	balancers     []amazon.Balancer
 	joinsSiblings bool
@@ -41,8 +44,7 @@ type tagPlan struct {
 	edit   amazon.MapEdit
 }
 
-func planTags(g *fleet.Group, live, wanted fleet.Labels) tagPlan {
-	ledger := amazon.LedgerOf(g.Name, live)
+func planTags(ledger *amazon.Ledger, live, wanted fleet.Labels) tagPlan {
 	return tagPlan{live: live, ledger: ledger, edit: ledger.Map("tags", live, wanted)}
 }
 
@@ -65,14 +67,19 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 	if have != nil {
 		plan.unit = have.Resource
 	}
-	plan.tags = planTags(want.Group, tagsOf(have), want.Group.Tags)
-	plan.config = planConfig(want, plan.nodegroup, plan.tags.ledger)
+	origin := ptr.Deref(recordOf(lineage.Origin).nodegroup)
+	ledger := lineage.Ledger(ptr.Deref(cmp.Or(plan.nodegroup, &origin)).Tags,
+		map[string]fleet.Labels{"tags": origin.Tags, "labels": origin.Labels, "taints": taintSlots(amazon.TaintsOf(origin))})
+	plan.tags = planTags(ledger, tagsOf(have), want.Group.Tags)
+	plan.config = planConfig(want, plan.nodegroup, cmp.Or(plan.nodegroup, &origin), ledger)
+	ledger.ClaimBounds(want.Size)
 	// Tags on the Auto Scaling group are a default, which a unit gets only if drover made it.
 	var onBacking fleet.Labels
-	if !want.Adopted || lineage.Inherits || have != nil && have.Mark.Fleet == want.Group.Fleet.Name {
-		onBacking = amazon.GroupTags(want)
+	backing := amazon.LedgerOf(want.Group.Name, plan.backing.TagValues())
+	if !want.Adopted || lineage.Inherits || have != nil && have.Mark.Fleet == want.Group.Fleet.Name && !have.WasAdopted {
+		onBacking, plan.warnings = backing.GroupTags(want)
 	}
-	plan.backingTags = planTags(want.Group, plan.backing.TagValues(), onBacking)
+	plan.backingTags = planTags(backing, plan.backing.TagValues(), onBacking)
 	plan.inherit()
 	return plan
 }
@@ -81,6 +88,8 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	plan = planOffline(want, have, predecessors...)
 	want = plan.Want
 	p.planBacking(plan, have, predecessors)
+	bounds, warnings := p.Bounds(plan.backing, boundsOf(plan.nodegroup), want.Size, plan.tags.ledger)
+	plan.config.bounds, plan.warnings = bounds, append(plan.warnings, warnings...)
 	if have == nil {
 		plan.to, err = p.newIdentity(plan, predecessors)
 	} else {
@@ -88,7 +97,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 		if plan.from = identityOf(have); plan.backing == nil && len(plan.from.zones) < len(plan.from.subnets) && want.Adopted {
 			plan.from.zones = want.Zones
 		}
-		if plan.to, err = wantedIdentity(want, plan.from); !slices.Equal(plan.from.zones, plan.to.zones) && plan.to.subnets == nil {
+		if plan.to, err = wantedIdentity(want, plan.from, plan.tags.ledger); !slices.Equal(plan.from.zones, plan.to.zones) && plan.to.subnets == nil {
 			plan.to.subnets, err = plan.from.subnets, nil // the successor may inherit some
 		}
 		plan.fixed = plan.from.changes(plan.to)
@@ -107,7 +116,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	if err := p.planTemplate(plan, want); err != nil {
 		return nil, err
 	}
-	if plan.warnings = plan.template.Warnings; warning != "" {
+	if plan.warnings = append(plan.warnings, plan.template.Warnings...); warning != "" {
 		plan.warnings = append(plan.warnings, warning)
 	}
 	return plan, errors.Join(plan.tags.checkRoom(plan.unit), plan.backingTags.checkRoom(plan.backingResource()))
@@ -115,31 +124,42 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 
 // planTemplate gives every new unit a template: the defaults need one, and none can be added later.
 func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit) (err error) {
-	spec := amazon.TemplateSpec{Unit: want, Base: plan.launches(), RootDevice: dataDevice(plan.to.amiType)}
+	spec := amazon.TemplateSpec{Unit: want, Descent: p.launches(plan.record), RootDevice: dataDevice(plan.to.amiType), Inherits: plan.Inherits}
 	n, name := plan.nodegroup, p.templateName(plan.unit.Name)
-	if origin := recordOf(plan.Origin); n == nil && origin.launches() != nil {
-		spec.Base, spec.Copy, spec.BaseRoot = origin.launches(), true, dataDevice(origin.nodegroup.AmiType)
-		if spec.Base.MachineType() != "" {
-			spec.Extra = doc.Fields{"InstanceType": doc.Absent()} // it goes in the request
-		}
+	if origin := recordOf(plan.Origin); n == nil && p.launches(origin).Base != nil {
+		spec.Descent, spec.Copy, spec.BaseRoot = p.launches(origin), true, dataDevice(origin.nodegroup.AmiType)
 	}
+	switch {
+	case plan.to.typeIsInTemplate() && len(plan.to.machineTypes) > 0:
+		spec.Extra = doc.Fields{"InstanceType": doc.Text(plan.to.machineTypes[0])}
+	case spec.NamesMachineType() && (n == nil || len(n.InstanceTypes) > 0):
+		spec.Extra = doc.Fields{"InstanceType": doc.Absent()} // it goes in the request
+	}
+	// Without one EKS tries the VPC's default group, which an account that shares the VPC may not use.
+	p.mu.Lock()
+	spec.SecurityGroups = p.securityGroups
+	p.mu.Unlock()
 	if plan.template, err = p.templates.Compare(spec); err != nil {
 		return err
 	}
-	// EKS cannot be moved off a template that is not drover's.
-	if live := p.templates.Resolve(templateOf(n)); n != nil && (live.Name != name || !p.templates.Owns(live)) {
+	// EKS cannot be moved off a template, but for another version of it.
+	live := p.templates.Resolve(templateOf(n))
+	if n != nil && (live.Name != name || !p.templates.Owns(live)) && !(plan.template.ReturnsToOrigin() && spec.IsHandEdited()) {
 		plan.fixed = plan.template.Changes
 		return nil
 	}
 	return p.templates.Place(&plan.template, name)
 }
 
-// launches returns the version that the node group runs, or what stands for one.
-func (r *record) launches() *amazon.Version {
-	if n := r.nodegroup; n != nil && n.LaunchTemplate == nil {
-		return amazon.ImpliedVersion(dataDevice(n.AmiType), n.DiskSize, ptr.Deref(n.RemoteAccess).Ec2SshKey)
+// launches returns the descent of the version that a node group runs, or of what stands for one.
+func (p *Provider) launches(r *record) amazon.Descent {
+	n := r.nodegroup
+	if n == nil || n.LaunchTemplate != nil {
+		return r.descent
 	}
-	return r.version
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return amazon.Implied(dataDevice(n.AmiType), n.DiskSize, ptr.Deref(n.RemoteAccess).Ec2SshKey, p.backingVersions[ptr.Deref(n.NodegroupName)])
 }
 
 func (p *unitPlan) backingResource() cloud.Resource {
@@ -148,8 +168,12 @@ func (p *unitPlan) backingResource() cloud.Resource {
 
 // firstTags returns the tags of a new node group.
 func (p *unitPlan) firstTags() fleet.Labels {
+	p.tags.ledger.Anew()
 	tags := p.tags.opening().Put
 	maps.Copy(tags, p.MarkTags())
+	if p.previous != "" {
+		tags[previousTag] = p.previous
+	}
 	if p.joinsSiblings {
 		tags[amazon.JoinsTag] = "siblings"
 	}

@@ -25,19 +25,25 @@ const (
 // Provider is a cloud.Provider for one EKS fleet.
 type Provider struct {
 	*amazon.Attachments
-	traffic   *amazon.Traffic
-	api       *amazon.API
-	templates *amazon.Templates
-	fleet     *fleet.Fleet
-	owner     cloud.Owner
-	cluster   string
-	upgrade   bool
+	*amazon.Schedules
+	*amazon.Guard
+	traffic      *amazon.Traffic
+	api          *amazon.API
+	templates    *amazon.Templates
+	fleet        *fleet.Fleet
+	owner        cloud.Owner
+	cluster      string
+	move         cloud.ImageMove
+	marksAdopted bool
 	// subnetZones is read only for an import.
 	subnetZones amazon.SubnetZones
 
 	mu sync.Mutex
-	// version is the cluster's Kubernetes version.
-	version string
+	// version is the cluster's Kubernetes version, and securityGroups holds its own.
+	version        string
+	securityGroups []string
+	// backingVersions holds, by name, the template that EKS made for a node group that has none.
+	backingVersions map[string]*amazon.Version
 	// releases holds, for each group, the release that its new units start on.
 	releases map[string]release
 	// lagging holds since when a write has waited for a node group's desiredSize.
@@ -53,8 +59,8 @@ type record struct {
 	nodegroup *types.Nodegroup
 	// backing is nil until EKS has made it.
 	backing *amazon.Group
-	// version is nil if the node group has no template, or it has been deleted.
-	version *amazon.Version
+	// descent has no Live version if the node group has no template, or it has been deleted.
+	descent amazon.Descent
 }
 
 func (*record) Platform() fleet.Platform { return fleet.EKS }
@@ -73,13 +79,14 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 }
 
 func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider, error) {
-	cfg, err := amazon.Config(ctx, f.Region(), options)
+	api, err := amazon.Connect(ctx, f, options)
 	if err != nil {
 		return nil, err
 	}
 	p := &Provider{
-		api: amazon.NewAPI(cfg, options.Pace), fleet: f, owner: cloud.NewOwner(f),
-		cluster: f.Cluster(), upgrade: options.UpgradeImages, lagging: map[string]time.Time{},
+		api: api, Guard: &amazon.Guard{API: api, Fleet: f}, Schedules: &amazon.Schedules{API: api}, fleet: f, owner: cloud.NewOwner(f),
+		cluster: f.Cluster(), move: options.Images, marksAdopted: options.MarkAdopted,
+		lagging: map[string]time.Time{}, backingVersions: map[string]*amazon.Version{},
 	}
 	p.Attachments = &amazon.Attachments{API: p.api, GroupOf: groupOf}
 	p.traffic = &amazon.Traffic{API: p.api, GroupOf: groupOf, Ignore: options.IgnoreBalancers}
@@ -90,6 +97,11 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 // templateName holds the cluster's name, because templates belong to the region.
 func (p *Provider) templateName(unit string) string {
 	return layout.Fit(p.cluster+"."+unit, amazon.MaxTemplateName)
+}
+
+// Check implements cloud.Checker.
+func (p *Provider) Check(ctx context.Context, intents []cloud.Intent, found *cloud.Findings) error {
+	return p.api.CheckIntents(ctx, intents, found)
 }
 
 // Capabilities implements cloud.Provider.

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Read lists the cluster's node groups. EKS lists only names, so each costs a
@@ -49,12 +50,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 
 // prepare reads the templates and releases that Diff needs.
 func (p *Provider) prepare(ctx context.Context, owned []*cloud.Unit) error {
-	var users []amazon.TemplateUser
-	for _, u := range owned {
-		r := recordOf(u)
-		users = append(users, amazon.TemplateUser{Unit: u.Name, Group: p.owner.GroupOf(u), Ref: templateOf(r.nodegroup), Version: &r.version})
-	}
-	if err := p.templates.Prepare(ctx, users, p.templateName); err != nil {
+	if err := p.templates.Prepare(ctx, slicesx.Map(owned, p.templateUser), p.templateName); err != nil {
 		return err
 	}
 	if err := p.api.LocateSubnets(ctx, p.fleet, owned, network); err != nil {
@@ -64,6 +60,14 @@ func (p *Provider) prepare(ctx context.Context, owned []*cloud.Unit) error {
 	return p.readReleases(ctx, owned)
 }
 
+func (p *Provider) templateUser(u *cloud.Unit) amazon.TemplateUser {
+	r, group := recordOf(u), p.owner.GroupOf(u)
+	return amazon.TemplateUser{
+		Unit: u.Name, Group: group, Marked: u.Mark.Fleet == p.fleet.Name && u.Mark.Group == group, AdoptedWith: amazon.AdoptedWith(tagsOf(u)),
+		Ref: templateOf(r.nodegroup), Descent: &r.descent,
+	}
+}
+
 // Refresh reads one node group, with its Auto Scaling group and its template.
 func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
 	units, err := p.readUnits(ctx, []string{unit.Name})
@@ -71,14 +75,13 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 		return nil, err
 	}
 	if len(units) == 0 {
-		_, err := p.templates.Refresh(ctx, amazon.TemplateRef{}, p.templateName(unit.Name))
-		return nil, err
+		return nil, p.templates.Refresh(ctx, amazon.TemplateUser{}, p.templateName(unit.Name))
 	}
-	u, r := units[0], recordOf(units[0])
+	u := units[0]
 	if u.Deleting {
 		return u, nil
 	}
-	if r.version, err = p.templates.Refresh(ctx, templateOf(r.nodegroup), p.templateName(unit.Name)); err != nil {
+	if err := p.templates.Refresh(ctx, p.templateUser(u), p.templateName(unit.Name)); err != nil {
 		return nil, err
 	}
 	return u, p.diagnose(ctx, u, true)

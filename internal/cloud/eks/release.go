@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
 )
@@ -85,7 +86,10 @@ func (p *Provider) readReleases(ctx context.Context, owned []*cloud.Unit) error 
 		}
 	}
 	p.mu.Lock()
-	p.version, p.releases = current, releases
+	p.version, p.releases, p.securityGroups = current, releases, nil
+	if id := ptr.Deref(ptr.Deref(out.Cluster).ResourcesVpcConfig).ClusterSecurityGroupId; id != nil {
+		p.securityGroups = []string{*id}
+	}
 	p.mu.Unlock()
 	return p.templates.LookUpParameters(ctx, parameters)
 }
@@ -107,7 +111,7 @@ func (p *Provider) wantedRelease(plan *unitPlan) (to release, warning string, er
 	options, at, from := g.EKS, g.Source.At("eks"), releaseOf(n)
 	to = from
 	if n == nil {
-		if to = pinned.succeeding(releaseOf(recordOf(plan.Origin).nodegroup), plan.to.amiType); p.upgrade {
+		if to = pinned.succeeding(releaseOf(recordOf(plan.Origin).nodegroup), plan.to.amiType); p.move == cloud.UpgradeImages {
 			to.build = ""
 		}
 	}
@@ -117,30 +121,90 @@ func (p *Provider) wantedRelease(plan *unitPlan) (to release, warning string, er
 		}
 		return release{amiType: to.amiType}, "", nil
 	}
-	if version := wantedVersion(options, to.amiType); version != "" && version != to.version {
-		to.version, to.build = version, ""
+	to = to.overridden(plan.tags.ledger.Originals, wantedVersion(options, to.amiType), options.ReleaseVersion, n != nil || plan.Origin != nil)
+	if to.version != from.version || n == nil {
+		if err := checkVersion(to, from, pinned.version); err != nil {
+			return to, "", fmt.Errorf("%s: %w", at.At("version"), err)
+		}
 	}
-	to.build = cmp.Or(options.ReleaseVersion, to.build)
-
-	switch newest := p.templates.Parameter(to.parameter()); {
-	case pinned.version != "" && to.version != from.version && minor(to.version) > minor(pinned.version):
-		err = fmt.Errorf("%s: version %s is newer than the cluster's %s; upgrade the cluster first", at.At("version"), to.version, pinned.version)
-	case options.ReleaseVersion != "" || to.build == "":
-	case p.upgrade && to.parameter() == "":
-		warning = "--upgrade-images knows the releases of Amazon Linux only; set eks.releaseVersion"
-	case buildDate(newest) <= buildDate(to.build):
-	case p.upgrade:
-		to.build = newest
-	default:
-		warning = amazon.NewerImage(newest, to.build)
+	if options.ReleaseVersion == "" {
+		to.build, warning = p.moveBuild(plan, to)
 	}
-	return to, warning, err
+	return to, warning, nil
 }
 
-// precedes reports whether moving to r would be going back, which EKS does not do.
+// overridden lays the file's version and build over a release, which comes back once both have left the file.
+func (r release) overridden(o *doc.Originals, version, build string, exists bool) release {
+	live := [2]string{r.version, r.build}
+	original := doc.Original(o, "release", live)
+	wanted := live
+	switch {
+	case version == "" && build == "", build == "" && version == original[0] && version != r.version:
+		wanted = original
+	case version != "" && version != r.version:
+		wanted = [2]string{version, build}
+	case build != "":
+		wanted[1] = build
+	case version == original[0]:
+		wanted = original // only the build has left the file
+	}
+	if exists && wanted != original {
+		doc.Keep(o, "release", original)
+	}
+	r.version, r.build = wanted[0], wanted[1]
+	return r
+}
+
+// checkVersion takes a zero from for a new node group, and "" for a cluster that has not been read.
+func checkVersion(to, from release, cluster string) error {
+	switch {
+	case cluster != "" && minor(to.version) > minor(cluster):
+		return fmt.Errorf("version %s is newer than the cluster's %s; upgrade the cluster first", to.version, cluster)
+	case cluster != "" && minor(cluster)-minor(to.version) > mostSkew:
+		return fmt.Errorf("nodes may be at most %d minor versions behind the cluster's %s", mostSkew, cluster)
+	case from.version != "" && minor(to.version) > minor(from.version) && to.version != cluster:
+		return fmt.Errorf("EKS upgrades a node group only to the cluster's version, which is %s", cluster)
+	}
+	return checkAL2(to.amiType, to.version)
+}
+
+const mostSkew = 3
+
+// previousTag holds the build that a node group ran before --upgrade-images.
+const previousTag = amazon.OwnPrefix + "previous-release"
+
+// moveBuild does what --upgrade-images and --previous-images ask of a build that the file leaves open.
+func (p *Provider) moveBuild(plan *unitPlan, to release) (build, warning string) {
+	runs := ptr.Deref(cmp.Or(plan.nodegroup, recordOf(plan.Origin).nodegroup))
+	previous, newest := runs.Tags[previousTag], p.templates.Parameter(to.parameter())
+	if !strings.HasPrefix(previous, to.version+".") || previous == aws.ToString(runs.ReleaseVersion) {
+		previous = ""
+	}
+	if plan.nodegroup == nil {
+		plan.previous = previous
+	}
+	switch {
+	case p.move == cloud.UpgradeImages && to.build == "":
+		plan.previous = aws.ToString(runs.ReleaseVersion)
+	case to.build == "":
+	case p.move == cloud.PreviousImages && previous != "":
+		to.build, plan.previous = previous, ""
+	case p.move == cloud.PreviousImages:
+		warning = cloud.NoPreviousImage(to.build)
+	case p.move == cloud.UpgradeImages && to.parameter() == "":
+		warning = "--upgrade-images knows the releases of Amazon Linux only; set eks.releaseVersion"
+	case buildDate(newest) <= buildDate(to.build):
+	case p.move == cloud.UpgradeImages:
+		to.build, plan.previous = newest, to.build
+	default:
+		warning = cloud.OtherImage(newest, "newer", to.build)
+	}
+	return to.build, warning
+}
+
+// precedes reports whether r is an older build of the same version, which EKS does not move a node group to.
 func (r release) precedes(from release) bool {
-	return minor(r.version) < minor(from.version) ||
-		isAmazonLinux(r.amiType) && r.version == from.version && buildDate(r.build) < buildDate(from.build)
+	return isAmazonLinux(r.amiType) && r.version == from.version && r.build != "" && buildDate(r.build) < buildDate(from.build)
 }
 
 // succeeding returns the release of a new unit, given its group's and its origin's, which may be zero.

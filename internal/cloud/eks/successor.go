@@ -20,17 +20,33 @@ var network = amazon.Network{TagsOf: tagsOf, SubnetsOf: func(u *cloud.Unit) []st
 
 // newIdentity lays the file over the origin's fixed fields, if there is an origin.
 func (p *Provider) newIdentity(plan *unitPlan, predecessors []*cloud.Unit) (identity, error) {
+	ledger := plan.tags.ledger
 	if plan.Origin == nil {
-		return wantedIdentity(plan.Want, identity{})
+		return wantedIdentity(plan.Want, identity{}, ledger)
 	}
-	g, from := plan.Want.Group, identityOf(plan.Origin)
-	if len(g.MachineTypes) > 0 && !slices.Equal(from.machineTypes, g.MachineTypes) {
-		from.amiType = refit(from.amiType, amiTypeOf(g))
+	from := identityOf(plan.Origin)
+	to, _ := wantedIdentity(plan.Want, from, ledger) // the origin has a role, and the subnets come next
+	// An image type that the file leaves open follows the machine types, also back again.
+	if g := plan.Want.Group; g.Image == "" && g.EKS.AMIType == "" && !slices.Equal(from.machineTypes, to.machineTypes) {
+		to.amiType = refit(to.amiType, standardFor(to.machineTypes))
 	}
-	to, _ := wantedIdentity(plan.Want, from) // the origin has a role, and the subnets come next
 	var err error
-	to.subnets, err = p.api.SuccessorSubnets(plan.Lineage, predecessors, network)
+	to.subnets, err = p.api.SuccessorSubnets(plan.Lineage, predecessors, network, ledger)
 	return to, err
+}
+
+// ReadAttachments also reads what EKS gave the nodes of a node group that has no template.
+func (p *Provider) ReadAttachments(ctx context.Context, have *cloud.Unit) error {
+	if r := recordOf(have); r.nodegroup.LaunchTemplate == nil && r.backing != nil {
+		version, err := p.templates.Load(ctx, r.backing.Template())
+		if err != nil {
+			return err
+		}
+		p.mu.Lock()
+		p.backingVersions[have.Name] = version
+		p.mu.Unlock()
+	}
+	return p.Attachments.ReadAttachments(ctx, have)
 }
 
 // inherit adds what others have set on the origin. The create call carries all
@@ -55,8 +71,6 @@ func (p *unitPlan) inherit() {
 	p.Inherit(&p.tags.edit, "tags", nil, n.Tags, ledger)
 	p.Inherit(&p.config.labels, "labels", nil, n.Labels, ledger)
 	p.Inherit(&p.config.taints, "taints", nil, taintSlots(amazon.TaintsOf(*n)), ledger)
-	carried := planConfig(p.Want, n, ledger)
-	p.config.maxUnavailable, p.config.autoRepair = min(carried.maxUnavailable, p.Want.Size.Max), carried.autoRepair
 }
 
 // copyUnmodelled gives a new node group the origin's settings that have no key in the file.

@@ -40,7 +40,7 @@ func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit
 		Members:  []cloud.Machine{},
 		Native:   &record{nodegroup: n, backing: backing},
 	}
-	u.HandoverNote = n.Tags[amazon.HandoverTag]
+	u.HandoverNote, u.WasAdopted = n.Tags[amazon.HandoverTag], amazon.AdoptedWith(n.Tags) != ""
 	if manager := amazon.ManagerIn(n.Tags); manager != amazon.ManagerEKS {
 		u.Manager = manager
 	}

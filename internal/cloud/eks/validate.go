@@ -45,6 +45,7 @@ func Validate(f *fleet.Fleet, r *fleet.Report) {
 		r.Errorf(at.At("cluster"), "%q is not the name of an EKS cluster", suggest.Clip(f.EKS.Cluster))
 	}
 	checkRole(f.EKS.NodeRole, at.At("nodeRole"), r)
+	amazon.CheckAccess(f, r)
 	amazon.CheckSubnetSets(f, r)
 	checkSizes(f, r)
 	for u := range amazon.Samples(f) {
@@ -113,7 +114,7 @@ func checkUnsupported(g *fleet.Group, r *fleet.Report) {
 	}
 	patch := amazon.RawPatch(g, nil)
 	for _, field := range []string{"IamInstanceProfile", "InstanceMarketOptions", "HibernationOptions", "InstanceInitiatedShutdownBehavior"} {
-		if value := patch.Get(field); value != nil && value.Kind != doc.Null {
+		if value := patch.Get(field); value != nil && value.Kind != doc.Null && value.Get("MarketType").String() != "capacity-block" {
 			r.Errorf(amazon.RawSource(g, field), "raw: the template of a node group takes no %s", field)
 		}
 	}

@@ -37,6 +37,12 @@ func checkImage(u *layout.Unit, r *fleet.Report) {
 			r.Errorf(at.At("amiType"), "%s does not boot on %s, which is %s", amiType, name, t.Architecture)
 		}
 	}
+	if name := driverless(amiType, g.MachineTypes); name != "" {
+		r.Warnf(g.Source.At("machineTypes").Item(name), "%s has no driver for the accelerators of %s", amiType, name)
+	}
+	if err := checkAL2(amiType, wantedVersion(options, amiType)); err != nil {
+		r.Errorf(at.At("amiType"), "%v", err)
+	}
 	if !isAmazonLinux(amiType) {
 		return
 	}

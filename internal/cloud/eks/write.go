@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Write carries out one edit. It waits for an update, a roll included, but not
@@ -40,6 +41,8 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		return p.create(ctx, plan, job)
 	case job.Have == nil:
 		err = &cloud.Error{Kind: cloud.Conflict, Call: "update " + plan.unit.String(), Cause: errors.New("it is not listed yet")}
+	case edit.Part == cloud.PartMark:
+		err = p.tag(ctx, plan.nodegroup, plan.AdoptionTags(plan.descent))
 	case edit.Part == partVersion:
 		err = p.roll(ctx, plan, job)
 	default:
@@ -64,13 +67,15 @@ func (p *Provider) create(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	config, _ := plan.config.patch()
 	config.ScalingConfig.DesiredSize = amazon.Int32(job.Size)
 	in := &eks.CreateNodegroupInput{
-		ClusterName: &p.cluster, NodegroupName: &plan.unit.Name, ClientRequestToken: amazon.Given(job.Token),
+		ClusterName: &p.cluster, NodegroupName: &plan.unit.Name, ClientRequestToken: ptr.NonZero(job.Token),
 		NodeRole: &plan.to.role, Subnets: plan.to.subnets, InstanceTypes: plan.to.machineTypes, CapacityType: plan.to.capacity,
-		Version: amazon.Given(plan.release.version), ReleaseVersion: amazon.Given(plan.release.build), LaunchTemplate: specOf(plan.template.Target),
+		Version: ptr.NonZero(plan.release.version), ReleaseVersion: ptr.NonZero(plan.release.build), LaunchTemplate: specOf(plan.template.Target),
 		ScalingConfig: config.ScalingConfig, UpdateConfig: config.UpdateConfig, NodeRepairConfig: config.NodeRepairConfig,
 		Labels: plan.config.labels.Put, Taints: ptr.Deref(config.Taints).AddOrUpdateTaints, Tags: plan.firstTags(),
 	}
-	plan.copyUnmodelled(in)
+	if plan.copyUnmodelled(in); plan.to.typeIsInTemplate() {
+		in.InstanceTypes = nil
+	}
 	if plan.to.amiType != types.AMITypesCustom {
 		in.AmiType = plan.to.amiType
 	}
@@ -108,13 +113,13 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 		}
 	}
 	if len(changes) > 0 {
-		in.ClusterName, in.NodegroupName, in.ClientRequestToken = &p.cluster, &plan.unit.Name, amazon.Given(job.Token)
+		in.ClusterName, in.NodegroupName, in.ClientRequestToken = &p.cluster, &plan.unit.Name, ptr.NonZero(job.Token)
 		out, err := amazon.Send(ctx, call, p.api.EKS.UpdateNodegroupConfig, &in)
 		if err := p.await(ctx, call, plan.nodegroup, ptr.Deref(out).Update, err); err != nil {
 			return err
 		}
 	}
-	return p.tag(ctx, plan.nodegroup, plan.tags.ledger.Closing())
+	return p.close(ctx, plan, nil)
 }
 
 var errSizeChanged = errors.New("its size has just changed")
@@ -161,15 +166,30 @@ func (p *Provider) roll(ctx context.Context, plan *unitPlan, job cloud.Job) erro
 	if err := errors.Join(checkIdle(call, plan.nodegroup), plan.template.Ready()); err != nil {
 		return err
 	}
+	notes := plan.tags.ledger.Opening(amazon.MapEdit{})
+	if plan.previous != "" {
+		notes.Put[previousTag] = plan.previous
+	}
+	if err := p.tag(ctx, plan.nodegroup, notes); err != nil {
+		return err
+	}
 	in := &eks.UpdateNodegroupVersionInput{
-		ClusterName: &p.cluster, NodegroupName: &plan.unit.Name, ClientRequestToken: amazon.Given(job.Token),
-		Version: amazon.Given(plan.release.version), ReleaseVersion: amazon.Given(plan.release.build),
+		ClusterName: &p.cluster, NodegroupName: &plan.unit.Name, ClientRequestToken: ptr.NonZero(job.Token),
+		Version: ptr.NonZero(plan.release.version), ReleaseVersion: ptr.NonZero(plan.release.build),
 	}
 	if target := plan.template.Target; !target.IsZero() {
 		in.LaunchTemplate = specOf(target)
 	}
 	out, err := amazon.Send(ctx, call, p.api.EKS.UpdateNodegroupVersion, in)
-	return p.await(ctx, call, plan.nodegroup, ptr.Deref(out).Update, err)
+	return p.close(ctx, plan, p.await(ctx, call, plan.nodegroup, ptr.Deref(out).Update, err))
+}
+
+// close narrows the ledger after the last of a node group's own edits, unless that has failed.
+func (p *Provider) close(ctx context.Context, plan *unitPlan, err error) error {
+	if err != nil || slicesx.Count(plan.updateEdits(), func(e cloud.Edit) bool { return e.Resource == plan.unit }) > 1 {
+		return err
+	}
+	return p.tag(ctx, plan.nodegroup, plan.tags.ledger.Closing())
 }
 
 func (p *Provider) tag(ctx context.Context, n *types.Nodegroup, edit amazon.MapEdit) error {

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
@@ -70,7 +71,7 @@ type scalerPlan struct {
 // active reports whether an autoscaler sets the size once the edits are done.
 func (plan scalerPlan) active() bool { return plan.sizing != cloud.ByResize }
 
-func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Resource, predecessors []*cloud.Unit) (scalerPlan, error) {
+func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Resource, predecessors []*cloud.Unit, originals *doc.Originals) (scalerPlan, error) {
 	live, spec := recordOf(have).scaler, want.Group.Autoscaler
 	plan := scalerPlan{at: withKind(unit, kindAutoscaler)}
 	model := p.scalerToInherit(want, predecessors)
@@ -93,7 +94,7 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 			plan.edits = []cloud.Edit{{Action: cloud.Delete, Resource: plan.at}}
 		}
 		return plan, nil
-	case live != nil && !ours && !p.mayChange(live, unit):
+	case live != nil && !ours && !p.mayChange(live, have):
 		if spec != nil {
 			return plan, foreignScalerError(plan.at, unit)
 		}
@@ -105,12 +106,12 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 	}
 
 	to := policy{cpu: fleet.DefaultCPU, cooldown: defaultCooldown, mode: fleet.ScalerOn}
-	if !ours {
-		to = restingPolicy(source)
-	}
-	if to.bounds = want.Size; spec != nil {
+	if ours {
 		to.cpu, to.cooldown, to.mode = cmp.Or(spec.CPU, to.cpu), spec.Cooldown.Or(to.cooldown), cmp.Or(spec.Mode, to.mode)
+	} else {
+		to = restingPolicy(source).overridden(originals, want)
 	}
+	to.bounds = want.Size
 	plan.sizing, plan.stays = to.sizing(), true
 	if live != nil {
 		plan.update(live, to)
@@ -203,6 +204,9 @@ func diffPolicy(live *policy, to policy, body *compute.AutoscalingPolicy) (cloud
 	}
 	if to.cpu > 0 && differs("cpu", "", fmt.Sprint(from.cpu), fmt.Sprint(to.cpu)) {
 		body.CpuUtilization = &compute.AutoscalingPolicyCpuUtilization{UtilizationTarget: to.cpu, PredictiveMethod: ptr.Deref(body.CpuUtilization).PredictiveMethod}
+	}
+	if to.cpu == 0 && from.cpu > 0 && differs("cpu", "", fmt.Sprint(from.cpu), "0") {
+		body.NullFields = append(body.NullFields, "CpuUtilization")
 	}
 	if differs("cooldown", "CoolDownPeriodSec", from.cooldown.String(), to.cooldown.String()) {
 		body.CoolDownPeriodSec = int64(to.cooldown.Seconds())

@@ -5,25 +5,30 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/osimage"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
 // templatePlan is the template that a unit should have.
 type templatePlan struct {
 	*template
+	descent
 	// missing means that it has yet to be made.
 	missing bool
-	// differences are from the template that it was derived from.
+	// differences are from the templates that it takes the place of.
 	differences []doc.Difference
-	warning     string
+	warnings    []string
 }
 
 // planTemplate derives a unit's template from the one it has, or a new unit's
@@ -33,50 +38,105 @@ func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit, predecessor
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	g, source := want.Group, have
-	succeeds := have == nil && len(predecessors) > 0
-	if succeeds {
+	if have == nil && len(predecessors) > 0 {
 		source = predecessors[0]
 	}
-	base := recordOf(source).template
-	if source == nil {
-		base = p.siblings[g.Name]
-	} else if base == nil {
+	if source != nil && recordOf(source).template == nil {
 		return templatePlan{}, missingTemplateError(source)
 	}
-	// A file that is rolled back finds the template and the image that machines still run.
-	earlier, pinned := p.templatesInUse(have), base
-	if i := slices.IndexFunc(earlier, func(t *template) bool { return p.pinnedFrom(t, imageLink(g)) }); i >= 0 && !p.pinnedFrom(base, imageLink(g)) {
-		pinned = earlier[i]
-	}
-	image, err := p.pinImage(g, pinned)
+	plan := templatePlan{descent: p.descentOf(g, source)}
+	image, err := p.pinImage(g, p.pinnedBy(g, plan.descent, have))
 	if err != nil {
-		return templatePlan{}, err
+		return plan, err
 	}
-	defaults := base.takesDefaults(g)
-	liveTypes := settingsOf(recordOf(source).mig).machineTypes
-	wanted := builder{unit: want, options: g.GCE, live: base.properties(), liveTypes: liveTypes, defaults: defaults}.properties(image.image)
-	result := base.overlay(g.Name, wanted)
-	plan := templatePlan{template: base, differences: result.Differences, warning: image.warning}
-	// A successor must not rely on a template that its owner may delete with the predecessor.
-	if base != nil && len(result.Differences) == 0 && (!succeeds || base.group == g.Name) {
-		return plan, nil
+	// What the file leaves out is as the group was adopted, if it was.
+	build := builder{
+		unit: want, options: g.GCE, defaults: plan.base.takesDefaults(g),
+		live: cmp.Or(plan.origin, plan.base).properties(), liveTypes: settingsOf(recordOf(source).mig).machineTypes,
 	}
-	if result.Merged.Get("machineType") == nil {
-		return plan, fmt.Errorf("%s: machineTypes is needed to make machines", g.Source)
-	}
-	if boot := result.Merged.Get("disks", "0"); boot.Get("source") == nil && boot.Get("initializeParams", "sourceSnapshot") == nil &&
-		boot.Get("initializeParams", "sourceImage") == nil {
-		return plan, fmt.Errorf("%s: image is needed to make machines", g.Source)
-	}
-	for _, t := range slices.Concat(earlier, p.byGroup[g.Name]) {
-		if t.takesDefaults(g) == defaults && len(t.overlay(g.Name, wanted).Differences) == 0 && len(doc.Overlay(t.properties(), result.Merged, nil, spelling).Differences) == 0 {
-			plan.template = t
-			return plan, nil
+	wanted := build.properties(image.image)
+	result := plan.base.overlay(g.Name, wanted, plan.origin)
+	plan.warnings = []string{image.warning}
+	// A new default must replace no machine by itself.
+	if build.asLinux = true; have != nil && len(result.Differences) > 0 && osimage.Declared(g) == osimage.Windows {
+		if kept := plan.base.overlay(g.Name, build.properties(image.image), plan.origin); len(kept.Differences) == 0 {
+			result, plan.warnings = kept, append(plan.warnings, "its metadata is for Linux, so Windows runs no script; the next change that replaces the machines mends that, as gce.userDataKey does")
 		}
 	}
-	plan.template, err = p.draftTemplate(g.Name, result, image.family, either(defaults, "new", "adopted"))
-	plan.missing = err == nil && p.templates[p.link(plan.SelfLink)] == nil
-	return plan, err
+	plan.differences = result.Differences
+	if err := plan.checkWithdrawn(g, wanted); err != nil {
+		return plan, err
+	}
+	if plan.template = p.fitting(want, have, plan.descent, wanted, result); plan.template == nil {
+		if plan.template, err = p.draftTemplate(g, plan.descent, result, image); err != nil {
+			return plan, err
+		}
+		plan.missing = p.templates[p.link(plan.SelfLink)] == nil
+	}
+	if have != nil && plan.stranger != nil {
+		plan.showHandEdit(have)
+	}
+	return plan, nil
+}
+
+// pinnedBy returns the template whose image the unit is to keep.
+func (p *Provider) pinnedBy(g *fleet.Group, d descent, have *cloud.Unit) *template {
+	if g.Image == "" {
+		return cmp.Or(d.origin, d.base)
+	}
+	// A file that is rolled back finds the image that machines still run.
+	candidates := slices.Concat([]*template{d.base}, p.templatesInUse(have), []*template{d.origin})
+	if i := slices.IndexFunc(candidates, func(t *template) bool { return p.pinnedFrom(t, imageLink(g)) }); i >= 0 {
+		return candidates[i]
+	}
+	return d.base
+}
+
+// fitting returns an existing template that holds what is wanted, or nil. A unit that drover
+// makes gets one of drover's, since an adopted one's owner may delete that.
+func (p *Provider) fitting(want *layout.Unit, have *cloud.Unit, d descent, wanted *doc.Node, result doc.Result) *template {
+	g := want.Group
+	stays := have != nil && d.base == recordOf(have).template
+	switch {
+	case d.base != nil && len(result.Differences) == 0 && (stays || d.base.group == g.Name || want.Adopted):
+		return d.base
+	case d.origin != nil && want.Adopted && len(d.origin.overlay(g.Name, wanted, nil).Differences) == 0:
+		return d.origin
+	}
+	for _, t := range slices.Concat(p.templatesInUse(have), p.byGroup[g.Name]) {
+		alike := t.takesDefaults(g) == d.base.takesDefaults(g) && (t.group == g.Name && t.from == d.from || t.group != g.Name && want.Adopted && !have.WasAdopted)
+		if alike && len(t.overlay(g.Name, wanted, d.origin).Differences) == 0 && len(doc.Overlay(t.properties(), result.Merged, nil, spelling).Differences) == 0 {
+			return t
+		}
+	}
+	return nil
+}
+
+// checkWithdrawn finds the keys that have left the file and cannot go back to their originals.
+// Without its script a machine would boot and do nothing, so that is refused.
+func (plan *templatePlan) checkWithdrawn(g *fleet.Group, wanted *doc.Node) error {
+	if plan.descent.from == "" || plan.origin != nil {
+		return nil
+	}
+	for _, field := range doc.Withdrawn(plan.base.properties(), wanted, plan.base.claimsOf(g.Name), spelling) {
+		gone := cloud.OriginGone("template "+path.Base(plan.descent.from), fieldNames.Replace(field))
+		if strings.HasPrefix(field, "metadata.") {
+			return fmt.Errorf("%s: %s; give it a value, or set it to null in gce.raw", g.Source, gone)
+		}
+		plan.warnings = append(plan.warnings, gone+"; it is removed")
+	}
+	return nil
+}
+
+// showHandEdit has the differences start from the stranger's template.
+func (plan *templatePlan) showHandEdit(have *cloud.Unit) {
+	undone := withoutInferred(doc.Diff(plan.stranger.properties(), plan.properties(), spelling), plan.properties())
+	if plan.base != nil {
+		undone = append(undone, slices.DeleteFunc(plan.differences, func(d doc.Difference) bool {
+			return slices.ContainsFunc(undone, func(other doc.Difference) bool { return other.Path == d.Path })
+		})...)
+	}
+	plan.differences, plan.warnings = undone, append(plan.warnings, cloud.HandEdited(have.Name, "template "+plan.stranger.Name))
 }
 
 // templatesInUse returns those that a unit's machines were made from. The caller holds p.mu.
@@ -99,16 +159,28 @@ const maxDescription = 2048
 
 // draftTemplate names a template by its content, so that racing runs collide
 // rather than make two.
-func (p *Provider) draftTemplate(group string, content doc.Result, family, origin string) (*template, error) {
+func (p *Provider) draftTemplate(g *fleet.Group, d descent, content doc.Result, image pin) (*template, error) {
+	if content.Merged.Get("machineType") == nil {
+		return nil, fmt.Errorf("%s: machineTypes is needed to make machines", g.Source)
+	}
+	if boot := content.Merged.Get("disks", "0"); boot.Get("source") == nil && boot.Get("initializeParams", "sourceSnapshot") == nil &&
+		boot.Get("initializeParams", "sourceImage") == nil {
+		return nil, fmt.Errorf("%s: image is needed to make machines", g.Source)
+	}
+	// Compute may fill this in on a preemptible template, and refuses it on a new one.
+	if scheduling := content.Merged.Get("scheduling"); scheduling.Get("preemptible").True() {
+		scheduling.TakeIf("provisioningModel", "STANDARD")
+	}
 	properties, err := propertiesOf(content.Merged)
 	if err != nil {
 		return nil, err
 	}
-	mark := fmt.Sprintf("%s fleet=%s group=%s region=%s origin=%s", cloud.MarkVersion, p.fleet.Name, group, p.region, origin)
+	origin := either(d.base.takesDefaults(g), "new", "adopted") + cloud.OptionalField("from", d.from)
+	mark := fmt.Sprintf("%s fleet=%s group=%s region=%s origin=%s", cloud.MarkVersion, p.fleet.Name, g.Name, p.region, origin)
 	sum := sha256.Sum256(append([]byte(mark), content.Merged.JSON()...))
 	suffix := "-" + hex.EncodeToString(sum[:5])
-	name := layout.Fit(p.fleet.Name+"-"+group, 63-len(suffix)) + suffix
-	description := fmt.Sprintf("%s name=%s family=%s claims=%s", mark, name, cmp.Or(family, "none"), content.Claims)
+	name := layout.Fit(p.fleet.Name+"-"+g.Name, 63-len(suffix)) + suffix
+	description := fmt.Sprintf("%s name=%s family=%s%s claims=%s", mark, name, cmp.Or(image.family, "none"), cloud.OptionalField("previous", image.previous), content.Claims)
 	if len(description) > maxDescription {
 		return nil, fmt.Errorf("its template has %d settings, more than drover can keep track of; drop some tags, metadata or raw fields", len(content.Claims))
 	}

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ type unitPlan struct {
 	from, to   migSettings
 	scaler     scalerPlan
 	joins      joinPlan
+	originals  *doc.Originals
 	// inherits means that the MIG descends from an adopted one, and takes no defaults either.
 	inherits bool
 }
@@ -38,11 +40,15 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	if plan.template, err = p.planTemplate(want, have, predecessors); err != nil {
 		return plan, err
 	}
-	plan.retemplate = have != nil && plan.template.Name != r.template.Name
+	plan.retemplate = have != nil && (plan.template.Name != r.template.Name || plan.template.stranger != nil)
 	plan.from = settingsOf(r.mig)
-	kept, inherits := keptSettings(want, have, predecessors)
+	plan.originals = originalsOf(want, have, predecessors)
+	kept, inherits := keptSettings(want, have, predecessors, plan.originals)
 	plan.to, plan.inherits = wantedSettings(want, kept, plan.unit.Zone == ""), inherits
-	if plan.scaler, err = p.planScaler(want, have, plan.unit, predecessors); err != nil {
+	if kept != nil {
+		kept.keepOverwritten(plan.originals, plan.to)
+	}
+	if plan.scaler, err = p.planScaler(want, have, plan.unit, predecessors, plan.originals); err != nil {
 		return plan, err
 	}
 	if plan.joins, err = p.balancers.plan(want, have, predecessors, plan); err != nil {
@@ -120,6 +126,8 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		delta.Unchecked = p.balancers.Unchecked()
 	}
 	if have != nil {
+		delta.Edits = google.WithOriginals(delta.Edits, have.Resource, google.OriginalsNote.In(recordOf(have).mig.NamedPorts), plan.originals)
+		delta.Edits = append(delta.Edits, p.markEdits(want, have)...)
 		delta.Replacement, delta.RollWarnings = p.replacement(want, have, plan)
 		if have.Balanced && delta.Replacement == cloud.ByUpdater && delta.Outdated > 0 {
 			delta.Unchecked = "Google's updater replaces the machines of " + have.Name + ", and asks no load balancer"
@@ -162,14 +170,14 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 	if delta.Outdated = outdatedBy(have, plan); !plan.retemplate {
 		delta.Uses = append(delta.Uses, slices.DeleteFunc(slices.Clone(have.Uses), func(r cloud.Resource) bool { return r.Kind != kindTemplate })...)
 	} else {
-		if len(r.mig.Versions) > 1 {
+		if len(r.mig.Versions) > 1 && plan.template.stranger == nil {
 			return fmt.Errorf("%s is in a canary update with two templates; finish that before changing its template", have.Name)
 		}
 		// Under a PROACTIVE policy the PATCH itself starts replacing machines.
 		if update.Effect = cloud.Outdates; rollsItself(r) {
 			update.Effect = cloud.Rolls
 		}
-		update.Changes = append(update.Changes, cloud.Change{Field: "template", From: r.template.Name, To: plan.template.Name})
+		update.Changes = append(update.Changes, cloud.Change{Field: "template", From: cmp.Or(plan.template.stranger, r.template).Name, To: plan.template.Name})
 		if edit := templateEdit(want, plan, update.Effect); plan.template.missing {
 			delta.Edits = append(delta.Edits, edit)
 		} else {
@@ -183,7 +191,7 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 }
 
 func warnings(want *layout.Unit, plan unitPlan) []string {
-	list := []string{plan.template.warning, plan.scaler.warning}
+	list := append([]string{plan.scaler.warning}, plan.template.warnings...)
 	if want.Group.Elastic() && !want.Fallback && !plan.scaler.stays && plan.scaler.sizing != cloud.Foreign {
 		list = append(list, "a MIG without an autoscaler has nowhere to keep its bounds; give them to whatever scales it "+
 			"(`drover render autoscaler` prints cluster-autoscaler's flags)")
@@ -201,7 +209,7 @@ func (p *Provider) diffDelete(have *cloud.Unit) (cloud.Delta, error) {
 	delta := cloud.Delta{Unit: have.Resource, Unchecked: p.balancers.Unchecked()}
 	if scaler := recordOf(have).scaler; scaler != nil {
 		at := p.resource(kindAutoscaler, scaler.SelfLink)
-		if !p.mayChange(scaler, have.Resource) {
+		if !p.mayChange(scaler, have) {
 			return delta, foreignScalerError(at, have.Resource)
 		}
 		delta.Edits = append(delta.Edits, cloud.Edit{Action: cloud.Delete, Resource: at})

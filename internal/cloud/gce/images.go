@@ -1,7 +1,6 @@
 package gce
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -22,6 +21,8 @@ type images struct {
 	newest map[string]string
 	// familyOf maps an image to its family.
 	familyOf map[string]string
+	// described holds each image that has been found.
+	described map[string]*compute.Image
 }
 
 // imageLink reads a group's image: a link, or a name or family/NAME in the fleet's project.
@@ -52,7 +53,7 @@ func (p *Provider) resolveImages(ctx context.Context, units []*cloud.Unit) error
 	for _, g := range p.fleet.Groups {
 		if link := imageLink(g); link.Kind == kindFamily {
 			families[g.Name] = link
-		} else if g.Image != "" && !google.SameLink(p.sibling(g.Name).image(), link.String()) {
+		} else if g.Image != "" && !google.SameLink(p.baseOf(g).image(), link.String()) {
 			wanted[link] = true
 		}
 	}
@@ -112,16 +113,35 @@ func (p *Provider) lookUpImage(ctx context.Context, link google.Link) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	answers[link.String()] = answer
+	answers[link.String()], p.images.described[link.String()] = answer, image
+	if link.Kind == kindFamily && image != nil {
+		p.images.described[answer] = image
+	}
 	return nil
+}
+
+// describeImage returns nil if there is no such image or family.
+func (p *Provider) describeImage(ctx context.Context, link google.Link) (*compute.Image, error) {
+	described := func() *compute.Image {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.images.described[link.String()]
+	}
+	if image := described(); image != nil {
+		return image, nil
+	}
+	err := p.lookUpImage(ctx, link)
+	return described(), err
 }
 
 // pin is the image that a template is to boot.
 type pin struct {
 	image string
 	// family is where the image came from, if the file names a family.
-	family  string
-	warning string
+	family string
+	// previous is the image that the last upgrade replaced, if one has.
+	previous string
+	warning  string
 }
 
 // pinnedFrom reports whether a template's image is of the family. The caller holds p.mu.
@@ -154,12 +174,18 @@ func (p *Provider) pinImage(g *fleet.Group, base *template) (pin, error) {
 		}
 		return pin{image: newest, family: family}, nil
 	}
-	if p.options.UpgradeImages {
-		return pin{image: cmp.Or(newest, live), family: family}, nil
-	}
-	kept := pin{image: live, family: family}
-	if newest != "" && !google.SameLink(live, newest) && !google.SameLink(live, family) {
-		kept.warning = fmt.Sprintf("image %s is newer than the pinned %s; --upgrade-images moves to it", path.Base(newest), path.Base(live))
+	kept := pin{image: live, family: family, previous: base.previous}
+	switch hasMoved := newest != "" && !google.SameLink(live, newest); {
+	case p.options.Images == cloud.UpgradeImages && hasMoved:
+		kept.image, kept.previous = newest, live
+	case p.options.Images == cloud.PreviousImages && kept.previous != "":
+		kept.image, kept.previous = kept.previous, ""
+	case p.options.Images == cloud.PreviousImages:
+		kept.warning = cloud.NoPreviousImage(path.Base(live))
+	case hasMoved && google.SameLink(newest, kept.previous):
+		kept.warning = cloud.OtherImage(path.Base(newest), "older", path.Base(live))
+	case hasMoved && !google.SameLink(live, family):
+		kept.warning = cloud.OtherImage(path.Base(newest), "newer", path.Base(live))
 	}
 	return kept, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/osimage"
 )
 
 // describeTemplate undoes builder.properties.
@@ -154,7 +155,7 @@ func describeMetadata(d *cloud.Description, items fleet.Labels, u *cloud.Unit, w
 		delete(node.Labels, fleet.GroupLabel)
 		d.Labels, d.Taints = node.Labels, node.Taints
 		g := &fleet.Group{Name: u.Mark.Group, Fleet: &fleet.Fleet{Kubernetes: d.Kubernetes}, Settings: fleet.Settings{Role: fleet.Node, Labels: d.Labels, Taints: d.Taints}}
-		if wording.Own && env == kubeEnvOf(&layout.Unit{Group: g}) {
+		if wording.Own && env == kubeEnvOf(&layout.Unit{Group: g}, osimage.Named(d.Image)) {
 			delete(items, kubeEnv)
 		} else if len(d.Labels)+len(d.Taints) > 0 {
 			d.Remark("", "its labels and taints were read from the kube-env metadata, which does not follow a change to them")

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
@@ -16,18 +17,18 @@ import (
 
 // keepsOwn reports whether a MIG keeps the settings that the file leaves out.
 func keepsOwn(want *layout.Unit, u *cloud.Unit) bool {
-	return u.Mark.Fleet != want.Group.Fleet.Name || u.Mark.Group != want.Group.Name || descendsFromAdopted(recordOf(u).mig.Description)
+	return u.Mark.Fleet != want.Group.Fleet.Name || u.Mark.Group != want.Group.Name || descendsFromAdopted(markTextOf(recordOf(u).mig))
 }
 
 // keptSettings returns what a MIG has where the file is silent, or nil if that
 // is drover's defaults. inherits means that it is a new MIG and they are inherited.
-func keptSettings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (kept *migSettings, inherits bool) {
+func keptSettings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, originals *doc.Originals) (kept *migSettings, inherits bool) {
 	var s migSettings
 	switch {
 	case have != nil && keepsOwn(want, have):
-		s = settingsOf(recordOf(have).mig)
+		s = settingsOf(recordOf(have).mig).asAdopted(originals)
 	case have == nil && len(predecessors) > 0 && keepsOwn(want, predecessors[0]):
-		if s, inherits = settingsOf(recordOf(predecessors[0]).mig), true; want.Zonal() {
+		if s, inherits = settingsOf(recordOf(predecessors[0]).mig).asAdopted(originals), true; want.Zonal() {
 			s.shape, s.redistribute, s.repairChangesZone, s.machineTypes = "", false, false, nil
 		}
 	default:
@@ -36,7 +37,7 @@ func keptSettings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Uni
 	// Named ports take a call of their own, after the MIG is made.
 	lacksPorts := inherits || !want.Adopted && len(s.namedPorts) == 0
 	for _, u := range predecessors {
-		theirs := settingsOf(recordOf(u).mig)
+		theirs := settingsOf(recordOf(u).mig).asAdopted(originalsOf(want, u, nil))
 		for _, port := range theirs.namedPorts {
 			if lacksPorts && !slices.ContainsFunc(s.namedPorts, func(p *compute.NamedPort) bool { return p.Name == port.Name && p.Port == port.Port }) {
 				s.namedPorts = append(s.namedPorts, port)
@@ -60,7 +61,7 @@ func lacking(links, others []string) []string {
 func (p *Provider) scalerToInherit(want *layout.Unit, predecessors []*cloud.Unit) *compute.Autoscaler {
 	for _, u := range predecessors {
 		scaler := recordOf(u).scaler
-		if scaler != nil && p.mayChange(scaler, u.Resource) && (want.Group.Autoscaler != nil || !p.followsFile(scaler, want.Group)) {
+		if scaler != nil && p.mayChange(scaler, u) && (want.Group.Autoscaler != nil || !p.followsFile(scaler, want.Group)) {
 			return scaler
 		}
 	}

@@ -9,15 +9,19 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/osimage"
 )
 
 // kubeEnv is the metadata key where cluster-autoscaler reads what an empty group's nodes would be like.
 const kubeEnv = "kube-env"
 
-func kubeEnvOf(u *layout.Unit) string {
+func kubeEnvOf(u *layout.Unit, os *osimage.OS) string {
 	vars := []string{"node_labels=" + u.NodeLabels().String()}
 	if taints := u.Group.Taints; len(taints) > 0 {
 		vars = append(vars, "node_taints="+fleet.JoinTaints(taints))
+	}
+	if os == osimage.Windows {
+		vars = append(vars, "os=windows")
 	}
 	// Kubernetes' syntax for labels and taints needs no quoting in YAML.
 	return "AUTOSCALER_ENV_VARS: " + strings.Join(vars, ";") + "\n"

@@ -26,6 +26,8 @@ type migSettings struct {
 	repairChangesZone bool
 	// machineTypes is the instance flexibility list, best first.
 	machineTypes []string
+	// oneRank lets Google pick among them, which for spot is the type that is preempted least.
+	oneRank bool
 
 	healthCheck  string
 	healingDelay time.Duration
@@ -65,7 +67,7 @@ func redistributes(mig *compute.InstanceGroupManager) bool {
 func wantedSettings(u *layout.Unit, kept *migSettings, regional bool) migSettings {
 	options, place := u.Group.GCE, u.Group.Fleet.GCE
 	s := ptr.Deref(kept)
-	if regional {
+	if s.oneRank = u.Spot; regional {
 		s.placeMachines(options)
 	}
 	switch types := u.Group.MachineTypes; {
@@ -117,12 +119,7 @@ func (s migSettings) describeHealing() string {
 }
 
 func (s migSettings) describePorts() string {
-	ports := make([]string, len(s.namedPorts))
-	for i, port := range s.namedPorts {
-		ports[i] = fmt.Sprintf("%s:%d", port.Name, port.Port)
-	}
-	slices.Sort(ports)
-	return strings.Join(slices.Compact(ports), ", ")
+	return strings.Join(google.DescribePorts(s.namedPorts), ", ")
 }
 
 func describeLinks(links []string) string {

@@ -2,7 +2,6 @@ package gce
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"google.golang.org/api/compute/v1"
@@ -44,7 +43,7 @@ func patchTo(mig *compute.InstanceGroupManager, from, to migSettings) migPatch {
 		}
 	}
 	if changes.Add("machineTypes", strings.Join(from.machineTypes, ", "), strings.Join(to.machineTypes, ", ")) {
-		body.InstanceFlexibilityPolicy = flexibility(ptr.Deref(mig).InstanceFlexibilityPolicy, to.machineTypes)
+		body.InstanceFlexibilityPolicy = flexibility(ptr.Deref(mig).InstanceFlexibilityPolicy, to)
 	}
 	if google.SameLink(from.healthCheck, to.healthCheck) {
 		from.healthCheck = to.healthCheck
@@ -64,18 +63,21 @@ func patchTo(mig *compute.InstanceGroupManager, from, to migSettings) migPatch {
 
 // flexibility ranks the machine types. The selections are a map, which a PATCH
 // merges, so each old one is cleared by name.
-func flexibility(live *compute.InstanceGroupManagerInstanceFlexibilityPolicy, types []string) *compute.InstanceGroupManagerInstanceFlexibilityPolicy {
+func flexibility(live *compute.InstanceGroupManagerInstanceFlexibilityPolicy, to migSettings) *compute.InstanceGroupManagerInstanceFlexibilityPolicy {
 	policy := &compute.InstanceGroupManagerInstanceFlexibilityPolicy{
 		InstanceSelections: map[string]compute.InstanceGroupManagerInstanceFlexibilityPolicyInstanceSelection{},
 		ForceSendFields:    []string{"InstanceSelections"},
 	}
-	for i, machineType := range types {
-		policy.InstanceSelections[machineType] = compute.InstanceGroupManagerInstanceFlexibilityPolicyInstanceSelection{
-			MachineTypes: []string{machineType}, Rank: int64(i + 1),
+	type selection = compute.InstanceGroupManagerInstanceFlexibilityPolicyInstanceSelection
+	for i, machineType := range to.machineTypes {
+		if to.oneRank {
+			policy.InstanceSelections["spot"] = selection{MachineTypes: to.machineTypes, Rank: 1}
+		} else {
+			policy.InstanceSelections[machineType] = selection{MachineTypes: []string{machineType}, Rank: int64(i + 1)}
 		}
 	}
 	for name := range ptr.Deref(live).InstanceSelections {
-		if !slices.Contains(types, name) {
+		if _, stays := policy.InstanceSelections[name]; !stays {
 			policy.NullFields = append(policy.NullFields, "InstanceSelections."+name)
 		}
 	}

@@ -22,6 +22,8 @@ type builder struct {
 	// liveTypes are the machine types that a MIG already picks from for that template.
 	liveTypes []string
 	defaults  bool
+	// asLinux is for a template that was made with no regard to its image's operating system.
+	asLinux bool
 }
 
 func (b builder) properties(image string) *doc.Node {

@@ -45,8 +45,8 @@ type Provider struct {
 	templates map[google.Link]*template
 	// byGroup lists each group's marked templates.
 	byGroup map[string][]*template
-	// siblings holds the template of one unit of each group, for new units to start from.
-	siblings map[string]*template
+	// siblings holds each group's units as of the last complete read, for new units to start from.
+	siblings map[string][]*cloud.Unit
 	// scalers holds autoscalers by location, to find names that are taken.
 	scalers map[cloud.Resource]*compute.Autoscaler
 	// deletedScalers holds the autoscalers that were deleted to make way for their MIG's deletion.
@@ -93,7 +93,7 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		byGroup:        map[string][]*template{},
 		scalers:        map[cloud.Resource]*compute.Autoscaler{},
 		deletedScalers: map[cloud.Resource]*compute.Autoscaler{},
-		images:         images{newest: map[string]string{}, familyOf: map[string]string{}},
+		images:         images{newest: map[string]string{}, familyOf: map[string]string{}, described: map[string]*compute.Image{}},
 	}
 	services, err := google.NewServices(ctx, options, p.migs())
 	p.balancers = &balancers{Services: services, verdicts: google.Verdicts{Services: services, Ignore: options.IgnoreBalancers}}

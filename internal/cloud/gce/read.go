@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
 )
@@ -224,21 +225,22 @@ func (p *Provider) rememberScaler(at cloud.Resource, s *compute.Autoscaler) {
 func (p *Provider) rememberSiblings(units []*cloud.Unit) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.siblings = map[string]*template{}
+	p.siblings = map[string][]*cloud.Unit{}
 	for _, u := range units {
-		if group := p.owner.GroupOf(u); group != "" && p.siblings[group] == nil {
-			p.siblings[group] = recordOf(u).template
+		if group := p.owner.GroupOf(u); group != "" {
+			p.siblings[group] = append(p.siblings[group], u)
 		}
 	}
 }
 
-func (p *Provider) sibling(group string) *template {
+// baseOf returns the template that a group's new unit would start from.
+func (p *Provider) baseOf(g *fleet.Group) *template {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.siblings[group]
+	return p.descentOf(g, nil).base
 }
 
-// supports lists the fleet's marked templates and autoscalers.
+// dependencies lists the fleet's marked templates and autoscalers.
 func (p *Provider) dependencies(scalers []*compute.Autoscaler) []cloud.Dependency {
 	p.mu.Lock()
 	defer p.mu.Unlock()

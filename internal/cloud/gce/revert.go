@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/google/uuid"
-	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
@@ -28,7 +27,6 @@ func (p *Provider) Revert(ctx context.Context, have, before *cloud.Unit) error {
 		}
 	}
 	body := patchTo(r.mig, from, to).body
-	body.InstanceTemplate = p.link(template).String()
-	body.Versions = []*compute.InstanceGroupManagerVersion{{InstanceTemplate: body.InstanceTemplate}}
+	p.retemplate(body, r, template)
 	return p.patch(ctx, "put back the template of "+have.String(), have.Resource, r.mig.Fingerprint, body, uuid.NewString())
 }

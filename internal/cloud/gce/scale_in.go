@@ -101,7 +101,7 @@ func (p *Provider) resize(ctx context.Context, what string, job cloud.Job) error
 // in the way. A later step puts the file's min back.
 func (p *Provider) moveMinimum(ctx context.Context, have *cloud.Unit, to fleet.Size) error {
 	live := recordOf(have).scaler
-	if !p.mayChange(live, have.Resource) {
+	if !p.mayChange(live, have) {
 		return foreignScalerError(p.resource(kindAutoscaler, live.SelfLink), have.Resource)
 	}
 	policy := &compute.AutoscalingPolicy{MinNumReplicas: int64(to.Min), ForceSendFields: []string{"MinNumReplicas"}}
@@ -128,8 +128,8 @@ func (p *Provider) marks(scaler *compute.Autoscaler) bool {
 }
 
 // mayChange reports whether the autoscaler of a unit is marked or adopted.
-func (p *Provider) mayChange(scaler *compute.Autoscaler, unit cloud.Resource) bool {
-	return p.marks(scaler) || p.owner.Adopts(unit.Name)
+func (p *Provider) mayChange(scaler *compute.Autoscaler, u *cloud.Unit) bool {
+	return p.marks(scaler) || u != nil && (u.WasAdopted || p.owner.Adopts(u.Resource))
 }
 
 // followsFile reports whether the group's `autoscaler` says all there is to say of one.

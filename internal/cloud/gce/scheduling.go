@@ -54,8 +54,13 @@ func (b builder) scheduling() *doc.Node {
 	if !b.defaults && fits && liveSpot == b.unit.Spot && (liveSpot || live.Get("preemptible") != nil) == preemptible {
 		return live // it is already the kind asked for, however it was spelt
 	}
+	provisioning := doc.Text(model)
+	// Compute refuses STANDARD beside preemptible. A template that has both is not replaced for that.
+	if hasBoth := live.Get("preemptible").True() && live.Get("provisioningModel").String() == model; preemptible && !b.unit.Spot && !hasBoth {
+		provisioning = doc.Absent()
+	}
 	return doc.Obj(doc.Fields{
-		"provisioningModel": doc.Text(model), "preemptible": doc.Bool(preemptible), "automaticRestart": doc.Bool(!preemptible),
+		"provisioningModel": provisioning, "preemptible": doc.Bool(preemptible), "automaticRestart": doc.Bool(!preemptible),
 		"onHostMaintenance": doc.Text(maintenance), "instanceTerminationAction": action,
 	})
 }

@@ -20,8 +20,10 @@ type template struct {
 	*compute.InstanceTemplate
 	// group is set if the template bears this fleet's mark.
 	group string
-	// family is what the image was pinned from.
-	family string
+	// family is what the image was pinned from, and previous the image that the last upgrade replaced.
+	family, previous string
+	// from is the template that it descends from, if that is not drover's.
+	from string
 	// inherited means that it descends from an adopted unit's, and lacks drover's defaults.
 	inherited bool
 	claims    doc.Claims
@@ -33,6 +35,7 @@ func (p *Provider) newTemplate(t *compute.InstanceTemplate) *template {
 	// The name is in the mark because the console copies descriptions: a copy is not drover's.
 	if field := func(key string) string { return cloud.MarkField(t.Description, key) }; field("name") == t.Name {
 		out.family, out.inherited, out.claims = field("family"), field("origin") == "adopted", doc.ParseClaims(field("claims"))
+		out.previous, out.from = field("previous"), field("from")
 		if field("fleet") == p.fleet.Name && field("region") == p.region {
 			out.group = field("group")
 		}
@@ -57,35 +60,44 @@ func (t *template) image() string {
 // the template. A group that adopts takes what the file leaves out from its units,
 // and what descends from those goes on doing so once they have gone.
 func (t *template) takesDefaults(g *fleet.Group) bool {
-	return t == nil || !t.inherited && (len(g.Adopt) == 0 || t.group == g.Name)
+	return t == nil || !t.inherited && t.group == g.Name
 }
 
-// overlay lays a group's wanted document over the template. What another group
-// once claimed is not this one's to remove.
-func (t *template) overlay(group string, wanted *doc.Node) doc.Result {
-	var claims doc.Claims
-	if t != nil && t.group == group {
-		claims = t.claims
+// claimsOf returns none for a template that another group made.
+func (t *template) claimsOf(group string) doc.Claims {
+	if t == nil || t.group != group {
+		return nil
 	}
-	result := doc.Overlay(t.properties(), wanted, claims, spelling)
-	// Either of a NIC's network and subnetwork may be inferred, so giving up one changes nothing.
-	result.Differences = slices.DeleteFunc(result.Differences, func(d doc.Difference) bool {
-		var nic int
-		_, err := fmt.Sscanf(d.Path, "networkInterfaces[%d].network", &nic)
-		return err == nil && d.To == "" && strings.HasSuffix(d.Path, ".network") &&
-			result.Merged.Get("networkInterfaces", fmt.Sprint(nic), "subnetwork") != nil
-	})
+	return t.claims
+}
+
+// overlay lays a group's wanted document over the template, which descends from origin if that is not nil.
+func (t *template) overlay(group string, wanted *doc.Node, origin *template) doc.Result {
+	result := doc.Derive(t.properties(), wanted, origin.properties(), t.claimsOf(group), spelling)
+	result.Differences = withoutInferred(result.Differences, result.Merged)
 	// What was inferred from the old one of the two does not go with the new.
-	for _, d := range result.Differences {
+	for i, nic := range result.Merged.Get("networkInterfaces").Elements() {
+		changes := func(field string) bool {
+			return slices.ContainsFunc(result.Differences, func(d doc.Difference) bool {
+				return d.To != "" && d.Path == fmt.Sprintf("networkInterfaces[%d].%s", i, field)
+			})
+		}
 		for given, inferred := range map[string]string{"network": "subnetwork", "subnetwork": "network"} {
-			for i, nic := range result.Merged.Get("networkInterfaces").Elements() {
-				if d.To != "" && d.Path == fmt.Sprintf("networkInterfaces[%d].%s", i, given) && wanted.Get("networkInterfaces", fmt.Sprint(i), inferred) == nil {
-					nic.Remove(inferred)
-				}
+			if changes(given) && !changes(inferred) && wanted.Get("networkInterfaces", fmt.Sprint(i), inferred) == nil {
+				nic.Remove(inferred)
 			}
 		}
 	}
 	return result
+}
+
+// withoutInferred allows for a NIC's network to be inferred from its subnetwork, so that giving it up changes nothing.
+func withoutInferred(differences []doc.Difference, to *doc.Node) []doc.Difference {
+	return slices.DeleteFunc(differences, func(d doc.Difference) bool {
+		var nic int
+		_, err := fmt.Sscanf(d.Path, "networkInterfaces[%d].network", &nic)
+		return err == nil && d.To == "" && strings.HasSuffix(d.Path, ".network") && to.Get("networkInterfaces", fmt.Sprint(nic), "subnetwork") != nil
+	})
 }
 
 var spelling = doc.Rules{OmitsZeros: true, Same: func(path, live, wanted string) bool {

@@ -22,7 +22,7 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 	mig := r.mig
 	u := &cloud.Unit{
 		Resource:           p.resource(kindMIG, mig.SelfLink),
-		Mark:               markOf(mig.Name, mig.Description),
+		Mark:               markOf(mig.Name, markTextOf(mig)),
 		Manager:            managerOf(r),
 		Cluster:            clusterOf(r),
 		Revision:           p.link(currentTemplate(mig)).String(),
@@ -34,7 +34,7 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 		Uses:               p.templatesOf(mig),
 		Native:             r,
 	}
-	u.HandoverNote = google.HandoverNote(mig)
+	u.HandoverNote, u.WasAdopted = google.HandoverNote(mig), u.Mark.Fleet != "" && markTextOf(mig) != mig.Description
 	if u.Zone != "" {
 		u.Zones = []string{u.Zone}
 	}

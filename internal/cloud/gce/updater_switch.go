@@ -69,5 +69,5 @@ func (p *Provider) reread(ctx context.Context, what string, have *cloud.Unit) (*
 
 func (p *Provider) setNote(ctx context.Context, what string, at cloud.Resource, mig *compute.InstanceGroupManager, note ...*compute.NamedPort) error {
 	others := slices.DeleteFunc(slices.Clone(mig.NamedPorts), isRollNote)
-	return p.migs().SetNamedPorts(ctx, what, at, append(others, note...), uuid.NewString())
+	return p.migs().SetNamedPorts(ctx, what, at, mig.NamedPorts, append(others, note...))
 }

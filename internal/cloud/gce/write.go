@@ -35,7 +35,7 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		return p.balancers.Leave(ctx, edit.Resource, backendsOf(job.Have))
 	case edit.Part == cloud.PartJoined && edit.Resource.Kind == kindMIG:
 		ports := slices.DeleteFunc(slices.Clone(recordOf(job.Have).mig.NamedPorts), google.IsJoinNote)
-		return p.migs().SetNamedPorts(ctx, what, edit.Resource, ports, job.Token)
+		return p.migs().SetNamedPorts(ctx, what, edit.Resource, recordOf(job.Have).mig.NamedPorts, ports)
 	}
 	plan, err := p.planUnit(job.Want, job.Have, job.Predecessors)
 	if err != nil {
@@ -50,8 +50,10 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case kindTemplate:
 		return p.createTemplate(ctx, what, plan.template, job.Token)
 	case kindInstanceGroup:
-		ports := slices.Concat(plan.to.namedPorts, slicesx.Filter(ptr.Deref(recordOf(job.Have).mig).NamedPorts, google.IsNote))
-		return p.migs().SetNamedPorts(ctx, what, edit.Resource, ports, job.Token)
+		read := ptr.Deref(recordOf(job.Have).mig).NamedPorts
+		return p.migs().SetNamedPorts(ctx, what, edit.Resource, read, slices.Concat(plan.to.namedPorts, slicesx.Filter(read, google.IsNote)))
+	case google.KindNote:
+		return p.writeNote(ctx, what, job, plan)
 	case google.KindService:
 		return p.balancers.Join(ctx, edit.Resource, plan.joins.joins)
 	case kindAutoscaler:
@@ -60,7 +62,7 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	if edit.Action == cloud.Create {
 		err = p.mutate(ctx, what, p.insertMIG(plan.unit, p.newMIG(job, plan), job.Token))
 	} else {
-		err = p.updateMIG(ctx, what, recordOf(job.Have).mig, plan, job.Token)
+		err = p.updateMIG(ctx, what, job.Have, plan, job.Token)
 	}
 	return p.unlessTemplateWent(ctx, plan.template.template, err)
 }
@@ -105,7 +107,7 @@ func (p *Provider) newMIG(job cloud.Job, plan unitPlan) *compute.InstanceGroupMa
 	mig := patchTo(nil, plan.from, plan.to).body
 	mig.Name, mig.BaseInstanceName = plan.unit.Name, layout.Fit(plan.unit.Name, maxBaseName)
 	mig.Description = markText(job.Want, mig.Name, plan.inherits)
-	mig.InstanceTemplate, mig.NamedPorts = p.link(plan.template.SelfLink).String(), plan.joins.notes()
+	mig.InstanceTemplate, mig.NamedPorts = p.link(plan.template.SelfLink).String(), google.OriginalsNote.With(plan.joins.notes(), plan.originals.Widened())
 	mig.TargetSize, mig.ForceSendFields = int64(job.Size), append(mig.ForceSendFields, "TargetSize")
 	if plan.unit.Zone == "" {
 		for _, zone := range job.Want.Zones {
@@ -119,8 +121,8 @@ func (p *Provider) newMIG(job cloud.Job, plan unitPlan) *compute.InstanceGroupMa
 	return mig
 }
 
-func (p *Provider) updateMIG(ctx context.Context, what string, mig *compute.InstanceGroupManager, plan unitPlan, token string) error {
-	loose := loosened(plan.from, plan.to)
+func (p *Provider) updateMIG(ctx context.Context, what string, have *cloud.Unit, plan unitPlan, token string) error {
+	mig, loose := recordOf(have).mig, loosened(plan.from, plan.to)
 	if first := patchTo(mig, plan.from, loose); len(first.changes) > 0 {
 		if err := p.patch(ctx, what, plan.unit, mig.Fingerprint, first.body, google.RequestID(token, "loosen")); err != nil {
 			return err
@@ -130,9 +132,7 @@ func (p *Provider) updateMIG(ctx context.Context, what string, mig *compute.Inst
 	}
 	body := patchTo(mig, plan.from, plan.to).body
 	if plan.retemplate {
-		// Stale versions would override the new template.
-		body.InstanceTemplate = p.link(plan.template.SelfLink).String()
-		body.Versions = []*compute.InstanceGroupManagerVersion{{InstanceTemplate: body.InstanceTemplate}}
+		p.retemplate(body, recordOf(have), plan.template.SelfLink)
 	}
 	if updaterActive(mig) && (plan.retemplate || body.InstanceFlexibilityPolicy != nil) {
 		// An updater that a killed run left on must not go ahead without a canary.
@@ -140,6 +140,22 @@ func (p *Provider) updateMIG(ctx context.Context, what string, mig *compute.Inst
 		body.UpdatePolicy.Type = opportunistic
 	}
 	return p.patch(ctx, what, plan.unit, mig.Fingerprint, body, token)
+}
+
+// retemplate sends the versions too, since stale ones would override the new template. To Google's
+// updater a version is a template and a name, so the name is that which the template's machines have.
+func (p *Provider) retemplate(body *compute.InstanceGroupManager, r *record, link string) {
+	body.InstanceTemplate = p.link(link).String()
+	version := &compute.InstanceGroupManagerVersion{InstanceTemplate: body.InstanceTemplate}
+	if len(r.mig.Versions) > 0 {
+		version.Name = r.mig.Versions[0].Name
+	}
+	for _, m := range r.machines {
+		if runs := ptr.Deref(m.Version); p.link(runs.InstanceTemplate) == p.link(link) {
+			version.Name = runs.Name
+		}
+	}
+	body.Versions = []*compute.InstanceGroupManagerVersion{version}
 }
 
 // patch tells the two meanings of 412 apart: a stale fingerprint, which is

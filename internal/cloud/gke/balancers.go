@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/layout"
@@ -88,7 +86,7 @@ func (p *Provider) join(ctx context.Context, job cloud.Job) error {
 			return noMIGYet("join "+job.Edit.Resource.String(), job.Want.Name)
 		}
 		if missing := google.MissingPorts(plan.Models, backend.Ports); len(missing) > 0 {
-			if err := p.migs.SetNamedPorts(ctx, "name the ports of "+backend.MIG.String(), backend.MIG, slices.Concat(backend.Ports, missing), uuid.NewString()); err != nil {
+			if err := p.migs.SetNamedPorts(ctx, "name the ports of "+backend.MIG.String(), backend.MIG, backend.Ports, slices.Concat(backend.Ports, missing)); err != nil {
 				return err
 			}
 		}

@@ -21,9 +21,9 @@ type Blueprint struct {
 
 // BlueprintOf works a pool out offline, for another tool to make.
 func BlueprintOf(u *layout.Unit) Blueprint {
-	pool := compare(u, recordOf(nil)).merged
+	pool := compare(u, recordOf(nil), "", false).merged
 	b := Blueprint{Settings: forAPI(pool), NodesPerZone: boundsPerZone(u).Min, ApplyLast: sandboxOf(pool) != ""}
-	if scaling := wantedScaling(u, recordOf(nil)); scaling.on {
+	if scaling := wantedScaling(u, u.Group.GKE.LocationPolicy); scaling.on {
 		b.Scaling = scaling.request()
 	}
 	return b

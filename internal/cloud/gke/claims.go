@@ -3,11 +3,12 @@ package gke
 import (
 	"maps"
 	"regexp"
-	"strings"
 
 	"google.golang.org/api/container/v1"
 
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/osimage"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
@@ -26,14 +27,14 @@ func addedByGKE(key string, pool *container.NodePool) bool {
 	case "nvidia.com/gpu":
 		return len(config.Accelerators) > 0 || withGPUs.MatchString(config.MachineType)
 	case "kubernetes.io/arch":
-		return onArm.MatchString(config.MachineType)
+		return google.IsARM(config.MachineType)
 	case "node.kubernetes.io/os":
-		return strings.HasPrefix(config.ImageType, "WINDOWS")
+		return osimage.Named(config.ImageType) == osimage.Windows
 	}
 	return key == "google.com/tpu" || key == "cloud.google.com/gke-queued"
 }
 
-var withGPUs, onArm = regexp.MustCompile(`^[ag]\d`), regexp.MustCompile(`^([a-z]\da|a4x)-`)
+var withGPUs = regexp.MustCompile(`^[ag]\d`)
 
 // initialClaims returns the claims of a new pool. They include raw's nulls, so
 // that a default which GKE puts in such a place is not a change.
@@ -93,7 +94,13 @@ func claimsAfter(r *record, wanted *doc.Node) doc.Claims {
 		return claims
 	}
 	claims, old := readClaims(ptr.Deref(r.pool.Config).ResourceLabels), claimsOf(r.document)
-	maps.DeleteFunc(claims, func(claim string, _ bool) bool { return old[claim] })
+	// A descendant of an adopted pool gets no new claims, and keeps those that it has.
+	if !descendsFromAdopted(r) {
+		maps.DeleteFunc(claims, func(claim string, _ bool) bool { return old[claim] })
+	}
 	maps.Copy(claims, claimsOf(wanted))
 	return claims
 }
+
+// noWorkloadIdentity is claimed by a pool that was made on a cluster without it.
+const noWorkloadIdentity = "no workload identity"

@@ -8,6 +8,8 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
 )
@@ -17,24 +19,64 @@ import (
 type comparison struct {
 	record  *record
 	adopted bool
-	// The documents are in canonical form.
-	live, wanted, merged *doc.Node
-	differences          []doc.Difference
+	// keepsOwn means that the pool takes no defaults.
+	keepsOwn              bool
+	lacksWorkloadIdentity bool
+	// The documents are in canonical form. asked is the file's part of wanted.
+	live, asked, wanted, merged *doc.Node
+	differences                 []doc.Difference
+	originals                   *doc.Originals
+	// policy is the location policy to have. It is not in the documents, and is empty where GKE is to choose.
+	policy fleet.LocationPolicy
 }
 
-func compare(u *layout.Unit, r *record) comparison {
-	c := comparison{record: r, adopted: u.Adopted, live: livePool(r.document), wanted: wantedPool(u, r.document, u.Adopted || descendsFromAdopted(r))}
+// compareExisting has a new successor take over its predecessor's originals.
+func (p *Provider) compareExisting(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) comparison {
+	r := recordOf(have)
+	if len(predecessors) > 0 && r.originalsText() == "" && have.Mark.Generation > predecessors[0].Mark.Generation {
+		c := p.compare(want, r, "")
+		c.originals = p.compareNew(want, predecessors).originals
+		return c
+	}
+	return p.compare(want, r, r.originalsText())
+}
+
+func (p *Provider) compareNew(want *layout.Unit, predecessors []*cloud.Unit) comparison {
+	noted := ""
+	if len(predecessors) > 0 {
+		noted = recordOf(predecessors[0]).originalsText()
+	}
+	return p.compare(want, inheritance(want, predecessors), noted)
+}
+
+func (p *Provider) compare(u *layout.Unit, r *record, noted string) comparison {
+	return compare(u, r, noted, p.clusterFacts.lacksWorkloadIdentity())
+}
+
+func compare(u *layout.Unit, r *record, noted string, lacksWorkloadIdentity bool) comparison {
+	c := comparison{record: r, adopted: u.Adopted, keepsOwn: u.Adopted || descendsFromAdopted(r), live: livePool(r.document)}
+	// A pool that was made without it keeps its metadata server, whose change would alter every pod's identity.
+	c.lacksWorkloadIdentity = lacksWorkloadIdentity || readClaims(ptr.Deref(r.pool.Config).ResourceLabels).Has(noWorkloadIdentity)
+	c.asked, c.originals = wantedPool(u, r.document, c.keepsOwn, c.lacksWorkloadIdentity), doc.ParseOriginals(u.Group.Name, noted)
+	if c.policy = u.Group.GKE.LocationPolicy; policyOf(r) != "" || c.policy == "" {
+		c.policy = doc.Override(c.originals, policyPath, ptr.NonZero(c.policy), policyOf(r))
+	}
+	c.wanted = c.asked.Clone()
+	restoreOriginals(c.wanted, c.originals)
+	followFamily(c.wanted, c.live)
 	if r.document != nil {
 		c.wanted.Get("networkConfig").Remove("createPodRange") // it is never read back
+		c.asked.Get("networkConfig").Remove("createPodRange")
 		if quota := []string{"config", "kubeletConfig", "cpuCfsQuota"}; c.wanted.Get(quota...) != nil && c.live.Get(quota...) == nil {
 			c.live.Set(doc.Bool(true), quota...) // the one flag that is on when it is absent
 		}
+		c.keepOriginals(c.asked, c.live)
 	}
 	align(c.live, c.wanted)
 	var claims doc.Claims
 	switch {
 	case u.Adopted:
-	case descendsFromAdopted(r):
+	case c.keepsOwn:
 		claims = readClaims(r.pool.Config.ResourceLabels)
 	default:
 		claims = claimsOn(r)
@@ -42,6 +84,15 @@ func compare(u *layout.Unit, r *record) comparison {
 	overlaid := doc.Overlay(c.live, c.wanted, claims, doc.Rules{Same: same, OmitsZeros: true})
 	c.merged, c.differences = overlaid.Merged, overlaid.Differences
 	return c
+}
+
+// followFamily replaces a disk type that the file does not give, and that a new machine type cannot boot from.
+func followFamily(wanted, live *doc.Node) {
+	machineType, disk := wanted.Get("config", "machineType").String(), live.Get("config", "diskType").String()
+	isNew := machineType != live.Get("config", "machineType").String()
+	if isNew && disk != "" && wanted.Get("config", "diskType") == nil && !google.BootsFrom(machineType, disk) {
+		wanted.Set(doc.Text(google.DefaultDisk(machineType)), "config", "diskType")
+	}
 }
 
 // align gives live the objects that wanted has, since GKE leaves out one that
@@ -62,6 +113,14 @@ func align(live, wanted *doc.Node) {
 			}
 		}
 	}
+}
+
+// claimed returns the settings that are to go if they leave the file. Those that an adopted pool had are not among them.
+func (c comparison) claimed() *doc.Node {
+	if c.keepsOwn {
+		return doc.Obj(nil) // its originals say what becomes of each
+	}
+	return c.asked
 }
 
 // fieldOf returns the field that a difference lies in.
@@ -125,7 +184,7 @@ func (c comparison) request(part string) *doc.Node {
 		}
 	case partTags:
 		if labels := body.Get("resourceLabels", "labels"); labels != nil && !c.adopted {
-			writeClaims(labels, claimsAfter(c.record, c.wanted))
+			writeClaims(labels, claimsAfter(c.record, c.claimed()))
 		}
 	}
 	return body

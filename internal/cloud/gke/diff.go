@@ -18,13 +18,15 @@ import (
 // then zones and bounds, and last those that make GKE roll the nodes.
 func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	var delta cloud.Delta
+	var c comparison
 	switch {
 	case want == nil:
 		delta = diffDelete(have)
 	case have == nil:
-		delta = diffCreate(want, predecessors)
+		delta = diffCreate(want, p.compareNew(want, predecessors), predecessors)
 	default:
-		delta = diffUpdate(want, have)
+		c = p.compareExisting(want, have, predecessors)
+		delta = diffUpdate(want, have, c)
 	}
 	if have != nil || p.newZones.hasPools(want.Group.Name) {
 		delta.Unchecked = p.services.Unchecked()
@@ -39,13 +41,19 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		at = len(delta.Edits)
 	}
 	delta.Edits = slices.Insert(delta.Edits, at, joins.edits(delta.Unit)...)
+	if have != nil && len(recordOf(have).ownMIGs()) > 0 {
+		delta.Edits = google.WithOriginals(delta.Edits, have.Resource, recordOf(have).originalsText(), c.originals)
+	}
+	if p.marksAdopted && want.Adopted {
+		delta.Warnings = append(delta.Warnings, "GKE has no place for a mark that it changes without replacing the nodes, so "+have.Name+" stays in adopt; a successor has one")
+	}
 	delta.Senders = p.services.Senders(backendsOf(have), joins.joins, nil)
 	return delta, err
 }
 
 const shrinkIgnoresBudgets = "when a pool shrinks, GKE picks the nodes, and in the end evicts their pods whatever the budgets"
 
-func diffUpdate(want *layout.Unit, have *cloud.Unit) cloud.Delta {
+func diffUpdate(want *layout.Unit, have *cloud.Unit, c comparison) cloud.Delta {
 	r := recordOf(have)
 	sizing, targets := zoneEdits(want.Zones, have)
 	// GKE would delete the MIG of a zone that it drops while a backend service still has it.
@@ -53,14 +61,19 @@ func diffUpdate(want *layout.Unit, have *cloud.Unit) cloud.Delta {
 	if last := len(sizing) - 1; last >= 0 && sizing[last].DropsZones && slices.ContainsFunc(backendsOf(have), isLeft) {
 		sizing[last].Effect = cloud.NeedsSuccessor
 	}
-	if edit := scalingEdit(have.Resource, scalingOf(r.pool), wantedScaling(want, r)); len(edit.Changes) > 0 {
+	if edit := scalingEdit(have.Resource, scalingOf(r.pool), wantedScaling(want, c.policy)); len(edit.Changes) > 0 {
 		// After the zones, or total bounds would thin out zones that are to stay.
 		sizing = append(sizing, edit)
 	}
-	edits := slices.Concat(compare(want, r).edits(have.Resource), sizing)
+	edits := slices.Concat(c.edits(have.Resource), sizing)
 	slices.SortStableFunc(edits, func(a, b cloud.Edit) int { return int(a.Effect - b.Effect) })
+	var replacement cloud.Replacement
+	if r.rollUnfinished {
+		replacement = cloud.BySuccessor // no call has GKE take up a roll whose settings are in place
+	}
 	return cloud.Delta{
-		Unit: have.Resource, Edits: edits, Sizing: cloud.ByResize, ZoneTargets: targets, Surge: surge(have),
+		Replacement: replacement,
+		Unit:        have.Resource, Edits: edits, Sizing: cloud.ByResize, ZoneTargets: targets, Surge: surge(have),
 		PlatformRoll: "GKE rolls the nodes itself, with no canary, and honours disruption budgets for an hour at most",
 		Outdated:     have.Outdated, Warnings: warnings(have, edits), EvictsPods: evictingTaint(edits), IgnoresBudgets: shrinkIgnoresBudgets,
 	}
@@ -94,14 +107,13 @@ func surge(have *cloud.Unit) int {
 	}
 }
 
-func diffCreate(want *layout.Unit, predecessors []*cloud.Unit) cloud.Delta {
-	base := inheritance(want, predecessors)
-	c, pool, targets := compare(want, base), cloud.Resource{Kind: kindPool, Name: want.Name}, map[string]int{}
+func diffCreate(want *layout.Unit, c comparison, predecessors []*cloud.Unit) cloud.Delta {
+	pool, targets := cloud.Resource{Kind: kindPool, Name: want.Name}, map[string]int{}
 	var changes cloud.Changes
 	changes.Add("zones", "", strings.Join(want.Zones, ", "))
 	changes.Add("size", "", strconv.Itoa(boundsPerZone(want).Min*len(want.Zones)))
 	var later []cloud.Edit
-	if edit := scalingEdit(pool, scaling{}, wantedScaling(want, base)); len(predecessors) > 0 && edit.StartsScaler {
+	if edit := scalingEdit(pool, scaling{}, wantedScaling(want, c.policy)); len(predecessors) > 0 && edit.StartsScaler {
 		later = append(later, edit)
 	} else {
 		changes = append(changes, edit.Changes...)

@@ -30,7 +30,8 @@ func TestFixedFieldsChangeByASuccessorOfTheLiveSize(t *testing.T) {
 			p := w.apply(elastic + u.to)
 			wantText(t, changes(p), u.changes)
 			wantEqual(t, "figures", p.MachineCounts(), plan.MachineCounts{Now: 6, After: 6, Replaced: 6})
-			wantEqual(t, "calls", w.calls(), "setNamedPorts create delete setAutoscaling")
+			// The successor's MIGs are given the note of what raw overwrites.
+			wantEqual(t, "calls", strings.Replace(w.calls(), "create setNamedPorts setNamedPorts", "create", strings.Count(u.to, "COMPACT")), "setNamedPorts create delete setAutoscaling")
 			wantEqual(t, "it starts with an autoscaler", strings.Contains(w.writes()[0], "autoscaling"), false)
 			wantEqual(t, "machines", len(w.machines("web-g2")), 6)
 		})

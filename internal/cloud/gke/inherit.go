@@ -62,6 +62,9 @@ func inheritance(u *layout.Unit, predecessors []*cloud.Unit) *record {
 
 // chosenPolicy returns a pool's location policy, in lower case, unless it is GKE's default for it.
 func chosenPolicy(r *record) string {
+	if ptr.Deref(r.pool.Config).ResourceLabels[labelPolicy] != "" {
+		return strings.ToLower(string(policyOf(r))) // it was chosen for a predecessor
+	}
 	return strings.ToLower(string(cloud.Unless(policyOf(r), usualPolicy(r.pool))))
 }
 

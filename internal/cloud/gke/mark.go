@@ -1,13 +1,13 @@
 package gke
 
 import (
-	"encoding/base32"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 )
 
@@ -27,9 +27,6 @@ const (
 	maxLabelValue = 63
 )
 
-// labelEncoding uses only characters that a label's value may have.
-var labelEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
-
 func markLabels(m cloud.Mark) fleet.Labels {
 	return fleet.Labels{labelFleet: m.Fleet, labelGroup: m.Group, labelSlot: m.Slot, labelGeneration: strconv.Itoa(m.Generation)}
 }
@@ -48,7 +45,7 @@ func readClaims(labels fleet.Labels) doc.Claims {
 	for i := 0; labels[labelClaims+strconv.Itoa(i)] != ""; i++ {
 		text.WriteString(labels[labelClaims+strconv.Itoa(i)])
 	}
-	decoded, err := labelEncoding.DecodeString(text.String())
+	decoded, err := google.NameEncoding.DecodeString(text.String())
 	if err != nil {
 		return doc.Claims{} // claiming nothing removes nothing
 	}
@@ -62,7 +59,7 @@ func writeClaims(labels *doc.Node, claims doc.Claims) {
 			labels.Remove(key)
 		}
 	}
-	text := labelEncoding.EncodeToString([]byte(claims.String()))
+	text := google.NameEncoding.EncodeToString([]byte(claims.String()))
 	for i, chunk := range slices.Collect(slices.Chunk([]byte(text), maxLabelValue)) {
 		labels.Set(doc.Text(string(chunk)), labelClaims+strconv.Itoa(i))
 	}

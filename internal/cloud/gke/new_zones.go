@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/uuid"
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -89,7 +88,7 @@ func (p *Provider) noteNewZones(ctx context.Context, job cloud.Job, done bool) e
 			ports = append(ports, slicesx.Map(notes, func(note string) *compute.NamedPort { return &compute.NamedPort{Name: note, Port: google.NotePort} })...)
 		}
 		if len(ports) != len(mig.NamedPorts) {
-			err = p.migs.SetNamedPorts(cloud.FreshUntil(ctx, time.Time{}), "note new zones on "+sibling.MIG.String(), sibling.MIG, ports, uuid.NewString())
+			err = p.migs.SetNamedPorts(cloud.FreshUntil(ctx, time.Time{}), "note new zones on "+sibling.MIG.String(), sibling.MIG, mig.NamedPorts, ports)
 		}
 		if err != nil {
 			return err

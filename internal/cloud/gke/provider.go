@@ -23,13 +23,16 @@ const kindPool = "pool"
 type Provider struct {
 	api *container.Service
 	// client is the one that api sends with.
-	client   *http.Client
-	migs     google.MIGs
-	services *google.Services
-	verdicts google.Verdicts
-	newZones newZones
-	owner    cloud.Owner
-	pace     cloud.Pace
+	client          *http.Client
+	migs            google.MIGs
+	services        *google.Services
+	verdicts        google.Verdicts
+	newZones        newZones
+	owner           cloud.Owner
+	clusterFacts    clusterFacts
+	marksAdopted    bool
+	unfinishedRolls unfinishedRolls
+	pace            cloud.Pace
 	// location and cluster are resource names, which start with "projects/".
 	location, cluster string
 
@@ -50,6 +53,8 @@ type record struct {
 	migs migsByPlace
 	// services holds the backend services that have each of them.
 	services map[cloud.Resource][]*google.Service
+	// rollUnfinished means that its last roll was cancelled or has failed, although it is RUNNING.
+	rollUnfinished bool
 	// noteMIG is the MIG that has the pool's handover note, or else its first.
 	noteMIG *compute.InstanceGroupManager
 }
@@ -86,7 +91,7 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		return nil, err
 	}
 	return &Provider{
-		api: api, client: client, owner: cloud.NewOwner(f), pace: options.Pace,
+		api: api, client: client, owner: cloud.NewOwner(f), pace: options.Pace, marksAdopted: options.MarkAdopted,
 		migs: migs, services: services, verdicts: google.Verdicts{Services: services, Ignore: options.IgnoreBalancers},
 		location: location, cluster: location + "/clusters/" + f.GKE.Cluster,
 	}, nil

@@ -40,7 +40,12 @@ var errMissingMIG = errors.New("its size cannot be told")
 
 // Read lists the backend services, the pools and then the project's MIGs, which hold their sizes.
 // Only a pool of the fleet whose machines are changing costs more requests.
-func (p *Provider) Read(ctx context.Context, _ cloud.Purpose) (*cloud.Snapshot, error) {
+func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
+	if purpose == cloud.ForPlan && p.clusterFacts.cluster.Load() == nil {
+		if err := p.readCluster(ctx); err != nil {
+			return nil, err
+		}
+	}
 	services, err := p.services.List(ctx)
 	if err != nil {
 		return nil, err
@@ -153,12 +158,18 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 			continue // an operation is making or removing it, or the pool is a stranger's
 		}
 		r.migs = migs
+		if lags := ptr.Deref(mig.Status).VersionTarget; owned && r.pool.Status == statusRunning && lags != nil && !lags.IsReached {
+			var err error
+			if r.rollUnfinished, err = p.rollIsUnfinished(ctx, r.pool); err != nil {
+				return err
+			}
+		}
 		if note := google.HandoverNote(mig); note != "" || r.noteMIG == nil {
 			u.HandoverNote, r.noteMIG = note, mig
 		}
 		target := int(mig.TargetSize)
 		u.Target, r.targets[at.Zone] = u.Target+target, r.targets[at.Zone]+target
-		if list || owned && (r.pool.Status != statusRunning && !google.Settled(mig) || !google.Steady(mig)) {
+		if list || r.rollUnfinished || owned && (r.pool.Status != statusRunning && !google.Settled(mig) || !google.Steady(mig)) {
 			if err := p.inspect(ctx, u, at, mig); err != nil {
 				return err
 			}
@@ -186,7 +197,7 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 func (p *Provider) inspect(ctx context.Context, u *cloud.Unit, at cloud.Resource, mig *compute.InstanceGroupManager) error {
 	machines, err := p.migs.Machines(ctx, at)
 	// An update in place swaps the template too, so an old one shows only an unfinished roll.
-	rolling := recordOf(u).pool.Status != statusRunning
+	rolling := recordOf(u).pool.Status != statusRunning || recordOf(u).rollUnfinished
 	for _, m := range machines {
 		template := ptr.Deref(m.Version).InstanceTemplate
 		p.migs.AddMember(u, m, rolling && template != "" && !google.SameLink(template, mig.InstanceTemplate))

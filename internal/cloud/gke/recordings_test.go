@@ -110,7 +110,7 @@ func TestMissingMIGIsAnErrorUnlessThePoolIsGoing(t *testing.T) {
 }
 
 func TestEndpointAndTokenComeFromTheEnvironment(t *testing.T) {
-	asked := make(chan string, 3)
+	asked := make(chan string, 4)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked <- r.URL.Path + " " + r.Header.Get("Authorization")
 		_, _ = fmt.Fprint(w, "{}")
@@ -125,6 +125,7 @@ func TestEndpointAndTokenComeFromTheEnvironment(t *testing.T) {
 	must(t, err)
 	_, err = provider.Read(t.Context(), cloud.ForPlan)
 	must(t, err)
+	wantEqual(t, "request", <-asked, "/v1/projects/demo/locations/us-west1/clusters/main Bearer made-up")
 	wantEqual(t, "request", <-asked, "/compute/v1/projects/demo/aggregated/backendServices Bearer made-up")
 	wantEqual(t, "request", <-asked, "/v1/projects/demo/locations/us-west1/clusters/main/nodePools Bearer made-up")
 }

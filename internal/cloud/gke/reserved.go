@@ -94,7 +94,7 @@ func (s settings) checkResourceLabels(u *layout.Unit) {
 			s.report.Errorf(source(key), "tags that start with goog- are Google's own")
 		}
 	}
-	if total := len(newDocument(u).Get("config", "resourceLabels").Names()); total > maxResourceLabels && !u.Adopted {
+	if total := len(newDocument(u, compare(u, recordOf(nil), "", false)).Get("config", "resourceLabels").Names()); total > maxResourceLabels && !u.Adopted {
 		s.report.Errorf(at, "with drover's own, group %q has %d tags, and a pool has room for %d", s.group.Name, total, maxResourceLabels)
 		return
 	}

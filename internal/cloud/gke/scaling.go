@@ -34,11 +34,11 @@ func scalingOf(pool *container.NodePool) scaling {
 	return s
 }
 
-func wantedScaling(u *layout.Unit, r *record) scaling {
+func wantedScaling(u *layout.Unit, policy fleet.LocationPolicy) scaling {
 	if !u.Size.Elastic() {
 		return scaling{}
 	}
-	s := scaling{on: true, eachZone: u.Group.SizePerZone != nil, bounds: u.Size, policy: cmp.Or(u.Group.GKE.LocationPolicy, policyOf(r))}
+	s := scaling{on: true, eachZone: u.Group.SizePerZone != nil, bounds: u.Size, policy: policy}
 	if s.eachZone {
 		s.bounds = boundsPerZone(u)
 	}

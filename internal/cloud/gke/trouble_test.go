@@ -198,7 +198,7 @@ func TestUnreachableZoneFailsThePlan(t *testing.T) {
 	wantEqual(t, "kind", cloud.KindOf(err), cloud.Partial)
 }
 
-func TestPlanWithoutChangesTakesTwoRequests(t *testing.T) {
+func TestPlanWithoutChangesTakesThreeRequests(t *testing.T) {
 	w := newWorld(t)
 	var groups []string
 	for i := range 12 {
@@ -213,5 +213,5 @@ func TestPlanWithoutChangesTakesTwoRequests(t *testing.T) {
 	must(t, err)
 	requests, err := w.Requests(t.Context())
 	must(t, err)
-	wantEqual(t, "requests", len(requests), 2)
+	wantEqual(t, "requests", len(requests), 3)
 }

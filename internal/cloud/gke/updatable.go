@@ -39,6 +39,7 @@ var updatable = []field{
 	{"config.tags", "tags.tags", "networkTags", cloud.InPlace},
 	{"config.resourceManagerTags", "resourceManagerTags", "resourceManagerTags", cloud.InPlace},
 
+	{"config.taintConfig", "taintConfig", "taintConfig", cloud.InPlace},
 	{"config.machineType", "machineType", partMachine, cloud.Rolls},
 	{"config.diskType", "diskType", partMachine, cloud.Rolls},
 	{"config.diskSizeGb", "diskSizeGb", partMachine, cloud.Rolls},
@@ -54,13 +55,13 @@ var updatable = []field{
 	rolling("config.gcfsConfig"),
 	rolling("config.confidentialNodes"),
 
+	{"networkConfig.networkPerformanceConfig", "nodeNetworkConfig.networkPerformanceConfig", "networkPerformance", cloud.Rolls},
 	// Google does not say what these do to running nodes, so the plan expects the worst.
 	{"networkConfig.enablePrivateNodes", "nodeNetworkConfig.enablePrivateNodes", "privateNodes", cloud.Rolls},
 	rolling("config.workloadMetadataConfig"),
 	rolling("config.loggingConfig"),
 	rolling("config.fastSocket"),
 	rolling("config.windowsNodeConfig"),
-	rolling("config.taintConfig"),
 	rolling("config.consolidationDelay"),
 	rolling("nodeDrainConfig"),
 	rolling("maintenancePolicy"),

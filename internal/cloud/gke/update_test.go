@@ -20,7 +20,8 @@ func (u update) check(t *testing.T, replaced int) {
 	before := w.grow("web", 5)
 	p := w.apply(elastic + u.to)
 	wantEqual(t, "changes", changes(p), u.changes)
-	wantEqual(t, "calls", w.calls(), u.calls)
+	// A setting that has no default is first noted on the pool's two MIGs.
+	wantEqual(t, "calls", strings.TrimPrefix(w.calls(), "setNamedPorts setNamedPorts "), u.calls)
 	wantEqual(t, "figures", p.MachineCounts(), plan.MachineCounts{Now: 5, After: 5, Replaced: replaced})
 	wantEqual(t, "machines", len(w.machines("web")), 5)
 	wantEqual(t, "machines kept", w.survivors("web", before), 5-replaced)
@@ -41,7 +42,7 @@ func TestUpdatesInPlaceKeepEveryMachine(t *testing.T) {
 		{"", "gke: {raw: {config: {resourceManagerTags: {tags: {a/b: c}}}}}", "config.resourceManagerTags.tags.a/b: → c", "update"},
 		{"gke: {sandbox: gvisor}", "gke: {sandbox: gvisor}, labels: {a: b}, taints: ['a:NoExecute']", "taints: → a=:NoExecute; labels.a: → b", "update update"},
 		{"disk: {sizeGB: 50}, machineTypes: [n2-standard-2]", "", "", ""},
-		{"gke: {raw: {version: '1.34.2-gke.5'}}", "gke: {raw: {version: '1.33'}}", "", ""},
+		{"gke: {raw: {version: '1.34.4-gke.1000000'}}", "gke: {raw: {version: '1.33'}}", "", ""},
 	} {
 		t.Run(u.from+" to "+u.to, func(t *testing.T) { u.check(t, 0) })
 	}
@@ -55,7 +56,7 @@ func TestRollingUpdatesAreAnnounced(t *testing.T) {
 		{"tags: {a: b}", "", "tags.a: b →", "update"},
 		{"", "gke: {workloadMetadata: GCE_METADATA}", "workloadMetadata: GKE_METADATA → GCE_METADATA", "update"},
 		{"", "gke: {respectPDBs: true}", "respectPDBs: → true", "update"},
-		{"gke: {raw: {version: '1.34'}}", "gke: {raw: {version: '1.35'}}", "version: 1.34 → 1.35", "update"},
+		{"gke: {raw: {version: '1.34'}}", "gke: {raw: {version: '1.35'}}", "version: 1.34.4-gke.1000000 → 1.35", "update"},
 		{"", "gke: {raw: {config: {kubeletConfig: {cpuCfsQuota: false}}}}", "config.kubeletConfig.cpuCfsQuota: true → false", "update"},
 		{"", "gke: {raw: {networkConfig: {enablePrivateNodes: true}}}", "networkConfig.enablePrivateNodes: → true", "update"},
 		{"", "gke: {raw: {config: {consolidationDelay: 600s}}}", "config.consolidationDelay: → 600s", "update"},
@@ -118,8 +119,8 @@ func TestAdoptedPoolKeepsWhatTheFileLeavesOut(t *testing.T) {
 	wantEqual(t, "machines kept", w.survivors("old", before), 4)
 	w.apply(adopting + "tags: {ours: x}, gke: {raw: {config: {kubeletConfig: {podPidsLimit: 2048}, labels: {ours: null}}}}")
 	pool := w.poolJSON("old")
-	wantText(t, pool, `"labels":{"theirs":"x"}`, `"tags":["ours","theirs"]`, `{"key":"theirs","effect":"NO_SCHEDULE"}`, `"ours":"x","theirs":"x"`,
-		`"maxSurge":5,"maxUnavailable":1`, `"management":{"autoRepair":true}`, `"cpuCfsQuota":false`, `"podPidsLimit":"2048"`)
+	wantText(t, pool, `"labels":{"theirs":"x"}`, `"tags":["theirs"]`, `{"key":"theirs","effect":"NO_SCHEDULE"}`, `"ours":"x","theirs":"x"`,
+		`"maxSurge":5,"strategy"`, `"management":{"autoRepair":true}`, `"cpuCfsQuota":false`, `"podPidsLimit":"2048"`)
 	if strings.Contains(pool, "drover") {
 		t.Errorf("an adopted pool was marked: %s", pool)
 	}

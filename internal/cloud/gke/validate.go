@@ -50,7 +50,7 @@ func Validate(f *fleet.Fleet, r *fleet.Report) {
 		}
 		checkUnsupported(g, r)
 		u := &layout.Unit{Group: g, Slot: layout.RegionalSlot, Spot: g.IsSpot(), Adopted: len(g.Adopt) > 0}
-		pool := settings{group: g, raw: rawPatch(g, r), wanted: wantedPool(u, nil, u.Adopted), report: r}
+		pool := settings{group: g, raw: rawPatch(g, r), wanted: wantedPool(u, nil, u.Adopted, false), report: r}
 		pool.checkRaw()
 		pool.checkMachines()
 		pool.checkDisk()

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/suggest"
 )
 
 // notForRaw says why raw may not hold some fields of a pool.
@@ -32,6 +33,9 @@ func (s settings) checkRaw() {
 		if why := notForRaw[name]; why != "" {
 			r.Errorf(at.At(name).Key(), "raw cannot set %s: %s", name, why)
 		}
+	}
+	if version := patch.Get("version"); version != nil && version.Kind != doc.Null && !versionName.MatchString(version.String()) {
+		r.Errorf(at.At("version"), "%q is not a version; one looks like 1.34 or 1.34.1-gke.1000", suggest.Clip(version.String()))
 	}
 	for _, name := range outputOnly {
 		if path := strings.Split(name, "."); patch.Get(path...) != nil {

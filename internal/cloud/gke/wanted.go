@@ -27,13 +27,13 @@ var taintEffects = map[fleet.TaintEffect]string{
 
 // newPool returns the pool to create, with size machines in all. A successor's
 // autoscaler starts later, or it would remove the new nodes while they are empty.
-func newPool(u *layout.Unit, size int, predecessors []*cloud.Unit) (*container.NodePool, error) {
-	pool, err := google.Decode[container.NodePool](newDocument(u, predecessors...))
+func (p *Provider) newPool(u *layout.Unit, size int, predecessors []*cloud.Unit) (*container.NodePool, error) {
+	pool, err := google.Decode[container.NodePool](newDocument(u, p.compareNew(u, predecessors)))
 	if err != nil {
 		return nil, err
 	}
-	pool.Name, pool.Locations = u.Name, u.Zones
-	if scaling := wantedScaling(u, recordOf(nil)); scaling.on && len(predecessors) == 0 {
+	pool.Name, pool.Locations, pool.Version = u.Name, u.Zones, p.clusterFacts.offered(pool.Version)
+	if scaling := wantedScaling(u, u.Group.GKE.LocationPolicy); scaling.on && len(predecessors) == 0 {
 		pool.Autoscaling = scaling.request()
 	}
 	pool.InitialNodeCount, err = perZone(size, u.Zones)
@@ -41,22 +41,25 @@ func newPool(u *layout.Unit, size int, predecessors []*cloud.Unit) (*container.N
 }
 
 // newDocument returns a new pool's settings, with drover's notes.
-func newDocument(u *layout.Unit, predecessors ...*cloud.Unit) *doc.Node {
-	c := compare(u, inheritance(u, predecessors))
+func newDocument(u *layout.Unit, c comparison) *doc.Node {
 	pool := c.merged
-	if len(predecessors) > 0 {
+	if c.record.document != nil {
 		dropConflicts(pool, c, rawPatch(u.Group, nil))
 	}
 	for key, value := range markLabels(cloud.MarkOf(u)) {
 		pool.Set(doc.Text(value), "config", "resourceLabels", key)
 	}
-	writeClaims(pool.Get("config", "resourceLabels"), initialClaims(c.wanted, canonical(rawPatch(u.Group, nil))))
+	claims := initialClaims(c.claimed(), canonical(rawPatch(u.Group, nil)))
+	if c.lacksWorkloadIdentity {
+		claims.Add(noWorkloadIdentity)
+	}
+	writeClaims(pool.Get("config", "resourceLabels"), claims)
 	return forAPI(pool)
 }
 
 // wantedPool returns what the file asks of a pool, but for its name, zones and
 // sizes. live is nil for a new pool. keepsOwn means that it takes no defaults.
-func wantedPool(u *layout.Unit, live *doc.Node, keepsOwn bool) *doc.Node {
+func wantedPool(u *layout.Unit, live *doc.Node, keepsOwn, lacksWorkloadIdentity bool) *doc.Node {
 	g, raw := u.Group, rawPatch(u.Group, nil)
 	wanted := doc.Obj(doc.Fields{"config": nodeConfig(u)})
 	wanted.Set(flag(g.GKE.AutoRepair), "management", "autoRepair")
@@ -66,7 +69,16 @@ func wantedPool(u *layout.Unit, live *doc.Node, keepsOwn bool) *doc.Node {
 	strategy := cmp.Or(raw.Get("upgradeSettings", "strategy"), live.Get("upgradeSettings", "strategy"))
 	wanted.Set(upgradeSettings(u, strategy.String(), keepsOwn), "upgradeSettings")
 	if !keepsOwn {
-		wanted = doc.Patch(defaults(), wanted)
+		implied := defaults()
+		// GKE's metadata server needs Workload Identity, which an existing pool shows to be there or not.
+		if mode := live.Get("config", "workloadMetadataConfig", "mode"); lacksWorkloadIdentity && mode.String() != string(fleet.GKEMetadata) {
+			implied.Set(doc.Text(string(fleet.GCEMetadata)), "config", "workloadMetadataConfig", "mode")
+		}
+		// Only on Google's own system are all the kernel modules that a node may need signed.
+		if image := cmp.Or(doc.Patch(wanted, raw).Get("config", "imageType"), live.Get("config", "imageType")); image != nil && !strings.EqualFold(image.String(), imageCOS) {
+			implied.Get("config", "shieldedInstanceConfig").Remove("enableSecureBoot")
+		}
+		wanted = doc.Patch(implied, wanted)
 	}
 	return canonical(doc.Patch(wanted, raw))
 }

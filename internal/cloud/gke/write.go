@@ -14,6 +14,8 @@ import (
 // Write carries out one edit. GKE takes no idempotency key, so the job's token is unused.
 func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	switch {
+	case job.Edit.Resource.Kind == google.KindNote:
+		return p.writeOriginals(ctx, job)
 	case job.Edit.JoinsBalancer:
 		return p.join(ctx, job)
 	case job.Edit.NeedsEmptyUnit:
@@ -37,7 +39,7 @@ func (p *Provider) request(job cloud.Job) (mutation, error) {
 	pools, name := p.api.Projects.Locations.Clusters.NodePools, p.poolName(job.Edit.Resource.Name)
 	switch job.Edit.Action {
 	case cloud.Create:
-		pool, err := newPool(job.Want, job.Size, job.Predecessors)
+		pool, err := p.newPool(job.Want, job.Size, job.Predecessors)
 		return google.Sender(pools.Create(p.cluster, &container.CreateNodePoolRequest{NodePool: pool})), err
 	case cloud.Delete:
 		return google.Sender(pools.Delete(name)), nil
@@ -47,20 +49,20 @@ func (p *Provider) request(job cloud.Job) (mutation, error) {
 		return google.Sender(pools.SetSize(name, body)), err
 	}
 
-	live := recordOf(job.Have)
 	switch job.Edit.Part {
 	case partAutoscaling:
-		body := &container.SetNodePoolAutoscalingRequest{Autoscaling: wantedScaling(job.Want, live).request()}
+		policy := p.compareExisting(job.Want, job.Have, job.Predecessors).policy
+		body := &container.SetNodePoolAutoscalingRequest{Autoscaling: wantedScaling(job.Want, policy).request()}
 		return google.Sender(pools.SetAutoscaling(name, body)), nil
 	case partManagement:
-		body, err := google.Decode[container.SetNodePoolManagementRequest](compare(job.Want, live).request(partManagement))
+		body, err := google.Decode[container.SetNodePoolManagementRequest](p.compareExisting(job.Want, job.Have, job.Predecessors).request(partManagement))
 		return google.Sender(pools.SetManagement(name, body)), err
 	}
-	body, err := updateRequest(job)
+	body, err := p.updateRequest(job)
 	return google.Sender(pools.Update(name, body)), err
 }
 
-func updateRequest(job cloud.Job) (*container.UpdateNodePoolRequest, error) {
+func (p *Provider) updateRequest(job cloud.Job) (*container.UpdateNodePoolRequest, error) {
 	live, body := recordOf(job.Have), doc.Obj(nil)
 	switch {
 	case job.Edit.AddsZones:
@@ -68,7 +70,7 @@ func updateRequest(job cloud.Job) (*container.UpdateNodePoolRequest, error) {
 	case job.Edit.DropsZones:
 		body.Set(doc.Set(job.Want.Zones), "locations")
 	default:
-		body = compare(job.Want, live).request(job.Edit.Part)
+		body = p.compareExisting(job.Want, job.Have, job.Predecessors).request(job.Edit.Part)
 	}
 	// A request replaces a whole set, so it must not land on a pool that has changed since it was read.
 	body.Set(doc.Text(live.pool.Etag), "etag")

@@ -2,6 +2,9 @@ package google
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -9,6 +12,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // drover keeps its notes on a MIG in the names of named ports. A named port is the
@@ -25,7 +29,7 @@ const (
 
 // IsNote reports whether a named port is one of drover's notes.
 func IsNote(port *compute.NamedPort) bool {
-	return strings.HasPrefix(port.Name, RollNotePrefix) || isHandoverNote(port) || IsJoinNote(port)
+	return strings.HasPrefix(port.Name, RollNotePrefix) || isHandoverNote(port) || IsJoinNote(port) || MarkNote.holds(port) || OriginalsNote.holds(port)
 }
 
 // IsJoinNote reports whether a named port starts with JoinNote.
@@ -49,15 +53,36 @@ func (s MIGs) SetHandoverNote(ctx context.Context, at cloud.Resource, mig *compu
 	if note != "" {
 		ports = append(ports, &compute.NamedPort{Name: handoverNotePrefix + note, Port: NotePort})
 	}
-	return s.SetNamedPorts(ctx, "note the handover on "+at.String(), at, ports, uuid.NewString())
+	return s.SetNamedPorts(ctx, "note the handover on "+at.String(), at, mig.NamedPorts, ports)
 }
 
-// SetNamedPorts replaces the named ports of a MIG's instance group.
-func (s MIGs) SetNamedPorts(ctx context.Context, what string, at cloud.Resource, ports []*compute.NamedPort, id string) error {
-	evenIfEmpty := []string{"NamedPorts"}
-	zonal := &compute.InstanceGroupsSetNamedPortsRequest{NamedPorts: ports, ForceSendFields: evenIfEmpty}
-	regional := &compute.RegionInstanceGroupsSetNamedPortsRequest{NamedPorts: ports, ForceSendFields: evenIfEmpty}
-	return s.Mutate(ctx, what, InScope(at,
+// SetNamedPorts replaces the named ports of a MIG's instance group, unless they are no longer those that were read.
+func (s MIGs) SetNamedPorts(ctx context.Context, what string, at cloud.Resource, read, ports []*compute.NamedPort) error {
+	// The fingerprint that guards the ports is the instance group's, not the MIG's.
+	group, err := Find(ctx, s.Pace, "instance-group/"+at.Name, InScope(at,
+		s.API.InstanceGroups.Get(s.Project, at.Zone, at.Name),
+		s.API.RegionInstanceGroups.Get(s.Project, s.Region, at.Name)))
+	if err != nil {
+		return err
+	}
+	if group == nil || !slices.Equal(DescribePorts(group.NamedPorts), DescribePorts(read)) {
+		return Conflict(what, errors.New("its named ports are not as they were read"))
+	}
+	id, evenIfEmpty := uuid.NewString(), []string{"NamedPorts"}
+	zonal := &compute.InstanceGroupsSetNamedPortsRequest{NamedPorts: ports, Fingerprint: group.Fingerprint, ForceSendFields: evenIfEmpty}
+	regional := &compute.RegionInstanceGroupsSetNamedPortsRequest{NamedPorts: ports, Fingerprint: group.Fingerprint, ForceSendFields: evenIfEmpty}
+	err = s.Mutate(ctx, what, InScope(at,
 		s.API.InstanceGroups.SetNamedPorts(s.Project, at.Zone, at.Name, zonal).RequestId(id),
 		s.API.RegionInstanceGroups.SetNamedPorts(s.Project, s.Region, at.Name, regional).RequestId(id)))
+	if Status(err) == http.StatusPreconditionFailed {
+		return Conflict(what, errors.Unwrap(err))
+	}
+	return err
+}
+
+// DescribePorts returns each port once, as NAME:PORT, in order.
+func DescribePorts(ports []*compute.NamedPort) []string {
+	texts := slicesx.Map(ports, func(port *compute.NamedPort) string { return fmt.Sprintf("%s:%d", port.Name, port.Port) })
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/osimage"
 )
 
 // Image families, in lower case, since eksctl takes any.
@@ -37,19 +38,8 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 		g.settings.Add("releaseVersion", func(out *fleet.Group) { out.EKS.ReleaseVersion = release })
 	}
 
-	// Other systems do not run shell scripts, so there the commands stay unread and are named.
-	var parts []part
-	overridden := false
-	if !strings.HasPrefix(family, "bottlerocket") && !strings.HasPrefix(family, "windows") {
-		for _, command := range g.texts("preBootstrapCommands") {
-			parts = append(parts, script(command))
-		}
-		if override := g.text("overrideBootstrapCommand"); override != "" && family == al2023 && !strings.HasPrefix(override, "#!") {
-			parts = append(parts, part{"application/node.eks.aws", override})
-		} else if override != "" {
-			parts, overridden = append(parts, script(override)), !strings.Contains(override, "/var/lib/cloud/scripts/eksctl/")
-		}
-	}
+	system := osimage.Named(family)
+	parts, overridden := g.readCommands(system, family)
 	var todo string
 	switch {
 	case g.managed() && g.has("launchTemplate"):
@@ -63,12 +53,45 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 	}
 	if todo != "" {
 		// In the base too, so that plan stops even if the commands are refused.
-		unfinished := script("# " + fleet.TodoPlaceholder + " " + todo + "\n")
-		g.base.UserData, parts = new(mimeDocument([]part{unfinished})), append(parts, unfinished)
+		unfinished := script(system, "# "+fleet.TodoPlaceholder+" "+todo+"\n")
+		g.base.UserData, parts = new(bootData(system, []part{unfinished})), append(parts, unfinished)
 	}
 	if len(parts) > 0 {
-		g.settings.Add("preBootstrapCommands and overrideBootstrapCommand", func(out *fleet.Group) { out.UserData = new(mimeDocument(parts)) })
+		g.settings.Add("preBootstrapCommands and overrideBootstrapCommand", func(out *fleet.Group) { out.UserData = new(bootData(system, parts)) })
 	}
+}
+
+// readCommands also reports whether they join the cluster. Bottlerocket runs none, so there they stay unread and are named.
+func (g *nodeGroup) readCommands(system *osimage.OS, family string) (parts []part, overridden bool) {
+	if system.Format == osimage.TOML {
+		return nil, false
+	}
+	for _, command := range g.texts("preBootstrapCommands") {
+		parts = append(parts, script(system, command))
+	}
+	switch override := g.text("overrideBootstrapCommand"); {
+	case override == "":
+	case family == al2023 && !strings.HasPrefix(override, "#!"):
+		parts = append(parts, part{"application/node.eks.aws", override})
+	default:
+		parts, overridden = append(parts, script(system, override)), !strings.Contains(override, "/var/lib/cloud/scripts/eksctl/")
+	}
+	return parts, overridden
+}
+
+// bootData joins the parts in the form that the system takes.
+func bootData(system *osimage.OS, parts []part) string {
+	if system.Format == osimage.CloudInit {
+		return mimeDocument(parts)
+	}
+	var lines strings.Builder
+	for _, p := range parts {
+		lines.WriteString(strings.TrimRight(p.text, "\n") + "\n")
+	}
+	if system.Format == osimage.PowerShell {
+		return "<powershell>\n" + lines.String() + "</powershell>\n"
+	}
+	return lines.String()
 }
 
 var windowsFamily = regexp.MustCompile(`^windowsserver(\d{4})(core|full)container$`)
@@ -76,12 +99,11 @@ var windowsFamily = regexp.MustCompile(`^windowsserver(\d{4})(core|full)containe
 // amiTypeOf returns EKS's name for a family's image, if EKS has one. It is
 // empty for Amazon Linux 2023, where drover picks as eksctl does.
 func amiTypeOf(family string, machineTypes []string) (amiType string, native bool) {
-	first, _ := amazon.ParseMachineType(cmp.Or(machineTypes...))
+	needs := amazon.Needs(machineTypes)
 	architecture := "x86_64"
-	if first.Architecture == amazon.ARM {
+	if needs.Architecture == amazon.ARM {
 		architecture = "ARM_64"
 	}
-	nvidia := slices.Contains([]string{"p", "g", "gr"}, first.Series) && !strings.HasPrefix(machineTypes[0], "g4ad")
 	suffix := func(applies bool, text string) string {
 		if applies {
 			return text
@@ -90,9 +112,9 @@ func amiTypeOf(family string, machineTypes []string) (amiType string, native boo
 	}
 	switch windows := windowsFamily.FindStringSubmatch(family); {
 	case family == al2:
-		return "AL2_" + architecture + suffix(first.Architecture == amazon.X86 && (nvidia || first.Series == "inf" || first.Series == "trn"), "_GPU"), true
+		return "AL2_" + architecture + suffix(needs.Architecture == amazon.X86 && (needs.NVIDIA || needs.Neuron), "_GPU"), true
 	case family == "bottlerocket" || family == "bottlerocketfips":
-		return "BOTTLEROCKET_" + architecture + suffix(nvidia, "_NVIDIA") + suffix(family != "bottlerocket", "_FIPS"), true
+		return "BOTTLEROCKET_" + architecture + suffix(needs.NVIDIA, "_NVIDIA") + suffix(family != "bottlerocket", "_FIPS"), true
 	case windows != nil:
 		return "WINDOWS_" + strings.ToUpper(windows[2]) + "_" + windows[1] + "_x86_64", true
 	}
@@ -102,8 +124,8 @@ func amiTypeOf(family string, machineTypes []string) (amiType string, native boo
 // part is one piece of boot data.
 type part struct{ contentType, text string }
 
-func script(text string) part {
-	if !strings.HasPrefix(text, "#!") {
+func script(system *osimage.OS, text string) part {
+	if system.Format == osimage.CloudInit && !strings.HasPrefix(text, "#!") {
 		text = "#!/bin/bash\n" + text
 	}
 	return part{`text/x-shellscript; charset="utf-8"`, text}

@@ -4,6 +4,7 @@ package eksctl
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/importer"
 	"github.com/drover-project/drover/internal/importer/trial"
+	"github.com/drover-project/drover/internal/suggest"
 )
 
 // cluster is what a ClusterConfig says outside its groups.
@@ -64,6 +66,11 @@ func importCluster(fleetName string, in *fields, result *importer.Result) {
 		name: in.text("metadata.name"), region: lower(in.text("metadata.region")), zones: lowerAll(in.texts("availabilityZones")),
 		tags: in.labels("metadata.tags"), sharedSecurityGroup: in.text("vpc.sharedNodeSecurityGroup"),
 	}
+	// eksctl fills in no variable, so such a file is a template for envsubst or the like.
+	given := in.at.Text("metadata", "region")
+	if strings.ContainsAny(given, "${<%") {
+		c.region = ""
+	}
 	c.subnets = slices.Concat(c.readSubnets(in, "public"), c.readSubnets(in, "private"))
 	managed := &fleet.Fleet{Name: fleetName, EKS: &fleet.EKSFleet{Region: c.region, Cluster: c.name, Subnets: fleet.SubnetSets{}}}
 	own := &fleet.Fleet{Name: fleetName, AWS: &fleet.AWSFleet{Region: c.region, Subnets: fleet.SubnetSets{}}, Kubernetes: &fleet.Kubernetes{Cluster: c.name}}
@@ -80,7 +87,11 @@ func importCluster(fleetName string, in *fields, result *importer.Result) {
 			continue
 		}
 		if _, err := trial.Validate(f); err != nil {
-			in.report.Errorf(in.at.At("metadata"), "%v", err)
+			at := in.at.At("metadata", "name")
+			if c.region != "" && !fleet.IsAWSRegion(c.region) {
+				at, err = in.at.At("metadata", "region"), fmt.Errorf("%q is not a region; one looks like us-east-1", suggest.Clip(given))
+			}
+			in.report.Errorf(at, "%v", err)
 			return
 		}
 		result.Fleets = append(result.Fleets, f)
@@ -89,8 +100,10 @@ func importCluster(fleetName string, in *fields, result *importer.Result) {
 			result.Notef(f, "", "", "not carried over from the cluster's settings: %s", strings.Join(rest, ", "))
 			rest = nil
 		}
-		if c.region == "" {
-			result.Notef(f, "", string(f.Platform())+".region", "the file gives no region; plan needs it")
+		if field := string(f.Platform()) + ".region"; given == "" {
+			result.Notef(f, "", field, "the file gives no region; plan needs it")
+		} else if c.region == "" {
+			result.Notef(f, "", field, "the file gives the placeholder %s; plan needs the region", suggest.Clip(given))
 		}
 		importGroups(c, f, lists[f], in.report, result)
 	}
@@ -101,7 +114,7 @@ func importGroups(c *cluster, f *fleet.Fleet, items []fleet.Source, r *fleet.Rep
 	for i, at := range items {
 		given[i] = cmp.Or(at.Text("name"), "ng-"+strconv.Itoa(i+1))
 	}
-	for i, name := range importer.Names(given) {
+	for i, name := range importer.GroupNames(given) {
 		g := &nodeGroup{fields: newFields(items[i], "a node group", r), cluster: c, fleet: f, result: result}
 		g.base.Name = name
 		if original := g.text("name"); original == "" {

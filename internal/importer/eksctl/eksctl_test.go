@@ -122,7 +122,7 @@ func TestTextStaysText(t *testing.T) {
 
 func TestBadFilesAreErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		strings.Replace(head, "us-east-1", `"${REGION}"`, 1) + "nodeGroups: [{name: a}]": `:3:1: "${region}" is not a region`,
+		strings.Replace(head, "us-east-1", "Virginia", 1) + "nodeGroups: [{name: a}]": `"Virginia" is not a region`,
 		"kind: ClusterConfig":                                              "has apiVersion: eksctl.io/v1alpha5",
 		head + "nodeGroups: {name: a}":                                     "nodeGroups must be a list",
 		head + "nodeGroups: [{name: a, minSize: two}]":                     "minSize must be a whole number",

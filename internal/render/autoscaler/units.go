@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -78,7 +79,7 @@ func withAdoptedNames(g *fleet.Group, units []layout.Unit) []layout.Unit {
 	for i := range units {
 		u := &units[i]
 		if j := slices.IndexFunc(left, func(name string) bool { return u.Zonal() && strings.Contains(name, u.Slot) }); j >= 0 {
-			u.Name, u.Adopted = left[j], true
+			u.Name, u.Adopted = path.Base(left[j]), true
 			left = slices.Delete(left, j, j+1)
 		} else {
 			open = append(open, u)

@@ -4,6 +4,7 @@ package kops
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud/doc"
@@ -81,7 +82,7 @@ func clusterOf(f *fleet.Fleet, r *fleet.Report) string {
 // instanceGroups returns a unit for each InstanceGroup, under its name in kops.
 func instanceGroups(f *fleet.Fleet, r *fleet.Report) []*layout.Unit {
 	units := map[*fleet.Group][]*layout.Unit{}
-	for _, u := range layout.Units(f, nil) {
+	for _, u := range layout.Units(f, placedMembers(f)) {
 		u.Name, u.Adopted = nameOf(u), u.Group.Kops.Imported
 		units[u.Group] = append(units[u.Group], &u)
 	}
@@ -98,6 +99,7 @@ func instanceGroups(f *fleet.Fleet, r *fleet.Report) []*layout.Unit {
 		} else if len(units[g]) == 0 {
 			r.Warnf(g.SizeSource(), "group %q has no machines, and gets no InstanceGroup", g.Name)
 		}
+		checkMembers(g, units[g], r)
 		all = append(all, units[g]...)
 		reportLeftOut(g, units[g], r)
 	}
@@ -108,7 +110,7 @@ func instanceGroups(f *fleet.Fleet, r *fleet.Report) []*layout.Unit {
 // that it came from. On GCE kops splits that by zone just as drover would.
 func isWhole(g *fleet.Group) bool {
 	if g.Role == fleet.ControlPlane {
-		return g.Kops.Imported && g.Total().Max <= 1
+		return g.Kops.Imported && g.Total().Max <= 1 && len(g.Kops.Members) == 0
 	}
 	return g.Kops.Imported && (g.Layout == fleet.Regional || g.Fleet.Platform() == fleet.GCE)
 }
@@ -124,6 +126,9 @@ func whole(g *fleet.Group) *layout.Unit {
 // nameOf is the unit's name without its fleet's, since it lives inside a cluster.
 func nameOf(u layout.Unit) string {
 	g, parts := u.Group, []string{u.Group.Name}
+	if i, err := strconv.Atoi(u.Slot); err == nil && i < len(g.Kops.Members) {
+		return g.Kops.Members[i]
+	}
 	if g.Role == fleet.ControlPlane && g.Total().Max > 1 {
 		parts = append(parts, u.Slot, u.Zones[0])
 	} else if g.Layout == fleet.PerZone {

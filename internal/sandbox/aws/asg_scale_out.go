@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/sim"
@@ -29,6 +30,7 @@ type shortage struct {
 
 // offer is one kind of instance that a launch configuration allows.
 type offer struct {
+	exposesTags        bool
 	template           templateRef // With the version as a number.
 	machineType, image string
 	maxPrice           string
@@ -68,6 +70,7 @@ func (r *region) offers(c launchConfig) ([]offer, error) {
 			maxPrice:    cmp.Or(maxPrice, data.InstanceMarketOptions.SpotOptions.MaxPrice),
 			weight:      valueOr(o.WeightedCapacity, 0),
 			spotOnly:    data.spot(),
+			exposesTags: data.exposesTags(),
 			tags:        tagsFor("instance", data.TagSpecifications),
 		})
 	}
@@ -80,12 +83,20 @@ func (i *instance) madeFrom(offers []offer) bool {
 }
 
 // obstacle says in AWS's words why such an instance cannot start, or "".
-func (r *region) obstacle(o offer, zone string, spot bool) string {
+func (t *turn) obstacle(o offer, zone string, spot bool) string {
+	if o.exposesTags {
+		reaching := where(sortedKeys(t.g.Tags), func(key string) bool { return t.g.Propagated[key] })
+		if fault := metadataTagFault(append(reaching, sortedKeys(o.tags)...)); fault != "" {
+			return fault
+		}
+	}
 	if price, err := strconv.ParseFloat(o.maxPrice, 64); spot && err == nil && price < spotMarketPrice {
 		return fmt.Sprintf("Could not launch Spot Instances. SpotMaxPriceTooLow - Your Spot request price of %s is lower than the minimum required Spot request fulfillment price of %v.", o.maxPrice, spotMarketPrice)
 	}
 	switch {
-	case r.world.InStock(zone, o.machineType, spot):
+	case strings.HasSuffix(zone, "z") && !isOffered(o.machineType, zone):
+		return fmt.Sprintf("Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", o.machineType, zone)
+	case t.world.InStock(zone, o.machineType, spot):
 		return ""
 	case spot:
 		return "Could not launch Spot Instances. InsufficientInstanceCapacity - There is no Spot capacity available that matches your request."

@@ -2,6 +2,7 @@ package aws
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -19,6 +20,19 @@ func (r *region) subnetZone(id string) string {
 		r.changes++
 	}
 	return r.SubnetZones[id]
+}
+
+// namesItsZone matches the made-up ids whose end says where they are, whichever zone they are first looked for in.
+var namesItsZone = regexp.MustCompile(`000[a-f]$`)
+
+// isAnothers reports whether another account has mentioned the subnet first.
+func (r *region) isAnothers(id string) bool {
+	for key, other := range r.all {
+		if name, _ := splitRegionKey(key); name == r.name && r.SubnetZones[id] == "" && other.SubnetZones[id] != "" && !slices.Contains(firstSubnets, id) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *region) zoneSuggestedBy(subnetID string) string {
@@ -91,8 +105,15 @@ func (r *region) describeSubnets(in describeSubnetsInput) (*subnetsOutput, error
 	if len(ids) == 0 {
 		ids = sortedKeys(r.SubnetZones)
 	}
+	ids = where(ids, func(id string) bool { return !r.isAnothers(id) })
+	if zones := mentioned(nil, in.Filters, "availability-zone"); len(zones) == 1 {
+		for _, id := range where(ids, func(id string) bool { return r.SubnetZones[id] == "" && !namesItsZone.MatchString(id) }) {
+			r.SubnetZones[id] = zones[0]
+			r.changes++
+		}
+	}
 	subnets := convert(ids, func(id string) subnetView {
-		return subnetView{id, r.arn("ec2", "subnet/"+id), r.subnetZone(id), vpcID, "available", accountID, 4091}
+		return subnetView{id, r.arn("ec2", "subnet/"+id), r.subnetZone(id), vpcID, "available", r.account, 4091}
 	})
 	subnets, err := applyFilters(subnets, in.Filters, subnetFields, func(subnetView) tags { return nil })
 	if err != nil {

@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"encoding/base64"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ type templateData struct {
 	IamInstanceProfile              *query.Tree
 	InstanceRequirements            *query.Tree
 	HibernationOptions              struct{ Configured bool }
+	MetadataOptions                 struct{ InstanceMetadataTags string }
 	InstanceMarketOptions           struct {
 		MarketType  string
 		SpotOptions struct{ MaxPrice string }
@@ -43,6 +45,18 @@ type volume struct {
 }
 
 func (d templateData) spot() bool { return d.InstanceMarketOptions.MarketType == "spot" }
+
+func (d templateData) exposesTags() bool { return d.MetadataOptions.InstanceMetadataTags == "enabled" }
+
+var metadataTagKey = regexp.MustCompile(`^[-+=.,_:@0-9a-zA-Z]+$`)
+
+// metadataTagFault says why an instance that can read its own tags cannot have these keys, or "".
+func metadataTagFault(keys []string) string {
+	if i := slices.IndexFunc(keys, func(key string) bool { return !metadataTagKey.MatchString(key) }); i >= 0 {
+		return "'" + keys[i] + "' is not a valid tag key. Tag keys must match pattern ([0-9a-zA-Z\\-_+=,.@:]{1,255}), and must not be a reserved name ('.', '..', '_index')"
+	}
+	return ""
+}
 
 // checkTemplateData makes the few checks that EC2 makes when a version is stored.
 func checkTemplateData(tree *query.Tree) error {

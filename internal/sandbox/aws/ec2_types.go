@@ -14,7 +14,7 @@ type instanceType struct {
 	burstable              bool
 }
 
-var instanceTypeName = regexp.MustCompile(`^([a-z]+)\d{1,2}([a-z0-9-]*)\.(nano|micro|small|medium|large|metal(?:-\d+xl)?|([1-9]\d{0,2})?xlarge)$`)
+var instanceTypeName = regexp.MustCompile(`^([a-z]+)(?:-m?)?\d{1,2}([a-z0-9-]*)\.(nano|micro|small|medium|large|metal(?:-\d+xl)?|([1-9]\d{0,2})?xlarge)$`)
 
 var (
 	memoryMiBPerVCPU = map[string]int{"a": 2048, "c": 2048, "i": 8192, "p": 8192, "r": 8192, "z": 8192, "x": 16384}
@@ -28,7 +28,7 @@ func parseInstanceType(name string) (instanceType, bool) {
 	}
 	series, options, size := match[1], match[2], match[3]
 	t := instanceType{name: name, architecture: "x86_64", vCPUs: 2, burstable: series == "t"}
-	if series == "a" || strings.HasPrefix(options, "g") {
+	if series == "a" || series == "mac" && !strings.HasPrefix(name, "mac1") || strings.HasPrefix(options, "g") || strings.Contains(options, "-gb") {
 		t.architecture = "arm64"
 	}
 	if series == "g" || series == "p" {

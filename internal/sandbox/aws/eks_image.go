@@ -11,7 +11,11 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/aws/query"
 )
 
-const customAMI = "CUSTOM"
+const (
+	customAMI = "CUSTOM"
+	// lastOfAL2 is the last minor version that has images of Amazon Linux 2.
+	lastOfAL2 = 32
+)
 
 // nodeImage is everything about a node group's machines that a roll can change.
 type nodeImage struct {
@@ -117,11 +121,21 @@ func (r *region) imageFor(s nodegroupSpec, ref *nodeTemplate, version, release s
 	if minor := minorVersion(image.Version); minor == 0 || minor > minorVersion(clusterVersion) {
 		return nodeImage{}, invalidParameter("Nodegroup Kubernetes version %s is not valid for a cluster of version %s.", image.Version, clusterVersion)
 	}
+	if strings.HasPrefix(s.AMIType, "AL2_") && minorVersion(image.Version) > lastOfAL2 {
+		return nodeImage{}, invalidParameter("AMI Type %s is only supported for kubernetes versions 1.%d or earlier.", s.AMIType, lastOfAL2)
+	}
 	image.Release = cmp.Or(release, r.newestRelease(image.Version))
 	if s.amazonLinux() && !strings.HasPrefix(image.Release, image.Version+".") {
 		return nodeImage{}, invalidParameter("Requested release version %s is not valid for kubernetes version %s.", image.Release, image.Version)
 	}
 	image.Data = withImage(v.Data, r.parameter("/eks/"+s.architecture()+"/"+s.AMIType+"/"+image.Release).Value)
+	if ref == nil {
+		hops := "2"
+		if strings.HasPrefix(s.AMIType, "AL2023") {
+			hops = "1"
+		}
+		image.Data.Set("MetadataOptions", &query.Tree{Fields: map[string]*query.Tree{"HttpPutResponseHopLimit": {Value: hops}}})
+	}
 	return image, nil
 }
 
@@ -142,8 +156,10 @@ func nodeTemplateFault(data templateData) string {
 		return "The launch template should not specify an instance profile. The noderole in your request will be used to construct an instance profile."
 	case hasSubnet:
 		return "The launch template should not specify a subnet."
-	case data.InstanceMarketOptions.MarketType != "":
+	case data.spot():
 		return "The launch template should not specify instance market options."
+	case data.exposesTags():
+		return metadataTagFault([]string{"kubernetes.io/cluster/"})
 	case data.HibernationOptions.Configured:
 		return "The launch template should not specify hibernation."
 	}
@@ -154,6 +170,8 @@ func nodeTemplateFault(data templateData) string {
 func (s nodegroupSpec) conflictWith(data templateData) string {
 	userData, _ := base64.StdEncoding.DecodeString(data.UserData) // EC2 checked it.
 	switch custom := s.AMIType == customAMI; {
+	case (s.CapacityType == "CAPACITY_BLOCK") != (data.InstanceMarketOptions.MarketType == "capacity-block"):
+		return "The capacityType CAPACITY_BLOCK and the market type capacity-block need each other."
 	case custom && data.ImageID == "":
 		return "The amiType CUSTOM needs a launch template with an image id."
 	case !custom && data.ImageID != "":

@@ -57,8 +57,8 @@ func (r *region) nextImage(spec nodegroupSpec, in updateVersionInput) (nodeImage
 		return image, err
 	case current != nil && image.Template.ID != current.ID:
 		return image, invalidParameter("The launch template of a node group cannot be changed, only its version.")
-	case minorVersion(image.Version) < minorVersion(spec.Version):
-		return image, invalidParameter("Requested version %s is older than the nodegroup's version %s.", image.Version, spec.Version)
+	case minorVersion(image.Version) > minorVersion(spec.Version) && image.Version != clusterVersion:
+		return image, invalidParameter("Nodegroup Kubernetes version should be equal to Cluster kubernetes version %s or Nodegroup kubernetes version %s.", clusterVersion, spec.Version)
 	case spec.amazonLinux() && image.Version == spec.Version && releaseDate(image.Release) < releaseDate(spec.ReleaseVersion):
 		return image, invalidParameter("Requested release version %s is older than the nodegroup's release %s.", image.Release, spec.ReleaseVersion)
 	}

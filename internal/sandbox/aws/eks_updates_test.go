@@ -153,6 +153,10 @@ func TestVersionUpdateRules(t *testing.T) {
 	equal(t, "versions", c.versions(backing), map[string]int{"2": 3})
 	in.ReleaseVersion, in.ClientRequestToken = first, new("again")
 	refused(t, errorOf(c.eks.UpdateNodegroupVersion(ctx, in)), "InvalidParameterException", "older")
-	in.ReleaseVersion, in.Version = nil, new("1.33")
-	refused(t, errorOf(c.eks.UpdateNodegroupVersion(ctx, in)), "InvalidParameterException", "older")
+	in.ReleaseVersion, in.Version = nil, new("1.32")
+	must(c.eks.UpdateNodegroupVersion(ctx, in))
+	c.wait(aWhile)
+	equal(t, "it rolls back in place", *c.nodegroup("pool").Version, "1.32")
+	in.Version, in.ClientRequestToken = new("1.33"), new("between")
+	refused(t, errorOf(c.eks.UpdateNodegroupVersion(ctx, in)), "InvalidParameterException", "should be equal to Cluster kubernetes version")
 }

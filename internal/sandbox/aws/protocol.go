@@ -54,6 +54,8 @@ func recognize(r *http.Request, body []byte) exchange {
 		x.service, x.actions = "ec2", ec2Actions
 	case form.Get("Version") == elbVersion, form.Get("Version") == elbv2Version:
 		x.service, x.actions = "elasticloadbalancing", elbActions
+	case form.Get("Version") == stsVersion:
+		x.service, x.actions = "sts", stsActions
 	case form.Get("Version") == cloudWatchVersion:
 		x.service, x.actions = "cloudwatch", cloudWatchActions
 	case service != "":
@@ -64,7 +66,7 @@ func recognize(r *http.Request, body []byte) exchange {
 	return x
 }
 
-type scope struct{ region, service string }
+type scope struct{ accessKey, region, service string }
 
 // signedScope reads "Credential=KEY/DATE/REGION/SERVICE/aws4_request". The
 // signature is not checked.
@@ -75,12 +77,12 @@ func signedScope(r *http.Request) scope {
 	if !signed || len(parts) < 4 || parts[len(parts)-2] == "" {
 		return scope{region: "us-east-1"}
 	}
-	return scope{region: parts[len(parts)-2], service: parts[len(parts)-1]}
+	return scope{accessKey: parts[0], region: parts[len(parts)-2], service: parts[len(parts)-1]}
 }
 
 func callOf(service, action string) sim.Call {
 	read := strings.HasPrefix(action, "Describe") || strings.HasPrefix(action, "Get") || strings.HasPrefix(action, "List")
-	return sim.Call{Name: service + "." + action, Write: !read}
+	return sim.Call{Name: service + "." + action, Write: !read && service != "sts"}
 }
 
 func respond(w http.ResponseWriter, status int, contentType, body string) {

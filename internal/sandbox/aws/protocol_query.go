@@ -68,6 +68,7 @@ var ec2Actions = map[string]queryAction{
 	"DeleteLaunchTemplateVersions":   fromForm((*region).deleteVersions),
 	"DeleteTags":                     fromForm((*region).deleteEC2Tags),
 	"DescribeImages":                 fromForm((*region).describeImages),
+	"DescribeInstanceTypeOfferings":  fromForm((*region).describeOfferings),
 	"DescribeInstanceTypes":          fromForm((*region).describeInstanceTypes),
 	"DescribeInstances":              fromForm((*region).describeInstances),
 	"DescribeLaunchTemplateVersions": fromForm((*region).describeVersions),

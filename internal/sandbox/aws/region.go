@@ -10,7 +10,7 @@ import (
 
 const accountID = "123456789012"
 
-// regions is the whole saved state, by region name.
+// regions is the whole saved state, by regionKey.
 type regions map[string]*regionState
 
 type regionState struct {
@@ -35,7 +35,9 @@ type regionState struct {
 // region is a region's state at the moment of one call.
 type region struct {
 	*regionState
-	name  string
+	name, account string
+	// all is for what an account can tell of the others.
+	all   regions
 	world *sim.World
 	now   time.Time
 }
@@ -51,11 +53,12 @@ func (all regions) open(name string, world *sim.World) *region {
 			ARMImages:   map[string]bool{},
 		}
 	}
-	return &region{regionState: all[name], name: name, world: world, now: world.Now()}
+	regionName, account := splitRegionKey(name)
+	return &region{regionState: all[name], name: regionName, account: account, all: all, world: world, now: world.Now()}
 }
 
 func (r *region) arn(service, resource string) string {
-	return fmt.Sprintf("arn:aws:%s:%s:%s:%s", service, r.name, accountID, resource)
+	return fmt.Sprintf("arn:aws:%s:%s:%s:%s", service, r.name, r.account, resource)
 }
 
 func (r *region) nextDigest() string {

@@ -16,7 +16,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// Service is one AWS account with all its regions. It is not safe for
+// Service is AWS, with all its accounts and regions. It is not safe for
 // concurrent use.
 type Service struct {
 	// StaleReads, if not 0, makes reads miss the writes that are younger than this.
@@ -61,7 +61,7 @@ func (s *Service) Serve(w http.ResponseWriter, r *http.Request, body []byte) {
 		http.NotFound(w, r)
 		return
 	}
-	reply, err := s.run(x, signedScope(r).region)
+	reply, err := s.run(x, signedScope(r).regionKey())
 	if err != nil {
 		x.writeError(w, asAPIError(err))
 		return

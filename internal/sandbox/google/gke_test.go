@@ -155,7 +155,7 @@ func TestOnlyRollingFieldsReplaceNodes(t *testing.T) {
 		{`{"resourceLabels":{"labels":{"a":"b"}}}`, "config.resourceLabels.a", "b", true},
 		{`{"machineType":"e2-small","diskSizeGb":"50"}`, "config.bootDisk.sizeGb", "50", true},
 		{`{"imageType":"ubuntu_containerd"}`, "config.imageType", "UBUNTU_CONTAINERD", true},
-		{`{"nodeVersion":"1.34.9-gke.1"}`, "version", "1.34.9-gke.1", true},
+		{`{"nodeVersion":"1.34.4-gke.1000000"}`, "version", "1.34.4-gke.1000000", true},
 		{`{"kubeletConfig":{"podPidsLimit":"2048"}}`, "config.kubeletConfig.podPidsLimit", "2048", true},
 		{`{"linuxNodeConfig":{"cgroupMode":"CGROUP_MODE_V2"}}`, "config.linuxNodeConfig.cgroupMode", "CGROUP_MODE_V2", true},
 		{`{"workloadMetadataConfig":{"mode":"GKE_METADATA"}}`, "config.workloadMetadataConfig.mode", "GKE_METADATA", true},

@@ -54,7 +54,7 @@ func openAWS(ctx context.Context, o Options) (vendor, error) {
 		Options: o, config: config, endpoints: map[string]endpoints.Endpoint{},
 		asg: autoscaling.NewFromConfig(config), ec2: ec2.NewFromConfig(config), eks: eks.NewFromConfig(config),
 	}
-	var errs [4]error
+	var errs [5]error
 	a.endpoints["autoscaling"], errs[0] = autoscaling.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx,
 		autoscaling.EndpointParameters{Region: &o.Region, Endpoint: a.asg.Options().BaseEndpoint})
 	a.endpoints["ec2"], errs[1] = ec2.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx,
@@ -63,6 +63,8 @@ func openAWS(ctx context.Context, o Options) (vendor, error) {
 		eks.EndpointParameters{Region: &o.Region, Endpoint: a.eks.Options().BaseEndpoint})
 	a.endpoints["ssm"], errs[3] = ssm.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx,
 		ssm.EndpointParameters{Region: &o.Region, Endpoint: ssm.NewFromConfig(config).Options().BaseEndpoint})
+	a.endpoints["sts"], errs[4] = sts.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx,
+		sts.EndpointParameters{Region: &o.Region, Endpoint: sts.NewFromConfig(config).Options().BaseEndpoint})
 	return a, errors.Join(errs[:]...)
 }
 
@@ -124,5 +126,5 @@ func (a *awsAccount) targets(r *http.Request, body []byte) (targets []string, wr
 			targets = append(targets, values...)
 		}
 	}
-	return targets, !strings.HasPrefix(form.Get("Action"), "Describe")
+	return targets, !strings.HasPrefix(form.Get("Action"), "Describe") && form.Get("Action") != "GetCallerIdentity"
 }

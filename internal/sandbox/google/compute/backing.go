@@ -137,6 +137,14 @@ func (s *Service) RollBackBacking(link string, n Node, roll Budget) {
 	}
 }
 
+// StopBacking ends a roll, and leaves the machines that it has not reached.
+func (s *Service) StopBacking(link string) {
+	if g, ok := s.groups.get(linked(link)); ok {
+		g.Roll = nil
+		s.reconcile(g)
+	}
+}
+
 func (s *Service) moveBacking(g *group, next version, roll *Budget) {
 	for _, m := range g.Machines {
 		if roll == nil && g.versionIndex(m) >= 0 {

@@ -49,6 +49,12 @@ func (i *image) render() imageDoc {
 	if doc.DiskSizeGB == 0 {
 		doc.DiskSizeGB = 10
 	}
+	// Google's own images say what they are for. One of the user's that is only mentioned may be for either.
+	if doc.Architecture == nil && strings.Contains(i.Ref.name, "arm64") {
+		doc.Architecture = wire.Opaque(`"ARM64"`)
+	} else if doc.Architecture == nil && strings.HasSuffix(i.Ref.project, "-cloud") {
+		doc.Architecture = wire.Opaque(`"X86_64"`)
+	}
 	return doc
 }
 

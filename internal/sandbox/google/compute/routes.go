@@ -107,7 +107,7 @@ var collections = map[string]collection{
 		"patch":          writes((*Service).patchBackendService),
 		"delete":         writes((*Service).deleteBackendService),
 	}},
-	kindMachineType: {zonal: true, methods: map[string]method{"get": reads((*Service).getMachineType)}},
+	kindMachineType: {zonal: true, methods: map[string]method{"get": reads((*Service).getMachineType), "list": reads((*Service).listMachineTypes)}},
 	kindNetwork:     {global: true, methods: map[string]method{"get": reads((*Service).getMentioned)}},
 	kindSubnet:      {regional: true, methods: map[string]method{"get": reads((*Service).getMentioned)}},
 	kindHealthCheck: {global: true, regional: true, methods: map[string]method{"get": reads((*Service).getMentioned)}},

@@ -46,6 +46,10 @@ func (s *Service) completeProperties(r ref, p *instanceProperties) error {
 		p.ShieldedInstanceConfig.complete(),
 		CheckLabels(p.Labels),
 	)
+	// Guess: Compute may take such a template, and fail only its machines.
+	if err == nil && NeedsHyperdisk(p.MachineType) && strings.HasPrefix(wire.Value(p.Disks[0].InitializeParams).DiskType, "pd-") {
+		return invalid(propertiesField+"disks[0].initializeParams.diskType", p.Disks[0].InitializeParams.DiskType, "This disk type cannot be used by machine type "+p.MachineType+".")
+	}
 	for i, tag := range wire.Value(p.Tags).Items {
 		err = firstError(err, checkName(fmt.Sprintf("%stags.items[%d]", propertiesField, i), tag))
 	}
@@ -139,6 +143,9 @@ func (sc *scheduling) complete(hasAccelerators bool) error {
 	}
 	// Terraform's provider starts this list with a null, and would crash on reading one back.
 	sc.NodeAffinities = slices.DeleteFunc(sc.NodeAffinities, wire.IsEmpty)
+	if wire.Value(sc.Preemptible) && sc.ProvisioningModel == "STANDARD" {
+		return invalid(field+"provisioningModel", "STANDARD", "For preemptible, only allowed provisioning_model value is SPOT.")
+	}
 	spot := sc.ProvisioningModel == "SPOT"
 	wire.Default(&sc.Preemptible, spot)
 	preemptible := *sc.Preemptible

@@ -2,8 +2,8 @@ package gke
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
@@ -22,6 +22,9 @@ type cluster struct {
 	Version  string    `json:"version"`
 	Created  time.Time `json:"created"`
 	Pools    []*pool   `json:"pools,omitempty"`
+	// A cluster starts with Workload Identity, and on no release channel.
+	NoWorkloadIdentity bool   `json:"noWorkloadIdentity,omitempty"`
+	Channel            string `json:"channel,omitempty"`
 	// Operations are oldest first, and only the last can be unfinished.
 	Operations []*operation `json:"operations,omitempty"`
 }
@@ -96,6 +99,8 @@ type clusterDoc struct {
 	NodePools            []*pool  `json:"nodePools,omitempty"`
 	SelfLink             string   `json:"selfLink"`
 
+	WorkloadIdentity *workloadIdentity `json:"workloadIdentityConfig,omitempty"`
+	ReleaseChannel   releaseChannel    `json:"releaseChannel"`
 	// Terraform's provider crashes on a cluster without these.
 	LegacyABAC    struct{} `json:"legacyAbac"`
 	ShieldedNodes struct {
@@ -114,7 +119,9 @@ func (s *Service) renderCluster(c *cluster) clusterDoc {
 		Name: c.Name, Location: c.Location, Zone: c.Location, Locations: c.zones(), Network: "default", Subnetwork: "default",
 		Status: statusRunning, CreateTime: timestamp(c.Created), CurrentMasterVersion: c.Version, NodePools: c.Pools, SelfLink: c.link(),
 	}
-	doc.ShieldedNodes.Enabled = true
+	if doc.ShieldedNodes.Enabled, doc.ReleaseChannel.Channel = true, c.Channel; !c.NoWorkloadIdentity {
+		doc.WorkloadIdentity = &workloadIdentity{c.Project + ".svc.id.goog"}
+	}
 	doc.NetworkConfig.Network = "projects/" + c.Project + "/global/networks/" + doc.Network
 	doc.NetworkConfig.Subnetwork = "projects/" + c.Project + "/regions/" + c.region() + "/subnetworks/" + doc.Subnetwork
 	if len(c.Pools) > 0 {
@@ -156,44 +163,46 @@ func (s *Service) updateMaster(req request) (change, error) {
 }
 
 func (s *Service) upgradeMaster(c *cluster, wanted string) (change, error) {
-	version, err := c.resolveVersion(wanted)
+	version, err := c.masterVersion(wanted)
 	return change{kind: "UPGRADE_MASTER", lasts: s.patience(), apply: func() { c.Version = version }}, err
 }
 
-var versionPattern = regexp.MustCompile(`^1\.[0-9]+(\.[0-9]+(-gke\.[0-9]+)?)?$`)
+type workloadIdentity struct {
+	Pool string `json:"workloadPool,omitempty"`
+}
 
-// resolveVersion turns an alias into the control plane's version.
-func (c *cluster) resolveVersion(wanted string) (string, error) {
-	if wanted == "-" || wanted == "latest" {
-		return c.Version, nil
-	}
-	if !versionPattern.MatchString(wanted) {
-		return "", invalid("Version %q is unsupported.", wanted)
-	}
-	return wanted, nil
+type releaseChannel struct {
+	Channel string `json:"channel,omitempty"`
 }
 
 func (s *Service) updateCluster(req request) (change, error) {
 	body, err := wire.Decode[struct {
 		address
 		Update struct {
-			MasterVersion string       `json:"desiredMasterVersion"`
-			NodePoolID    string       `json:"desiredNodePoolId"`
-			Autoscaling   *autoscaling `json:"desiredNodePoolAutoscaling"`
-			ImageType     string       `json:"desiredImageType"`
-			NodeVersion   string       `json:"desiredNodeVersion"`
+			MasterVersion string            `json:"desiredMasterVersion"`
+			NodePoolID    string            `json:"desiredNodePoolId"`
+			Autoscaling   *autoscaling      `json:"desiredNodePoolAutoscaling"`
+			ImageType     string            `json:"desiredImageType"`
+			NodeVersion   string            `json:"desiredNodeVersion"`
+			Identity      *workloadIdentity `json:"desiredWorkloadIdentityConfig"`
+			Channel       *releaseChannel   `json:"desiredReleaseChannel"`
 		} `json:"update"`
 	}](req.body)
 	if err != nil {
 		return change{}, err
 	}
 	u, c := body.Update, req.cluster
-	desired := []bool{u.MasterVersion != "", u.Autoscaling != nil, u.ImageType != "", u.NodeVersion != ""}
+	desired := []bool{u.MasterVersion != "", u.Autoscaling != nil, u.ImageType != "", u.NodeVersion != "", u.Identity != nil, u.Channel != nil}
 	if len(slices.DeleteFunc(desired, func(set bool) bool { return !set })) != 1 {
 		return change{}, invalid("A cluster update must have exactly one desired change.")
 	}
-	if u.MasterVersion != "" {
+	switch {
+	case u.MasterVersion != "":
 		return s.upgradeMaster(c, u.MasterVersion)
+	case u.Identity != nil:
+		return change{kind: "UPDATE_CLUSTER", apply: func() { c.NoWorkloadIdentity = u.Identity.Pool == "" }}, nil
+	case u.Channel != nil:
+		return change{kind: "UPDATE_CLUSTER", apply: func() { c.Channel = strings.TrimPrefix(u.Channel.Channel, "UNSPECIFIED") }}, nil
 	}
 	if len(c.Pools) == 1 {
 		u.NodePoolID = cmp.Or(u.NodePoolID, c.Pools[0].Name)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/internal/sandbox/google/compute"
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
 )
 
@@ -64,7 +65,11 @@ func (p *pool) fillLocationPolicy() {
 func (n *nodeConfig) fillDefaults() {
 	n.MachineType, n.ServiceAccount = cmp.Or(n.MachineType, "e2-medium"), cmp.Or(n.ServiceAccount, "default")
 	n.ImageType, n.CgroupMode = strings.ToUpper(cmp.Or(n.ImageType, imageCOS)), "EFFECTIVE_CGROUP_MODE_V2"
-	n.DiskType, n.DiskSizeGB = cmp.Or(n.DiskType, n.BootDisk.DiskType, "pd-balanced"), cmp.Or(n.DiskSizeGB, int(n.BootDisk.SizeGB), 100)
+	usualDisk := "pd-balanced"
+	if compute.NeedsHyperdisk(n.MachineType) {
+		usualDisk = "hyperdisk-balanced"
+	}
+	n.DiskType, n.DiskSizeGB = cmp.Or(n.DiskType, n.BootDisk.DiskType, usualDisk), cmp.Or(n.DiskSizeGB, int(n.BootDisk.SizeGB), 100)
 	n.BootDisk.DiskType, n.BootDisk.SizeGB = n.DiskType, wire.Int64(n.DiskSizeGB)
 	if len(n.OAuthScopes) == 0 {
 		n.OAuthScopes = slices.Clone(defaultScopes)

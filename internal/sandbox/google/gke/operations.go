@@ -20,6 +20,7 @@ const (
 	bootsOfPatience = 4
 
 	grpcResourceExhausted = 8
+	grpcAborted           = 10
 	grpcInternal          = 13
 
 	opCreatePool = "CREATE_NODE_POOL"
@@ -203,6 +204,25 @@ func (s *Service) getOperation(req request) (wire.Reply, error) {
 		}
 	}
 	return nil, notFound("operation", req.operation)
+}
+
+// cancelOperation stops a roll where it is. That the pool is then RUNNING, with its new settings, is a guess.
+func (s *Service) cancelOperation(req request) (wire.Reply, error) {
+	for _, c := range s.clustersIn(req.project, req.location) {
+		op := c.running()
+		if op == nil || op.Name != req.operation || op.Kind != opUpgrade {
+			continue
+		}
+		p := c.pool(op.Pool)
+		for _, link := range p.InstanceGroupURLs {
+			s.compute.StopBacking(link)
+		}
+		op.Done, op.Ends, op.Error = true, s.now, &rpcStatus{Code: grpcAborted, Message: "Operation was aborted."}
+		p.Status, p.Etag = statusRunning, s.newUUID()
+		s.changes++
+		return struct{}{}, nil
+	}
+	return nil, invalid("Only a node upgrade that is under way can be cancelled.")
 }
 
 func (s *Service) listOperations(req request) (wire.Reply, error) {

@@ -109,5 +109,5 @@ func (s *Service) setManagement(req request) (change, error) {
 	if body.Management == nil {
 		return change{}, invalid("The request must have a management configuration.")
 	}
-	return change{kind: "SET_NODE_POOL_MANAGEMENT", pool: req.pool.Name, apply: func() { req.pool.Management = body.Management }}, nil
+	return change{kind: "SET_NODE_POOL_MANAGEMENT", pool: req.pool.Name, apply: func() { req.pool.Management = body.Management }}, req.cluster.checkManagement(body.Management)
 }

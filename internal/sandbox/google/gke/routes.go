@@ -29,6 +29,8 @@ type method struct {
 var methods = map[string]method{
 	"GET operations":                             {name: "operations.list", read: (*Service).listOperations},
 	"GET operations/*":                           {name: "operations.get", read: (*Service).getOperation},
+	"POST operations/*:cancel":                   {name: "operations.cancel", read: (*Service).cancelOperation},
+	"GET serverConfig":                           {name: "getServerConfig", read: (*Service).getServerConfig},
 	"GET clusters":                               {name: "clusters.list", read: (*Service).listClusters},
 	"GET clusters/*":                             {name: "clusters.get", read: (*Service).getCluster},
 	"PUT clusters/*":                             {name: "clusters.update", write: (*Service).updateCluster},

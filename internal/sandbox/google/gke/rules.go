@@ -1,6 +1,7 @@
 package gke
 
 import (
+	"bytes"
 	"maps"
 	"regexp"
 	"slices"
@@ -54,7 +55,7 @@ func (p *pool) completeNew(c *cluster) (err error) {
 		return invalid("A cluster needs a node pool without a sandbox before it can have one with it.")
 	}
 	if p.Version != "" {
-		if p.Version, err = c.resolveVersion(p.Version); err != nil {
+		if p.Version, err = c.nodeVersion(p.Version); err != nil {
 			return err
 		}
 	}
@@ -109,6 +110,12 @@ func (p *pool) check(c *cluster) error {
 	case u.MaxSurge < 0 || u.MaxUnavailable < 0 || (u.Strategy == strategySurge && u.MaxSurge+u.MaxUnavailable == 0):
 		return invalid("max_surge and max_unavailable cannot be negative, and at least one must be above 0.")
 	}
+	if c.NoWorkloadIdentity && bytes.Contains(p.Config.WorkloadMetadataConfig, []byte("GKE_METADATA")) {
+		return invalid("Workload Identity must be enabled on the cluster before GKE_METADATA can be used.")
+	}
+	if err := c.checkManagement(p.Management); err != nil {
+		return err
+	}
 	if err := checkName("Node_pool.name", p.Name); err != nil {
 		return err
 	}
@@ -116,6 +123,13 @@ func (p *pool) check(c *cluster) error {
 		return err
 	}
 	return p.Config.check()
+}
+
+func (c *cluster) checkManagement(m *management) error {
+	if c.Channel != "" && (!m.AutoUpgrade || !m.AutoRepair) {
+		return invalid("Auto_upgrade and auto_repair cannot be false when release_channel %s is set.", c.Channel)
+	}
+	return nil
 }
 
 func (n *nodeConfig) check() error {
@@ -126,6 +140,8 @@ func (n *nodeConfig) check() error {
 		return invalid("Image type %q is not supported.", n.ImageType)
 	case n.isGVisor() && n.ImageType != imageCOS:
 		return invalid("GKE Sandbox needs the image type %s.", imageCOS)
+	case compute.NeedsHyperdisk(n.MachineType) && strings.HasPrefix(n.DiskType, "pd-"): // a guess: GKE may fail only the machines
+		return invalid("Disk type %s cannot be used by machine type %s.", n.DiskType, n.MachineType)
 	case n.Spot && n.Preemptible:
 		return invalid("A node pool cannot be both spot and preemptible.")
 	case n.DiskSizeGB < minDiskSizeGB:

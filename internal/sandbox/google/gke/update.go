@@ -61,7 +61,8 @@ type (
 )
 
 type networkUpdate struct {
-	EnablePrivateNodes *bool `json:"enablePrivateNodes"`
+	EnablePrivateNodes *bool       `json:"enablePrivateNodes"`
+	Performance        wire.Opaque `json:"networkPerformanceConfig"`
 }
 
 // effect is what a change to a pool does to its nodes.
@@ -96,7 +97,9 @@ func (u poolUpdate) edits() []edit {
 		{"taints", inPlace, u.Taints != nil, func(p *pool) { p.Config.Taints = u.Taints.Taints }},
 		{"tags", inPlace, u.Tags != nil, func(p *pool) { p.Config.Tags = u.Tags.Tags }},
 		opaqueEdit("resourceManagerTags", inPlace, u.ResourceManagerTags, func(p *pool) *wire.Opaque { return &p.Config.ResourceManagerTags }),
+		opaqueEdit("taintConfig", inPlace, u.TaintConfig, func(p *pool) *wire.Opaque { return &p.Config.TaintConfig }),
 
+		opaqueEdit("networkPerformanceConfig", rolls, wire.Value(u.Network).Performance, func(p *pool) *wire.Opaque { return &p.NetworkConfig.NetworkPerformanceConfig }),
 		{"machine type and disk", rolls, machine, u.editMachine},
 		{"resourceLabels", rolls, u.ResourceLabels != nil, func(p *pool) { p.Config.ResourceLabels = u.ResourceLabels.Labels }},
 		{"imageType", rolls, u.ImageType != "", func(p *pool) { p.Config.ImageType = u.ImageType }},
@@ -118,7 +121,6 @@ func (u poolUpdate) edits() []edit {
 		opaqueEdit("maxRunDuration", rolls, u.MaxRunDuration, func(p *pool) *wire.Opaque { return &p.Config.MaxRunDuration }),
 		opaqueEdit("fastSocket", rolls, u.FastSocket, func(p *pool) *wire.Opaque { return &p.Config.FastSocket }),
 		opaqueEdit("consolidationDelay", rolls, u.ConsolidationDelay, func(p *pool) *wire.Opaque { return &p.Config.ConsolidationDelay }),
-		opaqueEdit("taintConfig", rolls, u.TaintConfig, func(p *pool) *wire.Opaque { return &p.Config.TaintConfig }),
 		opaqueEdit("maintenancePolicy", rolls, u.MaintenancePolicy, func(p *pool) *wire.Opaque { return &p.MaintenancePolicy }),
 		opaqueEdit("windowsNodeConfig", rolls, u.WindowsNodeConfig, func(p *pool) *wire.Opaque { return &p.Config.WindowsNodeConfig }),
 	}
@@ -152,7 +154,7 @@ func (s *Service) changePool(c *cluster, p *pool, u poolUpdate) (_ change, err e
 		return change{}, err
 	}
 	if u.NodeVersion != "" {
-		if u.NodeVersion, err = c.resolveVersion(u.NodeVersion); err != nil {
+		if u.NodeVersion, err = c.nodeVersion(u.NodeVersion); err != nil {
 			return change{}, err
 		}
 	}

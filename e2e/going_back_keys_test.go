@@ -1,0 +1,70 @@
+package e2e
+
+const (
+	capacityBlock = "reservation: cr-0123456789abcdef0, capacityBlock: true"
+	googleKey     = "projects/demo/locations/us-west1/keyRings/main/cryptoKeys/disks"
+	awsKey        = "'arn:aws:kms:us-east-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab'"
+)
+
+// onEC2 are the keys that the aws and eks blocks share.
+var onEC2 = []string{
+	"subnets: other", "securityGroups: [sg-0000000b]", "publicIP: true", "keyPair: ops", "diskEncrypted: false", "diskKmsKey: " + awsKey, "reservation: none",
+	"placementGroup: spread", "tenancy: dedicated", "metadataHopLimit: 3",
+	"raw: {Monitoring: {Enabled: false}, CpuOptions: {CoreCount: 1, ThreadsPerCore: 1}}",
+}
+
+// otherValues give each key of a group a value that neither drover's defaults nor the foreign units have.
+var otherValues = map[string]struct{ common, block []string }{
+	"gce": {
+		common: []string{
+			"machineTypes: [n2-standard-4]", "image: projects/debian-cloud/global/images/family/debian-13", "disk: {sizeGB: 77}", "disk: {type: pd-ssd}",
+			"disk: {type: hyperdisk-balanced, iops: 3100, throughput: 150}", "spot: true", "tags: {team: b, tier: web}", "userData: boot",
+			"userData: '{{drover.labels}} {{drover.taints}}', labels: {pool: b}, taints: ['a=b:NoSchedule']",
+			"autoscaler: {cpu: 0.4, cooldown: 3m, mode: only-scale-out}", "zones: [us-west1-a, us-west1-b]",
+		},
+		block: []string{
+			"canIpForward: true", "networkTags: [ssh]", "serviceAccount: app@demo.iam.gserviceaccount.com, scopes: [monitoring]", "preemptible: true",
+			"gpus: {type: nvidia-tesla-t4, count: 1}", "localSSDs: 2", "minCpuPlatform: Intel Ice Lake", "shielded: {secureBoot: true, vtpm: true, integrityMonitoring: true}",
+			"shielded: {integrityMonitoring: false}", "reservation: none", "diskKmsKey: " + googleKey, "metadata: {token: other, more: x}", "userDataKey: boot",
+			"shape: ANY, redistribute: false", "shape: BALANCED, redistribute: false, repairChangesZone: false", "shape: EVEN, redistribute: true",
+			"namedPorts: [{name: http, port: 8080}]", "autoHealing: {healthCheck: other, initialDelay: 1s}", "targetPools: [front]",
+			"raw: {description: ours, advancedMachineFeatures: {threadsPerCore: 2}}", "nics: [{network: edge, subnetwork: edge, publicIP: true}]",
+		},
+	},
+	"gke": {
+		common: []string{
+			"labels: {tier: api, pool: b}", "taints: ['tier=api:NoSchedule', 'a=b:NoSchedule']", "tags: {team: b, cost: ops}", "rollout: {maxSurge: 3, maxUnavailable: 2}",
+			"machineTypes: [n2-standard-8]", "image: ubuntu_containerd", "disk: {sizeGB: 77}", "disk: {type: pd-standard}",
+			"spot: true", "spot: true, taints: ['spot=yes:NoSchedule']",
+		},
+		block: []string{
+			"networkTags: [ssh]", "autoRepair: true", "autoRepair: false", "autoUpgrade: false", "locationPolicy: BALANCED", "workloadMetadata: GCE_METADATA", "respectPDBs: true",
+			"raw: {config: {kubeletConfig: {podPidsLimit: 2048}}}", "serviceAccount: app@demo.iam.gserviceaccount.com", "scopes: [monitoring]", "preemptible: true",
+			"gpus: {type: nvidia-tesla-t4, count: 1}", "localSSDs: 1", "minCpuPlatform: Intel Ice Lake", "shielded: {secureBoot: true}", "shielded: {secureBoot: false, integrityMonitoring: false}",
+			"reservation: none", "diskKmsKey: " + googleKey, "maxPodsPerNode: 32", "metadata: {token: other, more: x}", "sandbox: gvisor",
+		},
+	},
+	"aws": {
+		common: []string{
+			"tags: {team: b, cost: ops}", "machineTypes: [m6i.large]", "machineTypes: [m6i.large, m6a.large]", "image: ami-2", "disk: {sizeGB: 77}",
+			"disk: {type: gp3, iops: 3100, throughput: 150}", "userData: boot", "userData: '{{drover.labels}} {{drover.taints}}', labels: {tier: api}, taints: ['tier=api:NoSchedule']",
+			"autoscaler: {cpu: 0.4, cooldown: 3m, mode: only-scale-out}", "spot: true", "spot: {maxPrice: 0.5, onDemandBase: 1, onDemandPercent: 20}",
+			"spot: true, aws: {spotStrategy: lowest-price, capacityRebalance: true}", "aws: {" + capacityBlock + "}",
+		},
+		block: append([]string{
+			"instanceProfile: app", "loadBalancers: [front]", "targetGroups: ['arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/front/0123456789abcdef'], healthCheck: ELB",
+			"healthCheckGrace: 1s", "terminationPolicies: [NewestInstance]", "suspendProcesses: [ScheduledActions]",
+		}, onEC2...),
+	},
+	"eks": {
+		common: []string{
+			"labels: {tier: api, pool: b}", "taints: ['tier=api:NoSchedule', 'a=b:NoSchedule']", "tags: {team: b, cost: ops}", "rollout: {maxUnavailable: 3}",
+			"disk: {sizeGB: 77}", "disk: {type: gp3, iops: 3100, throughput: 150}", "machineTypes: [m6i.large]", "machineTypes: [m7g.large]", "spot: true", "spot: false",
+			"image: ami-2, userData: join", "machineTypes: [m5.large], eks: {" + capacityBlock + "}",
+		},
+		block: append([]string{"autoRepair: true", "nodeRole: 'arn:aws:iam::123456789012:role/other'", "amiType: AL2023_x86_64_NVIDIA"}, onEC2...),
+	},
+}
+
+// staysPut are the keys that pin what the platform moves by itself, so that leaving the file only lifts the pin.
+var staysPut = []string{"eks.version", "eks.releaseVersion"}

@@ -1,0 +1,118 @@
+package amazon
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/suggest"
+)
+
+// identityTime bounds the question where nothing hangs on the answer, since a private network may have no way to STS.
+const identityTime = 5 * time.Second
+
+var (
+	accountID = regexp.MustCompile(`^\d{12}$`)
+	roleARN   = regexp.MustCompile(`^arn:[-a-z]+:iam::(\d{12}):role/\S+$`)
+)
+
+// Connect returns the clients of a fleet, in the role that it names. It makes no request.
+func Connect(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*API, error) {
+	cfg, err := Config(ctx, f.Region(), options)
+	if err != nil {
+		return nil, err
+	}
+	if role := f.Access().AssumeRole; role != "" {
+		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), role, func(o *stscreds.AssumeRoleOptions) {
+			o.RoleSessionName = "drover"
+		}))
+	}
+	return NewAPI(cfg, options.Pace), nil
+}
+
+// Guard is a cloud.AccountGuard.
+type Guard struct {
+	API   *API
+	Fleet *fleet.Fleet
+
+	once    sync.Once
+	account string
+	err     error
+}
+
+// Account implements cloud.AccountGuard.
+func (g *Guard) Account(ctx context.Context) (string, error) {
+	g.once.Do(func() {
+		const call = "ask which account is in use"
+		pinned, in := g.Fleet.Access().Account, &sts.GetCallerIdentityInput{}
+		if pinned == "" {
+			ctx, cancel := context.WithTimeout(ctx, identityTime)
+			defer cancel()
+			out, _ := request(ctx, call, g.API.sts.GetCallerIdentity, in) // it is only shown
+			g.account = aws.ToString(ptr.Deref(out).Account)
+			return
+		}
+		out, err := Get(ctx, g.API.Pace, call, g.API.sts.GetCallerIdentity, in)
+		if g.account, g.err = aws.ToString(ptr.Deref(out).Account), err; err == nil && g.account != pinned {
+			g.err = fmt.Errorf("%s: the file is for account %s, and the credentials are for account %s; is AWS_PROFILE right?",
+				g.Fleet.Source.At(string(g.Fleet.Platform()), "account"), pinned, g.account)
+		}
+	})
+	return g.account, g.err
+}
+
+// CheckAccount implements cloud.AccountGuard. Subnet ids differ between accounts, where the names of groups often do not.
+func (g *Guard) CheckAccount(ctx context.Context, found *cloud.Findings) error {
+	f := g.Fleet
+	if f.Access() != (fleet.AWSAccess{}) {
+		return nil
+	}
+	ids := map[string][]string{}
+	for _, set := range subnetSets(f) {
+		for zone, id := range set {
+			if id != "" {
+				ids[zone] = append(ids[zone], id)
+			}
+		}
+	}
+	if len(ids) == 0 {
+		found.Warnf("nothing in fleet %s says which account it is for; set %s.account", f.Name, f.Platform())
+		return nil
+	}
+	subnets, err := g.API.subnetsByZone(ctx, ids)
+	switch {
+	case found.Denied(err, "ec2:DescribeSubnets", "that this is the account that the file is for; set "+string(f.Platform())+".account"):
+	case err != nil:
+		return err
+	case len(subnets) == 0:
+		account, _ := g.Account(ctx)
+		return fmt.Errorf("%s: none of these subnets exists in %s of account %s; is AWS_PROFILE right? If it is, say so with %s.account",
+			f.Source.At(string(f.Platform()), "subnets"), f.Region(), cmp.Or(account, "(unknown)"), f.Platform())
+	}
+	return nil
+}
+
+// CheckAccess checks a fleet's account and role, offline.
+func CheckAccess(f *fleet.Fleet, r *fleet.Report) {
+	access, at := f.Access(), f.Source.At(string(f.Platform()))
+	if access.Account != "" && !accountID.MatchString(access.Account) {
+		r.Errorf(at.At("account"), "%q is not an account id, which has 12 digits", suggest.Clip(access.Account))
+	}
+	switch role := roleARN.FindStringSubmatch(access.AssumeRole); {
+	case access.AssumeRole == "":
+	case role == nil:
+		r.Errorf(at.At("assumeRole"), "assumeRole must be a role's ARN, such as arn:aws:iam::123456789012:role/drover")
+	case access.Account != "" && role[1] != access.Account:
+		r.Errorf(at.At("assumeRole"), "the role is in account %s, and the fleet in %s", role[1], access.Account)
+	}
+}

@@ -1,0 +1,163 @@
+package amazon
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+// Descent is what a unit's next template version is derived from.
+type Descent struct {
+	// Live is the version that the unit runs, or nil if that is gone.
+	Live *Version
+	// Base is the version that the file is laid over. It is Live, unless someone has put a unit of drover's on theirs.
+	Base *Version
+	// from names the version that the unit or its ancestor was adopted with, and origin is that if it still exists.
+	from   string
+	origin *Version
+}
+
+// IsHandEdited reports whether the unit runs a version that drover did not write.
+func (d Descent) IsHandEdited() bool { return d.Live != d.Base }
+
+// Implied returns the descent of a node group that has no template. backing is the version that EKS made for it, if that has been read.
+func Implied(rootDevice string, diskGB *int32, keyPair *string, backing *Version) Descent {
+	metadata := ptr.Deref(ptr.Deref(backing).data.MetadataOptions)
+	from := strings.Join([]string{
+		impliedPrefix, strconv.Itoa(Int(diskGB)), url.QueryEscape(aws.ToString(keyPair)), strconv.Itoa(Int(metadata.HttpPutResponseHopLimit)), string(metadata.HttpTokens),
+	}, ":")
+	v := parseImplied(from, rootDevice)
+	return Descent{Live: v, Base: v, from: from, origin: v}
+}
+
+// WasSpot reports whether the base or the origin asks for spot machines itself.
+func (d Descent) WasSpot() bool { return d.Base.Spot() || d.origin.Spot() }
+
+// NamesMachineType reports whether the base or the origin has one.
+func (d Descent) NamesMachineType() bool {
+	return d.Base.MachineType() != "" || d.origin.MachineType() != ""
+}
+
+// impliedPrefix starts a note's from where the settings were a node group's own.
+const impliedPrefix = "none"
+
+// TemplateUser is a unit whose template version is to be read.
+type TemplateUser struct {
+	Unit, Group string
+	// Marked means that it has the group's mark, and AdoptedWith is what it ran when it got that, if it was adopted.
+	Marked      bool
+	AdoptedWith string
+	Ref         TemplateRef
+	// Earlier are the other versions that its machines run.
+	Earlier []TemplateRef
+	// Descent is where to put the result.
+	Descent *Descent
+}
+
+func (r TemplateRef) asFrom() string { return r.ID + ":" + r.Version }
+
+func refFrom(from string) TemplateRef {
+	id, version, _ := strings.Cut(from, ":")
+	if id == impliedPrefix {
+		return TemplateRef{}
+	}
+	return TemplateRef{ID: id, Version: version}
+}
+
+// descend reads the versions that a unit's descent is made of. name is that of drover's template for it.
+func (t *Templates) descend(ctx context.Context, user TemplateUser, name string) (err error) {
+	d := user.Descent
+	if d.Live, err = t.Load(ctx, user.Ref); err != nil {
+		return err
+	}
+	d.Base = d.Live
+	if user.Marked && d.Live != nil && !t.isOwn(d.Live, user.Group) && d.Live.Ref.asFrom() != user.AdoptedWith {
+		if d.Base, err = t.lastOwnVersion(ctx, user, name); err != nil {
+			return err
+		}
+	}
+	switch {
+	case d.Base == nil:
+	case d.Base.note == nil:
+		d.from, d.origin = d.Base.Ref.asFrom(), d.Base
+	case strings.HasPrefix(d.Base.note.from, impliedPrefix+":"):
+		d.from, d.origin = d.Base.note.from, parseImplied(d.Base.note.from, d.Base.note.root)
+	case d.Base.note.from != "":
+		d.from = d.Base.note.from
+		d.origin, err = t.loadOrigin(ctx, refFrom(d.from))
+	}
+	return err
+}
+
+// seenBy fits a descent to a group. To a group that did not write the base, that is the origin.
+func (t *Templates) seenBy(group string, d Descent) Descent {
+	if d.Base != nil && d.Base.note != nil && !t.isOwn(d.Base, group) {
+		d.from, d.origin = d.Base.Ref.asFrom(), d.Base
+	}
+	return d
+}
+
+// isOwn reports whether drover wrote the version for the group. A copy of a note does not fit the copy's number.
+func (t *Templates) isOwn(v *Version, group string) bool {
+	return v.note != nil && v.note.by == digest(group, shortDigest) && cmp.Or(v.note.number, v.Ref.Version) == v.Ref.Version && t.Owns(v.Ref)
+}
+
+// lastOwnVersion prefers what the unit's machines run, and then the newest.
+func (t *Templates) lastOwnVersion(ctx context.Context, user TemplateUser, name string) (*Version, error) {
+	for _, ref := range user.Earlier {
+		v, err := t.Load(ctx, ref)
+		if err != nil || v != nil && (t.isOwn(v, user.Group) || v.Ref.asFrom() == user.AdoptedWith) {
+			return v, err
+		}
+	}
+	if t.Owns(Latest(name)) {
+		all, err := t.fetchOf(ctx, t.Resolve(Latest(name)))
+		own := slices.DeleteFunc(all, func(v *Version) bool { return !t.isOwn(v, user.Group) })
+		if err != nil || len(own) > 0 {
+			return slices.MaxFunc(append(own, &Version{}), compareNumbers), err
+		}
+	}
+	return t.loadOrigin(ctx, refFrom(user.AdoptedWith))
+}
+
+// loadOrigin makes no request for a template that the listing lacks.
+func (t *Templates) loadOrigin(ctx context.Context, ref TemplateRef) (*Version, error) {
+	if !t.Exists(ref) {
+		return nil, nil
+	}
+	return t.Load(ctx, ref)
+}
+
+// parseImplied takes 0 and "" for settings that are not there.
+func parseImplied(from, rootDevice string) *Version {
+	parts := append(strings.Split(from, ":"), "", "", "", "")
+	number := func(text string) *int32 {
+		n, _ := strconv.ParseInt(text, 10, 32)
+		return ptr.NonZero(int32(n))
+	}
+	keyPair, _ := url.QueryUnescape(parts[2])
+	return &Version{data: types.ResponseLaunchTemplateData{
+		KeyName:             ptr.NonZero(keyPair),
+		BlockDeviceMappings: []types.LaunchTemplateBlockDeviceMapping{{DeviceName: &rootDevice, Ebs: &types.LaunchTemplateEbsBlockDevice{VolumeSize: number(parts[1])}}},
+		MetadataOptions:     &types.LaunchTemplateInstanceMetadataOptions{HttpPutResponseHopLimit: number(parts[3]), HttpTokens: types.LaunchTemplateHttpTokensState(parts[4])},
+	}}
+}
+
+func (d Descent) describeOrigin() string {
+	ref := refFrom(d.from)
+	return fmt.Sprintf("version %s of launch template %s", ref.Version, ref.ID)
+}
+
+func compareNumbers(a, b *Version) int {
+	return cmp.Or(len(a.Ref.Version)-len(b.Ref.Version), strings.Compare(a.Ref.Version, b.Ref.Version))
+}

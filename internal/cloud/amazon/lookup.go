@@ -1,0 +1,89 @@
+package amazon
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// CheckIntents looks up the subnets and the machine types that are to be put to use.
+func (a *API) CheckIntents(ctx context.Context, intents []cloud.Intent, found *cloud.Findings) error {
+	placed := slicesx.Filter(intents, func(i cloud.Intent) bool { return i.Changes("zones", "subnets") })
+	if err := a.checkSubnets(ctx, placed, found); err != nil {
+		return err
+	}
+	return a.checkOffers(ctx, slicesx.Filter(intents, func(i cloud.Intent) bool { return i.Changes("zones", "machineTypes") }), found)
+}
+
+func (a *API) checkSubnets(ctx context.Context, intents []cloud.Intent, found *cloud.Findings) error {
+	ids := map[string][]string{}
+	for _, intent := range intents {
+		for _, zone := range intent.Want.Zones {
+			if _, id := SubnetOf(intent.Want.Group, zone); id != "" {
+				ids[zone] = append(ids[zone], id)
+			}
+		}
+	}
+	subnets, err := a.subnetsByZone(ctx, ids)
+	if found.Denied(err, "ec2:DescribeSubnets", "the subnets") {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, intent := range intents {
+		g := intent.Want.Group
+		for _, zone := range intent.Want.Zones {
+			set, id := SubnetOf(g, zone)
+			subnet, exists := subnets[id]
+			switch at := g.Fleet.Source.At(string(g.Fleet.Platform()), "subnets", set, zone); {
+			case id == "":
+			case !exists:
+				found.Errorf(at, "there is no subnet %s in %s", id, g.Fleet.Region())
+			case aws.ToString(subnet.AvailabilityZone) != zone:
+				found.Errorf(at, "%s lies in %s, not in %s", id, aws.ToString(subnet.AvailabilityZone), zone)
+			case aws.ToBool(subnet.MapPublicIpOnLaunch) && g.Fleet.Platform() == fleet.EKS && SettingsOf(g).PublicIP == nil && len(intent.Predecessors) == 0:
+				found.Warnf("%s: %s is a public subnet, and the nodes of group %s get no public address; without a NAT gateway they cannot join, so set eks.publicIP", at, id, g.Name)
+			}
+		}
+	}
+	return nil
+}
+
+func (a *API) checkOffers(ctx context.Context, intents []cloud.Intent, found *cloud.Findings) error {
+	var names []string
+	for _, intent := range intents {
+		names = append(names, intent.Want.Group.MachineTypes...)
+	}
+	offers := cloud.Offers{Zones: map[string][]string{}}
+	for batch := range slices.Chunk(Sorted(names), valuesPerFilter) {
+		in := &ec2.DescribeInstanceTypeOfferingsInput{
+			LocationType: types.LocationTypeAvailabilityZone, Filters: []types.Filter{{Name: aws.String("instance-type"), Values: batch}}, MaxResults: Int32(1000),
+		}
+		offerings, err := List(ctx, a.Pace, "list the instance types on offer", a.ec2.DescribeInstanceTypeOfferings, in, &in.NextToken,
+			func(out *ec2.DescribeInstanceTypeOfferingsOutput) ([]types.InstanceTypeOffering, *string) {
+				return out.InstanceTypeOfferings, out.NextToken
+			})
+		if found.Denied(err, "ec2:DescribeInstanceTypeOfferings", "the machine types") {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for _, o := range offerings {
+			offers.Zones[string(o.InstanceType)] = Sorted(append(offers.Zones[string(o.InstanceType)], aws.ToString(o.Location)))
+		}
+	}
+	if len(offers.Zones) < len(Sorted(names)) {
+		offers.Known = slicesx.Map(types.InstanceType("").Values(), func(t types.InstanceType) string { return string(t) })
+	}
+	for _, intent := range intents {
+		offers.Check(intent.Want, found)
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// descent is what a unit's next template is derived from.
+type descent struct {
+	// base is the template that the file is laid over. It is never one that was put on drover's unit by hand.
+	base *template
+	// from names the template that the unit or its ancestor was adopted with, and origin is that if it still exists.
+	from   string
+	origin *template
+	// stranger is the template that was put there by hand, if one was.
+	stranger *template
+}
+
+// descentOf takes a nil unit for one that follows its siblings. The caller holds p.mu.
+func (p *Provider) descentOf(g *fleet.Group, u *cloud.Unit) descent {
+	if u == nil {
+		u = &cloud.Unit{}
+		if siblings := p.siblings[g.Name]; len(siblings) > 0 {
+			u = siblings[0]
+		}
+	}
+	r := recordOf(u)
+	d := descent{base: r.template}
+	if r.template != nil && !p.mayRun(g, u, r.template) {
+		d.base, d.stranger = p.lastOwnTemplate(g, u), r.template
+	} else if r.mig != nil {
+		for _, version := range r.mig.Versions {
+			if t := p.templates[p.link(version.InstanceTemplate)]; t != nil && !p.mayRun(g, u, t) {
+				d.stranger = t
+			}
+		}
+	}
+	switch {
+	case d.base == nil:
+	case d.base.group != g.Name:
+		d.from, d.origin = p.shortLink(d.base.SelfLink), d.base
+	case d.base.from != "":
+		d.from, d.origin = d.base.from, p.templates[p.link(d.base.from)]
+	}
+	return d
+}
+
+// mayRun reports whether a template is drover's, or one that the group was adopted with.
+func (p *Provider) mayRun(g *fleet.Group, u *cloud.Unit, t *template) bool {
+	isAdopted := func(u *cloud.Unit) bool { return u.Mark.Fleet != p.fleet.Name || u.Mark.Group != g.Name }
+	if t.group == g.Name || isAdopted(u) || len(g.Adopt) > 0 && len(p.byGroup[g.Name]) == 0 && !u.WasAdopted {
+		return true
+	}
+	return slices.ContainsFunc(append(slices.Clip(p.siblings[g.Name]), u), func(other *cloud.Unit) bool {
+		return p.adoptedWith(other) == t || isAdopted(other) && recordOf(other).template == t
+	})
+}
+
+// adoptedWith returns the template that a MIG had when it was given its mark.
+func (p *Provider) adoptedWith(u *cloud.Unit) *template {
+	if !u.WasAdopted {
+		return nil
+	}
+	return p.templates[p.link(cloud.MarkField(markTextOf(recordOf(u).mig), "template"))]
+}
+
+// lastOwnTemplate prefers what the unit's machines run, then what its siblings have, and then the newest.
+func (p *Provider) lastOwnTemplate(g *fleet.Group, u *cloud.Unit) *template {
+	newestFirst := func(a, b *template) int { return strings.Compare(b.CreationTimestamp, a.CreationTimestamp) }
+	candidates := slices.Concat(
+		slices.SortedStableFunc(slices.Values(p.templatesInUse(u)), newestFirst),
+		slicesx.Map(p.siblings[g.Name], func(sibling *cloud.Unit) *template { return recordOf(sibling).template }),
+		slices.SortedStableFunc(slices.Values(p.byGroup[g.Name]), newestFirst),
+		[]*template{p.adoptedWith(u)})
+	if i := slices.IndexFunc(candidates, func(t *template) bool { return t != nil && p.mayRun(g, u, t) }); i >= 0 {
+		return candidates[i]
+	}
+	return nil
+}
+
+// shortLink leaves out the project.
+func (p *Provider) shortLink(text string) string {
+	link := p.link(text)
+	return path.Join(link.Scope, link.Kind, link.Name)
+}
+
+// markTextOf returns the text that holds a MIG's mark, if it has one.
+func markTextOf(mig *compute.InstanceGroupManager) string {
+	return cmp.Or(google.MarkNote.In(mig.NamedPorts), mig.Description)
+}
+
+// markEdits are for --mark-adopted.
+func (p *Provider) markEdits(want *layout.Unit, have *cloud.Unit) []cloud.Edit {
+	if !p.options.MarkAdopted || !want.Adopted || have == nil || have.WasAdopted {
+		return nil
+	}
+	return []cloud.Edit{cloud.MarkEdit(withKind(have.Resource, google.KindNote), want)}
+}
+
+func (p *Provider) writeNote(ctx context.Context, what string, job cloud.Job, plan unitPlan) error {
+	read := recordOf(job.Have).mig.NamedPorts
+	ports := google.OriginalsNote.With(read, google.OriginalsFor(job.Edit, plan.originals))
+	if job.Edit.Part == cloud.PartMark {
+		ports = google.MarkNote.With(read, markText(job.Want, job.Have.Name, true)+" template="+plan.template.descent.from)
+	}
+	return p.migs().SetNamedPorts(ctx, what, job.Have.Resource, read, ports)
+}

@@ -1,0 +1,114 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A fleet file may come from a pull request, and must not make CI print or upload its credentials.
+var (
+	errOutside = errors.New("it lies outside the fleet file's repository, or outside its folder if there is none; --user-data-root names another folder that may be read")
+	errInGit   = errors.New("it lies in .git, which may hold credentials")
+	errSpecial = errors.New("it is not a regular file")
+)
+
+// readUserData fills in a group's userDataFile. No message quotes the path, which may be the secret itself, pasted in.
+func (l *loader) readUserData(g *Group) {
+	path := g.UserDataFile
+	if strings.Contains(path, "\n") {
+		l.report.Errorf(g.UserDataSource(), "userDataFile is a path; the text itself goes under userData")
+		return
+	}
+	dir := g.Source.file.dir
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	key := [2]string{dir, path}
+	if l.userData[key] == nil {
+		data, err := readInside(append([]string{repositoryOf(dir)}, l.userDataRoots...), path)
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		if err != nil {
+			l.report.Errorf(g.UserDataSource(), "cannot read userDataFile: %v", err)
+			return
+		}
+		if l.userData[key] = new(string(data)); len(data) == 0 {
+			l.report.Warnf(g.UserDataSource(), "userDataFile is empty, so the machines get no user data")
+		}
+	}
+	if l.fileValues += len(*l.userData[key]) / bytesPerValue; l.fileValues > MaxValues {
+		l.report.Errorf(g.UserDataSource(), "the groups' user data comes to more than %d MB", MaxValues*bytesPerValue/1_000_000)
+		return
+	}
+	g.UserData = l.userData[key]
+}
+
+// repositoryOf returns the nearest folder with a .git in it, or else dir itself.
+func repositoryOf(dir string) string {
+	above, err := filepath.Abs(dir)
+	for ; err == nil; above = filepath.Dir(above) {
+		if _, err := os.Lstat(filepath.Join(above, ".git")); err == nil {
+			return above
+		} else if above == filepath.Dir(above) {
+			break
+		}
+	}
+	return dir
+}
+
+// readInside reads a regular file that lies in one of the roots, wherever its links lead.
+func readInside(roots []string, path string) ([]byte, error) {
+	resolved, missing := resolve(path)
+	for _, root := range roots {
+		root, _ = resolve(root) // one that is missing holds nothing
+		inside, err := filepath.Rel(root, resolved)
+		switch {
+		case err != nil || !filepath.IsLocal(inside):
+		case missing != nil:
+			return nil, missing
+		case slices.Contains(strings.Split(strings.ToLower(inside), string(filepath.Separator)), ".git"):
+			return nil, errInGit
+		default:
+			return readRegular(root, inside)
+		}
+	}
+	return nil, errOutside
+}
+
+// resolve returns an absolute path even if it cannot follow the links in it.
+func resolve(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return path, err
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil && path != filepath.Dir(path) {
+		above, _ := resolve(filepath.Dir(path))
+		return filepath.Join(above, filepath.Base(path)), err
+	}
+	return resolved, err
+}
+
+func readRegular(dir, name string) ([]byte, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close() //nolint:errcheck // only read
+	// To open a pipe would wait for its writer.
+	if info, err := root.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, errSpecial)
+	}
+	f, err := root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close() //nolint:errcheck // only read
+	return readLimited(f)
+}

@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// adoption says which units the entries of a fleet's adopt lists stand for.
+type adoption struct {
+	cloud.Owner
+	// named holds, by entry, every unit that it could mean.
+	named map[string][]*cloud.Unit
+	// standing holds the groups that have a unit for certain.
+	standing map[string]bool
+}
+
+func adoptionOf(f *fleet.Fleet, units []*cloud.Unit) adoption {
+	a := adoption{Owner: cloud.NewOwner(f), named: map[string][]*cloud.Unit{}, standing: map[string]bool{}}
+	for _, u := range units {
+		a.standing[a.GroupOf(u)] = true
+		if g, entry := a.Adopter(u.Resource); g != nil {
+			a.named[entry] = append(a.named[entry], u)
+		}
+	}
+	return a
+}
+
+// groupOf also gives a group the only unit of a name whose zone has left the file. If
+// nothing else of the group is left, that is as likely a stranger, and is not taken.
+func (a adoption) groupOf(u *cloud.Unit) string {
+	if g, entry := a.Adopter(u.Resource); g != nil && len(a.named[entry]) == 1 && a.standing[g.Name] {
+		return g.Name
+	}
+	return a.GroupOf(u)
+}
+
+// check refuses an entry that names a regional unit and a zonal one, and warns of namesakes that are left alone.
+func (a adoption) check(g *MatchedGroup) {
+	for _, entry := range g.Spec.Adopt {
+		units := a.named[entry]
+		fullNames := slicesx.Map(units, func(u *cloud.Unit) string { return a.FullName(u.Resource) })
+		switch outside := slicesx.Filter(units, func(u *cloud.Unit) bool { return a.groupOf(u) != g.Name }); {
+		case len(units) > 1 && slices.ContainsFunc(units, func(u *cloud.Unit) bool { return u.Zone == "" }):
+			g.Unsafe = append(g.Unsafe, fmt.Errorf("%s: %s could be %s; write the one that is meant in full",
+				g.Spec.Source.At("adopt").Item(entry), entry, strings.Join(fullNames, " or ")))
+		case len(outside) > 0 && len(outside) < len(units):
+			name := a.FullName(outside[0].Resource)
+			g.Warnings = append(g.Warnings, fmt.Sprintf("%s lies outside the group's zones, and is left as it is; if it is the group's and is to go, add %s to adopt", name, name))
+		}
+	}
+}
+
+// checkMissing finds the entries that name no unit. One may be a typing error, if a unit would be made in its stead.
+func (a adoption) checkMissing(g *MatchedGroup) {
+	makesUnit := slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Have == nil && !m.IsTwin() })
+	hasUnit := slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Have != nil })
+	for _, entry := range g.Spec.Adopt {
+		switch {
+		case slices.ContainsFunc(a.named[entry], func(u *cloud.Unit) bool { return a.groupOf(u) == g.Name }):
+		case g.succeeded:
+			g.Warnings = append(g.Warnings, fmt.Sprintf("adopt names %s, which a successor has replaced; once the group spells out its machineTypes, that can leave the file", entry))
+		case hasUnit && !makesUnit:
+			g.Warnings = append(g.Warnings, fmt.Sprintf("adopt names %s, which does not exist and is not needed; it can leave the file", entry))
+		default:
+			g.unsupported("there is no %s to adopt in %s; correct the name, or take it out of adopt to have a new unit made", entry, strings.Join(g.Spec.Zones, ", "))
+		}
+	}
+}
+
+// warnOfUnmarked notices a group that is about to be made beside the units that it is named after.
+func (g *MatchedGroup) warnOfUnmarked() {
+	if len(g.Spec.Adopt) > 0 || slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Have != nil }) {
+		return
+	}
+	alike := map[string]bool{}
+	for _, zone := range g.Spec.Zones {
+		for _, name := range []string{g.Name, g.Name + "-" + zone, g.Name + "-" + zone[max(len(zone)-1, 0):]} {
+			if u := g.byName[name]; u != nil && u.Mark == (cloud.Mark{}) && u.Manager == "" {
+				alike[name] = true
+			}
+		}
+	}
+	if len(alike) > 0 {
+		g.Warnings = append(g.Warnings, fmt.Sprintf("it is made anew beside %s, which has no mark; if that is this group's, name it in adopt, "+
+			"which can leave the file after `drover apply --mark-adopted`", strings.Join(slices.Sorted(maps.Keys(alike)), ", ")))
+	}
+}
+
+// keepsOwnSettings reports whether a unit is adopted, or was until it was marked.
+func keepsOwnSettings(g *fleet.Group, u *cloud.Unit) bool { return isAdopted(g, u) || u.WasAdopted }

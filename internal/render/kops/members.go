@@ -1,0 +1,59 @@
+package kops
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// kops ties each etcd member to the name of an InstanceGroup. A member's default name follows
+// from the size and the zones, and an offline command cannot see what those were before.
+
+// placedMembers keeps each named member in the zone that its name ends in, if it ends in one.
+func placedMembers(f *fleet.Fleet) layout.Placement {
+	placed := layout.Placement{}
+	for _, g := range f.Groups {
+		for i, name := range g.Kops.Members {
+			if at := slices.IndexFunc(g.Zones, func(zone string) bool { return strings.HasSuffix(name, zone) }); at >= 0 {
+				placed[layout.Member{Group: g.Name, Slot: strconv.Itoa(i)}] = g.Zones[at]
+			}
+		}
+	}
+	return placed
+}
+
+// checkMembers announces that names which the file does not fix may have changed.
+func checkMembers(g *fleet.Group, units []*layout.Unit, r *fleet.Report) {
+	at, named := g.Source.At("kops", "members"), g.Kops.Members
+	for i, name := range named {
+		if !memberName.MatchString(name) || len(name) > maxName {
+			r.Errorf(at.Index(i), "an InstanceGroup's name is 1 to %d lower-case letters, digits, dots and hyphens", maxName)
+		}
+	}
+	names := strings.Join(slicesx.Map(units, func(u *layout.Unit) string { return u.Name }), ", ")
+	switch {
+	case g.Role != fleet.ControlPlane && len(named) > 0:
+		r.Errorf(at, "only a control plane has members")
+	case g.Role != fleet.ControlPlane, len(units) <= max(len(named), 1):
+	case len(named) > 0:
+		r.Warnf(at, "kops ties etcd members to these names, which follow the zones until they are all in kops.members: [%s]", names)
+	default:
+		r.Warnf(g.SizeSource(), "kops ties etcd members to the names of control plane %q, which change with its size and zones; "+
+			"if it has had one member, keep that with kops.members: [%s], and otherwise fix these with kops.members: [%s]", g.Name, soleName(units[0]), names)
+	}
+}
+
+var memberName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`)
+
+// soleName returns the name that the first member has in a control plane of one.
+func soleName(first *layout.Unit) string {
+	if g := first.Group; g.Layout == fleet.PerZone && !g.Kops.Imported {
+		return layout.Fit(g.Name+"-"+first.Zones[0], maxName)
+	}
+	return first.Group.Name
+}
