@@ -16,24 +16,10 @@ func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Wa
 	switch f.Platform() {
 	case fleet.GCE:
 		return gce.Watch(ctx, f, options)
-	case fleet.AWS, fleet.EKS:
-		watch := asg.Watch
-		if f.Platform() == fleet.EKS {
-			watch = eks.Watch
-		}
-		watcher, err := watch(ctx, f, options)
-		if err != nil {
-			return nil, err
-		}
-		return watcher, checkAccount(ctx, watcher.(cloud.AccountGuard))
+	case fleet.AWS:
+		return asg.Watch(ctx, f, options)
+	case fleet.EKS:
+		return eks.Watch(ctx, f, options)
 	}
 	return nil, fmt.Errorf("%s runs the autoscaler of its own groups", f.Platform())
-}
-
-// checkAccount comes first, since a watcher may write at any time.
-func checkAccount(ctx context.Context, guard cloud.AccountGuard) error {
-	if _, err := guard.Account(ctx); err != nil {
-		return err
-	}
-	return guard.CheckAccount(ctx, &cloud.Findings{})
 }

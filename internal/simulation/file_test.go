@@ -140,7 +140,7 @@ func (f file) fields(g group) []string {
 	case fleet.AWS:
 		add("machineTypes: [m5.large], image: ami-0123456789abcdef0")
 	case fleet.EKS:
-		add("machineTypes: [m%d.large]", 5+g.identity)
+		add("machineTypes: [%s.large]", []string{"m5", "m6i", "m7i", "m6a", "m7a", "m5a", "m5n", "m5d"}[g.identity%8])
 	}
 	return fields
 }

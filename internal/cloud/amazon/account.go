@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -45,30 +45,47 @@ type Guard struct {
 	API   *API
 	Fleet *fleet.Fleet
 
-	once    sync.Once
-	account string
-	err     error
+	account  atomic.Pointer[string]
+	verified atomic.Bool
 }
 
 // Account implements cloud.AccountGuard.
 func (g *Guard) Account(ctx context.Context) (string, error) {
-	g.once.Do(func() {
-		const call = "ask which account is in use"
-		pinned, in := g.Fleet.Access().Account, &sts.GetCallerIdentityInput{}
-		if pinned == "" {
-			ctx, cancel := context.WithTimeout(ctx, identityTime)
-			defer cancel()
-			out, _ := request(ctx, call, g.API.sts.GetCallerIdentity, in) // it is only shown
-			g.account = aws.ToString(ptr.Deref(out).Account)
-			return
-		}
-		out, err := Get(ctx, g.API.Pace, call, g.API.sts.GetCallerIdentity, in)
-		if g.account, g.err = aws.ToString(ptr.Deref(out).Account), err; err == nil && g.account != pinned {
-			g.err = fmt.Errorf("%s: the file is for account %s, and the credentials are for account %s; is AWS_PROFILE right?",
-				g.Fleet.Source.At(string(g.Fleet.Platform()), "account"), pinned, g.account)
-		}
-	})
-	return g.account, g.err
+	if known := g.account.Load(); known != nil {
+		return *known, nil
+	}
+	const call = "ask which account is in use"
+	pinned, in := g.Fleet.Access().Account, &sts.GetCallerIdentityInput{}
+	if pinned == "" {
+		ctx, cancel := context.WithTimeout(ctx, identityTime)
+		defer cancel()
+		out, _ := request(ctx, call, g.API.sts.GetCallerIdentity, in) // it is only shown
+		g.account.Store(new(aws.ToString(ptr.Deref(out).Account)))
+		return *g.account.Load(), nil
+	}
+	out, err := Get(ctx, g.API.Pace, call, g.API.sts.GetCallerIdentity, in)
+	if err != nil {
+		return "", err
+	}
+	if account := aws.ToString(out.Account); account != pinned {
+		return account, fmt.Errorf("%s: the file is for account %s, and the credentials are for account %s; is AWS_PROFILE right?",
+			g.Fleet.Source.At(string(g.Fleet.Platform()), "account"), pinned, account)
+	}
+	g.account.Store(&pinned)
+	return pinned, nil
+}
+
+// VerifyAccount makes either check until it has passed once. A watcher lists nothing before, since it may write at any time.
+func (g *Guard) VerifyAccount(ctx context.Context) (err error) {
+	switch {
+	case g.verified.Load():
+	case g.Fleet.Access().Account != "":
+		_, err = g.Account(ctx)
+	default:
+		err = g.CheckAccount(ctx, &cloud.Findings{})
+	}
+	g.verified.Store(err == nil)
+	return err
 }
 
 // CheckAccount implements cloud.AccountGuard. Subnet ids differ between accounts, where the names of groups often do not.

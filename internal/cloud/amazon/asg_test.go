@@ -132,7 +132,8 @@ func TestBoundsDragTheSizeWithoutCarryingIt(t *testing.T) {
 	p := w.apply(web(onAWS, "size: {min: 1, max: 4}"))
 	equal(w, "lost", p.MachineCounts().Lost, 2)
 	equal(w, "why", p.Steps()[0].Why, "the new bounds drag the size from 6 to 4")
-	equal(w, "writes", w.sent(""), []string{"Action=UpdateAutoScalingGroup&AutoScalingGroupName=shop-web&MaxSize=4&Version=2011-01-01"})
+	equal(w, "writes", w.sent("DesiredCapacity"), nil)
+	equal(w, "updates", w.sent("UpdateAutoScalingGroup"), []string{"Action=UpdateAutoScalingGroup&AutoScalingGroupName=shop-web&MaxSize=4&Version=2011-01-01"})
 
 	w.apply(web(onAWS, "size: 5"))
 	equal(w, "machines", len(w.machines("shop-web")), 5)
@@ -294,6 +295,6 @@ func TestPlanOfFiveHundredGroupsTakesFewRequests(t *testing.T) {
 	w.apply(text)
 	w.ok(w.control.ClearRequests(w.Context()))
 	w.settled(text)
-	// Five pages each of groups and policies, three each of templates and versions, the alias, its image, and detached machines.
-	equal(w, "requests", len(must(w.control.Requests(w.Context()))), 19)
+	// Five pages each of groups and policies, three each of templates and versions, the alias, its image, detached machines, and the account.
+	equal(w, "requests", len(must(w.control.Requests(w.Context()))), 20)
 }

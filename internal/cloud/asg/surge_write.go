@@ -109,18 +109,23 @@ func (p *Provider) putNote(ctx context.Context, s surge, note *amazon.SurgeNote)
 	if err != nil || note.String() == s.note.String() {
 		return fresh, err
 	}
+	began := time.Now()
 	if err := p.api.PutSurgeNote(fresh, s.live, note); err != nil {
 		return nil, err
 	}
-	for limit := time.Now().Add(p.api.Pace.ReadLag); ; {
-		fresh, err = p.confirm(ctx, s, note)
-		if !errors.Is(err, errOtherNote) || time.Now().After(limit) {
-			return fresh, err
-		}
+	// A racing run that read just before this write has its own under way. It must land before the read, or both would go on.
+	var pause time.Duration
+	if note.By != "" {
+		pause = time.Since(began)
+	}
+	for limit := time.Now().Add(p.api.Pace.ReadLag); ; pause = p.api.Pace.ReadLag / 10 {
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-time.After(p.api.Pace.ReadLag / 10):
+		case <-time.After(pause):
+		}
+		if fresh, err = p.confirm(ctx, s, note); !errors.Is(err, errOtherNote) || time.Now().After(limit) {
+			return fresh, err
 		}
 	}
 }

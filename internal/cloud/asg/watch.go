@@ -24,6 +24,9 @@ func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Wa
 }
 
 func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
+	if err := w.VerifyAccount(ctx); err != nil {
+		return nil, err
+	}
 	groups, err := w.Groups(ctx)
 	if err != nil {
 		return nil, err

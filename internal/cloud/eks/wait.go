@@ -34,7 +34,7 @@ func (p *Provider) await(ctx context.Context, call string, n *types.Nodegroup, u
 	if cloud.KindOf(err) == cloud.Busy && n.Status == types.NodegroupStatusDegraded {
 		// No operation is in the way, so waiting may never end.
 		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errors.New(
-			"EKS takes no update while it is DEGRADED: " + describeIssues(ptr.Deref(n.Health).Issues) +
+			"EKS takes no such update while it is DEGRADED: " + describeIssues(ptr.Deref(n.Health).Issues) +
 				"; apply again once its nodes have come, or add a group with other machine types or zones and prune this one")}
 	}
 	waiter := p.api.Pace.Waiter()

@@ -199,7 +199,7 @@ func (t *turn) launch(o offer, zone string, spot bool) *instance {
 	o.template = g.takeWarmed(o.template)
 	i := &instance{
 		ID: t.newID("i"), Group: g.Name, Zone: zone, Type: o.machineType, Image: o.image, Template: o.template,
-		Spot: spot, Weight: o.weight, Protected: *g.Settings.NewInstancesProtectedFromScaleIn,
+		Spot: spot, ExposesTags: o.exposesTags, Weight: o.weight, Protected: *g.Settings.NewInstancesProtectedFromScaleIn,
 		Launched: t.now, HeldFrom: runs, Holds: g.holdsFrom(onLaunch, runs), NeverServes: sim.NeverServes(t.userData(o.template)),
 		Tags: tags{
 			groupNameTag:                    g.Name,

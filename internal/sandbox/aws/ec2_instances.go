@@ -18,6 +18,8 @@ type instance struct {
 	// Weight is 0 in a group that counts instances.
 	Weight int `json:",omitzero"`
 
+	// ExposesTags means that it can read its tags from its metadata, which narrows their keys.
+	ExposesTags bool `json:",omitzero"`
 	// NeverServes means that it runs, and fails every health check.
 	NeverServes bool `json:",omitzero"`
 

@@ -92,9 +92,13 @@ func (r *region) createEC2Tags(in ec2TagsInput) (*ec2Done, error) {
 		return nil, badRequest("MissingParameter", "The request must contain the parameter tagSet")
 	}
 	added := tagsFrom(in.Tags)
-	for _, target := range targets {
+	for n, target := range targets {
 		if err := checkEC2Tags(target, added); err != nil {
 			return nil, err
+		}
+		machines, _ := r.findInstances(in.ResourceIDs[n : n+1]) // a template is none
+		if fault := metadataTagFault(sortedKeys(added)); fault != "" && len(machines) > 0 && machines[0].ExposesTags {
+			return nil, invalidValue("%s", fault)
 		}
 	}
 	for _, target := range targets {

@@ -104,11 +104,13 @@ func (t *turn) stepNodegroup() {
 	}
 }
 
+const launchFailures = "AsgInstanceLaunchFailures"
+
 func (t *turn) launchIssues() []issue {
 	if t.g.Shortage.Message == "" {
 		return nil
 	}
-	return []issue{{"AsgInstanceLaunchFailures", t.g.Shortage.Message, []string{t.g.Name}}}
+	return []issue{{launchFailures, t.g.Shortage.Message, []string{t.g.Name}}}
 }
 
 func (t *turn) stepCreation(n *nodegroup) {

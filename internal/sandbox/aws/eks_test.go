@@ -193,4 +193,10 @@ func TestNodegroupsInAStockout(t *testing.T) {
 	equal(t, "old", c.nodegroup("old").Status, "ACTIVE")
 	equal(t, "issues", len(c.nodegroup("old").Health.Issues), 0)
 	equal(t, "new", c.nodegroup("new").Status, "CREATE_FAILED")
+
+	c.stockOut(sim.Stockout{Zone: zoneA})
+	c.scale("old", 5)
+	c.wait(2 * boot)
+	equal(t, "old", c.nodegroup("old").Status, "DEGRADED")
+	must(c.eks.UpdateNodegroupVersion(ctx, &eks.UpdateNodegroupVersionInput{ClusterName: shop, NodegroupName: new("old")}))
 }

@@ -65,14 +65,21 @@ func (r *region) startUpdate(request jsonRequest, sent receipt, prepare func(*no
 			return u.view(), nil
 		}
 	}
-	// Guess: a degraded node group takes no updates either.
-	g := r.Groups[n.Group]
-	if n.Status != nodegroupActive || g.deleting() {
-		return nil, resourceInUse("Nodegroup cannot be updated as it is currently not in Active State")
+	g, degraded := r.Groups[n.Group], n.Status == nodegroupDegraded
+	notActive := resourceInUse("Nodegroup cannot be updated as it is currently not in Active State")
+	if degraded && n.Issues[0].Code != launchFailures {
+		return nil, badRequest("InvalidRequestException", "Nodegroup health has issues other than [ %s, InstanceLimitExceeded, InsufficientFreeAddresses ]", launchFailures)
+	}
+	if n.Status != nodegroupActive && !degraded || g.deleting() {
+		return nil, notActive
 	}
 	u, err := prepare(n, g)
 	if err != nil {
 		return nil, err
+	}
+	// Guess: a degraded node group takes only a roll.
+	if degraded && u.Roll == nil {
+		return nil, notActive
 	}
 	u.ID, u.Status, u.Created, u.Request = r.newUUID(), updateInProgress, r.now, sent
 	n.Updates, n.Status, n.Modified = append(n.Updates, u), nodegroupUpdating, r.now
