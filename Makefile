@@ -7,7 +7,7 @@ export GOFLAGS := $(shell go env GOFLAGS) '-gcflags=github.com/aws/aws-sdk-go-v2
 # The packages with goroutines of their own and no SDK, which -race would compile again.
 RACE_PACKAGES = ./internal/apply ./internal/drive ./internal/sandbox
 
-.PHONY: build dist demo rehearsal test integration conformance soak fuzz race lint bench microbench clean
+.PHONY: build dist demo rehearsal test integration vendor-clis conformance soak fuzz race lint bench microbench clean
 
 build:
 	go build -o bin/drover ./cmd/drover
@@ -32,6 +32,11 @@ test:
 integration:
 	scripts/install-tools moto opentofu kubernetes helm
 	go test -count=1 -timeout 20m -tags integration -run 'OutsidePrograms|Moto|Tofu|Kubernetes' ./e2e
+
+# Real gcloud and aws against the sandbox. They are too large for CI.
+vendor-clis:
+	scripts/install-tools gcloud aws
+	CI=true PATH="$(CURDIR)/.tools/gcloud/bin:$(CURDIR)/.tools/aws/bin:$$PATH" go test -count=1 -tags integration -run VendorCLIs ./e2e
 
 # On a real account, and only as ARGS say: see docs/testing.md.
 conformance: build

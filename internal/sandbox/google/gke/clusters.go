@@ -95,6 +95,7 @@ type clusterDoc struct {
 	Status               string   `json:"status"`
 	CreateTime           string   `json:"createTime"`
 	CurrentMasterVersion string   `json:"currentMasterVersion"`
+	CurrentNodeVersion   string   `json:"currentNodeVersion,omitempty"`
 	CurrentNodeCount     int      `json:"currentNodeCount,omitempty"`
 	NodePools            []*pool  `json:"nodePools,omitempty"`
 	SelfLink             string   `json:"selfLink"`
@@ -125,7 +126,7 @@ func (s *Service) renderCluster(c *cluster) clusterDoc {
 	doc.NetworkConfig.Network = "projects/" + c.Project + "/global/networks/" + doc.Network
 	doc.NetworkConfig.Subnetwork = "projects/" + c.Project + "/regions/" + c.region() + "/subnetworks/" + doc.Subnetwork
 	if len(c.Pools) > 0 {
-		doc.NodeConfig = &c.Pools[0].Config
+		doc.NodeConfig, doc.CurrentNodeVersion = &c.Pools[0].Config, c.Pools[0].Version
 	}
 	if c.running() != nil {
 		doc.Status = statusReconciling
