@@ -32,6 +32,12 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	}
 	switch {
 	case edit.NeedsEmptyUnit:
+		// If the deletion stops here and the file takes the MIG back, it must join again.
+		if ports := recordOf(job.Have).mig.NamedPorts; !slices.ContainsFunc(ports, google.IsJoinNote) && job.Have.HandoverNote == "" {
+			if err := p.migs().SetNamedPorts(ctx, what, job.Have.Resource, ports, slices.Concat(ports, joinPlan{noted: true}.notes())); err != nil {
+				return err
+			}
+		}
 		return p.balancers.Leave(ctx, edit.Resource, backendsOf(job.Have))
 	case edit.Part == cloud.PartJoined && edit.Resource.Kind == kindMIG:
 		ports := slices.DeleteFunc(slices.Clone(recordOf(job.Have).mig.NamedPorts), google.IsJoinNote)
