@@ -94,7 +94,7 @@ func (g *group) harmfulInOrder(ctx context.Context) (harmful []*task, atOnce int
 	if !slices.ContainsFunc(harmful, (*task).replaces) {
 		return harmful, len(harmful)
 	}
-	if len(harmful) > 1 && g.Spec != nil && (g.Spec.MaxUnavailable() > 0 || g.parent.Provider.Capabilities().RollMayReduceCapacity) {
+	if len(harmful) > 1 && g.Spec != nil && (g.Spec.MayLackMachines() || g.parent.Provider.Capabilities().RollMayReduceCapacity) {
 		// A unit that an earlier run left short has spent the group's maxUnavailable.
 		g.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return min(u.Running-u.Target, 0) })
 	}

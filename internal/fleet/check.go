@@ -163,16 +163,7 @@ func checkMachines(g *Group, r *Report) {
 		}
 		checkFallback(g, r)
 	}
-	rollout := g.Rollout
-	if g.MaxSurge() == 0 && g.MaxUnavailable() == 0 && g.Role != ControlPlane && g.Fleet.Platform() != EKS {
-		r.Errorf(g.Source.At("rollout", "maxSurge"), "with maxSurge and maxUnavailable both 0 no machine could be replaced; raise one")
-	}
-	if rollout.Warmup != nil && g.Fleet.Platform().InCluster() {
-		r.Errorf(g.Source.At("rollout", "warmup"), "a node pool or node group takes no warmup, since its platform waits for each Node")
-	}
-	if rollout.Timeout.Or(DefaultTimeout) == 0 {
-		r.Errorf(g.Source.At("rollout", "timeout"), "timeout must be above 0")
-	}
+	checkRollout(g, r)
 }
 
 // Sound reports whether the group has the zones and size to be cut into units.

@@ -29,6 +29,7 @@ func (p Platform) InCluster() bool { return p == GKE || p == EKS }
 type Fleet struct {
 	APIVersion string      `json:"apiVersion" jsonschema:"required,enum=drover/v1"`
 	Kind       string      `json:"kind" jsonschema:"required,enum=Fleet"`
+	Extends    string      `json:"extends" doc:"A fleet file that this one is laid over, relative to this one."`
 	Name       string      `json:"name" jsonschema:"required" doc:"Names the fleet in marks and unit names."`
 	GCE        *GCEFleet   `json:"gce" doc:"The groups are GCE managed instance groups."`
 	GKE        *GKEFleet   `json:"gke" doc:"The groups are GKE node pools."`
@@ -40,6 +41,10 @@ type Fleet struct {
 	Groups []*Group `json:"groups" jsonschema:"required" doc:"The groups of like machines."`
 
 	Source Source `json:"-"`
+	// files are those that it is read from, the lowest first.
+	files []*file
+	// switchedOff names the groups that have enabled: false.
+	switchedOff []string
 }
 
 // Kubernetes describes the cluster that the machines join.

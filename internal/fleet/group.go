@@ -21,6 +21,12 @@ type Group struct {
 	Name string `json:"name" jsonschema:"required" doc:"Names the group in marks and unit names."`
 	Settings
 	Adopt []string `json:"adopt" doc:"Existing units that this group owns from now on."`
+	// Enabled is never false in a fleet that has been loaded.
+	Enabled *bool `json:"enabled" doc:"false switches the group off, as if it were not in the file."`
+
+	// After holds the groups that rollout.after names, and AfterUnknown its entries whose fleet has not been loaded.
+	After        []*Group `json:"-"`
+	AfterUnknown []string `json:"-"`
 
 	Fleet  *Fleet `json:"-"`
 	Source Source `json:"-"`
@@ -109,14 +115,6 @@ type Disk struct {
 	Throughput int    `json:"throughput" jsonschema:"minimum=1" doc:"MiB a second."`
 }
 
-// Rollout limits how machines are replaced and waited for.
-type Rollout struct {
-	MaxSurge       *int      `json:"maxSurge" doc:"Extra machines during a roll. Default: a quarter of the per-zone minimum, at least 1."`
-	MaxUnavailable *int      `json:"maxUnavailable" doc:"Machines that may be missing during a roll. Default: 0."`
-	Timeout        *Duration `json:"timeout" doc:"How long to wait for machines. Default: 45m, and 75m on GKE."`
-	Warmup         *Duration `json:"warmup" doc:"How long after its start a new machine may first count as serving. Default: 5m in an instance refresh and for a control plane without cluster access, else none."`
-}
-
 // Total returns the bounds of the whole group.
 func (g *Group) Total() Size {
 	switch {
@@ -134,25 +132,10 @@ func (g *Group) Elastic() bool { return g.Total().Elastic() }
 // IsWorker reports whether the machines are ordinary Kubernetes nodes.
 func (g *Group) IsWorker() bool { return g.Role == Node && g.Fleet.HasNodes() }
 
+func (g *Group) isSwitchedOff() bool { return g.Enabled != nil && !*g.Enabled }
+
 // IsSpot reports whether the group asks for spot machines.
 func (g *Group) IsSpot() bool { return g.Spot != nil && g.Spot.Enabled }
-
-// MaxSurge returns rollout.maxSurge or its default.
-func (g *Group) MaxSurge() int {
-	if g.Rollout.MaxSurge != nil {
-		return *g.Rollout.MaxSurge
-	}
-	perZone := ceilDiv(g.Total().Min, max(len(g.Zones), 1))
-	return max(ceilDiv(perZone, 4), 1)
-}
-
-// MaxUnavailable returns rollout.maxUnavailable or its default.
-func (g *Group) MaxUnavailable() int {
-	if g.Rollout.MaxUnavailable != nil {
-		return *g.Rollout.MaxUnavailable
-	}
-	return 0
-}
 
 // SizeSource points at whichever of size and sizePerZone the group has.
 func (g *Group) SizeSource() Source {

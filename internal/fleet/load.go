@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -41,9 +42,14 @@ type loader struct {
 	decoder
 	fleets []*Fleet
 	files  map[string]bool
-	// userData is by the folder of the fleet file, and the path.
+	// userData is by the repository of the fleet file, and the path.
 	userData      map[[2]string]*string
 	userDataRoots []string
+	// bases are the real paths of the files that some fleet extends.
+	bases    map[string]bool
+	keyFiles map[*yaml.Node]*file
+	// nameless are documents that may only be there to be extended.
+	nameless []layer
 	// groups and fileValues are running totals, held against the limits.
 	groups, fileValues int
 	// foreign is set when the files are another tool's.
@@ -54,11 +60,24 @@ func newLoader() *loader {
 	return &loader{
 		decoder:  decoder{report: &Report{}, tables: map[reflect.Type]*fieldTable{}},
 		files:    map[string]bool{},
+		bases:    map[string]bool{},
+		keyFiles: map[*yaml.Node]*file{},
 		userData: map[[2]string]*string{},
 	}
 }
 
 func (l *loader) finish() ([]*Fleet, *Report) {
+	// One that extends another may itself be extended, so each is judged once all have been followed.
+	var stacks [][]layer
+	for _, top := range l.nameless {
+		stacks = append(stacks, l.layersOf(top))
+	}
+	for i, layers := range stacks {
+		if layers != nil && !l.bases[realPath(l.nameless[i].root.file.name)] {
+			l.document(layers)
+		}
+	}
+	linkGroups(l.fleets, l.report)
 	first := map[string]*Fleet{}
 	for _, f := range l.fleets {
 		identity := fmt.Sprint(f.Platform(), " ", f.Scope(), " ", f.Name)
@@ -115,17 +134,24 @@ func (l *loader) read(name string, r io.Reader) {
 		return
 	}
 	l.files[filepath.Clean(name)] = true
+	if f := l.decodeText(name, r); f != nil {
+		l.parse(f)
+	}
+}
+
+// decodeText returns nil for a file that cannot be read.
+func (l *loader) decodeText(name string, r io.Reader) *file {
 	data, err := readLimited(r)
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
 	if err != nil {
 		l.fileError(name, err)
-		return
+		return nil
 	}
 	// Joining files leaves each one's byte-order mark.
 	text := strings.ReplaceAll(string(respellJSON(data)), "\n\ufeff", "\n")
-	l.parse(&file{name: name, dir: filepath.Dir(name), text: text})
+	return &file{name: name, dir: filepath.Dir(name), text: text, keyFiles: l.keyFiles}
 }
 
 func readLimited(r io.Reader) ([]byte, error) {

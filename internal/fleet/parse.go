@@ -4,42 +4,63 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"iter"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 var slashComment = regexp.MustCompile(`(?m)^\s*/[/*] `)
 
 // parse reads every document of a file.
 func (l *loader) parse(f *file) {
-	stream := yaml.NewDecoder(strings.NewReader(f.text))
-	empty := true
-	for {
-		var document yaml.Node
-		if err := stream.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			l.syntaxError(f, err)
-			return
-		}
-		if len(document.Content) == 0 || isNull(document.Content[0]) {
-			continue
-		}
-		empty = false
-		r := resolver{file: f, report: l.report, anchors: map[*yaml.Node]extent{}, foreign: l.foreign != nil}
-		root := Source{file: f, node: document.Content[0], name: "the fleet"}
-		if size, ok := r.resolve(root.node, 0); ok && l.foreign == nil {
-			l.document(root, size.values)
-		} else if ok && !l.foreign.add(root, size.values, l.report) {
-			return
+	for top := range l.documents(f) {
+		switch {
+		case l.foreign != nil:
+			if !l.foreign.add(top.root, top.values, l.report) {
+				return
+			}
+		case !l.checkHeader(top.root):
+		case !top.root.Has("name"):
+			l.nameless = append(l.nameless, top)
+		default:
+			if layers := l.layersOf(top); layers != nil {
+				l.document(layers)
+			}
 		}
 	}
-	if empty && l.foreign == nil {
-		l.report.Errorf(Source{file: f}, "the file is empty; a fleet starts with apiVersion: %s", APIVersion)
+}
+
+// documents yields those of a file that are not blank, and are within the limits.
+func (l *loader) documents(f *file) iter.Seq[layer] {
+	return func(yield func(layer) bool) {
+		stream, empty := yaml.NewDecoder(strings.NewReader(f.text)), true
+		for {
+			var document yaml.Node
+			if err := stream.Decode(&document); errors.Is(err, io.EOF) {
+				break
+			} else if err != nil {
+				l.syntaxError(f, err)
+				return
+			}
+			if len(document.Content) == 0 || isNull(document.Content[0]) {
+				continue
+			}
+			empty = false
+			r := resolver{file: f, report: l.report, anchors: map[*yaml.Node]extent{}, foreign: l.foreign != nil}
+			root := Source{file: f, node: document.Content[0], name: "the fleet"}
+			if size, ok := r.resolve(root.node, 0); ok && !yield(layer{root, size.values}) {
+				return
+			}
+		}
+		if empty && l.foreign == nil {
+			l.report.Errorf(Source{file: f}, "the file is empty; a fleet starts with apiVersion: %s", APIVersion)
+		}
 	}
 }
 
@@ -81,34 +102,34 @@ func (l *loader) syntaxError(f *file, err error) {
 	l.report.add(d)
 }
 
-func (l *loader) document(root Source, values int) {
-	if root.node.Kind != yaml.MappingNode {
-		l.report.Errorf(root, "this is not a fleet; a fleet is a map that starts with apiVersion: %s", APIVersion)
-		return
+func (l *loader) document(layers []layer) {
+	root, maps := l.flatten(layers)
+	f, values := &Fleet{Source: root}, 0
+	for _, each := range layers {
+		f.files, values = append(f.files, each.root.file), values+each.values
 	}
-	if !l.checkHeader(root) {
-		return
-	}
-	groups := root.At("groups")
-	if root.Has("groups") && groups.node.Kind == yaml.SequenceNode {
-		if l.groups += len(groups.node.Content); l.groups > MaxGroups {
+	if groups := root.At("groups"); root.Has("groups") && groups.node.Kind == yaml.SequenceNode {
+		if l.groups += len(maps); l.groups > MaxGroups {
 			l.report.Errorf(groups, "there are more than %d groups", MaxGroups)
 			return
 		}
-		if root.Has("defaults") {
-			defaults := root.At("defaults")
-			if values+countValues(defaults.node)*len(groups.node.Content) > MaxValues {
-				l.report.Errorf(defaults, "%s", tooLarge)
+		defaults := &yaml.Node{}
+		if at := root.At("defaults"); root.Has("defaults") {
+			if defaults = at.node; values+countValues(defaults)*len(maps) > MaxValues {
+				l.report.Errorf(at, "%s", tooLarge)
 				return
 			}
 			// Alone first, so that a fault is found even where every group overrides it.
-			l.fields(defaults, reflect.ValueOf(&Settings{}).Elem())
-			for i, group := range groups.node.Content {
-				groups.node.Content[i] = withDefaults(defaults.node, group)
-			}
+			l.fields(at, reflect.ValueOf(&Settings{}).Elem())
 		}
+		groups.node.Content = slicesx.Map(maps, func(layers []*yaml.Node) *yaml.Node {
+			merged := defaults
+			for _, own := range layers {
+				merged = withDefaults(merged, own)
+			}
+			return merged
+		})
 	}
-	f := &Fleet{Source: root}
 	l.fields(root, reflect.ValueOf(f).Elem())
 	l.complete(f)
 	check(f, l.report)
@@ -119,6 +140,10 @@ func (l *loader) document(root Source, values int) {
 
 // checkHeader keeps another tool's file from drawing an error for every key.
 func (l *loader) checkHeader(root Source) bool {
+	if root.node.Kind != yaml.MappingNode {
+		l.report.Errorf(root, "this is not a fleet; a fleet is a map that starts with apiVersion: %s", APIVersion)
+		return false
+	}
 	ok := true
 	for _, header := range [][2]string{{"apiVersion", APIVersion}, {"kind", Kind}} {
 		if at := root.At(header[0]); root.Has(header[0]) && !strings.EqualFold(at.node.Value, header[1]) {
@@ -153,11 +178,13 @@ func (l *loader) complete(f *Fleet) {
 		slices.Sort(g.Zones)
 		g.Role = cmp.Or(g.Role, Node)
 		g.Layout = cmp.Or(g.Layout, defaultLayout(g))
-		if g.UserDataFile != "" {
+		if g.isSwitchedOff() {
+			f.switchedOff = append(f.switchedOff, g.Name)
+		} else if g.UserDataFile != "" {
 			l.readUserData(g)
 		}
 	}
-	f.Groups = slices.DeleteFunc(f.Groups, func(g *Group) bool { return g.Source.node.Kind != yaml.MappingNode })
+	f.Groups = slices.DeleteFunc(f.Groups, func(g *Group) bool { return g.Source.node.Kind != yaml.MappingNode || g.isSwitchedOff() })
 	slices.SortStableFunc(f.Groups, func(a, b *Group) int { return strings.Compare(a.Name, b.Name) })
 }
 

@@ -24,9 +24,13 @@ func Schema() *jsonschema.Schema {
 	}
 	schema := reflector.Reflect(&Fleet{})
 	schema.Title = "drover fleet"
+	schema.PatternProperties = map[string]*jsonschema.Schema{"^x-": jsonschema.TrueSchema}
+	// What a fleet extends may give it any key.
+	whole := &jsonschema.Schema{Required: schema.Required}
 	for _, platform := range Platforms {
-		schema.OneOf = append(schema.OneOf, &jsonschema.Schema{Required: []string{string(platform)}})
+		whole.OneOf = append(whole.OneOf, &jsonschema.Schema{Required: []string{string(platform)}})
 	}
+	schema.Required, schema.If, schema.Else = nil, &jsonschema.Schema{Required: []string{"extends"}}, whole
 	for _, definition := range schema.Definitions {
 		allowNull(definition)
 	}
@@ -55,6 +59,8 @@ func schemaOfLeaf(t reflect.Type) *jsonschema.Schema {
 	switch value := reflect.Zero(t).Interface().(type) {
 	case Duration:
 		return &jsonschema.Schema{Type: "string", Pattern: `^([0-9.]+(ns|us|ms|s|m|h))+$`}
+	case Amount:
+		return &jsonschema.Schema{OneOf: []*jsonschema.Schema{{Type: "integer", Minimum: "0"}, {Type: "string", Pattern: `^[0-9]+%$`}}}
 	case Raw:
 		return &jsonschema.Schema{Type: "object"}
 	case Labels:

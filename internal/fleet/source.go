@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,6 +16,8 @@ type file struct {
 	dir   string // what userDataFile is relative to
 	text  string
 	lines []string
+	// keyFiles tells, for the keys of fleets that extend others, which file each is from.
+	keyFiles map[*yaml.Node]*file
 }
 
 // Source is a place in a fleet file. A value that came from defaults points
@@ -55,7 +58,12 @@ func (s Source) Index(i int) Source {
 	if s.node == nil || s.node.Kind != yaml.SequenceNode || i >= len(s.node.Content) {
 		return s
 	}
-	return Source{file: s.file, node: s.node.Content[i], name: "an item of " + s.name}
+	item := Source{file: s.file, node: s.node.Content[i], name: "an item of " + s.name}
+	// A merged map starts with the keys of the file that has the last word.
+	if item.node.Kind == yaml.MappingNode && len(item.node.Content) > 0 {
+		item.file = item.entry(0).file
+	}
+	return item
 }
 
 // Key points at the key of this value rather than at the value.
@@ -86,7 +94,7 @@ func (s Source) follow(path []string) (Source, bool) {
 // entry points at the value whose key is the i-th node of this map.
 func (s Source) entry(i int) Source {
 	key := s.node.Content[i]
-	return Source{file: s.file, node: s.node.Content[i+1], key: key, name: key.Value}
+	return Source{file: cmp.Or(s.file.keyFiles[key], s.file), node: s.node.Content[i+1], key: key, name: key.Value}
 }
 
 func (s Source) position() (line, column int) {

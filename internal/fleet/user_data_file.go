@@ -24,13 +24,14 @@ func (l *loader) readUserData(g *Group) {
 		l.report.Errorf(g.UserDataSource(), "userDataFile is a path; the text itself goes under userData")
 		return
 	}
-	dir := g.Source.file.dir
+	dir := g.UserDataSource().file.dir
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}
-	key := [2]string{dir, path}
+	root := repositoryOf(g.Fleet.Source.file.dir)
+	key := [2]string{root, path}
 	if l.userData[key] == nil {
-		data, err := readInside(append([]string{repositoryOf(dir)}, l.userDataRoots...), path)
+		data, err := readInside(append([]string{root}, l.userDataRoots...), path)
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}

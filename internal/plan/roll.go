@@ -22,7 +22,7 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 	case due == 0:
 	case how == cloud.BySuccessor:
 		return &outgrownError{unit: u.Name(), changes: u.outdatingChanges(due)}
-	case how == cloud.ByRecreation && g.Role != fleet.ControlPlane && g.MaxUnavailable() == 0:
+	case how == cloud.ByRecreation && g.Role != fleet.ControlPlane && g.MaxUnavailable(u.Now) == 0:
 		u.warn("the outdated machines of %s stay: each must stop before it is made anew, so set rollout.maxUnavailable to allow that", u.Name())
 		due = 0
 	}
@@ -42,11 +42,11 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 		}
 	}
 	if u.AtMost {
-		_, order := paceOf(g, how)
+		_, order := paceOf(g, how, u.Now)
 		u.addRoll("drover then replaces any that are still outdated, " + order)
 		u.warn("the platform replaces machines of %s first, new before old and with no canary; apply the template's change by itself to have one", u.Name())
 	} else {
-		u.addRoll(describeRoll(g, how, due))
+		u.addRoll(describeRoll(g, how, due, u.Now))
 	}
 	if g.Role == fleet.ControlPlane && !p.HasCluster {
 		u.warn("without kubernetes.context drover cannot see a member rejoin, so it waits out rollout.warmup before the next stops")
@@ -59,7 +59,7 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 
 // replacementFor overrules the adapter where the group must not have extra machines.
 func replacementFor(g *fleet.Group, offered cloud.Replacement) cloud.Replacement {
-	if offered != cloud.NotByDrover && !g.Fleet.Platform().InCluster() && (g.Role == fleet.ControlPlane || g.MaxSurge() == 0) {
+	if offered != cloud.NotByDrover && !g.Fleet.Platform().InCluster() && (g.Role == fleet.ControlPlane || !g.Surges()) {
 		return cloud.ByRecreation
 	}
 	return offered
@@ -91,15 +91,15 @@ func (u *Unit) outdatingChanges(due int) []cloud.Change {
 	return []cloud.Change{{Field: "outdated machines", From: strconv.Itoa(due), To: "0"}}
 }
 
-func paceOf(g *fleet.Group, how cloud.Replacement) (batch int, order string) {
+func paceOf(g *fleet.Group, how cloud.Replacement, size int) (batch int, order string) {
 	if how == cloud.ByRecreation {
-		return g.MaxUnavailable(), "each stops before its new one starts"
+		return g.MaxUnavailable(size), "each stops before its new one starts"
 	}
-	return g.MaxSurge(), "new before old goes"
+	return g.MaxSurge(size), "new before old goes"
 }
 
-func describeRoll(g *fleet.Group, how cloud.Replacement, due int) string {
-	batch, order := paceOf(g, how)
+func describeRoll(g *fleet.Group, how cloud.Replacement, due, size int) string {
+	batch, order := paceOf(g, how, size)
 	switch {
 	case how == cloud.ByUpdater:
 		return fmt.Sprintf("the cloud's updater replaces %d outdated, slowly until a new one is healthy, %s", due, order)

@@ -163,7 +163,7 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 		changes := append(slices.Compact(slices.Clone(s.changes)), cloud.Change{Field: "unit", From: u.Name(), To: names(s.successors)})
 		u.addStep(cloud.Edit{Action: cloud.Handover, Resource: u.Resource, Changes: changes}, reasonSuperseded)
 	}
-	if g := s.successors[0].Want.Group; g.MaxSurge() == 0 && g.Role != fleet.ControlPlane && sizes.Needed > 0 {
+	if g := s.successors[0].Want.Group; !g.Surges() && g.Role != fleet.ControlPlane && sizes.Needed > 0 {
 		h.To[0].warn("a handover runs old and new machines side by side, whatever rollout.maxSurge says, so it needs room for %d more", sizes.Needed)
 	}
 	units := slices.Concat(h.To, h.From)

@@ -36,7 +36,7 @@ func (p predecessor) retire() Decision {
 	}
 	ordered := RemovalOrder(p.v, p.m.Unit(p.Resource), machines, machines)
 	spec := p.InGroup.Spec
-	batch := slicesx.First(slices.DeleteFunc(ordered, waitsForUnit), max(spec.MaxSurge(), spec.MaxUnavailable(), 1))
+	batch := slicesx.First(slices.DeleteFunc(ordered, waitsForUnit), max(spec.MaxSurge(p.Now), spec.MaxUnavailable(p.Now), 1))
 
 	r := Retire(p.v, p.Resource, batch, true)
 	d := r.Decide(p.v, p.actionOn(p.v, Remove, Replaced, nil))

@@ -9,7 +9,7 @@ import (
 type recreate struct{ batch }
 
 func (r recreate) next() Decision {
-	unavailable := r.InGroup.Spec.MaxUnavailable()
+	unavailable := r.maxUnavailable()
 	if r.IsControlPlane() {
 		unavailable = 1
 	}

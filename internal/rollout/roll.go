@@ -215,6 +215,9 @@ type batch struct {
 	blocker *Wait
 }
 
+func (b batch) maxSurge() int       { return b.InGroup.Spec.MaxSurge(b.now.target) }
+func (b batch) maxUnavailable() int { return b.InGroup.Spec.MaxUnavailable(b.now.target) }
+
 // retire takes the machines out, or with none waits.
 func (b batch) retire(going []cloud.Machine, verb Verb) Decision {
 	if len(going) == 0 {
@@ -232,7 +235,7 @@ func (b batch) retire(going []cloud.Machine, verb Verb) Decision {
 func (b batch) marks(going []cloud.Machine) []NodeMarks {
 	leaving, goingNow := namesOf(going, b.now.surplus), namesOf(going)
 	// A node that the unit needs again, because a new one has failed, gets its pods back.
-	spare := namesOf(b.now.affordable(slices.Concat(b.now.surplus, b.now.due), b.InGroup.Spec.MaxUnavailable()))
+	spare := namesOf(b.now.affordable(slices.Concat(b.now.surplus, b.now.due), b.maxUnavailable()))
 	return MarkNodes(b.v, Existing(b.have), func(m cloud.Machine, marks nodes.Marks) nodes.Marks {
 		isNew := marks.Shielded || m.Replaces != "" || b.m.batch.has(m) || b.m.hasOrdered() && !b.m.preexisting.has(m)
 		staysCordoned := marks.Cordoned && spare.has(m) && (leaving.has(m) || b.Roll == cloud.ByRecreation)

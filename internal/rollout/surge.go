@@ -27,7 +27,7 @@ func (s surge) next() Decision {
 	case s.Roll == cloud.BySurge && s.now.owed() == 0:
 		// The surplus cannot go while other old machines are unhealthy, and there is no
 		// room to start more. Those serve nothing, so they are made anew in their place.
-		going = slicesx.First(slicesx.Filter(s.now.due, isUnhealthy), s.m.batchSize(s.InGroup.Spec.MaxSurge()))
+		going = slicesx.First(slicesx.Filter(s.now.due, isUnhealthy), s.m.batchSize(s.maxSurge()))
 		d = s.retire(going, Recreate)
 	}
 	d.Marks = s.marks(going)
@@ -38,7 +38,7 @@ func (s surge) next() Decision {
 func (s surge) going() []cloud.Machine {
 	switch {
 	case s.blocker == nil:
-		return s.now.removable(s.InGroup.Spec.MaxUnavailable())
+		return s.now.removable(s.maxUnavailable())
 	case s.blocker.Problem != nil && s.blocker.Problem.Kind == cloud.Quota:
 		// The rest of the batch can start only in the room that these leave.
 		return s.now.removable(0)
@@ -51,12 +51,12 @@ func (s surge) toStart() []cloud.Machine {
 	if s.Roll != cloud.BySurge {
 		return nil
 	}
-	size := s.m.batchSize(s.InGroup.Spec.MaxSurge())
+	size := s.m.batchSize(s.maxSurge())
 	// A replacement that an earlier run started is as good a canary as this run's own.
 	hasCanary := s.m.canaryPassed || slices.ContainsFunc(s.now.current, func(m cloud.Machine) bool { return m.Replaces != "" && IsHealthy(m) })
 	switch {
 	case hasCanary && s.have.Placement.Rebalances:
-		round := evenRound(len(s.now.due)+len(s.now.surplus), len(s.have.Zones), s.InGroup.Spec.MaxSurge())
+		round := evenRound(len(s.now.due)+len(s.now.surplus), len(s.have.Zones), s.maxSurge())
 		return slicesx.First(s.now.due, round-len(s.now.surplus))
 	case hasCanary && s.keepsZonesEven():
 		return s.now.due

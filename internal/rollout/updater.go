@@ -39,7 +39,7 @@ func (u updater) next(have *cloud.Unit, now roster) Decision {
 	start := u.action(u.v, StartUpdater)
 	start.Limits = cloud.UpdaterLimits{Surge: 1}
 	if u.m.canaryPassed = u.m.canaryPassed || m.replacedOne && healthy > m.healthy; u.m.canaryPassed {
-		start.Limits = cloud.UpdaterLimits{Surge: u.InGroup.Spec.MaxSurge(), Unavailable: u.InGroup.Spec.MaxUnavailable()}
+		start.Limits = cloud.UpdaterLimits{Surge: u.InGroup.Spec.MaxSurge(u.Now), Unavailable: u.InGroup.Spec.MaxUnavailable(u.Now)}
 	}
 	start.Limits.Warmup = u.InGroup.Spec.Rollout.Warmup
 	switch {

@@ -140,7 +140,9 @@ func (r *referee) judgeUnit(u *unit, by actor) {
 	}
 	_, known := r.recipes[u.Template]
 	retemplates := run != nil && u.Template != u.was.Template && !run.retemplated[u]
-	if by.sent != nil && !known || retemplates {
+	if by.sent != nil && !known && u.Template == u.was.Template {
+		r.recipes[u.Template], _ = r.records[0].file.group(u.group) // it was made by hand, as the first file has it
+	} else if by.sent != nil && !known || retemplates {
 		r.recipes[u.Template], _ = by.sent.run.file.group(u.group)
 	}
 	if retemplates {

@@ -16,7 +16,7 @@ type Blueprint struct {
 	AMIType, Version, ReleaseVersion string
 	Labels                           fleet.Labels
 	Taints                           []Taint
-	MaxUnavailable                   int
+	MaxUnavailable                   fleet.Amount
 	Template                         amazon.TemplateSpec
 }
 
@@ -29,7 +29,7 @@ func BlueprintOf(u *layout.Unit) Blueprint {
 	config, options := planOffline(u, nil).config, u.Group.EKS
 	b := Blueprint{
 		NodeRole: to.role, CapacityType: string(to.capacity), Version: wantedVersion(options, to.amiType), ReleaseVersion: options.ReleaseVersion,
-		Labels: config.labels.Put, MaxUnavailable: max(config.maxUnavailable, 1), Template: amazon.TemplateSpec{Unit: u, RootDevice: dataDevice(to.amiType)},
+		Labels: config.labels.Put, MaxUnavailable: config.maxUnavailable, Template: amazon.TemplateSpec{Unit: u, RootDevice: dataDevice(to.amiType)},
 	}
 	if to.amiType != types.AMITypesCustom {
 		b.AMIType = string(to.amiType)

@@ -1,6 +1,7 @@
 package eks
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -39,8 +40,7 @@ type configPlan struct {
 	live           types.Nodegroup
 	bounds         fleet.Size
 	labels, taints amazon.MapEdit
-	// maxUnavailable is 0 where the node group keeps a percentage.
-	maxUnavailable int
+	maxUnavailable fleet.Amount
 	autoRepair     bool
 }
 
@@ -50,17 +50,21 @@ func planConfig(want *layout.Unit, n, base *types.Nodegroup, ledger *amazon.Ledg
 	g, c := want.Group, configPlan{live: ptr.Deref(n), bounds: want.Size}
 	c.labels = ledger.Map("labels", c.live.Labels, want.NodeLabels())
 	c.taints = ledger.Map("taints", taintSlots(amazon.TaintsOf(c.live)), taintSlots(g.Taints))
-	c.maxUnavailable = amazon.Choose(ledger, "maxUnavailable", g.Rollout.MaxUnavailable, from.liveMaxUnavailable(), 1)
+	c.maxUnavailable = amazon.Choose(ledger, "maxUnavailable", g.Rollout.MaxUnavailable, from.liveMaxUnavailable(), oneNode)
 	// EKS takes none above the max, and a group's units need not all have the same.
-	if c.maxUnavailable != c.liveMaxUnavailable() || c.setsBounds() {
-		c.maxUnavailable = min(c.maxUnavailable, c.bounds.Max)
+	if !c.maxUnavailable.Percent && (c.maxUnavailable != c.liveMaxUnavailable() || c.setsBounds()) {
+		c.maxUnavailable.N = min(c.maxUnavailable.N, c.bounds.Max)
 	}
 	c.autoRepair = amazon.Choose(ledger, "autoRepair", g.EKS.AutoRepair, from.liveAutoRepair(), false)
 	return c
 }
 
-func (c configPlan) liveMaxUnavailable() int {
-	return amazon.Int(ptr.Deref(c.live.UpdateConfig).MaxUnavailable)
+// oneNode is EKS's default for maxUnavailable.
+var oneNode = fleet.Amount{N: 1}
+
+func (c configPlan) liveMaxUnavailable() fleet.Amount {
+	live := ptr.Deref(c.live.UpdateConfig)
+	return fleet.Amount{N: amazon.Int(cmp.Or(live.MaxUnavailablePercentage, live.MaxUnavailable)), Percent: live.MaxUnavailablePercentage != nil}
 }
 
 func (c configPlan) liveAutoRepair() bool {
@@ -95,9 +99,12 @@ func (c configPlan) patch() (in eks.UpdateNodegroupConfigInput, changes cloud.Ch
 		in.Taints = &types.UpdateTaintsPayload{AddOrUpdateTaints: taintList(c.taints.Put.Keys(), c.taints.Put), RemoveTaints: taintList(c.taints.Remove, live)}
 		changes = append(changes, c.taints.Changes("taints", live)...)
 	}
-	if changes.Add("rollout.maxUnavailable", count(c.liveMaxUnavailable()), count(c.maxUnavailable)) {
-		in.UpdateConfig = &types.NodegroupUpdateConfig{
-			MaxUnavailable: amazon.Int32(c.maxUnavailable), UpdateStrategy: ptr.Deref(c.live.UpdateConfig).UpdateStrategy,
+	if changes.Add("rollout.maxUnavailable", cloud.Unless(c.liveMaxUnavailable().String(), "0"), cloud.Unless(c.maxUnavailable.String(), "0")) {
+		in.UpdateConfig = &types.NodegroupUpdateConfig{UpdateStrategy: ptr.Deref(c.live.UpdateConfig).UpdateStrategy}
+		if limit := amazon.Int32(c.maxUnavailable.N); c.maxUnavailable.Percent {
+			in.UpdateConfig.MaxUnavailablePercentage = limit
+		} else {
+			in.UpdateConfig.MaxUnavailable = limit
 		}
 	}
 	if changes.Add("autoRepair", strconv.FormatBool(c.liveAutoRepair()), strconv.FormatBool(c.autoRepair)) {

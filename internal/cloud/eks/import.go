@@ -67,10 +67,7 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 	}
 	p.subnetZones.Describe(d, id.subnets)
 	config := configPlan{live: *n}
-	d.Rollout.MaxUnavailable = ptr.NonZero(cloud.Unless(config.liveMaxUnavailable(), 1))
-	if percent := ptr.Deref(n.UpdateConfig).MaxUnavailablePercentage; percent != nil {
-		d.Remark("rollout", "it rolls %d%% of its nodes at a time; the file takes only a number, so that is not in it, and stays", *percent)
-	}
+	d.Rollout.MaxUnavailable = ptr.NonZero(cloud.Unless(config.liveMaxUnavailable(), oneNode))
 	d.EKS.NodeRole, d.EKS.AutoRepair = id.role, cloud.Flag(config.liveAutoRepair(), false)
 	d.EKS.AMIType = string(cloud.Unless(id.amiType, amiTypeOf(&fleet.Group{Settings: d.Settings})))
 	return d, nil

@@ -109,7 +109,7 @@ func checkUnsupported(g *fleet.Group, r *fleet.Report) {
 	if g.Rollout.MaxSurge != nil {
 		r.Errorf(g.Source.At("rollout", "maxSurge"), "EKS picks the surge of a roll itself; use maxUnavailable")
 	}
-	if n := g.Rollout.MaxUnavailable; n != nil && (*n < 1 || *n > maxUnavailable) {
+	if n := g.Rollout.MaxUnavailable; n != nil && (n.N < 1 || n.N > maxUnavailable) {
 		r.Errorf(g.Source.At("rollout", "maxUnavailable"), "on EKS maxUnavailable is 1 to %d", maxUnavailable)
 	}
 	patch := amazon.RawPatch(g, nil)

@@ -133,7 +133,7 @@ func nearest(limits cloud.UpdaterLimits, zones int) cloud.UpdaterLimits {
 func updaterWarnings(want *layout.Unit, have *cloud.Unit, plan unitPlan) []string {
 	list := []string{fmt.Sprintf("%s has %s, so Google's updater replaces its machines, and drains none",
 		have.Name, either(plan.scaler.active(), "a GCE autoscaler", "gce.redistribute"))}
-	asked, zones := cloud.UpdaterLimits{Surge: want.Group.MaxSurge(), Unavailable: ptr.Deref(want.Group.Rollout.MaxUnavailable)}, len(have.Zones)
+	asked, zones := cloud.UpdaterLimits{Surge: want.Group.MaxSurge(have.Target), Unavailable: want.Group.MaxUnavailable(have.Target)}, len(have.Zones)
 	if zones > 1 {
 		list = append(list, fmt.Sprintf("Google updates at least one machine a zone, so the canary of %s is %d machines", have.Name, zones))
 	}

@@ -30,8 +30,22 @@ type comparison struct {
 	policy fleet.LocationPolicy
 }
 
-// compareExisting has a new successor take over its predecessor's originals.
+// compareExisting turns percentages into GKE's numbers only for a roll. Otherwise each move of the autoscaler would be drift.
 func (p *Provider) compareExisting(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) comparison {
+	g, live := want.Group, ptr.Deref(recordOf(have).pool.UpgradeSettings)
+	c := p.compareWithOriginals(withLimitsFor(want, int(live.MaxSurge), int(live.MaxUnavailable)), have, predecessors)
+	hasPercent := ptr.Deref(g.Rollout.MaxSurge).Percent || ptr.Deref(g.Rollout.MaxUnavailable).Percent
+	limits := c.merged.Get("upgradeSettings")
+	cannotRoll := limits.Get("maxSurge").Number()+limits.Get("maxUnavailable").Number() == 0
+	if !hasPercent || !cannotRoll && !slices.ContainsFunc(c.differences, func(d doc.Difference) bool { return c.fieldOf(d).effect == cloud.Rolls }) {
+		return c
+	}
+	perZone := have.Target / max(len(have.Zones), 1)
+	return p.compareWithOriginals(withLimitsFor(want, g.MaxSurge(perZone), g.MaxUnavailable(perZone)), have, predecessors)
+}
+
+// compareWithOriginals has a new successor take over its predecessor's.
+func (p *Provider) compareWithOriginals(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) comparison {
 	r := recordOf(have)
 	if len(predecessors) > 0 && r.originalsText() == "" && have.Mark.Generation > predecessors[0].Mark.Generation {
 		c := p.compare(want, r, "")

@@ -55,9 +55,9 @@ func (*Provider) Describe(u *cloud.Unit, wording cloud.Wording) (*cloud.Descript
 	if settings := rest.Get("upgradeSettings"); settings.Get("strategy").String() == strategySurge {
 		rest.Remove("upgradeSettings")
 		if unavailable := settings.Get("maxUnavailable").Number(); unavailable > 0 {
-			d.Rollout = fleet.Rollout{MaxSurge: new(settings.Get("maxSurge").Number()), MaxUnavailable: &unavailable}
+			d.Rollout = fleet.Rollout{MaxSurge: &fleet.Amount{N: settings.Get("maxSurge").Number()}, MaxUnavailable: &fleet.Amount{N: unavailable}}
 		} else if surge := settings.Get("maxSurge").Number(); surge > 0 {
-			d.Rollout.MaxSurge = &surge
+			d.Rollout.MaxSurge = &fleet.Amount{N: surge}
 		}
 	}
 	takeMachines(d, rest.Get("config"))

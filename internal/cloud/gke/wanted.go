@@ -142,14 +142,32 @@ func nodeConfig(u *layout.Unit) *doc.Node {
 
 // upgradeSettings leaves a pool with another strategy alone, unless the file spells out a surge.
 func upgradeSettings(u *layout.Unit, strategy string, keepsOwn bool) *doc.Node {
-	surge, unavailable := u.Group.Rollout.MaxSurge, u.Group.Rollout.MaxUnavailable
-	if surge == nil && unavailable == nil && (keepsOwn || strategy != "" && strategy != strategySurge) {
+	g, limits := u.Group, doc.Obj(doc.Fields{"strategy": doc.Text(strategySurge)})
+	if g.Rollout.MaxSurge == nil && g.Rollout.MaxUnavailable == nil && (keepsOwn || strategy != "" && strategy != strategySurge) {
 		return nil
 	}
-	if !keepsOwn {
-		surge, unavailable = new(u.Group.MaxSurge()), cmp.Or(unavailable, new(0))
+	// An existing pool's percentages have been made numbers by withLimitsFor.
+	perZone := boundsPerZone(u).Min
+	if !keepsOwn || g.Rollout.MaxSurge != nil {
+		limits.Set(count(new(g.MaxSurge(perZone))), "maxSurge")
 	}
-	return doc.Obj(doc.Fields{"strategy": doc.Text(strategySurge), "maxSurge": count(surge), "maxUnavailable": count(unavailable)})
+	if !keepsOwn || g.Rollout.MaxUnavailable != nil {
+		limits.Set(count(new(g.MaxUnavailable(perZone))), "maxUnavailable")
+	}
+	return limits
+}
+
+// withLimitsFor returns the unit with these numbers in place of those of its rollout's limits that are percentages.
+func withLimitsFor(u *layout.Unit, surge, unavailable int) *layout.Unit {
+	unit, group := *u, *u.Group
+	if ptr.Deref(group.Rollout.MaxSurge).Percent {
+		group.Rollout.MaxSurge = &fleet.Amount{N: surge}
+	}
+	if ptr.Deref(group.Rollout.MaxUnavailable).Percent {
+		group.Rollout.MaxUnavailable = &fleet.Amount{N: unavailable}
+	}
+	unit.Group = &group
+	return &unit
 }
 
 func taints(list []fleet.Taint) *doc.Node {

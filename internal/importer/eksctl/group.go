@@ -183,7 +183,7 @@ func (g *nodeGroup) readManaged() {
 		g.note("eks.nodeRole", "eksctl makes the nodes' IAM role; plan needs the ARN of one")
 	}
 	g.settings.Add("iam.instanceRoleARN", func(out *fleet.Group) { out.EKS.NodeRole = role })
-	g.settings.Add("updateConfig.maxUnavailable", func(out *fleet.Group) { out.Rollout.MaxUnavailable = unavailable })
+	g.settings.Add("updateConfig.maxUnavailable", func(out *fleet.Group) { out.Rollout.MaxUnavailable = fleet.Machines(unavailable) })
 	g.base.EKS.AutoRepair = repair
 	if g.has("launchTemplate") {
 		g.note("", "launch template %s is not read: drover makes its own, so copy the image, disk, user data and the rest from it", g.text("launchTemplate.id"))

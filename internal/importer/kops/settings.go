@@ -31,8 +31,8 @@ func settingsOf(spec *doc.Node, platform fleet.Platform, zones []string) trial.S
 	s.Add("taints", func(g *fleet.Group) { g.Taints = taintsOf(kops.Strings(spec.Get("taints")), platform) })
 	s.Add("rollingUpdate", func(g *fleet.Group) {
 		if g.Role != fleet.ControlPlane {
-			g.Rollout.MaxSurge = countOf(spec.Get("rollingUpdate", "maxSurge"))
-			g.Rollout.MaxUnavailable = countOf(spec.Get("rollingUpdate", "maxUnavailable"))
+			g.Rollout.MaxSurge = fleet.Machines(countOf(spec.Get("rollingUpdate", "maxSurge")))
+			g.Rollout.MaxUnavailable = fleet.Machines(countOf(spec.Get("rollingUpdate", "maxUnavailable")))
 		}
 	})
 	if platform == fleet.GCE {

@@ -84,15 +84,22 @@ func TaintText(t fleet.Taint, platform fleet.Platform) string {
 	return t.String()
 }
 
+func amount(a fleet.Amount) *doc.Node {
+	if a.Percent {
+		return doc.Text(a.String())
+	}
+	return number(a.N)
+}
+
 func (b builder) rollingUpdate(spec *doc.Node) {
 	g := b.Group
 	if n := g.Rollout.MaxSurge; n != nil && g.Role != fleet.ControlPlane {
-		spec.Set(number(*n), "rollingUpdate", "maxSurge")
-	} else if n != nil && *n > 0 {
+		spec.Set(amount(*n), "rollingUpdate", "maxSurge")
+	} else if n != nil && n.N > 0 {
 		b.report.Warnf(g.Source.At("rollout", "maxSurge"), "rollout.maxSurge is left out of the control plane, which kops never surges")
 	}
-	if n := g.Rollout.MaxUnavailable; n != nil && (*n > 0 || g.Role != fleet.ControlPlane) {
-		spec.Set(number(*n), "rollingUpdate", "maxUnavailable")
+	if n := g.Rollout.MaxUnavailable; n != nil && (n.N > 0 || g.Role != fleet.ControlPlane) {
+		spec.Set(amount(*n), "rollingUpdate", "maxUnavailable")
 	}
 }
 

@@ -53,7 +53,11 @@ func (e *ec2Fleet) nodeGroup(u *layout.Unit, template *block) *block {
 		taint.set("value", optional(text, t.Value))
 		taint.set("effect", text(t.Effect))
 	}
-	n.block("update_config").set("max_unavailable", number(blueprint.MaxUnavailable))
+	limit := "max_unavailable"
+	if blueprint.MaxUnavailable.Percent {
+		limit += "_percentage"
+	}
+	n.block("update_config").set(limit, number(max(blueprint.MaxUnavailable.N, 1)))
 	if g.EKS.AutoRepair != nil {
 		n.block("node_repair_config").set("enabled", boolean(*g.EKS.AutoRepair))
 	}

@@ -111,7 +111,7 @@ func (u gceUnit) flexibility(b *block) {
 }
 
 func (u gceUnit) updatePolicy(b *block) {
-	surge, unavailable := u.Group.MaxSurge(), ptr.Deref(u.Group.Rollout.MaxUnavailable)
+	surge, unavailable := u.Group.MaxSurge(u.Size.Min), u.Group.MaxUnavailable(u.Size.Min)
 	if u.Group.Role == fleet.ControlPlane {
 		surge, unavailable = 0, 1
 	}

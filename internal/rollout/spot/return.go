@@ -110,7 +110,7 @@ func (g Group) spare(v rollout.View, m *rollout.Memory, mayGo func(cloud.Machine
 	}
 	// A machine that is spare in its zone stays while another zone is short.
 	unhealthy := len(candidates) - slicesx.Count(candidates, rollout.IsHealthy)
-	most := min(unhealthy+max(surplus, 0), max(g.Spec.MaxSurge(), g.Spec.MaxUnavailable(), 1))
+	most := min(unhealthy+max(surplus, 0), max(g.Spec.MaxSurge(len(onDemand)), g.Spec.MaxUnavailable(len(onDemand)), 1))
 	for _, machine := range rollout.RemovalOrder(v, &rollout.UnitMemory{}, candidates, onDemand) {
 		if most == 0 {
 			break

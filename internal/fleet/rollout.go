@@ -1,0 +1,105 @@
+package fleet
+
+import (
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+// Rollout limits how machines are replaced and waited for.
+type Rollout struct {
+	MaxSurge       *Amount   `json:"maxSurge" doc:"Extra machines during a roll: a number, or a percentage of the unit's live size. Default: a quarter of the per-zone minimum, at least 1."`
+	MaxUnavailable *Amount   `json:"maxUnavailable" doc:"Machines that may be missing during a roll: a number, or a percentage of the unit's live size. Default: 0."`
+	Timeout        *Duration `json:"timeout" doc:"How long to wait for machines. Default: 45m, and 75m on GKE."`
+	Warmup         *Duration `json:"warmup" doc:"How long after its start a new machine may first count as serving. Default: 5m in an instance refresh and for a control plane without cluster access, else none."`
+	Soak           *Duration `json:"soak" doc:"How long the canary must keep serving before the rest follow."`
+	After          []string  `json:"after" doc:"Groups, as GROUP or FLEET/GROUP, that must be done and serving before this one is changed."`
+	Paused         bool      `json:"paused" doc:"Replace no machine, and leave a roll where it is."`
+}
+
+// Amount is a number of machines or a percentage of them. In the file it is 3 or 25%.
+type Amount struct {
+	N       int
+	Percent bool
+}
+
+// Machines returns a number as an Amount, and nil for nil.
+func Machines(n *int) *Amount {
+	if n == nil {
+		return nil
+	}
+	return &Amount{N: *n}
+}
+
+func (a Amount) String() string {
+	if a.Percent {
+		return strconv.Itoa(a.N) + "%"
+	}
+	return strconv.Itoa(a.N)
+}
+
+func (a *Amount) decode(d *decoder, at Source) {
+	number, isPercent := strings.CutSuffix(strings.TrimSpace(at.node.Value), "%")
+	if !isPercent {
+		a.N = d.integer(at)
+		return
+	}
+	n, err := strconv.Atoi(strings.TrimSpace(number))
+	if err != nil || n < 0 || n > 100 {
+		d.mismatch(at, "a number of machines, or a whole percentage from 0% to 100%")
+		return
+	}
+	*a = Amount{N: n, Percent: n > 0}
+}
+
+func (a Amount) encode() *yaml.Node { return bareNode(a.String()) }
+
+// MaxSurge returns rollout.maxSurge for a unit of so many machines, or its default. A percentage is rounded up.
+func (g *Group) MaxSurge(size int) int {
+	switch given := g.Rollout.MaxSurge; {
+	case given == nil:
+		perZone := ceilDiv(g.Total().Min, max(len(g.Zones), 1))
+		return max(ceilDiv(perZone, 4), 1)
+	case given.Percent:
+		return max(ceilDiv(size*given.N, 100), 1)
+	default:
+		return given.N
+	}
+}
+
+// MaxUnavailable returns rollout.maxUnavailable for a unit of so many machines.
+// A percentage is rounded down, but to no less than 1 where there is no surge to roll by.
+func (g *Group) MaxUnavailable(size int) int {
+	switch given := ptr.Deref(g.Rollout.MaxUnavailable); {
+	case !given.Percent:
+		return given.N
+	case g.Surges():
+		return size * given.N / 100
+	default:
+		return max(size*given.N/100, 1)
+	}
+}
+
+// Surges reports whether a roll may have extra machines.
+func (g *Group) Surges() bool { return g.MaxSurge(0) > 0 }
+
+// MayLackMachines reports whether rollout.maxUnavailable allows any, at some size.
+func (g *Group) MayLackMachines() bool { return ptr.Deref(g.Rollout.MaxUnavailable).N > 0 }
+
+// Soaks reports whether the canary must serve for a while.
+func (g *Group) Soaks() bool { return g.Rollout.Soak.Or(0) > 0 }
+
+func checkRollout(g *Group, r *Report) {
+	if !g.Surges() && !g.MayLackMachines() && g.Role != ControlPlane && g.Fleet.Platform() != EKS {
+		r.Errorf(g.Source.At("rollout", "maxSurge"), "with maxSurge and maxUnavailable both 0 no machine could be replaced; raise one")
+	}
+	if g.Rollout.Warmup != nil && g.Fleet.Platform().InCluster() {
+		r.Errorf(g.Source.At("rollout", "warmup"), "a node pool or node group takes no warmup, since its platform waits for each Node")
+	}
+	if g.Rollout.Timeout.Or(DefaultTimeout) == 0 {
+		r.Errorf(g.Source.At("rollout", "timeout"), "timeout must be above 0")
+	}
+}
