@@ -58,7 +58,7 @@ var otherValues = map[string]struct{ common, block []string }{
 	},
 	"eks": {
 		common: []string{
-			"labels: {tier: api, pool: b}", "taints: ['tier=api:NoSchedule', 'a=b:NoSchedule']", "tags: {team: b, cost: ops}", "rollout: {maxUnavailable: 3}",
+			"labels: {tier: api, pool: b}", "taints: ['tier=api:NoSchedule', 'a=b:NoSchedule']", "tags: {team: b, cost: ops}", "rollout: {maxUnavailable: 3}", "rollout: {maxUnavailable: 50%}",
 			"disk: {sizeGB: 77}", "disk: {type: gp3, iops: 3100, throughput: 150}", "machineTypes: [m6i.large]", "machineTypes: [m7g.large]", "spot: true", "spot: false",
 			"image: ami-2, userData: join", "machineTypes: [m5.large], eks: {" + capacityBlock + "}",
 		},

@@ -20,6 +20,8 @@ func TestWhatTheCloudWouldRefuseStopsThePlan(t *testing.T) {
 		{"gce", "e2-small", "e2-smal", `"e2-small"`},
 		{"gce", "e2-small", "t2a-standard-2", "Arm"},
 		{"gce", "layout:", "machineTypes: [n4-standard-2], disk: {type: pd-balanced}, layout:", "hyperdisk-balanced"},
+		{"gce", "layout:", "disk: {type: pd-sdd}, layout:", `"pd-ssd"`},
+		{"gce", "layout:", "gce: {localSSDs: 1}, layout:", "no local SSD"},
 		{"gke", "e2-medium", "e2-meduim", `"e2-medium"`},
 		{"gke", "layout:", "gke: {raw: {version: banana}}, layout:", "banana"},
 		{"gke", "layout:", "gke: {raw: {version: '1.36'}}, layout:", "newer than the control plane"},
@@ -82,6 +84,11 @@ func TestAnotherAccountIsLeftAlone(t *testing.T) {
 			}
 		}
 		w.wantNoWrites()
+
+		// An account that has no such group is no reason to say that all is done.
+		w.env = append(slices.Clone(env), "DROVER_SANDBOX_ACCOUNT=333333333333")
+		w.write(ours)
+		wantText(t, w.run(1, writers[1]...).stderr.String(), "none of these subnets exists")
 
 		// A role leads back to the file's account.
 		w.write(strings.Replace(pinned, "region:", "assumeRole: 'arn:aws:iam::123456789012:role/drover', region:", 1))

@@ -26,6 +26,8 @@ type Executor struct {
 	Pace    cloud.Pace
 	// Timeout, if not 0, replaces every group's rollout.timeout.
 	Timeout time.Duration
+	// FailFast starts nothing new once a unit of any fleet in the run has failed.
+	FailFast bool
 	// Observe hears of progress, from many goroutines. It may be nil.
 	Observe func(Event)
 	// Decide is as in drive.Driver.
@@ -36,6 +38,7 @@ type Executor struct {
 type run struct {
 	*Executor
 	driver *drive.Driver
+	stages *stages
 	// clusterMayBeDown means that the run makes or replaces the cluster's own API servers.
 	clusterMayBeDown bool
 }
@@ -44,29 +47,30 @@ type run struct {
 // stop the others. When ctx ends, no further step is started.
 func (e *Executor) Run(ctx context.Context, accepted Accepted) *Result {
 	p := accepted.plan
-	r := &run{Executor: e, clusterMayBeDown: changesControlPlane(p), driver: &drive.Driver{
+	r := &run{Executor: e, stages: accepted.stages, clusterMayBeDown: changesControlPlane(p), driver: &drive.Driver{
 		Provider: e.Provider, Cluster: e.Cluster, Owner: cloud.NewOwner(p.Fleet), Pace: e.Pace, ExtraLoss: accepted.extraLoss, Decide: e.Decide,
 	}}
 	groups := slicesx.Map(p.Groups, r.newGroup)
-	var controlPlanes, early, late, leaving, leavingLate []*group
+	var (
+		inPhase              [phases][]*group
+		leaving, leavingLate []*group
+	)
 	for _, g := range groups {
-		last := slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.ApplyLast })
-		switch {
-		case g.Spec == nil && !e.Planner.Destroy && last:
+		switch phase := phaseOf(g.Group); {
+		case g.Spec != nil:
+			phase = r.stages.of[g.Spec].phase
+			fallthrough
+		case e.Planner.Destroy:
+			inPhase[phase] = append(inPhase[phase], g)
+		case phase == phaseLate:
 			leavingLate = append(leavingLate, g)
-		case g.Spec == nil && !e.Planner.Destroy:
-			leaving = append(leaving, g)
-		case g.isControlPlane() && g.MachineCounts().Replaced > 0:
-			controlPlanes = append(controlPlanes, g) // no node can be drained while its API server is away
-		case last:
-			late = append(late, g)
 		default:
-			early = append(early, g)
+			leaving = append(leaving, g)
 		}
 	}
 	var finished []*task
-	for _, phase := range [][]*group{controlPlanes, early, late} {
-		inParallel(phase, func(g *group) { g.run(ctx, nil, nil) })
+	for _, phase := range inPhase {
+		inParallel(phase, func(g *group) { g.runInTurn(ctx) })
 		for _, g := range phase {
 			finished = append(finished, g.tasks...)
 		}
@@ -81,7 +85,7 @@ func (e *Executor) Run(ctx context.Context, accepted Accepted) *Result {
 	}
 
 	result := &Result{Plan: p}
-	if ctx.Err() == nil {
+	if ctx.Err() == nil && r.whyNotToStart() == nil {
 		result.SweepErr = r.sweep(ctx, p)
 	}
 	if result.Interrupted = ctx.Err() != nil; result.Interrupted {
@@ -91,6 +95,14 @@ func (e *Executor) Run(ctx context.Context, accepted Accepted) *Result {
 		result.add(g)
 	}
 	return result
+}
+
+// whyNotToStart is nil unless the run is to start nothing new.
+func (r *run) whyNotToStart() error {
+	if r.FailFast && r.stages.failed.Load() {
+		return errFailFast
+	}
+	return nil
 }
 
 func changesControlPlane(p *plan.Plan) bool {

@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -51,16 +52,29 @@ func (g *group) unit(u *plan.Unit) rollout.Unit {
 func (g *group) isControlPlane() bool { return g.Spec != nil && g.Spec.Role == fleet.ControlPlane }
 
 // run makes before it breaks: tasks that lose or replace machines wait until the
-// earlier ones serve, the group's own and those in before. blocker is one that does not.
-func (g *group) run(ctx context.Context, before []*task, blocker *Outcome) {
+// earlier ones serve, the group's own and those in before. A blocker holds those too, and a NotStartedError all.
+func (g *group) run(ctx context.Context, before []*task, blocker error) {
 	takeOpeningCensus(ctx, g)
 	defer takeClosingCensus(ctx, g)
 	harmless := slicesx.Filter(g.tasks, func(t *task) bool { return !t.loses() && !t.replaces() })
-	inParallel(harmless, func(t *task) { t.run(ctx, rollout.Peers{}) })
+	_, outOfTurn := errors.AsType[*NotStartedError](blocker)
+	inParallel(harmless, func(t *task) {
+		if outOfTurn {
+			t.hold(ctx, blocker)
+		} else {
+			t.run(ctx, rollout.Peers{})
+		}
+	})
 
 	harmful, atOnce := g.harmfulInOrder(ctx)
 	if blocker == nil && len(harmful) > atOnce {
 		inParallel(harmful[atOnce:], func(t *task) { t.markAhead(ctx) })
+	}
+	// The group has one canary, in the first unit whose machines are replaced.
+	if first := slices.IndexFunc(harmful, (*task).replaces); first >= 0 && g.Spec != nil {
+		for i := range harmful[first].units {
+			harmful[first].units[i].Soak = g.Spec.Rollout.Soak.Or(0)
+		}
 	}
 	earlier := harmless
 	for batch := range slices.Chunk(harmful, max(atOnce, 1)) {
@@ -76,7 +90,7 @@ func (g *group) run(ctx context.Context, before []*task, blocker *Outcome) {
 			}
 		})
 		earlier = slices.Concat(earlier, batch)
-		blocker = cmp.Or(blocker, batch[0].firstFailed())
+		blocker = cmp.Or(blocker, heldBy(batch[0].firstFailed()))
 	}
 	if slices.ContainsFunc(g.tasks, (*task).wentBack) {
 		inParallel(slicesx.Filter(g.tasks, func(t *task) bool { return !t.wentBack() }), func(t *task) { t.revertUnproven(ctx) })
@@ -141,9 +155,17 @@ func (g *group) look(ctx context.Context, reads rollout.Reads) (v rollout.View, 
 	return v, err
 }
 
-// firstNotServing returns a finished unit that does not run the machines that it
+// heldBy returns nil for nil.
+func heldBy(failed *Outcome) error {
+	if failed == nil {
+		return nil
+	}
+	return &rollout.HeldError{Peer: failed.Unit.Name()}
+}
+
+// firstNotServing names a finished unit that does not run the machines that it
 // should. It looks again: a unit may have been found serving long ago.
-func firstNotServing(ctx context.Context, finished []*task) *Outcome {
+func firstNotServing(ctx context.Context, finished []*task) error {
 	firstFailed := func() *Outcome {
 		for _, t := range finished {
 			if i := slices.IndexFunc(t.outcomes, func(o *Outcome) bool { return o.Unit.Want != nil && o.Err != nil }); i >= 0 {
@@ -155,7 +177,7 @@ func firstNotServing(ctx context.Context, finished []*task) *Outcome {
 	if firstFailed() == nil {
 		inParallel(finished, func(t *task) { t.awaitAgain(ctx) })
 	}
-	return firstFailed()
+	return heldBy(firstFailed())
 }
 
 func peersIn(finished []*task) (peers []rollout.Peer) {

@@ -22,6 +22,8 @@ type LossLimit struct {
 type Accepted struct {
 	plan      *plan.Plan
 	extraLoss *drive.LossBudget
+	// stages are shared by the plans that were accepted together, which must all be run.
+	stages *stages
 }
 
 // Accept returns the plans, in order, if they lose no more between them than the limit allows.
@@ -37,8 +39,8 @@ func Accept(limit LossLimit, plans ...*plan.Plan) ([]Accepted, error) {
 	if lost > allowed {
 		return nil, &RefusedError{Lost: lost, Max: limit.Max}
 	}
-	extra := drive.NewLossBudget(allowed - lost)
-	return slicesx.Map(plans, func(p *plan.Plan) Accepted { return Accepted{plan: p, extraLoss: extra} }), nil
+	extra, shared := drive.NewLossBudget(allowed-lost), newStages(plans)
+	return slicesx.Map(plans, func(p *plan.Plan) Accepted { return Accepted{plan: p, extraLoss: extra, stages: shared} }), nil
 }
 
 // RefusedError says that plans lose more machines than were accepted.

@@ -32,7 +32,10 @@ func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose
 	asking := crash.NewGroup()
 	if guard, can := provider.(cloud.AccountGuard); can {
 		asking.Go(func() (err error) {
-			account, err = guard.Account(ctx)
+			// In another account, destroy and scale would find nothing, and so have no step to check.
+			if account, err = guard.Account(ctx); err == nil && purpose != cloud.ForPlan {
+				err = guard.CheckAccount(ctx, &cloud.Findings{})
+			}
 			return err
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/rollout"
 )
@@ -97,6 +98,8 @@ const (
 	Progressing
 	// Finished is sent for each unit, and again if it later turns out to have failed.
 	Finished
+	// Queued is sent for a group's first unit while the group waits for an earlier one.
+	Queued
 )
 
 // Event is a piece of progress.
@@ -109,6 +112,8 @@ type Event struct {
 	// Status is set for Progressing, and with it Wait if something stands in the way.
 	Status rollout.Status
 	Wait   *rollout.Wait
+	// After is set for Queued.
+	After *fleet.Group
 	// Outcome is set for Finished.
 	Outcome *Outcome
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/drive"
+	"github.com/drover-project/drover/internal/lock"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/rollout"
 	"github.com/drover-project/drover/internal/slicesx"
@@ -57,6 +58,10 @@ func (t *task) firstFailed() *Outcome {
 
 // run finishes every outcome of the task.
 func (t *task) run(ctx context.Context, peers rollout.Peers) {
+	if why := t.group.parent.whyNotToStart(); why != nil && slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return len(u.Steps) > 0 }) {
+		t.hold(ctx, why)
+		return
+	}
 	for i := range t.units {
 		t.units[i].Peers = peers
 	}
@@ -142,8 +147,8 @@ func (t *task) handOver(ctx context.Context) {
 // After an interruption it only undoes a deletion that is half done.
 func (t *task) abandon(ctx context.Context, units []rollout.Unit, cause error) error {
 	rival := errors.Is(cause, rollout.ErrTemplateChanged) || errors.Is(cause, rollout.ErrRivalHandover)
-	abandon := rollout.Abandon{Units: units, OnlyUndo: rival || ctx.Err() != nil, GoBack: isFaultOfNewMachines(cause) && !t.group.parent.Planner.NoRoll}
-	if !abandon.Needed(&t.work.Memory) {
+	abandon := rollout.Abandon{Units: units, OnlyUndo: rival || ctx.Err() != nil, GoBack: isFaultOfNewMachines(cause) && !units[0].LeavesMachines()}
+	if !abandon.Needed(&t.work.Memory) || errors.Is(context.Cause(ctx), lock.ErrLost) {
 		return cause
 	}
 	ctx, cancel := pastInterruption(ctx)
@@ -179,9 +184,9 @@ func (t *task) revertUnproven(ctx context.Context) {
 }
 
 // hold ends the task before it has begun.
-func (t *task) hold(ctx context.Context, blocker *Outcome) {
+func (t *task) hold(ctx context.Context, blocker error) {
 	for _, u := range t.units {
-		t.finish(ctx, u, &rollout.HeldError{Peer: blocker.Unit.Name()})
+		t.finish(ctx, u, blocker)
 	}
 }
 
@@ -205,6 +210,7 @@ func (t *task) finish(ctx context.Context, u rollout.Unit, err error) {
 	}
 	o := t.outcomes[t.indexOf(u.Resource)]
 	_, held := errors.AsType[*rollout.HeldError](err)
+	_, notStarted := errors.AsType[*NotStartedError](err)
 	_, refused := errors.AsType[*drive.LossError](err)
 	switch o.Err = err; {
 	case err == nil:
@@ -213,10 +219,13 @@ func (t *task) finish(ctx context.Context, u rollout.Unit, err error) {
 		o.State = Refused
 	case ctx.Err() != nil:
 		o.State, o.Err = Interrupted, ctx.Err()
-	case held:
+	case held, notStarted:
 		o.State = Held
 	default:
 		o.State = Failed
+	}
+	if o.State == Failed || o.State == Refused {
+		t.group.parent.stages.failed.Store(true)
 	}
 	o.Last = t.group.census.last(u.Resource)
 	t.group.parent.emit(Event{Kind: Finished, Unit: u.Unit, Outcome: o})

@@ -1,45 +1,79 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/saved"
+)
 
 func (a *app) applyCommand() *cobra.Command {
 	var (
-		planning planFlags
-		running  runFlags
+		shaping planFlags
+		running runFlags
 	)
-	planning.applies = true
+	shaping.applies = true
 	cmd := &cobra.Command{
-		Use: "apply", Short: "Plan, ask, make the changes and wait for the machines", Args: arguments(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withPlans(cmd.Context(), planning, func(jobs []job) error {
-				return a.run(cmd.Context(), jobs, running, "Apply this plan?")
-			})
+		Use: "apply [FILE]", Short: "Plan, ask, make the changes and wait for the machines",
+		Long: "Plan, ask, make the changes and wait for the machines.\n" +
+			"With a FILE from `drover plan --out`, do exactly that without asking.",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 || isURL(args[0]) {
+				return arguments()(cmd, args)
+			}
+			return arguments("FILE")(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var file *saved.Plan
+			if len(args) > 0 {
+				if file, err = a.openSaved(cmd, args[0]); err != nil {
+					return err
+				}
+				running.yes = true
+			}
+			return a.planAndRun(cmd.Context(), shaping, file, running, "Apply this plan?")
 		},
 	}
-	a.addPlanFlags(cmd, &planning)
+	a.addPlanFlags(cmd, &shaping)
 	running.addTo(cmd)
 	return cmd
 }
 
 func (a *app) destroyCommand() *cobra.Command {
 	var (
-		planning planFlags
-		running  runFlags
+		shaping planFlags
+		running runFlags
 	)
-	planning.Destroy = true
+	shaping.Destroy = true
 	cmd := &cobra.Command{
 		Use: "destroy", Short: "Delete the fleet's units and their machines", Args: arguments(),
 		Long: "Delete the fleet's units, adopted ones too, and their machines.\nIt asks, or takes --yes --allow-loss.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Whoever is asked has the loss before their eyes.
 			running.loss.allow = running.loss.allow || !running.yes
-			return a.withPlans(cmd.Context(), planning, func(jobs []job) error {
-				return a.run(cmd.Context(), jobs, running, "Delete all this?")
-			})
+			return a.planAndRun(cmd.Context(), shaping, nil, running, "Delete all this?")
 		},
 	}
-	a.addGroupFlag(cmd, &planning.Groups)
-	addRemovalFlags(cmd, &planning.Options)
+	a.addGroupFlag(cmd, &shaping.groups)
+	addRemovalFlags(cmd, &shaping.Options)
 	running.addTo(cmd)
 	return cmd
+}
+
+func (a *app) planAndRun(ctx context.Context, shaping planFlags, file *saved.Plan, running runFlags, question string) error {
+	p, err := a.loadToPlan(shaping, file)
+	if err != nil {
+		return err
+	}
+	return a.withCloud(ctx, func(options cloud.Options) error {
+		if file != nil {
+			if err := a.checkSameCloud(file); err != nil {
+				return err
+			}
+		}
+		r := run{app: a, runFlags: running, question: question, destroys: shaping.Destroy, plan: func() ([]job, error) { return p.jobs(ctx, options) }}
+		return r.underLocks(ctx, p.fleets, options)
+	})
 }

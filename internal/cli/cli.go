@@ -2,12 +2,14 @@
 package cli
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -45,6 +47,9 @@ type app struct {
 	files   []string
 	format  string
 	sandbox sandboxFlag
+	debug   bool
+	// answers reads stdin, for every question of the run.
+	answers func() *bufio.Reader
 
 	// relax lets a command that reaches no cloud ask less of the fleet files.
 	relax func(*fleet.Report)
@@ -79,6 +84,7 @@ func Main() int {
 	defer stop()
 
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	a.answers = sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(a.stdin) })
 	err := a.root().ExecuteContext(ctx)
 	if err == nil {
 		return 0
@@ -111,6 +117,7 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			watchRequests(cmd, a.mentionWait)
+			a.startDebugLog(cmd)
 			return a.checkFormat(cmd)
 		},
 	}
@@ -121,15 +128,16 @@ func (a *app) root() *cobra.Command {
 	})
 	flags := root.PersistentFlags()
 	flags.StringArrayVarP(&a.files, "file", "f", []string{fleet.DefaultFile}, "fleet `file` or folder, or - for standard input; may repeat")
-	flags.StringVarP(&a.format, "output", "o", formatText, "`format` of the result: text or json; plan also has markdown, check markdown and sarif, and discover flags")
-	flags.StringArrayVar(&a.userDataRoots, "user-data-root", nil, "a `folder` outside the repository that userDataFile may lie in; may repeat")
+	flags.StringVarP(&a.format, "output", "o", formatText, "`format` of the result: text or json; plan and show also have markdown, check markdown and sarif, and discover flags")
+	flags.StringArrayVar(&a.userDataRoots, "user-data-root", nil, "a `folder` outside the repository that userDataFile and extends may lead to; may repeat")
+	flags.BoolVar(&a.debug, "debug", false, "log each request and each decision on standard error; so does "+debugVariable)
 	flags.VarPF(&a.sandbox, "sandbox", "", "use the embedded cloud in .drover/, or with =URL one from 'drover sandbox serve'").NoOptDefVal = embedded
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return formatsOf(cmd), cobra.ShellCompDirectiveNoFileComp
 	}))
 	root.AddCommand(
 		a.initCommand(), a.validateCommand(), a.schemaCommand(), a.versionCommand(),
-		a.planCommand(), a.applyCommand(), a.statusCommand(), a.scaleCommand(), a.destroyCommand(),
+		a.planCommand(), a.applyCommand(), a.statusCommand(), a.scaleCommand(), a.destroyCommand(), a.showCommand(), a.unlockCommand(),
 		a.discoverCommand(), a.checkCommand(), a.serveFleetsCommand(),
 		a.renderCommand(),
 		a.importCommand(),
@@ -155,7 +163,7 @@ func arguments(names ...string) cobra.PositionalArgs {
 		switch {
 		case len(args) == len(names):
 			return nil
-		case slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "http://") }):
+		case slices.ContainsFunc(args, isURL):
 			return errors.New("write --sandbox=URL, with the equals sign")
 		case len(names) == 0:
 			return fmt.Errorf("%s takes no arguments; name a fleet file with -f %s", cmd.CommandPath(), args[0])
@@ -163,6 +171,8 @@ func arguments(names ...string) cobra.PositionalArgs {
 		return fmt.Errorf("usage: %s %s", cmd.CommandPath(), strings.Join(names, " "))
 	}
 }
+
+func isURL(arg string) bool { return strings.HasPrefix(arg, "http://") }
 
 // load reads the fleet files and shows their problems.
 func (a *app) load() ([]*fleet.Fleet, output.Diagnostics, error) {

@@ -20,6 +20,7 @@ import (
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/platform"
 	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -133,21 +134,29 @@ func (a *app) mentionInTurn(mentioned *atomic.Int64, line string) {
 
 // eachFleet opens every fleet's provider and works on them side by side. It
 // returns every fleet's error.
-func eachFleet[T any](ctx context.Context, fleets []*fleet.Fleet, options cloud.Options, work func(*fleet.Fleet, cloud.Provider) (T, error)) ([]T, error) {
+func eachFleet[T any](ctx context.Context, fleets []*fleet.Fleet, optionsOf func(*fleet.Fleet) cloud.Options, work func(*fleet.Fleet, cloud.Provider) (T, error)) ([]T, error) {
 	results, errs := make([]T, len(fleets)), make([]error, len(fleets))
-	workers := crash.NewGroup()
+	workers, names := crash.NewGroup(), output.FleetNames(fleets)
 	workers.SetLimit(8)
 	for i, f := range fleets {
 		workers.Go(func() error {
-			provider, err := platform.Open(ctx, f, options)
+			provider, err := platform.Open(ctx, f, optionsOf(f))
 			if err == nil {
 				results[i], err = work(f, provider)
 			}
 			if errs[i] = err; err != nil && len(fleets) > 1 {
-				errs[i] = fmt.Errorf("fleet %s: %w", f.Name, err)
+				errs[i] = inFleet(names[f], err)
 			}
 			return nil
 		})
 	}
 	return results, errors.Join(append(errs, workers.Wait())...)
+}
+
+// inFleet names the fleet in each line of an error.
+func inFleet(name string, err error) error {
+	if joined, is := err.(interface{ Unwrap() []error }); is && strings.Contains(err.Error(), "\n") {
+		return errors.Join(slicesx.Map(joined.Unwrap(), func(part error) error { return inFleet(name, part) })...)
+	}
+	return fmt.Errorf("fleet %s: %w", name, err)
 }

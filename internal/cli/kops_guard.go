@@ -14,7 +14,7 @@ func (a *app) guardKopsGroups(fleets []*fleet.Fleet, flags planFlags) error {
 		say = report.Errorf
 	}
 	chosen := func(g *fleet.Group) bool {
-		return g.Kops.Imported && !flags.Destroy && (len(flags.Groups) == 0 || slices.Contains(flags.Groups, g.Name))
+		return g.Kops.Imported && !flags.Destroy && (len(flags.groups) == 0 || slices.Contains(flags.groups.in(g.Fleet), g.Name))
 	}
 	for _, f := range fleets {
 		if i := slices.IndexFunc(f.Groups, chosen); i >= 0 {

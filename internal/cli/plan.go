@@ -1,24 +1,20 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/plan"
-	"github.com/drover-project/drover/internal/suggest"
 )
 
 // planFlags shape a plan.
 type planFlags struct {
 	plan.Options
+	groups                                     selection
 	upgradeImages, previousImages, markAdopted bool
 	// preview is set by the command that applies nothing.
 	preview bool
@@ -37,7 +33,7 @@ func (a *app) addPlanFlags(cmd *cobra.Command, f *planFlags) {
 	flags.BoolVar(&f.previousImages, "previous-images", false, "move pinned images back to those before the last --upgrade-images")
 	cmd.MarkFlagsMutuallyExclusive("upgrade-images", "previous-images")
 	flags.BoolVar(&f.markAdopted, "mark-adopted", false, "give adopted units their group's mark, so that adopt can leave the file")
-	a.addGroupFlag(cmd, &f.Groups)
+	a.addGroupFlag(cmd, &f.groups)
 }
 
 func (f planFlags) imageMove() cloud.ImageMove {
@@ -59,105 +55,30 @@ func addRemovalFlags(cmd *cobra.Command, o *plan.Options) {
 	cmd.Flags().BoolVar(&o.IgnoreBalancers, "ignore-balancers", false, "count a machine as serving whatever its load balancers say")
 }
 
-func (a *app) addGroupFlag(cmd *cobra.Command, groups *[]string) {
-	cmd.Flags().StringSliceVar(groups, "group", nil, "only the group of this `name`; may repeat")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("group", a.completeGroups))
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		// An unset shell variable must not widen the command to every group.
-		if cmd.Flags().Changed("group") && len(*groups) == 0 {
-			return errors.New("--group needs a name")
-		}
-		return nil
-	}
-}
-
-func (a *app) completeGroups(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	fleets, _ := fleet.Load(slices.DeleteFunc(a.files, func(path string) bool { return path == "-" }), nil)
-	return groupNames(fleets), cobra.ShellCompDirectiveNoFileComp
-}
-
-func groupNames(fleets []*fleet.Fleet) []string {
-	var names []string
-	for _, f := range fleets {
-		for _, g := range f.Groups {
-			names = append(names, g.Name)
-		}
-	}
-	return names
-}
-
-// checkGroups refuses a --group that selects nothing.
-func checkGroups(asked, known []string) error {
-	for _, name := range asked {
-		if !slices.Contains(known, name) {
-			return fmt.Errorf("there is no group %q in the fleet files%s", name, suggest.Hint(name, known))
-		}
-	}
-	return nil
-}
-
-// job is one fleet, planned and ready to run.
-type job struct {
-	plan     *plan.Plan
-	executor *apply.Executor
-}
-
-func plansOf(jobs []job) output.Plans {
-	plans := make(output.Plans, len(jobs))
-	for i, j := range jobs {
-		plans[i] = j.plan
-	}
-	return plans
-}
-
-// withPlans plans every fleet, and calls use only if all could be planned.
-func (a *app) withPlans(ctx context.Context, flags planFlags, use func([]job) error) error {
-	fleets, _, err := a.load()
-	if err != nil {
-		return err
-	}
-	if err := a.guardKopsGroups(fleets, flags); err != nil {
-		return err
-	}
-	return a.withCloud(ctx, func(options cloud.Options) error {
-		options.Images, options.MarkAdopted, options.IgnoreBalancers, options.Preview = flags.imageMove(), flags.markAdopted, flags.IgnoreBalancers, flags.preview
-		jobs, err := eachFleet(ctx, fleets, options, func(f *fleet.Fleet, provider cloud.Provider) (job, error) {
-			executor := newExecutor(ctx, f, provider, options, flags.Options)
-			p, err := apply.Prepare(ctx, provider, executor.Planner)
-			if err == nil {
-				executor.Preflight(ctx, p)
-			}
-			return job{plan: p, executor: executor}, err
-		})
-		if err != nil {
-			return err
-		}
-		known := groupNames(fleets)
-		for _, j := range jobs {
-			known = append(known, j.plan.Left...)
-			for _, step := range j.plan.Sweep {
-				known = append(known, step.Group)
-			}
-		}
-		if err := checkGroups(flags.Groups, known); err != nil {
-			return err
-		}
-		return use(jobs)
-	})
-}
-
 func (a *app) planCommand() *cobra.Command {
 	var (
 		flags    planFlags
 		loss     lossFlags
 		detailed bool
+		out      string
 	)
 	cmd := &cobra.Command{
 		Use: "plan", Short: "Show what apply would change, and what that does to capacity", Args: arguments(),
 		Annotations: map[string]string{extraFormats: formatMarkdown},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			flags.preview = true
-			return a.withPlans(cmd.Context(), flags, func(jobs []job) error {
+			if cmd.Flags().Changed("out") && out == "" {
+				return errors.New("--out needs a file")
+			}
+			p, err := a.loadToPlan(flags, nil)
+			if err != nil {
+				return err
+			}
+			return a.withCloud(cmd.Context(), func(options cloud.Options) error {
+				jobs, err := p.jobs(cmd.Context(), options)
+				if err != nil {
+					return err
+				}
 				plans := plansOf(jobs)
 				// Only a limit that was spelt out fails a plan.
 				var verdict error
@@ -166,6 +87,11 @@ func (a *app) planCommand() *cobra.Command {
 				}
 				if lost := plans.MachineCounts().Lost; lost > 0 && !loss.allow && !loss.max.set {
 					a.note(fmt.Sprintf("To apply this plan, pass --allow-loss or --max-loss %d.\n\n", lost))
+				}
+				if out != "" && verdict == nil {
+					if err := a.savePlan(cmd, out, jobs); err != nil {
+						return err
+					}
 				}
 				if err := a.showPlans(plans, verdict); err != nil || verdict != nil {
 					return errors.Join(verdict, err)
@@ -179,6 +105,7 @@ func (a *app) planCommand() *cobra.Command {
 	}
 	a.addPlanFlags(cmd, &flags)
 	loss.addTo(cmd)
+	cmd.Flags().StringVar(&out, "out", "", "save the plan in this `file`, for apply and show")
 	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 if there are changes")
 	return cmd
 }

@@ -3,12 +3,14 @@ package cli
 import (
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/render/terraform"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 func (a *app) renderCommand() *cobra.Command {
@@ -22,7 +24,7 @@ func (a *app) renderCommand() *cobra.Command {
 			return errors.New("name a tool to render for; see `" + cmd.CommandPath() + " --help`")
 		},
 	}
-	cmd.AddCommand(a.renderTerraformCommand(), a.renderKopsCommand(), a.renderAutoscalerCommand())
+	cmd.AddCommand(a.renderTerraformCommand(), a.renderKopsCommand(), a.renderAutoscalerCommand(), a.renderFleetCommand())
 	return cmd
 }
 
@@ -30,6 +32,20 @@ func (a *app) renderTerraformCommand() *cobra.Command {
 	cmd := a.renderTarget("terraform", "Write fleets as a Terraform or OpenTofu module", terraform.Render)
 	// The module has a variable for each missing value, and the renderer says so.
 	cmd.PreRun = func(*cobra.Command, []string) { a.relax = (*fleet.Report).ForgetOpenValues }
+	return cmd
+}
+
+func (a *app) renderFleetCommand() *cobra.Command {
+	cmd := a.renderTarget("fleet", "Print fleets with what they extend and their defaults merged in, and secrets hidden", func(fleets []*fleet.Fleet, report *fleet.Report) string {
+		return strings.Join(slicesx.Map(fleets, func(f *fleet.Fleet) string {
+			text, err := f.Merged()
+			if err != nil {
+				report.Errorf(f.Source, "%v", err)
+			}
+			return string(text)
+		}), "---\n")
+	})
+	cmd.PreRun = func(*cobra.Command, []string) { a.relax = (*fleet.Report).TolerateGaps }
 	return cmd
 }
 

@@ -1,90 +1,196 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/lock"
 	"github.com/drover-project/drover/internal/output"
 )
 
 // runFlags are shared by the commands that write.
 type runFlags struct {
-	yes     bool
-	loss    lossFlags
-	timeout time.Duration
+	yes, failFast bool
+	loss          lossFlags
+	lock          lockFlags
+	timeout       time.Duration
 }
 
 func (f *runFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&f.failFast, "fail-fast", false, "start nothing new after a failure")
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "how long to wait for machines, in place of rollout.timeout")
 	f.loss.addTo(cmd)
+	f.lock.addTo(cmd)
 }
 
-// run shows the plans, gets them approved and carries them out.
-func (a *app) run(ctx context.Context, jobs []job, flags runFlags, question string) error {
-	if flags.timeout < 0 {
-		return errors.New("--timeout cannot be negative")
+// run is one command that writes: it plans, gets the plans approved and carries them out.
+type run struct {
+	*app
+	runFlags
+	question string
+	destroys bool
+	plan     func() ([]job, error)
+
+	locks map[*fleet.Fleet]*lock.Lock
+	held  *lock.Set
+	// spent are the locks of the fleets that have been destroyed.
+	spent []*lock.Lock
+}
+
+// underLocks holds the lock of each fleet that it changes. Nobody is kept waiting while a question is open.
+func (r *run) underLocks(ctx context.Context, fleets []*fleet.Fleet, options cloud.Options) (err error) {
+	if r.timeout < 0 || r.lock.timeout < 0 {
+		return errors.New("a timeout cannot be negative")
 	}
-	plans := plansOf(jobs)
-	asks := !flags.yes && plans.Steps() > 0
-	if a.format != formatJSON {
-		if err := a.print(plans.Text()); err != nil {
+	if r.lock.on {
+		if r.locks, err = openLocks(ctx, fleets, options, r.lock.command); err != nil {
 			return err
 		}
+	}
+	var writing context.Context
+	r.held, writing = lock.NewSet(ctx, slices.Collect(maps.Values(r.locks)), r.lock.timeout, func(line string) { r.note(output.Plain(line) + "\n") })
+	defer r.release(ctx)
+	for {
+		var jobs []job
+		if err := r.held.Plan(ctx, func() (needs []*lock.Lock, err error) {
+			if jobs, err = r.plan(); err != nil {
+				return nil, err
+			}
+			if _, refusal := r.accept(jobs); refusal == nil && r.yes {
+				needs = r.locksFor(ctx, jobs)
+			}
+			return needs, nil
+		}); err != nil {
+			return err
+		}
+		accepted, err := r.approve(ctx, jobs)
+		if err != nil {
+			return r.report(jobs, nil, err)
+		}
+		waited, err := r.held.Take(ctx, r.locksFor(ctx, jobs))
+		if err != nil {
+			return err
+		}
+		if !waited {
+			results := r.execute(writing, jobs, accepted)
+			return r.report(jobs, results, verdictOf(results, lostLock(writing)))
+		}
+		r.release(ctx)
+		r.note("Another run has had the lock since this plan, so here is a fresh one.\n\n")
+	}
+}
+
+// locksFor returns those of the fleets that are to be written to.
+func (r *run) locksFor(ctx context.Context, jobs []job) (locks []*lock.Lock) {
+	for _, j := range jobs {
+		l := r.locks[j.plan.Fleet]
+		if l != nil && (len(j.plan.Steps()) > 0 || r.destroysWhole(j) && isLeftOver(ctx, l)) {
+			locks = append(locks, l)
+		}
+	}
+	return locks
+}
+
+// isLeftOver finds the lock of a destroy that was cut short at its very end.
+func isLeftOver(ctx context.Context, l *lock.Lock) bool {
+	entry, err := l.Read(ctx)
+	return err == nil && entry.Version != ""
+}
+
+func (r *run) destroysWhole(j job) bool { return r.destroys && len(j.executor.Planner.Groups) == 0 }
+
+func (r *run) release(ctx context.Context) {
+	if err := r.held.Release(ctx, r.spent); err != nil {
+		r.note("Warning: " + output.Plain(err.Error()) + "\n")
+	}
+}
+
+// accept refuses plans whose costs the flags do not cover.
+func (r *run) accept(jobs []job) ([]apply.Accepted, error) {
+	plans := plansOf(jobs)
+	accepted, err := r.loss.accept(plans)
+	for _, j := range jobs {
+		// --allow-loss accepts what was shown, and that is the saved plan.
+		if j.saved != nil && err == nil && !r.loss.max.set {
+			if grown := j.saved.GrownLoss(j.plan); grown != nil {
+				err = &exitError{code: exitLoss, err: grown}
+			}
+		}
+	}
+	return accepted, cmp.Or(err, plans.Refusal())
+}
+
+// approve shows the plans, and asks if it must.
+func (r *run) approve(ctx context.Context, jobs []job) ([]apply.Accepted, error) {
+	plans := plansOf(jobs)
+	asks := !r.yes && plans.Steps() > 0
+	if r.format != formatJSON {
+		if err := r.print(plans.Text()); err != nil {
+			return nil, err
+		}
 	} else if asks {
-		a.note(plans.Text())
+		r.note(plans.Text())
 	}
-	accepted, err := flags.loss.accept(plans)
-	if err = cmp.Or(err, plans.Refusal()); err == nil && asks {
-		err = a.confirm(ctx, question)
+	accepted, err := r.accept(jobs)
+	if err == nil && asks {
+		err = r.confirm(ctx, r.question)
 	}
-	var results output.Results
-	if err == nil {
-		results = a.execute(ctx, jobs, accepted, flags)
-		err = verdictOf(results)
-	}
-	switch {
-	case a.format == formatJSON:
-		return errors.Join(err, writeJSON(a, plans.JSON(a.notes, results, err)))
+	return accepted, err
+}
+
+// report takes nil results if nothing was started.
+func (r *run) report(jobs []job, results output.Results, err error) error {
+	switch plans := plansOf(jobs); {
+	case r.format == formatJSON:
+		return errors.Join(err, writeJSON(r.app, plans.JSON(r.notes, results, err)))
 	case results != nil && (err != nil || plans.Steps() > 0 || plans.MachineCounts().Added() > 0):
-		return errors.Join(err, a.print("\n"+results.Text()))
+		return errors.Join(err, r.print("\n"+results.Text()))
 	}
 	return err
 }
 
-func (a *app) execute(ctx context.Context, jobs []job, accepted []apply.Accepted, flags runFlags) output.Results {
+func (r *run) execute(ctx context.Context, jobs []job, accepted []apply.Accepted) output.Results {
 	plans := plansOf(jobs)
 	// A large run holds much and mostly waits for the cloud, so it trades CPU for memory.
 	const manySteps, leanGC = 5000, 50
 	if plans.Steps() > manySteps && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(leanGC)
 	}
-	progress := output.NewProgress(a.stderr, plans)
-	a.progress.Store(progress)
-	defer a.progress.Store(nil)
+	progress := output.NewProgress(r.stderr, plans)
+	r.progress.Store(progress)
+	defer r.progress.Store(nil)
 	defer progress.Close()
-
 	results := make(output.Results, len(jobs))
 	var wg crash.WaitGroup
 	for i, j := range jobs {
-		j.executor.Timeout, j.executor.Observe = flags.timeout, progress.Observe
+		j.executor.Timeout, j.executor.FailFast, j.executor.Observe = r.timeout, r.failFast, progress.ObserverOf(j.plan)
 		wg.Go(func() { results[i] = j.executor.Run(ctx, accepted[i]) })
 	}
 	wg.Wait()
+	for i, j := range jobs {
+		if r.destroysWhole(j) && results[i:i+1].Worst() == apply.Done {
+			r.spent = append(r.spent, r.locks[j.plan.Fleet])
+		}
+	}
 	return results
 }
 
-func verdictOf(results output.Results) error {
+// verdictOf takes the loss of a lock, if that is what has stopped the run.
+func verdictOf(results output.Results, lost error) error {
 	problems, code := results.Problems(), exitFailure
 	switch results.Worst() {
 	case apply.Done:
@@ -92,6 +198,9 @@ func verdictOf(results output.Results) error {
 	case apply.Refused:
 		code = exitLoss
 	case apply.Interrupted:
+		if lost != nil {
+			problems = append(problems, lost.Error())
+		}
 		problems = append(problems, "stopped; run the same command again to finish")
 	}
 	return &exitError{code: code, err: errors.New(strings.Join(problems, "\n"))}
@@ -101,7 +210,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	a.note("\n" + question + " Type yes to go ahead: ")
 	answers := make(chan string, 1)
 	crash.Go(func() {
-		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // an unreadable answer is no answer
+		answer, _ := a.answers().ReadString('\n') // an unreadable answer is no answer
 		answers <- answer
 	})
 	select {

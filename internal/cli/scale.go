@@ -15,8 +15,8 @@ import (
 
 func (a *app) scaleCommand() *cobra.Command {
 	var (
-		planning plan.Options
-		running  runFlags
+		shaping plan.Options
+		running runFlags
 	)
 	cmd := &cobra.Command{
 		Use: "scale GROUP N", Short: "Set an elastic group's total by hand, within its bounds", Args: arguments("GROUP", "N"),
@@ -38,23 +38,25 @@ func (a *app) scaleCommand() *cobra.Command {
 				return err
 			}
 			return a.withCloud(ctx, func(options cloud.Options) error {
-				options.IgnoreBalancers = planning.IgnoreBalancers
-				provider, err := platform.Open(ctx, group.Fleet, options)
-				if err != nil {
-					return err
-				}
-				executor := newExecutor(ctx, group.Fleet, provider, options, planning)
-				p, err := apply.PrepareScale(ctx, provider, executor.Planner, group, total)
-				if err != nil {
-					return err
-				}
-				executor.Preflight(ctx, p)
+				options.IgnoreBalancers = shaping.IgnoreBalancers
 				running.yes = true
-				return a.run(ctx, []job{{plan: p, executor: executor}}, running, "")
+				r := run{app: a, runFlags: running, plan: func() ([]job, error) {
+					provider, err := platform.Open(ctx, group.Fleet, options)
+					if err != nil {
+						return nil, err
+					}
+					executor := newExecutor(ctx, group.Fleet, provider, options, shaping)
+					p, err := apply.PrepareScale(ctx, provider, executor.Planner, group, total)
+					if err == nil {
+						executor.Preflight(ctx, p)
+					}
+					return []job{{plan: p, executor: executor}}, err
+				}}
+				return r.underLocks(ctx, []*fleet.Fleet{group.Fleet}, options)
 			})
 		},
 	}
-	addRemovalFlags(cmd, &planning)
+	addRemovalFlags(cmd, &shaping)
 	running.addTo(cmd)
 	return cmd
 }
@@ -71,7 +73,7 @@ func findGroup(fleets []*fleet.Fleet, name string) (*fleet.Group, error) {
 	}
 	switch len(places) {
 	case 0:
-		return nil, checkGroups([]string{name}, groupNames(fleets))
+		return nil, selection{name}.check(groupNames(fleets))
 	case 1:
 		return found, nil
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var selection plan.Options
+	var groups selection
 	cmd := &cobra.Command{
 		Use: "status", Short: "Show machines by zone against the bounds, and why any are missing", Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -24,7 +24,7 @@ func (a *app) statusCommand() *cobra.Command {
 				return err
 			}
 			return a.withCloud(ctx, func(options cloud.Options) error {
-				status, err := eachFleet(ctx, fleets, options, func(f *fleet.Fleet, provider cloud.Provider) (output.FleetStatus, error) {
+				status, err := eachFleet(ctx, groups.fleets(fleets), func(*fleet.Fleet) cloud.Options { return options }, func(f *fleet.Fleet, provider cloud.Provider) (output.FleetStatus, error) {
 					snapshot, err := provider.Read(ctx, cloud.ForStatus)
 					if err != nil {
 						return output.FleetStatus{}, err
@@ -36,23 +36,24 @@ func (a *app) statusCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return a.showStatus(status, selection)
+				return a.showStatus(status, groups, groupNames(fleets))
 			})
 		},
 	}
-	a.addGroupFlag(cmd, &selection.Groups)
+	a.addGroupFlag(cmd, &groups)
 	return cmd
 }
 
-func (a *app) showStatus(status output.Status, selection plan.Options) error {
-	var known []string
+func (a *app) showStatus(status output.Status, groups selection, known []string) error {
 	for i, f := range status {
 		for _, g := range f.Groups {
-			known = append(known, g.Name)
+			known = append(known, bothNames(f.Fleet, g.Name)...)
 		}
-		status[i].Groups = slices.DeleteFunc(f.Groups, func(g *plan.MatchedGroup) bool { return !selection.Selects(g.Name) })
+		status[i].Groups = slices.DeleteFunc(f.Groups, func(g *plan.MatchedGroup) bool {
+			return len(groups) > 0 && !slices.Contains(groups.in(f.Fleet), g.Name)
+		})
 	}
-	if err := checkGroups(selection.Groups, known); err != nil {
+	if err := groups.check(known); err != nil {
 		return err
 	}
 	if a.format == formatJSON {

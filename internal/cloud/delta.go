@@ -1,9 +1,12 @@
 package cloud
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Delta is what an adapter would do to one unit, and what that means.
@@ -45,6 +48,8 @@ type Delta struct {
 	Senders  []string
 	// MayLeaveMachinesBehind means that the platform's roll may never move some machines that the edits leave out of place.
 	MayLeaveMachinesBehind bool
+	// GainsBalancer means that the edits put the unit behind a load balancer.
+	GainsBalancer bool
 	// ApplyLast holds the unit's group back until the other groups are done.
 	ApplyLast bool
 	// Uses are the dependencies that the unit refers to once the edits are done.
@@ -189,5 +194,18 @@ func HandEdited(unit, template string) string {
 
 // OriginGone words the withdrawal of a setting whose original cannot be known.
 func OriginGone(origin, field string) string {
-	return fmt.Sprintf("%s has left the file, and drover cannot tell what it was when the group was adopted, since %s has been deleted", field, origin)
+	return fmt.Sprintf("%s has left the file, and drover cannot tell what it was when the group was adopted, since %s is gone", field, origin)
+}
+
+// OwnTemplateGone is the warning for a hand edit that cannot be undone.
+func OwnTemplateGone(unit, template string) string {
+	return fmt.Sprintf("%s has been put on %s, and the template that it had is gone; so what the file leaves out now comes from that one", unit, template)
+}
+
+// UnlikePredecessor is the warning for a unit whose successor is a copy of another.
+func UnlikePredecessor(unit string, changes []Change) string {
+	fields := slicesx.Map(changes, func(c Change) string {
+		return fmt.Sprintf("%s: %s → %s", c.Field, cmp.Or(c.From, "unset"), cmp.Or(c.To, "unset"))
+	})
+	return fmt.Sprintf("%s is unlike the unit that its successor is a copy of, so its machines also change in %s", unit, strings.Join(fields, "; "))
 }

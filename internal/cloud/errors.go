@@ -85,3 +85,11 @@ func TransportKind(err error) Kind {
 func (k Kind) Passes() bool {
 	return slices.Contains([]Kind{Throttled, Unavailable, Unreachable, Conflict, Busy, Stale}, k)
 }
+
+// RequestNote ends an error with what the cloud's logs and its support know the request by, if there is an id.
+func RequestNote(kind, id string) string {
+	if id == "" {
+		return ""
+	}
+	return " [" + kind + " " + id + "]"
+}

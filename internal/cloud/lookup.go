@@ -96,7 +96,7 @@ func (o Offers) Check(want *layout.Unit, found *Findings) {
 		case len(o.Zones[name]) == 0 && slices.Contains(o.Known, name):
 			found.Errorf(at.Index(i), "%s does not offer machine type %s", g.Fleet.Region(), name)
 		case len(o.Zones[name]) == 0:
-			found.Errorf(at.Index(i), "there is no machine type %q in %s%s", suggest.Clip(name), g.Fleet.Region(), suggest.Hint(name, o.Known))
+			found.Errorf(at.Index(i), "there is no machine type %q in %s%s", suggest.Clip(name), strings.Join(g.Zones, ", "), suggest.Hint(name, o.Known))
 		case len(lacking) > 0 && len(g.MachineTypes) == 1:
 			found.Errorf(at.Index(i), "%s is not offered in %s, only in %s", name, strings.Join(lacking, ", "), strings.Join(o.Zones[name], ", "))
 		case len(lacking) > 0:

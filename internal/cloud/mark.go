@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
 
@@ -71,4 +72,9 @@ const PartMark = "mark"
 // MarkEdit returns that update, on the resource that is to hold the mark.
 func MarkEdit(at Resource, want *layout.Unit) Edit {
 	return Edit{Action: Update, Resource: at, Part: PartMark, Changes: []Change{{Field: "mark", To: MarkOf(want).String()}}}
+}
+
+// IsMarkedFor reports whether the unit has the group's mark.
+func (u *Unit) IsMarkedFor(g *fleet.Group) bool {
+	return u.Mark.Fleet == g.Fleet.Name && u.Mark.Group == g.Name
 }

@@ -28,6 +28,8 @@ type Pace struct {
 	Warmup time.Duration
 	// ConnectionTime is how long a drained node's connections get to end, and VolumeTime the most that its volumes get to detach.
 	ConnectionTime, VolumeTime time.Duration
+	// Lease is how long a lock outlives its last renewal.
+	Lease time.Duration
 	// OnRetry, if set, hears of each error that is being ridden out.
 	OnRetry func(error)
 }
@@ -37,12 +39,12 @@ var (
 	CloudPace = Pace{
 		Poll: 250 * time.Millisecond, MaxPoll: 10 * time.Second, Jitter: 0.5,
 		Retry: 3 * time.Minute, LaunchFailureTimeout: 5 * time.Minute, ReadLag: 18 * time.Second, FreshFor: 2 * time.Second,
-		Warmup: 5 * time.Minute, ConnectionTime: time.Minute, VolumeTime: 3 * time.Minute,
+		Warmup: 5 * time.Minute, ConnectionTime: time.Minute, VolumeTime: 3 * time.Minute, Lease: 100 * time.Second,
 	}
 	SandboxPace = Pace{
 		Poll: 20 * time.Millisecond, MaxPoll: 250 * time.Millisecond, Jitter: 0.5,
 		Retry: 20 * time.Second, LaunchFailureTimeout: 4 * time.Second, ReadLag: 2 * time.Second, FreshFor: 500 * time.Millisecond,
-		Warmup: time.Second, ConnectionTime: 500 * time.Millisecond, VolumeTime: 10 * time.Second,
+		Warmup: time.Second, ConnectionTime: 500 * time.Millisecond, VolumeTime: 10 * time.Second, Lease: 20 * time.Second,
 	}
 )
 

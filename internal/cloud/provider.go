@@ -88,6 +88,8 @@ type Options struct {
 	// Transport, if set, carries the requests to Endpoint in place of the network.
 	Transport http.RoundTripper
 	Images    ImageMove
+	// Resolved, if set, has the last word on what an image family or alias stands for.
+	Resolved *Resolved
 	// MarkAdopted gives adopted units their group's mark.
 	MarkAdopted bool
 	// IgnoreBalancers counts a machine as serving whatever its load balancers say.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud/limits"
 	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/debug"
 )
 
 const (
@@ -166,7 +167,7 @@ func await[T any](ctx context.Context, w *replyWait, request func(context.Contex
 	w.giveUp = time.AfterFunc(w.limit, func() { cancel(w.failure()) })
 	defer w.end()
 
-	traced := httptrace.WithClientTrace(limits.WithQueueing(ctx, w.pause, w.restart), &httptrace.ClientTrace{
+	traced := httptrace.WithClientTrace(limits.WithQueueing(debug.WithCall(ctx, w.call), w.pause, w.restart), &httptrace.ClientTrace{
 		GetConn: w.setHost,
 		// The connection may be to a proxy, so the request's own header has the last word.
 		WroteHeaderField: func(key string, values []string) {

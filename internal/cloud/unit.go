@@ -115,7 +115,12 @@ type Unit struct {
 }
 
 // Native is implemented by each adapter's record of a unit.
-type Native interface{ Platform() fleet.Platform }
+type Native interface {
+	Platform() fleet.Platform
+	// Settings returns what somebody could have set on the unit, in one spelling. It leaves out
+	// its sizes and bounds, its state, drover's notes, and the template that Revision names.
+	Settings() []byte
+}
 
 // Placement is zero for a unit that has one zone, or whose rolls keep machines in theirs.
 type Placement struct {

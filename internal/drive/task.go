@@ -152,6 +152,7 @@ func (t *Task) turn(ctx context.Context, s rollout.Strategy) outcome {
 		decide = rollout.Decide
 	}
 	d := decide(s, r.view, &t.Memory)
+	logDecision(ctx, s, reads, d)
 	if d.Wait != nil && r.view.WarmAt.After(d.Wait.Until) {
 		d.Wait.Until = r.view.WarmAt // no timeout cuts a warm-up short
 	}

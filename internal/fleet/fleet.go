@@ -41,10 +41,6 @@ type Fleet struct {
 	Groups []*Group `json:"groups" jsonschema:"required" doc:"The groups of like machines."`
 
 	Source Source `json:"-"`
-	// files are those that it is read from, the lowest first.
-	files []*file
-	// switchedOff names the groups that have enabled: false.
-	switchedOff []string
 }
 
 // Kubernetes describes the cluster that the machines join.

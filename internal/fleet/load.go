@@ -80,7 +80,7 @@ func (l *loader) finish() ([]*Fleet, *Report) {
 	linkGroups(l.fleets, l.report)
 	first := map[string]*Fleet{}
 	for _, f := range l.fleets {
-		identity := fmt.Sprint(f.Platform(), " ", f.Scope(), " ", f.Name)
+		identity := fmt.Sprint(f.Platform(), " ", f.Scope(), " ", f.Name, " ", f.Access().Account)
 		if earlier := first[identity]; earlier != nil {
 			l.report.Errorf(f.Source.At("name"), "fleet %q in %s is repeated; it was first given at %s. A fleet is one document",
 				f.Name, f.Scope(), earlier.Source.At("name"))

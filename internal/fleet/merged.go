@@ -63,7 +63,7 @@ func (f *Fleet) Digest(salt string) string {
 	sum := sha256.New()
 	add := func(text string) { _, _ = fmt.Fprintf(sum, "%d:%s", len(text), text) } // a hash takes every write
 	add(salt)
-	for _, from := range f.files {
+	for _, from := range f.Source.whole.files {
 		add(strings.Join(splitLines(from.text), "\n"))
 	}
 	for _, g := range f.Groups {

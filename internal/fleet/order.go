@@ -41,7 +41,7 @@ func linkGroups(fleets []*Fleet, r *Report) {
 						// Defaults may have every group follow one, which need not follow itself.
 					case earlier != nil:
 						g.After = append(g.After, earlier)
-					case !slices.Contains(holder.switchedOff, name):
+					case !slices.Contains(holder.Source.whole.switchedOff, name):
 						r.Errorf(at, "fleet %s has no group %q%s", holder.Name, suggest.Clip(name), suggest.Hint(name, slices.Sorted(maps.Keys(groups[holder]))))
 					}
 				}

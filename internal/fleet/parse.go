@@ -104,9 +104,10 @@ func (l *loader) syntaxError(f *file, err error) {
 
 func (l *loader) document(layers []layer) {
 	root, maps := l.flatten(layers)
+	root.whole = &document{}
 	f, values := &Fleet{Source: root}, 0
 	for _, each := range layers {
-		f.files, values = append(f.files, each.root.file), values+each.values
+		root.whole.files, values = append(root.whole.files, each.root.file), values+each.values
 	}
 	if groups := root.At("groups"); root.Has("groups") && groups.node.Kind == yaml.SequenceNode {
 		if l.groups += len(maps); l.groups > MaxGroups {
@@ -179,7 +180,7 @@ func (l *loader) complete(f *Fleet) {
 		g.Role = cmp.Or(g.Role, Node)
 		g.Layout = cmp.Or(g.Layout, defaultLayout(g))
 		if g.isSwitchedOff() {
-			f.switchedOff = append(f.switchedOff, g.Name)
+			f.Source.whole.switchedOff = append(f.Source.whole.switchedOff, g.Name)
 		} else if g.UserDataFile != "" {
 			l.readUserData(g)
 		}

@@ -27,6 +27,16 @@ type Source struct {
 	node *yaml.Node
 	key  *yaml.Node // nil for a list item or a document
 	name string     // how messages call the value
+	// whole is set for a fleet's own Source.
+	whole *document
+}
+
+// document is what is known of a fleet's text beyond its values.
+type document struct {
+	// files are those that it is read from, the lowest first.
+	files []*file
+	// switchedOff names the groups that have enabled: false.
+	switchedOff []string
 }
 
 // At follows a path of keys, and stops at the last one that the file has.

@@ -76,7 +76,7 @@ func (os *OS) CheckBootData(data string, platform fleet.Platform) error {
 		var document struct{}
 		if failure, failed := errors.AsType[*toml.DecodeError](toml.Unmarshal([]byte(data), &document)); failed {
 			line, _ := failure.Position()
-			return fmt.Errorf("%s takes TOML as user data, and line %d of this is not; %s and %s each need a line of their own in their table",
+			return fmt.Errorf("%s takes TOML as user data, and line %d of this is not; if it has %s or %s, give each a line of its own in its table",
 				os.Name, line, fleet.LabelsPlaceholder, fleet.TaintsPlaceholder)
 		}
 	case os.Format == PowerShell && platform == fleet.GCE:
@@ -84,7 +84,8 @@ func (os *OS) CheckBootData(data string, platform fleet.Platform) error {
 			return errors.New("on GCE, Windows takes a plain PowerShell script as user data")
 		}
 	case os.Format == PowerShell:
-		if !strings.Contains(strings.ToLower(data), "<powershell>") && !windowsTags.MatchString(data) && !launchTasks.MatchString(data) {
+		opens, closes := strings.Contains(strings.ToLower(data), "<powershell>"), strings.Contains(strings.ToLower(data), "</powershell>")
+		if opens != closes || !opens && !windowsTags.MatchString(data) && !launchTasks.MatchString(data) {
 			return errors.New("on EC2, Windows takes user data between <powershell> and </powershell>")
 		}
 	case windowsTags.MatchString(data):

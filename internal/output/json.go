@@ -41,7 +41,11 @@ type PlanJSON struct {
 	Steps        []stepJSON  `json:"steps"`
 	Groups       []groupJSON `json:"groups"`
 	Warnings     []string    `json:"warnings"`
-	Result       *resultJSON `json:"result,omitempty"`
+	// Refusals are those of the warnings that stop an apply.
+	Refusals []string `json:"refusals"`
+	// Order has the groups that have steps, stage by stage, if some wait for others.
+	Order  [][]string  `json:"order,omitempty"`
+	Result *resultJSON `json:"result,omitempty"`
 }
 
 type stepJSON struct {
@@ -103,9 +107,10 @@ type outcomeJSON struct {
 func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 	out := PlanJSON{
 		Header: NewHeader(err), MachinesLost: plans.MachineCounts().Lost,
-		Steps: []stepJSON{}, Groups: []groupJSON{}, Warnings: append(plans.warnings(), notes...),
+		Steps: []stepJSON{}, Groups: []groupJSON{}, Warnings: append(plans.warnings(), notes...), Refusals: []string{}, Order: plans.order(),
 	}
 	for _, p := range plans {
+		out.Refusals = append(out.Refusals, plans.about(p, p.Refusals)...)
 		for _, step := range allSteps(p) {
 			s := stepJSON{
 				Action: actionOf(step), Fleet: p.Fleet.Name, Group: step.Group, Unit: step.Unit,

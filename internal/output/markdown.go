@@ -36,9 +36,15 @@ func (plans Plans) Markdown(notes []string) string {
 		}
 		leftOut.steps += body.table(budget, "| Group | Action | Resource | Changes | Why |\n| --- | --- | --- | --- | --- |", slicesx.Map(allSteps(p), stepRow))
 	}
+	if order := plans.order(); len(order) > 0 {
+		body.lineWithin(budget, "Order: "+escape(describeOrder(order))+"\n")
+	}
 	if leftOut.groups+leftOut.steps+leftOut.warnings > 0 {
 		warnings.line("Left out to fit a comment: %s, %s and %s. `-o json` has them all.\n",
 			Count(leftOut.groups, "group"), Count(leftOut.steps, "step"), Count(leftOut.warnings, "warning"))
+	}
+	if plans.Refusal() != nil {
+		warnings.line("**`apply` will refuse this plan** without the flags that the warnings name.\n")
 	}
 	strong := func(text string) string { return "**" + text + "**" }
 	warnings.line("%s %s", strong(plans.headline()), machinesLine(plannedMachines(plans.MachineCounts()), strong))

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // maxQuietGroups is how many groups with nothing to report are still drawn.
@@ -41,7 +42,7 @@ func (plans Plans) Steps() int {
 func (plans Plans) Refusal() error {
 	var reasons []string
 	for _, p := range plans {
-		reasons = append(reasons, p.Refusals...)
+		reasons = append(reasons, plans.about(p, p.Refusals)...)
 	}
 	if len(reasons) == 0 {
 		return nil
@@ -52,14 +53,18 @@ func (plans Plans) Refusal() error {
 func (plans Plans) warnings() []string {
 	warnings := []string{}
 	for _, p := range plans {
-		for _, warning := range p.Warnings {
-			if len(plans) > 1 {
-				warning = "fleet " + p.Fleet.Name + ": " + warning
-			}
-			warnings = append(warnings, warning)
-		}
+		warnings = append(warnings, plans.about(p, p.Warnings)...)
 	}
 	return warnings
+}
+
+// about has each line name its fleet, if there are several.
+func (plans Plans) about(p *plan.Plan, lines []string) []string {
+	if len(plans) == 1 || len(lines) == 0 {
+		return lines
+	}
+	name := strings.TrimSuffix(plans.prefixes()[p], "/")
+	return slicesx.Map(lines, func(line string) string { return "fleet " + name + ": " + line })
 }
 
 // Text returns the plans for a terminal. The last line sums up the machines.
@@ -80,6 +85,9 @@ func (plans Plans) Text() string {
 		if len(p.Sweep) > 0 {
 			out.line("")
 		}
+	}
+	if order := plans.order(); len(order) > 0 {
+		out.line("Order: %s\n", Plain(describeOrder(order)))
 	}
 	out.warnings(plans.warnings())
 	out.line("%s %s", bold(plans.headline()), machinesLine(plannedMachines(plans.MachineCounts()), red))

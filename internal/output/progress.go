@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +28,8 @@ type Progress struct {
 	live  *mpb.Progress
 	rows  map[*plan.Unit]*row
 	width int
+	// prefixes name the fleets.
+	prefixes map[*plan.Plan]string
 }
 
 type row struct {
@@ -36,7 +39,7 @@ type row struct {
 
 // NewProgress starts showing the progress of the plans on w.
 func NewProgress(w io.Writer, plans Plans) *Progress {
-	p := &Progress{out: Styled(w), rows: map[*plan.Unit]*row{}}
+	p := &Progress{out: Styled(w), rows: map[*plan.Unit]*row{}, prefixes: plans.prefixes()}
 	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
 		p.live = mpb.New(mpb.WithOutput(w), mpb.WithRefreshRate(100*time.Millisecond))
 		p.out = &colorprofile.Writer{Forward: p.live, Profile: profile(w)}
@@ -45,7 +48,7 @@ func NewProgress(w io.Writer, plans Plans) *Progress {
 		for _, g := range fleetPlan.Groups {
 			for _, u := range g.Units {
 				if len(u.Steps) > 0 {
-					p.width = max(p.width, len(u.Name()))
+					p.width = max(p.width, len(p.prefixes[fleetPlan]+u.Name()))
 				}
 			}
 		}
@@ -53,15 +56,19 @@ func NewProgress(w io.Writer, plans Plans) *Progress {
 	return p
 }
 
-// Observe takes in an event. It is safe to call from many goroutines.
-func (p *Progress) Observe(event apply.Event) {
+// ObserverOf returns what takes in the events of one fleet. It is safe to call from many goroutines.
+func (p *Progress) ObserverOf(fleetPlan *plan.Plan) func(apply.Event) {
+	return func(event apply.Event) { p.observe(p.prefixes[fleetPlan], event) }
+}
+
+func (p *Progress) observe(prefix string, event apply.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if event.Unit == nil {
-		p.print(fmt.Sprintf("%s %s (%s)", event.Step.Action, Plain(event.Step.Resource.String()), event.Step.Why))
+		p.print(Plain(strings.TrimLeft(strings.TrimSuffix(prefix, "/")+"  ", " ")) + fmt.Sprintf("%s %s (%s)", event.Step.Action, Plain(event.Step.Resource.String()), event.Step.Why))
 		return
 	}
-	name, r := fmt.Sprintf("%-*s", p.width, Plain(event.Unit.Name())), p.rows[event.Unit]
+	name, r := fmt.Sprintf("%-*s", p.width, Plain(prefix+event.Unit.Name())), p.rows[event.Unit]
 	if event.Kind == apply.Finished {
 		if r != nil && r.bar != nil {
 			r.bar.Abort(true)
@@ -90,6 +97,8 @@ func newsOf(event apply.Event) string {
 	switch s := event.Status; {
 	case event.Kind == apply.Writing:
 		return fmt.Sprint(actionOf(event.Step), " ", event.Step.Resource)
+	case event.Kind == apply.Queued:
+		return "waiting for " + event.After.FullName()
 	case s.Stage == rollout.Replacing:
 		news = fmt.Sprintf("%d old, %d new, %d draining", s.Old, s.Healthy, s.Draining)
 	case s.Stage == rollout.Shrinking:

@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Results are where a run left its fleets.
@@ -35,10 +36,11 @@ func (results Results) Worst() apply.State {
 // Problems returns a line for each thing that did not get done.
 func (results Results) Problems() []string {
 	var problems []string
+	prefixes := Plans(slicesx.Map(results, func(r *apply.Result) *plan.Plan { return r.Plan })).prefixes()
 	for _, r := range results {
 		for _, o := range r.Outcomes {
 			if o.State != apply.Done {
-				problems = append(problems, fmt.Sprintf("group %s, %s: %s", o.Unit.Group, o.Unit.Name(), outcomeText(o)))
+				problems = append(problems, fmt.Sprintf("group %s, %s: %s", prefixes[r.Plan]+o.Unit.Group, o.Unit.Name(), outcomeText(o)))
 			}
 		}
 		if r.SweepErr != nil {

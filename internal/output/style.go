@@ -72,3 +72,6 @@ func Count(n int, noun string) string {
 	}
 	return strconv.Itoa(n) + " " + noun
 }
+
+// Unstyled returns text without its colours.
+func Unstyled(text string) string { return ansi.Strip(text) }

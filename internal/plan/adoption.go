@@ -31,13 +31,22 @@ func adoptionOf(f *fleet.Fleet, units []*cloud.Unit) adoption {
 	return a
 }
 
-// groupOf also gives a group the only unit of a name whose zone has left the file. If
-// nothing else of the group is left, that is as likely a stranger, and is not taken.
+// groupOf also gives a group the only unit of a name whose zone has left the file. That may as well be
+// a stranger, so it is taken only while the group has other units, and if it is named after its zone.
 func (a adoption) groupOf(u *cloud.Unit) string {
-	if g, entry := a.Adopter(u.Resource); g != nil && len(a.named[entry]) == 1 && a.standing[g.Name] {
+	if g, entry := a.Adopter(u.Resource); g != nil && len(a.named[entry]) == 1 && a.standing[g.Name] && isNamedAfterZone(u) {
 		return g.Name
 	}
 	return a.GroupOf(u)
+}
+
+// isNamedAfterZone knows web-us-west1-b, web-1b and web-b.
+func isNamedAfterZone(u *cloud.Unit) bool {
+	if u.Zone == "" {
+		return false
+	}
+	rest, endsInLetter := strings.CutSuffix(u.Name, u.Zone[len(u.Zone)-1:])
+	return strings.Contains(u.Name, u.Zone) || endsInLetter && strings.TrimRight(rest, "-0123456789") != rest
 }
 
 // check refuses an entry that names a regional unit and a zonal one, and warns of namesakes that are left alone.
@@ -63,8 +72,13 @@ func (a adoption) checkMissing(g *MatchedGroup) {
 	for _, entry := range g.Spec.Adopt {
 		switch {
 		case slices.ContainsFunc(a.named[entry], func(u *cloud.Unit) bool { return a.groupOf(u) == g.Name }):
-		case g.succeeded:
+		case g.succeeded && len(g.Spec.MachineTypes) == 0:
 			g.Warnings = append(g.Warnings, fmt.Sprintf("adopt names %s, which a successor has replaced; once the group spells out its machineTypes, that can leave the file", entry))
+		case g.succeeded:
+			g.Warnings = append(g.Warnings, fmt.Sprintf("adopt names %s, which a successor has replaced; it can leave the file", entry))
+		case hasUnit && len(a.named[entry]) > 0:
+			names := strings.Join(slicesx.Map(a.named[entry], func(u *cloud.Unit) string { return a.FullName(u.Resource) }), " or ")
+			g.unsupported("%s lies outside the group's zones; to have it deleted, write it in adopt as %s, and to leave it running, take it out of adopt", entry, names)
 		case hasUnit && !makesUnit:
 			g.Warnings = append(g.Warnings, fmt.Sprintf("adopt names %s, which does not exist and is not needed; it can leave the file", entry))
 		default:

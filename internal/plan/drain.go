@@ -60,12 +60,12 @@ func (p *Planner) destroysCluster() bool {
 }
 
 // prefersSuccessor reports whether a roll of the platform's is better made as a
-// handover, in which drover drains, asks the load balancers, and sees that every machine moves.
+// handover, in which drover drains, asks the load balancers, soaks, and sees that every machine moves.
 func (p *Planner) prefersSuccessor(u *Unit, delta cloud.Delta) bool {
-	if p.NoRoll || u.Now == 0 {
+	if p.LeavesMachines(u.Want.Group) || u.Now == 0 {
 		return false
 	}
-	return delta.MayLeaveMachinesBehind || u.Have.Balanced && !p.IgnoreBalancers || p.HasCluster && !p.NoDrain && !p.Differ.Capabilities().DrainsNodes && u.Want.Group.IsWorker()
+	return delta.MayLeaveMachinesBehind || u.Want.Group.Soaks() || (u.Have.Balanced || delta.GainsBalancer) && !p.IgnoreBalancers || p.HasCluster && !p.NoDrain && !p.Differ.Capabilities().DrainsNodes && u.Want.Group.IsWorker()
 }
 
 // roleOf takes a group that has left the file for one of nodes.

@@ -109,9 +109,7 @@ func (g *MatchedGroup) precedence(u *cloud.Unit) int {
 }
 
 // isAdopted reports whether the group has the unit by its adopt list alone.
-func isAdopted(g *fleet.Group, u *cloud.Unit) bool {
-	return u.Mark.Fleet != g.Fleet.Name || u.Mark.Group != g.Name
-}
+func isAdopted(g *fleet.Group, u *cloud.Unit) bool { return !u.IsMarkedFor(g) }
 
 func refuseAdoption(f *fleet.Fleet, group string, u *cloud.Unit) error {
 	switch mark := u.Mark; {

@@ -34,6 +34,8 @@ type Group struct {
 	// Spec is nil if the group has left the file.
 	Spec  *fleet.Group
 	Units []*Unit
+	// After are the groups that must be done first, if they are in the run.
+	After []*fleet.Group
 }
 
 // Unit is what would happen to one unit. Want is nil if it is to be deleted,
@@ -48,6 +50,8 @@ type Unit struct {
 	Target int
 	// ApplyLast holds the unit's group back until the others are done.
 	ApplyLast bool
+	// Deferred means that machines which are due to be replaced stay for now.
+	Deferred bool
 	// Unsettled means that a surge hides whether the size is within bounds.
 	Unsettled bool
 	// Roll is how drover replaces the unit's outdated machines, if it does.

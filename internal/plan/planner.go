@@ -55,6 +55,17 @@ func (o Options) Selects(group string) bool {
 	return len(o.Groups) == 0 || slices.Contains(o.Groups, group)
 }
 
+// LeavesMachines reports whether none of a group's machines is to be replaced for now. g is nil for one that has left the file.
+func (o Options) LeavesMachines(g *fleet.Group) bool { return o.NoRoll || g != nil && g.Rollout.Paused }
+
+// leftBy names what LeavesMachines goes by.
+func (o Options) leftBy() string {
+	if o.NoRoll {
+		return "--no-roll"
+	}
+	return "rollout.paused"
+}
+
 // Purpose returns what a read must fetch for Plan.
 func (o Options) Purpose() cloud.Purpose {
 	if o.Destroy {
@@ -84,6 +95,7 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 			failures = append(failures, fmt.Errorf("group %s: %s", matched.Name, message))
 		}
 		p.checkSenders(group)
+		p.order(out, group)
 		for _, warning := range matched.Warnings {
 			if !p.Destroy {
 				out.Warnings = append(out.Warnings, "group "+matched.Name+": "+warning)

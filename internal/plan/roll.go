@@ -15,8 +15,12 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 	g, have := u.Want.Group, u.Have
 	how, due := replacementFor(g, delta.Replacement), max(min(delta.Outdated-delta.Spared, u.Now-u.Lost), 0)
 	switch {
-	case p.NoRoll:
-		return u.leaveMachines()
+	case p.LeavesMachines(g):
+		u.Deferred = u.Deferred || due > 0 && how != cloud.NotByDrover || have.Surplus > 0
+		if u.Deferred && !p.NoRoll {
+			u.warn("rollout.paused leaves its outdated machines")
+		}
+		return u.leaveMachines(p.leftBy())
 	case how == cloud.NotByDrover:
 		due = 0
 	case due == 0:
@@ -62,19 +66,23 @@ func replacementFor(g *fleet.Group, offered cloud.Replacement) cloud.Replacement
 	if offered != cloud.NotByDrover && !g.Fleet.Platform().InCluster() && (g.Role == fleet.ControlPlane || !g.Surges()) {
 		return cloud.ByRecreation
 	}
+	// A cloud's updater does not stop after a canary.
+	if offered == cloud.ByUpdater && g.Soaks() {
+		return cloud.BySuccessor
+	}
 	return offered
 }
 
-// leaveMachines is --no-roll for a unit whose roll may have begun.
-func (u *Unit) leaveMachines() error {
+// leaveMachines halts a unit whose roll may have begun. by names the flag or the key that asks for that.
+func (u *Unit) leaveMachines(by string) error {
 	if u.Have.CloudUpdaterActive {
 		u.addRoll("the updater that an earlier run started is stopped")
 	}
 	if u.Have.Surplus > 0 {
 		if u.Lost > 0 {
-			return fmt.Errorf("%s is in the middle of a roll, which must be finished before it shrinks; leave out --no-roll", u.Name())
+			return fmt.Errorf("%s is in the middle of a roll, which must be finished before it shrinks; leave out %s", u.Name(), by)
 		}
-		u.warn("%s keeps %d extra machines from an unfinished roll until an apply without --no-roll", u.Name(), u.Have.Surplus)
+		u.warn("%s keeps %d extra machines from an unfinished roll until an apply without %s", u.Name(), u.Have.Surplus, by)
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func (p *Planner) slots(g *MatchedGroup, wanted, former []Match) ([]*Unit, error
 	}
 	// The oldest comes first: it is the one that is known to work, and successors copy it.
 	slices.SortStableFunc(s.predecessors, func(a, b Match) int { return a.generation(g.Spec) - b.generation(g.Spec) })
-	if p.NoRoll && slices.ContainsFunc(s.predecessors, func(m Match) bool { return m.Have.Machines() > 0 }) {
+	if p.LeavesMachines(g.Spec) && slices.ContainsFunc(s.predecessors, func(m Match) bool { return m.Have.Machines() > 0 }) {
 		return p.deferHandover(s), nil
 	}
 	generation := max(s.predecessors[len(s.predecessors)-1].generation(g.Spec)+1, firstSuccessor)
@@ -131,7 +131,8 @@ func (p *Planner) deferHandover(s succession) []*Unit {
 	if len(s.changes) > 0 {
 		deferred += ": " + describe(s.changes)
 	}
-	units[0].warn("--no-roll defers the handover from %s, and %s", names(s.predecessors), deferred)
+	units[0].Deferred = true
+	units[0].warn("%s defers the handover from %s, and %s", p.leftBy(), names(s.predecessors), deferred)
 	return units
 }
 

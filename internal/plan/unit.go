@@ -105,7 +105,7 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 		switch {
 		case edit.Effect == cloud.NeedsSuccessor, edit.Effect == cloud.Rolls && p.prefersSuccessor(u, delta):
 			impossible = append(impossible, edit.Changes...)
-		case edit.Effect == cloud.Rolls && p.NoRoll && u.Now > 0:
+		case edit.Effect == cloud.Rolls && p.LeavesMachines(u.Want.Group) && u.Now > 0:
 			deferred = append(deferred, edit.Changes...)
 			u.uses = slices.Concat(u.uses, have.Uses)
 		default:
@@ -116,10 +116,10 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 	if len(impossible) > 0 {
 		return false, &outgrownError{unit: u.Name(), changes: impossible}
 	}
-	if len(deferred) > 0 && delta.MayLeaveMachinesBehind {
-		u.warn("--no-roll defers a change that needs a successor to %s: %s", u.Name(), describe(deferred))
-	} else if len(deferred) > 0 {
-		u.warn("--no-roll defers a change that makes the platform replace the machines of %s: %s", u.Name(), describe(deferred))
+	if u.Deferred = len(deferred) > 0; u.Deferred && delta.MayLeaveMachinesBehind {
+		u.warn("%s defers a change that needs a successor to %s: %s", p.leftBy(), u.Name(), describe(deferred))
+	} else if u.Deferred {
+		u.warn("%s defers a change that makes the platform replace the machines of %s: %s", p.leftBy(), u.Name(), describe(deferred))
 	}
 	return rolls, nil
 }

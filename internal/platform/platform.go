@@ -7,12 +7,15 @@ import (
 	"io"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/cloud/asg"
 	"github.com/drover-project/drover/internal/cloud/eks"
 	"github.com/drover-project/drover/internal/cloud/gce"
 	"github.com/drover-project/drover/internal/cloud/gke"
+	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/lock"
 	"github.com/drover-project/drover/internal/osimage"
 )
 
@@ -20,13 +23,14 @@ type adapter struct {
 	// validate also sees fleets that have other errors, so that one run shows all.
 	validate func(*fleet.Fleet, *fleet.Report)
 	open     func(context.Context, *fleet.Fleet, cloud.Options) (cloud.Provider, error)
+	openLock func(context.Context, *fleet.Fleet, cloud.Options) (lock.Store, error)
 }
 
 var adapters = map[fleet.Platform]adapter{
-	fleet.GCE: {gce.Validate, gce.Open},
-	fleet.GKE: {gke.Validate, gke.Open},
-	fleet.AWS: {asg.Validate, asg.Open},
-	fleet.EKS: {eks.Validate, eks.Open},
+	fleet.GCE: {gce.Validate, gce.Open, google.OpenLock},
+	fleet.GKE: {gke.Validate, gke.Open, google.OpenLock},
+	fleet.AWS: {asg.Validate, asg.Open, amazon.OpenLock},
+	fleet.EKS: {eks.Validate, eks.Open, amazon.OpenLock},
 }
 
 // Load reads fleet files and checks them against their platforms' rules, offline.
@@ -62,4 +66,9 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		_, err = guard.Account(ctx)
 	}
 	return provider, err
+}
+
+// OpenLock returns where a fleet's lock is kept. It makes no request.
+func OpenLock(ctx context.Context, f *fleet.Fleet, options cloud.Options) (lock.Store, error) {
+	return adapters[f.Platform()].openLock(ctx, f, options)
 }

@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"cmp"
+
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/nodes"
@@ -83,6 +85,23 @@ const (
 	// Unstarted machines are only requests, which the cloud has failed to fill.
 	Unstarted RemovalReason = "unstarted"
 )
+
+// purposes say what each verb is sent for.
+var purposes = map[Verb]string{
+	Empty: "its unit is to be deleted", Surge: "they are outdated", Recreate: "they are outdated or unhealthy, and there is no room beside them",
+	Restore: "their replacements have not come", Revert: "its new machines do not serve",
+	StartUpdater: "it has outdated machines", StopUpdater: "the roll is over or halted", NoteHandover: "other runs must know of the handover",
+	BlockScaleIn: "its autoscaler would take machines that are needed", AllowScaleIn: "its autoscaler need no longer be held",
+	RestoreScaler: "its deletion is called off", PauseScaler: "no machine can be started by name under its autoscaler",
+}
+
+// Reason says why the action is sent, for people.
+func (a Action) Reason() string {
+	if a.Verb == Remove {
+		return "they are " + string(a.Why)
+	}
+	return cmp.Or(purposes[a.Verb], a.Step.Why)
+}
 
 // StartsPlatformRoll reports whether the platform replaces the unit's machines
 // within the action, which may then take hours.

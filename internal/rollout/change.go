@@ -50,7 +50,7 @@ func (c Change) Next(v View, memory *Memory) Decision {
 	rolls := c.Has(cloud.Roll)
 	if m.stepsEnded.IsZero() {
 		// An updater that a killed run left on would spread the next template with no canary.
-		mustStop := c.Planner.NoRoll || slices.ContainsFunc(c.Steps, plan.Step.ChangesTemplate) && len(m.Written) == 0 && ptr.Deref(c.Have).CloudUpdaterActive
+		mustStop := c.LeavesMachines() || slices.ContainsFunc(c.Steps, plan.Step.ChangesTemplate) && len(m.Written) == 0 && ptr.Deref(c.Have).CloudUpdaterActive
 		if rolls && mustStop && ptr.Deref(v.Units[c.Resource]).CloudUpdaterActive {
 			return stopUpdater(v, c.Unit)
 		}
@@ -63,7 +63,7 @@ func (c Change) Next(v View, memory *Memory) Decision {
 		return done
 	}
 	rollStep := c.Steps[slices.IndexFunc(c.Steps, func(s plan.Step) bool { return s.Action == cloud.Roll })]
-	if !c.Planner.NoRoll {
+	if !c.LeavesMachines() {
 		m.Pending = []plan.Step{rollStep}
 		if d := (roll{c.Unit, c.takeover, v, m}).next(); !d.Done {
 			return d

@@ -116,13 +116,13 @@ func (e edit) pending(fresh *plan.Unit) []plan.Step {
 // shrinkMustWait reports whether a roll comes before the unit's loss. If one is
 // unfinished, the cloud might otherwise part an old machine from its new one.
 func (e edit) shrinkMustWait(fresh *plan.Unit) bool {
-	rolls := e.Has(cloud.Roll) && !e.Planner.NoRoll && !e.m.shrink.rolled
+	rolls := e.Has(cloud.Roll) && !e.LeavesMachines() && !e.m.shrink.rolled
 	return rolls && (e.ReplacesBeforeShrinking() || fresh.Have.Surplus > 0)
 }
 
 // scalerMustWait reports whether an earlier run's hold on the autoscaler guards a roll that is yet to be finished.
 func (e edit) scalerMustWait(fresh *plan.Unit) bool {
-	return e.Has(cloud.Roll) && !e.Planner.NoRoll && !e.m.roll.ended && restrained(fresh.Have) && fresh.Have.Surplus > 0
+	return e.Has(cloud.Roll) && !e.LeavesMachines() && !e.m.roll.ended && restrained(fresh.Have) && fresh.Have.Surplus > 0
 }
 
 // remains reports whether any of a step that was tried is still among the steps.

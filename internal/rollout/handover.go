@@ -30,6 +30,7 @@ type handoverMemory struct {
 	// filled is the most healthy machines that the successors have had, and mostHealthy the most that a wait has seen.
 	filled, mostHealthy int
 	notes               noteMemory
+	soak                soak
 }
 
 // HandoverLoss counts the machines that a handover has removed and its successors have no room for.
@@ -211,6 +212,13 @@ func (h Handover) growSuccessors(v View, m *Memory, left []Unit) Decision {
 // awaitSuccessors is Done if the View shows that an old machine may go.
 func (h Handover) awaitSuccessors(v View, memory *Memory) Decision {
 	m := &memory.handover
+	var machines []cloud.Machine
+	for _, have := range unitsIn(v, h.To) {
+		machines = append(machines, Existing(have)...)
+	}
+	if err := m.soak.check(machines); err != nil {
+		return fail(err)
+	}
 	if healthy := h.healthy(v); healthy < m.sizes.Needed {
 		var problem *cloud.Problem
 		detail := ""
@@ -222,6 +230,9 @@ func (h Handover) awaitSuccessors(v View, memory *Memory) Decision {
 		d := waitForLaunches(fmt.Sprintf("%d of %d new machines are healthy%s", healthy, m.sizes.Needed, detail), problem)
 		d.Progress, m.mostHealthy = healthy > m.mostHealthy, max(m.mostHealthy, healthy)
 		return d
+	}
+	if wait := m.soak.wait(h.To[0].Soak, v.Now, machines); wait != nil {
+		return Decision{Wait: wait}
 	}
 	if ok, stop := h.To[0].Peers.check(v, h.loses()); !ok {
 		return stop

@@ -50,6 +50,7 @@ type rollMemory struct {
 	// ended means that steps which waited for the roll may be sent.
 	ended bool
 
+	soak    soak
 	zones   zoneMemory
 	updater updaterMemory
 }
@@ -156,7 +157,7 @@ func (r roll) decide(have *cloud.Unit, now roster) Decision {
 	case r.Roll == cloud.ByUpdater && len(now.surplus) == 0:
 		return updater{r.Unit, r.v, &r.m.roll}.next(have, now)
 	}
-	if err := r.checkConverges(have, now); err != nil {
+	if err := cmp.Or(r.m.roll.soak.check(now.current), r.checkConverges(have, now)); err != nil {
 		return fail(err)
 	}
 	b := batch{Unit: r.Unit, v: r.v, m: &r.m.roll, have: have, now: now, blocker: r.blocker(have, now)}
@@ -199,6 +200,12 @@ func (r roll) blocker(have *cloud.Unit, now roster) *Wait {
 	}
 	if i := slices.IndexFunc(now.current, func(machine cloud.Machine) bool { return m.batch.has(machine) && isUnhealthy(machine) }); i >= 0 {
 		return &Wait{For: whyUnhealthy(now.current[i]), NewMachines: true}
+	}
+	// A run that resumes a roll cannot tell how long its canary has served, so it starts over.
+	if m.hasOrdered() || len(now.surplus) > 0 {
+		if wait := m.soak.wait(r.Soak, r.v.Now, now.current); wait != nil {
+			return wait
+		}
 	}
 	m.canaryPassed = m.canaryPassed || m.hasOrdered() && slices.ContainsFunc(now.current, IsHealthy)
 	return nil

@@ -20,6 +20,8 @@ type Unit struct {
 	SeesNodes bool
 	// Warmup, if not 0, is how old they must be.
 	Warmup time.Duration
+	// Soak, if not 0, is how long its first new machines must serve before an old one goes.
+	Soak time.Duration
 	// Twins hold the on-demand machines that stand in for those that it cannot get.
 	Twins []Unit
 	// Peers must serve while it loses machines.
@@ -30,6 +32,9 @@ type Unit struct {
 func (u Unit) IsControlPlane() bool {
 	return u.InGroup.Spec != nil && u.InGroup.Spec.Role == fleet.ControlPlane
 }
+
+// LeavesMachines reports whether no machine of its group is to be replaced for now.
+func (u Unit) LeavesMachines() bool { return u.Planner.LeavesMachines(u.InGroup.Spec) }
 
 // ReadsOf asks for the units, and for the Nodes of those that have some.
 func ReadsOf(units ...Unit) Reads {

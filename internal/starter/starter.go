@@ -28,5 +28,6 @@ func WithAccount(text, account string) string {
 	if account == "" {
 		return text
 	}
-	return strings.Replace(text, `# account: "123456789012" # drover then refuses`, `account: "`+account+`" # drover refuses`, 1)
+	text = strings.Replace(text, `# account: "123456789012" # drover then refuses`, `account: "123456789012" # drover refuses`, 1)
+	return strings.ReplaceAll(text, "123456789012", account)
 }

@@ -125,6 +125,9 @@ func CheckAccess(f *fleet.Fleet, r *fleet.Report) {
 	if access.Account != "" && !accountID.MatchString(access.Account) {
 		r.Errorf(at.At("account"), "%q is not an account id, which has 12 digits", suggest.Clip(access.Account))
 	}
+	if role := roleARN.FindStringSubmatch(ptr.Deref(f.EKS).NodeRole); role != nil && access.Account != "" && role[1] != access.Account {
+		r.Warnf(at.At("nodeRole"), "the role is in account %s, and EKS takes only one of the fleet's own, %s", role[1], access.Account)
+	}
 	switch role := roleARN.FindStringSubmatch(access.AssumeRole); {
 	case access.AssumeRole == "":
 	case role == nil:

@@ -55,7 +55,7 @@ func TestAdoptionChangesOnlyWhatTheFileSays(t *testing.T) {
 	w.contains(w.json("old"), `"KeyName":"theirs"`, `"VolumeType":"gp2"`, `"NoDevice":""`, `"Groups":["sg-1","sg-2"]`, "instance-profile/web")
 	equal(w, "defaults", w.data("old").MetadataOptions == nil, true)
 	equal(w, "versions of their template", len(w.versions("old")), 1)
-	equal(w, "tags", w.group("old").TagValues().Keys(), []string{"drover/claims"})
+	equal(w, "tags", w.group("old").TagValues().Keys(), []string{"drover/claims", "drover/was"})
 	equal(w, "policies", len(w.policies()), 1)
 	equal(w, "machines", w.machines("old"), machines)
 

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"time"
 
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -17,6 +19,8 @@ import (
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/debug"
+	"github.com/drover-project/drover/internal/version"
 )
 
 // standInRegion signs requests to an endpoint when no region is named.
@@ -34,6 +38,7 @@ const exchangeTime = 2 * time.Minute
 // repeated only by the executor, after a fresh read.
 func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, error) {
 	noRetries := func() aws.Retryer { return aws.NopRetryer{} }
+	userAgent := awsmiddleware.AddUserAgentKeyValue("drover", version.String())
 	if o.Endpoint != "" {
 		if o.Transport == nil {
 			o.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
@@ -42,12 +47,12 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 			Region:       cmp.Or(region, standInRegion),
 			BaseEndpoint: aws.String(o.Endpoint),
 			Credentials:  credentials.NewStaticCredentialsProvider(cmp.Or(o.SandboxAccount, "sandbox"), "sandbox", ""),
-			HTTPClient: &http.Client{
+			HTTPClient: debug.Sender((&http.Client{
 				Transport:     o.Transport,
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-			},
+			}).Do),
 			Retryer:    noRetries,
-			APIOptions: []func(*middleware.Stack) error{plainBodies, keptBy(o.Limits)},
+			APIOptions: []func(*middleware.Stack) error{plainBodies, keptBy(o.Limits), userAgent},
 		}, nil
 	}
 	client := awshttp.NewBuildableClient().WithTimeout(exchangeTime)
@@ -60,8 +65,8 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 	}
 	// Set only now, so that the clients which fetch credentials keep their
 	// retries. AWS_MAX_ATTEMPTS would wrap the retryer and turn them on again.
-	cfg.Retryer, cfg.RetryMaxAttempts = noRetries, 0
-	cfg.APIOptions = append(cfg.APIOptions, plainBodies, keptBy(o.Limits))
+	cfg.Retryer, cfg.RetryMaxAttempts, cfg.HTTPClient = noRetries, 0, debug.Sender(cfg.HTTPClient.Do)
+	cfg.APIOptions = append(cfg.APIOptions, plainBodies, keptBy(o.Limits), userAgent)
 	return cfg, nil
 }
 

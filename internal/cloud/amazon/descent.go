@@ -25,6 +25,8 @@ type Descent struct {
 	// from names the version that the unit or its ancestor was adopted with, and origin is that if it still exists.
 	from   string
 	origin *Version
+	// lostOwn means that Base is someone else's, since drover's has gone.
+	lostOwn bool
 }
 
 // IsHandEdited reports whether the unit runs a version that drover did not write.
@@ -55,7 +57,9 @@ const impliedPrefix = "none"
 type TemplateUser struct {
 	Unit, Group string
 	// Marked means that it has the group's mark, and AdoptedWith is what it ran when it got that, if it was adopted.
-	Marked      bool
+	Marked bool
+	// Inherits means that its settings began as an adopted unit's.
+	Inherits    bool
 	AdoptedWith string
 	Ref         TemplateRef
 	// Earlier are the other versions that its machines run.
@@ -84,6 +88,10 @@ func (t *Templates) descend(ctx context.Context, user TemplateUser, name string)
 	if user.Marked && d.Live != nil && !t.isOwn(d.Live, user.Group) && d.Live.Ref.asFrom() != user.AdoptedWith {
 		if d.Base, err = t.lastOwnVersion(ctx, user, name); err != nil {
 			return err
+		}
+		// The file alone does not describe such a unit.
+		if d.lostOwn = d.Base == nil && (user.Inherits || user.AdoptedWith != ""); d.lostOwn {
+			d.Base = d.Live
 		}
 	}
 	switch {
@@ -155,6 +163,9 @@ func parseImplied(from, rootDevice string) *Version {
 
 func (d Descent) describeOrigin() string {
 	ref := refFrom(d.from)
+	if ref.IsZero() {
+		return "the record of its first template"
+	}
 	return fmt.Sprintf("version %s of launch template %s", ref.Version, ref.ID)
 }
 

@@ -1,16 +1,20 @@
 package amazon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/debug"
 )
 
 // Wrap classifies the error of an AWS call. It returns nil for nil.
@@ -18,9 +22,12 @@ func Wrap(call string, err error) error {
 	if err == nil {
 		return nil
 	}
-	status := 0
+	status, id := 0, ""
 	if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && reply.Response != nil && reply.Response.Response != nil {
-		status = reply.HTTPStatusCode()
+		status, id = reply.HTTPStatusCode(), debug.RequestID(reply.Response.Header)
+	}
+	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+		id = cmp.Or(reply.RequestID, id)
 	}
 	// The SDK has no type for this. It comes first because its cause may be
 	// another service's reply, or a failure to reach instance metadata.
@@ -29,7 +36,7 @@ func Wrap(call string, err error) error {
 			"no AWS credentials (set AWS_PROFILE, run `aws sso login`, or try --sandbox): %w", err)}
 	}
 	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
-		return &cloud.Error{Kind: kindOf(refusal.ErrorCode(), refusal.ErrorMessage(), status), Call: call, Cause: apiError{refusal}}
+		return &cloud.Error{Kind: kindOf(refusal.ErrorCode(), refusal.ErrorMessage(), status), Call: call, Cause: apiError{refusal, id}}
 	}
 	kind := cloud.TransportKind(err)
 	if kind == cloud.Other && status >= http.StatusInternalServerError {
@@ -39,9 +46,15 @@ func Wrap(call string, err error) error {
 }
 
 // apiError words a service's reply without the SDK's preamble.
-type apiError struct{ reply smithy.APIError }
+type apiError struct {
+	reply     smithy.APIError
+	requestID string
+}
 
-func (e apiError) Error() string { return e.reply.ErrorMessage() + " (" + e.reply.ErrorCode() + ")" }
+func (e apiError) Error() string {
+	return e.reply.ErrorMessage() + " (" + e.reply.ErrorCode() + ")" + cloud.RequestNote("request", e.requestID)
+}
+
 func (e apiError) Unwrap() error { return e.reply }
 
 func kindOf(code, message string, status int) cloud.Kind {

@@ -12,7 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Auto Scaling's limits on one call.
@@ -132,4 +134,13 @@ func (g *Group) Count(u *cloud.Unit) {
 func (a *API) Resize(ctx context.Context, group string, size int) error {
 	return Do(ctx, "resize asg/"+group, a.AutoScaling.SetDesiredCapacity,
 		&autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &group, DesiredCapacity: Int32(size)})
+}
+
+// Settings is as in cloud.Native. The group may be nil.
+func (g *Group) Settings() []byte {
+	own := ptr.Deref(g).AutoScalingGroup
+	own.MinSize, own.MaxSize, own.DesiredCapacity, own.PredictedCapacity, own.WarmPoolSize, own.Instances, own.Status = nil, nil, nil, nil, nil, nil, nil
+	own.VPCZoneIdentifier = new(Join(Sorted(strings.Split(aws.ToString(own.VPCZoneIdentifier), ","))))
+	own.Tags = slicesx.Filter(own.Tags, func(tag types.TagDescription) bool { return !strings.HasPrefix(aws.ToString(tag.Key), OwnPrefix) })
+	return doc.Unordered(own)
 }

@@ -21,6 +21,9 @@ const adoptedTag = OwnPrefix + "adopted"
 // AdoptedWith returns a TemplateUser's AdoptedWith, which is "" unless the tags are of such a unit.
 func AdoptedWith(tags fleet.Labels) string { return tags[adoptedTag] }
 
+// Inherits reports whether the tags are of a unit that descends from an adopted one.
+func Inherits(tags fleet.Labels) bool { return tags[inheritsTag] != "" }
+
 // Lineage is what a unit takes from those before it.
 type Lineage struct {
 	// Want is the unit to plan. One that inherits counts as adopted.
@@ -52,7 +55,7 @@ func LineageOf(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, 
 }
 
 func keepsOwnSettings(g *fleet.Group, u *cloud.Unit, tags fleet.Labels) bool {
-	return u.Mark.Fleet != g.Fleet.Name || u.Mark.Group != g.Name || tags[inheritsTag] != "" || u.WasAdopted
+	return !u.IsMarkedFor(g) || tags[inheritsTag] != "" || u.WasAdopted
 }
 
 // MarkTags returns the tags that a new unit is marked with.
@@ -108,10 +111,10 @@ func (l *Ledger) Anew() {
 	l.stored, l.before = nil, maps.Clone(l.last)
 }
 
-// AdoptionTags returns the tags that mark an adopted unit, whose template has the descent.
-func (l Lineage) AdoptionTags(d Descent) MapEdit {
+// AdoptionTags returns the tags that mark an adopted unit, whose template has this plan.
+func (l Lineage) AdoptionTags(template TemplatePlan) MapEdit {
 	tags := MarkTags(cloud.MarkOf(l.Want))
-	tags[adoptedTag] = cmp.Or(d.from, impliedPrefix)
+	tags[adoptedTag] = cmp.Or(template.note.from, impliedPrefix)
 	return MapEdit{Put: tags}
 }
 

@@ -39,7 +39,12 @@ func (t *Templates) LookUpParameters(ctx context.Context, names []string) error 
 			t.images.parameters[name] = ""
 		}
 		for _, p := range out.Parameters {
-			t.images.parameters[aws.ToString(p.Name)+aws.ToString(p.Selector)] = aws.ToString(p.Value)
+			name, value := aws.ToString(p.Name)+aws.ToString(p.Selector), aws.ToString(p.Value)
+			// A file may name any parameter, and what is kept goes into a saved plan.
+			if strings.HasPrefix(value, "ami-") || strings.HasPrefix(name, "/aws/service/") {
+				value = t.resolved.Keep(name, value)
+			}
+			t.images.parameters[name] = value
 		}
 		return nil
 	})

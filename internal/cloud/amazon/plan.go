@@ -31,6 +31,10 @@ type TemplateSpec struct {
 	Copy bool
 	// Inherits is as in Lineage.
 	Inherits bool
+	// Existing is the unit's name, unless it has yet to be made.
+	Existing string
+	// Others are the versions of its further predecessors, by their names.
+	Others map[string]*Version
 	// BaseRoot is the predecessor's RootDevice.
 	BaseRoot string
 }
@@ -49,6 +53,8 @@ type TemplatePlan struct {
 	// Target is the version to run. Its Version is "" until that has been made,
 	// and its ID too until the template has.
 	Target TemplateRef
+	// Origin is the version that keys which leave the file go back to, or zero.
+	Origin TemplateRef
 
 	// known are versions that may hold what is needed, and isOrigin means that the first is that of the adoption, and does.
 	known        []TemplateRef
@@ -63,6 +69,10 @@ type TemplatePlan struct {
 func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	spec.Descent = t.seenBy(spec.Unit.Group.Name, spec.Descent)
 	g, base, origin := spec.Unit.Group, spec.Base, spec.origin
+	if base == nil && spec.Existing != "" && spec.Unit.Adopted && g.UserData == nil {
+		return TemplatePlan{}, fmt.Errorf(`%s: the launch template of %s has been deleted, and the file may not hold all that it did; `+
+			`point the group at another, or spell out its settings with userData, or userData: "" for none`, g.Source, spec.Existing)
+	}
 	baseRoot := cmp.Or(spec.RootDevice, t.rootOf(base))
 	if spec.Copy {
 		if baseRoot = cmp.Or(spec.BaseRoot, t.rootOf(base)); spec.RootDevice != "" {
@@ -107,7 +117,7 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 		wanted = spec.withNewDefaults(wanted)
 	}
 	plan := TemplatePlan{
-		Changes: changesOf(result.Differences, base == nil), Target: ptr.Deref(spec.Live).Ref, mark: cloud.MarkOf(spec.Unit), data: result.Merged, changesImage: newImage,
+		Changes: changesOf(result.Differences, base == nil), Target: ptr.Deref(spec.Live).Ref, Origin: ptr.Deref(spec.origin).Ref, mark: cloud.MarkOf(spec.Unit), data: result.Merged, changesImage: newImage,
 		note: note{root: root, alias: pinned.alias, by: by, from: spec.from, previous: pinned.previous, claims: result.Claims},
 	}
 	if movesDisk := base != nil && root == os.DataDevice && baseRoot != root; movesDisk && (plan.Moves() || spec.Copy) {
@@ -116,7 +126,16 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 		plan.note.root = baseRoot
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("disk is set on %s, and %s keeps containers on %s; the next change that replaces the machines moves it", baseRoot, os.Name, root))
 	}
-	if spec.from != "" && origin == nil {
+	if spec.lostOwn {
+		plan.Warnings = append(plan.Warnings, cloud.OwnTemplateGone(cmp.Or(spec.Existing, "its predecessor"), "launch template "+spec.Live.Ref.String()))
+	}
+	for _, name := range slices.Sorted(maps.Keys(spec.Others)) {
+		other := spec.Others[name].document(baseRoot)
+		if unlike := doc.Unlike(other, spec.Base.document(baseRoot), plan.data, spelling); len(unlike) > 0 {
+			plan.Warnings = append(plan.Warnings, cloud.UnlikePredecessor(name, changesOf(unlike, false)))
+		}
+	}
+	if (spec.from != "" || spec.Unit.Adopted) && origin == nil {
 		if err := plan.checkWithdrawn(spec, doc.Withdrawn(base.document(baseRoot), wanted, claimed, spelling)); err != nil {
 			return plan, err
 		}
@@ -176,7 +195,7 @@ func (p *TemplatePlan) undoHandEdit(spec TemplateSpec, live *doc.Node) {
 		})...)
 	}
 	p.Changes = append(undone, cloud.Change{Field: "writtenBy", From: "someone else", To: "drover"})
-	p.Warnings = append(p.Warnings, cloud.HandEdited(spec.Unit.Name, "launch template "+spec.Live.Ref.String()))
+	p.Warnings = append(p.Warnings, cloud.HandEdited(spec.Existing, "launch template "+spec.Live.Ref.String()))
 }
 
 // ReturnsToOrigin reports whether the unit goes back to the version that it was adopted with.

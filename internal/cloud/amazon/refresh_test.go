@@ -107,5 +107,5 @@ func TestAdoptedGroupRollsOnlyForTheFile(t *testing.T) {
 	w.apply(adopting("machineTypes: [m6i.large, m6a.large]", "aws: {keyPair: ours}"))
 	w.NoRoll = false
 	equal(w, "replaced by going back", w.apply(adopting("machineTypes: [m6i.large, m6a.large]", "aws: {keyPair: theirs}")).MachineCounts().Replaced, 0)
-	equal(w, "template", w.group("old").Template().String(), "old version 2")
+	equal(w, "template", w.group("old").Template().String(), "old version $Latest")
 }

@@ -3,6 +3,7 @@ package amazon
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -55,6 +56,11 @@ func (s *Schedules) Bounds(g *Group, live, file fleet.Size, ledger *Ledger) (fle
 	var warnings []string
 	pick := func(bound string, live, file int, setBy func(types.ScheduledUpdateGroupAction) *int32) int {
 		if live == file || ledger.Claimed(boundsClaim) && !ledger.Claimed(bound+"="+strconv.Itoa(file)) {
+			return file
+		}
+		// With no record of what the file last said, a higher bound that no action sets is taken for an edit.
+		isScheduled := func(a types.ScheduledUpdateGroupAction) bool { return setBy(a) != nil && Int(setBy(a)) == file }
+		if !ledger.Claimed(boundsClaim) && file > live && !slices.ContainsFunc(actions, isScheduled) {
 			return file
 		}
 		for _, action := range actions {

@@ -126,7 +126,7 @@ func TestWhatEKSFixesIsHandedOver(t *testing.T) {
 	for _, c := range []struct{ from, to, want string }{
 		{"spot: false", "machineTypes: [m6i.large]", "[m6i.large] ON_DEMAND AL2023_x86_64_STANDARD"},
 		{"spot: false", "machineTypes: [m7g.large]", "AL2023_ARM_64_STANDARD"},
-		{"eks: {amiType: BOTTLEROCKET_x86_64}", "machineTypes: [m7g.large]", "BOTTLEROCKET_ARM_64"},
+		{"eks: {amiType: BOTTLEROCKET_x86_64}", "machineTypes: [m7g.large]", "AL2023_ARM_64_STANDARD"},
 		{"eks: {version: '1.32'}", "spot: true", "SPOT AL2023_x86_64_STANDARD 1.32"},
 		{"spot: false", twoZones, "[subnet-a subnet-b]"},
 		{"spot: false", "image: ami-1, userData: join", "CUSTOM"},
@@ -145,6 +145,14 @@ func TestWhatEKSFixesIsHandedOver(t *testing.T) {
 			equal(w, "machines", len(w.machines("web-g2")), 3)
 		})
 	}
+}
+
+func TestAnImageTypeThatHasLeftTheFileFollowsTheMachines(t *testing.T) {
+	w := newWorld(t)
+	for _, fields := range []string{"spot: false", "eks: {amiType: BOTTLEROCKET_x86_64}", "spot: false", "machineTypes: [m7g.large]"} {
+		w.apply(web(onEKS, fields))
+	}
+	equal(w, "image type", w.nodegroup("web-g4").AmiType, ekstypes.AMITypesAl2023Arm64Standard)
 }
 
 func TestSuccessorOfAnAdoptedNodeGroupKeepsItsSettings(t *testing.T) {

@@ -61,9 +61,10 @@ func (r TemplateRef) String() string {
 
 // Templates reads and writes one fleet's launch templates, and remembers what it saw.
 type Templates struct {
-	api   *API
-	fleet *fleet.Fleet
-	move  cloud.ImageMove
+	api      *API
+	fleet    *fleet.Fleet
+	move     cloud.ImageMove
+	resolved *cloud.Resolved
 
 	mu     sync.Mutex
 	byName map[string]template
@@ -82,7 +83,7 @@ type template struct {
 // NewTemplates returns the launch templates of a fleet. It makes no request.
 func NewTemplates(api *API, f *fleet.Fleet, o cloud.Options) *Templates {
 	return &Templates{
-		api: api, fleet: f, move: o.Images, byName: map[string]template{}, versions: map[TemplateRef]*Version{},
+		api: api, fleet: f, move: o.Images, resolved: o.Resolved, byName: map[string]template{}, versions: map[TemplateRef]*Version{},
 		images: images{parameters: fleet.Labels{}, byID: map[string]image{}},
 	}
 }

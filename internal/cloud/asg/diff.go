@@ -36,13 +36,14 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	delta := cloud.Delta{
 		Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(), MayLeaveMachinesBehind: plan.strands(),
 		Unchecked: p.traffic.Unchecked(have), LeftBehind: plan.bequest.LeftBehind,
-		Bounds:   &plan.to.settings.bounds,
-		Warnings: slices.Concat(plan.warnings, plan.template.Warnings, p.blindSpots()),
-		Uses:     p.withTemplate(p.overrideTemplates(plan.base.group), plan.template.Target),
+		GainsBalancer: len(plan.loadBalancers.Add)+len(plan.targetGroups.Add) > 0,
+		Bounds:        &plan.to.settings.bounds,
+		Warnings:      slices.Concat(plan.warnings, plan.template.Warnings, p.blindSpots()),
+		Uses:          p.withTemplate(p.withTemplate(p.overrideTemplates(plan.base.group), plan.template.Target), plan.template.Origin),
 	}
 	if have != nil {
 		p.describeRoll(&delta, plan, have)
-		if p.marksAdopted && want.Adopted && !have.WasAdopted {
+		if p.marksAdopted && !have.IsMarkedFor(want.Group) {
 			delta.Edits = append(delta.Edits, cloud.MarkEdit(have.Resource, want))
 		}
 	} else {

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
@@ -28,8 +30,10 @@ type unitPlan struct {
 	base   *record
 	ledger *amazon.Ledger
 
-	from, to                               shape
-	template                               amazon.TemplatePlan
+	from, to shape
+	template amazon.TemplatePlan
+	// templateRef is the template's Target as a request is to name it.
+	templateRef                            amazon.TemplateRef
 	tags                                   amazon.MapEdit
 	loadBalancers, targetGroups, suspended amazon.SetEdit
 	policy                                 policyPlan
@@ -100,7 +104,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 		subnets, subnetErr = p.api.SuccessorSubnets(plan.Lineage, origins, network, plan.ledger)
 	}
 	plan.to.placement = placement{zones: want.Zones, subnets: subnets}
-	if err := errors.Join(subnetErr, p.planTemplate(plan)); err != nil {
+	if err := errors.Join(subnetErr, p.planTemplate(plan, origins)); err != nil {
 		return nil, err
 	}
 	if plan.base.group == nil && len(plan.to.launch.machineTypes) == 0 {
@@ -127,10 +131,19 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	return plan, amazon.CheckRoom(plan.unit, plan.live.TagValues(), tags)
 }
 
-func (p *Provider) planTemplate(plan *unitPlan) (err error) {
+func (p *Provider) planTemplate(plan *unitPlan, predecessors []*cloud.Unit) (err error) {
 	descent := plan.base.descent
 	spec := amazon.TemplateSpec{
 		Unit: plan.Want, Descent: descent, Extra: plan.to.launch.templateFields(descent), Copy: plan.live == nil && descent.Base != nil, Inherits: plan.Inherits,
+	}
+	if spec.Existing, spec.Others = ptr.Deref(plan.have).Name, map[string]*amazon.Version{}; spec.Copy {
+		for _, other := range predecessors[1:] {
+			spec.Others[other.Name] = recordOf(other).descent.Base
+		}
+	}
+	// Nothing else would show afterwards that an adopted group's outdated machines are drover's to replace.
+	if plan.Want.Adopted && (descent.IsHandEdited() || plan.ledger.Claimed(undoneClaim)) {
+		plan.ledger.Claim(undoneClaim)
 	}
 	spec.Retyped = !slices.Equal(plan.from.launch.machineTypes, plan.to.launch.machineTypes)
 	if ptr.Deref(plan.live).LaunchConfigurationName != nil && plan.live.Template().IsZero() {
@@ -143,7 +156,28 @@ func (p *Provider) planTemplate(plan *unitPlan) (err error) {
 	if plan.template, err = p.templates.Compare(spec); err != nil {
 		return err
 	}
-	return p.templates.Place(&plan.template, p.templateName(plan.unit.Name), p.earlierTemplates(plan.live)...)
+	if err := p.templates.Place(&plan.template, p.templateName(plan.unit.Name), p.earlierTemplates(plan.live)...); err != nil {
+		return err
+	}
+	if plan.templateRef = plan.template.Target; plan.live != nil && plan.Want.Adopted {
+		p.keepFollowing(plan)
+	}
+	return nil
+}
+
+// keepFollowing has an adopted group that comes back to its template follow $Latest or $Default again, if that still is this version.
+func (p *Provider) keepFollowing(plan *unitPlan) {
+	const path = "templateVersion"
+	followed := plan.template.Target
+	if followed.Version = doc.Original(plan.ledger.Originals, path, plan.live.Template().Version); !strings.HasPrefix(followed.Version, "$") {
+		return
+	}
+	switch {
+	case plan.template.Target.Name == p.templateName(plan.unit.Name):
+		doc.Keep(plan.ledger.Originals, path, followed.Version)
+	case p.templates.Resolve(followed) == plan.template.Target:
+		plan.templateRef = followed
+	}
 }
 
 // rezoningRolls reports whether the new zones make Auto Scaling move machines.

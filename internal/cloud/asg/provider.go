@@ -78,6 +78,11 @@ var (
 
 func (*record) Platform() fleet.Platform { return fleet.AWS }
 
+// Settings implements cloud.Native.
+func (r *record) Settings() []byte {
+	return r.group.Settings()
+}
+
 func recordOf(u *cloud.Unit) *record { return cloud.NativeOf[record](u) }
 
 func groupOf(u *cloud.Unit) *amazon.Group { return recordOf(u).group }

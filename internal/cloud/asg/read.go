@@ -91,7 +91,7 @@ func (p *Provider) checkTargets(ctx context.Context, groups []*amazon.Group) err
 func (p *Provider) templateUser(u *cloud.Unit) amazon.TemplateUser {
 	r, group := recordOf(u), p.owner.GroupOf(u)
 	return amazon.TemplateUser{
-		Unit: u.Name, Group: group, Marked: u.Mark.Fleet == p.fleet.Name && u.Mark.Group == group, AdoptedWith: amazon.AdoptedWith(tagsOf(u)),
+		Unit: u.Name, Group: group, Marked: u.Mark.Fleet == p.fleet.Name && u.Mark.Group == group, AdoptedWith: amazon.AdoptedWith(tagsOf(u)), Inherits: amazon.Inherits(tagsOf(u)),
 		Ref: r.group.Template(), Earlier: p.earlierTemplates(r.group), Descent: &r.descent,
 	}
 }

@@ -16,6 +16,9 @@ import (
 // whose template is not drover's, which nothing else would show afterwards.
 const retypedClaim = "machineTypes"
 
+// undoneClaim records that drover has taken such a group off a template that someone put it on.
+const undoneClaim = "undone"
+
 // replacementFor picks how drover replaces a group's machines. With weights, a
 // machine's place is not taken by exactly one other. An instance refresh asks no load
 // balancer unless the health check is theirs, and a surge would draw on a warm pool's old machines.
@@ -24,7 +27,7 @@ func replacementFor(g *fleet.Group, live *amazon.Group) cloud.Replacement {
 	switch {
 	case g.Role == fleet.ControlPlane:
 		return cloud.ByRecreation
-	case !balanced && (!g.IsWorker() || weighted(live)):
+	case !balanced && !g.Soaks() && (!g.IsWorker() || weighted(live)):
 		return cloud.ByUpdater
 	case weighted(live) || ptr.Deref(live).WarmPoolConfiguration != nil:
 		return cloud.BySuccessor
@@ -57,7 +60,7 @@ func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.
 // outdatedByFile is false for an adopted group that only its own template has outdated.
 func (p *Provider) outdatedByFile(plan *unitPlan) bool {
 	retyped := plan.retypes() || plan.ledger.Claimed(retypedClaim)
-	return plan.template.Moves() || p.templates.Owns(plan.template.Target) || slices.ContainsFunc(plan.live.Machines(), func(i types.Instance) bool {
+	return plan.template.Moves() || plan.ledger.Claimed(undoneClaim) || p.templates.Owns(plan.template.Target) || slices.ContainsFunc(plan.live.Machines(), func(i types.Instance) bool {
 		return p.templates.Owns(amazon.RefOf(i.LaunchTemplate)) || retyped && !slices.Contains(plan.to.launch.machineTypes, aws.ToString(i.InstanceType))
 	})
 }

@@ -87,7 +87,7 @@ func (p *unitPlan) copyEdits() (edits []cloud.Edit) {
 	for _, policy := range p.copies {
 		changes := []cloud.Change{{Field: "autoscaler", To: "as on " + p.Origin.Name + ", and off until that has gone"}}
 		if onCPU(policy) {
-			changes = append(changes, p.afterCopy...)
+			changes = append(changes, slices.Clone(p.afterCopy).Gradually()...) // the copy is made switched off
 		}
 		edits = append(edits, cloud.Edit{
 			Action: cloud.Create, Resource: cloud.Resource{Kind: kindPolicy, Name: aws.ToString(policy.PolicyName)}, Part: partCopy, Changes: changes,

@@ -36,7 +36,7 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case (amazon.IsBequest(edit) || edit.Part == cloud.PartJoined) && plan.live == nil:
 		err = &cloud.Error{Kind: cloud.Conflict, Call: "update " + plan.unit.String(), Cause: errors.New("it is not listed yet")}
 	case edit.Part == cloud.PartMark:
-		err = p.api.Tag(ctx, plan.live, plan.AdoptionTags(plan.base.descent))
+		err = p.api.Tag(ctx, plan.live, plan.AdoptionTags(plan.template))
 	case amazon.IsBequest(edit):
 		err = p.api.Bequeath(ctx, plan.live, plan.bequest, edit)
 	case edit.Part == partCopy:
@@ -151,7 +151,7 @@ func (p *Provider) reshape(ctx context.Context, plan *unitPlan, from, to shape, 
 	if relaunches {
 		template := plan.live.Template()
 		if plan.template.Moves() {
-			template = plan.template.Target
+			template = plan.templateRef
 		}
 		if err := plan.template.Ready(); err != nil {
 			return err

@@ -80,3 +80,9 @@ func Withdrawn(live, wanted *Node, claimed Claims, rules Rules) (paths []string)
 	}
 	return paths
 }
+
+// Unlike returns how merged differs from other, at the paths where other is not like base.
+func Unlike(other, base, merged *Node, rules Rules) []Difference {
+	unlike := pathsOf(Diff(other, base, rules))
+	return slices.DeleteFunc(Diff(other, merged, rules), func(d Difference) bool { return !unlike[d.Path] })
+}

@@ -36,12 +36,12 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	}
 	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Bounds: &plan.config.bounds, Warnings: plan.warnings, NodeRole: plan.to.role, LeftBehind: plan.bequest.LeftBehind}
 	if have == nil {
-		delta.Edits, delta.Uses = plan.createEdits(), []cloud.Resource{plan.template.Target.Resource()}
+		delta.Edits, delta.Uses = plan.createEdits(), []cloud.Resource{plan.template.Target.Resource(), plan.template.Origin.Resource()}
 		delta.Warnings, delta.LeftBehind = slices.Concat(delta.Warnings, p.olderThanCluster(plan)), slices.Concat(delta.LeftBehind, plan.notInherited())
 		return delta, nil
 	}
-	delta.Edits, delta.Uses, delta.Outdated = plan.updateEdits(), have.Uses, have.Outdated
-	if p.marksAdopted && want.Adopted && !have.WasAdopted {
+	delta.Edits, delta.Uses, delta.Outdated = plan.updateEdits(), append(slices.Clip(have.Uses), plan.template.Origin.Resource()), have.Outdated
+	if p.marksAdopted && !have.IsMarkedFor(want.Group) {
 		delta.Edits = append(delta.Edits, cloud.MarkEdit(have.Resource, want))
 	}
 	delta.PlatformRoll = "EKS rolls the nodes itself, with no canary, and may take down as many as rollout.maxUnavailable, which is at least 1"

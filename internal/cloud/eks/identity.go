@@ -73,8 +73,20 @@ func wantedIdentity(want *layout.Unit, from identity, ledger *amazon.Ledger) (to
 	if g.Image != "" || g.EKS.AMIType != "" {
 		amiType = amiTypeOf(g)
 	}
-	if from.amiType != "" {
+	switch standard := standardFor(to.machineTypes); {
+	case !want.Adopted && amiType != "":
+		ledger.Claim("amiType")
+	case !want.Adopted && ledger.Claimed("amiType"):
+		amiType = standard
+	case !want.Adopted:
+		amiType = from.amiType
+	case from.amiType != "":
+		given := amiType != ""
 		amiType = doc.Override(ledger.Originals, "amiType", ptr.NonZero(amiType), from.amiType)
+		// The original may not run the machine types that have come since.
+		if !given && amiType != from.amiType && (architectureOf(amiType) != architectureOf(standard) || driverless(amiType, to.machineTypes) != "") {
+			amiType = refit(amiType, standard)
+		}
 	}
 	if to.amiType = amiType; amiType == "" || amiType == types.AMITypesCustom && !want.Adopted {
 		to.amiType = amiTypeOf(g)

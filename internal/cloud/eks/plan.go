@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/cloud/doc"
@@ -126,6 +128,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit) (err error) {
 	spec := amazon.TemplateSpec{Unit: want, Descent: p.launches(plan.record), RootDevice: dataDevice(plan.to.amiType), Inherits: plan.Inherits}
 	n, name := plan.nodegroup, p.templateName(plan.unit.Name)
+	spec.Existing = aws.ToString(ptr.Deref(n).NodegroupName)
 	if origin := recordOf(plan.Origin); n == nil && p.launches(origin).Base != nil {
 		spec.Descent, spec.Copy, spec.BaseRoot = p.launches(origin), true, dataDevice(origin.nodegroup.AmiType)
 	}

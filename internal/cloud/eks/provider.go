@@ -4,6 +4,8 @@ package eks
 
 import (
 	"context"
+	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,8 +13,10 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // The kinds of resource, besides launch templates.
@@ -64,6 +68,14 @@ type record struct {
 }
 
 func (*record) Platform() fleet.Platform { return fleet.EKS }
+
+// Settings implements cloud.Native.
+func (r *record) Settings() []byte {
+	n := ptr.Deref(r.nodegroup)
+	n.ScalingConfig, n.ModifiedAt, n.Status, n.Health, n.Tags = nil, nil, "", nil, maps.Clone(n.Tags)
+	maps.DeleteFunc(n.Tags, func(key, _ string) bool { return strings.HasPrefix(key, amazon.OwnPrefix) })
+	return append(doc.Unordered(n), r.backing.Settings()...)
+}
 
 func recordOf(u *cloud.Unit) *record { return cloud.NativeOf[record](u) }
 

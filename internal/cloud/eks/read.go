@@ -63,7 +63,7 @@ func (p *Provider) prepare(ctx context.Context, owned []*cloud.Unit) error {
 func (p *Provider) templateUser(u *cloud.Unit) amazon.TemplateUser {
 	r, group := recordOf(u), p.owner.GroupOf(u)
 	return amazon.TemplateUser{
-		Unit: u.Name, Group: group, Marked: u.Mark.Fleet == p.fleet.Name && u.Mark.Group == group, AdoptedWith: amazon.AdoptedWith(tagsOf(u)),
+		Unit: u.Name, Group: group, Marked: u.Mark.Fleet == p.fleet.Name && u.Mark.Group == group, AdoptedWith: amazon.AdoptedWith(tagsOf(u)), Inherits: amazon.Inherits(tagsOf(u)),
 		Ref: templateOf(r.nodegroup), Descent: &r.descent,
 	}
 }

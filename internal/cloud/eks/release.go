@@ -185,7 +185,10 @@ func (p *Provider) moveBuild(plan *unitPlan, to release) (build, warning string)
 	}
 	switch {
 	case p.move == cloud.UpgradeImages && to.build == "":
-		plan.previous = aws.ToString(runs.ReleaseVersion)
+		// It is named, or EKS would take whichever is the newest by then.
+		if plan.previous = aws.ToString(runs.ReleaseVersion); strings.HasPrefix(newest, to.version+".") {
+			to.build = newest
+		}
 	case to.build == "":
 	case p.move == cloud.PreviousImages && previous != "":
 		to.build, plan.previous = previous, ""

@@ -42,7 +42,7 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case job.Have == nil:
 		err = &cloud.Error{Kind: cloud.Conflict, Call: "update " + plan.unit.String(), Cause: errors.New("it is not listed yet")}
 	case edit.Part == cloud.PartMark:
-		err = p.tag(ctx, plan.nodegroup, plan.AdoptionTags(plan.descent))
+		err = p.tag(ctx, plan.nodegroup, plan.AdoptionTags(plan.template))
 	case edit.Part == partVersion:
 		err = p.roll(ctx, plan, job)
 	default:

@@ -73,8 +73,17 @@ func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit, predecessor
 		}
 		plan.missing = p.templates[p.link(plan.SelfLink)] == nil
 	}
-	if have != nil && plan.stranger != nil {
-		plan.showHandEdit(have)
+	switch {
+	case source == nil:
+	case plan.lostOwn:
+		plan.warnings = append(plan.warnings, cloud.OwnTemplateGone(source.Name, "template "+plan.base.Name))
+	case plan.stranger != nil:
+		plan.showHandEdit(source)
+	}
+	for _, other := range predecessors {
+		if unlike := doc.Unlike(recordOf(other).template.properties(), plan.base.properties(), plan.properties(), spelling); have == nil && other != source && len(unlike) > 0 {
+			plan.warnings = append(plan.warnings, cloud.UnlikePredecessor(other.Name, changesOf(unlike, g.GCE.UserDataKey)))
+		}
 	}
 	return plan, nil
 }
@@ -115,11 +124,12 @@ func (p *Provider) fitting(want *layout.Unit, have *cloud.Unit, d descent, wante
 // checkWithdrawn finds the keys that have left the file and cannot go back to their originals.
 // Without its script a machine would boot and do nothing, so that is refused.
 func (plan *templatePlan) checkWithdrawn(g *fleet.Group, wanted *doc.Node) error {
-	if plan.descent.from == "" || plan.origin != nil {
+	if plan.base.takesDefaults(g) || plan.origin != nil {
 		return nil
 	}
 	for _, field := range doc.Withdrawn(plan.base.properties(), wanted, plan.base.claimsOf(g.Name), spelling) {
-		gone := cloud.OriginGone("template "+path.Base(plan.descent.from), fieldNames.Replace(field))
+		origin := either(plan.descent.from == "", "the record of its first template", "template "+path.Base(plan.descent.from))
+		gone := cloud.OriginGone(origin, fieldNames.Replace(field))
 		if strings.HasPrefix(field, "metadata.") {
 			return fmt.Errorf("%s: %s; give it a value, or set it to null in gce.raw", g.Source, gone)
 		}

@@ -99,6 +99,9 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		return cloud.Delta{}, err
 	}
 	delta := cloud.Delta{Unit: plan.unit, Sizing: plan.scaler.sizing, Floor: plan.scaler.floor, Uses: []cloud.Resource{plan.template.resource()}}
+	if origin := plan.template.origin; origin != nil {
+		delta.Uses = append(delta.Uses, origin.resource()) // keys that leave the file go back to it
+	}
 	if have == nil {
 		delta.Edits = createEdits(want, plan)
 	} else if err := updateEdits(&delta, want, have, plan); err != nil {

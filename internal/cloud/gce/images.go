@@ -113,10 +113,11 @@ func (p *Provider) lookUpImage(ctx context.Context, link google.Link) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	answers[link.String()], p.images.described[link.String()] = answer, image
-	if link.Kind == kindFamily && image != nil {
+	if p.images.described[link.String()] = image; link.Kind == kindFamily && image != nil {
 		p.images.described[answer] = image
+		answer = p.options.Resolved.Keep(link.String(), answer)
 	}
+	answers[link.String()] = answer
 	return nil
 }
 
@@ -177,7 +178,8 @@ func (p *Provider) pinImage(g *fleet.Group, base *template) (pin, error) {
 	kept := pin{image: live, family: family, previous: base.previous}
 	switch hasMoved := newest != "" && !google.SameLink(live, newest); {
 	case p.options.Images == cloud.UpgradeImages && hasMoved:
-		kept.image, kept.previous = newest, live
+		// A template that names the family itself does not say which image its machines had.
+		kept.image, kept.previous = newest, either(google.SameLink(live, family), "", live)
 	case p.options.Images == cloud.PreviousImages && kept.previous != "":
 		kept.image, kept.previous = kept.previous, ""
 	case p.options.Images == cloud.PreviousImages:

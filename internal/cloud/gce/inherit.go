@@ -17,7 +17,7 @@ import (
 
 // keepsOwn reports whether a MIG keeps the settings that the file leaves out.
 func keepsOwn(want *layout.Unit, u *cloud.Unit) bool {
-	return u.Mark.Fleet != want.Group.Fleet.Name || u.Mark.Group != want.Group.Name || descendsFromAdopted(markTextOf(recordOf(u).mig))
+	return !u.IsMarkedFor(want.Group) || descendsFromAdopted(markTextOf(recordOf(u).mig))
 }
 
 // keptSettings returns what a MIG has where the file is silent, or nil if that

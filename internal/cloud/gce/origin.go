@@ -25,6 +25,8 @@ type descent struct {
 	origin *template
 	// stranger is the template that was put there by hand, if one was.
 	stranger *template
+	// lostOwn means that base is such a template after all, since the unit's own has gone.
+	lostOwn bool
 }
 
 // descentOf takes a nil unit for one that follows its siblings. The caller holds p.mu.
@@ -39,6 +41,10 @@ func (p *Provider) descentOf(g *fleet.Group, u *cloud.Unit) descent {
 	d := descent{base: r.template}
 	if r.template != nil && !p.mayRun(g, u, r.template) {
 		d.base, d.stranger = p.lastOwnTemplate(g, u), r.template
+		// The file alone does not describe such a unit.
+		if d.lostOwn = d.base == nil && descendsFromAdopted(markTextOf(r.mig)); d.lostOwn {
+			d.base, d.stranger = r.template, nil
+		}
 	} else if r.mig != nil {
 		for _, version := range r.mig.Versions {
 			if t := p.templates[p.link(version.InstanceTemplate)]; t != nil && !p.mayRun(g, u, t) {
@@ -51,19 +57,25 @@ func (p *Provider) descentOf(g *fleet.Group, u *cloud.Unit) descent {
 	case d.base.group != g.Name:
 		d.from, d.origin = p.shortLink(d.base.SelfLink), d.base
 	case d.base.from != "":
-		d.from, d.origin = d.base.from, p.templates[p.link(d.base.from)]
+		// One of that name may have been made since.
+		if d.from, d.origin = d.base.from, p.templates[p.link(d.base.from)]; d.origin.isNewerThan(d.base) {
+			d.origin = nil
+		}
 	}
 	return d
 }
 
 // mayRun reports whether a template is drover's, or one that the group was adopted with.
 func (p *Provider) mayRun(g *fleet.Group, u *cloud.Unit, t *template) bool {
-	isAdopted := func(u *cloud.Unit) bool { return u.Mark.Fleet != p.fleet.Name || u.Mark.Group != g.Name }
-	if t.group == g.Name || isAdopted(u) || len(g.Adopt) > 0 && len(p.byGroup[g.Name]) == 0 && !u.WasAdopted {
+	switch {
+	case t.group == g.Name, !u.IsMarkedFor(g):
 		return true
+	case u.WasAdopted:
+		return p.adoptedWith(u) == t
 	}
-	return slices.ContainsFunc(append(slices.Clip(p.siblings[g.Name]), u), func(other *cloud.Unit) bool {
-		return p.adoptedWith(other) == t || isAdopted(other) && recordOf(other).template == t
+	// A unit that drover has added to an adopted group may share a sibling's.
+	return slices.ContainsFunc(p.siblings[g.Name], func(other *cloud.Unit) bool {
+		return p.adoptedWith(other) == t || !other.IsMarkedFor(g) && recordOf(other).template == t
 	})
 }
 
@@ -83,7 +95,11 @@ func (p *Provider) lastOwnTemplate(g *fleet.Group, u *cloud.Unit) *template {
 		slicesx.Map(p.siblings[g.Name], func(sibling *cloud.Unit) *template { return recordOf(sibling).template }),
 		slices.SortedStableFunc(slices.Values(p.byGroup[g.Name]), newestFirst),
 		[]*template{p.adoptedWith(u)})
-	if i := slices.IndexFunc(candidates, func(t *template) bool { return t != nil && p.mayRun(g, u, t) }); i >= 0 {
+	// Adopted units need not be alike, so each has a line of its own.
+	isOfItsLine := func(t *template) bool {
+		return !u.WasAdopted || t.group != g.Name || t.from == cloud.MarkField(markTextOf(recordOf(u).mig), "template")
+	}
+	if i := slices.IndexFunc(candidates, func(t *template) bool { return t != nil && p.mayRun(g, u, t) && isOfItsLine(t) }); i >= 0 {
 		return candidates[i]
 	}
 	return nil
@@ -102,7 +118,7 @@ func markTextOf(mig *compute.InstanceGroupManager) string {
 
 // markEdits are for --mark-adopted.
 func (p *Provider) markEdits(want *layout.Unit, have *cloud.Unit) []cloud.Edit {
-	if !p.options.MarkAdopted || !want.Adopted || have == nil || have.WasAdopted {
+	if !p.options.MarkAdopted || have == nil || have.IsMarkedFor(want.Group) {
 		return nil
 	}
 	return []cloud.Edit{cloud.MarkEdit(withKind(have.Resource, google.KindNote), want)}

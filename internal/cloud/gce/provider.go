@@ -4,15 +4,18 @@ package gce
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/singleflight"
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // The kinds of resource.
@@ -69,6 +72,15 @@ type record struct {
 }
 
 func (*record) Platform() fleet.Platform { return fleet.GCE }
+
+// Settings implements cloud.Native.
+func (r *record) Settings() []byte {
+	mig, policy := ptr.Deref(r.mig), ptr.Deref(ptr.Deref(r.scaler).AutoscalingPolicy)
+	mig.TargetSize, mig.CurrentActions, mig.Status, mig.Fingerprint = 0, nil, nil, ""
+	mig.NamedPorts = slices.DeleteFunc(slices.Clone(mig.NamedPorts), google.IsNote)
+	policy.MinNumReplicas, policy.MaxNumReplicas = 0, 0
+	return append(doc.Unordered(mig), doc.Unordered(policy)...)
+}
 
 func recordOf(u *cloud.Unit) *record { return cloud.NativeOf[record](u) }
 

@@ -20,14 +20,14 @@ var _ cloud.Roller = (*Provider)(nil)
 // replacement picks the way to replace a MIG's outdated machines once the plan is carried out.
 func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPlan) (cloud.Replacement, []string) {
 	r := recordOf(have)
-	// Google's updater asks no load balancer.
+	// Google's updater asks no load balancer, and does not stop after a canary.
 	heedsBalancers := (have.Balanced || len(plan.joins.joins) > 0) && !p.options.IgnoreBalancers
 	switch needsUpdater := plan.scaler.active() || plan.to.redistribute; {
 	case rollsItself(r), want.Adopted && !plan.retemplate && !have.CloudUpdaterActive && !p.hasRetemplated(have):
 		return cloud.NotByDrover, nil
 	case stateful(r):
 		return cloud.ByRecreation, []string{fmt.Sprintf("%s is stateful, so each machine stops before it is made anew with its disks and addresses", have.Name)}
-	case needsUpdater && heedsBalancers && !plan.to.redistribute && plan.scaler.sizing != cloud.Foreign:
+	case needsUpdater && (heedsBalancers || want.Group.Soaks()) && !plan.to.redistribute && plan.scaler.sizing != cloud.Foreign:
 		return cloud.BySurge, nil
 	case needsUpdater && (len(plan.to.machineTypes) > 0 || heedsBalancers && plan.to.redistribute):
 		return cloud.BySuccessor, nil
@@ -40,10 +40,13 @@ func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPla
 }
 
 // hasRetemplated reports whether a MIG or, after a rollback, any of its machines has a template of drover's.
+// A marked one's machines may also be from a later template than its own, which drover has taken it off.
 func (p *Provider) hasRetemplated(u *cloud.Unit) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.ContainsFunc(append(p.templatesInUse(u), recordOf(u).template), func(t *template) bool { return t.group == p.owner.GroupOf(u) })
+	return slices.ContainsFunc(append(p.templatesInUse(u), recordOf(u).template), func(t *template) bool {
+		return t.group == p.owner.GroupOf(u) || u.WasAdopted && t.isNewerThan(recordOf(u).template)
+	})
 }
 
 func sizeLimit(mig cloud.Resource) int {

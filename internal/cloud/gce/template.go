@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"google.golang.org/api/compute/v1"
 
@@ -50,6 +51,16 @@ func (t *template) properties() *doc.Node {
 		return nil
 	}
 	return t.document()
+}
+
+// isNewerThan is false if either is nil.
+func (t *template) isNewerThan(other *template) bool {
+	if t == nil || other == nil {
+		return false
+	}
+	made, _ := time.Parse(time.RFC3339, t.CreationTimestamp) // it comes from the server
+	otherMade, _ := time.Parse(time.RFC3339, other.CreationTimestamp)
+	return made.After(otherMade)
 }
 
 func (t *template) image() string {

@@ -15,6 +15,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 const kindPool = "pool"
@@ -60,6 +61,14 @@ type record struct {
 }
 
 func (*record) Platform() fleet.Platform { return fleet.GKE }
+
+// Settings implements cloud.Native.
+func (r *record) Settings() []byte {
+	pool := ptr.Deref(r.pool)
+	pool.Autoscaling, pool.InitialNodeCount, pool.InstanceGroupUrls = nil, 0, nil
+	pool.Etag, pool.Status, pool.StatusMessage, pool.Conditions, pool.UpdateInfo = "", "", "", nil, nil
+	return doc.Unordered(pool)
+}
 
 func recordOf(u *cloud.Unit) *record {
 	if u != nil {

@@ -147,7 +147,7 @@ func upgradeSettings(u *layout.Unit, strategy string, keepsOwn bool) *doc.Node {
 		return nil
 	}
 	// An existing pool's percentages have been made numbers by withLimitsFor.
-	perZone := boundsPerZone(u).Min
+	perZone := u.Size.Min / max(len(u.Zones), 1)
 	if !keepsOwn || g.Rollout.MaxSurge != nil {
 		limits.Set(count(new(g.MaxSurge(perZone))), "maxSurge")
 	}

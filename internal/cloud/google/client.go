@@ -16,6 +16,7 @@ import (
 	transport "google.golang.org/api/transport/http"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/debug"
 )
 
 // tokenTime ends a fetch of a token that hangs. It takes no request's context,
@@ -42,7 +43,12 @@ func NewClient(ctx context.Context, o cloud.Options, path, override string) (*ht
 	if o.Endpoint == "" {
 		c.client.Transport = cloud.Interruptible(c.client.Transport)
 	}
-	c.client.Transport = o.Limits.GoogleTransport(c.client.Transport)
+	next := c.client.Transport
+	c.client.Transport = o.Limits.GoogleTransport(debug.Sender(func(r *http.Request) (*http.Response, error) {
+		r = r.Clone(r.Context())
+		r.Header.Set("User-Agent", debug.UserAgent()+" "+r.UserAgent())
+		return next.RoundTrip(r)
+	}))
 	return c.client, c.endpoint, nil
 }
 
@@ -57,7 +63,7 @@ func clientOptions(o cloud.Options, path, override string) []option.ClientOption
 		}
 		return []option.ClientOption{option.WithEndpoint(o.Endpoint + path), option.WithHTTPClient(direct)}
 	}
-	options := []option.ClientOption{option.WithUserAgent("drover")}
+	var options []option.ClientOption
 	if endpoint := os.Getenv(override); endpoint != "" {
 		// Without the last slash the client drops the path's last part.
 		options = append(options, option.WithEndpoint(strings.TrimRight(endpoint, "/")+"/"))

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/api/googleapi"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/debug"
 	"github.com/drover-project/drover/internal/suggest"
 )
 
@@ -46,7 +47,11 @@ func Conflict(call string, cause error) error {
 type replyError struct{ reply *googleapi.Error }
 
 func (e replyError) Error() string {
-	return fmt.Sprintf("%s (HTTP %d)", cmp.Or(e.reply.Message, http.StatusText(e.reply.Code)), e.reply.Code)
+	id := debug.RequestID(e.reply.Header)
+	if info, ok := apierror.ParseError(e.reply, false); ok {
+		id = cmp.Or(info.Details().RequestInfo.GetRequestId(), id)
+	}
+	return fmt.Sprintf("%s (HTTP %d)%s", cmp.Or(e.reply.Message, http.StatusText(e.reply.Code)), e.reply.Code, cloud.RequestNote("request", id))
 }
 
 func (e replyError) Unwrap() error { return e.reply }

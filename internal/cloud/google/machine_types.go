@@ -12,16 +12,20 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/osimage"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
+	"github.com/drover-project/drover/internal/suggest"
 )
 
 // No API tells which disks a machine family takes.
 var (
-	hyperdiskOnly = regexp.MustCompile(`^(n4[ad]?|c4[ad]?|g4|a4x?|h4d|m4|x4)-|-metal$`)
-	noStandard    = regexp.MustCompile(`^(c3d?|h3|m3|a3|g2|z3)-`)
-	noHyperdisk   = regexp.MustCompile(`^(e2|n1|t2a|f1|g1)-`)
-	armFamily     = regexp.MustCompile(`^([a-z]\da|a4x)-`)
+	hyperdiskOnly  = regexp.MustCompile(`^(n4[ad]?|c4[ad]?|g4|a4x?|h4d|m4|x4)-|-metal$`)
+	noStandard     = regexp.MustCompile(`^(c3d?|h3|m3|a3|g2|z3)-`)
+	noHyperdisk    = regexp.MustCompile(`^(e2|n1|t2a|f1|g1)-`)
+	takesNoDevices = regexp.MustCompile(`^(e2|t2[ad]|f1|g1)-`)
+	commonDisks    = []string{"pd-standard", "pd-balanced", "pd-ssd", "pd-extreme", "hyperdisk-balanced"}
+	armFamily      = regexp.MustCompile(`^([a-z]\da|a4x)-`)
 )
 
 // IsARM reports whether a machine type has Arm processors.
@@ -45,7 +49,17 @@ func DefaultDisk(machineType string) string {
 
 // CheckDisk takes the disk's type from the file or from what the unit keeps. It may be "".
 func CheckDisk(g *fleet.Group, machineTypes []string, disk string, found *cloud.Findings) {
+	if disk != "" && !strings.HasPrefix(disk, "hyperdisk-") && !slices.Contains(commonDisks, disk) {
+		found.Errorf(g.Source.At("disk", "type"), "there is no disk type %q%s", suggest.Clip(disk), suggest.Hint(disk, commonDisks))
+		return
+	}
 	for _, machineType := range machineTypes {
+		if takesNoDevices.MatchString(machineType) && (g.GCE.GPUs != nil || g.GKE.GPUs != nil || g.GCE.LocalSSDs+g.GKE.LocalSSDs > 0) {
+			found.Errorf(g.Source.At("machineTypes"), "%s takes no GPU and no local SSD", machineType)
+		}
+		if IsARM(machineType) && osimage.Declared(g) == osimage.Windows {
+			found.Errorf(g.Source.At("image"), "Windows is for x86, and %s is Arm", machineType)
+		}
 		if disk != "" && !BootsFrom(machineType, disk) {
 			found.Errorf(g.Source.At("disk", "type"), "%s does not boot from a %s disk; set disk.type to %s", machineType, disk, DefaultDisk(machineType))
 		}

@@ -80,5 +80,5 @@ func OperationError(what string, op *compute.Operation) error {
 	if kind == cloud.Unavailable || kind == cloud.Throttled || op.HttpErrorStatusCode == 412 && strings.Contains(strings.ToLower(messages[0]), "fingerprint") {
 		kind = cloud.Conflict
 	}
-	return &cloud.Error{Kind: kind, Call: what, Cause: errors.New(strings.Join(messages, "; "))}
+	return &cloud.Error{Kind: kind, Call: what, Cause: errors.New(strings.Join(messages, "; ") + cloud.RequestNote("operation", op.Name))}
 }

@@ -26,6 +26,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/debug"
 )
 
 const pageSize = 500
@@ -58,7 +59,8 @@ func Open(source Source) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.QPS, config.UserAgent, config.WarningHandler = -1, "drover", rest.NoWarnings{}
+	config.QPS, config.UserAgent, config.WarningHandler = -1, debug.UserAgent(), rest.NoWarnings{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return debug.Sender(next.RoundTrip) })
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.ContentType = runtime.ContentTypeJSON
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON

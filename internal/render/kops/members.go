@@ -19,12 +19,19 @@ func placedMembers(f *fleet.Fleet) layout.Placement {
 	placed := layout.Placement{}
 	for _, g := range f.Groups {
 		for i, name := range g.Kops.Members {
-			if at := slices.IndexFunc(g.Zones, func(zone string) bool { return strings.HasSuffix(name, zone) }); at >= 0 {
-				placed[layout.Member{Group: g.Name, Slot: strconv.Itoa(i)}] = g.Zones[at]
+			if zone := zoneOfMember(g, name); zone != "" {
+				placed[layout.Member{Group: g.Name, Slot: strconv.Itoa(i)}] = zone
 			}
 		}
 	}
 	return placed
+}
+
+func zoneOfMember(g *fleet.Group, name string) string {
+	if at := slices.IndexFunc(g.Zones, func(zone string) bool { return strings.HasSuffix(name, zone) }); at >= 0 {
+		return g.Zones[at]
+	}
+	return ""
 }
 
 // checkMembers announces that names which the file does not fix may have changed.
@@ -34,6 +41,16 @@ func checkMembers(g *fleet.Group, units []*layout.Unit, r *fleet.Report) {
 		if !memberName.MatchString(name) || len(name) > maxName {
 			r.Errorf(at.Index(i), "an InstanceGroup's name is 1 to %d lower-case letters, digits, dots and hyphens", maxName)
 		}
+		if _, letter, _ := strings.Cut(name, g.Fleet.Region()); len(strings.TrimPrefix(letter, "-")) == 1 && zoneOfMember(g, name) == "" {
+			r.Errorf(at.Index(i), "%s is named after a zone that the group does not have", name)
+		}
+	}
+	if g.Role == fleet.ControlPlane && len(named) > len(units) {
+		r.Warnf(at.Index(len(units)), "the control plane has %d members, so these are left out: %s", len(units), strings.Join(named[len(units):], ", "))
+	}
+	// A member that is named after no zone takes one that is left.
+	if open := slicesx.Filter(units, func(u *layout.Unit) bool { return zoneOfMember(g, u.Name) == "" }); len(named) > 0 && len(open) > 0 && len(g.Zones) > 1 && (len(open) > 1 || len(named) < len(g.Zones)) {
+		r.Warnf(at, "%s is in %s, which its name does not fix; if it runs in another zone, end the other members' names in the zones that it is not in", open[0].Name, open[0].Zones[0])
 	}
 	names := strings.Join(slicesx.Map(units, func(u *layout.Unit) string { return u.Name }), ", ")
 	switch {
@@ -44,7 +61,7 @@ func checkMembers(g *fleet.Group, units []*layout.Unit, r *fleet.Report) {
 		r.Warnf(at, "kops ties etcd members to these names, which follow the zones until they are all in kops.members: [%s]", names)
 	default:
 		r.Warnf(g.SizeSource(), "kops ties etcd members to the names of control plane %q, which change with its size and zones; "+
-			"if it has had one member, keep that with kops.members: [%s], and otherwise fix these with kops.members: [%s]", g.Name, soleName(units[0]), names)
+			"if it has had one member, keep that with kops.members: [%s, …], naming the new ones after their zones, and otherwise fix these with kops.members: [%s]", g.Name, soleName(units[0]), names)
 	}
 }
 

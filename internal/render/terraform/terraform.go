@@ -29,6 +29,9 @@ func Render(fleets []*fleet.Fleet, r *fleet.Report) string {
 		case fleet.EKS:
 			renderEKS(m, f)
 		}
+		if f.Access() != (fleet.AWSAccess{}) {
+			r.Warnf(f.Source.At(string(f.Platform())), "the module does not pin the account or the role; give its provider allowed_account_ids and assume_role")
+		}
 		warnOfDroverOnly(f, r)
 	}
 	return m.String()

@@ -8,7 +8,7 @@ import (
 )
 
 // An instance group is the twin of a managed group that load balancers point
-// at. It has no state of its own.
+// at. It has no state of its own, unlike one of unmanaged.go, which is not listed.
 
 type instanceGroupDoc struct {
 	identity
@@ -45,6 +45,9 @@ func (s *Service) renderInstanceGroup(g *group) instanceGroupDoc {
 }
 
 func (s *Service) getInstanceGroup(req request) (wire.Reply, error) {
+	if g, exists := s.unmanaged.get(req.ref); exists {
+		return g.render(), nil
+	}
 	g, err := s.groupOfTwin(req.ref)
 	if err != nil {
 		return nil, err
@@ -88,21 +91,29 @@ func (s *Service) listGroupInstances(req request) (wire.Reply, error) {
 }
 
 func (s *Service) setNamedPorts(req request) (outcome, error) {
+	if g, exists := s.unmanaged.get(req.ref); exists {
+		return outcome{target: g.record}, s.replacePorts(req, &g.NamedPorts)
+	}
 	g, err := s.groupOfTwin(req.ref)
+	if err == nil {
+		err = s.replacePorts(req, &g.Spec.NamedPorts)
+	}
 	if err != nil {
 		return outcome{}, err
 	}
+	g.Revision++
+	return outcome{target: g.twin()}, nil
+}
+
+func (s *Service) replacePorts(req request, ports *[]namedPort) error {
 	body, err := wire.Decode[struct {
 		NamedPorts  []namedPort `json:"namedPorts"`
 		Fingerprint string      `json:"fingerprint"`
 	}](req.body)
-	err = firstError(err, s.checkIdle(req.ref), checkFingerprint(body.Fingerprint, fingerprint(g.Spec.NamedPorts)), checkNamedPorts(body.NamedPorts))
-	if err != nil {
-		return outcome{}, err
+	if err = firstError(err, s.checkIdle(req.ref), checkFingerprint(body.Fingerprint, fingerprint(*ports)), checkNamedPorts(body.NamedPorts)); err == nil {
+		*ports = body.NamedPorts
 	}
-	g.Spec.NamedPorts = body.NamedPorts
-	g.Revision++
-	return outcome{target: g.twin()}, nil
+	return err
 }
 
 func checkNamedPorts(ports []namedPort) error {

@@ -147,6 +147,8 @@ func (s *Service) finish(op *operation) {
 		s.removeGroup(op.Target)
 	case kindAutoscaler:
 		s.removeAutoscaler(op.Target)
+	case kindInstanceGroup:
+		s.unmanaged.remove(op.Target)
 	case kindBackendService:
 		s.backends.remove(op.Target)
 	}

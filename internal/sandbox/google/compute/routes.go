@@ -69,6 +69,8 @@ var collections = map[string]collection{
 		"list":           reads((*Service).listInstanceGroups),
 		"aggregatedList": reads((*Service).listInstanceGroups),
 		"listInstances":  reads((*Service).listGroupInstances),
+		"insert":         writes((*Service).insertInstanceGroup),
+		"delete":         writes((*Service).deleteInstanceGroup),
 		"setNamedPorts":  writes((*Service).setNamedPorts),
 	}},
 	kindAutoscaler: {regional: true, zonal: true, methods: map[string]method{

@@ -29,6 +29,7 @@ type Service struct {
 	templates   table[*template]
 	groups      table[*group]
 	autoscalers table[*autoscaler]
+	unmanaged   table[*unmanagedGroup]
 	backends    table[*backendService]
 	pools       table[*targetPool]
 	images      table[*image]
@@ -198,6 +199,9 @@ func (s *Service) Resources() []string {
 	}
 	for _, p := range s.pools.all() {
 		add(p.Ref, true)
+	}
+	for _, g := range s.unmanaged.all() {
+		add(g.Ref, true)
 	}
 	for _, b := range s.backends.all() {
 		add(b.Ref, true)

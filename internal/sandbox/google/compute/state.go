@@ -15,6 +15,7 @@ type state struct {
 	Autoscalers     []*autoscaler     `json:"autoscalers,omitempty"`
 	BackendServices []*backendService `json:"backendServices,omitempty"`
 	TargetPools     []*targetPool     `json:"targetPools,omitempty"`
+	UnmanagedGroups []*unmanagedGroup `json:"unmanagedGroups,omitempty"`
 	Images          []*image          `json:"images,omitempty"`
 	Abandoned       []*machine        `json:"abandoned,omitempty"`
 	Operations      []*operation      `json:"operations,omitempty"`
@@ -26,7 +27,8 @@ func (s *Service) Save() (json.RawMessage, error) {
 	return json.Marshal(state{
 		Serial: s.serial, Templates: s.templates.all(), Groups: s.groups.all(), Autoscalers: s.autoscalers.all(),
 		BackendServices: s.backends.all(), TargetPools: s.pools.all(), Images: s.images.all(), Operations: s.operationsByAge, SubnetNetworks: s.subnetNetworks,
-		Abandoned: slices.DeleteFunc(slices.Clone(s.instances.all()), func(m *machine) bool { return m.group != nil }),
+		UnmanagedGroups: s.unmanaged.all(),
+		Abandoned:       slices.DeleteFunc(slices.Clone(s.instances.all()), func(m *machine) bool { return m.group != nil }),
 	})
 }
 
@@ -66,6 +68,9 @@ func (s *Service) Load(data json.RawMessage) error {
 	for _, b := range saved.BackendServices {
 		s.backends.put(b)
 	}
+	for _, g := range saved.UnmanagedGroups {
+		s.unmanaged.put(g)
+	}
 	for _, p := range saved.TargetPools {
 		s.pools.put(p)
 	}
@@ -96,7 +101,7 @@ func (s *Service) loadGroup(g *group) {
 func (st state) check() error {
 	if slices.Contains(st.Templates, nil) || slices.Contains(st.Groups, nil) || slices.Contains(st.Autoscalers, nil) ||
 		slices.Contains(st.BackendServices, nil) || slices.Contains(st.TargetPools, nil) || slices.Contains(st.Images, nil) ||
-		slices.Contains(st.Abandoned, nil) || slices.Contains(st.Operations, nil) {
+		slices.Contains(st.Abandoned, nil) || slices.Contains(st.Operations, nil) || slices.Contains(st.UnmanagedGroups, nil) {
 		return errors.New("a resource is null")
 	}
 	for _, g := range st.Groups {

@@ -1,0 +1,164 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/drover-project/drover/internal/drive"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/rollout"
+)
+
+// The phases of a fleet's run, in order.
+const (
+	// phaseControlPlanes is first, since no node can be drained while its API server is away.
+	phaseControlPlanes = iota
+	phaseEarly
+	phaseLate
+	phases
+)
+
+// stages are what the fleets of one run share: the order of rollout.after, and whether anything has failed.
+type stages struct {
+	// of holds every group that is planned and in its file.
+	of     map[*fleet.Group]*groupStage
+	failed atomic.Bool
+}
+
+// groupStage is one group's place in that order.
+type groupStage struct {
+	// phase is never before that of a group which this one follows, so that phases and stages cannot wait for each other.
+	phase int
+	ended chan struct{}
+	// These are set before ended is closed. blocker says why a later group may not go on.
+	blocker error
+	serving []rollout.Peer
+	run     *run
+}
+
+func newStages(plans []*plan.Plan) *stages {
+	s, planned := &stages{of: map[*fleet.Group]*groupStage{}}, map[*fleet.Group]*plan.Group{}
+	for _, p := range plans {
+		for _, g := range p.Groups {
+			if g.Spec != nil {
+				planned[g.Spec] = g
+			}
+		}
+	}
+	var place func(*plan.Group) *groupStage
+	place = func(g *plan.Group) *groupStage {
+		if s.of[g.Spec] == nil {
+			own := &groupStage{phase: phaseOf(g), ended: make(chan struct{})}
+			for _, earlier := range g.After {
+				if planned[earlier] != nil {
+					own.phase = max(own.phase, place(planned[earlier]).phase)
+				}
+			}
+			s.of[g.Spec] = own
+		}
+		return s.of[g.Spec]
+	}
+	for _, g := range planned {
+		place(g)
+	}
+	return s
+}
+
+func phaseOf(g *plan.Group) int {
+	switch {
+	case g.Spec != nil && g.Spec.Role == fleet.ControlPlane && g.MachineCounts().Replaced > 0:
+		return phaseControlPlanes
+	case slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.ApplyLast }):
+		return phaseLate
+	}
+	return phaseEarly
+}
+
+// NotStartedError says why a unit was left as it is.
+type NotStartedError struct{ Why string }
+
+func (e *NotStartedError) Error() string { return "it was not started, because " + e.Why }
+
+var errFailFast = &NotStartedError{Why: "something else has failed, and the run has --fail-fast"}
+
+// runInTurn runs a group once those that it follows are done and still serve. One with no steps changes nothing, so it only passes on a failure.
+func (g *group) runInTurn(ctx context.Context) {
+	blocker := g.awaitEarlier(ctx)
+	if len(g.Steps()) > 0 {
+		g.run(ctx, nil, blocker)
+	} else {
+		g.run(ctx, nil, nil)
+	}
+	own := g.parent.stages.of[g.Spec]
+	if own == nil {
+		return
+	}
+	own.blocker, own.serving, own.run = cmp.Or(blocker, g.whyNotDone()), peersIn(g.tasks), g.parent
+	close(own.ended)
+}
+
+func (g *group) awaitEarlier(ctx context.Context) error {
+	var earlier []*fleet.Group
+	for _, spec := range g.After {
+		if before := g.parent.stages.of[spec]; before != nil {
+			if earlier = append(earlier, spec); len(g.Steps()) > 0 {
+				g.announceWait(spec, before)
+			}
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-before.ended:
+			}
+			if before.blocker != nil {
+				return before.blocker
+			}
+		}
+	}
+	// One of them may have ended long ago.
+	for _, spec := range earlier {
+		if len(g.Steps()) == 0 {
+			break
+		}
+		if err := g.parent.stages.of[spec].checkServing(ctx); err != nil {
+			return &NotStartedError{Why: fmt.Sprintf("%s no longer serves: %v", spec.FullName(), err)}
+		}
+	}
+	return nil
+}
+
+func (g *group) announceWait(earlier *fleet.Group, before *groupStage) {
+	select {
+	case <-before.ended:
+	default:
+		g.parent.emit(Event{Kind: Queued, Unit: g.Units[slices.IndexFunc(g.Units, func(u *plan.Unit) bool { return len(u.Steps) > 0 })], After: earlier})
+	}
+}
+
+// checkServing has tasks of its own, since several later groups may ask at once.
+func (s *groupStage) checkServing(ctx context.Context) error {
+	errs := make([]error, len(s.serving))
+	inParallel(s.serving, func(peer rollout.Peer) {
+		planned, at := *peer.Unit.Unit, slices.IndexFunc(s.serving, func(other rollout.Peer) bool { return other.Resource == peer.Resource })
+		planned.Target, peer.Unit.Unit = peer.Target, &planned
+		errs[at] = s.run.driver.NewTask(plan.Approval{}, s.run.timeout(peer.InGroup.Spec), drive.Hooks{}).Run(ctx, rollout.Await{Unit: peer.Unit})
+	})
+	return errors.Join(errs...)
+}
+
+// whyNotDone returns nil if later groups may follow this one.
+func (g *group) whyNotDone() error {
+	for _, t := range g.tasks {
+		if t.firstFailed() != nil {
+			return &NotStartedError{Why: g.Spec.FullName() + " is not done"}
+		}
+	}
+	if g.Spec.Rollout.Paused && slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Deferred }) {
+		return &NotStartedError{Why: g.Spec.FullName() + " is paused"}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/saved"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// job is one fleet, planned and ready to run.
+type job struct {
+	plan     *plan.Plan
+	executor *apply.Executor
+	images   *cloud.Resolved
+	// saved is set if the plan is held to a saved one.
+	saved *saved.Fleet
+}
+
+func plansOf(jobs []job) output.Plans {
+	return slicesx.Map(jobs, func(j job) *plan.Plan { return j.plan })
+}
+
+// planning is the fleets of one command, and how to plan them. It may do so more than once.
+type planning struct {
+	planFlags
+	// fleets are those to plan, and all also has those that --group or the saved plan leaves out.
+	fleets, all []*fleet.Fleet
+	// file is the saved plan that is being applied, if one is, and parts are its fleets.
+	file  *saved.Plan
+	parts map[*fleet.Fleet]*saved.Fleet
+}
+
+// loadToPlan takes a nil file unless a saved plan is to be applied.
+func (a *app) loadToPlan(flags planFlags, file *saved.Plan) (*planning, error) {
+	all, _, err := a.load()
+	if err != nil {
+		return nil, err
+	}
+	p := &planning{planFlags: flags, all: all, fleets: flags.groups.fleets(all), file: file}
+	if file != nil {
+		if p.parts, err = file.Match(all); err != nil {
+			return nil, err
+		}
+		p.fleets = slicesx.Filter(all, func(f *fleet.Fleet) bool { return p.parts[f] != nil })
+	}
+	return p, a.guardKopsGroups(p.fleets, flags)
+}
+
+// jobs plans every fleet, and returns none unless all could be planned.
+func (p *planning) jobs(ctx context.Context, options cloud.Options) ([]job, error) {
+	options.Images, options.MarkAdopted, options.IgnoreBalancers, options.Preview = p.imageMove(), p.markAdopted, p.IgnoreBalancers, p.preview
+	images := map[*fleet.Fleet]*cloud.Resolved{}
+	for _, f := range p.fleets {
+		if images[f] = cloud.NewResolved(nil); p.file != nil {
+			images[f] = cloud.NewResolved(p.parts[f].Images)
+		}
+	}
+	optionsOf := func(f *fleet.Fleet) cloud.Options {
+		own := options
+		own.Resolved = images[f]
+		return own
+	}
+	jobs, err := eachFleet(ctx, p.fleets, optionsOf, func(f *fleet.Fleet, provider cloud.Provider) (j job, err error) {
+		shaping := p.Options
+		shaping.Groups = p.groups.in(f)
+		j = job{executor: newExecutor(ctx, f, provider, options, shaping), images: images[f], saved: p.parts[f]}
+		if j.plan, err = apply.Prepare(ctx, provider, j.executor.Planner); err == nil && j.saved != nil {
+			err = p.hold(ctx, &j)
+		}
+		if err == nil {
+			j.executor.Preflight(ctx, j.plan)
+		}
+		return j, err
+	})
+	if err != nil || p.file != nil {
+		return jobs, err
+	}
+	known := groupNames(p.all)
+	for _, j := range jobs {
+		for _, name := range groupsIn(j.plan) {
+			known = append(known, bothNames(j.plan.Fleet, name)...)
+		}
+	}
+	return jobs, p.groups.check(known)
+}
+
+// groupsIn names those that a plan knows of, in the file or not.
+func groupsIn(p *plan.Plan) []string {
+	planned := slicesx.Map(p.Groups, func(g *plan.Group) string { return g.Name })
+	return slices.Concat(planned, p.Left, slicesx.Map(p.Sweep, func(s plan.Step) string { return s.Group }))
+}
+
+// hold keeps a job to its saved plan. Groups that this did not touch are left as they are, unless one that it did follows them.
+func (p *planning) hold(ctx context.Context, j *job) (err error) {
+	followed := map[*fleet.Group]bool{}
+	for _, f := range p.fleets {
+		for _, g := range f.Groups {
+			for _, earlier := range g.After {
+				followed[earlier] = followed[earlier] || p.parts[f].Touches(g.Name)
+			}
+		}
+	}
+	var drifted []string
+	for _, g := range j.plan.Groups {
+		if len(g.Steps()) > 0 && !j.saved.Touches(g.Name) && !followed[g.Spec] {
+			drifted = append(drifted, g.Name)
+		}
+	}
+	if planner := j.executor.Planner; len(drifted) > 0 {
+		// No group has an empty name, and an empty list would select all.
+		planner.Groups = append(slicesx.Filter(groupsIn(j.plan), func(name string) bool { return planner.Selects(name) && !slices.Contains(drifted, name) }), "")
+		if j.plan, err = apply.Prepare(ctx, j.executor.Provider, planner); err != nil {
+			return err
+		}
+	}
+	for _, name := range drifted {
+		j.plan.Warnings = append(j.plan.Warnings, fmt.Sprintf("group %s has changed since the plan was saved, which does not touch it, so it is left as it is", name))
+	}
+	return p.file.Hold(j.saved, j.plan)
+}

@@ -1,0 +1,109 @@
+package google
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/google/uuid"
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/lock"
+)
+
+const (
+	leaseNote  LongNote = "lease-"
+	lockSuffix          = "-lock"
+)
+
+// lockStore keeps a lease in the named ports of an empty instance group, whose fingerprint makes each write a compare-and-swap.
+type lockStore struct {
+	MIGs
+	zone, name string
+}
+
+// OpenLock returns the store of a fleet's lock. It makes no request.
+func OpenLock(ctx context.Context, f *fleet.Fleet, options cloud.Options) (lock.Store, error) {
+	api, err := NewCompute(ctx, options)
+	// Every region has a zone b. The groups' own zones would differ from one file to the next.
+	s := lockStore{MIGs: MIGs{API: api, Pace: options.Pace, Region: f.Region()}, zone: f.Region() + "-b", name: "drover-" + f.Name}
+	if f.GKE != nil {
+		s.Project, s.name = f.GKE.Project, s.name+"-"+f.GKE.Cluster+"-"+f.GKE.Location
+	} else {
+		s.Project = f.GCE.Project
+	}
+	s.name = layout.Fit(s.name, 63-len(lockSuffix)) + lockSuffix
+	return s, err
+}
+
+func (s lockStore) String() string {
+	return "instance-group/" + s.name + " in " + s.Project + "/" + s.zone
+}
+
+func (lockStore) Permissions() string {
+	return "compute.instanceGroups.get, .create, .update and .delete, and compute.zoneOperations.get"
+}
+
+func (s lockStore) Read(ctx context.Context) (entry lock.Entry, err error) {
+	what := "read " + s.String()
+	group, err := cloud.Once(ctx, what, classified(what, Sender(s.API.InstanceGroups.Get(s.Project, s.zone, s.name))))
+	if cloud.KindOf(err) == cloud.NotFound {
+		return entry, nil
+	} else if err != nil {
+		return entry, err
+	}
+	_ = json.Unmarshal([]byte(leaseNote.In(group.NamedPorts)), &entry.Lease) // any other text is nobody's lease
+	entry.Version = group.Fingerprint
+	return entry, nil
+}
+
+func (s lockStore) Write(ctx context.Context, seen lock.Entry, lease lock.Lease) (lock.Entry, error) {
+	text, err := json.Marshal(lease)
+	if err != nil {
+		return seen, err
+	}
+	if ports := leaseNote.With(nil, string(text)); seen.Version != "" {
+		err = s.setPorts(ctx, seen, ports)
+	} else {
+		group := &compute.InstanceGroup{Name: s.name, Description: "The lock of a drover fleet. It holds no machine.", NamedPorts: ports}
+		err = s.Mutate(ctx, "create "+s.String(), Sender(s.API.InstanceGroups.Insert(s.Project, s.zone, group).RequestId(uuid.NewString())))
+	}
+	if err != nil {
+		return seen, err
+	}
+	// Nothing says that two operations in flight cannot both pass the check.
+	now, err := s.Read(ctx)
+	if err == nil && now.Lease.Token != lease.Token {
+		err = Conflict("write "+s.String(), errors.New("another run has written it too"))
+	}
+	return now, err
+}
+
+func (s lockStore) setPorts(ctx context.Context, seen lock.Entry, ports []*compute.NamedPort) error {
+	what := "write " + s.String()
+	body := &compute.InstanceGroupsSetNamedPortsRequest{NamedPorts: ports, Fingerprint: seen.Version, ForceSendFields: []string{"NamedPorts"}}
+	err := s.Mutate(ctx, what, Sender(s.API.InstanceGroups.SetNamedPorts(s.Project, s.zone, s.name, body).RequestId(uuid.NewString())))
+	if Status(err) == http.StatusPreconditionFailed {
+		return Conflict(what, errors.Unwrap(err))
+	}
+	return err
+}
+
+// Free keeps the group, since a deletion takes no condition and could hit a later holder.
+func (s lockStore) Free(ctx context.Context, seen lock.Entry) error {
+	return s.setPorts(ctx, seen, nil)
+}
+
+func (s lockStore) Remove(ctx context.Context, seen lock.Entry) error {
+	what := "delete " + s.String()
+	if now, err := s.Read(ctx); err != nil {
+		return err
+	} else if now.Version != seen.Version {
+		return Conflict(what, errors.New("it has changed since it was read"))
+	}
+	return s.Mutate(ctx, what, Sender(s.API.InstanceGroups.Delete(s.Project, s.zone, s.name).RequestId(uuid.NewString())))
+}

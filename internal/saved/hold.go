@@ -1,0 +1,148 @@
+package saved
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// Touches reports whether the plan has a step for a unit of the group.
+func (part *Fleet) Touches(group string) bool {
+	return slices.ContainsFunc(part.Units, func(u Unit) bool { return u.Group == group })
+}
+
+// Hold fails if a fresh plan goes beyond the saved one, or a unit that this touches has changed.
+func (p *Plan) Hold(part *Fleet, fresh *plan.Plan) error {
+	if part.Account != "" && fresh.Account != "" && part.Account != fresh.Account {
+		return fmt.Errorf("the plan was saved for account %s, and the credentials are for account %s", part.Account, fresh.Account)
+	}
+	byGroup := map[string][]Unit{}
+	for _, u := range part.Units {
+		byGroup[u.Group] = append(byGroup[u.Group], u)
+	}
+	var errs []error
+	for _, g := range fresh.Groups {
+		if err := p.holdGroup(byGroup[g.Name], g); err != nil {
+			errs = append(errs, fmt.Errorf("group %s has changed since the plan was saved: %w; plan again", g.Name, err))
+		}
+	}
+	// A run that was cut short may have left a template that the saved plan could not foresee.
+	fresh.Sweep = slices.DeleteFunc(fresh.Sweep, func(s plan.Step) bool {
+		return byGroup[s.Group] == nil && !slices.Contains(part.Unused, s.Resource.String())
+	})
+	return errors.Join(errs...)
+}
+
+func (p *Plan) holdGroup(saved []Unit, g *plan.Group) error {
+	find := func(u *plan.Unit) *Unit {
+		if i := slices.IndexFunc(saved, func(s Unit) bool { return s.Resource == u.Resource.String() && s.Zone == u.Resource.Zone }); i >= 0 {
+			return &saved[i]
+		}
+		return nil
+	}
+	// A run of the saved plan may have been cut short. Its own writes have then changed the settings.
+	left := map[*Unit]*plan.Unit{}
+	for _, u := range g.Units {
+		left[find(u)] = u
+	}
+	begun := false
+	for i := range saved {
+		begun = begun || saved[i].hasBegun(left[&saved[i]])
+	}
+	for _, u := range g.Units {
+		was := find(u)
+		if err := ptr.Deref(was).allows(u, saved, begun); err != nil {
+			return err
+		}
+		if was != nil && was.Settings != "" && was.Settings != p.settingsOf(u.Have) && !was.hasBegun(u) {
+			return fmt.Errorf("a setting of %s is not what it was", u.Resource)
+		}
+	}
+	return nil
+}
+
+// hasBegun reports whether some of the saved steps are done or under way. fresh is nil if the unit has gone.
+func (was *Unit) hasBegun(fresh *plan.Unit) bool {
+	if fresh == nil || fresh.Have == nil {
+		return was.Settings != ""
+	}
+	if have := fresh.Have; was.Settings == "" || have.Deleting || have.Busy || have.Surplus > 0 || have.CloudUpdaterActive || have.HandoverNote != "" ||
+		have.Scaler == cloud.ScaleInBlocked || have.Scaler == cloud.Paused {
+		return true
+	}
+	steps := slicesx.Map(fresh.Steps, stepOf)
+	return slices.ContainsFunc(was.Steps, func(s Step) bool {
+		if s.Action == cloud.Create || s.Action == cloud.Delete {
+			return !slices.ContainsFunc(steps, func(now Step) bool { return now.Resource == s.Resource })
+		}
+		return s.Action != cloud.Resize && slices.ContainsFunc(s.Changes, func(c Change) bool { return changeTo(c.Field, steps) == nil })
+	})
+}
+
+func changeTo(field string, steps []Step) *Change {
+	for _, s := range steps {
+		if i := slices.IndexFunc(s.Changes, func(c Change) bool { return c.Field == field }); i >= 0 {
+			return &s.Changes[i]
+		}
+	}
+	return nil
+}
+
+// allows checks a unit's fresh steps. Sizes are left to the loss rule. group holds the unit too, unless it had no steps.
+func (was Unit) allows(fresh *plan.Unit, group []Unit, begun bool) error {
+	// Units share some steps, such as the making of their template.
+	shows := func(step plan.Step) bool {
+		return slices.ContainsFunc(group, func(u Unit) bool {
+			return slices.ContainsFunc(u.Steps, func(s Step) bool {
+				return s.Resource == step.Resource.String() && (s.Action == step.Action || step.Resource != fresh.Resource && step.Action != cloud.Delete)
+			})
+		})
+	}
+	madeByPlan := was.Resource != "" && was.Settings == "" && fresh.Have != nil
+	for _, step := range fresh.Steps {
+		switch {
+		case step.Action == cloud.Resize && len(group) > 0:
+		case step.Action == cloud.Roll && (was.Replaces || begun && fresh.Replaced == 0):
+		case step.Action == cloud.Update && madeByPlan && !step.ChangesTemplate():
+		case step.Action == cloud.Update && len(group) > 0:
+			if err := was.allowsChanges(step, begun); err != nil {
+				return err
+			}
+		case !shows(step):
+			return fmt.Errorf("it did not show the need to %s %s", step.Action, step.Resource)
+		}
+	}
+	return nil
+}
+
+func (was Unit) allowsChanges(step plan.Step, begun bool) error {
+	for _, c := range step.Changes {
+		shown := changeTo(c.Field, was.Steps)
+		// A run moves these by itself on its way.
+		inPassing := begun && (c.Gradual || step.StartsScaler || step.SetsBounds)
+		if !inPassing && (shown == nil || shown.From != c.From) {
+			return fmt.Errorf("it did not show a change to %s of %s from %s", c.Field, step.Resource, cmp.Or(c.From, "unset"))
+		}
+	}
+	return nil
+}
+
+// GrownLoss names a unit that would now lose more machines than the saved plan showed, or is nil.
+func (part *Fleet) GrownLoss(fresh *plan.Plan) error {
+	shown := map[string]int{}
+	for _, u := range part.Units {
+		shown[u.Group] += u.Lost
+	}
+	for _, g := range fresh.Groups {
+		if lost := g.MachineCounts().Lost; lost > shown[g.Name] {
+			return fmt.Errorf("refused: group %s would now lose %d machines, and the saved plan showed %d. Nothing was changed; plan again, or pass --max-loss", g.Name, lost, shown[g.Name])
+		}
+	}
+	return nil
+}
