@@ -1,4 +1,4 @@
-export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/opentofu/bin:$(CURDIR)/.tools/golangci-lint/bin:$(PATH)
+export PATH := $(CURDIR)/.tools/moto/bin:$(CURDIR)/.tools/opentofu/bin:$(CURDIR)/.tools/golangci-lint/bin:$(CURDIR)/.tools/actionlint/bin:$(PATH)
 
 # Inlining and debug data double the compile time of these generated clients, which mostly wait for the network.
 LEAN = -l -dwarf=false
@@ -30,8 +30,8 @@ test:
 	go test -count=1 -timeout 20m ./...
 
 integration:
-	scripts/install-tools moto opentofu kubernetes helm
-	go test -count=1 -timeout 20m -tags integration -run 'OutsidePrograms|Moto|Tofu|Kubernetes' ./e2e
+	scripts/install-tools moto opentofu kubernetes helm actionlint
+	go test -count=1 -timeout 20m -tags integration -run 'OutsidePrograms|Moto|Tofu|Kubernetes|^TestAction' ./e2e
 
 # Real gcloud and aws against the sandbox. They are too large for CI.
 vendor-clis:

@@ -44,8 +44,10 @@ func TestDocs(t *testing.T) {
 // prepare gives the reader what a page takes them to have already: the files
 // in testdata/docs/PAGE.txtar, and the outcome of the commands at its top.
 func (r *reader) prepare(page manualPage) {
-	if page.name() == "discover" {
+	if page.name() == "discover" || page.name() == "pull-requests" {
 		must(r.t, os.CopyFS(filepath.Join(r.dir, "examples"), os.DirFS("../examples")))
+	}
+	if page.name() == "discover" {
 		makeGroup := r.groupMaker("ami-0123456789abcdef0")
 		makeGroup("a-only", 1, "taga=a")
 		makeGroup("b-only", 0, "tagb=b")

@@ -16,6 +16,7 @@ import (
 type request struct {
 	method, url, body string
 	authorization     string
+	userAgent         string
 	write             bool
 }
 
@@ -45,7 +46,7 @@ func (t *tap) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // the client was killed mid-request
 	}
-	seen := request{method: r.Method, url: r.URL.RequestURI(), body: strings.TrimSpace(string(body)), authorization: r.Header.Get("Authorization")}
+	seen := request{method: r.Method, url: r.URL.RequestURI(), body: strings.TrimSpace(string(body)), authorization: r.Header.Get("Authorization"), userAgent: r.UserAgent()}
 	seen.write = r.Method != http.MethodGet && r.Method != http.MethodConnect && !postedRead.MatchString(seen.String()+r.Header.Get("X-Amz-Target"))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	t.mu.Lock()

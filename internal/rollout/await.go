@@ -109,7 +109,7 @@ func (a Await) awaitDeletion(v View, m *UnitMemory) Decision {
 	case v.Now.Sub(m.stepsEnded) < v.ReadLag || have.Problem != nil:
 		return waitForLaunches("it still exists", have.Problem)
 	}
-	return fail(errors.New("it was deleted, and someone else has made it again; plan again, and let one apply run at a time"))
+	return fail(errors.New("it was deleted, and someone else has made it again; plan again"))
 }
 
 // goalOf is the unit's minimum and whatever this run started, less what an

@@ -121,7 +121,7 @@ func (h Handover) checkUnits(v View, m *Memory, left []Unit) error {
 		um := m.Unit(u.Resource)
 		if !u.isNew(um) {
 			if v.Staying(u.Resource) == nil && (um.existed || !um.mayTrail(v)) {
-				return fmt.Errorf("someone else has deleted %s; plan again, and let one apply run at a time", u.Name())
+				return fmt.Errorf("someone else has deleted %s; plan again", u.Name())
 			}
 			continue
 		}

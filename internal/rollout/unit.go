@@ -64,9 +64,9 @@ func (u Unit) actionOn(v View, verb Verb, why RemovalReason, machines []cloud.Ma
 
 // The ways in which another run shows itself.
 var (
-	ErrTemplateChanged = errors.New("someone else changed its template during this run; plan again, and let one apply run at a time")
-	ErrRivalHandover   = errors.New("another run is handing its machines over by a different file; plan again, and let one apply run at a time")
-	errDeleted         = errors.New("someone else has deleted it; plan again, and let one apply run at a time")
+	ErrTemplateChanged = errors.New("someone else changed its template during this run; plan again")
+	ErrRivalHandover   = errors.New("another run is handing its machines over by a different file; plan again")
+	errDeleted         = errors.New("someone else has deleted it; plan again")
 )
 
 // checkStillOurs stops a run on a unit whose steps are done, if someone else has

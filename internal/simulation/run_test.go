@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/lock"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/platform"
@@ -44,6 +45,8 @@ type run struct {
 
 	// planOnly makes it stop at the prompt.
 	planOnly bool
+	// locks makes it take the fleet's lock. Most runs do not, since the engine must be safe without.
+	locks bool
 	// planned and closed are called once the plan and the closing line are printed.
 	planned, closed func()
 	plan            *printedPlan
@@ -77,10 +80,36 @@ func (r *run) finish() error {
 }
 
 func (r *run) apply() error {
-	ctx := r.signalled
-	executor, err := newExecutor(ctx, r.file, r.options, cloud.Options{Endpoint: endpoint, Transport: r.network, Pace: r.pace, Preview: r.planOnly})
+	options := cloud.Options{Endpoint: endpoint, Transport: r.network, Pace: r.pace, Preview: r.planOnly}
+	var locks []*lock.Lock
+	if r.locks {
+		store, err := platform.OpenLock(r.signalled, load(r.file), options)
+		if err != nil {
+			return err
+		}
+		locks = append(locks, &lock.Lock{Fleet: r.file.name, Store: store, Own: lock.Lease{Token: fmt.Sprint("run-", r.id)}, Pace: r.pace})
+	}
+	held, ctx := lock.NewSet(r.signalled, locks, longestRun, func(string) {})
+	var (
+		executor *apply.Executor
+		p        *plan.Plan
+	)
+	err := held.Plan(ctx, func() (needs []*lock.Lock, err error) {
+		if executor, p, err = r.prepare(ctx, options); err == nil && len(p.Steps()) > 0 {
+			needs = locks
+		}
+		return needs, err
+	})
+	if err == nil {
+		err = r.carryOut(ctx, executor, p)
+	}
+	return errors.Join(err, held.Release(r.signalled, nil))
+}
+
+func (r *run) prepare(ctx context.Context, options cloud.Options) (*apply.Executor, *plan.Plan, error) {
+	executor, err := newExecutor(ctx, r.file, r.options, options)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	if r.file.hasCluster {
 		executor.Cluster, executor.Planner.HasCluster = clusterClient{r}, true
@@ -89,10 +118,13 @@ func (r *run) apply() error {
 		r.bug.plant(executor)
 	}
 	p, err := apply.Prepare(ctx, executor.Provider, executor.Planner)
-	if err != nil {
-		return err
+	if err == nil {
+		executor.Preflight(ctx, p)
 	}
-	executor.Preflight(ctx, p)
+	return executor, p, err
+}
+
+func (r *run) carryOut(ctx context.Context, executor *apply.Executor, p *plan.Plan) (err error) {
 	plans := output.Plans{p}
 	if err := plans.Refusal(); err != nil {
 		return fmt.Errorf("refused: %w", err)
