@@ -163,7 +163,9 @@ func TestActionPlansOnAPullRequestAndAppliesThatOnMerge(t *testing.T) {
 func TestActionFailsAPlanThatApplyWouldRefuse(t *testing.T) {
 	t.Parallel()
 	r, s := newRunner(t), subjectNamed("aws")
-	nodes := func(fields ...string) string { return s.fleet(group("web", 1, 2, fields...)) + "kubernetes: {cluster: main}\n" }
+	nodes := func(fields ...string) string {
+		return s.fleet(group("web", 1, 2, fields...)) + "kubernetes: {cluster: main}\n"
+	}
 	r.apply(nodes())
 	r.write(nodes(s.rolls...))
 	p, _ := r.step("drover", 1, "command=plan")

@@ -153,7 +153,7 @@ func TestOddPoolsSayWhyTheyAreLeftOut(t *testing.T) {
 	wantText(t, fmt.Sprint(result.LeftOut), "{nap GKE runs it} {pinned its autoscaler's min equals its max")
 }
 
-func TestImportNamesARollByPercentage(t *testing.T) {
+func TestImportKeepsARollByPercentage(t *testing.T) {
 	t.Parallel()
 	const nodegroups = "/clusters/main/node-groups"
 	w := newWorld(t, quick)
@@ -162,5 +162,5 @@ func TestImportNamesARollByPercentage(t *testing.T) {
 	w.eventually("the node group", func() bool {
 		return w.callAPI(http.MethodGet, nodegroups+"/old", "").Get("nodegroup", "status").String() == "ACTIVE"
 	})
-	wantText(t, w.importLive("eks", "--region", "us-east-1", "--cluster", "main").File, "it rolls 33% of its nodes")
+	wantText(t, w.importLive("eks", "--region", "us-east-1", "--cluster", "main").File, "maxUnavailable: 33%")
 }

@@ -42,7 +42,7 @@ func TestRunStopsWhenSomeoneElseChangesTheTemplate(t *testing.T) {
 	p := w.approveLate(func() {
 		w.apply(s.fleet(group("web", 1, 4, "tags: {by: second}")))
 		w.tap.take()
-	}, "apply")
+	}, "apply", "--lock=false")
 	if p.ProcessState.ExitCode() != 1 {
 		t.Fatalf("want exit 1 from %v", p)
 	}
@@ -60,7 +60,7 @@ func TestStrangerThatTakesTheNameAfterThePlanIsLeftAlone(t *testing.T) {
 		w.apply(s.fleet(group("web", 1, 4)))
 		w.tap.disguise(false)
 		w.tap.take()
-	}, "apply")
+	}, "apply", "--lock=false")
 	wantText(t, p.stderr.String(), "exists and drover did not make it")
 	w.wantNoWrites()
 }
@@ -88,7 +88,7 @@ func TestChangeThatThePlanDidNotShowIsNotMade(t *testing.T) {
 	p := w.approveLate(func() {
 		w.apply(s.fleet(group("web", 1, 20, "autoscaler: {cpu: 0.3}")))
 		w.tap.take()
-	}, "apply")
+	}, "apply", "--lock=false")
 	wantText(t, p.stderr.String(), "which did not show a change to max of autoscaler/shop-web-us-west1-b")
 	w.wantNoWrites()
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -9,16 +8,13 @@ import (
 	"github.com/drover-project/drover/internal/sandbox"
 )
 
-// forLock matches a write to a lock, but for its deletion on AWS, which goes by id.
-var forLock = regexp.MustCompile(`[-.]lock\b|lock-token`)
-
 // startHolding starts an apply, and returns once it has its lock. Its other writes wait for goOn.
 func (w *world) startHolding(fleet string) (p *process, goOn func()) {
 	w.write(fleet)
 	holds, gate := make(chan struct{}), make(chan struct{})
 	hasLock := sync.OnceFunc(func() { close(holds) })
 	w.tap.setHook(func(r request, pass func()) {
-		if r.write && !forLock.MatchString(r.String()) && !strings.Contains(r.body, "DeleteLaunchTemplate") {
+		if r.write && !r.isForLock() && !strings.Contains(r.body, "DeleteLaunchTemplate") {
 			hasLock()
 			<-gate
 		}

@@ -129,7 +129,7 @@ func survivesRaces(fresh func() *world, s subject) {
 			pass()
 		})
 		var planned atomic.Int32
-		runs := []*process{w.command(sc.args...), w.command(sc.args...)}
+		runs := []*process{w.command(append(sc.args, "--lock=false")...), w.command(append(sc.args, "--lock=false")...)}
 		for _, p := range runs {
 			p.Stdout = writerFunc(func(text []byte) (int, error) {
 				if p.stdout.Len() == 0 && planned.Add(1) == 2 {

@@ -41,7 +41,7 @@ func TestScripts(t *testing.T) {
 			// replace FILE OLD NEW: edits a file; \n in OLD and NEW is a line break.
 			"replace": scriptCommand(3, replace),
 			// writes: prints the writes since the last call, a line each.
-			"writes": scriptCommand(0, func(ts *testscript.TestScript, w *world, _ []string) { printLines(ts, w.tap.takeWrites()) }),
+			"writes": scriptCommand(0, func(ts *testscript.TestScript, w *world, _ []string) { printLines(ts, w.tap.takeFleetWrites()) }),
 			// resources: prints every resource, as kind/name.
 			"resources": scriptCommand(0, func(ts *testscript.TestScript, w *world, _ []string) { printLines(ts, w.resources()) }),
 			// machines [TEXT]: waits for the units whose name holds TEXT to settle, and prints their machines.

@@ -114,7 +114,7 @@ var boundField = regexp.MustCompile(`(?i)(min|max)NodeCount`)
 
 func (w *world) wantNoSizeWritten() {
 	w.t.Helper()
-	writes := w.tap.takeWrites()
+	writes := w.tap.takeFleetWrites()
 	if i := slices.IndexFunc(writes, func(r request) bool { return sizeField.MatchString(boundField.ReplaceAllString(r.String(), "")) }); i >= 0 {
 		w.t.Fatalf("a request carries a size: %v", writes[i])
 	}

@@ -22,6 +22,11 @@ type request struct {
 
 func (r request) String() string { return r.method + " " + r.url + " " + r.body }
 
+var lockName = regexp.MustCompile(`[-.]lock\b|lock-token`)
+
+// isForLock misses only a lock's deletion on AWS, which goes by id.
+func (r request) isForLock() bool { return lockName.MatchString(r.String()) }
+
 // A hook stands between drover and the cloud. pass hands the request on.
 type hook func(r request, pass func())
 
@@ -54,7 +59,7 @@ func (t *tap) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	current, disguised := t.hook, t.disguised
 	t.mu.Unlock()
 	switch {
-	case disguised:
+	case disguised && !seen.isForLock():
 		r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, ours, theirs)))
 		reply := httptest.NewRecorder()
 		t.cloud.ServeHTTP(reply, r)
@@ -95,4 +100,9 @@ func (t *tap) take() []request {
 // takeWrites returns the writes since the last call.
 func (t *tap) takeWrites() []request {
 	return slices.DeleteFunc(t.take(), func(r request) bool { return !r.write })
+}
+
+// takeFleetWrites leaves out those for the lock.
+func (t *tap) takeFleetWrites() []request {
+	return slices.DeleteFunc(t.takeWrites(), request.isForLock)
 }

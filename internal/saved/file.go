@@ -141,7 +141,7 @@ func decode(r io.Reader) (*Plan, error) {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errors.New("is truncated; save the plan again")
 	case file.Kind != kind:
-		return nil, errors.New("is not a saved plan, or is damaged; `drover plan --out FILE` writes one, and -f names a fleet file")
+		return nil, errors.New("is not a saved plan, or is damaged; `drover plan --out FILE` writes one, and a fleet file goes after -f")
 	case file.FormatVersion > FormatVersion:
 		return nil, fmt.Errorf("has format %d, which is newer than this drover's %d; upgrade drover, or plan again", file.FormatVersion, FormatVersion)
 	case err != nil, stream.More(), file.FormatVersion < 1, file.SHA256 != sumOf(file.Plan):

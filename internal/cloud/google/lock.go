@@ -26,17 +26,23 @@ type lockStore struct {
 	zone, name string
 }
 
+// LockGroup says where a fleet's lock is kept.
+func LockGroup(f *fleet.Fleet) (project, zone, name string) {
+	name = "drover-" + f.Name
+	if f.GKE != nil {
+		project, name = f.GKE.Project, name+"-"+f.GKE.Cluster+"-"+f.GKE.Location
+	} else {
+		project = f.GCE.Project
+	}
+	// Every region has a zone b. The groups' own zones would differ from one file to the next.
+	return project, f.Region() + "-b", layout.Fit(name, 63-len(lockSuffix)) + lockSuffix
+}
+
 // OpenLock returns the store of a fleet's lock. It makes no request.
 func OpenLock(ctx context.Context, f *fleet.Fleet, options cloud.Options) (lock.Store, error) {
 	api, err := NewCompute(ctx, options)
-	// Every region has a zone b. The groups' own zones would differ from one file to the next.
-	s := lockStore{MIGs: MIGs{API: api, Pace: options.Pace, Region: f.Region()}, zone: f.Region() + "-b", name: "drover-" + f.Name}
-	if f.GKE != nil {
-		s.Project, s.name = f.GKE.Project, s.name+"-"+f.GKE.Cluster+"-"+f.GKE.Location
-	} else {
-		s.Project = f.GCE.Project
-	}
-	s.name = layout.Fit(s.name, 63-len(lockSuffix)) + lockSuffix
+	s := lockStore{MIGs: MIGs{API: api, Pace: options.Pace, Region: f.Region()}}
+	s.Project, s.zone, s.name = LockGroup(f)
 	return s, err
 }
 

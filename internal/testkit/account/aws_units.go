@@ -138,7 +138,7 @@ func (a *awsAccount) heldTemplates(ctx context.Context) (held []holding, err err
 // heldDetached lists the machines that a roll has tagged, and may have taken out of their group.
 func (a *awsAccount) heldDetached(ctx context.Context) (held []holding, err error) {
 	input := &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{
-		{Name: aws.String("tag:drover/leaves-fleet"), Values: []string{string(a.Run)}},
+		{Name: aws.String("tag:drover:leaves-fleet"), Values: []string{string(a.Run)}},
 		{Name: aws.String("instance-state-name"), Values: []string{"pending", "running", "stopping", "stopped"}},
 	}}
 	for pages := ec2.NewDescribeInstancesPaginator(a.ec2, input); pages.HasMorePages(); {

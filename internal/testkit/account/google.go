@@ -74,11 +74,11 @@ func (p *googleProject) RoundTrip(r *http.Request) (*http.Response, error) {
 func (p *googleProject) targets(r *http.Request, body []byte) ([]string, bool) {
 	last := path.Base(r.URL.Path)
 	switch {
-	case r.Method == http.MethodGet, r.Method == http.MethodPost && slices.Contains([]string{"wait", "listManagedInstances", "listInstances"}, last):
+	case r.Method == http.MethodGet, r.Method == http.MethodPost && slices.Contains([]string{"wait", "listManagedInstances", "listInstances", "getHealth"}, last):
 		return nil, false
 	case !strings.Contains(r.URL.Path, "/projects/"+p.ID+"/"):
 		return nil, true
-	case !slices.Contains([]string{"instanceTemplates", "instanceGroupManagers", "autoscalers", "nodePools"}, last):
+	case !slices.Contains([]string{"instanceTemplates", "instanceGroupManagers", "instanceGroups", "autoscalers", "nodePools"}, last):
 		return []string{r.URL.Path}, true
 	}
 	// A write to a collection names its resource in the query or the body.
@@ -98,10 +98,11 @@ func (p *googleProject) targets(r *http.Request, body []byte) ([]string, bool) {
 }
 
 func (p *googleProject) holdings(ctx context.Context) ([]holding, error) {
+	held, lockErr := p.heldLock(ctx)
 	if p.Platform == fleet.GKE {
-		return p.heldPools(ctx)
+		pools, err := p.heldPools(ctx)
+		return append(held, pools...), cmp.Or(err, lockErr)
 	}
-	var held []holding
 	hold := func(kind, name string, remove func() error) {
 		if p.Run.owns(name) {
 			held = append(held, holding{kind: kind, name: name, template: kind == "instanceTemplates", remove: remove})
@@ -135,7 +136,23 @@ func (p *googleProject) holdings(ctx context.Context) ([]holding, error) {
 		}
 		return nil
 	})
-	return held, cmp.Or(autoscalersErr, migsErr, templatesErr)
+	return held, cmp.Or(autoscalersErr, migsErr, templatesErr, lockErr)
+}
+
+func (p *googleProject) heldLock(ctx context.Context) ([]holding, error) {
+	f := &fleet.Fleet{Name: string(p.Run), GCE: &fleet.GCEFleet{Project: p.ID, Region: p.Region}}
+	if p.Platform == fleet.GKE {
+		f.GCE, f.GKE = nil, &fleet.GKEFleet{Project: p.ID, Location: p.Location, Cluster: p.Cluster}
+	}
+	project, zone, name := google.LockGroup(f)
+	if _, err := p.compute.InstanceGroups.Get(project, zone, name).Context(ctx).Do(); google.Status(err) == http.StatusNotFound {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return []holding{{kind: "instanceGroups", name: name, remove: func() error {
+		return errorOf(p.compute.InstanceGroups.Delete(project, zone, name).Context(ctx).Do())
+	}}}, nil
 }
 
 func (p *googleProject) heldPools(ctx context.Context) ([]holding, error) {
