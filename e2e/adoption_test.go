@@ -103,6 +103,7 @@ func TestARenamedGroupCanBeMarkedAgainAndAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w, s := newWorld(t, quick), subjectNamed(name)
+			s.header = strings.Replace(s.header, "{{drover.labels}}", "join", 1) // a label names the group, so its machines would be replaced
 			w.apply(s.fleet(group("web", 1, 2)))
 			machines := w.machines("web")
 			for _, renamed := range []string{"www", "front"} {

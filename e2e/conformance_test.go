@@ -200,7 +200,7 @@ func refusesLossThatHasGrown(fresh func() *world, s subject) {
 	if p.ProcessState.ExitCode() != 3 {
 		w.t.Fatalf("want exit 3 from %v", p)
 	}
-	w.wantNoWrites()
+	w.wantOnlyLockWrites()
 	w.wantMachines("web", 8, grown)
 
 	// A limit with room to spare covers the growth.
@@ -263,7 +263,7 @@ func leavesStrangersAlone(fresh func() *world, s subject) {
 
 	wantText(w.t, w.run(1, "apply", "--yes").stderr.String(), "adopt: [")
 	w.run(0, "destroy", "--yes", "--allow-loss")
-	w.wantNoWrites()
+	w.wantOnlyLockWrites()
 	w.apply(s.fleet(group("jobs", 1, 1)), "--prune", "--allow-loss", "--no-drain")
 	w.wantMachines("web", 4, theirs)
 

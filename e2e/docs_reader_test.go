@@ -26,7 +26,7 @@ type reader struct {
 func newReader(w *world) *reader {
 	r := &reader{world: w, bin: w.t.TempDir()}
 	r.install("drover", binary)
-	for _, name := range []string{"cat", "sed"} {
+	for _, name := range []string{"cat", "cp", "sed"} {
 		r.install(name, name)
 	}
 	return r

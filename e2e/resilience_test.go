@@ -47,6 +47,9 @@ func (w *world) ending() string {
 	w.machines("")
 	var lines []string
 	for _, resource := range w.resources() {
+		if strings.HasSuffix(resource, "lock") {
+			continue // a killed run's ends by itself, and the next change takes it over
+		}
 		if kind, _, _ := strings.Cut(resource, "/"); strings.Contains(resource, "gke-") || strings.HasPrefix(strings.ToLower(kind), "instance") && !strings.Contains(kind, "Template") && !strings.Contains(kind, "Group") {
 			resource = kind
 		}

@@ -112,7 +112,7 @@ func TestASavedPlanIsRefusedOnceAUnitThatItTouchesHasChanged(t *testing.T) {
 		w.apply(s.fleet(group("web", 1, 4, "disk: {sizeGB: 60}"), group("jobs", 1, 2, "disk: {sizeGB: 70}")), "--no-drain")
 		jobs := w.machines("jobs")
 		w.write(reviewed)
-		wantText(t, w.run(0, "apply", savedPlan).stdout.String(), "group jobs has changed", "2 replaced")
+		wantText(t, w.run(0, "apply", savedPlan).stdout.String(), "group jobs has changes", "2 replaced")
 		w.wantMachines("jobs", 2, jobs)
 	})
 }
@@ -212,4 +212,34 @@ func TestAPlanOfFormatOneIsShownAndApplied(t *testing.T) {
 	wantText(t, w.run(0, "show", savedPlan, "-o", "markdown").stdout.String(), "| web |")
 	wantText(t, w.run(0, "apply", savedPlan).stdout.String(), "Done. Machines: 0 kept, 0 added, 8 replaced, 0 lost.")
 	w.wantEmptyPlan("-f", "fleets.yaml")
+}
+
+func TestASavedPlanThatMakesAGroupDoesNotUndoANewerApply(t *testing.T) {
+	inEachSubject(t, func(t *testing.T, s subject) {
+		w, reviewed := newWorld(t, quick), s.fleet(group("web", 2, 2))
+		w.save(reviewed, "--max-loss", "9", "--no-drain")
+		w.apply(s.fleet(group("web", 4, 4)))
+		w.write(reviewed)
+		w.wantRefusal(1, "group web has changed since the plan was saved")
+	})
+}
+
+func TestASavedPlanPrunesOnlyWhileTheOtherGroupsAreAsItFoundThem(t *testing.T) {
+	inEachSubject(t, func(t *testing.T, s subject) {
+		w, reviewed := newWorld(t, quick), s.fleet(group("web", 1, 1))
+		w.apply(s.fleet(group("web", 1, 1), group("jobs", 1, 1)))
+		w.save(reviewed, "--prune", "--allow-loss", "--no-drain")
+		w.apply(s.fleet(group("jobs", 1, 1)), "--prune", "--allow-loss", "--no-drain")
+		w.write(reviewed)
+		w.wantRefusal(1, "group web has changed since the plan was saved")
+	})
+}
+
+func TestAPlanIsSavedOverNothingButAnother(t *testing.T) {
+	t.Parallel()
+	w, file := newWorld(t, quick), subjectNamed("gce").fleet(group("web", 1, 2))
+	w.save(file)
+	w.save(file)
+	wantText(t, w.run(1, "plan", "--out", "drover.yaml").stderr.String(), "is not a saved plan")
+	w.run(0, "validate")
 }

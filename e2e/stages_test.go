@@ -36,7 +36,8 @@ func TestALaterStageWaitsForAnEarlierOne(t *testing.T) {
 		// A failure holds the later stage, and so does a pause.
 		prod := w.machines("prod")
 		w.write(devAndProd(s, "rollout: {paused: true}", "disk: {sizeGB: 60}"))
-		wantText(t, w.run(1, "apply", "--yes", "--no-drain").stderr.String(), "group prod/prod-web", "dev/dev-web is paused")
+		wantText(t, w.run(0, "apply", "--yes", "--no-drain").stdout.String(), "group prod-web: its changes wait", "dev/dev-web, which is paused", "0 replaced")
+		wantText(t, w.run(0, "plan", "--group", "prod/prod-web").stdout.String(), "does not wait for dev/dev-web")
 		must(t, w.sandbox.Stockout(t.Context(), sim.Stockout{Zone: s.zones[0]}))
 		w.write(devAndProd(s, "role: node", "disk: {sizeGB: 60}"))
 		wantText(t, w.run(1, "apply", "--yes", "--no-drain", "--timeout", "1s").stderr.String(), "group dev/dev-web", "dev/dev-web is not done")

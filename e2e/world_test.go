@@ -177,6 +177,13 @@ func (w *world) wantNoWrites() {
 	}
 }
 
+func (w *world) wantOnlyLockWrites() {
+	w.t.Helper()
+	if writes := w.tap.takeFleetWrites(); len(writes) > 0 {
+		w.t.Fatalf("want no writes but for the lock, got %v", writes)
+	}
+}
+
 // units returns the units whose name holds the text.
 func (w *world) units(name string) []sim.Unit {
 	w.t.Helper()

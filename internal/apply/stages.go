@@ -157,8 +157,6 @@ func (g *group) whyNotDone() error {
 			return &NotStartedError{Why: g.Spec.FullName() + " is not done"}
 		}
 	}
-	if g.Spec.Rollout.Paused && slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Deferred }) {
-		return &NotStartedError{Why: g.Spec.FullName() + " is paused"}
-	}
+
 	return nil
 }

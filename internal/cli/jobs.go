@@ -79,14 +79,17 @@ func (p *planning) jobs(ctx context.Context, options cloud.Options) ([]job, erro
 		}
 		return j, err
 	})
-	if err != nil || p.file != nil {
-		return jobs, err
+	if err != nil {
+		return nil, err
 	}
 	known := groupNames(p.all)
 	for _, j := range jobs {
 		for _, name := range groupsIn(j.plan) {
 			known = append(known, bothNames(j.plan.Fleet, name)...)
 		}
+	}
+	if plan.Stage(plansOf(jobs)); p.file != nil {
+		return jobs, nil
 	}
 	return jobs, p.groups.check(known)
 }
@@ -107,9 +110,11 @@ func (p *planning) hold(ctx context.Context, j *job) (err error) {
 			}
 		}
 	}
+	// What is pruned may have been renamed, so it follows all others.
+	prunes := slices.ContainsFunc(j.plan.Groups, func(g *plan.Group) bool { return g.Spec == nil && j.saved.Touches(g.Name) })
 	var drifted []string
 	for _, g := range j.plan.Groups {
-		if len(g.Steps()) > 0 && !j.saved.Touches(g.Name) && !followed[g.Spec] {
+		if len(g.Steps()) > 0 && !j.saved.Touches(g.Name) && !followed[g.Spec] && (g.Spec == nil || !prunes) {
 			drifted = append(drifted, g.Name)
 		}
 	}
@@ -121,7 +126,7 @@ func (p *planning) hold(ctx context.Context, j *job) (err error) {
 		}
 	}
 	for _, name := range drifted {
-		j.plan.Warnings = append(j.plan.Warnings, fmt.Sprintf("group %s has changed since the plan was saved, which does not touch it, so it is left as it is", name))
+		j.plan.Warnings = append(j.plan.Warnings, fmt.Sprintf("group %s has changes that the saved plan does not show, so it is left as it is", name))
 	}
 	return p.file.Hold(j.saved, j.plan)
 }

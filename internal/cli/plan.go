@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/saved"
 )
 
 // planFlags shape a plan.
@@ -67,8 +68,10 @@ func (a *app) planCommand() *cobra.Command {
 		Annotations: map[string]string{extraFormats: formatMarkdown},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			flags.preview = true
-			if cmd.Flags().Changed("out") && out == "" {
-				return errors.New("--out needs a file")
+			if cmd.Flags().Changed("out") {
+				if err := saved.CheckPath(out); err != nil {
+					return err
+				}
 			}
 			p, err := a.loadToPlan(flags, nil)
 			if err != nil {

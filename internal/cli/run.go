@@ -122,7 +122,13 @@ func (r *run) release(ctx context.Context) {
 // accept refuses plans whose costs the flags do not cover.
 func (r *run) accept(jobs []job) ([]apply.Accepted, error) {
 	plans := plansOf(jobs)
-	accepted, err := r.loss.accept(plans)
+	loss := r.loss
+	for _, j := range jobs {
+		if j.saved != nil {
+			loss.max.n = max(loss.max.n-j.saved.PastLoss(j.plan), 0) // the limit is for all runs of the plan together
+		}
+	}
+	accepted, err := loss.accept(plans)
 	for _, j := range jobs {
 		// --allow-loss accepts what was shown, and that is the saved plan.
 		if j.saved != nil && err == nil && !r.loss.max.set {

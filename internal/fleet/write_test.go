@@ -105,6 +105,10 @@ func (d dice) fill(v reflect.Value) {
 	case *Duration:
 		typed.Duration = time.Duration(d.IntN(200)) * []time.Duration{time.Millisecond, time.Second, time.Minute}[d.IntN(3)]
 		return
+	case *Amount:
+		typed.N = d.IntN(100)
+		typed.Percent = typed.N > 0 && d.IntN(2) == 0 // 0% is read as 0
+		return
 	case enum:
 		v.SetString(typed.choices()[d.IntN(len(typed.choices()))])
 		return

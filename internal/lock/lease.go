@@ -57,12 +57,16 @@ const mostText = 64
 // Own returns a lease for this process, with no times yet.
 func Own(command string) Lease {
 	host, _ := os.Hostname() // it is only shown
+	machine := thisMachine(host)
 	who := cmp.Or(os.Getenv("GITHUB_ACTOR"), os.Getenv("GITLAB_USER_LOGIN"), os.Getenv("USER"))
 	if current, err := user.Current(); err == nil {
 		who = cmp.Or(who, current.Username)
 	}
+	if job := cmp.Or(os.Getenv("GITHUB_RUN_ID"), os.Getenv("CI_PIPELINE_ID")); job != "" {
+		host += " in pipeline " + job
+	}
 	clip := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), mostText)], "") }
-	return Lease{Token: uuid.NewString(), Who: clip(cmp.Or(who, "someone")), Host: clip(host), Command: clip(command), Machine: thisMachine(host), PID: os.Getpid()}
+	return Lease{Token: uuid.NewString(), Who: clip(cmp.Or(who, "someone")), Host: clip(host), Command: clip(command), Machine: machine, PID: os.Getpid()}
 }
 
 // thisMachine tells apart the hosts that share a name, and the containers of one, where Linux says how.
@@ -90,5 +94,5 @@ func isGone(pid int) bool {
 }
 
 func (l Lease) String() string {
-	return fmt.Sprintf("%s on %s, for `drover %s`, since %s", l.Who, l.Host, l.Command, l.Since.UTC().Format(time.RFC3339))
+	return fmt.Sprintf("%s on %s (process %d), for `drover %s`, since %s", l.Who, l.Host, l.PID, l.Command, l.Since.UTC().Format(time.RFC3339))
 }

@@ -1,8 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // order gives a group those that it follows. One of a fleet that is not in the run cannot be waited for.
@@ -15,4 +19,48 @@ func (p *Planner) order(out *Plan, g *Group) {
 		out.Refuse(fmt.Sprintf("group %s: it follows %s, whose fleet is not in this run; pass that fleet's file too, or name this group with --group to go ahead alone",
 			g.Name, g.Spec.AfterUnknown[0]))
 	}
+}
+
+// Stage takes the plans of one run. It leaves out the changes of each group that follows one
+// which is paused, and warns where --group leaves out a group that is followed.
+func Stage(plans []*Plan) {
+	planned := map[*fleet.Group]*Group{}
+	for _, p := range plans {
+		for _, g := range p.Groups {
+			planned[g.Spec] = g
+		}
+	}
+	paused := map[*Group]*fleet.Group{}
+	var pausedBefore func(*Group) *fleet.Group
+	pausedBefore = func(g *Group) *fleet.Group {
+		if found, known := paused[g]; known {
+			return found
+		}
+		var found *fleet.Group
+		for _, spec := range g.After {
+			if earlier := planned[spec]; earlier != nil && spec.Rollout.Paused && slices.ContainsFunc(earlier.Units, func(u *Unit) bool { return u.Deferred }) {
+				found = spec
+			} else if earlier != nil {
+				found = cmp.Or(found, pausedBefore(earlier))
+			}
+		}
+		paused[g] = found
+		return found
+	}
+	for _, p := range plans {
+		for _, g := range slicesx.Filter(p.Groups, func(g *Group) bool { return len(g.Steps()) > 0 }) {
+			if earlier := pausedBefore(g); earlier != nil {
+				p.leaveOut(g, fmt.Sprintf("its changes wait, because it follows %s, which is paused; name it with --group to go ahead alone", earlier.FullName()))
+			} else if i := slices.IndexFunc(g.After, func(spec *fleet.Group) bool { return planned[spec] == nil }); i >= 0 {
+				p.Warnings = append(p.Warnings, fmt.Sprintf("group %s: it does not wait for %s, which --group leaves out", g.Name, g.After[i].FullName()))
+			}
+		}
+	}
+}
+
+// leaveOut takes a group out of the plan.
+func (p *Plan) leaveOut(g *Group, why string) {
+	p.Groups = slices.DeleteFunc(p.Groups, func(other *Group) bool { return other == g })
+	p.Sweep = slices.DeleteFunc(p.Sweep, func(s Step) bool { return s.Group == g.Name })
+	p.Warnings = append(p.Warnings, "group "+g.Name+": "+why)
 }

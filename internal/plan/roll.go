@@ -18,7 +18,7 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 	case p.LeavesMachines(g):
 		u.Deferred = u.Deferred || due > 0 && how != cloud.NotByDrover || have.Surplus > 0
 		if u.Deferred && !p.NoRoll {
-			u.warn("rollout.paused leaves its outdated machines")
+			u.warn("rollout.paused leaves its outdated machines, but any that an autoscaler adds get the new template; to stop that too, undo the change in the file")
 		}
 		return u.leaveMachines(p.leftBy())
 	case how == cloud.NotByDrover:
@@ -50,7 +50,7 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 		u.addRoll("drover then replaces any that are still outdated, " + order)
 		u.warn("the platform replaces machines of %s first, new before old and with no canary; apply the template's change by itself to have one", u.Name())
 	} else {
-		u.addRoll(describeRoll(g, how, due, u.Now))
+		u.addRoll(describeRoll(g, how, due, u.Now) + describeSoak(g))
 	}
 	if g.Role == fleet.ControlPlane && !p.HasCluster {
 		u.warn("without kubernetes.context drover cannot see a member rejoin, so it waits out rollout.warmup before the next stops")
@@ -82,7 +82,7 @@ func (u *Unit) leaveMachines(by string) error {
 		if u.Lost > 0 {
 			return fmt.Errorf("%s is in the middle of a roll, which must be finished before it shrinks; leave out %s", u.Name(), by)
 		}
-		u.warn("%s keeps %d extra machines from an unfinished roll until an apply without %s", u.Name(), u.Have.Surplus, by)
+		u.warn("%s keeps the extra machines of an unfinished roll (%d) until an apply without %s", u.Name(), u.Have.Surplus, by)
 	}
 	return nil
 }
@@ -110,7 +110,7 @@ func describeRoll(g *fleet.Group, how cloud.Replacement, due, size int) string {
 	batch, order := paceOf(g, how, size)
 	switch {
 	case how == cloud.ByUpdater:
-		return fmt.Sprintf("the cloud's updater replaces %d outdated, slowly until a new one is healthy, %s", due, order)
+		return fmt.Sprintf("the cloud's updater replaces %d outdated, slowly until a new one is healthy and then up to %d at a time, %s", due, batch, order)
 	case due == 1 && how == cloud.ByRecreation:
 		return "replaces 1 machine, which stops before its new one starts"
 	case due == 1:
@@ -119,4 +119,12 @@ func describeRoll(g *fleet.Group, how cloud.Replacement, due, size int) string {
 		return fmt.Sprintf("replaces %d machines one at a time, %s", due, order)
 	}
 	return fmt.Sprintf("replaces %d machines, one first and then up to %d at a time, %s", due, batch, order)
+}
+
+// describeSoak ends the reason of a step that replaces machines.
+func describeSoak(g *fleet.Group) string {
+	if !g.Soaks() {
+		return ""
+	}
+	return fmt.Sprintf(", after a soak of %s", g.Rollout.Soak.Duration)
 }

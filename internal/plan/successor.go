@@ -162,7 +162,7 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 		u.Lost = min(lost, u.Now)
 		u.Replaced, lost = u.Now-u.Lost, lost-u.Lost
 		changes := append(slices.Compact(slices.Clone(s.changes)), cloud.Change{Field: "unit", From: u.Name(), To: names(s.successors)})
-		u.addStep(cloud.Edit{Action: cloud.Handover, Resource: u.Resource, Changes: changes}, reasonSuperseded)
+		u.addStep(cloud.Edit{Action: cloud.Handover, Resource: u.Resource, Changes: changes}, Reason{CauseHandover, reasonSuperseded.Why + describeSoak(s.successors[0].Want.Group)})
 	}
 	if g := s.successors[0].Want.Group; !g.Surges() && g.Role != fleet.ControlPlane && sizes.Needed > 0 {
 		h.To[0].warn("a handover runs old and new machines side by side, whatever rollout.maxSurge says, so it needs room for %d more", sizes.Needed)

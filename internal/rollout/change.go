@@ -25,6 +25,9 @@ func (c Change) Reads(m *Memory) Reads {
 		r.NodesOf = nil // plain edits work while the cluster is away
 	}
 	c.Peers.addTo(&r, loses && !um.shrink.deferred)
+	if c.Soak > 0 && !um.roll.hasOrdered() {
+		r.StartTimesOf = r.Units
+	}
 	if um.stepsEnded.IsZero() {
 		r.Slots = slotsToChange
 	}

@@ -231,7 +231,8 @@ func (h Handover) awaitSuccessors(v View, memory *Memory) Decision {
 		d.Progress, m.mostHealthy = healthy > m.mostHealthy, max(m.mostHealthy, healthy)
 		return d
 	}
-	if wait := m.soak.wait(h.To[0].Soak, v.Now, machines); wait != nil {
+	goesBack := h.To[0].Have != nil && h.To[0].Have.TakesBackFrom(unitsIn(v, h.From))
+	if wait := m.soak.wait(h.To[0].Soak, v.Now, machines); wait != nil && !goesBack {
 		return Decision{Wait: wait}
 	}
 	if ok, stop := h.To[0].Peers.check(v, h.loses()); !ok {

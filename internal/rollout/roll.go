@@ -201,11 +201,17 @@ func (r roll) blocker(have *cloud.Unit, now roster) *Wait {
 	if i := slices.IndexFunc(now.current, func(machine cloud.Machine) bool { return m.batch.has(machine) && isUnhealthy(machine) }); i >= 0 {
 		return &Wait{For: whyUnhealthy(now.current[i]), NewMachines: true}
 	}
+	if !m.hasOrdered() && r.Soak > 0 {
+		m.soak.creditOlder(r.Soak, r.v, now.current)
+	}
 	// A run that resumes a roll cannot tell how long its canary has served, so it starts over.
 	if m.hasOrdered() || len(now.surplus) > 0 {
 		if wait := m.soak.wait(r.Soak, r.v.Now, now.current); wait != nil {
 			return wait
 		}
+	}
+	if r.Soak > 0 && !m.soak.passed && len(now.surplus) > 0 && len(now.current) > 0 {
+		return &Wait{For: whyUnhealthy(now.current[0]), NewMachines: true} // it has come in the place of a canary that went
 	}
 	m.canaryPassed = m.canaryPassed || m.hasOrdered() && slices.ContainsFunc(now.current, IsHealthy)
 	return nil

@@ -10,33 +10,59 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
+// mostLostCanaries is how many may vanish before their template is blamed. An autoscaler
+// may take one, but a cloud also removes a machine that fails its health check.
+const mostLostCanaries = 2
+
 // soak is the time for which the first new machines must keep serving, while every old one stays.
 type soak struct {
 	// canaries are the machines that served when it began.
 	canaries names
 	until    time.Time
 	passed   bool
+	lost     int
 }
 
-// wait takes the new machines of a View in which all that have been ordered serve. It returns nil once the soak is over.
+// wait takes the new machines of a View in which all that have been ordered serve. It returns nil
+// once the soak is over, and while there is no new machine to soak.
 func (s *soak) wait(length time.Duration, now time.Time, machines []cloud.Machine) *Wait {
 	if s.passed || length == 0 {
 		return nil
 	}
-	// A canary that an autoscaler has taken away has proved nothing, so another starts over.
-	if !slices.ContainsFunc(machines, s.canaries.has) {
+	if len(s.canaries) == 0 {
 		s.canaries, s.until = namesOf(slicesx.Filter(machines, IsHealthy)), now.Add(length)
 	}
-	if s.passed = len(s.canaries) == 0 || !now.Before(s.until); s.passed {
+	if len(s.canaries) == 0 {
+		return nil
+	}
+	if s.passed = !now.Before(s.until); s.passed {
 		return nil
 	}
 	return &Wait{For: fmt.Sprintf("the canary must serve for %s", length), Until: s.until}
 }
 
-// check fails a roll whose canary has stopped serving.
+// check comes before wait. It fails a roll whose canary has stopped serving. One that has gone has proved nothing, so another starts over.
 func (s *soak) check(machines []cloud.Machine) error {
-	if i := slices.IndexFunc(machines, func(m cloud.Machine) bool { return s.canaries.has(m) && m.Exists() && isUnhealthy(m) }); i >= 0 && !s.passed {
-		return &cloud.NewMachinesError{Cause: errors.New("the canary stopped serving during its soak: " + whyUnhealthy(machines[i]))}
+	if s.passed || len(s.canaries) == 0 {
+		return nil
+	}
+	left := slicesx.Filter(machines, func(m cloud.Machine) bool { return s.canaries.has(m) && m.Exists() })
+	if i := slices.IndexFunc(left, isUnhealthy); i >= 0 {
+		return &cloud.NewMachinesError{Cause: errors.New("the canary stopped serving during its soak: " + whyUnhealthy(left[i]))}
+	}
+	if len(left) == 0 {
+		s.canaries, s.lost = nil, s.lost+1
+	}
+	if s.lost >= mostLostCanaries {
+		return &cloud.NewMachinesError{Cause: fmt.Errorf("%d canaries in a row have gone during their soak", s.lost)}
 	}
 	return nil
+}
+
+// creditOlder ends the soak if the template has a machine that serves, and has run for that long. Going back from a bad release then does not wait.
+func (s *soak) creditOlder(length time.Duration, v View, machines []cloud.Machine) {
+	s.passed = s.passed || len(s.canaries) == 0 && slices.ContainsFunc(machines, func(m cloud.Machine) bool {
+		started, known := v.StartTimes[m.Name]
+		return IsHealthy(m) && m.Replaces == "" && known && v.Now.Sub(started) >= length
+	})
 }

@@ -125,7 +125,7 @@ func (v *View) WithholdCold(unit cloud.Resource, warmup time.Duration) {
 	u := *v.Units[unit]
 	u.Withhold(func(m cloud.Machine) string {
 		warmAt := cmp.Or(v.StartTimes[m.Name], v.Now).Add(warmup)
-		if !warmAt.After(v.Now) {
+		if m.Detached || !warmAt.After(v.Now) { // a detached machine is an old one, whose age is no longer listed
 			return ""
 		}
 		if _, known := v.StartTimes[m.Name]; known && warmAt.After(v.WarmAt) {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -118,6 +119,18 @@ func (p *Plan) Write(path string) error {
 		return err
 	}
 	return os.WriteFile(path, append(data, '\n'), 0o600)
+}
+
+// CheckPath refuses a place for a saved plan that holds something else, such as a fleet file.
+func CheckPath(path string) error {
+	if path == "" || path == "-" {
+		return errors.New("--out needs the name of a file")
+	}
+	text, err := os.ReadFile(path)
+	if err == nil && len(text) > 0 && !bytes.Contains(text[:min(len(text), 100)], []byte(strconv.Quote(kind))) {
+		return fmt.Errorf("%s exists and is not a saved plan; give --out another name", path)
+	}
+	return nil
 }
 
 // Read refuses a file that is not a whole saved plan, and says why.

@@ -29,6 +29,9 @@ func (p *Plan) Hold(part *Fleet, fresh *plan.Plan) error {
 	var errs []error
 	for _, g := range fresh.Groups {
 		if err := p.holdGroup(byGroup[g.Name], g); err != nil {
+			if byGroup[g.Name] == nil {
+				err = fmt.Errorf("%w, and what the plan changes must wait for it", err)
+			}
 			errs = append(errs, fmt.Errorf("group %s has changed since the plan was saved: %w; plan again", g.Name, err))
 		}
 	}
@@ -107,9 +110,14 @@ func (was Unit) allows(fresh *plan.Unit, group []Unit, begun bool) error {
 	madeByPlan := was.Resource != "" && was.Settings == "" && fresh.Have != nil
 	for _, step := range fresh.Steps {
 		switch {
+		case step.Action == cloud.Resize && fresh.Lost > 0 && fresh.Handover == nil && !fresh.Want.Size.Elastic() && fresh.Lost > was.Lost:
+			return fmt.Errorf("someone has raised the fixed size of %s", step.Resource)
 		case step.Action == cloud.Resize && len(group) > 0:
 		case step.Action == cloud.Roll && (was.Replaces || begun && fresh.Replaced == 0):
 		case step.Action == cloud.Update && madeByPlan && !step.ChangesTemplate():
+			if err := was.allowsCompletion(step, fresh.Handover != nil); err != nil {
+				return err
+			}
 		case step.Action == cloud.Update && len(group) > 0:
 			if err := was.allowsChanges(step, begun); err != nil {
 				return err
@@ -125,7 +133,7 @@ func (was Unit) allowsChanges(step plan.Step, begun bool) error {
 	for _, c := range step.Changes {
 		shown := changeTo(c.Field, was.Steps)
 		// A run moves these by itself on its way.
-		inPassing := begun && (c.Gradual || step.StartsScaler || step.SetsBounds)
+		inPassing := begun && (c.Gradual || c.Field == cloud.FieldMin || step.StartsScaler && !step.SetsBounds)
 		if !inPassing && (shown == nil || shown.From != c.From) {
 			return fmt.Errorf("it did not show a change to %s of %s from %s", c.Field, step.Resource, cmp.Or(c.From, "unset"))
 		}
@@ -145,4 +153,32 @@ func (part *Fleet) GrownLoss(fresh *plan.Plan) error {
 		}
 	}
 	return nil
+}
+
+// allowsCompletion checks an update to a unit that the plan makes. It may add what one request could
+// not carry. A field that the creation has set differs only if someone else made the unit, or changed it since.
+func (was Unit) allowsCompletion(step plan.Step, takesOver bool) error {
+	created := slicesx.Filter(was.Steps, func(s Step) bool { return s.Action == cloud.Create && s.Resource == step.Resource.String() })
+	for _, c := range step.Changes {
+		inPassing := c.From == "" || c.Gradual || takesOver && c.Field == cloud.FieldMin
+		if !inPassing && (step.SetsBounds || changeTo(c.Field, created) != nil) {
+			return fmt.Errorf("it did not show a change to %s of %s from %s", c.Field, step.Resource, c.From)
+		}
+	}
+	return nil
+}
+
+// PastLoss counts the machines that the saved plan was to lose and that have gone since, as after a run that stopped.
+func (part *Fleet) PastLoss(fresh *plan.Plan) (machines int) {
+	left := map[string]int{}
+	for _, u := range part.Units {
+		left[u.Group] += u.Lost
+	}
+	for _, g := range fresh.Groups {
+		left[g.Name] -= g.MachineCounts().Lost
+	}
+	for _, n := range left {
+		machines += max(n, 0)
+	}
+	return machines
 }

@@ -27,6 +27,8 @@ type group struct {
 	autoscaler, spot bool
 	flexible         bool
 	surge, missing   int
+	// rollout holds more keys of that block.
+	rollout string
 	// release changes the template, and identity what cannot be changed in place.
 	release, identity int
 	broken            bool
@@ -103,7 +105,7 @@ func (f file) fields(g group) []string {
 	if f.platform == fleet.EKS {
 		add("rollout: {timeout: 10m, maxUnavailable: %d}", max(g.missing, 1))
 	} else {
-		add("rollout: {timeout: 10m, maxSurge: %d, maxUnavailable: %d}", g.surge, g.missing)
+		add("rollout: {timeout: 10m, maxSurge: %d, maxUnavailable: %d, %s}", g.surge, g.missing, g.rollout)
 	}
 	if g.autoscaler {
 		add("autoscaler: {cpu: 0.6}")

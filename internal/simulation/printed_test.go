@@ -60,7 +60,8 @@ var unitResource = regexp.MustCompile(`^(mig|asg|pool|nodegroup)/`)
 
 // shows reports whether the plan has that action for a unit itself, and not for something that the unit uses.
 func (p *printedPlan) shows(action, unit string) bool {
-	return slices.ContainsFunc(p.Steps, func(s plannedStep) bool {
+	// A run takes its lock before it prints a plan.
+	return p != nil && slices.ContainsFunc(p.Steps, func(s plannedStep) bool {
 		return s.Action == action && s.isFor(unit) && unitResource.MatchString(s.Resource)
 	})
 }

@@ -7,19 +7,23 @@ import (
 )
 
 // Unordered returns a value as JSON with every list sorted, so that it is the same however a cloud orders its reply.
-func Unordered[T any](value T) []byte {
+// It leaves out the fields of these names, at any depth.
+func Unordered[T any](value T, without ...string) []byte {
 	data, _ := json.Marshal(value) // a cloud's reply is plain data
 	n, _ := Parse(data)
-	sortLists(n)
+	sortLists(n, without)
 	return n.JSON()
 }
 
-func sortLists(n *Node) {
+func sortLists(n *Node, without []string) {
+	for _, name := range without {
+		delete(n.Fields, name)
+	}
 	for _, child := range n.Fields {
-		sortLists(child)
+		sortLists(child, without)
 	}
 	for _, child := range n.Items {
-		sortLists(child)
+		sortLists(child, without)
 	}
 	slices.SortFunc(n.Items, func(a, b *Node) int { return bytes.Compare(a.JSON(), b.JSON()) })
 }

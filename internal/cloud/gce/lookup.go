@@ -14,7 +14,7 @@ var _ cloud.Checker = (*Provider)(nil)
 // Check implements cloud.Checker.
 func (p *Provider) Check(ctx context.Context, intents []cloud.Intent, found *cloud.Findings) error {
 	for _, intent := range intents {
-		if intent.Changes("machineType", "machineTypes", "image", "disk.type", "disk.sizeGB") {
+		if g := intent.Want.Group.GCE; g.GPUs != nil || g.LocalSSDs > 0 || intent.Changes("machineType", "machineTypes", "image", "disk.type", "disk.sizeGB") {
 			if err := p.checkFit(ctx, intent, found); err != nil {
 				return err
 			}

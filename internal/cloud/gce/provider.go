@@ -79,7 +79,8 @@ func (r *record) Settings() []byte {
 	mig.TargetSize, mig.CurrentActions, mig.Status, mig.Fingerprint = 0, nil, nil, ""
 	mig.NamedPorts = slices.DeleteFunc(slices.Clone(mig.NamedPorts), google.IsNote)
 	policy.MinNumReplicas, policy.MaxNumReplicas = 0, 0
-	return append(doc.Unordered(mig), doc.Unordered(policy)...)
+	// Compute works out "calculated" from the size, beside each number or percentage.
+	return append(doc.Unordered(mig, "calculated"), doc.Unordered(policy, "calculated")...)
 }
 
 func recordOf(u *cloud.Unit) *record { return cloud.NativeOf[record](u) }

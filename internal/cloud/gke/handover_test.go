@@ -18,7 +18,7 @@ func TestFixedFieldsChangeByASuccessorOfTheLiveSize(t *testing.T) {
 		{from: "gke: {sandbox: gvisor}", changes: "sandbox: GVISOR →"},
 		{from: "gke: {serviceAccount: a@b.c}", changes: "serviceAccount: a@b.c → default"},
 		{from: "gke: {gpus: {type: nvidia-l4, count: 1}}", changes: "gpus.count: 1 →; gpus.type: nvidia-l4 →"},
-		{from: "gke: {localSSDs: 1}", to: "gke: {localSSDs: 2}", changes: "localSSDs: 1 → 2"},
+		{from: "machineTypes: [n2-standard-2], gke: {localSSDs: 1}", to: "machineTypes: [n2-standard-2], gke: {localSSDs: 2}", changes: "localSSDs: 1 → 2"},
 		{from: "gke: {metadata: {key: hunter2}}", changes: "metadata.key: (7 bytes, hidden) →"},
 		{to: "gke: {raw: {placementPolicy: {type: COMPACT}}}", changes: "placementPolicy.type: → COMPACT"},
 		{to: "gke: {raw: {config: {machineType: null}}}", changes: "machineType: e2-medium →"},

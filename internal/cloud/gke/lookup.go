@@ -106,7 +106,7 @@ func (p *Provider) Check(ctx context.Context, intents []cloud.Intent, found *clo
 
 func (p *Provider) checkSettings(intent cloud.Intent, c comparison, found *cloud.Findings) {
 	g, config := intent.Want.Group, c.merged.Get("config")
-	if intent.Changes("machineType", "disk.type") {
+	if intent.Changes("machineType", "disk.type", "localSSDs", "gpus.type") {
 		google.CheckDisk(g, []string{config.Get("machineType").String()}, config.Get("diskType").String(), found)
 	}
 	if intent.Changes("workloadMetadata") && config.Get("workloadMetadataConfig", "mode").String() == string(fleet.GKEMetadata) && p.clusterFacts.lacksWorkloadIdentity() {
