@@ -16,6 +16,7 @@ import (
 var lockRequest = regexp.MustCompile(`[-.]lock\b|lock-token|DeleteLaunchTemplate`)
 
 func (h *history) launchLocking() *run {
+	h.poll = pace.Poll // a lease does not outlast the long pauses of other histories
 	r := h.launch()
 	r.locks = true
 	return r
@@ -176,6 +177,8 @@ func TestARunThatCannotRenewItsLockStopsWritingBeforeItEnds(t *testing.T) {
 			if r.err == nil {
 				h.fail("it has finished without its lock")
 			}
+			h.after = h.judge
+			h.wantLockWithin(2 * time.Minute)
 		})
 	})
 }

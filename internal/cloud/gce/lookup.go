@@ -2,7 +2,7 @@ package gce
 
 import (
 	"context"
-	"path"
+	"strings"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
@@ -31,9 +31,8 @@ func (p *Provider) checkFit(ctx context.Context, intent cloud.Intent, found *clo
 	}
 	g, boot := intent.Want.Group, plan.template.properties().Get("disks", "0", "initializeParams")
 	machineTypes := recipeOf(plan.template.template, plan.to, nil).machineTypes
-	if disk := boot.Get("diskType").String(); disk != "" {
-		google.CheckDisk(g, machineTypes, path.Base(disk), found)
-	}
+	disk := boot.Get("diskType").String()
+	google.CheckDisk(g, machineTypes, disk[strings.LastIndex(disk, "/")+1:], found)
 	link := google.Resolve(plan.template.image(), google.Link{Project: p.project})
 	if link.Kind == "" {
 		return nil // it boots from a snapshot or a disk
