@@ -50,7 +50,7 @@ SEED := $(shell od -An -N4 -tu4 /dev/urandom | tr -d ' ')00000
 endif
 soak:
 	@echo "to play these again: make soak SEED=$(SEED) HISTORIES=$(HISTORIES)"
-	GOGC=1000 go test -count=1 -timeout 0 -v ./internal/simulation -run 'Test(Fallback)?Histories' -histories $(HISTORIES) -seed $(SEED)
+	go test -count=1 -timeout 0 -v ./internal/simulation -run 'Test(Fallback)?Histories' -histories $(HISTORIES) -seed $(SEED)
 
 FUZZTIME ?= 30s
 fuzz:

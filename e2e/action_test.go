@@ -164,7 +164,7 @@ func TestActionFailsAPlanThatApplyWouldRefuse(t *testing.T) {
 	t.Parallel()
 	r, s := newRunner(t), subjectNamed("aws")
 	nodes := func(fields ...string) string {
-		return s.fleet(group("web", 1, 2, fields...)) + "kubernetes: {cluster: main}\n"
+		return s.fleet(group("web", 1, 2, fields...))
 	}
 	r.apply(nodes())
 	r.write(nodes(s.rolls...))

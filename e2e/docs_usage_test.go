@@ -12,8 +12,10 @@ var (
 	// droverCall finds drover's arguments wherever a command can start.
 	droverCall = regexp.MustCompile(`(?m)(?:^|^\$|[|;&(]|run:)\s*(?:bin/)?drover ([^|>#&;)\n]+)`)
 	// bareCall is a command that a sentence gives without "drover", as in `apply --no-roll`.
-	bareCall    = regexp.MustCompile(`^([a-z]+)( [a-z]+)? --`)
-	flagWord    = regexp.MustCompile(`^\[?(--?[a-z][a-z-]*)`)
+	bareCall = regexp.MustCompile(`^([a-z]+)( [a-z]+)? --`)
+	flagWord = regexp.MustCompile(`^\[?(--?[a-z][a-z-]*)`)
+	// commandList is a heading of help with commands under it.
+	commandList = regexp.MustCompile(`(?m)^[A-Z][A-Za-z ]+:(\n  [a-z]+  +[A-Z].*)+`)
 	commandWord = regexp.MustCompile(`^[a-z]+$`)
 )
 
@@ -32,9 +34,7 @@ func (u usage) help(command []string) string {
 }
 
 func (u usage) subcommands(command []string) string {
-	_, list, _ := strings.Cut(u.help(command), "Available Commands:")
-	list, _, _ = strings.Cut(list, "\n\n")
-	return list
+	return strings.Join(commandList.FindAllString(u.help(command), -1), "")
 }
 
 func (u usage) check(code string) error {

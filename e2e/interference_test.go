@@ -106,7 +106,7 @@ func TestQuotaIsNamed(t *testing.T) {
 	w, s := newWorld(t, quick), subjectNamed("gce-regional")
 	must(t, w.sandbox.Quota(context.Background(), "us-west1", 3))
 	w.write(s.fleet(group("web", 2, 4, "rollout: {timeout: 2s}")))
-	wantText(t, w.run(1, "apply", "--yes").stderr.String(), "3 of 4 machines run", "quota in us-west1-", "Quota '")
+	wantText(t, w.run(1, "apply", "--yes").stderr.String(), "it runs 3 of 4 machines", "quota in us-west1-", "Quota '")
 }
 
 // Without --sandbox the same code runs, with credentials and endpoints taken

@@ -31,6 +31,7 @@ func TestKubernetes(t *testing.T) {
 	on("killed", leavesNoMarksAfterKills, "gce", "aws")
 	on("roll", keepsPodsThroughARoll, "gce", "gke", "aws", "eks")
 	on("handover", keepsPodsThroughAHandover, "gce", "gke", "aws", "eks")
+	on("on-call", keepsPodsOnCall, "gce", "gke", "aws", "eks")
 	on("canary", stopsAtACanaryThatIsNeverReady, "gce", "aws")
 	on("blocked", namesWhatBlocksADrain, "aws")
 	on("unreachable", stopsWhenTheAPIServerGoes, "gce")

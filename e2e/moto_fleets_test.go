@@ -13,7 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/drover-project/drover/internal/testkit/account"
 )
@@ -33,13 +32,6 @@ func (a *motoAccount) createTargetGroup(t *testing.T) (arn string) {
 	return balancers[struct {
 		ARN string `xml:"CreateTargetGroupResult>TargetGroups>member>TargetGroupArn"`
 	}](t, a, url.Values{"Action": {"CreateTargetGroup"}, "Name": {"front"}, "Protocol": {"HTTP"}, "Port": {"80"}, "VpcId": {a.moto.network.vpc}}).ARN
-}
-
-func wantEqual[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got): %s", what, diff)
-	}
 }
 
 // runsAFullerAWSFleet reads the settings back from moto itself, past the proxy.

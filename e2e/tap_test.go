@@ -24,8 +24,23 @@ func (r request) String() string { return r.method + " " + r.url + " " + r.body 
 
 var lockName = regexp.MustCompile(`[-.]lock\b|lock-token`)
 
+var templateID = regexp.MustCompile(`lt-[0-9a-f]+`)
+
 // isForLock misses only a lock's deletion on AWS, which goes by id.
 func (r request) isForLock() bool { return lockName.MatchString(r.String()) }
+
+// lockIDs collects the ids in the replies to requests for the lock.
+type lockIDs struct {
+	http.ResponseWriter
+	known *sync.Map
+}
+
+func (l lockIDs) Write(reply []byte) (int, error) {
+	for _, id := range templateID.FindAll(reply, -1) {
+		l.known.Store(string(id), true)
+	}
+	return l.ResponseWriter.Write(reply)
+}
 
 // A hook stands between drover and the cloud. pass hands the request on.
 type hook func(r request, pass func())
@@ -33,6 +48,7 @@ type hook func(r request, pass func())
 // tap records what drover sends, and lets a test step in.
 type tap struct {
 	cloud http.Handler
+	locks sync.Map
 
 	mu        sync.Mutex
 	requests  []request
@@ -54,6 +70,9 @@ func (t *tap) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	seen := request{method: r.Method, url: r.URL.RequestURI(), body: strings.TrimSpace(string(body)), authorization: r.Header.Get("Authorization"), userAgent: r.UserAgent()}
 	seen.write = r.Method != http.MethodGet && r.Method != http.MethodConnect && !postedRead.MatchString(seen.String()+r.Header.Get("X-Amz-Target"))
 	r.Body = io.NopCloser(bytes.NewReader(body))
+	if seen.isForLock() {
+		w = lockIDs{w, &t.locks}
+	}
 	t.mu.Lock()
 	t.requests = append(t.requests, seen)
 	current, disguised := t.hook, t.disguised
@@ -104,5 +123,8 @@ func (t *tap) takeWrites() []request {
 
 // takeFleetWrites leaves out those for the lock.
 func (t *tap) takeFleetWrites() []request {
-	return slices.DeleteFunc(t.takeWrites(), request.isForLock)
+	return slices.DeleteFunc(t.takeWrites(), func(r request) bool {
+		_, byID := t.locks.Load(templateID.FindString(r.body))
+		return byID || r.isForLock()
+	})
 }

@@ -233,12 +233,3 @@ func (w *world) eventually(what string, holds func() bool) {
 		}
 	}
 }
-
-func wantText(t testing.TB, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Fatalf("want %q in:\n%s", part, got)
-		}
-	}
-}

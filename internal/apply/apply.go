@@ -3,6 +3,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -81,6 +82,11 @@ func (e *Executor) Run(ctx context.Context, accepted Accepted) *Result {
 		}
 		// A group that has left the file may have been renamed, so it goes only while the others serve.
 		blocker := firstNotServing(ctx, finished)
+		for _, g := range groups {
+			if unknown := g.Unconfirmed(false); len(unknown) > 0 && g.Spec != nil {
+				blocker = cmp.Or[error](blocker, &rollout.HeldError{Peer: unknown[0].Name()})
+			}
+		}
 		inParallel(leaving, func(g *group) { g.run(ctx, finished, blocker) })
 	}
 
@@ -116,7 +122,7 @@ func (r *run) sweep(ctx context.Context, p *plan.Plan) error {
 	lingered := slices.ContainsFunc(p.Groups, func(g *plan.Group) bool {
 		return slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Have != nil && rollout.Lingers(u.Have) })
 	})
-	if p.OnlyScales || len(p.Steps()) == 0 && !lingered {
+	if p.ByHand || len(p.Steps()) == 0 && !lingered {
 		return nil
 	}
 	hooks := drive.Hooks{Sending: func(a rollout.Action) { r.emit(Event{Kind: Writing, Step: a.Step}) }}

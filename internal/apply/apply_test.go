@@ -90,7 +90,9 @@ func (c *memoryCloud) Write(_ context.Context, job cloud.Job) error {
 		u.Target, u.Running = job.Size, min(u.Running, job.Size)
 		c.units[name] = u
 	default:
-		c.units[name] = cloud.Unit{Resource: job.Edit.Resource, Zones: job.Want.Zones, Mark: cloud.MarkOf(job.Want), Revision: job.Want.Group.Image, Target: job.Size}
+		c.units[name] = cloud.Unit{
+			Resource: job.Edit.Resource, Zones: job.Want.Zones, Mark: cloud.MarkOf(job.Want), Revision: job.Want.Group.Image, Target: job.Size, MoveNote: u.MoveNote,
+		}
 	}
 	return nil
 }
@@ -99,8 +101,16 @@ func (*memoryCloud) Remove(context.Context, cloud.Order) error {
 	return errors.New("these units have no machines to name")
 }
 
-func (*memoryCloud) NoteHandover(context.Context, *cloud.Unit, string) error {
-	return errors.ErrUnsupported
+func (c *memoryCloud) Note(_ context.Context, have *cloud.Unit, kind cloud.NoteKind, text string) error {
+	if kind != cloud.OfMove {
+		return errors.ErrUnsupported
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	u := c.units[have.Name]
+	u.MoveNote = text
+	c.units[have.Name] = u
+	return nil
 }
 
 func (*memoryCloud) Capabilities() cloud.Capabilities { return cloud.Capabilities{} }

@@ -58,6 +58,13 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 	defer takeClosingCensus(ctx, g)
 	harmless := slicesx.Filter(g.tasks, func(t *task) bool { return !t.loses() && !t.replaces() })
 	_, outOfTurn := errors.AsType[*NotStartedError](blocker)
+	if len(g.Steps()) > 0 && !outOfTurn && g.parent.whyNotToStart() == nil {
+		if err := g.open(ctx); err != nil {
+			blocker, outOfTurn = err, true
+		} else {
+			defer g.close(ctx)
+		}
+	}
 	inParallel(harmless, func(t *task) {
 		if outOfTurn {
 			t.hold(ctx, blocker)
@@ -71,7 +78,7 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 		inParallel(harmful[atOnce:], func(t *task) { t.markAhead(ctx) })
 	}
 	// The group has one canary, in the first unit whose machines are replaced.
-	if first := slices.IndexFunc(harmful, (*task).replaces); first >= 0 && g.Spec != nil {
+	if first := slices.IndexFunc(harmful, (*task).replaces); first >= 0 && g.Spec != nil && !harmful[first].units[0].Picks.Only {
 		for i := range harmful[first].units {
 			harmful[first].units[i].Soak = g.Spec.Rollout.Soak.Or(0)
 		}

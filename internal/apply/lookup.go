@@ -19,7 +19,7 @@ func lookUp(ctx context.Context, provider cloud.Provider, p *plan.Plan) error {
 			return err
 		}
 	}
-	if checker, can := provider.(cloud.Checker); can && !p.OnlyScales {
+	if checker, can := provider.(cloud.Checker); can && !p.ByHand {
 		if err := checker.Check(ctx, intentsOf(p), &found); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover-project/drover/internal/drive"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -50,10 +51,7 @@ type RefusedError struct {
 }
 
 func (e *RefusedError) Error() string {
-	machines := fmt.Sprint(e.Lost, " machines")
-	if e.Lost == 1 {
-		machines = "1 machine"
-	}
+	machines := plural.Machines(e.Lost)
 	if e.Max != nil {
 		return fmt.Sprintf("refused: this would lose %s, more than --max-loss %d. Nothing was changed", machines, *e.Max)
 	}

@@ -15,19 +15,49 @@ import (
 // mostDetailReads bounds the units that are looked at closely at once.
 const mostDetailReads = 20
 
-// Prepare reads the cloud and plans.
+// planner makes a plan of one read.
+type planner func(*cloud.Snapshot) (*plan.Plan, error)
+
+// Prepare reads the cloud and plans, with no access to a cluster.
 func Prepare(ctx context.Context, provider cloud.Provider, planner *plan.Planner) (*plan.Plan, error) {
-	return prepare(ctx, provider, planner.Purpose(), planner.HasCluster, planner.Plan)
+	return (&Executor{Provider: provider, Planner: planner}).Prepare(ctx)
+}
+
+// Prepare reads the cloud and plans.
+func (e *Executor) Prepare(ctx context.Context) (*plan.Plan, error) {
+	return e.prepare(ctx, e.Planner.Purpose(), e.Planner.Plan)
 }
 
 // PrepareScale reads the cloud and plans a group's new total.
-func PrepareScale(ctx context.Context, provider cloud.Provider, planner *plan.Planner, group *fleet.Group, total int) (*plan.Plan, error) {
-	return prepare(ctx, provider, cloud.ForInventory, planner.HasCluster, func(snapshot *cloud.Snapshot) (*plan.Plan, error) {
-		return planner.Scale(snapshot, group, total)
+func (e *Executor) PrepareScale(ctx context.Context, group *fleet.Group, total int) (*plan.Plan, error) {
+	readForPlan := false
+	return e.prepare(ctx, cloud.ForInventory, func(snapshot *cloud.Snapshot) (*plan.Plan, error) {
+		// A move between zones edits the units, so it needs all that a plan does.
+		if !readForPlan && e.Planner.Moves(snapshot, group) {
+			fuller, err := e.read(ctx, cloud.ForPlan)
+			if err != nil {
+				return nil, err
+			}
+			*snapshot, readForPlan = *fuller, true
+		}
+		return e.Planner.Scale(snapshot, group, total)
 	})
 }
 
-func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose, hasCluster bool, planFor func(*cloud.Snapshot) (*plan.Plan, error)) (*plan.Plan, error) {
+// read adds to a snapshot what says which machines a request covers, and how large a zone is that does not answer.
+func (e *Executor) read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
+	snapshot, err := e.Provider.Read(ctx, purpose)
+	if err != nil {
+		return nil, err
+	}
+	if len(snapshot.Unread) > 0 && e.Cluster != nil && purpose == cloud.ForPlan {
+		e.Planner.Nodes, _ = e.Cluster.All(ctx) // without them the plan goes by other zones, and says so
+	}
+	return snapshot, e.describe(ctx, snapshot, func(u *cloud.Unit) bool { return u.RequestNote != "" })
+}
+
+func (e *Executor) prepare(ctx context.Context, purpose cloud.Purpose, planFor planner) (*plan.Plan, error) {
+	provider := e.Provider
 	var account string
 	asking := crash.NewGroup()
 	if guard, can := provider.(cloud.AccountGuard); can {
@@ -39,7 +69,7 @@ func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose
 			return err
 		})
 	}
-	p, err := planInDetail(ctx, provider, purpose, hasCluster, planFor)
+	p, err := e.planInDetail(ctx, purpose, planFor)
 	if err = cmp.Or(asking.Wait(), err); err != nil {
 		return nil, err
 	}
@@ -50,8 +80,9 @@ func prepare(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose
 // planInDetail plans twice. Units of several zones that are to change
 // get a closer look, so that the plan can show where their machines are, and so
 // do those that give up machines: a list names neither those nor what hangs on the unit.
-func planInDetail(ctx context.Context, provider cloud.Provider, purpose cloud.Purpose, hasCluster bool, planFor func(*cloud.Snapshot) (*plan.Plan, error)) (*plan.Plan, error) {
-	snapshot, err := provider.Read(ctx, purpose)
+func (e *Executor) planInDetail(ctx context.Context, purpose cloud.Purpose, planFor planner) (*plan.Plan, error) {
+	provider, hasCluster := e.Provider, e.Planner.HasCluster
+	snapshot, err := e.read(ctx, purpose)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +92,9 @@ func planInDetail(ctx context.Context, provider cloud.Provider, purpose cloud.Pu
 	}
 	if finder, can := provider.(cloud.BalancerFinder); can {
 		found, err := finder.FindBalancers(ctx, snapshot, len(p.Steps()) > 0)
+		if found && err == nil {
+			err = e.describe(ctx, snapshot, func(u *cloud.Unit) bool { return u.RequestNote != "" })
+		}
 		if found && err == nil {
 			p, err = planFor(snapshot)
 		}

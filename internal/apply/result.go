@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -74,6 +75,12 @@ func (r *Result) add(g *group) {
 			changes[unit] = change
 		}
 		r.Outcomes, lost = append(r.Outcomes, t.outcomes...), lost.plus(t.lost())
+	}
+	for _, u := range g.Unconfirmed(g.parent.Planner.Destroy) {
+		if g.Stranded {
+			break
+		}
+		r.Outcomes = append(r.Outcomes, &Outcome{Unit: u, State: Held, Err: errors.New("it is unknown, because " + g.WhyUnknown)})
 	}
 	for unit, seen := range g.census.units {
 		if _, planned := changes[unit]; !planned {

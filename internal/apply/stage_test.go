@@ -244,7 +244,7 @@ func (s *stage) SetUpdater(_ context.Context, have *cloud.Unit, limits *cloud.Up
 
 func (*stage) Capabilities() cloud.Capabilities { return cloud.Capabilities{} }
 
-func (s *stage) NoteHandover(_ context.Context, have *cloud.Unit, note string) error {
+func (s *stage) Note(_ context.Context, have *cloud.Unit, _ cloud.NoteKind, note string) error {
 	return s.change("", func() { s.units[have.Name].HandoverNote = note })
 }
 
@@ -256,6 +256,8 @@ func (s *stage) Empty(_ context.Context, have *cloud.Unit) error {
 		}
 	})
 }
+
+func (*stage) All(context.Context) ([]nodes.Node, error) { return nil, nil }
 
 func (s *stage) Nodes(_ context.Context, providerIDs []string) (map[string]nodes.Node, error) {
 	s.mu.Lock()

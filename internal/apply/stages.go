@@ -152,10 +152,8 @@ func (s *groupStage) checkServing(ctx context.Context) error {
 
 // whyNotDone returns nil if later groups may follow this one.
 func (g *group) whyNotDone() error {
-	for _, t := range g.tasks {
-		if t.firstFailed() != nil {
-			return &NotStartedError{Why: g.Spec.FullName() + " is not done"}
-		}
+	if len(g.Unconfirmed(false)) > 0 || slices.ContainsFunc(g.tasks, func(t *task) bool { return t.firstFailed() != nil }) {
+		return &NotStartedError{Why: g.Spec.FullName() + " is not done"}
 	}
 
 	return nil

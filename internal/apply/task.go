@@ -46,7 +46,7 @@ func (t *task) loses() bool {
 }
 
 func (t *task) wanted() []rollout.Unit {
-	return slicesx.Filter(t.units, func(u rollout.Unit) bool { return u.Want != nil })
+	return slicesx.Filter(t.units, func(u rollout.Unit) bool { return u.Want != nil && !u.Bystander })
 }
 
 func (t *task) firstFailed() *Outcome {
@@ -70,11 +70,21 @@ func (t *task) run(ctx context.Context, peers rollout.Peers) {
 		return
 	}
 	u := t.units[0]
-	// A plan's list does not name the machines of a unit, which matters only while some are coming or going.
+	if u.Bystander {
+		t.finish(ctx, u, nil)
+		return
+	}
+	if isNoted := len(u.Notes) > 0 && len(t.group.Steps()) > 0; !isNoted {
+		t.assumeAsPlanned(u)
+	}
+	t.finish(ctx, u, t.complete(ctx, u))
+}
+
+// assumeAsPlanned spares a unit without steps a read. A plan's list does not name its machines, which matters only while some are coming or going.
+func (t *task) assumeAsPlanned(u rollout.Unit) {
 	if len(u.Steps) == 0 && (u.Have.Members != nil || u.Have.Running == u.Have.Target) {
 		t.work.Assume(u.Resource, u.Have)
 	}
-	t.finish(ctx, u, t.complete(ctx, u))
 }
 
 // complete takes a unit through its steps, and waits for its machines.
@@ -91,6 +101,10 @@ func (t *task) complete(ctx context.Context, u rollout.Unit) error {
 	if isFaultOfNewMachines(err) && u.Has(cloud.Roll) {
 		return t.abandon(ctx, []rollout.Unit{u}, err)
 	}
+	if err == nil && u.Postponed != "" {
+		return errors.New(u.Postponed)
+	}
+
 	return err
 }
 
@@ -202,7 +216,7 @@ func (t *task) markAhead(ctx context.Context) {
 // finish takes drover's marks off the unit's nodes, and gives the unit its outcome.
 func (t *task) finish(ctx context.Context, u rollout.Unit, err error) {
 	_, clusterAway := errors.AsType[*rollout.ClusterError](err)
-	if u.SeesNodes && !clusterAway && ctx.Err() == nil && t.group.census.last(u.Resource) != nil {
+	if u.SeesNodes && !u.Bystander && !clusterAway && ctx.Err() == nil && t.group.census.last(u.Resource) != nil {
 		err = cmp.Or(err, t.work.Run(ctx, rollout.Unmark{Unit: u, Failed: err != nil}))
 		if err != nil {
 			_, _ = t.group.look(ctx, rollout.ReadsOf(u)) // only to say which nodes stay cordoned
@@ -238,6 +252,10 @@ func (t *task) lost() (loss givenUp) {
 	for _, u := range t.units {
 		lost := t.work.Memory.Unit(u.Resource).Lost()
 		loss = loss.plus(givenUp{lost, lost})
+	}
+	for _, u := range t.units {
+		moved := u.Moved + u.Overshoot
+		loss = givenUp{max(loss.surely-moved, 0), max(loss.byPlan-moved, 0)}
 	}
 	return loss
 }

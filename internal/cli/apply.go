@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -33,7 +31,7 @@ func (a *app) applyCommand() *cobra.Command {
 				}
 				running.yes = true
 			}
-			return a.planAndRun(cmd.Context(), shaping, file, running, "Apply this plan?")
+			return a.planAndRun(cmd, shaping, file, running, "Apply this plan?")
 		},
 	}
 	a.addPlanFlags(cmd, &shaping)
@@ -53,7 +51,7 @@ func (a *app) destroyCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Whoever is asked has the loss before their eyes.
 			running.loss.allow = running.loss.allow || !running.yes
-			return a.planAndRun(cmd.Context(), shaping, nil, running, "Delete all this?")
+			return a.planAndRun(cmd, shaping, nil, running, "Delete all this?")
 		},
 	}
 	a.addGroupFlag(cmd, &shaping.groups)
@@ -62,8 +60,9 @@ func (a *app) destroyCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) planAndRun(ctx context.Context, shaping planFlags, file *saved.Plan, running runFlags, question string) error {
-	p, err := a.loadToPlan(shaping, file)
+func (a *app) planAndRun(cmd *cobra.Command, shaping planFlags, file *saved.Plan, running runFlags, question string) error {
+	ctx := cmd.Context()
+	p, err := a.loadToPlan(cmd, shaping, file)
 	if err != nil {
 		return err
 	}

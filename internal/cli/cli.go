@@ -18,6 +18,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/output"
 	"github.com/drover-project/drover/internal/platform"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/version"
 )
 
@@ -105,13 +106,14 @@ func Main() int {
 }
 
 func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "drover",
 		Short: "Manage groups of cloud machines without undoing an autoscaler's work",
 		Long: "drover turns a fleet file into groups of cloud machines and keeps them that way.\n" +
-			"It never resets a size that an autoscaler has set, and loses no machine unannounced.\n\n" +
-			"Exit codes: 0 fine, 1 failure, 2 changes found (--detailed-exitcode) or an error\n" +
-			"found by check, 3 refused as a loss.",
+			"It never resets a size that an autoscaler has set, and loses no machine\nunannounced.\n\n" +
+			"Exit codes: 0 fine, 1 failure, 2 changes or a short group (--detailed-exitcode)\n" +
+			"or an error found by check, 3 refused as a loss.",
 		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -135,14 +137,25 @@ func (a *app) root() *cobra.Command {
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return formatsOf(cmd), cobra.ShellCompDirectiveNoFileComp
 	}))
-	root.AddCommand(
-		a.initCommand(), a.validateCommand(), a.schemaCommand(), a.versionCommand(),
-		a.planCommand(), a.applyCommand(), a.statusCommand(), a.scaleCommand(), a.destroyCommand(), a.showCommand(), a.unlockCommand(),
-		a.discoverCommand(), a.checkCommand(), a.serveFleetsCommand(),
-		a.renderCommand(),
-		a.importCommand(),
-		a.sandboxCommand(),
-	)
+	for _, job := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Start", []*cobra.Command{a.initCommand(), a.importCommand(), a.validateCommand(), a.schemaCommand()}},
+		{"Change a fleet", []*cobra.Command{a.planCommand(), a.showCommand(), a.applyCommand(), a.destroyCommand(), a.unlockCommand()}},
+		{"On call", []*cobra.Command{a.statusCommand(), a.scaleCommand(), a.replaceCommand(), a.rollCommand()}},
+		{"Work with other tools", []*cobra.Command{a.checkCommand(), a.renderCommand(), a.discoverCommand(), a.serveFleetsCommand()}},
+		{"Rehearse", []*cobra.Command{a.sandboxCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: job.title, Title: job.title + ":"})
+		for _, cmd := range job.commands {
+			cmd.GroupID = job.title
+			root.AddCommand(cmd)
+		}
+	}
+	root.AddCommand(a.versionCommand())
+	// Flags are wrapped as cobra would not, for a terminal of the usual width.
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 80 "))
 	return root
 }
 
@@ -197,7 +210,7 @@ func (a *app) show(report *fleet.Report) (output.Diagnostics, error) {
 		return diagnostics, nil
 	}
 	if a.format == formatJSON {
-		err := errors.New(output.Count(len(diagnostics)-len(warnings), "error") + " in the fleet files")
+		err := errors.New(plural.Of(len(diagnostics)-len(warnings), "error") + " in the fleet files")
 		if err := writeJSON(a, diagnostics.JSON(nil, err)); err != nil {
 			return nil, err
 		}
@@ -211,8 +224,13 @@ func (a *app) print(text string) error {
 	return err
 }
 
+// say prints a result that is for people, and fits it to their terminal.
+func (a *app) say(text string) error { return a.print(output.Wrap(text, output.Width(a.stdout))) }
+
 // note writes to standard error, where a failure has nowhere to be reported.
-func (a *app) note(text string) { _, _ = io.WriteString(output.Styled(a.stderr), text) }
+func (a *app) note(text string) {
+	_, _ = io.WriteString(output.Styled(a.stderr), output.Wrap(text, output.Width(a.stderr)))
+}
 
 func writeJSON[T any](a *app, result T) error {
 	a.answered = true

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
@@ -38,8 +41,11 @@ type planning struct {
 }
 
 // loadToPlan takes a nil file unless a saved plan is to be applied.
-func (a *app) loadToPlan(flags planFlags, file *saved.Plan) (*planning, error) {
+func (a *app) loadToPlan(cmd *cobra.Command, flags planFlags, file *saved.Plan) (*planning, error) {
 	all, _, err := a.load()
+	if err == nil {
+		err = flags.evacuate.applyTo(cmd, all)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +77,7 @@ func (p *planning) jobs(ctx context.Context, options cloud.Options) ([]job, erro
 		shaping := p.Options
 		shaping.Groups = p.groups.in(f)
 		j = job{executor: newExecutor(ctx, f, provider, options, shaping), images: images[f], saved: p.parts[f]}
-		if j.plan, err = apply.Prepare(ctx, provider, j.executor.Planner); err == nil && j.saved != nil {
+		if j.plan, err = j.executor.Prepare(ctx); err == nil && j.saved != nil {
 			err = p.hold(ctx, &j)
 		}
 		if err == nil {
@@ -81,6 +87,11 @@ func (p *planning) jobs(ctx context.Context, options cloud.Options) ([]job, erro
 	})
 	if err != nil {
 		return nil, err
+	}
+	for _, j := range jobs {
+		if moves := slices.ContainsFunc(j.plan.Steps(), func(s plan.Step) bool { return s.Action == cloud.Move }); moves && len(p.evacuate) > 0 {
+			j.plan.Warnings = append(j.plan.Warnings, fmt.Sprintf("a later apply without --evacuate moves the machines back; to keep them out, add `evacuate: [%s]` to the fleet", strings.Join(p.evacuate, ", ")))
+		}
 	}
 	known := groupNames(p.all)
 	for _, j := range jobs {
@@ -121,7 +132,7 @@ func (p *planning) hold(ctx context.Context, j *job) (err error) {
 	if planner := j.executor.Planner; len(drifted) > 0 {
 		// No group has an empty name, and an empty list would select all.
 		planner.Groups = append(slicesx.Filter(groupsIn(j.plan), func(name string) bool { return planner.Selects(name) && !slices.Contains(drifted, name) }), "")
-		if j.plan, err = apply.Prepare(ctx, j.executor.Provider, planner); err != nil {
+		if j.plan, err = j.executor.Prepare(ctx); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/version"
 )
 
@@ -28,7 +29,7 @@ func (a *app) validateCommand() *cobra.Command {
 			var text strings.Builder
 			for _, f := range fleets {
 				fmt.Fprintf(&text, "Fleet %s (%s, %s) is valid: %s in %s.\n", f.Name, f.Platform(), output.Plain(f.Scope()),
-					output.Count(len(f.Groups), "group"), output.Count(len(layout.WithTwins(layout.Units(f, nil))), "unit"))
+					plural.Of(len(f.Groups), "group"), plural.Of(len(layout.WithTwins(layout.Units(f, nil))), "unit"))
 			}
 			return a.print(text.String())
 		},

@@ -16,6 +16,7 @@ import (
 type planFlags struct {
 	plan.Options
 	groups                                     selection
+	evacuate                                   evacuation
 	upgradeImages, previousImages, markAdopted bool
 	// preview is set by the command that applies nothing.
 	preview bool
@@ -35,6 +36,7 @@ func (a *app) addPlanFlags(cmd *cobra.Command, f *planFlags) {
 	cmd.MarkFlagsMutuallyExclusive("upgrade-images", "previous-images")
 	flags.BoolVar(&f.markAdopted, "mark-adopted", false, "give adopted units their group's mark, so that adopt can leave the file")
 	a.addGroupFlag(cmd, &f.groups)
+	f.evacuate.addTo(cmd)
 }
 
 func (f planFlags) imageMove() cloud.ImageMove {
@@ -73,7 +75,7 @@ func (a *app) planCommand() *cobra.Command {
 					return err
 				}
 			}
-			p, err := a.loadToPlan(flags, nil)
+			p, err := a.loadToPlan(cmd, flags, nil)
 			if err != nil {
 				return err
 			}
@@ -120,5 +122,5 @@ func (a *app) showPlans(plans output.Plans, verdict error) error {
 	case formatMarkdown:
 		return a.print(plans.Markdown(a.notes))
 	}
-	return a.print(plans.Text())
+	return a.say(plans.Text())
 }

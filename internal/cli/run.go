@@ -145,7 +145,7 @@ func (r *run) approve(ctx context.Context, jobs []job) ([]apply.Accepted, error)
 	plans := plansOf(jobs)
 	asks := !r.yes && plans.Steps() > 0
 	if r.format != formatJSON {
-		if err := r.print(plans.Text()); err != nil {
+		if err := r.say(plans.Text()); err != nil {
 			return nil, err
 		}
 	} else if asks {
@@ -164,7 +164,7 @@ func (r *run) report(jobs []job, results output.Results, err error) error {
 	case r.format == formatJSON:
 		return errors.Join(err, writeJSON(r.app, plans.JSON(r.notes, results, err)))
 	case results != nil && (err != nil || plans.Steps() > 0 || plans.MachineCounts().Added() > 0):
-		return errors.Join(err, r.print("\n"+results.Text()))
+		return errors.Join(err, r.say("\n"+results.Text()))
 	}
 	return err
 }

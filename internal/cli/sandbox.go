@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/output"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/kubelet"
 	"github.com/drover-project/drover/internal/sandbox/sim"
@@ -25,8 +26,8 @@ func (a *app) sandboxCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.serveCommand(), a.sandboxScaleCommand(), a.stockoutCommand(), &cobra.Command{
-		Use: "reset", Short: "Forget every resource and stockout", Args: arguments(),
+	cmd.AddCommand(a.serveCommand(), a.sandboxScaleCommand(), a.stockoutCommand(), a.outageCommand(), &cobra.Command{
+		Use: "reset", Short: "Forget every resource, stockout and outage", Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.steer(cmd.Context(), "The sandbox is empty.", func(ctx context.Context, c sandbox.Client) error { return c.Reset(ctx) })
 		},
@@ -134,7 +135,7 @@ func (a *app) sandboxScaleCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.steer(cmd.Context(), fmt.Sprintf("%s now aims for %s.", args[0], output.Count(total, "machine")), func(ctx context.Context, c sandbox.Client) error {
+			return a.steer(cmd.Context(), fmt.Sprintf("%s now aims for %s.", args[0], plural.Of(total, "machine")), func(ctx context.Context, c sandbox.Client) error {
 				return c.Scale(ctx, args[0], total)
 			})
 		},
@@ -158,5 +159,21 @@ func (a *app) stockoutCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&spot, "spot", false, "only spot machines")
 	cmd.Flags().BoolVar(&lift, "clear", false, "end the stockout")
+	return cmd
+}
+
+func (a *app) outageCommand() *cobra.Command {
+	var lift bool
+	cmd := &cobra.Command{
+		Use: "outage ZONE", Short: "Take a zone down: it answers, starts and serves nothing", Args: arguments("ZONE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			zone, news := strings.ToLower(args[0]), " is down."
+			if lift {
+				news = " is up again."
+			}
+			return a.steer(cmd.Context(), zone+news, func(ctx context.Context, c sandbox.Client) error { return c.Outage(ctx, zone, !lift) })
+		},
+	}
+	cmd.Flags().BoolVar(&lift, "clear", false, "end the outage")
 	return cmd
 }

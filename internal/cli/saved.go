@@ -18,7 +18,7 @@ import (
 
 // The flags that a saved plan keeps. Those that shape it cannot be given again, and the others can.
 var (
-	shapingFlags   = []string{"group", "prune", "no-roll", "upgrade-images", "previous-images", "mark-adopted"}
+	shapingFlags   = []string{"group", "evacuate", "prune", "no-roll", "upgrade-images", "previous-images", "mark-adopted"}
 	lossFlagNames  = []string{"allow-loss", "max-loss"}
 	acceptingFlags = []string{"no-drain", "evict-all", "ignore-balancers", "allow-left-behind", "allow-protected"}
 	savedFlags     = slices.Concat(shapingFlags, lossFlagNames, acceptingFlags)
@@ -109,7 +109,7 @@ func (a *app) showCommand() *cobra.Command {
 			case a.format == formatJSON:
 				return writeJSON(a, file.Shown.JSON)
 			}
-			return a.print(file.Shown.Text)
+			return a.say(file.Shown.Text)
 		},
 	}
 }

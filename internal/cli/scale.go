@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
@@ -15,8 +14,9 @@ import (
 
 func (a *app) scaleCommand() *cobra.Command {
 	var (
-		shaping plan.Options
-		running runFlags
+		shaping  plan.Options
+		running  runFlags
+		evacuate evacuation
 	)
 	cmd := &cobra.Command{
 		Use: "scale GROUP N", Short: "Set an elastic group's total by hand, within its bounds", Args: arguments("GROUP", "N"),
@@ -37,6 +37,9 @@ func (a *app) scaleCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := evacuate.applyTo(cmd, fleets); err != nil {
+				return err
+			}
 			return a.withCloud(ctx, func(options cloud.Options) error {
 				options.IgnoreBalancers = shaping.IgnoreBalancers
 				running.yes = true
@@ -46,7 +49,7 @@ func (a *app) scaleCommand() *cobra.Command {
 						return nil, err
 					}
 					executor := newExecutor(ctx, group.Fleet, provider, options, shaping)
-					p, err := apply.PrepareScale(ctx, provider, executor.Planner, group, total)
+					p, err := executor.PrepareScale(ctx, group, total)
 					if err == nil {
 						executor.Preflight(ctx, p)
 					}
@@ -57,6 +60,7 @@ func (a *app) scaleCommand() *cobra.Command {
 		},
 	}
 	addRemovalFlags(cmd, &shaping)
+	evacuate.addTo(cmd)
 	running.addTo(cmd)
 	return cmd
 }

@@ -1,8 +1,14 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"io"
+	"reflect"
 	"slices"
+	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -13,10 +19,16 @@ import (
 	"github.com/drover-project/drover/internal/rollout/spot"
 )
 
+// statusFlags say what status shows.
+type statusFlags struct {
+	groups                    selection
+	machines, watch, detailed bool
+}
+
 func (a *app) statusCommand() *cobra.Command {
-	var groups selection
+	var flags statusFlags
 	cmd := &cobra.Command{
-		Use: "status", Short: "Show machines by zone against the bounds, and why any are missing", Args: arguments(),
+		Use: "status", Short: "Show machines by zone, and why any are missing", Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
 			fleets, _, err := a.load()
@@ -24,40 +36,94 @@ func (a *app) statusCommand() *cobra.Command {
 				return err
 			}
 			return a.withCloud(ctx, func(options cloud.Options) error {
-				status, err := eachFleet(ctx, groups.fleets(fleets), func(*fleet.Fleet) cloud.Options { return options }, func(f *fleet.Fleet, provider cloud.Provider) (output.FleetStatus, error) {
-					snapshot, err := provider.Read(ctx, cloud.ForStatus)
-					if err != nil {
-						return output.FleetStatus{}, err
-					}
-					status := output.FleetStatus{Fleet: f, Groups: plan.MatchUnits(f, snapshot.Units)}
-					status.FallbackSince, status.SinceErr = fallback.Since(ctx, provider, spot.Groups(f, snapshot.Units))
-					return status, ctx.Err()
-				})
-				if err != nil {
-					return err
+				if flags.watch {
+					return a.watchStatus(ctx, fleets, options, flags)
 				}
-				return a.showStatus(status, groups, groupNames(fleets))
+				status, err := readStatus(ctx, fleets, options, flags)
+				if err == nil {
+					err = a.showStatus(status)
+				}
+				if err == nil && flags.detailed && status.IsShort() {
+					return &exitError{code: exitChanges}
+				}
+				return err
 			})
 		},
 	}
-	a.addGroupFlag(cmd, &groups)
+	a.addGroupFlag(cmd, &flags.groups)
+	cmd.Flags().BoolVar(&flags.machines, "machines", false, "list each machine, and whether it serves")
+	cmd.Flags().BoolVar(&flags.watch, "watch", false, "keep it up to date until stopped")
+	cmd.Flags().BoolVar(&flags.detailed, "detailed-exitcode", false, "exit 2 if a group is short of machines, or has units that are unknown")
+	cmd.MarkFlagsMutuallyExclusive("watch", "detailed-exitcode")
 	return cmd
 }
 
-func (a *app) showStatus(status output.Status, groups selection, known []string) error {
+func readStatus(ctx context.Context, fleets []*fleet.Fleet, options cloud.Options, flags statusFlags) (output.Status, error) {
+	// Its end closes the connections to the clusters.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	status, err := eachFleet(ctx, flags.groups.fleets(fleets), func(*fleet.Fleet) cloud.Options { return options }, func(f *fleet.Fleet, provider cloud.Provider) (output.FleetStatus, error) {
+		read, err := newExecutor(ctx, f, provider, options, plan.Options{Groups: flags.groups.in(f)}).Status(ctx, flags.machines)
+		if err != nil {
+			return output.FleetStatus{}, err
+		}
+		status := output.FleetStatus{
+			Fleet: f, Groups: plan.MatchUnits(f, read.Units, read.Unread...), Nodes: read.Nodes, ClusterErr: read.ClusterErr,
+			ListsMachines: flags.machines, ReadAt: time.Now(),
+		}
+		status.FallbackSince, status.SinceErr = fallback.Since(ctx, provider, spot.Groups(f, read.Units))
+		return status, ctx.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	known := groupNames(fleets)
 	for i, f := range status {
 		for _, g := range f.Groups {
 			known = append(known, bothNames(f.Fleet, g.Name)...)
 		}
 		status[i].Groups = slices.DeleteFunc(f.Groups, func(g *plan.MatchedGroup) bool {
-			return len(groups) > 0 && !slices.Contains(groups.in(f.Fleet), g.Name)
+			return len(flags.groups) > 0 && !slices.Contains(flags.groups.in(f.Fleet), g.Name)
 		})
 	}
-	if err := groups.check(known); err != nil {
-		return err
-	}
+	return status, flags.groups.check(known)
+}
+
+func (a *app) showStatus(status output.Status) error {
 	if a.format == formatJSON {
 		return writeJSON(a, status.JSON())
 	}
-	return a.print(status.Text())
+	return a.say(status.Text())
+}
+
+// watchStatus redraws a terminal, and anywhere else prints each new state. Once a read has worked, it outlasts those that fail.
+func (a *app) watchStatus(ctx context.Context, fleets []*fleet.Fleet, options cloud.Options, flags statusFlags) error {
+	redraws := a.format == formatText && output.Width(a.stdout) > 0
+	var shown *output.StatusJSON
+	for {
+		status, err := readStatus(ctx, fleets, options, flags)
+		switch {
+		case ctx.Err() != nil:
+			return nil //nolint:nilerr // Ctrl-C is how a watch ends
+		case err != nil && shown == nil:
+			return err
+		case err != nil:
+			a.note(time.Now().Format(time.TimeOnly) + " " + output.ErrorText(err))
+		case redraws || !reflect.DeepEqual(shown, new(status.JSON())):
+			if shown = new(status.JSON()); redraws {
+				_, _ = io.WriteString(a.stdout, ansi.CursorHomePosition+ansi.EraseEntireScreen) // the next write reports a failure
+			}
+			if a.format == formatText {
+				err = a.say("At " + time.Now().Format(time.TimeOnly) + ":\n")
+			}
+			if err := cmp.Or(err, a.showStatus(status)); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(options.Pace.MaxPoll):
+		}
+	}
 }

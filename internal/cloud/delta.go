@@ -3,9 +3,11 @@ package cloud
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -33,6 +35,8 @@ type Delta struct {
 	Replacement Replacement
 	// RollWarnings say where that falls short of the promises. They are shown only with a roll.
 	RollWarnings []string
+	// RollPace says at what pace the cloud's updater works, where that is not the file's.
+	RollPace string
 	// PlatformRoll says where a roll that an edit starts falls short of them.
 	PlatformRoll string
 	// IgnoresBudgets says how the platform would pass over disruption budgets if it removed the nodes itself.
@@ -48,6 +52,8 @@ type Delta struct {
 	Senders  []string
 	// MayLeaveMachinesBehind means that the platform's roll may never move some machines that the edits leave out of place.
 	MayLeaveMachinesBehind bool
+	// Rezones means that the edits change the unit's zones in place, and leave it to drover to move the machines.
+	Rezones bool
 	// GainsBalancer means that the edits put the unit behind a load balancer.
 	GainsBalancer bool
 	// ApplyLast holds the unit's group back until the other groups are done.
@@ -80,10 +86,11 @@ const (
 	Create Action = "create"
 	Update Action = "update"
 	Delete Action = "delete"
-	// Resize, Roll and Handover come from the planner; Diff returns none.
+	// Resize, Roll, Handover and Move come from the planner; Diff returns none.
 	Resize   Action = "resize"
 	Roll     Action = "roll"
 	Handover Action = "handover"
+	Move     Action = "move"
 )
 
 // Edit is one write to one resource.
@@ -168,7 +175,7 @@ func Hidden(field, from, to string) Change {
 		if value == "" {
 			return ""
 		}
-		return fmt.Sprintf("(%s%d bytes, hidden)", adjective, len(value))
+		return fmt.Sprintf("(%s%s, hidden)", adjective, plural.Of(len(value), "byte"))
 	}
 	if from == "" {
 		return Change{Field: field, To: describe(to, "")}
@@ -183,6 +190,9 @@ func EvictingTaint(taint string) string {
 
 // PartJoined is the update that removes a new unit's note that it has yet to get what hangs on its siblings.
 const PartJoined = "joined"
+
+// PartGrow is the resize that raises some of a unit's zones, before another lowers the rest.
+const PartGrow = "grow"
 
 // PartOriginals is the update that notes what the other edits overwrite.
 const PartOriginals = "originals"
@@ -208,4 +218,16 @@ func UnlikePredecessor(unit string, changes []Change) string {
 		return fmt.Sprintf("%s: %s → %s", c.Field, cmp.Or(c.From, "unset"), cmp.Or(c.To, "unset"))
 	})
 	return fmt.Sprintf("%s is unlike the unit that its successor is a copy of, so its machines also change in %s", unit, strings.Join(fields, "; "))
+}
+
+// MetadataChange hides the values, which may be secret, unless they only switch something on or off.
+func MetadataChange(field, from, to string) Change {
+	if (from == "" || isSwitch(from)) && (to == "" || isSwitch(to)) {
+		return Change{Field: field, From: from, To: to}
+	}
+	return Hidden(field, from, to)
+}
+
+func isSwitch(value string) bool {
+	return slices.Contains([]string{"true", "false", "on", "off", "yes", "no", "enabled", "disabled", "0", "1"}, strings.ToLower(value))
 }

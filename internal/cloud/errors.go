@@ -45,10 +45,12 @@ type Error struct {
 	// Call says what was tried: "resize mig/batch-a".
 	Call  string
 	Cause error
+	// Passing marks a Conflict that is only a failure in passing, so that it is not worded as one.
+	Passing bool
 }
 
 func (e *Error) Error() string {
-	if e.Kind == Other {
+	if e.Kind == Other || e.Passing {
 		return e.Call + ": " + e.Cause.Error()
 	}
 	return e.Call + ": " + string(e.Kind) + ": " + e.Cause.Error()

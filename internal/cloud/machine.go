@@ -32,6 +32,9 @@ type Machine struct {
 	Detached bool
 	// Unreplaced is set on a Detached machine if all its unit's machines have its template, so that none is seen to stand in for it.
 	Unreplaced bool
+	// Facts and Requested are set only by WithFacts. Requested means that the unit's RequestNote covers it.
+	Facts
+	Requested bool
 }
 
 // Exists reports whether the machine runs or is on its way.
@@ -50,10 +53,20 @@ func TotalWeight(machines []Machine) (total int) {
 	return total
 }
 
-// StartTimeReader is a Provider that can tell, at the cost of a request, how old machines are.
-type StartTimeReader interface {
-	// Started returns when a unit's Members last started, by name. It may lack the newest.
-	Started(ctx context.Context, have *Unit) (map[string]time.Time, error)
+// Facts are what a unit's own listing does not say of a machine.
+type Facts struct {
+	// Started is when it last started.
+	Started time.Time
+	Type    string
+	Spot    bool
+	// Image is its boot image or, where the platform picks that, its version.
+	Image string
+}
+
+// Describer is a Provider that can tell, at the cost of a request, what machines are.
+type Describer interface {
+	// Facts returns those of a unit's Members, by name. It may lack the newest.
+	Facts(ctx context.Context, have *Unit) (map[string]Facts, error)
 }
 
 // MachineState is how far a machine is in its life.

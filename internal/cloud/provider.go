@@ -16,7 +16,7 @@ type Provider interface {
 	Capabilities() Capabilities
 
 	// Read lists every unit in the fleet's region or cluster, strangers' too,
-	// in batches. It retries by itself, and fails rather than return a part.
+	// in batches. It retries by itself. It leaves out nothing but the zones that it names as Unread.
 	Read(ctx context.Context, purpose Purpose) (*Snapshot, error)
 
 	// Refresh reads one unit afresh, with its machines and its problem. It
@@ -40,8 +40,8 @@ type Provider interface {
 	// that has gone or is going counts as done, and is not counted twice.
 	Remove(ctx context.Context, order Order) error
 
-	// NoteHandover sets a unit's HandoverNote, or with "" removes it.
-	NoteHandover(ctx context.Context, have *Unit, note string) error
+	// Note sets one of a unit's notes, or with "" removes it.
+	Note(ctx context.Context, have *Unit, kind NoteKind, text string) error
 }
 
 // Purpose tells Read how much to fetch beyond the lists.
@@ -73,6 +73,8 @@ type Job struct {
 	// sent only to create or resize the unit, or where bounds cannot move
 	// past the size without it.
 	Size int
+	// ZoneSizes are set if the unit's zones are sized one by one.
+	ZoneSizes map[string]int
 	// Token is a UUID that stays the same while one edit is retried after a
 	// reply was lost, for APIs that take an idempotency key.
 	Token string

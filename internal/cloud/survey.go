@@ -73,7 +73,7 @@ func (d *Description) Withhold(field, value string) {
 func (d *Description) Metadata(field string, items fleet.Labels, wording Wording) fleet.Labels {
 	shown := fleet.Labels{}
 	for _, key := range items.Keys() {
-		if value := items[key]; wording.Secrets || strings.EqualFold(value, "true") || strings.EqualFold(value, "false") {
+		if value := items[key]; wording.Secrets || isSwitch(value) {
 			shown[key] = value
 		} else {
 			d.Withhold(field+"."+key, value)

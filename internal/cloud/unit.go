@@ -19,12 +19,14 @@ type Resource struct {
 
 func (r Resource) String() string { return r.Kind + "/" + r.Name }
 
-// Snapshot is one complete read.
+// Snapshot is one read of a fleet's region or cluster.
 type Snapshot struct {
 	Units []*Unit
 	// Dependencies are the fleet's marked resources that hold no machines. Those
 	// that something outside Units relies on are left out.
 	Dependencies []Dependency
+	// Unread names the zones that did not answer. What they hold is unknown.
+	Unread []string
 }
 
 // Dependency is a resource that exists for units' sake, such as a template. It
@@ -69,6 +71,16 @@ type Unit struct {
 	UpdaterWarmup time.Duration
 	// HandoverNote is set while a run is moving the unit's machines to successors, and stands for those.
 	HandoverNote string
+	// MoveNote is set while machines move between the group's zones, or one is evacuated. RequestNote holds a Request.
+	MoveNote, RequestNote string
+	// MovesItself means that the cloud would move or replace its machines unasked. Held means that a Holder
+	// keeps it from that, and HeldZones are those whose machines it then keeps although they are dropped.
+	MovesItself, Held bool
+	HeldZones         []string
+	// ByName is how machines that are picked one by one can be replaced.
+	ByName Replacement
+	// Unread names those of its zones that did not answer. No count includes them.
+	Unread []string
 
 	// Target is the number of machines that the cloud aims for, less Surplus.
 	Target int
@@ -92,6 +104,8 @@ type Unit struct {
 	Outdated int
 	// ByZone may be nil after Read, for a unit of several zones.
 	ByZone map[string]ZoneCount
+	// ZoneTargets splits Target, if the unit keeps one for each zone.
+	ZoneTargets map[string]int
 	// Problem is the cloud's latest reason why machines do not come.
 	Problem *Problem
 
@@ -221,4 +235,10 @@ func NativeOf[T any, P interface {
 		}
 	}
 	return new(T)
+}
+
+// SizeOfNewZone is what a unit that has ZoneTargets is taken to start in a zone that it gains.
+func (u *Unit) SizeOfNewZone() int {
+	zones := max(len(u.Zones), 1)
+	return (u.Target + zones - 1) / zones
 }

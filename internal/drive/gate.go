@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/rollout"
 )
 
@@ -88,8 +89,10 @@ func (g *gate) checkAction(a rollout.Action) error {
 		allowed = unit.Replaces || slices.Contains(unit.Steps, plan.Key{Action: cloud.Update, Resource: a.Unit})
 	case rollout.NoteHandover:
 		allowed = unit.HandsOver
+	case rollout.WriteNote, rollout.Hold, rollout.EndHold:
+		allowed = unit.Notes
 	case rollout.BlockScaleIn, rollout.AllowScaleIn:
-		allowed = unit.HandsOver || unit.Replaces
+		allowed = unit.HandsOver || unit.Replaces || unit.Notes
 	case rollout.Empty, rollout.RestoreScaler:
 		allowed = slices.Contains(unit.Steps, plan.Key{Action: cloud.Delete, Resource: a.Unit})
 	case rollout.DeleteUnused:
@@ -113,7 +116,7 @@ func describe(a rollout.Action) string {
 type LossError struct{ Now, Approved int }
 
 func (e *LossError) Error() string {
-	return fmt.Sprintf("it has grown since the plan: the step would lose %d machines, and %d were approved", e.Now, e.Approved)
+	return fmt.Sprintf("it has grown since the plan: the step would lose %s, and the plan showed %d", plural.Machines(e.Now), e.Approved)
 }
 
 // LossBudget is a number of machines that may be lost. A nil budget allows none.

@@ -95,19 +95,25 @@ func (r reader) readUnits(ctx context.Context, v *rollout.View, units []cloud.Re
 	return err
 }
 
+// readStartTimes also reads them where they tell which machines a request covers.
 func (r reader) readStartTimes(ctx context.Context, v *rollout.View, reads rollout.Reads) error {
-	provider, can := r.Provider.(cloud.StartTimeReader)
+	provider, can := r.Provider.(cloud.Describer)
 	v.StartTimes = map[string]time.Time{}
 	warming := slices.SortedFunc(maps.Keys(reads.Warmups), func(a, b cloud.Resource) int { return strings.Compare(a.Name, b.Name) })
-	for _, u := range staying(v, slices.Concat(reads.StartTimesOf, warming)) {
+	requested := slicesx.Filter(reads.Units, func(unit cloud.Resource) bool { return v.Units[unit].Note(cloud.OfRequest) != "" && !reads.SizesOnly })
+	asked := slices.Concat(reads.StartTimesOf, warming)
+	for _, u := range staying(v, slices.Concat(asked, slicesx.Without(requested, asked))) {
 		if !can {
 			break
 		}
-		started, err := provider.Started(ctx, u)
+		facts, err := provider.Facts(ctx, u)
 		if err != nil {
 			return err
 		}
-		maps.Copy(v.StartTimes, started)
+		for name, fact := range facts {
+			v.StartTimes[name] = fact.Started
+		}
+		v.Units[u.Resource] = u.WithFacts(facts)
 	}
 	return nil
 }

@@ -146,7 +146,17 @@ func (s *sender) dispatch(ctx context.Context, a rollout.Action) error {
 	case rollout.Remove:
 		return s.provider.Remove(ctx, order)
 	case rollout.NoteHandover:
-		return s.provider.NoteHandover(ctx, a.Have, a.Note)
+		return s.provider.Note(ctx, a.Have, cloud.OfHandover, a.Note)
+	case rollout.WriteNote:
+		return s.provider.Note(ctx, a.Have, a.NoteKind, a.Note)
+	}
+	if p, ok := s.provider.(cloud.Holder); ok {
+		switch a.Verb {
+		case rollout.Hold:
+			return p.Hold(ctx, a.Have, a.Zones)
+		case rollout.EndHold:
+			return p.EndHold(ctx, a.Have)
+		}
 	}
 	if p, ok := s.provider.(cloud.Roller); ok {
 		switch a.Verb {
@@ -183,9 +193,9 @@ func (s *sender) dispatch(ctx context.Context, a rollout.Action) error {
 
 func (s *sender) write(ctx context.Context, a rollout.Action) error {
 	if a.Step.Part == plan.PartHandoverNote {
-		return s.provider.NoteHandover(ctx, a.Have, "")
+		return s.provider.Note(ctx, a.Have, cloud.OfHandover, "")
 	}
-	err := s.provider.Write(ctx, cloud.Job{Edit: a.Step.Edit, Want: a.Want, Have: a.Have, Predecessors: a.Predecessors, Size: a.Size, Token: s.tokenFor(a.Step)})
+	err := s.provider.Write(ctx, cloud.Job{Edit: a.Step.Edit, Want: a.Want, Have: a.Have, Predecessors: a.Predecessors, Size: a.Size, ZoneSizes: a.ZoneSizes, Token: s.tokenFor(a.Step)})
 	kind := cloud.KindOf(err)
 	// A racing run may have deleted it, or put an unused one to use.
 	if a.Step.Action == cloud.Delete && kind == cloud.NotFound || a.Verb == rollout.DeleteUnused && kind == cloud.InUse {

@@ -13,7 +13,7 @@ import (
 
 // Since returns, by group, when the oldest machine that is on fallback started.
 func Since(ctx context.Context, provider cloud.Provider, groups []spot.Group) (map[string]time.Time, error) {
-	reader, canRead := provider.(cloud.StartTimeReader)
+	reader, canRead := provider.(cloud.Describer)
 	var twins []*cloud.Unit
 	for _, g := range groups {
 		twins = append(twins, slicesx.Filter(g.Units, func(u *cloud.Unit) bool { return canRead && spot.IsTwin(u) && u.Machines() > 0 })...)
@@ -26,11 +26,11 @@ func Since(ctx context.Context, provider cloud.Provider, groups []spot.Group) (m
 				return err
 			}
 		}
-		started, err := reader.Started(ctx, twin)
+		facts, err := reader.Facts(ctx, twin)
 		mu.Lock()
 		defer mu.Unlock()
 		for _, m := range slicesx.Filter(twin.Members, cloud.Machine.Exists) {
-			at, oldest := started[m.Name], since[twin.Mark.Group]
+			at, oldest := facts[m.Name].Started, since[twin.Mark.Group]
 			if !at.IsZero() && (oldest.IsZero() || at.Before(oldest)) {
 				since[twin.Mark.Group] = at
 			}

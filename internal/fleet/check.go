@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/suggest"
 )
 
@@ -29,6 +30,13 @@ var (
 func check(f *Fleet, r *Report) {
 	checkName(f.Name, f.Source, r.Errorf)
 	regionOK := checkPlatform(f, r)
+	for _, zone := range f.Evacuate {
+		if at := f.Source.At("evacuate").Item(zone); regionOK && !f.IsInRegion(zone) {
+			r.Errorf(at, "zone %q is not in region %s", suggest.Clip(zone), f.Region())
+		} else if !f.UsesZone(zone) {
+			r.Warnf(at, "no group is in %s, so nothing is evacuated; check its name", zone)
+		}
+	}
 	for i, g := range f.Groups {
 		if g.Kops.Imported && g.Name != "" {
 			checkKopsName(g, r)
@@ -104,20 +112,27 @@ func IsAWSRegion(text string) bool { return awsRegion.MatchString(text) }
 
 func onGoogle(p Platform) bool { return p == GCE || p == GKE }
 
+// IsInRegion reports whether the name is that of a zone of the fleet's region.
+func (f *Fleet) IsInRegion(zone string) bool {
+	suffix := awsZone
+	if onGoogle(f.Platform()) {
+		suffix = googleZone
+	}
+	rest, inside := strings.CutPrefix(zone, f.Region())
+	return inside && suffix.MatchString(rest)
+}
+
 func checkZones(g *Group, regionOK bool, r *Report) {
 	at := g.Source.At("zones")
 	if len(g.Zones) == 0 {
 		r.Lacksf(g.Source, "zones", at, "group %q needs at least one zone in zones", g.Name)
 	}
-	suffix := awsZone
-	if onGoogle(g.Fleet.Platform()) {
-		suffix = googleZone
-	}
+
 	for i, zone := range g.Zones {
 		if i > 0 && zone == g.Zones[i-1] {
 			r.Errorf(at.Item(zone), "zone %s is repeated", zone)
 		}
-		if rest, inside := strings.CutPrefix(zone, g.Fleet.Region()); regionOK && (!inside || !suffix.MatchString(rest)) {
+		if regionOK && !g.Fleet.IsInRegion(zone) {
 			r.Errorf(at.Item(zone), "zone %q is not in region %s", suggest.Clip(zone), g.Fleet.Region())
 		}
 	}
@@ -159,7 +174,7 @@ func checkMachines(g *Group, r *Report) {
 	}
 	if g.IsSpot() {
 		if base, total := g.Spot.OnDemandBase, g.Total().Max; base > total {
-			r.Errorf(g.Source.At("spot", "onDemandBase"), "onDemandBase %d is above the %d machines that group %q can have", base, total, g.Name)
+			r.Errorf(g.Source.At("spot", "onDemandBase"), "onDemandBase %d is above the %s that group %q can have", base, plural.Machines(total), g.Name)
 		}
 		checkFallback(g, r)
 	}

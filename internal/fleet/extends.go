@@ -24,7 +24,8 @@ type layer struct {
 func (l *loader) layersOf(top layer) []layer {
 	layers := []layer{top}
 	for below := top; below.root.Has("extends"); layers = append(layers, below) {
-		at, ok := below.root.At("extends"), false
+		at := below.root.At("extends")
+		var ok bool
 		if len(layers) > MaxExtends {
 			l.report.Errorf(at, "extends goes more than %d files deep", MaxExtends)
 			return nil

@@ -2,6 +2,10 @@
 // source position of every value.
 package fleet
 
+import (
+	"slices"
+)
+
 // The header of every fleet document.
 const (
 	APIVersion = "drover/v1"
@@ -36,6 +40,7 @@ type Fleet struct {
 	AWS        *AWSFleet   `json:"aws" doc:"The groups are AWS Auto Scaling groups."`
 	EKS        *EKSFleet   `json:"eks" doc:"The groups are EKS managed node groups."`
 	Kubernetes *Kubernetes `json:"kubernetes" doc:"Says that the machines are Kubernetes nodes."`
+	Evacuate   []string    `json:"evacuate" doc:"Zones whose share of every group moves to its other zones."`
 	Defaults   *Settings   `json:"defaults" doc:"Settings for every group. Maps merge by key; a group's list, scalar or size wins."`
 	// Groups are in name order, with the defaults merged in.
 	Groups []*Group `json:"groups" jsonschema:"required" doc:"The groups of like machines."`
@@ -107,4 +112,9 @@ func (f *Fleet) Cluster() string {
 		return f.Kubernetes.Cluster
 	}
 	return ""
+}
+
+// UsesZone reports whether one of the groups is in the zone.
+func (f *Fleet) UsesZone(zone string) bool {
+	return slices.ContainsFunc(f.Groups, func(g *Group) bool { return slices.Contains(g.Zones, zone) })
 }

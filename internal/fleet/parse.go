@@ -168,6 +168,9 @@ func (l *loader) complete(f *Fleet) {
 	case EKS:
 		lower(&f.EKS.Region)
 	}
+	for i := range f.Evacuate {
+		lower(&f.Evacuate[i])
+	}
 	for i, g := range f.Groups {
 		g.Fleet, g.Source = f, f.Source.At("groups").Index(i)
 		lower(&g.Disk.Type)

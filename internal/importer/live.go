@@ -45,6 +45,9 @@ func (l *Live) Import(ctx context.Context) (result *Result, err error) {
 	if l.snapshot, err = l.Cloud.Read(ctx, cloud.ForInventory); err != nil {
 		return nil, err
 	}
+	if unread := l.snapshot.Unread; len(unread) > 0 {
+		return nil, fmt.Errorf("no answer from %s, so the file would lack its units; import once it answers", strings.Join(unread, ", "))
+	}
 	units, err := l.selected()
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/kube/kubeapi"
 	"github.com/drover-project/drover/internal/nodes"
 )
@@ -30,6 +31,7 @@ func entryOf(node *corev1.Node) entry {
 	return entry{
 		Node: nodes.Node{
 			Name: node.Name, UID: string(node.UID), ProviderID: node.Spec.ProviderID,
+			Zone: node.Labels[corev1.LabelTopologyZone], Group: node.Labels[fleet.GroupLabel], Pool: node.Labels["cloud.google.com/gke-nodepool"],
 			Ready: kubeapi.IsReady(node), ReadySince: kubeapi.ReadySince(node), Marks: marksOn(node),
 			CordonedByOthers: node.Spec.Unschedulable && !metav1.HasAnnotation(node.ObjectMeta, cordonNote),
 		},
@@ -72,6 +74,17 @@ func (c *nodeCache) find(providerIDs []string) map[string]nodes.Node {
 		}
 		if rival, taken := found[e.ProviderID]; !taken || e.newerThan(c.entries[rival.UID]) {
 			found[e.ProviderID] = e.Node
+		}
+	}
+	return found
+}
+
+func (c *nodeCache) all() (found []nodes.Node) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.entries {
+		if !e.deleted {
+			found = append(found, e.Node)
 		}
 	}
 	return found

@@ -44,6 +44,14 @@ func (c *Cluster) Nodes(ctx context.Context, providerIDs []string) (map[string]n
 	})
 }
 
+// All implements nodes.Cluster.
+func (c *Cluster) All(ctx context.Context) ([]nodes.Node, error) {
+	if _, err := c.Nodes(ctx, nil); err != nil {
+		return nil, err
+	}
+	return c.cache.all(), nil
+}
+
 func (c *Cluster) checkFeed(ctx context.Context) error {
 	f := &c.feed
 	earlier := f.checks.Load()

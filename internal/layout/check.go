@@ -16,7 +16,7 @@ func Check(fleets []*fleet.Fleet, r *fleet.Report) {
 	owners, adopters := map[address]*fleet.Group{}, map[address]*fleet.Group{}
 	for _, f := range fleets {
 		covered := map[*fleet.Group][]string{}
-		for _, u := range WithTwins(Units(f, nil)) {
+		for _, u := range WithTwins(AtHome(f)) {
 			g, key := u.Group, address{f.Platform(), f.Scope(), u.Name}
 			// A repeated group or fleet has been reported as such.
 			if other := owners[key]; other != nil && (other.Name != g.Name || other.Fleet.Name != f.Name) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/osimage"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // RegionalSlot is the slot of a group's one unit over all its zones.
@@ -31,6 +32,10 @@ type Unit struct {
 	// Adopted means that drover did not make the unit, so that only what the
 	// file spells out applies to it, and no default.
 	Adopted bool
+	// Evacuated marks a unit whose zone is evacuated, and Narrowed one that lacks such zones.
+	Evacuated, Narrowed bool
+	// Rezones means that an evacuation, or its end, changes the unit's zones.
+	Rezones bool
 	// Generation is 0 but for a successor, whose is at least 2.
 	Generation int
 }
@@ -47,17 +52,29 @@ type Placement map[Member]string
 // Units returns the fleet's units, by group name and then by zone or index.
 // Members that are already placed stay where they are. Twins are left out.
 func Units(f *fleet.Fleet, placed Placement) []Unit {
+	return UnitsOutside(f, placed, func(*fleet.Group) []string { return f.Evacuate })
+}
+
+// AtHome returns the units that the fleet has while no zone is evacuated.
+func AtHome(f *fleet.Fleet) []Unit {
+	return UnitsOutside(f, nil, func(*fleet.Group) []string { return nil })
+}
+
+// UnitsOutside is Units, with the zones that each group is asked to leave.
+func UnitsOutside(f *fleet.Fleet, placed Placement, evacuated func(*fleet.Group) []string) []Unit {
 	var units []Unit
 	for _, g := range f.Groups {
+		leaves := Leaves(g, evacuated(g))
+		stays := slicesx.Without(g.Zones, leaves)
 		switch {
 		case !g.Sound():
 			// Skipped, so that a file with faults can still be checked for more.
 		case g.Role == fleet.ControlPlane:
 			units = append(units, members(g, placed)...)
 		case g.Layout == fleet.PerZone:
-			units = append(units, byZone(g)...)
+			units = append(units, byZone(g, stays)...)
 		default:
-			unit := Unit{Group: g, Slot: RegionalSlot, Name: unitName(g), Zones: g.Zones, Size: g.Total(), Spot: g.IsSpot()}
+			unit := Unit{Group: g, Slot: RegionalSlot, Name: unitName(g), Zones: stays, Size: g.Total(), Spot: g.IsSpot(), Narrowed: len(leaves) > 0}
 			if unit.Spot {
 				unit.OnDemandBase = g.Spot.OnDemandBase
 			}
@@ -70,19 +87,33 @@ func Units(f *fleet.Fleet, placed Placement) []Unit {
 	return units
 }
 
-func byZone(g *fleet.Group) []Unit {
+// Leaves returns those of the evacuated zones that a group leaves. One that would have no zone left stays, and so does a control plane.
+func Leaves(g *fleet.Group, evacuated []string) []string {
+	leaves := slicesx.Within(g.Zones, evacuated)
+	if len(leaves) == len(g.Zones) || g.Role == fleet.ControlPlane {
+		return nil
+	}
+	return leaves
+}
+
+// byZone shares the group's bounds among the zones that stay. The units of the others are empty.
+func byZone(g *fleet.Group, stays []string) []Unit {
 	var units []Unit
-	total, zones := g.Total(), len(g.Zones)
+	total, next := g.Total(), 0
 	for i, zone := range g.Zones {
-		size := fleet.Size{Min: Share(total.Min, zones, i), Max: Share(total.Max, zones, i)}
-		if size.Max == 0 && g.Size != nil {
-			continue
-		}
-		unit := Unit{Group: g, Slot: zone, Name: unitName(g, zone), Zones: []string{zone}, Size: size, Spot: g.IsSpot()}
+		unit := Unit{Group: g, Slot: zone, Name: unitName(g, zone), Zones: []string{zone}, Spot: g.IsSpot()}
 		if unit.Spot {
-			unit.OnDemandBase = Share(g.Spot.OnDemandBase, zones, i)
+			// It stays in an evacuation, or the cloud would replace machines in the other zones.
+			unit.OnDemandBase = Share(g.Spot.OnDemandBase, len(g.Zones), i)
 		}
-		units = append(units, unit)
+		if unit.Evacuated = next == len(stays) || stays[next] != zone; !unit.Evacuated {
+			unit.Size = fleet.Size{Min: Share(total.Min, len(stays), next), Max: Share(total.Max, len(stays), next)}
+			next++
+		}
+		hasUnitAtHome := g.Size == nil || Share(total.Max, len(g.Zones), i) > 0
+		if hasUnitAtHome || unit.Size.Max > 0 {
+			units = append(units, unit)
+		}
 	}
 	return units
 }

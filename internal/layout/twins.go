@@ -25,7 +25,7 @@ func WithTwins(units []Unit) []Unit {
 // zone alone. Whoever sizes the twins keeps their sum within it.
 func (u Unit) twin() Unit {
 	return Unit{
-		Group: unscaled(u.Group), Slot: TwinSlot(u.Slot), Zones: u.Zones, Fallback: true,
+		Group: unscaled(u.Group), Slot: TwinSlot(u.Slot), Zones: u.Zones, Fallback: true, Evacuated: u.Evacuated, Narrowed: u.Narrowed,
 		Name: Fit(u.Name+twinSuffix, nameLimits[u.Group.Fleet.Platform()]),
 		Size: fleet.Size{Max: min(u.Size.Max, u.Group.FallbackMax())},
 	}

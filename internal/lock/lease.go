@@ -81,7 +81,8 @@ func thisMachine(host string) string {
 
 // IsHeld reports whether somebody has the lease, as far as a run with its own lease can tell at once.
 func (l Lease) IsHeld(own Lease) bool {
-	return l.Token != "" && time.Now().Before(l.Expires) && !(l.Machine != "" && l.Machine == own.Machine && isGone(l.PID))
+	hasEnded := l.Machine != "" && l.Machine == own.Machine && isGone(l.PID)
+	return l.Token != "" && time.Now().Before(l.Expires) && !hasEnded
 }
 
 func isGone(pid int) bool {

@@ -17,6 +17,8 @@ type Cluster interface {
 	// writes, and fails rather than answer for a server that it cannot reach.
 	Nodes(ctx context.Context, providerIDs []string) (map[string]Node, error)
 
+	// All returns every node, on the same terms.
+	All(ctx context.Context) ([]Node, error)
 	// Mark gives the node exactly these marks. A cordon or shield that someone
 	// else set is left alone. A node that is gone is no error.
 	Mark(ctx context.Context, node Node, marks Marks) error
@@ -59,7 +61,9 @@ type Schedule interface {
 // Node is a Kubernetes node.
 type Node struct {
 	Name, UID, ProviderID string
-	Ready                 bool
+	// Zone, Group and Pool are from its labels. Pool names a GKE node pool.
+	Zone, Group, Pool string
+	Ready             bool
 	// ReadySince is zero unless the node is Ready.
 	ReadySince time.Time
 	Marks      Marks

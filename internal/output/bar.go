@@ -2,12 +2,14 @@ package output
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
 )
 
 // barCells is the longest bar. A larger group shares cells among its machines.
@@ -20,6 +22,7 @@ type bar struct {
 	kept, replaced, added, lost, missing int
 	bounds                               *fleet.Size
 	figure, note                         string
+	evacuated                            bool
 }
 
 func (b bar) length() int {
@@ -65,6 +68,9 @@ func (p *page) bars(bars []bar) {
 	}
 	for _, b := range bars {
 		tail := describeBounds(b.bounds)
+		if b.evacuated {
+			tail = faint("evacuated")
+		}
 		if b.note != "" {
 			tail = strings.TrimSpace(tail + "  " + b.note)
 		}
@@ -84,7 +90,7 @@ func describeBounds(bounds *fleet.Size) string {
 
 // unitBar starts the row of a unit.
 func unitBar(m plan.Match) bar {
-	b := bar{label: Count(len(m.Zones()), "zone")}
+	b := bar{label: plural.Of(len(m.Zones()), "zone")}
 	if len(m.Zones()) == 1 {
 		b.label = m.Zones()[0]
 	}
@@ -92,7 +98,9 @@ func unitBar(m plan.Match) bar {
 		b.label += " fallback"
 	}
 	if m.Want != nil {
-		b.bounds = &m.Want.Size
+		if b.bounds = &m.Want.Size; m.Want.Evacuated {
+			b.bounds, b.evacuated = nil, true
+		}
 		if m.Want.Group.Role == fleet.ControlPlane {
 			b.label = m.Want.Slot + " " + b.label
 		}
@@ -109,6 +117,9 @@ func zoneBars(u *cloud.Unit) []bar {
 	for i, zone := range u.Zones {
 		count := u.ByZone[zone]
 		bars[i] = bar{label: "  " + zone, kept: count.Running, missing: count.Machines - count.Running, figure: strconv.Itoa(count.Running)}
+		if slices.Contains(u.Unread, zone) {
+			bars[i].figure, bars[i].note = "?", yellow("unknown")
+		}
 	}
 	return bars
 }

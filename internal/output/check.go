@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/check"
+	"github.com/drover-project/drover/internal/plural"
 )
 
 // Check is what check found in a Terraform plan.
@@ -39,7 +40,7 @@ func lossOf(f check.Finding) string {
 	case n == 0:
 		return "no machine lost"
 	default:
-		return Count(n, "machine") + " lost"
+		return plural.Of(n, "machine") + " lost"
 	}
 }
 
@@ -49,16 +50,16 @@ func (c Check) verdict() string {
 	case !known && n == 0:
 		return lead + "an unknown number of running machines."
 	case !known:
-		return lead + Count(n, "running machine") + ", and an unknown number more."
+		return lead + plural.Of(n, "running machine") + ", and an unknown number more."
 	case n == 0:
 		return lead + "no running machine."
 	default:
-		return lead + Count(n, "running machine") + "."
+		return lead + plural.Of(n, "running machine") + "."
 	}
 }
 
 func (c Check) tally() string {
-	return fmt.Sprintf("Checked %s: %s, %s.", Count(c.Groups, "group"), Count(c.Count(check.Error), "error"), Count(c.Count(check.Warning), "warning"))
+	return fmt.Sprintf("Checked %s: %s, %s.", plural.Of(c.Groups, "group"), plural.Of(c.Count(check.Error), "error"), plural.Of(c.Count(check.Warning), "warning"))
 }
 
 // commentBudget keeps Markdown under GitHub's 65,536 characters for a comment.
@@ -84,7 +85,7 @@ func (c Check) Markdown() string {
 		}
 		row := fmt.Sprintf("| %s | %s | %s | %s | %s |", f.Rule.Severity, addressCode(f.Address), lost, why, prose(f.Fix))
 		if out.Len()+len(row) > commentBudget {
-			out.line("\nLeft out to fit a comment: %s. `-o json` has them all.", Count(len(c.Findings)-i, "finding"))
+			out.line("\nLeft out to fit a comment: %s. `-o json` has them all.", plural.Of(len(c.Findings)-i, "finding"))
 			break
 		}
 		out.line("%s", row)

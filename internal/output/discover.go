@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/drover-project/drover/internal/discover"
+	"github.com/drover-project/drover/internal/plural"
 )
 
 // Discovery is what discover found, and where.
@@ -45,7 +46,7 @@ func (d Discovery) Text() string {
 		out.line("")
 	}
 	out.warnings(d.Warnings)
-	out.line("%s %s. The stock autoscaler finds %d and misses %d.", bold("Found"), Count(len(d.Matches), "group"), len(d.Matches)-missed, missed)
+	out.line("%s %s. The stock autoscaler finds %d and misses %d.", bold("Found"), plural.Of(len(d.Matches), "group"), len(d.Matches)-missed, missed)
 	if curable {
 		out.line("It wants the tags of all selectors at once; -o flags prints --nodes flags that give it every group.")
 	}

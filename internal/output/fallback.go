@@ -58,8 +58,11 @@ func fallbackOf(f FleetStatus, g *plan.MatchedGroup) *fallbackStatus {
 func (g groupStatus) missing() int {
 	count := -ptr.Deref(g.Fallback).covered
 	for _, u := range g.Units {
-		if !u.Fallback {
+		// What an evacuated unit still has is spare, and a unit that is wholly unknown lacks nothing for certain.
+		if isEvacuated := u.Max == 0 && len(g.Evacuated) > 0 && !g.Moving; !u.Fallback && !isEvacuated && (!u.Unknown || len(g.Evacuated) > 0 && u.Exists) {
 			count += max(u.Target, u.Min, u.Running) - u.Running
+		} else if u.Unknown && !isEvacuated {
+			count += max(u.Target-u.Running, 0)
 		}
 	}
 	return count

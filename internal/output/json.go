@@ -6,6 +6,8 @@ import (
 
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // FormatVersion changes only when a reader of the JSON would break.
@@ -73,6 +75,8 @@ type groupJSON struct {
 	MachinesReplaced int    `json:"machinesReplaced"`
 	MachinesLost     int    `json:"machinesLost"`
 	MachinesOutdated int    `json:"machinesOutdated"`
+	// Unknown names the units that are left as they are, because a zone did not answer.
+	Unknown []string `json:"unknown,omitempty"`
 }
 
 type resultJSON struct {
@@ -125,7 +129,7 @@ func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 			f := g.MachineCounts()
 			out.Groups = append(out.Groups, groupJSON{
 				Fleet: p.Fleet.Name, Account: p.Account, Name: g.Name, MachinesNow: f.Now, MachinesAfter: f.After,
-				MachinesReplaced: f.Replaced, MachinesLost: f.Lost, MachinesOutdated: f.Outdated,
+				MachinesReplaced: f.Replaced, MachinesLost: f.Lost, MachinesOutdated: f.Outdated, Unknown: slicesx.Map(g.Unknown, (*plan.Unit).Name),
 			})
 		}
 	}
@@ -173,7 +177,13 @@ type groupStatus struct {
 	Min     int          `json:"min"`
 	Max     int          `json:"max"`
 	Running int          `json:"running"`
+	Missing int          `json:"missing"`
 	Units   []unitStatus `json:"units"`
+	// Evacuated are the zones that it is out of, and Unread those of its zones that did not answer.
+	Evacuated []string `json:"evacuated,omitempty"`
+	Unread    []string `json:"unread,omitempty"`
+	// Moving means that machines have yet to move out of a zone, or back.
+	Moving bool `json:"moving,omitempty"`
 	// Fallback is nil for a group without twins.
 	Fallback *fallbackStatus `json:"fallback,omitempty"`
 }
@@ -190,6 +200,10 @@ type unitStatus struct {
 	Outdated      int            `json:"outdated"`
 	Problem       string         `json:"problem"`
 	Fallback      bool           `json:"fallback,omitempty"`
+	// Unknown means that a zone which did not answer holds all or part of it.
+	Unknown bool `json:"unknown,omitempty"`
+	// Machines is nil unless they were asked for.
+	Machines *[]machineStatus `json:"machines,omitempty"`
 }
 
 // JSON returns the status for scripts.
@@ -204,15 +218,24 @@ func (s Status) JSON() StatusJSON {
 }
 
 func groupStatusOf(f FleetStatus, g *plan.MatchedGroup) groupStatus {
-	out := groupStatus{Fleet: f.Fleet.Name, Name: g.Name, InFile: g.Spec != nil, Units: []unitStatus{}, Fallback: fallbackOf(f, g)}
+	out := groupStatus{Fleet: f.Fleet.Name, Name: g.Name, InFile: g.Spec != nil, Units: []unitStatus{}, Fallback: fallbackOf(f, g), Evacuated: g.Evacuated, Moving: g.Moves()}
 	for _, m := range g.Matches {
 		u := unitStatus{Name: m.Name(), Exists: m.Have != nil, Zones: m.Zones(), RunningByZone: map[string]int{}, Fallback: m.IsTwin()}
 		if m.Want != nil {
 			u.Min, u.Max = m.Want.Size.Min, m.Want.Size.Max
 		}
+		if u.Unknown = m.Unknown || len(ptr.Deref(m.Have).Unread) > 0; u.Unknown {
+			out.Unread = g.Unread
+		}
+		if f.ListsMachines {
+			u.Machines = new(machinesOf(f, m.Have))
+		}
 		if have := m.Have; have != nil {
 			u.Target, u.Running, u.Outdated, u.Problem = have.Target, have.Running, have.Outdated, have.Problem.String()
-			for _, zone := range have.Zones {
+			if ptr.Deref(m.Want).Evacuated && have.Target == 0 {
+				u.Problem = "" // it is what the zone was left for
+			}
+			for _, zone := range slicesx.Without(have.Zones, have.Unread) {
 				u.RunningByZone[zone] = have.ByZone[zone].Running
 			}
 		}
@@ -221,5 +244,6 @@ func groupStatusOf(f FleetStatus, g *plan.MatchedGroup) groupStatus {
 		}
 		out.Units = append(out.Units, u)
 	}
+	out.Missing = out.missing()
 	return out
 }

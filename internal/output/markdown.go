@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -32,7 +33,7 @@ func (plans Plans) Markdown(notes []string) string {
 		})
 		leftOut.groups += body.table(budget*2/3, "| Group | Now | After | Replaced | Lost | Outdated |\n| --- | ---: | ---: | ---: | ---: | ---: |", slicesx.Map(groups, groupRow))
 		if hidden > 0 {
-			body.lineWithin(budget, Count(hidden, "group")+" with no changes.\n")
+			body.lineWithin(budget, plural.Of(hidden, "group")+" with no changes.\n")
 		}
 		leftOut.steps += body.table(budget, "| Group | Action | Resource | Changes | Why |\n| --- | --- | --- | --- | --- |", slicesx.Map(allSteps(p), stepRow))
 	}
@@ -41,7 +42,7 @@ func (plans Plans) Markdown(notes []string) string {
 	}
 	if leftOut.groups+leftOut.steps+leftOut.warnings > 0 {
 		warnings.line("Left out to fit a comment: %s, %s and %s. `-o json` has them all.\n",
-			Count(leftOut.groups, "group"), Count(leftOut.steps, "step"), Count(leftOut.warnings, "warning"))
+			plural.Of(leftOut.groups, "group"), plural.Of(leftOut.steps, "step"), plural.Of(leftOut.warnings, "warning"))
 	}
 	if plans.Refusal() != nil {
 		warnings.line("**`apply` will refuse this plan** without the flags that the warnings name.\n")

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -77,7 +78,7 @@ func (plans Plans) Text() string {
 			out.plannedGroup(g)
 		}
 		if hidden > 0 {
-			out.line("  %s with no changes\n", Count(hidden, "group"))
+			out.line("  %s with no changes\n", plural.Of(hidden, "group"))
 		}
 		for _, step := range p.Sweep {
 			out.line("%s %s %s  %s", symbol(step.Action), step.Action, Plain(step.Resource.String()), faint("("+step.Why+")"))
@@ -96,17 +97,22 @@ func (plans Plans) Text() string {
 
 func (plans Plans) headline() string {
 	if steps := plans.Steps(); steps > 0 {
-		return "Plan: " + Count(steps, "step") + "."
+		return "Plan: " + plural.Of(steps, "step") + "."
+	}
+	for _, p := range plans {
+		if slices.ContainsFunc(p.Groups, func(g *plan.Group) bool { return len(g.Unknown) > 0 }) {
+			return "No changes to what could be read."
+		}
 	}
 	if missing := plans.MachineCounts().Added(); missing > 0 {
-		return "No changes, but the cloud has yet to start " + Count(missing, "machine") + "."
+		return "No changes, but the cloud has yet to start " + plural.Of(missing, "machine") + "."
 	}
 	return "No changes."
 }
 
 func isQuiet(g *plan.Group) bool {
 	f := g.MachineCounts()
-	return f.Added() == 0 && f.Outdated == 0 && len(g.Steps()) == 0
+	return f.Added() == 0 && f.Outdated == 0 && len(g.Steps())+len(g.Unknown) == 0
 }
 
 // worthShowing leaves out the quiet groups if there are too many to take in.
@@ -142,14 +148,25 @@ func (p *page) plannedGroup(g *plan.Group) {
 	default:
 		mark = symbol(cloud.Update)
 	}
-	machines := Count(f.After, "machine")
-	if f.Now != f.After {
+	machines := plural.Of(f.After, "machine")
+	if len(g.Units) == 0 && len(g.Unknown) > 0 {
+		machines = yellow("unknown")
+	} else if f.Now != f.After {
 		machines = fmt.Sprintf("%d → %s", f.Now, machines)
 	}
 	p.line("%s %s  %s%s", mark, bold(Plain(g.Name)), machines, costs(f))
 	var bars []bar
 	for _, u := range g.Units {
 		bars = append(append(bars, plannedBar(u)), plannedZoneBars(u)...)
+	}
+	for _, u := range g.Unknown {
+		b := unitBar(u.Match)
+		b.figure, b.note = "?", yellow("unknown")
+		at := slices.IndexFunc(bars, func(other bar) bool { return other.label > b.label })
+		if at < 0 || len(u.Zones()) > 1 {
+			at = len(bars)
+		}
+		bars = slices.Insert(bars, at, b)
 	}
 	p.bars(bars)
 	for _, step := range steps {
@@ -176,7 +193,7 @@ func (p *page) step(step plan.Step) {
 
 // settings runs a new resource's fields together, since none of them is a surprise.
 func (p *page) settings(changes []cloud.Change) {
-	const width = 92
+	const width = 68
 	line := ""
 	for _, c := range changes {
 		item := Plain(c.Field + ": " + cmp.Or(c.To, "unset"))

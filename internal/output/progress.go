@@ -16,6 +16,7 @@ import (
 
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/rollout"
 )
@@ -23,11 +24,12 @@ import (
 // Progress shows a run as it goes: a live row for each unit on a terminal,
 // and a plain line for each piece of news anywhere else.
 type Progress struct {
-	mu    sync.Mutex
-	out   io.Writer
-	live  *mpb.Progress
-	rows  map[*plan.Unit]*row
-	width int
+	mu   sync.Mutex
+	out  io.Writer
+	live *mpb.Progress
+	rows map[*plan.Unit]*row
+	// width is that of the longest name, and columns the terminal's.
+	width, columns int
 	// prefixes name the fleets.
 	prefixes map[*plan.Plan]string
 }
@@ -39,7 +41,7 @@ type row struct {
 
 // NewProgress starts showing the progress of the plans on w.
 func NewProgress(w io.Writer, plans Plans) *Progress {
-	p := &Progress{out: Styled(w), rows: map[*plan.Unit]*row{}, prefixes: plans.prefixes()}
+	p := &Progress{out: Styled(w), rows: map[*plan.Unit]*row{}, prefixes: plans.prefixes(), columns: Width(w)}
 	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
 		p.live = mpb.New(mpb.WithOutput(w), mpb.WithRefreshRate(100*time.Millisecond))
 		p.out = &colorprofile.Writer{Forward: p.live, Profile: profile(w)}
@@ -102,9 +104,9 @@ func newsOf(event apply.Event) string {
 	case s.Stage == rollout.Replacing:
 		news = fmt.Sprintf("%d old, %d new, %d draining", s.Old, s.Healthy, s.Draining)
 	case s.Stage == rollout.Shrinking:
-		news = "draining " + Count(s.Draining, "node")
+		news = "draining " + plural.Of(s.Draining, "node")
 	case s.Old > 0:
-		news = "waiting: " + Count(s.Old, "machine") + " left to replace"
+		news = "waiting: " + plural.Of(s.Old, "machine") + " left to replace"
 	case s.Healthy > s.Goal:
 		news = fmt.Sprintf("waiting for it to shrink: %d running", s.Healthy)
 	case s.Healthy == s.Goal:
@@ -154,7 +156,7 @@ func (p *Progress) Note(text string) {
 }
 
 func (p *Progress) print(line string) {
-	_, _ = io.WriteString(p.out, line+"\n") // a run goes on even if nobody is watching
+	_, _ = io.WriteString(p.out, Wrap(line, p.columns)+"\n") // a run goes on even if nobody is watching
 }
 
 // Close waits until the live rows are gone.

@@ -8,6 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -75,7 +76,7 @@ func whyNotDone(o *apply.Outcome) string {
 	for i, step := range o.Pending {
 		left[i] = fmt.Sprint(step.Action, " ", step.Resource)
 	}
-	text := fmt.Sprintf("%s done; not confirmed: %s", Count(len(o.Written), "step"), strings.Join(left, ", "))
+	text := fmt.Sprintf("%s done; not confirmed: %s", plural.Of(len(o.Written), "step"), strings.Join(left, ", "))
 	switch last := ptr.Deref(o.Last); {
 	case last.CloudUpdaterActive:
 		text += "; the cloud's updater goes on replacing machines until `apply --no-roll` stops it"
@@ -97,10 +98,18 @@ func (results Results) machines() (sum apply.MachineCounts) {
 // Text returns the machines as the run left them. The last line sums them up.
 func (results Results) Text() string {
 	var out page
+	var leftToDo []string
 	for _, r := range results {
 		status := FleetStatus{Fleet: r.Plan.Fleet}
+		var unknown []*plan.Unit
+		for _, g := range r.Plan.Groups {
+			unknown = append(unknown, g.Unknown...)
+			if g.LeftToDo != "" && !slices.Contains(leftToDo, g.LeftToDo) {
+				leftToDo = append(leftToDo, g.LeftToDo)
+			}
+		}
 		for _, o := range r.Outcomes {
-			if o.Unit.Want == nil && o.Last == nil {
+			if o.Unit.Want == nil && o.Last == nil || slices.Contains(unknown, o.Unit) {
 				continue
 			}
 			if n := len(status.Groups); n == 0 || status.Groups[n-1].Name != o.Unit.Group {
@@ -116,6 +125,9 @@ func (results Results) Text() string {
 			out.line("Lowest capacity seen in %s: %d healthy (%d at the start).", Plain(c.Group), c.Lowest, c.Before)
 		}
 	}
+	for _, text := range leftToDo {
+		out.line("Left to do: %s.", Plain(text))
+	}
 	headline := red("Not finished.")
 	switch results.Worst() {
 	case apply.Done:
@@ -128,13 +140,13 @@ func (results Results) Text() string {
 	}
 	machines := results.machines()
 	if machines.Awaited > 0 {
-		out.line("Gone, with no healthy replacement yet: %s.", Count(machines.Awaited, "machine"))
+		out.line("Gone, with no healthy replacement yet: %s.", plural.Of(machines.Awaited, "machine"))
 	}
 	if machines.Spare > 0 {
-		out.line("Removed as no longer needed: %s of an unfinished roll or handover.", Count(machines.Spare, "extra machine"))
+		out.line("Removed as no longer needed: %s of an unfinished roll, handover or move.", plural.Of(machines.Spare, "extra machine"))
 	}
 	if machines.Vanished > 0 {
-		out.line("Something else, such as an autoscaler, removed %s meanwhile.", Count(machines.Vanished, "machine"))
+		out.line("Something else, such as an autoscaler, removed %s meanwhile.", plural.Of(machines.Vanished, "machine"))
 	}
 	out.line("%s %s", headline, machinesLine(machines, red))
 	return out.String()

@@ -3,10 +3,16 @@ package output
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // FleetStatus is one fleet's units as they are.
@@ -17,6 +23,12 @@ type FleetStatus struct {
 	FallbackSince map[string]time.Time
 	// SinceErr is why it lacks some.
 	SinceErr error
+	// Nodes are by provider id. If the file names a cluster that did not answer, ClusterErr says why.
+	Nodes      map[string]nodes.Node
+	ClusterErr error
+	// ListsMachines means that the units' members have their Facts, as of ReadAt.
+	ListsMachines bool
+	ReadAt        time.Time
 }
 
 // Status is the status of every fleet of a run.
@@ -25,20 +37,33 @@ type Status []FleetStatus
 // Text returns the status for a terminal.
 func (s Status) Text() string {
 	var out page
-	var running, missing, outdated int
+	var running, missing, outdated, unknown int
 	for _, f := range s {
 		out.fleetStatus(f, false)
 		for _, g := range f.Groups {
 			status := groupStatusOf(f, g)
 			running, missing = running+status.Running, missing+status.missing()
 			for _, u := range status.Units {
-				outdated += u.Outdated
+				if outdated += u.Outdated; u.Unknown {
+					unknown++
+				}
 			}
 		}
 	}
 	out.warnings(s.warnings())
-	out.line("%s %d running, %d missing, %d outdated.", bold("Machines:"), running, missing, outdated)
+	summary := fmt.Sprintf("%s %d running, %d missing, %d outdated.", bold("Machines:"), running, missing, outdated)
+	if unknown > 0 {
+		summary += " " + yellow("Unknown: "+plural.Of(unknown, "unit")+".")
+	}
+	out.line("%s", summary)
 	return out.String()
+}
+
+// IsShort reports whether a group lacks machines, or may.
+func (s Status) IsShort() bool {
+	return slices.ContainsFunc(s.JSON().Groups, func(g groupStatus) bool {
+		return g.Missing > 0 || len(g.Unread) > 0 && g.Moving || len(slicesx.Without(g.Unread, g.Evacuated)) > 0
+	})
 }
 
 func (s Status) warnings() []string {
@@ -47,7 +72,25 @@ func (s Status) warnings() []string {
 		if f.SinceErr != nil {
 			warnings = append(warnings, fmt.Sprintf("fleet %s: cannot tell since when machines are on fallback: %v", f.Fleet.Name, f.SinceErr))
 		}
+		if f.ClusterErr != nil {
+			warnings = append(warnings, fmt.Sprintf("fleet %s: its Nodes are not checked, so a machine counts once it runs; mend kubernetes.context: %v", f.Fleet.Name, f.ClusterErr))
+		}
+		var unread []string
 		for _, g := range f.Groups {
+			if g.Spec != nil {
+				unread = append(unread, slicesx.Within(slicesx.Without(g.Unread, g.Evacuated), g.Spec.Zones)...)
+			}
+		}
+		if unread = slices.Compact(slices.Sorted(slices.Values(unread))); len(unread) > 0 {
+			zones := strings.Join(unread, ",")
+			warnings = append(warnings, fmt.Sprintf("fleet %s: %s does not answer; `drover apply --evacuate %s` moves its share to the other zones", f.Fleet.Name, zones, zones))
+		}
+		for _, g := range f.Groups {
+			if g.Moves() {
+				warnings = append(warnings, fmt.Sprintf("group %s: its machines have yet to move between zones; run `drover apply`", g.Name))
+			} else if zone := idleZone(g); zone != "" {
+				warnings = append(warnings, fmt.Sprintf("group %s: no machine serves in %s; if that zone is down, run `drover apply --evacuate %[2]s`", g.Name, zone))
+			}
 			if g.Spec == nil {
 				warnings = append(warnings, fmt.Sprintf("group %s is not in the file; apply --prune deletes it", g.Name))
 			}
@@ -57,6 +100,26 @@ func (s Status) warnings() []string {
 		}
 	}
 	return slices.Compact(warnings)
+}
+
+// idleZone returns the one zone in which a group's machines run and none serves, while some serve elsewhere, or "".
+func idleZone(g *plan.MatchedGroup) string {
+	var idle, serving []string
+	for _, match := range g.Matches {
+		for _, m := range ptr.Deref(match.Have).Members {
+			switch m.State {
+			case cloud.NotReady:
+				idle = append(idle, m.Zone)
+			case cloud.Healthy:
+				serving = append(serving, m.Zone)
+			}
+		}
+	}
+	idle = slices.Compact(slices.Sorted(slices.Values(slicesx.Without(idle, slices.Concat(serving, g.Evacuated, g.Unread)))))
+	if len(idle) != 1 || len(serving) == 0 || g.Spec == nil || g.Spec.Role == fleet.ControlPlane {
+		return ""
+	}
+	return idle[0]
 }
 
 // fleetStatus draws a fleet's groups. A brief one leaves problems to the caller,
@@ -71,7 +134,16 @@ func (p *page) fleetStatus(f FleetStatus, brief bool) {
 	}
 	for _, g := range groups {
 		status := groupStatusOf(f, g)
-		p.line("  %s  %d running", bold(Plain(g.Name)), status.Running)
+		heading := fmt.Sprintf("  %s  %d running", bold(Plain(g.Name)), status.Running)
+		if !slices.ContainsFunc(status.Units, func(u unitStatus) bool { return !u.Unknown || u.Running > 0 }) && len(status.Units) > 0 {
+			heading = fmt.Sprintf("  %s  %s", bold(Plain(g.Name)), yellow("unknown"))
+		}
+		if len(g.Evacuated) > 0 && g.Moves() {
+			heading += ", " + red("not yet evacuated from "+strings.Join(g.Evacuated, ", "))
+		} else if len(g.Evacuated) > 0 {
+			heading += ", " + yellow("evacuated from "+strings.Join(g.Evacuated, ", "))
+		}
+		p.line("%s", heading)
 		var bars []bar
 		for i, u := range status.Units {
 			b := unitBar(g.Matches[i])
@@ -79,7 +151,9 @@ func (p *page) fleetStatus(f FleetStatus, brief bool) {
 			if b.figure, b.note = fmt.Sprint(u.Running), Plain(u.Name); u.Target != u.Running {
 				b.figure = fmt.Sprintf("%d of %d", u.Running, u.Target)
 			}
-			if !u.Exists && brief {
+			if u.Unknown && u.Running+u.Target == 0 {
+				b.figure, b.bounds, b.note = "?", nil, yellow("unknown  ")+b.note
+			} else if !u.Exists && brief {
 				b.note += yellow(" not seen")
 			} else if !u.Exists {
 				b.note += yellow(" does not exist")
@@ -95,9 +169,29 @@ func (p *page) fleetStatus(f FleetStatus, brief bool) {
 				p.line("    %s %s: %s", red("!"), Plain(u.Name), Plain(u.Problem))
 			}
 		}
+		if f.ListsMachines {
+			p.machines(status, f.ReadAt)
+		} else if !brief {
+			p.idleMachines(g)
+		}
 		p.line("")
 	}
 	if hidden > 0 {
-		p.line("  %s running as planned\n", Count(hidden, "group"))
+		p.line("  %s running as planned\n", plural.Of(hidden, "group"))
+	}
+}
+
+// idleMachines says why the first few machines that run do not serve.
+func (p *page) idleMachines(g *plan.MatchedGroup) {
+	const most = 3
+	var idle []cloud.Machine
+	for _, m := range g.Matches {
+		idle = append(idle, slicesx.Filter(ptr.Deref(m.Have).Members, func(m cloud.Machine) bool { return m.State == cloud.NotReady })...)
+	}
+	for _, m := range slicesx.First(idle, most) {
+		p.line("    %s %s", red("!"), Plain(m.Why))
+	}
+	if len(idle) > most {
+		p.line("    %s %d more do not serve; --machines lists them", red("!"), len(idle)-most)
 	}
 }

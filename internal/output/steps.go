@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // weights rank the actions by how much a reader needs to know of them.
@@ -26,12 +27,15 @@ func stepsOf(g *plan.Group) []plan.Step {
 		if slices.Index(weights, actionOf(step)) > slices.Index(weights, actionOf(*merged)) {
 			merged.Action, merged.Effect = step.Action, step.Effect
 		}
-		if merged.Cause == plan.CauseDiffers {
+		if merged.Cause == plan.CauseDiffers || strings.Contains(step.Why, merged.Why) {
 			merged.Reason = step.Reason
 		} else if step.Cause != plan.CauseDiffers && !strings.Contains(merged.Why, step.Why) {
 			merged.Why += "; " + step.Why
 		}
 	}
+	// A move is the reason for the others.
+	isMove := func(s plan.Step) bool { return s.Action == cloud.Move }
+	steps = slices.Concat(slicesx.Filter(steps, isMove), slices.DeleteFunc(steps, isMove))
 	return steps
 }
 

@@ -65,13 +65,5 @@ func Plain(text string) string {
 	return out.String()
 }
 
-// Count returns "1 machine" or "2 machines".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
-
 // Unstyled returns text without its colours.
 func Unstyled(text string) string { return ansi.Strip(text) }

@@ -34,6 +34,8 @@ type UnitApproval struct {
 	Replaces, Drains bool
 	// HandsOver means that it may give way to a successor.
 	HandsOver bool
+	// Notes means that it may be noted and held while its machines move, or are replaced on request.
+	Notes bool
 }
 
 // ApprovedChange lets a field be changed from the value that the plan showed.
@@ -49,7 +51,7 @@ func (u *Unit) Approval() UnitApproval {
 	a := UnitApproval{
 		Unit: u.Resource, Loss: u.Lost, Drains: u.Drained,
 		NewTemplate: u.Has(cloud.Create) || slices.ContainsFunc(u.Steps, Step.ChangesTemplate),
-		Replaces:    u.Replaced > 0 || u.Has(cloud.Roll), HandsOver: u.Has(cloud.Handover),
+		Replaces:    u.Replaced > 0 || u.Has(cloud.Roll), HandsOver: u.Has(cloud.Handover), Notes: len(u.Notes) > 0,
 	}
 	if u.Want != nil && (len(u.Steps) > 0 || u.Handover != nil) {
 		a.MaxSize = max(u.Want.Size.Max, u.Target)

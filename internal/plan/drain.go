@@ -42,6 +42,8 @@ func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 	case u.Drained:
 	case p.ClusterErr != nil && !platformRolls:
 		p.undrained(u, "nodes that go are not drained, because the cluster cannot be contacted", "mend kubernetes.context")
+	case u.Picks.Requested && replaces:
+		p.undrained(u, "nodes that are replaced on request are not drained", withContext)
 	case platformDrains && (delta.IgnoresBudgets == "" || u.Lost == 0):
 	case p.Destroy:
 		u.warn("%s", cmp.Or(delta.IgnoresBudgets, "nodes that go are not drained"))

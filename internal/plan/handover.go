@@ -130,7 +130,10 @@ func (h *Handover) targetThatStays(u *Unit, have *cloud.Unit) int {
 // room returns the sizes that a successor can be given.
 func (h *Handover) room(u *Unit, have *cloud.Unit) fleet.Size {
 	room := u.Want.Size
-	if h.perZoneSize {
+	if u.Share != nil {
+		room = fleet.Size{Min: room.Clamp(u.Share.Min), Max: room.Clamp(u.Share.Max)}
+	}
+	if h.perZoneSize && !u.Want.Narrowed {
 		room.Max = max(room.Max-room.Max%len(u.Want.Zones), room.Min, room.Clamp(have.Target))
 	}
 	return room

@@ -29,14 +29,24 @@ type MatchedGroup struct {
 	Unsupported []error
 	Warnings    []string
 
+	// Evacuated are the zones that it is out of, and Unread those of its zones that did not answer.
+	Evacuated, Unread []string
+	note              moveNote
+	// aside are the matches that a plan leaves as they are.
+	aside []Match
 	// succeeded means that the group has a unit which took over from another.
 	succeeded bool
 	byName    map[string]*cloud.Unit
 }
 
 // MatchUnits works out who owns what. Marks and adopt lists decide; a name
-// alone never does.
-func MatchUnits(f *fleet.Fleet, units []*cloud.Unit) Matching {
+// alone never does. A zone that an earlier run has evacuated counts as such.
+func MatchUnits(f *fleet.Fleet, units []*cloud.Unit, unread ...string) Matching {
+	return match(f, units, unread, false)
+}
+
+// match with zonesReturn ends the evacuations that the file no longer asks for.
+func match(f *fleet.Fleet, units []*cloud.Unit, unread []string, zonesReturn bool) Matching {
 	groups := map[string]*MatchedGroup{}
 	for _, g := range f.Groups {
 		groups[g.Name] = &MatchedGroup{Name: g.Name, Spec: g}
@@ -63,14 +73,17 @@ func MatchUnits(f *fleet.Fleet, units []*cloud.Unit) Matching {
 
 	placed, slots := layout.Placement{}, map[*cloud.Unit]string{}
 	for _, g := range f.Groups {
-		groups[g.Name].assignSlots(owned[g.Name], slots)
+		matched := groups[g.Name]
+		matched.note = newestMoveNote(f, owned[g.Name])
+		matched.Evacuated = matched.zonesOut(owned[g.Name], unread, zonesReturn)
+		matched.assignSlots(owned[g.Name], slots)
 		for _, u := range owned[g.Name] {
 			if len(u.Zones) > 0 && g.Role == fleet.ControlPlane {
 				placed[layout.Member{Group: g.Name, Slot: slots[u]}] = u.Zones[0]
 			}
 		}
 	}
-	for _, want := range layout.WithTwins(layout.Units(f, placed)) {
+	for _, want := range layout.WithTwins(layout.UnitsOutside(f, placed, func(g *fleet.Group) []string { return groups[g.Name].Evacuated })) {
 		g := groups[want.Group.Name]
 		g.Matches = append(g.Matches, Match{Group: g.Name, Want: &want, Slot: want.Slot})
 	}
@@ -82,9 +95,12 @@ func MatchUnits(f *fleet.Fleet, units []*cloud.Unit) Matching {
 		for _, u := range owned[name] {
 			g.seat(u, slots[u])
 		}
+		g.markUnknown(unread)
 		if g.byName = byName; g.Spec != nil {
 			adoption.check(g)
-			adoption.checkMissing(g)
+			if len(g.Unread) == 0 {
+				adoption.checkMissing(g)
+			}
 			g.warnOfUnmarked()
 			g.checkNames()
 		}

@@ -11,7 +11,7 @@ import (
 
 // order gives a group those that it follows. One of a fleet that is not in the run cannot be waited for.
 func (p *Planner) order(out *Plan, g *Group) {
-	if g.Spec == nil || p.Destroy {
+	if g.Spec == nil || p.Destroy || p.total != nil {
 		return
 	}
 	g.After = g.Spec.After

@@ -24,8 +24,10 @@ type Plan struct {
 	Warnings []string
 	// Refusals are why the plan may be shown but not applied. Each is among the warnings too.
 	Refusals []string
-	// OnlyScales marks a plan that sets sizes and must touch nothing else.
-	OnlyScales bool
+	// ByHand marks a plan that sets sizes or replaces machines on request, and must touch nothing else.
+	ByHand bool
+	// Unread are the zones that did not answer.
+	Unread []string
 }
 
 // Group is what would happen to one group.
@@ -36,6 +38,14 @@ type Group struct {
 	Units []*Unit
 	// After are the groups that must be done first, if they are in the run.
 	After []*fleet.Group
+	// Unknown are the units that are left as they are because a zone did not answer, and WhyUnknown says which.
+	Unknown    []*Unit
+	WhyUnknown string
+	// Stranded means that it cannot leave such a zone, which the run evacuates and so does not count on.
+	Stranded bool
+	// LeftToDo says what an evacuation cannot finish for the same reason.
+	LeftToDo string
+	warnings []string
 }
 
 // Unit is what would happen to one unit. Want is nil if it is to be deleted,
@@ -46,6 +56,12 @@ type Unit struct {
 	Resource cloud.Resource
 	Steps    []Step
 	MachineCounts
+	// Moved counts those of Lost that other zones start machines for. Its group counts them as replaced.
+	Moved int
+	// Picks says which machines its roll replaces beside the outdated ones.
+	Picks Picks
+	// Notes are written before any of its group's steps, and again after the last.
+	Notes []Note
 	// Target is the unit's target size once the steps are done.
 	Target int
 	// ApplyLast holds the unit's group back until the others are done.
@@ -66,9 +82,20 @@ type Unit struct {
 
 	// ZoneTargets are set if the unit's size is decided zone by zone.
 	ZoneTargets map[string]int
+	// ByZone means that each of those is written by itself. Otherwise a resize sets one size for all.
+	ByZone bool
+	// Overshoot counts the machines that the platform starts in a new zone beyond its share.
+	Overshoot int
 
 	// scaleTo is the size that was asked for by hand.
 	scaleTo *int
+	// asItIs means that its machines are replaced on request, and nothing is changed.
+	asItIs bool
+	// Bystander means that the unit is in the plan only so that its group's figures are whole. Nothing waits for it.
+	Bystander      bool
+	defersHandover bool
+	// Postponed says what the file asks of it that this run cannot do. The run fails with that, once it has done the rest.
+	Postponed string
 	// uses are the dependencies that stay in use.
 	uses []cloud.Resource
 	// refusals are those of the Warnings that stop an apply.
@@ -78,9 +105,25 @@ type Unit struct {
 	senders  []string
 }
 
-// Writes returns the steps that are one edit each, which a roll and a handover are not.
+// Note is one that a unit has while a run works on its group, and afterwards. "" is none.
+type Note struct {
+	Kind cloud.NoteKind
+	// Before is what the plan found.
+	Before, Opening, Closing string
+}
+
+// Shown returns the unit's figures as its group counts them.
+func (u *Unit) Shown() MachineCounts {
+	shown := u.MachineCounts
+	shown.Lost, shown.Replaced = shown.Lost-u.Moved, shown.Replaced+u.Moved
+	return shown
+}
+
+// Writes returns the steps that are one edit each, which a roll, a handover and a move are not.
 func (u *Unit) Writes() []Step {
-	return slices.DeleteFunc(slices.Clone(u.Steps), func(s Step) bool { return s.Action == cloud.Roll || s.Action == cloud.Handover })
+	return slices.DeleteFunc(slices.Clone(u.Steps), func(s Step) bool {
+		return s.Action == cloud.Roll || s.Action == cloud.Handover || s.Action == cloud.Move
+	})
 }
 
 // ReplacesBeforeShrinking reports whether the unit gets new machines and loses old
@@ -129,7 +172,7 @@ func (f MachineCounts) Plus(o MachineCounts) MachineCounts {
 func (g *Group) MachineCounts() MachineCounts {
 	var sum MachineCounts
 	for _, u := range g.Units {
-		sum = sum.Plus(u.MachineCounts)
+		sum = sum.Plus(u.Shown())
 	}
 	return sum
 }
@@ -175,6 +218,13 @@ type Match struct {
 	Slot string
 	// Superseded means that Have's machines belong in another of the group's units.
 	Superseded bool
+	// Unknown means that it lies, wholly or in part, in a zone that did not answer.
+	Unknown bool
+	// Share holds the sizes that a move leaves it, and ZoneShares those of each of its zones.
+	Share      *fleet.Size
+	ZoneShares map[string]fleet.Size
+	// returning are the zones that a unit of several gets back.
+	returning []string
 }
 
 // generation is 0 for an adopted unit.

@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/nodes"
 )
 
 // Differ is the pure part of a cloud.Provider.
@@ -37,6 +38,8 @@ type Options struct {
 	AllowProtected bool
 	// Destroy deletes every unit of the fleet.
 	Destroy bool
+	// OnRequest means that machines are replaced because someone asks for that now, whatever rollout.paused says.
+	OnRequest bool
 }
 
 // Planner plans one fleet.
@@ -47,6 +50,10 @@ type Planner struct {
 	HasCluster bool
 	// ClusterErr is why it cannot, though the file names a context.
 	ClusterErr error
+	// Nodes are the cluster's, if they were read to tell the size of a zone that does not answer.
+	Nodes []nodes.Node
+	// total is set while scale plans a group whose machines move.
+	total *int
 	Options
 }
 
@@ -56,7 +63,9 @@ func (o Options) Selects(group string) bool {
 }
 
 // LeavesMachines reports whether none of a group's machines is to be replaced for now. g is nil for one that has left the file.
-func (o Options) LeavesMachines(g *fleet.Group) bool { return o.NoRoll || g != nil && g.Rollout.Paused }
+func (o Options) LeavesMachines(g *fleet.Group) bool {
+	return o.NoRoll || g != nil && g.Rollout.Paused && !o.OnRequest
+}
 
 // leftBy names what LeavesMachines goes by.
 func (o Options) leftBy() string {
@@ -79,7 +88,12 @@ func (o Options) Purpose() cloud.Purpose {
 func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 	out := &Plan{Fleet: p.Fleet}
 	var failures []error
-	for _, matched := range MatchUnits(p.Fleet, snapshot.Units) {
+	// What a unit that cannot be read uses is unknown too. A group that has left the file may have been anywhere.
+	whollyRead := map[string]bool{}
+	groups := match(p.Fleet, snapshot.Units, snapshot.Unread, p.total == nil)
+	p.warnOfUnusedZones(out, groups, snapshot.Unread)
+	for _, matched := range groups {
+		whollyRead[matched.Name] = len(matched.Unread) == 0
 		if matched.Spec == nil {
 			out.Left = append(out.Left, matched.Name)
 		}
@@ -101,7 +115,7 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 				out.Warnings = append(out.Warnings, "group "+matched.Name+": "+warning)
 			}
 		}
-		if len(group.Units) > 0 || !p.Destroy {
+		if len(group.Units)+len(group.Unknown) > 0 || !p.Destroy {
 			out.Groups = append(out.Groups, group)
 		}
 	}
@@ -113,7 +127,7 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 	}
 	out.warnOfLastRoles(snapshot)
 	out.gatherWarnings()
-	out.Sweep = p.sweep(snapshot, out.Groups)
+	out.Sweep = slices.DeleteFunc(p.sweep(snapshot, out.Groups), func(s Step) bool { return len(snapshot.Unread) > 0 && !whollyRead[s.Group] })
 	return out, nil
 }
 
@@ -123,6 +137,9 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 	if !p.Destroy {
 		errs = slices.Concat(errs, matched.Unsupported)
 	}
+	if err := matched.checkWayOut(); err != nil && !p.Destroy {
+		errs = append(slices.Clone(errs), err)
+	}
 	if len(errs) > 0 {
 		return group, errs
 	}
@@ -130,6 +147,12 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 		if group.Units = append(group.Units, units...); err != nil {
 			errs = append(errs, err)
 		}
+	}
+	group.Unknown = matched.setUnknownAside()
+	p.warnOfZones(matched, group)
+	var moving *move
+	if len(matched.Matches) > 0 {
+		moving = p.planMove(matched)
 	}
 	var wanted []Match
 	for _, m := range matched.Matches {
@@ -155,8 +178,11 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 			collect([]*Unit{unit}, err)
 		}
 	}
-	if len(errs) == 0 {
-		group.countTwins()
+	if len(errs) > 0 {
+		return group, errs
+	}
+	if group.countTwins(); moving != nil {
+		moving.complete(group)
 	}
 	return group, errs
 }
@@ -167,16 +193,18 @@ func (p *Plan) gatherWarnings() {
 	var order []string
 	groups, refused := map[string][]string{}, map[string]bool{}
 	for _, g := range p.Groups {
+		warnings := slices.Clone(g.warnings)
 		for _, u := range g.Units {
 			for _, refusal := range u.refusals {
 				refused[refusal] = true
 			}
-			for _, warning := range u.Warnings {
-				if groups[warning] == nil {
-					order = append(order, warning)
-				}
-				groups[warning] = append(groups[warning], g.Name)
+			warnings = append(warnings, u.Warnings...)
+		}
+		for _, warning := range warnings {
+			if groups[warning] == nil {
+				order = append(order, warning)
 			}
+			groups[warning] = append(groups[warning], g.Name)
 		}
 	}
 	for _, warning := range order {

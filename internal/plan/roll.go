@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plural"
 )
 
 // planRoll adds the step that replaces an existing unit's outdated machines,
@@ -31,7 +32,7 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 		due = 0
 	}
 	if delta.Spared > 0 && how != cloud.NotByDrover {
-		u.warn("%d outdated machines of %s are protected from scale-in, and are replaced only once that is lifted", delta.Spared, u.Name())
+		u.warn("%s keeps %s under scale-in protection; lift that and apply again", u.Name(), plural.Of(delta.Spared, "outdated machine"))
 	}
 	if due == 0 {
 		if have.Surplus > 0 || have.CloudUpdaterActive {
@@ -50,7 +51,11 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 		u.addRoll("drover then replaces any that are still outdated, " + order)
 		u.warn("the platform replaces machines of %s first, new before old and with no canary; apply the template's change by itself to have one", u.Name())
 	} else {
-		u.addRoll(describeRoll(g, how, due, u.Now) + describeSoak(g))
+		why := describeRoll(g, how, due, u.Now)
+		if how == delta.Replacement && delta.RollPace != "" {
+			why = fmt.Sprintf("replaces %s, new before old goes; %s", plural.Machines(due), delta.RollPace)
+		}
+		u.addRoll(why + describeSoak(g))
 	}
 	if g.Role == fleet.ControlPlane && !p.HasCluster {
 		u.warn("without kubernetes.context drover cannot see a member rejoin, so it waits out rollout.warmup before the next stops")

@@ -4,9 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Scale plans setting an elastic group's total by hand. It changes nothing else.
@@ -17,8 +20,14 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 	if bounds := spec.Total(); bounds.Clamp(total) != total {
 		return nil, fmt.Errorf("group %s: %s; change the bounds in the file and apply", spec.Name, outOfBounds(total, bounds))
 	}
-	matching := MatchUnits(p.Fleet, snapshot.Units)
-	matched := matching[slices.IndexFunc(matching, func(g *MatchedGroup) bool { return g.Spec == spec })]
+	matched := p.matchGroup(snapshot, spec)
+	if matched.Moves() {
+		return p.scaleInMove(snapshot, spec, total)
+	}
+	// A zone that is out gets no share.
+	matched.Matches = slices.DeleteFunc(matched.Matches, func(m Match) bool {
+		return m.Want != nil && m.Want.Evacuated || m.Unknown && len(ptr.Deref(m.Have).ZoneTargets) == 0
+	})
 	twins := ofKind(matched.Matches, true)
 	matched.Matches = ofKind(matched.Matches, false)
 	sizes, err := spread(matched, total, p.Differ.Capabilities())
@@ -26,6 +35,9 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 		return nil, fmt.Errorf("group %s: %w", spec.Name, err)
 	}
 	group := &Group{Name: spec.Name, Spec: spec}
+	if unread := slicesx.Without(matched.Unread, matched.Evacuated); len(unread) > 0 {
+		group.warnings = []string{strings.Join(unread, ", ") + " does not answer, so the total is that of the other zones; scale again once it does"}
+	}
 	for i, m := range matched.Matches {
 		u := p.scaled(m, sizes[i])
 		if len(u.Steps) > 0 && m.Have.ResizeRefused != "" {
@@ -40,9 +52,14 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 		}
 	}
 	group.countTwins()
-	out := &Plan{Fleet: p.Fleet, Groups: []*Group{group}, OnlyScales: true}
+	out := &Plan{Fleet: p.Fleet, Groups: []*Group{group}, ByHand: true}
 	out.gatherWarnings()
 	return out, nil
+}
+
+// isFailing reports whether a unit cannot start its machines, or has some and none serves. It is the last to get more.
+func isFailing(u *cloud.Unit) bool {
+	return u.Failed > 0 || u.Running == 0 && slices.ContainsFunc(u.Members, func(m cloud.Machine) bool { return m.State == cloud.NotReady })
 }
 
 // spread shares a total among the units. It starts from their live sizes, so
@@ -54,7 +71,7 @@ func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, err
 	sizes, limits := make([]int, len(g.Matches)), make([]fleet.Size, len(g.Matches))
 	var reach fleet.Size
 	for i, m := range g.Matches {
-		if m.Want == nil || m.Have == nil || m.Have.Deleting || platform.PerZoneSize && !slices.Equal(m.Have.Zones, m.Want.Zones) {
+		if m.Want == nil || m.Have == nil || m.Have.Deleting || platform.PerZoneSize && !slices.Equal(slicesx.Without(m.Have.Zones, g.Unread), slicesx.Without(m.Want.Zones, g.Unread)) {
 			return nil, fmt.Errorf("%s is not as the file describes it; apply first", m.Name())
 		}
 		if m.Have.Surplus > 0 {
@@ -67,7 +84,9 @@ func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, err
 		reach = fleet.Size{Min: reach.Min + limits[i].Min, Max: reach.Max + limits[i].Max}
 		sizes[i] = limits[i].Clamp(m.Have.Target)
 	}
-	if reach.Clamp(total) != total {
+	if reach.Clamp(total) != total && len(slicesx.Without(g.Unread, g.Evacuated)) > 0 {
+		return nil, fmt.Errorf("the zones that answer allow %s machines; --evacuate %s gives them the rest of the bounds", reach, strings.Join(g.Unread, ","))
+	} else if reach.Clamp(total) != total {
 		return nil, fmt.Errorf("its units allow %s machines now; apply the file's bounds first", reach)
 	}
 	for gap := total - sum(sizes); gap != 0; {
@@ -76,14 +95,21 @@ func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, err
 			step = -1
 		}
 		for i, size := range sizes {
-			if limits[i].Clamp(size+step) != size && (pick < 0 || (step > 0) == (size < sizes[pick])) {
+			if limits[i].Clamp(size+step) == size {
+				continue
+			}
+			if fails := isFailing(g.Matches[i].Have); pick >= 0 && step > 0 && fails != isFailing(g.Matches[pick].Have) {
+				if !fails {
+					pick = i
+				}
+			} else if pick < 0 || (step > 0) == (size < sizes[pick]) {
 				pick = i
 			}
 		}
 		sizes[pick], gap = sizes[pick]+step, gap-step
 	}
 	for i, m := range g.Matches {
-		if zones := len(m.Have.Zones); platform.PerZoneSize && sizes[i] != m.Have.Target && sizes[i]%zones != 0 {
+		if zones := len(m.Have.Zones); platform.PerZoneSize && !m.lacksZones() && sizes[i] != m.Have.Target && sizes[i]%zones != 0 {
 			return nil, fmt.Errorf("%s takes one size for all its %d zones, so the total must divide by %d", m.Name(), zones, zones)
 		}
 	}
@@ -93,7 +119,9 @@ func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, err
 func (p *Planner) scaled(m Match, size int) *Unit {
 	u := &Unit{Match: m, Resource: m.Have.Resource, MachineCounts: MachineCounts{Now: m.Have.Machines()}, scaleTo: &size}
 	u.setTarget(size)
-	if size != m.Have.Target {
+	if size != m.Have.Target && m.Have.ZoneTargets != nil && m.lacksZones() {
+		u.sizeByZone(m.Have, m.Have.ZoneTargets, fleet.Size{Min: size, Max: size})
+	} else if size != m.Have.Target {
 		u.addResize(m.Have.Target, size, "asked for by hand")
 		if p.Differ.Capabilities().PerZoneSize {
 			u.setZoneTargets(m.Have, nil, evenly(m.Have.Zones, size/len(m.Have.Zones)))
@@ -108,4 +136,47 @@ func (p *Planner) scaled(m Match, size int) *Unit {
 	u.Outdated = min(m.Have.Outdated, u.Kept())
 	p.planDrain(u, cloud.Delta{IgnoresBudgets: p.Differ.Capabilities().ShrinkIgnoresBudgets}, false)
 	return u
+}
+
+// lacksZones reports whether a unit has to do without some of its group's zones.
+func (m Match) lacksZones() bool { return m.Want.Narrowed || len(m.Have.Unread) > 0 }
+
+// scaleInMove plans a move with a new total. That takes a plan of the whole group, so the group must have no other change pending.
+func (p *Planner) scaleInMove(snapshot *cloud.Snapshot, spec *fleet.Group, total int) (*Plan, error) {
+	asNoted, scaled, unevacuated := *p, *p, *p.Fleet
+	unevacuated.Evacuate = nil
+	asNoted.Fleet, asNoted.Groups, asNoted.total = &unevacuated, []string{spec.Name}, &total
+	pending, err := asNoted.Plan(snapshot)
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range pending.Groups[0].Steps() {
+		if step.Cause != CauseMove && step.Cause != CauseSize && step.Action != cloud.Roll {
+			return nil, fmt.Errorf("group %s: %s is not as the file describes it; apply with --evacuate first", spec.Name, step.Unit)
+		}
+	}
+	if slices.ContainsFunc(pending.Groups[0].Units, func(u *Unit) bool { return u.Has(cloud.Roll) && !u.Picks.Only }) {
+		return nil, fmt.Errorf("group %s has outdated machines to replace; apply with --evacuate first", spec.Name)
+	}
+	scaled.Groups, scaled.total = asNoted.Groups, &total
+	out, err := scaled.Plan(snapshot)
+	if err == nil {
+		out.Groups[0].Unknown = nil // they get no share, so nothing waits for them
+	}
+	return out, err
+}
+
+func (p *Planner) matchGroup(snapshot *cloud.Snapshot, spec *fleet.Group) *MatchedGroup {
+	matching := MatchUnits(p.Fleet, snapshot.Units, snapshot.Unread...)
+	return matching[slices.IndexFunc(matching, func(g *MatchedGroup) bool { return g.Spec == spec })]
+}
+
+// Moves reports whether a scale of the group begins or finishes a move between its zones.
+func (p *Planner) Moves(snapshot *cloud.Snapshot, spec *fleet.Group) bool {
+	return p.matchGroup(snapshot, spec).Moves()
+}
+
+// Moves reports whether machines have yet to move out of a zone that is evacuated, or back.
+func (g *MatchedGroup) Moves() bool {
+	return g.note.Open || !slices.Equal(g.Evacuated, g.note.zonesThatAre(evacuated))
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plural"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // size is the one place that decides a unit's size in an apply: a new unit
@@ -20,6 +22,14 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 		bounds.Min = takeover.Size
 	}
 	bounds.Min = max(bounds.Min, delta.Floor)
+	if delta.ZoneTargets != nil && (u.ZoneShares != nil || u.Want.Narrowed) {
+		u.sizeByZone(have, delta.ZoneTargets, bounds)
+		return nil
+	}
+	inBounds := bounds.Clamp(ptr.Deref(have).Target)
+	if u.Share != nil && takeover == nil {
+		bounds = fleet.Size{Min: bounds.Clamp(u.Share.Min), Max: bounds.Clamp(u.Share.Max)}
+	}
 	if delta.ZoneTargets != nil {
 		return u.sizeEvenly(have, delta, bounds)
 	}
@@ -30,6 +40,8 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 	target := bounds.Clamp(have.Target)
 	switch setsBounds := slices.IndexFunc(u.Steps, func(s Step) bool { return s.SetsBounds }); {
 	case target == have.Target:
+	case target != inBounds:
+		u.addResize(have.Target, target, movesBetweenZones)
 	case delta.Sizing == cloud.ByResize, takeover != nil && target > have.Target:
 		u.addResize(have.Target, target, u.whyResized(have.Target, target))
 	case delta.Sizing == cloud.Foreign, delta.Sizing == cloud.GrowsByBounds && target < have.Target:
@@ -49,7 +61,7 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 func (u *Unit) setTarget(target int) {
 	u.Target, u.After, u.Lost = target, target, max(u.Now-target, 0)
 	if u.Lost > 0 && u.Have.Protected > target {
-		u.warn("%d machines of %s are protected from scale-in, and go only once that is lifted", u.Have.Protected, u.Name())
+		u.warn("%s keeps %s under scale-in protection; lift that to have it shrink", u.Name(), plural.Machines(u.Have.Protected))
 	}
 }
 
@@ -71,7 +83,11 @@ func (u *Unit) sizeEvenly(have *cloud.Unit, delta cloud.Delta, bounds fleet.Size
 		}
 		size := each.Clamp(fullest)
 		if targets = evenly(slices.Collect(maps.Keys(targets)), size); have != nil {
-			u.addResize(total, size*len(targets), u.whyResized(total, size*len(targets))+", and one size applies to all zones")
+			why := u.whyResized(total, size*len(targets))
+			if len(targets) > 1 {
+				why += ", and one size applies to all zones"
+			}
+			u.addResize(total, size*len(targets), why)
 		}
 		if total < u.Want.Size.Min && size > each.Min {
 			u.warn("every zone of %s grows to %d, more than the min asks, so that its fullest zone keeps what it can", u.Name(), size)
@@ -114,6 +130,8 @@ func (u *Unit) markShrinks(delta cloud.Delta) {
 		switch {
 		case u.Want == nil, s.DropsZones:
 			u.Steps[i].Shrinks = true
+		case s.Action == cloud.Resize && u.ByZone:
+			u.Steps[i].Shrinks = s.Part != cloud.PartGrow
 		case s.Action == cloud.Resize:
 			u.Steps[i].Shrinks = !dropsZones || u.lowersAZone()
 		default:
@@ -142,8 +160,11 @@ func (u *Unit) addResize(from, to int, why string) {
 }
 
 func (u *Unit) whyResized(from, to int) string {
+	if u.Share != nil {
+		return movesBetweenZones
+	}
 	if u.Want.Size.Clamp(from) == from {
-		return fmt.Sprintf("it takes over %d machines", to)
+		return "it takes over " + plural.Machines(to)
 	}
 	return outOfBounds(from, u.Want.Size)
 }

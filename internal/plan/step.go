@@ -31,6 +31,7 @@ const (
 	CauseSize            Cause = "size"
 	CauseRoll            Cause = "roll"
 	CauseHandover        Cause = "handover"
+	CauseMove            Cause = "move"
 	CauseTraffic         Cause = "traffic"
 	CauseNote            Cause = "note"
 	CauseUnused          Cause = "unused"
@@ -42,6 +43,8 @@ var (
 	reasonRemoved    = Reason{CauseRemoved, "the file no longer asks for it"}
 	reasonSuperseded = Reason{CauseHandover, "it goes once its successor's machines are healthy"}
 )
+
+const movesBetweenZones = "machines move between zones"
 
 // PartHandoverNote is the Part of the step that takes the note of an unfinished
 // handover off a unit that is to stay. It comes from the planner, not from an adapter.

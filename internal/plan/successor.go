@@ -72,7 +72,9 @@ func (p *Planner) chooseSuccessor(g *MatchedGroup, slot Match, s *succession) (*
 	for _, m := range candidates {
 		want := slot.Want.AtGeneration(m.generation(g.Spec))
 		want.Adopted = keepsOwnSettings(g.Spec, m.Have)
-		u, err := p.unit(Match{Group: g.Name, Slot: m.Slot, Want: &want, Have: m.Have}, nil)
+		candidate := slot
+		candidate.Want, candidate.Have = &want, m.Have
+		u, err := p.unit(candidate, nil)
 		if outgrown, ok := errors.AsType[*outgrownError](err); ok {
 			s.changes = append(s.changes, outgrown.changes...)
 		} else if err != nil {
@@ -91,7 +93,7 @@ func (p *Planner) chooseSuccessor(g *MatchedGroup, slot Match, s *succession) (*
 	} else {
 		want := *slot.Want
 		want.Adopted = false
-		s.successors = append(s.successors, Match{Group: g.Name, Slot: slot.Slot, Want: &want})
+		s.successors = append(s.successors, Match{Group: g.Name, Slot: slot.Slot, Want: &want, Share: slot.Share})
 	}
 	return successor, nil
 }
@@ -131,7 +133,7 @@ func (p *Planner) deferHandover(s succession) []*Unit {
 	if len(s.changes) > 0 {
 		deferred += ": " + describe(s.changes)
 	}
-	units[0].Deferred = true
+	units[0].Deferred, units[0].defersHandover = true, true
 	units[0].warn("%s defers the handover from %s, and %s", p.leftBy(), names(s.predecessors), deferred)
 	return units
 }
@@ -144,6 +146,9 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 			return nil, err
 		}
 		h.From, state.From = append(h.From, u), append(state.From, m.Have)
+	}
+	for i := range s.successors {
+		s.successors[i].ZoneShares = nil // the handover sizes it
 	}
 	for _, m := range s.successors {
 		h.To, state.To = append(h.To, &Unit{Match: m}), append(state.To, m.Have)
@@ -162,7 +167,7 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 		u.Lost = min(lost, u.Now)
 		u.Replaced, lost = u.Now-u.Lost, lost-u.Lost
 		changes := append(slices.Compact(slices.Clone(s.changes)), cloud.Change{Field: "unit", From: u.Name(), To: names(s.successors)})
-		u.addStep(cloud.Edit{Action: cloud.Handover, Resource: u.Resource, Changes: changes}, Reason{CauseHandover, reasonSuperseded.Why + describeSoak(s.successors[0].Want.Group)})
+		u.addStep(cloud.Edit{Action: cloud.Handover, Resource: u.Resource, Changes: changes}, s.reason())
 	}
 	if g := s.successors[0].Want.Group; !g.Surges() && g.Role != fleet.ControlPlane && sizes.Needed > 0 {
 		h.To[0].warn("a handover runs old and new machines side by side, whatever rollout.maxSurge says, so it needs room for %d more", sizes.Needed)
@@ -191,4 +196,12 @@ func names(units []Match) string {
 		list[i] = m.Name()
 	}
 	return strings.Join(list, ", ")
+}
+
+func (s succession) reason() Reason {
+	want, why := s.successors[0].Want, reasonSuperseded.Why
+	if want.Rezones {
+		why = "the platform cannot move it between zones in place, so the machines of all zones are replaced; " + why
+	}
+	return Reason{CauseHandover, why + describeSoak(want.Group)}
 }

@@ -28,6 +28,9 @@ func (p *Planner) Replan(u *Unit, have *cloud.Unit, takeover *Takeover) (*Unit, 
 	case have != nil && have.Mark != u.Have.Mark && (u.Want == nil || !have.WasAdopted || have.Mark != cloud.MarkOf(u.Want)):
 		return nil, fmt.Errorf("%s is no longer the unit that was planned; run the command again", u.Resource)
 	}
+	if u.asItIs {
+		return p.scaled(m, have.Target), nil
+	}
 	if u.scaleTo != nil {
 		return p.scaled(m, *u.scaleTo), nil
 	}
@@ -72,8 +75,11 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 	} else {
 		u.Outdated = min(delta.Outdated, u.Now-u.Lost)
 	}
-	if m.Want != nil && have != nil {
+	if m.Want != nil && have != nil && len(have.Unread) == 0 {
 		if err := p.planRoll(u, delta); err != nil {
+			return nil, err
+		}
+		if err := p.planPicks(u, delta.Rezones, rolls); err != nil {
 			return nil, err
 		}
 	}
@@ -100,9 +106,14 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 // takeEdits makes steps of the adapter's edits, and reports whether they make
 // the platform replace machines.
 func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls bool, err error) {
-	var impossible, deferred []cloud.Change
+	var impossible, deferred, postponed []cloud.Change
 	for _, edit := range delta.Edits {
 		switch {
+		case len(ptr.Deref(have).Unread) > 0 && !edit.SetsBounds:
+			// The platform would carry it out in every zone.
+			if !changesZones(edit) && edit.Part != cloud.PartOriginals {
+				postponed = append(postponed, edit.Changes...)
+			}
 		case edit.Effect == cloud.NeedsSuccessor, edit.Effect == cloud.Rolls && p.prefersSuccessor(u, delta):
 			impossible = append(impossible, edit.Changes...)
 		case edit.Effect == cloud.Rolls && p.LeavesMachines(u.Want.Group) && u.Now > 0:
@@ -115,6 +126,10 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 	}
 	if len(impossible) > 0 {
 		return false, &outgrownError{unit: u.Name(), changes: impossible}
+	}
+	if len(postponed) > 0 {
+		u.Postponed = fmt.Sprintf("a change to %s waits until %s answers (%s); apply again then", u.Name(), strings.Join(have.Unread, ", "), describe(postponed))
+		u.warn("%s", u.Postponed)
 	}
 	if u.Deferred = len(deferred) > 0; u.Deferred && delta.MayLeaveMachinesBehind {
 		u.warn("%s defers a change that needs a successor to %s: %s", p.leftBy(), u.Name(), describe(deferred))
@@ -145,7 +160,7 @@ func (u *Unit) rollBeforeShrink() {
 		return
 	}
 	if u.Lost > 0 {
-		u.warn("the platform replaces all %d machines of %s before %d are removed, so it needs room for that many new ones", u.Now, u.Name(), u.Lost)
+		u.warn("the platform replaces all machines of %s before any is removed; see that your quota has room for %d new ones", u.Name(), u.Now)
 	}
 	shrinks := func(s Step) bool { return s.Shrinks }
 	u.Steps = slices.Concat(slices.DeleteFunc(slices.Clone(u.Steps), shrinks), slicesx.Filter(u.Steps, shrinks))
@@ -178,6 +193,8 @@ func (p *Planner) reasonFor(u *Unit, have *cloud.Unit, edit cloud.Edit) Reason {
 		return reasonRemoved
 	case have == nil:
 		return reasonNew
+	case edit.SetsBounds && (u.Share != nil || u.IsTwin() && len(u.Want.Group.Fleet.Evacuate) > 0), u.Want.Evacuated, u.Want.Rezones && changesZones(edit):
+		return Reason{CauseMove, movesBetweenZones}
 	case edit.Effect == cloud.Rolls && u.Now > 0:
 		return Reason{CauseRoll, "the platform starts to replace the machines right away"}
 	case edit.Effect == cloud.Outdates && u.Now > 0:
@@ -223,4 +240,8 @@ func describe(changes []cloud.Change) string {
 		texts[i] = fmt.Sprintf("%s: %s → %s", c.Field, unset(c.From), unset(c.To))
 	}
 	return strings.Join(texts, "; ")
+}
+
+func changesZones(edit cloud.Edit) bool {
+	return slices.ContainsFunc(edit.Changes, func(c cloud.Change) bool { return c.Field == "zones" })
 }

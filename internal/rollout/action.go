@@ -17,9 +17,10 @@ type Action struct {
 	Have *cloud.Unit
 	Want *layout.Unit
 
-	// Step and Size are set for WriteStep and DeleteUnused, as in a cloud.Job.
-	Step plan.Step
-	Size int
+	// Step and the sizes are set for WriteStep and DeleteUnused, as in a cloud.Job.
+	Step      plan.Step
+	Size      int
+	ZoneSizes map[string]int
 	// BesideOthers means that the unit's group had units at the plan.
 	BesideOthers bool
 	// Loss is what the unit has lost in all once the step is done, or the one that a Remove makes way for.
@@ -31,9 +32,11 @@ type Action struct {
 	// Why is set wherever machines go.
 	Why RemovalReason
 
-	// Limits are set for StartUpdater, and Note for NoteHandover.
-	Limits cloud.UpdaterLimits
-	Note   string
+	// Limits are set for StartUpdater, Note for NoteHandover and WriteNote, and Zones for Hold.
+	Limits   cloud.UpdaterLimits
+	Note     string
+	NoteKind cloud.NoteKind
+	Zones    []string
 	// Predecessors are set on a successor's steps.
 	Predecessors []*cloud.Unit
 	// Before is set for Revert, and is the plan's read.
@@ -67,6 +70,9 @@ const (
 	StopUpdater  Verb = "stop-updater"
 
 	NoteHandover  Verb = "note-handover"
+	WriteNote     Verb = "write-note"
+	Hold          Verb = "hold"
+	EndHold       Verb = "end-hold"
 	BlockScaleIn  Verb = "block-scale-in"
 	AllowScaleIn  Verb = "allow-scale-in"
 	RestoreScaler Verb = "restore-autoscaler"
@@ -92,6 +98,7 @@ var purposes = map[Verb]string{
 	Restore: "their replacements have not come", Revert: "its new machines do not serve",
 	StartUpdater: "it has outdated machines", StopUpdater: "the roll is over or halted", NoteHandover: "other runs must know of the handover",
 	BlockScaleIn: "its autoscaler would take machines that are needed", AllowScaleIn: "its autoscaler need no longer be held",
+	WriteNote: "a later run must know what this one has begun", Hold: "the cloud would move its machines itself", EndHold: "its machines have moved",
 	RestoreScaler: "its deletion is called off", PauseScaler: "no machine can be started by name under its autoscaler",
 }
 
@@ -116,7 +123,7 @@ func (a Action) NeedsFreshRead() bool {
 	case WriteStep:
 		// A create collides if someone else was quicker, but the units beside it may have been handed over.
 		return a.Step.Action != cloud.Create || a.BesideOthers && a.Step.Resource == a.Unit
-	case Remove, Empty, Surge, Recreate, Restore, Revert, NoteHandover, DeleteUnused:
+	case Remove, Empty, Surge, Recreate, Restore, Revert, NoteHandover, WriteNote, DeleteUnused:
 		return true
 	}
 	return false

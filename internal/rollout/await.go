@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
@@ -50,7 +51,13 @@ func (a Await) Next(v View, memory *Memory) Decision {
 		return fail(fmt.Errorf("cannot tell whether its nodes are Ready: %w; --no-drain goes on without a cluster that is out of reach", v.ClusterErr))
 	}
 	have := v.Units[a.Resource]
-	goal := goalOf(a.Unit, m.Target, have)
+	if a.meetsRivalMove(have) {
+		return fail(ErrRivalMove)
+	}
+	if a.hasLostShare(have, m.Target) && !m.mayTrail(v) {
+		return fail(fmt.Errorf("its autoscaler has taken it back to %s before the move was done; apply again", plural.Machines(have.Target)))
+	}
+	goal := goalOf(a.Unit, m.Target, have) - m.roll.picks.excused(have)
 	if have.Running < goal && len(a.Twins) > 0 && !m.short {
 		m.short = true
 		return Decision{} // the next View has the twins
@@ -82,19 +89,19 @@ func (a Await) wait(v View, m *UnitMemory, healthy, goal int) Decision {
 	}
 	switch {
 	case healthy < goal && problem != nil:
-		d := waitForLaunches(fmt.Sprintf("%d of %d machines run", have.Running, goal), problem)
+		d := waitForLaunches(fmt.Sprintf("it runs %d of %s", have.Running, plural.Machines(goal)), problem)
 		d.Wait.LaunchesFail = have.Machines() < goal || have.Rolling
 		return d
 	case healthy < goal && whyNotReady(have) != "":
-		return waitFor(fmt.Sprintf("%d of %d machines are healthy in %s%s", have.Running, goal, strings.Join(have.Zones, ", "), whyNotReady(have)))
+		return waitFor(fmt.Sprintf("it has %d of %s in %s%s", have.Running, plural.Of(goal, "healthy machine"), strings.Join(have.Zones, ", "), whyNotReady(have)))
 	case healthy < goal:
-		return waitFor(fmt.Sprintf("%d of %d machines are healthy in %s, and the cloud gives no reason", have.Running, goal, strings.Join(have.Zones, ", ")))
+		return waitFor(fmt.Sprintf("it has %d of %s in %s, and the cloud gives no reason", have.Running, plural.Of(goal, "healthy machine"), strings.Join(have.Zones, ", ")))
 	case have.Rolling:
-		return waitForLaunches(fmt.Sprintf("the platform has yet to replace %d machines", have.Outdated), problem)
+		return waitForLaunches("the platform has yet to replace "+plural.Machines(have.Outdated), problem)
 	case have.Busy:
 		return waitFor("the platform's operation on it has not ended")
 	case !a.hasShrunk(have, m) || Lingers(have):
-		return waitFor(fmt.Sprintf("it has not finished shrinking; %d machines run", have.Running))
+		return waitFor("it has not finished shrinking, and runs " + plural.Machines(have.Running))
 	}
 	return Decision{}
 }
@@ -116,7 +123,10 @@ func (a Await) awaitDeletion(v View, m *UnitMemory) Decision {
 // autoscaler has since taken back for want of load.
 func goalOf(u Unit, target int, have *cloud.Unit) int {
 	floor := min(u.Want.Size.Min, target)
-	startedNone := u.Replaced == 0 && u.Handover == nil && (len(u.Steps) == 0 || u.Have != nil && target <= u.Have.Target)
+	if u.receives() {
+		floor = max(floor, min(u.Share.Min, target))
+	}
+	startedNone := u.Replaced == 0 && u.ZoneShares == nil && u.Handover == nil && (len(u.Steps) == 0 || u.Have != nil && target <= u.Have.Target)
 	switch {
 	case startedNone:
 		return floor

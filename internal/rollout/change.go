@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/ptr"
 )
@@ -93,7 +94,7 @@ func (c Change) Next(v View, memory *Memory) Decision {
 // plan knows nothing of. That is another run's work, and this one would double it.
 func (u Unit) checkNoStranger(v View) error {
 	for _, found := range v.GroupUnits {
-		if !slices.ContainsFunc(u.InGroup.Units, func(planned *plan.Unit) bool { return planned.Resource == found }) {
+		if !slices.ContainsFunc(u.InGroup.Units, func(planned *plan.Unit) bool { return planned.Resource == found }) && (len(u.InGroup.Unknown) == 0 || u.Want.Slot == layout.RegionalSlot) {
 			return fmt.Errorf("someone else has made %s since the plan; plan again", found)
 		}
 	}

@@ -20,6 +20,8 @@
 //     its successor starts, since two machines must never be one member.
 //   - As a loss (shrink.go): the plan showed the loss, and if the unit also gets new
 //     machines, those are healthy first.
+//   - In a move between zones (shrink.go, notes.go): as a loss, but the zones that grow serve their
+//     whole share, and no other run is moving the machines another way.
 //   - On the return to spot (spot/return.go): spot machines have been healthy in
 //     its place for fallback.returnAfter, and no zone of the group is short. Of two spot
 //     machines that fill one place, one goes at once.
@@ -38,6 +40,8 @@
 //   - The other members of a control plane serve, and before a loss so do the units
 //     that may take over its work (peers.go).
 //   - The View shows every write that this run has made in the last ReadLag (trailing.go).
+//
+// A roll also takes the machines that were asked for, or are in the wrong zone (picks.go).
 //
 // Where there is a choice, order.go says which machine goes first.
 //

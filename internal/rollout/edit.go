@@ -42,6 +42,9 @@ func (e edit) next() Decision {
 		}
 		return done
 	}
+	if e.meetsRivalMove(have) {
+		return fail(ErrRivalMove)
+	}
 	if have != nil && have.Busy {
 		d := waitFor("an operation on it has not ended")
 		d.Progress, d.Status = e.m.platformProgressed(have), &Status{Unit: e.Resource, Stage: Replacing, Old: have.Outdated, Goal: have.Target}
@@ -52,6 +55,9 @@ func (e edit) next() Decision {
 	}
 	if err := e.checkPlanHolds(fresh, have); err != nil {
 		return fail(err)
+	}
+	if e.ZoneShares != nil {
+		e.m.shrink.started = min(e.m.shrink.started, e.Overshoot) // the rest are the new zones' share
 	}
 	loss := e.m.shrink.loss(fresh, e.m)
 	d := e.step(fresh, pending[0], loss)
@@ -120,8 +126,11 @@ func (e edit) shrinkMustWait(fresh *plan.Unit) bool {
 	return rolls && (e.ReplacesBeforeShrinking() || fresh.Have.Surplus > 0)
 }
 
-// scalerMustWait reports whether an earlier run's hold on the autoscaler guards a roll that is yet to be finished.
+// scalerMustWait reports whether the hold on the autoscaler guards a move, or a roll that an earlier run has not finished.
 func (e edit) scalerMustWait(fresh *plan.Unit) bool {
+	if e.receives() && restrained(fresh.Have) {
+		return true
+	}
 	return e.Has(cloud.Roll) && !e.LeavesMachines() && !e.m.roll.ended && restrained(fresh.Have) && fresh.Have.Surplus > 0
 }
 
@@ -163,6 +172,12 @@ func (e edit) step(fresh *plan.Unit, step plan.Step, loss int) Decision {
 	write := e.action(e.v, WriteStep)
 	write.Step, write.Size, write.Predecessors = step, fresh.Target, ptr.Deref(e.takeover).From
 	write.BesideOthers = slices.ContainsFunc(e.InGroup.Units, func(u *plan.Unit) bool { return u.Have != nil })
+	if fresh.ByZone {
+		write.ZoneSizes = fresh.ZoneTargets
+	}
+	if step.Action == cloud.Resize && !step.Shrinks && e.receives() && e.takeover == nil && ptr.Deref(write.Have).Scaler == cloud.Scaling {
+		return do(e.action(e.v, BlockScaleIn)) // it would find the new machines idle until the old ones have gone
+	}
 	if !step.Shrinks {
 		return onceEmpty(write)
 	}

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -185,7 +187,7 @@ func (h Handover) growSuccessors(v View, m *Memory, left []Unit) Decision {
 		takeover := &plan.Takeover{From: unitsIn(v, left), Size: m.handover.sizes.Targets[i]}
 		if !um.stepsEnded.IsZero() && have != nil && have.Target < takeover.Size {
 			um.reopenSteps()
-			delete(um.confirmed, plan.Key{Action: cloud.Resize, Resource: u.Resource})
+			maps.DeleteFunc(um.confirmed, func(key plan.Key, _ bool) bool { return key.Action == cloud.Resize })
 		}
 		d := Change{Unit: u, takeover: takeover}.Next(v, m)
 		if d.Done {
@@ -227,7 +229,7 @@ func (h Handover) awaitSuccessors(v View, memory *Memory) Decision {
 				problem, detail = cmp.Or(problem, have.Problem), cmp.Or(detail, whyNotReady(have))
 			}
 		}
-		d := waitForLaunches(fmt.Sprintf("%d of %d new machines are healthy%s", healthy, m.sizes.Needed, detail), problem)
+		d := waitForLaunches(fmt.Sprintf("it has %d of %s%s", healthy, plural.Of(m.sizes.Needed, "healthy new machine"), detail), problem)
 		d.Progress, m.mostHealthy = healthy > m.mostHealthy, max(m.mostHealthy, healthy)
 		return d
 	}

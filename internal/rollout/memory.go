@@ -51,6 +51,9 @@ type UnitMemory struct {
 	// inEffect holds the kinds of action that have been sent and not undone.
 	inEffect map[Verb]bool
 
+	// noted holds the last note of each kind that this run has written, and notedAt when it wrote any.
+	noted   map[cloud.NoteKind]string
+	notedAt time.Time
 	// emptied means that all its machines have been ended, so that there is nothing to put back.
 	emptied bool
 
@@ -69,7 +72,7 @@ func (m *Memory) Unit(unit cloud.Resource) *UnitMemory {
 		m.units = map[cloud.Resource]*UnitMemory{}
 	}
 	if m.units[unit] == nil {
-		m.units[unit] = &UnitMemory{confirmed: map[plan.Key]bool{}, removals: map[string]removal{}, inEffect: map[Verb]bool{}}
+		m.units[unit] = &UnitMemory{confirmed: map[plan.Key]bool{}, removals: map[string]removal{}, inEffect: map[Verb]bool{}, noted: map[cloud.NoteKind]string{}}
 	}
 	return m.units[unit]
 }
@@ -145,6 +148,12 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 		// It is never repeated: a note that has gone again ends the run.
 		um.inEffect[NoteHandover] = um.inEffect[NoteHandover] || err == nil
 		return err == nil
+	case WriteNote:
+		earlier, written := um.noted[a.NoteKind]
+		if um.notedAt = now; err == nil {
+			um.noted[a.NoteKind] = a.Note
+		}
+		return err == nil && (!written || earlier != a.Note)
 	case RestoreScaler:
 		if err == nil {
 			um.forgetDeletions()

@@ -37,7 +37,7 @@ func (m *UnitMemory) confirm(a Action) (progress bool) {
 	m.confirmed[step.Key()], m.unconfirmed, m.lostBySteps = true, nil, max(m.lostBySteps, a.Loss)
 	// One size for all zones may raise a zone that is yet to be dropped, also while it lowers another.
 	dropsZones := slices.ContainsFunc(m.Pending, func(s plan.Step) bool { return s.DropsZones })
-	if step.AddsZones || step.Action == cloud.Resize && (!step.Shrinks || dropsZones) {
+	if step.AddsZones || step.Action == cloud.Resize && step.Part != cloud.PartGrow && (!step.Shrinks || dropsZones) {
 		m.shrink.grewFrom = a.Have
 	}
 	return progress

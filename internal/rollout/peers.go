@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
@@ -55,11 +56,11 @@ func (p Peers) check(v View, loses bool) (ok bool, stop Decision) {
 		have := v.Staying(peer.Resource)
 		if !loses {
 			break
-		} else if have == nil {
+		} else if have == nil || peer.hasLostShare(have, peer.Target) {
 			return false, fail(&HeldError{Peer: peer.Name()})
 		}
 		if goal := goalOf(peer.Unit, peer.Target, have); serving(v, peer.Unit, goal) < goal {
-			d := waitForLaunches(fmt.Sprintf("%s runs %d of its %d machines", peer.Name(), have.Running, goal), have.Problem)
+			d := waitForLaunches(fmt.Sprintf("%s runs %d of its %s", peer.Name(), have.Running, plural.Machines(goal)), have.Problem)
 			d.Wait.Peer = peer.Name()
 			return false, d
 		}

@@ -15,7 +15,11 @@ func (m *UnitMemory) WentBack() bool { return m.inEffect[Revert] }
 // more bad machines, and then takes away the bad ones. New machines that serve stay.
 func goBack(v View, u Unit, m *UnitMemory) Decision {
 	have := v.Units[u.Resource]
-	if !m.WentBack() {
+	if u.Picks.Only && m.roll.failed == nil {
+		// Its template has not changed, so there is none to go back to.
+		m.roll.failed = namesOf(slicesx.Filter(have.Members, func(machine cloud.Machine) bool { return machine.Replaces != "" }))
+	}
+	if !m.WentBack() && !u.Picks.Only {
 		return revert(v, u, m)
 	}
 	if v.ClusterErr != nil {

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -51,6 +53,7 @@ type rollMemory struct {
 	ended bool
 
 	soak    soak
+	picks   pickMemory
 	zones   zoneMemory
 	updater updaterMemory
 }
@@ -93,10 +96,16 @@ func (r roll) next() Decision {
 	if ok, stop := r.checkStillOurs(r.v, r.m, r.takeover); !ok {
 		return stop
 	}
-	have := r.m.roll.zones.withMisplacedOutdated(r.v.Units[r.Resource])
+	if r.meetsRivalMove(r.v.Units[r.Resource]) {
+		return fail(ErrRivalMove)
+	}
+	have := r.m.roll.zones.withMisplacedOutdated(r.m.roll.picks.withPicksOutdated(r.Unit, r.v.Units[r.Resource]))
 	now := r.roster(have)
 	if len(now.surplus) == 0 && !have.CloudUpdaterActive && len(now.due) == 0 {
-		if r.Roll == cloud.BySurge && !r.m.shrink.deferred && r.m.roll.zones.findMisplaced(have) {
+		if len(misplacedIn(r.Unit, r.v.Units[r.Resource])) > 0 && !r.m.shrink.deferred {
+			return fail(fmt.Errorf("the cloud does not start its new machines in %s; apply again once that has stock", strings.Join(r.Picks.Returning, ", ")))
+		}
+		if r.Roll == cloud.BySurge && !r.m.shrink.deferred && !r.Picks.Misplaced && r.m.roll.zones.findMisplaced(have) {
 			return r.next()
 		}
 		if r.m.shrink.deferred && r.m.roll.hasOrdered() {
@@ -234,7 +243,7 @@ func (b batch) maxUnavailable() int { return b.InGroup.Spec.MaxUnavailable(b.now
 // retire takes the machines out, or with none waits.
 func (b batch) retire(going []cloud.Machine, verb Verb) Decision {
 	if len(going) == 0 {
-		tooFew := fmt.Sprintf("only %d machines are healthy, too few to take one away%s", b.now.healthy, whyNotReady(b.have))
+		tooFew := fmt.Sprintf("it has %s, too few to take one away%s", plural.Of(b.now.healthy, "healthy machine"), whyNotReady(b.have))
 		return Decision{Wait: cmp.Or(b.blocker, &Wait{For: tooFew})}
 	}
 	if ok, stop := b.Peers.check(b.v, false); !ok {

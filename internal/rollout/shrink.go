@@ -63,9 +63,12 @@ func (s shrink) next(write Action) Decision {
 		stop.Marks = s.cordon(victims, false) // their pods may have nowhere else to go
 		return stop
 	}
-	if write.Step.DropsZones && len(victims) > 0 && !s.stayingZonesServe() {
+	if ok, stop := s.checkMoveNote(s.v, s.m); !ok && len(victims) > 0 {
+		return stop
+	}
+	if (write.Step.DropsZones || s.ZoneShares != nil) && len(victims) > 0 && !s.stayingZonesServe() {
 		have := s.fresh.Have
-		return waitForLaunches("its old zones stay until the others run their nodes"+whyNotReady(have), have.Problem)
+		return waitForLaunches("its nodes stay until the zones that grow run theirs"+whyNotReady(have), have.Problem)
 	}
 	if !s.fresh.Drained {
 		victims = s.notLeftToCloud(victims)
@@ -114,7 +117,7 @@ func (s shrink) victims(step plan.Step) []cloud.Machine {
 	left, inZone := s.fresh.Lost, countByZone(members)
 	for _, m := range RemovalOrder(s.v, s.m, members, members) {
 		keeps := s.fresh.ZoneTargets[m.Zone]
-		if step.Action == cloud.Resize {
+		if step.Action == cloud.Resize && !s.fresh.ByZone {
 			keeps = s.fresh.SizePerZone() // so does a zone that a later step drops
 		}
 		zoneHasSpare := s.fresh.ZoneTargets == nil || inZone[m.Zone] > keeps
@@ -139,11 +142,11 @@ func (s shrink) notLeftToCloud(victims []cloud.Machine) []cloud.Machine {
 }
 
 // cordon has all the victims cordoned before any is drained, so that no pod moves
-// from one to the next. A node that this run began to drain and now keeps gets its pods back.
+// from one to the next. A node that this run began to drain and now keeps gets its pods back, as does one that a move the other way has left.
 func (s shrink) cordon(victims []cloud.Machine, on bool) []NodeMarks {
 	going := namesOf(victims)
 	return MarkNodes(s.v, Existing(s.fresh.Have), func(m cloud.Machine, marks nodes.Marks) nodes.Marks {
-		if _, begun := s.v.Drains[m.ProviderID]; begun || on && going.has(m) {
+		if _, begun := s.v.Drains[m.ProviderID]; begun || on && going.has(m) || s.ZoneShares != nil {
 			marks.Cordoned = on && going.has(m)
 		}
 		return marks

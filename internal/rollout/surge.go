@@ -51,6 +51,9 @@ func (s surge) toStart() []cloud.Machine {
 	if s.Roll != cloud.BySurge {
 		return nil
 	}
+	if s.ReplacesAtOnce() {
+		return s.now.due
+	}
 	size := s.m.batchSize(s.maxSurge())
 	// A replacement that an earlier run started is as good a canary as this run's own.
 	hasCanary := s.m.canaryPassed || slices.ContainsFunc(s.now.current, func(m cloud.Machine) bool { return m.Replaces != "" && IsHealthy(m) })

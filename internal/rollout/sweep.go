@@ -51,7 +51,7 @@ func (s Sweep) checkNoStranger(fresh *plan.Plan) error {
 	planned, changed := map[cloud.Resource]bool{}, map[string]bool{}
 	for _, g := range s.Plan.Groups {
 		for _, u := range g.Units {
-			planned[u.Resource], changed[g.Name] = true, changed[g.Name] || len(u.Steps) > 0
+			planned[u.Resource], changed[g.Name] = true, changed[g.Name] || len(u.Steps) > 0 && len(g.Unknown) == 0
 		}
 	}
 	for _, g := range fresh.Groups {

@@ -57,11 +57,15 @@ func (a Action) shownBy(have *cloud.Unit) bool {
 		doubled := doubledIn(have)
 		return !slices.ContainsFunc(named, func(m cloud.Machine) bool { return isStaying(m) && !doubled.has(m) })
 	case Recreate:
-		return !slices.ContainsFunc(named, func(m cloud.Machine) bool { return isStaying(m) && m.Outdated })
+		return !slices.ContainsFunc(named, func(m cloud.Machine) bool { return isStaying(m) && (m.Outdated || m.Requested) })
 	case Restore:
 		return !slices.ContainsFunc(named, func(m cloud.Machine) bool { return m.Detached })
 	case NoteHandover:
 		return have.HandoverNote != a.Have.HandoverNote
+	case WriteNote:
+		return have.Note(a.NoteKind) != a.Have.Note(a.NoteKind)
+	case Hold, EndHold:
+		return have.Held == (a.Verb == Hold) && len(slicesx.Without(a.Zones, have.HeldZones)) == 0
 	case BlockScaleIn, AllowScaleIn, PauseScaler:
 		return have.Scaler != a.Have.Scaler
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -50,7 +51,7 @@ func (u updater) next(have *cloud.Unit, now roster) Decision {
 	case m.idleSince.IsZero():
 		m.idleSince = u.v.Now // it may have ended since its machines were listed
 	case u.v.Now.Sub(m.idleSince) > u.v.ReadLag:
-		return fail(fmt.Errorf("the cloud's updater has stopped with %d machines left: %s", due, cmp.Or(have.Problem.String(), "someone may have cancelled it")))
+		return fail(fmt.Errorf("the cloud's updater has stopped with %s left: %s", plural.Machines(due), cmp.Or(have.Problem.String(), "someone may have cancelled it")))
 	}
 	d := waitForLaunches(fmt.Sprintf("the cloud's updater has yet to replace %d of its machines", due), have.Problem)
 	d.Progress, d.Wait.NewMachines, d.Wait.Warmup = progress || healthy > m.mostHealthy, true, have.UpdaterWarmup

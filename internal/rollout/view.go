@@ -94,7 +94,7 @@ func (v View) Cordoned(m cloud.Machine) bool {
 
 // whyUnhealthy is for people.
 func whyUnhealthy(m cloud.Machine) string {
-	return cmp.Or(m.Why, "machine "+m.Name+" is not healthy yet")
+	return cmp.Or(m.Why, "machine "+m.Name+" is starting")
 }
 
 // whyNotReady ends a sentence about missing machines, if one runs and fails a check.

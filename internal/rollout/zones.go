@@ -78,11 +78,15 @@ func (z *zoneMemory) findMisplaced(have *cloud.Unit) bool {
 	machines := Existing(have)
 	inZone, skew := countByZone(machines), skewOf(have.Zones, machines)
 	helped := len(z.misplaced) == 0 || skew < z.lastSkew
-	if !have.Placement.Spreads || skew <= max(z.skew, 1) || !helped || have.Problem != nil {
+	if !have.Placement.Spreads || skew <= 1 || skew <= z.skew && !have.Held || !helped || have.Problem != nil {
 		return false
 	}
 	fullest := slices.Max(slices.Collect(maps.Values(inZone)))
-	i := slices.IndexFunc(machines, func(m cloud.Machine) bool { return inZone[m.Zone] == fullest && !z.found.has(m) && !z.misplaced.has(m) })
+	// Once a hold ends, the cloud would end any of them. The newest may be an earlier run's.
+	slices.SortStableFunc(machines, func(a, b cloud.Machine) int { return b.Started.Compare(a.Started) })
+	i := slices.IndexFunc(machines, func(m cloud.Machine) bool {
+		return inZone[m.Zone] == fullest && (have.Held && !m.Protected || !z.found.has(m)) && !z.misplaced.has(m)
+	})
 	if i >= 0 {
 		z.misplaced[machines[i].Name], z.lastSkew = true, skew
 	}

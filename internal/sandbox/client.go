@@ -53,6 +53,11 @@ func (c Client) ClearStockout(ctx context.Context, s sim.Stockout) error {
 	return post(ctx, c, "stockouts/clear", s)
 }
 
+// Outage takes a zone down, or brings it back.
+func (c Client) Outage(ctx context.Context, zone string, down bool) error {
+	return post(ctx, c, "outage", outageRequest{Zone: zone, Down: down})
+}
+
 // Quota caps the machines of a region; a negative number lifts the cap.
 func (c Client) Quota(ctx context.Context, region string, machines int) error {
 	return post(ctx, c, "quota", quotaRequest{Region: region, Machines: machines})

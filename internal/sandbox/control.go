@@ -31,6 +31,10 @@ type (
 		Unit  string `json:"unit"`
 		Total int    `json:"total"`
 	}
+	outageRequest struct {
+		Zone string `json:"zone"`
+		Down bool   `json:"down"`
+	}
 	quotaRequest struct {
 		Region   string `json:"region"`
 		Machines int    `json:"machines"`
@@ -49,6 +53,7 @@ func (s *Server) controlAPI() http.Handler {
 	route("POST", "scale", command(s, s.scale))
 	route("POST", "stockouts", command(s, s.addStockout))
 	route("POST", "stockouts/clear", command(s, s.clearStockout))
+	route("POST", "outage", command(s, s.setOutage))
 	route("POST", "quota", command(s, s.setQuota))
 	route("POST", "reset", command(s, s.reset))
 	route("POST", "faults", command(s, func(_ context.Context, f Fault) error {
@@ -177,6 +182,19 @@ func (s *Server) clearStockout(ctx context.Context, which sim.Stockout) error {
 		return out.Zone == which.Zone && (out.SpotOnly || !which.SpotOnly) &&
 			(which.MachineType == "" || which.MachineType == out.MachineType)
 	})
+	return nil
+}
+
+func (s *Server) setOutage(ctx context.Context, req outageRequest) error {
+	if req.Zone == "" {
+		return errors.New("an outage needs a zone")
+	}
+	if err := s.catchUpAll(ctx); err != nil {
+		return err
+	}
+	if s.world.Outages = slices.DeleteFunc(slices.Clone(s.world.Outages), func(zone string) bool { return zone == req.Zone }); req.Down {
+		s.world.Outages = append(s.world.Outages, req.Zone)
+	}
 	return nil
 }
 

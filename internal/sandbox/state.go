@@ -24,6 +24,7 @@ type stateFile struct {
 
 type worldState struct {
 	Stockouts []sim.Stockout `json:"stockouts,omitempty"`
+	Outages   []string       `json:"outages,omitempty"`
 	Quotas    map[string]int `json:"quotas,omitempty"`
 }
 
@@ -54,7 +55,7 @@ func (s *Server) restore(data []byte) error {
 	if err != nil {
 		return err
 	}
-	s.world.Stockouts, s.world.Quotas = file.World.Stockouts, file.World.Quotas
+	s.world.Stockouts, s.world.Outages, s.world.Quotas = file.World.Stockouts, file.World.Outages, file.World.Quotas
 	for _, c := range s.clouds {
 		section := file.Services[c.name]
 		if err := c.Load(section); err != nil {
@@ -92,7 +93,7 @@ func parseState(data []byte) (stateFile, error) {
 
 func (s *Server) saveIfChanged() error {
 	began := time.Now()
-	world, err := json.Marshal(worldState{Stockouts: s.world.Stockouts, Quotas: s.world.Quotas})
+	world, err := json.Marshal(worldState{Stockouts: s.world.Stockouts, Outages: s.world.Outages, Quotas: s.world.Quotas})
 	if err != nil {
 		return err
 	}

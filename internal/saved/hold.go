@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -75,7 +76,7 @@ func (was *Unit) hasBegun(fresh *plan.Unit) bool {
 	if fresh == nil || fresh.Have == nil {
 		return was.Settings != ""
 	}
-	if have := fresh.Have; was.Settings == "" || have.Deleting || have.Busy || have.Surplus > 0 || have.CloudUpdaterActive || have.HandoverNote != "" ||
+	if have := fresh.Have; was.Settings == "" || have.Deleting || have.Busy || have.Surplus > 0 || have.CloudUpdaterActive || have.HandoverNote != "" || have.Held ||
 		have.Scaler == cloud.ScaleInBlocked || have.Scaler == cloud.Paused {
 		return true
 	}
@@ -110,7 +111,8 @@ func (was Unit) allows(fresh *plan.Unit, group []Unit, begun bool) error {
 	madeByPlan := was.Resource != "" && was.Settings == "" && fresh.Have != nil
 	for _, step := range fresh.Steps {
 		switch {
-		case step.Action == cloud.Resize && fresh.Lost > 0 && fresh.Handover == nil && !fresh.Want.Size.Elastic() && fresh.Lost > was.Lost:
+		case step.Action == cloud.Move && begun:
+		case step.Action == cloud.Resize && fresh.Handover == nil && !fresh.Want.Size.Elastic() && fresh.Shown().Lost > was.Lost:
 			return fmt.Errorf("someone has raised the fixed size of %s", step.Resource)
 		case step.Action == cloud.Resize && len(group) > 0:
 		case step.Action == cloud.Roll && (was.Replaces || begun && fresh.Replaced == 0):
@@ -149,7 +151,7 @@ func (part *Fleet) GrownLoss(fresh *plan.Plan) error {
 	}
 	for _, g := range fresh.Groups {
 		if lost := g.MachineCounts().Lost; lost > shown[g.Name] {
-			return fmt.Errorf("refused: group %s would now lose %d machines, and the saved plan showed %d. Nothing was changed; plan again, or pass --max-loss", g.Name, lost, shown[g.Name])
+			return fmt.Errorf("refused: group %s would now lose %s, and the saved plan showed %d. Nothing was changed; plan again, or pass --max-loss", g.Name, plural.Machines(lost), shown[g.Name])
 		}
 	}
 	return nil

@@ -25,7 +25,7 @@ func (p *Plan) Add(planned *plan.Plan, images fleet.Labels) {
 			retemplates := slices.ContainsFunc(u.Steps, plan.Step.ChangesTemplate)
 			out.Units = append(out.Units, Unit{
 				Group: g.Name, Resource: u.Resource.String(), Zone: u.Resource.Zone, Settings: p.settingsOf(u.Have),
-				Lost: u.Lost, Replaces: u.Approval().Replaces || retemplates && u.Now == 0, Steps: slicesx.Map(u.Steps, stepOf),
+				Lost: u.Shown().Lost, Replaces: u.Approval().Replaces || retemplates && u.Now == 0, Steps: slicesx.Map(u.Steps, stepOf),
 			})
 		}
 	}

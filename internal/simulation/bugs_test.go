@@ -30,7 +30,7 @@ var bugs = []bug{
 	{"delete a unit that is not empty", "promise 4: by run", inStrategy(takeMachinesForGone)},
 	{"not look at the successor again", "promise 3", rememberSuccessors},
 	{"start every replacement at once", "its surge may be", inDecision(surgeAll)},
-	{"trust a partial list", "a plan was made from lists that lack", trustPartialLists},
+	{"trust a partial list", "promise 9", trustPartialLists},
 }
 
 // TestPlantedBugsAreCaught proves that the referee can fail a history.
@@ -177,6 +177,8 @@ func (p trusting) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snaps
 	snapshot, err := p.Provider.Read(ctx, purpose)
 	if cloud.KindOf(err) == cloud.Partial {
 		return &cloud.Snapshot{}, nil
+	} else if err == nil {
+		snapshot.Unread = nil
 	}
 	return snapshot, err
 }

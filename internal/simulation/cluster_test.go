@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/sandbox/sim"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // brokenImage in a machine's user data keeps its Node from ever being Ready, and any load balancer from passing it.
@@ -43,11 +44,11 @@ func (c *cluster) follow(hosts []sim.Host) {
 	for _, host := range hosts {
 		n := known[host.ID]
 		if n == nil {
-			n = &node{Node: nodes.Node{Name: host.NodeName, UID: host.ID, ProviderID: host.ProviderID}, joined: host.Since}
+			n = &node{Node: nodes.Node{Name: host.NodeName, UID: host.ID, ProviderID: host.ProviderID, Zone: host.Zone}, joined: host.Since}
 			n.broken = slices.ContainsFunc(host.Startup, func(text string) bool { return strings.Contains(text, brokenImage) })
 		}
 		// The sandbox's GKE and EKS take a machine that runs for a Ready node.
-		n.Ready = !n.broken && (host.Managed || time.Since(n.joined) >= joinTime)
+		n.Ready = !n.broken && !host.Dark && (host.Managed || time.Since(n.joined) >= joinTime)
 		n.ReadySince = n.joined.Add(joinTime)
 		c.byProviderID[host.ProviderID], c.byMachine[host.ID] = n, n
 	}
@@ -83,13 +84,22 @@ func (c clusterClient) visit(ctx context.Context, write bool, verb string, targe
 
 func (c clusterClient) Nodes(ctx context.Context, providerIDs []string) (map[string]nodes.Node, error) {
 	found := map[string]nodes.Node{}
-	return found, c.call(ctx, false, "nodes "+providerIDs[0], func() {
+	return found, c.call(ctx, false, "nodes "+strings.Join(slicesx.First(providerIDs, 1), ""), func() {
 		for _, id := range providerIDs {
 			if n := c.cluster.byProviderID[id]; n != nil && !n.forgotten {
 				found[id] = n.Node
 			}
 		}
 	})
+}
+
+func (c clusterClient) All(ctx context.Context) (all []nodes.Node, err error) {
+	err = c.call(ctx, false, "all nodes", func() {
+		for _, n := range c.cluster.byMachine {
+			all = append(all, n.Node)
+		}
+	})
+	return all, err
 }
 
 func (c clusterClient) Mark(ctx context.Context, target nodes.Node, marks nodes.Marks) error {

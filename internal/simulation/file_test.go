@@ -14,6 +14,7 @@ type file struct {
 	platform   fleet.Platform
 	hasCluster bool
 	groups     []group
+	evacuate   []string
 }
 
 type group struct {
@@ -80,6 +81,9 @@ func (f file) String() string {
 	text := "apiVersion: drover/v1\nkind: Fleet\nname: " + f.name + "\n" + headers[f.platform]
 	if f.hasCluster {
 		text += "kubernetes: {cluster: main, context: main}\n"
+	}
+	if len(f.evacuate) > 0 {
+		text += "evacuate: [" + strings.Join(f.evacuate, ", ") + "]\n"
 	}
 	text += "groups:\n"
 	for _, g := range f.groups {

@@ -16,15 +16,18 @@ import (
 var lockRequest = regexp.MustCompile(`[-.]lock\b|lock-token|DeleteLaunchTemplate`)
 
 func (h *history) launchLocking() *run {
-	h.poll = pace.Poll // a lease does not outlast the long pauses of other histories
 	r := h.launch()
+	// A real run looks at the lock at least this often. The long pauses of other histories would outlast a lease.
+	r.pace.Poll, r.pace.MaxPoll = pace.MaxPoll, pace.MaxPoll
+
 	r.locks = true
 	return r
 }
 
 func lockScenes() (scenes []scene) {
 	for _, p := range platforms {
-		scenes = append(scenes, scene{p, false, regional, 4})
+		// Without a cluster AWS rolls by instance refresh, whose warm-ups take ten times the requests.
+		scenes = append(scenes, scene{p, p == fleet.AWS, regional, 4})
 	}
 	return scenes
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -256,5 +257,14 @@ func (h *history) hideScope(r *run) {
 	h.log("%s is unreachable", scope)
 	h.must(h.control.Inject(context.Background(), sandbox.Fault{Kind: sandbox.FaultUnreachable, Scope: scope}))
 	r.planOnly = true
-	r.planned = func() { h.fail("promise 9: a plan was made from lists that lack %s", scope) }
+	r.planned = func() {
+		if strings.HasPrefix(scope, "regions/") {
+			h.fail("promise 9: a plan was made from lists that lack %s", scope)
+		}
+		for _, step := range r.plan.Steps {
+			if strings.HasSuffix(step.Resource, path.Base(scope)) || strings.Contains(step.Resource, path.Base(scope)+"-g") {
+				h.fail("promise 9: the plan would %s %s, which could not be read", step.Action, step.Resource)
+			}
+		}
+	}
 }

@@ -43,6 +43,9 @@ type run struct {
 	ctx, signalled  context.Context
 	kill, interrupt context.CancelFunc
 
+	// replaces names the machines of a `drover replace`, and rolls makes it a `drover roll`.
+	replaces []string
+	rolls    bool
 	// planOnly makes it stop at the prompt.
 	planOnly bool
 	// locks makes it take the fleet's lock. Most runs do not, since the engine must be safe without.
@@ -117,7 +120,15 @@ func (r *run) prepare(ctx context.Context, options cloud.Options) (*apply.Execut
 	if r.bug != nil {
 		r.bug.plant(executor)
 	}
-	p, err := apply.Prepare(ctx, executor.Provider, executor.Planner)
+	var p *plan.Plan
+	switch {
+	case r.rolls:
+		p, err = executor.PrepareRoll(ctx)
+	case r.replaces != nil:
+		p, _, err = executor.PrepareReplace(ctx, r.replaces)
+	default:
+		p, err = executor.Prepare(ctx)
+	}
 	if err == nil {
 		executor.Preflight(ctx, p)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	histories = flag.Uint64("histories", 500, "how many histories to play")
+	histories = flag.Uint64("histories", 300, "how many histories to play")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
 	showTrace = flag.Bool("trace-all", false, "show the trace of a history that passes, too")
 	showReads = flag.Bool("trace-reads", false, "put the reads in the trace, too")

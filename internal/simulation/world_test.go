@@ -33,8 +33,9 @@ type world struct {
 	cluster *cluster
 	began   time.Time
 
-	// units are as of the last survey.
+	// units and hosts are as of the last survey.
 	units    []sim.Unit
+	hosts    []sim.Host
 	surveyed time.Time
 	// departures and harms are those that no survey has handed on yet.
 	departures []sim.Departure
@@ -95,7 +96,7 @@ func (w *world) survey() { w.surveyAfter(actor{}) }
 func (w *world) surveyAfter(by actor) {
 	units, hosts, err := w.cloud.Survey(context.Background())
 	w.must(err)
-	w.units, w.surveyed = units, time.Now()
+	w.units, w.hosts, w.surveyed = units, hosts, time.Now()
 	w.cluster.follow(hosts)
 	if w.look != nil {
 		w.look(by)

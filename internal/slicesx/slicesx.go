@@ -2,6 +2,8 @@
 // of them changes the slice that it is given.
 package slicesx
 
+import "slices"
+
 // Filter returns the items for which keep is true.
 func Filter[T any](items []T, keep func(T) bool) []T {
 	var kept []T
@@ -34,3 +36,13 @@ func Map[T, U any](items []T, convert func(T) U) []U {
 
 // First returns at most n items. A negative n gives none.
 func First[T any](items []T, n int) []T { return items[:max(min(n, len(items)), 0)] }
+
+// Within returns the items that are among the others, in their own order.
+func Within[T comparable](items, others []T) []T {
+	return Filter(items, func(item T) bool { return slices.Contains(others, item) })
+}
+
+// Without returns the items that are not among the others.
+func Without[T comparable](items, others []T) []T {
+	return Filter(items, func(item T) bool { return !slices.Contains(others, item) })
+}

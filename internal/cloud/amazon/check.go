@@ -35,7 +35,7 @@ func IsImage(text string) bool { return isID(text, "ami") || parameterName.Match
 // zones are left blank gets a stand-in, so that one run names all that it lacks.
 func Samples(f *fleet.Fleet) iter.Seq[*layout.Unit] {
 	return func(yield func(*layout.Unit) bool) {
-		units := layout.Units(f, nil)
+		units := layout.AtHome(f)
 		for i := range units {
 			u := &units[i]
 			u.Adopted = len(u.Group.Adopt) > 0

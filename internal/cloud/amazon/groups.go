@@ -118,10 +118,11 @@ func (g *Group) Count(u *cloud.Unit) {
 			u.Running += weight(i)
 		}
 		u.ByZone[zone] = count
-		if aws.ToBool(i.ProtectedFromScaleIn) {
+		if g.protects(i) {
 			u.Protected += weight(i)
 		}
 	}
+	g.describeHold(u)
 	u.Balanced, u.Spare = len(g.Balancers()) > 0, max(u.Protected-u.Target, 0)
 	for _, i := range g.Instances {
 		if strings.HasSuffix(string(i.LifecycleState), "Standby") {

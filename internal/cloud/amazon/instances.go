@@ -8,6 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/drover-project/drover/internal/cloud"
 )
 
 func tagFilter(key, value string) types.Filter {
@@ -47,4 +49,19 @@ func (a *API) Started(ctx context.Context, group string) (map[string]time.Time, 
 		started[aws.ToString(i.InstanceId)] = aws.ToTime(i.LaunchTime)
 	}
 	return started, err
+}
+
+// Facts implements cloud.Describer.
+func (m Members) Facts(ctx context.Context, have *cloud.Unit) (map[string]cloud.Facts, error) {
+	g, facts := m.GroupOf(have), map[string]cloud.Facts{}
+	if g == nil {
+		return facts, nil
+	}
+	instances, err := m.API.instances(ctx, "list the machines of asg/"+g.Name(), tagFilter(memberOfTag, g.Name()))
+	for _, i := range instances {
+		facts[aws.ToString(i.InstanceId)] = cloud.Facts{
+			Started: aws.ToTime(i.LaunchTime), Type: string(i.InstanceType), Spot: i.InstanceLifecycle == types.InstanceLifecycleTypeSpot, Image: aws.ToString(i.ImageId),
+		}
+	}
+	return facts, err
 }

@@ -37,7 +37,7 @@ func (g *Group) Outdated(current Currency) (outdated, protected int) {
 		if current(i) {
 			continue
 		}
-		if outdated += weight(i); aws.ToBool(i.ProtectedFromScaleIn) {
+		if outdated += weight(i); g.protects(i) {
 			protected += weight(i)
 		}
 	}
@@ -53,7 +53,7 @@ func (g *Group) List(u *cloud.Unit, current Currency) {
 		m := MachineOf(aws.ToString(i.InstanceId), aws.ToString(i.AvailabilityZone))
 		switch {
 		case holdsPlace(i):
-			m.Outdated, m.Protected, m.Weight = !current(i), aws.ToBool(i.ProtectedFromScaleIn), weight(i)
+			m.Outdated, m.Protected, m.Weight = !current(i), g.protects(i), weight(i)
 			if healthy(i) {
 				m.State = cloud.Healthy
 			}

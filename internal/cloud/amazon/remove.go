@@ -107,3 +107,13 @@ func (a *API) Terminate(ctx context.Context, i types.Instance, decrement bool) e
 	return Conflicting(Do(ctx, "terminate "+aws.ToString(i.InstanceId), a.AutoScaling.TerminateInstanceInAutoScalingGroup,
 		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: i.InstanceId, ShouldDecrementDesiredCapacity: &decrement}))
 }
+
+// Recreate terminates a group's machines without decrement, so that it starts as many.
+func (a *API) Recreate(ctx context.Context, g *Group, machines []cloud.Machine) error {
+	for _, i := range g.Among(machines) {
+		if err := a.Terminate(ctx, i, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -123,13 +123,17 @@ func CheckRoom(resource cloud.Resource, live fleet.Labels, edit MapEdit) error {
 	return nil
 }
 
-// HandoverTag holds a unit's cloud.Unit.HandoverNote.
-const HandoverTag = OwnPrefix + "handover"
+func noteTag(kind cloud.NoteKind) string { return OwnPrefix + string(kind) }
 
-// HandoverEdit sets that tag, or with "" removes it.
-func HandoverEdit(note string) MapEdit {
-	if note == "" {
-		return MapEdit{Remove: []string{HandoverTag}}
+// ReadNotes gives a unit the notes among its tags.
+func ReadNotes(u *cloud.Unit, tags fleet.Labels) {
+	u.HandoverNote, u.MoveNote, u.RequestNote = tags[noteTag(cloud.OfHandover)], tags[noteTag(cloud.OfMove)], tags[noteTag(cloud.OfRequest)]
+}
+
+// NoteEdit sets a note's tag, or with "" removes it.
+func NoteEdit(kind cloud.NoteKind, text string) MapEdit {
+	if text == "" {
+		return MapEdit{Remove: []string{noteTag(kind)}}
 	}
-	return MapEdit{Put: fleet.Labels{HandoverTag: note}}
+	return MapEdit{Put: fleet.Labels{noteTag(kind): text}}
 }

@@ -50,7 +50,7 @@ func (p *Provider) Empty(ctx context.Context, have *cloud.Unit) error {
 	err := amazon.Do(ctx, "empty "+have.String(), p.api.AutoScaling.UpdateAutoScalingGroup,
 		&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: &have.Name, MinSize: zero, MaxSize: zero, DesiredCapacity: zero})
 	for _, i := range g.Machines() {
-		if err == nil && (aws.ToBool(i.ProtectedFromScaleIn) || slices.Contains(suspendedIn(g), "Terminate")) {
+		if err == nil && (aws.ToBool(i.ProtectedFromScaleIn) || slices.Contains(g.Suspended(), "Terminate")) {
 			err = p.api.Terminate(ctx, i, false)
 		}
 	}

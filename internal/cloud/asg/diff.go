@@ -34,7 +34,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		return cloud.Delta{}, err
 	}
 	delta := cloud.Delta{
-		Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(), MayLeaveMachinesBehind: plan.strands(),
+		Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(), MayLeaveMachinesBehind: plan.strands(), Rezones: plan.rezones(),
 		Unchecked: p.traffic.Unchecked(have), LeftBehind: plan.bequest.LeftBehind,
 		GainsBalancer: len(plan.loadBalancers.Add)+len(plan.targetGroups.Add) > 0,
 		Bounds:        &plan.to.settings.bounds,

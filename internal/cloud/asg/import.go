@@ -113,7 +113,7 @@ func describeSettings(d *cloud.Description, g *amazon.Group) {
 	if !slices.Equal(s.terminationPolicies, defaultTermination) {
 		options.TerminationPolicies = s.terminationPolicies
 	}
-	for _, name := range amazon.Sorted(suspendedIn(g)) {
+	for _, name := range amazon.Sorted(g.Suspended()) {
 		if name == "Launch" || name == "Terminate" {
 			d.Remark("", "its %s process is suspended, and stays so", name)
 		} else {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
@@ -12,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Remove terminates members with decrement, and detached machines plainly.
@@ -19,17 +19,7 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	if err := p.terminateDetached(ctx, order.Have, order.Machines); err != nil {
 		return err
 	}
-	if err := p.prepareRemoval(ctx, order); err != nil || len(recordOf(order.Have).group.Among(order.Machines)) == 0 {
-		return err
-	}
-	removal, err := p.api.PlanRemoval(ctx, order.Have.Name, order.Machines)
-	if err != nil {
-		return err
-	}
-	if err = p.api.Remove(ctx, removal, order); err != nil {
-		p.forgetUnsent(ctx, order, removal, err)
-	}
-	return err
+	return p.api.RemoveMembers(ctx, recordOf(order.Have).surge, order)
 }
 
 // terminateDetached ends those of the machines that are detached. While their group lists them, its balancers drain them.
@@ -48,7 +38,7 @@ func (p *Provider) terminateDetached(ctx context.Context, have *cloud.Unit, mach
 func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	have := order.Have
 	if p.surgesByRaising(recordOf(have).group) {
-		return p.raise(ctx, order)
+		return p.api.Raise(ctx, recordOf(have).surge, order)
 	}
 	if err := p.Recheck(ctx, recordOf(have).group); err != nil {
 		return err
@@ -76,20 +66,26 @@ func (p *Provider) Restore(ctx context.Context, order cloud.Order) error {
 
 // Recreate terminates the machines without decrement.
 func (p *Provider) Recreate(ctx context.Context, order cloud.Order) error {
-	for _, i := range recordOf(order.Have).group.Among(order.Machines) {
-		if err := p.api.Terminate(ctx, i, false); err != nil {
+	return p.api.Recreate(ctx, groupOf(order.Have), order.Machines)
+}
+
+// Note keeps the note in a tag.
+func (p *Provider) Note(ctx context.Context, have *cloud.Unit, kind cloud.NoteKind, text string) error {
+	return amazon.Conflicting(p.api.Tag(ctx, recordOf(have).group, amazon.NoteEdit(kind, text)))
+}
+
+// surgesByRaising reports whether a roll of the group keeps its old machines as members.
+func (p *Provider) surgesByRaising(g *amazon.Group) bool {
+	return len(g.Balancers()) > 0 || p.MayHaveTerminationHooks(g) || g.SurgeNote() != nil
+}
+
+// readStartTimes fetches what pairUp goes by, for the groups that have extra machines.
+func (p *Provider) readStartTimes(ctx context.Context, groups []*amazon.Group) error {
+	surging := slicesx.Filter(groups, func(g *amazon.Group) bool { return amazon.SurgeOf(g).Extra > 0 })
+	return amazon.Each(ctx, surging, func(ctx context.Context, g *amazon.Group) error {
+		return p.mayListInstances.Try(func() (err error) {
+			g.Started, err = p.api.Started(ctx, g.Name())
 			return err
-		}
-	}
-	return nil
-}
-
-// NoteHandover keeps the note in a tag.
-func (p *Provider) NoteHandover(ctx context.Context, have *cloud.Unit, note string) error {
-	return amazon.Conflicting(p.api.Tag(ctx, recordOf(have).group, amazon.HandoverEdit(note)))
-}
-
-// Started returns when the unit's members were launched.
-func (p *Provider) Started(ctx context.Context, have *cloud.Unit) (map[string]time.Time, error) {
-	return p.api.Started(ctx, have.Name)
+		})
+	})
 }

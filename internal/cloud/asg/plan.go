@@ -77,7 +77,7 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 	plan.tags, plan.warnings = plan.ledger.Map("tags", r.group.TagValues(), tags), warnings
 	plan.loadBalancers = plan.ledger.Set("loadBalancers", ptr.Deref(r.group).LoadBalancerNames, options.LoadBalancers)
 	plan.targetGroups = plan.ledger.Set("targetGroups", ptr.Deref(r.group).TargetGroupARNs, options.TargetGroups)
-	plan.suspended = plan.ledger.Set("suspendProcesses", suspendedIn(r.group), wantedSuspensions(lineage))
+	plan.suspended = plan.ledger.Set("suspendProcesses", r.group.Suspended(), wantedSuspensions(lineage))
 	spread := len(plan.from.placement.zones) > 1 && len(want.Zones) > 1
 	if i := slices.Index(plan.suspended.Remove, string(fleet.AZRebalance)); i >= 0 && (spread || runsOutside(r.group, want.Zones)) {
 		plan.rebalances = true
@@ -184,7 +184,13 @@ func (p *Provider) keepFollowing(plan *unitPlan) {
 func (p *unitPlan) rezoningRolls() bool {
 	from, to := p.from.placement.zones, p.to.placement.zones
 	evensOut := len(to) > 1 && !slices.Contains(p.suspended.To, string(fleet.AZRebalance))
-	return !slices.Equal(from, to) && (evensOut || runsOutside(p.live, to))
+	return !p.rezones() && !slices.Equal(from, to) && (evensOut || runsOutside(p.live, to))
+}
+
+// rezones reports whether drover moves the machines to the new zones. With weights one machine does
+// not take the place of exactly one other, and a warm pool would bring its machines from the old zones.
+func (p *unitPlan) rezones() bool {
+	return p.Want.Rezones && p.live != nil && !weighted(p.live) && p.live.WarmPoolConfiguration == nil
 }
 
 func runsOutside(g *amazon.Group, zones []string) bool {

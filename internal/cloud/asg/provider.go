@@ -30,6 +30,7 @@ type Provider struct {
 	*amazon.Attachments
 	*amazon.Schedules
 	*amazon.Guard
+	amazon.Members
 	traffic   *amazon.Traffic
 	api       *amazon.API
 	templates *amazon.Templates
@@ -54,7 +55,7 @@ type Provider struct {
 type record struct {
 	// group has the desired capacity and the max that it would have without surge.
 	group *amazon.Group
-	surge surge
+	surge amazon.Surge
 	// descent has no Live version if the group has no template, or it has been deleted.
 	descent amazon.Descent
 	// policy is the group's target tracking policy on CPU, whoever made it.
@@ -70,8 +71,9 @@ type record struct {
 var (
 	_ cloud.Roller           = (*Provider)(nil)
 	_ cloud.Restorer         = (*Provider)(nil)
-	_ cloud.StartTimeReader  = (*Provider)(nil)
+	_ cloud.Describer        = (*Provider)(nil)
 	_ cloud.ScaleInBlocker   = (*Provider)(nil)
+	_ cloud.Holder           = (*Provider)(nil)
 	_ cloud.Emptier          = (*Provider)(nil)
 	_ cloud.AttachmentReader = (*Provider)(nil)
 )
@@ -106,6 +108,7 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 		tracked: map[string]bool{}, controlPlanes: map[string]bool{}, refreshed: map[string]bool{},
 	}
 	p.Attachments = &amazon.Attachments{API: api, GroupOf: groupOf}
+	p.Members = amazon.Members{API: api, GroupOf: groupOf}
 	p.Guard, p.Schedules, p.marksAdopted = &amazon.Guard{API: api, Fleet: f}, &amazon.Schedules{API: api}, options.MarkAdopted
 	p.traffic = &amazon.Traffic{API: api, GroupOf: groupOf, Ignore: options.IgnoreBalancers}
 	for _, g := range f.Groups {

@@ -150,8 +150,8 @@ func (p *Provider) lookCloser(ctx context.Context, u *cloud.Unit) error {
 }
 
 func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
-	surge := surgeOf(live)
-	g := surge.groupWithout()
+	surge := amazon.SurgeOf(live)
+	g := surge.GroupWithout()
 	tags, template := g.TagValues(), p.templates.Resolve(g.Template())
 	u := &cloud.Unit{
 		Resource: cloud.Resource{Kind: kindGroup, Name: g.Name()},
@@ -163,16 +163,20 @@ func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
 		Bounds:   &fleet.Size{Min: amazon.Int(g.MinSize), Max: amazon.Int(g.MaxSize)},
 		Native:   &record{group: g, surge: surge},
 	}
-	if u.HandoverNote, u.WasAdopted = tags[amazon.HandoverTag], amazon.AdoptedWith(tags) != ""; u.WasAdopted {
+	amazon.ReadNotes(u, tags)
+	if u.ByName = cloud.BySurge; weighted(g) {
+		u.ByName = cloud.BySuccessor
+	}
+	if u.WasAdopted = amazon.AdoptedWith(tags) != ""; u.WasAdopted {
 		p.wereAdopted.Store(u.Name, true)
 	}
 	g.Count(u)
 	g.List(u, g.Current(template, g.MachineTypes()))
-	surge.pairUp(u)
+	surge.PairUp(u)
 	// Like an updater that is left switched on, what a surge leaves behind is for SetUpdater to put back.
-	u.CloudUpdaterActive = surge.isOver(u)
+	u.CloudUpdaterActive = surge.IsOver(u)
 	if p.surgesByRaising(g) && len(u.Zones) > 1 {
-		u.Placement = cloud.Placement{Spreads: true, KeepsToMaxSurge: !rebalances(g), Rebalances: rebalances(g)}
+		u.Placement = cloud.Placement{Spreads: true, KeepsToMaxSurge: !g.Rebalances(), Rebalances: g.Rebalances()}
 	}
 	if principal := aws.ToString(ptr.Deref(g.Operator).Principal); principal != "" {
 		u.Manager = principal

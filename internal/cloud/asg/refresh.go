@@ -20,8 +20,8 @@ import (
 // so it is cancelled, and the error is Busy until another can start. With no limits,
 // it also puts back what a finished surge has left.
 func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *cloud.UpdaterLimits) error {
-	if s := recordOf(have).surge; limits == nil && s.isOver(have) {
-		return p.endSurge(ctx, s)
+	if s := recordOf(have).surge; limits == nil && s.IsOver(have) {
+		return p.api.EndSurge(ctx, s)
 	}
 	call := "refresh " + have.String()
 	latest, err := p.latestRefresh(ctx, have.Name)

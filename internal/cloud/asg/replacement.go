@@ -42,7 +42,7 @@ func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.
 		machineTypes = plan.to.launch.machineTypes
 	}
 	delta.Outdated, delta.Spared = plan.live.Outdated(plan.live.Current(plan.template.Target, machineTypes))
-	delta.Outdated += have.Surplus - recordOf(have).surge.extra // the detached ones
+	delta.Outdated += have.Surplus - recordOf(have).surge.Extra // the detached ones
 
 	refresh := recordOf(have).refresh
 	switch {
@@ -53,6 +53,9 @@ func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.
 		edited := *plan.live
 		edited.LoadBalancerNames, edited.TargetGroupARNs = plan.loadBalancers.To, plan.targetGroups.To
 		delta.Replacement = replacementFor(plan.Want.Group, &edited)
+		if delta.Rezones {
+			delta.Replacement = cloud.BySurge // an instance refresh would leave the machines that drover has protected
+		}
 		delta.RollWarnings = p.rollWarnings(plan, delta.Replacement)
 	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
-	"github.com/drover-project/drover/internal/fleet"
 )
 
 // followRoll finds out whether Auto Scaling still has machines to replace for a
@@ -26,7 +25,7 @@ func (p *Provider) followRoll(ctx context.Context, u *cloud.Unit) error {
 	}
 	machines := r.group.Machines()
 	misplaced := 0
-	if !slices.Contains(suspendedIn(r.group), string(fleet.AZRebalance)) {
+	if r.group.Rebalances() {
 		for _, i := range machines {
 			if !slices.Contains(u.Zones, aws.ToString(i.AvailabilityZone)) {
 				misplaced++
@@ -45,7 +44,7 @@ func (p *Provider) followRoll(ctx context.Context, u *cloud.Unit) error {
 				onDemand++
 			}
 		}
-		size := u.Target + r.surge.extra
+		size := u.Target + r.surge.Extra
 		want := launch.split.onDemand(size)
 		misplaced = max(misplaced, onDemand-want, len(machines)-onDemand-(size-want))
 	}

@@ -2,6 +2,7 @@ package asg
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +20,8 @@ import (
 // balancerGrace gives a machine time to boot. AWS's own default of 0 has a load
 // balancer's check replace every new machine.
 const balancerGrace = 5 * time.Minute
+
+const scheduledActions = "ScheduledActions"
 
 var defaultTermination = []string{"Default"}
 
@@ -114,13 +117,6 @@ func (p placement) request() (zones []string, subnets *string) {
 	return p.zones, aws.String(strings.Join(p.subnets, ","))
 }
 
-func suspendedIn(live *amazon.Group) (names []string) {
-	for _, process := range ptr.Deref(live).SuspendedProcesses {
-		names = append(names, aws.ToString(process.ProcessName))
-	}
-	return names
-}
-
 func wantedSuspensions(l amazon.Lineage) (names []string) {
 	g := l.Want.Group
 	if g.AWS.SuspendProcesses != nil {
@@ -130,8 +126,12 @@ func wantedSuspensions(l amazon.Lineage) (names []string) {
 		names = append(names, string(process))
 	}
 	// Rebalancing would undo cluster-autoscaler's choice of node, and drains none.
-	if !g.Source.Has("aws", "suspendProcesses") && (l.Inherits || !l.Want.Adopted) && g.IsWorker() && len(l.Want.Zones) > 1 {
+	if !g.Source.Has("aws", "suspendProcesses") && (l.Inherits || !l.Want.Adopted) && g.IsWorker() && (len(l.Want.Zones) > 1 || l.Want.Narrowed) {
 		names = append(names, string(fleet.AZRebalance))
+	}
+	// A schedule would raise the bounds again.
+	if l.Want.Evacuated && !slices.Contains(names, scheduledActions) {
+		names = append(names, scheduledActions)
 	}
 	return names
 }

@@ -31,7 +31,7 @@ func (p *unitPlan) inherit(r *record) {
 	origin := recordOf(p.Origin)
 	ledger := amazon.LedgerOf(p.Want.Group.Name, origin.group.TagValues())
 	p.Inherit(&p.tags, "tags", r.group.TagValues(), origin.group.TagValues(), ledger)
-	p.suspended = p.suspended.With(slices.DeleteFunc(ledger.Unclaimed("suspendProcesses", suspendedIn(origin.group)), func(process string) bool {
+	p.suspended = p.suspended.With(slices.DeleteFunc(ledger.Unclaimed("suspendProcesses", origin.group.Suspended()), func(process string) bool {
 		return process == "Launch" || process == "AddToLoadBalancer" // it could never take over
 	}))
 
@@ -136,7 +136,7 @@ func copyUnmodelled(in *autoscaling.CreateAutoScalingGroupInput, origin *amazon.
 func settingsByPath(g *amazon.Group) map[string]fleet.Labels {
 	paths := map[string]fleet.Labels{"tags": g.TagValues()}
 	for path, members := range map[string][]string{
-		"loadBalancers": ptr.Deref(g).LoadBalancerNames, "targetGroups": ptr.Deref(g).TargetGroupARNs, "suspendProcesses": suspendedIn(g),
+		"loadBalancers": ptr.Deref(g).LoadBalancerNames, "targetGroups": ptr.Deref(g).TargetGroupARNs, "suspendProcesses": g.Suspended(),
 	} {
 		paths[path] = fleet.Labels{}
 		for _, member := range members {

@@ -66,12 +66,12 @@ func (w *watcher) Look(ctx context.Context, unit cloud.WatchedUnit) (cloud.Watch
 
 // Resize keeps a roll's extra machines on top of the new target.
 func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error {
-	return w.resize(ctx, have, have.Target+delta)
+	return w.api.SetTarget(ctx, recordOf(have).surge, have, have.Target+delta)
 }
 
 // Release keeps a roll's note true as the machines go.
 func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
-	if err := w.prepareRemoval(ctx, cloud.Order{Have: have, Machines: machines}); err != nil {
+	if err := w.api.PrepareRemoval(ctx, recordOf(have).surge, cloud.Order{Have: have, Machines: machines}); err != nil {
 		return err
 	}
 	return w.Watch.Release(ctx, have, machines)

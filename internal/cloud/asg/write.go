@@ -17,7 +17,7 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	edit := job.Edit
 	switch {
 	case edit.Action == cloud.Resize && job.Have != nil:
-		return p.resize(ctx, job.Have, job.Size)
+		return p.api.SetTarget(ctx, recordOf(job.Have).surge, job.Have, job.Size)
 	case edit.Action == cloud.Resize:
 		return p.api.Resize(ctx, edit.Resource.Name, job.Size)
 	case edit.Action == cloud.Delete && edit.Resource.Kind == amazon.KindTemplate:
@@ -110,7 +110,7 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 		rolled := plan.to
 		rolled.settings = plan.gentle().settings
 		if err = p.reshape(ctx, plan, plan.gentle(), rolled, false); err == nil && plan.rebalances {
-			err = p.resume(ctx, plan.unit, string(fleet.AZRebalance))
+			err = p.api.Resume(ctx, plan.unit.Name, string(fleet.AZRebalance))
 		}
 	case job.Edit.Part == partRelease:
 		err = p.release(ctx, plan.base, plan.Want.Group.Autoscaler != nil)
@@ -126,8 +126,8 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 // updateGently adds before it removes: AZRebalance is suspended before a zone is added.
 func (p *Provider) updateGently(ctx context.Context, plan *unitPlan) error {
 	// After going back to the old template, no roll follows that would clear an unused note.
-	if s := plan.base.surge; s.note != nil && s.extra == 0 && plan.outdates() {
-		if err := p.endSurge(ctx, s); err != nil {
+	if s := plan.base.surge; s.Note != nil && s.Extra == 0 && plan.outdates() {
+		if err := p.api.EndSurge(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -137,7 +137,7 @@ func (p *Provider) updateGently(ctx context.Context, plan *unitPlan) error {
 	if err := p.reshape(ctx, plan, plan.from, plan.gentle(), plan.template.Moves()); err != nil {
 		return err
 	}
-	return p.resume(ctx, plan.unit, plan.suspended.Remove...)
+	return p.api.Resume(ctx, plan.unit.Name, plan.suspended.Remove...)
 }
 
 // reshape sends what differs between two shapes, if anything does.
@@ -161,29 +161,16 @@ func (p *Provider) reshape(ctx context.Context, plan *unitPlan, from, to shape, 
 	if len(changes) == 0 && !moves && !relaunches {
 		return nil
 	}
-	if plan.base.surge.note != nil && from.settings.bounds != to.settings.bounds {
-		return p.rebound(ctx, plan.have, to.settings.bounds, &in)
+	if plan.base.surge.Note != nil && from.settings.bounds != to.settings.bounds {
+		return p.api.Rebound(ctx, plan.base.surge, plan.have, to.settings.bounds, &in)
 	}
 	in.AutoScalingGroupName = &plan.unit.Name
 	return amazon.Do(ctx, "update "+plan.unit.String(), p.api.AutoScaling.UpdateAutoScalingGroup, &in)
 }
 
 func (p *Provider) add(ctx context.Context, plan *unitPlan) error {
-	// To SuspendProcesses, an empty list would mean all.
-	if processes := plan.suspended.Add; len(processes) > 0 {
-		err := amazon.Do(ctx, "suspend processes of "+plan.unit.String(), p.api.AutoScaling.SuspendProcesses,
-			&autoscaling.SuspendProcessesInput{AutoScalingGroupName: &plan.unit.Name, ScalingProcesses: processes})
-		if err != nil {
-			return err
-		}
+	if err := p.api.Suspend(ctx, plan.unit.Name, plan.suspended.Add...); err != nil {
+		return err
 	}
 	return p.api.AttachBalancers(ctx, plan.unit.Name, amazon.BalancersOf(plan.loadBalancers.Add, plan.targetGroups.Add))
-}
-
-func (p *Provider) resume(ctx context.Context, unit cloud.Resource, processes ...string) error {
-	if len(processes) == 0 {
-		return nil
-	}
-	return amazon.Do(ctx, "resume processes of "+unit.String(), p.api.AutoScaling.ResumeProcesses,
-		&autoscaling.ResumeProcessesInput{AutoScalingGroupName: &unit.Name, ScalingProcesses: processes})
 }

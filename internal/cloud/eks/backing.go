@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -29,6 +30,13 @@ func (p *Provider) planBacking(plan *unitPlan, have *cloud.Unit, predecessors []
 func (p *unitPlan) backingEdits() []cloud.Edit {
 	edits := withChanges(cloud.Edit{Action: cloud.Update, Resource: p.backingResource(), Changes: p.backingTags.changes()})
 	edits = append(edits, p.bequest.Edits(p.backingResource())...)
+	if isParked := p.backing.TagValues()[parkedTag] != ""; isParked != p.Want.Evacuated || isParked && !slices.Contains(p.backing.Suspended(), launchProcess) {
+		change := cloud.Change{Field: launchProcess, From: "suspended", To: "resumed", Gradual: true}
+		if p.Want.Evacuated {
+			change.From, change.To = "", "suspended"
+		}
+		edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: p.backingResource(), Part: partPark, Changes: []cloud.Change{change}})
+	}
 	if len(p.balancers) > 0 || p.joinsSiblings {
 		changes := slicesx.Map(p.balancers, func(b amazon.Balancer) cloud.Change { return cloud.Change{Field: b.String(), To: "attached"} })
 		edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: p.backingResource(), Part: cloud.PartJoined, Changes: changes, JoinsBalancer: len(changes) > 0})
@@ -40,6 +48,8 @@ func (p *Provider) writeBacking(ctx context.Context, plan *unitPlan, edit cloud.
 	switch {
 	case plan.backing == nil:
 		return &cloud.Error{Kind: cloud.Conflict, Call: "update " + plan.backingResource().String(), Cause: errors.New("EKS has named no Auto Scaling group")}
+	case edit.Part == partPark:
+		return p.park(ctx, plan.backing, plan.Want.Evacuated)
 	case amazon.IsBequest(edit):
 		return p.api.Bequeath(ctx, plan.backing, plan.bequest, edit)
 	case edit.Part == cloud.PartJoined:
@@ -52,4 +62,25 @@ func (p *Provider) writeBacking(ctx context.Context, plan *unitPlan, edit cloud.
 		return err
 	}
 	return p.api.Tag(ctx, plan.backing, plan.backingTags.ledger.Closing())
+}
+
+// An evacuated node group keeps a max of 1. So that no autoscaler fills that place, its
+// Auto Scaling group launches nothing, and has parkedTag to say that this is drover's doing.
+const (
+	partPark      = "evacuated"
+	parkedTag     = amazon.OwnPrefix + "evacuated"
+	launchProcess = "Launch"
+)
+
+func (p *Provider) park(ctx context.Context, g *amazon.Group, parked bool) error {
+	if !parked {
+		if err := p.api.Resume(ctx, g.Name(), launchProcess); err != nil {
+			return err
+		}
+		return p.api.Tag(ctx, g, amazon.MapEdit{Remove: []string{parkedTag}})
+	}
+	if err := p.api.Tag(ctx, g, amazon.MapEdit{Put: fleet.Labels{parkedTag: "true"}}); err != nil {
+		return err
+	}
+	return p.api.Suspend(ctx, g.Name(), launchProcess)
 }

@@ -18,6 +18,8 @@ type Blueprint struct {
 	Taints                           []Taint
 	MaxUnavailable                   fleet.Amount
 	Template                         amazon.TemplateSpec
+	// TypeIsInTemplate means that the template names the machine type, and the node group must not.
+	TypeIsInTemplate bool
 }
 
 // Taint is a taint as EKS spells it.
@@ -30,6 +32,7 @@ func BlueprintOf(u *layout.Unit) Blueprint {
 	b := Blueprint{
 		NodeRole: to.role, CapacityType: string(to.capacity), Version: wantedVersion(options, to.amiType), ReleaseVersion: options.ReleaseVersion,
 		Labels: config.labels.Put, MaxUnavailable: config.maxUnavailable, Template: amazon.TemplateSpec{Unit: u, RootDevice: dataDevice(to.amiType)},
+		TypeIsInTemplate: to.typeIsInTemplate(),
 	}
 	if to.amiType != types.AMITypesCustom {
 		b.AMIType = string(to.amiType)

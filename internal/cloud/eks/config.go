@@ -47,7 +47,7 @@ type configPlan struct {
 // planConfig takes what the file leaves out from base, which is the node group or its origin.
 func planConfig(want *layout.Unit, n, base *types.Nodegroup, ledger *amazon.Ledger) configPlan {
 	from := configPlan{live: *base}
-	g, c := want.Group, configPlan{live: ptr.Deref(n), bounds: want.Size}
+	g, c := want.Group, configPlan{live: ptr.Deref(n), bounds: boundsFor(want)}
 	c.labels = ledger.Map("labels", c.live.Labels, want.NodeLabels())
 	c.taints = ledger.Map("taints", taintSlots(amazon.TaintsOf(c.live)), taintSlots(g.Taints))
 	c.maxUnavailable = amazon.Choose(ledger, "maxUnavailable", g.Rollout.MaxUnavailable, from.liveMaxUnavailable(), oneNode)
@@ -115,4 +115,9 @@ func (c configPlan) patch() (in eks.UpdateNodegroupConfigInput, changes cloud.Ch
 		in.NodeRepairConfig.Enabled = &c.autoRepair
 	}
 	return in, changes
+}
+
+// boundsFor raises the max of an evacuated node group to 1, since EKS takes no less.
+func boundsFor(want *layout.Unit) fleet.Size {
+	return fleet.Size{Min: want.Size.Min, Max: max(want.Size.Max, 1)}
 }

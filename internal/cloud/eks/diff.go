@@ -57,7 +57,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if plan.nodegroup.Status == types.NodegroupStatusCreateFailed && len(plan.fixed) == 0 {
 		p.outliveFailure(&delta, plan)
 	}
-	return delta, nil
+	return delta, checkNoSurge(have, delta.Edits)
 }
 
 func (p *unitPlan) createEdits() []cloud.Edit {

@@ -74,7 +74,7 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 		map[string]fleet.Labels{"tags": origin.Tags, "labels": origin.Labels, "taints": taintSlots(amazon.TaintsOf(origin))})
 	plan.tags = planTags(ledger, tagsOf(have), want.Group.Tags)
 	plan.config = planConfig(want, plan.nodegroup, cmp.Or(plan.nodegroup, &origin), ledger)
-	ledger.ClaimBounds(want.Size)
+	ledger.ClaimBounds(boundsFor(want))
 	// Tags on the Auto Scaling group are a default, which a unit gets only if drover made it.
 	var onBacking fleet.Labels
 	backing := amazon.LedgerOf(want.Group.Name, plan.backing.TagValues())
@@ -90,7 +90,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	plan = planOffline(want, have, predecessors...)
 	want = plan.Want
 	p.planBacking(plan, have, predecessors)
-	bounds, warnings := p.Bounds(plan.backing, boundsOf(plan.nodegroup), want.Size, plan.tags.ledger)
+	bounds, warnings := p.Bounds(plan.backing, boundsOf(plan.nodegroup), boundsFor(want), plan.tags.ledger)
 	plan.config.bounds, plan.warnings = bounds, append(plan.warnings, warnings...)
 	if have == nil {
 		plan.to, err = p.newIdentity(plan, predecessors)
@@ -147,7 +147,8 @@ func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit) (err error) {
 	}
 	// EKS cannot be moved off a template, but for another version of it.
 	live := p.templates.Resolve(templateOf(n))
-	if n != nil && (live.Name != name || !p.templates.Owns(live)) && !(plan.template.ReturnsToOrigin() && spec.IsHandEdited()) {
+	undoesHandEdit := plan.template.ReturnsToOrigin() && spec.IsHandEdited()
+	if n != nil && (live.Name != name || !p.templates.Owns(live)) && !undoesHandEdit {
 		plan.fixed = plan.template.Changes
 		return nil
 	}

@@ -31,6 +31,7 @@ type Provider struct {
 	*amazon.Attachments
 	*amazon.Schedules
 	*amazon.Guard
+	amazon.Members
 	traffic      *amazon.Traffic
 	api          *amazon.API
 	templates    *amazon.Templates
@@ -56,13 +57,20 @@ type Provider struct {
 	deadOnArrival map[string]bool
 }
 
-var _ cloud.AttachmentReader = (*Provider)(nil)
+var (
+	_ cloud.AttachmentReader = (*Provider)(nil)
+	_ cloud.Roller           = (*Provider)(nil)
+	_ cloud.Holder           = (*Provider)(nil)
+	_ cloud.Describer        = (*Provider)(nil)
+)
 
 // record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
 type record struct {
 	nodegroup *types.Nodegroup
 	// backing is nil until EKS has made it.
 	backing *amazon.Group
+	// surge is what a replacement on request has added to it. backing has the sizes without that.
+	surge amazon.Surge
 	// descent has no Live version if the node group has no template, or it has been deleted.
 	descent amazon.Descent
 }
@@ -101,6 +109,7 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 		lagging: map[string]time.Time{}, backingVersions: map[string]*amazon.Version{},
 	}
 	p.Attachments = &amazon.Attachments{API: p.api, GroupOf: groupOf}
+	p.Members = amazon.Members{API: p.api, GroupOf: groupOf}
 	p.traffic = &amazon.Traffic{API: p.api, GroupOf: groupOf, Ignore: options.IgnoreBalancers}
 	p.templates = amazon.NewTemplates(p.api, f, options)
 	return p, nil

@@ -126,7 +126,9 @@ func (p *Provider) readUnits(ctx context.Context, names []string) ([]*cloud.Unit
 	}
 	units := make([]*cloud.Unit, len(found))
 	for i, n := range found {
-		units[i] = p.unitOf(n, backing[backingName(n)])
+		if units[i], err = p.unitWithSurge(ctx, n, backing[backingName(n)]); err != nil {
+			return nil, err
+		}
 	}
 	return units, nil
 }

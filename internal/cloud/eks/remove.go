@@ -18,6 +18,9 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	if r.backing == nil {
 		return nil
 	}
+	if r.surge.Note != nil {
+		return p.api.RemoveMembers(ctx, r.surge, order)
+	}
 	removal, err := p.api.PlanRemoval(ctx, r.backing.Name(), order.Machines)
 	if err != nil {
 		return err

@@ -94,7 +94,7 @@ func (p *unitPlan) notInherited() []string {
 	return []string{"the security group that EKS made for SSH to " + p.Origin.Name + " (name one in eks.securityGroups)"}
 }
 
-// NoteHandover keeps the note in a tag of the node group.
-func (p *Provider) NoteHandover(ctx context.Context, have *cloud.Unit, note string) error {
-	return amazon.Conflicting(p.tag(ctx, recordOf(have).nodegroup, amazon.HandoverEdit(note)))
+// Note keeps the note in a tag of the node group.
+func (p *Provider) Note(ctx context.Context, have *cloud.Unit, kind cloud.NoteKind, text string) error {
+	return amazon.Conflicting(p.tag(ctx, recordOf(have).nodegroup, amazon.NoteEdit(kind, text)))
 }

@@ -40,7 +40,8 @@ func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit
 		Members:  []cloud.Machine{},
 		Native:   &record{nodegroup: n, backing: backing},
 	}
-	u.HandoverNote, u.WasAdopted = n.Tags[amazon.HandoverTag], amazon.AdoptedWith(n.Tags) != ""
+	amazon.ReadNotes(u, n.Tags)
+	u.WasAdopted, u.ByName = amazon.AdoptedWith(n.Tags) != "", cloud.BySurge
 	if manager := amazon.ManagerIn(n.Tags); manager != amazon.ManagerEKS {
 		u.Manager = manager
 	}

@@ -66,7 +66,7 @@ func checkRole(role string, at fleet.Source, r *fleet.Report) {
 }
 
 func checkSizes(f *fleet.Fleet, r *fleet.Report) {
-	units := layout.Units(f, nil)
+	units := layout.AtHome(f)
 	if len(units) > nodegroupQuota {
 		r.Warnf(f.Source.At("groups"), "these are %d node groups, and a cluster takes %d unless AWS has raised its quota", len(units), nodegroupQuota)
 	}

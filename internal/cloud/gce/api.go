@@ -20,7 +20,7 @@ func (p *Provider) mutate(ctx context.Context, what string, send mutation) error
 }
 
 func (p *Provider) migs() google.MIGs {
-	return google.MIGs{API: p.api, Pace: p.options.Pace, Project: p.project, Region: p.region}
+	return google.MIGs{API: p.api, Pace: p.options.Pace, Project: p.project, Region: p.region, Outage: &p.outage}
 }
 
 func (p *Provider) getScaler(ctx context.Context, r cloud.Resource) (*compute.Autoscaler, error) {
@@ -103,14 +103,6 @@ func (p *Provider) resizeMIG(r cloud.Resource, size int64, id string) mutation {
 	return google.InScope(r,
 		p.api.InstanceGroupManagers.Resize(p.project, r.Zone, r.Name, size).RequestId(id),
 		p.api.RegionInstanceGroupManagers.Resize(p.project, p.region, r.Name, size).RequestId(id))
-}
-
-func (p *Provider) createMachines(r cloud.Resource, configs []*compute.PerInstanceConfig) mutation {
-	zonal := &compute.InstanceGroupManagersCreateInstancesRequest{Instances: configs}
-	regional := &compute.RegionInstanceGroupManagersCreateInstancesRequest{Instances: configs}
-	return google.InScope(r,
-		p.api.InstanceGroupManagers.CreateInstances(p.project, r.Zone, r.Name, zonal),
-		p.api.RegionInstanceGroupManagers.CreateInstances(p.project, p.region, r.Name, regional))
 }
 
 func (p *Provider) recreateMachines(r cloud.Resource, links []string, id string) mutation {

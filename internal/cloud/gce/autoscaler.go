@@ -94,6 +94,9 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 			plan.edits = []cloud.Edit{{Action: cloud.Delete, Resource: plan.at}}
 		}
 		return plan, nil
+	case want.Evacuated:
+		plan.park(live)
+		return plan, nil
 	case live != nil && !ours && !p.mayChange(live, have):
 		if spec != nil {
 			return plan, foreignScalerError(plan.at, unit)
@@ -212,4 +215,17 @@ func diffPolicy(live *policy, to policy, body *compute.AutoscalingPolicy) (cloud
 		body.CoolDownPeriodSec = int64(to.cooldown.Seconds())
 	}
 	return changes, body
+}
+
+// park switches the autoscaler of an evacuated MIG off, with the note of the mode to go back to. It may be nil.
+func (plan *scalerPlan) park(live *compute.Autoscaler) {
+	if plan.stays = live != nil; live == nil || policyOf(live).mode == fleet.ScalerOff {
+		return
+	}
+	plan.body = &compute.Autoscaler{
+		Description:       withResumeNote(live.Description, restingPolicy(live).mode),
+		AutoscalingPolicy: &compute.AutoscalingPolicy{Mode: modeNames[fleet.ScalerOff]},
+	}
+	change := cloud.Change{Field: "mode", From: string(policyOf(live).mode), To: string(fleet.ScalerOff)}
+	plan.edits = []cloud.Edit{{Action: cloud.Update, Resource: plan.at, Changes: []cloud.Change{change}}}
 }

@@ -132,6 +132,9 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		delta.Edits = google.WithOriginals(delta.Edits, have.Resource, google.OriginalsNote.In(recordOf(have).mig.NamedPorts), plan.originals)
 		delta.Edits = append(delta.Edits, p.markEdits(want, have)...)
 		delta.Replacement, delta.RollWarnings = p.replacement(want, have, plan)
+		if delta.Replacement == cloud.ByUpdater {
+			delta.RollPace = updaterPace(want, have)
+		}
 		if have.Balanced && delta.Replacement == cloud.ByUpdater && delta.Outdated > 0 {
 			delta.Unchecked = "Google's updater replaces the machines of " + have.Name + ", and asks no load balancer"
 		}
@@ -195,7 +198,7 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 
 func warnings(want *layout.Unit, plan unitPlan) []string {
 	list := append([]string{plan.scaler.warning}, plan.template.warnings...)
-	if want.Group.Elastic() && !want.Fallback && !plan.scaler.stays && plan.scaler.sizing != cloud.Foreign {
+	if want.Group.Elastic() && !want.Fallback && !want.Evacuated && !plan.scaler.stays && plan.scaler.sizing != cloud.Foreign {
 		list = append(list, "a MIG without an autoscaler has nowhere to keep its bounds; give them to whatever scales it "+
 			"(`drover render autoscaler` prints cluster-autoscaler's flags)")
 	}

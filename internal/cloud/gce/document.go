@@ -107,7 +107,7 @@ func changesOf(differences []doc.Difference, userDataKey string) []cloud.Change 
 		case isMetadata && key == userDataKey:
 			changes = append(changes, cloud.Hidden("userData", d.From, d.To))
 		case isMetadata:
-			changes = append(changes, cloud.Hidden("metadata."+key, d.From, d.To))
+			changes = append(changes, cloud.MetadataChange("metadata."+key, d.From, d.To))
 		case isLabel:
 			changes = append(changes, cloud.Change{Field: "tags." + label, From: d.From, To: d.To})
 		case keyMaterial.MatchString(d.Path):

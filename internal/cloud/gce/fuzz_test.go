@@ -44,8 +44,8 @@ func FuzzNotes(f *testing.F) {
 			}
 		}
 
-		if replacement := replacementName(text); computeName.MatchString(text) && (!computeName.MatchString(replacement) || replacement == text || len(replacementName(replacement)) != len(replacement)) {
-			t.Errorf("%s is replaced by %s, and that by %s", text, replacement, replacementName(replacement))
+		if replacement := google.ReplacementName(text); computeName.MatchString(text) && (!computeName.MatchString(replacement) || replacement == text || len(google.ReplacementName(replacement)) != len(replacement)) {
+			t.Errorf("%s is replaced by %s, and that by %s", text, replacement, google.ReplacementName(replacement))
 		}
 	})
 }

@@ -13,7 +13,7 @@ func (p *Provider) Empty(ctx context.Context, have *cloud.Unit) error {
 	return p.Remove(ctx, cloud.Order{Have: have, Machines: have.Members})
 }
 
-// NoteHandover keeps the note in a named port.
-func (p *Provider) NoteHandover(ctx context.Context, have *cloud.Unit, note string) error {
-	return p.migs().SetHandoverNote(ctx, have.Resource, recordOf(have).mig, note)
+// Note keeps the note in named ports.
+func (p *Provider) Note(ctx context.Context, have *cloud.Unit, kind cloud.NoteKind, text string) error {
+	return p.migs().SetNote(ctx, have.Resource, recordOf(have).mig, kind, text)
 }

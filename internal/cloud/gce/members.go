@@ -2,11 +2,8 @@ package gce
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base32"
 	"path"
 	"slices"
-	"strings"
 
 	"google.golang.org/api/compute/v1"
 
@@ -15,21 +12,6 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
-
-// replacementSuffix is the length of the hash that ends a replacement's name: 50 bits.
-const replacementSuffix = 10
-
-// replacementName names the machine that is started to replace another. It follows from
-// the old name alone, so a listing shows the pairs and a second request collides.
-// The hash takes the place of the old name's last part, so that names do not grow.
-func replacementName(old string) string {
-	stem := old
-	if last := strings.LastIndex(old, "-"); last > 0 {
-		stem = old[:last]
-	}
-	sum := sha256.Sum256([]byte(old))
-	return stem[:min(len(stem), 63-1-replacementSuffix)] + "-" + strings.ToLower(base32.HexEncoding.EncodeToString(sum[:])[:replacementSuffix])
-}
 
 // inspect counts a MIG's machines one by one.
 func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
@@ -56,10 +38,18 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
 	}
 	google.SortMembers(u)
 	pairUp(u)
+	if len(p.outage.Zones()) > 0 {
+		u.Withhold(func(m cloud.Machine) string {
+			return either(p.outage.Has(m.Zone), "the zone of machine "+m.Name+" does not answer", "")
+		})
+	}
 	u.Surge = surgeOf(u)
 	u.Spare += u.Surge
 	if err := p.readConfigs(ctx, u); err != nil {
 		return err
+	}
+	if stateful(r) || u.Target >= sizeLimit(u.Resource) {
+		u.ByName = cloud.ByRecreation
 	}
 	if u.Problem == nil && r.scaler != nil {
 		u.Problem = scalerProblem(r.scaler, u)
@@ -82,22 +72,12 @@ func surgeOf(u *cloud.Unit) int {
 
 // pairUp finds the replacements among a unit's members, and takes them out of its target.
 func pairUp(u *cloud.Unit) {
-	staying := map[string]*cloud.Machine{}
-	for i, m := range u.Members {
-		if m.State != cloud.Leaving {
-			staying[m.Name] = &u.Members[i]
-		}
-	}
-	for name := range staying {
-		if replacement := staying[replacementName(name)]; replacement != nil {
-			replacement.Replaces = name
-			u.Surplus++
-		}
-	}
+	var staying int
+	u.Surplus, staying = google.PairUp(u.Members)
 	// The MIG was read before the listing, so its size may lack a surge, or count what has since been removed.
-	leaving := len(u.Members) - len(staying)
-	if gone := u.Target - len(staying); u.Surplus > 0 || gone > 0 && gone <= leaving && !proactive(recordOf(u).mig) {
-		u.Target = len(staying) - u.Surplus
+	leaving := len(u.Members) - staying
+	if gone := u.Target - staying; u.Surplus > 0 || gone > 0 && gone <= leaving && !proactive(recordOf(u).mig) {
+		u.Target = staying - u.Surplus
 	}
 }
 

@@ -37,6 +37,7 @@ type Provider struct {
 	options         cloud.Options
 	project, region string
 	balancers       *balancers
+	outage          google.Outage
 	// maxima holds each unit's max, by group and slot.
 	maxima map[string]map[string]int
 
@@ -59,8 +60,9 @@ type Provider struct {
 
 // record is what a cloud.Unit was made from.
 type record struct {
-	mig    *compute.InstanceGroupManager
-	scaler *compute.Autoscaler
+	// live is the MIG as it was read, and mig the same without drover's hold.
+	mig, live *compute.InstanceGroupManager
+	scaler    *compute.Autoscaler
 	// template is nil for a stranger whose template was not listed.
 	template *template
 	// services are the backend services that have it.

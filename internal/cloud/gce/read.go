@@ -15,6 +15,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Read makes four aggregated lists. A settled MIG without load balancers says enough of
@@ -28,14 +29,25 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		scalers   []*compute.Autoscaler
 		templates []*compute.InstanceTemplate
 		services  []*google.Service
+		// The lists of MIGs and of autoscalers may each lack zones.
+		unread [2][]string
 	)
 	lists, listCtx := crash.WithContext(ctx)
 	lists.Go(func() (err error) {
 		migs, err = google.ListMIGs(listCtx, p.api, p.options.Pace, p.project, p.region)
+		unread[0], err = google.UnreadZones(err)
 		return err
 	})
-	lists.Go(func() (err error) { scalers, err = p.listScalers(listCtx); return err })
-	lists.Go(func() (err error) { templates, err = p.listTemplates(listCtx); return err })
+	lists.Go(func() (err error) {
+		scalers, err = p.listScalers(listCtx)
+		unread[1], err = google.UnreadZones(err)
+		return err
+	})
+	lists.Go(func() (err error) {
+		templates, err = p.listTemplates(listCtx)
+		_, err = google.UnreadZones(err) // no template lies in a zone
+		return err
+	})
 	lists.Go(func() (err error) { services, err = p.balancers.List(listCtx); return err })
 	if purpose == cloud.ForPlan {
 		lists.Go(func() error { return p.lookUpFamilies(listCtx) })
@@ -43,14 +55,18 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if err := lists.Wait(); err != nil {
 		return nil, err
 	}
+	snapshot := &cloud.Snapshot{Unread: slices.Compact(slices.Sorted(slices.Values(slices.Concat(unread[:]...))))}
+	p.outage.Set(snapshot.Unread)
+	isRead := func(link string) bool {
+		return google.InRegion(p.link(link).Scope, p.region) && !p.outage.Has(p.link(link).Zone())
+	}
 	p.rememberTemplates(templates)
-	scalers = slices.DeleteFunc(scalers, func(s *compute.Autoscaler) bool { return !google.InRegion(p.link(s.SelfLink).Scope, p.region) })
+	scalers = slices.DeleteFunc(scalers, func(s *compute.Autoscaler) bool { return !isRead(s.SelfLink) })
 	byTarget := p.rememberScalers(scalers)
 
-	snapshot := &cloud.Snapshot{}
 	usedElsewhere := map[cloud.Resource]bool{}
 	for _, mig := range migs {
-		if google.InRegion(p.link(mig.SelfLink).Scope, p.region) {
+		if isRead(mig.SelfLink) {
 			r := &record{mig: mig, scaler: byTarget[p.resource(kindMIG, mig.SelfLink)], template: p.knownTemplate(currentTemplate(mig))}
 			r.services = p.balancers.Having(services, p.resource(kindMIG, mig.SelfLink))
 			snapshot.Units = append(snapshot.Units, p.unitOf(r))
@@ -78,6 +94,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 func (p *Provider) list(ctx context.Context) (*cloud.Snapshot, error) {
 	migs, err := google.ListMIGs(ctx, p.api, p.options.Pace, p.project, p.region)
 	snapshot := &cloud.Snapshot{}
+	snapshot.Unread, err = google.UnreadZones(err)
 	for _, mig := range migs {
 		if google.InRegion(p.link(mig.SelfLink).Scope, p.region) {
 			snapshot.Units = append(snapshot.Units, p.unitOf(&record{mig: mig}))
@@ -140,10 +157,13 @@ func (p *Provider) unswept(units []*cloud.Unit) map[string]bool {
 }
 
 // mayHide reports whether only a listing tells all that a plan needs of a settled
-// MIG: its machines' types, their state, or replacements that have taken it past its max.
+// MIG: its machines' types, their state or zones, or replacements for a request or past its max.
 func (p *Provider) mayHide(u *cloud.Unit) bool {
 	mig, group := recordOf(u).mig, p.owner.GroupOf(u)
 	limits, inFile := p.maxima[group]
+	if u.RequestNote != "" || len(slicesx.Within(u.Zones, p.outage.Zones())) > 0 {
+		return true
+	}
 	slot := cmp.Or(u.Mark.Slot, u.Zone)
 	return inFile && u.Target > 0 && (len(settingsOf(mig).machineTypes) > 0 || flaggedStateful(mig) ||
 		u.Target > cmp.Or(limits[slot], limits[layout.RegionalSlot]))

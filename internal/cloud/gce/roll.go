@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 var _ cloud.Roller = (*Provider)(nil)
@@ -32,7 +33,7 @@ func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPla
 	case needsUpdater && (len(plan.to.machineTypes) > 0 || heedsBalancers && plan.to.redistribute):
 		return cloud.BySuccessor, nil
 	case needsUpdater:
-		return cloud.ByUpdater, updaterWarnings(want, have, plan)
+		return cloud.ByUpdater, nil
 	case have.Target >= sizeLimit(have.Resource):
 		return cloud.ByRecreation, []string{fmt.Sprintf("%s has as many machines as Google allows, so each stops before it is made anew", have.Name)}
 	}
@@ -56,31 +57,14 @@ func sizeLimit(mig cloud.Resource) int {
 	return maxRegionalSize
 }
 
-// Surge starts each machine's replacement, as far as the MIG has room. The name makes
-// a repeat collide, so the request needs no id.
+// Surge starts each machine's replacement, as far as the MIG has room.
 func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	have, what := order.Have, "start machines in "+order.Have.String()
-	states := map[string]cloud.MachineState{}
-	for _, m := range have.Members {
-		states[m.Name] = m.State
-	}
-	var replacements []*compute.PerInstanceConfig
-	var obstacle error
-	for _, m := range google.Staying(order) {
-		switch state, taken := states[replacementName(m.Name)]; {
-		case taken && state == cloud.Leaving:
-			obstacle = &cloud.Error{Kind: cloud.Busy, Call: what, Cause: fmt.Errorf("an earlier replacement of %s is still being deleted", m.Name)}
-		case taken:
-		case have.Target+have.Surplus+len(replacements) >= sizeLimit(have.Resource):
-			obstacle = &cloud.Error{Kind: cloud.Invalid, Call: what, Cause: errors.New("it has as many machines as Google allows")}
-			if have.Surplus > 0 {
-				obstacle = nil // the pairs that it has will make room
-			}
-		default:
-			replacements = append(replacements, &compute.PerInstanceConfig{Name: replacementName(m.Name)})
-		}
-	}
-	if len(replacements) == 0 {
+	names, obstacle := google.Unordered(order)
+	// The pairs that a full MIG has will make room.
+	if room := sizeLimit(have.Resource) - have.Target - have.Surplus; room <= 0 && len(names) > 0 && have.Surplus == 0 {
+		return &cloud.Error{Kind: cloud.Invalid, Call: what, Cause: errors.New("it has as many machines as Google allows")}
+	} else if names = slicesx.First(names, room); len(names) == 0 {
 		return obstacle
 	}
 	if mig := recordOf(have).mig; redistributes(mig) && settingsOf(mig).shape == fleet.ShapeAny {
@@ -90,23 +74,7 @@ func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 			return err
 		}
 	}
-	for batch := range slices.Chunk(replacements, google.MaxPerCall) {
-		err := p.mutate(ctx, what, p.createMachines(have.Resource, batch))
-		// Google does not say how it refuses a name that a racing run has just taken.
-		if kind := cloud.KindOf(err); err != nil && (kind == cloud.Invalid || kind == cloud.Other) && p.hasAny(ctx, have.Resource, batch) {
-			return google.Conflict(what, errors.Unwrap(err))
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *Provider) hasAny(ctx context.Context, mig cloud.Resource, wanted []*compute.PerInstanceConfig) bool {
-	machines, _ := p.migs().Machines(ctx, mig) // it only explains an error that stands without it
-	return slices.ContainsFunc(machines, func(m *compute.ManagedInstance) bool {
-		return slices.ContainsFunc(wanted, func(config *compute.PerInstanceConfig) bool { return config.Name == m.Name })
-	})
+	return p.migs().StartMachines(ctx, have.Resource, names)
 }
 
 // Recreate has the machines made anew from the current template, under their names.

@@ -118,19 +118,19 @@ func TestRecreateKeepsNamesAndSize(t *testing.T) {
 
 func TestReplacementFollowsWhatGoogleAllows(t *testing.T) {
 	for name, c := range map[string]struct {
-		group, patch, warning string
-		want                  cloud.Replacement
+		group, patch, said string
+		want               cloud.Replacement
 	}{
 		"fixed":          {group: "size: 2, ", want: cloud.BySurge},
 		"autoscaler off": {group: "size: {min: 2, max: 3}, autoscaler: {mode: off}, ", want: cloud.BySurge},
 		"flexible":       {group: "size: 2, machineTypes: [e2-small, e2-medium], ", want: cloud.BySurge},
-		"autoscaled":     {group: scaled, want: cloud.ByUpdater, warning: "rounded up from 1 to 2"},
-		"redistributed":  {group: "size: 2, gce: {shape: even, redistribute: true}, ", want: cloud.ByUpdater, warning: "drains none"},
+		"autoscaled":     {group: scaled, want: cloud.ByUpdater, said: "takes 2 at a time"},
+		"redistributed":  {group: "size: 2, gce: {shape: even, redistribute: true}, ", want: cloud.ByUpdater, said: "Google's updater"},
 		"both":           {group: scaled + "machineTypes: [e2-small, e2-medium], ", want: cloud.BySuccessor},
 		"proactive":      {group: "size: 2, ", patch: `{"updatePolicy": {"type": "PROACTIVE"}}`, want: cloud.NotByDrover},
 		"stateful": {
 			group: "size: 2, gce: {shape: even}, ", patch: `{"statefulPolicy": {"preservedState": {"disks": {"data": {"autoDelete": "NEVER"}}}}}`,
-			want: cloud.ByRecreation, warning: "is stateful",
+			want: cloud.ByRecreation, said: "is stateful",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -144,7 +144,7 @@ func TestReplacementFollowsWhatGoogleAllows(t *testing.T) {
 				must(t, err)
 				wantEqual(w, "replacement", delta.Replacement, c.want)
 				wantEqual(w, "outdated", delta.Outdated, 2)
-				w.wantText(strings.Join(delta.RollWarnings, "\n"), c.warning)
+				w.wantText(strings.Join(delta.RollWarnings, "\n")+delta.RollPace, c.said)
 			})
 		})
 	}
@@ -218,7 +218,7 @@ func TestDrivenShowsInTheListsAndIsNoRollOfTheOwners(t *testing.T) {
 
 func TestARollbackLeavesUntouchedMachines(t *testing.T) {
 	for name, change := range map[string]string{
-		"tags": tagged, "spot": "spot: true", "disks": "disk: {sizeGB: 30}, gce: {localSSDs: 1, shielded: {secureBoot: true}, metadata: {a: b}}",
+		"tags": tagged, "spot": "spot: true", "disks": "disk: {sizeGB: 30}, machineTypes: [n2-standard-2], gce: {localSSDs: 1, shielded: {secureBoot: true}, metadata: {a: b}}",
 		"family": "image: projects/debian-cloud/global/images/family/debian-13",
 	} {
 		for _, adopted := range []bool{false, true} {

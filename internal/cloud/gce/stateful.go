@@ -48,14 +48,14 @@ func (p *Provider) readConfigs(ctx context.Context, u *cloud.Unit) (err error) {
 }
 
 // startedByName matches how the names of replacements end, and of the machines that serve adds.
-var startedByName = regexp.MustCompile(fmt.Sprintf(`-([0-9a-v]{%d}|[2-7a-z]{%d})$`, replacementSuffix, randomSuffix))
+var startedByName = regexp.MustCompile(fmt.Sprintf(`-([0-9a-v]{%d}|[2-7a-z]{%d})$`, google.ReplacementSuffix, randomSuffix))
 
 // dropEmptyConfigs lifts a flag that only names have raised. It would rule out
 // an autoscaler, the updater and redistribution. The machines keep running.
 // A configuration may be there to keep a name, so any that drover cannot have made stays.
 func (p *Provider) dropEmptyConfigs(ctx context.Context, have *cloud.Unit) error {
 	r := recordOf(have)
-	if len(r.configs) == 0 || stateful(r) || have.Mark.Generation == 0 {
+	if len(r.configs) == 0 || stateful(r) || have.Mark.Generation == 0 && !have.Held {
 		return nil
 	}
 	var names []string

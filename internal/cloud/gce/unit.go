@@ -19,6 +19,9 @@ import (
 // unitOf describes a MIG from its own fields. The machine counts hold for a
 // settled MIG; inspect corrects them for any other.
 func (p *Provider) unitOf(r *record) *cloud.Unit {
+	if r.live == nil {
+		r.live, r.mig = r.mig, withoutHold(r.mig)
+	}
 	mig := r.mig
 	u := &cloud.Unit{
 		Resource:           p.resource(kindMIG, mig.SelfLink),
@@ -34,7 +37,9 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 		Uses:               p.templatesOf(mig),
 		Native:             r,
 	}
-	u.HandoverNote, u.WasAdopted = google.HandoverNote(mig), u.Mark.Fleet != "" && markTextOf(mig) != mig.Description
+	u.HandoverNote, u.MoveNote, u.RequestNote = google.NoteOn(mig, cloud.OfHandover), google.NoteOn(mig, cloud.OfMove), google.NoteOn(mig, cloud.OfRequest)
+	u.Held, u.MovesItself, u.ByName = r.live != r.mig, len(toHold(r.live)) > 0, cloud.BySurge
+	u.WasAdopted = u.Mark.Fleet != "" && markTextOf(mig) != mig.Description
 	if u.Zone != "" {
 		u.Zones = []string{u.Zone}
 	}

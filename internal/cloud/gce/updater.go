@@ -130,18 +130,12 @@ func nearest(limits cloud.UpdaterLimits, zones int) cloud.UpdaterLimits {
 	return limits
 }
 
-func updaterWarnings(want *layout.Unit, have *cloud.Unit, plan unitPlan) []string {
-	list := []string{fmt.Sprintf("%s has %s, so Google's updater replaces its machines, and drains none",
-		have.Name, either(plan.scaler.active(), "a GCE autoscaler", "gce.redistribute"))}
+// updaterPace words how Google's updater goes about a roll. It takes at least one machine in each zone.
+func updaterPace(want *layout.Unit, have *cloud.Unit) string {
 	asked, zones := cloud.UpdaterLimits{Surge: want.Group.MaxSurge(have.Target), Unavailable: want.Group.MaxUnavailable(have.Target)}, len(have.Zones)
-	if zones > 1 {
-		list = append(list, fmt.Sprintf("Google updates at least one machine a zone, so the canary of %s is %d machines", have.Name, zones))
+	got := nearest(asked, zones)
+	if batch := got.Surge + got.Unavailable; batch != zones {
+		return fmt.Sprintf("Google's updater takes %d first, and then %d at a time", zones, batch)
 	}
-	switch got := nearest(asked, zones); {
-	case got.Surge > asked.Surge:
-		list = append(list, fmt.Sprintf("maxSurge of %s is rounded up from %d to %d, its number of zones", have.Name, asked.Surge, got.Surge))
-	case got.Unavailable > asked.Unavailable:
-		list = append(list, fmt.Sprintf("maxUnavailable of %s is rounded up from %d to %d, its number of zones", have.Name, asked.Unavailable, got.Unavailable))
-	}
-	return list
+	return fmt.Sprintf("Google's updater takes %d at a time", zones)
 }

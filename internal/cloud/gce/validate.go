@@ -25,7 +25,7 @@ const (
 func Validate(f *fleet.Fleet, r *fleet.Report) {
 	google.CheckProject(f.GCE.Project, f.Source.At("gce"), r)
 	var last *fleet.Group
-	for _, u := range layout.Units(f, nil) {
+	for _, u := range layout.AtHome(f) {
 		g := u.Group
 		limit := maxRegionalSize
 		if u.Zonal() {

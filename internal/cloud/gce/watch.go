@@ -87,7 +87,7 @@ func namePrefixOf(mig *compute.InstanceGroupManager) string {
 	// A base name such as vm-### has the MIG number its machines.
 	base, _, _ := strings.Cut(cmp.Or(mig.BaseInstanceName, mig.Name), "-#")
 	base += "-"
-	return base[:min(len(base), 63-1-replacementSuffix)]
+	return base[:min(len(base), 63-1-google.ReplacementSuffix)]
 }
 
 func (w *watcher) Inspect(ctx context.Context, listed cloud.WatchedUnit) (cloud.WatchedUnit, error) {
@@ -119,11 +119,11 @@ func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error
 	if redistributes(mig) || proactive(mig) || delta > google.MaxPerCall {
 		return w.mutate(ctx, what, w.resizeMIG(have.Resource, int64(have.Target+have.Surplus+delta), uuid.NewString()))
 	}
-	machines := make([]*compute.PerInstanceConfig, delta)
-	for i := range machines {
-		machines[i] = &compute.PerInstanceConfig{Name: namePrefixOf(mig) + strings.ToLower(rand.Text()[:randomSuffix])}
+	names := make([]string, delta)
+	for i := range names {
+		names[i] = namePrefixOf(mig) + strings.ToLower(rand.Text()[:randomSuffix])
 	}
-	return w.mutate(ctx, what, w.createMachines(have.Resource, machines))
+	return w.migs().StartMachines(ctx, have.Resource, names)
 }
 
 func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {

@@ -151,8 +151,11 @@ func (c comparison) fieldOf(d doc.Difference) field {
 func (c comparison) edits(pool cloud.Resource) []cloud.Edit {
 	changes := map[string][]cloud.Change{}
 	for _, d := range c.differences {
-		part := c.fieldOf(d).part
-		changes[part] = append(changes[part], changeOf(d))
+		part, change := c.fieldOf(d).part, changeOf(d)
+		if change.From == "" && change.To == "true" && !usersText.MatchString(d.Path) {
+			change.From = "false" // GKE leaves out a switch that is off
+		}
+		changes[part] = append(changes[part], change)
 	}
 	var edits []cloud.Edit
 	for _, f := range slices.Concat(updatable, []field{{part: partFixed, effect: cloud.NeedsSuccessor}}) {
@@ -233,13 +236,18 @@ var fieldNames = strings.NewReplacer(
 	"nodeDrainConfig.respectPdbDuringNodePoolDeletion", "respectPDBs",
 )
 
+// usersText matches the maps in which "true" is text and no switch.
+var usersText = regexp.MustCompile(`^config\.(labels|resourceLabels|metadata|linuxNodeConfig\.sysctls|resourceManagerTags)\.`)
+
 // headerValue matches the headers that containerd sends to a registry, which may hold a token.
 var headerValue = regexp.MustCompile(`^config\.containerdConfig\..*\.header\[\d+\]\.value`)
 
 // changeOf words a difference for people, without its secrets.
 func changeOf(d doc.Difference) cloud.Change {
 	switch {
-	case strings.HasPrefix(d.Path, "config.metadata."), headerValue.MatchString(d.Path):
+	case strings.HasPrefix(d.Path, "config.metadata."):
+		return cloud.MetadataChange(strings.TrimPrefix(d.Path, "config."), d.From, d.To)
+	case headerValue.MatchString(d.Path):
 		return cloud.Hidden(strings.TrimPrefix(d.Path, "config."), d.From, d.To)
 	case strings.HasPrefix(d.Path, "config.taints."):
 		return cloud.Change{Field: "taints", From: kubernetesTaint(d.From), To: kubernetesTaint(d.To)}

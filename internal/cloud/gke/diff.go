@@ -171,11 +171,11 @@ func zoneEdits(zones []string, have *cloud.Unit) (edits []cloud.Edit, targets ma
 	add(true, widened(zones, have), zones)
 
 	// That GKE sizes a new zone like the others is a guess, which the executor checks before any node goes.
-	old := max(len(have.Zones), 1)
+
 	targets = map[string]int{}
 	for _, zone := range zones {
 		if targets[zone] = recordOf(have).targets[zone]; !slices.Contains(have.Zones, zone) {
-			targets[zone] = (have.Target + old - 1) / old
+			targets[zone] = have.SizeOfNewZone()
 		}
 	}
 	return edits, targets

@@ -3,8 +3,10 @@ package gke
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/google"
 )
 
 var _ cloud.Emptier = (*Provider)(nil)
@@ -14,14 +16,26 @@ func (p *Provider) Empty(ctx context.Context, have *cloud.Unit) error {
 	return p.Remove(ctx, cloud.Order{Have: have, Machines: have.Members})
 }
 
-// NoteHandover keeps the note in a named port of one of the pool's MIGs. A change
-// to the pool itself would queue behind the cluster's other operations.
-func (p *Provider) NoteHandover(ctx context.Context, have *cloud.Unit, note string) error {
-	mig := recordOf(have).noteMIG
-	if mig == nil {
-		return noMIGYet("note the handover", have.Name)
+// Note keeps the note in named ports of the pool's MIGs. A change to the pool itself would queue
+// behind the cluster's other operations. A handover's goes on one MIG, and the others on each, since zones may go.
+func (p *Provider) Note(ctx context.Context, have *cloud.Unit, kind cloud.NoteKind, text string) error {
+	r := recordOf(have)
+	if r.noteMIG == nil {
+		return noMIGYet("note the "+string(kind), have.Name)
 	}
-	return p.migs.SetHandoverNote(ctx, migAt(mig.SelfLink), mig, note)
+	if kind == cloud.OfHandover {
+		return p.migs.SetNote(ctx, migAt(r.noteMIG.SelfLink), r.noteMIG, kind, text)
+	}
+	for _, mig := range r.ownMIGs() {
+		if google.NoteOn(mig, kind) == text {
+			continue
+		}
+		if err := p.migs.SetNote(ctx, migAt(mig.SelfLink), mig, kind, text); err != nil {
+			return err
+		}
+		ctx = cloud.FreshUntil(ctx, time.Time{}) // each write has its fingerprint
+	}
+	return nil
 }
 
 func noMIGYet(call, pool string) error {

@@ -84,7 +84,7 @@ func (p *Provider) failure(ctx context.Context, what string, pool cloud.Resource
 		// The change has landed and broken the pool. Another try would find nothing to do, and call that success.
 		return &cloud.NewMachinesError{Cause: failed}
 	case code == codeAborted, code == codeInternal, code == codeUnavailable:
-		failed.Kind = cloud.Conflict
+		failed.Kind, failed.Passing = cloud.Conflict, code != codeAborted
 	}
 	return failed
 }

@@ -46,7 +46,7 @@ type record struct {
 	pool *container.NodePool
 	// document is the same pool with the explicit zeros that the client's types drop.
 	document *doc.Node
-	// targets are the sizes of its MIGs, by zone.
+	// targets are the sizes of its MIGs, by zone, without the replacements that were started on request.
 	targets map[string]int
 	// migOf names the MIG of each machine that was listed, by provider id.
 	migOf map[string]cloud.Resource
@@ -94,7 +94,7 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		return nil, err
 	}
 	location := fmt.Sprintf("projects/%s/locations/%s", f.GKE.Project, f.GKE.Location)
-	migs := google.MIGs{API: computeAPI, Pace: options.Pace, Project: f.GKE.Project, Region: f.Region()}
+	migs := google.MIGs{API: computeAPI, Pace: options.Pace, Project: f.GKE.Project, Region: f.Region(), Outage: &google.Outage{}}
 	services, err := google.NewServices(ctx, options, migs)
 	if err != nil {
 		return nil, err

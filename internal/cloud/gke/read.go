@@ -14,6 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // concurrency bounds the requests that one Read has in flight.
@@ -55,8 +56,12 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		return nil, err
 	}
 	listed, err := google.ListMIGs(ctx, p.migs.API, p.pace, p.migs.Project, p.migs.Region)
+	unread, err := google.UnreadZones(err)
 	if err != nil {
 		return nil, err
+	}
+	if purpose != cloud.ForListing {
+		p.migs.Outage.Set(unread)
 	}
 	migs := migsByPlace{}
 	for _, mig := range listed {
@@ -68,7 +73,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	for i, r := range records {
 		reads.Go(func() (err error) {
 			units[i] = unitOf(r)
-			if err = p.measure(ctx, units[i], migs, services, false); errors.Is(err, errMissingMIG) {
+			if err = p.measure(ctx, units[i], migs, unread, services, false); errors.Is(err, errMissingMIG) {
 				// The pool may have changed between the two lists.
 				units[i], err = p.Refresh(ctx, units[i].Resource)
 			}
@@ -81,7 +86,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	units = slices.DeleteFunc(units, func(u *cloud.Unit) bool { return u == nil })
 	slices.SortFunc(units, func(a, b *cloud.Unit) int { return strings.Compare(a.Name, b.Name) })
 	p.newZones.remember(p.owner, units)
-	return &cloud.Snapshot{Units: units}, nil
+	return &cloud.Snapshot{Units: units, Unread: unread}, nil
 }
 
 // Refresh reads one pool with its MIGs.
@@ -105,12 +110,15 @@ func (p *Provider) readUnit(ctx context.Context, name string) (*cloud.Unit, erro
 	}
 	migs := migsByPlace{}
 	for _, url := range r.pool.InstanceGroupUrls {
+		if p.migs.Outage.Has(migAt(url).Zone) {
+			continue
+		}
 		if migs[migAt(url)], err = p.migs.Get(ctx, migAt(url)); err != nil {
 			return nil, err
 		}
 	}
 	u := unitOf(r)
-	if err := p.measure(ctx, u, migs, services, true); err != nil {
+	if err := p.measure(ctx, u, migs, p.migs.Outage.Zones(), services, true); err != nil {
 		return nil, err
 	}
 	return u, nil
@@ -127,6 +135,7 @@ func unitOf(r *record) *cloud.Unit {
 		Deleting: pool.Status == statusStopping,
 		Busy:     slices.Contains([]string{statusProvisioning, statusReconciling, statusStopping}, pool.Status),
 		ByZone:   map[string]cloud.ZoneCount{},
+		ByName:   cloud.BySurge,
 		Native:   r,
 	}
 	if ptr.Deref(pool.Autoscaling).Autoprovisioned || ptr.Deref(pool.AutopilotConfig).Enabled {
@@ -141,17 +150,20 @@ func unitOf(r *record) *cloud.Unit {
 
 // measure sums up a pool's MIGs: one in each zone, or two during a blue-green upgrade.
 // It lists the machines if that is asked for, or if some of a fleet's pool are changing.
-func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace, services []*google.Service, list bool) error {
+func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace, unread []string, services []*google.Service, list bool) error {
 	r, owned := recordOf(u), p.owner.GroupOf(u) != ""
 	r.targets, r.migOf, r.services = map[string]int{}, map[string]cloud.Resource{}, map[cloud.Resource][]*google.Service{}
 	for _, url := range r.pool.InstanceGroupUrls {
 		r.services[migAt(url)] = p.services.Having(services, migAt(url))
-		list = list || owned && len(r.services[migAt(url)]) > 0
+		hasRequest := migs[migAt(url)] != nil && google.NoteOn(migs[migAt(url)], cloud.OfRequest) != ""
+		list = list || owned && (len(r.services[migAt(url)]) > 0 || hasRequest)
 	}
 	for _, url := range r.pool.InstanceGroupUrls {
 		at := migAt(url)
 		mig := migs[at]
-		if mig == nil && owned && !u.Busy {
+		if slices.Contains(unread, at.Zone) {
+			continue
+		} else if mig == nil && owned && !u.Busy {
 			cause := fmt.Errorf("its instance group %s in %s does not exist, so %w", at.Name, at.Zone, errMissingMIG)
 			return &cloud.Error{Kind: cloud.Partial, Call: "read " + u.String(), Cause: cause}
 		} else if mig == nil {
@@ -164,9 +176,11 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 				return err
 			}
 		}
-		if note := google.HandoverNote(mig); note != "" || r.noteMIG == nil {
+		if note := google.NoteOn(mig, cloud.OfHandover); note != "" || r.noteMIG == nil {
 			u.HandoverNote, r.noteMIG = note, mig
 		}
+		// These are on each MIG, and the later of two sorts last.
+		u.MoveNote, u.RequestNote = max(u.MoveNote, google.NoteOn(mig, cloud.OfMove)), max(u.RequestNote, google.NoteOn(mig, cloud.OfRequest))
 		target := int(mig.TargetSize)
 		u.Target, r.targets[at.Zone] = u.Target+target, r.targets[at.Zone]+target
 		if list || r.rollUnfinished || owned && (r.pool.Status != statusRunning && !google.Settled(mig) || !google.Steady(mig)) {
@@ -179,6 +193,7 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 		u.Running += running
 		u.ByZone[at.Zone] = cloud.ZoneCount{Machines: count.Machines + target, Running: count.Running + running}
 	}
+	u.Unread, u.ZoneTargets = slicesx.Within(u.Zones, unread), r.targets
 	if google.SortMembers(u); !list {
 		u.Members = nil // some zones' would be missing
 	}
@@ -190,7 +205,7 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 	if !list {
 		return nil
 	}
-	return p.verdicts.Judge(ctx, u, backendsOf(u), nil)
+	return p.verdicts.Judge(ctx, u, slicesx.Filter(backendsOf(u), func(b google.Backend) bool { return !slices.Contains(unread, b.MIG.Zone) }), nil)
 }
 
 // inspect counts a MIG's machines one by one.
@@ -202,6 +217,13 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit, at cloud.Resource
 		template := ptr.Deref(m.Version).InstanceTemplate
 		p.migs.AddMember(u, m, rolling && template != "" && !google.SameLink(template, mig.InstanceTemplate))
 		recordOf(u).migOf[u.Members[len(u.Members)-1].ProviderID] = at
+	}
+	// The MIG was read before the listing, so its size may lack a replacement, or count a node that has since been removed.
+	pairs, staying := google.PairUp(u.Members[len(u.Members)-len(machines):])
+	if gone := int(mig.TargetSize) - staying; pairs > 0 || !rolling && gone > 0 && gone <= len(machines)-staying {
+		extra := gone + pairs
+		u.Target, u.Surplus, u.Surge, u.Spare = u.Target-extra, u.Surplus+pairs, u.Surge+pairs, u.Spare+pairs
+		recordOf(u).targets[at.Zone] -= extra
 	}
 	return err
 }

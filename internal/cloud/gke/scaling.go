@@ -38,7 +38,7 @@ func wantedScaling(u *layout.Unit, policy fleet.LocationPolicy) scaling {
 	if !u.Size.Elastic() {
 		return scaling{}
 	}
-	s := scaling{on: true, eachZone: u.Group.SizePerZone != nil, bounds: u.Size, policy: policy}
+	s := scaling{on: true, eachZone: u.Group.SizePerZone != nil && !u.Narrowed, bounds: u.Size, policy: policy}
 	if s.eachZone {
 		s.bounds = boundsPerZone(u)
 	}

@@ -27,8 +27,8 @@ func TestSizesAndZones(t *testing.T) {
 		{"fixed to none", "size: 4", 4, "size: 0", "setSize", plan.MachineCounts{Now: 4, Lost: 4}},
 		{"a zone more", perZone, 6, perZone + ", zones: [us-west1-a, us-west1-b, us-west1-c]", "update", plan.MachineCounts{Now: 6, After: 9}},
 		{"a zone less", perZone, 5, perZone + ", zones: [us-west1-a]", "update", plan.MachineCounts{Now: 5, After: 3, Lost: 2}},
-		{"a zone less, at a fixed total", "size: 4", 4, "size: 4, zones: [us-west1-a]", "setSize update", plan.MachineCounts{Now: 4, After: 4, Lost: 2}},
-		{"another zone", "size: 4", 4, "size: 4, zones: [us-west1-a, us-west1-c]", "update update", plan.MachineCounts{Now: 4, After: 4, Lost: 2}},
+		{"a zone less, at a fixed total", "size: 4", 4, "size: 4, zones: [us-west1-a]", "setNamedPorts setNamedPorts resize update setNamedPorts", plan.MachineCounts{Now: 4, After: 4, Replaced: 2}},
+		{"another zone", "size: 4", 4, "size: 4, zones: [us-west1-a, us-west1-c]", "setNamedPorts setNamedPorts update update setNamedPorts", plan.MachineCounts{Now: 4, After: 4, Replaced: 2}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorld(t)
@@ -48,7 +48,7 @@ func TestOldZoneStaysWhileTheNewOneIsOutOfStock(t *testing.T) {
 	before, moved := w.machines("web"), "name: web, size: 4, zones: [us-west1-a, us-west1-c]"
 	stockout := sim.Stockout{Zone: "us-west1-c"}
 	must(t, w.Stockout(t.Context(), stockout))
-	for _, reason := range []string{"update pool/web: stockout in us-west1-c", "its old zones stay until the others run their nodes: stockout in us-west1-c"} {
+	for _, reason := range []string{"update pool/web: stockout in us-west1-c", "its nodes stay until the zones that grow run theirs: stockout in us-west1-c"} {
 		_, err := w.tryApply(t.Context(), moved)
 		wantText(t, fmt.Sprint(err), reason)
 		wantEqual(t, "machines kept", w.survivors("web", before), 4)

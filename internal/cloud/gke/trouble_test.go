@@ -28,7 +28,7 @@ func TestFailedCreateIsFinishedByTheNextApply(t *testing.T) {
 	wantText(t, fmt.Sprint(err), "create pool/web: stockout in us-west1-b", "does not have enough resources")
 
 	_, err = w.tryApply(t.Context(), "name: web, size: 4")
-	wantText(t, fmt.Sprint(err), "2 of 4 machines run", "stockout in us-west1-b")
+	wantText(t, fmt.Sprint(err), "it runs 2 of 4 machines", "stockout in us-west1-b")
 	wantEqual(t, "calls", w.calls(), "")
 
 	must(t, w.ClearStockout(t.Context(), stockout))
@@ -190,12 +190,13 @@ func TestUpdateFromAStaleReadIsAConflict(t *testing.T) {
 	wantEqual(t, "kind", cloud.KindOf(err), cloud.Conflict)
 }
 
-func TestUnreachableZoneFailsThePlan(t *testing.T) {
+func TestUnreachableZoneMakesThePoolUnknown(t *testing.T) {
 	w := newWorld(t)
 	w.apply(elastic)
 	must(t, w.Inject(t.Context(), sandbox.Fault{Kind: sandbox.FaultUnreachable, Scope: "zones/us-west1-b"}))
-	_, err := w.tryPlan(elastic)
-	wantEqual(t, "kind", cloud.KindOf(err), cloud.Partial)
+	p, err := w.tryPlan(elastic)
+	must(t, err)
+	wantEqual(t, "unknown and planned units", [2]int{len(p.Groups[0].Unknown), len(p.Groups[0].Units)}, [2]int{1, 0})
 }
 
 func TestPlanWithoutChangesTakesThreeRequests(t *testing.T) {

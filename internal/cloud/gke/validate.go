@@ -41,7 +41,7 @@ func Validate(f *fleet.Fleet, r *fleet.Report) {
 	if k := f.Kubernetes; k != nil && k.Cluster != "" && k.Cluster != f.GKE.Cluster {
 		r.Errorf(f.Source.At("kubernetes", "cluster"), "the nodes join the cluster in gke.cluster; leave this out")
 	}
-	for _, u := range layout.Units(f, nil) {
+	for _, u := range layout.AtHome(f) {
 		checkSize(&u, r)
 	}
 	for _, g := range f.Groups {

@@ -16,6 +16,8 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	switch {
 	case job.Edit.Resource.Kind == google.KindNote:
 		return p.writeOriginals(ctx, job)
+	case job.Edit.Action == cloud.Resize && job.ZoneSizes != nil:
+		return p.resizeZones(ctx, job)
 	case job.Edit.JoinsBalancer:
 		return p.join(ctx, job)
 	case job.Edit.NeedsEmptyUnit:
@@ -39,6 +41,9 @@ func (p *Provider) request(job cloud.Job) (mutation, error) {
 	pools, name := p.api.Projects.Locations.Clusters.NodePools, p.poolName(job.Edit.Resource.Name)
 	switch job.Edit.Action {
 	case cloud.Create:
+		if job.ZoneSizes != nil {
+			job.Size -= job.Size % len(job.Want.Zones) // a later step adds the rest
+		}
 		pool, err := p.newPool(job.Want, job.Size, job.Predecessors)
 		return google.Sender(pools.Create(p.cluster, &container.CreateNodePoolRequest{NodePool: pool})), err
 	case cloud.Delete:

@@ -2,10 +2,11 @@ package google
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/googleapi"
@@ -65,9 +66,49 @@ func ListAll[T any](ctx context.Context, pace cloud.Pace, what, region string, f
 		return all, nil
 	}
 	slices.Sort(silent)
-	cause := fmt.Errorf("no answer from %s; try again later", strings.Join(slices.Compact(silent), ", "))
-	return all, &cloud.Error{Kind: cloud.Partial, Call: what, Cause: cause}
+	return all, &cloud.Error{Kind: cloud.Partial, Call: what, Cause: silentScopes(slices.Compact(silent))}
 }
+
+// silentScopes are those that a list lacks.
+type silentScopes []string
+
+func (s silentScopes) Error() string {
+	return "no answer from " + strings.Join(s, ", ") + "; try again later"
+}
+
+// UnreadZones takes the error of ListAll. If the list lacks only zones, it returns those and no error.
+func UnreadZones(err error) (zones []string, _ error) {
+	silent, _ := errors.AsType[silentScopes](err)
+	for _, scope := range silent {
+		zone, isZone := strings.CutPrefix(scopePattern.FindString(scope), "zones/")
+		if !isZone {
+			return nil, err
+		}
+		zones = append(zones, zone)
+	}
+	if len(zones) == 0 {
+		return nil, err
+	}
+	return zones, nil
+}
+
+// Outage holds the zones that did not answer the read which a run was planned from. Nothing
+// asks them afterwards, since each request would be retried for minutes. A nil Outage has none.
+type Outage struct{ zones atomic.Pointer[[]string] }
+
+// Set replaces the zones.
+func (o *Outage) Set(zones []string) { o.zones.Store(&zones) }
+
+// Zones returns them.
+func (o *Outage) Zones() []string {
+	if o == nil {
+		return nil
+	}
+	return ptr.Deref(o.zones.Load())
+}
+
+// Has reports whether the zone is among them.
+func (o *Outage) Has(zone string) bool { return slices.Contains(o.Zones(), zone) }
 
 var scopePattern = regexp.MustCompile(`(zones|regions)/[^/]+`)
 

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 	"google.golang.org/api/compute/v1"
@@ -13,17 +16,20 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/lock"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
-const (
-	leaseNote  LongNote = "lease-"
-	lockSuffix          = "-lock"
-)
+const leaseNote LongNote = "lease-"
+
+const lockSuffix = "-lock"
 
 // lockStore keeps a lease in the named ports of an empty instance group, whose fingerprint makes each write a compare-and-swap.
+// While that group's zone is down, the lease is kept in a spare of the same name, which every run heeds.
 type lockStore struct {
 	MIGs
-	zone, name string
+	zone, spareZone, name string
+	// isDown means that the last read found the first zone down.
+	isDown atomic.Bool
 }
 
 // LockGroup says where a fleet's lock is kept.
@@ -34,40 +40,67 @@ func LockGroup(f *fleet.Fleet) (project, zone, name string) {
 	} else {
 		project = f.GCE.Project
 	}
-	// Every region has a zone b. The groups' own zones would differ from one file to the next.
+	// Every region has zones b and c. The groups' own zones would differ from one file to the next.
 	return project, f.Region() + "-b", layout.Fit(name, 63-len(lockSuffix)) + lockSuffix
 }
 
 // OpenLock returns the store of a fleet's lock. It makes no request.
 func OpenLock(ctx context.Context, f *fleet.Fleet, options cloud.Options) (lock.Store, error) {
 	api, err := NewCompute(ctx, options)
-	s := lockStore{MIGs: MIGs{API: api, Pace: options.Pace, Region: f.Region()}}
+	s := &lockStore{spareZone: f.Region() + "-c", MIGs: MIGs{API: api, Pace: options.Pace, Region: f.Region()}}
 	s.Project, s.zone, s.name = LockGroup(f)
 	return s, err
 }
 
-func (s lockStore) String() string {
+func (s *lockStore) String() string {
 	return "instance-group/" + s.name + " in " + s.Project + "/" + s.zone
 }
 
-func (lockStore) Permissions() string {
+func (*lockStore) Permissions() string {
 	return "compute.instanceGroups.get, .create, .update and .delete, and compute.zoneOperations.get"
 }
 
-func (s lockStore) Read(ctx context.Context) (entry lock.Entry, err error) {
+func (s *lockStore) Read(ctx context.Context) (lock.Entry, error) {
+	entry, err := s.readIn(ctx, s.zone)
+	if cloud.KindOf(err) == cloud.Unavailable && s.isUnread(ctx, s.zone) {
+		s.isDown.Store(true)
+		return s.readIn(ctx, s.spareZone)
+	} else if err != nil {
+		return entry, err
+	}
+	s.isDown.Store(false)
+	spare, err := s.readIn(ctx, s.spareZone)
+	if cloud.KindOf(err) == cloud.Unavailable && s.isUnread(ctx, s.spareZone) {
+		return entry, nil
+	}
+	if spare.Lease.Expires.After(entry.Lease.Expires) {
+		return spare, err
+	}
+	return entry, err
+}
+
+// isUnread tells a zone that is down from one request that has failed.
+func (s *lockStore) isUnread(ctx context.Context, zone string) bool {
+	_, err := ListMIGs(ctx, s.API, s.Pace, s.Project, s.Region)
+	unread, _ := UnreadZones(err) // any other failure says nothing of the zone
+	return slices.Contains(unread, zone)
+}
+
+// readIn gives an entry a Version that starts with its zone.
+func (s *lockStore) readIn(ctx context.Context, zone string) (entry lock.Entry, err error) {
 	what := "read " + s.String()
-	group, err := cloud.Once(ctx, what, classified(what, Sender(s.API.InstanceGroups.Get(s.Project, s.zone, s.name))))
+	group, err := cloud.Once(ctx, what, classified(what, Sender(s.API.InstanceGroups.Get(s.Project, zone, s.name))))
 	if cloud.KindOf(err) == cloud.NotFound {
 		return entry, nil
 	} else if err != nil {
 		return entry, err
 	}
 	_ = json.Unmarshal([]byte(leaseNote.In(group.NamedPorts)), &entry.Lease) // any other text is nobody's lease
-	entry.Version = group.Fingerprint
+	entry.Version = zone + " " + group.Fingerprint
 	return entry, nil
 }
 
-func (s lockStore) Write(ctx context.Context, seen lock.Entry, lease lock.Lease) (lock.Entry, error) {
+func (s *lockStore) Write(ctx context.Context, seen lock.Entry, lease lock.Lease) (lock.Entry, error) {
 	text, err := json.Marshal(lease)
 	if err != nil {
 		return seen, err
@@ -75,8 +108,12 @@ func (s lockStore) Write(ctx context.Context, seen lock.Entry, lease lock.Lease)
 	if ports := leaseNote.With(nil, string(text)); seen.Version != "" {
 		err = s.setPorts(ctx, seen, ports)
 	} else {
+		zone := s.zone
+		if s.isDown.Load() {
+			zone = s.spareZone
+		}
 		group := &compute.InstanceGroup{Name: s.name, Description: "The lock of a drover fleet. It holds no machine.", NamedPorts: ports}
-		err = s.Mutate(ctx, "create "+s.String(), Sender(s.API.InstanceGroups.Insert(s.Project, s.zone, group).RequestId(uuid.NewString())))
+		err = s.Mutate(ctx, "create "+s.String(), Sender(s.API.InstanceGroups.Insert(s.Project, zone, group).RequestId(uuid.NewString())))
 	}
 	if err != nil {
 		return seen, err
@@ -89,10 +126,11 @@ func (s lockStore) Write(ctx context.Context, seen lock.Entry, lease lock.Lease)
 	return now, err
 }
 
-func (s lockStore) setPorts(ctx context.Context, seen lock.Entry, ports []*compute.NamedPort) error {
+func (s *lockStore) setPorts(ctx context.Context, seen lock.Entry, ports []*compute.NamedPort) error {
 	what := "write " + s.String()
-	body := &compute.InstanceGroupsSetNamedPortsRequest{NamedPorts: ports, Fingerprint: seen.Version, ForceSendFields: []string{"NamedPorts"}}
-	err := s.Mutate(ctx, what, Sender(s.API.InstanceGroups.SetNamedPorts(s.Project, s.zone, s.name, body).RequestId(uuid.NewString())))
+	zone, fingerprint, _ := strings.Cut(seen.Version, " ")
+	body := &compute.InstanceGroupsSetNamedPortsRequest{NamedPorts: ports, Fingerprint: fingerprint, ForceSendFields: []string{"NamedPorts"}}
+	err := s.Mutate(ctx, what, Sender(s.API.InstanceGroups.SetNamedPorts(s.Project, zone, s.name, body).RequestId(uuid.NewString())))
 	if Status(err) == http.StatusPreconditionFailed {
 		return Conflict(what, errors.Unwrap(err))
 	}
@@ -100,16 +138,25 @@ func (s lockStore) setPorts(ctx context.Context, seen lock.Entry, ports []*compu
 }
 
 // Free keeps the group, since a deletion takes no condition and could hit a later holder.
-func (s lockStore) Free(ctx context.Context, seen lock.Entry) error {
+func (s *lockStore) Free(ctx context.Context, seen lock.Entry) error {
 	return s.setPorts(ctx, seen, nil)
 }
 
-func (s lockStore) Remove(ctx context.Context, seen lock.Entry) error {
+func (s *lockStore) Remove(ctx context.Context, seen lock.Entry) error {
 	what := "delete " + s.String()
 	if now, err := s.Read(ctx); err != nil {
 		return err
 	} else if now.Version != seen.Version {
 		return Conflict(what, errors.New("it has changed since it was read"))
 	}
-	return s.Mutate(ctx, what, Sender(s.API.InstanceGroups.Delete(s.Project, s.zone, s.name).RequestId(uuid.NewString())))
+	held, _, _ := strings.Cut(seen.Version, " ")
+	for _, zone := range append(slicesx.Without([]string{s.zone, s.spareZone}, []string{held}), held) {
+		if other, err := s.readIn(ctx, zone); zone != held && (err != nil || other.Version == "") {
+			continue
+		}
+		if err := s.Mutate(ctx, what, Sender(s.API.InstanceGroups.Delete(s.Project, zone, s.name).RequestId(uuid.NewString()))); err != nil {
+			return err
+		}
+	}
+	return nil
 }

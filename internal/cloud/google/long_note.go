@@ -21,6 +21,10 @@ const (
 	MarkNote LongNote = "drover-mark-"
 	// OriginalsNote holds a unit's doc.Originals.
 	OriginalsNote LongNote = "drover-was-"
+	// HoldNote says what drover has switched off on a MIG while it replaces machines by name.
+	HoldNote    LongNote = "drover-hold-"
+	moveNote    LongNote = "drover-move-"
+	requestNote LongNote = "drover-ask-"
 )
 
 // noteChunk leaves room in a port's 63 characters for the prefix and a number of four digits.

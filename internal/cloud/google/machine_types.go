@@ -80,6 +80,12 @@ func (s MIGs) CheckOffers(ctx context.Context, intents []cloud.Intent, found *cl
 		for _, name := range intent.Want.Group.MachineTypes {
 			for _, zone := range slicesx.Filter(intent.Want.Group.Zones, func(zone string) bool { return !asked[place{name, zone}] }) {
 				asked[place{name, zone}] = true
+				if s.Outage.Has(zone) {
+					mu.Lock()
+					offers.Zones[name] = slices.Sorted(slices.Values(append(offers.Zones[name], zone))) // it cannot be asked
+					mu.Unlock()
+					continue
+				}
 				reads.Go(func() error {
 					machineType, err := Find(readCtx, s.Pace, "machine type "+name, Sender(s.API.MachineTypes.Get(s.Project, zone, name)))
 					mu.Lock()

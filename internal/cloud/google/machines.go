@@ -18,6 +18,7 @@ type MIGs struct {
 	API             *compute.Service
 	Pace            cloud.Pace
 	Project, Region string
+	Outage          *Outage
 }
 
 // Get reads one MIG, and returns nil if it does not exist.

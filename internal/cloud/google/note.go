@@ -29,7 +29,8 @@ const (
 
 // IsNote reports whether a named port is one of drover's notes.
 func IsNote(port *compute.NamedPort) bool {
-	return strings.HasPrefix(port.Name, RollNotePrefix) || isHandoverNote(port) || IsJoinNote(port) || MarkNote.holds(port) || OriginalsNote.holds(port)
+	return strings.HasPrefix(port.Name, RollNotePrefix) || isHandoverNote(port) || IsJoinNote(port) ||
+		slices.ContainsFunc([]LongNote{MarkNote, OriginalsNote, HoldNote, moveNote, requestNote}, func(n LongNote) bool { return n.holds(port) })
 }
 
 // IsJoinNote reports whether a named port starts with JoinNote.
@@ -39,21 +40,28 @@ func isHandoverNote(port *compute.NamedPort) bool {
 	return strings.HasPrefix(port.Name, handoverNotePrefix)
 }
 
-// HandoverNote returns a MIG's cloud.Unit.HandoverNote.
-func HandoverNote(mig *compute.InstanceGroupManager) string {
+// NoteOn returns one of a MIG's notes, or "".
+func NoteOn(mig *compute.InstanceGroupManager, kind cloud.NoteKind) string {
+	if kind != cloud.OfHandover {
+		return longNotes[kind].In(mig.NamedPorts)
+	}
 	if i := slices.IndexFunc(mig.NamedPorts, isHandoverNote); i >= 0 {
 		return strings.TrimPrefix(mig.NamedPorts[i].Name, handoverNotePrefix)
 	}
 	return ""
 }
 
-// SetHandoverNote writes the note beside the ports that were read, or with "" removes it.
-func (s MIGs) SetHandoverNote(ctx context.Context, at cloud.Resource, mig *compute.InstanceGroupManager, note string) error {
+var longNotes = map[cloud.NoteKind]LongNote{cloud.OfMove: moveNote, cloud.OfRequest: requestNote}
+
+// SetNote writes a note beside the ports that were read, or with "" removes it.
+func (s MIGs) SetNote(ctx context.Context, at cloud.Resource, mig *compute.InstanceGroupManager, kind cloud.NoteKind, text string) error {
 	ports := slices.DeleteFunc(slices.Clone(mig.NamedPorts), isHandoverNote)
-	if note != "" {
-		ports = append(ports, &compute.NamedPort{Name: handoverNotePrefix + note, Port: NotePort})
+	if kind != cloud.OfHandover {
+		ports = longNotes[kind].With(mig.NamedPorts, text)
+	} else if text != "" {
+		ports = append(ports, &compute.NamedPort{Name: handoverNotePrefix + text, Port: NotePort})
 	}
-	return s.SetNamedPorts(ctx, "note the handover on "+at.String(), at, mig.NamedPorts, ports)
+	return s.SetNamedPorts(ctx, fmt.Sprintf("note the %s on %s", kind, at), at, mig.NamedPorts, ports)
 }
 
 // SetNamedPorts replaces the named ports of a MIG's instance group, unless they are no longer those that were read.

@@ -77,8 +77,9 @@ func OperationError(what string, op *compute.Operation) error {
 	}
 	kind := Classify(int(op.HttpErrorStatusCode), strings.Join(codes, " "))
 	// The same request id would only return the same failed operation.
-	if kind == cloud.Unavailable || kind == cloud.Throttled || op.HttpErrorStatusCode == 412 && strings.Contains(strings.ToLower(messages[0]), "fingerprint") {
+	passing := kind == cloud.Unavailable || kind == cloud.Throttled
+	if passing || op.HttpErrorStatusCode == 412 && strings.Contains(strings.ToLower(messages[0]), "fingerprint") {
 		kind = cloud.Conflict
 	}
-	return &cloud.Error{Kind: kind, Call: what, Cause: errors.New(strings.Join(messages, "; ") + cloud.RequestNote("operation", op.Name))}
+	return &cloud.Error{Kind: kind, Passing: passing, Call: what, Cause: errors.New(strings.Join(messages, "; ") + cloud.RequestNote("operation", op.Name))}
 }

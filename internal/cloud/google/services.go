@@ -112,6 +112,7 @@ func (s *Services) recent(oldest time.Time) ([]*Service, bool) {
 func (s *Services) list(ctx context.Context) error {
 	began := time.Now()
 	services, err := ListAll(ctx, s.Pace, "list backend services", s.Region, s.page)
+	_, err = UnreadZones(err) // no backend service lies in a zone
 	slices.SortFunc(services, func(a, b *Service) int { return strings.Compare(a.SelfLink, b.SelfLink) })
 	s.mu.Lock()
 	defer s.mu.Unlock()

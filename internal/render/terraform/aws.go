@@ -18,7 +18,7 @@ func renderAWS(m *module, f *fleet.Fleet) {
 		if amazon.RawPatch(g, nil).Get("CreditSpecification") != nil || slices.ContainsFunc(units, func(u *layout.Unit) bool { return asg.BlueprintOf(u).Mixed == nil }) {
 			machineType = e.machineTypes(g)[0]
 		}
-		template := e.template(e.nameOf(g), amazon.TemplateSpec{Unit: units[0]}, machineType)
+		template := e.template(e.nameOf(g), amazon.TemplateSpec{Unit: units[0]}, machineType, nil)
 		for _, u := range units {
 			e.autoScalingGroup(u, template)
 		}

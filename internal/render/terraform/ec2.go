@@ -119,8 +119,8 @@ func (e *ec2Fleet) pinnedImage(at fleet.Source, name, alias string) expr {
 }
 
 // template writes the launch template that the units of a group share.
-// machineType is nil where something else names the types.
-func (e *ec2Fleet) template(name string, spec amazon.TemplateSpec, machineType expr) *block {
+// machineType is nil where something else names the types. securityGroups stand in for the file's.
+func (e *ec2Fleet) template(name string, spec amazon.TemplateSpec, machineType, securityGroups expr) *block {
 	g := spec.Unit.Group
 	raw := g.Source.At(string(e.fleet.Platform()), "raw")
 	blueprint, err := spec.Blueprint()
@@ -144,7 +144,7 @@ func (e *ec2Fleet) template(name string, spec amazon.TemplateSpec, machineType e
 		e.report.Warnf(amazon.RawSource(g, "CreditSpecification"), "raw.CreditSpecification is left out: the provider sends it only with a machine type in the template")
 	}
 	reshapeLaunchData(blueprint.Data, raw, e.report)
-	launchTemplateForm(rootDevice).fill(t, blueprint.Data)
+	launchTemplateForm(rootDevice, securityGroups).fill(t, blueprint.Data)
 	warnOfLeftovers(e.report, raw, "aws_launch_template", blueprint.Data)
 	t.set("user_data", e.userData(spec.Unit))
 	if blueprint.RootAssumed {

@@ -8,8 +8,11 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// launchTemplateForm spells EC2's template data. rootDevice names a disk that has no name there.
-func launchTemplateForm(rootDevice expr) form {
+// launchTemplateForm spells EC2's template data. rootDevice names a disk that has no name there,
+// and securityGroups, if not nil, are for an interface that has none.
+func launchTemplateForm(rootDevice, securityGroups expr) form {
+	nic := networkInterfaceForm
+	nic.otherwise = []field{{"security_groups", securityGroups}}
 	return form{
 		attributes: `KeyName KernelId RamDiskId EbsOptimized DisableApiStop DisableApiTermination InstanceInitiatedShutdownBehavior
 			SecurityGroupIds=vpc_security_group_ids`,
@@ -22,7 +25,7 @@ func launchTemplateForm(rootDevice expr) form {
 					attributes: "VolumeType VolumeSize Iops Throughput Encrypted KmsKeyId SnapshotId VolumeInitializationRate DeleteOnTermination",
 				}},
 			},
-			networkInterfaceForm,
+			nic,
 			{
 				block: "SecondaryInterfaces",
 				attributes: `NetworkCardIndex DeviceIndex InterfaceType SecondarySubnetId PrivateIpAddresses PrivateIpAddressCount

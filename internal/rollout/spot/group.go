@@ -26,7 +26,7 @@ type Group struct {
 	Refused bool
 }
 
-// Groups picks, from a read of a fleet's place, the groups with fallback whose twins exist.
+// Groups picks, from a read of a fleet's place, the groups with fallback whose twins exist. It leaves out the units of evacuated zones.
 func Groups(f *fleet.Fleet, units []*cloud.Unit) []Group {
 	owner, owned := cloud.NewOwner(f), map[string][]*cloud.Unit{}
 	for _, u := range units {
@@ -36,7 +36,9 @@ func Groups(f *fleet.Fleet, units []*cloud.Unit) []Group {
 	}
 	var groups []Group
 	for _, spec := range f.Groups {
-		if own := owned[spec.Name]; spec.HasFallback() && slices.ContainsFunc(own, IsTwin) {
+		evacuated := plan.Evacuated(spec, owned[spec.Name])
+		own := slices.DeleteFunc(owned[spec.Name], func(u *cloud.Unit) bool { return len(evacuated) > 0 && len(slicesx.Without(u.Zones, evacuated)) == 0 })
+		if spec.HasFallback() && slices.ContainsFunc(own, IsTwin) {
 			slices.SortFunc(own, func(a, b *cloud.Unit) int { return cmp.Compare(a.Name, b.Name) })
 			groups = append(groups, Group{Spec: spec, Units: own})
 		}

@@ -67,7 +67,7 @@ func (r *region) stateIn(balancer string, g *group, i *instance) string {
 		return targetDraining
 	case r.now.Before(r.world.PassesAt(i.ReadyAt, changed)):
 		return targetInitial
-	case i.NeverServes:
+	case i.NeverServes, r.world.IsDown(i.Zone):
 		return targetUnhealthy
 	}
 	return targetHealthy

@@ -32,6 +32,7 @@ type Service struct {
 	// advanced is the time of the last Advance, and the others its stock.
 	advanced  time.Time
 	stockouts []sim.Stockout
+	outages   []string
 	quotas    map[string]int
 }
 
@@ -99,7 +100,7 @@ func (s *Service) Refuse(w http.ResponseWriter, r *http.Request, body []byte, wh
 // Advance implements sim.Service.
 func (s *Service) Advance() {
 	// Nobody announces a change of stock, so it counts from the previous call.
-	restocked := s.advanced.IsZero() || !slices.Equal(s.stockouts, s.world.Stockouts) || !maps.Equal(s.quotas, s.world.Quotas)
+	restocked := s.advanced.IsZero() || !slices.Equal(s.stockouts, s.world.Stockouts) || !slices.Equal(s.outages, s.world.Outages) || !maps.Equal(s.quotas, s.world.Quotas)
 	for name := range s.regions {
 		r := s.regions.open(name, s.world)
 		if restocked {
@@ -110,7 +111,7 @@ func (s *Service) Advance() {
 		r.advance()
 	}
 	if restocked {
-		s.stockouts, s.quotas = slices.Clone(s.world.Stockouts), maps.Clone(s.world.Quotas)
+		s.stockouts, s.outages, s.quotas = slices.Clone(s.world.Stockouts), slices.Clone(s.world.Outages), maps.Clone(s.world.Quotas)
 	}
 	s.advanced = s.world.Now()
 }

@@ -100,7 +100,7 @@ func (k *Kubelet) tend(ctx context.Context, s *seat, host *sim.Host, node *corev
 	if err := k.renewLease(ctx, s, node); err != nil {
 		return err
 	}
-	ready := node.Annotations[brokenNote] == ""
+	ready := node.Annotations[brokenNote] == "" && !host.Dark
 	if status, _ := readyStatus(ready); conditionOf(node) != status {
 		// The controller manager has missed the heartbeat, and called it unknown.
 		node = node.DeepCopy()
@@ -111,6 +111,9 @@ func (k *Kubelet) tend(ctx context.Context, s *seat, host *sim.Host, node *corev
 	if changed := managedChanges(host, node); changed != nil {
 		_, err := k.api.Nodes().Update(ctx, changed, metav1.UpdateOptions{})
 		return err
+	}
+	if host.Dark {
+		return nil // nothing confirms that a pod has ended
 	}
 	if !ready {
 		return k.deletePods(ctx, terminating(pods))

@@ -17,6 +17,8 @@ type Host struct {
 	Since time.Time
 	// Answers means that it has booted, and Receives that a load balancer sends it new requests.
 	Answers, Receives bool
+	// Dark means that its zone is down.
+	Dark bool
 	// Startup holds its user data and metadata values.
 	Startup []string
 	// Labels and Taints, each as a kubelet's flags spell it, come from its group.

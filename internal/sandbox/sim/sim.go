@@ -5,6 +5,7 @@ package sim
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -21,6 +22,8 @@ type World struct {
 	PageSize int
 	// Stockouts are the zones that start no new machines.
 	Stockouts []Stockout
+	// Outages are the zones that are down: they answer no request, start no machine, and their machines serve nothing.
+	Outages []string
 	// Quotas caps the machines of a region. A region that is absent has no cap.
 	Quotas map[string]int
 	// Vacated, if set, reports whether the Node of a Draining host has lost its
@@ -47,8 +50,11 @@ func (w *World) InStock(zone, machineType string, spot bool) bool {
 			return false
 		}
 	}
-	return true
+	return !w.IsDown(zone)
 }
+
+// IsDown reports whether the zone is in an outage.
+func (w *World) IsDown(zone string) bool { return slices.Contains(w.Outages, zone) }
 
 // Page returns the page size to use where the real service would use size.
 func (w *World) Page(size int) int {

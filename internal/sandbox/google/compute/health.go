@@ -20,7 +20,7 @@ type healthReply struct {
 // passes is the verdict of a load balancer that has had the machine's group since joined.
 func (s *Service) passes(m *machine, joined time.Time) bool {
 	stays := m.Status == statusRunning && !m.isLeaving() && m.Action != actionRecreating
-	return stays && !m.NeverServes && !s.now.Before(s.world.PassesAt(m.Since, joined))
+	return stays && !m.NeverServes && !s.world.IsDown(m.zone()) && !s.now.Before(s.world.PassesAt(m.Since, joined))
 }
 
 func (s *Service) health(m *machine, joined time.Time) healthStatus {

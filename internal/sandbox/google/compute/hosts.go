@@ -23,7 +23,8 @@ func (s *Service) Hosts() []sim.Host {
 			Managed: m.group != nil && m.group.Backing, Draining: !m.DrainEnds.IsZero(), Since: m.Since,
 		}
 		host.Image, host.Startup = s.startupOf(m)
-		host.Answers, host.Receives = !m.NeverServes && !s.now.Before(s.world.BootedAt(m.Since)), s.receives(m)
+		host.Dark = s.world.IsDown(host.Zone)
+		host.Answers, host.Receives = !m.NeverServes && !host.Dark && !s.now.Before(s.world.BootedAt(m.Since)), s.receives(m)
 		for _, a := range s.properties(m.Template).GuestAccelerators {
 			host.GPUs += a.Count
 		}

@@ -92,6 +92,11 @@ func (s *Service) answer(r *http.Request, body []byte) (wire.Reply, error) {
 	if err := req.ref.checkScope(); err != nil {
 		return nil, err
 	}
+	for _, zone := range s.world.Outages {
+		if req.trouble.Unreachable = append(req.trouble.Unreachable, "zones/"+zone); req.ref.scope == "zones/"+zone {
+			return nil, refusal(http.StatusServiceUnavailable, "backendError", "The zone '%s' is currently unavailable.", zone)
+		}
+	}
 	if m.write != nil {
 		return s.runWrite(m.write, req)
 	}

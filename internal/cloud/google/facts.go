@@ -2,6 +2,8 @@ package google
 
 import (
 	"context"
+	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -9,33 +11,38 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // namesPerFilter keeps a request's URL short.
 const namesPerFilter = 50
 
-// Started returns when the machines last started, by name. A MIG's own listing does not say.
-func (s MIGs) Started(ctx context.Context, machines []cloud.Machine) (map[string]time.Time, error) {
-	started, byZone := map[string]time.Time{}, map[string][]string{}
-	var zones []string
+// Facts returns those of the machines that exist in a zone that answers, by name, with no Image.
+func (s MIGs) Facts(ctx context.Context, machines []cloud.Machine) (map[string]cloud.Facts, error) {
+	facts, byZone := map[string]cloud.Facts{}, map[string][]string{}
 	for _, m := range machines {
-		zones, byZone[m.Zone] = append(zones, m.Zone), append(byZone[m.Zone], m.Name)
+		if m.Exists() && m.Zone != "" && !s.Outage.Has(m.Zone) {
+			byZone[m.Zone] = append(byZone[m.Zone], m.Name)
+		}
 	}
 	note := func(page *compute.InstanceList) error {
 		for _, i := range page.Items {
+			scheduling := ptr.Deref(i.Scheduling)
+			fact := cloud.Facts{Type: path.Base(i.MachineType), Spot: scheduling.Preemptible || scheduling.ProvisioningModel == "SPOT"}
 			for _, stamp := range []string{i.CreationTimestamp, i.LastStartTimestamp} {
-				if at, err := time.Parse(time.RFC3339, stamp); err == nil && at.After(started[i.Name]) {
-					started[i.Name] = at
+				if at, err := time.Parse(time.RFC3339, stamp); err == nil && at.After(fact.Started) {
+					fact.Started = at
 				}
 			}
+			facts[i.Name] = fact
 		}
 		return nil
 	}
-	for _, zone := range slices.Compact(slices.Sorted(slices.Values(zones))) {
+	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
 		for names := range slices.Chunk(byZone[zone], namesPerFilter) {
 			// Compute's names hold nothing that a pattern would misread.
 			call := s.API.Instances.List(s.Project, zone).Filter(`name eq "(`+strings.Join(names, "|")+`)"`).
-				Fields("items(name,creationTimestamp,lastStartTimestamp)", "nextPageToken")
+				Fields("items(name,creationTimestamp,lastStartTimestamp,machineType,scheduling)", "nextPageToken")
 			what := "list machines in " + zone
 			_, err := cloud.Ask(ctx, s.Pace, what, func(ctx context.Context) (struct{}, error) {
 				return struct{}{}, Wrap(what, call.Pages(ctx, note))
@@ -45,5 +52,5 @@ func (s MIGs) Started(ctx context.Context, machines []cloud.Machine) (map[string
 			}
 		}
 	}
-	return started, nil
+	return facts, nil
 }

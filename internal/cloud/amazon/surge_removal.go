@@ -1,0 +1,117 @@
+package amazon
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// RemoveMembers terminates those of the machines that hold a place in the group, with a decrement.
+func (a *API) RemoveMembers(ctx context.Context, s Surge, order cloud.Order) error {
+	if err := a.PrepareRemoval(ctx, s, order); err != nil || len(s.live.Among(order.Machines)) == 0 {
+		return err
+	}
+	removal, err := a.PlanRemoval(ctx, s.live.Name(), order.Machines)
+	if err != nil {
+		return err
+	}
+	if err = a.Remove(ctx, removal, order); err != nil {
+		a.forgetUnsent(ctx, s, order, removal, err)
+	}
+	return err
+}
+
+// PrepareRemoval readies a unit in a roll for the termination of the machines, and
+// gives up those that were never started. Either half of a pair takes an extra machine
+// with it, and any other machine a part of the target.
+func (a *API) PrepareRemoval(ctx context.Context, s Surge, order cloud.Order) error {
+	have, machines := order.Have, order.Machines
+	if s.Note == nil {
+		return nil
+	}
+	going := map[string]bool{}
+	for _, i := range s.live.Among(machines) {
+		going[aws.ToString(i.InstanceId)] = true
+	}
+	if unstarted := slicesx.Filter(machines, Unstarted); len(unstarted) > 0 {
+		if err := a.callOff(ctx, s, have, unstarted); err != nil || len(going) == 0 {
+			return err
+		}
+		return &cloud.Error{Kind: cloud.Conflict, Call: "remove machines of " + have.String(), Cause: errors.New("its size has just been lowered")}
+	}
+	if len(going) == 0 {
+		return nil
+	}
+	_, err := a.putNote(ctx, s, s.endingNote(order, going))
+	return err
+}
+
+// endingNote says that the machines with these ids are about to be terminated.
+func (s Surge) endingNote(order cloud.Order, going map[string]bool) *SurgeNote {
+	note := s.noteOf(order.Have)
+	for old, replacement := range replacementsIn(order.Have) {
+		if going[old] {
+			note.Ending = append(note.Ending, ShortID(old))
+		} else if going[replacement.Name] {
+			note.Ending = append(note.Ending, ShortID(replacement.Name))
+		}
+	}
+	note.Size, note.By = note.Size-len(going)+len(note.Ending), order.Token
+	return note
+}
+
+// forgetUnsent follows a removal that has stopped part of the way. A machine that the
+// note has as ending, and that then goes for another reason, would pass for one that has lowered the size.
+func (a *API) forgetUnsent(ctx context.Context, s Surge, order cloud.Order, removal Removal, cause error) {
+	sent := 0
+	if partial, some := errors.AsType[*cloud.PartialRemoval](cause); some {
+		sent = len(partial.Names) + 1
+	}
+	if s.Note == nil || sent >= len(removal.Machines) {
+		return
+	}
+	going := map[string]bool{}
+	for _, i := range s.live.Among(order.Machines) {
+		going[aws.ToString(i.InstanceId)] = true
+	}
+	for _, i := range removal.Machines[sent:] {
+		delete(going, aws.ToString(i.InstanceId))
+	}
+	// The cause stands either way, and the next try writes the note anew.
+	_ = a.PutSurgeNote(cloud.FreshUntil(ctx, time.Now().Add(lastReadLife)), s.live, s.endingNote(order, going))
+}
+
+// callOff lowers the size by places that AWS has not filled, and then takes them out of the note.
+func (a *API) callOff(ctx context.Context, s Surge, have *cloud.Unit, unstarted []cloud.Machine) error {
+	note := s.noteOf(have)
+	if err := a.setSizes(ctx, s, note, s.target+s.Extra-len(unstarted), &autoscaling.UpdateAutoScalingGroupInput{}); err != nil {
+		return err
+	}
+	note.Old = slices.DeleteFunc(note.Old, func(old string) bool {
+		return slices.ContainsFunc(unstarted, func(m cloud.Machine) bool { return ShortID(m.Replaces) == old })
+	})
+	return a.PutSurgeNote(cloud.FreshUntil(ctx, time.Now().Add(lastReadLife)), s.live, note)
+}
+
+// EndSurge puts back the max that a roll has raised, and then removes the note.
+func (a *API) EndSurge(ctx context.Context, s Surge) error {
+	if s.max != Int(s.live.MaxSize) {
+		fresh, err := a.confirm(ctx, s, s.Note)
+		if err != nil {
+			return err
+		}
+		err = Do(fresh, "put back the max of asg/"+s.live.Name(), a.AutoScaling.UpdateAutoScalingGroup,
+			&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: s.live.AutoScalingGroupName, MaxSize: Int32(s.max)})
+		if err != nil {
+			return Conflicting(err)
+		}
+	}
+	return a.DeleteSurgeNote(ctx, s.live)
+}

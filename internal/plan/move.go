@@ -1,0 +1,317 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/nodes"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// move shifts a group's machines between its zones: out of one that is evacuated or has left the
+// file, and into one that returns or joins. The zones that grow do so first, so it is no loss.
+type move struct {
+	g      *MatchedGroup
+	places places
+	// sizesZones means that drover sets each zone's size. Otherwise the cloud places the machines of one unit.
+	sizesZones bool
+	// active means that there is something to do. Otherwise a zone only stays evacuated.
+	active bool
+	// lost counts the machines that no zone has room for.
+	lost             int
+	opening, closing string
+	// guesses say what the sizes of unread zones go by.
+	guesses []string
+}
+
+// planMove gives the group's matches their shares, or returns nil if nothing moves and no zone is evacuated.
+func (p *Planner) planMove(g *MatchedGroup) *move {
+	if g.Spec == nil || p.Destroy || g.Spec.Role == fleet.ControlPlane {
+		return nil
+	}
+	m := &move{g: g}
+	pool := m.pool(p.Differ.Capabilities())
+	m.sizesZones = len(g.formerLayout()) == 0 && (g.Spec.Layout == fleet.PerZone || pool != nil)
+	m.survey(pool, p.Nodes)
+	noted := g.note.Serial > 0 || len(g.Evacuated) > 0
+	if !noted && (!m.sizesZones || g.Spec.Size == nil || len(g.Unread) > 0 || !m.zonesChange(pool)) {
+		return nil
+	}
+	if m.sizesZones {
+		m.divide(pool, p.total)
+	}
+	gives := m.places.sum(func(p *place) int { return max(p.From-p.To, 0) })
+	if !noted && gives <= m.lost {
+		return nil
+	}
+	m.active = g.Moves() ||
+		slices.ContainsFunc(m.places, func(p *place) bool { return p.From != p.To && !p.unread })
+	m.writeNotes(pool)
+	m.assign(pool, p.total)
+	return m
+}
+
+// pool returns the group's one unit, if that keeps a size for each zone.
+func (m *move) pool(platform cloud.Capabilities) *Match {
+	i := slices.IndexFunc(m.g.Matches, func(u Match) bool {
+		return u.Slot == layout.RegionalSlot && u.Want != nil && u.Have != nil && !u.Have.Deleting
+	})
+	if i < 0 || !platform.PerZoneSize {
+		return nil
+	}
+	return &m.g.Matches[i]
+}
+
+// survey finds the group's zones, with their sizes and bounds.
+func (m *move) survey(pool *Match, seen []nodes.Node) {
+	g, byZone := m.g, map[string]*place{}
+	at := func(zone string) *place {
+		if byZone[zone] == nil {
+			byZone[zone] = &place{zone: zone, zoneNote: zoneNote{State: staying}, unread: slices.Contains(g.Unread, zone)}
+		}
+		return byZone[zone]
+	}
+	for _, zone := range slices.Concat(g.Spec.Zones, g.Evacuated) {
+		at(zone)
+	}
+	if pool != nil {
+		for zone, target := range pool.Have.ZoneTargets {
+			at(zone).From = target
+		}
+		for _, zone := range pool.Want.Zones {
+			if at(zone).bounds.Max = pool.Want.Size.Max; g.Spec.SizePerZone != nil && !pool.Want.Narrowed {
+				at(zone).bounds = *g.Spec.SizePerZone
+			}
+		}
+	}
+	for _, u := range g.Matches {
+		if pool != nil || !m.sizesZones || u.IsTwin() || u.Unknown {
+			continue
+		}
+		if u.Want != nil {
+			at(u.Slot).bounds = u.Want.Size
+		}
+		if u.Have != nil && !u.Have.Deleting {
+			at(u.Slot).From = max(at(u.Slot).From, u.Have.Target) // those of one slot are copies in a handover
+		}
+	}
+	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
+		m.places = append(m.places, byZone[zone])
+	}
+	for _, p := range m.places {
+		was, noted := g.note.Zones[p.zone]
+		switch {
+		case slices.Contains(g.Evacuated, p.zone):
+			p.State = evacuated
+		case was.State == evacuated, was.State == returning:
+			p.State = returning
+		}
+		switch {
+		case !p.unread || !m.sizesZones:
+		case p.State != evacuated:
+			p.From, p.bounds = was.To, fleet.Size{Min: was.To, Max: was.To} // it takes no part
+		case was.State == evacuated:
+			p.From = was.From
+		default:
+			m.guess(p, seen)
+		}
+		// A zone that answers again tells what was only guessed.
+		wasGuessed := !g.note.Open && was.State == evacuated && was.From > was.To && was.Home == was.From
+		if p.Home = p.From; noted && (!wasGuessed || p.unread || p.From == 0) {
+			p.Home = was.Home
+		}
+	}
+}
+
+// guess gives a zone that cannot be read the size that the best evidence speaks for.
+func (m *move) guess(p *place, seen []nodes.Node) {
+	spec := m.g.Spec
+	i, total := slices.Index(spec.Zones, p.zone), spec.Total()
+	home := fleet.Size{Min: layout.Share(total.Min, len(spec.Zones), i), Max: layout.Share(total.Max, len(spec.Zones), i)}
+	joined := slicesx.Count(seen, func(n nodes.Node) bool { return n.Zone == p.zone && m.g.hasNode(n) })
+	others := places(slicesx.Filter(m.places, func(other *place) bool { return !other.unread && other.bounds.Max > 0 && m.g.hasUnitIn(other.zone) }))
+	evidence := "the file"
+	switch {
+	case !total.Elastic() && m.g.note.Serial == 0:
+		p.From = home.Min
+	case !total.Elastic():
+		p.From = m.g.note.Zones[p.zone].To
+	case joined > 0:
+		p.From, evidence = joined, "its Nodes"
+	case len(others) > 0:
+		p.From, evidence = (others.sum(sizeBefore)+len(others)-1)/len(others), "the group's other zones"
+	}
+	if m.g.note.Serial == 0 {
+		p.From = home.Clamp(p.From)
+	}
+	m.guesses = append(m.guesses, fmt.Sprintf("%s does not answer, so its size is taken to be %d, going by %s", p.zone, p.From, evidence))
+}
+
+func (g *MatchedGroup) hasUnitIn(zone string) bool {
+	return slices.ContainsFunc(g.Matches, func(m Match) bool { return slices.Contains(ptr.Deref(m.Have).Zones, zone) })
+}
+
+// hasNode goes by the node's labels, or else by its name, which starts with its MIG's.
+func (g *MatchedGroup) hasNode(n nodes.Node) bool {
+	if n.Group != "" {
+		return n.Group == g.Name
+	}
+	units := slices.Concat(slicesx.Map(slices.Concat(g.Matches, g.aside), Match.Name), slicesx.Map(g.Spec.Adopt, path.Base))
+	return slices.ContainsFunc(units, func(unit string) bool { return n.Pool == unit || n.Pool == "" && strings.HasPrefix(n.Name, unit+"-") })
+}
+
+// zonesChange reports whether a zone with machines has left the file, or one joins.
+func (m *move) zonesChange(pool *Match) bool {
+	if slices.ContainsFunc(m.places, func(p *place) bool { return p.From > 0 && !slices.Contains(m.g.Spec.Zones, p.zone) }) {
+		return true
+	}
+	var joining []string
+	for _, u := range m.g.Matches {
+		if pool == nil && u.Have == nil && !u.IsTwin() {
+			joining = append(joining, u.Slot)
+		}
+	}
+	if pool != nil {
+		joining = slicesx.Without(pool.Want.Zones, pool.Have.Zones)
+	}
+	// A zone that joins gets an even share, as if it returned.
+	for _, p := range m.places {
+		if p.Home = 1; slices.Contains(joining, p.zone) {
+			p.State = returning
+		}
+	}
+	return len(joining) > 0
+}
+
+// divide decides each zone's size. byHand is nil unless scale gives the total.
+func (m *move) divide(pool *Match, byHand *int) {
+	had := m.places.resume(m.g.note)
+	total := ptr.Deref(cmp.Or(byHand, &had))
+	if pool != nil {
+		total = pool.Want.Size.Clamp(total)
+	}
+	for _, p := range m.places {
+		if p.State == returning && m.g.note.Zones[p.zone].State != returning {
+			m.places.giveBack(p, total)
+		}
+	}
+	m.places.fit(total, byHand != nil || total < had)
+	m.lost = max(had-m.places.sum(sizeAfter), 0)
+}
+
+func (m *move) writeNotes(pool *Match) {
+	was, region := m.g.note, m.g.Spec.Fleet.Region()
+	if !m.active {
+		m.opening, m.closing = was.text(region), was.text(region)
+		return
+	}
+	note := moveNote{Serial: was.Serial, Open: true, Total: m.places.sum(sizeAfter), Zones: map[string]zoneNote{}}
+	for _, p := range m.places {
+		z := p.zoneNote
+		if m.isNewIn(pool, p) {
+			z.From = pool.Have.SizeOfNewZone() // what it starts with beyond its share is no part of the group
+		}
+		note.Zones[p.zone] = z
+	}
+	if note.text(region) != was.text(region) || note.Serial == 0 {
+		note.Serial++
+	}
+	m.opening, m.closing = note.text(region), note.closed(m.g.Unread).text(region)
+}
+
+// isNewIn reports whether the pool, which may be nil, has yet to get the zone.
+func (*move) isNewIn(pool *Match, p *place) bool {
+	return pool != nil && slices.Contains(pool.Want.Zones, p.zone) && !slices.Contains(pool.Have.Zones, p.zone)
+}
+
+// assign tells each wanted unit what the move asks of it.
+func (m *move) assign(pool *Match, byHand *int) {
+	shares := map[string]fleet.Size{}
+	for _, p := range m.places {
+		if shares[p.zone] = p.share(); m.isNewIn(pool, p) {
+			shares[p.zone] = fleet.Size{Min: p.To, Max: p.To}
+		}
+	}
+	for i := range m.g.Matches {
+		switch u := &m.g.Matches[i]; {
+		case u.Want == nil:
+		case u.Want.Evacuated:
+			u.Share = &fleet.Size{}
+		case !m.active:
+		case !u.Want.Zonal():
+			if u.Want.Rezones = true; u == pool && m.sizesZones {
+				u.ZoneShares = shares
+			}
+			if byHand != nil && !u.IsTwin() {
+				u.Share = &fleet.Size{Min: *byHand, Max: *byHand}
+			}
+			u.returning = slicesx.Map(slicesx.Filter(m.places, func(p *place) bool { return p.State == returning }), func(p *place) string { return p.zone })
+		case m.sizesZones && !u.IsTwin():
+			u.Share = new(shares[u.Slot])
+		}
+	}
+}
+
+// complete adds the move to the group's plan, once its units have theirs.
+func (m *move) complete(g *Group) {
+	// Only the handover would move the machines, so no note may say that they have moved.
+	if i := slices.IndexFunc(g.Units, func(u *Unit) bool { return u.defersHandover }); i >= 0 {
+		if u := g.Units[i]; m.g.Moves() && len(m.g.Evacuated) > 0 {
+			u.Postponed = fmt.Sprintf("it cannot leave %s while its rolls are halted; put the last good settings back, and apply without rollout.paused and --no-roll", strings.Join(m.g.Evacuated, ", "))
+			u.warn("%s", u.Postponed)
+		}
+		return
+	}
+	moved := m.places.sum(func(p *place) int { return max(p.From-p.To, 0) }) - m.lost
+	for _, twins := range []bool{false, true} {
+		for _, u := range slicesx.Filter(g.Units, func(u *Unit) bool { return u.IsTwin() == twins }) {
+			gives := slices.ContainsFunc(m.places, func(p *place) bool { return p.To < p.From && slices.Contains(u.Zones(), p.zone) })
+			if gives {
+				u.Moved = take(&moved, u.Lost)
+			}
+			if !twins || u.Picks.Misplaced {
+				u.Notes = append(u.Notes, Note{Kind: cloud.OfMove, Before: u.Have.Note(cloud.OfMove), Opening: m.opening, Closing: m.closing})
+			}
+		}
+	}
+	first := slices.IndexFunc(g.Units, func(u *Unit) bool { return u.Want != nil })
+	if m.active && first >= 0 {
+		g.Units[first].addStep(cloud.Edit{Action: cloud.Move, Resource: cloud.Resource{Kind: "group", Name: g.Name}, Changes: m.changes()}, Reason{CauseMove, m.why()})
+	}
+}
+
+func (m *move) changes() (changes cloud.Changes) {
+	for _, p := range m.places {
+		if m.sizesZones && !p.unread {
+			changes.Add(p.zone, strconv.Itoa(p.From), strconv.Itoa(p.To))
+		}
+	}
+	return changes
+}
+
+func (m *move) why() string {
+	var reasons []string
+	for _, p := range m.places {
+		switch {
+		case p.State == evacuated:
+			reasons = append(reasons, p.zone+" is evacuated")
+		case p.State == returning && m.g.note.Serial > 0:
+			reasons = append(reasons, p.zone+" gets its share back")
+		}
+	}
+	if len(reasons) == 0 && m.g.note.Open {
+		reasons = append(reasons, "an earlier move is not finished")
+	} else if len(reasons) == 0 {
+		reasons = append(reasons, "its zones have changed")
+	}
+	return strings.Join(slices.Concat(reasons, m.guesses, []string{"new machines serve before old ones go"}), "; ")
+}

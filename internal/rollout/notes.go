@@ -1,0 +1,132 @@
+package rollout
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// ErrRivalMove is how a run that moves the group's machines another way shows itself.
+var ErrRivalMove = errors.New("another run is moving the group's machines, or replacing them on request; plan again")
+
+// Open writes a unit's notes before any step of its group, so that the run after a kill knows what
+// was begun. Then it keeps the cloud from moving the machines that drover is about to.
+type Open struct{ Unit }
+
+// Reads implements Strategy.
+func (o Open) Reads(*Memory) Reads { return Reads{Units: []cloud.Resource{o.Resource}} }
+
+// Next implements Strategy.
+func (o Open) Next(v View, memory *Memory) Decision {
+	have, m := v.Staying(o.Resource), memory.Unit(o.Resource)
+	if have == nil {
+		return done // the unit's own task says what that means
+	}
+	for _, note := range o.Notes {
+		switch now := have.Note(note.Kind); {
+		case now == note.Opening:
+		case now != note.Before || m.noted[note.Kind] == note.Opening:
+			return fail(ErrRivalMove)
+		default:
+			return do(o.note(v, note.Kind, note.Opening))
+		}
+	}
+	dropped := slicesx.Without(have.Zones, ptr.Deref(o.Want).Zones)
+	if !o.Picks.Misplaced {
+		dropped = nil
+	}
+	if o.Picks.Requested && have.MovesItself || o.Picks.Misplaced && (!have.Held || have.MovesItself || len(slicesx.Without(dropped, have.HeldZones)) > 0) {
+		hold := o.action(v, Hold)
+		hold.Zones = dropped
+		return do(hold)
+	}
+	// Start times are in whole seconds, and a request must not cover a machine that is started for it.
+	if until := m.notedAt.Add(time.Second); o.Picks.Requested && v.Now.Before(until) {
+		return Decision{Wait: &Wait{For: "the request has just been noted", Until: until}}
+	}
+	return done
+}
+
+func (u Unit) note(v View, kind cloud.NoteKind, text string) Action {
+	a := u.action(v, WriteNote)
+	a.NoteKind, a.Note = kind, text
+	return a
+}
+
+// meetsRivalMove reports whether the unit has lost the note of this run's move. A pool that has swapped all its zones has lost it with them.
+func (u Unit) meetsRivalMove(have *cloud.Unit) bool {
+	return u.Have != nil && !u.Have.Deleting && have != nil && len(slicesx.Within(have.Zones, u.Have.Zones)) > 0 &&
+		slices.ContainsFunc(u.Notes, func(note plan.Note) bool {
+			return note.Kind == cloud.OfMove && note.Opening != note.Closing && have.MoveNote != note.Opening && have.MoveNote != note.Closing
+		})
+}
+
+// checkMoveNote lets a machine go for a move only while the unit has this run's note. Of two runs
+// in opposite directions, the later has written its own on every unit, and waits out the other's last request.
+func (u Unit) checkMoveNote(v View, m *UnitMemory) (ok bool, stop Decision) {
+	for _, note := range u.Notes {
+		switch quietAt := m.notedAt.Add(v.ReadLag); {
+		case note.Kind != cloud.OfMove || u.Have == nil || note.Opening == note.Closing:
+		case v.Units[u.Resource].Note(note.Kind) != note.Opening:
+			return false, fail(ErrRivalMove)
+		case note.Before != "" && v.Now.Before(quietAt):
+			return false, Decision{Wait: &Wait{For: "an earlier run may still have a request on its way", Until: quietAt}}
+		}
+	}
+	return true, Decision{}
+}
+
+// Close undoes Open once the unit's group has ended. After a failure the notes stay for the next run.
+type Close struct {
+	Unit
+	Failed bool
+	// Withdraws means that the unit's new machines have failed, so that a request is not tried again unasked.
+	Withdraws bool
+}
+
+// Reads implements Strategy.
+func (c Close) Reads(*Memory) Reads { return Reads{Units: []cloud.Resource{c.Resource}} }
+
+// Next implements Strategy.
+func (c Close) Next(v View, memory *Memory) Decision {
+	have, m := v.Staying(c.Resource), memory.Unit(c.Resource)
+	if have == nil {
+		return done
+	}
+	if c.receives() && restrained(have) && c.Handover == nil && have.Surplus == 0 {
+		return do(c.action(v, AllowScaleIn))
+	}
+	if len(m.Deferred) > 0 && c.receives() && !c.Failed {
+		moved := c.Unit
+		moved.Unit = new(*c.Unit.Unit)
+		moved.Share = nil
+		if d := (edit{moved, nil, v, m}).next(); !d.Done {
+			return d
+		}
+	}
+	notes := slicesx.Filter(c.Notes, func(note plan.Note) bool {
+		now := have.Note(note.Kind)
+		isOwn := now == note.Opening || now == "" && (c.Have == nil || c.Have.Deleting)
+		return isOwn && now != note.Closing && (!c.Failed || c.Withdraws && note.Kind == cloud.OfRequest && have.Surplus == 0)
+	})
+	switch {
+	case len(notes) == 0:
+		return done
+	case have.Held && (!c.Failed || !c.Picks.Misplaced):
+		return do(c.action(v, EndHold))
+	}
+	return do(c.note(v, notes[0].Kind, notes[0].Closing))
+}
+
+// receives reports whether the unit must serve its share of a move before machines of other zones go.
+func (u Unit) receives() bool { return u.Share != nil && u.Share.Min > 0 }
+
+// hasLostShare reports whether something has lowered such a unit's size again. Waiting would not bring it back.
+func (u Unit) hasLostShare(have *cloud.Unit, target int) bool {
+	return u.receives() && have.Target < min(target, u.Share.Min) && have.Target >= u.Want.Size.Min
+}

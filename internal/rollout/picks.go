@@ -1,0 +1,74 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// pickMemory holds what a roll has settled, on its first View, about machines that are not outdated.
+type pickMemory struct {
+	// found are the machines of that View, and misplaced those that are to make way for a zone that returns.
+	found, misplaced names
+	// bystanders did not serve, and are not picked. Nothing waits for them.
+	bystanders names
+}
+
+// withPicksOutdated returns the unit as a roll with plan.Picks is to treat it.
+func (p *pickMemory) withPicksOutdated(u Unit, have *cloud.Unit) *cloud.Unit {
+	if !u.Picks.Requested && !u.Picks.Misplaced {
+		return have
+	}
+	isPicked := func(m cloud.Machine) bool {
+		return m.Requested || p.misplaced.has(m) || u.Picks.Misplaced && m.Zone != "" && !slices.Contains(u.Want.Zones, m.Zone)
+	}
+	if p.found == nil {
+		p.found, p.misplaced = namesOf(have.Members), namesOf(misplacedIn(u, have))
+		// An earlier run may have started a machine to even out the zones.
+		inZone := countByZone(Existing(have))
+		for _, pair := range Pairs(have) {
+			returns := len(u.Picks.Returning) > 0 && !slices.Contains(u.Picks.Returning, pair.Old.Zone)
+			p.misplaced[pair.Old.Name] = !pair.New.Outdated && (returns || inZone[pair.Old.Zone] > inZone[pair.New.Zone])
+		}
+		// Beside an extra machine, one that does not serve may be its replacement.
+		p.bystanders = namesOf(slicesx.Filter(Existing(have), func(m cloud.Machine) bool {
+			return u.Picks.Only && have.Surplus == 0 && isUnhealthy(m) && !isPicked(m)
+		}))
+	}
+	doubled := doubledIn(have)
+	if slices.ContainsFunc(Existing(have), func(m cloud.Machine) bool { return p.hasMissedItsZone(u, m) }) {
+		maps.DeleteFunc(p.misplaced, func(name string, _ bool) bool { return !doubled[name] })
+	}
+	picked := *have
+	picked.Members = nil
+	for _, m := range have.Members {
+		if p.bystanders.has(m) && m.Exists() && isUnhealthy(m) && !doubled.has(m) {
+			picked.Target--
+			continue
+		}
+		m.Outdated = isPicked(m) || m.Outdated && (!u.Picks.Only || doubled.has(m))
+		picked.Members = append(picked.Members, m)
+	}
+	return &picked
+}
+
+// hasMissedItsZone finds a new machine that the cloud has started elsewhere. To replace more would move none.
+func (p *pickMemory) hasMissedItsZone(u Unit, m cloud.Machine) bool {
+	return u.Picks.Only && !u.Picks.Requested && len(u.Picks.Returning) > 0 && !p.found.has(m) && m.Zone != "" && !slices.Contains(u.Picks.Returning, m.Zone)
+}
+
+// misplacedIn returns the unit's machines that its plan has yet to move.
+func misplacedIn(u Unit, have *cloud.Unit) []cloud.Machine {
+	if !u.Picks.Misplaced {
+		return nil
+	}
+	return plan.Misplaced(have, u.Want.Zones, u.Picks.Returning)
+}
+
+// excused counts the bystanders that still do not serve.
+func (p *pickMemory) excused(have *cloud.Unit) int {
+	return slicesx.Count(Existing(have), func(m cloud.Machine) bool { return p.bystanders.has(m) && isUnhealthy(m) })
+}

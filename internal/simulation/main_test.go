@@ -1,0 +1,13 @@
+package simulation
+
+import (
+	"os"
+	"runtime/debug"
+	"testing"
+)
+
+// Histories keep little and allocate much, so the default setting spends a quarter of the time on garbage.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(1000)
+	os.Exit(m.Run())
+}

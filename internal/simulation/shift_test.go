@@ -1,0 +1,376 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/sandbox/sim"
+)
+
+// shift is a history of someone on call: one group of a known size, whose zones fail, are left and come back, and whose
+// machines are replaced by hand. None of that may cost capacity, so its judge is simpler than the referee, and stricter.
+type shift struct {
+	*world
+	file file
+	// owed is the group's size. floor is how many machines have served at once, up to that, since a zone last went down.
+	owed, floor int
+	down        string
+	runs        []*run
+	started     int
+	// mishaps is how often a request meets one, in percent.
+	mishaps float64
+	faults  []string
+	// overGuessed is how many machines the group may have gained, because the size of a zone had to be guessed.
+	overGuessed int
+	// joined and drained are by machine id, as of the last survey.
+	joined, drained map[string]bool
+}
+
+func (s *shift) fail(format string, args ...any) {
+	s.log("BROKEN "+format, args...)
+	s.faults = append(s.faults, fmt.Sprintf(format, args...))
+}
+
+func (s *shift) failed() bool { return len(s.faults) > 0 }
+
+func (s *shift) group() group { return s.file.groups[0] }
+
+func (s *shift) machines() (all []sim.Machine) {
+	for _, u := range s.units {
+		if strings.Contains(u.Name, s.group().name) {
+			all = append(all, u.Machines...)
+		}
+	}
+	return all
+}
+
+// serving leaves out a node that has been drained, since its pods run elsewhere.
+func (s *shift) serving() []sim.Machine {
+	return filter(s.machines(), func(m sim.Machine) bool {
+		i := slices.IndexFunc(s.hosts, func(h sim.Host) bool { return h.ID == m.ID })
+		if i < 0 || !m.Running || s.hosts[i].Dark || s.group().balanced && !s.hosts[i].Receives {
+			return false
+		}
+		n := s.cluster.byMachine[m.ID]
+		return !s.file.hasCluster || n.Ready && !n.empty
+	})
+}
+
+func (s *shift) byZone(machines []sim.Machine) map[string]int {
+	counts := map[string]int{}
+	for _, m := range machines {
+		counts[m.Zone]++
+	}
+	return counts
+}
+
+// judge follows every survey.
+func (s *shift) judge(actor) {
+	serving := s.serving()
+	s.logState(fmt.Sprintf("machines %v, serving %v", s.byZone(s.machines()), s.byZone(serving)))
+	if len(serving) < s.floor && !s.failed() {
+		s.fail("promise 3: %d machines serve, and %d did", len(serving), s.floor)
+	}
+	s.floor = max(s.floor, min(len(serving), s.owed))
+	if most := 2*s.owed + 3; len(s.machines()) > most && !s.failed() {
+		s.fail("promise 10: there are %d machines for a group of %d", len(s.machines()), s.owed)
+	}
+	for _, harm := range s.harms {
+		s.fail("promise 4: %s %s", harm.Machine, harm.Kind)
+	}
+	for _, d := range s.takeDepartures() {
+		if d.Cause != sim.Ordered && d.Machine.Zone != s.down && s.file.platform != fleet.EKS && (s.group().balanced || s.file.hasCluster) {
+			s.fail("promise 4: the cloud itself has %s %s", d.Cause, d.Machine.Name)
+		}
+		if s.file.hasCluster && s.joined[d.Machine.ID] && !s.drained[d.Machine.ID] && d.Cause == sim.Ordered {
+			s.fail("promise 4: %s goes without a drain", d.Machine.Name)
+		}
+	}
+	s.harms = nil
+	for id, n := range s.cluster.byMachine {
+		// A node that has only just joined has no pods.
+		s.joined[id], s.drained[id] = n.Ready && time.Since(n.joined) > 3*bootTime, n.drained
+	}
+}
+
+func beginShift(t testing.TB, seed uint64) *shift {
+	w := newWorld(t, seed, 0)
+	f := file{name: "shop", platform: pick(w, platforms...), hasCluster: w.chance(50)}
+	g := group{name: "web", layout: pick(w, fleet.PerZone, fleet.PerZone, fleet.Regional), zones: pick(w, "ab", "abc", "abc"), surge: pick(w, 1, 2)}
+	each := pick(w, 1, 2, 3)
+	if g.size = (fleet.Size{Min: each, Max: each}); w.chance(60) {
+		g.size = fleet.Size{Min: 1, Max: each + pick(w, 1, 2)}
+	}
+	if w.chance(60) {
+		g.total = fleet.Size{Min: g.size.Min * len(g.zones), Max: g.size.Max * len(g.zones)}
+	}
+	g.balanced = !f.platform.InCluster() && w.chance(40)
+	g.hooked = f.platform == fleet.AWS && w.chance(20)
+	g.autoscaler = !f.platform.InCluster() && g.size.Elastic() && !f.hasCluster && w.chance(50)
+	g.even, g.adopts = g.layout == fleet.Regional && w.chance(30), w.chance(15)
+	f.groups = []group{g}
+	s := &shift{world: w, file: w.addUnmarkedUnits(f), joined: map[string]bool{}, drained: map[string]bool{}}
+	s.log("the file has\n%s", s.file)
+	w.must(s.launch().finish())
+	w.survey()
+	around := &history{world: w, file: s.file}
+	units := filter(w.units, func(u sim.Unit) bool { return strings.Contains(u.Name, g.name) })
+	if g.balanced {
+		around.addBalancer(units)
+	}
+	if g.hooked {
+		around.addHooks(units)
+	}
+	for _, u := range units {
+		size := each * len(g.zones) / len(units)
+		if len(units) > 1 && g.size.Elastic() {
+			size = g.size.Clamp(size + pick(w, -1, 0, 0, 1))
+		}
+		if s.owed += size; size != u.Target {
+			w.must(w.control.Scale(context.Background(), u.Name, size))
+		}
+	}
+	w.rest(5 * bootTime)
+	w.look, w.before, w.after = s.judge, s.interfere, s.hear
+	w.survey()
+	return s
+}
+
+func (s *shift) launch() *run {
+	s.started++
+	r := s.newRun(s.started, s.file)
+	r.pace.Poll, r.pace.MaxPoll = quickPoll, 10*quickPoll
+	r.planned = func() {
+		if s.log("run %d (evacuating %v) plans: %s", r.id, r.file.evacuate, r.plan); r.plan.group("web").MachinesLost > 0 {
+			s.fail("run %d plans a loss", r.id)
+			r.kill()
+		}
+	}
+	r.closed = func() {
+		if s.log("run %d closes: %s", r.id, r.closing.line); r.closing.lost > 0 && len(s.runs) == 1 {
+			s.fail("promise 11: run %d reports a loss", r.id)
+		}
+	}
+	s.runs = append(s.runs, r)
+	return r
+}
+
+func (s *shift) interfere(r *request) {
+	switch {
+	case s.failed():
+		r.run.kill()
+	case r.kind == toCloud && s.chance(s.mishaps/3):
+		s.must(s.control.Inject(context.Background(), sandbox.Fault{Kind: pick(s.world, sandbox.FaultThrottled, sandbox.FaultUnavailable), Times: 1}))
+	case s.chance(s.mishaps / 10):
+		r.delay = time.Duration(20+s.rng.IntN(100)) * time.Second
+	}
+}
+
+func (s *shift) hear(r *request) {
+	if !r.call.Write {
+		return
+	}
+	s.logRequest(r)
+	switch s.surveyAfter(actor{sent: r}); {
+	case s.chance(s.mishaps):
+		s.log("run %d is killed", r.run.id)
+		r.run.kill()
+	case s.chance(s.mishaps):
+		s.must(s.control.Inject(context.Background(), sandbox.Fault{Kind: sandbox.FaultLostReply, WritesOnly: true, Times: 1}))
+	}
+}
+
+// try runs something in a world that misbehaves, and reports whether it was done.
+func (s *shift) try(shape func(*run)) bool {
+	s.runs, s.mishaps = nil, pick(s.world, 0.0, 5, 15)
+	r := s.launch()
+	shape(r)
+	r.start()
+	s.await()
+	s.mishaps = 0
+	return r.err == nil
+}
+
+func (s *shift) await() {
+	s.serve(func() bool { return slices.ContainsFunc(s.runs, func(r *run) bool { return !r.ended.Load() }) })
+	s.must(s.control.ClearFaults(context.Background()))
+	for _, r := range s.runs {
+		if r.kill(); r.err != nil {
+			s.log("run %d ended with: %.400v", r.id, r.err)
+		}
+	}
+	s.events = nil
+	s.rest(pick(s.world, time.Second, time.Minute))
+}
+
+// finish wants a calm apply to do whatever is left, and the next to have nothing to do.
+func (s *shift) finish(what string) {
+	if s.runs = nil; s.failed() {
+		return
+	}
+	if err := s.launch().finish(); err != nil && !s.failed() {
+		s.fail("promise 9: the apply after %s fails: %v", what, err)
+	}
+	s.rest(5 * bootTime)
+	again := s.launch()
+	again.planOnly = true
+	if err := again.finish(); !s.failed() && (err != nil || len(again.plan.Steps) > 0) {
+		s.fail("promise 8: the plan after %s is not empty: %v", what, err)
+	}
+	if serving := len(s.serving()); !s.failed() && serving < s.owed-s.unknowable() {
+		s.fail("promise 11: after %s, %d machines serve, of %d", what, serving, s.owed)
+	}
+}
+
+// unknowable is how far off the size of a zone that does not answer may be taken to be.
+func (s *shift) unknowable() int {
+	hasNodes := s.file.hasCluster && s.file.platform == fleet.GCE
+	if s.down != "" && s.file.onGoogle() && s.group().size.Elastic() && s.group().layout == fleet.PerZone && !hasNodes {
+		return 2
+	}
+	return 0
+}
+
+func (s *shift) setOutage(zone string, down bool) {
+	s.log("%s is down: %t", zone, down)
+	s.must(s.control.Outage(context.Background(), zone, down))
+	if s.down = ""; down {
+		s.down, s.floor = zone, 0
+	}
+	s.rest(pick(s.world, time.Second, 5*bootTime))
+}
+
+func (s *shift) wantGone(what string, machines []sim.Machine, gone bool) {
+	for _, m := range machines {
+		if stays := slices.ContainsFunc(s.machines(), func(now sim.Machine) bool { return now.ID == m.ID }); stays == gone && !s.failed() {
+			s.fail("after %s, %s of %s is still there: %t", what, m.Name, m.Zone, stays)
+		}
+	}
+}
+
+// evacuate leaves a zone, which may be down, and comes back.
+func (s *shift) evacuate() {
+	before, zone := s.machines(), s.file.zone(pick(s.world, []rune(s.group().zones)...))
+	if s.chance(50) {
+		s.setOutage(zone, true)
+	}
+	s.overGuessed = s.unknowable()
+	home := s.file
+	s.file.evacuate = []string{zone}
+	away := s.file
+	done := s.try(func(*run) {
+		if s.down == "" && s.chance(20) {
+			s.later(time.Duration(s.rng.IntN(240))*time.Second, func() {
+				s.file = home
+				s.launch().start()
+			})
+		}
+	})
+	s.file = away
+	raced := len(s.runs) > 1
+	if done || s.down != "" || s.chance(70) {
+		s.finish("the evacuation")
+		handsOver := s.group().layout == fleet.Regional && (s.file.platform == fleet.GCE || s.file.platform == fleet.EKS)
+		if !handsOver && !raced {
+			s.wantGone("the evacuation", filter(before, func(m sim.Machine) bool { return m.Zone != zone }), false)
+		}
+		if s.down != "" && s.chance(50) {
+			s.setOutage(zone, false)
+			s.finish("the end of the outage")
+		}
+		if left := s.byZone(s.machines())[zone]; left > 0 && (s.down == "" || !s.file.onGoogle()) && !s.failed() {
+			s.fail("%s still has %d machines", zone, left)
+		}
+	}
+	if s.down != "" {
+		s.setOutage(zone, false)
+	}
+	s.file = home
+	s.try(func(*run) {})
+	s.finish("the return")
+	if was, now := s.byZone(before), s.byZone(s.machines()); !s.failed() && len(s.machines()) == s.owed && !maps.Equal(was, now) {
+		s.fail("promise 6: the zones had %v, and have %v", was, now)
+	}
+}
+
+// replace has one machine replaced, or all.
+func (s *shift) replace() {
+	before := s.machines()
+	old := []sim.Machine{pick(s.world, before...)}
+	shape := func(r *run) { r.replaces = []string{old[0].Name} }
+	if s.chance(40) {
+		old, shape = before, func(r *run) { r.rolls = true }
+	}
+	s.log("%d machines are to be replaced, first %s", len(old), old[0].Name)
+	isNoted := func(u sim.Unit) bool { return slices.ContainsFunc(u.Notes, requestNote.MatchString) }
+	if !s.try(shape) && !s.failed() && (s.chance(50) || len(old) > 1 || !slices.ContainsFunc(s.units, isNoted)) {
+		r := s.launch()
+		if shape(r); r.finish() != nil && !s.failed() {
+			s.fail("promise 9: the same command does not finish it: %v", r.err)
+		}
+	}
+	s.finish("the replacement")
+	s.wantGone("the replacement", old, true)
+	if len(old) == 1 {
+		s.wantGone("the replacement", filter(before, func(m sim.Machine) bool { return m.ID != old[0].ID }), false)
+	}
+}
+
+var (
+	requestNote = regexp.MustCompile(`drover-ask-|drover/request`)
+	notesOfWork = regexp.MustCompile(`drover[-/](ask|request|move|hold|surge|handover|evacuated)`)
+)
+
+func playShift(t testing.TB, seed uint64) *shift {
+	s := beginShift(t, seed)
+	for range 1 + s.rng.IntN(2) {
+		if s.chance(65) {
+			s.evacuate()
+		} else {
+			s.replace()
+		}
+		if s.failed() {
+			break
+		}
+		if extra := len(s.machines()) - s.owed; extra < 0 || extra > s.overGuessed {
+			s.fail("the group has %d machines, and had %d", len(s.machines()), s.owed)
+		}
+
+		s.owed, s.overGuessed = len(s.machines()), 0
+		for _, u := range s.units {
+			if i := slices.IndexFunc(u.Notes, notesOfWork.MatchString); i >= 0 {
+				s.fail("promise 9: %s is left with the note %s", u.Name, u.Notes[i])
+			}
+		}
+	}
+	return s
+}
+
+func TestOnCallHistories(t *testing.T) {
+	const lanes = 4
+	count := max(*histories*2/5, 1)
+	for lane := range min(lanes, count) {
+		t.Run(fmt.Sprint("lane", lane), func(t *testing.T) {
+			t.Parallel()
+			for seed := *firstSeed + lane; seed < *firstSeed+count; seed += lanes {
+				var s *shift
+				synctest.Test(t, func(t *testing.T) { s = playShift(t, seed) })
+				if count == 1 && (s.failed() || *showTrace) {
+					t.Log(strings.Join(s.trace, "\n"))
+				}
+				if s.failed() {
+					t.Errorf("seed %d (%s, %s): %.300s\nreplay it with: go test ./internal/simulation -run OnCallHistories -histories 1 -seed %d", seed, s.file.platform, s.group().layout, s.faults[0], seed)
+				}
+			}
+		})
+	}
+}
