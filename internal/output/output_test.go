@@ -52,13 +52,14 @@ func TestUsersTextStaysText(t *testing.T) {
 	}
 }
 
-func TestZoneRowsDrawWhatIsKnownOfTheirMachines(t *testing.T) {
+func TestZoneRowsAddUpToTheUnit(t *testing.T) {
 	have := &cloud.Unit{Zones: []string{"a", "b"}, ByZone: map[string]cloud.ZoneCount{"a": {Machines: 2, Running: 2}, "b": {Machines: 2, Running: 1}}}
 	for want, figures := range map[string]plan.MachineCounts{
 		"a ██ 2 b █░ 1":         {Now: 4, After: 5},
 		"a ▒▒ 2 now b ▒▒ 2 now": {Now: 4, Replaced: 4},
 		"a ×× 2 now b ×× 2 now": {Now: 4, Lost: 4},
-		"a ██ 2 now b ██ 2 now": {Now: 4, After: 3, Lost: 1},
+		"a █× 2 now b ██ 2 now": {Now: 4, After: 3, Lost: 1},
+		"a ▒× 2 now b ▒× 2 now": {Now: 4, After: 2, Replaced: 2, Lost: 2},
 	} {
 		var out page
 		out.bars(plannedZoneBars(&plan.Unit{Match: plan.Match{Have: have}, MachineCounts: figures}))

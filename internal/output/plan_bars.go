@@ -29,11 +29,10 @@ func plannedBar(u *plan.Unit) bar {
 	return b
 }
 
-// plannedZoneBars gives each zone's machines the fate of the unit's. Where those have
-// several, and the plan does not say which zone meets which, a zone's machines are drawn as they are now.
+// plannedZoneBars shows what becomes of each zone's machines.
 func plannedZoneBars(u *plan.Unit) []bar {
 	if u.Have == nil || u.ZoneTargets == nil || len(u.Steps) == 0 {
-		return zoneBarsOfOneFate(u)
+		return dealtZoneBars(u)
 	}
 	zones := slices.Compact(slices.Sorted(slices.Values(slices.Concat(u.Have.Zones, u.Want.Zones))))
 	if len(zones) < 2 {
@@ -54,21 +53,32 @@ func plannedZoneBars(u *plan.Unit) []bar {
 	})
 }
 
-func zoneBarsOfOneFate(u *plan.Unit) []bar {
+// dealtZoneBars is for a unit whose zones the plan does not size. Machines go from the fullest zone first, and so it draws them.
+func dealtZoneBars(u *plan.Unit) []bar {
 	bars := zoneBars(u.Have)
-	if u.Kept() == u.Now {
+	if u.Kept() == u.Now || len(bars) == 0 {
 		return bars
 	}
+	shown, at := u.Shown(), map[string]*bar{}
 	for i, zone := range bars {
 		machines := zone.kept + zone.missing
-		bars[i] = bar{label: zone.label, figure: fmt.Sprintf("%d now", machines)}
-		switch shown := u.Shown(); {
-		case u.Now == shown.Replaced, u.Picks.Misplaced && !slices.Contains(u.Want.Zones, u.Have.Zones[i]):
-			bars[i].replaced = machines
-		case u.Now == shown.Lost:
-			bars[i].lost = machines
+		bars[i] = bar{label: zone.label, kept: machines, figure: fmt.Sprintf("%d now", machines)}
+		at[u.Have.Zones[i]] = &bars[i]
+	}
+	for _, m := range u.Have.Members {
+		isPicked := m.Requested || u.Picks.Misplaced && !slices.Contains(u.Want.Zones, m.Zone)
+		if b := at[m.Zone]; isPicked && b != nil && b.kept > 0 && shown.Replaced > 0 {
+			b.kept, b.replaced, shown.Replaced = b.kept-1, b.replaced+1, shown.Replaced-1
+		}
+	}
+	for n := range shown.Lost + shown.Replaced {
+		zone := slices.MaxFunc(u.Have.Zones, func(a, b string) int { return at[a].kept - at[b].kept })
+		switch b := at[zone]; {
+		case b.kept == 0:
+		case n < shown.Lost:
+			b.kept, b.lost = b.kept-1, b.lost+1
 		default:
-			bars[i].kept = machines
+			b.kept, b.replaced = b.kept-1, b.replaced+1
 		}
 	}
 	return bars

@@ -43,7 +43,7 @@ func (p *Planner) planMove(g *MatchedGroup) *move {
 	m.sizesZones = len(g.formerLayout()) == 0 && (g.Spec.Layout == fleet.PerZone || pool != nil)
 	m.survey(pool, p.Nodes)
 	noted := g.note.Serial > 0 || len(g.Evacuated) > 0
-	if !noted && (!m.sizesZones || g.Spec.Size == nil || len(g.Unread) > 0 || !m.zonesChange(pool)) {
+	if !noted && (!m.sizesZones || g.Spec.Size == nil || len(g.Unread) > 0 || !m.zonesChange(pool, p.LeavesMachines(g.Spec))) {
 		return nil
 	}
 	if m.sizesZones {
@@ -170,7 +170,8 @@ func (g *MatchedGroup) hasNode(n nodes.Node) bool {
 }
 
 // zonesChange reports whether a zone with machines has left the file, or one joins.
-func (m *move) zonesChange(pool *Match) bool {
+// halted means that no machine is to be replaced that need not be.
+func (m *move) zonesChange(pool *Match, halted bool) bool {
 	if slices.ContainsFunc(m.places, func(p *place) bool { return p.From > 0 && !slices.Contains(m.g.Spec.Zones, p.zone) }) {
 		return true
 	}
@@ -182,6 +183,9 @@ func (m *move) zonesChange(pool *Match) bool {
 	}
 	if pool != nil {
 		joining = slicesx.Without(pool.Want.Zones, pool.Have.Zones)
+	}
+	if halted && (pool == nil || pool.Have.Target+len(joining)*pool.Have.SizeOfNewZone() <= pool.Want.Size.Max) {
+		return pool == nil && len(joining) > 0
 	}
 	// A zone that joins gets an even share, as if it returned.
 	for _, p := range m.places {

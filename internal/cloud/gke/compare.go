@@ -152,8 +152,8 @@ func (c comparison) edits(pool cloud.Resource) []cloud.Edit {
 	changes := map[string][]cloud.Change{}
 	for _, d := range c.differences {
 		part, change := c.fieldOf(d).part, changeOf(d)
-		if change.From == "" && change.To == "true" && !usersText.MatchString(d.Path) {
-			change.From = "false" // GKE leaves out a switch that is off
+		if change.From == "" && change.To == "true" && strings.HasPrefix(d.Path, "management.") {
+			change.From = "false" // GKE leaves out a switch that is off, and unset would mean on for these
 		}
 		changes[part] = append(changes[part], change)
 	}
@@ -235,9 +235,6 @@ var fieldNames = strings.NewReplacer(
 	"upgradeSettings.max", "rollout.max",
 	"nodeDrainConfig.respectPdbDuringNodePoolDeletion", "respectPDBs",
 )
-
-// usersText matches the maps in which "true" is text and no switch.
-var usersText = regexp.MustCompile(`^config\.(labels|resourceLabels|metadata|linuxNodeConfig\.sysctls|resourceManagerTags)\.`)
 
 // headerValue matches the headers that containerd sends to a registry, which may hold a token.
 var headerValue = regexp.MustCompile(`^config\.containerdConfig\..*\.header\[\d+\]\.value`)

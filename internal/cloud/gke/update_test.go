@@ -37,7 +37,7 @@ func TestUpdatesInPlaceKeepEveryMachine(t *testing.T) {
 		{"", "rollout: {maxSurge: 0, maxUnavailable: 1}", "rollout.maxSurge: 1 → 0; rollout.maxUnavailable: → 1", "update"},
 		{"", "gke: {raw: {upgradeSettings: {strategy: BLUE_GREEN}}}", "upgradeSettings.strategy: SURGE → BLUE_GREEN", "update"},
 		{"", "gke: {autoUpgrade: false}", "autoUpgrade: true → false", "setManagement"},
-		{"gke: {autoRepair: false}", "", "autoRepair: → true", "setManagement"},
+		{"gke: {autoRepair: false}", "", "autoRepair: false → true", "setManagement"},
 		{"", "gke: {locationPolicy: ANY}", "locationPolicy: BALANCED → ANY", "setAutoscaling"},
 		{"", "gke: {raw: {config: {resourceManagerTags: {tags: {a/b: c}}}}}", "config.resourceManagerTags.tags.a/b: → c", "update"},
 		{"gke: {sandbox: gvisor}", "gke: {sandbox: gvisor}, labels: {a: b}, taints: ['a:NoExecute']", "taints: → a=:NoExecute; labels.a: → b", "update update"},
