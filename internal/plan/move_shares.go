@@ -71,7 +71,7 @@ func (all places) fit(total int, exact bool) {
 			return
 		}
 		// To keep a machine is better than to start one.
-		slices.MinFunc(roomy, func(a, b *place) int { return cmp.Or(trueFirst(a.To < a.From, b.To < b.From), a.To-b.To) }).To++
+		slices.MinFunc(roomy, func(a, b *place) int { return cmp.Or(slicesx.TrueFirst(a.To < a.From, b.To < b.From), a.To-b.To) }).To++
 	}
 	for ; gap < 0; gap++ {
 		unstarted := func(p *place) bool { return p.To > p.From && p.State != returning }
@@ -84,21 +84,11 @@ func (all places) fit(total int, exact bool) {
 		}
 		slices.MinFunc(spare, func(a, b *place) int {
 			if returns && !exact {
-				return cmp.Or(trueFirst(unstarted(a), unstarted(b)), (b.To-b.Home)-(a.To-a.Home))
+				return cmp.Or(slicesx.TrueFirst(unstarted(a), unstarted(b)), (b.To-b.Home)-(a.To-a.Home))
 			}
-			return cmp.Or(b.To-a.To, trueFirst(unstarted(a), unstarted(b)))
+			return cmp.Or(b.To-a.To, slicesx.TrueFirst(unstarted(a), unstarted(b)))
 		}).To--
 	}
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 // share returns the sizes that the zone may have once the move is done. An autoscaler may still grow one that gives nothing up.

@@ -330,6 +330,17 @@ var (
 	notesOfWork = regexp.MustCompile(`drover[-/](ask|request|move|hold|surge|handover|evacuated)`)
 )
 
+// TestOnCallHistoriesThatOnceFailed replays a pool near its max in an outage, and one whose note a kill had left on one MIG.
+func TestOnCallHistoriesThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{51878785800370, 51878785800394} {
+		synctest.Test(t, func(t *testing.T) {
+			if s := playShift(t, seed); s.failed() {
+				t.Errorf("seed %d: %s", seed, s.faults[0])
+			}
+		})
+	}
+}
+
 func playShift(t testing.TB, seed uint64) *shift {
 	s := beginShift(t, seed)
 	for range 1 + s.rng.IntN(2) {

@@ -46,3 +46,14 @@ func Within[T comparable](items, others []T) []T {
 func Without[T comparable](items, others []T) []T {
 	return Filter(items, func(item T) bool { return !slices.Contains(others, item) })
 }
+
+// TrueFirst compares for a sort in which true comes before false.
+func TrueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}

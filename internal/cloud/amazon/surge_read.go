@@ -133,28 +133,18 @@ func (s Surge) takeFromFullestZones(old, rest []*cloud.Machine) {
 
 // oldestFirst puts the machines that the note names before all others.
 func (s Surge) oldestFirst(a, b *cloud.Machine) int {
-	return cmp.Or(trueFirst(s.names(*a), s.names(*b)), trueFirst(a.Outdated, b.Outdated), s.byAge(a, b))
+	return cmp.Or(slicesx.TrueFirst(s.names(*a), s.names(*b)), slicesx.TrueFirst(a.Outdated, b.Outdated), s.byAge(a, b))
 }
 
 // byAge takes a machine that EC2 does not list yet for newer than those that it does.
 func (s Surge) byAge(a, b *cloud.Machine) int {
 	aStarted, bStarted := s.live.Started[a.Name], s.live.Started[b.Name]
 	return cmp.Or(
-		trueFirst(!Unstarted(*a), !Unstarted(*b)),
-		trueFirst(!aStarted.IsZero(), !bStarted.IsZero()),
+		slicesx.TrueFirst(!Unstarted(*a), !Unstarted(*b)),
+		slicesx.TrueFirst(!aStarted.IsZero(), !bStarted.IsZero()),
 		aStarted.Compare(bStarted),
-		trueFirst(a.State == cloud.Healthy, b.State == cloud.Healthy),
-		trueFirst(a.Outdated, b.Outdated))
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
+		slicesx.TrueFirst(a.State == cloud.Healthy, b.State == cloud.Healthy),
+		slicesx.TrueFirst(a.Outdated, b.Outdated))
 }
 
 // replacementsIn returns a unit's replacements by the name of the machine that each is for.

@@ -61,7 +61,7 @@ func diffUpdate(want *layout.Unit, have *cloud.Unit, c comparison) cloud.Delta {
 	if last := len(sizing) - 1; last >= 0 && sizing[last].DropsZones && slices.ContainsFunc(backendsOf(have), isLeft) {
 		sizing[last].Effect = cloud.NeedsSuccessor
 	}
-	if edit := scalingEdit(have.Resource, scalingOf(r.pool), wantedScaling(want, c.policy)); len(edit.Changes) > 0 {
+	if edit := scalingEdit(have.Resource, scalingOf(r.pool), wantedScaling(want, c.policy).withRoomForUnread(have)); len(edit.Changes) > 0 {
 		// After the zones, or total bounds would thin out zones that are to stay.
 		sizing = append(sizing, edit)
 	}

@@ -45,6 +45,15 @@ func wantedScaling(u *layout.Unit, policy fleet.LocationPolicy) scaling {
 	return s
 }
 
+// withRoomForUnread raises a total max by the share of the zones that do not answer. GKE
+// counts their nodes until the pool can drop them, and would take as many from the other zones.
+func (s scaling) withRoomForUnread(have *cloud.Unit) scaling {
+	if have != nil && len(have.Unread) > 0 && !s.eachZone {
+		s.bounds.Max += (s.bounds.Max*len(have.Unread) + len(have.Zones) - 1) / len(have.Zones)
+	}
+	return s
+}
+
 // policyOf returns a pool's location policy or, until its autoscaler is on, the one that it has inherited.
 func policyOf(r *record) fleet.LocationPolicy {
 	return cmp.Or(scalingOf(r.pool).policy, fleet.LocationPolicy(strings.ToUpper(ptr.Deref(r.pool.Config).ResourceLabels[labelPolicy])))

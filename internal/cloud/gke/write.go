@@ -24,6 +24,11 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		return p.services.Leave(ctx, job.Edit.Resource, backendsOf(job.Have))
 	case job.Edit.Part == cloud.PartJoined:
 		return p.noteNewZones(ctx, job, true)
+	case job.Edit.DropsZones && job.Have.MoveNote != "":
+		// A run that was killed may have left the note only on a MIG that is about to go.
+		if err := p.Note(ctx, job.Have, cloud.OfMove, job.Have.MoveNote); err != nil {
+			return err
+		}
 	case job.Edit.Action == cloud.Create, job.Edit.AddsZones:
 		if err := p.noteNewZones(ctx, job, false); err != nil {
 			return err
@@ -57,7 +62,7 @@ func (p *Provider) request(job cloud.Job) (mutation, error) {
 	switch job.Edit.Part {
 	case partAutoscaling:
 		policy := p.compareExisting(job.Want, job.Have, job.Predecessors).policy
-		body := &container.SetNodePoolAutoscalingRequest{Autoscaling: wantedScaling(job.Want, policy).request()}
+		body := &container.SetNodePoolAutoscalingRequest{Autoscaling: wantedScaling(job.Want, policy).withRoomForUnread(job.Have).request()}
 		return google.Sender(pools.SetAutoscaling(name, body)), nil
 	case partManagement:
 		body, err := google.Decode[container.SetNodePoolManagementRequest](p.compareExisting(job.Want, job.Have, job.Predecessors).request(partManagement))
