@@ -7,7 +7,7 @@ export GOFLAGS := $(shell go env GOFLAGS) '-gcflags=github.com/aws/aws-sdk-go-v2
 # The packages with goroutines of their own and no SDK, which -race would compile again.
 RACE_PACKAGES = ./internal/apply ./internal/drive ./internal/sandbox
 
-.PHONY: build dist demo rehearsal test integration vendor-clis conformance soak fuzz race lint bench microbench clean
+.PHONY: build dist demo rehearsal test integration vendor-clis conformance soak fuzz race lint bench microbench spotbench clean
 
 build:
 	go build -o bin/drover ./cmd/drover
@@ -50,7 +50,7 @@ SEED := $(shell od -An -N4 -tu4 /dev/urandom | tr -d ' ')00000
 endif
 soak:
 	@echo "to play these again: make soak SEED=$(SEED) HISTORIES=$(HISTORIES)"
-	go test -count=1 -timeout 0 -v ./internal/simulation -run 'Test(Fallback)?Histories' -histories $(HISTORIES) -seed $(SEED)
+	go test -count=1 -timeout 0 -v ./internal/simulation -run 'Histories$$' -histories $(HISTORIES) -seed $(SEED)
 
 FUZZTIME ?= 30s
 fuzz:
@@ -70,6 +70,13 @@ lint:
 bench: build
 	scripts/install-tools opentofu
 	go run ./internal/testkit/bench $(if $(FLEETS),-fleets "$(FLEETS)") $(if $(TOOLS),-tools "$(TOOLS)")
+
+
+# TRACE=DIR plays a recorded history. SIZE=, PLATFORM=gce, LAYOUT=per-zone, FALLBACK=false and DAYS= change what is played.
+spotbench:
+	@go test -c -o bin/spotbench ./internal/testkit/spotbench
+	@bin/spotbench -test.run '^TestMeasure$$' -measure -trace "$(TRACE)" -size $(or $(SIZE),3) -platform $(or $(PLATFORM),aws) \
+		-layout $(or $(LAYOUT),regional) -fallback "$(or $(FALLBACK),true)" -days $(or $(DAYS),0)
 
 microbench:
 	go test -run '^$$' -bench . -benchtime 5x ./e2e

@@ -53,6 +53,11 @@ func (c Client) ClearStockout(ctx context.Context, s sim.Stockout) error {
 	return post(ctx, c, "stockouts/clear", s)
 }
 
+// SpotStock caps a zone's spot machines, and reclaims those beyond. A negative number lifts the cap.
+func (c Client) SpotStock(ctx context.Context, zone string, machines int) error {
+	return post(ctx, c, "spot", spotRequest{Zone: zone, Machines: machines})
+}
+
 // Outage takes a zone down, or brings it back.
 func (c Client) Outage(ctx context.Context, zone string, down bool) error {
 	return post(ctx, c, "outage", outageRequest{Zone: zone, Down: down})

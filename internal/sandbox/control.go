@@ -35,6 +35,10 @@ type (
 		Zone string `json:"zone"`
 		Down bool   `json:"down"`
 	}
+	spotRequest struct {
+		Zone     string `json:"zone"`
+		Machines int    `json:"machines"`
+	}
 	quotaRequest struct {
 		Region   string `json:"region"`
 		Machines int    `json:"machines"`
@@ -54,6 +58,7 @@ func (s *Server) controlAPI() http.Handler {
 	route("POST", "stockouts", command(s, s.addStockout))
 	route("POST", "stockouts/clear", command(s, s.clearStockout))
 	route("POST", "outage", command(s, s.setOutage))
+	route("POST", "spot", command(s, s.setSpotStock))
 	route("POST", "quota", command(s, s.setQuota))
 	route("POST", "reset", command(s, s.reset))
 	route("POST", "faults", command(s, func(_ context.Context, f Fault) error {
@@ -182,6 +187,29 @@ func (s *Server) clearStockout(ctx context.Context, which sim.Stockout) error {
 		return out.Zone == which.Zone && (out.SpotOnly || !which.SpotOnly) &&
 			(which.MachineType == "" || which.MachineType == out.MachineType)
 	})
+	return nil
+}
+
+func (s *Server) setSpotStock(ctx context.Context, req spotRequest) error {
+	if req.Zone == "" {
+		return errors.New("a stock of spot machines needs a zone")
+	}
+	if err := s.catchUpAll(ctx); err != nil {
+		return err
+	}
+	if req.Machines < 0 {
+		delete(s.world.SpotStock, req.Zone)
+		return nil
+	}
+	if s.world.SpotStock == nil {
+		s.world.SpotStock = map[string]int{}
+	}
+	s.world.SpotStock[req.Zone] = req.Machines
+	for _, c := range s.clouds {
+		if market, has := c.Service.(sim.Reclaimer); has {
+			market.Reclaim(req.Zone, req.Machines)
+		}
+	}
 	return nil
 }
 

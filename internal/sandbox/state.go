@@ -25,6 +25,7 @@ type stateFile struct {
 type worldState struct {
 	Stockouts []sim.Stockout `json:"stockouts,omitempty"`
 	Outages   []string       `json:"outages,omitempty"`
+	SpotStock map[string]int `json:"spotStock,omitempty"`
 	Quotas    map[string]int `json:"quotas,omitempty"`
 }
 
@@ -56,6 +57,7 @@ func (s *Server) restore(data []byte) error {
 		return err
 	}
 	s.world.Stockouts, s.world.Outages, s.world.Quotas = file.World.Stockouts, file.World.Outages, file.World.Quotas
+	s.world.SpotStock = file.World.SpotStock
 	for _, c := range s.clouds {
 		section := file.Services[c.name]
 		if err := c.Load(section); err != nil {
@@ -93,7 +95,7 @@ func parseState(data []byte) (stateFile, error) {
 
 func (s *Server) saveIfChanged() error {
 	began := time.Now()
-	world, err := json.Marshal(worldState{Stockouts: s.world.Stockouts, Outages: s.world.Outages, Quotas: s.world.Quotas})
+	world, err := json.Marshal(worldState{Stockouts: s.world.Stockouts, Outages: s.world.Outages, SpotStock: s.world.SpotStock, Quotas: s.world.Quotas})
 	if err != nil {
 		return err
 	}

@@ -96,7 +96,7 @@ func (t *turn) obstacle(o offer, zone string, spot bool) string {
 	switch {
 	case strings.HasSuffix(zone, "z") && !isOffered(o.machineType, zone):
 		return fmt.Sprintf("Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", o.machineType, zone)
-	case t.world.InStock(zone, o.machineType, spot):
+	case t.world.InStock(zone, o.machineType, spot) && (!spot || t.world.HasSpotLeft(zone, func() int { return len(t.spotIn(zone)) })):
 		return ""
 	case spot:
 		return "Could not launch Spot Instances. InsufficientInstanceCapacity - There is no Spot capacity available that matches your request."

@@ -35,7 +35,7 @@ func (r *region) cluster(name string) (*cluster, error) {
 	}
 	// The cluster has been there for a while, and no stockout stopped its nodes.
 	calm, past := *r.world, *r
-	calm.Stockouts, calm.Outages, calm.Quotas = nil, nil, nil
+	calm.Stockouts, calm.Outages, calm.SpotStock, calm.Quotas = nil, nil, nil, nil
 	past.world, past.now = &calm, r.now.Add(-time.Hour-calm.BootTime-calm.OperationTime)
 	c := &cluster{Name: name, Created: past.now, Tags: tags{}, Nodegroups: map[string]*nodegroup{}}
 	first, err := past.addNodegroup(c, nodegroupSpec{

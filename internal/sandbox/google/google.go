@@ -75,6 +75,9 @@ func (s *Service) Scale(unit string, total int) (bool, error) {
 	return s.gke.Scale(unit, total)
 }
 
+// Reclaim implements sim.Reclaimer.
+func (s *Service) Reclaim(zone string, keep int) { s.compute.Reclaim(zone, keep) }
+
 // Resources lists the resources of both APIs.
 func (s *Service) Resources() []string {
 	names := append(s.compute.Resources(), s.gke.Resources()...)

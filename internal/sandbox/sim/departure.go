@@ -23,4 +23,6 @@ const (
 	Updated Cause = "updated"
 	// Rebalanced is the cloud evening out the zones, unasked.
 	Rebalanced Cause = "rebalanced"
+	// Reclaimed is the cloud taking a spot machine back.
+	Reclaimed Cause = "reclaimed"
 )

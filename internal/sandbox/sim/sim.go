@@ -24,6 +24,8 @@ type World struct {
 	Stockouts []Stockout
 	// Outages are the zones that are down: they answer no request, start no machine, and their machines serve nothing.
 	Outages []string
+	// SpotStock caps the spot machines of a zone. A zone that is absent has no cap.
+	SpotStock map[string]int
 	// Quotas caps the machines of a region. A region that is absent has no cap.
 	Quotas map[string]int
 	// Vacated, if set, reports whether the Node of a Draining host has lost its
@@ -51,6 +53,12 @@ func (w *World) InStock(zone, machineType string, spot bool) bool {
 		}
 	}
 	return !w.IsDown(zone)
+}
+
+// HasSpotLeft reports whether the zone's stock has room for one more spot machine. taken is called only if there is a cap.
+func (w *World) HasSpotLeft(zone string, taken func() int) bool {
+	stock, capped := w.SpotStock[zone]
+	return !capped || taken() < stock
 }
 
 // IsDown reports whether the zone is in an outage.
@@ -149,12 +157,19 @@ type Service interface {
 	// Scale plays the load: it sets the total of the unit of that name as an
 	// autoscaler would.
 	Scale(unit string, total int) (found bool, err error)
+
 	// Resources lists every stored resource as "kind/name", sorted.
 	Resources() []string
 	// Save returns the whole state.
 	Save() (json.RawMessage, error)
 	// Load replaces the whole state; nil empties it.
 	Load(state json.RawMessage) error
+}
+
+// Reclaimer is a Service that has spot machines.
+type Reclaimer interface {
+	// Reclaim ends the zone's newest spot machines at once, until only so many are left.
+	Reclaim(zone string, keep int)
 }
 
 // ChangeCounter is a Service that can tell cheaply whether its state has moved,

@@ -234,17 +234,8 @@ func (s *Service) simulateMaintenance(req request) (outcome, error) {
 		return outcome{}, err
 	}
 	target := m.record
-	if !m.Spot || m.Status != statusRunning || m.isLeaving() {
-		return outcome{target: target}, nil
-	}
-	event := s.newOperation("compute.instances.preempted", target)
-	event.Ends, event.Done = s.now, true
-	s.track(event)
-	if m.group == nil {
-		m.Status = statusStopped
-	} else {
-		s.repair(m)
-		s.reconcile(m.group)
+	if m.Spot && m.Status == statusRunning && !m.isLeaving() {
+		s.preempt(m)
 	}
 	return outcome{target: target}, nil
 }

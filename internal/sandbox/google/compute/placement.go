@@ -71,7 +71,7 @@ func (g *group) machineTypes(t *template) []string {
 // typeInStock returns the best machine type that the zone can start.
 func (s *Service) typeInStock(g *group, template ref, zone string) (string, bool) {
 	t, ok := s.templates.get(template)
-	if !ok {
+	if !ok || t.isSpot() && !s.world.HasSpotLeft(zone, func() int { return len(s.spotIn(zone)) }) {
 		return "", false
 	}
 	for _, machineType := range g.machineTypes(t) {
