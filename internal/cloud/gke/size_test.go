@@ -28,7 +28,7 @@ func TestSizesAndZones(t *testing.T) {
 		{"a zone more", perZone, 6, perZone + ", zones: [us-west1-a, us-west1-b, us-west1-c]", "update", plan.MachineCounts{Now: 6, After: 9}},
 		{"a zone less", perZone, 5, perZone + ", zones: [us-west1-a]", "update", plan.MachineCounts{Now: 5, After: 3, Lost: 2}},
 		{"a zone less, at a fixed total", "size: 4", 4, "size: 4, zones: [us-west1-a]", "setNamedPorts setNamedPorts resize update setNamedPorts", plan.MachineCounts{Now: 4, After: 4, Replaced: 2}},
-		{"another zone", "size: 4", 4, "size: 4, zones: [us-west1-a, us-west1-c]", "setNamedPorts setNamedPorts update update setNamedPorts", plan.MachineCounts{Now: 4, After: 4, Replaced: 2}},
+		{"another zone", "size: 4", 4, "size: 4, zones: [us-west1-a, us-west1-c]", "setNamedPorts setNamedPorts update setNamedPorts update setNamedPorts setNamedPorts", plan.MachineCounts{Now: 4, After: 4, Replaced: 2}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorld(t)
