@@ -53,7 +53,7 @@ func (e *Executor) read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if len(snapshot.Unread) > 0 && e.Cluster != nil && purpose == cloud.ForPlan {
 		e.Planner.Nodes, _ = e.Cluster.All(ctx) // without them the plan goes by other zones, and says so
 	}
-	return snapshot, e.describe(ctx, snapshot, func(u *cloud.Unit) bool { return u.RequestNote != "" })
+	return snapshot, e.describe(ctx, snapshot, hasRequest)
 }
 
 func (e *Executor) prepare(ctx context.Context, purpose cloud.Purpose, planFor planner) (*plan.Plan, error) {
@@ -93,7 +93,7 @@ func (e *Executor) planInDetail(ctx context.Context, purpose cloud.Purpose, plan
 	if finder, can := provider.(cloud.BalancerFinder); can {
 		found, err := finder.FindBalancers(ctx, snapshot, len(p.Steps()) > 0)
 		if found && err == nil {
-			err = e.describe(ctx, snapshot, func(u *cloud.Unit) bool { return u.RequestNote != "" })
+			err = e.describe(ctx, snapshot, hasRequest)
 		}
 		if found && err == nil {
 			p, err = planFor(snapshot)

@@ -88,14 +88,10 @@ func (e *Executor) PrepareReplace(ctx context.Context, words []string) (p *plan.
 
 // machineNames returns what tells all the ways to name a machine.
 func (e *Executor) machineNames(ctx context.Context, snapshot *cloud.Snapshot) (func(cloud.Machine) []string, error) {
-	var ids []string
-	for _, u := range snapshot.Units {
-		ids = append(ids, slicesx.Map(u.Members, func(m cloud.Machine) string { return m.ProviderID })...)
-	}
 	var joined map[string]nodes.Node
 	var err error
 	if e.Cluster != nil {
-		if joined, err = e.Cluster.Nodes(ctx, ids); e.Planner.NoDrain {
+		if joined, err = e.Cluster.Nodes(ctx, providerIDs(snapshot.Units)); e.Planner.NoDrain {
 			err = nil // the machine may be what keeps the cluster down
 		}
 	}

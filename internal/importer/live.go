@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 	"github.com/drover-project/drover/internal/suggest"
 )
 
@@ -107,7 +108,7 @@ func (l *Live) survey(ctx context.Context, units []*cloud.Unit) ([]*cloud.Unit, 
 	for _, u := range units {
 		g.Adopt, g.Zones = append(g.Adopt, u.Name), append(g.Zones, u.Zones...)
 	}
-	all.Groups, g.Zones = []*fleet.Group{g}, distinct(g.Zones)
+	all.Groups, g.Zones = []*fleet.Group{g}, slicesx.SortedSet(g.Zones)
 	l.Cloud.SetFleet(&all)
 	if err := l.Cloud.Survey(ctx, units); err != nil {
 		return nil, err
@@ -167,5 +168,3 @@ func (l *Live) sortIntoFleets(units []found) map[string][]found {
 	}
 	return byFleet
 }
-
-func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }

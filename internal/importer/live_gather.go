@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // gather folds units into as few groups as can stand for them. They are all
@@ -87,7 +88,7 @@ func controlPlane(members []found) *draft {
 	d := &draft{Group: fleet.Group{Name: last.Mark.Group, Settings: last.description.Settings}, units: members}
 	d.Role, d.Layout, d.Zones, d.Size = fleet.ControlPlane, "", nil, &fleet.Size{Min: len(members), Max: len(members)}
 	for _, m := range members {
-		d.Zones = distinct(append(d.Zones, m.Zones...))
+		d.Zones = slicesx.SortedSet(append(d.Zones, m.Zones...))
 	}
 	if d.Spot != nil {
 		d.Spot = new(*d.Spot)

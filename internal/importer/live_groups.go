@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // adoptedSuffix renames a group so that it no longer answers for what drover set under the old name.
@@ -94,7 +95,7 @@ func (l *Live) adoptAll(head *fleet.Fleet, drafts []*draft) (done []*draft) {
 			names = append(names, u.Mark.Group)
 		}
 	}
-	names = distinct(names)
+	names = slicesx.SortedSet(names)
 	reserved := len(names)
 	for _, d := range drafts {
 		names = append(names, d.Name)
@@ -134,7 +135,7 @@ func (d *draft) withheld() (fields []string) {
 	for _, u := range d.units {
 		fields = append(fields, u.description.Withheld...)
 	}
-	return distinct(fields)
+	return slicesx.SortedSet(fields)
 }
 
 // addFleet puts a fleet in the result, with all that is to be said of its groups.

@@ -34,7 +34,7 @@ func plannedZoneBars(u *plan.Unit) []bar {
 	if u.Have == nil || u.ZoneTargets == nil || len(u.Steps) == 0 {
 		return dealtZoneBars(u)
 	}
-	zones := slices.Compact(slices.Sorted(slices.Values(slices.Concat(u.Have.Zones, u.Want.Zones))))
+	zones := slicesx.SortedSet(slices.Concat(u.Have.Zones, u.Want.Zones))
 	if len(zones) < 2 {
 		return nil
 	}

@@ -81,7 +81,7 @@ func (s Status) warnings() []string {
 				unread = append(unread, slicesx.Within(slicesx.Without(g.Unread, g.Evacuated), g.Spec.Zones)...)
 			}
 		}
-		if unread = slices.Compact(slices.Sorted(slices.Values(unread))); len(unread) > 0 {
+		if unread = slicesx.SortedSet(unread); len(unread) > 0 {
 			zones := strings.Join(unread, ",")
 			warnings = append(warnings, fmt.Sprintf("fleet %s: %s does not answer; `drover apply --evacuate %s` moves its share to the other zones", f.Fleet.Name, zones, zones))
 		}
@@ -115,7 +115,7 @@ func idleZone(g *plan.MatchedGroup) string {
 			}
 		}
 	}
-	idle = slices.Compact(slices.Sorted(slices.Values(slicesx.Without(idle, slices.Concat(serving, g.Evacuated, g.Unread)))))
+	idle = slicesx.SortedSet(slicesx.Without(idle, slices.Concat(serving, g.Evacuated, g.Unread)))
 	if len(idle) != 1 || len(serving) == 0 || g.Spec == nil || g.Spec.Role == fleet.ControlPlane {
 		return ""
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // change is what a call asks of a unit: growth, or machines and places to give up.
@@ -96,7 +97,7 @@ func remove(providerIDs []string) decision {
 	return func(now unitState) (change, error) {
 		var c change
 		var empty []change
-		for _, id := range slices.Compact(slices.Sorted(slices.Values(providerIDs))) {
+		for _, id := range slicesx.SortedSet(providerIDs) {
 			m, isMember := memberOf(now.unit, id)
 			switch {
 			case slices.Contains(now.placeholders, id):

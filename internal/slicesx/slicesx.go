@@ -2,7 +2,10 @@
 // of them changes the slice that it is given.
 package slicesx
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Filter returns the items for which keep is true.
 func Filter[T any](items []T, keep func(T) bool) []T {
@@ -45,6 +48,11 @@ func Within[T comparable](items, others []T) []T {
 // Without returns the items that are not among the others.
 func Without[T comparable](items, others []T) []T {
 	return Filter(items, func(item T) bool { return !slices.Contains(others, item) })
+}
+
+// SortedSet returns each value once, in order.
+func SortedSet[T cmp.Ordered](values []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
 }
 
 // TrueFirst compares for a sort in which true comes before false.

@@ -16,6 +16,7 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -53,7 +54,7 @@ func TestClusterInAnyNumberOfZones(t *testing.T) {
 			w := newWorld(t)
 			var zones []string
 			for _, letter := range dealt {
-				zones = amazon.Sorted(append(zones, "us-east-1"+string(letter)))
+				zones = slicesx.SortedSet(append(zones, "us-east-1"+string(letter)))
 			}
 			p := w.apply(strings.Replace(bareAWS, "cluster: main", "cluster: main, requireOneNode: true", 1) + `
 defaults: {zones: [` + amazon.Join(zones) + `], machineTypes: [m5.large], image: ami-1}
@@ -84,7 +85,7 @@ groups:
 				})
 			}
 			jump := w.group("shop-jump")
-			equal(w, "the bastion's zones", amazon.Sorted(jump.AvailabilityZones), zones)
+			equal(w, "the bastion's zones", slicesx.SortedSet(jump.AvailabilityZones), zones)
 			equal(w, "the bastion's tags", autoscalerTags(jump), nil)
 			equal(w, "the bastion's processes", suspended(jump), nil)
 		})
@@ -106,7 +107,7 @@ func TestGroupSettingsComeAndGo(t *testing.T) {
 	describe := func() string {
 		g := w.group(*name)
 		return fmt.Sprintln(*g.HealthCheckType, *g.HealthCheckGracePeriod, ptr.Deref(g.CapacityRebalance), g.TerminationPolicies, *g.DefaultCooldown,
-			amazon.Sorted(g.LoadBalancerNames), len(g.TargetGroupARNs), suspended(g), len(g.Tags))
+			slicesx.SortedSet(g.LoadBalancerNames), len(g.TargetGroupARNs), suspended(g), len(g.Tags))
 	}
 	before := describe()
 

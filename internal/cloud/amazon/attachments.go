@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // attached is what hangs on an Auto Scaling group, and its description leaves out.
@@ -157,6 +158,6 @@ func (a *API) readPolicies(ctx context.Context, group string, into *attached) (e
 	for _, policy := range into.policies {
 		names = append(names, alarmNames(policy)...)
 	}
-	into.alarms, err = a.alarms(ctx, Sorted(names))
+	into.alarms, err = a.alarms(ctx, slicesx.SortedSet(names))
 	return err
 }

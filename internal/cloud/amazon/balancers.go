@@ -32,7 +32,7 @@ func (b Balancer) String() string {
 
 // BalancersOf joins lists of names and ARNs.
 func BalancersOf(names ...[]string) (balancers []Balancer) {
-	for _, name := range Sorted(slices.Concat(names...)) {
+	for _, name := range slicesx.SortedSet(slices.Concat(names...)) {
 		balancers = append(balancers, Balancer(name))
 	}
 	return balancers

@@ -113,13 +113,13 @@ func (b *Bequest) addReports(live, old *Group, own, theirs attached) {
 	for _, n := range theirs.notifications {
 		topic := aws.ToString(n.TopicARN)
 		if !slices.ContainsFunc(own.notifications, func(other types.NotificationConfiguration) bool { return aws.ToString(other.TopicARN) == topic }) {
-			b.topics[topic] = Sorted(append(b.topics[topic], aws.ToString(n.NotificationType)))
+			b.topics[topic] = slicesx.SortedSet(append(b.topics[topic], aws.ToString(n.NotificationType)))
 		}
 	}
 	for _, m := range old.EnabledMetrics {
 		name := aws.ToString(m.Metric)
 		if !slices.ContainsFunc(ptr.Deref(live).EnabledMetrics, func(other types.EnabledMetric) bool { return aws.ToString(other.Metric) == name }) {
-			b.metrics = Sorted(append(b.metrics, name))
+			b.metrics = slicesx.SortedSet(append(b.metrics, name))
 		}
 	}
 }

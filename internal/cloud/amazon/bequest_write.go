@@ -165,7 +165,7 @@ func (a *API) copyPolicies(ctx context.Context, g *Group, inherited inheritedPol
 		}
 		alarms.policyARNs[aws.ToString(policy.PolicyARN)], names = arn, append(names, alarmNames(policy)...)
 	}
-	for _, name := range Sorted(names) {
+	for _, name := range slicesx.SortedSet(names) {
 		if err := a.copyAlarm(ctx, inherited.attached.alarms[name], alarms); err != nil {
 			return err
 		}

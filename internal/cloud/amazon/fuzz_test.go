@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Two runs claim different paths in the same tags, beside a mark.
@@ -20,7 +21,7 @@ func FuzzTagNotes(f *testing.F) {
 			maps.Copy(tags, edit.Put)
 			maps.DeleteFunc(tags, func(key, _ string) bool { return slices.Contains(edit.Remove, key) })
 			ledger := LedgerOf("g", tags)
-			if slices.ContainsFunc(claimed, func(path string) bool { return !ledger.Claimed(path) }) || len(ledger.before) > len(Sorted(claimed)) {
+			if slices.ContainsFunc(claimed, func(path string) bool { return !ledger.Claimed(path) }) || len(ledger.before) > len(slicesx.SortedSet(claimed)) {
 				t.Fatalf("%v does not claim just %q", tags, claimed)
 			}
 		}

@@ -108,7 +108,7 @@ func weight(i types.Instance) int {
 
 // Count fills in a unit's zones, target and machines.
 func (g *Group) Count(u *cloud.Unit) {
-	u.Zones, u.Target, u.ByZone = Sorted(g.AvailabilityZones), Int(g.DesiredCapacity), map[string]cloud.ZoneCount{}
+	u.Zones, u.Target, u.ByZone = slicesx.SortedSet(g.AvailabilityZones), Int(g.DesiredCapacity), map[string]cloud.ZoneCount{}
 	for _, i := range g.Machines() {
 		zone := aws.ToString(i.AvailabilityZone)
 		count := u.ByZone[zone]
@@ -141,7 +141,7 @@ func (a *API) Resize(ctx context.Context, group string, size int) error {
 func (g *Group) Settings() []byte {
 	own := ptr.Deref(g).AutoScalingGroup
 	own.MinSize, own.MaxSize, own.DesiredCapacity, own.PredictedCapacity, own.WarmPoolSize, own.Instances, own.Status = nil, nil, nil, nil, nil, nil, nil
-	own.VPCZoneIdentifier = new(Join(Sorted(strings.Split(aws.ToString(own.VPCZoneIdentifier), ","))))
+	own.VPCZoneIdentifier = new(Join(slicesx.SortedSet(strings.Split(aws.ToString(own.VPCZoneIdentifier), ","))))
 	own.Tags = slicesx.Filter(own.Tags, func(tag types.TagDescription) bool { return !strings.HasPrefix(aws.ToString(tag.Key), OwnPrefix) })
 	return doc.Unordered(own)
 }

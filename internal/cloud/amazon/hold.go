@@ -72,7 +72,7 @@ func (m Members) Hold(ctx context.Context, have *cloud.Unit, dropped []string) e
 	if g.Rebalances() {
 		words = append(words, rebalancing)
 	}
-	if err := m.API.Tag(ctx, g, MapEdit{Put: fleet.Labels{holdTag: strings.Join(Sorted(words), " ")}}); err != nil {
+	if err := m.API.Tag(ctx, g, MapEdit{Put: fleet.Labels{holdTag: strings.Join(slicesx.SortedSet(words), " ")}}); err != nil {
 		return Conflicting(err)
 	}
 	if g.Rebalances() {

@@ -16,6 +16,7 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/osimage"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -82,7 +83,7 @@ func (t *Templates) lookUpImages(ctx context.Context, descents map[string][]Desc
 	}
 	t.mu.Lock()
 	t.images.pinned, t.images.scripted = pinned, scripted
-	ids = slices.DeleteFunc(Sorted(ids), func(id string) bool {
+	ids = slices.DeleteFunc(slicesx.SortedSet(ids), func(id string) bool {
 		_, known := t.images.byID[id]
 		return known || !isID(id, "ami")
 	})

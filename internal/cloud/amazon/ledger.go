@@ -105,7 +105,7 @@ func (e MapEdit) Changes(field string, live fleet.Labels) cloud.Changes {
 		return `""`
 	}
 	var changes cloud.Changes
-	for _, key := range Sorted(slices.Concat(e.Put.Keys(), e.Remove)) {
+	for _, key := range slicesx.SortedSet(slices.Concat(e.Put.Keys(), e.Remove)) {
 		changes.Add(field+"."+key, show(live, key), show(e.Put, key))
 	}
 	return changes
@@ -159,7 +159,7 @@ type SetEdit struct {
 // key has left the file, wanted is nil, and an adopted resource gets its own back.
 func (l *Ledger) Set(path string, live, wanted []string) SetEdit {
 	isGiven := func(member string) bool { return slices.Contains(wanted, member) }
-	own := doc.Original(l.Originals, path, slicesx.Filter(l.Unclaimed(path, Sorted(slices.Concat(live, l.inherited[path].Keys()))), isGiven))
+	own := doc.Original(l.Originals, path, slicesx.Filter(l.Unclaimed(path, slicesx.SortedSet(slices.Concat(live, l.inherited[path].Keys()))), isGiven))
 	if wanted == nil {
 		wanted = own
 	} else {
@@ -170,9 +170,9 @@ func (l *Ledger) Set(path string, live, wanted []string) SetEdit {
 			doc.Keep(l.Originals, path, own)
 		}
 	}
-	edit := SetEdit{From: Sorted(live), Add: slicesx.Filter(Sorted(wanted), func(member string) bool { return !slices.Contains(live, member) })}
+	edit := SetEdit{From: slicesx.SortedSet(live), Add: slicesx.Filter(slicesx.SortedSet(wanted), func(member string) bool { return !slices.Contains(live, member) })}
 	edit.Remove = slicesx.Filter(edit.From, func(member string) bool { return !isGiven(member) && l.Claimed(path+"."+member) })
-	edit.To = slices.DeleteFunc(Sorted(slices.Concat(live, wanted)), func(member string) bool { return slices.Contains(edit.Remove, member) })
+	edit.To = slices.DeleteFunc(slicesx.SortedSet(slices.Concat(live, wanted)), func(member string) bool { return slices.Contains(edit.Remove, member) })
 	return edit
 }
 
@@ -210,9 +210,6 @@ func chunkKey(key string, i int) string {
 	}
 	return key + "-" + strconv.Itoa(i+1)
 }
-
-// Sorted returns the distinct values in order.
-func Sorted(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
 
 // Join words a list for a plan.
 func Join(values []string) string { return strings.Join(values, ", ") }

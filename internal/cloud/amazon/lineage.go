@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // inheritsTag is on a unit that descends from an adopted one.
@@ -94,7 +95,7 @@ func (l *Ledger) Unclaimed(path string, members []string) []string {
 // With returns the edit with further members in the set.
 func (e SetEdit) With(members []string) SetEdit {
 	members = slices.DeleteFunc(slices.Clone(members), func(member string) bool { return slices.Contains(e.From, member) })
-	e.Add, e.To = Sorted(slices.Concat(e.Add, members)), Sorted(slices.Concat(e.To, members))
+	e.Add, e.To = slicesx.SortedSet(slices.Concat(e.Add, members)), slicesx.SortedSet(slices.Concat(e.To, members))
 	return e
 }
 

@@ -62,7 +62,7 @@ func (a *API) checkOffers(ctx context.Context, intents []cloud.Intent, found *cl
 		names = append(names, intent.Want.Group.MachineTypes...)
 	}
 	offers := cloud.Offers{Zones: map[string][]string{}}
-	for batch := range slices.Chunk(Sorted(names), valuesPerFilter) {
+	for batch := range slices.Chunk(slicesx.SortedSet(names), valuesPerFilter) {
 		in := &ec2.DescribeInstanceTypeOfferingsInput{
 			LocationType: types.LocationTypeAvailabilityZone, Filters: []types.Filter{{Name: aws.String("instance-type"), Values: batch}}, MaxResults: Int32(1000),
 		}
@@ -76,10 +76,10 @@ func (a *API) checkOffers(ctx context.Context, intents []cloud.Intent, found *cl
 			return err
 		}
 		for _, o := range offerings {
-			offers.Zones[string(o.InstanceType)] = Sorted(append(offers.Zones[string(o.InstanceType)], aws.ToString(o.Location)))
+			offers.Zones[string(o.InstanceType)] = slicesx.SortedSet(append(offers.Zones[string(o.InstanceType)], aws.ToString(o.Location)))
 		}
 	}
-	if len(offers.Zones) < len(Sorted(names)) {
+	if len(offers.Zones) < len(slicesx.SortedSet(names)) {
 		offers.Known = slicesx.Map(types.InstanceType("").Values(), func(t types.InstanceType) string { return string(t) })
 	}
 	for _, intent := range intents {

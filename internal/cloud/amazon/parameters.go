@@ -7,6 +7,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
+
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // aliasOf returns the SSM parameter that an image names, or "".
@@ -23,7 +25,7 @@ func aliasOf(image string) string {
 // LookUpParameters reads the SSM parameters that have not been read yet.
 func (t *Templates) LookUpParameters(ctx context.Context, names []string) error {
 	t.mu.Lock()
-	names = slices.DeleteFunc(Sorted(names), func(name string) bool {
+	names = slices.DeleteFunc(slicesx.SortedSet(names), func(name string) bool {
 		_, known := t.images.parameters[name]
 		return known || name == ""
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // SubnetZones maps subnet ids to their zones.
@@ -28,7 +29,7 @@ func (a *API) SubnetZones(ctx context.Context, ids []string) (SubnetZones, error
 
 // subnets returns those that exist, and asks for none twice. It uses a filter, because naming one that has gone would fail the whole call.
 func (a *API) subnets(ctx context.Context, ids []string, more ...types.Filter) (map[string]types.Subnet, error) {
-	unknown := slices.DeleteFunc(Sorted(ids), func(id string) bool {
+	unknown := slices.DeleteFunc(slicesx.SortedSet(ids), func(id string) bool {
 		_, known := a.knownSubnets.Load(id)
 		return known
 	})
@@ -77,6 +78,6 @@ func (z SubnetZones) Describe(d *cloud.Description, ids []string) {
 	if len(set) == len(ids) && slices.Equal(set.Keys(), d.Zones) {
 		d.Subnets = fleet.SubnetSet(set)
 	} else if len(ids) > 0 {
-		d.Remark("zones", "a subnet set holds one subnet for each zone, so these are not in the file, and stay: %s", Join(Sorted(ids)))
+		d.Remark("zones", "a subnet set holds one subnet for each zone, so these are not in the file, and stay: %s", Join(slicesx.SortedSet(ids)))
 	}
 }

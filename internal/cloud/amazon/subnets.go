@@ -8,6 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const defaultSubnetSet = "private"
@@ -71,7 +72,7 @@ func Subnets(want *layout.Unit, liveZones, live []string, ledger *Ledger) ([]str
 		return nil, fmt.Errorf("%s: %w", g.Fleet.Source.At(string(g.Fleet.Platform()), "subnets"), err)
 	}
 	if want.Adopted && keepsZones {
-		doc.Override(ledger.Originals, path, new(Sorted(ids)), Sorted(live))
+		doc.Override(ledger.Originals, path, new(slicesx.SortedSet(ids)), slicesx.SortedSet(live))
 	}
 	return ids, nil
 }
@@ -86,5 +87,5 @@ func ZonesOf(f *fleet.Fleet, subnets []string) []string {
 			}
 		}
 	}
-	return Sorted(zones)
+	return slicesx.SortedSet(zones)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Network tells the subnets and the mark-holding tags of a platform's units.
@@ -65,7 +66,7 @@ func (a *API) SuccessorSubnets(l Lineage, predecessors []*cloud.Unit, n Network,
 				return nil, err
 			}
 		}
-		ids = append(ids, Sorted(byZone[zone])...)
+		ids = append(ids, slicesx.SortedSet(byZone[zone])...)
 	}
 	return ids, nil
 }

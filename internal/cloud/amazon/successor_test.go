@@ -18,6 +18,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/sandbox/sim"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -72,7 +73,7 @@ func TestSuccessorsOfAnAdoptedGroupKeepItsSettings(t *testing.T) {
 	check := func(name, subnets string) {
 		w.Helper()
 		g := w.group(name)
-		equal(w, "settings", fmt.Sprintln(amazon.Sorted(strings.Split(*g.VPCZoneIdentifier, ",")), *g.HealthCheckType, *g.DefaultCooldown, g.TerminationPolicies, g.LoadBalancerNames, g.TargetGroupARNs),
+		equal(w, "settings", fmt.Sprintln(slicesx.SortedSet(strings.Split(*g.VPCZoneIdentifier, ",")), *g.HealthCheckType, *g.DefaultCooldown, g.TerminationPolicies, g.LoadBalancerNames, g.TargetGroupARNs),
 			subnets+" ELB 77 [OldestInstance] [classic] ["+front+"]\n")
 		equal(w, "template", w.json(name), `{"EbsOptimized":true,"ImageId":"ami-1","InstanceInitiatedShutdownBehavior":"","InstanceType":"m5.large","KeyName":"theirs"}`)
 		theirs := slices.DeleteFunc(g.Tags, func(t types.TagDescription) bool {
@@ -140,7 +141,7 @@ func TestWhatEKSFixesIsHandedOver(t *testing.T) {
 			w.grow("web", 3)
 			equal(w, "replaced", w.apply(web(onEKS, c.to)).MachineCounts().Replaced, 3)
 			n, data := w.nodegroup("web-g2"), w.json(w.backing("web-g2").Name())
-			w.contains(fmt.Sprintln(n.InstanceTypes, n.CapacityType, n.AmiType, *n.Version, amazon.Sorted(n.Subnets), *n.NodeRole, data), c.want)
+			w.contains(fmt.Sprintln(n.InstanceTypes, n.CapacityType, n.AmiType, *n.Version, slicesx.SortedSet(n.Subnets), *n.NodeRole, data), c.want)
 			equal(w, "disks", strings.Count(data, "DeviceName"), 1)
 			equal(w, "machines", len(w.machines("web-g2")), 3)
 		})

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // surgeTag starts the keys of the tags that hold a SurgeNote.
@@ -49,7 +50,7 @@ func (n *SurgeNote) String() string {
 		return ""
 	}
 	return fmt.Sprintf("size=%d/max=%d/raised=%d/added=%d/after=%d/by=%s/old=%s/ending=%s", n.Size, n.Max, n.RaisedMax, n.Added, n.MaxAfter, n.By,
-		strings.Join(Sorted(n.Old), "+"), strings.Join(Sorted(n.Ending), "+"))
+		strings.Join(slicesx.SortedSet(n.Old), "+"), strings.Join(slicesx.SortedSet(n.Ending), "+"))
 }
 
 func surgeKey(part int) string {

@@ -151,5 +151,5 @@ type sizes struct {
 
 func sizesOf(g *Group) sizes {
 	ids := slicesx.Map(g.Machines(), func(i types.Instance) string { return aws.ToString(i.InstanceId) })
-	return sizes{Int(g.MinSize), Int(g.DesiredCapacity), Int(g.MaxSize), Join(Sorted(ids))}
+	return sizes{Int(g.MinSize), Int(g.DesiredCapacity), Int(g.MaxSize), Join(slicesx.SortedSet(ids))}
 }

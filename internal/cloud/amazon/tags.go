@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // The limits on tags, which are the same in every service.
@@ -114,7 +115,7 @@ func GroupTags(u *layout.Unit) fleet.Labels {
 
 // CheckRoom fails if an edit would take a resource past the limit on tags.
 func CheckRoom(resource cloud.Resource, live fleet.Labels, edit MapEdit) error {
-	keys := slices.DeleteFunc(Sorted(slices.Concat(live.Keys(), edit.Put.Keys())), func(key string) bool {
+	keys := slices.DeleteFunc(slicesx.SortedSet(slices.Concat(live.Keys(), edit.Put.Keys())), func(key string) bool {
 		return strings.HasPrefix(key, "aws:") || slices.Contains(edit.Remove, key)
 	})
 	if len(keys) > MaxTags {

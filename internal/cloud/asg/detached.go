@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // straysSuffix names a unit of strays, and its group, after those that they left.
@@ -70,7 +71,7 @@ func straysOf(detached []amazon.DetachedMachine) *cloud.Unit {
 	for _, l := range detached {
 		u.Zones = append(u.Zones, l.Zone)
 	}
-	u.Zones = amazon.Sorted(u.Zones)
+	u.Zones = slicesx.SortedSet(u.Zones)
 	return u
 }
 

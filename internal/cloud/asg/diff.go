@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // partRoll is the update that makes Auto Scaling replace machines. It is apart
@@ -143,9 +144,9 @@ func (p *unitPlan) firstBalancerChanges() (first, later cloud.Changes) {
 
 func (p *unitPlan) balancerChanges() (attached, detached cloud.Changes) {
 	add := func(field string, set amazon.SetEdit) {
-		both := amazon.Join(amazon.Sorted(slices.Concat(set.From, set.Add)))
-		attached.Add(field, amazon.Join(amazon.Sorted(set.From)), both)
-		detached.Add(field, both, amazon.Join(amazon.Sorted(set.To)))
+		both := amazon.Join(slicesx.SortedSet(slices.Concat(set.From, set.Add)))
+		attached.Add(field, amazon.Join(slicesx.SortedSet(set.From)), both)
+		detached.Add(field, both, amazon.Join(slicesx.SortedSet(set.To)))
 	}
 	add("loadBalancers", p.loadBalancers)
 	add("targetGroups", p.targetGroups)

@@ -104,7 +104,7 @@ func describeLaunch(d *cloud.Description, r *record) {
 
 func describeSettings(d *cloud.Description, g *amazon.Group) {
 	s, options := settingsOf(g), &d.AWS
-	options.LoadBalancers, options.TargetGroups = amazon.Sorted(g.LoadBalancerNames), amazon.Sorted(g.TargetGroupARNs)
+	options.LoadBalancers, options.TargetGroups = slicesx.SortedSet(g.LoadBalancerNames), slicesx.SortedSet(g.TargetGroupARNs)
 	options.HealthCheck = cloud.Unless(s.healthCheck, fleet.HealthEC2)
 	if s.grace != 0 || s.healthCheck == fleet.HealthELB {
 		options.HealthCheckGrace = &fleet.Duration{Duration: s.grace}
@@ -113,7 +113,7 @@ func describeSettings(d *cloud.Description, g *amazon.Group) {
 	if !slices.Equal(s.terminationPolicies, defaultTermination) {
 		options.TerminationPolicies = s.terminationPolicies
 	}
-	for _, name := range amazon.Sorted(g.Suspended()) {
+	for _, name := range slicesx.SortedSet(g.Suspended()) {
 		if name == "Launch" || name == "Terminate" {
 			d.Remark("", "its %s process is suspended, and stays so", name)
 		} else {

@@ -15,6 +15,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // balancerGrace gives a machine time to boot. AWS's own default of 0 has a load
@@ -103,12 +104,12 @@ type placement struct{ zones, subnets []string }
 func placementOf(live *amazon.Group) placement {
 	g := ptr.Deref(live)
 	subnets := strings.FieldsFunc(aws.ToString(g.VPCZoneIdentifier), func(r rune) bool { return r == ',' || r == ' ' })
-	return placement{zones: amazon.Sorted(g.AvailabilityZones), subnets: subnets}
+	return placement{zones: slicesx.SortedSet(g.AvailabilityZones), subnets: subnets}
 }
 
 func (p placement) changes(to placement) (changes cloud.Changes) {
 	changes.Add("zones", amazon.Join(p.zones), amazon.Join(to.zones))
-	changes.Add("subnets", amazon.Join(amazon.Sorted(p.subnets)), amazon.Join(amazon.Sorted(to.subnets)))
+	changes.Add("subnets", amazon.Join(slicesx.SortedSet(p.subnets)), amazon.Join(slicesx.SortedSet(to.subnets)))
 	return changes
 }
 

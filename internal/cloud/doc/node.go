@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Kind is a JSON type.
@@ -78,7 +80,7 @@ func Set(values []string) *Node {
 		return nil
 	}
 	list := Of()
-	for _, v := range slices.Compact(slices.Sorted(slices.Values(values))) {
+	for _, v := range slicesx.SortedSet(values) {
 		list.Items = append(list.Items, &Node{Kind: String, Text: v})
 	}
 	return list

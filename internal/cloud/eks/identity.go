@@ -14,6 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // identity is what EKS fixes when it makes a node group.
@@ -26,7 +27,7 @@ type identity struct {
 
 func (i identity) changes(to identity) (changes cloud.Changes) {
 	changes.Add("zones", amazon.Join(i.zones), amazon.Join(to.zones))
-	changes.Add("subnets", amazon.Join(amazon.Sorted(i.subnets)), amazon.Join(amazon.Sorted(to.subnets)))
+	changes.Add("subnets", amazon.Join(slicesx.SortedSet(i.subnets)), amazon.Join(slicesx.SortedSet(to.subnets)))
 	changes.Add("machineTypes", amazon.Join(i.machineTypes), amazon.Join(to.machineTypes))
 	changes.Add("spot", strconv.FormatBool(i.capacity == types.CapacityTypesSpot), strconv.FormatBool(to.capacity == types.CapacityTypesSpot))
 	changes.Add("capacityBlock", strconv.FormatBool(i.typeIsInTemplate()), strconv.FormatBool(to.typeIsInTemplate()))

@@ -30,7 +30,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if err != nil {
 		return nil, err
 	}
-	units, err := p.readUnits(ctx, amazon.Sorted(names))
+	units, err := p.readUnits(ctx, slicesx.SortedSet(names))
 	if err != nil || purpose == cloud.ForListing {
 		return &cloud.Snapshot{Units: units}, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/osimage"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // templatePlan is the template that a unit should have.
@@ -156,7 +157,7 @@ func (p *Provider) templatesInUse(u *cloud.Unit) []*template {
 		links = append(links, ptr.Deref(m.Version).InstanceTemplate)
 	}
 	var used []*template
-	for _, link := range slices.Compact(slices.Sorted(slices.Values(links))) {
+	for _, link := range slicesx.SortedSet(links) {
 		if t := p.templates[p.link(link)]; t != nil {
 			used = append(used, t)
 		}

@@ -55,7 +55,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if err := lists.Wait(); err != nil {
 		return nil, err
 	}
-	snapshot := &cloud.Snapshot{Unread: slices.Compact(slices.Sorted(slices.Values(slices.Concat(unread[:]...))))}
+	snapshot := &cloud.Snapshot{Unread: slicesx.SortedSet(slices.Concat(unread[:]...))}
 	p.outage.Set(snapshot.Unread)
 	isRead := func(link string) bool {
 		return google.InRegion(p.link(link).Scope, p.region) && !p.outage.Has(p.link(link).Zone())

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Diff returns one edit for each call: first those that leave the nodes alone,
@@ -152,7 +153,7 @@ func diffDelete(have *cloud.Unit) cloud.Delta {
 // the old ones that have nodes. One without would only fail the operation again.
 func widened(zones []string, have *cloud.Unit) []string {
 	occupied := slices.DeleteFunc(slices.Clone(have.Zones), func(zone string) bool { return have.ByZone[zone].Machines == 0 })
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(occupied, zones))))
+	return slicesx.SortedSet(slices.Concat(occupied, zones))
 }
 
 // zoneEdits adds zones before it drops any, so that nodes go only once the

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // subnet is an entry of vpc.subnets. Any of key, id and zone may be left to eksctl's look-up.
@@ -72,7 +73,7 @@ func (g *nodeGroup) readPlace() {
 			zones = append(zones, s.zone)
 		}
 	}
-	if zones = slices.Compact(slices.Sorted(slices.Values(zones))); len(zones) == 0 {
+	if zones = slicesx.SortedSet(zones); len(zones) == 0 {
 		g.note("zones", "eksctl looks these up; plan needs them")
 	}
 	g.settings.Add("availabilityZones", func(out *fleet.Group) { out.Zones = zones })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/render/kops"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // cluster is what the file tells of one cluster.
@@ -106,7 +107,7 @@ func (c *cluster) zonesOf(ig *instanceGroup, platform fleet.Platform) []string {
 	if c.foreign() || slices.Contains(zones, "") {
 		return nil
 	}
-	return slices.Compact(slices.Sorted(slices.Values(zones)))
+	return slicesx.SortedSet(zones)
 }
 
 // region is that of the first zone which the file tells.

@@ -16,6 +16,7 @@ import (
 	"github.com/drover-project/drover/internal/importer"
 	"github.com/drover-project/drover/internal/importer/trial"
 	"github.com/drover-project/drover/internal/render/kops"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Import returns a fleet for each cluster. It is fit for use only if the report has not failed.
@@ -32,7 +33,7 @@ func Import(documents []fleet.Source, r *fleet.Report) *importer.Result {
 		return result
 	}
 	result.Notef(nil, "", "", "kops goes on running these groups: edit this file, and give kops what `drover render kops` prints")
-	if keys := slices.Compact(slices.Sorted(slices.Values(m.bookkeeping))); len(keys) > 0 {
+	if keys := slicesx.SortedSet(m.bookkeeping); len(keys) > 0 {
 		result.Notef(nil, "", "", "dropped, as they do not shape a group: %s", strings.Join(keys, ", "))
 	}
 	clusters := m.byCluster()

@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/discover"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -168,5 +169,5 @@ func zonalLabels(units []layout.Unit) []string {
 			labels = append(labels, "node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(labels)))
+	return slicesx.SortedSet(labels)
 }
