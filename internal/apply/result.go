@@ -87,7 +87,7 @@ func (r *Result) add(g *group) {
 			changes[unit] = compareMachines(seen.first, seen.last, &rollout.UnitMemory{})
 		}
 	}
-	r.MachinesUnsure = r.MachinesUnsure || g.census.incomplete
+	r.MachinesUnsure = r.MachinesUnsure || g.census.incomplete || len(g.Unconfirmed(g.parent.Planner.Destroy)) > 0
 	r.Machines = r.Machines.Plus(countMachines(slices.Collect(maps.Values(changes)), lost))
 	if g.MachineCounts().Replaced > 0 {
 		r.Capacities = append(r.Capacities, Capacity{Group: g.Name, Before: g.census.healthyAtStart, Lowest: g.census.fewestHealthy})

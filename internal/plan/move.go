@@ -221,6 +221,9 @@ func (m *move) writeNotes(pool *Match) {
 	note := moveNote{Serial: was.Serial, Open: true, Total: m.places.sum(sizeAfter), Zones: map[string]zoneNote{}}
 	for _, p := range m.places {
 		z := p.zoneNote
+		if earlier := was.Zones[p.zone].To; was.Open && earlier > z.To {
+			z.From = max(z.From, earlier) // the run that this one takes over from may yet grow the zone
+		}
 		if m.isNewIn(pool, p) {
 			z.From = pool.Have.SizeOfNewZone() // what it starts with beyond its share is no part of the group
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // Plan is what would happen to one fleet.
@@ -249,4 +250,21 @@ func (m Match) Zones() []string {
 		return m.Have.Zones
 	}
 	return m.Want.Zones
+}
+
+// Resources returns what the plan's steps name, and what its units use.
+func (p *Plan) Resources() map[cloud.Resource]bool {
+	all := map[cloud.Resource]bool{}
+	for _, step := range p.Steps() {
+		all[step.Resource] = true
+	}
+	for _, g := range p.Groups {
+		for _, u := range g.Units {
+			have := ptr.Deref(u.Have)
+			for _, r := range slices.Concat(have.Uses, have.MachinesUse, u.uses) {
+				all[r] = true
+			}
+		}
+	}
+	return all
 }

@@ -10,6 +10,7 @@ import (
 
 // Sweep deletes the dependencies that nothing uses once a plan has been run. It
 // trusts only a fresh read: steps may have failed, and another run may be under way.
+// One that the plan knows nothing of is that run's, which may be about to use it.
 type Sweep struct {
 	Plan    *plan.Plan
 	Planner *plan.Planner
@@ -36,9 +37,9 @@ func (s Sweep) Next(v View, m *Memory) Decision {
 	for _, g := range fresh.Groups {
 		unfinished[g.Name] = slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Have != nil && u.Have.Surplus > 0 })
 	}
-	d := Decision{Done: true}
+	d, known := Decision{Done: true}, s.Plan.Resources()
 	for _, step := range fresh.Sweep {
-		if !inUse[step.Resource] && !unfinished[step.Group] && !m.Unit(step.Resource).inEffect[DeleteUnused] {
+		if known[step.Resource] && !inUse[step.Resource] && !unfinished[step.Group] && !m.Unit(step.Resource).inEffect[DeleteUnused] {
 			d.Do = append(d.Do, Action{Verb: DeleteUnused, Unit: step.Resource, Step: step})
 		}
 	}

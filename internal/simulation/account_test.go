@@ -56,8 +56,10 @@ func (r *referee) takeStock(f file) {
 }
 
 // spread is the difference between a unit's fullest and emptiest zone.
-func spread(u *unit) int {
-	sizes := slices.Collect(maps.Values(u.TargetByZone))
+func spread(u *unit) int { return skew(u.TargetByZone) }
+
+func skew(byZone map[string]int) int {
+	sizes := slices.Collect(maps.Values(byZone))
 	return slices.Max(sizes) - slices.Min(sizes)
 }
 

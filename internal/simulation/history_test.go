@@ -134,7 +134,7 @@ func (h *history) storm() {
 	if calm && r.plan != nil && !h.failed() && !r.options.NoRoll {
 		h.checkWentBack(h.records[len(h.records)-1])
 	}
-	if len(h.runs) == 1 && r.err == nil && !r.options.NoRoll && !h.failed() {
+	if len(h.runs) == 1 && r.err == nil && !r.planOnly && !r.options.NoRoll && !h.failed() {
 		h.closeAccounts(r.file)
 		h.applied = h.file
 	}
@@ -149,7 +149,7 @@ func (h *history) awaitRuns() {
 			h.log("run %d ended with: %.400v", r.id, token.ReplaceAllString(r.err.Error(), "TOKEN"))
 		}
 	}
-	h.weather, h.events = weather{}, nil
+	h.weather, h.events, h.scopeIsHidden = weather{}, nil, false
 }
 
 // settle wants one run in a calm world to finish whatever is left.

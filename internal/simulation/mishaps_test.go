@@ -256,7 +256,7 @@ func (h *history) hideScope(r *run) {
 	scope := pick(h.world, "regions/us-west1", "zones/us-west1-a")
 	h.log("%s is unreachable", scope)
 	h.must(h.control.Inject(context.Background(), sandbox.Fault{Kind: sandbox.FaultUnreachable, Scope: scope}))
-	r.planOnly = true
+	r.planOnly, h.scopeIsHidden = true, true
 	r.planned = func() {
 		if strings.HasPrefix(scope, "regions/") {
 			h.fail("promise 9: a plan was made from lists that lack %s", scope)

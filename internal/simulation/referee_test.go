@@ -21,6 +21,8 @@ type referee struct {
 	// changes are what others have done to a group, as one run or another sees it.
 	changes []change
 	faults  []string
+	// scopeIsHidden means that the cloud leaves a zone or the region out of its lists.
+	scopeIsHidden bool
 }
 
 // A run that goes beyond these is taken to go on for ever.
@@ -85,7 +87,7 @@ func (r *referee) look(by actor) {
 // noteRequest takes in a request that the cloud or the cluster has just handled.
 func (r *referee) noteRequest(sent *request) {
 	if run := r.recordOf(sent); run != nil && !r.failed() {
-		run.hindered = run.hindered || sent.refused
+		run.hindered = run.hindered || sent.refused || r.scopeIsHidden
 		if run.requests++; run.requests > mostRequests || time.Since(run.began) > longestRun {
 			r.fail("promise 11: run %d does not end, after %d requests in %s", run.id, run.requests, time.Since(run.began))
 		}
@@ -105,7 +107,7 @@ type record struct {
 	*run
 	began    time.Time
 	requests int
-	// hindered means that the cloud has refused one of its requests, or held one up.
+	// hindered means that the cloud has refused one of its requests, held one up, or answered in part.
 	hindered bool
 	// reads are the run's latest reads of units.
 	reads  []read

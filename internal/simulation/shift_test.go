@@ -297,7 +297,10 @@ func (s *shift) evacuate() {
 	s.file = home
 	s.try(func(*run) {})
 	s.finish("the return")
-	if was, now := s.byZone(before), s.byZone(s.machines()); !s.failed() && len(s.machines()) == s.owed && !maps.Equal(was, now) {
+	was, now := s.byZone(before), s.byZone(s.machines())
+	// Where the cloud places the machines, it starts them evenly, whatever the zones had.
+	evenedOut := s.group().layout == fleet.Regional && s.file.platform != fleet.GKE && len(now) == len(s.group().zones) && skew(now) <= 1
+	if !s.failed() && len(s.machines()) == s.owed && !maps.Equal(was, now) && !evenedOut {
 		s.fail("promise 6: the zones had %v, and have %v", was, now)
 	}
 }
@@ -330,9 +333,10 @@ var (
 	notesOfWork = regexp.MustCompile(`drover[-/](ask|request|move|hold|surge|handover|evacuated)`)
 )
 
-// TestOnCallHistoriesThatOnceFailed replays a pool near its max in an outage, and one whose note a kill had left on one MIG.
+// TestOnCallHistoriesThatOnceFailed replays a pool near its max in an outage, one whose note a kill had left on one MIG,
+// and a return that was planned before a racing evacuation had grown its zone.
 func TestOnCallHistoriesThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{51878785800370, 51878785800394} {
+	for _, seed := range []uint64{51878785800370, 51878785800394, 51878785800447} {
 		synctest.Test(t, func(t *testing.T) {
 			if s := playShift(t, seed); s.failed() {
 				t.Errorf("seed %d: %s", seed, s.faults[0])

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
@@ -78,10 +79,10 @@ func (r *referee) replacesNothing(sent *request, u *unit) (machines int) {
 	return min(machines, u.Target-u.was.Target)
 }
 
-// racingGrowth counts the machines that an autoscaler added to a unit within a request's round trip.
+// racingGrowth counts the machines that an autoscaler added to a unit within a request's round trip, unseen by its run.
 func (r *referee) racingGrowth(sent *request, u *unit) (machines int) {
 	for _, c := range r.racesOf(sent, u.group) {
-		if c.kind == autoscalerMove && c.unit == u && !c.shrinks {
+		if c.kind == autoscalerMove && c.unit == u && !c.shrinks && !r.sizeWasRead(c, sent) {
 			machines += c.machines
 		}
 	}
@@ -144,4 +145,11 @@ func (r *referee) checkSuccessorSize(a *account, sent *request, u *unit) {
 	if total > a.most && !r.grantRace(sent, u.group) {
 		r.fail("promise 1: run %d gives %s and its siblings a size of %d, in a handover of at most %d", sent.run.id, u.Name, total, a.most)
 	}
+}
+
+// sizeWasRead reports whether a run had read an Auto Scaling group's size after a change, by the time that it sent a write.
+func (r *referee) sizeWasRead(c change, sent *request) bool {
+	return slices.ContainsFunc(r.recordOf(sent).reads, func(rd read) bool {
+		return rd.method() == "DescribeAutoScalingGroups" && slices.Contains(rd.units, c.unit) && rd.order > c.order && !rd.handled.After(sent.sent)
+	})
 }
