@@ -72,11 +72,11 @@ bench: build
 	go run ./internal/testkit/bench $(if $(FLEETS),-fleets "$(FLEETS)") $(if $(TOOLS),-tools "$(TOOLS)")
 
 
-# TRACE=DIR plays a recorded history. SIZE=, PLATFORM=gce, LAYOUT=per-zone, FALLBACK=false and DAYS= change what is played.
+# TRACE=DIR plays a recorded history. SIZE=, PLATFORM=gce, LAYOUT=per-zone, NOTICES=false, FALLBACK=false and DAYS= change what is played.
 spotbench:
 	@go test -c -o bin/spotbench ./internal/testkit/spotbench
 	@bin/spotbench -test.run '^TestMeasure$$' -measure -trace "$(TRACE)" -size $(or $(SIZE),3) -platform $(or $(PLATFORM),aws) \
-		-layout $(or $(LAYOUT),regional) -fallback "$(or $(FALLBACK),true)" -days $(or $(DAYS),0)
+		-layout $(or $(LAYOUT),regional) -fallback "$(or $(FALLBACK),true)" -notices=$(or $(NOTICES),true) -days $(or $(DAYS),0)
 
 microbench:
 	go test -run '^$$' -bench . -benchtime 5x ./e2e

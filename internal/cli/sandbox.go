@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +27,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.serveCommand(), a.sandboxScaleCommand(), a.stockoutCommand(), a.outageCommand(), &cobra.Command{
+	cmd.AddCommand(a.serveCommand(), a.sandboxScaleCommand(), a.stockoutCommand(), a.spotCommand(), a.outageCommand(), &cobra.Command{
 		Use: "reset", Short: "Forget every resource, stockout and outage", Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.steer(cmd.Context(), "The sandbox is empty.", func(ctx context.Context, c sandbox.Client) error { return c.Reset(ctx) })
@@ -159,6 +160,27 @@ func (a *app) stockoutCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&spot, "spot", false, "only spot machines")
 	cmd.Flags().BoolVar(&lift, "clear", false, "end the stockout")
+	return cmd
+}
+
+func (a *app) spotCommand() *cobra.Command {
+	var notice time.Duration
+	cmd := &cobra.Command{
+		Use: "spot ZONE N|any", Short: "Cap a zone's spot machines at N, and reclaim those beyond", Args: arguments("ZONE", "N"),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			zone, stock, news := strings.ToLower(args[0]), -1, "any number of spot machines"
+			if args[1] != "any" {
+				if stock, err = parseCount(args[1]); err != nil {
+					return err
+				}
+				news = plural.Of(stock, "spot machine")
+			}
+			return a.steer(cmd.Context(), fmt.Sprintf("%s has room for %s.", zone, news), func(ctx context.Context, c sandbox.Client) error {
+				return c.SpotStock(ctx, zone, stock, notice)
+			})
+		},
+	}
+	cmd.Flags().DurationVar(&notice, "notice", 0, "how long a machine runs on after its interruption notice")
 	return cmd
 }
 

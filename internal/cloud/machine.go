@@ -32,6 +32,10 @@ type Machine struct {
 	Detached bool
 	// Unreplaced is set on a Detached machine if all its unit's machines have its template, so that none is seen to stand in for it.
 	Unreplaced bool
+	// Noticed means that the cloud has said that it is about to take the spot machine back.
+	// ReclaimAt is when, if that is known.
+	Noticed   bool
+	ReclaimAt time.Time
 	// Facts and Requested are set only by WithFacts. Requested means that the unit's RequestNote covers it.
 	Facts
 	Requested bool

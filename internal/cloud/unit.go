@@ -114,6 +114,8 @@ type Unit struct {
 	Scaler ScalerState
 	// SurgeNeedsPause means that the cloud starts no machine by name while its autoscaler is on.
 	SurgeNeedsPause bool
+	// SurgesSimply means that a Surge is one relative request, which needs no size, note or other change to the unit.
+	SurgesSimply bool
 	// Placement is how the cloud picks the zone of a new machine.
 	Placement Placement
 	// ResizeRefused and ResizeOverridden say, for people, why a resize by hand

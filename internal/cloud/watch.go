@@ -32,6 +32,13 @@ type Watcher interface {
 	Release(ctx context.Context, have *Unit, machines []Machine) error
 }
 
+// ZoneLauncher is a Watcher that can be told where new machines go.
+type ZoneLauncher interface {
+	// LaunchIn starts machines in one zone, and raises the target by those that start. If some
+	// do not, the error has the cloud's reason. It is Invalid for a unit that takes no such request.
+	LaunchIn(ctx context.Context, have *Unit, zone string, machines int) error
+}
+
 // WatchedUnit is a unit as a Watcher sees it.
 type WatchedUnit struct {
 	*Unit

@@ -1,4 +1,4 @@
-// Package fallback keeps spot fallback going for a fleet: after each read it has
+// Package fallback keeps a fleet's spot groups at their size: after each read it has
 // package drive run the strategies of package spot on the groups that need them.
 package fallback
 
@@ -37,6 +37,8 @@ const (
 	Removed   Action = "removed"
 	// Unpinned spot machines are requested anew, in whichever zone has stock.
 	Unpinned Action = "unpinned"
+	// Replaced machines have an interruption notice, and spot ones are requested beside them.
+	Replaced Action = "replaced"
 	// Held machines stay on fallback though spot is back. Err says why.
 	Held   Action = "held"
 	Failed Action = "failed"

@@ -14,6 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/rollout"
 	"github.com/drover-project/drover/internal/rollout/spot"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // longestRest is how long a group on fallback goes unread while its counts stand still.
@@ -29,6 +30,9 @@ type groupWorker struct {
 	lock    *writeLock
 
 	covering, returning job
+	// tainted is as in spot.Group, and findingTaints is set while it is being read.
+	tainted       atomic.Pointer[[]string]
+	findingTaints atomic.Bool
 	// uncoveredSince is since when each try to cover has failed, or nil.
 	uncoveredSince atomic.Pointer[time.Time]
 	returnState    returnState
@@ -53,7 +57,33 @@ type returnState struct {
 }
 
 func (w *groupWorker) step(ctx context.Context, g spot.Group) {
-	if len(g.Cover(time.Now())) > 0 {
+	w.act(ctx, g)
+	if w.driver.Cluster != nil && g.HasNodes() && w.findingTaints.CompareAndSwap(false, true) {
+		crash.Go(func() {
+			defer w.findingTaints.Store(false)
+			w.findTaints(ctx, g)
+		})
+	}
+}
+
+// findTaints acts at once on a new one. The cluster's client answers from a watch, so this makes no request.
+func (w *groupWorker) findTaints(ctx context.Context, g spot.Group) {
+	var ids []string
+	for _, u := range g.Units {
+		ids = append(ids, slicesx.Map(u.Members, func(m cloud.Machine) string { return m.ProviderID })...)
+	}
+	found, err := w.driver.Cluster.Nodes(ctx, ids)
+	if err != nil {
+		return // the cloud's own notices still come, and a drain that needs the cluster says why it cannot
+	}
+	tainted := slicesx.Filter(ids, func(id string) bool { return found[id].Noticed })
+	if earlier := ptr.Deref(w.tainted.Swap(&tainted)); len(slicesx.Without(tainted, earlier)) > 0 {
+		w.act(ctx, g)
+	}
+}
+
+func (w *groupWorker) act(ctx context.Context, g spot.Group) {
+	if g = g.WithTaints(ptr.Deref(w.tainted.Load())); g.IsShort(time.Now()) {
 		w.start(ctx, &w.covering, g, w.cover)
 	} else {
 		w.uncoveredSince.Store(nil)
@@ -96,9 +126,12 @@ func (w *groupWorker) returnToSpot(ctx context.Context, task *drive.Task, g spot
 	state := &w.returnState
 	var counts []int
 	for _, u := range g.Units {
-		counts = append(counts, u.Target, u.Running, u.Surplus)
+		counts = append(counts, u.Target, u.Running, u.Surplus, len(spot.Noticed(u)))
 	}
-	away := slices.ContainsFunc(g.Units, func(u *cloud.Unit) bool { return spot.IsTwin(u) && u.Target > 0 || u.Failed+u.Surplus > 0 })
+	away := slices.ContainsFunc(g.Units, func(u *cloud.Unit) bool {
+		onFallback := spot.IsTwin(u) && u.Target > 0 || u.Failed > 0 && g.HasTwins()
+		return onFallback || u.Surplus+len(spot.Noticed(u)) > 0
+	})
 	if !away {
 		state.ReturnMemory = spot.ReturnMemory{}
 	}
@@ -135,6 +168,8 @@ func eventOf(a rollout.Action) Event {
 		event.Action, event.Machines, event.Why = Covered, a.Size-a.Have.Target, a.Problem
 	case a.Verb == rollout.WriteStep:
 		event.Action, event.Machines = Withdrawn, a.Have.Target-a.Size
+	case a.Verb == rollout.Surge && a.Machines[0].Noticed:
+		event.Action = Replaced
 	case a.Verb == rollout.Surge:
 		event.Action = Unpinned
 	case a.Why == rollout.Unstarted:

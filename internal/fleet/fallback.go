@@ -1,6 +1,10 @@
 package fleet
 
-import "time"
+import (
+	"time"
+
+	"github.com/drover-project/drover/internal/ptr"
+)
 
 // DefaultReturnAfter is shorter than the ten minutes after which
 // cluster-autoscaler removes a node that stays empty.
@@ -13,7 +17,7 @@ func (g *Group) AsksForFallback() bool {
 
 // HasFallback reports whether on-demand machines stand in for the group's spot ones.
 func (g *Group) HasFallback() bool {
-	return g.AsksForFallback() && g.Role != ControlPlane && !g.Fleet.Platform().InCluster()
+	return g.AsksForFallback() && g.Role != ControlPlane && g.Fleet.Platform() != GKE
 }
 
 // FallbackMax returns how many machines of the whole group may be on fallback.
@@ -30,16 +34,17 @@ func (g *Group) ReturnAfter() time.Duration {
 }
 
 func checkFallback(g *Group, r *Report) {
-	switch at := g.Source.At("spot", "fallback"); {
+	at := g.Source.At("spot", "fallback")
+	switch {
 	case !g.AsksForFallback():
 	case g.Role == ControlPlane:
 		r.Warnf(at, "spot.fallback has no effect on a control plane, where two machines must never be one member; use spot.onDemandBase")
 	case !g.HasFallback():
-		r.Warnf(at, "spot.fallback has no effect on %s, only on gce and aws; add an on-demand group for the autoscaler to turn to", g.Fleet.Platform())
+		r.Errorf(at, "GKE runs the autoscaler of its pools, so drover cannot fall back for it; remove the key, and use a GKE custom compute class that lists spot before on-demand, or add an on-demand group for that autoscaler to turn to")
 	case len(g.Adopt) > 0:
 		r.Warnf(at, "the on-demand twin of group %q is a new unit, and may lack what only the adopted ones have; spell out in the file all that its machines need", g.Name)
 	}
-	if g.HasFallback() && g.IsWorker() && g.Fleet.Kubernetes.Context == "" {
-		r.Warnf(g.Source.At("spot", "fallback"), "nodes on fallback are removed without a drain when spot returns; set kubernetes.context to have them drained")
+	if g.HasFallback() && g.IsWorker() && ptr.Deref(g.Fleet.Kubernetes).Context == "" {
+		r.Warnf(at, "nodes on fallback cannot be drained, so they stay when spot returns; set kubernetes.context")
 	}
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,11 +34,17 @@ func entryOf(node *corev1.Node) entry {
 			Name: node.Name, UID: string(node.UID), ProviderID: node.Spec.ProviderID,
 			Zone: node.Labels[corev1.LabelTopologyZone], Group: node.Labels[fleet.GroupLabel], Pool: node.Labels["cloud.google.com/gke-nodepool"],
 			Ready: kubeapi.IsReady(node), ReadySince: kubeapi.ReadySince(node), Marks: marksOn(node),
+			Noticed:          slices.ContainsFunc(node.Spec.Taints, isNotice),
 			CordonedByOthers: node.Spec.Unschedulable && !metav1.HasAnnotation(node.ObjectMeta, cordonNote),
 		},
 		forwards: kubeapi.IsReady(node) && !isExcluded(node) && !node.Spec.Unschedulable,
 		created:  node.CreationTimestamp.Time, version: node.ResourceVersion,
 	}
+}
+
+// isNotice knows the taints of AWS's and Google's termination handlers.
+func isNotice(t corev1.Taint) bool {
+	return t.Key == "aws-node-termination-handler/spot-itn" || t.Key == "cloud.google.com/impending-node-termination"
 }
 
 // newerThan orders two nodes of one machine. Creation is known to the second only.

@@ -69,6 +69,8 @@ type Node struct {
 	Marks      Marks
 	// CordonedByOthers means that it has a cordon which is not among its Marks.
 	CordonedByOthers bool
+	// Noticed means that a termination handler has tainted it, because the cloud is about to take its machine back.
+	Noticed bool
 }
 
 // Marks are what drover has put on a node. The node itself records them, so

@@ -38,6 +38,9 @@ func (p *pickMemory) withPicksOutdated(u Unit, have *cloud.Unit) *cloud.Unit {
 			return u.Picks.Only && have.Surplus == 0 && isUnhealthy(m) && !isPicked(m)
 		}))
 	}
+	if have.Surplus == 0 && len(misplacedIn(u, have)) == 0 {
+		clear(p.misplaced) // others of their zone have gone in their place
+	}
 	doubled := doubledIn(have)
 	if slices.ContainsFunc(Existing(have), func(m cloud.Machine) bool { return p.hasMissedItsZone(u, m) }) {
 		maps.DeleteFunc(p.misplaced, func(name string, _ bool) bool { return !doubled[name] })

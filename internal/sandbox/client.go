@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
@@ -53,9 +54,9 @@ func (c Client) ClearStockout(ctx context.Context, s sim.Stockout) error {
 	return post(ctx, c, "stockouts/clear", s)
 }
 
-// SpotStock caps a zone's spot machines, and reclaims those beyond. A negative number lifts the cap.
-func (c Client) SpotStock(ctx context.Context, zone string, machines int) error {
-	return post(ctx, c, "spot", spotRequest{Zone: zone, Machines: machines})
+// SpotStock caps a zone's spot machines, and reclaims those beyond after a notice. A negative number lifts the cap.
+func (c Client) SpotStock(ctx context.Context, zone string, machines int, notice time.Duration) error {
+	return post(ctx, c, "spot", spotRequest{Zone: zone, Machines: machines, Notice: notice})
 }
 
 // Outage takes a zone down, or brings it back.

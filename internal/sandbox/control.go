@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
@@ -36,8 +37,9 @@ type (
 		Down bool   `json:"down"`
 	}
 	spotRequest struct {
-		Zone     string `json:"zone"`
-		Machines int    `json:"machines"`
+		Zone     string        `json:"zone"`
+		Machines int           `json:"machines"`
+		Notice   time.Duration `json:"noticeNanos,omitempty"`
 	}
 	quotaRequest struct {
 		Region   string `json:"region"`
@@ -191,8 +193,8 @@ func (s *Server) clearStockout(ctx context.Context, which sim.Stockout) error {
 }
 
 func (s *Server) setSpotStock(ctx context.Context, req spotRequest) error {
-	if req.Zone == "" {
-		return errors.New("a stock of spot machines needs a zone")
+	if req.Zone == "" || req.Notice < 0 {
+		return errors.New("a stock of spot machines needs a zone, and a notice that is not negative")
 	}
 	if err := s.catchUpAll(ctx); err != nil {
 		return err
@@ -207,7 +209,7 @@ func (s *Server) setSpotStock(ctx context.Context, req spotRequest) error {
 	s.world.SpotStock[req.Zone] = req.Machines
 	for _, c := range s.clouds {
 		if market, has := c.Service.(sim.Reclaimer); has {
-			market.Reclaim(req.Zone, req.Machines)
+			market.Reclaim(req.Zone, req.Machines, req.Notice)
 		}
 	}
 	return nil

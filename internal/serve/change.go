@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
@@ -14,7 +15,9 @@ import (
 
 // change is what a call asks of a unit: growth, or machines and places to give up.
 type change struct {
-	growth       int
+	growth int
+	// zone, if set, is where the growth is to be.
+	zone         string
 	machines     []cloud.Machine
 	placeholders []string
 }
@@ -69,6 +72,14 @@ func grow(delta int) decision {
 			return refuse("%s cannot grow to %d: its max is %d", now.id, size, now.bounds.Max)
 		}
 		return change{growth: delta}, nil
+	}
+}
+
+func growIn(zone string, delta int) decision {
+	return func(now unitState) (change, error) {
+		c, err := grow(delta)(now)
+		c.zone = zone
+		return c, err
 	}
 }
 
@@ -150,7 +161,7 @@ func mayBeReplacement(u *cloud.Unit, m cloud.Machine) bool {
 
 func (c change) plus(other change) change {
 	return change{
-		growth: c.growth + other.growth, machines: slices.Concat(c.machines, other.machines),
+		growth: c.growth + other.growth, zone: cmp.Or(c.zone, other.zone), machines: slices.Concat(c.machines, other.machines),
 		placeholders: slices.Concat(c.placeholders, other.placeholders),
 	}
 }

@@ -23,12 +23,12 @@ type fallbackRun struct {
 	stop  context.CancelFunc
 }
 
-// addFallback follows all units of a group with spot fallback, offered or not.
-func (c *choice) addFallback(g *plan.MatchedGroup, watched map[*cloud.Unit]cloud.WatchedUnit) {
+// addSpot follows all units of a spot group, offered or not.
+func (c *choice) addSpot(g *plan.MatchedGroup, watched map[*cloud.Unit]cloud.WatchedUnit) {
 	warn := func(message, id, reason string) {
 		c.remarks = append(c.remarks, remark{warning: true, message: message, id: id, reason: reason})
 	}
-	if (spot.Group{Spec: g.Spec}).LacksCluster() {
+	if g.Spec.HasFallback() && (spot.Group{Spec: g.Spec}).LacksCluster() {
 		warn("nodes on fallback cannot be drained, and go only under --no-drain", g.Spec.Name, "its fleet has no kubernetes.context")
 	}
 	for _, m := range g.Matches {
@@ -88,8 +88,12 @@ func (s *Server) newFallbackRun(term context.Context, src *source, f *fleet.Flee
 			ReadSizes: func(ctx context.Context, r cloud.Resource) (*cloud.Unit, error) { return s.glance(ctx, src, r) },
 		},
 		Observe: func(event fallback.Event) {
-			if s.noteFallback(src.name, event); event.Action == fallback.Removed || event.Action == fallback.Withdrawn {
+			s.noteFallback(src.name, event)
+			switch event.Action {
+			case fallback.Removed, fallback.Withdrawn:
 				_, _ = s.glance(k.ctx, src, event.Unit) // should this fail, the next refresh shows the write
+			case fallback.Replaced:
+				src.wake() // a launch that fails must be covered before the notice runs out
 			}
 		},
 	}

@@ -81,7 +81,7 @@ func (g *nodeGroup) checkShrink(by int) error {
 // deleteNodes sends each machine to the unit that has it.
 func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []string) error {
 	if g.merged == nil {
-		return s.write(ctx, g, remove(providerIDs), true)
+		return s.release(ctx, g, providerIDs)
 	}
 	if i := slices.IndexFunc(providerIDs, g.merged.StandsBy); i >= 0 {
 		return status.Errorf(codes.FailedPrecondition, "%s is about to take over from a machine of %s that is on fallback; try again when that has gone", providerIDs[i], g.id)
@@ -92,10 +92,8 @@ func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []st
 	}
 	own, onDemand := s.sortNodes(g, providerIDs)
 	// The spot unit goes first, as it refuses a node that is nobody's.
-	if len(own) > 0 {
-		if err := s.write(ctx, g, remove(own), true); err != nil {
-			return err
-		}
+	if err := s.release(ctx, g, own); err != nil {
+		return err
 	}
 	done := make(chan error, 1)
 	crash.Go(func() { done <- s.deleteOnDemand(ctx, g, onDemand) })
@@ -126,22 +124,29 @@ func (s *Server) sortNodes(g *nodeGroup, providerIDs []string) (own []string, on
 	return own, onDemand
 }
 
+// pauseFallback keeps spot fallback from acting on a state that the caller's writes pass through.
+func (s *Server) pauseFallback(ctx context.Context, g *nodeGroup) (resume func(), err error) {
+	s.mu.Lock()
+	k := g.unit.source.fallback
+	s.mu.Unlock()
+	if k == nil || g.merged == nil {
+		return func() {}, nil
+	}
+	resume, err = k.Pause(ctx, g.want.Group.Name)
+	return resume, status.FromContextError(err).Err()
+}
+
 // deleteOnDemand removes the machines and then their places, also when the caller stops
 // waiting in between. A kill in between leaves a place that is filled again, and loses nothing.
 func (s *Server) deleteOnDemand(caller context.Context, g *nodeGroup, onDemand map[*unit][]string) error {
 	if len(onDemand) == 0 {
 		return nil
 	}
-	s.mu.Lock()
-	k := g.unit.source.fallback
-	s.mu.Unlock()
-	if k != nil {
-		release, err := k.Pause(caller, g.want.Group.Name)
-		if err != nil {
-			return status.FromContextError(err).Err()
-		}
-		defer release()
+	resume, err := s.pauseFallback(caller, g)
+	if err != nil {
+		return err
 	}
+	defer resume()
 	ctx, removed := context.WithoutCancel(caller), 0
 	for twin, providerIDs := range onDemand {
 		// A retry may find that the first try has worked.

@@ -5,13 +5,15 @@ import (
 
 	"github.com/drover-project/drover/internal/fallback"
 	"github.com/drover-project/drover/internal/rollout/spot"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 var fallbackMessages = map[fallback.Action]string{
 	fallback.Covered:   "on-demand machines requested for spot",
 	fallback.Withdrawn: "request for on-demand machines withdrawn",
-	fallback.Drained:   "node on fallback drained",
-	fallback.Removed:   "machines that fallback no longer needs removed",
+	fallback.Drained:   "node drained",
+	fallback.Removed:   "machines removed that others stand in for",
+	fallback.Replaced:  "spot machines requested for those that have an interruption notice",
 	fallback.Unpinned:  "failed spot machines requested anew, in any zone",
 }
 
@@ -59,7 +61,7 @@ func (m fallbackMetrics) Collect(out chan<- prometheus.Metric) {
 		m.server.mu.Lock()
 		groups := src.fallbackGroups()
 		m.server.mu.Unlock()
-		for _, g := range groups {
+		for _, g := range slicesx.Filter(groups, spot.Group.HasTwins) {
 			machines := 0
 			for _, u := range g.Units {
 				if spot.IsTwin(u) {

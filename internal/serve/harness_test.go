@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -295,11 +296,18 @@ func (w *world) groups(text string) []autoscaler.Group {
 	return slices.DeleteFunc(groups, func(g autoscaler.Group) bool { return !strings.Contains(g.ID, text) })
 }
 
+// group returns the one unit whose id holds the text. The parts of a regional one are added up.
 func (w *world) group(text string) autoscaler.Group {
 	w.Helper()
 	groups := w.groups(text)
-	w.want(len(groups) == 1, "want one group with %q, got %+v", text, groups)
-	return groups[0]
+	w.want(len(groups) > 0, "want a group with %q", text)
+	slices.SortStableFunc(groups, func(a, b autoscaler.Group) int { return len(a.ID) - len(b.ID) })
+	whole := groups[0]
+	for _, part := range groups[1:] {
+		w.want(path.Dir(path.Dir(part.ID)) == path.Dir(whole.ID) && path.Base(part.ID) == path.Base(whole.ID), "want one unit with %q, got %+v", text, groups)
+		whole.Target, whole.Instances = whole.Target+part.Target, append(whole.Instances, part.Instances...)
+	}
+	return whole
 }
 
 func (w *world) wantOffered(names ...string) {

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/rollout/spot"
 )
 
 // offer is a unit that the autoscaler may scale.
@@ -102,8 +103,8 @@ func (c *choice) addFleet(f *fleet.Fleet, listed []cloud.WatchedUnit) {
 		watched[seen.Unit] = seen
 	}
 	for _, g := range plan.MatchUnits(f, unitsOf(listed)) {
-		if g.Spec != nil && g.Spec.HasFallback() {
-			c.addFallback(g, watched)
+		if g.Spec != nil && spot.IsLookedAfter(g.Spec) {
+			c.addSpot(g, watched)
 		}
 		for _, m := range g.Matches {
 			if m.Have == nil {

@@ -1,7 +1,9 @@
 package serve
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -50,7 +52,14 @@ func (p provider) NodeGroups(context.Context, *pb.NodeGroupsRequest) (*pb.NodeGr
 
 func (p provider) NodeGroupForNode(_ context.Context, request *pb.NodeGroupForNodeRequest) (*pb.NodeGroupForNodeResponse, error) {
 	providerID := request.GetNode().GetProviderID()
-	if g := p.view().groupOf(providerID); g != nil {
+	v := p.view()
+	if g := v.groupOf(providerID); g != nil {
+		// A Node outlives its machine for a while, and must not become the template of the part that has no zone.
+		// For a place that has no Node the autoscaler makes one up, and names it by its provider id.
+		if g.isAnyZone() && request.GetNode().GetName() != providerID {
+			m, _ := memberOf(g.state, providerID)
+			g = cmp.Or(v.byID[zoneID(g.id, m.Zone)], g)
+		}
 		return &pb.NodeGroupForNodeResponse{NodeGroup: g.summary}, nil
 	}
 	p.server.strangers.add(providerID)
@@ -108,7 +117,10 @@ func (p provider) NodeGroupIncreaseSize(ctx context.Context, request *pb.NodeGro
 	if request.GetDelta() <= 0 {
 		return nil, status.Errorf(codes.InvalidArgument, "delta must be positive, not %d", request.GetDelta())
 	}
-	return &pb.NodeGroupIncreaseSizeResponse{}, p.server.write(ctx, g, grow(int(request.GetDelta())), false)
+	if g.zone != "" {
+		return &pb.NodeGroupIncreaseSizeResponse{}, p.server.orderInZone(g, int(request.GetDelta()))
+	}
+	return &pb.NodeGroupIncreaseSizeResponse{}, p.server.write(ctx, g.whole(), grow(int(request.GetDelta())), false)
 }
 
 func (p provider) NodeGroupDecreaseTargetSize(ctx context.Context, request *pb.NodeGroupDecreaseTargetSizeRequest) (*pb.NodeGroupDecreaseTargetSizeResponse, error) {
@@ -119,6 +131,10 @@ func (p provider) NodeGroupDecreaseTargetSize(ctx context.Context, request *pb.N
 	if request.GetDelta() >= 0 {
 		return nil, status.Errorf(codes.InvalidArgument, "delta must be negative, not %d", request.GetDelta())
 	}
+	if g.zone != "" {
+		return nil, status.Errorf(codes.FailedPrecondition, "%s has no empty place to give up", g.id)
+	}
+	g = g.whole()
 	if err := g.checkShrink(-int(request.GetDelta())); err != nil {
 		return nil, err
 	}
@@ -133,11 +149,15 @@ func (p provider) NodeGroupDeleteNodes(ctx context.Context, request *pb.NodeGrou
 	providerIDs := make([]string, len(request.GetNodes()))
 	for i, node := range request.GetNodes() {
 		providerIDs[i] = node.GetProviderID()
-		if other := p.view().groupOf(providerIDs[i]); other != nil && other.id != g.id {
+		if other := p.view().groupOf(providerIDs[i]); other != nil && other.unit != g.unit {
 			return nil, status.Errorf(codes.FailedPrecondition, "%s belongs to %s, not to %s", providerIDs[i], other.id, g.id)
 		}
 	}
-	err = p.server.deleteNodes(ctx, g, providerIDs)
+	if g.zone != "" {
+		// A zone's place that no order has any more was given up before.
+		providerIDs = slices.DeleteFunc(p.server.giveUpOrders(g.unit, providerIDs), func(id string) bool { return groupOfPlaceholder(id) == g.id })
+	}
+	err = p.server.deleteNodes(ctx, g.whole(), providerIDs)
 	p.server.noteStuck(g.unit, providerIDs, err != nil)
 	return &pb.NodeGroupDeleteNodesResponse{}, err
 }

@@ -40,7 +40,9 @@ func TestFromZeroAndBack(t *testing.T) {
 			node := g.Template
 			w.want(g.Min == 0 && g.Max == 12 && g.Target == 0 && node != nil, "got %+v", g)
 			room := node.Status.Allocatable
-			w.want(room.Cpu().Value() == 4 && room.Memory().String() == "16Gi" && room.Pods().Value() == 110, "got %v", room)
+			// Of 16,384 MiB the kernel takes its share, the kubelet 915, and 100 are kept free.
+			memory := map[string]string{"gce": "14550Mi", "aws": "14141Mi", "eks": "14141Mi"}[w.name]
+			w.want(room.Cpu().MilliValue() == 3920 && room.Memory().String() == memory && room.Pods().Value() == 110, "got %v", room)
 			w.want(node.Labels["team"] == "a" && node.Labels["drover/group"] == "web" && node.Labels["topology.kubernetes.io/zone"] == w.zone, "got %v", node.Labels)
 			w.want(len(node.Spec.Taints) == 1 && node.Spec.Taints[0].ToString() == "only=web:NoSchedule", "got %v", node.Spec.Taints)
 

@@ -20,7 +20,7 @@ const (
 	ebsZoneLabel = "topology.ebs.csi.aws.com/zone"
 )
 
-// templateNode imagines a group's next node. One of several zones is put in the first.
+// templateNode imagines a group's next node.
 func templateNode(g *nodeGroup, region string) *corev1.Node {
 	from := g.node
 	node := &corev1.Node{
@@ -30,12 +30,10 @@ func templateNode(g *nodeGroup, region string) *corev1.Node {
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	}
-	node.Status.Allocatable = node.Status.Capacity.DeepCopy()
-	for name, reserved := range quantities(from.Reserved) {
-		if left, has := node.Status.Allocatable[name]; has && left.Cmp(reserved) >= 0 {
-			left.Sub(reserved)
-			node.Status.Allocatable[name] = left
-		}
+	node.Status.Allocatable = allocatableOf(from, g.state.Native.Platform())
+	if g.isAnyZone() {
+		// The autoscaler's default expander takes the group that wastes least, so pods that any zone suits come here.
+		node.Status.Capacity[corev1.ResourceMemory] = node.Status.Allocatable[corev1.ResourceMemory]
 	}
 
 	labels := fleet.Labels{corev1.LabelHostname: node.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64", corev1.LabelTopologyRegion: region}
@@ -48,7 +46,7 @@ func templateNode(g *nodeGroup, region string) *corev1.Node {
 	if from.MachineType != "" {
 		labels[corev1.LabelInstanceTypeStable] = from.MachineType
 	}
-	if zones := g.state.Zones; len(zones) > 0 {
+	if zones := g.state.Zones; len(zones) > 0 && !g.isAnyZone() {
 		labels[corev1.LabelTopologyZone] = zones[0]
 		if g.state.Native.Platform() == fleet.GCE {
 			labels["topology.gke.io/zone"] = zones[0]
@@ -69,11 +67,47 @@ func templateNode(g *nodeGroup, region string) *corev1.Node {
 	return node
 }
 
+// allocatableOf errs on the small side: a node that turns out too small for its pod is bought again and again.
+// The figures are Karpenter's share for the kernel, and what EKS's kubelet keeps for a node of that size.
+func allocatableOf(from *cloud.Node, platform fleet.Platform) corev1.ResourceList {
+	const evictionMiB, mostPodsPerCPU = 100, 15
+	kernelMiB := from.MemoryMiB * 75 / 1000
+	if platform == fleet.GCE {
+		kernelMiB = from.MemoryMiB * 50 / 1000
+	}
+	reserved := corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(60+5*from.CPUs), resource.DecimalSI),
+		corev1.ResourceMemory: mebibytes(255 + 11*min(mostPodsPerCPU*from.CPUs, podsPerNode)),
+	}
+	maps.Copy(reserved, quantities(from.Reserved))
+	memory := reserved[corev1.ResourceMemory]
+	memory.Add(mebibytes(kernelMiB + evictionMiB))
+	reserved[corev1.ResourceMemory] = memory
+
+	allocatable := capacityOf(from)
+	for name, kept := range reserved {
+		left, has := allocatable[name]
+		// An amount that the unit declares is what its nodes offer.
+		if !has || from.Resources[string(name)] != "" && from.Reserved[string(name)] == "" {
+			continue
+		}
+		if left.Sub(kept); left.Sign() < 0 {
+			left.Set(0)
+		}
+		allocatable[name] = left
+	}
+	return allocatable
+}
+
+func mebibytes(n int) resource.Quantity {
+	return *resource.NewQuantity(int64(n)<<20, resource.BinarySI)
+}
+
 func capacityOf(from *cloud.Node) corev1.ResourceList {
 	capacity := corev1.ResourceList{
 		corev1.ResourcePods:   *resource.NewQuantity(podsPerNode, resource.DecimalSI),
 		corev1.ResourceCPU:    *resource.NewQuantity(int64(from.CPUs), resource.DecimalSI),
-		corev1.ResourceMemory: *resource.NewQuantity(int64(from.MemoryMiB)<<20, resource.BinarySI),
+		corev1.ResourceMemory: mebibytes(from.MemoryMiB),
 	}
 	if from.GPUs > 0 {
 		capacity[gpuResource] = *resource.NewQuantity(int64(from.GPUs), resource.DecimalSI)

@@ -39,6 +39,10 @@ type unit struct {
 	wroteAt time.Time
 	writing bool
 	queue   []*request
+
+	// orders are for single zones, and steering is held while one is being filled.
+	orders   []*zoneOrder
+	steering chan struct{}
 }
 
 type departure struct {
@@ -48,7 +52,7 @@ type departure struct {
 }
 
 func newUnit(src *source) *unit {
-	return &unit{source: src, departed: map[string]departure{}, stuck: map[string]time.Time{}}
+	return &unit{source: src, departed: map[string]departure{}, stuck: map[string]time.Time{}, steering: make(chan struct{}, 1)}
 }
 
 // observe takes in a read. One that shows things as they were before a recent write is stale, and is ignored.
@@ -96,8 +100,12 @@ func (u *unit) fitPlaceholders() {
 	count := vacancies(u.seen.Unit)
 	u.placeholders = slices.Clip(u.placeholders[:min(len(u.placeholders), count)])
 	for len(u.placeholders) < count {
-		u.placeholders = append(u.placeholders, placeholderScheme+u.seen.ID+"/"+strings.ToLower(rand.Text()[:10]))
+		u.placeholders = append(u.placeholders, newPlaceholder(u.seen.ID))
 	}
+}
+
+func newPlaceholder(groupID string) string {
+	return placeholderScheme + groupID + "/" + strings.ToLower(rand.Text()[:10])
 }
 
 // groupOfPlaceholder returns "" for any other provider id.

@@ -34,6 +34,9 @@ type nodeGroup struct {
 	node         *cloud.Node
 	// merged is nil without spot fallback.
 	merged *mergedGroup
+	// partOf is set where a unit is offered zone by zone. zone is then "" for the part that has none.
+	partOf       *nodeGroup
+	zone, region string
 
 	size     int
 	summary  *pb.NodeGroup
@@ -60,7 +63,9 @@ func (s *Server) publish() {
 		for _, o := range src.choice.offers {
 			if u := src.units[o.id]; u != nil && !taken[u.seen.BackingID] && !src.awaitsTwins(ptr.Deref(o.want).Group) {
 				taken[u.seen.BackingID] = true
-				v.add(newNodeGroup(o, u, src.fleet.Region()).withTwins(mergedGroups[u]))
+				for _, g := range newNodeGroup(o, u, src.fleet.Region()).withTwins(mergedGroups[u]).parts() {
+					v.add(g)
+				}
 			}
 		}
 	}
@@ -84,14 +89,18 @@ func (v *view) groupOf(providerID string) *nodeGroup {
 // newNodeGroup counts a roll's extra machines in the size and in both bounds. The
 // autoscaler then finds a place for each node, and has the room that it had before.
 func newNodeGroup(o offer, u *unit, region string) *nodeGroup {
-	g := &nodeGroup{offer: o, unit: u, state: u.seen.Unit, placeholders: u.placeholders, stuck: u.stuckPlaces(), node: u.node}
+	g := &nodeGroup{offer: o, unit: u, state: u.seen.Unit, placeholders: u.placeholders, stuck: u.stuckPlaces(), node: u.node, region: region}
 	bounds, extra := o.boundsFor(g.state), surplus(g.state)
 	g.size = g.state.Target + extra
 	g.summary = &pb.NodeGroup{
 		Id: o.id, MinSize: int32(bounds.Min + extra), MaxSize: int32(bounds.Max + extra),
 		Debug: fmt.Sprintf("%s (%d:%d)", o.id, bounds.Min, bounds.Max),
 	}
-	g.template = sync.OnceValues(func() ([]byte, error) { return templateNode(g, region).Marshal() })
+	return g.withTemplate()
+}
+
+func (g *nodeGroup) withTemplate() *nodeGroup {
+	g.template = sync.OnceValues(func() ([]byte, error) { return templateNode(g, g.region).Marshal() })
 	return g
 }
 

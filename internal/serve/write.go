@@ -16,6 +16,8 @@ import (
 // writeTimeout bounds a write, which goes on when its caller has stopped waiting.
 const writeTimeout = 2 * time.Minute
 
+var errNotLeader = status.Error(codes.Unavailable, "this replica is not the leader")
+
 // request is a call that waits for its unit's turn.
 type request struct {
 	caller context.Context
@@ -36,7 +38,7 @@ func (s *Server) write(ctx context.Context, g *nodeGroup, decide decision, byNam
 		term := s.beginWrite()
 		if term == nil {
 			s.mu.Unlock()
-			return status.Error(codes.Unavailable, "this replica is not the leader")
+			return errNotLeader
 		}
 		u.writing = true
 		crash.Go(func() { s.work(term, u) })
@@ -49,6 +51,14 @@ func (s *Server) write(ctx context.Context, g *nodeGroup, decide decision, byNam
 	case <-ctx.Done():
 		return status.FromContextError(ctx.Err()).Err()
 	}
+}
+
+// release removes machines and gives up places, by provider id.
+func (s *Server) release(ctx context.Context, g *nodeGroup, providerIDs []string) error {
+	if len(providerIDs) == 0 {
+		return nil
+	}
+	return s.write(ctx, g, remove(providerIDs), true)
 }
 
 // work empties a unit's queue. The autoscaler deletes nodes with a call each, side
@@ -134,12 +144,15 @@ func (s *Server) attempt(ctx context.Context, u *unit, batch []*request) ([]*req
 		return accepted, nil
 	}
 	// Places go first: the size that is sent for them counts the machines that were read.
-	steps := []change{{growth: total.growth, placeholders: total.placeholders}, {machines: total.machines}}
+	steps := []change{{growth: total.growth, zone: total.zone, placeholders: total.placeholders}, {machines: total.machines}}
 	for _, step := range slices.DeleteFunc(steps, change.isEmpty) {
 		var err error
-		if len(step.machines) > 0 {
+		switch launcher, takesZone := watcher.(cloud.ZoneLauncher); {
+		case len(step.machines) > 0:
 			err = watcher.Release(ctx, seen.Unit, step.machines)
-		} else {
+		case step.zone != "" && takesZone:
+			err = launcher.LaunchIn(ctx, seen.Unit, step.zone, step.growth)
+		default:
 			err = watcher.Resize(ctx, seen.Unit, step.growth-len(step.placeholders))
 		}
 		if err != nil && !landed(ctx, watcher, seen, step) {

@@ -16,14 +16,14 @@ import (
 )
 
 func spotFile(p fleet.Platform, layout fleet.Layout, hasCluster bool) file {
-	return file{name: "shop", platform: p, hasCluster: hasCluster, groups: []group{
+	return file{name: "shop", platform: p, hasCluster: hasCluster || p == fleet.EKS, groups: []group{
 		{name: "web", layout: layout, zones: "ab", size: fleet.Size{Min: 1, Max: 5}, surge: 2, fallback: 6},
 	}}
 }
 
-// inEachMarket runs a proof on both clouds: on regional units that are nodes, and on zonal ones that are not.
+// inEachMarket runs a proof on each platform: on regional units that are nodes, and on zonal ones that need not be.
 func inEachMarket(t *testing.T, prove func(*testing.T, file)) {
-	for _, p := range []fleet.Platform{fleet.GCE, fleet.AWS} {
+	for _, p := range []fleet.Platform{fleet.GCE, fleet.AWS, fleet.EKS} {
 		for _, f := range []file{spotFile(p, fleet.Regional, true), spotFile(p, fleet.PerZone, false)} {
 			t.Run(fmt.Sprint(p, "/", f.groups[0].layout), func(t *testing.T) {
 				t.Parallel()

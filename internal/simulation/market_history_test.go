@@ -42,7 +42,7 @@ func TestFallbackHistories(t *testing.T) {
 
 func playMarket(t testing.TB, seed uint64) *market {
 	w := newWorld(t, seed, 0)
-	f := spotFile(pick(w, fleet.GCE, fleet.AWS), pick(w, fleet.Regional, fleet.PerZone), w.chance(65))
+	f := spotFile(pick(w, fleet.GCE, fleet.AWS, fleet.EKS), pick(w, fleet.Regional, fleet.PerZone), w.chance(65))
 	f.groups[0].fallback, f.groups[0].surge = pick(w, 2, 4, 10), pick(w, 1, 3)
 	m := openMarket(w, f, 30*time.Second)
 	defer m.close()

@@ -47,8 +47,10 @@ func SurgeOf(g *Group) Surge {
 		s.ordered = max(s.ordered, min(s.target-s.Note.Max, len(s.Note.Old)))
 	}
 	launched := s.ordered
-	if s.max != s.Note.MaxAfter {
-		launched -= s.Note.Added // the raise has not come, so any growth is an autoscaler's
+	// An edit of the max hides whether the raise has come. Then only the very size that it asked for speaks for it.
+	edited := !raised && s.max != s.Note.Max
+	if hasCome := s.max == s.Note.MaxAfter || edited && s.target == s.Note.Size+len(s.Note.Old); !hasCome {
+		launched -= s.Note.Added // any growth is an autoscaler's
 	}
 	s.Extra = max(min(s.target-s.Note.Size, launched, s.target/2), 0)
 	s.target -= s.Extra

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/google/uuid"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
@@ -27,6 +29,8 @@ const (
 // Watch is all of a cloud.Watcher that goes through the Auto Scaling group
 // behind a unit. An adapter adds List and Look.
 type Watch struct {
+	Notices Notices
+
 	api       *API
 	templates *Templates
 	region    string
@@ -46,6 +50,8 @@ type Watch struct {
 // NewWatch makes no request.
 func NewWatch(templates *Templates, groupOf GroupOf) *Watch {
 	return &Watch{
+		Notices: Notices{api: templates.api, wanted: slices.ContainsFunc(templates.fleet.Groups, (*fleet.Group).IsSpot)},
+
 		api: templates.api, templates: templates, region: templates.fleet.Region(), groupOf: groupOf,
 		full: map[string]time.Time{}, nodegroups: map[string]describedNodegroup{},
 	}
@@ -69,6 +75,7 @@ func (w *Watch) Groups(ctx context.Context) ([]*Group, error) {
 	w.mu.Lock()
 	w.scaled = scaled
 	w.mu.Unlock()
+	w.Notices.read(ctx)
 	groups, err := w.read(ctx)
 	if err == nil {
 		w.keepOnly(groups)
@@ -133,7 +140,10 @@ func (w *Watch) Watched(g *Group, u *cloud.Unit) cloud.WatchedUnit {
 // Inspect sets the problem of a unit that lacks machines, if a launch has failed
 // since it last had them all. An older failure says nothing of this growth.
 func (w *Watch) Inspect(ctx context.Context, listed cloud.WatchedUnit) (cloud.WatchedUnit, error) {
-	if listed.Unit = new(*listed.Unit); !Short(listed.Unit) {
+	listed.Unit = new(*listed.Unit)
+	listed.Members = slices.Clone(listed.Members)
+	w.Notices.Mark(listed.Unit)
+	if !Short(listed.Unit) {
 		return listed, nil
 	}
 	group := w.groupOf(listed.Unit).Name()
@@ -153,6 +163,20 @@ func (w *Watch) Inspect(ctx context.Context, listed cloud.WatchedUnit) (cloud.Wa
 // Resize moves the desired capacity by delta.
 func (w *Watch) Resize(ctx context.Context, have *cloud.Unit, delta int) error {
 	return w.api.Resize(ctx, w.groupOf(have).Name(), have.Target+delta)
+}
+
+// LaunchIn implements cloud.ZoneLauncher.
+func (w *Watch) LaunchIn(ctx context.Context, have *cloud.Unit, zone string, machines int) error {
+	call := "launch machines of " + have.String() + " in " + zone
+	out, err := Send(ctx, call, w.api.AutoScaling.LaunchInstances, &autoscaling.LaunchInstancesInput{
+		AutoScalingGroupName: w.groupOf(have).AutoScalingGroupName, AvailabilityZones: []string{zone}, RequestedCapacity: Int32(machines),
+		ClientToken: aws.String(uuid.NewString()), RetryStrategy: types.RetryStrategyNone,
+	})
+	if err != nil || len(out.Errors) == 0 {
+		return err
+	}
+	why := aws.ToString(out.Errors[0].ErrorCode) + ": " + aws.ToString(out.Errors[0].ErrorMessage)
+	return &cloud.Error{Kind: ReasonIn(why), Call: call, Cause: errors.New(why)}
 }
 
 // Release terminates machines with decrement, and detached ones plainly.

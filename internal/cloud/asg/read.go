@@ -167,6 +167,7 @@ func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
 	if u.ByName = cloud.BySurge; weighted(g) {
 		u.ByName = cloud.BySuccessor
 	}
+	u.SurgesSimply = u.ByName == cloud.BySurge && !p.surgesByRaising(g)
 	if u.WasAdopted = amazon.AdoptedWith(tags) != ""; u.WasAdopted {
 		p.wereAdopted.Store(u.Name, true)
 	}

@@ -2,6 +2,7 @@ package asg
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -75,4 +76,22 @@ func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []clou
 		return err
 	}
 	return w.Watch.Release(ctx, have, machines)
+}
+
+// Refresh also tells of notices.
+func (w *watcher) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
+	u, err := w.Provider.Refresh(ctx, unit)
+	w.Notices.Mark(u)
+	return u, err
+}
+
+// Surge only ever detaches. A list does not show hooks, which that would skip.
+func (w *watcher) Surge(ctx context.Context, order cloud.Order) error {
+	if err := w.ReadHooks(ctx, order.Have); err != nil {
+		return err
+	}
+	if w.surgesByRaising(groupOf(order.Have)) {
+		return &cloud.Error{Kind: cloud.Stale, Call: "detach machines from " + order.Have.String(), Cause: errors.New("it has termination hooks")}
+	}
+	return w.Provider.Surge(ctx, order)
 }

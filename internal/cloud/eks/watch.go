@@ -81,3 +81,10 @@ func (w *watcher) Look(ctx context.Context, unit cloud.WatchedUnit) (cloud.Watch
 	}
 	return w.Inspect(ctx, w.sight(r.nodegroup, g))
 }
+
+// Refresh also tells of notices.
+func (w *watcher) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
+	u, err := w.Provider.Refresh(ctx, unit)
+	w.Notices.Mark(u)
+	return u, err
+}

@@ -51,6 +51,7 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
 	if stateful(r) || u.Target >= sizeLimit(u.Resource) {
 		u.ByName = cloud.ByRecreation
 	}
+	u.SurgesSimply = u.ByName == cloud.BySurge && u.Scaler == cloud.NoScaler && !redistributes(r.mig)
 	if u.Problem == nil && r.scaler != nil {
 		u.Problem = scalerProblem(r.scaler, u)
 	}

@@ -24,12 +24,13 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		return p.services.Leave(ctx, job.Edit.Resource, backendsOf(job.Have))
 	case job.Edit.Part == cloud.PartJoined:
 		return p.noteNewZones(ctx, job, true)
-	case job.Edit.DropsZones && job.Have.MoveNote != "":
-		// A run that was killed may have left the note only on a MIG that is about to go.
+	case (job.Edit.DropsZones || job.Edit.AddsZones) && job.Have.MoveNote != "":
+		// A run that was killed may have left the note only on a MIG that is about to go. Either edit drops zones that are empty.
 		if err := p.Note(ctx, job.Have, cloud.OfMove, job.Have.MoveNote); err != nil {
 			return err
 		}
-	case job.Edit.Action == cloud.Create, job.Edit.AddsZones:
+	}
+	if job.Edit.Action == cloud.Create || job.Edit.AddsZones {
 		if err := p.noteNewZones(ctx, job, false); err != nil {
 			return err
 		}

@@ -71,6 +71,7 @@ func Steady(mig *compute.InstanceGroupManager) bool {
 func (s MIGs) AddMember(u *cloud.Unit, m *compute.ManagedInstance, outdated bool) {
 	link, _ := ParseLink(m.Instance) // a machine without a link has no zone yet
 	member := cloud.Machine{Name: cmp.Or(link.Name, m.Name), Zone: link.Zone(), State: StateOf(m), Outdated: outdated}
+	member.Noticed = m.CurrentAction == "NONE" && (m.InstanceStatus == "STOPPING" || m.InstanceStatus == "PENDING_STOP")
 	// One that is to be made anew runs on while it is drained, and is as good as gone.
 	if m.Id != 0 && (m.CurrentAction != "RECREATING" || m.InstanceStatus != "RUNNING" && m.InstanceStatus != "STOPPING") {
 		member.ID = strconv.FormatUint(m.Id, 10)

@@ -11,7 +11,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Cover has the twins make up for what spot lacks. Its Group may be an old read: it only says which units there are.
+// Cover replaces noticed machines, and has the twins make up for what spot lacks.
+// Its Group may be an old read: it only says which units there are.
 type Cover struct{ Group Group }
 
 // Reads implements rollout.Strategy.
@@ -21,8 +22,9 @@ func (c Cover) Reads(*rollout.Memory) rollout.Reads {
 
 // Next gives up unfilled places by name where they have one, so that the cloud picks no others.
 func (c Cover) Next(v rollout.View, _ *rollout.Memory) rollout.Decision {
-	d := rollout.Decision{Done: true}
-	for _, r := range c.Group.in(v).Cover(v.Now) {
+	g := c.Group.in(v)
+	d := rollout.Decision{Done: true, Do: g.replacements()}
+	for _, r := range g.Cover(v.Now) {
 		a := rollout.Action{Unit: r.Twin.Resource, Have: r.Twin}
 		if failed := slicesx.First(slicesx.Filter(r.Twin.Members, isFailed), r.Twin.Target-r.To); len(failed) > 0 {
 			a.Verb, a.Why, a.Machines = rollout.Remove, rollout.Unstarted, failed
@@ -36,6 +38,9 @@ func (c Cover) Next(v rollout.View, _ *rollout.Memory) rollout.Decision {
 	return d
 }
 
+// IsShort reports whether a Cover would have something to do.
+func (g Group) IsShort(now time.Time) bool { return len(g.replacements())+len(g.Cover(now)) > 0 }
+
 // Resize is a twin's new target. It is a number and not a step, so that a
 // repeat, or a second leader with the same read, adds nothing. Below the twin's
 // present target it gives up only places that the cloud has failed to fill.
@@ -48,6 +53,9 @@ type Resize struct {
 
 // Cover returns the sizes that make the twins cover what spot lacks, within fallback.max.
 func (g Group) Cover(now time.Time) []Resize {
+	if !g.HasTwins() {
+		return nil
+	}
 	pools, allowance := g.pools(), g.Spec.FallbackMax()
 	sizes, wanted, why := make([]int, len(pools)), make([]int, len(pools)), make([]*cloud.Problem, len(pools))
 	for i, p := range pools {
@@ -80,12 +88,14 @@ func (g Group) Cover(now time.Time) []Resize {
 // may escape. Quota is one, since both clouds count spot apart.
 func (p pool) shortfall(now time.Time) (places int, why *cloud.Problem) {
 	filled := total(p.spots, func(u *cloud.Unit) int {
-		failed := failing(u, now)
-		if failed == 0 || !slices.Contains([]cloud.Kind{cloud.Stockout, cloud.Price, cloud.Quota}, u.Problem.Kind) {
-			return u.Target
+		lacking := 0
+		if noticed := unreplaced(u); len(noticed) > 0 && !replacesItself(u) {
+			lacking, why = len(noticed), &cloud.Problem{Kind: cloud.Stockout, Zone: noticed[0].Zone, Message: noticed[0].Name + " has an interruption notice"}
 		}
-		why = u.Problem
-		return u.Target - failed
+		if failed := failing(u, now); failed > 0 && slices.Contains([]cloud.Kind{cloud.Stockout, cloud.Price, cloud.Quota}, u.Problem.Kind) {
+			lacking, why = lacking+failed, u.Problem
+		}
+		return max(u.Target-lacking, 0)
 	})
 	return total(p.spots, targetOf) - filled, why
 }

@@ -1,6 +1,6 @@
-// Package spot holds the strategies of spot fallback, in which on-demand twins stand
-// in for the spot machines that a cloud cannot start. What to do follows from one read
-// and the time, so any process can take over from any other.
+// Package spot holds the strategies that keep a spot group at its size. A machine is replaced
+// as soon as its interruption notice comes, and on-demand twins stand in for those that a cloud
+// cannot start. What to do follows from one read and the time, so any process can take over from any other.
 package spot
 
 import (
@@ -17,16 +17,19 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Group is one read of a group that has spot fallback.
+// Group is one read of a spot group.
 type Group struct {
 	Spec *fleet.Group
 	// Units are its spot units and its twins, in name order.
 	Units []*cloud.Unit
 	// Refused means that requests for on-demand machines keep failing.
 	Refused bool
+	// Tainted holds the provider ids of the machines whose Nodes tell of a notice.
+	Tainted []string
 }
 
-// Groups picks, from a read of a fleet's place, the groups with fallback whose twins exist. It leaves out the units of evacuated zones.
+// Groups picks the spot groups from a read of a fleet's place. It leaves out the units of
+// evacuated zones, and twins that the file no longer asks for.
 func Groups(f *fleet.Fleet, units []*cloud.Unit) []Group {
 	owner, owned := cloud.NewOwner(f), map[string][]*cloud.Unit{}
 	for _, u := range units {
@@ -35,10 +38,13 @@ func Groups(f *fleet.Fleet, units []*cloud.Unit) []Group {
 		}
 	}
 	var groups []Group
-	for _, spec := range f.Groups {
+	for _, spec := range slicesx.Filter(f.Groups, IsLookedAfter) {
 		evacuated := plan.Evacuated(spec, owned[spec.Name])
-		own := slices.DeleteFunc(owned[spec.Name], func(u *cloud.Unit) bool { return len(evacuated) > 0 && len(slicesx.Without(u.Zones, evacuated)) == 0 })
-		if spec.HasFallback() && slices.ContainsFunc(own, IsTwin) {
+		own := slices.DeleteFunc(owned[spec.Name], func(u *cloud.Unit) bool {
+			isEvacuated := len(evacuated) > 0 && len(slicesx.Without(u.Zones, evacuated)) == 0
+			return isEvacuated || IsTwin(u) && !spec.HasFallback()
+		})
+		if len(own) > 0 {
 			slices.SortFunc(own, func(a, b *cloud.Unit) int { return cmp.Compare(a.Name, b.Name) })
 			groups = append(groups, Group{Spec: spec, Units: own})
 		}
@@ -46,12 +52,18 @@ func Groups(f *fleet.Fleet, units []*cloud.Unit) []Group {
 	return groups
 }
 
+// IsLookedAfter reports whether these strategies apply to a group. Two machines must never be one member of a control plane.
+func IsLookedAfter(g *fleet.Group) bool { return g.IsSpot() && g.Role != fleet.ControlPlane }
+
+// HasTwins reports whether on-demand machines can stand in for the group's.
+func (g Group) HasTwins() bool { return slices.ContainsFunc(g.Units, IsTwin) }
+
 // Resources names the group's units.
 func (g Group) Resources() []cloud.Resource {
 	return slicesx.Map(g.Units, func(u *cloud.Unit) cloud.Resource { return u.Resource })
 }
 
-// Approval is what a fleet file allows by asking for fallback: twins up to fallback.max,
+// Approval is what a fleet file allows by asking for spot: twins up to fallback.max,
 // and no removal of a machine that has none in its place.
 func (g Group) Approval() (approval plan.Approval) {
 	for _, u := range g.Units {
@@ -72,7 +84,7 @@ func (g Group) in(v rollout.View) Group {
 			fresh.Units = append(fresh.Units, u)
 		}
 	}
-	return fresh
+	return fresh.WithTaints(g.Tainted)
 }
 
 // IsTwin reports whether the unit holds on-demand machines that stand in for spot.
@@ -157,12 +169,12 @@ const staleAfter = 10 * time.Minute
 func unfilled(u *cloud.Unit) int {
 	failed := u.Failed
 	for _, m := range u.Members {
-		if m.Detached && m.Exists() {
+		if m.Detached && m.Exists() && !m.Noticed {
 			failed--
 		}
 	}
 	for _, pair := range rollout.Pairs(u) {
-		if isFailed(pair.Old) || isFailed(pair.New) {
+		if isFailed(pair.Old) || isFailed(pair.New) && !pair.Old.Noticed {
 			failed--
 		}
 	}

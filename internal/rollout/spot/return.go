@@ -19,7 +19,7 @@ const (
 	strandedPause = 30 * time.Minute
 )
 
-// Return removes on-demand machines once spot machines have taken their places back.
+// Return removes on-demand machines once spot machines have taken their places back, and sees noticed machines out.
 // Its Group may be an old read: it only says which units there are.
 type Return struct {
 	Group  Group
@@ -70,12 +70,10 @@ func (r Return) Next(v rollout.View, m *rollout.Memory) rollout.Decision {
 		return rollout.Decision{KeepDraining: true}
 	}
 	r.Memory.Obstacle = room.obstacle
-	decisions := []rollout.Decision{{Marks: g.uncordon(v, batch), Wait: &rollout.Wait{For: "spot machines", Until: next}}}
+	leaving, leaveAt := g.leave(v, !room.refuses)
+	decisions := append([]rollout.Decision{{Marks: g.uncordon(v, batch), Wait: &rollout.Wait{For: "spot machines", Until: soonest(next, leaveAt)}}}, leaving...)
 	for _, u := range g.Units {
-		if going := batch[u]; len(going) > 0 {
-			remove := rollout.Action{Verb: rollout.Remove, Unit: u.Resource, Have: u, Why: rollout.Replaced}
-			decisions = append(decisions, rollout.Retire(v, u.Resource, going, true).Decide(v, remove))
-		}
+		decisions = append(decisions, retire(v, u, rollout.Remove, batch[u]))
 	}
 	return rollout.Merge(decisions...)
 }
@@ -87,18 +85,16 @@ func (g Group) spare(v rollout.View, m *rollout.Memory, mayGo func(cloud.Machine
 	var candidates, onDemand []cloud.Machine
 	unitOf, surplus := map[string]*cloud.Unit{}, 0
 	for _, p := range g.pools() {
-		serving := func(u *cloud.Unit) int { return min(slicesx.Count(u.Members, rollout.IsHealthy), u.Target) }
+
 		surplus += total(p.spots, serving) + total(p.twins, serving) - total(p.spots, targetOf)
 		for _, spot := range p.spots {
-			batch[spot] = leftOver(spot)
+			batch[spot] = leftOver(spot, len(p.twins) > 0)
 		}
 		if !p.atRest() {
 			continue
 		}
-		stable, soonest := g.stable(v, p.spots[0])
-		if !soonest.IsZero() && (next.IsZero() || soonest.Before(next)) {
-			next = soonest
-		}
+		stable, stableAt := g.stable(v, p.spots[0])
+		next = soonest(next, stableAt)
 		twin, machines := p.twins[0], rollout.Existing(p.twins[0])
 		// A machine beyond the target is AWS evening out the zones, and to remove it would lower the target.
 		spare := min(len(machines), twin.Target) - max(p.spots[0].Target-stable, 0)
@@ -132,7 +128,7 @@ func (g Group) spare(v rollout.View, m *rollout.Memory, mayGo func(cloud.Machine
 func (g Group) stable(v rollout.View, spot *cloud.Unit) (count int, next time.Time) {
 	for _, m := range spot.Members {
 		node := v.Nodes[m.ProviderID]
-		if m.State != cloud.Healthy && m.State != cloud.NotReady || node.Marks.Cordoned {
+		if m.State != cloud.Healthy && m.State != cloud.NotReady || node.Marks.Cordoned || m.Noticed {
 			continue
 		}
 		since, known := v.StartTimes[m.Name]
@@ -143,8 +139,8 @@ func (g Group) stable(v rollout.View, spot *cloud.Unit) (count int, next time.Ti
 		}
 		if at := since.Add(g.Spec.ReturnAfter()); rollout.IsHealthy(m) && !at.After(v.Now) {
 			count++
-		} else if next.IsZero() || at.Before(next) {
-			next = at
+		} else {
+			next = soonest(next, at)
 		}
 	}
 	return count, next
@@ -190,13 +186,17 @@ func (r Return) unpin(g Group, now time.Time) (surges []rollout.Action) {
 	return surges
 }
 
-// leftOver returns one of each two machines that hold one place since a pinned
-// one was replaced. A roll's pairs, with one outdated, are the roll's to part.
-func leftOver(spot *cloud.Unit) (spare []cloud.Machine) {
+// leftOver returns one of each two machines that hold one place since a pinned or a noticed one was
+// replaced. A roll's pairs are the roll's to part, and those of a machine that still has its notice are leave's.
+func leftOver(spot *cloud.Unit, unpins bool) (spare []cloud.Machine) {
 	for _, pair := range rollout.Pairs(spot) {
-		if isFailed(pair.Old) {
+		inRoll := pair.Old.Outdated || pair.New.Outdated || spot.RequestNote != ""
+		hasGone := pair.Old.State == cloud.Starting && pair.Old.ID == ""
+		switch {
+		case pair.Old.Noticed:
+		case isFailed(pair.Old), hasGone && !inRoll:
 			spare = append(spare, pair.Old)
-		} else if !pair.Old.Outdated && !pair.New.Outdated {
+		case unpins && !inRoll && (isFailed(pair.New) || rollout.IsHealthy(pair.New)):
 			spare = append(spare, pair.Spare())
 		}
 	}

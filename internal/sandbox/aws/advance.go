@@ -8,15 +8,25 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// advance plays every group's due events in order, each at its own time. Each group
-// catches up alone, and may wake others by freeing quota.
+// advance plays what is due in order, each event at its own time.
 func (r *region) advance() {
+	for !r.NextReclaim.IsZero() && !r.NextReclaim.After(r.now) {
+		then := *r
+		then.now = r.NextReclaim
+		then.advanceGroups()
+		then.reclaimDue()
+	}
+	r.advanceGroups()
+	r.forgetTerminated()
+}
+
+// advanceGroups has each group catch up alone. One may wake others by freeing quota.
+func (r *region) advanceGroups() {
 	for due := r.dueGroups(); len(due) > 0; due = r.dueGroups() {
 		for _, g := range due {
 			r.catchUp(g)
 		}
 	}
-	r.forgetTerminated()
 }
 
 func (r *region) dueGroups() []*group {

@@ -32,6 +32,8 @@ type instance struct {
 	// GoneAt and DetachedAt are set when the step begins, to the time it ends.
 	GoneAt, DetachedAt time.Time `json:",omitzero"`
 
+	// ReclaimAt is set from an interruption notice until EC2 takes the instance.
+	ReclaimAt time.Time `json:",omitzero"`
 	// Stale marks an instance that a refresh has yet to replace.
 	Stale bool `json:",omitzero"`
 	// Retiring marks one that runs on only until its replacement does.

@@ -27,6 +27,8 @@ type regionState struct {
 	Loose []*instance
 	// ForgetAt is when the next terminated instance drops out of Loose.
 	ForgetAt time.Time `json:",omitzero"`
+	// NextReclaim is the earliest ReclaimAt of any instance.
+	NextReclaim time.Time `json:",omitzero"`
 
 	// changes counts what time and first mentions have altered since the load.
 	changes uint64

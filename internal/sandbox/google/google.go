@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/google/compute"
 	"github.com/drover-project/drover/internal/sandbox/google/gke"
@@ -76,7 +77,9 @@ func (s *Service) Scale(unit string, total int) (bool, error) {
 }
 
 // Reclaim implements sim.Reclaimer.
-func (s *Service) Reclaim(zone string, keep int) { s.compute.Reclaim(zone, keep) }
+func (s *Service) Reclaim(zone string, keep int, notice time.Duration) {
+	s.compute.Reclaim(zone, keep, notice)
+}
 
 // Resources lists the resources of both APIs.
 func (s *Service) Resources() []string {

@@ -56,7 +56,7 @@ func newNode(host *sim.Host, owner string) *corev1.Node {
 		ObjectMeta: metav1.ObjectMeta{Name: host.NodeName, Labels: map[string]string{}, Annotations: map[string]string{machineNote: host.ID}},
 		Spec:       corev1.NodeSpec{ProviderID: host.ProviderID},
 		Status: corev1.NodeStatus{
-			Capacity: capacity, Allocatable: capacity, Conditions: conditions(ready),
+			Capacity: capacity, Allocatable: allocatable(host, capacity), Conditions: conditions(ready),
 			NodeInfo: corev1.NodeSystemInfo{OperatingSystem: "linux", Architecture: architecture, OSImage: host.Image},
 		},
 	}
@@ -121,4 +121,13 @@ func (k *Kubelet) renewLease(ctx context.Context, s *seat, node *corev1.Node) er
 		s.renewed = time.Now()
 	}
 	return err
+}
+
+// allocatable keeps back what a real node does: 4% of the memory for the kernel, and for the
+// kubelet 70 millicores, 500 MiB and its eviction threshold of 100 MiB. It takes at most half.
+func allocatable(host *sim.Host, capacity corev1.ResourceList) corev1.ResourceList {
+	left := capacity.DeepCopy()
+	left[corev1.ResourceCPU] = *resource.NewMilliQuantity(int64(host.MilliCPU-70), resource.DecimalSI)
+	left[corev1.ResourceMemory] = *resource.NewQuantity(int64(max(host.MemoryMiB*96/100-600, host.MemoryMiB/2))<<20, resource.BinarySI)
+	return left
 }

@@ -168,8 +168,8 @@ type Service interface {
 
 // Reclaimer is a Service that has spot machines.
 type Reclaimer interface {
-	// Reclaim ends the zone's newest spot machines at once, until only so many are left.
-	Reclaim(zone string, keep int)
+	// Reclaim ends the zone's newest spot machines after a notice, which may be 0, so that only so many are left.
+	Reclaim(zone string, keep int, notice time.Duration)
 }
 
 // ChangeCounter is a Service that can tell cheaply whether its state has moved,

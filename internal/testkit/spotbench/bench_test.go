@@ -28,6 +28,7 @@ func TestMain(m *testing.M) {
 	flag.StringVar(&asked.platform, "platform", "aws", "aws or gce")
 	flag.StringVar(&asked.layout, "layout", "regional", "regional or per-zone")
 	flag.StringVar(&asked.fallback, "fallback", "true", "the value of spot.fallback")
+	flag.BoolVar(&asked.notices, "notices", true, "whether the cloud gives notice")
 	flag.IntVar(&asked.size, "size", 3, "the group's size")
 	debug.SetGCPercent(1000) // a history keeps little and allocates much
 	code := m.Run()
@@ -89,6 +90,25 @@ func TestOnAGeneratedHistoryFallbackHoldsTheSizeForLessThanOnDemand(t *testing.T
 			t.Errorf("with fallback %+v, and without %+v", with, without)
 		}
 	})
+}
+
+func TestANoticeShortensTheGapByItsLength(t *testing.T) {
+	for name, h := range map[string]History{
+		"another zone has spot": {Tick: 15 * time.Minute, Stock: [][]int{{anyNumber, 0}, {0, anyNumber}, {anyNumber, anyNumber}}},
+		"none has":              {Tick: 15 * time.Minute, Stock: [][]int{{anyNumber, 0}, {anyNumber, 0}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBoth(t, func(t *testing.T, s setup) {
+				without := s.play(t, h)
+				s.notices = true
+				with := s.play(t, h)
+				gain, least := (with.Availability-without.Availability)*1800, s.notice()-2*serve.DefaultInterval
+				if gain < least.Seconds() || with.Cost > without.Cost+0.1 {
+					t.Errorf("with notices %+v, and without %+v", with, without)
+				}
+			})
+		})
+	}
 }
 
 func TestRead(t *testing.T) {

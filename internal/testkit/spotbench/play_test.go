@@ -38,6 +38,7 @@ type setup struct {
 	size             int
 	// fallback is the value of spot.fallback.
 	fallback string
+	notices  bool
 }
 
 // result has both figures as fractions: of the time in which the size serves, and of what the size costs on demand.
@@ -46,6 +47,16 @@ type result struct {
 	Cost         float64 `json:"cost"`
 	Days         float64 `json:"days"`
 }
+
+// notice is how long before it takes a machine back the cloud says so.
+func (s setup) notice() time.Duration {
+	if !s.notices {
+		return 0
+	}
+	return map[string]time.Duration{"aws": 2 * time.Minute, "gce": 30 * time.Second}[s.platform]
+}
+
+func falls(from, to int) bool { return to != anyNumber && (from == anyNumber || to < from) }
 
 func (s setup) zones(count int) (zones []string) {
 	prefix := map[string]string{"aws": "us-east-1", "gce": "us-central1-"}[s.platform]
@@ -81,13 +92,21 @@ func (s setup) play(t *testing.T, h History) (r result) {
 		zones, control := s.zones(len(h.Stock)), sandbox.Client{URL: endpoint, Transport: fake}
 		defer start(t, s.file(zones), cloud.Options{Endpoint: endpoint, Transport: distant{fake}, Pace: cloud.CloudPace})()
 		m := meter{size: s.size}
+		notice := min(s.notice(), h.Tick)
 		for tick := range h.Stock[0] {
 			for i, stock := range h.Stock {
 				if tick == 0 || stock[tick] != stock[tick-1] {
-					must(t, control.SpotStock(t.Context(), zones[i], stock[tick]))
+					must(t, control.SpotStock(t.Context(), zones[i], stock[tick], 0))
 				}
 			}
-			must(t, m.watch(t.Context(), fake, h.Tick))
+			must(t, m.watch(t.Context(), fake, h.Tick-notice))
+			// A zone that is about to take machines back starts no more.
+			for i, stock := range h.Stock {
+				if notice > 0 && tick+1 < len(stock) && falls(stock[tick], stock[tick+1]) {
+					must(t, control.SpotStock(t.Context(), zones[i], stock[tick+1], notice))
+				}
+			}
+			must(t, m.watch(t.Context(), fake, notice))
 		}
 		r = result{Availability: m.whole.Seconds() / m.all.Seconds(), Cost: m.paid / m.all.Seconds() / float64(s.size), Days: m.all.Hours() / 24}
 	})

@@ -63,6 +63,14 @@ func (g *group) versionReached() bool {
 func (s *Service) status(g *group) *groupStatus {
 	status := &groupStatus{IsStable: g.isStable()}
 	status.VersionTarget.IsReached = g.versionReached()
+	for _, m := range g.Machines {
+		switch m.shownStatus() {
+		case statusRunning:
+			status.CurrentInstanceStatuses.Running++
+		case statusStopping:
+			status.CurrentInstanceStatuses.Stopping++
+		}
+	}
 	status.AllInstancesConfig.Effective = !slices.ContainsFunc(g.Machines, func(m *machine) bool { return m.ConfigRevision != g.ConfigRevision })
 	status.Stateful.HasStatefulConfig = g.Spec.StatefulPolicy != nil
 	status.Stateful.PerInstanceConfigs.AllEffective = true
@@ -100,7 +108,7 @@ type chosenType struct {
 
 func (g *group) renderMember(m *machine) managedInstance {
 	doc := managedInstance{
-		Instance: m.Ref.link(), Name: m.Ref.name, ID: m.ID, InstanceStatus: m.Status, CurrentAction: m.Action,
+		Instance: m.Ref.link(), Name: m.Ref.name, ID: m.ID, InstanceStatus: m.shownStatus(), CurrentAction: m.Action,
 		Version: version{Name: m.VersionName, InstanceTemplate: m.Template.link()},
 	}
 	if check := g.Spec.healthCheck(); check != "" && m.exists() {

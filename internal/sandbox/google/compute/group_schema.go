@@ -158,7 +158,11 @@ type actionSummary struct {
 }
 
 type groupStatus struct {
-	IsStable           bool `json:"isStable"`
+	IsStable                bool `json:"isStable"`
+	CurrentInstanceStatuses struct {
+		Running  int `json:"running"`
+		Stopping int `json:"stopping"`
+	} `json:"currentInstanceStatuses"`
 	AllInstancesConfig struct {
 		Effective bool `json:"effective"`
 	} `json:"allInstancesConfig"`

@@ -76,6 +76,8 @@ var (
 		"n1-standard": 3840, "n1-highmem": 6656, "n1-highcpu": 921.6, "c4-standard": 3840, "c4-highmem": 7936,
 		"e2-highcpu": 1024, "n2-highcpu": 1024, "n2d-highcpu": 1024,
 	}
+	// g2GPUs is by vCPUs, for the sizes that have more than one.
+	g2GPUs    = map[int]int{24: 2, 48: 4, 96: 8}
 	armSeries = []string{"t2a", "c4a", "n4a", "a4x"}
 )
 
@@ -96,6 +98,9 @@ func hardwareOf(machineType string) sim.Hardware {
 			h.MilliCPU, h.MemoryMiB, h.GPUs = 12000*n, 85*1024*n, n
 		} else {
 			h.MilliCPU, h.MemoryMiB = 1000*n, int(float64(n)*cmp.Or(memoryMiBPerVCPU[series+"-"+class], memoryMiBPerVCPU[class], 4096))
+		}
+		if series == "g2" {
+			h.GPUs = cmp.Or(g2GPUs[n], 1)
 		}
 	}
 	return h

@@ -13,7 +13,7 @@ type instanceDoc struct {
 }
 
 func (s *Service) renderInstance(m *machine) instanceDoc {
-	doc := instanceDoc{identity: m.identity("instance"), instanceProperties: s.properties(m.Template), Status: m.Status}
+	doc := instanceDoc{identity: m.identity("instance"), instanceProperties: s.properties(m.Template), Status: m.shownStatus()}
 	doc.MachineType = m.Ref.ofKind("machineTypes").named(m.Type).link()
 	doc.ResourceManagerTags = nil // input only
 	doc.Disks = slices.Clone(doc.Disks)

@@ -38,6 +38,8 @@ type machine struct {
 	Due time.Time `json:"due,omitzero"`
 	// Since is when it began to run.
 	Since time.Time `json:"since,omitzero"`
+	// ReclaimAt is set from a preemption notice until the machine stops.
+	ReclaimAt time.Time `json:"reclaimAt,omitzero"`
 	// DrainEnds is when GKE stops waiting for the pods of a machine that it deletes.
 	DrainEnds time.Time `json:"drainEnds,omitzero"`
 
@@ -147,7 +149,7 @@ func (s *Service) destroy(m *machine) {
 	if m.exists() {
 		s.instances.remove(m.Ref)
 		s.machinesInRegion[m.Ref.region()]--
-		m.record, m.Status, m.Since = record{Ref: m.Ref}, "", time.Time{}
+		m.record, m.Status, m.Since, m.ReclaimAt = record{Ref: m.Ref}, "", time.Time{}, time.Time{}
 	}
 }
 

@@ -73,7 +73,9 @@ func machineTypeAt(r ref) machineTypeDoc {
 	if h.ARM {
 		doc.Architecture = "ARM64"
 	}
-	if h.GPUs > 0 {
+	if strings.HasPrefix(r.name, "g2-") {
+		doc.Accelerators = []bundledAccelerator{{"nvidia-l4", h.GPUs}}
+	} else if h.GPUs > 0 {
 		doc.Accelerators = []bundledAccelerator{{"nvidia-tesla-a100", h.GPUs}}
 	}
 	return doc

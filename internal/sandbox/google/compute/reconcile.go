@@ -10,6 +10,7 @@ import (
 // reconcile takes a group one step towards its spec, and books the next step.
 func (s *Service) reconcile(g *group) {
 	s.changes++
+	s.endNotices(g)
 	s.stepMachines(g)
 	s.settleSurges(g)
 	s.fitSize(g)
@@ -40,8 +41,10 @@ func (s *Service) stepMachines(g *group) {
 func (s *Service) book(g *group) {
 	next := g.RebalanceAt
 	for _, m := range g.Machines {
-		if !m.Due.IsZero() && (next.IsZero() || m.Due.Before(next)) {
-			next = m.Due
+		for _, due := range []time.Time{m.Due, m.ReclaimAt} {
+			if !due.IsZero() && (next.IsZero() || due.Before(next)) {
+				next = due
+			}
 		}
 	}
 	if next.Equal(g.wakeAt) {

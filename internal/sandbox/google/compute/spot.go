@@ -2,6 +2,7 @@ package compute
 
 import (
 	"slices"
+	"time"
 )
 
 // spotIn returns the zone's spot machines, the oldest first.
@@ -13,23 +14,54 @@ func (s *Service) spotIn(zone string) []*machine {
 	return spot
 }
 
-// Reclaim preempts the zone's newest spot machines, until only so many are left.
-func (s *Service) Reclaim(zone string, keep int) {
+// Reclaim is as in sim.Reclaimer. Only a running member of a group gets the notice.
+func (s *Service) Reclaim(zone string, keep int, notice time.Duration) {
 	spot := s.spotIn(zone)
 	for _, m := range spot[min(keep, len(spot)):] {
 		s.changes++
-		s.preempt(m)
+		switch {
+		case notice == 0 || m.group == nil || m.Status != statusRunning:
+			s.preempt(m)
+		case m.ReclaimAt.IsZero():
+			m.ReclaimAt = s.now.Add(notice)
+			s.book(m.group)
+		}
+	}
+}
+
+// shownStatus is what the API says of a machine. Guess: it is stopping for as long as its notice lasts.
+func (m *machine) shownStatus() string {
+	if !m.ReclaimAt.IsZero() {
+		return statusStopping
+	}
+	return m.Status
+}
+
+// endNotices stops the group's machines whose notice has run out.
+func (s *Service) endNotices(g *group) {
+	for _, m := range g.Machines {
+		if !m.ReclaimAt.IsZero() && !m.ReclaimAt.After(s.now) {
+			s.stopPreempted(m)
+		}
 	}
 }
 
 func (s *Service) preempt(m *machine) {
+	if s.stopPreempted(m); m.group != nil {
+		s.reconcile(m.group)
+	}
+}
+
+func (s *Service) stopPreempted(m *machine) {
 	event := s.newOperation("compute.instances.preempted", m.record)
 	event.Ends, event.Done = s.now, true
 	s.track(event)
-	if m.group == nil {
+	switch m.ReclaimAt = (time.Time{}); {
+	case m.group == nil:
 		m.Status = statusStopped
-		return
+	case m.isLeaving():
+		m.Status = statusStopping
+	default:
+		s.repair(m)
 	}
-	s.repair(m)
-	s.reconcile(m.group)
 }

@@ -1,0 +1,65 @@
+package amazon
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+// noticeTime is how long before an interruption EC2 gives notice.
+const noticeTime = 2 * time.Minute
+
+// Notices follows the region's spot interruption notices. Without the permission to read them, there are none.
+type Notices struct {
+	api *API
+	// wanted means that the fleet has a spot group.
+	wanted  bool
+	mayRead Permission
+	// reclaimAt is by machine id, as of the last read that worked.
+	reclaimAt atomic.Pointer[map[string]time.Time]
+}
+
+// read takes one request for each 1,000 notices. If it fails, machines are replaced when they have gone, so no refresh fails with it.
+func (n *Notices) read(ctx context.Context) {
+	if !n.wanted {
+		return
+	}
+	_ = n.mayRead.Try(func() error {
+		in := &ec2.DescribeSpotInstanceRequestsInput{MaxResults: Int32(instancesPerCall), Filters: []types.Filter{
+			{Name: aws.String("status-code"), Values: []string{"marked-for-termination", "marked-for-stop"}},
+		}}
+		// With no time to retry, a failure does not hold up the refresh.
+		requests, err := List(ctx, cloud.Pace{}, "list spot requests", n.api.ec2.DescribeSpotInstanceRequests, in, &in.NextToken,
+			func(out *ec2.DescribeSpotInstanceRequestsOutput) ([]types.SpotInstanceRequest, *string) {
+				return out.SpotInstanceRequests, out.NextToken
+			})
+		if err != nil {
+			return err
+		}
+		reclaimAt := map[string]time.Time{}
+		for _, request := range requests {
+			if status := ptr.Deref(request.Status); strings.HasPrefix(aws.ToString(status.Code), "marked-for-") {
+				reclaimAt[aws.ToString(request.InstanceId)] = aws.ToTime(status.UpdateTime).Add(noticeTime)
+			}
+		}
+		n.reclaimAt.Store(&reclaimAt)
+		return nil
+	})
+}
+
+// Mark sets Noticed on the members of a unit, which may be nil.
+func (n *Notices) Mark(u *cloud.Unit) {
+	reclaimAt := ptr.Deref(n.reclaimAt.Load())
+	for i, m := range ptr.Deref(u).Members {
+		at, noticed := reclaimAt[m.Name]
+		u.Members[i].ReclaimAt, u.Members[i].Noticed = at, noticed
+	}
+}

@@ -1,0 +1,108 @@
+package spot
+
+import (
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// leaveTime is how long before it is reclaimed a machine leaves its load balancers at the latest.
+const leaveTime = 45 * time.Second
+
+// WithTaints returns the group with a notice on each spot machine whose Node has one.
+func (g Group) WithTaints(tainted []string) Group {
+	if g.Tainted = tainted; len(tainted) == 0 {
+		return g
+	}
+	g.Units = slicesx.Map(g.Units, func(u *cloud.Unit) *cloud.Unit {
+		marked := *u
+		marked.Members = slicesx.Map(u.Members, func(m cloud.Machine) cloud.Machine {
+			m.Noticed = m.Noticed || slices.Contains(tainted, m.ProviderID)
+			return m
+		})
+		return &marked
+	})
+	return g
+}
+
+// Noticed returns the unit's spot machines that the cloud is about to take back.
+func Noticed(u *cloud.Unit) []cloud.Machine {
+	return slicesx.Filter(u.Members, func(m cloud.Machine) bool { return m.Noticed && m.Exists() && !IsTwin(u) })
+}
+
+// unreplaced returns the noticed machines that still hold a place alone.
+func unreplaced(u *cloud.Unit) []cloud.Machine {
+	return slicesx.Filter(Noticed(u), func(m cloud.Machine) bool { return !sharesPlace(u, m) })
+}
+
+func sharesPlace(u *cloud.Unit, m cloud.Machine) bool {
+	return m.Detached || slices.ContainsFunc(rollout.Pairs(u), func(p rollout.Pair) bool { return p.Old.Name == m.Name || p.New.Name == m.Name })
+}
+
+// replacesItself reports whether the unit can start a spot machine beside a noticed one. If
+// not, its twin starts one on demand. An apply that is at work counts on the unit's size.
+func replacesItself(u *cloud.Unit) bool {
+	forNotices := len(Noticed(u)) - len(unreplaced(u))
+	isApplied := u.Surplus > forNotices || u.CloudUpdaterActive || u.Rolling || u.Busy || u.HandoverNote != "" || u.RequestNote != ""
+	return u.SurgesSimply && !isApplied
+}
+
+// replacements start a spot machine beside each noticed one. The twin covers those that fail.
+func (g Group) replacements() (surges []rollout.Action) {
+	for _, u := range g.Units {
+		if machines := unreplaced(u); len(machines) > 0 && replacesItself(u) {
+			surges = append(surges, rollout.Action{Verb: rollout.Surge, Unit: u.Resource, Have: u, Machines: machines})
+		}
+	}
+	return surges
+}
+
+// leave drains the noticed machines at once. It ends one when it must leave a load balancer, or when a
+// load balancer or the Nodes show that others serve in its place. The rest serve until the cloud takes
+// them: a machine that merely runs may still be booting. next is when time alone changes that, or zero.
+func (g Group) leave(v rollout.View, canDrain bool) (decisions []rollout.Decision, next time.Time) {
+	for _, p := range g.pools() {
+		isWhole := total(p.spots, serving)+total(p.twins, serving) >= total(p.spots, targetOf)
+		for _, u := range p.spots {
+			isServed := isWhole && canDrain && (u.Balanced || len(v.Nodes) > 0)
+			var spare, alone []cloud.Machine
+			for _, m := range Noticed(u) {
+				leaveAt := m.ReclaimAt.Add(-leaveTime)
+				// With no twin, a replacement starts only once the machine has left its place.
+				mustLeave := u.Balanced && (!leaveAt.After(v.Now) || len(p.twins) == 0)
+				switch {
+				case !mustLeave && !isServed && u.Balanced:
+					next = soonest(next, leaveAt)
+				case sharesPlace(u, m) && (mustLeave || isServed):
+					spare = append(spare, m)
+				case u.Balanced && !replacesItself(u) && m.State != cloud.Starting:
+					alone = append(alone, m)
+				}
+			}
+			decisions = append(decisions, rollout.Decision{Drain: rollout.Retire(v, u.Resource, Noticed(u), true).Drain})
+			decisions = append(decisions, retire(v, u, rollout.Remove, spare), retire(v, u, rollout.Recreate, alone))
+		}
+	}
+	return decisions, next
+}
+
+// serving counts the machines that serve and are to stay, up to the unit's size.
+func serving(u *cloud.Unit) int {
+	return min(slicesx.Count(u.Members, func(m cloud.Machine) bool { return rollout.IsHealthy(m) && !m.Noticed }), u.Target)
+}
+
+// retire sends a verb for the machines once their nodes are drained.
+func retire(v rollout.View, u *cloud.Unit, verb rollout.Verb, machines []cloud.Machine) rollout.Decision {
+	return rollout.Retire(v, u.Resource, machines, true).Decide(v, rollout.Action{Verb: verb, Unit: u.Resource, Have: u, Why: rollout.Replaced})
+}
+
+// soonest takes the zero time to mean never.
+func soonest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

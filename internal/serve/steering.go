@@ -1,0 +1,206 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// steering fills one zoneOrder. Where a cloud takes no zone with a request, it puts each new machine
+// in a zone that has the fewest. So a round orders enough machines to reach the zone, and
+// removes those that land elsewhere before they become nodes.
+type steering struct {
+	*Server
+	order *zoneOrder
+}
+
+func (s steering) fill(ctx context.Context, g *nodeGroup) error {
+	// Two rounds at once could not tell their machines apart.
+	select {
+	case g.unit.steering <- struct{}{}:
+		defer func() { <-g.unit.steering }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for {
+		lacking := s.lacking()
+		if lacking == 0 {
+			return nil
+		}
+		if err := s.round(ctx, g, lacking); err != nil {
+			return err
+		}
+		if s.lacking() == lacking {
+			return errors.New("the cloud starts the group's new machines in other zones")
+		}
+	}
+}
+
+func (s steering) lacking() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.order.places)
+}
+
+// credit takes in machines that have come.
+func (s steering) credit(machines int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.order.places = s.order.places[min(machines, len(s.order.places)):]
+	s.publish()
+}
+
+func (s steering) read(g *nodeGroup) (have *cloud.Unit, placeholders []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return g.unit.seen.Unit, g.unit.placeholders
+}
+
+// round gets as many of the wanted machines as one request to the unit can, and then turns to its twin.
+func (s steering) round(ctx context.Context, g *nodeGroup, wanted int) error {
+	if err := s.look(ctx, g.unit, false); err != nil {
+		return err
+	}
+	if have, _ := s.read(g); have.MovesItself {
+		if sizes := sizesByZone(have); sizes[s.order.zone] > slices.Min(slices.Collect(maps.Values(sizes))) {
+			return errors.New("the cloud keeps the group's zones even, and would end another node for one more in this zone")
+		}
+		wanted = 1
+	}
+	if done, err := s.launch(ctx, g, wanted); done || g.merged == nil && status.Code(err) == codes.ResourceExhausted {
+		return err
+	}
+	// The twin must not cover places that were ordered only to reach the zone.
+	resume, err := s.pauseFallback(ctx, g)
+	if err != nil {
+		return err
+	}
+	defer resume()
+	unfilled, err := s.overshoot(ctx, g, min(wanted, s.lacking()))
+	if lacking := s.lacking(); g.merged != nil && len(unfilled) > 0 && lacking > 0 {
+		// Spot is out in every zone. A place stays open for each machine that the twin gets in this one.
+		err = errors.Join(err, s.fillOnDemand(ctx, g, min(lacking, len(unfilled))))
+		unfilled = unfilled[lacking-s.lacking():]
+	}
+	return errors.Join(err, s.release(ctx, g, unfilled))
+}
+
+func (s steering) fillOnDemand(ctx context.Context, g *nodeGroup, wanted int) error {
+	twin := &nodeGroup{unit: g.merged.twins[0], offer: offer{bounds: fleet.Size{Max: g.want.Group.FallbackMax()}}}
+	if done, err := s.launch(ctx, twin, wanted); done || status.Code(err) == codes.ResourceExhausted {
+		return err
+	}
+	unfilled, err := s.overshoot(ctx, twin, wanted)
+	return errors.Join(err, s.release(ctx, twin, unfilled))
+}
+
+// launch names the zone, where the cloud takes one. done means that machines have come.
+func (s steering) launch(ctx context.Context, g *nodeGroup, wanted int) (done bool, err error) {
+	s.mu.Lock()
+	_, takesZone := g.unit.source.watcher.(cloud.ZoneLauncher)
+	s.mu.Unlock()
+	if !takesZone {
+		return false, nil
+	}
+	before, _ := s.read(g)
+	err = s.write(ctx, g, growIn(s.order.zone, min(wanted, mostPerLaunch)), false)
+	if err == nil {
+		s.credit(min(wanted, mostPerLaunch))
+		return true, nil
+	}
+	if s.look(ctx, g.unit, false) == nil {
+		now, _ := s.read(g)
+		came := count(newIn(now, before), func(m cloud.Machine) bool { return placedIn(m) == s.order.zone })
+		s.credit(min(came, wanted))
+		done = came > 0
+	}
+	return done, err
+}
+
+// overshoot returns the places that it has ordered and the cloud has not filled.
+func (s steering) overshoot(ctx context.Context, g *nodeGroup, wanted int) (unfilled []string, err error) {
+	before, _ := s.read(g)
+	open := machinesToReach(before, s.order.zone, wanted, g.boundsFor(before).Max-before.Target)
+	if open == 0 {
+		return nil, errors.New("the cloud fills the group's emptier zones first, and they lack too many machines")
+	}
+	if err := s.write(ctx, g, grow(open), false); err != nil {
+		return nil, err
+	}
+	ordered, settled := time.Now(), slices.Clone(before.Members)
+	for ; ; time.Sleep(min(s.Interval/10, time.Second)) {
+		if err := s.look(ctx, g.unit, false); err != nil {
+			return nil, err
+		}
+		now, placeholders := s.read(g)
+		var strays []string
+		for _, m := range newIn(now, &cloud.Unit{Members: settled}) {
+			switch {
+			case open == 0 || placedIn(m) == "":
+				continue
+			case m.Zone == s.order.zone && wanted > 0:
+				wanted--
+				s.credit(1)
+			case m.State == cloud.Starting || time.Since(ordered) < joinTime:
+				strays = append(strays, m.ProviderID)
+			}
+			open, settled = open-1, append(settled, m)
+		}
+		if err := s.release(ctx, g, strays); err != nil {
+			return nil, err
+		}
+		pending := newIn(now, &cloud.Unit{Members: settled})
+		haveFailed := now.Problem != nil && now.Failed >= open && !slices.ContainsFunc(pending, cloud.Machine.Exists)
+		if open == 0 || haveFailed || time.Since(ordered) > roundTime {
+			unplaced := slicesx.Filter(pending, func(m cloud.Machine) bool { return placedIn(m) == "" })
+			return slicesx.First(append(slicesx.Map(unplaced, func(m cloud.Machine) string { return m.ProviderID }), placeholders...), open), nil
+		}
+	}
+}
+
+// newIn returns the members that hold a place now, and were not there before.
+func newIn(now, before *cloud.Unit) []cloud.Machine {
+	known := map[string]bool{}
+	for _, m := range before.Members {
+		known[m.Name] = true
+	}
+	return slicesx.Filter(now.Members, func(m cloud.Machine) bool { return holdsPlace(m) && !known[m.Name] })
+}
+
+func sizesByZone(u *cloud.Unit) map[string]int {
+	sizes := map[string]int{}
+	for _, zone := range u.Zones {
+		sizes[zone] = count(u.Members, func(m cloud.Machine) bool { return m.Exists() && m.Zone == zone })
+	}
+	return sizes
+}
+
+// machinesToReach returns how many machines to order so that up to wanted land in the zone, or 0 if the room does not allow even one.
+func machinesToReach(u *cloud.Unit, zone string, wanted, room int) int {
+	sizes := sizesByZone(u)
+	toFill := func(level int) (machines int) {
+		for _, size := range sizes {
+			machines += max(level-size, 0)
+		}
+		return machines
+	}
+	for ; wanted > 0; wanted-- {
+		if machines := toFill(sizes[zone] + wanted); machines <= min(room, wanted+mostOvershoot) {
+			return machines
+		}
+	}
+	// Among zones that are level, the cloud may pick this one first.
+	if most := min(room, 1+mostOvershoot); most > toFill(sizes[zone]) {
+		return most
+	}
+	return 0
+}

@@ -1,0 +1,86 @@
+package serve
+
+import (
+	"cmp"
+	"path"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	pb "github.com/drover-project/drover/internal/serve/externalgrpc"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// The autoscaler takes all nodes of a node group to be alike, zone included. So a regional unit is offered in parts:
+//
+//   - Each zone is a node group that has the machines in it. To grow it is to order machines for that zone (zone_order.go).
+//   - The unit's own id is a node group with no zone. It has the places that no machine fills yet,
+//     and never a Node, which the autoscaler would take as its template. To grow it leaves the zone to the cloud.
+//
+// Each part may use all the room that the unit has, and each write is checked against the unit's own bounds.
+
+// isOfferedByZone holds where the file says what the unit's nodes are like. Otherwise
+// a template that no Node corrects might lack a taint, and be bought in vain.
+func (g *nodeGroup) isOfferedByZone() bool {
+	if len(g.state.Zones) < 2 || g.want == nil {
+		return false
+	}
+	return !g.want.Adopted || len(g.want.Group.Labels)+len(g.want.Group.Taints) > 0
+}
+
+// whole returns the group that g is a part of, or else g.
+func (g *nodeGroup) whole() *nodeGroup { return cmp.Or(g.partOf, g) }
+
+func (g *nodeGroup) isAnyZone() bool { return g.partOf != nil && g.zone == "" }
+
+// zoneID ends in the unit's name, as its own id does, so that a priority expander's patterns match both.
+func zoneID(unitID, zone string) string { return path.Join(path.Dir(unitID), zone, path.Base(unitID)) }
+
+// placedIn returns "" for a machine that does not exist yet, and may still change its zone.
+func placedIn(m cloud.Machine) string {
+	if m.ID == "" || m.State == cloud.Failed {
+		return ""
+	}
+	return m.Zone
+}
+
+// parts returns the node groups that the unit is offered as. It is called with Server.mu held.
+func (g *nodeGroup) parts() []*nodeGroup {
+	if !g.isOfferedByZone() {
+		return []*nodeGroup{g}
+	}
+	room, slack := int(g.summary.GetMaxSize())-g.size, g.size-int(g.summary.GetMinSize())
+	for _, o := range g.unit.orders {
+		room -= len(o.places)
+	}
+	zones := slicesx.SortedSet(slices.Concat(g.state.Zones, slicesx.Map(g.state.Members, placedIn), []string{""}))
+	parts := slicesx.Map(zones, g.part)
+	anyZone := parts[0]
+	anyZone.placeholders, anyZone.size = g.placeholders, g.size
+	for _, p := range parts[1:] {
+		p.size = count(p.state.Members, cloud.Machine.Exists)
+		anyZone.size = max(anyZone.size-p.size, 0)
+		for _, o := range slicesx.Filter(g.unit.orders, func(o *zoneOrder) bool { return o.zone == p.zone }) {
+			p.state.Members = append(p.state.Members, o.members()...)
+			p.size, p.state.Problem = p.size+len(o.places), cmp.Or(o.problem, p.state.Problem)
+		}
+	}
+	for _, p := range parts {
+		p.summary = &pb.NodeGroup{Id: p.id, MinSize: int32(max(p.size-slack, 0)), MaxSize: int32(p.size), Debug: g.summary.GetDebug()}
+		if p == anyZone || slices.Contains(g.state.Zones, p.zone) {
+			p.summary.MaxSize += int32(max(room, 0))
+		}
+		if p != anyZone {
+			p.summary.MinSize = min(p.summary.GetMinSize(), int32(p.size))
+		}
+	}
+	return parts
+}
+
+func (g *nodeGroup) part(zone string) *nodeGroup {
+	p := &nodeGroup{offer: g.offer, unit: g.unit, state: new(*g.state), stuck: g.stuck, node: g.node, region: g.region, partOf: g, zone: zone}
+	p.state.Members = slicesx.Filter(g.state.Members, func(m cloud.Machine) bool { return placedIn(m) == zone })
+	if zone != "" {
+		p.id, p.state.Zones = zoneID(g.id, zone), []string{zone}
+	}
+	return p.withTemplate()
+}
