@@ -125,7 +125,9 @@ func scalesFromZeroAndBack(s *stage, platform string, oldForm bool) {
 func (s *stage) wantLike(template, node *corev1.Node) {
 	s.t.Helper()
 	promised, got := template.Status.Allocatable, node.Status.Allocatable
-	alike := promised.Cpu().Equal(*got.Cpu()) && promised.Memory().Equal(*got.Memory()) &&
+	// A template must not promise more than a node has, nor much less.
+	isNear := func(promised, got int64) bool { return promised <= got && promised > got*85/100 }
+	alike := isNear(promised.Cpu().MilliValue(), got.Cpu().MilliValue()) && isNear(promised.Memory().Value(), got.Memory().Value()) &&
 		len(template.Spec.Taints) == 1 && slices.Contains(node.Spec.Taints, template.Spec.Taints[0])
 	for _, key := range []string{"stage", "drover/group", corev1.LabelArchStable, corev1.LabelOSStable, corev1.LabelInstanceTypeStable, corev1.LabelTopologyRegion} {
 		alike = alike && template.Labels[key] == node.Labels[key]

@@ -142,7 +142,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Start", []*cobra.Command{a.initCommand(), a.importCommand(), a.validateCommand(), a.schemaCommand()}},
-		{"Change a fleet", []*cobra.Command{a.planCommand(), a.showCommand(), a.applyCommand(), a.destroyCommand(), a.unlockCommand()}},
+		{"Change a fleet", []*cobra.Command{a.planCommand(), a.adviseCommand(), a.showCommand(), a.applyCommand(), a.destroyCommand(), a.unlockCommand()}},
 		{"On call", []*cobra.Command{a.statusCommand(), a.scaleCommand(), a.replaceCommand(), a.rollCommand()}},
 		{"Work with other tools", []*cobra.Command{a.checkCommand(), a.renderCommand(), a.discoverCommand(), a.serveFleetsCommand()}},
 		{"Rehearse", []*cobra.Command{a.sandboxCommand()}},

@@ -60,10 +60,10 @@ func addRemovalFlags(cmd *cobra.Command, o *plan.Options) {
 
 func (a *app) planCommand() *cobra.Command {
 	var (
-		flags    planFlags
-		loss     lossFlags
-		detailed bool
-		out      string
+		flags          planFlags
+		loss           lossFlags
+		detailed, cost bool
+		out            string
 	)
 	cmd := &cobra.Command{
 		Use: "plan", Short: "Show what apply would change, and what that does to capacity", Args: arguments(),
@@ -83,6 +83,11 @@ func (a *app) planCommand() *cobra.Command {
 				jobs, err := p.jobs(cmd.Context(), options)
 				if err != nil {
 					return err
+				}
+				for _, j := range jobs {
+					if cost {
+						addPlanCosts(cmd.Context(), j, options)
+					}
 				}
 				plans := plansOf(jobs)
 				// Only a limit that was spelt out fails a plan.
@@ -111,6 +116,7 @@ func (a *app) planCommand() *cobra.Command {
 	a.addPlanFlags(cmd, &flags)
 	loss.addTo(cmd)
 	cmd.Flags().StringVar(&out, "out", "", "save the plan in this `file`, for apply and show")
+	cmd.Flags().BoolVar(&cost, "cost", false, costUsage)
 	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit 2 if there are changes")
 	return cmd
 }

@@ -21,8 +21,8 @@ import (
 
 // statusFlags say what status shows.
 type statusFlags struct {
-	groups                    selection
-	machines, watch, detailed bool
+	groups                          selection
+	machines, watch, detailed, cost bool
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -52,6 +52,7 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 	a.addGroupFlag(cmd, &flags.groups)
 	cmd.Flags().BoolVar(&flags.machines, "machines", false, "list each machine, and whether it serves")
+	cmd.Flags().BoolVar(&flags.cost, "cost", false, costUsage)
 	cmd.Flags().BoolVar(&flags.watch, "watch", false, "keep it up to date until stopped")
 	cmd.Flags().BoolVar(&flags.detailed, "detailed-exitcode", false, "exit 2 if a group is short of machines, or has units that are unknown")
 	cmd.MarkFlagsMutuallyExclusive("watch", "detailed-exitcode")
@@ -72,6 +73,9 @@ func readStatus(ctx context.Context, fleets []*fleet.Fleet, options cloud.Option
 			ListsMachines: flags.machines, ReadAt: time.Now(),
 		}
 		status.FallbackSince, status.SinceErr = fallback.Since(ctx, provider, spot.Groups(f, read.Units))
+		if flags.cost {
+			addStatusCosts(ctx, &status, provider, options)
+		}
 		return status, ctx.Err()
 	})
 	if err != nil {

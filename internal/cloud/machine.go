@@ -61,8 +61,7 @@ func TotalWeight(machines []Machine) (total int) {
 type Facts struct {
 	// Started is when it last started.
 	Started time.Time
-	Type    string
-	Spot    bool
+	MachineKind
 	// Image is its boot image or, where the platform picks that, its version.
 	Image string
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/price"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -76,7 +77,8 @@ type groupJSON struct {
 	MachinesLost     int    `json:"machinesLost"`
 	MachinesOutdated int    `json:"machinesOutdated"`
 	// Unknown names the units that are left as they are, because a zone did not answer.
-	Unknown []string `json:"unknown,omitempty"`
+	Unknown     []string       `json:"unknown,omitempty"`
+	MonthlyCost *price.Monthly `json:"monthlyCost,omitempty"`
 }
 
 type resultJSON struct {
@@ -130,6 +132,7 @@ func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 			out.Groups = append(out.Groups, groupJSON{
 				Fleet: p.Fleet.Name, Account: p.Account, Name: g.Name, MachinesNow: f.Now, MachinesAfter: f.After,
 				MachinesReplaced: f.Replaced, MachinesLost: f.Lost, MachinesOutdated: f.Outdated, Unknown: slicesx.Map(g.Unknown, (*plan.Unit).Name),
+				MonthlyCost: g.MonthlyCost,
 			})
 		}
 	}
@@ -185,7 +188,8 @@ type groupStatus struct {
 	// Moving means that machines have yet to move out of a zone, or back.
 	Moving bool `json:"moving,omitempty"`
 	// Fallback is nil for a group without twins.
-	Fallback *fallbackStatus `json:"fallback,omitempty"`
+	Fallback    *fallbackStatus `json:"fallback,omitempty"`
+	MonthlyCost *price.Monthly  `json:"monthlyCost,omitempty"`
 }
 
 type unitStatus struct {
@@ -219,6 +223,7 @@ func (s Status) JSON() StatusJSON {
 
 func groupStatusOf(f FleetStatus, g *plan.MatchedGroup) groupStatus {
 	out := groupStatus{Fleet: f.Fleet.Name, Name: g.Name, InFile: g.Spec != nil, Units: []unitStatus{}, Fallback: fallbackOf(f, g), Evacuated: g.Evacuated, Moving: g.Moves()}
+	out.MonthlyCost = f.Costs[g.Name]
 	for _, m := range g.Matches {
 		u := unitStatus{Name: m.Name(), Exists: m.Have != nil, Zones: m.Zones(), RunningByZone: map[string]int{}, Fallback: m.IsTwin()}
 		if m.Want != nil {

@@ -35,6 +35,9 @@ func (plans Plans) Markdown(notes []string) string {
 		if hidden > 0 {
 			body.lineWithin(budget, plural.Of(hidden, "group")+" with no changes.\n")
 		}
+		if p.PriceNote != "" {
+			body.table(budget*3/4, "| A month | Now | After | At min | At max |\n| --- | ---: | ---: | ---: | ---: |", slicesx.Map(groups, costRow))
+		}
 		leftOut.steps += body.table(budget, "| Group | Action | Resource | Changes | Why |\n| --- | --- | --- | --- | --- |", slicesx.Map(allSteps(p), stepRow))
 	}
 	if order := plans.order(); len(order) > 0 {
@@ -43,6 +46,9 @@ func (plans Plans) Markdown(notes []string) string {
 	if leftOut.groups+leftOut.steps+leftOut.warnings > 0 {
 		warnings.line("Left out to fit a comment: %s, %s and %s. `-o json` has them all.\n",
 			plural.Of(leftOut.groups, "group"), plural.Of(leftOut.steps, "step"), plural.Of(leftOut.warnings, "warning"))
+	}
+	if total := plans.totalCost(); total != "" {
+		warnings.line("%s\n", escape(total))
 	}
 	if plans.Refusal() != nil {
 		warnings.line("**`apply` will refuse this plan** without the flags that the warnings name.\n")

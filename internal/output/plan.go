@@ -90,6 +90,9 @@ func (plans Plans) Text() string {
 	if order := plans.order(); len(order) > 0 {
 		out.line("Order: %s\n", Plain(describeOrder(order)))
 	}
+	if total := plans.totalCost(); total != "" {
+		out.line("%s\n", total)
+	}
 	out.warnings(plans.warnings())
 	out.line("%s %s", bold(plans.headline()), machinesLine(plannedMachines(plans.MachineCounts()), red))
 	return out.String()
@@ -169,6 +172,7 @@ func (p *page) plannedGroup(g *plan.Group) {
 		bars = slices.Insert(bars, at, b)
 	}
 	p.bars(bars)
+	p.cost(g.MonthlyCost, costChange)
 	for _, step := range steps {
 		p.step(step)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/plural"
+	"github.com/drover-project/drover/internal/price"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -29,6 +30,9 @@ type FleetStatus struct {
 	// ListsMachines means that the units' members have their Facts, as of ReadAt.
 	ListsMachines bool
 	ReadAt        time.Time
+	// Costs are by group, and set only if they were asked for. PriceNote says what they rest on, and CostWarning why some are unknown.
+	Costs                  map[string]*price.Monthly
+	PriceNote, CostWarning string
 }
 
 // Status is the status of every fleet of a run.
@@ -50,6 +54,9 @@ func (s Status) Text() string {
 			}
 		}
 	}
+	if total := s.totalCost(); total != "" {
+		out.line("%s\n", total)
+	}
 	out.warnings(s.warnings())
 	summary := fmt.Sprintf("%s %d running, %d missing, %d outdated.", bold("Machines:"), running, missing, outdated)
 	if unknown > 0 {
@@ -69,6 +76,9 @@ func (s Status) IsShort() bool {
 func (s Status) warnings() []string {
 	warnings := []string{}
 	for _, f := range s {
+		if f.CostWarning != "" {
+			warnings = append(warnings, fmt.Sprintf("fleet %s: %s", f.Fleet.Name, f.CostWarning))
+		}
 		if f.SinceErr != nil {
 			warnings = append(warnings, fmt.Sprintf("fleet %s: cannot tell since when machines are on fallback: %v", f.Fleet.Name, f.SinceErr))
 		}
@@ -164,6 +174,7 @@ func (p *page) fleetStatus(f FleetStatus, brief bool) {
 		}
 		p.bars(bars)
 		p.fallback(status.Fallback)
+		p.cost(status.MonthlyCost, func(c *price.Monthly) string { return money(c.Now) })
 		for _, u := range status.Units {
 			if u.Problem != "" && !brief {
 				p.line("    %s %s: %s", red("!"), Plain(u.Name), Plain(u.Problem))

@@ -8,6 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/price"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
@@ -27,6 +28,8 @@ type Plan struct {
 	Refusals []string
 	// ByHand marks a plan that sets sizes or replaces machines on request, and must touch nothing else.
 	ByHand bool
+	// PriceNote says what the groups' costs rest on, if they have any.
+	PriceNote string
 	// Unread are the zones that did not answer.
 	Unread []string
 }
@@ -46,7 +49,9 @@ type Group struct {
 	Stranded bool
 	// LeftToDo says what an evacuation cannot finish for the same reason.
 	LeftToDo string
-	warnings []string
+	// MonthlyCost is set only if it was asked for.
+	MonthlyCost *price.Monthly
+	warnings    []string
 }
 
 // Unit is what would happen to one unit. Want is nil if it is to be deleted,

@@ -21,16 +21,17 @@ import (
 
 type adapter struct {
 	// validate also sees fleets that have other errors, so that one run shows all.
-	validate func(*fleet.Fleet, *fleet.Report)
-	open     func(context.Context, *fleet.Fleet, cloud.Options) (cloud.Provider, error)
-	openLock func(context.Context, *fleet.Fleet, cloud.Options) (lock.Store, error)
+	validate   func(*fleet.Fleet, *fleet.Report)
+	open       func(context.Context, *fleet.Fleet, cloud.Options) (cloud.Provider, error)
+	openLock   func(context.Context, *fleet.Fleet, cloud.Options) (lock.Store, error)
+	openMarket func(context.Context, *fleet.Fleet, cloud.Options) (cloud.Market, error)
 }
 
 var adapters = map[fleet.Platform]adapter{
-	fleet.GCE: {gce.Validate, gce.Open, google.OpenLock},
-	fleet.GKE: {gke.Validate, gke.Open, google.OpenLock},
-	fleet.AWS: {asg.Validate, asg.Open, amazon.OpenLock},
-	fleet.EKS: {eks.Validate, eks.Open, amazon.OpenLock},
+	fleet.GCE: {gce.Validate, gce.Open, google.OpenLock, google.OpenMarket},
+	fleet.GKE: {gke.Validate, gke.Open, google.OpenLock, google.OpenMarket},
+	fleet.AWS: {asg.Validate, asg.Open, amazon.OpenLock, amazon.OpenMarket},
+	fleet.EKS: {eks.Validate, eks.Open, amazon.OpenLock, amazon.OpenMarket},
 }
 
 // Load reads fleet files and checks them against their platforms' rules, offline.
@@ -71,4 +72,9 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 // OpenLock returns where a fleet's lock is kept. It makes no request.
 func OpenLock(ctx context.Context, f *fleet.Fleet, options cloud.Options) (lock.Store, error) {
 	return adapters[f.Platform()].openLock(ctx, f, options)
+}
+
+// OpenMarket returns what tells of prices and machine types in a fleet's region. It makes no request.
+func OpenMarket(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Market, error) {
+	return adapters[f.Platform()].openMarket(ctx, f, options)
 }

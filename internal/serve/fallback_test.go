@@ -67,7 +67,7 @@ func TestMachinesThatLeaveFallbackShowAtOnce(t *testing.T) {
 		w.must(w.Increase(id, 1))
 		w.settle()
 		w.must(w.control.ClearStockout(w.Context(), sim.Stockout{Zone: w.zone, SpotOnly: true}))
-		for began := time.Now(); !strings.Contains(w.logged(), "no longer needs"); time.Sleep(time.Second) {
+		for began := time.Now(); !strings.Contains(w.logged(), "others stand in for"); time.Sleep(time.Second) {
 			w.want(time.Since(began) < time.Hour, "nothing came back to spot")
 		}
 		time.Sleep(time.Second)
@@ -85,7 +85,7 @@ func TestNodesThatCannotBeDrainedStayOnFallback(t *testing.T) {
 		w.must(w.control.ClearStockout(w.Context(), sim.Stockout{Zone: w.zone, SpotOnly: true}))
 		time.Sleep(time.Hour)
 		w.wantLogged("WARN", "machines stay on fallback", "--no-drain")
-		w.want(!strings.Contains(w.logged(), "no longer needs"), "a node was removed undrained")
+		w.want(!strings.Contains(w.logged(), "others stand in for"), "a node was removed undrained")
 	}, gce, aws)
 }
 

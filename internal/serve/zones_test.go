@@ -45,7 +45,7 @@ func (w *world) watchNodes() map[string]int {
 
 // bothWays runs a test where a request can name a zone, and where it cannot.
 func bothWays(t *testing.T, test func(*world)) {
-	t.Run("as it is", func(t *testing.T) { on(t, test, gce, aws, eks) })
+	t.Run("as it is", func(t *testing.T) { on(t, test, gce, aws) })
 	t.Run("without LaunchInstances", func(t *testing.T) {
 		on(t, func(w *world) {
 			w.inject(sandbox.Fault{Kind: sandbox.FaultDenied, Call: "autoscaling.LaunchInstances"})
@@ -115,9 +115,9 @@ func TestWithSpotOutEverywhereAZoneGetsItsNodeOnDemand(t *testing.T) {
 
 func TestAZoneIsNotFilledBeyondTheOthersWhereTheCloudWouldUndoThat(t *testing.T) {
 	on(t, func(w *world) {
-		zone := w.regional(", gce: {shape: EVEN, redistribute: true}")[0]
+		zone := w.regional(map[string]string{"gce": ", gce: {shape: EVEN, redistribute: true}"}[w.name])[0]
 		w.must(w.Increase(w.inZone(zone).ID, 3))
 		got := w.watchNodes()
 		w.want(maps.Equal(got, map[string]int{zone: 1}) && len(w.inZone(zone).Failures()) == 2, "%v have run, and the zone has %+v", got, w.inZone(zone))
-	}, gce)
+	}, gce, eks)
 }

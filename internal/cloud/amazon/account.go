@@ -28,16 +28,21 @@ var (
 
 // Connect returns the clients of a fleet, in the role that it names. It makes no request.
 func Connect(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*API, error) {
-	cfg, err := Config(ctx, f.Region(), options)
+	cfg, err := configOf(ctx, f, options)
 	if err != nil {
 		return nil, err
 	}
-	if role := f.Access().AssumeRole; role != "" {
+	return NewAPI(cfg, options.Pace), nil
+}
+
+func configOf(ctx context.Context, f *fleet.Fleet, options cloud.Options) (aws.Config, error) {
+	cfg, err := Config(ctx, f.Region(), options)
+	if role := f.Access().AssumeRole; role != "" && err == nil {
 		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), role, func(o *stscreds.AssumeRoleOptions) {
 			o.RoleSessionName = "drover"
 		}))
 	}
-	return NewAPI(cfg, options.Pace), nil
+	return cfg, err
 }
 
 // Guard is a cloud.AccountGuard.
@@ -95,7 +100,7 @@ func (g *Guard) CheckAccount(ctx context.Context, found *cloud.Findings) error {
 		return nil
 	}
 	ids := map[string][]string{}
-	for _, set := range subnetSets(f) {
+	for _, set := range f.SubnetSets() {
 		for zone, id := range set {
 			if id != "" {
 				ids[zone] = append(ids[zone], id)

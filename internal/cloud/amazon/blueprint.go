@@ -69,6 +69,6 @@ func SplitGroupTags(u *layout.Unit) (propagated, rest fleet.Labels) {
 
 // SubnetOf returns the name of a group's subnet set, and its id for a zone or "".
 func SubnetOf(g *fleet.Group, zone string) (set, id string) {
-	set = subnetSetName(g)
-	return set, subnetSets(g.Fleet)[set][zone]
+	set = g.SubnetSetName()
+	return set, g.Fleet.SubnetSets()[set][zone]
 }

@@ -54,7 +54,7 @@ func Samples(f *fleet.Fleet) iter.Seq[*layout.Unit] {
 
 // CheckSubnetSets checks the fleet's subnet ids.
 func CheckSubnetSets(f *fleet.Fleet, r *fleet.Report) {
-	sets, zoneOf := subnetSets(f), map[string]string{}
+	sets, zoneOf := f.SubnetSets(), map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(sets)) {
 		for _, zone := range slices.Sorted(maps.Keys(sets[name])) {
 			id, at := sets[name][zone], f.Source.At(string(f.Platform()), "subnets", name, zone)
@@ -97,7 +97,7 @@ func CheckUnit(u *layout.Unit, maxTypes int, r *fleet.Report) {
 
 func checkSubnets(u *layout.Unit, r *fleet.Report) {
 	g := u.Group
-	sets, name, named := subnetSets(g.Fleet), subnetSetName(g), SettingsOf(g).Subnets != ""
+	sets, name, named := g.Fleet.SubnetSets(), g.SubnetSetName(), SettingsOf(g).Subnets != ""
 	names := slices.Sorted(maps.Keys(sets))
 	_, exists := sets[name]
 	switch _, err := subnetsIn(g, g.Zones); {

@@ -60,7 +60,8 @@ func (m Members) Facts(ctx context.Context, have *cloud.Unit) (map[string]cloud.
 	instances, err := m.API.instances(ctx, "list the machines of asg/"+g.Name(), tagFilter(memberOfTag, g.Name()))
 	for _, i := range instances {
 		facts[aws.ToString(i.InstanceId)] = cloud.Facts{
-			Started: aws.ToTime(i.LaunchTime), Type: string(i.InstanceType), Spot: i.InstanceLifecycle == types.InstanceLifecycleTypeSpot, Image: aws.ToString(i.ImageId),
+			Started: aws.ToTime(i.LaunchTime), Image: aws.ToString(i.ImageId),
+			MachineKind: cloud.MachineKind{Type: string(i.InstanceType), Spot: i.InstanceLifecycle == types.InstanceLifecycleTypeSpot},
 		}
 	}
 	return facts, err

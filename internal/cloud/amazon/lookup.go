@@ -61,24 +61,11 @@ func (a *API) checkOffers(ctx context.Context, intents []cloud.Intent, found *cl
 	for _, intent := range intents {
 		names = append(names, intent.Want.Group.MachineTypes...)
 	}
-	offers := cloud.Offers{Zones: map[string][]string{}}
-	for batch := range slices.Chunk(slicesx.SortedSet(names), valuesPerFilter) {
-		in := &ec2.DescribeInstanceTypeOfferingsInput{
-			LocationType: types.LocationTypeAvailabilityZone, Filters: []types.Filter{{Name: aws.String("instance-type"), Values: batch}}, MaxResults: Int32(1000),
-		}
-		offerings, err := List(ctx, a.Pace, "list the instance types on offer", a.ec2.DescribeInstanceTypeOfferings, in, &in.NextToken,
-			func(out *ec2.DescribeInstanceTypeOfferingsOutput) ([]types.InstanceTypeOffering, *string) {
-				return out.InstanceTypeOfferings, out.NextToken
-			})
-		if found.Denied(err, "ec2:DescribeInstanceTypeOfferings", "the machine types") {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for _, o := range offerings {
-			offers.Zones[string(o.InstanceType)] = slicesx.SortedSet(append(offers.Zones[string(o.InstanceType)], aws.ToString(o.Location)))
-		}
+	zones, err := a.zonesOffering(ctx, slicesx.SortedSet(names))
+	if found.Denied(err, "ec2:DescribeInstanceTypeOfferings", "the machine types") || err != nil {
+		return cloud.UnlessDenied(err)
 	}
+	offers := cloud.Offers{Zones: zones}
 	if len(offers.Zones) < len(slicesx.SortedSet(names)) {
 		offers.Known = slicesx.Map(types.InstanceType("").Values(), func(t types.InstanceType) string { return string(t) })
 	}
@@ -86,4 +73,25 @@ func (a *API) checkOffers(ctx context.Context, intents []cloud.Intent, found *cl
 		offers.Check(intent.Want, found)
 	}
 	return nil
+}
+
+// zonesOffering returns, by instance type, the zones of the region that offer it.
+func (a *API) zonesOffering(ctx context.Context, names []string) (map[string][]string, error) {
+	zones := map[string][]string{}
+	for batch := range slices.Chunk(names, valuesPerFilter) {
+		in := &ec2.DescribeInstanceTypeOfferingsInput{
+			LocationType: types.LocationTypeAvailabilityZone, Filters: []types.Filter{{Name: aws.String("instance-type"), Values: batch}}, MaxResults: Int32(1000),
+		}
+		offerings, err := List(ctx, a.Pace, "list the instance types on offer", a.ec2.DescribeInstanceTypeOfferings, in, &in.NextToken,
+			func(out *ec2.DescribeInstanceTypeOfferingsOutput) ([]types.InstanceTypeOffering, *string) {
+				return out.InstanceTypeOfferings, out.NextToken
+			})
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range offerings {
+			zones[string(o.InstanceType)] = slicesx.SortedSet(append(zones[string(o.InstanceType)], aws.ToString(o.Location)))
+		}
+	}
+	return zones, nil
 }

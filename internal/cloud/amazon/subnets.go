@@ -2,7 +2,6 @@ package amazon
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud/doc"
@@ -10,8 +9,6 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
-
-const defaultSubnetSet = "private"
 
 // SettingsOf returns the EC2 settings of a group, from its platform's block.
 func SettingsOf(g *fleet.Group) fleet.EC2Settings {
@@ -24,29 +21,12 @@ func SettingsOf(g *fleet.Group) fleet.EC2Settings {
 // blockOf points at a group's aws or eks block.
 func blockOf(g *fleet.Group) fleet.Source { return g.Source.At(string(g.Fleet.Platform())) }
 
-func subnetSets(f *fleet.Fleet) fleet.SubnetSets {
-	if f.Platform() == fleet.EKS {
-		return f.EKS.Subnets
-	}
-	return f.AWS.Subnets
-}
-
-func subnetSetName(g *fleet.Group) string {
-	if name := SettingsOf(g).Subnets; name != "" {
-		return name
-	}
-	if names := slices.Collect(maps.Keys(subnetSets(g.Fleet))); len(names) == 1 {
-		return names[0]
-	}
-	return defaultSubnetSet
-}
-
 // subnetsIn returns the group's subnet for each zone, in the zones' order.
 func subnetsIn(g *fleet.Group, zones []string) ([]string, error) {
-	name := subnetSetName(g)
+	name := g.SubnetSetName()
 	var ids, bare []string
 	for _, zone := range zones {
-		if id := subnetSets(g.Fleet)[name][zone]; id != "" {
+		if id := g.Fleet.SubnetSets()[name][zone]; id != "" {
 			ids = append(ids, id)
 		} else {
 			bare = append(bare, zone)
@@ -80,7 +60,7 @@ func Subnets(want *layout.Unit, liveZones, live []string, ledger *Ledger) ([]str
 // ZonesOf returns the zones that the file gives for these subnets.
 func ZonesOf(f *fleet.Fleet, subnets []string) []string {
 	var zones []string
-	for _, set := range subnetSets(f) {
+	for _, set := range f.SubnetSets() {
 		for zone, id := range set {
 			if slices.Contains(subnets, id) {
 				zones = append(zones, zone)

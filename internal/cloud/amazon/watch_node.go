@@ -96,7 +96,10 @@ func (w *Watch) readHardware(ctx context.Context, name string) (cloud.Hardware, 
 	if len(ptr.Deref(out).InstanceTypes) == 0 {
 		return cloud.Hardware{}, cmp.Or(err, fmt.Errorf("%s has no instance type %s", w.region, name))
 	}
-	t := out.InstanceTypes[0]
+	return hardwareOf(out.InstanceTypes[0]), nil
+}
+
+func hardwareOf(t ec2types.InstanceTypeInfo) cloud.Hardware {
 	hardware := cloud.Hardware{
 		CPUs: Int(ptr.Deref(t.VCpuInfo).DefaultVCpus), MemoryMiB: int(aws.ToInt64(ptr.Deref(t.MemoryInfo).SizeInMiB)),
 		ARM: slices.Contains(ptr.Deref(t.ProcessorInfo).SupportedArchitectures, ec2types.ArchitectureTypeArm64),
@@ -106,7 +109,7 @@ func (w *Watch) readHardware(ctx context.Context, name string) (cloud.Hardware, 
 			hardware.GPUs += Int(gpu.Count)
 		}
 	}
-	return hardware, nil
+	return hardware
 }
 
 type describedNodegroup struct {

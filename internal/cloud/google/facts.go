@@ -11,6 +11,7 @@ import (
 	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
@@ -28,7 +29,10 @@ func (s MIGs) Facts(ctx context.Context, machines []cloud.Machine) (map[string]c
 	note := func(page *compute.InstanceList) error {
 		for _, i := range page.Items {
 			scheduling := ptr.Deref(i.Scheduling)
-			fact := cloud.Facts{Type: path.Base(i.MachineType), Spot: scheduling.Preemptible || scheduling.ProvisioningModel == "SPOT"}
+			fact := cloud.Facts{MachineKind: cloud.MachineKind{Type: path.Base(i.MachineType), Spot: scheduling.Preemptible || scheduling.ProvisioningModel == "SPOT"}}
+			for _, gpu := range i.GuestAccelerators {
+				fact.GPUs = fleet.GPUs{Type: path.Base(gpu.AcceleratorType), Count: int(gpu.AcceleratorCount)}
+			}
 			for _, stamp := range []string{i.CreationTimestamp, i.LastStartTimestamp} {
 				if at, err := time.Parse(time.RFC3339, stamp); err == nil && at.After(fact.Started) {
 					fact.Started = at
@@ -42,7 +46,7 @@ func (s MIGs) Facts(ctx context.Context, machines []cloud.Machine) (map[string]c
 		for names := range slices.Chunk(byZone[zone], namesPerFilter) {
 			// Compute's names hold nothing that a pattern would misread.
 			call := s.API.Instances.List(s.Project, zone).Filter(`name eq "(`+strings.Join(names, "|")+`)"`).
-				Fields("items(name,creationTimestamp,lastStartTimestamp,machineType,scheduling)", "nextPageToken")
+				Fields("items(name,creationTimestamp,lastStartTimestamp,machineType,scheduling,guestAccelerators)", "nextPageToken")
 			what := "list machines in " + zone
 			_, err := cloud.Ask(ctx, s.Pace, what, func(ctx context.Context) (struct{}, error) {
 				return struct{}{}, Wrap(what, call.Pages(ctx, note))

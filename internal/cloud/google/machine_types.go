@@ -119,7 +119,8 @@ const mostLookUps = 8
 
 func (s MIGs) machineTypes(ctx context.Context, zone string) ([]*compute.MachineType, error) {
 	return ListAll(ctx, s.Pace, "list the machine types of "+zone, s.Region, func(ctx context.Context, token string) (page Page[*compute.MachineType], _ error) {
-		list, err := s.API.MachineTypes.List(s.Project, zone).Fields("items(name)", "nextPageToken").Context(ctx).Do(PageToken(token)...)
+		list, err := s.API.MachineTypes.List(s.Project, zone).
+			Fields("items(name,guestCpus,memoryMb,isSharedCpu,accelerators,deprecated)", "nextPageToken").Context(ctx).Do(PageToken(token)...)
 		page.Items, page.Next = ptr.Deref(list).Items, ptr.Deref(list).NextPageToken
 		return page, err
 	})

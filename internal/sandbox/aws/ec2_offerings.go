@@ -43,8 +43,7 @@ var offeringFields = filterFields[offering]{
 func (r *region) describeOfferings(in describeOfferingsInput) (*offeringsOutput, error) {
 	locations, names := []string{r.name}, mentioned(nil, in.Filters, "instance-type")
 	if in.LocationType == "availability-zone" {
-		usual := convert(strings.Split("abcdef", ""), func(letter string) string { return r.name + letter })
-		locations = sortedSet(append(usual, sortedValues(r.SubnetZones)...))
+		locations = r.zones()
 	}
 	if len(names) == 0 {
 		names = sortedKeys(realTypes())

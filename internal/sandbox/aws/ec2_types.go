@@ -94,6 +94,8 @@ func (t instanceType) view() instanceTypeView {
 
 var instanceTypeFields = filterFields[instanceType]{
 	"instance-type":                         func(t instanceType) string { return t.name },
+	"vcpu-info.default-vcpus":               func(t instanceType) string { return strconv.Itoa(t.vCPUs) },
+	"memory-info.size-in-mib":               func(t instanceType) string { return strconv.Itoa(t.memoryMiB) },
 	"processor-info.supported-architecture": func(t instanceType) string { return t.architecture },
 }
 
@@ -106,8 +108,12 @@ func (r *region) describeInstanceTypes(in describeInstanceTypesInput) (*instance
 			return nil, badRequest("InvalidInstanceType", "The following supplied instance types do not exist: [%s]", name)
 		}
 	}
+	names := mentioned(in.Names, in.Filters, "instance-type")
+	if len(names) == 0 && len(in.Filters) > 0 {
+		names = sortedKeys(realTypes())
+	}
 	var types []instanceType
-	for _, name := range mentioned(in.Names, in.Filters, "instance-type") {
+	for _, name := range names {
 		if t, ok := parseInstanceType(name); ok {
 			types = append(types, t)
 		}

@@ -44,10 +44,11 @@ func epochSeconds(t time.Time) float64 {
 	return float64(t.UnixMilli()) / 1000
 }
 
-var ssmActions = map[string]jsonAction{
-	"ssm.GetParameter":  fromJSON((*region).getParameter),
-	"ssm.GetParameters": fromJSON((*region).getParameters),
-	"ssm.PutParameter":  fromJSON((*region).putParameter),
+var targetActions = map[string]jsonAction{
+	"pricing.GetProducts": fromJSON((*region).getProducts),
+	"ssm.GetParameter":    fromJSON((*region).getParameter),
+	"ssm.GetParameters":   fromJSON((*region).getParameters),
+	"ssm.PutParameter":    fromJSON((*region).putParameter),
 }
 
 // targetExchange is a request that names its action in X-Amz-Target, as SSM's do.
@@ -60,7 +61,7 @@ func (x targetExchange) call() sim.Call     { return callOf(x.service, x.action)
 func (x targetExchange) refusals() refusals { return ssmRefusals }
 
 func (x targetExchange) run(r *region) (any, error) {
-	action := ssmActions[x.call().Name]
+	action := targetActions[x.call().Name]
 	if action == nil {
 		return nil, unknownAction("UnknownOperationException", x.call())
 	}

@@ -28,7 +28,7 @@ func New(world *sim.World) *Service {
 }
 
 func (s *Service) api(r *http.Request) sim.Service {
-	if strings.HasPrefix(r.URL.Path, "/compute/") {
+	if strings.HasPrefix(r.URL.Path, "/compute/") || r.URL.Path == compute.BillingPath {
 		return s.compute
 	}
 	return s.gke

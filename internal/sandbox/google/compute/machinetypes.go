@@ -16,6 +16,7 @@ type machineTypeDoc struct {
 	Architecture string               `json:"architecture"`
 	GuestCpus    int                  `json:"guestCpus"`
 	MemoryMb     int                  `json:"memoryMb"`
+	IsSharedCPU  bool                 `json:"isSharedCpu"`
 	Accelerators []bundledAccelerator `json:"accelerators,omitempty"`
 }
 
@@ -70,6 +71,7 @@ func (s *Service) getMachineType(req request) (wire.Reply, error) {
 func machineTypeAt(r ref) machineTypeDoc {
 	h := hardwareOf(r.name)
 	doc := machineTypeDoc{identity: mentioned(r).identity("machineType"), Architecture: "X86_64", GuestCpus: h.MilliCPU / 1000, MemoryMb: h.MemoryMiB}
+	_, doc.IsSharedCPU = sharedCoreMemoryMiB[r.name]
 	if h.ARM {
 		doc.Architecture = "ARM64"
 	}

@@ -3,6 +3,7 @@ package compute
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
@@ -122,6 +123,9 @@ var collections = map[string]collection{
 
 // findMethod parses projects/P/SCOPE/KIND[/NAME[/VERB]].
 func findMethod(r *http.Request) (method, request, bool) {
+	if r.URL.Path == BillingPath {
+		return reads(listSKUs), request{call: "cloudbilling.services.skus.list"}, r.Method == http.MethodGet
+	}
 	parts := strings.Split(strings.TrimPrefix(r.URL.Path, apiRoot), "/")
 	if len(parts) < 2 || parts[0] != "projects" || parts[1] == "" {
 		return method{}, request{}, false
@@ -135,7 +139,9 @@ func findMethod(r *http.Request) (method, request, bool) {
 		if len(rest) == 2 {
 			return reads((*Service).getLocation), request{call: "compute." + rest[0] + ".get", ref: target}, r.Method == http.MethodGet
 		}
-		rest = rest[2:]
+		if rest = rest[2:]; target.isRegional() && slices.Equal(rest, []string{"advice", "capacity"}) {
+			return reads((*Service).adviseOnCapacity), request{call: "compute.advice.capacity", ref: target}, r.Method == http.MethodPost
+		}
 	case len(rest) >= 2 && (rest[0] == scopeGlobal || rest[0] == scopeAggregated):
 		target.scope, rest = rest[0], rest[1:]
 	default:

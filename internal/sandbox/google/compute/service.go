@@ -67,7 +67,7 @@ func New(world *sim.World) *Service {
 
 // Match claims everything under /compute/v1/.
 func (s *Service) Match(r *http.Request, _ []byte) (sim.Call, bool) {
-	if !strings.HasPrefix(r.URL.Path, apiRoot) {
+	if !strings.HasPrefix(r.URL.Path, apiRoot) && r.URL.Path != BillingPath {
 		return sim.Call{}, false
 	}
 	m, req, ok := findMethod(r)

@@ -1,0 +1,166 @@
+// Package advise answers which zones and machine types a spot group should use.
+package advise
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/plural"
+	"github.com/drover-project/drover/internal/price"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+const (
+	// enoughTypes and enoughZones are the fewest with which one shortage rarely stops a group.
+	enoughTypes, enoughZones = 3, 3
+)
+
+// mostTypes is how many are worth listing in a file. A GKE pool has one.
+var mostTypes = map[fleet.Platform]int{fleet.GCE: 5, fleet.GKE: 1, fleet.AWS: 10, fleet.EKS: 10}
+
+// Advice is for one group.
+type Advice struct {
+	Group *fleet.Group
+	// Like is the type that the Candidates can stand in for. They are in the order of preference.
+	Like       string
+	Candidates []Candidate
+	Zones      []Zone
+	// Remarks are what is wrong with the group as it is, and Warnings what could not be read.
+	Remarks, Warnings []string
+	// MachineTypes and ZoneNames are what the file should have.
+	MachineTypes, ZoneNames []string
+}
+
+// Candidate is a machine type that at least one of the group's zones offers.
+type Candidate struct {
+	Type  string   `json:"type"`
+	Zones []string `json:"zones"`
+	InUse bool     `json:"inUse"`
+	// SpotPrice is in dollars an hour, and Score from 0 to 1. Each is nil if it is unknown.
+	SpotPrice *float64 `json:"spotPrice"`
+	Score     *float64 `json:"score"`
+}
+
+// Zone is one of the region's that offers the advised types.
+type Zone struct {
+	Name  string   `json:"name"`
+	InUse bool     `json:"inUse"`
+	Score *float64 `json:"score"`
+}
+
+// For asks the market about a group that names its machine types. It fails only if it cannot list the types.
+func For(ctx context.Context, market cloud.Market, cacheDir string, g *fleet.Group) (*Advice, error) {
+	like := g.MachineTypes[0]
+	zonesOf, err := market.Alike(ctx, g, like)
+	if err != nil {
+		return nil, err
+	}
+	a, machines := &Advice{Group: g, Like: like}, max(g.Total().Max, 1)
+	names := slicesx.Filter(slices.Sorted(maps.Keys(zonesOf)), func(name string) bool { return len(slicesx.Within(zonesOf[name], g.Zones)) > 0 })
+	kindOf := func(name string) cloud.MachineKind {
+		return cloud.MachineKind{Type: name, Spot: true, GPUs: ptr.Deref(cmp.Or(g.GCE.GPUs, g.GKE.GPUs))}
+	}
+	prices, err := price.Fetch(ctx, market, cacheDir, slicesx.Map(names, kindOf))
+	a.warn("spot prices", err)
+	scores, scoreErr := market.TypeScores(ctx, names, g.Zones, machines)
+	for _, name := range names {
+		a.Candidates = append(a.Candidates, Candidate{
+			Type: name, Zones: slicesx.Within(zonesOf[name], g.Zones), InUse: slices.Contains(g.MachineTypes, name),
+			SpotPrice: lookUp(prices, kindOf(name)), Score: lookUp(scores, name),
+		})
+	}
+	a.pickTypes()
+
+	zones := slices.Clone(g.Zones)
+	for _, name := range a.MachineTypes {
+		zones = append(zones, zonesOf[name]...)
+	}
+	zones = slicesx.SortedSet(zones)
+	if scoreErr == nil {
+		scores, scoreErr = market.ZoneScores(ctx, a.MachineTypes, zones, machines)
+	}
+	a.warn("availability scores", scoreErr)
+	for _, zone := range zones {
+		offersAll := !slices.ContainsFunc(a.MachineTypes, func(name string) bool { return zonesOf[name] != nil && !slices.Contains(zonesOf[name], zone) })
+		if inUse := slices.Contains(g.Zones, zone); inUse || offersAll {
+			a.Zones = append(a.Zones, Zone{Name: zone, InUse: inUse, Score: lookUp(scores, zone)})
+		}
+	}
+	a.pickZones()
+	a.remark()
+	return a, nil
+}
+
+func lookUp[K comparable](values map[K]float64, key K) *float64 {
+	if value, known := values[key]; known {
+		return &value
+	}
+	return nil
+}
+
+func (a *Advice) warn(what string, err error) {
+	if err != nil {
+		a.Warnings = append(a.Warnings, fmt.Sprintf("the %s are unknown: %v", what, err))
+	}
+}
+
+// pickTypes keeps the file's types where it may have several, so that pasting the advice outdates no machine for its type.
+func (a *Advice) pickTypes() {
+	most := mostTypes[a.Group.Fleet.Platform()]
+	slices.SortStableFunc(a.Candidates, func(x, y Candidate) int {
+		return cmp.Or(
+			len(y.Zones)-len(x.Zones),
+			cmp.Compare(ptr.Deref(y.Score), ptr.Deref(x.Score)),
+			slicesx.TrueFirst(x.SpotPrice != nil, y.SpotPrice != nil),
+			cmp.Compare(ptr.Deref(x.SpotPrice), ptr.Deref(y.SpotPrice)),
+			slicesx.TrueFirst(x.InUse, y.InUse))
+	})
+	if most > 1 {
+		a.MachineTypes = slices.Clone(a.Group.MachineTypes)
+	}
+	for _, c := range a.Candidates {
+		if len(a.MachineTypes) < most && len(c.Zones) == len(a.Group.Zones) && !slices.Contains(a.MachineTypes, c.Type) {
+			a.MachineTypes = append(a.MachineTypes, c.Type)
+		}
+	}
+	if len(a.MachineTypes) == 0 {
+		a.MachineTypes = []string{a.Like}
+	}
+}
+
+// pickZones adds the best of the zones that the file has a subnet for, until there are enough.
+func (a *Advice) pickZones() {
+	a.ZoneNames = slices.Clone(a.Group.Zones)
+	best := slices.SortedStableFunc(slices.Values(a.Zones), func(x, y Zone) int { return cmp.Compare(ptr.Deref(y.Score), ptr.Deref(x.Score)) })
+	for _, zone := range best {
+		if !zone.InUse && len(a.ZoneNames) < enoughZones && a.Group.CanUseZone(zone.Name) {
+			a.ZoneNames = append(a.ZoneNames, zone.Name)
+		}
+	}
+	slices.Sort(a.ZoneNames)
+}
+
+func (a *Advice) remark() {
+	g := a.Group
+	remarkIf := func(holds bool, format string, args ...any) {
+		if holds {
+			a.Remarks = append(a.Remarks, fmt.Sprintf(format, args...))
+		}
+	}
+	isPool := g.Fleet.Platform() == fleet.GKE
+	remarkIf(!g.IsSpot(), "it is not a spot group; the advice is for when it is")
+	remarkIf(g.Layout == fleet.PerZone && len(a.ZoneNames) > 1,
+		"it is per-zone, so a zone with no spot keeps its share empty; a regional group takes machines wherever there are some")
+	remarkIf(len(g.MachineTypes) < enoughTypes && !isPool,
+		"it has too few machine types: each is a market of its own, so with %d or more one shortage rarely stops it", enoughTypes)
+	remarkIf(isPool && len(a.Candidates) > 1, "a GKE pool has one machine type, which is too few; add a group for each other type that it may use")
+	remarkIf(len(g.Zones) < enoughZones, "it has %s, and a zone's spot machines are often reclaimed together", plural.Of(len(g.Zones), "zone"))
+	remarkIf(len(a.ZoneNames) < min(enoughZones, len(a.Zones)), "more zones need subnets in the fleet file")
+	remarkIf(g.IsSpot() && !g.AsksForFallback() && !isPool, "it has no spot.fallback, so it is short for as long as spot is out")
+}

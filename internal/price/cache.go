@@ -1,0 +1,70 @@
+package price
+
+import (
+	"context"
+	"encoding/json"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+const (
+	cacheLife = 24 * time.Hour
+	// fetchTime bounds the wait for prices, which nothing depends on.
+	fetchTime = 2 * time.Minute
+)
+
+// entry is one price on disk. Hourly is 0 where the cloud has none, so that it is not asked again all day.
+type entry struct {
+	Kind    cloud.MachineKind
+	Hourly  float64
+	Fetched time.Time
+}
+
+// Fetch returns the prices that a market has of the kinds, by way of a cache in dir, which may be "".
+// With an error it still returns those that it knows.
+func Fetch(ctx context.Context, market cloud.Market, dir string, kinds []cloud.MachineKind) (List, error) {
+	file := filepath.Join(dir, url.QueryEscape(market.Source())+".json")
+	var entries []entry
+	if text, err := os.ReadFile(file); dir != "" && err == nil && json.Unmarshal(text, &entries) != nil {
+		entries = nil // a damaged cache is an empty one
+	}
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return time.Since(e.Fetched).Abs() > cacheLife })
+
+	list, asked := List{}, map[cloud.MachineKind]bool{}
+	for _, e := range entries {
+		if asked[e.Kind] = true; e.Hourly > 0 {
+			list[e.Kind] = e.Hourly
+		}
+	}
+	var missing []cloud.MachineKind
+	for _, kind := range kinds {
+		if !asked[kind] && kind.Type != "" {
+			missing, asked[kind] = append(missing, kind), true
+		}
+	}
+	if len(missing) == 0 {
+		return list, nil
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, fetchTime)
+	defer cancel()
+	fetched, err := market.Prices(ctx, missing)
+	for _, kind := range missing {
+		if fetched[kind] > 0 {
+			list[kind] = fetched[kind]
+		}
+		if fetched[kind] > 0 || err == nil {
+			entries = append(entries, entry{Kind: kind, Hourly: fetched[kind], Fetched: time.Now()})
+		}
+	}
+	// A cache that cannot be written only costs requests.
+	if text, _ := json.Marshal(entries); dir != "" && os.MkdirAll(dir, 0o700) == nil {
+		_ = os.WriteFile(file, text, 0o600)
+	}
+	return list, err
+}

@@ -1,0 +1,145 @@
+// Package price works out what groups cost, from a cloud's list prices.
+package price
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+// hoursAMonth is the figure that both clouds' calculators use.
+const hoursAMonth = 730
+
+// Dollars is an amount a month, or unknown. The zero value is a known 0.
+type Dollars struct {
+	Amount  float64
+	Unknown bool
+}
+
+// Plus is unknown if either is.
+func (d Dollars) Plus(other Dollars) Dollars {
+	return Dollars{Amount: d.Amount + other.Amount, Unknown: d.Unknown || other.Unknown}
+}
+
+// times is a known 0 for no machine, whatever one would cost.
+func (d Dollars) times(n float64) Dollars {
+	return Dollars{Amount: d.Amount * n, Unknown: d.Unknown && n > 0}
+}
+
+// MarshalJSON gives whole cents, or null for unknown.
+func (d Dollars) MarshalJSON() ([]byte, error) {
+	if d.Unknown {
+		return []byte("null"), nil
+	}
+	return json.Marshal(math.Round(d.Amount*100) / 100)
+}
+
+// Monthly is what one group's machines cost.
+type Monthly struct {
+	Now   Dollars `json:"now"`
+	After Dollars `json:"after"`
+	// Min and Max are at the file's bounds.
+	Min Dollars `json:"min"`
+	Max Dollars `json:"max"`
+	// Fallback is the part of Now that is for machines on fallback, and FallbackExtra how much more that is than on spot.
+	Fallback      Dollars `json:"fallback"`
+	FallbackExtra Dollars `json:"fallbackExtra"`
+}
+
+// Unit is what the cost of one unit follows from.
+type Unit struct {
+	// Want is nil for a unit that is to go.
+	Want *layout.Unit
+	// Machines are those that run now. One whose type could not be read has none.
+	Machines []cloud.MachineKind
+	// After is how many it is to have, and Kept how many of those run already.
+	After, Kept int
+	IsTwin      bool
+}
+
+// newKind takes a new machine to be of the first type in the file, or else like those that run.
+func (u Unit) newKind(spot bool) (kind cloud.MachineKind) {
+	if len(u.Machines) > 0 {
+		kind = u.Machines[0]
+	}
+	g := u.Want.Group
+	if len(g.MachineTypes) > 0 {
+		kind.Type = g.MachineTypes[0]
+	}
+	if gpus := cmp.Or(g.GCE.GPUs, g.GKE.GPUs); gpus != nil || !u.Want.Adopted {
+		kind.GPUs = ptr.Deref(gpus)
+	}
+	if keepsItsMarket := u.Want.Adopted && g.Spot == nil; !keepsItsMarket {
+		kind.Spot = spot
+	}
+	return kind
+}
+
+// Kinds returns those whose prices the units' cost needs.
+func Kinds(units []Unit) (kinds []cloud.MachineKind) {
+	for _, u := range units {
+		for _, kind := range u.Machines {
+			if kinds = append(kinds, kind); u.IsTwin {
+				kinds = append(kinds, onSpot(kind))
+			}
+		}
+		if u.Want != nil {
+			kinds = append(kinds, u.newKind(false), u.newKind(u.Want.Spot))
+		}
+	}
+	return kinds
+}
+
+func onSpot(kind cloud.MachineKind) cloud.MachineKind {
+	kind.Spot = true
+	return kind
+}
+
+// List holds prices in dollars an hour.
+type List map[cloud.MachineKind]float64
+
+func (l List) monthly(kind cloud.MachineKind) Dollars {
+	hourly, known := l[kind]
+	return Dollars{Amount: hourly * hoursAMonth, Unknown: !known}
+}
+
+// Cost adds up the units of one group.
+func (l List) Cost(units []Unit) *Monthly {
+	var m Monthly
+	for _, u := range units {
+		var now, asSpot Dollars
+		for _, kind := range u.Machines {
+			now, asSpot = now.Plus(l.monthly(kind)), asSpot.Plus(l.monthly(onSpot(kind)))
+		}
+		m.Now = m.Now.Plus(now)
+		if u.IsTwin {
+			m.Fallback = m.Fallback.Plus(now)
+			m.FallbackExtra = m.FallbackExtra.Plus(now).Plus(Dollars{Amount: -asSpot.Amount, Unknown: asSpot.Unknown})
+		}
+		if u.Want == nil {
+			continue
+		}
+		kept := min(u.Kept, u.After, len(u.Machines))
+		m.After = m.After.Plus(now.times(share(kept, len(u.Machines)))).Plus(l.atSize(u, u.After).times(share(u.After-kept, u.After)))
+		if !u.IsTwin {
+			m.Min, m.Max = m.Min.Plus(l.atSize(u, u.Want.Size.Min)), m.Max.Plus(l.atSize(u, u.Want.Size.Max))
+		}
+	}
+	return &m
+}
+
+func share(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
+
+// atSize is the cost of so many new machines.
+func (l List) atSize(u Unit, machines int) Dollars {
+	onDemand := machines
+	if u.Want.Spot {
+		onDemand = min(u.Want.OnDemandBase, machines)
+		onDemand += ((machines-onDemand)*u.Want.Group.Spot.OnDemandPercent + 99) / 100
+	}
+	return l.monthly(u.newKind(false)).times(float64(onDemand)).Plus(l.monthly(u.newKind(true)).times(float64(machines - onDemand)))
+}
