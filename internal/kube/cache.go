@@ -34,12 +34,18 @@ func entryOf(node *corev1.Node) entry {
 			Name: node.Name, UID: string(node.UID), ProviderID: node.Spec.ProviderID,
 			Zone: node.Labels[corev1.LabelTopologyZone], Group: node.Labels[fleet.GroupLabel], Pool: node.Labels["cloud.google.com/gke-nodepool"],
 			Ready: kubeapi.IsReady(node), ReadySince: kubeapi.ReadySince(node), Marks: marksOn(node),
-			Noticed:          slices.ContainsFunc(node.Spec.Taints, isNotice),
+			Noticed: slices.ContainsFunc(node.Spec.Taints, isNotice), AwaitsGPU: awaitsGPU(node),
 			CordonedByOthers: node.Spec.Unschedulable && !metav1.HasAnnotation(node.ObjectMeta, cordonNote),
 		},
 		forwards: kubeapi.IsReady(node) && !isExcluded(node) && !node.Spec.Unschedulable,
 		created:  node.CreationTimestamp.Time, version: node.ResourceVersion,
 	}
+}
+
+func awaitsGPU(node *corev1.Node) bool {
+	named := node.Labels["k8s.amazonaws.com/accelerator"] != "" || node.Labels["cloud.google.com/gke-accelerator"] != ""
+	offered := node.Status.Allocatable["nvidia.com/gpu"]
+	return named && offered.IsZero()
 }
 
 // isNotice knows the taints of AWS's and Google's termination handlers.

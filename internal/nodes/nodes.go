@@ -64,6 +64,8 @@ type Node struct {
 	// Zone, Group and Pool are from its labels. Pool names a GKE node pool.
 	Zone, Group, Pool string
 	Ready             bool
+	// AwaitsGPU means that its labels name a GPU which it does not offer to pods yet.
+	AwaitsGPU bool
 	// ReadySince is zero unless the node is Ready.
 	ReadySince time.Time
 	Marks      Marks

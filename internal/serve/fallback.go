@@ -59,13 +59,13 @@ func (src *source) fallbackGroups() []spot.Group {
 // fallBack starts what a refresh calls for, and does not wait for it.
 func (s *Server) fallBack(term context.Context, src *source) {
 	s.mu.Lock()
-	f, watcher, groups, k := src.fleet, src.watcher, src.fallbackGroups(), src.fallback
+	f, watcher, groups, arriving, k := src.fleet, src.watcher, src.fallbackGroups(), src.arriving(), src.fallback
 	s.mu.Unlock()
 	if k != nil && (k.fleet != f || k.ctx.Err() != nil) {
 		k.stop()
 		k = nil
 	}
-	if len(groups) == 0 {
+	if len(groups)+len(arriving) == 0 {
 		return
 	}
 	if k == nil {
@@ -75,6 +75,9 @@ func (s *Server) fallBack(term context.Context, src *source) {
 		s.mu.Unlock()
 	}
 	k.Step(k.ctx, groups)
+	if cluster := k.Driver.Cluster; cluster != nil && len(arriving) > 0 {
+		crash.Go(func() { s.holdUnready(k.ctx, src, cluster, arriving) })
+	}
 }
 
 func (s *Server) newFallbackRun(term context.Context, src *source, f *fleet.Fleet, watcher cloud.Watcher) *fallbackRun {

@@ -33,6 +33,8 @@ type choice struct {
 	followed map[string]bool
 	// claimed holds the BackingID of each unit that a fleet owns, offered or not.
 	claimed map[string]bool
+	// byZone holds the IDs of the units that are offered zone by zone, and of their twins.
+	byZone map[string]bool
 	// twins holds the IDs of the on-demand twins that are followed, by group.
 	twins   map[string][]string
 	remarks []remark
@@ -54,7 +56,7 @@ func (c *choice) decline(id, reason string) {
 }
 
 func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.WatchedUnit) choice {
-	c := choice{followed: map[string]bool{}, claimed: map[string]bool{}, twins: map[string][]string{}}
+	c := choice{followed: map[string]bool{}, claimed: map[string]bool{}, twins: map[string][]string{}, byZone: map[string]bool{}}
 	if src.selection == nil {
 		c.addFleet(f, listed)
 		return c
@@ -118,7 +120,11 @@ func (c *choice) addFleet(f *fleet.Fleet, listed []cloud.WatchedUnit) {
 			if reason := cmp.Or(againstTwin(seen), againstGroup(g), againstUnit(seen)); reason != "" {
 				c.decline(seen.ID, reason)
 			} else {
-				c.offer(offerOf(g, m, seen.ID))
+				o := offerOf(g, m, seen.ID)
+				c.offer(o)
+				for _, id := range append([]string{o.id}, c.twins[g.Name]...) {
+					c.byZone[id] = c.byZone[id] || o.isByZone(seen.Unit)
+				}
 			}
 		}
 	}

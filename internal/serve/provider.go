@@ -31,8 +31,9 @@ func (p provider) group(id string) (*nodeGroup, error) {
 	return nil, status.Errorf(codes.NotFound, "there is no node group %q", id)
 }
 
-// Refresh has nothing to do, and loops may be milliseconds apart.
-func (provider) Refresh(context.Context, *pb.RefreshRequest) (*pb.RefreshResponse, error) {
+// Refresh makes no request, since loops may be milliseconds apart.
+func (p provider) Refresh(context.Context, *pb.RefreshRequest) (*pb.RefreshResponse, error) {
+	p.server.publishArrivals()
 	return &pb.RefreshResponse{}, nil
 }
 
@@ -54,9 +55,11 @@ func (p provider) NodeGroupForNode(_ context.Context, request *pb.NodeGroupForNo
 	providerID := request.GetNode().GetProviderID()
 	v := p.view()
 	if g := v.groupOf(providerID); g != nil {
-		// A Node outlives its machine for a while, and must not become the template of the part that has no zone.
 		// For a place that has no Node the autoscaler makes one up, and names it by its provider id.
-		if g.isAnyZone() && request.GetNode().GetName() != providerID {
+		isNode := request.GetNode().GetName() != providerID
+		isArriving := func(u *unit) bool { return p.server.noteNode(u, providerID) }
+		// A Node outlives its machine for a while, and must not become the template of the part that has no zone.
+		if g.isAnyZone() && isNode && !slices.ContainsFunc(g.whole().holders(), isArriving) {
 			m, _ := memberOf(g.state, providerID)
 			g = cmp.Or(v.byID[zoneID(g.id, m.Zone)], g)
 		}

@@ -54,6 +54,8 @@ type Server struct {
 	// writes counts the units that are being written to.
 	writes    crash.WaitGroup
 	strangers strangers
+	// arrivalsChanged means that the view does not know of every arrival's time.
+	arrivalsChanged atomic.Bool
 
 	// mu guards the sources and their units. It is never held over a request.
 	mu sync.Mutex

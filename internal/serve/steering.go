@@ -51,11 +51,14 @@ func (s steering) lacking() int {
 	return len(s.order.places)
 }
 
-// credit takes in machines that have come.
-func (s steering) credit(machines int) {
+// credit takes in machines that have come. The autoscaler expects them in their zone from the start.
+func (s steering) credit(g *nodeGroup, machines ...cloud.Machine) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.order.places = s.order.places[min(machines, len(s.order.places)):]
+	for _, m := range machines {
+		delete(g.unit.arrivals, m.ProviderID)
+	}
+	s.order.places = s.order.places[min(len(machines), len(s.order.places)):]
 	s.publish()
 }
 
@@ -70,11 +73,9 @@ func (s steering) round(ctx context.Context, g *nodeGroup, wanted int) error {
 	if err := s.look(ctx, g.unit, false); err != nil {
 		return err
 	}
-	if have, _ := s.read(g); have.MovesItself {
-		if sizes := sizesByZone(have); sizes[s.order.zone] > slices.Min(slices.Collect(maps.Values(sizes))) {
-			return errors.New("the cloud keeps the group's zones even, and would end another node for one more in this zone")
-		}
-		wanted = 1
+	wanted, err := s.withinBalance(g, wanted)
+	if err != nil {
+		return err
 	}
 	if done, err := s.launch(ctx, g, wanted); done || g.merged == nil && status.Code(err) == codes.ResourceExhausted {
 		return err
@@ -96,6 +97,10 @@ func (s steering) round(ctx context.Context, g *nodeGroup, wanted int) error {
 
 func (s steering) fillOnDemand(ctx context.Context, g *nodeGroup, wanted int) error {
 	twin := &nodeGroup{unit: g.merged.twins[0], offer: offer{bounds: fleet.Size{Max: g.want.Group.FallbackMax()}}}
+	wanted, err := s.withinBalance(twin, wanted)
+	if err != nil {
+		return err
+	}
 	if done, err := s.launch(ctx, twin, wanted); done || status.Code(err) == codes.ResourceExhausted {
 		return err
 	}
@@ -103,7 +108,19 @@ func (s steering) fillOnDemand(ctx context.Context, g *nodeGroup, wanted int) er
 	return errors.Join(err, s.release(ctx, twin, unfilled))
 }
 
-// launch names the zone, where the cloud takes one. done means that machines have come.
+// withinBalance returns how many of the wanted machines the zone can get at once without the cloud ending one.
+func (s steering) withinBalance(g *nodeGroup, wanted int) (int, error) {
+	have, _ := s.read(g)
+	if !have.MovesItself {
+		return wanted, nil
+	}
+	if sizes := sizesByZone(have); sizes[s.order.zone] > slices.Min(slices.Collect(maps.Values(sizes))) {
+		return 0, errors.New("the cloud keeps the group's zones even, and would end another node for one more in this zone")
+	}
+	return 1, nil
+}
+
+// launch names the zone, where the cloud takes one. done means that it has taken the request, or a part.
 func (s steering) launch(ctx context.Context, g *nodeGroup, wanted int) (done bool, err error) {
 	s.mu.Lock()
 	_, takesZone := g.unit.source.watcher.(cloud.ZoneLauncher)
@@ -112,19 +129,21 @@ func (s steering) launch(ctx context.Context, g *nodeGroup, wanted int) (done bo
 		return false, nil
 	}
 	before, _ := s.read(g)
-	err = s.write(ctx, g, growIn(s.order.zone, min(wanted, mostPerLaunch)), false)
-	if err == nil {
-		s.credit(min(wanted, mostPerLaunch))
-		return true, nil
-	}
-	if s.look(ctx, g.unit, false) == nil {
+	wanted = min(wanted, mostPerLaunch)
+	err = s.write(ctx, g, growIn(s.order.zone, wanted), false)
+	// Some may have come although the request has failed, and reads may trail one that has worked.
+	for began := time.Now(); s.look(ctx, g.unit, false) == nil; time.Sleep(s.pollTime()) {
 		now, _ := s.read(g)
-		came := count(newIn(now, before), func(m cloud.Machine) bool { return placedIn(m) == s.order.zone })
-		s.credit(min(came, wanted))
-		done = came > 0
+		came := slicesx.Filter(newIn(now, before), func(m cloud.Machine) bool { return placedIn(m) == s.order.zone })
+		if err != nil || len(came) >= wanted || time.Since(began) > roundTime {
+			s.credit(g, slicesx.First(came, wanted)...)
+			return len(came) > 0 || err == nil, err
+		}
 	}
-	return done, err
+	return err == nil, err
 }
+
+func (s steering) pollTime() time.Duration { return min(s.Interval/10, time.Second) }
 
 // overshoot returns the places that it has ordered and the cloud has not filled.
 func (s steering) overshoot(ctx context.Context, g *nodeGroup, wanted int) (unfilled []string, err error) {
@@ -137,7 +156,7 @@ func (s steering) overshoot(ctx context.Context, g *nodeGroup, wanted int) (unfi
 		return nil, err
 	}
 	ordered, settled := time.Now(), slices.Clone(before.Members)
-	for ; ; time.Sleep(min(s.Interval/10, time.Second)) {
+	for ; ; time.Sleep(s.pollTime()) {
 		if err := s.look(ctx, g.unit, false); err != nil {
 			return nil, err
 		}
@@ -149,7 +168,7 @@ func (s steering) overshoot(ctx context.Context, g *nodeGroup, wanted int) (unfi
 				continue
 			case m.Zone == s.order.zone && wanted > 0:
 				wanted--
-				s.credit(1)
+				s.credit(g, m)
 			case m.State == cloud.Starting || time.Since(ordered) < joinTime:
 				strays = append(strays, m.ProviderID)
 			}

@@ -43,6 +43,7 @@ type unit struct {
 	// orders are for single zones, and steering is held while one is being filled.
 	orders   []*zoneOrder
 	steering chan struct{}
+	arrivals arrivals
 }
 
 type departure struct {
@@ -52,7 +53,7 @@ type departure struct {
 }
 
 func newUnit(src *source) *unit {
-	return &unit{source: src, departed: map[string]departure{}, stuck: map[string]time.Time{}, steering: make(chan struct{}, 1)}
+	return &unit{source: src, departed: map[string]departure{}, stuck: map[string]time.Time{}, steering: make(chan struct{}, 1), arrivals: arrivals{}}
 }
 
 // observe takes in a read. One that shows things as they were before a recent write is stale, and is ignored.
@@ -73,6 +74,9 @@ func (u *unit) observe(seen cloud.WatchedUnit, at time.Time) {
 		if _, known := u.departed[m.ProviderID]; !known && !listed[m.ProviderID] {
 			u.departed[m.ProviderID] = departure{at: at}
 		}
+	}
+	if u.source.choice.byZone[seen.ID] {
+		u.arrivals.follow(u.seen.Unit, seen.Unit)
 	}
 	u.seen, u.inspected, u.outrun = seen, at, nil
 	u.fitPlaceholders()

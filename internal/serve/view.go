@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
@@ -20,6 +21,8 @@ type view struct {
 	byID      map[string]*nodeGroup
 	byMachine map[string]*nodeGroup
 	gpuLabel  string
+	// nextArrival is when a machine next moves to its zone, or zero.
+	nextArrival time.Time
 }
 
 // nodeGroup is one of the autoscaler's groups.
@@ -59,6 +62,11 @@ func (s *Server) publish() {
 	taken, usable := map[string]bool{}, len(s.sources) == 0
 	for _, src := range s.sources {
 		usable = usable || !src.listed.IsZero()
+		for _, u := range src.units {
+			if at := u.arrivals.next(time.Now()); !at.IsZero() && (v.nextArrival.IsZero() || at.Before(v.nextArrival)) {
+				v.nextArrival = at
+			}
+		}
 		mergedGroups := src.mergedGroups()
 		for _, o := range src.choice.offers {
 			if u := src.units[o.id]; u != nil && !taken[u.seen.BackingID] && !src.awaitsTwins(ptr.Deref(o.want).Group) {

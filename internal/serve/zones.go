@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 	pb "github.com/drover-project/drover/internal/serve/externalgrpc"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -13,18 +14,18 @@ import (
 // The autoscaler takes all nodes of a node group to be alike, zone included. So a regional unit is offered in parts:
 //
 //   - Each zone is a node group that has the machines in it. To grow it is to order machines for that zone (zone_order.go).
-//   - The unit's own id is a node group with no zone. It has the places that no machine fills yet,
-//     and never a Node, which the autoscaler would take as its template. To grow it leaves the zone to the cloud.
+//   - The unit's own id is a node group with no zone. To grow it leaves the zone to the cloud.
+//     It has the empty places, and new machines until their Nodes are Ready (arrivals.go).
 //
 // Each part may use all the room that the unit has, and each write is checked against the unit's own bounds.
 
-// isOfferedByZone holds where the file says what the unit's nodes are like. Otherwise
+// isByZone holds where the file says what a regional unit's nodes are like. Otherwise
 // a template that no Node corrects might lack a taint, and be bought in vain.
-func (g *nodeGroup) isOfferedByZone() bool {
-	if len(g.state.Zones) < 2 || g.want == nil {
+func (o offer) isByZone(u *cloud.Unit) bool {
+	if len(u.Zones) < 2 || o.want == nil {
 		return false
 	}
-	return !g.want.Adopted || len(g.want.Group.Labels)+len(g.want.Group.Taints) > 0
+	return !o.want.Adopted || len(o.want.Group.Labels)+len(o.want.Group.Taints) > 0
 }
 
 // whole returns the group that g is a part of, or else g.
@@ -43,16 +44,29 @@ func placedIn(m cloud.Machine) string {
 	return m.Zone
 }
 
+// holders are the units that have the group's machines.
+func (g *nodeGroup) holders() []*unit { return append([]*unit{g.unit}, ptr.Deref(g.merged).twins...) }
+
+// zoneOf names the part that has a machine. It is called with Server.mu held.
+func (g *nodeGroup) zoneOf(m cloud.Machine) string {
+	for _, u := range g.holders() {
+		if _, isArriving := u.arrivals[m.ProviderID]; isArriving {
+			return ""
+		}
+	}
+	return placedIn(m)
+}
+
 // parts returns the node groups that the unit is offered as. It is called with Server.mu held.
 func (g *nodeGroup) parts() []*nodeGroup {
-	if !g.isOfferedByZone() {
+	if !g.isByZone(g.state) {
 		return []*nodeGroup{g}
 	}
 	room, slack := int(g.summary.GetMaxSize())-g.size, g.size-int(g.summary.GetMinSize())
 	for _, o := range g.unit.orders {
 		room -= len(o.places)
 	}
-	zones := slicesx.SortedSet(slices.Concat(g.state.Zones, slicesx.Map(g.state.Members, placedIn), []string{""}))
+	zones := slicesx.SortedSet(slices.Concat(g.state.Zones, slicesx.Map(g.state.Members, g.zoneOf), []string{""}))
 	parts := slicesx.Map(zones, g.part)
 	anyZone := parts[0]
 	anyZone.placeholders, anyZone.size = g.placeholders, g.size
@@ -78,7 +92,7 @@ func (g *nodeGroup) parts() []*nodeGroup {
 
 func (g *nodeGroup) part(zone string) *nodeGroup {
 	p := &nodeGroup{offer: g.offer, unit: g.unit, state: new(*g.state), stuck: g.stuck, node: g.node, region: g.region, partOf: g, zone: zone}
-	p.state.Members = slicesx.Filter(g.state.Members, func(m cloud.Machine) bool { return placedIn(m) == zone })
+	p.state.Members = slicesx.Filter(g.state.Members, func(m cloud.Machine) bool { return g.zoneOf(m) == zone })
 	if zone != "" {
 		p.id, p.state.Zones = zoneID(g.id, zone), []string{zone}
 	}

@@ -92,6 +92,14 @@ func TestPodsThatAnyZoneSuitsLeaveTheZoneToTheCloud(t *testing.T) {
 		w.want(!hasZone && wastesLess, "got the template %v", anyZone.Template)
 		w.must(w.Increase(anyZone.ID, 6))
 		w.settle()
+		// Until their Nodes can be Ready, the machines are the node group's that was asked.
+		for _, wait := range []time.Duration{10 * time.Second, 30 * time.Second} {
+			for _, host := range w.hosts() {
+				id, err := w.GroupOfNode(host.NodeName, host.ProviderID)
+				w.want(id == anyZone.ID && err == nil && w.inZone(host.Zone).Target == 0, "%s is in %s: %v", host.NodeName, id, err)
+			}
+			time.Sleep(wait)
+		}
 		for _, zone := range zones {
 			g := w.inZone(zone)
 			w.want(g.Target == 6/len(zones) && g.Min == 0 && g.Max == g.Target+6, "got %+v", g)

@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -169,7 +170,12 @@ func (m *market) autoscale() {
 		m.excuse(1)
 		_ = l.deleteNodes(g.GetId(), victims...) // it may be refused, or lower the size by less
 	case delta > 0:
-		if m.demand.Max += delta; l.increase(g.GetId(), delta) == nil {
+		// Its pods are tied to no zone, so it grows the unit's own id, which a zone's only adds a part to.
+		unit := path.Join(path.Dir(path.Dir(g.GetId())), path.Base(g.GetId()))
+		if !slices.ContainsFunc(groups, func(other nodeGroup) bool { return other.GetId() == unit }) {
+			unit = g.GetId()
+		}
+		if m.demand.Max += delta; l.increase(unit, delta) == nil {
 			m.demand.Min += delta
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 // checkSurge bounds the extra machines of a unit's roll, and the size of a successor.
 func (r *referee) checkSurge(u *unit, by actor) {
-	grown := u.Target - u.was.Target
+	grown, surgedBefore := u.Target-u.was.Target, u.surged
 	run := r.recordOf(by.sent)
 	overwritten := 0
 	if run != nil && r.platform == fleet.AWS && names(by.sent.text, u.Name) && by.sent.accepted && r.addsReplacements(by.sent, u) {
@@ -63,7 +63,8 @@ func (r *referee) checkSurge(u *unit, by actor) {
 	if u.extra > before && u.extra > limit && (by.sent == nil || !r.grantRace(sent, u.group)) {
 		r.fail("promise 5: run %d gives %s %d extra machines (%s), and its surge may be %d", run.id, u.Name, u.extra, sent.method(), limit)
 	}
-	if by.sent != nil && grown > 0 && len(r.doubles(u)) > 0 {
+	// A roll's extra machines are bounded above, and are no part of a successor's size.
+	if by.sent != nil && grown > max(u.surged-surgedBefore, 0) && len(r.doubles(u)) > 0 {
 		r.checkSuccessorSize(a, by.sent, u)
 	}
 }

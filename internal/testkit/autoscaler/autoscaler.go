@@ -83,9 +83,9 @@ func (c Client) do(method string, request message) error {
 
 func about(id string) message { return message{}.withText(1, id) }
 
-func nodeOf(providerID string) message {
+func nodeOf(name, providerID string) message {
 	label := message{}.withText(1, "kubernetes.io/os").withText(2, "linux")
-	return message{}.withText(1, providerID).withText(2, providerID).with(3, label)
+	return message{}.withText(1, providerID).withText(2, name).with(3, label)
 }
 
 func groupIn(m message) Group { return Group{ID: string(m.get(1)), Min: m.number(2), Max: m.number(3)} }
@@ -101,7 +101,12 @@ func (c Client) Groups() (groups []Group, err error) {
 
 // GroupOf calls NodeGroupForNode, and returns "" for a node that is in none.
 func (c Client) GroupOf(providerID string) (string, error) {
-	reply, err := c.call("NodeGroupForNode", message{}.with(1, nodeOf(providerID)))
+	return c.GroupOfNode(providerID, providerID)
+}
+
+// GroupOfNode is GroupOf for a machine that has a Node.
+func (c Client) GroupOfNode(name, providerID string) (string, error) {
+	reply, err := c.call("NodeGroupForNode", message{}.with(1, nodeOf(name, providerID)))
 	return groupIn(reply.get(1)).ID, err
 }
 
@@ -178,7 +183,7 @@ func (c Client) Decrease(id string, delta int) error {
 func (c Client) Delete(id string, providerIDs ...string) error {
 	var request message
 	for _, providerID := range providerIDs {
-		request = request.with(1, nodeOf(providerID))
+		request = request.with(1, nodeOf(providerID, providerID))
 	}
 	return c.do("NodeGroupDeleteNodes", request.withText(2, id))
 }
