@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"encoding/xml"
 	"fmt"
 	"net/url"
@@ -138,4 +139,24 @@ func runsAFullerEKSFleet(t *testing.T, m *moto) {
 	groups, err := a.groups(t.Context())
 	must(t, err)
 	wantEqual(t, "scale-from-zero tag", "jobs", account.TagOf(groups["jobs"], poolTag))
+}
+
+// advisesFromRealTypes relies on moto's tables of instance types. It has no scores and no price list.
+func advisesFromRealTypes(t *testing.T, m *moto) {
+	w, s := m.world(t), m.localise(subjectNamed("aws"))
+	w.write(s.fleet(group("web", 1, 2, "machineTypes: [m5.large], spot: true")))
+	var advice struct {
+		Candidates []struct{ Type string }
+		Warnings   []string
+	}
+	must(t, json.Unmarshal(w.run(0, "advise", "web", "-o", "json").stdout.Bytes(), &advice))
+	listed := map[string]bool{}
+	for _, c := range advice.Candidates {
+		listed[c.Type] = true
+	}
+	for name, want := range map[string]bool{"m5a.large": true, "m6i.large": true, "m6g.large": false, "c5.large": false, "m5.xlarge": false, "t3.large": false} {
+		wantEqual(t, name+" is a candidate", want, listed[name])
+	}
+	wantEqual(t, "warnings", 1, len(advice.Warnings))
+	w.run(0, "plan", "--cost")
 }

@@ -19,6 +19,8 @@ import (
 const (
 	// enoughTypes and enoughZones are the fewest with which one shortage rarely stops a group.
 	enoughTypes, enoughZones = 3, 3
+	// leastScore is the lowest at which a zone is worth adding.
+	leastScore = 0.3
 )
 
 // mostTypes is how many are worth listing in a file. A GKE pool has one.
@@ -35,6 +37,7 @@ type Advice struct {
 	Remarks, Warnings []string
 	// MachineTypes and ZoneNames are what the file should have.
 	MachineTypes, ZoneNames []string
+	keepsZones              bool
 }
 
 // Candidate is a machine type that at least one of the group's zones offers.
@@ -113,6 +116,9 @@ func (a *Advice) warn(what string, err error) {
 // pickTypes keeps the file's types where it may have several, so that pasting the advice outdates no machine for its type.
 func (a *Advice) pickTypes() {
 	most := mostTypes[a.Group.Fleet.Platform()]
+	if a.Group.GCE.Shape == fleet.ShapeEven {
+		most = 1
+	}
 	slices.SortStableFunc(a.Candidates, func(x, y Candidate) int {
 		return cmp.Or(
 			len(y.Zones)-len(x.Zones),
@@ -137,9 +143,15 @@ func (a *Advice) pickTypes() {
 // pickZones adds the best of the zones that the file has a subnet for, until there are enough.
 func (a *Advice) pickZones() {
 	a.ZoneNames = slices.Clone(a.Group.Zones)
+	// Another zone would change the size of these, or not divide it.
+	if a.Group.SizePerZone != nil || a.Group.Fleet.Platform() == fleet.GKE && a.Group.Total().Min == a.Group.Total().Max {
+		a.keepsZones = true
+		return
+	}
 	best := slices.SortedStableFunc(slices.Values(a.Zones), func(x, y Zone) int { return cmp.Compare(ptr.Deref(y.Score), ptr.Deref(x.Score)) })
 	for _, zone := range best {
-		if !zone.InUse && len(a.ZoneNames) < enoughZones && a.Group.CanUseZone(zone.Name) {
+		isLikely := zone.Score == nil || *zone.Score >= leastScore
+		if !zone.InUse && isLikely && len(a.ZoneNames) < enoughZones && a.Group.CanUseZone(zone.Name) {
 			a.ZoneNames = append(a.ZoneNames, zone.Name)
 		}
 	}
@@ -161,6 +173,9 @@ func (a *Advice) remark() {
 		"it has too few machine types: each is a market of its own, so with %d or more one shortage rarely stops it", enoughTypes)
 	remarkIf(isPool && len(a.Candidates) > 1, "a GKE pool has one machine type, which is too few; add a group for each other type that it may use")
 	remarkIf(len(g.Zones) < enoughZones, "it has %s, and a zone's spot machines are often reclaimed together", plural.Of(len(g.Zones), "zone"))
-	remarkIf(len(a.ZoneNames) < min(enoughZones, len(a.Zones)), "more zones need subnets in the fleet file")
+	isShort := len(a.ZoneNames) < min(enoughZones, len(a.Zones))
+	remarkIf(isShort && a.keepsZones, "its size depends on its zones, so set the size anew when you add one")
+	remarkIf(isShort && slices.ContainsFunc(a.Zones, func(z Zone) bool { return !g.CanUseZone(z.Name) }), "more zones need subnets in the fleet file")
+	remarkIf(g.Layout == fleet.PerZone && g.Fleet.Platform() == fleet.EKS, "cluster-autoscaler knows the zones of a regional node group only through drover serve")
 	remarkIf(g.IsSpot() && !g.AsksForFallback() && !isPool, "it has no spot.fallback, so it is short for as long as spot is out")
 }

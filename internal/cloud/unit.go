@@ -182,6 +182,17 @@ func (u *Unit) Withhold(why func(Machine) string) {
 	}
 }
 
+// RollSurplus is Surplus without the machines that have been replaced for an interruption notice, which the cloud takes away.
+func (u *Unit) RollSurplus() int {
+	surplus := u.Surplus
+	for _, m := range u.Members {
+		if m.Noticed && (m.Detached || slices.ContainsFunc(u.Members, func(other Machine) bool { return other.Replaces == m.Name })) {
+			surplus--
+		}
+	}
+	return max(surplus, 0)
+}
+
 // Machines returns how many machines run or are on their way, and so could be lost.
 func (u *Unit) Machines() int {
 	if u == nil {

@@ -57,6 +57,7 @@ func (r reader) read(ctx context.Context, reads rollout.Reads) (*reading, error)
 		// The adapter has retried what it could, so the kind is dropped.
 		return nil, &cloud.Error{Call: "read", Cause: err}
 	}
+	v.WithholdNoticed()
 	r.readNodes(ctx, v, reads.NodesOf)
 	if reads.Schedule && v.ClusterErr == nil && r.Cluster != nil {
 		if v.Schedule, err = r.Cluster.Schedule(ctx); err != nil {

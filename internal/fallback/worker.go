@@ -112,6 +112,7 @@ func (w *groupWorker) start(ctx context.Context, j *job, g spot.Group, work func
 }
 
 func (w *groupWorker) cover(ctx context.Context, task *drive.Task, g spot.Group) error {
+	g.CannotSurge = g.HasTwins() && w.uncoveredSince.Load() != nil
 	_, err := task.Advance(ctx, spot.Cover{Group: g})
 	if err == nil {
 		w.uncoveredSince.Store(nil)
@@ -168,7 +169,7 @@ func eventOf(a rollout.Action) Event {
 		event.Action, event.Machines, event.Why = Covered, a.Size-a.Have.Target, a.Problem
 	case a.Verb == rollout.WriteStep:
 		event.Action, event.Machines = Withdrawn, a.Have.Target-a.Size
-	case a.Verb == rollout.Surge && a.Machines[0].Noticed:
+	case a.Verb == rollout.Recreate, a.Verb == rollout.Surge && a.Machines[0].Noticed:
 		event.Action = Replaced
 	case a.Verb == rollout.Surge:
 		event.Action = Unpinned

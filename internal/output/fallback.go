@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/ptr"
@@ -33,6 +34,9 @@ func fallbackOf(f FleetStatus, g *plan.MatchedGroup) *fallbackStatus {
 		if !m.IsTwin() {
 			if open[m.Slot] += max(have.Target-have.Running, 0); have.Failed > 0 && out.Reason == "" && have.Problem != nil {
 				out.Reason = "spot " + have.Problem.Brief()
+			}
+			if slices.ContainsFunc(have.Members, func(m cloud.Machine) bool { return m.Noticed }) {
+				out.Reason = cmp.Or(out.Reason, "spot machines have an interruption notice")
 			}
 			continue
 		}

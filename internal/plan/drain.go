@@ -15,7 +15,7 @@ import (
 func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 	platformDrains := p.Differ.Capabilities().DrainsNodes
 	isNode := p.Fleet.HasNodes() && p.roleOf(u) != fleet.Bastion
-	surplus := u.Has(cloud.Roll) && u.Have.Surplus > 0
+	surplus := u.Has(cloud.Roll) && u.Have.RollSurplus() > 0
 	replaces := u.Replaced > 0 || surplus || u.Superseded && u.Lost > 0
 	if u.Drained = isNode && p.HasCluster && !p.NoDrain; !isNode {
 		if cluster := ptr.Deref(u.Have).Cluster; cluster != "" && !p.Fleet.HasNodes() && (replaces || u.Lost > 0 && !p.Destroy) {

@@ -17,7 +17,7 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 	how, due := replacementFor(g, delta.Replacement), max(min(delta.Outdated-delta.Spared, u.Now-u.Lost), 0)
 	switch {
 	case p.LeavesMachines(g):
-		u.Deferred = u.Deferred || due > 0 && how != cloud.NotByDrover || have.Surplus > 0
+		u.Deferred = u.Deferred || due > 0 && how != cloud.NotByDrover || have.RollSurplus() > 0
 		if u.Deferred && !p.NoRoll {
 			u.warn("rollout.paused leaves its outdated machines, but any that an autoscaler adds get the new template; to stop that too, undo the change in the file")
 		}
@@ -35,7 +35,7 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 		u.warn("%s keeps %s under scale-in protection; lift that and apply again", u.Name(), plural.Of(delta.Spared, "outdated machine"))
 	}
 	if due == 0 {
-		if have.Surplus > 0 || have.CloudUpdaterActive {
+		if have.RollSurplus() > 0 || have.CloudUpdaterActive {
 			u.addRoll("an earlier roll is not finished")
 		}
 		return nil
@@ -83,7 +83,7 @@ func (u *Unit) leaveMachines(by string) error {
 	if u.Have.CloudUpdaterActive {
 		u.addRoll("the updater that an earlier run started is stopped")
 	}
-	if u.Have.Surplus > 0 {
+	if u.Have.RollSurplus() > 0 {
 		if u.Lost > 0 {
 			return fmt.Errorf("%s is in the middle of a roll, which must be finished before it shrinks; leave out %s", u.Name(), by)
 		}

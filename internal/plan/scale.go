@@ -74,7 +74,7 @@ func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, err
 		if m.Want == nil || m.Have == nil || m.Have.Deleting || platform.PerZoneSize && !slices.Equal(slicesx.Without(m.Have.Zones, g.Unread), slicesx.Without(m.Want.Zones, g.Unread)) {
 			return nil, fmt.Errorf("%s is not as the file describes it; apply first", m.Name())
 		}
-		if m.Have.Surplus > 0 {
+		if m.Have.RollSurplus() > 0 {
 			return nil, fmt.Errorf("%s is in the middle of a roll; let apply finish it first", m.Name())
 		}
 		limits[i] = m.Want.Size

@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // hoursAMonth is the figure that both clouds' calculators use.
@@ -74,7 +75,7 @@ func (u Unit) newKind(spot bool) (kind cloud.MachineKind) {
 		kind.GPUs = ptr.Deref(gpus)
 	}
 	if keepsItsMarket := u.Want.Adopted && g.Spot == nil; !keepsItsMarket {
-		kind.Spot = spot
+		kind.Spot = spot || !u.IsTwin && ptr.Deref(cmp.Or(g.GCE.Preemptible, g.GKE.Preemptible))
 	}
 	return kind
 }
@@ -121,25 +122,36 @@ func (l List) Cost(units []Unit) *Monthly {
 			m.FallbackExtra = m.FallbackExtra.Plus(now).Plus(Dollars{Amount: -asSpot.Amount, Unknown: asSpot.Unknown})
 		}
 		if u.Want == nil {
+			m.After = m.After.Plus(now.times(float64(min(u.After, 1)))) // without --prune it stays as it is
 			continue
 		}
-		kept := min(u.Kept, u.After, len(u.Machines))
-		m.After = m.After.Plus(now.times(share(kept, len(u.Machines)))).Plus(l.atSize(u, u.After).times(share(u.After-kept, u.After)))
+		m.After = m.After.Plus(l.atSize(u, u.After, u.Kept))
 		if !u.IsTwin {
-			m.Min, m.Max = m.Min.Plus(l.atSize(u, u.Want.Size.Min)), m.Max.Plus(l.atSize(u, u.Want.Size.Max))
+			m.Min, m.Max = m.Min.Plus(l.atSize(u, u.Want.Size.Min, 0)), m.Max.Plus(l.atSize(u, u.Want.Size.Max, 0))
 		}
 	}
 	return &m
 }
 
-func share(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
-
-// atSize is the cost of so many new machines.
-func (l List) atSize(u Unit, machines int) Dollars {
+// atSize is the cost of so many machines, of which up to kept run already.
+func (l List) atSize(u Unit, machines, kept int) (cost Dollars) {
 	onDemand := machines
 	if u.Want.Spot {
 		onDemand = min(u.Want.OnDemandBase, machines)
 		onDemand += ((machines-onDemand)*u.Want.Group.Spot.OnDemandPercent + 99) / 100
 	}
-	return l.monthly(u.newKind(false)).times(float64(onDemand)).Plus(l.monthly(u.newKind(true)).times(float64(machines - onDemand)))
+	places := map[bool]int{false: onDemand, true: machines - onDemand} // by whether they are for spot
+	kept = min(kept, machines)
+	var inOtherMarket []cloud.MachineKind
+	for _, kind := range u.Machines {
+		if kept > 0 && places[kind.Spot] > 0 {
+			cost, kept, places[kind.Spot] = cost.Plus(l.monthly(kind)), kept-1, places[kind.Spot]-1
+		} else {
+			inOtherMarket = append(inOtherMarket, kind)
+		}
+	}
+	for _, kind := range slicesx.First(inOtherMarket, kept) {
+		cost, places[!kind.Spot] = cost.Plus(l.monthly(kind)), places[!kind.Spot]-1
+	}
+	return cost.Plus(l.monthly(u.newKind(false)).times(float64(places[false]))).Plus(l.monthly(u.newKind(true)).times(float64(places[true])))
 }

@@ -99,7 +99,7 @@ func (r roll) next() Decision {
 	if r.meetsRivalMove(r.v.Units[r.Resource]) {
 		return fail(ErrRivalMove)
 	}
-	have := r.m.roll.zones.withMisplacedOutdated(r.m.roll.picks.withPicksOutdated(r.Unit, r.v.Units[r.Resource]))
+	have := r.m.roll.zones.withMisplacedOutdated(r.m.roll.picks.withPicksOutdated(r.Unit, r.v.Units[r.Resource]), r.Want.Spot && r.Roll == cloud.BySurge)
 	now := r.roster(have)
 	if len(now.surplus) == 0 && !have.CloudUpdaterActive && len(now.due) == 0 {
 		if len(misplacedIn(r.Unit, r.v.Units[r.Resource])) > 0 && !r.m.shrink.deferred {

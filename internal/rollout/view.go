@@ -120,6 +120,23 @@ func WithReadiness(have *cloud.Unit, found map[string]nodes.Node) *cloud.Unit {
 	return &u
 }
 
+// WithholdNoticed makes the machines that the cloud is about to take back not healthy, so that no other goes on their account.
+func (v *View) WithholdNoticed() {
+	for unit, have := range v.Units {
+		if have == nil || !slices.ContainsFunc(have.Members, func(m cloud.Machine) bool { return m.Noticed }) {
+			continue
+		}
+		u := *have
+		u.Withhold(func(m cloud.Machine) string {
+			if m.Noticed {
+				return "machine " + m.Name + " has an interruption notice"
+			}
+			return ""
+		})
+		v.Units[unit] = &u
+	}
+}
+
 // WithholdCold makes the unit's machines that are younger than the warm-up not healthy. One whose age is unknown is new.
 func (v *View) WithholdCold(unit cloud.Resource, warmup time.Duration) {
 	u := *v.Units[unit]

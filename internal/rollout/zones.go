@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -50,16 +51,36 @@ type zoneMemory struct {
 	// misplaced holds the new machines that are to be replaced, and lastSkew is the skew before the last was.
 	misplaced names
 	lastSkew  int
+	// ran holds the machines that have run, or were there before the roll.
+	ran names
+}
+
+// findPinned takes a reclaimed spot machine for misplaced while the cloud tries to make it anew in a zone that has no stock.
+func (z *zoneMemory) findPinned(have *cloud.Unit) {
+	if z.ran == nil {
+		z.ran = namesOf(have.Members)
+	}
+	for _, m := range have.Members {
+		switch {
+		case m.Exists() && m.ID != "":
+			z.ran[m.Name] = true
+		case m.State == cloud.Failed && z.ran.has(m) && have.Placement.FollowsStock && ptr.Deref(have.Problem).Kind == cloud.Stockout && have.Running > 0:
+			z.misplaced[m.Name] = true
+		}
+	}
 }
 
 // withMisplacedOutdated returns the unit as the roll is to treat it.
-func (z *zoneMemory) withMisplacedOutdated(have *cloud.Unit) *cloud.Unit {
+func (z *zoneMemory) withMisplacedOutdated(have *cloud.Unit, isSpot bool) *cloud.Unit {
 	if z.found == nil {
 		placed := slicesx.Filter(Existing(have), func(m cloud.Machine) bool { return m.Replaces == "" })
 		z.found, z.skew, z.misplaced = namesOf(placed), skewOf(have.Zones, placed), names{}
 		if have.Surplus > 0 || have.Outdated < len(placed) {
 			z.skew = 0 // an earlier run's half of the roll may have made them uneven
 		}
+	}
+	if isSpot {
+		z.findPinned(have)
 	}
 	if len(z.misplaced) == 0 {
 		return have

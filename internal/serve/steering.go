@@ -156,12 +156,14 @@ func (s steering) overshoot(ctx context.Context, g *nodeGroup, wanted int) (unfi
 		return nil, err
 	}
 	ordered, settled := time.Now(), slices.Clone(before.Members)
+	// A read or a removal that fails is tried again, or the extra machines would stay.
+	var strays []string
 	for ; ; time.Sleep(s.pollTime()) {
-		if err := s.look(ctx, g.unit, false); err != nil {
-			return nil, err
+		isLate := time.Since(ordered) > roundTime || ctx.Err() != nil
+		if err := s.look(ctx, g.unit, false); err != nil && !isLate {
+			continue
 		}
 		now, placeholders := s.read(g)
-		var strays []string
 		for _, m := range newIn(now, &cloud.Unit{Members: settled}) {
 			switch {
 			case open == 0 || placedIn(m) == "":
@@ -174,14 +176,15 @@ func (s steering) overshoot(ctx context.Context, g *nodeGroup, wanted int) (unfi
 			}
 			open, settled = open-1, append(settled, m)
 		}
-		if err := s.release(ctx, g, strays); err != nil {
-			return nil, err
+		if err = s.release(ctx, g, strays); err != nil && !isLate {
+			continue
 		}
+		strays = nil
 		pending := newIn(now, &cloud.Unit{Members: settled})
 		haveFailed := now.Problem != nil && now.Failed >= open && !slices.ContainsFunc(pending, cloud.Machine.Exists)
-		if open == 0 || haveFailed || time.Since(ordered) > roundTime {
+		if open == 0 || haveFailed || isLate {
 			unplaced := slicesx.Filter(pending, func(m cloud.Machine) bool { return placedIn(m) == "" })
-			return slicesx.First(append(slicesx.Map(unplaced, func(m cloud.Machine) string { return m.ProviderID }), placeholders...), open), nil
+			return slicesx.First(append(slicesx.Map(unplaced, func(m cloud.Machine) string { return m.ProviderID }), placeholders...), open), err
 		}
 	}
 }

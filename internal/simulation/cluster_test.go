@@ -23,6 +23,8 @@ type cluster struct {
 }
 
 type node struct {
+	// drainedByEKS means that AWS has ended it to even out the zones, which runs EKS's own drain.
+	drainedByEKS bool
 	nodes.Node
 	joined          time.Time
 	broken, drained bool

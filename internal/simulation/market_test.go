@@ -174,7 +174,7 @@ func (m *market) inspect() {
 		m.fail("the twins have a target of %d, and fallback.max is %d", target, g.fallback)
 	}
 	for _, n := range m.standIns {
-		if m.file.hasCluster && !slices.Contains(standIns, n) && !n.unneeded && (!n.drained || !n.Marks.Cordoned) {
+		if m.file.hasCluster && !slices.Contains(standIns, n) && !n.unneeded && !n.drainedByEKS && (!n.drained || !n.Marks.Cordoned) {
 			m.fail("node %s left fallback without a drain", n.Name)
 		}
 	}

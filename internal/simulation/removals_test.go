@@ -52,6 +52,9 @@ func (r *referee) judgeDepartures(departures []sim.Departure, by actor) {
 
 // judgeDeparture works out who removed a machine, and judges it at that instant if drover did.
 func (r *referee) judgeDeparture(d sim.Departure, m *machine, by actor) {
+	if m.node != nil && d.Cause == sim.Rebalanced && r.platform == fleet.EKS {
+		m.node.drainedByEKS = true
+	}
 	u := m.unit
 	rm := removal{machine: m, at: d.At, byUpdater: d.Cause == sim.Updated || u.was.Surge > u.Surge}
 	switch {

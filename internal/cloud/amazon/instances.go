@@ -2,6 +2,7 @@ package amazon
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,6 +59,11 @@ func (m Members) Facts(ctx context.Context, have *cloud.Unit) (map[string]cloud.
 		return facts, nil
 	}
 	instances, err := m.API.instances(ctx, "list the machines of asg/"+g.Name(), tagFilter(memberOfTag, g.Name()))
+	if err == nil && slices.ContainsFunc(have.Members, func(m cloud.Machine) bool { return m.Detached }) {
+		var detached []types.Instance
+		detached, err = m.API.instances(ctx, "list detached machines", tagFilter(leavesPrefix+"unit", g.Name()))
+		instances = append(instances, detached...)
+	}
 	for _, i := range instances {
 		facts[aws.ToString(i.InstanceId)] = cloud.Facts{
 			Started: aws.ToTime(i.LaunchTime), Image: aws.ToString(i.ImageId),

@@ -138,7 +138,7 @@ func (m *market) Alike(ctx context.Context, _ *fleet.Group, machineType string) 
 	}
 	names := []string{machineType}
 	for _, t := range similar {
-		if shapeOf(t) == shape && slices.Contains(t.SupportedUsageClasses, types.UsageClassTypeSpot) {
+		if shapeOf(t) == shape && aws.ToBool(t.CurrentGeneration) && slices.Contains(t.SupportedUsageClasses, types.UsageClassTypeSpot) {
 			names = append(names, string(t.InstanceType))
 		}
 	}
@@ -156,10 +156,12 @@ func (m *market) instanceTypes(ctx context.Context, in *ec2.DescribeInstanceType
 type shape struct {
 	cloud.Hardware
 	burstable, hasOtherAccelerator bool
+	gpuMemoryMiB                   int // a share of a GPU is no stand-in for a whole one
 }
 
 func shapeOf(t types.InstanceTypeInfo) shape {
 	s := shape{Hardware: hardwareOf(t), burstable: aws.ToBool(t.BurstablePerformanceSupported)}
+	s.gpuMemoryMiB = Int(ptr.Deref(t.GpuInfo).TotalGpuMemoryInMiB)
 	s.hasOtherAccelerator = t.FpgaInfo != nil || t.InferenceAcceleratorInfo != nil || t.NeuronInfo != nil || t.MediaAcceleratorInfo != nil || t.GpuInfo != nil && s.GPUs == 0
 	return s
 }

@@ -2,6 +2,7 @@ package amazon
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -11,11 +12,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
 // noticeTime is how long before an interruption EC2 gives notice.
 const noticeTime = 2 * time.Minute
+
+// noticesLife is how long one read of the notices serves the reads of all units.
+const noticesLife = time.Second
 
 // Notices follows the region's spot interruption notices. Without the permission to read them, there are none.
 type Notices struct {
@@ -25,6 +30,12 @@ type Notices struct {
 	mayRead Permission
 	// reclaimAt is by machine id, as of the last read that worked.
 	reclaimAt atomic.Pointer[map[string]time.Time]
+	readAt    atomic.Pointer[time.Time]
+}
+
+// NewNotices makes no request.
+func NewNotices(api *API, f *fleet.Fleet) *Notices {
+	return &Notices{api: api, wanted: slices.ContainsFunc(f.Groups, (*fleet.Group).IsSpot)}
 }
 
 // read takes one request for each 1,000 notices. If it fails, machines are replaced when they have gone, so no refresh fails with it.
@@ -32,6 +43,7 @@ func (n *Notices) read(ctx context.Context) {
 	if !n.wanted {
 		return
 	}
+	n.readAt.Store(new(time.Now()))
 	_ = n.mayRead.Try(func() error {
 		in := &ec2.DescribeSpotInstanceRequestsInput{MaxResults: Int32(instancesPerCall), Filters: []types.Filter{
 			{Name: aws.String("status-code"), Values: []string{"marked-for-termination", "marked-for-stop"}},
@@ -55,11 +67,23 @@ func (n *Notices) read(ctx context.Context) {
 	})
 }
 
-// Mark sets Noticed on the members of a unit, which may be nil.
-func (n *Notices) Mark(u *cloud.Unit) {
+// Mark sets Noticed on the members of a unit. A unit that has no machine costs no request.
+func (n *Notices) Mark(ctx context.Context, u *cloud.Unit) {
+	if len(u.Members) > 0 && time.Since(ptr.Deref(n.readAt.Load())) >= noticesLife {
+		n.read(ctx)
+	}
+	n.markAsRead(u)
+}
+
+func (n *Notices) markAsRead(u *cloud.Unit) {
 	reclaimAt := ptr.Deref(n.reclaimAt.Load())
 	for i, m := range ptr.Deref(u).Members {
 		at, noticed := reclaimAt[m.Name]
 		u.Members[i].ReclaimAt, u.Members[i].Noticed = at, noticed
+		if noticed && m.Detached && m.Outdated {
+			// It has left its group for the notice, and not for its template.
+			u.Members[i].Outdated = false
+			u.Outdated--
+		}
 	}
 }

@@ -29,7 +29,7 @@ const (
 // Watch is all of a cloud.Watcher that goes through the Auto Scaling group
 // behind a unit. An adapter adds List and Look.
 type Watch struct {
-	Notices Notices
+	notices *Notices
 
 	api       *API
 	templates *Templates
@@ -48,11 +48,9 @@ type Watch struct {
 }
 
 // NewWatch makes no request.
-func NewWatch(templates *Templates, groupOf GroupOf) *Watch {
+func NewWatch(templates *Templates, notices *Notices, groupOf GroupOf) *Watch {
 	return &Watch{
-		Notices: Notices{api: templates.api, wanted: slices.ContainsFunc(templates.fleet.Groups, (*fleet.Group).IsSpot)},
-
-		api: templates.api, templates: templates, region: templates.fleet.Region(), groupOf: groupOf,
+		notices: notices, api: templates.api, templates: templates, region: templates.fleet.Region(), groupOf: groupOf,
 		full: map[string]time.Time{}, nodegroups: map[string]describedNodegroup{},
 	}
 }
@@ -75,7 +73,7 @@ func (w *Watch) Groups(ctx context.Context) ([]*Group, error) {
 	w.mu.Lock()
 	w.scaled = scaled
 	w.mu.Unlock()
-	w.Notices.read(ctx)
+	w.notices.read(ctx)
 	groups, err := w.read(ctx)
 	if err == nil {
 		w.keepOnly(groups)
@@ -142,7 +140,7 @@ func (w *Watch) Watched(g *Group, u *cloud.Unit) cloud.WatchedUnit {
 func (w *Watch) Inspect(ctx context.Context, listed cloud.WatchedUnit) (cloud.WatchedUnit, error) {
 	listed.Unit = new(*listed.Unit)
 	listed.Members = slices.Clone(listed.Members)
-	w.Notices.Mark(listed.Unit)
+	w.notices.markAsRead(listed.Unit)
 	if !Short(listed.Unit) {
 		return listed, nil
 	}

@@ -32,6 +32,7 @@ type Provider struct {
 	*amazon.Guard
 	amazon.Members
 	traffic   *amazon.Traffic
+	notices   *amazon.Notices
 	api       *amazon.API
 	templates *amazon.Templates
 	fleet     *fleet.Fleet
@@ -110,6 +111,7 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 	p.Attachments = &amazon.Attachments{API: api, GroupOf: groupOf}
 	p.Members = amazon.Members{API: api, GroupOf: groupOf}
 	p.Guard, p.Schedules, p.marksAdopted = &amazon.Guard{API: api, Fleet: f}, &amazon.Schedules{API: api}, options.MarkAdopted
+	p.notices = amazon.NewNotices(api, f)
 	p.traffic = &amazon.Traffic{API: api, GroupOf: groupOf, Ignore: options.IgnoreBalancers}
 	for _, g := range f.Groups {
 		p.tracked[g.Name], p.controlPlanes[g.Name] = g.Autoscaler != nil, g.Role == fleet.ControlPlane

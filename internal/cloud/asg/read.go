@@ -77,6 +77,11 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		return nil, err
 	}
 	snapshot.Units = append(snapshot.Units, p.addDetached(snapshot.Units, detached)...)
+	for _, u := range snapshot.Units {
+		if u.Surplus > 0 { // only a notice tells such a unit from one in a roll
+			p.notices.Mark(ctx, u)
+		}
+	}
 	return snapshot, nil
 }
 
@@ -133,6 +138,7 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 	}
 	detached, err := p.readDetached(ctx, u.Name)
 	p.addDetached([]*cloud.Unit{u}, detached)
+	p.notices.Mark(ctx, u)
 	return u, err
 }
 

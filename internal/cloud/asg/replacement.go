@@ -10,6 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // retypedClaim records that the file has changed the machine types of a group
@@ -42,13 +43,13 @@ func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.
 		machineTypes = plan.to.launch.machineTypes
 	}
 	delta.Outdated, delta.Spared = plan.live.Outdated(plan.live.Current(plan.template.Target, machineTypes))
-	delta.Outdated += have.Surplus - recordOf(have).surge.Extra // the detached ones
+	delta.Outdated += slicesx.Count(have.Members, func(m cloud.Machine) bool { return m.Detached && m.Outdated })
 
 	refresh := recordOf(have).refresh
 	switch {
 	case active(refresh) && !have.CloudUpdaterActive:
 		delta.Warnings = append(delta.Warnings, plan.unit.Name+" is left to an instance refresh that drover did not start")
-	case have.Surplus > 0 || p.outdatedByFile(plan):
+	case have.RollSurplus() > 0 || p.outdatedByFile(plan):
 		// The roll follows the edits, which may attach the first balancer or detach the last.
 		edited := *plan.live
 		edited.LoadBalancerNames, edited.TargetGroupARNs = plan.loadBalancers.To, plan.targetGroups.To

@@ -21,7 +21,7 @@ func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Wa
 	if err != nil {
 		return nil, err
 	}
-	return &watcher{p, amazon.NewWatch(p.templates, groupOf)}, nil
+	return &watcher{p, amazon.NewWatch(p.templates, p.notices, groupOf)}, nil
 }
 
 func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
@@ -76,13 +76,6 @@ func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []clou
 		return err
 	}
 	return w.Watch.Release(ctx, have, machines)
-}
-
-// Refresh also tells of notices.
-func (w *watcher) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
-	u, err := w.Provider.Refresh(ctx, unit)
-	w.Notices.Mark(u)
-	return u, err
 }
 
 // Surge only ever detaches. A list does not show hooks, which that would skip.

@@ -33,6 +33,7 @@ type Provider struct {
 	*amazon.Guard
 	amazon.Members
 	traffic      *amazon.Traffic
+	notices      *amazon.Notices
 	api          *amazon.API
 	templates    *amazon.Templates
 	fleet        *fleet.Fleet
@@ -110,6 +111,7 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 	}
 	p.Attachments = &amazon.Attachments{API: p.api, GroupOf: groupOf}
 	p.Members = amazon.Members{API: p.api, GroupOf: groupOf}
+	p.notices = amazon.NewNotices(api, f)
 	p.traffic = &amazon.Traffic{API: p.api, GroupOf: groupOf, Ignore: options.IgnoreBalancers}
 	p.templates = amazon.NewTemplates(p.api, f, options)
 	return p, nil

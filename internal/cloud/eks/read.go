@@ -84,6 +84,7 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 	if err := p.templates.Refresh(ctx, p.templateUser(u), p.templateName(unit.Name)); err != nil {
 		return nil, err
 	}
+	p.notices.Mark(ctx, u)
 	return u, p.diagnose(ctx, u, true)
 }
 

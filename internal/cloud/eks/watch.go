@@ -29,7 +29,7 @@ func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Wa
 	if err != nil {
 		return nil, err
 	}
-	return &watcher{p, amazon.NewWatch(p.templates, groupOf)}, nil
+	return &watcher{p, amazon.NewWatch(p.templates, p.notices, groupOf)}, nil
 }
 
 func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
@@ -80,11 +80,4 @@ func (w *watcher) Look(ctx context.Context, unit cloud.WatchedUnit) (cloud.Watch
 		return unit, err
 	}
 	return w.Inspect(ctx, w.sight(r.nodegroup, g))
-}
-
-// Refresh also tells of notices.
-func (w *watcher) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Unit, error) {
-	u, err := w.Provider.Refresh(ctx, unit)
-	w.Notices.Mark(u)
-	return u, err
 }

@@ -118,7 +118,8 @@ func (m *market) Alike(ctx context.Context, g *fleet.Group, machineType string) 
 		t := cmp.Or(offered[name], own)
 		sameShape := t.GuestCpus == own.GuestCpus && t.MemoryMb == own.MemoryMb && t.IsSharedCpu == own.IsSharedCpu &&
 			IsARM(name) == IsARM(machineType) && bundledGPUs(t) == bundledGPUs(own)
-		takesDevices := (!hasGPUs || strings.HasPrefix(name, family+"-")) && (!hasSSDs || !takesNoDevices.MatchString(name))
+		needsFamily := hasGPUs || g.GCE.MinCPUPlatform+g.GKE.MinCPUPlatform != ""
+		takesDevices := (!needsFamily || strings.HasPrefix(name, family+"-")) && (!hasSSDs || !takesNoDevices.MatchString(name))
 		fits := sameShape && takesDevices && t.Deprecated == nil && BootsFrom(name, cmp.Or(g.Disk.Type, DefaultDisk(machineType)))
 		return name != machineType && !fits
 	})

@@ -60,7 +60,7 @@ func (g Group) Cover(now time.Time) []Resize {
 	sizes, wanted, why := make([]int, len(pools)), make([]int, len(pools)), make([]*cloud.Problem, len(pools))
 	for i, p := range pools {
 		if sizes[i] = total(p.twins, targetOf); len(p.twins) > 0 {
-			wanted[i], why[i] = p.shortfall(now)
+			wanted[i], why[i] = g.shortfall(p, now)
 			wanted[i] = min(wanted[i], total(newest(p.twins), g.limitOf))
 		}
 		allowance -= sizes[i]
@@ -86,10 +86,14 @@ func (g Group) Cover(now time.Time) []Resize {
 
 // shortfall counts the places that spot cannot fill for a reason that on-demand
 // may escape. Quota is one, since both clouds count spot apart.
-func (p pool) shortfall(now time.Time) (places int, why *cloud.Problem) {
+func (g Group) shortfall(p pool, now time.Time) (places int, why *cloud.Problem) {
 	filled := total(p.spots, func(u *cloud.Unit) int {
 		lacking := 0
-		if noticed := unreplaced(u); len(noticed) > 0 && !replacesItself(u) {
+		noticed := slicesx.Map(doomedPairs(u), func(pair rollout.Pair) cloud.Machine { return pair.New })
+		if !g.replacesItself(u) {
+			noticed = append(noticed, unreplaced(u)...)
+		}
+		if len(noticed) > 0 {
 			lacking, why = len(noticed), &cloud.Problem{Kind: cloud.Stockout, Zone: noticed[0].Zone, Message: noticed[0].Name + " has an interruption notice"}
 		}
 		if failed := failing(u, now); failed > 0 && slices.Contains([]cloud.Kind{cloud.Stockout, cloud.Price, cloud.Quota}, u.Problem.Kind) {

@@ -24,6 +24,8 @@ type Group struct {
 	Units []*cloud.Unit
 	// Refused means that requests for on-demand machines keep failing.
 	Refused bool
+	// CannotSurge means that the last try to cover has failed, so the twins are asked in place of spot.
+	CannotSurge bool
 	// Tainted holds the provider ids of the machines whose Nodes tell of a notice.
 	Tainted []string
 }
@@ -78,7 +80,7 @@ func (g Group) Approval() (approval plan.Approval) {
 
 // in returns the group as a View shows it.
 func (g Group) in(v rollout.View) Group {
-	fresh := Group{Spec: g.Spec}
+	fresh := Group{Spec: g.Spec, CannotSurge: g.CannotSurge}
 	for _, old := range g.Units {
 		if u := v.Staying(old.Resource); u != nil && u.Mark == old.Mark {
 			fresh.Units = append(fresh.Units, u)
@@ -174,7 +176,7 @@ func unfilled(u *cloud.Unit) int {
 		}
 	}
 	for _, pair := range rollout.Pairs(u) {
-		if isFailed(pair.Old) || isFailed(pair.New) && !pair.Old.Noticed {
+		if isFailed(pair.Old) || isFailed(pair.New) && !pair.Old.Noticed && !hasGone(pair.Old) {
 			failed--
 		}
 	}
@@ -192,5 +194,8 @@ func failing(u *cloud.Unit, now time.Time) int {
 func isStale(p *cloud.Problem, now time.Time) bool {
 	return p != nil && !p.At.IsZero() && now.Sub(p.At) > staleAfter
 }
+
+// hasGone holds for a machine that a MIG is about to make anew under its name.
+func hasGone(m cloud.Machine) bool { return m.State == cloud.Starting && m.ID == "" }
 
 func isFailed(m cloud.Machine) bool { return m.State == cloud.Failed }

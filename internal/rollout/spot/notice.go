@@ -42,18 +42,24 @@ func sharesPlace(u *cloud.Unit, m cloud.Machine) bool {
 	return m.Detached || slices.ContainsFunc(rollout.Pairs(u), func(p rollout.Pair) bool { return p.Old.Name == m.Name || p.New.Name == m.Name })
 }
 
+// doomedPairs returns the noticed machines whose replacements have a notice too. No third machine can share their place.
+func doomedPairs(u *cloud.Unit) []rollout.Pair {
+	return slicesx.Filter(rollout.Pairs(u), func(p rollout.Pair) bool {
+		return p.New.Noticed && (p.Old.Noticed || !rollout.IsHealthy(p.Old)) && !isFailed(p.Old)
+	})
+}
+
 // replacesItself reports whether the unit can start a spot machine beside a noticed one. If
 // not, its twin starts one on demand. An apply that is at work counts on the unit's size.
-func replacesItself(u *cloud.Unit) bool {
-	forNotices := len(Noticed(u)) - len(unreplaced(u))
-	isApplied := u.Surplus > forNotices || u.CloudUpdaterActive || u.Rolling || u.Busy || u.HandoverNote != "" || u.RequestNote != ""
-	return u.SurgesSimply && !isApplied
+func (g Group) replacesItself(u *cloud.Unit) bool {
+	isApplied := u.RollSurplus() > 0 || u.CloudUpdaterActive || u.Rolling || u.Busy || u.HandoverNote != "" || u.RequestNote != ""
+	return u.SurgesSimply && !isApplied && !g.CannotSurge
 }
 
 // replacements start a spot machine beside each noticed one. The twin covers those that fail.
 func (g Group) replacements() (surges []rollout.Action) {
 	for _, u := range g.Units {
-		if machines := unreplaced(u); len(machines) > 0 && replacesItself(u) {
+		if machines := unreplaced(u); len(machines) > 0 && g.replacesItself(u) {
 			surges = append(surges, rollout.Action{Verb: rollout.Surge, Unit: u.Resource, Have: u, Machines: machines})
 		}
 	}
@@ -71,14 +77,15 @@ func (g Group) leave(v rollout.View, canDrain bool) (decisions []rollout.Decisio
 			var spare, alone []cloud.Machine
 			for _, m := range Noticed(u) {
 				leaveAt := m.ReclaimAt.Add(-leaveTime)
-				// With no twin, a replacement starts only once the machine has left its place.
-				mustLeave := u.Balanced && (!leaveAt.After(v.Now) || len(p.twins) == 0)
+				// With no twin, the replacement of a noticed replacement starts only once that has its place alone.
+				isInTheWay := len(p.twins) == 0 && slices.ContainsFunc(doomedPairs(u), func(pair rollout.Pair) bool { return pair.Old.Name == m.Name })
+				mustLeave := u.Balanced && !leaveAt.After(v.Now) || isInTheWay
 				switch {
 				case !mustLeave && !isServed && u.Balanced:
 					next = soonest(next, leaveAt)
 				case sharesPlace(u, m) && (mustLeave || isServed):
 					spare = append(spare, m)
-				case u.Balanced && !replacesItself(u) && m.State != cloud.Starting:
+				case u.Balanced && !g.replacesItself(u) && m.State != cloud.Starting:
 					alone = append(alone, m)
 				}
 			}

@@ -1,6 +1,7 @@
 package spot
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ const (
 	unpinEvery = 5 * time.Minute
 	// strandedPause keeps pods that turn out to have nowhere to go from being evicted over and over.
 	strandedPause = 30 * time.Minute
+	// pairLife is how long a roll that evens out the zones may keep two healthy machines in one place.
+	pairLife = 2 * time.Minute
 )
 
 // Return removes on-demand machines once spot machines have taken their places back, and sees noticed machines out.
@@ -37,6 +40,17 @@ type ReturnMemory struct {
 	needsSchedule bool
 	// retryAt is when nodes may be drained again, after a drain has left pods with nowhere to go.
 	retryAt time.Time
+	// pairedSince holds, by the new machine's name, when two healthy machines were first seen in one place.
+	pairedSince map[string]time.Time
+}
+
+// hasOutstayed reports whether a pair is one that nobody else will part, as when a MIG has made a noticed machine anew beside its replacement.
+func (m *ReturnMemory) hasOutstayed(v rollout.View, pair rollout.Pair) bool {
+	if m.pairedSince == nil {
+		m.pairedSince = map[string]time.Time{}
+	}
+	m.pairedSince[pair.New.Name] = cmp.Or(m.pairedSince[pair.New.Name], v.Now)
+	return v.Now.Sub(m.pairedSince[pair.New.Name]) >= pairLife && !v.Nodes[pair.Old.ProviderID].Marks.Old
 }
 
 // Reads asks for the spot machines' age only where it could let one of a twin's go.
@@ -65,7 +79,7 @@ func (r Return) Next(v rollout.View, m *rollout.Memory) rollout.Decision {
 		return rollout.Decision{KeepDraining: true, Err: fmt.Errorf("machines stay on fallback, because they cannot be drained: %w", v.ClusterErr)}
 	}
 	room := placement{View: v, memory: r.Memory, refuses: g.LacksCluster() && !r.NoDrain}
-	batch, next := g.spare(v, m, room.admits)
+	batch, next := g.spare(v, m, r.Memory, room.admits)
 	if r.Memory.needsSchedule = room.asked; room.asked && v.Schedule == nil {
 		return rollout.Decision{KeepDraining: true}
 	}
@@ -80,7 +94,7 @@ func (r Return) Next(v rollout.View, m *rollout.Memory) rollout.Decision {
 
 // spare returns the next batch of machines that the group can do without, and when
 // time alone may change that; the latter is zero if it cannot.
-func (g Group) spare(v rollout.View, m *rollout.Memory, mayGo func(cloud.Machine) bool) (batch map[*cloud.Unit][]cloud.Machine, next time.Time) {
+func (g Group) spare(v rollout.View, m *rollout.Memory, memory *ReturnMemory, mayGo func(cloud.Machine) bool) (batch map[*cloud.Unit][]cloud.Machine, next time.Time) {
 	batch = map[*cloud.Unit][]cloud.Machine{}
 	var candidates, onDemand []cloud.Machine
 	unitOf, surplus := map[string]*cloud.Unit{}, 0
@@ -88,7 +102,7 @@ func (g Group) spare(v rollout.View, m *rollout.Memory, mayGo func(cloud.Machine
 
 		surplus += total(p.spots, serving) + total(p.twins, serving) - total(p.spots, targetOf)
 		for _, spot := range p.spots {
-			batch[spot] = leftOver(spot, len(p.twins) > 0)
+			batch[spot] = leftOver(spot, func(pair rollout.Pair) bool { return len(p.twins) > 0 || memory.hasOutstayed(v, pair) })
 		}
 		if !p.atRest() {
 			continue
@@ -188,15 +202,15 @@ func (r Return) unpin(g Group, now time.Time) (surges []rollout.Action) {
 
 // leftOver returns one of each two machines that hold one place since a pinned or a noticed one was
 // replaced. A roll's pairs are the roll's to part, and those of a machine that still has its notice are leave's.
-func leftOver(spot *cloud.Unit, unpins bool) (spare []cloud.Machine) {
+func leftOver(spot *cloud.Unit, mayPart func(rollout.Pair) bool) (spare []cloud.Machine) {
 	for _, pair := range rollout.Pairs(spot) {
 		inRoll := pair.Old.Outdated || pair.New.Outdated || spot.RequestNote != ""
-		hasGone := pair.Old.State == cloud.Starting && pair.Old.ID == ""
+
 		switch {
 		case pair.Old.Noticed:
-		case isFailed(pair.Old), hasGone && !inRoll:
+		case isFailed(pair.Old), hasGone(pair.Old) && !inRoll:
 			spare = append(spare, pair.Old)
-		case unpins && !inRoll && (isFailed(pair.New) || rollout.IsHealthy(pair.New)):
+		case !inRoll && (isFailed(pair.New) || rollout.IsHealthy(pair.New)) && mayPart(pair):
 			spare = append(spare, pair.Spare())
 		}
 	}

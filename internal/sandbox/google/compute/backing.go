@@ -18,6 +18,8 @@ type Node struct {
 	Spot        bool
 	DiskType    string
 	DiskSizeGB  int
+	GPUType     string
+	GPUs        int
 	Image       string
 	// Subnetwork is a full or partial URL with a project.
 	Subnetwork string
@@ -97,6 +99,9 @@ func (s *Service) addNodeTemplate(g *group, name string, n Node) ref {
 		NetworkInterfaces: []networkInterface{{Kind: "compute#networkInterface", Name: "nic0", Network: s.networkOf(subnet).link(), Subnetwork: subnet.link()}},
 		Metadata:          &metadata{Kind: "compute#metadata", Fingerprint: fingerprint(n.KubeEnv), Items: []keyValue{{"kube-env", n.KubeEnv}}},
 		Scheduling:        &scheduling{AutomaticRestart: new(!n.Spot), Preemptible: new(n.Spot), OnHostMaintenance: "MIGRATE", ProvisioningModel: "STANDARD"},
+	}
+	if n.GPUs > 0 {
+		p.GuestAccelerators = []accelerator{{Type: n.GPUType, Count: n.GPUs}}
 	}
 	if sc := p.Scheduling; n.Spot {
 		sc.OnHostMaintenance, sc.ProvisioningModel, sc.InstanceTerminationAction = "TERMINATE", "SPOT", "STOP"

@@ -1,6 +1,7 @@
 package gke
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,7 +35,17 @@ func (p *pool) node(c *cluster) compute.Node {
 	}
 	labels := map[string]string{"goog-gke-node": "", "goog-k8s-cluster-name": c.Name, "goog-k8s-node-pool-name": p.Name}
 	maps.Copy(labels, config.ResourceLabels)
+	var gpus []struct {
+		AcceleratorType  string
+		AcceleratorCount wire.Int64
+	}
+	_ = json.Unmarshal(config.Accelerators, &gpus) // a pool without any has none to read
+	gpuType, gpuCount := "", 0
+	if len(gpus) > 0 {
+		gpuType, gpuCount = gpus[0].AcceleratorType, int(gpus[0].AcceleratorCount)
+	}
 	return compute.Node{
+		GPUType: gpuType, GPUs: gpuCount,
 		MachineType: config.MachineType, Spot: config.Spot || config.Preemptible, DiskType: config.DiskType, DiskSizeGB: config.DiskSizeGB,
 		Image:      "projects/gke-node-images/global/images/" + strings.ToLower(strings.NewReplacer(".", "", "_", "-").Replace("gke-"+p.Version+"-"+config.ImageType)),
 		Subnetwork: p.NetworkConfig.Subnetwork, Labels: labels, Tags: append([]string{"gke-" + c.Name + "-node"}, config.Tags...),
