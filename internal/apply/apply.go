@@ -29,6 +29,8 @@ type Executor struct {
 	Timeout time.Duration
 	// FailFast starts nothing new once a unit of any fleet in the run has failed.
 	FailFast bool
+	// Parallel is how many node groups of one cluster may replace machines at once. 0 means 1.
+	Parallel int
 	// Observe hears of progress, from many goroutines. It may be nil.
 	Observe func(Event)
 	// Decide is as in drive.Driver.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/drover-project/drover/internal/drive"
@@ -28,6 +29,8 @@ type stages struct {
 	// of holds every group that is planned and in its file.
 	of     map[*fleet.Group]*groupStage
 	failed atomic.Bool
+	// clusters holds the *turns of each cluster.
+	clusters sync.Map
 }
 
 // groupStage is one group's place in that order.
@@ -89,6 +92,9 @@ var errFailFast = &NotStartedError{Why: "something else has failed, and the run 
 // runInTurn runs a group once those that it follows are done and still serve. One with no steps changes nothing, so it only passes on a failure.
 func (g *group) runInTurn(ctx context.Context) {
 	blocker := g.awaitEarlier(ctx)
+	if blocker == nil && g.Spec != nil && g.Spec.IsWorker() && g.MachineCounts().Replaced > 0 {
+		defer g.takeTurn(ctx)()
+	}
 	if len(g.Steps()) > 0 {
 		g.run(ctx, nil, blocker)
 	} else {

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Severity says whether applying the plan loses machines.
+// Severity says whether applying the plan loses machines or their traffic.
 type Severity string
 
 // The severities.
@@ -33,6 +33,8 @@ var (
 	sizeReset      = Rule{"size-reset", Error, "A configured size undoes an autoscaler's growth"}
 	maxLowered     = Rule{"max-lowered", Error, "A maximum drops below the running size"}
 	zoneRemoved    = Rule{"zone-removed", Error, "An autoscaled node pool loses a zone"}
+	backendRemoved = Rule{"backend-removed", Error, "A backend service stops sending to a group that has machines"}
+	backendGone    = Rule{"backend-gone", Error, "A backend service is pointed at a group that is gone"}
 	applyRefused   = Rule{"apply-refused", Warning, "The cloud or the provider will refuse the change"}
 	successorReady = Rule{"successor-as-large", Warning, "A group gives way to a successor that is at least as large"}
 	machinesRolled = Rule{"machines-rolled", Warning, "An in-place change replaces running machines"}
@@ -42,7 +44,7 @@ var (
 
 // Rules lists every rule, the gravest first.
 var Rules = []Rule{
-	groupDestroyed, groupReplaced, successorSmall, sizeReset, maxLowered, zoneRemoved,
+	groupDestroyed, groupReplaced, successorSmall, sizeReset, maxLowered, zoneRemoved, backendRemoved, backendGone,
 	applyRefused, successorReady, machinesRolled, aboveMax, sizePinned,
 }
 
@@ -103,7 +105,7 @@ func (p *Plan) Check(roots ...string) (Report, error) {
 		return Report{}, err
 	}
 	groups := slices.Concat(migGroups(inv), gkeGroups(inv), awsGroups(inv))
-	found, sources := append(removals(groups), eksClusters(inv, groups)...), p.Sources()
+	found, sources := slices.Concat(removals(groups), eksClusters(inv, groups), backends(inv, groups)), p.Sources()
 	ignores := func(g *group) (ignored, found bool) { return sources.ignores(g.Address, g.size, roots) }
 	for _, g := range groups {
 		if g.kept() {

@@ -33,8 +33,9 @@ const (
 )
 
 var (
-	groupTypes  = []string{zonalMIG, regionalMIG, gkePool, gkeCluster, awsGroup, eksNodeGroup}
-	scalerTypes = []string{zonalAutoscaler, regionalAutoscaler, awsPolicy, awsSchedule, awsGroupTag, awsScalingPlan, ecsProvider}
+	groupTypes   = []string{zonalMIG, regionalMIG, gkePool, gkeCluster, awsGroup, eksNodeGroup}
+	serviceTypes = []string{"google_compute_backend_service", "google_compute_region_backend_service"}
+	scalerTypes  = []string{zonalAutoscaler, regionalAutoscaler, awsPolicy, awsSchedule, awsGroupTag, awsScalingPlan, ecsProvider}
 )
 
 // resource is one object, and what the plan does to it.
@@ -106,7 +107,7 @@ func (inv inventory) of(types ...string) []*resource {
 
 // matters rules out data sources alone, so that a mode which is missing gives no all-clear.
 func matters(mode tfjson.ResourceMode, name string) bool {
-	return mode != tfjson.DataResourceMode && (name == eksCluster || slices.Contains(groupTypes, name) || slices.Contains(scalerTypes, name))
+	return mode != tfjson.DataResourceMode && (name == eksCluster || slices.Contains(serviceTypes, name) || slices.Contains(groupTypes, name) || slices.Contains(scalerTypes, name))
 }
 
 func (p *Plan) inventory() (inventory, error) {
@@ -127,7 +128,7 @@ func (p *Plan) inventory() (inventory, error) {
 	}
 	for _, c := range p.Drift {
 		var drift struct{ Before any }
-		if r := current[c.Address]; r != nil && c.DeposedKey == "" && slices.Contains(groupTypes, r.Type) && json.Unmarshal(c.Change, &drift) == nil {
+		if r := current[c.Address]; r != nil && c.DeposedKey == "" && slices.Contains(slices.Concat(groupTypes, serviceTypes), r.Type) && json.Unmarshal(c.Change, &drift) == nil {
 			r.recorded.data = drift.Before
 		}
 	}

@@ -77,6 +77,7 @@ func importLive(ctx context.Context, live *importer.Live, place livePlace, optio
 	if live.Place, err = place.fleet(ctx, cmp.Or(live.Name, "imported"), options); err != nil {
 		return nil, err
 	}
+	options.Importing = true
 	provider, err := platform.Open(ctx, live.Place, options)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,14 +28,31 @@ type runFlags struct {
 	loss          lossFlags
 	lock          lockFlags
 	timeout       time.Duration
+	parallel      positive
 }
 
 func (f *runFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&f.failFast, "fail-fast", false, "start nothing new after a failure")
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "how long to wait for machines, in place of rollout.timeout")
+	f.parallel = 1
+	cmd.Flags().Var(&f.parallel, "parallel", "how many node groups of one cluster may replace machines at once")
 	f.loss.addTo(cmd)
 	f.lock.addTo(cmd)
+}
+
+// positive is a flag's count of at least 1.
+type positive int
+
+func (p *positive) String() string { return strconv.Itoa(int(*p)) }
+func (*positive) Type() string     { return "N" }
+
+func (p *positive) Set(text string) error {
+	n, err := strconv.Atoi(text)
+	if *p = positive(n); err != nil || n < 1 {
+		return errors.New("it must be a whole number of at least 1")
+	}
+	return nil
 }
 
 // run is one command that writes: it plans, gets the plans approved and carries them out.
@@ -184,6 +202,7 @@ func (r *run) execute(ctx context.Context, jobs []job, accepted []apply.Accepted
 	var wg crash.WaitGroup
 	for i, j := range jobs {
 		j.executor.Timeout, j.executor.FailFast, j.executor.Observe = r.timeout, r.failFast, progress.ObserverOf(j.plan)
+		j.executor.Parallel = int(r.parallel)
 		wg.Go(func() { results[i] = j.executor.Run(ctx, accepted[i]) })
 	}
 	wg.Wait()

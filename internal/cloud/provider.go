@@ -94,6 +94,8 @@ type Options struct {
 	Resolved *Resolved
 	// MarkAdopted gives adopted units their group's mark.
 	MarkAdopted bool
+	// Importing means that every unit may come to be the fleet's.
+	Importing bool
 	// IgnoreBalancers counts a machine as serving whatever its load balancers say.
 	IgnoreBalancers bool
 	// Preview means that no plan will be applied, so one without steps need not know of load balancers.

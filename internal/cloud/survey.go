@@ -36,8 +36,10 @@ type Wording struct {
 type Description struct {
 	fleet.Settings
 	Counting Counting
-	// Subnets is nil unless the unit has one subnet in each of its zones.
-	Subnets fleet.SubnetSet
+	// Subnets holds ids by zone. It is nil unless the unit has some in each of its zones.
+	Subnets map[string][]string
+	// Cluster is set if the boot data is what the key bootstrap writes.
+	Cluster fleet.Cluster
 	// Kubernetes is set if the machines show signs of being nodes of a cluster
 	// that the platform does not run, and NoNodes if they plainly are not.
 	Kubernetes *fleet.Kubernetes

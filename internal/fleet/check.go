@@ -48,6 +48,8 @@ func check(f *Fleet, r *Report) {
 		}
 		checkZones(g, regionOK, r)
 		checkSize(g, r)
+		checkSignals(g, r)
+		checkSchedules(g, r)
 		checkMachines(g, r)
 		checkNodes(g, r)
 		checkUserData(g, r)
@@ -124,7 +126,7 @@ func (f *Fleet) IsInRegion(zone string) bool {
 
 func checkZones(g *Group, regionOK bool, r *Report) {
 	at := g.Source.At("zones")
-	if len(g.Zones) == 0 {
+	if len(g.Zones) == 0 && !g.LooksUpZones() {
 		r.Lacksf(g.Source, "zones", at, "group %q needs at least one zone in zones", g.Name)
 	}
 
@@ -158,7 +160,7 @@ func checkSize(g *Group, r *Report) {
 		r.Errorf(at, "a control plane has a fixed size of at most %d", maxControlPlane)
 	case g.Role == ControlPlane && g.Autoscaler != nil:
 		r.Errorf(g.Source.At("autoscaler"), "a control plane takes no autoscaler")
-	case g.Autoscaler != nil && !size.Elastic():
+	case g.Autoscaler != nil && !size.Elastic() && len(g.Schedules) == 0:
 		r.Warnf(at, "the autoscaler has nothing to do, because the size is fixed")
 	}
 	if g.Autoscaler != nil && g.IsWorker() && !g.Fleet.Platform().InCluster() {

@@ -48,7 +48,7 @@ func merge(base, own *yaml.Node, inRaw bool) *yaml.Node {
 			if isNull(value) && !inRaw {
 				continue
 			}
-			value = merge(under, value, inRaw || key.Value == "raw")
+			value = merge(under, value, inRaw || key.Value == "raw" || key.Value == "groupRaw")
 		}
 		out.Content = append(out.Content, key, value)
 	}

@@ -46,6 +46,8 @@ type Fleet struct {
 	Groups []*Group `json:"groups" jsonschema:"required" doc:"The groups of like machines."`
 
 	Source Source `json:"-"`
+	// Found is set by the first read for a plan.
+	Found Found `json:"-"`
 }
 
 // Kubernetes describes the cluster that the machines join.

@@ -58,7 +58,7 @@ var sameGroups = cmp.Options{
 	cmpopts.IgnoreTypes(fleet.Source{}), cmpopts.IgnoreFields(fleet.Group{}, "Fleet"), cmpopts.IgnoreFields(fleet.Fleet{}, "Defaults"),
 	cmp.Transformer("pairs", func(l fleet.Labels) string { return strconv.Itoa(len(l)) + l.String() }),
 	cmp.FilterValues(func(a, b fleet.SubnetSets) bool { return len(a)+len(b) == 0 }, cmp.Ignore()),
-	cmp.FilterValues(func(a, b fleet.SubnetSet) bool { return len(a)+len(b) == 0 }, cmp.Ignore()),
+	cmp.FilterValues(func(a, b fleet.SubnetSet) bool { return len(a.ByZone)+len(a.Tags)+len(b.ByZone)+len(b.Tags) == 0 }, cmp.Ignore()),
 	cmp.Transformer("meaning", func(r fleet.Raw) map[string]any {
 		meaning, decoder := map[string]any{}, json.NewDecoder(bytes.NewReader(r))
 		if decoder.UseNumber(); len(r) > 0 && decoder.Decode(&meaning) != nil {

@@ -1,5 +1,11 @@
 package fleet
 
+import (
+	"reflect"
+
+	"go.yaml.in/yaml/v4"
+)
+
 // GCEFleet says where a fleet of managed instance groups lives.
 type GCEFleet struct {
 	Project string `json:"project" jsonschema:"required"`
@@ -30,8 +36,34 @@ type GCEGroup struct {
 	AutoHealing       *AutoHealing `json:"autoHealing"`
 	TargetPools       []string     `json:"targetPools" doc:"Existing target pools, by name or link."`
 
-	Raw Raw `json:"raw" doc:"A merge patch on the instance template's properties."`
+	BackendServices []BackendService `json:"backendServices" doc:"Existing backend services that every unit joins."`
+
+	Raw      Raw `json:"raw" doc:"A merge patch on the instance template's properties."`
+	GroupRaw Raw `json:"groupRaw" doc:"A merge patch on the MIG, for fields that have no key."`
 }
+
+// BackendService is an existing service, with the settings of the group's backends in it. In the file it is a name or a map.
+type BackendService struct {
+	Name                      string        `json:"name" jsonschema:"required" doc:"A name or a link. A name means a global service, or else one in the fleet's region."`
+	BalancingMode             BalancingMode `json:"balancingMode" doc:"What counts as a machine's load. Default: Google's."`
+	MaxUtilization            float64       `json:"maxUtilization" jsonschema:"exclusiveMinimum=0,maximum=1" doc:"The CPU use at which a backend is full."`
+	MaxRatePerInstance        float64       `json:"maxRatePerInstance" jsonschema:"exclusiveMinimum=0" doc:"The requests a second at which a machine is full."`
+	MaxConnectionsPerInstance int           `json:"maxConnectionsPerInstance" jsonschema:"minimum=1" doc:"The connections at which a machine is full."`
+	CapacityScaler            *float64      `json:"capacityScaler" jsonschema:"maximum=1" doc:"The fraction of its capacity that a backend offers. Default: 1."`
+}
+
+func (s *BackendService) decode(d *decoder, at Source) {
+	if at.node.Kind == yaml.ScalarNode {
+		s.Name = d.text(at)
+	} else {
+		d.fields(at, reflect.ValueOf(s).Elem())
+	}
+}
+
+// BalancingMode says what a load balancer counts as load.
+type BalancingMode string
+
+func (BalancingMode) choices() []string { return []string{"UTILIZATION", "RATE", "CONNECTION"} }
 
 // NIC is one network interface.
 type NIC struct {

@@ -34,6 +34,7 @@ type GKEGroup struct {
 	Sandbox          Sandbox          `json:"sandbox" doc:"Run pods in GKE Sandbox."`
 	MaxPodsPerNode   int              `json:"maxPodsPerNode" jsonschema:"minimum=8" doc:"Default: the cluster's."`
 
+	Version        string         `json:"version" doc:"The least version of the nodes, or control-plane to follow the cluster."`
 	AutoRepair     *bool          `json:"autoRepair" doc:"Let GKE recreate unhealthy nodes. Default: true."`
 	AutoUpgrade    *bool          `json:"autoUpgrade" doc:"Let GKE upgrade the nodes. Default: true."`
 	LocationPolicy LocationPolicy `json:"locationPolicy" doc:"Where GKE's autoscaler adds nodes. Default: ANY for spot, else BALANCED."`

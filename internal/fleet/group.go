@@ -43,6 +43,7 @@ type Settings struct {
 	Size         *Size       `json:"size" doc:"Machines in the whole group."`
 	SizePerZone  *Size       `json:"sizePerZone" doc:"Machines in each zone."`
 	Autoscaler   *Autoscaler `json:"autoscaler" doc:"Attaches the cloud's own autoscaler."`
+	Schedules    []Schedule  `json:"schedules" doc:"Times at which the group has other bounds."`
 	MachineTypes []string    `json:"machineTypes" doc:"Machine types, in order of preference."`
 	Spot         *Spot       `json:"spot" doc:"Use spot machines."`
 	Image        string      `json:"image" doc:"The boot image. A family or alias is pinned when first used."`
@@ -84,28 +85,6 @@ const (
 )
 
 func (Layout) choices() []string { return names(Regional, PerZone) }
-
-// Autoscaler is the cloud's own autoscaler.
-type Autoscaler struct {
-	CPU      float64    `json:"cpu" jsonschema:"exclusiveMinimum=0,maximum=1" doc:"The CPU use to aim for, as a fraction. Default: 0.6."`
-	Cooldown *Duration  `json:"cooldown" doc:"How long a new machine's load is ignored."`
-	Mode     ScalerMode `json:"mode" doc:"Which way it may scale. Default: on."`
-}
-
-// DefaultCPU is the autoscaler's target when the file gives none.
-const DefaultCPU = 0.6
-
-// ScalerMode says which way an autoscaler may move the size.
-type ScalerMode string
-
-// The autoscaler modes.
-const (
-	ScalerOn      ScalerMode = "on"
-	ScalerOutOnly ScalerMode = "only-scale-out"
-	ScalerOff     ScalerMode = "off"
-)
-
-func (ScalerMode) choices() []string { return names(ScalerOn, ScalerOutOnly, ScalerOff) }
 
 // Disk is the boot disk.
 type Disk struct {

@@ -150,7 +150,7 @@ func TestUserDataFileThatCannotRunDrawsAWarning(t *testing.T) {
 func TestZonesAsKeysTakeAnyLetterCase(t *testing.T) {
 	f := mustParse(t, `{apiVersion: drover/v1, kind: Fleet, name: f, aws: {region: us-east-1, subnets: {a: {US-East-1A: subnet-1}}},
 groups: [{name: g, zones: [us-east-1a], size: 1, kops: {subnets: {US-East-1A: Main, us-east-1b: null}}}]}`)
-	if own, kops := f.AWS.Subnets["a"]["us-east-1a"], f.Groups[0].Kops.Subnets.ByZone.String(); own != "subnet-1" || kops != "us-east-1a=Main" {
+	if own, kops := f.AWS.Subnets["a"].ByZone["us-east-1a"][0], f.Groups[0].Kops.Subnets.ByZone.String(); own != "subnet-1" || kops != "us-east-1a=Main" {
 		t.Error(own, kops)
 	}
 }

@@ -96,6 +96,9 @@ func checkUserData(g *Group, r *Report) {
 	if savedOnWindows(data) {
 		r.Warnf(g.UserDataSource(), "the user data has a byte-order mark or CRLF line ends; it is passed as it is, and Linux will not run it")
 	}
+	if g.Bootstrap() != "" {
+		data += LabelsPlaceholder + TaintsPlaceholder // drover hands them to the kubelet
+	}
 	if g.Fleet.Platform().InCluster() || (len(g.Adopt) > 0 || g.Kops.Imported) && g.UserData == nil {
 		return
 	}

@@ -182,6 +182,9 @@ func (l *loader) complete(f *Fleet) {
 		slices.Sort(g.Zones)
 		g.Role = cmp.Or(g.Role, Node)
 		g.Layout = cmp.Or(g.Layout, defaultLayout(g))
+		if f.Platform() == GCE && len(g.Schedules) > 0 && g.Autoscaler == nil {
+			g.Autoscaler = &Autoscaler{OnlySchedules: true}
+		}
 		if g.isSwitchedOff() {
 			f.Source.whole.switchedOff = append(f.Source.whole.switchedOff, g.Name)
 		} else if g.UserDataFile != "" {

@@ -35,10 +35,12 @@ func Schema() *jsonschema.Schema {
 		allowNull(definition)
 	}
 	for name, short := range map[string]*jsonschema.Schema{
-		"Size":     {Type: "integer", Minimum: "0"},
-		"Spot":     {Type: "boolean"},
-		"Fallback": {Type: "boolean"},
-		"Taint":    {Type: "string", Pattern: "^[^:]+:[^:]+$"},
+		"Size":           {Type: "integer", Minimum: "0"},
+		"Spot":           {Type: "boolean"},
+		"BackendService": {Type: "string"},
+		"Reference":      {Type: "string"},
+		"Fallback":       {Type: "boolean"},
+		"Taint":          {Type: "string", Pattern: "^[^:]+:[^:]+$"},
 	} {
 		schema.Definitions[name] = &jsonschema.Schema{OneOf: []*jsonschema.Schema{short, schema.Definitions[name]}}
 	}
@@ -61,6 +63,11 @@ func schemaOfLeaf(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Type: "string", Pattern: `^([0-9.]+(ns|us|ms|s|m|h))+$`}
 	case Amount:
 		return &jsonschema.Schema{OneOf: []*jsonschema.Schema{{Type: "integer", Minimum: "0"}, {Type: "string", Pattern: `^[0-9]+%$`}}}
+	case SubnetSet:
+		id := &jsonschema.Schema{Type: "string"}
+		set := &jsonschema.Schema{Type: "object", Properties: jsonschema.NewProperties(), AdditionalProperties: &jsonschema.Schema{OneOf: []*jsonschema.Schema{id, {Type: "array", Items: id}}}}
+		set.Properties.Set("tags", schemaOfLeaf(reflect.TypeFor[Labels]()))
+		return set
 	case Raw:
 		return &jsonschema.Schema{Type: "object"}
 	case Labels:

@@ -54,6 +54,7 @@ func Fold(parts []Part) []Folded {
 			if zones := len(s.Zones); p.Counting == cloud.InEachZone {
 				s.Size, s.SizePerZone = nil, &fleet.Size{Min: s.Size.Min / zones, Max: s.Size.Max / zones}
 			}
+			s.Schedules = withoutUsual(s.Schedules, *p.Settings.Size)
 			groups = append(groups, Folded{Name: p.Name, Settings: s, Parts: []Part{p}})
 		}
 	}
@@ -75,7 +76,46 @@ func withoutShares(s fleet.Settings) fleet.Settings {
 		s.Spot = new(*s.Spot)
 		s.Spot.OnDemandBase = 0
 	}
+	s.Schedules = slices.Clone(s.Schedules)
+	for i, schedule := range s.Schedules {
+		s.Schedules[i].Min, s.Schedules[i].Max = zeroed(schedule.Min), zeroed(schedule.Max)
+	}
+	if pool := s.AWS.WarmPool; pool != nil {
+		s.AWS.WarmPool = &fleet.WarmPool{MaxPrepared: zeroed(pool.MaxPrepared), State: pool.State, Reuse: pool.Reuse}
+	}
 	return s
+}
+
+func zeroed(count *int) *int {
+	if count == nil {
+		return nil
+	}
+	return new(0)
+}
+
+// sharedCounts points at the counts of schedules and of a warm pool that are given. Parts that are alike give the same ones.
+func sharedCounts(s fleet.Settings) (counts []*int) {
+	for _, schedule := range s.Schedules {
+		counts = append(counts, schedule.Min, schedule.Max)
+	}
+	if pool := s.AWS.WarmPool; pool != nil {
+		counts = append(counts, &pool.Min, pool.MaxPrepared)
+	}
+	return slices.DeleteFunc(counts, func(count *int) bool { return count == nil })
+}
+
+// withoutUsual leaves out of each schedule a bound that it has anyway.
+func withoutUsual(schedules []fleet.Schedule, usual fleet.Size) []fleet.Schedule {
+	schedules = slices.Clone(schedules)
+	for i, s := range schedules {
+		switch bounds := s.Bounds(usual); {
+		case bounds.Max == usual.Max:
+			schedules[i].Max = nil
+		case bounds.Min == min(usual.Min, bounds.Max):
+			schedules[i].Min = nil
+		}
+	}
+	return schedules
 }
 
 func onDemandBase(s fleet.Settings) int {
@@ -100,6 +140,9 @@ func join(parts []Part) (Folded, bool) {
 		s.Zones = append(s.Zones, p.Settings.Zones[0])
 		s.Size.Min += p.Settings.Size.Min
 		s.Size.Max += p.Settings.Size.Max
+		for i, count := range sharedCounts(p.Settings) {
+			*sharedCounts(s)[i] += *count
+		}
 		if s.Spot != nil {
 			s.Spot.OnDemandBase += onDemandBase(p.Settings)
 		}
@@ -111,7 +154,9 @@ func join(parts []Part) (Folded, bool) {
 	f := &fleet.Fleet{AWS: &fleet.AWSFleet{}}
 	f.Groups = []*fleet.Group{{Settings: s, Fleet: f}}
 	faithful := slices.EqualFunc(layout.Units(f, nil), parts, func(u layout.Unit, p Part) bool {
-		return u.Size == *p.Settings.Size && u.OnDemandBase == onDemandBase(p.Settings)
+		sharesAlike := slices.EqualFunc(sharedCounts(s), sharedCounts(p.Settings), func(total, own *int) bool { return u.ShareOf(*total) == *own })
+		return sharesAlike && u.Size == *p.Settings.Size && u.OnDemandBase == onDemandBase(p.Settings)
 	})
+	s.Schedules = withoutUsual(s.Schedules, f.Groups[0].Total())
 	return Folded{Name: parts[0].BaseName, Settings: s, Parts: parts}, faithful
 }

@@ -101,7 +101,7 @@ func controlPlane(members []found) *draft {
 func assemble(head *fleet.Fleet, drafts ...*draft) *fleet.Fleet {
 	f, sets := *head, fleet.SubnetSets{}
 	for _, d := range drafts {
-		g, subnets := d.Group, fleet.SubnetSet{}
+		g, subnets := d.Group, map[string][]string{}
 		f.Groups, g.Fleet = append(f.Groups, &g), &f
 		for _, u := range d.units {
 			maps.Copy(subnets, u.description.Subnets)
@@ -120,15 +120,15 @@ func assemble(head *fleet.Fleet, drafts ...*draft) *fleet.Fleet {
 
 // joinSet shares a set only with one that holds these subnets or lies within
 // them. Subnets that merely lie in other zones may serve another purpose.
-func joinSet(sets fleet.SubnetSets, subnets fleet.SubnetSet) string {
+func joinSet(sets fleet.SubnetSets, subnets map[string][]string) string {
 	for n := 1; ; n++ {
 		name := "set-" + strconv.Itoa(n)
-		set, both := sets[name], maps.Clone(subnets)
-		if maps.Copy(both, set); maps.Equal(both, subnets) {
-			sets[name] = both
+		set, both := sets[name].ByZone, maps.Clone(subnets)
+		if maps.Copy(both, set); maps.EqualFunc(both, subnets, slices.Equal) {
+			sets[name] = fleet.SubnetSet{ByZone: both}
 			return name
 		}
-		if maps.Copy(both, subnets); maps.Equal(both, set) {
+		if maps.Copy(both, subnets); maps.EqualFunc(both, set, slices.Equal) {
 			return name
 		}
 	}

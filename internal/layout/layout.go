@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/osimage"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -23,6 +24,10 @@ type Unit struct {
 	Name  string
 	Zones []string
 	Size  fleet.Size
+	// Schedules are the group's, with this unit's share of their bounds.
+	Schedules []Schedule
+	// share is its place among the units that the group's counts are split between.
+	share struct{ of, index int }
 	// Spot is false for the first control-plane members of a spot group.
 	Spot bool
 	// Fallback marks a twin: the on-demand unit that covers a spot unit's shortfall.
@@ -78,6 +83,7 @@ func UnitsOutside(f *fleet.Fleet, placed Placement, evacuated func(*fleet.Group)
 			if unit.Spot {
 				unit.OnDemandBase = g.Spot.OnDemandBase
 			}
+			unit.takeShare(1, 0)
 			units = append(units, unit)
 		}
 	}
@@ -108,6 +114,7 @@ func byZone(g *fleet.Group, stays []string) []Unit {
 		}
 		if unit.Evacuated = next == len(stays) || stays[next] != zone; !unit.Evacuated {
 			unit.Size = fleet.Size{Min: Share(total.Min, len(stays), next), Max: Share(total.Max, len(stays), next)}
+			unit.takeShare(len(stays), next)
 			next++
 		}
 		hasUnitAtHome := g.Size == nil || Share(total.Max, len(g.Zones), i) > 0
@@ -186,10 +193,21 @@ func (u Unit) NodeLabels() fleet.Labels {
 	return labels
 }
 
-// UserData returns the group's boot data with its placeholders filled in.
+// UserData is BootData for a fleet that has been validated.
 func (u Unit) UserData() string {
-	if u.Group.UserData == nil {
-		return ""
+	data, _ := u.BootData()
+	return data
+}
+
+// BootData returns the group's user data with its placeholders filled in, merged with what joins its cluster if drover writes that.
+func (u Unit) BootData() (string, error) {
+	g := u.Group
+	if g.UserData == nil && g.Bootstrap() == "" {
+		return "", nil
 	}
-	return osimage.Of(u.Group).Fill(*u.Group.UserData, u.Group.Name, u.NodeLabels(), u.Group.Taints)
+	own := osimage.Of(g).Fill(ptr.Deref(g.UserData), g.Name, u.NodeLabels(), g.Taints)
+	if g.Bootstrap() == "" {
+		return own, nil
+	}
+	return osimage.Join{By: g.Bootstrap(), Cluster: g.Fleet.Found.Cluster, Labels: u.NodeLabels(), Taints: g.Taints, Own: own}.Data()
 }

@@ -34,7 +34,7 @@ func (u Unit) twin() Unit {
 // unscaled returns the group without what would have an autoscaler size a unit.
 func unscaled(g *fleet.Group) *fleet.Group {
 	plain := *g
-	plain.Autoscaler, plain.Tags = nil, maps.Clone(g.Tags)
+	plain.Autoscaler, plain.Schedules, plain.Tags = nil, nil, maps.Clone(g.Tags)
 	maps.DeleteFunc(plain.Tags, func(key, _ string) bool { return strings.HasPrefix(key, "k8s.io/cluster-autoscaler/") })
 	return &plain
 }

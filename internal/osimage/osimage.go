@@ -76,6 +76,10 @@ func Named(name string) *OS {
 // Declared returns the system that the file names for a group.
 func Declared(g *fleet.Group) *OS {
 	switch {
+	case g.Bootstrap() == fleet.Bottlerocket:
+		return Bottlerocket
+	case g.Bootstrap() == fleet.Nodeadm && g.Image == "":
+		return AmazonLinux
 	case g.Image != "":
 		return Named(withoutProject(g.Image))
 	case g.EKS.AMIType != "":

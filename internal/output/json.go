@@ -3,8 +3,10 @@ package output
 import (
 	"encoding/json"
 	"io"
+	"time"
 
 	"github.com/drover-project/drover/internal/apply"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/price"
 	"github.com/drover-project/drover/internal/ptr"
@@ -79,6 +81,24 @@ type groupJSON struct {
 	// Unknown names the units that are left as they are, because a zone did not answer.
 	Unknown     []string       `json:"unknown,omitempty"`
 	MonthlyCost *price.Monthly `json:"monthlyCost,omitempty"`
+	Schedules   []scheduleJSON `json:"schedules,omitempty"`
+}
+
+// scheduleJSON is the run that is under way, or else the next.
+type scheduleJSON struct {
+	Name  string    `json:"name"`
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+	Min   int       `json:"min"`
+	Max   int       `json:"max"`
+}
+
+func schedulesOf(g *fleet.Group) []scheduleJSON {
+	return slicesx.Map(ptr.Deref(g).Schedules, func(s fleet.Schedule) scheduleJSON {
+		start, end := s.Run(time.Now(), g.Fleet.Platform())
+		bounds := s.Bounds(g.Total())
+		return scheduleJSON{Name: s.Name, Start: start, End: end, Min: bounds.Min, Max: bounds.Max}
+	})
 }
 
 type resultJSON struct {
@@ -132,7 +152,7 @@ func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 			out.Groups = append(out.Groups, groupJSON{
 				Fleet: p.Fleet.Name, Account: p.Account, Name: g.Name, MachinesNow: f.Now, MachinesAfter: f.After,
 				MachinesReplaced: f.Replaced, MachinesLost: f.Lost, MachinesOutdated: f.Outdated, Unknown: slicesx.Map(g.Unknown, (*plan.Unit).Name),
-				MonthlyCost: g.MonthlyCost,
+				MonthlyCost: g.MonthlyCost, Schedules: schedulesOf(g.Spec),
 			})
 		}
 	}

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/internal/apply"
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/plural"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -115,7 +117,7 @@ func (plans Plans) headline() string {
 
 func isQuiet(g *plan.Group) bool {
 	f := g.MachineCounts()
-	return f.Added() == 0 && f.Outdated == 0 && len(g.Steps())+len(g.Unknown) == 0
+	return len(ptr.Deref(g.Spec).Schedules) == 0 && f.Added() == 0 && f.Outdated == 0 && len(g.Steps())+len(g.Unknown) == 0
 }
 
 // worthShowing leaves out the quiet groups if there are too many to take in.
@@ -173,6 +175,9 @@ func (p *page) plannedGroup(g *plan.Group) {
 	}
 	p.bars(bars)
 	p.cost(g.MonthlyCost, costChange)
+	for _, s := range ptr.Deref(g.Spec).Schedules {
+		p.line("    schedule %s: %s", Plain(s.Name), s.Describe(g.Spec, time.Now()))
+	}
 	for _, step := range steps {
 		p.step(step)
 	}

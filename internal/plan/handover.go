@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
@@ -129,7 +130,7 @@ func (h *Handover) targetThatStays(u *Unit, have *cloud.Unit) int {
 
 // room returns the sizes that a successor can be given.
 func (h *Handover) room(u *Unit, have *cloud.Unit) fleet.Size {
-	room := u.Want.Size
+	room := u.Want.BoundsAt(time.Now())
 	if u.Share != nil {
 		room = fleet.Size{Min: room.Clamp(u.Share.Min), Max: room.Clamp(u.Share.Max)}
 	}

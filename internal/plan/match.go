@@ -130,6 +130,8 @@ func isAdopted(g *fleet.Group, u *cloud.Unit) bool { return !u.IsMarkedFor(g) }
 func refuseAdoption(f *fleet.Fleet, group string, u *cloud.Unit) error {
 	switch mark := u.Mark; {
 	case mark.Fleet == f.Name && mark.Group == group:
+	case u.Manager == "CloudFormation":
+		return fmt.Errorf("cannot adopt %s: CloudFormation runs it, and would undo drover's changes; delete its stack and retain the resources first, and let drover call cloudformation:DescribeStacks", u.Name)
 	case u.Manager != "":
 		return fmt.Errorf("cannot adopt %s: %s runs it, and would undo drover's changes", u.Name, u.Manager)
 	case mark.Fleet != "" && mark.Fleet != f.Name,

@@ -179,7 +179,7 @@ func (u *Unit) callOffHandover(takesOver bool) {
 
 func (p *Planner) reasonFor(u *Unit, have *cloud.Unit, edit cloud.Edit) Reason {
 	switch {
-	case edit.JoinsBalancer && edit.Resource.Kind != u.Resource.Kind:
+	case edit.JoinsBalancer && edit.Resource.Kind != u.Resource.Kind && len(u.Want.Group.GCE.BackendServices) == 0:
 		return Reason{CauseTraffic, "it sends to the group's other machines"}
 	case edit.Part == cloud.PartMark:
 		return Reason{CauseNote, "it is then the group's without adopt"}

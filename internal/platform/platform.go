@@ -49,7 +49,7 @@ func Load(paths []string, stdin io.Reader, userDataRoots ...string) ([]*fleet.Fl
 
 // checkBootData leaves alone a group whose data goes to a key of the user's choice, or to kops.
 func checkBootData(g *fleet.Group, r *fleet.Report) {
-	if g.UserData == nil || g.GCE.UserDataKey != "" || g.Kops.Imported || g.UserDataUnfinished() || g.Fleet.Platform() == fleet.GKE {
+	if g.UserData == nil || g.Bootstrap() != "" || g.GCE.UserDataKey != "" || g.Kops.Imported || g.UserDataUnfinished() || g.Fleet.Platform() == fleet.GKE {
 		return
 	}
 	u := layout.Unit{Group: g, Adopted: len(g.Adopt) > 0}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plan"
@@ -57,7 +58,7 @@ func (a Await) Next(v View, memory *Memory) Decision {
 	if a.hasLostShare(have, m.Target) && !m.mayTrail(v) {
 		return fail(fmt.Errorf("its autoscaler has taken it back to %s before the move was done; apply again", plural.Machines(have.Target)))
 	}
-	goal := goalOf(a.Unit, m.Target, have) - m.roll.picks.excused(have)
+	goal := goalOf(a.Unit, m.Target, have, v.Now) - m.roll.picks.excused(have)
 	if have.Running < goal && len(a.Twins) > 0 && !m.short {
 		m.short = true
 		return Decision{} // the next View has the twins
@@ -121,8 +122,8 @@ func (a Await) awaitDeletion(v View, m *UnitMemory) Decision {
 
 // goalOf is the unit's minimum and whatever this run started, less what an
 // autoscaler has since taken back for want of load.
-func goalOf(u Unit, target int, have *cloud.Unit) int {
-	floor := min(u.Want.Size.Min, target)
+func goalOf(u Unit, target int, have *cloud.Unit, now time.Time) int {
+	floor := min(u.Want.Size.Min, u.Want.BoundsAt(now).Min, target)
 	if u.receives() {
 		floor = max(floor, min(u.Share.Min, target))
 	}

@@ -59,7 +59,7 @@ func (p Peers) check(v View, loses bool) (ok bool, stop Decision) {
 		} else if have == nil || peer.hasLostShare(have, peer.Target) {
 			return false, fail(&HeldError{Peer: peer.Name()})
 		}
-		if goal := goalOf(peer.Unit, peer.Target, have); serving(v, peer.Unit, goal) < goal {
+		if goal := goalOf(peer.Unit, peer.Target, have, v.Now); serving(v, peer.Unit, goal) < goal {
 			d := waitForLaunches(fmt.Sprintf("%s runs %d of its %s", peer.Name(), have.Running, plural.Machines(goal)), have.Problem)
 			d.Wait.Peer = peer.Name()
 			return false, d

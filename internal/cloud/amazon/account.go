@@ -32,7 +32,8 @@ func Connect(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*API, 
 	if err != nil {
 		return nil, err
 	}
-	return NewAPI(cfg, options.Pace), nil
+	api := NewAPI(cfg, options.Pace)
+	return api, (&LookUps{API: api, Fleet: f}).findZones(ctx)
 }
 
 func configOf(ctx context.Context, f *fleet.Fleet, options cloud.Options) (aws.Config, error) {
@@ -101,10 +102,8 @@ func (g *Guard) CheckAccount(ctx context.Context, found *cloud.Findings) error {
 	}
 	ids := map[string][]string{}
 	for _, set := range f.SubnetSets() {
-		for zone, id := range set {
-			if id != "" {
-				ids[zone] = append(ids[zone], id)
-			}
+		for zone, inZone := range set.ByZone {
+			ids[zone] = append(ids[zone], inZone...)
 		}
 	}
 	if len(ids) == 0 {

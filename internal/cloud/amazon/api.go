@@ -5,16 +5,17 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/aws/aws-sdk-go-v2/service/sts"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/crash"
@@ -32,6 +33,8 @@ type API struct {
 	ec2         *ec2.Client
 	ssm         *ssm.Client
 	sts         *sts.Client
+	iam         *iam.Client
+	stacks      *cloudformation.Client
 	cloudwatch  *cloudwatch.Client
 	elb         *elb.Client
 	elbv2       *elbv2.Client
@@ -46,7 +49,7 @@ func NewAPI(cfg aws.Config, pace cloud.Pace) *API {
 	return &API{
 		AutoScaling: autoscaling.NewFromConfig(cfg), EKS: eks.NewFromConfig(cfg), Pace: pace,
 		ec2: ec2.NewFromConfig(cfg), ssm: ssm.NewFromConfig(cfg), elb: elb.NewFromConfig(cfg), elbv2: elbv2.NewFromConfig(cfg),
-		cloudwatch: cloudwatch.NewFromConfig(cfg), sts: sts.NewFromConfig(cfg),
+		cloudwatch: cloudwatch.NewFromConfig(cfg), sts: sts.NewFromConfig(cfg), iam: iam.NewFromConfig(cfg), stacks: cloudformation.NewFromConfig(cfg),
 	}
 }
 

@@ -119,20 +119,25 @@ func (a *Attachments) read(ctx context.Context, g *Group, reads map[string]attac
 	return nil
 }
 
-func (a *API) readHooks(ctx context.Context, group string, into *attached) error {
+func (a *API) readHooks(ctx context.Context, group string, into *attached) (err error) {
+	into.hooks, err = a.Hooks(ctx, group)
+	return err
+}
+
+// Hooks returns a group's lifecycle hooks.
+func (a *API) Hooks(ctx context.Context, group string) ([]types.LifecycleHook, error) {
 	out, err := Get(ctx, a.Pace, "list lifecycle hooks of asg/"+group, a.AutoScaling.DescribeLifecycleHooks,
 		&autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &group})
-	into.hooks = ptr.Deref(out).LifecycleHooks
-	return err
+	return ptr.Deref(out).LifecycleHooks, err
 }
 
 func (a *API) readSchedules(ctx context.Context, group string, into *attached) (err error) {
-	into.schedules, err = a.scheduledActions(ctx, group)
+	into.schedules, err = a.ScheduledActions(ctx, group)
 	return err
 }
 
-// scheduledActions returns those of one group, or with "" of all.
-func (a *API) scheduledActions(ctx context.Context, group string) ([]types.ScheduledUpdateGroupAction, error) {
+// ScheduledActions returns those of one group, or with "" of all.
+func (a *API) ScheduledActions(ctx context.Context, group string) ([]types.ScheduledUpdateGroupAction, error) {
 	in := &autoscaling.DescribeScheduledActionsInput{AutoScalingGroupName: ptr.NonZero(group), MaxRecords: Int32(PageSize)}
 	return List(ctx, a.Pace, "list scheduled actions", a.AutoScaling.DescribeScheduledActions, in, &in.NextToken,
 		func(out *autoscaling.DescribeScheduledActionsOutput) ([]types.ScheduledUpdateGroupAction, *string) {

@@ -28,7 +28,19 @@ type Heir struct {
 	ManagedWarmPool bool
 	// NoWarmPool says why it can have none, if it cannot.
 	NoWarmPool string
+	// IsDeclared, if set, reports whether the file gives or gave something, which is then not copied. The path is a kind and a name.
+	IsDeclared func(path ...string) bool
 }
+
+// The kinds of what hangs on a group.
+const (
+	Hooks            = "hooks"
+	ScheduledActions = "scheduledActions"
+	Policies         = "policies"
+	WarmPool         = "warmPool"
+)
+
+func (h Heir) declares(path ...string) bool { return h.IsDeclared != nil && h.IsDeclared(path...) }
 
 // Bequest is what hangs on the predecessors and an Heir has yet to get.
 type Bequest struct {
@@ -85,8 +97,12 @@ func (a *Attachments) Bequest(heir Heir) Bequest {
 		return b
 	}
 	s := a.shareOf(heir)
-	b.addSchedules(s, own.schedules, slicesx.Map(s.from, func(g *Group) []types.ScheduledUpdateGroupAction { return a.of(g).schedules }))
-	if !heir.ManagedWarmPool && ptr.Deref(live).WarmPoolConfiguration == nil {
+	b.addSchedules(s, own.schedules, slicesx.Map(s.from, func(g *Group) []types.ScheduledUpdateGroupAction {
+		return slicesx.Filter(a.of(g).schedules, func(s types.ScheduledUpdateGroupAction) bool {
+			return !heir.declares(ScheduledActions, aws.ToString(s.ScheduledActionName))
+		})
+	}))
+	if !heir.ManagedWarmPool && !heir.declares(WarmPool) && ptr.Deref(live).WarmPoolConfiguration == nil {
 		b.addWarmPool(s, heir.NoWarmPool)
 	}
 	return b
@@ -102,7 +118,7 @@ func (b *Bequest) addHooks(heir Heir, own, theirs []types.LifecycleHook) {
 	for _, hook := range theirs {
 		name := aws.ToString(hook.LifecycleHookName)
 		isNamesake := func(other types.LifecycleHook) bool { return aws.ToString(other.LifecycleHookName) == name }
-		if !slices.ContainsFunc(slices.Concat(own, b.Hooks), isNamesake) && (!heir.Managed || !slices.Contains(eksHooks, name)) {
+		if !slices.ContainsFunc(slices.Concat(own, b.Hooks), isNamesake) && !heir.declares(Hooks, name) && (!heir.Managed || !slices.Contains(eksHooks, name)) {
 			b.Hooks = append(b.Hooks, hook)
 		}
 	}
@@ -138,6 +154,7 @@ func (b *Bequest) addPolicies(heir Heir, from string, own, theirs attached) {
 			return aws.ToString(other.PolicyName) == name && len(alarmNames(other)) >= len(alarmNames(policy))
 		}
 		switch {
+		case heir.declares(Policies, name):
 		case tracksTarget(policy) && !heir.Managed && (!heir.OfSibling || isFilesOwn(policy, from, heir)):
 		case slices.ContainsFunc(b.policies, isEarlier), slices.ContainsFunc(own.policies, isCopy):
 		case aws.ToString(policy.AdjustmentType) == "ExactCapacity" && !keepsLayout(heir):
@@ -154,7 +171,7 @@ func (b *Bequest) addPolicies(heir Heir, from string, own, theirs attached) {
 // isFilesOwn reports whether a policy is, or is about to be, the one that the key autoscaler stands for.
 func isFilesOwn(policy types.ScalingPolicy, group string, heir Heir) bool {
 	metric := ptr.Deref(ptr.Deref(policy.TargetTrackingConfiguration).PredefinedMetricSpecification).PredefinedMetricType
-	return aws.ToString(policy.PolicyName) == group+"-cpu" || metric == types.MetricTypeASGAverageCPUUtilization && heir.Want.Group.Autoscaler != nil
+	return aws.ToString(policy.PolicyName) == group+"-cpu" || metric == types.MetricTypeASGAverageCPUUtilization && heir.Want.Group.CPUTarget() > 0
 }
 
 func actAlike(a, b types.ScalingPolicy) bool {

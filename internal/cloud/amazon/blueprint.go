@@ -66,9 +66,3 @@ func SplitGroupTags(u *layout.Unit) (propagated, rest fleet.Labels) {
 	}
 	return propagated, rest
 }
-
-// SubnetOf returns the name of a group's subnet set, and its id for a zone or "".
-func SubnetOf(g *fleet.Group, zone string) (set, id string) {
-	set = g.SubnetSetName()
-	return set, g.Fleet.SubnetSets()[set][zone]
-}

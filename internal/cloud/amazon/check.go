@@ -45,7 +45,7 @@ func Samples(f *fleet.Fleet) iter.Seq[*layout.Unit] {
 		}
 		for _, g := range f.Groups {
 			u := &layout.Unit{Group: g, Slot: layout.RegionalSlot, Name: g.Name, Zones: []string{""}, Size: g.Total(), Spot: g.IsSpot(), Adopted: len(g.Adopt) > 0}
-			if g.Source.Blank("zones") && !yield(u) {
+			if (g.Source.Blank("zones") || g.LooksUpZones()) && !yield(u) {
 				return
 			}
 		}
@@ -56,17 +56,18 @@ func Samples(f *fleet.Fleet) iter.Seq[*layout.Unit] {
 func CheckSubnetSets(f *fleet.Fleet, r *fleet.Report) {
 	sets, zoneOf := f.SubnetSets(), map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(sets)) {
-		for _, zone := range slices.Sorted(maps.Keys(sets[name])) {
-			id, at := sets[name][zone], f.Source.At(string(f.Platform()), "subnets", name, zone)
-			switch {
-			case !isID(id, "subnet"):
-				r.Errorf(at, "%q is not a subnet id; one looks like subnet-0123456789abcdef0", suggest.Clip(id))
-			case !strings.HasPrefix(zone, f.Region()):
-				r.Errorf(at.Key(), "zone %q is not in region %s", suggest.Clip(zone), f.Region())
-			case zoneOf[id] != "" && zoneOf[id] != zone:
-				r.Errorf(at, "a subnet lies in one zone, and %s is also given for %s", id, zoneOf[id])
-			default:
-				zoneOf[id] = zone
+		for _, zone := range slices.Sorted(maps.Keys(sets[name].ByZone)) {
+			for _, id := range sets[name].ByZone[zone] {
+				switch at := f.Source.At(string(f.Platform()), "subnets", name, zone); {
+				case !isID(id, "subnet"):
+					r.Errorf(at, "%q is not a subnet id; one looks like subnet-0123456789abcdef0", suggest.Clip(id))
+				case !strings.HasPrefix(zone, f.Region()):
+					r.Errorf(at.Key(), "zone %q is not in region %s", suggest.Clip(zone), f.Region())
+				case zoneOf[id] != "" && zoneOf[id] != zone:
+					r.Errorf(at, "a subnet lies in one zone, and %s is also given for %s", id, zoneOf[id])
+				default:
+					zoneOf[id] = zone
+				}
 			}
 		}
 	}
@@ -83,6 +84,7 @@ func CheckUnit(u *layout.Unit, maxTypes int, r *fleet.Report) {
 	checkTags(g, r)
 	checkHints(g, r)
 	checkMetadataTags(u, r)
+	checkBootstrap(u, r)
 	if g.Image != "" && !IsImage(g.Image) {
 		report := r.Errorf
 		if g.Kops.Imported {
@@ -101,7 +103,7 @@ func checkSubnets(u *layout.Unit, r *fleet.Report) {
 	names := slices.Sorted(maps.Keys(sets))
 	_, exists := sets[name]
 	switch _, err := subnetsIn(g, g.Zones); {
-	case err == nil && len(sets[name]) > 0, u.Adopted && !named:
+	case g.LooksUpSubnets(), err == nil && len(sets[name].ByZone) > 0, u.Adopted && !named:
 	case len(sets) == 0, err == nil && exists:
 		r.Needsf(g.Fleet.Source.At(string(g.Fleet.Platform())), "there are no subnets, whose ids plan needs to make machines")
 	case !exists && named:
@@ -144,8 +146,8 @@ func checkMachineTypes(u *layout.Unit, limit int, r *fleet.Report) {
 
 func checkSettings(g *fleet.Group, r *fleet.Report) {
 	options, at := SettingsOf(g), blockOf(g)
-	for i, id := range options.SecurityGroups {
-		if !isID(id, "sg") {
+	for i, ref := range options.SecurityGroups {
+		if id := ref.Name; ref.IsID() && !isID(id, "sg") {
 			r.Errorf(at.At("securityGroups").Index(i), "%q is not a security group id; one looks like sg-0123456789abcdef0", suggest.Clip(id))
 		}
 	}

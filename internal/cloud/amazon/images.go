@@ -127,7 +127,7 @@ func (t *Templates) imageFacts(name string) image {
 func (t *Templates) lacksUserData(g *fleet.Group) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return g.UserData == nil && t.images.scripted[g.Name]
+	return g.UserData == nil && g.Bootstrap() == "" && t.images.scripted[g.Name]
 }
 
 // rootOf returns the device name of the disk that `disk` stands for in a version, even if its image has gone.

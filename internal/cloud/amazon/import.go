@@ -23,7 +23,7 @@ func (t *Templates) Describe(d *cloud.Description, u *cloud.Unit, v *Version, ro
 		IOPS: volume.Take("Iops").Number(), Throughput: volume.Take("Throughput").Number(),
 	}
 	options = fleet.EC2Settings{
-		SecurityGroups: rest.Take(securityGroups).Texts(), KeyPair: rest.Take("KeyName").String(),
+		SecurityGroups: fleet.References(rest.Take(securityGroups).Texts()), KeyPair: rest.Take("KeyName").String(),
 		PublicIP:      cloud.Flag(nic.Take(publicIP).True(), false),
 		DiskEncrypted: cloud.Flag(volume.Take("Encrypted").String() != "false", true), DiskKMSKey: volume.Take("KmsKeyId").String(),
 		Reservation: takeReservation(rest), PlacementGroup: rest.Take("Placement", "GroupName").String(),
@@ -31,7 +31,7 @@ func (t *Templates) Describe(d *cloud.Description, u *cloud.Unit, v *Version, ro
 		MetadataHopLimit: rest.Take("MetadataOptions", "HttpPutResponseHopLimit").Number(),
 	}
 	if data := rest.Take("UserData"); data != nil {
-		d.SetUserData(decoded(data.String()), u, wording)
+		options.Bootstrap = describeBootData(d, decoded(data.String()), u, wording)
 	}
 	rest.Get("MetadataOptions").TakeIf("HttpTokens", "required")
 	volume.TakeIf("DeleteOnTermination", "true")

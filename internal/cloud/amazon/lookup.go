@@ -19,6 +19,9 @@ func (a *API) CheckIntents(ctx context.Context, intents []cloud.Intent, found *c
 	if err := a.checkSubnets(ctx, placed, found); err != nil {
 		return err
 	}
+	if err := a.checkAccess(ctx, intents, found); err != nil {
+		return err
+	}
 	return a.checkOffers(ctx, slicesx.Filter(intents, func(i cloud.Intent) bool { return i.Changes("zones", "machineTypes") }), found)
 }
 
@@ -26,8 +29,8 @@ func (a *API) checkSubnets(ctx context.Context, intents []cloud.Intent, found *c
 	ids := map[string][]string{}
 	for _, intent := range intents {
 		for _, zone := range intent.Want.Zones {
-			if _, id := SubnetOf(intent.Want.Group, zone); id != "" {
-				ids[zone] = append(ids[zone], id)
+			if inZone := intent.Want.Group.SubnetsIn(zone); len(inZone) > 0 {
+				ids[zone] = append(ids[zone], inZone...)
 			}
 		}
 	}
@@ -40,16 +43,16 @@ func (a *API) checkSubnets(ctx context.Context, intents []cloud.Intent, found *c
 	for _, intent := range intents {
 		g := intent.Want.Group
 		for _, zone := range intent.Want.Zones {
-			set, id := SubnetOf(g, zone)
-			subnet, exists := subnets[id]
-			switch at := g.Fleet.Source.At(string(g.Fleet.Platform()), "subnets", set, zone); {
-			case id == "":
-			case !exists:
-				found.Errorf(at, "there is no subnet %s in %s", id, g.Fleet.Region())
-			case aws.ToString(subnet.AvailabilityZone) != zone:
-				found.Errorf(at, "%s lies in %s, not in %s", id, aws.ToString(subnet.AvailabilityZone), zone)
-			case aws.ToBool(subnet.MapPublicIpOnLaunch) && g.Fleet.Platform() == fleet.EKS && SettingsOf(g).PublicIP == nil && len(intent.Predecessors) == 0:
-				found.Warnf("%s: %s is a public subnet, and the nodes of group %s get no public address; without a NAT gateway they cannot join, so set eks.publicIP", at, id, g.Name)
+			for _, id := range g.SubnetsIn(zone) {
+				subnet, exists := subnets[id]
+				switch at := g.Fleet.Source.At(string(g.Fleet.Platform()), "subnets", g.SubnetSetName(), zone); {
+				case !exists:
+					found.Errorf(at, "there is no subnet %s in %s", id, g.Fleet.Region())
+				case aws.ToString(subnet.AvailabilityZone) != zone:
+					found.Errorf(at, "%s lies in %s, not in %s", id, aws.ToString(subnet.AvailabilityZone), zone)
+				case aws.ToBool(subnet.MapPublicIpOnLaunch) && g.Fleet.Platform() == fleet.EKS && SettingsOf(g).PublicIP == nil && len(intent.Predecessors) == 0:
+					found.Warnf("%s: %s is a public subnet, and the nodes of group %s get no public address; without a NAT gateway they cannot join, so set eks.publicIP", at, id, g.Name)
+				}
 			}
 		}
 	}

@@ -69,7 +69,7 @@ type TemplatePlan struct {
 func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	spec.Descent = t.seenBy(spec.Unit.Group.Name, spec.Descent)
 	g, base, origin := spec.Unit.Group, spec.Base, spec.origin
-	if base == nil && spec.Existing != "" && spec.Unit.Adopted && g.UserData == nil {
+	if base == nil && spec.Existing != "" && spec.Unit.Adopted && g.UserData == nil && g.Bootstrap() == "" {
 		return TemplatePlan{}, fmt.Errorf(`%s: the launch template of %s has been deleted, and the file may not hold all that it did; `+
 			`point the group at another, or spell out its settings with userData, or userData: "" for none`, g.Source, spec.Existing)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Schedules knows the scheduled actions that may have set a group's bounds.
@@ -26,7 +27,7 @@ type Schedules struct {
 // ReadSchedules lists those of the whole region at once.
 func (s *Schedules) ReadSchedules(ctx context.Context) error {
 	return s.mayList.Try(func() error {
-		actions, err := s.API.scheduledActions(ctx, "")
+		actions, err := s.API.ScheduledActions(ctx, "")
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.byGroup = map[string][]types.ScheduledUpdateGroupAction{}
@@ -42,8 +43,8 @@ func (s *Schedules) ReadSchedules(ctx context.Context) error {
 const boundsClaim = "bounds"
 
 // Bounds returns the file's, but for a min or max that a scheduled action has set and that the
-// file has not changed since it was last applied. The warnings say so. g may be nil.
-func (s *Schedules) Bounds(g *Group, live, file fleet.Size, ledger *Ledger) (fleet.Size, []string) {
+// file has not changed since it was last applied. The warnings say so. g may be nil, and so may isDeclared, which is as in Heir.
+func (s *Schedules) Bounds(g *Group, live, file fleet.Size, ledger *Ledger, isDeclared func(path ...string) bool) (fleet.Size, []string) {
 	if g == nil || live == file {
 		return file, nil
 	}
@@ -51,7 +52,9 @@ func (s *Schedules) Bounds(g *Group, live, file fleet.Size, ledger *Ledger) (fle
 		return file, []string{"without autoscaling:DescribeScheduledActions drover cannot tell whether a schedule has set the bounds of " + g.Name()}
 	}
 	s.mu.Lock()
-	actions := s.byGroup[g.Name()]
+	actions := slicesx.Filter(s.byGroup[g.Name()], func(a types.ScheduledUpdateGroupAction) bool {
+		return isDeclared == nil || !isDeclared(ScheduledActions, aws.ToString(a.ScheduledActionName))
+	})
 	s.mu.Unlock()
 	var warnings []string
 	pick := func(bound string, live, file int, setBy func(types.ScheduledUpdateGroupAction) *int32) int {

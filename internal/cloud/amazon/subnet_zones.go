@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -69,15 +68,15 @@ func (a *API) knownSubnet(id string) (types.Subnet, bool) {
 	return subnet, known
 }
 
-// Describe gives a unit its subnets, if a set can hold them.
+// Describe gives a unit its subnets, if all of them exist.
 func (z SubnetZones) Describe(d *cloud.Description, ids []string) {
-	set := fleet.Labels{}
-	for _, id := range ids {
-		set[z[id]] = id
+	byZone := map[string][]string{}
+	for _, id := range slicesx.SortedSet(ids) {
+		byZone[z[id]] = append(byZone[z[id]], id)
 	}
-	if len(set) == len(ids) && slices.Equal(set.Keys(), d.Zones) {
-		d.Subnets = fleet.SubnetSet(set)
+	if slices.Equal(slices.Sorted(maps.Keys(byZone)), d.Zones) {
+		d.Subnets = byZone
 	} else if len(ids) > 0 {
-		d.Remark("zones", "a subnet set holds one subnet for each zone, so these are not in the file, and stay: %s", Join(slicesx.SortedSet(ids)))
+		d.Remark("zones", "the zone of one of these subnets is not known, so they are not in the file, and stay: %s", Join(slicesx.SortedSet(ids)))
 	}
 }

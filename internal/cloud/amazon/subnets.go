@@ -2,6 +2,7 @@ package amazon
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud/doc"
@@ -21,13 +22,13 @@ func SettingsOf(g *fleet.Group) fleet.EC2Settings {
 // blockOf points at a group's aws or eks block.
 func blockOf(g *fleet.Group) fleet.Source { return g.Source.At(string(g.Fleet.Platform())) }
 
-// subnetsIn returns the group's subnet for each zone, in the zones' order.
+// subnetsIn returns the group's subnets, in the zones' order.
 func subnetsIn(g *fleet.Group, zones []string) ([]string, error) {
 	name := g.SubnetSetName()
 	var ids, bare []string
 	for _, zone := range zones {
-		if id := g.Fleet.SubnetSets()[name][zone]; id != "" {
-			ids = append(ids, id)
+		if inZone := g.SubnetsIn(zone); len(inZone) > 0 {
+			ids = append(ids, inZone...)
 		} else {
 			bare = append(bare, zone)
 		}
@@ -60,9 +61,13 @@ func Subnets(want *layout.Unit, liveZones, live []string, ledger *Ledger) ([]str
 // ZonesOf returns the zones that the file gives for these subnets.
 func ZonesOf(f *fleet.Fleet, subnets []string) []string {
 	var zones []string
+	sets := slices.Collect(maps.Values(f.Found.Subnets))
 	for _, set := range f.SubnetSets() {
-		for zone, id := range set {
-			if slices.Contains(subnets, id) {
+		sets = append(sets, set.ByZone)
+	}
+	for _, set := range sets {
+		for zone, ids := range set {
+			if len(slicesx.Within(ids, subnets)) > 0 {
 				zones = append(zones, zone)
 			}
 		}

@@ -58,8 +58,8 @@ func ManagerIn(tags fleet.Labels) string {
 		return ManagerEKS
 	case tags["kops.k8s.io/instancegroup"] != "":
 		return "kops"
-	case tags["aws:cloudformation:stack-name"] != "", tags["aws:cloudformation:stack-id"] != "":
-		return "CloudFormation"
+	case stackOf(tags) != "":
+		return managerStack
 	}
 	return ""
 }
@@ -67,7 +67,7 @@ func ManagerIn(tags fleet.Labels) string {
 // ClusterIn names the Kubernetes cluster that a group's tags tie it to, if any.
 func ClusterIn(tags fleet.Labels) string {
 	for _, key := range tags.Keys() {
-		if cluster, found := strings.CutPrefix(key, "kubernetes.io/cluster/"); found {
+		if cluster, found := strings.CutPrefix(key, clusterTagPrefix); found {
 			return cluster
 		}
 	}
@@ -85,6 +85,9 @@ func Autoscaled(g *fleet.Group) bool { return g.IsWorker() && g.Elastic() }
 // imagines a node of it. The file's own win.
 func GroupTags(u *layout.Unit) fleet.Labels {
 	g, tags := u.Group, fleet.Labels{}
+	if g.AWS.Bootstrap != "" {
+		tags[clusterTagPrefix+g.Fleet.Cluster()] = "owned"
+	}
 	if Autoscaled(g) && !u.Fallback {
 		for key, value := range u.NodeLabels() {
 			tags[labelPrefix+key] = value

@@ -24,7 +24,7 @@ func wantedData(u *layout.Unit, image string) *doc.Node {
 	})
 	data := doc.Obj(doc.Fields{
 		"ImageId": doc.Text(image), "KeyName": doc.Text(options.KeyPair), "UserData": userData(u),
-		profile: doc.Text(g.AWS.InstanceProfile), securityGroups: doc.Set(options.SecurityGroups),
+		profile: doc.Text(g.AWS.InstanceProfile), securityGroups: doc.Set(g.SecurityGroups()),
 		"CapacityReservationSpecification": reservation(options.Reservation),
 	})
 	if options.CapacityBlock {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
@@ -20,6 +21,8 @@ type Blueprint struct {
 	Mixed *Distribution
 	// Policy is nil without an autoscaler.
 	Policy *Tracking
+	// Declared has the keys Hooks, Schedules, Policies, WarmPool and GroupRaw.
+	Declared *doc.Node
 }
 
 // Distribution is how a mixed instances policy buys machines.
@@ -49,10 +52,11 @@ func BlueprintOf(u *layout.Unit) Blueprint {
 	if !slices.Equal(s.terminationPolicies, defaultTermination) {
 		b.TerminationPolicies = s.terminationPolicies
 	}
+	b.Declared = doc.Defaults{}.Live(plan.declared.wanted)
 	if l.mixed {
 		b.Mixed = &Distribution{OnDemandBase: l.split.Base, OnDemandPercent: l.split.Percent, MaxPrice: l.maxPrice, Strategy: l.strategy}
 	}
-	if p := plan.policy; u.Group.Autoscaler != nil {
+	if p := plan.policy; u.Group.CPUTarget() > 0 {
 		b.Policy = &Tracking{Name: p.edit.Resource.Name, Percent: p.to.percent, WarmupSeconds: p.to.warmup, Mode: p.to.mode}
 	}
 	return b

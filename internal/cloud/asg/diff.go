@@ -62,9 +62,10 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 func (p *unitPlan) edits() []cloud.Edit {
 	edits := p.template.Edits(cloud.Outdates)
 	if p.live == nil {
-		edits = append(edits, p.createEdits()...)
+		edits = slices.Concat(edits, p.createEdits(), p.declared.edit(p.unit, false))
 	} else {
-		edits = append(edits, p.updateEdits()...)
+		// Hooks come before whatever starts or ends a machine.
+		edits = slices.Concat(p.declared.edit(p.unit, true), edits, p.updateEdits())
 	}
 	edits = slices.Concat(edits, p.bequest.Edits(p.unit), p.copyEdits())
 	if p.joinsSiblings {
@@ -73,7 +74,7 @@ func (p *unitPlan) edits() []cloud.Edit {
 	if p.policy.edit.Action != "" {
 		edits = append(edits, p.policy.edit)
 	}
-	return append(edits, p.releaseEdits()...)
+	return slices.Concat(edits, p.releaseEdits(), p.declared.policyEdit(p.unit))
 }
 
 func (p *unitPlan) createEdits() []cloud.Edit {
@@ -87,7 +88,7 @@ func (p *unitPlan) createEdits() []cloud.Edit {
 	maps.DeleteFunc(first, func(key, _ string) bool { return strings.HasPrefix(key, amazon.OwnPrefix) })
 	changes = slices.Concat(p.from.placement.changes(p.to.placement), changes, p.template.Move(amazon.TemplateRef{}),
 		p.from.launch.changes(p.to.launch), p.from.launch.splitChanges(p.to.launch), settings,
-		balancers, amazon.MapEdit{Put: first}.Changes("tags", nil))
+		balancers, p.declared.changes(Hooks, GroupRaw), amazon.MapEdit{Put: first}.Changes("tags", nil))
 	for i := range changes {
 		changes[i].From = ""
 	}

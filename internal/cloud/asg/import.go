@@ -22,7 +22,9 @@ var _ cloud.Importer = (*Provider)(nil)
 func (p *Provider) SetFleet(f *fleet.Fleet) {
 	p.fleet, p.owner = f, cloud.NewOwner(f)
 	p.templates.SetFleet(f)
+	f.Found = p.imported
 	for _, g := range f.Groups {
+		p.specs[g.Name] = g
 		p.tracked[g.Name], p.controlPlanes[g.Name] = g.Autoscaler != nil, g.Role == fleet.ControlPlane
 	}
 }
@@ -36,6 +38,7 @@ func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) error {
 	}
 	reads, ctx := crash.WithContext(ctx)
 	reads.Go(func() error { return p.readPolicies(ctx, units) })
+	reads.Go(func() error { return cloud.UnlessDenied(p.readDeclared(ctx, units, true)) })
 	reads.Go(func() error { return p.templates.Prepare(ctx, slicesx.Map(units, p.templateUser), p.templateName) })
 	reads.Go(func() (err error) {
 		p.subnetZones, err = p.api.SubnetZones(ctx, subnets)
@@ -66,6 +69,9 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 		if d.AWS.EC2Settings, d.AWS.InstanceProfile, err = p.templates.Describe(d, u, r.descent.Live, "", wording); err != nil {
 			return nil, err
 		}
+		if d.AWS.Bootstrap != "" {
+			p.imported.Cluster, d.Kubernetes, d.NoNodes = d.Cluster, &fleet.Kubernetes{Cluster: d.Cluster.Name}, false
+		}
 		if template.Version == "" || strings.HasPrefix(template.Version, "$") {
 			d.Remark("", "it follows whichever version of its template is the latest or the default; where a new one differs from the file, apply moves the group to a copy")
 		}
@@ -76,6 +82,10 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 	if r.policy != nil {
 		describePolicy(d, trackingOf(new(pausesOf(r.group).undo(*r.policy))))
 	}
+	p.describeSignals(d, r)
+	describeSchedules(d, r.actions)
+	describeHooks(d, r.hooks, wording)
+	d.AWS.WarmPool, d.AWS.GroupRaw = describeWarmPool(r.group), awsDefaults.Live(liveGroupRaw(r.group)).Raw()
 	// Nodes in several zones would have had AZRebalance suspended, unless the file said otherwise.
 	if wording.Own && len(d.Zones) > 1 && d.AWS.SuspendProcesses == nil {
 		if d.Size.Elastic() && !d.NoNodes {
@@ -104,7 +114,7 @@ func describeLaunch(d *cloud.Description, r *record) {
 
 func describeSettings(d *cloud.Description, g *amazon.Group) {
 	s, options := settingsOf(g), &d.AWS
-	options.LoadBalancers, options.TargetGroups = slicesx.SortedSet(g.LoadBalancerNames), slicesx.SortedSet(g.TargetGroupARNs)
+	options.LoadBalancers, options.TargetGroups = slicesx.SortedSet(g.LoadBalancerNames), fleet.References(slicesx.SortedSet(g.TargetGroupARNs))
 	options.HealthCheck = cloud.Unless(s.healthCheck, fleet.HealthEC2)
 	if s.grace != 0 || s.healthCheck == fleet.HealthELB {
 		options.HealthCheckGrace = &fleet.Duration{Duration: s.grace}

@@ -37,6 +37,7 @@ type unitPlan struct {
 	tags                                   amazon.MapEdit
 	loadBalancers, targetGroups, suspended amazon.SetEdit
 	policy                                 policyPlan
+	declared                               declaredPlan
 	bequest                                amazon.Bequest
 	// joinsSiblings means that it has amazon.JoinsTag, or is made with it.
 	joinsSiblings bool
@@ -76,7 +77,7 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 	tags, warnings := plan.ledger.GroupTags(want)
 	plan.tags, plan.warnings = plan.ledger.Map("tags", r.group.TagValues(), tags), warnings
 	plan.loadBalancers = plan.ledger.Set("loadBalancers", ptr.Deref(r.group).LoadBalancerNames, options.LoadBalancers)
-	plan.targetGroups = plan.ledger.Set("targetGroups", ptr.Deref(r.group).TargetGroupARNs, options.TargetGroups)
+	plan.targetGroups = plan.ledger.Set("targetGroups", ptr.Deref(r.group).TargetGroupARNs, want.Group.TargetGroups())
 	plan.suspended = plan.ledger.Set("suspendProcesses", r.group.Suspended(), wantedSuspensions(lineage))
 	spread := len(plan.from.placement.zones) > 1 && len(want.Zones) > 1
 	if i := slices.Index(plan.suspended.Remove, string(fleet.AZRebalance)); i >= 0 && (spread || runsOutside(r.group, want.Zones)) {
@@ -85,6 +86,7 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 		plan.suspended.To = append(plan.suspended.To, string(fleet.AZRebalance))
 	}
 	plan.policy = planPolicy(want, plan.unit.Name, r, plan.ledger, lineage.Inherits && recordOf(lineage.Origin).policy != nil)
+	plan.declared = planDeclared(plan, r)
 	plan.inherit(r)
 	if plan.ledger.ClaimBounds(want.Size); have == nil {
 		plan.ledger.Anew()
@@ -97,7 +99,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	origins := slices.DeleteFunc(slices.Clone(predecessors), func(u *cloud.Unit) bool { return recordOf(u).descent.Live == nil })
 	plan := planOffline(want, have, origins...)
 	p.inheritAttachments(plan, predecessors)
-	bounds, warnings := p.Bounds(plan.live, plan.from.settings.bounds, want.Size, plan.ledger)
+	bounds, warnings := p.Bounds(plan.live, plan.from.settings.bounds, boundsNow(want, plan.live, recordOf(have).actions), plan.ledger, plan.declared.covers)
 	plan.to.settings.bounds, plan.warnings = bounds, append(plan.warnings, warnings...)
 	subnets, subnetErr := amazon.Subnets(plan.Want, plan.from.placement.zones, plan.from.placement.subnets, plan.ledger)
 	if have == nil {

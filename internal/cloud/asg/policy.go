@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -18,6 +17,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -31,7 +31,7 @@ func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error 
 	managed := func(u *cloud.Unit) bool {
 		group := p.owner.GroupOf(u)
 		ledger := amazon.LedgerOf(group, tagsOf(u))
-		return p.tracked[group] || ledger.Claimed(policyClaim) || len(ledger.Originals.Under(policyClaim+".")) > 0 || pausesOf(recordOf(u).group).any()
+		return p.tracked[group] || p.declares(u, Policies) || ledger.Claimed(policyClaim) || len(ledger.Originals.Under(policyClaim+".")) > 0 || pausesOf(recordOf(u).group).any()
 	}
 	units = slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool { return !managed(u) && u.Bounds.Min == u.Bounds.Max })
 	switch {
@@ -48,7 +48,7 @@ func (p *Provider) listPolicies(ctx context.Context, units []*cloud.Unit) error 
 	if len(units) == 1 {
 		only = units[0].Name
 	}
-	policies, err := p.api.Policies(ctx, only, amazon.TargetTracking)
+	policies, err := p.api.Policies(ctx, only, amazon.TargetTracking, predictive)
 	if err != nil && cloud.KindOf(err) != cloud.NotFound {
 		return err
 	}
@@ -59,7 +59,9 @@ func (p *Provider) listPolicies(ctx context.Context, units []*cloud.Unit) error 
 	}
 	for _, u := range units {
 		r := recordOf(u)
-		r.policies = byGroup[u.Name]
+		isPredictive := func(policy types.ScalingPolicy) bool { return aws.ToString(policy.PolicyType) == predictive }
+		r.predictive = slicesx.Filter(byGroup[u.Name], isPredictive)
+		r.policies = slices.DeleteFunc(byGroup[u.Name], isPredictive)
 		// AWS lets a group track a metric only once.
 		if i := slices.IndexFunc(r.policies, onCPU); i >= 0 {
 			r.policy = &r.policies[i]
@@ -124,10 +126,13 @@ func planPolicy(want *layout.Unit, unit string, r *record, ledger *amazon.Ledger
 	name := cmp.Or(aws.ToString(ptr.Deref(live).PolicyName), layout.Fit(unit+"-cpu", maxPolicyName))
 	plan := policyPlan{edit: cloud.Edit{Resource: cloud.Resource{Kind: kindPolicy, Name: name}}}
 	plan.metric = cmp.Or(metricOf(ptr.Deref(live)), types.MetricTypeASGAverageCPUUtilization)
-	scaler := ptr.Deref(want.Group.Autoscaler)
+	var scaler fleet.Autoscaler
+	if want.Group.CPUTarget() > 0 {
+		scaler = *want.Group.Autoscaler
+	}
 	// One that an adopted group had stays when the key leaves the file.
 	isOwn := ledger.Claimed(policyClaim) || !want.Adopted || live == nil && !inheritsOne
-	if want.Group.Autoscaler == nil && (isOwn || live == nil || len(ledger.Originals.Under(policyClaim+".")) == 0) {
+	if want.Group.CPUTarget() == 0 && (isOwn || live == nil || len(ledger.Originals.Under(policyClaim+".")) == 0) {
 		if live != nil && ledger.Claimed(policyClaim) {
 			plan.edit.Action = cloud.Delete
 		}
@@ -169,12 +174,12 @@ func planPolicy(want *layout.Unit, unit string, r *record, ledger *amazon.Ledger
 }
 
 func (p *Provider) writePolicy(ctx context.Context, group string, plan policyPlan) error {
-	at, api := plan.edit.Resource, p.api.AutoScaling
+	at := plan.edit.Resource
 	switch plan.edit.Action {
 	case "":
 		return nil
 	case cloud.Delete:
-		err := amazon.Do(ctx, "delete "+at.String(), api.DeletePolicy, &autoscaling.DeletePolicyInput{AutoScalingGroupName: &group, PolicyName: &at.Name})
+		err := p.deletePolicy(ctx, group, at.Name)
 		if cloud.KindOf(err) == cloud.NotFound {
 			return nil
 		}

@@ -33,10 +33,14 @@ type Provider struct {
 	amazon.Members
 	traffic   *amazon.Traffic
 	notices   *amazon.Notices
+	lookUps   *amazon.LookUps
+	stacks    *amazon.Stacks
 	api       *amazon.API
 	templates *amazon.Templates
 	fleet     *fleet.Fleet
 	owner     cloud.Owner
+	// specs holds the file's groups by name.
+	specs map[string]*fleet.Group
 	// tracked holds the groups that have an autoscaler in the file, controlPlanes
 	// those of that role, and refreshed those that roll by instance refresh.
 	tracked, controlPlanes, refreshed map[string]bool
@@ -50,6 +54,8 @@ type Provider struct {
 	mayListInstances, mayListRefreshes, mayListPolicies amazon.Permission
 	// subnetZones is read only for an import.
 	subnetZones amazon.SubnetZones
+	// imported is what an import has learnt that the files it writes would look up.
+	imported fleet.Found
 }
 
 // record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
@@ -62,7 +68,11 @@ type record struct {
 	// policy is the group's target tracking policy on CPU, whoever made it.
 	policy *types.ScalingPolicy
 	// policies are all its target tracking policies.
-	policies []types.ScalingPolicy
+	policies   []types.ScalingPolicy
+	predictive []types.ScalingPolicy
+	// hooks and actions are read only if the file has or had some.
+	hooks   []types.LifecycleHook
+	actions []types.ScheduledUpdateGroupAction
 	// refresh is its newest instance refresh, if that has been read.
 	refresh *types.InstanceRefresh
 	// detachedFrom holds the templates of its detached machines.
@@ -106,15 +116,17 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 	}
 	p := &Provider{
 		api: api, templates: amazon.NewTemplates(api, f, options), fleet: f, owner: cloud.NewOwner(f),
-		tracked: map[string]bool{}, controlPlanes: map[string]bool{}, refreshed: map[string]bool{},
+		specs: map[string]*fleet.Group{}, tracked: map[string]bool{}, controlPlanes: map[string]bool{}, refreshed: map[string]bool{},
 	}
 	p.Attachments = &amazon.Attachments{API: api, GroupOf: groupOf}
 	p.Members = amazon.Members{API: api, GroupOf: groupOf}
 	p.Guard, p.Schedules, p.marksAdopted = &amazon.Guard{API: api, Fleet: f}, &amazon.Schedules{API: api}, options.MarkAdopted
+	p.lookUps, p.imported.RequestLabels, p.stacks = &amazon.LookUps{API: api, Fleet: f}, map[string]string{}, &amazon.Stacks{API: api, All: options.Importing}
 	p.notices = amazon.NewNotices(api, f)
 	p.traffic = &amazon.Traffic{API: api, GroupOf: groupOf, Ignore: options.IgnoreBalancers}
 	for _, g := range f.Groups {
 		p.tracked[g.Name], p.controlPlanes[g.Name] = g.Autoscaler != nil, g.Role == fleet.ControlPlane
+		p.specs[g.Name] = g
 		p.refreshed[g.Name] = replacementFor(g, nil) == cloud.ByUpdater
 	}
 	return p, nil

@@ -21,6 +21,9 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		groups, err := p.api.Groups(ctx)
 		return &cloud.Snapshot{Units: slicesx.Map(groups, p.unitOf)}, err
 	}
+	if err := p.lookUps.For(ctx, purpose); err != nil {
+		return nil, err
+	}
 	snapshot := &cloud.Snapshot{}
 	var groups []*amazon.Group
 	lists, listCtx := crash.WithContext(ctx)
@@ -36,6 +39,9 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		return nil, err
 	}
 	slices.SortFunc(groups, func(a, b *amazon.Group) int { return strings.Compare(a.Name(), b.Name()) })
+	if err := p.stacks.Ask(ctx, p.owner, slicesx.Map(groups, func(g *amazon.Group) amazon.Tagged { return amazon.Tagged{Name: g.Name(), Tags: g.TagValues()} })); err != nil {
+		return nil, err
+	}
 	if err := p.checkTargets(ctx, groups); err != nil {
 		return nil, err
 	}
@@ -71,6 +77,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	})
 	if purpose == cloud.ForPlan {
 		details.Go(func() error { return p.templates.Prepare(ctx, slicesx.Map(owned, p.templateUser), p.templateName) })
+		details.Go(func() error { return p.readDeclared(ctx, owned, false) })
 		details.Go(func() error { return p.api.LocateSubnets(ctx, p.fleet, owned, network) })
 	}
 	if err := details.Wait(); err != nil {
@@ -146,6 +153,9 @@ func (p *Provider) lookCloser(ctx context.Context, u *cloud.Unit) error {
 	if err := p.readPolicies(ctx, []*cloud.Unit{u}); err != nil {
 		return err
 	}
+	if err := p.readDeclared(ctx, []*cloud.Unit{u}, false); err != nil {
+		return err
+	}
 	if err := p.followRoll(ctx, u); err != nil {
 		return err
 	}
@@ -162,7 +172,7 @@ func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
 	u := &cloud.Unit{
 		Resource: cloud.Resource{Kind: kindGroup, Name: g.Name()},
 		Mark:     amazon.MarkIn(tags),
-		Manager:  amazon.ManagerIn(tags),
+		Manager:  p.stacks.ManagerIn(tags),
 		Cluster:  amazon.ClusterIn(tags),
 		Revision: template.String(),
 		Deleting: g.Deleting(),

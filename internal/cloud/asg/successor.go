@@ -35,16 +35,17 @@ func (p *unitPlan) inherit(r *record) {
 		return process == "Launch" || process == "AddToLoadBalancer" // it could never take over
 	}))
 
+	p.declared.owners = append(p.declared.owners, ledger.Originals)
 	// An inherited policy on CPU starts as a copy too, as the file may not spell all of it out.
 	copiesCPU := p.Inherits
-	if p.Want.Group.Autoscaler == nil {
+	if p.Want.Group.CPUTarget() == 0 {
 		copiesCPU = !ledger.Claimed(policyClaim)
 	}
 	for _, policy := range origin.policies {
 		has := slices.ContainsFunc(r.policies, func(own types.ScalingPolicy) bool {
 			return aws.ToString(own.PolicyName) == aws.ToString(policy.PolicyName) || onCPU(own) && onCPU(policy)
 		})
-		if has || onCPU(policy) && !copiesCPU {
+		if has || p.declared.covers(Policies, aws.ToString(policy.PolicyName)) || onCPU(policy) && !copiesCPU {
 			continue
 		}
 		if p.copies = append(p.copies, pausesOf(origin.group).undo(policy)); onCPU(policy) {
@@ -69,6 +70,10 @@ func (p *Provider) inheritAttachments(plan *unitPlan, predecessors []*cloud.Unit
 	if plan.to.launch.split != allOnDemand {
 		heir.NoWarmPool = "which a group of spot machines cannot have"
 	}
+	for _, u := range heir.Predecessors {
+		plan.declared.owners = append(plan.declared.owners, amazon.LedgerOf(plan.Want.Group.Name, tagsOf(u)).Originals)
+	}
+	heir.IsDeclared = plan.declared.covers
 	plan.bequest = p.Bequest(heir)
 	plan.joinsSiblings = isNew && (plan.have != nil || heir.OfSibling && len(plan.bequest.Edits(plan.unit)) > 0)
 }

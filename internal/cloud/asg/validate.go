@@ -49,12 +49,16 @@ func Validate(f *fleet.Fleet, r *fleet.Report) {
 		checkSpot(g, r)
 		checkBalancers(u, r)
 		checkScaling(g, r)
+		checkSignals(g, r)
+		checkHooks(g, r)
+		checkWarmPool(g, r)
+		checkGroupRaw(g, r)
 	}
 }
 
 func checkMachines(u *layout.Unit, r *fleet.Report) {
 	g := u.Group
-	if g.Image == "" && !u.Adopted {
+	if g.Image == "" && !u.Adopted && g.Bootstrap() == "" {
 		r.Needsf(g.Source, "group %q has no image, which plan needs to make machines", g.Name)
 	}
 	if g.IsWorker() && g.UserData == nil && g.Source.Blank("userData") && !u.Adopted {
@@ -97,7 +101,7 @@ func checkSpot(g *fleet.Group, r *fleet.Report) {
 
 func checkBalancers(u *layout.Unit, r *fleet.Report) {
 	options, at := u.Group.AWS, u.Group.Source.At("aws")
-	for key, list := range map[string][]string{"loadBalancers": options.LoadBalancers, "targetGroups": options.TargetGroups} {
+	for key, list := range map[string][]string{"loadBalancers": options.LoadBalancers, "targetGroups": fleet.Names(options.TargetGroups)} {
 		if len(list) > maxBalancers {
 			r.Errorf(at.At(key), "a group takes at most %d %s", maxBalancers, key)
 		}
@@ -107,9 +111,12 @@ func checkBalancers(u *layout.Unit, r *fleet.Report) {
 			r.Errorf(at.At("loadBalancers").Index(i), "%q is not the name of a classic load balancer; other kinds are reached through targetGroups", suggest.Clip(name))
 		}
 	}
-	for i, arn := range options.TargetGroups {
-		if parts := targetGroupARN.FindStringSubmatch(arn); parts == nil {
-			r.Errorf(at.At("targetGroups").Index(i), "%q is not the ARN of a target group", suggest.Clip(arn))
+	for i, ref := range options.TargetGroups {
+		if len(ref.Tags) > 0 || balancerName().MatchString(ref.Name) {
+			continue
+		}
+		if parts := targetGroupARN.FindStringSubmatch(ref.Name); parts == nil {
+			r.Errorf(at.At("targetGroups").Index(i), "%q is not the name or the ARN of a target group", suggest.Clip(ref.Name))
 		} else if region := u.Group.Fleet.Region(); region != "" && parts[1] != region {
 			r.Errorf(at.At("targetGroups").Index(i), "the target group is not in region %s", region)
 		}
@@ -131,7 +138,7 @@ func checkScaling(g *fleet.Group, r *fleet.Report) {
 		return
 	}
 	checkDelay(g.Autoscaler.Cooldown, g.Source.At("autoscaler", "cooldown"), r)
-	if g.Total().Min == 0 && len(g.Adopt) == 0 {
+	if g.Total().Min == 0 && len(g.Adopt) == 0 && g.CPUTarget() > 0 && len(g.Schedules) == 0 {
 		r.Warnf(g.SizeSource(), "target tracking cannot scale on CPU from 0 machines; give group %q a min of at least 1", g.Name)
 	}
 }

@@ -3,6 +3,7 @@ package asg
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
@@ -33,7 +34,7 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		err = p.templates.Write(ctx, plan.template, job.Token)
 	case edit.Action == cloud.Create && edit.Resource.Kind == kindGroup:
 		err = p.create(ctx, plan, job)
-	case (amazon.IsBequest(edit) || edit.Part == cloud.PartJoined) && plan.live == nil:
+	case (amazon.IsBequest(edit) || slices.Contains([]string{cloud.PartJoined, partDeclared, partPolicies}, edit.Part)) && plan.live == nil:
 		err = &cloud.Error{Kind: cloud.Conflict, Call: "update " + plan.unit.String(), Cause: errors.New("it is not listed yet")}
 	case edit.Part == cloud.PartMark:
 		err = p.api.Tag(ctx, plan.live, plan.AdoptionTags(plan.template))
@@ -55,9 +56,10 @@ func (p *Provider) create(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	}
 	set, _ := plan.from.settings.patch(plan.to.settings)
 	tags, _ := plan.firstTags()
+	bounds := plan.to.settings.bounds
 	in := &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: &plan.unit.Name, Tags: plan.named().TagList(tags),
-		MinSize: amazon.Int32(job.Want.Size.Min), MaxSize: amazon.Int32(job.Want.Size.Max), DesiredCapacity: amazon.Int32(job.Size),
+		MinSize: amazon.Int32(bounds.Min), MaxSize: amazon.Int32(bounds.Max), DesiredCapacity: amazon.Int32(bounds.Clamp(job.Size)),
 		HealthCheckType: set.HealthCheckType, HealthCheckGracePeriod: set.HealthCheckGracePeriod,
 		CapacityRebalance: set.CapacityRebalance, TerminationPolicies: set.TerminationPolicies,
 	}
@@ -66,6 +68,7 @@ func (p *Provider) create(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	in.LaunchTemplate, in.MixedInstancesPolicy = plan.to.launch.request(plan.template.Target, plan.base.group)
 	in.LifecycleHookSpecificationList = plan.bequest.HookSpecifications()
 	copyUnmodelled(in, plan.base.group)
+	plan.declared.addTo(in)
 	return amazon.Do(ctx, "create "+plan.unit.String(), p.api.AutoScaling.CreateAutoScalingGroup, in)
 }
 
@@ -112,8 +115,10 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 		if err = p.reshape(ctx, plan, plan.gentle(), rolled, false); err == nil && plan.rebalances {
 			err = p.api.Resume(ctx, plan.unit.Name, string(fleet.AZRebalance))
 		}
+	case job.Edit.Part == partDeclared, job.Edit.Part == partPolicies:
+		err = p.writeDeclared(ctx, plan, job.Edit.Part)
 	case job.Edit.Part == partRelease:
-		err = p.release(ctx, plan.base, plan.Want.Group.Autoscaler != nil)
+		err = p.release(ctx, plan.base, plan.Want.Group.CPUTarget() > 0)
 	default:
 		err = p.writePolicy(ctx, plan.unit.Name, plan.policy)
 	}

@@ -56,6 +56,9 @@ func Int(n int) *Node {
 	return &Node{Kind: Literal, Text: strconv.Itoa(n)}
 }
 
+// Count returns a number, also for 0.
+func Count(n int) *Node { return &Node{Kind: Literal, Text: strconv.Itoa(n)} }
+
 // Int64 spells a number as Google's JSON carries 64 bits, and returns nil for 0.
 func Int64(n int) *Node { return Text(Int(n).String()) }
 

@@ -1,6 +1,7 @@
 package eks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -21,6 +22,7 @@ var _ cloud.Importer = (*Provider)(nil)
 func (p *Provider) SetFleet(f *fleet.Fleet) {
 	p.fleet, p.owner = f, cloud.NewOwner(f)
 	p.templates.SetFleet(f)
+	f.Found.Cluster = p.importedCluster
 }
 
 // Survey reads the units' template versions, releases and subnets.
@@ -43,8 +45,7 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 	r, d := recordOf(u), &cloud.Description{}
 	n, version, id := r.nodegroup, p.launches(r).Live, identityOf(u)
 	switch {
-	case n.Tags["alpha.eksctl.io/nodegroup-name"] != "" && u.Mark.Fleet == "":
-		return nil, errors.New("eksctl runs it, through CloudFormation")
+
 	case r.backing == nil:
 		return nil, errors.New("it has no Auto Scaling group, and its status is " + string(n.Status))
 	case version == nil:
@@ -62,9 +63,10 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 	if d.EKS.EC2Settings, _, err = p.templates.Describe(d, u, version, dataDevice(id.amiType), wording); err != nil {
 		return nil, err
 	}
-	if u.Mark.Fleet != "" && slices.Equal(d.EKS.SecurityGroups, p.securityGroups) {
+	if u.Mark.Fleet != "" && slices.Equal(fleet.Names(d.EKS.SecurityGroups), p.securityGroups) {
 		d.EKS.SecurityGroups = nil
 	}
+	p.importedCluster = cmp.Or(d.Cluster, p.importedCluster)
 	p.subnetZones.Describe(d, id.subnets)
 	config := configPlan{live: *n}
 	d.Rollout.MaxUnavailable = ptr.NonZero(cloud.Unless(config.liveMaxUnavailable(), oneNode))

@@ -90,7 +90,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	plan = planOffline(want, have, predecessors...)
 	want = plan.Want
 	p.planBacking(plan, have, predecessors)
-	bounds, warnings := p.Bounds(plan.backing, boundsOf(plan.nodegroup), boundsFor(want), plan.tags.ledger)
+	bounds, warnings := p.Bounds(plan.backing, boundsOf(plan.nodegroup), boundsFor(want), plan.tags.ledger, nil)
 	plan.config.bounds, plan.warnings = bounds, append(plan.warnings, warnings...)
 	if have == nil {
 		plan.to, err = p.newIdentity(plan, predecessors)

@@ -34,6 +34,8 @@ type Provider struct {
 	amazon.Members
 	traffic      *amazon.Traffic
 	notices      *amazon.Notices
+	lookUps      *amazon.LookUps
+	stacks       *amazon.Stacks
 	api          *amazon.API
 	templates    *amazon.Templates
 	fleet        *fleet.Fleet
@@ -43,6 +45,8 @@ type Provider struct {
 	marksAdopted bool
 	// subnetZones is read only for an import.
 	subnetZones amazon.SubnetZones
+	// importedCluster is what an import has found in boot data.
+	importedCluster fleet.Cluster
 
 	mu sync.Mutex
 	// version is the cluster's Kubernetes version, and securityGroups holds its own.
@@ -111,6 +115,7 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 	}
 	p.Attachments = &amazon.Attachments{API: p.api, GroupOf: groupOf}
 	p.Members = amazon.Members{API: p.api, GroupOf: groupOf}
+	p.lookUps, p.stacks = &amazon.LookUps{API: api, Fleet: f}, &amazon.Stacks{API: api, All: options.Importing}
 	p.notices = amazon.NewNotices(api, f)
 	p.traffic = &amazon.Traffic{API: p.api, GroupOf: groupOf, Ignore: options.IgnoreBalancers}
 	p.templates = amazon.NewTemplates(p.api, f, options)

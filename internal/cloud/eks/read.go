@@ -17,6 +17,9 @@ import (
 // Read lists the cluster's node groups. EKS lists only names, so each costs a
 // request; the Auto Scaling groups behind them come in batches.
 func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
+	if err := p.lookUps.For(ctx, purpose); err != nil {
+		return nil, err
+	}
 	var templates []cloud.Dependency
 	if purpose != cloud.ForListing {
 		var err error
@@ -95,6 +98,13 @@ func (p *Provider) readUnits(ctx context.Context, names []string) ([]*cloud.Unit
 		found[slices.Index(names, name)], err = p.describe(ctx, name)
 		return err
 	})
+	if err == nil {
+		var tagged []amazon.Tagged
+		for _, n := range slicesx.Filter(found, func(n *types.Nodegroup) bool { return n != nil }) {
+			tagged = append(tagged, amazon.Tagged{Name: *n.NodegroupName, Tags: n.Tags})
+		}
+		err = p.stacks.Ask(ctx, p.owner, tagged)
+	}
 	if err != nil {
 		return nil, err
 	}

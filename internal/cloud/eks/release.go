@@ -106,7 +106,7 @@ func wantedVersion(options fleet.EKSGroup, amiType types.AMITypes) string {
 func (p *Provider) wantedRelease(plan *unitPlan) (to release, warning string, err error) {
 	g, n := plan.Want.Group, plan.nodegroup
 	p.mu.Lock()
-	pinned := p.releases[g.Name]
+	pinned, cluster := p.releases[g.Name], p.version
 	p.mu.Unlock()
 	options, at, from := g.EKS, g.Source.At("eks"), releaseOf(n)
 	to = from
@@ -120,6 +120,9 @@ func (p *Provider) wantedRelease(plan *unitPlan) (to release, warning string, er
 			return to, "", fmt.Errorf("%s: its image is custom, so it takes no eks.version or eks.releaseVersion", at)
 		}
 		return release{amiType: to.amiType}, "", nil
+	}
+	if options.Version == fleet.ControlPlaneVersion {
+		options.Version = cluster
 	}
 	to = to.overridden(plan.tags.ledger.Originals, wantedVersion(options, to.amiType), options.ReleaseVersion, n != nil || plan.Origin != nil)
 	if to.version != from.version || n == nil {

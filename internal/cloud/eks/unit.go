@@ -42,7 +42,7 @@ func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit
 	}
 	amazon.ReadNotes(u, n.Tags)
 	u.WasAdopted, u.ByName = amazon.AdoptedWith(n.Tags) != "", cloud.BySurge
-	if manager := amazon.ManagerIn(n.Tags); manager != amazon.ManagerEKS {
+	if manager := p.stacks.ManagerIn(n.Tags); manager != amazon.ManagerEKS {
 		u.Manager = manager
 	}
 	if !template.IsZero() {

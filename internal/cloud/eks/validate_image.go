@@ -18,8 +18,13 @@ func checkImage(u *layout.Unit, r *fleet.Report) {
 		return
 	}
 	g, options, at := u.Group, u.Group.EKS, u.Group.Source.At("eks")
+	if options.Version == fleet.ControlPlaneVersion {
+		if options.Version = ""; options.ReleaseVersion != "" {
+			r.Errorf(at.At("releaseVersion"), "a release has a version of its own, so the nodes cannot also follow the control plane")
+		}
+	}
 	if options.Version != "" && !kubeVersion.MatchString(options.Version) {
-		r.Errorf(at.At("version"), "%q is not a Kubernetes version; one looks like 1.34", suggest.Clip(options.Version))
+		r.Errorf(at.At("version"), "%q is not a Kubernetes version; one looks like 1.34, and control-plane follows the cluster", suggest.Clip(options.Version))
 	}
 	amiType := amiTypeOf(g)
 	switch known := amiTypes(); {
@@ -74,8 +79,8 @@ func checkCustomImage(u *layout.Unit, r *fleet.Report) {
 	}
 	switch {
 	case u.UserData() == "" && (!u.Adopted || g.UserData != nil):
-		r.Lacksf(g.Source, "userData", g.Source.At("image"), "a custom image needs userData that joins the cluster: EKS adds no boot data to it")
-	case g.UserData == nil:
+		r.Lacksf(g.Source, "userData", g.Source.At("image"), "a custom image needs eks.bootstrap, or userData that joins the cluster: EKS adds no boot data to it")
+	case g.UserData == nil, g.Bootstrap() != "":
 	default:
 		for key, placeholder := range map[string]string{"labels": fleet.LabelsPlaceholder, "taints": fleet.TaintsPlaceholder} {
 			if g.Source.Has(key) && !strings.Contains(*g.UserData, placeholder) {

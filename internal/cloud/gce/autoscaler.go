@@ -95,6 +95,7 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 		}
 		return plan, nil
 	case want.Evacuated:
+		signals.KeepAll(originals)
 		plan.park(live)
 		return plan, nil
 	case live != nil && !ours && !p.mayChange(live, have):
@@ -108,9 +109,9 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 		return plan, nil
 	}
 
-	to := policy{cpu: fleet.DefaultCPU, cooldown: defaultCooldown, mode: fleet.ScalerOn}
+	to := policy{cooldown: defaultCooldown, mode: fleet.ScalerOn}
 	if ours {
-		to.cpu, to.cooldown, to.mode = cmp.Or(spec.CPU, to.cpu), spec.Cooldown.Or(to.cooldown), cmp.Or(spec.Mode, to.mode)
+		to.cpu, to.cooldown, to.mode = want.Group.CPUTarget(), spec.Cooldown.Or(to.cooldown), cmp.Or(spec.Mode, to.mode)
 	} else {
 		to = restingPolicy(source).overridden(originals, want)
 	}
@@ -121,17 +122,22 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 	} else {
 		plan.create(model, to, markText(want, plan.at.Name, !ours))
 	}
+	layer := planSignals(want, source, originals)
+	plan.addSignals(layer, live == nil, to.cpu > 0)
 	// A signal that is measured on machines needs one to measure.
-	measuresMachines := to.cpu > 0 || ptr.Deref(ptr.Deref(source).AutoscalingPolicy).LoadBalancingUtilization != nil
-	if measuresMachines && plan.active() && (have == nil || len(plan.edits) > 0) {
-		plan.floor = min(1, to.bounds.Max)
+	measuresMachines := to.cpu > 0 || doc.Patch(liveSignals(source), layer.Patch).Get("loadBalancingUtilization", "utilizationTarget") != nil
+	if plan.active() && (have == nil || len(plan.edits) > 0) {
+		plan.floor = either(measuresMachines, min(1, to.bounds.Max), 0)
+		if scheduled := want.BoundsAt(time.Now()).Min; scheduled > want.Size.Min {
+			plan.floor = scheduled
+		}
 	}
 	// Until the predecessors have gone, a successor's bounds may be raised to hold their size.
 	if live != nil && len(plan.edits) > 0 && len(predecessors) > 0 && to.mode != fleet.ScalerOff {
 		plan.edits[0].StartsScaler = true
 	}
 	if takesOver := source == nil || restingPolicy(source).mode != fleet.ScalerOn; takesOver && to.mode == fleet.ScalerOn && have.Machines() > to.bounds.Min {
-		plan.warning = "once its autoscaler is on, it removes machines down to the min if their CPU use is low"
+		plan.warning = "once its autoscaler is on, it removes machines down to the min if their load is low"
 	}
 	return plan, nil
 }

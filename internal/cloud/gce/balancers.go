@@ -27,8 +27,9 @@ type balancers struct {
 
 // joinPlan is what a MIG has yet to join.
 type joinPlan struct {
-	own   []google.Backend
-	joins []google.Join
+	own     []google.Backend
+	joins   []google.Join
+	changes []google.BackendChange
 	// noted means that it bears, or is made with, the note that it has yet to join its siblings' services.
 	// Without the note, a MIG that is outside them is taken to be so by someone's choice.
 	noted bool
@@ -81,23 +82,28 @@ func (b *balancers) hasUnits(group string) bool {
 }
 
 // siblings returns the group's units that are in a service, but for the unit itself and its predecessors.
-func (b *balancers) siblings(group string, unit cloud.Resource, predecessors []*cloud.Unit) []google.Backend {
+func (b *balancers) siblings(group string, unit cloud.Resource, predecessors []*cloud.Unit) []*cloud.Unit {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return backendsOf(slicesx.Filter(b.byGroup[group], func(u *cloud.Unit) bool {
+	return slicesx.Filter(b.byGroup[group], func(u *cloud.Unit) bool {
 		return len(recordOf(u).services) > 0 && u.Resource != unit && !slices.ContainsFunc(predecessors, func(old *cloud.Unit) bool { return old.Resource == u.Resource })
-	})...)
+	})
 }
 
 func (b *balancers) plan(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, unit unitPlan) (plan joinPlan, err error) {
 	joiner := google.Joiner{Unit: unit.unit.Name, Own: []google.Backend{{MIG: unit.unit, Ports: unit.from.namedPorts, Services: recordOf(have).services}}}
-	siblings := b.siblings(want.Group.Name, unit.unit, predecessors)
+	models := func(units []*cloud.Unit) []google.Backend {
+		return slicesx.Map(units, func(u *cloud.Unit) google.Backend {
+			return b.WithoutDeclared(want.Group, backendsOf(u)[0], originalsOf(want, u, nil))
+		})
+	}
+	siblings := models(b.siblings(want.Group.Name, unit.unit, predecessors))
 	plan.noted = slices.ContainsFunc(ptr.Deref(recordOf(have).mig).NamedPorts, google.IsJoinNote)
 	switch {
 	case have != nil && have.TakesBackFrom(predecessors):
-		joiner.Models, joiner.Shares = google.ModelsFor(joiner.Own, backendsOf(predecessors...), siblings), len(want.Group.Zones)
+		joiner.Models, joiner.Shares = google.ModelsFor(joiner.Own, models(predecessors), siblings), len(want.Group.Zones)
 	case len(predecessors) > 0:
-		joiner.Models, joiner.Shares = backendsOf(predecessors...), len(want.Group.Zones)
+		joiner.Models, joiner.Shares = models(predecessors), len(want.Group.Zones)
 	case have == nil || plan.noted:
 		joiner.Models, plan.noted = siblings, plan.noted || len(siblings) > 0
 	case layout.IsTwinSlot(want.Slot):
@@ -108,12 +114,18 @@ func (b *balancers) plan(want *layout.Unit, have *cloud.Unit, predecessors []*cl
 	if missing := google.MissingPorts(slices.Concat(joiner.Models, plan.own), unit.to.namedPorts); len(missing) > 0 {
 		return plan, fmt.Errorf("a backend service sends to the named port %s:%d, which %s would lack; add it to gce.namedPorts", missing[0].Name, missing[0].Port, unit.unit.Name)
 	}
-	plan.joins, err = b.Joins(joiner)
+	if plan.joins, err = b.Joins(joiner); err != nil {
+		return plan, err
+	}
+	plan.joins, plan.changes, err = b.Declare(want.Group, joiner.Own[0], unit.to.namedPorts, plan.joins, unit.originals)
 	return plan, err
 }
 
 func (plan joinPlan) edits(unit cloud.Resource) []cloud.Edit {
 	edits := slicesx.Map(plan.joins, func(join google.Join) cloud.Edit { return join.Edit })
+	for _, change := range plan.changes {
+		edits = append(edits, change.Edit)
+	}
 	if plan.noted {
 		edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: unit, Part: cloud.PartJoined})
 	}

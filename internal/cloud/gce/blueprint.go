@@ -21,7 +21,7 @@ func BlueprintOf(u *layout.Unit) Blueprint {
 	settings := wantedSettings(u, nil, !u.Zonal())
 	mig := patchTo(nil, migSettings{}, settings).body
 	mig.NamedPorts = settings.namedPorts
-	scaler, _ := new(Provider).planScaler(u, nil, cloud.Resource{}, nil, nil) // only an existing autoscaler can be in the way
+	scaler, _ := new(Provider).planScaler(u, nil, cloud.Resource{}, nil, doc.ParseOriginals(u.Group.Name, "")) // only an existing autoscaler can be in the way
 	return Blueprint{MIG: mig, Scaling: ptr.Deref(scaler.body).AutoscalingPolicy}
 }
 

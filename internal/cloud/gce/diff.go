@@ -22,6 +22,7 @@ type unitPlan struct {
 	// retemplate means that an existing MIG is to move to the template.
 	retemplate bool
 	from, to   migSettings
+	raw        doc.Layer
 	scaler     scalerPlan
 	joins      joinPlan
 	originals  *doc.Originals
@@ -48,6 +49,11 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	if kept != nil {
 		kept.keepOverwritten(plan.originals, plan.to)
 	}
+	base := r.mig
+	if have == nil && len(predecessors) > 0 {
+		base = recordOf(predecessors[0]).mig
+	}
+	plan.raw = planGroupRaw(want.Group, base, plan.originals)
 	if plan.scaler, err = p.planScaler(want, have, plan.unit, predecessors, plan.originals); err != nil {
 		return plan, err
 	}
@@ -147,7 +153,7 @@ func createEdits(want *layout.Unit, plan unitPlan) []cloud.Edit {
 	changes.Add("zones", "", strings.Join(want.Zones, ", "))
 	changes.Add("size", "", fmt.Sprint(max(want.Size.Min, plan.scaler.floor)))
 	changes.Add("template", "", plan.template.Name)
-	create := cloud.Edit{Action: cloud.Create, Resource: plan.unit, Changes: append(changes, patchTo(nil, plan.from, plan.to).changes...)}
+	create := cloud.Edit{Action: cloud.Create, Resource: plan.unit, Changes: slices.Concat(changes, patchTo(nil, plan.from, plan.to).changes, groupRawChanges(plan.raw))}
 	if !plan.template.missing {
 		return []cloud.Edit{create}
 	}
@@ -172,7 +178,7 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 		return nil
 	}
 
-	update := cloud.Edit{Action: cloud.Update, Resource: plan.unit, Changes: patchTo(r.mig, plan.from, plan.to).changes}
+	update := cloud.Edit{Action: cloud.Update, Resource: plan.unit, Changes: append(patchTo(r.mig, plan.from, plan.to).changes, groupRawChanges(plan.raw)...)}
 	if delta.Outdated = outdatedBy(have, plan); !plan.retemplate {
 		delta.Uses = append(delta.Uses, slices.DeleteFunc(slices.Clone(have.Uses), func(r cloud.Resource) bool { return r.Kind != kindTemplate })...)
 	} else {

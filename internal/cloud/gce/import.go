@@ -12,7 +12,6 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
-	"github.com/drover-project/drover/internal/ptr"
 )
 
 var _ cloud.Importer = (*Provider)(nil)
@@ -52,6 +51,8 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (*cloud.Descri
 	}
 	p.describeTemplate(d, u, wording)
 	p.describeMIG(d, r.mig)
+	describeGroupRaw(d, r.mig, wording)
+	d.GCE.BackendServices = p.balancers.Describe(backendsOf(u)[0])
 	describeScaling(d, u)
 	return d, nil
 }
@@ -81,9 +82,6 @@ func (p *Provider) describeMIG(d *cloud.Description, mig *compute.InstanceGroupM
 	if proactive(mig) && !updaterActive(mig) {
 		d.Remark("", "its update policy is PROACTIVE, so Google replaces its machines as soon as the template changes")
 	}
-	if mig.AllInstancesConfig != nil {
-		d.Remark("", "its all-instances configuration overrides labels and metadata; it is not in the file, and stays")
-	}
 	if flaggedStateful(mig) || mig.StatefulPolicy != nil {
 		d.Remark("", "it is stateful; its policy and per-instance configurations are not in the file, and stay")
 	}
@@ -99,12 +97,10 @@ func describeScaling(d *cloud.Description, u *cloud.Unit) {
 		d.Remark("size", "a MIG without an autoscaler keeps no bounds, so these are the widest, and apply never resizes it; narrow them, or give a fixed size")
 		return
 	}
-	policy, live := restingPolicy(scaler), ptr.Deref(scaler.AutoscalingPolicy)
+	policy := restingPolicy(scaler)
 	d.Size = &policy.bounds
 	d.Autoscaler = &fleet.Autoscaler{CPU: policy.cpu, Cooldown: durationUnless(policy.cooldown, defaultCooldown), Mode: cloud.Unless(policy.mode, fleet.ScalerOn)}
-	if len(live.CustomMetricUtilizations)+len(live.ScalingSchedules) > 0 || live.LoadBalancingUtilization != nil || live.ScaleInControl != nil {
-		d.Remark("autoscaler", "its other signals, schedules and scale-in controls are not in the file, and stay")
-	}
+	describeSignals(d, scaler)
 }
 
 func durationUnless(value, usual time.Duration) *fleet.Duration {

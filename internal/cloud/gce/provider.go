@@ -110,6 +110,8 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		deletedScalers: map[cloud.Resource]*compute.Autoscaler{},
 		images:         images{newest: map[string]string{}, familyOf: map[string]string{}, described: map[string]*compute.Image{}},
 	}
+	// A plan cannot do without the services that the file names.
+	options.Preview = options.Preview && !slices.ContainsFunc(f.Groups, func(g *fleet.Group) bool { return len(g.GCE.BackendServices) > 0 })
 	services, err := google.NewServices(ctx, options, p.migs())
 	p.balancers = &balancers{Services: services, verdicts: google.Verdicts{Services: services, Ignore: options.IgnoreBalancers}}
 	return p, err

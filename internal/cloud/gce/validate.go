@@ -41,6 +41,9 @@ func Validate(f *fleet.Fleet, r *fleet.Report) {
 			checkScheduling(&u, r)
 			checkNICs(g, r)
 			checkServing(g, r)
+			checkSignals(g, r)
+			google.CheckBackendServices(g, r)
+			refuseOwnFields(GroupPatch(g, r), ownMIGFields, g.Source.At("gce", "groupRaw"), r)
 			checkMetadata(&u, r)
 		}
 		last = g
@@ -79,8 +82,11 @@ func checkPlacement(g *fleet.Group, zonal bool, r *fleet.Report) {
 			r.Warnf(at.At("shape"), "Google may refuse an autoscaler on a MIG of shape %s; BALANCED takes one", shape)
 		}
 		checkSeconds(scaler.Cooldown, 24*time.Hour, g.Source.At("autoscaler", "cooldown"), r)
+		if g.CPUTarget() == 0 && scaler.LoadBalancing == 0 {
+			return
+		}
 		if g.Total().Min == 0 && len(g.Adopt) == 0 {
-			r.Warnf(g.SizeSource(), "a GCE autoscaler cannot scale on CPU to or from 0 machines; give group %q a min of at least 1", g.Name)
+			r.Warnf(g.SizeSource(), "a GCE autoscaler cannot scale on CPU or traffic to or from 0 machines; give group %q a min of at least 1", g.Name)
 		} else if least := min(len(g.Zones), g.Total().Max); g.Layout == fleet.PerZone && g.Total().Min < least && len(g.Adopt) == 0 && scaler.Mode != fleet.ScalerOff {
 			r.Warnf(g.SizeSource(), "a GCE autoscaler keeps a machine in each zone's MIG, so group %q runs at least %d; raise its min to that, or use layout regional", g.Name, least)
 		}

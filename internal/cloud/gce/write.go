@@ -61,6 +61,9 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case google.KindNote:
 		return p.writeNote(ctx, what, job, plan)
 	case google.KindService:
+		if at := slices.IndexFunc(plan.joins.changes, func(c google.BackendChange) bool { return c.Edit.Resource == edit.Resource }); at >= 0 {
+			return p.balancers.Change(ctx, plan.unit, plan.joins.changes[at])
+		}
 		return p.balancers.Join(ctx, edit.Resource, plan.joins.joins)
 	case kindAutoscaler:
 		return p.writeScaler(ctx, what, job, plan)
@@ -124,6 +127,7 @@ func (p *Provider) newMIG(job cloud.Job, plan unitPlan) *compute.InstanceGroupMa
 	if len(job.Predecessors) > 0 {
 		inherit(mig, recordOf(job.Predecessors[0]).mig, plan)
 	}
+	google.AddPatch(mig, plan.raw.Whole)
 	return mig
 }
 
@@ -137,6 +141,7 @@ func (p *Provider) updateMIG(ctx context.Context, what string, have *cloud.Unit,
 		return google.Conflict(what, errors.New("its shape has yet to change"))
 	}
 	body := patchTo(mig, plan.from, plan.to).body
+	google.AddPatch(body, plan.raw.Patch)
 	if plan.retemplate {
 		p.retemplate(body, recordOf(have), plan.template.SelfLink)
 	}

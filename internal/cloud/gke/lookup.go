@@ -69,6 +69,9 @@ func (p *Provider) readCluster(ctx context.Context) error {
 		google.Sender(p.api.Projects.Locations.Clusters.Get(p.cluster).Fields("currentMasterVersion", "releaseChannel", "workloadIdentityConfig")))
 	if err == nil {
 		p.clusterFacts.cluster.Store(cluster)
+		p.fleet.Found.Cluster.Version = cluster.CurrentMasterVersion
+	} else if slices.ContainsFunc(p.fleet.Groups, func(g *fleet.Group) bool { return g.GKE.Version == fleet.ControlPlaneVersion }) {
+		return err
 	}
 	if cloud.KindOf(err) == cloud.NotFound {
 		return nil // the listing of its pools says so
@@ -131,6 +134,9 @@ func (p *Provider) checkVersion(ctx context.Context, intent cloud.Intent, c comp
 	}
 	g, versions := intent.Want.Group, p.clusterFacts.versions()
 	at := g.Source.At("gke", "raw", "version")
+	if g.GKE.Version != "" {
+		at = g.Source.At("gke", "version")
+	}
 	switch isOffered := func(v string) bool {
 		return v == version || strings.HasPrefix(v, version+".") || strings.HasPrefix(v, version+"-")
 	}; {

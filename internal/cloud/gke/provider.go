@@ -29,6 +29,7 @@ type Provider struct {
 	services        *google.Services
 	verdicts        google.Verdicts
 	newZones        newZones
+	fleet           *fleet.Fleet
 	owner           cloud.Owner
 	clusterFacts    clusterFacts
 	marksAdopted    bool
@@ -100,7 +101,7 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		return nil, err
 	}
 	return &Provider{
-		api: api, client: client, owner: cloud.NewOwner(f), pace: options.Pace, marksAdopted: options.MarkAdopted,
+		api: api, client: client, fleet: f, owner: cloud.NewOwner(f), pace: options.Pace, marksAdopted: options.MarkAdopted,
 		migs: migs, services: services, verdicts: google.Verdicts{Services: services, Ignore: options.IgnoreBalancers},
 		location: location, cluster: location + "/clusters/" + f.GKE.Cluster,
 	}, nil

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/suggest"
 )
 
@@ -33,6 +34,13 @@ func (s settings) checkRaw() {
 		if why := notForRaw[name]; why != "" {
 			r.Errorf(at.At(name).Key(), "raw cannot set %s: %s", name, why)
 		}
+	}
+	switch version, own := g.GKE.Version, g.Source.At("gke", "version"); {
+	case version == "":
+	case patch.Get("version") != nil:
+		r.Errorf(own, "give gke.version or gke.raw.version, not both")
+	case version != fleet.ControlPlaneVersion && (!versionName.MatchString(version) || len(versionNumbers(version)) == 0):
+		r.Errorf(own, "%q is not a version; one looks like 1.34 or 1.34.1-gke.1000, and control-plane follows the cluster", suggest.Clip(version))
 	}
 	if version := patch.Get("version"); version != nil && version.Kind != doc.Null && !versionName.MatchString(version.String()) {
 		r.Errorf(at.At("version"), "%q is not a version; one looks like 1.34 or 1.34.1-gke.1000", suggest.Clip(version.String()))

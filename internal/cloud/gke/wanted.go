@@ -182,8 +182,16 @@ func taintNode(key, value, effect string) *doc.Node {
 	return doc.Obj(doc.Fields{"key": doc.Text(key), "value": doc.Text(value), "effect": doc.Text(effect)})
 }
 
+// rawPatch also holds gke.version. One that follows the control plane is left out until that has been read.
 func rawPatch(g *fleet.Group, r *fleet.Report) *doc.Node {
-	return doc.Conform[container.NodePool](g.GKE.Raw, g.Source.At("gke", "raw"), r)
+	patch, version := doc.Conform[container.NodePool](g.GKE.Raw, g.Source.At("gke", "raw"), r), g.GKE.Version
+	if version == fleet.ControlPlaneVersion {
+		version = g.Fleet.Found.Cluster.Version
+	}
+	if version == "" || r != nil {
+		return patch
+	}
+	return doc.Patch(patch, doc.Obj(doc.Fields{"version": doc.Text(version)}))
 }
 
 // flag returns nil for a boolean that the file leaves out.

@@ -47,12 +47,16 @@ func (s *Services) Joins(j Joiner) (joins []Join, err error) {
 			join.entries[own.MIG], settings = entry, append(settings, describe(entry))
 		}
 		if len(settings) > 0 {
-			change := cloud.Change{Field: backendField(j.Unit), To: "added, with " + strings.Join(slices.Compact(settings), ", or ")}
-			join.Edit = cloud.Edit{Action: cloud.Update, Resource: service.resource(), Part: j.Unit, JoinsBalancer: true, Changes: []cloud.Change{change}}
+			join.Edit = joinEdit(service, j.Unit, strings.Join(slices.Compact(settings), ", or "))
 			joins = append(joins, join)
 		}
 	}
 	return joins, nil
+}
+
+func joinEdit(service *Service, unit, settings string) cloud.Edit {
+	change := cloud.Change{Field: backendField(unit), To: "added, with " + settings}
+	return cloud.Edit{Action: cloud.Update, Resource: service.resource(), Part: unit, JoinsBalancer: true, Changes: []cloud.Change{change}}
 }
 
 var (

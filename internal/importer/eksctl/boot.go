@@ -25,9 +25,19 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 	}
 	name := cmp.Or(g.at.Text("amiFamily"), "AmazonLinux2023")
 	amiType, native := amiTypeOf(family, machineTypes)
+	system := osimage.Named(family)
+	parts, overridden := g.readCommands(system, family)
+	joinsBy := map[string]fleet.Bootstrap{al2023: fleet.Nodeadm, "bottlerocket": fleet.Bottlerocket}[family]
+	if overridden || g.managed() && image == "" {
+		joinsBy = ""
+	}
+	g.options().Bootstrap = joinsBy
 	switch {
+	case image != "" && joinsBy != "":
+		g.base.Image = image // a managed group takes bootstrap only with it
 	case image != "":
 		g.settings.Add("ami", func(out *fleet.Group) { out.Image = image })
+	case joinsBy != "":
 	case !g.managed():
 		g.note("image", "eksctl looks up the %s image of the cluster's version; plan needs an AMI id or an SSM alias", name)
 	case !native:
@@ -37,16 +47,13 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 		g.settings.Add("amiFamily", func(out *fleet.Group) { out.EKS.AMIType = amiType })
 		g.settings.Add("releaseVersion", func(out *fleet.Group) { out.EKS.ReleaseVersion = release })
 	}
-
-	system := osimage.Named(family)
-	parts, overridden := g.readCommands(system, family)
 	var todo string
 	switch {
 	case g.managed() && g.has("launchTemplate"):
 		todo = "copy the user data and the other settings of the launch template, which is not read"
 	case g.managed() && image == "" && !native:
 		todo = "give the image, and add the part that joins the cluster"
-	case (image != "" || !g.managed()) && !overridden:
+	case (image != "" || !g.managed()) && !overridden && joinsBy == "":
 		todo = "add the part that joins the cluster"
 		g.note("userData", "eksctl writes the part that joins the cluster, from its endpoint and certificate; add one, and hand the kubelet %s and %s",
 			fleet.LabelsPlaceholder, fleet.TaintsPlaceholder)
@@ -54,7 +61,7 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 	if todo != "" {
 		// In the base too, so that plan stops even if the commands are refused.
 		unfinished := script(system, "# "+fleet.TodoPlaceholder+" "+todo+"\n")
-		g.base.UserData, parts = new(bootData(system, []part{unfinished})), append(parts, unfinished)
+		g.base.UserData, parts = new(bootData(system, []osimage.Part{unfinished})), append(parts, unfinished)
 	}
 	if len(parts) > 0 {
 		g.settings.Add("preBootstrapCommands and overrideBootstrapCommand", func(out *fleet.Group) { out.UserData = new(bootData(system, parts)) })
@@ -62,7 +69,7 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 }
 
 // readCommands also reports whether they join the cluster. Bottlerocket runs none, so there they stay unread and are named.
-func (g *nodeGroup) readCommands(system *osimage.OS, family string) (parts []part, overridden bool) {
+func (g *nodeGroup) readCommands(system *osimage.OS, family string) (parts []osimage.Part, overridden bool) {
 	if system.Format == osimage.TOML {
 		return nil, false
 	}
@@ -72,7 +79,7 @@ func (g *nodeGroup) readCommands(system *osimage.OS, family string) (parts []par
 	switch override := g.text("overrideBootstrapCommand"); {
 	case override == "":
 	case family == al2023 && !strings.HasPrefix(override, "#!"):
-		parts = append(parts, part{"application/node.eks.aws", override})
+		parts = append(parts, osimage.PartOf(osimage.NodeConfigType, override))
 	default:
 		parts, overridden = append(parts, script(system, override)), !strings.Contains(override, "/var/lib/cloud/scripts/eksctl/")
 	}
@@ -80,13 +87,13 @@ func (g *nodeGroup) readCommands(system *osimage.OS, family string) (parts []par
 }
 
 // bootData joins the parts in the form that the system takes.
-func bootData(system *osimage.OS, parts []part) string {
+func bootData(system *osimage.OS, parts []osimage.Part) string {
 	if system.Format == osimage.CloudInit {
-		return mimeDocument(parts)
+		return osimage.MIME(parts)
 	}
 	var lines strings.Builder
 	for _, p := range parts {
-		lines.WriteString(strings.TrimRight(p.text, "\n") + "\n")
+		lines.WriteString(strings.TrimRight(p.Text, "\n") + "\n")
 	}
 	if system.Format == osimage.PowerShell {
 		return "<powershell>\n" + lines.String() + "</powershell>\n"
@@ -121,27 +128,9 @@ func amiTypeOf(family string, machineTypes []string) (amiType string, native boo
 	return "", family == al2023
 }
 
-// part is one piece of boot data.
-type part struct{ contentType, text string }
-
-func script(system *osimage.OS, text string) part {
+func script(system *osimage.OS, text string) osimage.Part {
 	if system.Format == osimage.CloudInit && !strings.HasPrefix(text, "#!") {
 		text = "#!/bin/bash\n" + text
 	}
-	return part{`text/x-shellscript; charset="utf-8"`, text}
-}
-
-// mimeDocument is written out here because mime/multipart ends lines with CRLF,
-// which would turn the whole text into one quoted line of the fleet file.
-func mimeDocument(parts []part) string {
-	boundary := "//"
-	for slices.ContainsFunc(parts, func(p part) bool { return strings.Contains(p.text, "--"+boundary) }) {
-		boundary += "x"
-	}
-	var out strings.Builder
-	out.WriteString("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"" + boundary + "\"\n")
-	for _, p := range parts {
-		out.WriteString("\n--" + boundary + "\nContent-Type: " + p.contentType + "\n\n" + p.text)
-	}
-	return out.String() + "\n--" + boundary + "--\n"
+	return osimage.PartOf(`text/x-shellscript; charset="utf-8"`, text)
 }

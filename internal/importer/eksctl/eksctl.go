@@ -95,7 +95,7 @@ func importCluster(fleetName string, in *fields, result *importer.Result) {
 			return
 		}
 		result.Fleets = append(result.Fleets, f)
-		result.Notef(f, "", "", "CloudFormation runs eksctl's groups, so drover cannot adopt them: it makes its own, and you then delete eksctl's")
+		result.Notef(f, "", "", "this makes new groups beside eksctl's; to keep the machines instead, delete each stack with its resources retained, and import the groups from the cloud")
 		if len(rest) > 0 {
 			result.Notef(f, "", "", "not carried over from the cluster's settings: %s", strings.Join(rest, ", "))
 			rest = nil

@@ -41,6 +41,14 @@ func (g *nodeGroup) note(field, format string, args ...any) {
 // block returns the path of a key in the group's aws or eks block.
 func (g *nodeGroup) block(key string) string { return string(g.fleet.Platform()) + "." + key }
 
+// options returns the base's settings that both platforms have.
+func (g *nodeGroup) options() *fleet.EC2Settings {
+	if g.managed() {
+		return &g.base.EKS.EC2Settings
+	}
+	return &g.base.AWS.EC2Settings
+}
+
 // ec2 adds a setting of those that both platforms have.
 func (g *nodeGroup) ec2(key string, apply func(*fleet.EC2Settings)) {
 	g.settings.Add(key, func(out *fleet.Group) {
@@ -54,7 +62,7 @@ func (g *nodeGroup) ec2(key string, apply func(*fleet.EC2Settings)) {
 
 func (g *nodeGroup) add() {
 	// One of eksctl's groups is one Auto Scaling group over all its zones.
-	g.base.Layout, g.base.Blanks = fleet.Regional, []string{"zones", "machineTypes"}
+	g.base.Layout, g.base.Blanks = fleet.Regional, []string{"machineTypes"}
 	g.readSize()
 	g.readPlace()
 	machineTypes := g.readMachines()
@@ -131,7 +139,7 @@ func (g *nodeGroup) readMachines() []string {
 
 func (g *nodeGroup) readNodes() {
 	tags := maps.Clone(g.cluster.tags)
-	if !g.managed() {
+	if !g.managed() && g.base.AWS.Bootstrap == "" {
 		tags["kubernetes.io/cluster/"+g.cluster.name] = "owned"
 	}
 	if prefix, name := g.text("instancePrefix"), g.text("instanceName"); prefix+name != "" {
@@ -199,7 +207,7 @@ func (g *nodeGroup) readSelfManaged() {
 	}
 	g.settings.Add("iam.instanceProfileARN", func(out *fleet.Group) { out.AWS.InstanceProfile = profile })
 	g.settings.Add("classicLoadBalancerNames", func(out *fleet.Group) { out.AWS.LoadBalancers = balancers })
-	g.settings.Add("targetGroupARNs", func(out *fleet.Group) { out.AWS.TargetGroups = targets })
+	g.settings.Add("targetGroupARNs", func(out *fleet.Group) { out.AWS.TargetGroups = fleet.References(targets) })
 	for _, process := range g.texts("asgSuspendProcesses") {
 		g.settings.Add("asgSuspendProcesses "+process, func(out *fleet.Group) {
 			out.AWS.SuspendProcesses = append(out.AWS.SuspendProcesses, fleet.Process(process))

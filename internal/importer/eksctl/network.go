@@ -73,16 +73,23 @@ func (g *nodeGroup) readPlace() {
 			zones = append(zones, s.zone)
 		}
 	}
-	if zones = slicesx.SortedSet(zones); len(zones) == 0 {
+	isEksctls := len(g.cluster.subnets) == 0 && len(subnets) == 0
+	if zones = slicesx.SortedSet(zones); len(zones) == 0 && !isEksctls {
+		g.base.Blanks = append(g.base.Blanks, "zones")
 		g.note("zones", "eksctl looks these up; plan needs them")
 	}
-	g.settings.Add("availabilityZones", func(out *fleet.Group) { out.Zones = zones })
-	g.addSubnetSet(set, subnets, zones)
-
-	options := &g.base.AWS.EC2Settings
-	if g.managed() {
-		options = &g.base.EKS.EC2Settings
+	if len(zones) > 0 {
+		g.base.Blanks = append(g.base.Blanks, "zones") // in case they are refused
 	}
+	g.settings.Add("availabilityZones", func(out *fleet.Group) { out.Zones = zones })
+	if isEksctls {
+		// eksctl has made the VPC, and has tagged its subnets so.
+		role := map[bool]string{true: "kubernetes.io/role/internal-elb", false: "kubernetes.io/role/elb"}[private]
+		g.fleet.SubnetSets()[set] = fleet.SubnetSet{Tags: fleet.Labels{"alpha.eksctl.io/cluster-name": g.cluster.name, role: "1"}}
+	} else {
+		g.addSubnetSet(set, subnets, zones)
+	}
+	options := g.options()
 	if options.Subnets = set; !private {
 		options.PublicIP = new(true) // eksctl's public subnets give each machine an address
 	}
@@ -90,27 +97,21 @@ func (g *nodeGroup) readPlace() {
 
 // addSubnetSet writes even an empty set, so that the group cannot fall into another.
 func (g *nodeGroup) addSubnetSet(name string, subnets []subnet, zones []string) {
-	set := fleet.SubnetSet{}
+	set := map[string][]string{}
 	var unplaced []string
 	for _, s := range subnets {
 		switch {
 		case s.id == "" || s.zone == "":
 			unplaced = append(unplaced, s.String())
-		case set[s.zone] == "":
-			set[s.zone] = s.id
-		case set[s.zone] != s.id && slices.Contains(zones, s.zone):
-			g.note(g.block("subnets"), "%s is not carried over: a group has one subnet in each zone", s)
+		case !slices.Contains(set[s.zone], s.id):
+			set[s.zone] = append(set[s.zone], s.id)
 		}
 	}
-	if g.managed() {
-		g.fleet.EKS.Subnets[name] = set
-	} else {
-		g.fleet.AWS.Subnets[name] = set
-	}
+	g.fleet.SubnetSets()[name] = fleet.SubnetSet{ByZone: set}
 	const needs = "plan needs each zone's subnet id in the fleet's set %s"
 	if len(unplaced) > 0 {
 		g.note(g.block("subnets"), "eksctl looks up the zone or id of %s; "+needs, strings.Join(unplaced, ", "), name)
-	} else if len(set) == 0 || slices.ContainsFunc(zones, func(zone string) bool { return set[zone] == "" }) {
+	} else if len(set) == 0 || slices.ContainsFunc(zones, func(zone string) bool { return len(set[zone]) == 0 }) {
 		g.note(g.block("subnets"), "eksctl makes or looks up the subnets; "+needs, name)
 	}
 }
@@ -121,10 +122,14 @@ func (g *nodeGroup) readSecurityGroups() {
 	if shared := g.cluster.sharedSecurityGroup; shared != "" && withShared && !g.managed() {
 		ids, withShared = append(ids, shared), false
 	}
-	if g.managed() && len(ids) > 0 {
-		g.note(field, "eksctl adds the cluster's own security group; add its id, as EKS then does not")
-	} else if !g.managed() && (withShared || withLocal) {
+	groups := fleet.References(ids)
+	if g.options().Bootstrap != "" {
+		withShared, withLocal = false, false // drover adds the cluster's own
+	} else if g.managed() && len(ids) > 0 {
+		groups = append(groups, fleet.Reference{Tags: fleet.Labels{"aws:eks:cluster-name": g.cluster.name}}) // EKS then does not add it
+	}
+	if !g.managed() && (withShared || withLocal) {
 		g.note(field, "eksctl makes the security groups by which nodes reach the cluster; add the ids of such groups")
 	}
-	g.ec2("securityGroups.attachIDs", func(out *fleet.EC2Settings) { out.SecurityGroups = ids })
+	g.ec2("securityGroups.attachIDs", func(out *fleet.EC2Settings) { out.SecurityGroups = groups })
 }

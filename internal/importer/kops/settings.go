@@ -126,7 +126,9 @@ func addAWS(s *trial.Settings, spec *doc.Node) {
 		g.AWS.CapacityRebalance = flagOf(spec.Get("capacityRebalance"))
 	})
 	s.Add("rootVolumeEncryptionKey", func(g *fleet.Group) { g.AWS.DiskKMSKey = text("rootVolumeEncryptionKey") })
-	s.Add("additionalSecurityGroups", func(g *fleet.Group) { g.AWS.SecurityGroups = kops.Strings(spec.Get("additionalSecurityGroups")) })
+	s.Add("additionalSecurityGroups", func(g *fleet.Group) {
+		g.AWS.SecurityGroups = fleet.References(kops.Strings(spec.Get("additionalSecurityGroups")))
+	})
 	s.Add("tenancy", func(g *fleet.Group) { g.AWS.Tenancy = fleet.Tenancy(text("tenancy")) })
 	s.Add("iam", func(g *fleet.Group) { g.AWS.InstanceProfile = text("iam", "profile") })
 	s.Add("instanceMetadata", func(g *fleet.Group) {
@@ -140,7 +142,7 @@ func addAWS(s *trial.Settings, spec *doc.Node) {
 	s.Add("externalLoadBalancers", func(g *fleet.Group) {
 		for _, entry := range spec.Get("externalLoadBalancers").Elements() {
 			if arn := entry.Get("targetGroupArn"); arn != nil {
-				g.AWS.TargetGroups = append(g.AWS.TargetGroups, arn.Text)
+				g.AWS.TargetGroups = append(g.AWS.TargetGroups, fleet.Reference{Name: arn.Text})
 			} else {
 				g.AWS.LoadBalancers = append(g.AWS.LoadBalancers, entry.Get("loadBalancerName").String())
 			}

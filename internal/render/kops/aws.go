@@ -24,7 +24,15 @@ func (b builder) aws(spec *doc.Node) {
 	}
 	var groups, processes []string
 	seen := map[string]bool{}
-	for _, id := range options.SecurityGroups {
+	for _, key := range []string{"bootstrap", "hooks", "warmPool", "groupRaw"} {
+		if at := g.Source.At("aws"); at.Has(key) {
+			b.report.Warnf(at.At(key), "aws.%s is left out; give what kops has for it in kops.raw", key)
+		}
+	}
+	if i := slices.IndexFunc(options.TargetGroups, func(ref fleet.Reference) bool { return !ref.IsID() }); i >= 0 {
+		b.report.Errorf(g.Source.At("aws", "targetGroups").Index(i), "kops takes a target group only by its ARN")
+	}
+	for _, id := range g.SecurityGroups() {
 		if !seen[id] {
 			groups, seen[id] = append(groups, id), true
 		}
@@ -79,7 +87,7 @@ func (b builder) balancers() *doc.Node {
 	for _, name := range b.Group.AWS.LoadBalancers {
 		entries.Items = append(entries.Items, doc.Obj(doc.Fields{"loadBalancerName": doc.Text(name)}))
 	}
-	for _, arn := range b.Group.AWS.TargetGroups {
+	for _, arn := range b.Group.TargetGroups() {
 		entries.Items = append(entries.Items, doc.Obj(doc.Fields{"targetGroupArn": doc.Text(arn)}))
 	}
 	if len(entries.Items) == 0 {

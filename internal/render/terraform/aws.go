@@ -61,6 +61,7 @@ func (e *ec2Fleet) autoScalingGroup(u *layout.Unit, template *block) {
 			groupTag(group, quoted(key), quoted(tags[key]), i == 0)
 		}
 	}
+	e.declared(u, blueprint.Declared, group)
 	if blueprint.Policy != nil {
 		e.trackingPolicy(g, blueprint.Policy, group)
 	}

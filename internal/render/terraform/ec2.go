@@ -6,6 +6,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // maxLaunchTemplateName is the provider's limit, which is below EC2's.
@@ -16,12 +17,15 @@ type ec2Fleet struct {
 	*module
 	fleet *fleet.Fleet
 	// variables are by description, and images by id, so that groups share them.
-	variables map[string]expr
-	images    map[string]*block
+	variables   map[string]expr
+	images      map[string]*block
+	clusterData *block
 }
 
 func newEC2Fleet(m *module, f *fleet.Fleet) *ec2Fleet {
-	return &ec2Fleet{module: m, fleet: f, variables: map[string]expr{}, images: map[string]*block{}}
+	e := &ec2Fleet{module: m, fleet: f, variables: map[string]expr{}, images: map[string]*block{}}
+	e.lookUp()
+	return e
 }
 
 // groups returns the units of each group that has any.
@@ -55,14 +59,21 @@ func (e *ec2Fleet) given(value string, at fleet.Source, name, what string) expr 
 }
 
 func (e *ec2Fleet) subnets(u *layout.Unit) expr {
-	if g := u.Group; g.Source.Blank("zones") {
+	if g := u.Group; g.LooksUpSubnets() {
+		if !g.Source.Has("zones") {
+			return e.subnetsIn(g, "")
+		}
+		return call("concat", slicesx.Map(u.Zones, func(zone string) expr { return e.subnetsIn(g, zone) })...)
+	} else if g.Source.Blank("zones") {
 		return e.variable(g.Source.At("zones"), e.nameOf(g)+"-subnets", "list(string)", fmt.Sprintf("the subnet ids of group %q, whose zones are blank", g.Name))
 	}
-	ids := make([]expr, len(u.Zones))
-	for i, zone := range u.Zones {
-		set, id := amazon.SubnetOf(u.Group, zone)
-		ids[i] = e.given(id, e.fleet.Source.At(string(e.fleet.Platform()), "subnets"),
-			e.fleet.Name+"-"+set+"-subnet-"+zone, fmt.Sprintf("the id of the %q subnet in %s", set, zone))
+	var ids []expr
+	for _, zone := range u.Zones {
+		set, inZone := u.Group.SubnetSetName(), u.Group.SubnetsIn(zone)
+		if ids = append(ids, slicesx.Map(inZone, quoted)...); len(inZone) == 0 {
+			ids = append(ids, e.given("", e.fleet.Source.At(string(e.fleet.Platform()), "subnets"),
+				e.fleet.Name+"-"+set+"-subnet-"+zone, fmt.Sprintf("the id of the %q subnet in %s", set, zone)))
+		}
 	}
 	return list(ids...)
 }

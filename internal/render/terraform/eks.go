@@ -1,8 +1,6 @@
 package terraform
 
 import (
-	"sync"
-
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/cloud/eks"
 	"github.com/drover-project/drover/internal/fleet"
@@ -11,15 +9,16 @@ import (
 
 func renderEKS(m *module, f *fleet.Fleet) {
 	e := newEC2Fleet(m, f)
-	clusterGroups := sync.OnceValue(e.clusterSecurityGroups)
+
 	for _, units := range e.groups() {
 		g, blueprint := units[0].Group, eks.BlueprintOf(units[0])
 		var machineType, securityGroups expr
 		if blueprint.TypeIsInTemplate {
 			machineType = e.machineTypes(g)[0]
 		}
-		if len(g.EKS.SecurityGroups) == 0 {
-			securityGroups = clusterGroups()
+		// Without one in the template, EKS tries the VPC's default group.
+		if len(g.SecurityGroups()) == 0 {
+			securityGroups = list(e.cluster().ref("vpc_config[0]", "cluster_security_group_id"))
 		}
 		// Templates belong to the region, so the name holds the cluster's.
 		template := e.template(f.Cluster()+"."+g.Name, blueprint.Template, machineType, securityGroups)
@@ -30,19 +29,12 @@ func renderEKS(m *module, f *fleet.Fleet) {
 			e.backingTags(u, nodeGroup, rest, false)
 		}
 		for _, key := range []string{"version", "releaseVersion"} {
-			if at := g.Source.At("eks"); at.Has(key) {
+			if at := g.Source.At("eks"); at.Has(key) && g.EKS.Version != fleet.ControlPlaneVersion {
 				m.report.Warnf(at.At(key), "eks.%s does not hold through a change of the template: the provider then leaves it out, "+
 					"and EKS rolls to the cluster's version and the newest release", key)
 			}
 		}
 	}
-}
-
-// clusterSecurityGroups looks up the cluster's own group. Without one in the template, EKS tries the VPC's default group.
-func (e *ec2Fleet) clusterSecurityGroups() expr {
-	cluster := e.inRegion(e.data(e.fleet.Source.At("eks"), "aws_eks_cluster", e.fleet.Name))
-	cluster.set("name", text(e.fleet.Cluster()))
-	return list(cluster.ref("vpc_config[0]", "cluster_security_group_id"))
 }
 
 func (e *ec2Fleet) nodeGroup(u *layout.Unit, template *block) *block {
@@ -58,6 +50,9 @@ func (e *ec2Fleet) nodeGroup(u *layout.Unit, template *block) *block {
 	n.set("capacity_type", text(blueprint.CapacityType))
 	n.set("ami_type", optional(text, blueprint.AMIType))
 	n.set("version", optional(text, blueprint.Version))
+	if blueprint.Version == fleet.ControlPlaneVersion {
+		n.set("version", e.cluster().ref("version"))
+	}
 	n.set("release_version", optional(text, blueprint.ReleaseVersion))
 	n.set("labels", textMap(blueprint.Labels))
 	n.set("tags", textMap(g.Tags))

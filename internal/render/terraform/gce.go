@@ -3,12 +3,16 @@ package terraform
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 
+	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/cloud/gce"
+	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // maxBaseName leaves room for the five characters that Compute adds to a machine's name.
@@ -20,7 +24,7 @@ func renderGCE(m *module, f *fleet.Fleet) {
 		group *fleet.Group
 		spot  bool
 	}
-	templates := map[kind]*block{}
+	templates, migs := map[kind]*block{}, map[*fleet.Group][]*block{}
 	for _, u := range layout.Units(f, nil) {
 		refuseUnfinished(u.Group, m.report)
 		key := kind{u.Group, u.Spot}
@@ -33,6 +37,45 @@ func renderGCE(m *module, f *fleet.Fleet) {
 			unit.autoscaler(mig)
 		}
 		unit.warn()
+		migs[u.Group] = append(migs[u.Group], mig)
+	}
+	for _, g := range f.Groups {
+		backends(m, g, migs[g])
+	}
+}
+
+var (
+	scalingScheduleForm = form{attributes: "schedule durationSec minRequiredReplicas timeZone disabled description"}
+	signalsForm         = form{attributes: "stabilizationPeriodSec=stabilization_period", implied: "minNumReplicas maxNumReplicas coolDownPeriodSec mode", blocks: []form{
+		{block: "cpuUtilization", attributes: "utilizationTarget=target predictiveMethod"},
+		{block: "loadBalancingUtilization", attributes: "utilizationTarget=target"},
+		{block: "customMetricUtilizations=metric", attributes: "metric=name filter utilizationTarget=target utilizationTargetType=type singleInstanceAssignment"},
+		{block: "scaleInControl", attributes: "timeWindowSec", blocks: []form{{block: "maxScaledInReplicas", attributes: "fixed percent"}}},
+	}}
+	migRawForm = form{attributes: "listManagedInstancesResults targetStoppedSize targetSuspendedSize", blocks: []form{
+		{block: "allInstancesConfig", attributes: "properties.labels properties.metadata"},
+		{block: "instanceLifecyclePolicy", attributes: "defaultActionOnFailure onFailedHealthCheck"},
+		{block: "standbyPolicy", attributes: "mode initialDelaySec"},
+		{block: "resourcePolicies", attributes: "workloadPolicy"},
+	}}
+)
+
+// backends writes the MIGs' backends as an output. The provider has no resource for one, so the service's own resource must list them.
+func backends(m *module, g *fleet.Group, migs []*block) {
+	for _, service := range g.GCE.BackendServices {
+		at, settings := g.Source.At("gce", "backendServices"), google.BackendSettings(service)
+		name := m.label("output", g.Fleet.Name+"-"+g.Name+"-in-"+path.Base(service.Name))
+		b := &block{kind: "output", labels: []string{name}}
+		b.set("value", list(slicesx.Map(migs, func(mig *block) expr {
+			fields := []field{{"group", mig.ref("instance_group")}}
+			for _, setting := range settings.Names() {
+				_, attribute := spelling(setting)
+				fields = append(fields, field{attribute, documentValue(settings.Get(setting))})
+			}
+			return object(fields...)
+		})...))
+		m.resources = append(m.resources, topLevel{b, at})
+		m.report.Warnf(at, "Terraform cannot add a backend to a service that it does not own; give the output %s to a dynamic backend block of %s", name, service.Name)
 	}
 }
 
@@ -79,6 +122,10 @@ func (u gceUnit) mig(template *block) *block {
 		healing.set("initial_delay_sec", number(policy.InitialDelaySec))
 	}
 	u.updatePolicy(b.block("update_policy"))
+	if raw := (doc.Defaults{}).Live(gce.GroupPatch(u.Group, nil)); raw != nil {
+		migRawForm.fill(b, raw)
+		warnOfLeftovers(u.module.report, u.Group.Source.At("gce", "groupRaw"), "instance group manager", raw)
+	}
 	u.size(b)
 	return b
 }
@@ -141,7 +188,14 @@ func (u gceUnit) autoscaler(mig *block) {
 	policy.set("max_replicas", number(u.Scaling.MaxNumReplicas))
 	policy.set("cooldown_period", number(u.Scaling.CoolDownPeriodSec))
 	policy.set("mode", text(u.Scaling.Mode))
-	policy.block("cpu_utilization").set("target", number(u.Scaling.CpuUtilization.UtilizationTarget))
+	rest, _ := doc.From(u.Scaling) // the client's types always encode
+	for _, name := range rest.Get("scalingSchedules").Names() {
+		schedule := policy.block("scaling_schedules")
+		schedule.set("name", text(name))
+		scalingScheduleForm.fill(schedule, rest.Get("scalingSchedules", name))
+	}
+	signalsForm.fill(policy, rest)
+	warnOfLeftovers(u.module.report, u.Group.Source.At("autoscaler", "raw"), "autoscaler", rest)
 }
 
 // warn names what a MIG in Terraform cannot do.

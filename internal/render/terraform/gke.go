@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud/doc"
@@ -12,6 +13,13 @@ import (
 const poolResource = "google_container_node_pool"
 
 func renderGKE(m *module, f *fleet.Fleet) {
+	if slices.ContainsFunc(f.Groups, func(g *fleet.Group) bool { return g.GKE.Version == fleet.ControlPlaneVersion }) {
+		cluster := m.data(f.Source.At("gke"), "google_container_cluster", f.Name)
+		cluster.set("project", text(f.GKE.Project))
+		cluster.set("location", text(f.GKE.Location))
+		cluster.set("name", text(f.GKE.Cluster))
+		f.Found.Cluster.Version = m.standIns.add(cluster.address + ".master_version")
+	}
 	var ordinary *block
 	var late []*block
 	for _, u := range layout.Units(f, nil) {
@@ -56,7 +64,7 @@ func gkePool(m *module, u *layout.Unit, pool gke.Blueprint) *block {
 		}
 		bounds.set("location_policy", optional(text, scaling.LocationPolicy))
 	}
-	if pool.Settings.Get("version") != nil && pool.Settings.Get("management", "autoUpgrade").String() == "true" {
+	if pool.Settings.Get("version") != nil && g.GKE.Version != fleet.ControlPlaneVersion && pool.Settings.Get("management", "autoUpgrade").String() == "true" {
 		ignored, reasons = append(ignored, "version"), append(reasons, "GKE upgrades the nodes by itself.")
 	}
 

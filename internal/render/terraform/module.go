@@ -21,6 +21,7 @@ type module struct {
 	variables, resources []topLevel
 	providers            map[string]bool
 	addresses            map[string]bool
+	standIns             standIns
 }
 
 // topLevel is a block, and the place in a fleet file that it comes from.
@@ -116,5 +117,5 @@ func (m *module) String() string {
 		// file.Bytes would format it once more beforehand.
 		out.Write(hclwrite.Format(file.BuildTokens(nil).Bytes()))
 	}
-	return out.String()
+	return m.standIns.fill(out.String())
 }

@@ -78,6 +78,7 @@ func (t *turn) play() {
 		t.windDown()
 		return
 	}
+	t.runSchedules()
 	t.abandonLaunches()
 	t.scaleIn()
 	t.scaleOut()

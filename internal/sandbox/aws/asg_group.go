@@ -17,15 +17,17 @@ type group struct {
 	Tags              tags
 	// Propagated holds the keys of the tags that new instances get.
 	Propagated                             map[string]bool
-	Suspended, LoadBalancers, TargetGroups []string       `json:",omitempty"`
-	Policies                               []*policy      `json:",omitempty"`
-	Schedules                              []*schedule    `json:",omitempty"`
-	Hooks                                  []hook         `json:",omitempty"`
-	Notifications                          []notification `json:",omitempty"`
-	Metrics                                []string       `json:",omitempty"`
-	WarmPool                               *warmPool      `json:",omitempty"`
-	Operator                               *operator      `json:",omitempty"`
-	Owner                                  *owner         `json:",omitempty"`
+	Suspended, LoadBalancers, TargetGroups []string    `json:",omitempty"`
+	Policies                               []*policy   `json:",omitempty"`
+	Schedules                              []*schedule `json:",omitempty"`
+	// SchedulesRunTo is the time up to which its scheduled actions have been run.
+	SchedulesRunTo time.Time      `json:",omitzero"`
+	Hooks          []hook         `json:",omitempty"`
+	Notifications  []notification `json:",omitempty"`
+	Metrics        []string       `json:",omitempty"`
+	WarmPool       *warmPool      `json:",omitempty"`
+	Operator       *operator      `json:",omitempty"`
+	Owner          *owner         `json:",omitempty"`
 
 	Members    []*instance `json:",omitempty"`
 	Activities []*activity `json:",omitempty"`

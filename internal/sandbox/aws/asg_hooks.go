@@ -52,6 +52,27 @@ func (g *group) addHook(h hook) error {
 	return nil
 }
 
+// deleteHook lets go of the machines that the hook holds.
+func (r *region) deleteHook(in struct{ AutoScalingGroupName, LifecycleHookName string }) (none, error) {
+	g, err := r.groupToChange(in.AutoScalingGroupName)
+	if err != nil {
+		return none{}, err
+	}
+	at := slices.IndexFunc(g.Hooks, func(h hook) bool { return h.LifecycleHookName == in.LifecycleHookName })
+	if at < 0 {
+		return none{}, validationError("Lifecycle hook %s not found", in.LifecycleHookName)
+	}
+	result := "CONTINUE"
+	if g.Hooks[at].LifecycleTransition == onLaunch {
+		result = abandon
+	}
+	for _, i := range g.Members {
+		_, _ = r.completeAction(completeActionInput{g.Name, in.LifecycleHookName, i.ID, result}) // it fails for one that is not held
+	}
+	g.Hooks = slices.Delete(g.Hooks, at, at+1)
+	return none{}, nil
+}
+
 // holdsFrom returns the holds of a transition's hooks on an instance that reaches it at that time.
 func (g *group) holdsFrom(transition string, from time.Time) []hold {
 	return convert(where(g.Hooks, func(h hook) bool { return h.LifecycleTransition == transition }), func(h hook) hold {

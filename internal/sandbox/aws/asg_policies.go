@@ -15,6 +15,7 @@ type policy struct {
 	EstimatedInstanceWarmup                                 *int `json:",omitempty"`
 	TargetTrackingConfiguration                             *query.Tree
 
+	PredictiveScalingConfiguration *query.Tree `json:",omitempty"`
 	// These are of simple and step policies.
 	AdjustmentType, MetricAggregationType string      `json:",omitempty"`
 	ScalingAdjustment, Cooldown           *int        `json:",omitempty"`
@@ -56,6 +57,7 @@ func (p *policy) complete() error {
 	case p.PolicyName == "":
 		return validationError("PolicyName is required.")
 	case p.PolicyType == "SimpleScaling" && p.ScalingAdjustment != nil && p.AdjustmentType != "",
+		p.PolicyType == "PredictiveScaling" && p.PredictiveScalingConfiguration != nil,
 		p.PolicyType == "StepScaling" && p.StepAdjustments != nil && p.AdjustmentType != "":
 		return nil
 	case p.PolicyType != "TargetTrackingScaling":

@@ -1,15 +1,45 @@
 package aws
 
 import (
+	"cmp"
 	"slices"
 	"time"
+
+	"github.com/robfig/cron/v3"
 )
 
-// schedule is a scheduled action. It is stored and never acts.
+// schedule is a scheduled action. One that recurs is run at its times; one that does not is only stored.
 type schedule struct {
 	AutoScalingGroupName, ScheduledActionName, ScheduledActionARN string
 	Recurrence, TimeZone, StartTime, EndTime                      string `json:",omitempty"`
 	MinSize, MaxSize, DesiredCapacity                             *int   `json:",omitempty"`
+}
+
+// next returns the first run after a time, or zero.
+func (s *schedule) next(after time.Time) time.Time {
+	runs, err := cron.ParseStandard("CRON_TZ=" + cmp.Or(s.TimeZone, "UTC") + " " + s.Recurrence)
+	if err != nil {
+		return time.Time{}
+	}
+	return runs.Next(after)
+}
+
+// runSchedules runs the actions that have come due since the group last looked, and books a turn for each next run.
+func (t *turn) runSchedules() {
+	g := t.g
+	for _, s := range g.Schedules {
+		isDue := !g.SchedulesRunTo.IsZero() && !s.next(g.SchedulesRunTo).IsZero() && !s.next(g.SchedulesRunTo).After(t.now)
+		if least, most := valueOr(s.MinSize, g.Min), valueOr(s.MaxSize, g.Max); isDue && least <= most && !slices.Contains(g.Suspended, "ScheduledActions") {
+			g.Min, g.Max = least, most
+			g.setDesired(min(max(valueOr(s.DesiredCapacity, g.Desired), least), most))
+		}
+		if next := s.next(t.now); !next.IsZero() {
+			g.wake(next)
+		}
+	}
+	if len(g.Schedules) > 0 {
+		g.SchedulesRunTo = t.now
+	}
 }
 
 func (r *region) putSchedule(in schedule) (none, error) {
@@ -29,6 +59,8 @@ func (r *region) putSchedule(in schedule) (none, error) {
 			return none{}, validationError("'%s' is not a valid time.", at)
 		}
 	}
+	g.SchedulesRunTo = r.now
+	g.wake(r.now)
 	if at := g.findSchedule(in.ScheduledActionName); at >= 0 {
 		in.ScheduledActionARN, g.Schedules[at] = g.Schedules[at].ScheduledActionARN, &in
 		return none{}, nil

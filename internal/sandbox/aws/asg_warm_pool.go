@@ -35,6 +35,9 @@ func (r *region) putWarmPool(in putWarmPoolInput) (none, error) {
 		return none{}, validationError("A warm pool cannot be added to a group that has Spot Instances or weights.")
 	}
 	in.MinSize, in.PoolState = cmp.Or(in.MinSize, new(0)), cmp.Or(in.PoolState, "Stopped")
+	if valueOr(in.MaxGroupPreparedCapacity, 0) < 0 {
+		in.MaxGroupPreparedCapacity = nil
+	}
 	g.WarmPool = &warmPool{in.warmPoolSettings, valueOr(g.WarmPool, warmPool{}).Warmed}
 	return none{}, nil
 }

@@ -28,7 +28,7 @@ var namesItsZone = regexp.MustCompile(`000[a-f]$`)
 // isAnothers reports whether another account has mentioned the subnet first.
 func (r *region) isAnothers(id string) bool {
 	for key, other := range r.all {
-		if name, _ := splitRegionKey(key); name == r.name && r.SubnetZones[id] == "" && other.SubnetZones[id] != "" && !slices.Contains(firstSubnets, id) {
+		if name, _ := splitRegionKey(key); name == r.name && r.SubnetZones[id] == "" && other.SubnetZones[id] != "" && !slices.Contains(clusterSubnets, id) && sampleSubnets[id] == nil {
 			return true
 		}
 	}
@@ -103,7 +103,7 @@ func (r *region) describeSubnets(in describeSubnetsInput) (*subnetsOutput, error
 	}
 	ids := where(mentioned(in.SubnetIDs, in.Filters, "subnet-id"), validSubnetID)
 	if len(ids) == 0 {
-		ids = sortedKeys(r.SubnetZones)
+		ids = sortedSet(append(sortedKeys(r.SubnetZones), sortedKeys(sampleSubnets)...))
 	}
 	ids = where(ids, func(id string) bool { return !r.isAnothers(id) })
 	if zones := mentioned(nil, in.Filters, "availability-zone"); len(zones) == 1 {
@@ -115,7 +115,7 @@ func (r *region) describeSubnets(in describeSubnetsInput) (*subnetsOutput, error
 	subnets := convert(ids, func(id string) subnetView {
 		return subnetView{id, r.arn("ec2", "subnet/"+id), r.subnetZone(id), vpcID, "available", r.account, 4091}
 	})
-	subnets, err := applyFilters(subnets, in.Filters, subnetFields, func(subnetView) tags { return nil })
+	subnets, err := applyFilters(subnets, in.Filters, subnetFields, func(s subnetView) tags { return sampleSubnets[s.SubnetID] })
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package aws
 import (
 	"encoding/base64"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,11 +17,15 @@ const (
 
 var firstSubnets = []string{"subnet-05a4db0c50000000a", "subnet-05a4db0c50000000b"}
 
+// clusterSubnets are those of every cluster.
+var clusterSubnets = append(slices.Clip(firstSubnets), "subnet-05a4db0c50000000c")
+
 type cluster struct {
-	Name       string
-	Created    time.Time
-	Tags       tags
-	Nodegroups map[string]*nodegroup
+	Name          string
+	Created       time.Time
+	Tags          tags
+	Nodegroups    map[string]*nodegroup
+	AccessEntries []accessEntry `json:",omitempty"`
 }
 
 var validClusterName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9A-Za-z][A-Za-z0-9_-]{0,99}$`) })
@@ -90,6 +95,6 @@ func (r *region) describeCluster(request jsonRequest, _ none) (*clusterOutput, e
 	}
 	v.CertificateAuthority.Data = base64.StdEncoding.EncodeToString([]byte("sandbox"))
 	v.Network.IPFamily, v.Network.ServiceCIDR = "ipv4", "172.20.0.0/16"
-	v.VPC.ID, v.VPC.Subnets, v.VPC.SecurityGroup = vpcID, firstSubnets, "sg-0"+digest(r.name + c.Name)[:16]
+	v.VPC.ID, v.VPC.Subnets, v.VPC.SecurityGroup = vpcID, clusterSubnets, r.clusterSecurityGroup(c.Name)
 	return &clusterOutput{v}, nil
 }

@@ -12,6 +12,8 @@ const (
 
 var elbActions = map[string]queryAction{
 	"DescribeInstanceHealth": fromForm((*region).describeInstanceHealth),
+	"DescribeTargetGroups":   fromForm((*region).listTargetGroups),
+	"DescribeTags":           fromForm((*region).describeTargetTags),
 	"DescribeTargetHealth":   fromForm((*region).describeTargetHealth),
 }
 

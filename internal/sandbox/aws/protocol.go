@@ -54,6 +54,10 @@ func recognize(r *http.Request, body []byte) exchange {
 		x.service, x.actions = "ec2", ec2Actions
 	case form.Get("Version") == elbVersion, form.Get("Version") == elbv2Version:
 		x.service, x.actions = "elasticloadbalancing", elbActions
+	case form.Get("Version") == iamVersion:
+		x.service, x.actions = "iam", iamActions
+	case form.Get("Version") == stacksVersion:
+		x.service, x.actions = "cloudformation", stackActions
 	case form.Get("Version") == stsVersion:
 		x.service, x.actions = "sts", stsActions
 	case form.Get("Version") == cloudWatchVersion:

@@ -93,6 +93,8 @@ var eksRoutes = map[string]eksRoute{
 	"DELETE clusters/*/node-groups/*":              {"DeleteNodegroup", fromJSON((*region).deleteNodegroup)},
 	"POST clusters/*/node-groups/*/update-config":  {"UpdateNodegroupConfig", fromJSON((*region).updateNodegroupConfig)},
 	"POST clusters/*/node-groups/*/update-version": {"UpdateNodegroupVersion", fromJSON((*region).updateNodegroupVersion)},
+	"POST clusters/*/access-entries":               {"CreateAccessEntry", fromJSON((*region).createAccessEntry)},
+	"GET clusters/*/access-entries/*":              {"DescribeAccessEntry", fromJSON((*region).describeAccessEntry)},
 	"GET clusters/*/updates":                       {"ListUpdates", fromJSON((*region).listUpdates)},
 	"GET clusters/*/updates/*":                     {"DescribeUpdate", fromJSON((*region).describeUpdate)},
 	"GET tags/*":                                   {"ListTagsForResource", fromJSON((*region).listEKSTags)},
@@ -121,7 +123,7 @@ func newEKSExchange(r *http.Request, body []byte) eksExchange {
 			request.nodegroup = parts[i]
 		case "updates":
 			request.update = parts[i]
-		case "tags":
+		case "tags", "access-entries":
 			request.arn = parts[i]
 		}
 		parts[i] = "*"

@@ -15,14 +15,15 @@ type regions map[string]*regionState
 
 type regionState struct {
 	// Serial numbers everything that is made, so equal runs give equal ids.
-	Serial      int
-	Groups      map[string]*group
-	Templates   map[string]*template
-	Clusters    map[string]*cluster
-	Parameters  map[string]parameter
-	SubnetZones map[string]string
-	ARMImages   map[string]bool
-	Alarms      []*alarm `json:",omitempty"`
+	Serial        int
+	Groups        map[string]*group
+	Templates     map[string]*template
+	Clusters      map[string]*cluster
+	Parameters    map[string]parameter
+	SubnetZones   map[string]string
+	ARMImages     map[string]bool
+	Alarms        []*alarm `json:",omitempty"`
+	DeletedStacks []string `json:",omitempty"`
 	// Loose holds the instances that have left their group, alive or not.
 	Loose []*instance
 	// ForgetAt is when the next terminated instance drops out of Loose.

@@ -6,7 +6,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
 )
 
-// autoscaler has no load to follow. It only keeps its group within bounds.
+// autoscaler has no load to follow. It only keeps its group within bounds, and follows its schedules.
 type autoscaler struct {
 	record
 	Description string            `json:"description,omitempty"`
@@ -14,6 +14,10 @@ type autoscaler struct {
 	Policy      autoscalingPolicy `json:"policy"`
 	// Due is when it next looks at its group.
 	Due time.Time `json:"due,omitzero"`
+	// NextEdge is when one of its schedules next starts or ends.
+	NextEdge time.Time `json:"nextEdge,omitzero"`
+	// Scheduled is the highest minimum among those under way at its last look.
+	Scheduled int `json:"scheduled,omitempty"`
 }
 
 type autoscalerDoc struct {
@@ -55,6 +59,7 @@ type cpuUtilization struct {
 func (a *autoscaler) bounds() (low, high int) {
 	p := a.Policy
 	low, high = wire.Value(p.MinNumReplicas), wire.Value(p.MaxNumReplicas)
+	low = min(max(low, a.Scheduled), high)
 	if p.CPUUtilization != nil || !wire.IsEmpty(p.LoadBalancingUtilization) {
 		low = min(max(low, 1), high)
 	}
@@ -63,6 +68,9 @@ func (a *autoscaler) bounds() (low, high int) {
 
 func (a *autoscaler) recommendation(g *group) int {
 	low, high := a.bounds()
+	if p := a.Policy; p.CPUUtilization == nil && wire.IsEmpty(p.LoadBalancingUtilization) && wire.IsEmpty(p.CustomMetricUtilizations) {
+		return low // it has only schedules
+	}
 	return min(max(g.targetSize(), low), high)
 }
 
@@ -88,6 +96,7 @@ func (s *Service) wakeAutoscaler(a *autoscaler) {
 }
 
 func (s *Service) autoscale(a *autoscaler) {
+	s.followSchedules(a)
 	if g, ok := s.groups.get(a.Target); ok && s.activeAutoscaler(g) == a && !g.Deleting {
 		size := a.recommendation(g)
 		if size > g.targetSize() || (size < g.targetSize() && !a.onlyGrows()) {

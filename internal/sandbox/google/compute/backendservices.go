@@ -63,7 +63,16 @@ func (b *backendService) fingerprint() string {
 	return fingerprint([2]int64{int64(b.ID), int64(b.Revision)})
 }
 
+// addSample gives a project the backend service that the examples join.
+func (s *Service) addSample(project string) {
+	r := ref{project: project, scope: "global", kind: kindBackendService, name: "sample-web"}
+	if _, exists := s.backends.get(r); !exists {
+		s.backends.put(&backendService{record: record{Ref: r, ID: 1}, Spec: backendServiceSpec{PortName: wire.Opaque(`"http"`), Protocol: wire.Opaque(`"HTTP"`)}})
+	}
+}
+
 func (s *Service) getBackendService(req request) (wire.Reply, error) {
+	s.addSample(req.ref.project)
 	b, err := s.backends.find(req.ref)
 	if err != nil {
 		return nil, err
@@ -72,6 +81,7 @@ func (s *Service) getBackendService(req request) (wire.Reply, error) {
 }
 
 func (s *Service) listBackendServices(req request) (wire.Reply, error) {
+	s.addSample(req.ref.project)
 	return list(s, req, listing[*backendService, backendServiceDoc]{table: &s.backends, kind: "backendService", render: (*backendService).render})
 }
 
@@ -88,6 +98,7 @@ func (s *Service) insertBackendService(req request) (outcome, error) {
 }
 
 func (s *Service) patchBackendService(req request) (outcome, error) {
+	s.addSample(req.ref.project)
 	b, findErr := findIdle(s, &s.backends, req.ref)
 	sent, err := wire.Decode[backendServiceDoc](req.body)
 	if err := firstError(findErr, err); err != nil {

@@ -61,6 +61,7 @@ func (s *Service) Load(data json.RawMessage) error {
 	for _, a := range saved.Autoscalers {
 		s.autoscalers.put(a)
 		s.autoscalerOf[a.Target] = a
+		s.bookEdge(a)
 		if !a.Due.IsZero() {
 			s.agenda.add(a.Due, func() { s.autoscale(a) })
 		}

@@ -1,0 +1,233 @@
+package asg
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// What the file declares beside a group's plain settings is compared as one document. It holds
+// hooks, scheduled actions and policies by name, the warm pool, and the group's own fields that have no key.
+// Each is spelt as in the request that puts it.
+var declared = doc.Settings{Name: "has", IsWhole: func(path []string) bool { return len(path) == 2 || path[0] == WarmPool }}
+
+// The keys of that document.
+const (
+	Hooks     = amazon.Hooks
+	Schedules = amazon.ScheduledActions
+	Policies  = amazon.Policies
+	WarmPool  = amazon.WarmPool
+	GroupRaw  = "groupRaw"
+)
+
+// The parts of the edits that write it. Policies are apart, since one may shrink a unit that has no load yet.
+const (
+	partDeclared = "declared"
+	partPolicies = "policies"
+)
+
+// awsDefaults are what AWS fills in, and for a group's fields what takes a value away again.
+var awsDefaults = doc.Defaults{
+	"HeartbeatTimeout": "3600", "DefaultResult": "ABANDON", "PoolState": "Stopped", "MaxGroupPreparedCapacity": "-1", "ReuseOnScaleIn": "false",
+	"Enabled": "true", "DisableScaleIn": "false", "ReturnData": "true", "Mode": "ForecastOnly", "MaxCapacityBreachBehavior": "HonorMaxCapacity",
+	"DefaultCooldown": "300", "DefaultInstanceWarmup": "-1", "MaxInstanceLifetime": "0", "NewInstancesProtectedFromScaleIn": "false", "DeletionProtection": "none",
+}
+
+func documentOf[T any](value T) *doc.Node {
+	n, _ := doc.From(&value) // the SDK's types always encode
+	return n
+}
+
+func requestOf[T any](n *doc.Node) *T {
+	in, _ := doc.Decode[T](n) // the document was made from this type, or conforms to it
+	return in
+}
+
+// wantedDeclared takes the policies that exist, so that one for the same metric keeps its name.
+func wantedDeclared(u *layout.Unit, unit string, existing []types.ScalingPolicy) *doc.Node {
+	return doc.Obj(doc.Fields{
+		Hooks: wantedHooks(u.Group), Schedules: wantedActions(u), Policies: wantedPolicies(u.Group, unit, existing),
+		WarmPool: wantedWarmPool(u), GroupRaw: groupPatch(u.Group, nil),
+	})
+}
+
+func (r *record) declared() *doc.Node {
+	live := doc.Obj(doc.Fields{WarmPool: liveWarmPool(r.group), GroupRaw: liveGroupRaw(r.group)})
+	for _, hook := range r.hooks {
+		live.Set(liveHook(hook), Hooks, aws.ToString(hook.LifecycleHookName))
+	}
+	for _, action := range r.actions {
+		live.Set(liveAction(action), Schedules, aws.ToString(action.ScheduledActionName))
+	}
+	for _, policy := range slices.Concat(r.policies, r.predictive) {
+		live.Set(livePolicy(pausesOf(r.group).undo(policy)), Policies, aws.ToString(policy.PolicyName))
+	}
+	return awsDefaults.Live(live)
+}
+
+// declaredPlan is what is to become of that document.
+type declaredPlan struct {
+	doc.Layer
+	wanted *doc.Node
+	// owners are the originals of the unit and of those that it takes after.
+	owners []*doc.Originals
+}
+
+func planDeclared(p *unitPlan, r *record) declaredPlan {
+	plan := declaredPlan{owners: []*doc.Originals{p.ledger.Originals}}
+	plan.wanted = wantedDeclared(p.Want, p.unit.Name, slices.Concat(r.policies, recordOf(p.Origin).policies))
+	if plan.wanted.Clone().Prune() && plan.wanted.Get(WarmPool) == nil && len(declared.Noted(p.ledger.Originals)) == 0 {
+		return plan // most have none, and need not be encoded
+	}
+	live := r.declared()
+	if r.group == nil {
+		live.Set(awsDefaults.Live(liveGroupRaw(p.base.group)), GroupRaw) // a successor is made with its origin's
+	}
+	plan.Layer = declared.Lay(p.ledger.Originals, live, awsDefaults.Drop(plan.wanted))
+	return plan
+}
+
+// covers reports whether the file gives or gave something, which is then not for a new unit to copy.
+func (d declaredPlan) covers(path ...string) bool {
+	return d.wanted.Get(path...) != nil || slices.ContainsFunc(d.owners, func(o *doc.Originals) bool {
+		return slices.ContainsFunc(declared.Noted(o), func(noted []string) bool { return slices.Equal(noted, path) })
+	})
+}
+
+// wrappers are steps of a path that tell a reader nothing.
+var wrappers = strings.NewReplacer("TargetTrackingConfiguration.", "", "PredefinedMetricSpecification.", "", "CustomizedMetricSpecification.", "")
+
+func (d declaredPlan) changes(keys ...string) (changes cloud.Changes) {
+	for _, diff := range d.Differences {
+		key, _, _ := strings.Cut(diff.Path, ".")
+		switch {
+		case !slices.Contains(keys, key):
+		case strings.HasSuffix(diff.Path, ".NotificationMetadata"):
+			changes = append(changes, cloud.Hidden(diff.Path, diff.From, diff.To))
+		default:
+			changes.Add(wrappers.Replace(diff.Path), diff.From, diff.To)
+		}
+	}
+	return changes
+}
+
+// edit leaves out what the call that creates a group carries.
+func (d declaredPlan) edit(group cloud.Resource, exists bool) []cloud.Edit {
+	changes := d.changes(Schedules, WarmPool)
+	if exists {
+		changes = d.changes(Hooks, Schedules, WarmPool, GroupRaw)
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	return []cloud.Edit{{Action: cloud.Update, Resource: group, Part: partDeclared, Changes: changes.Gradually()}}
+}
+
+func (d declaredPlan) policyEdit(group cloud.Resource) []cloud.Edit {
+	if changes := d.changes(Policies); len(changes) > 0 {
+		return []cloud.Edit{{Action: cloud.Update, Resource: group, Part: partPolicies, StartsScaler: true, Changes: changes.Gradually()}}
+	}
+	return nil
+}
+
+// addTo puts the hooks and the group's fields in the call that creates it, so that its first machines get them.
+func (d declaredPlan) addTo(in *autoscaling.CreateAutoScalingGroupInput) {
+	for _, name := range d.Whole.Get(Hooks).Names() {
+		if hook := d.Whole.Get(Hooks, name); hook.Kind == doc.Object {
+			spec := requestOf[types.LifecycleHookSpecification](completeHook(hook))
+			spec.LifecycleHookName = &name
+			in.LifecycleHookSpecificationList = append(in.LifecycleHookSpecificationList, *spec)
+		}
+	}
+	if raw := d.Patch.Get(GroupRaw); raw != nil {
+		*in = *requestOf[autoscaling.CreateAutoScalingGroupInput](doc.Patch(documentOf(in), raw))
+	}
+}
+
+// writeDeclared makes calls that can each be made twice.
+func (p *Provider) writeDeclared(ctx context.Context, plan *unitPlan, part string) error {
+	ctx = cloud.FreshUntil(ctx, time.Time{}) // none of it costs a machine, and there may be many calls
+	group, patch := plan.unit.Name, plan.declared.Patch
+	if part == partPolicies {
+		return eachItem(ctx, group, patch.Get(Policies), p.putDeclaredPolicy, p.deletePolicy)
+	}
+	if err := eachItem(ctx, group, patch.Get(Hooks), p.putHook, p.deleteHook); err != nil {
+		return err
+	}
+	if err := eachItem(ctx, group, patch.Get(Schedules), p.putAction, p.deleteAction); err != nil {
+		return err
+	}
+	if err := p.writeWarmPool(ctx, group, patch.Get(WarmPool)); err != nil {
+		return err
+	}
+	return p.writeGroupRaw(ctx, group, patch.Get(GroupRaw))
+}
+
+// eachItem deletes before it puts, since AWS takes no two policies for one metric, and no two actions for one time.
+func eachItem(ctx context.Context, group string, items *doc.Node,
+	put func(ctx context.Context, group, name string, item *doc.Node) error, remove func(ctx context.Context, group, name string) error,
+) error {
+	for _, name := range items.Names() {
+		if items.Get(name).Kind != doc.Null {
+			continue
+		}
+		if err := remove(ctx, group, name); err != nil && cloud.KindOf(err) != cloud.NotFound {
+			return err
+		}
+	}
+	for _, name := range items.Names() {
+		if item := items.Get(name); item.Kind != doc.Null {
+			if err := put(ctx, group, name, item); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// declares reports whether a unit's group has or had something under a key.
+func (p *Provider) declares(u *cloud.Unit, key string) bool {
+	g := ptr.Deref(p.specs[p.owner.GroupOf(u)])
+	noted := declared.Noted(amazon.LedgerOf(p.owner.GroupOf(u), tagsOf(u)).Originals)
+	return key == Hooks && len(g.AWS.Hooks) > 0 || key == Schedules && len(g.Schedules) > 0 || key == Policies && g.Autoscaler != nil ||
+		slices.ContainsFunc(noted, func(path []string) bool { return path[0] == key })
+}
+
+// readDeclared gives hooks and scheduled actions to the units that have some by the file or, with all, to each.
+func (p *Provider) readDeclared(ctx context.Context, units []*cloud.Unit, all bool) error {
+	if scheduled := slicesx.Filter(units, func(u *cloud.Unit) bool { return all || p.declares(u, Schedules) }); len(scheduled) > 0 {
+		only := ""
+		if len(scheduled) == 1 {
+			only = scheduled[0].Name
+		}
+		actions, err := p.api.ScheduledActions(ctx, only)
+		if err != nil && cloud.KindOf(err) != cloud.NotFound {
+			return err
+		}
+		byGroup := map[string][]types.ScheduledUpdateGroupAction{}
+		for _, action := range actions {
+			byGroup[aws.ToString(action.AutoScalingGroupName)] = append(byGroup[aws.ToString(action.AutoScalingGroupName)], action)
+		}
+		for _, u := range scheduled {
+			recordOf(u).actions = byGroup[u.Name]
+		}
+	}
+	return amazon.Each(ctx, slicesx.Filter(units, func(u *cloud.Unit) bool { return all || p.declares(u, Hooks) }), func(ctx context.Context, u *cloud.Unit) (err error) {
+		if recordOf(u).hooks, err = p.api.Hooks(ctx, u.Name); cloud.KindOf(err) == cloud.NotFound {
+			return nil
+		}
+		return err
+	})
+}

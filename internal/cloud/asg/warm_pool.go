@@ -1,0 +1,86 @@
+package asg
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
+)
+
+func wantedWarmPool(u *layout.Unit) *doc.Node {
+	pool := u.Group.AWS.WarmPool
+	if pool == nil || u.Fallback || u.Evacuated {
+		return nil
+	}
+	wanted := doc.Obj(doc.Fields{"MinSize": doc.Count(u.ShareOf(pool.Min)), "PoolState": doc.Text(string(pool.State))})
+	if pool.MaxPrepared != nil {
+		wanted.Set(doc.Count(u.ShareOf(*pool.MaxPrepared)), "MaxGroupPreparedCapacity")
+	}
+	if pool.Reuse {
+		wanted.Set(doc.Bool(true), "InstanceReusePolicy", "ReuseOnScaleIn")
+	}
+	return wanted
+}
+
+func liveWarmPool(g *amazon.Group) *doc.Node {
+	live := ptr.Deref(g).WarmPoolConfiguration
+	if live == nil || live.Status == types.WarmPoolStatusPendingDelete {
+		return nil
+	}
+	pool := *live
+	if pool.MinSize = amazon.Int32(amazon.Int(pool.MinSize)); !aws.ToBool(ptr.Deref(pool.InstanceReusePolicy).ReuseOnScaleIn) {
+		pool.InstanceReusePolicy = nil
+	}
+	return documentOf(pool)
+}
+
+// writeWarmPool spells the defaults out, since a pool that is put again keeps what the request leaves out.
+func (p *Provider) writeWarmPool(ctx context.Context, group string, pool *doc.Node) error {
+	if pool == nil {
+		return nil
+	}
+	if pool.Kind == doc.Null {
+		return amazon.Do(ctx, "delete the warm pool of asg/"+group, p.api.AutoScaling.DeleteWarmPool, &autoscaling.DeleteWarmPoolInput{AutoScalingGroupName: &group})
+	}
+	in := requestOf[autoscaling.PutWarmPoolInput](pool)
+	in.AutoScalingGroupName, in.PoolState = &group, cmp.Or(in.PoolState, types.WarmPoolStateStopped)
+	in.MaxGroupPreparedCapacity = cmp.Or(in.MaxGroupPreparedCapacity, amazon.Int32(-1))
+	in.InstanceReusePolicy = cmp.Or(in.InstanceReusePolicy, &types.InstanceReusePolicy{ReuseOnScaleIn: aws.Bool(false)})
+	return amazon.Do(ctx, "put the warm pool of asg/"+group, p.api.AutoScaling.PutWarmPool, in)
+}
+
+func checkWarmPool(g *fleet.Group, r *fleet.Report) {
+	switch pool, at := g.AWS.WarmPool, g.Source.At("aws", "warmPool"); {
+	case pool == nil:
+	case g.IsSpot():
+		r.Errorf(at, "a spot group cannot have a warm pool")
+	case g.Role == fleet.ControlPlane:
+		r.Errorf(at, "a control plane takes no warm pool")
+	case g.IsWorker():
+		r.Warnf(at, "a machine boots once on its way into the pool, so its boot data must not join the cluster until it has left")
+	}
+}
+
+func describeWarmPool(g *amazon.Group) *fleet.WarmPool {
+	if liveWarmPool(g) == nil {
+		return nil
+	}
+	live := g.WarmPoolConfiguration
+	pool := &fleet.WarmPool{
+		Min: amazon.Int(live.MinSize), State: fleet.PoolState(cloud.Unless(live.PoolState, types.WarmPoolStateStopped)),
+		Reuse: aws.ToBool(ptr.Deref(live.InstanceReusePolicy).ReuseOnScaleIn),
+	}
+	if most := live.MaxGroupPreparedCapacity; most != nil && *most >= 0 {
+		pool.MaxPrepared = new(amazon.Int(most))
+	}
+	return pool
+}

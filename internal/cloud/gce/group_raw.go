@@ -1,0 +1,66 @@
+package gce
+
+import (
+	"strings"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// groupRaw are the fields of a MIG that have no key.
+var groupRaw = doc.Settings{Name: "group"}
+
+var migDefaults = doc.Defaults{
+	"defaultActionOnFailure": "REPAIR", "onFailedHealthCheck": "DEFAULT_ACTION", "listManagedInstancesResults": "PAGELESS",
+	"mode": "MANUAL", "initialDelaySec": "0", "targetStoppedSize": "0", "targetSuspendedSize": "0",
+}
+
+// ownMIGFields have keys of their own, are drover's means to roll and to mark, or are Google's to fill in.
+var ownMIGFields = strings.Fields(`name description baseInstanceName instanceTemplate versions targetSize targetPools namedPorts
+autoHealingPolicies distributionPolicy instanceFlexibilityPolicy updatePolicy statefulPolicy
+instanceLifecyclePolicy.onRepair instanceLifecyclePolicy.forceUpdateOnRepair
+creationTimestamp currentActions fingerprint id instanceGroup kind region zone satisfiesPzi satisfiesPzs selfLink status`)
+
+// GroupPatch returns a group's gce.groupRaw. r may be nil once the fleet has been validated.
+func GroupPatch(g *fleet.Group, r *fleet.Report) *doc.Node {
+	return doc.Conform[compute.InstanceGroupManager](g.GCE.GroupRaw, g.Source.At("gce", "groupRaw"), r)
+}
+
+func liveMIG(mig *compute.InstanceGroupManager) *doc.Node {
+	live, _ := doc.From(new(ptr.Deref(mig))) // the client's types always encode
+	return migDefaults.Live(live)
+}
+
+// planGroupRaw takes the MIG or, until it exists, its first predecessor.
+func planGroupRaw(g *fleet.Group, mig *compute.InstanceGroupManager, originals *doc.Originals) doc.Layer {
+	if g.GCE.GroupRaw == nil && len(groupRaw.Noted(originals)) == 0 {
+		return doc.Layer{} // most have none, and need not be encoded
+	}
+	return groupRaw.Lay(originals, liveMIG(mig), migDefaults.Drop(GroupPatch(g, nil)))
+}
+
+func groupRawChanges(layer doc.Layer) []cloud.Change {
+	return slicesx.Map(layer.Differences, func(d doc.Difference) cloud.Change {
+		if strings.Contains(d.Path, ".metadata.") {
+			return cloud.MetadataChange("groupRaw."+d.Path, d.From, d.To)
+		}
+		return cloud.Change{Field: "groupRaw." + d.Path, From: d.From, To: d.To}
+	})
+}
+
+func describeGroupRaw(d *cloud.Description, mig *compute.InstanceGroupManager, wording cloud.Wording) {
+	rest := liveMIG(mig)
+	for _, field := range ownMIGFields {
+		rest.Take(strings.Split(field, ".")...)
+	}
+	rest.Get("targetSizePolicy").TakeIf("mode", "INDIVIDUAL")
+	if properties := rest.Get("allInstancesConfig", "properties"); properties.Get("metadata") != nil {
+		properties.Set(doc.Map(d.Metadata("gce.groupRaw.allInstancesConfig.properties.metadata", properties.Take("metadata").Labels(), wording)), "metadata")
+	}
+	d.GCE.GroupRaw = rest.Raw()
+}
