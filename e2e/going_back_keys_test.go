@@ -21,12 +21,17 @@ var otherValues = map[string]struct{ common, block []string }{
 			"disk: {type: hyperdisk-balanced, iops: 3100, throughput: 150}", "spot: true", "tags: {team: b, tier: web}", "userData: boot",
 			"userData: '{{drover.labels}} {{drover.taints}}', labels: {pool: b}, taints: ['a=b:NoSchedule']",
 			"autoscaler: {cpu: 0.4, cooldown: 3m, mode: only-scale-out}", "zones: [us-west1-a, us-west1-b]",
+			"autoscaler: {loadBalancing: 0.7, metrics: [{name: custom.googleapis.com/jobs, target: 2}], scaleIn: {max: 1, window: 5m}, raw: {stabilizationPeriodSec: 60}}",
+			"schedules: [{name: sale, cron: 0 0 29 2 *, duration: 5m, min: 3}]",
 		},
 		block: []string{
 			"canIpForward: true", "networkTags: [ssh]", "serviceAccount: app@demo.iam.gserviceaccount.com, scopes: [monitoring]", "preemptible: true",
 			"gpus: {type: nvidia-tesla-t4, count: 1}", "localSSDs: 2", "minCpuPlatform: Intel Ice Lake", "shielded: {secureBoot: true, vtpm: true, integrityMonitoring: true}",
 			"shielded: {integrityMonitoring: false}", "reservation: none", "diskKmsKey: " + googleKey, "metadata: {token: other, more: x}", "userDataKey: boot",
 			"shape: ANY, redistribute: false", "shape: BALANCED, redistribute: false, repairChangesZone: false", "shape: EVEN, redistribute: true",
+			"groupRaw: {listManagedInstancesResults: PAGINATED}",
+			"namedPorts: [{name: http, port: 8080}], backendServices: [{name: sample-web, balancingMode: UTILIZATION, maxUtilization: 0.5, capacityScaler: 0.5, " +
+				"maxRatePerInstance: 9, maxConnectionsPerInstance: null}]",
 			"namedPorts: [{name: http, port: 8080}]", "autoHealing: {healthCheck: other, initialDelay: 1s}", "targetPools: [front]",
 			"raw: {description: ours, advancedMachineFeatures: {threadsPerCore: 2}}", "nics: [{network: edge, subnetwork: edge, publicIP: true}]",
 		},
@@ -50,21 +55,26 @@ var otherValues = map[string]struct{ common, block []string }{
 			"disk: {type: gp3, iops: 3100, throughput: 150}", "userData: boot", "userData: '{{drover.labels}} {{drover.taints}}', labels: {tier: api}, taints: ['tier=api:NoSchedule']",
 			"autoscaler: {cpu: 0.4, cooldown: 3m, mode: only-scale-out}", "spot: true", "spot: {maxPrice: 0.5, onDemandBase: 1, onDemandPercent: 20}",
 			"spot: true, aws: {spotStrategy: lowest-price, capacityRebalance: true}", "aws: {" + capacityBlock + "}",
+			"userData: '#!/bin/sh', aws: {bootstrap: nodeadm, instanceProfile: sample-nodes}",
+			"autoscaler: {metrics: [{name: Jobs, namespace: Shop, target: 2}]}", "schedules: [{name: sale, cron: 0 0 29 2 *, duration: 5m, min: 3}]",
 		},
 		block: append([]string{
 			"instanceProfile: app", "loadBalancers: [front]", "targetGroups: ['arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/front/0123456789abcdef'], healthCheck: ELB",
 			"healthCheckGrace: 1s", "terminationPolicies: [NewestInstance]", "suspendProcesses: [ScheduledActions]",
+			"hooks: [{name: h, event: terminate, timeout: 30s, defaultResult: CONTINUE, notificationTarget: 'arn:aws:sqs:us-east-1:1:q', role: 'arn:aws:iam::1:role/r', metadata: m}]",
+			"warmPool: {min: 1, maxPrepared: 2, state: Running, reuse: true}", "groupRaw: {DefaultCooldown: 61, MaxInstanceLifetime: 86401}",
+			"securityGroups: [{name: default}, {tags: {tier: web}}]",
 		}, onEC2...),
 	},
 	"eks": {
 		common: []string{
 			"labels: {tier: api, pool: b}", "taints: ['tier=api:NoSchedule', 'a=b:NoSchedule']", "tags: {team: b, cost: ops}", "rollout: {maxUnavailable: 3}", "rollout: {maxUnavailable: 50%}",
 			"disk: {sizeGB: 77}", "disk: {type: gp3, iops: 3100, throughput: 150}", "machineTypes: [m6i.large]", "machineTypes: [m7g.large]", "spot: true", "spot: false",
-			"image: ami-2, userData: join", "machineTypes: [m5.large], eks: {" + capacityBlock + "}",
+			"image: ami-2, userData: join", "image: ami-2, userData: '#!/bin/sh', eks: {bootstrap: nodeadm, securityGroups: [{name: default}]}", "machineTypes: [m5.large], eks: {" + capacityBlock + "}",
 		},
 		block: append([]string{"autoRepair: true", "nodeRole: 'arn:aws:iam::123456789012:role/other'", "amiType: AL2023_x86_64_NVIDIA"}, onEC2...),
 	},
 }
 
 // staysPut are the keys that pin what the platform moves by itself, so that leaving the file only lifts the pin.
-var staysPut = []string{"eks.version", "eks.releaseVersion"}
+var staysPut = []string{"eks.version", "eks.releaseVersion", "gke.version"}

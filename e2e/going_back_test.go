@@ -121,10 +121,13 @@ func (j journey) settings(w *world) fleet.Labels {
 		link := state.Get("mig", "instanceTemplate").String()
 		state.Set(w.callAPI(http.MethodGet, link[strings.Index(link, "/compute/"):], "").Get("properties"), "vm")
 		state.Set(w.callAPI(http.MethodGet, region+"/autoscalers", "").Get("items", "0"), "scaler")
+		state.Set(doc.Count(len(w.callAPI(http.MethodGet, demoCompute+"/global/backendServices/sample-web", "").Get("backends").Elements())), "backends")
 	case "gke":
 		state.Set(w.callAPI(http.MethodGet, demoCluster+"/nodePools/"+name, ""), "pool")
 	case "aws":
 		state = w.stateOfASG(name)
+		state.Set(w.callAWS("DescribeLifecycleHooks", "AutoScalingGroupName="+name).Get("DescribeLifecycleHooksResult"), "hooks")
+		state.Set(w.callAWS("DescribeScheduledActions", "AutoScalingGroupName="+name).Get("DescribeScheduledActionsResult"), "actions")
 		// A mixed policy of one type, all on demand, says what a template alone would.
 		if mix := state.Get("asg", "MixedInstancesPolicy"); mix.Get("InstancesDistribution", "OnDemandPercentageAboveBaseCapacity").String() == "100" &&
 			len(mix.Get("LaunchTemplate", "Overrides").Elements()) == 1 {

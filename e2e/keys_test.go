@@ -15,9 +15,13 @@ import (
 
 // notImported says why import need not write a key that its sample has.
 var notImported = map[string]string{
-	"gce.userDataKey":    "under a key of the user's own, boot data is plain metadata",
-	"eks.version":        "an upgrade made elsewhere must be no change",
-	"eks.releaseVersion": "likewise",
+	"gce.userDataKey":         "under a key of the user's own, boot data is plain metadata",
+	"eks.version":             "an upgrade made elsewhere must be no change",
+	"eks.releaseVersion":      "likewise",
+	"gke.version":             "likewise",
+	"aws.securityGroups.tags": "a look-up comes back as the id that it has found",
+	"aws.targetGroups.tags":   "likewise",
+	"eks.securityGroups.tags": "likewise",
 }
 
 // refused is the key that validate takes only at its default.
@@ -30,34 +34,54 @@ func TestEveryKeyIsCarriedThrough(t *testing.T) {
 	for _, platform := range fourPlatforms {
 		t.Run(platform, func(t *testing.T) {
 			t.Parallel()
-			w, text := newWorld(t, quick), terraformFleet(t, platform)
-			w.apply(text)
-			sample := parseFleet(t, text)
-			importArgs := slices.Concat([]string{"import"}, importFlags(sample), []string{"--name", sample.Name, "--include-secrets"})
-			imported := keysOf(parseFleet(t, w.run(0, importArgs...).stdout.String()))
-			documented, module, keys := codeWords(readFile(t, "../docs/"+platform+".md")), renderModule(sample), keysOf(sample)
-			delete(keys, refused)
-			for _, key := range slices.Sorted(maps.Keys(keys)) {
+			given := map[string]bool{}
+			for _, text := range []string{terraformFleet(t, platform), readFile(t, "testdata/described/"+platform+".yaml")} {
+				for key, isGiven := range followKeys(t, text, given) {
+					given[key] = given[key] || isGiven
+				}
+			}
+			documented := codeWords(readFile(t, "../docs/"+platform+".md"))
+			for _, key := range slices.Sorted(maps.Keys(given)) {
 				if word := key[strings.LastIndex(key, ".")+1:]; !slices.Contains(documented, word) {
 					t.Errorf("%s: describe it in docs/%s.md", key, platform)
 				}
-				if len(keys[key]) == 0 {
+				if !given[key] {
 					t.Errorf("%s: give it a value other than its default in e2e/testdata/terraform/%s.yaml", key, platform)
-					continue
-				}
-				without := parseFleet(t, text)
-				for _, value := range keysOf(without)[key] {
-					value.SetZero()
-				}
-				if renderModule(without) == module {
-					t.Errorf("%s: render terraform drops it; the adapter must translate it, and internal/render/terraform write it or warn of it", key)
-				}
-				if _, excused := notImported[key]; len(imported[key]) == 0 && !excused {
-					t.Errorf("%s: it does not come back from an apply and an import; the adapter must send it and its Describe take it, and the sandbox must keep it", key)
 				}
 			}
 		})
 	}
+}
+
+// followKeys checks the keys that a sample gives and no earlier one has, and returns whether it gives each key.
+func followKeys(t *testing.T, text string, earlier map[string]bool) map[string]bool {
+	w := newWorld(t, quick)
+	w.apply(text)
+	w.wantEmptyPlan()
+	sample := parseFleet(t, text)
+	importArgs := slices.Concat([]string{"import"}, importFlags(sample), []string{"--name", sample.Name, "--include-secrets"})
+	back := w.run(0, importArgs...).stdout.String()
+	imported, keys, given := keysOf(parseFleet(t, back)), keysOf(sample), map[string]bool{}
+	w.write(back)
+	w.wantEmptyPlan()
+	delete(keys, refused)
+	module := renderModule(parseFleet(t, text))
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if given[key] = len(keys[key]) > 0; !given[key] || earlier[key] {
+			continue
+		}
+		without := parseFleet(t, text)
+		for _, value := range keysOf(without)[key] {
+			value.SetZero()
+		}
+		if renderModule(without) == module {
+			t.Errorf("%s: render terraform drops it; the adapter must translate it, and internal/render/terraform write it or warn of it", key)
+		}
+		if _, excused := notImported[key]; len(imported[key]) == 0 && !excused {
+			t.Errorf("%s: it does not come back from an apply and an import; the adapter must send it and its Describe take it, and the sandbox must keep it", key)
+		}
+	}
+	return given
 }
 
 func parseFleet(t testing.TB, text string) *fleet.Fleet {

@@ -36,8 +36,9 @@ func TestMoto(t *testing.T) {
 	run("aws/roll-and-handover", func(t *testing.T) { rollsAndHandsOverOnAWS(t, m) })
 	run("eks/handover", func(t *testing.T) { handsOverOnEKS(t, m) })
 	run("eks/fuller-fleet", func(t *testing.T) { runsAFullerEKSFleet(t, m) })
+	run("look-ups", func(t *testing.T) { looksUpIDs(t, m) })
 	run("advise", func(t *testing.T) { advisesFromRealTypes(t, m) })
-run("discover", func(t *testing.T) {
+	run("discover", func(t *testing.T) {
 		w := m.world(t)
 		discoversTheUnion(w, w.groupMaker(anyImage))
 	})

@@ -166,6 +166,12 @@ func TestMarshalThenLoadIsTheIdentity(t *testing.T) {
 			} else if s != nil && s.Fallback != nil && !s.Fallback.Enabled {
 				*s.Fallback = Fallback{}
 			}
+			if g.Autoscaler != nil {
+				g.Autoscaler.OnlySchedules = false
+			} else {
+				g.Schedules = nil
+			}
+			g.AWS.SecurityGroups, g.AWS.TargetGroups, g.EKS.SecurityGroups = References([]string{own.text()}), []Reference{{Tags: Labels{"k": own.text()}}}, nil
 			if s := g.Kops.Subnets; s != nil {
 				*s = KopsSubnets{Names: append([]string{}, s.Names...)}
 			}

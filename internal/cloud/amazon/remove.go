@@ -72,7 +72,7 @@ func (r Removal) Floor(order cloud.Order) int {
 	if order.Want == nil {
 		return 0
 	}
-	return max(min(r.Size, order.Want.Size.Min), 0)
+	return max(min(r.Size, order.Want.BoundsAt(time.Now()).Min), 0)
 }
 
 // Remove terminates the machines with decrement, after it has lowered the group's minimum if need be.

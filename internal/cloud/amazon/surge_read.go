@@ -52,7 +52,8 @@ func SurgeOf(g *Group) Surge {
 	if hasCome := s.max == s.Note.MaxAfter || edited && s.target == s.Note.Size+len(s.Note.Old); !hasCome {
 		launched -= s.Note.Added // any growth is an autoscaler's
 	}
-	s.Extra = max(min(s.target-s.Note.Size, launched, s.target/2), 0)
+	// A min that a schedule has raised takes the extra machines for the group's own.
+	s.Extra = max(min(s.target-s.Note.Size, launched, s.target/2, s.target-Int(g.MinSize)), 0)
 	s.target -= s.Extra
 	// A max that the group has grown into is left for a plan to lower, as a loss.
 	if raised && s.target <= s.Note.Max {

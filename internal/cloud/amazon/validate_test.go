@@ -60,7 +60,7 @@ func TestWhatEC2RefusesIsAnErrorOnBothPlatforms(t *testing.T) {
 			{"labels: {" + longKey(83) + ": a}", "room for 82 characters"},
 			{"taints: ['" + longKey(83) + "=a:NoSchedule']", "room for 82 characters"},
 			{block + ": {subnets: privat}", `no subnet set "privat"`},
-			{block + ": {securityGroups: [web]}", "not a security group id"},
+			{block + ": {securityGroups: [sg-Web]}", "not a security group id"},
 			{block + ": {diskEncrypted: false, diskKmsKey: alias/a}", "needs an encrypted disk"},
 			{block + ": {reservation: mine}", "reservation is any, none"},
 			{"spot: true\n" + block + ": {reservation: cr-1}", "cannot use a reservation"},
@@ -80,7 +80,7 @@ func TestValidateAutoScaling(t *testing.T) {
 		{"size: 3\nrole: control-plane\nspot: {onDemandPercent: 50}", "use onDemandBase"},
 		{"aws: {loadBalancers: ['arn:aws:x']}", "classic load balancer"},
 		{"aws: {loadBalancers: [" + numbered("lb%d", 51) + "]}", "at most 50 loadBalancers"},
-		{"aws: {targetGroups: [front]}", "not the ARN of a target group"},
+		{"aws: {targetGroups: ['arn:front']}", "not the name or the ARN of a target group"},
 		{"aws: {targetGroups: ['arn:aws:elasticloadbalancing:eu-west-1:1:targetgroup/a/1']}", "not in region us-east-1"},
 		{"aws: {instanceProfile: '" + role + "'}", "instance profile"},
 		{"aws: {terminationPolicies: [OldestInstanc]}", "OldestInstance"},
@@ -102,7 +102,7 @@ func TestValidateAutoScaling(t *testing.T) {
 
 func TestValidateEKS(t *testing.T) {
 	wantFindings(t, onEKS, fleet.Error, []finding{
-		{"image: ami-1", "a custom image needs userData"},
+		{"image: ami-1", "a custom image needs eks.bootstrap, or userData"},
 		{"image: ami-1\nuserData: join\neks: {version: '1.33'}", "has its own"},
 		{"userData: '#!/bin/sh'", "MIME multipart"},
 		{"autoscaler: {cpu: 0.5}", "no autoscaler of its own"},
@@ -157,7 +157,7 @@ func TestPlanNamesWhatValidateOnlyWarnsOf(t *testing.T) {
 	w := newWorld(t)
 	group := "groups: [{name: web, size: 1, zones: [us-east-1a], machineTypes: [m5.large]}]"
 	w.refuses(header+"aws: {region: us-east-1}\n"+group, "aws.subnets.private has no subnet id for us-east-1a", "needs an image")
-	w.refuses(header+"eks: {region: us-east-1, cluster: main}\n"+group, "no subnet id", "needs eks.nodeRole")
+	w.refuses(header+"eks: {region: us-east-1, cluster: main}\n"+group, "needs eks.nodeRole")
 	w.refuses(web(onAWS, "image: ssm:/linux/arm64"), "is for arm64, and m5.large is x86_64")
 	w.refuses(web(onAWS, "disk: {sizeGB: 4}"), "needs a disk of at least 8 GB")
 	w.publish("/not/an/image", "text")

@@ -54,11 +54,13 @@ func TestSizesFollowEksctl(t *testing.T) {
 func TestWhatIsCarriedOverOrNamed(t *testing.T) {
 	const vpc = "vpc: {subnets: {private: {us-east-1a: {id: subnet-a}, two: {id: subnet-b, az: us-east-1b}}, public: {edge: {id: subnet-c}}}}\n"
 	for text, wants := range map[string][]string{
-		vpc + "managedNodeGroups: [{name: a, privateNetworking: true}]":      {"zones: [us-east-1a, us-east-1b]", "us-east-1b: subnet-b", "[m5.large]", "sizeGB: 80", "layout: regional"},
-		vpc + "managedNodeGroups: [{name: a, subnets: [subnet-b]}]":          {"zones: [us-east-1b]", "subnets: a-subnets", "publicIP: true"},
-		vpc + "nodeGroups: [{name: a}]":                                      {"zones: null", "zone or id of edge (subnet-c)", "{{drover.todo}}", "# image: eksctl looks up"},
-		"nodeGroups: [{name: My_Nodes, maxPodsPerNode: 9, ssh: {x: 1}}]":     {"name: my-nodes", `is "My_Nodes"`, "not carried over: maxPodsPerNode, ssh.x"},
-		"nodeGroups: [{name: a, taints: {k: 'v:NoSchedule', n: NoExecute}}]": {"['k=v:NoSchedule', 'n:NoExecute']"},
+		vpc + "managedNodeGroups: [{name: a, privateNetworking: true}]":       {"zones: [us-east-1a, us-east-1b]", "us-east-1b: subnet-b", "[m5.large]", "sizeGB: 80", "layout: regional"},
+		vpc + "managedNodeGroups: [{name: a, subnets: [subnet-b]}]":           {"zones: [us-east-1b]", "subnets: a-subnets", "publicIP: true"},
+		vpc + "nodeGroups: [{name: a}]":                                       {"zones: null", "zone or id of edge (subnet-c)", "bootstrap: nodeadm"},
+		"nodeGroups: [{name: a, amiFamily: AmazonLinux2}]":                    {"{{drover.todo}}", "# image: eksctl looks up", "kubernetes.io/role/elb"},
+		"managedNodeGroups: [{name: a, securityGroups: {attachIDs: [sg-1]}}]": {"aws:eks:cluster-name: c"},
+		"nodeGroups: [{name: My_Nodes, maxPodsPerNode: 9, ssh: {x: 1}}]":      {"name: my-nodes", `is "My_Nodes"`, "not carried over: maxPodsPerNode, ssh.x"},
+		"nodeGroups: [{name: a, taints: {k: 'v:NoSchedule', n: NoExecute}}]":  {"['k=v:NoSchedule', 'n:NoExecute']"},
 		"nodeGroups: [{name: a, instancesDistribution: {instanceTypes: [c5.large], onDemandPercentageAboveBaseCapacity: 25, maxPrice: 0.1, spotInstancePools: 2}}]": {
 			"onDemandPercent: 25", "maxPrice: 0.1", "spotStrategy: lowest-price", "not carried over: instancesDistribution.spotInstancePools",
 		},
@@ -66,7 +68,7 @@ func TestWhatIsCarriedOverOrNamed(t *testing.T) {
 		"nodeGroups: [{name: a, ebsOptimized: true, additionalVolumes: [{volumeName: /dev/sdb}]}]":            {"EbsOptimized: true", "DeviceName: /dev/sdb"},
 		"managedNodeGroups: [{name: a, labels: {ok: 'yes', kubernetes.io/x: y}}]":                             {`ok: "yes"`, "labels.kubernetes.io/x is not carried over: EKS keeps"},
 		"managedNodeGroups: [{name: a, instanceSelector: {vCPUs: 2}}]":                                        {"machineTypes: null", "instanceSelector"},
-		"managedNodeGroups: [{name: a, ami: ami-1, amiFamily: AmazonLinux2023}]":                              {"image: ami-1", "{{drover.todo}}"},
+		"managedNodeGroups: [{name: a, ami: ami-1, amiFamily: AmazonLinux2023}]":                              {"image: ami-1", "bootstrap: nodeadm"},
 		"managedNodeGroups: [{name: a, amiFamily: Bottlerocket, instanceType: g5g.xlarge, bottlerocket: {}}]": {"BOTTLEROCKET_ARM_64_NVIDIA", "not carried over: bottlerocket"},
 		"managedNodeGroups: [{name: a, amiFamily: AmazonLinux2, instanceType: p3.2xlarge}]":                   {"AL2_x86_64_GPU"},
 		"managedNodeGroups: [{name: a, amiFamily: Ubuntu2404}]\naddons: [{name: x}]":                          {"looks up the Ubuntu2404 image", "cluster's settings: addons"},
@@ -87,13 +89,13 @@ func TestPlanStopsAtNodesThatWouldNotJoin(t *testing.T) {
 		list, fields string
 		stops        bool
 	}{
-		{"nodeGroups", "ami: ami-1", true},
-		{"nodeGroups", "ami: ami-1, preBootstrapCommands: [a]", true},
-		{"nodeGroups", "ami: ami-1, " + tooLong, true},
+		{"nodeGroups", "ami: ami-1", false},
+		{"nodeGroups", "ami: ami-1, amiFamily: AmazonLinux2, preBootstrapCommands: [a]", true},
+		{"nodeGroups", "ami: ami-1, amiFamily: AmazonLinux2, " + tooLong, true},
 		{"nodeGroups", "ami: ami-1, " + helper, true},
-		{"nodeGroups", "ami: ami-1, amiFamily: Bottlerocket", true},
+		{"nodeGroups", "ami: ami-1, amiFamily: Bottlerocket", false},
 		{"nodeGroups", "ami: ami-1, amiFamily: AmazonLinux2, overrideBootstrapCommand: join", false},
-		{"managedNodeGroups", "ami: ami-1, preBootstrapCommands: [a]", true},
+		{"managedNodeGroups", "ami: ami-1, preBootstrapCommands: [a]", false},
 		{"managedNodeGroups", "amiFamily: Ubuntu2404", true},
 		{"managedNodeGroups", "instanceType: m5.large, launchTemplate: {id: lt-1}", true},
 		{"managedNodeGroups", "instanceType: m5.large, launchTemplate: {id: lt-1}, amiFamily: Bottlerocket", true},

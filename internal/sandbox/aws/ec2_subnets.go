@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -77,7 +78,8 @@ type describeSubnetsInput struct {
 
 type subnetView struct {
 	SubnetID, SubnetArn, AvailabilityZone, VpcID, State, OwnerID string
-	AvailableIPAddressCount                                      int `query:"availableIpAddressCount"`
+	AvailableIPAddressCount                                      int  `query:"availableIpAddressCount"`
+	MapPublicIPOnLaunch                                          bool `query:"mapPublicIpOnLaunch"`
 }
 
 type subnetsOutput struct {
@@ -86,10 +88,11 @@ type subnetsOutput struct {
 }
 
 var subnetFields = filterFields[subnetView]{
-	"subnet-id":         func(s subnetView) string { return s.SubnetID },
-	"availability-zone": func(s subnetView) string { return s.AvailabilityZone },
-	"vpc-id":            func(s subnetView) string { return s.VpcID },
-	"state":             func(s subnetView) string { return s.State },
+	"subnet-id":               func(s subnetView) string { return s.SubnetID },
+	"availability-zone":       func(s subnetView) string { return s.AvailabilityZone },
+	"vpc-id":                  func(s subnetView) string { return s.VpcID },
+	"map-public-ip-on-launch": func(s subnetView) string { return strconv.FormatBool(s.MapPublicIPOnLaunch) },
+	"state":                   func(s subnetView) string { return s.State },
 }
 
 func (r *region) describeSubnets(in describeSubnetsInput) (*subnetsOutput, error) {
@@ -113,7 +116,7 @@ func (r *region) describeSubnets(in describeSubnetsInput) (*subnetsOutput, error
 		}
 	}
 	subnets := convert(ids, func(id string) subnetView {
-		return subnetView{id, r.arn("ec2", "subnet/"+id), r.subnetZone(id), vpcID, "available", r.account, 4091}
+		return subnetView{id, r.arn("ec2", "subnet/"+id), r.subnetZone(id), vpcID, "available", r.account, 4091, sampleSubnets[id]["tier"] == "public"}
 	})
 	subnets, err := applyFilters(subnets, in.Filters, subnetFields, func(s subnetView) tags { return sampleSubnets[s.SubnetID] })
 	if err != nil {

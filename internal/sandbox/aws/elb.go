@@ -11,10 +11,13 @@ const (
 )
 
 var elbActions = map[string]queryAction{
-	"DescribeInstanceHealth": fromForm((*region).describeInstanceHealth),
-	"DescribeTargetGroups":   fromForm((*region).listTargetGroups),
-	"DescribeTags":           fromForm((*region).describeTargetTags),
-	"DescribeTargetHealth":   fromForm((*region).describeTargetHealth),
+	"DescribeInstanceHealth":         fromForm((*region).describeInstanceHealth),
+	"DescribeTargetGroups":           fromForm((*region).listTargetGroups),
+	"DescribeLoadBalancers":          fromForm((*region).listBalancers),
+	"DescribeLoadBalancerAttributes": fromForm((*region).describeAttributes),
+	"DescribeTargetGroupAttributes":  fromForm((*region).describeAttributes),
+	"DescribeTags":                   fromForm((*region).describeTargetTags),
+	"DescribeTargetHealth":           fromForm((*region).describeTargetHealth),
 }
 
 // noteBalancers records that balancers have just been attached to the group or detached from it.

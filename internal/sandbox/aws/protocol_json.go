@@ -114,6 +114,8 @@ func newEKSExchange(r *http.Request, body []byte) eksExchange {
 	parts := strings.Split(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	if arn, ok := strings.CutPrefix(r.URL.Path, "/tags/"); ok {
 		parts = []string{"tags", arn} // An ARN has slashes of its own.
+	} else if len(parts) > 4 && parts[2] == "access-entries" {
+		parts = append(parts[:3], strings.Join(parts[3:], "/"))
 	}
 	for i := 1; i < len(parts); i += 2 {
 		switch parts[i-1] {

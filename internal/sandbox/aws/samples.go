@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -16,8 +15,8 @@ var sampleSubnets = map[string]tags{
 const sampleName = "sample-web"
 
 type securityGroupView struct {
-	GroupID, GroupName, VpcID string
-	tags                      tags
+	GroupID, GroupName, VpcID, OwnerID string
+	tags                               tags
 }
 
 type describeSecurityGroupsInput struct {
@@ -30,9 +29,9 @@ type securityGroupsOutput struct{ SecurityGroupInfo []securityGroupView }
 func (r *region) clusterSecurityGroup(name string) string { return "sg-0" + digest(r.name + name)[:16] }
 
 func (r *region) describeSecurityGroups(in describeSecurityGroupsInput) (*securityGroupsOutput, error) {
-	groups := []securityGroupView{{"sg-05a4db0c500000001", "default", vpcID, nil}, {"sg-05a4db0c500000002", sampleName, vpcID, tags{"tier": "web"}}}
+	groups := []securityGroupView{{"sg-05a4db0c500000001", "default", vpcID, r.account, nil}, {"sg-05a4db0c500000002", sampleName, vpcID, r.account, tags{"tier": "web"}}}
 	for _, name := range sortedSet(append(sortedKeys(r.Clusters), mentioned(nil, in.Filters, "tag:aws:eks:cluster-name")...)) {
-		groups = append(groups, securityGroupView{r.clusterSecurityGroup(name), "eks-cluster-sg-" + name, vpcID, tags{"aws:eks:cluster-name": name}})
+		groups = append(groups, securityGroupView{r.clusterSecurityGroup(name), "eks-cluster-sg-" + name, vpcID, r.account, tags{"aws:eks:cluster-name": name}})
 	}
 	groups, err := applyFilters(groups, in.Filters, filterFields[securityGroupView]{
 		"group-id":   func(g securityGroupView) string { return g.GroupID },
@@ -43,8 +42,8 @@ func (r *region) describeSecurityGroups(in describeSecurityGroupsInput) (*securi
 }
 
 type targetGroupView struct {
-	TargetGroupArn, TargetGroupName, VpcID string
-	LoadBalancerArns                       []string
+	TargetGroupArn, TargetGroupName, VpcID, TargetType, Protocol string
+	LoadBalancerArns                                             []string
 }
 
 type listedTargetGroups struct{ TargetGroups []targetGroupView }
@@ -54,15 +53,38 @@ func (r *region) sampleTargetGroup() string {
 }
 
 // listTargetGroups has the sample, and each that a group is in. One Application Load Balancer sends to all.
-func (r *region) listTargetGroups(struct{ PageSize int }) (*listedTargetGroups, error) {
+func (r *region) listTargetGroups(in struct {
+	PageSize               int
+	Names, TargetGroupArns []string
+}) (*listedTargetGroups, error) {
 	arns := []string{r.sampleTargetGroup()}
 	for _, g := range r.Groups {
 		arns = append(arns, g.TargetGroups...)
 	}
-	return &listedTargetGroups{convert(sortedSet(arns), func(arn string) targetGroupView {
-		balancer := r.arn("elasticloadbalancing", "loadbalancer/app/"+sampleName+"/5a4db0c500000002")
-		return targetGroupView{arn, strings.Split(arn, "/")[1], vpcID, []string{balancer}}
+	arns = where(sortedSet(arns), func(arn string) bool {
+		return selected(in.TargetGroupArns, arn) && selected(in.Names, strings.Split(arn, "/")[1])
+	})
+	return &listedTargetGroups{convert(arns, func(arn string) targetGroupView {
+		return targetGroupView{arn, strings.Split(arn, "/")[1], vpcID, "instance", "HTTP", []string{r.sampleBalancer()}}
 	})}, nil
+}
+
+func (r *region) sampleBalancer() string {
+	return r.arn("elasticloadbalancing", "loadbalancer/app/"+sampleName+"/5a4db0c500000002")
+}
+
+type balancerView struct{ LoadBalancerArn, LoadBalancerName, Type string }
+
+type listedBalancers struct{ LoadBalancers []balancerView }
+
+func (r *region) listBalancers(struct{ LoadBalancerArns []string }) (*listedBalancers, error) {
+	return &listedBalancers{[]balancerView{{r.sampleBalancer(), sampleName, "application"}}}, nil
+}
+
+type attributesOutput struct{ Attributes []tagPair }
+
+func (*region) describeAttributes(struct{ LoadBalancerArn, TargetGroupArn string }) (*attributesOutput, error) {
+	return &attributesOutput{[]tagPair{{"load_balancing.cross_zone.enabled", "true"}}}, nil
 }
 
 type tagPair struct{ Key, Value string }
@@ -75,8 +97,10 @@ type resourceTags struct {
 type resourceTagsOutput struct{ TagDescriptions []resourceTags }
 
 func (r *region) describeTargetTags(in struct{ ResourceArns []string }) (*resourceTagsOutput, error) {
-	if !slices.Contains(in.ResourceArns, r.sampleTargetGroup()) {
-		return &resourceTagsOutput{}, nil
-	}
-	return &resourceTagsOutput{[]resourceTags{{r.sampleTargetGroup(), []tagPair{{"tier", "web"}}}}}, nil
+	return &resourceTagsOutput{convert(in.ResourceArns, func(arn string) resourceTags {
+		if arn == r.sampleTargetGroup() {
+			return resourceTags{arn, []tagPair{{"tier", "web"}}}
+		}
+		return resourceTags{ResourceArn: arn}
+	})}, nil
 }

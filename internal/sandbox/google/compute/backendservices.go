@@ -63,9 +63,11 @@ func (b *backendService) fingerprint() string {
 	return fingerprint([2]int64{int64(b.ID), int64(b.Revision)})
 }
 
+const sampleService = "sample-web"
+
 // addSample gives a project the backend service that the examples join.
 func (s *Service) addSample(project string) {
-	r := ref{project: project, scope: "global", kind: kindBackendService, name: "sample-web"}
+	r := ref{project: project, scope: "global", kind: kindBackendService, name: sampleService}
 	if _, exists := s.backends.get(r); !exists {
 		s.backends.put(&backendService{record: record{Ref: r, ID: 1}, Spec: backendServiceSpec{PortName: wire.Opaque(`"http"`), Protocol: wire.Opaque(`"HTTP"`)}})
 	}

@@ -209,7 +209,7 @@ func (s *Service) Resources() []string {
 		add(g.Ref, true)
 	}
 	for _, b := range s.backends.all() {
-		add(b.Ref, true)
+		add(b.Ref, b.Ref.name != sampleService)
 	}
 	for _, i := range s.images.all() {
 		add(i.Ref, true)
