@@ -28,6 +28,9 @@ var nodegroupPath = regexp.MustCompile(`^/clusters/[^/]+/node-groups(?:/([^/]+))
 // correctEKS mends moto's node groups. Each names an Auto Scaling group that does
 // not exist, so the proxy makes that group in moto and keeps the two in step.
 func (p *motoProxy) correctEKS(call motoCall) *motoReply {
+	if strings.HasSuffix(call.Header.Get("X-Amz-Target"), ".GetProducts") {
+		return replyOf(http.StatusBadRequest, `{"__type": "UnknownOperationException"}`) // moto has no price list, and crashes
+	}
 	if arn, ok := strings.CutPrefix(call.URL.Path, "/tags/"); ok && p.nodegroupTags[arn] != nil {
 		return p.retag(call, p.nodegroupTags[arn])
 	}

@@ -27,6 +27,9 @@ func (p *motoProxy) correctQuery(call motoCall, form url.Values) *motoReply {
 		if !p.hasGroup(call.Context(), name) {
 			return refusal("ValidationError", "AutoScalingGroup name not found - "+name)
 		}
+	case "GetSpotPlacementScores":
+		// moto crashes on it.
+		return refusal("InvalidAction", "not implemented")
 	case "DescribeInstanceRefreshes":
 		// moto has no instance refresh, so no group has had one.
 		return replyOf(http.StatusOK, "<DescribeInstanceRefreshesResponse><DescribeInstanceRefreshesResult/></DescribeInstanceRefreshesResponse>")

@@ -10,4 +10,4 @@ groups:
     eks: {bootstrap: nodeadm, securityGroups: [default, {tags: {tier: web}}]}
   - name: follows
     zones: [eu-west-2a]
-    eks: {version: control-plane}
+    eks: {version: control-plane, securityGroups: [default]}

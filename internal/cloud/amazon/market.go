@@ -138,7 +138,9 @@ func (m *market) Alike(ctx context.Context, _ *fleet.Group, machineType string) 
 	}
 	names := []string{machineType}
 	for _, t := range similar {
-		if shapeOf(t) == shape && aws.ToBool(t.CurrentGeneration) && slices.Contains(t.SupportedUsageClasses, types.UsageClassTypeSpot) {
+		// Newer images do not boot on Xen. CurrentGeneration would also rule out types such as m6i.
+		isOlder := t.Hypervisor == types.InstanceTypeHypervisorXen && named[0].Hypervisor != t.Hypervisor
+		if shapeOf(t) == shape && !isOlder && slices.Contains(t.SupportedUsageClasses, types.UsageClassTypeSpot) {
 			names = append(names, string(t.InstanceType))
 		}
 	}

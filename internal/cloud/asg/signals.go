@@ -104,15 +104,17 @@ func metricTarget(m fleet.Metric, unit string) types.TargetTrackingConfiguration
 
 func tracksSame(a, b types.ScalingPolicy) bool {
 	metric := func(policy types.ScalingPolicy) []byte {
-		config := ptr.Deref(policy.TargetTrackingConfiguration)
-		return awsDefaults.Live(documentOf(config.CustomizedMetricSpecification)).JSON()
+		return awsDefaults.Live(livePolicy(policy).Get("TargetTrackingConfiguration", "CustomizedMetricSpecification")).JSON()
 	}
 	return metricOf(a) == metricOf(b) && bytes.Equal(metric(a), metric(b))
 }
 
+// livePolicy sorts the lists, whose order means nothing and which Terraform shuffles.
 func livePolicy(policy types.ScalingPolicy) *doc.Node {
 	policy.AutoScalingGroupName, policy.PolicyName, policy.PolicyARN, policy.Alarms = nil, nil, nil, nil
-	return documentOf(policy)
+	document := documentOf(policy)
+	document.SortLists()
+	return document
 }
 
 // CountsMachines reports whether a policy reads a metric that has to be switched on.
@@ -193,8 +195,8 @@ func (p *Provider) describeSignals(d *cloud.Description, r *record) {
 func describeMetric(config types.TargetTrackingConfiguration, unit string) fleet.Metric {
 	custom := ptr.Deref(config.CustomizedMetricSpecification)
 	m, dimensions := fleet.Metric{Name: aws.ToString(custom.MetricName), Namespace: aws.ToString(custom.Namespace), Target: aws.ToFloat64(config.TargetValue)}, custom.Dimensions
-	if len(custom.Metrics) > 0 {
-		queue := ptr.Deref(ptr.Deref(custom.Metrics[0].MetricStat).Metric)
+	if i := slices.IndexFunc(custom.Metrics, func(q types.TargetTrackingMetricDataQuery) bool { return aws.ToString(q.Id) == "backlog" }); i >= 0 {
+		queue := ptr.Deref(ptr.Deref(custom.Metrics[i].MetricStat).Metric)
 		m, dimensions = fleet.Metric{Name: aws.ToString(queue.MetricName), Namespace: aws.ToString(queue.Namespace), Backlog: m.Target}, queue.Dimensions
 	}
 	for _, dimension := range dimensions {

@@ -15,6 +15,9 @@ func Unordered[T any](value T, without ...string) []byte {
 	return n.JSON()
 }
 
+// SortLists sorts every list in a document.
+func (n *Node) SortLists() { sortLists(n, nil) }
+
 func sortLists(n *Node, without []string) {
 	for _, name := range without {
 		delete(n.Fields, name)

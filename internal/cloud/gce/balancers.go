@@ -111,7 +111,8 @@ func (b *balancers) plan(want *layout.Unit, have *cloud.Unit, predecessors []*cl
 		joiner.Models = slicesx.Filter(siblings, func(s google.Backend) bool { return s.MIG.Zone == unit.unit.Zone })
 	}
 	plan.own = joiner.Own
-	if missing := google.MissingPorts(slices.Concat(joiner.Models, plan.own), unit.to.namedPorts); len(missing) > 0 {
+	staying := b.WithoutDeclared(want.Group, plan.own[0], unit.originals)
+	if missing := google.MissingPorts(append(slices.Clip(joiner.Models), staying), unit.to.namedPorts); len(missing) > 0 {
 		return plan, fmt.Errorf("a backend service sends to the named port %s:%d, which %s would lack; add it to gce.namedPorts", missing[0].Name, missing[0].Port, unit.unit.Name)
 	}
 	if plan.joins, err = b.Joins(joiner); err != nil {
