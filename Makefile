@@ -7,7 +7,7 @@ export GOFLAGS := $(shell go env GOFLAGS) '-gcflags=github.com/aws/aws-sdk-go-v2
 # The packages with goroutines of their own and no SDK, which -race would compile again.
 RACE_PACKAGES = ./internal/apply ./internal/drive ./internal/sandbox
 
-.PHONY: build dist demo rehearsal test integration vendor-clis conformance soak fuzz race lint bench microbench spotbench clean
+.PHONY: reference build dist demo rehearsal test integration vendor-clis conformance soak fuzz race lint bench microbench spotbench clean
 
 build:
 	go build -o bin/drover ./cmd/drover
@@ -38,7 +38,7 @@ vendor-clis:
 	scripts/install-tools gcloud aws
 	CI=true PATH="$(CURDIR)/.tools/gcloud/bin:$(CURDIR)/.tools/aws/bin:$$PATH" go test -count=1 -tags integration -run VendorCLIs ./e2e
 
-# On a real account, and only as ARGS say: see docs/testing.md.
+# On a real account, and only as ARGS say: see docs/contributing/testing.md.
 conformance: build
 	go test -c -o bin/conformance ./e2e
 	bin/conformance -test.run '^TestRealAccount$$' -test.v -drover bin/drover $(ARGS)
@@ -58,6 +58,10 @@ fuzz:
 
 race:
 	go test -race $(RACE_PACKAGES)
+
+# Writes the pages of keys and commands anew.
+reference:
+	UPDATE_SCRIPTS=1 go test -count=1 ./internal/cli -run Reference
 
 lint:
 	scripts/install-tools golangci-lint

@@ -71,7 +71,7 @@ func accountOptions() (account.Options, error) {
 	need(o.Platform != fleet.EKS || *nodeRoleFlag != "", "-node-role")
 	need(o.Poll > 0 && o.LaunchFailureTimeout > 0, "a -poll and a -patience above 0")
 	for _, name := range commaList(*casesFlag) {
-		need(slices.ContainsFunc(conformance, func(c conformanceCase) bool { return c.name == name }), "-cases that docs/testing.md lists, unlike "+name)
+		need(slices.ContainsFunc(conformance, func(c conformanceCase) bool { return c.name == name }), "-cases that docs/contributing/testing.md lists, unlike "+name)
 	}
 	// An unset shell variable must not turn a clean-up, or one case, into a whole run.
 	flag.Visit(func(f *flag.Flag) {

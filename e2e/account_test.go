@@ -21,7 +21,7 @@ import (
 func TestRealAccount(t *testing.T) {
 	// With any of these, a skip would pass for a run or a clean-up that went well.
 	if *onFlag+*projectFlag+*accountFlag+*sweepFlag == "" && !*yesFlag {
-		t.Skip("runs only with -on; see docs/testing.md")
+		t.Skip("runs only with -on; see docs/contributing/testing.md")
 	}
 	options, err := accountOptions()
 	must(t, err)

@@ -35,10 +35,12 @@ var (
 )
 
 func manualPages(t *testing.T) []manualPage {
-	paths, err := filepath.Glob("../docs/*.md")
+	top, err := filepath.Glob("../docs/*.md")
+	must(t, err)
+	paths, err := filepath.Glob("../docs/*/*.md")
 	must(t, err)
 	var pages []manualPage
-	for _, path := range append(paths, "../README.md") {
+	for _, path := range slices.Concat(top, paths, []string{"../README.md"}) {
 		pages = append(pages, parsePage(t, path, []byte(readFile(t, path))))
 	}
 	return pages

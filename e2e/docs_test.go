@@ -19,7 +19,7 @@ import (
 )
 
 // TestDocs follows each page from top to bottom in an empty folder.
-// docs/testing.md explains the marks that a block may have.
+// docs/contributing/testing.md explains the marks that a block may have.
 func TestDocs(t *testing.T) {
 	t.Parallel()
 	for _, page := range manualPages(t) {
@@ -86,7 +86,7 @@ func (r *reader) follow(b codeBlock) error {
 		r.write(b.text)
 		return r.typeIn(shownCommand{line: "drover validate"})
 	}
-	return fmt.Errorf("no way to run a block of language %q with the mark %q; see docs/testing.md", b.language, b.mark)
+	return fmt.Errorf("no way to run a block of language %q with the mark %q; see docs/contributing/testing.md", b.language, b.mark)
 }
 
 func checkSyntax(b codeBlock) error {

@@ -4,7 +4,6 @@ import (
 	"iter"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -40,11 +39,7 @@ func TestEveryKeyIsCarriedThrough(t *testing.T) {
 					given[key] = given[key] || isGiven
 				}
 			}
-			documented := codeWords(readFile(t, "../docs/"+platform+".md"))
 			for _, key := range slices.Sorted(maps.Keys(given)) {
-				if word := key[strings.LastIndex(key, ".")+1:]; !slices.Contains(documented, word) {
-					t.Errorf("%s: describe it in docs/%s.md", key, platform)
-				}
 				if !given[key] {
 					t.Errorf("%s: give it a value other than its default in e2e/testdata/terraform/%s.yaml", key, platform)
 				}
@@ -91,11 +86,6 @@ func parseFleet(t testing.TB, text string) *fleet.Fleet {
 		t.Fatalf("%v\n%s", report.Diagnostics(), text)
 	}
 	return fleets[0]
-}
-
-// codeWords returns the words that stand between backticks.
-func codeWords(page string) []string {
-	return regexp.MustCompile(`\w+`).FindAllString(strings.Join(regexp.MustCompile("`[^`\n]+`").FindAllString(page, -1), " "), -1)
 }
 
 // renderModule includes the warnings, but not those that take a key which no form has for a part of raw.

@@ -47,7 +47,7 @@ func startRehearsal(t *testing.T) *rehearsal {
 	cluster, err := controlplane.Start(t.Context(), "../.tools/kubernetes/bin", t.TempDir())
 	mustBeInstalled(t, err)
 	t.Cleanup(cluster.Stop)
-	manual, err := os.ReadFile("../docs/kubernetes.md")
+	manual, err := os.ReadFile("../docs/reference/kubernetes.md")
 	must(t, err)
 	must(t, cluster.Apply(t.Context(), string(documentedRole.FindSubmatch(manual)[1])+roleBinding))
 

@@ -110,7 +110,7 @@ func (w *tofuWorld) wantHarmlessPlan(args ...string) {
 
 var resourceHeader = regexp.MustCompile(`(?m)^resource "(\w+)" "(\w+)"`)
 
-// handsOver has OpenTofu forget the module, as docs/terraform.md describes, and wants the cloud untouched.
+// handsOver has OpenTofu forget the module, as docs/guides/terraform.md describes, and wants the cloud untouched.
 func (w *tofuWorld) handsOver() {
 	w.t.Helper()
 	module := readFile(w.t, filepath.Join(w.dir, "main.tf"))

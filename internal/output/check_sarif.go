@@ -82,7 +82,7 @@ func (c Check) SARIF(version string, locate func(check.Finding) check.Position) 
 	for _, rule := range check.Rules {
 		described := sarifRule{
 			ID: rule.ID, Short: sarifText{rule.Summary}, Full: sarifText{rule.Summary + "."},
-			Help: sarifText{rule.Summary + ". Each result gives its own fix, and drover's docs/check.md explains the rule."},
+			Help: sarifText{rule.Summary + ". Each result gives its own fix, and drover's docs/guides/check.md explains the rule."},
 		}
 		described.Defaults.Level = rule.Severity
 		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, described)

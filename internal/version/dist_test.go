@@ -53,7 +53,7 @@ func TestDistPacksStampsAndSumsEveryTarget(t *testing.T) {
 		archive := filepath.Join(dir, name+".tar.gz")
 		sums += fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256([]byte(output(t, "cat", archive))), name)
 		listing := output(t, "tar", "-tzf", archive)
-		for _, file := range []string{"LICENSE", "README.md", "docs/commands.md", "examples/routers.yaml"} {
+		for _, file := range []string{"LICENSE", "README.md", "docs/reference/output.md", "examples/routers.yaml"} {
 			if !strings.Contains(listing, name+"/"+file+"\n") {
 				t.Errorf("%s lacks %s", name, file)
 			}

@@ -1,7 +1,7 @@
 // Package aws is the sandbox's fake of Auto Scaling, EC2, SSM and EKS. It speaks
 // their wire protocols, refuses what they refuse, and moves on the world's clock.
 //
-// docs/sandbox-aws.md lists the behaviour that AWS does not document. Where that
+// docs/contributing/sandbox-aws.md lists the behaviour that AWS does not document. Where that
 // is one line's choice, its comment starts with "Guess:".
 package aws
 

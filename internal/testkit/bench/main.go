@@ -31,7 +31,7 @@ func main() {
 	tools := flag.String("tools", "drover tofu", "whom to measure")
 	flag.StringVar(&b.drover, "drover", "bin/drover", "the drover `program`")
 	flag.StringVar(&b.tofu, "tofu", ".tools/opentofu/bin/tofu", "the OpenTofu `program`, with its providers in ../plugins")
-	flag.StringVar(&b.docs, "docs", "docs", "the `folder` of performance.md, the data and the chart")
+	flag.StringVar(&b.docs, "docs", "docs/how-it-works", "the `folder` of performance.md, the data and the chart")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx, strings.Fields(*fleets), strings.Fields(*tools))

@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-const docs = "../../../docs"
+const docs = "../../../docs/how-it-works"
 
 func read(t *testing.T, path ...string) string {
 	t.Helper()
