@@ -14,9 +14,11 @@ func (a *app) applyCommand() *cobra.Command {
 	)
 	shaping.applies = true
 	cmd := &cobra.Command{
-		Use: "apply [FILE]", Short: "Plan, ask, make the changes and wait for the machines",
-		Long: "Plan, ask, make the changes and wait for the machines.\n" +
-			"With a FILE from `drover plan --out`, do exactly that without asking.",
+		Use: "apply [FILE]", Short: "Show the plan, ask for approval, make the changes and wait for the machines",
+		Long: "Show the plan, ask for approval, make the changes and wait for the machines.\n\n" +
+			"--yes skips the question, but does not approve a loss of machines. That needs --allow-loss\n" +
+			"or --max-loss. --timeout also limits the wait for each reply from the cloud.\n\n" +
+			"Given a FILE from `drover plan --out`, apply carries out exactly that plan without asking.",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 || isURL(args[0]) {
 				return arguments()(cmd, args)
@@ -47,7 +49,8 @@ func (a *app) destroyCommand() *cobra.Command {
 	shaping.Destroy = true
 	cmd := &cobra.Command{
 		Use: "destroy", Short: "Delete the fleet's units and their machines", Args: arguments(),
-		Long: "Delete the fleet's units, adopted ones too, and their machines.\nIt asks, or takes --yes --allow-loss.",
+		Long: "Delete the fleet's units and their machines.\n\n" +
+			"It deletes adopted units too. It asks first, unless you pass --yes --allow-loss.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Whoever is asked has the loss before their eyes.
 			running.loss.allow = running.loss.allow || !running.yes

@@ -19,16 +19,17 @@ func (a *app) checkCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use: "check PLAN.json", Short: "Say how many running machines a Terraform or OpenTofu plan would cost",
-		Long: "Say how many running machines a Terraform or OpenTofu plan would cost, which attribute is at\n" +
-			"fault and how to fix it. PLAN.json is the output of `terraform show -json`, or - for standard\n" +
-			"input. No cloud is contacted. -o takes text, json, markdown or sarif.\n\n" +
+		Long: "Say how many running machines a Terraform or OpenTofu plan would cost.\n\n" +
+			"Each finding names the attribute at fault and says how to fix it. PLAN.json is the output of\n" +
+			"`terraform show -json`, or - for standard input. No cloud is contacted. -o takes text, json,\n" +
+			"markdown or sarif.\n\n" +
 			"Exit codes: 0 no machine is lost, 1 the plan cannot be read, 2 an error was found.",
 		Example:     "  terraform plan -out=tfplan\n  terraform show -json tfplan | drover check -",
 		Annotations: map[string]string{extraFormats: formatMarkdown + " " + formatSARIF},
 		Args:        arguments("PLAN.json"),
 		RunE:        func(_ *cobra.Command, args []string) error { return a.check(args[0], dir) },
 	}
-	cmd.Flags().StringVar(&dir, "dir", "", "`folder` of the root module, read for ignore_changes and for the lines of -o sarif (default: the plan's, or this one)")
+	cmd.Flags().StringVar(&dir, "dir", "", "`folder` of the root module, in which to find ignore_changes and the line numbers for -o sarif (default: the plan's folder, or the current one)")
 	return cmd
 }
 

@@ -130,10 +130,10 @@ func (a *app) root() *cobra.Command {
 	})
 	flags := root.PersistentFlags()
 	flags.StringArrayVarP(&a.files, "file", "f", []string{fleet.DefaultFile}, "fleet `file` or folder, or - for standard input; may repeat")
-	flags.StringVarP(&a.format, "output", "o", formatText, "`format` of the result: text or json; plan and show also have markdown, check markdown and sarif, and discover flags")
-	flags.StringArrayVar(&a.userDataRoots, "user-data-root", nil, "a `folder` outside the repository that userDataFile and extends may lead to; may repeat")
-	flags.BoolVar(&a.debug, "debug", false, "log each request and each decision on standard error; so does "+debugVariable)
-	flags.VarPF(&a.sandbox, "sandbox", "", "use the embedded cloud in .drover/, or with =URL one from 'drover sandbox serve'").NoOptDefVal = embedded
+	flags.StringVarP(&a.format, "output", "o", formatText, "`format` of the result: text or json; also markdown (plan, show, check), sarif (check) or flags (discover)")
+	flags.StringArrayVar(&a.userDataRoots, "user-data-root", nil, "let userDataFile and extends read from this `folder` outside the repository; may repeat")
+	flags.BoolVar(&a.debug, "debug", false, "log each request and each decision on standard error (or set "+debugVariable+"=1)")
+	flags.VarPF(&a.sandbox, "sandbox", "", "use the embedded cloud in .drover/; --sandbox=URL or "+sandboxVariable+"=URL uses one that 'drover sandbox serve' runs").NoOptDefVal = embedded
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return formatsOf(cmd), cobra.ShellCompDirectiveNoFileComp
 	}))

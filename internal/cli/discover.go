@@ -22,8 +22,9 @@ func (a *app) discoverCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "discover", Short: "List the groups that cluster-autoscaler's discovery flags match",
-		Long: "List the groups that any of cluster-autoscaler's discovery flags matches, and show which of\n" +
-			"them the stock autoscaler misses. -o flags prints --nodes flags that give it them all.\n\n" +
+		Long: "List the groups that cluster-autoscaler's discovery flags match.\n\n" +
+			"A group is listed if any one flag matches it. The list shows which groups the stock\n" +
+			"autoscaler would miss. -o flags prints a --nodes flag for each group, so that it misses none.\n\n" +
 			"A selector is " + discover.ASGForm + " or " + discover.MIGForm + ".",
 		Example: "  drover discover --region us-east-1 \\\n" +
 			"    --node-group-auto-discovery asg:tag=team=a --node-group-auto-discovery asg:tag=team=b",
@@ -54,8 +55,8 @@ func (a *app) discoverCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&specs, "node-group-auto-discovery", nil, "`selector`, as cluster-autoscaler takes it; may repeat")
-	flags.StringVar(&given.Region, "region", "", "`region` to look in (default: the ambient one; for mig:, else the whole project)")
-	flags.StringVar(&given.Project, "project", "", "Google Cloud `project` of mig: selectors (default: the ambient one)")
+	flags.StringVar(&given.Region, "region", "", "`region` to look in (default: from the environment or the fleet file; failing that, mig: selectors search the whole project)")
+	flags.StringVar(&given.Project, "project", "", "Google Cloud `project` of mig: selectors (default: CLOUDSDK_CORE_PROJECT, GOOGLE_CLOUD_PROJECT or the fleet file's)")
 	flags.StringVar(&given.Zone, "zone", "", "`zone` to look in, for mig: selectors")
 	return cmd
 }

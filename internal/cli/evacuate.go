@@ -17,7 +17,7 @@ import (
 type evacuation []string
 
 func (e *evacuation) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar((*[]string)(e), "evacuate", nil, "move this `zone`'s share of each group to its other zones; may repeat")
+	cmd.Flags().StringSliceVar((*[]string)(e), "evacuate", nil, "move each group's machines out of this `zone`, into its other zones; may repeat")
 }
 
 // applyTo adds the zones to the fleets that use them. A typing error must not pass for an evacuation, or for its end.

@@ -15,8 +15,9 @@ import (
 func (a *app) importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "import", Short: "Print a fleet file for groups that exist already",
-		Long: "Print a fleet file for groups that exist already. Nothing is changed.\n" +
-			"What could not be carried over is named on standard error, and in comments.",
+		Long: "Print a fleet file for groups that exist already.\n\n" +
+			"It only reads. Settings that it cannot carry over are listed on standard error, and in\n" +
+			"comments in the file.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var sources []string

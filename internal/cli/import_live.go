@@ -36,8 +36,9 @@ func (a *app) liveImportCommand(on fleet.Platform, what, example string) *cobra.
 	live, place := &importer.Live{Load: loadText}, livePlace{platform: on}
 	cmd := &cobra.Command{
 		Use: string(on), Short: "Import " + what,
-		Long: "Print a fleet file that adopts " + what + ", and plans as empty.\n" +
-			"It only reads. Units that another tool runs are named and left out.",
+		Long: "Import " + what + ".\n\n" +
+			"It only reads, and prints a fleet file that adopts them with no change. Units that another\n" +
+			"tool manages are left out, and listed on standard error.",
 		Example: "  drover import " + string(on) + " " + example + " > drover.yaml",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 && !strings.HasPrefix(args[0], "http://") {
@@ -56,9 +57,9 @@ func (a *app) liveImportCommand(on fleet.Platform, what, example string) *cobra.
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&place.region, "region", "", "`region` to read (default: the ambient one)")
+	flags.StringVar(&place.region, "region", "", "`region` to read (default: from the environment)")
 	if place.onGoogle() {
-		flags.StringVar(&place.project, "project", "", "Google Cloud `project` (default: the ambient one)")
+		flags.StringVar(&place.project, "project", "", "Google Cloud `project` (default: CLOUDSDK_CORE_PROJECT or GOOGLE_CLOUD_PROJECT)")
 	}
 	if on == fleet.GKE {
 		flags.StringVar(&place.location, "location", "", "the cluster's `region or zone`, instead of --region")
@@ -67,8 +68,8 @@ func (a *app) liveImportCommand(on fleet.Platform, what, example string) *cobra.
 	if on.InCluster() {
 		flags.StringVar(&place.cluster, "cluster", "", "the cluster's `name`")
 	}
-	flags.StringVar(&live.Name, "name", "", "`name` of the fleet (default: the cluster's, or imported)")
-	flags.StringArrayVar(&live.Units, "unit", nil, "only units of this `name`, which may hold * and ?; may repeat")
+	flags.StringVar(&live.Name, "name", "", "`name` of the fleet (default: the cluster's name, or \"imported\")")
+	flags.StringArrayVar(&live.Units, "unit", nil, "import only units of this `name`, with * and ? as wildcards; may repeat")
 	flags.BoolVar(&live.Secrets, "include-secrets", false, "put user data and metadata in the file")
 	return cmd
 }

@@ -27,9 +27,9 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	return &cobra.Command{
 		Use: "init PLATFORM", Short: "Write a starter fleet file for " + strings.Join(platforms, ", "),
-		Long: "Write a commented starter fleet to drover.yaml, or where -f says, and a JSON Schema for\n" +
-			"editors beside it. Nothing is overwritten. With -f - the fleet is printed instead.\n\n" +
-			"Platforms: " + strings.Join(platforms, ", "),
+		Long: "Write a starter fleet file for " + strings.Join(platforms, ", ") + ".\n\n" +
+			"The file has comments, and goes to drover.yaml or the path that -f gives. A JSON Schema for\n" +
+			"editors is written beside it. Nothing is overwritten. With -f - the fleet is printed instead.",
 		Args: arguments(strings.Join(platforms, "|")), ValidArgs: platforms,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			text, ok := starter.Fleet(fleet.Platform(strings.ToLower(args[0])))

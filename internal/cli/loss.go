@@ -18,7 +18,7 @@ type lossFlags struct {
 
 func (l *lossFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&l.allow, "allow-loss", false, "accept the loss of as many machines as the plan shows")
-	cmd.Flags().Var(&l.max, "max-loss", "accept the loss of at most N machines")
+	cmd.Flags().Var(&l.max, "max-loss", "accept the loss of at most N machines, and exit 3 if more would be lost")
 }
 
 // accept refuses a loss that the flags do not cover.

@@ -17,6 +17,9 @@ import (
 func (a *app) validateCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "validate", Short: "Check fleet files, offline", Args: arguments(),
+		Long: "Check fleet files, offline.\n\n" +
+			"It checks them against both drover's rules and the cloud's, and reports every error in one\n" +
+			"run.",
 		RunE: func(*cobra.Command, []string) error {
 			a.relax = (*fleet.Report).TolerateGaps
 			fleets, diagnostics, err := a.load()

@@ -26,15 +26,15 @@ type planFlags struct {
 
 func (a *app) addPlanFlags(cmd *cobra.Command, f *planFlags) {
 	flags := cmd.Flags()
-	flags.BoolVar(&f.Prune, "prune", false, "delete groups that have left the file")
-	flags.BoolVar(&f.NoRoll, "no-roll", false, "leave outdated machines, and defer changes that would replace any")
+	flags.BoolVar(&f.Prune, "prune", false, "delete groups that are no longer in the file")
+	flags.BoolVar(&f.NoRoll, "no-roll", false, "keep outdated machines, and put off handovers and changes that would make the cloud replace machines")
 	addRemovalFlags(cmd, &f.Options)
-	flags.BoolVar(&f.AllowLeftBehind, "allow-left-behind", false, "go on although something that hangs on a unit is not carried over to a new one")
+	flags.BoolVar(&f.AllowLeftBehind, "allow-left-behind", false, "go ahead even if a load balancer, or something else attached to a unit, cannot be carried over to the new unit")
 	flags.BoolVar(&f.AllowProtected, "allow-protected", false, "delete a unit even though it has machines that are protected from scale-in")
-	flags.BoolVar(&f.upgradeImages, "upgrade-images", false, "move pinned images to the newest of their family or alias")
-	flags.BoolVar(&f.previousImages, "previous-images", false, "move pinned images back to those before the last --upgrade-images")
+	flags.BoolVar(&f.upgradeImages, "upgrade-images", false, "move each pinned image to the newest of its family or alias")
+	flags.BoolVar(&f.previousImages, "previous-images", false, "go back to the images that were pinned before the last --upgrade-images")
 	cmd.MarkFlagsMutuallyExclusive("upgrade-images", "previous-images")
-	flags.BoolVar(&f.markAdopted, "mark-adopted", false, "give adopted units their group's mark, so that adopt can leave the file")
+	flags.BoolVar(&f.markAdopted, "mark-adopted", false, "mark adopted units as their group's own, so that you can remove adopt from the file")
 	a.addGroupFlag(cmd, &f.groups)
 	f.evacuate.addTo(cmd)
 }

@@ -16,8 +16,9 @@ import (
 func (a *app) renderCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "render", Short: "Write fleets for another tool, offline",
-		Long: "Writes the same fleets for a tool that you already run, without drover's marks.\n" +
-			"The result goes to standard output. What the tool cannot express is named on standard error.",
+		Long: "Write fleets for another tool, offline.\n\n" +
+			"The result describes the same groups, without drover's marks, and goes to standard output.\n" +
+			"Settings that the tool cannot express are listed on standard error.",
 		// Without these, cobra answers an unknown target with the help text and exit code 0.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -36,7 +37,7 @@ func (a *app) renderTerraformCommand() *cobra.Command {
 }
 
 func (a *app) renderFleetCommand() *cobra.Command {
-	cmd := a.renderTarget("fleet", "Print fleets with what they extend and their defaults merged in, and secrets hidden", func(fleets []*fleet.Fleet, report *fleet.Report) string {
+	cmd := a.renderTarget("fleet", "Print fleets with extends and defaults merged in, and secrets hidden", func(fleets []*fleet.Fleet, report *fleet.Report) string {
 		return strings.Join(slicesx.Map(fleets, func(f *fleet.Fleet) string {
 			text, err := f.Merged()
 			if err != nil {

@@ -83,7 +83,7 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringVar(&listen, "listen", "127.0.0.1:8080", "loopback `address`; port 0 picks a free one")
 	flags.DurationVar(&options.Latency, "latency", 0, "delay of every reply")
 	flags.DurationVar(&options.BootTime, "boot-time", 0, "how long a machine takes to boot (default: a fraction of a second)")
-	flags.IntVar(&options.PageSize, "page-size", 0, "cap on every page of a list (default: the real services' sizes)")
+	flags.IntVar(&options.PageSize, "page-size", 0, "most items in one page of a list (default: the real services' sizes)")
 	flags.StringVar(&options.StateDir, "state", "", "`folder` to keep the state in (default: memory only)")
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig `file` of a control plane on loopback, in which the machines become nodes")
 	return cmd
@@ -130,7 +130,7 @@ func (a *app) serveSandbox(ctx context.Context, listen, kubeconfig string, optio
 
 func (a *app) sandboxScaleCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "scale UNIT N", Short: "Play the load: set a unit's total as an autoscaler would", Args: arguments("UNIT", "N"),
+		Use: "scale UNIT N", Short: "Set a unit's size, as an autoscaler would", Args: arguments("UNIT", "N"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			total, err := parseCount(args[1])
 			if err != nil {
@@ -146,7 +146,7 @@ func (a *app) sandboxScaleCommand() *cobra.Command {
 func (a *app) stockoutCommand() *cobra.Command {
 	var spot, lift bool
 	cmd := &cobra.Command{
-		Use: "stockout ZONE", Short: "Stop new machines in a zone; running ones are spared", Args: arguments("ZONE"),
+		Use: "stockout ZONE", Short: "Stop a zone from starting machines, and keep those that run", Args: arguments("ZONE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			stockout, machines := sim.Stockout{Zone: strings.ToLower(args[0]), SpotOnly: spot}, "machines"
 			if spot {
@@ -158,7 +158,7 @@ func (a *app) stockoutCommand() *cobra.Command {
 			return a.steer(cmd.Context(), fmt.Sprintf("%s is out of %s.", stockout.Zone, machines), func(ctx context.Context, c sandbox.Client) error { return c.Stockout(ctx, stockout) })
 		},
 	}
-	cmd.Flags().BoolVar(&spot, "spot", false, "only spot machines")
+	cmd.Flags().BoolVar(&spot, "spot", false, "stop only spot machines from starting")
 	cmd.Flags().BoolVar(&lift, "clear", false, "end the stockout")
 	return cmd
 }
@@ -166,7 +166,7 @@ func (a *app) stockoutCommand() *cobra.Command {
 func (a *app) spotCommand() *cobra.Command {
 	var notice time.Duration
 	cmd := &cobra.Command{
-		Use: "spot ZONE N|any", Short: "Cap a zone's spot machines at N, and reclaim those beyond", Args: arguments("ZONE", "N"),
+		Use: "spot ZONE N|any", Short: "Cap a zone's spot machines at N, and reclaim any above that", Args: arguments("ZONE", "N"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			zone, stock, news := strings.ToLower(args[0]), -1, "any number of spot machines"
 			if args[1] != "any" {
@@ -187,7 +187,7 @@ func (a *app) spotCommand() *cobra.Command {
 func (a *app) outageCommand() *cobra.Command {
 	var lift bool
 	cmd := &cobra.Command{
-		Use: "outage ZONE", Short: "Take a zone down: it answers, starts and serves nothing", Args: arguments("ZONE"),
+		Use: "outage ZONE", Short: "Take a zone down, so that its API and its machines stop answering", Args: arguments("ZONE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			zone, news := strings.ToLower(args[0]), " is down."
 			if lift {

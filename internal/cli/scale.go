@@ -19,9 +19,11 @@ func (a *app) scaleCommand() *cobra.Command {
 		evacuate evacuation
 	)
 	cmd := &cobra.Command{
-		Use: "scale GROUP N", Short: "Set an elastic group's total by hand, within its bounds", Args: arguments("GROUP", "N"),
-		Long: "Set an elastic group's total by hand, within its bounds. It does not ask, but shrinking\n" +
-			"needs --allow-loss or --max-loss. Write FLEET/GROUP if several fleets have such a group.",
+		Use: "scale GROUP N", Short: "Set an elastic group's total number of machines", Args: arguments("GROUP", "N"),
+		Long: "Set an elastic group's total number of machines.\n\n" +
+			"N must lie within the group's bounds. drover spreads the machines evenly over the zones. It\n" +
+			"does not ask, but shrinking needs --allow-loss or --max-loss. Write FLEET/GROUP if several\n" +
+			"fleets have a group of that name.",
 		ValidArgsFunction: a.completeGroups,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()

@@ -17,7 +17,7 @@ import (
 type selection []string
 
 func (a *app) addGroupFlag(cmd *cobra.Command, groups *selection) {
-	cmd.Flags().StringSliceVar((*[]string)(groups), "group", nil, "only the group of this `name`, or FLEET/GROUP; may repeat")
+	cmd.Flags().StringSliceVar((*[]string)(groups), "group", nil, "act only on the group of this `name`, written as GROUP or FLEET/GROUP; may repeat")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("group", a.completeGroups))
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		// An unset shell variable must not widen the command to every group.

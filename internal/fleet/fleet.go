@@ -31,19 +31,19 @@ func (p Platform) InCluster() bool { return p == GKE || p == EKS }
 
 // Fleet is one document: the groups of one platform in one region or cluster.
 type Fleet struct {
-	APIVersion string      `json:"apiVersion" jsonschema:"required,enum=drover/v1"`
-	Kind       string      `json:"kind" jsonschema:"required,enum=Fleet"`
-	Extends    string      `json:"extends" doc:"A fleet file that this one is laid over, relative to this one."`
-	Name       string      `json:"name" jsonschema:"required" doc:"Names the fleet in marks and unit names."`
-	GCE        *GCEFleet   `json:"gce" doc:"The groups are GCE managed instance groups."`
-	GKE        *GKEFleet   `json:"gke" doc:"The groups are GKE node pools."`
-	AWS        *AWSFleet   `json:"aws" doc:"The groups are AWS Auto Scaling groups."`
-	EKS        *EKSFleet   `json:"eks" doc:"The groups are EKS managed node groups."`
-	Kubernetes *Kubernetes `json:"kubernetes" doc:"Says that the machines are Kubernetes nodes."`
-	Evacuate   []string    `json:"evacuate" doc:"Zones whose share of every group moves to its other zones."`
-	Defaults   *Settings   `json:"defaults" doc:"Settings for every group. Maps merge by key; a group's list, scalar or size wins."`
+	APIVersion string      `json:"apiVersion" jsonschema:"required,enum=drover/v1" doc:"The version of the file format."`
+	Kind       string      `json:"kind" jsonschema:"required,enum=Fleet" doc:"The type of the document."`
+	Extends    string      `json:"extends" doc:"The path of a base fleet file, relative to this file. This file's values override the base's."`
+	Name       string      `json:"name" jsonschema:"required" doc:"The fleet's name: up to 63 lower-case letters, digits and hyphens, starting with a letter. drover marks every unit with it, so a renamed fleet is a new fleet."`
+	GCE        *GCEFleet   `json:"gce" doc:"Makes the groups GCE managed instance groups. A fleet has exactly one of gce, gke, aws and eks."`
+	GKE        *GKEFleet   `json:"gke" doc:"Makes the groups GKE node pools."`
+	AWS        *AWSFleet   `json:"aws" doc:"Makes the groups AWS Auto Scaling groups."`
+	EKS        *EKSFleet   `json:"eks" doc:"Makes the groups EKS managed node groups."`
+	Kubernetes *Kubernetes `json:"kubernetes" doc:"Says that the machines are Kubernetes nodes. On GKE and EKS they always are."`
+	Evacuate   []string    `json:"evacuate" doc:"Zones to move out of. Each group's machines in these zones move to its other zones."`
+	Defaults   *Settings   `json:"defaults" doc:"Settings for every group. Maps are merged key by key, and a group's own list, scalar or size replaces the default."`
 	// Groups are in name order, with the defaults merged in.
-	Groups []*Group `json:"groups" jsonschema:"required" doc:"The groups of like machines."`
+	Groups []*Group `json:"groups" jsonschema:"required" doc:"The fleet's groups. Their order does not matter."`
 
 	Source Source `json:"-"`
 	// Found is set by the first read for a plan.
@@ -52,9 +52,9 @@ type Fleet struct {
 
 // Kubernetes describes the cluster that the machines join.
 type Kubernetes struct {
-	Cluster        string `json:"cluster" doc:"The cluster's name, as cluster-autoscaler discovers it."`
-	RequireOneNode bool   `json:"requireOneNode" doc:"Raise the first node unit's minimum to 1 when all node minimums are 0."`
-	Context        string `json:"context" doc:"The kubeconfig context. Without it no cluster is contacted."`
+	Cluster        string `json:"cluster" doc:"The cluster's name, by which cluster-autoscaler discovers the groups."`
+	RequireOneNode bool   `json:"requireOneNode" doc:"If every node group has a minimum of 0, raises the minimum of the first node unit to 1."`
+	Context        string `json:"context" doc:"The kubeconfig context that drover uses to wait for Ready nodes and to drain old ones. Without it, drover contacts no cluster."`
 }
 
 // Platform returns the platform whose block the document has.

@@ -18,11 +18,11 @@ func (f *Fleet) DefaultTimeout() time.Duration {
 
 // Group is what the user thinks of as one set of like machines.
 type Group struct {
-	Name string `json:"name" jsonschema:"required" doc:"Names the group in marks and unit names."`
+	Name string `json:"name" jsonschema:"required" doc:"The group's name: up to 63 lower-case letters, digits and hyphens. On GKE it must start with a letter."`
 	Settings
-	Adopt []string `json:"adopt" doc:"Existing units that this group owns from now on."`
+	Adopt []string `json:"adopt" doc:"The names of existing units that this group takes over."`
 	// Enabled is never false in a fleet that has been loaded.
-	Enabled *bool `json:"enabled" doc:"false switches the group off, as if it were not in the file."`
+	Enabled *bool `json:"enabled" doc:"Set it to false to treat the group as if it had been removed from the file. Default: true."`
 
 	// After holds the groups that rollout.after names, and AfterUnknown its entries whose fleet has not been loaded.
 	After        []*Group `json:"-"`
@@ -37,30 +37,30 @@ type Group struct {
 // Settings are the group fields that defaults may hold too. An optional value
 // is nil or zero when the file leaves it out.
 type Settings struct {
-	Zones        []string    `json:"zones" doc:"The zones, in any order."`
-	Role         Role        `json:"role" doc:"What the machines are for. Default: node."`
-	Layout       Layout      `json:"layout" doc:"One unit over all zones, or one in each."`
-	Size         *Size       `json:"size" doc:"Machines in the whole group."`
-	SizePerZone  *Size       `json:"sizePerZone" doc:"Machines in each zone."`
-	Autoscaler   *Autoscaler `json:"autoscaler" doc:"Attaches the cloud's own autoscaler."`
-	Schedules    []Schedule  `json:"schedules" doc:"Times at which the group has other bounds."`
-	MachineTypes []string    `json:"machineTypes" doc:"Machine types, in order of preference."`
-	Spot         *Spot       `json:"spot" doc:"Use spot machines."`
-	Image        string      `json:"image" doc:"The boot image. A family or alias is pinned when first used."`
+	Zones        []string    `json:"zones" doc:"The zones to run in, in any order. Only a regional group whose subnets are looked up may leave them out."`
+	Role         Role        `json:"role" doc:"What the machines are for. GKE and EKS take only node. Default: node."`
+	Layout       Layout      `json:"layout" doc:"Whether the group has one unit over all its zones, or one unit in each. Default: per-zone for Kubernetes node groups on GCE, AWS and EKS, otherwise regional."`
+	Size         *Size       `json:"size" doc:"The number of machines in the whole group: a number that drover holds, or a min and max between which an autoscaler sets the size. Give either size or sizePerZone."`
+	SizePerZone  *Size       `json:"sizePerZone" doc:"The number of machines in each zone, written in the same way as size."`
+	Autoscaler   *Autoscaler `json:"autoscaler" doc:"Attaches the cloud's own autoscaler. GCE and AWS only."`
+	Schedules    []Schedule  `json:"schedules" doc:"Recurring periods in which the group has a different min or max. GCE and AWS only."`
+	MachineTypes []string    `json:"machineTypes" doc:"One or more machine types, in order of preference."`
+	Spot         *Spot       `json:"spot" doc:"Uses spot machines. Write true, or a map of options."`
+	Image        string      `json:"image" doc:"The boot image. drover pins an image family or SSM alias to the image that it first resolves to."`
 	Disk         Disk        `json:"disk" doc:"The boot disk."`
-	Labels       Labels      `json:"labels" doc:"Labels of the Kubernetes nodes."`
-	Taints       []Taint     `json:"taints" doc:"Taints of the Kubernetes nodes."`
-	Tags         Labels      `json:"tags" doc:"The cloud's labels or tags."`
+	Labels       Labels      `json:"labels" doc:"Labels of the Kubernetes nodes. drover adds the label drover/group on the units that it creates."`
+	Taints       []Taint     `json:"taints" doc:"Taints of the Kubernetes nodes. Write each as key=value:Effect, or as a map."`
+	Tags         Labels      `json:"tags" doc:"Resource labels on Google Cloud, or tags on AWS."`
 	// UserData also holds the content of UserDataFile once loaded.
-	UserData     *string `json:"userData" doc:"Boot data. {{drover.labels}}, {{drover.taints}} and {{drover.group}} are filled in."`
-	UserDataFile string  `json:"userDataFile" doc:"A file of boot data, relative to the fleet file."`
-	Rollout      Rollout `json:"rollout" doc:"Limits on replacing and waiting for machines."`
+	UserData     *string `json:"userData" doc:"The boot data. drover fills in {{drover.labels}}, {{drover.taints}} and {{drover.group}}, and leaves every other byte as it is."`
+	UserDataFile string  `json:"userDataFile" doc:"The path of a file to use in place of userData, relative to the fleet file."`
+	Rollout      Rollout `json:"rollout" doc:"How drover replaces machines, and how long it waits for them."`
 
-	GCE  GCEGroup  `json:"gce" doc:"What only GCE has."`
-	GKE  GKEGroup  `json:"gke" doc:"What only GKE has."`
-	AWS  AWSGroup  `json:"aws" doc:"What only Auto Scaling groups have."`
-	EKS  EKSGroup  `json:"eks" doc:"What only EKS has."`
-	Kops KopsGroup `json:"kops" doc:"What only kops has."`
+	GCE  GCEGroup  `json:"gce" doc:"Settings for GCE only."`
+	GKE  GKEGroup  `json:"gke" doc:"Settings for GKE only."`
+	AWS  AWSGroup  `json:"aws" doc:"Settings for Auto Scaling groups only."`
+	EKS  EKSGroup  `json:"eks" doc:"Settings for EKS only."`
+	Kops KopsGroup `json:"kops" doc:"Settings for drover render kops."`
 }
 
 // Role says what a group's machines are for.
@@ -88,10 +88,10 @@ func (Layout) choices() []string { return names(Regional, PerZone) }
 
 // Disk is the boot disk.
 type Disk struct {
-	SizeGB     int    `json:"sizeGB" jsonschema:"minimum=1"`
-	Type       string `json:"type"`
-	IOPS       int    `json:"iops" jsonschema:"minimum=1"`
-	Throughput int    `json:"throughput" jsonschema:"minimum=1" doc:"MiB a second."`
+	SizeGB     int    `json:"sizeGB" jsonschema:"minimum=1" doc:"The disk's size in GB. Default on AWS: the AMI's size."`
+	Type       string `json:"type" doc:"The cloud's disk type, such as pd-balanced on Google Cloud. AWS takes gp3 (the default), gp2, io1, io2 or standard."`
+	IOPS       int    `json:"iops" jsonschema:"minimum=1" doc:"Provisioned I/O operations a second. It needs pd-extreme or a hyperdisk on GCE, and hyperdisk-balanced on GKE. On AWS it is optional for gp3, and required for io1 and io2."`
+	Throughput int    `json:"throughput" jsonschema:"minimum=1" doc:"Provisioned throughput, in MiB a second. It needs gp3 on AWS, and the same disk types as iops on GCE and GKE."`
 }
 
 // Total returns the bounds of the whole group.

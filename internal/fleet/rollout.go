@@ -11,13 +11,13 @@ import (
 
 // Rollout limits how machines are replaced and waited for.
 type Rollout struct {
-	MaxSurge       *Amount   `json:"maxSurge" doc:"Extra machines during a roll: a number, or a percentage of the unit's live size. Default: a quarter of the per-zone minimum, at least 1."`
-	MaxUnavailable *Amount   `json:"maxUnavailable" doc:"Machines that may be missing during a roll: a number, or a percentage of the unit's live size. Default: 0."`
-	Timeout        *Duration `json:"timeout" doc:"How long to wait for machines. Default: 45m, and 75m on GKE."`
-	Warmup         *Duration `json:"warmup" doc:"How long after its start a new machine may first count as serving. Default: 5m in an instance refresh and for a control plane without cluster access, else none."`
-	Soak           *Duration `json:"soak" doc:"How long the canary must keep serving before the rest follow."`
-	After          []string  `json:"after" doc:"Groups, as GROUP or FLEET/GROUP, that must be done and serving before this one is changed."`
-	Paused         bool      `json:"paused" doc:"Replace no machine, and leave a roll where it is."`
+	MaxSurge       *Amount   `json:"maxSurge" doc:"How many extra machines a unit may have during a roll: a number, or a percentage of its live size, rounded up. Not on EKS. Default: a quarter of the per-zone minimum, at least 1."`
+	MaxUnavailable *Amount   `json:"maxUnavailable" doc:"How many machines a unit may lack during a roll: a number, or a percentage of its live size. A percentage is rounded down, but to at least 1 if maxSurge is 0. Default: 0."`
+	Timeout        *Duration `json:"timeout" doc:"How long drover waits for a unit's machines before it fails. Default: 45m, or 75m on GKE."`
+	Warmup         *Duration `json:"warmup" doc:"How long a new machine must have run before it counts as serving. GCE and AWS only. Default: 5m in an instance refresh and for a control plane without cluster access, otherwise none."`
+	Soak           *Duration `json:"soak" doc:"How long the first new machine, the canary, must keep serving before drover removes any old machine."`
+	After          []string  `json:"after" doc:"Groups that must be done and serving before drover changes this one. Write each as GROUP or FLEET/GROUP."`
+	Paused         bool      `json:"paused" doc:"Halts any roll or handover where it is, so that drover replaces no machine. Other changes are still applied."`
 }
 
 // Amount is a number of machines or a percentage of them. In the file it is 3 or 25%.

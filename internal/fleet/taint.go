@@ -10,9 +10,9 @@ import (
 
 // Taint is a Kubernetes taint. In the file it is key=value:Effect or a map.
 type Taint struct {
-	Key    string      `json:"key" jsonschema:"required"`
-	Value  string      `json:"value"`
-	Effect TaintEffect `json:"effect" jsonschema:"required"`
+	Key    string      `json:"key" jsonschema:"required" doc:"The taint's key."`
+	Value  string      `json:"value" doc:"The taint's value. Default: empty."`
+	Effect TaintEffect `json:"effect" jsonschema:"required" doc:"What happens to pods that do not tolerate the taint."`
 }
 
 // String returns the taint as the kubelet and cluster-autoscaler both read it.

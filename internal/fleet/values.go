@@ -12,8 +12,8 @@ import (
 
 // Size is a range of machine counts. In the file it is a number or {min, max}.
 type Size struct {
-	Min int `json:"min" jsonschema:"required"`
-	Max int `json:"max" jsonschema:"required"`
+	Min int `json:"min" jsonschema:"required" doc:"The minimum number of machines."`
+	Max int `json:"max" jsonschema:"required" doc:"The maximum number of machines."`
 }
 
 // Elastic reports whether the range holds more than one count.
@@ -44,10 +44,10 @@ func (s *Size) decode(d *decoder, at Source) {
 // Spot asks for spot machines. In the file it is a boolean or a map.
 type Spot struct {
 	Enabled         bool      `json:"-"`
-	MaxPrice        float64   `json:"maxPrice" jsonschema:"exclusiveMinimum=0" doc:"The most to pay for a machine, in dollars an hour."`
-	OnDemandBase    int       `json:"onDemandBase" doc:"Machines of the whole group that are on demand."`
-	OnDemandPercent int       `json:"onDemandPercent" jsonschema:"maximum=100" doc:"The share of the rest that is on demand."`
-	Fallback        *Fallback `json:"fallback" doc:"Have drover serve start on-demand machines while spot is out."`
+	MaxPrice        float64   `json:"maxPrice" jsonschema:"exclusiveMinimum=0" doc:"The most to pay for a machine, in dollars an hour. AWS only."`
+	OnDemandBase    int       `json:"onDemandBase" doc:"How many machines of the whole group are on demand. AWS only, or a control plane on GCE."`
+	OnDemandPercent int       `json:"onDemandPercent" jsonschema:"maximum=100" doc:"The percentage of the machines above onDemandBase that are on demand. AWS only."`
+	Fallback        *Fallback `json:"fallback" doc:"Has drover serve start on-demand machines while no spot machines are available. Not on GKE."`
 }
 
 func (s *Spot) decode(d *decoder, at Source) { s.Enabled = d.toggle(at, reflect.ValueOf(s).Elem()) }
@@ -56,8 +56,8 @@ func (s *Spot) decode(d *decoder, at Source) { s.Enabled = d.toggle(at, reflect.
 // boolean or a map.
 type Fallback struct {
 	Enabled     bool      `json:"-"`
-	Max         *int      `json:"max" doc:"The most machines of the whole group that may be on fallback. Default: all."`
-	ReturnAfter *Duration `json:"returnAfter" doc:"How long a spot machine must be healthy before the one that stood in for it goes. Default: 5m."`
+	Max         *int      `json:"max" doc:"The most on-demand machines that may stand in for spot ones, in the whole group. Default: all of the group."`
+	ReturnAfter *Duration `json:"returnAfter" doc:"How long a new spot machine must be healthy before drover removes the on-demand machine that stood in for it. Default: 5m."`
 }
 
 func (f *Fallback) decode(d *decoder, at Source) { f.Enabled = d.toggle(at, reflect.ValueOf(f).Elem()) }
