@@ -8,15 +8,15 @@ import (
 
 // AWSFleet says where a fleet of Auto Scaling groups lives.
 type AWSFleet struct {
-	Region string `json:"region" jsonschema:"required"`
+	Region string `json:"region" jsonschema:"required" doc:"The AWS region of every group."`
 	AWSAccess
-	Subnets SubnetSets `json:"subnets" doc:"Named sets of subnets, each a map from zone to subnet ids, or {tags: {KEY: VALUE}}."`
+	Subnets SubnetSets `json:"subnets" doc:"Named sets of subnets. Each maps a zone to one or more subnet ids, or is {tags: {KEY: VALUE}} to look them up. plan needs a set, unless bootstrap finds the cluster's subnets."`
 }
 
 // AWSAccess says which account a fleet is in.
 type AWSAccess struct {
-	Account    string `json:"account" doc:"The account's id. drover refuses credentials for any other."`
-	AssumeRole string `json:"assumeRole" doc:"The ARN of a role to work as."`
+	Account    string `json:"account" doc:"The account's 12-digit id. drover refuses credentials for any other account."`
+	AssumeRole string `json:"assumeRole" doc:"The ARN of a role that drover assumes with the credentials that it finds."`
 }
 
 // Access is zero for a fleet that is not on AWS.
@@ -39,20 +39,20 @@ func (f *Fleet) PinAccount(account string) {
 // EC2Settings are what Auto Scaling groups and managed node groups both have.
 type EC2Settings struct {
 	Subnets          string      `json:"subnets" doc:"The name of one of the fleet's subnet sets. Default: private, or the only set."`
-	SecurityGroups   []Reference `json:"securityGroups" doc:"Security groups, each by id, by name or by tags."`
-	PublicIP         *bool       `json:"publicIP" doc:"Give each machine a public address. Default: false."`
+	SecurityGroups   []Reference `json:"securityGroups" doc:"Security groups, each by id, name or tags. Default: the VPC's default group, or on EKS the cluster's group. On EKS a list replaces the cluster's group, so include it or allow the same traffic. bootstrap always adds it."`
+	PublicIP         *bool       `json:"publicIP" doc:"Give each machine a public address, whatever the subnet's own setting. It rules out a second network interface. Default: false."`
 	KeyPair          string      `json:"keyPair" doc:"The name of an EC2 key pair, for SSH."`
 	DiskEncrypted    *bool       `json:"diskEncrypted" doc:"Encrypt the boot disk. Default: true."`
-	DiskKMSKey       string      `json:"diskKmsKey" doc:"The KMS key of the boot disk. Default: the account's key for EBS."`
-	Reservation      string      `json:"reservation" doc:"any, none, a capacity reservation's id, or the ARN of a resource group of them."`
-	CapacityBlock    bool        `json:"capacityBlock" doc:"The reservation is a capacity block."`
+	DiskKMSKey       string      `json:"diskKmsKey" doc:"The KMS key of the boot disk. Auto Scaling's service role must be allowed to use it. Default: the account's key for EBS."`
+	Reservation      string      `json:"reservation" doc:"The capacity reservation to use: any, none, a cr- id, or the ARN of a resource group."`
+	CapacityBlock    bool        `json:"capacityBlock" doc:"The reservation is a capacity block. This needs a cr- id and one machine type, and rules out spot. Default: false."`
 	PlacementGroup   string      `json:"placementGroup" doc:"The name of an existing placement group."`
 	Tenancy          Tenancy     `json:"tenancy" doc:"Whether the hardware is shared with other accounts."`
-	MetadataHopLimit int         `json:"metadataHopLimit" jsonschema:"minimum=1,maximum=64" doc:"Network hops that a metadata token may travel. Pods off the host network need 2."`
+	MetadataHopLimit int         `json:"metadataHopLimit" jsonschema:"minimum=1,maximum=64" doc:"How many network hops a metadata token may travel. drover requires IMDSv2, so pods off the host network need 2. Default: the account's or the AMI's."`
 
-	Bootstrap Bootstrap `json:"bootstrap" doc:"Has drover write the boot data that joins the EKS cluster."`
+	Bootstrap Bootstrap `json:"bootstrap" doc:"Have drover write the boot data that joins the EKS cluster. nodeadm is for Amazon Linux 2023."`
 
-	Raw Raw `json:"raw" doc:"A merge patch on the launch template's data."`
+	Raw Raw `json:"raw" doc:"A merge patch on the launch template's data, with the field names of EC2's RequestLaunchTemplateData."`
 }
 
 // Bootstrap names the program that joins a machine to an EKS cluster.
@@ -74,29 +74,29 @@ type AWSGroup struct {
 	EC2Settings
 	InstanceProfile string `json:"instanceProfile" doc:"The name or ARN of an IAM instance profile."`
 
-	LoadBalancers       []string     `json:"loadBalancers" doc:"Existing classic load balancers, by name."`
-	TargetGroups        []Reference  `json:"targetGroups" doc:"Existing target groups, each by ARN, by name or by tags."`
-	HealthCheck         HealthCheck  `json:"healthCheck" doc:"Whose verdict gets a machine replaced. Default: EC2."`
+	LoadBalancers       []string     `json:"loadBalancers" doc:"Up to 50 existing classic load balancers, by name."`
+	TargetGroups        []Reference  `json:"targetGroups" doc:"Up to 50 existing target groups, each by ARN, name or tags."`
+	HealthCheck         HealthCheck  `json:"healthCheck" doc:"With ELB, AWS also replaces machines that fail a load balancer's check. drover asks the load balancers with either setting. Default: EC2."`
 	HealthCheckGrace    *Duration    `json:"healthCheckGrace" doc:"How long a new machine may fail its health check. Default: 5m with ELB, else 0s."`
-	SpotStrategy        SpotStrategy `json:"spotStrategy" doc:"How spot pools are picked. Default: price-capacity-optimized."`
-	CapacityRebalance   *bool        `json:"capacityRebalance" doc:"Replace spot machines that are likely to be interrupted. Default: false."`
-	TerminationPolicies []string     `json:"terminationPolicies" doc:"Which machines go first when the size drops."`
-	SuspendProcesses    []Process    `json:"suspendProcesses" doc:"Processes to keep suspended. Default: AZRebalance on nodes in several zones."`
+	SpotStrategy        SpotStrategy `json:"spotStrategy" doc:"How AWS picks spot pools. Default: price-capacity-optimized."`
+	CapacityRebalance   *bool        `json:"capacityRebalance" doc:"Let AWS replace spot machines that are likely to be interrupted. It does not drain them. Default: false."`
+	TerminationPolicies []string     `json:"terminationPolicies" doc:"Which machines go first when the size drops. Each is one of AWS's policy names or the ARN of a function. Default: [Default]."`
+	SuspendProcesses    []Process    `json:"suspendProcesses" doc:"Processes to keep suspended, other than Launch and Terminate. A list replaces the default, and [] suspends nothing. Default: AZRebalance for nodes in several zones."`
 	Hooks               []Hook       `json:"hooks" doc:"Lifecycle hooks, which hold a machine as it starts or ends."`
-	WarmPool            *WarmPool    `json:"warmPool" doc:"Keeps machines prepared, so that the group grows faster."`
+	WarmPool            *WarmPool    `json:"warmPool" doc:"Keeps machines that have booted once, so that the group grows faster. A spot group cannot have one."`
 
 	GroupRaw Raw `json:"groupRaw" doc:"A merge patch on the Auto Scaling group, for fields that have no key."`
 }
 
 // Hook is a lifecycle hook.
 type Hook struct {
-	Name               string     `json:"name" jsonschema:"required" doc:"The name by which it is completed."`
-	Event              HookEvent  `json:"event" jsonschema:"required" doc:"When it holds a machine."`
-	Timeout            *Duration  `json:"timeout" doc:"How long it holds one unless it is completed, from 30s to 2h. Default: 1h."`
-	DefaultResult      HookResult `json:"defaultResult" doc:"What follows the timeout. ABANDON ends a machine that is starting. Default: ABANDON."`
-	NotificationTarget string     `json:"notificationTarget" doc:"The ARN of an SNS topic, an SQS queue or a function to tell."`
-	Role               string     `json:"role" doc:"The ARN of the role by which AWS tells a topic or a queue."`
-	Metadata           string     `json:"metadata" doc:"Text for each notification. It is never printed."`
+	Name               string     `json:"name" jsonschema:"required" doc:"The hook's name, which the caller that completes it must give."`
+	Event              HookEvent  `json:"event" jsonschema:"required" doc:"Whether the hook holds machines as they start or as they end."`
+	Timeout            *Duration  `json:"timeout" doc:"How long the hook holds a machine if nothing completes it, from 30s to 2h. Default: 1h."`
+	DefaultResult      HookResult `json:"defaultResult" doc:"What happens after the timeout. ABANDON terminates a machine that is starting. Default: ABANDON."`
+	NotificationTarget string     `json:"notificationTarget" doc:"The ARN of an SNS topic, an SQS queue or a function to notify."`
+	Role               string     `json:"role" doc:"The ARN of the role that AWS uses to notify a topic or a queue."`
+	Metadata           string     `json:"metadata" doc:"Text to include in each notification. drover never prints it."`
 }
 
 // HookEvent says when a hook holds a machine.
@@ -117,9 +117,9 @@ func (HookResult) choices() []string { return []string{"CONTINUE", "ABANDON"} }
 
 // WarmPool is a stock of machines that have booted once.
 type WarmPool struct {
-	Min         int       `json:"min" doc:"The least machines in the pool, for the whole group."`
-	MaxPrepared *int      `json:"maxPrepared" doc:"The most machines of the whole group that run or are in the pool. Default: its max."`
-	State       PoolState `json:"state" doc:"How they wait. Default: Stopped."`
+	Min         int       `json:"min" doc:"The fewest machines to keep in the pool, counted over the whole group."`
+	MaxPrepared *int      `json:"maxPrepared" doc:"The most machines in service and in the pool together, counted over the whole group. Default: the group's max."`
+	State       PoolState `json:"state" doc:"The state in which machines wait in the pool. Default: Stopped."`
 	Reuse       bool      `json:"reuse" doc:"Return machines to the pool when the group shrinks."`
 }
 

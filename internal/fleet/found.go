@@ -37,8 +37,8 @@ type Cluster struct {
 
 // Reference points at something in the cloud. In the file it is an id or a name, or {tags: {KEY: VALUE}}.
 type Reference struct {
-	Name string `json:"name" doc:"Its id or its name."`
-	Tags Labels `json:"tags" doc:"Tags that it alone has."`
+	Name string `json:"name" doc:"The resource's id, ARN or name. Give either name or tags."`
+	Tags Labels `json:"tags" doc:"Tags to look the resource up by. Exactly one resource must have them all."`
 }
 
 func (r *Reference) decode(d *decoder, at Source) {

@@ -14,17 +14,17 @@ import (
 
 // KopsGroup holds what only a kops InstanceGroup has.
 type KopsGroup struct {
-	Imported bool         `json:"imported" doc:"The group is one InstanceGroup that kops already runs: it keeps its name, and gets none of drover's defaults."`
+	Imported bool         `json:"imported" doc:"The group is an InstanceGroup that kops already runs. It keeps its name and gets none of drover's defaults, and apply refuses it."`
 	Subnets  *KopsSubnets `json:"subnets" doc:"Names of subnets in the Cluster, as a list or by zone. Default: SET-ZONE on AWS, the region on GCE."`
-	Members  []string     `json:"members" doc:"The names of a control plane's InstanceGroups, in order. kops ties each etcd member to one."`
-	Metadata KopsMetadata `json:"metadata" doc:"Of the InstanceGroup itself, not of its machines."`
-	Raw      Raw          `json:"raw" doc:"A merge patch on the InstanceGroup's spec."`
+	Members  []string     `json:"members" doc:"The names of a control plane's InstanceGroups, first member first. A name that ends in a zone keeps its member in that zone."`
+	Metadata KopsMetadata `json:"metadata" doc:"Metadata of the InstanceGroup object. It does not reach the machines."`
+	Raw      Raw          `json:"raw" doc:"A merge patch on the InstanceGroup's spec. It overrides every other key, and null removes a field."`
 }
 
 // KopsMetadata is what an InstanceGroup's metadata holds besides its name and cluster.
 type KopsMetadata struct {
-	Labels      Labels `json:"labels"`
-	Annotations Labels `json:"annotations"`
+	Labels      Labels `json:"labels" doc:"Labels of the InstanceGroup object."`
+	Annotations Labels `json:"annotations" doc:"Annotations of the InstanceGroup object."`
 }
 
 // KopsSubnets names subnets of a kops Cluster. In the file it is a list, or a map by zone.
