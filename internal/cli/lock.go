@@ -28,7 +28,7 @@ type lockFlags struct {
 
 func (f *lockFlags) addTo(cmd *cobra.Command) {
 	f.command = cmd.Name()
-	cmd.Flags().BoolVar(&f.on, "lock", true, "hold each fleet's lock while changing it")
+	cmd.Flags().BoolVar(&f.on, "lock", true, "hold each fleet's lock while changing it; --lock=false runs without the lock")
 	cmd.Flags().DurationVar(&f.timeout, "lock-timeout", 5*time.Minute, "how long to wait for another run's lock")
 }
 
@@ -55,8 +55,9 @@ func (a *app) unlockCommand() *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use: "unlock", Short: "Free the fleets' locks, whoever holds them", Args: arguments(),
-		Long: "Free the fleets' locks. A run that holds one stops writing when it next renews it.\n" +
-			"A killed run's lock ends by itself within two minutes.",
+		Long: "Free the fleets' locks, whoever holds them.\n\n" +
+			"A run that still holds a lock stops writing when it next tries to renew it. The lock of a\n" +
+			"killed run expires by itself within two minutes.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			fleets, _, err := a.load()
 			if err != nil {
@@ -68,7 +69,7 @@ func (a *app) unlockCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask, as it does on a terminal")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask for confirmation on a terminal")
 	return cmd
 }
 

@@ -33,8 +33,9 @@ func (a *app) replaceCommand() *cobra.Command {
 	var flags requestFlags
 	cmd := &cobra.Command{
 		Use: "replace MACHINE...", Short: "Replace machines, given by name, id or Node name",
-		Long: "Replace machines, given by name, id or Node name. A new machine serves before\n" +
-			"each old one is drained and ended. `drover status --machines` lists them.",
+		Long: "Replace machines, given by name, id or Node name.\n\n" +
+			"drover waits until a new machine serves before it drains and removes each old one. The fleet\n" +
+			"file does not need to change. `drover status --machines` lists the machines.",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 || slices.Contains(args, "") || slices.ContainsFunc(args, isURL) {
 				return errors.New("name one or more machines, as in `drover replace NAME NAME`")
@@ -84,9 +85,10 @@ func checkFound(missing []string, jobs []job) error {
 func (a *app) rollCommand() *cobra.Command {
 	var flags requestFlags
 	cmd := &cobra.Command{
-		Use: "roll GROUP", Short: "Replace all of a group's machines with like ones", Args: arguments("GROUP"),
-		Long: "Replace all of a group's machines with like ones, within its rollout limits.\n" +
-			"Write FLEET/GROUP if several fleets have such a group.",
+		Use: "roll GROUP", Short: "Replace all of a group's machines without changing their settings", Args: arguments("GROUP"),
+		Long: "Replace all of a group's machines without changing their settings.\n\n" +
+			"The roll keeps to the group's rollout limits. Write FLEET/GROUP if several fleets have a\n" +
+			"group of that name.",
 		ValidArgsFunction: a.completeGroups,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			fleets, _, err := a.load()

@@ -29,6 +29,10 @@ func (a *app) statusCommand() *cobra.Command {
 	var flags statusFlags
 	cmd := &cobra.Command{
 		Use: "status", Short: "Show machines by zone, and why any are missing", Args: arguments(),
+		Long: "Show machines by zone, and why any are missing.\n\n" +
+			"It compares each group with its bounds, and counts outdated machines. A machine that runs\n" +
+			"but does not serve counts as missing. Without --detailed-exitcode, status exits 0 whatever\n" +
+			"it finds.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
 			fleets, _, err := a.load()
@@ -51,10 +55,10 @@ func (a *app) statusCommand() *cobra.Command {
 		},
 	}
 	a.addGroupFlag(cmd, &flags.groups)
-	cmd.Flags().BoolVar(&flags.machines, "machines", false, "list each machine, and whether it serves")
+	cmd.Flags().BoolVar(&flags.machines, "machines", false, "list each machine with its zone, type, spot or on demand, image or version, age, and whether it serves")
 	cmd.Flags().BoolVar(&flags.cost, "cost", false, costUsage)
-	cmd.Flags().BoolVar(&flags.watch, "watch", false, "keep it up to date until stopped")
-	cmd.Flags().BoolVar(&flags.detailed, "detailed-exitcode", false, "exit 2 if a group is short of machines, or has units that are unknown")
+	cmd.Flags().BoolVar(&flags.watch, "watch", false, "keep the status up to date until Ctrl-C; if the output is not a terminal, print each new state")
+	cmd.Flags().BoolVar(&flags.detailed, "detailed-exitcode", false, "exit 2 if a group is short of machines, or has units that could not be read")
 	cmd.MarkFlagsMutuallyExclusive("watch", "detailed-exitcode")
 	return cmd
 }
