@@ -133,16 +133,21 @@ func (a *app) mentionInTurn(mentioned *atomic.Int64, line string) {
 }
 
 // eachFleet opens every fleet's provider and works on them side by side. It
-// returns every fleet's error.
-func eachFleet[T any](ctx context.Context, fleets []*fleet.Fleet, optionsOf func(*fleet.Fleet) cloud.Options, work func(*fleet.Fleet, cloud.Provider) (T, error)) ([]T, error) {
+// returns every fleet's error. The work only reads, so the fleets share their reads.
+func eachFleet[T any](ctx context.Context, fleets []*fleet.Fleet, optionsOf func(*fleet.Fleet) cloud.Options, work func(context.Context, *fleet.Fleet, cloud.Provider) (T, error)) ([]T, error) {
+	var shared cloud.SharedReads
 	results, errs := make([]T, len(fleets)), make([]error, len(fleets))
 	workers, names := crash.NewGroup(), output.FleetNames(fleets)
 	workers.SetLimit(8)
 	for i, f := range fleets {
 		workers.Go(func() error {
+			ctx := ctx
+			if len(fleets) > 1 {
+				ctx = shared.For(ctx, f)
+			}
 			provider, err := platform.Open(ctx, f, optionsOf(f))
 			if err == nil {
-				results[i], err = work(f, provider)
+				results[i], err = work(ctx, f, provider)
 			}
 			if errs[i] = err; err != nil && len(fleets) > 1 {
 				errs[i] = inFleet(names[f], err)

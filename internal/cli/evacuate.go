@@ -20,11 +20,21 @@ func (e *evacuation) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar((*[]string)(e), "evacuate", nil, "move each group's machines out of this `zone`, into its other zones; may repeat")
 }
 
-// applyTo adds the zones to the fleets that use them. A typing error must not pass for an evacuation, or for its end.
 func (e evacuation) applyTo(cmd *cobra.Command, fleets []*fleet.Fleet) error {
 	if cmd.Flags().Changed("evacuate") && len(e) == 0 {
 		return errors.New("--evacuate needs a zone")
 	}
+	for i := range e {
+		e[i] = strings.ToLower(strings.TrimSpace(e[i]))
+	}
+	for _, f := range fleets {
+		f.Evacuate = append(f.Evacuate, slicesx.Filter(e, f.UsesZone)...)
+	}
+	return e.check(fleets)
+}
+
+// check must be repeated once the fleets are open, since a group's zones may be looked up.
+func (e evacuation) check(fleets []*fleet.Fleet) error {
 	var known []string
 	for _, f := range fleets {
 		for _, g := range f.Groups {
@@ -32,11 +42,8 @@ func (e evacuation) applyTo(cmd *cobra.Command, fleets []*fleet.Fleet) error {
 		}
 	}
 	for _, zone := range e {
-		if zone = strings.ToLower(strings.TrimSpace(zone)); !slices.Contains(known, zone) {
+		if !slices.ContainsFunc(fleets, func(f *fleet.Fleet) bool { return f.UsesZone(zone) }) {
 			return fmt.Errorf("--evacuate: no group is in zone %q%s", zone, suggest.Hint(zone, known))
-		}
-		for _, f := range slicesx.Filter(fleets, func(f *fleet.Fleet) bool { return f.UsesZone(zone) }) {
-			f.Evacuate = append(f.Evacuate, zone)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -73,7 +74,7 @@ func (p *planning) jobs(ctx context.Context, options cloud.Options) ([]job, erro
 		own.Resolved = images[f]
 		return own
 	}
-	jobs, err := eachFleet(ctx, p.fleets, optionsOf, func(f *fleet.Fleet, provider cloud.Provider) (j job, err error) {
+	jobs, err := eachFleet(ctx, p.fleets, optionsOf, func(ctx context.Context, f *fleet.Fleet, provider cloud.Provider) (j job, err error) {
 		shaping := p.Options
 		shaping.Groups = p.groups.in(f)
 		j = job{executor: newExecutor(ctx, f, provider, options, shaping), images: images[f], saved: p.parts[f]}
@@ -85,7 +86,7 @@ func (p *planning) jobs(ctx context.Context, options cloud.Options) ([]job, erro
 		}
 		return j, err
 	})
-	if err != nil {
+	if err = cmp.Or(err, p.evacuate.check(p.all)); err != nil {
 		return nil, err
 	}
 	for _, j := range jobs {

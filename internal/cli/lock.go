@@ -74,7 +74,7 @@ func (a *app) unlockCommand() *cobra.Command {
 }
 
 func (a *app) unlock(ctx context.Context, fleets []*fleet.Fleet, options cloud.Options, asks bool) error {
-	if _, err := eachFleet(ctx, fleets, func(*fleet.Fleet) cloud.Options { return options }, func(_ *fleet.Fleet, provider cloud.Provider) (struct{}, error) {
+	if _, err := eachFleet(ctx, fleets, func(*fleet.Fleet) cloud.Options { return options }, func(ctx context.Context, _ *fleet.Fleet, provider cloud.Provider) (struct{}, error) {
 		if guard, can := provider.(cloud.AccountGuard); can {
 			return struct{}{}, guard.CheckAccount(ctx, &cloud.Findings{})
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,8 +32,11 @@ func (a *app) validateCommand() *cobra.Command {
 			}
 			var text strings.Builder
 			for _, f := range fleets {
-				fmt.Fprintf(&text, "Fleet %s (%s, %s) is valid: %s in %s.\n", f.Name, f.Platform(), output.Plain(f.Scope()),
-					plural.Of(len(f.Groups), "group"), plural.Of(len(layout.WithTwins(layout.Units(f, nil))), "unit"))
+				units := " in " + plural.Of(len(layout.WithTwins(layout.Units(f, nil))), "unit")
+				if slices.ContainsFunc(f.Groups, (*fleet.Group).LooksUpZones) {
+					units = "" // they depend on what is looked up
+				}
+				fmt.Fprintf(&text, "Fleet %s (%s, %s) is valid: %s%s.\n", f.Name, f.Platform(), output.Plain(f.Scope()), plural.Of(len(f.Groups), "group"), units)
 			}
 			return a.print(text.String())
 		},

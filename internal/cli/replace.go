@@ -114,7 +114,7 @@ func (a *app) runRequest(ctx context.Context, fleets []*fleet.Fleet, flags reque
 	return a.withCloud(ctx, func(options cloud.Options) error {
 		options.IgnoreBalancers = flags.IgnoreBalancers
 		r := run{app: a, runFlags: flags.running, question: "Replace these machines?", plan: func() ([]job, error) {
-			jobs, err := eachFleet(ctx, fleets, func(*fleet.Fleet) cloud.Options { return options }, func(f *fleet.Fleet, provider cloud.Provider) (j job, err error) {
+			jobs, err := eachFleet(ctx, fleets, func(*fleet.Fleet) cloud.Options { return options }, func(ctx context.Context, f *fleet.Fleet, provider cloud.Provider) (j job, err error) {
 				j.executor = newExecutor(ctx, f, provider, options, flags.Options)
 				if j.plan, err = prepare(j.executor); err == nil {
 					j.executor.Preflight(ctx, j.plan)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -47,7 +48,7 @@ func (a *app) scaleCommand() *cobra.Command {
 				running.yes = true
 				r := run{app: a, runFlags: running, plan: func() ([]job, error) {
 					provider, err := platform.Open(ctx, group.Fleet, options)
-					if err != nil {
+					if err = cmp.Or(err, evacuate.check(fleets)); err != nil {
 						return nil, err
 					}
 					executor := newExecutor(ctx, group.Fleet, provider, options, shaping)

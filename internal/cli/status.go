@@ -67,7 +67,7 @@ func readStatus(ctx context.Context, fleets []*fleet.Fleet, options cloud.Option
 	// Its end closes the connections to the clusters.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	status, err := eachFleet(ctx, flags.groups.fleets(fleets), func(*fleet.Fleet) cloud.Options { return options }, func(f *fleet.Fleet, provider cloud.Provider) (output.FleetStatus, error) {
+	status, err := eachFleet(ctx, flags.groups.fleets(fleets), func(*fleet.Fleet) cloud.Options { return options }, func(ctx context.Context, f *fleet.Fleet, provider cloud.Provider) (output.FleetStatus, error) {
 		read, err := newExecutor(ctx, f, provider, options, plan.Options{Groups: flags.groups.in(f)}).Status(ctx, flags.machines)
 		if err != nil {
 			return output.FleetStatus{}, err

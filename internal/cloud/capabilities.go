@@ -9,6 +9,8 @@ type Capabilities struct {
 	ShrinkIgnoresBudgets string
 	// RollOverridesBudgets means that its own roll evicts a pod in the end, whatever the budget.
 	RollOverridesBudgets bool
+	// MostAtOnce, if not 0, is how many of a fleet's units the platform works on at a time.
+	MostAtOnce int
 	// PerZoneSize means that a resize sets one number for every zone of a unit.
 	PerZoneSize bool
 	// RollMayReduceCapacity means that the platform's own roll may take a machine

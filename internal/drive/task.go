@@ -251,6 +251,9 @@ func (t *Task) read(ctx context.Context, reads rollout.Reads) (*reading, error) 
 
 // holdSlots queues for the slots before the read, so that the read is fresh when the write is sent.
 func (t *Task) holdSlots(ctx context.Context, slots int64) (queued bool, err error) {
+	if most := int64(t.driver.Provider.Capabilities().MostAtOnce); most > 0 && slots > 0 {
+		slots = max(slots, rollout.Slots/most)
+	}
 	if slots == t.slots || slots > 0 && t.slots > 0 {
 		return false, nil
 	}

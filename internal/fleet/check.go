@@ -127,7 +127,11 @@ func (f *Fleet) IsInRegion(zone string) bool {
 func checkZones(g *Group, regionOK bool, r *Report) {
 	at := g.Source.At("zones")
 	if len(g.Zones) == 0 && !g.LooksUpZones() {
-		r.Lacksf(g.Source, "zones", at, "group %q needs at least one zone in zones", g.Name)
+		hint := ""
+		if g.LooksUpSubnets() {
+			hint = "; only a group with size and layout: regional takes its zones from its subnets"
+		}
+		r.Lacksf(g.Source, "zones", at, "group %q needs at least one zone in zones%s", g.Name, hint)
 	}
 
 	for i, zone := range g.Zones {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
@@ -98,7 +99,7 @@ func unitBar(m plan.Match) bar {
 		b.label += " fallback"
 	}
 	if m.Want != nil {
-		if b.bounds = &m.Want.Size; m.Want.Evacuated {
+		if b.bounds = new(m.Want.BoundsAt(time.Now())); m.Want.Evacuated {
 			b.bounds, b.evacuated = nil, true
 		}
 		if m.Want.Group.Role == fleet.ControlPlane {

@@ -247,7 +247,8 @@ func groupStatusOf(f FleetStatus, g *plan.MatchedGroup) groupStatus {
 	for _, m := range g.Matches {
 		u := unitStatus{Name: m.Name(), Exists: m.Have != nil, Zones: m.Zones(), RunningByZone: map[string]int{}, Fallback: m.IsTwin()}
 		if m.Want != nil {
-			u.Min, u.Max = m.Want.Size.Min, m.Want.Size.Max
+			bounds := m.Want.BoundsAt(time.Now())
+			u.Min, u.Max = bounds.Min, bounds.Max
 		}
 		if u.Unknown = m.Unknown || len(ptr.Deref(m.Have).Unread) > 0; u.Unknown {
 			out.Unread = g.Unread

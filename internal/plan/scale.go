@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
@@ -77,7 +78,7 @@ func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, err
 		if m.Have.RollSurplus() > 0 {
 			return nil, fmt.Errorf("%s is in the middle of a roll; let apply finish it first", m.Name())
 		}
-		limits[i] = m.Want.Size
+		limits[i] = m.Want.BoundsAt(time.Now())
 		if live := m.Have.Bounds; live != nil {
 			limits[i] = fleet.Size{Min: live.Clamp(limits[i].Min), Max: live.Clamp(limits[i].Max)}
 		}
@@ -87,6 +88,11 @@ func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, err
 	if reach.Clamp(total) != total && len(slicesx.Without(g.Unread, g.Evacuated)) > 0 {
 		return nil, fmt.Errorf("the zones that answer allow %s machines; --evacuate %s gives them the rest of the bounds", reach, strings.Join(g.Unread, ","))
 	} else if reach.Clamp(total) != total {
+		for _, s := range g.Spec.Schedules {
+			if s.IsOn(time.Now(), g.Spec.Fleet.Platform()) {
+				return nil, fmt.Errorf("schedule %q allows %s machines now; change or remove it in the file, and apply", s.Name, reach)
+			}
+		}
 		return nil, fmt.Errorf("its units allow %s machines now; apply the file's bounds first", reach)
 	}
 	for gap := total - sum(sizes); gap != 0; {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
@@ -168,7 +169,7 @@ func againstUnit(seen cloud.WatchedUnit) string {
 // keeps growing only until there is another to take its place.
 func offerOf(g *plan.MatchedGroup, m plan.Match, id string) offer {
 	if m.Want != nil {
-		return offer{id: id, bounds: m.Want.Size, want: m.Want}
+		return offer{id: id, bounds: m.Want.BoundsAt(time.Now()), want: m.Want}
 	}
 	total, zones := g.Spec.Total(), g.Spec.Zones
 	o := offer{id: id, bounds: total, want: &layout.Unit{Group: g.Spec, Adopted: true}}

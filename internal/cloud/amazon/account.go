@@ -28,11 +28,16 @@ var (
 
 // Connect returns the clients of a fleet, in the role that it names. It makes no request.
 func Connect(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*API, error) {
-	cfg, err := configOf(ctx, f, options)
+	api, err := cloud.ShareAlways(ctx, "sign in to AWS", func() (*API, error) {
+		cfg, err := configOf(ctx, f, options)
+		if err != nil {
+			return nil, err
+		}
+		return NewAPI(cfg, options.Pace), nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	api := NewAPI(cfg, options.Pace)
 	return api, (&LookUps{API: api, Fleet: f}).findZones(ctx)
 }
 

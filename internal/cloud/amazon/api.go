@@ -2,7 +2,9 @@ package amazon
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -80,7 +82,14 @@ func Do[In, Out, Options any](ctx context.Context, call string, op Operation[In,
 
 // Get repeats a read while its error is worth riding out.
 func Get[In, Out, Options any](ctx context.Context, pace cloud.Pace, call string, op Operation[In, Out, Options], in *In) (*Out, error) {
-	return cloud.Retry(ctx, pace, func(ctx context.Context) (*Out, error) { return request(ctx, call, op, in) })
+	ask := func() (*Out, error) {
+		return cloud.Retry(ctx, pace, func(ctx context.Context) (*Out, error) { return request(ctx, call, op, in) })
+	}
+	if !cloud.IsShared(ctx) {
+		return ask()
+	}
+	fields, _ := json.Marshal(in) // a request is plain data
+	return cloud.Share(ctx, fmt.Sprintf("%T %s", in, fields), ask)
 }
 
 // List reads every page. token points at the NextToken field of in, and page

@@ -58,6 +58,13 @@ func (a *API) Groups(ctx context.Context, names ...string) ([]*Group, error) {
 		})
 }
 
+// IsAnothers is cloud.Owner's, for a group that also uses none of the fleet's templates.
+func (g *Group) IsAnothers(owner cloud.Owner, templates *Templates) bool {
+	at := slices.IndexFunc(g.Tags, func(tag types.TagDescription) bool { return aws.ToString(tag.Key) == fleetTag })
+	return at >= 0 && owner.IsAnothers(cloud.Resource{Name: g.Name()}, aws.ToString(g.Tags[at].Value)) && !templates.Owns(g.Template()) &&
+		!slices.ContainsFunc(g.Instances, func(i types.Instance) bool { return templates.Owns(RefOf(i.LaunchTemplate)) })
+}
+
 // Name returns the group's name.
 func (g *Group) Name() string { return aws.ToString(g.AutoScalingGroupName) }
 

@@ -119,13 +119,15 @@ func (t *Templates) describe(ctx context.Context, in *ec2.DescribeLaunchTemplate
 
 // List reads the region's templates, and returns those that the fleet has marked.
 func (t *Templates) List(ctx context.Context) ([]cloud.Dependency, error) {
-	found, err := t.describe(ctx, &ec2.DescribeLaunchTemplatesInput{MaxResults: Int32(templatePage)})
+	found, err := cloud.Share(ctx, "list launch templates", func() (map[string]template, error) {
+		return t.describe(ctx, &ec2.DescribeLaunchTemplatesInput{MaxResults: Int32(templatePage)})
+	})
 	if err != nil {
 		return nil, err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.byName = found
+	t.byName = maps.Clone(found)
 	return t.Dependencies(), nil
 }
 

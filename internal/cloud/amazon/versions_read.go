@@ -80,7 +80,9 @@ func (t *Templates) prefetch(ctx context.Context, running []TemplateRef, names [
 	}
 	aliases := slices.DeleteFunc([]string{latestVersion, defaultVersion}, func(alias string) bool { return listable[alias] <= fewVersions })
 	if len(aliases) > 0 {
-		if _, err := t.fetch(ctx, &ec2.DescribeLaunchTemplateVersionsInput{Versions: aliases}); err != nil {
+		// Among many fleets, each keeps only the versions that it needs.
+		isNeeded := func(ref TemplateRef) bool { return unread[ref] || !cloud.IsShared(ctx) }
+		if _, err := t.fetchSome(ctx, &ec2.DescribeLaunchTemplateVersionsInput{Versions: aliases}, isNeeded); err != nil {
 			return err
 		}
 	}
@@ -125,6 +127,10 @@ func (t *Templates) fetchOf(ctx context.Context, ref TemplateRef, versions ...st
 }
 
 func (t *Templates) fetch(ctx context.Context, in *ec2.DescribeLaunchTemplateVersionsInput) ([]*Version, error) {
+	return t.fetchSome(ctx, in, func(TemplateRef) bool { return true })
+}
+
+func (t *Templates) fetchSome(ctx context.Context, in *ec2.DescribeLaunchTemplateVersionsInput, isNeeded func(TemplateRef) bool) ([]*Version, error) {
 	// EC2 refuses a page size beside a list on other calls, and one template's named versions need none.
 	if in.LaunchTemplateId == nil && in.LaunchTemplateName == nil || len(in.Versions) == 0 {
 		in.MaxResults = Int32(templatePage)
@@ -132,14 +138,20 @@ func (t *Templates) fetch(ctx context.Context, in *ec2.DescribeLaunchTemplateVer
 	return List(ctx, t.api.Pace, "list launch template versions", t.api.ec2.DescribeLaunchTemplateVersions, in, &in.NextToken,
 		func(out *ec2.DescribeLaunchTemplateVersionsOutput) (versions []*Version, next *string) {
 			for _, v := range out.LaunchTemplateVersions {
-				versions = append(versions, t.remember(v))
+				if isNeeded(refOfVersion(&v)) {
+					versions = append(versions, t.remember(v))
+				}
 			}
 			return versions, out.NextToken
 		})
 }
 
+func refOfVersion(v *types.LaunchTemplateVersion) TemplateRef {
+	return TemplateRef{ID: aws.ToString(v.LaunchTemplateId), Name: aws.ToString(v.LaunchTemplateName), Version: number(v.VersionNumber)}
+}
+
 func (t *Templates) remember(v types.LaunchTemplateVersion) *Version {
-	ref := TemplateRef{ID: aws.ToString(v.LaunchTemplateId), Name: aws.ToString(v.LaunchTemplateName), Version: number(v.VersionNumber)}
+	ref := refOfVersion(&v)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.versions[ref] == nil {

@@ -48,20 +48,23 @@ func (p *Provider) listPolicies(ctx context.Context, units []*cloud.Unit) error 
 	if len(units) == 1 {
 		only = units[0].Name
 	}
-	policies, err := p.api.Policies(ctx, only, amazon.TargetTracking, predictive)
+	byGroup, err := cloud.Share(ctx, "list the policies of "+only, func() (map[string][]types.ScalingPolicy, error) {
+		policies, err := p.api.Policies(ctx, only, amazon.TargetTracking, predictive)
+		byGroup := map[string][]types.ScalingPolicy{}
+		for _, policy := range policies {
+			group := aws.ToString(policy.AutoScalingGroupName)
+			byGroup[group] = append(byGroup[group], policy)
+		}
+		return byGroup, err
+	})
 	if err != nil && cloud.KindOf(err) != cloud.NotFound {
 		return err
-	}
-	byGroup := map[string][]types.ScalingPolicy{}
-	for _, policy := range policies {
-		group := aws.ToString(policy.AutoScalingGroupName)
-		byGroup[group] = append(byGroup[group], policy)
 	}
 	for _, u := range units {
 		r := recordOf(u)
 		isPredictive := func(policy types.ScalingPolicy) bool { return aws.ToString(policy.PolicyType) == predictive }
 		r.predictive = slicesx.Filter(byGroup[u.Name], isPredictive)
-		r.policies = slices.DeleteFunc(byGroup[u.Name], isPredictive)
+		r.policies = slices.DeleteFunc(slices.Clone(byGroup[u.Name]), isPredictive)
 		// AWS lets a group track a metric only once.
 		if i := slices.IndexFunc(r.policies, onCPU); i >= 0 {
 			r.policy = &r.policies[i]

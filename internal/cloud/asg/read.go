@@ -28,7 +28,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	var groups []*amazon.Group
 	lists, listCtx := crash.WithContext(ctx)
 	lists.Go(func() (err error) {
-		groups, err = p.api.Groups(listCtx)
+		groups, err = cloud.Share(listCtx, "list Auto Scaling groups", func() ([]*amazon.Group, error) { return p.api.Groups(listCtx) })
 		return err
 	})
 	lists.Go(func() (err error) {
@@ -37,6 +37,10 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	})
 	if err := lists.Wait(); err != nil {
 		return nil, err
+	}
+	if cloud.IsShared(ctx) {
+		// Each fleet gets its own copies, since it notes on them what it learns.
+		groups = slicesx.Map(slicesx.Filter(groups, func(g *amazon.Group) bool { return !g.IsAnothers(p.owner, p.templates) }), func(g *amazon.Group) *amazon.Group { return new(*g) })
 	}
 	slices.SortFunc(groups, func(a, b *amazon.Group) int { return strings.Compare(a.Name(), b.Name()) })
 	if err := p.stacks.Ask(ctx, p.owner, slicesx.Map(groups, func(g *amazon.Group) amazon.Tagged { return amazon.Tagged{Name: g.Name(), Tags: g.TagValues()} })); err != nil {

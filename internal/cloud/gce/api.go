@@ -20,22 +20,48 @@ func (p *Provider) mutate(ctx context.Context, what string, send mutation) error
 }
 
 func (p *Provider) migs() google.MIGs {
-	return google.MIGs{API: p.api, Pace: p.options.Pace, Project: p.project, Region: p.region, Outage: &p.outage}
+	return google.MIGs{API: p.api, Pace: p.options.Pace, Project: p.project, Region: p.region, Outage: &p.outage, Reads: &p.batches.migs, Operations: &p.batches.operations}
+}
+
+// batches are for a run that works on many units at once.
+type batches struct {
+	migs       google.Batches[compute.InstanceGroupManager]
+	scalers    google.Batches[compute.Autoscaler]
+	templates  google.Batches[compute.InstanceTemplate]
+	operations google.Batches[compute.Operation]
 }
 
 func (p *Provider) getScaler(ctx context.Context, r cloud.Resource) (*compute.Autoscaler, error) {
-	return google.Find(ctx, p.options.Pace, r.String(), google.InScope(r,
-		p.api.Autoscalers.Get(p.project, r.Zone, r.Name),
-		p.api.RegionAutoscalers.Get(p.project, p.region, r.Name)))
+	type scaler = compute.Autoscaler
+	alone := func() (*scaler, error) {
+		return google.Find(ctx, p.options.Pace, r.String(), google.InScope(r, p.api.Autoscalers.Get(p.project, r.Zone, r.Name), p.api.RegionAutoscalers.Get(p.project, p.region, r.Name)))
+	}
+	return p.batches.scalers.Get(ctx, p.options.Pace, "the autoscalers of "+p.scope(r), r.Name, alone, func(ctx context.Context, filter string) (map[string]*scaler, error) {
+		name := func(s *scaler) string { return s.Name }
+		if r.Zone != "" {
+			return google.ByName(ctx, p.api.Autoscalers.List(p.project, r.Zone).Filter(filter), func(l *compute.AutoscalerList) []*scaler { return l.Items }, name)
+		}
+		return google.ByName(ctx, p.api.RegionAutoscalers.List(p.project, p.region).Filter(filter), func(l *compute.RegionAutoscalerList) []*scaler { return l.Items }, name)
+	})
 }
 
 func (p *Provider) getTemplate(ctx context.Context, link google.Link) (*compute.InstanceTemplate, error) {
-	return google.Find(ctx, p.options.Pace, kindTemplate+"/"+link.Name, func(ctx context.Context) google.Call[*compute.InstanceTemplate] {
-		if link.Scope == "global" {
-			return p.api.InstanceTemplates.Get(p.project, link.Name).Context(ctx)
-		}
-		return p.api.RegionInstanceTemplates.Get(p.project, p.region, link.Name).Context(ctx)
+	type template = compute.InstanceTemplate
+	what := kindTemplate + "/" + link.Name
+	if link.Scope != "global" {
+		return google.Find(ctx, p.options.Pace, what, google.Sender(p.api.RegionInstanceTemplates.Get(p.project, p.region, link.Name)))
+	}
+	alone := func() (*template, error) {
+		return google.Find(ctx, p.options.Pace, what, google.Sender(p.api.InstanceTemplates.Get(p.project, link.Name)))
+	}
+	found, err := p.batches.templates.Get(ctx, p.options.Pace, "the templates", link.Name, alone, func(ctx context.Context, filter string) (map[string]*template, error) {
+		return google.ByName(ctx, p.api.InstanceTemplates.List(p.project).Filter(filter),
+			func(l *compute.InstanceTemplateList) []*template { return l.Items }, func(t *template) string { return t.Name })
 	})
+	if found == nil && err == nil {
+		return alone() // a list may trail
+	}
+	return found, err
 }
 
 func (p *Provider) listScalers(ctx context.Context) ([]*compute.Autoscaler, error) {

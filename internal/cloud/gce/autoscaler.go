@@ -214,7 +214,7 @@ func diffPolicy(live *policy, to policy, body *compute.AutoscalingPolicy) (cloud
 	if to.cpu > 0 && differs("cpu", "", fmt.Sprint(from.cpu), fmt.Sprint(to.cpu)) {
 		body.CpuUtilization = &compute.AutoscalingPolicyCpuUtilization{UtilizationTarget: to.cpu, PredictiveMethod: ptr.Deref(body.CpuUtilization).PredictiveMethod}
 	}
-	if to.cpu == 0 && from.cpu > 0 && differs("cpu", "", fmt.Sprint(from.cpu), "0") {
+	if to.cpu == 0 && from.cpu > 0 && differs("cpu", "", fmt.Sprint(from.cpu), "") {
 		body.NullFields = append(body.NullFields, "CpuUtilization")
 	}
 	if differs("cooldown", "CoolDownPeriodSec", from.cooldown.String(), to.cooldown.String()) {

@@ -96,12 +96,14 @@ func (p *Provider) lookUpImage(ctx context.Context, link google.Link) error {
 	if known {
 		return nil
 	}
-	image, err := google.Find(ctx, p.options.Pace, "image "+link.String(), func(ctx context.Context) google.Call[*compute.Image] {
+	get := func(ctx context.Context) google.Call[*compute.Image] {
 		if link.Kind == kindFamily {
 			return p.api.Images.GetFromFamily(link.Project, link.Name).Context(ctx)
 		}
 		return p.api.Images.Get(link.Project, link.Name).Context(ctx)
-	})
+	}
+	what := "image " + link.String()
+	image, err := cloud.Share(ctx, what, func() (*compute.Image, error) { return google.Find(ctx, p.options.Pace, what, get) })
 	if err != nil {
 		return err
 	}

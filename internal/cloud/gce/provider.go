@@ -38,6 +38,7 @@ type Provider struct {
 	project, region string
 	balancers       *balancers
 	outage          google.Outage
+	batches         batches
 	// maxima holds each unit's max, by group and slot.
 	maxima map[string]map[string]int
 

@@ -60,6 +60,9 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	isRead := func(link string) bool {
 		return google.InRegion(p.link(link).Scope, p.region) && !p.outage.Has(p.link(link).Zone())
 	}
+	if cloud.IsShared(ctx) {
+		migs, scalers, templates = p.withoutOtherFleets(migs, scalers, templates)
+	}
 	p.rememberTemplates(templates)
 	scalers = slices.DeleteFunc(scalers, func(s *compute.Autoscaler) bool { return !isRead(s.SelfLink) })
 	byTarget := p.rememberScalers(scalers)

@@ -17,6 +17,9 @@ import (
 // mutation is a request that starts an operation.
 type mutation = func(context.Context) google.Call[*container.Operation]
 
+// mostOperations is the lowest quota for a cluster's concurrent operations that Google has had. Past its quota, a request is tried again.
+const mostOperations = 5
+
 // The gRPC codes of operations that may succeed when they are tried again.
 const (
 	codeAborted     = 10
@@ -42,11 +45,6 @@ func start(ctx context.Context, what string, send mutation) (*container.Operatio
 
 // operate sends a request once and waits for its operation to end.
 func (p *Provider) operate(ctx context.Context, what string, pool cloud.Resource, send mutation) error {
-	// Waiting for the lock would send a request that was worked out from an old read.
-	if !p.operating.TryLock() {
-		return &cloud.Error{Kind: cloud.Busy, Call: what, Cause: errors.New("the cluster takes one operation at a time")}
-	}
-	defer p.operating.Unlock()
 	op, err := start(ctx, what, send)
 	if err != nil {
 		return err

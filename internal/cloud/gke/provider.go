@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"sync"
 
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/container/v1"
@@ -37,9 +36,6 @@ type Provider struct {
 	pace            cloud.Pace
 	// location and cluster are resource names, which start with "projects/".
 	location, cluster string
-
-	// operating is held while an operation runs, because a cluster takes one at a time.
-	operating sync.Mutex
 }
 
 // record is a node pool as it was read.
@@ -109,7 +105,7 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 
 // Capabilities implements cloud.Provider.
 func (*Provider) Capabilities() cloud.Capabilities {
-	return cloud.Capabilities{DrainsNodes: true, ShrinkIgnoresBudgets: shrinkIgnoresBudgets, RollOverridesBudgets: true, PerZoneSize: true}
+	return cloud.Capabilities{MostAtOnce: mostOperations, DrainsNodes: true, ShrinkIgnoresBudgets: shrinkIgnoresBudgets, RollOverridesBudgets: true, PerZoneSize: true}
 }
 
 func (p *Provider) poolName(name string) string { return p.cluster + "/nodePools/" + name }

@@ -25,10 +25,16 @@ const tokenTime = 40 * time.Second
 
 // NewClient returns the HTTP client of an API, and its endpoint; "" is the usual one.
 func NewClient(ctx context.Context, o cloud.Options, path, override string) (*http.Client, string, error) {
-	type connection struct {
-		client   *http.Client
-		endpoint string
-	}
+	c, err := cloud.ShareAlways(ctx, "sign in to "+path, func() (connection, error) { return signIn(ctx, o, path, override) })
+	return c.client, c.endpoint, err
+}
+
+type connection struct {
+	client   *http.Client
+	endpoint string
+}
+
+func signIn(ctx context.Context, o cloud.Options, path, override string) (connection, error) {
 	// The client fetches its tokens with this context for as long as it is used.
 	lasting := context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Timeout: tokenTime})
 	connect := func() (c connection, err error) {
@@ -38,7 +44,7 @@ func NewClient(ctx context.Context, o cloud.Options, path, override string) (*ht
 	// The search for credentials may ask a metadata server.
 	c, err := cloud.Once(ctx, "sign in to Google", func(ctx context.Context) (connection, error) { return cloud.Interruptibly(ctx, connect) })
 	if err != nil {
-		return nil, "", fmt.Errorf("no Google credentials (run `gcloud auth application-default login`, set GOOGLE_OAUTH_ACCESS_TOKEN, or try --sandbox): %w", err)
+		return c, fmt.Errorf("no Google credentials (run `gcloud auth application-default login`, set GOOGLE_OAUTH_ACCESS_TOKEN, or try --sandbox): %w", err)
 	}
 	if o.Endpoint == "" {
 		c.client.Transport = cloud.Interruptible(c.client.Transport)
@@ -49,7 +55,7 @@ func NewClient(ctx context.Context, o cloud.Options, path, override string) (*ht
 		r.Header.Set("User-Agent", debug.UserAgent()+" "+r.UserAgent())
 		return next.RoundTrip(r)
 	}))
-	return c.client, c.endpoint, nil
+	return c, nil
 }
 
 // clientOptions finds credentials and the endpoint as gcloud and Terraform do.
@@ -82,5 +88,7 @@ func NewCompute(ctx context.Context, o cloud.Options) (*compute.Service, error) 
 	if err != nil {
 		return nil, err
 	}
-	return compute.NewService(ctx, option.WithHTTPClient(client), option.WithEndpoint(endpoint))
+	return cloud.ShareAlways(ctx, "make a Compute client", func() (*compute.Service, error) {
+		return compute.NewService(ctx, option.WithHTTPClient(client), option.WithEndpoint(endpoint))
+	})
 }

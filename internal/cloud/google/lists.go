@@ -40,6 +40,11 @@ func incomplete(warning string) bool { return warning == "UNREACHABLE" || warnin
 // they are global or in the region. An outage elsewhere blocks nothing. With no
 // region, every scope counts. What was listed comes with such an error.
 func ListAll[T any](ctx context.Context, pace cloud.Pace, what, region string, fetch func(ctx context.Context, token string) (Page[T], error)) ([]T, error) {
+	all, err := cloud.Share(ctx, what+" for "+region, func() ([]T, error) { return listPages(ctx, pace, what, region, fetch) })
+	return slices.Clone(all), err
+}
+
+func listPages[T any](ctx context.Context, pace cloud.Pace, what, region string, fetch func(ctx context.Context, token string) (Page[T], error)) ([]T, error) {
 	var (
 		all    []T
 		silent []string

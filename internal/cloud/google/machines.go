@@ -19,13 +19,24 @@ type MIGs struct {
 	Pace            cloud.Pace
 	Project, Region string
 	Outage          *Outage
+	// These two may be nil.
+	Reads      *Batches[compute.InstanceGroupManager]
+	Operations *Batches[compute.Operation]
 }
 
 // Get reads one MIG, and returns nil if it does not exist.
 func (s MIGs) Get(ctx context.Context, r cloud.Resource) (*compute.InstanceGroupManager, error) {
-	return Find(ctx, s.Pace, r.String(), InScope(r,
-		s.API.InstanceGroupManagers.Get(s.Project, r.Zone, r.Name),
-		s.API.RegionInstanceGroupManagers.Get(s.Project, s.Region, r.Name)))
+	type mig = compute.InstanceGroupManager
+	alone := func() (*mig, error) {
+		return Find(ctx, s.Pace, r.String(), InScope(r, s.API.InstanceGroupManagers.Get(s.Project, r.Zone, r.Name), s.API.RegionInstanceGroupManagers.Get(s.Project, s.Region, r.Name)))
+	}
+	return s.Reads.Get(ctx, s.Pace, "the MIGs of "+cmp.Or(r.Zone, s.Region), r.Name, alone, func(ctx context.Context, filter string) (map[string]*mig, error) {
+		name := func(m *mig) string { return m.Name }
+		if r.Zone != "" {
+			return ByName(ctx, s.API.InstanceGroupManagers.List(s.Project, r.Zone).Filter(filter), func(l *compute.InstanceGroupManagerList) []*mig { return l.Items }, name)
+		}
+		return ByName(ctx, s.API.RegionInstanceGroupManagers.List(s.Project, s.Region).Filter(filter), func(l *compute.RegionInstanceGroupManagerList) []*mig { return l.Items }, name)
+	})
 }
 
 // Machines lists a MIG's machines. A MIG that has just gone has none.

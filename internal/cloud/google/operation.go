@@ -1,6 +1,7 @@
 package google
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -50,17 +51,37 @@ func (s MIGs) Mutate(ctx context.Context, what string, send Mutation) error {
 // operation's own link points at Google whatever the endpoint.
 func (s MIGs) await(ctx context.Context, what string, op *compute.Operation) (*compute.Operation, error) {
 	var wait, get Mutation
+	var list func(filter string) Paged[compute.OperationList]
 	switch zone, region := path.Base(op.Zone), path.Base(op.Region); {
 	case op.Zone != "":
 		wait, get = Sender(s.API.ZoneOperations.Wait(s.Project, zone, op.Name)), Sender(s.API.ZoneOperations.Get(s.Project, zone, op.Name))
+		list = func(filter string) Paged[compute.OperationList] {
+			return s.API.ZoneOperations.List(s.Project, zone).Filter(filter)
+		}
 	case op.Region != "":
 		wait, get = Sender(s.API.RegionOperations.Wait(s.Project, region, op.Name)), Sender(s.API.RegionOperations.Get(s.Project, region, op.Name))
+		list = func(filter string) Paged[compute.OperationList] {
+			return s.API.RegionOperations.List(s.Project, region).Filter(filter)
+		}
 	default:
 		wait, get = Sender(s.API.GlobalOperations.Wait(s.Project, op.Name)), Sender(s.API.GlobalOperations.Get(s.Project, op.Name))
+		list = func(filter string) Paged[compute.OperationList] {
+			return s.API.GlobalOperations.List(s.Project).Filter(filter)
+		}
 	}
-	return cloud.Retry(ctx, s.Pace, func(ctx context.Context) (*compute.Operation, error) {
-		return cloud.LongPoll(ctx, what, classified(what, wait), classified(what, get))
+	alone := func() (*compute.Operation, error) {
+		return cloud.Retry(ctx, s.Pace, func(ctx context.Context) (*compute.Operation, error) {
+			return cloud.LongPoll(ctx, what, classified(what, wait), classified(what, get))
+		})
+	}
+	scope := "the operations of " + path.Base(cmp.Or(op.Zone, op.Region, s.Project))
+	now, err := s.Operations.Get(ctx, s.Pace, scope, op.Name, alone, func(ctx context.Context, filter string) (map[string]*compute.Operation, error) {
+		return ByName(ctx, list(filter), func(l *compute.OperationList) []*compute.Operation { return l.Items }, func(o *compute.Operation) string { return o.Name })
 	})
+	if now == nil && err == nil {
+		return alone() // a list may trail
+	}
+	return now, err
 }
 
 // OperationError returns the error inside a finished operation, if it has one.

@@ -20,7 +20,7 @@ func hasShape(f *fleet.Fleet, r *fleet.Report) bool {
 		known = false
 	}
 	for _, g := range f.Groups {
-		if len(g.Zones) == 0 && (!onAWS || !layout.IsOneUnit(g)) {
+		if len(g.Zones) == 0 && (!onAWS || !layout.IsOneUnit(g) || len(f.Evacuate) > 0) {
 			r.Errorf(g.Source.At("zones"), "the module needs the zones of group %q, which decide its resources and their sizes", g.Name)
 			known = false
 		}

@@ -128,7 +128,7 @@ func (s *Service) renderCluster(c *cluster) clusterDoc {
 	if len(c.Pools) > 0 {
 		doc.NodeConfig, doc.CurrentNodeVersion = &c.Pools[0].Config, c.Pools[0].Version
 	}
-	if c.running() != nil {
+	if len(c.running()) > 0 {
 		doc.Status = statusReconciling
 	}
 	for _, p := range c.Pools {
@@ -201,9 +201,9 @@ func (s *Service) updateCluster(req request) (change, error) {
 	case u.MasterVersion != "":
 		return s.upgradeMaster(c, u.MasterVersion)
 	case u.Identity != nil:
-		return change{kind: "UPDATE_CLUSTER", apply: func() { c.NoWorkloadIdentity = u.Identity.Pool == "" }}, nil
+		return change{kind: opUpdateCluster, apply: func() { c.NoWorkloadIdentity = u.Identity.Pool == "" }}, nil
 	case u.Channel != nil:
-		return change{kind: "UPDATE_CLUSTER", apply: func() { c.Channel = strings.TrimPrefix(u.Channel.Channel, "UNSPECIFIED") }}, nil
+		return change{kind: opUpdateCluster, apply: func() { c.Channel = strings.TrimPrefix(u.Channel.Channel, "UNSPECIFIED") }}, nil
 	}
 	if len(c.Pools) == 1 {
 		u.NodePoolID = cmp.Or(u.NodePoolID, c.Pools[0].Name)

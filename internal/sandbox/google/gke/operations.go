@@ -3,6 +3,7 @@ package gke
 import (
 	"fmt"
 	"hash/crc32"
+	"net/http"
 	"slices"
 	"strconv"
 	"time"
@@ -11,10 +12,12 @@ import (
 
 	"github.com/drover-project/drover/internal/sandbox/google/compute"
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
-	keptOperations = 200
+	keptOperations  = 200
+	operationsQuota = 5
 	// bootsOfPatience is how many boots' time GKE waits for nodes that cannot
 	// be made, and how long its own maintenance lasts.
 	bootsOfPatience = 4
@@ -23,9 +26,10 @@ const (
 	grpcAborted           = 10
 	grpcInternal          = 13
 
-	opCreatePool = "CREATE_NODE_POOL"
-	opDeletePool = "DELETE_NODE_POOL"
-	opUpgrade    = "UPGRADE_NODES"
+	opUpdateCluster = "UPDATE_CLUSTER"
+	opCreatePool    = "CREATE_NODE_POOL"
+	opDeletePool    = "DELETE_NODE_POOL"
+	opUpgrade       = "UPGRADE_NODES"
 )
 
 // change is a write that has been checked but not made.
@@ -68,18 +72,28 @@ func (s *Service) patience() time.Duration {
 	return s.world.OperationTime + bootsOfPatience*s.world.BootTime
 }
 
-func (c *cluster) running() *operation {
-	if n := len(c.Operations); n > 0 && !c.Operations[n-1].Done {
-		return c.Operations[n-1]
+func (c *cluster) running() []*operation {
+	return slicesx.Filter(c.Operations, func(op *operation) bool { return !op.Done })
+}
+
+// admit lets operations on different pools overlap. That a cluster update excludes every other is the strict reading.
+func (c *cluster) admit(ch change) error {
+	running := c.running()
+	for _, op := range running {
+		if op.Pool == ch.pool || op.Pool == "" || ch.pool == "" || op.Kind == opUpdateCluster || ch.kind == opUpdateCluster {
+			return clusterBusy(op)
+		}
+	}
+	if len(running) >= operationsQuota {
+		return refusal(http.StatusTooManyRequests, "RESOURCE_EXHAUSTED", "rateLimitExceeded", "Too many operations: cluster %q hits the concurrent operations quota %d.", c.Name, operationsQuota)
 	}
 	return nil
 }
 
-// start makes a change. That any two operations of a cluster exclude each
-// other is the strict reading: GKE lets some overlap.
+// start makes a change.
 func (s *Service) start(c *cluster, ch change, doomed bool) (wire.Reply, error) {
-	if other := c.running(); other != nil {
-		return nil, clusterBusy(other)
+	if err := c.admit(ch); err != nil {
+		return nil, err
 	}
 	op := &operation{
 		Name: fmt.Sprintf("operation-%d-%s", s.now.UnixMilli(), s.newUUID()), Kind: ch.kind, Pool: ch.pool,
@@ -98,7 +112,11 @@ func (s *Service) start(c *cluster, ch change, doomed bool) (wire.Reply, error) 
 			}
 		}
 	}
-	c.Operations = append(c.Operations[max(len(c.Operations)+1-keptOperations, 0):], op)
+	if len(c.Operations) >= keptOperations {
+		oldest := slices.IndexFunc(c.Operations, func(op *operation) bool { return op.Done })
+		c.Operations = slices.Delete(c.Operations, oldest, oldest+1)
+	}
+	c.Operations = append(c.Operations, op)
 	s.changes++
 	doc := op.render(c)
 	doc.Status, doc.Progress = "PENDING", nil
@@ -110,7 +128,7 @@ func (s *Service) newUUID() string {
 	return uuid.NewSHA1(uuid.Nil, strconv.AppendUint(nil, s.state.Serial, 10)).String()
 }
 
-// progress ends the running operation if its time has come.
+// progress ends a running operation if its time has come.
 func (s *Service) progress(c *cluster, op *operation) {
 	if s.now.Before(op.Ends) {
 		return
@@ -209,10 +227,11 @@ func (s *Service) getOperation(req request) (wire.Reply, error) {
 // cancelOperation stops a roll where it is. That the pool is then RUNNING, with its new settings, is a guess.
 func (s *Service) cancelOperation(req request) (wire.Reply, error) {
 	for _, c := range s.clustersIn(req.project, req.location) {
-		op := c.running()
-		if op == nil || op.Name != req.operation || op.Kind != opUpgrade {
+		at := slices.IndexFunc(c.Operations, func(op *operation) bool { return op.Name == req.operation && op.Kind == opUpgrade && !op.Done })
+		if at < 0 {
 			continue
 		}
+		op := c.Operations[at]
 		p := c.pool(op.Pool)
 		for _, link := range p.InstanceGroupURLs {
 			s.compute.StopBacking(link)

@@ -91,7 +91,7 @@ func (s *Service) setAutoscaling(req request) (change, error) {
 }
 
 func (s *Service) changeAutoscaling(p *pool, a *autoscaling) (change, error) {
-	return change{kind: "UPDATE_CLUSTER", pool: p.Name, apply: func() {
+	return change{kind: opUpdateCluster, pool: p.Name, apply: func() {
 		p.Autoscaling = a
 		p.fillLocationPolicy()
 		s.shrinkToMaximum(p)

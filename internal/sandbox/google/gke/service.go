@@ -89,7 +89,7 @@ func (s *Service) Refuse(w http.ResponseWriter, r *http.Request, _ []byte, why s
 func (s *Service) Advance() {
 	s.now = s.world.Now().UTC()
 	for _, c := range s.state.Clusters {
-		if op := c.running(); op != nil {
+		for _, op := range c.running() {
 			s.progress(c, op)
 		}
 	}

@@ -1,0 +1,37 @@
+package gce
+
+import (
+	"path"
+	"slices"
+
+	"google.golang.org/api/compute/v1"
+
+	"github.com/drover-project/drover/internal/cloud"
+)
+
+// withoutOtherFleets keeps a plan of many fleets from looking at every MIG for each. A template that turns out to be needed is fetched.
+func (p *Provider) withoutOtherFleets(migs []*compute.InstanceGroupManager, scalers []*compute.Autoscaler, templates []*compute.InstanceTemplate,
+) ([]*compute.InstanceGroupManager, []*compute.Autoscaler, []*compute.InstanceTemplate) {
+	isAnothers := func(name, zone, mark string) bool {
+		if zone != "" {
+			zone = path.Base(zone)
+		}
+		return p.owner.IsAnothers(cloud.Resource{Name: name, Zone: zone}, cloud.MarkField(mark, "fleet"))
+	}
+	keptTemplates, keptMIGs := map[string]bool{}, map[string]bool{}
+	templates = slices.DeleteFunc(templates, func(t *compute.InstanceTemplate) bool { return isAnothers(t.Name, "", t.Description) })
+	for _, t := range templates {
+		keptTemplates[t.Name] = true
+	}
+	usesKept := func(v *compute.InstanceGroupManagerVersion) bool { return keptTemplates[path.Base(v.InstanceTemplate)] }
+	migs = slices.DeleteFunc(migs, func(mig *compute.InstanceGroupManager) bool {
+		return isAnothers(mig.Name, mig.Zone, markTextOf(mig)) && !keptTemplates[path.Base(mig.InstanceTemplate)] && !slices.ContainsFunc(mig.Versions, usesKept)
+	})
+	for _, mig := range migs {
+		keptMIGs[mig.Name] = true
+	}
+	scalers = slices.DeleteFunc(scalers, func(s *compute.Autoscaler) bool {
+		return !keptMIGs[path.Base(s.Target)] && isAnothers(s.Name, s.Zone, s.Description)
+	})
+	return migs, scalers, templates
+}
