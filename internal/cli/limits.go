@@ -20,7 +20,7 @@ func (a *app) rateLimits() (*limits.Limiter, error) {
 	if err != nil || !(factor >= lowest && factor <= highest) {
 		return nil, fmt.Errorf("%s is %q; it takes a number from %v to %v", rateVariable, given, lowest, highest)
 	}
-	return &limits.Limiter{Factor: factor, OnHold: func(limit limits.Limit) {
-		a.mention(fmt.Sprintf("queued: keeping to the default rate limit of %s; if yours is higher, set %s", limit.Name, rateVariable))
+	return &limits.Limiter{Factor: factor, Adapts: os.Getenv(rateVariable) == "", OnHold: func(limit limits.Limit) {
+		a.mention(fmt.Sprintf("queued: keeping to the rate limit of %s; if yours is higher, set %s", limit.Name, rateVariable))
 	}}, nil
 }

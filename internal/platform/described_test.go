@@ -18,6 +18,7 @@ import (
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/platform"
 	"github.com/drover-project/drover/internal/sandbox"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 	"github.com/drover-project/drover/internal/slicesx"
 	"github.com/drover-project/drover/internal/testkit/accept"
 )
@@ -163,6 +164,64 @@ func TestAScheduleStartsDuringARoll(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAScheduleEndsNoMachineThatARollStillNeeds(t *testing.T) {
+	for bound, least := range map[string]int{"min: 1": 3, "max: 2": 2} {
+		onVirtualTime(t, func(e *estate) {
+			web := "{name: web, size: 3, rollout: {maxSurge: 1}, aws: {targetGroups: [sample-web]}, schedules: [{name: s, cron: 0 12 * * *, duration: 4h, " + bound + "}]}"
+			e.apply(places["aws"], web)
+			e.wantAt("2000-01-01T11:59:00Z", places["aws"], web, 3)
+			var rolling sync.WaitGroup
+			rolling.Go(func() { e.apply(strings.Replace(places["aws"], "ami-1", "ami-2", 1), web) })
+			for range 60 {
+				time.Sleep(10 * time.Second)
+				units, _, err := e.server.Survey(e.Context())
+				e.ok(err)
+				serves := func(m sim.Machine) bool { return m.Running && !m.Passes.IsZero() && !m.Passes.After(time.Now()) }
+				if serving := slicesx.Count(units[0].Machines, serves); serving < least {
+					t.Errorf("with %s, %d serve at %s", bound, serving, time.Now())
+				}
+			}
+			rolling.Wait()
+		})
+	}
+}
+
+func TestShorteningAScheduleWakesTheGroupAtOnce(t *testing.T) {
+	onVirtualTime(t, func(e *estate) {
+		web, aws := "{name: web, size: 2, schedules: [{name: night, cron: 0 20 * * *, duration: 10h, max: 0}]}", places["aws"]
+		e.apply(aws, web)
+		e.wantAt("2000-01-01T21:00:30Z", aws, web, 0)
+		web = strings.Replace(web, "10h", "1h", 1)
+		e.apply(aws, web)
+		e.wantAt("2000-01-01T21:10:00Z", aws, web, 2)
+	})
+}
+
+func TestADroppedScheduleDoesNotEmptyAHandover(t *testing.T) {
+	onVirtualTime(t, func(e *estate) {
+		web, aws := "{name: web, layout: per-zone, size: 4, schedules: [{name: night, cron: 0 20 * * *, duration: 10h, max: 2}]}", places["aws"]
+		e.apply(aws, web)
+		e.wantAt("2000-01-01T19:59:00Z", aws, web, 2, 2)
+		if _, _, err := e.tryPlan(aws, "{name: web, layout: regional, size: 4}"); err == nil || !strings.Contains(err.Error(), "would still shrink") {
+			t.Errorf("without the schedule, got %v", err)
+		}
+		if _, _, err := e.tryPlan(aws, strings.Replace(web, "per-zone", "regional", 1)); err != nil {
+			t.Errorf("with the schedule, got %v", err)
+		}
+	})
+}
+
+func TestAGroupWithNoZonesIsEvacuated(t *testing.T) {
+	onVirtualTime(t, func(e *estate) {
+		const place, web = "aws: {region: us-east-1, subnets: {private: {tags: {tier: private}}}}\n", "{name: web, layout: regional, size: 3, machineTypes: [m5.large], image: ami-1}"
+		e.apply(place, web)
+		p := e.apply(place+"evacuate: [us-east-1a]\n", web)
+		if zones := p.Groups[0].Units[0].Want.Zones; !slices.Equal(zones, []string{"us-east-1b", "us-east-1c"}) || !p.Fleet.UsesZone("us-east-1a") || p.Fleet.UsesZone("us-east-1f") {
+			t.Errorf("the unit is in %v, of the group's %v", zones, p.Fleet.Groups[0].Zones)
+		}
+	})
 }
 
 func TestASuccessorThatIsMadeAtNightSleepsAndWakes(t *testing.T) {

@@ -48,7 +48,10 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 			delta.Edits = append(delta.Edits, cloud.MarkEdit(have.Resource, want))
 		}
 	} else {
-		delta.Warnings = append(delta.Warnings, uncopied(predecessors)...)
+		delta.Warnings = slices.Concat(delta.Warnings, uncopied(predecessors), unhooked(want.Group, predecessors))
+		if err := checkCuts(want, predecessors); err != nil {
+			return delta, err
+		}
 	}
 	if slices.Contains(plan.suspended.To, "Launch") {
 		delta.Warnings = append(delta.Warnings, plan.unit.Name+" starts no machines, because its Launch process is suspended")

@@ -2,6 +2,7 @@ package asg
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -67,6 +68,19 @@ func (p *Provider) putHook(ctx context.Context, group, name string, hook *doc.No
 
 func (p *Provider) deleteHook(ctx context.Context, group, name string) error {
 	return amazon.Do(ctx, "delete hook "+name, p.api.AutoScaling.DeleteLifecycleHook, &autoscaling.DeleteLifecycleHookInput{AutoScalingGroupName: &group, LifecycleHookName: &name})
+}
+
+// unhooked warns of the file's terminate hooks that predecessors lack.
+func unhooked(g *fleet.Group, predecessors []*cloud.Unit) (warnings []string) {
+	for _, old := range predecessors {
+		for _, h := range g.AWS.Hooks {
+			isIt := func(live types.LifecycleHook) bool { return aws.ToString(live.LifecycleHookName) == h.Name }
+			if h.Event == fleet.OnTerminate && old.Machines() > 0 && !slices.ContainsFunc(recordOf(old).hooks, isIt) {
+				warnings = append(warnings, fmt.Sprintf("hook %s is new, so it does not hold the machines of %s; for that, apply it by itself first", h.Name, old.Name))
+			}
+		}
+	}
+	return warnings
 }
 
 func checkHooks(g *fleet.Group, r *fleet.Report) {

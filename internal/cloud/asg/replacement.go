@@ -53,6 +53,9 @@ func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.
 		// The roll follows the edits, which may attach the first balancer or detach the last.
 		edited := *plan.live
 		edited.LoadBalancerNames, edited.TargetGroupARNs = plan.loadBalancers.To, plan.targetGroups.To
+		if wantedWarmPool(plan.Want) != nil {
+			edited.WarmPoolConfiguration = &types.WarmPoolConfiguration{}
+		}
 		delta.Replacement = replacementFor(plan.Want.Group, &edited)
 		if delta.Rezones {
 			delta.Replacement = cloud.BySurge // an instance refresh would leave the machines that drover has protected

@@ -3,7 +3,9 @@ package asg
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +19,8 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // A schedule is two scheduled actions: one sets its bounds, and one puts the group's own back.
@@ -28,10 +32,14 @@ func wantedActions(u *layout.Unit) *doc.Node {
 	actions := doc.Obj(nil)
 	for _, s := range u.Schedules {
 		action := func(cron string, bounds fleet.Size) *doc.Node {
-			return doc.Obj(doc.Fields{
-				"Recurrence": doc.Text(strings.Join(strings.Fields(cron), " ")), "TimeZone": doc.Text(cloud.Unless(s.TimeZone, "UTC")),
-				"MinSize": doc.Count(bounds.Min), "MaxSize": doc.Count(bounds.Max),
-			})
+			fields := doc.Fields{
+				"Recurrence": doc.Text(strings.Join(strings.Fields(cron), " ")), "TimeZone": doc.Text(cloud.Unless(s.TimeZone, "UTC")), "MinSize": doc.Count(bounds.Min),
+			}
+			// Setting a max takes away the room that a roll has made for its extra machines.
+			if s.Max != nil {
+				fields["MaxSize"] = doc.Count(bounds.Max)
+			}
+			return doc.Obj(fields)
 		}
 		end, _ := s.EndCron() // it has been validated
 		actions.Set(action(s.Cron, s.Size), s.Name)
@@ -50,10 +58,67 @@ func liveAction(action types.ScheduledUpdateGroupAction) *doc.Node {
 
 // boundsNow returns the bounds that the file's schedules give the unit now. An action that is due is left to AWS.
 func boundsNow(u *layout.Unit, live *amazon.Group, actions []types.ScheduledUpdateGroupAction) fleet.Size {
-	if earlier := u.BoundsAt(time.Now().Add(-actionDelay)); len(actions) > 0 && earlier == settingsOf(live).bounds {
+	isDue := func(a types.ScheduledUpdateGroupAction) bool {
+		return a.StartTime != nil && !a.StartTime.After(time.Now())
+	}
+	if earlier := u.BoundsAt(time.Now().Add(-actionDelay)); slices.ContainsFunc(actions, isDue) && earlier == settingsOf(live).bounds {
 		return earlier
 	}
 	return u.BoundsAt(time.Now())
+}
+
+// cutSoon returns the action that will lower the group's max below a size within the time given, or nil.
+func (r *record) cutSoon(size int, within time.Duration) *types.ScheduledUpdateGroupAction {
+	if slices.Contains(r.group.Suspended(), scheduledActions) {
+		return nil
+	}
+	for _, a := range r.actions {
+		if a.MaxSize != nil && int(*a.MaxSize) < size && a.StartTime != nil && time.Until(*a.StartTime) < within {
+			return &a
+		}
+	}
+	return nil
+}
+
+// awaitCut holds a batch back until a lower max has come. AWS would meet it by ending old machines while the new ones boot.
+func (r *record) awaitCut(order cloud.Order) error {
+	const batchTime = 10 * time.Minute
+	within := min(batchTime, order.Want.Group.Rollout.Timeout.Or(batchTime))
+	if cut := r.cutSoon(order.Have.Target+order.Have.Surplus+len(order.Machines), within); cut != nil && *cut.MaxSize > 0 {
+		return &cloud.Error{Kind: cloud.Busy, Call: "add machines to " + order.Have.String(),
+			Cause: fmt.Errorf("scheduled action %s lowers its max at %s", *cut.ScheduledActionName, cut.StartTime.Format(time.RFC3339))}
+	}
+	return nil
+}
+
+// checkCuts refuses a handover during which the old units would shrink by a schedule that the file no longer has. They get no edits.
+func checkCuts(want *layout.Unit, predecessors []*cloud.Unit) error {
+	const handoverTime = 2 * time.Hour
+	for _, old := range predecessors {
+		cut := recordOf(old).cutSoon(old.Target, handoverTime)
+		if cut == nil || !slices.ContainsFunc(declared.Noted(amazon.LedgerOf(want.Group.Name, tagsOf(old)).Originals), func(path []string) bool {
+			return slices.Equal(path, []string{Schedules, *cut.ScheduledActionName})
+		}) {
+			continue
+		}
+		allowed, wanted := 0, want.Group.Total().Max
+		for _, u := range predecessors {
+			allowed += amazon.Int(ptr.Deref(recordOf(u).cutSoon(math.MaxInt, time.Until(*cut.StartTime)+time.Second)).MaxSize)
+		}
+		for _, s := range want.Group.Schedules {
+			if s.IsOn(*cut.StartTime, fleet.AWS) {
+				wanted = s.Bounds(want.Group.Total()).Max
+			}
+		}
+		if old.Mark.Slot == want.Slot {
+			wanted = want.BoundsAt(*cut.StartTime).Max
+		}
+		if allowed < wanted {
+			return fmt.Errorf("schedule %q would still shrink %s at %s, while it hands over; apply the change of schedules by itself first",
+				*cut.ScheduledActionName, old.Name, cut.StartTime.Format(time.RFC3339))
+		}
+	}
+	return nil
 }
 
 func (p *Provider) putAction(ctx context.Context, group, name string, action *doc.Node) error {
@@ -67,27 +132,30 @@ func (p *Provider) deleteAction(ctx context.Context, group, name string) error {
 		&autoscaling.DeleteScheduledActionInput{AutoScalingGroupName: &group, ScheduledActionName: &name})
 }
 
-// describeSchedules takes the group's own bounds from the actions that end a schedule, since one may be under way.
 func describeSchedules(d *cloud.Description, actions []types.ScheduledUpdateGroupAction) {
 	byName := map[string]types.ScheduledUpdateGroupAction{}
 	for _, action := range actions {
 		byName[aws.ToString(action.ScheduledActionName)] = action
 	}
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		s, usual, isPair := scheduleOf(name, byName[name], byName[name+fleet.EndSuffix])
+	// Those that set a max come first, since they tell the group's own.
+	names := slices.Sorted(maps.Keys(byName))
+	slices.SortStableFunc(names, func(a, b string) int { return slicesx.TrueFirst(byName[a].MaxSize != nil, byName[b].MaxSize != nil) })
+	for _, name := range names {
+		s, usual, isPair := scheduleOf(name, byName[name], byName[name+fleet.EndSuffix], d.Size.Max)
 		if isPair && (len(d.Schedules) == 0 || usual == *d.Size) {
 			d.Schedules, d.Size = append(d.Schedules, s), &usual
 			delete(byName, name)
 			delete(byName, name+fleet.EndSuffix)
 		}
 	}
+	slices.SortFunc(d.Schedules, func(a, b fleet.Schedule) int { return strings.Compare(a.Name, b.Name) })
 	if len(byName) > 0 {
 		d.Remark("size", "these scheduled actions are not pairs of a start and its end, so they are not in the file, and stay: %s", amazon.Join(slices.Sorted(maps.Keys(byName))))
 	}
 }
 
 // scheduleOf reports whether a schedule gives exactly these two actions.
-func scheduleOf(name string, start, end types.ScheduledUpdateGroupAction) (s fleet.Schedule, usual fleet.Size, isPair bool) {
+func scheduleOf(name string, start, end types.ScheduledUpdateGroupAction, liveMax int) (s fleet.Schedule, usual fleet.Size, isPair bool) {
 	usual = fleet.Size{Min: amazon.Int(end.MinSize), Max: amazon.Int(end.MaxSize)}
 	bounds := fleet.Size{Min: amazon.Int(start.MinSize), Max: amazon.Int(start.MaxSize)}
 	// In UTC no change of the clocks comes between the two.
@@ -96,6 +164,9 @@ func scheduleOf(name string, start, end types.ScheduledUpdateGroupAction) (s fle
 	s = fleet.Schedule{
 		Name: name, Cron: aws.ToString(start.Recurrence), Duration: fleet.Duration{Duration: ends.Sub(begins)},
 		Min: &bounds.Min, Max: &bounds.Max, TimeZone: aws.ToString(start.TimeZone),
+	}
+	if start.MaxSize == nil {
+		s.Max, bounds.Max, usual.Max = nil, liveMax, liveMax
 	}
 	if begins.IsZero() || ends.IsZero() || bounds.Max > usual.Max {
 		return s, usual, false

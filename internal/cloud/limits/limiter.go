@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -19,6 +21,8 @@ const (
 	// that it was worked out from would be old.
 	Brief   = 5 * time.Second
 	forever = time.Duration(math.MaxInt64)
+	// lessonLife is how long a throttled request slows the others. The rest of the project may be quiet by then.
+	lessonLife = 15 * time.Minute
 )
 
 // ErrSpent refuses a write that has not been sent.
@@ -28,6 +32,8 @@ var ErrSpent = errors.New("the rate limit is spent for now")
 type Limiter struct {
 	// Factor scales every limit.
 	Factor float64
+	// Adapts lifts the unpublished quotas, until the cloud throttles a request.
+	Adapts bool
 	// OnHold, if set, hears of each limit that makes a request wait for long.
 	OnHold func(Limit)
 
@@ -35,6 +41,29 @@ type Limiter struct {
 	buckets map[Limit]*rate.Limiter
 	// recent holds when the latest requests under a quota went or will go, oldest first.
 	recent map[Limit][]time.Time
+	learnt map[Limit]lesson
+}
+
+// lesson is the quota that a throttled request has shown.
+type lesson struct {
+	quota int
+	at    time.Time
+}
+
+// slowDown keeps to somewhat less than the last minute's requests, which leaves some of the quota to the project's other users.
+func (k *Limiter) slowDown(limit Limit) {
+	const (
+		keptShare = 0.8
+		// lowest keeps a limit on one resource, which is refused in the same words, from stalling the rest.
+		lowest = 300
+	)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.Adapts || !limit.Unpublished || time.Since(k.learnt[limit].at) < minute {
+		return
+	}
+	sent := slicesx.Count(k.recent[limit], func(at time.Time) bool { return time.Since(at) < minute && !at.After(time.Now()) })
+	k.learnt[limit] = lesson{quota: max(int(keptShare*float64(sent)), lowest), at: time.Now()}
 }
 
 type urgent struct{}
@@ -97,7 +126,7 @@ func (k *Limiter) reserve(limit Limit, maxWait time.Duration) (delay time.Durati
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.buckets == nil {
-		k.buckets, k.recent = map[Limit]*rate.Limiter{}, map[Limit][]time.Time{}
+		k.buckets, k.recent, k.learnt = map[Limit]*rate.Limiter{}, map[Limit][]time.Time{}, map[Limit]lesson{}
 	}
 	burst := max(int(float64(limit.Burst)*k.Factor*share), 1)
 	if limit.Refill > 0 {
@@ -113,8 +142,16 @@ func (k *Limiter) reserve(limit Limit, maxWait time.Duration) (delay time.Durati
 	}
 	// The cloud's minutes start at a moment of its own, so every minute is kept to the quota.
 	now, recent := time.Now(), k.recent[limit]
+	for len(recent) > 0 && now.Sub(recent[0]) >= minute {
+		recent = recent[1:]
+	}
+	if k.Adapts && limit.Unpublished {
+		if burst = k.learnt[limit].quota; now.Sub(k.learnt[limit].at) > lessonLife {
+			burst = math.MaxInt
+		}
+	}
 	if len(recent) >= burst {
-		delay, recent = max(recent[0].Add(minute).Sub(now), 0), recent[1:]
+		delay = max(recent[len(recent)-burst].Add(minute).Sub(now), 0)
 	}
 	if delay > maxWait {
 		return 0, false

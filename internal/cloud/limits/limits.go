@@ -4,6 +4,7 @@ package limits
 import (
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -16,21 +17,26 @@ type Limit struct {
 	Burst int
 	// Refill is a token bucket's gain in a second. Without it, Burst is a quota for each minute.
 	Refill float64
+	// Unpublished means that the cloud does not say what the quota is, and Burst is a former default.
+	Unpublished bool
 }
 
 // The quotas for each minute.
 const (
-	computeQuota      = 1500
-	computeHeavyQuota = 750
-	containerQuota    = 3000
+	computeQuota = 1500
+
+	containerQuota = 3000
 )
+
+// postedReads end the paths of the reads that are sent by POST.
+var postedReads = []string{"wait", "listManagedInstances", "listInstances", "getHealth"}
 
 // Google returns the limit that a request to Compute Engine or GKE counts against.
 func Google(r *http.Request) Limit {
 	_, rest, _ := strings.Cut(r.URL.Path, "/projects/")
 	parts := append(strings.Split(rest, "/"), "", "")
 	project, kind, place := parts[0], parts[1], parts[2]
-	limit := Limit{Scope: project, Burst: computeQuota}
+	limit := Limit{Scope: project, Burst: computeQuota, Unpublished: true}
 	switch kind {
 	case "":
 		return Limit{}
@@ -44,15 +50,10 @@ func Google(r *http.Request) Limit {
 	default:
 		limit.Name = "Compute global "
 	}
-	switch operation := strings.Contains(rest, "/operations/"); {
-	case kind == "aggregated", operation && path.Base(rest) == "wait":
-		limit.Name, limit.Burst = limit.Name+"heavy reads", computeHeavyQuota
-	case r.Method != http.MethodGet:
-		limit.Name += "queries" // the writes, and the listing of a MIG's machines
-	case operation:
-		limit.Name += "operation reads"
-	default:
+	if r.Method == http.MethodGet || slices.Contains(postedReads, path.Base(r.URL.Path)) {
 		limit.Name += "reads"
+	} else {
+		limit.Name += "writes"
 	}
 	return limit
 }

@@ -3,6 +3,7 @@ package limits
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -18,13 +19,12 @@ func request(ctx context.Context, line string) *http.Request {
 
 func TestGoogleCountsByGroupAndRegion(t *testing.T) {
 	for line, want := range map[string]Limit{
-		"GET aggregated/autoscalers":                                         {"Compute global heavy reads", "p", 750, 0},
-		"POST global/instanceTemplates":                                      {"Compute global queries", "p", 1500, 0},
-		"GET global/operations/o":                                            {"Compute global operation reads", "p", 1500, 0},
-		"GET zones/us-west1-b/autoscalers/a":                                 {"Compute regional reads", "p/us-west1", 1500, 0},
-		"POST regions/us-west1/operations/o/wait":                            {"Compute regional heavy reads", "p/us-west1", 750, 0},
-		"POST regions/us-east1/instanceGroupManagers/m/listManagedInstances": {"Compute regional queries", "p/us-east1", 1500, 0},
-		"DELETE locations/us-west1/clusters/main/nodePools/n":                {"GKE requests", "p", 3000, 0},
+		"GET aggregated/autoscalers":                           {"Compute global reads", "p", 1500, 0, true},
+		"POST global/instanceTemplates":                        {"Compute global writes", "p", 1500, 0, true},
+		"GET zones/us-west1-b/autoscalers/a":                   {"Compute regional reads", "p/us-west1", 1500, 0, true},
+		"POST regions/us-west1/operations/o/wait":              {"Compute regional reads", "p/us-west1", 1500, 0, true},
+		"POST regions/us-east1/instanceGroupManagers/m/resize": {"Compute regional writes", "p/us-east1", 1500, 0, true},
+		"DELETE locations/us-west1/clusters/main/nodePools/n":  {"GKE requests", "p", 3000, 0, false},
 	} {
 		if got := Google(request(t.Context(), line)); got != want {
 			t.Errorf("%s: %+v", line, got)
@@ -66,6 +66,50 @@ func TestOnlyHarmlessRequestsWaitOutASpentQuota(t *testing.T) {
 			}
 			if time.Sleep(time.Minute); send() != nil {
 				t.Errorf("%s: refused a minute later", line)
+			}
+		})
+	}
+}
+
+// refusing answers 403 with a reason, once it has answered so many requests.
+type refusing struct {
+	after  int
+	reason string
+}
+
+func (r *refusing) RoundTrip(*http.Request) (*http.Response, error) {
+	if r.after--; r.after == -1 {
+		return &http.Response{StatusCode: http.StatusForbidden, Body: io.NopCloser(strings.NewReader(r.reason))}, nil
+	}
+	return &http.Response{Body: http.NoBody}, nil
+}
+
+func TestComputeIsSlowedOnlyOnceItHasThrottled(t *testing.T) {
+	for reason, wantMinutes := range map[string]int{"rateLimitExceeded": 2, "forbidden": 0} {
+		synctest.Test(t, func(t *testing.T) {
+			transport, start := (&Limiter{Factor: 1, Adapts: true}).GoogleTransport(&refusing{after: 4999, reason: reason}), time.Now()
+			send := func(count int) (bodies string) {
+				for range count {
+					reply, err := transport.RoundTrip(request(t.Context(), "GET aggregated/autoscalers"))
+					if err != nil {
+						t.Fatal(err)
+					}
+					body, err := io.ReadAll(reply.Body)
+					if bodies += string(body); errors.Join(err, reply.Body.Close()) != nil {
+						t.Fatal(err)
+					}
+				}
+				return bodies
+			}
+			if bodies := send(5000); bodies != reason || time.Since(start) > 0 {
+				t.Errorf("the first 5,000 bring %q in %s", bodies, time.Since(start))
+			}
+			if send(4001); int(time.Since(start).Minutes()) != wantMinutes {
+				t.Errorf("after %s, 4,001 more take %s", reason, time.Since(start))
+			}
+			time.Sleep(lessonLife)
+			if start = time.Now(); send(5000) != "" || time.Since(start) > 0 {
+				t.Errorf("long after %s, 5,000 take %s", reason, time.Since(start))
 			}
 		})
 	}

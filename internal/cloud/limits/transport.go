@@ -1,6 +1,9 @@
 package limits
 
 import (
+	"bytes"
+	"errors"
+	"io"
 	"net/http"
 	"path"
 	"slices"
@@ -16,9 +19,8 @@ type googleTransport struct {
 	next    http.RoundTripper
 }
 
-// harmlessPosts end the paths of the reads that are posted, and of the inserts
-// that cannot cost a machine however late they come.
-var harmlessPosts = []string{"wait", "listManagedInstances", "listInstances", "getHealth", "instanceTemplates", "instanceGroupManagers"}
+// harmlessPosts end the paths of the reads, and of the inserts that cannot cost a machine however late they come.
+var harmlessPosts = append([]string{"instanceTemplates", "instanceGroupManagers"}, postedReads...)
 
 func (t googleTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	maxWait := Brief
@@ -31,5 +33,17 @@ func (t googleTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	return t.next.RoundTrip(r)
+	reply, err := t.next.RoundTrip(r)
+	if err != nil || t.limiter == nil || reply.StatusCode != http.StatusForbidden && reply.StatusCode != http.StatusTooManyRequests {
+		return reply, err
+	}
+	// Only its body tells a 403 for a rate limit from one for a permission.
+	body, err := io.ReadAll(reply.Body)
+	if err = errors.Join(err, reply.Body.Close()); err != nil {
+		return nil, err
+	}
+	if reply.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte("ateLimitExceeded")) {
+		t.limiter.slowDown(Google(r))
+	}
+	return reply, nil
 }

@@ -2,10 +2,12 @@ package terraform
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud/asg"
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 )
 
@@ -23,7 +25,7 @@ var (
 		blocks: []form{{block: "InstanceReusePolicy", attributes: "ReuseOnScaleIn"}},
 	}
 	// -1 has the provider leave the size as it is.
-	scheduleForm     = form{attributes: "Recurrence TimeZone MinSize MaxSize", otherwise: []field{{"desired_capacity", number(-1)}}}
+	scheduleForm     = form{attributes: "Recurrence TimeZone MinSize MaxSize", otherwise: []field{{"desired_capacity", number(-1)}, {"max_size", number(-1)}}}
 	predefinedMetric = "PredefinedMetricType ResourceLabel"
 	policyForm       = form{attributes: "PolicyType Enabled EstimatedInstanceWarmup", blocks: []form{
 		{block: "TargetTrackingConfiguration", attributes: "TargetValue DisableScaleIn", blocks: []form{
@@ -84,7 +86,10 @@ func (e *ec2Fleet) declared(u *layout.Unit, wanted *doc.Node, group *block) {
 		ignored, reasons = append(ignored, "initial_lifecycle_hook"), append(reasons, "Another initial hook would replace the group.")
 	}
 	if len(u.Schedules) > 0 {
-		ignored, reasons = append(ignored, "min_size", "max_size"), append(reasons, "The schedules own the bounds; new ones take effect when a schedule next ends.")
+		ignored, reasons = append(ignored, "min_size"), append(reasons, "The schedules own these bounds; new ones take effect when a schedule next ends.")
+	}
+	if slices.ContainsFunc(g.Schedules, func(s fleet.Schedule) bool { return s.Max != nil }) {
+		ignored = append(ignored, "max_size")
 	}
 	if len(ignored) > 0 {
 		lifecycle := group.block("lifecycle")

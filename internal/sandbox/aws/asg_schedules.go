@@ -92,7 +92,14 @@ func (r *region) describeSchedules(in describeSchedulesInput) (*schedulesOutput,
 	}
 	var found []*schedule
 	for _, g := range groups {
-		found = append(found, where(g.Schedules, func(s *schedule) bool { return selected(in.ScheduledActionNames, s.ScheduledActionName) })...)
+		for _, s := range where(g.Schedules, func(s *schedule) bool { return selected(in.ScheduledActionNames, s.ScheduledActionName) }) {
+			// AWS shows the next run of a recurring action as its start.
+			shown := *s
+			if next := s.next(r.now); !next.IsZero() {
+				shown.StartTime = max(s.StartTime, next.UTC().Format(time.RFC3339))
+			}
+			found = append(found, &shown)
+		}
 	}
 	key := func(s *schedule) string { return s.AutoScalingGroupName + " " + s.ScheduledActionName }
 	found, next, err := paginate(r, found, key, in.page(), pageSizes{1, 50, 100})

@@ -87,7 +87,7 @@ func (t Trace) Floor(changedGroups int, latency time.Duration) time.Duration {
 // timeFor returns how long a limit holds back the last of so many requests.
 func timeFor(limit limits.Limit, count int) time.Duration {
 	switch {
-	case limit.Burst == 0:
+	case limit.Burst == 0 || limit.Unpublished:
 		return 0
 	case limit.Refill > 0:
 		return time.Duration(float64(count-limit.Burst) / limit.Refill * float64(time.Second))
