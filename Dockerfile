@@ -1,4 +1,6 @@
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.26 AS go
+
+FROM go AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
@@ -7,8 +9,14 @@ COPY internal internal
 ARG TARGETOS TARGETARCH
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags=-s -o /drover ./cmd/drover
 
-FROM scratch
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /drover /drover
+FROM scratch AS base
+COPY --from=go /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 USER 65532:65532
 ENTRYPOINT ["/drover"]
+
+# GoReleaser builds this stage, from the binary that it has made.
+FROM base AS release
+COPY drover /drover
+
+FROM base
+COPY --from=build /drover /drover

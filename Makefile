@@ -12,9 +12,12 @@ RACE_PACKAGES = ./internal/apply ./internal/drive ./internal/sandbox
 build:
 	go build -o bin/drover ./cmd/drover
 
-# Release archives in dist/. VERSION= stamps them, and TARGETS="linux/amd64" narrows them.
-dist:
-	scripts/dist
+# Archives and packages in dist/. VERSION= stamps them, TARGETS="linux/amd64" narrows them, and IMAGE=true also builds the image.
+VERSION ?= $(shell bin/drover version | awk '{print $$2; exit}')
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist: build
+	scripts/install-tools goreleaser
+	VERSION='$(VERSION)' TARGETS='$(TARGETS)' .tools/goreleaser/bin/goreleaser release --snapshot --clean --parallelism 1 $(if $(IMAGE),,--skip=docker)
 
 demo: build
 	bin/drover apply --sandbox --yes -f examples/routers.yaml

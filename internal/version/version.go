@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// stamped is set by the linker; see scripts/dist.
+// stamped is set by the linker; see .goreleaser.yaml.
 var stamped string
 
 // next is the release that the source is on its way to. Raise it after tagging one.
