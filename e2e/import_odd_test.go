@@ -66,9 +66,9 @@ func TestOddAutoScalingGroupsImportOrSayWhyNot(t *testing.T) {
 	var result importResult
 	must(t, json.Unmarshal(p.stdout.Bytes(), &result))
 	wantText(t, result.File, "adopt: [Web_1a, Web_1b]", "adopt: [uneven-b]", "keyPair: theirs", "maxPrice: 0.25", "---\n", "name: main", "cluster: main", "tier: web")
-	wantText(t, result.File, "- name: api\n", "- name: lone\n")
+	wantText(t, result.File, "[subnet-0a, subnet-1a]", "- name: api\n", "- name: lone\n")
 	wantText(t, fmt.Sprint(result.LeftOut), "{kops kops runs it}", "EKS runs it}")
-	wantText(t, p.stderr.String(), "group ancient: it starts machines from a launch configuration", "stay: subnet-0a, subnet-1a", "and stay: tags.Name",
+	wantText(t, p.stderr.String(), "group ancient: it starts machines from a launch configuration", "and stay: tags.Name",
 		"labels.odd: it is not in the file",
 		"group zipped: userData: it is not in the file, and stays as it is: userData is not UTF-8", "group literal: userData: it is not in the file")
 	if strings.Contains(p.String(), secret) {
@@ -129,7 +129,8 @@ func TestImportReadsInBatches(t *testing.T) {
 			w.run(0, append([]string{"import"}, importFlags(fleets[0])...)...)
 			requests = append(requests, len(w.tap.take()))
 		}
-		if t.Log(name, requests); requests[0] != requests[1] {
+		// AWS lists the hooks of only one group at a time.
+		if perUnit := map[string]int{"aws": 1}[name]; requests[1]-requests[0] != perUnit*(24-6) {
 			t.Errorf("%s: 6 units took %d requests and 24 took %d", name, requests[0], requests[1])
 		}
 	}

@@ -24,6 +24,8 @@ type slowCloud struct {
 	log      []string
 }
 
+func (*slowCloud) Capabilities() cloud.Capabilities { return cloud.Capabilities{} }
+
 func (c *slowCloud) Refresh(context.Context, cloud.Resource) (*cloud.Unit, error) {
 	c.log = append(c.log, "read")
 	if time.Sleep(c.readTimes[0]); len(c.readTimes) > 1 {

@@ -182,7 +182,7 @@ func (p *Planner) reasonFor(u *Unit, have *cloud.Unit, edit cloud.Edit) Reason {
 	case edit.JoinsBalancer && edit.Resource.Kind != u.Resource.Kind && len(u.Want.Group.GCE.BackendServices) == 0:
 		return Reason{CauseTraffic, "it sends to the group's other machines"}
 	case edit.Part == cloud.PartMark:
-		return Reason{CauseNote, "it is then the group's without adopt"}
+		return Reason{CauseNote, "drover then finds it without adopt"}
 	case edit.Part == cloud.PartOriginals:
 		return Reason{CauseNote, "drover notes the values that the file overwrites, to be able to go back"}
 	case u.Want == nil && p.Destroy:

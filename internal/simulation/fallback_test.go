@@ -200,17 +200,22 @@ func TestANodeWhoseDrainWasCutShortTakesPodsAgainWhenSpotGoes(t *testing.T) {
 	})
 }
 
-func TestTheAutoscalerSeesOneGroup(t *testing.T) {
+func TestTheAutoscalerSeesNoTwin(t *testing.T) {
 	for _, p := range []fleet.Platform{fleet.GCE, fleet.AWS} {
 		inMarket(t, spotFile(p, fleet.Regional, true), serve.DefaultInterval, func(m *market) {
 			l := m.leader()
 			id := l.nodeGroups()[0].GetId()
 			expect := func(when string, running, failed int) nodeGroup {
-				groups := l.nodeGroups()
-				if g := groups[0]; len(groups) != 1 || len(g.running) != running || len(g.failed) != failed || g.size != running+failed+len(g.starting) {
-					m.t.Fatalf("%s the autoscaler sees %+v\n%s", when, groups, strings.Join(m.trace, "\n"))
+				// The unit is a node group for any zone, and one for each of its two.
+				groups, g := l.nodeGroups(), nodeGroup{}
+				for _, part := range groups {
+					g.size, g.running = g.size+part.size, append(g.running, part.running...)
+					g.starting, g.failed = append(g.starting, part.starting...), append(g.failed, part.failed...)
 				}
-				return groups[0]
+				if len(groups) != 3 || len(g.running) != running || len(g.failed) != failed || g.size != running+failed+len(g.starting) {
+					m.t.Fatalf("%s the autoscaler sees %d groups, of size %d: %v run, %v start and %v have failed\n%s", when, len(groups), g.size, g.running, g.starting, g.failed, strings.Join(m.trace, "\n"))
+				}
+				return g
 			}
 			resize := func(delta int, err error) {
 				m.demand = fleet.Size{Min: m.demand.Min + delta, Max: m.demand.Max + delta}

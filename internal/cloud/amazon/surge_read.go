@@ -47,9 +47,8 @@ func SurgeOf(g *Group) Surge {
 		s.ordered = max(s.ordered, min(s.target-s.Note.Max, len(s.Note.Old)))
 	}
 	launched := s.ordered
-	// An edit of the max hides whether the raise has come. Then only the very size that it asked for speaks for it.
-	edited := !raised && s.max != s.Note.Max
-	if hasCome := s.max == s.Note.MaxAfter || edited && s.target == s.Note.Size+len(s.Note.Old); !hasCome {
+	// An edit of the max hides whether the raise has come. To take it for not come keeps a machine too many, and never one too few.
+	if s.max != s.Note.MaxAfter {
 		launched -= s.Note.Added // any growth is an autoscaler's
 	}
 	// A min that a schedule has raised takes the extra machines for the group's own.

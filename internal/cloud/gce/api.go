@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
 )
 
@@ -20,15 +21,27 @@ func (p *Provider) mutate(ctx context.Context, what string, send mutation) error
 }
 
 func (p *Provider) migs() google.MIGs {
-	return google.MIGs{API: p.api, Pace: p.options.Pace, Project: p.project, Region: p.region, Outage: &p.outage, Reads: &p.batches.migs, Operations: &p.batches.operations}
+	return google.MIGs{API: p.api, Pace: p.options.Pace, Project: p.project, Region: p.region, Outage: &p.outage, Reads: p.batches.migs, Operations: p.batches.operations}
 }
 
 // batches are for a run that works on many units at once.
 type batches struct {
-	migs       google.Batches[compute.InstanceGroupManager]
-	scalers    google.Batches[compute.Autoscaler]
-	templates  google.Batches[compute.InstanceTemplate]
-	operations google.Batches[compute.Operation]
+	migs       *google.Batches[compute.InstanceGroupManager]
+	scalers    *google.Batches[compute.Autoscaler]
+	templates  *google.Batches[compute.InstanceTemplate]
+	operations *google.Batches[compute.Operation]
+}
+
+// batchesFor has none for a small fleet, whose reads would only wait for each other.
+func batchesFor(f *fleet.Fleet) batches {
+	const manyGroups = 10
+	if len(f.Groups) < manyGroups {
+		return batches{}
+	}
+	return batches{
+		migs: &google.Batches[compute.InstanceGroupManager]{}, scalers: &google.Batches[compute.Autoscaler]{},
+		templates: &google.Batches[compute.InstanceTemplate]{}, operations: &google.Batches[compute.Operation]{},
+	}
 }
 
 func (p *Provider) getScaler(ctx context.Context, r cloud.Resource) (*compute.Autoscaler, error) {

@@ -52,7 +52,9 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (*cloud.Descri
 	p.describeTemplate(d, u, wording)
 	p.describeMIG(d, r.mig)
 	describeGroupRaw(d, r.mig, wording)
-	d.GCE.BackendServices = p.balancers.Describe(backendsOf(u)[0])
+	if backend := backendsOf(u)[0]; len(backend.Services) > 0 {
+		d.GCE.BackendServices = p.balancers.Describe(backend)
+	}
 	describeScaling(d, u)
 	return d, nil
 }

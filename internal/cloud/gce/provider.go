@@ -107,6 +107,7 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		project: f.GCE.Project, region: f.GCE.Region,
 		templates:      map[google.Link]*template{},
 		byGroup:        map[string][]*template{},
+		batches:        batchesFor(f),
 		scalers:        map[cloud.Resource]*compute.Autoscaler{},
 		deletedScalers: map[cloud.Resource]*compute.Autoscaler{},
 		images:         images{newest: map[string]string{}, familyOf: map[string]string{}, described: map[string]*compute.Image{}},

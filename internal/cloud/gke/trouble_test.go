@@ -85,7 +85,7 @@ func createJob(p *plan.Plan, group int) cloud.Job {
 	return cloud.Job{Edit: u.Steps[0].Edit, Want: u.Want, Size: u.Target}
 }
 
-func TestSecondWriteIsBusyAndSendsNothing(t *testing.T) {
+func TestTwoPoolsAreWrittenAtOnce(t *testing.T) {
 	arrived, release := make(chan struct{}, 2), make(chan struct{})
 	w := newWorld(t, func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
@@ -98,13 +98,13 @@ func TestSecondWriteIsBusyAndSendsNothing(t *testing.T) {
 	})
 	groups := []string{"name: a, size: 2", "name: b, size: 2"}
 	provider, _ := open(t, w.URL, file(groups...), plan.Options{})
-	p, first := w.plan(groups...), make(chan error)
-	go func() { first <- provider.Write(t.Context(), createJob(p, 0)) }()
-	<-arrived
-	wantEqual(t, "kind", cloud.KindOf(provider.Write(t.Context(), createJob(p, 1))), cloud.Busy)
+	p, done := w.plan(groups...), make(chan error)
+	for i := range groups {
+		go func() { done <- provider.Write(t.Context(), createJob(p, i)) }()
+		<-arrived
+	}
 	close(release)
-	must(t, <-first)
-	wantEqual(t, "further requests", len(arrived), 0)
+	must(t, errors.Join(<-done, <-done))
 }
 
 func TestOperationsOfGKEAreWaitedOut(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 )
 
 // fewReads is how many resources of one kind are read one by one at a time.
-const fewReads = 4
+const fewReads = 2
 
 // Batches turns many reads of single resources into one filtered list, for as long as many are wanted at once.
 // A list begins after every read that it answers was asked for, so no answer is older than a single read's.

@@ -210,6 +210,8 @@ func leftOver(spot *cloud.Unit, mayPart func(rollout.Pair) bool) (spare []cloud.
 		case pair.Old.Noticed:
 		case isFailed(pair.Old), hasGone(pair.Old) && !inRoll:
 			spare = append(spare, pair.Old)
+		case !inRoll && pair.Old.State == cloud.Starting && hasGone(pair.New):
+			spare = append(spare, pair.New) // the cloud found stock for the old one after all
 		case !inRoll && (isFailed(pair.New) || rollout.IsHealthy(pair.New)) && mayPart(pair):
 			spare = append(spare, pair.Spare())
 		}
