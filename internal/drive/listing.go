@@ -15,7 +15,8 @@ import (
 // listing is never more than a tenth of a run.
 type listing struct {
 	making singleflight.Group
-	// These are touched only within making. fastest is 0 until there have been two lists, since one may have been held up.
+	// These are touched only within making. The times are for one page, since a first apply makes the list longer.
+	// fastest is 0 until there have been two lists, since one may have been held up.
 	last              *list
 	lastTook, fastest time.Duration
 }
@@ -27,21 +28,27 @@ type list struct {
 	byGroup map[string][]cloud.Resource
 }
 
+func (l *list) pages() time.Duration {
+	const unitsPerPage = 500
+	return time.Duration(1 + len(l.units)/unitsPerPage)
+}
+
 func (l *listing) get(ctx context.Context, d *Driver) (*list, error) {
 	found, err, _ := l.making.Do("", func() (any, error) {
 		// A list that was held up is old when it comes, so it is made once more.
 		for range 2 {
-			if l.last != nil && time.Since(l.last.began) <= max(d.Pace.FreshFor, 10*l.fastest) {
+			if l.last != nil && time.Since(l.last.began) <= max(d.Pace.FreshFor, 10*l.fastest*l.last.pages()) {
 				break
 			}
 			made, err := makeList(ctx, d)
 			if err != nil {
 				return (*list)(nil), err
 			}
+			took := time.Since(made.began) / made.pages()
 			if l.last != nil {
-				l.fastest = min(cmp.Or(l.fastest, l.lastTook), time.Since(made.began))
+				l.fastest = min(cmp.Or(l.fastest, l.lastTook), took)
 			}
-			l.last, l.lastTook = made, time.Since(made.began)
+			l.last, l.lastTook = made, took
 		}
 		return l.last, nil
 	})

@@ -78,7 +78,7 @@ func (b *Batches[T]) open(ctx context.Context, pace cloud.Pace, scope string, li
 	b.gathering[scope] = next
 	crash.Go(func() {
 		defer close(next.done)
-		time.Sleep(pace.FreshFor / 20)
+		time.Sleep(pace.FreshFor / 40)
 		b.change(func() {
 			if b.gathering[scope] == next {
 				delete(b.gathering, scope)
