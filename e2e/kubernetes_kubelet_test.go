@@ -22,7 +22,7 @@ var providerID = regexp.MustCompile(`^(gce://demo-project/us-west1-[bc]/[-a-z0-9
 func makesNodesOfMachines(s *stage, platform string) {
 	s.apply(s.fleet(platform, "labels: {tier: web}", "taints: ['slow=yes:PreferNoSchedule']"))
 	for _, n := range s.readyNodes(4) {
-		zone, size := n.Labels[corev1.LabelTopologyZone], n.Status.Allocatable
+		zone, size := n.Labels[corev1.LabelTopologyZone], n.Status.Capacity
 		if !providerID.MatchString(n.Spec.ProviderID) || !strings.Contains(n.Spec.ProviderID, "/"+zone+"/") || size.Cpu().String() != "4" || size.Memory().String() != "16Gi" ||
 			n.Labels["tier"] != "web" || len(n.Spec.Taints) != 1 || n.Spec.Taints[0].ToString() != "slow=yes:PreferNoSchedule" {
 			s.t.Fatalf("the node is not like its machine: %v", &n)

@@ -66,7 +66,9 @@ func scalesFromZeroAndBack(s *stage, platform string, oldForm bool) {
 
 	groups, err := client.Groups()
 	must(s.t, err)
-	if want := strings.Count(file, "  - {layout"); len(groups) != want {
+	// A regional unit is one node group for any zone, which comes first, and one for each zone.
+	units, zonal := strings.Count(file, "  - {layout"), map[string]int{"gce": 3}[platform]
+	if want := units + zonal; len(groups) != want {
 		s.t.Fatalf("want %d groups, got %+v", want, groups)
 	}
 	for _, g := range groups {
@@ -80,10 +82,12 @@ func scalesFromZeroAndBack(s *stage, platform string, oldForm bool) {
 	templates := map[string]*corev1.Node{}
 	for _, g := range loop(s.t, client, "") {
 		templates[g.ID] = g.Template
-		must(s.t, client.Increase(g.ID, pods/len(groups)))
 	}
-	for _, g := range loop(s.t, client, "") {
-		if g.Target != pods/len(groups) || len(g.Instances) != g.Target {
+	for _, g := range groups[:units] {
+		must(s.t, client.Increase(g.ID, pods/units))
+	}
+	for i, g := range loop(s.t, client, "") {
+		if i < units && g.Target != pods/units || i >= units && g.Target != 0 || len(g.Instances) != g.Target {
 			s.t.Fatalf("the growth does not show in %+v", g)
 		}
 	}
