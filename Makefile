@@ -5,7 +5,7 @@ LEAN = -l -dwarf=false
 export GOFLAGS := $(shell go env GOFLAGS) '-gcflags=github.com/aws/aws-sdk-go-v2/service/ec2=$(LEAN)' '-gcflags=google.golang.org/api/compute/v1=$(LEAN)'
 
 # The packages with goroutines of their own. The tests of serve also run fallback, and the adapters.
-RACE_PACKAGES = ./internal/apply ./internal/drive ./internal/sandbox ./internal/serve ./internal/fallback
+RACE_PACKAGES = ./internal/apply ./internal/drive ./internal/sandbox ./internal/serve
 
 .PHONY: reference build dist demo rehearsal test integration vendor-clis conformance soak fuzz race lint bench microbench spotbench clean
 
