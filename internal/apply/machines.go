@@ -9,7 +9,6 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/rollout"
-	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // listMachines gives those of the fleet's units that are wanted their Members, which a list may lack.
@@ -59,13 +58,6 @@ func everyUnit(*cloud.Unit) bool { return true }
 
 func hasRequest(u *cloud.Unit) bool { return u.RequestNote != "" }
 
-func providerIDs(units []*cloud.Unit) (ids []string) {
-	for _, u := range units {
-		ids = append(ids, slicesx.Map(u.Members, func(m cloud.Machine) string { return m.ProviderID })...)
-	}
-	return ids
-}
-
 // Status is a fleet as it is.
 type Status struct {
 	*cloud.Snapshot
@@ -91,7 +83,7 @@ func (e *Executor) Status(ctx context.Context, facts bool) (status Status, err e
 	if err := e.listMachines(ctx, status.Snapshot, hasNodes); err != nil {
 		return status, err
 	}
-	if status.Nodes, status.ClusterErr = e.Cluster.Nodes(ctx, providerIDs(status.Units)); status.ClusterErr != nil {
+	if status.Nodes, status.ClusterErr = e.Cluster.Nodes(ctx, cloud.ProviderIDs(status.Units)); status.ClusterErr != nil {
 		return status, nil //nolint:nilerr // the status says so, and shows the rest
 	}
 	return status, e.updateUnits(ctx, status.Snapshot, hasNodes, func(_ context.Context, u *cloud.Unit) (*cloud.Unit, error) {

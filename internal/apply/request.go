@@ -91,7 +91,7 @@ func (e *Executor) machineNames(ctx context.Context, snapshot *cloud.Snapshot) (
 	var joined map[string]nodes.Node
 	var err error
 	if e.Cluster != nil {
-		if joined, err = e.Cluster.Nodes(ctx, providerIDs(snapshot.Units)); e.Planner.NoDrain {
+		if joined, err = e.Cluster.Nodes(ctx, cloud.ProviderIDs(snapshot.Units)); e.Planner.NoDrain {
 			err = nil // the machine may be what keeps the cluster down
 		}
 	}

@@ -182,6 +182,16 @@ func (u *Unit) Withhold(why func(Machine) string) {
 	}
 }
 
+// ProviderIDs returns those of all the units' members.
+func ProviderIDs(units []*Unit) (ids []string) {
+	for _, u := range units {
+		for _, m := range u.Members {
+			ids = append(ids, m.ProviderID)
+		}
+	}
+	return ids
+}
+
 // RollSurplus is Surplus without the machines that have been replaced for an interruption notice, which the cloud takes away.
 func (u *Unit) RollSurplus() int {
 	surplus := u.Surplus

@@ -68,10 +68,7 @@ func (w *groupWorker) step(ctx context.Context, g spot.Group) {
 
 // findTaints acts at once on a new one. The cluster's client answers from a watch, so this makes no request.
 func (w *groupWorker) findTaints(ctx context.Context, g spot.Group) {
-	var ids []string
-	for _, u := range g.Units {
-		ids = append(ids, slicesx.Map(u.Members, func(m cloud.Machine) string { return m.ProviderID })...)
-	}
+	ids := cloud.ProviderIDs(g.Units)
 	found, err := w.driver.Cluster.Nodes(ctx, ids)
 	if err != nil {
 		return // the cloud's own notices still come, and a drain that needs the cluster says why it cannot

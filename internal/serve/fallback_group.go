@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/rollout/spot"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 func againstTwin(seen cloud.WatchedUnit) string {
@@ -64,7 +65,7 @@ func (g *nodeGroup) withTwins(j *mergedGroup) *nodeGroup {
 	}
 	state := *g.state
 	state.Members = j.Members()
-	state.Failed = count(state.Members, func(m cloud.Machine) bool { return m.State == cloud.Failed })
+	state.Failed = slicesx.Count(state.Members, func(m cloud.Machine) bool { return m.State == cloud.Failed })
 	g.merged, g.state, g.placeholders, g.size = j, &state, nil, g.size+j.Extra
 	g.summary.MinSize, g.summary.MaxSize = max(g.summary.GetMinSize()+int32(j.Extra), 0), max(g.summary.GetMaxSize()+int32(j.Extra), 0)
 	return g
@@ -86,7 +87,7 @@ func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []st
 	if i := slices.IndexFunc(providerIDs, g.merged.StandsBy); i >= 0 {
 		return status.Errorf(codes.FailedPrecondition, "%s is about to take over from a machine of %s that is on fallback; try again when that has gone", providerIDs[i], g.id)
 	}
-	live := count(g.state.Members, func(m cloud.Machine) bool { return m.Exists() && slices.Contains(providerIDs, m.ProviderID) })
+	live := slicesx.Count(g.state.Members, func(m cloud.Machine) bool { return m.Exists() && slices.Contains(providerIDs, m.ProviderID) })
 	if least := int(g.summary.GetMinSize()); live > 0 && g.size-live < least {
 		return status.Errorf(codes.FailedPrecondition, "%s cannot shrink to %d: its min is %d", g.id, g.size-live, least)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 type metrics struct {
@@ -100,7 +101,7 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 		gauge(sizeDesc, float64(g.summary.GetMinSize()), g.id, "min")
 		gauge(sizeDesc, float64(g.summary.GetMaxSize()), g.id, "max")
 		gauge(sizeDesc, float64(g.size), g.id, "target")
-		gauge(runningDesc, float64(count(g.state.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy })), g.id)
+		gauge(runningDesc, float64(slicesx.Count(g.state.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy })), g.id)
 		if problem := g.state.Problem; problem != nil {
 			gauge(shortageDesc, float64(g.state.Failed), g.id, failures[problem.Kind].code)
 		}

@@ -201,7 +201,7 @@ func newIn(now, before *cloud.Unit) []cloud.Machine {
 func sizesByZone(u *cloud.Unit) map[string]int {
 	sizes := map[string]int{}
 	for _, zone := range u.Zones {
-		sizes[zone] = count(u.Members, func(m cloud.Machine) bool { return m.Exists() && m.Zone == zone })
+		sizes[zone] = slicesx.Count(u.Members, func(m cloud.Machine) bool { return m.Exists() && m.Zone == zone })
 	}
 	return sizes
 }

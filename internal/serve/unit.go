@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -126,19 +127,10 @@ func holdsPlace(m cloud.Machine) bool {
 	return m.State != cloud.Leaving && !m.Detached && m.Replaces == ""
 }
 
-func count(members []cloud.Machine, test func(cloud.Machine) bool) (n int) {
-	for _, m := range members {
-		if test(m) {
-			n++
-		}
-	}
-	return n
-}
-
 func isDetached(m cloud.Machine) bool { return m.Detached && m.State != cloud.Leaving }
 
 // vacancies counts the places that no member holds. A machine that a roll has
 // detached stands in the place that it left, until its replacement exists.
 func vacancies(u *cloud.Unit) int {
-	return max(u.Target-count(u.Members, holdsPlace)-count(u.Members, isDetached), 0)
+	return max(u.Target-slicesx.Count(u.Members, holdsPlace)-slicesx.Count(u.Members, isDetached), 0)
 }

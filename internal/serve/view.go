@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
 	pb "github.com/drover-project/drover/internal/serve/externalgrpc"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // view is what the autoscaler sees at one moment. It is never changed, so reads take no lock.
@@ -117,10 +118,10 @@ func isFailedSurge(m cloud.Machine) bool { return m.Replaces != "" && m.State ==
 
 // surplus counts a roll's machines beyond the target, but for those that have failed to start.
 func surplus(u *cloud.Unit) int {
-	twins := count(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" && m.Exists() })
-	detached := count(u.Members, isDetached)
+	twins := slicesx.Count(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" && m.Exists() })
+	detached := slicesx.Count(u.Members, isDetached)
 	if u.Problem != nil {
-		detached -= min(max(u.Target-count(u.Members, holdsPlace), 0), detached)
+		detached -= min(max(u.Target-slicesx.Count(u.Members, holdsPlace), 0), detached)
 	}
 	return twins + detached
 }
@@ -139,7 +140,7 @@ func (g *nodeGroup) instances() []*pb.Instance {
 		}
 	}
 	vacant := cloud.Starting
-	if g.state.Problem != nil && g.state.Failed > count(g.state.Members, func(m cloud.Machine) bool { return m.State == cloud.Failed }) {
+	if g.state.Problem != nil && g.state.Failed > slicesx.Count(g.state.Members, func(m cloud.Machine) bool { return m.State == cloud.Failed }) {
 		vacant = cloud.Failed
 	}
 	for _, id := range g.placeholders {

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/limits"
 	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // writeTimeout bounds a write, which goes on when its caller has stopped waiting.
@@ -242,7 +243,7 @@ func (s *Server) await(term context.Context, u *unit) {
 	defer cancel()
 	for pause := s.Interval / 20; ; pause *= 2 {
 		s.mu.Lock()
-		pending := !u.writing && u.seen.Problem == nil && count(u.seen.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy }) < u.seen.Target
+		pending := !u.writing && u.seen.Problem == nil && slicesx.Count(u.seen.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy }) < u.seen.Target
 		s.mu.Unlock()
 		if !pending || s.look(ctx, u, false) != nil {
 			return

@@ -71,7 +71,7 @@ func (g *nodeGroup) parts() []*nodeGroup {
 	anyZone := parts[0]
 	anyZone.placeholders, anyZone.size = g.placeholders, g.size
 	for _, p := range parts[1:] {
-		p.size = count(p.state.Members, cloud.Machine.Exists)
+		p.size = slicesx.Count(p.state.Members, cloud.Machine.Exists)
 		anyZone.size = max(anyZone.size-p.size, 0)
 		for _, o := range slicesx.Filter(g.unit.orders, func(o *zoneOrder) bool { return o.zone == p.zone }) {
 			p.state.Members = append(p.state.Members, o.members()...)

@@ -50,6 +50,16 @@ func Without[T comparable](items, others []T) []T {
 	return Filter(items, func(item T) bool { return !slices.Contains(others, item) })
 }
 
+// GroupBy returns the items by key, each group in the items' order.
+func GroupBy[T any, K comparable](items []T, keyOf func(T) K) map[K][]T {
+	groups := map[K][]T{}
+	for _, item := range items {
+		key := keyOf(item)
+		groups[key] = append(groups[key], item)
+	}
+	return groups
+}
+
 // SortedSet returns each value once, in order.
 func SortedSet[T cmp.Ordered](values []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(values)))

@@ -125,10 +125,7 @@ func (l *LookUps) subnetsOf(ctx context.Context, g *fleet.Group) (map[string][]t
 		slices.SortFunc(subnets, func(a, b types.Subnet) int { return cmp.Compare(*a.SubnetId, *b.SubnetId) })
 		l.subnets = with(l.subnets, tags.String(), subnets)
 	}
-	byZone := map[string][]types.Subnet{}
-	for _, subnet := range subnets {
-		byZone[aws.ToString(subnet.AvailabilityZone)] = append(byZone[aws.ToString(subnet.AvailabilityZone)], subnet)
-	}
+	byZone := slicesx.GroupBy(subnets, func(s types.Subnet) string { return aws.ToString(s.AvailabilityZone) })
 	for zone, inZone := range byZone {
 		// A cluster often has a public and a private subnet in each zone, and a node with no public address needs the private one.
 		fitting := slicesx.Filter(inZone, func(s types.Subnet) bool {

@@ -30,11 +30,7 @@ func (s *Schedules) ReadSchedules(ctx context.Context) error {
 		actions, err := s.API.ScheduledActions(ctx, "")
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.byGroup = map[string][]types.ScheduledUpdateGroupAction{}
-		for _, action := range actions {
-			group := aws.ToString(action.AutoScalingGroupName)
-			s.byGroup[group] = append(s.byGroup[group], action)
-		}
+		s.byGroup = slicesx.GroupBy(actions, func(a types.ScheduledUpdateGroupAction) string { return aws.ToString(a.AutoScalingGroupName) })
 		return err
 	})
 }

@@ -101,9 +101,7 @@ func planDeclared(p *unitPlan, r *record) declaredPlan {
 
 // covers reports whether the file gives or gave something, which is then not for a new unit to copy.
 func (d declaredPlan) covers(path ...string) bool {
-	return d.wanted.Get(path...) != nil || slices.ContainsFunc(d.owners, func(o *doc.Originals) bool {
-		return slices.ContainsFunc(declared.Noted(o), func(noted []string) bool { return slices.Equal(noted, path) })
-	})
+	return d.wanted.Get(path...) != nil || slices.ContainsFunc(d.owners, func(o *doc.Originals) bool { return declared.IsNoted(o, path...) })
 }
 
 // wrappers are steps of a path that tell a reader nothing.
@@ -216,10 +214,7 @@ func (p *Provider) readDeclared(ctx context.Context, units []*cloud.Unit, all bo
 		if err != nil && cloud.KindOf(err) != cloud.NotFound {
 			return err
 		}
-		byGroup := map[string][]types.ScheduledUpdateGroupAction{}
-		for _, action := range actions {
-			byGroup[aws.ToString(action.AutoScalingGroupName)] = append(byGroup[aws.ToString(action.AutoScalingGroupName)], action)
-		}
+		byGroup := slicesx.GroupBy(actions, func(a types.ScheduledUpdateGroupAction) string { return aws.ToString(a.AutoScalingGroupName) })
 		for _, u := range scheduled {
 			recordOf(u).actions = byGroup[u.Name]
 		}

@@ -25,7 +25,7 @@ func (p *Provider) SetFleet(f *fleet.Fleet) {
 	f.Found = p.imported
 	for _, g := range f.Groups {
 		p.specs[g.Name] = g
-		p.tracked[g.Name], p.controlPlanes[g.Name] = g.Autoscaler != nil, g.Role == fleet.ControlPlane
+		p.tracked[g.Name] = g.Autoscaler != nil
 	}
 }
 

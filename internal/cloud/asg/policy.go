@@ -50,12 +50,7 @@ func (p *Provider) listPolicies(ctx context.Context, units []*cloud.Unit) error 
 	}
 	byGroup, err := cloud.Share(ctx, "list the policies of "+only, func() (map[string][]types.ScalingPolicy, error) {
 		policies, err := p.api.Policies(ctx, only, amazon.TargetTracking, predictive)
-		byGroup := map[string][]types.ScalingPolicy{}
-		for _, policy := range policies {
-			group := aws.ToString(policy.AutoScalingGroupName)
-			byGroup[group] = append(byGroup[group], policy)
-		}
-		return byGroup, err
+		return slicesx.GroupBy(policies, func(policy types.ScalingPolicy) string { return aws.ToString(policy.AutoScalingGroupName) }), err
 	})
 	if err != nil && cloud.KindOf(err) != cloud.NotFound {
 		return err

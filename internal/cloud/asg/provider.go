@@ -41,9 +41,8 @@ type Provider struct {
 	owner     cloud.Owner
 	// specs holds the file's groups by name.
 	specs map[string]*fleet.Group
-	// tracked holds the groups that have an autoscaler in the file, controlPlanes
-	// those of that role, and refreshed those that roll by instance refresh.
-	tracked, controlPlanes, refreshed map[string]bool
+	// tracked holds the groups that have an autoscaler in the file, and refreshed those that roll by instance refresh.
+	tracked, refreshed map[string]bool
 	// rolled holds the names of the units that this run has made replace machines,
 	// and refreshing those on which it has seen or started an instance refresh.
 	rolled, refreshing sync.Map
@@ -116,7 +115,7 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 	}
 	p := &Provider{
 		api: api, templates: amazon.NewTemplates(api, f, options), fleet: f, owner: cloud.NewOwner(f),
-		specs: map[string]*fleet.Group{}, tracked: map[string]bool{}, controlPlanes: map[string]bool{}, refreshed: map[string]bool{},
+		specs: map[string]*fleet.Group{}, tracked: map[string]bool{}, refreshed: map[string]bool{},
 	}
 	p.Attachments = &amazon.Attachments{API: api, GroupOf: groupOf}
 	p.Members = amazon.Members{API: api, GroupOf: groupOf}
@@ -125,7 +124,7 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 	p.notices = amazon.NewNotices(api, f)
 	p.traffic = &amazon.Traffic{API: api, GroupOf: groupOf, Ignore: options.IgnoreBalancers}
 	for _, g := range f.Groups {
-		p.tracked[g.Name], p.controlPlanes[g.Name] = g.Autoscaler != nil, g.Role == fleet.ControlPlane
+		p.tracked[g.Name] = g.Autoscaler != nil
 		p.specs[g.Name] = g
 		p.refreshed[g.Name] = replacementFor(g, nil) == cloud.ByUpdater
 	}

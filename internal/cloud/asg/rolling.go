@@ -9,6 +9,8 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // followRoll finds out whether Auto Scaling still has machines to replace for a
@@ -19,7 +21,7 @@ import (
 func (p *Provider) followRoll(ctx context.Context, u *cloud.Unit) error {
 	r := recordOf(u)
 	_, changed := p.rolled.Load(u.Name)
-	heldToShare := changed || p.controlPlanes[p.owner.GroupOf(u)]
+	heldToShare := changed || ptr.Deref(p.specs[p.owner.GroupOf(u)]).Role == fleet.ControlPlane
 	if !heldToShare && u.Outdated == 0 {
 		return nil
 	}

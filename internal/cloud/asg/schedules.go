@@ -96,9 +96,7 @@ func checkCuts(want *layout.Unit, predecessors []*cloud.Unit) error {
 	const handoverTime = 2 * time.Hour
 	for _, old := range predecessors {
 		cut := recordOf(old).cutSoon(old.Target, handoverTime)
-		if cut == nil || !slices.ContainsFunc(declared.Noted(amazon.LedgerOf(want.Group.Name, tagsOf(old)).Originals), func(path []string) bool {
-			return slices.Equal(path, []string{Schedules, *cut.ScheduledActionName})
-		}) {
+		if cut == nil || !declared.IsNoted(amazon.LedgerOf(want.Group.Name, tagsOf(old)).Originals, Schedules, *cut.ScheduledActionName) {
 			continue
 		}
 		allowed, wanted := 0, want.Group.Total().Max

@@ -143,9 +143,13 @@ func checkSignals(g *fleet.Group, r *fleet.Report) {
 	if ptr.Deref(g.Autoscaler).LoadBalancing > 0 && len(g.AWS.TargetGroups) == 0 {
 		r.Errorf(at.At("loadBalancing"), "loadBalancing counts the requests to the first of aws.targetGroups, and the group has none")
 	}
-	patch := policyPatch(g, r)
-	for _, name := range patch.Names() {
-		whole := wantedPolicies(g, "", nil).Get(name)
+	names := policyPatch(g, r).Names()
+	if len(names) == 0 {
+		return
+	}
+	wanted := wantedPolicies(g, "", nil)
+	for _, name := range names {
+		whole := wanted.Get(name)
 		switch policy := requestOf[types.ScalingPolicy](whole); {
 		case whole.Kind == doc.Null:
 		case policy.PolicyName != nil || policy.AutoScalingGroupName != nil:

@@ -61,6 +61,12 @@ func (s Settings) Noted(o *Originals) (paths [][]string) {
 	return paths
 }
 
+// IsNoted reports whether a path has an original.
+func (s Settings) IsNoted(o *Originals, path ...string) bool {
+	_, noted := o.stored[s.key(path)]
+	return noted
+}
+
 // KeepAll keeps the originals of settings that are left as they are for now.
 func (s Settings) KeepAll(o *Originals) {
 	for _, path := range s.Noted(o) {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/drover-project/drover/internal/sandbox/google/compute"
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
-	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -73,7 +72,7 @@ func (s *Service) patience() time.Duration {
 }
 
 func (c *cluster) running() []*operation {
-	return slicesx.Filter(c.Operations, func(op *operation) bool { return !op.Done })
+	return slices.DeleteFunc(slices.Clone(c.Operations), func(op *operation) bool { return op.Done })
 }
 
 // admit lets operations on different pools overlap. That a cluster update excludes every other is the strict reading.
