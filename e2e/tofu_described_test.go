@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -27,6 +29,7 @@ func TestTofuAppliesDescribedGroups(t *testing.T) {
 			for _, file := range files {
 				source += "---\n" + readFile(t, file)
 			}
+			source = withNoScheduleOn(source)
 			w.write(source)
 			w.render()
 			w.tofu(0, "fmt", "-check", "-diff", "main.tf")
@@ -59,4 +62,11 @@ func describedIn(w *world, f *fleet.Fleet) (settings []string) {
 	}
 	slices.Sort(settings)
 	return settings
+}
+
+// withNoScheduleOn moves the schedules of working days to the day after tomorrow, so that the test does not depend on the hour.
+// In a schedule that has begun, drover makes a group with that schedule's bounds, and OpenTofu with the group's own.
+func withNoScheduleOn(source string) string {
+	day := time.Now().UTC().AddDate(0, 0, 2).Weekday()
+	return strings.ReplaceAll(source, "MON-FRI", strings.ToUpper(day.String()[:3]))
 }

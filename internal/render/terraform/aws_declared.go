@@ -86,7 +86,7 @@ func (e *ec2Fleet) declared(u *layout.Unit, wanted *doc.Node, group *block) {
 		ignored, reasons = append(ignored, "initial_lifecycle_hook"), append(reasons, "Another initial hook would replace the group.")
 	}
 	if len(u.Schedules) > 0 {
-		ignored, reasons = append(ignored, "min_size"), append(reasons, "The schedules own these bounds; new ones take effect when a schedule next ends.")
+		ignored, reasons = append(ignored, "min_size"), append(reasons, "The schedules own these bounds; they take effect when a schedule next starts or ends.")
 	}
 	if slices.ContainsFunc(g.Schedules, func(s fleet.Schedule) bool { return s.Max != nil }) {
 		ignored = append(ignored, "max_size")
