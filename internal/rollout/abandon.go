@@ -7,14 +7,15 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Abandon leaves units whose run has failed able to work as before: with their
-// autoscalers, with no updater at work, and with no order for a machine that
-// would come up, unwatched, when there is stock again.
+// Abandon cleans up after a failed run, so that the units work as they did before. It gives them their
+// autoscalers back and stops the cloud's updater. It also cancels failed orders, whose machines would
+// otherwise start unwatched once the cloud has stock again.
 type Abandon struct {
 	Units []Unit
-	// OnlyUndo limits it to deletions that this run has begun, as when another run has taken the units over.
+	// OnlyUndo limits the cleanup to undoing deletions that this run has begun. It is set after an interruption, or when
+	// another run has taken the units over.
 	OnlyUndo bool
-	// GoBack means that a roll's new machines have failed, so that its unit goes back to the template that worked.
+	// GoBack means that a roll's new machines have failed. The unit then goes back to the template that worked.
 	GoBack bool
 }
 
@@ -55,13 +56,14 @@ func (a Abandon) abandon(v View, u Unit, m *UnitMemory) Decision {
 	case u.Superseded && have.Scaler == cloud.ScaleInBlocked:
 		return do(u.action(v, AllowScaleIn))
 	case a.GoBack && !m.WentBack() && m.unconfirmed != nil && m.unconfirmed.StartsPlatformRoll():
-		return do(u.action(v, Revert)) // the platform's own roll has failed, and it knows what to go back to
+		// The step that started the platform's own roll has failed. The adapter knows which template to go back to.
+		return do(u.action(v, Revert))
 	case !u.Has(cloud.Roll):
 		return done
 	case have.CloudUpdaterActive:
 		return stopUpdater(v, u)
 	}
-	// Orders are taken back first, or the cloud would fill them from the template that worked.
+	// Cancel failed orders before the revert. Otherwise the cloud would fill them from the old template.
 	if unstarted := slicesx.Filter(have.Members, func(m cloud.Machine) bool { return m.Replaces != "" && m.State == cloud.Failed }); len(unstarted) > 0 {
 		return do(u.actionOn(v, Remove, Unstarted, unstarted))
 	}

@@ -21,15 +21,16 @@ type Action struct {
 	Step      plan.Step
 	Size      int
 	ZoneSizes map[string]int
-	// BesideOthers means that the unit's group had units at the plan.
+	// BesideOthers means that the unit's group already had units when the plan was made.
 	BesideOthers bool
-	// Loss is what the unit has lost in all once the step is done, or the one that a Remove makes way for.
+	// Loss is how many machines the unit will have lost in total once the step is done. On a Remove, it is the Loss of the
+	// step that the removal prepares.
 	Loss int
 
-	// Machines are set for the verbs that name some, and Nodes are theirs.
+	// Machines are set for the verbs that act on single machines. Nodes are those machines' Nodes.
 	Machines []cloud.Machine
 	Nodes    []nodes.Node
-	// Why is set wherever machines go.
+	// Why is set on every action that removes machines.
 	Why RemovalReason
 
 	// Limits are set for StartUpdater, Note for NoteHandover and WriteNote, and Zones for Hold.
@@ -39,7 +40,7 @@ type Action struct {
 	Zones    []string
 	// Predecessors are set on a successor's steps.
 	Predecessors []*cloud.Unit
-	// Before is set for Revert, and is the plan's read.
+	// Before is set for Revert. It is the unit as the plan read it.
 	Before *cloud.Unit
 	// Problem is why on-demand machines are requested.
 	Problem *cloud.Problem
@@ -59,11 +60,11 @@ const (
 	Empty Verb = "empty"
 	// Surge starts a replacement beside each machine.
 	Surge Verb = "surge"
-	// Recreate ends machines, and has the unit start as many.
+	// Recreate ends machines, and has the unit start the same number of new ones.
 	Recreate Verb = "recreate"
 	// Restore puts back machines that a Surge has detached.
 	Restore Verb = "restore"
-	// Revert puts a unit back on the template that worked. Its Machines are those that have not.
+	// Revert puts a unit back on the template that worked. Its Machines are the new ones that do not serve.
 	Revert Verb = "revert"
 
 	StartUpdater Verb = "start-updater"
@@ -84,9 +85,9 @@ type RemovalReason string
 
 // The reasons.
 const (
-	// Replaced machines have others in their place.
+	// Replaced machines have a replacement.
 	Replaced RemovalReason = "replaced"
-	// Lost machines have none.
+	// Lost machines have no replacement.
 	Lost RemovalReason = "lost"
 	// Unstarted machines are only requests, which the cloud has failed to fill.
 	Unstarted RemovalReason = "unstarted"
@@ -102,7 +103,7 @@ var purposes = map[Verb]string{
 	RestoreScaler: "its deletion is called off", PauseScaler: "no machine can be started by name under its autoscaler",
 }
 
-// Reason says why the action is sent, for people.
+// Reason says why the action is sent, for the debug log.
 func (a Action) Reason() string {
 	if a.Verb == Remove {
 		return "they are " + string(a.Why)
@@ -116,12 +117,13 @@ func (a Action) StartsPlatformRoll() bool {
 	return a.Verb == WriteStep && a.Step.Effect == cloud.Rolls && a.Step.Resource == a.Unit
 }
 
-// NeedsFreshRead reports whether the action could cost a machine, double a surge or undo
-// someone's change, if the world had moved on since the read.
+// NeedsFreshRead reports whether the action is unsafe after an old read, because it could then cost a machine, double a
+// surge or undo someone's change.
 func (a Action) NeedsFreshRead() bool {
 	switch a.Verb {
 	case WriteStep:
-		// A create collides if someone else was quicker, but the units beside it may have been handed over.
+		// A create needs no fresh read, because it fails with a conflict if another run was quicker. The exception is a new
+		// unit in an existing group: another run may have handed the group's units over since the read.
 		return a.Step.Action != cloud.Create || a.BesideOthers && a.Step.Resource == a.Unit
 	case Remove, Empty, Surge, Recreate, Restore, Revert, NoteHandover, WriteNote, DeleteUnused:
 		return true

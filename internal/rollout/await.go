@@ -13,8 +13,8 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// Await waits until a unit whose steps are done serves, or has gone if it was
-// deleted. A finished operation says only that the cloud has taken the order.
+// Await waits until a unit whose steps are done serves, or until a deleted unit has gone. A finished cloud operation means
+// only that the cloud has accepted the request.
 type Await struct {
 	Unit
 	// ClusterMayBeDown means that this run makes or replaces the cluster's own API servers.
@@ -68,7 +68,7 @@ func (a Await) Next(v View, memory *Memory) Decision {
 	if d.Wait == nil {
 		return Decision{Done: true, Err: a.checkEnd(have, m)}
 	}
-	// A machine that flaps is no progress.
+	// Only a new best score counts as progress, so that a machine that flaps does not restart the timeout.
 	score := healthy - have.Outdated
 	if d.Progress = m.mostHealthy != nil && score > *m.mostHealthy; d.Progress || m.mostHealthy == nil {
 		m.mostHealthy = &score
@@ -120,8 +120,8 @@ func (a Await) awaitDeletion(v View, m *UnitMemory) Decision {
 	return fail(errors.New("it was deleted, and someone else has made it again; plan again"))
 }
 
-// goalOf is the unit's minimum and whatever this run started, less what an
-// autoscaler has since taken back for want of load.
+// goalOf returns how many healthy machines the unit must have. That is its minimum plus whatever this run started. If an
+// autoscaler has since lowered the target and no launch is failing, the goal falls with the target.
 func goalOf(u Unit, target int, have *cloud.Unit, now time.Time) int {
 	floor := min(u.Want.Size.Min, u.Want.BoundsAt(now).Min, target)
 	if u.receives() {
@@ -137,15 +137,14 @@ func goalOf(u Unit, target int, have *cloud.Unit, now time.Time) int {
 	return target
 }
 
-// serving counts a unit's healthy machines, and up to the goal those that stand in
-// for it on demand. Those do not count toward a roll or a handover, since they prove
-// nothing of the new spot machines.
+// serving counts a unit's healthy machines, and adds its twin's on-demand machines up to the goal. Rolls and handovers do
+// not use this count, because an on-demand machine proves nothing about the new spot machines.
 func serving(v View, u Unit, goal int) int {
 	running := v.Units[u.Resource].Running
 	if running >= goal || len(u.Twins) == 0 {
 		return running
 	}
-	// A twin and its predecessors are copies of each other.
+	// During a handover a twin duplicates its predecessors' machines, so only the larger count is used.
 	twin, predecessors := ptr.Deref(v.Units[u.Twins[0].Resource]).Running, 0
 	for _, old := range u.Twins[1:] {
 		predecessors += ptr.Deref(v.Units[old.Resource]).Running
@@ -153,8 +152,8 @@ func serving(v View, u Unit, goal int) int {
 	return min(running+max(twin, predecessors), goal)
 }
 
-// hasShrunk reports whether the machines that this run gave up have gone, so that
-// the sweep finds what only they used.
+// hasShrunk reports whether the machines that this run gave up have gone. Only then can the sweep delete
+// the dependencies that they used.
 func (a Await) hasShrunk(have *cloud.Unit, m *UnitMemory) bool {
 	dragged := slices.ContainsFunc(m.Written, func(s plan.Step) bool { return s.SetsBounds })
 	settled := have.Running < max(have.Target, have.Protected)+heaviest(have) && have.Leaving == 0
@@ -167,8 +166,8 @@ func Lingers(u *cloud.Unit) bool {
 	return u.Leaving > 0 && u.Outdated == 0 && slices.ContainsFunc(u.MachinesUse, func(r cloud.Resource) bool { return !slices.Contains(u.Uses, r) })
 }
 
-// checkEnd finds what only shows once the platform's own work on a unit is over:
-// a size that a surge hid, or a roll for a setting that the cloud did not keep.
+// checkEnd reports two faults that show only after the platform has finished its own work on a unit. One is a size out of
+// bounds that a surge had hidden. The other is a setting that caused a roll and that the cloud did not keep.
 func (a Await) checkEnd(have *cloud.Unit, m *UnitMemory) error {
 	if !a.Unsettled && a.Replaced == 0 {
 		return nil

@@ -10,8 +10,8 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// Change takes one unit through its steps, and then replaces the machines that
-// those have outdated. If it also shrinks, that comes last.
+// Change sends one unit's steps, and then replaces the machines that the steps have outdated. If the unit
+// also shrinks, it does so last.
 type Change struct {
 	Unit
 	// takeover is set while the unit has predecessors.
@@ -53,7 +53,8 @@ func (c Change) Next(v View, memory *Memory) Decision {
 	m := memory.Unit(c.Resource)
 	rolls := c.Has(cloud.Roll)
 	if m.stepsEnded.IsZero() {
-		// An updater that a killed run left on would spread the next template with no canary.
+		// Stop the cloud's updater if rolls are halted, or before the template changes. An updater that a killed run left on
+		// would roll out the new template with no canary.
 		mustStop := c.LeavesMachines() || slices.ContainsFunc(c.Steps, plan.Step.ChangesTemplate) && len(m.Written) == 0 && ptr.Deref(c.Have).CloudUpdaterActive
 		if rolls && mustStop && ptr.Deref(v.Units[c.Resource]).CloudUpdaterActive {
 			return stopUpdater(v, c.Unit)
@@ -74,7 +75,8 @@ func (c Change) Next(v View, memory *Memory) Decision {
 		}
 	}
 	if m.shrink.deferred && c.takeover != nil {
-		return done // the loss comes after the handover, so the machines that it takes stay as they are
+		// A successor shrinks only after the handover. Until then, the machines that it will lose are not replaced.
+		return done
 	}
 	if m.shrink.deferred {
 		m.shrink.deferred, m.shrink.rolled = false, true
@@ -90,8 +92,8 @@ func (c Change) Next(v View, memory *Memory) Decision {
 	return done
 }
 
-// checkNoStranger refuses to make a unit in a group that has gained one which the
-// plan knows nothing of. That is another run's work, and this one would double it.
+// checkNoStranger refuses to create the unit if its group has gained a unit that is not in the plan. Another run made that
+// unit, and creating this one as well could double the group's machines.
 func (u Unit) checkNoStranger(v View) error {
 	for _, found := range v.GroupUnits {
 		if !slices.ContainsFunc(u.InGroup.Units, func(planned *plan.Unit) bool { return planned.Resource == found }) && (len(u.InGroup.Unknown) == 0 || u.Want.Slot == layout.RegionalSlot) {

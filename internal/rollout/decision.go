@@ -13,22 +13,22 @@ import (
 // sets the marks, starts the drains and sends the actions, in that order. With
 // nothing to do and nothing to wait for, it reads again at once.
 type Decision struct {
-	// Pending and Losses say where the strategy is heading, so that a run stops
-	// before it begins what it may not finish.
+	// Pending and Losses announce the steps and losses that are still to come. The driver checks them against the approval,
+	// so that a run does not begin work that it may not finish.
 	Pending []PendingStep
 	Losses  []Loss
 
 	Marks []NodeMarks
-	// Drain holds all the nodes that are to be, or stay, empty. Any other drain is
-	// stopped, unless KeepDraining is set.
+	// Drain holds all the nodes that are to be drained or kept empty. The driver stops every other drain,
+	// unless KeepDraining is set.
 	Drain        []Eviction
 	KeepDraining bool
 	// Do holds actions that do not depend on each other.
 	Do []Action
 
-	// Wait counts only if none of the actions turns out to be progress.
+	// Wait is ignored if one of the actions makes progress.
 	Wait *Wait
-	// Progress means that things have got a step further by themselves, which restarts the timeout.
+	// Progress means that the View shows progress that needed no action. It restarts the timeout.
 	Progress bool
 	Status   *Status
 
@@ -43,7 +43,7 @@ type PendingStep struct {
 	Step plan.Step
 }
 
-// Loss is how many machines some units lose between them, those that have gone included.
+// Loss is how many machines some units lose in total, including those that have already gone.
 type Loss struct {
 	Units    []cloud.Resource
 	Machines int
@@ -63,22 +63,22 @@ type Eviction struct {
 
 // Wait is what stands in the way. It becomes the run's error if the timeout passes with no progress.
 type Wait struct {
-	// For says it for people.
+	// For describes the wait, in words for the user.
 	For string
-	// Problem is the cloud's reason why that may never end.
+	// Problem is the failure that the cloud reports, if any. It may explain why the wait does not end.
 	Problem *cloud.Problem
-	// LaunchesFail means that it waits for machines which the cloud keeps failing
-	// to start. Unless the user has set a timeout, it is given up sooner.
+	// LaunchesFail means that the wait is for machines that the cloud keeps failing to start. The driver gives up on such a
+	// wait sooner, unless the user has set a timeout.
 	LaunchesFail bool
-	// NewMachines means that it waits for machines from the new template, so that a timeout speaks against that.
+	// NewMachines means that the wait is for machines from the new template. A timeout is then blamed on that template.
 	NewMachines bool
-	// Leaving means that it waits for machines that a load balancer drains or a hook holds, which may take hours.
+	// Leaving means that the wait is for machines that a load balancer drains or a hook holds, which may take hours.
 	Leaving bool
-	// Warmup is a wait of the cloud's own, which comes on top of the timeout.
+	// Warmup is how long the cloud's updater waits for each new machine. The driver adds it to the timeout.
 	Warmup time.Duration
 	// Peer names the other unit that is waited for, if one is.
 	Peer string
-	// Until, if set, is the soonest that time alone can end it.
+	// Until, if set, is the earliest time at which the wait can end with no other change. The wait does not time out before then.
 	Until time.Time
 }
 
@@ -93,11 +93,11 @@ const (
 	Shrinking
 )
 
-// Status is progress, for people.
+// Status is a progress report for the user.
 type Status struct {
 	Unit  cloud.Resource
 	Stage Stage
-	// Healthy counts toward Goal. While machines are replaced it counts new ones alone.
+	// Healthy counts the machines that serve, and Goal those that should. While machines are replaced, Healthy counts only new ones.
 	Healthy, Goal int
 	// Old counts the machines that are left to replace, and Draining the nodes that are being emptied.
 	Old, Draining int

@@ -1,52 +1,55 @@
-// Package rollout decides what to do to machines. It is pure: it has no clock,
-// goroutine, cloud or cluster. A Strategy takes a View, which is one fresh read,
-// and returns a Decision, which is data. Package drive does the reading and the
-// sending, and asks again after every write, wait and retry.
+// Package rollout decides what to do to machines. It is pure: it has no clock, goroutine, cloud or cluster. A Strategy takes
+// a View, which is one fresh read, and returns a Decision, which is data. Package drive does the reading and the sending,
+// and asks the strategy again after every write, wait and retry.
+//
+// # Terms
+//
+// A unit with a target of n has n places. A place holds one machine, or none if the cloud has not filled it. During a surge,
+// an old machine and its replacement share one place. An order is a request for a replacement machine.
+//
+// Healthy means serving: the cloud calls the machine healthy, each of its load balancers passes it, any warm-up is over and,
+// with cluster access, its Node is Ready.
 //
 // # When a machine may be removed
 //
-// Only by a Decision made from a View that shows one of these:
+// A Decision removes a machine only if its View shows one of these:
 //
-//   - In a roll (surge.go): its replacement is in the unit, and without it the
-//     unit still has its target in healthy machines, less rollout.maxUnavailable.
-//     An old machine that is not healthy, and holds that up, is made anew in its place.
-//     After a change of mind it is the replacement that goes, by the same rule (pairs.go).
-//   - In a roll with no surge (recreate.go): it is not healthy, or without it the unit
-//     still has its target in healthy machines, less rollout.maxUnavailable. A control-plane
-//     member may be down by one.
-//   - In a handover (handover.go): the successors have as many healthy machines as
-//     they take over, they are behind their load balancers, and no other run is handing the
-//     machines to anyone else (handover_note.go). A control-plane member goes before
-//     its successor starts, since two machines must never be one member.
-//   - As a loss (shrink.go): the plan showed the loss, and if the unit also gets new
-//     machines, those are healthy first.
-//   - In a move between zones (shrink.go, notes.go): as a loss, but the zones that grow serve their
-//     whole share, and no other run is moving the machines another way.
-//   - On the return to spot (spot/return.go): spot machines have been healthy in
-//     its place for fallback.returnAfter, and no zone of the group is short. Of two spot
-//     machines that fill one place, one goes at once.
+//   - In a roll (surge.go): the machine's replacement is in the unit, and the unit keeps its target in
+//     healthy machines, less rollout.maxUnavailable. If unhealthy old machines prevent that, the roll
+//     recreates them in place. If the file goes back to the old template, the same rule removes the
+//     replacement instead (pairs.go).
+//   - In a roll with no surge (recreate.go): the machine is not healthy, or the unit keeps its target in
+//     healthy machines, less rollout.maxUnavailable. A control-plane member may be down by one machine.
+//   - In a handover (handover.go): the successors have as many healthy machines as they take over, they
+//     are behind their load balancers, and no other run is handing the machines to other units
+//     (handover_note.go). A control-plane member is removed before its successor starts, because two
+//     machines must never run as the same member.
+//   - As a loss (shrink.go): the plan showed the loss. If the unit also gets new machines, those are healthy.
+//   - In a move between zones (shrink.go, notes.go): the rule for a loss holds, the zones that grow serve
+//     their whole share, and no other run is moving the machines in another direction.
+//   - On the return to spot (spot/return.go): spot machines have been healthy in its place for
+//     fallback.returnAfter, and no zone of the group is short. If two spot machines share one place,
+//     one of them is removed without that wait.
 //
-// A machine that the cloud has failed to start is only an order, which a roll that
-// gives up takes back (abandon.go). If it gives up because new machines do not
-// serve, it removes those that are not healthy (revert.go).
+// A roll that gives up cancels the orders that the cloud has failed to fill (abandon.go). If it gives up because new
+// machines do not serve, it also removes the new machines that are not healthy (revert.go).
 //
-// Healthy means serving: the cloud says so, each of its load balancers passes it, any
-// warm-up is over and, with cluster access, its Node is Ready. More rules hold throughout:
+// These rules hold for every removal:
 //
-//   - If drover drains the unit, the machine's node is empty, its connections have had
-//     their time and its volumes have detached (retire.go).
-//   - A unit with load balancers or termination hooks is deleted only once its machines
-//     have been ended, which has the cloud wait for both, and have gone (retire.go).
-//   - The other members of a control plane serve, and before a loss so do the units
-//     that may take over its work (peers.go).
+//   - If drover drains the unit, the machine's node is empty, its connections have had time to end
+//     and its volumes have detached (retire.go).
+//   - A unit with load balancers or termination hooks is deleted only once it is empty. drover ends its
+//     machines first, which makes the cloud wait for connections and hooks (retire.go).
+//   - The other members of a control plane serve. Before a loss, so do the units that may take over
+//     the lost machines' work (peers.go).
 //   - The View shows every write that this run has made in the last ReadLag (trailing.go).
 //
-// A roll also takes the machines that were asked for, or are in the wrong zone (picks.go).
+// Besides outdated machines, a roll replaces those that the user has asked for and those in the wrong zone (picks.go).
 //
 // Where there is a choice, order.go says which machine goes first.
 //
-// Where the cloud's own updater does a roll (updater.go, and edits that make GKE,
-// EKS or Auto Scaling roll), the cloud removes the machines, within the limits that drover gives it.
+// Some rolls are done by the cloud's own updater (updater.go, and edits that make GKE, EKS or Auto Scaling roll). The cloud
+// then removes the machines, within the limits that drover gives it.
 package rollout
 
 // Strategy is one way to bring units nearer to the file. It is called again and
@@ -57,7 +60,8 @@ type Strategy interface {
 	Next(View, *Memory) Decision
 }
 
-// Decide asks a strategy for its next Decision, unless the View is one that no strategy may act on.
+// Decide asks a strategy for its next Decision. If the View does not yet show this run's recent writes,
+// Decide returns a wait instead.
 func Decide(s Strategy, v View, m *Memory) Decision {
 	m.observe(v)
 	if wait := m.trailing(v); wait != nil {

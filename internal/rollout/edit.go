@@ -11,8 +11,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// edit sends a unit's steps one at a time. It plans the unit again from every View,
-// so a lost reply, a racing run and a kill all come down to "what is left to do?".
+// edit sends a unit's steps one at a time. It plans the unit again from every View and sends only what is left to do. That
+// is how it recovers from a lost reply, a racing run or a killed run.
 type edit struct {
 	Unit
 	takeover *plan.Takeover
@@ -57,7 +57,8 @@ func (e edit) next() Decision {
 		return fail(err)
 	}
 	if e.ZoneShares != nil {
-		e.m.shrink.started = min(e.m.shrink.started, e.Overshoot) // the rest are the new zones' share
+		// Of the machines that this run has started, only the overshoot is removed again. The rest are the new zones' share.
+		e.m.shrink.started = min(e.m.shrink.started, e.Overshoot)
 	}
 	loss := e.m.shrink.loss(fresh, e.m)
 	d := e.step(fresh, pending[0], loss)
@@ -93,9 +94,10 @@ func (e edit) checkUnit(have *cloud.Unit) (ok bool, stop Decision) {
 
 // pending returns the steps of a fresh plan that are to be sent now.
 func (e edit) pending(fresh *plan.Unit) []plan.Step {
-	// A step that is done is due again only if a change has moved into it: bounds
-	// need no step of their own once the machines above them have been removed.
-	// So is one that someone has undone, if the unit would get no traffic without it.
+	// A confirmed step is normally not sent again. There are two exceptions:
+	//   - The step has gained a change. For example, new bounds need no step of their own once the
+	//     machines above them have been removed, so that change moves into another step.
+	//   - The step joins a load balancer and someone has undone it, so the unit would get no traffic.
 	due := slicesx.Filter(fresh.Writes(), func(s plan.Step) bool {
 		return !e.m.confirmed[s.Key()] || len(e.m.unsent(s)) > 0 || s.JoinsBalancer && !e.m.mayTrail(e.v)
 	})
@@ -109,7 +111,8 @@ func (e edit) pending(fresh *plan.Unit) []plan.Step {
 		if waitsForRoll {
 			e.m.shrink.deferred, e.m.shrink.keep = true, fresh.Target
 		}
-		// Until the predecessors have gone a successor gives up nothing, and its autoscaler would find it idle.
+		// A successor neither shrinks nor starts its autoscaler until its predecessors have gone. The autoscaler would find
+		// the new machines idle and remove them.
 		if waitsForRoll || s.StartsScaler && !s.Shrinks && e.scalerMustWait(fresh) || (s.Shrinks || s.StartsScaler) && e.takeover != nil {
 			e.m.Deferred = append(e.m.Deferred, s)
 		} else {
@@ -119,14 +122,15 @@ func (e edit) pending(fresh *plan.Unit) []plan.Step {
 	return now
 }
 
-// shrinkMustWait reports whether a roll comes before the unit's loss. If one is
-// unfinished, the cloud might otherwise part an old machine from its new one.
+// shrinkMustWait reports whether the unit must finish its roll before it shrinks. That includes an earlier run's unfinished
+// roll, because the cloud might remove the wrong machine of a pair.
 func (e edit) shrinkMustWait(fresh *plan.Unit) bool {
 	rolls := e.Has(cloud.Roll) && !e.LeavesMachines() && !e.m.shrink.rolled
 	return rolls && (e.ReplacesBeforeShrinking() || fresh.Have.Surplus > 0)
 }
 
-// scalerMustWait reports whether the hold on the autoscaler guards a move, or a roll that an earlier run has not finished.
+// scalerMustWait reports whether the autoscaler must stay restrained for now. It must during a move, and while an earlier
+// run's roll is unfinished.
 func (e edit) scalerMustWait(fresh *plan.Unit) bool {
 	if e.receives() && restrained(fresh.Have) {
 		return true
@@ -134,7 +138,7 @@ func (e edit) scalerMustWait(fresh *plan.Unit) bool {
 	return e.Has(cloud.Roll) && !e.LeavesMachines() && !e.m.roll.ended && restrained(fresh.Have) && fresh.Have.Surplus > 0
 }
 
-// remains reports whether any of a step that was tried is still among the steps.
+// remains reports whether the tried step is still among the steps, wholly or in part.
 func remains(tried plan.Step, steps []plan.Step) bool {
 	same := slicesx.Filter(steps, func(s plan.Step) bool { return s.Key() == tried.Key() })
 	if len(same) == 0 || len(tried.Changes) == 0 || len(same[0].Changes) == 0 {
@@ -143,7 +147,8 @@ func remains(tried plan.Step, steps []plan.Step) bool {
 	return slices.ContainsFunc(tried.Changes, func(c cloud.Change) bool { return carries(same, tried.Resource, c) })
 }
 
-// checkPlanHolds finds what an approval cannot: that approved steps would now mean something else.
+// checkPlanHolds fails if the approved steps would now have another effect than the plan showed. The approval cannot detect
+// that, because the steps themselves are the same.
 func (e edit) checkPlanHolds(fresh *plan.Unit, have *cloud.Unit) error {
 	if e.m.shrink.noteGrowth(fresh) && fresh.Lost > 0 && fresh.After < e.After {
 		return fmt.Errorf("its new zones have fewer machines than planned, so it would end with %d, not %d; plan again", fresh.After, e.After)
@@ -152,14 +157,16 @@ func (e edit) checkPlanHolds(fresh *plan.Unit, have *cloud.Unit) error {
 	if rollsNow && e.Replaced == 0 && fresh.Replaced > e.m.shrink.started {
 		return errors.New("it has changed since the plan, and its machines would now be replaced; run the command again")
 	}
-	// A racing run of the same file leaves no template step; one of another file does.
+	// Check whether someone else has changed the template. If a racing run applied the same file, no template step is
+	// pending. If it applied another file, one is.
 	if have == nil || !slices.ContainsFunc(e.m.Pending, plan.Step.ChangesTemplate) {
 		return nil
 	}
 	ownChange := slices.ContainsFunc(e.m.Written, func(s plan.Step) bool {
 		return s.Resource == e.Resource && s.Action != cloud.Resize && s.Part != plan.PartHandoverNote
 	})
-	// An operation that the plan saw under way is an earlier run's, whose template shows only at its end.
+	// If the plan saw an operation under way, a new revision is expected: an earlier run's template shows
+	// only when its operation ends.
 	asPlanned := e.Have != nil && (have.Revision == e.Have.Revision || e.Have.Busy)
 	if !ownChange && !asPlanned {
 		return ErrTemplateChanged
@@ -176,24 +183,26 @@ func (e edit) step(fresh *plan.Unit, step plan.Step, loss int) Decision {
 		write.ZoneSizes = fresh.ZoneTargets
 	}
 	if step.Action == cloud.Resize && !step.Shrinks && e.receives() && e.takeover == nil && ptr.Deref(write.Have).Scaler == cloud.Scaling {
-		return do(e.action(e.v, BlockScaleIn)) // it would find the new machines idle until the old ones have gone
+		// The autoscaler would find the new machines idle, and remove them, before the old ones have gone.
+		return do(e.action(e.v, BlockScaleIn))
 	}
 	if !step.Shrinks {
 		return onceEmpty(write)
 	}
-	// The loss was planned for machines of this run's template.
+	// The plan accepted the loss with this run's template in place, so stop if someone else has changed it.
 	if e.Want != nil && !slices.ContainsFunc(e.m.Pending, plan.Step.ChangesTemplate) {
 		if ok, stop := e.checkStillOurs(e.v, e.m, e.takeover); !ok {
 			return stop
 		}
 	}
-	// Where this run has started machines, the step may yet fall on those that the plan counted.
+	// loss discounts the machines that this run has started. But the step may remove older machines
+	// instead, so count up to the planned loss.
 	write.Loss, write.Why = max(loss, min(fresh.Lost+e.m.removed(Lost), e.Lost)), Lost
 	return shrink{e.Unit, fresh, e.v, e.m}.next(write)
 }
 
-// watchPlatform follows a roll that the platform does within a step. The timeout
-// bounds the wait for each machine, since a large unit takes many.
+// watchPlatform follows a roll that the platform does within a step. Each replaced machine counts as progress, so the
+// timeout applies to one machine and not to the whole unit.
 func (e edit) watchPlatform(have *cloud.Unit) Decision {
 	d := Decision{Wait: &Wait{For: "the platform is replacing them"}}
 	if have == nil {

@@ -15,9 +15,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Handover moves a group's machines from its predecessors to their successors. Every
-// Decision checks all that comes before it in Next, so whatever happens to the
-// successors during a drain or a retry stops the next removal.
+// Handover moves a group's machines from predecessors to their successors. Next repeats all its checks on every View. So if
+// the successors stop serving during a drain or a retry, no further machine is removed.
 type Handover struct {
 	Plan     *plan.Handover
 	From, To []Unit
@@ -25,18 +24,19 @@ type Handover struct {
 
 type handoverMemory struct {
 	sizes plan.Sizes
-	// lost is what the successors had no room for when an old machine was last removed.
+	// lost is the highest sizes.Lost that was in force when an old machine was removed.
 	lost int
-	// owed is the most machines that the predecessors have been seen to need in their place.
+	// owed is the highest number of healthy successor machines that any View has called for.
 	owed int
-	// filled is the most healthy machines that the successors have had, and mostHealthy the most that a wait has seen.
+	// filled is the highest number of healthy machines that the successors have had. mostHealthy is the same, but is updated
+	// only while awaitSuccessors waits, to detect progress.
 	filled, mostHealthy int
 	notes               noteMemory
 	soak                soak
 }
 
-// HandoverLoss counts the machines that a handover has removed and its successors have no room for.
-// The plan's count is higher than its own where another run has removed some first.
+// HandoverLoss counts the machines that a handover has removed and that its successors have no room for. own goes by this
+// run's reads, and planned by the plan. planned is higher if another run removed some machines first.
 func (m *Memory) HandoverLoss(h Handover) (own, planned int) {
 	removed := 0
 	for _, u := range h.From {
@@ -92,7 +92,8 @@ func (h Handover) decide(v View, m *Memory, left []Unit) Decision {
 	if d := (notes{h, v, m}).next(left); !d.Done {
 		return d
 	}
-	// As traffic moves, a predecessor's autoscaler would shrink it, and with it the size to take over.
+	// Block scale-in on the predecessors. As traffic moves away, their autoscalers would shrink them, which would also lower
+	// the size that the successors take over.
 	if scaling := slicesx.Filter(left, func(u Unit) bool {
 		return v.Units[u.Resource].Scaler == cloud.Scaling || v.Units[u.Resource].Scaler == cloud.Paused
 	}); len(scaling) > 0 {
@@ -162,11 +163,12 @@ func (h Handover) size(v View, memory *Memory) {
 	}
 	m.sizes = h.Plan.Size(now)
 	if h.To[0].IsControlPlane() {
-		// Two machines must never be one member, so its successor stays empty until it has gone.
+		// Two machines must never run as the same member, so the successor stays empty until its predecessor has gone.
 		m.sizes.Targets[0], m.sizes.Needed = 0, 0
 		return
 	}
-	// Another run may have removed old machines, and the successors stand for those too.
+	// If the plan saw this handover's note, an earlier run may already have removed old machines. The
+	// successors must make up for those too.
 	targets := 0
 	for _, target := range m.sizes.Targets {
 		targets += target
@@ -174,12 +176,13 @@ func (h Handover) size(v View, memory *Memory) {
 	if slices.ContainsFunc(h.From, func(u Unit) bool { return plan.NoteOn(u.Have).Successors == h.Plan.Note().Successors }) {
 		m.owed = targets - unfilled
 	}
-	// A place that was empty before the handover is owed too, once a successor has filled it.
+	// Needed does not fall as old machines go. It also covers a place that was empty before the handover,
+	// once a successor has filled it.
 	m.owed, m.filled = max(m.owed, m.sizes.Needed), max(m.filled, h.healthy(v))
 	m.sizes.Needed = min(max(m.owed, m.filled), targets)
 }
 
-// growSuccessors makes the successors, and raises them whenever the predecessors have outgrown them.
+// growSuccessors creates the successors, and raises their size whenever the predecessors have outgrown them.
 func (h Handover) growSuccessors(v View, m *Memory, left []Unit) Decision {
 	var decisions []Decision
 	for i, u := range h.To {
@@ -194,12 +197,14 @@ func (h Handover) growSuccessors(v View, m *Memory, left []Unit) Decision {
 			if ok, stop := u.checkStillOurs(v, um, takeover); !ok {
 				d = stop
 			} else {
-				// Someone may have undone a setting that it serves by, such as a load balancer.
+				// Plan the successor again. Someone may have undone a setting that it needs in order to
+				// serve, such as a load balancer.
 				d = edit{u, takeover, v, um}.next()
 			}
 		}
 		if len(d.Do) > 0 && d.Do[0].Step.Action == cloud.Resize && slices.ContainsFunc(um.Written, func(s plan.Step) bool { return s.Action == cloud.Resize }) {
-			// An autoscaler that keeps giving up on failed machines is no progress.
+			// The successor has been resized before. If its autoscaler keeps giving up on failed machines, this wait lets
+			// the repeated resizes time out.
 			d.Wait = waitForLaunches("the successor does not keep its size", have.Problem).Wait
 		}
 		decisions = append(decisions, d)
@@ -250,8 +255,8 @@ func (h Handover) healthy(v View) (machines int) {
 	return machines
 }
 
-// marks keep cluster-autoscaler off the new nodes, and pods off the old. While the
-// successors fall short, the old nodes take pods again.
+// marks shields the new nodes from cluster-autoscaler, and steers pods away from the old nodes. While the handover waits
+// with no node to drain, the old nodes are uncordoned.
 func (h Handover) marks(v View, left []Unit, d Decision) (marks []NodeMarks) {
 	for _, have := range unitsIn(v, h.To) {
 		marks = append(marks, MarkNodes(v, Existing(have), func(cloud.Machine, nodes.Marks) nodes.Marks { return nodes.Marks{Shielded: true} })...)
@@ -269,7 +274,7 @@ func (h Handover) marks(v View, left []Unit, d Decision) (marks []NodeMarks) {
 	return marks
 }
 
-// end leaves the successors' last steps, such as starting their autoscalers, to Change.
+// end reopens the successors' steps, so that Change then sends the deferred ones, such as starting their autoscalers.
 func (h Handover) end(m *Memory) {
 	for _, u := range h.To {
 		m.Unit(u.Resource).reopenSteps()

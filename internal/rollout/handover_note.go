@@ -8,16 +8,17 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// notes keeps two runs of different files from each deleting the unit that the other
-// relies on. No cloud can delete on a condition, but a run can say what it is about to do:
+// notes keeps two runs of different files from each deleting the unit that the other relies on. No cloud offers a
+// conditional delete, so each run announces what it is about to do:
 //
 //   - It writes a note that names its successors on every predecessor.
-//   - It removes a machine only on a View, read after that, in which the predecessors
-//     have that note and the successors have none.
+//   - It removes a machine only if a later View shows that note on the predecessors, and no
+//     note on the successors.
 //
-// Of two runs in opposite directions, at least one sees the other's note, and stops.
-// A run whose plan saw the note takes over instead: it calls the old handover off,
-// which stops a run that is still at it, and waits out that run's last request.
+// If two runs go in opposite directions, at least one sees the other's note and stops.
+//
+// A run whose plan already saw the other's note takes over instead. It removes that note, which stops the other run if that
+// is still working. It then waits for ReadLag, because the other run's last request may still be on its way.
 type notes struct {
 	Handover
 	v View
@@ -27,7 +28,7 @@ type notes struct {
 type noteMemory struct {
 	// seen holds the predecessors on which this run has seen its own note.
 	seen map[cloud.Resource]bool
-	// quietAt is when a request of the run that this one has taken over from can no longer be on its way.
+	// quietAt is the end of the wait for the last request of the run that this one has taken over from.
 	quietAt time.Time
 }
 
@@ -50,7 +51,9 @@ func (n notes) next(left []Unit) Decision {
 		um := n.m.Unit(u.Resource)
 		switch note := plan.NoteOn(n.v.Units[u.Resource]).Successors; {
 		case um.removed(Replaced) > 0 && plan.NoteOn(n.v.Units[u.Resource]).Size == 0 && !um.mayTrail(n.v):
-			return fail(ErrRivalHandover) // it has been called off, and begun again
+			// This run noted the unit's size before it removed machines, and the size has gone from the note. So another run
+			// has called the handover off, and may have begun it again.
+			return fail(ErrRivalHandover)
 		case note == own:
 			m.seen[u.Resource] = true
 		case note != plan.NoteOn(u.Have).Successors:

@@ -8,8 +8,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// predecessor ends one unit whose successors serve: its nodes are drained and removed
-// a batch at a time, and it is deleted with what is left.
+// predecessor retires one unit whose successors serve. It drains and removes the nodes a batch at a time. Once all the
+// remaining machines are empty, it deletes the unit together with them.
 type predecessor struct {
 	Unit
 	v View
@@ -28,7 +28,8 @@ func (p predecessor) retire() Decision {
 		d.Drain = all.Drain
 		return p.notingSize(d)
 	}
-	// An autoscaler that follows load would only start the machines again, so under one they wait for the unit's deletion.
+	// Some empty machines are not removed one by one, and stay until the unit is deleted: those with no Node, those that are
+	// protected, and all of them if the unit's own autoscaler would start them again.
 	empty := namesOf(all.Empty)
 	waitsForUnit := func(m cloud.Machine) bool {
 		_, joined := p.v.Nodes[m.ProviderID]
@@ -44,7 +45,8 @@ func (p predecessor) retire() Decision {
 	return p.notingSize(d)
 }
 
-// notingSize has the unit's size written down before it first falls. Going back to the old file must find out how large it was.
+// notingSize adds the unit's size to its handover note before the first removal. If the user goes back to the old file, the
+// unit gets that size back.
 func (p predecessor) notingSize(d Decision) Decision {
 	have := p.v.Units[p.Resource]
 	if note := plan.NoteOn(have); len(d.Do) > 0 && d.Do[0].Verb != WriteStep && note.Size == 0 && have.Target > 0 {
@@ -78,7 +80,7 @@ func (p predecessor) delete(have *cloud.Unit, machines []cloud.Machine) Decision
 	return d
 }
 
-// undoRetirement gives their autoscalers back to units whose deletion has begun.
+// undoRetirement restores the autoscalers of units whose deletion this run has begun but not completed.
 func undoRetirement(v View, m *Memory, units []Unit) (undo []Action) {
 	for _, u := range units {
 		if um := m.Unit(u.Resource); v.Staying(u.Resource) != nil && !um.HasDeleted(u.Resource) && um.hasDeletedScaler(u.Resource) && !um.emptied {

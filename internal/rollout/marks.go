@@ -5,7 +5,7 @@ import (
 	"github.com/drover-project/drover/internal/nodes"
 )
 
-// MarkNodes returns the changes that give the machines' nodes the marks that want returns.
+// MarkNodes calls want for each machine that has a Node, and returns the nodes whose marks must change.
 func MarkNodes(v View, machines []cloud.Machine, want func(cloud.Machine, nodes.Marks) nodes.Marks) []NodeMarks {
 	var changes []NodeMarks
 	for _, m := range machines {
@@ -14,7 +14,7 @@ func MarkNodes(v View, machines []cloud.Machine, want func(cloud.Machine, nodes.
 			continue
 		}
 		marks := want(m, node.Marks)
-		// Someone else's cordon serves as well, and never becomes drover's.
+		// If someone else has cordoned the node, drover relies on that cordon and does not record it as its own.
 		marks.Cordoned = marks.Cordoned && (node.Marks.Cordoned || !node.CordonedByOthers)
 		if marks != node.Marks {
 			changes = append(changes, NodeMarks{Node: node, Marks: marks})
@@ -26,7 +26,7 @@ func MarkNodes(v View, machines []cloud.Machine, want func(cloud.Machine, nodes.
 // Unmark takes drover's marks off the nodes of a unit whose run has ended.
 type Unmark struct {
 	Unit
-	// Failed keeps the cordons, so that the next run finds the nodes as empty.
+	// Failed keeps the cordons in place, so that drained nodes are still empty for the next run.
 	Failed bool
 }
 

@@ -30,37 +30,38 @@ type UnitMemory struct {
 	// WroteAt is when the last action on the unit ended.
 	WroteAt time.Time
 
-	// existed means that a read has shown the unit, so that it is never made again.
+	// existed means that a read has shown the unit. If the unit then disappears, this run does not create it again.
 	existed bool
-	// confirmed holds the steps that are not sent again on the word of a read, which may trail them.
+	// confirmed holds the steps that are done. They are not sent again merely because a read lags behind them.
 	confirmed map[plan.Key]bool
-	// unconfirmed is a step whose reply never came.
+	// unconfirmed is the last step that returned an error. It may have taken effect all the same.
 	unconfirmed *Action
-	// planned means that Target comes from a read since the steps were opened.
+	// planned means that Target has been set from a fresh plan since the steps began, or since reopenSteps.
 	planned bool
-	// stepsEnded is when no step was left, and is zero until then.
+	// stepsEnded is when a View first showed that no step was left. It is zero until then.
 	stepsEnded time.Time
-	// revision is the template that the unit had then.
+	// revision identifies the template that the unit was last seen to have with its steps done.
 	revision string
 	// outdated is how many machines the platform had yet to replace at the last read.
 	outdated int
-	// mostHealthy is the most that a wait has seen, and nil before its first read.
+	// mostHealthy is the best score that Await has seen: healthy machines less outdated ones. It is nil until Await first waits.
 	mostHealthy *int
-	// short means that the unit has lacked machines, so that its twins are read too.
+	// short means that Await has found the unit short of machines, and so reads its twins too.
 	short bool
-	// inEffect holds the kinds of action that have been sent and not undone.
+	// inEffect holds the verbs that this run has sent with success. Record does not track every verb here.
 	inEffect map[Verb]bool
 
-	// noted holds the last note of each kind that this run has written, and notedAt when it wrote any.
+	// noted holds the last note of each kind that this run has written. notedAt is when it last tried to write one.
 	noted   map[cloud.NoteKind]string
 	notedAt time.Time
-	// emptied means that all its machines have been ended, so that there is nothing to put back.
+	// emptied means that an Empty has ended all the unit's machines, so its deletion is no longer undone.
 	emptied bool
 
 	removals map[string]removal
-	// lostBySteps is the loss of the steps at which the cloud picks the machines.
+	// lostBySteps counts the machines lost in steps that lower the size and let the cloud pick which ones go.
 	lostBySteps int
-	// mostLost bounds the loss by name, which may also take machines that this run has started.
+	// mostLost caps how many removals by name count as lost. Such removals may include machines that this
+	// run started, which are no loss.
 	mostLost int
 	shrink   shrinkMemory
 	roll     rollMemory
@@ -77,7 +78,8 @@ func (m *Memory) Unit(unit cloud.Resource) *UnitMemory {
 	return m.units[unit]
 }
 
-// observe settles, by what a read shows, the removals that the cloud did not confirm.
+// observe updates the requested removals from a read. It confirms those that the read shows as done, and forgets the others
+// if the cloud refused them or ReadLag has passed.
 func (m *Memory) observe(v View) {
 	for resource := range v.Units {
 		um := m.Unit(resource)
@@ -88,7 +90,8 @@ func (m *Memory) observe(v View) {
 		have := ptr.Deref(v.Staying(resource))
 		staying := namesOf(slicesx.Filter(have.Members, isStaying))
 		for name, r := range um.removals {
-			// A machine that went by itself is made up for, so its unit has as many places as before.
+			// If a machine goes by itself, the cloud replaces it and the unit keeps its number of places. So a lower number
+			// shows that the request took effect.
 			wentByRequest := !staying[name] && (r.state == removalConfirmed || have.Target+have.Surplus < r.places)
 			switch {
 			case wentByRequest:
@@ -103,8 +106,8 @@ func (m *Memory) observe(v View) {
 
 func isStaying(m cloud.Machine) bool { return m.State != cloud.Leaving }
 
-// Record takes in what came of an action, and reports whether it was progress. To
-// repeat an action is none, or two runs could undo each other for ever.
+// Record stores the result of an action, and reports whether the action made progress. Repeating an action is not progress.
+// Otherwise two runs could undo each other's work for ever without timing out.
 func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 	um := m.Unit(a.Unit)
 	um.WroteAt = now
@@ -145,7 +148,7 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 			um.roll.updater.limits = cloud.UpdaterLimits{}
 		}
 	case NoteHandover:
-		// It is never repeated: a note that has gone again ends the run.
+		// Success always counts as progress. It cannot repeat for ever, because the run stops if its note is removed.
 		um.inEffect[NoteHandover] = um.inEffect[NoteHandover] || err == nil
 		return err == nil
 	case WriteNote:
@@ -160,7 +163,8 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 		}
 		return err == nil
 	case PauseScaler, BlockScaleIn:
-		// Between two surges each undoes the other, and the next step must not wait.
+		// A roll pauses the autoscaler before each surge and resumes it afterwards. These repeats count as progress, up to a
+		// limit, so that the next action follows without a pause.
 		if err == nil && (a.Verb == PauseScaler || a.Have.Scaler == cloud.Paused) && um.roll.pauses < um.roll.mostPauses() {
 			um.roll.pauses++
 			return true

@@ -12,24 +12,25 @@ type removal struct {
 	state removalState
 	why   RemovalReason
 	at    time.Time
-	// size is how much of its unit's target went with it.
+	// size is by how much the removal lowers the unit's target. It is 0 for a machine that shared its place with another.
 	size int
-	// places is its unit's Target and Surplus before the request.
+	// places is the sum of the unit's Target and Surplus before the request.
 	places int
 }
 
 type removalState int
 
 const (
-	// removalRefused may still have been done in part, which the next read shows.
+	// removalRefused means that the cloud refused the request. It may still have removed some of the
+	// machines, which the next read shows.
 	removalRefused removalState = iota
-	// removalUnknown got no answer.
+	// removalUnknown means that the request failed without a clear refusal, so it may have taken effect.
 	removalUnknown
 	removalConfirmed
 )
 
-// Lost counts the machines that this run has taken from the unit with none in their
-// place, or may have, where the cloud's answer never came.
+// Lost counts the machines that this run has removed from the unit without a replacement. It includes
+// removals whose outcome is unknown.
 func (m *UnitMemory) Lost() int {
 	return max(m.lostBySteps, min(m.requested(Lost, removalUnknown), m.mostLost))
 }
@@ -57,7 +58,7 @@ func (m *UnitMemory) RemovalRequested(machine cloud.Machine) bool {
 	return requested
 }
 
-// RemovedWithoutLoss is like RemovalRequested, but for the machines that Lost counts.
+// RemovedWithoutLoss reports whether this run has requested the machine's removal for a reason other than Lost.
 func (m *UnitMemory) RemovedWithoutLoss(machine cloud.Machine) bool {
 	return m.RemovalRequested(machine) && m.removals[machine.Name].why != Lost
 }

@@ -25,7 +25,7 @@ func (m *UnitMemory) recordStep(a Action, err error) (progress bool) {
 	return false
 }
 
-// confirm notes a step as done, and reports whether it did anything that no earlier one had.
+// confirm records a step as done. It reports whether the step, or any of its changes, is new in this run.
 func (m *UnitMemory) confirm(a Action) (progress bool) {
 	step := a.Step
 	if i := slices.IndexFunc(m.Written, func(s plan.Step) bool { return s.Key() == step.Key() }); i < 0 {
@@ -35,7 +35,8 @@ func (m *UnitMemory) confirm(a Action) (progress bool) {
 	}
 	m.Pending = slicesx.Filter(m.Pending, func(s plan.Step) bool { return s.Key() != step.Key() })
 	m.confirmed[step.Key()], m.unconfirmed, m.lostBySteps = true, nil, max(m.lostBySteps, a.Loss)
-	// One size for all zones may raise a zone that is yet to be dropped, also while it lowers another.
+	// Remember the unit's state before a step that may start machines, so that noteGrowth can count them. Even a shrinking
+	// resize may start some: one size for all zones can raise a zone that a later step drops.
 	dropsZones := slices.ContainsFunc(m.Pending, func(s plan.Step) bool { return s.DropsZones })
 	if step.AddsZones || step.Action == cloud.Resize && step.Part != cloud.PartGrow && (!step.Shrinks || dropsZones) {
 		m.shrink.grewFrom = a.Have
@@ -49,7 +50,7 @@ func (m *UnitMemory) forgetDeletions() {
 	maps.DeleteFunc(m.confirmed, func(key plan.Key, _ bool) bool { return key.Action == cloud.Delete })
 }
 
-// unsent returns the step's changes that no write has carried.
+// unsent returns those of the step's changes that no confirmed write has included.
 func (m *UnitMemory) unsent(step plan.Step) []cloud.Change {
 	return slicesx.Filter(step.Changes, func(c cloud.Change) bool { return !carries(m.Written, step.Resource, c) })
 }
@@ -61,7 +62,7 @@ func carries(steps []plan.Step, resource cloud.Resource, change cloud.Change) bo
 	})
 }
 
-// reopenSteps has the unit planned again from the next View.
+// reopenSteps makes Change plan the unit again from the next View.
 func (m *UnitMemory) reopenSteps() { m.stepsEnded, m.planned = time.Time{}, false }
 
 // HasDeleted reports whether the cloud has confirmed the resource's deletion.
@@ -69,7 +70,8 @@ func (m *UnitMemory) HasDeleted(resource cloud.Resource) bool {
 	return m.confirmed[plan.Key{Action: cloud.Delete, Resource: resource}]
 }
 
-// hasDeletedScaler reports whether a step has, or may have, deleted something to make way for the unit's deletion.
+// hasDeletedScaler reports whether this run has deleted, or may have deleted, a resource that must go
+// before the unit does, such as its autoscaler.
 func (m *UnitMemory) hasDeletedScaler(unit cloud.Resource) bool {
 	steps := m.Written
 	if m.unconfirmed != nil {

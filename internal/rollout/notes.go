@@ -11,11 +11,11 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// ErrRivalMove is how a run that moves the group's machines another way shows itself.
+// ErrRivalMove stops a run that finds another run's move note or request note on one of its units.
 var ErrRivalMove = errors.New("another run is moving the group's machines, or replacing them on request; plan again")
 
-// Open writes a unit's notes before any step of its group, so that the run after a kill knows what
-// was begun. Then it keeps the cloud from moving the machines that drover is about to.
+// Open writes a unit's notes before any step of its group is sent. If this run is killed, the notes tell the next run what
+// was begun. Open then sends a Hold where needed, so that the cloud does not move the machines by itself.
 type Open struct{ Unit }
 
 // Reads implements Strategy.
@@ -25,7 +25,7 @@ func (o Open) Reads(*Memory) Reads { return Reads{Units: []cloud.Resource{o.Reso
 func (o Open) Next(v View, memory *Memory) Decision {
 	have, m := v.Staying(o.Resource), memory.Unit(o.Resource)
 	if have == nil {
-		return done // the unit's own task says what that means
+		return done // the unit's later strategies deal with its absence
 	}
 	for _, note := range o.Notes {
 		switch now := have.Note(note.Kind); {
@@ -45,7 +45,8 @@ func (o Open) Next(v View, memory *Memory) Decision {
 		hold.Zones = dropped
 		return do(hold)
 	}
-	// Start times are in whole seconds, and a request must not cover a machine that is started for it.
+	// A request covers machines by their start times, which are in whole seconds. Wait a second, so that
+	// it cannot cover a replacement machine too.
 	if until := m.notedAt.Add(time.Second); o.Picks.Requested && v.Now.Before(until) {
 		return Decision{Wait: &Wait{For: "the request has just been noted", Until: until}}
 	}
@@ -58,7 +59,8 @@ func (u Unit) note(v View, kind cloud.NoteKind, text string) Action {
 	return a
 }
 
-// meetsRivalMove reports whether the unit has lost the note of this run's move. A pool that has swapped all its zones has lost it with them.
+// meetsRivalMove reports whether another run has replaced or removed the note of this run's move. A node pool that has none
+// of its original zones left is exempt, because its note went with those zones.
 func (u Unit) meetsRivalMove(have *cloud.Unit) bool {
 	return u.Have != nil && !u.Have.Deleting && have != nil && len(slicesx.Within(have.Zones, u.Have.Zones)) > 0 &&
 		slices.ContainsFunc(u.Notes, func(note plan.Note) bool {
@@ -66,8 +68,9 @@ func (u Unit) meetsRivalMove(have *cloud.Unit) bool {
 		})
 }
 
-// checkMoveNote lets a machine go for a move only while the unit has this run's note. Of two runs
-// in opposite directions, the later has written its own on every unit, and waits out the other's last request.
+// checkMoveNote lets a move remove machines only while the unit has this run's note. If two runs move in opposite
+// directions, the later run overwrites the note on every unit, which stops the earlier run. The later run then waits for
+// ReadLag, because the earlier run's last request may still be on its way.
 func (u Unit) checkMoveNote(v View, m *UnitMemory) (ok bool, stop Decision) {
 	for _, note := range u.Notes {
 		switch quietAt := m.notedAt.Add(v.ReadLag); {
@@ -81,11 +84,12 @@ func (u Unit) checkMoveNote(v View, m *UnitMemory) (ok bool, stop Decision) {
 	return true, Decision{}
 }
 
-// Close undoes Open once the unit's group has ended. After a failure the notes stay for the next run.
+// Close undoes Open once all work on the unit's group has ended. After a failure it leaves the notes for the next run.
 type Close struct {
 	Unit
 	Failed bool
-	// Withdraws means that the unit's new machines have failed, so that a request is not tried again unasked.
+	// Withdraws means that new machines of the group have failed. Close then removes a request note in spite of Failed, so
+	// that the next run does not repeat the request unasked.
 	Withdraws bool
 }
 
@@ -101,6 +105,7 @@ func (c Close) Next(v View, memory *Memory) Decision {
 	if c.receives() && restrained(have) && c.Handover == nil && have.Surplus == 0 {
 		return do(c.action(v, AllowScaleIn))
 	}
+	// The move is over, so send the steps that waited for it, such as starting the autoscaler. Clearing Share releases them.
 	if len(m.Deferred) > 0 && c.receives() && !c.Failed {
 		moved := c.Unit
 		moved.Unit = new(*c.Unit.Unit)
@@ -126,7 +131,8 @@ func (c Close) Next(v View, memory *Memory) Decision {
 // receives reports whether the unit must serve its share of a move before machines of other zones go.
 func (u Unit) receives() bool { return u.Share != nil && u.Share.Min > 0 }
 
-// hasLostShare reports whether something has lowered such a unit's size again. Waiting would not bring it back.
+// hasLostShare reports whether a unit that receives machines in a move has been resized to below its share. Waiting would
+// not bring those machines back.
 func (u Unit) hasLostShare(have *cloud.Unit, target int) bool {
 	return u.receives() && have.Target < min(target, u.Share.Min) && have.Target >= u.Want.Size.Min
 }

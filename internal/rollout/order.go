@@ -8,17 +8,16 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// RemovalOrder returns the candidates with those first whose going costs least:
+// RemovalOrder sorts the candidates so that the cheapest to remove come first:
 //
-//  1. those that this run has already asked the cloud to remove, so that a retry names the same;
-//  2. those that are not healthy;
-//  3. those whose node is cordoned, which a drain may have emptied;
-//  4. those that are outdated;
-//  5. those in the zone that has the most of the machines in among.
+//  1. machines that this run has already asked the cloud to remove, so that a retry names the same ones;
+//  2. machines that are not healthy;
+//  3. machines whose node is cordoned, which a drain may have emptied;
+//  4. machines that are outdated;
+//  5. machines in the zone that has the most of the machines in among.
 //
-// The last keeps the zones even at every step. AWS would otherwise even them out by
-// itself, and end a node that has not been drained. The order follows from the read,
-// so a racing run and the run after a kill pick the same machines.
+// The last rule keeps the zones even at every step. AWS would otherwise even them out by itself, and end a node that has not
+// been drained. The order is computed from the read, so a racing run and the run after a kill pick the same machines.
 func RemovalOrder(v View, m *UnitMemory, candidates, among []cloud.Machine) []cloud.Machine {
 	type ranked struct {
 		cloud.Machine

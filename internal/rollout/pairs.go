@@ -27,7 +27,8 @@ func Pairs(u *cloud.Unit) []Pair {
 	return pairs
 }
 
-// Spare returns the one of the two that is to go. After a change of mind that is the new one.
+// Spare returns the machine of the pair that is to be removed. If only one is outdated, it is that one, which is New if the
+// file has gone back to the old template. Otherwise it is New, unless Old has failed or only New is healthy.
 func (p Pair) Spare() cloud.Machine {
 	switch {
 	case p.Old.Outdated != p.New.Outdated:
@@ -40,8 +41,8 @@ func (p Pair) Spare() cloud.Machine {
 	return p.New
 }
 
-// doubledIn returns the machines that share their place with another: those in a
-// pair, and those that are detached. One of them can go without lowering the target.
+// doubledIn returns the machines that share their place with another: those in a pair, and those that are detached. Removing
+// such a machine does not lower the target.
 func doubledIn(u *cloud.Unit) names {
 	if u == nil {
 		return nil

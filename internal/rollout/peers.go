@@ -9,22 +9,22 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// Peers are the other units that must serve for a unit's machines to go. They are
-// read with every View, since a drain or a retry may outlast what was found before.
+// Peers are the other units that must serve before a unit's machines are removed. They are read again with every View,
+// because a peer may stop serving during a drain or a retry.
 type Peers struct {
-	// TakingOver have had their turn in this run, and may be where the work of lost machines goes.
+	// TakingOver are the units that this run has already finished. The work of lost machines may move to them.
 	TakingOver []Peer
 	// Members are the control plane's other units. Each of their slots needs a healthy machine.
 	Members []Unit
 }
 
-// Peer is a unit whose steps are done, and the size that those led to.
+// Peer is a unit whose steps are done, with the target that those steps gave it.
 type Peer struct {
 	Unit
 	Target int
 }
 
-// addTo asks for the members, and for the others only where machines are to be lost.
+// addTo adds the Members to the reads. It adds the TakingOver units and their twins only if machines are to be lost.
 func (p Peers) addTo(r *Reads, loses bool) {
 	units := slices.Clone(p.Members)
 	if loses {
@@ -68,7 +68,7 @@ func (p Peers) check(v View, loses bool) (ok bool, stop Decision) {
 	return true, Decision{}
 }
 
-// HeldError says that a unit keeps its machines because a peer lacks its own.
+// HeldError says that a unit's machines were not removed because a peer does not serve as planned.
 type HeldError struct{ Peer string }
 
 func (e *HeldError) Error() string {

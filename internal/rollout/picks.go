@@ -9,15 +9,16 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// pickMemory holds what a roll has settled, on its first View, about machines that are not outdated.
+// pickMemory holds what a roll decided, on its first View, about machines that are not outdated.
 type pickMemory struct {
-	// found are the machines of that View, and misplaced those that are to make way for a zone that returns.
+	// found are the machines of that View. misplaced are those among them that must move to another zone.
 	found, misplaced names
-	// bystanders did not serve, and are not picked. Nothing waits for them.
+	// bystanders were already unhealthy in that View, and are not picked. The roll does not wait for them.
 	bystanders names
 }
 
-// withPicksOutdated returns the unit as a roll with plan.Picks is to treat it.
+// withPicksOutdated returns a copy of the unit in which the machines that plan.Picks selects are marked as outdated, so that
+// an ordinary roll replaces them. Bystanders that are still unhealthy are left out of the copy and its target.
 func (p *pickMemory) withPicksOutdated(u Unit, have *cloud.Unit) *cloud.Unit {
 	if !u.Picks.Requested && !u.Picks.Misplaced {
 		return have
@@ -27,19 +28,20 @@ func (p *pickMemory) withPicksOutdated(u Unit, have *cloud.Unit) *cloud.Unit {
 	}
 	if p.found == nil {
 		p.found, p.misplaced = namesOf(have.Members), namesOf(misplacedIn(u, have))
-		// An earlier run may have started a machine to even out the zones.
+		// A pair may come from an earlier run that began to move its old machine. If so, that machine is still misplaced.
 		inZone := countByZone(Existing(have))
 		for _, pair := range Pairs(have) {
 			returns := len(u.Picks.Returning) > 0 && !slices.Contains(u.Picks.Returning, pair.Old.Zone)
 			p.misplaced[pair.Old.Name] = !pair.New.Outdated && (returns || inZone[pair.Old.Zone] > inZone[pair.New.Zone])
 		}
-		// Beside an extra machine, one that does not serve may be its replacement.
+		// If the unit has a surplus, an unhealthy machine may be a replacement that is still starting, so
+		// none counts as a bystander.
 		p.bystanders = namesOf(slicesx.Filter(Existing(have), func(m cloud.Machine) bool {
 			return u.Picks.Only && have.Surplus == 0 && isUnhealthy(m) && !isPicked(m)
 		}))
 	}
 	if have.Surplus == 0 && len(misplacedIn(u, have)) == 0 {
-		clear(p.misplaced) // others of their zone have gone in their place
+		clear(p.misplaced) // the move is done, even if other machines than these have gone
 	}
 	doubled := doubledIn(have)
 	if slices.ContainsFunc(Existing(have), func(m cloud.Machine) bool { return p.hasMissedItsZone(u, m) }) {
@@ -58,7 +60,8 @@ func (p *pickMemory) withPicksOutdated(u Unit, have *cloud.Unit) *cloud.Unit {
 	return &picked
 }
 
-// hasMissedItsZone finds a new machine that the cloud has started elsewhere. To replace more would move none.
+// hasMissedItsZone reports whether m is a new machine that the cloud has started outside the returning zones. Replacing
+// further machines would then move none of them.
 func (p *pickMemory) hasMissedItsZone(u Unit, m cloud.Machine) bool {
 	return u.Picks.Only && !u.Picks.Requested && len(u.Picks.Returning) > 0 && !p.found.has(m) && m.Zone != "" && !slices.Contains(u.Picks.Returning, m.Zone)
 }

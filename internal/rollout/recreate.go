@@ -15,7 +15,7 @@ func (r recreate) next() Decision {
 	}
 	going := r.now.affordable(slicesx.First(r.now.due, r.m.batchSize(unavailable)), unavailable)
 	if r.blocker != nil {
-		// The rest of a batch that is being drained goes on, so that its nodes do not sit empty.
+		// While the roll waits for new machines, go on only with the drains that have begun, so that drained nodes do not sit empty.
 		going = slicesx.Filter(going, func(m cloud.Machine) bool {
 			_, begun := r.v.Drains[m.ProviderID]
 			return begun

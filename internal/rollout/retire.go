@@ -11,9 +11,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Retirement is how far some machines are on their way out. Every strategy takes a
-// machine out like this: its node is drained, and it is removed only by a later
-// Decision, whose View shows the node empty and still allows the removal.
+// Retirement is the state of some machines that are to be removed. Every strategy removes a machine in two stages. First it
+// drains the node. A later Decision then removes the machine, if its View shows the node empty and still allows the removal.
 type Retirement struct {
 	// Drain has the nodes of all the machines.
 	Drain []Eviction
@@ -26,7 +25,8 @@ type Retirement struct {
 	errs    []error
 }
 
-// Retire sorts a unit's machines by their drains. Without drains, or without a Node, a machine is Empty.
+// Retire sorts a unit's machines by the state of their drains. A machine counts as Empty at once if drains
+// is false or it has no Node.
 func Retire(v View, unit cloud.Resource, machines []cloud.Machine, drains bool) Retirement {
 	var r Retirement
 	for _, m := range machines {
@@ -42,7 +42,7 @@ func Retire(v View, unit cloud.Resource, machines []cloud.Machine, drains bool) 
 		case drain.Ended && v.Cordoned(m):
 			r.Empty = append(r.Empty, m)
 		default:
-			// If it had ended, someone has let pods back on, and the driver drains it again.
+			// The drain is still running, or someone has uncordoned the node since it ended. The driver then drains the node again.
 			r.Draining, r.refused = r.Draining+1, cmp.Or(r.refused, drain.Refused)
 		}
 	}
@@ -61,8 +61,8 @@ func (r Retirement) Err() error {
 	return &ClusterError{Cause: err}
 }
 
-// Decide sends the action for the machines that are empty, or else waits for the
-// drains. A drain that has failed ends the run once the others are through.
+// Decide sends the action for the machines that are empty, or else waits for the drains. A failed drain ends the run, but
+// only after the other drains have ended.
 func (r Retirement) Decide(v View, action Action) Decision {
 	d := Decision{Drain: r.Drain}
 	if r.Draining > 0 {
@@ -70,7 +70,8 @@ func (r Retirement) Decide(v View, action Action) Decision {
 	}
 	switch {
 	case len(r.Empty) > 0 && action.Verb == Remove && Excess(action.Have) > 0 && action.Have.Protected == 0:
-		// A removal lowers the size, and the cloud would then end a machine of its own choice at once.
+		// The unit has more machines than its size. A removal would lower the size further, and the cloud would at once end
+		// another machine of its own choice.
 		d.Wait = &Wait{For: "the cloud is replacing or removing machines of " + action.Unit.Name + " itself"}
 	case len(r.Empty) > 0:
 		action.Machines = r.Empty
@@ -90,8 +91,8 @@ func (r Retirement) Decide(v View, action Action) Decision {
 	return d
 }
 
-// onceEmpty sends a step, unless that would cut short the connections or the hooks of the
-// unit's machines. Those are then ended first, which has the cloud wait for both.
+// onceEmpty sends a step, but first empties the unit if the step has NeedsEmptyUnit. Such a step would cut short the
+// machines' connections or termination hooks. Ending the machines beforehand makes the cloud wait for both.
 func onceEmpty(write Action) Decision {
 	have := write.Have
 	switch {
@@ -107,7 +108,7 @@ func onceEmpty(write Action) Decision {
 	return do(write)
 }
 
-// ClusterError is a failure of the cluster, as against the cloud.
+// ClusterError is a failure of the Kubernetes cluster, not of the cloud.
 type ClusterError struct{ Cause error }
 
 func (e *ClusterError) Error() string { return e.Cause.Error() }

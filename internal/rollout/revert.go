@@ -11,19 +11,19 @@ import (
 // WentBack reports whether the unit has been put back on the template that worked.
 func (m *UnitMemory) WentBack() bool { return m.inEffect[Revert] }
 
-// goBack puts a unit back on the template that worked, so that its autoscaler adds no
-// more bad machines, and then takes away the bad ones. New machines that serve stay.
+// goBack puts a unit back on the template that worked, so that its autoscaler adds no more bad machines. It then removes or
+// recreates the bad ones. New machines that serve stay.
 func goBack(v View, u Unit, m *UnitMemory) Decision {
 	have := v.Units[u.Resource]
 	if u.Picks.Only && m.roll.failed == nil {
-		// Its template has not changed, so there is none to go back to.
+		// The roll only replaces picked machines, so there is no other template to go back to. Its replacements are the suspects.
 		m.roll.failed = namesOf(slicesx.Filter(have.Members, func(machine cloud.Machine) bool { return machine.Replaces != "" }))
 	}
 	if !m.WentBack() && !u.Picks.Only {
 		return revert(v, u, m)
 	}
 	if v.ClusterErr != nil {
-		return done // no machine can be told from a bad one
+		return done // without the cluster, good machines look unhealthy too
 	}
 	isBad := func(machine cloud.Machine) bool {
 		return m.roll.failed.has(machine) && isStaying(machine) && isUnhealthy(machine)
@@ -37,7 +37,8 @@ func goBack(v View, u Unit, m *UnitMemory) Decision {
 	if len(extra) > 0 {
 		return Retire(v, u.Resource, extra, u.Drained).Decide(v, u.actionOn(v, Remove, Replaced, nil))
 	}
-	// The others hold a place of their own. While launches fail, one that has started may only be slow.
+	// The remaining bad machines share their place with no other, so they are recreated. While launches are failing, a
+	// machine that has started is left alone, because it may only be slow.
 	doubled := doubledIn(have)
 	bad := slicesx.Filter(have.Members, func(machine cloud.Machine) bool {
 		return isBad(machine) && !doubled.has(machine) && !machine.Protected && (machine.State == cloud.Failed || have.Problem == nil)
@@ -48,11 +49,12 @@ func goBack(v View, u Unit, m *UnitMemory) Decision {
 	return done
 }
 
-// revert is Done if no template is known to have worked, or if someone else has changed it.
+// revert sends the Revert. It is Done with no action if no template is known to have worked, or if someone
+// else has changed the unit's template.
 func revert(v View, u Unit, m *UnitMemory) Decision {
 	have := v.Units[u.Resource]
 	if tried := m.roll.failed != nil; tried && have.Revision != m.revision {
-		m.inEffect[Revert] = true // its reply was lost
+		m.inEffect[Revert] = true // the Revert took effect, but its reply was lost
 		return Decision{}
 	}
 	hasOld := slices.ContainsFunc(Existing(have), isOutdated)
@@ -71,8 +73,8 @@ func revert(v View, u Unit, m *UnitMemory) Decision {
 	return do(back)
 }
 
-// RevertUnproven follows a failed roll of a sibling. It takes the new template off a unit in which
-// no machine has served on it, such as one that is empty, before its autoscaler adds a bad one.
+// RevertUnproven runs after the roll of another unit in the group has failed. If no machine of this unit serves on the new
+// template, as in an empty unit, it reverts the unit before an autoscaler adds a bad machine.
 type RevertUnproven struct{ Unit }
 
 // Reads implements Strategy.

@@ -19,8 +19,8 @@ import (
 // mostOrders is how often one machine's replacement is ordered before the roll gives up on it.
 const mostOrders = 3
 
-// roll replaces one unit's outdated machines, in batches. What is left to do follows
-// from each View. The first batch is one machine, the canary.
+// roll replaces one unit's outdated machines, in batches. It works out what is left to do from each View.
+// The first batch is one machine, the canary.
 type roll struct {
 	Unit
 	takeover *plan.Takeover
@@ -30,22 +30,23 @@ type roll struct {
 
 // rollMemory only paces a roll.
 type rollMemory struct {
-	// began is the time of the first order for new machines, and orders counts those for each old one.
+	// began is the time of the first order. orders counts, by old machine, how often a replacement has been ordered.
 	began  time.Time
 	orders map[string]int
-	// lastTarget is the unit's target at the last order, and preexisting its machines then.
+	// lastTarget and preexisting are the unit's target and machines just before the last order.
 	lastTarget  int
 	preexisting names
-	// batch holds the new machines that must be healthy before the roll goes on.
-	// It is nil until the last order's have all been listed.
+	// batch holds the new machines that must be healthy before the roll goes on. It is nil until a read lists all the
+	// machines of the last order.
 	batch names
 	// canaryPassed means that a machine which this run started has become healthy.
 	canaryPassed bool
-	// outdatedAtStart tells old machines from new ones that come up outdated.
+	// outdatedAtStart holds the machines that were outdated when the roll began. Any other outdated
+	// machine is a new one that came up outdated.
 	outdatedAtStart names
-	// gaveUpFor is why this run has put the old machines back, if it has.
+	// gaveUpFor is the launch failure that made this run put detached machines back, or nil.
 	gaveUpFor *cloud.Problem
-	// failed holds the new machines that were not healthy when the unit went back, until they are made anew.
+	// failed holds the new machines that were not healthy when the unit was reverted. Each stays in the set until it is recreated.
 	failed names
 	// pauses counts how often the autoscaler was switched off or on.
 	pauses int
@@ -60,10 +61,12 @@ type rollMemory struct {
 
 func (m *rollMemory) hasOrdered() bool { return !m.began.IsZero() }
 
-// mostPauses is what the orders so far, and the next, explain. More would be two runs undoing each other.
+// mostPauses is how often the autoscaler may need to be switched off or on for the orders so far and the next one. More
+// switches than that suggest that two runs are undoing each other's work.
 func (m *rollMemory) mostPauses() int { return 2 * (len(m.orders) + 2) }
 
-// recordOrder takes an order as placed even if it has failed, since its reply may be lost.
+// recordOrder records a Surge or a Recreate. Even a failed call starts a new batch, because only its reply may have been
+// lost. Only a successful call counts toward mostOrders.
 func (m *rollMemory) recordOrder(a Action, err error, now time.Time) {
 	m.batch, m.preexisting, m.lastTarget = nil, namesOf(a.Have.Members), a.Have.Target
 	if !m.hasOrdered() {
@@ -77,7 +80,8 @@ func (m *rollMemory) recordOrder(a Action, err error, now time.Time) {
 	}
 }
 
-// forgetOrders follows the going of an old machine. The replacement that was ordered for one may have been spent on another.
+// forgetOrders resets the order counts after an old machine has been removed. A replacement that was ordered for one machine
+// may have taken the place of another, and that is no failure.
 func (m *rollMemory) forgetOrders() {
 	for name := range m.orders {
 		m.orders[name] = 0
@@ -110,13 +114,14 @@ func (r roll) next() Decision {
 		}
 		if r.m.shrink.deferred && r.m.roll.hasOrdered() {
 			if blocker := r.blocker(have, now); blocker != nil {
-				return Decision{Wait: blocker} // a loss would fall on the new machines
+				// Wait for the new machines. A shrink removes unhealthy machines first, so it would now take the new ones.
+				return Decision{Wait: blocker}
 			}
 		}
 		if restrained(have) && (r.takeover == nil || !restrained(r.Have)) {
 			return do(r.action(r.v, AllowScaleIn))
 		}
-		// The last machines are left to Await, which can do without a cluster for a while.
+		// Await waits for the last new machines. Unlike a roll, it can go on while this run has the cluster's API server down.
 		return done
 	}
 	switch {
@@ -133,20 +138,22 @@ func (r roll) next() Decision {
 	return d
 }
 
-// roster leaves out of due the machines that this run is not to replace.
+// roster returns the unit's roster, with due cut down to the machines that this run is to replace.
 func (r roll) roster(have *cloud.Unit) roster {
 	now := rosterOf(r.v, r.m, have)
 	switch {
 	case r.Roll == cloud.NotByDrover:
 		now.due = nil
 	case r.m.shrink.deferred && r.Roll == cloud.ByUpdater:
-		// The updater is stopped once enough new machines serve, and the rest are the loss.
+		// The updater is stopped once enough new machines serve. The shrink then removes the remaining old ones.
 		now.due = slicesx.First(now.due, r.m.shrink.keep-cloud.TotalWeight(slicesx.Filter(now.current, IsHealthy)))
 	case r.m.shrink.deferred:
-		// Cordons must not sway the choice, or it would change with each drain.
+		// Machines that the shrink will remove need no replacement. They are chosen with an empty View, because the choice
+		// would otherwise change each time a drain cordons a node.
 		order := RemovalOrder(View{}, &UnitMemory{}, now.due, slices.Concat(now.due, now.current))
 		lost := namesOf(slicesx.First(order, len(now.due)+len(now.current)-r.m.shrink.keep))
-		// Those among them that serve nothing must not keep the others from being replaced.
+		// Leave the unhealthy ones among them out of the target. Otherwise the unit would look short of healthy machines,
+		// and the roll could not remove any other.
 		idle := slicesx.Count(now.due, func(m cloud.Machine) bool { return lost.has(m) && isUnhealthy(m) })
 		now.due, now.target, now.old = slices.DeleteFunc(now.due, lost.has), now.target-idle, now.old-idle
 	}
@@ -176,7 +183,7 @@ func (r roll) decide(have *cloud.Unit, now roster) Decision {
 	return b.restrainScaler(surge{b}.next())
 }
 
-// checkConverges ends a roll that would never end.
+// checkConverges fails a roll that would never end, because replacements keep disappearing or new machines come up outdated.
 func (r roll) checkConverges(have *cloud.Unit, now roster) error {
 	m := &r.m.roll
 	// A machine that was launched just before the template changed may be listed late.
@@ -196,7 +203,7 @@ func (r roll) checkConverges(have *cloud.Unit, now roster) error {
 	return nil
 }
 
-// blocker says why the last batch is not through, or is nil.
+// blocker returns what the last batch still waits for, or nil if the next batch may start.
 func (r roll) blocker(have *cloud.Unit, now roster) *Wait {
 	m := &r.m.roll
 	if missing := now.missing(); missing > 0 {
@@ -213,20 +220,21 @@ func (r roll) blocker(have *cloud.Unit, now roster) *Wait {
 	if !m.hasOrdered() && r.Soak > 0 {
 		m.soak.creditOlder(r.Soak, r.v, now.current)
 	}
-	// A run that resumes a roll cannot tell how long its canary has served, so it starts over.
+	// A run that resumes a roll cannot tell how long the canary has served, so the soak starts over.
 	if m.hasOrdered() || len(now.surplus) > 0 {
 		if wait := m.soak.wait(r.Soak, r.v.Now, now.current); wait != nil {
 			return wait
 		}
 	}
 	if r.Soak > 0 && !m.soak.passed && len(now.surplus) > 0 && len(now.current) > 0 {
-		return &Wait{For: whyUnhealthy(now.current[0]), NewMachines: true} // it has come in the place of a canary that went
+		// The canary has gone during its soak, and the machine that replaces it does not serve yet.
+		return &Wait{For: whyUnhealthy(now.current[0]), NewMachines: true}
 	}
 	m.canaryPassed = m.canaryPassed || m.hasOrdered() && slices.ContainsFunc(now.current, IsHealthy)
 	return nil
 }
 
-// batch is one View of a roll that drover does machine by machine.
+// batch holds what surge and recreate need to decide on one View.
 type batch struct {
 	Unit
 	v    View
@@ -240,7 +248,7 @@ type batch struct {
 func (b batch) maxSurge() int       { return b.InGroup.Spec.MaxSurge(b.now.target) }
 func (b batch) maxUnavailable() int { return b.InGroup.Spec.MaxUnavailable(b.now.target) }
 
-// retire takes the machines out, or with none waits.
+// retire drains the machines and then sends the verb for them. If there are no machines, it returns a wait.
 func (b batch) retire(going []cloud.Machine, verb Verb) Decision {
 	if len(going) == 0 {
 		tooFew := fmt.Sprintf("it has %s, too few to take one away%s", plural.Of(b.now.healthy, "healthy machine"), whyNotReady(b.have))
@@ -252,11 +260,11 @@ func (b batch) retire(going []cloud.Machine, verb Verb) Decision {
 	return Retire(b.v, b.Resource, going, b.Drained).Decide(b.v, b.actionOn(b.v, verb, Replaced, nil))
 }
 
-// marks steer pods away from old nodes, cordon those that go, and keep
-// cluster-autoscaler from removing a new node before the old one's pods have reached it.
+// marks returns the node marks for a roll. They steer pods away from old nodes and cordon the nodes that go. They also keep
+// cluster-autoscaler from removing a new node before an old node's pods have reached it.
 func (b batch) marks(going []cloud.Machine) []NodeMarks {
 	leaving, goingNow := namesOf(going, b.now.surplus), namesOf(going)
-	// A node that the unit needs again, because a new one has failed, gets its pods back.
+	// Only a node that the unit can spare stays cordoned. If a new machine fails, an old node is needed again and is uncordoned.
 	spare := namesOf(b.now.affordable(slices.Concat(b.now.surplus, b.now.due), b.maxUnavailable()))
 	return MarkNodes(b.v, Existing(b.have), func(m cloud.Machine, marks nodes.Marks) nodes.Marks {
 		isNew := marks.Shielded || m.Replaces != "" || b.m.batch.has(m) || b.m.hasOrdered() && !b.m.preexisting.has(m)

@@ -7,8 +7,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// roster sorts a unit's machines by their part in a roll. It follows from one
-// read, so a run that takes over from a killed one sees what that one saw.
+// roster sorts a unit's machines by their part in a roll. It is computed from one read, so a run that takes over from a
+// killed run gets the same roster.
 type roster struct {
 	// surplus machines have had another started for them, and are to go.
 	surplus []cloud.Machine
@@ -22,7 +22,7 @@ type roster struct {
 	target  int
 }
 
-// rosterOf puts surplus and due in the order of removal.
+// rosterOf returns a unit's roster, with surplus and due in RemovalOrder.
 func rosterOf(v View, m *UnitMemory, u *cloud.Unit) roster {
 	spare := names{}
 	for _, pair := range Pairs(u) {
@@ -50,16 +50,16 @@ func rosterOf(v View, m *UnitMemory, u *cloud.Unit) roster {
 	return r
 }
 
-// missing counts the places that no machine fills or is about to.
+// missing counts the places that have neither an old machine nor a current one that runs or is starting.
 func (r roster) missing() int {
 	return max(r.target-r.old-slicesx.Count(r.current, cloud.Machine.Exists), 0)
 }
 
-// owed counts the places that are neither an old machine's nor a healthy new one's.
+// owed counts the places that have neither an old machine nor a healthy current one.
 func (r roster) owed() int { return max(r.target-r.old-slicesx.Count(r.current, IsHealthy), 0) }
 
-// affordable returns those of the machines that can go while the unit keeps its
-// target less unavailable in healthy ones. One that is not healthy costs nothing.
+// affordable returns those of the machines that can go while the unit keeps at least target - unavailable healthy machines.
+// An unhealthy machine can always go.
 func (r roster) affordable(machines []cloud.Machine, unavailable int) []cloud.Machine {
 	spare := r.healthy - r.target + unavailable
 	return slicesx.Filter(machines, func(m cloud.Machine) bool {
@@ -70,8 +70,8 @@ func (r roster) affordable(machines []cloud.Machine, unavailable int) []cloud.Ma
 	})
 }
 
-// removable returns the surplus machines whose replacements have come. Even an
-// unhealthy one waits for that: a Node that is not Ready may still serve.
+// removable returns the surplus machines that can go because their replacements serve. Even an unhealthy machine waits for
+// its replacement, because a machine whose Node is not Ready may still be serving traffic.
 func (r roster) removable(unavailable int) []cloud.Machine {
 	return slicesx.First(r.affordable(r.surplus, unavailable), len(r.surplus)-max(r.owed()-unavailable, 0))
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// shrink carries out a loss. It removes by name the machines that the cloud must
-// not be left to pick, and then lets the step through that lowers the size.
+// shrink carries out a loss. Where it matters which machines go, it first removes them by name. It then
+// sends the step that lowers the size.
 type shrink struct {
 	Unit
 	fresh *plan.Unit
@@ -22,19 +22,20 @@ type shrink struct {
 }
 
 type shrinkMemory struct {
-	// deferred means that the loss waits for a roll, which need replace only keep
-	// machines. rolled is set once that roll has ended.
+	// deferred means that the loss waits for a roll, and rolled that this roll has ended. keep is the size after the loss,
+	// so the roll need replace only that many machines.
 	deferred, rolled bool
 	keep             int
-	// unplanned means that the unit has grown into a loss that its plan did not have.
+	// unplanned means that the plan showed no loss, but the unit has since grown so that there is one.
 	unplanned bool
-	// started counts the machines that this run's own steps have added. To remove
-	// them again costs nothing that the plan had. grewFrom is set until they are counted.
+	// started counts the machines that this run's own steps have added. Removing them again is no loss. grewFrom is the unit
+	// before the last such step, and is set until noteGrowth has counted that step's machines.
 	started  int
 	grewFrom *cloud.Unit
 }
 
-// noteGrowth counts what the last step has started, and reports whether it was one that starts any.
+// noteGrowth counts the machines that the last step has added, in s.started. It reports whether that step
+// was of a kind that adds machines.
 func (s *shrinkMemory) noteGrowth(fresh *plan.Unit) bool {
 	if s.grewFrom == nil {
 		return false
@@ -45,7 +46,7 @@ func (s *shrinkMemory) noteGrowth(fresh *plan.Unit) bool {
 	return true
 }
 
-// loss is what the unit will have lost in all.
+// loss returns how many machines the unit will have lost in total once its steps are done.
 func (s *shrinkMemory) loss(fresh *plan.Unit, m *UnitMemory) int {
 	return max(fresh.Lost+m.removed(Lost)-s.started, 0)
 }
@@ -60,7 +61,8 @@ func (s shrink) next(write Action) Decision {
 	}
 	victims := s.victims(write.Step)
 	if ok, stop := s.Peers.check(s.v, true); !ok {
-		stop.Marks = s.cordon(victims, false) // their pods may have nowhere else to go
+		// Uncordon the nodes that this run began to drain, because their pods may have nowhere else to go.
+		stop.Marks = s.cordon(victims, false)
 		return stop
 	}
 	if ok, stop := s.checkMoveNote(s.v, s.m); !ok && len(victims) > 0 {
@@ -87,7 +89,8 @@ func (s shrink) next(write Action) Decision {
 	case len(victims) == 0:
 		return do(write)
 	}
-	// Machines that this run has started may be among them, and no request may name more than the loss.
+	// The gate refuses a request that names more machines than the approved loss. The victims can exceed that number,
+	// because they may include machines that this run has started.
 	r.Empty = slicesx.First(r.Empty, max(write.Loss, 1))
 	d := r.Decide(s.v, remove)
 	d.Marks = s.cordon(victims, s.fresh.Drained)
@@ -118,7 +121,8 @@ func (s shrink) victims(step plan.Step) []cloud.Machine {
 	for _, m := range RemovalOrder(s.v, s.m, members, members) {
 		keeps := s.fresh.ZoneTargets[m.Zone]
 		if step.Action == cloud.Resize && !s.fresh.ByZone {
-			keeps = s.fresh.SizePerZone() // so does a zone that a later step drops
+			// A resize sets one size for all zones, including any zone that a later step drops.
+			keeps = s.fresh.SizePerZone()
 		}
 		zoneHasSpare := s.fresh.ZoneTargets == nil || inZone[m.Zone] > keeps
 		if !m.Protected && !m.Detached && m.Size() <= left && zoneHasSpare {
@@ -129,9 +133,9 @@ func (s shrink) victims(step plan.Step) []cloud.Machine {
 	return victims
 }
 
-// notLeftToCloud returns the victims that matter where drover drains nothing. The
-// cloud might keep a machine that is still booting, or an old one, and end one that
-// serves. Among like machines it picks, by its owner's termination policy.
+// notLeftToCloud returns the victims that must be removed by name even though drover drains nothing. Left
+// to itself, the cloud might keep a booting or outdated machine, and end a good one. Among equal machines
+// the cloud may pick, by the unit's termination policy.
 func (s shrink) notLeftToCloud(victims []cloud.Machine) []cloud.Machine {
 	if s.Planner.Differ.Capabilities().DrainsNodes {
 		// To remove a node by name would skip the platform's drain.
@@ -141,8 +145,9 @@ func (s shrink) notLeftToCloud(victims []cloud.Machine) []cloud.Machine {
 	return slicesx.Filter(victims, func(m cloud.Machine) bool { return isUnhealthy(m) || m.Outdated && hasCurrent })
 }
 
-// cordon has all the victims cordoned before any is drained, so that no pod moves
-// from one to the next. A node that this run began to drain and now keeps gets its pods back, as does one that a move the other way has left.
+// cordon cordons all the victims before any is drained, so that no pod moves from one victim to the next. It uncordons a
+// node that this run began to drain and now keeps. In a move between zones it uncordons every node that stays, because an
+// earlier move in the other direction may have cordoned it. With on false, it only uncordons.
 func (s shrink) cordon(victims []cloud.Machine, on bool) []NodeMarks {
 	going := namesOf(victims)
 	return MarkNodes(s.v, Existing(s.fresh.Have), func(m cloud.Machine, marks nodes.Marks) nodes.Marks {

@@ -10,8 +10,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// mostLostCanaries is how many may vanish before their template is blamed. An autoscaler
-// may take one, but a cloud also removes a machine that fails its health check.
+// mostLostCanaries is how often the canaries may disappear before the roll blames their template. An autoscaler may remove a
+// good canary, but a cloud also removes a machine that fails its health check.
 const mostLostCanaries = 2
 
 // soak is the time for which the first new machines must keep serving, while every old one stays.
@@ -23,8 +23,8 @@ type soak struct {
 	lost     int
 }
 
-// wait takes the new machines of a View in which all that have been ordered serve. It returns nil
-// once the soak is over, and while there is no new machine to soak.
+// wait starts or continues the soak. The caller passes the new machines, once all that were ordered serve. wait returns nil
+// once the soak is over, and while there is no healthy machine to soak.
 func (s *soak) wait(length time.Duration, now time.Time, machines []cloud.Machine) *Wait {
 	if s.passed || length == 0 {
 		return nil
@@ -41,7 +41,8 @@ func (s *soak) wait(length time.Duration, now time.Time, machines []cloud.Machin
 	return &Wait{For: fmt.Sprintf("the canary must serve for %s", length), Until: s.until}
 }
 
-// check comes before wait. It fails a roll whose canary has stopped serving. One that has gone has proved nothing, so another starts over.
+// check fails a roll whose canary has stopped serving. If all the canaries have disappeared, the soak starts over with new
+// ones. Call check before wait.
 func (s *soak) check(machines []cloud.Machine) error {
 	if s.passed || len(s.canaries) == 0 {
 		return nil
@@ -59,7 +60,8 @@ func (s *soak) check(machines []cloud.Machine) error {
 	return nil
 }
 
-// creditOlder ends the soak if the template has a machine that serves, and has run for that long. Going back from a bad release then does not wait.
+// creditOlder skips the soak if a healthy machine has already run on the template for that long. So going
+// back from a bad release needs no soak.
 func (s *soak) creditOlder(length time.Duration, v View, machines []cloud.Machine) {
 	s.passed = s.passed || len(s.canaries) == 0 && slices.ContainsFunc(machines, func(m cloud.Machine) bool {
 		started, known := v.StartTimes[m.Name]

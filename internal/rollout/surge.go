@@ -8,7 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// surge is the usual roll: a new machine first, and then the old one goes.
+// surge is the usual roll: it starts a new machine first, and removes the old one afterwards.
 type surge struct{ batch }
 
 func (s surge) next() Decision {
@@ -25,8 +25,8 @@ func (s surge) next() Decision {
 	case len(toStart) > 0:
 		d = do(s.actionOn(s.v, Surge, "", toStart))
 	case s.Roll == cloud.BySurge && s.now.owed() == 0:
-		// The surplus cannot go while other old machines are unhealthy, and there is no
-		// room to start more. Those serve nothing, so they are made anew in their place.
+		// The surplus cannot be removed while other old machines are unhealthy, and maxSurge leaves no room to start more.
+		// The unhealthy machines serve nothing, so recreate them in place.
 		going = slicesx.First(slicesx.Filter(s.now.due, isUnhealthy), s.m.batchSize(s.maxSurge()))
 		d = s.retire(going, Recreate)
 	}
@@ -40,7 +40,7 @@ func (s surge) going() []cloud.Machine {
 	case s.blocker == nil:
 		return s.now.removable(s.maxUnavailable())
 	case s.blocker.Problem != nil && s.blocker.Problem.Kind == cloud.Quota:
-		// The rest of the batch can start only in the room that these leave.
+		// The quota is used up. The rest of the batch can start only after machines that are already replaced have been removed.
 		return s.now.removable(0)
 	}
 	return slicesx.Filter(s.now.removable(0), isUnhealthy)
@@ -67,14 +67,15 @@ func (s surge) toStart() []cloud.Machine {
 	return slicesx.First(s.now.due, sparingLastRound(s.have, s.now.due, size-len(s.now.surplus)))
 }
 
-// keepsZonesEven reports whether the roll is in a round whose machines all come before any goes.
-// That is the last, or every one if the cloud would not let the zones be uneven in between.
+// keepsZonesEven reports whether all the new machines of this round must be started before a healthy old one is removed.
+// That holds in the last round (see zones.go), and in every round if the cloud rebalances uneven zones by itself.
 func (s surge) keepsZonesEven() bool {
 	return s.have.Placement.Rebalances || isLastRound(s.have, slices.Concat(s.now.surplus, s.now.due))
 }
 
-// restoreDetached notices that an autoscaler has met failed launches by lowering
-// the target. The detached machines would then look spare, and they are not.
+// restoreDetached puts detached machines back if their replacements failed to launch and an autoscaler
+// lowered the target in response. The detached machines then look spare, but nothing has replaced them. If
+// putsBack is true, d is the roll's Decision for this View.
 func (s surge) restoreDetached() (d Decision, putsBack bool) {
 	detached := slicesx.Filter(s.now.surplus, func(m cloud.Machine) bool { return m.Detached && IsHealthy(m) })
 	if s.m.hasOrdered() {
@@ -84,13 +85,14 @@ func (s surge) restoreDetached() (d Decision, putsBack bool) {
 		detached = slicesx.First(detached, bounds.Max-s.have.Target)
 	}
 	if len(detached) == 0 || s.have.Problem == nil || s.now.owed() > 0 {
-		// An earlier run's failure may have passed, so a run that has ordered nothing tries for itself.
+		// Only a run whose own orders failed gives up. An earlier run's failure may have passed, so a run that has ordered
+		// nothing goes on to try for itself.
 		if s.m.gaveUpFor != nil {
 			return fail(&cloud.NewMachinesError{Cause: fmt.Errorf("new machines did not start, and its autoscaler gave up on them, so the old ones were put back: %s", s.m.gaveUpFor)}), true
 		}
 		return Decision{}, false
 	}
-	// The failure may be older than that launch, from whatever template it is.
+	// The reported failure may be older than a launch that is still under way, so wait for that machine even if it is outdated.
 	if slices.ContainsFunc(s.now.due, func(m cloud.Machine) bool { return m.State == cloud.Starting }) {
 		return waitForLaunches("a machine is still starting", s.have.Problem), true
 	}
@@ -100,8 +102,8 @@ func (s surge) restoreDetached() (d Decision, putsBack bool) {
 	return do(s.actionOn(s.v, Restore, "", detached)), true
 }
 
-// restrainScaler keeps the unit's own autoscaler from taking the extra machines for too many.
-// Where it must be off for a Surge, it is off for nothing else.
+// restrainScaler blocks scale-in before a Surge, so that the unit's own autoscaler does not remove the extra machines. If
+// the cloud needs the autoscaler off for a Surge, it is paused just before, and resumed before any other action.
 func (b batch) restrainScaler(d Decision) Decision {
 	surges := len(d.Do) > 0 && d.Do[0].Verb == Surge
 	switch scaler := b.have.Scaler; {
@@ -113,7 +115,7 @@ func (b batch) restrainScaler(d Decision) Decision {
 	return d
 }
 
-// restrained reports whether drover has a hold on the unit's autoscaler.
+// restrained reports whether drover has paused the unit's autoscaler or blocked its scale-in.
 func restrained(u *cloud.Unit) bool {
 	return u != nil && (u.Scaler == cloud.ScaleInBlocked || u.Scaler == cloud.Paused)
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/drover-project/drover/internal/plan"
 )
 
-// Sweep deletes the dependencies that nothing uses once a plan has been run. It
-// trusts only a fresh read: steps may have failed, and another run may be under way.
-// One that the plan knows nothing of is that run's, which may be about to use it.
+// Sweep deletes the dependencies that nothing uses once a plan has been run. It goes by a fresh read, because steps may have
+// failed and another run may be under way. It leaves any dependency that the plan did not know of, because another run may
+// have just made it and be about to use it.
 type Sweep struct {
 	Plan    *plan.Plan
 	Planner *plan.Planner
@@ -25,14 +25,15 @@ func (s Sweep) Next(v View, m *Memory) Decision {
 	if err != nil {
 		return fail(err)
 	}
-	// A plan looks ahead to when its steps are done, and these may never be.
+	// The fresh plan assumes that its own steps will be done, but this run does not send them. So keep whatever is in use now.
 	inUse := map[cloud.Resource]bool{}
 	for _, u := range v.Snapshot.Units {
 		for _, r := range slices.Concat(u.Uses, u.MachinesUse) {
 			inUse[r] = true
 		}
 	}
-	// A list does not show a roll's extra machines, and an unused template is what has the next run look for them.
+	// Keep the dependencies of a group whose roll is unfinished. A list does not show a roll's extra machines, and it is the
+	// unused template that makes the next run look for them.
 	unfinished := map[string]bool{}
 	for _, g := range fresh.Groups {
 		unfinished[g.Name] = slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Have != nil && u.Have.Surplus > 0 })
@@ -47,7 +48,7 @@ func (s Sweep) Next(v View, m *Memory) Decision {
 	return d
 }
 
-// checkNoStranger keeps a run from ending as done beside a unit that a racing run has added to one of its groups.
+// checkNoStranger fails the run if a racing run has added a unit to one of the groups that this run changed.
 func (s Sweep) checkNoStranger(fresh *plan.Plan) error {
 	planned, changed := map[cloud.Resource]bool{}, map[string]bool{}
 	for _, g := range s.Plan.Groups {

@@ -9,9 +9,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// A read may trail a write that the cloud has confirmed. The one rule for that:
-// until ReadLag has passed, a View that does not show such a write is not acted
-// on. After that it is believed, since someone may have undone the write.
+// A read may lag behind a write that the cloud has confirmed. So until ReadLag has passed, no strategy acts on a View that
+// does not show the write. After that the View is believed, because someone may have undone the write.
 
 // sent is an action that the cloud has confirmed.
 type sent struct {
@@ -31,10 +30,10 @@ func (m *Memory) trailing(v View) *Wait {
 	return &Wait{For: "reads of " + m.unseen[0].Unit.Name + " have yet to show the last write", Until: m.unseen[0].at.Add(v.ReadLag)}
 }
 
-// mayTrail reports whether the View is too early to be sure of showing the last write to the unit.
+// mayTrail reports whether the View was read so soon after the last write to the unit that it may not show that write.
 func (m *UnitMemory) mayTrail(v View) bool { return v.Now.Sub(m.WroteAt) < v.ReadLag }
 
-// shownBy is true of an action that leaves no trace which a read could miss.
+// shownBy reports whether a read of the unit shows the action's effect. It is true for actions whose effect it cannot check.
 func (a Action) shownBy(have *cloud.Unit) bool {
 	if a.Verb == WriteStep && a.Step.Action == cloud.Create && a.Step.Resource == a.Unit {
 		return have != nil

@@ -10,21 +10,22 @@ import (
 	"github.com/drover-project/drover/internal/plan"
 )
 
-// Unit is a planned unit, with what its strategies need to know beside it. Its
-// Have is the plan's read; the fresh one is in each View.
+// Unit is a planned unit, with the context that its strategies need. Its Have is the read that the plan was made from. The
+// current state is in each View.
 type Unit struct {
 	*plan.Unit
 	InGroup *plan.Group
 	Planner *plan.Planner
 	// SeesNodes means that its machines are healthy only once their Nodes are Ready.
 	SeesNodes bool
-	// Warmup, if not 0, is how old they must be.
+	// Warmup, if not 0, is how old its machines must be to count as healthy.
 	Warmup time.Duration
 	// Soak, if not 0, is how long its first new machines must serve before an old one goes.
 	Soak time.Duration
-	// Twins hold the on-demand machines that stand in for those that it cannot get.
+	// Twins hold the on-demand machines that stand in for missing spot machines: first the unit's twin,
+	// then the twin's predecessors.
 	Twins []Unit
-	// Peers must serve while it loses machines.
+	// Peers must serve before any of its machines is removed.
 	Peers Peers
 }
 
@@ -33,10 +34,10 @@ func (u Unit) IsControlPlane() bool {
 	return u.InGroup.Spec != nil && u.InGroup.Spec.Role == fleet.ControlPlane
 }
 
-// LeavesMachines reports whether no machine of its group is to be replaced for now.
+// LeavesMachines reports whether --no-roll or rollout.paused forbids replacing the machines of the unit's group.
 func (u Unit) LeavesMachines() bool { return u.Planner.LeavesMachines(u.InGroup.Spec) }
 
-// ReadsOf asks for the units, and for the Nodes of those that have some.
+// ReadsOf asks for the units, and for their Nodes and warm-ups where those apply.
 func ReadsOf(units ...Unit) Reads {
 	r := Reads{Warmups: map[cloud.Resource]time.Duration{}}
 	for _, u := range units {
@@ -51,7 +52,7 @@ func ReadsOf(units ...Unit) Reads {
 	return r
 }
 
-// action starts an Action on the unit as the View shows it.
+// action returns an Action on the unit, with Have taken from the View.
 func (u Unit) action(v View, verb Verb) Action {
 	return Action{Verb: verb, Unit: u.Resource, Have: v.Units[u.Resource], Want: u.Want}
 }
@@ -62,15 +63,15 @@ func (u Unit) actionOn(v View, verb Verb, why RemovalReason, machines []cloud.Ma
 	return a
 }
 
-// The ways in which another run shows itself.
+// These errors stop a run that finds someone else's change to one of its units.
 var (
 	ErrTemplateChanged = errors.New("someone else changed its template during this run; plan again")
 	ErrRivalHandover   = errors.New("another run is handing its machines over by a different file; plan again")
 	errDeleted         = errors.New("someone else has deleted it; plan again")
 )
 
-// checkStillOurs stops a run on a unit whose steps are done, if someone else has
-// since deleted it, begun to hand it over or given it another template.
+// checkStillOurs checks a unit whose steps are done. It stops the run if someone else has since deleted the unit, begun to
+// hand it over or given it another template.
 func (u Unit) checkStillOurs(v View, m *UnitMemory, takeover *plan.Takeover) (ok bool, stop Decision) {
 	have := v.Staying(u.Resource)
 	switch {
@@ -98,8 +99,8 @@ func (u Unit) checkStillOurs(v View, m *UnitMemory, takeover *plan.Takeover) (ok
 	return false, fail(ErrTemplateChanged)
 }
 
-// meetsRival reports whether the unit bears a handover note that the plan did not
-// see, or that this run has already taken off.
+// meetsRival reports whether another run has begun a handover from the unit. The sign is a handover note that the plan did
+// not see, or one that is back after this run removed it.
 func (u Unit) meetsRival(v View, m *UnitMemory) bool {
 	note := plan.NoteOn(v.Units[u.Resource]).Successors
 	calledOff := m.confirmed[plan.Key{Action: cloud.Update, Resource: u.Resource, Part: plan.PartHandoverNote}]

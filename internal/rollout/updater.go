@@ -19,10 +19,11 @@ type updater struct {
 }
 
 type updaterMemory struct {
-	// limits are those that it was last given, and idleSince when it was first seen not to be at work.
+	// limits are the ones last sent to the updater. idleSince is when a read first showed the updater inactive.
 	limits    cloud.UpdaterLimits
 	idleSince time.Time
-	// due is the outdated machines at the last read, and healthy the healthy current ones at the first.
+	// due counts the outdated machines at the last read. healthy counts the healthy current machines before the updater was
+	// started, and mostHealthy is the highest such count so far.
 	due, healthy, mostHealthy int
 	// replacedOne means that an old machine has gone, which the updater allows only after the new one's warm-up.
 	replacedOne bool
@@ -49,7 +50,8 @@ func (u updater) next(have *cloud.Unit, now roster) Decision {
 	case have.CloudUpdaterActive:
 		m.idleSince = time.Time{}
 	case m.idleSince.IsZero():
-		m.idleSince = u.v.Now // it may have ended since its machines were listed
+		// Do not fail yet. The updater may have finished just after this read listed the machines.
+		m.idleSince = u.v.Now
 	case u.v.Now.Sub(m.idleSince) > u.v.ReadLag:
 		return fail(fmt.Errorf("the cloud's updater has stopped with %s left: %s", plural.Machines(due), cmp.Or(have.Problem.String(), "someone may have cancelled it")))
 	}

@@ -15,29 +15,30 @@ import (
 type Reads struct {
 	// Units are read one by one, with their machines.
 	Units []cloud.Resource
-	// Peers are only counted, so a list of all units will do where they are many.
+	// Peers are units of which only the counts matter. If they are many, one list of all units replaces the single reads.
 	Peers []cloud.Resource
 	// NodesOf names the units whose Nodes are looked at.
 	NodesOf []cloud.Resource
 	// StartTimesOf names the units whose machines' age is wanted.
 	StartTimesOf []cloud.Resource
-	// Warmups holds how old some units' machines must be to count as healthy.
+	// Warmups holds, by unit, how old a machine must be to count as healthy.
 	Warmups map[cloud.Resource]time.Duration
 	// Schedule asks where the cluster's pods could go.
 	Schedule bool
-	// Group, if set, asks for the names of all its units.
+	// Group, if set, names a group. The View then lists that group's units in GroupUnits.
 	Group string
 	// Snapshot, if set, asks for a complete read of the fleet.
 	Snapshot *cloud.Purpose
 	// SizesOnly means that the machines' health does not matter.
 	SizesOnly bool
-	// Reusable means that the read on which the last strategy ended will do, if it has the Units and NodesOf.
+	// Reusable lets the driver reuse the previous strategy's last read, if that read has these Units, NodesOf and Warmups.
 	Reusable bool
-	// Slots is how many of the fleet's Slots the strategy must hold, from before the read.
+	// Slots is how many of the fleet's Slots the task must acquire before it reads.
 	Slots int64
 }
 
-// Slots bound the units whose steps are sent at once: 20, or 100 new ones, which put no machine at risk.
+// Slots limit how many of a fleet's units have their steps sent at once. That is 20 existing units, or 100 new ones, because
+// creating a unit puts no machine at risk. These are semaphore weights, unrelated to a unit's slot in its group.
 const (
 	Slots         = 100
 	slotsToChange = 5
@@ -49,17 +50,16 @@ type View struct {
 	Now time.Time
 	// ReadLag is how long reads may miss a write that the cloud has confirmed.
 	ReadLag time.Duration
-	// Units has nil for one that does not exist. Where Nodes were looked at, a
-	// machine is Healthy only if its Node is Ready.
+	// Units holds nil for a unit that does not exist. In the units of Reads.NodesOf, a machine is Healthy only if its Node is Ready.
 	Units map[cloud.Resource]*cloud.Unit
 	// Nodes are by provider id. If the cluster did not answer, ClusterErr says why, and no Node is Ready.
 	Nodes      map[string]nodes.Node
 	ClusterErr error
 	// WarmAt is when the last machine that is warming up will be warm, or zero.
 	WarmAt time.Time
-	// Drains are by provider id, and as they stood before the read began.
+	// Drains are by provider id. They show each drain's state from just before the read began.
 	Drains map[string]Drain
-	// Sending means that a write is still in flight, which the platform answers only when its roll ends.
+	// Sending means that a write is still in flight. The platform answers such a write only when the roll that it starts has ended.
 	Sending bool
 
 	// The rest is set only if Reads asked for it.
@@ -72,7 +72,7 @@ type View struct {
 // Drain is how far the drain of one node has come.
 type Drain struct {
 	Ended bool
-	// Err is why it ended with pods left.
+	// Err says why the drain failed, and is nil if the node is empty.
 	Err error
 	// Refused is a pod whose eviction is being refused, if there is one.
 	Refused *nodes.Pod
@@ -92,12 +92,13 @@ func (v View) Cordoned(m cloud.Machine) bool {
 	return node.Marks.Cordoned || node.CordonedByOthers
 }
 
-// whyUnhealthy is for people.
+// whyUnhealthy says why a machine does not serve, for use in a message.
 func whyUnhealthy(m cloud.Machine) string {
 	return cmp.Or(m.Why, "machine "+m.Name+" is starting")
 }
 
-// whyNotReady ends a sentence about missing machines, if one runs and fails a check.
+// whyNotReady returns a clause to append to a message about missing machines. The clause describes the first machine that
+// runs but fails a check, and is "" if there is none.
 func whyNotReady(u *cloud.Unit) string {
 	if i := slices.IndexFunc(u.Members, func(m cloud.Machine) bool { return m.State == cloud.NotReady }); i >= 0 {
 		return "; " + whyUnhealthy(u.Members[i])
@@ -120,7 +121,8 @@ func WithReadiness(have *cloud.Unit, found map[string]nodes.Node) *cloud.Unit {
 	return &u
 }
 
-// WithholdNoticed makes the machines that the cloud is about to take back not healthy, so that no other goes on their account.
+// WithholdNoticed marks machines with an interruption notice as not healthy. They are about to go, so they must not justify
+// the removal of another machine.
 func (v *View) WithholdNoticed() {
 	for unit, have := range v.Units {
 		if have == nil || !slices.ContainsFunc(have.Members, func(m cloud.Machine) bool { return m.Noticed }) {
@@ -137,7 +139,8 @@ func (v *View) WithholdNoticed() {
 	}
 }
 
-// WithholdCold makes the unit's machines that are younger than the warm-up not healthy. One whose age is unknown is new.
+// WithholdCold marks the unit's machines that are younger than the warm-up as not healthy. A machine whose
+// age is unknown counts as just started.
 func (v *View) WithholdCold(unit cloud.Resource, warmup time.Duration) {
 	u := *v.Units[unit]
 	u.Withhold(func(m cloud.Machine) string {
@@ -158,8 +161,8 @@ func Existing(u *cloud.Unit) []cloud.Machine {
 	return slicesx.Filter(ptr.Deref(u).Members, cloud.Machine.Exists)
 }
 
-// Excess counts the machines beyond a unit's size, which the cloud is about to end by itself.
-// Where machines have weights, it keeps an excess that is less than one of them.
+// Excess counts the machines beyond a unit's size, which the cloud is about to end by itself. Where machines have weights,
+// an excess below the heaviest machine's weight counts as none, because the cloud keeps it.
 func Excess(u *cloud.Unit) int {
 	excess := cloud.TotalWeight(Existing(u)) - u.Target - u.Surplus
 	if excess < heaviest(u) {
@@ -179,7 +182,7 @@ func isUnhealthy(m cloud.Machine) bool { return m.State != cloud.Healthy }
 
 func isOutdated(m cloud.Machine) bool { return m.Outdated }
 
-// names holds machines by name.
+// names is a set of machine names.
 type names map[string]bool
 
 func namesOf(lists ...[]cloud.Machine) names {

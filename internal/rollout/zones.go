@@ -16,13 +16,13 @@ import (
 // last round replaces one machine in every zone at once: the new ones then fill each
 // zone alike, whatever earlier batches did.
 
-// isLastRound reports whether the old machines that are left are one to a zone.
+// isLastRound reports whether the remaining old machines are all in different zones, and are to be replaced at once.
 func isLastRound(u *cloud.Unit, old []cloud.Machine) bool {
 	return u.Placement.Spreads && !u.Placement.KeepsToMaxSurge && len(old) > 1 && len(countByZone(old)) == len(old)
 }
 
-// sparingLastRound returns how many of the due machines to replace now, given room
-// for so many, if what is left must be the same number in every zone.
+// sparingLastRound returns how many of the due machines to replace now, if the surge has room for that many more. It holds
+// enough machines back for a last round that has the same number in every zone.
 func sparingLastRound(u *cloud.Unit, due []cloud.Machine, room int) int {
 	zones := len(countByZone(due))
 	if !u.Placement.Spreads || u.Placement.KeepsToMaxSurge || len(due) <= zones {
@@ -30,32 +30,33 @@ func sparingLastRound(u *cloud.Unit, due []cloud.Machine, room int) int {
 	}
 	last := max(room-room%zones, zones)
 	if len(due) <= last {
-		// They fit in one batch, but for those beyond a whole round.
+		// The due machines fit in one batch. If they do not divide evenly among the zones, the remainder goes first.
 		return cmp.Or(len(due)%zones, len(due))
 	}
 	return min(room, len(due)-last)
 }
 
-// evenRound is the size of the next batch where no batch may leave the zones uneven.
-// Machines beyond whole rounds go first, so that each zone has an old one left for every round.
+// evenRound returns the size of the next batch, for a cloud that rebalances uneven zones by itself. If the old machines do
+// not divide evenly among the zones, the remainder goes first. Every later batch is a multiple of the zone count.
 func evenRound(old, zones, maxSurge int) int {
 	return cmp.Or(old%zones, max(maxSurge-maxSurge%zones, zones))
 }
 
-// zoneMemory mends what the last round cannot: where some zones had no old machine
-// left, a new one may still land in a zone that is full. It is then replaced once more.
+// zoneMemory corrects the skew that the last round cannot prevent. If some zones had no old machine left, a new machine may
+// land in a zone that is already full. The roll then replaces that machine once more.
 type zoneMemory struct {
 	// found holds the machines that the roll began with, and skew how uneven their zones were.
 	found names
 	skew  int
-	// misplaced holds the new machines that are to be replaced, and lastSkew is the skew before the last was.
+	// misplaced holds the machines that are to be replaced because of their zone. lastSkew is the skew when the latest was picked.
 	misplaced names
 	lastSkew  int
 	// ran holds the machines that have run, or were there before the roll.
 	ran names
 }
 
-// findPinned takes a reclaimed spot machine for misplaced while the cloud tries to make it anew in a zone that has no stock.
+// findPinned marks a reclaimed spot machine as misplaced if the cloud keeps trying to recreate it in a zone with no stock.
+// Its replacement can start in any zone.
 func (z *zoneMemory) findPinned(have *cloud.Unit) {
 	if z.ran == nil {
 		z.ran = namesOf(have.Members)
@@ -70,13 +71,13 @@ func (z *zoneMemory) findPinned(have *cloud.Unit) {
 	}
 }
 
-// withMisplacedOutdated returns the unit as the roll is to treat it.
+// withMisplacedOutdated returns the unit with its misplaced machines marked as outdated, so that the roll replaces them.
 func (z *zoneMemory) withMisplacedOutdated(have *cloud.Unit, isSpot bool) *cloud.Unit {
 	if z.found == nil {
 		placed := slicesx.Filter(Existing(have), func(m cloud.Machine) bool { return m.Replaces == "" })
 		z.found, z.skew, z.misplaced = namesOf(placed), skewOf(have.Zones, placed), names{}
 		if have.Surplus > 0 || have.Outdated < len(placed) {
-			z.skew = 0 // an earlier run's half of the roll may have made them uneven
+			z.skew = 0 // an earlier run's unfinished roll may have caused the skew
 		}
 	}
 	if isSpot {
@@ -93,8 +94,8 @@ func (z *zoneMemory) withMisplacedOutdated(have *cloud.Unit, isSpot bool) *cloud
 	return &u
 }
 
-// findMisplaced picks a new machine in the fullest zone, if the zones are less even
-// than they were. It gives up when a try has not helped, as where a zone has no stock.
+// findMisplaced marks one new machine in the fullest zone as misplaced, if the zones are less even than before the roll. It
+// reports whether it did. It gives up if the previous try did not lower the skew, as when a zone has no stock.
 func (z *zoneMemory) findMisplaced(have *cloud.Unit) bool {
 	machines := Existing(have)
 	inZone, skew := countByZone(machines), skewOf(have.Zones, machines)
@@ -103,7 +104,8 @@ func (z *zoneMemory) findMisplaced(have *cloud.Unit) bool {
 		return false
 	}
 	fullest := slices.Max(slices.Collect(maps.Values(inZone)))
-	// Once a hold ends, the cloud would end any of them. The newest may be an earlier run's.
+	// While the unit is held, any unprotected machine may be picked, because the cloud would rebalance once the hold ends.
+	// Prefer the newest, which an earlier run may have started in the wrong zone.
 	slices.SortStableFunc(machines, func(a, b cloud.Machine) int { return b.Started.Compare(a.Started) })
 	i := slices.IndexFunc(machines, func(m cloud.Machine) bool {
 		return inZone[m.Zone] == fullest && (have.Held && !m.Protected || !z.found.has(m)) && !z.misplaced.has(m)

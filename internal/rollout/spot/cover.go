@@ -11,8 +11,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Cover replaces noticed machines, and has the twins make up for what spot lacks.
-// Its Group may be an old read: it only says which units there are.
+// Cover starts replacements for machines with an interruption notice, and grows the twins to make up for missing spot
+// machines. Its Group may be an old read, because the units' state is taken from each View.
 type Cover struct{ Group Group }
 
 // Reads implements rollout.Strategy.
@@ -20,7 +20,8 @@ func (c Cover) Reads(*rollout.Memory) rollout.Reads {
 	return rollout.Reads{Units: c.Group.Resources(), SizesOnly: true}
 }
 
-// Next gives up unfilled places by name where they have one, so that the cloud picks no others.
+// Next implements rollout.Strategy. To shrink a twin, it removes failed machines by name where the cloud lists them. A plain
+// resize would let the cloud pick a running machine.
 func (c Cover) Next(v rollout.View, _ *rollout.Memory) rollout.Decision {
 	g := c.Group.in(v)
 	d := rollout.Decision{Done: true, Do: g.replacements()}
@@ -41,9 +42,8 @@ func (c Cover) Next(v rollout.View, _ *rollout.Memory) rollout.Decision {
 // IsShort reports whether a Cover would have something to do.
 func (g Group) IsShort(now time.Time) bool { return len(g.replacements())+len(g.Cover(now)) > 0 }
 
-// Resize is a twin's new target. It is a number and not a step, so that a
-// repeat, or a second leader with the same read, adds nothing. Below the twin's
-// present target it gives up only places that the cloud has failed to fill.
+// Resize is a twin's new target. The target is absolute, so a repeated request, or a second leader with the same read, adds
+// nothing. A target below the present one gives up only places that the cloud has failed to fill.
 type Resize struct {
 	Twin *cloud.Unit
 	To   int
@@ -65,7 +65,7 @@ func (g Group) Cover(now time.Time) []Resize {
 		}
 		allowance -= sizes[i]
 	}
-	// One at a time, so that zones share an allowance that is too small for all.
+	// Hand out one machine at a time, so that the zones share an allowance that is too small for all of them.
 	for ; allowance > 0; allowance-- {
 		i := smallest(sizes, func(i int) bool { return sizes[i] < wanted[i] })
 		if i < 0 {
@@ -84,8 +84,8 @@ func (g Group) Cover(now time.Time) []Resize {
 	return resizes
 }
 
-// shortfall counts the places that spot cannot fill for a reason that on-demand
-// may escape. Quota is one, since both clouds count spot apart.
+// shortfall counts the places that spot cannot fill but on-demand machines might. A quota failure counts, because both
+// clouds have a separate quota for spot.
 func (g Group) shortfall(p pool, now time.Time) (places int, why *cloud.Problem) {
 	filled := total(p.spots, func(u *cloud.Unit) int {
 		lacking := 0
@@ -104,7 +104,7 @@ func (g Group) shortfall(p pool, now time.Time) (places int, why *cloud.Problem)
 	return total(p.spots, targetOf) - filled, why
 }
 
-// needless counts the places that the twin has failed to fill and need not any more.
+// needless counts the twin's unfilled places that are no longer needed, because the spot unit is no longer that short.
 func (p pool) needless() int {
 	if !p.atRest() {
 		return 0
@@ -112,7 +112,7 @@ func (p pool) needless() int {
 	return min(unfilled(p.twins[0]), p.twins[0].Target-unfilled(p.spots[0]))
 }
 
-// limitOf heeds the cloud's own bounds, which follow the file only at an apply.
+// limitOf returns the largest size that a twin may get. The bounds in the cloud may be lower than the file's until the next apply.
 func (g Group) limitOf(twin *cloud.Unit) int {
 	if twin.Bounds != nil {
 		return min(twin.Bounds.Max, g.Spec.FallbackMax())

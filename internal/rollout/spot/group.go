@@ -1,6 +1,8 @@
-// Package spot holds the strategies that keep a spot group at its size. A machine is replaced
-// as soon as its interruption notice comes, and on-demand twins stand in for those that a cloud
-// cannot start. What to do follows from one read and the time, so any process can take over from any other.
+// Package spot holds the strategies that keep a spot group at its size. They replace a machine as soon as its interruption
+// notice comes, and grow on-demand twins while the cloud cannot start spot machines. Each decision is computed from one read
+// and the time, so any process can take over from any other.
+//
+// A noticed machine is one that has an interruption notice. A place is as in package rollout.
 package spot
 
 import (
@@ -24,14 +26,14 @@ type Group struct {
 	Units []*cloud.Unit
 	// Refused means that requests for on-demand machines keep failing.
 	Refused bool
-	// CannotSurge means that the last try to cover has failed, so the twins are asked in place of spot.
+	// CannotSurge means that the last Cover failed. Noticed machines are then replaced in the twins, not by new spot machines.
 	CannotSurge bool
-	// Tainted holds the provider ids of the machines whose Nodes tell of a notice.
+	// Tainted holds the provider ids of the machines whose Nodes have a taint that signals an interruption notice.
 	Tainted []string
 }
 
-// Groups picks the spot groups from a read of a fleet's place. It leaves out the units of
-// evacuated zones, and twins that the file no longer asks for.
+// Groups picks the fleet's spot groups from a read of its region or cluster. It leaves out the units of evacuated zones, and
+// twins that the file no longer asks for.
 func Groups(f *fleet.Fleet, units []*cloud.Unit) []Group {
 	owner, owned := cloud.NewOwner(f), map[string][]*cloud.Unit{}
 	for _, u := range units {
@@ -54,7 +56,8 @@ func Groups(f *fleet.Fleet, units []*cloud.Unit) []Group {
 	return groups
 }
 
-// IsLookedAfter reports whether these strategies apply to a group. Two machines must never be one member of a control plane.
+// IsLookedAfter reports whether these strategies apply to a group. They skip a control plane, because a replacement would
+// run beside the old machine as the same member.
 func IsLookedAfter(g *fleet.Group) bool { return g.IsSpot() && g.Role != fleet.ControlPlane }
 
 // HasTwins reports whether on-demand machines can stand in for the group's.
@@ -65,8 +68,8 @@ func (g Group) Resources() []cloud.Resource {
 	return slicesx.Map(g.Units, func(u *cloud.Unit) cloud.Resource { return u.Resource })
 }
 
-// Approval is what a fleet file allows by asking for spot: twins up to fallback.max,
-// and no removal of a machine that has none in its place.
+// Approval returns what a fleet file allows by asking for spot. Machines may be drained and replaced, and twins may grow to
+// fallback.max. No loss is allowed.
 func (g Group) Approval() (approval plan.Approval) {
 	for _, u := range g.Units {
 		unit := plan.UnitApproval{Unit: u.Resource, Replaces: true, Drains: true}
@@ -95,7 +98,8 @@ func IsTwin(u *cloud.Unit) bool { return layout.IsTwinSlot(u.Mark.Slot) }
 // pool is a spot unit and its twin. During a handover it has several of either.
 type pool struct{ spots, twins []*cloud.Unit }
 
-// pools goes by the cloud's units and not by the file, which may be ahead of them.
+// pools pairs the spot units with their twins, by slot. If any unit is regional, all form one pool. It goes by the units in
+// the cloud, because the file may have changes that are not applied yet.
 func (g Group) pools() []pool {
 	pooled := slices.ContainsFunc(g.Units, func(u *cloud.Unit) bool { return slotOf(u) == layout.RegionalSlot })
 	bySlot := map[string]pool{}
@@ -119,7 +123,7 @@ func (g Group) pools() []pool {
 	return pools
 }
 
-// slotOf also serves for adopted units, which have no slot in a mark.
+// slotOf returns a unit's zone, or RegionalSlot. It goes by the unit's zones, because an adopted unit has no mark to give its slot.
 func slotOf(u *cloud.Unit) string {
 	if len(u.Zones) != 1 || layout.SpotSlot(u.Mark.Slot) == layout.RegionalSlot {
 		return layout.RegionalSlot
@@ -127,8 +131,8 @@ func slotOf(u *cloud.Unit) string {
 	return u.Zones[0]
 }
 
-// total sums a count over units. Those of one slot, or of different layouts,
-// are copies in a handover, so only the largest counts.
+// total sums a count over units. During a handover, units of the same slot or of different layouts stand for the same
+// machines, so only the larger count is used.
 func total(units []*cloud.Unit, count func(*cloud.Unit) int) int {
 	bySlot := map[string]int{}
 	for _, u := range units {
@@ -143,8 +147,8 @@ func total(units []*cloud.Unit, count func(*cloud.Unit) int) int {
 
 func targetOf(u *cloud.Unit) int { return u.Target }
 
-// atRest reports whether no roll or handover is at work on the pool, as those
-// count on its machines staying.
+// atRest reports whether the pool is one spot unit and one twin, with no roll or handover under way. A roll or a handover
+// relies on the pool's machines staying.
 func (p pool) atRest() bool {
 	return len(p.spots) == 1 && len(p.twins) == 1 && isStill(p.spots[0]) && isStill(p.twins[0])
 }
@@ -153,7 +157,7 @@ func isStill(u *cloud.Unit) bool {
 	return u.Surplus == 0 && !u.CloudUpdaterActive && !u.Rolling && !u.Busy
 }
 
-// newest returns the units that take over from the others.
+// newest returns the units of the highest generation. In a handover these are the successors.
 func newest(units []*cloud.Unit) []*cloud.Unit {
 	generation := 0
 	for _, u := range units {
@@ -162,12 +166,12 @@ func newest(units []*cloud.Unit) []*cloud.Unit {
 	return slicesx.Filter(units, func(u *cloud.Unit) bool { return u.Mark.Generation == generation })
 }
 
-// staleAfter is how long a failed launch says something of the next. AWS keeps
-// one on record for weeks, and adds another each time that it tries.
+// staleAfter is how long a failed launch is taken as a sign that the next will fail too. AWS keeps a failure on record for
+// weeks, and adds a new record for each attempt.
 const staleAfter = 10 * time.Minute
 
-// unfilled counts the places that the cloud has failed to fill. One that a roll
-// has opened is not among them, since the old machine still serves.
+// unfilled counts the places that the cloud has failed to fill. A failed replacement does not count while
+// the old machine still holds the place.
 func unfilled(u *cloud.Unit) int {
 	failed := u.Failed
 	for _, m := range u.Members {
@@ -183,7 +187,7 @@ func unfilled(u *cloud.Unit) int {
 	return max(min(failed, u.Target), 0)
 }
 
-// failing is unfilled for a unit whose failure is recent.
+// failing returns unfilled(u) if the unit has a recent launch failure, and otherwise 0.
 func failing(u *cloud.Unit, now time.Time) int {
 	if u.Problem == nil || isStale(u.Problem, now) {
 		return 0
@@ -195,7 +199,7 @@ func isStale(p *cloud.Problem, now time.Time) bool {
 	return p != nil && !p.At.IsZero() && now.Sub(p.At) > staleAfter
 }
 
-// hasGone holds for a machine that a MIG is about to make anew under its name.
+// hasGone reports whether a MIG lists the machine but has yet to create it, as when it recreates one under the same name.
 func hasGone(m cloud.Machine) bool { return m.State == cloud.Starting && m.ID == "" }
 
 func isFailed(m cloud.Machine) bool { return m.State == cloud.Failed }

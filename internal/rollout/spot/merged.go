@@ -9,21 +9,21 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// MergedGroup is a spot unit with the machines that stand in for it: the one group that an autoscaler sees.
+// MergedGroup is a spot unit together with the on-demand machines that stand in for it. cluster-autoscaler sees them as one group.
 type MergedGroup struct {
 	Spot *cloud.Unit
-	// Twins hold the OnDemandMachines, which run, start or leave.
+	// Twins are the units that hold the OnDemandMachines. Those machines are running, starting or leaving.
 	Twins            []*cloud.Unit
 	OnDemandMachines []cloud.Machine
-	// Open are the spot unit's places that no machine of either kind holds. Only those
-	// that on-demand will not fill are Failed: told of one, the autoscaler gives it up.
+	// Open are the spot unit's places that have neither a spot nor an on-demand machine. A place is Failed only if no
+	// on-demand machine is coming for it, because the autoscaler gives up a failed place.
 	Open []cloud.Machine
-	// Extra is the group's size less the spot unit's. It counts the on-demand machines whose
-	// places spot machines have taken back, less the places that a handover hides.
+	// Extra is the merged group's size less the spot unit's. It counts the on-demand machines whose places spot machines
+	// have taken back, less the places that are hidden during a handover.
 	Extra int
 }
 
-// Merged returns one for each spot unit that has a twin. vacancies names a unit's places that have no member.
+// Merged returns a MergedGroup for each spot unit that has a twin. vacancies returns ids for a unit's places that have no member.
 func (g Group) Merged(vacancies func(*cloud.Unit) []string, now time.Time) []MergedGroup {
 	planned := map[*cloud.Unit]int{}
 	for _, r := range g.Cover(now) {
@@ -40,14 +40,15 @@ func (g Group) Merged(vacancies func(*cloud.Unit) []string, now time.Time) []Mer
 			onDemand, leaving = append(onDemand, own...), append(leaving, slicesx.Filter(twin.Members, isLeaving)...)
 			coming += max(twin.Target-len(own)-failing(twin, now), 0) + planned[twin]
 		}
-		// In a handover each place is there twice. With machines on fallback the copies are hidden,
-		// or the autoscaler would give them up, and with them the size that is to be taken over.
+		// In a handover each place exists twice, in the predecessor and in the successor. While the group
+		// is on fallback, hide the duplicate empty places. The autoscaler would give them up, and so lower
+		// the size that the successor takes over.
 		open := math.MaxInt
 		if len(p.spots) > 1 && len(onDemand)+coming > 0 {
 			held := func(u *cloud.Unit) int { return u.Target - len(emptyPlaces(u, vacancies(u))) }
 			open = total(p.spots, targetOf) - total(p.spots, held) - len(onDemand)
 		}
-		// The successors have the first claim, and the first takes what is left.
+		// Assign on-demand machines to the successors' empty places first. The first MergedGroup gets any that are left over.
 		successors, start := newest(p.spots), len(merged)
 		for _, spot := range slices.Concat(successors, slicesx.Filter(p.spots, func(u *cloud.Unit) bool { return !slices.Contains(successors, u) })) {
 			places := emptyPlaces(spot, vacancies(spot))
@@ -58,7 +59,8 @@ func (g Group) Merged(vacancies func(*cloud.Unit) []string, now time.Time) []Mer
 			for i := range hopeful {
 				hopeful[i].State = cloud.Starting
 			}
-			// An old failure is not covered, so it must not make the autoscaler give up a new place either.
+			// Cover ignores a stale failure, so report the places as starting. Otherwise the autoscaler would give up a new
+			// place because of an old failure.
 			if isStale(spot.Problem, now) {
 				for i := range j.Open {
 					j.Open[i].State = cloud.Starting
@@ -76,7 +78,7 @@ func isLeaving(m cloud.Machine) bool { return m.State == cloud.Leaving }
 
 func isEmptyPlace(m cloud.Machine) bool { return isFailed(m) && m.Replaces == "" }
 
-// emptyPlaces puts those that have failed first.
+// emptyPlaces returns the spot unit's places that have no machine, with the failed ones first.
 func emptyPlaces(spot *cloud.Unit, vacancies []string) []cloud.Machine {
 	places := slicesx.Filter(spot.Members, isEmptyPlace)
 	for _, id := range vacancies {
@@ -89,21 +91,21 @@ func emptyPlaces(spot *cloud.Unit, vacancies []string) []cloud.Machine {
 	return places
 }
 
-// Members returns all that the autoscaler takes for the group's machines.
+// Members returns the machines and open places that the autoscaler is shown for the group.
 func (j MergedGroup) Members() []cloud.Machine {
 	return slices.Concat(slicesx.Filter(j.Spot.Members, func(m cloud.Machine) bool { return !isEmptyPlace(m) }), j.OnDemandMachines, j.Open)
 }
 
-// StandsBy reports whether a spot machine is about to take over an on-demand machine's pods. It
-// looks idle until then, and if it went, the group would lose the on-demand machine as well.
+// StandsBy reports whether a spot machine is about to take over an on-demand machine's pods. The spot machine looks idle
+// until then. If the autoscaler removed it, the group would lose the on-demand machine as well.
 func (j MergedGroup) StandsBy(providerID string) bool {
 	healthy := slicesx.Filter(j.Spot.Members, func(m cloud.Machine) bool { return m.State == cloud.Healthy })
 	return j.Extra > 0 && len(healthy)+len(slicesx.Filter(j.OnDemandMachines, cloud.Machine.Exists)) > j.Spot.Target &&
 		slices.ContainsFunc(healthy, func(m cloud.Machine) bool { return m.ProviderID == providerID })
 }
 
-// Vacated returns the spot unit's places that are to go with so many removed on-demand machines,
-// or the twin would start them again. One whose place spot had taken back leaves none.
+// Vacated returns the spot unit's empty places that must be given up after on-demand machines were removed. Otherwise the
+// twin would start those machines again. An on-demand machine whose place spot had already taken back leaves no empty place.
 func Vacated(spot *cloud.Unit, vacancies []string, twins []*cloud.Unit, removed int) (providerIDs []string) {
 	places := emptyPlaces(spot, vacancies)
 	onDemand := total(twins, func(u *cloud.Unit) int { return len(slicesx.Filter(u.Members, cloud.Machine.Exists)) })

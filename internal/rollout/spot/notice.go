@@ -9,10 +9,10 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// leaveTime is how long before it is reclaimed a machine leaves its load balancers at the latest.
+// leaveTime is the least time that a machine gets to leave its load balancers before the cloud reclaims it.
 const leaveTime = 45 * time.Second
 
-// WithTaints returns the group with a notice on each spot machine whose Node has one.
+// WithTaints returns a copy of the group in which the machines with these provider ids are Noticed.
 func (g Group) WithTaints(tainted []string) Group {
 	if g.Tainted = tainted; len(tainted) == 0 {
 		return g
@@ -33,7 +33,7 @@ func Noticed(u *cloud.Unit) []cloud.Machine {
 	return slicesx.Filter(u.Members, func(m cloud.Machine) bool { return m.Noticed && m.Exists() && !IsTwin(u) })
 }
 
-// unreplaced returns the noticed machines that still hold a place alone.
+// unreplaced returns the noticed machines that have no replacement yet.
 func unreplaced(u *cloud.Unit) []cloud.Machine {
 	return slicesx.Filter(Noticed(u), func(m cloud.Machine) bool { return !sharesPlace(u, m) })
 }
@@ -42,21 +42,23 @@ func sharesPlace(u *cloud.Unit, m cloud.Machine) bool {
 	return m.Detached || slices.ContainsFunc(rollout.Pairs(u), func(p rollout.Pair) bool { return p.Old.Name == m.Name || p.New.Name == m.Name })
 }
 
-// doomedPairs returns the noticed machines whose replacements have a notice too. No third machine can share their place.
+// doomedPairs returns the pairs whose replacement has a notice, and whose old machine has one too or is unhealthy. A third
+// machine cannot be started in the same place.
 func doomedPairs(u *cloud.Unit) []rollout.Pair {
 	return slicesx.Filter(rollout.Pairs(u), func(p rollout.Pair) bool {
 		return p.New.Noticed && (p.Old.Noticed || !rollout.IsHealthy(p.Old)) && !isFailed(p.Old)
 	})
 }
 
-// replacesItself reports whether the unit can start a spot machine beside a noticed one. If
-// not, its twin starts one on demand. An apply that is at work counts on the unit's size.
+// replacesItself reports whether the unit can start a spot machine beside a noticed one. If not, its twin starts an
+// on-demand machine. The unit must not surge while an apply is working on it, because the apply relies on its size.
 func (g Group) replacesItself(u *cloud.Unit) bool {
 	isApplied := u.RollSurplus() > 0 || u.CloudUpdaterActive || u.Rolling || u.Busy || u.HandoverNote != "" || u.RequestNote != ""
 	return u.SurgesSimply && !isApplied && !g.CannotSurge
 }
 
-// replacements start a spot machine beside each noticed one. The twin covers those that fail.
+// replacements returns the actions that start a spot machine beside each noticed one. If such a launch
+// fails, the twin covers for it.
 func (g Group) replacements() (surges []rollout.Action) {
 	for _, u := range g.Units {
 		if machines := unreplaced(u); len(machines) > 0 && g.replacesItself(u) {
@@ -66,9 +68,11 @@ func (g Group) replacements() (surges []rollout.Action) {
 	return surges
 }
 
-// leave drains the noticed machines at once. It ends one when it must leave a load balancer, or when a
-// load balancer or the Nodes show that others serve in its place. The rest serve until the cloud takes
-// them: a machine that merely runs may still be booting. next is when time alone changes that, or zero.
+// leave drains the noticed machines at once. It ends such a machine when it is time to leave its load balancer, or when a
+// load balancer or the Nodes show that other machines serve in its place. Without such evidence the machine serves until the
+// cloud reclaims it, because a replacement that merely runs may still be booting.
+//
+// next is the earliest time at which a machine must leave its load balancer, or zero.
 func (g Group) leave(v rollout.View, canDrain bool) (decisions []rollout.Decision, next time.Time) {
 	for _, p := range g.pools() {
 		isWhole := total(p.spots, serving)+total(p.twins, serving) >= total(p.spots, targetOf)
@@ -77,7 +81,8 @@ func (g Group) leave(v rollout.View, canDrain bool) (decisions []rollout.Decisio
 			var spare, alone []cloud.Machine
 			for _, m := range Noticed(u) {
 				leaveAt := m.ReclaimAt.Add(-leaveTime)
-				// With no twin, the replacement of a noticed replacement starts only once that has its place alone.
+				// If the replacement has a notice too and there is no twin, the old machine must go now. A third machine can
+				// be started only after the pair is split.
 				isInTheWay := len(p.twins) == 0 && slices.ContainsFunc(doomedPairs(u), func(pair rollout.Pair) bool { return pair.Old.Name == m.Name })
 				mustLeave := u.Balanced && !leaveAt.After(v.Now) || isInTheWay
 				switch {
@@ -106,7 +111,7 @@ func retire(v rollout.View, u *cloud.Unit, verb rollout.Verb, machines []cloud.M
 	return rollout.Retire(v, u.Resource, machines, true).Decide(v, rollout.Action{Verb: verb, Unit: u.Resource, Have: u, Why: rollout.Replaced})
 }
 
-// soonest takes the zero time to mean never.
+// soonest returns the earlier of two times. The zero time means never.
 func soonest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

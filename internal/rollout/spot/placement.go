@@ -13,13 +13,13 @@ import (
 // HasNodes reports whether the group's machines are nodes of a cluster.
 func (g Group) HasNodes() bool { return g.Spec.Fleet.HasNodes() && g.Spec.Role != fleet.Bastion }
 
-// LacksCluster reports whether they are nodes that cannot be drained.
+// LacksCluster reports whether the group's machines are nodes, but the file names no context through which to drain them.
 func (g Group) LacksCluster() bool {
 	return g.HasNodes() && ptr.Deref(g.Spec.Fleet.Kubernetes).Context == ""
 }
 
-// placement lets on-demand machines go only while their pods have somewhere to go. The
-// group's size does not tell: beyond fallback.max, pods may fill both kinds of machine.
+// placement lets an on-demand machine go only if its pods fit on other nodes. The group's size alone does not show that:
+// once fallback.max is reached, pods may fill both the spot and the on-demand machines.
 type placement struct {
 	rollout.View
 	memory *ReturnMemory
@@ -27,12 +27,13 @@ type placement struct {
 	refuses bool
 
 	leaving []nodes.Node
-	// asked means that an answer depended on the Schedule, and obstacle says why one was no.
+	// asked means that an answer of admits needed the Schedule. obstacle is the reason for the last refusal.
 	asked    bool
 	obstacle string
 }
 
-// admits reports whether a machine may go as well as those that it has admitted.
+// admits reports whether a machine may go in addition to those already admitted. If the View has no Schedule, it says yes
+// and sets asked, and the caller must read again with one.
 func (p *placement) admits(m cloud.Machine) bool {
 	node := p.Nodes[m.ProviderID]
 	switch {

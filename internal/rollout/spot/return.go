@@ -14,16 +14,18 @@ import (
 )
 
 const (
-	// unpinEvery is how often pinned spot machines are requested anew.
+	// unpinEvery is how often unpin requests new spot machines for those that are stuck in a zone with no stock.
 	unpinEvery = 5 * time.Minute
-	// strandedPause keeps pods that turn out to have nowhere to go from being evicted over and over.
+	// strandedPause is how long drains pause after one has left pods with nowhere to go, so that those
+	// pods are not evicted over and over.
 	strandedPause = 30 * time.Minute
-	// pairLife is how long a roll that evens out the zones may keep two healthy machines in one place.
+	// pairLife is how long a pair is left alone in a unit with no twin, because it may belong to a roll
+	// that is evening out the zones.
 	pairLife = 2 * time.Minute
 )
 
-// Return removes on-demand machines once spot machines have taken their places back, and sees noticed machines out.
-// Its Group may be an old read: it only says which units there are.
+// Return removes on-demand machines once spot machines have taken their places back. It also drains and removes noticed
+// machines. Its Group may be an old read, because the units' state is taken from each View.
 type Return struct {
 	Group  Group
 	Memory *ReturnMemory
@@ -33,18 +35,19 @@ type Return struct {
 
 // ReturnMemory is reset when the group is all spot again.
 type ReturnMemory struct {
-	// Obstacle says, for people, why the last View kept a machine that spot has made needless.
+	// Obstacle tells the user why an on-demand machine that is no longer needed was kept on the last View.
 	Obstacle string
 	unpinAt  time.Time
-	// needsSchedule means that the last View had a node that could go, if its pods can.
+	// needsSchedule means that the last View had a node that can go if its pods fit elsewhere.
 	needsSchedule bool
 	// retryAt is when nodes may be drained again, after a drain has left pods with nowhere to go.
 	retryAt time.Time
-	// pairedSince holds, by the new machine's name, when two healthy machines were first seen in one place.
+	// pairedSince holds, by the new machine's name, when hasOutstayed first saw each pair.
 	pairedSince map[string]time.Time
 }
 
-// hasOutstayed reports whether a pair is one that nobody else will part, as when a MIG has made a noticed machine anew beside its replacement.
+// hasOutstayed reports whether a pair has lasted for pairLife with no roll's mark on its old node, so that no roll will
+// split it. That happens when a MIG recreates a noticed machine beside its replacement.
 func (m *ReturnMemory) hasOutstayed(v rollout.View, pair rollout.Pair) bool {
 	if m.pairedSince == nil {
 		m.pairedSince = map[string]time.Time{}
@@ -53,7 +56,7 @@ func (m *ReturnMemory) hasOutstayed(v rollout.View, pair rollout.Pair) bool {
 	return v.Now.Sub(m.pairedSince[pair.New.Name]) >= pairLife && !v.Nodes[pair.Old.ProviderID].Marks.Old
 }
 
-// Reads asks for the spot machines' age only where it could let one of a twin's go.
+// Reads implements rollout.Strategy. It asks for the spot machines' start times only if they could allow an on-demand machine to go.
 func (r Return) Reads(*rollout.Memory) rollout.Reads {
 	g := r.Group
 	reads := rollout.Reads{Units: g.Resources()}
@@ -92,8 +95,8 @@ func (r Return) Next(v rollout.View, m *rollout.Memory) rollout.Decision {
 	return rollout.Merge(decisions...)
 }
 
-// spare returns the next batch of machines that the group can do without, and when
-// time alone may change that; the latter is zero if it cannot.
+// spare returns the next batch of machines that the group can do without. next is when another spot machine may have been
+// healthy for returnAfter, or zero if none is waited for.
 func (g Group) spare(v rollout.View, m *rollout.Memory, memory *ReturnMemory, mayGo func(cloud.Machine) bool) (batch map[*cloud.Unit][]cloud.Machine, next time.Time) {
 	batch = map[*cloud.Unit][]cloud.Machine{}
 	var candidates, onDemand []cloud.Machine
@@ -110,7 +113,8 @@ func (g Group) spare(v rollout.View, m *rollout.Memory, memory *ReturnMemory, ma
 		stable, stableAt := g.stable(v, p.spots[0])
 		next = soonest(next, stableAt)
 		twin, machines := p.twins[0], rollout.Existing(p.twins[0])
-		// A machine beyond the target is AWS evening out the zones, and to remove it would lower the target.
+		// Count no machine beyond the twin's target. AWS starts such a machine to even out the zones, and
+		// removing it would lower the target.
 		spare := min(len(machines), twin.Target) - max(p.spots[0].Target-stable, 0)
 		removable := slicesx.Filter(machines, func(machine cloud.Machine) bool { return !machine.Protected })
 		for _, machine := range slicesx.First(rollout.RemovalOrder(v, m.Unit(twin.Resource), removable, machines), spare) {
@@ -125,7 +129,8 @@ func (g Group) spare(v rollout.View, m *rollout.Memory, memory *ReturnMemory, ma
 		if most == 0 {
 			break
 		}
-		// An unhealthy machine that stays leaves its room to no healthy one.
+		// most includes an allowance for each unhealthy candidate. Use that up even if the machine stays,
+		// so that a healthy one cannot go instead.
 		goes := mayGo(machine)
 		if goes {
 			batch[unitOf[machine.Name]] = append(batch[unitOf[machine.Name]], machine)
@@ -137,8 +142,8 @@ func (g Group) spare(v rollout.View, m *rollout.Memory, memory *ReturnMemory, ma
 	return batch, next
 }
 
-// stable counts the spot machines that have been healthy for returnAfter, and says
-// when the next may have been. One whose age is unknown counts as new.
+// stable counts the spot machines that have been healthy for returnAfter. next is the earliest time at which another may
+// reach that age. A machine whose age is unknown counts as just started.
 func (g Group) stable(v rollout.View, spot *cloud.Unit) (count int, next time.Time) {
 	for _, m := range spot.Members {
 		node := v.Nodes[m.ProviderID]
@@ -160,9 +165,9 @@ func (g Group) stable(v rollout.View, spot *cloud.Unit) (count int, next time.Ti
 	return count, next
 }
 
-// uncordon gives pods back the twins' nodes that are needed after all, whoever
-// began to drain them. It leaves those that apply may be draining: a roll's, which
-// are marked as old, and those of a twin that the file has no room for.
+// uncordon uncordons the twins' nodes that are needed after all, whichever drover process began to drain
+// them. It leaves the nodes that an apply may be draining: those that a roll has marked as old, and those
+// of a twin that no longer fits the file.
 func (g Group) uncordon(v rollout.View, batch map[*cloud.Unit][]cloud.Machine) (changes []rollout.NodeMarks) {
 	for _, twin := range slicesx.Filter(g.Units, g.wantsTwin) {
 		changes = append(changes, rollout.MarkNodes(v, rollout.Existing(twin), func(m cloud.Machine, marks nodes.Marks) nodes.Marks {
@@ -178,12 +183,12 @@ func (g Group) wantsTwin(u *cloud.Unit) bool {
 	return IsTwin(u) && u.Target <= g.Spec.FallbackMax() && inZones
 }
 
-// unpin asks anew for the spot machines that the cloud now tries in one zone only.
-// Starting another in the place of each, and then removing it, keeps the target at every instant.
+// unpin requests new spot machines for those that the cloud keeps retrying in a single zone. It starts a replacement beside
+// each failed machine, and leftOver later removes one of the two. So the target never changes.
 func (r Return) unpin(g Group, now time.Time) (surges []rollout.Action) {
 	for _, p := range slicesx.Filter(g.pools(), pool.atRest) {
 		spot := p.spots[0]
-		// Under its own autoscaler a MIG starts no machine by name.
+		// A MIG cannot start a machine by name while its own autoscaler is on.
 		pinned := spot.Placement.FollowsStock && spot.Scaler == cloud.NoScaler && spot.Outdated == 0 && ptr.Deref(spot.Problem).Kind == cloud.Stockout
 		if failed := slicesx.Filter(spot.Members, isFailed); pinned && len(failed) > 0 {
 			surges = append(surges, rollout.Action{Verb: rollout.Surge, Unit: spot.Resource, Have: spot, Machines: failed})
@@ -192,7 +197,7 @@ func (r Return) unpin(g Group, now time.Time) (surges []rollout.Action) {
 	if len(surges) == 0 || now.Before(r.Memory.unpinAt) {
 		return nil
 	}
-	// Machines that have only just failed have been tried in every zone.
+	// Wait for one period at first, because the cloud has just tried every zone for these machines.
 	justFailed := r.Memory.unpinAt.IsZero()
 	if r.Memory.unpinAt = now.Add(unpinEvery); justFailed {
 		return nil
@@ -200,8 +205,9 @@ func (r Return) unpin(g Group, now time.Time) (surges []rollout.Action) {
 	return surges
 }
 
-// leftOver returns one of each two machines that hold one place since a pinned or a noticed one was
-// replaced. A roll's pairs are the roll's to part, and those of a machine that still has its notice are leave's.
+// leftOver returns the machine to remove from each pair that unpin or an interruption notice has left
+// behind. It skips a roll's pairs, unless the old machine has failed. It also skips pairs whose old
+// machine still has its notice, which leave handles.
 func leftOver(spot *cloud.Unit, mayPart func(rollout.Pair) bool) (spare []cloud.Machine) {
 	for _, pair := range rollout.Pairs(spot) {
 		inRoll := pair.Old.Outdated || pair.New.Outdated || spot.RequestNote != ""
