@@ -18,7 +18,7 @@ func Check(fleets []*fleet.Fleet, r *fleet.Report) {
 		covered := map[*fleet.Group][]string{}
 		for _, u := range WithTwins(AtHome(f)) {
 			g, key := u.Group, address{f.Platform(), f.Scope(), u.Name}
-			// A repeated group or fleet has been reported as such.
+			// Two groups with the same name and fleet name are reported elsewhere, as duplicates.
 			if other := owners[key]; other != nil && (other.Name != g.Name || other.Fleet.Name != f.Name) {
 				report := r.Errorf
 				if g.Kops.Imported || other.Kops.Imported {

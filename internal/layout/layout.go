@@ -26,7 +26,7 @@ type Unit struct {
 	Size  fleet.Size
 	// Schedules are the group's, with this unit's share of their bounds.
 	Schedules []Schedule
-	// share is its place among the units that the group's counts are split between.
+	// share says that the group's counts are split between this many units, and which of them this one is.
 	share struct{ of, index int }
 	// Spot is false for the first control-plane members of a spot group.
 	Spot bool
@@ -37,11 +37,11 @@ type Unit struct {
 	// Adopted means that drover did not make the unit, so that only what the
 	// file spells out applies to it, and no default.
 	Adopted bool
-	// Evacuated marks a unit whose zone is evacuated, and Narrowed one that lacks such zones.
+	// Evacuated marks a unit whose zone is evacuated. Narrowed marks a regional unit whose Zones leave out evacuated ones.
 	Evacuated, Narrowed bool
 	// Rezones means that an evacuation, or its end, changes the unit's zones.
 	Rezones bool
-	// Generation is 0 but for a successor, whose is at least 2.
+	// Generation is at least 2 for a successor, and otherwise 0.
 	Generation int
 }
 
@@ -65,7 +65,7 @@ func AtHome(f *fleet.Fleet) []Unit {
 	return UnitsOutside(f, nil, func(*fleet.Group) []string { return nil })
 }
 
-// UnitsOutside is Units, with the zones that each group is asked to leave.
+// UnitsOutside is like Units, but evacuated says which zones each group is asked to leave.
 func UnitsOutside(f *fleet.Fleet, placed Placement, evacuated func(*fleet.Group) []string) []Unit {
 	var units []Unit
 	for _, g := range f.Groups {
@@ -93,7 +93,8 @@ func UnitsOutside(f *fleet.Fleet, placed Placement, evacuated func(*fleet.Group)
 	return units
 }
 
-// Leaves returns those of the evacuated zones that a group leaves. One that would have no zone left stays, and so does a control plane.
+// Leaves returns those of the evacuated zones that a group leaves. A control plane leaves none, and nor
+// does a group that would have no zone left.
 func Leaves(g *fleet.Group, evacuated []string) []string {
 	leaves := slicesx.Within(g.Zones, evacuated)
 	if len(leaves) == len(g.Zones) || g.Role == fleet.ControlPlane {
@@ -109,7 +110,7 @@ func byZone(g *fleet.Group, stays []string) []Unit {
 	for i, zone := range g.Zones {
 		unit := Unit{Group: g, Slot: zone, Name: unitName(g, zone), Zones: []string{zone}, Spot: g.IsSpot()}
 		if unit.Spot {
-			// It stays in an evacuation, or the cloud would replace machines in the other zones.
+			// An evacuation does not redistribute the base, because the cloud would then replace machines in the other zones.
 			unit.OnDemandBase = Share(g.Spot.OnDemandBase, len(g.Zones), i)
 		}
 		if unit.Evacuated = next == len(stays) || stays[next] != zone; !unit.Evacuated {
@@ -161,8 +162,8 @@ func members(g *fleet.Group, placed Placement) []Unit {
 	return units
 }
 
-// seat picks the zone of member i of count. It keeps to the plain deal while
-// that zone has room, so that a run that was cut short ends as a whole one does.
+// seat picks the zone of member i of count. It assigns zones round-robin, and falls back to the emptiest zone only if that
+// one is full. So a rerun after an interruption gives the same placement as an uninterrupted run.
 func seat(zones []string, occupants map[string]int, i, count int) string {
 	if dealt := i % len(zones); occupants[zones[dealt]] < Share(count, len(zones), dealt) {
 		return zones[dealt]
@@ -170,6 +171,7 @@ func seat(zones []string, occupants map[string]int, i, count int) string {
 	return slices.MinFunc(zones, func(a, b string) int { return occupants[a] - occupants[b] })
 }
 
+// requireOneNode raises the min of the first worker unit to 1, unless some worker unit already has a min above 0.
 func requireOneNode(units []Unit) {
 	isWorker := func(u Unit) bool { return u.Group.IsWorker() && u.Size.Max > 0 }
 	if slices.ContainsFunc(units, func(u Unit) bool { return isWorker(u) && u.Size.Min > 0 }) {
@@ -193,13 +195,14 @@ func (u Unit) NodeLabels() fleet.Labels {
 	return labels
 }
 
-// UserData is BootData for a fleet that has been validated.
+// UserData is BootData without the error, for a fleet that has been validated.
 func (u Unit) UserData() string {
 	data, _ := u.BootData()
 	return data
 }
 
-// BootData returns the group's user data with its placeholders filled in, merged with what joins its cluster if drover writes that.
+// BootData returns the group's user data with its placeholders filled in. If drover writes the configuration that joins the
+// cluster, that is merged in.
 func (u Unit) BootData() (string, error) {
 	g := u.Group
 	if g.UserData == nil && g.Bootstrap() == "" {

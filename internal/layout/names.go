@@ -21,7 +21,7 @@ func unitName(g *fleet.Group, suffixes ...string) string {
 	return Fit(strings.Join(parts, "-"), nameLimits[g.Fleet.Platform()])
 }
 
-// AtGeneration returns the unit as a successor of that generation. The first keeps the plain name.
+// AtGeneration returns the unit as a successor of that generation. Generations 0 and 1 keep the plain name.
 func (u Unit) AtGeneration(generation int) Unit {
 	if generation > 1 {
 		u.Generation = generation

@@ -6,10 +6,10 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// Schedule is one of a group's, for one unit.
+// Schedule is one of a group's schedules, as it applies to one unit.
 type Schedule struct {
 	fleet.Schedule
-	// Size is the unit's bounds while it lasts.
+	// Size is the unit's bounds while the schedule is on.
 	Size fleet.Size
 }
 
@@ -21,7 +21,8 @@ func (u *Unit) takeShare(of, index int) {
 	}
 }
 
-// ShareOf splits a count of the whole group as its size is split. It is 0 in an evacuated zone.
+// ShareOf returns the unit's share of a count for the whole group, split in the same way as the group's
+// size. It is 0 in an evacuated zone.
 func (u *Unit) ShareOf(total int) int {
 	if u.share.of == 0 {
 		return 0

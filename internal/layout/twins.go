@@ -21,8 +21,8 @@ func WithTwins(units []Unit) []Unit {
 	return all
 }
 
-// twin may take all of the group's allowance, since a stockout may strike one
-// zone alone. Whoever sizes the twins keeps their sum within it.
+// twin returns the unit's on-demand twin. Its max is not a share of fallback.max, because a stockout may strike one zone
+// alone. Package spot keeps the sum of the twins within fallback.max.
 func (u Unit) twin() Unit {
 	return Unit{
 		Group: unscaled(u.Group), Slot: TwinSlot(u.Slot), Zones: u.Zones, Fallback: true, Evacuated: u.Evacuated, Narrowed: u.Narrowed,
@@ -31,7 +31,8 @@ func (u Unit) twin() Unit {
 	}
 }
 
-// unscaled returns the group without what would have an autoscaler size a unit.
+// unscaled returns a copy of the group without its autoscaler, schedules and cluster-autoscaler tags, so
+// that none of them resizes a twin.
 func unscaled(g *fleet.Group) *fleet.Group {
 	plain := *g
 	plain.Autoscaler, plain.Schedules, plain.Tags = nil, nil, maps.Clone(g.Tags)
@@ -45,5 +46,5 @@ func TwinSlot(slot string) string { return slot + twinSuffix }
 // IsTwinSlot reports whether the slot is a twin's.
 func IsTwinSlot(slot string) bool { return strings.HasSuffix(slot, twinSuffix) }
 
-// SpotSlot returns the slot that a twin stands in for. Any other slot is its own.
+// SpotSlot returns the slot that a twin's slot stands in for. It returns any other slot unchanged.
 func SpotSlot(slot string) string { return strings.TrimSuffix(slot, twinSuffix) }

@@ -7,9 +7,8 @@ func IsOneUnit(g *fleet.Group) bool {
 	return g.Layout == fleet.Regional && g.Size != nil && (g.Role != fleet.ControlPlane || g.Size.Max <= 1)
 }
 
-// UnitsWhateverZones is Units, but that a group whose zones are blank gets its
-// unit if IsOneUnit holds. That unit belongs to a copy of the group, which lies
-// in several made-up zones.
+// UnitsWhateverZones is like Units, but also returns the unit of a group whose zones are blank, if IsOneUnit holds. That
+// unit belongs to a copy of the group with two made-up zones.
 func UnitsWhateverZones(f *fleet.Fleet) []Unit {
 	placed := *f
 	placed.Groups = nil

@@ -14,9 +14,9 @@ import (
 // adoption says which units the entries of a fleet's adopt lists stand for.
 type adoption struct {
 	cloud.Owner
-	// named holds, by entry, every unit that it could mean.
+	// named holds, by adopt entry, every unit that the entry could mean.
 	named map[string][]*cloud.Unit
-	// standing holds the groups that have a unit for certain.
+	// standing holds the groups that own at least one unit according to Owner.GroupOf.
 	standing map[string]bool
 }
 
@@ -31,8 +31,9 @@ func adoptionOf(f *fleet.Fleet, units []*cloud.Unit) adoption {
 	return a
 }
 
-// groupOf also gives a group the only unit of a name whose zone has left the file. That may as well be
-// a stranger, so it is taken only while the group has other units, and if it is named after its zone.
+// groupOf is Owner.GroupOf, extended to an adopted unit whose zone has left the file. Such a unit could as
+// well be someone else's. So it counts only if no other unit matches the entry, the group has other units,
+// and the unit is named after its zone.
 func (a adoption) groupOf(u *cloud.Unit) string {
 	if g, entry := a.Adopter(u.Resource); g != nil && len(a.named[entry]) == 1 && a.standing[g.Name] && isNamedAfterZone(u) {
 		return g.Name
@@ -40,7 +41,7 @@ func (a adoption) groupOf(u *cloud.Unit) string {
 	return a.GroupOf(u)
 }
 
-// isNamedAfterZone knows web-us-west1-b, web-1b and web-b.
+// isNamedAfterZone recognises names such as web-us-west1-b, web-1b and web-b.
 func isNamedAfterZone(u *cloud.Unit) bool {
 	if u.Zone == "" {
 		return false
@@ -49,7 +50,8 @@ func isNamedAfterZone(u *cloud.Unit) bool {
 	return strings.Contains(u.Name, u.Zone) || endsInLetter && strings.TrimRight(rest, "-0123456789") != rest
 }
 
-// check refuses an entry that names a regional unit and a zonal one, and warns of namesakes that are left alone.
+// check refuses an adopt entry that matches both a regional unit and a zonal one. It warns of a unit that has an adopted
+// name but is left alone because it lies outside the group's zones.
 func (a adoption) check(g *MatchedGroup) {
 	for _, entry := range g.Spec.Adopt {
 		units := a.named[entry]
@@ -65,7 +67,8 @@ func (a adoption) check(g *MatchedGroup) {
 	}
 }
 
-// checkMissing finds the entries that name no unit. One may be a typing error, if a unit would be made in its stead.
+// checkMissing reports the adopt entries that match none of the group's units. If a new unit would be created instead, the
+// entry may be a typing error, so the group is refused.
 func (a adoption) checkMissing(g *MatchedGroup) {
 	makesUnit := slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Have == nil && !m.IsTwin() })
 	hasUnit := slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Have != nil })
@@ -87,7 +90,8 @@ func (a adoption) checkMissing(g *MatchedGroup) {
 	}
 }
 
-// warnOfUnmarked notices a group that is about to be made beside the units that it is named after.
+// warnOfUnmarked warns if a new group is about to be created beside unmarked units that have its name. The
+// user may have meant to adopt them.
 func (g *MatchedGroup) warnOfUnmarked() {
 	if len(g.Spec.Adopt) > 0 || slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Have != nil }) {
 		return

@@ -19,14 +19,14 @@ type Approval struct {
 // UnitApproval is what may be done to one unit.
 type UnitApproval struct {
 	Unit cloud.Resource
-	// Steps may be sent, and updates that make no other change than those in Changes.
-	// An approval goes by change, since one can move from one step to another.
+	// Steps are the planned steps. A create or a delete must be among them. An update is allowed if all its changes are in
+	// Changes, because a fresh plan may move a change from one step to another.
 	Steps   []Key
 	Changes []ApprovedChange
-	// NewTemplate means that its template may be made, also again if a racing run
-	// deletes it. That affects no machine until a step of the unit itself is sent.
+	// NewTemplate means that the unit's template may be created, and created again if a racing run deletes it. A template
+	// affects no machine until a step on the unit itself is sent.
 	NewTemplate bool
-	// MaxSize is the most that a resize may ask for. A lower size is a matter of Loss.
+	// MaxSize is the largest size that a resize may ask for. Loss limits how far a resize may shrink the unit.
 	MaxSize int
 	// Loss is how many of its machines may go with none in their place.
 	Loss int
@@ -34,15 +34,16 @@ type UnitApproval struct {
 	Replaces, Drains bool
 	// HandsOver means that it may give way to a successor.
 	HandsOver bool
-	// Notes means that it may be noted and held while its machines move, or are replaced on request.
+	// Notes means that drover may write move and request notes on the unit, and keep the cloud from moving its machines.
 	Notes bool
 }
 
-// ApprovedChange lets a field be changed from the value that the plan showed.
-// Any other value is someone's edit since, which nobody has agreed to undo.
+// ApprovedChange lets a field be changed from the value that the plan showed. Any other value means that someone has edited
+// the field since, and the user has not agreed to overwrite that edit.
 type ApprovedChange struct {
 	Field, From string
-	// FromAny is for a field that the run itself, or work that the plan saw under way, moves in between.
+	// FromAny allows any current value. It is for a field that this run, or an operation that the plan saw under way,
+	// changes before the step is sent.
 	FromAny bool
 }
 
@@ -63,7 +64,7 @@ func (u *Unit) Approval() UnitApproval {
 			a.Changes = append(a.Changes, ApprovedChange{Field: c.Field, From: c.From, FromAny: c.Gradual || underWay})
 		}
 	}
-	// Under an autoscaler, a unit is grown or shrunk by moving the min, which is set right afterwards.
+	// Under an autoscaler, drover grows or shrinks a unit by changing its min. A later step restores the file's min.
 	if u.Want != nil && ptr.Deref(u.Have).Scaler != cloud.NoScaler && (u.Handover != nil || u.Lost > 0) {
 		a.Changes = append(a.Changes, ApprovedChange{Field: cloud.FieldMin, FromAny: true})
 	}

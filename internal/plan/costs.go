@@ -9,7 +9,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// cost warns of a promise that cannot be kept. Unless a flag has accepted that, it refuses, and says what to do.
+// cost adds a warning that the plan breaks one of drover's promises. Unless a flag has accepted that, the warning gets the
+// advice appended and becomes a refusal.
 func (u *Unit) cost(accepted bool, warning, advice string) {
 	if !accepted {
 		warning += "; " + advice
@@ -18,7 +19,8 @@ func (u *Unit) cost(accepted bool, warning, advice string) {
 	u.warn("%s", warning)
 }
 
-// checkCosts covers all but drains.
+// checkCosts checks for load balancers that cannot be asked, attachments that cannot be carried over, and protected machines
+// that would be deleted. planDrain checks the drains.
 func (p *Planner) checkCosts(u *Unit, delta cloud.Delta) {
 	if isNewSibling := u.Have == nil; delta.Unchecked != "" && !p.Destroy && (u.Replaced+u.Lost > 0 || isNewSibling) {
 		u.cost(p.IgnoreBalancers, delta.Unchecked, "mend that, or pass --ignore-balancers to go on as if there were no load balancer")
@@ -32,7 +34,7 @@ func (p *Planner) checkCosts(u *Unit, delta cloud.Delta) {
 	}
 }
 
-// checkSenders finds a load balancer that would have nothing of a group left to send to.
+// checkSenders reports a load balancer that sends to units being deleted, and to none of the group's remaining units.
 func (p *Planner) checkSenders(g *Group) {
 	if g.Spec == nil || p.Destroy {
 		return
@@ -46,7 +48,7 @@ func (p *Planner) checkSenders(g *Group) {
 	}
 }
 
-// warnOfLastRoles names the node roles whose last unit is deleted.
+// warnOfLastRoles warns if the plan deletes the last unit that has some node role.
 func (p *Plan) warnOfLastRoles(snapshot *cloud.Snapshot) {
 	stays, planned := map[string]bool{}, map[*cloud.Unit]bool{}
 	var deleted []*Unit

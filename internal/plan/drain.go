@@ -10,8 +10,8 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// planDrain decides who drains the nodes that go, and says so if nobody does.
-// platformRolls means that an edit makes the platform replace them.
+// planDrain decides whether drover or the platform drains the nodes that go. If neither does, it warns or refuses.
+// platformRolls means that an edit makes the platform replace the nodes.
 func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 	platformDrains := p.Differ.Capabilities().DrainsNodes
 	isNode := p.Fleet.HasNodes() && p.roleOf(u) != fleet.Bastion
@@ -56,13 +56,14 @@ func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 	}
 }
 
-// destroysCluster reports whether pods would have nowhere to go, and soon no API server to evict them.
+// destroysCluster reports whether the run destroys the control plane too. A drain is then pointless: the pods have nowhere
+// to go, and soon there is no API server to evict them.
 func (p *Planner) destroysCluster() bool {
 	return p.Destroy && slices.ContainsFunc(p.Fleet.Groups, func(g *fleet.Group) bool { return g.Role == fleet.ControlPlane && p.Selects(g.Name) })
 }
 
-// prefersSuccessor reports whether a roll of the platform's is better made as a
-// handover, in which drover drains, asks the load balancers, soaks, and sees that every machine moves.
+// prefersSuccessor reports whether a handover should be used in place of the platform's own roll. In a handover drover
+// drains the nodes, checks the load balancers, soaks the new machines and makes sure that every machine moves.
 func (p *Planner) prefersSuccessor(u *Unit, delta cloud.Delta) bool {
 	if p.LeavesMachines(u.Want.Group) || u.Now == 0 {
 		return false
@@ -70,7 +71,7 @@ func (p *Planner) prefersSuccessor(u *Unit, delta cloud.Delta) bool {
 	return delta.MayLeaveMachinesBehind || u.Want.Group.Soaks() || (u.Have.Balanced || delta.GainsBalancer) && !p.IgnoreBalancers || p.HasCluster && !p.NoDrain && !p.Differ.Capabilities().DrainsNodes && u.Want.Group.IsWorker()
 }
 
-// roleOf takes a group that has left the file for one of nodes.
+// roleOf returns the role of the unit's group. A group that has left the file is assumed to be one of nodes.
 func (p *Planner) roleOf(u *Unit) fleet.Role {
 	if u.Want != nil {
 		return u.Want.Group.Role
@@ -81,7 +82,7 @@ func (p *Planner) roleOf(u *Unit) fleet.Role {
 	return fleet.Node
 }
 
-// undrained warns, and unless the user has accepted it, refuses.
+// undrained warns that nodes are not drained. Without --no-drain, the warning is a refusal.
 func (p *Planner) undrained(u *Unit, warning, alternative string) {
 	u.cost(p.NoDrain, warning, "pass --no-drain to accept that, or "+alternative)
 }

@@ -18,7 +18,8 @@ type Handover struct {
 	perZoneSize bool
 }
 
-// IsNewSuccessor reports whether the unit takes over from older units, as against taking its machines back from a newer one.
+// IsNewSuccessor reports whether the unit takes over from older units. It is false for a unit that only
+// takes its machines back from a newer one.
 func (u *Unit) IsNewSuccessor() bool {
 	if u.Handover == nil || u.Want == nil {
 		return false
@@ -26,10 +27,10 @@ func (u *Unit) IsNewSuccessor() bool {
 	return slices.ContainsFunc(u.Handover.From, func(old *Unit) bool { return old.Have.Mark.Generation < u.Want.Generation })
 }
 
-// Takeover is what one successor is planned by while it has predecessors.
+// Takeover is the extra input for planning a successor while it still has predecessors.
 type Takeover struct {
 	From []*cloud.Unit
-	// Size is the least that it is to have.
+	// Size is the smallest size that the successor may have.
 	Size int
 }
 
@@ -37,8 +38,8 @@ type Takeover struct {
 // A unit that does not exist is nil.
 type HandoverState struct {
 	From, To []*cloud.Unit
-	// Removed, if set, counts the machines that this run has taken from each
-	// predecessor. Without it their going would hide growth.
+	// Removed, if set, counts the machines that this run has removed from each predecessor. Size adds them back, because the
+	// removals would otherwise hide a predecessor's growth.
 	Removed []int
 }
 
@@ -52,8 +53,8 @@ type Sizes struct {
 	Lost int
 }
 
-// Size gives the successors the greater of their own targets and the
-// predecessors', within their bounds, and as far as it can in the same zones.
+// Size works out the successors' targets. In total they get the larger of their own targets and the predecessors', within
+// their bounds. Machines stay in the same zones as far as possible.
 func (h *Handover) Size(now HandoverState) Sizes {
 	targets, machines, inZone, spare := tally{}, tally{}, map[string]int{}, 0
 	for i, old := range now.From {
@@ -63,7 +64,8 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		}
 		if old != nil && !old.Deleting {
 			had, target, spare = had+existing(old), old.Target, spare+old.Spare-old.Surge
-			// A successor that was given up has only been lent its target.
+			// This predecessor is the newer unit of a handover that is being reversed. Its target was only copied from the
+			// older unit, so count just the machines that it has.
 			if slices.ContainsFunc(now.To, func(successor *cloud.Unit) bool {
 				return successor != nil && successor.Mark.Generation < old.Mark.Generation
 			}) {
@@ -78,7 +80,8 @@ func (h *Handover) Size(now HandoverState) Sizes {
 	}
 
 	sizes, limits := make([]int, len(h.To)), make([]fleet.Size, len(h.To))
-	// What a successor had at the plan, and its bounds have no room for, goes to the others.
+	// own counts the machines that the successors had at the plan and still have. If one successor's bounds have no room for
+	// its own machines, the other successors make up for them.
 	own := 0
 	for i, u := range h.To {
 		have := now.To[i]
@@ -107,8 +110,7 @@ func (h *Handover) Size(now HandoverState) Sizes {
 	return Sizes{Targets: sizes, Needed: needed, Lost: machines.total() - needed + spare}
 }
 
-// existing leaves out machines that are being deleted, which a unit's target
-// may count for a moment longer.
+// existing counts a unit's machines without those that are being deleted, which its target may include for a moment longer.
 func existing(u *cloud.Unit) int {
 	if slices.ContainsFunc(u.Members, func(m cloud.Machine) bool { return m.State == cloud.Leaving }) {
 		staying := slices.DeleteFunc(slices.Clone(u.Members), func(m cloud.Machine) bool { return !m.Exists() })
@@ -117,7 +119,8 @@ func existing(u *cloud.Unit) int {
 	return u.Machines()
 }
 
-// targetThatStays leaves out the zones that a successor is to drop, where its resizes make those grow too.
+// targetThatStays returns a successor's target. Where one size applies to all zones, it leaves out the machines of zones
+// that the successor is to drop, because a resize makes those zones grow too.
 func (h *Handover) targetThatStays(u *Unit, have *cloud.Unit) int {
 	target := have.Target
 	for zone, count := range have.ByZone {
@@ -140,8 +143,8 @@ func (h *Handover) room(u *Unit, have *cloud.Unit) fleet.Size {
 	return room
 }
 
-// tally sums predecessors by slot. Units of one slot, or of different layouts,
-// are copies from an unfinished handover, so only the largest counts.
+// tally sums machines by slot. In an unfinished handover, units of the same slot or of different layouts stand for the same
+// machines, so only the larger count is used.
 type tally map[string]int
 
 func (t tally) add(slot string, machines int) {

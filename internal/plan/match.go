@@ -29,7 +29,7 @@ type MatchedGroup struct {
 	Unsupported []error
 	Warnings    []string
 
-	// Evacuated are the zones that it is out of, and Unread those of its zones that did not answer.
+	// Evacuated are the zones that the group must stay out of. Unread are those of its zones that did not answer.
 	Evacuated, Unread []string
 	note              moveNote
 	// aside are the matches that a plan leaves as they are.
@@ -39,13 +39,13 @@ type MatchedGroup struct {
 	byName    map[string]*cloud.Unit
 }
 
-// MatchUnits works out who owns what. Marks and adopt lists decide; a name
-// alone never does. A zone that an earlier run has evacuated counts as such.
+// MatchUnits works out which group owns each unit. Marks and adopt lists decide that, never a name alone. A zone that an
+// earlier run has evacuated stays evacuated.
 func MatchUnits(f *fleet.Fleet, units []*cloud.Unit, unread ...string) Matching {
 	return match(f, units, unread, false)
 }
 
-// match with zonesReturn ends the evacuations that the file no longer asks for.
+// match is MatchUnits. With zonesReturn, it also ends the evacuations that the file no longer asks for.
 func match(f *fleet.Fleet, units []*cloud.Unit, unread []string, zonesReturn bool) Matching {
 	groups := map[string]*MatchedGroup{}
 	for _, g := range f.Groups {
@@ -113,7 +113,7 @@ func compareUnits(a, b *cloud.Unit) int {
 	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Zone, b.Zone))
 }
 
-// precedence ranks the units that vie for a slot.
+// precedence ranks units that compete for one slot. The highest gets the slot.
 func (g *MatchedGroup) precedence(u *cloud.Unit) int {
 	switch {
 	case g.Spec == nil, !g.succeeded && !layout.IsTwinSlot(u.Mark.Slot):
@@ -124,7 +124,7 @@ func (g *MatchedGroup) precedence(u *cloud.Unit) int {
 	return Match{Have: u}.generation(g.Spec)
 }
 
-// isAdopted reports whether the group has the unit by its adopt list alone.
+// isAdopted reports whether the unit lacks the group's mark, so that only the adopt list makes it the group's.
 func isAdopted(g *fleet.Group, u *cloud.Unit) bool { return !u.IsMarkedFor(g) }
 
 func refuseAdoption(f *fleet.Fleet, group string, u *cloud.Unit) error {
@@ -166,8 +166,8 @@ func (matched *MatchedGroup) assignSlots(units []*cloud.Unit, slots map[*cloud.U
 	}
 }
 
-// seat puts an existing unit in its slot, or beside the slots if it has none.
-// Of several generations the newest gets the slot, until the planner knows better.
+// seat matches an existing unit with the wanted unit of its slot. If the slot is taken or not wanted, it adds a Match
+// without a Want. Of several generations the newest gets the slot, though chooseSuccessor may later prefer another.
 func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
 	m := Match{Group: g.Name, Have: u, Slot: slot}
 	i := slices.IndexFunc(g.Matches, func(m Match) bool { return m.Want != nil && m.Slot == slot })
@@ -202,11 +202,11 @@ func (g *MatchedGroup) hasLeftZone(u *cloud.Unit) bool {
 	return len(g.Spec.Adopt) > 1 && len(u.Zones) == 1 && !slices.Contains(g.Spec.Zones, u.Zones[0]) && g.Spec.Role != fleet.ControlPlane
 }
 
-// layoutIsMeant reports whether adopted units are to be moved to the group's
-// layout. A default that does not suit them is more likely an oversight.
+// layoutIsMeant reports whether adopted units are to be moved to the group's layout. That takes an explicit layout in the
+// file, or an earlier handover. A default layout that does not fit them is more likely an oversight.
 func (g *MatchedGroup) layoutIsMeant() bool { return g.Spec.Source.Has("layout") || g.succeeded }
 
-// checkNames finds names that are taken.
+// checkNames refuses to create a unit whose name an existing unit already has.
 func (g *MatchedGroup) checkNames() {
 	if len(g.formerLayout()) > 0 {
 		return // successors have other names

@@ -17,23 +17,23 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// move shifts a group's machines between its zones: out of one that is evacuated or has left the
-// file, and into one that returns or joins. The zones that grow do so first, so it is no loss.
+// move shifts a group's machines between its zones. They leave a zone that is evacuated or has left the file, and enter a
+// zone that returns or is new. Zones grow before others shrink, so a moved machine does not count as lost.
 type move struct {
 	g      *MatchedGroup
 	places places
 	// sizesZones means that drover sets each zone's size. Otherwise the cloud places the machines of one unit.
 	sizesZones bool
-	// active means that there is something to do. Otherwise a zone only stays evacuated.
+	// active means that machines have yet to move. If it is false, the move only keeps a zone evacuated.
 	active bool
 	// lost counts the machines that no zone has room for.
 	lost             int
 	opening, closing string
-	// guesses say what the sizes of unread zones go by.
+	// guesses tell the user how the size of each unread zone was estimated.
 	guesses []string
 }
 
-// planMove gives the group's matches their shares, or returns nil if nothing moves and no zone is evacuated.
+// planMove sets each wanted unit's share of the group's machines. It returns nil if nothing moves and no zone is evacuated.
 func (p *Planner) planMove(g *MatchedGroup) *move {
 	if g.Spec == nil || p.Destroy || g.Spec.Role == fleet.ControlPlane {
 		return nil
@@ -60,7 +60,8 @@ func (p *Planner) planMove(g *MatchedGroup) *move {
 	return m
 }
 
-// pool returns the group's one unit, if that keeps a size for each zone.
+// pool returns the group's regional unit if the platform keeps a size for each of its zones, as for a GKE node pool.
+// Otherwise it returns nil.
 func (m *move) pool(platform cloud.Capabilities) *Match {
 	i := slices.IndexFunc(m.g.Matches, func(u Match) bool {
 		return u.Slot == layout.RegionalSlot && u.Want != nil && u.Have != nil && !u.Have.Deleting
@@ -101,7 +102,7 @@ func (m *move) survey(pool *Match, seen []nodes.Node) {
 			at(u.Slot).bounds = u.Want.Size
 		}
 		if u.Have != nil && !u.Have.Deleting {
-			at(u.Slot).From = max(at(u.Slot).From, u.Have.Target) // those of one slot are copies in a handover
+			at(u.Slot).From = max(at(u.Slot).From, u.Have.Target) // in a handover, units of one slot stand for the same machines
 		}
 	}
 	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
@@ -118,13 +119,13 @@ func (m *move) survey(pool *Match, seen []nodes.Node) {
 		switch {
 		case !p.unread || !m.sizesZones:
 		case p.State != evacuated:
-			p.From, p.bounds = was.To, fleet.Size{Min: was.To, Max: was.To} // it takes no part
+			p.From, p.bounds = was.To, fleet.Size{Min: was.To, Max: was.To} // an unread zone in use keeps its noted size
 		case was.State == evacuated:
 			p.From = was.From
 		default:
 			m.guess(p, seen)
 		}
-		// A zone that answers again tells what was only guessed.
+		// Home comes from the note, unless the note holds only a guess and the zone now answers with its real size.
 		wasGuessed := !g.note.Open && was.State == evacuated && was.From > was.To && was.Home == was.From
 		if p.Home = p.From; noted && (!wasGuessed || p.unread || p.From == 0) {
 			p.Home = was.Home
@@ -132,7 +133,8 @@ func (m *move) survey(pool *Match, seen []nodes.Node) {
 	}
 }
 
-// guess gives a zone that cannot be read the size that the best evidence speaks for.
+// guess estimates the size of a zone that cannot be read. A fixed group goes by the file or the note. An elastic group goes
+// by the zone's Nodes, or else by the average of its other zones.
 func (m *move) guess(p *place, seen []nodes.Node) {
 	spec := m.g.Spec
 	i, total := slices.Index(spec.Zones, p.zone), spec.Total()
@@ -160,7 +162,8 @@ func (g *MatchedGroup) hasUnitIn(zone string) bool {
 	return slices.ContainsFunc(g.Matches, func(m Match) bool { return slices.Contains(ptr.Deref(m.Have).Zones, zone) })
 }
 
-// hasNode goes by the node's labels, or else by its name, which starts with its MIG's.
+// hasNode reports whether the node belongs to the group. It goes by the node's labels, or else by the node's name, which
+// starts with its MIG's name.
 func (g *MatchedGroup) hasNode(n nodes.Node) bool {
 	if n.Group != "" {
 		return n.Group == g.Name
@@ -169,8 +172,9 @@ func (g *MatchedGroup) hasNode(n nodes.Node) bool {
 	return slices.ContainsFunc(units, func(unit string) bool { return n.Pool == unit || n.Pool == "" && strings.HasPrefix(n.Name, unit+"-") })
 }
 
-// zonesChange reports whether a zone with machines has left the file, or one joins.
-// halted means that no machine is to be replaced that need not be.
+// zonesChange reports whether a zone with machines has left the file, or a new zone joins. It marks new zones as returning,
+// so that divide gives them a share. halted means that rolls are halted: a new zone then takes machines from the others only
+// if the pool would otherwise exceed its max.
 func (m *move) zonesChange(pool *Match, halted bool) bool {
 	if slices.ContainsFunc(m.places, func(p *place) bool { return p.From > 0 && !slices.Contains(m.g.Spec.Zones, p.zone) }) {
 		return true
@@ -187,7 +191,7 @@ func (m *move) zonesChange(pool *Match, halted bool) bool {
 	if halted && (pool == nil || pool.Have.Target+len(joining)*pool.Have.SizeOfNewZone() <= pool.Want.Size.Max) {
 		return pool == nil && len(joining) > 0
 	}
-	// A zone that joins gets an even share, as if it returned.
+	// Equal Home values make giveBack offer each new zone an even share.
 	for _, p := range m.places {
 		if p.Home = 1; slices.Contains(joining, p.zone) {
 			p.State = returning
@@ -196,7 +200,7 @@ func (m *move) zonesChange(pool *Match, halted bool) bool {
 	return len(joining) > 0
 }
 
-// divide decides each zone's size. byHand is nil unless scale gives the total.
+// divide decides each zone's size. byHand is the total that `drover scale` asks for, or nil.
 func (m *move) divide(pool *Match, byHand *int) {
 	had := m.places.resume(m.g.note)
 	total := ptr.Deref(cmp.Or(byHand, &had))
@@ -212,6 +216,7 @@ func (m *move) divide(pool *Match, byHand *int) {
 	m.lost = max(had-m.places.sum(sizeAfter), 0)
 }
 
+// writeNotes works out the note that the units get when the move begins, and the one that they keep after it.
 func (m *move) writeNotes(pool *Match) {
 	was, region := m.g.note, m.g.Spec.Fleet.Region()
 	if !m.active {
@@ -222,10 +227,12 @@ func (m *move) writeNotes(pool *Match) {
 	for _, p := range m.places {
 		z := p.zoneNote
 		if earlier := was.Zones[p.zone].To; was.Open && earlier > z.To {
-			z.From = max(z.From, earlier) // the run that this one takes over from may yet grow the zone
+			// The earlier run, which this one takes over from, may still grow the zone to its own goal.
+			z.From = max(z.From, earlier)
 		}
 		if m.isNewIn(pool, p) {
-			z.From = pool.Have.SizeOfNewZone() // what it starts with beyond its share is no part of the group
+			// The platform starts a new zone at this size. Noting it keeps a later run from counting the excess as the group's.
+			z.From = pool.Have.SizeOfNewZone()
 		}
 		note.Zones[p.zone] = z
 	}
@@ -235,7 +242,7 @@ func (m *move) writeNotes(pool *Match) {
 	m.opening, m.closing = note.text(region), note.closed(m.g.Unread).text(region)
 }
 
-// isNewIn reports whether the pool, which may be nil, has yet to get the zone.
+// isNewIn reports whether the zone is about to be added to the pool. The pool may be nil.
 func (*move) isNewIn(pool *Match, p *place) bool {
 	return pool != nil && slices.Contains(pool.Want.Zones, p.zone) && !slices.Contains(pool.Have.Zones, p.zone)
 }
@@ -268,9 +275,9 @@ func (m *move) assign(pool *Match, byHand *int) {
 	}
 }
 
-// complete adds the move to the group's plan, once its units have theirs.
+// complete adds the move's notes, counts and step to the group's plan. The units must have been planned first.
 func (m *move) complete(g *Group) {
-	// Only the handover would move the machines, so no note may say that they have moved.
+	// The machines would move only through the handover, which is deferred. So write no note that says they have moved.
 	if i := slices.IndexFunc(g.Units, func(u *Unit) bool { return u.defersHandover }); i >= 0 {
 		if u := g.Units[i]; m.g.Moves() && len(m.g.Evacuated) > 0 {
 			u.Postponed = fmt.Sprintf("it cannot leave %s while its rolls are halted; put the last good settings back, and apply without rollout.paused and --no-roll", strings.Join(m.g.Evacuated, ", "))

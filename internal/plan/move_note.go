@@ -12,12 +12,12 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// moveNote is what a move writes on a group's units. Without it a later run could not tell the machines
-// that were started for the move from an autoscaler's. It is stored in the cloud, so later releases must read it.
+// moveNote is what a move writes on a group's units. It lets a later run tell the machines that were started for the move
+// from those that an autoscaler added. It is stored in the cloud, so later releases must be able to read it.
 type moveNote struct {
-	// Serial grows with each new note, since a unit whose zone was down may still have an older one.
+	// Serial grows with each new note. A unit whose zone was down may still have an older note, so the highest Serial wins.
 	Serial int
-	// Open means that machines are on their way. A note that is not open stays while a zone is evacuated.
+	// Open means that the move is under way. A closed note stays on the units for as long as a zone is evacuated.
 	Open bool
 	// Total is the group's size once the move is done.
 	Total int
@@ -25,7 +25,7 @@ type moveNote struct {
 }
 
 type zoneNote struct {
-	// Home is the zone's size before any was evacuated. From and To are those before and after this move.
+	// Home is the zone's size before any zone was evacuated. From and To are its sizes before and after this move.
 	Home, From, To int
 	State          zoneState
 }
@@ -66,7 +66,8 @@ func parseMoveNote(text, region string) (note moveNote) {
 	return note
 }
 
-// text sorts by Serial, and is "" for the zero note. Zones go without their region, to fit in a tag.
+// text encodes the note, and returns "" for the zero note. Serial comes first, so the texts sort by it. Zone names lose
+// their region, so that the text fits in a tag.
 func (n moveNote) text(region string) string {
 	if n.Serial == 0 {
 		return ""
@@ -83,13 +84,13 @@ func (n moveNote) text(region string) string {
 	return strings.Join(parts, "/")
 }
 
-// zonesThatAre returns those in one state, in name order.
+// zonesThatAre returns the zones that are in the state, in name order.
 func (n moveNote) zonesThatAre(state zoneState) []string {
 	return slicesx.Filter(slices.Sorted(maps.Keys(n.Zones)), func(zone string) bool { return n.Zones[zone].State == state })
 }
 
-// closed returns the note that follows a finished move, which is none unless a zone stays evacuated.
-// Only a zone that could not be read still has the machines that it gave up.
+// closed returns the note that the units keep after the move. That is the zero note, unless a zone stays evacuated. An
+// evacuated zone that could not be read keeps its From, because its old machines have not been removed yet.
 func (n moveNote) closed(unread []string) moveNote {
 	if len(n.zonesThatAre(evacuated)) == 0 {
 		return moveNote{}
@@ -107,7 +108,7 @@ func (n moveNote) closed(unread []string) moveNote {
 	return closed
 }
 
-// Evacuated returns the zones that a group is out of, by its file or by the note on its units.
+// Evacuated returns the zones that a group must stay out of, according to its fleet or to the note on its units.
 func Evacuated(g *fleet.Group, units []*cloud.Unit) []string {
 	return layout.Leaves(g, slices.Concat(g.Fleet.Evacuate, newestMoveNote(g.Fleet, units).zonesThatAre(evacuated)))
 }

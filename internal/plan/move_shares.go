@@ -12,7 +12,7 @@ import (
 // place is one zone of a group whose machines move.
 type place struct {
 	zone string
-	// zoneNote gets the outcome. Its From is the zone's size now, or for one that is unread the best guess.
+	// zoneNote receives the result of the planning. Its From is the zone's size now, or an estimate if the zone is unread.
 	zoneNote
 	bounds fleet.Size
 	unread bool
@@ -30,8 +30,8 @@ func (all places) sum(count func(*place) int) (total int) {
 func sizeBefore(p *place) int { return p.From }
 func sizeAfter(p *place) int  { return p.To }
 
-// resume takes up an earlier move, and returns the group's size without the machines
-// that have been made up for elsewhere and have yet to go.
+// resume sets each zone's To, continuing the move in the note if that is still open. It returns the group's size, less the
+// machines that already have replacements in other zones and have yet to be removed.
 func (all places) resume(note moveNote) (total int) {
 	leaving, madeUpFor := 0, 0
 	for _, p := range all {
@@ -40,14 +40,15 @@ func (all places) resume(note moveNote) (total int) {
 		if p.To, leaving = p.From, leaving+left; note.Open {
 			p.To = max(was.To, p.From-left)
 		} else {
-			madeUpFor += left // whatever an autoscaler has done since
+			// The finished move has replaced these machines, even if an autoscaler has changed the total since.
+			madeUpFor += left
 		}
 	}
 	total = all.sum(sizeBefore)
 	return total - max(fleet.Size{Max: leaving}.Clamp(total-note.Total), madeUpFor)
 }
 
-// giveBack offers a zone as large a part of the total as it had before it was evacuated.
+// giveBack offers a returning zone the same fraction of the total that it had before it was evacuated.
 func (all places) giveBack(p *place, total int) {
 	inUse := places(slicesx.Filter(all, func(p *place) bool { return p.State != evacuated && p.bounds.Max > 0 }))
 	part, whole := p.Home, inUse.sum(func(p *place) int { return p.Home })
@@ -57,8 +58,8 @@ func (all places) giveBack(p *place, total int) {
 	p.To = max(p.From, (total*part+whole/2)/whole)
 }
 
-// fit brings the zones within their bounds, and then as near to the total as they allow.
-// Unless the total is exact, it takes a running machine only for a zone that returns.
+// fit clamps each zone to its bounds, and then brings the sum as near to total as the bounds allow. If exact is false, it
+// gives up a running machine only to make room for a zone that returns.
 func (all places) fit(total int, exact bool) {
 	for _, p := range all {
 		p.To = p.bounds.Clamp(p.To)
@@ -70,7 +71,7 @@ func (all places) fit(total int, exact bool) {
 		if len(roomy) == 0 {
 			return
 		}
-		// To keep a machine is better than to start one.
+		// Prefer a zone that was to shrink, because keeping a machine is better than starting one.
 		slices.MinFunc(roomy, func(a, b *place) int { return cmp.Or(slicesx.TrueFirst(a.To < a.From, b.To < b.From), a.To-b.To) }).To++
 	}
 	for ; gap < 0; gap++ {
@@ -91,7 +92,8 @@ func (all places) fit(total int, exact bool) {
 	}
 }
 
-// share returns the sizes that the zone may have once the move is done. An autoscaler may still grow one that gives nothing up.
+// share returns the range of sizes that the zone may have once the move is done. A zone that gives up no machine has no
+// upper limit, because an autoscaler may still grow it.
 func (p *place) share() fleet.Size {
 	if p.To < p.From || p.State == evacuated {
 		return fleet.Size{Max: p.To}

@@ -15,9 +15,9 @@ import (
 // HandoverNote is what a handover writes on its predecessors. It is stored in the
 // cloud, so later releases must read it.
 type HandoverNote struct {
-	// Successors is the same for all runs that hand over to the same units.
+	// Successors is a hash of the successors' names, so all runs that hand over to the same units write the same value.
 	Successors string
-	// Size is what the unit had before machines were taken from it, and 0 until any are.
+	// Size is the unit's target before the handover removed its first machine, and 0 until then.
 	Size int
 }
 

@@ -9,7 +9,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// order gives a group those that it follows. One of a fleet that is not in the run cannot be waited for.
+// order sets the groups that a group must wait for, from rollout.after. It refuses the plan if one of them is in a fleet
+// that is not in this run, unless --group names the waiting group.
 func (p *Planner) order(out *Plan, g *Group) {
 	if g.Spec == nil || p.Destroy || p.total != nil {
 		return
@@ -21,8 +22,8 @@ func (p *Planner) order(out *Plan, g *Group) {
 	}
 }
 
-// Stage takes the plans of one run. It leaves out the changes of each group that follows one
-// which is paused, and warns where --group leaves out a group that is followed.
+// Stage applies rollout.after across all the plans of one run. It drops the changes of each group that follows a paused
+// group, directly or not. It warns if --group leaves out a group that another follows.
 func Stage(plans []*Plan) {
 	planned := map[*fleet.Group]*Group{}
 	for _, p := range plans {

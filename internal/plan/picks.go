@@ -14,17 +14,18 @@ import (
 
 // Picks says which machines a roll replaces although they are not outdated.
 type Picks struct {
-	// Requested takes those that the unit's RequestNote covers.
+	// Requested selects the machines that the unit's RequestNote covers.
 	Requested bool
-	// Misplaced takes those outside the unit's zones, and as many of the others as the Returning zones lack.
+	// Misplaced selects the machines outside the unit's zones, and as many others as the Returning zones lack.
 	Misplaced bool
 	Returning []string
-	// Only means that outdated machines stay.
+	// Only means that the roll replaces just the picked machines, and leaves outdated ones.
 	Only bool
 }
 
-// Misplaced returns the machines that are in the wrong zone, and that nothing has been started for.
-// The cloud starts a new machine in a zone that has the fewest.
+// Misplaced returns the machines that must move and have no replacement yet. Those are the machines
+// outside zones, and enough from the fullest zones to even out the returning ones. It relies on the cloud
+// starting each new machine in a zone that has the fewest.
 func Misplaced(have *cloud.Unit, zones, returning []string) (misplaced []cloud.Machine) {
 	replaced, movable, inZone := map[string]bool{}, map[string][]cloud.Machine{}, map[string]int{}
 	for _, m := range have.Members {
@@ -61,8 +62,8 @@ func Misplaced(have *cloud.Unit, zones, returning []string) (misplaced []cloud.M
 	}
 }
 
-// planPicks adds to a unit's roll the machines that are requested or misplaced.
-// Where the cloud itself replaces all its machines, that serves as well.
+// planPicks adds the requested and the misplaced machines to a unit's roll. It adds none if the cloud itself is about to
+// replace all the unit's machines.
 func (p *Planner) planPicks(u *Unit, rezones, platformRolls bool) error {
 	g, have := u.Want.Group, u.Have
 	picks := Picks{Requested: have.RequestNote != "", Misplaced: rezones, Returning: u.returning, Only: u.Roll == cloud.NotByDrover}
@@ -114,7 +115,8 @@ func (p *Planner) planPicks(u *Unit, rezones, platformRolls bool) error {
 	return nil
 }
 
-// ReplacesAtOnce reports whether the unit's roll only leaves a zone. It has no new template to try, and may be urgent.
+// ReplacesAtOnce reports whether the roll starts all its replacements in one batch. A roll that only leaves a zone does so,
+// because it has no new template to try on a canary and may be urgent.
 func (u *Unit) ReplacesAtOnce() bool {
 	return u.Picks.Only && u.Picks.Misplaced && len(u.Picks.Returning) == 0 && u.Roll == cloud.BySurge
 }
@@ -126,7 +128,7 @@ func (u *Unit) describePicks() string {
 	return describeRoll(u.Want.Group, u.Roll, u.Replaced, u.Now)
 }
 
-// Replace plans the requests for some units, whose members have their Facts. It changes nothing else.
+// Replace plans to replace the requested machines of some units, and changes nothing else. The units' members must have their Facts.
 func (p *Planner) Replace(snapshot *cloud.Snapshot, requests map[cloud.Resource]cloud.Request) (*Plan, error) {
 	out := &Plan{Fleet: p.Fleet, ByHand: true, Unread: snapshot.Unread}
 	for _, matched := range MatchUnits(p.Fleet, snapshot.Units, snapshot.Unread...) {
@@ -142,7 +144,7 @@ func (p *Planner) Replace(snapshot *cloud.Snapshot, requests map[cloud.Resource]
 			return nil, fmt.Errorf("group %s: %w", group.Name, err)
 		}
 		for _, m := range matched.Matches {
-			// A member of a control plane stops only while the others serve.
+			// The group's other units are bystanders, except in a control plane, where one member stops only while the others serve.
 			if !isRequested(m) && matched.Spec.Role != fleet.ControlPlane {
 				if m.Want != nil && m.Have != nil && len(m.Have.Unread) == 0 {
 					u := p.scaled(m, m.Have.Target)

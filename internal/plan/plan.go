@@ -28,7 +28,7 @@ type Plan struct {
 	Refusals []string
 	// ByHand marks a plan that sets sizes or replaces machines on request, and must touch nothing else.
 	ByHand bool
-	// PriceNote says what the groups' costs rest on, if they have any.
+	// PriceNote says which prices the groups' MonthlyCost is based on, if that is set.
 	PriceNote string
 	// Unread are the zones that did not answer.
 	Unread []string
@@ -42,12 +42,13 @@ type Group struct {
 	Units []*Unit
 	// After are the groups that must be done first, if they are in the run.
 	After []*fleet.Group
-	// Unknown are the units that are left as they are because a zone did not answer, and WhyUnknown says which.
+	// Unknown are the units that are left as they are because a zone did not answer. WhyUnknown names the zone and gives advice.
 	Unknown    []*Unit
 	WhyUnknown string
-	// Stranded means that it cannot leave such a zone, which the run evacuates and so does not count on.
+	// Stranded means that the group's unread zones are all being evacuated, but the group cannot leave them. Its unknown
+	// units are then not reported as held.
 	Stranded bool
-	// LeftToDo says what an evacuation cannot finish for the same reason.
+	// LeftToDo says what an evacuation cannot finish because the evacuated zone does not answer.
 	LeftToDo string
 	// MonthlyCost is set only if it was asked for.
 	MonthlyCost *price.Monthly
@@ -62,11 +63,11 @@ type Unit struct {
 	Resource cloud.Resource
 	Steps    []Step
 	MachineCounts
-	// Moved counts those of Lost that other zones start machines for. Its group counts them as replaced.
+	// Moved counts the machines among Lost that get a replacement in another zone. The group's figures count them as replaced.
 	Moved int
 	// Picks says which machines its roll replaces beside the outdated ones.
 	Picks Picks
-	// Notes are written before any of its group's steps, and again after the last.
+	// Notes are written before the first step of the unit's group, and updated or removed after the last.
 	Notes []Note
 	// Target is the unit's target size once the steps are done.
 	Target int
@@ -88,7 +89,7 @@ type Unit struct {
 
 	// ZoneTargets are set if the unit's size is decided zone by zone.
 	ZoneTargets map[string]int
-	// ByZone means that each of those is written by itself. Otherwise a resize sets one size for all.
+	// ByZone means that each zone's target is written separately. Otherwise a resize sets one size for all zones.
 	ByZone bool
 	// Overshoot counts the machines that the platform starts in a new zone beyond its share.
 	Overshoot int
@@ -100,7 +101,8 @@ type Unit struct {
 	// Bystander means that the unit is in the plan only so that its group's figures are whole. Nothing waits for it.
 	Bystander      bool
 	defersHandover bool
-	// Postponed says what the file asks of it that this run cannot do. The run fails with that, once it has done the rest.
+	// Postponed describes a change that the file asks for and this run cannot make. The run does the rest,
+	// and then fails with this message.
 	Postponed string
 	// uses are the dependencies that stay in use.
 	uses []cloud.Resource
@@ -111,10 +113,10 @@ type Unit struct {
 	senders  []string
 }
 
-// Note is one that a unit has while a run works on its group, and afterwards. "" is none.
+// Note is a note that drover keeps on a unit. An empty text means no note.
 type Note struct {
 	Kind cloud.NoteKind
-	// Before is what the plan found.
+	// Before is the text that the plan found. Opening is the text while the run works on the group, and Closing the text afterwards.
 	Before, Opening, Closing string
 }
 
@@ -125,16 +127,15 @@ func (u *Unit) Shown() MachineCounts {
 	return shown
 }
 
-// Writes returns the steps that are one edit each, which a roll, a handover and a move are not.
+// Writes returns the steps that are a single edit each. It leaves out rolls, handovers and moves.
 func (u *Unit) Writes() []Step {
 	return slices.DeleteFunc(slices.Clone(u.Steps), func(s Step) bool {
 		return s.Action == cloud.Roll || s.Action == cloud.Handover || s.Action == cloud.Move
 	})
 }
 
-// ReplacesBeforeShrinking reports whether the unit gets new machines and loses old
-// ones. The new ones come first then, since they may be bigger, and the work of
-// those that go needs the room.
+// ReplacesBeforeShrinking reports whether the unit both replaces machines and loses some. The roll then comes first, because
+// the new machines may be bigger and the work of the lost machines may need that room.
 func (u *Unit) ReplacesBeforeShrinking() bool {
 	return u.Has(cloud.Roll) && u.Replaced > 0 && u.Lost > 0
 }
@@ -144,7 +145,7 @@ func (u *Unit) IsRolledByPlatform() bool {
 	return u.Replaced > 0 && slices.ContainsFunc(u.Steps, func(s Step) bool { return s.Effect == cloud.Rolls })
 }
 
-// JoinsBalancer reports whether a load balancer of its group has yet to get the unit.
+// JoinsBalancer reports whether one of the steps puts the unit behind a load balancer.
 func (u *Unit) JoinsBalancer() bool {
 	return slices.ContainsFunc(u.Steps, func(s Step) bool { return s.JoinsBalancer })
 }
@@ -220,16 +221,16 @@ type Match struct {
 	Group string
 	Want  *layout.Unit
 	Have  *cloud.Unit
-	// Slot is the place in the group that the unit has or had.
+	// Slot is the unit's slot in its group, even if the file no longer has that slot.
 	Slot string
 	// Superseded means that Have's machines belong in another of the group's units.
 	Superseded bool
 	// Unknown means that it lies, wholly or in part, in a zone that did not answer.
 	Unknown bool
-	// Share holds the sizes that a move leaves it, and ZoneShares those of each of its zones.
+	// Share is the range of sizes that a move between zones allows the unit. ZoneShares holds the same for each of its zones.
 	Share      *fleet.Size
 	ZoneShares map[string]fleet.Size
-	// returning are the zones that a unit of several gets back.
+	// returning are the zones that return to a unit of several zones after an evacuation.
 	returning []string
 }
 

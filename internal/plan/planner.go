@@ -38,7 +38,7 @@ type Options struct {
 	AllowProtected bool
 	// Destroy deletes every unit of the fleet.
 	Destroy bool
-	// OnRequest means that machines are replaced because someone asks for that now, whatever rollout.paused says.
+	// OnRequest means that the user has explicitly asked to replace machines, which overrides rollout.paused.
 	OnRequest bool
 }
 
@@ -48,11 +48,11 @@ type Planner struct {
 	Differ Differ
 	// HasCluster means that drover can drain the fleet's nodes.
 	HasCluster bool
-	// ClusterErr is why it cannot, though the file names a context.
+	// ClusterErr says why drover cannot reach the cluster, although the file names a context.
 	ClusterErr error
-	// Nodes are the cluster's, if they were read to tell the size of a zone that does not answer.
+	// Nodes are the cluster's nodes. They are read only to estimate the size of a zone that does not answer.
 	Nodes []nodes.Node
-	// total is set while scale plans a group whose machines move.
+	// total is the size that `drover scale` asks for. It is set only while scaleInMove plans a group.
 	total *int
 	Options
 }
@@ -62,12 +62,13 @@ func (o Options) Selects(group string) bool {
 	return len(o.Groups) == 0 || slices.Contains(o.Groups, group)
 }
 
-// LeavesMachines reports whether none of a group's machines is to be replaced for now. g is nil for one that has left the file.
+// LeavesMachines reports whether --no-roll or rollout.paused forbids replacing a group's machines. g is
+// nil for a group that has left the file.
 func (o Options) LeavesMachines(g *fleet.Group) bool {
 	return o.NoRoll || g != nil && g.Rollout.Paused && !o.OnRequest
 }
 
-// leftBy names what LeavesMachines goes by.
+// leftBy names the flag or key that makes LeavesMachines true.
 func (o Options) leftBy() string {
 	if o.NoRoll {
 		return "--no-roll"
@@ -88,7 +89,8 @@ func (o Options) Purpose() cloud.Purpose {
 func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 	out := &Plan{Fleet: p.Fleet}
 	var failures []error
-	// What a unit that cannot be read uses is unknown too. A group that has left the file may have been anywhere.
+	// An unread unit may use any of its group's dependencies, so only wholly read groups are swept. A group that has left
+	// the file may have units in any zone, so every unread zone counts against it.
 	whollyRead := map[string]bool{}
 	groups := match(p.Fleet, snapshot.Units, snapshot.Unread, p.total == nil)
 	p.warnOfUnusedZones(out, groups, snapshot.Unread)
@@ -160,7 +162,7 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 			wanted = append(wanted, m)
 		}
 	}
-	// Twins take over from twins alone.
+	// Plan twins apart from the other units, because a twin takes over only from a twin.
 	for _, twins := range []bool{false, true} {
 		wanted := ofKind(wanted, twins)
 		if former := ofKind(matched.formerLayout(), twins); len(former) > 0 && !p.Destroy {
@@ -187,7 +189,7 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 	return group, errs
 }
 
-// gatherWarnings gives each of the units' warnings once, with the groups that it is about.
+// gatherWarnings copies the groups' and units' warnings to the plan. It lists each text once, with the groups that it applies to.
 func (p *Plan) gatherWarnings() {
 	const mostNames = 8
 	var order []string
@@ -255,7 +257,7 @@ func (p *Planner) sweep(snapshot *cloud.Snapshot, groups []*Group) []Step {
 			planned[u.Have] = true
 			keep(u.uses)
 			for _, step := range u.Steps {
-				used[step.Resource] = true // the unit's own steps see to it
+				used[step.Resource] = true // a resource that a step acts on is not swept
 			}
 		}
 	}

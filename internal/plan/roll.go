@@ -10,8 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/plural"
 )
 
-// planRoll adds the step that replaces an existing unit's outdated machines,
-// or that winds up what an earlier run began.
+// planRoll adds the step that replaces an existing unit's outdated machines, or that finishes an earlier run's roll.
 func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 	g, have := u.Want.Group, u.Have
 	how, due := replacementFor(g, delta.Replacement), max(min(delta.Outdated-delta.Spared, u.Now-u.Lost), 0)
@@ -66,7 +65,8 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 	return nil
 }
 
-// replacementFor overrules the adapter where the group must not have extra machines.
+// replacementFor returns how the group's machines are replaced. It overrules the adapter's offer if the group must not have
+// extra machines, or needs a soak that the offer cannot give.
 func replacementFor(g *fleet.Group, offered cloud.Replacement) cloud.Replacement {
 	if offered != cloud.NotByDrover && !g.Fleet.Platform().InCluster() && (g.Role == fleet.ControlPlane || !g.Surges()) {
 		return cloud.ByRecreation
@@ -96,7 +96,7 @@ func (u *Unit) addRoll(why string) {
 	u.addStep(cloud.Edit{Action: cloud.Roll, Resource: u.Resource}, Reason{CauseRoll, why})
 }
 
-// outdatingChanges words why a unit's machines are to be replaced.
+// outdatingChanges returns the changes that explain why a unit's machines are to be replaced.
 func (u *Unit) outdatingChanges(due int) []cloud.Change {
 	if i := slices.IndexFunc(u.Steps, func(s Step) bool { return s.Effect == cloud.Outdates }); i >= 0 {
 		return u.Steps[i].Changes
@@ -126,7 +126,7 @@ func describeRoll(g *fleet.Group, how cloud.Replacement, due, size int) string {
 	return fmt.Sprintf("replaces %d machines, one first and then up to %d at a time, %s", due, batch, order)
 }
 
-// describeSoak ends the reason of a step that replaces machines.
+// describeSoak returns the clause about the soak that ends a replacing step's reason, or "".
 func describeSoak(g *fleet.Group) string {
 	if !g.Soaks() {
 		return ""

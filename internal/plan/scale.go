@@ -25,7 +25,7 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 	if matched.Moves() {
 		return p.scaleInMove(snapshot, spec, total)
 	}
-	// A zone that is out gets no share.
+	// Evacuated and unknown units get no share of the total.
 	matched.Matches = slices.DeleteFunc(matched.Matches, func(m Match) bool {
 		return m.Want != nil && m.Want.Evacuated || m.Unknown && len(ptr.Deref(m.Have).ZoneTargets) == 0
 	})
@@ -58,7 +58,7 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 	return out, nil
 }
 
-// isFailing reports whether a unit cannot start its machines, or has some and none serves. It is the last to get more.
+// isFailing reports whether a unit cannot start its machines, or runs some of which none serves. spread grows such a unit last.
 func isFailing(u *cloud.Unit) bool {
 	return u.Failed > 0 || u.Running == 0 && slices.ContainsFunc(u.Members, func(m cloud.Machine) bool { return m.State == cloud.NotReady })
 }
@@ -147,7 +147,8 @@ func (p *Planner) scaled(m Match, size int) *Unit {
 // lacksZones reports whether a unit has to do without some of its group's zones.
 func (m Match) lacksZones() bool { return m.Want.Narrowed || len(m.Have.Unread) > 0 }
 
-// scaleInMove plans a move with a new total. That takes a plan of the whole group, so the group must have no other change pending.
+// scaleInMove scales a group while its machines move between zones. That needs a full plan of the group, and scale must
+// change nothing but sizes. So it refuses if the group has any other change pending.
 func (p *Planner) scaleInMove(snapshot *cloud.Snapshot, spec *fleet.Group, total int) (*Plan, error) {
 	asNoted, scaled, unevacuated := *p, *p, *p.Fleet
 	unevacuated.Evacuate = nil
@@ -167,7 +168,7 @@ func (p *Planner) scaleInMove(snapshot *cloud.Snapshot, spec *fleet.Group, total
 	scaled.Groups, scaled.total = asNoted.Groups, &total
 	out, err := scaled.Plan(snapshot)
 	if err == nil {
-		out.Groups[0].Unknown = nil // they get no share, so nothing waits for them
+		out.Groups[0].Unknown = nil // unknown units get no share, so nothing waits for them
 	}
 	return out, err
 }

@@ -50,8 +50,8 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 	case setsBounds >= 0:
 		u.Steps[setsBounds].Reason = Reason{CauseSize, fmt.Sprintf("the new bounds drag the size from %d to %d", have.Target, target)}
 	default:
-		// The bounds are in place and the cloud is on its way to them. What it
-		// removes is not this run's doing.
+		// The bounds are already set, and the cloud is still moving the size toward them. Machines that it
+		// removes are not this run's loss.
 		target = max(target, have.Target)
 	}
 	u.setTarget(target)
@@ -98,7 +98,7 @@ func (u *Unit) sizeEvenly(have *cloud.Unit, delta cloud.Delta, bounds fleet.Size
 		return nil
 	case u.Want.Group.SizePerZone != nil:
 		for zone, target := range targets {
-			targets[zone] = min(target, each.Max) // the platform's autoscaler may see to that
+			targets[zone] = min(target, each.Max) // the platform's autoscaler may enforce the per-zone max
 		}
 	}
 	u.setZoneTargets(have, delta.ZoneTargets, targets)
@@ -114,7 +114,7 @@ func (u *Unit) setZoneTargets(have *cloud.Unit, before, targets map[string]int) 
 	lost := 0
 	for zone, count := range have.ByZone {
 		if target, stays := before[zone]; stays {
-			count.Machines = min(count.Machines, target) // the rest are a surge, or going already
+			count.Machines = min(count.Machines, target) // machines beyond the zone's target are a surge, or already leaving
 		}
 		lost += max(count.Machines-targets[zone], 0)
 	}
@@ -148,8 +148,9 @@ func (u *Unit) lowersAZone() bool {
 // SizePerZone is what a resize asks for, on a platform that takes one number for all zones.
 func (u *Unit) SizePerZone() int { return u.Target / max(len(u.ZoneTargets), 1) }
 
-// addResize goes last, so that new machines get the new settings; but before
-// zones are dropped, and before a roll that moves only some machines, which may be those that go.
+// addResize adds a resize as the last step, so that new machines get the new settings. There are two exceptions. A resize
+// comes before zones are dropped. A resize that shrinks also comes before a platform's roll, which might otherwise replace
+// machines that are about to go (but see rollBeforeShrink).
 func (u *Unit) addResize(from, to int, why string) {
 	change := cloud.Change{Field: cloud.FieldSize, From: strconv.Itoa(from), To: strconv.Itoa(to)}
 	u.addStep(cloud.Edit{Action: cloud.Resize, Resource: u.Resource, Changes: []cloud.Change{change}}, Reason{CauseSize, why})

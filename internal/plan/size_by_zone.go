@@ -9,10 +9,10 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// sizeByZone sizes each zone of a unit by itself, since one size for all would not keep the total.
-// before holds the zones' sizes once the other steps are done, and lacks those that are dropped or unread.
+// sizeByZone gives each zone of a unit its own size, for cases where one size for all zones would change the total. before
+// holds the zones' sizes once the other steps are done. It has no entry for a dropped or unread zone.
 func (u *Unit) sizeByZone(have *cloud.Unit, before map[string]int, bounds fleet.Size) {
-	// No zone can be dropped while another does not answer, so it is emptied instead.
+	// The platform cannot drop a zone while another does not answer, so a zone that is to go is resized to 0 instead.
 	if have != nil && len(have.Unread) > 0 {
 		before = maps.Clone(have.ZoneTargets)
 	}
@@ -28,7 +28,7 @@ func (u *Unit) sizeByZone(have *cloud.Unit, before map[string]int, bounds fleet.
 	targets, grows, shrinks := map[string]int{}, 0, 0
 	for _, p := range zones {
 		if have == nil {
-			p.From = zones.sum(sizeAfter) / len(zones) // it is made with one size for all
+			p.From = zones.sum(sizeAfter) / len(zones) // a new unit is created with one size for all zones
 		} else if !slices.Contains(have.Zones, p.zone) {
 			u.Overshoot += max(p.From-p.To, 0)
 		}

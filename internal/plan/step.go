@@ -13,7 +13,7 @@ type Step struct {
 	Shrinks bool
 }
 
-// Reason says why a step is needed. Logic goes by Cause, and people by Why.
+// Reason says why a step is needed. Cause is for code to test, and Why is for the user to read.
 type Reason struct {
 	Cause Cause
 	Why   string

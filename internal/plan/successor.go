@@ -11,19 +11,19 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// firstSuccessor is the least generation of a unit that took over from another.
-// Adopted units are generation 0, so the mark alone tells that one was replaced.
+// firstSuccessor is the lowest generation of a unit that took over from another. Even the successor of an adopted unit,
+// which is generation 0, starts here. So the mark alone shows that a unit is a successor.
 const firstSuccessor = 2
 
-// succession is who takes over from whom, and why.
+// succession holds the units of one handover, and the changes that make it necessary.
 type succession struct {
 	successors, predecessors []Match
 	changes                  []cloud.Change
 }
 
-// slots plans wanted slots that share their predecessors: one slot, or after a
-// change of layout all of a group's. Which unit takes over follows from which
-// fits the file, not from its age, so going back to an old file reverses a handover.
+// slots plans wanted slots that share their predecessors. That is one slot, or all the group's slots after
+// a change of layout. The successor is the unit that fits the file best, whatever its age. So going back
+// to an old file reverses a handover.
 func (p *Planner) slots(g *MatchedGroup, wanted, former []Match) ([]*Unit, error) {
 	s := succession{predecessors: former}
 	if len(former) > 0 {
@@ -98,8 +98,9 @@ func (p *Planner) chooseSuccessor(g *MatchedGroup, slot Match, s *succession) (*
 	return successor, nil
 }
 
-// fitsBetterThan reports whether a unit is nearer to the file than its rival. A successor
-// that is empty, or only lacks a zone, replaces nothing either, yet is not what the file asks.
+// fitsBetterThan reports whether a unit is nearer to the file than its rival. A unit that needs no machine
+// replaced wins. distance breaks ties, because a unit that is empty or only lacks a zone also needs none
+// replaced, and yet does not match the file.
 func (u *Unit) fitsBetterThan(rival *Unit) bool {
 	keepsAll := func(u *Unit) bool { return u.Replaced+u.Outdated == 0 }
 	if keepsAll(u) != keepsAll(rival) {
@@ -179,7 +180,7 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 	return units, nil
 }
 
-// wordTakeover has a successor's creation show the size that it starts at.
+// wordTakeover rewrites a successor's create step to show its starting size and its predecessors.
 func (u *Unit) wordTakeover(predecessors []Match) {
 	for i, step := range u.Steps {
 		if step.Action == cloud.Create && step.Resource == u.Resource {

@@ -31,8 +31,9 @@ func (g *Group) OnDemandUnits(spot *Unit) []*Unit {
 	return nil
 }
 
-// countTwins corrects the figures of a group with machines on fallback. A place
-// that a twin fills needs no spot machine, and when it goes, so does the twin's machine.
+// countTwins corrects the machine counts of a group that has machines on fallback. An on-demand machine stands in for a
+// missing spot machine, so that spot machine does not count as added. If the spot unit shrinks so that the stand-in is no
+// longer needed, the on-demand machine counts as lost.
 func (g *Group) countTwins() {
 	if !slices.ContainsFunc(g.Units, func(u *Unit) bool { return u.IsTwin() && u.Now > 0 }) {
 		return
@@ -51,6 +52,7 @@ func (g *Group) countTwins() {
 	}
 }
 
+// countPlace does the work of countTwins for the spot units and twins of one zone, or of the whole region.
 func countPlace(units []*Unit) {
 	var spot, twins MachineCounts
 	targets, spotNow, twinsNow := tally{}, tally{}, tally{}
@@ -83,7 +85,7 @@ func countPlace(units []*Unit) {
 	}
 }
 
-// take lowers what is left by as much of most as it can, and returns by how much.
+// take subtracts up to most from *left, and returns the amount that it subtracted.
 func take(left *int, most int) int {
 	n := min(*left, most)
 	*left -= n

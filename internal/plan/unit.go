@@ -110,7 +110,7 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 	for _, edit := range delta.Edits {
 		switch {
 		case len(ptr.Deref(have).Unread) > 0 && !edit.SetsBounds:
-			// The platform would carry it out in every zone.
+			// The platform would apply the edit in every zone, so the edit must wait until all zones answer.
 			if !changesZones(edit) && edit.Part != cloud.PartOriginals {
 				postponed = append(postponed, edit.Changes...)
 			}
@@ -142,7 +142,8 @@ func (p *Planner) takeEdits(u *Unit, have *cloud.Unit, delta cloud.Delta) (rolls
 // rollBeforeGrowth moves a roll ahead of the steps that start machines, which
 // would otherwise come up with the old settings only to be replaced.
 func (u *Unit) rollBeforeGrowth(have *cloud.Unit, platform cloud.Capabilities) {
-	// A zone that is being left, or is out of stock, is no place to roll.
+	// Keep the order if the unit drops a zone or has failed machines. An early roll would replace machines in a zone that is
+	// being left or is out of stock.
 	leaves := have.Failed > 0 || slices.ContainsFunc(u.Steps, func(s Step) bool { return s.DropsZones })
 	at := slices.IndexFunc(u.Steps, func(s Step) bool { return s.SetsBounds && u.Target > have.Target || s.AddsZones })
 	if at < 0 || leaves && platform.PerZoneSize {
@@ -153,8 +154,8 @@ func (u *Unit) rollBeforeGrowth(have *cloud.Unit, platform cloud.Capabilities) {
 	u.Steps = slices.Concat(u.Steps[:at], rolls, slices.DeleteFunc(slices.Clone(u.Steps[at:]), isRoll))
 }
 
-// rollBeforeShrink moves the steps that remove machines behind the platform's roll,
-// whose new machines may be bigger. A zone that is being left is no place to roll.
+// rollBeforeShrink moves the steps that remove machines behind the platform's roll, whose new machines may be bigger. It
+// keeps the order if the unit drops a zone, because the roll would otherwise replace that zone's machines too.
 func (u *Unit) rollBeforeShrink() {
 	if slices.ContainsFunc(u.Steps, func(s Step) bool { return s.DropsZones }) {
 		return
@@ -166,9 +167,9 @@ func (u *Unit) rollBeforeShrink() {
 	u.Steps = slices.Concat(slices.DeleteFunc(slices.Clone(u.Steps), shrinks), slicesx.Filter(u.Steps, shrinks))
 }
 
-// callOffHandover adds the step that removes the note of a handover which the file no longer asks for.
-// It comes first, to stop a run that is still at it. A unit that takes over keeps the
-// note until it has the size that the note tells of.
+// callOffHandover adds the step that removes the note of a handover which the file no longer asks for. The step comes first,
+// to stop any run that is still working on that handover. If the unit takes its machines back, the step comes last, because
+// the note holds the size that the unit must regain.
 func (u *Unit) callOffHandover(takesOver bool) {
 	edit := cloud.Edit{Action: cloud.Update, Resource: u.Resource, Part: PartHandoverNote, Changes: []cloud.Change{{Field: "handover", From: "under way", To: "called off"}}}
 	u.addStep(edit, Reason{CauseHandover, "it stays after all"})
@@ -218,7 +219,7 @@ func (u *Unit) warn(format string, args ...any) {
 	u.Warnings = append(u.Warnings, fmt.Sprintf(format, args...))
 }
 
-// outgrownError says that a unit cannot become what the file asks.
+// outgrownError says that a unit cannot be changed in place to match the file, and so needs a successor.
 type outgrownError struct {
 	unit    string
 	changes []cloud.Change

@@ -12,10 +12,12 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// zonesOut returns the zones that the group is to be out of.
+// zonesOut returns the zones that the group must stay out of: those that are being evacuated, and those that an earlier run
+// evacuated and that may not return yet.
 func (g *MatchedGroup) zonesOut(units []*cloud.Unit, unread []string, zonesReturn bool) []string {
 	asked, noted := g.Spec.Fleet.Evacuate, g.note.zonesThatAre(evacuated)
-	// No machine moves back while the size of a zone in use is unknown. A pool takes no new zone while any is unread.
+	// No zone returns while the size of a zone in use is unknown. Nor can a regional unit gain a zone
+	// while one of its zones is unread.
 	inUseIsUnread := len(slicesx.Without(slicesx.Within(g.Spec.Zones, unread), slices.Concat(asked, noted))) > 0
 	stayOut := slicesx.Filter(noted, func(zone string) bool {
 		cannotJoin := g.Spec.Layout == fleet.Regional &&
@@ -26,11 +28,11 @@ func (g *MatchedGroup) zonesOut(units []*cloud.Unit, unread []string, zonesRetur
 	if len(out) == 0 {
 		out = layout.Leaves(g.Spec, asked)
 	}
-	// A zone that has left the file keeps its note for as long as its machines cannot be removed.
+	// An evacuated zone that has left the file stays in the note while it is unread, because its machines cannot be removed yet.
 	return slices.Sorted(slices.Values(slices.Concat(out, slicesx.Within(slicesx.Without(noted, g.Spec.Zones), unread))))
 }
 
-// markUnknown finds the units that a zone which did not answer may hold, or holds a part of.
+// markUnknown sets Unknown on the units that lie, or may lie, wholly or partly in a zone that did not answer.
 func (g *MatchedGroup) markUnknown(unread []string) {
 	if g.Spec != nil {
 		g.Unread = slicesx.Within(unread, slices.Concat(g.Spec.Zones, g.Evacuated))
@@ -53,7 +55,8 @@ func (g *MatchedGroup) markUnknown(unread []string) {
 	}
 }
 
-// doesWithoutUnread reports whether the unit's unread zones are evacuated, and it has all the zones that take over.
+// doesWithoutUnread reports whether the unit can be planned in spite of unread zones. Those must be evacuated, and every
+// zone that the unit is to keep must be one that it already has and that answers.
 func (m Match) doesWithoutUnread() bool {
 	return m.Want != nil && m.Want.Narrowed && len(slicesx.Without(m.Want.Zones, slicesx.Without(m.Have.Zones, m.Have.Unread))) == 0
 }
@@ -62,8 +65,8 @@ func (g *MatchedGroup) hasUnknown() bool {
 	return slices.ContainsFunc(g.Matches, func(m Match) bool { return m.Unknown })
 }
 
-// setUnknownAside takes the unknown units out of the group's matches. The others go with them where they
-// cannot be changed alone: the members of a control plane, and the units that hand over to each other.
+// setUnknownAside moves the unknown units out of the group's matches, and returns them. It moves all the group's units if
+// they cannot be changed separately: in a control plane, in a regional group, and during a change of layout.
 func (g *MatchedGroup) setUnknownAside() (aside []*Unit) {
 	var whole bool
 	if g.Spec != nil {
@@ -91,7 +94,7 @@ func (g *MatchedGroup) checkWayOut() error {
 		strings.Join(g.Evacuated, ", "), strings.Join(stays, ", "))
 }
 
-// IsWaivedByEvacuation reports whether the group does without a unit that is unknown.
+// IsWaivedByEvacuation reports whether the unit's zone is evacuated, so that a run can succeed even if the unit is unknown.
 func (m Match) IsWaivedByEvacuation() bool { return m.Want != nil && m.Want.Evacuated }
 
 // warnOfZones says what an evacuation leaves where it is, and what could not be read.
@@ -130,7 +133,7 @@ func (p *Planner) warnOfZones(g *MatchedGroup, planned *Group) {
 	}
 }
 
-// warnOfUnusedZones speaks of zones that do not answer and that no group lists. An earlier file may have left units there.
+// warnOfUnusedZones warns of zones that do not answer and that no group lists. An earlier file may have left units there.
 func (p *Planner) warnOfUnusedZones(out *Plan, groups Matching, unread []string) {
 	for _, g := range groups {
 		if g.Spec != nil {
