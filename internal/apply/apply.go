@@ -31,7 +31,7 @@ type Executor struct {
 	FailFast bool
 	// Parallel is how many node groups of one cluster may replace machines at once. 0 means 1.
 	Parallel int
-	// Observe hears of progress, from many goroutines. It may be nil.
+	// Observe is called with progress events, from many goroutines. It may be nil.
 	Observe func(Event)
 	// Decide is as in drive.Driver.
 	Decide func(rollout.Strategy, rollout.View, *rollout.Memory) rollout.Decision
@@ -82,7 +82,7 @@ func (e *Executor) Run(ctx context.Context, accepted Accepted) *Result {
 		if len(leaving) == 0 {
 			continue
 		}
-		// A group that has left the file may have been renamed, so it goes only while the others serve.
+		// A group that has left the file may only have been renamed, so it is deleted only while the other groups serve.
 		blocker := firstNotServing(ctx, finished)
 		for _, g := range groups {
 			if unknown := g.Unconfirmed(false); len(unknown) > 0 && g.Spec != nil {
@@ -147,8 +147,8 @@ func (e *Executor) timeout(spec *fleet.Group) drive.Timeout {
 	return drive.Timeout{Limit: e.Planner.Fleet.DefaultTimeout()}
 }
 
-// warmup applies while a group's machines are replaced. A control plane gets one by
-// default where no Node shows that a member has rejoined.
+// warmup returns how old a group's machines must be to count as serving. It is 0 unless machines are replaced. Without
+// cluster access a control plane gets a default warm-up, because no Node can show that a member has rejoined.
 func (e *Executor) warmup(g *plan.Group) time.Duration {
 	switch {
 	case g.Spec == nil || g.MachineCounts().Replaced == 0:
@@ -159,7 +159,8 @@ func (e *Executor) warmup(g *plan.Group) time.Duration {
 	return g.Spec.Rollout.Warmup.Or(0)
 }
 
-// seesNodes is false for a unit that is merely deleted with no drain, which needs no cluster.
+// seesNodes reports whether the unit's Nodes are read. They are not for a unit that is deleted with no drain, so that such a
+// deletion works without the cluster.
 func (e *Executor) seesNodes(g *plan.Group, u *plan.Unit) bool {
 	isBastion := g.Spec != nil && g.Spec.Role == fleet.Bastion
 	return e.Cluster != nil && !isBastion && (u.Want != nil || u.Drained)

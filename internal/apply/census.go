@@ -20,9 +20,9 @@ import (
 type census struct {
 	mu    sync.Mutex
 	units map[cloud.Resource]*unitCensus
-	// incomplete means that a read of the whole group has failed, so that the figures go by older ones.
+	// incomplete means that a read of the whole group has failed, so the figures rest on older reads.
 	incomplete bool
-	// healthyAtStart is by the plan's read, and fewestHealthy by any.
+	// healthyAtStart counts the healthy machines in the plan's read. fewestHealthy is the lowest count after any read.
 	healthyAtStart, fewestHealthy int
 }
 
@@ -33,7 +33,7 @@ type unitCensus struct {
 	firstIsFinal bool
 	read         bool
 	nodes        map[string]nodes.Node
-	// healthy is by the last read that had all there is to know of health.
+	// healthy comes from the last read with full health information, which includes the Nodes if needsNodes is set.
 	healthy    int
 	needsNodes bool
 	// needsBalancer means that its machines serve only once it has joined its load balancers.
@@ -44,7 +44,8 @@ func newCensus(g *plan.Group, seesNodes func(*plan.Unit) bool) *census {
 	c := &census{units: map[cloud.Resource]*unitCensus{}}
 	changes := len(g.Steps()) > 0
 	for _, u := range g.Units {
-		// A plan with steps may have waited long for its approval, and a list may lack the machines' names.
+		// The plan's read is the baseline only if the group has no steps and that read names the machines. A plan with steps
+		// may have waited long for approval, and a list may lack the names.
 		namesAll := u.Have.Machines() == 0 || len(u.Have.Members) > 0
 		counted := &unitCensus{firstIsFinal: !changes && namesAll, needsNodes: seesNodes(u), needsBalancer: needsBalancer(g, u)}
 		counted.first = counted.judged(u.Have)
@@ -55,7 +56,9 @@ func newCensus(g *plan.Group, seesNodes func(*plan.Unit) bool) *census {
 	return c
 }
 
-// needsBalancer holds too for a predecessor that has left its load balancers, and a successor that is given up before it has joined.
+// needsBalancer reports whether the unit's machines count as serving only while it is behind a load
+// balancer. That holds for a unit that is about to join one. It also holds for a unit that is to be
+// deleted, if that unit or an older one of its group is behind one.
 func needsBalancer(g *plan.Group, u *plan.Unit) bool {
 	return u.JoinsBalancer() || u.Want == nil && slices.ContainsFunc(g.Units, func(other *plan.Unit) bool {
 		return other.Have != nil && other.Have.Balanced && (other == u || other.Have.Mark.Generation < u.Have.Mark.Generation)
@@ -70,7 +73,7 @@ func (u *unitCensus) judged(have *cloud.Unit) *cloud.Unit {
 	return have
 }
 
-// note takes in a read. A view may hold other groups' units too.
+// note updates the census from a read. It ignores other groups' units in the View.
 func (c *census) note(reads rollout.Reads, v rollout.View) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -106,7 +109,8 @@ func (c *census) wasRead() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(c.units)), func(u *unitCensus) bool { return u.read })
 }
 
-// follow adds a unit that another run has made. wasThere means that it is older than this run's work on the group.
+// follow adds a unit that another run has made. wasThere means that the unit existed before this run began on the group, so
+// its machines do not count as new.
 func (c *census) follow(unit cloud.Resource, seesNodes, wasThere bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -123,7 +127,7 @@ func (c *census) followed() []cloud.Resource {
 	return slices.SortedFunc(maps.Keys(c.units), func(a, b cloud.Resource) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// noteAbsent settles that a unit was not there at the start, whoever makes it later.
+// noteAbsent records that a unit did not exist at the start, so that a later read cannot become its baseline.
 func (c *census) noteAbsent(unit cloud.Resource) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -148,8 +152,8 @@ func (c *census) cordoned(unit cloud.Resource) (names []string) {
 	return names
 }
 
-// takeOpeningCensus reads a group of several units at one instant before it is changed.
-// For a group of one, the task's own first read does that.
+// takeOpeningCensus reads all the units of a group together, before any is changed. A group of one unit needs no such read,
+// because its task's first read does the same.
 func takeOpeningCensus(ctx context.Context, g *group) {
 	if len(g.Units) == 1 || len(g.Steps()) == 0 {
 		return
@@ -173,7 +177,7 @@ func takeClosingCensus(ctx context.Context, g *group) {
 	}
 	ctx, cancel := pastInterruption(ctx)
 	defer cancel()
-	// A run that has failed may have met another, whose units hold the group's machines now.
+	// After a failure, list the group. The cause may be a racing run whose units now hold the group's machines.
 	var listed rollout.View
 	var err error
 	if failed {
@@ -184,7 +188,7 @@ func takeClosingCensus(ctx context.Context, g *group) {
 	}
 }
 
-// readAtOnce reads planned units and listed ones.
+// readAtOnce reads the planned units and the listed ones in a single View. It adds any unplanned unit to the census.
 func readAtOnce(ctx context.Context, g *group, planned []*plan.Unit, listed []cloud.Resource, wereThere bool) error {
 	reads := rollout.ReadsOf(slicesx.Map(planned, g.unit)...)
 	seesNodes := len(reads.NodesOf) > 0

@@ -10,7 +10,7 @@ import (
 // add up to those that are there at its end.
 type MachineCounts struct {
 	Kept, Added, Replaced int
-	// Lost machines were given up by the run with none in their place.
+	// Lost machines were removed by the run without a replacement.
 	Lost int
 	// Outdated are among the Kept.
 	Outdated int
@@ -33,26 +33,27 @@ type unitChange struct {
 	stayed, gone int
 	// came counts a new machine only once it is healthy.
 	came int
-	// vanished counts those among gone that this run has not ended, and that no new one stands for.
+	// vanished counts the machines among gone that this run did not remove, and that no new machine replaces.
 	vanished int
 	// missing counts the healthy machines that it lacks at the end.
 	missing int
-	// doubled counts those among stayed that an earlier run had started to replace others.
+	// doubled counts the machines among stayed that an earlier run had started as replacements.
 	doubled int
-	// doomed counts those beyond the unit's size, which the cloud may take a while to end.
+	// doomed counts the machines beyond the unit's size, which the cloud may take a while to end.
 	doomed, outdated int
 }
 
-// compareMachines takes a unit's first read and its last. Either may be nil.
+// compareMachines works out what became of a unit's machines between its first read and its last. Either may be nil.
 func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange {
 	first, last = unlessDeleting(first), unlessDeleting(last)
 	c := unitChange{outdated: last.Outdated, doubled: first.Surge, missing: max(last.Target-last.Running, 0)}
 	if first.Outdated > 0 && first.Busy {
-		// The platform's own surge shows only as it ends.
+		// A read does not identify the extra machines of the platform's own roll. Infer them from how far
+		// the count has dropped since.
 		c.doubled = max(c.doubled, min(first.Machines()-last.Machines()-m.Lost(), first.Machines()-first.Outdated))
 	}
 	if first.Members == nil && first.Machines() > 0 || last.Members == nil && last.Machines() > 0 {
-		// Only a list has been read of it, so its machines are taken to be the same.
+		// One of the reads names no machines. Compare the counts, and assume that as many machines as possible are the same.
 		c.stayed = min(listed(first), listed(last))
 		c.gone, c.came = listed(first)-c.stayed, max(last.Running-c.stayed, 0)
 		c.vanished = max(c.gone-m.Lost(), 0)
@@ -71,7 +72,7 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 			c.doubled-- // the roll was called off
 		}
 	}
-	// A replacement that had no identity yet is counted when it comes.
+	// A replacement that had no ID in the first read counts in came instead, once it is healthy.
 	c.doubled -= slicesx.Count(rollout.Existing(first), func(m cloud.Machine) bool { return m.Replaces != "" && m.ID == "" })
 	for id, machine := range after {
 		if _, old := before[id]; !old && rollout.IsHealthy(machine) {
@@ -115,8 +116,8 @@ func machinesByID(u *cloud.Unit) map[string]cloud.Machine {
 	return machines
 }
 
-// givenUp counts the machines that a run has asked to end with none in their place.
-// byPlan counts only as far as the group has really shrunk.
+// givenUp counts the machines that a run has asked to remove without a replacement. surely always counts as lost. byPlan is
+// the plan's figure, and counts only as far as the group has really shrunk.
 type givenUp struct{ surely, byPlan int }
 
 func (g givenUp) plus(o givenUp) givenUp { return givenUp{g.surely + o.surely, g.byPlan + o.byPlan} }

@@ -32,7 +32,7 @@ func (r *run) newGroup(planned *plan.Group) *group {
 	var units []rollout.Unit
 	for i, u := range planned.Units {
 		units = append(units, g.unit(u))
-		// The units of a handover stand together in a plan.
+		// The units of a handover are adjacent in a plan, and share one task.
 		if last := i == len(planned.Units)-1; last || u.Handover == nil || u.Handover != planned.Units[i+1].Handover {
 			g.tasks, units = append(g.tasks, newTask(g, units)), nil
 		}
@@ -51,8 +51,10 @@ func (g *group) unit(u *plan.Unit) rollout.Unit {
 
 func (g *group) isControlPlane() bool { return g.Spec != nil && g.Spec.Role == fleet.ControlPlane }
 
-// run makes before it breaks: tasks that lose or replace machines wait until the
-// earlier ones serve, the group's own and those in before. A blocker holds those too, and a NotStartedError all.
+// run runs the group's tasks. Those that neither lose nor replace machines run first, concurrently. The others wait until
+// the group's earlier tasks serve, and a loss also waits for the tasks in before.
+//
+// A non-nil blocker holds back the tasks that lose or replace machines. If it is a NotStartedError, it holds back all tasks.
 func (g *group) run(ctx context.Context, before []*task, blocker error) {
 	takeOpeningCensus(ctx, g)
 	defer takeClosingCensus(ctx, g)
@@ -77,7 +79,7 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 	if blocker == nil && len(harmful) > atOnce {
 		inParallel(harmful[atOnce:], func(t *task) { t.markAhead(ctx) })
 	}
-	// The group has one canary, in the first unit whose machines are replaced.
+	// The group soaks only once, in the first task that replaces machines.
 	if first := slices.IndexFunc(harmful, (*task).replaces); first >= 0 && g.Spec != nil && !harmful[first].units[0].Picks.Only {
 		for i := range harmful[first].units {
 			harmful[first].units[i].Soak = g.Spec.Rollout.Soak.Or(0)
@@ -108,7 +110,7 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 func (g *group) harmfulInOrder(ctx context.Context) (harmful []*task, atOnce int) {
 	harmful = slicesx.Filter(g.tasks, func(t *task) bool { return t.loses() || t.replaces() })
 	if g.isControlPlane() {
-		// One member at a time, and one that is down already before the healthy ones.
+		// Change one member at a time, and start with any that is already down.
 		g.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return u.Running })
 		return harmful, 1
 	}
@@ -116,11 +118,11 @@ func (g *group) harmfulInOrder(ctx context.Context) (harmful []*task, atOnce int
 		return harmful, len(harmful)
 	}
 	if len(harmful) > 1 && g.Spec != nil && (g.Spec.MayLackMachines() || g.parent.Provider.Capabilities().RollMayReduceCapacity) {
-		// A unit that an earlier run left short has spent the group's maxUnavailable.
+		// Start with a unit that an earlier run left short of machines, because it has already used up the group's maxUnavailable.
 		g.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return min(u.Running-u.Target, 0) })
 	}
-	// Twins come before spot units, whose roll a stockout may stop just when the twins
-	// matter most. New machines come before a loss, since they may be bigger.
+	// Twins come before spot units, because a stockout may stop a spot roll just when the twins matter most. Replacements
+	// come before losses, because the new machines may be bigger.
 	rank := func(t *task) int {
 		return slices.Index([]bool{t.units[0].IsTwin() && t.units[0].Want != nil, t.replaces(), true}, true)
 	}
@@ -162,7 +164,7 @@ func (g *group) look(ctx context.Context, reads rollout.Reads) (v rollout.View, 
 	return v, err
 }
 
-// heldBy returns nil for nil.
+// heldBy returns a HeldError that names the failed unit, or nil if failed is nil.
 func heldBy(failed *Outcome) error {
 	if failed == nil {
 		return nil
@@ -170,8 +172,8 @@ func heldBy(failed *Outcome) error {
 	return &rollout.HeldError{Peer: failed.Unit.Name()}
 }
 
-// firstNotServing names a finished unit that does not run the machines that it
-// should. It looks again: a unit may have been found serving long ago.
+// firstNotServing returns a HeldError for the first finished unit that has failed or does not serve, or else nil. It reads
+// the units again, because they may have been checked long ago.
 func firstNotServing(ctx context.Context, finished []*task) error {
 	firstFailed := func() *Outcome {
 		for _, t := range finished {

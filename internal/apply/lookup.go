@@ -8,7 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// lookUp fails a plan that the cloud would refuse, or that is for another account. One without steps costs no request.
+// lookUp fails a plan that the cloud would refuse, or that is for another account. It makes no request for a plan without steps.
 func lookUp(ctx context.Context, provider cloud.Provider, p *plan.Plan) error {
 	if len(p.Steps()) == 0 {
 		return nil

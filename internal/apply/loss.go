@@ -14,8 +14,8 @@ import (
 type LossLimit struct {
 	// AsPlanned accepts what the plans show.
 	AsPlanned bool
-	// Max, if set, holds whatever AsPlanned says. What the plans leave of it covers
-	// units that grow between the plan and the step.
+	// Max, if set, overrides AsPlanned. Whatever the plans do not use of it is a budget for units that
+	// grow between the plan and the step.
 	Max *int
 }
 

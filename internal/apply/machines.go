@@ -11,7 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/rollout"
 )
 
-// listMachines gives those of the fleet's units that are wanted their Members, which a list may lack.
+// listMachines fills in Members, which a list may lack, for the fleet's units for which wanted is true.
 func (e *Executor) listMachines(ctx context.Context, snapshot *cloud.Snapshot, wanted func(*cloud.Unit) bool) error {
 	return e.updateUnits(ctx, snapshot, wanted, func(ctx context.Context, u *cloud.Unit) (*cloud.Unit, error) {
 		if u.Members != nil || u.Target == 0 {
@@ -21,7 +21,7 @@ func (e *Executor) listMachines(ctx context.Context, snapshot *cloud.Snapshot, w
 	})
 }
 
-// describe gives them their Members, and those their Facts.
+// describe is like listMachines, and also fills in each member's Facts.
 func (e *Executor) describe(ctx context.Context, snapshot *cloud.Snapshot, wanted func(*cloud.Unit) bool) error {
 	describer, can := e.Provider.(cloud.Describer)
 	if err := e.listMachines(ctx, snapshot, wanted); err != nil || !can {
@@ -36,7 +36,8 @@ func (e *Executor) describe(ctx context.Context, snapshot *cloud.Snapshot, wante
 	})
 }
 
-// updateUnits drops a unit for which update returns nil.
+// updateUnits replaces units in the snapshot with what update returns, and drops a unit if that is nil. It covers the units
+// of the selected groups for which wanted is true, unless they are being deleted.
 func (e *Executor) updateUnits(ctx context.Context, snapshot *cloud.Snapshot, wanted func(*cloud.Unit) bool, update func(context.Context, *cloud.Unit) (*cloud.Unit, error)) error {
 	owner := cloud.NewOwner(e.Planner.Fleet)
 	reads, ctx := crash.WithContext(ctx)
@@ -66,7 +67,7 @@ type Status struct {
 	ClusterErr error
 }
 
-// Status reads the fleet. A machine counts as running only if it serves. With facts, each has its Facts.
+// Status reads the fleet. A machine counts as running only if it serves. If facts is true, each machine has its Facts.
 func (e *Executor) Status(ctx context.Context, facts bool) (status Status, err error) {
 	if status.Snapshot, err = e.Provider.Read(ctx, cloud.ForStatus); err == nil && facts {
 		err = e.describe(ctx, status.Snapshot, everyUnit)

@@ -23,7 +23,8 @@ func (g *group) open(ctx context.Context) error {
 	return cmp.Or(errs...)
 }
 
-// close follows open. A run that was interrupted, or has lost its lock, leaves everything for the next.
+// close gives the units their closing notes, and ends their holds. A run that was interrupted, or has lost
+// its lock, leaves that to the next run.
 func (g *group) close(ctx context.Context) {
 	failed := slices.ContainsFunc(g.tasks, func(t *task) bool { return t.firstFailed() != nil })
 	withdraws := slices.ContainsFunc(g.tasks, func(t *task) bool { return isFaultOfNewMachines(ptr.Deref(t.firstFailed()).Err) })

@@ -17,7 +17,8 @@ import (
 // and adds that to the plan. It changes nothing.
 func (e *Executor) Preflight(ctx context.Context, p *plan.Plan) {
 	if e.Cluster != nil && e.Planner.NoDrain && !e.Planner.Destroy {
-		// This is how a cluster that is down gets mended. No node has an empty id.
+		// With --no-drain, a run goes on without an unreachable cluster, so that it can repair that cluster. No node has an
+		// empty id, so this call only tests the connection.
 		if _, err := e.Cluster.Nodes(ctx, []string{""}); err != nil {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("the cluster is out of reach, so a machine counts as healthy once it runs: %v", err))
 			e.Cluster = nil
@@ -60,7 +61,8 @@ func (e *Executor) preflightGroup(ctx context.Context, p *plan.Plan, g *plan.Gro
 	}
 	strangers := fmt.Sprintf("%d of %d running machines have no Node in context %s, so they are not drained; is that the right cluster?",
 		len(running)-len(found), len(running), p.Fleet.Kubernetes.Context)
-	// In the wrong cluster a roll stops at its canary, but nothing would stop a loss.
+	// If no machine has a Node, the context may name the wrong cluster. A roll would then stop at its canary, but nothing
+	// would stop a loss, so refuse that.
 	if len(found) == 0 && g.MachineCounts().Lost > 0 && g.Spec != nil {
 		p.Refuse("group " + g.Name + ": " + strangers + " If so, pass --no-drain")
 	} else if len(found) < len(running) {

@@ -12,10 +12,10 @@ import (
 	"github.com/drover-project/drover/internal/plan"
 )
 
-// mostDetailReads bounds the units that are looked at closely at once.
+// mostDetailReads bounds how many units are read in detail at once.
 const mostDetailReads = 20
 
-// planner makes a plan of one read.
+// planner makes a plan from a snapshot.
 type planner func(*cloud.Snapshot) (*plan.Plan, error)
 
 // Prepare reads the cloud and plans, with no access to a cluster.
@@ -32,7 +32,7 @@ func (e *Executor) Prepare(ctx context.Context) (*plan.Plan, error) {
 func (e *Executor) PrepareScale(ctx context.Context, group *fleet.Group, total int) (*plan.Plan, error) {
 	readForPlan := false
 	return e.prepare(ctx, cloud.ForInventory, func(snapshot *cloud.Snapshot) (*plan.Plan, error) {
-		// A move between zones edits the units, so it needs all that a plan does.
+		// A move between zones edits the units, so it needs the same full read as a plan.
 		if !readForPlan && e.Planner.Moves(snapshot, group) {
 			fuller, err := e.read(ctx, cloud.ForPlan)
 			if err != nil {
@@ -44,7 +44,8 @@ func (e *Executor) PrepareScale(ctx context.Context, group *fleet.Group, total i
 	})
 }
 
-// read adds to a snapshot what says which machines a request covers, and how large a zone is that does not answer.
+// read takes a snapshot, and adds the Facts that tell which machines a request covers. If a zone does not answer, it also
+// reads the Nodes, from which the planner estimates that zone's size.
 func (e *Executor) read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
 	snapshot, err := e.Provider.Read(ctx, purpose)
 	if err != nil {
@@ -62,7 +63,8 @@ func (e *Executor) prepare(ctx context.Context, purpose cloud.Purpose, planFor p
 	asking := crash.NewGroup()
 	if guard, can := provider.(cloud.AccountGuard); can {
 		asking.Go(func() (err error) {
-			// In another account, destroy and scale would find nothing, and so have no step to check.
+			// Check the account here for commands such as destroy and scale. In the wrong account they would find no unit
+			// and plan no step, so lookUp would skip its check.
 			if account, err = guard.Account(ctx); err == nil && purpose != cloud.ForPlan {
 				err = guard.CheckAccount(ctx, &cloud.Findings{})
 			}
@@ -77,9 +79,9 @@ func (e *Executor) prepare(ctx context.Context, purpose cloud.Purpose, planFor p
 	return p, lookUp(ctx, provider, p)
 }
 
-// planInDetail plans twice. Units of several zones that are to change
-// get a closer look, so that the plan can show where their machines are, and so
-// do those that give up machines: a list names neither those nor what hangs on the unit.
+// planInDetail plans from a list of units, reads the details that this first plan shows to be needed, and plans again. A
+// list does not show a unit's machines by zone or by name, nor what is attached to the unit. The plan needs the zones of
+// every unit that changes, and the names and attachments for some kinds of change.
 func (e *Executor) planInDetail(ctx context.Context, purpose cloud.Purpose, planFor planner) (*plan.Plan, error) {
 	provider, hasCluster := e.Provider, e.Planner.HasCluster
 	snapshot, err := e.read(ctx, purpose)
@@ -135,6 +137,7 @@ func (e *Executor) planInDetail(ctx context.Context, purpose cloud.Purpose, plan
 	return planFor(snapshot)
 }
 
+// attachmentReads returns the reads of schedules, hooks and other attachments that the plan's steps call for.
 func attachmentReads(provider cloud.Provider, p *plan.Plan) (reads []func(context.Context) error) {
 	reader, can := provider.(cloud.AttachmentReader)
 	if can && slices.ContainsFunc(p.Steps(), func(s plan.Step) bool { return s.SetsBounds }) {
@@ -157,6 +160,7 @@ func attachmentReads(provider cloud.Provider, p *plan.Plan) (reads []func(contex
 	return reads
 }
 
+// namesMachines reports whether the unit's plan needs its machines' names, to pick those that go or to find their Nodes.
 func namesMachines(u *plan.Unit, hasCluster bool) bool {
 	return u.Lost > 0 && u.Want != nil || u.Lost+u.Replaced > 0 && hasCluster
 }

@@ -33,7 +33,8 @@ func (e *Executor) PrepareRoll(ctx context.Context) (*plan.Plan, error) {
 		}
 		resumes := slices.ContainsFunc(units, func(u *cloud.Unit) bool { return cloud.ParseRequest(u.RequestNote).All > 0 })
 		requests := map[cloud.Resource]cloud.Request{}
-		// One time for the whole group tells, in a unit that has lost its note, the old machines from the new.
+		// All units get the same cutoff time. If a unit has lost its note, the time in another unit's note still separates
+		// its old machines from its new ones.
 		var newest int64
 		for _, u := range units {
 			if noted := cloud.ParseRequest(u.RequestNote).All; resumes {
@@ -52,8 +53,8 @@ func (e *Executor) PrepareRoll(ctx context.Context) (*plan.Plan, error) {
 	})
 }
 
-// PrepareReplace plans to replace the fleet's machines that have one of these names, ids or Node names, and
-// whatever an earlier request has left. It also returns the words that it has found a machine for.
+// PrepareReplace plans to replace the fleet's machines whose name, id or Node name is among words. The plan also finishes
+// any earlier request. found holds the words that matched a machine.
 func (e *Executor) PrepareReplace(ctx context.Context, words []string) (p *plan.Plan, found []string, err error) {
 	p, err = e.prepare(ctx, cloud.ForInventory, func(snapshot *cloud.Snapshot) (*plan.Plan, error) {
 		if err := e.listMachines(ctx, snapshot, everyUnit); err != nil {
@@ -86,13 +87,13 @@ func (e *Executor) PrepareReplace(ctx context.Context, words []string) (p *plan.
 	return p, found, err
 }
 
-// machineNames returns what tells all the ways to name a machine.
+// machineNames returns a function that lists all the names by which a user may refer to a machine.
 func (e *Executor) machineNames(ctx context.Context, snapshot *cloud.Snapshot) (func(cloud.Machine) []string, error) {
 	var joined map[string]nodes.Node
 	var err error
 	if e.Cluster != nil {
 		if joined, err = e.Cluster.Nodes(ctx, cloud.ProviderIDs(snapshot.Units)); e.Planner.NoDrain {
-			err = nil // the machine may be what keeps the cluster down
+			err = nil // the cluster may be down because of the machine that is to be replaced
 		}
 	}
 	return func(m cloud.Machine) []string {
@@ -100,7 +101,8 @@ func (e *Executor) machineNames(ctx context.Context, snapshot *cloud.Snapshot) (
 	}, err
 }
 
-// withNamed adds machines to a unit's request. One that has been made anew under its name for that request is not asked for again.
+// withNamed adds machines to a unit's request. It skips a name that the request already has, so that a machine which was
+// recreated under that name is not replaced twice.
 func withNamed(u *cloud.Unit, named []cloud.Machine) (cloud.Request, error) {
 	request := cloud.ParseRequest(u.RequestNote)
 	named = slicesx.Filter(named, func(m cloud.Machine) bool { return !request.HasName(m.Name) && !m.Detached })

@@ -60,7 +60,7 @@ type Outcome struct {
 	Cordoned []string
 }
 
-// add takes in a group whose tasks have ended.
+// add adds the outcomes and machine counts of a group whose tasks have ended.
 func (r *Result) add(g *group) {
 	lost, changes := givenUp{}, map[cloud.Resource]unitChange{}
 	for _, t := range g.tasks {
@@ -101,7 +101,7 @@ type EventKind int
 const (
 	// Writing is sent before a step.
 	Writing EventKind = iota
-	// Progressing is sent after each read of a unit that is not there yet.
+	// Progressing is sent after each read of a unit that has not reached its goal yet.
 	Progressing
 	// Finished is sent for each unit, and again if it later turns out to have failed.
 	Finished

@@ -17,7 +17,7 @@ import (
 
 // The phases of a fleet's run, in order.
 const (
-	// phaseControlPlanes is first, since no node can be drained while its API server is away.
+	// phaseControlPlanes is first, because no node can be drained while the API server is down.
 	phaseControlPlanes = iota
 	phaseEarly
 	phaseLate
@@ -35,7 +35,7 @@ type stages struct {
 
 // groupStage is one group's place in that order.
 type groupStage struct {
-	// phase is never before that of a group which this one follows, so that phases and stages cannot wait for each other.
+	// phase is never earlier than the phase of a group that this one follows. Otherwise the two groups could deadlock.
 	phase int
 	ended chan struct{}
 	// These are set before ended is closed. blocker says why a later group may not go on.
@@ -89,7 +89,8 @@ func (e *NotStartedError) Error() string { return "it was not started, because "
 
 var errFailFast = &NotStartedError{Why: "something else has failed, and the run has --fail-fast"}
 
-// runInTurn runs a group once those that it follows are done and still serve. One with no steps changes nothing, so it only passes on a failure.
+// runInTurn runs a group once the groups that it follows are done and still serve. A group with no steps changes nothing, so
+// it runs even if an earlier group has failed, and passes that failure on to later groups.
 func (g *group) runInTurn(ctx context.Context) {
 	blocker := g.awaitEarlier(ctx)
 	if blocker == nil && g.Spec != nil && g.Spec.IsWorker() && g.MachineCounts().Replaced > 0 {
@@ -125,7 +126,7 @@ func (g *group) awaitEarlier(ctx context.Context) error {
 			}
 		}
 	}
-	// One of them may have ended long ago.
+	// Check that the earlier groups still serve, because some may have ended long ago.
 	for _, spec := range earlier {
 		if len(g.Steps()) == 0 {
 			break
@@ -145,7 +146,7 @@ func (g *group) announceWait(earlier *fleet.Group, before *groupStage) {
 	}
 }
 
-// checkServing has tasks of its own, since several later groups may ask at once.
+// checkServing waits until the group's units serve. It uses new tasks, because several later groups may call it at once.
 func (s *groupStage) checkServing(ctx context.Context) error {
 	errs := make([]error, len(s.serving))
 	inParallel(s.serving, func(peer rollout.Peer) {

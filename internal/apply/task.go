@@ -15,7 +15,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// task is what runs as one: a unit, or all the units of a handover.
+// task is one piece of a group's work: a single unit, or all the units of a handover.
 type task struct {
 	group *group
 	// units and outcomes are in the same order.
@@ -56,7 +56,7 @@ func (t *task) firstFailed() *Outcome {
 	return nil
 }
 
-// run finishes every outcome of the task.
+// run carries out the task, and gives each of its units an outcome.
 func (t *task) run(ctx context.Context, peers rollout.Peers) {
 	if why := t.group.parent.whyNotToStart(); why != nil && slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return len(u.Steps) > 0 }) {
 		t.hold(ctx, why)
@@ -80,7 +80,8 @@ func (t *task) run(ctx context.Context, peers rollout.Peers) {
 	t.finish(ctx, u, t.complete(ctx, u))
 }
 
-// assumeAsPlanned spares a unit without steps a read. A plan's list does not name its machines, which matters only while some are coming or going.
+// assumeAsPlanned saves a read by reusing the plan's read of a unit without steps. It does not if that read lacks the
+// machines' names and some machines are starting or leaving, because the names then matter.
 func (t *task) assumeAsPlanned(u rollout.Unit) {
 	if len(u.Steps) == 0 && (u.Have.Members != nil || u.Have.Running == u.Have.Target) {
 		t.work.Assume(u.Resource, u.Have)
@@ -117,7 +118,7 @@ func (t *task) await(ctx context.Context, u rollout.Unit) error {
 	return t.work.Run(ctx, rollout.Await{Unit: u, ClusterMayBeDown: t.group.parent.clusterMayBeDown})
 }
 
-// awaitAgain fails the units that were done and no longer serve.
+// awaitAgain reads the task's units afresh, and fails those that no longer serve.
 func (t *task) awaitAgain(ctx context.Context) {
 	t.work.Forget()
 	for _, u := range t.wanted() {
@@ -157,8 +158,8 @@ func (t *task) handOver(ctx context.Context) {
 	}
 }
 
-// abandon leaves the units able to work after a failure, and returns that with its own.
-// After an interruption it only undoes a deletion that is half done.
+// abandon cleans up after a failure, so that the units can go on working. It returns cause, joined with any error of the
+// cleanup. After an interruption, or if another run has taken over, it only undoes a half-done deletion.
 func (t *task) abandon(ctx context.Context, units []rollout.Unit, cause error) error {
 	rival := errors.Is(cause, rollout.ErrTemplateChanged) || errors.Is(cause, rollout.ErrRivalHandover)
 	abandon := rollout.Abandon{Units: units, OnlyUndo: rival || ctx.Err() != nil, GoBack: isFaultOfNewMachines(cause) && !units[0].LeavesMachines()}
@@ -176,7 +177,7 @@ func (t *task) abandon(ctx context.Context, units []rollout.Unit, cause error) e
 	return errors.Join(cause, err)
 }
 
-// wentBack reports whether a roll of drover's own has failed, and been taken back.
+// wentBack reports whether a roll that drover ran itself has failed and been reverted.
 func (t *task) wentBack() bool {
 	u := t.units[0]
 	return u.Has(cloud.Roll) && t.work.Memory.Unit(u.Resource).WentBack()
@@ -197,14 +198,15 @@ func (t *task) revertUnproven(ctx context.Context) {
 	}
 }
 
-// hold ends the task before it has begun.
+// hold ends the task without running it, and gives each unit blocker as its error.
 func (t *task) hold(ctx context.Context, blocker error) {
 	for _, u := range t.units {
 		t.finish(ctx, u, blocker)
 	}
 }
 
-// markAhead ignores a failure, which shows again, and counts, in the task's own turn.
+// markAhead marks the old nodes of a task whose turn has not come. It ignores errors, because the task marks the nodes again
+// in its turn and reports a failure then.
 func (t *task) markAhead(ctx context.Context) {
 	for _, u := range t.units {
 		if u.Drained && u.Replaced > 0 {

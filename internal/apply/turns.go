@@ -11,19 +11,21 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// turns limits how many node groups of one cluster replace machines at once. Each drains onto the others' nodes.
+// turns limits how many node groups of one cluster replace machines at once, because each group's drains
+// move pods onto the other groups' nodes.
 type turns struct {
 	taken chan struct{}
-	// last is the group that took one last.
+	// last is the group that most recently took a turn.
 	last atomic.Pointer[fleet.Group]
 }
 
-// clusterOf tells clusters apart, across the fleets of a run.
+// clusterOf returns a key that identifies a fleet's cluster across the fleets of a run.
 func clusterOf(f *fleet.Fleet) string {
 	return f.Region() + " " + cmp.Or(f.Cluster(), ptr.Deref(f.Kubernetes).Context, f.Name)
 }
 
-// takeTurn waits for one, or until ctx ends. It comes after the groups that this one follows, so none that holds a turn waits for another.
+// takeTurn waits for a turn, or until ctx ends. Call it only after awaitEarlier, so that a group never
+// holds a turn while it waits for another group.
 func (g *group) takeTurn(ctx context.Context) (giveBack func()) {
 	shared, _ := g.parent.stages.clusters.LoadOrStore(clusterOf(g.Spec.Fleet), &turns{taken: make(chan struct{}, max(g.parent.Parallel, 1))})
 	t := shared.(*turns)

@@ -11,14 +11,14 @@ import (
 // longestHold is the most that a lifecycle hook waits for a heartbeat. Connection draining is shorter.
 const longestHold = 2 * time.Hour
 
-// clock is the one rule for giving up: a task may go for its timeout without progress.
+// clock decides when a task gives up: once it has gone for its timeout without progress.
 type clock struct {
 	driver *Driver
 	Timeout
 	progressAt time.Time
-	// failingSince is when the cloud began to fail the launches that are waited for, or zero.
+	// failingSince is when the awaited launches began to fail. It is zero while they are not failing.
 	failingSince time.Time
-	// waited means that there has been a pause. Nothing is given up on the first read, which may be the plan's.
+	// waited means that checkWait has been called before. The first call never gives up, because its read may be the plan's old one.
 	waited bool
 }
 
@@ -62,8 +62,8 @@ func (c *clock) checkWait(wait *rollout.Wait, draining bool) error {
 	return err
 }
 
-// checkRetry returns an error if failed tries have lasted too long. However short
-// the timeout, throttling gets the time that it needs to pass.
+// checkRetry returns an error if retries have gone on too long without progress. The limit is at least Pace.Retry, so that
+// throttling has time to pass even under a short timeout.
 func (c *clock) checkRetry(cause error) error {
 	since, limit := c.progressAt, max(c.Limit, c.driver.Pace.Retry)
 	if cloud.KindOf(cause) == cloud.Busy {

@@ -12,7 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// logDecision gives a line for each thing that a strategy has decided, with its reason.
+// logDecision logs each part of a Decision, with its reason.
 func logDecision(ctx context.Context, s rollout.Strategy, reads rollout.Reads, d rollout.Decision) {
 	log := debug.Logger(ctx)
 	if log == nil {

@@ -12,15 +12,16 @@ import (
 	"github.com/drover-project/drover/internal/rollout"
 )
 
-// drains keeps exactly the nodes of the last Decision draining. They run beside the
-// task's turns, so that a drain is stopped as soon as a read shows that its node is needed.
+// drains runs a drain for each node of the last Decision, and for no other. The drains run in the background while the task
+// keeps reading, so a drain is stopped as soon as a read shows that its node is needed.
 type drains struct {
 	cluster   nodes.Cluster
 	limit     time.Duration
 	onDrained func(rollout.Eviction)
 	wake      chan<- struct{}
 
-	// mu guards the map, the state of each drain, and progress. Only the task adds and deletes.
+	// mu guards byNode, the state of each drain, and progress. Only the task's goroutine adds or deletes entries, so it may
+	// read byNode without the lock.
 	mu       sync.Mutex
 	byNode   map[string]*drain
 	progress bool
@@ -68,7 +69,7 @@ func (d *drains) drop(unwanted func(id string, dr *drain) bool) {
 	}
 }
 
-// start begins the drains that have not begun, and again those whose node has been opened to pods since.
+// start begins the wanted drains that have not begun. It restarts a finished drain if someone has since uncordoned its node.
 func (d *drains) start(ctx context.Context, wanted []rollout.Eviction, v rollout.View) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -80,7 +81,7 @@ func (d *drains) start(ctx context.Context, wanted []rollout.Eviction, v rollout
 			if !reopened {
 				continue
 			}
-			// Someone who keeps opening it must not keep the run going for ever.
+			// Keep the first deadline, so that repeated uncordoning cannot keep the run going for ever.
 			deadline = earlier.deadline
 		}
 		ctx, cancel := context.WithCancel(ctx)
@@ -101,7 +102,7 @@ func (d *drains) run(ctx context.Context, e rollout.Eviction, dr *drain, first b
 		err = d.cluster.Settle(ctx, e.Node)
 	}
 	if err == nil {
-		// Someone may have let pods back on meanwhile.
+		// Evict again, because someone may have uncordoned the node during Settle.
 		err = d.evict(ctx, e.Node, dr, time.Now().Add(d.limit))
 	}
 	if err == nil && d.onDrained != nil {
@@ -112,7 +113,7 @@ func (d *drains) run(ctx context.Context, e rollout.Eviction, dr *drain, first b
 	d.progress = d.progress || err == nil && first
 	wanted := d.byNode[e.Node.ProviderID] == dr
 	d.mu.Unlock()
-	// One read serves a whole batch.
+	// Wake the task only after the last drain, so that one read serves the whole batch.
 	if wanted && !d.running() {
 		notify(d.wake)
 	}
@@ -161,7 +162,8 @@ func (d *drains) states() map[string]rollout.Drain {
 	return states
 }
 
-// ofSameNodes leaves out the drains of Nodes whose machine has since been made anew under its name.
+// ofSameNodes drops the states of drains whose Node is not in the View with the same UID. A machine that was recreated under
+// its old name must not count as drained.
 func (d *drains) ofSameNodes(states map[string]rollout.Drain, v rollout.View) map[string]rollout.Drain {
 	maps.DeleteFunc(states, func(id string, _ rollout.Drain) bool { return v.Nodes[id].UID != d.byNode[id].uid })
 	return states

@@ -21,7 +21,7 @@ import (
 const (
 	// mostReads bounds the units that are read at once.
 	mostReads = 40
-	// mostWrites bounds the actions, or the nodes marked, of one Decision that are in flight at once.
+	// mostWrites bounds how many of one Decision's actions, or of its node marks, are in flight at once.
 	mostWrites = 20
 )
 
@@ -34,7 +34,7 @@ type Driver struct {
 	Pace    cloud.Pace
 	// ExtraLoss is how many machines may be lost beyond what is approved.
 	ExtraLoss *LossBudget
-	// ReadSizes, if set, is a leaner Provider.Refresh, which need not tell of health.
+	// ReadSizes, if set, is a cheaper Provider.Refresh that may leave out the machines' health.
 	ReadSizes func(context.Context, cloud.Resource) (*cloud.Unit, error)
 	// Decide, if set, stands in for rollout.Decide. Tests plant bugs through it.
 	Decide func(rollout.Strategy, rollout.View, *rollout.Memory) rollout.Decision
@@ -42,19 +42,19 @@ type Driver struct {
 	once         sync.Once
 	reads, slots *semaphore.Weighted
 	listing      listing
-	// progressAt is when any task last got a step further. Tasks that queue behind
-	// each other for the cloud are not out of time while the queue moves.
+	// progressAt is when any task last made progress. If the cloud is busy with one task's operation, other tasks that queue
+	// behind it do not time out while some task is making progress.
 	progressAt atomic.Pointer[time.Time]
 }
 
 // Timeout bounds each wait and each drain, not the whole of a task.
 type Timeout struct {
 	Limit time.Duration
-	// Explicit means that the user has set it, so that it is waited out even while launches fail.
+	// Explicit means that the user has set the limit. The driver then waits for all of it, even while launches fail.
 	Explicit bool
 }
 
-// Hooks hear of what a task does. Each may be nil, and may be called from any goroutine.
+// Hooks report what a task does. Each may be nil, and may be called from any goroutine.
 type Hooks struct {
 	Read    func(rollout.Reads, rollout.View)
 	Status  func(rollout.Status, *rollout.Wait)
@@ -88,8 +88,8 @@ func notify(wake chan<- struct{}) {
 	}
 }
 
-// labelled says whom the requests under ctx are for. Tasks send like requests side by
-// side, and a replay of a run must tell them apart.
+// labelled adds a pprof label that names the unit which the requests under ctx are for. Tasks send similar requests
+// concurrently, and a replay of a run needs the label to tell them apart.
 func labelled(ctx context.Context, key string, unit cloud.Resource) context.Context {
 	return pprof.WithLabels(ctx, pprof.Labels(key, unit.Name))
 }

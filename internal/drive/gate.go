@@ -15,7 +15,7 @@ import (
 type gate struct {
 	approval plan.Approval
 	budget   *LossBudget
-	// extraLoss is what has been drawn from the budget, by the first unit of each Loss.
+	// extraLoss holds what has been drawn from the budget, keyed by the first unit of each Loss.
 	extraLoss map[cloud.Resource]int
 }
 
@@ -65,7 +65,7 @@ func (g *gate) cover(loss rollout.Loss) error {
 
 func (g *gate) checkAction(a rollout.Action) error {
 	unit, allowed := g.approval.Of(a.Unit), false
-	// However a strategy has counted, no one action takes more than the whole loss.
+	// Whatever the strategy has counted in Losses, a single action may not take more machines than the approved loss.
 	coverLoss := func(machines int) error {
 		return g.cover(rollout.Loss{Units: []cloud.Resource{a.Unit}, Machines: machines})
 	}
@@ -104,7 +104,7 @@ func (g *gate) checkAction(a rollout.Action) error {
 	return nil
 }
 
-// describe is for people.
+// describe names an action, for messages and logs.
 func describe(a rollout.Action) string {
 	if a.Verb == rollout.WriteStep || a.Verb == rollout.DeleteUnused {
 		return fmt.Sprint(a.Step.Action, " ", a.Step.Resource)
@@ -125,10 +125,10 @@ type LossBudget struct {
 	machines int
 }
 
-// NewLossBudget returns a budget of so many machines.
+// NewLossBudget returns a budget that allows the loss of this many machines.
 func NewLossBudget(machines int) *LossBudget { return &LossBudget{machines: machines} }
 
-// Take lowers the budget by so many machines, if it has them.
+// Take subtracts machines from the budget. It returns false, and subtracts nothing, if the budget is too small.
 func (b *LossBudget) Take(machines int) bool {
 	if b == nil {
 		return machines <= 0

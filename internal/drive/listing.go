@@ -15,8 +15,8 @@ import (
 // listing is never more than a tenth of a run.
 type listing struct {
 	making singleflight.Group
-	// These are touched only within making. The times are for one page, since a first apply makes the list longer.
-	// fastest is 0 until there have been two lists, since one may have been held up.
+	// The fields below are used only inside making.Do. The durations are per page, because the list grows during a first
+	// apply. fastest stays 0 until there have been two lists, because a single list may have been delayed.
 	last              *list
 	lastTook, fastest time.Duration
 }
@@ -35,7 +35,7 @@ func (l *list) pages() time.Duration {
 
 func (l *listing) get(ctx context.Context, d *Driver) (*list, error) {
 	found, err, _ := l.making.Do("", func() (any, error) {
-		// A list that was held up is old when it comes, so it is made once more.
+		// A delayed list may already be too old when it arrives. In that case, list once more.
 		for range 2 {
 			if l.last != nil && time.Since(l.last.began) <= max(d.Pace.FreshFor, 10*l.fastest*l.last.pages()) {
 				break

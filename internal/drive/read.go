@@ -22,7 +22,7 @@ type reading struct {
 	began time.Time
 }
 
-// covers reports whether the reading has all that a strategy which only looks asks for.
+// covers reports whether the reading can be reused for reads, which must be Reusable and ask for nothing that it lacks.
 func (r *reading) covers(reads rollout.Reads) bool {
 	within := func(some, all []cloud.Resource) bool {
 		return !slices.ContainsFunc(some, func(unit cloud.Resource) bool { return !slices.Contains(all, unit) })
@@ -54,7 +54,7 @@ func (r reader) read(ctx context.Context, reads rollout.Reads) (*reading, error)
 		}
 	}
 	if err != nil {
-		// The adapter has retried what it could, so the kind is dropped.
+		// The adapter has already retried. The wrapper hides the error's kind, so that the task does not retry again.
 		return nil, &cloud.Error{Call: "read", Cause: err}
 	}
 	v.WithholdNoticed()
@@ -73,7 +73,7 @@ func (r reader) read(ctx context.Context, reads rollout.Reads) (*reading, error)
 	return out, ctx.Err()
 }
 
-// readUnits reads them side by side, so that the first is no older than it must be.
+// readUnits reads the units concurrently, so that the results are as close together in time as possible.
 func (r reader) readUnits(ctx context.Context, v *rollout.View, units []cloud.Resource, sizesOnly bool) error {
 	read := r.Provider.Refresh
 	if sizesOnly && r.ReadSizes != nil {
@@ -96,7 +96,8 @@ func (r reader) readUnits(ctx context.Context, v *rollout.View, units []cloud.Re
 	return err
 }
 
-// readStartTimes also reads them where they tell which machines a request covers.
+// readStartTimes reads the start times that Reads asks for, including those needed for warm-ups. It also reads them for
+// units with a request note, because a request covers machines by their start times.
 func (r reader) readStartTimes(ctx context.Context, v *rollout.View, reads rollout.Reads) error {
 	provider, can := r.Provider.(cloud.Describer)
 	v.StartTimes = map[string]time.Time{}

@@ -20,7 +20,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// sender turns actions into calls. It makes each once, and retries none.
+// sender turns actions into provider calls. It makes each call once, and never retries.
 type sender struct {
 	provider cloud.Provider
 	cluster  nodes.Cluster
@@ -54,7 +54,8 @@ type backgroundWrite struct {
 	ended chan struct{}
 }
 
-// send returns the results of all actions but one that starts a platform's roll. That goes on in the background.
+// send sends the actions and returns their results. An action that starts a platform's roll continues in
+// the background, and has no result yet.
 func (s *sender) send(ctx context.Context, actions []rollout.Action, freshUntil time.Time) []sent {
 	var results []*sent
 	workers := crash.NewGroup()
@@ -99,7 +100,7 @@ func (s *sender) startBackground(ctx context.Context, a rollout.Action) {
 
 func (s *sender) busy() bool { return s.background != nil }
 
-// finishedInBackground returns the background write once, when it has ended.
+// finishedInBackground returns the result of the background write if it has ended, and otherwise nil. It returns each result once.
 func (s *sender) finishedInBackground() *sent {
 	if s.background == nil {
 		return nil
@@ -197,11 +198,11 @@ func (s *sender) write(ctx context.Context, a rollout.Action) error {
 	}
 	err := s.provider.Write(ctx, cloud.Job{Edit: a.Step.Edit, Want: a.Want, Have: a.Have, Predecessors: a.Predecessors, Size: a.Size, ZoneSizes: a.ZoneSizes, Token: s.tokenFor(a.Step)})
 	kind := cloud.KindOf(err)
-	// A racing run may have deleted it, or put an unused one to use.
+	// Neither case is a failure: a racing run may have deleted the resource already, or begun to use an unused dependency.
 	if a.Step.Action == cloud.Delete && kind == cloud.NotFound || a.Verb == rollout.DeleteUnused && kind == cloud.InUse {
 		err = nil
 	}
-	// After a conflict the cloud would only repeat its answer to the old token.
+	// Forget the token after a conflict too, because the cloud would answer the same token with the same conflict.
 	if err == nil || kind == cloud.Conflict {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -223,13 +224,14 @@ func (s *sender) tokenFor(step plan.Step) string {
 	return s.tokens[step.Key()].id
 }
 
-// recreate also deletes the machines' Nodes, so that an old one's Ready does not count for the new machine of its name.
+// recreate recreates the machines and then deletes their Nodes. Otherwise an old Node's Ready condition would count for the
+// new machine of the same name.
 func (s *sender) recreate(ctx context.Context, roller cloud.Roller, order cloud.Order, old []nodes.Node) error {
 	if err := roller.Recreate(ctx, order); err != nil {
 		return err
 	}
 	for _, node := range old {
-		// The machine may have been the API server. Its Node then goes stale or is unmarked later.
+		// Ignore a failure, because the machine may have been the API server. The old Node then goes stale, or is unmarked later.
 		_ = s.cluster.Forget(ctx, node)
 	}
 	return nil

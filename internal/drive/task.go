@@ -27,11 +27,11 @@ type Task struct {
 	sender  sender
 	drains  drains
 	wake    chan struct{}
-	// slots are those that it holds of the fleet's.
+	// slots is how many of the fleet's rollout.Slots the task holds.
 	slots int64
 	// freshFor is how old a read may be when a write is sent. It grows where reads are slow.
 	freshFor time.Duration
-	// unspent is the last read, if nothing has been sent or waited for since.
+	// unspent is the last read, if nothing has been sent or waited for since. The next strategy may reuse it.
 	unspent *reading
 }
 
@@ -42,7 +42,7 @@ type outcome struct {
 	wait *rollout.Wait
 	// repeated means that the turn has only sent again what was sent before.
 	repeated bool
-	// brisk means that a late read would delay every batch that follows.
+	// brisk shortens the pause before the next read. It is set during a roll, where a late read delays every later batch.
 	brisk bool
 	err   error
 }
@@ -58,7 +58,7 @@ func (t *Task) Run(ctx context.Context, s rollout.Strategy) error {
 		} else if queued {
 			clock.restart()
 		}
-		// A drain that ends during the turn is judged by the next.
+		// If a drain ends during this turn, only the next turn sees its result. So this turn must not time out.
 		wasDraining := t.drains.running()
 		o := t.turn(ctx, s)
 		if o.progress {
@@ -110,8 +110,8 @@ func (t *Task) Advance(ctx context.Context, s rollout.Strategy) (*rollout.Wait, 
 	}
 }
 
-// Assume gives the next strategy a first read that it did not ask for: that of a
-// plan which has nothing to write to the unit.
+// Assume lets the next strategy reuse the plan's read of a unit in place of a first read of its own. It is for a unit that
+// the plan does not change.
 func (t *Task) Assume(unit cloud.Resource, have *cloud.Unit) {
 	view := rollout.View{Now: time.Now(), ReadLag: t.driver.Pace.ReadLag, Units: map[cloud.Resource]*cloud.Unit{unit: have}}
 	t.unspent = &reading{reads: rollout.Reads{Units: []cloud.Resource{unit}}, view: view, began: view.Now}
@@ -143,7 +143,8 @@ func (t *Task) turn(ctx context.Context, s rollout.Strategy) outcome {
 	}
 	r, err := t.read(ctx, reads)
 	if err != nil && t.sender.busy() && ctx.Err() == nil {
-		return outcome{wait: &rollout.Wait{For: err.Error()}} // the write in flight will say how it ends
+		// Treat the failed read as a wait. The background write's own result decides how the task goes on.
+		return outcome{wait: &rollout.Wait{For: err.Error()}}
 	} else if err != nil {
 		return outcome{err: err}
 	}
@@ -232,10 +233,10 @@ func (t *Task) read(ctx context.Context, reads rollout.Reads) (*reading, error) 
 	if t.unspent = nil; last != nil && last.covers(reads) {
 		return last, nil
 	}
-	// A drain that has ended before the read began is one whose node the read shows.
+	// Take the drains' states before the read. If a drain counts as ended, the read then shows its node as it was after the drain.
 	drains, sending := t.drains.states(), t.sender.busy()
 	r, err := reader{t.driver}.read(ctx, reads)
-	// A read that was held up, as by a rate limit, shows its parts at different times.
+	// Repeat a slow read, such as one that a rate limit delayed, because its parts show different moments.
 	for tries := 1; err == nil && tries < mostHeldUp && r.view.Now.Sub(r.began) > heldUp; tries++ {
 		r, err = reader{t.driver}.read(ctx, reads)
 	}
@@ -249,7 +250,8 @@ func (t *Task) read(ctx context.Context, reads rollout.Reads) (*reading, error) 
 	return r, nil
 }
 
-// holdSlots queues for the slots before the read, so that the read is fresh when the write is sent.
+// holdSlots acquires the slots, or with 0 releases them. A task queues for slots before it reads, so that the read is still
+// fresh when the write is sent. queued reports whether slots were newly acquired.
 func (t *Task) holdSlots(ctx context.Context, slots int64) (queued bool, err error) {
 	if most := int64(t.driver.Provider.Capabilities().MostAtOnce); most > 0 && slots > 0 {
 		slots = max(slots, rollout.Slots/most)

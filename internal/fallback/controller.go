@@ -1,5 +1,5 @@
-// Package fallback keeps a fleet's spot groups at their size: after each read it has
-// package drive run the strategies of package spot on the groups that need them.
+// Package fallback keeps a fleet's spot groups at their size. After each read of the fleet, it uses package drive to run the
+// strategies of package spot on the groups that need them.
 package fallback
 
 import (
@@ -12,13 +12,13 @@ import (
 	"github.com/drover-project/drover/internal/rollout/spot"
 )
 
-// Controller carries out spot fallback for one fleet. What it remembers only
-// spares requests: a new one takes up the work wherever another left it.
+// Controller carries out spot fallback for one fleet. Its state only saves requests, so a new Controller can continue
+// wherever another stopped.
 type Controller struct {
 	Driver *drive.Driver
 	// NoDrain is as in spot.Return.
 	NoDrain bool
-	// Observe hears of every write and failure, from many goroutines. It may be nil.
+	// Observe is called for every write and failure, from many goroutines. It may be nil.
 	Observe func(Event)
 
 	mu      sync.Mutex
@@ -30,7 +30,7 @@ type Action string
 
 // The actions.
 const (
-	// Covered places are requested on demand, and Withdrawn ones given up unfilled.
+	// Covered means that on-demand machines were requested. Withdrawn means that unfilled requests for them were cancelled.
 	Covered   Action = "covered"
 	Withdrawn Action = "withdrawn"
 	Drained   Action = "drained"
@@ -56,9 +56,9 @@ type Event struct {
 	Err error
 }
 
-// Step starts what a read calls for, in all groups side by side, and does not
-// wait for it. The read may be old: each write follows a fresh one. What fails
-// is tried again at a later Step. Drains go on between Steps until ctx ends.
+// Step starts the work that a read of the groups calls for, in all groups concurrently, and does not wait
+// for it. The read may be old, because each write follows a fresh one. Failed work is tried again at a
+// later Step. Drains go on between Steps until ctx ends.
 func (c *Controller) Step(ctx context.Context, groups []spot.Group) {
 	for _, g := range groups {
 		c.workerOf(g.Spec.Name).step(ctx, g)
@@ -71,13 +71,14 @@ func (c *Controller) Refused(group string) bool {
 	return since != nil && time.Since(*since) > c.Driver.Pace.Retry/6
 }
 
-// Pause keeps the controller from writing to a group until resume is called, for
-// callers whose own writes pass through a state that is not to be acted on.
+// Pause keeps the controller from writing to a group until resume is called. It is for callers that make several writes, and
+// whose intermediate states the controller must not act on.
 func (c *Controller) Pause(ctx context.Context, group string) (resume func(), err error) {
 	return c.workerOf(group).lock.acquire(ctx, 1)
 }
 
-// workerOf keeps a worker for as long as the controller lives, which is one reading of the fleet file.
+// workerOf returns the group's worker, and creates it on first use. Workers are never removed, because a controller lasts
+// only until the fleet file is read again.
 func (c *Controller) workerOf(group string) *groupWorker {
 	c.mu.Lock()
 	defer c.mu.Unlock()

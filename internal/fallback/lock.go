@@ -14,9 +14,9 @@ import (
 // exclusive is the weight that leaves no room for another holder.
 const exclusive = 1 << 30
 
-// writeLock keeps the writers to one group apart. It is not held during reads, so
-// that no slow cluster holds up a machine that is needed. A read that overlaps
-// another holder's turn is thrown away instead.
+// writeLock keeps the controller's writes to one group from overlapping each other or a Pause. It is not held during reads,
+// so that a slow cluster cannot delay a machine that is needed. Instead, a read is discarded if another holder has released
+// the lock since that read began.
 type writeLock struct {
 	holders    *semaphore.Weighted
 	releasedAt atomic.Pointer[time.Time]

@@ -17,7 +17,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// longestRest is how long a group on fallback goes unread while its counts stand still.
+// longestRest is the longest that returnToSpot goes without a fresh read, while a group is on fallback and its counts do not change.
 const longestRest = time.Minute
 
 // groupWorker works on one group. Covering and returning go on side by side, so
@@ -33,12 +33,12 @@ type groupWorker struct {
 	// tainted is as in spot.Group, and findingTaints is set while it is being read.
 	tainted       atomic.Pointer[[]string]
 	findingTaints atomic.Bool
-	// uncoveredSince is since when each try to cover has failed, or nil.
+	// uncoveredSince is when the current series of failed Covers began, or nil if Cover is not failing.
 	uncoveredSince atomic.Pointer[time.Time]
 	returnState    returnState
 }
 
-// job is a task that outlives a Step. Only the goroutine that has set busy touches the rest.
+// job is a task that outlives a Step. Only the goroutine that has set busy may touch the other fields.
 type job struct {
 	busy atomic.Bool
 	task *drive.Task
@@ -49,10 +49,10 @@ type job struct {
 // returnState paces a group's way back to spot.
 type returnState struct {
 	spot.ReturnMemory
-	// counts are those of the read after which there was nothing to do before restUntil.
+	// counts are the units' counts when returnToSpot last had nothing left to do. It rests until they change, or until restUntil.
 	counts    []int
 	restUntil time.Time
-	// reported is the last Obstacle, so that each is told once.
+	// reported is the last Obstacle, so that the same one is not reported again and again.
 	reported string
 }
 
@@ -66,12 +66,14 @@ func (w *groupWorker) step(ctx context.Context, g spot.Group) {
 	}
 }
 
-// findTaints acts at once on a new one. The cluster's client answers from a watch, so this makes no request.
+// findTaints finds the Nodes whose taints signal an interruption notice, and acts at once if one is new. The cluster's
+// client answers from a watch, so this makes no request.
 func (w *groupWorker) findTaints(ctx context.Context, g spot.Group) {
 	ids := cloud.ProviderIDs(g.Units)
 	found, err := w.driver.Cluster.Nodes(ctx, ids)
 	if err != nil {
-		return // the cloud's own notices still come, and a drain that needs the cluster says why it cannot
+		// The error can be ignored. The cloud's own notices still arrive, and a drain reports a cluster that it cannot reach.
+		return
 	}
 	tainted := slicesx.Filter(ids, func(id string) bool { return found[id].Noticed })
 	if earlier := ptr.Deref(w.tainted.Swap(&tainted)); len(slicesx.Without(tainted, earlier)) > 0 {

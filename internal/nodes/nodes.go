@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// Cluster is one fleet's cluster. Its methods may be called from many
-// goroutines. They ride out passing trouble for a short while, and then fail.
+// Cluster is one fleet's cluster. Its methods may be called from many goroutines. They retry transient
+// errors for a short while, and then fail.
 type Cluster interface {
 	// Nodes returns the nodes of these provider ids, by id, and leaves out those
 	// that do not exist. It is cheap to call often, shows this Cluster's own
@@ -31,11 +31,11 @@ type Cluster interface {
 	// Settle gives a drained node's connections time to end, and waits, within a limit, for its volumes to detach.
 	Settle(ctx context.Context, node Node) error
 
-	// Forget deletes the Node of a machine that is made anew under its name, so
-	// that the old one's Ready does not count for the new.
+	// Forget deletes the Node of a machine that is recreated under the same name. Otherwise the old Node's Ready condition
+	// would count for the new machine.
 	Forget(ctx context.Context, node Node) error
 
-	// Outlook says what a drain of these nodes would meet now.
+	// Outlook predicts what would hinder a drain of these nodes now.
 	Outlook(ctx context.Context, on []Node) (Outlook, error)
 
 	// Schedule reads every node and pod.
@@ -44,7 +44,7 @@ type Cluster interface {
 
 // Outlook is what some nodes' pods mean for a drain.
 type Outlook struct {
-	// Refused has, once for each budget, a pod that could not be evicted now.
+	// Refused has one pod for each PodDisruptionBudget that would refuse an eviction now.
 	Refused []Pod
 	// Guarded are the pods that no drain evicts unless it is told to evict all.
 	Guarded []Pod
@@ -109,7 +109,7 @@ func (p Pod) String() string {
 // BlockedError is a drain that ran out of time.
 type BlockedError struct {
 	Node string
-	// Left has the pods whose eviction was refused first.
+	// Left holds the pods that are still on the node. Those whose eviction was refused come first.
 	Left []Pod
 }
 
