@@ -15,7 +15,7 @@ type Autoscaler struct {
 	Mode          ScalerMode `json:"mode" doc:"Which way it may scale. Default: on."`
 	Raw           Raw        `json:"raw" doc:"On GCE, a merge patch on the autoscaling policy. On AWS, one on the group's scaling policies, by name."`
 
-	// OnlySchedules marks the autoscaler that a GCE group has for its schedules alone.
+	// OnlySchedules marks an autoscaler that is not in the file. The loader adds it because on GCE schedules need an autoscaler.
 	OnlySchedules bool `json:"-"`
 }
 
@@ -50,7 +50,7 @@ type ScaleIn struct {
 // DefaultCPU is the autoscaler's target when the file gives no signal.
 const DefaultCPU = 0.6
 
-// CPUTarget is 0 for a group that does not scale on CPU.
+// CPUTarget returns the CPU use that the group's autoscaler aims for, or 0 if the group does not scale on CPU.
 func (g *Group) CPUTarget() float64 {
 	a := g.Autoscaler
 	switch {

@@ -19,7 +19,7 @@ type AWSAccess struct {
 	AssumeRole string `json:"assumeRole" doc:"The ARN of a role that drover assumes with the credentials that it finds."`
 }
 
-// Access is zero for a fleet that is not on AWS.
+// Access returns the fleet's account and role. It is zero for a fleet on Google Cloud.
 func (f *Fleet) Access() AWSAccess {
 	if f.EKS != nil {
 		return f.EKS.AWSAccess
@@ -27,7 +27,7 @@ func (f *Fleet) Access() AWSAccess {
 	return ptr.Deref(f.AWS).AWSAccess
 }
 
-// PinAccount is for a fleet on AWS.
+// PinAccount sets the fleet's account. The fleet must be on AWS or EKS.
 func (f *Fleet) PinAccount(account string) {
 	if f.EKS != nil {
 		f.EKS.Account = account
@@ -66,7 +66,7 @@ const (
 
 func (Bootstrap) choices() []string { return names(Nodeadm, Bottlerocket) }
 
-// Bootstrap is "" where the boot data is the file's alone.
+// Bootstrap returns the group's bootstrap program, or "" if drover adds nothing to the file's boot data.
 func (g *Group) Bootstrap() Bootstrap { return cmp.Or(g.AWS.Bootstrap, g.EKS.Bootstrap) }
 
 // AWSGroup holds what only an Auto Scaling group has.
@@ -147,7 +147,7 @@ func (HealthCheck) choices() []string { return names(HealthEC2, HealthELB) }
 // SpotStrategy says how Auto Scaling picks spot pools.
 type SpotStrategy string
 
-// The strategies that drover treats apart from the others.
+// The strategies that need special handling in drover.
 const (
 	PriceCapacityOptimized SpotStrategy = "price-capacity-optimized"
 	LowestPrice            SpotStrategy = "lowest-price"

@@ -9,8 +9,8 @@ import (
 	"github.com/drover-project/drover/internal/suggest"
 )
 
-// maxMachines is far above any cloud's limit. It keeps arithmetic and the
-// number of control-plane units small.
+// maxMachines is far above any cloud's limit, and keeps arithmetic on sizes from overflowing. maxControlPlane limits the members of a
+// control plane, each of which is a unit.
 const (
 	maxMachines     = 100_000
 	maxControlPlane = 99
@@ -63,7 +63,8 @@ func checkName(name string, owner Source, report func(Source, string, ...any)) {
 	}
 }
 
-// checkGroupName allows a digit first, but on GKE, where a pool's name starts with its group's and must start with a letter.
+// checkGroupName lets a name start with a digit, except on GKE. There a pool's name begins with its group's name, and
+// must start with a letter.
 func checkGroupName(g *Group, r *Report) {
 	if g.Fleet.Platform() == GKE {
 		checkName(g.Name, g.Source, r.Errorf)
@@ -72,7 +73,7 @@ func checkGroupName(g *Group, r *Report) {
 	}
 }
 
-// checkPlatform reports whether the fleet has a region to hold zones against.
+// checkPlatform checks the platform block. It reports whether the fleet has a valid region, against which zones can be checked.
 func checkPlatform(f *Fleet, r *Report) bool {
 	platform := f.Platform()
 	if platform == "" {
@@ -109,7 +110,7 @@ func checkPlatform(f *Fleet, r *Report) bool {
 	return true
 }
 
-// IsAWSRegion reports whether the text is spelt like one.
+// IsAWSRegion reports whether the text has the form of an AWS region's name.
 func IsAWSRegion(text string) bool { return awsRegion.MatchString(text) }
 
 func onGoogle(p Platform) bool { return p == GCE || p == GKE }
@@ -187,8 +188,8 @@ func checkMachines(g *Group, r *Report) {
 	checkRollout(g, r)
 }
 
-// Sound reports whether the group has the zones and size to be cut into units.
-// Every group of a fleet that loaded without error has.
+// Sound reports whether the group has the zones and the valid size that are needed to divide it into units. It is false for a group whose
+// zones have yet to be looked up.
 func (g *Group) Sound() bool {
 	total := g.Total()
 	return len(g.Zones) > 0 && (g.Size != nil || g.SizePerZone != nil) && total.Min <= total.Max &&

@@ -13,8 +13,8 @@ import (
 	"github.com/drover-project/drover/internal/suggest"
 )
 
-// decoder fills the file's types from a resolved tree. Unlike the YAML
-// library's, it goes on after a fault and words each one for the user.
+// decoder fills the file's types from a resolved YAML tree. Unlike the YAML library's decoder, it continues after an error, and
+// words each error for the user.
 type decoder struct {
 	report *Report
 	tables map[reflect.Type]*fieldTable
@@ -86,14 +86,14 @@ func (d *decoder) fields(at Source, v reflect.Value) {
 	}
 }
 
-// unknownKey reports a key and, if a slip of the finger explains it, reads it
-// as the key that was meant, so that the slip draws no second complaint.
+// unknownKey reports an unknown key. If the key looks like a typo, unknownKey returns the field that was meant, so that the typo does not
+// also cause a "missing key" error.
 func (d *decoder) unknownKey(parent, entry Source, table *fieldTable) (field, bool) {
 	nearest, near := suggest.Nearest(entry.name, table.names)
 	message := fmt.Sprintf("unknown key %q; ", suggest.Clip(entry.name))
 	if !near {
 		fault := entry.Key().diagnostic(Error, message+"the keys here are "+strings.Join(table.names, ", "))
-		// It may be a line of boot data that has lost its indent.
+		// The key may be a line of boot data that has lost its indent, so do not print what may be a secret.
 		if fault.keyOnly = entry.file.followsSecret(fault.Line); fault.keyOnly && strings.ContainsAny(entry.name, " =:/") {
 			fault.Message, fault.quiet = "unknown key; if this line belongs to the text above it, indent it like that text", true
 		}
@@ -156,7 +156,7 @@ func (d *decoder) entries(at Source, v reflect.Value) {
 	}
 }
 
-// byZone reads a map whose keys are zones, in any letter case as everywhere else.
+// byZone reads a map whose keys are zones, and lower-cases the keys.
 func (d *decoder) byZone(at Source) map[string]string {
 	var typed map[string]string
 	d.entries(at, reflect.ValueOf(&typed).Elem())
@@ -235,7 +235,7 @@ func (d *decoder) choice(at Source, name, given string, choices []string) string
 	return ""
 }
 
-// mismatch does not quote the value, which may be a secret.
+// mismatch reports a value of the wrong form. It does not quote the value, which may be a secret.
 func (d *decoder) mismatch(at Source, want string) {
 	d.report.unreadable(at, at.name+" must be "+want)
 }

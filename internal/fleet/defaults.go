@@ -6,8 +6,7 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// alternatives are fields of which a group has one. A group that gives either
-// takes neither from defaults.
+// alternatives are pairs of keys that exclude each other. A group that sets either key of a pair inherits neither from defaults.
 var alternatives = [][]string{{"size", "sizePerZone"}, {"userData", "userDataFile"}}
 
 // withDefaults returns a group's map with the defaults merged in.
@@ -29,8 +28,8 @@ func withDefaults(defaults, group *yaml.Node) *yaml.Node {
 	return merge(&inherited, group, false)
 }
 
-// merge lays own over base. A null removes the key, except in a raw patch,
-// where it must reach the cloud's document.
+// merge returns base with own merged over it. A null in own removes the key. Inside a raw patch the null is kept, because it must
+// reach the cloud's document.
 func merge(base, own *yaml.Node, inRaw bool) *yaml.Node {
 	if base.Kind != yaml.MappingNode || own.Kind != yaml.MappingNode {
 		return own

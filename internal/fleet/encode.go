@@ -50,8 +50,8 @@ func encode(v reflect.Value) *yaml.Node {
 	return bareNode(fmt.Sprint(v.Interface()))
 }
 
-// encodeFields puts a struct with required keys on one line, which also keeps
-// it from being split between a group and the defaults.
+// encodeFields encodes a struct. A struct that has a required key and only scalar values goes on one line. That also keeps takeShared
+// from splitting it between a group and the defaults.
 func encodeFields(v reflect.Value) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.MappingNode}
 	hasRequired, flat := false, true
@@ -156,10 +156,11 @@ func listNode(items []*yaml.Node) *yaml.Node {
 }
 
 var (
-	// plainText needs no quotes, unless a YAML reader, old or new, would take it for a number, a date, a boolean or null.
+	// Text that matches plainText needs no quotes, unless it also matches notText: then a YAML 1.1 or 1.2 reader could take it for a
+	// number, a date, a boolean, null or a map.
 	plainText = regexp.MustCompile(`^[\pL\pN/_]([-\pL\pN_./=:@+ ]*[-\pL\pN_./=@+])?$`)
 	notText   = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null|[0-9_][-+0-9_.:etz ]*|0[xob][0-9a-f_]*)$|: `)
-	// blockText is what a literal block shows faithfully.
+	// blockText matches multi-line text that a literal block can hold unchanged.
 	blockText = regexp.MustCompile(`^[\pL\pN\pP\pS][\pL\pM\pN\pP\pS \t\n]*\n[\pL\pM\pN\pP\pS \t\n]*$`)
 )
 

@@ -11,16 +11,16 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// MaxExtends is how many files may lie under a fleet.
+// MaxExtends is the most base files that a chain of extends may have.
 const MaxExtends = 8
 
-// layer is a document, and how much it and those under it stand for.
+// layer is one document in a chain of extends. values is its size once aliases are expanded.
 type layer struct {
 	root   Source
 	values int
 }
 
-// layersOf returns the documents that a fleet is made of, the lowest first, or nil if one cannot be read.
+// layersOf follows a document's chain of extends. It returns the documents, deepest base first, or nil if one cannot be read.
 func (l *loader) layersOf(top layer) []layer {
 	layers := []layer{top}
 	for below := top; below.root.Has("extends"); layers = append(layers, below) {
@@ -51,7 +51,7 @@ func (l *loader) readBase(at Source, above []layer) (base layer, ok bool) {
 		l.report.Errorf(at, "extends goes round in a circle, back to %s", path)
 		return base, false
 	}
-	// The fleet's own file sets the bounds, so that no step down can widen them.
+	// The fleet's own file decides which folders may be read, so that a base file cannot widen them.
 	data, err := readInside(append([]string{repositoryOf(above[0].root.file.dir)}, l.userDataRoots...), path)
 	if pathErr, is := errors.AsType[*fs.PathError](err); is {
 		err = pathErr.Err
@@ -76,12 +76,12 @@ func (l *loader) readBase(at Source, above []layer) (base layer, ok bool) {
 }
 
 func realPath(path string) string {
-	resolved, _ := resolve(path) // one that is missing is still the same as itself
+	resolved, _ := resolve(path) // a missing file still gets a path that can be compared
 	return resolved
 }
 
-// flatten lays the documents over each other, by the rules of defaults. The groups
-// of the result are each one's maps, the lowest first, since the defaults go under them all.
+// flatten merges the documents, each over the one before, by the same rules as defaults. It does not merge groups, because the defaults
+// must go beneath every layer of a group. Instead it returns, for each group, its maps in the order of the layers.
 func (l *loader) flatten(layers []layer) (root Source, groups [][]*yaml.Node) {
 	root = layers[0].root
 	byName := map[string]int{}
@@ -94,7 +94,7 @@ func (l *loader) flatten(layers []layer) (root Source, groups [][]*yaml.Node) {
 		inThis := map[string]bool{}
 		if list := own.At("groups"); own.Has("groups") && list.node.Kind == yaml.SequenceNode {
 			for index, group := range list.node.Content {
-				// A name that is repeated in one file is left for the check to find.
+				// Do not merge groups that share a name within one file. check reports them as repeated.
 				name := list.Index(index).At("name").node.Value
 				if at, known := byName[name]; known && !inThis[name] && name != "" {
 					groups[at] = append(groups[at], group)
@@ -125,7 +125,7 @@ func withoutKeys(mapping *yaml.Node, goes func(key string) bool) (kept []*yaml.N
 	return kept
 }
 
-// noteKeys records which file each key is from. A merge copies maps, but never keys.
+// noteKeys records which file each key came from. Key nodes identify the file because a merge copies maps, but never keys.
 func (l *loader) noteKeys(f *file, n *yaml.Node) {
 	for i, child := range n.Content {
 		if n.Kind == yaml.MappingNode && i%2 == 0 {

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// fieldTable is what a struct's tags say of its keys. The decoder and the JSON
-// Schema read the same tags, so they cannot disagree.
+// fieldTable describes a struct's keys, as its tags declare them. The decoder and the JSON Schema read the same
+// tags, so they cannot disagree.
 type fieldTable struct {
 	names    []string
 	required []string

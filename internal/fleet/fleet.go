@@ -116,7 +116,7 @@ func (f *Fleet) Cluster() string {
 	return ""
 }
 
-// UsesZone reports whether one of the groups is in the zone. One whose zones have yet to be looked up may be in any of its region.
+// UsesZone reports whether any group is in the zone. A group whose zones have yet to be looked up counts for every zone of the region.
 func (f *Fleet) UsesZone(zone string) bool {
 	return slices.ContainsFunc(f.Groups, func(g *Group) bool { return slices.Contains(g.Zones, zone) || g.LooksUpZones() && f.IsInRegion(zone) })
 }

@@ -8,9 +8,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// ReadForeign reads the documents of another tool's YAML or JSON, from a file,
-// a folder or, for "-", standard input, within the limits of a fleet file. Of
-// a repeated key the last counts, as it does for Kubernetes' own readers.
+// ReadForeign reads the documents of another tool's YAML or JSON, from a file, a folder or, for "-", standard input. The limits of a
+// fleet file apply. If a key is repeated, the last one wins, as in Kubernetes' own readers.
 func ReadForeign(path string, stdin io.Reader) ([]Source, *Report) {
 	l := newLoader()
 	l.foreign = &foreignDocuments{}
@@ -20,7 +19,7 @@ func ReadForeign(path string, stdin io.Reader) ([]Source, *Report) {
 
 type foreignDocuments struct {
 	list []Source
-	// values bounds the documents together, since an import expands them all.
+	// values is the size of all the documents together. MaxValues applies to this total, because an import expands them all.
 	values int
 }
 
@@ -33,7 +32,7 @@ func (f *foreignDocuments) add(root Source, values int, r *Report) bool {
 	return true
 }
 
-// dropOverridden leaves a map with the last of each repeated key.
+// dropOverridden removes all but the last occurrence of each key from a map, with a warning.
 func (r *resolver) dropOverridden(n *yaml.Node) {
 	left := make(map[string]int, len(n.Content)/2)
 	for entry := range slices.Chunk(n.Content, 2) {
@@ -98,7 +97,7 @@ func (s Source) Entries(path ...string) iter.Seq2[string, Source] {
 	}
 }
 
-// YAML returns the JSON as a YAML document whose text every reader, old or new, takes for text.
+// YAML converts the JSON to YAML. It quotes every string that a YAML 1.1 or 1.2 reader could take for another type.
 func (r Raw) YAML() ([]byte, error) {
 	return yaml.Dump(r.encode(), yaml.WithIndent(2), yaml.WithLineWidth(-1), yaml.WithUnicode(true))
 }

@@ -8,7 +8,7 @@ import (
 
 // Kubernetes' tools read YAML 1.1, where y is true and 010 is 8.
 
-// Bool reads the value as those tools do, and reports whether it is a boolean.
+// Bool reads the value by YAML 1.1's rules, and reports whether it is a boolean.
 func (s Source) Bool() (value, ok bool) {
 	switch strings.ToLower(s.Text()) {
 	case "true", "yes", "y", "on":
@@ -19,7 +19,7 @@ func (s Source) Bool() (value, ok bool) {
 	return false, false
 }
 
-// Int reads the value as those tools do, and reports whether it is a whole number of so many bits.
+// Int reads the value by YAML 1.1's rules, and reports whether it is a whole number that fits in the given bits.
 func (s Source) Int(bits int) (value int64, ok bool) {
 	text := strings.ReplaceAll(s.Text(), "_", "")
 	value, err := strconv.ParseInt(text, 0, bits)

@@ -14,13 +14,13 @@ import (
 // ControlPlaneVersion is the version of nodes that follow their cluster.
 const ControlPlaneVersion = "control-plane"
 
-// Found is what the cloud has answered to a fleet's look-ups. It is read once, so that a run works with the ids that its plan showed.
+// Found holds the results of a fleet's look-ups in the cloud. They are read once, so that a run uses the ids that its plan showed.
 type Found struct {
 	// Subnets holds ids by group and zone.
 	Subnets map[string]map[string][]string
 	// SecurityGroups and TargetGroups hold ids and ARNs by group, in the file's order.
 	SecurityGroups, TargetGroups map[string][]string
-	// RequestLabels holds, by a target group's ARN, how CloudWatch names it together with its load balancer.
+	// RequestLabels maps a target group's ARN to CloudWatch's label for that target group and its load balancer.
 	RequestLabels map[string]string
 	Cluster       Cluster
 }
@@ -28,7 +28,7 @@ type Found struct {
 // Cluster is what a node must know of its managed cluster.
 type Cluster struct {
 	Name, Version, Endpoint string
-	// Certificate is that of its authority, in base64.
+	// Certificate is the certificate of the cluster's CA, in base64.
 	Certificate string
 	// CIDR is the range of its Services.
 	CIDR          string
@@ -56,14 +56,14 @@ func (r Reference) encode() *yaml.Node {
 	return textNode(r.Name)
 }
 
-// IsID reports whether it needs no look-up. No name of a security group starts with sg-.
+// IsID reports whether the reference is an id or an ARN, and so needs no look-up. A security group's name cannot start with sg-.
 func (r Reference) IsID() bool {
 	return strings.HasPrefix(r.Name, "sg-") || strings.HasPrefix(r.Name, "arn:")
 }
 
 func (r Reference) String() string { return cmp.Or(r.Name, "tags "+r.Tags.String()) }
 
-// References points at each of some ids.
+// References returns a Reference for each id.
 func References(ids []string) []Reference {
 	if len(ids) == 0 {
 		return nil
@@ -71,7 +71,7 @@ func References(ids []string) []Reference {
 	return slicesx.Map(ids, func(id string) Reference { return Reference{Name: id} })
 }
 
-// Names returns the references as the file has them. It is nil only for nil, which means that the key is absent.
+// Names returns the references as text. An empty list stays non-nil, because nil means that the key is absent.
 func Names(references []Reference) []string {
 	if references == nil {
 		return nil
@@ -79,7 +79,8 @@ func Names(references []Reference) []string {
 	return append([]string{}, slicesx.Map(references, Reference.String)...)
 }
 
-// SecurityGroups returns the group's ids, with its cluster's if drover joins it. Until they have been looked up, it returns what the file has.
+// SecurityGroups returns the ids of the group's security groups. With bootstrap they include the cluster's security group. Before the
+// look-up, it returns what the file has.
 func (g *Group) SecurityGroups() []string {
 	if found := g.Fleet.Found.SecurityGroups[g.Name]; found != nil {
 		return found
@@ -87,7 +88,7 @@ func (g *Group) SecurityGroups() []string {
 	return Names(slices.Concat(g.AWS.SecurityGroups, g.EKS.SecurityGroups))
 }
 
-// TargetGroups returns the group's ARNs. Until they have been looked up, it returns what the file has.
+// TargetGroups returns the ARNs of the group's target groups. Before the look-up, it returns what the file has.
 func (g *Group) TargetGroups() []string {
 	if found := g.Fleet.Found.TargetGroups[g.Name]; found != nil {
 		return found

@@ -8,15 +8,15 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// A gap is something that plan needs and an imported file may lack. It is an
-// error unless the command tolerates it, so nothing that reaches a cloud sees one.
+// A gap is something that plan needs and an imported file may lack. It is an error unless the command tolerates gaps, so code that writes
+// to a cloud never sees one.
 
 // Gapf adds a gap that only an edit of the file can close.
 func (r *Report) Gapf(at Source, format string, args ...any) {
 	r.addForPlan(at.diagnostic(Error, fmt.Sprintf(format, args...)), false)
 }
 
-// Openf adds a gap that is one missing value.
+// Openf adds a gap that is one missing value. Unlike a Gapf gap, it does not stop `drover render terraform`.
 func (r *Report) Openf(at Source, format string, args ...any) {
 	r.addForPlan(at.diagnostic(Error, fmt.Sprintf(format, args...)), true)
 }
@@ -26,8 +26,8 @@ func (r *Report) addForPlan(d Diagnostic, open bool) {
 	r.add(d)
 }
 
-// Lacksf reports a key without a value: as a gap if it is left blank, and as
-// an error at otherwise if it has been forgotten.
+// Lacksf reports a key that has no value. If the key is present but blank, that is a gap. If the key is absent, it is an error, reported
+// at the position otherwise.
 func (r *Report) Lacksf(owner Source, key string, otherwise Source, format string, args ...any) {
 	if owner.Blank(key) {
 		r.Openf(owner.At(key), format+"; fill it in before plan", args...)
@@ -41,7 +41,7 @@ func (r *Report) Needsf(at Source, format string, args ...any) {
 	r.addForPlan(at.diagnostic(Warning, fmt.Sprintf(format, args...)), true)
 }
 
-// BootWarnf warns of how machines will boot, which does not matter where kops boots them.
+// BootWarnf adds a warning about how machines will boot. ForgetPlan drops it, since it does not apply when kops boots them.
 func (r *Report) BootWarnf(at Source, format string, args ...any) {
 	r.addForPlan(at.diagnostic(Warning, fmt.Sprintf(format, args...)), false)
 }
@@ -59,7 +59,7 @@ func (r *Report) TolerateGaps() {
 // ForgetPlan drops the gaps, and the warnings that matter only to plan.
 func (r *Report) ForgetPlan() { r.forget(func(d Diagnostic) bool { return d.forPlan }) }
 
-// ForgetOpenValues drops what is said of missing values, for a command that asks for them in its own way.
+// ForgetOpenValues drops the diagnostics about missing values. It is for `drover render terraform`, whose module asks for them itself.
 func (r *Report) ForgetOpenValues() { r.forget(func(d Diagnostic) bool { return d.open }) }
 
 func (r *Report) forget(drop func(Diagnostic) bool) {
@@ -74,7 +74,7 @@ func (r *Report) forget(drop func(Diagnostic) bool) {
 // Blank reports whether this map has the key, but no value for it.
 func (s Source) Blank(key string) bool { return keyIndex(s.node, key) >= 0 && !s.Has(key) }
 
-// missingKey reports a required key. Only where a fleet lives may be left blank.
+// missingKey reports a required key that has no value. Only project and region may be left blank, as gaps.
 func (d *decoder) missingKey(owner Source, key string) {
 	if key == "project" || key == "region" {
 		d.report.Lacksf(owner, key, owner.At(key), "%s needs %q", owner.name, key)
@@ -90,7 +90,7 @@ func (f GCEFleet) encode() *yaml.Node {
 	return encodeWithBlanks(reflect.ValueOf(f), "project", "region")
 }
 
-// encodeWithBlanks writes those of the keys that have no value as null.
+// encodeWithBlanks encodes a struct, and writes null for each of the given keys that has no value.
 func encodeWithBlanks(v reflect.Value, keys ...string) *yaml.Node {
 	n := encodeFields(v)
 	for _, key := range keys {

@@ -5,7 +5,7 @@ import "time"
 // DefaultTimeout is how long a unit may take to get its machines.
 const DefaultTimeout = 45 * time.Minute
 
-// gkeTimeout outlasts the hour for which GKE waits on a node's disruption budgets.
+// gkeTimeout is longer than the hour for which GKE waits on a node's disruption budgets.
 const gkeTimeout = 75 * time.Minute
 
 // DefaultTimeout returns the timeout of a group that gives none.
@@ -21,10 +21,10 @@ type Group struct {
 	Name string `json:"name" jsonschema:"required" doc:"The group's name: up to 63 lower-case letters, digits and hyphens. On GKE it must start with a letter."`
 	Settings
 	Adopt []string `json:"adopt" doc:"The names of existing units that this group takes over."`
-	// Enabled is never false in a fleet that has been loaded.
+	// Enabled is never false after loading, because the loader drops disabled groups.
 	Enabled *bool `json:"enabled" doc:"Set it to false to treat the group as if it had been removed from the file. Default: true."`
 
-	// After holds the groups that rollout.after names, and AfterUnknown its entries whose fleet has not been loaded.
+	// After holds the groups that rollout.after names. AfterUnknown holds the entries whose fleet is not among the loaded files.
 	After        []*Group `json:"-"`
 	AfterUnknown []string `json:"-"`
 

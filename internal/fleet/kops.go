@@ -58,12 +58,12 @@ func (KopsSubnets) JSONSchema() *jsonschema.Schema {
 	return &jsonschema.Schema{OneOf: []*jsonschema.Schema{{Type: "array", Items: name}, {Type: "object", AdditionalProperties: name}}}
 }
 
-// KopsRuns words why nothing but kops is to make the machines of an imported group.
+// KopsRuns is the part of a message that explains why only kops should make the machines of an imported group.
 const KopsRuns = "kops runs the groups that have kops.imported, and this makes a second set beside them, without kops's boot script"
 
-// checkKopsName lets pass, but for plan, a name that drover would not have given.
+// checkKopsName checks the name of a group that kops runs. A name that breaks drover's rules is only a gap, since kops can still use it.
 func checkKopsName(g *Group, r *Report) {
-	// Only marks need more than AWS and a node label take, and Terraform writes none.
+	// On AWS, only drover's marks need more than a valid label value. Terraform writes no marks, so it can use such a name.
 	open := g.Fleet.Platform() == AWS && isLabelValue(g.Name)
 	checkName(g.Name, g.Source, func(at Source, format string, args ...any) {
 		r.addForPlan(at.diagnostic(Error, "outside kops, "+fmt.Sprintf(format, args...)), open)

@@ -30,8 +30,8 @@ func (l Labels) With(key, value string) Labels {
 	return labels
 }
 
-// longestName limits a DNS label, and with it names and most parts of a Kubernetes label.
-// It stays out of the patterns, where counting would slow the start of every command.
+// longestName is the limit of a DNS label. It applies to names and to most parts of a Kubernetes label. The patterns do not enforce it,
+// because compiling a counted repetition would slow the start of every command.
 const longestName = 63
 
 // Kubernetes' own syntax. It also makes labels and taints safe in a shell line.

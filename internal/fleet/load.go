@@ -19,9 +19,8 @@ import (
 // DefaultFile is read when no file is named.
 const DefaultFile = "drover.yaml"
 
-// Load reads fleets from files, folders and, for "-", standard input. Every
-// fault goes into the report; the fleets are fit for use only if it has not
-// failed. userDataRoots are folders that userDataFile may lie in, besides the repository.
+// Load reads fleets from files, folders and, for "-", standard input. Every problem goes into the report, and the fleets may be used only
+// if the report has not failed. userDataFile and extends may name files in the fleet file's repository, or in userDataRoots.
 func Load(paths []string, stdin io.Reader, userDataRoots ...string) ([]*Fleet, *Report) {
 	l := newLoader()
 	l.userDataRoots = userDataRoots
@@ -42,15 +41,15 @@ type loader struct {
 	decoder
 	fleets []*Fleet
 	files  map[string]bool
-	// userData is by the repository of the fleet file, and the path.
+	// userData caches the content of each userDataFile. The key is the fleet file's repository and the path.
 	userData      map[[2]string]*string
 	userDataRoots []string
 	// bases are the real paths of the files that some fleet extends.
 	bases    map[string]bool
 	keyFiles map[*yaml.Node]*file
-	// nameless are documents that may only be there to be extended.
+	// nameless are the documents without a name. They may be only bases for others to extend, which finish decides.
 	nameless []layer
-	// groups and fileValues are running totals, held against the limits.
+	// groups and fileValues are running totals, which MaxGroups and MaxValues limit.
 	groups, fileValues int
 	// foreign is set when the files are another tool's.
 	foreign *foreignDocuments
@@ -67,7 +66,7 @@ func newLoader() *loader {
 }
 
 func (l *loader) finish() ([]*Fleet, *Report) {
-	// One that extends another may itself be extended, so each is judged once all have been followed.
+	// A nameless document is loaded as a fleet only if nothing extends it. One may extend another, so follow all their chains first.
 	var stacks [][]layer
 	for _, top := range l.nameless {
 		stacks = append(stacks, l.layersOf(top))
@@ -149,7 +148,7 @@ func (l *loader) decodeText(name string, r io.Reader) *file {
 		l.fileError(name, err)
 		return nil
 	}
-	// Joining files leaves each one's byte-order mark.
+	// Files that were concatenated may each bring a byte-order mark.
 	text := strings.ReplaceAll(string(respellJSON(data)), "\n\ufeff", "\n")
 	return &file{name: name, dir: filepath.Dir(name), text: text, keyFiles: l.keyFiles}
 }

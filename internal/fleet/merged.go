@@ -29,7 +29,7 @@ func (f *Fleet) Merged() ([]byte, error) {
 	return yaml.Dump(shown(&root, first, false), yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1), yaml.WithUnicode(true))
 }
 
-// shown copies a tree without its comments and anchors. The keys in first lead their maps.
+// shown copies a tree for display, without comments and anchors, and with secrets hidden. In each map, the keys in first come first.
 func shown(n *yaml.Node, first []string, hidden bool) *yaml.Node {
 	out := &yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: n.Value, Style: n.Style}
 	switch n.Kind {
@@ -57,8 +57,8 @@ func shown(n *yaml.Node, first []string, hidden bool) *yaml.Node {
 	return out
 }
 
-// Digest changes with the text of any file that the fleet is read from, but not with the line ends of a fleet file.
-// The salt keeps a digest that is stored from confirming a guess at a secret in many fleets at once.
+// Digest returns a hash of every file that the fleet is read from. It ignores the style of line ends in fleet files. The salt keeps an
+// attacker from testing one guess at a secret against the stored digests of many fleets at once.
 func (f *Fleet) Digest(salt string) string {
 	sum := sha256.New()
 	add := func(text string) { _, _ = fmt.Fprintf(sum, "%d:%s", len(text), text) } // a hash takes every write

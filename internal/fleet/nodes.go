@@ -66,7 +66,7 @@ func reportLabel(kind, key, value string, at Source, r *Report) {
 	}
 }
 
-// savedOnWindows spots a byte-order mark, of UTF-8 or UTF-16, or a carriage return in the name of the interpreter.
+// savedOnWindows reports whether the data starts with a UTF-8 or UTF-16 byte-order mark, or has a carriage return in its #! line.
 func savedOnWindows(data string) bool {
 	first, _, _ := strings.Cut(data, "\n")
 	return strings.HasPrefix(first, "#!") && strings.Contains(first, "\r") ||

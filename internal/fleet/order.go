@@ -38,7 +38,7 @@ func linkGroups(fleets []*Fleet, r *Report) {
 				for _, holder := range holders {
 					switch earlier := groups[holder][name]; {
 					case earlier == g && givenByDefaults(g, at):
-						// Defaults may have every group follow one, which need not follow itself.
+						// The defaults may make every group follow one group. That group itself ignores the entry.
 					case earlier != nil:
 						g.After = append(g.After, earlier)
 					case !slices.Contains(holder.Source.whole.switchedOff, name):

@@ -36,7 +36,7 @@ func (l *loader) parse(f *file) {
 	}
 }
 
-// documents yields those of a file that are not blank, and are within the limits.
+// documents yields each document of a file that is not blank and is within the limits.
 func (l *loader) documents(f *file) iter.Seq[layer] {
 	return func(yield func(layer) bool) {
 		stream, empty := yaml.NewDecoder(strings.NewReader(f.text)), true
@@ -102,6 +102,7 @@ func (l *loader) syntaxError(f *file, err error) {
 	l.report.add(d)
 }
 
+// document merges a fleet's layers and defaults, decodes and checks the result, and adds it to l.fleets.
 func (l *loader) document(layers []layer) {
 	root, maps := l.flatten(layers)
 	root.whole = &document{}
@@ -120,7 +121,7 @@ func (l *loader) document(layers []layer) {
 				l.report.Errorf(at, "%s", tooLarge)
 				return
 			}
-			// Alone first, so that a fault is found even where every group overrides it.
+			// Decode the defaults on their own first, to find an error even in a value that every group overrides.
 			l.fields(at, reflect.ValueOf(&Settings{}).Elem())
 		}
 		groups.node.Content = slicesx.Map(maps, func(layers []*yaml.Node) *yaml.Node {
@@ -139,7 +140,7 @@ func (l *loader) document(layers []layer) {
 	}
 }
 
-// checkHeader keeps another tool's file from drawing an error for every key.
+// checkHeader reports whether the document can be a fleet. Stopping here keeps another tool's file from causing an error for every key.
 func (l *loader) checkHeader(root Source) bool {
 	if root.node.Kind != yaml.MappingNode {
 		l.report.Errorf(root, "this is not a fleet; a fleet is a map that starts with apiVersion: %s", APIVersion)
@@ -195,8 +196,8 @@ func (l *loader) complete(f *Fleet) {
 	slices.SortStableFunc(f.Groups, func(a, b *Group) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// defaultLayout follows cluster-autoscaler, which assumes one zone a group
-// everywhere but on GKE.
+// defaultLayout is per-zone for Kubernetes workers, because cluster-autoscaler assumes that each node group is in one zone.
+// GKE's autoscaler does not.
 func defaultLayout(g *Group) Layout {
 	if g.IsWorker() && g.Fleet.Platform() != GKE {
 		return PerZone

@@ -17,7 +17,7 @@ const (
 	Warning Severity = "warning"
 )
 
-// Diagnostic is one problem in a fleet file. Line is 0 if it has no place.
+// Diagnostic is one problem in a fleet file. Line is 0 if the problem has no position.
 type Diagnostic struct {
 	Severity Severity
 	File     string
@@ -26,11 +26,11 @@ type Diagnostic struct {
 	Message  string
 
 	source *file
-	// quiet withholds the source line, and keyOnly the part after its key.
+	// quiet hides the source line from the excerpt. keyOnly hides only the part after the line's key.
 	quiet, keyOnly bool
 	// forPlan marks what matters only if drover itself makes the machines.
 	forPlan bool
-	// open marks those of them that a Terraform module gets round, mostly with a variable.
+	// open marks a forPlan diagnostic that a rendered Terraform module works around, usually with a variable.
 	open bool
 }
 
@@ -42,8 +42,8 @@ func (d Diagnostic) String() string {
 	return fmt.Sprintf("%s:%d:%d: %s", d.File, d.Line, d.Column, d.Message)
 }
 
-// Excerpt returns the source line and the column's place in it, counted from
-// 1. It returns "" where the line may hold a secret.
+// Excerpt returns the source line, and the diagnostic's column within that text, counted from 1. It returns ""
+// if the line may hold a secret.
 func (d Diagnostic) Excerpt() (text string, column int) {
 	if d.quiet {
 		return "", 0
@@ -92,8 +92,8 @@ func (r *Report) Diagnostics() []Diagnostic {
 	return r.list
 }
 
-// unreadable adds an error about a value that could not be read, and silences
-// the complaints that its stand-in would draw.
+// unreadable adds an error about a value that could not be decoded. It suppresses later diagnostics at that position, which would only be
+// about the zero value that took its place.
 func (r *Report) unreadable(at Source, message string) {
 	r.addUnreadable(at.diagnostic(Error, message))
 }
@@ -107,7 +107,7 @@ func (r *Report) addUnreadable(d Diagnostic) {
 }
 
 func (r *Report) add(d Diagnostic) {
-	// A fault in defaults is met once for each group.
+	// Drop repeats: an error in defaults is found once for each group.
 	if r.seen[d] || r.broken[place{d.source, d.Line, d.Column}] {
 		return
 	}

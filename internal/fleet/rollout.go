@@ -57,7 +57,7 @@ func (a *Amount) decode(d *decoder, at Source) {
 
 func (a Amount) encode() *yaml.Node { return bareNode(a.String()) }
 
-// MaxSurge returns rollout.maxSurge for a unit of so many machines, or its default. A percentage is rounded up.
+// MaxSurge returns rollout.maxSurge, or its default, for a unit of the given size. A percentage is rounded up.
 func (g *Group) MaxSurge(size int) int {
 	switch given := g.Rollout.MaxSurge; {
 	case given == nil:
@@ -70,8 +70,8 @@ func (g *Group) MaxSurge(size int) int {
 	}
 }
 
-// MaxUnavailable returns rollout.maxUnavailable for a unit of so many machines.
-// A percentage is rounded down, but to no less than 1 where there is no surge to roll by.
+// MaxUnavailable returns rollout.maxUnavailable for a unit of the given size. A percentage is rounded down. If maxSurge is 0, it gives at
+// least 1, since the roll could not proceed otherwise.
 func (g *Group) MaxUnavailable(size int) int {
 	switch given := ptr.Deref(g.Rollout.MaxUnavailable); {
 	case !given.Percent:
@@ -86,7 +86,7 @@ func (g *Group) MaxUnavailable(size int) int {
 // Surges reports whether a roll may have extra machines.
 func (g *Group) Surges() bool { return g.MaxSurge(0) > 0 }
 
-// MayLackMachines reports whether rollout.maxUnavailable allows any, at some size.
+// MayLackMachines reports whether rollout.maxUnavailable is above 0, as a number or as a percentage.
 func (g *Group) MayLackMachines() bool { return ptr.Deref(g.Rollout.MaxUnavailable).N > 0 }
 
 // Soaks reports whether the canary must serve for a while.

@@ -14,7 +14,7 @@ import (
 	"github.com/robfig/cron/v3"
 )
 
-// Schedule gives a group other bounds for a while, again and again.
+// Schedule gives a group different bounds during a recurring period. One such period is called a run.
 type Schedule struct {
 	Name     string   `json:"name" jsonschema:"required" doc:"Names it in the cloud and in plans."`
 	Cron     string   `json:"cron" jsonschema:"required" doc:"When it starts: minute, hour, day of the month, month and day of the week."`
@@ -24,7 +24,7 @@ type Schedule struct {
 	TimeZone string   `json:"timeZone" doc:"A name such as Europe/Berlin. Default: UTC."`
 }
 
-// Bounds returns those of a whole group while the schedule lasts, given its usual ones.
+// Bounds returns the bounds of the whole group during a run, given its usual bounds.
 func (s Schedule) Bounds(usual Size) Size {
 	most := *cmp.Or(s.Max, &usual.Max)
 	return Size{Min: *cmp.Or(s.Min, new(min(usual.Min, most))), Max: most}
@@ -47,7 +47,7 @@ func (s Schedule) parse(expression string) (*cron.SpecSchedule, error) {
 	return spec, nil
 }
 
-// zones holds each *time.Location that has been loaded, which takes a read of the disk.
+// zones caches each *time.Location by name, because loading one reads the disk.
 var zones sync.Map
 
 func loadZone(name string) (*time.Location, error) {
@@ -72,8 +72,8 @@ func (s Schedule) Next(after time.Time) time.Time {
 	return spec.Next(after.In(spec.Location))
 }
 
-// End returns the end of the run that has this start. AWS ends it by the clock on the wall, so
-// a change of daylight saving time makes it an hour longer or shorter there.
+// End returns the end of the run that has this start. AWS ends a run by wall-clock time, so there a change of daylight saving time makes
+// the run an hour longer or shorter.
 func (s Schedule) End(start time.Time, platform Platform) time.Time {
 	if platform != AWS {
 		return start.Add(s.Duration.Duration)
@@ -97,7 +97,7 @@ func (s Schedule) IsOn(now time.Time, platform Platform) bool {
 	return !start.IsZero() && !start.After(now)
 }
 
-// EndCron returns the expression for the schedule's ends, if there is one.
+// EndCron returns a cron expression that matches the end of each run. It fails if it cannot express the ends as one.
 func (s Schedule) EndCron() (string, error) {
 	spec, err := s.parse(s.Cron)
 	if err != nil {
@@ -132,7 +132,7 @@ func (s Schedule) EndCron() (string, error) {
 	return strings.Join(fields, " "), nil
 }
 
-// Describe says in words when it applies next.
+// Describe says in words what bounds the schedule sets, and when it next applies.
 func (s Schedule) Describe(g *Group, now time.Time) string {
 	const layout = "Mon 2 Jan 15:04"
 	bounds := s.Bounds(g.Total())

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// maxSchedules keeps two actions for each within AWS's 125.
+	// maxSchedules keeps a group within AWS's limit of 125 scheduled actions. Each schedule needs two.
 	maxSchedules     = 60
 	shortestSchedule = 5 * time.Minute
 	longestSchedule  = 14 * 24 * time.Hour
@@ -16,7 +16,8 @@ const (
 	EndSuffix = "-end"
 )
 
-// checkedFrom starts the year over which schedules are compared. It is fixed, so that a file is valid on any day or on none.
+// checkedFrom is the start of the year over which schedules are checked. It is fixed, so that a file's validity does
+// not depend on today's date.
 var checkedFrom = time.Date(2028, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func checkSchedules(g *Group, r *Report) {
@@ -55,7 +56,7 @@ func checkSchedules(g *Group, r *Report) {
 	}
 }
 
-// checkSchedule reports whether the schedule's times can be worked out.
+// checkSchedule checks one schedule. It reports whether the schedule's starts and ends can be computed.
 func checkSchedule(g *Group, s Schedule, at Source, r *Report) bool {
 	usual, onAWS := g.Total(), g.Fleet.Platform() == AWS
 	switch bounds := s.Bounds(usual); {
@@ -92,7 +93,8 @@ func checkSchedule(g *Group, s Schedule, at Source, r *Report) bool {
 	return false
 }
 
-// firstClash finds a run of s that touches a run of another schedule, or its own next.
+// firstClash finds the first run of s that overlaps or touches a run of another schedule, or the next run of s itself. It returns the
+// name of that schedule, or "" if there is no clash.
 func firstClash(s Schedule, others []Schedule) (name string, when time.Time) {
 	const mostRuns = 400 // a year of daily ones
 	start := s.Next(checkedFrom)

@@ -25,7 +25,7 @@ func Schema() *jsonschema.Schema {
 	schema := reflector.Reflect(&Fleet{})
 	schema.Title = "drover fleet"
 	schema.PatternProperties = map[string]*jsonschema.Schema{"^x-": jsonschema.TrueSchema}
-	// What a fleet extends may give it any key.
+	// Keys are required only in a document without extends, since a base file may supply any of them.
 	whole := &jsonschema.Schema{Required: schema.Required}
 	for _, platform := range Platforms {
 		whole.OneOf = append(whole.OneOf, &jsonschema.Schema{Required: []string{string(platform)}})
@@ -47,7 +47,7 @@ func Schema() *jsonschema.Schema {
 	return schema
 }
 
-// allowNull lets an optional key be null, which takes a default away.
+// allowNull lets each optional key be null, which removes an inherited value.
 func allowNull(object *jsonschema.Schema) {
 	for pair := object.Properties.Oldest(); pair != nil; pair = pair.Next() {
 		if value := pair.Value; !slices.Contains(object.Required, pair.Key) {

@@ -12,11 +12,11 @@ func Alike(a, b Settings) bool {
 	return sameNode(encode(reflect.ValueOf(a)), encode(reflect.ValueOf(b)))
 }
 
-// ownKeys stay with each group, where a reader looks for them.
+// ownKeys are never moved to defaults, because a reader looks for them in each group.
 var ownKeys = []string{"name", "size", "sizePerZone", "adopt"}
 
-// takeShared moves what all the groups have alike out of them, and returns it.
-// Merging it back in gives each group as it was.
+// takeShared removes the values that all the groups have in common, and returns them as one map. It leaves the keys in keep. Merging the
+// result back into a group restores that group.
 func takeShared(groups []*yaml.Node, keep []string) *yaml.Node {
 	shared := &yaml.Node{Kind: yaml.MappingNode}
 	if len(groups) < 2 {

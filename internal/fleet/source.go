@@ -16,7 +16,7 @@ type file struct {
 	dir   string // what userDataFile is relative to
 	text  string
 	lines []string
-	// keyFiles tells, for the keys of fleets that extend others, which file each is from.
+	// keyFiles maps each key node to the file that it came from. It covers only fleets that use extends.
 	keyFiles map[*yaml.Node]*file
 }
 
@@ -26,14 +26,14 @@ type Source struct {
 	file *file
 	node *yaml.Node
 	key  *yaml.Node // nil for a list item or a document
-	name string     // how messages call the value
+	name string     // what messages call the value
 	// whole is set for a fleet's own Source.
 	whole *document
 }
 
-// document is what is known of a fleet's text beyond its values.
+// document holds what is known about a fleet's text, apart from its values.
 type document struct {
-	// files are those that it is read from, the lowest first.
+	// files are the files that the fleet is read from, deepest base first.
 	files []*file
 	// switchedOff names the groups that have enabled: false.
 	switchedOff []string
@@ -69,7 +69,7 @@ func (s Source) Index(i int) Source {
 		return s
 	}
 	item := Source{file: s.file, node: s.node.Content[i], name: "an item of " + s.name}
-	// A merged map starts with the keys of the file that has the last word.
+	// A merged map starts with the keys of the overriding file, so its first key tells which file the map's position is in.
 	if item.node.Kind == yaml.MappingNode && len(item.node.Content) > 0 {
 		item.file = item.entry(0).file
 	}
@@ -136,12 +136,12 @@ var secretKey = regexp.MustCompile(`(?i)(use?r[-_ ]?da|meta[-_]?da|\braw\b|scrip
 
 const (
 	excerptWidth = 120
-	// secretReach is how many lines up a key is looked for. No cloud takes longer boot data.
+	// secretReach is how many lines underSecret searches upward for a key. No cloud accepts boot data that is longer.
 	secretReach = 10_000
 )
 
-// excerpt returns the part of a line that is safe and short enough to show,
-// and the column's place in it. It returns "" if the place may hold a secret.
+// excerpt returns the part of a line that is safe and short enough to show, and the column within that part. It returns "" if the
+// position may hold a secret.
 func (f *file) excerpt(line, column int) (text string, at int) {
 	if !f.hasLine(line) || f.underSecret(line-1) {
 		return "", 0
@@ -178,7 +178,7 @@ func (f *file) hasLine(line int) bool {
 	return line >= 1 && line <= len(f.lines)
 }
 
-// followsSecret reports whether the last text before a line is nested in a key that holds secrets.
+// followsSecret reports whether the nearest non-blank line above this one is nested under a key that may hold secrets.
 func (f *file) followsSecret(line int) bool {
 	for line--; f.hasLine(line); line-- {
 		if strings.TrimSpace(f.lines[line-1]) != "" {

@@ -67,7 +67,7 @@ func (s SubnetSet) encode() *yaml.Node {
 	return n
 }
 
-// SubnetSets returns those of an AWS or EKS fleet, and nil on Google.
+// SubnetSets returns the subnet sets of an AWS or EKS fleet, and nil on Google Cloud.
 func (f *Fleet) SubnetSets() SubnetSets {
 	if f.EKS != nil {
 		return f.EKS.Subnets
@@ -86,10 +86,10 @@ func (g *Group) SubnetSetName() string {
 	return defaultSubnetSet
 }
 
-// SubnetSet returns that set.
+// SubnetSet returns the set that SubnetSetName names.
 func (g *Group) SubnetSet() SubnetSet { return g.Fleet.SubnetSets()[g.SubnetSetName()] }
 
-// UsesClusterSubnets reports whether the group's machines start in the subnets of their EKS cluster, for want of any in the file.
+// UsesClusterSubnets reports whether the group's machines start in their EKS cluster's subnets, because the file gives none.
 func (g *Group) UsesClusterSubnets() bool {
 	return (g.Fleet.EKS != nil || g.Bootstrap() != "") && len(g.Fleet.SubnetSets()) == 0 && g.AWS.Subnets+g.EKS.Subnets == "" && len(g.Adopt) == 0
 }
@@ -97,7 +97,7 @@ func (g *Group) UsesClusterSubnets() bool {
 // LooksUpSubnets reports whether only the cloud knows the group's subnets.
 func (g *Group) LooksUpSubnets() bool { return len(g.SubnetSet().Tags) > 0 || g.UsesClusterSubnets() }
 
-// LooksUpZones reports whether the group is in every zone that has one of its subnets.
+// LooksUpZones reports whether the group has no zones yet, and will take them from the subnets that are looked up.
 func (g *Group) LooksUpZones() bool {
 	return len(g.Zones) == 0 && g.LooksUpSubnets() && g.Layout == Regional && g.Size != nil && g.Role != ControlPlane
 }

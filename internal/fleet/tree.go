@@ -23,16 +23,16 @@ var (
 	tooLarge = fmt.Sprintf("aliases and defaults expand to more than %d values", MaxValues)
 )
 
-// extent is how much a node stands for once its aliases are expanded.
+// extent is the size of a node once its aliases are expanded.
 type extent struct{ values, depth int }
 
-// resolver replaces aliases and << keys by what they stand for, in place. The
-// result shares nodes, so it costs no more than the text did.
+// resolver expands aliases and << keys in place. The result shares nodes instead of copying them, so a small file cannot
+// expand to fill the memory.
 type resolver struct {
 	file    *file
 	report  *Report
 	anchors map[*yaml.Node]extent
-	// foreign reads as Kubernetes' tools do: the last of a repeated key counts, and tags pass.
+	// foreign makes the resolver read as Kubernetes' tools do: the last of a repeated key wins, and YAML tags are allowed.
 	foreign bool
 }
 
@@ -84,7 +84,7 @@ func (r *resolver) refuse(n *yaml.Node, message string) (extent, bool) {
 
 func (r *resolver) at(n *yaml.Node) Source { return Source{file: r.file, node: n} }
 
-// settleKeys leaves a map with plain, distinct keys.
+// settleKeys expands a map's << key. It reports and drops keys that are repeated or are not scalars.
 func (r *resolver) settleKeys(n *yaml.Node) {
 	if r.foreign {
 		r.dropOverridden(n)

@@ -10,14 +10,16 @@ import (
 	"strings"
 )
 
-// A fleet file may come from a pull request, and must not make CI print or upload its credentials.
+// These errors refuse files that a fleet file may not name. A fleet file may come from a pull request, and must not be able to make CI
+// print or upload its credentials.
 var (
 	errOutside = errors.New("it lies outside the fleet file's repository, or outside its folder if there is none; --user-data-root names another folder that may be read")
 	errInGit   = errors.New("it lies in .git, which may hold credentials")
 	errSpecial = errors.New("it is not a regular file")
 )
 
-// readUserData fills in a group's userDataFile. No message quotes the path, which may be the secret itself, pasted in.
+// readUserData loads a group's userDataFile into UserData. No message quotes the path, because the user may have pasted
+// secret boot data in its place.
 func (l *loader) readUserData(g *Group) {
 	path := g.UserDataFile
 	if strings.Contains(path, "\n") {
@@ -63,11 +65,11 @@ func repositoryOf(dir string) string {
 	return dir
 }
 
-// readInside reads a regular file that lies in one of the roots, wherever its links lead.
+// readInside reads a regular file. Once its symbolic links are followed, the file must be inside one of the roots and outside .git.
 func readInside(roots []string, path string) ([]byte, error) {
 	resolved, missing := resolve(path)
 	for _, root := range roots {
-		root, _ = resolve(root) // one that is missing holds nothing
+		root, _ = resolve(root) // a missing root needs no error of its own
 		inside, err := filepath.Rel(root, resolved)
 		switch {
 		case err != nil || !filepath.IsLocal(inside):
@@ -82,7 +84,7 @@ func readInside(roots []string, path string) ([]byte, error) {
 	return nil, errOutside
 }
 
-// resolve returns an absolute path even if it cannot follow the links in it.
+// resolve returns the absolute path with symbolic links followed. On an error it still returns the path, resolved as far as possible.
 func resolve(path string) (string, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -102,7 +104,7 @@ func readRegular(dir, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer root.Close() //nolint:errcheck // only read
-	// To open a pipe would wait for its writer.
+	// Check the file's type first, because opening a named pipe would block until it has a writer.
 	if info, err := root.Stat(name); err != nil || !info.Mode().IsRegular() {
 		return nil, cmp.Or(err, errSpecial)
 	}

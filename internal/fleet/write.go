@@ -16,15 +16,14 @@ import (
 type Comment struct {
 	// Group is empty for the document and its own fields.
 	Group string
-	// Field is a path such as "disk.type", or empty for the whole group or
-	// document. A remark on a field that is not written goes above the whole.
+	// Field is a path such as "disk.type", or empty for the whole group or document. If the field is not written, the comment goes
+	// above its group or document.
 	Field string
 	Text  string
 }
 
-// Marshal writes a fleet as one YAML document that loads to the same groups.
-// Each group holds all its settings, as after loading: f.Defaults is not read,
-// and what all groups have alike is written under defaults.
+// Marshal writes a fleet as one YAML document that loads to the same groups. Each group must hold all its settings, as it does after
+// loading, because Marshal ignores f.Defaults. Settings that all groups share are written under defaults.
 func Marshal(f *Fleet, comments []Comment) ([]byte, error) {
 	head := *f
 	head.APIVersion, head.Kind, head.Defaults, head.Groups = APIVersion, Kind, nil, nil
@@ -78,7 +77,8 @@ func findBinary(n *yaml.Node) (key string, found bool) {
 	return "", !utf8.ValidString(n.Value)
 }
 
-// attach writes a remark that every group has once, under defaults or at the top.
+// attach adds the comments to the tree. A comment that all groups share is written once, under defaults or at the top, unless its
+// key is still in the group.
 func attach(comments []Comment, byName map[string]*yaml.Node, defaults *yaml.Node) {
 	root, groups := byName[""], len(byName)-1
 	makers := map[Comment]map[string]bool{}
@@ -103,7 +103,7 @@ func attach(comments []Comment, byName map[string]*yaml.Node, defaults *yaml.Nod
 	}
 }
 
-// findKey returns the key at a dotted path, or that of the one-line value which holds it.
+// findKey returns the key node at a dotted path. If the path leads into a one-line map, it returns that map's key.
 func findKey(n *yaml.Node, path string) *yaml.Node {
 	if n.Kind != yaml.MappingNode {
 		return nil
@@ -122,7 +122,8 @@ func findKey(n *yaml.Node, path string) *yaml.Node {
 	return nil
 }
 
-// addComment keeps a line break in the text, of any kind, from ending the comment.
+// addComment adds a comment line above a node, unless it is already there. Unprintable characters become spaces, so that no kind of line
+// break can end the comment early.
 func addComment(n *yaml.Node, text string) {
 	line := "# " + strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
