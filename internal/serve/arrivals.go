@@ -10,17 +10,20 @@ import (
 	"github.com/drover-project/drover/internal/nodes"
 )
 
-// The autoscaler counts a node as coming only in the node group that it asked, and buys it again otherwise.
-// So a new machine of a regional unit stays in the part that has no zone until its Node is Ready. It must
-// leave within a minute of that, when the autoscaler would take the Node as that part's template.
+// The autoscaler expects a new node in the node group that it grew. If the machine shows up in another group, the autoscaler
+// orders it a second time. So a new machine of a regional unit is "arriving": it stays in the any-zone node group (see
+// zones.go) until its Node is Ready. It must then move to its zone's node group within a minute, or the autoscaler would use
+// its Node as the template of the any-zone group.
 
-// arrivalTime is how long a machine stays there after the last sign that its Node is not Ready.
+// arrivalTime is how long a machine stays in the any-zone group after the last sign that its Node is not Ready.
 const arrivalTime = 35 * time.Second
 
-// arrivals holds, by provider id, when each such machine moves to its zone. That is zero until it has a Node.
+// arrivals maps the provider id of each arriving machine to the time at which it moves to its zone's node group. The time is zero
+// until the machine has a Node.
 type arrivals map[string]time.Time
 
-// follow takes in the unit's next read. The machines of its first have long arrived.
+// follow compares two reads of a unit. It adds the machines that are new, and forgets those that are gone. In the unit's first read,
+// no machine counts as new.
 func (a arrivals) follow(last, next *cloud.Unit) {
 	if last == nil {
 		return
@@ -32,7 +35,7 @@ func (a arrivals) follow(last, next *cloud.Unit) {
 	}
 	for _, m := range next.Members {
 		listed[m.ProviderID] = true
-		// Names tell which are known, since a machine that has yet to start may change its zone, and with that its provider id.
+		// Match by name: a machine that has not started yet may change zone, which changes its provider id.
 		if _, isArriving := a[m.ProviderID]; !isArriving && !known[m.Name] {
 			a[m.ProviderID] = time.Time{}
 		}
@@ -40,7 +43,7 @@ func (a arrivals) follow(last, next *cloud.Unit) {
 	maps.DeleteFunc(a, func(id string, _ time.Time) bool { return !listed[id] })
 }
 
-// next forgets the machines that have arrived, and returns when the next will have, or zero.
+// next forgets the machines that have arrived. It returns the time of the next arrival, or zero if none is due.
 func (a arrivals) next(now time.Time) (soonest time.Time) {
 	for id, at := range a {
 		switch {
@@ -54,7 +57,8 @@ func (a arrivals) next(now time.Time) (soonest time.Time) {
 	return soonest
 }
 
-// noteNode takes in that the autoscaler has seen a machine's Node, and reports whether the machine is arriving.
+// noteNode records that the autoscaler has seen the machine's Node, which starts the machine's arrivalTime. It reports
+// whether the machine is arriving.
 func (s *Server) noteNode(u *unit, providerID string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -66,7 +70,7 @@ func (s *Server) noteNode(u *unit, providerID string) bool {
 	return isArriving
 }
 
-// publishArrivals makes a new view if a machine has arrived since the last.
+// publishArrivals publishes a new view if an arrival is due, or if noteNode has set an arrival time since the last call.
 func (s *Server) publishArrivals() {
 	if at := s.view.Load().nextArrival; s.arrivalsChanged.Swap(false) || !at.IsZero() && !at.After(time.Now()) {
 		s.mu.Lock()
@@ -75,7 +79,7 @@ func (s *Server) publishArrivals() {
 	}
 }
 
-// arriving is called with Server.mu held.
+// arriving lists the source's arriving machines. The caller holds Server.mu.
 func (src *source) arriving() (providerIDs []string) {
 	for _, u := range src.units {
 		providerIDs = slices.AppendSeq(providerIDs, maps.Keys(u.arrivals))
@@ -83,7 +87,8 @@ func (src *source) arriving() (providerIDs []string) {
 	return providerIDs
 }
 
-// holdUnready keeps back the machines whose Nodes cannot take pods yet. Without the cluster, a Node is taken to need arrivalTime.
+// holdUnready postpones the arrival of machines whose Nodes cannot take pods yet. Without cluster access it never runs, and a Node is
+// assumed to be Ready arrivalTime after the autoscaler first saw it.
 func (s *Server) holdUnready(ctx context.Context, src *source, cluster nodes.Cluster, providerIDs []string) {
 	ctx, cancel := context.WithTimeout(ctx, s.readTimeout())
 	defer cancel()

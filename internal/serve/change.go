@@ -13,16 +13,16 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// change is what a call asks of a unit: growth, or machines and places to give up.
+// change is what a call asks of a unit: to grow, or to remove machines and give up empty places.
 type change struct {
 	growth int
-	// zone, if set, is where the growth is to be.
+	// zone, if set, is the zone in which the new machines must start.
 	zone         string
 	machines     []cloud.Machine
 	placeholders []string
 }
 
-// appliedTo returns the unit as it will be.
+// appliedTo returns a copy of the unit as it will be after the change.
 func (c change) appliedTo(u *cloud.Unit) *cloud.Unit {
 	next := *u
 	next.Target += c.growth - len(c.placeholders)
@@ -32,7 +32,7 @@ func (c change) appliedTo(u *cloud.Unit) *cloud.Unit {
 		if i < 0 {
 			continue
 		}
-		// Of a roll's pair, the one that stays keeps the place.
+		// During a roll, an old machine and its replacement share one place. Removing either leaves the target as it is.
 		if twin := slices.IndexFunc(next.Members, func(m cloud.Machine) bool { return m.Replaces == gone.Name }); twin >= 0 {
 			next.Members[twin].Replaces = ""
 			next.Surplus--
@@ -49,13 +49,13 @@ func (c change) appliedTo(u *cloud.Unit) *cloud.Unit {
 	return &next
 }
 
-// unitState is a unit as a call finds it, after the calls that go before it.
+// unitState is the state against which a call is decided. It includes the changes of the earlier calls in the same batch.
 type unitState struct {
 	id           string
 	unit         *cloud.Unit
 	bounds       fleet.Size
 	placeholders []string
-	// had reports whether a machine that is no member was one.
+	// had reports whether a machine that the unit does not list may have been a member earlier.
 	had func(providerID string) bool
 }
 
@@ -83,7 +83,7 @@ func growIn(zone string, delta int) decision {
 	}
 }
 
-// shrink gives up places in which no machine exists.
+// shrink lowers the target by giving up empty places. It never removes a machine that exists.
 func shrink(by int) decision {
 	return func(now unitState) (change, error) {
 		empty := slices.Clone(now.placeholders)
@@ -102,8 +102,9 @@ func shrink(by int) decision {
 	}
 }
 
-// remove takes all the machines that exist, or none. Of places that hold no machine
-// it takes as many as the minimum allows, so that a failed growth is not left standing.
+// remove removes the named machines and empty places. For machines that exist it is all or nothing: the call is refused if they
+// would take the unit below its minimum. Of the empty places it gives up as many as the minimum allows, so that a failed scale-up
+// does not leave the target raised.
 func remove(providerIDs []string) decision {
 	return func(now unitState) (change, error) {
 		var c change
@@ -135,7 +136,8 @@ func remove(providerIDs []string) decision {
 	}
 }
 
-// memberOf knows a machine that has yet to start by its name, since it may have moved to another zone.
+// memberOf finds a member by provider id. A machine that has not started yet may have moved to another zone, so a member that is not
+// healthy also matches if only the zone in its id differs.
 func memberOf(u *cloud.Unit, providerID string) (cloud.Machine, bool) {
 	i := slices.IndexFunc(u.Members, func(m cloud.Machine) bool { return m.ProviderID == providerID })
 	if i < 0 {
@@ -153,8 +155,8 @@ func withoutZone(providerID string) string {
 	return path.Join(path.Dir(path.Dir(providerID)), path.Base(providerID))
 }
 
-// mayBeReplacement guards against a double loss: the autoscaler would lower the target
-// for the new machine, and the roll, finding the unit complete, would end the old one.
+// mayBeReplacement reports whether m may have been started in place of a machine that a roll has detached. Deleting m would then cost two
+// machines: the autoscaler would lower the target for m, and the roll would find the unit complete and terminate the detached machine.
 func mayBeReplacement(u *cloud.Unit, m cloud.Machine) bool {
 	return !m.Outdated && slices.ContainsFunc(u.Members, isDetached)
 }

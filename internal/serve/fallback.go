@@ -15,7 +15,7 @@ import (
 	"github.com/drover-project/drover/internal/rollout/spot"
 )
 
-// fallbackRun is a source's fallback controller, for one term and one reading of its file.
+// fallbackRun is a source's fallback controller. It is replaced when the leadership term ends or the fleet file is reloaded.
 type fallbackRun struct {
 	*fallback.Controller
 	fleet *fleet.Fleet
@@ -23,7 +23,7 @@ type fallbackRun struct {
 	stop  context.CancelFunc
 }
 
-// addSpot follows all units of a spot group, offered or not.
+// addSpot follows every unit of a spot group, because fallback needs them even if they are not offered to the autoscaler.
 func (c *choice) addSpot(g *plan.MatchedGroup, watched map[*cloud.Unit]cloud.WatchedUnit) {
 	warn := func(message, id, reason string) {
 		c.remarks = append(c.remarks, remark{warning: true, message: message, id: id, reason: reason})
@@ -43,20 +43,21 @@ func (c *choice) addSpot(g *plan.MatchedGroup, watched map[*cloud.Unit]cloud.Wat
 	}
 }
 
-// fallbackGroups is called with Server.mu held.
+// fallbackGroups returns the spot groups that fallback may act on. The caller holds Server.mu.
 func (src *source) fallbackGroups() []spot.Group {
 	units := make([]*cloud.Unit, 0, len(src.units))
 	for _, u := range src.units {
-		// Where a size counts weights, it does not say how many machines are missing.
+		// Skip unsupported units. If a unit's size counts weights, it does not tell how many machines are missing.
 		if u.seen.UnsupportedReason == "" {
 			units = append(units, u.seen.Unit)
 		}
 	}
-	// A twin that has never been read may have used up the allowance.
+	// Skip a group until all its twins have been read: an unread twin may already hold the machines that fallback.max allows.
 	return slices.DeleteFunc(spot.Groups(src.fleet, units), func(g spot.Group) bool { return src.awaitsTwins(g.Spec) })
 }
 
-// fallBack starts what a refresh calls for, and does not wait for it.
+// fallBack starts the work that follows a refresh: a step of spot fallback, and a check of the arriving machines'
+// Nodes. It waits for neither.
 func (s *Server) fallBack(term context.Context, src *source) {
 	s.mu.Lock()
 	f, watcher, groups, arriving, k := src.fleet, src.watcher, src.fallbackGroups(), src.arriving(), src.fallback
@@ -82,7 +83,7 @@ func (s *Server) fallBack(term context.Context, src *source) {
 
 func (s *Server) newFallbackRun(term context.Context, src *source, f *fleet.Fleet, watcher cloud.Watcher) *fallbackRun {
 	k := &fallbackRun{fleet: f}
-	// A size must not be sent on a read that has waited out a rate limit.
+	// Urgent requests skip the rate limiter's queue. Otherwise a size could be written from a read that went stale in that queue.
 	k.ctx, k.stop = context.WithCancel(limits.Urgent(term))
 	k.Controller = &fallback.Controller{
 		NoDrain: s.NoDrain,
@@ -94,9 +95,9 @@ func (s *Server) newFallbackRun(term context.Context, src *source, f *fleet.Flee
 			s.noteFallback(src.name, event)
 			switch event.Action {
 			case fallback.Removed, fallback.Withdrawn:
-				_, _ = s.glance(k.ctx, src, event.Unit) // should this fail, the next refresh shows the write
+				_, _ = s.glance(k.ctx, src, event.Unit) // if this read fails, the next refresh shows the write
 			case fallback.Replaced:
-				src.wake() // a launch that fails must be covered before the notice runs out
+				src.wake() // if the launch fails, fallback must step in before the notice runs out
 			}
 		},
 	}
@@ -118,7 +119,8 @@ func (s *Server) newFallbackRun(term context.Context, src *source, f *fleet.Flee
 	return k
 }
 
-// glance reads a unit through the cache, which knows a read that trails the autoscaler's writes.
+// glance reads a unit afresh and returns it from the cache, or nil if the unit is gone. It goes through the cache because the cache
+// ignores a read that does not yet show the server's own writes.
 func (s *Server) glance(ctx context.Context, src *source, r cloud.Resource) (*cloud.Unit, error) {
 	s.mu.Lock()
 	u := src.unitAt(r)
@@ -136,7 +138,7 @@ func (s *Server) glance(ctx context.Context, src *source, r cloud.Resource) (*cl
 	return u.seen.Unit, nil
 }
 
-// unitAt is called with Server.mu held.
+// unitAt returns the cached unit of a cloud resource, or nil. The caller holds Server.mu.
 func (src *source) unitAt(r cloud.Resource) *unit {
 	for _, u := range src.units {
 		if u.seen.Resource == r {

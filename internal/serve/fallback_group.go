@@ -15,6 +15,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
+// againstTwin returns why a twin is not offered, or "" if the unit is not a twin.
 func againstTwin(seen cloud.WatchedUnit) string {
 	if spot.IsTwin(seen.Unit) {
 		return "it is the on-demand twin of a spot unit, whose group holds its machines"
@@ -22,13 +23,13 @@ func againstTwin(seen cloud.WatchedUnit) string {
 	return ""
 }
 
-// mergedGroup is a node group's part in spot fallback.
+// mergedGroup is a spot unit with its on-demand twins, which the autoscaler sees as one node group.
 type mergedGroup struct {
 	spot.MergedGroup
 	twins []*unit
 }
 
-// mergedGroups returns them by spot unit. It is called with Server.mu held.
+// mergedGroups returns the merged group of each spot unit that has a twin. The caller holds Server.mu.
 func (src *source) mergedGroups() map[*unit]*mergedGroup {
 	groups := src.fallbackGroups()
 	if len(groups) == 0 {
@@ -51,14 +52,14 @@ func (src *source) mergedGroups() map[*unit]*mergedGroup {
 	return mergedGroups
 }
 
-// awaitsTwins reports whether one of the group's twins has never been read. Told of the spot
-// unit alone, the autoscaler would give up the places that the twin fills. It is called with Server.mu held.
+// awaitsTwins reports whether one of the group's twins has never been read. Such a group is not offered yet: if the autoscaler saw only
+// the spot unit, it would give up the places that the twin fills. The caller holds Server.mu.
 func (src *source) awaitsTwins(g *fleet.Group) bool {
 	return g != nil && slices.ContainsFunc(src.choice.twins[g.Name], func(id string) bool { return src.units[id] == nil })
 }
 
-// withTwins takes the twins' machines into a new group. Those that spot has made up
-// for count in the size and in both bounds, as a roll's extra machines do.
+// withTwins adds the twins' machines to a node group that has not been published yet. An on-demand machine whose place a spot machine has
+// taken back counts in the size and in both bounds, as a roll's extra machines do.
 func (g *nodeGroup) withTwins(j *mergedGroup) *nodeGroup {
 	if j == nil {
 		return g
@@ -71,7 +72,7 @@ func (g *nodeGroup) withTwins(j *mergedGroup) *nodeGroup {
 	return g
 }
 
-// checkShrink keeps the places that the twins fill from being taken for empty.
+// checkShrink refuses to give up places that on-demand machines fill. In the spot unit alone, those places look empty.
 func (g *nodeGroup) checkShrink(by int) error {
 	if g.merged != nil && by > len(g.merged.Open) {
 		return status.Errorf(codes.FailedPrecondition, "%s cannot shrink by %d without losing a machine: it lacks only %d", g.id, by, len(g.merged.Open))
@@ -79,7 +80,7 @@ func (g *nodeGroup) checkShrink(by int) error {
 	return nil
 }
 
-// deleteNodes sends each machine to the unit that has it.
+// deleteNodes removes each machine from the unit that has it: the node group's own unit, or one of its twins.
 func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []string) error {
 	if g.merged == nil {
 		return s.release(ctx, g, providerIDs)
@@ -92,7 +93,7 @@ func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []st
 		return status.Errorf(codes.FailedPrecondition, "%s cannot shrink to %d: its min is %d", g.id, g.size-live, least)
 	}
 	own, onDemand := s.sortNodes(g, providerIDs)
-	// The spot unit goes first, as it refuses a node that is nobody's.
+	// Write to the spot unit first. It refuses ids that belong to no unit, and then no on-demand machine has been removed yet.
 	if err := s.release(ctx, g, own); err != nil {
 		return err
 	}
@@ -106,6 +107,7 @@ func (s *Server) deleteNodes(ctx context.Context, g *nodeGroup, providerIDs []st
 	}
 }
 
+// sortNodes splits the ids into those of each twin and the rest, which go to the spot unit.
 func (s *Server) sortNodes(g *nodeGroup, providerIDs []string) (own []string, onDemand map[*unit][]string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -125,7 +127,7 @@ func (s *Server) sortNodes(g *nodeGroup, providerIDs []string) (own []string, on
 	return own, onDemand
 }
 
-// pauseFallback keeps spot fallback from acting on a state that the caller's writes pass through.
+// pauseFallback stops spot fallback for the group until resume is called, so that it does not react between the caller's writes.
 func (s *Server) pauseFallback(ctx context.Context, g *nodeGroup) (resume func(), err error) {
 	s.mu.Lock()
 	k := g.unit.source.fallback
@@ -137,8 +139,9 @@ func (s *Server) pauseFallback(ctx context.Context, g *nodeGroup) (resume func()
 	return resume, status.FromContextError(err).Err()
 }
 
-// deleteOnDemand removes the machines and then their places, also when the caller stops
-// waiting in between. A kill in between leaves a place that is filled again, and loses nothing.
+// deleteOnDemand removes machines from the twins, and then gives up their places in the spot unit. Once a removal has been
+// sent, it finishes even if the caller stops waiting. If the process is killed between the two steps, the places are filled
+// again, so no capacity is lost.
 func (s *Server) deleteOnDemand(caller context.Context, g *nodeGroup, onDemand map[*unit][]string) error {
 	if len(onDemand) == 0 {
 		return nil
@@ -150,7 +153,7 @@ func (s *Server) deleteOnDemand(caller context.Context, g *nodeGroup, onDemand m
 	defer resume()
 	ctx, removed := context.WithoutCancel(caller), 0
 	for twin, providerIDs := range onDemand {
-		// A retry may find that the first try has worked.
+		// sent keeps the highest count of all attempts, because a retry may find that the first attempt removed the machines.
 		sent := 0
 		err := s.write(ctx, &nodeGroup{unit: twin}, func(now unitState) (change, error) {
 			if err := caller.Err(); err != nil && sent == 0 {

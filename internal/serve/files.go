@@ -11,9 +11,9 @@ import (
 	"sync"
 )
 
-// Changes returns a function that reports whether the files, or those in the
-// folders, have changed since its last call or since now. It follows links, which
-// is how Kubernetes swaps a mounted ConfigMap or Secret.
+// Changes returns a function that reports whether any of the files, or any file in one of the folders, has changed since its previous
+// call. Its first call compares with the state at the call of Changes. It follows symbolic links, because Kubernetes updates a mounted
+// ConfigMap or Secret by swapping a link.
 func Changes(paths ...string) func() bool {
 	last := stamp(paths)
 	return func() bool {
@@ -43,8 +43,8 @@ func stamp(paths []string) string {
 // TLSFiles are PEM files.
 type TLSFiles struct{ Cert, Key, ClientCA string }
 
-// MutualTLS admits only clients that ClientCA has signed. Each handshake takes up
-// files that have changed; while they do not load, the last good ones stay.
+// MutualTLS returns a configuration that admits only clients that ClientCA has signed. Each handshake reloads the files if they have
+// changed. If the new files do not load, the last good ones stay in use.
 func MutualTLS(files TLSFiles, log *slog.Logger) (*tls.Config, error) {
 	changed := Changes(files.Cert, files.Key, files.ClientCA)
 	current, err := files.load()

@@ -10,9 +10,8 @@ import (
 // gracePeriod is how long calls and writes under way may take after a request to stop.
 const gracePeriod = 20 * time.Second
 
-// Lead makes the server the one writer while answer runs, which must return once
-// its context has ended. That comes with the term's end, which also cuts every
-// write short, or with stop, which lets those under way finish.
+// Lead makes the server the only writer while answer runs. answer must return once its context ends, which happens when term or stop
+// ends. The end of term cancels all writes at once. After stop, the writes under way have gracePeriod to finish.
 func (s *Server) Lead(term, stop context.Context, answer func(context.Context) error) error {
 	term, resign := context.WithCancel(term)
 	defer resign()
@@ -36,7 +35,7 @@ func (s *Server) Lead(term, stop context.Context, answer func(context.Context) e
 	return err
 }
 
-// TakeOver reads what the last leader wrote. A cloud that is slow to answer is not waited for.
+// TakeOver refreshes every source, so that a new leader sees what the previous one wrote. It waits at most readTimeout.
 func (s *Server) TakeOver(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, s.readTimeout())
 	defer cancel()
@@ -47,7 +46,8 @@ func (s *Server) TakeOver(ctx context.Context) {
 	reads.Wait()
 }
 
-// beginWrite returns nil on a standby. It is called with mu held, and is matched by writes.Done.
+// beginWrite registers a write and returns the leadership's context, or nil on a standby. The caller holds mu. Unless the result is nil,
+// the caller must call writes.Done when the write ends.
 func (s *Server) beginWrite() context.Context {
 	term := s.term.Load()
 	if term == nil || (*term).Err() != nil {
@@ -57,7 +57,7 @@ func (s *Server) beginWrite() context.Context {
 	return *term
 }
 
-// asLeader does nothing on a standby.
+// asLeader calls write with the leadership's context. On a standby it does nothing.
 func (s *Server) asLeader(write func(term context.Context)) {
 	s.mu.Lock()
 	term := s.beginWrite()

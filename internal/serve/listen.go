@@ -34,7 +34,7 @@ func (s *Server) Answer(ctx context.Context, listener net.Listener, config *tls.
 	return nil
 }
 
-// Handler serves /healthz, /readyz and /metrics. A standby is ready too, so that it can be rolled out.
+// Handler serves /healthz, /readyz and /metrics. A standby reports ready too, so that a rolling update of the replicas can finish.
 func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	ok := func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }

@@ -62,7 +62,7 @@ func (s *Server) observe(ctx context.Context, request any, info *grpc.UnaryServe
 	response, err := handler(ctx, request)
 	s.metrics.calls.WithLabelValues(method, status.Code(err).String()).Inc()
 	s.metrics.callTime.WithLabelValues(method).Observe(time.Since(began).Seconds())
-	// A missing template has been logged once, and is asked for in every loop.
+	// The autoscaler asks for a missing template in every loop, and the refresh has already logged why it is missing.
 	if err != nil && method != "NodeGroupTemplateNodeInfo" {
 		s.Log.Warn("call failed", "method", method, "code", status.Code(err).String(), "error", status.Convert(err).Message())
 	}

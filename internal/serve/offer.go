@@ -21,13 +21,13 @@ import (
 type offer struct {
 	id     string
 	bounds fleet.Size
-	// closed means that the unit is on its way out, so that growth goes elsewhere.
+	// closed means that the unit is on its way out. It may not grow, so the autoscaler grows other units.
 	closed bool
 	// want is nil for a unit that no file describes.
 	want *layout.Unit
 }
 
-// choice is what a source makes of the units that it lists.
+// choice says which of a source's listed units are followed, and which are offered to the autoscaler.
 type choice struct {
 	offers []offer
 	// followed holds the IDs of the units whose machines are read.
@@ -41,7 +41,7 @@ type choice struct {
 	remarks []remark
 }
 
-// remark is a line of the log that is written once while it holds.
+// remark is a log line about a lasting condition. It is logged when the condition begins, not at every refresh.
 type remark struct {
 	warning             bool
 	message, id, reason string
@@ -56,6 +56,7 @@ func (c *choice) decline(id, reason string) {
 	c.remarks = append(c.remarks, remark{message: "group not offered", id: id, reason: reason})
 }
 
+// choose decides which of the listed units a source follows and offers. A selection leaves out the units that a fleet owns.
 func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.WatchedUnit) choice {
 	c := choice{followed: map[string]bool{}, claimed: map[string]bool{}, twins: map[string][]string{}, byZone: map[string]bool{}}
 	if src.selection == nil {
@@ -68,7 +69,7 @@ func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.WatchedUnit)
 		if maps.Copy(claimed, other.choice.claimed); other.selection != nil || !other.listed.IsZero() {
 			continue
 		}
-		// A fleet that has yet to be read keeps back what may be its own, unless that is being served.
+		// This fleet has not been listed yet. Reserve the units that may be its own, except those that the selection already serves.
 		for _, seen := range mayOwn(other.fleet, f, listed) {
 			claimed[seen.BackingID] = claimed[seen.BackingID] || src.units[seen.ID] == nil
 		}
@@ -81,7 +82,7 @@ func (s *Server) choose(src *source, f *fleet.Fleet, listed []cloud.WatchedUnit)
 // eksClusterTag is on the Auto Scaling group behind a node group.
 const eksClusterTag = "eks:cluster-name"
 
-// mayOwn picks a fleet's units, as far as they can be told, from those that were listed for another.
+// mayOwn returns the listed units that may belong to fleet f. lister is the fleet for which the list was made.
 func mayOwn(f, lister *fleet.Fleet, listed []cloud.WatchedUnit) []cloud.WatchedUnit {
 	owner := cloud.NewOwner(f)
 	return slices.DeleteFunc(slices.Clone(listed), func(seen cloud.WatchedUnit) bool {
@@ -131,6 +132,7 @@ func (c *choice) addFleet(f *fleet.Fleet, listed []cloud.WatchedUnit) {
 	}
 }
 
+// againstGroup returns why a group's units are not offered, or "" if nothing in the group prevents it.
 func againstGroup(g *plan.MatchedGroup) string {
 	switch spec := g.Spec; {
 	case spec == nil:
@@ -153,6 +155,7 @@ func againstGroup(g *plan.MatchedGroup) string {
 
 const enabledTag = "k8s.io/cluster-autoscaler/enabled"
 
+// againstUnit returns why a unit is not offered, or "" if nothing in its live state prevents it.
 func againstUnit(seen cloud.WatchedUnit) string {
 	switch {
 	case seen.Deleting:
@@ -165,8 +168,8 @@ func againstUnit(seen cloud.WatchedUnit) string {
 	return seen.UnsupportedReason
 }
 
-// offerOf gives a unit the bounds of its slot. One that the file has no slot for
-// keeps growing only until there is another to take its place.
+// offerOf gives a unit the bounds of its slot. A unit that the file no longer wants may still grow, but only until one of the group's
+// wanted units exists. If its zone has left the file, it may not grow at all.
 func offerOf(g *plan.MatchedGroup, m plan.Match, id string) offer {
 	if m.Want != nil {
 		return offer{id: id, bounds: m.Want.BoundsAt(time.Now()), want: m.Want}
@@ -194,6 +197,7 @@ func (o offer) boundsFor(u *cloud.Unit) fleet.Size {
 	return bounds
 }
 
+// tell logs the remarks that the source's previous refresh did not make.
 func (s *Server) tell(src *source, remarks []remark) {
 	told := make(map[remark]bool, len(remarks))
 	for _, r := range remarks {

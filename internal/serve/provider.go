@@ -31,13 +31,13 @@ func (p provider) group(id string) (*nodeGroup, error) {
 	return nil, status.Errorf(codes.NotFound, "there is no node group %q", id)
 }
 
-// Refresh makes no request, since loops may be milliseconds apart.
+// Refresh does not read the cloud, because the autoscaler's loops may be only milliseconds apart.
 func (p provider) Refresh(context.Context, *pb.RefreshRequest) (*pb.RefreshResponse, error) {
 	p.server.publishArrivals()
 	return &pb.RefreshResponse{}, nil
 }
 
-// Cleanup says that one autoscaler is leaving. The next will come.
+// Cleanup does nothing. An autoscaler calls it when it exits, and the server keeps running for the next one.
 func (provider) Cleanup(context.Context, *pb.CleanupRequest) (*pb.CleanupResponse, error) {
 	return &pb.CleanupResponse{}, nil
 }
@@ -55,10 +55,11 @@ func (p provider) NodeGroupForNode(_ context.Context, request *pb.NodeGroupForNo
 	providerID := request.GetNode().GetProviderID()
 	v := p.view()
 	if g := v.groupOf(providerID); g != nil {
-		// For a place that has no Node the autoscaler makes one up, and names it by its provider id.
+		// For a machine or place without a Node, the autoscaler invents a Node whose name is the provider id.
 		isNode := request.GetNode().GetName() != providerID
 		isArriving := func(u *unit) bool { return p.server.noteNode(u, providerID) }
-		// A Node outlives its machine for a while, and must not become the template of the part that has no zone.
+		// A real Node that is not arriving belongs to its zone's node group. That matters when a Node outlives its machine: the
+		// autoscaler must not use it as the template of the any-zone group.
 		if g.isAnyZone() && isNode && !slices.ContainsFunc(g.whole().holders(), isArriving) {
 			m, _ := memberOf(g.state, providerID)
 			g = cmp.Or(v.byID[zoneID(g.id, m.Zone)], g)
@@ -69,8 +70,8 @@ func (p provider) NodeGroupForNode(_ context.Context, request *pb.NodeGroupForNo
 	return &pb.NodeGroupForNodeResponse{NodeGroup: &pb.NodeGroup{}}, nil
 }
 
-// NodeGroupTargetSize and NodeGroupNodes take an unknown group for an empty one. It may
-// have gone since the loop began, and an error would end that loop for all groups.
+// NodeGroupTargetSize and NodeGroupNodes treat an unknown group as empty. The group may have been deleted since the autoscaler's loop
+// began, and an error would abort that loop for all groups.
 func (p provider) NodeGroupTargetSize(_ context.Context, request *pb.NodeGroupTargetSizeRequest) (*pb.NodeGroupTargetSizeResponse, error) {
 	return &pb.NodeGroupTargetSizeResponse{TargetSize: int32(ptr.Deref(p.view().byID[request.GetId()]).size)}, nil
 }
@@ -83,7 +84,7 @@ func (p provider) NodeGroupNodes(_ context.Context, request *pb.NodeGroupNodesRe
 	return response, nil
 }
 
-// NodeGroupTemplateNodeInfo says "unimplemented" if it has no template: any other error would end the loop.
+// NodeGroupTemplateNodeInfo returns Unimplemented for a group without a template. Any other error would abort the autoscaler's loop.
 func (p provider) NodeGroupTemplateNodeInfo(_ context.Context, request *pb.NodeGroupTemplateNodeInfoRequest) (*pb.NodeGroupTemplateNodeInfoResponse, error) {
 	g := p.view().byID[request.GetId()]
 	if g == nil || g.node == nil {
@@ -93,7 +94,7 @@ func (p provider) NodeGroupTemplateNodeInfo(_ context.Context, request *pb.NodeG
 	return &pb.NodeGroupTemplateNodeInfoResponse{NodeInfo: node, NodeBytes: node}, err
 }
 
-// NodeGroupGetOptions overrides nothing. Options that are set would replace all of the autoscaler's own.
+// NodeGroupGetOptions overrides nothing, because a response with any options would replace all of the autoscaler's own.
 func (provider) NodeGroupGetOptions(context.Context, *pb.NodeGroupAutoscalingOptionsRequest) (*pb.NodeGroupAutoscalingOptionsResponse, error) {
 	return &pb.NodeGroupAutoscalingOptionsResponse{}, nil
 }
@@ -157,7 +158,7 @@ func (p provider) NodeGroupDeleteNodes(ctx context.Context, request *pb.NodeGrou
 		}
 	}
 	if g.zone != "" {
-		// A zone's place that no order has any more was given up before.
+		// Give up the places of failed zone orders. The zone's other placeholders are ignored, since they are not places in the unit.
 		providerIDs = slices.DeleteFunc(p.server.giveUpOrders(g.unit, providerIDs), func(id string) bool { return groupOfPlaceholder(id) == g.id })
 	}
 	err = p.server.deleteNodes(ctx, g.whole(), providerIDs)

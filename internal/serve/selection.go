@@ -20,7 +20,7 @@ type Named struct {
 	Kind   discover.Kind
 	Bounds fleet.Size
 	Name   string
-	// Place is a MIG's, from its URL.
+	// Place is where a MIG is, taken from its URL. It is zero for an Auto Scaling group.
 	Place discover.Place
 }
 
@@ -59,7 +59,8 @@ type Selection struct {
 	named []Named
 }
 
-// Select sorts the flags by region. The place is that of the query, which may be nil, and of named Auto Scaling groups.
+// Select groups the flags into one Selection for each region. query may be nil. place applies to the query, and to the
+// Auto Scaling groups in named.
 func Select(query *discover.Query, place discover.Place, named []Named) (selections []*Selection, err error) {
 	if query != nil {
 		if query.Kind == discover.MIG && place.GoogleRegion() == "" {
@@ -89,7 +90,8 @@ func (s *Selection) fleet() *fleet.Fleet {
 	return &fleet.Fleet{AWS: &fleet.AWSFleet{Region: s.place.Region}}
 }
 
-// groupOf leaves out the size, and whatever else would have a warning change from one refresh to the next.
+// groupOf describes a unit for discovery. It leaves out the size and other changing values, so that discovery's warnings keep the same
+// text from one refresh to the next and are logged once.
 func (s *Selection) groupOf(seen cloud.WatchedUnit) discover.Group {
 	g := discover.Group{Name: seen.Name, Tags: discover.Tags(seen.Tags)}
 	if s.kind == discover.MIG {
@@ -144,6 +146,7 @@ func (c *choice) addSelection(s *Selection, listed []cloud.WatchedUnit, claimed 
 	}
 }
 
+// whyStockMisses returns why cluster-autoscaler's built-in provider would not have found the group, or "" if it would.
 func whyStockMisses(m discover.Match, seen cloud.WatchedUnit) string {
 	switch {
 	case m.Location != "" && seen.Zone == "":

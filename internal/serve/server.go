@@ -1,5 +1,8 @@
-// Package serve is cluster-autoscaler's externalgrpc provider. It answers reads
-// from a cache that it refreshes in the background, and holds no cloud SDK.
+// Package serve is cluster-autoscaler's externalgrpc provider. It answers reads from a cache that it refreshes in the background,
+// and imports no cloud SDK.
+//
+// In this package, a place is one count of a unit's target. A place is empty if no machine exists for it. The autoscaler knows an empty
+// place by the provider id of the machine that failed to start in it, or else by a placeholder id that the server invents.
 package serve
 
 import (
@@ -16,7 +19,7 @@ import (
 	"github.com/drover-project/drover/internal/nodes"
 )
 
-// DefaultInterval is the autoscaler's own.
+// DefaultInterval is the default time between refreshes. It equals the autoscaler's default scan interval.
 const DefaultInterval = 10 * time.Second
 
 // Config says what to serve.
@@ -29,10 +32,10 @@ type Config struct {
 	Selections []*Selection
 	// Watch opens a fleet's cloud.
 	Watch func(context.Context, *fleet.Fleet) (cloud.Watcher, error)
-	// Cluster opens the cluster that a fleet's kubernetes.context names, until the
-	// context ends. Only spot fallback needs it.
+	// Cluster opens the cluster that a fleet's kubernetes.context names, and closes it when ctx ends. The server uses it for spot
+	// fallback, and to see whether arriving Nodes are Ready.
 	Cluster func(context.Context, *fleet.Fleet) (nodes.Cluster, error)
-	// NoDrain lets nodes on fallback go undrained in a fleet that names no context.
+	// NoDrain lets fallback remove nodes without draining them, in a fleet that has no kubernetes.context.
 	NoDrain bool
 
 	Interval time.Duration
@@ -45,21 +48,21 @@ type Server struct {
 	Config
 	metrics *metrics
 
-	// view is all that a read needs.
+	// view is the snapshot from which the autoscaler's reads are answered.
 	view atomic.Pointer[view]
 	// term is the leadership's context. It is nil on a standby.
 	term atomic.Pointer[context.Context]
-	// warm is closed once the first reads have been waited for, and usable once one has worked.
+	// warm is closed when warmUp has returned. usable is closed when a source has been listed, or if there are no sources.
 	warm, usable chan struct{}
-	// writes counts the units that are being written to.
+	// writes counts the writers that beginWrite has admitted and that have not finished.
 	writes    crash.WaitGroup
 	strangers strangers
-	// arrivalsChanged means that the view does not know of every arrival's time.
+	// arrivalsChanged means that noteNode has set an arrival time that the view's nextArrival may not reflect.
 	arrivalsChanged atomic.Bool
 
-	// mu guards the sources and their units. It is never held over a request.
+	// mu guards the sources and their units. It is never held during a request to a cloud.
 	mu sync.Mutex
-	// sources has those of the fleets first, since a file has the first say.
+	// sources lists the fleets before the selections, because a fleet file wins over the flags when both cover a unit.
 	sources []*source
 }
 
@@ -159,7 +162,7 @@ func (s *Server) Run(ctx context.Context) {
 	}
 }
 
-// warmUp waits until each source has been tried, but not long for one while another can be served.
+// warmUp waits until each source has been tried once. After readTimeout, it stops waiting as soon as any source can be served.
 func (s *Server) warmUp(tried <-chan struct{}, sources int) {
 	defer close(s.warm)
 	var usable <-chan struct{}
@@ -175,6 +178,7 @@ func (s *Server) warmUp(tried <-chan struct{}, sources int) {
 	}
 }
 
+// follow refreshes a source at every interval and whenever it is woken. On the leader, fallBack follows each successful refresh.
 func (s *Server) follow(ctx context.Context, src *source) {
 	for ticker := time.NewTicker(s.Interval); ; {
 		select {

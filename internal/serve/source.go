@@ -18,10 +18,10 @@ const (
 	// inspections bounds the requests that one refresh has in flight.
 	inspections = 16
 	listTimeout = time.Minute
-	// readTimePerMachine is for large units, whose machines take seconds to list.
+	// readTimePerMachine extends a unit's read timeout, because listing the machines of a large unit takes seconds.
 	readTimePerMachine = 20 * time.Millisecond
-	// A stamp can miss a swap of machines, so each refresh also reads the few
-	// units that were read longest ago, if that is long enough.
+	// A fingerprint can stay the same when one machine replaces another. So each refresh also inspects up to rechecks unchanged units,
+	// oldest first, whose last inspection is more than recheckAge ago.
 	rechecks, recheckAge = 2, 5 * time.Minute
 )
 
@@ -32,8 +32,8 @@ type source struct {
 	// turn lets one refresh run at a time.
 	turn           chan struct{}
 	woken, stopped chan struct{}
-	// told is what has been logged and still holds, and lastList is nil until a list has
-	// been complete. Both belong to whoever has the turn.
+	// told holds the remarks of the last refresh, and lastList its units. lastList is nil until one list has been complete. Only the
+	// holder of turn may use them.
 	told     map[remark]bool
 	lastList []cloud.WatchedUnit
 
@@ -43,9 +43,9 @@ type source struct {
 	choice  choice
 	// units are those that the choice follows, by ID.
 	units map[string]*unit
-	// listed is when the last list that worked was begun.
+	// listed is when the last successful list began.
 	listed time.Time
-	// fallbackRun is nil until the source has had spot fallback to carry out.
+	// fallback is nil until fallBack first has work to do for the source.
 	fallback *fallbackRun
 }
 
@@ -65,7 +65,7 @@ func (src *source) wake() {
 // readTimeout is how long one unit's reads may hold up a refresh.
 func (s *Server) readTimeout() time.Duration { return max(s.Interval/2, 5*time.Second) }
 
-// refresh lists a source's units and inspects those that have changed. What it cannot read stays as it was.
+// refresh lists a source's units and inspects those that have changed. A unit that cannot be read keeps its cached state.
 func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	select {
 	case src.turn <- struct{}{}:
@@ -121,7 +121,7 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 			troubles = append(troubles, remark{warning: true, message: "template node not read", id: r.seen.ID, reason: r.nodeErr.Error()})
 		}
 	}
-	// An inspection may tell more of who runs a unit than the list did.
+	// Choose again: an inspection may reveal more than the list did about who manages a unit.
 	chosen := s.choose(src, f, listed)
 	src.lastList = append([]cloud.WatchedUnit{}, listed...)
 	s.store(src, chosen, readings, began)
@@ -140,15 +140,16 @@ func absentFrom(listed, earlier []cloud.WatchedUnit) []cloud.WatchedUnit {
 
 // reading is what a refresh learns of one unit.
 type reading struct {
-	// index is the unit's place in the list.
+	// index is the unit's position in the list.
 	index int
 	seen  cloud.WatchedUnit
-	// unchanged means that seen is the last inspection, which still holds.
+	// unchanged means that seen is the cached inspection, which is still valid.
 	unchanged    bool
 	node         *cloud.Node
 	err, nodeErr error
 }
 
+// make fills in the reading. A unit that a partial list left out is not justListed, and must be read in full.
 func (r *reading) make(ctx context.Context, watcher cloud.Watcher, justListed bool) {
 	switch {
 	case r.unchanged:
@@ -162,7 +163,8 @@ func (r *reading) make(ctx context.Context, watcher cloud.Watcher, justListed bo
 	}
 }
 
-// plan returns a reading for each unit that is followed.
+// plan returns a reading for each followed unit. It reuses the cached inspection if the unit's fingerprint is the same, unless the
+// autoscaler has just asked about an unknown machine that may be the unit's, or a recheck is due.
 func (s *Server) plan(src *source, chosen choice, listed []cloud.WatchedUnit, now time.Time) (readings []*reading) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -191,11 +193,12 @@ func (s *Server) plan(src *source, chosen choice, listed []cloud.WatchedUnit, no
 	return readings
 }
 
-// mayBeOf reports whether a machine is named as the unit's are.
+// mayBeOf reports whether the machine's name starts with the unit's name prefix.
 func mayBeOf(unit cloud.WatchedUnit, providerID string) bool {
 	return unit.NamePrefix != "" && strings.HasPrefix(path.Base(providerID), unit.NamePrefix)
 }
 
+// store puts the results of a refresh into the cache, and publishes a new view.
 func (s *Server) store(src *source, chosen choice, readings []*reading, began time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -216,7 +219,7 @@ func (s *Server) store(src *source, chosen choice, readings []*reading, began ti
 		if r.node != nil {
 			u.node = r.node
 		}
-		// A write's own reads are newer than a list that was begun before it ended.
+		// Ignore the reading if the unit is being written to, or was read or written after the list began. The cache is then newer.
 		if !r.unchanged && !u.writing && !u.inspected.After(began) {
 			u.observe(r.seen, began)
 		}
@@ -224,7 +227,8 @@ func (s *Server) store(src *source, chosen choice, readings []*reading, began ti
 	s.publish()
 }
 
-// strangers are the provider ids that the autoscaler has asked about in vain, with when it first did.
+// strangers records the provider ids that the autoscaler asked about and that were in no node group, each with the
+// time of the first question.
 type strangers struct {
 	mu    sync.Mutex
 	first map[string]time.Time

@@ -15,16 +15,17 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// steering fills one zoneOrder. Where a cloud takes no zone with a request, it puts each new machine
-// in a zone that has the fewest. So a round orders enough machines to reach the zone, and
-// removes those that land elsewhere before they become nodes.
+// steering fills one zoneOrder. Some clouds do not let a request name a zone, and put each new machine in a zone that has the
+// fewest. On those, a round overshoots: it orders enough machines for some to land in the wanted zone, and removes those that land
+// elsewhere before they become nodes.
 type steering struct {
 	*Server
 	order *zoneOrder
 }
 
+// fill runs rounds until the order is filled, or until a round fails or gains no machine.
 func (s steering) fill(ctx context.Context, g *nodeGroup) error {
-	// Two rounds at once could not tell their machines apart.
+	// Fill one order of a unit at a time. Two concurrent rounds could not tell their machines apart.
 	select {
 	case g.unit.steering <- struct{}{}:
 		defer func() { <-g.unit.steering }()
@@ -51,7 +52,8 @@ func (s steering) lacking() int {
 	return len(s.order.places)
 }
 
-// credit takes in machines that have come. The autoscaler expects them in their zone from the start.
+// credit counts new machines toward the order. They skip the arriving state, because the autoscaler expects them in their zone's
+// node group from the start.
 func (s steering) credit(g *nodeGroup, machines ...cloud.Machine) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -68,7 +70,8 @@ func (s steering) read(g *nodeGroup) (have *cloud.Unit, placeholders []string) {
 	return g.unit.seen.Unit, g.unit.placeholders
 }
 
-// round gets as many of the wanted machines as one request to the unit can, and then turns to its twin.
+// round gets as many of the wanted machines as one request to the unit can. If the unit leaves places empty and has an on-demand twin,
+// round then asks the twin.
 func (s steering) round(ctx context.Context, g *nodeGroup, wanted int) error {
 	if err := s.look(ctx, g.unit, false); err != nil {
 		return err
@@ -80,7 +83,7 @@ func (s steering) round(ctx context.Context, g *nodeGroup, wanted int) error {
 	if done, err := s.launch(ctx, g, wanted); done || g.merged == nil && status.Code(err) == codes.ResourceExhausted {
 		return err
 	}
-	// The twin must not cover places that were ordered only to reach the zone.
+	// Pause fallback, or it would start on-demand machines for the places that are ordered only to overshoot.
 	resume, err := s.pauseFallback(ctx, g)
 	if err != nil {
 		return err
@@ -88,7 +91,7 @@ func (s steering) round(ctx context.Context, g *nodeGroup, wanted int) error {
 	defer resume()
 	unfilled, err := s.overshoot(ctx, g, min(wanted, s.lacking()))
 	if lacking := s.lacking(); g.merged != nil && len(unfilled) > 0 && lacking > 0 {
-		// Spot is out in every zone. A place stays open for each machine that the twin gets in this one.
+		// Spot is out in every zone. For each machine that the twin gets in the wanted zone, the spot unit keeps one empty place.
 		err = errors.Join(err, s.fillOnDemand(ctx, g, min(lacking, len(unfilled))))
 		unfilled = unfilled[lacking-s.lacking():]
 	}
@@ -108,7 +111,8 @@ func (s steering) fillOnDemand(ctx context.Context, g *nodeGroup, wanted int) er
 	return errors.Join(err, s.release(ctx, twin, unfilled))
 }
 
-// withinBalance returns how many of the wanted machines the zone can get at once without the cloud ending one.
+// withinBalance returns how many of the wanted machines may be ordered at once. If the cloud rebalances the unit's zones, that is one,
+// and only in a zone that has the fewest. Any more could make the cloud terminate a machine.
 func (s steering) withinBalance(g *nodeGroup, wanted int) (int, error) {
 	have, _ := s.read(g)
 	if !have.MovesItself {
@@ -120,7 +124,8 @@ func (s steering) withinBalance(g *nodeGroup, wanted int) (int, error) {
 	return 1, nil
 }
 
-// launch names the zone, where the cloud takes one. done means that it has taken the request, or a part.
+// launch asks for machines in the order's zone, if the cloud lets a request name a zone. done means that the cloud accepted the request,
+// or started at least one of the machines.
 func (s steering) launch(ctx context.Context, g *nodeGroup, wanted int) (done bool, err error) {
 	s.mu.Lock()
 	_, takesZone := g.unit.source.watcher.(cloud.ZoneLauncher)
@@ -131,7 +136,7 @@ func (s steering) launch(ctx context.Context, g *nodeGroup, wanted int) (done bo
 	before, _ := s.read(g)
 	wanted = min(wanted, mostPerLaunch)
 	err = s.write(ctx, g, growIn(s.order.zone, wanted), false)
-	// Some may have come although the request has failed, and reads may trail one that has worked.
+	// Read the unit in either case. A failed request may have started some machines, and reads may lag behind a successful one.
 	for began := time.Now(); s.look(ctx, g.unit, false) == nil; time.Sleep(s.pollTime()) {
 		now, _ := s.read(g)
 		came := slicesx.Filter(newIn(now, before), func(m cloud.Machine) bool { return placedIn(m) == s.order.zone })
@@ -145,7 +150,8 @@ func (s steering) launch(ctx context.Context, g *nodeGroup, wanted int) (done bo
 
 func (s steering) pollTime() time.Duration { return min(s.Interval/10, time.Second) }
 
-// overshoot returns the places that it has ordered and the cloud has not filled.
+// overshoot grows the unit by enough machines for up to wanted to land in the order's zone. It credits those, and removes the rest unless
+// they may already have pods. It returns the places that it ordered and the cloud did not fill.
 func (s steering) overshoot(ctx context.Context, g *nodeGroup, wanted int) (unfilled []string, err error) {
 	before, _ := s.read(g)
 	open := machinesToReach(before, s.order.zone, wanted, g.boundsFor(before).Max-before.Target)
@@ -156,7 +162,7 @@ func (s steering) overshoot(ctx context.Context, g *nodeGroup, wanted int) (unfi
 		return nil, err
 	}
 	ordered, settled := time.Now(), slices.Clone(before.Members)
-	// A read or a removal that fails is tried again, or the extra machines would stay.
+	// Retry failed reads and removals until roundTime is over. Giving up would leave the extra machines running.
 	var strays []string
 	for ; ; time.Sleep(s.pollTime()) {
 		isLate := time.Since(ordered) > roundTime || ctx.Err() != nil
@@ -206,7 +212,8 @@ func sizesByZone(u *cloud.Unit) map[string]int {
 	return sizes
 }
 
-// machinesToReach returns how many machines to order so that up to wanted land in the zone, or 0 if the room does not allow even one.
+// machinesToReach returns how many machines to order so that up to wanted land in the zone, given that the cloud fills the emptiest zones
+// first. room is how far the unit may grow. It returns 0 if no allowed order can reach the zone.
 func machinesToReach(u *cloud.Unit, zone string, wanted, room int) int {
 	sizes := sizesByZone(u)
 	toFill := func(level int) (machines int) {
@@ -220,7 +227,7 @@ func machinesToReach(u *cloud.Unit, zone string, wanted, room int) int {
 			return machines
 		}
 	}
-	// Among zones that are level, the cloud may pick this one first.
+	// No allowed order is sure to reach the zone. But once the zones are level, the cloud may pick this one first.
 	if most := min(room, 1+mostOvershoot); most > toFill(sizes[zone]) {
 		return most
 	}

@@ -8,12 +8,15 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 )
 
-// stuckAfter is how long the autoscaler may fail to give up a place. It is well within its provision time.
+// stuckAfter is how long the autoscaler's attempts to delete a failed place may fail before the place counts as stuck. It is well below
+// the autoscaler's maximum node provision time.
 const stuckAfter = 5 * time.Minute
 
-// noteStuck takes note of the failed places that a deletion has left standing, as the
-// minimum or a failing write may. They are then shown as starting: the autoscaler takes a
-// failure that outlasts its provision time for a wrong size, and ends each loop on it, for all groups.
+// noteStuck records the empty places that a deletion has left behind. If the deletion succeeded, the unit's minimum kept them, and they
+// are stuck at once. If it failed, they are stuck after stuckAfter.
+//
+// The view reports a stuck place as starting instead of failed. The autoscaler takes a failure that outlasts its provision time for a
+// wrong size, and then aborts every loop, for all groups.
 func (s *Server) noteStuck(u *unit, providerIDs []string, failed bool) {
 	from := time.Now()
 	if failed {
@@ -38,7 +41,7 @@ func (u *unit) lacks(providerID string) bool {
 		slices.ContainsFunc(u.seen.Members, func(m cloud.Machine) bool { return m.ProviderID == providerID && m.State == cloud.Failed })
 }
 
-// stuckPlaces returns those that are shown as starting now, and forgets those that have been filled or given up.
+// stuckPlaces returns which places are stuck now. It forgets the places that have been filled or given up.
 func (u *unit) stuckPlaces() map[string]bool {
 	maps.DeleteFunc(u.stuck, func(id string, _ time.Time) bool { return !u.lacks(id) })
 	places := make(map[string]bool, len(u.stuck))

@@ -16,11 +16,11 @@ const (
 	// podsPerNode is the kubelet's default.
 	podsPerNode = 110
 	gpuResource = "nvidia.com/gpu"
-	// ebsZoneLabel is what volumes of the EBS driver are tied to.
+	// ebsZoneLabel is the node label by which the EBS CSI driver ties a volume to its zone.
 	ebsZoneLabel = "topology.ebs.csi.aws.com/zone"
 )
 
-// templateNode imagines a group's next node.
+// templateNode predicts the Node that the group's next machine would register.
 func templateNode(g *nodeGroup, region string) *corev1.Node {
 	from := g.node
 	node := &corev1.Node{
@@ -32,7 +32,8 @@ func templateNode(g *nodeGroup, region string) *corev1.Node {
 	}
 	node.Status.Allocatable = allocatableOf(from, g.state.Native.Platform())
 	if g.isAnyZone() {
-		// The autoscaler's default expander takes the group that wastes least, so pods that any zone suits come here.
+		// The autoscaler's default expander picks the group that wastes least. A slightly smaller capacity makes the any-zone group win
+		// for pods that can run in any zone.
 		node.Status.Capacity[corev1.ResourceMemory] = node.Status.Allocatable[corev1.ResourceMemory]
 	}
 
@@ -55,7 +56,7 @@ func templateNode(g *nodeGroup, region string) *corev1.Node {
 		}
 	}
 	declared, taints := from.Labels, from.Taints
-	// What the unit declares is what it would start. The file speaks for one that declares nothing.
+	// Prefer the unit's own labels and taints, since its next machine gets those. Use the file's only if the unit declares none.
 	if len(declared)+len(taints) == 0 && g.want != nil {
 		declared, taints = g.want.NodeLabels(), g.want.Group.Taints
 	}
@@ -67,8 +68,9 @@ func templateNode(g *nodeGroup, region string) *corev1.Node {
 	return node
 }
 
-// allocatableOf errs on the small side: a node that turns out too small for its pod is bought again and again.
-// The figures are Karpenter's share for the kernel, and what EKS's kubelet keeps for a node of that size.
+// allocatableOf estimates what a node can give to pods. It errs on the small side, because the autoscaler keeps adding nodes for a
+// pod that fits the template but not the real node. The figures are Karpenter's share for the kernel, and what EKS's kubelet
+// reserves on a node of that size.
 func allocatableOf(from *cloud.Node, platform fleet.Platform) corev1.ResourceList {
 	const evictionMiB, mostPodsPerCPU = 100, 15
 	kernelMiB := from.MemoryMiB * 75 / 1000
@@ -87,7 +89,7 @@ func allocatableOf(from *cloud.Node, platform fleet.Platform) corev1.ResourceLis
 	allocatable := capacityOf(from)
 	for name, kept := range reserved {
 		left, has := allocatable[name]
-		// An amount that the unit declares is what its nodes offer.
+		// An amount that the unit declares is allocatable in full, unless the unit also declares how much of it is reserved.
 		if !has || from.Resources[string(name)] != "" && from.Reserved[string(name)] == "" {
 			continue
 		}
@@ -119,7 +121,7 @@ func capacityOf(from *cloud.Node) corev1.ResourceList {
 	return capacity
 }
 
-// quantities skips what is no quantity, as the stock providers do.
+// quantities parses resource quantities. It skips invalid ones, as cluster-autoscaler's built-in providers do.
 func quantities(texts fleet.Labels) corev1.ResourceList {
 	list := corev1.ResourceList{}
 	for name, text := range texts {

@@ -21,27 +21,28 @@ const (
 // unit is the cache of one cloud unit. It is guarded by Server.mu.
 type unit struct {
 	source *source
-	// seen is the last read, with the server's own writes laid over it. Its Unit is replaced, never changed.
+	// seen is the last read, with the server's later writes applied. Views share its Unit, so that is replaced and never modified.
 	seen cloud.WatchedUnit
 	// inspected is when that read began, or the last write ended.
 	inspected time.Time
 	node      *cloud.Node
 
-	// placeholders name the places that no member holds. An id is never used twice,
-	// so a repeated deletion finds nothing left to do.
+	// placeholders are invented provider ids for the places that no member holds. An id is never reused, so repeating the
+	// deletion of one has no effect.
 	placeholders []string
-	// departed holds when machines were removed or last listed, by provider id.
+	// departed records, by provider id, when a machine was removed or was first missing from a read.
 	departed map[string]departure
-	// stuck holds from when a failed place is no longer reported as one, by provider id.
+	// stuck holds, by provider id, the time from which an empty place is reported as starting. See noteStuck.
 	stuck map[string]time.Time
 
-	// outrun holds the targets that the server's writes have left behind, until a read shows where they led.
+	// outrun holds the targets that the unit had before each of the server's writes since the last accepted read. observe uses them
+	// to recognise a stale read.
 	outrun  []int
 	wroteAt time.Time
 	writing bool
 	queue   []*request
 
-	// orders are for single zones, and steering is held while one is being filled.
+	// orders are the requests for machines in one zone. steering is a lock that is held while one of them is being filled.
 	orders   []*zoneOrder
 	steering chan struct{}
 	arrivals arrivals
@@ -49,7 +50,7 @@ type unit struct {
 
 type departure struct {
 	at time.Time
-	// removed means that the server sent the machine away.
+	// removed means that the server itself removed the machine.
 	removed bool
 }
 
@@ -57,7 +58,7 @@ func newUnit(src *source) *unit {
 	return &unit{source: src, departed: map[string]departure{}, stuck: map[string]time.Time{}, steering: make(chan struct{}, 1), arrivals: arrivals{}}
 }
 
-// observe takes in a read. One that shows things as they were before a recent write is stale, and is ignored.
+// observe stores a read in the cache. It ignores a stale read, which shows the unit as it was before a recent write.
 func (u *unit) observe(seen cloud.WatchedUnit, at time.Time) {
 	recent := at.Sub(u.wroteAt) < seen.Lag
 	if recent && slices.Contains(u.outrun, seen.Target) && seen.Target != u.seen.Target {
@@ -83,7 +84,7 @@ func (u *unit) observe(seen cloud.WatchedUnit, at time.Time) {
 	u.fitPlaceholders()
 }
 
-// wrote lays a change that the cloud has taken over the last read.
+// wrote applies a change that the cloud has accepted to the cached unit.
 func (u *unit) wrote(c change, at time.Time) {
 	u.outrun = append(u.outrun, u.seen.Target)
 	u.seen.Unit, u.seen.Fingerprint, u.inspected, u.wroteAt = c.appliedTo(u.seen.Unit), "", at, at
@@ -94,13 +95,14 @@ func (u *unit) wrote(c change, at time.Time) {
 	u.fitPlaceholders()
 }
 
-// forgetFirst has these placeholders be the ones that go when a read shows fewer
-// places. A write whose reply is lost then leaves its repeat nothing to give up.
+// forgetFirst moves these placeholders to the end of the list, so that they are the first to be dropped when a read shows fewer empty
+// places. If a write gives them up and its reply is lost, the retry then finds them gone and does not shrink the unit again.
 func (u *unit) forgetFirst(placeholders []string) {
 	others := slices.DeleteFunc(slices.Clone(u.placeholders), func(id string) bool { return slices.Contains(placeholders, id) })
 	u.placeholders = append(others, placeholders...)
 }
 
+// fitPlaceholders adds or drops placeholders at the end of the list, until there is one for each vacancy.
 func (u *unit) fitPlaceholders() {
 	count := vacancies(u.seen.Unit)
 	u.placeholders = slices.Clip(u.placeholders[:min(len(u.placeholders), count)])
@@ -113,7 +115,7 @@ func newPlaceholder(groupID string) string {
 	return placeholderScheme + groupID + "/" + strings.ToLower(rand.Text()[:10])
 }
 
-// groupOfPlaceholder returns "" for any other provider id.
+// groupOfPlaceholder returns the id of the node group that a placeholder belongs to, or "" if the id is not a placeholder.
 func groupOfPlaceholder(providerID string) string {
 	rest, ok := strings.CutPrefix(providerID, placeholderScheme)
 	if end := strings.LastIndex(rest, "/"); ok && end > 0 {
@@ -129,8 +131,8 @@ func holdsPlace(m cloud.Machine) bool {
 
 func isDetached(m cloud.Machine) bool { return m.Detached && m.State != cloud.Leaving }
 
-// vacancies counts the places that no member holds. A machine that a roll has
-// detached stands in the place that it left, until its replacement exists.
+// vacancies counts the places that no member holds. A machine that a roll has detached still counts for its old place,
+// until its replacement exists.
 func vacancies(u *cloud.Unit) int {
 	return max(u.Target-slicesx.Count(u.Members, holdsPlace)-slicesx.Count(u.Members, isDetached), 0)
 }

@@ -29,16 +29,16 @@ type view struct {
 // nodeGroup is one of the autoscaler's groups.
 type nodeGroup struct {
 	offer
-	// unit is where its writes go. Only its holder of Server.mu may look inside.
+	// unit is where the group's writes go. Its fields are guarded by Server.mu.
 	unit *unit
-	// state holds all the machines that the autoscaler takes for the group's.
+	// state is the unit as the autoscaler sees it. Its Members include the twins' machines, and in a part only that part's machines.
 	state        *cloud.Unit
 	placeholders []string
 	stuck        map[string]bool
 	node         *cloud.Node
 	// merged is nil without spot fallback.
 	merged *mergedGroup
-	// partOf is set where a unit is offered zone by zone. zone is then "" for the part that has none.
+	// partOf is the whole group, if the unit is offered zone by zone. zone is then "" for the any-zone part.
 	partOf       *nodeGroup
 	zone, region string
 
@@ -95,8 +95,8 @@ func (v *view) groupOf(providerID string) *nodeGroup {
 	return cmp.Or(v.byMachine[providerID], v.byID[groupOfPlaceholder(providerID)])
 }
 
-// newNodeGroup counts a roll's extra machines in the size and in both bounds. The
-// autoscaler then finds a place for each node, and has the room that it had before.
+// newNodeGroup returns the node group of an offered unit. A roll's extra machines count in the size and in both bounds. The size then
+// accounts for every node, and the group has as much room to grow and shrink as before the roll.
 func newNodeGroup(o offer, u *unit, region string) *nodeGroup {
 	g := &nodeGroup{offer: o, unit: u, state: u.seen.Unit, placeholders: u.placeholders, stuck: u.stuckPlaces(), node: u.node, region: region}
 	bounds, extra := o.boundsFor(g.state), surplus(g.state)
@@ -113,10 +113,11 @@ func (g *nodeGroup) withTemplate() *nodeGroup {
 	return g
 }
 
-// isFailedSurge is the roll's to report. The autoscaler would back off from the group and delete it.
+// isFailedSurge reports whether m is a roll's extra machine that failed to start. The roll reports that failure. It is hidden from the
+// autoscaler, which would back off from the group and delete the machine.
 func isFailedSurge(m cloud.Machine) bool { return m.Replaces != "" && m.State == cloud.Failed }
 
-// surplus counts a roll's machines beyond the target, but for those that have failed to start.
+// surplus counts a roll's machines beyond the target, except those that have failed to start.
 func surplus(u *cloud.Unit) int {
 	twins := slicesx.Count(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" && m.Exists() })
 	detached := slicesx.Count(u.Members, isDetached)
@@ -155,7 +156,8 @@ const (
 	otherError     = 99
 )
 
-// failures has the codes that the stock GCE provider gives, which dashboards may know.
+// failures maps each kind of problem to an error code and class. The codes follow the autoscaler's built-in GCE provider, because
+// dashboards may rely on them.
 var failures = map[cloud.Kind]struct {
 	code  string
 	class int32
@@ -166,7 +168,8 @@ var failures = map[cloud.Kind]struct {
 	cloud.Other:    {"OTHER", otherError},
 }
 
-// statusOf reports a failure as "creating, with an error": nothing else makes the autoscaler back off at once.
+// statusOf converts a machine's state. It reports a failure as "creating, with an error", because only that status makes the
+// autoscaler back off at once.
 func statusOf(state cloud.MachineState, problem *cloud.Problem) *pb.InstanceStatus {
 	switch state {
 	case cloud.Healthy:

@@ -19,19 +19,19 @@ const writeTimeout = 2 * time.Minute
 
 var errNotLeader = status.Error(codes.Unavailable, "this replica is not the leader")
 
-// request is a call that waits for its unit's turn.
+// request is a call from the autoscaler that waits in its unit's write queue.
 type request struct {
 	caller context.Context
 	offer  offer
 	decide decision
-	// byName marks a call that names its machines, and so can be sent with others, or again.
+	// byName marks a call that names its machines. Such a call can be batched with others, and is safe to repeat.
 	byName bool
-	// aim is the target that a try which seemed to fail would have led to.
+	// aim is the target that an apparently failed attempt would have set. If a later read shows it, the write is not sent again.
 	aim  *int
 	done chan error
 }
 
-// write queues a call. A unit takes one write at a time, each after a fresh read.
+// write queues a call and waits for its result. A unit takes one write at a time, each after a fresh read.
 func (s *Server) write(ctx context.Context, g *nodeGroup, decide decision, byName bool) error {
 	r, u := &request{caller: ctx, offer: g.offer, decide: decide, byName: byName, done: make(chan error, 1)}, g.unit
 	s.mu.Lock()
@@ -62,8 +62,8 @@ func (s *Server) release(ctx context.Context, g *nodeGroup, providerIDs []string
 	return s.write(ctx, g, remove(providerIDs), true)
 }
 
-// work empties a unit's queue. The autoscaler deletes nodes with a call each, side
-// by side, and they would miss their deadlines if each waited for an operation of its own.
+// work empties a unit's queue, and sends consecutive byName requests as one batch. The autoscaler deletes nodes with concurrent calls,
+// one for each node. They would miss their deadlines if each waited for a cloud operation of its own.
 func (s *Server) work(term context.Context, u *unit) {
 	defer s.writes.Done()
 	for {
@@ -83,14 +83,14 @@ func (s *Server) work(term context.Context, u *unit) {
 		}
 		s.mu.Unlock()
 
-		// The autoscaler waits for seconds, and a refresh may have spent the whole minute's quota.
+		// The write is urgent: the autoscaler waits only seconds, and a refresh may have used up this minute's request quota.
 		ctx, cancel := context.WithTimeout(limits.Urgent(term), writeTimeout)
 		s.carryOut(ctx, u, batch)
 		cancel()
 	}
 }
 
-// carryOut tries again, from a fresh read, while a caller waits and a repeat can do no harm.
+// carryOut sends a batch and answers its requests. It retries, from a fresh read, while a caller still waits and a repeat is harmless.
 func (s *Server) carryOut(ctx context.Context, u *unit, batch []*request) {
 	for waiter := s.Pace.Waiter(); len(batch) > 0; {
 		var err error
@@ -108,7 +108,7 @@ func (s *Server) carryOut(ctx context.Context, u *unit, batch []*request) {
 	}
 }
 
-// isRefusal tells a passing refusal from a failure after which the write may still land.
+// isRefusal reports whether the cloud rejected the write for a temporary reason. After other failures the write may still take effect.
 func isRefusal(err error) bool {
 	kind := cloud.KindOf(err)
 	return kind == cloud.Throttled || kind == cloud.Conflict || kind == cloud.Busy
@@ -128,7 +128,8 @@ func codeOf(err error) codes.Code {
 	return codes.Unavailable
 }
 
-// attempt answers the calls that it refuses, and returns the others with the cloud's answer.
+// attempt reads the unit, decides the batch and writes the result. It answers the requests that it refuses. It returns the other
+// requests, unanswered, with the cloud's error if there is one.
 func (s *Server) attempt(ctx context.Context, u *unit, batch []*request) ([]*request, error) {
 	if !slices.ContainsFunc(batch, func(r *request) bool { return r.caller.Err() == nil }) {
 		return nil, nil
@@ -144,7 +145,7 @@ func (s *Server) attempt(ctx context.Context, u *unit, batch []*request) ([]*req
 	if total.isEmpty() {
 		return accepted, nil
 	}
-	// Places go first: the size that is sent for them counts the machines that were read.
+	// Resize before removing machines, because the new size is computed from a target that still counts them.
 	steps := []change{{growth: total.growth, zone: total.zone, placeholders: total.placeholders}, {machines: total.machines}}
 	for _, step := range slices.DeleteFunc(steps, change.isEmpty) {
 		var err error
@@ -172,14 +173,15 @@ func (s *Server) attempt(ctx context.Context, u *unit, batch []*request) ([]*req
 	return accepted, nil
 }
 
-// decideAll is called with Server.mu held.
+// decideAll decides the requests in order, each against the unit as the earlier ones leave it. It answers those that it refuses, and
+// returns the others with their combined change. The caller holds Server.mu.
 func decideAll(u *unit, batch []*request) (total change, accepted []*request) {
 	had := func(providerID string) bool {
 		_, departed := u.departed[providerID]
 		return departed || mayBeOf(u.seen, providerID)
 	}
 	for _, r := range batch {
-		// A caller that has given up has told its user that nothing was done.
+		// Drop a request whose caller has stopped waiting: the caller has already reported it as failed.
 		c, err := change{}, r.caller.Err()
 		if reason := againstUnit(u.seen); reason != "" {
 			c, err = refuse("%s is no longer offered: %s", u.seen.ID, reason)
@@ -196,7 +198,7 @@ func decideAll(u *unit, batch []*request) (total change, accepted []*request) {
 	return total, accepted
 }
 
-// landed reports whether a write that failed, as one whose reply is lost does, has had its effect.
+// landed reports whether a write took effect although it returned an error, as happens when its reply is lost.
 func landed(ctx context.Context, watcher cloud.Watcher, before cloud.WatchedUnit, c change) bool {
 	now, err := watcher.Look(ctx, before)
 	if err != nil {
@@ -218,7 +220,7 @@ func namesOf(machines []cloud.Machine) []string {
 	return names
 }
 
-// look reads one unit into the cache. Only its writer's reads count while it has one.
+// look reads one unit into the cache. While the unit has a writer, only the writer's own reads are stored.
 func (s *Server) look(ctx context.Context, u *unit, asWriter bool) error {
 	s.mu.Lock()
 	last, watcher := u.seen, u.source.watcher
@@ -237,7 +239,7 @@ func (s *Server) look(ctx context.Context, u *unit, asWriter bool) error {
 	return nil
 }
 
-// await reads a unit a few times after a write, so that a launch that fails does not wait for the next refresh.
+// await reads a unit a few times after a write, so that the autoscaler learns of a failed launch before the next refresh.
 func (s *Server) await(term context.Context, u *unit) {
 	ctx, cancel := context.WithTimeout(term, s.Interval)
 	defer cancel()

@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	// mostOvershoot bounds the machines that one round orders only so that the cloud gets to a zone.
+	// mostOvershoot limits the extra machines that one round orders only to make the cloud reach the wanted zone.
 	mostOvershoot = 20
 	// mostPerLaunch is what one request to a ZoneLauncher may ask for.
 	mostPerLaunch = 100
 	// roundTime bounds the wait for a cloud to place a round's machines.
 	roundTime = time.Minute
-	// joinTime is less than any machine takes to become a node, so that one this young has no pods.
+	// joinTime is shorter than any machine takes to become a node, so a younger machine has no pods.
 	joinTime = 20 * time.Second
 	// failureMemory is how long a failed order is shown, unless the autoscaler gives its places up.
 	failureMemory = 10 * time.Minute
@@ -29,9 +29,9 @@ const (
 // lives only in memory: after a restart the autoscaler finds its pods pending, and asks again.
 type zoneOrder struct {
 	zone string
-	// places name the machines that it still lacks.
+	// places holds a placeholder id for each machine that the order still lacks.
 	places []string
-	// problem is set once it has failed.
+	// problem is set once the order has failed.
 	problem *cloud.Problem
 }
 
@@ -44,7 +44,7 @@ func (o *zoneOrder) members() []cloud.Machine {
 	})
 }
 
-// orderInZone returns once the order is taken. The autoscaler learns of its end from the zone's machines.
+// orderInZone accepts an order, and fills it in the background. The autoscaler learns the result from the zone's list of machines.
 func (s *Server) orderInZone(g *nodeGroup, machines int) error {
 	if size := g.size + machines; size > int(g.summary.GetMaxSize()) {
 		return status.Errorf(codes.FailedPrecondition, "%s cannot grow to %d: its max is %d", g.id, size, g.summary.GetMaxSize())
@@ -69,6 +69,7 @@ func (s *Server) orderInZone(g *nodeGroup, machines int) error {
 	return nil
 }
 
+// endOrder forgets an order that was filled. If machines are still missing, it marks the order as failed.
 func (s *Server) endOrder(u *unit, o *zoneOrder, err error) {
 	s.mu.Lock()
 	places := slices.Clone(o.places)
@@ -81,7 +82,8 @@ func (s *Server) endOrder(u *unit, o *zoneOrder, err error) {
 	s.giveUpOrders(u, nil)
 }
 
-// giveUpOrders forgets those of the places that belong to failed orders, and returns the others.
+// giveUpOrders removes the given places from the unit's failed orders, and returns the ids that were in none of them. It also drops every
+// order that has no places left.
 func (s *Server) giveUpOrders(u *unit, providerIDs []string) (others []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -11,16 +11,16 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// The autoscaler takes all nodes of a node group to be alike, zone included. So a regional unit is offered in parts:
+// The autoscaler assumes that all nodes of a node group are alike, zone included. So a regional unit is offered in parts:
 //
-//   - Each zone is a node group that has the machines in it. To grow it is to order machines for that zone (zone_order.go).
-//   - The unit's own id is a node group with no zone. To grow it leaves the zone to the cloud.
+//   - Each zone is a node group with that zone's machines. Growing it orders machines for that zone (zone_order.go).
+//   - The unit's own id is the any-zone node group. Growing it leaves the choice of zone to the cloud.
 //     It has the empty places, and new machines until their Nodes are Ready (arrivals.go).
 //
 // Each part may use all the room that the unit has, and each write is checked against the unit's own bounds.
 
-// isByZone holds where the file says what a regional unit's nodes are like. Otherwise
-// a template that no Node corrects might lack a taint, and be bought in vain.
+// isByZone reports whether a unit is offered in parts. The unit must span several zones, and the file must describe its nodes. No real
+// Node corrects the any-zone group's template. If that lacked a taint, the autoscaler would add nodes that its pods cannot use.
 func (o offer) isByZone(u *cloud.Unit) bool {
 	if len(u.Zones) < 2 || o.want == nil {
 		return false
@@ -33,10 +33,11 @@ func (g *nodeGroup) whole() *nodeGroup { return cmp.Or(g.partOf, g) }
 
 func (g *nodeGroup) isAnyZone() bool { return g.partOf != nil && g.zone == "" }
 
-// zoneID ends in the unit's name, as its own id does, so that a priority expander's patterns match both.
+// zoneID returns the id of a zone's node group. Like the unit's id it ends in the unit's name, so that a priority
+// expander's patterns match both.
 func zoneID(unitID, zone string) string { return path.Join(path.Dir(unitID), zone, path.Base(unitID)) }
 
-// placedIn returns "" for a machine that does not exist yet, and may still change its zone.
+// placedIn returns the machine's zone. It returns "" for a machine that does not exist yet, since its zone may still change.
 func placedIn(m cloud.Machine) string {
 	if m.ID == "" || m.State == cloud.Failed {
 		return ""
@@ -47,7 +48,7 @@ func placedIn(m cloud.Machine) string {
 // holders are the units that have the group's machines.
 func (g *nodeGroup) holders() []*unit { return append([]*unit{g.unit}, ptr.Deref(g.merged).twins...) }
 
-// zoneOf names the part that has a machine. It is called with Server.mu held.
+// zoneOf returns the zone of the part that has the machine, or "" for the any-zone part. The caller holds Server.mu.
 func (g *nodeGroup) zoneOf(m cloud.Machine) string {
 	for _, u := range g.holders() {
 		if _, isArriving := u.arrivals[m.ProviderID]; isArriving {
