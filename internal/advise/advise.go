@@ -17,23 +17,23 @@ import (
 )
 
 const (
-	// enoughTypes and enoughZones are the fewest with which one shortage rarely stops a group.
+	// With at least enoughTypes machine types and enoughZones zones, one shortage rarely stops a group.
 	enoughTypes, enoughZones = 3, 3
-	// leastScore is the lowest at which a zone is worth adding.
+	// leastScore is the lowest availability score at which a zone is worth adding.
 	leastScore = 0.3
 )
 
-// mostTypes is how many are worth listing in a file. A GKE pool has one.
+// mostTypes is how many machine types are worth listing in a file. A GKE pool can have only one.
 var mostTypes = map[fleet.Platform]int{fleet.GCE: 5, fleet.GKE: 1, fleet.AWS: 10, fleet.EKS: 10}
 
 // Advice is for one group.
 type Advice struct {
 	Group *fleet.Group
-	// Like is the type that the Candidates can stand in for. They are in the order of preference.
+	// Like is the group's first machine type. Candidates are the types that can stand in for it, best first.
 	Like       string
 	Candidates []Candidate
 	Zones      []Zone
-	// Remarks are what is wrong with the group as it is, and Warnings what could not be read.
+	// Remarks say what is wrong with the group as it is. Warnings say what could not be read.
 	Remarks, Warnings []string
 	// MachineTypes and ZoneNames are what the file should have.
 	MachineTypes, ZoneNames []string
@@ -50,7 +50,7 @@ type Candidate struct {
 	Score     *float64 `json:"score"`
 }
 
-// Zone is one of the region's that offers the advised types.
+// Zone is a zone that the group uses, or another zone of the region that offers the advised types.
 type Zone struct {
 	Name  string   `json:"name"`
 	InUse bool     `json:"inUse"`
@@ -113,7 +113,8 @@ func (a *Advice) warn(what string, err error) {
 	}
 }
 
-// pickTypes keeps the file's types where it may have several, so that pasting the advice outdates no machine for its type.
+// pickTypes ranks the candidates and chooses MachineTypes. If the group may have several types, it keeps those in the file, so that
+// following the advice does not outdate a machine because of its type.
 func (a *Advice) pickTypes() {
 	most := mostTypes[a.Group.Fleet.Platform()]
 	if a.Group.GCE.Shape == fleet.ShapeEven {
@@ -140,10 +141,10 @@ func (a *Advice) pickTypes() {
 	}
 }
 
-// pickZones adds the best of the zones that the file has a subnet for, until there are enough.
+// pickZones adds the best-scoring zones to the group's own, up to enoughZones. On AWS and EKS it skips zones that lack a subnet.
 func (a *Advice) pickZones() {
 	a.ZoneNames = slices.Clone(a.Group.Zones)
-	// Another zone would change the size of these, or not divide it.
+	// Another zone would change the size of a sizePerZone group, and might not divide the fixed size of a GKE pool evenly.
 	if a.Group.SizePerZone != nil || a.Group.Fleet.Platform() == fleet.GKE && a.Group.Total().Min == a.Group.Total().Max {
 		a.keepsZones = true
 		return

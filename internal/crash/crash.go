@@ -1,8 +1,7 @@
-// Package crash keeps a crash from exiting 2. That is the Go runtime's code for
-// it, and drover's for "changes found".
+// Package crash keeps a crash from exiting with code 2. The Go runtime uses that code for a crash, but drover
+// uses it for "changes found".
 //
-// Only the goroutine that panics can recover, so drover starts its goroutines
-// through this package.
+// Only the goroutine that panics can recover, so drover starts its goroutines through this package.
 package crash
 
 import (
@@ -25,9 +24,8 @@ func Exit() {
 	}
 }
 
-// AbortOtherwise covers what Exit cannot: a fatal error of the runtime, and a
-// panic in a library's own goroutine. The runtime ends those either with exit
-// code 2 or by SIGABRT, and this chooses the signal.
+// AbortOtherwise covers the crashes that Exit cannot: a fatal error of the runtime, and a panic in a library's own goroutine. It makes
+// the runtime end those with SIGABRT instead of exit code 2.
 func AbortOtherwise() {
 	debug.SetTraceback("crash")
 	// A core dump would hold credentials, so there is none unless it was asked for.
@@ -36,7 +34,7 @@ func AbortOtherwise() {
 	}
 }
 
-// Go is the go statement.
+// Go runs work in a new goroutine, in which a panic exits with code 1.
 func Go(work func()) {
 	go func() {
 		defer Exit()
@@ -44,7 +42,7 @@ func Go(work func()) {
 	}()
 }
 
-// WaitGroup is a sync.WaitGroup.
+// WaitGroup is a sync.WaitGroup in whose goroutines a panic exits with code 1.
 type WaitGroup struct{ sync.WaitGroup }
 
 // Go runs work in a new goroutine.
@@ -55,7 +53,7 @@ func (g *WaitGroup) Go(work func()) {
 	})
 }
 
-// Group is an errgroup.Group. NewGroup or WithContext makes one.
+// Group is an errgroup.Group in whose goroutines a panic exits with code 1. NewGroup or WithContext makes one.
 type Group struct{ group *errgroup.Group }
 
 // NewGroup returns a Group in which an error stops no other work.

@@ -1,4 +1,4 @@
-// Package debug is the log of --debug. It takes names, statuses and reasons, and never a body, a header or a query.
+// Package debug writes the log of --debug. The log holds names, statuses and reasons, but never a body, a header or a query string.
 package debug
 
 import (
@@ -16,18 +16,18 @@ type (
 	callKey   struct{}
 )
 
-// With has whatever is done with the context logged.
+// With returns a context that turns on debug logging to log.
 func With(ctx context.Context, log *slog.Logger) context.Context {
 	return context.WithValue(ctx, loggerKey{}, log)
 }
 
-// Logger returns nil if nothing is logged.
+// Logger returns the context's debug logger, or nil if debug logging is off.
 func Logger(ctx context.Context) *slog.Logger {
 	log, _ := ctx.Value(loggerKey{}).(*slog.Logger)
 	return log
 }
 
-// WithCall says what the requests that are made with the context are for.
+// WithCall returns a context whose requests are logged with call as their purpose.
 func WithCall(ctx context.Context, call string) context.Context {
 	if Logger(ctx) == nil {
 		return ctx
@@ -56,7 +56,7 @@ func (send Sender) Do(r *http.Request) (*http.Response, error) {
 	if log == nil {
 		return reply, err
 	}
-	// Compute goes by an id that the caller gives a write.
+	// Compute Engine identifies a write by the requestId that the caller chose.
 	status, id := 0, r.URL.Query().Get("requestId")
 	if err == nil {
 		status, id = reply.StatusCode, cmp.Or(id, RequestID(reply.Header))

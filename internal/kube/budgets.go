@@ -22,7 +22,7 @@ type budget struct {
 
 func (b budget) isSpent() bool { return b.Status.DisruptionsAllowed <= 0 }
 
-// refuses follows the API server's rule for a running pod under one budget.
+// refuses reports whether the API server would refuse to evict a running pod that only this budget covers.
 func (b budget) refuses(pod *corev1.Pod) bool {
 	if !kubeapi.IsPodReady(pod) {
 		policy := b.Spec.UnhealthyPodEvictionPolicy
@@ -40,7 +40,7 @@ func (c *Cluster) listBudgets(ctx context.Context, namespace string) (map[string
 	err := listAll(ctx, c, "list pod disruption budgets", c.api.Budgets(namespace).List, metav1.ListOptions{}, func(page *policyv1.PodDisruptionBudgetList) {
 		for i := range page.Items {
 			b := &page.Items[i]
-			// The API server too lets a selector that it cannot parse match nothing.
+			// A selector that does not parse matches no pod, as in the API server.
 			if selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector); err == nil {
 				found[b.Namespace] = append(found[b.Namespace], budget{b, selector})
 			}
@@ -58,8 +58,9 @@ func covering(budgets []budget, pod *corev1.Pod) (over []budget, names []string)
 	return over, names
 }
 
-// budgetsOver names a pod's budgets by their selectors, since the wording of a
-// refusal is no contract. If they cannot be read, that wording has to do.
+// budgetsOver returns the names of the budgets that cover a pod. It matches their selectors, because the text of the API server's
+// refusal is not stable enough to parse. If the budgets cannot be read it returns none, and the drain shows that text instead. known
+// caches the budgets by namespace.
 func (c *Cluster) budgetsOver(ctx context.Context, pod *corev1.Pod, known map[string][]budget) []string {
 	if _, read := known[pod.Namespace]; !read {
 		found, _ := c.listBudgets(ctx, pod.Namespace)
@@ -69,6 +70,7 @@ func (c *Cluster) budgetsOver(ctx context.Context, pod *corev1.Pod, known map[st
 	return names
 }
 
+// obstacleOf reports whether the budgets would block the pod's eviction now. They never block that of a pending pod.
 func obstacleOf(pod *corev1.Pod, budgets []budget) (obstacle nodes.Pod, blocks bool) {
 	if pod.Status.Phase == corev1.PodPending {
 		return obstacle, false

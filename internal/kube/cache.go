@@ -15,16 +15,17 @@ import (
 	"github.com/drover-project/drover/internal/nodes"
 )
 
-// entry is the little that is kept of a Node.
+// entry is the part of a Node that the cache keeps.
 type entry struct {
 	nodes.Node
-	// forwards means that load balancers can send to it, and will go on doing so.
+	// forwards means that load balancers can keep sending traffic through the node: it is Ready, not cordoned and not excluded.
 	forwards bool
 	created  time.Time
 	version  string
 	// written is when this process last changed or deleted the node.
 	written time.Time
-	// deleted entries stay until the watch agrees, so that it cannot revive them.
+	// deleted marks a node that this process deleted or found gone. The entry stays until the watch reports the deletion, so that an
+	// older watch event cannot bring the node back.
 	deleted bool
 }
 
@@ -42,18 +43,19 @@ func entryOf(node *corev1.Node) entry {
 	}
 }
 
+// awaitsGPU reports whether the node is labelled as having GPUs, but has none allocatable yet.
 func awaitsGPU(node *corev1.Node) bool {
 	named := node.Labels["k8s.amazonaws.com/accelerator"] != "" || node.Labels["cloud.google.com/gke-accelerator"] != ""
 	offered := node.Status.Allocatable["nvidia.com/gpu"]
 	return named && offered.IsZero()
 }
 
-// isNotice knows the taints of AWS's and Google's termination handlers.
+// isNotice reports whether the taint is one that AWS's or Google's termination handler sets on an interruption notice.
 func isNotice(t corev1.Taint) bool {
 	return t.Key == "aws-node-termination-handler/spot-itn" || t.Key == "cloud.google.com/impending-node-termination"
 }
 
-// newerThan orders two nodes of one machine. Creation is known to the second only.
+// newerThan orders two Nodes of one machine. Creation times are in whole seconds, so the resource version breaks a tie.
 func (e entry) newerThan(other entry) bool {
 	if !e.created.Equal(other.created) {
 		return e.created.After(other.created)
@@ -66,8 +68,8 @@ func isBefore(version, other string) bool {
 	return err == nil && order < 0
 }
 
-// nodeCache holds every node of the cluster by UID. The replies to this
-// process's writes come sooner than the watch, which must not undo them.
+// nodeCache holds every node of the cluster by UID. The reply to one of this process's writes can arrive before older watch events do,
+// and those must not undo it.
 type nodeCache struct {
 	mu      sync.Mutex
 	entries map[string]entry
@@ -115,7 +117,7 @@ func (c *nodeCache) anyForwards() bool {
 	return false
 }
 
-// replace takes a list that was begun at the given time.
+// replace fills the cache from a list that began at the given time. It keeps what this process wrote since, if the list lacks it.
 func (c *nodeCache) replace(listed map[string]entry, begun time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -23,7 +23,7 @@ const mostEvictions = 32
 
 // Options configure a Cluster.
 type Options struct {
-	// Pace says how long trouble is ridden out. Unset, it is a real cloud's.
+	// Pace says how long temporary errors are retried. The default is cloud.CloudPace.
 	Pace cloud.Pace
 	// LoopbackOnly refuses a server that is not on loopback, a proxy, and
 	// credentials that come from a plugin.
@@ -74,7 +74,7 @@ func (c *Cluster) replyTime() time.Duration { return c.pace.Retry / 4 }
 func once[T any](ctx context.Context, c *Cluster, call string, request func(context.Context) (T, error)) (T, error) {
 	result, err := cloud.OnceWithin(ctx, call, c.replyTime(), request)
 	if apierrors.IsUnauthorized(err) {
-		// client-go has fetched a new token by now, and still hands back the refusal.
+		// client-go refreshes its token after a 401, but still returns the error. Try once more with the new token.
 		result, err = cloud.OnceWithin(ctx, call, c.replyTime(), request)
 	}
 	switch {
@@ -89,7 +89,7 @@ func once[T any](ctx context.Context, c *Cluster, call string, request func(cont
 	return result, c.failure(call, kindOf(err), kubeapi.WithoutURL(err))
 }
 
-// retry repeats an attempt for as long as its errors are worth riding out.
+// retry repeats an attempt for as long as the Cluster's Pace allows for its errors.
 func retry[T any](ctx context.Context, c *Cluster, attempt func(context.Context) (T, error)) (T, error) {
 	waiter := c.pace.Waiter()
 	for {
@@ -106,12 +106,12 @@ func retry[T any](ctx context.Context, c *Cluster, attempt func(context.Context)
 	}
 }
 
-// ask makes a request, and rides out passing trouble.
+// ask makes a request, and retries temporary errors.
 func ask[T any](ctx context.Context, c *Cluster, call string, request func(context.Context) (T, error)) (T, error) {
 	return retry(ctx, c, func(ctx context.Context) (T, error) { return once(ctx, c, call, request) })
 }
 
-// listAll reads every page of a list, and rides out passing trouble on each.
+// listAll reads every page of a list, and retries temporary errors for each page.
 func listAll[L metav1.ListInterface](ctx context.Context, c *Cluster, call string, list func(context.Context, metav1.ListOptions) (L, error), options metav1.ListOptions, visit func(L)) error {
 	_, err := kubeapi.EachPage(ctx, func(ctx context.Context, options metav1.ListOptions) (L, error) {
 		return ask(ctx, c, call, func(ctx context.Context) (L, error) { return list(ctx, options) })

@@ -21,10 +21,10 @@ import (
 )
 
 const (
-	// longestDrainPause keeps a drain brisk once a budget has room again.
+	// longestDrainPause caps the pause between rounds, so that a drain continues soon after a budget has room again.
 	longestDrainPause = 2 * time.Second
-	// fromCache lets the API server answer from its index of pods by node, where
-	// an exact list may have etcd go through every pod of the cluster.
+	// fromCache and exact are resource versions for a list. With fromCache, the API server answers from its index of pods by node. With
+	// exact, etcd may have to scan every pod of the cluster.
 	fromCache = "0"
 	exact     = ""
 )
@@ -38,10 +38,11 @@ type drain struct {
 	first map[types.UID]bool
 	// outcomes holds what became of each pod's last eviction.
 	outcomes map[types.UID]outcome
-	// pods are those of the last round, and left is what was reported of them.
+	// pods are the pods of the last round. left describes them, in the same order, as they were last reported.
 	pods []*corev1.Pod
 	left []nodes.Pod
-	// local holds, by namespace, the selectors of the Services that reach a pod only through its own node.
+	// local caches, by namespace, the selectors of the Services with externalTrafficPolicy: Local. Such a Service reaches a pod only
+	// through the pod's own node.
 	local map[string][]labels.Selector
 }
 
@@ -60,7 +61,8 @@ func (c *Cluster) Drain(ctx context.Context, node nodes.Node, report func(left [
 	return err
 }
 
-// blocked gives termination as a reason, which until the deadline it is not.
+// blocked returns the error of a drain whose deadline has passed. It gives "still terminating" as the reason for pods that are leaving.
+// Progress reports do not, because before the deadline that is normal.
 func (d *drain) blocked() error {
 	left := slices.Clone(d.left)
 	for i, pod := range d.pods {
@@ -75,12 +77,13 @@ func (d *drain) run(ctx context.Context) error {
 	brisk := cloud.Pace{Poll: d.pace.Poll, MaxPoll: min(d.pace.MaxPoll, longestDrainPause)}
 	waiter := brisk.Waiter()
 	for version := exact; ; version = fromCache {
-		// Each round cordons, lest someone has undone it and the pods come back.
+		// Cordon in every round. If someone has uncordoned the node, evicted pods could be scheduled on it again.
 		live, err := d.changeMarks(ctx, d.node, false, cordon)
 		if live == nil {
 			return err
 		}
 		pods, err := d.podsToGo(ctx, live, version)
+		// The API server's cache may lag, so only an exact list can show that the node is empty.
 		if err == nil && len(pods) == 0 && version == fromCache {
 			pods, err = d.podsToGo(ctx, live, exact)
 		}
@@ -123,9 +126,9 @@ func (d *drain) podsToGo(ctx context.Context, node *corev1.Node, version string)
 }
 
 func (d *drain) mustGo(pod *corev1.Pod, node *corev1.Node) bool {
-	// Only a kubelet ends a termination, and a dead node has none.
+	// Only the kubelet completes a pod's termination. On a node that is not Ready, do not wait beyond the pod's grace period.
 	abandoned := !kubeapi.IsReady(node) && pod.DeletionTimestamp != nil && time.Now().After(pod.DeletionTimestamp.Time)
-	// Such a pod would come back as often as it was evicted.
+	// A pod that arrived after the cordon and tolerates it would come back after every eviction.
 	returned := d.first != nil && !d.first[pod.UID] && kubeapi.ToleratesCordon(pod)
 	return !kubeapi.StaysInDrain(pod) && !abandoned && !returned
 }
@@ -155,7 +158,7 @@ func (d *drain) evictEach(ctx context.Context, pods []*corev1.Pod) error {
 	budgets := map[string][]budget{}
 	for i, pod := range pods {
 		if result := &outcomes[i]; result.refused && err == nil {
-			// A refusal repeats every round, and its budgets are looked up once.
+			// The same refusal comes in every round, so reuse the budgets that an earlier round looked up.
 			if result.budgets = d.outcomes[pod.UID].budgets; result.budgets == nil {
 				result.budgets = d.budgetsOver(ctx, pod, budgets)
 			}
@@ -165,7 +168,7 @@ func (d *drain) evictEach(ctx context.Context, pods []*corev1.Pod) error {
 	return err
 }
 
-// publish reports the pods that are left, refused ones first, if that is news.
+// publish reports the pods that are left, blocked ones first. It skips the report if nothing has changed since the last one.
 func (d *drain) publish(pods []*corev1.Pod) {
 	rank := func(pod *corev1.Pod) int {
 		if o := d.outcomes[pod.UID]; o.refused || o.guarded {

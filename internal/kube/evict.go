@@ -17,12 +17,12 @@ import (
 // outcome is the server's answer to an eviction.
 type outcome struct {
 	leaving, refused bool
-	// guarded means that no eviction was asked for.
+	// guarded means that the pod is guarded, so drover did not ask to evict it.
 	guarded bool
-	// byBudget is set if the refusal is of the kind that a spent budget causes.
+	// byBudget means that the refusal looks like that of a budget with no disruptions left.
 	byBudget bool
 	reason   string
-	// budgets are all that cover a refused pod.
+	// budgets names all the budgets that cover a refused pod.
 	budgets []string
 }
 
@@ -37,8 +37,8 @@ func (o outcome) describe(pod *corev1.Pod) nodes.Pod {
 	return left
 }
 
-// evict tries once. A refusal is an outcome, and only a failure to get an
-// answer, or a lack of permission, is an error.
+// evict asks to evict a pod. A refusal is returned as an outcome, and is not retried here. An error means that the server gave no usable
+// answer, or that drover lacks permission.
 func (c *Cluster) evict(ctx context.Context, pod *corev1.Pod) (outcome, error) {
 	if err := c.evictions.Acquire(ctx, 1); err != nil {
 		return outcome{}, err
@@ -51,7 +51,7 @@ func (c *Cluster) evict(ctx context.Context, pod *corev1.Pod) (outcome, error) {
 
 func outcomeOf(err error) (outcome, error) {
 	if err == nil || isGone(err) || apierrors.IsConflict(err) {
-		// A conflict is a later pod of that name. The next list settles it.
+		// A conflict means that a newer pod has taken the name. The next list shows whether that pod is on this node.
 		return outcome{leaving: true}, nil
 	}
 	answer, answered := errors.AsType[*apierrors.StatusError](err)
@@ -59,7 +59,7 @@ func outcomeOf(err error) (outcome, error) {
 		return outcome{}, err
 	}
 	status := answer.Status()
-	// Admission webhooks and policies refuse with any code, and mostly for a while.
+	// Admission webhooks and policies may refuse with any status code, and their refusals are usually temporary.
 	byAdmission := strings.Contains(status.Message, "denied the request") || strings.Contains(status.Message, "denied request")
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):

@@ -18,13 +18,13 @@ import (
 
 const listNodes = "list nodes"
 
-// feed keeps the cache current with one list and a watch. A dead watch can look
-// like a quiet one, so each answer also waits for a sign of life from the server.
+// feed keeps the cache current with one list and a watch. A dead watch looks like a quiet one, so every read of the cache first checks
+// that the server still answers.
 type feed struct {
 	lifetime context.Context
 	close    context.CancelFunc
 
-	// checks counts the checks begun. Callers that wait share the next one.
+	// checks counts the checks that have begun. A caller that waited for its turn reuses the result of any check that began meanwhile.
 	checks atomic.Uint64
 	// turn guards the rest.
 	turn        *semaphore.Weighted
@@ -73,7 +73,7 @@ func (c *Cluster) checkFeed(ctx context.Context) error {
 func (c *Cluster) refresh(ctx context.Context) error {
 	f := &c.feed
 	if f.watching() {
-		// A list of one name that no node has is a single look-up for the server.
+		// Probe the server by listing a name that no node has, which costs it a single look-up.
 		_, err := c.listNodesOnce(ctx, metav1.ListOptions{FieldSelector: "metadata.name=drover.invalid"})
 		if err != nil && ctx.Err() == nil && cloud.KindOf(err) != cloud.Throttled {
 			f.stopWatch()
@@ -122,9 +122,8 @@ func (c *Cluster) listNodesOnce(ctx context.Context, options metav1.ListOptions)
 	return once(ctx, c, listNodes, func(ctx context.Context) (*corev1.NodeList, error) { return c.api.Nodes().List(ctx, options) })
 }
 
-// watchFrom follows one short watch, and returns the version to go on from. It
-// returns "" unless the server ended the watch on time: one that went away may
-// come back with another history, and then only a new list is to be trusted.
+// watchFrom runs one short watch, and returns the resource version from which to continue. It returns "" unless the server ended the
+// watch at its timeout. A server that went away may come back with a different history, so only a new list can then be trusted.
 func (c *Cluster) watchFrom(ctx context.Context, version string) string {
 	seconds := max(1, int64(c.replyTime().Seconds()))
 	span := time.Duration(seconds) * time.Second

@@ -14,18 +14,18 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// Election picks one of several processes by a Lease. It stands in for client-go's,
-// which links every API group. No clock is compared with another's: a rival takes
-// over once it has itself seen no renewal for Duration, and the leader gives up
-// after two thirds of that.
+// Election picks a leader among several processes by a Lease. It replaces client-go's leader election, which links every API group.
+//
+// It never compares the clocks of two processes. A rival takes over once it has seen no renewal for Duration, by its own clock. The
+// leader gives up after two thirds of Duration without a successful renewal.
 type Election struct {
 	API                       *kubeapi.Client
 	Namespace, Name, Identity string
 	Duration                  time.Duration
-	// Note hears of each request that fails.
+	// Note is called for each request that fails, unless it only lost a race for the Lease.
 	Note func(error)
 
-	// seen is the Lease as it was last read or written, and seenAt when it last differed.
+	// seen is the Lease as it was last read or written. seenAt is when this process last saw it change.
 	seen   *coordinationv1.Lease
 	seenAt time.Time
 }
@@ -33,9 +33,8 @@ type Election struct {
 func (e *Election) retryTime() time.Duration { return e.Duration / 8 }
 func (e *Election) termTime() time.Duration  { return e.Duration * 2 / 3 }
 
-// Run calls lead for each term that it wins, until ctx ends or lead fails. A term's
-// context ends only when the Lease may be lost: lead must see to ctx itself, and
-// keeps the Lease until it has returned.
+// Run calls lead for each term that it wins, until ctx ends or lead fails. A term's context ends only when the Lease may have been lost,
+// not when ctx ends, so lead must watch ctx itself. Run keeps renewing the Lease until lead returns.
 func (e *Election) Run(ctx context.Context, lead func(term context.Context) error) error {
 	for ctx.Err() == nil {
 		if began := time.Now(); e.claim(ctx) {
@@ -75,7 +74,7 @@ func (e *Election) hold(ctx context.Context, claimed time.Time, lead func(contex
 
 func (e *Election) isOwn() bool { return ptr.Deref(e.seen.Spec.HolderIdentity) == e.Identity }
 
-// claim takes or renews the Lease. Of two that try at once, the resource version stops one.
+// claim takes or renews the Lease. If two processes try at once, the resource version makes one of the writes fail.
 func (e *Election) claim(ctx context.Context) bool {
 	limited, cancel := context.WithTimeout(ctx, e.termTime()/3)
 	defer cancel()
@@ -84,7 +83,7 @@ func (e *Election) claim(ctx context.Context) bool {
 	if isGone(err) {
 		live, err = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.Name}}, nil
 		if e.seen != nil {
-			live.Spec = e.seen.Spec // its deletion does not stop its holder
+			live.Spec = e.seen.Spec // the holder of a deleted Lease may still be leading
 		}
 	}
 	if err != nil {
@@ -123,7 +122,7 @@ func (e *Election) failed(ctx context.Context, err error) bool {
 	return false
 }
 
-// release lets a rival take over at once.
+// release gives up the Lease, so that a rival can take over at once.
 func (e *Election) release(ctx context.Context) {
 	if !e.isOwn() {
 		return

@@ -18,7 +18,7 @@ const (
 	oldTaint   = "drover/outdated"
 	cordonNote = "drover/cordoned"
 	shieldNote = "drover/shielded"
-	// excludedNote says that the label which keeps a node out of load balancers is drover's.
+	// excludedNote records that drover set the label that excludes the node from load balancers.
 	excludedNote = "drover/excluded"
 	shield       = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
@@ -33,8 +33,8 @@ func marksOn(node *corev1.Node) nodes.Marks {
 	}
 }
 
-// markPatch is a merge patch. Taints can only be replaced as a whole, so it
-// holds the version that was read, and fails if anyone has written since.
+// markPatch is a merge patch on a Node. A merge patch replaces the whole list of taints. So it carries the resource version that was
+// read, and fails if anyone has written the Node since.
 type markPatch struct {
 	Metadata struct {
 		ResourceVersion string             `json:"resourceVersion"`
@@ -51,7 +51,8 @@ func isExcluded(node *corev1.Node) bool {
 	return metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers)
 }
 
-// patchFor takes the node out of load balancers if exclude is set, and puts it back with its cordon.
+// patchFor returns the patch that gives the node the wanted marks. If exclude is set, the patch also takes the node out of load
+// balancers. Removing drover's cordon removes drover's exclusion too.
 func patchFor(node *corev1.Node, want nodes.Marks, exclude bool) (patch markPatch, needed bool) {
 	have, set := marksOn(node), new("true")
 	notes := map[string]*string{}
@@ -130,8 +131,8 @@ func (c *Cluster) getNode(ctx context.Context, node nodes.Node) (*corev1.Node, e
 	return live, nil
 }
 
-// isGone believes only the API server: the 404 of a gateway before it must not
-// pass for a drained node.
+// isGone reports whether the API server itself answered 404. A 404 from a gateway in front of it does not count, or a node that still has
+// pods could be taken for gone.
 func isGone(err error) bool {
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }

@@ -19,7 +19,7 @@ const (
 	doNotDisrupt = "karpenter.sh/do-not-disrupt"
 )
 
-// mostNodesToList is how many nodes' pods are listed one by one, before one list of all is cheaper.
+// mostNodesToList is the most nodes whose pods are listed node by node. For more nodes, one list of all pods is cheaper.
 const mostNodesToList = 20
 
 // guardOf says why a pod is not evicted by default, or returns "".

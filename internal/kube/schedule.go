@@ -18,14 +18,14 @@ import (
 	"github.com/drover-project/drover/internal/nodes"
 )
 
-// recentlyEvicted is how young a pod that finds no node must be to be taken for a drain's.
+// recentlyEvicted is the age up to which a pending pod is assumed to replace one that a drain evicted.
 const recentlyEvicted = 10 * time.Minute
 
-// schedule places pods by their requests, node selectors and tolerations. What else
-// the scheduler heeds shows only in the drain, as a pod that stays pending.
+// schedule simulates the scheduler, using only the pods' requests, required node affinity and tolerations. Any other constraint shows
+// only during the drain, as a pod that stays pending.
 type schedule struct {
 	nodes []*corev1.Node
-	// free is what each node has left, and moving its pods that a drain evicts. Both are by node name.
+	// free holds each node's unrequested resources, and moving the pods that a drain would evict from it. Both are by node name.
 	free    map[string]amounts
 	moving  map[string][]*corev1.Pod
 	pending []*corev1.Pod
@@ -108,6 +108,7 @@ func (s *schedule) Stranded(leaving []nodes.Node) *nodes.Pod {
 			continue
 		}
 		homeless = append(homeless, s.moving[node.Name]...)
+		// If an unschedulable pod would fit this cordoned node, the node's drain may have evicted it, and it has found no other node.
 		for _, pod := range s.pending {
 			if node.Spec.Unschedulable && isUnschedulable(pod) && suits(node, pod) && s.free[node.Name].covers(requestsOf(pod)) {
 				return &nodes.Pod{Namespace: pod.Namespace, Name: pod.Name}
@@ -137,7 +138,7 @@ func isUnschedulable(pod *corev1.Pod) bool {
 	})
 }
 
-// suits reports whether the pod may run on the node, a cordon aside.
+// suits reports whether the node's taints and labels allow the pod. It ignores a cordon.
 func suits(node *corev1.Node, pod *corev1.Pod) bool {
 	keepsPodsOff := func(taint *corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable

@@ -13,8 +13,9 @@ import (
 	"github.com/drover-project/drover/internal/nodes"
 )
 
-// canDoWithoutTraffic reports whether the node may leave its load balancers while it
-// still has these pods. A drain can be blocked for long, and they must be reached meanwhile.
+// canDoWithoutTraffic reports whether the node may leave its load balancers while it still has these pods. A drain can be blocked for a
+// long time, and the pods must stay reachable. So another node must be able to forward traffic, and no pod may be behind a Service with
+// externalTrafficPolicy: Local.
 func (d *drain) canDoWithoutTraffic(ctx context.Context, pods []*corev1.Pod) bool {
 	return len(pods) == 0 || d.cache.anyForwards() && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
 		if _, read := d.local[pod.Namespace]; !read {
@@ -24,7 +25,8 @@ func (d *drain) canDoWithoutTraffic(ctx context.Context, pods []*corev1.Pod) boo
 	})
 }
 
-// localServices selects every pod if the Services cannot be read.
+// localServices returns the selectors of a namespace's Services with externalTrafficPolicy: Local. If the Services cannot be read, it
+// returns a selector that matches every pod.
 func (c *Cluster) localServices(ctx context.Context, namespace string) (selectors []labels.Selector) {
 	err := listAll(ctx, c, "list services", c.api.Services(namespace).List, metav1.ListOptions{ResourceVersion: fromCache}, func(page *corev1.ServiceList) {
 		for _, service := range page.Items {
@@ -39,7 +41,7 @@ func (c *Cluster) localServices(ctx context.Context, namespace string) (selector
 	return selectors
 }
 
-// Settle implements nodes.Cluster. A node that is not Ready has no connections, and unmounts nothing.
+// Settle implements nodes.Cluster. It does not wait for a node that is not Ready, which has no connections and unmounts no volumes.
 func (c *Cluster) Settle(ctx context.Context, node nodes.Node) error {
 	began, pause := time.Now(), time.Duration(0)
 	for {

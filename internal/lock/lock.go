@@ -10,7 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/crash"
 )
 
-// ErrLost is the cause that ends a run whose lease has gone.
+// ErrLost is the cause with which a run's context is cancelled when the run loses a lease.
 var ErrLost = errors.New("this run has lost its lock, and so has stopped writing")
 
 const waysOut = "`drover unlock` frees it, and --lock=false goes on without it"
@@ -23,12 +23,12 @@ type Lock struct {
 	Own   Lease
 	Pace  cloud.Pace
 
-	// held is the last that this run wrote, and stop ends its renewal. stop is nil while it is not held.
+	// held is the entry that this run last wrote. stop ends the renewals, and is nil while the lock is not held.
 	held Entry
 	stop func()
 }
 
-// explain names the permissions that a refused request may lack.
+// explain adds the fleet and a way out to an error. If the request was denied, it also names the permissions that the lock needs.
 func (l *Lock) explain(err error) error {
 	if cloud.KindOf(err) == cloud.Denied {
 		return fmt.Errorf("the lock of fleet %s: %w; it needs %s, and --lock=false goes on without it", l.Fleet, err, l.Store.Permissions())
@@ -45,7 +45,7 @@ func (l *Lock) Read(ctx context.Context) (Entry, error) {
 	return entry, nil
 }
 
-// awaitFree returns an entry that is nobody's or this run's own. onWait hears of each new holder.
+// awaitFree waits until the lock is free or held by this run, and returns its entry. It calls onWait once for each other holder.
 func (l *Lock) awaitFree(ctx context.Context, until time.Time, onWait func(Lease)) (Entry, error) {
 	var last Lease
 	var unchangedSince time.Time
@@ -55,7 +55,7 @@ func (l *Lock) awaitFree(ctx context.Context, until time.Time, onWait func(Lease
 		if holder.Token != last.Token || !holder.Expires.Equal(last.Expires) {
 			unchangedSince = time.Now()
 		}
-		// The holder's clock may be ahead, so a lease that is not renewed also ends by this one.
+		// The holder's clock may be ahead of ours. So a lease also counts as expired once we have seen no renewal for Pace.Lease.
 		if err != nil || holder.Token == l.Own.Token || !holder.IsHeld(l.Own) || time.Since(unchangedSince) > l.Pace.Lease {
 			return entry, err
 		}
@@ -74,10 +74,10 @@ func (l *Lock) awaitFree(ctx context.Context, until time.Time, onWait func(Lease
 	}
 }
 
-// take waits for the lock, takes it and keeps renewing it. lose is called if that fails.
+// take waits for the lock, takes it and keeps renewing it in the background. It calls lose if the lease cannot be renewed.
 func (l *Lock) take(ctx context.Context, until time.Time, onWait func(Lease), lose func(error)) error {
 	for retries := l.Pace.Waiter(); ; {
-		// After a lost reply, this read may show the lease as this run's own.
+		// If the reply to the previous write was lost, this read may show that this run already has the lease.
 		entry, err := l.awaitFree(ctx, until, onWait)
 		if err != nil {
 			return err
@@ -105,7 +105,7 @@ func (l *Lock) write(ctx context.Context, seen Entry) (Entry, error) {
 	return entry, err
 }
 
-// keep renews the lease until stop is called. written is when its first write began.
+// keep renews the lease in the background until stop is called. written is when the write that took the lock began.
 func (l *Lock) keep(ctx context.Context, written time.Time, lose func(error)) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var renewing crash.WaitGroup
@@ -120,7 +120,7 @@ func (l *Lock) keep(ctx context.Context, written time.Time, lose func(error)) {
 				return
 			case <-time.After(time.Until(written.Add(l.Pace.Lease / 4))):
 			}
-			// The run stops a while before its lease ends, for writes that are on their way and clocks that differ.
+			// Give up before the lease expires, to leave a margin for writes in flight and for clock skew.
 			inTime, cancel := context.WithDeadline(ctx, written.Add(l.Pace.Lease*5/6))
 			var err error
 			written, err = l.renew(inTime)
@@ -134,7 +134,8 @@ func (l *Lock) keep(ctx context.Context, written time.Time, lose func(error)) {
 	})
 }
 
-// renew tries until the context ends or the lock turns out to be another's. It returns when the write that worked began.
+// renew extends the lease. It retries until ctx ends or the lock turns out not to be this run's any more. The time that it returns is
+// when the successful write began.
 func (l *Lock) renew(ctx context.Context) (time.Time, error) {
 	for waiter := l.Pace.Waiter(); ; {
 		began := time.Now()
@@ -180,7 +181,7 @@ func (l *Lock) release(ctx context.Context, end func(context.Context, Entry) err
 	}
 }
 
-// abandon frees a lease that a failed write may have left. If this fails too, it ends by itself.
+// abandon frees the lease in case a write that reported failure did take it. If that fails too, the lease expires by itself.
 func (l *Lock) abandon(ctx context.Context) {
 	ctx, cancel := l.windingUp(ctx)
 	defer cancel()
@@ -189,7 +190,7 @@ func (l *Lock) abandon(ctx context.Context) {
 	}
 }
 
-// windingUp outlives an interruption, though not for long.
+// windingUp returns a context for releasing the lock. If the run has already been interrupted, it still allows a few seconds.
 func (l *Lock) windingUp(ctx context.Context) (context.Context, context.CancelFunc) {
 	const afterInterruption = 5 * time.Second
 	if ctx.Err() != nil {
@@ -198,7 +199,7 @@ func (l *Lock) windingUp(ctx context.Context) (context.Context, context.CancelFu
 	return context.WithTimeout(ctx, l.Pace.Lease/3)
 }
 
-// Break frees the lock, if it still is the lease that was read.
+// Break frees the lock, unless it has passed from the given lease to another holder.
 func (l *Lock) Break(ctx context.Context, lease Lease) error {
 	_, err := cloud.Retry(ctx, l.Pace, func(ctx context.Context) (Entry, error) {
 		now, err := l.Store.Read(ctx)

@@ -12,7 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Set is the locks of a run's fleets. One with no locks does nothing but plan.
+// Set holds the locks of a run's fleets. With no locks, Plan just calls its function, and the other methods do nothing.
 type Set struct {
 	locks   []*Lock
 	timeout time.Duration
@@ -22,17 +22,17 @@ type Set struct {
 	waited time.Duration
 }
 
-// NewSet also returns the context for the run's writes, which ends with ErrLost if a lock that it has taken is lost.
+// NewSet returns a Set, and the context for the run's writes. That context is cancelled with ErrLost if the run loses a lock.
 func NewSet(ctx context.Context, locks []*Lock, timeout time.Duration, onWait func(line string)) (*Set, context.Context) {
 	ctx, lose := context.WithCancelCause(ctx)
-	// Runs that take several in one order cannot wait for each other.
+	// Every run takes its locks in the same order, so two runs cannot deadlock.
 	sorted := slices.SortedFunc(slices.Values(locks), func(a, b *Lock) int { return strings.Compare(a.Store.String(), b.Store.String()) })
 	return &Set{locks: sorted, timeout: timeout, onWait: onWait, lose: lose}, ctx
 }
 
-// Plan calls plan once no other run holds a lock. If that asks for locks, which it
-// does for the fleets that it would change, they are taken and it is called again.
-// So a plan that is carried out was made under its locks, and one that changes nothing takes none.
+// Plan waits until no other run holds any of the locks, and then calls plan. plan returns the locks of the fleets that it would
+// change. If this run does not hold them all, Plan takes them and calls plan again. So a plan with changes was made under its locks,
+// and an empty plan takes none.
 func (s *Set) Plan(ctx context.Context, plan func() (needs []*Lock, err error)) error {
 	for _, l := range slicesx.Filter(s.locks, isFree) {
 		_, err := s.wait(l, func(until time.Time, onWait func(Lease)) error {
@@ -57,7 +57,8 @@ func (s *Set) Plan(ctx context.Context, plan func() (needs []*Lock, err error)) 
 
 func isFree(l *Lock) bool { return l.stop == nil }
 
-// Take adds to the locks that are held. It reports whether it had to wait for another run.
+// Take adds locks to those that the run holds. To keep the lock order, it first releases the held locks and then takes them all. It
+// reports whether it had to wait for another run.
 func (s *Set) Take(ctx context.Context, needs []*Lock) (waited bool, err error) {
 	if !slices.ContainsFunc(needs, isFree) {
 		return false, nil
@@ -75,7 +76,7 @@ func (s *Set) Take(ctx context.Context, needs []*Lock) (waited bool, err error) 
 	return waited, nil
 }
 
-// wait gives something what is left of the timeout, and reports whether it has met another holder.
+// wait calls do with a deadline at the end of the remaining timeout. It reports whether do had to wait for another holder.
 func (s *Set) wait(l *Lock, do func(until time.Time, onWait func(Lease)) error) (met bool, err error) {
 	began := time.Now()
 	err = do(began.Add(s.timeout-s.waited), func(holder Lease) {
@@ -88,7 +89,7 @@ func (s *Set) wait(l *Lock, do func(until time.Time, onWait func(Lease)) error) 
 	return met, err
 }
 
-// Release gives up every lock that is held. Of those in remove, no resource is left.
+// Release gives up every lock that is held. For the locks in remove, it also deletes their cloud resources.
 func (s *Set) Release(ctx context.Context, remove []*Lock) error {
 	var errs []error
 	for _, l := range s.locks {

@@ -30,7 +30,8 @@ func (os *OS) Fill(data, group string, labels fleet.Labels, taints []fleet.Taint
 	).Replace(data)
 }
 
-// fillTOML fills a placeholder that has a line to itself with the lines of a table, and one that is a key's value with an inline table.
+// fillTOML replaces a placeholder with TOML pairs. A placeholder on a line of its own becomes one line for each pair. A placeholder that
+// is a key's value becomes an inline table.
 func fillTOML(data, placeholder string, pairs []string) string {
 	lines := strings.SplitAfter(data, "\n")
 	for i, line := range lines {
@@ -48,7 +49,7 @@ func fillTOML(data, placeholder string, pairs []string) string {
 	return strings.Join(lines, "")
 }
 
-// Go quotes Kubernetes' keys and values as TOML does, since they are plain ASCII.
+// labelPairs returns the labels as TOML pairs. %q gives valid TOML, because Kubernetes' keys and values are plain ASCII.
 func labelPairs(labels fleet.Labels) (pairs []string) {
 	for _, key := range labels.Keys() {
 		pairs = append(pairs, fmt.Sprintf("%q = %q", key, labels[key]))
@@ -67,7 +68,7 @@ func taintPairs(taints []fleet.Taint) (pairs []string) {
 	return pairs
 }
 
-// CheckBootData returns why the system would not run the data, and quotes none of it.
+// CheckBootData returns an error if the system would not run the data. The error never quotes the data, which may hold secrets.
 func (os *OS) CheckBootData(data string, platform fleet.Platform) error {
 	const gzip = "\x1f\x8b"
 	switch {

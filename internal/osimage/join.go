@@ -26,13 +26,13 @@ type Join struct {
 	Own string
 }
 
-// Data returns the boot data. Its errors quote none of Own.
+// Data returns the boot data. Its errors never quote Own, which may hold secrets.
 func (j Join) Data() (string, error) {
 	if j.By == fleet.Bottlerocket {
 		return j.settings()
 	}
 	own, err := partsOf(j.Own)
-	// nodeadm merges each later NodeConfig over the earlier.
+	// drover's NodeConfig comes first. nodeadm merges later ones over it, so the user's settings win.
 	return MIME(append([]Part{PartOf(NodeConfigType, j.nodeConfig())}, own...)), err
 }
 
@@ -74,7 +74,7 @@ func (j Join) nodeConfig() string {
 // table is a TOML table. Users' own settings may hold any value.
 type table = map[string]any
 
-// tableAt makes what is missing on the way. It is nil if something else is there.
+// tableAt returns the table at a path, and creates the tables that are missing. It returns nil if a value on the path is not a table.
 func tableAt(t table, path ...string) table {
 	for _, name := range path {
 		if t != nil && t[name] == nil {
@@ -124,7 +124,7 @@ func dropEmptyTables(t table) {
 	}
 }
 
-// ReadJoin reports whether some Join gives exactly this data.
+// ReadJoin is the inverse of Data. It returns the Join that gives exactly this data, or false if it finds none.
 func ReadJoin(data string) (Join, bool) {
 	for _, read := range []func(string) Join{readNodeConfig, readSettings} {
 		j := read(data)
@@ -137,7 +137,7 @@ func ReadJoin(data string) (Join, bool) {
 
 func readNodeConfig(data string) Join {
 	var config nodeConfig
-	parts, _ := partsOf(data) // other data has none
+	parts, _ := partsOf(data) // data that does not parse has no parts
 	if len(parts) == 0 || yaml.Unmarshal([]byte(parts[0].Text), &config) != nil {
 		return Join{}
 	}

@@ -11,13 +11,14 @@ import (
 	"strings"
 )
 
-// Part is one piece of boot data. Header is its lines, each with its end.
+// Part is one part of a MIME document of boot data. Header holds its header lines, each ending in a newline.
 type Part struct{ Header, Text string }
 
 // PartOf returns a part that has only a content type.
 func PartOf(contentType, text string) Part { return Part{"Content-Type: " + contentType + "\n", text} }
 
-// MIME is written out here because mime/multipart ends lines with CRLF, which would turn the whole text into one quoted line of a fleet file.
+// MIME joins the parts into one document. It does not use mime/multipart, whose CRLF line ends would turn the whole text into one
+// quoted line in a fleet file.
 func MIME(parts []Part) string {
 	boundary := "//"
 	for slices.ContainsFunc(parts, func(p Part) bool { return strings.Contains(p.Text, "--"+boundary) }) {
@@ -31,10 +32,10 @@ func MIME(parts []Part) string {
 	return out.String() + "\n--" + boundary + "--\n"
 }
 
-// typesByStart holds the content type of a text by how it starts.
+// typesByStart pairs the prefix of a text with its content type.
 var typesByStart = [][2]string{{"#!", "text/x-shellscript"}, {"#cloud-config", "text/cloud-config"}, {"#cloud-boothook", "text/cloud-boothook"}}
 
-// partsOf takes boot data apart. Its errors quote none of it.
+// partsOf splits boot data into MIME parts. Its errors never quote the data.
 func partsOf(data string) (parts []Part, err error) {
 	if strings.TrimSpace(data) == "" {
 		return nil, nil

@@ -10,7 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// OS is one row of the table.
+// OS describes one operating system.
 type OS struct {
 	Name   string
 	Format Format
@@ -20,7 +20,7 @@ type OS struct {
 	RootDevice string
 	// ScriptKey is the metadata key of a script on GCE.
 	ScriptKey string
-	// Labels and Resources are those that its nodes have, and that cluster-autoscaler would not guess.
+	// Labels and Resources are what the system's nodes have and cluster-autoscaler would not guess.
 	Labels, Resources fleet.Labels
 
 	// named matches the names of its images, aliases, EKS image types and eksctl families.
@@ -38,7 +38,7 @@ const (
 	PowerShell
 )
 
-// The table.
+// The operating systems that drover knows.
 var (
 	Bottlerocket = &OS{
 		Name: "Bottlerocket", Format: TOML, RootDevice: "/dev/xvda", DataDevice: "/dev/xvdb", ScriptKey: "user-data",
@@ -47,7 +47,7 @@ var (
 	Windows = &OS{
 		Name: "Windows", Format: PowerShell, RootDevice: "/dev/sda1", ScriptKey: "windows-startup-script-ps1",
 		Labels: fleet.Labels{"kubernetes.io/os": "windows"},
-		// Each Windows pod asks for one. The smallest machine types have room for this many.
+		// Each Windows pod requests one private IPv4 address. The smallest machine types have room for five.
 		Resources: fleet.Labels{"vpc.amazonaws.com/PrivateIPv4Address": "5"},
 		named:     regexp.MustCompile(`(?i)(^|[^a-z])(windows|win-?20\d\d)`),
 	}
@@ -59,11 +59,11 @@ var (
 		Name: "Linux", ScriptKey: "startup-script",
 		named: regexp.MustCompile(`(?i)ubuntu|debian|centos|rhel|rocky|suse|flatcar|coreos|(^|/)cos[-_]`),
 	}
-	// Unknown is taken for Linux, but nothing is refused on that account.
+	// Unknown is treated as Linux, except that CheckBootData accepts any data for it.
 	Unknown = &OS{Name: "an unknown system", ScriptKey: "startup-script"}
 )
 
-// Named returns the system that a name tells of.
+// Named recognises the system from the name of an image, alias, image type or family. It returns Unknown if none matches.
 func Named(name string) *OS {
 	for _, os := range []*OS{Bottlerocket, Windows, AmazonLinux, Linux} {
 		if os.named.MatchString(name) {
@@ -90,7 +90,8 @@ func Declared(g *fleet.Group) *OS {
 	return Unknown
 }
 
-// withoutProject leaves out a GCE project whose name says nothing of its images.
+// withoutProject strips the project from a GCE image path, so that Named cannot match the project's name. It keeps public projects such
+// as debian-cloud, which are named after their system.
 func withoutProject(image string) string {
 	if parts := strings.SplitN(image, "/", 3); len(parts) == 3 && parts[0] == "projects" && !strings.HasSuffix(parts[1], "-cloud") {
 		return parts[2]
@@ -98,7 +99,7 @@ func withoutProject(image string) string {
 	return image
 }
 
-// Of also goes by the form of the user data, where the image is only an id.
+// Of returns a group's system. If the file does not name it, as when the image is only an id, Of infers it from the user data.
 func Of(g *fleet.Group) *OS {
 	if os := Declared(g); os != Unknown {
 		return os

@@ -20,7 +20,7 @@ import (
 )
 
 type adapter struct {
-	// validate also sees fleets that have other errors, so that one run shows all.
+	// validate also runs on fleets that have other errors, so that one run reports them all.
 	validate   func(*fleet.Fleet, *fleet.Report)
 	open       func(context.Context, *fleet.Fleet, cloud.Options) (cloud.Provider, error)
 	openLock   func(context.Context, *fleet.Fleet, cloud.Options) (lock.Store, error)
@@ -47,7 +47,8 @@ func Load(paths []string, stdin io.Reader, userDataRoots ...string) ([]*fleet.Fl
 	return fleets, report
 }
 
-// checkBootData leaves alone a group whose data goes to a key of the user's choice, or to kops.
+// checkBootData checks that the group's system can run its user data. Among others, it skips a group whose data goes to a metadata key
+// that the user chose, or to kops. For an adopted group a mismatch is only a warning.
 func checkBootData(g *fleet.Group, r *fleet.Report) {
 	if g.UserData == nil || g.Bootstrap() != "" || g.GCE.UserDataKey != "" || g.Kops.Imported || g.UserDataUnfinished() || g.Fleet.Platform() == fleet.GKE {
 		return
@@ -74,7 +75,7 @@ func OpenLock(ctx context.Context, f *fleet.Fleet, options cloud.Options) (lock.
 	return adapters[f.Platform()].openLock(ctx, f, options)
 }
 
-// OpenMarket returns what tells of prices and machine types in a fleet's region. It makes no request.
+// OpenMarket returns the source of prices and machine types for a fleet's region. It makes no request.
 func OpenMarket(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Market, error) {
 	return adapters[f.Platform()].openMarket(ctx, f, options)
 }

@@ -18,15 +18,15 @@ const (
 	fetchTime = 2 * time.Minute
 )
 
-// entry is one price on disk. Hourly is 0 where the cloud has none, so that it is not asked again all day.
+// entry is one cached price. Hourly is 0 if the cloud has no price for the kind, so that the miss is cached too.
 type entry struct {
 	Kind    cloud.MachineKind
 	Hourly  float64
 	Fetched time.Time
 }
 
-// Fetch returns the prices that a market has of the kinds, by way of a cache in dir, which may be "".
-// With an error it still returns those that it knows.
+// Fetch returns the market's prices for the kinds. It caches them in dir, unless dir is "". On an error it still returns
+// the prices that it knows.
 func Fetch(ctx context.Context, market cloud.Market, dir string, kinds []cloud.MachineKind) (List, error) {
 	file := filepath.Join(dir, url.QueryEscape(market.Source())+".json")
 	var entries []entry

@@ -21,12 +21,12 @@ type Dollars struct {
 	Unknown bool
 }
 
-// Plus is unknown if either is.
+// Plus returns the sum, which is unknown if either amount is.
 func (d Dollars) Plus(other Dollars) Dollars {
 	return Dollars{Amount: d.Amount + other.Amount, Unknown: d.Unknown || other.Unknown}
 }
 
-// times is a known 0 for no machine, whatever one would cost.
+// times returns the cost of n machines. The cost of none is a known 0, even if the price is unknown.
 func (d Dollars) times(n float64) Dollars {
 	return Dollars{Amount: d.Amount * n, Unknown: d.Unknown && n > 0}
 }
@@ -43,26 +43,26 @@ func (d Dollars) MarshalJSON() ([]byte, error) {
 type Monthly struct {
 	Now   Dollars `json:"now"`
 	After Dollars `json:"after"`
-	// Min and Max are at the file's bounds.
+	// Min and Max are the costs at the file's min and max sizes.
 	Min Dollars `json:"min"`
 	Max Dollars `json:"max"`
-	// Fallback is the part of Now that is for machines on fallback, and FallbackExtra how much more that is than on spot.
+	// Fallback is the part of Now that pays for machines on fallback. FallbackExtra is how much more they cost than they would on spot.
 	Fallback      Dollars `json:"fallback"`
 	FallbackExtra Dollars `json:"fallbackExtra"`
 }
 
-// Unit is what the cost of one unit follows from.
+// Unit holds what is needed to work out the cost of one unit.
 type Unit struct {
-	// Want is nil for a unit that is to go.
+	// Want is nil for a unit that the file no longer wants.
 	Want *layout.Unit
-	// Machines are those that run now. One whose type could not be read has none.
+	// Machines are the machines that run now. Type is "" for a machine whose type could not be read.
 	Machines []cloud.MachineKind
-	// After is how many it is to have, and Kept how many of those run already.
+	// After is how many machines the unit will have after the plan. Kept is how many of those run already.
 	After, Kept int
 	IsTwin      bool
 }
 
-// newKind takes a new machine to be of the first type in the file, or else like those that run.
+// newKind predicts the kind of a new machine. It has the first type in the file, or else the type of a running machine.
 func (u Unit) newKind(spot bool) (kind cloud.MachineKind) {
 	if len(u.Machines) > 0 {
 		kind = u.Machines[0]
@@ -80,7 +80,7 @@ func (u Unit) newKind(spot bool) (kind cloud.MachineKind) {
 	return kind
 }
 
-// Kinds returns those whose prices the units' cost needs.
+// Kinds returns the machine kinds whose prices Cost needs for these units.
 func Kinds(units []Unit) (kinds []cloud.MachineKind) {
 	for _, u := range units {
 		for _, kind := range u.Machines {
@@ -133,7 +133,8 @@ func (l List) Cost(units []Unit) *Monthly {
 	return &m
 }
 
-// atSize is the cost of so many machines, of which up to kept run already.
+// atSize returns the cost of the unit at a size. Up to kept of the running machines stay, and are priced as what they are. The other
+// machines are priced as new ones.
 func (l List) atSize(u Unit, machines, kept int) (cost Dollars) {
 	onDemand := machines
 	if u.Want.Spot {

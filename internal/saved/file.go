@@ -1,5 +1,5 @@
-// Package saved stores what a plan showed, and holds a later plan to it. The cloud is read again when a
-// saved plan is applied, so that it outlives an autoscaler's moves, and can be run again after a kill.
+// Package saved stores what a plan showed, and checks that a later plan stays within it. Applying a saved plan reads the cloud and plans
+// again. So a saved plan stays valid when an autoscaler resizes a group, and can be rerun after drover was killed.
 package saved
 
 import (
@@ -25,11 +25,11 @@ const FormatVersion = 1
 
 const (
 	kind = "DroverPlan"
-	// mostBytes is far above the plan of as many groups as a run may have.
+	// mostBytes limits the size of a saved plan. It is far above what the most groups that a run may have would need.
 	mostBytes = 256 << 20
 )
 
-// envelope is the file. The sum finds damage and edits; it is no signature.
+// envelope is the top level of the file. The checksum detects damage and edits, but is not a signature.
 type envelope struct {
 	Kind          string          `json:"kind"`
 	FormatVersion int             `json:"formatVersion"`
@@ -37,7 +37,7 @@ type envelope struct {
 	Plan          json.RawMessage `json:"plan"`
 }
 
-// Plan is a stored format, so its keys stay as they are. It holds no secret.
+// Plan is a saved plan. It is stored, so its JSON keys must not change. It holds no secret.
 type Plan struct {
 	// Drover is the version that wrote it.
 	Drover string `json:"drover"`
@@ -65,11 +65,11 @@ type Fleet struct {
 	Platform fleet.Platform `json:"platform"`
 	Scope    string         `json:"scope"`
 	Account  string         `json:"account,omitempty"`
-	// Digest is that of its files.
+	// Digest is the digest of the files that the fleet was read from.
 	Digest string `json:"digest"`
-	// Images holds what each family, alias or release stood for.
+	// Images holds the image that each family, alias or release resolved to.
 	Images fleet.Labels `json:"images"`
-	// Units are those that have steps, and Unused the dependencies that are deleted.
+	// Units lists the units that have steps. Unused lists the dependencies that the plan deletes.
 	Units  []Unit   `json:"units"`
 	Unused []string `json:"unused"`
 }
@@ -79,7 +79,7 @@ type Unit struct {
 	Group    string `json:"group"`
 	Resource string `json:"resource"`
 	Zone     string `json:"zone,omitempty"`
-	// Settings is a digest of all but its sizes. It is "" if the unit is to be made.
+	// Settings is a digest of the unit's live settings, without its sizes. It is "" if the plan creates the unit.
 	Settings string `json:"settings,omitempty"`
 	Lost     int    `json:"lost"`
 	// Replaces means that its machines may be replaced, however many it has by then.
@@ -87,14 +87,14 @@ type Unit struct {
 	Steps    []Step `json:"steps"`
 }
 
-// Step is one that the plan showed.
+// Step is a step that the plan showed.
 type Step struct {
 	Action   cloud.Action `json:"action"`
 	Resource string       `json:"resource"`
 	Changes  []Change     `json:"changes"`
 }
 
-// Change is a field's move.
+// Change is the old and the new value of one field.
 type Change struct {
 	Field string `json:"field"`
 	From  string `json:"from"`
@@ -121,7 +121,7 @@ func (p *Plan) Write(path string) error {
 	return os.WriteFile(path, append(data, '\n'), 0o600)
 }
 
-// CheckPath refuses a place for a saved plan that holds something else, such as a fleet file.
+// CheckPath refuses a path for a saved plan if another kind of file is there, such as a fleet file.
 func CheckPath(path string) error {
 	if path == "" || path == "-" {
 		return errors.New("--out needs the name of a file")

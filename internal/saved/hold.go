@@ -18,7 +18,8 @@ func (part *Fleet) Touches(group string) bool {
 	return slices.ContainsFunc(part.Units, func(u Unit) bool { return u.Group == group })
 }
 
-// Hold fails if a fresh plan goes beyond the saved one, or a unit that this touches has changed.
+// Hold checks a fresh plan against the saved one. It fails if the fresh plan does something that the saved plan did not show, or if a
+// unit that the saved plan touches has changed since. It also drops from fresh.Sweep the deletions that the saved plan does not cover.
 func (p *Plan) Hold(part *Fleet, fresh *plan.Plan) error {
 	if part.Account != "" && fresh.Account != "" && part.Account != fresh.Account {
 		return fmt.Errorf("the plan was saved for account %s, and the credentials are for account %s", part.Account, fresh.Account)
@@ -36,7 +37,8 @@ func (p *Plan) Hold(part *Fleet, fresh *plan.Plan) error {
 			errs = append(errs, fmt.Errorf("group %s has changed since the plan was saved: %w; plan again", g.Name, err))
 		}
 	}
-	// A run that was cut short may have left a template that the saved plan could not foresee.
+	// Keep every deletion in a group that the saved plan touches. An interrupted run may have left a template there that the
+	// saved plan could not foresee.
 	fresh.Sweep = slices.DeleteFunc(fresh.Sweep, func(s plan.Step) bool {
 		return byGroup[s.Group] == nil && !slices.Contains(part.Unused, s.Resource.String())
 	})
@@ -50,7 +52,7 @@ func (p *Plan) holdGroup(saved []Unit, g *plan.Group) error {
 		}
 		return nil
 	}
-	// A run of the saved plan may have been cut short. Its own writes have then changed the settings.
+	// An earlier run of the saved plan may have been interrupted. Its writes have changed the units, and must not count as drift.
 	left := map[*Unit]*plan.Unit{}
 	for _, u := range g.Units {
 		left[find(u)] = u
@@ -98,7 +100,9 @@ func changeTo(field string, steps []Step) *Change {
 	return nil
 }
 
-// allows checks a unit's fresh steps. Sizes are left to the loss rule. group holds the unit too, unless it had no steps.
+// allows checks a unit's fresh steps against its saved ones. was is zero if the saved plan had no steps for the unit. group holds the
+// saved units of the same group, and begun means that an earlier run has started on one of them. Resizes may differ from the saved plan,
+// because the limit on lost machines covers them.
 func (was Unit) allows(fresh *plan.Unit, group []Unit, begun bool) error {
 	// Units share some steps, such as the making of their template.
 	shows := func(step plan.Step) bool {
@@ -131,10 +135,11 @@ func (was Unit) allows(fresh *plan.Unit, group []Unit, begun bool) error {
 	return nil
 }
 
+// allowsChanges checks that the saved plan showed each change of an update, from the same old value.
 func (was Unit) allowsChanges(step plan.Step, begun bool) error {
 	for _, c := range step.Changes {
 		shown := changeTo(c.Field, was.Steps)
-		// A run moves these by itself on its way.
+		// An interrupted run may have left these fields at an intermediate value.
 		inPassing := begun && (c.Gradual || c.Field == cloud.FieldMin || step.StartsScaler && !step.SetsBounds)
 		if !inPassing && (shown == nil || shown.From != c.From) {
 			return fmt.Errorf("it did not show a change to %s of %s from %s", c.Field, step.Resource, cmp.Or(c.From, "unset"))
@@ -143,7 +148,7 @@ func (was Unit) allowsChanges(step plan.Step, begun bool) error {
 	return nil
 }
 
-// GrownLoss names a unit that would now lose more machines than the saved plan showed, or is nil.
+// GrownLoss returns an error if a group would now lose more machines than the saved plan showed.
 func (part *Fleet) GrownLoss(fresh *plan.Plan) error {
 	shown := map[string]int{}
 	for _, u := range part.Units {
@@ -157,8 +162,9 @@ func (part *Fleet) GrownLoss(fresh *plan.Plan) error {
 	return nil
 }
 
-// allowsCompletion checks an update to a unit that the plan makes. It may add what one request could
-// not carry. A field that the creation has set differs only if someone else made the unit, or changed it since.
+// allowsCompletion checks an update to a unit that the saved plan creates, and that exists by now. The update may add the settings that
+// the create request could not carry. It may not change a field that the creation sets: that field differs only if someone else created
+// the unit, or changed it afterwards.
 func (was Unit) allowsCompletion(step plan.Step, takesOver bool) error {
 	created := slicesx.Filter(was.Steps, func(s Step) bool { return s.Action == cloud.Create && s.Resource == step.Resource.String() })
 	for _, c := range step.Changes {
@@ -170,7 +176,7 @@ func (was Unit) allowsCompletion(step plan.Step, takesOver bool) error {
 	return nil
 }
 
-// PastLoss counts the machines that the saved plan was to lose and that have gone since, as after a run that stopped.
+// PastLoss counts the machines that the saved plan showed as lost and that are already gone, as after an interrupted run.
 func (part *Fleet) PastLoss(fresh *plan.Plan) (machines int) {
 	left := map[string]int{}
 	for _, u := range part.Units {

@@ -48,7 +48,8 @@ func (p *Plan) settingsOf(u *cloud.Unit) string {
 
 func (f Fleet) String() string { return fmt.Sprintf("%s (%s, %s)", f.Name, f.Platform, f.Scope) }
 
-// Match returns the fleets that the plan is for, each with its part. It fails if one is missing, or its files have changed.
+// Match pairs each fleet of the saved plan with the loaded fleet that it was made for. It fails if a fleet is missing, or
+// if its files have changed.
 func (p *Plan) Match(fleets []*fleet.Fleet) (map[*fleet.Fleet]*Fleet, error) {
 	matched := map[*fleet.Fleet]*Fleet{}
 	for i, part := range p.Fleets {

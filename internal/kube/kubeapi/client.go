@@ -33,7 +33,7 @@ const pageSize = 500
 
 var coreVersion = corev1.SchemeGroupVersion
 
-// setUp waits for the first Open, so that commands without a cluster pay nothing.
+// setUp builds the scheme at the first Open, so that commands that use no cluster do not pay for it.
 var setUp = sync.OnceValue(func() *runtime.Scheme {
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	scheme := runtime.NewScheme()
@@ -121,7 +121,7 @@ func (c *Client) Leases(namespace string) Resource[*coordinationv1.Lease, *coord
 	return Resource[*coordinationv1.Lease, *coordinationv1.LeaseList]{c.coordination, c.parameters, namespace, "leases"}
 }
 
-// Evict asks for this very pod to go. A later one of its name is a conflict.
+// Evict asks to evict the pod, identified by its UID. If a newer pod has taken its name, the error is a conflict.
 func (c *Client) Evict(ctx context.Context, pod *corev1.Pod) error {
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
@@ -153,7 +153,7 @@ func WithoutURL(err error) error {
 	return err
 }
 
-// noRetries keeps client-go from sleeping out a Retry-After, ten times over.
+// noRetries turns off client-go's own retries, which would sleep through a Retry-After up to ten times.
 type noRetries struct{ rest.Interface }
 
 func (n noRetries) Get() *rest.Request    { return n.Interface.Get().MaxRetries(0) }

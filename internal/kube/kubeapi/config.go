@@ -28,13 +28,13 @@ type Source struct {
 	// Context is the context to use. It may be empty only if File is not, and
 	// then means that file's current one.
 	Context string
-	// LoopbackOnly refuses all that could lead away from this computer.
+	// LoopbackOnly refuses whatever could reach another computer: a remote server, a proxy or a credential plugin.
 	LoopbackOnly bool
 	// InCluster takes the pod's service account in place of a kubeconfig.
 	InCluster bool
 }
 
-// load never falls back to the in-cluster configuration, as kubectl would.
+// load returns the client configuration. Unlike kubectl, it never falls back from a kubeconfig to the in-cluster configuration.
 func (s Source) load() (*rest.Config, error) {
 	if s.InCluster && s.LoopbackOnly {
 		return nil, errors.New("the sandbox contacts nothing but loopback, so it takes a kubeconfig context and not the pod's own cluster")
@@ -83,7 +83,7 @@ func missingContext(name string, file *clientcmdapi.Config, paths []string) erro
 	return fmt.Errorf("%s; the nearest is %q", problem, nearest)
 }
 
-// check comes before client-go's own checks, which quote URLs with their passwords.
+// check validates a context's cluster and user. It runs before client-go's own checks, whose errors quote URLs with their passwords.
 func (s Source) check(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) error {
 	if cluster == nil || cluster.Server == "" {
 		return errors.New("its cluster is missing or has no server")
@@ -117,7 +117,7 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }
 
-// refuseAllButLoopback also holds where a redirect leads elsewhere.
+// refuseAllButLoopback checks each address as it is dialled, so it also covers redirects.
 func refuseAllButLoopback(_, address string, _ syscall.RawConn) error {
 	if to, err := netip.ParseAddrPort(address); err != nil || !to.Addr().IsLoopback() {
 		return fmt.Errorf("%s is not on loopback", address)
