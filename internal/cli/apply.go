@@ -52,7 +52,7 @@ func (a *app) destroyCommand() *cobra.Command {
 		Long: "Delete the fleet's units and their machines.\n\n" +
 			"It deletes adopted units too. It asks first, unless you pass --yes --allow-loss.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// Whoever is asked has the loss before their eyes.
+			// A user who is asked to confirm sees the loss in the plan, so only --yes needs a flag to accept it.
 			running.loss.allow = running.loss.allow || !running.yes
 			return a.planAndRun(cmd, shaping, nil, running, "Delete all this?")
 		},
@@ -63,6 +63,7 @@ func (a *app) destroyCommand() *cobra.Command {
 	return cmd
 }
 
+// planAndRun is the body of apply and destroy. file is nil unless a saved plan is being applied.
 func (a *app) planAndRun(cmd *cobra.Command, shaping planFlags, file *saved.Plan, running runFlags, question string) error {
 	ctx := cmd.Context()
 	p, err := a.loadToPlan(cmd, shaping, file)

@@ -88,7 +88,8 @@ func (a *app) readPlan(path string) (*check.Plan, error) {
 	return plan, nil
 }
 
-// locator points a finding whose block is gone, or out of reach, at the plan itself.
+// locator returns a function that finds the source line of a finding. If no root module has the finding's block, the function
+// returns the first line of the plan file.
 func locator(plan *check.Plan, path string, roots []string) func(check.Finding) check.Position {
 	if path == "-" {
 		path = "plan.json"

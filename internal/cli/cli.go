@@ -49,22 +49,22 @@ type app struct {
 	format  string
 	sandbox sandboxFlag
 	debug   bool
-	// answers reads stdin, for every question of the run.
+	// answers returns the reader of stdin. All prompts share it, so that input buffered by one is not lost to the next.
 	answers func() *bufio.Reader
 
-	// relax lets a command that reaches no cloud ask less of the fleet files.
+	// relax, if set, downgrades or drops diagnostics about the fleet files. Offline commands use it to accept incomplete files.
 	relax func(*fleet.Report)
 	// notes are the fleet files' warnings.
 	notes []string
-	// answered means that a JSON result has been written, so an error needs none of its own.
+	// answered means that a JSON result has been written. Main then writes no second one for an error.
 	answered bool
-	// progress is set while a run is showing it.
+	// progress is the progress display. It is set only while a plan is being carried out.
 	progress atomic.Pointer[output.Progress]
 	// lastRetry and lastWait are when a retry and a slow reply were last mentioned, in Unix seconds.
 	lastRetry, lastWait atomic.Int64
 }
 
-// exitError ends the program with a code of its own. err may be nil.
+// exitError ends the program with a specific exit code. If err is nil, no error is printed.
 type exitError struct {
 	code int
 	err  error
@@ -100,7 +100,7 @@ func Main() int {
 	}
 	a.note(output.ErrorText(err))
 	if a.format == formatJSON && !a.answered {
-		_ = output.WriteJSON(a.stdout, output.NewHeader(err)) // the error is on standard error already
+		_ = output.WriteJSON(a.stdout, output.NewHeader(err)) // the error is already on standard error
 	}
 	return code
 }
@@ -154,7 +154,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	root.AddCommand(a.versionCommand())
-	// Flags are wrapped as cobra would not, for a terminal of the usual width.
+	// cobra does not wrap the help of flags by default. This wraps it at 80 columns.
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 80 "))
 	return root
 }
@@ -170,7 +170,7 @@ func (a *app) checkFormat(cmd *cobra.Command) error {
 	return nil
 }
 
-// arguments wants exactly the named arguments, and explains the usual slips.
+// arguments returns a validator that requires exactly the named arguments. Its errors explain the common mistakes.
 func arguments(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
@@ -224,10 +224,10 @@ func (a *app) print(text string) error {
 	return err
 }
 
-// say prints a result that is for people, and fits it to their terminal.
+// say prints a human-readable result, wrapped to the width of the terminal.
 func (a *app) say(text string) error { return a.print(output.Wrap(text, output.Width(a.stdout))) }
 
-// note writes to standard error, where a failure has nowhere to be reported.
+// note writes to standard error. It ignores a failed write, since there is nowhere left to report one.
 func (a *app) note(text string) {
 	_, _ = io.WriteString(output.Styled(a.stderr), output.Wrap(text, output.Width(a.stderr)))
 }

@@ -30,8 +30,8 @@ const (
 	stateDir        = ".drover"
 )
 
-// sandboxFlag is "", embedded or a loopback URL. It refuses anything else, an
-// empty value too: an unset shell variable must not lead to the real cloud.
+// sandboxFlag is the value of --sandbox: "" if the flag is absent, embedded, or a loopback URL. Set refuses anything else. That
+// includes an empty value, so that an unset shell variable cannot select the real cloud.
 type sandboxFlag string
 
 func (s *sandboxFlag) String() string { return string(*s) }
@@ -100,7 +100,7 @@ func newExecutor(ctx context.Context, f *fleet.Fleet, provider cloud.Provider, o
 	if f.Kubernetes == nil || f.Kubernetes.Context == "" {
 		return executor
 	}
-	// A rehearsal of a production file must not reach the production cluster.
+	// On the sandbox, only a cluster on loopback is allowed: rehearsing a production file must not reach the production cluster.
 	cluster, err := kube.Open(f.Kubernetes.Context, kube.Options{Pace: options.Pace, LoopbackOnly: options.Endpoint != "", EvictAll: planning.EvictAll})
 	if executor.Planner.ClusterErr = err; err == nil {
 		executor.Cluster, executor.Planner.HasCluster = cluster, true
@@ -120,6 +120,7 @@ func (a *app) mentionRetry(err error) {
 // mention tells the user why things are slow, without flooding them.
 func (a *app) mention(line string) { a.mentionInTurn(&a.lastRetry, line) }
 
+// mentionInTurn prints the line, unless the Unix time in mentioned is less than ten seconds ago.
 func (a *app) mentionInTurn(mentioned *atomic.Int64, line string) {
 	const quietSeconds = 10
 	if now, last := time.Now().Unix(), mentioned.Load(); now-last < quietSeconds || !mentioned.CompareAndSwap(last, now) {
@@ -132,8 +133,8 @@ func (a *app) mentionInTurn(mentioned *atomic.Int64, line string) {
 	}
 }
 
-// eachFleet opens every fleet's provider and works on them side by side. It
-// returns every fleet's error. The work only reads, so the fleets share their reads.
+// eachFleet opens every fleet's provider and calls work for the fleets concurrently. It returns the errors of all fleets. work
+// must not write to the cloud, because the fleets share the results of their reads.
 func eachFleet[T any](ctx context.Context, fleets []*fleet.Fleet, optionsOf func(*fleet.Fleet) cloud.Options, work func(context.Context, *fleet.Fleet, cloud.Provider) (T, error)) ([]T, error) {
 	var shared cloud.SharedReads
 	results, errs := make([]T, len(fleets)), make([]error, len(fleets))

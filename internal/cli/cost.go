@@ -22,7 +22,7 @@ import (
 
 const costUsage = "show what each group's machines cost a month, at list prices"
 
-// priceCache returns "" if the user has no folder for caches.
+// priceCache returns the folder for cached prices, or "" if the user has no cache directory.
 func priceCache() string {
 	dir, err := os.UserCacheDir()
 	if err != nil {
@@ -38,13 +38,13 @@ func priceNote(options cloud.Options) string {
 	return "List prices in US dollars. Disks, traffic, licences and discounts are left out."
 }
 
-// pricedUnit is a unit whose machines have yet to be read.
+// pricedUnit pairs a unit to price with its state in the cloud, from which costsOf fills in Machines.
 type pricedUnit struct {
 	price.Unit
 	have *cloud.Unit
 }
 
-// costsOf prices each group's units. What cannot be read is unknown, and warning says why.
+// costsOf returns the monthly cost of each group. A cost that cannot be read is marked unknown, and warning says why.
 func costsOf(ctx context.Context, f *fleet.Fleet, provider cloud.Provider, options cloud.Options, groups map[string][]*pricedUnit) (costs map[string]*price.Monthly, warning string) {
 	reads := crash.NewGroup()
 	reads.SetLimit(16)
@@ -79,7 +79,8 @@ func costsOf(ctx context.Context, f *fleet.Fleet, provider cloud.Provider, optio
 	return costs, warning
 }
 
-// machineKinds has one for each machine that is paid for, also with an error.
+// machineKinds returns the kind of each machine that the unit pays for. Even with an error it returns one entry per machine,
+// and leaves a kind empty if it could not be read.
 func machineKinds(ctx context.Context, provider cloud.Provider, have *cloud.Unit) (kinds []cloud.MachineKind, err error) {
 	unread := make([]cloud.MachineKind, have.Machines())
 	if len(unread) > 0 && have.Members == nil {
@@ -96,7 +97,7 @@ func machineKinds(ctx context.Context, provider cloud.Provider, have *cloud.Unit
 	return slicesx.Map(machines, func(m cloud.Machine) cloud.MachineKind { return facts[m.Name].MachineKind }), err
 }
 
-// addPlanCosts never fails a plan.
+// addPlanCosts adds each group's monthly cost to the plan. A failure becomes a warning and never fails the plan.
 func addPlanCosts(ctx context.Context, j job, options cloud.Options) {
 	groups := map[string][]*pricedUnit{}
 	for _, g := range j.plan.Groups {
@@ -115,7 +116,8 @@ func addPlanCosts(ctx context.Context, j job, options cloud.Options) {
 	}
 }
 
-// addStatusCosts takes "after" to be each unit at its size, with nothing on fallback.
+// addStatusCosts adds each group's monthly cost to the status. The "after" cost assumes that each unit runs
+// at its target, with no machine on fallback.
 func addStatusCosts(ctx context.Context, status *output.FleetStatus, provider cloud.Provider, options cloud.Options) {
 	groups := map[string][]*pricedUnit{}
 	for _, g := range status.Groups {

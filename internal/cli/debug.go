@@ -23,7 +23,7 @@ func (a *app) startDebugLog(cmd *cobra.Command) {
 	}
 }
 
-// debugWriter keeps a line from tearing the live rows of a run.
+// debugWriter sends log lines through the progress display while there is one, so that they do not garble its live rows.
 type debugWriter struct{ *app }
 
 func (w debugWriter) Write(line []byte) (int, error) {

@@ -61,8 +61,8 @@ func (a *app) discoverCommand() *cobra.Command {
 	return cmd
 }
 
-// discoveryPlace goes by the flags, then the environment, and reads the fleet
-// files only if those do not say enough.
+// discoveryPlace decides where to look for groups. The flags win over the environment. The fleet files are read only if those
+// two leave the region (on AWS) or the project (on Google) unknown.
 func (a *app) discoveryPlace(cmd *cobra.Command, kind discover.Kind, given discover.Place, options cloud.Options) (discover.Place, error) {
 	ambient, err := inventory.AmbientPlace(cmd.Context(), kind, options)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/suggest"
 )
 
-// evacuation is what --evacuate names.
+// evacuation holds the zones given with --evacuate.
 type evacuation []string
 
 func (e *evacuation) addTo(cmd *cobra.Command) {
@@ -33,7 +33,8 @@ func (e evacuation) applyTo(cmd *cobra.Command, fleets []*fleet.Fleet) error {
 	return e.check(fleets)
 }
 
-// check must be repeated once the fleets are open, since a group's zones may be looked up.
+// check refuses a zone that no group uses. Callers must call it again after opening the providers, because some groups' zones
+// are known only after a look-up in the cloud.
 func (e evacuation) check(fleets []*fleet.Fleet) error {
 	var known []string
 	for _, f := range fleets {

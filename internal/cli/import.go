@@ -32,8 +32,8 @@ func (a *app) importCommand() *cobra.Command {
 	return cmd
 }
 
-// showImport prints the fleet file and the notes. A file that validate would
-// refuse is printed too, for the user to mend, and the command fails.
+// showImport prints the fleet file and the notes. If the file does not validate, the command fails, but the file is still
+// printed so that the user can fix it.
 func (a *app) showImport(result *importer.Result) error {
 	file, err := result.File()
 	if err != nil {
@@ -45,7 +45,7 @@ func (a *app) showImport(result *importer.Result) error {
 	if a.format == formatJSON {
 		return errors.Join(verdict, writeJSON(a, found.JSON(verdict)))
 	}
-	// Not through print, which takes escape sequences out of text.
+	// a.print would strip escape sequences, and the file must be written byte for byte.
 	_, err = io.WriteString(a.stdout, file)
 	return errors.Join(verdict, err)
 }

@@ -84,16 +84,17 @@ func importLive(ctx context.Context, live *importer.Live, place livePlace, optio
 		return nil, err
 	}
 	if guard, can := provider.(cloud.AccountGuard); can {
-		account, _ := guard.Account(ctx) // it fails only for a file that pins one
+		account, _ := guard.Account(ctx) // Account fails only for a fleet that already pins an account
 		live.Place.PinAccount(account)
 	}
-	live.Cloud = provider.(cloud.Importer) // each adapter asserts this as it compiles
+	live.Cloud = provider.(cloud.Importer) // every adapter asserts this interface at compile time
 	return live.Import(ctx)
 }
 
 func (p livePlace) onGoogle() bool { return p.platform == fleet.GCE || p.platform == fleet.GKE }
 
-// fleet returns a fleet without groups in the place, which is checked as a file's would be.
+// fleet returns a fleet for the place, with no groups. It writes the fleet as a file and loads that, so that the flags' values
+// pass the same checks as a fleet file.
 func (p livePlace) fleet(ctx context.Context, name string, options cloud.Options) (*fleet.Fleet, error) {
 	kind, regionVariable := discover.ASG, "AWS_REGION"
 	if p.onGoogle() {

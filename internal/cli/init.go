@@ -51,13 +51,14 @@ func (a *app) initCommand() *cobra.Command {
 	}
 }
 
-// ambientAccount returns "" for a starter that is not on AWS, or if there are no credentials to hand.
+// ambientAccount returns the AWS account of the current credentials, for the starter file in text. It returns "" if the starter
+// is not for AWS or EKS, or if there are no credentials.
 func (a *app) ambientAccount(ctx context.Context, text string) (account string) {
 	fleets, _ := loadText(text)
 	if fleets[0].Platform() != fleet.AWS && fleets[0].Platform() != fleet.EKS || a.sandbox == "" && os.Getenv(sandboxVariable) == "" && !amazon.HasCredentials(ctx) {
 		return ""
 	}
-	// A starter is of use without the account, so no failure counts.
+	// The starter is useful without the account, so errors are ignored.
 	_ = a.withCloud(ctx, func(options cloud.Options) error {
 		provider, err := platform.Open(ctx, fleets[0], options)
 		if err == nil {
@@ -68,8 +69,8 @@ func (a *app) ambientAccount(ctx context.Context, text string) (account string) 
 	return account
 }
 
-// writeStarter writes the fleet to a file or into a folder, and the schema beside it.
-// A name without an extension is a folder, since -f FOLDER would pass over such a file.
+// writeStarter writes the fleet to a file or into a folder, and the schema beside it. A path without an extension is treated as
+// a folder, because a later -f FOLDER would skip a file that has no extension.
 func writeStarter(path, text string) (output.Starter, error) {
 	result := output.Starter{Header: output.NewHeader(nil), File: text, Written: []string{}}
 	if path == "-" {
@@ -99,7 +100,7 @@ func writeStarter(path, text string) (output.Starter, error) {
 	return result, nil
 }
 
-// createFile writes a file that must not exist, and leaves no part of one.
+// createFile creates a file that must not exist yet. If the write fails, it removes the partial file.
 func createFile(path, text string) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {

@@ -23,7 +23,7 @@ type job struct {
 	plan     *plan.Plan
 	executor *apply.Executor
 	images   *cloud.Resolved
-	// saved is set if the plan is held to a saved one.
+	// saved is this fleet's part of the saved plan, or nil if no saved plan is being applied.
 	saved *saved.Fleet
 }
 
@@ -31,17 +31,18 @@ func plansOf(jobs []job) output.Plans {
 	return slicesx.Map(jobs, func(j job) *plan.Plan { return j.plan })
 }
 
-// planning is the fleets of one command, and how to plan them. It may do so more than once.
+// planning holds the fleets of one command and the flags to plan them with. A command may plan more than once, for example
+// after it has taken the locks.
 type planning struct {
 	planFlags
-	// fleets are those to plan, and all also has those that --group or the saved plan leaves out.
+	// fleets are the fleets to plan. all also includes those that --group or the saved plan leaves out.
 	fleets, all []*fleet.Fleet
-	// file is the saved plan that is being applied, if one is, and parts are its fleets.
+	// file is the saved plan that is being applied, or nil. parts maps each fleet to its part of that plan.
 	file  *saved.Plan
 	parts map[*fleet.Fleet]*saved.Fleet
 }
 
-// loadToPlan takes a nil file unless a saved plan is to be applied.
+// loadToPlan loads the fleet files and selects the fleets to plan. file is nil unless a saved plan is being applied.
 func (a *app) loadToPlan(cmd *cobra.Command, flags planFlags, file *saved.Plan) (*planning, error) {
 	all, _, err := a.load()
 	if err == nil {
@@ -60,7 +61,7 @@ func (a *app) loadToPlan(cmd *cobra.Command, flags planFlags, file *saved.Plan) 
 	return p, a.guardKopsGroups(p.fleets, flags)
 }
 
-// jobs plans every fleet, and returns none unless all could be planned.
+// jobs plans every selected fleet. If one cannot be planned, it returns no jobs.
 func (p *planning) jobs(ctx context.Context, options cloud.Options) ([]job, error) {
 	options.Images, options.MarkAdopted, options.IgnoreBalancers, options.Preview = p.imageMove(), p.markAdopted, p.IgnoreBalancers, p.preview
 	images := map[*fleet.Fleet]*cloud.Resolved{}
@@ -106,13 +107,16 @@ func (p *planning) jobs(ctx context.Context, options cloud.Options) ([]job, erro
 	return jobs, p.groups.check(known)
 }
 
-// groupsIn names those that a plan knows of, in the file or not.
+// groupsIn returns the name of every group that the plan mentions, including groups that have left the file.
 func groupsIn(p *plan.Plan) []string {
 	planned := slicesx.Map(p.Groups, func(g *plan.Group) string { return g.Name })
 	return slices.Concat(planned, p.Left, slicesx.Map(p.Sweep, func(s plan.Step) string { return s.Group }))
 }
 
-// hold keeps a job to its saved plan. Groups that this did not touch are left as they are, unless one that it did follows them.
+// hold restricts a job to its saved plan, and fails if the fresh plan goes beyond that.
+//
+// A group that has steps now but had none in the saved plan is left out with a warning. The exception is a group that some
+// group of the saved plan must wait for. That one stays in the fresh plan, so the final check fails.
 func (p *planning) hold(ctx context.Context, j *job) (err error) {
 	followed := map[*fleet.Group]bool{}
 	for _, f := range p.fleets {
@@ -122,7 +126,7 @@ func (p *planning) hold(ctx context.Context, j *job) (err error) {
 			}
 		}
 	}
-	// What is pruned may have been renamed, so it follows all others.
+	// A pruned group may have been renamed, so its deletion waits for every group that is in the file.
 	prunes := slices.ContainsFunc(j.plan.Groups, func(g *plan.Group) bool { return g.Spec == nil && j.saved.Touches(g.Name) })
 	var drifted []string
 	for _, g := range j.plan.Groups {
@@ -131,7 +135,7 @@ func (p *planning) hold(ctx context.Context, j *job) (err error) {
 		}
 	}
 	if planner := j.executor.Planner; len(drifted) > 0 {
-		// No group has an empty name, and an empty list would select all.
+		// An empty list would select every group. The extra "" keeps the list non-empty, and matches no group.
 		planner.Groups = append(slicesx.Filter(groupsIn(j.plan), func(name string) bool { return planner.Selects(name) && !slices.Contains(drifted, name) }), "")
 		if j.plan, err = j.executor.Prepare(ctx); err != nil {
 			return err

@@ -6,7 +6,8 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// guardKopsGroups keeps apply from doubling the groups that kops runs. plan goes on, as a preview of leaving kops.
+// guardKopsGroups refuses to apply a group that kops runs, since apply would create a second set of its machines. For plan it
+// only warns, so that the user can preview a move away from kops.
 func (a *app) guardKopsGroups(fleets []*fleet.Fleet, flags planFlags) error {
 	var report fleet.Report
 	say := report.Warnf

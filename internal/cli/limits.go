@@ -13,7 +13,7 @@ const rateVariable = "DROVER_RATE_FACTOR"
 
 // rateLimits returns the limiter that all fleets of this process share.
 func (a *app) rateLimits() (*limits.Limiter, error) {
-	// Below the lowest, requests would time out in the queue.
+	// With a factor below lowest, requests would time out while they wait for the limiter.
 	const lowest, highest = 0.25, 1000
 	given := cmp.Or(os.Getenv(rateVariable), "1")
 	factor, err := strconv.ParseFloat(given, 64)

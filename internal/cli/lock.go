@@ -22,7 +22,7 @@ import (
 type lockFlags struct {
 	on      bool
 	timeout time.Duration
-	// command is what other runs are told that this one does.
+	// command is the name of this command, which other runs see when they find the fleet locked.
 	command string
 }
 
@@ -121,7 +121,7 @@ func (a *app) unlock(ctx context.Context, fleets []*fleet.Fleet, options cloud.O
 	return a.print(text.String())
 }
 
-// lostLock returns why a run's context has ended, if that is the loss of a lock.
+// lostLock returns the cause of ctx's cancellation if that is a lost lock, and otherwise nil.
 func lostLock(ctx context.Context) error {
 	if cause := context.Cause(ctx); errors.Is(cause, lock.ErrLost) {
 		return cause

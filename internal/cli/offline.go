@@ -34,7 +34,7 @@ func (a *app) validateCommand() *cobra.Command {
 			for _, f := range fleets {
 				units := " in " + plural.Of(len(layout.WithTwins(layout.Units(f, nil))), "unit")
 				if slices.ContainsFunc(f.Groups, (*fleet.Group).LooksUpZones) {
-					units = "" // they depend on what is looked up
+					units = "" // the number of units depends on the zones that are looked up
 				}
 				fmt.Fprintf(&text, "Fleet %s (%s, %s) is valid: %s%s.\n", f.Name, f.Platform(), output.Plain(f.Scope()), plural.Of(len(f.Groups), "group"), units)
 			}
@@ -48,7 +48,7 @@ func (a *app) schemaCommand() *cobra.Command {
 		Use: "schema", Short: "Print the JSON Schema of the fleet file", Args: arguments(),
 		RunE: func(*cobra.Command, []string) error {
 			schema := fleet.Schema()
-			// Strict validators refuse unknown keywords, so the plain schema goes without.
+			// Strict validators refuse unknown keywords, so formatVersion is added only with -o json.
 			if a.format == formatJSON {
 				schema.Extras = map[string]any{"formatVersion": output.FormatVersion}
 			}

@@ -18,9 +18,9 @@ type planFlags struct {
 	groups                                     selection
 	evacuate                                   evacuation
 	upgradeImages, previousImages, markAdopted bool
-	// preview is set by the command that applies nothing.
+	// preview is set by `drover plan`, which changes nothing.
 	preview bool
-	// applies means that the plan is made to be carried out.
+	// applies is set by `drover apply`.
 	applies bool
 }
 
@@ -51,7 +51,7 @@ func (f planFlags) imageMove() cloud.ImageMove {
 
 const evictAllUsage = "also evict pods that have no controller, or that ask not to be evicted"
 
-// addRemovalFlags is for every command that may take machines away.
+// addRemovalFlags adds the flags that are shared by every command that may remove machines.
 func addRemovalFlags(cmd *cobra.Command, o *plan.Options) {
 	cmd.Flags().BoolVar(&o.NoDrain, "no-drain", false, "remove and replace nodes without draining them")
 	cmd.Flags().BoolVar(&o.EvictAll, "evict-all", false, evictAllUsage)
@@ -90,7 +90,7 @@ func (a *app) planCommand() *cobra.Command {
 					}
 				}
 				plans := plansOf(jobs)
-				// Only a limit that was spelt out fails a plan.
+				// A loss fails `drover plan` only if it exceeds an explicit --max-loss.
 				var verdict error
 				if loss.max.set {
 					_, verdict = loss.accept(plans)

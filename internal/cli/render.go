@@ -19,7 +19,7 @@ func (a *app) renderCommand() *cobra.Command {
 		Long: "Write fleets for another tool, offline.\n\n" +
 			"The result describes the same groups, without drover's marks, and goes to standard output.\n" +
 			"Settings that the tool cannot express are listed on standard error.",
-		// Without these, cobra answers an unknown target with the help text and exit code 0.
+		// Without Args and RunE, cobra would answer an unknown target with the help text and exit code 0.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return errors.New("name a tool to render for; see `" + cmd.CommandPath() + " --help`")
@@ -31,7 +31,7 @@ func (a *app) renderCommand() *cobra.Command {
 
 func (a *app) renderTerraformCommand() *cobra.Command {
 	cmd := a.renderTarget("terraform", "Write fleets as a Terraform or OpenTofu module", terraform.Render)
-	// The module has a variable for each missing value, and the renderer says so.
+	// Missing values are not errors here. The renderer declares a Terraform variable for each, and warns about it.
 	cmd.PreRun = func(*cobra.Command, []string) { a.relax = (*fleet.Report).ForgetOpenValues }
 	return cmd
 }
@@ -58,7 +58,7 @@ type renderJSON struct {
 	Warnings []string `json:"warnings"`
 }
 
-// renderTarget makes the command of one renderer. If that reports an error, its text is not printed.
+// renderTarget returns the subcommand for one renderer. If the renderer reports an error, its text is not printed.
 func (a *app) renderTarget(name, short string, render func([]*fleet.Fleet, *fleet.Report) string) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Short: short, Args: arguments(),
@@ -75,7 +75,7 @@ func (a *app) renderTarget(name, short string, render func([]*fleet.Fleet, *flee
 			if a.format == formatJSON {
 				return writeJSON(a, renderJSON{Header: output.NewHeader(nil), Target: name, Text: text, Warnings: append([]string{}, a.notes...)})
 			}
-			// Not through print, which takes escape sequences out of what is no terminal.
+			// a.print would strip escape sequences, and the text must be written byte for byte.
 			_, err = io.WriteString(a.stdout, text)
 			return err
 		},

@@ -31,7 +31,7 @@ func (a *app) renderAutoscalerCommand() *cobra.Command {
 		}))
 }
 
-// withoutPlanNeeds keeps a command from asking for what only plan uses.
+// withoutPlanNeeds lets the command accept fleet files that lack values which only planning needs.
 func (a *app) withoutPlanNeeds(cmd *cobra.Command) *cobra.Command {
 	cmd.PreRun = func(*cobra.Command, []string) { a.relax = (*fleet.Report).ForgetPlan }
 	return cmd

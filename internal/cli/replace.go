@@ -17,7 +17,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// requestFlags are those of the commands that replace machines with nothing changed in the file.
+// requestFlags are the flags of replace and roll, which replace machines although the fleet file has not changed.
 type requestFlags struct {
 	plan.Options
 	running runFlags
@@ -62,7 +62,8 @@ func (a *app) replaceCommand() *cobra.Command {
 	return cmd
 }
 
-// checkFound lets machines be missing only while an earlier request is unfinished, which may have removed them.
+// checkFound fails if a machine that the user named was not found. If a plan resumes an unfinished request, it only warns,
+// because the earlier run may already have removed the machine.
 func checkFound(missing []string, jobs []job) error {
 	if len(missing) == 0 {
 		return nil
@@ -109,7 +110,8 @@ func (a *app) rollCommand() *cobra.Command {
 	return cmd
 }
 
-// runRequest plans each fleet, has check look at them together, and then asks.
+// runRequest is the body of replace and roll. It plans each fleet with prepare, passes the plans to check, and then runs them
+// under the usual approval and locks.
 func (a *app) runRequest(ctx context.Context, fleets []*fleet.Fleet, flags requestFlags, prepare func(*apply.Executor) (*plan.Plan, error), check func([]job) error) error {
 	return a.withCloud(ctx, func(options cloud.Options) error {
 		options.IgnoreBalancers = flags.IgnoreBalancers

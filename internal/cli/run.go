@@ -41,7 +41,7 @@ func (f *runFlags) addTo(cmd *cobra.Command) {
 	f.lock.addTo(cmd)
 }
 
-// positive is a flag's count of at least 1.
+// positive is an integer flag that must be at least 1.
 type positive int
 
 func (p *positive) String() string { return strconv.Itoa(int(*p)) }
@@ -65,11 +65,14 @@ type run struct {
 
 	locks map[*fleet.Fleet]*lock.Lock
 	held  *lock.Set
-	// spent are the locks of the fleets that have been destroyed.
+	// spent are the locks of the fleets that this run destroyed. release deletes them from the cloud instead of freeing them.
 	spent []*lock.Lock
 }
 
-// underLocks holds the lock of each fleet that it changes. Nobody is kept waiting while a question is open.
+// underLocks plans, gets approval and carries out the plans while it holds the lock of each fleet that changes.
+//
+// With --yes, the final plan is made under the locks. Otherwise the locks are taken only after the user has confirmed, so that
+// an open prompt blocks no other run. If another run holds one of them at that point, the plan is made and shown again.
 func (r *run) underLocks(ctx context.Context, fleets []*fleet.Fleet, options cloud.Options) (err error) {
 	if r.timeout < 0 || r.lock.timeout < 0 {
 		return errors.New("a timeout cannot be negative")
@@ -112,7 +115,7 @@ func (r *run) underLocks(ctx context.Context, fleets []*fleet.Fleet, options clo
 	}
 }
 
-// locksFor returns those of the fleets that are to be written to.
+// locksFor returns the locks of the fleets that the jobs will write to.
 func (r *run) locksFor(ctx context.Context, jobs []job) (locks []*lock.Lock) {
 	for _, j := range jobs {
 		l := r.locks[j.plan.Fleet]
@@ -123,7 +126,8 @@ func (r *run) locksFor(ctx context.Context, jobs []job) (locks []*lock.Lock) {
 	return locks
 }
 
-// isLeftOver finds the lock of a destroy that was cut short at its very end.
+// isLeftOver reports whether the lock's resource exists. A destroy that was interrupted after its last step leaves only that
+// behind, and the next destroy must take the lock in order to delete it.
 func isLeftOver(ctx context.Context, l *lock.Lock) bool {
 	entry, err := l.Read(ctx)
 	return err == nil && entry.Version != ""
@@ -143,12 +147,13 @@ func (r *run) accept(jobs []job) ([]apply.Accepted, error) {
 	loss := r.loss
 	for _, j := range jobs {
 		if j.saved != nil {
-			loss.max.n = max(loss.max.n-j.saved.PastLoss(j.plan), 0) // the limit is for all runs of the plan together
+			// --max-loss limits all runs of a saved plan together, so what earlier runs have lost is deducted.
+			loss.max.n = max(loss.max.n-j.saved.PastLoss(j.plan), 0)
 		}
 	}
 	accepted, err := loss.accept(plans)
 	for _, j := range jobs {
-		// --allow-loss accepts what was shown, and that is the saved plan.
+		// With a saved plan, --allow-loss accepts only the loss that the saved plan showed.
 		if j.saved != nil && err == nil && !r.loss.max.set {
 			if grown := j.saved.GrownLoss(j.plan); grown != nil {
 				err = &exitError{code: exitLoss, err: grown}
@@ -158,7 +163,7 @@ func (r *run) accept(jobs []job) ([]apply.Accepted, error) {
 	return accepted, cmp.Or(err, plans.Refusal())
 }
 
-// approve shows the plans, and asks if it must.
+// approve shows the plans and checks them against the flags. It then asks the user, unless --yes was given or there are no steps.
 func (r *run) approve(ctx context.Context, jobs []job) ([]apply.Accepted, error) {
 	plans := plansOf(jobs)
 	asks := !r.yes && plans.Steps() > 0
@@ -176,7 +181,7 @@ func (r *run) approve(ctx context.Context, jobs []job) ([]apply.Accepted, error)
 	return accepted, err
 }
 
-// report takes nil results if nothing was started.
+// report prints the outcome of the run and passes err on. results is nil if nothing was started.
 func (r *run) report(jobs []job, results output.Results, err error) error {
 	switch plans := plansOf(jobs); {
 	case r.format == formatJSON:
@@ -189,7 +194,7 @@ func (r *run) report(jobs []job, results output.Results, err error) error {
 
 func (r *run) execute(ctx context.Context, jobs []job, accepted []apply.Accepted) output.Results {
 	plans := plansOf(jobs)
-	// A large run holds much and mostly waits for the cloud, so it trades CPU for memory.
+	// A large run keeps a lot in memory and mostly waits for the cloud, so it collects garbage more often.
 	const manySteps, leanGC = 5000, 50
 	if plans.Steps() > manySteps && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(leanGC)
@@ -214,7 +219,8 @@ func (r *run) execute(ctx context.Context, jobs []job, accepted []apply.Accepted
 	return results
 }
 
-// verdictOf takes the loss of a lock, if that is what has stopped the run.
+// verdictOf returns the error, with its exit code, that the results amount to, or nil if all is done. lost is not nil if the
+// run was stopped because it lost a lock.
 func verdictOf(results output.Results, lost error) error {
 	problems, code := results.Problems(), exitFailure
 	switch results.Worst() {
@@ -235,7 +241,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	a.note("\n" + question + " Type yes to go ahead: ")
 	answers := make(chan string, 1)
 	crash.Go(func() {
-		answer, _ := a.answers().ReadString('\n') // an unreadable answer is no answer
+		answer, _ := a.answers().ReadString('\n') // a read error counts as no answer
 		answers <- answer
 	})
 	select {

@@ -50,7 +50,7 @@ func (a *app) tell(message, url string) error {
 	return a.print(output.Plain(message) + "\n")
 }
 
-// steer acts on a sandbox, never on a real cloud.
+// steer runs an action against the chosen sandbox, or the embedded one by default, and then prints message.
 func (a *app) steer(ctx context.Context, message string, act func(context.Context, sandbox.Client) error) error {
 	a.sandbox = cmp.Or(a.sandbox, embedded)
 	err := a.withSandbox(func(url string) error {
@@ -111,7 +111,8 @@ func (a *app) serveSandbox(ctx context.Context, listen, kubeconfig string, optio
 		return nil
 	}
 
-	// Machines last as long as their state, so that is whose the nodes are.
+	// Nodes belong to whatever holds their machines: the state folder if there is one, and otherwise this server. A restart
+	// with the same folder then takes over the same Nodes.
 	identity := running.URL
 	if options.StateDir != "" {
 		if identity, err = filepath.Abs(options.StateDir); err != nil {

@@ -16,7 +16,8 @@ import (
 	"github.com/drover-project/drover/internal/version"
 )
 
-// The flags that a saved plan keeps. Those that shape it cannot be given again, and the others can.
+// The flags that a saved plan records. `drover apply FILE` refuses the shaping flags, because they would change the plan. The
+// other flags may be given again, and then override the saved values.
 var (
 	shapingFlags   = []string{"group", "evacuate", "prune", "no-roll", "upgrade-images", "previous-images", "mark-adopted"}
 	lossFlagNames  = []string{"allow-loss", "max-loss"}
@@ -55,7 +56,7 @@ func (a *app) savePlan(cmd *cobra.Command, path string, jobs []job) error {
 	return nil
 }
 
-// openSaved reads a saved plan, and sets the command's flags as they were then.
+// openSaved reads a saved plan, and restores the flags that it was made with.
 func (a *app) openSaved(cmd *cobra.Command, path string) (*saved.Plan, error) {
 	file, err := saved.Read(path)
 	if err != nil {
@@ -84,7 +85,7 @@ func (a *app) openSaved(cmd *cobra.Command, path string) (*saved.Plan, error) {
 	return file, nil
 }
 
-// checkSameCloud keeps a rehearsal from being taken for the real thing, and the other way round.
+// checkSameCloud refuses to apply a plan from the sandbox to the real cloud, or a plan from the real cloud to the sandbox.
 func (a *app) checkSameCloud(file *saved.Plan) error {
 	switch onSandbox := a.sandbox != ""; {
 	case file.Sandbox && !onSandbox:

@@ -13,7 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/suggest"
 )
 
-// selection is what --group names, each as GROUP or FLEET/GROUP. An empty one selects all.
+// selection holds the values of --group, each written as GROUP or FLEET/GROUP. An empty selection selects every group.
 type selection []string
 
 func (a *app) addGroupFlag(cmd *cobra.Command, groups *selection) {
@@ -43,7 +43,7 @@ func (s selection) in(f *fleet.Fleet) (groups []string) {
 	return groups
 }
 
-// fleets returns those that may have a selected group.
+// fleets returns the fleets that may contain a selected group.
 func (s selection) fleets(all []*fleet.Fleet) []*fleet.Fleet {
 	return slicesx.Filter(all, func(f *fleet.Fleet) bool { return len(s) == 0 || len(s.in(f)) > 0 })
 }

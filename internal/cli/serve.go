@@ -55,12 +55,12 @@ type serving struct {
 	server *serve.Server
 	// tls is nil for plaintext.
 	tls *tls.Config
-	// httpAddress is where health and metrics are served, once they are.
+	// httpAddress is the address of the health and metrics endpoints. It is empty until they are listening.
 	httpAddress string
 }
 
 func (s *serving) serve(cmd *cobra.Command, options cloud.Options) (err error) {
-	options.Pace.OnRetry = nil // failures are logged once they stand
+	options.Pace.OnRetry = nil // the server logs a failure itself once the retries have given up
 	if options.Limits != nil {
 		options.Limits.OnHold = func(limit limits.Limit) { s.log.Warn("a request waits for the rate limit", "limit", limit.Name) }
 	}
@@ -77,7 +77,7 @@ func (s *serving) serve(cmd *cobra.Command, options cloud.Options) (err error) {
 	if err != nil {
 		return err
 	}
-	// The cache outlives a request to stop, for the calls under way.
+	// lifetime outlasts a request to stop, so that the calls under way can still use the server's cache.
 	lifetime, end := context.WithCancel(context.WithoutCancel(cmd.Context()))
 	defer end()
 	if s.server, err = serve.New(lifetime, config); err != nil {
@@ -130,7 +130,7 @@ func (s *serving) lead(lifetime, stop context.Context, election *kube.Election) 
 	})
 }
 
-// answer listens only on the leader, so that a client which tries each replica finds that one.
+// answer serves the autoscaler until ctx ends. Only the leader listens, so a client that tries each replica finds the leader.
 func (s *serving) answer(ctx context.Context) error {
 	if s.listen == none {
 		err := s.announce("")
@@ -154,7 +154,7 @@ func (s *serving) answer(ctx context.Context) error {
 	return s.server.Answer(ctx, listener, s.tls)
 }
 
-// announce writes the command's one result, at the start of its first term.
+// announce writes the command's JSON result. It does so only once, when this replica first becomes the leader.
 func (s *serving) announce(address string) error {
 	if s.format != formatJSON || s.answered {
 		return nil

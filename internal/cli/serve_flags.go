@@ -24,7 +24,7 @@ import (
 	"github.com/drover-project/drover/internal/serve"
 )
 
-// none is the address of something that is not to be served.
+// none is the value of --listen or --http-listen that turns the listener off.
 const none = "none"
 
 type serveFlags struct {
@@ -95,7 +95,7 @@ func (f *serveFlags) check() error {
 	return nil
 }
 
-// election returns nil for a server that runs alone.
+// election returns the leader election that --lease asks for, or nil without that flag.
 func (s *serving) election(options cloud.Options) (*kube.Election, error) {
 	if s.lease == "" {
 		return nil, nil
@@ -104,7 +104,7 @@ func (s *serving) election(options cloud.Options) (*kube.Election, error) {
 	if err != nil {
 		return nil, err
 	}
-	host, _ := os.Hostname() // the identity is unique without it
+	host, _ := os.Hostname() // the random suffix keeps the identity unique even without a host name
 	namespace, name, _ := strings.Cut(s.lease, "/")
 	return &kube.Election{
 		API: api, Namespace: namespace, Name: name, Identity: host + "_" + strings.ToLower(rand.Text()[:8]), Duration: s.leaseDuration,
@@ -129,7 +129,7 @@ func (s *serving) config(cmd *cobra.Command, options cloud.Options) (config serv
 	if config.Selections, err = s.selections(cmd, options); err != nil {
 		return config, err
 	}
-	// The default file is not taken up beside flags that say what to serve.
+	// If flags select groups to serve, fleet files are read only when -f is given explicitly.
 	if len(config.Selections) > 0 && !cmd.Flags().Changed("file") {
 		return config, nil
 	}

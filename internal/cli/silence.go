@@ -9,8 +9,8 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 )
 
-// watchRequests puts every request of a command under its --timeout, if it has
-// one. onWait hears of each reply that is slow to come.
+// watchRequests applies the command's --timeout, if it has one, to each of its requests. onWait is called
+// when a reply is slow to arrive.
 func watchRequests(cmd *cobra.Command, onWait func(line string)) {
 	var timeout time.Duration
 	if given, err := cmd.Flags().GetDuration("timeout"); err == nil {
@@ -19,7 +19,7 @@ func watchRequests(cmd *cobra.Command, onWait func(line string)) {
 	cmd.SetContext(cloud.WithWatchdog(cmd.Context(), &cloud.Watchdog{Timeout: timeout, OnWait: onWait}))
 }
 
-// mentionWait has a turn of its own, so that a retry's mention cannot hide a silence.
+// mentionWait reports a slow reply. It is throttled separately from retries, so that a message about a retry cannot suppress it.
 func (a *app) mentionWait(line string) { a.mentionInTurn(&a.lastWait, line) }
 
 // askSandbox makes one request of a sandbox's control API.

@@ -64,7 +64,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func readStatus(ctx context.Context, fleets []*fleet.Fleet, options cloud.Options, flags statusFlags) (output.Status, error) {
-	// Its end closes the connections to the clusters.
+	// Cancelling ctx closes the connections to the clusters.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	status, err := eachFleet(ctx, flags.groups.fleets(fleets), func(*fleet.Fleet) cloud.Options { return options }, func(ctx context.Context, f *fleet.Fleet, provider cloud.Provider) (output.FleetStatus, error) {
@@ -104,7 +104,8 @@ func (a *app) showStatus(status output.Status) error {
 	return a.say(status.Text())
 }
 
-// watchStatus redraws a terminal, and anywhere else prints each new state. Once a read has worked, it outlasts those that fail.
+// watchStatus reads the status repeatedly until ctx ends. It redraws text on a terminal, and otherwise prints the status each
+// time that it changes. A failure of the first read ends the watch; later failures are only reported.
 func (a *app) watchStatus(ctx context.Context, fleets []*fleet.Fleet, options cloud.Options, flags statusFlags) error {
 	redraws := a.format == formatText && output.Width(a.stdout) > 0
 	var shown *output.StatusJSON

@@ -22,7 +22,7 @@ type AdviceJSON struct {
 	Paste string `json:"paste"`
 }
 
-// Advice is what advise has found. PriceNote says what its prices rest on.
+// Advice is the result of advise, ready to print. PriceNote says where its prices come from.
 type Advice struct {
 	*advise.Advice
 	PriceNote string
@@ -36,12 +36,13 @@ func (a Advice) JSON() AdviceJSON {
 	}
 }
 
-// paste needs no quoting: the names of zones and types hold only letters, digits, dots and dashes.
+// paste returns the YAML lines for the user to paste into the group. The values need no quoting, since the names of zones and
+// machine types hold only letters, digits, dots and dashes.
 func (a Advice) paste() []string {
 	return []string{"layout: regional", "zones: [" + strings.Join(a.ZoneNames, ", ") + "]", "machineTypes: [" + strings.Join(a.MachineTypes, ", ") + "]"}
 }
 
-// Text ends with the lines to paste.
+// Text returns the advice for a terminal. It ends with the lines to paste.
 func (a Advice) Text() string {
 	var out page
 	figure := func(format string, value *float64) string {
@@ -53,7 +54,7 @@ func (a Advice) Text() string {
 	star := map[bool]string{true: "*", false: " "}
 	out.line("%s: machine types like %s, best first (* is in use)\n", bold(Plain(a.Group.Name)), Plain(a.Like))
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	row := func(cells ...string) { _, _ = fmt.Fprintln(table, strings.Join(slicesx.Map(cells, Plain), "\t")) } // a page takes every write
+	row := func(cells ...string) { _, _ = fmt.Fprintln(table, strings.Join(slicesx.Map(cells, Plain), "\t")) } // a page write cannot fail
 	row("  type", "spot, an hour", "score", "zones")
 	for _, c := range a.Candidates {
 		row(star[c.InUse]+" "+c.Type, figure("$%.4f", c.SpotPrice), figure("%.1f", c.Score), strings.Join(c.Zones, ", "))

@@ -1,6 +1,6 @@
 package output
 
-// FlagLines returns flags for a shell, one a line, under a comment if there is a title.
+// FlagLines returns the flags quoted for a shell, one per line. A title, if given, goes above them as a comment.
 func FlagLines(title string, flags []string) string {
 	var out page
 	if title != "" {

@@ -13,7 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/plural"
 )
 
-// barCells is the longest bar. A larger group shares cells among its machines.
+// barCells is the width of the longest bar. In a larger group, one cell stands for several machines.
 const barCells = 24
 
 // bar is one row of machines. Each kind has a glyph of its own, so that it
@@ -34,7 +34,7 @@ func (b bar) length() int {
 	return length
 }
 
-// draw returns the bar at the scale of the longest of its group, padded to that length.
+// draw renders the bar. longest is the length of the longest bar in the group, which sets the scale and the padding.
 func (b bar) draw(longest int) string {
 	width := min(longest, barCells)
 	cellsFor := func(machines int) int { return (machines*width + longest - 1) / max(longest, 1) }
@@ -44,7 +44,7 @@ func (b bar) draw(longest int) string {
 		count int
 		glyph string
 	}{{b.kept, green("█")}, {b.replaced, yellow("▒")}, {b.added, cyan("+")}, {b.lost, red("×")}, {b.missing, yellow("░")}} {
-		// However small, a part gets a cell.
+		// Every non-empty part gets at least one cell.
 		for machines += part.count; part.count > 0; {
 			if cells = append(cells, part.glyph); len(cells) >= cellsFor(machines) {
 				break
@@ -89,7 +89,7 @@ func describeBounds(bounds *fleet.Size) string {
 	return faint(fmt.Sprintf("fixed at %d", bounds.Min))
 }
 
-// unitBar starts the row of a unit.
+// unitBar returns a unit's bar with its label and bounds. The caller fills in the machines.
 func unitBar(m plan.Match) bar {
 	b := bar{label: plural.Of(len(m.Zones()), "zone")}
 	if len(m.Zones()) == 1 {
@@ -109,7 +109,7 @@ func unitBar(m plan.Match) bar {
 	return b
 }
 
-// zoneBars shows where the machines of a unit of several zones are now.
+// zoneBars returns a bar for each zone of a multi-zone unit, with the machines that are there now.
 func zoneBars(u *cloud.Unit) []bar {
 	if u == nil || len(u.Zones) < 2 || u.ByZone == nil {
 		return nil

@@ -95,7 +95,8 @@ func (c Check) Markdown() string {
 
 var unlinker = strings.NewReplacer(":", `\:`, "www.", `www\.`)
 
-// addressCode also breaks up URLs, which GitHub links inside <code> though not inside a code span.
+// addressCode formats a resource address as code. If that needs a <code> element, it also escapes URLs, because GitHub turns
+// them into links there, though not in a code span.
 func addressCode(address string) string {
 	text := code(address)
 	if strings.HasPrefix(text, "<code>") {
@@ -104,7 +105,7 @@ func addressCode(address string) string {
 	return text
 }
 
-// prose escapes a sentence, keeping its `code`.
+// prose escapes a sentence for Markdown, and keeps the parts between backquotes as code.
 func prose(sentence string) string {
 	parts := strings.Split(sentence, "`")
 	for i, part := range parts {

@@ -75,7 +75,7 @@ type sarifLocation struct {
 // In a SARIF message, brackets make a link and braces a placeholder.
 var sarifEscaper = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
 
-// SARIF returns the findings for code scanning, which wants a line for each.
+// SARIF returns the findings for code scanning, which needs a source line for each. locate supplies that line.
 func (c Check) SARIF(version string, locate func(check.Finding) check.Position) SARIF {
 	run := sarifRun{Results: []sarifResult{}}
 	run.Tool.Driver.Name, run.Tool.Driver.Version = "drover", version
@@ -97,7 +97,7 @@ func sarifResultOf(f check.Finding, at check.Position) sarifResult {
 	result := sarifResult{RuleID: f.Rule.ID, RuleIndex: slices.Index(check.Rules, f.Rule), Level: f.Rule.Severity}
 	result.Message.Text = sarifEscaper.Replace(fmt.Sprintf("%s: %s. %s Fix: %s", Plain(f.Address), lossOf(f), f.Message, f.Fix))
 	result.Properties.MachinesLost = orNull(f.MachinesLost())
-	// The instances of one block share a line, and must still be alerts of their own.
+	// The instances of one block share a source line. A fingerprint of the address keeps their alerts separate.
 	result.Fingerprints.Primary = fmt.Sprintf("%.8x:1", sha256.Sum256([]byte(f.Address)))
 
 	file := url.URL{Path: filepath.ToSlash(at.File)}

@@ -12,7 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// money rounds to whole dollars from 100 up.
+// money formats an amount. From $100 up, it rounds to whole dollars.
 func money(d price.Dollars) string {
 	switch {
 	case d.Unknown:
@@ -37,7 +37,7 @@ func fromTo(now, after price.Dollars) string {
 	return money(now) + " → " + money(after)
 }
 
-// cost writes one group's line. It does nothing for nil.
+// cost writes the line with one group's monthly cost. It writes nothing if c is nil.
 func (p *page) cost(c *price.Monthly, amount func(*price.Monthly) string) {
 	if c == nil {
 		return
@@ -54,7 +54,7 @@ func (p *page) cost(c *price.Monthly, amount func(*price.Monthly) string) {
 
 func costChange(c *price.Monthly) string { return fromTo(c.Now, c.After) }
 
-// totalCost is "" unless costs were asked for.
+// totalCost returns the line with the total monthly cost, or "" if costs were not asked for.
 func (plans Plans) totalCost() string {
 	var now, after price.Dollars
 	note := ""

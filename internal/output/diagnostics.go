@@ -7,7 +7,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// maxDiagnostics is how many diagnostics the text shows. JSON has them all.
+// maxDiagnostics is how many diagnostics of each severity the text shows. JSON has them all.
 const maxDiagnostics = 100
 
 // Diagnostics are the problems of a run's fleet files.
@@ -19,7 +19,7 @@ func (list Diagnostics) Text() string {
 	shown := map[fleet.Severity]int{}
 	hidden := 0
 	for _, d := range list {
-		// Counted apart, so that warnings cannot crowd out an error.
+		// Each severity has its own limit, so that warnings cannot crowd out an error.
 		if shown[d.Severity]++; shown[d.Severity] > maxDiagnostics {
 			hidden++
 			continue

@@ -19,7 +19,7 @@ type Discovery struct {
 	Place discover.Place
 }
 
-// Text returns the groups as a table, in which selectors go by number.
+// Text returns the groups as a table, which refers to the selectors by number.
 func (d Discovery) Text() string {
 	var out page
 	out.line("%s", bold("Selectors in "+Plain(d.Place.String())))
@@ -53,7 +53,7 @@ func (d Discovery) Text() string {
 	return out.String()
 }
 
-// columns aligns cells by their width on the screen, which colour does not add to.
+// columns writes the rows as aligned columns. It measures cells by their width on the screen, ignoring colour codes.
 func (p *page) columns(rows [][]string) {
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
@@ -70,7 +70,7 @@ func (p *page) columns(rows [][]string) {
 	}
 }
 
-// Flags returns a --nodes flag a line, quoted for a shell, and the warnings apart.
+// Flags returns the --nodes flags, one per line and quoted for a shell. It returns the warnings separately.
 func (d Discovery) Flags() (flags, warnings string) {
 	var out, notes page
 	for _, m := range d.Matches {
@@ -92,8 +92,8 @@ func shellWord(text string) string {
 	case Plain(text) == text:
 		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 	}
-	// Only $'...' can spell a control character. Quotes go in octal too, so that
-	// a shell which lacks that form still finds nothing to run.
+	// Only the $'...' form can spell a control character. Quotes are written in octal too, so that the text cannot break out of
+	// its quoting in a shell that lacks this form.
 	var out strings.Builder
 	for _, b := range []byte(text) {
 		if needsNoQuotes.Match([]byte{b}) {

@@ -12,7 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// fallbackStatus is a group's part that is on demand for want of spot.
+// fallbackStatus describes the machines of a group that run on demand because spot is unavailable.
 type fallbackStatus struct {
 	Machines int `json:"machines"`
 	Max      int `json:"max"`
@@ -20,7 +20,7 @@ type fallbackStatus struct {
 	Reason string     `json:"reason"`
 	Since  *time.Time `json:"since"`
 
-	// covered counts the running machines that fill a place of the spot units'.
+	// covered counts the running fallback machines that stand in for a missing spot machine.
 	covered int
 }
 
@@ -58,11 +58,12 @@ func fallbackOf(f FleetStatus, g *plan.MatchedGroup) *fallbackStatus {
 	return out
 }
 
-// missing counts the places that no running machine fills, spot or on fallback.
+// missing counts the machines that the group should run but does not. A running fallback machine makes up for a spot one.
 func (g groupStatus) missing() int {
 	count := -ptr.Deref(g.Fallback).covered
 	for _, u := range g.Units {
-		// What an evacuated unit still has is spare, and a unit that is wholly unknown lacks nothing for certain.
+		// An evacuated unit is never short, since its remaining machines are surplus. An unknown unit is compared only
+		// with its target and not with its min, unless it exists and the group is evacuating a zone.
 		if isEvacuated := u.Max == 0 && len(g.Evacuated) > 0 && !g.Moving; !u.Fallback && !isEvacuated && (!u.Unknown || len(g.Evacuated) > 0 && u.Exists) {
 			count += max(u.Target, u.Min, u.Running) - u.Running
 		} else if u.Unknown && !isEvacuated {

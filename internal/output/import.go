@@ -6,7 +6,7 @@ import (
 	"github.com/drover-project/drover/internal/importer"
 )
 
-// Import is the result of an import, and the fleet file that it came to.
+// Import is the result of an import, together with the text of the fleet file that it produced.
 type Import struct {
 	*importer.Result
 	File string

@@ -39,16 +39,16 @@ func WriteJSON[T any](w io.Writer, result T) error {
 	return encoder.Encode(result)
 }
 
-// PlanJSON is the result of plan and, with Result, of apply, scale and destroy.
+// PlanJSON is the result of plan. With Result set, it is also the result of the commands that carry out a plan.
 type PlanJSON struct {
 	Header
 	MachinesLost int         `json:"machinesLost"`
 	Steps        []stepJSON  `json:"steps"`
 	Groups       []groupJSON `json:"groups"`
 	Warnings     []string    `json:"warnings"`
-	// Refusals are those of the warnings that stop an apply.
+	// Refusals are the warnings that stop an apply.
 	Refusals []string `json:"refusals"`
-	// Order has the groups that have steps, stage by stage, if some wait for others.
+	// Order lists the groups that have steps, stage by stage. It is omitted if no group waits for another.
 	Order  [][]string  `json:"order,omitempty"`
 	Result *resultJSON `json:"result,omitempty"`
 }
@@ -84,7 +84,7 @@ type groupJSON struct {
 	Schedules   []scheduleJSON `json:"schedules,omitempty"`
 }
 
-// scheduleJSON is the run that is under way, or else the next.
+// scheduleJSON describes a schedule's current run, or its next run if none is under way.
 type scheduleJSON struct {
 	Name  string    `json:"name"`
 	Start time.Time `json:"start"`
@@ -202,7 +202,7 @@ type groupStatus struct {
 	Running int          `json:"running"`
 	Missing int          `json:"missing"`
 	Units   []unitStatus `json:"units"`
-	// Evacuated are the zones that it is out of, and Unread those of its zones that did not answer.
+	// Evacuated lists the zones that the group is evacuated from. Unread lists the group's zones that did not answer.
 	Evacuated []string `json:"evacuated,omitempty"`
 	Unread    []string `json:"unread,omitempty"`
 	// Moving means that machines have yet to move out of a zone, or back.
@@ -224,9 +224,9 @@ type unitStatus struct {
 	Outdated      int            `json:"outdated"`
 	Problem       string         `json:"problem"`
 	Fallback      bool           `json:"fallback,omitempty"`
-	// Unknown means that a zone which did not answer holds all or part of it.
+	// Unknown means that all or part of the unit is in a zone that did not answer.
 	Unknown bool `json:"unknown,omitempty"`
-	// Machines is nil unless they were asked for.
+	// Machines is nil unless --machines was given.
 	Machines *[]machineStatus `json:"machines,omitempty"`
 }
 
@@ -259,7 +259,7 @@ func groupStatusOf(f FleetStatus, g *plan.MatchedGroup) groupStatus {
 		if have := m.Have; have != nil {
 			u.Target, u.Running, u.Outdated, u.Problem = have.Target, have.Running, have.Outdated, have.Problem.String()
 			if ptr.Deref(m.Want).Evacuated && have.Target == 0 {
-				u.Problem = "" // it is what the zone was left for
+				u.Problem = "" // the unit is evacuated and asks for no machines, so its problem no longer matters
 			}
 			for _, zone := range slicesx.Without(have.Zones, have.Unread) {
 				u.RunningByZone[zone] = have.ByZone[zone].Running

@@ -10,7 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// machineStatus is one machine of a unit. What the cloud has not said is empty.
+// machineStatus is one machine of a unit. A field is empty if the cloud did not report it.
 type machineStatus struct {
 	Name     string     `json:"name"`
 	ID       string     `json:"id"`
@@ -22,7 +22,7 @@ type machineStatus struct {
 	Started  *time.Time `json:"started"`
 	Outdated bool       `json:"outdated"`
 	Serving  bool       `json:"serving"`
-	// Reason says why it does not serve.
+	// Reason says why the machine does not serve.
 	Reason string `json:"reason"`
 }
 
@@ -53,7 +53,7 @@ func whyNotServing(m cloud.Machine, u *cloud.Unit) string {
 	return m.Why
 }
 
-// machines lists a group's, two lines each, so that the longest name fits a narrow terminal.
+// machines lists a group's machines. Each takes two lines, so that a long name still fits a narrow terminal.
 func (p *page) machines(g groupStatus, now time.Time) {
 	for _, u := range g.Units {
 		for _, m := range ptr.Deref(u.Machines) {

@@ -13,8 +13,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Markdown returns the plans for a pull request. notes are the fleet files' warnings. If
-// it is too long for a comment, the verdict and then the warnings keep their place.
+// Markdown returns the plans for a pull request. notes are the fleet files' warnings. If the text is too long for a comment,
+// table rows are dropped. The verdict is always kept, and warnings may take up to a quarter of the space.
 func (plans Plans) Markdown(notes []string) string {
 	var body, warnings page
 	var leftOut struct{ groups, steps, warnings int }
@@ -27,7 +27,7 @@ func (plans Plans) Markdown(notes []string) string {
 	for _, p := range plans {
 		body.lineWithin(budget, fmt.Sprintf("### Fleet %s (%s, %s)\n", escape(p.Fleet.Name), p.Fleet.Platform(), escape(placeOf(p.Fleet, p.Account))))
 		groups, hidden := worthShowing(p.Groups, isQuiet)
-		// Those that lose machines must not be the ones that are cut.
+		// Groups that lose machines go first, so that they are the last to be cut.
 		groups = slices.SortedStableFunc(slices.Values(groups), func(a, b *plan.Group) int {
 			return min(b.MachineCounts().Lost, 1) - min(a.MachineCounts().Lost, 1)
 		})
@@ -58,7 +58,7 @@ func (plans Plans) Markdown(notes []string) string {
 	return body.String() + warnings.String()
 }
 
-// lineWithin writes a line if the page then has no more than so many bytes, and reports whether it did.
+// lineWithin writes a line only if the page then stays within budget bytes, and reports whether it did.
 func (p *page) lineWithin(budget int, text string) bool {
 	fits := p.Len()+len(text) < budget
 	if fits {
@@ -67,7 +67,7 @@ func (p *page) lineWithin(budget int, text string) bool {
 	return fits
 }
 
-// table writes as many rows as fit, and returns how many do not.
+// table writes as many rows as fit in the budget, and returns the number left out.
 func (p *page) table(budget int, head string, rows []string) (leftOut int) {
 	if len(rows) == 0 || !p.lineWithin(budget, head) {
 		return len(rows)
@@ -96,7 +96,8 @@ var markdownEscaper = strings.NewReplacer(
 	"<", "&lt;", ">", "&gt;", "&", "&amp;",
 )
 
-// live matches the words that a forge would make a mention, a reference, a link or an emoji of. No escape prevents that.
+// live matches the words that a site such as GitHub would turn into a mention, a reference, a link or an emoji. Backslash
+// escapes do not prevent that, so escape formats these words as code.
 var live = regexp.MustCompile(`\S*(@|://|(?i:www)\.|#\d|(?i:\bGH)-\d|:[\w+-]+:)\S*`)
 
 func escape(text string) string {
@@ -109,8 +110,8 @@ func escape(text string) string {
 	return out.String() + markdownEscaper.Replace(text[end:])
 }
 
-// code keeps a value from being read as a link or a mention. A code span
-// cannot hold a table's own delimiters, so such a value is escaped in HTML.
+// code formats a value as code, so that it is not read as a link or a mention. A code span in a table cannot safely hold a
+// backquote, a pipe or a backslash, so a value with one of those is escaped inside a <code> element.
 func code(text string) string {
 	if strings.ContainsAny(text, "`|\\") {
 		return "<code>" + markdownEscaper.Replace(Plain(text)) + "</code>"

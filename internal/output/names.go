@@ -6,7 +6,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// FleetNames tells a run's fleets apart: by name, and where two share one, also by place.
+// FleetNames returns a display name for each fleet. Fleets that share a name also get their platform and place.
 func FleetNames(fleets []*fleet.Fleet) map[*fleet.Fleet]string {
 	count, names := map[string]int{}, map[*fleet.Fleet]string{}
 	for _, f := range fleets {
@@ -20,7 +20,7 @@ func FleetNames(fleets []*fleet.Fleet) map[*fleet.Fleet]string {
 	return names
 }
 
-// prefixes returns what goes before the name of each fleet's groups and units, which is nothing if there is only one.
+// prefixes returns, for each plan, the prefix for the names of its groups and units: "FLEET/", or "" if there is only one fleet.
 func (plans Plans) prefixes() map[*plan.Plan]string {
 	names, prefixes := FleetNames(slicesx.Map(plans, func(p *plan.Plan) *fleet.Fleet { return p.Fleet })), map[*plan.Plan]string{}
 	for _, p := range plans {

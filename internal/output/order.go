@@ -16,7 +16,7 @@ func (plans Plans) order() (stages [][]string) {
 			planned[g.Spec] = g
 		}
 	}
-	// depth counts the groups with steps on the longest way to this one.
+	// depth returns a group's stage: the largest number of groups with steps on any chain of groups that it waits for.
 	var depth func(*plan.Group) int
 	depth = func(g *plan.Group) int {
 		if _, known := depths[g]; !known {

@@ -61,7 +61,7 @@ func (plans Plans) warnings() []string {
 	return warnings
 }
 
-// about has each line name its fleet, if there are several.
+// about prefixes each line with the name of p's fleet, if the run has several fleets.
 func (plans Plans) about(p *plan.Plan, lines []string) []string {
 	if len(plans) == 1 || len(lines) == 0 {
 		return lines
@@ -120,7 +120,7 @@ func isQuiet(g *plan.Group) bool {
 	return len(ptr.Deref(g.Spec).Schedules) == 0 && f.Added() == 0 && f.Outdated == 0 && len(g.Steps())+len(g.Unknown) == 0
 }
 
-// worthShowing leaves out the quiet groups if there are too many to take in.
+// worthShowing drops the quiet groups if there are more than maxQuietGroups of them, and returns how many it dropped.
 func worthShowing[T any](groups []T, quiet func(T) bool) (shown []T, hidden int) {
 	loud := slices.DeleteFunc(slices.Clone(groups), quiet)
 	if hidden = len(groups) - len(loud); hidden > maxQuietGroups {
@@ -133,7 +133,7 @@ func (p *page) fleetHeading(f *fleet.Fleet, account string) {
 	p.line("%s %s\n", bold("Fleet "+f.Name), faint(fmt.Sprintf("(%s, %s)", f.Platform(), Plain(placeOf(f, account)))))
 }
 
-// placeOf takes "" for an account that is not known.
+// placeOf returns the fleet's scope and account. account is "" if it is not known.
 func placeOf(f *fleet.Fleet, account string) string {
 	if account == "" {
 		return f.Scope()
@@ -185,7 +185,7 @@ func (p *page) plannedGroup(g *plan.Group) {
 }
 
 func (p *page) step(step plan.Step) {
-	// A create explains itself, unless it is part of a change to what exists.
+	// Creating something new needs no explanation. A create that is part of a change to existing resources keeps its reason.
 	why := faint("(" + step.Why + ")")
 	if step.Cause == plan.CauseNew {
 		why = ""
@@ -200,7 +200,7 @@ func (p *page) step(step plan.Step) {
 	}
 }
 
-// settings runs a new resource's fields together, since none of them is a surprise.
+// settings lists the fields of a new resource compactly, several to a line.
 func (p *page) settings(changes []cloud.Change) {
 	const width = 68
 	line := ""

@@ -15,7 +15,7 @@ func plannedBar(u *plan.Unit) bar {
 	b := unitBar(u.Match)
 	shown := u.Shown()
 	b.kept, b.replaced, b.added, b.lost, b.figure = u.Kept(), shown.Replaced, max(u.After-u.Now, shown.Added()), shown.Lost, nowAndAfter(shown)
-	// The old and the new unit of a handover may have the same label.
+	// The old and the new unit of a handover may have the same label, so a note tells them apart.
 	switch {
 	case u.Handover == nil:
 	case slices.Contains(u.Handover.From, u):
@@ -53,7 +53,8 @@ func plannedZoneBars(u *plan.Unit) []bar {
 	})
 }
 
-// dealtZoneBars is for a unit whose zones the plan does not size. Machines go from the fullest zone first, and so it draws them.
+// dealtZoneBars returns the zone bars of a unit for which the plan sets no size per zone. It first marks the machines that are
+// already picked for replacement. It takes the rest from the fullest zone first, which is the order in which they go.
 func dealtZoneBars(u *plan.Unit) []bar {
 	bars := zoneBars(u.Have)
 	if u.Kept() == u.Now || len(bars) == 0 {

@@ -21,16 +21,16 @@ import (
 	"github.com/drover-project/drover/internal/rollout"
 )
 
-// Progress shows a run as it goes: a live row for each unit on a terminal,
-// and a plain line for each piece of news anywhere else.
+// Progress shows a run as it goes. On a terminal it keeps a live row for each unit. Elsewhere it prints a
+// line whenever a unit's state changes.
 type Progress struct {
 	mu   sync.Mutex
 	out  io.Writer
 	live *mpb.Progress
 	rows map[*plan.Unit]*row
-	// width is that of the longest name, and columns the terminal's.
+	// width is the length of the longest unit name. columns is the width of the terminal.
 	width, columns int
-	// prefixes name the fleets.
+	// prefixes holds the fleet prefix for the unit names of each plan.
 	prefixes map[*plan.Plan]string
 }
 
@@ -58,7 +58,7 @@ func NewProgress(w io.Writer, plans Plans) *Progress {
 	return p
 }
 
-// ObserverOf returns what takes in the events of one fleet. It is safe to call from many goroutines.
+// ObserverOf returns the callback for one fleet's events. The callback is safe for concurrent use.
 func (p *Progress) ObserverOf(fleetPlan *plan.Plan) func(apply.Event) {
 	return func(event apply.Event) { p.observe(p.prefixes[fleetPlan], event) }
 }
@@ -75,7 +75,8 @@ func (p *Progress) observe(prefix string, event apply.Event) {
 		if r != nil && r.bar != nil {
 			r.bar.Abort(true)
 		}
-		delete(p.rows, event.Unit) // it is looked at again if others' machines depend on it
+		// A finished unit is checked again if other units' machines depend on it, and then gets a new row.
+		delete(p.rows, event.Unit)
 		if r != nil || event.Outcome.State != apply.Done && event.Outcome.State != apply.Interrupted {
 			p.print(name + "  " + describeOutcome(event.Outcome))
 		}
@@ -156,7 +157,7 @@ func (p *Progress) Note(text string) {
 }
 
 func (p *Progress) print(line string) {
-	_, _ = io.WriteString(p.out, Wrap(line, p.columns)+"\n") // a run goes on even if nobody is watching
+	_, _ = io.WriteString(p.out, Wrap(line, p.columns)+"\n") // a failed write must not stop the run
 }
 
 // Close waits until the live rows are gone.

@@ -13,7 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Results are where a run left its fleets.
+// Results are the outcomes of a run, one for each fleet.
 type Results []*apply.Result
 
 // Worst returns the state that decides how the run ends.
@@ -51,7 +51,7 @@ func (results Results) Problems() []string {
 	return problems
 }
 
-// outcomeText says where a unit that is not done stands.
+// outcomeText says why a unit is not done, and which of its nodes are still cordoned.
 func outcomeText(o *apply.Outcome) string {
 	if len(o.Cordoned) > 0 {
 		return whyNotDone(o) + "; still cordoned: " + strings.Join(o.Cordoned, ", ")

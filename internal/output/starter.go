@@ -7,11 +7,12 @@ type Starter struct {
 	Header
 	// File is the fleet file's text.
 	File string `json:"file"`
-	// Written are the paths of the new files, the fleet's first.
+	// Written lists the paths of the new files. The fleet file comes first.
 	Written []string `json:"written"`
 }
 
-// Text says what to run next, with -f if the file was named. A starter that was not written is printed.
+// Text says which commands to run next. named means that the user gave -f, which those commands then need too. If no file was
+// written, Text returns the fleet file itself.
 func (s Starter) Text(named bool) string {
 	if len(s.Written) == 0 {
 		return s.File

@@ -20,17 +20,18 @@ import (
 type FleetStatus struct {
 	Fleet  *fleet.Fleet
 	Groups plan.Matching
-	// FallbackSince holds, by group, when its oldest machine on fallback started.
+	// FallbackSince holds, for each group, the start time of its oldest machine on fallback.
 	FallbackSince map[string]time.Time
-	// SinceErr is why it lacks some.
+	// SinceErr says why FallbackSince is incomplete.
 	SinceErr error
-	// Nodes are by provider id. If the file names a cluster that did not answer, ClusterErr says why.
+	// Nodes is keyed by provider ID. If the file names a cluster that did not answer, ClusterErr says why.
 	Nodes      map[string]nodes.Node
 	ClusterErr error
-	// ListsMachines means that the units' members have their Facts, as of ReadAt.
+	// ListsMachines means that each machine is to be listed, and that its Facts have been read. Ages are relative to ReadAt.
 	ListsMachines bool
 	ReadAt        time.Time
-	// Costs are by group, and set only if they were asked for. PriceNote says what they rest on, and CostWarning why some are unknown.
+	// Costs is keyed by group, and set only with --cost. PriceNote says where the prices come from.
+	// CostWarning says why some are unknown.
 	Costs                  map[string]*price.Monthly
 	PriceNote, CostWarning string
 }
@@ -66,7 +67,7 @@ func (s Status) Text() string {
 	return out.String()
 }
 
-// IsShort reports whether a group lacks machines, or may.
+// IsShort reports whether a group lacks machines, or may lack some because one of its zones could not be read.
 func (s Status) IsShort() bool {
 	return slices.ContainsFunc(s.JSON().Groups, func(g groupStatus) bool {
 		return g.Missing > 0 || len(g.Unread) > 0 && g.Moving || len(slicesx.Without(g.Unread, g.Evacuated)) > 0
@@ -112,7 +113,8 @@ func (s Status) warnings() []string {
 	return slices.Compact(warnings)
 }
 
-// idleZone returns the one zone in which a group's machines run and none serves, while some serve elsewhere, or "".
+// idleZone looks for a zone that may be down: the group has running machines there and none serves, while machines serve in
+// another zone. It returns "" unless there is exactly one such zone.
 func idleZone(g *plan.MatchedGroup) string {
 	var idle, serving []string
 	for _, match := range g.Matches {
@@ -132,8 +134,8 @@ func idleZone(g *plan.MatchedGroup) string {
 	return idle[0]
 }
 
-// fleetStatus draws a fleet's groups. A brief one leaves problems to the caller,
-// and a long list of healthy groups out.
+// fleetStatus draws a fleet's groups. With brief, it leaves the units' problems for the caller to report, and omits the healthy
+// groups if there are many.
 func (p *page) fleetStatus(f FleetStatus, brief bool) {
 	p.fleetHeading(f.Fleet, f.Fleet.Access().Account)
 	groups, hidden := []*plan.MatchedGroup(f.Groups), 0
@@ -192,7 +194,7 @@ func (p *page) fleetStatus(f FleetStatus, brief bool) {
 	}
 }
 
-// idleMachines says why the first few machines that run do not serve.
+// idleMachines says why running machines do not serve, for the first few of them.
 func (p *page) idleMachines(g *plan.MatchedGroup) {
 	const most = 3
 	var idle []cloud.Machine

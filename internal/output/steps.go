@@ -9,11 +9,11 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// weights rank the actions by how much a reader needs to know of them.
+// weights lists the actions from the least to the most important to a reader.
 var weights = []string{string(cloud.Update), string(cloud.Resize), string(cloud.Roll), string(cloud.Create), string(cloud.Delete), string(cloud.Handover)}
 
-// stepsOf returns one step for each resource of a group that changes. Where a
-// cloud needs several calls for one resource, the weightiest names the step.
+// stepsOf returns one step for each resource of a group that changes. If a resource needs several calls, their steps are merged
+// under the most important action.
 func stepsOf(g *plan.Group) []plan.Step {
 	var steps []plan.Step
 	for _, step := range g.Steps() {
@@ -33,7 +33,7 @@ func stepsOf(g *plan.Group) []plan.Step {
 			merged.Why += "; " + step.Why
 		}
 	}
-	// A move is the reason for the others.
+	// Moves go first, because they explain the other steps.
 	isMove := func(s plan.Step) bool { return s.Action == cloud.Move }
 	steps = slices.Concat(slicesx.Filter(steps, isMove), slices.DeleteFunc(steps, isMove))
 	return steps
@@ -48,7 +48,7 @@ func allSteps(p *plan.Plan) []plan.Step {
 	return append(steps, p.Sweep...)
 }
 
-// actionOf calls an update a roll if the platform replaces machines for it.
+// actionOf returns the action to show for a step. An update that makes the platform replace machines is shown as a roll.
 func actionOf(step plan.Step) string {
 	if step.Action == cloud.Update && step.Effect == cloud.Rolls {
 		return string(cloud.Roll)

@@ -1,5 +1,4 @@
-// Package output words plans, results and status for people, as text or
-// Markdown, and for scripts, as JSON.
+// Package output formats plans, results and status: as text or Markdown for people, and as JSON for scripts.
 package output
 
 import (
@@ -23,7 +22,7 @@ var (
 	cyan   = ansi.Style{}.ForegroundColor(ansi.Cyan).Styled
 )
 
-// Styled returns a writer that passes colour on only where it is wanted.
+// Styled returns a writer that strips colour unless w and the environment support it.
 func Styled(w io.Writer) io.Writer {
 	return &colorprofile.Writer{Forward: w, Profile: profile(w)}
 }
@@ -51,8 +50,7 @@ func (p *page) warnings(warnings []string) {
 	}
 }
 
-// Plain spells out control characters, so that text from a file or a cloud
-// cannot break a line or steer the terminal.
+// Plain escapes control characters, so that text from a file or a cloud cannot break a line or control the terminal.
 func Plain(text string) string {
 	var out strings.Builder
 	for _, r := range text {

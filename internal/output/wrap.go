@@ -9,7 +9,7 @@ import (
 	"golang.org/x/term"
 )
 
-// Width returns a terminal's, and 0 for anything else.
+// Width returns the number of columns of w if it is a terminal, and otherwise 0.
 func Width(w io.Writer) int {
 	if f, isFile := w.(*os.File); isFile {
 		if width, _, err := term.GetSize(int(f.Fd())); err == nil {
@@ -19,7 +19,7 @@ func Width(w io.Writer) int {
 	return 0
 }
 
-// Wrap breaks long lines between words, and indents what follows. A name is never broken, so that it can be copied.
+// Wrap breaks long lines between words, and indents the continuation lines. It never splits a word, so names can be copied.
 // With a width of 0 it changes nothing, so that a log has one line for each message.
 func Wrap(text string, width int) string {
 	if width == 0 {
