@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// awsSizes names a type's size attributes.
+// awsSizes names the size attributes of a resource type.
 type awsSizes struct{ desired, min, max string }
 
 var (
@@ -33,7 +33,8 @@ func newAWSGroup(r *resource, sizes awsSizes) *group {
 	}
 }
 
-// findOwners looks in the tags, and then at what points at the Auto Scaling group.
+// findOwners works out what scales the group before and after the apply, and sets grownBy and scaledBy. It looks at the group's
+// tags first, and then at the resources that refer to its Auto Scaling group.
 func (g *group) findOwners(sizes awsSizes, asg identity, before, after scalers) {
 	tagged := func(object value) string {
 		return cmp.Or(scalerInTags(object.at("tag")), scalerInTags(object.at("tags")), scalerInTags(object.at("tags_all")))
@@ -43,7 +44,7 @@ func (g *group) findOwners(sizes awsSizes, asg identity, before, after scalers) 
 			g.grownBy = outsideTerraform
 		}
 	} else if g.grewOutside(g.size) {
-		// A scheduled action moves the bounds along with the size.
+		// Equal bounds do not prove a fixed size, because a scheduled action moves the bounds along with the size.
 		g.grownBy = before.of(asg)
 	}
 	if !fixedAt(g.after, sizes.min, sizes.max) {
@@ -51,7 +52,8 @@ func (g *group) findOwners(sizes awsSizes, asg identity, before, after scalers) 
 	}
 }
 
-// refuseOutOfBounds is for an update that sends the desired size.
+// refuseOutOfBounds records a refusal if the planned desired size lies outside the planned bounds. It applies only to an update
+// in which the provider sends the desired size.
 func (g *group) refuseOutOfBounds(sizes awsSizes, service, fix string) {
 	desired, low, high := g.after.at(sizes.desired).count(), g.after.at(sizes.min).count(), g.after.at(sizes.max).count()
 	bound, side := sizes.min, "above"
@@ -76,7 +78,7 @@ func asgGroup(r *resource, before, after scalers) *group {
 		return g
 	}
 	g.findOwners(asgSizes, g.id, before, after)
-	// The provider sends the desired size only when it changes. Otherwise the bounds drag it.
+	// The provider sends the desired size only when it changes. Otherwise AWS moves the size into the new bounds by itself.
 	if len(r.changed(g.size)) > 0 {
 		g.refuseOutOfBounds(asgSizes, "AWS", "Bring `desired_capacity` within the bounds, or remove it.")
 	}
@@ -96,7 +98,8 @@ func asgGroup(r *resource, before, after scalers) *group {
 	return g
 }
 
-// changedSplit returns the changes to the shares of spot and on-demand, which AWS brings about at once.
+// changedSplit returns the changed attributes that divide the group between spot and on-demand. AWS replaces
+// running machines to reach the new split.
 func (r *resource) changedSplit() []string {
 	const (
 		shares  = "mixed_instances_policy[0].instances_distribution[0]."
@@ -130,7 +133,7 @@ func refreshTriggers(r *resource) []string {
 	return r.changed(triggers...)
 }
 
-// swapped returns the lists that keep none of their members.
+// swapped returns the list attributes whose old and new values have no member in common.
 func (r *resource) swapped(lists ...string) []string {
 	return slices.DeleteFunc(lists, func(list string) bool {
 		old, _ := r.before.at(list).texts()
@@ -147,11 +150,11 @@ func eksGroup(r *resource, before, after scalers) *group {
 		return g
 	}
 	g.findOwners(eksSizes, awsIdentity(r.before, r.before.at("resources[0].autoscaling_groups[0].name").text()), before, after)
-	// EKS tags every group for cluster-autoscaler by itself, so no plan can rule one out.
+	// EKS itself tags every node group for cluster-autoscaler, so a plan can never show that no autoscaler is at work.
 	if g.grownBy == "" && !fixedAt(r.before, eksSizes.min, eksSizes.max) {
 		g.grownBy = "any autoscaler that runs in the cluster"
 	}
-	// The provider sends all three sizes together, an ignored desired_size included.
+	// The provider sends all three sizes together, even if ignore_changes covers desired_size.
 	if len(r.changed("scaling_config")) > 0 {
 		g.refuseOutOfBounds(eksSizes, "EKS",
 			"Bring the desired size within the new bounds. If `ignore_changes` holds it, do that first with `aws eks update-nodegroup-config`.")

@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-// scalers finds what sets the size of an Auto Scaling group, by the group's name.
+// scalers maps an Auto Scaling group to a description of what sets its size, such as "a scaling policy".
 type scalers links[string]
 
-// awsScalers reads one side of the plan: the objects before it, or after.
+// awsScalers finds the scalers on one side of the plan. side picks each resource's object from before or after the apply.
 func awsScalers(inv inventory, side func(*resource) value) scalers {
 	found := links[string]{}
 	for _, r := range inv.of(awsPolicy, awsSchedule, awsGroupTag, awsScalingPlan, ecsProvider) {
@@ -54,7 +54,7 @@ func awsIdentity(object value, name string) identity {
 	return id
 }
 
-// scalerInTags reads a map of tags, or a list of keys and values.
+// scalerInTags names the autoscaler that the tags point to, or returns "". tags is a map, or a list of keys and values.
 func scalerInTags(tags value) string {
 	var found string
 	for _, tag := range tags.items() {

@@ -6,8 +6,8 @@ import (
 	"github.com/drover-project/drover/internal/plural"
 )
 
-// backends judges the backend services that stay. A group that the plan does not cover may be
-// drover's, and the plan cannot tell its size, so it is taken to have machines.
+// backends checks the backend services that the plan keeps. A backend's group may be outside the plan, for example because
+// drover manages it. The size of such a group is unknown, so it is assumed to have machines.
 func backends(inv inventory, groups []*group) (found []Finding) {
 	migs := links[*group]{}
 	for _, g := range groups {
@@ -26,7 +26,8 @@ func backends(inv inventory, groups []*group) (found []Finding) {
 		for _, id := range before {
 			planned := migs.to(id)
 			isIdle := len(planned) > 0 && (planned[0].destroyed() || planned[0].now == exactly(0))
-			// A link that only the apply will tell is of a group that the plan makes, which cannot be one that it does not cover.
+			// A backend whose link is unknown until apply refers to a group that the plan creates. So it cannot stand for a
+			// group that the plan keeps or does not cover.
 			if !slices.ContainsFunc(after, id.matches) && !isIdle && (allKnown || len(planned) == 0 || planned[0].kept()) && !service.after.at("backend").unknown() {
 				removed++
 			}
@@ -34,7 +35,8 @@ func backends(inv inventory, groups []*group) (found []Finding) {
 		for _, id := range after {
 			planned := migs.to(id)
 			isDestroyed := len(planned) > 0 && !slices.ContainsFunc(planned, func(g *group) bool { return g.outcome().exists() })
-			// Google lets a group go only once it has left its services.
+			// Google deletes a group only after it has left its backend services. So a group outside the plan that has left
+			// this service since the last apply may no longer exist.
 			hasLeft := len(planned) == 0 && slices.ContainsFunc(recorded, id.matches) && !slices.ContainsFunc(before, id.matches)
 			if isDestroyed || hasLeft {
 				gone++

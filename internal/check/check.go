@@ -1,6 +1,5 @@
-// Package check works out how many running machines a Terraform or OpenTofu
-// plan would cost. Of a plan's content, only addresses, attribute names and
-// sizes reach its findings.
+// Package check works out how many running machines a Terraform or OpenTofu plan would cost. A plan may hold secrets, so
+// findings quote only its addresses, attribute names and sizes.
 package check
 
 import (
@@ -42,27 +41,27 @@ var (
 	sizePinned     = Rule{"size-pinned", Warning, "The configuration sets a size that an autoscaler owns"}
 )
 
-// Rules lists every rule, the gravest first.
+// Rules lists every rule, the most severe first.
 var Rules = []Rule{
 	groupDestroyed, groupReplaced, successorSmall, sizeReset, maxLowered, zoneRemoved, backendRemoved, backendGone,
 	applyRefused, successorReady, machinesRolled, aboveMax, sizePinned,
 }
 
-// Finding is all that is wrong with one group, under its gravest rule.
+// Finding is everything that is wrong with one group. Rule is the most severe of the rules that it breaks.
 type Finding struct {
 	Rule    Rule
 	Address string
-	// Attributes are those at fault, if any is. They belong to Cause, which is
-	// the group's own address or its autoscaler's.
+	// Attributes lists the attributes at fault, if any. They belong to the resource at Cause, which is the group itself, its
+	// autoscaler or its cluster.
 	Attributes []string
 	Cause      string
-	// Message and Fix hold no text of the user's, and put code between backquotes.
+	// Message and Fix never quote the user's text. They put code between backquotes.
 	Message, Fix string
 
 	lost count
 }
 
-// MachinesLost is not known if the plan cannot tell.
+// MachinesLost returns how many machines the finding costs. known is false if the plan does not tell.
 func (f Finding) MachinesLost() (n int, known bool) { return f.lost.n, f.lost.known }
 
 // Report is the result of a check.
@@ -97,8 +96,8 @@ func (r Report) MachinesLost() (n int, known bool) {
 	return n, known
 }
 
-// Check judges every group in the plan. roots are the folders that may hold its
-// root module, whose files can only rule out a pinned size.
+// Check checks every group in the plan. roots are the folders that may hold the root module. Check reads their files only for
+// ignore_changes, which can suppress a size-pinned warning.
 func (p *Plan) Check(roots ...string) (Report, error) {
 	inv, err := p.inventory()
 	if err != nil {
@@ -129,7 +128,7 @@ func (p *Plan) Check(roots ...string) (Report, error) {
 	return report, nil
 }
 
-// note names a few of the addresses that it is about, and is no note without one.
+// note returns one note that lists the first few addresses, or nil if there are none.
 func note(text string, addresses []string) []string {
 	const shown = 5
 	if addresses = slices.Compact(addresses); len(addresses) == 0 {
@@ -141,7 +140,7 @@ func note(text string, addresses []string) []string {
 	return []string{text + ": " + strings.Join(addresses, ", ") + "."}
 }
 
-// merge leaves one finding for each address. No two count the same machines.
+// merge combines the findings of each address into one. Their losses can be added, since no two findings count the same machines.
 func merge(found []Finding) []Finding {
 	slices.SortStableFunc(found, func(a, b Finding) int {
 		return cmp.Or(strings.Compare(a.Address, b.Address), slices.Index(Rules, a.Rule)-slices.Index(Rules, b.Rule))

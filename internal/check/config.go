@@ -13,8 +13,8 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 )
 
-// configuration is what the plan keeps of the .tf files: constants, and for any
-// other expression only the names in it. It has no locals, lifecycle or dynamic blocks.
+// configuration is the part of the .tf files that a plan records. It has the values of constants, but only the references of
+// any other expression. It has no locals, lifecycle blocks or dynamic blocks.
 type configuration struct {
 	root      *configModule
 	variables map[string]tfjson.PlanVariable
@@ -86,7 +86,7 @@ type instance struct {
 	key    string
 }
 
-// path returns the calls that lead to an instance, and then the instance.
+// path returns the module calls that lead to the instance, outermost first, followed by the instance itself.
 func (in *instance) path() []*instance {
 	if in == nil {
 		return nil
@@ -94,7 +94,8 @@ func (in *instance) path() []*instance {
 	return append(in.caller.path(), in)
 }
 
-// instanceAt follows an address as far as the configuration has it.
+// instanceAt resolves a resource address. If the configuration has only a part of the address, instanceAt returns the deepest
+// module call that it found, and whole is false.
 func (c *configuration) instanceAt(address string) (deepest *instance, whole bool) {
 	path, module := parseTraversal(address), c.root
 	for len(path) >= 2 {
@@ -122,9 +123,9 @@ type traversalStep struct {
 	isIndex bool
 }
 
-// parseTraversal splits an address or a reference, in which a key may be any text.
+// parseTraversal splits an address or a reference into steps. It uses HCL's parser, because an index key may hold any text.
 func parseTraversal(text string) []traversalStep {
-	traversal, _ := hclsyntax.ParseTraversalAbs([]byte(text), "", hcl.InitialPos) // what does not parse is not found
+	traversal, _ := hclsyntax.ParseTraversalAbs([]byte(text), "", hcl.InitialPos) // invalid text then matches nothing
 	return stepsOf(traversal)
 }
 
@@ -145,7 +146,7 @@ func stepsOf(traversal hcl.Traversal) []traversalStep {
 	return path
 }
 
-// inputs returns what the configuration makes an attribute from; none if it is not set.
+// inputs returns what an attribute's expression is computed from. The result is empty if the attribute is not set.
 func (r *resource) inputs(attribute string) inputs {
 	if r.config == nil {
 		return inputs{}
@@ -157,8 +158,8 @@ func (r *resource) inputs(attribute string) inputs {
 	return in.trace(in.block.expression(steps(attribute)...), nil)
 }
 
-// pins reports whether the configuration holds a size at its live value. An
-// unset or ignored size looks the same in the change, so the inputs must decide.
+// pins reports whether the configuration sets the size attribute to its live value. In the planned change that looks the same
+// as an unset or ignored size, so pins examines the inputs of the expression.
 func (r *resource) pins(size string) bool {
 	live, from := r.before.at(size).count(), r.inputs(size)
 	switch {
@@ -167,13 +168,13 @@ func (r *resource) pins(size string) bool {
 	case len(from.values) > 0:
 		return slices.ContainsFunc(from.values, func(v any) bool { return value{data: v}.count() == live })
 	}
-	// A size that moved outside Terraform and is not put back cannot be pinned.
+	// If the size changed outside Terraform and the plan does not restore it, the configuration does not pin it.
 	recorded := r.recorded.at(size).count()
 	return from.opaque && !from.mixed && (!recorded.known || recorded == live)
 }
 
-// startValue returns a new object's number. One that is left unset shows as
-// unknown, though the provider will send 0.
+// startValue returns the number that a new object gets for the attribute. The plan shows an unset attribute
+// as unknown, but the provider sends 0 for it.
 func (r *resource) startValue(attribute string) count {
 	planned := r.after.at(attribute)
 	if !planned.unknown() {

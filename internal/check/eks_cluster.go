@@ -9,8 +9,8 @@ import (
 
 const autoMode = "compute_config[0].enabled"
 
-// eksClusters judges what a cluster takes with it. It is no group: the machines
-// that the plan shows are other resources', and only those of Auto Mode are its own.
+// eksClusters checks which machines are lost along with an EKS cluster. A cluster does not count as a group: the machines that
+// a plan shows belong to other resources, and the cluster owns only those of Auto Mode.
 func eksClusters(inv inventory, groups []*group) (found []Finding) {
 	for _, r := range inv.of(eksCluster) {
 		cluster := &group{resource: r, noun: "cluster", id: awsIdentity(r.before, r.before.at("name").text())}
@@ -25,6 +25,7 @@ func eksClusters(inv inventory, groups []*group) (found []Finding) {
 	return found
 }
 
+// takesAlong returns the finding, if any, for an EKS cluster that the plan destroys or replaces.
 func (g *group) takesAlong(groups []*group) []Finding {
 	rule, why, attributes := groupDestroyed, g.whyDeleted(), []string(nil)
 	if g.does(tfjson.ActionCreate) {
@@ -51,7 +52,7 @@ func (g *group) takesAlong(groups []*group) []Finding {
 	return nil
 }
 
-// joins reports whether an Auto Scaling group has the tag of a cluster's nodes.
+// joins reports whether an Auto Scaling group is tagged as holding nodes of the cluster.
 func (g *group) joins(cluster identity) bool {
 	return cluster.matches(awsIdentity(g.before, cluster.name)) &&
 		slices.ContainsFunc(g.before.at("tag").items(), func(tag value) bool { return tag.at("key").text() == "kubernetes.io/cluster/"+cluster.name })

@@ -18,7 +18,7 @@ func migGroups(inv inventory) []*group {
 	before, after := links[*resource]{}, links[*resource]{}
 	for _, a := range inv.of(zonalAutoscaler, regionalAutoscaler) {
 		before.add(autoscalerTarget(a.before), a)
-		// An unknown target is a group yet to be made, unless it only waits on a data source.
+		// An unknown target is a group that the plan creates, unless it comes from a data source that reads an existing group.
 		if a.outcome().at("target").unknown() && a.looksUpTarget() {
 			after.add(autoscalerTarget(a.before), a)
 		} else {
@@ -36,7 +36,7 @@ func migGroups(inv inventory) []*group {
 			g.attach(g.activeAutoscaler(before, func(a *resource) value { return a.before }), g.activeAutoscaler(after, (*resource).outcome))
 			g.rolledBy, g.rollFix = migRollers(r), "Check the pace in `update_policy`, or make its `type` OPPORTUNISTIC so that only new machines change."
 		} else if a := g.activeAutoscaler(before, (*resource).outcome); a != nil && scalesIn(a.after) && a.after.at("target").unknown() {
-			// The autoscaler moves on to the successor.
+			// The autoscaler will point at the successor, so its maximum limits that group.
 			g.ceiling = &ceiling{holder: a, attribute: maxReplicas, max: a.after.at(maxReplicas).count()}
 		}
 		groups = append(groups, g)
@@ -44,7 +44,8 @@ func migGroups(inv inventory) []*group {
 	return groups
 }
 
-// strayAutoscalers notes the lowered maximums that cannot be judged.
+// strayAutoscalers returns a note about autoscalers whose maximum is lowered but whose group is not in the plan. The size of
+// such a group is unknown, so the loss cannot be worked out.
 func strayAutoscalers(inv inventory, groups []*group) []string {
 	migs := links[*group]{}
 	for _, g := range groups {
@@ -73,10 +74,11 @@ func googleIdentity(object value, name string) identity {
 	return id
 }
 
-// isProjectNumber spots what cannot be compared with a project's id.
+// isProjectNumber reports whether a project is given by number, or not at all. A number cannot be compared with a project ID.
 func isProjectNumber(project string) bool { return strings.Trim(project, "0123456789") == "" }
 
-// linkedIdentity reads a name, an id or a URL, which is in the object's own place unless it says otherwise.
+// linkedIdentity returns the identity of what an attribute refers to by name, ID or URL. The project and the location default
+// to those of the object that has the attribute.
 func linkedIdentity(object value, attribute string) identity {
 	parts := strings.Split(object.at(attribute).text(), "/")
 	id := googleIdentity(object, parts[len(parts)-1])
@@ -104,7 +106,8 @@ func (g *group) activeAutoscaler(all links[*resource], object func(*resource) va
 	return nil
 }
 
-// attach takes the autoscalers that are switched on before and after the apply; either may be nil.
+// attach records the effect of a MIG's autoscalers on the group. old is the one that is active before the apply, and next the
+// one that is active after it. Either may be nil.
 func (g *group) attach(old, next *resource) {
 	const owner = "an autoscaler"
 	fixed := old != nil && fixedAt(old.before, minReplicas, maxReplicas) && old.before.at(maxReplicas).count() == g.now
@@ -115,7 +118,8 @@ func (g *group) attach(old, next *resource) {
 		g.grownBy = outsideTerraform
 	}
 
-	// An autoscaler is deleted before its group is updated, but updated after it.
+	// Terraform deletes an autoscaler before it updates the group, but updates an autoscaler only afterwards. So the old
+	// autoscaler is still on during the resize, unless the plan destroys it.
 	if g.Type == regionalMIG && old != nil && !old.destroyed() && len(g.changed(targetSize)) > 0 {
 		g.refusal = new(g.warn(applyRefused,
 			"`target_size` resizes a regional group whose autoscaler is on, which Google refuses (HTTP 412).", g.releaseSize(), targetSize))
@@ -138,12 +142,13 @@ func scalesIn(autoscaler value) bool {
 	return !slices.Contains([]string{"ONLY_UP", "ONLY_SCALE_OUT"}, autoscaler.at(scalingMode).text())
 }
 
-// fixedAt reports whether bounds leave an autoscaler nothing to decide.
+// fixedAt reports whether the attributes low and high are known and equal, which leaves an autoscaler nothing to decide.
 func fixedAt(object value, low, high string) bool {
 	limit := object.at(high).count()
 	return limit.known && limit == object.at(low).count()
 }
 
+// migRollers returns the changed attributes that make a MIG roll its running machines.
 func migRollers(r *resource) []string {
 	const mode = "update_policy[0].type"
 	policy := r.after.at("update_policy[0]")

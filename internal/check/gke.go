@@ -13,7 +13,7 @@ const (
 	gkeRollFix   = "Check the pace in `upgrade_settings` and apply at a quiet time: GKE starts at once, whatever the maintenance window."
 )
 
-// rollingNodeConfig is what GKE changes within a pool by making its nodes anew.
+// rollingNodeConfig lists the node_config settings that GKE changes by recreating the pool's nodes.
 var rollingNodeConfig = []string{
 	"machine_type", "disk_type", "disk_size_gb", "boot_disk", "storage_pools", "image_type", "node_image_config",
 	"resource_labels", "kubelet_config", "linux_node_config", "windows_node_config", "containerd_config",
@@ -45,18 +45,20 @@ func poolIdentity(pool value) identity {
 	return id
 }
 
-// poolGroup reads a pool resource, or with a prefix such as "node_pool[1]." a pool inside a cluster.
+// poolGroup returns the group for a node pool resource. With a prefix such as "node_pool[1].", it returns the group for a pool
+// that is declared inside a cluster resource.
 func poolGroup(r *resource, prefix string) *group {
 	before, after := r.before.at(prefix), r.after.at(prefix)
 	g := &group{resource: r, noun: "pool", size: prefix + nodeCount, startsBy: initialCount, rollFix: gkeRollFix}
-	// node_count is the mean over the pool's instance groups: one a zone, or two during a blue-green upgrade.
+	// node_count is the mean size of the pool's instance groups. There is one per zone, or two during a blue-green upgrade.
 	g.zones.now = cmp.Or(len(before.at("instance_group_urls").items()), len(before.at(nodeZones).items()), 1)
 	const unread = "ignore_node_count_changes"
 	if !before.at(unread).isTrue() && !r.before.at(unread).isTrue() {
 		g.now = before.at(nodeCount).count().times(exactly(g.zones.now))
 	}
 	if g.now.isZero() && g.zones.now > 1 && autoscaled(before) {
-		// The mean is rounded down, which hides fewer nodes than zones. A minimum in that range says that they are there.
+		// The mean is rounded down, so a pool with fewer nodes than zones shows as empty. If its total minimum is above 0 and
+		// below the number of zones, the pool does have nodes, but their number is unknown.
 		least := before.at("autoscaling[0].total_min_node_count").count().n
 		if g.sparse = least == 0 || least >= g.zones.now; !g.sparse {
 			g.now = count{}
@@ -98,14 +100,15 @@ func (r *resource) rollingChanges(prefix string) []string {
 	return r.changed(paths...)
 }
 
-// autoscaled takes a pool whose minimum equals its maximum for fixed. Unused limits are 0.
+// autoscaled reports whether GKE's autoscaler can change the pool's size. A pool whose minimum equals its maximum counts as
+// fixed. The pair of limits that is not in use is 0 and 0.
 func autoscaled(pool value) bool {
 	limits := pool.at("autoscaling[0]")
 	return limits.exists() && (differs(limits.at("min_node_count"), limits.at("max_node_count")) ||
 		differs(limits.at("total_min_node_count"), limits.at("total_max_node_count")))
 }
 
-// moveZones applies a change of the zones at attribute, the pool's own or its cluster's.
+// moveZones records how a change to the list of zones at attribute affects the pool. The list is the pool's own or its cluster's.
 func (g *group) moveZones(pool value, attribute string) {
 	old, _ := g.before.at(attribute).texts()
 	next, known := g.after.at(attribute).texts()
@@ -126,7 +129,8 @@ func (g *group) moveZones(pool value, attribute string) {
 	}
 }
 
-// lowerPoolMax only warns: GKE's autoscaler removes a node when its pods can move, not when the maximum drops.
+// lowerPoolMax warns if the plan lowers the pool's maximum below its size. That is no loss, because GKE's autoscaler removes a
+// node only when its pods can move.
 func (g *group) lowerPoolMax(prefix string) {
 	sizes := map[string]count{"max_node_count": g.after.at(g.size).count(), "total_max_node_count": g.after.at(g.size).count().times(exactly(g.zones.now - g.zones.removed))}
 	for _, name := range []string{"max_node_count", "total_max_node_count"} {
@@ -139,9 +143,9 @@ func (g *group) lowerPoolMax(prefix string) {
 	}
 }
 
-// poolStart returns a new pool's nodes. GKE does not raise them to the autoscaler's minimum.
+// poolStart returns the number of nodes that a new pool starts with. GKE does not raise it to the autoscaler's minimum.
 func (r *resource) poolStart(prefix string, zones count) count {
-	// The provider takes one of the two, so a known one rules the other out.
+	// The provider accepts only one of the two attributes, so if one is known, the other is unset.
 	initial, size := r.startValue(prefix+initialCount), r.startValue(prefix+nodeCount)
 	startsEmpty := r.after.at(prefix+initialCount).count().known && r.inputs(prefix+nodeCount).mixed
 	if perZone := max(initial.n, size.n); perZone > 0 || startsEmpty {
@@ -150,7 +154,7 @@ func (r *resource) poolStart(prefix string, zones count) count {
 	return initial.plus(size).times(zones)
 }
 
-// startZones counts a new object's zones. Left unset they are inherited, as the old one's were.
+// startZones returns the number of zones of a new pool or cluster. If the attribute is unset, it returns inherited.
 func (r *resource) startZones(attribute string, inherited count) count {
 	switch planned, from := r.after.at(attribute), r.inputs(attribute); {
 	case len(planned.items()) > 0:

@@ -13,14 +13,14 @@ const (
 	removeDefault = "remove_default_node_pool"
 )
 
-// rollingClusterSettings make the nodes of every pool anew.
+// rollingClusterSettings lists the cluster settings whose change recreates the nodes of every pool.
 var rollingClusterSettings = []string{
 	"enable_shielded_nodes", "enable_intranode_visibility", "network_policy[0].enabled", "addons_config[0].dns_cache_config[0].enabled",
 }
 
-// clusterGroups returns the cluster and then, if it stays, the pools that it
-// changes. Its node_pool lists every pool, those of other resources too, so
-// each machine must be counted under one address only.
+// clusterGroups returns a group for the cluster and, if the plan keeps the cluster, one for each of its inline pools. The
+// cluster's node_pool attribute also lists the pools that are separate resources. Those are skipped, so that no machine is
+// counted under two addresses.
 func clusterGroups(r *resource, resources links[*group]) []*group {
 	cluster := &group{
 		resource: r, noun: "cluster", startsBy: initialCount, now: exactly(0), start: r.clusterStart(),
@@ -51,7 +51,8 @@ func clusterGroups(r *resource, resources links[*group]) []*group {
 		inline = append(inline, g)
 	}
 	for _, pool := range separate {
-		// A pool that names its cluster is not planned anew with it, but dies with it all the same.
+		// The plan may keep a pool whose cluster it replaces, if the pool refers to the cluster by name. The pool is still
+		// destroyed with the cluster.
 		if !pool.destroyed() {
 			cluster.now, cluster.sparse = cluster.now.plus(pool.now), cluster.sparse || pool.sparse
 		}
@@ -81,7 +82,7 @@ func (g *group) removeDefaultPool(pool *group) {
 	}
 }
 
-// followClusterZones applies a change of the cluster's zones, which GKE makes in all its pools.
+// followClusterZones records how a change to the cluster's zones affects this pool. GKE applies such a change to every pool.
 func (g *group) followClusterZones(cluster *group) {
 	change := group{resource: cluster.resource, grownBy: g.grownBy, zones: g.zones}
 	change.moveZones(g.before, nodeZones)
@@ -92,7 +93,7 @@ func (r *resource) clusterStart() count {
 	if !r.does(tfjson.ActionCreate) {
 		return count{}
 	}
-	// A regional cluster gets three zones. A zonal one's node_locations leaves its own zone out.
+	// A regional cluster has three zones by default. For a zonal cluster, node_locations lists only the additional zones.
 	zones := r.startZones(nodeZones, exactly(3))
 	if zonal := strings.Count(r.after.at("location").text(), "-") == 2; zonal {
 		zones = r.startZones(nodeZones, exactly(0)).plus(exactly(1))

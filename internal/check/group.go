@@ -5,49 +5,49 @@ import (
 	"strings"
 )
 
-// group is a set of machines in terms that all clouds share. Each cloud's file
-// fills it in, and remove.go and update.go judge it.
+// group describes a set of machines independently of the cloud. gce.go, gke.go and aws.go fill it in, and remove.go and
+// update.go derive findings from it.
 type group struct {
 	*resource
-	// noun is what messages call it.
+	// noun is the word for the group in messages, such as "pool".
 	noun string
-	// now is what its destruction would cost, and start what a new object begins with.
+	// now is the number of machines that destroying the group would cost. start is the number that a new object starts with.
 	now, start count
 	// startsBy is the attribute that gives a new object its size.
 	startsBy string
-	// id and newID are its names in the cloud, before and after.
+	// id and newID identify the group in the cloud before and after the apply.
 	id, newID identity
-	// sparse means that now is 0 only after rounding.
+	// sparse means that now is 0, but that rounding may hide a few nodes.
 	sparse bool
 	// inUnits means that sizes count vCPUs, memory or weights, and not machines.
 	inUnits bool
 
-	// size is the attribute that holds its size. For a node pool that is the size of each zone.
+	// size is the attribute that holds the group's size. For a GKE node pool, that is the size in each zone.
 	size string
-	// sizeRequired means that the attribute cannot be left out.
+	// sizeRequired means that the size attribute cannot be left out.
 	sizeRequired bool
 	zones        zones
-	// grownBy names what has owned the size until now, and scaledBy what will.
+	// grownBy names what controls the size before the apply, such as an autoscaler. scaledBy names what controls it afterwards.
 	grownBy, scaledBy string
-	// floor is a size below which the cloud will not start or resize it.
+	// floor is the group's minimum size after the apply.
 	floor count
 	// ceiling is set if the plan brings a new maximum into force.
 	ceiling *ceiling
 	// refusal is set if the cloud will not take the new size.
 	refusal *Finding
-	// rolledBy are the changed attributes that replace its machines, and rollFix says how to pace that.
+	// rolledBy lists the changed attributes that replace the group's machines. rollFix says how to pace that roll.
 	rolledBy []string
 	rollFix  string
-	// own are findings that only its cloud has.
+	// own holds the findings that are specific to the group's cloud.
 	own []Finding
 }
 
-// zones is how many zones a size is multiplied by, and how many of them go.
+// zones holds the number of zones that a size is multiplied by, and how many of them the plan removes.
 type zones struct {
 	now       int
 	removed   int
 	attribute string
-	// holder has the attribute: the pool, or its cluster.
+	// holder is the resource that has the attribute: the pool or its cluster.
 	holder *resource
 }
 
@@ -59,7 +59,7 @@ type ceiling struct {
 	max, min  count
 }
 
-// outsideTerraform is the owner of a size that the refresh found grown, with no autoscaler in the plan.
+// outsideTerraform is the value of grownBy if the refresh found that the group has grown, but the plan shows no autoscaler.
 const outsideTerraform = "something outside Terraform"
 
 // warn returns a finding that costs no machine.
@@ -77,7 +77,7 @@ func (g *group) lose(rule Rule, lost count, message, fix string, attributes ...s
 	return f
 }
 
-// amount words a number of this group's machines.
+// amount formats a count with its noun, such as "3 machines".
 func (g *group) amount(c count) string {
 	noun := "machine"
 	if g.inUnits {

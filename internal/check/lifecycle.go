@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// ignores reads lifecycle.ignore_changes, which a plan leaves out, from the first
-// root that has the resource's block. found is false if none has.
+// ignores reports whether the resource's lifecycle.ignore_changes covers the attribute. A plan does not record that, so ignores
+// reads the first root module that has the resource's block. found is false if none has it.
 func (s *Sources) ignores(address, attribute string, roots []string) (ignored, found bool) {
 	for _, root := range roots {
 		block := s.resourceBlock(address, root)
@@ -30,7 +30,7 @@ func (s *Sources) ignores(address, attribute string, roots []string) (ignored, f
 }
 
 func covers(list hcl.Expression, attribute []string) bool {
-	items, _ := hcl.ExprList(list) // the other form is the keyword
+	items, _ := hcl.ExprList(list) // fails for the keyword "all", which is handled below
 	return hcl.ExprAsKeyword(list) == "all" || slices.ContainsFunc(items, func(item hcl.Expression) bool {
 		traversal, _ := hcl.AbsTraversalForExpr(item)
 		path := stepsOf(traversal)
@@ -39,7 +39,8 @@ func covers(list hcl.Expression, attribute []string) bool {
 	})
 }
 
-// resourceBlock follows module calls, also into the modules that init has downloaded.
+// resourceBlock returns the source block of the resource at address, or nil. It follows calls to local modules and to those
+// that `terraform init` has downloaded.
 func (s *Sources) resourceBlock(address, root string) *hclsyntax.Block {
 	resource, whole := s.config.instanceAt(address)
 	if !whole {
@@ -57,12 +58,13 @@ func (s *Sources) resourceBlock(address, root string) *hclsyntax.Block {
 	return s.blocksIn(dir)[resource.name]
 }
 
-// downloads returns the folder of each module, by the names of its calls.
+// downloads returns the folder of each module that `terraform init` has recorded. A key is the names of the
+// module calls, joined by dots.
 func (s *Sources) downloads(root string) map[string]string {
 	if s.modules[root] == nil {
 		var manifest struct{ Modules []struct{ Key, Dir string } }
 		text, _ := os.ReadFile(filepath.Join(root, ".terraform", "modules", "modules.json"))
-		_ = json.Unmarshal(text, &manifest) // without it, the modules are out of reach
+		_ = json.Unmarshal(text, &manifest) // without a manifest, no downloaded module is found
 		s.modules[root] = map[string]string{}
 		for _, module := range manifest.Modules {
 			s.modules[root][module.Key] = filepath.Join(root, module.Dir)

@@ -12,16 +12,16 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxBytes is the size of the largest plan.
+// MaxBytes is the size of the largest plan that Read accepts.
 const MaxBytes = 512 << 20
 
-// ErrTooLarge refuses a plan past MaxBytes.
+// ErrTooLarge is the error for a plan that is larger than MaxBytes.
 var ErrTooLarge = fmt.Errorf("the plan is larger than %d MiB; plan a part of it with -target", MaxBytes>>20)
 
 const howToPlan = "run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json` (or the same with tofu)"
 
-// Plan is the output of `terraform show -json`. Unlike tfjson.Plan it leaves
-// values undecoded until their resource turns out to matter, and few do.
+// Plan is the output of `terraform show -json`. Unlike tfjson.Plan, it keeps values as raw JSON. Only those of the few
+// resources that matter are decoded later.
 type Plan struct {
 	FormatVersion string                         `json:"format_version"`
 	Errored       bool                           `json:"errored"`
@@ -79,7 +79,7 @@ func Read(r io.Reader) (*Plan, error) {
 	return &plan, nil
 }
 
-// notAPlan names what was given in a plan's place.
+// notAPlan returns an error that says what the input is instead of a plan, such as a state file.
 func notAPlan(data []byte, cause error) error {
 	var first struct {
 		Level         string    `json:"@level"`

@@ -10,7 +10,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
-// removals judges the groups that the plan destroys or replaces.
+// removals returns the findings for the groups that the plan destroys or replaces.
 func removals(groups []*group) []Finding {
 	current, created := map[string]*group{}, links[*group]{}
 	for _, g := range groups {
@@ -49,7 +49,7 @@ func removals(groups []*group) []Finding {
 	return found
 }
 
-// namePrefix stands for a name that AWS's provider generates.
+// namePrefix returns an identity based on the name prefix, for an object whose name the AWS provider generates.
 func namePrefix(object value) identity {
 	prefix := cmp.Or(object.at("name_prefix").text(), object.at("node_group_name_prefix").text())
 	if prefix == "" {
@@ -58,7 +58,8 @@ func namePrefix(object value) identity {
 	return awsIdentity(object, object.at("cluster_name").text()+"/"+prefix+"*")
 }
 
-// keepsName is false for a successor whose place is known only at apply, where the name may be free.
+// keepsName reports whether the successor's name collides with the old group's. It returns false if the successor's project or
+// location is unknown until apply, since the name may be free there.
 func (g *group) keepsName() bool {
 	return g.id.matches(g.newID) && !slices.ContainsFunc(g.Change.ReplacePaths, func(path any) bool {
 		name := attributeName(value{data: path})
@@ -83,7 +84,7 @@ func (g *group) protected() Finding {
 		fmt.Sprintf("Undo the change. If the %s is meant to go, lift `%s` in an apply of its own first.", g.noun, g.protection()), attributes...)
 }
 
-// deposed judges an object that an interrupted create-before-destroy left beside its successor.
+// deposed returns the finding for an old object that an interrupted create-before-destroy left beside its successor.
 func (g *group) deposed(successor *group) Finding {
 	size := exactly(0)
 	switch {
@@ -100,6 +101,7 @@ func (g *group) deposed(successor *group) Finding {
 	return g.warn(successorReady, message, "Make sure that the successor's machines are serving before you apply.")
 }
 
+// succeeded returns the finding for a group that is replaced with create_before_destroy.
 func (g *group) succeeded() Finding {
 	why, attributes := g.whyReplaced()
 	message := fmt.Sprintf("%s Its successor is created first and starts with %s; then the old %s of %s is destroyed.", why, g.amount(g.start), g.noun, g.now)
@@ -124,8 +126,8 @@ func (g *group) replaced() Finding {
 		fmt.Sprintf("%s. To replace it safely, use `create_before_destroy` with a new name, and make `%s` cover the running size.", avoid, g.startsBy), attributes...)
 }
 
-// deleted judges a plain delete. A new group elsewhere in the plan is no
-// successor, since nothing makes the delete wait for it.
+// deleted returns the finding for a group that is deleted and not replaced. recreated means that the plan creates a group of
+// the same name at another address. That one is not a successor, since the delete does not wait for it.
 func (g *group) deleted(recreated bool) Finding {
 	message := fmt.Sprintf("%s It runs %s.", g.whyDeleted(), g.amount(g.now))
 	if recreated {
@@ -167,7 +169,7 @@ func (g *group) whyReplaced() (sentence string, attributes []string) {
 
 var schemaName = regexp.MustCompile(`^[a-z0-9_]+$`)
 
-// attributeName spells a path up to the first map key or set member, which are the user's values.
+// attributeName formats an attribute path. It stops at the first map key or set member, because those are the user's data.
 func attributeName(path value) string {
 	var name strings.Builder
 	for i, step := range path.items() {

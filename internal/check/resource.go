@@ -8,7 +8,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
-// The types that hold machines. google-beta's have the same names.
+// The resource types that hold machines. The google-beta provider uses the same names.
 const (
 	zonalMIG     = "google_compute_instance_group_manager"
 	regionalMIG  = "google_compute_region_instance_group_manager"
@@ -18,10 +18,10 @@ const (
 	eksNodeGroup = "aws_eks_node_group"
 )
 
-// eksCluster holds none that a plan shows, but takes its nodes along.
+// eksCluster has no machines that a plan shows, but destroying it also costs its nodes.
 const eksCluster = "aws_eks_cluster"
 
-// The types that show an autoscaler at work.
+// The resource types which show that something scales a group.
 const (
 	zonalAutoscaler    = "google_compute_autoscaler"
 	regionalAutoscaler = "google_compute_region_autoscaler"
@@ -41,7 +41,8 @@ var (
 // resource is one object, and what the plan does to it.
 type resource struct {
 	tfjson.ResourceChange
-	// before is the refreshed object, and recorded is what the state held if the two differ.
+	// before is the refreshed object and after the planned one. recorded is what the state held, and is set
+	// only if the refresh found drift.
 	recorded, before, after value
 	// unplanned means that the object is only in the state, as after -target.
 	unplanned bool
@@ -55,8 +56,8 @@ func (r *resource) abandoned() bool {
 	return r.does(tfjson.ActionForget) || r.does(tfjson.ActionDelete) && r.before.at("deletion_policy").text() == "ABANDON"
 }
 
-// protection returns the attribute by which the provider refuses a delete. It
-// goes by the state, so lifting it in the same plan does not help.
+// protection returns the attribute that makes the provider refuse a delete, or "". The provider reads it from the state, so
+// lifting the protection in the same plan has no effect.
 func (r *resource) protection() string {
 	switch {
 	case r.before.at("deletion_policy").text() == "PREVENT":
@@ -105,7 +106,8 @@ func (inv inventory) of(types ...string) []*resource {
 	return all
 }
 
-// matters rules out data sources alone, so that a mode which is missing gives no all-clear.
+// matters reports whether check looks at resources of the named type. Every mode but "data" counts, so that a plan with missing
+// modes is not reported as safe.
 func matters(mode tfjson.ResourceMode, name string) bool {
 	return mode != tfjson.DataResourceMode && (name == eksCluster || slices.Contains(serviceTypes, name) || slices.Contains(groupTypes, name) || slices.Contains(scalerTypes, name))
 }
@@ -141,7 +143,8 @@ func understood(actions tfjson.Actions) bool {
 	return len(actions) > 0 && !slices.ContainsFunc(actions, func(a tfjson.Action) bool { return !slices.Contains(known, a) })
 }
 
-// addUnplanned adds what -target left out: an autoscaler owns its group's size all the same.
+// addUnplanned adds the resources that are in the state but not in the plan, as after -target. An autoscaler still controls its
+// group's size when the plan leaves it out.
 func (inv inventory) addUnplanned(module stateModule, planned map[string]*resource) {
 	for _, s := range module.Resources {
 		var object value
@@ -164,7 +167,7 @@ func (id identity) matches(other identity) bool {
 	return id.name != "" && id.name == other.name && agree(id.account, other.account) && agree(id.location, other.location)
 }
 
-// links finds what points at an object.
+// links indexes items by the identity of the object that they refer to.
 type links[T any] map[string][]link[T]
 
 type link[T any] struct {
@@ -172,7 +175,8 @@ type link[T any] struct {
 	from T
 }
 
-// add skips what has no name yet: it matches nothing, and a plan may create thousands.
+// add records that from refers to the object to. It skips an identity without a name: that matches nothing,
+// and a plan may have thousands of them.
 func (l links[T]) add(to identity, from T) {
 	if to.name != "" {
 		l[to.name] = append(l[to.name], link[T]{to, from})

@@ -16,12 +16,12 @@ type Position struct {
 	Line int
 }
 
-// Sources reads from the .tf files what a plan does not record: lines and lifecycles.
+// Sources reads from the .tf files what a plan does not record: line numbers and lifecycle blocks.
 type Sources struct {
 	config *configuration
 	// blocks holds each folder's resources and module calls, by address.
 	blocks map[string]map[string]*hclsyntax.Block
-	// modules holds each root module's downloads.
+	// modules caches the result of downloads for each root module.
 	modules map[string]map[string]string
 }
 
@@ -30,8 +30,8 @@ func (p *Plan) Sources() *Sources {
 	return &Sources{config: p.configuration(), blocks: map[string]map[string]*hclsyntax.Block{}, modules: map[string]map[string]string{}}
 }
 
-// Find looks in the root module at dir and the local modules that it calls. It
-// returns the attribute at fault, else its block, else the nearest module call.
+// Find returns the source position of a finding. It searches the root module at dir and the local modules that it calls. It
+// prefers the attribute at fault, then the resource's block, then the nearest module call.
 func (s *Sources) Find(f Finding, dir string) (Position, bool) {
 	deepest, _ := s.config.instanceAt(f.Cause)
 	var found hcl.Range
@@ -51,6 +51,7 @@ func (s *Sources) Find(f Finding, dir string) (Position, bool) {
 	return Position{found.Filename, found.Start.Line}, found.Filename != ""
 }
 
+// narrow returns the position of the attribute at path, or of the innermost block on that path that exists.
 func narrow(block *hclsyntax.Block, path []string) hcl.Range {
 	if len(path) == 0 {
 		return block.TypeRange
@@ -69,7 +70,8 @@ func narrow(block *hclsyntax.Block, path []string) hcl.Range {
 	return narrow(nested[index], path[min(2, len(path)):])
 }
 
-// blocksIn skips what it cannot read: a finding stands without its line.
+// blocksIn returns the resource and module blocks in a folder, by address. It skips files that it cannot read, since a finding
+// is still valid without a line number.
 func (s *Sources) blocksIn(dir string) map[string]*hclsyntax.Block {
 	if blocks, ok := s.blocks[dir]; ok {
 		return blocks

@@ -7,15 +7,15 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
-// inputs is what goes into an expression, traced back through variables and
-// for_each. How the expression combines them is not in the plan.
+// inputs describes what an expression is computed from, traced back through variables and for_each. The plan does not record
+// how the expression combines its inputs.
 type inputs struct {
 	values []any
-	// opaque means that a local, another resource or the like goes in as well.
+	// opaque means that some input cannot be traced, such as a local or an attribute of another resource.
 	opaque bool
-	// mixed means that an opaque input is only a part, so the result may well be null.
+	// mixed means that an opaque input is only one part of the expression, so the result may still be null.
 	mixed bool
-	// followsCloud means that a data source reads a live group.
+	// followsCloud means that some input is a data source that reads a live group.
 	followsCloud bool
 }
 
@@ -24,7 +24,8 @@ func (in *inputs) add(more inputs) {
 	in.opaque, in.mixed, in.followsCloud = in.opaque || more.opaque, in.mixed || more.mixed, in.followsCloud || more.followsCloud
 }
 
-// mayBeNull spots a null, and the condition in `var.autoscaled ? null : var.size`.
+// mayBeNull reports whether the expression may be null. That is so if an input is null, or is a boolean like the condition in
+// `var.autoscaled ? null : var.size`.
 func (in inputs) mayBeNull() bool {
 	return slices.ContainsFunc(in.values, func(v any) bool { return v == nil || v == true || v == false })
 }
@@ -38,7 +39,7 @@ func (in *instance) trace(e *tfjson.Expression, path []string) inputs {
 		return pick(e.ConstantValue, path)
 	}
 	references := wholeReferences(e.References)
-	// In var.sizes[each.key], the two halves are listed apart.
+	// The plan lists var.sizes[each.key] as two references, var.sizes and each.key.
 	if len(references) == 2 && (references[1] == "each.key" || references[1] == "count.index") {
 		if found := in.follow(references[0], append([]string{in.key}, path...)); len(found.values) > 0 || found.opaque {
 			return found
@@ -51,7 +52,7 @@ func (in *instance) trace(e *tfjson.Expression, path []string) inputs {
 	return all
 }
 
-// wholeReferences drops the prefixes that a plan lists after each reference.
+// wholeReferences drops the prefixes that a plan lists after each reference, such as var.a after var.a.b.
 func wholeReferences(listed []string) []string {
 	var whole []string
 	for i, reference := range listed {
@@ -76,10 +77,10 @@ func (in *instance) follow(reference string, path []string) inputs {
 	case root == "var":
 		return in.variable(name, rest)
 	case root == "each" && name == "value":
-		// for_each is evaluated outside the instance, where there is no each.
+		// for_each is evaluated outside the instance, where "each" is not defined.
 		outside := instance{config: in.config, caller: in.caller, block: &configBlock{}}
 		found := outside.trace(in.block.ForEach, append([]string{in.key}, rest...))
-		// A whole object goes into a function, as in lookup(each.value, "size", null).
+		// If each.value is used whole, assume that a function picks from it, as in lookup(each.value, "size", null).
 		found.mixed = found.mixed || len(rest) == 0
 		return found
 	case root == "each", root == "count":
@@ -87,7 +88,7 @@ func (in *instance) follow(reference string, path []string) inputs {
 	case root == "data" && (slices.Contains(groupTypes, name) || strings.HasSuffix(name, "_instance_group")):
 		return inputs{followsCloud: true}
 	}
-	// Where an object is wanted, a resource's attribute is just one of its fields.
+	// If path is not empty, the expression builds an object, and a resource's attribute is only one of its fields.
 	return inputs{opaque: true, mixed: len(path) > 0 && root != "local"}
 }
 

@@ -2,7 +2,7 @@ package check
 
 import "fmt"
 
-// updates judges a group that stays.
+// updates returns the findings for a group that the plan keeps.
 func (g *group) updates(ignores func(*group) (ignored, found bool)) []Finding {
 	found := g.own
 	if g.refusal != nil {
@@ -44,7 +44,8 @@ func (g *group) releaseSize() string {
 	return fmt.Sprintf("Remove `%s`, or add %s.", g.size, ignore)
 }
 
-// shrinkage takes the cuts in turn, each from what the last one left.
+// shrinkage returns the losses from removed zones, a lowered size and a lowered maximum, in that order. Each loss is counted
+// from the machines that the earlier ones leave, so no machine is counted twice.
 func (g *group) shrinkage() []Finding {
 	var found []Finding
 	left, planned := g.before.at(g.size).count(), g.after.at(g.size)

@@ -7,9 +7,10 @@ import (
 	"strings"
 )
 
-// value is a part of a resource as a plan gives it: decoded JSON, and beside it
-// a tree of the same shape that is true wherever only the apply will tell.
-// Providers add and drop attributes with each release, so a missing one is null.
+// value is a part of a resource as a plan gives it. data is the decoded JSON. pending is a tree of the same shape that is true
+// wherever the value is unknown until apply.
+//
+// A missing attribute reads as null, because providers add and drop attributes between releases.
 type value struct{ data, pending any }
 
 // steps splits a path such as "scaling_config[0].desired_size".
@@ -55,7 +56,7 @@ func (v value) text() string {
 	return text
 }
 
-// count also reads "3", which Terraform takes for a number.
+// count returns the value as a count. It also accepts a string such as "3", as Terraform does.
 func (v value) count() count {
 	if n, ok := v.data.(float64); ok && n >= 0 && n <= math.MaxInt32 {
 		return exactly(int(n))
@@ -75,7 +76,7 @@ func (v value) items() []value {
 	return items
 }
 
-// texts returns a list of strings, if all of it is known.
+// texts returns the value as a list of strings. known is false if any part of it is unknown until apply.
 func (v value) texts() (texts []string, known bool) {
 	for _, item := range v.items() {
 		texts = append(texts, item.text())
@@ -83,12 +84,12 @@ func (v value) texts() (texts []string, known bool) {
 	return texts, empty(v.pending)
 }
 
-// differs counts what is unknown as changed.
+// differs reports whether the plan changes a value. A value that is unknown until apply counts as changed.
 func differs(before, after value) bool {
 	return !empty(after.pending) || !alike(before.data, after.data)
 }
 
-// alike takes null, zero and empty for the same, as the providers do.
+// alike compares two JSON values. It treats null, zero and empty values as equal, as the providers do.
 func alike(a, b any) bool {
 	if empty(a) || empty(b) {
 		return empty(a) && empty(b)

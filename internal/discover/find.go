@@ -16,17 +16,17 @@ type Group struct {
 	// Size is the number of machines that the group aims for.
 	Size int
 
-	// Bounds, Tags and Deleting are an Auto Scaling group's.
+	// Bounds, Tags and Deleting are read only for Auto Scaling groups.
 	Bounds   Bounds
 	Tags     Tags
 	Deleting bool
 
-	// Project and Location are a MIG's. Location is a region if it is Regional, else a zone.
+	// Project and Location are set only for MIGs. Location is a region if Regional is true, and otherwise a zone.
 	Project, Location  string
 	Regional, RunByGKE bool
 }
 
-// String tells the group from its namesakes in other zones.
+// String returns the group's name. For a MIG it adds the location, since MIGs in different zones may share a name.
 func (g Group) String() string {
 	if g.Location == "" {
 		return g.Name
@@ -34,7 +34,7 @@ func (g Group) String() string {
 	return g.Name + " (" + g.Location + ")"
 }
 
-// Match is a group that some selector picks. A MIG has the bounds of the last such selector.
+// Match is a group that at least one selector matches. A MIG gets the bounds of the last selector that matches it.
 type Match struct {
 	Group
 	MatchedBy []string
@@ -44,8 +44,8 @@ type Match struct {
 	boundsDisputed bool
 }
 
-// NodesFlag returns the --nodes flag that names the group to cluster-autoscaler,
-// or false if it cannot scale the group.
+// NodesFlag returns the --nodes flag that gives the group to cluster-autoscaler. It returns false for a regional MIG, which
+// cluster-autoscaler cannot scale.
 func (m Match) NodesFlag() (string, bool) {
 	if m.Regional {
 		return "", false
@@ -59,7 +59,7 @@ func (m Match) NodesFlag() (string, bool) {
 
 // Result is what a query finds.
 type Result struct {
-	// Selectors are the query's, each once, in the order given.
+	// Selectors lists the query's selectors in the order given, without duplicates.
 	Selectors []string
 	// Matches hold each group once, in name order.
 	Matches  []Match
@@ -69,7 +69,7 @@ type Result struct {
 // Find returns the union of what the selectors pick among the groups.
 func (q Query) Find(groups []Group) Result {
 	order := func(a, b Group) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Location, b.Location)) }
-	// A listing can repeat a group when others are made between two pages.
+	// A paged listing can repeat a group if other groups are created between two pages.
 	groups = slices.CompactFunc(slices.SortedStableFunc(slices.Values(groups), order), func(a, b Group) bool { return order(a, b) == 0 })
 
 	var result Result

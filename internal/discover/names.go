@@ -9,7 +9,7 @@ import (
 	"unicode"
 )
 
-// nameRule picks MIGs by name, and gives them the bounds that they have nowhere to keep.
+// nameRule matches MIGs by name. It also supplies their bounds, since a MIG has no min and max of its own.
 type nameRule struct {
 	pattern *regexp.Regexp
 	bounds  Bounds
@@ -85,5 +85,5 @@ func (b Bounds) check() error {
 	return nil
 }
 
-// matches wants the whole name to match, as Compute's "name eq" filter does.
+// matches reports whether the pattern matches the whole name, as Compute's "name eq" filter requires.
 func (r nameRule) matches(name string) bool { return r.pattern.FindString(name) == name }

@@ -20,7 +20,7 @@ func (p Place) String() string {
 	return strings.Trim(p.Project+"/"+cmp.Or(p.Zone, p.Region), "/")
 }
 
-// Or fills the gaps in p from a fallback. A region or a zone is one choice.
+// Or fills the gaps in p from fallback. It takes the fallback's region and zone only if p has neither.
 func (p Place) Or(fallback Place) Place {
 	if p.Region == "" && p.Zone == "" {
 		p.Region, p.Zone = fallback.Region, fallback.Zone
@@ -41,8 +41,7 @@ func (p Place) GoogleRegion() string {
 	return googleLocation.ReplaceAllString(cmp.Or(p.Zone, p.Region), "$1")
 }
 
-// Check refuses a place in which a search would quietly find nothing, or be
-// wider than was asked.
+// Check refuses a place in which a search would silently find nothing, or would cover more than the user asked for.
 func (p Place) Check(kind Kind) error {
 	switch {
 	case kind == ASG && (p.Project != "" || p.Zone != ""):
@@ -59,7 +58,7 @@ func (p Place) Check(kind Kind) error {
 	return nil
 }
 
-// OrFleets fills the gaps in p from the fleets of the kind's cloud, which must agree.
+// OrFleets fills the gaps in p from the fleets that are on the kind's cloud. It fails unless they give exactly one place.
 func (p Place) OrFleets(kind Kind, fleets []*fleet.Fleet) (Place, error) {
 	var names []string
 	filled := p

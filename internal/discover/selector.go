@@ -1,6 +1,5 @@
-// Package discover finds the groups that cluster-autoscaler's
-// --node-group-auto-discovery flags describe: OR across flags and AND within
-// one. It works on values; the inventory package reads the clouds.
+// Package discover finds the groups that cluster-autoscaler's --node-group-auto-discovery flags describe. A group matches if it
+// meets all the conditions of any one flag. This package does no I/O; package inventory lists the groups.
 package discover
 
 import (
@@ -36,7 +35,7 @@ type selector struct {
 	kind Kind
 	tags tagRule
 	name nameRule
-	// slips are what the stock parser accepts, but nobody means.
+	// slips describe likely mistakes that cluster-autoscaler's parser accepts. They become warnings.
 	slips []string
 }
 

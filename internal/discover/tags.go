@@ -8,7 +8,7 @@ import (
 // Tags are a group's tags, by key.
 type Tags map[string]string
 
-// tagRule wants every one of its keys. An empty value stands for any.
+// tagRule matches a group that has all of the rule's tags. An empty value in the rule matches any value.
 type tagRule Tags
 
 // parseTagRule reads what follows "asg:". Nothing is trimmed or unescaped.

@@ -44,8 +44,8 @@ func (q Query) warnings(matches []Match) []string {
 	return warnings
 }
 
-// clusterWarnings guards those who rely on the stock autoscaler's AND to keep
-// other clusters out. There is one warning for each cluster at fault.
+// clusterWarnings warns if the matches include groups of other Kubernetes clusters, once for each such cluster. The stock
+// autoscaler requires the tags of all flags at once, and users may rely on that to keep other clusters' groups out.
 func (q Query) clusterWarnings(matches []Match) []string {
 	var named, foundByStock, all []string
 	for _, s := range q.selectors {
@@ -73,7 +73,7 @@ func (q Query) clusterWarnings(matches []Match) []string {
 	if len(meant) == 1 {
 		home, lead = meant[0], "the selectors take in another cluster than "+meant[0]
 	} else if slices.ContainsFunc(all, func(cluster string) bool { return !slices.ContainsFunc(matches, outside(cluster)) }) {
-		return nil // one cluster has them all, though some are shared with others
+		return nil // one cluster has all the groups, although it shares some with other clusters
 	}
 	var warnings []string
 	for _, cluster := range all {
@@ -85,14 +85,14 @@ func (q Query) clusterWarnings(matches []Match) []string {
 	return warnings
 }
 
-// Clusters returns the Kubernetes clusters that the tags name, in order.
+// Clusters returns the sorted names of the Kubernetes clusters that the tags mention.
 func (t Tags) Clusters() []string {
 	clusters := []string{t["eks:cluster-name"], t["KubernetesCluster"]}
 	for key := range t {
 		if name, ok := strings.CutPrefix(key, "kubernetes.io/cluster/"); ok {
 			clusters = append(clusters, name)
 		}
-		// The same prefix starts the on-off switches and the node-template/ tags.
+		// The enabled, disabled and node-template/ tags have this prefix too, but name no cluster.
 		if name, ok := strings.CutPrefix(key, autoscalerTagPrefix); ok && name != "enabled" && name != "disabled" && !strings.Contains(name, "/") {
 			clusters = append(clusters, name)
 		}
@@ -105,7 +105,7 @@ func distinct(names []string) []string {
 	return slices.Compact(names)
 }
 
-// namesOf lists the chosen groups, briefly enough for one line.
+// namesOf lists the names of the chosen groups. It shortens a long list to keep it on one line.
 func namesOf(matches []Match, chosen func(Match) bool) string {
 	const most = 10
 	var names []string

@@ -1,5 +1,5 @@
-// Package inventory lists a cloud's groups for discovery. It lists them all,
-// since neither cloud can OR selectors, and fails rather than return a part.
+// Package inventory lists a cloud's groups for discovery. It lists every group, because neither cloud can filter by the union
+// of several selectors. It returns an error rather than a partial list.
 package inventory
 
 import (
@@ -22,8 +22,8 @@ func List(ctx context.Context, kind discover.Kind, place discover.Place, options
 	return listASGs(ctx, place.Region, options)
 }
 
-// AmbientPlace returns the place that the vendor's own tools would use, as far
-// as it is set. For a sandbox no configuration file is read.
+// AmbientPlace returns the place that the cloud vendor's own tools would use. Parts that are not configured stay empty. With a
+// sandbox, it reads only environment variables and no configuration file.
 func AmbientPlace(ctx context.Context, kind discover.Kind, options cloud.Options) (discover.Place, error) {
 	switch {
 	case kind == discover.MIG:

@@ -35,7 +35,7 @@ func listMIGs(ctx context.Context, place discover.Place, options cloud.Options) 
 	return groups, nil
 }
 
-// liesIn counts a regional MIG as lying in each of its zones.
+// liesIn reports whether the MIG is in the place. A regional MIG is in each of its zones.
 func liesIn(place discover.Place, mig *compute.InstanceGroupManager, link google.Link) bool {
 	if place.Zone == "" {
 		return place.Region == "" || google.InRegion(link.Scope, place.Region)
