@@ -9,12 +9,13 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 )
 
-// Part is one foreign unit, described as a group of its own with Size set.
+// Part is one existing unit, described as if it were a group of its own. Settings.Size must be set.
 type Part struct {
 	Name string
-	// BaseName names the group that the part may fold into. Without one it stays alone.
+	// BaseName is the name of the group that the part may be folded into. A part without one is never folded.
 	BaseName string
-	// Unwritten stands for what tells units apart and is not in their settings.
+	// Unwritten represents whatever distinguishes the unit but is not in Settings, such as withheld secrets.
+	// Parts are folded only if it is equal.
 	Unwritten string
 	Counting  cloud.Counting
 	Settings  fleet.Settings
@@ -22,15 +23,15 @@ type Part struct {
 
 // Folded is a group and the parts that it stands for, in zone order.
 type Folded struct {
-	// Name is the parts' stem, or a lone part's name. Names makes it valid.
+	// Name is the parts' BaseName, or the part's own name if there is only one. It may be invalid until it has been through Names.
 	Name     string
 	Settings fleet.Settings
 	Parts    []Part
 }
 
-// Fold makes one per-zone group of parts that have the same stem, one zone each
-// and like settings, if the group gives each zone the bounds of its part.
-// Groups come in the order of their first parts.
+// Fold combines parts into per-zone groups. It combines parts that have the same BaseName, one zone each and the same settings,
+// provided that the group would give each zone exactly the bounds of its part. Every other part becomes a group of its own.
+// Groups are in the order of their first parts.
 func Fold(parts []Part) []Folded {
 	var classes [][]Part
 	byBaseName := map[string][]int{}
@@ -69,7 +70,7 @@ func alike(a, b Part) bool {
 		fleet.Alike(withoutShares(a.Settings), withoutShares(b.Settings))
 }
 
-// withoutShares drops what a group deals out among its zones.
+// withoutShares clears the settings that a per-zone group divides among its zones, so that the rest can be compared.
 func withoutShares(s fleet.Settings) fleet.Settings {
 	s.Zones, s.Size, s.Layout = nil, nil, fleet.PerZone
 	if s.Spot != nil {
@@ -93,7 +94,8 @@ func zeroed(count *int) *int {
 	return new(0)
 }
 
-// sharedCounts points at the counts of schedules and of a warm pool that are given. Parts that are alike give the same ones.
+// sharedCounts returns pointers to the schedule and warm pool counts that are set. A per-zone group divides these among its
+// zones. For parts that are alike, the results correspond index by index.
 func sharedCounts(s fleet.Settings) (counts []*int) {
 	for _, schedule := range s.Schedules {
 		counts = append(counts, schedule.Min, schedule.Max)
@@ -104,7 +106,7 @@ func sharedCounts(s fleet.Settings) (counts []*int) {
 	return slices.DeleteFunc(counts, func(count *int) bool { return count == nil })
 }
 
-// withoutUsual leaves out of each schedule a bound that it has anyway.
+// withoutUsual removes a redundant bound from each schedule: one that the schedule would get from the usual size anyway.
 func withoutUsual(schedules []fleet.Schedule, usual fleet.Size) []fleet.Schedule {
 	schedules = slices.Clone(schedules)
 	for i, s := range schedules {
@@ -125,7 +127,7 @@ func onDemandBase(s fleet.Settings) int {
 	return s.Spot.OnDemandBase
 }
 
-// join asks layout itself whether the group would give back its parts.
+// join sums the parts into one per-zone group. It reports false unless package layout would split that group into the same parts.
 func join(parts []Part) (Folded, bool) {
 	if len(parts) < 2 {
 		return Folded{}, false

@@ -24,7 +24,7 @@ type Live struct {
 	// Load reads a fleet file as validate does.
 	Load func(file string) ([]*fleet.Fleet, *fleet.Report)
 
-	// Name, if set, names the fleet, and leaves out units that another has marked.
+	// Name, if set, is the name of the fleet. Units that are marked as another fleet's are then left out.
 	Name string
 	// Units, if any, are the names or patterns of the only units to import.
 	Units []string
@@ -35,13 +35,13 @@ type Live struct {
 	snapshot *cloud.Snapshot
 }
 
-// found is a unit with its description for a group that adopts it.
+// found is a unit and its description as a group.
 type found struct {
 	*cloud.Unit
 	description *cloud.Description
 }
 
-// Import returns a fleet for the units that nobody has marked, and one for each that has marked some.
+// Import returns a fleet for each fleet name that appears in the units' marks. Unmarked units go into one fleet per cluster.
 func (l *Live) Import(ctx context.Context) (result *Result, err error) {
 	if l.snapshot, err = l.Cloud.Read(ctx, cloud.ForInventory); err != nil {
 		return nil, err
@@ -72,7 +72,8 @@ func (l *Live) Import(ctx context.Context) (result *Result, err error) {
 	return &l.result, l.verify()
 }
 
-// selected takes a group that drover made whole, as a part of it would ask to delete the rest.
+// selected returns the units that match l.Units. If a unit of a group that drover made matches, all of that group's units are
+// selected, because a file with only some of them would plan to delete the others.
 func (l *Live) selected() ([]*cloud.Unit, error) {
 	units := slices.Clone(l.snapshot.Units)
 	if len(l.Units) == 0 {
@@ -83,7 +84,7 @@ func (l *Live) selected() ([]*cloud.Unit, error) {
 	for _, pattern := range l.Units {
 		var others []string
 		for _, u := range units {
-			// A malformed pattern may still be a name.
+			// A name that is malformed as a pattern can still match literally.
 			if matches, _ := path.Match(pattern, u.Name); matches || pattern == u.Name {
 				named[u], groups[groupOf(u)] = true, u.Mark.Fleet != ""
 			} else {
@@ -97,7 +98,8 @@ func (l *Live) selected() ([]*cloud.Unit, error) {
 	return slices.DeleteFunc(units, func(u *cloud.Unit) bool { return !named[u] && !groups[groupOf(u)] }), nil
 }
 
-// survey returns the units that a fleet may have, read in full.
+// survey drops the units that cannot be imported, and reads the others in full. To do that, it gives the provider a temporary
+// fleet with one group that adopts them all.
 func (l *Live) survey(ctx context.Context, units []*cloud.Unit) ([]*cloud.Unit, error) {
 	units = slices.DeleteFunc(units, l.refuses)
 	if len(units) == 0 {
@@ -113,11 +115,11 @@ func (l *Live) survey(ctx context.Context, units []*cloud.Unit) ([]*cloud.Unit, 
 	if err := l.Cloud.Survey(ctx, units); err != nil {
 		return nil, err
 	}
-	// The closer look may have shown who runs a unit.
+	// The full read may have revealed that another tool manages a unit.
 	return slices.DeleteFunc(units, l.refuses), nil
 }
 
-// refuses leaves out a unit that is not to be had.
+// refuses reports whether a unit cannot be imported. If so, it records the reason in the result.
 func (l *Live) refuses(u *cloud.Unit) bool {
 	var reason error
 	switch {
@@ -144,8 +146,8 @@ func (l *Live) leaveOut(reason error, units ...*cloud.Unit) {
 	}
 }
 
-// sortIntoFleets keeps the nodes of each cluster apart, and from machines that
-// are no nodes, because a fleet says that for all its groups.
+// sortIntoFleets assigns each unit to a fleet, by name. A marked unit goes to the fleet in its mark. Unmarked units are split
+// by cluster, with a separate fleet for those that are not nodes, because a fleet has one cluster for all its groups.
 func (l *Live) sortIntoFleets(units []found) map[string][]found {
 	byFleet, unmarked := map[string][]found{}, map[string][]found{}
 	for _, u := range units {

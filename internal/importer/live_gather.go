@@ -14,8 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// gather folds units into as few groups as can stand for them. They are all
-// unmarked, or all of one marked group.
+// gather folds units into as few groups as possible. The units must be either all unmarked or all marked with the same group.
 func gather(head *fleet.Fleet, units []found) []*draft {
 	mark := units[0].Mark
 	if _, err := strconv.Atoi(mark.Slot); err == nil {
@@ -58,10 +57,10 @@ func gather(head *fleet.Fleet, units []found) []*draft {
 // generatedEnding is what Terraform puts after a name_prefix: a timestamp and a counter.
 var generatedEnding = regexp.MustCompile(`^(.+?)[-_.]?20\d{16}[0-9a-f]{8}$`)
 
-// givenName is the part of a unit's name that a person chose.
+// givenName returns the unit's name without the suffix that Terraform generates.
 func (u found) givenName() string { return generatedEnding.ReplaceAllString(u.Name, "$1") }
 
-// impersonal drops the tags or labels that name the unit or its zone, which would keep it from folding.
+// impersonal drops the tags or labels whose values name the unit or its zone. They differ between units, and would prevent folding.
 func (u found) impersonal(all fleet.Labels) fleet.Labels {
 	kept := maps.Clone(all)
 	maps.DeleteFunc(kept, func(_, value string) bool {
@@ -79,7 +78,8 @@ func lacking(field string, kept, all fleet.Labels) (paths []string) {
 	return paths
 }
 
-// controlPlane takes its settings from the last member, which is spot if any is.
+// controlPlane returns the group for the members of a control plane. It takes the settings from the last member, because the
+// on-demand members come first: if any member is spot, the last one is.
 func controlPlane(members []found) *draft {
 	members = slices.SortedFunc(slices.Values(members), func(a, b found) int {
 		return cmp.Or(len(a.Mark.Slot)-len(b.Mark.Slot), strings.Compare(a.Mark.Slot, b.Mark.Slot))
@@ -118,8 +118,8 @@ func assemble(head *fleet.Fleet, drafts ...*draft) *fleet.Fleet {
 	return &f
 }
 
-// joinSet shares a set only with one that holds these subnets or lies within
-// them. Subnets that merely lie in other zones may serve another purpose.
+// joinSet adds the subnets to a subnet set, and returns the set's name. It reuses a set only if one of the two contains the
+// other. Subnets in unrelated zones get a new set, since they may serve a different purpose.
 func joinSet(sets fleet.SubnetSets, subnets map[string][]string) string {
 	for n := 1; ; n++ {
 		name := "set-" + strconv.Itoa(n)

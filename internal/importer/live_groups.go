@@ -13,10 +13,11 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// adoptedSuffix renames a group so that it no longer answers for what drover set under the old name.
+// adoptedSuffix is added to a group's name when the old name would not plan as empty. Under the old name, apply would remove
+// any setting that drover once wrote and that the imported file lacks.
 const adoptedSuffix = "-adopted"
 
-// draft is a group in the making.
+// draft is a group that is being imported, with its units and the remarks about it.
 type draft struct {
 	fleet.Group
 	units   []found
@@ -24,8 +25,8 @@ type draft struct {
 	remarks []fleet.Comment
 }
 
-// importFleet gives each group that drover made its own name again if that
-// changes nothing, and has all other units adopted.
+// importFleet imports the units of one fleet. A group that drover made keeps its name, provided that its plan is then empty.
+// All other units go into groups that adopt them.
 func (l *Live) importFleet(name string, units []found) {
 	head := *l.Place
 	head.Name = name
@@ -66,7 +67,8 @@ func (l *Live) importFleet(name string, units []found) {
 	}
 }
 
-// reclaim describes a group that drover made as its own file would.
+// reclaim returns the group that drover made the units for, as its original file would describe it. It fails if the units do
+// not fit into one group, or if that group does not plan as empty.
 func (l *Live) reclaim(head *fleet.Fleet, units, twins []found) (own *draft, err error) {
 	units = slices.Clone(units)
 	for i, u := range units {
@@ -86,9 +88,10 @@ func (l *Live) reclaim(head *fleet.Fleet, units, twins []found) (own *draft, err
 	return own, err
 }
 
-// adoptAll names the groups and keeps those that can be made to plan as empty.
+// adoptAll gives each draft a unique name and its adopt list. It returns the drafts that can be made to plan as empty, and
+// records the units of the others as left out.
 func (l *Live) adoptAll(head *fleet.Fleet, drafts []*draft) (done []*draft) {
-	// No group may take the name of one that has marked a unit, imported or not.
+	// Reserve every group name that appears in this fleet's marks, even on units that are not being imported.
 	var names []string
 	for _, u := range l.snapshot.Units {
 		if u.Mark.Fleet == head.Name {
@@ -138,7 +141,7 @@ func (d *draft) withheld() (fields []string) {
 	return slicesx.SortedSet(fields)
 }
 
-// addFleet puts a fleet in the result, with all that is to be said of its groups.
+// addFleet adds a fleet to the result, with the notes about its groups.
 func (l *Live) addFleet(f *fleet.Fleet, drafts []*draft) {
 	l.result.Fleets = append(l.result.Fleets, f)
 	for _, d := range drafts {
@@ -147,7 +150,7 @@ func (l *Live) addFleet(f *fleet.Fleet, drafts []*draft) {
 			remarks = append(remarks, u.description.Remarks...)
 		}
 		for i, remark := range remarks {
-			// A control plane's size is its number of members, whatever was said of each one's.
+			// Skip duplicates, and remarks about a member's size: a control plane's size is its number of members.
 			if slices.Index(remarks, remark) == i && (remark.Field != "size" || d.Role != fleet.ControlPlane) {
 				if remark.Field == "size" && d.SizePerZone != nil {
 					remark.Field = "sizePerZone"

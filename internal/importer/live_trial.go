@@ -11,13 +11,15 @@ import (
 	"github.com/drover-project/drover/internal/plan"
 )
 
-// settle makes a group that adopts plan as empty. An adopted unit keeps what the
-// file does not spell out, so a setting that stands in the way is named and dropped.
+// settle adjusts an adopting group until its plan is empty. It first tries another name. It then starts from the zones, role,
+// layout and size alone, and adds back each setting that causes no change. Dropping a setting is safe, because an adopted unit
+// keeps whatever the file does not set. Each dropped setting gets a remark.
 func (l *Live) settle(head *fleet.Fleet, d *draft, taken []string) error {
 	if l.try(head, d) == nil {
 		return nil
 	}
-	// If a group of this name has adopted the units before, what it set and this one lacks would go.
+	// A group of this name may have adopted the units before. Apply would then remove the settings that the earlier group wrote
+	// and this one lacks, so try another name.
 	full, name, otherName := d.Settings, d.Name, Names(append(slices.Clip(taken), d.Name+adoptedSuffix))[len(taken)]
 	if d.Name = otherName; l.try(head, d) == nil {
 		d.remark("", "a group named %s has changed these units before; under that name apply would remove what this file leaves out", name)
@@ -48,7 +50,7 @@ func (l *Live) settle(head *fleet.Fleet, d *draft, taken []string) error {
 	return nil
 }
 
-// try writes, validates and plans one group by itself, and says what stands in the way.
+// try writes one group as a fleet file, validates it and plans it. It fails if the group is invalid or if apply would change something.
 func (l *Live) try(head *fleet.Fleet, d *draft) error {
 	file, err := fleet.Marshal(assemble(head, d), nil)
 	if err != nil {
@@ -58,7 +60,7 @@ func (l *Live) try(head *fleet.Fleet, d *draft) error {
 	if err != nil {
 		return err
 	}
-	// Namesakes in other zones count, as adopt may catch them too.
+	// Include units of the same name in other zones, since adopt may match them too.
 	units := slices.DeleteFunc(slices.Clone(l.snapshot.Units), func(u *cloud.Unit) bool {
 		return !slices.ContainsFunc(slices.Concat(d.units, d.twins), func(own found) bool { return own.Name == u.Name })
 	})
@@ -67,7 +69,7 @@ func (l *Live) try(head *fleet.Fleet, d *draft) error {
 		return errors.New(strings.ReplaceAll(strings.TrimPrefix(err.Error(), "group "+d.Name+": "), "\n", "; "))
 	}
 	for _, step := range p.Steps() {
-		// No file leaves a unit below its own min, and growing to it costs no machine.
+		// Allow a resize that loses no machine. A unit below its own min would grow under any file.
 		if step.Action != cloud.Resize || p.MachineCounts().Lost > 0 {
 			return errors.New("apply would " + describe(step))
 		}
@@ -90,7 +92,7 @@ func (l *Live) plan(f *fleet.Fleet, snapshot *cloud.Snapshot) (*plan.Plan, error
 	return (&plan.Planner{Fleet: f, Differ: l.Cloud, Options: plan.Options{NoDrain: true}}).Plan(snapshot)
 }
 
-// verify plans the file, as it will be printed, against the read that it came from, and notes every step.
+// verify plans the finished file against the snapshot that it was imported from, and adds a note for every step.
 func (l *Live) verify() error {
 	file, err := l.result.File()
 	if err != nil || file == "" {
@@ -98,7 +100,7 @@ func (l *Live) verify() error {
 	}
 	fleets, report := l.Load(file)
 	if report.Failed() {
-		return nil // whoever prints the file says why
+		return nil // the caller validates the file and reports the errors
 	}
 	for i, f := range fleets {
 		l.Cloud.SetFleet(f)
@@ -116,7 +118,7 @@ func (l *Live) verify() error {
 	return nil
 }
 
-// describe words a step. Adapters have hidden the secrets in its changes.
+// describe returns a one-line description of a step. The adapters have already hidden any secrets in its changes.
 func describe(step plan.Step) string {
 	var details []string
 	for _, c := range step.Changes {

@@ -7,7 +7,7 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 )
 
-// partTwins takes the on-demand twins of spot fallback out of a group's units.
+// partTwins splits a group's units into the ordinary ones and the on-demand twins of spot fallback.
 func partTwins(all []found) (units, twins []found) {
 	for _, u := range all {
 		if layout.IsTwinSlot(u.Mark.Slot) {
@@ -19,8 +19,8 @@ func partTwins(all []found) (units, twins []found) {
 	return units, twins
 }
 
-// addTwins turns spot.fallback on. Its max shows only in a cloud that keeps
-// bounds, and only where it is below some spot unit's.
+// addTwins records the twins and turns spot.fallback on. It can recover fallback.max only if the cloud stores the units'
+// bounds, and only if the twins' highest max is below that of the spot units.
 func (d *draft) addTwins(twins []found) {
 	if d.twins = twins; len(twins) == 0 || d.Spot == nil {
 		return

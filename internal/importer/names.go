@@ -13,7 +13,7 @@ const maxName = 63
 
 var notInName = regexp.MustCompile(`[^-a-z0-9]+`)
 
-// Name returns a valid fleet or group name that is as near as can be to a foreign one.
+// Name returns the valid fleet or group name that is closest to a name from another tool or a cloud.
 func Name(foreign string) string {
 	name := groupName(foreign)
 	if name[0] <= '9' {
@@ -22,13 +22,12 @@ func Name(foreign string) string {
 	return name
 }
 
-// groupName may start with a digit.
+// groupName is like Name, but allows a leading digit.
 func groupName(foreign string) string {
 	return layout.Fit(cmp.Or(strings.Trim(notInName.ReplaceAllString(strings.ToLower(foreign), "-"), "-"), "group"), maxName)
 }
 
-// Names returns a distinct valid name for each foreign one. A name that is
-// valid as it stands is never given to another.
+// Names returns a distinct valid name for each foreign name. A name that is already valid is reserved for its first occurrence.
 func Names(foreign []string) []string { return distinctNames(foreign, Name) }
 
 // GroupNames is Names for groups, which may start with a digit.
@@ -41,7 +40,7 @@ func distinctNames(foreign []string, valid func(string) string) []string {
 			names[i], taken[name] = name, true
 		}
 	}
-	// tried keeps thousands of namesakes from each counting up from 2.
+	// tried holds the last suffix used for each name, so that thousands of duplicates do not each count up from 2.
 	tried := map[string]int{}
 	for i, name := range foreign {
 		if names[i] != "" {
@@ -57,8 +56,8 @@ func distinctNames(foreign []string, valid func(string) string) []string {
 	return names
 }
 
-// BaseName returns a unit's name without the mention of its zone: "web" for
-// web-us-east-1a, web-1a, web-a and us-east-1a-web. A name with none stays as it is.
+// BaseName returns a unit's name without its zone: "web" for web-us-east-1a, web-1a, web-a and us-east-1a-web. A name that does
+// not mention the zone is returned unchanged.
 func BaseName(name, zone string) string {
 	last := zone[strings.LastIndex(zone, "-")+1:]
 	for _, mention := range []string{zone, strings.ReplaceAll(zone, "-", ""), last, strings.TrimLeft(last, "0123456789")} {

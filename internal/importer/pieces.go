@@ -12,11 +12,11 @@ import (
 // piece is the smallest part of a group's settings that can be left out by itself.
 type piece struct {
 	path string
-	// addTo shares nothing that it changes with other copies of the settings.
+	// addTo adds the piece to the settings. It copies any map or slice that it changes, so shallow copies are unaffected.
 	addTo func(*fleet.Settings)
 }
 
-// piecesOf takes settings apart, in the order of the file.
+// piecesOf splits settings into pieces, in the order in which the fleet file lists them.
 func piecesOf(s fleet.Settings) []piece { return fieldPieces(reflect.ValueOf(s), nil, "") }
 
 func fieldPieces(parent reflect.Value, index []int, prefix string) (pieces []piece) {
@@ -62,7 +62,7 @@ func fieldPieces(parent reflect.Value, index []int, prefix string) (pieces []pie
 	return pieces
 }
 
-// leavesOf returns the path of each value of a patch. A list is one value.
+// leavesOf returns the path of each leaf value in a patch. A list counts as one leaf.
 func leavesOf(n *doc.Node) (paths [][]string) {
 	for _, name := range n.Names() {
 		inner := leavesOf(n.Fields[name])

@@ -1,5 +1,4 @@
-// Package importer turns what other tools and the clouds describe into fleets.
-// It holds no SDK.
+// Package importer turns other tools' files and live cloud resources into fleets. It uses no cloud SDK directly.
 package importer
 
 import (
@@ -11,8 +10,8 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// Result is what an import found. Each group holds all its settings; those
-// that a fleet's groups share move to defaults when the file is written.
+// Result is what an import found. Each group holds all its settings. When the file is written, the settings that all groups of
+// a fleet share move to defaults.
 type Result struct {
 	Fleets  []*fleet.Fleet
 	Notes   []Note

@@ -2,16 +2,16 @@ package importer
 
 import "slices"
 
-// Refusal is settings that a group cannot hold, and why.
+// Refusal holds settings that a group cannot take, and the reason.
 type Refusal[T any] struct {
 	// Settings has one item, unless Sift has passed its limit.
 	Settings []T
 	Reason   error
 }
 
-// Sift offers settings to take, which keeps a batch or refuses it whole, and
-// returns those that are left. Of two that clash, the earlier one is taken.
-// Past limit refusals, settings that fail together are refused together.
+// Sift finds the settings that take accepts, and returns the others. take must accept or refuse a batch as a
+// whole, and Sift bisects each refused batch. If two settings conflict, the earlier one wins. After limit
+// refusals, Sift stops bisecting and refuses whole batches.
 func Sift[T any](settings []T, limit int, take func([]T) error) []Refusal[T] {
 	var refused []Refusal[T]
 	var offer func(batch []T)
@@ -26,7 +26,7 @@ func Sift[T any](settings []T, limit int, take func([]T) error) []Refusal[T] {
 		}
 	}
 	offer(settings)
-	// One setting may need another that comes later.
+	// A setting may depend on a later one, so retry the refused settings until no more are accepted.
 	for before := 0; before != len(refused); {
 		before = len(refused)
 		for i := range refused {

@@ -11,7 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/osimage"
 )
 
-// Image families, in lower case, since eksctl takes any.
+// Image families, in lower case. eksctl ignores the case of amiFamily.
 const (
 	al2023 = "amazonlinux2023"
 	al2    = "amazonlinux2"
@@ -34,7 +34,7 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 	g.options().Bootstrap = joinsBy
 	switch {
 	case image != "" && joinsBy != "":
-		g.base.Image = image // a managed group takes bootstrap only with it
+		g.base.Image = image // a managed group may set bootstrap only together with an image
 	case image != "":
 		g.settings.Add("ami", func(out *fleet.Group) { out.Image = image })
 	case joinsBy != "":
@@ -59,7 +59,7 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 			fleet.LabelsPlaceholder, fleet.TaintsPlaceholder)
 	}
 	if todo != "" {
-		// In the base too, so that plan stops even if the commands are refused.
+		// The base gets the TODO marker too, so that plan stops even if validation drops the boot commands.
 		unfinished := script(system, "# "+fleet.TodoPlaceholder+" "+todo+"\n")
 		g.base.UserData, parts = new(bootData(system, []osimage.Part{unfinished})), append(parts, unfinished)
 	}
@@ -68,7 +68,8 @@ func (g *nodeGroup) readBoot(machineTypes []string) {
 	}
 }
 
-// readCommands also reports whether they join the cluster. Bottlerocket runs none, so there they stay unread and are named.
+// readCommands returns the group's boot commands. overridden means that overrideBootstrapCommand joins the cluster without
+// eksctl's scripts. Bottlerocket runs no commands, so there they stay unread and are reported as not carried over.
 func (g *nodeGroup) readCommands(system *osimage.OS, family string) (parts []osimage.Part, overridden bool) {
 	if system.Format == osimage.TOML {
 		return nil, false
@@ -86,7 +87,7 @@ func (g *nodeGroup) readCommands(system *osimage.OS, family string) (parts []osi
 	return parts, overridden
 }
 
-// bootData joins the parts in the form that the system takes.
+// bootData joins the parts into user data in the operating system's format.
 func bootData(system *osimage.OS, parts []osimage.Part) string {
 	if system.Format == osimage.CloudInit {
 		return osimage.MIME(parts)
@@ -103,8 +104,8 @@ func bootData(system *osimage.OS, parts []osimage.Part) string {
 
 var windowsFamily = regexp.MustCompile(`^windowsserver(\d{4})(core|full)container$`)
 
-// amiTypeOf returns EKS's name for a family's image, if EKS has one. It is
-// empty for Amazon Linux 2023, where drover picks as eksctl does.
+// amiTypeOf returns the EKS AMI type for an image family. native is false if EKS has no image of that family. For Amazon Linux
+// 2023 the type is empty, because drover's default picks the same one as eksctl.
 func amiTypeOf(family string, machineTypes []string) (amiType string, native bool) {
 	needs := amazon.Needs(machineTypes)
 	architecture := "x86_64"

@@ -1,5 +1,5 @@
-// Package eksctl turns eksctl's ClusterConfig files into fleets: an eks one for
-// the managed node groups, and an aws one for the others.
+// Package eksctl turns eksctl's ClusterConfig files into fleets: an eks fleet for the managed node groups,
+// and an aws fleet for the self-managed ones.
 package eksctl
 
 import (
@@ -21,11 +21,11 @@ type cluster struct {
 	zones        []string
 	subnets      []subnet
 	tags         fleet.Labels
-	// sharedSecurityGroup is the one that self-managed nodes have in common, if the file brings its own.
+	// sharedSecurityGroup is the security group that all self-managed nodes share, if the file names one.
 	sharedSecurityGroup string
 }
 
-// Import returns the fleets of each ClusterConfig. They are fit for use only if the report has not failed.
+// Import returns the fleets of each ClusterConfig. The result is usable only if the report has no errors.
 func Import(documents []fleet.Source, r *fleet.Report) *importer.Result {
 	result := &importer.Result{}
 	var configs []fleet.Source
@@ -66,7 +66,7 @@ func importCluster(fleetName string, in *fields, result *importer.Result) {
 		name: in.text("metadata.name"), region: lower(in.text("metadata.region")), zones: lowerAll(in.texts("availabilityZones")),
 		tags: in.labels("metadata.tags"), sharedSecurityGroup: in.text("vpc.sharedNodeSecurityGroup"),
 	}
-	// eksctl fills in no variable, so such a file is a template for envsubst or the like.
+	// eksctl does not expand variables, so a region with these characters is a placeholder for a tool such as envsubst.
 	given := in.at.Text("metadata", "region")
 	if strings.ContainsAny(given, "${<%") {
 		c.region = ""

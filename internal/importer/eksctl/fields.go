@@ -8,11 +8,11 @@ import (
 	"github.com/drover-project/drover/internal/suggest"
 )
 
-// fields reads a map by dotted paths and remembers which, so that the rest can be named.
+// fields reads values from a map by dotted path. It records the paths that were read, so that rest can list the others.
 type fields struct {
 	at     fleet.Source
 	report *fleet.Report
-	// read holds true for a path that has been read, and false for those on the way to one.
+	// read is true for a path that has been read, and false for a parent of such a path.
 	read map[string]bool
 }
 

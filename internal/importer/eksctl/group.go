@@ -20,14 +20,14 @@ const (
 	defaultIOPS        = 100
 )
 
-// nodeGroup is one of eksctl's groups on its way into a fleet.
+// nodeGroup holds the state for converting one eksctl node group.
 type nodeGroup struct {
 	*fields
 	cluster *cluster
 	fleet   *fleet.Fleet
 	result  *importer.Result
 
-	// base is what the group cannot do without. Each of the settings is dropped, and named, if validate refuses it.
+	// base holds what the group cannot do without. settings are optional: one that fails validation is dropped with a note.
 	base     fleet.Group
 	settings trial.Settings
 }
@@ -41,7 +41,7 @@ func (g *nodeGroup) note(field, format string, args ...any) {
 // block returns the path of a key in the group's aws or eks block.
 func (g *nodeGroup) block(key string) string { return string(g.fleet.Platform()) + "." + key }
 
-// options returns the base's settings that both platforms have.
+// options returns the base group's EC2 settings, from its eks or aws block.
 func (g *nodeGroup) options() *fleet.EC2Settings {
 	if g.managed() {
 		return &g.base.EKS.EC2Settings
@@ -49,7 +49,7 @@ func (g *nodeGroup) options() *fleet.EC2Settings {
 	return &g.base.AWS.EC2Settings
 }
 
-// ec2 adds a setting of those that both platforms have.
+// ec2 adds an optional setting that changes the EC2 settings in the group's eks or aws block.
 func (g *nodeGroup) ec2(key string, apply func(*fleet.EC2Settings)) {
 	g.settings.Add(key, func(out *fleet.Group) {
 		if g.managed() {
@@ -93,7 +93,7 @@ func (g *nodeGroup) add() {
 	g.fleet.Groups = append(g.fleet.Groups, outcome.Group)
 }
 
-// readSize lets a missing bound follow desiredCapacity, as eksctl does.
+// readSize reads the bounds. A missing bound defaults to desiredCapacity, as in eksctl.
 func (g *nodeGroup) readSize() {
 	desired, size := g.count("desiredCapacity"), &fleet.Size{}
 	size.Min = g.countOr("minSize", *cmp.Or(desired, new(defaultCount)))
@@ -151,10 +151,11 @@ func (g *nodeGroup) readNodes() {
 		g.settings.Add("taint "+taint.Key, func(out *fleet.Group) { out.Taints = append(out.Taints, taint) })
 	}
 	g.settings.AddLabels("tags", tags, func(out *fleet.Group) *fleet.Labels { return &out.Tags })
-	g.flag("propagateASGTags") // drover tags every elastic group with its labels and taints
+	// Marked as read and ignored, because drover always tags an elastic group with its labels and taints.
+	g.flag("propagateASGTags")
 }
 
-// readTaints takes both forms: a list, and a map from key to "value:Effect".
+// readTaints reads both forms of taints: a list, and a map from key to "value:Effect".
 func (g *nodeGroup) readTaints() []fleet.Taint {
 	var taints []fleet.Taint
 	if g.has("taints") && g.at.At("taints").IsMap() {
@@ -225,9 +226,9 @@ func (g *nodeGroup) readDistribution() {
 	}
 	base, price, strategy := g.countOr(key+"onDemandBaseCapacity", 0), g.number(key+"maxPrice"), g.text(key+"spotAllocationStrategy")
 	if g.has(key + "spotInstancePools") {
-		strategy = cmp.Or(strategy, string(fleet.LowestPrice)) // the only one that has pools
+		strategy = cmp.Or(strategy, string(fleet.LowestPrice)) // pools apply only to this strategy
 	}
-	// A base above the maximum means the same as the maximum.
+	// An on-demand base above the maximum size has the same effect as a base equal to it.
 	g.base.Spot = &fleet.Spot{Enabled: true, OnDemandPercent: percent, OnDemandBase: min(base, g.base.Size.Max)}
 	g.settings.Add(key+"maxPrice", func(out *fleet.Group) {
 		out.Spot = new(*out.Spot)

@@ -10,7 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// subnet is an entry of vpc.subnets. Any of key, id and zone may be left to eksctl's look-up.
+// subnet is an entry of vpc.subnets. id and zone are empty if the file leaves them for eksctl to look up.
 type subnet struct{ set, key, id, zone string }
 
 var (
@@ -52,7 +52,7 @@ func (s subnet) String() string {
 	return s.key + " (" + s.id + ")"
 }
 
-// readPlace finds the zones and the subnet set as eksctl would, as far as the file tells.
+// readPlace sets the group's zones and subnet set as eksctl would, as far as the file determines them.
 func (g *nodeGroup) readPlace() {
 	private, set := g.is("privateNetworking", true), "public"
 	if private {
@@ -79,11 +79,11 @@ func (g *nodeGroup) readPlace() {
 		g.note("zones", "eksctl looks these up; plan needs them")
 	}
 	if len(zones) > 0 {
-		g.base.Blanks = append(g.base.Blanks, "zones") // in case they are refused
+		g.base.Blanks = append(g.base.Blanks, "zones") // keeps the group valid if validation drops the zones
 	}
 	g.settings.Add("availabilityZones", func(out *fleet.Group) { out.Zones = zones })
 	if isEksctls {
-		// eksctl has made the VPC, and has tagged its subnets so.
+		// eksctl created the VPC, so its subnets can be found by the tags that eksctl gave them.
 		role := map[bool]string{true: "kubernetes.io/role/internal-elb", false: "kubernetes.io/role/elb"}[private]
 		g.fleet.SubnetSets()[set] = fleet.SubnetSet{Tags: fleet.Labels{"alpha.eksctl.io/cluster-name": g.cluster.name, role: "1"}}
 	} else {
@@ -95,7 +95,7 @@ func (g *nodeGroup) readPlace() {
 	}
 }
 
-// addSubnetSet writes even an empty set, so that the group cannot fall into another.
+// addSubnetSet adds the subnet set to the fleet. It adds even an empty set, so that the group cannot default to another one.
 func (g *nodeGroup) addSubnetSet(name string, subnets []subnet, zones []string) {
 	set := map[string][]string{}
 	var unplaced []string
@@ -124,9 +124,10 @@ func (g *nodeGroup) readSecurityGroups() {
 	}
 	groups := fleet.References(ids)
 	if g.options().Bootstrap != "" {
-		withShared, withLocal = false, false // drover adds the cluster's own
+		withShared, withLocal = false, false // with bootstrap, drover adds the cluster's security group
 	} else if g.managed() && len(ids) > 0 {
-		groups = append(groups, fleet.Reference{Tags: fleet.Labels{"aws:eks:cluster-name": g.cluster.name}}) // EKS then does not add it
+		// EKS does not add the cluster's security group if the launch template names others, so it is added here.
+		groups = append(groups, fleet.Reference{Tags: fleet.Labels{"aws:eks:cluster-name": g.cluster.name}})
 	}
 	if !g.managed() && (withShared || withLocal) {
 		g.note(field, "eksctl makes the security groups by which nodes reach the cluster; add the ids of such groups")

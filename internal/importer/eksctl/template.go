@@ -29,7 +29,7 @@ func (g *nodeGroup) readDisk() {
 	g.settings.Add("volumeSize", func(out *fleet.Group) { out.Disk.SizeGB = disk.SizeGB })
 	g.settings.Add("volumeType", func(out *fleet.Group) {
 		if out.Disk.Type = disk.Type; strings.HasPrefix(disk.Type, "io") {
-			out.Disk.IOPS = disk.IOPS // such a volume is not valid without
+			out.Disk.IOPS = disk.IOPS // an io1 or io2 volume is invalid without IOPS
 		}
 	})
 	g.settings.Add("volumeIOPS", func(out *fleet.Group) { out.Disk.IOPS = disk.IOPS })
@@ -60,13 +60,13 @@ func optional(value *bool) *doc.Node {
 	return doc.Bool(*value)
 }
 
-// raw adds a setting that only the launch template has a field for, if it has a value.
+// raw adds a setting that the fleet file has no key for, as a raw patch to the launch template. It does nothing if value is nil.
 func (g *nodeGroup) raw(key string, value *doc.Node, path ...string) {
 	if value == nil {
 		return
 	}
 	g.ec2(key, func(out *fleet.EC2Settings) {
-		patch, _ := doc.Parse(out.Raw) // nil at first
+		patch, _ := doc.Parse(out.Raw) // nil until the first raw setting
 		patch = cmp.Or(patch, doc.Obj(nil))
 		patch.Set(value, path...)
 		out.Raw = patch.JSON()

@@ -11,7 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// cluster is what the file tells of one cluster.
+// cluster is what the manifests say about one cluster.
 type cluster struct {
 	name, cloud, project string
 	subnets              []subnet
@@ -23,13 +23,13 @@ type subnet struct {
 	utility            bool
 }
 
-// Each matches a zone at the end of a name, and its region.
+// Each pattern matches a zone at the end of a name, and captures the zone's region.
 var (
 	awsZone    = regexp.MustCompile(`\b([a-z]{2}(?:-gov|-iso[a-z]?)?-[a-z]+-[0-9]+)(?:[a-z]|(?:-[a-z0-9]+)+[0-9][a-z])$`)
 	googleZone = regexp.MustCompile(`^([a-z]+-[a-z]+[0-9]+)-[a-z][a-z0-9]*$`)
 )
 
-// readCluster reads the forms of all three API versions.
+// readCluster reads a Cluster manifest in any of the three API versions.
 func readCluster(at fleet.Source) *cluster {
 	c := &cluster{
 		name:    at.Text("metadata", "name"),
@@ -49,7 +49,8 @@ func readCluster(at fleet.Source) *cluster {
 	return c
 }
 
-// byCluster deals the groups out by their label. One without it goes to the file's only Cluster.
+// byCluster assigns each InstanceGroup to the cluster in its label, and returns the clusters that have groups. If the file has
+// exactly one Cluster, a group without the label is assigned to that.
 func (m *manifests) byCluster() []*cluster {
 	var used []*cluster
 	named := map[string]*cluster{}
@@ -72,7 +73,7 @@ func (m *manifests) byCluster() []*cluster {
 	return used
 }
 
-// onGCE goes by the groups if there is no Cluster to say.
+// onGCE reports whether the cluster is on GCE. If no Cluster manifest names the cloud, it infers the answer from the groups.
 func (c *cluster) onGCE() bool {
 	if c.cloud != "" {
 		return c.cloud == "gce"
@@ -82,10 +83,10 @@ func (c *cluster) onGCE() bool {
 	})
 }
 
-// foreign reports a cloud that drover has no platform for.
+// foreign reports whether the cluster is on a cloud that drover does not support.
 func (c *cluster) foreign() bool { return c.cloud != "" && c.cloud != "aws" && c.cloud != "gce" }
 
-// zonesOf returns a group's zones as kops finds them, or nil if the file does not tell them all.
+// zonesOf returns a group's zones as kops would determine them, or nil if the manifests do not give them all.
 func (c *cluster) zonesOf(ig *instanceGroup, platform fleet.Platform) []string {
 	zones, names := kops.Strings(ig.spec.Get("zones")), kops.Strings(ig.spec.Get("subnets"))
 	if platform == fleet.GCE {
@@ -110,7 +111,7 @@ func (c *cluster) zonesOf(ig *instanceGroup, platform fleet.Platform) []string {
 	return slicesx.SortedSet(zones)
 }
 
-// region is that of the first zone which the file tells.
+// region returns the region of the first recognisable zone in the manifests, or "".
 func (c *cluster) region(platform fleet.Platform) string {
 	pattern := awsZone
 	if platform == fleet.GCE {

@@ -1,7 +1,7 @@
 // Package kops turns kops manifests into fleets that render as the same InstanceGroups.
 //
-// A group takes each setting that the fleet file has a valid field for. Whatever
-// then differs between its rendering and the manifest becomes its kops.raw.
+// Each setting goes into the matching field of the fleet file, if it is valid there. The group is then rendered, and whatever
+// still differs from the manifest goes into kops.raw.
 package kops
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Import returns a fleet for each cluster. It is fit for use only if the report has not failed.
+// Import returns a fleet for each cluster. The result is usable only if the report has no errors.
 func Import(documents []fleet.Source, r *fleet.Report) *importer.Result {
 	m := &manifests{report: r}
 	for _, document := range documents {

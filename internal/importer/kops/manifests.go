@@ -17,7 +17,7 @@ type instanceGroup struct {
 	name, cluster, version string
 	metadata               fleet.KopsMetadata
 	spec                   *doc.Node
-	// ignored are the keys that kops passes over.
+	// ignored are the unknown keys, which kops ignores.
 	ignored []kops.Unknown
 }
 
@@ -26,12 +26,13 @@ type manifests struct {
 	groups   []*instanceGroup
 	clusters []*cluster
 	others   []importer.LeftOut
-	// bookkeeping holds the keys that describe a stored object, not a group.
+	// bookkeeping lists the metadata keys that describe the stored object and do not affect the group.
 	bookkeeping []string
 	report      *fleet.Report
 }
 
-// add reads an object, or those of a list. The items of a typed list may leave out their kind and version.
+// add reads one object, or each item of a list. The items of a typed list may omit their apiVersion and kind,
+// which then come from the arguments.
 func (m *manifests) add(at fleet.Source, apiVersion, kind string) {
 	if at.Has("apiVersion") {
 		apiVersion = at.Text("apiVersion")
@@ -108,7 +109,7 @@ func (m *manifests) labels(at fleet.Source, key string) fleet.Labels {
 	return labels
 }
 
-// check reports what no version of kops takes.
+// check reports the errors that every version of kops would refuse.
 func (m *manifests) check(ig *instanceGroup) {
 	if ig.name == "" {
 		m.report.Errorf(ig.at.At("metadata", "name"), "an InstanceGroup needs metadata.name")

@@ -10,7 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/render/kops"
 )
 
-// settingsOf offers each part of a spec to the fleet file's own fields.
+// settingsOf maps the parts of a spec to fields of the fleet file, as settings that trial.Fit can keep or drop one by one.
 func settingsOf(spec *doc.Node, platform fleet.Platform, zones []string) trial.Settings {
 	var s trial.Settings
 	s.Add("zones", func(g *fleet.Group) { g.Zones = zones })
@@ -43,7 +43,7 @@ func settingsOf(spec *doc.Node, platform fleet.Platform, zones []string) trial.S
 	return s
 }
 
-// sizeOf returns the bounds that a group can hold which are nearest to kops's.
+// sizeOf returns the bounds that are closest to the spec's and still valid in a fleet file.
 func sizeOf(spec *doc.Node, role fleet.Role) *fleet.Size {
 	size := kops.Size(spec)
 	if spec.Get("maxSize") == nil {
@@ -65,7 +65,8 @@ func labelsOf(n *doc.Node) fleet.Labels {
 	return labels
 }
 
-// taintsOf returns nil unless every taint would be written back as it is, since a patch replaces a whole list.
+// taintsOf parses the taints. It returns nil unless each one would render back to the same text. They then all go into
+// kops.raw, since a merge patch can only replace a whole list.
 func taintsOf(texts []string, platform fleet.Platform) []fleet.Taint {
 	var taints []fleet.Taint
 	for _, text := range texts {
@@ -78,7 +79,7 @@ func taintsOf(texts []string, platform fleet.Platform) []fleet.Taint {
 	return taints
 }
 
-// countOf returns nil for a percentage.
+// countOf returns a number, or nil if the value is absent or a percentage.
 func countOf(n *doc.Node) *int {
 	if n == nil || n.Kind != doc.Literal {
 		return nil
@@ -157,6 +158,6 @@ func spotOf(spec *doc.Node) *fleet.Spot {
 	if policy == nil && price.String() == "" || policy != nil && (percent == nil || kops.Int(percent) >= 100) {
 		return nil
 	}
-	limit, _ := strconv.ParseFloat(price.String(), 64) // what is no number stays in raw
+	limit, _ := strconv.ParseFloat(price.String(), 64) // a price that is not a number ends up in kops.raw
 	return &fleet.Spot{Enabled: true, MaxPrice: limit, OnDemandBase: kops.Int(policy.Get("onDemandBase")), OnDemandPercent: kops.Int(percent)}
 }

@@ -1,5 +1,5 @@
-// Package trial finds which settings of another tool's group a fleet can hold.
-// It asks validate itself, so that an importer need not repeat the clouds' rules.
+// Package trial finds which settings of another tool's group a fleet can hold. It runs drover's own validation on each
+// candidate, so that importers need not repeat the clouds' rules.
 package trial
 
 import (
@@ -20,7 +20,7 @@ type Setting struct {
 	Apply func(*fleet.Group)
 }
 
-// Settings are tried in order, so of two that clash the earlier one is taken.
+// Settings are tried in order. If two conflict, the earlier one wins.
 type Settings []Setting
 
 // Add appends a setting.
@@ -39,15 +39,15 @@ func (s *Settings) AddLabels(key string, labels fleet.Labels, field func(*fleet.
 	}
 }
 
-// maxRefusals bounds the trials of one group.
+// maxRefusals limits how many settings of a group are refused one by one, which bounds the number of trials.
 const maxRefusals = 50
 
-// Refusal is a setting that validate would refuse, and its words.
+// Refusal is a setting that failed validation, with the error message.
 type Refusal struct{ Key, Reason string }
 
 // Outcome is a group with all the settings that it can hold.
 type Outcome struct {
-	// Group is the one to write, and Loaded what reading that gives.
+	// Group is the group to write. Loaded is the same group after it has been written and loaded again.
 	Group, Loaded *fleet.Group
 	Refused       []Refusal
 
@@ -56,7 +56,7 @@ type Outcome struct {
 	taken Settings
 }
 
-// Fit lays settings over a base group of the fleet. It fails only if the base itself is not valid.
+// Fit applies as many of the settings to base as leave it a valid group of the fleet. It fails only if base itself is invalid.
 func Fit(f *fleet.Fleet, base fleet.Group, settings Settings) (*Outcome, error) {
 	o := &Outcome{fleet: f, base: base}
 	if o.try(settings) == nil {

@@ -1,4 +1,4 @@
-// Package autoscaler writes the flags by which cluster-autoscaler scales fleets.
+// Package autoscaler writes the cluster-autoscaler flags that scale the fleets' elastic groups.
 package autoscaler
 
 import (
@@ -67,7 +67,7 @@ func flagsOf(fleets []*fleet.Fleet, r *fleet.Report) []string {
 		provider = "gce"
 	}
 	var flags []string
-	// One flag holds both tags, since the stock autoscaler merges several into one AND anyway.
+	// Both tags go in one flag, since the stock autoscaler would require the tags of all flags at once anyway.
 	discovers := useDiscovery(wanted, unwanted, r)
 	if discovers {
 		flags = append(flags, "--node-group-auto-discovery=asg:tag="+enabledTag+","+tagPrefix+fleets[0].Cluster())
@@ -104,17 +104,17 @@ func discoverable(u layout.Unit) bool {
 	tags := amazon.GroupTags(&u)
 	_, enabled := tags[enabledTag]
 	_, ours := tags[tagPrefix+f.Cluster()]
-	// A selector has no way to escape these.
+	// A selector cannot escape a comma or an equals sign.
 	return enabled && ours && !strings.ContainsAny(f.Cluster(), ",=")
 }
 
-// useDiscovery prefers tags, which follow changes of the bounds, unless they
-// would also hand over a group that something else drives.
+// useDiscovery reports whether to select groups by tag. That is preferred, because discovery follows later changes to the
+// bounds. It is avoided if the tags would also match an unwanted group, unless an EKS node group needs them.
 func useDiscovery(wanted, unwanted []layout.Unit, r *fleet.Report) bool {
 	if !slices.ContainsFunc(wanted, discoverable) {
 		return false
 	}
-	// Only tags can find a node group, whose Auto Scaling group EKS names at random.
+	// EKS gives a node group's Auto Scaling group a random name, so only tags can find it.
 	forced := slices.ContainsFunc(wanted, func(u layout.Unit) bool { return u.Group.Fleet.Platform() == fleet.EKS })
 	safe := true
 	for _, u := range unwanted {
@@ -149,8 +149,8 @@ func nodesFlag(u layout.Unit, r *fleet.Report) []string {
 	return nil
 }
 
-// zonalLabels returns the node labels that differ between a group's units. The
-// stock providers ignore some by themselves, but the externalgrpc one does not.
+// zonalLabels returns the node labels that differ between a group's units, which balancing must ignore. The stock providers
+// ignore some of them by default, but the externalgrpc provider does not.
 func zonalLabels(units []layout.Unit) []string {
 	var labels []string
 	for _, u := range units {
@@ -164,7 +164,7 @@ func zonalLabels(units []layout.Unit) []string {
 		default:
 			labels = append(labels, "topology.ebs.csi.aws.com/zone", "topology.k8s.aws/zone-id", "k8s.amazonaws.com/eniConfig")
 		}
-		// Each zone may get another of the types. Capacities are still compared.
+		// Each zone may get a different machine type. The autoscaler still compares the nodes' capacities.
 		if len(u.Group.MachineTypes) > 1 && u.Zonal() {
 			labels = append(labels, "node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 		}

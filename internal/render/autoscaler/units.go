@@ -10,8 +10,8 @@ import (
 	"github.com/drover-project/drover/internal/render/kops"
 )
 
-// sortUnits returns the units of the elastic groups, under their names in the
-// cloud: those that cluster-autoscaler is to scale, and those that it is not.
+// sortUnits splits the units of the elastic groups into those that cluster-autoscaler should scale and those that it should
+// not. Each unit has the name of its resource in the cloud.
 func sortUnits(f *fleet.Fleet, r *fleet.Report) (wanted, unwanted []layout.Unit) {
 	units := kops.Resources(f)
 	for _, u := range layout.Units(f, nil) {
@@ -20,13 +20,13 @@ func sortUnits(f *fleet.Fleet, r *fleet.Report) (wanted, unwanted []layout.Unit)
 		}
 	}
 	for _, g := range f.Groups {
-		// kops.raw may give a group bounds that its size does not have.
+		// kops.raw can make a group elastic even if its size is fixed.
 		if !g.Elastic() && (g.Role != fleet.Node || !slices.ContainsFunc(units[g], func(u layout.Unit) bool { return u.Size.Elastic() })) {
 			continue
 		}
 		own := slices.DeleteFunc(withAdoptedNames(g, units[g]), func(u layout.Unit) bool { return u.Size.Max == 0 })
 		if len(units[g]) == 0 && f.Platform() != fleet.GCE && layout.IsOneUnit(g) {
-			// The zones are left blank, and neither the name nor the tags depend on them.
+			// The zones are blank, but this group's name and tags do not depend on them.
 			own = withAdoptedNames(g, layout.UnitsWhateverZones(&fleet.Fleet{Groups: []*fleet.Group{g}}))
 		} else if len(units[g]) == 0 {
 			r.Errorf(g.Source.At("zones"), "the flags of group %q need its zones", g.Name)
@@ -71,8 +71,8 @@ func reasonsAgainst(g *fleet.Group) []string {
 	return reasons
 }
 
-// withAdoptedNames gives each unit the name in adopt that stands for it, or no
-// name if only the cloud could tell.
+// withAdoptedNames renames each unit to the entry in adopt that it corresponds to. If the entries cannot be matched to the
+// units without asking the cloud, those units get an empty name.
 func withAdoptedNames(g *fleet.Group, units []layout.Unit) []layout.Unit {
 	units, left := slices.Clone(units), slices.Clone(g.Adopt)
 	var open []*layout.Unit
@@ -88,7 +88,7 @@ func withAdoptedNames(g *fleet.Group, units []layout.Unit) []layout.Unit {
 	if len(left) == 0 {
 		return units
 	}
-	// An Auto Scaling group's flag has no zone, so among equal bounds any order is right.
+	// The flag for an Auto Scaling group names no zone, so if all bounds are equal, any assignment gives the same flags.
 	anyOrder := len(left) == len(open) && (len(open) == 1 ||
 		g.Fleet.Platform() != fleet.GCE && !slices.ContainsFunc(open, func(u *layout.Unit) bool { return u.Size != open[0].Size }))
 	byLetter := matchLetters(open, left)
@@ -102,7 +102,8 @@ func withAdoptedNames(g *fleet.Group, units []layout.Unit) []layout.Unit {
 	return units
 }
 
-// matchLetters returns each unit's name if the names end in the zones' letters, one each, as web-a and web-1b do.
+// matchLetters matches names such as web-a and web-1b to units by the ending of their zones, and returns them in the order of
+// the units. It returns nil unless each unit matches exactly one name of its own.
 func matchLetters(units []*layout.Unit, names []string) []string {
 	var matched []string
 	for _, u := range units {

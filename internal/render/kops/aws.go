@@ -12,7 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// awsKeys are the keys of a group's aws block that reach the spec.
+// awsKeys are the keys of a group's aws block that are carried over to the spec.
 var awsKeys = strings.Fields(`subnets securityGroups publicIP diskEncrypted diskKmsKey tenancy metadataHopLimit instanceProfile
 	loadBalancers targetGroups spotStrategy capacityRebalance suspendProcesses`)
 
@@ -59,7 +59,7 @@ func (b builder) aws(spec *doc.Node) {
 	b.purchase(spec)
 }
 
-// awsImage spells an SSM alias in the one way that kops reads.
+// awsImage converts an SSM alias to the "ssm:" form, which is the only one that kops reads.
 func awsImage(image string) string {
 	if strings.HasPrefix(image, "/") {
 		return "ssm:" + image
@@ -96,8 +96,8 @@ func (b builder) balancers() *doc.Node {
 	return entries
 }
 
-// purchase writes the machine types and the market. A price alone makes a group
-// of one type spot; anything else needs a mixed policy.
+// purchase writes the machine types and the spot settings. A spot group with one machine type and only a price needs just
+// maxPrice. Any other spot group, and any group with several types, needs a mixed instances policy.
 func (b builder) purchase(spec *doc.Node) {
 	g, policy := b.Group, doc.Obj(nil)
 	several, strategy := len(g.MachineTypes) > 1, g.AWS.SpotStrategy
@@ -109,7 +109,7 @@ func (b builder) purchase(spec *doc.Node) {
 			if !b.Adopted {
 				strategy = cmp.Or(strategy, fleet.PriceCapacityOptimized)
 			}
-			// A percentage that is left out means 100 to kops.
+			// kops treats a missing percentage as 100, so 0 must be written too.
 			policy = doc.Obj(doc.Fields{
 				"onDemandAboveBase": number(g.Spot.OnDemandPercent), "onDemandBase": doc.Int(b.OnDemandBase),
 				"spotAllocationStrategy": doc.Text(string(strategy)),

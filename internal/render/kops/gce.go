@@ -9,7 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// gceKeys are the keys of a group's gce block that reach the spec.
+// gceKeys are the keys of a group's gce block that are carried over to the spec.
 var gceKeys = []string{"nics", "gpus", "preemptible"}
 
 func (b builder) gce(spec *doc.Node) {
@@ -18,7 +18,7 @@ func (b builder) gce(spec *doc.Node) {
 	if len(options.NICs) > 0 {
 		nic = options.NICs[0]
 	}
-	// Subnets are regional here, and kops names its own after the region.
+	// GCE subnets are regional, and kops names the one that it creates after the region.
 	subnet := g.Fleet.Region()
 	if nic.Subnetwork != "" {
 		subnet = path.Base(nic.Subnetwork)
@@ -46,7 +46,7 @@ func (b builder) gce(spec *doc.Node) {
 	}
 }
 
-// gceImage returns NAME or PROJECT/NAME, which is all that kops reads.
+// gceImage returns the image as NAME or PROJECT/NAME, the only forms that kops reads.
 func (b builder) gceImage() string {
 	image := b.Group.Image
 	link, isLink := google.ParseLink(image)

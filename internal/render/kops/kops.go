@@ -1,4 +1,4 @@
-// Package kops writes fleets as kops InstanceGroups, and knows their form and rules.
+// Package kops writes fleets as kops InstanceGroups. It also reads and validates InstanceGroup specs.
 package kops
 
 import (
@@ -15,11 +15,11 @@ import (
 // ClusterLabel names the cluster that an InstanceGroup belongs to.
 const ClusterLabel = "kops.k8s.io/cluster"
 
-// maxName is the longest label value, which kops makes of each group's name.
+// maxName is the maximum length of a label value. kops uses each InstanceGroup's name as one.
 const maxName = 63
 
-// Render returns a YAML document for each InstanceGroup. What kops cannot
-// express is a warning, and what it would refuse an error.
+// Render returns a YAML document for each InstanceGroup. It reports a warning for what kops cannot express,
+// and an error for what kops would refuse.
 func Render(fleets []*fleet.Fleet, r *fleet.Report) string {
 	var documents []string
 	owners := map[[2]string]*fleet.Group{}
@@ -52,13 +52,14 @@ func Render(fleets []*fleet.Fleet, r *fleet.Report) string {
 	return strings.Join(documents, "---\n")
 }
 
-// Unpatched returns the spec of an imported group as it is before kops.raw.
+// Unpatched returns the spec of an imported group before kops.raw is applied.
 func Unpatched(g *fleet.Group) *doc.Node { return builder{whole(g), &fleet.Report{}}.spec() }
 
 func patched(u *layout.Unit, r *fleet.Report) *doc.Node {
 	g := u.Group
 	spec, patch := builder{u, r}.spec(), readPatch(g, r)
-	// An import puts these in raw only where the group has none, so an edit of the group would go unnoticed.
+	// Import puts these fields in kops.raw only if the group's own are unset. If both are set, the user has probably edited the
+	// group, and that edit would silently have no effect.
 	for _, field := range []string{"image", "taints"} {
 		if spec.Get(field) != nil && patch.Get(field) != nil {
 			r.Warnf(g.Source.At("kops", "raw", field).Key(), "kops.raw.%s wins over the group's own %[1]s", field)
@@ -106,8 +107,8 @@ func instanceGroups(f *fleet.Fleet, r *fleet.Report) []*layout.Unit {
 	return all
 }
 
-// isWhole reports whether an imported group is still the one InstanceGroup
-// that it came from. On GCE kops splits that by zone just as drover would.
+// isWhole reports whether an imported group still maps to the single InstanceGroup that it came from. On GCE that includes a
+// per-zone group, because kops splits an InstanceGroup by zone just as drover does.
 func isWhole(g *fleet.Group) bool {
 	if g.Role == fleet.ControlPlane {
 		return g.Kops.Imported && g.Total().Max <= 1 && len(g.Kops.Members) == 0
@@ -123,7 +124,7 @@ func whole(g *fleet.Group) *layout.Unit {
 	return u
 }
 
-// nameOf is the unit's name without its fleet's, since it lives inside a cluster.
+// nameOf returns the name of a unit's InstanceGroup. It omits the fleet's name, since the name is scoped to a cluster.
 func nameOf(u layout.Unit) string {
 	g, parts := u.Group, []string{u.Group.Name}
 	if i, err := strconv.Atoi(u.Slot); err == nil && i < len(g.Kops.Members) {
@@ -146,7 +147,7 @@ func manifest(u *layout.Unit, cluster string, spec *doc.Node) *doc.Node {
 
 func withoutNulls(n *doc.Node) *doc.Node {
 	if n == nil {
-		return doc.Absent() // a fault, which has been reported
+		return doc.Absent() // the value was invalid, which has already been reported
 	}
 	maps.DeleteFunc(n.Fields, func(_ string, field *doc.Node) bool { return withoutNulls(field).Kind == doc.Null })
 	for _, item := range n.Items {

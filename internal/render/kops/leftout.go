@@ -9,7 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 )
 
-// reportLeftOut names what a group has that no InstanceGroup can, and what kops does differently.
+// reportLeftOut warns about the group's settings that an InstanceGroup cannot express, and about what kops does differently.
 func reportLeftOut(g *fleet.Group, units []*layout.Unit, r *fleet.Report) {
 	block, carried := string(g.Fleet.Platform()), awsKeys
 	if g.Fleet.Platform() == fleet.GCE {
@@ -45,7 +45,7 @@ func describeSplit(u *layout.Unit) string {
 	return strings.Join(shares, ", ")
 }
 
-// shareOf splits as kops does, which is also drover's way.
+// shareOf returns the bounds for zone i. kops divides a size among zones in the same way as drover.
 func shareOf(size fleet.Size, zones, i int) fleet.Size {
 	return fleet.Size{Min: layout.Share(size.Min, zones, i), Max: layout.Share(size.Max, zones, i)}
 }

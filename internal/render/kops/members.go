@@ -11,10 +11,10 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// kops ties each etcd member to the name of an InstanceGroup. A member's default name follows
-// from the size and the zones, and an offline command cannot see what those were before.
+// kops ties each etcd member to the name of an InstanceGroup, so those names must stay stable. A member's default name depends
+// on the group's size and zones, and an offline command cannot tell whether those have changed.
 
-// placedMembers keeps each named member in the zone that its name ends in, if it ends in one.
+// placedMembers places each member in kops.members in the zone that its name ends with, if there is such a zone.
 func placedMembers(f *fleet.Fleet) layout.Placement {
 	placed := layout.Placement{}
 	for _, g := range f.Groups {
@@ -34,7 +34,8 @@ func zoneOfMember(g *fleet.Group, name string) string {
 	return ""
 }
 
-// checkMembers announces that names which the file does not fix may have changed.
+// checkMembers validates kops.members. It warns about members whose names or zones the file does not pin, since those may
+// differ from an earlier rendering.
 func checkMembers(g *fleet.Group, units []*layout.Unit, r *fleet.Report) {
 	at, named := g.Source.At("kops", "members"), g.Kops.Members
 	for i, name := range named {
@@ -48,7 +49,7 @@ func checkMembers(g *fleet.Group, units []*layout.Unit, r *fleet.Report) {
 	if g.Role == fleet.ControlPlane && len(named) > len(units) {
 		r.Warnf(at.Index(len(units)), "the control plane has %d members, so these are left out: %s", len(units), strings.Join(named[len(units):], ", "))
 	}
-	// A member that is named after no zone takes one that is left.
+	// A member whose name has no zone is placed in one of the remaining zones, which may not be where it runs.
 	if open := slicesx.Filter(units, func(u *layout.Unit) bool { return zoneOfMember(g, u.Name) == "" }); len(named) > 0 && len(open) > 0 && len(g.Zones) > 1 && (len(open) > 1 || len(named) < len(g.Zones)) {
 		r.Warnf(at, "%s is in %s, which its name does not fix; if it runs in another zone, end the other members' names in the zones that it is not in", open[0].Name, open[0].Zones[0])
 	}

@@ -15,12 +15,11 @@ import (
 type Unknown struct {
 	At   fleet.Source
 	Path string
-	// Hint ends a sentence, as `; did you mean "key"?` does. It may be empty.
+	// Hint is a suffix for an error message, such as `; did you mean "key"?`. It may be empty.
 	Hint string
 }
 
-// ReadSpec reads a manifest's spec as kops does, and returns it in the form of
-// v1alpha2, without the keys that kops would pass over.
+// ReadSpec reads a manifest's spec as kops does, and converts it to v1alpha2. Keys that kops would ignore are returned separately.
 func ReadSpec(at fleet.Source, version string, r *fleet.Report) (*doc.Node, []Unknown) {
 	in, form := reader{report: r}, specV2
 	if version == "v1alpha3" {
@@ -31,7 +30,7 @@ func ReadSpec(at fleet.Source, version string, r *fleet.Report) (*doc.Node, []Un
 		return doc.Obj(nil), nil
 	}
 	switch version {
-	case "v1alpha1": // where subnets were called zones
+	case "v1alpha1": // v1alpha1 calls the subnets "zones"
 		move(spec, "zones", spec, "subnets")
 	case "v1alpha3":
 		downgrade(spec)
@@ -54,12 +53,13 @@ func readPatch(g *fleet.Group, r *fleet.Report) *doc.Node {
 
 type reader struct {
 	report *fleet.Report
-	// patch keeps the nulls of maps, which remove keys.
+	// patch means that the input is a merge patch. Its nulls remove keys, so they are kept.
 	patch   bool
 	unknown []Unknown
 }
 
-// value returns nil after a fault. A null stands for the zero value, as in Go's JSON.
+// value reads a value of shape s. If the value has another shape, it reports an error and returns nil. A null stands for the
+// zero value, as in encoding/json.
 func (in *reader) value(at fleet.Source, s *shape, path string) *doc.Node {
 	null, scalar := !at.Has(), !at.IsMap() && !at.IsList()
 	switch s.kind {
@@ -125,7 +125,7 @@ func hint(key string, s *shape) string {
 	return suggest.Hint(key, slices.Sorted(maps.Keys(s.fields)))
 }
 
-// number is doc.Int for a 0 that must be written.
+// number is like doc.Int, but also writes a 0.
 func number[T int | int64](n T) *doc.Node {
 	return &doc.Node{Kind: doc.Literal, Text: strconv.FormatInt(int64(n), 10)}
 }
@@ -137,7 +137,7 @@ func move(from *doc.Node, name string, to *doc.Node, newName string) {
 	}
 }
 
-// downgrade respells a v1alpha3 spec.
+// downgrade converts a v1alpha3 spec to v1alpha2 in place.
 func downgrade(spec *doc.Node) {
 	move(spec, "associatePublicIP", spec, "associatePublicIp")
 	volume, kubelet := spec.Get("rootVolume"), spec.Get("kubelet")

@@ -10,8 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 )
 
-// Resources returns, for each imported group of a fleet, the Auto Scaling
-// groups or zonal MIGs that kops makes of it, under the names that it gives them.
+// Resources returns the Auto Scaling groups or zonal MIGs that kops creates for each imported group, named as kops names them.
 func Resources(f *fleet.Fleet) map[*fleet.Group][]layout.Unit {
 	resources := map[*fleet.Group][]layout.Unit{}
 	for _, u := range instanceGroups(f, &fleet.Report{}) {
@@ -37,7 +36,7 @@ func Resources(f *fleet.Fleet) map[*fleet.Group][]layout.Unit {
 	return resources
 }
 
-// patchedSize lets the bounds in kops.raw win, as they do in the InstanceGroup.
+// patchedSize returns the unit's bounds. Those in kops.raw take precedence, as they do in the InstanceGroup.
 func patchedSize(u *layout.Unit) fleet.Size {
 	patch, _ := doc.Parse(u.Group.Kops.Raw) // nil if there is none
 	bound := func(field string, own int) int {
@@ -57,11 +56,11 @@ func migName(cluster, instanceGroup, zone string) string {
 		return name
 	}
 	hash := fnv.New32a()
-	_, _ = hash.Write([]byte(name)) // a hash takes all
+	_, _ = hash.Write([]byte(name)) // writing to a hash cannot fail
 	return name[:limit-hashLength-1] + "-" + strings.ToLower(base32.HexEncoding.EncodeToString(hash.Sum(nil))[:hashLength])
 }
 
-// Unscaled returns why kops.raw takes a group out of cluster-autoscaler's hands, or "".
+// Unscaled returns the reason why the group's kops.raw stops cluster-autoscaler from scaling it, or "".
 func Unscaled(g *fleet.Group) string {
 	patch, _ := doc.Parse(g.Kops.Raw) // nil if there is none
 	switch role := patch.Get("role").String(); {

@@ -15,7 +15,7 @@ import (
 	"github.com/drover-project/drover/internal/suggest"
 )
 
-// Roles maps each role that kops takes to drover's nearest.
+// Roles maps each kops role to the closest drover role.
 var Roles = map[string]fleet.Role{
 	"Node": fleet.Node, "Master": fleet.ControlPlane, "ControlPlane": fleet.ControlPlane, "Bastion": fleet.Bastion, "APIServer": fleet.Node,
 }
@@ -27,7 +27,7 @@ var (
 	profileARN     = regexp.MustCompile(`^arn:([^:]*:){4}instance-profile/`)
 )
 
-// Size returns the bounds that kops takes a spec to have.
+// Size returns the bounds of a spec, with kops's defaults for those that are missing.
 func Size(spec *doc.Node) fleet.Size {
 	fallback := 2
 	if role := Roles[spec.Get("role").String()]; role == fleet.ControlPlane || role == fleet.Bastion {
@@ -46,15 +46,15 @@ func Int(n *doc.Node) int {
 	return value
 }
 
-// rules are kops's own, as far as they need neither the Cluster nor the cloud.
+// rules checks a spec against those of kops's validation rules that need neither the Cluster nor the cloud.
 type rules struct {
 	unit   *layout.Unit
 	spec   *doc.Node
 	report *fleet.Report
 }
 
-// require reports a broken rule. For an imported group that is a warning: the
-// kops that runs it may be older than the rule.
+// require reports an error unless holds is true. For an imported group it only warns, because the version of kops that runs the
+// group may be older than the rule.
 func (c rules) require(holds bool, field, format string, args ...any) {
 	if holds {
 		return
@@ -94,7 +94,7 @@ func checkRules(u *layout.Unit, spec *doc.Node, r *fleet.Report) {
 	}
 	c.require(!slices.Contains(Strings(spec.Get("subnets")), ""), "subnets", "a subnet has no name; give kops.subnets")
 	c.nodes()
-	// Without a region nothing says which cloud an imported group is in.
+	// An imported group with no region may be on any cloud, so the AWS rules are skipped for it.
 	if f := u.Group.Fleet; f.Platform() == fleet.GCE {
 		subnets := len(spec.Get("subnets").Elements())
 		c.require(len(spec.Get("zones").Elements()) > 0, "zones", "on GCE it needs zones")
@@ -124,7 +124,7 @@ func (c rules) nodes() {
 	}
 }
 
-// distinct returns the items of a list that may not repeat any.
+// distinct returns the items of a list field, and reports a broken rule if one is repeated.
 func (c rules) distinct(field string) []string {
 	items := Strings(c.spec.Get(field))
 	c.require(len(doc.Set(items).Elements()) == len(items), field, "%s repeats an item", field)
@@ -163,7 +163,7 @@ func (c rules) mixedPolicy(size fleet.Size) {
 	base, percent := Int(policy.Get("onDemandBase")), Int(policy.Get("onDemandAboveBase"))
 	c.require(base >= 0 && base <= size.Max, field, "onDemandBase is 0 to maxSize")
 	c.require(percent >= 0 && percent <= 100, field, "onDemandAboveBase is a percentage, 0 to 100")
-	// kops also lets "diversified" through, which Auto Scaling then refuses.
+	// kops also accepts "diversified", but Auto Scaling then refuses it.
 	c.oneOf("lowest-price capacity-optimized capacity-optimized-prioritized price-capacity-optimized", field, "spotAllocationStrategy")
 
 	firstName := c.spec.Get("machineType").String()

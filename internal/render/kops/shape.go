@@ -13,7 +13,7 @@ type shape struct {
 	item *shape
 }
 
-// kind is worded as a message asks for it.
+// kind is the kind of a value. Its text completes the message "PATH must be ...".
 type kind string
 
 const (
@@ -37,14 +37,14 @@ var (
 	labels      = mapOf(text)
 )
 
-// fields gives one shape to all the names in a key.
+// fields maps field names to shapes. A key may list several names that have the same shape, separated by white space.
 type fields map[string]*shape
 
 func listOf(item *shape) *shape { return &shape{kind: kindList, item: item} }
 func mapOf(item *shape) *shape  { return &shape{kind: kindMap, item: item} }
 func object(f fields) *shape    { return (&shape{}).with(f) }
 
-// with returns an object with more fields, less those whose shape is nil.
+// with returns a copy of the object with the given fields added. A nil shape removes the field.
 func (s *shape) with(f fields) *shape {
 	out := &shape{kind: kindObject, fields: map[string]*shape{}}
 	maps.Copy(out.fields, s.fields)

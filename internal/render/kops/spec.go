@@ -12,8 +12,8 @@ import (
 
 var roles = map[fleet.Role]string{fleet.Node: "Node", fleet.ControlPlane: "Master", fleet.Bastion: "Bastion"}
 
-// builder makes one InstanceGroup's spec. An imported group's unit counts as
-// adopted: it gets what the file spells out, and no default.
+// builder builds one InstanceGroup's spec. The unit of an imported group has Adopted set: it gets only what the file sets, and
+// none of drover's defaults.
 type builder struct {
 	*layout.Unit
 	report *fleet.Report
@@ -22,7 +22,7 @@ type builder struct {
 func (b builder) spec() *doc.Node {
 	g := b.Group
 	spec := doc.Obj(doc.Fields{
-		// A size that is left out means 1 or 2 to kops.
+		// kops defaults a missing size to 1 or 2, so 0 must be written too.
 		"role": doc.Text(roles[g.Role]), "minSize": number(b.Size.Min), "maxSize": number(b.Size.Max),
 		"rootVolumeSize": doc.Int(g.Disk.SizeGB), "rootVolumeType": doc.Text(g.Disk.Type),
 		"rootVolumeIops": doc.Int(g.Disk.IOPS), "rootVolumeThroughput": doc.Int(g.Disk.Throughput),
@@ -40,7 +40,7 @@ func (b builder) spec() *doc.Node {
 	return spec
 }
 
-// list keeps the order, and returns nil if there are no values.
+// list returns the values as a list in the same order, or nil if there are none.
 func list(values []string) *doc.Node {
 	if len(values) == 0 {
 		return nil
@@ -52,7 +52,7 @@ func list(values []string) *doc.Node {
 	return out
 }
 
-// flagOr returns the file's value, else drover's default unless the group is imported.
+// flagOr returns the file's value if it is set. Otherwise it returns drover's default, or nil for an imported group.
 func (b builder) flagOr(given *bool, fallback bool) *doc.Node {
 	if given == nil && !b.Adopted {
 		return doc.Bool(fallback)
@@ -75,8 +75,8 @@ func (b builder) taints() []string {
 	return taints
 }
 
-// TaintText spells a taint for kops. On GCE that goes into kube-env as it is,
-// where cluster-autoscaler needs the equals sign.
+// TaintText formats a taint for kops. On GCE the equals sign stays even if the value is empty: kops copies the text into
+// kube-env, where cluster-autoscaler requires it.
 func TaintText(t fleet.Taint, platform fleet.Platform) string {
 	if t.Value == "" && platform != fleet.GCE {
 		return t.Key + ":" + string(t.Effect)
@@ -103,7 +103,8 @@ func (b builder) rollingUpdate(spec *doc.Node) {
 	}
 }
 
-// partTypes are the MIME types that cloud-init gives to boot data by its start, longest start first.
+// partTypes pairs each prefix of boot data with the MIME type that cloud-init gives it. The first match wins, so a prefix comes
+// after any longer one that starts with it.
 var partTypes = [][2]string{
 	{"#cloud-config-archive", "text/cloud-config-archive"}, {"#cloud-config", "text/cloud-config"},
 	{"#cloud-boothook", "text/cloud-boothook"}, {"#include-once", "text/x-include-once-url"}, {"#include", "text/x-include-url"},
@@ -125,7 +126,7 @@ func (b builder) userData() *doc.Node {
 	return doc.Of(doc.Obj(doc.Fields{"name": doc.Text("user-data"), "type": doc.Text(partTypes[i][1]), "content": doc.Text(data)}))
 }
 
-// groupTag is the one tag of kops's own that a group may repeat.
+// groupTag is the only tag reserved by kops that a group may also set, provided that its value is the InstanceGroup's name.
 const groupTag = "kops.k8s.io/instancegroup"
 
 func isReservedTag(key, value, instanceGroup string) bool {
@@ -136,7 +137,7 @@ func isReservedTag(key, value, instanceGroup string) bool {
 		slices.ContainsFunc([]string{"kubernetes.io/cluster/", "k8s.io/role/", "kops.k8s.io/"}, func(p string) bool { return strings.HasPrefix(key, p) })
 }
 
-// subnets returns the names of the unit's subnets, given the default for a zone.
+// subnets returns the names of the unit's subnets. fallback gives the default name for a zone.
 func (b builder) subnets(fallback func(zone string) string) *doc.Node {
 	given := b.Group.Kops.Subnets
 	if given == nil {
@@ -156,7 +157,8 @@ func (b builder) subnets(fallback func(zone string) string) *doc.Node {
 	return list(slices.Compact(names))
 }
 
-// listedSubnets gives a unit in one of an AWS group's zones its share of the list.
+// listedSubnets returns the unit's subnets when kops.subnets is a list. A per-zone unit on AWS gets only the subnets of its
+// zone, matched by name or else by position. Any other unit gets the whole list.
 func (b builder) listedSubnets(names []string) []string {
 	g, at := b.Group, b.Group.Source.At("kops", "subnets")
 	if g.Fleet.Platform() == fleet.GCE {

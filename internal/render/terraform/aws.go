@@ -13,7 +13,8 @@ func renderAWS(m *module, f *fleet.Fleet) {
 	e := newEC2Fleet(m, f)
 	for _, units := range e.groups() {
 		g := units[0].Group
-		// A mixed instances policy overrides the template's type, but the provider needs one to send credits.
+		// A mixed instances policy overrides the template's machine type. The template still needs one if it has a
+		// CreditSpecification, which the provider sends only together with a type.
 		var machineType expr
 		if amazon.RawPatch(g, nil).Get("CreditSpecification") != nil || slices.ContainsFunc(units, func(u *layout.Unit) bool { return asg.BlueprintOf(u).Mixed == nil }) {
 			machineType = e.machineTypes(g)[0]
@@ -85,7 +86,7 @@ func (e *ec2Fleet) mixedInstances(policy *block, g *fleet.Group, mixed *asg.Dist
 	for _, machineType := range e.machineTypes(g) {
 		launch.block("override").set("instance_type", machineType)
 	}
-	// Zeros are spelt out, because the provider keeps the old value of what is left out.
+	// Zeros are written explicitly, because the provider keeps the old value of an omitted attribute.
 	distribution := policy.block("instances_distribution")
 	distribution.set("on_demand_base_capacity", number(mixed.OnDemandBase))
 	distribution.set("on_demand_percentage_above_base_capacity", number(mixed.OnDemandPercent))

@@ -24,7 +24,7 @@ var (
 		attributes: "MinSize MaxGroupPreparedCapacity PoolState", meansSomethingEmpty: true,
 		blocks: []form{{block: "InstanceReusePolicy", attributes: "ReuseOnScaleIn"}},
 	}
-	// -1 has the provider leave the size as it is.
+	// A size of -1 tells the provider to leave that size unchanged.
 	scheduleForm     = form{attributes: "Recurrence TimeZone MinSize MaxSize", otherwise: []field{{"desired_capacity", number(-1)}, {"max_size", number(-1)}}}
 	predefinedMetric = "PredefinedMetricType ResourceLabel"
 	policyForm       = form{attributes: "PolicyType Enabled EstimatedInstanceWarmup", blocks: []form{
@@ -64,7 +64,8 @@ func (e *ec2Fleet) declared(u *layout.Unit, wanted *doc.Node, group *block) {
 		warmPoolForm.fill(group.block("warm_pool"), pool)
 	}
 	for _, name := range wanted.Get(asg.Hooks).Names() {
-		// The provider gives the first machines only the hooks inside the group, and changes only those outside it.
+		// Each hook is written twice. Only an inline hook applies to the group's first machines, and only a
+		// separate resource can be updated later.
 		initial := group.block("initial_lifecycle_hook")
 		initial.set("name", text(name))
 		hookForm.fill(initial, wanted.Get(asg.Hooks, name).Clone())

@@ -12,7 +12,8 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 )
 
-// hasShape reports the blanks that no variable can fill, because they decide which resources there are.
+// hasShape reports whether the fleet has the region and zones that decide which resources to write. A Terraform variable cannot
+// supply those, so hasShape adds an error for each that is blank.
 func hasShape(f *fleet.Fleet, r *fleet.Report) bool {
 	known, onAWS := true, f.AWS != nil || f.EKS != nil
 	if f.GCE != nil && f.Region() == "" {
@@ -28,7 +29,7 @@ func hasShape(f *fleet.Fleet, r *fleet.Report) bool {
 	return known
 }
 
-// openProject stands in for a blank project in links. No project's id has capitals.
+// openProject is the placeholder for a blank project in links. It cannot clash with a project ID, which is in lower case.
 const openProject = "PROJECT"
 
 // inProject renders a fleet on Google, with a variable for its project if that is blank.
@@ -48,7 +49,7 @@ func (m *module) inProject(f *fleet.Fleet, project *string, render func(*module,
 	}
 }
 
-// linkAttributes are those in which drover completes a name to a link. Other text stays as it is.
+// linkAttributes are the attributes in which drover expands a name to a link. openProject is replaced only in these.
 var linkAttributes = strings.Fields("network subnetwork source_image health_check target_pools")
 
 func (b *block) linkToProject(variable expr) {
@@ -71,13 +72,14 @@ func (b *block) linkToProject(variable expr) {
 	}
 }
 
-// region is the fleet's, or a variable.
+// region returns the fleet's region, or a variable if that is blank.
 func (e *ec2Fleet) region() expr {
 	f := e.fleet
 	return e.given(f.Region(), f.Source.At(string(f.Platform()), "region"), f.Name+"-region", fmt.Sprintf("the region of fleet %q", f.Name))
 }
 
-// userData is a variable where an import has left it unfinished, or blank beside a custom EKS image.
+// userData returns the unit's user data in base64. It uses a variable if an import left the user data unfinished, or left it
+// blank for an EKS group with a custom image.
 func (e *ec2Fleet) userData(u *layout.Unit) expr {
 	g := u.Group
 	if g.UserDataUnfinished() || e.fleet.EKS != nil && g.Image != "" && g.UserData == nil && g.Source.Blank("userData") {
@@ -87,7 +89,8 @@ func (e *ec2Fleet) userData(u *layout.Unit) expr {
 	return optional(base64Text, u.UserData())
 }
 
-// refuseUnfinished is for GCE, where user data is one of the metadata and no import leaves it open.
+// refuseUnfinished reports an error if a GCE group's user data still holds the TODO marker. It gets no variable as on AWS,
+// because on GCE user data is only a metadata entry, and no import leaves it unfinished.
 func refuseUnfinished(g *fleet.Group, r *fleet.Report) {
 	if g.UserDataUnfinished() {
 		r.Errorf(g.UserDataSource(), "the user data of group %q still holds %s", g.Name, fleet.TodoPlaceholder)

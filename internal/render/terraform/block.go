@@ -8,15 +8,15 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 )
 
-// block is an HCL block under construction. Its attributes are written in the
-// order they were set, and then its blocks; those that stay empty are left out.
+// block is an HCL block under construction. Its attributes are written in the order in which they were set, followed by its
+// nested blocks. Empty nested blocks are omitted.
 type block struct {
 	kind       string
 	labels     []string
 	address    string
 	attributes []field
 	blocks     []*block
-	// comments are by attribute name, and "" has the block's own.
+	// comments is keyed by attribute name. The key "" holds the comment on the block itself.
 	comments map[string]string
 	kept     bool
 }
@@ -44,7 +44,7 @@ func (b *block) block(kind string) *block {
 	return nested
 }
 
-// keep has the block written even if it stays empty.
+// keep marks the block to be written even if it is empty.
 func (b *block) keep() *block {
 	b.kept = true
 	return b
@@ -82,7 +82,7 @@ func (b *block) write(parent *hclwrite.Body, at place) {
 	started, spaced := false, false
 	for _, a := range b.attributes {
 		value := a.value(at.in(a.name))
-		// What takes several lines stands apart.
+		// Blank lines surround an attribute that has a comment or spans several lines.
 		long := b.comments[a.name] != "" || slices.ContainsFunc(value, breaksLine)
 		if started && (long || spaced) {
 			body.AppendNewline()

@@ -16,7 +16,7 @@ const maxLaunchTemplateName = 125
 type ec2Fleet struct {
 	*module
 	fleet *fleet.Fleet
-	// variables are by description, and images by id, so that groups share them.
+	// variables (keyed by description) and images (keyed by ID) let groups share one declaration.
 	variables   map[string]expr
 	images      map[string]*block
 	clusterData *block
@@ -41,13 +41,13 @@ func (e *ec2Fleet) groups() (groups [][]*layout.Unit) {
 
 func (e *ec2Fleet) nameOf(g *fleet.Group) string { return e.fleet.Name + "-" + g.Name }
 
-// inRegion ties a resource to the file's region, whatever the provider's is.
+// inRegion sets a resource's region to the fleet's, overriding the provider's region.
 func (e *ec2Fleet) inRegion(b *block) *block {
 	b.set("region", e.region())
 	return b
 }
 
-// given is the value, or a required variable if the file has none.
+// given returns value as a string. If value is empty, it returns a required variable, declared once for each description in what.
 func (e *ec2Fleet) given(value string, at fleet.Source, name, what string) expr {
 	if value != "" {
 		return quoted(value)
@@ -78,7 +78,7 @@ func (e *ec2Fleet) subnets(u *layout.Unit) expr {
 	return list(ids...)
 }
 
-// machineTypes has one item at least: a group that adopts its units may name none.
+// machineTypes returns the group's machine types. A group that adopts its units may name none, and then gets a variable.
 func (e *ec2Fleet) machineTypes(g *fleet.Group) (types []expr) {
 	for _, name := range g.MachineTypes {
 		types = append(types, quoted(name))
@@ -89,14 +89,14 @@ func (e *ec2Fleet) machineTypes(g *fleet.Group) (types []expr) {
 	return types
 }
 
-// image returns the look-up of a group's image, which tells the name of its boot disk.
+// image returns the data source for a group's AMI, which also gives the device name of the boot disk.
 func (e *ec2Fleet) image(g *fleet.Group, alias string) *block {
 	if found := e.images[g.Image]; found != nil {
 		return found
 	}
 	at, name, given := g.Source.At("image"), e.nameOf(g), g.Image
 	if !amazon.IsImage(given) {
-		given, alias = "", "" // only kops can look it up
+		given, alias = "", "" // a kops image name, which only kops can resolve
 	}
 	id := e.given(given, g.Source, name+"-image", fmt.Sprintf("the AMI id of group %q", g.Name))
 	shared := given != "" && alias == ""
@@ -116,12 +116,12 @@ func (e *ec2Fleet) image(g *fleet.Group, alias string) *block {
 	return image
 }
 
-// pinnedImage keeps an alias's first value in the state, so that a newer image changes no plan.
+// pinnedImage resolves an SSM alias and keeps the first result in Terraform's state, so that a newer image causes no change.
 func (e *ec2Fleet) pinnedImage(at fleet.Source, name, alias string) expr {
 	parameter := e.inRegion(e.data(at, "aws_ssm_parameter", name))
 	parameter.set("name", text(alias))
 	pin := e.resource(at, "terraform_data", name+"-image")
-	delete(e.providers, "terraform") // it is built in
+	delete(e.providers, "terraform") // terraform_data is built in and needs no provider
 	pin.comment("", "The image is pinned when first used. To move to the newest, apply with\n-replace="+pin.address)
 	pin.set("input", parameter.ref("insecure_value"))
 	pin.set("triggers_replace", list(e.region(), quoted(alias)))
@@ -129,8 +129,8 @@ func (e *ec2Fleet) pinnedImage(at fleet.Source, name, alias string) expr {
 	return pin.ref("output")
 }
 
-// template writes the launch template that the units of a group share.
-// machineType is nil where something else names the types. securityGroups stand in for the file's.
+// template writes the launch template that the units of a group share. machineType is nil if the types are set outside the
+// template. securityGroups, if not nil, is used for a network interface that names none.
 func (e *ec2Fleet) template(name string, spec amazon.TemplateSpec, machineType, securityGroups expr) *block {
 	g := spec.Unit.Group
 	raw := g.Source.At(string(e.fleet.Platform()), "raw")

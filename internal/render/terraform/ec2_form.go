@@ -8,8 +8,8 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// launchTemplateForm spells EC2's template data. rootDevice names a disk that has no name there,
-// and securityGroups, if not nil, are for an interface that has none.
+// launchTemplateForm maps EC2's launch template data to aws_launch_template. rootDevice is the device name for a disk that has
+// none. securityGroups, if not nil, is used for a network interface that names none.
 func launchTemplateForm(rootDevice, securityGroups expr) form {
 	nic := networkInterfaceForm
 	nic.otherwise = []field{{"security_groups", securityGroups}}
@@ -68,12 +68,12 @@ var networkInterfaceForm = form{
 	},
 }
 
-// addressLists hold objects in the API and text in Terraform, which is the named field of each.
+// addressLists are the lists that hold objects in the API but strings in Terraform. Each maps to the field that has the string.
 var addressLists = map[string]string{
 	"PrivateIpAddresses": "PrivateIpAddress", "Ipv4Prefixes": "Ipv4Prefix", "Ipv6Addresses": "Ipv6Address", "Ipv6Prefixes": "Ipv6Prefix",
 }
 
-// reshapeLaunchData rewrites what the provider holds in another shape than the API.
+// reshapeLaunchData rewrites the fields whose structure differs between the API and the provider.
 func reshapeLaunchData(data *doc.Node, raw fleet.Source, r *fleet.Report) {
 	for _, spec := range data.Get("TagSpecifications").Elements() {
 		tags := fleet.Labels{}

@@ -16,11 +16,11 @@ func renderEKS(m *module, f *fleet.Fleet) {
 		if blueprint.TypeIsInTemplate {
 			machineType = e.machineTypes(g)[0]
 		}
-		// Without one in the template, EKS tries the VPC's default group.
+		// If the template names no security group, EKS tries the VPC's default one. Use the cluster's instead.
 		if len(g.SecurityGroups()) == 0 {
 			securityGroups = list(e.cluster().ref("vpc_config[0]", "cluster_security_group_id"))
 		}
-		// Templates belong to the region, so the name holds the cluster's.
+		// Launch template names are unique within a region, so this one includes the cluster's name.
 		template := e.template(f.Cluster()+"."+g.Name, blueprint.Template, machineType, securityGroups)
 		for _, u := range units {
 			nodeGroup := e.nodeGroup(u, template)
@@ -85,7 +85,7 @@ func (e *ec2Fleet) nodeGroup(u *layout.Unit, template *block) *block {
 	return n
 }
 
-// backingTags tags the Auto Scaling group behind a node group, to which EKS passes no tag on.
+// backingTags tags the Auto Scaling group behind a node group. EKS does not copy the node group's tags to it.
 func (e *ec2Fleet) backingTags(u *layout.Unit, nodeGroup *block, tags fleet.Labels, propagated bool) {
 	if len(tags) == 0 {
 		return

@@ -17,7 +17,7 @@ type expr func(at place) hclwrite.Tokens
 
 // place is where an expression is being written.
 type place struct {
-	// path leads from the top-level block, and so also tells the indentation.
+	// path is the names that lead here from the top-level block. Its length gives the indentation.
 	path   []string
 	report *fleet.Report
 	source fleet.Source
@@ -40,7 +40,7 @@ func token(kind hclsyntax.TokenType, source string) hclwrite.Tokens {
 
 func newline() hclwrite.Tokens { return token(hclsyntax.TokenNewline, "\n") }
 
-// code is HCL source of drover's own, such as a reference. Users' text goes through text.
+// code returns literal HCL source, such as a reference. It escapes nothing, so a user's text must go through text instead.
 func code(source string) expr {
 	return func(place) hclwrite.Tokens { return hclwrite.TokensForIdentifier(source) }
 }
@@ -51,7 +51,7 @@ func number[N int | int32 | int64 | float64](value N) expr {
 	return code(strconv.FormatFloat(float64(value), 'f', -1, 64))
 }
 
-// optional applies a constructor such as text or number to all but the zero value.
+// optional returns write(value), or nil if value is the zero value.
 func optional[T comparable](write func(T) expr, value T) expr {
 	var zero T
 	if value == zero {
@@ -60,7 +60,7 @@ func optional[T comparable](write func(T) expr, value T) expr {
 	return write(value)
 }
 
-// call calls a function.
+// call returns an HCL function call.
 func call(name string, arguments ...expr) expr {
 	return func(at place) hclwrite.Tokens {
 		return hclwrite.TokensForFunctionCall(name, inline(at, arguments)...)
@@ -81,7 +81,7 @@ func inline(at place, items []expr) []hclwrite.Tokens {
 // maxInlineList is the most characters that a list of several items takes on one line.
 const maxInlineList = 72
 
-// list is nil without items.
+// list returns a list of the items that are not nil, or nil if there are none.
 func list(items ...expr) expr {
 	items = slices.DeleteFunc(slices.Clone(items), func(item expr) bool { return item == nil })
 	if len(items) == 0 {
@@ -111,7 +111,7 @@ func texts(values []string) expr {
 
 var bareKey = regexp.MustCompile(`^[A-Za-z_][-\w]*$`)
 
-// object keeps the order of its fields, whose names may be any text. It is nil without fields.
+// object returns an object with the fields that are set, in the given order, or nil if there are none. A name may be any text.
 func object(fields ...field) expr {
 	fields = slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return f.value == nil })
 	if len(fields) == 0 {

@@ -10,28 +10,29 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// A form says how a provider spells an object of its cloud's API.
+// A form maps an object of a cloud's API to a block of the Terraform provider.
 //
-// Its names are written PATH or PATH=NAME: a dotted path in the API's object,
-// and the provider's name where that is not the path's last step in snake case.
+// Each name in a form is written as PATH or PATH=NAME. PATH is a dotted path in the API's object. NAME is the provider's name,
+// which defaults to the last step of PATH in snake case.
 type form struct {
 	// block is the object or list of objects that the form is for. With an empty
 	// path, as in "=name", the block takes its fields from the enclosing object.
 	block string
 	// attributes are separated by spaces. A leading # marks a number that the API carries as text.
 	attributes string
-	// implied are fields that the provider or the server fills in.
+	// implied lists the fields that are dropped, because the provider or the server fills them in.
 	implied string
-	// otherwise are for attributes that the provider requires, or gives another default than the API.
+	// otherwise holds values for attributes that the object leaves unset. They are needed where the provider requires the
+	// attribute, or has a different default from the API.
 	otherwise []field
-	// meansSomethingEmpty has the block written even if it sets nothing.
+	// meansSomethingEmpty means that the block is written even if it sets nothing.
 	meansSomethingEmpty bool
 	// single means that the provider takes only the first item of the API's list.
 	single bool
 	blocks []form
 }
 
-// fill moves into the block what the form has a place for. The rest stays in the object.
+// fill moves the fields that the form maps out of object and into b. The other fields stay in object, for warnOfLeftovers.
 func (f form) fill(b *block, object *doc.Node) {
 	for spec := range strings.FieldsSeq(f.attributes) {
 		spec, numeric := strings.CutPrefix(spec, "#")
@@ -71,6 +72,7 @@ func (f form) fill(b *block, object *doc.Node) {
 
 var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 
+// spelling parses PATH or PATH=NAME into the API's path and the provider's name.
 func spelling(spec string) (path []string, name string) {
 	dotted, name, renamed := strings.Cut(spec, "=")
 	if dotted != "" {
@@ -109,7 +111,7 @@ func documentValue(n *doc.Node) expr {
 	return object(fields...)
 }
 
-// warnOfLeftovers names the values that no form took. They can only have come from raw.
+// warnOfLeftovers warns about each value that no form has taken from rest. Only a raw patch can add such values.
 func warnOfLeftovers(r *fleet.Report, raw fleet.Source, resource string, rest *doc.Node) {
 	var walk func(n *doc.Node, path string, at fleet.Source)
 	walk = func(n *doc.Node, path string, at fleet.Source) {

@@ -12,17 +12,18 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// What drover looks up when it plans, Terraform looks up with data sources.
+// This file turns the look-ups that drover makes when it plans into Terraform data sources.
 
-// standIns are words that take the place of such a value while the module is made, so that the code which
-// makes a template needs no second form. They are random, so no text of a user's can be taken for one.
+// standIns holds placeholders for values that Terraform will look up. The code that builds templates treats
+// them as ordinary strings, and fill replaces them with expressions in the finished module. They are random,
+// so that a user's text cannot be mistaken for one.
 type standIns struct {
 	stem string
-	// whole and inText are pairs for a strings.Replacer.
+	// whole and inText are pairs for a strings.Replacer: for a placeholder that is a whole string, and for one inside a string.
 	whole, inText []string
 }
 
-// add returns the stand-in of an expression.
+// add returns a new placeholder for the HCL expression in source.
 func (s *standIns) add(source string) string {
 	if s.stem == "" {
 		s.stem = "z" + strings.ToLower(rand.Text())
@@ -36,7 +37,7 @@ func (s *standIns) fill(module string) string {
 	return strings.NewReplacer(append(s.whole, s.inText...)...).Replace(module)
 }
 
-// cluster returns the look-up of the fleet's EKS cluster.
+// cluster returns the data source for the fleet's EKS cluster, and declares it on first use.
 func (e *ec2Fleet) cluster() *block {
 	if e.clusterData == nil {
 		e.clusterData = e.inRegion(e.data(e.fleet.Source.At(string(e.fleet.Platform())), "aws_eks_cluster", e.fleet.Name))
@@ -45,7 +46,7 @@ func (e *ec2Fleet) cluster() *block {
 	return e.clusterData
 }
 
-// lookUp fills in the fleet's Found with stand-ins.
+// lookUp fills in the fleet's Found with placeholders for data sources.
 func (e *ec2Fleet) lookUp() {
 	found := &e.fleet.Found
 	*found = fleet.Found{SecurityGroups: map[string][]string{}, TargetGroups: map[string][]string{}, RequestLabels: map[string]string{}}
@@ -78,7 +79,7 @@ func (e *ec2Fleet) securityGroup(g *fleet.Group, ref fleet.Reference) string {
 	b := e.inRegion(e.data(g.Source, "aws_security_group", e.nameOf(g)+"-"+cmp.Or(ref.Name, "tagged")))
 	b.set("name", optional(text, ref.Name))
 	b.set("tags", textMap(ref.Tags))
-	// A name is unique only within a VPC.
+	// A security group's name is unique only within a VPC.
 	if zone := cmp.Or(g.Zones...); g.LooksUpSubnets() || len(g.SubnetsIn(zone)) > 0 {
 		subnet := e.inRegion(e.data(g.Source, "aws_subnet", e.nameOf(g)))
 		subnet.set("id", call("element", e.subnetsIn(g, zone), number(0)))
@@ -87,6 +88,8 @@ func (e *ec2Fleet) securityGroup(g *fleet.Group, ref fleet.Reference) string {
 	return e.standIns.add(b.address + ".id")
 }
 
+// targetGroup returns the target group's ARN, or a placeholder for it. isCounted means that the autoscaler tracks its requests,
+// which also needs a look-up of its load balancer.
 func (e *ec2Fleet) targetGroup(g *fleet.Group, ref fleet.Reference, isCounted bool) (arn string) {
 	if ref.IsID() && !isCounted {
 		return ref.Name
@@ -106,7 +109,7 @@ func (e *ec2Fleet) targetGroup(g *fleet.Group, ref fleet.Reference, isCounted bo
 	return arn
 }
 
-// subnetsIn returns a list of ids. The zone is "" for a group that is in all the zones of its subnets.
+// subnetsIn returns the IDs of the group's subnets in a zone. zone is "" for a group that uses every zone of its subnets.
 func (e *ec2Fleet) subnetsIn(g *fleet.Group, zone string) expr {
 	if !g.LooksUpSubnets() {
 		return texts(g.SubnetsIn(zone))
@@ -118,7 +121,7 @@ func (e *ec2Fleet) subnetsIn(g *fleet.Group, zone string) expr {
 	return e.subnetData(g, zone, "")
 }
 
-// subnetData takes "" for subnets that may be public or not.
+// subnetData returns the IDs from an aws_subnets data source. public is "true" or "false" to filter the subnets, or "" for all.
 func (e *ec2Fleet) subnetData(g *fleet.Group, zone, public string) expr {
 	set := g.SubnetSetName()
 	if g.UsesClusterSubnets() {

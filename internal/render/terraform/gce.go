@@ -60,7 +60,8 @@ var (
 	}}
 )
 
-// backends writes the MIGs' backends as an output. The provider has no resource for one, so the service's own resource must list them.
+// backends writes a group's backends as an output for each backend service. The provider has no resource for a single backend,
+// so the user must list them in the service's own resource.
 func backends(m *module, g *fleet.Group, migs []*block) {
 	for _, service := range g.GCE.BackendServices {
 		at, settings := g.Source.At("gce", "backendServices"), google.BackendSettings(service)
@@ -130,7 +131,7 @@ func (u gceUnit) mig(template *block) *block {
 	return b
 }
 
-// size never lets a later apply write an elastic group's size.
+// size sets target_size in such a way that a later apply never resets an elastic group's size.
 func (u gceUnit) size(b *block) {
 	switch {
 	case u.Scaling != nil && u.Scaling.Mode != "OFF":
@@ -162,7 +163,7 @@ func (u gceUnit) updatePolicy(b *block) {
 	if u.Group.Role == fleet.ControlPlane {
 		surge, unavailable = 0, 1
 	}
-	// Google wants each limit to be 0, or at least the number of zones.
+	// Google requires each limit to be either 0 or at least the number of zones.
 	limit := func(machines int) expr {
 		if machines > 0 {
 			machines = max(machines, len(u.Zones))
@@ -198,14 +199,14 @@ func (u gceUnit) autoscaler(mig *block) {
 	warnOfLeftovers(u.module.report, u.Group.Source.At("autoscaler", "raw"), "autoscaler", rest)
 }
 
-// warn names what a MIG in Terraform cannot do.
+// warn reports the unit's settings that the Terraform module cannot express.
 func (u gceUnit) warn() {
 	g, r := u.Group, u.module.report
 	if g.Elastic() && u.Scaling == nil {
 		r.Warnf(g.SizeSource(), "a MIG without an autoscaler has nowhere to keep its bounds; `drover render autoscaler` writes them for cluster-autoscaler")
 	}
 	if ptr.Deref(ptr.Deref(u.MIG.InstanceLifecyclePolicy).OnRepair).AllowChangingZone == "YES" {
-		at := g.Fleet.Source.At("gce") // once for all groups that take the default
+		at := g.Fleet.Source.At("gce") // one position, so that all groups with the default share one warning
 		if g.GCE.RepairChangesZone != nil {
 			at = g.Source.At("gce", "repairChangesZone")
 		}

@@ -12,7 +12,7 @@ import (
 
 const templateResource = "google_compute_instance_template"
 
-// Keys that a customer supplies are secrets, and have no place here.
+// kmsKeyAttributes covers only KMS keys. Customer-supplied keys are secrets, and must not be written to the module.
 const kmsKeyAttributes = "kmsKeyName=kms_key_self_link kmsKeyServiceAccount"
 
 var templateForm = form{
@@ -76,10 +76,10 @@ var templateForm = form{
 	},
 }
 
-// maxTemplatePrefix is the longest name_prefix that the provider gives its full, unique suffix.
+// maxTemplatePrefix is the longest name_prefix to which the provider appends its full unique suffix.
 const maxTemplatePrefix = 37
 
-// gceTemplate adds the template of the unit and of its like siblings.
+// gceTemplate adds the instance template for u. The group's other units share it, unless they differ in being spot.
 func gceTemplate(m *module, u *layout.Unit) *block {
 	g, properties := u.Group, gce.TemplateOf(u)
 	name := g.Fleet.Name + "-" + g.Name
@@ -111,7 +111,7 @@ func gceTemplate(m *module, u *layout.Unit) *block {
 	return b
 }
 
-// The provider asks for pd-standard unless told otherwise, which these machine series cannot boot from.
+// The provider defaults the disk type to pd-standard, from which these machine series cannot boot.
 var (
 	needsBalancedDisk = regexp.MustCompile(`^([a-z]3|g2)[a-z]*-`)
 	needsHyperdisk    = regexp.MustCompile(`^[a-z][4-9][a-z]*-`)
@@ -119,10 +119,10 @@ var (
 
 const localSSDGB = 375
 
-// respellTemplate makes up for where the provider and the API differ in more than names.
+// respellTemplate adjusts the properties where the provider and the API differ in defaults or structure.
 func respellTemplate(properties *doc.Node) {
 	dropDefault(properties, "canIpForward", "false")
-	// Google fills this in, and the provider would replace the template over it.
+	// Google sets this field on a spot template. If the module omitted it, the provider would see a change and replace the template.
 	if scheduling := properties.Get("scheduling"); scheduling.Get("provisioningModel").String() == "SPOT" {
 		scheduling.Set(doc.Text("STOP"), "instanceTerminationAction")
 	}

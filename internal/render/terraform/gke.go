@@ -78,12 +78,12 @@ func gkePool(m *module, u *layout.Unit, pool gke.Blueprint) *block {
 	return b
 }
 
-// respellPool makes up for where the provider and the API differ in more than names.
+// respellPool adjusts the pool's settings where the provider and the API differ in defaults or format.
 func respellPool(pool *doc.Node) {
 	config := pool.Get("config")
 	dropDefault(config, "spot", "false")
 	dropDefault(config, "preemptible", "false")
-	// GKE puts this key back, and the provider would replace the pool over it.
+	// GKE adds this metadata key by itself. If the module omitted it, the provider would see a change and replace the pool.
 	if legacy := []string{"metadata", "disable-legacy-endpoints"}; config.Get("metadata") != nil && config.Get(legacy...) == nil {
 		config.Set(doc.Text("true"), legacy...)
 	}

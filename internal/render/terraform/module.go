@@ -44,7 +44,7 @@ func (m *module) resource(at fleet.Source, kind, name string) *block {
 	return b
 }
 
-// data adds a data source, labelled as a resource is.
+// data adds a data source. Its label is the name, made valid and unique.
 func (m *module) data(at fleet.Source, kind, name string) *block {
 	return m.declare(at, "data", kind, name, "data."+kind)
 }
@@ -58,9 +58,8 @@ func (m *module) declare(at fleet.Source, keyword, kind, name, prefix string) *b
 	return b
 }
 
-// variable adds a required variable for what the file leaves open, says so,
-// and returns a reference to it. typ is a type such as "list(string)", and what
-// a noun phrase such as `the image of group "web"`.
+// variable declares a required variable for a value that the file does not give, warns about it, and returns a reference to it.
+// typ is a type such as "list(string)". what is a noun phrase such as `the image of group "web"`.
 func (m *module) variable(at fleet.Source, name, typ, what string) expr {
 	label := m.label("var", name)
 	b := &block{kind: "variable", labels: []string{label}, address: "var." + label}
@@ -81,7 +80,7 @@ func identifier(name string) string {
 	return id
 }
 
-// label turns a user's name into an identifier that nothing else under the prefix has.
+// label turns a user's name into an identifier that is unique among the addresses with this prefix.
 func (m *module) label(prefix, name string) string {
 	base := identifier(name)
 	label := base
@@ -96,7 +95,7 @@ func (m *module) requirements() *block {
 	settings := &block{kind: "terraform"}
 	required := settings.block("required_providers")
 	for _, name := range slices.Sorted(maps.Keys(m.providers)) {
-		// In full, so that Terraform and OpenTofu take it for the same provider.
+		// The source includes the registry's host, so that Terraform and OpenTofu resolve it to the same provider.
 		required.set(name, object(
 			field{"source", text("registry.terraform.io/hashicorp/" + name)},
 			field{"version", text(providerVersions[name])},
@@ -113,8 +112,8 @@ func (m *module) String() string {
 		file := hclwrite.NewEmptyFile()
 		b.write(file.Body(), place{report: m.report, source: b.source})
 		out.WriteString("\n")
-		// Formatted from the text, as `tofu fmt` does: it sees heredocs as other tokens.
-		// file.Bytes would format it once more beforehand.
+		// The block is formatted from its text, as `tofu fmt` does, because lexing gives other tokens for a heredoc than those
+		// built here. BuildTokens avoids the extra formatting pass of file.Bytes.
 		out.Write(hclwrite.Format(file.BuildTokens(nil).Bytes()))
 	}
 	return m.standIns.fill(out.String())

@@ -12,7 +12,7 @@ import (
 // Render returns the module. What Terraform cannot express goes into the report.
 func Render(fleets []*fleet.Fleet, r *fleet.Report) string {
 	m := newModule(r)
-	// In an order of their own, so that reordering files changes no address.
+	// The fleets are sorted, so that reordering the files changes no resource address.
 	for _, f := range slices.SortedFunc(slices.Values(fleets), func(a, b *fleet.Fleet) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Platform(), b.Platform()), cmp.Compare(a.Scope(), b.Scope()))
 	}) {
@@ -46,7 +46,7 @@ func setTimeouts(b *block, g *fleet.Group) {
 	}
 }
 
-// warnOfDroverOnly names the fields that need drover itself to run, on any platform.
+// warnOfDroverOnly warns about the settings, on any platform, that have no effect unless drover itself runs.
 func warnOfDroverOnly(f *fleet.Fleet, r *fleet.Report) {
 	if f.Kubernetes != nil && f.Kubernetes.Context != "" {
 		r.Warnf(f.Source.At("kubernetes", "context"), "kubernetes.context is left out: Terraform neither drains nodes nor waits for them to be Ready")

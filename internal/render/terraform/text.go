@@ -13,8 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// text is a string that Terraform reads back as the same text: a heredoc where
-// that is exact, else in quotes.
+// text returns a string that Terraform reads back unchanged. It uses a heredoc if that preserves the value, and otherwise quotes.
 func text(value string) expr {
 	return func(at place) hclwrite.Tokens {
 		if tokens := heredoc(value, len(at.path)); tokens != nil {
@@ -24,7 +23,7 @@ func text(value string) expr {
 	}
 }
 
-// quoted is text on one line. It reports what no Terraform string can hold.
+// quoted returns a quoted string on one line. It reports a value that a Terraform string cannot hold exactly.
 func quoted(value string) expr {
 	return func(at place) hclwrite.Tokens {
 		if where := strings.Join(at.path, "."); !utf8.ValidString(value) {
@@ -36,8 +35,8 @@ func quoted(value string) expr {
 	}
 }
 
-// base64Text is the value of an attribute that takes base64. It is exact for
-// any bytes, and readable where they are text that Terraform leaves alone.
+// base64Text returns the value for an attribute that takes base64. It uses base64encode of the readable text if a Terraform
+// string can hold that exactly, and otherwise the encoded bytes.
 func base64Text(value string) expr {
 	if survives(value) {
 		return call("base64encode", text(value))
@@ -52,10 +51,10 @@ func survives(value string) bool {
 
 var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
 
-// maxHeredocLines is a limit because HCL's time to read a heredoc grows with the square of its lines.
+// maxHeredocLines limits a heredoc, because HCL's time to parse one grows with the square of its lines.
 const maxHeredocLines = 2000
 
-// heredoc returns nil unless the value is whole lines of visible text that a heredoc gives back.
+// heredoc returns the value as a heredoc. It returns nil unless the value is whole lines of printable text that read back unchanged.
 func heredoc(value string, depth int) hclwrite.Tokens {
 	invisible := func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) }
 	if !strings.HasSuffix(value, "\n") || strings.Count(value, "\n") > maxHeredocLines || strings.ContainsFunc(value, invisible) {
@@ -77,7 +76,7 @@ func heredoc(value string, depth int) hclwrite.Tokens {
 	}
 	tokens := slices.Concat(token(hclsyntax.TokenOHeredoc, "<<-"+marker+"\n"),
 		token(hclsyntax.TokenStringLit, body.String()), token(hclsyntax.TokenCHeredoc, indent+marker))
-	// HCL's rules for taking the indentation off again have corners, so ask its parser.
+	// HCL's rules for removing a heredoc's indentation have edge cases, so parse the result and compare it with the value.
 	parsed, problems := hclsyntax.ParseExpression(append(tokens.Bytes(), '\n'), "", hcl.InitialPos)
 	if problems.HasErrors() {
 		return nil
