@@ -14,7 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// batchPath takes several of Compute's requests as the parts of one, which is how gcloud lists.
+// batchPath is Compute's batch endpoint, which takes several requests as the parts of one multipart body. gcloud lists through it.
 const batchPath = "/batch/compute/v1"
 
 func (s *Server) serveBatch(w http.ResponseWriter, r *http.Request) {

@@ -38,7 +38,7 @@ func (c Client) Ping(ctx context.Context) error {
 	return err
 }
 
-// Scale plays the load: it sets a unit's total as an autoscaler would.
+// Scale simulates load: it sets a unit's size as an autoscaler would.
 func (c Client) Scale(ctx context.Context, unit string, total int) error {
 	return post(ctx, c, "scale", scaleRequest{Unit: unit, Total: total})
 }
@@ -48,13 +48,14 @@ func (c Client) Stockout(ctx context.Context, s sim.Stockout) error {
 	return post(ctx, c, "stockouts", s)
 }
 
-// ClearStockout ends the zone's stockouts: with SpotOnly only its spot ones,
-// and with MachineType only those of that type.
+// ClearStockout ends the stockouts of s.Zone. If s.SpotOnly is set, it ends only the spot ones. If s.MachineType is set,
+// it ends only those of that type.
 func (c Client) ClearStockout(ctx context.Context, s sim.Stockout) error {
 	return post(ctx, c, "stockouts/clear", s)
 }
 
-// SpotStock caps a zone's spot machines, and reclaims those beyond after a notice. A negative number lifts the cap.
+// SpotStock caps the number of spot machines in a zone. Machines above the cap are reclaimed once the notice has passed. A
+// negative number lifts the cap.
 func (c Client) SpotStock(ctx context.Context, zone string, machines int, notice time.Duration) error {
 	return post(ctx, c, "spot", spotRequest{Zone: zone, Machines: machines, Notice: notice})
 }

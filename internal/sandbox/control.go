@@ -114,8 +114,8 @@ func command[In any](s *Server, f func(context.Context, In) error) http.Handler 
 	return endpoint(s, func(ctx context.Context, in In) (nothing, error) { return nothing{}, f(ctx, in) })
 }
 
-// catchUpAll brings every cloud to the present. It precedes each change to the
-// world, so that the past is played under the rules that held then.
+// catchUpAll brings every cloud to the present. Call it before changing the world, so that a new stockout or quota does
+// not apply to events that were due earlier.
 func (s *Server) catchUpAll(ctx context.Context) error {
 	if err := s.acquire(ctx); err != nil {
 		return err
@@ -246,7 +246,7 @@ func (s *Server) setQuota(ctx context.Context, req quotaRequest) error {
 	return nil
 }
 
-// reset never reads the state file, so it also cures one that is unreadable.
+// reset empties the sandbox. It never reads the state file, so it works even when that file is damaged.
 func (s *Server) reset(ctx context.Context, _ nothing) error {
 	s.faults, s.requests = nil, requestLog{}
 	if s.disk != nil {

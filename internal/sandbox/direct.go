@@ -23,7 +23,7 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// Exchange is RoundTrip for a body that has been read. It also says what the request asked.
+// Exchange is RoundTrip for a request whose body has already been read. It also returns the API method that was called.
 func (s *Server) Exchange(r *http.Request, body []byte) (*http.Response, sim.Call, error) {
 	served := httptest.NewRequestWithContext(r.Context(), r.Method, r.URL.String(), strings.NewReader(string(body)))
 	served.Header = r.Header

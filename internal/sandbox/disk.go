@@ -19,7 +19,7 @@ import (
 const (
 	stateFileName = "sandbox.json"
 	lockRetry     = time.Millisecond
-	// headBytes covers the revision that every state file starts with.
+	// headBytes is long enough to include the revision at the start of every state file.
 	headBytes = 96
 )
 
@@ -27,20 +27,20 @@ const (
 type disk struct {
 	path string
 	lock *flock.Flock
-	// queue is held while waiting for lock. A process that has just released
-	// lock must pass queue to get it back, so a busy one cannot starve others.
+	// queue is a second lock, which a process holds while it waits for lock. A process that has just released lock must
+	// take queue before it can take lock again, so a busy process cannot starve the others.
 	queue *flock.Flock
 
 	lease lease
-	// seen is the file that the state in memory came from, if loaded is set.
+	// seen identifies the version of the file that was last loaded or saved. It is valid only while loaded is true.
 	seen   fileStamp
 	loaded bool
 	// world is the world section of that file.
 	world []byte
 }
 
-// fileStamp tells versions of the file apart; it is zero for a missing file.
-// Times alone are too coarse for two saves in quick succession.
+// fileStamp identifies one version of the state file, and is zero for a missing file. It includes the file's first bytes
+// because two saves in quick succession can have the same modification time.
 type fileStamp struct {
 	size, modified int64
 	head           string
@@ -103,7 +103,7 @@ func (d *disk) read() ([]byte, error) {
 	return data, err
 }
 
-// write replaces the file in one step. A new file has mode 0600.
+// write replaces the file atomically. A new file has mode 0600.
 func (d *disk) write(data []byte) (err error) {
 	if err := atomic.WriteFile(d.path, bytes.NewReader(data)); err != nil {
 		return err
@@ -121,8 +121,7 @@ func (d *disk) remove() error {
 	return nil
 }
 
-// sweep deletes the temporary files of processes killed in the middle of a
-// write. They are only litter, so failing to is no error.
+// sweep deletes the temporary files left by processes that were killed during a write. These files do no harm, so sweep ignores errors.
 func (d *disk) sweep() {
 	dir := filepath.Dir(d.path)
 	entries, _ := os.ReadDir(dir)

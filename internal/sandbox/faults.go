@@ -30,7 +30,7 @@ const (
 // Fault says which requests go wrong, and how.
 type Fault struct {
 	Kind FaultKind `json:"kind"`
-	// Call is part of a sim.Call's name, in any case; empty matches every call.
+	// Call selects the calls whose sim.Call name contains it, ignoring case. Empty matches every call.
 	Call       string `json:"call,omitempty"`
 	WritesOnly bool   `json:"writesOnly,omitempty"`
 	ReadsOnly  bool   `json:"readsOnly,omitempty"`
@@ -73,7 +73,7 @@ func (f Fault) matches(call sim.Call) bool {
 	case f.Kind == FaultOperation && (!call.Write || !isGoogle):
 		return false
 	}
-	// Without case, "autoscalers.patch" also finds "regionAutoscalers.patch".
+	// Case is ignored so that "autoscalers.patch" also matches "regionAutoscalers.patch".
 	return strings.Contains(strings.ToLower(call.Name), strings.ToLower(f.Call))
 }
 
@@ -97,15 +97,15 @@ func (f *armedFault) strikes(call sim.Call) bool {
 
 type faults []*armedFault
 
-// mishap is the sum of the faults that strike one request.
+// mishap is the combined effect of the faults that strike one request.
 type mishap struct {
 	refusal   sim.Refusal
 	loseReply bool
 	trouble   sim.Trouble
 }
 
-// fire works out what happens to a call. A refused call never reaches the
-// faults injected after the one that refuses it.
+// fire applies the faults to a call, in the order in which they were injected. Once a fault refuses the call, later faults
+// neither strike it nor count it.
 func (all faults) fire(call sim.Call) mishap {
 	var m mishap
 	for _, f := range all {

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Front puts the server's injected faults in front of another cloud, which
-// answers every request that they do not refuse.
+// Front returns a handler that applies this server's injected faults to the requests for another cloud. It passes each
+// request to other, unless a fault refuses it.
 func (s *Server) Front(other http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, controlPrefix) {

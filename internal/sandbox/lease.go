@@ -10,19 +10,19 @@ import (
 )
 
 const (
-	// The lock is kept between requests, so that a burst of writes costs one save.
+	// A process keeps the file lock between requests, so that a burst of writes costs one save. It releases the lock after
+	// leaseIdle without a request, or at the first request after leaseMax.
 	leaseIdle = 5 * time.Millisecond
 	leaseMax  = 250 * time.Millisecond
-	// savesPerLease stretches the lease of a state that is slow to save, so
-	// that saving never takes more than a fifth of the time.
+	// savesPerLease lengthens the lease when saves are slow. A busy lease lasts at least this many times as long as the
+	// last save, so saving takes at most a fifth of the time.
 	savesPerLease = 4
 )
 
-// lease is one spell of holding the state file's lock. It runs on the real
-// clock, whatever Options.Now says.
+// lease is one period of holding the state file's lock. It runs on the real clock, not on Options.Now.
 type lease struct {
 	held bool
-	// verified says that memory has been checked against the file in this spell.
+	// verified means that the state in memory has been checked against the file during this lease.
 	verified bool
 	began    time.Time
 	timer    *time.Timer
@@ -32,7 +32,7 @@ type lease struct {
 	failure error
 }
 
-// acquire makes the state in memory current and this process's to change.
+// acquire locks the state file, if there is one, and reloads it if another process has changed it.
 func (s *Server) acquire(ctx context.Context) error {
 	if s.closed {
 		return errClosed
@@ -89,7 +89,7 @@ func (s *Server) releaseWhenIdle() {
 		defer crash.Exit()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if l.timer == timer { // else a request came in while this waited
+		if l.timer == timer { // otherwise the lease was renewed or released while this waited for s.mu
 			l.failure = s.release()
 		}
 	})
@@ -111,7 +111,7 @@ func (s *Server) release() error {
 	l.held, l.timer = false, nil
 	if l.verified {
 		if saveErr := s.saveIfChanged(); saveErr != nil {
-			// What could not be saved is lost: the file stays the truth.
+			// The unsaved changes are discarded: the next request reloads the file.
 			s.disk.loaded = false
 			err = errors.Join(err, fmt.Errorf("saving the sandbox's state to %s: %w", s.disk.path, saveErr))
 		}

@@ -33,8 +33,8 @@ func (b *bufferedReply) sendTo(w http.ResponseWriter) {
 	_, _ = b.WriteTo(w) // a client that has gone needs no answer
 }
 
-// writeFailure reports a problem of the sandbox itself, in the envelope from
-// which the caller's SDK takes a message.
+// writeFailure reports a problem of the sandbox itself. It uses the error format of the API that was called, so that the
+// caller's SDK can show the message.
 func writeFailure(w http.ResponseWriter, call sim.Call, status int, err error) {
 	const code = "SandboxFailure"
 	xmlError := fmt.Sprintf("<Error><Code>%s</Code><Message>%s</Message></Error>", code, html.EscapeString(err.Error()))

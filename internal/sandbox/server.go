@@ -1,6 +1,5 @@
-// Package sandbox is an embedded cloud. It speaks the wire protocols of Google
-// Cloud and AWS on one port, beside a control API that plays load, stockouts
-// and faults.
+// Package sandbox is an embedded cloud. It speaks the wire protocols of Google Cloud and AWS on one port. A control API on
+// the same port simulates load, stockouts and faults.
 package sandbox
 
 import (
@@ -25,7 +24,7 @@ const (
 	maxRequestBytes      = 4 << 20
 )
 
-// Options configure a sandbox. The zero value is a quick one, kept in memory.
+// Options configure a sandbox. The zero value gives short delays and keeps the state in memory.
 type Options struct {
 	// Latency delays every cloud request.
 	Latency time.Duration
@@ -39,11 +38,11 @@ type Options struct {
 	StateDir string
 	// Now is the clock of the fake clouds; nil means the real one.
 	Now func() time.Time
-	// Vacated is a kubelet's, as in sim.World.
+	// Vacated reports whether a Node has been drained. See sim.World.
 	Vacated func(providerID string) bool
-	// Departed hears of each machine that goes, as in sim.World.
+	// Departed is called for each machine that leaves. See sim.World.
 	Departed func(sim.Departure)
-	// Harmed hears of each machine that does not leave in good order, as in sim.World.
+	// Harmed is called for each machine that loses its connections or skips its hooks. See sim.World.
 	Harmed func(sim.Harm)
 }
 
@@ -61,11 +60,11 @@ type Server struct {
 	closed   bool
 }
 
-// cloud is a service under the name of its section in the state file.
+// cloud is one fake service. Its name is also the name of its section in the state file.
 type cloud struct {
 	sim.Service
 	name string
-	// used says that the service has been called since section was current.
+	// used means that the service has been called since section was last updated, so section may be stale.
 	used bool
 	// section is the service's state as last read from or written to disk, and
 	// changes is its sim.ChangeCounter at that moment.
@@ -73,14 +72,14 @@ type cloud struct {
 	changes uint64
 }
 
-// catchUp readies the service for any other call.
+// catchUp advances the service to the present and marks it as used. It must precede any call that uses the service's state.
 func (c *cloud) catchUp() {
 	c.used = true
 	c.Advance()
 }
 
-// New returns a sandbox. The state file is first read by a request, so a
-// damaged one fails requests rather than New, and a reset can still repair it.
+// New returns a sandbox. It does not read the state file; the first request does. So a damaged file fails requests rather
+// than New, and a reset can still repair it.
 func New(o Options) (*Server, error) {
 	if o.Latency < 0 || o.BootTime < 0 || o.OperationTime < 0 || o.PageSize < 0 {
 		return nil, errors.New("the sandbox's latency, boot time, operation time and page size cannot be negative")
@@ -114,7 +113,7 @@ func New(o Options) (*Server, error) {
 	return s, nil
 }
 
-// Close saves the state and lets other processes have it. Later requests fail.
+// Close saves the state and releases the lock on its file. Later requests fail.
 func (s *Server) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -125,7 +124,7 @@ func (s *Server) Close() error {
 // ServeHTTP answers a request to a fake cloud or to the control API.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodConnect {
-		// As a client's HTTPS_PROXY, the sandbox keeps it from reaching anything else.
+		// Refusing to tunnel lets a client be confined to the sandbox, by making the sandbox its HTTPS_PROXY.
 		http.Error(w, "the drover sandbox connects to no other host", http.StatusForbidden)
 		return
 	}
@@ -158,7 +157,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply.sendTo(w)
 }
 
-// serveCloud answers into reply, and reports whether the reply is to be lost.
+// serveCloud writes the answer to reply. It reports whether a fault requires the caller to drop the connection instead.
 func (s *Server) serveCloud(reply *bufferedReply, r *http.Request, body []byte) (lost bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -176,7 +175,7 @@ func (s *Server) serveCloud(reply *bufferedReply, r *http.Request, body []byte) 
 		return false
 	}
 	if err := s.acquire(r.Context()); err != nil {
-		// Not a 5xx, which clients would retry instead of showing.
+		// The status is 400 because clients would retry a 5xx instead of showing the message.
 		writeFailure(reply, call, http.StatusBadRequest, err)
 		return false
 	}

@@ -14,8 +14,8 @@ import (
 
 const formatVersion = 1
 
-// stateFile is sandbox.json. It also starts with a random "revision", which is
-// only ever compared as bytes.
+// stateFile is the content of sandbox.json. The file also has a random "revision" near its start, which is never decoded:
+// fileStamp compares it as bytes.
 type stateFile struct {
 	FormatVersion int                        `json:"formatVersion"`
 	World         worldState                 `json:"world"`
@@ -79,8 +79,7 @@ func parseState(data []byte) (stateFile, error) {
 	if data == nil {
 		return file, nil
 	}
-	// A field of another type does not stop decoding, so the version is known
-	// even when a newer format has changed the rest.
+	// Unmarshal continues past a field of the wrong type, so the version is decoded even if a newer format has changed the other fields.
 	err := json.Unmarshal(data, &file)
 	switch {
 	case file.FormatVersion > formatVersion:

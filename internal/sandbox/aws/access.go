@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// Every instance profile exists, with a role of its name. A cluster has an access entry for that of sampleRole, and those that are made.
+// Every instance profile exists, and has one role with the same name. A cluster has an access entry for sampleRole, plus
+// the entries that clients create.
 
 const (
 	iamVersion = "2010-05-08"

@@ -8,7 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// advance plays what is due in order, each event at its own time.
+// advance runs the events that are due, in order. Each event runs on a copy of the region whose clock shows the event's time.
 func (r *region) advance() {
 	for !r.NextReclaim.IsZero() && !r.NextReclaim.After(r.now) {
 		then := *r
@@ -20,7 +20,7 @@ func (r *region) advance() {
 	r.forgetTerminated()
 }
 
-// advanceGroups has each group catch up alone. One may wake others by freeing quota.
+// advanceGroups brings each group to the present, one group at a time. It repeats because a group that frees quota can wake others.
 func (r *region) advanceGroups() {
 	for due := r.dueGroups(); len(due) > 0; due = r.dueGroups() {
 		for _, g := range due {
@@ -52,15 +52,15 @@ func (r *region) catchUp(g *group) {
 	}
 }
 
-// turn is one look that a group takes at itself. The region's now is the time of
-// the turn, which lies before the present while the group catches up.
+// turn is one reconciliation pass over a group. The embedded region's now is the simulated time of the pass. While the
+// group catches up, that time is earlier than present.
 type turn struct {
 	*region
 	g       *group
 	present time.Time
 }
 
-// reached reports whether a time has come, and otherwise books a turn for it.
+// reached reports whether the time at has come. If it has not, reached schedules a turn for that time.
 func (t *turn) reached(at time.Time) bool {
 	if at.After(t.now) {
 		t.g.wake(at)
@@ -69,7 +69,7 @@ func (t *turn) reached(at time.Time) bool {
 	return true
 }
 
-// again books another turn at once, for whatever follows from a change.
+// again schedules another turn at the same instant, so that the group can react to a change that this turn made.
 func (t *turn) again() { t.g.wake(t.now) }
 
 func (t *turn) play() {
@@ -88,8 +88,8 @@ func (t *turn) play() {
 	t.rebalance()
 }
 
-// releaseMembers lets go of the members that have finished leaving, and books a
-// turn for each that has yet to arrive or leave.
+// releaseMembers moves the members that have finished terminating or detaching to Loose. It schedules a turn for each
+// member that is still starting or leaving.
 func (t *turn) releaseMembers() {
 	t.g.Members = slices.DeleteFunc(t.g.Members, func(i *instance) bool {
 		leaves := earlier(i.GoneAt, i.DetachedAt)
@@ -114,6 +114,7 @@ func (t *turn) dismiss(i *instance, by sim.Cause, cause string) {
 	t.again()
 }
 
+// windDown terminates the members of a group that is being deleted, and removes the group once it is empty.
 func (t *turn) windDown() {
 	for _, i := range t.g.active() {
 		t.dismiss(i, sim.Ordered, "a user request deleted the group")

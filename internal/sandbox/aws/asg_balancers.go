@@ -59,7 +59,7 @@ func detachBatch(attached *[]string, batch []string) error {
 	return nil
 }
 
-// onBalancers makes an action of a change to what a group is attached to.
+// onBalancers turns a function that attaches or detaches load balancers into an API action, which also records when they changed.
 func onBalancers(change func(*group, balancersInput) error) queryAction {
 	return fromForm(func(r *region, in balancersInput) (none, error) {
 		g, err := r.groupToChange(in.AutoScalingGroupName)
@@ -86,7 +86,7 @@ func (g *group) attachTargetGroups(in balancersInput) error {
 func (g *group) detachTargetGroups(in balancersInput) error {
 	for _, arn := range in.TargetGroupARNs {
 		if slices.Contains(g.TrafficSources, arn) {
-			// Guess: the code and the words.
+			// Guess: the error code and message.
 			return validationError("'%s' was attached with AttachTrafficSources.", arn)
 		}
 	}
@@ -97,7 +97,7 @@ func (in balancersInput) identifiers() []string {
 	return convert(in.TrafficSources, func(s trafficSource) string { return s.Identifier })
 }
 
-// attachTrafficSources serves only target groups.
+// attachTrafficSources supports only target groups.
 func (g *group) attachTrafficSources(in balancersInput) error {
 	err := attachBatch(&g.TargetGroups, in.identifiers(), validTargetGroup)
 	if err == nil {

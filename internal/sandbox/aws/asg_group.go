@@ -33,29 +33,29 @@ type group struct {
 	Activities []*activity `json:",omitempty"`
 	Refreshes  []*refresh  `json:",omitempty"`
 	Shortage   shortage    `json:",omitzero"`
-	// TrafficSources are those of the target groups that AttachTrafficSources attached.
+	// TrafficSources is the subset of TargetGroups that was attached with AttachTrafficSources.
 	TrafficSources []string `json:",omitempty"`
 	// BalancerChanges holds when each balancer was last attached or detached.
 	BalancerChanges map[string]time.Time `json:",omitempty"`
-	// Resplit is set while a change of the spot share is being carried out.
+	// Resplit is set while the group replaces members to reach a new split between on-demand and spot.
 	Resplit bool `json:",omitzero"`
-	// Blocked is why a replacement could not start, as last reported.
+	// Blocked is the reason that rebalance last reported for a replacement that could not launch.
 	Blocked  string    `json:",omitzero"`
 	DeleteAt time.Time `json:",omitzero"`
-	// Stepped is when the group last acted, and Due when it next will.
+	// Stepped is the time of the group's last turn, and Due the time of its next.
 	Stepped, Due time.Time `json:",omitzero"`
 }
 
 type operator struct{ Principal string }
 
-// owner names the EKS node group that a group stands behind.
+// owner names the EKS node group that an Auto Scaling group belongs to.
 type owner struct{ Cluster, Nodegroup string }
 
 func (g *group) deleting() bool { return !g.DeleteAt.IsZero() }
 
 func (g *group) runs(process string) bool { return !slices.Contains(g.Suspended, process) }
 
-// wake has the group look at itself again no later than the given time.
+// wake schedules a turn for the group no later than the given time.
 func (g *group) wake(at time.Time) { g.Due = earlier(g.Due, at) }
 
 func (g *group) setDesired(desired int) {
@@ -71,7 +71,7 @@ func (r *region) findGroup(name string) (*group, error) {
 	return nil, validationError("AutoScalingGroup name not found - AutoScalingGroup '%s' not found", name)
 }
 
-// groupToChange finds a group that takes writes, and has it act on the write.
+// groupToChange finds a group and checks that it accepts writes. It also schedules a turn, so that the group reacts to the write.
 func (r *region) groupToChange(name string) (*group, error) {
 	g, err := r.findGroup(name)
 	if err != nil {
@@ -121,7 +121,7 @@ func (g *group) inService(now time.Time) []*instance {
 func (g *group) booting(now time.Time) bool { return len(g.inService(now)) < len(g.active()) }
 func (g *group) replacing() bool            { return len(g.staying()) < len(g.active()) }
 
-// steady reports whether the group has its capacity and is adding nothing.
+// steady reports whether the group has its desired capacity, with no member booting or being replaced.
 func (g *group) steady(now time.Time) bool {
 	return !g.booting(now) && !g.replacing() && capacity(g.active()) >= g.Desired
 }

@@ -16,18 +16,18 @@ const (
 	defaultHeartbeat = 3600
 )
 
-// hook is a lifecycle hook. It holds an instance until it is completed or times out, and notifies nobody.
+// hook is a lifecycle hook. It holds an instance until a client completes the action or the hook times out. It sends no notifications.
 type hook struct {
 	AutoScalingGroupName, LifecycleHookName, LifecycleTransition        string
 	DefaultResult, NotificationTargetARN, NotificationMetadata, RoleARN string `json:",omitempty"`
 	HeartbeatTimeout                                                    *int   `json:",omitempty"`
 }
 
-// hold is one hook's claim on one instance.
+// hold records that one hook is pausing one instance.
 type hold struct {
 	Hook  string
 	Until time.Time
-	// Abandons means that a launch which is still held at Until is given up.
+	// Abandons means that the result is ABANDON: a launching instance is terminated at Until.
 	Abandons bool `json:",omitzero"`
 }
 
@@ -52,7 +52,7 @@ func (g *group) addHook(h hook) error {
 	return nil
 }
 
-// deleteHook lets go of the machines that the hook holds.
+// deleteHook deletes a hook, and completes its pending actions: launches are abandoned, and terminations continue.
 func (r *region) deleteHook(in struct{ AutoScalingGroupName, LifecycleHookName string }) (none, error) {
 	g, err := r.groupToChange(in.AutoScalingGroupName)
 	if err != nil {
@@ -67,13 +67,13 @@ func (r *region) deleteHook(in struct{ AutoScalingGroupName, LifecycleHookName s
 		result = abandon
 	}
 	for _, i := range g.Members {
-		_, _ = r.completeAction(completeActionInput{g.Name, in.LifecycleHookName, i.ID, result}) // it fails for one that is not held
+		_, _ = r.completeAction(completeActionInput{g.Name, in.LifecycleHookName, i.ID, result}) // fails if the hook does not hold i
 	}
 	g.Hooks = slices.Delete(g.Hooks, at, at+1)
 	return none{}, nil
 }
 
-// holdsFrom returns the holds of a transition's hooks on an instance that reaches it at that time.
+// holdsFrom returns a hold for each of the group's hooks on a transition. from is when the instance reaches that transition.
 func (g *group) holdsFrom(transition string, from time.Time) []hold {
 	return convert(where(g.Hooks, func(h hook) bool { return h.LifecycleTransition == transition }), func(h hook) hold {
 		timeout := time.Duration(valueOr(h.HeartbeatTimeout, defaultHeartbeat)) * time.Second
@@ -81,7 +81,7 @@ func (g *group) holdsFrom(transition string, from time.Time) []hold {
 	})
 }
 
-// released is when the last hook lets the instance go on.
+// released returns when the instance's last hold ends.
 func (i *instance) released() time.Time {
 	at := i.HeldFrom
 	for _, h := range i.Holds {
@@ -121,7 +121,7 @@ func (r *region) completeAction(in completeActionInput) (none, error) {
 	return none{}, nil
 }
 
-// abandonLaunches ends the members whose launch a hook has given up.
+// abandonLaunches terminates the members whose launch hook ended with ABANDON.
 func (t *turn) abandonLaunches() {
 	for _, i := range t.g.active() {
 		if slices.ContainsFunc(i.Holds, func(h hold) bool { return h.Abandons && t.reached(h.Until) }) {

@@ -23,7 +23,8 @@ type launchInstancesOutput struct {
 	Errors                            []launchError
 }
 
-// launchInstances starts members in one zone at once. Guess: each raises the desired capacity, which must stay within the max.
+// launchInstances starts members in one zone immediately.
+// Guess: each new member raises the desired capacity, which must stay within the max.
 func (r *region) launchInstances(in launchInstancesInput) (*launchInstancesOutput, error) {
 	g, err := r.findGroup(in.AutoScalingGroupName)
 	if err != nil {

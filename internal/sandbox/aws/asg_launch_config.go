@@ -8,8 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/aws/query"
 )
 
-// launchConfig says what a group launches. Exactly one field is set, and what it
-// points to is never changed in place.
+// launchConfig says what a group launches. Exactly one field is set. The value that it points to is never changed in place.
 type launchConfig struct {
 	LaunchTemplate       *templateRef `json:",omitempty"`
 	MixedInstancesPolicy *mixedPolicy `json:",omitempty"`
@@ -83,8 +82,8 @@ func (r *region) patchLaunchConfig(old, patch launchConfig) (launchConfig, error
 	return old, nil
 }
 
-// checkTemplateRef returns the reference as a group stores it, with both the id
-// and the name. image, if not empty, stands in for the template's.
+// checkTemplateRef validates a reference and returns it as a group stores it, with both the id and the name. A non-empty
+// image overrides the template's image.
 func (r *region) checkTemplateRef(ref templateRef, image string) (*templateRef, templateData, error) {
 	unusable := func(why string) (*templateRef, templateData, error) {
 		return nil, templateData{}, validationError("You must use a valid fully-formed launch template. %s", why)
@@ -145,7 +144,7 @@ func (r *region) checkMixedTemplate(ref templateRef, image string) (*templateRef
 	return checked, err
 }
 
-// checkOverrides also completes the template references in them.
+// checkOverrides validates the overrides, and fills in their template references in place.
 func (r *region) checkOverrides(overrides []override) (err error) {
 	if len(overrides) > 40 {
 		return validationError("A mixed instances policy may have at most 40 overrides.")

@@ -15,7 +15,7 @@ type membersInput struct {
 	ShouldDecrementDesiredCapacity, ProtectedFromScaleIn bool
 }
 
-// membersToChange finds up to limit members of one group.
+// membersToChange finds the group and the members that a request names. The request may name at most limit instances.
 func (r *region) membersToChange(in membersInput, limit int) (*group, []*instance, error) {
 	g, err := r.groupToChange(in.AutoScalingGroupName)
 	if err != nil {
@@ -126,7 +126,7 @@ func (r *region) detachMembers(in membersInput) (*activitiesOutput, error) {
 	return &activitiesOutput{Activities: views}, nil
 }
 
-// attachMembers takes in running instances, and raises the desired capacity by as much.
+// attachMembers adds running instances to a group, and raises its desired capacity by their capacity.
 func (r *region) attachMembers(in membersInput) (none, error) {
 	g, err := r.groupToChange(in.AutoScalingGroupName)
 	if err != nil {

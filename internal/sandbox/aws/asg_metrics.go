@@ -4,7 +4,7 @@ import "slices"
 
 const metricsGranularity = "1Minute"
 
-// usualMetrics stand in for AWS's longer list where a request names none.
+// usualMetrics are enabled when a request names no metrics. AWS's own list is longer.
 var usualMetrics = []string{
 	"GroupDesiredCapacity", "GroupInServiceInstances", "GroupMaxSize", "GroupMinSize",
 	"GroupPendingInstances", "GroupStandbyInstances", "GroupTerminatingInstances", "GroupTotalInstances",

@@ -8,7 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/aws/query"
 )
 
-// policy is a scaling policy. It is stored and never acts: Scale plays the load.
+// policy is a scaling policy. It is stored but never scales the group; Service.Scale simulates load instead.
 type policy struct {
 	AutoScalingGroupName, PolicyName, PolicyARN, PolicyType string
 	Enabled                                                 *bool
@@ -16,7 +16,7 @@ type policy struct {
 	TargetTrackingConfiguration                             *query.Tree
 
 	PredictiveScalingConfiguration *query.Tree `json:",omitempty"`
-	// These are of simple and step policies.
+	// These fields belong to simple and step policies.
 	AdjustmentType, MetricAggregationType string      `json:",omitempty"`
 	ScalingAdjustment, Cooldown           *int        `json:",omitempty"`
 	MinAdjustmentMagnitude                *int        `json:",omitempty"`
@@ -106,7 +106,7 @@ func (r *region) describePolicies(in describePoliciesInput) (*policiesOutput, er
 	}), next}, err
 }
 
-// deletePolicy takes a policy's name with its group's, or its ARN alone.
+// deletePolicy accepts either a policy name together with a group name, or a policy ARN alone.
 func (r *region) deletePolicy(in struct{ AutoScalingGroupName, PolicyName string }) (none, error) {
 	groups, err := r.groupsToRead(in.AutoScalingGroupName)
 	if err != nil {

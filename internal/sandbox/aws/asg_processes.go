@@ -14,7 +14,7 @@ type processesInput struct {
 	ScalingProcesses     []string
 }
 
-// processesOf returns the processes that a request names; naming none names all.
+// processesOf returns the group and the processes that a request names. An empty list means all processes.
 func (r *region) processesOf(in processesInput) (*group, []string, error) {
 	g, err := r.groupToChange(in.AutoScalingGroupName)
 	if err != nil || len(in.ScalingProcesses) == 0 {

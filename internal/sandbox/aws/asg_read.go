@@ -34,7 +34,7 @@ func (r *region) viewGroup(g *group, withInstances bool) groupView {
 		groupSettings: g.Settings, launchConfig: g.Launch,
 		AutoScalingGroupName: g.Name, AutoScalingGroupARN: g.ARN, CreatedTime: g.Created,
 		MinSize: g.Min, MaxSize: g.Max, DesiredCapacity: g.Desired, Operator: g.Operator, Tags: g.viewTags(),
-		// Guess: no set keeps the order it was sent in.
+		// Guess: AWS does not return these lists in the order in which they were sent.
 		VPCZoneIdentifier: new(strings.Join(reordered(g.Subnets), ",")), AvailabilityZones: reordered(g.Zones),
 		LoadBalancerNames: reordered(g.LoadBalancers), TargetGroupARNs: reordered(g.TargetGroups),
 	}

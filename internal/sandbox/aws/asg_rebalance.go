@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// rebalance retires one member at a time, unasked, to follow a change of zones
-// or of the spot share, or to even out the zones. It waits while the replacement
-// could not start.
+// rebalance marks one member at a time for replacement, as AWS does without being asked. It does so to leave a zone that
+// the group has dropped, to reach a new spot share, or to even out the zones. It marks no member whose replacement could
+// not launch.
 func (t *turn) rebalance() {
 	g := t.g
 	if len(g.Zones) == 1 && !g.Resplit && !slices.ContainsFunc(g.Members, g.strays) {
@@ -23,7 +23,7 @@ func (t *turn) rebalance() {
 	staying := g.staying()
 	byZone := capacityByZone(staying)
 	excess := onDemandCapacity(staying) - g.Launch.split().onDemand(g.Desired)
-	// Weights can make an exact split impossible, so weighted groups keep theirs.
+	// Weights can make an exact split impossible, so a weighted group keeps its current split.
 	g.Resplit = g.Resplit && excess != 0 && offers[0].weight == 0
 	slices.SortStableFunc(staying, func(a, b *instance) int { return cmp.Compare(byZone[b.Zone], byZone[a.Zone]) })
 	var blocked *miss
@@ -43,15 +43,15 @@ func (t *turn) rebalance() {
 			return
 		}
 	}
-	// One failed launch tells why; a change of stock books the next turn.
+	// Record one failed launch for each new reason. Service.Advance wakes the group when stockouts, outages or quotas change.
 	if blocked != nil && g.Blocked != blocked.why {
 		t.reportShortage(blocked.zone, blocked.why)
 	}
 	g.Blocked = cmp.Or(blocked, &miss{}).why
 }
 
-// replacementIsSpot tells which market scaleOut would fill if the member left a
-// group that has this excess of on-demand capacity.
+// replacementIsSpot reports whether scaleOut would replace member i with a spot instance. excess is how far the group's
+// on-demand capacity is above its share.
 func (t *turn) replacementIsSpot(i *instance, excess int, offers []offer) bool {
 	if t.g.Launch.MixedInstancesPolicy == nil {
 		return offers[0].spotOnly

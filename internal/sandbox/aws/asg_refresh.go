@@ -157,7 +157,8 @@ func (r *region) describeRefreshes(in describeRefreshesInput) (*refreshesOutput,
 	return &refreshesOutput{views, next}, err
 }
 
-// floats reports whether a configuration may launch another template version, or another image, tomorrow.
+// floats reports whether what c launches can change while c stays the same. version is true for $Latest or $Default, or if
+// the template version is missing. image is true if the image comes from an SSM parameter.
 func (r *region) floats(c launchConfig) (version, image bool) {
 	ref := c.LaunchTemplate
 	if ref == nil {

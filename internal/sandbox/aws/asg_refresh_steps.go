@@ -34,13 +34,13 @@ func (t *turn) beginRefresh(f *refresh, status string, skipMatching bool) {
 	offers, _ := t.offers(t.g.launching()) // Without a template, nothing matches.
 	for _, i := range t.g.active() {
 		skipped := skipMatching && i.madeFrom(offers) || i.Protected && f.Preferences.ScaleInProtectedInstances == "Ignore"
-		// A rollback calls off the replacements under way. A refresh lets those of a rebalancing end.
+		// A rollback cancels the replacements under way. A new refresh lets those that rebalance started finish.
 		i.Stale, i.Retiring = !skipped, i.Retiring && status != refreshRollingBack
 		if i.Stale {
 			f.Total++
 		}
 	}
-	// Guess: the warm pool is made anew first.
+	// Guess: a refresh first replaces the warm pool's instances.
 	if t.g.WarmPool != nil {
 		t.g.WarmPool.Warmed = nil
 	}
@@ -72,8 +72,8 @@ func (t *turn) continueRefresh(f *refresh) {
 	}
 }
 
-// replaceBatch terminates as many members as the minimum healthy share allows,
-// and launches ahead for as many as the maximum does.
+// replaceBatch starts to replace a batch of stale members. It terminates as many at once as MinHealthyPercentage allows.
+// It marks as many more as MaxHealthyPercentage allows as Retiring, so that their replacements launch first.
 func (t *turn) replaceBatch(f *refresh, stale []*instance) {
 	desired := t.g.Desired
 	ahead := percentUp(desired, *f.Preferences.MaxHealthyPercentage-100)

@@ -9,8 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// scaleIn terminates what the group has too much of, and the retiring members
-// whose replacements have arrived.
+// scaleIn terminates the retiring members whose replacements are in service, and then any members above the desired capacity.
 func (t *turn) scaleIn() {
 	g := t.g
 	if !g.runs("Terminate") {
@@ -42,8 +41,8 @@ func (t *turn) scaleIn() {
 	}
 }
 
-// warm reports whether an instance refresh, if one runs, counts a member as ready.
-// It hears the balancers only if the group's health check is theirs.
+// warm reports whether the running instance refresh counts a member as ready, and is true if no refresh is running. Load
+// balancer health counts only if the group's health check type includes ELB.
 func (t *turn) warm(i *instance) bool {
 	f := t.g.runningRefresh()
 	if f == nil || i.Stale || i.Retiring {
@@ -56,7 +55,7 @@ func (t *turn) warm(i *instance) bool {
 	return t.reached(at)
 }
 
-// retiredBy tells a replacement that a request led to from one that only evens out the zones.
+// retiredBy returns why a retiring member is replaced: because a client changed the group, or only to even out the zones.
 func (g *group) retiredBy(i *instance) sim.Cause {
 	if i.Stale || g.strays(i) || g.Resplit {
 		return sim.Updated
@@ -64,9 +63,9 @@ func (g *group) retiredBy(i *instance) sim.Cause {
 	return sim.Rebalanced
 }
 
-// victim picks the member to lose next, or nil if all are protected: one in a
-// zone that the group has left, of the market that has more than its share, in
-// the fullest zone, outdated, and oldest.
+// victim picks the next member to terminate, or nil if all are protected. In order of priority, it prefers a member that
+// is in a dropped zone, is in the market that exceeds its share, is in the fullest zone, or is outdated. Among equals it
+// picks the oldest, or the newest under the NewestInstance policy.
 func (g *group) victim(staying []*instance, offers []offer) *instance {
 	candidates := where(staying, func(i *instance) bool { return !i.Protected })
 	if len(candidates) == 0 {

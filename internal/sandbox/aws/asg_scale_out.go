@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// spotMarketPrice is what every spot instance costs an hour.
+	// spotMarketPrice is the hourly price that a spot launch's maximum price must reach, for every instance type.
 	spotMarketPrice = 0.002
-	// groupQuota keeps a mistyped size from filling the memory.
+	// groupQuota caps a group's instances, so that a mistyped size cannot exhaust memory.
 	groupQuota = 5000
 	// fallbackType is launched where no instance type is named.
 	fallbackType = "m5.large"
 )
 
-// shortage is why a group cannot launch, and when it next says so.
+// shortage records why a group cannot launch, and when it will next record a failed launch.
 type shortage struct {
 	Message  string
 	Attempts int
@@ -39,7 +39,7 @@ type offer struct {
 	tags               tags
 }
 
-// offers resolves a configuration as a launch does, in order of preference.
+// offers resolves a configuration into the kinds of instance that it can launch, in order of preference.
 func (r *region) offers(c launchConfig) ([]offer, error) {
 	base, overrides, maxPrice := c.LaunchTemplate, []override{{}}, ""
 	if mixed := c.MixedInstancesPolicy; mixed != nil {
@@ -82,7 +82,7 @@ func (i *instance) madeFrom(offers []offer) bool {
 	return slices.ContainsFunc(offers, func(o offer) bool { return o.template == i.Template && o.machineType == i.Type })
 }
 
-// obstacle says in AWS's words why such an instance cannot start, or "".
+// obstacle returns AWS's message for why the offer cannot launch in the zone, or "" if it can.
 func (t *turn) obstacle(o offer, zone string, spot bool) string {
 	if o.exposesTags {
 		reaching := where(sortedKeys(t.g.Tags), func(key string) bool { return t.g.Propagated[key] })
@@ -104,8 +104,8 @@ func (t *turn) obstacle(o offer, zone string, spot bool) string {
 	return fmt.Sprintf("We currently do not have sufficient %s capacity in the Availability Zone you requested (%s). Our system will be working on provisioning additional capacity.", o.machineType, zone)
 }
 
-// launching is the configuration that new members get, which a refresh may
-// hold until it succeeds.
+// launching returns the configuration for new members. During a refresh with a desired configuration, it returns that one:
+// g.Launch changes only when the refresh succeeds.
 func (g *group) launching() launchConfig {
 	if running := g.runningRefresh(); running != nil && running.Desired != nil && running.Status != refreshRollingBack {
 		return *running.Desired
@@ -113,8 +113,8 @@ func (g *group) launching() launchConfig {
 	return g.Launch
 }
 
-// scaleOut launches what the group lacks. Each market fills only its own share,
-// so spot never turns into on-demand.
+// scaleOut launches the capacity that the group lacks. Spot and on-demand each fill only their own share, so a spot
+// shortage never falls back to on-demand.
 func (t *turn) scaleOut() {
 	g := t.g
 	staying := g.staying()
@@ -182,7 +182,7 @@ func (t *turn) choose(spot bool, offers []offer, byZone map[string]int) (offer, 
 	return offer{}, "", &miss{zones[0], t.obstacle(offers[0], zones[0], spot)}
 }
 
-// quotaUse reports whether the region's quota or the group's own is used up.
+// quotaUse reports whether the region's quota or groupQuota is used up, and how many instances count against it.
 func (t *turn) quotaUse() (running int, full bool) {
 	if quota, capped := t.world.Quotas[t.name]; capped {
 		if running := len(where(t.allInstances(), (*instance).alive)); running >= quota {
@@ -235,7 +235,7 @@ func (t *turn) reportShortage(zone, why string) {
 		Cause:       launchCause, Zone: zone, End: t.now, Failure: message,
 	})
 	pause := min(max(t.world.BootTime, 100*time.Millisecond)<<min(s.Attempts, 10), time.Minute)
-	// After a long gap only the last few attempts are played.
+	// When catching up after a long gap, simulate only the attempts of the last five minutes.
 	s.Message, s.Attempts, s.RetryAt = message, s.Attempts+1, later(t.now.Add(pause), t.present.Add(-5*time.Minute))
 	t.g.wake(s.RetryAt)
 }

@@ -8,14 +8,14 @@ import (
 	"github.com/robfig/cron/v3"
 )
 
-// schedule is a scheduled action. One that recurs is run at its times; one that does not is only stored.
+// schedule is a scheduled action. A recurring action runs at its times. A one-off action is stored but never runs.
 type schedule struct {
 	AutoScalingGroupName, ScheduledActionName, ScheduledActionARN string
 	Recurrence, TimeZone, StartTime, EndTime                      string `json:",omitempty"`
 	MinSize, MaxSize, DesiredCapacity                             *int   `json:",omitempty"`
 }
 
-// next returns the first run after a time, or zero.
+// next returns the action's first run after the given time, or the zero time if it has no valid recurrence.
 func (s *schedule) next(after time.Time) time.Time {
 	runs, err := cron.ParseStandard("CRON_TZ=" + cmp.Or(s.TimeZone, "UTC") + " " + s.Recurrence)
 	if err != nil {
@@ -24,7 +24,7 @@ func (s *schedule) next(after time.Time) time.Time {
 	return runs.Next(after)
 }
 
-// runSchedules runs the actions that have come due since the group last looked, and books a turn for each next run.
+// runSchedules runs the actions that have come due since SchedulesRunTo, and schedules a turn for each action's next run.
 func (t *turn) runSchedules() {
 	g := t.g
 	for _, s := range g.Schedules {

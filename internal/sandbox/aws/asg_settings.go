@@ -7,7 +7,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/aws/query"
 )
 
-// groupSettings are the fields that create, update and describe spell alike.
+// groupSettings are the fields that have the same form in create requests, update requests and describe replies.
 type groupSettings struct {
 	DefaultCooldown, HealthCheckGracePeriod               *int               `json:",omitempty"`
 	DefaultInstanceWarmup, MaxInstanceLifetime            *int               `json:",omitempty"`
@@ -37,7 +37,7 @@ func defaultSettings() groupSettings {
 	}
 }
 
-// patched returns the settings with what p gives, less what p clears.
+// patched returns the settings with the fields that p sets applied. Some fields have a sentinel value, such as -1, that clears them.
 func (s groupSettings) patched(p groupSettings) (groupSettings, error) {
 	s.DefaultCooldown = cmp.Or(p.DefaultCooldown, s.DefaultCooldown)
 	s.HealthCheckGracePeriod = cmp.Or(p.HealthCheckGracePeriod, s.HealthCheckGracePeriod)

@@ -48,7 +48,7 @@ func (g *group) putTags(batch []groupTag) {
 	}
 }
 
-// tagsByGroup checks a batch, which may address several groups, and splits it.
+// tagsByGroup validates a batch of tags, which may address several groups, and splits it by group.
 func (r *region) tagsByGroup(batch []groupTag) (map[*group][]groupTag, error) {
 	if len(batch) == 0 {
 		return nil, validationError("At least one tag is required.")

@@ -7,10 +7,10 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/aws/query"
 )
 
-// warmPool is a group's stock of stopped machines. They cost no quota and no stock.
+// warmPool is a group's reserve of stopped instances. They count against no quota, and stockouts do not affect them.
 type warmPool struct {
 	warmPoolSettings
-	// Warmed holds what each was made from. It keeps that when the group moves on.
+	// Warmed holds the template version of each instance. An instance keeps its version when the group's template changes.
 	Warmed []templateRef `json:",omitempty"`
 }
 
@@ -30,7 +30,7 @@ func (r *region) putWarmPool(in putWarmPoolInput) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
-	offers, _ := r.offers(g.Launch) // Without a template, nothing rules it out.
+	offers, _ := r.offers(g.Launch) // If the template is missing, only the split is checked.
 	if g.Launch.split().onDemand(100) < 100 || slices.ContainsFunc(offers, func(o offer) bool { return o.spotOnly || o.weight > 0 }) {
 		return none{}, validationError("A warm pool cannot be added to a group that has Spot Instances or weights.")
 	}
@@ -65,7 +65,7 @@ func (r *region) describeWarmPool(in struct{ AutoScalingGroupName string }) (*wa
 	})}, nil
 }
 
-// refillWarmPool brings the pool to what the group could still grow by, or to its minimum.
+// refillWarmPool sizes the pool to the number of instances by which the group could still grow, but no lower than the pool's MinSize.
 func (t *turn) refillWarmPool() {
 	pool := t.g.WarmPool
 	if pool == nil {
@@ -82,7 +82,7 @@ func (t *turn) refillWarmPool() {
 	}
 }
 
-// takeWarmed returns the template of the next machine: the pool's oldest, if it has one.
+// takeWarmed removes the warm pool's oldest instance and returns its template. With no such instance, it returns otherwise.
 func (g *group) takeWarmed(otherwise templateRef) templateRef {
 	if g.WarmPool == nil || len(g.WarmPool.Warmed) == 0 {
 		return otherwise

@@ -51,7 +51,7 @@ func (r *region) createGroup(in createGroupInput) (none, error) {
 	}
 	g := r.newGroup(name)
 	g.Operator = in.Operator
-	// Guess: the limit of one tagging call does not bind here, as Terraform sends all tags.
+	// Guess: the limit of 25 tags in a request does not apply at creation, since Terraform sends all tags here.
 	err := checkTagText(in.Tags)
 	if err == nil {
 		err = g.checkTags(in.Tags)
@@ -89,13 +89,13 @@ func (r *region) updateGroup(in groupInput) (none, error) {
 		return none{}, err
 	}
 	if running := g.runningRefresh(); running != nil && running.Desired != nil && in.launchConfig != (launchConfig{}) {
-		// Guess: the code.
+		// Guess: the error code.
 		return none{}, validationError("The launch template cannot be changed while an instance refresh with a desired configuration is in progress.")
 	}
 	return none{}, r.configure(g, in)
 }
 
-// configure patches a group, wholly or not at all.
+// configure applies a create or update request to a group. If any part is invalid, the group is unchanged.
 func (r *region) configure(g *group, in groupInput) error {
 	least, most := valueOr(in.MinSize, g.Min), valueOr(in.MaxSize, g.Max)
 	desired := valueOr(in.DesiredCapacity, min(max(g.Desired, least), most))
@@ -129,6 +129,7 @@ func (r *region) configure(g *group, in groupInput) error {
 	return nil
 }
 
+// placement returns the group's zones and subnets after a request. If the request names only subnets, the zones follow from them.
 func (r *region) placement(g *group, in groupInput) (zones, subnets []string, err error) {
 	zones, subnets = in.AvailabilityZones, g.Subnets
 	if in.VPCZoneIdentifier != "" {
@@ -194,7 +195,7 @@ func (r *region) deleteGroup(in deleteGroupInput) (none, error) {
 	busy := slices.ContainsFunc(g.Activities, func(a *activity) bool { return r.now.Before(a.End) })
 	switch protection := g.Settings.DeletionProtection; {
 	case protection == "prevent-all-deletion", protection == "prevent-force-deletion" && in.ForceDelete:
-		// Guess: the code.
+		// Guess: the error code.
 		return none{}, validationError("AutoScalingGroup %s cannot be deleted because its deletion protection is %s.", g.Name, protection)
 	case busy && !in.ForceDelete:
 		return none{}, badRequest("ScalingActivityInProgress", "You cannot delete an AutoScalingGroup while there are scaling activities in progress for that group.")

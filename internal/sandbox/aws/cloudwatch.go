@@ -50,7 +50,7 @@ func (r *region) alarmsOf(p *policy) []alarmName {
 	return convert(acting, func(a *alarm) alarmName { return alarmName{a.AlarmName} })
 }
 
-// forgetAlarms takes deleted policies out of their alarms, and deletes those that have no other action.
+// forgetAlarms removes deleted policies from the actions of every alarm. It deletes an alarm that loses its last action.
 func (r *region) forgetAlarms(deleted []*policy) {
 	for _, p := range deleted {
 		isPolicy := func(action string) bool { return action == p.PolicyARN }

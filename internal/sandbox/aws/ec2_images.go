@@ -12,8 +12,8 @@ func (r *region) imageArchitecture(id string) string {
 	return "x86_64"
 }
 
-// knownArchitecture is "" for an image that exists only by being mentioned: it
-// stands for one of the user's, which may be of either kind.
+// knownArchitecture returns the architecture of an image that came from an SSM alias or an arm64 parameter. For any other
+// image it returns "": such an id stands for one of the user's own images, which may have either architecture.
 func (r *region) knownArchitecture(id string) string {
 	if architecture := r.imageArchitecture(id); architecture == "arm64" || strings.HasPrefix(id, intelAliasPrefix) {
 		return architecture
@@ -60,7 +60,7 @@ func (r *region) describeImages(in describeImagesInput) (*imagesOutput, error) {
 	return &imagesOutput{images}, err
 }
 
-// mentioned returns the ids that a request names, outright or in a filter.
+// mentioned returns the ids that a request names, either directly or in the filter idFilter. It skips filter values with wildcards.
 func mentioned(ids []string, filters []ec2Filter, idFilter string) []string {
 	for _, filter := range filters {
 		if filter.Name == idFilter {

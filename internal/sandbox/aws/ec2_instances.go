@@ -18,25 +18,25 @@ type instance struct {
 	// Weight is 0 in a group that counts instances.
 	Weight int `json:",omitzero"`
 
-	// ExposesTags means that it can read its tags from its metadata, which narrows their keys.
+	// ExposesTags means that the instance can read its tags from its metadata. EC2 then allows fewer characters in tag keys.
 	ExposesTags bool `json:",omitzero"`
 	// NeverServes means that it runs, and fails every health check.
 	NeverServes bool `json:",omitzero"`
 
-	// ReadyAt is when it comes into service, which is before it has booted.
+	// ReadyAt is when the instance becomes InService. It finishes booting later, at World.BootedAt.
 	Launched, ReadyAt time.Time
-	// Holds are those of its launch hooks or, once it is terminated, of its termination hooks.
-	// They begin at HeldFrom: when it runs, or when its balancers have drained it.
+	// Holds come from the launch hooks, or from the termination hooks once the instance is terminating. They begin at
+	// HeldFrom. For a launch, that is when the instance starts to run. For a termination, it is when draining ends.
 	Holds    []hold    `json:",omitempty"`
 	HeldFrom time.Time `json:",omitzero"`
-	// GoneAt and DetachedAt are set when the step begins, to the time it ends.
+	// GoneAt and DetachedAt are when termination and detachment finish. Each is set as soon as its step begins.
 	GoneAt, DetachedAt time.Time `json:",omitzero"`
 
-	// ReclaimAt is set from an interruption notice until EC2 takes the instance.
+	// ReclaimAt is when EC2 will take a spot instance back. It is set only during an interruption notice.
 	ReclaimAt time.Time `json:",omitzero"`
 	// Stale marks an instance that a refresh has yet to replace.
 	Stale bool `json:",omitzero"`
-	// Retiring marks one that runs on only until its replacement does.
+	// Retiring marks an instance that will be terminated once its replacement is in service.
 	Retiring bool `json:",omitzero"`
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
 
-// realTypes are those that AWS's SDK knows.
+// realTypes are the instance types that AWS's SDK knows.
 var realTypes = sync.OnceValue(func() map[string]bool {
 	names := map[string]bool{}
 	for _, t := range types.InstanceType("").Values() {
@@ -17,7 +17,7 @@ var realTypes = sync.OnceValue(func() map[string]bool {
 	return names
 })
 
-// isOffered has every zone offer every type, but for zone z, which has the series m5 alone.
+// isOffered reports whether a zone offers an instance type. A zone that ends in z offers only m5; all others offer every real type.
 func isOffered(instanceType, zone string) bool {
 	return realTypes()[instanceType] && (!strings.HasSuffix(zone, "z") || strings.HasPrefix(instanceType, "m5."))
 }

@@ -14,7 +14,7 @@ func validSubnetID(id string) bool {
 	return strings.HasPrefix(id, "subnet-") && id != "subnet-"
 }
 
-// subnetZone returns a subnet's zone, which the first mention settles for good.
+// subnetZone returns a subnet's zone. The first request that mentions a subnet fixes its zone permanently.
 func (r *region) subnetZone(id string) string {
 	if r.SubnetZones[id] == "" {
 		r.SubnetZones[id] = r.zoneSuggestedBy(id)
@@ -23,10 +23,12 @@ func (r *region) subnetZone(id string) string {
 	return r.SubnetZones[id]
 }
 
-// namesItsZone matches the made-up ids whose end says where they are, whichever zone they are first looked for in.
+// namesItsZone matches subnet ids that end in 000 and a zone letter. Such a subnet gets that zone even if it is first
+// looked up with a filter for another.
 var namesItsZone = regexp.MustCompile(`000[a-f]$`)
 
-// isAnothers reports whether another account has mentioned the subnet first.
+// isAnothers reports whether the subnet belongs to another account, which it does if that account mentioned it first. The
+// sample and cluster subnets exist in every account.
 func (r *region) isAnothers(id string) bool {
 	for key, other := range r.all {
 		if name, _ := splitRegionKey(key); name == r.name && r.SubnetZones[id] == "" && other.SubnetZones[id] != "" && !slices.Contains(clusterSubnets, id) && sampleSubnets[id] == nil {
@@ -36,6 +38,7 @@ func (r *region) isAnothers(id string) bool {
 	return false
 }
 
+// zoneSuggestedBy derives a zone from the last character of a subnet id: a to f is the zone's letter, and 1 to 9 its position.
 func (r *region) zoneSuggestedBy(subnetID string) string {
 	letter := 'a'
 	switch last := rune(subnetID[len(subnetID)-1]); {
@@ -47,8 +50,8 @@ func (r *region) zoneSuggestedBy(subnetID string) string {
 	return r.name + string(letter)
 }
 
-// pairSubnets places new subnets in the zones given beside them, by position. If
-// the two lists then disagree, it reports false and learns nothing.
+// pairSubnets assigns each new subnet to one of the request's zones, by position if the lists are equally long. If the
+// subnets' zones then differ from the request's, it stores nothing and returns false.
 func (r *region) pairSubnets(subnets, zones []string) bool {
 	paired := map[string]string{}
 	for i, id := range subnets {

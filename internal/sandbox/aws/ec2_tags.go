@@ -96,7 +96,7 @@ func (r *region) createEC2Tags(in ec2TagsInput) (*ec2Done, error) {
 		if err := checkEC2Tags(target, added); err != nil {
 			return nil, err
 		}
-		machines, _ := r.findInstances(in.ResourceIDs[n : n+1]) // a template is none
+		machines, _ := r.findInstances(in.ResourceIDs[n : n+1]) // empty if the id is a template's
 		if fault := metadataTagFault(sortedKeys(added)); fault != "" && len(machines) > 0 && machines[0].ExposesTags {
 			return nil, invalidValue("%s", fault)
 		}
@@ -107,8 +107,8 @@ func (r *region) createEC2Tags(in ec2TagsInput) (*ec2Done, error) {
 	return &ec2Done{true}, nil
 }
 
-// deleteEC2Tags removes a tag given with a value only if it has that value, and
-// all the user's tags if none is given.
+// deleteEC2Tags removes the named tags. If the request gives a value, the tag is removed only if it has that value. A
+// request that names no tags removes all but the reserved aws: tags.
 func (r *region) deleteEC2Tags(in ec2TagsInput) (*ec2Done, error) {
 	targets, err := r.ec2Tags(in.ResourceIDs)
 	if err != nil {

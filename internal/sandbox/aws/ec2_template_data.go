@@ -10,8 +10,8 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/aws/query"
 )
 
-// templateData is the part of a launch template that the fake acts on. The whole
-// is kept as a tree, so that every field comes back as it was sent.
+// templateData is the part of a launch template that the fake acts on. The full template is stored as a query.Tree, so
+// that every field is returned as it was sent.
 type templateData struct {
 	ImageID, InstanceType, UserData string
 	IamInstanceProfile              *query.Tree
@@ -50,7 +50,7 @@ func (d templateData) exposesTags() bool { return d.MetadataOptions.InstanceMeta
 
 var metadataTagKey = regexp.MustCompile(`^[-+=.,_:@0-9a-zA-Z]+$`)
 
-// metadataTagFault says why an instance that can read its own tags cannot have these keys, or "".
+// metadataTagFault returns EC2's message for the first key that is not allowed when tags are exposed in instance metadata, or "".
 func metadataTagFault(keys []string) string {
 	if i := slices.IndexFunc(keys, func(key string) bool { return !metadataTagKey.MatchString(key) }); i >= 0 {
 		return "'" + keys[i] + "' is not a valid tag key. Tag keys must match pattern ([0-9a-zA-Z\\-_+=,.@:]{1,255}), and must not be a reserved name ('.', '..', '_index')"
@@ -77,8 +77,8 @@ func checkTemplateData(tree *query.Tree) error {
 	return nil
 }
 
-// launchFault says why no instance could start from the data, or "". EC2 stores
-// such data, and the fault shows only when something uses it.
+// launchFault returns why no instance could start from the data, or "". EC2 accepts such data in a template, and reports
+// the fault only when the template is used.
 func (d templateData) launchFault() string {
 	if len(d.NetworkInterfaces) > 0 && len(d.SecurityGroupIDs)+len(d.SecurityGroups) > 0 {
 		return "When a network interface is provided, the security groups must be a part of it."
@@ -115,15 +115,15 @@ func (v volume) fault() string {
 // listSpelling is how a reply names a list and its elements.
 type listSpelling struct{ list, item string }
 
-// oddLists are the lists that a reply does not spell as the request's name with
-// "Set" added, keyed by the request's name and its parent's.
+// oddLists holds the exceptions to the rule that a reply names a list by adding "Set" to its name in the request. The keys
+// are "Parent.Name", as the request spells them.
 var oddLists = map[string]listSpelling{
 	".LicenseSpecification":               {"LicenseSet", "item"},
 	"NetworkInterface.SecurityGroupId":    {"GroupSet", "groupId"},
 	"SecondaryInterface.PrivateIpAddress": {"PrivateIpAddressesSet", "item"},
 }
 
-// respell turns template data as a request spells it into a reply's spelling.
+// respell converts template data from the field names of a request to those of a reply.
 func respell(tree *query.Tree, parent string) *query.Tree {
 	reply := &query.Tree{Value: tree.Value}
 	for name, field := range tree.Fields {

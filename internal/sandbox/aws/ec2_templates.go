@@ -22,7 +22,7 @@ type template struct {
 	MadeByEKS bool `json:",omitempty"`
 }
 
-// receipt remembers the request that made something, to recognize its retries.
+// receipt holds the client token and a digest of the request that made something, so that a retry can be recognized.
 type receipt struct{ Token, Digest string }
 
 func receiptFor[In any](token string, in In) receipt {
@@ -44,8 +44,8 @@ type templateKey struct{ LaunchTemplateID, LaunchTemplateName string }
 
 func (t *template) key() templateKey { return templateKey{t.ID, t.Name} }
 
-// lookupTemplate returns nil if there is none. A key with both parts is one that
-// was stored, and does not match a later template of the same name.
+// lookupTemplate returns the template, or nil. A key that has both an id and a name comes from stored state. Both must
+// match, so such a key does not find a newer template that reuses the name.
 func (r *region) lookupTemplate(key templateKey) *template {
 	if key.LaunchTemplateName != "" {
 		if t := r.Templates[key.LaunchTemplateName]; t != nil && (key.LaunchTemplateID == "" || key.LaunchTemplateID == t.ID) {
@@ -70,7 +70,7 @@ func (r *region) findTemplate(key templateKey) (*template, error) {
 		return t, nil
 	}
 	if key.LaunchTemplateID != "" {
-		// Guess: this code, and those for a taken name and an unknown version.
+		// Guess: this error code, and the codes for a taken name and an unknown version.
 		return nil, badRequest("InvalidLaunchTemplateId.NotFound", "The specified launch template, with template ID %s, does not exist.", key.LaunchTemplateID)
 	}
 	return nil, badRequest("InvalidLaunchTemplateName.NotFoundException", "The specified launch template, with template name %s, does not exist.", key.LaunchTemplateName)
@@ -164,7 +164,7 @@ func (r *region) deleteTemplate(in templateKey) (*templateOutput, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Guess: a template that a group uses goes too, and that group's launches fail.
+	// Guess: a template can be deleted while a group uses it. That group's launches then fail.
 	delete(r.Templates, t.Name)
 	return &templateOutput{t.view()}, nil
 }

@@ -10,7 +10,7 @@ import (
 // terminatedRetention is how long EC2 goes on listing a terminated instance.
 const terminatedRetention = time.Hour
 
-// terminate ends a member in good order: its balancers drain it, its hooks hold it, and then it shuts down.
+// terminate ends a member gracefully: its load balancers drain it, its termination hooks run, and then it shuts down.
 func (r *region) terminate(g *group, i *instance, by sim.Cause, cause string) *activity {
 	if i.alive() {
 		drained := r.now
@@ -26,7 +26,7 @@ func (r *region) recordTermination(g *group, i *instance, cause string) *activit
 	return r.record(g, activity{Description: "Terminating EC2 instance: " + i.ID, Cause: cause, Zone: i.Zone, End: r.operationEnd()})
 }
 
-// shutDown ends an instance at once, whatever its group is waiting for.
+// shutDown ends an instance at once, without waiting for draining or hooks. It reports each step that it skips as a sim.Harm.
 func (r *region) shutDown(i *instance) {
 	if !i.alive() && !r.now.Before(i.released()) {
 		return
@@ -45,8 +45,7 @@ func (r *region) shutDown(i *instance) {
 	r.depart(i, sim.Ordered, r.now, nil)
 }
 
-// depart starts an instance's termination. That frees quota, which a group
-// that is short of machines may be waiting for.
+// depart starts an instance's termination. Since that frees quota, it also wakes the groups that have failed to launch.
 func (r *region) depart(i *instance, by sim.Cause, drained time.Time, holds []hold) {
 	if i.alive() {
 		r.reportDeparture(i, by)

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// instanceType is what can be told from a name such as "m6gd.4xlarge".
+// instanceType holds the properties that the fake derives from a name such as "m6gd.4xlarge".
 type instanceType struct {
 	name, architecture     string
 	vCPUs, memoryMiB, gpus int

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// patience is how long EKS waits for machines that do not come.
+// patience is how long EKS waits for instances that fail to launch, before it fails a creation or a roll.
 func (r *region) patience() time.Duration { return r.world.OperationTime + 20*r.world.BootTime }
 
 // desiredLag is how long desiredSize trails the Auto Scaling group.
@@ -39,7 +39,7 @@ func (r *region) addBackingGroup(n *nodegroup, image nodeImage) {
 	r.Groups[g.Name] = g
 }
 
-// launchConfig launches the newest version of the template that EKS keeps.
+// launchConfig returns the backing group's configuration, which uses the newest version of t, the template that EKS owns.
 func (s nodegroupSpec) launchConfig(t *template) launchConfig {
 	mixed := &mixedPolicy{InstancesDistribution: distribution{
 		OnDemandAllocationStrategy: "prioritized", SpotAllocationStrategy: "price-capacity-optimized",
@@ -53,8 +53,8 @@ func (s nodegroupSpec) launchConfig(t *template) launchConfig {
 	return launchConfig{MixedInstancesPolicy: mixed}
 }
 
-// backingGroupGone ends a node group's deletion, or leaves it broken if someone
-// deleted its Auto Scaling group directly.
+// backingGroupGone is called once a node group's Auto Scaling group is gone. It completes the node group's deletion. If
+// someone deleted the Auto Scaling group directly, it marks the node group DEGRADED instead.
 func (r *region) backingGroupGone(o owner) {
 	nodegroups := r.Clusters[o.Cluster].Nodegroups
 	n := nodegroups[o.Nodegroup]
@@ -70,7 +70,7 @@ func (r *region) backingGroupGone(o owner) {
 	n.Status, n.Issues = nodegroupDegraded, []issue{missing}
 }
 
-// nodegroup returns the node group that the turn's group stands behind, or nil.
+// nodegroup returns the node group that owns the turn's Auto Scaling group, or nil.
 func (t *turn) nodegroup() *nodegroup {
 	if t.g.Owner == nil {
 		return nil
@@ -124,6 +124,7 @@ func (t *turn) stepCreation(n *nodegroup) {
 	}
 }
 
+// syncDesired copies the Auto Scaling group's desired capacity to the node group's desiredSize, after desiredLag.
 func (t *turn) syncDesired(n *nodegroup) {
 	sizes := n.Spec.ScalingConfig
 	if *sizes.Desired == t.g.Desired {

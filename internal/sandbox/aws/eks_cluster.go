@@ -17,7 +17,7 @@ const (
 
 var firstSubnets = []string{"subnet-05a4db0c50000000a", "subnet-05a4db0c50000000b"}
 
-// clusterSubnets are those of every cluster.
+// clusterSubnets are the subnets of every cluster.
 var clusterSubnets = append(slices.Clip(firstSubnets), "subnet-05a4db0c50000000c")
 
 type cluster struct {
@@ -30,7 +30,7 @@ type cluster struct {
 
 var validClusterName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9A-Za-z][A-Za-z0-9_-]{0,99}$`) })
 
-// cluster returns the named cluster, which the first mention brings about.
+// cluster returns the named cluster. It creates the cluster the first time that a request mentions it.
 func (r *region) cluster(name string) (*cluster, error) {
 	if c := r.Clusters[name]; c != nil {
 		return c, nil
@@ -38,7 +38,7 @@ func (r *region) cluster(name string) (*cluster, error) {
 	if !validClusterName().MatchString(name) {
 		return nil, invalidParameter("The cluster name '%s' must match %s", name, validClusterName())
 	}
-	// The cluster has been there for a while, and no stockout stopped its nodes.
+	// Create the cluster an hour in the past, in a world with no capacity limits, so that its first node group is already running.
 	calm, past := *r.world, *r
 	calm.Stockouts, calm.Outages, calm.SpotStock, calm.Quotas = nil, nil, nil, nil
 	past.world, past.now = &calm, r.now.Add(-time.Hour-calm.BootTime-calm.OperationTime)

@@ -34,8 +34,7 @@ func (r *region) updateNodegroupConfig(request jsonRequest, in configChange) (*u
 		if len(params) == 0 {
 			return nil, invalidParameter("No changes needed for the nodegroup config provided.")
 		}
-		// Guess: new bounds carry desiredSize to the Auto Scaling group with
-		// them, also when it is lagging.
+		// Guess: an update of the bounds also writes desiredSize to the Auto Scaling group, even if desiredSize is out of date.
 		if recorded := *n.Spec.ScalingConfig.Desired; in.ScalingConfig != nil && recorded != g.Desired {
 			in.ScalingConfig.Desired = cmp.Or(in.ScalingConfig.Desired, &recorded)
 		}
@@ -53,7 +52,7 @@ func (c configChange) check(spec nodegroupSpec) error {
 		}
 	}
 	if c.UpdateConfig != nil {
-		// Guess: a lower maxSize alone is not held to maxUnavailable.
+		// Guess: maxSize is checked against maxUnavailable only if the request includes an updateConfig.
 		sizes := spec.ScalingConfig.patched(valueOr(c.ScalingConfig, scalingConfig{}))
 		if err := c.UpdateConfig.complete(*sizes.Max); err != nil {
 			return err

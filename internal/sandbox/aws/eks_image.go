@@ -13,7 +13,7 @@ import (
 
 const (
 	customAMI = "CUSTOM"
-	// lastOfAL2 is the last minor version that has images of Amazon Linux 2.
+	// lastOfAL2 is the last Kubernetes minor version that has Amazon Linux 2 images.
 	lastOfAL2 = 32
 )
 
@@ -30,7 +30,7 @@ var (
 	kubernetesVersion = regexp.MustCompile(`^1\.(\d{1,3})$`)
 )
 
-// minorVersion returns 0 for what is not a Kubernetes version.
+// minorVersion returns the minor number of a Kubernetes version such as "1.34", or 0 for any other text.
 func minorVersion(version string) int {
 	match := kubernetesVersion.FindStringSubmatch(version)
 	if match == nil {
@@ -40,7 +40,7 @@ func minorVersion(version string) int {
 	return minor
 }
 
-// firstRelease is the value of a release_version parameter until one is put.
+// firstRelease returns the value that a release_version parameter has until PutParameter replaces it.
 func firstRelease(parameterName string) string {
 	version := clusterVersion
 	for part := range strings.SplitSeq(parameterName, "/") {
@@ -51,7 +51,7 @@ func firstRelease(parameterName string) string {
 	return version + ".0-" + aliasesPublished.Format("20060102")
 }
 
-// newestRelease serves every AMI type from the parameter of the default one.
+// newestRelease returns the latest release for a Kubernetes version. All AMI types share the default type's parameter.
 func (r *region) newestRelease(version string) string {
 	return r.parameter("/aws/service/eks/optimized-ami/" + version + "/amazon-linux-2023/x86_64/standard/recommended/release_version").Value
 }
@@ -98,8 +98,8 @@ func (r *region) firstImage(s *nodegroupSpec) (nodeImage, error) {
 	return r.imageFor(*s, s.LaunchTemplate, s.Version, s.ReleaseVersion)
 }
 
-// imageFor checks a template and versions against a node group's fixed settings.
-// Versions that are left out are the cluster's and its newest release.
+// imageFor checks a template and versions against a node group's immutable settings, and returns the resulting image. An
+// empty version means the cluster's version, and an empty release means the newest release of that version.
 func (r *region) imageFor(s nodegroupSpec, ref *nodeTemplate, version, release string) (nodeImage, error) {
 	ref, v, err := r.userTemplate(ref)
 	if err != nil {
@@ -148,7 +148,7 @@ func (s nodegroupSpec) architecture() string {
 	return "x86_64"
 }
 
-// nodeTemplateFault says why no node group can use the data, or "".
+// nodeTemplateFault returns why EKS refuses the template data for any node group, or "".
 func nodeTemplateFault(data templateData) string {
 	hasSubnet := slices.ContainsFunc(data.NetworkInterfaces, func(n networkInterface) bool { return n.SubnetID != "" })
 	switch {
@@ -159,6 +159,7 @@ func nodeTemplateFault(data templateData) string {
 	case data.spot():
 		return "The launch template should not specify instance market options."
 	case data.exposesTags():
+		// EKS tags every node with a key that contains a slash, which instance metadata does not allow.
 		return metadataTagFault([]string{"kubernetes.io/cluster/"})
 	case data.HibernationOptions.Configured:
 		return "The launch template should not specify hibernation."

@@ -13,8 +13,8 @@ const (
 	nodegroupCreateFailed = "CREATE_FAILED"
 )
 
-// nodegroup is an EKS managed node group. Its machines belong to the Auto
-// Scaling group behind it, in whose turns it acts.
+// nodegroup is an EKS managed node group. Its machines belong to a backing Auto Scaling group, and it changes state during
+// that group's turns.
 type nodegroup struct {
 	Spec                 nodegroupSpec
 	ARN, Cluster, Status string
@@ -66,7 +66,7 @@ func (r *region) viewNodegroup(n *nodegroup) *nodegroupOutput {
 	}
 	v.Subnets = reordered(v.Subnets)
 	v.Health.Issues = append([]issue{}, n.Issues...)
-	// A node group that was only just asked for does not name its group yet.
+	// A node group does not list its Auto Scaling group until one operation time after its creation.
 	if !r.now.Before(n.Created.Add(r.world.OperationTime)) {
 		v.Resources = &nodegroupResources{[]groupName{{n.Group}}}
 	}

@@ -13,12 +13,11 @@ type roll struct {
 	Image nodeImage
 	// Previous is what the group launched before; it is set once the roll begins.
 	Previous *launchConfig `json:",omitempty"`
-	// Surge is what the roll added to the group's maximum and desired capacity,
-	// and Surged the desired capacity that made.
+	// Surge is what the roll added to the group's maximum and desired capacity. Surged is the resulting desired capacity.
 	Surge, Surged int
 	// Moved is when the roll last made progress.
 	Moved time.Time
-	// Draining holds the ids of the instances whose pods it last waited for.
+	// Draining holds the ids of the last batch of instances whose pods the roll had to wait for.
 	Draining []string `json:",omitempty"`
 }
 
@@ -76,8 +75,8 @@ func (s nodegroupSpec) runs(image nodeImage) bool {
 		valueOr(s.LaunchTemplate, nodeTemplate{}) == valueOr(image.Template, nodeTemplate{})
 }
 
-// stepRoll surges, replaces the outdated nodes a batch at a time, and ends the
-// surge with the last of them.
+// stepRoll advances a roll. The roll adds surge capacity, replaces the outdated nodes in batches, and removes the surge
+// together with the last batch.
 func (t *turn) stepRoll(n *nodegroup, u *update) {
 	g, roll := t.g, u.Roll
 	if roll.Previous == nil {
@@ -137,7 +136,8 @@ func (t *turn) beginRoll(n *nodegroup, u *update) {
 	t.again()
 }
 
-// endSurge leaves a desired capacity that someone else set meanwhile.
+// endSurge removes the surge from the group's maximum and desired capacity. If someone else changed the desired capacity
+// during the roll, their value stays, within the bounds.
 func (t *turn) endSurge(roll *roll) {
 	g := t.g
 	desired := g.Desired
@@ -156,8 +156,8 @@ func (t *turn) failRoll(n *nodegroup, u *update, code, why string) {
 	t.again()
 }
 
-// drained reports whether a roll may end these nodes. Until then it books
-// another look, and once its patience is spent it fails the roll.
+// drained reports whether the batch's nodes have lost their pods. If they have not, it schedules another check, or fails
+// the roll once sim.DrainPatience has passed.
 func (t *turn) drained(n *nodegroup, u *update, batch []*instance) bool {
 	if t.world.Vacated == nil || !slices.ContainsFunc(batch, func(i *instance) bool { return !t.world.Vacated(i.providerID()) }) {
 		return true

@@ -9,8 +9,7 @@ import (
 	"sync"
 )
 
-// nodegroupSpec is what a client says about a node group, as creating and
-// describing one both spell it.
+// nodegroupSpec holds the node group fields that a client sets. Create requests and describe replies share this form.
 type nodegroupSpec struct {
 	NodegroupName    string          `json:"nodegroupName"`
 	NodeRole         string          `json:"nodeRole"`
@@ -132,7 +131,7 @@ func (c *updateConfig) complete(maxSize int) error {
 	return nil
 }
 
-// unavailable is how many of so many nodes a roll takes down at once.
+// unavailable returns how many nodes a roll may take down at once, in a group of the given size.
 func (c updateConfig) unavailable(nodes int) int {
 	if c.MaxUnavailable != nil {
 		return *c.MaxUnavailable

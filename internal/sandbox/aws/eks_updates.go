@@ -77,7 +77,7 @@ func (r *region) startUpdate(request jsonRequest, sent receipt, prepare func(*no
 	if err != nil {
 		return nil, err
 	}
-	// Guess: a degraded node group takes only a roll.
+	// Guess: a degraded node group accepts a version update, but no configuration update.
 	if degraded && u.Roll == nil {
 		return nil, notActive
 	}
@@ -108,7 +108,7 @@ func (n *nodegroup) endUpdate(u *update, now time.Time, failure *updateError) {
 	n.Status, n.Modified = nodegroupActive, now
 }
 
-// updatesOf returns a node group's updates, or the cluster's own, which are none.
+// updatesOf returns a node group's updates. A request that names no node group asks for the cluster's updates, and the fake has none.
 func (r *region) updatesOf(request jsonRequest) ([]*update, error) {
 	if request.nodegroup == "" {
 		_, err := r.cluster(request.cluster)
@@ -144,7 +144,7 @@ func (r *region) listUpdates(request jsonRequest, _ none) (*updatesOutput, error
 	if err != nil {
 		return nil, err
 	}
-	// Guess: the order says nothing about age.
+	// Guess: updates are not listed in order of age.
 	id := func(u *update) string { return u.ID }
 	updates, next, err := paginate(r, updates, id, request.page(), pageSizes{1, 100, 100})
 	return &updatesOutput{convert(updates, id), next}, err

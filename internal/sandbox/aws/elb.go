@@ -20,7 +20,7 @@ var elbActions = map[string]queryAction{
 	"DescribeTargetHealth":           fromForm((*region).describeTargetHealth),
 }
 
-// noteBalancers records that balancers have just been attached to the group or detached from it.
+// noteBalancers records the current time for each load balancer that has been attached or detached, compared with the list before.
 func (r *region) noteBalancers(g *group, before []string) {
 	after := g.balancers()
 	for _, name := range sortedSet(slices.Concat(before, after)) {
@@ -35,7 +35,7 @@ func (r *region) noteBalancers(g *group, before []string) {
 
 func (g *group) balancers() []string { return slices.Concat(g.LoadBalancers, g.TargetGroups) }
 
-// target is a machine in a balancer, in one of a target group's states.
+// target is an instance that is registered with a load balancer. Classic load balancers use the target group states too.
 type target struct{ id, state string }
 
 // The states of a target.
@@ -60,7 +60,7 @@ func (r *region) targets(balancer string) (targets []target) {
 	return targets
 }
 
-// stateIn returns "" for a member that the balancer does not have.
+// stateIn returns a member's target state in a load balancer, or "" if the member is not registered there.
 func (r *region) stateIn(balancer string, g *group, i *instance) string {
 	changed, attached := g.BalancerChanges[balancer], slices.Contains(g.balancers(), balancer)
 	switch {
@@ -78,7 +78,7 @@ func (r *region) stateIn(balancer string, g *group, i *instance) string {
 	return targetHealthy
 }
 
-// isTarget reports whether a member is in that state in a balancer that its group has or had.
+// isTarget reports whether a member has the given state in any of its group's load balancers, including detached ones.
 func (r *region) isTarget(g *group, i *instance, state string) bool {
 	return slices.ContainsFunc(append(g.balancers(), sortedKeys(g.BalancerChanges)...), func(balancer string) bool {
 		return r.stateIn(balancer, g, i) == state
@@ -89,7 +89,8 @@ func (r *region) hasConnections(g *group, i *instance) bool {
 	return g.member(i.ID) != nil && !i.NeverServes && (r.isTarget(g, i, targetHealthy) || r.isTarget(g, i, targetDraining))
 }
 
-// passesAll is when the last of a group's balancers passes a member. It is zero if there is none, or one never will.
+// passesAll returns when a member has passed the health checks of all its group's load balancers. It returns the zero time
+// if the group has none, or if the member never serves.
 func (r *region) passesAll(g *group, i *instance) (at time.Time) {
 	for _, balancer := range g.balancers() {
 		if !i.NeverServes {

@@ -34,12 +34,12 @@ func validationError(format string, args ...any) error {
 	return badRequest("ValidationError", format, args...)
 }
 
-// invalidValue is EC2's.
+// invalidValue is EC2's error for bad input.
 func invalidValue(format string, args ...any) error {
 	return badRequest("InvalidParameterValue", format, args...)
 }
 
-// invalidParameter is EKS's.
+// invalidParameter is EKS's error for bad input.
 func invalidParameter(format string, args ...any) error {
 	return badRequest("InvalidParameterException", format, args...)
 }

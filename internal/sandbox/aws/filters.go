@@ -27,14 +27,13 @@ func tagFault(key, value string) string {
 	return ""
 }
 
-// overfullWith reports whether adding these tags would pass the limit.
+// overfullWith reports whether adding these tags would exceed maxTags. Reserved tags do not count.
 func (t tags) overfullWith(added tags) bool {
 	keys := sortedSet(append(sortedKeys(t), sortedKeys(added)...))
 	return len(where(keys, func(key string) bool { return !strings.HasPrefix(key, reservedPrefix) })) > maxTags
 }
 
-// filterValues returns what a tag filter is compared with. It reports false for
-// a filter of another kind.
+// filterValues returns the values that a tag filter is matched against. The second result is false if filter is not a tag filter.
 func (t tags) filterValues(filter string) ([]string, bool) {
 	if key, ok := strings.CutPrefix(filter, "tag:"); ok {
 		if value, has := t[key]; has {
@@ -59,7 +58,7 @@ type ec2Filter struct {
 // filterFields are the fields of a resource that EC2 filters can name.
 type filterFields[T any] map[string]func(T) string
 
-// applyFilters keeps the items that match every filter in any of its values.
+// applyFilters keeps the items that match every filter. An item matches a filter if it matches any of the filter's values.
 func applyFilters[T any](items []T, filters []ec2Filter, fields filterFields[T], tagsOf func(T) tags) ([]T, error) {
 	for _, filter := range filters {
 		field := fields[filter.Name]

@@ -44,7 +44,7 @@ func (s *Service) Hosts() []sim.Host {
 
 func (i *instance) providerID() string { return "aws:///" + i.Zone + "/" + i.ID }
 
-// userData is empty once the template or its version has been deleted.
+// userData returns a template version's decoded user data, or "" if the template or the version has been deleted.
 func (r *region) userData(ref templateRef) string {
 	t := r.lookupTemplate(ref.templateKey)
 	if t == nil {

@@ -26,8 +26,8 @@ func sortedSet(values []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(values)))
 }
 
-// reordered returns a set in descending order, which a client that sorts or
-// keeps its own order is unlikely to have sent.
+// reordered returns the distinct values in descending order. A client is unlikely to have sent that order, so this exposes
+// clients that rely on getting their own order back.
 func reordered(values []string) []string {
 	values = sortedSet(values)
 	slices.Reverse(values)
@@ -52,7 +52,7 @@ func where[T any](items []T, keep func(T) bool) []T {
 	return kept
 }
 
-// selected reports whether an optional list of wanted values lets value through.
+// selected reports whether value is in wanted. An empty list selects every value.
 func selected(wanted []string, value string) bool {
 	return len(wanted) == 0 || slices.Contains(wanted, value)
 }

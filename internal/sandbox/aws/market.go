@@ -16,7 +16,7 @@ func (t instanceType) price() float64 {
 
 func formatPrice(dollars float64) string { return strconv.FormatFloat(dollars, 'f', 6, 64) }
 
-// zones are the usual six, and any other that a subnet has been put in.
+// zones returns the region's zones a to f, and any other zone that has a subnet.
 func (r *region) zones() []string {
 	usual := convert(strings.Split("abcdef", ""), func(letter string) string { return r.name + letter })
 	return sortedSet(append(usual, sortedValues(r.SubnetZones)...))
@@ -33,7 +33,7 @@ type getProductsInput struct {
 
 type productsOutput struct{ PriceList []string }
 
-// getProducts answers only for one instance type of EC2.
+// getProducts returns a price only for an EC2 query that filters on an instance type.
 func (*region) getProducts(_ jsonRequest, in getProductsInput) (*productsOutput, error) {
 	out := &productsOutput{PriceList: []string{}}
 	for _, filter := range in.Filters {

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// pageRequest is a client's place in a listing, and the codes for a bad one.
+// pageRequest holds the page size and token that a client sent, and the service's error codes for a bad size or token.
 type pageRequest struct {
 	size              *int
 	token             string
@@ -38,7 +38,7 @@ func (p ec2Page) page() pageRequest {
 	return pageRequest{p.MaxResults, p.NextToken, "InvalidParameterValue", "InvalidPaginationToken"}
 }
 
-// checkBeside refuses a page size beside a list of ids.
+// checkBeside refuses a request that has both a page size and a list of ids.
 func (p ec2Page) checkBeside(ids []string, parameter string) error {
 	if len(ids) > 0 && p.MaxResults != nil {
 		return badRequest("InvalidParameterCombination", "The parameter %s cannot be used with the parameter maxResults", parameter)
@@ -49,7 +49,7 @@ func (p ec2Page) checkBeside(ids []string, parameter string) error {
 func (request jsonRequest) page() pageRequest {
 	p := pageRequest{nil, request.query.Get("nextToken"), "InvalidParameterException", "InvalidParameterException"}
 	if request.query.Has("maxResults") {
-		size, _ := strconv.Atoi(request.query.Get("maxResults")) // 0 is refused in turn.
+		size, _ := strconv.Atoi(request.query.Get("maxResults")) // A bad number becomes 0, which paginate refuses.
 		p.size = &size
 	}
 	return p

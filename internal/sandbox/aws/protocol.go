@@ -10,7 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// requestID stands in every reply: clients only ever print it.
+// requestID is the same in every reply, since clients only print it.
 const requestID = "5a4db0c5-0000-4000-8000-000000000000"
 
 // exchange is one request in one of the protocols, and the way to answer it.
@@ -25,8 +25,8 @@ type exchange interface {
 // none is the reply of an action that returns nothing.
 type none struct{}
 
-// recognize returns nil if the request is not for AWS. One that is signed for a
-// service that the fake lacks is recognized, so that its error says so.
+// recognize picks the protocol of a request, or returns nil if the request is not for AWS. It also accepts a request that
+// is signed for a service that the fake lacks, so that the error can name the unsupported call.
 func recognize(r *http.Request, body []byte) exchange {
 	service := signedScope(r).service
 	if target := r.Header.Get("X-Amz-Target"); target != "" {

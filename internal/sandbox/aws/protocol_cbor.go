@@ -8,10 +8,10 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// cloudWatchPath is followed by the action, in the protocol that the SDKs speak to CloudWatch.
+// cloudWatchPath is the path prefix of the CBOR protocol, which the SDKs use for CloudWatch. The action's name follows it.
 const cloudWatchPath = "/service/GraniteServiceVersion20100801/operation/"
 
-// cloudWatchActions are served in the older form too, which is what curl can send.
+// cloudWatchActions serves the same actions in the older query protocol, which curl can send.
 var cloudWatchActions = map[string]queryAction{
 	"DescribeAlarms": fromForm((*region).describeAlarms),
 	"PutMetricAlarm": fromForm((*region).putAlarm),

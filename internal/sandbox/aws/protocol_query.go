@@ -85,7 +85,7 @@ var ec2Actions = map[string]queryAction{
 	"TerminateInstances":             fromForm((*region).terminateInstances),
 }
 
-// queryAction answers a form. badInput is the code for one that does not decode.
+// queryAction handles one action of the query protocol. badInput is the error code for a form that does not decode.
 type queryAction func(r *region, form *query.Tree, badInput string) (any, error)
 
 func fromForm[In, Out any](handle func(*region, In) (Out, error)) queryAction {
@@ -98,7 +98,7 @@ func fromForm[In, Out any](handle func(*region, In) (Out, error)) queryAction {
 	}
 }
 
-// queryExchange is a request to Auto Scaling, EC2 or Elastic Load Balancing.
+// queryExchange is a request in the query protocol, which Auto Scaling, EC2 and several other services use.
 type queryExchange struct {
 	service   string
 	actions   map[string]queryAction

@@ -31,7 +31,7 @@ type regionState struct {
 	// NextReclaim is the earliest ReclaimAt of any instance.
 	NextReclaim time.Time `json:",omitzero"`
 
-	// changes counts what time and first mentions have altered since the load.
+	// changes counts the changes since the last load that no write request made: timed events, and resources created by a first mention.
 	changes uint64
 }
 
@@ -39,7 +39,7 @@ type regionState struct {
 type region struct {
 	*regionState
 	name, account string
-	// all is for what an account can tell of the others.
+	// all gives access to the state of the other accounts.
 	all   regions
 	world *sim.World
 	now   time.Time
@@ -95,7 +95,7 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-// earlier takes the zero time to mean never.
+// earlier returns the earlier of two times. The zero time means never.
 func earlier(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

@@ -6,7 +6,7 @@ import (
 
 // Every region comes with a few things to look up by name or by tags.
 
-// sampleSubnets has a private and a public one in each of three zones.
+// sampleSubnets has one private and one public subnet in each of three zones.
 var sampleSubnets = map[string]tags{
 	"subnet-05a4db0c51000000a": {"tier": "private"}, "subnet-05a4db0c51000000b": {"tier": "private"}, "subnet-05a4db0c51000000c": {"tier": "private"},
 	"subnet-05a4db0c52000000a": {"tier": "public"}, "subnet-05a4db0c52000000b": {"tier": "public"}, "subnet-05a4db0c52000000c": {"tier": "public"},
@@ -52,7 +52,8 @@ func (r *region) sampleTargetGroup() string {
 	return r.arn("elasticloadbalancing", "targetgroup/"+sampleName+"/5a4db0c500000001")
 }
 
-// listTargetGroups has the sample, and each that a group is in. One Application Load Balancer sends to all.
+// listTargetGroups lists the sample target group, and each one that is attached to an Auto Scaling group. All belong to
+// the sample Application Load Balancer.
 func (r *region) listTargetGroups(in struct {
 	PageSize               int
 	Names, TargetGroupArns []string

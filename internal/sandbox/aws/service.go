@@ -1,8 +1,8 @@
 // Package aws is the sandbox's fake of Auto Scaling, EC2, SSM and EKS. It speaks
 // their wire protocols, refuses what they refuse, and moves on the world's clock.
 //
-// docs/contributing/sandbox-aws.md lists the behaviour that AWS does not document. Where that
-// is one line's choice, its comment starts with "Guess:".
+// docs/contributing/sandbox-aws.md lists the behaviour that AWS does not document. In the code, a comment that starts with
+// "Guess:" marks such behaviour.
 package aws
 
 import (
@@ -26,10 +26,10 @@ type Service struct {
 	regions regions
 	history []snapshot
 
-	// changes counts writes and loads; each region counts what else moves in it.
+	// changes counts write requests and loads. Each region counts its other changes itself.
 	changes uint64
 
-	// advanced is the time of the last Advance, and the others its stock.
+	// advanced is the time of the last Advance. The fields below are the world's capacity limits at that time.
 	advanced  time.Time
 	stockouts []sim.Stockout
 	outages   []string
@@ -99,7 +99,8 @@ func (s *Service) Refuse(w http.ResponseWriter, r *http.Request, body []byte, wh
 
 // Advance implements sim.Service.
 func (s *Service) Advance() {
-	// Nobody announces a change of stock, so it counts from the previous call.
+	// The service is not told when the capacity limits change. So it compares them with those at the previous call, and
+	// treats a change as having happened then.
 	restocked := s.advanced.IsZero() || !slices.Equal(s.stockouts, s.world.Stockouts) || !slices.Equal(s.outages, s.world.Outages) || !maps.Equal(s.quotas, s.world.Quotas)
 	for name := range s.regions {
 		r := s.regions.open(name, s.world)

@@ -29,7 +29,7 @@ func (s *Service) Reclaim(zone string, keep int, notice time.Duration) {
 	}
 }
 
-// reclaimDue ends the instances whose notice has run out. No load balancer and no hook holds them.
+// reclaimDue ends the instances whose notice has run out, without waiting for load balancers or hooks.
 func (r *region) reclaimDue() {
 	r.changes++
 	r.NextReclaim = time.Time{}
@@ -83,8 +83,8 @@ type spotRequestsOutput struct {
 // noticeTime is how long before an interruption EC2 gives notice.
 const noticeTime = 2 * time.Minute
 
-// describeSpotRequests lists the active ones. Guess: each spot instance that Auto Scaling
-// launches has a request, whose status shows a notice at once.
+// describeSpotRequests lists the active spot requests.
+// Guess: each spot instance that Auto Scaling launches has a request, whose status shows an interruption notice at once.
 func (r *region) describeSpotRequests(in describeSpotRequestsInput) (*spotRequestsOutput, error) {
 	requests := convert(where(r.allInstances(), func(i *instance) bool { return i.Spot && i.alive() }), func(i *instance) spotRequestView {
 		v := spotRequestView{SpotInstanceRequestID: "sir" + strings.TrimPrefix(i.ID, "i"), InstanceID: i.ID, State: "active"}

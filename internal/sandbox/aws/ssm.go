@@ -6,15 +6,15 @@ import (
 	"time"
 )
 
-// parameter is a value that was put. Any other name is an alias for an image.
+// parameter is an SSM parameter. A name that no client has put resolves to a made-up image id or EKS release.
 type parameter struct {
 	Value, Type, DataType string
 	Version               int
 	Modified              time.Time
 }
 
-// armAliasPrefix starts the ids that arm64 aliases resolve to, so that such an
-// image keeps its architecture although reading an alias stores nothing.
+// armAliasPrefix starts the image ids that arm64 aliases resolve to. Reading an alias stores nothing, so the id itself
+// must show the architecture.
 const armAliasPrefix = "ami-0a64"
 
 // intelAliasPrefix does the same for the other aliases.
@@ -107,8 +107,7 @@ type putParameterOutput struct {
 	Version int
 }
 
-// putParameter also takes names under /aws, so that a test can play AWS
-// publishing a newer image.
+// putParameter also accepts names under /aws, so that a test can simulate AWS publishing a newer image.
 func (r *region) putParameter(_ jsonRequest, in putParameterInput) (*putParameterOutput, error) {
 	if !validParameterName(in.Name) || in.Value == "" {
 		return nil, badRequest("ValidationException", "A parameter needs a valid name and a value.")

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Every CloudFormation stack exists until it is deleted, and retains all its resources then.
+// Every CloudFormation stack exists until a client deletes it. Deleting a stack leaves all its resources in place.
 
 const stacksVersion = "2010-05-15"
 
@@ -17,7 +17,7 @@ type stackView struct{ StackName, StackStatus string }
 
 type stacksOutput struct{ Stacks []stackView }
 
-// name takes the name out of an id.
+// name returns the stack's name. StackName may hold either a name or a stack id.
 func (in stackInput) name() string {
 	if parts := strings.Split(in.StackName, "/"); len(parts) == 3 {
 		return parts[1]

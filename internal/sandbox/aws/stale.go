@@ -25,8 +25,7 @@ func (s *Service) rememberForStaleReads() error {
 	return nil
 }
 
-// visibleRegions returns what a read sees: the present, as it would be without
-// the writes that are too young.
+// visibleRegions returns the state that a read sees: the present state, without the writes that are younger than StaleReads.
 func (s *Service) visibleRegions() (regions, error) {
 	s.dropOldSnapshots()
 	if len(s.history) == 0 {

@@ -18,7 +18,8 @@ var (
 	roleARN    = regexp.MustCompile(`^arn:aws[-a-z]*:iam::(\d{12}):role/.+$`)
 )
 
-// regionKey names the state that a request works on. An access key of 12 digits stands for that account, and any other for the usual one.
+// regionKey returns the key in regions of the state that a request works on. An access key of 12 digits selects the
+// account with that number. Any other key selects the default account.
 func (s scope) regionKey() string {
 	if s.accessKey == accountID || !accountKey.MatchString(s.accessKey) {
 		return s.region
@@ -47,7 +48,7 @@ type assumedRole struct {
 	}
 }
 
-// assumeRole lets anyone have any role.
+// assumeRole grants any role to any caller. The access key that it returns is the role's account number.
 func (r *region) assumeRole(in struct{ RoleArn, RoleSessionName string }) (*assumedRole, error) {
 	role := roleARN.FindStringSubmatch(in.RoleArn)
 	if role == nil || len(in.RoleSessionName) < 2 {

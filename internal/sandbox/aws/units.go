@@ -115,8 +115,8 @@ func (s *Service) Scale(unit string, total int) (bool, error) {
 	return true, nil
 }
 
-// Resources implements sim.Service. What EKS makes for a node group counts as
-// part of it, and an instance is listed only once it is detached.
+// Resources implements sim.Service. It leaves out the Auto Scaling group and launch template that EKS makes for a node
+// group. It lists an instance only once it is detached.
 func (s *Service) Resources() []string {
 	var names []string
 	for _, r := range s.regions {

@@ -1,6 +1,5 @@
-// Package kubelet gives the sandbox's machines Nodes in a real Kubernetes
-// control plane, and pretends to run their pods. It also does the part of the
-// cloud's node controller, and GKE's and EKS's drains.
+// Package kubelet registers the sandbox's machines as Nodes in a real Kubernetes control plane, and pretends to run their
+// pods. It also acts as the cloud's node controller, and drains nodes as GKE and EKS do.
 package kubelet
 
 import (
@@ -22,22 +21,22 @@ import (
 )
 
 const (
-	// tick is how often the machines are looked at: the sandbox sends no events.
+	// tick is how often the machines are polled, since the sandbox sends no events.
 	tick        = 100 * time.Millisecond
 	requestTime = 15 * time.Second
-	// quietTime is the least time between two notes.
+	// quietTime is the minimum time between two calls to Options.Note.
 	quietTime = 10 * time.Second
 	byNode    = "node"
 )
 
 // Options configure a Kubelet.
 type Options struct {
-	// Sandbox tells this sandbox from others that use the cluster. Nodes carry
-	// its hash, and those of an earlier run with the same one are taken up again.
+	// Sandbox identifies this sandbox among others that use the cluster. Its Nodes are labelled with a hash of it, so a
+	// later run with the same value takes them over.
 	Sandbox string
 	// Hosts lists the machines that run.
 	Hosts func(context.Context) ([]sim.Host, error)
-	// Note hears of trouble, which is ridden out without end.
+	// Note is called with errors, at most once in quietTime. Run never stops because of an error.
 	Note func(error)
 }
 
@@ -49,7 +48,7 @@ type Kubelet struct {
 	owner   string
 	nodes   cache.Store
 	pods    cache.Indexer
-	// seats holds, by name, each Node that is or was the sandbox's.
+	// seats is keyed by Node name. An entry stays until its machine, its Node and its pods are all gone.
 	seats    map[string]*seat
 	lastNote time.Time
 
@@ -75,7 +74,8 @@ func Open(ctx context.Context, kubeconfig string) (*Kubelet, error) {
 // Server is the API server's address.
 func (k *Kubelet) Server() string { return k.api.Server }
 
-// Vacated is for sim.World.
+// Vacated reports whether a draining machine's Node is gone, or is cordoned and has no pods left to evict. It is meant for
+// sim.World.Vacated.
 func (k *Kubelet) Vacated(providerID string) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -118,8 +118,7 @@ func (k *Kubelet) turn(ctx context.Context, synced bool) error {
 	return k.sync(ctx, hosts)
 }
 
-// Clear removes the Nodes and their pods, after Run, when the machines are to
-// end with the process.
+// Clear deletes the sandbox's Nodes and their pods. Call it after Run returns, if the machines will not outlive the process.
 func (k *Kubelet) Clear(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTime)
 	defer cancel()

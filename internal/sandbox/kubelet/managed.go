@@ -19,7 +19,8 @@ const (
 	evictionInterval = 300 * time.Millisecond
 )
 
-// managedChanges returns the node as its platform wants it, or nil if it is so.
+// managedChanges returns a copy of the node with the labels, taints and cordon that GKE or EKS would give it. It returns
+// nil if nothing needs to change.
 func managedChanges(host *sim.Host, node *corev1.Node) *corev1.Node {
 	if !host.Managed {
 		return nil

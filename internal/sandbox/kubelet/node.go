@@ -21,7 +21,7 @@ import (
 const (
 	ownerLabel  = "sandbox.drover/owner"
 	machineNote = "sandbox.drover/machine"
-	// brokenNote outlives the template that had the marker.
+	// brokenNote records the neverReady marker on the Node, since the template that holds the marker may be deleted.
 	brokenNote = "sandbox.drover/never-ready"
 
 	// The markers that a machine's image name or user data may hold.
@@ -97,7 +97,7 @@ func conditionOf(node *corev1.Node) corev1.ConditionStatus {
 	return corev1.ConditionUnknown
 }
 
-// renewLease is the heartbeat. The Node owns its lease, which so goes with it.
+// renewLease sends the Node's heartbeat. The Node owns its Lease, so the Lease is garbage-collected with it.
 func (k *Kubelet) renewLease(ctx context.Context, s *seat, node *corev1.Node) error {
 	if time.Since(s.renewed) < leaseInterval {
 		return nil
@@ -123,8 +123,8 @@ func (k *Kubelet) renewLease(ctx context.Context, s *seat, node *corev1.Node) er
 	return err
 }
 
-// allocatable keeps back what a real node does: 4% of the memory for the kernel, and for the
-// kubelet 70 millicores, 500 MiB and its eviction threshold of 100 MiB. It takes at most half.
+// allocatable subtracts what a real node reserves. The kernel takes 4% of the memory. The kubelet takes 70 millicores, 500
+// MiB, and 100 MiB for its eviction threshold. At most half of the memory is reserved.
 func allocatable(host *sim.Host, capacity corev1.ResourceList) corev1.ResourceList {
 	left := capacity.DeepCopy()
 	left[corev1.ResourceCPU] = *resource.NewMilliQuantity(int64(host.MilliCPU-70), resource.DecimalSI)

@@ -15,7 +15,7 @@ func (k *Kubelet) podsOn(node string) []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, item := range items {
 		pod := item.(*corev1.Pod)
-		// With no grace left, a pod has stopped, and only a finalizer keeps its record.
+		// A pod whose grace period is 0 has stopped. Only a finalizer keeps its object, so skip it.
 		if grace := pod.DeletionGracePeriodSeconds; grace == nil || *grace > 0 {
 			pods = append(pods, pod)
 		}
@@ -38,7 +38,7 @@ func (k *Kubelet) deletePods(ctx context.Context, pods []*corev1.Pod) error {
 	return nil
 }
 
-// runPods starts and stops pods at once.
+// runPods marks new pods as running and ready, and deletes terminating ones, without any delay.
 func (k *Kubelet) runPods(ctx context.Context, pods []*corev1.Pod) error {
 	for _, pod := range pods {
 		if pod.DeletionTimestamp != nil || kubeapi.IsFinished(pod) || kubeapi.IsPodReady(pod) {

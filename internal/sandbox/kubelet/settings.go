@@ -13,13 +13,13 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// The labels and taints that the machine was given, to tell them from others'.
+// These annotations record the labels and taints that the sandbox put on a Node, to tell them from those that others added.
 const (
 	labelsNote = "sandbox.drover/labels"
 	taintsNote = "sandbox.drover/taints"
 )
 
-// A list follows a kubelet's flag, a join script's, or a key of kube-env.
+// These patterns find lists of labels and taints in boot data: after a kubelet flag, a join script's flag, or a kube-env key.
 var (
 	labelList = regexp.MustCompile(`(?:--(?:node-)?labels[= ]|\bnode_labels=|\bNODE_LABELS: )["']?([^\s"';]+)`)
 	taintList = regexp.MustCompile(`(?:--(?:register-with-)?taints[= ]|\bnode_taints=|\bNODE_TAINTS: )["']?([^\s"';]+)`)
@@ -81,7 +81,7 @@ func (s settings) taintText() string {
 	return strings.Join(texts, ",")
 }
 
-// applyTo puts these settings in place of those that the node was last given.
+// applyTo replaces the labels and taints that the sandbox last put on the node with these. It keeps all others.
 func (s settings) applyTo(node *corev1.Node) {
 	old := parseSettings(node.Annotations[labelsNote], node.Annotations[taintsNote])
 	maps.DeleteFunc(node.Labels, func(key, _ string) bool { return old.labels.Has(key) })

@@ -17,13 +17,13 @@ import (
 
 const (
 	mostRequests = 16
-	// watchLag is how long a Node that was asked for may take to show in the watch.
+	// watchLag is how long a newly created Node may take to appear in the watch.
 	watchLag = 5 * time.Second
 )
 
-// seat is what is remembered of a Node's name.
+// seat is the state that the kubelet keeps for one Node name.
 type seat struct {
-	// machine is the id of the last machine that was seen with a Node here.
+	// machine is the id of the last machine that had a Node of this name.
 	machine string
 
 	asked, renewed, evicted time.Time
@@ -75,10 +75,11 @@ func (k *Kubelet) seat(name string) *seat {
 	return k.seats[name]
 }
 
+// step does the next thing that one Node name needs. host is nil if no machine has the name, and node is nil if no Node has it.
 func (k *Kubelet) step(ctx context.Context, s *seat, host *sim.Host, node *corev1.Node, pods []*corev1.Pod) error {
 	switch {
 	case node != nil && (host == nil || host.ID != s.machine):
-		// The Node goes before its pods, lest their successors land on it.
+		// Delete the Node before its pods, so that their replacements are not scheduled onto it.
 		return k.api.Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
 	case node != nil:
 		return k.tend(ctx, s, host, node, pods)
@@ -102,7 +103,7 @@ func (k *Kubelet) tend(ctx context.Context, s *seat, host *sim.Host, node *corev
 	}
 	ready := node.Annotations[brokenNote] == "" && !host.Dark
 	if status, _ := readyStatus(ready); conditionOf(node) != status {
-		// The controller manager has missed the heartbeat, and called it unknown.
+		// The Ready condition is out of date, for example because the controller manager missed a heartbeat and set it to Unknown.
 		node = node.DeepCopy()
 		node.Status.Conditions = conditions(ready)
 		_, err := k.api.Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
@@ -113,7 +114,7 @@ func (k *Kubelet) tend(ctx context.Context, s *seat, host *sim.Host, node *corev
 		return err
 	}
 	if host.Dark {
-		return nil // nothing confirms that a pod has ended
+		return nil // in a zone that is down, no kubelet confirms that a pod has ended
 	}
 	if !ready {
 		return k.deletePods(ctx, terminating(pods))
@@ -124,6 +125,7 @@ func (k *Kubelet) tend(ctx context.Context, s *seat, host *sim.Host, node *corev
 	return k.evict(ctx, s, pods)
 }
 
+// unlessOvertaken ignores the errors which mean that another writer changed or deleted the object first.
 func unlessOvertaken(err error) error {
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil

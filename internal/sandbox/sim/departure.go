@@ -2,27 +2,28 @@ package sim
 
 import "time"
 
-// Departure is the instant at which a machine starts to shut down or is let go.
-// The clouds catch up lazily, so At may lie in the past.
+// Departure records that a machine has started to shut down or to leave its group. The clouds catch up lazily, so At may
+// lie in the past.
 type Departure struct {
 	At time.Time
-	// Group is the MIG or Auto Scaling group that it was in. For a node group it is the node group's name.
+	// Group names the machine's MIG or Auto Scaling group. On EKS it is the node group's name.
 	Group   string
 	Machine Machine
 	Cause   Cause
 }
 
-// Cause is the part of a cloud that ended a machine.
+// Cause says why a machine departed.
 type Cause string
 
 // The causes of a Departure.
 const (
-	// Ordered is a request that names the machine or its unit, or a size that has no room for it.
+	// Ordered means that a request named the machine or its unit, or lowered the unit's size.
 	Ordered Cause = "ordered"
-	// Updated is a MIG's updater, an instance refresh, a roll by GKE or EKS, or AWS following new zones.
+	// Updated means that the cloud replaced the machine to apply a change: through a MIG's updater, an instance refresh, a
+	// GKE or EKS roll, or AWS moving a group to new zones.
 	Updated Cause = "updated"
-	// Rebalanced is the cloud evening out the zones, unasked.
+	// Rebalanced means that the cloud evened out the zones without being asked.
 	Rebalanced Cause = "rebalanced"
-	// Reclaimed is the cloud taking a spot machine back.
+	// Reclaimed means that the cloud took a spot machine back.
 	Reclaimed Cause = "reclaimed"
 )

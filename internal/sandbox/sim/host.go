@@ -2,26 +2,26 @@ package sim
 
 import "time"
 
-// DrainPatience is how long GKE and EKS wait for a node's pods in a roll. The
-// real ones wait an hour and a quarter of an hour.
+// DrainPatience is how long the fake GKE and EKS wait for a node's pods during a roll. The real GKE waits an hour, and the
+// real EKS 15 minutes.
 const DrainPatience = time.Minute
 
 // Host is a running machine, as a kubelet on it would see it.
 type Host struct {
-	// ID is new for a machine that is made anew under its name.
+	// ID changes when a machine is recreated under the same name.
 	ID, NodeName, ProviderID string
 	Region, Zone, Type       string
 	Hardware
 	Image string
 	// Since is when it began to run.
 	Since time.Time
-	// Answers means that it has booted, and Receives that a load balancer sends it new requests.
+	// Answers means that the machine has booted and can answer requests. Receives means that a load balancer sends it new ones.
 	Answers, Receives bool
 	// Dark means that its zone is down.
 	Dark bool
 	// Startup holds its user data and metadata values.
 	Startup []string
-	// Labels and Taints, each as a kubelet's flags spell it, come from its group.
+	// Labels and Taints come from the machine's group, in the syntax of the kubelet's flags.
 	Labels, Taints []string
 	// Managed means that GKE or EKS keeps the labels and taints of its Node current.
 	Managed bool
@@ -35,7 +35,7 @@ type Hardware struct {
 	ARM                       bool
 }
 
-// HostLister is a Service that can list its running machines, in a group or not.
+// HostLister is a Service that can list its running machines, including those that are in no group.
 type HostLister interface {
 	Hosts() []Host
 }

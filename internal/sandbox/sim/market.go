@@ -7,7 +7,7 @@ import (
 // The sandbox's prices are made up, in dollars an hour. They are the same in every cloud and region.
 const (
 	CorePrice, GiBPrice, GPUPrice = 0.03, 0.005, 1.0
-	// SpotShare is the part of those that spot costs.
+	// SpotShare is the spot price as a fraction of the on-demand price.
 	SpotShare = 0.3
 )
 
@@ -16,7 +16,7 @@ func (h Hardware) Price() float64 {
 	return float64(h.MilliCPU)/1000*CorePrice + float64(h.MemoryMiB)/1024*GiBPrice + float64(h.GPUs)*GPUPrice
 }
 
-// SpotScore is high if one of the zones has one of the types in stock, and otherwise low.
+// SpotScore rates the chance of getting a spot machine: 0.9 if any of the zones has any of the types in stock, and otherwise 0.1.
 func (w *World) SpotScore(zones, machineTypes []string) float64 {
 	for _, zone := range zones {
 		stock, capped := w.SpotStock[zone]

@@ -1,5 +1,5 @@
-// Package sim holds what the sandbox's fake services share: the clock, the
-// pace, the stock of machines, and the interface that the server drives.
+// Package sim holds what the sandbox's fake services share: the clock, the delays, the stock of machines, and the
+// interface through which the server calls them.
 package sim
 
 import (
@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// World is the physics of one sandbox. The server holds a single lock around
-// every call into a Service, so neither needs locking of its own.
+// World holds the clock, delays and capacity limits of one sandbox. The server holds a single lock around every call into
+// a Service, so neither a World nor a Service needs its own locking.
 type World struct {
 	// Now is the clock. Services start no timers: they catch up in Advance.
 	Now func() time.Time
@@ -31,13 +31,13 @@ type World struct {
 	// Vacated, if set, reports whether the Node of a Draining host has lost its
 	// pods. Without it, GKE and EKS drain nothing.
 	Vacated func(providerID string) bool
-	// Departed, if set, hears of each machine that goes. It must not call the sandbox.
+	// Departed, if set, is called for each machine that leaves. It must not call the sandbox.
 	Departed func(Departure)
-	// Harmed, if set, hears of each machine that does not leave in good order. It must not call the sandbox.
+	// Harmed, if set, is called for each machine that loses its connections or skips its hooks. It must not call the sandbox.
 	Harmed func(Harm)
 }
 
-// Stockout stops new machines in a zone and spares the running ones.
+// Stockout keeps new machines from starting in a zone. Running machines are not affected.
 type Stockout struct {
 	Zone     string `json:"zone"`
 	SpotOnly bool   `json:"spotOnly,omitempty"`
@@ -55,7 +55,8 @@ func (w *World) InStock(zone, machineType string, spot bool) bool {
 	return !w.IsDown(zone)
 }
 
-// HasSpotLeft reports whether the zone's stock has room for one more spot machine. taken is called only if there is a cap.
+// HasSpotLeft reports whether the zone's spot cap allows one more machine. taken counts the zone's spot machines, and is
+// called only if the zone has a cap.
 func (w *World) HasSpotLeft(zone string, taken func() int) bool {
 	stock, capped := w.SpotStock[zone]
 	return !capped || taken() < stock
@@ -107,13 +108,13 @@ type Unit struct {
 	Surge int `json:"-"`
 	// Template is what new machines are made from. It is empty for a node pool.
 	Template string `json:"-"`
-	// Balancers are the backend services or target groups that send to a MIG or an Auto Scaling group.
+	// Balancers are the backend services, target groups or classic load balancers of a MIG or an Auto Scaling group.
 	Balancers []string `json:"-"`
-	// Rebalances means that AWS evens out its zones.
+	// Rebalances means that AWS evens out the unit's zones.
 	Rebalances bool `json:"-"`
-	// Hooks name its lifecycle hooks.
+	// Hooks are the names of the unit's lifecycle hooks.
 	Hooks []string `json:"-"`
-	// Notes are the names of its named ports, or the keys of its tags.
+	// Notes are the names of the unit's named ports on Google, or the keys of its tags on AWS.
 	Notes    []string `json:"-"`
 	Deleting bool     `json:"-"`
 }
@@ -132,10 +133,11 @@ type Machine struct {
 	Template string `json:"-"`
 	// Since is when it began to run.
 	Since time.Time `json:"-"`
-	// Passes is when the last of its unit's Balancers passes it. It is zero if one never will.
+	// Passes is when the machine has passed the health checks of all its unit's Balancers. It is zero if there are none,
+	// or if the machine will never pass.
 	Passes time.Time `json:"-"`
-	// Extra means that it is not part of its unit's Target: it is detached, or
-	// it is one of a pair in which the cloud replaces a machine.
+	// Extra means that the machine does not count towards its unit's Target. Either it is detached, or the cloud is
+	// replacing a machine and counts only one of the old and the new.
 	Extra bool `json:"-"`
 }
 
@@ -147,15 +149,12 @@ type Service interface {
 	Serve(w http.ResponseWriter, r *http.Request, body []byte)
 	// Refuse answers a matched request with an error and changes nothing.
 	Refuse(w http.ResponseWriter, r *http.Request, body []byte, why Refusal)
-	// Advance brings the state up to World.Now, however long ago the last call
-	// was. The server calls it before every other method, so it must be cheap
-	// when nothing is due.
+	// Advance brings the state up to World.Now, however long ago the last call was. The server calls it before every
+	// request, so it must be cheap when nothing is due.
 	Advance()
-	// Units lists the units in name order. A pool's or node group's backing
-	// groups are not listed beside it.
+	// Units lists the units in name order. It leaves out the MIGs and Auto Scaling groups that back a node pool or node group.
 	Units() []Unit
-	// Scale plays the load: it sets the total of the unit of that name as an
-	// autoscaler would.
+	// Scale simulates load: it sets the named unit's size as an autoscaler would.
 	Scale(unit string, total int) (found bool, err error)
 
 	// Resources lists every stored resource as "kind/name", sorted.
@@ -168,12 +167,12 @@ type Service interface {
 
 // Reclaimer is a Service that has spot machines.
 type Reclaimer interface {
-	// Reclaim ends the zone's newest spot machines after a notice, which may be 0, so that only so many are left.
+	// Reclaim ends the zone's newest spot machines, so that at most keep remain. They end after the notice, which may be 0.
 	Reclaim(zone string, keep int, notice time.Duration)
 }
 
-// ChangeCounter is a Service that can tell cheaply whether its state has moved,
-// which spares the server a Save after requests that only read.
+// ChangeCounter is a Service that can tell cheaply whether its state has changed. The server uses it to skip Save after
+// requests that only read.
 type ChangeCounter interface {
 	// Changes grows whenever Save would return something new.
 	Changes() uint64

@@ -5,18 +5,19 @@ import (
 	"time"
 )
 
-// neverServes in a machine's image name or user data makes it run, and fail every health check.
+// neverServes is a marker for image names and user data. A machine that has it runs, but fails every health check.
 const neverServes = "never-serves"
 
-// NeverServes reports whether an image name or user data has that marker.
+// NeverServes reports whether any of the texts, such as an image name or user data, contains the neverServes marker.
 func NeverServes(texts ...string) bool {
 	return strings.Contains(strings.Join(texts, " "), neverServes)
 }
 
-// BootedAt is when a machine that runs since then can answer a request.
+// BootedAt returns when a machine can first answer a request, given when it began to run.
 func (w *World) BootedAt(running time.Time) time.Time { return running.Add(w.BootTime / 2) }
 
-// PassesAt is when a load balancer, which has had the machine's unit since joined, first passes it.
+// PassesAt returns when a machine first passes a load balancer's health check. running is when the machine began to run,
+// and joined is when its unit was attached to the load balancer.
 func (w *World) PassesAt(running, joined time.Time) time.Time {
 	from := w.BootedAt(running)
 	if joined.After(from) {
@@ -25,14 +26,14 @@ func (w *World) PassesAt(running, joined time.Time) time.Time {
 	return from.Add(w.BootTime / 4)
 }
 
-// Harm is a machine that did not leave in good order.
+// Harm records a machine that was removed without draining its connections or running its termination hooks.
 type Harm struct {
-	// Group is as in a Departure, and Machine is a name.
+	// Group is the same as Departure.Group. Machine is the machine's name.
 	Group, Machine string
 	Kind           HarmKind
 }
 
-// HarmKind ends a sentence about the machine.
+// HarmKind says what went wrong. It is worded to follow the machine's name in a sentence.
 type HarmKind string
 
 // The kinds of Harm.
@@ -41,7 +42,7 @@ const (
 	SkippedHooks HarmKind = "ends before its termination hooks have run"
 )
 
-// ReportHarm tells Harmed, if that is set.
+// ReportHarm calls w.Harmed, if it is set.
 func (w *World) ReportHarm(h Harm) {
 	if w.Harmed != nil {
 		w.Harmed(h)

@@ -2,7 +2,7 @@ package sim
 
 import "context"
 
-// Trouble is what goes wrong inside a request that is otherwise served.
+// Trouble holds the injected faults that a service applies itself, while it serves a request.
 type Trouble struct {
 	// Unreachable are the scopes, such as "zones/us-west1-b", that an
 	// aggregated list leaves out.

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Decode fills a struct from a tree. What the tree lacks stays nil or zero, and
-// a field of type *Tree takes its part of the tree as it is.
+// Decode fills a struct from a tree. A field that the tree lacks keeps its zero value. A field of type *Tree receives its
+// subtree undecoded.
 func Decode[T any](t *Tree) (T, error) {
 	var value T
 	err := decode(t, reflect.ValueOf(&value).Elem(), "")

@@ -80,7 +80,7 @@ func absent(v reflect.Value) bool {
 	return optional && v.IsZero()
 }
 
-// tree writes a field that is a list once for each element, under its own name.
+// tree writes a Tree's value and fields. A field that is a list becomes one XML element for each item, all with the field's name.
 func (e *encoder) tree(t *Tree) {
 	e.text(t.Value)
 	for _, name := range slices.Sorted(maps.Keys(t.Fields)) {

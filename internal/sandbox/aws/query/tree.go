@@ -16,15 +16,15 @@ import (
 	"strings"
 )
 
-// Tree is a form, or a part of one, with its keys split at the dots. It holds
-// settings that are stored and returned without being understood. A Tree is a
-// leaf or has fields; the fields of a list are its positions, from "1".
+// Tree is a form, or a part of one, with its keys split at the dots. The fake also uses it to store and return settings
+// that it does not interpret. A Tree is either a leaf or has fields. The fields of a list are its positions, starting at
+// "1".
 type Tree struct {
 	Value  string
 	Fields map[string]*Tree
 }
 
-// Keys become XML element names in replies, so they are held to these letters.
+// Keys become XML element names in replies, so only these characters are allowed.
 var validKey = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*(\.[A-Za-z0-9]+){0,16}$`)
 
 // Parse builds the tree of a form.

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// agenda orders what is to happen. It is not saved: resources keep their own
-// due times, and Load puts them back on it.
+// agenda is the queue of future events, in time order. It is not saved: each resource stores its own due times, and Load
+// rebuilds the queue from them.
 type agenda struct {
 	events eventHeap
 	added  uint64

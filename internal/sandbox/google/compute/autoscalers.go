@@ -6,17 +6,17 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
 )
 
-// autoscaler has no load to follow. It only keeps its group within bounds, and follows its schedules.
+// autoscaler is a MIG's autoscaler. The sandbox has no load, so it only keeps its group within bounds and follows its schedules.
 type autoscaler struct {
 	record
 	Description string            `json:"description,omitempty"`
 	Target      ref               `json:"target"`
 	Policy      autoscalingPolicy `json:"policy"`
-	// Due is when it next looks at its group.
+	// Due is when the autoscaler next evaluates its group.
 	Due time.Time `json:"due,omitzero"`
 	// NextEdge is when one of its schedules next starts or ends.
 	NextEdge time.Time `json:"nextEdge,omitzero"`
-	// Scheduled is the highest minimum among those under way at its last look.
+	// Scheduled is the highest minimum among the schedules that were active at the last evaluation.
 	Scheduled int `json:"scheduled,omitempty"`
 }
 
@@ -54,8 +54,8 @@ type cpuUtilization struct {
 	PredictiveMethod  string   `json:"predictiveMethod,omitempty"`
 }
 
-// bounds are the sizes that load can bring about. The signals of single
-// machines need a machine to measure, so they never reach 0.
+// bounds returns the range of sizes that the autoscaler can choose. A policy on CPU or load balancer utilization needs a
+// machine to measure, so it does not scale to 0.
 func (a *autoscaler) bounds() (low, high int) {
 	p := a.Policy
 	low, high = wire.Value(p.MinNumReplicas), wire.Value(p.MaxNumReplicas)
@@ -87,7 +87,7 @@ func (s *Service) activeAutoscaler(g *group) *autoscaler {
 	return nil
 }
 
-// wakeAutoscaler has it look at its group soon after the current operation.
+// wakeAutoscaler schedules an evaluation for shortly after the current operation, unless one is already scheduled.
 func (s *Service) wakeAutoscaler(a *autoscaler) {
 	if a.Due.IsZero() {
 		a.Due = s.operationEnd().Add(s.attemptDelay())
@@ -104,7 +104,7 @@ func (s *Service) autoscale(a *autoscaler) {
 			s.reconcile(g)
 		}
 	}
-	a.Due = time.Time{} // only now, so that its own resize does not wake it
+	a.Due = time.Time{} // cleared last, so that the resize above does not schedule another evaluation
 }
 
 func (a *autoscaler) doc() autoscalerDoc {

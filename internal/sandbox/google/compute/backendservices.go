@@ -9,7 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// backendService is just enough of one to send traffic to groups, and keep them from being deleted.
+// backendService models only two effects of a backend service: it sends traffic to groups, and it blocks their deletion.
 type backendService struct {
 	record
 	Spec backendServiceSpec `json:"spec"`
@@ -115,7 +115,8 @@ func (s *Service) patchBackendService(req request) (outcome, error) {
 	return outcome{target: b.record}, nil
 }
 
-// setBackends gives a service its spec. Google drains no connection of a group that is taken out.
+// setBackends replaces a service's spec. Google does not drain the connections of a group that is removed from a service.
+// So each of that group's serving machines is reported as a sim.Harm, unless its capacityScaler was already 0.
 func (s *Service) setBackends(b *backendService, spec backendServiceSpec) {
 	for _, old := range b.Spec.Backends {
 		g, err := s.groupOfTwin(linked(old.Group))
@@ -146,7 +147,8 @@ func (b *backendService) isDrained(g *group) bool {
 	})
 }
 
-// completeBackends checks the groups that a service is to have, and spells out their links.
+// completeBackends validates a service's new backends, and rewrites their group links as full URLs. It skips most checks
+// for a group that is already in old.
 func (s *Service) completeBackends(service ref, backends, old []backend) error {
 	for i, b := range backends {
 		field := fmt.Sprintf("resource.backends[%d].group", i)

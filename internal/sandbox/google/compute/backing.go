@@ -9,8 +9,8 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// What the fake GKE needs to build node pools out of groups. A backing group
-// is named by its link; one that a client has deleted is ignored.
+// This file is the API through which the fake GKE builds node pools out of groups. A backing group is identified by its
+// link. Calls for a group that a client has deleted do nothing.
 
 // Node describes the machines of a node pool.
 type Node struct {
@@ -36,7 +36,7 @@ type NewBacking struct {
 	Prefix string
 	Node   Node
 	Size   int
-	// Running makes the machines run at once, whatever the stock.
+	// Running creates the machines already running, ignoring stockouts and quotas.
 	Running bool
 }
 
@@ -52,8 +52,7 @@ type BackingState struct {
 	Outdated int
 	// Settled says that every machine runs the group's template and none is missing.
 	Settled bool
-	// Problem is why a machine cannot be made, if one cannot, and OverQuota
-	// tells a quota from a stockout.
+	// Problem is the error of a machine that cannot be created, or "". OverQuota means that the cause is a quota.
 	Problem   string
 	OverQuota bool
 }
@@ -121,8 +120,8 @@ func (s *Service) dropUnusedNodeTemplates(g *group) {
 	})
 }
 
-// UpdateBacking gives a group a new template. With a budget its machines are
-// replaced; with none they take the change as they are.
+// UpdateBacking gives a group a new template. If roll is set, the machines are replaced within that budget. If it is nil,
+// they move to the new template in place.
 func (s *Service) UpdateBacking(link string, n Node, roll *Budget) {
 	g, ok := s.groups.get(linked(link))
 	if !ok {
@@ -133,7 +132,7 @@ func (s *Service) UpdateBacking(link string, n Node, roll *Budget) {
 	s.moveBacking(g, next, roll)
 }
 
-// RollBackBacking rolls a group back to its last template, which is made anew if no machine has kept it.
+// RollBackBacking rolls a group back to its previous template. If that template no longer exists, it builds a new one from n.
 func (s *Service) RollBackBacking(link string, n Node, roll Budget) {
 	if g, ok := s.groups.get(linked(link)); ok && len(g.NodeTemplates) > 1 {
 		s.moveBacking(g, version{InstanceTemplate: g.NodeTemplates[len(g.NodeTemplates)-2].link()}, &roll)
@@ -142,7 +141,7 @@ func (s *Service) RollBackBacking(link string, n Node, roll Budget) {
 	}
 }
 
-// StopBacking ends a roll, and leaves the machines that it has not reached.
+// StopBacking ends a roll. The machines that the roll has not reached keep their old template.
 func (s *Service) StopBacking(link string) {
 	if g, ok := s.groups.get(linked(link)); ok {
 		g.Roll = nil
@@ -198,7 +197,7 @@ func (s *Service) Backing(link string) BackingState {
 	return state
 }
 
-// SubnetPath shortens a subnet's URL to its path, if it names one in the region.
+// SubnetPath shortens a subnet's URL to its path. It also reports whether the URL names a subnet in the region.
 func SubnetPath(link, project, region string) (string, bool) {
 	r, ok := parseLink(link, project)
 	return r.path(), ok && r.kind == kindSubnet && r.scope == "regions/"+region

@@ -58,7 +58,8 @@ func oneOf[T ~string](field string, value T, allowed ...T) error {
 	return invalid(field, value, "Must be one of "+strings.Trim(fmt.Sprint(allowed), "[]")+".")
 }
 
-// firstError is for runs of independent checks.
+// firstError returns the first error that is not nil. All its arguments are evaluated, so a check must be safe to run
+// after an earlier one has failed.
 func firstError(errs ...error) error {
 	for _, err := range errs {
 		if err != nil {

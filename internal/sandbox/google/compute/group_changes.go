@@ -10,7 +10,7 @@ import (
 func (s *Service) checkChange(g *group, spec *groupSpec) error {
 	old := &g.Spec
 	switch {
-	// That description and baseInstanceName are fixed is a guess.
+	// Guess: description and baseInstanceName are immutable.
 	case spec.Description != old.Description:
 		return invalid("resource.description", spec.Description, "The description cannot be changed.")
 	case spec.BaseInstanceName != old.BaseInstanceName:
@@ -25,7 +25,7 @@ func (s *Service) checkChange(g *group, spec *groupSpec) error {
 			return invalid("resource.updatePolicy.instanceRedistributionType", proactive, "Redistribution can be turned on only when the zones are even.")
 		}
 	}
-	if *spec.TargetSize != g.targetSize() { // a guess: as for resize
+	if *spec.TargetSize != g.targetSize() { // a guess: the rule of the resize method applies here too
 		if err := s.checkResizable(g); err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func (s *Service) checkChange(g *group, spec *groupSpec) error {
 	}
 	current := s.properties(linked(old.InstanceTemplate)).NetworkInterfaces
 	for _, v := range spec.Versions {
-		// That this holds for every interface, and for their number, is a guess.
+		// Guess: the rule covers every interface, and the number of interfaces too.
 		if !slices.EqualFunc(current, s.properties(linked(v.InstanceTemplate)).NetworkInterfaces, sameAttachment) {
 			return invalid("resource.instanceTemplate", v.InstanceTemplate, "The template must use the same networks and subnetworks as the group's current one.")
 		}

@@ -18,8 +18,8 @@ type instancesRequest struct {
 	Instances []string `json:"instances"`
 }
 
-// members finds the machines that links name. A stranger fails the operation
-// rather than the request, unless skipStrangers is set.
+// members finds the machines that links name. If a link names no current member, the request is accepted but its operation
+// fails. With skipStrangers, such links are ignored.
 func (g *group) members(links []string, skipStrangers bool) ([]*machine, error) {
 	if len(links) == 0 {
 		return nil, required("resource.instances")
@@ -125,7 +125,7 @@ func (s *Service) abandonInstances(g *group, req request) error {
 	return s.dismiss(g, body.Instances, false, actionAbandoning)
 }
 
-// dismiss takes machines out of the group and lowers its size by as many.
+// dismiss deletes or abandons machines, and lowers the group's target size by their number.
 func (s *Service) dismiss(g *group, links []string, skipStrangers bool, how action) error {
 	machines, err := g.members(links, skipStrangers)
 	if err != nil {

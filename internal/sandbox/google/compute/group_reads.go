@@ -50,7 +50,8 @@ func (g *group) isStable() bool {
 	return !g.Deleting && !slices.ContainsFunc(g.Machines, func(m *machine) bool { return m.Action != actionNone })
 }
 
-// versionReached is false for as long as any machine of another version lives.
+// versionReached reports whether every machine runs the version that it should. A machine of an old version makes it false
+// even while that machine is being deleted.
 func (g *group) versionReached() bool {
 	for _, m := range g.Machines {
 		if m.Replaces != "" || g.versionIndex(m) < 0 {
@@ -80,7 +81,6 @@ func (s *Service) status(g *group) *groupStatus {
 	return status
 }
 
-// simMachines leaves out the machines that are only planned.
 type managedInstance struct {
 	Instance       string           `json:"instance"`
 	Name           string           `json:"name"`
@@ -172,7 +172,7 @@ type groupErrorDoc struct {
 	} `json:"instanceActionDetails"`
 }
 
-// listErrors returns the newest first, and goes on listing errors long since cured.
+// listErrors lists a group's errors, newest first. An error stays listed after its cause is gone.
 func (s *Service) listErrors(req request) (wire.Reply, error) {
 	g, findErr := s.groups.find(req.ref)
 	p, pageErr := s.parseUnfilteredPage(req)

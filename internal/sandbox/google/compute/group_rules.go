@@ -16,8 +16,8 @@ const maxBaseName = 58
 
 var baseNamePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z]([-a-z0-9]{0,57}|[-a-z0-9]{0,51}-#{1,10})$`) })
 
-// completeSpec checks what g is to become and fills in what the server does.
-// g itself still holds the old spec, or none if it is new.
+// completeSpec validates a new spec for g and fills in the server's defaults. g still holds the old spec, which is empty
+// for a new group.
 func (s *Service) completeSpec(g *group, spec *groupSpec) error {
 	if spec.TargetSize == nil {
 		return required("resource.targetSize")
@@ -33,7 +33,7 @@ func (s *Service) completeSpec(g *group, spec *groupSpec) error {
 	spec.ListManagedInstancesResults = cmp.Or(spec.ListManagedInstancesResults, "PAGELESS")
 	spec.StandbyPolicy.Mode = cmp.Or(spec.StandbyPolicy.Mode, "MANUAL")
 	spec.TargetSizePolicy.Mode = cmp.Or(spec.TargetSizePolicy.Mode, "INDIVIDUAL")
-	// In this order: each step relies on the defaults of those before it.
+	// The order matters: each step relies on the defaults that earlier steps fill in.
 	return firstError(
 		g.checkSize("resource.targetSize", *spec.TargetSize),
 		oneOf("resource.listManagedInstancesResults", spec.ListManagedInstancesResults, "PAGELESS", "PAGINATED"),

@@ -27,8 +27,7 @@ func (s *Service) insertGroup(req request) (outcome, error) {
 	return outcome{target: g.record}, nil
 }
 
-// changesGroup makes a method of a change, which must not touch the group
-// unless it succeeds.
+// changesGroup turns a function that changes a group into an API method. If the function fails, it must leave the group unchanged.
 func changesGroup(change func(*Service, *group, request) error) method {
 	return writes(func(s *Service, req request) (outcome, error) {
 		g, err := findIdle(s, &s.groups, req.ref)

@@ -21,20 +21,20 @@ type group struct {
 	// Revision counts changes to Spec, and ConfigRevision those to its allInstancesConfig.
 	Revision       int `json:"revision,omitempty"`
 	ConfigRevision int `json:"configRevision,omitempty"`
-	// HeldUntil is the end of the latest operation. No machine moves before it.
+	// HeldUntil is the end of the group's latest operation. Steps of machines that begin earlier are timed from it.
 	HeldUntil time.Time `json:"heldUntil,omitzero"`
-	// RebalanceAt is when to look again at zones that could not be evened out.
+	// RebalanceAt is when to retry a redistribution that a stockout blocked.
 	RebalanceAt time.Time    `json:"rebalanceAt,omitzero"`
 	Deleting    bool         `json:"deleting,omitempty"`
 	Machines    []*machine   `json:"machines,omitempty"`
 	Errors      []groupError `json:"errors,omitempty"`
-	// Backing marks a group that is part of a node pool. Roll is that pool's
-	// replacement of its machines, and NodeTemplates are the templates it made.
+	// Backing marks a group that belongs to a node pool. Roll is the budget of the pool's roll, while one is under way.
+	// NodeTemplates are the templates that the pool made for this group.
 	Backing       bool    `json:"backing,omitempty"`
 	Roll          *Budget `json:"roll,omitempty"`
 	NodeTemplates []ref   `json:"nodeTemplates,omitempty"`
 
-	// wakeAt is the time of the group's one valid entry on the agenda.
+	// wakeAt is when the group is next reconciled. Its agenda entries for any other time are stale, and do nothing.
 	wakeAt time.Time
 }
 

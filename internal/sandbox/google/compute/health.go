@@ -17,7 +17,7 @@ type healthReply struct {
 	HealthStatus []healthStatus `json:"healthStatus,omitempty"`
 }
 
-// passes is the verdict of a load balancer that has had the machine's group since joined.
+// passes reports whether a load balancer considers the machine healthy. joined is when the machine's group was added to it.
 func (s *Service) passes(m *machine, joined time.Time) bool {
 	stays := m.Status == statusRunning && !m.isLeaving() && m.Action != actionRecreating
 	return stays && !m.NeverServes && !s.world.IsDown(m.zone()) && !s.now.Before(s.world.PassesAt(m.Since, joined))
@@ -40,7 +40,7 @@ func (s *Service) receives(m *machine) bool {
 	})
 }
 
-// drainingTime is how long a MIG lets a machine's connections go on: the longest that its services ask for.
+// drainingTime returns how long a MIG waits for a machine's connections to end: the longest draining timeout among its backend services.
 func (s *Service) drainingTime(m *machine) (longest time.Duration) {
 	if m.Status != statusRunning {
 		return 0
@@ -79,7 +79,7 @@ func (s *Service) getBackendHealth(req request) (wire.Reply, error) {
 	return reply, nil
 }
 
-// targetPool is one that a client has made. Any other exists on first mention, with no health check.
+// targetPool is a target pool that a client has inserted. Any other name also resolves, to a pool with no health check.
 type targetPool struct {
 	record
 	Spec targetPoolSpec `json:"spec"`

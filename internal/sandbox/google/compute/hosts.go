@@ -70,18 +70,18 @@ var (
 	predefinedType = regexp.MustCompile(`^([a-z0-9]+)-([a-z]+)-(\d{1,4})(g?)`)
 
 	sharedCoreMemoryMiB = map[string]int{"e2-micro": 1024, "e2-small": 2048, "e2-medium": 4096, "f1-micro": 614, "g1-small": 1740}
-	// memoryMiBPerVCPU is by series and class, or else by class.
+	// memoryMiBPerVCPU is keyed by "series-class", with the class alone as a fallback.
 	memoryMiBPerVCPU = map[string]float64{
 		"standard": 4096, "highmem": 8192, "highcpu": 2048, "megamem": 15292, "ultramem": 24602,
 		"n1-standard": 3840, "n1-highmem": 6656, "n1-highcpu": 921.6, "c4-standard": 3840, "c4-highmem": 7936,
 		"e2-highcpu": 1024, "n2-highcpu": 1024, "n2d-highcpu": 1024,
 	}
-	// g2GPUs is by vCPUs, for the sizes that have more than one.
+	// g2GPUs maps vCPUs to GPUs, for the G2 sizes that have more than one GPU.
 	g2GPUs    = map[int]int{24: 2, 48: 4, 96: 8}
 	armSeries = []string{"t2a", "c4a", "n4a", "a4x"}
 )
 
-// hardwareOf reads a machine type's name. One that it cannot read is small.
+// hardwareOf derives the hardware from a machine type's name. A name that it cannot parse gets 2 vCPUs and 8 GiB.
 func hardwareOf(machineType string) sim.Hardware {
 	number := func(digits string) int { n, _ := strconv.Atoi(digits); return n }
 	series, _, _ := strings.Cut(machineType, "-")
@@ -94,7 +94,7 @@ func hardwareOf(machineType string) sim.Hardware {
 	} else if parts := predefinedType.FindStringSubmatch(machineType); parts != nil {
 		class, n := parts[2], number(parts[3])
 		if countsGPUs := parts[4] != ""; countsGPUs {
-			// These are the shares of an A2 machine.
+			// The name counts GPUs. Use the vCPUs and memory that an A2 machine has for each GPU.
 			h.MilliCPU, h.MemoryMiB, h.GPUs = 12000*n, 85*1024*n, n
 		} else {
 			h.MilliCPU, h.MemoryMiB = 1000*n, int(float64(n)*cmp.Or(memoryMiBPerVCPU[series+"-"+class], memoryMiBPerVCPU[class], 4096))

@@ -10,7 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
 )
 
-// identity is the fields that every resource has. Only the name is the client's.
+// identity holds the fields that every resource has. The client sets only the name.
 type identity struct {
 	Kind              string     `json:"kind,omitempty"`
 	ID                wire.Int64 `json:"id,omitempty"`
@@ -44,7 +44,7 @@ func (s *Service) newRecord(r ref) record {
 	return record{Ref: r, ID: s.newID(), Created: s.now}
 }
 
-// newID looks random, never repeats, and is the same on every run.
+// newID returns an id that looks random but never repeats. Every run produces the same sequence.
 func (s *Service) newID() wire.Int64 {
 	s.serial++
 	const oddMultiplier = 0x9e3779b97f4a7c15

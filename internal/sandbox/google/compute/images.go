@@ -11,7 +11,7 @@ import (
 // Every image and family exists. Only the images that clients insert are
 // stored; any other is worked out from its name.
 
-// mentionedAt is the age of everything that exists because it was mentioned.
+// mentionedAt is the creation time of every resource that exists only because a request named it.
 var mentionedAt = time.Date(2026, time.January, 1, 12, 0, 0, 0, time.UTC)
 
 var datedImagePattern = regexp.MustCompile(`^(.+)-v[0-9]{8}$`)
@@ -49,7 +49,7 @@ func (i *image) render() imageDoc {
 	if doc.DiskSizeGB == 0 {
 		doc.DiskSizeGB = 10
 	}
-	// Google's own images say what they are for. One of the user's that is only mentioned may be for either.
+	// Google's public images state their architecture. A user's image that was only mentioned states none, as it could have either.
 	if doc.Architecture == nil && strings.Contains(i.Ref.name, "arm64") {
 		doc.Architecture = wire.Opaque(`"ARM64"`)
 	} else if doc.Architecture == nil && strings.HasSuffix(i.Ref.project, "-cloud") {

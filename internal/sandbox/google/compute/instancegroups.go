@@ -7,8 +7,8 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
 )
 
-// An instance group is the twin of a managed group that load balancers point
-// at. It has no state of its own, unlike one of unmanaged.go, which is not listed.
+// Every MIG has an instance group of the same name, called its twin here, which load balancers point at. A twin has no
+// state of its own. Unmanaged instance groups do (see unmanaged.go), and lists leave them out.
 
 type instanceGroupDoc struct {
 	identity

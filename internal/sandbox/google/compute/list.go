@@ -100,7 +100,7 @@ func (l listing[T, Doc]) aggregate(req request, rows []T, next string) wire.Repl
 		}
 		return applies
 	}
-	// Compute names every scope on earth; a few are enough to keep readers honest.
+	// Compute lists every scope, including empty ones. A few empty scopes are enough to check that clients handle them.
 	for _, scope := range []string{scopeGlobal, "regions/us-central1", "zones/us-central1-a"} {
 		warn(scope, "NO_RESULTS_ON_PAGE", "No results for the scope '%s'.")
 	}
@@ -113,14 +113,14 @@ func (l listing[T, Doc]) aggregate(req request, rows []T, next string) wire.Repl
 		reply.Items[scope] = scopedList{req.ref.kind: docs}
 	}
 	if next != "" {
-		// A guess: only the last page owns up, so a reader has to check them all.
+		// A guess: only the last page reports unreachable scopes, so a client has to check every page.
 		return reply
 	}
 	for _, scope := range req.trouble.Unreachable {
 		if !warn(scope, "UNREACHABLE", "The scope '%s' is unreachable.") {
 			continue
 		}
-		if req.ref.kind == kindTemplate { // whose reply has no unreachables
+		if req.ref.kind == kindTemplate { // this list's reply has no unreachables field
 			reply.Warning = &warning{Code: "PARTIAL_SUCCESS", Message: "Some scopes were unreachable, so the list may be incomplete."}
 		} else {
 			reply.Unreachables = append(reply.Unreachables, scope)
@@ -196,8 +196,8 @@ var (
 	plainValue    = regexp.MustCompile(`^[-a-z0-9]*$`)
 )
 
-// parseFilter knows one comparison of the name. It refuses anything else,
-// since a filter that is ignored would give a wrong answer silently.
+// parseFilter supports a single comparison on the name. It refuses any other filter, since ignoring one would silently
+// give a wrong answer.
 func parseFilter(filter string) (func(name string) bool, error) {
 	expression := strings.TrimSpace(filter)
 	if expression == "" {

@@ -28,8 +28,8 @@ const (
 	statusStopped  = "TERMINATED"
 )
 
-// machine is a member of a group, or one that was abandoned. It is first only
-// planned, and has an id and a status once it exists.
+// machine is a member of a group, or an abandoned instance. It starts out planned, with no id and no status, and gets both
+// when an attempt to create it succeeds.
 type machine struct {
 	record
 	Status string `json:"status,omitempty"`
@@ -38,7 +38,7 @@ type machine struct {
 	Due time.Time `json:"due,omitzero"`
 	// Since is when it began to run.
 	Since time.Time `json:"since,omitzero"`
-	// ReclaimAt is set from a preemption notice until the machine stops.
+	// ReclaimAt is when a preempted machine will stop. It is set only during the notice.
 	ReclaimAt time.Time `json:"reclaimAt,omitzero"`
 	// DrainEnds is when GKE stops waiting for the pods of a machine that it deletes.
 	DrainEnds time.Time `json:"drainEnds,omitzero"`
@@ -53,9 +53,9 @@ type machine struct {
 	// Flexible says that Type came from an instance selection.
 	Flexible bool `json:"flexible,omitempty"`
 
-	// Pinned keeps a planned machine in its zone, in stock or not.
+	// Pinned keeps a planned machine in its zone, even during a stockout.
 	Pinned bool `json:"pinned,omitempty"`
-	// Replaces names the machine that goes when this one, a surge, is available.
+	// Replaces is set on a surge machine. It names the old machine, which is deleted once this one is available.
 	Replaces  string    `json:"replaces,omitempty"`
 	LastError *problem  `json:"lastError,omitempty"`
 	LoggedAt  time.Time `json:"loggedAt,omitzero"`
@@ -79,11 +79,11 @@ func (m *machine) assign(v version) {
 	m.Template, m.VersionName, m.ConfigRevision = linked(v.InstanceTemplate), v.Name, m.group.ConfigRevision
 }
 
-// A boot is spent waiting for the first attempt, and then starting.
+// BootTime has two parts: the wait before the attempt to create a machine, and the time that the machine takes to start.
 func (s *Service) attemptDelay() time.Duration { return s.world.BootTime / 3 }
 func (s *Service) startDelay() time.Duration   { return s.world.BootTime - s.attemptDelay() }
 
-// after returns when a step of g that takes d ends.
+// after returns the end of a step that takes d. The step starts now, or when the group's latest operation ends if that is later.
 func (s *Service) after(g *group, d time.Duration) time.Time {
 	if g.HeldUntil.After(s.now) {
 		return g.HeldUntil.Add(d)
@@ -91,8 +91,8 @@ func (s *Service) after(g *group, d time.Duration) time.Time {
 	return s.now.Add(d)
 }
 
-// retryTime is when to try again something that failed. Stock does not change
-// during a catch-up, so one long ago is retried just once more, at its end.
+// retryTime returns when to retry something that failed. Stock cannot change during a catch-up, so a failure in the past
+// is not retried before the present.
 func (s *Service) retryTime() time.Time {
 	if next := s.now.Add(s.world.BootTime); next.After(s.present) {
 		return next
@@ -104,7 +104,7 @@ func (g *group) instanceRef(zone, name string) ref {
 	return g.Ref.inZone(zone).ofKind(kindInstance).named(name)
 }
 
-// plan adds a machine that does not exist yet; an empty name is generated.
+// plan adds a planned machine to the group. If name is empty, it generates one.
 func (s *Service) plan(g *group, name, zone string) *machine {
 	if name == "" {
 		name = s.newMachineName(g)
@@ -115,7 +115,8 @@ func (s *Service) plan(g *group, name, zone string) *machine {
 	return m
 }
 
-// newMachineName ends in the lowest free number if the base name ends in #s.
+// newMachineName returns the base name with a generated suffix. If the base name ends in #s, the lowest free number
+// replaces them instead.
 func (s *Service) newMachineName(g *group) string {
 	base := g.Spec.BaseInstanceName
 	stem := strings.TrimRight(base, "#")
@@ -144,7 +145,7 @@ func (s *Service) register(m *machine) {
 	s.machinesInRegion[m.Ref.region()]++
 }
 
-// destroy ends a machine's existence, but not its place in its group.
+// destroy deletes a machine's instance. The machine stays in its group's list.
 func (s *Service) destroy(m *machine) {
 	if m.exists() {
 		s.instances.remove(m.Ref)
@@ -166,7 +167,7 @@ func (s *Service) retire(m *machine, how action, why sim.Cause) {
 	}
 }
 
-// recreate builds a machine again, under its name and in its zone, once it is drained.
+// recreate drains a machine, and then rebuilds it with the same name in the same zone.
 func (s *Service) recreate(m *machine, why sim.Cause) {
 	s.reportDeparture(m, why)
 	if draining := s.drainingTime(m); draining > 0 {
@@ -181,7 +182,7 @@ func (s *Service) rebuild(m *machine) {
 	m.Action, m.Pinned, m.Due = actionRecreating, true, s.after(m.group, s.attemptDelay())
 }
 
-// repair is a group's answer to a machine that has stopped.
+// repair applies the group's lifecycle policy to a machine that has stopped.
 func (s *Service) repair(m *machine) {
 	policy := m.group.Spec.InstanceLifecyclePolicy
 	if policy.DefaultActionOnFailure == "DO_NOTHING" {
@@ -197,8 +198,7 @@ func (s *Service) repair(m *machine) {
 	m.Pinned = !policy.repairChangesZone()
 }
 
-// step moves on a machine that exists and is due, and reports whether it is
-// still a member.
+// step advances an existing machine whose Due time has come. It reports whether the machine is still a member of its group.
 func (s *Service) step(m *machine) (stays bool) {
 	m.Due = time.Time{}
 	if m.Status == statusStaging {
@@ -226,7 +226,7 @@ func (s *Service) step(m *machine) (stays bool) {
 	return true
 }
 
-// simulateMaintenance preempts a spot machine. Any other migrates unnoticed.
+// simulateMaintenance preempts a spot machine. Any other machine is live-migrated, which has no visible effect.
 func (s *Service) simulateMaintenance(req request) (outcome, error) {
 	m, err := s.instances.find(req.ref)
 	if err != nil {

@@ -32,7 +32,7 @@ var (
 	hyperdiskOnly = regexp.MustCompile(`^(n4[ad]?|c4[ad]?|g4|a4x?|h4d|m4|x4)-`)
 )
 
-// isOffered takes any size of a real family and shape. Zone z has the families e2 and n1 alone.
+// isOffered accepts any size of a real family and shape. A zone that ends in -z offers only the e2 and n1 families.
 func isOffered(machineType, zone string) bool {
 	family, shape, _ := strings.Cut(machineType, "-")
 	if family == "custom" {
@@ -41,7 +41,7 @@ func isOffered(machineType, zone string) bool {
 	return slices.Contains(families, family) && shapes.MatchString(shape) && (!strings.HasSuffix(zone, "-z") || family == "e2" || family == "n1")
 }
 
-// NeedsHyperdisk reports whether a machine type boots from no Persistent Disk.
+// NeedsHyperdisk reports whether a machine type cannot boot from a Persistent Disk.
 func NeedsHyperdisk(machineType string) bool { return hyperdiskOnly.MatchString(machineType) }
 
 // listMachineTypes gives the usual shapes of the general families.

@@ -22,13 +22,13 @@ type sku struct {
 	PricingInfo    []wire.Opaque `json:"pricingInfo"`
 }
 
-// pricedFamilies are as the catalogue words them. The others have no price here.
+// pricedFamilies are the machine families that have prices in the sandbox, named as in the billing catalogue.
 var pricedFamilies = []string{
 	"E2 Instance", "E2 Custom Instance", "N1 Predefined Instance", "N2 Instance", "N2 Custom Instance", "N2D AMD Instance", "N4 Instance",
 	"T2A Arm Instance", "T2D AMD Instance", "Compute optimized", "C3 Instance", "C4 Instance", "G2 Instance", "A2 Instance",
 }
 
-// pricedRegions are the only ones with prices.
+// pricedRegions are the only regions that have prices.
 var pricedRegions = strings.Fields("us-central1 us-east1 us-east4 us-west1 us-west2 europe-west1 europe-west2 europe-west3 europe-west4 asia-east1 asia-northeast1 asia-southeast1")
 
 func listSKUs(*Service, request) (wire.Reply, error) {

@@ -20,8 +20,8 @@ func mentioned(r ref) record {
 	return record{Ref: r, ID: wire.Int64(digest(r.path()) >> 1), Created: mentionedAt}
 }
 
-// networkOf returns the network that a subnet was first named with, or else
-// one of the subnet's own name.
+// networkOf returns a subnet's network, which is fixed by the first template that uses the subnet. Until then, it returns
+// a network with the subnet's name.
 func (s *Service) networkOf(subnet ref) ref {
 	if network, ok := s.subnetNetworks[subnet]; ok {
 		return network

@@ -14,8 +14,8 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/google/wire"
 )
 
-// A finished operation is kept for a day, or among many only until its caller
-// has had time to poll it.
+// A finished operation is kept for a day. When there are more than manyOperations, it is kept only long enough for its
+// caller to poll it.
 const (
 	operationLife      = 24 * time.Hour
 	operationShortLife = 30 * time.Second
@@ -35,8 +35,8 @@ type operation struct {
 	Failure *failure `json:"failure,omitempty"`
 }
 
-// failure is why an operation ends in error. A write that returns one as its
-// error is accepted, and must have changed nothing.
+// failure is why an operation ends in error. If a write returns a *failure, the request is accepted and its operation
+// fails. Such a write must not have changed anything.
 type failure struct {
 	Status int `json:"status"`
 	problem
@@ -90,7 +90,7 @@ func (s *Service) runWrite(write writeFunc, req request) (wire.Reply, error) {
 
 func requestKey(r ref, requestID string) string { return r.project + "/" + requestID }
 
-// target is the resource that a request is about, wherever it names it.
+// target returns the resource that a request is about, whether the path, the query or the body names it.
 func (req request) target() ref {
 	var body struct {
 		Name string `json:"name"`
@@ -105,7 +105,7 @@ func (s *Service) operationEnd() time.Time { return s.now.Add(s.world.OperationT
 func (s *Service) newOperation(call string, target record) *operation {
 	id := s.newID()
 	name := fmt.Sprintf("operation-%d-%013x-%08x-%08x", s.now.UnixMilli(), s.serial, uint32(id>>32), uint32(id))
-	// Compute really is this uneven about operationType.
+	// Compute's own operationType is inconsistent in this way.
 	if target.Ref.kind == kindTemplate && strings.HasSuffix(call, ".delete") {
 		call = "delete"
 	}
@@ -115,7 +115,7 @@ func (s *Service) newOperation(call string, target record) *operation {
 	}
 }
 
-// track files a new or loaded operation.
+// track indexes a new or loaded operation. If the operation is unfinished, track schedules its end.
 func (s *Service) track(op *operation) {
 	s.changes++
 	s.operations.put(op)
@@ -155,7 +155,7 @@ func (s *Service) finish(op *operation) {
 }
 
 // checkIdle refuses a write to a resource that has an operation under way.
-// That Compute does so for every such overlap is a guess.
+// Guess: Compute refuses every such overlap.
 func (s *Service) checkIdle(r ref) error {
 	if s.busy[r] != nil {
 		return notReady(r)

@@ -18,7 +18,8 @@ const (
 	errorRepeat = time.Second
 )
 
-// zonesByPreference orders the group's zones for one more machine.
+// zonesByPreference orders the group's zones for a new machine. The ANY and ANY_SINGLE_ZONE shapes prefer the fullest
+// zone, and the others the emptiest. load counts the machines in each zone.
 func (g *group) zonesByPreference(load map[string]int) []string {
 	zones := g.zones()
 	spreads := g.Spec.shape() != shapeAny && g.Spec.shape() != shapeSingleZone
@@ -38,7 +39,7 @@ func (g *group) pickZone(load map[string]int) string {
 	return zone
 }
 
-// mayChangeZone reports whether a planned machine can follow the stock.
+// mayChangeZone reports whether a planned machine may move to another zone during a stockout.
 func (s *Service) mayChangeZone(m *machine) bool {
 	g := m.group
 	switch {
@@ -82,7 +83,7 @@ func (s *Service) typeInStock(g *group, template ref, zone string) (string, bool
 	return "", false
 }
 
-// attempt tries to make a planned machine, and keeps load up to date if it moves.
+// attempt tries to create a planned machine. If the machine moves to another zone, attempt updates load.
 func (s *Service) attempt(m *machine, load map[string]int) {
 	g, region := m.group, m.Ref.region()
 	if limit, capped := s.world.Quotas[region]; capped && s.machinesInRegion[region] >= limit {
@@ -109,6 +110,7 @@ func (s *Service) attempt(m *machine, load map[string]int) {
 	s.materialise(m)
 }
 
+// moveToStock moves a planned machine to a zone that has stock, and returns the type that can start there.
 func (s *Service) moveToStock(m *machine, load map[string]int) (machineType string, ok bool) {
 	if !s.mayChangeZone(m) {
 		return "", false
@@ -129,12 +131,12 @@ func (s *Service) moveToStock(m *machine, load map[string]int) (machineType stri
 		}
 		return machineType, true
 	}
-	// With every zone out, Compute stops looking and waits for the one first chosen.
+	// When no zone has stock, Compute stops looking and waits for the zone that it chose first.
 	m.Pinned = true
 	return "", false
 }
 
-// fail records a failed attempt and books the next.
+// fail records a failed attempt and schedules the next one.
 func (s *Service) fail(m *machine, code, why string) {
 	p := problem{Code: code, Message: fmt.Sprintf("Instance '%s' creation failed: %s", m.Ref.name, why)}
 	if g := m.group; wire.Value(m.LastError) != p || s.now.Sub(m.LoggedAt) >= errorRepeat {

@@ -7,7 +7,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// reconcile takes a group one step towards its spec, and books the next step.
+// reconcile takes a group one step towards its spec, and schedules the next step.
 func (s *Service) reconcile(g *group) {
 	s.changes++
 	s.endNotices(g)
@@ -62,8 +62,7 @@ func (s *Service) book(g *group) {
 	})
 }
 
-// staying returns the machines that count towards the target size: not those
-// on their way out, and not surges.
+// staying returns the machines that count towards the target size. It leaves out surge machines and those that are leaving.
 func (g *group) staying() []*machine {
 	return slices.DeleteFunc(slices.Clone(g.Machines), func(m *machine) bool { return m.isLeaving() || m.Replaces != "" })
 }
@@ -77,6 +76,7 @@ func (g *group) load() map[string]int {
 	return load
 }
 
+// fitSize plans or deletes machines until the group has its target size.
 func (s *Service) fitSize(g *group) {
 	machines, load := g.staying(), g.load()
 	for range g.targetSize() - len(machines) {
@@ -89,8 +89,8 @@ func (s *Service) fitSize(g *group) {
 	for _, m := range machines {
 		outdated[m] = g.versionIndex(m) < 0
 	}
-	// The lowest worth goes: first what does not exist yet, then from the
-	// fullest zone, then what is not serving, then what is outdated.
+	// The machine with the lowest worth is deleted first. In order of priority, that is one that is only planned, is in
+	// the fullest zone, is not available, or is outdated.
 	worth := func(m *machine) []int {
 		return []int{rank(m.exists()), -load[m.zone()], rank(m.isAvailable()), rank(!outdated[m])}
 	}
@@ -115,8 +115,7 @@ func rank(b bool) int {
 	return 0
 }
 
-// extremeZones returns the fullest and the emptiest zone, and whether they are
-// as close as can be.
+// extremeZones returns the fullest and the emptiest zone, and whether they differ by at most one machine.
 func (g *group) extremeZones() (fullest, emptiest string, even bool) {
 	load := g.load()
 	byLoad := func(a, b string) int { return load[a] - load[b] }

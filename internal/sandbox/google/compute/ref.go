@@ -86,7 +86,7 @@ func (r *ref) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// parseLink reads a full or partial URL. One without a project is in project.
+// parseLink parses a full or partial URL. project is the default for a URL that names none.
 func parseLink(link, project string) (ref, bool) {
 	link, _, _ = strings.Cut(link, "?") // Terraform appends ?uniqueId=
 	if _, rest, ok := strings.Cut(link, "projects/"); ok {

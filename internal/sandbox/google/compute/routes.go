@@ -168,7 +168,7 @@ var (
 	standardMethods   = map[string]bool{"get": true, "list": true, "aggregatedList": true, "insert": true, "delete": true, "patch": true, "update": true, "getFromFamily": true}
 )
 
-// methodName reads what follows the collection in a path.
+// methodName returns the API method and the resource name, given the HTTP verb and the path segments after the collection.
 func methodName(verb string, target ref, rest []string) (method, resource string) {
 	switch {
 	case target.scope == scopeAggregated:
@@ -192,7 +192,7 @@ func methodName(verb string, target ref, rest []string) (method, resource string
 	return "", ""
 }
 
-// apiName is the collection's name in the discovery document, which has one for each scope.
+// apiName returns the collection's name in the discovery document, which depends on the scope, as in "regionAutoscalers".
 func (c collection) apiName(r ref) string {
 	capitalised := strings.ToUpper(r.kind[:1]) + r.kind[1:]
 	switch {

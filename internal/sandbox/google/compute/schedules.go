@@ -14,16 +14,17 @@ type scalingSchedule struct {
 	Disabled                         bool
 }
 
-// followSchedules notes the minimum that they ask for now, and books a look for when that may change.
+// followSchedules sets a.Scheduled to the highest minimum among the active schedules. It also arranges an evaluation for
+// when a schedule next starts or ends.
 func (s *Service) followSchedules(a *autoscaler) {
 	var schedules map[string]scalingSchedule
-	_ = json.Unmarshal(a.Policy.ScalingSchedules, &schedules) // most have none
+	_ = json.Unmarshal(a.Policy.ScalingSchedules, &schedules) // fails if the autoscaler has no schedules
 	var next time.Time
 	a.Scheduled = 0
 	for _, schedule := range schedules {
 		starts, err := cron.ParseStandard("CRON_TZ=" + cmp.Or(schedule.TimeZone, "UTC") + " " + schedule.Schedule)
 		if err != nil || schedule.Disabled {
-			continue // one with a year is stored, and never starts
+			continue // a schedule with a year field does not parse, so it never starts
 		}
 		duration := time.Duration(schedule.DurationSec) * time.Second
 		edge := starts.Next(s.now.Add(-duration))

@@ -1,9 +1,8 @@
 // Package compute fakes the part of Compute Engine's v1 API that managed
 // instance groups need.
 //
-// A write takes effect at once and returns an unfinished operation. Until that
-// is done the resource refuses other writes, no machine starts, and a deleted
-// resource is still there.
+// A write takes effect at once and returns an unfinished operation. Until the operation is done, the resource refuses
+// other writes, no machine starts, and a deleted resource still exists.
 package compute
 
 import (
@@ -20,7 +19,7 @@ import (
 // Service is the fake Compute API. It implements sim.Service.
 type Service struct {
 	world *sim.World
-	// now is the moment being played, which trails present during Advance.
+	// now is the simulated time. During Advance it is the time of the current event, which can be earlier than present.
 	now, present time.Time
 	agenda       agenda
 	changes      uint64
@@ -120,7 +119,7 @@ func (s *Service) Refuse(w http.ResponseWriter, r *http.Request, _ []byte, why s
 	wire.Respond(w, nil, err)
 }
 
-// Advance plays everything that has come due, each event at its own time.
+// Advance runs every event that has come due, each at its own simulated time.
 func (s *Service) Advance() {
 	s.present = s.world.Now().UTC()
 	for {
@@ -184,8 +183,8 @@ func (s *Service) Scale(unit string, total int) (bool, error) {
 	return true, nil
 }
 
-// Resources lists what clients have made. What a node pool is built from, and
-// machines that are still in a group, are left out.
+// Resources lists the resources that clients have made. It leaves out the groups and templates of node pools, and machines
+// that are still in a group.
 func (s *Service) Resources() []string {
 	var names []string
 	add := func(r ref, listed bool) {

@@ -14,7 +14,7 @@ func (s *Service) spotIn(zone string) []*machine {
 	return spot
 }
 
-// Reclaim is as in sim.Reclaimer. Only a running member of a group gets the notice.
+// Reclaim implements sim.Reclaimer. Only a running member of a group gets the notice; any other machine is preempted at once.
 func (s *Service) Reclaim(zone string, keep int, notice time.Duration) {
 	spot := s.spotIn(zone)
 	for _, m := range spot[min(keep, len(spot)):] {
@@ -29,7 +29,7 @@ func (s *Service) Reclaim(zone string, keep int, notice time.Duration) {
 	}
 }
 
-// shownStatus is what the API says of a machine. Guess: it is stopping for as long as its notice lasts.
+// shownStatus returns the status that the API reports. Guess: a machine shows as STOPPING throughout its preemption notice.
 func (m *machine) shownStatus() string {
 	if !m.ReclaimAt.IsZero() {
 		return statusStopping

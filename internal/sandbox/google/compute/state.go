@@ -98,7 +98,7 @@ func (s *Service) loadGroup(g *group) {
 	s.book(g)
 }
 
-// check finds the damage that valid JSON can hide and that would panic later.
+// check rejects a state that is valid JSON but would cause a panic later.
 func (st state) check() error {
 	if slices.Contains(st.Templates, nil) || slices.Contains(st.Groups, nil) || slices.Contains(st.Autoscalers, nil) ||
 		slices.Contains(st.BackendServices, nil) || slices.Contains(st.TargetPools, nil) || slices.Contains(st.Images, nil) ||

@@ -31,6 +31,7 @@ func (g *group) portNames() (names []string) {
 	return names
 }
 
+// simMachines leaves out the machines that are only planned.
 func (s *Service) simMachines(g *group) []sim.Machine {
 	machines := []sim.Machine{}
 	for _, m := range g.Machines {
@@ -55,7 +56,8 @@ func (s *Service) simMachine(m *machine) sim.Machine {
 	}
 }
 
-// reportDeparture must be called before the machine is changed.
+// reportDeparture calls World.Departed, unless the machine is only planned or its departure has already been reported.
+// Call it before changing the machine's action or status.
 func (s *Service) reportDeparture(m *machine, why sim.Cause) {
 	if s.world.Departed != nil && m.exists() && !m.isLeaving() && (m.Action != actionRecreating || m.Status != statusRunning) {
 		s.world.Departed(sim.Departure{At: s.now, Group: m.group.Ref.name, Machine: s.simMachine(m), Cause: why})

@@ -57,7 +57,7 @@ func (t *table[T]) remove(r ref) {
 // all returns the table's own slice, which a put or remove invalidates.
 func (t *table[T]) all() []T { return t.rows }
 
-// under returns the rows whose paths start with prefix, from the path from on.
+// under returns the rows whose paths start with prefix, skipping those that sort before from.
 func (t *table[T]) under(prefix, from string) []T {
 	start, _ := slices.BinarySearch(t.paths, max(prefix, from))
 	length, _ := slices.BinarySearchFunc(t.paths[start:], prefix, func(path, prefix string) int {

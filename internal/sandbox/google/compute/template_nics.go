@@ -42,7 +42,7 @@ func (s *Service) completeNICs(r ref, p *instanceProperties) error {
 	return nil
 }
 
-// attachment is the most exact name of what the interface is plugged into.
+// attachment returns the most specific thing that the interface connects to: a network attachment, a subnet or a network.
 func (n networkInterface) attachment() string {
 	return cmp.Or(n.NetworkAttachment, n.Subnetwork, n.Network)
 }
@@ -80,8 +80,8 @@ func (s *Service) completeNIC(r ref, field string, nic *networkInterface) error 
 	return nil
 }
 
-// nicLimit reads the vCPUs from a machine type's name. Types that do not show
-// them, such as those with accelerators, get the highest limit.
+// nicLimit returns how many network interfaces a machine type allows, based on the vCPU count in its name. A type whose
+// name has no such count, such as an accelerator type, gets the highest limit.
 func nicLimit(machineType string) int {
 	if sharedCorePattern.MatchString(machineType) {
 		return 2

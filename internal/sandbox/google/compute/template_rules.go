@@ -21,7 +21,7 @@ const (
 	maxLabels        = 64
 )
 
-// Patterns with large counts take milliseconds to compile, which most runs need not pay.
+// These patterns compile lazily: their large repeat counts take milliseconds to compile, and most runs never use them.
 var (
 	metadataKeyPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`) })
 
@@ -29,7 +29,7 @@ var (
 	labelValuePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$`) })
 )
 
-// completeProperties checks the properties of the template r and fills in what the server does.
+// completeProperties validates the properties of the template r and fills in the server's defaults.
 func (s *Service) completeProperties(r ref, p *instanceProperties) error {
 	if strings.Contains(p.MachineType, "/") {
 		return invalid(propertiesField+"machineType", p.MachineType, "A template takes the name of a machine type, not a URL.")
@@ -46,7 +46,7 @@ func (s *Service) completeProperties(r ref, p *instanceProperties) error {
 		p.ShieldedInstanceConfig.complete(),
 		CheckLabels(p.Labels),
 	)
-	// Guess: Compute may take such a template, and fail only its machines.
+	// Guess: the template is refused. The real Compute may accept it, and fail only when it creates machines.
 	if err == nil && NeedsHyperdisk(p.MachineType) && strings.HasPrefix(wire.Value(p.Disks[0].InitializeParams).DiskType, "pd-") {
 		return invalid(propertiesField+"disks[0].initializeParams.diskType", p.Disks[0].InitializeParams.DiskType, "This disk type cannot be used by machine type "+p.MachineType+".")
 	}

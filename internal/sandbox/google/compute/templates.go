@@ -91,8 +91,8 @@ func (s *Service) deleteTemplate(req request) (outcome, error) {
 	return outcome{target: t.record, deletes: true}, nil
 }
 
-// templateUser finds a group that needs the template. A machine built from it
-// does not keep it: Terraform replaces templates under running groups.
+// templateUser finds a group whose spec names the template. A machine that was built from the template does not count as a
+// user, since Terraform replaces templates under running groups.
 func (s *Service) templateUser(t ref) (ref, bool) {
 	var users []ref
 	for r := range s.templateUsers[t] {
@@ -122,8 +122,8 @@ func (s *Service) removeTemplate(r ref) {
 	}
 }
 
-// properties returns a stored template's properties. A machine that has
-// outlived its template has none.
+// properties returns a template's properties. They are empty if the template has been deleted, which can happen while its
+// machines still run.
 func (s *Service) properties(r ref) instanceProperties {
 	if t, ok := s.templates.get(r); ok {
 		return t.Properties

@@ -2,7 +2,7 @@ package compute
 
 import "github.com/drover-project/drover/internal/sandbox/google/wire"
 
-// unmanagedGroup is an instance group that no manager runs. It can be given no machine here.
+// unmanagedGroup is an instance group that belongs to no MIG. The sandbox cannot add machines to one.
 type unmanagedGroup struct {
 	record
 	Description string      `json:"description,omitempty"`

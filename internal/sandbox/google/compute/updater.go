@@ -52,7 +52,7 @@ func (g *group) policyBudget() Budget {
 
 func (g *group) isRolling() bool { return g.Roll != nil || g.Spec.UpdatePolicy.Type == proactive }
 
-// disruptionOf returns the least that it takes to carry out an update.
+// disruptionOf returns the least disruptive action that can carry out an update.
 func (s *Service) disruptionOf(u update) disruption {
 	m := u.machine
 	need := disruptNone
@@ -76,7 +76,7 @@ func (s *Service) disruptionOf(u update) disruption {
 	return need
 }
 
-// applyUpdate updates a machine under its own name.
+// applyUpdate refreshes, restarts or recreates a machine. The machine keeps its name.
 func (s *Service) applyUpdate(u update, how disruption, why sim.Cause) {
 	m := u.machine
 	m.assign(u.to)
@@ -94,8 +94,8 @@ func (s *Service) applyUpdate(u update, how disruption, why sim.Cause) {
 	}
 }
 
-// retargetPlanned lets machines that were never made follow the group's
-// template, so that a better template frees a stalled group. It is a guess.
+// retargetPlanned moves planned machines to the group's current template, so that fixing the template unblocks a stalled
+// group. This behaviour is a guess.
 func (s *Service) retargetPlanned(g *group) {
 	for _, u := range g.pendingUpdates() {
 		if m := u.machine; !m.exists() && (m.Action == actionCreating || g.isRolling()) {
@@ -105,8 +105,8 @@ func (s *Service) retargetPlanned(g *group) {
 	s.settleSurges(g)
 }
 
-// settleSurges retires each machine whose replacement is available, and
-// calls off the replacements that have lost their point.
+// settleSurges retires each old machine whose surge machine is available. It cancels a surge machine if the old one is
+// already leaving. It also cancels one that is still only planned, if the roll has stopped or the two would be identical.
 func (s *Service) settleSurges(g *group) {
 	for _, m := range g.Machines {
 		if m.Replaces == "" {
@@ -169,7 +169,7 @@ func (s *Service) roll(g *group) {
 	}
 }
 
-// substitute plans a machine's successor in the same zone, in stock or not.
+// substitute plans a machine's replacement. The replacement stays in the same zone, even during a stockout.
 func (s *Service) substitute(u update) *machine {
 	m := s.plan(u.machine.group, "", u.machine.zone())
 	m.assign(u.to)

@@ -2,12 +2,12 @@ package compute
 
 import "slices"
 
-// mainVersion is the version that takes the machines a canary leaves over.
+// mainVersion returns the version that has no target size. It runs on every machine that the canary version does not.
 func (g *group) mainVersion() version {
 	return g.Spec.Versions[max(slices.IndexFunc(g.Spec.Versions, func(v version) bool { return !v.TargetSize.isSet() }), 0)]
 }
 
-// versionIndex is the version that m runs, or -1 if it is none of the group's.
+// versionIndex returns the index of the version that m runs, or -1 if m runs none of the group's versions.
 func (g *group) versionIndex(m *machine) int { return slices.IndexFunc(g.Spec.Versions, m.runs) }
 
 // versionSizes shares the target size among the versions.
@@ -31,7 +31,7 @@ type update struct {
 	to      version
 }
 
-// pendingUpdates lists the machines that are behind and have no surge on the way.
+// pendingUpdates lists the machines that need an update, except those that a surge machine is already replacing.
 func (g *group) pendingUpdates() []update {
 	replaced := map[string]bool{}
 	for _, m := range g.Machines {
@@ -62,7 +62,7 @@ func (g *group) pendingUpdates() []update {
 	return updates
 }
 
-// updatesFor says what each of the machines should run, behind or not.
+// updatesFor returns the version that each machine should run, including machines that are up to date.
 func (g *group) updatesFor(machines []*machine) []update {
 	pending := map[*machine]version{}
 	for _, u := range g.pendingUpdates() {

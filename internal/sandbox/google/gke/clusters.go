@@ -25,7 +25,7 @@ type cluster struct {
 	// A cluster starts with Workload Identity, and on no release channel.
 	NoWorkloadIdentity bool   `json:"noWorkloadIdentity,omitempty"`
 	Channel            string `json:"channel,omitempty"`
-	// Operations are oldest first, and only the last can be unfinished.
+	// Operations are oldest first.
 	Operations []*operation `json:"operations,omitempty"`
 }
 
@@ -44,7 +44,7 @@ func (c *cluster) zones() []string {
 	return wire.DefaultZones(c.Location)
 }
 
-// locationLink spells a zone the old way, as GKE does.
+// locationLink uses the legacy "zones/" form for a zonal cluster, as GKE does.
 func (c *cluster) locationLink(project string) string {
 	if wire.IsZone(c.Location) {
 		return linkRoot + "projects/" + project + "/zones/" + c.Location
@@ -61,14 +61,14 @@ func (c *cluster) pool(name string) *pool {
 	return nil
 }
 
-// clustersIn takes "-" for every location.
+// clustersIn returns a project's clusters in a location. The location "-" matches all.
 func (s *Service) clustersIn(project, location string) []*cluster {
 	return slices.DeleteFunc(slices.Clone(s.state.Clusters), func(c *cluster) bool {
 		return c.Project != project || (location != "-" && c.Location != location)
 	})
 }
 
-// mention returns a cluster, first making it with one running node in each zone.
+// mention returns the named cluster. If it does not exist, mention creates it with one running node in each zone.
 func (s *Service) mention(project, location, name string) *cluster {
 	for _, c := range s.clustersIn(project, location) {
 		if c.Name == name {
@@ -151,7 +151,7 @@ func (s *Service) listClusters(req request) (wire.Reply, error) {
 	return reply, nil
 }
 
-// updateMaster stands for GKE's own maintenance, which keeps a cluster busy.
+// updateMaster upgrades the control plane. It also serves to simulate GKE's own maintenance, which keeps a cluster busy.
 func (s *Service) updateMaster(req request) (change, error) {
 	body, err := wire.Decode[struct {
 		address

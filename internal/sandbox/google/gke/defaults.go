@@ -28,7 +28,7 @@ var defaultScopes = []string{
 	"https://www.googleapis.com/auth/trace.append",
 }
 
-// fillDefaults adds what GKE adds. Doing so twice changes nothing.
+// fillDefaults fills in GKE's defaults. It is idempotent.
 func (p *pool) fillDefaults(c *cluster) {
 	if len(p.Locations) == 0 {
 		p.Locations = c.zones()

@@ -71,7 +71,7 @@ func (s *Service) nodes(p *pool) compute.BackingState {
 	return sum
 }
 
-// spread shares a total among the zones, the remainder to the first by name.
+// spread divides a total evenly among the pool's zones. The remainder goes to the zones that sort first by name.
 func (s *Service) spread(p *pool, total int) {
 	for rank, zone := range slices.Sorted(slices.Values(p.Locations)) {
 		size := total / len(p.Locations)
@@ -88,8 +88,8 @@ func (p *pool) bounds() (low, high int, elastic bool) {
 	return a.TotalMinNodeCount + a.MinNodeCount*zones, a.TotalMaxNodeCount + a.MaxNodeCount*zones, a.Enabled
 }
 
-// shrinkToMaximum is all that the autoscaler does here. It never raises a pool
-// to its minimum, because GKE does that only for pending pods.
+// shrinkToMaximum lowers a pool to its autoscaler's maximum, which is all that the fake autoscaler does. It never raises a
+// pool to its minimum, because GKE does that only for pending pods.
 func (s *Service) shrinkToMaximum(p *pool) {
 	_, high, elastic := p.bounds()
 	if !elastic {
@@ -130,7 +130,7 @@ func (s *Service) relocate(c *cluster, p *pool, zones []string) {
 	p.Locations, p.InstanceGroupURLs = zones, links
 }
 
-// budget plays strategies other than a surge as a surge of one.
+// budget returns the limits for a roll of the pool. Any strategy other than SURGE is simulated as a surge of one node.
 func (p *pool) budget() compute.Budget {
 	if settings := wire.Value(p.UpgradeSettings); settings.Strategy == strategySurge {
 		return compute.Budget{Surge: settings.MaxSurge, Unavailable: settings.MaxUnavailable}
@@ -138,7 +138,7 @@ func (p *pool) budget() compute.Budget {
 	return compute.Budget{Surge: 1}
 }
 
-// retemplate hands the pool's configuration to its groups.
+// retemplate gives each of the pool's groups a template with the pool's current configuration. If rolls is true, the nodes are replaced.
 func (s *Service) retemplate(c *cluster, p *pool, rolls bool) {
 	var budget *compute.Budget
 	if rolls {

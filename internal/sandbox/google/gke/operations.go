@@ -17,8 +17,8 @@ import (
 const (
 	keptOperations  = 200
 	operationsQuota = 5
-	// bootsOfPatience is how many boots' time GKE waits for nodes that cannot
-	// be made, and how long its own maintenance lasts.
+	// bootsOfPatience, in multiples of BootTime, is how long GKE waits for nodes that cannot be created. It also sets the
+	// length of a control plane upgrade.
 	bootsOfPatience = 4
 
 	grpcResourceExhausted = 8
@@ -39,7 +39,7 @@ type change struct {
 	lasts time.Duration
 	// waits keeps the operation open until the pool's nodes have settled.
 	waits bool
-	// before is the pool that a roll starts from.
+	// before is a copy of the pool from before a roll, for a rollback.
 	before *pool
 	apply  func()
 }
@@ -50,15 +50,15 @@ type operation struct {
 	Pool    string    `json:"pool,omitempty"`
 	Waits   bool      `json:"waits,omitempty"`
 	Started time.Time `json:"started"`
-	// Ends is the earliest end, and once Done the real one.
+	// Ends is the earliest time at which the operation can end. Once Done is set, it is the actual end.
 	Ends time.Time `json:"ends"`
 	Done bool      `json:"done,omitempty"`
-	// Nodes is how many nodes a roll set out to replace, and NodesLeft how many it has not.
+	// Nodes is how many nodes a roll set out to replace, and NodesLeft how many of them remain.
 	Nodes     int         `json:"nodes,omitempty"`
 	NodesLeft int         `json:"nodesLeft,omitempty"`
 	Error     *rpcStatus  `json:"error,omitempty"`
 	Cause     []condition `json:"cause,omitempty"`
-	// Before is the pool that a roll started from, until that has succeeded.
+	// Before is a copy of the pool from before a roll, for a rollback. It is cleared when the roll succeeds.
 	Before *pool `json:"before,omitempty"`
 }
 
@@ -75,7 +75,8 @@ func (c *cluster) running() []*operation {
 	return slices.DeleteFunc(slices.Clone(c.Operations), func(op *operation) bool { return op.Done })
 }
 
-// admit lets operations on different pools overlap. That a cluster update excludes every other is the strict reading.
+// admit refuses a change that conflicts with a running operation. Operations on different pools may overlap. A cluster
+// update conflicts with every other operation, which is the strict reading of GKE's rules.
 func (c *cluster) admit(ch change) error {
 	running := c.running()
 	for _, op := range running {
@@ -89,7 +90,7 @@ func (c *cluster) admit(ch change) error {
 	return nil
 }
 
-// start makes a change.
+// start applies a change and returns its operation. If doomed is set, the operation fails and the change is not applied.
 func (s *Service) start(c *cluster, ch change, doomed bool) (wire.Reply, error) {
 	if err := c.admit(ch); err != nil {
 		return nil, err
@@ -223,7 +224,7 @@ func (s *Service) getOperation(req request) (wire.Reply, error) {
 	return nil, notFound("operation", req.operation)
 }
 
-// cancelOperation stops a roll where it is. That the pool is then RUNNING, with its new settings, is a guess.
+// cancelOperation stops a roll where it is. Guess: the pool is then RUNNING, and keeps its new settings.
 func (s *Service) cancelOperation(req request) (wire.Reply, error) {
 	for _, c := range s.clustersIn(req.project, req.location) {
 		at := slices.IndexFunc(c.Operations, func(op *operation) bool { return op.Name == req.operation && op.Kind == opUpgrade && !op.Done })

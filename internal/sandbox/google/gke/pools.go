@@ -36,7 +36,7 @@ func (s *Service) createPool(req request) (change, error) {
 	return change{kind: opCreatePool, pool: p.Name, waits: true, apply: func() { s.addPool(c, p, false) }}, nil
 }
 
-// addPool starts at initialNodeCount in each zone, whatever the pool's minimum.
+// addPool creates a pool with initialNodeCount nodes in each zone, even if that is below its autoscaling minimum.
 func (s *Service) addPool(c *cluster, p *pool, running bool) {
 	p.Status, p.StatusMessage, p.Conditions, p.InstanceGroupURLs = statusProvisioning, "", nil, nil
 	p.SelfLink, p.Etag = c.link()+"/nodePools/"+p.Name, s.newUUID()

@@ -2,7 +2,8 @@ package gke
 
 import "github.com/drover-project/drover/internal/sandbox/google/wire"
 
-// rollBack puts a pool whose last operation was a roll that failed back on its earlier settings. Otherwise it changes nothing.
+// rollBack restores a pool's earlier settings if its last operation was a roll that failed or was cancelled. Otherwise it
+// changes nothing.
 func (s *Service) rollBack(req request) (change, error) {
 	_, err := wire.Decode[struct {
 		address

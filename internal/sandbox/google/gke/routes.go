@@ -86,7 +86,7 @@ func (s *Service) resolve(req *request) error {
 	return nil
 }
 
-// address is how request bodies may repeat what the path says.
+// address holds the fields in which a request body may repeat what the path says. They are accepted and ignored.
 type address struct {
 	Name       string `json:"name"`
 	Parent     string `json:"parent"`

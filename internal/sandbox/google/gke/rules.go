@@ -14,7 +14,7 @@ import (
 
 const (
 	maxNodesPerZone = 1000
-	// An update may still ask for a smaller disk than a new pool may have.
+	// A new pool has a higher minimum disk size than an update does.
 	minDiskSizeGB, minNewDiskSizeGB = 10, 12
 	maxLabelText                    = 1024
 	maxMetadataValue                = 32 << 10
@@ -77,8 +77,8 @@ func (p *pool) completeNew(c *cluster) (err error) {
 	return p.check(c)
 }
 
-// checkNodeEntries is for the labels and taints of a request. That GKE refuses its
-// own gVisor label, and the taint in an update, is a guess.
+// checkNodeEntries validates the node labels and taints of a request.
+// Guess: GKE refuses its own gVisor label in any request, and its gVisor taint in an update too.
 func checkNodeEntries(labels map[string]string, taints []taint) error {
 	const refused = "Node %s with key %q are managed by GKE and must not be manually specified."
 	if slices.ContainsFunc(taints, isGVisorTaint) {
@@ -97,7 +97,7 @@ func checkNodeEntries(labels map[string]string, taints []taint) error {
 	return nil
 }
 
-// check is for a pool whose defaults have been filled in.
+// check validates a pool. Call fillDefaults first.
 func (p *pool) check(c *cluster) error {
 	for i, zone := range p.Locations {
 		if !wire.IsZone(zone) || wire.RegionOf(zone) != c.region() || slices.Contains(p.Locations[:i], zone) {

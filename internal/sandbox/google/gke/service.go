@@ -115,8 +115,7 @@ func (s *Service) Units() []sim.Unit {
 	return units
 }
 
-// Scale spreads a total over a pool's zones, the remainder to the first. Where
-// pools share a name, "CLUSTER/POOL" picks one.
+// Scale divides a total among a pool's zones. If several clusters have a pool of that name, "CLUSTER/POOL" picks one.
 func (s *Service) Scale(unit string, total int) (bool, error) {
 	var found *pool
 	for _, c := range s.state.Clusters {
@@ -137,7 +136,7 @@ func (s *Service) Scale(unit string, total int) (bool, error) {
 	if limit := maxNodesPerZone * len(found.Locations); total > limit {
 		return true, fmt.Errorf("%s cannot hold more than %d machines", unit, limit)
 	}
-	// A pool can be below its minimum, and load then raises it step by step.
+	// A pool can be below its minimum. Load may then grow it to a size that is still below the minimum.
 	if low, high, elastic := found.bounds(); elastic && (total > high || total < min(low, s.nodes(found).Target)) {
 		return true, fmt.Errorf("the autoscaler of %s keeps it between %d and %d machines, so no load brings it to %d", unit, low, high, total)
 	}

@@ -111,7 +111,7 @@ func (u poolUpdate) edits() []edit {
 		opaqueEdit("gcfsConfig", rolls, u.GCFSConfig, func(p *pool) *wire.Opaque { return &p.Config.GCFSConfig }),
 		opaqueEdit("confidentialNodes", rolls, u.ConfidentialNodes, func(p *pool) *wire.Opaque { return &p.Config.ConfidentialNodes }),
 
-		// That the rest roll the nodes is a guess.
+		// Guess: the remaining fields also roll the nodes.
 		{"nodeNetworkConfig", rolls, wire.Value(u.Network).EnablePrivateNodes != nil, func(p *pool) { p.NetworkConfig.EnablePrivateNodes = u.Network.EnablePrivateNodes }},
 		opaqueEdit("workloadMetadataConfig", rolls, u.WorkloadMetadataConfig, func(p *pool) *wire.Opaque { return &p.Config.WorkloadMetadataConfig }),
 		opaqueEdit("nodeDrainConfig", rolls, u.NodeDrainConfig, func(p *pool) *wire.Opaque { return &p.NodeDrainConfig }),
@@ -149,6 +149,8 @@ func (s *Service) updatePool(req request) (change, error) {
 	return s.changePool(req.cluster, req.pool, u)
 }
 
+// changePool validates an update. It tries each edit on a copy of the pool to see which ones change anything, and allows
+// at most one that does.
 func (s *Service) changePool(c *cluster, p *pool, u poolUpdate) (_ change, err error) {
 	if err := checkNodeEntries(wire.Value(u.Labels).Labels, wire.Value(u.Taints).Taints); err != nil {
 		return change{}, err

@@ -36,7 +36,7 @@ func (*Service) getServerConfig(request) (wire.Reply, error) {
 
 var versionPattern = regexp.MustCompile(`^1\.[0-9]+(\.[0-9]+(-gke\.[0-9]+)?)?$`)
 
-// masterVersion takes any that is well formed, so that a test can play GKE withdrawing one.
+// masterVersion accepts any well-formed version, so that a test can simulate a cluster on a version that GKE has withdrawn.
 func (c *cluster) masterVersion(wanted string) (string, error) {
 	if wanted == "-" || wanted == "latest" {
 		return c.Version, nil
@@ -47,7 +47,7 @@ func (c *cluster) masterVersion(wanted string) (string, error) {
 	return wanted, nil
 }
 
-// nodeVersion turns an alias into a version that is on offer, or the control plane's.
+// nodeVersion resolves a version or an alias, such as "latest" or "1.34", to the control plane's version or an offered one.
 func (c *cluster) nodeVersion(wanted string) (string, error) {
 	versions := append([]string{c.Version}, offeredVersions...)
 	i := slices.IndexFunc(versions, func(v string) bool {

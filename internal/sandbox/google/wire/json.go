@@ -35,7 +35,7 @@ func IsEmpty(field Opaque) bool {
 	return true
 }
 
-// Int64 is a 64-bit integer, which Google reads in either form and writes as a string.
+// Int64 is a 64-bit integer. Google accepts it as a JSON number or string, and always writes a string.
 type Int64 int64
 
 func (n Int64) String() string { return strconv.FormatInt(int64(n), 10) }
