@@ -1,4 +1,4 @@
-// Package accept plays a user who passes --allow-loss.
+// Package accept lets a test accept a plan's losses, as a user does with --allow-loss.
 package accept
 
 import (

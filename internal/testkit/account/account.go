@@ -1,6 +1,5 @@
-// Package account lets the conformance suite run on a real cloud account. It
-// watches, scales and deletes one run's resources through the SDKs, past
-// drover's adapters, and relays drover's requests to the cloud.
+// Package account lets the conformance suite run on a real cloud account. It reads, scales and deletes one run's resources
+// directly through the SDKs, without drover's adapters. It also relays drover's requests to the cloud.
 package account
 
 import (
@@ -20,7 +19,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// Run is the name of one run. All that it makes has the name in its own.
+// Run is the name of one run of the suite. The name of every resource that the run creates contains it.
 type Run string
 
 // NewRun returns a name that no other run has.
@@ -41,9 +40,9 @@ type Options struct {
 	// ID is the Google project, or the AWS account's number.
 	ID     string
 	Region string
-	// Cluster is for GKE and EKS, and its Location for GKE.
+	// Cluster is needed on GKE and EKS, and Location on GKE only.
 	Cluster, Location string
-	// Poll is the pause between two looks, and LaunchFailureTimeout the longest wait.
+	// Poll is the pause between two reads. LaunchFailureTimeout limits how long Scale and Sweep wait.
 	Poll, LaunchFailureTimeout time.Duration
 }
 
@@ -53,7 +52,7 @@ type vendor interface {
 	http.RoundTripper
 	// targets returns the names or ids of what a request would change.
 	targets(r *http.Request, body []byte) (targets []string, write bool)
-	// holdings returns what it could list even with an error.
+	// holdings lists the run's resources. On an error, it still returns those that it could list.
 	holdings(ctx context.Context) ([]holding, error)
 	units(ctx context.Context) ([]sim.Unit, error)
 	scale(ctx context.Context, unit string, total int) error
@@ -62,11 +61,11 @@ type vendor interface {
 // holding is one of the run's resources.
 type holding struct {
 	kind, name string
-	// ids are what requests call it and its machines, other than by name.
+	// ids are the other identifiers by which a request can refer to the resource or its machines.
 	ids []string
-	// template means that it must outlast the others.
+	// template marks a template, which is deleted only after the other resources are gone.
 	template bool
-	// remove starts the deletion. It is nil for what goes with another holding.
+	// remove starts the deletion. It is nil if the resource is already being deleted, or is deleted together with another.
 	remove func() error
 }
 
@@ -83,7 +82,7 @@ type Account struct {
 // Open finds credentials and endpoints as drover does, and refuses credentials
 // of another account. It changes nothing.
 func Open(ctx context.Context, o Options) (*Account, error) {
-	// Sweep deletes whatever has the name in its own, so no looser one may pass.
+	// Sweep deletes every resource whose name contains the run's name, so a short or common name must be refused.
 	if !runName.MatchString(string(o.Run)) {
 		return nil, fmt.Errorf("%q is not the name of a run, such as conf-0123abcd", o.Run)
 	}
@@ -98,7 +97,7 @@ func Open(ctx context.Context, o Options) (*Account, error) {
 	return &Account{Options: o, vendor: v}, nil
 }
 
-// persist repeats a call that a hiccup, or a resource that goes mid-listing, can fail.
+// persist tries a call up to five times. A call can fail on a transient error, or when a resource is deleted during a listing.
 func persist[T any](ctx context.Context, a *Account, call func(context.Context) (T, error)) (T, error) {
 	return backoff.Retry(ctx, func() (T, error) { return call(ctx) },
 		backoff.WithBackOff(backoff.NewConstantBackOff(a.Poll)), backoff.WithMaxTries(5))

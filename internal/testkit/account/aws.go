@@ -34,7 +34,7 @@ type awsAccount struct {
 	asg    *autoscaling.Client
 	ec2    *ec2.Client
 	eks    *eks.Client
-	// endpoints are by the services' names in a signature.
+	// endpoints is keyed by the service name that appears in a request's signature.
 	endpoints map[string]endpoints.Endpoint
 }
 
@@ -112,7 +112,7 @@ func (a *awsAccount) targets(r *http.Request, body []byte) (targets []string, wr
 		return nil, !strings.HasPrefix(r.Header.Get("X-Amz-Target"), "AmazonSSM.Get")
 	case service == "eks" && strings.HasSuffix(r.URL.Path, "/node-groups"):
 		var named struct{ NodegroupName string }
-		_ = json.Unmarshal(body, &named) // no name is no run's
+		_ = json.Unmarshal(body, &named) // the name stays empty, so the relay refuses a write
 		return []string{named.NodegroupName}, r.Method != http.MethodGet
 	case service == "eks":
 		return []string{r.URL.Path}, r.Method != http.MethodGet

@@ -18,8 +18,7 @@ import (
 	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
-// Groups are Auto Scaling groups by the name of their unit, which for a node
-// group's is the node group.
+// Groups maps unit names to Auto Scaling groups. A group that backs an EKS node group is keyed by the node group's name.
 type Groups map[string]asgtypes.AutoScalingGroup
 
 // ListGroups reads all the groups of the client's region.
@@ -61,7 +60,7 @@ func (all Groups) Units() (units []sim.Unit) {
 	return units
 }
 
-// groups returns the run's.
+// groups returns the Auto Scaling groups that belong to the run.
 func (a *awsAccount) groups(ctx context.Context) (Groups, error) {
 	groups, err := ListGroups(ctx, a.asg)
 	maps.DeleteFunc(groups, func(unit string, _ asgtypes.AutoScalingGroup) bool { return !a.Run.owns(unit) })
@@ -107,7 +106,7 @@ func (a *awsAccount) heldGroups(ctx context.Context) (held []holding, err error)
 		for _, i := range g.Instances {
 			h.ids = append(h.ids, *i.InstanceId)
 		}
-		// A status means that it is being deleted. EKS deletes its own.
+		// A group has a status only while it is being deleted. EKS deletes the groups of its node groups itself.
 		if g.Status == nil && a.Platform == fleet.AWS {
 			h.remove = func() error {
 				return errorOf(a.asg.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: g.AutoScalingGroupName, ForceDelete: aws.Bool(true)}))

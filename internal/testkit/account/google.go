@@ -32,9 +32,9 @@ type googleProject struct {
 }
 
 func openGoogle(ctx context.Context, o Options) (vendor, error) {
-	// Clients renew their tokens with this context, also for the clean-up after an interrupt.
+	// The clients renew their tokens with this context. It must outlive an interrupt, so that the clean-up can still run.
 	lasting := context.WithoutCancel(ctx)
-	// A person's credentials and a bare token belong to no project. A key or a machine's do.
+	// User credentials and a bare access token belong to no project. Only a key's or a machine's credentials can be checked.
 	if strings.TrimSpace(os.Getenv("GOOGLE_OAUTH_ACCESS_TOKEN")) == "" {
 		found, err := googleauth.FindDefaultCredentials(ctx, compute.CloudPlatformScope)
 		if err != nil {
@@ -90,7 +90,7 @@ func (p *googleProject) targets(r *http.Request, body []byte) ([]string, bool) {
 		return nil, true
 	}
 	targets := []string{cmp.Or(r.URL.Query().Get("autoscaler"), named.NodePool.Name, named.Name)}
-	// An autoscaler resizes its target, whatever its own name.
+	// An autoscaler resizes its target group, so that group must belong to the run too.
 	if named.Target != "" {
 		targets = append(targets, named.Target)
 	}

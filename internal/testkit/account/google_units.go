@@ -36,7 +36,7 @@ func (p *googleProject) migs(ctx context.Context) ([]*compute.InstanceGroupManag
 	return slices.DeleteFunc(migs, func(m *compute.InstanceGroupManager) bool { return !p.Run.owns(m.Name) }), err
 }
 
-// migsByUnit returns each MIG by itself, or on GKE those behind each pool.
+// migsByUnit maps each unit's name to its MIGs: one MIG on GCE, or the MIGs that back a node pool on GKE.
 func (p *googleProject) migsByUnit(ctx context.Context) (map[string][]*compute.InstanceGroupManager, error) {
 	byUnit := map[string][]*compute.InstanceGroupManager{}
 	if p.Platform == fleet.GCE {

@@ -13,15 +13,15 @@ import (
 	"time"
 )
 
-// Relay passes drover's requests on to the cloud, but no write to anything
-// that is not the run's. drover itself holds no real credential.
+// Relay forwards drover's requests to the cloud, and refuses any write to a resource that does not belong to the run. The
+// relay adds the real credentials, so drover never holds them.
 type Relay struct {
 	account *Account
 	report  func(error)
 	// key keeps other programs on the machine from using the credentials.
 	key string
 
-	// open is held by each write, so that Close waits for them.
+	// open is read-locked during each write, so that Close can wait for the writes to finish.
 	open   sync.RWMutex
 	closed bool
 }
@@ -31,7 +31,7 @@ func (a *Account) Relay(report func(error)) *Relay {
 	return &Relay{account: a, report: report, key: rand.Text()}
 }
 
-// Env returns the variables that lead drover to a relay that is served at the URL.
+// Env returns the environment variables that point drover at the relay, which is served at url.
 func (r *Relay) Env(url string) []string {
 	return []string{
 		"GOOGLE_OAUTH_ACCESS_TOKEN=" + r.key,
@@ -79,7 +79,7 @@ func (r *Relay) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	if out.ContentLength = int64(len(body)); len(body) > 0 {
 		out.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	// The transport then unpacks replies, so that a test can read them.
+	// Without this header the transport decompresses replies, so that a test can read them.
 	out.Header.Del("Accept-Encoding")
 	reply, err := r.account.vendor.RoundTrip(out)
 	if err != nil {
@@ -92,7 +92,8 @@ func (r *Relay) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	_, _ = io.Copy(w, reply.Body) // a failure shows in the client
 }
 
-// vouchFor fails unless there are targets, and all are the run's.
+// vouchFor returns an error unless there is at least one target and every target belongs to the run. Before it refuses an
+// unknown id, it lists the run's resources a few times, since a new one may not show at once.
 func (a *Account) vouchFor(ctx context.Context, targets []string) error {
 	if len(targets) == 0 {
 		return fmt.Errorf("it names nothing of run %s", a.Run)

@@ -9,15 +9,15 @@ import (
 )
 
 const (
-	// emptyLooks is how many listings in a row must lack a resource, since one may
-	// not yet show what was just made.
+	// emptyLooks is how many consecutive listings must lack a resource before it counts as absent. A single listing can
+	// miss a resource that was just created.
 	emptyLooks = 3
-	// looksPerNote makes a note a minute, at the usual pace.
+	// looksPerNote is how many listings pass between progress notes: about a minute at the usual poll interval.
 	looksPerNote = 12
 )
 
-// Sweep deletes all that the run holds, marked or not, and returns nil only
-// once the cloud lists none of it. While that takes long, it notes why.
+// Sweep deletes all of the run's resources, whether or not they have drover's mark. It returns nil only once the cloud
+// lists none. While it waits, it writes the remaining resources and the last error to notes.
 func (a *Account) Sweep(ctx context.Context, notes io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, a.LaunchFailureTimeout)
 	defer cancel()
@@ -29,7 +29,7 @@ func (a *Account) Sweep(ctx context.Context, notes io.Writer) error {
 		}
 	}
 	for look, empty := 1, 0; ctx.Err() == nil; look++ {
-		// What a failed listing does show is deleted all the same: it costs money.
+		// Even if the listing fails, delete what it did return, since those resources cost money.
 		held, err := a.vendor.holdings(ctx)
 		if note(err); err == nil || len(held) > 0 {
 			left = names(held)
@@ -41,7 +41,8 @@ func (a *Account) Sweep(ctx context.Context, notes io.Writer) error {
 		}
 		inUse := err != nil || slices.ContainsFunc(held, func(h holding) bool { return !h.template })
 		for _, h := range held {
-			// Clouds refuse to delete what is busy or already going, so an error only means "again".
+			// Clouds refuse to delete a resource that is busy or already being deleted, so an error only means a retry in
+			// the next round.
 			if h.remove != nil && (!h.template || !inUse) {
 				note(h.remove())
 			}

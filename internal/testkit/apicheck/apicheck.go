@@ -1,5 +1,5 @@
-// Package apicheck holds HTTP exchanges to Google's discovery documents, so
-// that a client and a fake written by the same hands cannot agree on a mistake.
+// Package apicheck validates HTTP exchanges against Google's discovery documents. This catches a mistake that drover's
+// client and its fake cloud share.
 package apicheck
 
 import (
@@ -24,8 +24,8 @@ func Replies(t testing.TB, next http.Handler) http.Handler {
 	return handler(t, next, acceptedRequests)
 }
 
-// Witness is Handler for a client that is known to work with the real APIs,
-// which take more than they describe. Only the replies are checked.
+// Witness is Handler for a client that is known to work with the real APIs. It checks only the replies, because the real
+// APIs accept more than their documents describe.
 func Witness(t testing.TB, next http.Handler) http.Handler {
 	t.Helper()
 	return handler(t, next, noRequest)
@@ -80,7 +80,7 @@ func handler(t testing.TB, next http.Handler, checked requests) http.Handler {
 	})
 }
 
-// tap copies a reply as it is written. Its status stays 0 if nothing is.
+// tap copies a reply as it is written. Its status stays 0 if the handler writes nothing.
 type tap struct {
 	http.ResponseWriter
 	status int

@@ -160,8 +160,7 @@ func (m *method) match(segments []string) (map[string]string, bool) {
 
 var patterns sync.Map // from a pattern's text to its *regexp.Regexp
 
-// matches reports whether the whole value fits. A pattern that Go cannot
-// compile holds nothing against it.
+// matches reports whether the whole value matches the pattern. A pattern that Go cannot compile matches every value.
 func matches(pattern, value string) bool {
 	compiled, ok := patterns.Load(pattern)
 	if !ok {

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// checkRequest returns the method that is called, if there is one.
+// checkRequest returns the method that a request calls, or nil if there is none, and the request's problems.
 func (d *document) checkRequest(verb, path string, query url.Values, body []byte) (*method, []string) {
 	m, variables := d.find(verb, path)
 	if m == nil {

@@ -15,7 +15,7 @@ import (
 // checker collects the problems of one request or reply.
 type checker struct {
 	*document
-	// request allows null, which clears a field.
+	// request is true when checking a request. A request may contain null, which clears a field.
 	request  bool
 	problems []string
 }

@@ -1,6 +1,5 @@
 // Package autoscaler makes cluster-autoscaler's calls to an externalgrpc provider.
-// It spells the wire form out by field number, so that it shares no mistake with
-// the generated code.
+// It encodes the messages by hand, by field number, so that it cannot share a mistake with the generated code.
 package autoscaler
 
 import (
@@ -15,16 +14,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Client is one release of the autoscaler.
+// Client makes the calls of one cluster-autoscaler release.
 type Client struct {
 	Call Caller
-	// Old speaks as releases up to 1.34.1 do, and otherwise as those from 1.35.
+	// Old selects the wire format of releases up to 1.34.1. The default is that of 1.35 and later.
 	Old bool
 	// LaunchFailureTimeout is the deadline of each call. Unset, it is the autoscaler's 5 seconds.
 	LaunchFailureTimeout time.Duration
 }
 
-// Group is a node group. Only a Loop fills in more than its id and bounds.
+// Group is a node group. Client.Groups fills in only the id and the bounds; Client.Loop fills in the rest.
 type Group struct {
 	ID               string
 	Min, Max, Target int
@@ -33,7 +32,7 @@ type Group struct {
 	Template *corev1.Node
 }
 
-// Instance is a machine, or a place for one.
+// Instance is a machine, or a placeholder for one that does not exist yet.
 type Instance struct {
 	ID                      string
 	State, ErrorClass       int
@@ -148,7 +147,8 @@ func (c Client) Template(id string) (*corev1.Node, error) {
 	return node, node.Unmarshal(encoded)
 }
 
-// checkOptions fails on an answer that would crash the release, or zero its durations.
+// checkOptions calls NodeGroupGetOptions, and fails if the reply lacks a duration field that this release reads. Such a
+// reply would crash the autoscaler or zero its durations.
 func (c Client) checkOptions(id string) error {
 	durations, tenMinutes := []protowire.Number{8, 9, 10}, int64(600)
 	if c.Old {
@@ -197,7 +197,7 @@ func (c Client) GPULabel() (string, error) {
 // Cleanup is an autoscaler's last call.
 func (c Client) Cleanup() error { return c.do("Cleanup", nil) }
 
-// Loop makes the reads of one loop, and stops where the autoscaler would.
+// Loop makes the reads of one autoscaler loop, and stops at an error that would stop the autoscaler.
 func (c Client) Loop() ([]Group, error) {
 	if err := c.do("Refresh", nil); err != nil {
 		return nil, err

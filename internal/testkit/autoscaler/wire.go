@@ -59,7 +59,7 @@ func (rawCodec) Unmarshal(data []byte, v any) error {
 	return nil
 }
 
-// message is an encoded one. What does not parse reads as empty.
+// message is an encoded protobuf message. One that does not parse reads as empty.
 type message []byte
 
 func (m message) with(field protowire.Number, value []byte) message {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// The kinds of fleet. A growth fleet is a GCE one without rate limits, which
-// would otherwise be all that a large one measures.
+// The kinds of fleet. A growth fleet is a GCE fleet that runs with drover's rate limits lifted. Otherwise a large fleet
+// would measure only those limits.
 const (
 	gce    = "gce"
 	aws    = "aws"
@@ -50,7 +50,7 @@ defaults:
   image: ami-0123456789abcdef0
 `
 
-// file returns the fleet file, with the first group's maximum raised by so much.
+// file returns the fleet file. It adds raise to the first group's maximum.
 func (f fleet) file(raise int) string {
 	header := gceHeader
 	if f.Kind == aws {

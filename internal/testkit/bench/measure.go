@@ -18,7 +18,7 @@ import (
 
 const (
 	latency = 50 * time.Millisecond
-	// droverRuns are made of each job that can be repeated, since a short run is a noisy one.
+	// droverRuns is how many times drover runs each repeatable job. Short runs are noisy, so the median is reported.
 	droverRuns = 5
 )
 
@@ -74,7 +74,7 @@ func (s *stage) median(ctx context.Context, j job, network *traffic.Recorder) (r
 		if err := s.describe(ctx, raise); err != nil {
 			return row{}, err
 		}
-		runtime.GC() // the sandbox's garbage from one run is not the next one's cost
+		runtime.GC() // so that this run does not pay for the sandbox's garbage from the last one
 		r, err := measureProcess(s.commandFor(ctx, j))
 		if err != nil {
 			return row{}, err

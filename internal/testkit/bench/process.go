@@ -44,9 +44,9 @@ func measureProcess(cmd *exec.Cmd) (row, error) {
 
 func inSeconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
 
-// residentBytes returns the memory of a process and its descendants. The kernel's own
-// peak will not do: it leaves out children, and starts from the size of the parent.
-// A process that cannot be read has ended, and counts as nothing.
+// residentBytes returns the resident memory of a process and its descendants. The kernel's own peak figure is unsuitable:
+// it leaves out children, and starts from the size of the parent. A process that cannot be read has ended, and counts as
+// 0.
 func residentBytes(pid string) int {
 	var size, pages int
 	statm, _ := os.ReadFile("/proc/" + pid + "/statm")

@@ -44,7 +44,7 @@ type row struct {
 	key
 	Seconds    float64 `json:"seconds"`
 	CPUSeconds float64 `json:"cpuSeconds"`
-	// FloorSeconds holds for any tool, and is worked out from drover's requests.
+	// FloorSeconds is the least time in which any tool could do the job. It is computed from drover's requests.
 	FloorSeconds float64 `json:"floorSeconds,omitempty"`
 	Requests     int     `json:"requests"`
 	PeakMB       int     `json:"peakMB"`

@@ -17,12 +17,12 @@ type stage struct {
 	tool, dir, url string
 }
 
-// env is a whole environment. It leads both tools to the sandbox as if it were
-// the real cloud, so drover keeps its real pace and limits, and to nothing else.
+// env returns a tool's complete environment. It points both tools at the sandbox and at nothing else. drover treats the
+// sandbox as the real cloud, so it keeps its real poll intervals and rate limits.
 func (s *stage) env() []string {
 	env := []string{
 		"HOME=" + s.dir, "TMPDIR=" + s.dir,
-		// The google provider asks a fixed address who it is. The sandbox refuses at once.
+		// The google provider looks up its identity at a fixed address. As the proxy, the sandbox refuses that request at once.
 		"HTTPS_PROXY=" + s.url,
 		"GOOGLE_OAUTH_ACCESS_TOKEN=dummy", "GCE_METADATA_HOST=127.0.0.1:1",
 		"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE=" + s.url + "/compute/v1/", "GOOGLE_COMPUTE_CUSTOM_ENDPOINT=" + s.url + "/compute/v1/",
@@ -39,7 +39,7 @@ func (s *stage) env() []string {
 func (s *stage) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env = s.dir, s.env()
-	// Asked, so that OpenTofu stops its providers.
+	// Interrupt rather than kill, so that OpenTofu stops its providers.
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	return cmd
 }
@@ -73,14 +73,14 @@ func (s *stage) describe(ctx context.Context, raise int) error {
 	return s.write("main.tf", string(module))
 }
 
-// awsProvider skips the calls to STS, which the sandbox lacks.
+// awsProvider configures OpenTofu's AWS provider to skip its calls to STS.
 const awsProvider = `provider "aws" {
   skip_credentials_validation = true
   skip_requesting_account_id  = true
 }
 `
 
-// installProvider uses an override, which spares each command the checksum of the provider.
+// installProvider points OpenTofu at the provider with dev_overrides, so that no command spends time on the provider's checksum.
 func (s *stage) installProvider() error {
 	source := "registry.terraform.io/hashicorp/google"
 	if s.fleet.Kind == aws {

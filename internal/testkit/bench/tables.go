@@ -48,7 +48,7 @@ func (rs results) rateTable() string {
 	return table
 }
 
-// growthTable sets each size against the smallest.
+// growthTable compares each fleet size with the smallest.
 func (rs results) growthTable() string {
 	table := header("Job", "Groups", "Time", "CPU time", "Memory")
 	for _, j := range jobs {
@@ -85,7 +85,7 @@ func seconds(s float64) string {
 	return fmt.Sprintf("%.0f s", s)
 }
 
-// times never rounds up, so that a ratio meets a target only if it does.
+// times formats a ratio. It rounds down, so that a ratio never appears to meet a target that it misses.
 func times(ratio float64) string {
 	if ratio < 10 {
 		return fmt.Sprintf("%.1f", float64(int(ratio*10))/10)

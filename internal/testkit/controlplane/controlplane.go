@@ -38,8 +38,7 @@ const (
 		"taint-eviction-controller,podgc,garbagecollector,namespace,serviceaccount"
 )
 
-// ControlPlane is a running control plane. Its methods that start and stop
-// programs are for one goroutine.
+// ControlPlane is a running control plane. The methods that start and stop its programs are not safe for concurrent use.
 type ControlPlane struct {
 	// Address is the API server's host and port.
 	Address    string
@@ -50,8 +49,8 @@ type ControlPlane struct {
 	processes     []*process
 }
 
-// Start runs the programs of one folder, with their data and logs in another.
-// Its error is fs.ErrNotExist if a program is missing.
+// Start runs the executables in the folder programs, and keeps their data and logs in dir. If an executable is missing,
+// the error wraps fs.ErrNotExist.
 func Start(ctx context.Context, programs, dir string) (*ControlPlane, error) {
 	c := &ControlPlane{programs: programs, dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
 	if err := c.start(ctx); err != nil {
@@ -77,7 +76,7 @@ func (c *ControlPlane) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Without a default route, the API server must be told its address and to publish none.
+	// On a machine with no default route, the API server must be given its address, and told not to publish it as an endpoint.
 	err = c.run(apiServer, "--etcd-servers="+etcd, "--bind-address=127.0.0.1", "--secure-port="+port,
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
@@ -163,7 +162,7 @@ func (c *ControlPlane) run(name string, args ...string) error {
 	}
 	defer log.Close() //nolint:errcheck // the program has its own descriptor
 	p := &process{name: name, cmd: exec.Command(program, args...), ended: make(chan struct{})}
-	// No proxy, and no setting of etcd's, comes in through the environment.
+	// The environment is nearly empty, so that the programs inherit no proxy or etcd settings.
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = c.dir, []string{"HOME=" + c.dir}, log, log
 	p.cmd.SysProcAttr = endWithParent()
 	if err := p.cmd.Start(); err != nil {

@@ -45,7 +45,7 @@ func Edit(text string, edits []byte) string {
 	return text
 }
 
-// Seed adds each text to a target that takes a text and its edits: as it is, and edited a few times.
+// Seed adds each text to the corpus of a target that takes a text and its edits: once unedited, and three times with random edits.
 func Seed(f *testing.F, texts ...string) {
 	dice := rand.New(rand.NewPCG(1, 1))
 	for _, text := range texts {
@@ -59,7 +59,8 @@ func Seed(f *testing.F, texts ...string) {
 	}
 }
 
-// Resaved returns a clean text as a Windows editor might save it. It returns any other text as it is.
+// Resaved returns the text as a Windows editor might save it: with CRLF line ends and a byte order mark, in UTF-8 or
+// UTF-16. It leaves a text unchanged if it is not valid UTF-8, or already has a CR or a byte order mark.
 func Resaved(text string) string {
 	if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\ufeff") {
 		return text
@@ -79,7 +80,7 @@ func SkipFileNames(t *testing.T, text string) {
 	}
 }
 
-// Placed returns a report's diagnostics, and wants each to say where it is.
+// Placed returns a report's diagnostics as text. It fails the test if one lacks a valid position, or used the input as a format string.
 func Placed(t *testing.T, report *fleet.Report) []string {
 	t.Helper()
 	var lines []string

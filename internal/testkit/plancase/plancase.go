@@ -1,6 +1,6 @@
-// Package plancase reads the changes on which check is tested. Each is a txtar
-// archive: steps, then Terraform files, and for each plan the findings wanted.
-// A line that starts with - is there only before the change, and with + only after.
+// Package plancase reads the test cases for `drover check`. Each case is a txtar archive that holds steps, Terraform
+// files, and the expected findings of each plan. In a Terraform file, a line that starts with - exists only before the
+// change, and one that starts with + only after it.
 package plancase
 
 import (

@@ -1,5 +1,5 @@
-// Package spotbench plays histories of spot availability against the sandbox, with the real
-// serve, engine and adapters. Virtual time needs a test, so `make spotbench` runs its test binary.
+// Package spotbench replays histories of spot availability against the sandbox, using the real serve command, engine and
+// adapters. Virtual time is available only in a test, so `make spotbench` runs this package's test binary.
 package spotbench
 
 import (
@@ -22,8 +22,8 @@ type History struct {
 	Stock [][]int
 }
 
-// Read takes a folder with one JSON file for each zone. The history ends with the shortest.
-// If no value in the folder is above 1, then 1 means any number.
+// Read loads a history from a folder that has one JSON file for each zone. It cuts all zones to the length of the
+// shortest. If no value in the folder is above 1, then 1 means that the zone has no cap.
 func Read(dir string) (History, error) {
 	files, _ := filepath.Glob(filepath.Join(dir, "*.json")) // the pattern is sound
 	if len(files) == 0 {
@@ -71,7 +71,7 @@ func readZone(file string) (tick time.Duration, stock []int, err error) {
 	return time.Duration(zone.Metadata.GapSeconds) * time.Second, zone.Data, nil
 }
 
-// Generate makes a history of three zones in which each stock lasts an hour and a half on average, and half of them are 0.
+// Generate makes a random history of three zones. A zone's stock is redrawn every 90 minutes on average, and half of the draws are 0.
 func Generate(seed uint64, length time.Duration) History {
 	rng := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // it must replay
 	h := History{Tick: 5 * time.Minute, Stock: make([][]int, 3)}

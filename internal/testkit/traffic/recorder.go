@@ -1,5 +1,5 @@
-// Package traffic records a client's requests to a sandbox, and works out how
-// close they came to the rate limits and how long they had to take.
+// Package traffic records a client's requests to a sandbox. It computes how close they came to the rate limits, and the
+// least time that they could have taken.
 package traffic
 
 import (
@@ -20,12 +20,12 @@ type Request struct {
 	At    time.Time
 	Call  string
 	Write bool
-	// LaterPage means that it goes on with a list.
+	// LaterPage means that the request asks for a page of a list other than the first.
 	LaterPage bool
 	Limit     limits.Limit
 }
 
-// Recorder is a slow network before a sandbox, as a server and as a transport.
+// Recorder records each request and passes it to a sandbox after a delay. It is both an http.Handler and an http.RoundTripper.
 type Recorder struct {
 	Cloud   *sandbox.Server
 	Latency time.Duration

@@ -33,9 +33,9 @@ func (t Trace) Peak() (limit string, share float64) {
 	return limit, share
 }
 
-// usage is the cloud's account of one limit.
+// usage tracks how much of one rate limit is in use, as the cloud would count it.
 type usage struct {
-	// drawn is what a token bucket lacked at the last request.
+	// drawn is how many tokens were missing from the bucket after the last request.
 	drawn float64
 	last  time.Time
 	// recent holds the requests of the last minute under a quota.
@@ -54,9 +54,9 @@ func (u *usage) add(r Request) float64 {
 	return float64(len(u.recent))
 }
 
-// Floor returns the least time in which any client could do what the run did to
-// so many groups. It must read the pages of the longest list in turn, and then
-// send one group's writes in turn; and all the writes must fit the rate limits.
+// Floor returns the least time in which any client could do the run's work on changedGroups groups. A client must read the
+// pages of the longest list one after another, and then send one group's writes one after another. All the writes together
+// must also fit within the rate limits.
 func (t Trace) Floor(changedGroups int, latency time.Duration) time.Duration {
 	pages, writes, limited := map[string]int{}, 0, map[limits.Limit]int{}
 	inTurn := 0
@@ -84,7 +84,7 @@ func (t Trace) Floor(changedGroups int, latency time.Duration) time.Duration {
 	return floor
 }
 
-// timeFor returns how long a limit holds back the last of so many requests.
+// timeFor returns how long a rate limit delays the last of count requests that are sent at once.
 func timeFor(limit limits.Limit, count int) time.Duration {
 	switch {
 	case limit.Burst == 0 || limit.Unpublished:
