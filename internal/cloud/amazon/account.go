@@ -18,7 +18,7 @@ import (
 	"github.com/drover-project/drover/internal/suggest"
 )
 
-// identityTime bounds the question where nothing hangs on the answer, since a private network may have no way to STS.
+// identityTime limits the call to STS when the account is only displayed. A private network may have no route to STS.
 const identityTime = 5 * time.Second
 
 var (
@@ -26,7 +26,8 @@ var (
 	roleARN   = regexp.MustCompile(`^arn:[-a-z]+:iam::(\d{12}):role/\S+$`)
 )
 
-// Connect returns the clients of a fleet, in the role that it names. It makes no request.
+// Connect returns a fleet's clients, which assume the fleet's role if it names one.
+// It makes requests only if a group takes its zones from a subnet look-up.
 func Connect(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*API, error) {
 	api, err := cloud.ShareAlways(ctx, "sign in to AWS", func() (*API, error) {
 		cfg, err := configOf(ctx, f, options)
@@ -51,7 +52,7 @@ func configOf(ctx context.Context, f *fleet.Fleet, options cloud.Options) (aws.C
 	return cfg, err
 }
 
-// Guard is a cloud.AccountGuard.
+// Guard checks that the credentials are for the account that the fleet file means. It implements cloud.AccountGuard.
 type Guard struct {
 	API   *API
 	Fleet *fleet.Fleet
@@ -70,7 +71,7 @@ func (g *Guard) Account(ctx context.Context) (string, error) {
 	if pinned == "" {
 		ctx, cancel := context.WithTimeout(ctx, identityTime)
 		defer cancel()
-		out, _ := request(ctx, call, g.API.sts.GetCallerIdentity, in) // it is only shown
+		out, _ := request(ctx, call, g.API.sts.GetCallerIdentity, in) // the account is only displayed, so a failure leaves it blank
 		g.account.Store(new(aws.ToString(ptr.Deref(out).Account)))
 		return *g.account.Load(), nil
 	}
@@ -86,7 +87,8 @@ func (g *Guard) Account(ctx context.Context) (string, error) {
 	return pinned, nil
 }
 
-// VerifyAccount makes either check until it has passed once. A watcher lists nothing before, since it may write at any time.
+// VerifyAccount checks the account by its id if the file gives one, and otherwise by the file's subnets.
+// After one success it makes no more requests. Watchers call it before they list anything, because they may write at any time afterwards.
 func (g *Guard) VerifyAccount(ctx context.Context) (err error) {
 	switch {
 	case g.verified.Load():
@@ -99,7 +101,8 @@ func (g *Guard) VerifyAccount(ctx context.Context) (err error) {
 	return err
 }
 
-// CheckAccount implements cloud.AccountGuard. Subnet ids differ between accounts, where the names of groups often do not.
+// CheckAccount implements cloud.AccountGuard. If the file names neither an account nor a role, it checks that at
+// least one of the file's subnets exists. Subnet ids differ between accounts, whereas group names are often the same.
 func (g *Guard) CheckAccount(ctx context.Context, found *cloud.Findings) error {
 	f := g.Fleet
 	if f.Access() != (fleet.AWSAccess{}) {

@@ -15,11 +15,11 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// activityPages bounds the search for a launch in a group that has only been shrinking.
+// activityPages limits how many pages Diagnose searches for a launch. A group that has only been shrinking has no recent one.
 const activityPages = 5
 
-// Short reports whether a unit has fewer machines, counting those on their
-// way, than its target and the replacements that a roll has ordered on top of it.
+// Short reports whether a unit lacks machines. It should have its target plus the replacements that a roll has ordered.
+// Machines that are still starting count as present.
 func Short(u *cloud.Unit) bool { return missing(u) > 0 }
 
 func missing(u *cloud.Unit) int {
@@ -31,7 +31,7 @@ func missing(u *cloud.Unit) int {
 }
 
 // Diagnose sets a unit's problem if the group's newest finished launch failed.
-// The size says nothing: cluster-autoscaler lowers it after a stockout.
+// It does so even if the unit is at its target, because cluster-autoscaler lowers the target after a stockout.
 func (a *API) Diagnose(ctx context.Context, group string, u *cloud.Unit) error {
 	var token *string
 	for range activityPages {
@@ -50,7 +50,7 @@ func (a *API) Diagnose(ctx context.Context, group string, u *cloud.Unit) error {
 	return nil
 }
 
-// finishedLaunches returns those on one page of a group's activities, newest first.
+// finishedLaunches returns the finished launches on one page of a group's scaling activities, newest first.
 func (a *API) finishedLaunches(ctx context.Context, group string, token *string) (launches []types.Activity, next *string, err error) {
 	out, err := Get(ctx, a.Pace, "list activities of asg/"+group, a.AutoScaling.DescribeScalingActivities,
 		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &group, MaxRecords: Int32(PageSize), NextToken: token})
@@ -82,7 +82,7 @@ func SetProblem(u *cloud.Unit, zone, message string) {
 		zone = u.Zones[0]
 	}
 	u.Problem, u.Failed = &cloud.Problem{Kind: ReasonIn(message), Zone: zone, Message: message}, missing(u)
-	u.Members = slices.Clone(u.Members) // a watcher's last listing may share them
+	u.Members = slices.Clone(u.Members) // a watcher's last listing may share this slice
 	for i, m := range u.Members {
 		if Unstarted(m) {
 			u.Members[i].State = cloud.Failed
@@ -98,7 +98,7 @@ func zoneOf(activity types.Activity) string {
 	return details.Zone
 }
 
-// ReasonIn classifies a failed launch, which has no code, by its words.
+// ReasonIn classifies a failed launch by its message, because a scaling activity has no error code.
 func ReasonIn(message string) cloud.Kind {
 	switch {
 	case containsAny(message, "fulfillment price", "SpotMaxPriceTooLow"):

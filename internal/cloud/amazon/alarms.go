@@ -22,7 +22,7 @@ const (
 	groupDimension = "AutoScalingGroupName"
 )
 
-// alarmNames leaves out the alarms of target tracking, which are AWS's own.
+// alarmNames returns the names of a policy's alarms. It returns none for target tracking, whose alarms AWS manages.
 func alarmNames(policy autoscalingtypes.ScalingPolicy) []string {
 	if tracksTarget(policy) {
 		return nil
@@ -48,10 +48,10 @@ func (a *API) alarms(ctx context.Context, names []string) (map[string]types.Metr
 	return byName, nil
 }
 
-// alarmCopy moves an alarm from one group to another.
+// alarmCopy describes how to copy alarms from one Auto Scaling group to another.
 type alarmCopy struct {
 	from, to string
-	// policyARNs holds the copy of each policy, by the original's ARN.
+	// policyARNs maps the ARN of each original policy to the ARN of its copy.
 	policyARNs map[string]string
 }
 
@@ -62,7 +62,8 @@ func (c alarmCopy) name(original string) string {
 	return layout.Fit(original+"-"+c.to, maxAlarmName)
 }
 
-// copyAlarm writes over no alarm but an earlier try's copy.
+// copyAlarm writes the successor's copy of an alarm.
+// If the name is taken, it overwrites that alarm only if the alarm already acts on the successor, as a copy from an earlier attempt does.
 func (a *API) copyAlarm(ctx context.Context, alarm types.MetricAlarm, c alarmCopy) error {
 	in := c.of(alarm)
 	name := aws.ToString(in.AlarmName)
@@ -95,7 +96,8 @@ func (c alarmCopy) of(alarm types.MetricAlarm) *cloudwatch.PutMetricAlarmInput {
 			stat.Metric, metrics[i].MetricStat = &metric, &stat
 		}
 	}
-	// An alarm on something else, such as a queue, outlives the group, and goes on with its other actions.
+	// The copy triggers the copied policies. It gets the other actions, such as notifications, only if the alarm watches the group.
+	// An alarm on something else, such as a queue, outlives the group and keeps running those actions itself.
 	actions := func(originals []string) (copies []string) {
 		for _, action := range originals {
 			if arn, copied := c.policyARNs[action]; copied {

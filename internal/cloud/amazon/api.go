@@ -40,9 +40,9 @@ type API struct {
 	cloudwatch  *cloudwatch.Client
 	elb         *elb.Client
 	elbv2       *elbv2.Client
-	// knownSubnets holds those that have been looked up, by id.
+	// knownSubnets caches the subnets that have been looked up, by id.
 	knownSubnets sync.Map
-	// ending holds, by machine id, the terminations that this process has sent of late.
+	// ending holds the terminations that this process has sent recently, by machine id.
 	ending cloud.Recent[termination]
 }
 
@@ -58,7 +58,7 @@ func NewAPI(cfg aws.Config, pace cloud.Pace) *API {
 // Operation is a method of an SDK client.
 type Operation[In, Out, Options any] func(context.Context, *In, ...func(*Options)) (*Out, error)
 
-// Send makes one write, unless the read behind it has grown old.
+// Send makes one write request. It fails as Stale if the read that the write is based on is too old; see cloud.FreshUntil.
 func Send[In, Out, Options any](ctx context.Context, call string, op Operation[In, Out, Options], in *In) (*Out, error) {
 	if err := cloud.CheckFresh(ctx, call); err != nil {
 		return nil, err
@@ -74,13 +74,13 @@ func request[In, Out, Options any](ctx context.Context, call string, op Operatio
 	})
 }
 
-// Do is Send for a request whose reply says nothing.
+// Do is Send for callers that do not need the reply.
 func Do[In, Out, Options any](ctx context.Context, call string, op Operation[In, Out, Options], in *In) error {
 	_, err := Send(ctx, call, op, in)
 	return err
 }
 
-// Get repeats a read while its error is worth riding out.
+// Get makes a read request and retries transient errors. Fleets that share reads also share the replies to identical requests.
 func Get[In, Out, Options any](ctx context.Context, pace cloud.Pace, call string, op Operation[In, Out, Options], in *In) (*Out, error) {
 	ask := func() (*Out, error) {
 		return cloud.Retry(ctx, pace, func(ctx context.Context) (*Out, error) { return request(ctx, call, op, in) })
@@ -120,8 +120,8 @@ func Each[T any](ctx context.Context, items []T, do func(context.Context, T) err
 	return group.Wait()
 }
 
-// Conflicting turns "not found" into a conflict. A write may reach AWS before
-// what it refers to does, and a fresh read tells that from a deletion.
+// Conflicting turns "not found" into a conflict, so that the caller reads again and retries.
+// AWS is eventually consistent: a write may refer to a resource that AWS does not show yet. The fresh read tells that case from a deletion.
 func Conflicting(err error) error {
 	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Kind == cloud.NotFound {
 		return &cloud.Error{Kind: cloud.Conflict, Call: failure.Call, Cause: failure.Cause}

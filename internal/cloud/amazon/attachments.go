@@ -17,15 +17,15 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// attached is what hangs on an Auto Scaling group, and its description leaves out.
+// attached holds the resources that are attached to an Auto Scaling group and that DescribeAutoScalingGroups does not return.
 type attached struct {
 	hooks         []types.LifecycleHook
 	schedules     []types.ScheduledUpdateGroupAction
 	notifications []types.NotificationConfiguration
 	policies      []types.ScalingPolicy
-	// alarms are those of the policies that do not track a target, by name.
+	// alarms holds the policies' alarms by name, except those of target tracking.
 	alarms map[string]cloudwatchtypes.MetricAlarm
-	// reads are those that found it.
+	// reads are the reads that filled this in, so that Recheck can repeat them.
 	reads map[string]attachmentRead
 	// denied holds the permissions that were missing.
 	denied []string
@@ -33,7 +33,7 @@ type attached struct {
 
 const mayReadHooks = "autoscaling:DescribeLifecycleHooks"
 
-// Attachments is a cloud.AttachmentReader, and keeps what it has read.
+// Attachments reads what is attached to Auto Scaling groups, and caches it by group. It implements most of cloud.AttachmentReader.
 type Attachments struct {
 	API     *API
 	GroupOf GroupOf
@@ -51,7 +51,8 @@ func (a *Attachments) of(g *Group) attached {
 	return a.byGroup[g.Name()]
 }
 
-// MayHaveTerminationHooks is false for a group that has not been looked at.
+// MayHaveTerminationHooks reports whether the group has a termination hook, or drover was not allowed to read its hooks.
+// It is false if nothing has tried to read them yet.
 func (a *Attachments) MayHaveTerminationHooks(g *Group) bool {
 	found := a.of(g)
 	return slices.Contains(found.denied, mayReadHooks) || slices.ContainsFunc(found.hooks, func(hook types.LifecycleHook) bool {
@@ -74,7 +75,8 @@ func (a *Attachments) ReadAttachments(ctx context.Context, have *cloud.Unit) err
 	})
 }
 
-// Recheck reads again what has been read of a group, just before a write that rests on it.
+// Recheck repeats the earlier reads of a group's attachments, just before a write that takes machines out of the group.
+// It fails if the group has gained a hook, a schedule or a policy since then.
 func (a *Attachments) Recheck(ctx context.Context, g *Group) error {
 	before := a.of(g)
 	if len(before.reads) == 0 || len(g.Machines()) == 0 {
@@ -96,7 +98,8 @@ func (a *Attachments) Recheck(ctx context.Context, g *Group) error {
 
 type attachmentRead func(ctx context.Context, group string, into *attached) error
 
-// read takes the reads by the permission that each needs.
+// read runs the reads and replaces what is cached for the group. Each read is keyed by the permission that it needs.
+// A denied read is recorded, and is not an error.
 func (a *Attachments) read(ctx context.Context, g *Group, reads map[string]attachmentRead) error {
 	if g == nil {
 		return nil
@@ -136,7 +139,7 @@ func (a *API) readSchedules(ctx context.Context, group string, into *attached) (
 	return err
 }
 
-// ScheduledActions returns those of one group, or with "" of all.
+// ScheduledActions returns a group's scheduled actions, or those of all groups if group is "".
 func (a *API) ScheduledActions(ctx context.Context, group string) ([]types.ScheduledUpdateGroupAction, error) {
 	in := &autoscaling.DescribeScheduledActionsInput{AutoScalingGroupName: ptr.NonZero(group), MaxRecords: Int32(PageSize)}
 	return List(ctx, a.Pace, "list scheduled actions", a.AutoScaling.DescribeScheduledActions, in, &in.NextToken,

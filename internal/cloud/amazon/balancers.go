@@ -30,7 +30,7 @@ func (b Balancer) String() string {
 	return "load balancer " + string(b)
 }
 
-// BalancersOf joins lists of names and ARNs.
+// BalancersOf merges lists of names and ARNs into one sorted list without duplicates.
 func BalancersOf(names ...[]string) (balancers []Balancer) {
 	for _, name := range slicesx.SortedSet(slices.Concat(names...)) {
 		balancers = append(balancers, Balancer(name))
@@ -38,17 +38,17 @@ func BalancersOf(names ...[]string) (balancers []Balancer) {
 	return balancers
 }
 
-// Balancers returns what is attached to the group, which may be nil.
+// Balancers returns the group's classic load balancers and target groups. The group may be nil.
 func (g *Group) Balancers() []Balancer {
 	return BalancersOf(ptr.Deref(g).LoadBalancerNames, ptr.Deref(g).TargetGroupARNs)
 }
 
-// LeavesBalancers words what a group's deletion does to its load balancers.
+// LeavesBalancers returns a change for each load balancer that the group leaves when it is deleted.
 func LeavesBalancers(g *Group) []cloud.Change {
 	return slicesx.Map(g.Balancers(), func(b Balancer) cloud.Change { return cloud.Change{Field: b.String(), From: "attached"} })
 }
 
-// SplitBalancers parts the names of classic load balancers from the ARNs of target groups.
+// SplitBalancers separates the names of classic load balancers from the ARNs of target groups.
 func SplitBalancers(balancers []Balancer) (names, arns []string) {
 	for _, b := range balancers {
 		if b.isTargetGroup() {
@@ -81,8 +81,8 @@ func (a *API) DetachBalancers(ctx context.Context, group string, balancers []Bal
 	})
 }
 
-// detachTargetGroups falls back on the newer call, which alone detaches what
-// AttachTrafficSources attached. No read tells which call that was.
+// detachTargetGroups tries DetachLoadBalancerTargetGroups, and falls back on DetachTrafficSources.
+// Only the latter detaches a target group that AttachTrafficSources attached, and no read tells how a target group was attached.
 func (a *API) detachTargetGroups(ctx context.Context, group string, arns []string) error {
 	call := "detach target groups from asg/" + group
 	refused := Do(ctx, call, a.AutoScaling.DetachLoadBalancerTargetGroups,
@@ -96,7 +96,7 @@ func (a *API) detachTargetGroups(ctx context.Context, group string, arns []strin
 	}
 	err := Do(ctx, call, a.AutoScaling.DetachTrafficSources, in)
 	if cloud.KindOf(err) == cloud.Denied {
-		// The first refusal decides, as it may mean only that a racing run was quicker.
+		// Keep the kind of the first error: it may only mean that a racing run detached the target groups first.
 		return fmt.Errorf("%w; if they were attached as traffic sources, allow autoscaling:DetachTrafficSources", refused)
 	}
 	return err

@@ -14,25 +14,28 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Heir is a successor, as far as what hangs on its predecessors goes.
+// Heir describes a unit that inherits the attachments of other units: hooks, schedules, policies and the like.
 type Heir struct {
 	Want *layout.Unit
-	// Have is nil until it exists.
+	// Have is nil until the unit exists.
 	Have         *cloud.Unit
 	Predecessors []*cloud.Unit
-	// OfSibling means that it is a new zone or a twin, and that Predecessors holds a unit which stays beside it.
+	// OfSibling means that the unit replaces nothing: it is a new zone's unit or a twin.
+	// Predecessors then holds a sibling to copy from, which stays.
 	OfSibling bool
-	// Managed means a node group. EKS gives it some hooks itself, and no other code copies its target tracking.
+	// Managed means that the unit is an EKS node group. EKS adds its own hooks, so those are not copied.
+	// Target tracking policies are copied here, because the EKS adapter does not copy them itself.
 	Managed bool
-	// ManagedWarmPool means that the predecessors' warm pool is a setting of their node group.
+	// ManagedWarmPool means that the predecessors' warm pool is a setting of their node group, and is not copied here.
 	ManagedWarmPool bool
-	// NoWarmPool says why it can have none, if it cannot.
+	// NoWarmPool, if set, says why the unit cannot have a warm pool.
 	NoWarmPool string
-	// IsDeclared, if set, reports whether the file gives or gave something, which is then not copied. The path is a kind and a name.
+	// IsDeclared, if set, reports whether the fleet file declares an attachment, or did earlier. Such an attachment is not copied.
+	// The path is one of the kinds below, followed by a name if the kind has names.
 	IsDeclared func(path ...string) bool
 }
 
-// The kinds of what hangs on a group.
+// The kinds of attachment.
 const (
 	Hooks            = "hooks"
 	ScheduledActions = "scheduledActions"
@@ -42,40 +45,41 @@ const (
 
 func (h Heir) declares(path ...string) bool { return h.IsDeclared != nil && h.IsDeclared(path...) }
 
-// Bequest is what hangs on the predecessors and an Heir has yet to get.
+// Bequest holds the predecessors' attachments that an Heir does not have yet.
 type Bequest struct {
 	Hooks []types.LifecycleHook
-	// LeftBehind words what it cannot get.
+	// LeftBehind describes, for people, the attachments that cannot be copied.
 	LeftBehind []string
 
 	schedules []types.ScheduledUpdateGroupAction
-	// topics holds the kinds of notification for each.
+	// topics holds the notification types for each SNS topic.
 	topics   map[string][]string
 	metrics  []string
 	warmPool *types.WarmPoolConfiguration
 	policies []inheritedPolicies
-	// parked means that it has inherited policies which are still off.
+	// parked means that the heir already has inherited policies, which are still disabled.
 	parked bool
 }
 
-// inheritedPolicies are those of one predecessor.
+// inheritedPolicies are the policies to copy from one predecessor.
 type inheritedPolicies struct {
 	from     string
 	policies []types.ScalingPolicy
 	attached attached
 }
 
-// eksHooks are those that EKS puts on every group of its own.
+// eksHooks are the lifecycle hooks that EKS puts on every Auto Scaling group that it manages.
 var eksHooks = []string{"Launch-LC-Hook", "Terminate-LC-Hook"}
 
-// Bequest makes no request. A unit that takes its machines back gets nothing from its own successors.
+// Bequest works out what the heir has yet to inherit. It uses earlier reads and makes no request.
+// When a handover is undone, the older unit inherits nothing from its own successors.
 func (a *Attachments) Bequest(heir Heir) Bequest {
 	live := a.GroupOf(heir.Have)
 	b := Bequest{topics: map[string][]string{}, parked: live.TagValues()[parkedTag] != ""}
 	if heir.Have != nil && !heir.OfSibling {
 		heir.Predecessors = slicesx.Filter(heir.Predecessors, func(u *cloud.Unit) bool { return u.Mark.Generation <= heir.Have.Mark.Generation })
 	}
-	// A twin's size is drover's, so it gets nothing that would set one.
+	// drover sets a twin's size itself, so a twin inherits no policies, schedules or warm pool.
 	own, isTwin := a.of(live), layout.IsTwinSlot(heir.Want.Slot)
 	for _, g := range a.GroupOf.staying(heir.Predecessors) {
 		theirs := a.of(g)
@@ -124,7 +128,7 @@ func (b *Bequest) addHooks(heir Heir, own, theirs []types.LifecycleHook) {
 	}
 }
 
-// addReports covers notifications and metrics.
+// addReports adds the notifications and the group metrics that the heir lacks.
 func (b *Bequest) addReports(live, old *Group, own, theirs attached) {
 	for _, n := range theirs.notifications {
 		topic := aws.ToString(n.TopicARN)
@@ -140,7 +144,8 @@ func (b *Bequest) addReports(live, old *Group, own, theirs attached) {
 	}
 }
 
-// addPolicies leaves out one that an earlier predecessor has too. Zones have their own copies, and a successor must not act on each.
+// addPolicies adds one predecessor's policies. It skips a policy that an earlier predecessor has too: per-zone
+// units each have their own copy, and a successor that got them all would scale several times for one event.
 func (b *Bequest) addPolicies(heir Heir, from string, own, theirs attached) {
 	next := inheritedPolicies{from: from, attached: theirs}
 	for _, policy := range theirs.policies {
@@ -168,12 +173,13 @@ func (b *Bequest) addPolicies(heir Heir, from string, own, theirs attached) {
 	b.policies = append(b.policies, next)
 }
 
-// isFilesOwn reports whether a policy is, or is about to be, the one that the key autoscaler stands for.
+// isFilesOwn reports whether the file's autoscaler key manages the policy, or is about to.
 func isFilesOwn(policy types.ScalingPolicy, group string, heir Heir) bool {
 	metric := ptr.Deref(ptr.Deref(policy.TargetTrackingConfiguration).PredefinedMetricSpecification).PredefinedMetricType
 	return aws.ToString(policy.PolicyName) == group+"-cpu" || metric == types.MetricTypeASGAverageCPUUtilization && heir.Want.Group.CPUTarget() > 0
 }
 
+// actAlike reports whether two policies make the same adjustment or track the same predefined metric, whatever their names.
 func actAlike(a, b types.ScalingPolicy) bool {
 	action := func(p types.ScalingPolicy) types.ScalingPolicy {
 		tracked := ptr.Deref(ptr.Deref(p.TargetTrackingConfiguration).PredefinedMetricSpecification).PredefinedMetricType

@@ -13,13 +13,16 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// share is an Heir's part of sizes that its predecessors have between them.
+// share says how to turn the sizes in the predecessors' schedules and warm pools into an Heir's.
+// The predecessors' sizes are added up, and the heir gets part number index out of `of` even parts.
 type share struct {
-	// from has one predecessor for each place of the oldest's layout.
+	// from holds the predecessors whose sizes are added up. No two of them share a zone.
 	from      []*Group
 	index, of int
 }
 
+// keepsLayout reports whether the heir covers the same part of the group as its oldest predecessor.
+// It is false, for example, when a regional unit is split into one unit for each zone.
 func keepsLayout(heir Heir) bool {
 	oldest := heir.Predecessors[0]
 	return heir.OfSibling || len(heir.Want.Group.Zones) == 1 && len(heir.Predecessors) == 1 || slices.Equal(oldest.Zones, heir.Want.Zones) || oldest.Mark.Slot == heir.Want.Slot ||
@@ -43,7 +46,7 @@ func (a *Attachments) shareOf(heir Heir) share {
 	return s
 }
 
-// size returns the share of the sum, or nil unless all the sizes are given.
+// size returns the heir's part of the sum of the sizes. It returns nil if any of them is unset.
 func (s share) size(sizes []*int32) *int32 {
 	total := 0
 	for _, size := range sizes {
@@ -55,7 +58,8 @@ func (s share) size(sizes []*int32) *int32 {
 	return Int32((total + s.of - 1 - s.index) / s.of)
 }
 
-// timing is the same for the scheduled actions that set the same sizes at the same times, whatever their names.
+// timing returns a key for matching scheduled actions, whatever their names.
+// Two actions have the same key if they run at the same times and set the same fields among min, max and desired capacity.
 func timing(s types.ScheduledUpdateGroupAction) string {
 	when := aws.ToString(s.Recurrence)
 	if when == "" {
@@ -64,6 +68,8 @@ func timing(s types.ScheduledUpdateGroupAction) string {
 	return fmt.Sprint(when, aws.ToString(s.TimeZone), aws.ToTime(s.EndTime), s.MinSize == nil, s.MaxSize == nil, s.DesiredCapacity == nil)
 }
 
+// addSchedules adds the predecessors' scheduled actions that the heir lacks, with the heir's share of their sizes.
+// Actions with the same timing merge into one. theirs[i] holds the actions of s.from[i].
 func (b *Bequest) addSchedules(s share, own []types.ScheduledUpdateGroupAction, theirs [][]types.ScheduledUpdateGroupAction) {
 	for _, action := range slices.Concat(theirs...) {
 		isAlike := func(other types.ScheduledUpdateGroupAction) bool { return timing(other) == timing(action) }
@@ -71,14 +77,14 @@ func (b *Bequest) addSchedules(s share, own []types.ScheduledUpdateGroupAction, 
 		if slices.ContainsFunc(slices.Concat(own, b.schedules), isAlike) || hasBegun && aws.ToString(action.Recurrence) == "" {
 			continue
 		}
-		// A predecessor that lacks the action would have kept its sizes.
+		// A predecessor that lacks the action contributes its current sizes, since it would have kept them.
 		var alike []types.ScheduledUpdateGroupAction
 		for i, g := range s.from {
 			kept := types.ScheduledUpdateGroupAction{MinSize: g.MinSize, MaxSize: g.MaxSize, DesiredCapacity: g.DesiredCapacity}
 			alike = append(alike, append(slicesx.Filter(theirs[i], isAlike), kept)[0])
 		}
 		if hasBegun {
-			action.StartTime = nil // AWS takes none in the past
+			action.StartTime = nil // AWS refuses a start time in the past
 		}
 		if action.MinSize != nil {
 			action.MinSize = s.size(slicesx.Map(alike, func(a types.ScheduledUpdateGroupAction) *int32 { return a.MinSize }))

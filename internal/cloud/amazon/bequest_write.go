@@ -24,10 +24,12 @@ const (
 	partUnpark  = "unpark"
 )
 
-// parkedTag lists the inherited policies that are off until their group has taken over. On one without load they would shrink it.
+// parkedTag lists the inherited policies that stay disabled until their group has taken over.
+// Enabled earlier, they would shrink a group that has no load yet.
 const parkedTag = OwnPrefix + "inherited"
 
-// Edits returns what gives the bequest to a group. All of it is written before a predecessor goes.
+// Edits returns the edits that give the bequest to a group. The first copies the attachments before any predecessor is deleted.
+// The second enables the copied policies once the predecessors have gone.
 func (b Bequest) Edits(group cloud.Resource) (edits []cloud.Edit) {
 	const same = "as before"
 	var changes cloud.Changes
@@ -70,7 +72,7 @@ func (b Bequest) Edits(group cloud.Resource) (edits []cloud.Edit) {
 // IsBequest reports whether an edit is one of a Bequest's.
 func IsBequest(edit cloud.Edit) bool { return edit.Part == partInherit || edit.Part == partUnpark }
 
-// HookSpecifications are for the create call, so that the first machines get the hooks too.
+// HookSpecifications returns the hooks in the form that the create call takes, so that they apply to the first machines too.
 func (b Bequest) HookSpecifications() []types.LifecycleHookSpecification {
 	return orNil(slicesx.Map(b.Hooks, func(h types.LifecycleHook) types.LifecycleHookSpecification {
 		return types.LifecycleHookSpecification{
@@ -80,9 +82,9 @@ func (b Bequest) HookSpecifications() []types.LifecycleHookSpecification {
 	}))
 }
 
-// Bequeath carries out one of a Bequest's edits. Each of its calls can be made twice.
+// Bequeath carries out one of a Bequest's edits. Each of its calls is safe to repeat.
 func (a *API) Bequeath(ctx context.Context, g *Group, b Bequest, edit cloud.Edit) error {
-	// None of it costs a machine, and there may be many calls.
+	// No call here removes a machine, and there may be many calls, so the age of the last read is not checked.
 	ctx = cloud.FreshUntil(ctx, time.Time{})
 	if edit.Part == partUnpark {
 		return a.unpark(ctx, g)
@@ -137,12 +139,12 @@ func (a *API) Bequeath(ctx context.Context, g *Group, b Bequest, edit cloud.Edit
 	return err
 }
 
-// park notes which copies are to be switched on later, before any is made.
+// park records in parkedTag which copies are to be enabled later. It runs before any copy is made.
 func (a *API) park(ctx context.Context, g *Group, all []inheritedPolicies) error {
 	parked := doc.ParseClaims(g.TagValues()[parkedTag])
 	for _, inherited := range all {
 		for _, policy := range inherited.policies {
-			// The note is written even if none is on, so that the edit which removes it is always due.
+			// Adding "" keeps the tag from being empty when no policy is enabled, so that the edit which removes the tag is still planned.
 			if parked.Add(""); policy.Enabled == nil || *policy.Enabled {
 				parked.Add(aws.ToString(policy.PolicyName))
 			}

@@ -13,10 +13,10 @@ import (
 	"github.com/drover-project/drover/internal/osimage"
 )
 
-// ImagesRoot stands for the name of the boot disk where only the image knows it.
+// ImagesRoot is a placeholder for the boot disk's device name, when only a look-up of the image could tell it.
 const ImagesRoot = "(the image's root device)"
 
-// rootNames are the device names that EC2 keeps for boot disks.
+// rootNames are the device names that EC2 reserves for boot disks.
 var rootNames = []string{"/dev/xvda", "/dev/sda1"}
 
 // TemplateBlueprint is a new unit's launch template, as far as it is known offline.
@@ -25,13 +25,13 @@ type TemplateBlueprint struct {
 	Data *doc.Node
 	// RootDevice is the name of the boot disk in Data.
 	RootDevice string
-	// RootAssumed means that this name comes from raw, and the image may have another.
+	// RootAssumed means that RootDevice was guessed from the disks in raw. The image may boot from another device.
 	RootAssumed bool
-	// Alias is the SSM parameter that the file names as the image, if it does.
+	// Alias is the SSM parameter that the file names as the image, or "".
 	Alias string
 }
 
-// Blueprint returns what Compare and Write would make of a spec without a base.
+// Blueprint returns the template that Compare and Write would create for a spec that has no base version.
 func (s TemplateSpec) Blueprint() (TemplateBlueprint, error) {
 	g := s.Unit.Group
 	b, patch := TemplateBlueprint{RootDevice: cmp.Or(dataDeviceOf(s.Unit, osimage.Of(g)), s.RootDevice), Alias: aliasOf(g.Image)}, RawPatch(g, nil)
@@ -54,7 +54,7 @@ func (s TemplateSpec) Blueprint() (TemplateBlueprint, error) {
 	return b, nil
 }
 
-// SplitGroupTags divides GroupTags into those that reach new machines and the rest.
+// SplitGroupTags divides GroupTags into the tags that propagate to new machines and the rest.
 func SplitGroupTags(u *layout.Unit) (propagated, rest fleet.Labels) {
 	propagated, rest = fleet.Labels{}, fleet.Labels{}
 	for _, tag := range new(Group).TagList(GroupTags(u)) {

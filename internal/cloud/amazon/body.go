@@ -8,9 +8,9 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// plainBodies hides the WriteTo method of request bodies. The SDK closes a body
-// once the reply's headers are in, after which its WriteTo fails. If net/http has
-// yet to check for the body's end, it then drops the connection under the reply.
+// plainBodies hides the WriteTo method of request bodies, to avoid a race. The SDK closes a body once
+// the reply's headers arrive, and WriteTo fails from then on. If net/http has not yet checked for the
+// end of the body, it sees that failure and drops the connection while the reply is still being read.
 func plainBodies(stack *middleware.Stack) error {
 	hide := func(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (_ middleware.BuildOutput, _ middleware.Metadata, err error) {
 		if request, ok := in.Request.(*smithyhttp.Request); ok {

@@ -18,7 +18,8 @@ import (
 
 const clusterTagPrefix = "kubernetes.io/cluster/"
 
-// EKSImage returns the alias of EKS's image for a group that drover joins to a cluster, and else "".
+// EKSImage returns the SSM alias of the EKS-optimized image for a group that sets bootstrap.
+// It returns "" for other groups, for groups that adopt units, and if the cluster's version is not known.
 func EKSImage(g *fleet.Group) string {
 	if g.Bootstrap() == "" || len(g.Adopt) > 0 || g.Fleet.Found.Cluster.Version == "" {
 		return ""
@@ -63,7 +64,8 @@ func checkBootstrap(u *layout.Unit, r *fleet.Report) {
 	}
 }
 
-// checkAccess warns of nodes that their cluster would not let in. EKS gives a managed group's role its entry.
+// checkAccess warns of self-managed nodes that may not be able to join their cluster.
+// Managed node groups need no check, because EKS creates the access entry for their role.
 func (a *API) checkAccess(ctx context.Context, intents []cloud.Intent, found *cloud.Findings) error {
 	checked := map[string]bool{}
 	for _, intent := range intents {
@@ -100,7 +102,7 @@ func (a *API) checkEntry(ctx context.Context, g *fleet.Group, found *cloud.Findi
 	}
 	role := profile.InstanceProfile.Roles[0].Arn
 	entry, err := Get(ctx, a.Pace, "read an access entry of cluster "+cluster, a.EKS.DescribeAccessEntry, &eks.DescribeAccessEntryInput{ClusterName: &cluster, PrincipalArn: role})
-	// A cluster that goes by aws-auth alone refuses the question, and the answer changes no step.
+	// Any error is only a warning. A cluster that uses only aws-auth refuses this request, and the answer does not change the plan.
 	if !found.Denied(err, "eks:DescribeAccessEntry", what) && (err != nil || !slices.Contains([]string{"EC2_LINUX", "EC2"}, aws.ToString(ptr.Deref(entry.AccessEntry).Type))) {
 		found.Warnf("group %s: cluster %s shows no access entry of type EC2_LINUX for %s, so the nodes join only if aws-auth lists that role; "+
 			"to add one, run `aws eks create-access-entry --cluster-name %[2]s --principal-arn %[3]s --type EC2_LINUX`", g.Name, cluster, aws.ToString(role))
@@ -108,10 +110,11 @@ func (a *API) checkEntry(ctx context.Context, g *fleet.Group, found *cloud.Findi
 	return ctx.Err()
 }
 
-// describeBootData turns boot data that drover would write back into the key bootstrap.
+// describeBootData returns the value of the bootstrap key, if drover would generate this boot data.
+// Otherwise it imports the data as userData and returns "".
 func describeBootData(d *cloud.Description, data string, u *cloud.Unit, wording cloud.Wording) fleet.Bootstrap {
 	join, isKnown := osimage.ReadJoin(data)
-	// Without the rest of the data, the key would have an apply drop that.
+	// If the data has a part of the user's own and secrets are left out, the bootstrap key alone would make apply drop that part.
 	if !isKnown || join.Own != "" && !wording.Secrets || u.Mark.Fleet == "" && join.Labels[fleet.GroupLabel] != "" {
 		d.SetUserData(data, u, wording)
 		return ""

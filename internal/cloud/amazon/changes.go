@@ -29,7 +29,7 @@ var fieldNames = map[string]string{
 	"MetadataOptions.HttpPutResponseHopLimit": "metadataHopLimit",
 }
 
-// changesOf words a template's differences for people, without its user data.
+// changesOf turns a template's differences into changes for the plan. It hides the content of user data.
 func changesOf(differences []doc.Difference, isNew bool) []cloud.Change {
 	var changes []cloud.Change
 	for _, d := range differences {
@@ -37,7 +37,7 @@ func changesOf(differences []doc.Difference, isNew bool) []cloud.Change {
 		case d.Path == "UserData":
 			changes = append(changes, cloud.Hidden("userData", decoded(d.From), decoded(d.To)))
 		case isNew && strings.HasSuffix(d.Path, ".DeleteOnTermination") && d.To == "true":
-			// Every template has this.
+			// Every new template has this setting, so it is not worth showing.
 		default:
 			changes = append(changes, cloud.Change{Field: cmp.Or(fieldNames[d.Path], d.Path), From: d.From, To: d.To})
 		}

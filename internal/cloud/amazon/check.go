@@ -30,9 +30,9 @@ func isID(text, prefix string) bool {
 // IsImage reports whether the text is an AMI id or an SSM alias.
 func IsImage(text string) bool { return isID(text, "ami") || parameterName.MatchString(aliasOf(text)) }
 
-// Samples yields one unit for each group that can be cut into units, to check
-// what all its units share. The last one is a spot unit if any is. A group whose
-// zones are left blank gets a stand-in, so that one run names all that it lacks.
+// Samples yields one unit of each group, so that validation checks once what a group's units share.
+// It picks the group's last unit, which is a spot unit if any is. A group whose zones are blank or looked up later has no units yet.
+// It gets a placeholder unit, so that one run reports all of the group's problems.
 func Samples(f *fleet.Fleet) iter.Seq[*layout.Unit] {
 	return func(yield func(*layout.Unit) bool) {
 		units := layout.AtHome(f)
@@ -88,7 +88,7 @@ func CheckUnit(u *layout.Unit, maxTypes int, r *fleet.Report) {
 	if g.Image != "" && !IsImage(g.Image) {
 		report := r.Errorf
 		if g.Kops.Imported {
-			report = r.Openf // kops also finds an image by its owner and name
+			report = r.Openf // kops also accepts an image given as owner/name
 		}
 		report(g.Source.At("image"), "%q is neither an AMI id nor an SSM alias such as ssm:/aws/service/NAME", suggest.Clip(g.Image))
 	}

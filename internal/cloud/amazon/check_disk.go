@@ -11,7 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/suggest"
 )
 
-// volumeRules are the limits of one type of boot volume. A zero range rules the setting out.
+// volumeRules are the limits of one type of boot volume. A zero range means that the type does not take the setting.
 type volumeRules struct {
 	sizeGB, iops, throughput fleet.Size
 	iopsPerGB                int
@@ -28,7 +28,7 @@ var volumeTypes = map[string]volumeRules{
 func checkDisk(u *layout.Unit, r *fleet.Report) {
 	disk, at := u.Group.Disk, u.Group.Source.At("disk")
 	if u.Adopted && disk.Type == "" {
-		return // the limits are those of a type that only the cloud knows
+		return // the limits depend on the volume type, which only the cloud knows
 	}
 	kind := cmp.Or(disk.Type, defaultVolumeType)
 	rules, known := volumeTypes[kind]

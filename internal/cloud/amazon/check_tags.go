@@ -68,7 +68,8 @@ func CheckTagCount(g *fleet.Group, total int, r *fleet.Report) {
 
 var metadataTagKey = regexp.MustCompile(`^[-+=.,_:@0-9a-zA-Z]+$`)
 
-// checkMetadataTags finds the tags that would fail every launch, once machines can read theirs from the metadata service.
+// checkMetadataTags applies when raw exposes a machine's tags through the metadata service.
+// EC2 then allows fewer characters in tag keys, and one bad key fails every launch.
 func checkMetadataTags(u *layout.Unit, r *fleet.Report) {
 	g, patch := u.Group, canonical(RawPatch(u.Group, nil), "")
 	if patch.Get("MetadataOptions", metadataTags).String() != "enabled" {

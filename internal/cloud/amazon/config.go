@@ -26,8 +26,8 @@ import (
 // standInRegion signs requests to an endpoint when no region is named.
 const standInRegion = "us-east-1"
 
-// exchangeTime ends a fetch of credentials that hangs. The SDK lets one outlive
-// its request, and has every later request wait for it.
+// exchangeTime limits an HTTP exchange, so that a hanging fetch of credentials ends.
+// The SDK lets such a fetch outlive the request that started it, and makes every later request wait for it.
 const exchangeTime = 2 * time.Minute
 
 // Config finds credentials and endpoints as the AWS CLI does; region "" means
@@ -63,14 +63,14 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 	if cfg.Region == "" {
 		return aws.Config{}, errors.New("no AWS region; name one, or set AWS_REGION")
 	}
-	// Set only now, so that the clients which fetch credentials keep their
-	// retries. AWS_MAX_ATTEMPTS would wrap the retryer and turn them on again.
+	// Retries are turned off only after loading, so that the clients which fetch credentials keep theirs.
+	// RetryMaxAttempts is cleared because AWS_MAX_ATTEMPTS would otherwise wrap the retryer and turn retries on again.
 	cfg.Retryer, cfg.RetryMaxAttempts, cfg.HTTPClient = noRetries, 0, debug.Sender(cfg.HTTPClient.Do)
 	cfg.APIOptions = append(cfg.APIOptions, plainBodies, keptBy(o.Limits), userAgent)
 	return cfg, nil
 }
 
-// HasCredentials reports whether the environment or the shared files name some. It asks no metadata service.
+// HasCredentials reports whether the environment or the shared files name any credentials. It does not ask the metadata service.
 func HasCredentials(ctx context.Context) bool {
 	env, err := config.NewEnvConfig()
 	if err != nil || env.Credentials.HasKeys() || env.WebIdentityTokenFilePath != "" || env.SharedConfigProfile != "" {

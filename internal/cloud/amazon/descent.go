@@ -16,23 +16,26 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// Descent is what a unit's next template version is derived from.
+// Descent holds the launch template versions from which a unit's next version is derived.
 type Descent struct {
 	// Live is the version that the unit runs, or nil if that is gone.
 	Live *Version
-	// Base is the version that the file is laid over. It is Live, unless someone has put a unit of drover's on theirs.
+	// Base is the version that the file's settings are applied to. It is normally Live.
+	// If someone has moved a unit of drover's to a version of their own, Base is the last version that drover gave the unit.
 	Base *Version
-	// from names the version that the unit or its ancestor was adopted with, and origin is that if it still exists.
+	// from names the version that the unit, or the unit that it descends from, had when it was adopted.
+	// origin is that version, or nil if it has been deleted.
 	from   string
 	origin *Version
-	// lostOwn means that Base is someone else's, since drover's has gone.
+	// lostOwn means that drover's own version has been deleted, so Base is the version that someone else put in its place.
 	lostOwn bool
 }
 
 // IsHandEdited reports whether the unit runs a version that drover did not write.
 func (d Descent) IsHandEdited() bool { return d.Live != d.Base }
 
-// Implied returns the descent of a node group that has no template. backing is the version that EKS made for it, if that has been read.
+// Implied returns the descent of a node group that has no launch template, with a version built from the node group's own settings.
+// backing is the version that EKS generated for the node group, or nil if it has not been read.
 func Implied(rootDevice string, diskGB *int32, keyPair *string, backing *Version) Descent {
 	metadata := ptr.Deref(ptr.Deref(backing).data.MetadataOptions)
 	from := strings.Join([]string{
@@ -45,20 +48,22 @@ func Implied(rootDevice string, diskGB *int32, keyPair *string, backing *Version
 // WasSpot reports whether the base or the origin asks for spot machines itself.
 func (d Descent) WasSpot() bool { return d.Base.Spot() || d.origin.Spot() }
 
-// NamesMachineType reports whether the base or the origin has one.
+// NamesMachineType reports whether the base or the origin sets an instance type.
 func (d Descent) NamesMachineType() bool {
 	return d.Base.MachineType() != "" || d.origin.MachineType() != ""
 }
 
-// impliedPrefix starts a note's from where the settings were a node group's own.
+// impliedPrefix starts the from field of a note if the unit was adopted without a launch template.
+// The rest of the field holds the node group's own settings; see Implied.
 const impliedPrefix = "none"
 
 // TemplateUser is a unit whose template version is to be read.
 type TemplateUser struct {
 	Unit, Group string
-	// Marked means that it has the group's mark, and AdoptedWith is what it ran when it got that, if it was adopted.
+	// Marked means that the unit has its group's mark.
 	Marked bool
-	// Inherits means that its settings began as an adopted unit's.
+	// Inherits means that the unit's settings descend from an adopted unit's.
+	// AdoptedWith names the version that an adopted unit ran when drover marked it, and is "" for other units.
 	Inherits    bool
 	AdoptedWith string
 	Ref         TemplateRef
@@ -78,7 +83,7 @@ func refFrom(from string) TemplateRef {
 	return TemplateRef{ID: id, Version: version}
 }
 
-// descend reads the versions that a unit's descent is made of. name is that of drover's template for it.
+// descend reads a unit's versions and fills in user.Descent. name is the name of drover's own template for the unit.
 func (t *Templates) descend(ctx context.Context, user TemplateUser, name string) (err error) {
 	d := user.Descent
 	if d.Live, err = t.Load(ctx, user.Ref); err != nil {
@@ -89,7 +94,7 @@ func (t *Templates) descend(ctx context.Context, user TemplateUser, name string)
 		if d.Base, err = t.lastOwnVersion(ctx, user, name); err != nil {
 			return err
 		}
-		// The file alone does not describe such a unit.
+		// The file alone does not describe a unit with adopted settings. If drover's version is gone, the live one has to be the base.
 		if d.lostOwn = d.Base == nil && (user.Inherits || user.AdoptedWith != ""); d.lostOwn {
 			d.Base = d.Live
 		}
@@ -107,7 +112,8 @@ func (t *Templates) descend(ctx context.Context, user TemplateUser, name string)
 	return err
 }
 
-// seenBy fits a descent to a group. To a group that did not write the base, that is the origin.
+// seenBy returns the descent from one group's point of view.
+// If drover wrote the base for another group, then this group has adopted it, and the base is also its origin.
 func (t *Templates) seenBy(group string, d Descent) Descent {
 	if d.Base != nil && d.Base.note != nil && !t.isOwn(d.Base, group) {
 		d.from, d.origin = d.Base.Ref.asFrom(), d.Base
@@ -115,12 +121,14 @@ func (t *Templates) seenBy(group string, d Descent) Descent {
 	return d
 }
 
-// isOwn reports whether drover wrote the version for the group. A copy of a note does not fit the copy's number.
+// isOwn reports whether drover wrote the version for the group.
+// A version that someone copied from drover's has the same note, but the version number in that note gives it away.
 func (t *Templates) isOwn(v *Version, group string) bool {
 	return v.note != nil && v.note.by == digest(group, shortDigest) && cmp.Or(v.note.number, v.Ref.Version) == v.Ref.Version && t.Owns(v.Ref)
 }
 
-// lastOwnVersion prefers what the unit's machines run, and then the newest.
+// lastOwnVersion finds the version that a unit had before a hand edit.
+// It prefers one that the unit's machines still run, then drover's newest for the group, and then the one that the unit was adopted with.
 func (t *Templates) lastOwnVersion(ctx context.Context, user TemplateUser, name string) (*Version, error) {
 	for _, ref := range user.Earlier {
 		v, err := t.Load(ctx, ref)
@@ -138,7 +146,7 @@ func (t *Templates) lastOwnVersion(ctx context.Context, user TemplateUser, name 
 	return t.loadOrigin(ctx, refFrom(user.AdoptedWith))
 }
 
-// loadOrigin makes no request for a template that the listing lacks.
+// loadOrigin returns nil without a request if the template is not among those that were listed.
 func (t *Templates) loadOrigin(ctx context.Context, ref TemplateRef) (*Version, error) {
 	if !t.Exists(ref) {
 		return nil, nil
@@ -146,7 +154,7 @@ func (t *Templates) loadOrigin(ctx context.Context, ref TemplateRef) (*Version, 
 	return t.Load(ctx, ref)
 }
 
-// parseImplied takes 0 and "" for settings that are not there.
+// parseImplied builds a version from the text that Implied encodes. 0 and "" stand for unset settings.
 func parseImplied(from, rootDevice string) *Version {
 	parts := append(strings.Split(from, ":"), "", "", "", "")
 	number := func(text string) *int32 {

@@ -15,8 +15,8 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// The tags on a machine that a roll takes out of its group. A machine that can read
-// its own tags takes none with a slash, which is how format 1 spells them.
+// The prefixes of the tags on a machine that a roll detaches from its group. The first release wrote them with a slash, and drover
+// still reads those. It now writes a colon, because EC2 refuses a slash on a machine that exposes its tags in its metadata.
 const (
 	leavesPrefix        = "drover:leaves-"
 	format1LeavesPrefix = OwnPrefix + "leaves-"
@@ -34,7 +34,7 @@ const (
 	instancesPerCall = 1000
 )
 
-// Departure says what a machine leaves.
+// Departure names the fleet, group and unit that a machine is detached from.
 type Departure struct{ Fleet, Group, Unit string }
 
 // DetachedMachine is a machine that a roll has tagged, and may have detached.
@@ -42,12 +42,12 @@ type DetachedMachine struct {
 	cloud.Machine
 	Departure
 	Template TemplateRef
-	// MemberOf is the group that EC2 last heard it belongs to, if any.
+	// MemberOf is the Auto Scaling group that the machine belongs to according to its EC2 tags, or "".
 	MemberOf string
 }
 
-// DetachedMachines returns the tagged machines of one unit, or with "" of the whole
-// fleet, that have not been terminated. To miss none, read the groups first.
+// DetachedMachines returns the machines that a roll has tagged and that have not been terminated. An empty unit means the whole fleet.
+// Callers must read the groups first, or they could miss a machine that is detached between the two reads.
 func (a *API) DetachedMachines(ctx context.Context, fleet, unit string) ([]DetachedMachine, error) {
 	instances, err := a.instances(ctx, "list detached machines",
 		types.Filter{Name: aws.String("tag-key"), Values: []string{leavesPrefix + "fleet", format1LeavesPrefix + "fleet"}},
@@ -71,15 +71,15 @@ func (a *API) DetachedMachines(ctx context.Context, fleet, unit string) ([]Detac
 	return machines, err
 }
 
-// Detach takes machines out of their group, which starts as many. Only their
-// tags tell of them afterwards, so none goes before a read has shown those.
+// Detach takes machines out of their group, which starts as many new ones. Afterwards drover can find the machines only by their tags.
+// So Detach tags them first, and detaches none until a read shows the tags.
 func (a *API) Detach(ctx context.Context, from Departure, ids []string) error {
 	tags := []types.Tag{
 		{Key: aws.String(leavesPrefix + "fleet"), Value: &from.Fleet},
 		{Key: aws.String(leavesPrefix + "group"), Value: &from.Group},
 		{Key: aws.String(leavesPrefix + "unit"), Value: &from.Unit},
 	}
-	// Reading first keeps those who may not read from tagging anything.
+	// Read first, so that a role which may not list instances fails before it has tagged any.
 	untagged, err := a.untagged(ctx, from, ids)
 	if err != nil {
 		return err
@@ -125,8 +125,8 @@ func detachedIn(machines []cloud.Machine) (ids []string) {
 	return ids
 }
 
-// Attach puts those of the machines that are detached back, which raises the
-// group's size. AWS refuses one that is attached, so none counts twice.
+// Attach puts the detached ones among the machines back into the group, which raises its desired capacity.
+// AWS refuses a machine that is already attached, so a repeated call does not raise the capacity twice.
 func (a *API) Attach(ctx context.Context, group string, machines []cloud.Machine) error {
 	for batch := range slices.Chunk(detachedIn(machines), detachesPerCall) {
 		in := &autoscaling.AttachInstancesInput{AutoScalingGroupName: &group, InstanceIds: batch}
@@ -137,7 +137,7 @@ func (a *API) Attach(ctx context.Context, group string, machines []cloud.Machine
 	return nil
 }
 
-// TerminateDetached ends those of the machines that are detached.
+// TerminateDetached terminates the detached ones among the machines.
 func (a *API) TerminateDetached(ctx context.Context, machines []cloud.Machine) error {
 	for batch := range slices.Chunk(detachedIn(machines), instancesPerCall) {
 		if err := Do(ctx, "terminate detached machines", a.ec2.TerminateInstances, &ec2.TerminateInstancesInput{InstanceIds: batch}); err != nil {

@@ -39,20 +39,20 @@ func (v *Version) document(rootDevice string) *doc.Node {
 	return canonical(withoutBlanks(n), rootDevice)
 }
 
-// withoutBlanks drops what stands for an unset enumeration or list.
+// withoutBlanks removes empty strings, lists and objects, which is how the SDK's unset enumerations and lists encode.
 func withoutBlanks(n *doc.Node) *doc.Node {
 	for _, item := range n.Items {
 		withoutBlanks(item)
 	}
 	maps.DeleteFunc(n.Fields, func(name string, field *doc.Node) bool {
 		withoutBlanks(field)
-		// NoDevice says what it has to say by being there.
+		// NoDevice takes effect by being present, even with an empty value.
 		return field.Text == "" && len(field.Items)+len(field.Fields) == 0 && name != "NoDevice"
 	})
 	return n
 }
 
-// canonical rewrites template data, or a patch on it, in place.
+// canonical rewrites template data, or a patch on it, into the form that it is compared in. It changes n in place.
 func canonical(n *doc.Node, rootDevice string) *doc.Node {
 	if n == nil {
 		return nil
@@ -73,7 +73,7 @@ func canonical(n *doc.Node, rootDevice string) *doc.Node {
 		n.Set(nic.Get("Groups"), securityGroups)
 		nic.Remove("Groups")
 		nic.Remove("DeviceIndex")
-		// As text, false differs from absent, which leaves it to the subnet.
+		// Store the flag as text, so that false differs from absent. Absent leaves the choice to the subnet.
 		nic.Set(doc.Text(nic.Get(publicIP).String()), publicIP)
 		return primaryNIC, nic
 	})
@@ -140,7 +140,7 @@ func requestOf(n *doc.Node, rootDevice string) (*types.RequestLaunchTemplateData
 	}
 	listOf(n, nics, func(_ string, nic *doc.Node) *doc.Node { return nic })
 	if list := n.Get(nics).Elements(); len(list) > 1 {
-		// The primary one sorts last, and people expect it first.
+		// The primary interface sorts last by its key. Move it to the front, where people expect it.
 		n.Get(nics).Items = slices.Concat(list[len(list)-1:], list[:len(list)-1])
 	}
 	listOf(n, tagSpecs, func(resourceType string, tags *doc.Node) *doc.Node {
@@ -162,7 +162,7 @@ func isARN(text string) bool { return strings.HasPrefix(text, "arn:") }
 
 var spelling = doc.Rules{Same: sameValue}
 
-// sameValue knows the values that have two spellings.
+// sameValue reports whether two different spellings of the value at a path mean the same.
 func sameValue(at, live, wanted string) bool {
 	switch at {
 	case profile:

@@ -29,8 +29,8 @@ func Wrap(call string, err error) error {
 	if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok {
 		id = cmp.Or(reply.RequestID, id)
 	}
-	// The SDK has no type for this. It comes first because its cause may be
-	// another service's reply, or a failure to reach instance metadata.
+	// The SDK has no error type for missing credentials. This check comes first because the cause may be
+	// another service's reply, or a failure to reach instance metadata, and would be classified as that.
 	if strings.Contains(err.Error(), "get identity:") {
 		return &cloud.Error{Kind: cloud.Denied, Call: call, Cause: fmt.Errorf(
 			"no AWS credentials (set AWS_PROFILE, run `aws sso login`, or try --sandbox): %w", err)}
@@ -45,7 +45,7 @@ func Wrap(call string, err error) error {
 	return &cloud.Error{Kind: kind, Call: call, Cause: err}
 }
 
-// apiError words a service's reply without the SDK's preamble.
+// apiError formats a service's reply without the SDK's preamble.
 type apiError struct {
 	reply     smithy.APIError
 	requestID string
@@ -75,7 +75,7 @@ func kindOf(code, message string, status int) cloud.Kind {
 		code == "ResourceInUseException" && containsAny(message, "already exists"),
 		// A profile or template that was only just made may not have reached Auto Scaling or EKS.
 		containsAny(message, "Invalid IAM Instance Profile"),
-		// The machine or the size has moved since the read.
+		// The machine's state or the group's size has changed since drover read it.
 		containsAny(message, "is not part of Auto Scaling group", "already part of", "is not in InService", "min size constraint", "not part of the group"),
 		!containsAny(code, "NotFound") && containsAny(message, "specified launch template", "launch template version") && containsAny(message, "does not exist"):
 		return cloud.Conflict

@@ -20,20 +20,22 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// LookUps fills in a fleet's Found. Groups that ask the same share one request.
+// LookUps resolves what the file names indirectly, such as subnets by their tags, and stores the results in the fleet's Found.
+// Groups with the same query share one request.
 type LookUps struct {
 	API   *API
 	Fleet *fleet.Fleet
 
 	isDone  bool
 	cluster *ekstypes.Cluster
-	// subnets are by the tags that they were found by, and securityGroups by the reference and the VPC.
+	// subnets is keyed by the tags that were searched for. securityGroups is keyed by the VPC and the reference.
 	subnets        map[string][]types.Subnet
 	securityGroups map[string]string
 	targetGroups   targetGroups
 }
 
-// For makes the look-ups before the first read for a plan. Nothing else needs them, so a match that has gone stops no other command.
+// For makes the look-ups once, before the first read for a plan.
+// Reads for other purposes skip them, so a reference that no longer matches anything does not break those commands.
 func (l *LookUps) For(ctx context.Context, purpose cloud.Purpose) error {
 	if purpose != cloud.ForPlan || l.isDone {
 		return nil
@@ -55,7 +57,7 @@ func (l *LookUps) For(ctx context.Context, purpose cloud.Purpose) error {
 	return nil
 }
 
-// findZones comes before anything else, since every command needs a group's zones.
+// findZones sets the zones of the groups that take them from their subnets. Connect calls it, since every command needs the zones.
 func (l *LookUps) findZones(ctx context.Context) error {
 	for _, g := range slicesx.Filter(l.Fleet.Groups, (*fleet.Group).LooksUpZones) {
 		byZone, err := l.subnetsOf(ctx, g)
@@ -127,7 +129,8 @@ func (l *LookUps) subnetsOf(ctx context.Context, g *fleet.Group) (map[string][]t
 	}
 	byZone := slicesx.GroupBy(subnets, func(s types.Subnet) string { return aws.ToString(s.AvailabilityZone) })
 	for zone, inZone := range byZone {
-		// A cluster often has a public and a private subnet in each zone, and a node with no public address needs the private one.
+		// A cluster often has a public and a private subnet in each zone.
+		// Prefer the kind that matches publicIP, because a node without a public address needs the private one.
 		fitting := slicesx.Filter(inZone, func(s types.Subnet) bool {
 			return aws.ToBool(s.MapPublicIpOnLaunch) == ptr.Deref(SettingsOf(g).PublicIP)
 		})
@@ -172,7 +175,7 @@ func (l *LookUps) findSubnets(ctx context.Context, g *fleet.Group, found *fleet.
 		return nil
 	}
 	byZone, err := l.subnetsOf(ctx, g)
-	if err != nil && (len(g.Adopt) == 0 || SettingsOf(g).Subnets != "") { // an adopted group that names no set keeps its own
+	if err != nil && (len(g.Adopt) == 0 || SettingsOf(g).Subnets != "") { // an adopted group that names no subnet set keeps its subnets
 		return err
 	}
 	found.Subnets[g.Name] = map[string][]string{}
@@ -185,7 +188,7 @@ func (l *LookUps) findSubnets(ctx context.Context, g *fleet.Group, found *fleet.
 	return nil
 }
 
-// vpcOf returns "" if the file gives the group no subnet.
+// vpcOf returns the VPC of the group's subnets, or "" if the file gives the group no subnet.
 func (l *LookUps) vpcOf(ctx context.Context, g *fleet.Group, found *fleet.Found) (string, error) {
 	for _, zone := range g.Zones {
 		if ids := slices.Concat(found.Subnets[g.Name][zone], g.SubnetSet().ByZone[zone]); len(ids) > 0 {

@@ -15,10 +15,10 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// targetGroups are all those of a region, since ELB has no filter. Each part is read when it is first needed.
+// targetGroups caches all the target groups of a region, since ELB has no filters. The list and the tags are each read when first needed.
 type targetGroups struct {
 	all []types.TargetGroup
-	// tags are by ARN.
+	// tags holds each target group's tags, by ARN.
 	tags map[string]fleet.Labels
 }
 
@@ -88,6 +88,7 @@ func (l *LookUps) findTargetGroups(ctx context.Context, g *fleet.Group, found *f
 	return nil
 }
 
+// requestLabel returns the resource label by which a scaling policy refers to the request count of a target group.
 func requestLabel(group types.TargetGroup) (string, error) {
 	for _, arn := range group.LoadBalancerArns {
 		if _, balancer, isApplication := strings.Cut(arn, ":loadbalancer/app/"); isApplication {

@@ -24,8 +24,8 @@ func (g *Group) TagValues() fleet.Labels {
 	return tags
 }
 
-// TagList returns tags as Auto Scaling takes them, drover's own first. Only
-// the file's own tags reach new machines; a tag that exists keeps its setting.
+// TagList returns tags in Auto Scaling's form, with drover's own first.
+// A new tag propagates to new machines unless it is drover's or cluster-autoscaler's. A tag that the group already has keeps its setting.
 func (g *Group) TagList(tags fleet.Labels) []types.Tag {
 	var own, others []types.Tag
 	for _, key := range tags.Keys() {
@@ -48,7 +48,7 @@ func (g *Group) TagList(tags fleet.Labels) []types.Tag {
 
 // Tag edits a group's tags. Removals come first, to make room.
 func (a *API) Tag(ctx context.Context, g *Group, edit MapEdit) error {
-	// Tags cost no machine, and some must follow a long update.
+	// Tagging removes no machine, and sometimes follows a long update, so the age of the last read is not checked.
 	ctx = cloud.FreshUntil(ctx, time.Time{})
 	removed := fleet.Labels{}
 	for _, key := range edit.Remove {
@@ -56,7 +56,7 @@ func (a *API) Tag(ctx context.Context, g *Group, edit MapEdit) error {
 	}
 	for batch := range slices.Chunk(g.TagList(removed), TagsPerCall) {
 		for i := range batch {
-			batch[i].Value = nil // with a value, only a tag that still has it is deleted
+			batch[i].Value = nil // given a value, AWS deletes the tag only if it still has that value
 		}
 		if err := Do(ctx, "untag asg/"+g.Name(), a.AutoScaling.DeleteTags, &autoscaling.DeleteTagsInput{Tags: batch}); err != nil {
 			return err

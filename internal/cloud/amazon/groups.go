@@ -26,9 +26,9 @@ const (
 // Group is an Auto Scaling group as it was read.
 type Group struct {
 	types.AutoScalingGroup
-	// Started holds when its machines were launched, by id, if that has been read.
+	// Started holds the launch time of each machine, by id. It is nil unless the times have been read.
 	Started map[string]time.Time
-	// rejected names, by machine id, a load balancer that does not pass it.
+	// rejected maps the id of a machine to a load balancer that does not consider it healthy.
 	rejected map[string]Balancer
 }
 
@@ -58,7 +58,8 @@ func (a *API) Groups(ctx context.Context, names ...string) ([]*Group, error) {
 		})
 }
 
-// IsAnothers is cloud.Owner's, for a group that also uses none of the fleet's templates.
+// IsAnothers reports whether the group clearly belongs to another fleet: cloud.Owner.IsAnothers says
+// so, and neither the group nor its machines use this fleet's templates.
 func (g *Group) IsAnothers(owner cloud.Owner, templates *Templates) bool {
 	at := slices.IndexFunc(g.Tags, func(tag types.TagDescription) bool { return aws.ToString(tag.Key) == fleetTag })
 	return at >= 0 && owner.IsAnothers(cloud.Resource{Name: g.Name()}, aws.ToString(g.Tags[at].Value)) && !templates.Owns(g.Template()) &&
@@ -144,7 +145,7 @@ func (a *API) Resize(ctx context.Context, group string, size int) error {
 		&autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &group, DesiredCapacity: Int32(size)})
 }
 
-// Settings is as in cloud.Native. The group may be nil.
+// Settings implements cloud.Native.Settings for an Auto Scaling group, which may be nil.
 func (g *Group) Settings() []byte {
 	own := ptr.Deref(g).AutoScalingGroup
 	own.MinSize, own.MaxSize, own.DesiredCapacity, own.PredictedCapacity, own.WarmPoolSize, own.Instances, own.Status = nil, nil, nil, nil, nil, nil, nil

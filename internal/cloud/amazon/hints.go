@@ -11,7 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/osimage"
 )
 
-// systemHints tell cluster-autoscaler what only the nodes' operating system gives them.
+// systemHints returns the tags that tell cluster-autoscaler which labels and resources a node gets from its operating system.
 func systemHints(u *layout.Unit) fleet.Labels {
 	hints, os := fleet.Labels{}, osimage.Of(u.Group)
 	if !Autoscaled(u.Group) || u.Adopted || u.Fallback {
@@ -26,8 +26,8 @@ func systemHints(u *layout.Unit) fleet.Labels {
 	return hints
 }
 
-// GroupTags returns the tags that a unit's Auto Scaling group is to have. One that was made
-// without the hints of its operating system is left without, and the warning says so.
+// GroupTags returns the tags that a unit's Auto Scaling group should have. It does not add system hints to a group that
+// drover made without them, so that a newer drover plans no change. It returns a warning for each such hint instead.
 func (l *Ledger) GroupTags(u *layout.Unit) (tags fleet.Labels, warnings []string) {
 	tags, hints := GroupTags(u), systemHints(u)
 	maps.DeleteFunc(hints, func(key, _ string) bool {
@@ -41,7 +41,7 @@ func (l *Ledger) GroupTags(u *layout.Unit) (tags fleet.Labels, warnings []string
 	return tags, warnings
 }
 
-// checkHints finds the file's own hints that contradict its labels and taints, or that cluster-autoscaler cannot read.
+// checkHints warns of cluster-autoscaler tags in the file that contradict the group's labels or taints, or that are malformed.
 func checkHints(g *fleet.Group, r *fleet.Report) {
 	for _, key := range g.Tags.Keys() {
 		value, at := g.Tags[key], g.Source.At("tags", key)

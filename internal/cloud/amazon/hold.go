@@ -15,14 +15,14 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// holdTag is on a group whose machines drover moves itself. It names AZRebalance if drover has
-// suspended that, and the zones whose machines it has protected from scale-in. AWS would otherwise
-// replace machines to even out the zones, or to empty a dropped one, and ask no load balancer.
+// holdTag is on a group while drover moves its machines between zones. Left alone, AWS would replace machines to even out the
+// zones or to empty a dropped one, without consulting any load balancer. The tag records what drover did to prevent that, as
+// a list of words: "on", AZRebalance if drover suspended it, and the zones whose machines drover protected from scale-in.
 const holdTag = OwnPrefix + "hold"
 
 const rebalancing = string(fleet.AZRebalance)
 
-// Members acts on the machines of the group that holds a unit's.
+// Members implements the operations on a unit's machines that both adapters share.
 type Members struct {
 	API     *API
 	GroupOf GroupOf
@@ -32,17 +32,18 @@ func (g *Group) hold() []string { return strings.Fields(g.TagValues()[holdTag]) 
 
 func (g *Group) heldZones() []string { return slicesx.Without(g.hold(), []string{"on", rebalancing}) }
 
-// Suspended returns the processes that the group's owner has suspended. The group may be nil.
+// Suspended returns the processes that are suspended, except any that drover suspended for a hold. The group may be nil.
 func (g *Group) Suspended() []string { return slicesx.Without(g.suspended(), g.hold()) }
 
 func (g *Group) suspended() []string {
 	return slicesx.Map(ptr.Deref(g).SuspendedProcesses, func(p types.SuspendedProcess) string { return aws.ToString(p.ProcessName) })
 }
 
-// Rebalances reports whether AWS evens out the group's zones. It asks no load balancer as it does, so a roll must give it no cause.
+// Rebalances reports whether AWS evens out the group's zones.
+// AWS consults no load balancer when it does, so a roll must not leave the zones uneven.
 func (g *Group) Rebalances() bool { return !slices.Contains(g.suspended(), rebalancing) }
 
-// protects reports whether the group's owner has exempted a machine from scale-in.
+// protects reports whether a machine is protected from scale-in by the group's owner, rather than by drover's hold.
 func (g *Group) protects(i types.Instance) bool {
 	return aws.ToBool(i.ProtectedFromScaleIn) && !slices.Contains(g.heldZones(), aws.ToString(i.AvailabilityZone))
 }
@@ -56,7 +57,8 @@ func (g *Group) machinesIn(zones []string, protected bool) (ids []string) {
 	return ids
 }
 
-// describeHold shows a hold that is only half in place as Held, and as not enough.
+// describeHold fills in the unit's fields about a hold. A hold that is only partly in place sets Held. But MovesItself stays
+// true until AZRebalance is suspended, and a zone is not in HeldZones until its machines in service are all protected.
 func (g *Group) describeHold(u *cloud.Unit) {
 	u.Held = len(g.hold()) > 0
 	u.MovesItself = g.Rebalances() && (len(u.Zones) > 1 || u.Held)
@@ -65,7 +67,7 @@ func (g *Group) describeHold(u *cloud.Unit) {
 	}
 }
 
-// Hold implements cloud.Holder. The tag comes first, so that a later run can undo the rest.
+// Hold implements cloud.Holder. It writes the tag first, so that a later run can undo the other changes.
 func (m Members) Hold(ctx context.Context, have *cloud.Unit, dropped []string) error {
 	g := m.GroupOf(have)
 	words := slices.Concat(g.hold(), dropped, []string{"on"})
@@ -108,7 +110,7 @@ func (m Members) protect(ctx context.Context, g *Group, ids []string, protected 
 	return nil
 }
 
-// Suspend stops some of a group's processes. To AWS an empty list would mean all, so it sends none.
+// Suspend suspends some of a group's processes. With an empty list it sends no request, because AWS would suspend them all.
 func (a *API) Suspend(ctx context.Context, group string, processes ...string) error {
 	if len(processes) == 0 {
 		return nil

@@ -24,31 +24,31 @@ const (
 	valuesPerFilter   = 200
 )
 
-// images is what has been looked up. Each thing is asked for once a run, so
-// that an image published meanwhile cannot change a plan that has been approved.
+// images caches the look-ups of images and SSM parameters.
+// Each is made once in a run, so that an image published meanwhile cannot change a plan that has been approved.
 type images struct {
 	// parameters holds "" for a parameter that does not exist.
 	parameters fleet.Labels
-	// byID holds the zero image for one that does not exist.
+	// byID holds the zero value for an image that does not exist.
 	byID map[string]image
-	// pinned holds the version of some unit of each group that has an image of the group's alias.
+	// pinned holds, by group, a template version whose image was resolved from the group's alias. The group's other units use that image.
 	pinned map[string]*Version
-	// scripted holds the groups of which some unit was adopted and has user data.
+	// scripted holds the groups that have a unit with adopted settings and user data.
 	scripted map[string]bool
 }
 
 type image struct {
 	exists                   bool
 	rootDevice, architecture string
-	// diskGB is by device name.
+	// diskGB holds the size of each of the image's disks, by device name.
 	diskGB map[string]int
-	// os is nil unless its name or platform tells.
+	// os is nil unless the image's name or platform identifies the operating system.
 	os *osimage.OS
-	// created sorts as time does.
+	// created is a timestamp whose text sorts in time order.
 	created string
 }
 
-// imageID follows an alias, if the image is one.
+// imageID returns the AMI id that an alias stands for, or else the image as it is.
 func (t *Templates) imageID(image string) string {
 	if alias := aliasOf(image); alias != "" {
 		return t.Parameter(alias)
@@ -56,8 +56,8 @@ func (t *Templates) imageID(image string) string {
 	return image
 }
 
-// lookUpImages reads the images that the file names and that the units of each
-// group run, given in the units' name order.
+// lookUpImages reads the images that the file names and those that the units run.
+// descents holds the descents of each group's units, in the order of the units' names.
 func (t *Templates) lookUpImages(ctx context.Context, descents map[string][]Descent) error {
 	var named, aliases, ids []string
 	pinned, scripted := map[string]*Version{}, map[string]bool{}
@@ -130,7 +130,8 @@ func (t *Templates) lacksUserData(g *fleet.Group) bool {
 	return g.UserData == nil && g.Bootstrap() == "" && t.images.scripted[g.Name]
 }
 
-// rootOf returns the device name of the disk that `disk` stands for in a version, even if its image has gone.
+// rootOf returns the device name of the disk that the file's `disk` key configures in a version.
+// If neither drover's note nor the image tells, it takes the version's only disk.
 func (t *Templates) rootOf(v *Version) string {
 	only := ""
 	if devices := ptr.Deref(v).data.BlockDeviceMappings; len(devices) == 1 {

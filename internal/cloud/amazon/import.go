@@ -11,8 +11,8 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// Describe undoes wantedData. rootDevice is empty where the template names the
-// image. It leaves the machine type and the market to the caller.
+// Describe turns a template version into fleet file settings; it is the inverse of wantedData.
+// rootDevice is "" if the template names the image. The caller describes the machine type and the spot settings.
 func (t *Templates) Describe(d *cloud.Description, u *cloud.Unit, v *Version, rootDevice string, wording cloud.Wording) (options fleet.EC2Settings, instanceProfile string, err error) {
 	root := cmp.Or(rootDevice, t.rootOf(v))
 	rest := v.document(root)
@@ -60,7 +60,7 @@ func (t *Templates) Describe(d *cloud.Description, u *cloud.Unit, v *Version, ro
 	return options, instanceProfile, err
 }
 
-// rawOf puts what is left of a document in the API's own form.
+// rawOf converts the fields that have no key in the file back to the API's form, for raw.
 func rawOf(rest *doc.Node, root string) (fleet.Raw, error) {
 	if rest.Prune() {
 		return nil, nil
@@ -91,7 +91,7 @@ func takeReservation(rest *doc.Node) string {
 	return name
 }
 
-// FileTags returns the tags that a file may give.
+// FileTags returns the live tags without those whose prefix is reserved, which a file may not set.
 func FileTags(live fleet.Labels) fleet.Labels {
 	tags := maps.Clone(live)
 	maps.DeleteFunc(tags, func(key, _ string) bool {
@@ -100,7 +100,8 @@ func FileTags(live fleet.Labels) fleet.Labels {
 	return tags
 }
 
-// DescribeTags undoes GroupTags, once the size is known.
+// DescribeTags turns an Auto Scaling group's tags into the file's tags, labels and taints; it is the inverse of GroupTags.
+// d.Size must be set.
 func DescribeTags(d *cloud.Description, live fleet.Labels, wording cloud.Wording) {
 	d.Tags, d.Labels = FileTags(live), fleet.Labels{}
 	for _, key := range d.Tags.Keys() {
@@ -113,7 +114,7 @@ func DescribeTags(d *cloud.Description, live fleet.Labels, wording cloud.Wording
 		}
 	}
 	d.NoNodes = d.Size.Elastic() && live[autoscalerPrefix+"enabled"] == ""
-	// Only an elastic group gets these tags from its labels and taints.
+	// GroupTags derives cluster-autoscaler's tags only for an elastic group. In any other group they stay plain tags.
 	if d.Kubernetes == nil || !d.Size.Elastic() {
 		return
 	}

@@ -28,7 +28,7 @@ func (a *API) instances(ctx context.Context, call string, filters ...types.Filte
 		})
 }
 
-// filterEscaper keeps a name from being read as a pattern.
+// filterEscaper escapes the characters that EC2 filters treat as wildcards.
 var filterEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`)
 
 // SpotMachines returns the ids of a group's spot machines. Auto Scaling does not say which they are.
@@ -42,7 +42,7 @@ func (a *API) SpotMachines(ctx context.Context, group string) (ids []string, err
 	return ids, err
 }
 
-// Started returns when a group's machines were launched, by id. Auto Scaling does not say.
+// Started returns the launch times of a group's machines, by id. It asks EC2, because Auto Scaling does not report them.
 func (a *API) Started(ctx context.Context, group string) (map[string]time.Time, error) {
 	instances, err := a.instances(ctx, "list the machines of asg/"+group, tagFilter(memberOfTag, group))
 	started := make(map[string]time.Time, len(instances))

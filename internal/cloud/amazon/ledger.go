@@ -16,30 +16,30 @@ import (
 // claimsTag starts the keys of the tags that hold a ledger.
 const claimsTag = OwnPrefix + "claims"
 
-// originalsTag does so for its originals.
+// originalsTag starts the keys of the tags that hold a ledger's originals.
 const originalsTag = OwnPrefix + "was"
 
-// Ledger works out a resource's settings from the file, the live values, and
-// the claims in its tags: what drover set and the file no longer gives goes,
-// and what someone else set stays.
+// Ledger works out a resource's settings from the file, the live values and the claims in the resource's tags. A claim records
+// that drover wrote a setting. If a claimed setting leaves the file, apply removes it. A setting that someone else made stays.
 //
-// Claims are widened before a write and narrowed after the last one, so a run
-// that is killed in between forgets nothing.
+// New claims are stored before the first write, and old ones are dropped after the last, so a run that
+// is killed in between forgets nothing.
 type Ledger struct {
 	group         string
 	stored        fleet.Labels
 	before, after doc.Claims
-	// last are claims that only a finished write may store.
+	// last holds the claims that may be stored only after the last write has succeeded.
 	last doc.Claims
-	// Originals are kept where there is no default to go back to.
+	// Originals hold the values that the file has overwritten, for settings that have no default to go back to.
 	Originals *doc.Originals
-	// adopted means that the resource had settings before the file did, which inherited holds for one that is yet to be made.
+	// adopted means that the resource had its settings before drover managed it.
+	// For a successor, inherited holds the maps and sets of the unit that it is a copy of, by path.
 	adopted   bool
 	inherited map[string]fleet.Labels
 }
 
-// LedgerOf reads a group's claims in a resource's tags. What another group
-// claimed before this one adopted the resource counts as someone else's.
+// LedgerOf reads a group's claims from a resource's tags.
+// Claims that another group made before this one adopted the resource are ignored, so those settings count as someone else's.
 func LedgerOf(group string, tags fleet.Labels) *Ledger {
 	l := &Ledger{group: group, stored: fleet.Labels{}, before: doc.Claims{}, after: doc.Claims{}, last: doc.Claims{}}
 	for key, value := range tags {
@@ -65,15 +65,15 @@ func (l *Ledger) Claimed(path string) bool { return l.before.Has(l.group + " " +
 // Claim notes that the file sets the path.
 func (l *Ledger) Claim(path string) { l.after.Add(l.group + " " + path) }
 
-// ClaimBounds records the file's bounds, once they have been applied.
+// ClaimBounds claims the file's min and max, with their values. The claims are stored only once the bounds have been written.
 func (l *Ledger) ClaimBounds(bounds fleet.Size) {
 	for _, claim := range []string{boundsClaim, "min=" + strconv.Itoa(bounds.Min), "max=" + strconv.Itoa(bounds.Max)} {
 		l.last.Add(l.group + " " + claim)
 	}
 }
 
-// Choose returns the given value. Without one it returns the live value or, if the
-// setting has left the file, the original of an adopted resource and else unset.
+// Choose returns the value that a setting should have. That is the given value, if the file has one. If the setting has left the
+// file, it is the original value on an adopted resource, and unset on any other. If the file never set it, it is the live value.
 func Choose[T any](l *Ledger, path string, given *T, live, unset T) T {
 	switch {
 	case l.adopted && !l.Claimed(path):
@@ -96,7 +96,7 @@ type MapEdit struct {
 // Empty reports whether there is nothing to do.
 func (e MapEdit) Empty() bool { return len(e.Put)+len(e.Remove) == 0 }
 
-// Changes words the edit, key by key.
+// Changes describes the edit for the plan, with one change for each key.
 func (e MapEdit) Changes(field string, live fleet.Labels) cloud.Changes {
 	show := func(values fleet.Labels, key string) string {
 		if value, set := values[key]; value != "" || !set {
@@ -111,8 +111,8 @@ func (e MapEdit) Changes(field string, live fleet.Labels) cloud.Changes {
 	return changes
 }
 
-// Map claims the wanted keys, and returns the edit that brings them about. A key
-// that an adopted resource had is not claimed, and gets its original back in the end.
+// Map returns the edit that gives a map the wanted entries, and claims their keys. A key that an adopted resource
+// already had is not claimed. Its original value is kept instead, and comes back when the key leaves the file.
 func (l *Ledger) Map(path string, live, wanted fleet.Labels) MapEdit {
 	target := fleet.Labels{}
 	for _, key := range l.Originals.Under(path + ".") {
@@ -155,8 +155,8 @@ type SetEdit struct {
 	From, To []string
 }
 
-// Set claims the wanted members, and returns the edit that brings them about. If the
-// key has left the file, wanted is nil, and an adopted resource gets its own back.
+// Set returns the edit that gives a set the wanted members, and claims them. wanted is nil if the key has left the file.
+// An adopted resource then gets back the members that it had before the file listed them.
 func (l *Ledger) Set(path string, live, wanted []string) SetEdit {
 	isGiven := func(member string) bool { return slices.Contains(wanted, member) }
 	own := doc.Original(l.Originals, path, slicesx.Filter(l.Unclaimed(path, slicesx.SortedSet(slices.Concat(live, l.inherited[path].Keys()))), isGiven))
@@ -176,8 +176,7 @@ func (l *Ledger) Set(path string, live, wanted []string) SetEdit {
 	return edit
 }
 
-// Opening returns a tag edit with the claims added that must be in place
-// before anything is written.
+// Opening returns the tag edit to make before any other write. It is the given edit plus the new claims and originals.
 func (l *Ledger) Opening(tags MapEdit) MapEdit {
 	put := editMap(l.stored, l.widened(), func(string) bool { return false }).Put
 	maps.Copy(put, tags.Put)
@@ -211,5 +210,5 @@ func chunkKey(key string, i int) string {
 	return key + "-" + strconv.Itoa(i+1)
 }
 
-// Join words a list for a plan.
+// Join formats a list for a plan.
 func Join(values []string) string { return strings.Join(values, ", ") }

@@ -9,12 +9,12 @@ import (
 	"github.com/drover-project/drover/internal/cloud/limits"
 )
 
-// keptBy makes each request wait for its rate limit, before it is signed.
+// keptBy returns middleware that makes each request wait for its rate limit, before the request is signed.
 func keptBy(limiter *limits.Limiter) func(*middleware.Stack) error {
 	wait := func(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (middleware.BuildOutput, middleware.Metadata, error) {
 		action, await := middleware.GetOperationName(ctx), limiter.Wait
 		if action == "TerminateInstances" {
-			await = limiter.WaitBriefly // of the limited actions, it alone takes machines away
+			await = limiter.WaitBriefly // this is the only rate-limited action that removes machines
 		}
 		if err := await(ctx, limits.AWS(middleware.GetServiceID(ctx), awsmiddleware.GetRegion(ctx), action)); err != nil {
 			return middleware.BuildOutput{}, middleware.Metadata{}, err

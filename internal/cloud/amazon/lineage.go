@@ -16,30 +16,30 @@ import (
 // inheritsTag is on a unit that descends from an adopted one.
 const inheritsTag = OwnPrefix + "inherits"
 
-// adoptedTag is on an adopted unit that has been marked, and names the template version that it had then.
+// adoptedTag is on an adopted unit that drover has marked. It names the template version that the unit was adopted with.
 const adoptedTag = OwnPrefix + "adopted"
 
-// AdoptedWith returns a TemplateUser's AdoptedWith, which is "" unless the tags are of such a unit.
+// AdoptedWith returns the value of adoptedTag. It is "" unless the tags are those of an adopted unit that drover has marked.
 func AdoptedWith(tags fleet.Labels) string { return tags[adoptedTag] }
 
 // Inherits reports whether the tags are of a unit that descends from an adopted one.
 func Inherits(tags fleet.Labels) bool { return tags[inheritsTag] != "" }
 
-// Lineage is what a unit takes from those before it.
+// Lineage says what a unit inherits from its predecessors.
 type Lineage struct {
-	// Want is the unit to plan. One that inherits counts as adopted.
+	// Want is the unit to plan. If Inherits is set, it is a copy with Adopted set.
 	Want *layout.Unit
 	// Origin is the predecessor that the unit is a copy of, or nil.
 	Origin *cloud.Unit
-	// Inherits means that the unit's settings began as an adopted unit's. It gets no
-	// default either: one such as "no public address" could cut its machines off.
+	// Inherits means that the unit's settings descend from an adopted unit's.
+	// Like an adopted unit, it gets none of drover's defaults, because a default such as "no public address" could cut its machines off.
 	Inherits bool
 }
 
 // LineageOf works out a unit's lineage. tagsOf returns the tags that hold a unit's mark.
 func LineageOf(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, tagsOf func(*cloud.Unit) fleet.Labels) Lineage {
 	l := Lineage{Want: want, Inherits: tagsOf(have)[inheritsTag] != "" && !ptr.Deref(have).WasAdopted}
-	// Where a handover is being undone, the unit is older than its predecessors.
+	// When a handover is being undone, the unit is older than its predecessors, and so is no copy of them.
 	if len(predecessors) > 0 && (have == nil || have.Mark.Generation > predecessors[0].Mark.Generation) {
 		l.Origin = predecessors[0]
 	}
@@ -55,6 +55,7 @@ func LineageOf(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, 
 	return l
 }
 
+// keepsOwnSettings reports whether a unit has settings that did not come from the file: it was adopted, or descends from an adopted unit.
 func keepsOwnSettings(g *fleet.Group, u *cloud.Unit, tags fleet.Labels) bool {
 	return !u.IsMarkedFor(g) || tags[inheritsTag] != "" || u.WasAdopted
 }
@@ -68,9 +69,8 @@ func (l Lineage) MarkTags() fleet.Labels {
 	return tags
 }
 
-// Inherit adds to an edit the origin's entries that the unit lacks and that did
-// not come from the file. ledger is the origin's. A node label that names one of
-// its zones would be false in others.
+// Inherit adds to an edit the origin's entries that the unit lacks and that did not come from the file. ledger is the origin's ledger.
+// If the unit is in other zones than its origin, a node label whose value is one of the origin's zones is left out.
 func (l Lineage) Inherit(edit *MapEdit, path string, live, origin fleet.Labels, ledger *Ledger) {
 	if l.Origin == nil {
 		return
@@ -99,27 +99,29 @@ func (e SetEdit) With(members []string) SetEdit {
 	return e
 }
 
-// Ledger returns the unit's, given its tags or else, until it exists, its origin's.
-// inherited holds the origin's maps, by path.
+// Ledger returns the unit's ledger. tags are the unit's tags, or its origin's until the unit exists.
+// inherited holds the origin's maps and sets, by path.
 func (l Lineage) Ledger(tags fleet.Labels, inherited map[string]fleet.Labels) *Ledger {
 	ledger := LedgerOf(l.Want.Group.Name, tags)
 	ledger.adopted, ledger.inherited = l.Want.Adopted, inherited
 	return ledger
 }
 
-// Anew makes this the ledger of a new resource, which has been planned against its origin's.
+// Anew turns a ledger that was read from the origin's tags into that of a new resource.
+// Opening then writes all of its tags, including the claims on the bounds.
 func (l *Ledger) Anew() {
 	l.stored, l.before = nil, maps.Clone(l.last)
 }
 
-// AdoptionTags returns the tags that mark an adopted unit, whose template has this plan.
+// AdoptionTags returns the edit that marks an adopted unit. template is the plan for the unit's launch template.
 func (l Lineage) AdoptionTags(template TemplatePlan) MapEdit {
 	tags := MarkTags(cloud.MarkOf(l.Want))
 	tags[adoptedTag] = cmp.Or(template.note.from, impliedPrefix)
 	return MapEdit{Put: tags}
 }
 
-// OfOwnResource returns the same ledger for the settings of something that drover has added to the unit, which has no originals.
+// OfOwnResource returns a view of the ledger for a resource that drover has added to the unit, such as a scaling policy.
+// The view shares the ledger's claims, but keeps no originals even if the unit was adopted.
 func (l *Ledger) OfOwnResource() *Ledger {
 	own := *l
 	own.adopted = false

@@ -21,14 +21,14 @@ const (
 	lockSuffix  = ".lock"
 )
 
-// lockStore keeps a lease in the tags of a launch template. Its name admits one
-// holder, and each has a template of its own, so a write by id cannot hit a later one.
+// lockStore keeps a lease in the tags of a launch template. Template names are unique, so only one run can create it.
+// Each holder creates the template anew and writes to it by id, so a late write cannot reach the next holder's lease.
 type lockStore struct {
 	api         *API
 	name, place string
 }
 
-// OpenLock returns the store of a fleet's lock. It makes no request.
+// OpenLock returns the store of a fleet's lock. It makes no request beyond those of Connect.
 func OpenLock(ctx context.Context, f *fleet.Fleet, options cloud.Options) (lock.Store, error) {
 	api, err := Connect(ctx, f, options)
 	name := f.Name
@@ -57,7 +57,7 @@ func (s lockStore) Read(ctx context.Context) (entry lock.Entry, err error) {
 		return entry, &cloud.Error{Call: "read " + s.String(), Cause: errors.New("drover did not make it; rename or delete it")}
 	}
 	entry = lock.Entry{Version: found.id, Lease: lock.Lease{Token: field("token"), Who: field("who"), Host: field("host"), Command: field("command"), Machine: field("machine")}}
-	// A value that cannot be read leaves a lease that has ended.
+	// A value that does not parse stays zero. With a zero expiry, the lease counts as expired.
 	entry.Lease.Since, _ = time.Parse(time.RFC3339, field("since"))
 	entry.Lease.Expires, _ = time.Parse(time.RFC3339, field("expires"))
 	entry.Lease.PID, _ = strconv.Atoi(field("pid"))
@@ -81,7 +81,7 @@ func (s lockStore) Write(ctx context.Context, seen lock.Entry, lease lock.Lease)
 			return seen, err
 		}
 	}
-	// Reads lag, so only this reply says who has won.
+	// Reads lag, so only the reply to this create says which run has won the lock.
 	out, err := Send(ctx, "create "+s.String(), s.api.ec2.CreateLaunchTemplate, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: &s.name, VersionDescription: new("The lock of a drover fleet. It starts no machine."),
 		LaunchTemplateData: &types.RequestLaunchTemplateData{EbsOptimized: new(false)},

@@ -13,7 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// CheckIntents looks up the subnets and the machine types that are to be put to use.
+// CheckIntents checks the subnets, the cluster access and the machine types that a plan is about to use.
 func (a *API) CheckIntents(ctx context.Context, intents []cloud.Intent, found *cloud.Findings) error {
 	placed := slicesx.Filter(intents, func(i cloud.Intent) bool { return i.Changes("zones", "subnets") })
 	if err := a.checkSubnets(ctx, placed, found); err != nil {

@@ -49,7 +49,7 @@ func ParseMachineType(name string) (MachineType, bool) {
 	return t, true
 }
 
-// MachineTypes returns the file's, or else those that the unit had when it was adopted.
+// MachineTypes returns the machine types that a unit should have: the file's or, if it gives none, those that the unit was adopted with.
 func MachineTypes(want *layout.Unit, live []string, ledger *Ledger) []string {
 	switch given := want.Group.MachineTypes; {
 	case len(given) == 0:
@@ -60,7 +60,7 @@ func MachineTypes(want *layout.Unit, live []string, ledger *Ledger) []string {
 	return want.Group.MachineTypes
 }
 
-// Needs returns what one image must suit for all of a group's machine types: the first one's architecture, and any one's accelerators.
+// Needs returns what one image must support to run on all the machine types: the first type's architecture, and every type's accelerators.
 func Needs(names []string) (needs MachineType) {
 	for _, name := range slices.Backward(names) {
 		t, _ := ParseMachineType(name)

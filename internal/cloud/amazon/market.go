@@ -22,7 +22,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// pricingRegion is one of the three that have the Price List API. It answers for all others.
+// pricingRegion is one of the three regions that host the Price List API. It has the prices of all regions.
 const pricingRegion = "us-east-1"
 
 // market is a cloud.Market.
@@ -32,7 +32,7 @@ type market struct {
 	source, region string
 }
 
-// OpenMarket makes no request.
+// OpenMarket returns the market of a fleet's region. It makes no request.
 func OpenMarket(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Market, error) {
 	cfg, err := configOf(ctx, f, options)
 	if err != nil {
@@ -50,7 +50,7 @@ func OpenMarket(ctx context.Context, f *fleet.Fleet, options cloud.Options) (clo
 
 func (m *market) Source() string { return m.source }
 
-// Prices are for Linux. A spot price is the mean of the region's zones.
+// Prices returns the prices for Linux. A spot price is the mean over the region's zones.
 func (m *market) Prices(ctx context.Context, kinds []cloud.MachineKind) (map[cloud.MachineKind]float64, error) {
 	prices, spotErr := m.spotPrices(ctx, slicesx.Filter(kinds, func(k cloud.MachineKind) bool { return k.Spot }))
 	var mu sync.Mutex
@@ -86,7 +86,7 @@ func (m *market) spotPrices(ctx context.Context, kinds []cloud.MachineKind) (map
 	return prices, err
 }
 
-// dollars is 0, which is unknown, for what is no number.
+// dollars parses a price. It returns 0, which means unknown, if the text is not a number.
 func dollars(text string) float64 {
 	amount, _ := strconv.ParseFloat(text, 64)
 	return amount
@@ -138,7 +138,8 @@ func (m *market) Alike(ctx context.Context, _ *fleet.Group, machineType string) 
 	}
 	names := []string{machineType}
 	for _, t := range similar {
-		// Newer images do not boot on Xen. CurrentGeneration would also rule out types such as m6i.
+		// Newer images do not boot on Xen, so Xen types are left out unless the named type is one.
+		// Filtering by CurrentGeneration instead would also rule out types such as m6i.
 		isOlder := t.Hypervisor == types.InstanceTypeHypervisorXen && named[0].Hypervisor != t.Hypervisor
 		if shapeOf(t) == shape && !isOlder && slices.Contains(t.SupportedUsageClasses, types.UsageClassTypeSpot) {
 			names = append(names, string(t.InstanceType))
@@ -158,7 +159,7 @@ func (m *market) instanceTypes(ctx context.Context, in *ec2.DescribeInstanceType
 type shape struct {
 	cloud.Hardware
 	burstable, hasOtherAccelerator bool
-	gpuMemoryMiB                   int // a share of a GPU is no stand-in for a whole one
+	gpuMemoryMiB                   int // a fraction of a GPU cannot replace a whole one
 }
 
 func shapeOf(t types.InstanceTypeInfo) shape {
@@ -168,7 +169,7 @@ func shapeOf(t types.InstanceTypeInfo) shape {
 	return s
 }
 
-// ZoneScores has none for a zone that is not among the ten best.
+// ZoneScores returns spot placement scores from 0 to 1. AWS scores only the ten best zones, so other zones have no entry.
 func (m *market) ZoneScores(ctx context.Context, machineTypes, zones []string, machines int) (map[string]float64, error) {
 	placed, err := Get(ctx, m.api.Pace, "read spot placement scores", m.api.ec2.GetSpotPlacementScores, &ec2.GetSpotPlacementScoresInput{
 		InstanceTypes: machineTypes, RegionNames: []string{m.region}, SingleAvailabilityZone: aws.Bool(true), TargetCapacity: Int32(machines),
@@ -188,7 +189,7 @@ func (m *market) ZoneScores(ctx context.Context, machineTypes, zones []string, m
 	return scores, err
 }
 
-// TypeScores are nil: AWS scores fewer than three types low, whatever they are.
+// TypeScores returns nil. AWS gives a low score to any request for fewer than three types, so it cannot rank single types.
 func (*market) TypeScores(context.Context, []string, []string, int) (map[string]float64, error) {
 	return nil, nil
 }

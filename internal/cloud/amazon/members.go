@@ -17,8 +17,8 @@ import (
 // Currency reports whether an instance is what its group would start now.
 type Currency func(types.Instance) bool
 
-// Current returns the test for machines that were made from the template
-// version, and are of one of the types, if any are given.
+// Current returns a test that passes the machines made from the template version. If machine types are given, a machine
+// must also have one of them. A type with its own template in the mixed instances policy passes on any version.
 func (g *Group) Current(template TemplateRef, machineTypes []string) Currency {
 	return func(i types.Instance) bool {
 		machineType := aws.ToString(i.InstanceType)
@@ -44,8 +44,8 @@ func (g *Group) Outdated(current Currency) (outdated, protected int) {
 	return outdated, protected
 }
 
-// List fills in a unit's members and counts the outdated ones. Machines on
-// standby are no members: they do no work and hold no place.
+// List fills in a unit's members and counts the outdated ones.
+// It leaves out machines on standby, which do no work and do not count toward the desired capacity.
 func (g *Group) List(u *cloud.Unit, current Currency) {
 	u.Outdated, _ = g.Outdated(current)
 	u.Members = make([]cloud.Machine, 0, len(g.Instances))
@@ -81,7 +81,7 @@ func SortMembers(u *cloud.Unit) {
 	slices.SortFunc(u.Members, func(a, b cloud.Machine) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// MachineOf returns an instance that is starting.
+// MachineOf returns the Machine for an instance id, in the state Starting.
 func MachineOf(id, zone string) cloud.Machine {
 	return cloud.Machine{Name: id, ID: id, Zone: zone, ProviderID: "aws:///" + zone + "/" + id}
 }
@@ -93,7 +93,7 @@ func Unstarted(m cloud.Machine) bool {
 
 const unstartedPrefix = "aws:///unstarted/"
 
-// UnstartedMachine returns the n-th such member of a unit.
+// UnstartedMachine returns a unit's n-th placeholder for a machine that AWS has yet to launch.
 func UnstartedMachine(unit string, n int) cloud.Machine {
 	name := unit + "-unstarted-" + strconv.Itoa(n)
 	return cloud.Machine{Name: name, ProviderID: unstartedPrefix + name}
@@ -113,8 +113,8 @@ func healthy(i types.Instance) bool {
 	return i.LifecycleState == types.LifecycleStateInService && strings.EqualFold(aws.ToString(i.HealthStatus), "Healthy")
 }
 
-// Among returns those of the machines that hold a place in the group. It keeps
-// their order, in which a removal leaves the zones even at every step.
+// Among returns the group's instances for the given machines, without those that do not count toward the desired capacity.
+// It keeps the caller's order, which is chosen so that removing them one by one keeps the zones even.
 func (g *Group) Among(machines []cloud.Machine) []types.Instance {
 	byName := map[string]types.Instance{}
 	for _, i := range g.Machines() {
@@ -130,8 +130,8 @@ func (g *Group) Among(machines []cloud.Machine) []types.Instance {
 	return among
 }
 
-// EarlierTemplates returns the template versions that machines run and the group
-// has left, those with the most machines first.
+// EarlierTemplates returns the template versions, other than the current one, that the group's machines run.
+// The version with the most machines comes first.
 func (g *Group) EarlierTemplates(current TemplateRef) []TemplateRef {
 	machines := map[TemplateRef]int{}
 	for _, i := range g.Machines() {

@@ -6,10 +6,10 @@ import (
 	"github.com/drover-project/drover/internal/osimage"
 )
 
-// These defaults must replace no machine by themselves. So an existing unit that lacks
-// one gets it only with a change that replaces its machines anyway.
+// A default that a newer drover adds must not cause a roll.
+// So Compare gives the defaults in this file to an existing unit only together with a change that replaces its machines anyway.
 
-// withNewDefaults returns wanted, which is in canonical form and has raw applied, with those defaults.
+// withNewDefaults returns a copy of wanted with the new defaults filled in. wanted is in canonical form, with raw applied.
 func (s TemplateSpec) withNewDefaults(wanted *doc.Node) *doc.Node {
 	out := wanted.Clone()
 	setDefault := func(value *doc.Node, path ...string) {
@@ -18,11 +18,11 @@ func (s TemplateSpec) withNewDefaults(wanted *doc.Node) *doc.Node {
 		}
 	}
 	if !s.Unit.Adopted {
-		// An account's default may switch these on, and then no tag key may hold a slash.
+		// An account-wide default may expose tags in the instance metadata, and EC2 then refuses tag keys that contain a slash.
 		setDefault(doc.Text("disabled"), "MetadataOptions", metadataTags)
 		setDefault(doc.Set(s.SecurityGroups), securityGroups)
 	}
-	// A further interface would get the VPC's default group, and EFA traffic would not pass.
+	// Without security groups of its own, a secondary interface gets the VPC's default group, which would block EFA traffic.
 	for _, name := range out.Get(nics).Names() {
 		if name != primaryNIC && out.Get(securityGroups).Elements() != nil && (!s.Unit.Adopted || len(SettingsOf(s.Unit.Group).SecurityGroups) > 0) {
 			setDefault(out.Get(securityGroups).Clone(), nics, name, "Groups")
@@ -33,8 +33,8 @@ func (s TemplateSpec) withNewDefaults(wanted *doc.Node) *doc.Node {
 
 const metadataTags = "InstanceMetadataTags"
 
-// dataDeviceOf returns the disk that `disk` stands for, if that is not the one which the image
-// boots from. A file that names that disk in raw, or an adopted unit's, means the boot disk.
+// dataDeviceOf returns the device that the file's `disk` key configures, if the operating system keeps containers on a second disk.
+// It returns "" if the key means the boot disk. That is also so for an adopted unit, and when raw configures the second disk.
 func dataDeviceOf(u *layout.Unit, os *osimage.OS) string {
 	for _, disk := range RawPatch(u.Group, nil).Get(disks).Elements() {
 		if disk.Get("DeviceName").String() == os.DataDevice {

@@ -19,26 +19,27 @@ import (
 // noticeTime is how long before an interruption EC2 gives notice.
 const noticeTime = 2 * time.Minute
 
-// noticesLife is how long one read of the notices serves the reads of all units.
+// noticesLife is how long one read of the notices is reused for other units.
 const noticesLife = time.Second
 
-// Notices follows the region's spot interruption notices. Without the permission to read them, there are none.
+// Notices tracks the region's spot interruption notices. If drover may not read them, it reports none.
 type Notices struct {
 	api *API
 	// wanted means that the fleet has a spot group.
 	wanted  bool
 	mayRead Permission
-	// reclaimAt is by machine id, as of the last read that worked.
+	// reclaimAt holds when EC2 will take each machine back, by id, as of the last successful read.
 	reclaimAt atomic.Pointer[map[string]time.Time]
 	readAt    atomic.Pointer[time.Time]
 }
 
-// NewNotices makes no request.
+// NewNotices returns the notices for a fleet. It makes no request.
 func NewNotices(api *API, f *fleet.Fleet) *Notices {
 	return &Notices{api: api, wanted: slices.ContainsFunc(f.Groups, (*fleet.Group).IsSpot)}
 }
 
-// read takes one request for each 1,000 notices. If it fails, machines are replaced when they have gone, so no refresh fails with it.
+// read fetches the notices, with one request for each 1,000. It ignores errors, so that no refresh fails for lack of notices.
+// An interrupted machine is then replaced after it has gone instead of before.
 func (n *Notices) read(ctx context.Context) {
 	if !n.wanted {
 		return
@@ -48,7 +49,7 @@ func (n *Notices) read(ctx context.Context) {
 		in := &ec2.DescribeSpotInstanceRequestsInput{MaxResults: Int32(instancesPerCall), Filters: []types.Filter{
 			{Name: aws.String("status-code"), Values: []string{"marked-for-termination", "marked-for-stop"}},
 		}}
-		// With no time to retry, a failure does not hold up the refresh.
+		// The zero Pace allows no retries, so a failure does not delay the refresh.
 		requests, err := List(ctx, cloud.Pace{}, "list spot requests", n.api.ec2.DescribeSpotInstanceRequests, in, &in.NextToken,
 			func(out *ec2.DescribeSpotInstanceRequestsOutput) ([]types.SpotInstanceRequest, *string) {
 				return out.SpotInstanceRequests, out.NextToken
@@ -81,7 +82,7 @@ func (n *Notices) markAsRead(u *cloud.Unit) {
 		at, noticed := reclaimAt[m.Name]
 		u.Members[i].ReclaimAt, u.Members[i].Noticed = at, noticed
 		if noticed && m.Detached && m.Outdated {
-			// It has left its group for the notice, and not for its template.
+			// The machine was detached because of the notice, not because its template is old.
 			u.Members[i].Outdated = false
 			u.Outdated--
 		}

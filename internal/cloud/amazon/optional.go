@@ -6,12 +6,12 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 )
 
-// Permission is one that only rolls and handovers cannot do without, so that a
-// role which lacks it can still plan and make other changes.
+// Permission tracks an optional permission, such as one that only rolls and handovers need.
+// A role that lacks it can still plan and make other changes.
 type Permission struct{ granted, denied atomic.Bool }
 
-// Try makes a read, unless it is known to be denied. A denial is no error until
-// the read has once worked: after that, it would hide what was seen before.
+// Try runs a read that needs the permission, unless an earlier read was denied. A denial is not an error if no read has succeeded yet.
+// After a success it is an error, because ignoring it would make what was read before seem to have gone.
 func (p *Permission) Try(read func() error) error {
 	if p.Denied() {
 		return nil

@@ -42,7 +42,7 @@ func (t *Templates) LookUpParameters(ctx context.Context, names []string) error 
 		}
 		for _, p := range out.Parameters {
 			name, value := aws.ToString(p.Name)+aws.ToString(p.Selector), aws.ToString(p.Value)
-			// A file may name any parameter, and what is kept goes into a saved plan.
+			// Kept values go into saved plans, and a file may name any parameter. So only AMI ids and AWS's public parameters are kept.
 			if strings.HasPrefix(value, "ami-") || strings.HasPrefix(name, "/aws/service/") {
 				value = t.resolved.Keep(name, value)
 			}

@@ -13,15 +13,15 @@ import (
 // pin is the image that a template is to boot.
 type pin struct {
 	image string
-	// alias is the digest of the parameter that it came from, if any.
+	// alias is the digest of the SSM parameter that the image came from, if any.
 	alias string
-	// previous is the image that the last upgrade replaced, if one has.
+	// previous is the image that the last upgrade replaced, if any.
 	previous string
 	warning  string
 }
 
-// pinImage keeps the image that the unit or else its group has pinned, unless
-// the file has moved to another alias or a move was asked for.
+// pinImage picks a unit's image. For an alias it keeps the image that the unit, or else another unit of its group, has pinned.
+// The image changes only if the file names another alias, or with --upgrade-images or --previous-images.
 func (t *Templates) pinImage(g *fleet.Group, base, origin *Version) (pin, error) {
 	alias := aliasOf(g.Image)
 	if alias == "" {
@@ -38,7 +38,7 @@ func (t *Templates) pinImage(g *fleet.Group, base, origin *Version) (pin, error)
 	kept, newest := pin{image: holder.image(), alias: digest(alias, shortDigest), previous: holder.previousImage()}, t.Parameter(alias)
 	switch {
 	case aliasOf(kept.image) != "":
-		// An adopted template that has EC2 follow the alias is left to do so.
+		// The adopted template names the alias itself, so EC2 resolves it at each launch. That stays as it is.
 	case t.move == cloud.PreviousImages && kept.previous != "":
 		kept.image, kept.previous = kept.previous, ""
 	case t.move == cloud.PreviousImages && kept.image != "":
@@ -61,8 +61,8 @@ func (t *Templates) pinImage(g *fleet.Group, base, origin *Version) (pin, error)
 
 func (v *Version) previousImage() string { return ptr.Deref(ptr.Deref(v).note).previous }
 
-// pinnedTo reports whether the version's image stands for the alias. Nothing
-// says where someone else's image came from, so it is taken to.
+// pinnedTo reports whether the version's image was resolved from the alias.
+// A version that drover did not write has no record of that, so its image is assumed to come from the alias.
 func (v *Version) pinnedTo(alias string) bool {
 	switch {
 	case alias == "" || v.image() == "":

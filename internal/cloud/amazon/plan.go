@@ -25,15 +25,15 @@ type TemplateSpec struct {
 	RootDevice string
 	// SecurityGroups are for a new unit whose file names none.
 	SecurityGroups []string
-	// Retyped means that the machine types change, which the template may not show.
+	// Retyped means that the unit's machine types change. The template may stay the same, since a mixed instances policy can hold them.
 	Retyped bool
-	// Copy means that Base is a predecessor's, of which the unit gets a template of its own.
+	// Copy means that Base belongs to a predecessor. The new unit gets its own template, which starts as a copy of Base.
 	Copy bool
 	// Inherits is as in Lineage.
 	Inherits bool
-	// Existing is the unit's name, unless it has yet to be made.
+	// Existing is the unit's name, or "" if the unit does not exist yet.
 	Existing string
-	// Others are the versions of its further predecessors, by their names.
+	// Others holds the versions of the unit's other predecessors, by unit name.
 	Others map[string]*Version
 	// BaseRoot is the predecessor's RootDevice.
 	BaseRoot string
@@ -47,16 +47,17 @@ func (s TemplateSpec) Empty() bool {
 
 // TemplatePlan is what should become of a unit's launch template.
 type TemplatePlan struct {
-	// Changes lead from the base to what the file asks for. With none, the unit stays on its version.
+	// Changes are the differences between the base and what the file asks for. If there are none, the unit keeps its version.
 	Changes  []cloud.Change
 	Warnings []string
-	// Target is the version to run. Its Version is "" until that has been made,
-	// and its ID too until the template has.
+	// Target is the version that the unit should run.
+	// Its Version is "" until that version exists, and its ID is "" until the template exists.
 	Target TemplateRef
-	// Origin is the version that keys which leave the file go back to, or zero.
+	// Origin is the version that the unit was adopted with, or zero. A key that leaves the file gets its value from there.
 	Origin TemplateRef
 
-	// known are versions that may hold what is needed, and isOrigin means that the first is that of the adoption, and does.
+	// known lists existing versions that Place may reuse.
+	// isOrigin means that known[0] is the version that the unit was adopted with, and that it has everything that the file asks for.
 	known        []TemplateRef
 	isOrigin     bool
 	changesImage bool
@@ -65,7 +66,7 @@ type TemplatePlan struct {
 	note         note
 }
 
-// Compare lays the file over the version that the unit runs. It makes no request.
+// Compare applies the file's settings to the unit's base version, and returns the plan for its template. It makes no request.
 func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	spec.Descent = t.seenBy(spec.Unit.Group.Name, spec.Descent)
 	g, base, origin := spec.Unit.Group, spec.Base, spec.origin
@@ -104,7 +105,7 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	before, by := ptr.Deref(base).note, digest(g.Name, shortDigest)
 	var claimed doc.Claims
 	if base != nil && t.isOwn(base, g.Name) {
-		claimed = before.claims // those of a group that this one adopted from are not its to remove
+		claimed = before.claims // claims of another group, which had the unit before, are not this group's to remove
 	}
 	originData := origin.document(cmp.Or(t.rootOf(spec.origin), baseRoot))
 	derive := func(wanted *doc.Node) doc.Result {
@@ -143,19 +144,21 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	if spec.IsHandEdited() && !spec.Copy {
 		plan.undoHandEdit(spec, spec.Live.document(plan.note.root))
 	}
-	// A successor must not rely on a template that its owner may delete with the predecessor.
+	// Only the adopted unit itself may return to its original version.
+	// A successor may not, because the owner of that template may delete it together with the predecessor.
 	isAdoptedUnit := spec.Unit.Adopted && !spec.Inherits && !spec.Copy
 	if isAdoptedUnit && origin != nil && len(doc.Overlay(originData, wanted, nil, spelling).Differences) == 0 {
 		plan.known, plan.isOrigin = []TemplateRef{origin.Ref}, true
 	}
 	if spec.Copy {
-		// EC2 takes no template that holds nothing.
+		// EC2 refuses an empty template, so it gets one harmless setting.
 		if len(plan.data.Fields) == 0 {
 			plan.data.Set(doc.Bool(true), disks, rootDisk, "Ebs", "DeleteOnTermination")
 		}
 		plan.Changes, plan.Target = changesOf(doc.Overlay(nil, plan.data, nil, doc.Rules{}).Differences, len(plan.data.Fields) > 1), TemplateRef{}
 	} else if !newImage && len(claimed) > 0 && pinned.alias != "" && !base.pinnedTo(aliasOf(g.Image)) {
-		// Unless a version records the alias, its next image would look like a change of the file.
+		// The file names a new alias that resolves to the same image. A new version must record that alias.
+		// Otherwise the alias's next image would look like a change in the file, and would not wait for --upgrade-images.
 		plan.Changes = append(plan.Changes, cloud.Change{Field: "image", From: pinned.image, To: g.Image})
 	}
 	if pinned.warning != "" {
@@ -173,8 +176,8 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	return plan, facts.check(spec.Unit, pinned.image, root)
 }
 
-// checkWithdrawn takes the fields that have left the file and cannot go back to their originals.
-// Without its user data a machine would boot and do nothing, so that is refused.
+// checkWithdrawn handles the fields that have left the file when the version with their original values is gone.
+// It warns that each is removed. For user data it fails instead, because a machine without it would boot and do nothing.
 func (p *TemplatePlan) checkWithdrawn(spec TemplateSpec, fields []string) error {
 	for _, field := range fields {
 		if field == "UserData" {
@@ -185,7 +188,7 @@ func (p *TemplatePlan) checkWithdrawn(spec TemplateSpec, fields []string) error 
 	return nil
 }
 
-// undoHandEdit has the changes start from the stranger's version, whose data is live.
+// undoHandEdit restates the changes so that they start from the version that someone else put the unit on. live is that version's data.
 func (p *TemplatePlan) undoHandEdit(spec TemplateSpec, live *doc.Node) {
 	undone := changesOf(doc.Diff(live, p.data, spelling), false)
 	if spec.Base != nil {
@@ -201,9 +204,9 @@ func (p *TemplatePlan) undoHandEdit(spec TemplateSpec, live *doc.Node) {
 // ReturnsToOrigin reports whether the unit goes back to the version that it was adopted with.
 func (p TemplatePlan) ReturnsToOrigin() bool { return p.Moves() && p.isOrigin }
 
-// Place points a plan that has changes at a version that holds what is needed:
-// one that machines still run, so that going back leaves them current, or else the
-// newest of the fleet's template of that name, if another run has made it.
+// Place sets the Target of a plan that has changes, and reuses an existing version if one has the wanted data.
+// It prefers a version that machines still run, so that going back to it leaves them current.
+// Its last choice is the newest version of the named template, which another run may have made. If none fits, the plan is Pending.
 func (t *Templates) Place(plan *TemplatePlan, name string, running ...TemplateRef) error {
 	if len(plan.Changes) == 0 {
 		return nil
@@ -254,8 +257,8 @@ func (p TemplatePlan) Edits(effect cloud.Effect) []cloud.Edit {
 	return []cloud.Edit{edit}
 }
 
-// Move words a unit's move to the version. What the version holds is listed
-// too if no edit of its own does so.
+// Move describes a unit's move to the target version.
+// If that version exists already, no edit of the template lists its changes, so Move lists them too.
 func (p TemplatePlan) Move(from TemplateRef) []cloud.Change {
 	move := []cloud.Change{{Field: "template", From: from.String(), To: p.Target.String()}}
 	switch {

@@ -18,7 +18,7 @@ func tracksTarget(policy types.ScalingPolicy) bool {
 	return aws.ToString(policy.PolicyType) == TargetTracking
 }
 
-// Policies reads the scaling policies of a group, or with "" of all, of the given types or of any.
+// Policies returns a group's scaling policies, or those of all groups if group is "". policyTypes, if given, filters them.
 func (a *API) Policies(ctx context.Context, group string, policyTypes ...string) ([]types.ScalingPolicy, error) {
 	in := &autoscaling.DescribePoliciesInput{AutoScalingGroupName: ptr.NonZero(group), PolicyTypes: policyTypes, MaxRecords: Int32(PageSize)}
 	return List(ctx, a.Pace, "list scaling policies", a.AutoScaling.DescribePolicies, in, &in.NextToken,
@@ -39,7 +39,7 @@ func (a *API) PutPolicy(ctx context.Context, group string, p types.ScalingPolicy
 	return aws.ToString(ptr.Deref(out).PolicyARN), err
 }
 
-// Retarget points a custom metric of one group at another.
+// Retarget returns a copy of the policy whose custom metric watches the group named to, instead of the group named from.
 func Retarget(policy types.ScalingPolicy, from, to string) types.ScalingPolicy {
 	rename := func(dimensions []types.MetricDimension) []types.MetricDimension {
 		dimensions = slices.Clone(dimensions)

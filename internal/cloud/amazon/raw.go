@@ -16,7 +16,7 @@ func RawPatch(g *fleet.Group, r *fleet.Report) *doc.Node {
 	return doc.Conform[types.RequestLaunchTemplateData](SettingsOf(g).Raw, blockOf(g).At("raw"), r)
 }
 
-// ownFields are the parts of a template that drover must know the value of.
+// ownFields are the template fields that raw may not set, because drover must know their values. Each comes with the key to use instead.
 var ownFields = []struct{ api, file string }{
 	{"ImageId", "image"}, {"InstanceType", "machineTypes"}, {"InstanceRequirements", "machineTypes"},
 	{"UserData", "userData"}, {"SecurityGroups", "securityGroups"},
@@ -46,7 +46,7 @@ func checkRaw(g *fleet.Group, r *fleet.Report) {
 	}
 }
 
-// RawSource points at a field of a group's raw patch, in either case of its first letter.
+// RawSource returns the position of a field in a group's raw patch. The file may start the name with a capital or a small letter.
 func RawSource(g *fleet.Group, field string) fleet.Source {
 	at := blockOf(g).At("raw")
 	if !at.Has(field) {

@@ -13,15 +13,15 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 )
 
-// termination is a request to end a machine. It is not confirmed if no reply came.
+// termination records a request to terminate a machine. confirmed is false if the outcome is unknown, such as after a lost reply.
 type termination struct {
 	sent      time.Time
 	confirmed bool
 }
 
-// Removal is what it takes to end some of a group's machines for good.
+// Removal is a plan to terminate some of a group's machines without replacing them.
 type Removal struct {
-	// Group is nil if it has gone.
+	// Group is nil if the group has been deleted, or is being deleted.
 	Group *Group
 	// Machines have yet to be terminated.
 	Machines []types.Instance
@@ -29,8 +29,8 @@ type Removal struct {
 	Size int
 }
 
-// PlanRemoval reads the group once more, and leaves out the machines that are
-// going already: AWS does not say that a second termination decrements nothing.
+// PlanRemoval reads the group again, and leaves out the machines that are already being terminated.
+// AWS does not promise that a second termination of a machine leaves the desired capacity alone.
 func (a *API) PlanRemoval(ctx context.Context, group string, machines []cloud.Machine) (Removal, error) {
 	groups, err := a.Groups(ctx, group)
 	if err != nil || len(groups) == 0 || groups[0].Deleting() {
@@ -52,7 +52,8 @@ func (a *API) PlanRemoval(ctx context.Context, group string, machines []cloud.Ma
 	return r, nil
 }
 
-// takeFullestZonesFirst keeps the zones from getting so uneven, between two terminations, that AWS steps in.
+// takeFullestZonesFirst orders the machines so that each is taken from the zone that has the most.
+// Otherwise the zones could become so uneven between two terminations that AWS starts to rebalance them.
 func (r Removal) takeFullestZonesFirst() {
 	inZone := map[string]int{}
 	for _, i := range r.Group.Machines() {
@@ -66,8 +67,8 @@ func (r Removal) takeFullestZonesFirst() {
 	}
 }
 
-// Floor returns the minimum to set where the present one is in the way. It is
-// the one that the unit ends with, so that later batches need no write of their own.
+// Floor returns the minimum to set if the group's current one would block the removal.
+// It goes straight to the unit's final minimum, so that later batches need not lower it again.
 func (r Removal) Floor(order cloud.Order) int {
 	if order.Want == nil {
 		return 0
@@ -77,7 +78,8 @@ func (r Removal) Floor(order cloud.Order) int {
 
 // Remove terminates the machines with decrement, after it has lowered the group's minimum if need be.
 func (a *API) Remove(ctx context.Context, r Removal, order cloud.Order) error {
-	// AWS has begun to even out the zones since the order's read. After a decrement it would end a machine of its own choice.
+	// More machines than the desired capacity means that AWS has begun to rebalance the zones since the order was made.
+	// After a decrement, AWS would terminate a further machine of its own choice.
 	if len(r.Machines) > 0 && order.Have != nil && order.Have.Protected == 0 && len(r.Group.Machines()) > Int(r.Group.DesiredCapacity) {
 		return &cloud.Error{Kind: cloud.Conflict, Call: "remove machines of asg/" + r.Group.Name(), Cause: errors.New("AWS is replacing one itself")}
 	}
@@ -102,7 +104,7 @@ func (a *API) Remove(ctx context.Context, r Removal, order cloud.Order) error {
 	return nil
 }
 
-// Terminate ends a member of a group, which without decrement starts another.
+// Terminate terminates a member of a group. Without decrement, the group starts another machine in its place.
 func (a *API) Terminate(ctx context.Context, i types.Instance, decrement bool) error {
 	return Conflicting(Do(ctx, "terminate "+aws.ToString(i.InstanceId), a.AutoScaling.TerminateInstanceInAutoScalingGroup,
 		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: i.InstanceId, ShouldDecrementDesiredCapacity: &decrement}))

@@ -24,7 +24,7 @@ type Schedules struct {
 	byGroup map[string][]types.ScheduledUpdateGroupAction
 }
 
-// ReadSchedules lists those of the whole region at once.
+// ReadSchedules lists the scheduled actions of all the region's groups at once.
 func (s *Schedules) ReadSchedules(ctx context.Context) error {
 	return s.mayList.Try(func() error {
 		actions, err := s.API.ScheduledActions(ctx, "")
@@ -35,11 +35,12 @@ func (s *Schedules) ReadSchedules(ctx context.Context) error {
 	})
 }
 
-// boundsClaim says that a ledger holds the bounds that the file had at the last write.
+// boundsClaim is in a ledger that records the min and max which the file had when it was last applied.
 const boundsClaim = "bounds"
 
-// Bounds returns the file's, but for a min or max that a scheduled action has set and that the
-// file has not changed since it was last applied. The warnings say so. g may be nil, and so may isDeclared, which is as in Heir.
+// Bounds returns the bounds that a group should have, which are normally the file's. It keeps a live
+// min or max, with a warning, if a scheduled action has set that bound and the file has not changed it
+// since the last apply. g may be nil. isDeclared is like Heir.IsDeclared, and may be nil too.
 func (s *Schedules) Bounds(g *Group, live, file fleet.Size, ledger *Ledger, isDeclared func(path ...string) bool) (fleet.Size, []string) {
 	if g == nil || live == file {
 		return file, nil
@@ -57,7 +58,8 @@ func (s *Schedules) Bounds(g *Group, live, file fleet.Size, ledger *Ledger, isDe
 		if live == file || ledger.Claimed(boundsClaim) && !ledger.Claimed(bound+"="+strconv.Itoa(file)) {
 			return file
 		}
-		// With no record of what the file last said, a higher bound that no action sets is taken for an edit.
+		// The ledger may have no record of the file's earlier bounds.
+		// The file then counts as edited if its bound is higher than the live one, and no action sets that value.
 		isScheduled := func(a types.ScheduledUpdateGroupAction) bool { return setBy(a) != nil && Int(setBy(a)) == file }
 		if !ledger.Claimed(boundsClaim) && file > live && !slices.ContainsFunc(actions, isScheduled) {
 			return file

@@ -16,16 +16,17 @@ import (
 
 const managerStack = "CloudFormation"
 
-// Stacks knows which CloudFormation stacks have gone. Their tags stay on what they have retained, and nobody can remove those.
+// Stacks finds out which CloudFormation stacks have been deleted. A deleted stack's tags stay on the resources
+// that it retained, and nobody can remove them. So the tags alone do not show that a stack still manages a unit.
 type Stacks struct {
 	API *API
-	// All means that every unit's stack is asked about, and not only those that the fleet adopts.
+	// All makes Ask check the stack of every unit, instead of only the units that the fleet adopts.
 	All bool
-	// gone holds a bool for each stack that has been asked about.
+	// gone records, for each stack that has been checked, whether it has been deleted.
 	gone sync.Map
 }
 
-// Tagged is a unit before it has been read as one.
+// Tagged holds the name and tags of a resource, before a cloud.Unit is made of it.
 type Tagged struct {
 	Name string
 	Tags fleet.Labels
@@ -40,7 +41,7 @@ func stackOf(tags fleet.Labels) (stack string) {
 	return cmp.Or(tags["aws:cloudformation:stack-id"], tags["aws:cloudformation:stack-name"], stack)
 }
 
-// Ask asks about each stack once. One that it may not ask about is taken to exist.
+// Ask checks whether the units' stacks still exist, once for each stack. If access is denied, the stack is assumed to exist.
 func (s *Stacks) Ask(ctx context.Context, owner cloud.Owner, units []Tagged) error {
 	var stacks []string
 	for _, u := range units {
@@ -56,7 +57,7 @@ func (s *Stacks) Ask(ctx context.Context, owner cloud.Owner, units []Tagged) err
 			s.gone.Store(stack, len(out.Stacks) > 0 && out.Stacks[0].StackStatus == types.StackStatusDeleteComplete)
 		case cloud.KindOf(err) == cloud.Denied:
 			s.gone.Store(stack, false)
-		case strings.Contains(err.Error(), "does not exist"): // it has no code of its own
+		case strings.Contains(err.Error(), "does not exist"): // CloudFormation has no error code for a missing stack
 			s.gone.Store(stack, true)
 		default:
 			return err
@@ -65,7 +66,8 @@ func (s *Stacks) Ask(ctx context.Context, owner cloud.Owner, units []Tagged) err
 	})
 }
 
-// ManagerIn is the package's, but for a stack that has gone. drover marks no unit whose stack exists.
+// ManagerIn is like the function ManagerIn, but returns "" if the manager is a stack that has been deleted.
+// A mark on the unit also proves that, because drover never marks a unit whose stack exists.
 func (s *Stacks) ManagerIn(tags fleet.Labels) string {
 	manager := ManagerIn(tags)
 	if gone, _ := s.gone.Load(stackOf(tags)); manager == managerStack && (gone == true || MarkIn(tags).Fleet != "") {

@@ -16,7 +16,7 @@ import (
 // SubnetZones maps subnet ids to their zones.
 type SubnetZones map[string]string
 
-// SubnetZones looks them up.
+// SubnetZones looks up the zones of the subnets.
 func (a *API) SubnetZones(ctx context.Context, ids []string) (SubnetZones, error) {
 	subnets, err := a.subnets(ctx, ids)
 	zones := SubnetZones{}
@@ -26,7 +26,8 @@ func (a *API) SubnetZones(ctx context.Context, ids []string) (SubnetZones, error
 	return zones, err
 }
 
-// subnets returns those that exist, and asks for none twice. It uses a filter, because naming one that has gone would fail the whole call.
+// subnets returns the subnets that exist among the ids, and caches them.
+// It uses a filter, because asking by id for a deleted subnet would fail the whole call.
 func (a *API) subnets(ctx context.Context, ids []string, more ...types.Filter) (map[string]types.Subnet, error) {
 	unknown := slices.DeleteFunc(slicesx.SortedSet(ids), func(id string) bool {
 		_, known := a.knownSubnets.Load(id)

@@ -19,7 +19,7 @@ func SettingsOf(g *fleet.Group) fleet.EC2Settings {
 	return g.AWS.EC2Settings
 }
 
-// blockOf points at a group's aws or eks block.
+// blockOf returns the position of a group's aws or eks block in the file.
 func blockOf(g *fleet.Group) fleet.Source { return g.Source.At(string(g.Fleet.Platform())) }
 
 // subnetsIn returns the group's subnets, in the zones' order.
@@ -39,8 +39,8 @@ func subnetsIn(g *fleet.Group, zones []string) ([]string, error) {
 	return ids, nil
 }
 
-// Subnets returns the subnets that a unit is to use. It keeps the live ones of
-// an adopted unit that names no set, and of a member in a zone that has left the file.
+// Subnets returns the subnets that a unit should use, which are normally the file's. A unit whose zones do not change keeps its own
+// subnets in two cases: it is adopted and its group names no subnet set, or it is a control-plane member whose zone has left the file.
 func Subnets(want *layout.Unit, liveZones, live []string, ledger *Ledger) ([]string, error) {
 	g := want.Group
 	stays := want.Adopted && SettingsOf(g).Subnets == "" || !slices.Contains(g.Zones, want.Zones[0])

@@ -10,14 +10,14 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Network tells the subnets and the mark-holding tags of a platform's units.
+// Network lets shared code read a unit's subnets, and the tags that hold its mark, on either platform.
 type Network struct {
 	SubnetsOf func(*cloud.Unit) []string
 	TagsOf    func(*cloud.Unit) fleet.Labels
 }
 
-// LocateSubnets looks up the zone of each subnet that a successor may inherit
-// from a unit in other zones than its own. Mostly there is none, and no request.
+// LocateSubnets looks up the zones of the subnets that a successor may inherit from a unit with different zones.
+// Usually there are no such subnets, and it makes no request.
 func (a *API) LocateSubnets(ctx context.Context, f *fleet.Fleet, owned []*cloud.Unit, n Network) error {
 	var ids []string
 	owner, groups := cloud.NewOwner(f), map[string]*fleet.Group{}
@@ -32,11 +32,11 @@ func (a *API) LocateSubnets(ctx context.Context, f *fleet.Fleet, owned []*cloud.
 		}
 	}
 	_, err := a.subnets(ctx, ids)
-	return cloud.UnlessDenied(err) // the plan then asks for the subnets in the file
+	return cloud.UnlessDenied(err) // without the zones, the plan needs the subnets to be in the file
 }
 
-// SuccessorSubnets returns the subnets of a new unit. One that inherits and names no set
-// stays in its predecessors' subnets, and takes the file's only in other zones.
+// SuccessorSubnets returns the subnets of a new unit. A unit that inherits adopted settings, and whose group names no subnet
+// set, stays in its predecessors' subnets. It uses the file's subnets only in zones where the predecessors have none.
 func (a *API) SuccessorSubnets(l Lineage, predecessors []*cloud.Unit, n Network, ledger *Ledger) ([]string, error) {
 	want := l.Want
 	if l.Inherits && slices.Equal(l.Origin.Zones, want.Zones) {

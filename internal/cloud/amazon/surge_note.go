@@ -19,25 +19,25 @@ const surgeTag = OwnPrefix + "surge"
 // shortIDLength is enough of an instance id to tell the members of one group apart.
 const shortIDLength = 8
 
-// SurgeNote tells how much of a group's desired capacity and max a roll has added.
-// It is kept in the group's tags, so that one read gives the note and the sizes it
-// explains. It is written before they change, and holds whether or not they then do.
+// SurgeNote records how much of a group's desired capacity and max a roll has added.
+// It is kept in the group's tags, so that one read returns both the note and the sizes that it explains.
+// drover writes the note before it changes the sizes, so the note must be valid whether or not that change then happens.
 type SurgeNote struct {
 	// Size is the desired capacity without the roll's extra machines.
 	Size int
-	// Max is the group's own max, and RaisedMax the highest that the roll may have put in its place.
+	// Max is the group's own max. RaisedMax is the highest max that the roll may have set in its place.
 	Max, RaisedMax int
-	// Added counts those among Old whose raise follows this note. The same request
-	// moves the max to MaxAfter, so the max tells whether it has happened.
-	// The note is then written again with no Added, since someone may edit the max.
+	// Added is the number of extra machines that the update after this note adds.
+	// That update also sets the max to MaxAfter, so the live max shows whether the update has happened.
+	// Someone may edit the max later, so drover then writes the note again with both fields at 0.
 	Added, MaxAfter int
 	// Old has the ShortID of each machine for which an extra one was ordered.
 	Old []string
-	// Ending has those that drover is about to terminate with a decrement. Each takes
-	// an extra machine with it. One that goes in another way is replaced by AWS, and takes none.
+	// Ending holds the ShortID of each machine that drover is about to terminate with a decrement. Once such a machine has gone,
+	// the surge is smaller by one. A machine that goes in any other way is replaced by AWS, and leaves the surge as it is.
 	Ending []string
-	// By differs for each try at those terminations. AWS may decrement twice for one machine,
-	// so of two runs that write the note at once, only the one that reads its own back goes on.
+	// By identifies one attempt at those terminations. AWS may decrement twice if two runs terminate the same machine.
+	// So if two runs write the note at once, only the run that reads its own By back goes on.
 	By string
 }
 
@@ -72,7 +72,7 @@ func (g *Group) surgeTags() fleet.Labels {
 	}
 }
 
-// SurgeNote returns nil if the group has none that can be read.
+// SurgeNote returns the group's note, or nil if it has none or the note does not parse.
 func (g *Group) SurgeNote() *SurgeNote {
 	var text strings.Builder
 	parts := g.surgeTags()
@@ -95,7 +95,7 @@ func (g *Group) SurgeNote() *SurgeNote {
 func (a *API) PutSurgeNote(ctx context.Context, g *Group, n *SurgeNote) error {
 	tags := g.surgeTags()
 	for key := range tags {
-		tags[key] = "" // the last note may have had more parts
+		tags[key] = "" // blank the parts that a longer, earlier note used
 	}
 	for part, text := range slices.Collect(slices.Chunk([]byte(n.String()), maxTagValue)) {
 		tags[surgeKey(part)] = string(text)
@@ -103,7 +103,8 @@ func (a *API) PutSurgeNote(ctx context.Context, g *Group, n *SurgeNote) error {
 	return Conflicting(Do(ctx, "tag asg/"+g.Name(), a.AutoScaling.CreateOrUpdateTags, &autoscaling.CreateOrUpdateTagsInput{Tags: g.TagList(tags)}))
 }
 
-// DeleteSurgeNote names the values that were read, so that AWS keeps a note which a racing run has written since.
+// DeleteSurgeNote deletes the note's tags only if they still have the values that were read.
+// A note that a racing run has written since then stays.
 func (a *API) DeleteSurgeNote(ctx context.Context, g *Group) error {
 	return Conflicting(Do(ctx, "untag asg/"+g.Name(), a.AutoScaling.DeleteTags, &autoscaling.DeleteTagsInput{Tags: g.TagList(g.surgeTags())}))
 }

@@ -10,25 +10,26 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// A detached machine leaves its load balancers at once, and runs no hook. So a group that has either is
-// rolled by raising its desired capacity, and its max, and the old machine
-// stays a member until it is terminated with a decrement. A SurgeNote tells the
-// raise from an autoscaler's. This file reads such a surge, surge_write.go makes it, and surge_removal.go ends it.
+// A detached machine leaves its load balancers at once and runs no termination hook. So drover rolls a group
+// that has either in another way: it raises the desired capacity and the max, and keeps the old machine as a
+// member until it terminates it with a decrement. A SurgeNote tells this raise apart from an autoscaler's.
+//
+// This file reads such a surge, surge_write.go starts it, and surge_removal.go ends it.
 
 // Surge is what a roll has added to a group.
 type Surge struct {
-	// live is the group with the sizes that AWS has. The record's group has them without the surge.
+	// live is the group as AWS has it, with the surge included in its sizes. GroupWithout returns it without the surge.
 	live *Group
 	// Note is nil if no roll has raised the size.
 	Note *SurgeNote
-	// ordered counts the extra machines that the note still expects, and Extra those that the size includes.
+	// ordered counts the extra machines that the note still expects. Extra counts those that the desired capacity really includes.
 	ordered, Extra int
-	// target and max are the group's own.
+	// target and max are the group's desired capacity and max without the surge.
 	target, max int
 }
 
-// SurgeOf takes a size that someone has lowered out of the extra machines first. An
-// autoscaler that gives up on a failed launch then calls the surge off, and costs no old machine.
+// SurgeOf works out from a group's note how much of its size is surge. If someone has lowered the size, the decrease is taken out
+// of the extra machines first. So an autoscaler that gives up on a failed launch cancels the surge, and no old machine is lost.
 func SurgeOf(g *Group) Surge {
 	s := Surge{live: g, Note: g.SurgeNote(), target: Int(g.DesiredCapacity), max: Int(g.MaxSize)}
 	if s.Note == nil {
@@ -40,21 +41,22 @@ func SurgeOf(g *Group) Surge {
 			s.ordered++
 		}
 	}
-	// Any other max is someone's edit.
+	// A max outside this range was set by someone else.
 	raised := s.Note.Max < s.max && s.max <= s.Note.RaisedMax
 	if raised {
-		// The room above the group's own max is the roll's, whoever has filled it.
+		// Capacity above the group's own max counts as surge, whoever raised the size.
 		s.ordered = max(s.ordered, min(s.target-s.Note.Max, len(s.Note.Old)))
 	}
 	launched := s.ordered
-	// An edit of the max hides whether the raise has come. To take it for not come keeps a machine too many, and never one too few.
+	// The max shows whether the last raise has happened. If someone has edited the max, drover cannot tell, and assumes that it has not.
+	// That may keep one machine too many, but never one too few.
 	if s.max != s.Note.MaxAfter {
-		launched -= s.Note.Added // any growth is an autoscaler's
+		launched -= s.Note.Added // any growth then came from an autoscaler
 	}
-	// A min that a schedule has raised takes the extra machines for the group's own.
+	// The size without the surge is never below the min. If a schedule raises the min, extra machines become the group's own.
 	s.Extra = max(min(s.target-s.Note.Size, launched, s.target/2, s.target-Int(g.MinSize)), 0)
 	s.target -= s.Extra
-	// A max that the group has grown into is left for a plan to lower, as a loss.
+	// If the group has grown beyond its own max, report the raised max. A plan then lowers it, and shows the loss.
 	if raised && s.target <= s.Note.Max {
 		s.max = s.Note.Max
 	}
@@ -72,22 +74,21 @@ func (s Surge) names(m cloud.Machine) bool {
 	return s.Note != nil && slices.Contains(s.Note.Old, ShortID(m.Name))
 }
 
-// IsOver reports whether only the note, and perhaps a raised max, are left. While the
-// note names an outdated machine, a racing run may be about to raise the size for it.
+// IsOver reports whether the surge has ended, so that only the note and perhaps a raised max are left to clean up.
+// It is false while the note expects an extra machine and names an outdated one, because a racing run may be about to raise the size.
 func (s Surge) IsOver(u *cloud.Unit) bool {
 	awaited := slices.ContainsFunc(u.Members, func(m cloud.Machine) bool { return s.names(m) && m.Outdated && !m.Protected })
 	return s.Note != nil && s.Extra == 0 && (s.ordered <= 0 || !awaited)
 }
 
-// PairUp shows each extra machine as the replacement of an old one. AWS does not say
-// which launch was for which order, so the replacements are the places that it has
-// yet to fill, and then the newest machines.
+// PairUp sets Replaces on one member for each extra machine. AWS does not say which launch was for which old machine.
+// So the replacements are taken to be the machines that AWS has yet to launch, and then the newest machines.
 func (s Surge) PairUp(u *cloud.Unit) {
 	if s.Extra == 0 {
 		return
 	}
 	existing := slicesx.Count(u.Members, cloud.Machine.Exists)
-	// An empty place stands for an old machine too, if no machine is left to.
+	// Each pair needs two members. If too few machines exist, placeholders stand for the old machines too.
 	halves := s.Extra + max(s.Extra-existing, 0)
 	for n := range min(s.target+s.Extra-existing, halves) {
 		u.Members = append(u.Members, UnstartedMachine(u.Name, n+1))
@@ -99,7 +100,7 @@ func (s Surge) PairUp(u *cloud.Unit) {
 		}
 	}
 	slices.SortStableFunc(places, s.oldestFirst)
-	// If a machine that the note names has gone, the oldest of the others takes its part.
+	// If a machine that the note names has gone, the oldest of the other machines becomes the old one of that pair.
 	old, rest := places[:s.Extra], places[s.Extra:]
 	if s.live.Rebalances() {
 		s.takeFromFullestZones(old, rest)
@@ -113,7 +114,8 @@ func (s Surge) PairUp(u *cloud.Unit) {
 	u.Spare += u.Surge
 }
 
-// takeFromFullestZones swaps old machines for outdated ones of the rest, in the zones where AWS has put the new ones.
+// takeFromFullestZones swaps entries of old with outdated machines of rest that are in fuller zones.
+// AWS picks the zones of the new machines, and removing old ones from those zones keeps the group even.
 func (s Surge) takeFromFullestZones(old, rest []*cloud.Machine) {
 	inZone := map[string]int{}
 	for _, m := range slices.Concat(old, rest) {
@@ -138,7 +140,7 @@ func (s Surge) oldestFirst(a, b *cloud.Machine) int {
 	return cmp.Or(slicesx.TrueFirst(s.names(*a), s.names(*b)), slicesx.TrueFirst(a.Outdated, b.Outdated), s.byAge(a, b))
 }
 
-// byAge takes a machine that EC2 does not list yet for newer than those that it does.
+// byAge orders machines from the oldest to the newest. A machine that EC2 does not list yet counts as newer than those that it lists.
 func (s Surge) byAge(a, b *cloud.Machine) int {
 	aStarted, bStarted := s.live.Started[a.Name], s.live.Started[b.Name]
 	return cmp.Or(
@@ -149,7 +151,7 @@ func (s Surge) byAge(a, b *cloud.Machine) int {
 		slicesx.TrueFirst(a.Outdated, b.Outdated))
 }
 
-// replacementsIn returns a unit's replacements by the name of the machine that each is for.
+// replacementsIn returns a unit's replacement machines, keyed by the name of the machine that each replaces.
 func replacementsIn(u *cloud.Unit) map[string]cloud.Machine {
 	replacements := map[string]cloud.Machine{}
 	for _, m := range u.Members {

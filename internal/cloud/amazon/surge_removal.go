@@ -13,7 +13,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// RemoveMembers terminates those of the machines that hold a place in the group, with a decrement.
+// RemoveMembers terminates the order's machines with a decrement, and keeps the surge note in step.
+// It skips machines that no longer count toward the desired capacity.
 func (a *API) RemoveMembers(ctx context.Context, s Surge, order cloud.Order) error {
 	if err := a.PrepareRemoval(ctx, s, order); err != nil || len(s.live.Among(order.Machines)) == 0 {
 		return err
@@ -28,9 +29,9 @@ func (a *API) RemoveMembers(ctx context.Context, s Surge, order cloud.Order) err
 	return err
 }
 
-// PrepareRemoval readies a unit in a roll for the termination of the machines, and
-// gives up those that were never started. Either half of a pair takes an extra machine
-// with it, and any other machine a part of the target.
+// PrepareRemoval updates the surge note before the order's machines are terminated. Removing the old or the new machine of a pair
+// shrinks the surge, and removing any other machine shrinks the target. If the order has replacements that were never launched,
+// PrepareRemoval cancels those instead. It then returns a conflict if real machines remain, so that the caller reads again.
 func (a *API) PrepareRemoval(ctx context.Context, s Surge, order cloud.Order) error {
 	have, machines := order.Have, order.Machines
 	if s.Note == nil {
@@ -53,7 +54,7 @@ func (a *API) PrepareRemoval(ctx context.Context, s Surge, order cloud.Order) er
 	return err
 }
 
-// endingNote says that the machines with these ids are about to be terminated.
+// endingNote returns the note to write before the machines in going are terminated.
 func (s Surge) endingNote(order cloud.Order, going map[string]bool) *SurgeNote {
 	note := s.noteOf(order.Have)
 	for old, replacement := range replacementsIn(order.Have) {
@@ -67,8 +68,8 @@ func (s Surge) endingNote(order cloud.Order, going map[string]bool) *SurgeNote {
 	return note
 }
 
-// forgetUnsent follows a removal that has stopped part of the way. A machine that the
-// note has as ending, and that then goes for another reason, would pass for one that has lowered the size.
+// forgetUnsent corrects the note after a removal has failed partway. It takes the machines for which no request was sent out of Ending.
+// Otherwise, if one of them went for another reason, SurgeOf would assume that it had lowered the size.
 func (a *API) forgetUnsent(ctx context.Context, s Surge, order cloud.Order, removal Removal, cause error) {
 	sent := 0
 	if partial, some := errors.AsType[*cloud.PartialRemoval](cause); some {
@@ -84,11 +85,11 @@ func (a *API) forgetUnsent(ctx context.Context, s Surge, order cloud.Order, remo
 	for _, i := range removal.Machines[sent:] {
 		delete(going, aws.ToString(i.InstanceId))
 	}
-	// The cause stands either way, and the next try writes the note anew.
+	// An error here is ignored: the caller returns the removal's error, and the next attempt writes the note again.
 	_ = a.PutSurgeNote(cloud.FreshUntil(ctx, time.Now().Add(lastReadLife)), s.live, s.endingNote(order, going))
 }
 
-// callOff lowers the size by places that AWS has not filled, and then takes them out of the note.
+// callOff cancels replacements that AWS has not launched. It lowers the desired capacity, and then takes them out of the note.
 func (a *API) callOff(ctx context.Context, s Surge, have *cloud.Unit, unstarted []cloud.Machine) error {
 	note := s.noteOf(have)
 	if err := a.setSizes(ctx, s, note, s.target+s.Extra-len(unstarted), &autoscaling.UpdateAutoScalingGroupInput{}); err != nil {

@@ -18,7 +18,7 @@ import (
 // lastReadLife is how long the read just before a write of the size may be trusted.
 const lastReadLife = 2 * time.Second
 
-// noteOf returns the note that says just what a read has shown.
+// noteOf returns a note for the surge as it was read: the group's own sizes, and the machines that have a replacement.
 func (s Surge) noteOf(have *cloud.Unit) *SurgeNote {
 	note := &SurgeNote{Size: s.target, Max: s.max, RaisedMax: Int(s.live.MaxSize)}
 	for old := range replacementsIn(have) {
@@ -27,7 +27,7 @@ func (s Surge) noteOf(have *cloud.Unit) *SurgeNote {
 	return note
 }
 
-// Raise orders an extra machine for each of the order's that has none.
+// Raise raises the desired capacity by one for each of the order's machines that has no replacement yet.
 func (a *API) Raise(ctx context.Context, s Surge, order cloud.Order) error {
 	note := s.noteOf(order.Have)
 	for _, i := range s.live.Among(order.Machines) {
@@ -48,9 +48,10 @@ func (a *API) Raise(ctx context.Context, s Surge, order cloud.Order) error {
 	return a.PutSurgeNote(cloud.FreshUntil(ctx, time.Now().Add(lastReadLife)), s.live, note)
 }
 
-// showsRaise finds a raise whose reply was lost. Until the note says that it has come, only the max shows it, which anyone may change.
+// showsRaise reports whether a raise took effect although its request failed, as when the reply is lost.
+// Raise checks at once because only the max shows the raise until the note is rewritten, and anyone may change the max.
 func (a *API) showsRaise(ctx context.Context, s Surge, note *SurgeNote) bool {
-	groups, _ := a.Groups(ctx, s.live.Name()) // the raise's own error stands
+	groups, _ := a.Groups(ctx, s.live.Name()) // if this read fails, the caller returns the raise's error
 	return len(groups) == 1 && groups[0].SurgeNote().String() == note.String() && Int(groups[0].MaxSize) == note.MaxAfter
 }
 
@@ -64,7 +65,8 @@ func (a *API) SetTarget(ctx context.Context, s Surge, have *cloud.Unit, target i
 	return a.setSizes(ctx, s, note, target+s.Extra, &autoscaling.UpdateAutoScalingGroupInput{})
 }
 
-// Rebound sends an update that changes the bounds of a unit in a roll. They drag its target, and leave room for the extra machines.
+// Rebound sends an update that changes the bounds of a unit during a surge.
+// It clamps the unit's target to the new bounds, and keeps the extra machines on top of that, with a max that has room for them.
 func (a *API) Rebound(ctx context.Context, s Surge, have *cloud.Unit, bounds fleet.Size, in *autoscaling.UpdateAutoScalingGroupInput) error {
 	note := s.noteOf(have)
 	target := bounds.Clamp(s.target)
@@ -93,9 +95,9 @@ func (a *API) setSizes(ctx context.Context, s Surge, note *SurgeNote, desired in
 	return Conflicting(Do(ctx, "update asg/"+s.live.Name(), a.AutoScaling.UpdateAutoScalingGroup, in))
 }
 
-// putNote writes a note, and waits for a read that shows it. That read is newer than the
-// write, however reads lag, so it tells whether the sizes still are those that the note was
-// made from. The context that is returned allows a write only while that read is fresh.
+// putNote writes a note, and waits for a read that shows it. Such a read is newer than the write, however much reads lag.
+// So it shows reliably whether the sizes are still those that the note was made from.
+// The returned context allows a write only while that read is fresh.
 func (a *API) putNote(ctx context.Context, s Surge, note *SurgeNote) (context.Context, error) {
 	fresh, err := a.confirm(ctx, s, s.Note)
 	if err != nil || note.String() == s.Note.String() {
@@ -105,7 +107,8 @@ func (a *API) putNote(ctx context.Context, s Surge, note *SurgeNote) (context.Co
 	if err := a.PutSurgeNote(fresh, s.live, note); err != nil {
 		return nil, err
 	}
-	// A racing run that read just before this write has its own under way. It must land before the read, or both would go on.
+	// A racing run that read just before this write may have its own write in flight. Wait as long as this write
+	// took, so that the other lands before the read below. Otherwise both runs would see their own note and go on.
 	var pause time.Duration
 	if note.By != "" {
 		pause = time.Since(began)
@@ -124,7 +127,8 @@ func (a *API) putNote(ctx context.Context, s Surge, note *SurgeNote) (context.Co
 
 var errOtherNote = errors.New("its note of a roll's extra machines is not the one expected")
 
-// confirm reads the group again, and fails unless it has the note, and the sizes that it had.
+// confirm reads the group again. It returns a conflict unless the group has the given note, and the sizes
+// and machines that s was made from. The returned context allows a write only while this read is fresh.
 func (a *API) confirm(ctx context.Context, s Surge, note *SurgeNote) (context.Context, error) {
 	began := time.Now()
 	groups, err := a.Groups(ctx, s.live.Name())
@@ -145,7 +149,7 @@ func (a *API) confirm(ctx context.Context, s Surge, note *SurgeNote) (context.Co
 
 type sizes struct {
 	min, desired, max int
-	// machines has their ids. One that was interrupted is replaced with no change in the numbers.
+	// machines holds the instance ids. They reveal a replaced machine, such as an interrupted one, when the numbers do not change.
 	machines string
 }
 

@@ -29,7 +29,7 @@ const (
 	groupTag      = OwnPrefix + "group"
 	slotTag       = OwnPrefix + "slot"
 	generationTag = OwnPrefix + "generation"
-	// clusterTag tells a node group's template from that of a namesake fleet.
+	// clusterTag is on a node group's template. It tells apart the templates of fleets that have the same name in different clusters.
 	clusterTag = OwnPrefix + "cluster"
 
 	autoscalerPrefix   = "k8s.io/cluster-autoscaler/"
@@ -51,7 +51,7 @@ func MarkIn(tags fleet.Labels) cloud.Mark {
 // ManagerEKS is the manager of the Auto Scaling group behind a node group.
 const ManagerEKS = "EKS"
 
-// ManagerIn names the system that, by its tags, runs a resource.
+// ManagerIn returns the system that manages a resource according to its tags, or "".
 func ManagerIn(tags fleet.Labels) string {
 	switch {
 	case tags["eks:nodegroup-name"] != "":
@@ -77,12 +77,11 @@ func ClusterIn(tags fleet.Labels) string {
 	return cmp.Or(tags["KubernetesCluster"], tags["eks:cluster-name"])
 }
 
-// Autoscaled reports whether a group is cluster-autoscaler's to scale.
+// Autoscaled reports whether cluster-autoscaler is expected to scale the group.
 func Autoscaled(g *fleet.Group) bool { return g.IsWorker() && g.Elastic() }
 
-// GroupTags returns the tags that the file asks for on a unit's Auto Scaling
-// group: its own, and those by which cluster-autoscaler finds the group and
-// imagines a node of it. The file's own win.
+// GroupTags returns the tags that a unit's Auto Scaling group should have. They are the file's tags, plus those by which
+// cluster-autoscaler discovers the group and builds a template node for it. If a key is in both, the file's tag wins.
 func GroupTags(u *layout.Unit) fleet.Labels {
 	g, tags := u.Group, fleet.Labels{}
 	if g.AWS.Bootstrap != "" {
@@ -92,7 +91,7 @@ func GroupTags(u *layout.Unit) fleet.Labels {
 		for key, value := range u.NodeLabels() {
 			tags[labelPrefix+key] = value
 		}
-		// A tag holds one effect for a key, so the one that keeps pods off wins.
+		// A tag holds only one effect for each taint key, so an effect that keeps pods off wins over PreferNoSchedule.
 		for _, t := range g.Taints {
 			if _, taken := tags[taintPrefix+t.Key]; !taken || t.Effect != fleet.PreferNoSchedule {
 				tags[taintPrefix+t.Key] = t.Value + ":" + string(t.Effect)
@@ -129,7 +128,7 @@ func CheckRoom(resource cloud.Resource, live fleet.Labels, edit MapEdit) error {
 
 func noteTag(kind cloud.NoteKind) string { return OwnPrefix + string(kind) }
 
-// ReadNotes gives a unit the notes among its tags.
+// ReadNotes sets a unit's notes from its tags.
 func ReadNotes(u *cloud.Unit, tags fleet.Labels) {
 	u.HandoverNote, u.MoveNote, u.RequestNote = tags[noteTag(cloud.OfHandover)], tags[noteTag(cloud.OfMove)], tags[noteTag(cloud.OfRequest)]
 }

@@ -15,22 +15,22 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// targetState is what a balancer makes of a machine. Worse states come later.
+// targetState is a machine's state in a load balancer. A higher value is worse.
 type targetState int
 
 const (
 	targetUnknown targetState = iota
 	targetHealthy
-	// targetUnchecked is one that the balancer does not use or does not check.
+	// targetUnchecked means that the balancer does not use the machine, or does not check its health.
 	targetUnchecked
 	targetFailing
 	targetDraining
 )
 
-// targets are a balancer's machines by id.
+// targets holds the state of each of a balancer's machines, by id.
 type targets map[string]targetState
 
-// targets returns nil for a balancer that does not exist.
+// targets reads the states of a balancer's machines. It returns nil if the balancer does not exist.
 func (a *API) targets(ctx context.Context, b Balancer) (targets, error) {
 	read := a.classicTargets
 	if b.isTargetGroup() {
@@ -57,7 +57,7 @@ func (a *API) groupTargets(ctx context.Context, call, arn string) (targets, erro
 			state = targetDraining
 		}
 		id := aws.ToString(ptr.Deref(d.Target).Id)
-		found[id] = max(found[id], state) // it may be a target on several ports
+		found[id] = max(found[id], state) // a machine may be a target on several ports, and the worst state counts
 	}
 	return found, err
 }
@@ -81,13 +81,13 @@ func (g *Group) addsNoTargets() bool {
 	return slices.ContainsFunc(g.SuspendedProcesses, func(p types.SuspendedProcess) bool { return aws.ToString(p.ProcessName) == "AddToLoadBalancer" })
 }
 
-// registersMachines reports whether the group has machines that its balancers can have a verdict on.
+// registersMachines reports whether the group has machines and registers them with a load balancer.
 func (g *Group) registersMachines() bool {
 	return !g.addsNoTargets() && !g.Deleting() && len(g.Machines()) > 0 && len(g.Balancers()) > 0
 }
 
-// askBalancers notes the machines that a balancer does not pass. Auto Scaling calls
-// them healthy unless its own check is the balancers', and then still throughout the grace period.
+// askBalancers records in each group the machines that one of its balancers does not consider healthy. Auto Scaling's own health
+// status is not enough. It ignores the balancers unless the health check type is ELB, and even then during the grace period.
 func (a *API) askBalancers(ctx context.Context, groups []*Group) error {
 	behind := map[Balancer][]*Group{}
 	var balancers []Balancer
@@ -110,7 +110,7 @@ func (a *API) askBalancers(ctx context.Context, groups []*Group) error {
 		for _, g := range behind[b] {
 			for _, i := range g.Instances {
 				if id := aws.ToString(i.InstanceId); found[id] != targetHealthy && found[id] != targetUnchecked {
-					g.rejected[id] = max(g.rejected[id], b) // the same one at every read
+					g.rejected[id] = max(g.rejected[id], b) // max picks the same balancer on every read
 				}
 			}
 		}

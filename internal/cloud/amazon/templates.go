@@ -39,7 +39,7 @@ func Latest(name string) TemplateRef { return TemplateRef{Name: name, Version: l
 // IsZero reports whether the reference names no template.
 func (r TemplateRef) IsZero() bool { return r.ID == "" && r.Name == "" }
 
-// Same reports whether two references spell one version alike.
+// Same reports whether two references name the same template and version. It does not resolve $Latest or $Default.
 func (r TemplateRef) Same(other TemplateRef) bool {
 	if r.ID != "" && other.ID != "" {
 		return r.ID == other.ID && r.Version == other.Version
@@ -47,7 +47,7 @@ func (r TemplateRef) Same(other TemplateRef) bool {
 	return r.Name == other.Name && r.Version == other.Version
 }
 
-// Resource returns the template as a support.
+// Resource returns the template as a cloud.Resource.
 func (r TemplateRef) Resource() cloud.Resource {
 	return cloud.Resource{Kind: KindTemplate, Name: cmp.Or(r.Name, r.ID)}
 }
@@ -68,7 +68,7 @@ type Templates struct {
 
 	mu     sync.Mutex
 	byName map[string]template
-	// versions never change, so they are kept until a Watch finds them unused.
+	// versions caches the versions that have been read. A version never changes, so it stays until a Watch finds it unused.
 	versions map[TemplateRef]*Version
 	images   images
 }
@@ -137,8 +137,7 @@ func (t *Templates) keepVersions(used map[TemplateRef]bool) {
 	maps.DeleteFunc(t.versions, func(ref TemplateRef, _ *Version) bool { return !used[ref] })
 }
 
-// Refresh reads afresh the template of the given name, with its newest version,
-// and the descent of its user, whose Ref may be zero.
+// Refresh reads the named template and its newest version again. Unless user.Ref is zero, it also fills in the user's descent.
 func (t *Templates) Refresh(ctx context.Context, user TemplateUser, name string) error {
 	if !user.Ref.IsZero() && user.Ref.Name != name {
 		if err := t.reload(ctx, user.Ref); err != nil {
@@ -154,7 +153,7 @@ func (t *Templates) Refresh(ctx context.Context, user TemplateUser, name string)
 	return t.descend(ctx, user, name)
 }
 
-// reload gives no page size, which EC2 refuses beside a list of ids.
+// reload reads one template again. It sets no page size, because EC2 refuses one together with a list of ids.
 func (t *Templates) reload(ctx context.Context, ref TemplateRef) error {
 	in := &ec2.DescribeLaunchTemplatesInput{LaunchTemplateNames: []string{ref.Name}}
 	if ref.Name == "" {
@@ -201,7 +200,7 @@ func (t *Templates) find(ref TemplateRef) (template, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if ref.Name != "" {
-		// A template that was deleted and made again is another one.
+		// A template that was deleted and created again has the same name but a new id, and does not match.
 		if found, ok := t.byName[ref.Name]; ok && (ref.ID == "" || ref.ID == found.id) {
 			return found, true
 		}
@@ -232,10 +231,10 @@ func (t *Templates) Resolve(ref TemplateRef) TemplateRef {
 	return ref
 }
 
-// SetFleet makes these the templates of another fleet in the same place.
+// SetFleet switches to another fleet in the same region, and keeps what has been read.
 func (t *Templates) SetFleet(f *fleet.Fleet) { t.fleet = f }
 
-// Dependencies returns the fleet's templates among those that have been listed. No read may be under way.
+// Dependencies returns the fleet's templates among those that have been listed. It takes no lock, so no read may be under way.
 func (t *Templates) Dependencies() (supports []cloud.Dependency) {
 	for _, name := range slices.Sorted(maps.Keys(t.byName)) {
 		if found := t.byName[name]; t.owns(found) {

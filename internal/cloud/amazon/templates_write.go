@@ -32,9 +32,8 @@ func (t *Templates) Write(ctx context.Context, plan TemplatePlan, token string) 
 	description := plan.note.String()
 	description = description[:min(len(description), maxDescription)]
 	if plan.Target.ID != "" {
-		// Runs that race to add the same content to the same version share a
-		// token, and so a version. There is no source version: it would keep
-		// what has been removed.
+		// The token is derived from the content and the latest version, so racing runs that add the same content create one version.
+		// The request names no source version, because the new version would inherit the fields that have been removed.
 		token = digest(strings.Join([]string{latest.ID, latest.Version, description, string(plan.data.JSON())}, "\n"), 64)
 		err := Do(ctx, "add a version to "+plan.Target.Resource().String(), t.api.ec2.CreateLaunchTemplateVersion, &ec2.CreateLaunchTemplateVersionInput{
 			LaunchTemplateId: &plan.Target.ID, LaunchTemplateData: data, VersionDescription: &description, ClientToken: &token,

@@ -10,11 +10,11 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Traffic asks a fleet's load balancers for their verdicts, and says which of them a new unit is to join.
+// Traffic reads machines' health from a fleet's load balancers, and works out which balancers a new unit must join.
 type Traffic struct {
 	API     *API
 	GroupOf GroupOf
-	// Ignore makes it ask for no verdict.
+	// Ignore turns the health reads off.
 	Ignore bool
 
 	mayAsk Permission
@@ -23,7 +23,7 @@ type Traffic struct {
 	byGroup map[string][]*cloud.Unit
 }
 
-// Ask gives the groups their Verdicts.
+// Ask records in each group the machines that its load balancers do not consider healthy.
 func (t *Traffic) Ask(ctx context.Context, groups []*Group) error {
 	groups = slicesx.Filter(groups, (*Group).registersMachines)
 	if t.Ignore || len(groups) == 0 {
@@ -32,7 +32,8 @@ func (t *Traffic) Ask(ctx context.Context, groups []*Group) error {
 	return t.mayAsk.Try(func() error { return t.API.askBalancers(ctx, groups) })
 }
 
-// Unchecked is for the cloud.Delta of a unit, which may be nil.
+// Unchecked returns the value for cloud.Delta.Unchecked: why the unit's load balancers cannot vouch for its machines, or "".
+// The unit may be nil.
 func (t *Traffic) Unchecked(u *cloud.Unit) string {
 	switch g := t.GroupOf(u); {
 	case len(g.Balancers()) == 0:
@@ -45,7 +46,7 @@ func (t *Traffic) Unchecked(u *cloud.Unit) string {
 	return "drover lacks elasticloadbalancing:DescribeTargetHealth or DescribeInstanceHealth, and cannot ask its load balancers"
 }
 
-// Remember takes in a complete read.
+// Remember stores the units of a complete read, so that a unit's siblings can be found later.
 func (t *Traffic) Remember(owner cloud.Owner, units []*cloud.Unit) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -57,11 +58,11 @@ func (t *Traffic) Remember(owner cloud.Owner, units []*cloud.Unit) {
 	}
 }
 
-// JoinsTag is on a new unit until it has what hangs on its siblings. Without it, a
-// unit that lacks some of that is taken to do so by someone's choice.
+// JoinsTag is on a new unit until it has copied its siblings' attachments.
+// If a unit without the tag lacks one of those, drover assumes that this is deliberate.
 const JoinsTag = OwnPrefix + "joins"
 
-// siblings leaves out twins.
+// siblings returns the other units of the group, except twins and the unit's predecessors.
 func (t *Traffic) siblings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) []*cloud.Unit {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -71,25 +72,26 @@ func (t *Traffic) siblings(want *layout.Unit, have *cloud.Unit, predecessors []*
 	})
 }
 
-// Inherited returns the balancers that others, not the file, have attached to a unit's predecessors
-// or, if it has none and is new or a twin, to its siblings.
+// Inherited returns the balancers that a unit must join although the file does not name them. They are those that someone
+// else has attached to its predecessors. A new unit or a twin that has no predecessors takes them from its siblings.
 func (t *Traffic) Inherited(want *layout.Unit, have *cloud.Unit, isNew bool, predecessors []*cloud.Unit) []Balancer {
 	group, siblings := want.Group.Name, t.siblings(want, have, predecessors)
 	switch {
 	case len(predecessors) == 0 && isNew:
 		return t.unclaimed(group, siblings)
 	case len(predecessors) == 0 && layout.IsTwinSlot(want.Slot):
-		// It stands in for its spot unit, and so follows that for good.
+		// A twin stands in for the spot unit in its zones, so it follows that unit's balancers on every run.
 		return t.unclaimed(group, slicesx.Filter(siblings, func(u *cloud.Unit) bool { return slices.Equal(u.Zones, have.Zones) }))
 	case have != nil && have.Balanced && have.TakesBackFrom(predecessors):
-		// It still has its own, and needs none that a sibling had to itself.
+		// A handover is being undone, and the unit still has its own balancers.
+		// It must not pick up from its successors the balancers that belong to a sibling.
 		taken := t.unclaimed(group, siblings)
 		return slices.DeleteFunc(t.unclaimed(group, predecessors), func(b Balancer) bool { return slices.Contains(taken, b) })
 	}
 	return t.unclaimed(group, predecessors)
 }
 
-// Heir has a new unit with no predecessor follow its first sibling that is not new itself.
+// Heir returns the Heir for a unit. A new unit without predecessors inherits from its first sibling that is not new itself.
 func (t *Traffic) Heir(want *layout.Unit, have *cloud.Unit, isNew bool, predecessors []*cloud.Unit) Heir {
 	heir := Heir{Want: want, Have: have, Predecessors: predecessors}
 	if len(predecessors) == 0 && isNew {

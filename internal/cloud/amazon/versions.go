@@ -17,7 +17,7 @@ import (
 const (
 	maxDescription = 255
 	shortDigest    = 8
-	// fewVersions are cheaper to fetch one by one than with the whole account's.
+	// fewVersions is the most versions that are cheaper to fetch one by one than by listing those of the whole account.
 	fewVersions = 2
 )
 
@@ -25,7 +25,7 @@ const (
 type Version struct {
 	Ref  TemplateRef
 	data types.ResponseLaunchTemplateData
-	// note is nil if drover had no hand in the version.
+	// note is nil unless the version's description holds a note of drover's.
 	note *note
 }
 
@@ -62,15 +62,15 @@ func (v *Version) withoutImage() *Version {
 
 func (v *Version) image() string { return aws.ToString(ptr.Deref(v).data.ImageId) }
 
-// note is what drover writes in a version's description, as versions take no tags.
+// note is what drover records in a version's description, because versions cannot be tagged.
 type note struct {
 	// root is the device name of the boot disk.
 	root string
 	// alias is the digest of the SSM parameter that the image was pinned from.
 	alias string
-	// by is the digest of the name of the group whose claims these are.
+	// by is the digest of the name of the group that the version was written for. The claims are that group's.
 	by string
-	// number is the version that it was written for, if it says. from is as in Descent.
+	// number is the version number that drover expected this version to get, or "" in an older note. from is as in Descent.
 	number, from string
 	// previous is the image that the last upgrade replaced.
 	previous string
@@ -88,7 +88,7 @@ func parseNote(description string) *note {
 	}
 }
 
-// String may be longer than a description. The claims come last, so that a cut costs only some of them.
+// String may return more than fits in a description. The claims come last, so that truncation loses only some claims.
 func (n note) String() string {
 	optional := cloud.OptionalField("n", n.number) + cloud.OptionalField("was", n.previous) + cloud.OptionalField("from", n.from)
 	return fmt.Sprintf("%s root=%s alias=%s by=%s%s claims=%s", cloud.MarkVersion, n.root, n.alias, n.by, optional, n.claims)

@@ -29,7 +29,7 @@ func (t *Templates) Prepare(ctx context.Context, users []TemplateUser, nameOf fu
 	for _, u := range layout.WithTwins(layout.Units(t.fleet, nil)) {
 		names = append(names, nameOf(u.Name))
 	}
-	// A run that was cut short may have left a successor's template.
+	// Include every listed template, because an interrupted run may have left one for a successor that does not exist yet.
 	t.mu.Lock()
 	names = slices.AppendSeq(names, maps.Keys(t.byName))
 	t.mu.Unlock()
@@ -55,8 +55,8 @@ func (t *Templates) Prepare(ctx context.Context, users []TemplateUser, nameOf fu
 	return t.lookUpImages(ctx, descents)
 }
 
-// prefetch reads the versions that units run, and the newest of each named
-// template that the fleet owns. Many come in one listing of the whole account.
+// prefetch caches the versions that units run, and the newest version of each named template that the fleet owns.
+// If it needs more than a few latest or default versions, it gets them from one listing of the whole account.
 func (t *Templates) prefetch(ctx context.Context, running []TemplateRef, names []string) error {
 	refs := slices.Clone(running)
 	for _, name := range names {
@@ -80,7 +80,7 @@ func (t *Templates) prefetch(ctx context.Context, running []TemplateRef, names [
 	}
 	aliases := slices.DeleteFunc([]string{latestVersion, defaultVersion}, func(alias string) bool { return listable[alias] <= fewVersions })
 	if len(aliases) > 0 {
-		// Among many fleets, each keeps only the versions that it needs.
+		// When several fleets share the listing, each caches only the versions that it needs.
 		isNeeded := func(ref TemplateRef) bool { return unread[ref] || !cloud.IsShared(ctx) }
 		if _, err := t.fetchSome(ctx, &ec2.DescribeLaunchTemplateVersionsInput{Versions: aliases}, isNeeded); err != nil {
 			return err
@@ -131,7 +131,7 @@ func (t *Templates) fetch(ctx context.Context, in *ec2.DescribeLaunchTemplateVer
 }
 
 func (t *Templates) fetchSome(ctx context.Context, in *ec2.DescribeLaunchTemplateVersionsInput, isNeeded func(TemplateRef) bool) ([]*Version, error) {
-	// EC2 refuses a page size beside a list on other calls, and one template's named versions need none.
+	// Named versions of one template need no page size. It is left out for them, because other EC2 calls refuse one together with a list.
 	if in.LaunchTemplateId == nil && in.LaunchTemplateName == nil || len(in.Versions) == 0 {
 		in.MaxResults = Int32(templatePage)
 	}

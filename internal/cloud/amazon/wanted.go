@@ -14,8 +14,7 @@ import (
 
 const defaultVolumeType = "gp3"
 
-// wantedData returns what the file asks of a unit's template, before raw. An
-// adopted unit gets no default.
+// wantedData returns the template data that the file asks for, before raw is applied. An adopted unit gets none of drover's defaults.
 func wantedData(u *layout.Unit, image string) *doc.Node {
 	g, options := u.Group, SettingsOf(u.Group)
 	volume := doc.Obj(doc.Fields{
@@ -58,7 +57,8 @@ func userData(u *layout.Unit) *doc.Node {
 	return doc.Text(base64.StdEncoding.EncodeToString([]byte(u.UserData())))
 }
 
-// reservation forbids the other ways to name one, as EC2 takes only one.
+// reservation returns the CapacityReservationSpecification for the reservation key.
+// It marks the other ways to name a reservation as absent, because EC2 accepts only one of them.
 func reservation(name string) *doc.Node {
 	preference, id, group := doc.Absent(), doc.Absent(), doc.Absent()
 	switch {
@@ -79,7 +79,7 @@ func reservation(name string) *doc.Node {
 
 const capacityBlock = "capacity-block"
 
-// UsesCapacityBlock reports whether the file says so, by its key or in raw.
+// UsesCapacityBlock reports whether the file asks for a capacity block, by the capacityBlock key or in raw.
 func UsesCapacityBlock(g *fleet.Group) bool {
 	return SettingsOf(g).CapacityBlock || RawPatch(g, nil).Get("InstanceMarketOptions", "MarketType").String() == capacityBlock
 }

@@ -26,8 +26,7 @@ const (
 	EKSNodegroupTag = "eks:nodegroup-name"
 )
 
-// Watch is all of a cloud.Watcher that goes through the Auto Scaling group
-// behind a unit. An adapter adds List and Look.
+// Watch implements the parts of cloud.Watcher that need only the Auto Scaling group behind a unit. Each adapter adds List and Look.
 type Watch struct {
 	notices *Notices
 
@@ -42,12 +41,12 @@ type Watch struct {
 	mu sync.Mutex
 	// scaled holds the names of the groups that a scaling policy drives.
 	scaled map[string]bool
-	// full holds when each group last lacked no machine.
+	// full holds, by group, the last time that the group was seen with all its machines.
 	full       map[string]time.Time
 	nodegroups map[string]describedNodegroup
 }
 
-// NewWatch makes no request.
+// NewWatch returns a Watch for the region of the templates' fleet. It makes no request.
 func NewWatch(templates *Templates, notices *Notices, groupOf GroupOf) *Watch {
 	return &Watch{
 		notices: notices, api: templates.api, templates: templates, region: templates.fleet.Region(), groupOf: groupOf,
@@ -55,7 +54,8 @@ func NewWatch(templates *Templates, notices *Notices, groupOf GroupOf) *Watch {
 	}
 }
 
-// Groups lists the region's groups, and reads which template versions they mean and which have a policy.
+// Groups lists the region's Auto Scaling groups.
+// It also refreshes the launch templates, the spot notices, and the set of groups that have an enabled scaling policy.
 func (w *Watch) Groups(ctx context.Context) ([]*Group, error) {
 	if _, err := w.templates.List(ctx); err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (w *Watch) Group(ctx context.Context, name string) (*Group, error) {
 	return groups[0], nil
 }
 
-// Watched completes the unit that was made from a group.
+// Watched returns the WatchedUnit for a unit and the group that it was made from. It also sets the unit's Bounds and Scaler.
 func (w *Watch) Watched(g *Group, u *cloud.Unit) cloud.WatchedUnit {
 	id := path.Join("aws", w.region) + "/" + g.Name()
 	s := cloud.WatchedUnit{Unit: u, ID: id, BackingID: id, Tags: g.TagValues(), Lag: w.api.Pace.ReadLag}
@@ -135,8 +135,8 @@ func (w *Watch) Watched(g *Group, u *cloud.Unit) cloud.WatchedUnit {
 	return s
 }
 
-// Inspect sets the problem of a unit that lacks machines, if a launch has failed
-// since it last had them all. An older failure says nothing of this growth.
+// Inspect sets the problem of a unit that lacks machines, if a launch has failed since the unit last had all of them.
+// An older failure has nothing to do with the current scale-up.
 func (w *Watch) Inspect(ctx context.Context, listed cloud.WatchedUnit) (cloud.WatchedUnit, error) {
 	listed.Unit = new(*listed.Unit)
 	listed.Members = slices.Clone(listed.Members)
@@ -150,7 +150,8 @@ func (w *Watch) Inspect(ctx context.Context, listed cloud.WatchedUnit) (cloud.Wa
 	w.mu.Unlock()
 	launches, _, err := w.api.finishedLaunches(ctx, group, nil)
 	for _, launch := range launches {
-		// A part of a growth may fail, so a success ends the search only if its start is not known.
+		// One launch of a scale-up may fail while a later one succeeds, so the search goes on past a success.
+		// If the group was never seen with all its machines, only the newest launch counts.
 		if !aws.ToTime(launch.StartTime).Before(since) && (noteFailure(listed.Unit, launch) || since.IsZero()) {
 			break
 		}
@@ -177,7 +178,7 @@ func (w *Watch) LaunchIn(ctx context.Context, have *cloud.Unit, zone string, mac
 	return &cloud.Error{Kind: ReasonIn(why), Call: call, Cause: errors.New(why)}
 }
 
-// Release terminates machines with decrement, and detached ones plainly.
+// Release terminates members with a decrement, and detached machines through EC2. It never lowers the group's minimum.
 func (w *Watch) Release(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
 	g := w.groupOf(have)
 	if err := w.api.TerminateDetached(ctx, machines); err != nil || !slices.ContainsFunc(machines, func(m cloud.Machine) bool { return !m.Detached }) {

@@ -24,8 +24,8 @@ import (
 
 const (
 	resourcePrefix = nodeTemplatePrefix + "resources/"
-	// nodegroupLife is how long a node group's description is kept. Its labels and
-	// taints change in place, and each description costs a request.
+	// nodegroupLife is how long a node group's description is cached.
+	// Its labels and taints can change, but each description costs a request.
 	nodegroupLife = 10 * time.Minute
 )
 
@@ -115,12 +115,12 @@ func hardwareOf(t ec2types.InstanceTypeInfo) cloud.Hardware {
 type describedNodegroup struct {
 	*ekstypes.Nodegroup
 	at time.Time
-	// tags are the Auto Scaling group's, on which drover repeats labels and taints.
+	// tags are the Auto Scaling group's tags at the time. drover mirrors labels and taints there, so a change invalidates the cache.
 	tags string
 }
 
-// Nodegroup returns the node group that a group stands behind, or nil. If it
-// cannot be read, the last description stands.
+// Nodegroup returns the node group that an Auto Scaling group belongs to, or nil.
+// If the read fails, it returns the cached description, if it has one.
 func (w *Watch) Nodegroup(ctx context.Context, g *Group) (*ekstypes.Nodegroup, error) {
 	tags := g.TagValues()
 	cluster, name := tags[EKSClusterTag], tags[EKSNodegroupTag]

@@ -9,7 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 )
 
-// Blueprint is the Auto Scaling group that a new unit would be, for another tool to make.
+// Blueprint describes the Auto Scaling group of a new unit, so that another tool can create it.
 type Blueprint struct {
 	HealthCheck       fleet.HealthCheck
 	Grace             time.Duration
@@ -17,7 +17,7 @@ type Blueprint struct {
 	// TerminationPolicies is nil for AWS's default.
 	TerminationPolicies                    []string
 	Suspended, LoadBalancers, TargetGroups []string
-	// Mixed is nil where the template holds the one machine type.
+	// Mixed is nil if the group has no mixed instances policy. The template then holds the machine type.
 	Mixed *Distribution
 	// Policy is nil without an autoscaler.
 	Policy *Tracking
@@ -36,12 +36,12 @@ type Distribution struct {
 type Tracking struct {
 	Name    string
 	Percent float64
-	// WarmupSeconds is nil where the group's own applies.
+	// WarmupSeconds is nil if the group's default warmup applies.
 	WarmupSeconds *int32
 	Mode          fleet.ScalerMode
 }
 
-// BlueprintOf makes no request.
+// BlueprintOf returns the blueprint of a unit. It makes no request.
 func BlueprintOf(u *layout.Unit) Blueprint {
 	plan := planOffline(u, nil)
 	s, l := plan.to.settings, plan.to.launch

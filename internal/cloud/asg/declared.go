@@ -18,12 +18,11 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// What the file declares beside a group's plain settings is compared as one document. It holds
-// hooks, scheduled actions and policies by name, the warm pool, and the group's own fields that have no key.
-// Each is spelt as in the request that puts it.
+// declared compares, as one document, what the file declares besides a group's plain settings. The document holds the hooks, scheduled
+// actions and policies by name, the warm pool, and the fields of aws.groupRaw. Each has the form of the AWS request that writes it.
 var declared = doc.Settings{Name: "has", IsWhole: func(path []string) bool { return len(path) == 2 || path[0] == WarmPool }}
 
-// The keys of that document.
+// The top-level keys of the declared document.
 const (
 	Hooks     = amazon.Hooks
 	Schedules = amazon.ScheduledActions
@@ -32,13 +31,14 @@ const (
 	GroupRaw  = "groupRaw"
 )
 
-// The parts of the edits that write it. Policies are apart, since one may shrink a unit that has no load yet.
+// The parts of the edits that write the declared document.
+// Policies have their own edit, because a policy may shrink a unit that has no load yet.
 const (
 	partDeclared = "declared"
 	partPolicies = "policies"
 )
 
-// awsDefaults are what AWS fills in, and for a group's fields what takes a value away again.
+// awsDefaults are the values that AWS fills in for unset fields. For a field of the group itself, sending this value unsets it.
 var awsDefaults = doc.Defaults{
 	"HeartbeatTimeout": "3600", "DefaultResult": "ABANDON", "PoolState": "Stopped", "MaxGroupPreparedCapacity": "-1", "ReuseOnScaleIn": "false",
 	"Enabled": "true", "DisableScaleIn": "false", "ReturnData": "true", "Mode": "ForecastOnly", "MaxCapacityBreachBehavior": "HonorMaxCapacity",
@@ -55,7 +55,7 @@ func requestOf[T any](n *doc.Node) *T {
 	return in
 }
 
-// wantedDeclared takes the policies that exist, so that one for the same metric keeps its name.
+// wantedDeclared returns the document that the file asks for. A wanted policy takes the name of an existing one for the same metric.
 func wantedDeclared(u *layout.Unit, unit string, existing []types.ScalingPolicy) *doc.Node {
 	return doc.Obj(doc.Fields{
 		Hooks: wantedHooks(u.Group), Schedules: wantedActions(u), Policies: wantedPolicies(u.Group, unit, existing),
@@ -77,11 +77,11 @@ func (r *record) declared() *doc.Node {
 	return awsDefaults.Live(live)
 }
 
-// declaredPlan is what is to become of that document.
+// declaredPlan is the plan for a unit's declared document.
 type declaredPlan struct {
 	doc.Layer
 	wanted *doc.Node
-	// owners are the originals of the unit and of those that it takes after.
+	// owners are the originals of the unit and of the units that it inherits from. They show what the file has declared before.
 	owners []*doc.Originals
 }
 
@@ -89,22 +89,22 @@ func planDeclared(p *unitPlan, r *record) declaredPlan {
 	plan := declaredPlan{owners: []*doc.Originals{p.ledger.Originals}}
 	plan.wanted = wantedDeclared(p.Want, p.unit.Name, slices.Concat(r.policies, recordOf(p.Origin).policies))
 	if plan.wanted.Clone().Prune() && plan.wanted.Get(WarmPool) == nil && len(declared.Noted(p.ledger.Originals)) == 0 {
-		return plan // most have none, and need not be encoded
+		return plan // most groups declare nothing, so skip encoding the live document
 	}
 	live := r.declared()
 	if r.group == nil {
-		live.Set(awsDefaults.Live(liveGroupRaw(p.base.group)), GroupRaw) // a successor is made with its origin's
+		live.Set(awsDefaults.Live(liveGroupRaw(p.base.group)), GroupRaw) // a successor is created with its origin's fields
 	}
 	plan.Layer = declared.Lay(p.ledger.Originals, live, awsDefaults.Drop(plan.wanted))
 	return plan
 }
 
-// covers reports whether the file gives or gave something, which is then not for a new unit to copy.
+// covers reports whether the file declares the item at a path, or did earlier. A new unit does not copy such an item from other units.
 func (d declaredPlan) covers(path ...string) bool {
 	return d.wanted.Get(path...) != nil || slices.ContainsFunc(d.owners, func(o *doc.Originals) bool { return declared.IsNoted(o, path...) })
 }
 
-// wrappers are steps of a path that tell a reader nothing.
+// wrappers shortens the paths in a plan, by removing the steps that tell a reader nothing.
 var wrappers = strings.NewReplacer("TargetTrackingConfiguration.", "", "PredefinedMetricSpecification.", "", "CustomizedMetricSpecification.", "")
 
 func (d declaredPlan) changes(keys ...string) (changes cloud.Changes) {
@@ -121,7 +121,7 @@ func (d declaredPlan) changes(keys ...string) (changes cloud.Changes) {
 	return changes
 }
 
-// edit leaves out what the call that creates a group carries.
+// edit returns the edit for everything but policies. For a new group it leaves out hooks and groupRaw, which the create call carries.
 func (d declaredPlan) edit(group cloud.Resource, exists bool) []cloud.Edit {
 	changes := d.changes(Schedules, WarmPool)
 	if exists {
@@ -140,7 +140,7 @@ func (d declaredPlan) policyEdit(group cloud.Resource) []cloud.Edit {
 	return nil
 }
 
-// addTo puts the hooks and the group's fields in the call that creates it, so that its first machines get them.
+// addTo adds the hooks and the fields of groupRaw to the create call, so that they apply to the group's first machines.
 func (d declaredPlan) addTo(in *autoscaling.CreateAutoScalingGroupInput) {
 	for _, name := range d.Whole.Get(Hooks).Names() {
 		if hook := d.Whole.Get(Hooks, name); hook.Kind == doc.Object {
@@ -154,9 +154,9 @@ func (d declaredPlan) addTo(in *autoscaling.CreateAutoScalingGroupInput) {
 	}
 }
 
-// writeDeclared makes calls that can each be made twice.
+// writeDeclared writes one part of the declared document. Each of its calls is safe to repeat.
 func (p *Provider) writeDeclared(ctx context.Context, plan *unitPlan, part string) error {
-	ctx = cloud.FreshUntil(ctx, time.Time{}) // none of it costs a machine, and there may be many calls
+	ctx = cloud.FreshUntil(ctx, time.Time{}) // there may be many calls, and none of them removes a machine
 	group, patch := plan.unit.Name, plan.declared.Patch
 	if part == partPolicies {
 		return eachItem(ctx, group, patch.Get(Policies), p.putDeclaredPolicy, p.deletePolicy)
@@ -173,7 +173,8 @@ func (p *Provider) writeDeclared(ctx context.Context, plan *unitPlan, part strin
 	return p.writeGroupRaw(ctx, group, patch.Get(GroupRaw))
 }
 
-// eachItem deletes before it puts, since AWS takes no two policies for one metric, and no two actions for one time.
+// eachItem deletes the null items, and then puts the others.
+// Deletions come first because AWS refuses two policies for one metric, and two actions for one time.
 func eachItem(ctx context.Context, group string, items *doc.Node,
 	put func(ctx context.Context, group, name string, item *doc.Node) error, remove func(ctx context.Context, group, name string) error,
 ) error {
@@ -195,7 +196,7 @@ func eachItem(ctx context.Context, group string, items *doc.Node,
 	return nil
 }
 
-// declares reports whether a unit's group has or had something under a key.
+// declares reports whether the file declares anything under a key for the unit's group, or did earlier.
 func (p *Provider) declares(u *cloud.Unit, key string) bool {
 	g := ptr.Deref(p.specs[p.owner.GroupOf(u)])
 	noted := declared.Noted(amazon.LedgerOf(p.owner.GroupOf(u), tagsOf(u)).Originals)
@@ -203,7 +204,8 @@ func (p *Provider) declares(u *cloud.Unit, key string) bool {
 		slices.ContainsFunc(noted, func(path []string) bool { return path[0] == key })
 }
 
-// readDeclared gives hooks and scheduled actions to the units that have some by the file or, with all, to each.
+// readDeclared reads the hooks and scheduled actions of the units for which the file declares some, or did earlier.
+// With all, it reads those of every unit.
 func (p *Provider) readDeclared(ctx context.Context, units []*cloud.Unit, all bool) error {
 	if scheduled := slicesx.Filter(units, func(u *cloud.Unit) bool { return all || p.declares(u, Schedules) }); len(scheduled) > 0 {
 		only := ""

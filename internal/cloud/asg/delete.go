@@ -23,7 +23,7 @@ func (p *Provider) diffDelete(have *cloud.Unit) (cloud.Delta, error) {
 	if g != nil && (g.DeletionProtection == types.DeletionProtectionPreventAllDeletion || forced(g) && protected(g)) {
 		return delta, fmt.Errorf("%s has deletion protection (%s); turn that off in AWS first", have.Name, g.DeletionProtection)
 	}
-	// A forced deletion waits for no load balancer, and runs no hook.
+	// A forced deletion neither drains connections nor runs hooks, so a group that has balancers or hooks is emptied first.
 	deletion := cloud.Edit{Action: cloud.Delete, Resource: have.Resource, NeedsEmptyUnit: have.Balanced || p.MayHaveTerminationHooks(g)}
 	deletion.Changes = amazon.LeavesBalancers(g)
 	delta.Edits = []cloud.Edit{deletion}
@@ -34,11 +34,11 @@ func protected(g *amazon.Group) bool {
 	return strings.HasPrefix(string(g.DeletionProtection), "prevent")
 }
 
-// forced reports whether a deletion is to take the group's machines with it.
+// forced reports whether to delete the group with ForceDelete, which also terminates its machines.
 func forced(g *amazon.Group) bool { return len(g.Instances) > 0 || !protected(g) }
 
-// Empty sets the max to 0, so that no policy starts a machine again. AWS then drains
-// each and runs its hooks. Those that a smaller size would spare are terminated by name.
+// Empty sets the group's sizes to 0, including the max, so that no policy starts a machine again. AWS then drains each machine and
+// runs its hooks. A scale-in skips protected machines, and all machines while Terminate is suspended, so Empty terminates those by id.
 func (p *Provider) Empty(ctx context.Context, have *cloud.Unit) error {
 	g, zero := recordOf(have).group, amazon.Int32(0)
 	if err := p.Recheck(ctx, g); err != nil {
@@ -57,7 +57,7 @@ func (p *Provider) Empty(ctx context.Context, have *cloud.Unit) error {
 	return amazon.Conflicting(err)
 }
 
-// delete ends the detached machines first, while there is a unit to find them by.
+// delete terminates the detached machines before it deletes the group, while they can still be found through their unit.
 func (p *Provider) delete(ctx context.Context, have *cloud.Unit) error {
 	if err := p.Recheck(ctx, recordOf(have).group); err != nil {
 		return err

@@ -15,8 +15,9 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// straysSuffix names a unit of strays, and its group, after those that they left.
-// No file has such a group, so they are reported, and deleted only as an approved loss.
+// Strays are detached machines whose Auto Scaling group is gone or is no longer the fleet's. They are shown as a unit of their own.
+// straysSuffix is added to the names of the unit and the group that they left.
+// No file has a group of that name, so strays are reported, and are deleted only as an approved loss.
 const straysSuffix = ":detached"
 
 func (p *Provider) readDetached(ctx context.Context, unit string) (detached []amazon.DetachedMachine, err error) {
@@ -27,8 +28,8 @@ func (p *Provider) readDetached(ctx context.Context, unit string) (detached []am
 	return detached, err
 }
 
-// addDetached makes the machines that have left their groups Detached members of
-// them, and returns a unit for those of each group that is gone or no longer the fleet's.
+// addDetached adds each detached machine to the unit that it left, as a Detached member.
+// If that unit is gone or is no longer the fleet's, the machine goes into a unit of strays. addDetached returns those units.
 func (p *Provider) addDetached(units []*cloud.Unit, detached []amazon.DetachedMachine) (strays []*cloud.Unit) {
 	if len(detached) == 0 {
 		return nil
@@ -38,7 +39,7 @@ func (p *Provider) addDetached(units []*cloud.Unit, detached []amazon.DetachedMa
 		byName[u.Name] = u
 	}
 	for _, l := range detached {
-		// Someone may have given it a new home.
+		// Skip a machine that someone has attached to another group, or that is still a member of its own.
 		if (l.MemberOf == "" || l.MemberOf == l.Unit) && !recordOf(byName[l.Unit]).group.Keeps(l.Name) {
 			left[l.Unit] = append(left[l.Unit], l)
 		}
@@ -49,7 +50,7 @@ func (p *Provider) addDetached(units []*cloud.Unit, detached []amazon.DetachedMa
 			u = straysOf(left[name])
 			strays = append(strays, u)
 		} else {
-			// One whose replacement has failed to start is counted in that one's place.
+			// A detached machine whose replacement has failed to start fills a place within the target, so it is not spare.
 			beyond := max(count-u.Failed, 0)
 			u.Surplus, u.Surge, u.Spare = u.Surplus+count, u.Surge+beyond, u.Spare+beyond
 		}
@@ -75,13 +76,15 @@ func straysOf(detached []amazon.DetachedMachine) *cloud.Unit {
 	return u
 }
 
-// addDetachedTo leaves the zones' Machines alone, which tell how many the group has yet to start.
+// addDetachedTo adds detached machines to a unit's members. It does not add them to the Machines of
+// ByZone, because amazon.Short uses those counts to tell how many machines the group has yet to start.
 func (p *Provider) addDetachedTo(u *cloud.Unit, detached []amazon.DetachedMachine) {
 	seated := map[string]bool{}
 	for _, l := range detached {
 		seated[l.Name] = true
 	}
-	u.Members = slices.DeleteFunc(u.Members, func(m cloud.Machine) bool { return seated[m.Name] }) // still Detaching
+	// The group may still list a machine as Detaching.
+	u.Members = slices.DeleteFunc(u.Members, func(m cloud.Machine) bool { return seated[m.Name] })
 	for _, l := range detached {
 		l.Detached, l.Outdated = true, true
 		l.Unreplaced = !slices.ContainsFunc(ptr.Deref(groupOf(u)).Instances, func(i types.Instance) bool {

@@ -13,19 +13,18 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// partRoll is the update that makes Auto Scaling replace machines. It is apart
-// from the rest so that it can be deferred.
+// partRoll is the update that makes Auto Scaling replace machines. It is a separate edit so that it can be deferred.
 const partRoll = "roll"
 
-// partBounds is the update whose lower max removes machines. It is apart from the
-// rest so that new machines can come first.
+// partBounds is the update that lowers the max below the current size. It is a separate edit so that new machines can start first.
 const partBounds = "bounds"
 
 // partDetach is the update that takes a group out of load balancers, once its machines serve in the new ones.
 const partDetach = "detach"
 
-// Diff returns the edits in order: template, group, lower bounds, detachments, the group's
-// rolling changes, policy. A policy goes with its group, and a template once nothing uses it.
+// Diff returns the edits in order: the template, the group's settings, lower bounds, detaching load
+// balancers, the changes that make AWS replace machines, and the policy. Deleting a group needs no
+// edit for its policies, which AWS deletes with it. A template is deleted once nothing uses it.
 func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
 		return p.diffDelete(have)
@@ -96,7 +95,7 @@ func (p *unitPlan) createEdits() []cloud.Edit {
 		changes[i].From = ""
 	}
 	edits := []cloud.Edit{{Action: cloud.Create, Resource: p.unit, Changes: changes}}
-	// What the create call cannot carry is the same edit that a later run would find.
+	// What does not fit in the create call goes into an update. A later run would plan the same update if this run stopped in between.
 	if later := slices.Concat(amazon.MapEdit{Put: rest}.Changes("tags", nil), laterBalancers, p.processChanges()); len(later) > 0 {
 		edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: p.unit, Changes: later})
 	}
@@ -134,7 +133,7 @@ func (p *unitPlan) outdates() bool {
 	return p.template.Moves() || !slices.Equal(p.from.launch.machineTypes, p.to.launch.machineTypes)
 }
 
-// firstBalancerChanges words the load balancers that the create call has room for, and the rest.
+// firstBalancerChanges describes the load balancers that fit in the create call, and those that are attached afterwards.
 func (p *unitPlan) firstBalancerChanges() (first, later cloud.Changes) {
 	add := func(field string, all []string) {
 		batch := amazon.Join(firstBatch(all))

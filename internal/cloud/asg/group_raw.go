@@ -12,7 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// rawFields are those of a group that have no key, each with the value that it has until it is set.
+// rawFields are the fields that aws.groupRaw may set, because they have no key of their own. Each has the value that means unset.
 var rawFields = doc.Fields{
 	"DefaultCooldown": doc.Int(300), "DefaultInstanceWarmup": doc.Int(-1), "MaxInstanceLifetime": doc.Count(0),
 	"NewInstancesProtectedFromScaleIn": doc.Bool(false), "DeletionProtection": doc.Text("none"), "PlacementGroup": {Kind: doc.String},
@@ -36,7 +36,7 @@ func liveGroupRaw(g *amazon.Group) *doc.Node {
 	return withoutUnset(live)
 }
 
-// withoutUnset makes a null of each field that has the value which stands for none.
+// withoutUnset replaces each field that has its value from rawFields with a null.
 func withoutUnset(fields *doc.Node) *doc.Node {
 	for _, name := range fields.Names() {
 		if bytes.Equal(fields.Get(name).JSON(), rawFields[name].JSON()) {

@@ -42,7 +42,7 @@ func wantedHooks(g *fleet.Group) *doc.Node {
 	return hooks
 }
 
-// completeHook spells the defaults out, since a hook that is put again keeps what the request leaves out.
+// completeHook fills in a hook's defaults, because PutLifecycleHook keeps the old value of any field that the request leaves out.
 func completeHook(hook *doc.Node) *doc.Node {
 	defaults := doc.Obj(doc.Fields{"HeartbeatTimeout": doc.Int(int(defaultHookTimeout.Seconds())), "DefaultResult": doc.Text(awsDefaults["DefaultResult"])})
 	return doc.Patch(defaults, awsDefaults.Live(hook))
@@ -56,7 +56,7 @@ func liveHook(hook types.LifecycleHook) *doc.Node {
 func (p *Provider) putHook(ctx context.Context, group, name string, hook *doc.Node) error {
 	isDropped := func(field string) bool { return hook.Get(field) != nil && hook.Get(field).Kind == doc.Null }
 	if isDropped("NotificationTargetARN") || isDropped("RoleARN") || isDropped("NotificationMetadata") {
-		// A request has no way to take these away.
+		// PutLifecycleHook cannot clear these fields, so the hook is deleted and created again.
 		if err := p.deleteHook(ctx, group, name); err != nil && cloud.KindOf(err) != cloud.NotFound {
 			return err
 		}
@@ -70,7 +70,7 @@ func (p *Provider) deleteHook(ctx context.Context, group, name string) error {
 	return amazon.Do(ctx, "delete hook "+name, p.api.AutoScaling.DeleteLifecycleHook, &autoscaling.DeleteLifecycleHookInput{AutoScalingGroupName: &group, LifecycleHookName: &name})
 }
 
-// unhooked warns of the file's terminate hooks that predecessors lack.
+// unhooked warns of termination hooks that the file has and a predecessor lacks. They do not run for that predecessor's machines.
 func unhooked(g *fleet.Group, predecessors []*cloud.Unit) (warnings []string) {
 	for _, old := range predecessors {
 		for _, h := range g.AWS.Hooks {
@@ -121,7 +121,7 @@ func describeHooks(d *cloud.Description, hooks []types.LifecycleHook, wording cl
 			h.Timeout = &fleet.Duration{Duration: timeout}
 		}
 		if h.Metadata != "" && !wording.Secrets {
-			d.Withhold("aws.hooks."+h.Name, h.Metadata) // a hook is written whole, so all of it stays out
+			d.Withhold("aws.hooks."+h.Name, h.Metadata) // a hook is written as a whole, so the whole hook is left out of the file
 			continue
 		}
 		d.AWS.Hooks = append(d.AWS.Hooks, h)

@@ -18,7 +18,7 @@ import (
 
 var _ cloud.Importer = (*Provider)(nil)
 
-// SetFleet keeps the templates, versions and images that have been read.
+// SetFleet switches to another fleet, and keeps the templates, versions and images that have been read.
 func (p *Provider) SetFleet(f *fleet.Fleet) {
 	p.fleet, p.owner = f, cloud.NewOwner(f)
 	p.templates.SetFleet(f)
@@ -50,7 +50,7 @@ func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) error {
 // Dependencies returns the fleet's marked templates.
 func (p *Provider) Dependencies() []cloud.Dependency { return p.templates.Dependencies() }
 
-// Describe words a group with its template and its policy on CPU.
+// Describe returns the fleet file settings that match an Auto Scaling group, its template and its attachments.
 func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Description, err error) {
 	r, d := recordOf(u), &cloud.Description{}
 	if d.Zones, d.Size = u.Zones, new(*u.Bounds); len(u.Zones) > 1 {
@@ -86,7 +86,8 @@ func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Desc
 	describeSchedules(d, r.actions)
 	describeHooks(d, r.hooks, wording)
 	d.AWS.WarmPool, d.AWS.GroupRaw = describeWarmPool(r.group), awsDefaults.Live(liveGroupRaw(r.group)).Raw()
-	// Nodes in several zones would have had AZRebalance suspended, unless the file said otherwise.
+	// By default drover suspends AZRebalance for nodes in several zones.
+	// This group has nothing suspended, so its file either gave an empty suspendProcesses, or described machines that are not nodes.
 	if wording.Own && len(d.Zones) > 1 && d.AWS.SuspendProcesses == nil {
 		if d.Size.Elastic() && !d.NoNodes {
 			d.AWS.SuspendProcesses = []fleet.Process{}

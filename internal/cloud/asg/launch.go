@@ -16,7 +16,7 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// launch is what a group starts, apart from its template.
+// launch says which machine types a group starts, and how it buys them.
 type launch struct {
 	// mixed means a mixed instances policy. Without one the template holds the
 	// machine type, and may ask for spot machines itself.
@@ -37,7 +37,7 @@ var (
 
 func splitOf(base, percent int) split {
 	if percent == allOnDemand.Percent {
-		return allOnDemand // whatever the base
+		return allOnDemand // at 100% on demand, the base makes no difference
 	}
 	return split{base, percent}
 }
@@ -89,7 +89,7 @@ func wantedLaunch(want *layout.Unit, from launch, ledger *amazon.Ledger) launch 
 		}
 		to.strategy = amazon.Choose(ledger, "spotStrategy", ptr.NonZero(g.AWS.SpotStrategy), fallback, fleet.PriceCapacityOptimized)
 	}
-	// An adopted template that asks for spot machines itself may go on doing so.
+	// An adopted template that requests spot machines itself can keep doing so, without a mixed instances policy.
 	templateSpot := from.split == allSpot && to.split == allSpot && g.AWS.SpotStrategy == ""
 	to.mixed = from.mixed || len(to.machineTypes) > 1 || to.split != allOnDemand && !templateSpot
 	return to
@@ -97,7 +97,7 @@ func wantedLaunch(want *layout.Unit, from launch, ledger *amazon.Ledger) launch 
 
 // templateFields returns the part of the launch that the template holds.
 func (l launch) templateFields(d amazon.Descent) doc.Fields {
-	// A policy's types win over the template's, so that can stay, and the machines current.
+	// A mixed instances policy overrides the template's type. So the template keeps its type, and the machines do not become outdated.
 	fields := doc.Fields{"InstanceType": doc.Text(d.Base.MachineType())}
 	if !l.mixed && len(l.machineTypes) > 0 {
 		fields["InstanceType"] = doc.Text(l.machineTypes[0])
@@ -110,7 +110,7 @@ func (l launch) templateFields(d amazon.Descent) doc.Fields {
 	return fields
 }
 
-// changes words the differences of a mixed instances policy that replace no machine.
+// changes returns the changes to a mixed instances policy that do not make Auto Scaling replace machines.
 func (l launch) changes(to launch) (changes cloud.Changes) {
 	if to.mixed {
 		changes.Add("machineTypes", amazon.Join(l.machineTypes), amazon.Join(to.machineTypes))
@@ -120,7 +120,7 @@ func (l launch) changes(to launch) (changes cloud.Changes) {
 	return changes
 }
 
-// splitChanges words the differences that make Auto Scaling replace machines.
+// splitChanges returns the changes to the spot share, which make Auto Scaling replace machines.
 func (l launch) splitChanges(to launch) (changes cloud.Changes) {
 	if to.mixed {
 		changes.Add("spot", strconv.FormatBool(l.split != allOnDemand), strconv.FormatBool(to.split != allOnDemand))
@@ -137,8 +137,8 @@ func (s split) describe(part int) string {
 	return strconv.Itoa(part)
 }
 
-// request returns the launch as Auto Scaling takes it: one result is nil. A
-// policy goes whole, so what drover does not model is carried over from live.
+// request returns the launch as either a template or a mixed instances policy; the other result is nil.
+// The policy is sent as a whole, so the fields that drover does not model are copied from live.
 func (l launch) request(template amazon.TemplateRef, live *amazon.Group) (*types.LaunchTemplateSpecification, *types.MixedInstancesPolicy) {
 	if !l.mixed {
 		return specOf(template), nil
@@ -179,7 +179,7 @@ func overrideFor(live *amazon.Group, machineType string) types.LaunchTemplateOve
 	return types.LaunchTemplateOverrides{InstanceType: &machineType}
 }
 
-// specOf names a template once: replies give both id and name, and requests take one.
+// specOf refers to a template by its id, or else by its name. Replies give both, but a request may have only one.
 func specOf(ref amazon.TemplateRef) *types.LaunchTemplateSpecification {
 	spec := &types.LaunchTemplateSpecification{LaunchTemplateId: ptr.NonZero(ref.ID), Version: ptr.NonZero(ref.Version)}
 	if ref.ID == "" {

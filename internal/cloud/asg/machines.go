@@ -14,7 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Remove terminates members with decrement, and detached machines plainly.
+// Remove terminates members with a decrement, and detached machines through EC2.
 func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	if err := p.terminateDetached(ctx, order.Have, order.Machines); err != nil {
 		return err
@@ -22,7 +22,8 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	return p.api.RemoveMembers(ctx, recordOf(order.Have).surge, order)
 }
 
-// terminateDetached ends those of the machines that are detached. While their group lists them, its balancers drain them.
+// terminateDetached terminates the detached ones among the machines.
+// It returns Busy while a group with load balancers still lists one of them, because the balancers are then still draining it.
 func (p *Provider) terminateDetached(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
 	for _, i := range ptr.Deref(recordOf(have).group).Instances {
 		id := aws.ToString(i.InstanceId)
@@ -33,8 +34,8 @@ func (p *Provider) terminateDetached(ctx context.Context, have *cloud.Unit, mach
 	return p.api.TerminateDetached(ctx, machines)
 }
 
-// Surge detaches the machines without decrement, which works at the max too and
-// sends no size. With load balancers or hooks they must stay members, so the size is raised.
+// Surge starts a replacement for each of the order's machines. Normally it detaches them without a decrement, which works even at the
+// max and sends no size. In a group with load balancers or termination hooks the machines must stay members, so it raises the size.
 func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	have := order.Have
 	if p.surgesByRaising(recordOf(have).group) {
@@ -82,7 +83,7 @@ func (p *Provider) surgesByRaising(g *amazon.Group) bool {
 	return len(g.Balancers()) > 0 || p.MayHaveTerminationHooks(g) || g.SurgeNote() != nil
 }
 
-// readStartTimes fetches what pairUp goes by, for the groups that have extra machines.
+// readStartTimes reads the launch times that Surge.PairUp needs, for the groups that have extra machines.
 func (p *Provider) readStartTimes(ctx context.Context, groups []*amazon.Group) error {
 	surging := slicesx.Filter(groups, func(g *amazon.Group) bool { return amazon.SurgeOf(g).Extra > 0 })
 	return amazon.Each(ctx, surging, func(ctx context.Context, g *amazon.Group) error {

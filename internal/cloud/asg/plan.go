@@ -18,35 +18,34 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// unitPlan is everything that should become of one Auto Scaling group. Diff
-// words it, and Write works it out again to send it.
+// unitPlan holds all the changes to one Auto Scaling group. Diff turns it into edits, and Write computes it again to send them.
 type unitPlan struct {
 	amazon.Lineage
 	unit cloud.Resource
 	// have and live are nil until the group exists.
 	have *cloud.Unit
 	live *amazon.Group
-	// base is what the file is laid over: the unit, or until it exists its origin.
+	// base is the record that the file's settings are applied to: the unit's own, or its origin's until the unit exists.
 	base   *record
 	ledger *amazon.Ledger
 
 	from, to shape
 	template amazon.TemplatePlan
-	// templateRef is the template's Target as a request is to name it.
+	// templateRef is how requests refer to template.Target. For an adopted group its version may be $Latest or $Default.
 	templateRef                            amazon.TemplateRef
 	tags                                   amazon.MapEdit
 	loadBalancers, targetGroups, suspended amazon.SetEdit
 	policy                                 policyPlan
 	declared                               declaredPlan
 	bequest                                amazon.Bequest
-	// joinsSiblings means that it has amazon.JoinsTag, or is made with it.
+	// joinsSiblings means that the unit has amazon.JoinsTag, or will be created with it.
 	joinsSiblings bool
 	// copies are the origin's policies that the unit has yet to get.
 	copies []types.ScalingPolicy
-	// afterCopy is what the file then changes in the one on CPU.
+	// afterCopy holds the changes that the file makes to the CPU policy once that has been copied.
 	afterCopy cloud.Changes
-	// rebalances means that AZRebalance is to be resumed on a group that has
-	// machines to move. That replaces them, so it is kept out of suspended.
+	// rebalances means that AZRebalance is to be resumed on a group whose machines AWS may then replace.
+	// The resumption belongs to the roll edit, so it is left out of suspended.
 	rebalances bool
 	warnings   []string
 }
@@ -143,7 +142,8 @@ func (p *Provider) planTemplate(plan *unitPlan, predecessors []*cloud.Unit) (err
 			spec.Others[other.Name] = recordOf(other).descent.Base
 		}
 	}
-	// Nothing else would show afterwards that an adopted group's outdated machines are drover's to replace.
+	// Record that drover undoes a hand edit.
+	// Otherwise a later run could not tell that it must replace this adopted group's outdated machines.
 	if plan.Want.Adopted && (descent.IsHandEdited() || plan.ledger.Claimed(undoneClaim)) {
 		plan.ledger.Claim(undoneClaim)
 	}
@@ -167,7 +167,8 @@ func (p *Provider) planTemplate(plan *unitPlan, predecessors []*cloud.Unit) (err
 	return nil
 }
 
-// keepFollowing has an adopted group that comes back to its template follow $Latest or $Default again, if that still is this version.
+// keepFollowing handles an adopted group that followed $Latest or $Default. It records that when the group moves to drover's template.
+// When the group returns to its own template, it follows the alias again, provided that the alias still means the target version.
 func (p *Provider) keepFollowing(plan *unitPlan) {
 	const path = "templateVersion"
 	followed := plan.template.Target
@@ -189,8 +190,8 @@ func (p *unitPlan) rezoningRolls() bool {
 	return !p.rezones() && !slices.Equal(from, to) && (evensOut || runsOutside(p.live, to))
 }
 
-// rezones reports whether drover moves the machines to the new zones. With weights one machine does
-// not take the place of exactly one other, and a warm pool would bring its machines from the old zones.
+// rezones reports whether drover itself moves the machines to the new zones. It does not with weights, because one machine
+// does not replace exactly one other. Nor does it with a warm pool, which would supply machines from the old zones.
 func (p *unitPlan) rezones() bool {
 	return p.Want.Rezones && p.live != nil && !weighted(p.live) && p.live.WarmPoolConfiguration == nil
 }
@@ -205,7 +206,7 @@ func (p *unitPlan) strands() bool {
 	return p.rezoningRolls() && !p.rebalances && slices.Contains(p.suspended.To, string(fleet.AZRebalance))
 }
 
-// gentle returns how far the group can go without replacing or removing a machine.
+// gentle returns the shape with only those changes that replace or remove no machine.
 func (p *unitPlan) gentle() shape {
 	s := p.to
 	if p.live != nil && s.settings.bounds.Max < amazon.Int(p.live.DesiredCapacity) {
@@ -215,7 +216,7 @@ func (p *unitPlan) gentle() shape {
 		s.launch.split = p.from.launch.split
 	}
 	if s.launch.split != allOnDemand && p.to.launch.split == allOnDemand {
-		s.launch.maxPrice = p.from.launch.maxPrice // the cap holds while there are spot machines
+		s.launch.maxPrice = p.from.launch.maxPrice // keep the price cap while there are spot machines
 	}
 	if p.rezoningRolls() {
 		s.placement = p.from.placement
@@ -223,8 +224,7 @@ func (p *unitPlan) gentle() shape {
 	return s
 }
 
-// firstTags splits the tags of a new group into those that the create call has
-// room for, the marks among them, and the rest.
+// firstTags splits a new group's tags into those that fit in the create call and the rest. drover's own tags come first.
 func (p *unitPlan) firstTags() (first, rest fleet.Labels) {
 	all := p.ledger.Opening(p.tags).Put
 	if maps.Copy(all, p.MarkTags()); p.joinsSiblings {
@@ -241,8 +241,8 @@ func (p *unitPlan) firstTags() (first, rest fleet.Labels) {
 	return first, rest
 }
 
-// named returns the group as far as tagging it goes. A tag that is inherited
-// reaches machines if the origin's does.
+// named returns a stand-in for the group with only its name and tags, which is all that tagging needs.
+// It includes the origin's tags, so that an inherited tag propagates to machines if it did on the origin.
 func (p *unitPlan) named() *amazon.Group {
 	tags := slices.Concat(ptr.Deref(p.live).Tags, ptr.Deref(recordOf(p.Origin).group).Tags)
 	return &amazon.Group{AutoScalingGroup: types.AutoScalingGroup{AutoScalingGroupName: &p.unit.Name, Tags: tags}}

@@ -25,8 +25,8 @@ const (
 	maxPolicyName = 255
 )
 
-// readPolicies gives their policies to the units that could be scaled by one, or
-// have or had an autoscaler in the file. It makes no request if there are none.
+// readPolicies reads the policies of the units that are elastic, or whose policies drover manages.
+// It makes no request if there is no such unit. The permission is optional unless drover manages a policy.
 func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error {
 	managed := func(u *cloud.Unit) bool {
 		group := p.owner.GroupOf(u)
@@ -82,7 +82,7 @@ func onCPU(policy types.ScalingPolicy) bool {
 // tracking is what drover sets of a policy. It is zero where there is none.
 type tracking struct {
 	percent float64
-	// warmup is nil where the group's own applies.
+	// warmup is nil if the group's default warmup applies.
 	warmup *int32
 	mode   fleet.ScalerMode
 }
@@ -111,14 +111,15 @@ func (t tracking) describe() (cpu, cooldown string) {
 	return cpu, cooldown
 }
 
-// policyPlan is what should become of a group's policy. With no action it stays.
+// policyPlan is the plan for a group's CPU policy. If the edit has no action, the policy stays as it is.
 type policyPlan struct {
 	edit cloud.Edit
 	to   tracking
-	// metric is the live policy's, which may be that of high resolution.
+	// metric is the live policy's metric, if there is one. It may be the high-resolution variant of the CPU metric.
 	metric types.MetricType
 }
 
+// planPolicy plans the target tracking policy on CPU. inheritsOne means that the unit gets a copy of an adopted predecessor's policy.
 func planPolicy(want *layout.Unit, unit string, r *record, ledger *amazon.Ledger, inheritsOne bool) policyPlan {
 	live := r.policy
 	name := cmp.Or(aws.ToString(ptr.Deref(live).PolicyName), layout.Fit(unit+"-cpu", maxPolicyName))
@@ -128,7 +129,7 @@ func planPolicy(want *layout.Unit, unit string, r *record, ledger *amazon.Ledger
 	if want.Group.CPUTarget() > 0 {
 		scaler = *want.Group.Autoscaler
 	}
-	// One that an adopted group had stays when the key leaves the file.
+	// drover deletes only its own policy when the key leaves the file. A policy that an adopted group came with stays.
 	isOwn := ledger.Claimed(policyClaim) || !want.Adopted || live == nil && !inheritsOne
 	if want.Group.CPUTarget() == 0 && (isOwn || live == nil || len(ledger.Originals.Under(policyClaim+".")) == 0) {
 		if live != nil && ledger.Claimed(policyClaim) {
@@ -141,7 +142,7 @@ func planPolicy(want *layout.Unit, unit string, r *record, ledger *amazon.Ledger
 		ledger = ledger.OfOwnResource()
 		ledger.Claim(policyClaim)
 	case live == nil:
-		ledger = amazon.LedgerOf(want.Group.Name, nil) // the inherited copy is planned in its stead
+		ledger = amazon.LedgerOf(want.Group.Name, nil) // a throwaway ledger: the policy is planned as an inherited copy instead
 	}
 	from, to := trackingOf(live), tracking{percent: fleet.DefaultCPU * 100, mode: fleet.ScalerOn}
 	if want.Adopted && live != nil {

@@ -41,40 +41,40 @@ type Provider struct {
 	owner     cloud.Owner
 	// specs holds the file's groups by name.
 	specs map[string]*fleet.Group
-	// tracked holds the groups that have an autoscaler in the file, and refreshed those that roll by instance refresh.
+	// tracked holds the groups that have an autoscaler in the file. refreshed holds the groups that roll by instance refresh.
 	tracked, refreshed map[string]bool
-	// rolled holds the names of the units that this run has made replace machines,
-	// and refreshing those on which it has seen or started an instance refresh.
+	// rolled holds the names of the units to which this run has sent a change that makes AWS replace machines.
+	// refreshing holds those on which it has seen or started an instance refresh.
 	rolled, refreshing sync.Map
-	// wereAdopted holds the names of the units that have been marked since they were adopted.
+	// wereAdopted holds the names of the adopted units that drover has marked.
 	wereAdopted  sync.Map
 	marksAdopted bool
 
 	mayListInstances, mayListRefreshes, mayListPolicies amazon.Permission
 	// subnetZones is read only for an import.
 	subnetZones amazon.SubnetZones
-	// imported is what an import has learnt that the files it writes would look up.
+	// imported holds what an import has read, in place of the look-ups that its files would need.
 	imported fleet.Found
 }
 
-// record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
+// record holds the AWS resources that a cloud.Unit was made from. It is zero for a unit that does not exist.
 type record struct {
 	// group has the desired capacity and the max that it would have without surge.
 	group *amazon.Group
 	surge amazon.Surge
-	// descent has no Live version if the group has no template, or it has been deleted.
+	// descent has no Live version if the group has no template, or the template has been deleted.
 	descent amazon.Descent
 	// policy is the group's target tracking policy on CPU, whoever made it.
 	policy *types.ScalingPolicy
-	// policies are all its target tracking policies.
+	// policies are all of the group's target tracking policies.
 	policies   []types.ScalingPolicy
 	predictive []types.ScalingPolicy
-	// hooks and actions are read only if the file has or had some.
+	// hooks and actions are read only for an import, or if the file declares some or did earlier.
 	hooks   []types.LifecycleHook
 	actions []types.ScheduledUpdateGroupAction
-	// refresh is its newest instance refresh, if that has been read.
+	// refresh is the group's newest instance refresh, if that has been read.
 	refresh *types.InstanceRefresh
-	// detachedFrom holds the templates of its detached machines.
+	// detachedFrom holds the template versions of the group's detached machines.
 	detachedFrom []amazon.TemplateRef
 }
 
@@ -99,7 +99,7 @@ func recordOf(u *cloud.Unit) *record { return cloud.NativeOf[record](u) }
 
 func groupOf(u *cloud.Unit) *amazon.Group { return recordOf(u).group }
 
-// Open returns the provider of a validated fleet. It makes no request.
+// Open returns the provider of a validated fleet. It makes no request beyond those of amazon.Connect.
 func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {
 	p, err := open(ctx, f, options)
 	if err != nil {
@@ -143,8 +143,8 @@ func (*Provider) Capabilities() cloud.Capabilities {
 
 var notInTemplateName = regexp.MustCompile(`[^-\w()./]`)
 
-// templateName names the template that drover keeps for a unit. An adopted
-// group's own template often has the group's name, so that one gets a suffix.
+// templateName returns the name of drover's template for a unit.
+// For an adopted unit it has a suffix, because the template that the unit came with often has the unit's name.
 func (p *Provider) templateName(unit string) string {
 	if _, wasAdopted := p.wereAdopted.Load(unit); !wasAdopted && !p.owner.Adopts(cloud.Resource{Name: unit}) {
 		return unit

@@ -15,7 +15,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Read lists the region's groups and templates, and looks closer at the fleet's own.
+// Read lists the region's groups and templates, and then reads the details of those that the fleet owns.
 func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
 	if purpose == cloud.ForListing {
 		groups, err := p.api.Groups(ctx)
@@ -39,7 +39,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		return nil, err
 	}
 	if cloud.IsShared(ctx) {
-		// Each fleet gets its own copies, since it notes on them what it learns.
+		// The listing is shared with other fleets. Copy the groups, because this fleet writes health and launch times into them.
 		groups = slicesx.Map(slicesx.Filter(groups, func(g *amazon.Group) bool { return !g.IsAnothers(p.owner, p.templates) }), func(g *amazon.Group) *amazon.Group { return new(*g) })
 	}
 	slices.SortFunc(groups, func(a, b *amazon.Group) int { return strings.Compare(a.Name(), b.Name()) })
@@ -89,14 +89,14 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	}
 	snapshot.Units = append(snapshot.Units, p.addDetached(snapshot.Units, detached)...)
 	for _, u := range snapshot.Units {
-		if u.Surplus > 0 { // only a notice tells such a unit from one in a roll
+		if u.Surplus > 0 { // only a notice shows whether the surplus is from an interruption or from a roll
 			p.notices.Mark(ctx, u)
 		}
 	}
 	return snapshot, nil
 }
 
-// checkTargets lets the balancers judge the health of the fleet's own machines.
+// checkTargets asks the load balancers about the health of the fleet's own machines.
 func (p *Provider) checkTargets(ctx context.Context, groups []*amazon.Group) error {
 	return p.traffic.Ask(ctx, slicesx.Filter(groups, func(g *amazon.Group) bool {
 		named := &cloud.Unit{Resource: cloud.Resource{Name: g.Name()}, Mark: amazon.MarkIn(g.TagValues())}
@@ -194,7 +194,7 @@ func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
 	g.Count(u)
 	g.List(u, g.Current(template, g.MachineTypes()))
 	surge.PairUp(u)
-	// Like an updater that is left switched on, what a surge leaves behind is for SetUpdater to put back.
+	// A finished surge may leave its note and a raised max behind. Reporting that as an active updater makes SetUpdater clean it up.
 	u.CloudUpdaterActive = surge.IsOver(u)
 	if p.surgesByRaising(g) && len(u.Zones) > 1 {
 		u.Placement = cloud.Placement{Spreads: true, KeepsToMaxSurge: !g.Rebalances(), Rebalances: g.Rebalances()}
@@ -203,11 +203,11 @@ func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
 		u.Manager = principal
 	}
 	if u.Manager == amazon.ManagerEKS {
-		u.Mark = cloud.Mark{} // whatever it is tagged with, the node group is the unit
+		u.Mark = cloud.Mark{} // the node group is the unit, even if its Auto Scaling group has a mark
 	}
 	u.Uses = p.withTemplate(p.overrideTemplates(g), template)
 	for _, i := range g.Instances {
-		// A hook or a load balancer may keep one that is being terminated for hours, and it needs no template.
+		// A terminating machine no longer needs its template, although a hook or a load balancer may keep it for hours.
 		if !amazon.IsTerminating(i) {
 			u.MachinesUse = p.withTemplate(u.MachinesUse, amazon.RefOf(i.LaunchTemplate))
 		}
@@ -215,7 +215,7 @@ func (p *Provider) unitOf(live *amazon.Group) *cloud.Unit {
 	return u
 }
 
-// overrideTemplates returns the templates that single machine types have to themselves.
+// overrideTemplates returns the templates that a mixed instances policy gives to individual machine types.
 func (p *Provider) overrideTemplates(g *amazon.Group) (list []cloud.Resource) {
 	for _, o := range g.Overrides() {
 		list = p.withTemplate(list, amazon.RefOf(o.LaunchTemplateSpecification))

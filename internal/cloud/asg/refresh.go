@@ -16,9 +16,8 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// SetUpdater starts or cancels an instance refresh. One that runs takes no new limits,
-// so it is cancelled, and the error is Busy until another can start. With no limits,
-// it also puts back what a finished surge has left.
+// SetUpdater starts an instance refresh, or with nil limits cancels drover's. A running refresh cannot take new limits, so
+// SetUpdater cancels it and returns Busy until another can start. With nil limits it also cleans up after a finished surge.
 func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *cloud.UpdaterLimits) error {
 	if s := recordOf(have).surge; limits == nil && s.IsOver(have) {
 		return p.api.EndSurge(ctx, s)
@@ -33,7 +32,7 @@ func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *clo
 		wanted = preferences(*limits, have.Target)
 		r := recordOf(have)
 		wanted.InstanceWarmup = amazon.Int32(int(math.Ceil(p.warmup(r.group, *limits).Seconds())))
-		// AWS refuses to skip matching machines where the template names a parameter, or the group has requirements.
+		// AWS refuses SkipMatching if the template's image is an SSM parameter, or the group picks types by their attributes.
 		hasRequirements := slices.ContainsFunc(r.group.Overrides(), func(o types.LaunchTemplateOverrides) bool { return o.InstanceRequirements != nil })
 		wanted.SkipMatching = aws.Bool(!r.descent.Live.FollowsAlias() && !hasRequirements)
 		p.refreshing.Store(have.Name, true)
@@ -58,7 +57,7 @@ func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *clo
 	return &cloud.Error{Kind: cloud.Busy, Call: call, Cause: errors.New("an earlier instance refresh has yet to end")}
 }
 
-// warmup is how long a refresh waits for a machine that is in service, which it is before it has booted.
+// warmup returns how long a refresh waits after a machine is InService. A machine reaches that state before it has booted.
 func (p *Provider) warmup(g *amazon.Group, limits cloud.UpdaterLimits) time.Duration {
 	switch {
 	case limits.Warmup != nil:
@@ -69,8 +68,8 @@ func (p *Provider) warmup(g *amazon.Group, limits cloud.UpdaterLimits) time.Dura
 	return max(p.api.Pace.Warmup, settingsOf(g).grace)
 }
 
-// preferences turns limits into whole percentages of the size. They round toward
-// fewer machines at once, but a surge is at least 1%, so that it launches first.
+// preferences turns limits into whole percentages of the size. It rounds down, so that fewer machines are replaced at once.
+// A surge is at least 1%, so that AWS launches a machine before it terminates one.
 func preferences(limits cloud.UpdaterLimits, size int) *types.RefreshPreferences {
 	percent := func(machines int) int { return min(100*machines/max(size, 1), 100) }
 	above, below := percent(limits.Surge), percent(limits.Unavailable)
@@ -78,7 +77,7 @@ func preferences(limits cloud.UpdaterLimits, size int) *types.RefreshPreferences
 		above = max(above, 1)
 		below = min(below, 100-above)
 	} else if limits.Unavailable > 0 && size > 0 {
-		// AWS rounds the healthy share up, which would leave no machine to replace.
+		// Without a surge, round up. AWS rounds the healthy share up too, and could otherwise replace no machine.
 		below = min((100*limits.Unavailable+size-1)/size, 100)
 	}
 	return &types.RefreshPreferences{
@@ -88,8 +87,8 @@ func preferences(limits cloud.UpdaterLimits, size int) *types.RefreshPreferences
 	}
 }
 
-// signature tells drover's refreshes, which take no tags, from other people's:
-// one checkpoint at the very end, with no delay, which has no effect.
+// signature identifies the refreshes that drover started, since a refresh cannot be tagged.
+// It is one checkpoint at 100% with no delay, which has no effect.
 var signature = []int32{100}
 
 func ours(r *types.InstanceRefresh) bool {
@@ -109,7 +108,7 @@ func active(r *types.InstanceRefresh) bool {
 	}, r.Status)
 }
 
-// latestRefresh returns nil if the group has had none. They are listed newest first.
+// latestRefresh returns the group's newest instance refresh, or nil if it has had none. AWS lists the newest first.
 func (p *Provider) latestRefresh(ctx context.Context, group string) (*types.InstanceRefresh, error) {
 	in := &autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: &group, MaxRecords: amazon.Int32(1)}
 	for {
@@ -128,8 +127,8 @@ func (p *Provider) latestRefresh(ctx context.Context, group string) (*types.Inst
 	}
 }
 
-// readRefresh finds out whether drover's refresh is at work, or why it failed.
-// One that an earlier run left with nothing to replace ends by itself, and costs no request.
+// readRefresh finds out whether drover's refresh is running, or why it failed. It makes no request for a unit without
+// outdated machines, unless this run has seen a refresh on it. A refresh that an earlier run left there ends by itself.
 func (p *Provider) readRefresh(ctx context.Context, u *cloud.Unit) error {
 	r := recordOf(u)
 	_, refreshing := p.refreshing.Load(u.Name)

@@ -13,16 +13,16 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// retypedClaim records that the file has changed the machine types of a group
-// whose template is not drover's, which nothing else would show afterwards.
+// retypedClaim records that the file has changed the machine types of a group whose template is not drover's.
+// Without it, a later run could not tell that it must replace the machines of the old types.
 const retypedClaim = "machineTypes"
 
-// undoneClaim records that drover has taken such a group off a template that someone put it on.
+// undoneClaim records that drover has moved an adopted group off a template that someone put it on by hand.
 const undoneClaim = "undone"
 
-// replacementFor picks how drover replaces a group's machines. With weights, a
-// machine's place is not taken by exactly one other. An instance refresh asks no load
-// balancer unless the health check is theirs, and a surge would draw on a warm pool's old machines.
+// replacementFor picks how drover replaces a group's machines. Three limits decide. An instance refresh drains no node,
+// and ignores load balancers unless the health check type is ELB. A surge does not work with weights, because one
+// machine does not replace exactly one other. Nor does it work with a warm pool, which would supply outdated machines.
 func replacementFor(g *fleet.Group, live *amazon.Group) cloud.Replacement {
 	balanced := len(live.Balancers()) > 0
 	switch {
@@ -36,7 +36,7 @@ func replacementFor(g *fleet.Group, live *amazon.Group) cloud.Replacement {
 	return cloud.BySurge
 }
 
-// describeRoll says which machines the edits leave outdated, and what replaces them.
+// describeRoll records in the delta how many machines the edits leave outdated, and how they are replaced.
 func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.Unit) {
 	var machineTypes []string
 	if plan.to.launch.mixed {
@@ -58,13 +58,14 @@ func (p *Provider) describeRoll(delta *cloud.Delta, plan *unitPlan, have *cloud.
 		}
 		delta.Replacement = replacementFor(plan.Want.Group, &edited)
 		if delta.Rezones {
-			delta.Replacement = cloud.BySurge // an instance refresh would leave the machines that drover has protected
+			delta.Replacement = cloud.BySurge // an instance refresh would skip the machines that drover's hold protects
 		}
 		delta.RollWarnings = p.rollWarnings(plan, delta.Replacement)
 	}
 }
 
-// outdatedByFile is false for an adopted group that only its own template has outdated.
+// outdatedByFile reports whether drover's changes caused the outdated machines.
+// It is false for an adopted group whose machines are outdated only because its owner changed the template.
 func (p *Provider) outdatedByFile(plan *unitPlan) bool {
 	retyped := plan.retypes() || plan.ledger.Claimed(retypedClaim)
 	return plan.template.Moves() || plan.ledger.Claimed(undoneClaim) || p.templates.Owns(plan.template.Target) || slices.ContainsFunc(plan.live.Machines(), func(i types.Instance) bool {
@@ -72,7 +73,7 @@ func (p *Provider) outdatedByFile(plan *unitPlan) bool {
 	})
 }
 
-// retypes reports whether a machine type is being taken from a mixed instances policy.
+// retypes reports whether the plan removes a machine type from a mixed instances policy.
 func (p *unitPlan) retypes() bool {
 	return p.to.launch.mixed && slices.ContainsFunc(p.from.launch.machineTypes, func(name string) bool { return !slices.Contains(p.to.launch.machineTypes, name) })
 }
@@ -94,7 +95,7 @@ func (p *Provider) rollWarnings(plan *unitPlan, how cloud.Replacement) (warnings
 	return warnings
 }
 
-// blindSpots warns of what a missing permission keeps from the plan.
+// blindSpots warns of what the plan cannot see or do for lack of a permission.
 func (p *Provider) blindSpots() []string {
 	if p.mayListInstances.Denied() && p.fleet.HasNodes() {
 		return []string{"without ec2:DescribeInstances, nodes that have no load balancer cannot be rolled, and those that an unfinished roll has detached are not seen"}

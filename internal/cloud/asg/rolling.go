@@ -13,11 +13,12 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// followRoll finds out whether Auto Scaling still has machines to replace for a
-// new spot share or new zones. No field says so, and a group can drift from its
-// share for other reasons, so only two kinds of unit are held to it: one that
-// this run has changed, and a control-plane member, for which the next must wait.
-// A unit with outdated machines is held to its zones too, so that two rolls never overlap.
+// followRoll works out whether Auto Scaling is still replacing machines after a change of the spot share or the zones.
+// AWS has no field for that, so followRoll counts the machines that are in the wrong market or zone.
+//
+// A group can drift from its spot share for other reasons too.
+// So the share is checked only for a unit that this run has changed, and for a control-plane member, which the next member must wait for.
+// The zones are also checked for any unit with outdated machines, so that drover's roll never overlaps with AWS's.
 func (p *Provider) followRoll(ctx context.Context, u *cloud.Unit) error {
 	r := recordOf(u)
 	_, changed := p.rolled.Load(u.Name)
@@ -54,7 +55,7 @@ func (p *Provider) followRoll(ctx context.Context, u *cloud.Unit) error {
 	return nil
 }
 
-// onDemand returns how many of so many machines are on demand. Fractions round up.
+// onDemand returns how many machines are on demand in a group of the given size. Fractions round up.
 func (s split) onDemand(machines int) int {
 	return min(s.Base, machines) + (max(machines-s.Base, 0)*s.Percent+99)/100
 }

@@ -13,15 +13,15 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// partRelease is the update that gives paused policies back to their owners.
+// partRelease is the update that restores the policies that drover has paused.
 const partRelease = "release"
 
-// Policies take no tags, so their group's say which of them drover has paused.
-// A tag is written before its policies are, and removed after.
+// Policies cannot be tagged, so tags on their group record which of them drover has paused.
+// drover writes such a tag before it pauses the policies, and removes it after it has restored them.
 const (
 	// blockedTag lists the policies whose scale-in is off for a roll or a handover.
 	blockedTag = amazon.OwnPrefix + "held"
-	// parkedTag lists a successor's inherited policies, which are off until it has taken over.
+	// parkedTag lists a successor's inherited policies, which stay disabled until the successor has taken over.
 	parkedTag = amazon.OwnPrefix + "parked"
 )
 
@@ -35,7 +35,7 @@ func pausesOf(g *amazon.Group) pauses {
 
 func (p pauses) any() bool { return len(p.blocked)+len(p.parked) > 0 }
 
-// undo returns a policy as its owner had it.
+// undo returns a policy as it was before drover paused it.
 func (p pauses) undo(policy types.ScalingPolicy) types.ScalingPolicy {
 	name := aws.ToString(policy.PolicyName)
 	if p.parked.Has(name) {
@@ -54,7 +54,7 @@ func withScaleIn(policy types.ScalingPolicy, on bool) types.ScalingPolicy {
 	return policy
 }
 
-// scaler says what the group's policies may do between them.
+// scaler returns the combined state of the group's target tracking policies.
 func (r *record) scaler() cloud.ScalerState {
 	state, blocked := cloud.NoScaler, pausesOf(r.group).blocked
 	for _, policy := range r.policies {
@@ -71,7 +71,7 @@ func (r *record) scaler() cloud.ScalerState {
 	return state
 }
 
-// BlockScaleIn disables scale-in on each of the group's target tracking policies that has it, or undoes that.
+// BlockScaleIn disables scale-in on the group's target tracking policies that allow it. With blocked false, it restores them.
 func (p *Provider) BlockScaleIn(ctx context.Context, have *cloud.Unit, blocked bool) error {
 	r := recordOf(have)
 	if !blocked {
@@ -94,7 +94,8 @@ func (p *Provider) BlockScaleIn(ctx context.Context, have *cloud.Unit, blocked b
 	return amazon.Conflicting(p.putPolicies(ctx, have.Name, scaling...))
 }
 
-// release undoes the pauses. If the file has an autoscaler, the policy on CPU has had an edit of its own.
+// release restores the paused policies and removes the tags that list them.
+// sparesCPU skips the CPU policy, for callers that have already written it from the file.
 func (p *Provider) release(ctx context.Context, r *record, sparesCPU bool) error {
 	paused := pausesOf(r.group)
 	var resumed []types.ScalingPolicy

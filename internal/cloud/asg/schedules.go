@@ -23,7 +23,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// A schedule is two scheduled actions: one sets its bounds, and one puts the group's own back.
+// Each schedule in the file becomes two scheduled actions. One sets the schedule's bounds, and the other restores the group's own.
 
 // actionDelay is how long after its time AWS may run a scheduled action.
 const actionDelay = 2 * time.Minute
@@ -35,7 +35,7 @@ func wantedActions(u *layout.Unit) *doc.Node {
 			fields := doc.Fields{
 				"Recurrence": doc.Text(strings.Join(strings.Fields(cron), " ")), "TimeZone": doc.Text(cloud.Unless(s.TimeZone, "UTC")), "MinSize": doc.Count(bounds.Min),
 			}
-			// Setting a max takes away the room that a roll has made for its extra machines.
+			// Set the max only if the schedule has one. Setting it takes away the room that a roll has made for its extra machines.
 			if s.Max != nil {
 				fields["MaxSize"] = doc.Count(bounds.Max)
 			}
@@ -51,12 +51,13 @@ func wantedActions(u *layout.Unit) *doc.Node {
 func liveAction(action types.ScheduledUpdateGroupAction) *doc.Node {
 	action.AutoScalingGroupName, action.ScheduledActionName, action.ScheduledActionARN, action.Time = nil, nil, nil, nil
 	if aws.ToString(action.Recurrence) != "" {
-		action.StartTime = nil // AWS moves it on to each next run
+		action.StartTime = nil // AWS advances it to the next run each time
 	}
 	return documentOf(action)
 }
 
-// boundsNow returns the bounds that the file's schedules give the unit now. An action that is due is left to AWS.
+// boundsNow returns the bounds that the file's schedules give the unit now.
+// If an action is due and AWS has not run it yet, boundsNow returns the earlier bounds and leaves the change to AWS.
 func boundsNow(u *layout.Unit, live *amazon.Group, actions []types.ScheduledUpdateGroupAction) fleet.Size {
 	isDue := func(a types.ScheduledUpdateGroupAction) bool {
 		return a.StartTime != nil && !a.StartTime.After(time.Now())
@@ -67,7 +68,7 @@ func boundsNow(u *layout.Unit, live *amazon.Group, actions []types.ScheduledUpda
 	return u.BoundsAt(time.Now())
 }
 
-// cutSoon returns the action that will lower the group's max below a size within the time given, or nil.
+// cutSoon returns a scheduled action that will lower the group's max below size within the given time, or nil.
 func (r *record) cutSoon(size int, within time.Duration) *types.ScheduledUpdateGroupAction {
 	if slices.Contains(r.group.Suspended(), scheduledActions) {
 		return nil
@@ -80,7 +81,8 @@ func (r *record) cutSoon(size int, within time.Duration) *types.ScheduledUpdateG
 	return nil
 }
 
-// awaitCut holds a batch back until a lower max has come. AWS would meet it by ending old machines while the new ones boot.
+// awaitCut returns Busy if a scheduled action is about to lower the max below what the batch needs.
+// AWS would meet the lower max by terminating old machines while their replacements are still booting.
 func (r *record) awaitCut(order cloud.Order) error {
 	const batchTime = 10 * time.Minute
 	within := min(batchTime, order.Want.Group.Rollout.Timeout.Or(batchTime))
@@ -91,7 +93,8 @@ func (r *record) awaitCut(order cloud.Order) error {
 	return nil
 }
 
-// checkCuts refuses a handover during which the old units would shrink by a schedule that the file no longer has. They get no edits.
+// checkCuts refuses a handover if a schedule that the file has dropped or changed would shrink the predecessors in the meantime.
+// A handover does not edit the predecessors, so their old scheduled actions still run.
 func checkCuts(want *layout.Unit, predecessors []*cloud.Unit) error {
 	const handoverTime = 2 * time.Hour
 	for _, old := range predecessors {
@@ -130,12 +133,13 @@ func (p *Provider) deleteAction(ctx context.Context, group, name string) error {
 		&autoscaling.DeleteScheduledActionInput{AutoScalingGroupName: &group, ScheduledActionName: &name})
 }
 
+// describeSchedules imports each pair of a start action and its end action as a schedule. The end action gives the group's usual size.
 func describeSchedules(d *cloud.Description, actions []types.ScheduledUpdateGroupAction) {
 	byName := map[string]types.ScheduledUpdateGroupAction{}
 	for _, action := range actions {
 		byName[aws.ToString(action.ScheduledActionName)] = action
 	}
-	// Those that set a max come first, since they tell the group's own.
+	// Actions that set a max come first, because their end actions show the group's own max.
 	names := slices.Sorted(maps.Keys(byName))
 	slices.SortStableFunc(names, func(a, b string) int { return slicesx.TrueFirst(byName[a].MaxSize != nil, byName[b].MaxSize != nil) })
 	for _, name := range names {
@@ -152,11 +156,12 @@ func describeSchedules(d *cloud.Description, actions []types.ScheduledUpdateGrou
 	}
 }
 
-// scheduleOf reports whether a schedule gives exactly these two actions.
+// scheduleOf turns a start and an end action into a schedule and the group's usual bounds.
+// isPair reports whether applying that schedule would produce exactly these two actions.
 func scheduleOf(name string, start, end types.ScheduledUpdateGroupAction, liveMax int) (s fleet.Schedule, usual fleet.Size, isPair bool) {
 	usual = fleet.Size{Min: amazon.Int(end.MinSize), Max: amazon.Int(end.MaxSize)}
 	bounds := fleet.Size{Min: amazon.Int(start.MinSize), Max: amazon.Int(start.MaxSize)}
-	// In UTC no change of the clocks comes between the two.
+	// The duration is computed in UTC, so that no daylight saving change falls between the two times.
 	begins := fleet.Schedule{Cron: aws.ToString(start.Recurrence)}.Next(time.Now())
 	ends := fleet.Schedule{Cron: aws.ToString(end.Recurrence)}.Next(begins)
 	s = fleet.Schedule{

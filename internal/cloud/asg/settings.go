@@ -18,8 +18,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// balancerGrace gives a machine time to boot. AWS's own default of 0 has a load
-// balancer's check replace every new machine.
+// balancerGrace gives a machine time to boot. With AWS's default of 0, a load balancer's health check would get every new machine replaced.
 const balancerGrace = 5 * time.Minute
 
 const scheduledActions = "ScheduledActions"
@@ -74,8 +73,8 @@ func wantedSettings(want *layout.Unit, from settings, ledger *amazon.Ledger) set
 	}
 }
 
-// patch returns a request with the fields that differ, and words them. It has
-// no way to set DesiredCapacity: that is the autoscaler's.
+// patch returns a request with the fields that differ, and the same differences as changes for the plan.
+// It never sets DesiredCapacity, which belongs to the autoscaler.
 func (s settings) patch(to settings) (in autoscaling.UpdateAutoScalingGroupInput, changes cloud.Changes) {
 	if changes.Add("min", strconv.Itoa(s.bounds.Min), strconv.Itoa(to.bounds.Min)) {
 		in.MinSize = amazon.Int32(to.bounds.Min)
@@ -113,7 +112,7 @@ func (p placement) changes(to placement) (changes cloud.Changes) {
 	return changes
 }
 
-// request names the zones too, so that AWS refuses a subnet that the file puts in the wrong one.
+// request returns the zones as well as the subnets, so that AWS refuses a subnet that the file lists under the wrong zone.
 func (p placement) request() (zones []string, subnets *string) {
 	return p.zones, aws.String(strings.Join(p.subnets, ","))
 }
@@ -126,11 +125,11 @@ func wantedSuspensions(l amazon.Lineage) (names []string) {
 	for _, process := range g.AWS.SuspendProcesses {
 		names = append(names, string(process))
 	}
-	// Rebalancing would undo cluster-autoscaler's choice of node, and drains none.
+	// AZRebalance would undo cluster-autoscaler's choice of zone, and it terminates nodes without draining them.
 	if !g.Source.Has("aws", "suspendProcesses") && (l.Inherits || !l.Want.Adopted) && g.IsWorker() && (len(l.Want.Zones) > 1 || l.Want.Narrowed) {
 		names = append(names, string(fleet.AZRebalance))
 	}
-	// A schedule would raise the bounds again.
+	// In an evacuated unit, a schedule would raise the bounds again.
 	if l.Want.Evacuated && !slices.Contains(names, scheduledActions) {
 		names = append(names, scheduledActions)
 	}

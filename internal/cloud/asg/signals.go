@@ -22,12 +22,12 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Each signal beside CPU is a target tracking policy of its own.
+// Each autoscaler signal other than CPU gets its own target tracking policy.
 
 const (
 	trafficPolicy = "load-balancing"
 	predictive    = "PredictiveScaling"
-	// machinesMetric is one that AWS reports only if it is asked to.
+	// machinesMetric is a group metric that AWS reports only once its collection is enabled.
 	machinesMetric = "GroupInServiceInstances"
 	groupDimension = "AutoScalingGroupName"
 )
@@ -50,7 +50,7 @@ func wantedPolicies(g *fleet.Group, unit string, existing []types.ScalingPolicy)
 	return doc.Patch(policies, policyPatch(g, nil))
 }
 
-// metricPolicyName is the same in every unit, and does not depend on the order of the file.
+// metricPolicyName returns the name of a metric's policy. It is the same in every unit, and does not depend on the order of the file.
 func metricPolicyName(m fleet.Metric) string {
 	sum := sha256.Sum256([]byte(m.Namespace + " " + m.Name + " " + m.Labels.String()))
 	return layout.Fit(notInTemplateName.ReplaceAllString(m.Name, "-")+"-"+hex.EncodeToString(sum[:2]), maxPolicyName)
@@ -76,7 +76,8 @@ func trafficTarget(requests float64, label string) types.TargetTrackingConfigura
 	}
 }
 
-// metricTarget divides a backlog by the machines that serve, since target tracking needs a figure that falls as the group grows.
+// metricTarget returns the target tracking configuration for a metric.
+// It divides a backlog by the number of machines in service, because target tracking needs a value that falls as the group grows.
 func metricTarget(m fleet.Metric, unit string) types.TargetTrackingConfiguration {
 	ofGroup := []types.MetricDimension{{Name: aws.String(groupDimension), Value: &unit}}
 	dimensions := slicesx.Map(m.Labels.Keys(), func(key string) types.MetricDimension {
@@ -109,7 +110,8 @@ func tracksSame(a, b types.ScalingPolicy) bool {
 	return metricOf(a) == metricOf(b) && bytes.Equal(metric(a), metric(b))
 }
 
-// livePolicy sorts the lists, whose order means nothing and which Terraform shuffles.
+// livePolicy returns a policy in the form that it is compared in.
+// It sorts the lists, because their order means nothing and Terraform shuffles them.
 func livePolicy(policy types.ScalingPolicy) *doc.Node {
 	policy.AutoScalingGroupName, policy.PolicyName, policy.PolicyARN, policy.Alarms = nil, nil, nil, nil
 	document := documentOf(policy)
@@ -117,7 +119,7 @@ func livePolicy(policy types.ScalingPolicy) *doc.Node {
 	return document
 }
 
-// CountsMachines reports whether a policy reads a metric that has to be switched on.
+// CountsMachines reports whether a policy reads machinesMetric, whose collection must then be enabled.
 func CountsMachines(policy *doc.Node) bool {
 	return bytes.Contains(policy.JSON(), []byte(machinesMetric))
 }
@@ -162,7 +164,8 @@ func checkSignals(g *fleet.Group, r *fleet.Report) {
 	}
 }
 
-// describeSignals follows describePolicy. It puts in raw each policy that the keys would not give back exactly.
+// describeSignals imports the policies other than the one on CPU, and must run after describePolicy.
+// A policy that the file's keys cannot reproduce exactly goes into autoscaler.raw.
 func (p *Provider) describeSignals(d *cloud.Description, r *record) {
 	raw := doc.Obj(nil)
 	for _, policy := range slices.Concat(r.policies, r.predictive) {

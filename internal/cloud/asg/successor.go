@@ -15,15 +15,15 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// partCopy is the creation of a policy that is inherited.
+// partCopy is the edit that creates a copy of an origin's policy.
 const partCopy = "copy"
 
 func tagsOf(u *cloud.Unit) fleet.Labels { return recordOf(u).group.TagValues() }
 
 var network = amazon.Network{TagsOf: tagsOf, SubnetsOf: func(u *cloud.Unit) []string { return placementOf(recordOf(u).group).subnets }}
 
-// inherit adds what others have set on the origin and the unit lacks. The create
-// call has no room for all of it, so this goes on while the origin exists.
+// inherit adds to the plan the tags, suspended processes and policies that others have set on the origin and that the unit lacks.
+// Not all of them fit in the create call, so inherit runs for as long as the origin exists.
 func (p *unitPlan) inherit(r *record) {
 	if p.Origin == nil {
 		return
@@ -32,11 +32,11 @@ func (p *unitPlan) inherit(r *record) {
 	ledger := amazon.LedgerOf(p.Want.Group.Name, origin.group.TagValues())
 	p.Inherit(&p.tags, "tags", r.group.TagValues(), origin.group.TagValues(), ledger)
 	p.suspended = p.suspended.With(slices.DeleteFunc(ledger.Unclaimed("suspendProcesses", origin.group.Suspended()), func(process string) bool {
-		return process == "Launch" || process == "AddToLoadBalancer" // it could never take over
+		return process == "Launch" || process == "AddToLoadBalancer" // with these suspended, the successor could never take over
 	}))
 
 	p.declared.owners = append(p.declared.owners, ledger.Originals)
-	// An inherited policy on CPU starts as a copy too, as the file may not spell all of it out.
+	// An adopted CPU policy is copied even if the file has an autoscaler, because the file may not give all of its settings.
 	copiesCPU := p.Inherits
 	if p.Want.Group.CPUTarget() == 0 {
 		copiesCPU = !ledger.Claimed(policyClaim)
@@ -49,7 +49,7 @@ func (p *unitPlan) inherit(r *record) {
 			continue
 		}
 		if p.copies = append(p.copies, pausesOf(origin.group).undo(policy)); onCPU(policy) {
-			// The file's settings are a step of their own once the copy exists. Until then they are shown with it.
+			// Once the copy exists, a separate step applies the file's settings to it. Until then the plan shows them as part of the copy.
 			parked := pausesOf(origin.group).undo(policy)
 			copied := &record{policy: &parked}
 			wanted := planPolicy(p.Want, p.unit.Name, copied, p.ledger, true)
@@ -61,7 +61,8 @@ func (p *unitPlan) inherit(r *record) {
 	}
 }
 
-// inheritAttachments covers what does not depend on the origin alone.
+// inheritAttachments plans the load balancers and other attachments that the unit inherits.
+// Unlike inherit, it looks at all the predecessors, or at the siblings.
 func (p *Provider) inheritAttachments(plan *unitPlan, predecessors []*cloud.Unit) {
 	isNew := plan.have == nil || tagsOf(plan.have)[amazon.JoinsTag] != ""
 	names, arns := amazon.SplitBalancers(p.traffic.Inherited(plan.Want, plan.have, isNew, predecessors))
@@ -78,7 +79,7 @@ func (p *Provider) inheritAttachments(plan *unitPlan, predecessors []*cloud.Unit
 	plan.joinsSiblings = isNew && (plan.have != nil || heir.OfSibling && len(plan.bequest.Edits(plan.unit)) > 0)
 }
 
-// uncopied warns of the predecessors that a new successor cannot start as a copy of.
+// uncopied warns of each predecessor that has no launch template for its successor to copy.
 func uncopied(predecessors []*cloud.Unit) (warnings []string) {
 	for _, u := range predecessors {
 		if r := recordOf(u); r.group != nil && !u.Deleting && r.descent.Live == nil {
@@ -92,7 +93,7 @@ func (p *unitPlan) copyEdits() (edits []cloud.Edit) {
 	for _, policy := range p.copies {
 		changes := []cloud.Change{{Field: "autoscaler", To: "as on " + p.Origin.Name + ", and off until that has gone"}}
 		if onCPU(policy) {
-			changes = append(changes, slices.Clone(p.afterCopy).Gradually()...) // the copy is made switched off
+			changes = append(changes, slices.Clone(p.afterCopy).Gradually()...) // the copy is created disabled
 		}
 		edits = append(edits, cloud.Edit{
 			Action: cloud.Create, Resource: cloud.Resource{Kind: kindPolicy, Name: aws.ToString(policy.PolicyName)}, Part: partCopy, Changes: changes,
@@ -101,7 +102,8 @@ func (p *unitPlan) copyEdits() (edits []cloud.Edit) {
 	return edits
 }
 
-// copyPolicy makes an inherited policy, parked: on a unit without load it would shrink it.
+// copyPolicy creates a disabled copy of an origin's policy, and lists it in parkedTag.
+// Enabled, it would shrink a unit that has no load yet.
 func (p *Provider) copyPolicy(ctx context.Context, plan *unitPlan, name string) error {
 	if plan.live == nil {
 		return &cloud.Error{Kind: cloud.Conflict, Call: "put " + kindPolicy + "/" + name, Cause: errors.New("its group is not listed yet")}
@@ -137,7 +139,7 @@ func copyUnmodelled(in *autoscaling.CreateAutoScalingGroupInput, origin *amazon.
 	in.CapacityReservationSpecification = g.CapacityReservationSpecification
 }
 
-// settingsByPath returns an origin's maps and sets, as its successor's ledger names them.
+// settingsByPath returns an origin's maps and sets, keyed by the paths that its successor's ledger uses.
 func settingsByPath(g *amazon.Group) map[string]fleet.Labels {
 	paths := map[string]fleet.Labels{"tags": g.TagValues()}
 	for path, members := range map[string][]string{

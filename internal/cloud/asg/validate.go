@@ -84,7 +84,7 @@ func checkMachines(u *layout.Unit, r *fleet.Report) {
 
 func checkSpot(g *fleet.Group, r *fleet.Report) {
 	if !g.IsSpot() {
-		// In defaults these serve the fleet's spot groups, so they are no error.
+		// This is only a warning, because spotStrategy may come from defaults that are meant for the fleet's spot groups.
 		if g.AWS.SpotStrategy != "" && len(g.Adopt) == 0 {
 			r.Warnf(g.Source.At("aws", "spotStrategy"), "spotStrategy has no effect on group %q, which is not spot", g.Name)
 		}

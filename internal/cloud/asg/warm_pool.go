@@ -43,7 +43,8 @@ func liveWarmPool(g *amazon.Group) *doc.Node {
 	return documentOf(pool)
 }
 
-// writeWarmPool spells the defaults out, since a pool that is put again keeps what the request leaves out.
+// writeWarmPool puts or deletes a warm pool.
+// It sends the defaults too, because PutWarmPool keeps the old value of any field that the request leaves out.
 func (p *Provider) writeWarmPool(ctx context.Context, group string, pool *doc.Node) error {
 	if pool == nil {
 		return nil

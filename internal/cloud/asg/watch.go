@@ -15,7 +15,7 @@ type watcher struct {
 	*amazon.Watch
 }
 
-// Watch returns the watcher of a fleet's region. It makes no request.
+// Watch returns the watcher of a fleet's region. It makes no request beyond those of amazon.Connect.
 func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Watcher, error) {
 	p, err := open(ctx, f, options)
 	if err != nil {
@@ -35,7 +35,8 @@ func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
 	return w.sight(ctx, groups, "")
 }
 
-// sight gives the groups the machines that a roll has detached from them: from all, or from the named one.
+// sight turns groups into watched units, including the machines that a roll has detached from them.
+// only, if set, limits the search for detached machines to that unit.
 func (w *watcher) sight(ctx context.Context, groups []*amazon.Group, only string) ([]cloud.WatchedUnit, error) {
 	if err := w.readStartTimes(ctx, groups); err != nil {
 		return nil, err
@@ -70,7 +71,7 @@ func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error
 	return w.api.SetTarget(ctx, recordOf(have).surge, have, have.Target+delta)
 }
 
-// Release keeps a roll's note true as the machines go.
+// Release updates a roll's surge note before it terminates the machines.
 func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []cloud.Machine) error {
 	if err := w.api.PrepareRemoval(ctx, recordOf(have).surge, cloud.Order{Have: have, Machines: machines}); err != nil {
 		return err
@@ -78,7 +79,8 @@ func (w *watcher) Release(ctx context.Context, have *cloud.Unit, machines []clou
 	return w.Watch.Release(ctx, have, machines)
 }
 
-// Surge only ever detaches. A list does not show hooks, which that would skip.
+// Surge detaches the machines, and never raises the size. Detaching would skip termination hooks, and a listing does not show those.
+// So Surge reads the hooks first, and refuses if the group has any.
 func (w *watcher) Surge(ctx context.Context, order cloud.Order) error {
 	if err := w.ReadHooks(ctx, order.Have); err != nil {
 		return err

@@ -12,8 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// Write carries out one edit. Each of its calls can be made twice, and a run
-// that stops between two leaves a group whose rest Diff finds.
+// Write carries out one edit. Each of its calls is safe to repeat. If a run stops between two calls, the next Diff finds what is left.
 func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	edit := job.Edit
 	switch {
@@ -77,7 +76,7 @@ func firstBatch(balancers []string) []string {
 	return balancers[:min(len(balancers), amazon.BalancersPerCall)]
 }
 
-// complete sends what a create could not carry, to a group that reads do not show yet.
+// complete sends what did not fit in the create call, while reads do not show the new group yet.
 func (p *Provider) complete(ctx context.Context, plan *unitPlan, job cloud.Job) error {
 	if job.Edit.Resource.Kind == kindPolicy {
 		return p.writePolicy(ctx, plan.unit.Name, plan.policy)
@@ -89,6 +88,7 @@ func (p *Provider) complete(ctx context.Context, plan *unitPlan, job cloud.Job) 
 	return p.add(ctx, plan)
 }
 
+// update carries out one edit of an existing group. It stores the ledger's new claims first, and drops the old ones after the last edit.
 func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) error {
 	isMain := job.Edit.Resource.Kind == kindGroup && job.Edit.Part == ""
 	var tags amazon.MapEdit
@@ -128,9 +128,10 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	return p.api.Tag(ctx, plan.live, plan.ledger.Closing())
 }
 
-// updateGently adds before it removes: AZRebalance is suspended before a zone is added.
+// updateGently sends the changes that replace no machine.
+// It suspends processes first and resumes them last, so that AZRebalance is already suspended when a zone is added.
 func (p *Provider) updateGently(ctx context.Context, plan *unitPlan) error {
-	// After going back to the old template, no roll follows that would clear an unused note.
+	// Clear a surge note that has no extra machines. If this edit goes back to the old template, no roll follows that would clear it.
 	if s := plan.base.surge; s.Note != nil && s.Extra == 0 && plan.outdates() {
 		if err := p.api.EndSurge(ctx, s); err != nil {
 			return err

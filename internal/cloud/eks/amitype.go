@@ -39,7 +39,7 @@ func standardFor(machineTypes []string) types.AMITypes {
 	return types.AMITypesAl2023X8664Standard
 }
 
-// driverless returns the first of the machine types whose accelerators the image type has no driver for, or "".
+// driverless returns the first machine type whose accelerators have no driver in the image type, or "".
 func driverless(t types.AMITypes, machineTypes []string) string {
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(string(t), word) })
@@ -78,13 +78,13 @@ func dataDevice(t types.AMITypes) string {
 	return cmp.Or(os.DataDevice, os.RootDevice)
 }
 
-// familyOf returns the part of an image type that shares its builds, such as AL2023.
+// familyOf returns an image type's family, such as AL2023. The types of one family share their release versions.
 func familyOf(t types.AMITypes) string {
 	family, _, _ := strings.Cut(string(t), "_")
 	return family
 }
 
-// refit returns the image type of the same family that suits other machine types, given their default.
+// refit adapts image type t to new machine types, and keeps its family. standard is the default image type for those machine types.
 func refit(t, standard types.AMITypes) types.AMITypes {
 	switch {
 	case familyOf(t) == familyOf(standard):

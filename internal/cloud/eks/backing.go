@@ -12,7 +12,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// planBacking works out what others have hung on the Auto Scaling groups of the predecessors, or of the siblings.
+// planBacking plans the load balancers and other attachments that the node group's Auto Scaling group
+// inherits from the predecessors, or from the siblings.
 func (p *Provider) planBacking(plan *unitPlan, have *cloud.Unit, predecessors []*cloud.Unit) {
 	isNew := have == nil || tagsOf(have)[amazon.JoinsTag] != ""
 	inherited := p.traffic.Inherited(plan.Want, have, isNew, predecessors)
@@ -64,8 +65,8 @@ func (p *Provider) writeBacking(ctx context.Context, plan *unitPlan, edit cloud.
 	return p.api.Tag(ctx, plan.backing, plan.backingTags.ledger.Closing())
 }
 
-// An evacuated node group keeps a max of 1. So that no autoscaler fills that place, its
-// Auto Scaling group launches nothing, and has parkedTag to say that this is drover's doing.
+// An evacuated node group keeps a max of 1, because EKS allows no less. drover suspends Launch on its Auto Scaling
+// group, so that no autoscaler can start that one machine. parkedTag records that drover was the one to suspend it.
 const (
 	partPark      = "evacuated"
 	parkedTag     = amazon.OwnPrefix + "evacuated"

@@ -9,8 +9,8 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 )
 
-// Blueprint is the node group that a new unit would be, for another tool to
-// make. "" stands for what the file leaves open or to EKS.
+// Blueprint describes the node group of a new unit, so that another tool can create it.
+// A field is "" if the file leaves it open, or leaves it to EKS.
 type Blueprint struct {
 	NodeRole, CapacityType           string
 	AMIType, Version, ReleaseVersion string
@@ -25,7 +25,7 @@ type Blueprint struct {
 // Taint is a taint as EKS spells it.
 type Taint struct{ Key, Value, Effect string }
 
-// BlueprintOf makes no request.
+// BlueprintOf returns the blueprint of a unit. It makes no request.
 func BlueprintOf(u *layout.Unit) Blueprint {
 	to, _ := wantedIdentity(u, identity{}, amazon.LedgerOf(u.Group.Name, nil)) // it fails only for a missing role or subnet
 	config, options := planOffline(u, nil).config, u.Group.EKS

@@ -16,7 +16,7 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// taintSlots keys taints' values by key:Effect, of which a node has one each.
+// taintSlots returns the taints' values keyed by "key:Effect". A node has at most one taint for each such key.
 func taintSlots(taints []fleet.Taint) fleet.Labels {
 	slots := fleet.Labels{}
 	for _, t := range taints {
@@ -25,7 +25,7 @@ func taintSlots(taints []fleet.Taint) fleet.Labels {
 	return slots
 }
 
-// taintList returns some slots as EKS takes them.
+// taintList converts the given keys of a taintSlots map to EKS's taints.
 func taintList(slots []string, values fleet.Labels) (taints []types.Taint) {
 	for _, slot := range slots {
 		key, effect, _ := strings.Cut(slot, ":")
@@ -44,14 +44,15 @@ type configPlan struct {
 	autoRepair     bool
 }
 
-// planConfig takes what the file leaves out from base, which is the node group or its origin.
+// planConfig plans the settings of node group n, which may be nil.
+// Settings that the file leaves out come from base, which is n or its origin.
 func planConfig(want *layout.Unit, n, base *types.Nodegroup, ledger *amazon.Ledger) configPlan {
 	from := configPlan{live: *base}
 	g, c := want.Group, configPlan{live: ptr.Deref(n), bounds: boundsFor(want)}
 	c.labels = ledger.Map("labels", c.live.Labels, want.NodeLabels())
 	c.taints = ledger.Map("taints", taintSlots(amazon.TaintsOf(c.live)), taintSlots(g.Taints))
 	c.maxUnavailable = amazon.Choose(ledger, "maxUnavailable", g.Rollout.MaxUnavailable, from.liveMaxUnavailable(), oneNode)
-	// EKS takes none above the max, and a group's units need not all have the same.
+	// EKS refuses a maxUnavailable above the max. It is capped for each unit, because a group's units may differ in their max.
 	if !c.maxUnavailable.Percent && (c.maxUnavailable != c.liveMaxUnavailable() || c.setsBounds()) {
 		c.maxUnavailable.N = min(c.maxUnavailable.N, c.bounds.Max)
 	}
@@ -73,7 +74,7 @@ func (c configPlan) liveAutoRepair() bool {
 
 func (c configPlan) setsBounds() bool { return boundsOf(&c.live) != c.bounds }
 
-// patch returns a request with what differs, and words it. It holds no desiredSize.
+// patch returns a request with the settings that differ, and the same differences as changes for the plan. It never sets desiredSize.
 func (c configPlan) patch() (in eks.UpdateNodegroupConfigInput, changes cloud.Changes) {
 	count := func(n int) string {
 		if n == 0 && c.live.NodegroupName == nil {

@@ -81,7 +81,7 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 		_, changes := shrink.patch()
 		edits = append(edits, cloud.Edit{Action: cloud.Update, Resource: p.unit, Part: partBounds, Changes: changes, SetsBounds: true})
 	}
-	// A node group that has lost its Auto Scaling group has nothing to tag.
+	// A node group that has lost its Auto Scaling group has nothing to tag. One that is still being created will get such a group.
 	if edits = withChanges(edits...); p.backing != nil || p.nodegroup.Status == types.NodegroupStatusCreating {
 		edits = append(edits, p.backingEdits()...)
 	}
@@ -92,8 +92,8 @@ func (p *unitPlan) updateEdits() []cloud.Edit {
 	return append(edits, withChanges(append(p.template.Edits(cloud.Rolls), roll)...)...)
 }
 
-// configParts takes a max that removes nodes out of the other settings, so that a
-// roll can come between them. shrink is nil if there is no such max.
+// configParts splits the plan in two if the new max is below the current size, so that a roll can run between the two updates.
+// shrink then holds the new bounds, and config the other settings. Otherwise shrink is nil.
 func (p *unitPlan) configParts() (config configPlan, shrink *configPlan) {
 	config = p.config
 	if p.backing == nil || !config.setsBounds() || config.bounds.Max >= amazon.Int(p.backing.DesiredCapacity) {

@@ -14,9 +14,9 @@ func launchFailure(i types.Issue) bool {
 	return i.Code == types.NodegroupIssueCodeAsgInstanceLaunchFailures
 }
 
-// noteFailures finds the node groups that EKS failed to make and whose nodes will
-// not come by themselves, as they would after a stockout. So that successors do not
-// pile up, it looks only as a run begins, and passes over a slot that has failed twice.
+// noteFailures finds the CREATE_FAILED node groups that need a successor. A failed launch, such as a
+// stockout, is not reason enough, because those nodes may still come. To keep successors from piling up,
+// noteFailures runs only in the read for a plan, and skips a slot that has more than one failed node group.
 func (p *Provider) noteFailures(owned []*cloud.Unit) {
 	bySlot := map[[2]string][]*cloud.Unit{}
 	for _, u := range owned {
@@ -35,7 +35,8 @@ func (p *Provider) noteFailures(owned []*cloud.Unit) {
 	p.deadOnArrival = dead
 }
 
-// outliveFailure asks for a successor to a CREATE_FAILED node group that is of no use or has to change.
+// outliveFailure handles a CREATE_FAILED node group, which EKS never updates.
+// It asks for a successor if noteFailures found the node group beyond recovery, or if the file changes it. Otherwise it only warns.
 func (p *Provider) outliveFailure(delta *cloud.Delta, plan *unitPlan) {
 	p.mu.Lock()
 	dead := p.deadOnArrival[plan.unit.Name]

@@ -17,7 +17,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// identity is what EKS fixes when it makes a node group.
+// identity holds the settings of a node group that EKS cannot change after it has created it.
 type identity struct {
 	zones, subnets, machineTypes []string
 	role                         string
@@ -49,7 +49,8 @@ func identityOf(have *cloud.Unit) identity {
 	return i
 }
 
-// typeIsInTemplate holds for a capacity block, whose template must match its reservation.
+// typeIsInTemplate reports whether the launch template must name the machine type.
+// That is so for a capacity block, whose template must match its reservation.
 func (i identity) typeIsInTemplate() bool { return i.capacity == types.CapacityTypesCapacityBlock }
 
 func wantedIdentity(want *layout.Unit, from identity, ledger *amazon.Ledger) (to identity, err error) {
@@ -69,7 +70,7 @@ func wantedIdentity(want *layout.Unit, from identity, ledger *amazon.Ledger) (to
 		to.capacity = doc.Override(ledger.Originals, "capacity", ptr.NonZero(capacity), from.capacity)
 		to.role = doc.Override(ledger.Originals, "nodeRole", ptr.NonZero(g.EKS.NodeRole), from.role)
 	}
-	// The default type may change with drover, and must not strand a unit.
+	// A newer drover may have another default image type. An existing unit keeps its type, so that an upgrade causes no handover.
 	var amiType types.AMITypes
 	if g.Image != "" || g.EKS.AMIType != "" {
 		amiType = amiTypeOf(g)
@@ -84,7 +85,7 @@ func wantedIdentity(want *layout.Unit, from identity, ledger *amazon.Ledger) (to
 	case from.amiType != "":
 		given := amiType != ""
 		amiType = doc.Override(ledger.Originals, "amiType", ptr.NonZero(amiType), from.amiType)
-		// The original may not run the machine types that have come since.
+		// The original image type may not suit the machine types that the file has set since the adoption.
 		if !given && amiType != from.amiType && (architectureOf(amiType) != architectureOf(standard) || driverless(amiType, to.machineTypes) != "") {
 			amiType = refit(amiType, standard)
 		}

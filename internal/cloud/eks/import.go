@@ -18,7 +18,7 @@ import (
 
 var _ cloud.Importer = (*Provider)(nil)
 
-// SetFleet keeps the templates, versions and releases that have been read.
+// SetFleet switches to another fleet, and keeps the templates, versions and releases that have been read.
 func (p *Provider) SetFleet(f *fleet.Fleet) {
 	p.fleet, p.owner = f, cloud.NewOwner(f)
 	p.templates.SetFleet(f)
@@ -40,7 +40,8 @@ func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) (err error) 
 // Dependencies returns the fleet's marked templates.
 func (p *Provider) Dependencies() []cloud.Dependency { return p.templates.Dependencies() }
 
-// Describe words a node group with its template. It pins no version, so that an upgrade made elsewhere is no change.
+// Describe returns the fleet file settings that match a node group and its template.
+// It leaves out the Kubernetes version, so that an upgrade made outside drover does not show as a change.
 func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (d *cloud.Description, err error) {
 	r, d := recordOf(u), &cloud.Description{}
 	n, version, id := r.nodegroup, p.launches(r).Live, identityOf(u)

@@ -16,8 +16,7 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// unitPlan is everything that should become of one node group. Diff words it,
-// and Write works it out again to send it.
+// unitPlan holds all the changes to one node group. Diff turns it into edits, and Write computes it again to send them.
 type unitPlan struct {
 	*record
 	amazon.Lineage
@@ -27,14 +26,15 @@ type unitPlan struct {
 	tags, backingTags tagPlan
 	from, to          identity
 	release           release
-	// previous, if set, is to be noted in previousTag.
+	// previous, if set, is the build to record in previousTag.
 	previous string
 	template amazon.TemplatePlan
 	bequest  amazon.Bequest
-	// balancers are those that its Auto Scaling group has yet to get. joinsSiblings means that it has amazon.JoinsTag, or is made with it.
+	// balancers are those that the Auto Scaling group has yet to join.
+	// joinsSiblings means that the node group has amazon.JoinsTag, or will be created with it.
 	balancers     []amazon.Balancer
 	joinsSiblings bool
-	// fixed are the changes that EKS makes to no existing node group.
+	// fixed holds the changes that EKS cannot make to an existing node group. They need a successor.
 	fixed    cloud.Changes
 	warnings []string
 }
@@ -75,7 +75,7 @@ func planOffline(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Uni
 	plan.tags = planTags(ledger, tagsOf(have), want.Group.Tags)
 	plan.config = planConfig(want, plan.nodegroup, cmp.Or(plan.nodegroup, &origin), ledger)
 	ledger.ClaimBounds(boundsFor(want))
-	// Tags on the Auto Scaling group are a default, which a unit gets only if drover made it.
+	// drover tags the Auto Scaling group only if it created the node group. An adopted node group gets no defaults.
 	var onBacking fleet.Labels
 	backing := amazon.LedgerOf(want.Group.Name, plan.backing.TagValues())
 	if !want.Adopted || lineage.Inherits || have != nil && have.Mark.Fleet == want.Group.Fleet.Name && !have.WasAdopted {
@@ -95,12 +95,13 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	if have == nil {
 		plan.to, err = p.newIdentity(plan, predecessors)
 	} else {
-		// Without an Auto Scaling group, only the file tells the zones of subnets.
+		// Without an Auto Scaling group, the zones come from the file's subnet sets, which may not list an adopted unit's subnets.
+		// In that case, assume that the unit is in the wanted zones.
 		if plan.from = identityOf(have); plan.backing == nil && len(plan.from.zones) < len(plan.from.subnets) && want.Adopted {
 			plan.from.zones = want.Zones
 		}
 		if plan.to, err = wantedIdentity(want, plan.from, plan.tags.ledger); !slices.Equal(plan.from.zones, plan.to.zones) && plan.to.subnets == nil {
-			plan.to.subnets, err = plan.from.subnets, nil // the successor may inherit some
+			plan.to.subnets, err = plan.from.subnets, nil // missing subnets are no error yet: the successor may inherit them
 		}
 		plan.fixed = plan.from.changes(plan.to)
 	}
@@ -124,7 +125,8 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	return plan, errors.Join(plan.tags.checkRoom(plan.unit), plan.backingTags.checkRoom(plan.backingResource()))
 }
 
-// planTemplate gives every new unit a template: the defaults need one, and none can be added later.
+// planTemplate plans a unit's launch template.
+// Every new unit gets one, because drover's defaults need a template and EKS cannot add one later.
 func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit) (err error) {
 	spec := amazon.TemplateSpec{Unit: want, Descent: p.launches(plan.record), RootDevice: dataDevice(plan.to.amiType), Inherits: plan.Inherits}
 	n, name := plan.nodegroup, p.templateName(plan.unit.Name)
@@ -136,16 +138,17 @@ func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit) (err error) {
 	case plan.to.typeIsInTemplate() && len(plan.to.machineTypes) > 0:
 		spec.Extra = doc.Fields{"InstanceType": doc.Text(plan.to.machineTypes[0])}
 	case spec.NamesMachineType() && (n == nil || len(n.InstanceTypes) > 0):
-		spec.Extra = doc.Fields{"InstanceType": doc.Absent()} // it goes in the request
+		spec.Extra = doc.Fields{"InstanceType": doc.Absent()} // the node group holds the types instead
 	}
-	// Without one EKS tries the VPC's default group, which an account that shares the VPC may not use.
+	// New templates default to the cluster's security group.
+	// Without one, EKS tries the VPC's default group, which an account that shares another's VPC may not use.
 	p.mu.Lock()
 	spec.SecurityGroups = p.securityGroups
 	p.mu.Unlock()
 	if plan.template, err = p.templates.Compare(spec); err != nil {
 		return err
 	}
-	// EKS cannot be moved off a template, but for another version of it.
+	// EKS can move a node group only to another version of the same template. A change to any template but drover's needs a successor.
 	live := p.templates.Resolve(templateOf(n))
 	undoesHandEdit := plan.template.ReturnsToOrigin() && spec.IsHandEdited()
 	if n != nil && (live.Name != name || !p.templates.Owns(live)) && !undoesHandEdit {
@@ -155,7 +158,8 @@ func (p *Provider) planTemplate(plan *unitPlan, want *layout.Unit) (err error) {
 	return p.templates.Place(&plan.template, name)
 }
 
-// launches returns the descent of the version that a node group runs, or of what stands for one.
+// launches returns the descent of the template version that a node group runs.
+// For a node group without a template, it builds one from the node group's own settings.
 func (p *Provider) launches(r *record) amazon.Descent {
 	n := r.nodegroup
 	if n == nil || n.LaunchTemplate != nil {

@@ -22,7 +22,8 @@ import (
 // The kinds of resource, besides launch templates.
 const (
 	kindNodegroup = "nodegroup"
-	// kindBacking goes by the node group's name, as EKS picks the real one later.
+	// kindBacking is the Auto Scaling group behind a node group.
+	// Edits call it by the node group's name, because EKS picks its real name only after the plan.
 	kindBacking = "backing-asg"
 )
 
@@ -49,14 +50,14 @@ type Provider struct {
 	importedCluster fleet.Cluster
 
 	mu sync.Mutex
-	// version is the cluster's Kubernetes version, and securityGroups holds its own.
+	// version is the cluster's Kubernetes version. securityGroups holds the cluster's own security group.
 	version        string
 	securityGroups []string
-	// backingVersions holds, by name, the template that EKS made for a node group that has none.
+	// backingVersions holds the template version that EKS generated for each node group that has no template, by node group name.
 	backingVersions map[string]*amazon.Version
 	// releases holds, for each group, the release that its new units start on.
 	releases map[string]release
-	// lagging holds since when a write has waited for a node group's desiredSize.
+	// lagging holds, by node group, when a write began to wait for desiredSize to catch up with the live size.
 	lagging map[string]time.Time
 	// deadOnArrival holds the names of the node groups that are to get a successor because EKS failed to make them.
 	deadOnArrival map[string]bool
@@ -69,14 +70,14 @@ var (
 	_ cloud.Describer        = (*Provider)(nil)
 )
 
-// record is what a cloud.Unit was made from. All is nil for a unit that does not exist.
+// record holds the AWS resources that a cloud.Unit was made from. It is zero for a unit that does not exist.
 type record struct {
 	nodegroup *types.Nodegroup
-	// backing is nil until EKS has made it.
+	// backing is the node group's Auto Scaling group. It is nil until EKS has created that.
 	backing *amazon.Group
-	// surge is what a replacement on request has added to it. backing has the sizes without that.
+	// surge is what drover has added to the Auto Scaling group to replace single nodes. The sizes in backing do not include it.
 	surge amazon.Surge
-	// descent has no Live version if the node group has no template, or it has been deleted.
+	// descent has no Live version if the node group has no template, or the template has been deleted.
 	descent amazon.Descent
 }
 
@@ -94,7 +95,7 @@ func recordOf(u *cloud.Unit) *record { return cloud.NativeOf[record](u) }
 
 func groupOf(u *cloud.Unit) *amazon.Group { return recordOf(u).backing }
 
-// Open returns the provider of a validated fleet. It makes no request.
+// Open returns the provider of a validated fleet. It makes no request beyond those of amazon.Connect.
 func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Provider, error) {
 	p, err := open(ctx, f, options)
 	if err != nil {
@@ -122,7 +123,8 @@ func open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (*Provider
 	return p, nil
 }
 
-// templateName holds the cluster's name, because templates belong to the region.
+// templateName returns the name of drover's template for a unit.
+// It includes the cluster's name, because template names must be unique in the whole region.
 func (p *Provider) templateName(unit string) string {
 	return layout.Fit(p.cluster+"."+unit, amazon.MaxTemplateName)
 }

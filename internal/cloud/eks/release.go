@@ -18,10 +18,10 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// release is the build of EKS's image that nodes boot. "" leaves a part to EKS.
+// release is the build of EKS's image that nodes boot. An empty version or build leaves the choice to EKS.
 type release struct {
 	amiType types.AMITypes
-	// version is the Kubernetes version, such as 1.34, and build is such as 1.34.0-20260101.
+	// version is the Kubernetes version, such as 1.34. build is the release version, such as 1.34.0-20260101.
 	version, build string
 }
 
@@ -46,7 +46,7 @@ var imageFolders = map[types.AMITypes]string{
 	types.AMITypesAl2023Arm64Nvidia:   "amazon-linux-2023/arm64/nvidia",
 }
 
-// parameter names where AWS publishes the newest build, or "" if drover knows of no place.
+// parameter returns the SSM parameter in which AWS publishes the newest build, or "" if drover knows of none.
 func (r release) parameter() string {
 	if imageFolders[r.amiType] == "" || r.version == "" {
 		return ""
@@ -54,7 +54,7 @@ func (r release) parameter() string {
 	return "/aws/service/eks/optimized-ami/" + r.version + "/" + imageFolders[r.amiType] + "/recommended/release_version"
 }
 
-// buildDate returns the end of an Amazon Linux build, which orders them.
+// buildDate returns the date at the end of an Amazon Linux build. The dates sort in the order of the builds.
 func buildDate(build string) string {
 	_, date, _ := strings.Cut(build, "-")
 	return date
@@ -66,7 +66,8 @@ func minor(version string) int {
 	return n
 }
 
-// readReleases looks up the newest builds, and pins each group's for its later units.
+// readReleases reads the cluster and looks up the newest builds.
+// It also records the build that each group's units run, so that the group's new units start on the same one.
 func (p *Provider) readReleases(ctx context.Context, owned []*cloud.Unit) error {
 	out, err := amazon.Get(ctx, p.api.Pace, "read cluster "+p.cluster, p.api.EKS.DescribeCluster, &eks.DescribeClusterInput{Name: &p.cluster})
 	if err != nil {
@@ -136,7 +137,8 @@ func (p *Provider) wantedRelease(plan *unitPlan) (to release, warning string, er
 	return to, warning, nil
 }
 
-// overridden lays the file's version and build over a release, which comes back once both have left the file.
+// overridden returns the release with the file's version and build applied, and records the release from before in o.
+// That original comes back once the file gives neither.
 func (r release) overridden(o *doc.Originals, version, build string, exists bool) release {
 	live := [2]string{r.version, r.build}
 	original := doc.Original(o, "release", live)
@@ -158,7 +160,8 @@ func (r release) overridden(o *doc.Originals, version, build string, exists bool
 	return r
 }
 
-// checkVersion takes a zero from for a new node group, and "" for a cluster that has not been read.
+// checkVersion checks that EKS allows the move to a Kubernetes version.
+// from is zero for a new node group, and cluster is "" if the cluster has not been read.
 func checkVersion(to, from release, cluster string) error {
 	switch {
 	case cluster != "" && minor(to.version) > minor(cluster):
@@ -176,7 +179,7 @@ const mostSkew = 3
 // previousTag holds the build that a node group ran before --upgrade-images.
 const previousTag = amazon.OwnPrefix + "previous-release"
 
-// moveBuild does what --upgrade-images and --previous-images ask of a build that the file leaves open.
+// moveBuild applies --upgrade-images or --previous-images to a build that the file does not pin. It also sets plan.previous.
 func (p *Provider) moveBuild(plan *unitPlan, to release) (build, warning string) {
 	runs := ptr.Deref(cmp.Or(plan.nodegroup, recordOf(plan.Origin).nodegroup))
 	previous, newest := runs.Tags[previousTag], p.templates.Parameter(to.parameter())
@@ -188,7 +191,7 @@ func (p *Provider) moveBuild(plan *unitPlan, to release) (build, warning string)
 	}
 	switch {
 	case p.move == cloud.UpgradeImages && to.build == "":
-		// It is named, or EKS would take whichever is the newest by then.
+		// Name the build, or EKS would take whichever is the newest at the time of the write.
 		if plan.previous = aws.ToString(runs.ReleaseVersion); strings.HasPrefix(newest, to.version+".") {
 			to.build = newest
 		}
@@ -208,12 +211,13 @@ func (p *Provider) moveBuild(plan *unitPlan, to release) (build, warning string)
 	return to.build, warning
 }
 
-// precedes reports whether r is an older build of the same version, which EKS does not move a node group to.
+// precedes reports whether r is an older build of the same version as from. EKS cannot move a node group to an older build.
 func (r release) precedes(from release) bool {
 	return isAmazonLinux(r.amiType) && r.version == from.version && r.build != "" && buildDate(r.build) < buildDate(from.build)
 }
 
-// succeeding returns the release of a new unit, given its group's and its origin's, which may be zero.
+// succeeding returns the release of a new unit. It is the origin's if there is one, and otherwise r, the group's.
+// The build is dropped if the image family changes.
 func (r release) succeeding(origin release, amiType types.AMITypes) release {
 	if origin.version != "" {
 		r = origin
@@ -234,7 +238,7 @@ func (r release) changes(to release) (changes cloud.Changes) {
 	return changes
 }
 
-// olderThanCluster warns of a new node group that EKS's reference says it does not make.
+// olderThanCluster warns if a new node group is to run an older version than its cluster. EKS documents that it refuses that.
 func (p *Provider) olderThanCluster(plan *unitPlan) []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()

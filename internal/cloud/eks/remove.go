@@ -25,19 +25,20 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	if err != nil {
 		return err
 	}
-	// A node group that is in trouble takes no update, which one on its way out can do without.
+	// EKS refuses to update a node group that is degraded or has failed.
+	// If the unit is being deleted anyway, skip the update, and let amazon.API.Remove lower the minimum of the Auto Scaling group.
 	troubled := order.Want == nil && r.nodegroup.Status != types.NodegroupStatusActive && !order.Have.Busy
 	if len(removal.Machines) > 0 && removal.Size < order.Have.Bounds.Min && !troubled {
 		if err := p.lowerMin(ctx, order, removal); err != nil {
 			return amazon.Conflicting(err)
 		}
-		// The update has taken seconds, so the terminations follow a fresh read.
+		// The update took seconds. Stale makes the caller read again before it terminates anything.
 		return &cloud.Error{Kind: cloud.Stale, Call: "remove machines of " + order.Have.String(), Cause: errors.New("its minimum had to be lowered first")}
 	}
 	return p.api.Remove(ctx, removal, order)
 }
 
-// lowerMin goes through EKS, which would put back a minimum that only the Auto Scaling group knew.
+// lowerMin lowers the minimum through EKS. If only the Auto Scaling group were changed, EKS would put the old minimum back.
 func (p *Provider) lowerMin(ctx context.Context, order cloud.Order, removal amazon.Removal) error {
 	call, n := "lower the minimum of "+order.Have.String(), recordOf(order.Have).nodegroup
 	if err := checkIdle(call, n); err != nil {

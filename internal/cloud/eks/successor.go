@@ -18,15 +18,15 @@ func tagsOf(u *cloud.Unit) fleet.Labels { return ptr.Deref(recordOf(u).nodegroup
 
 var network = amazon.Network{TagsOf: tagsOf, SubnetsOf: func(u *cloud.Unit) []string { return ptr.Deref(recordOf(u).nodegroup).Subnets }}
 
-// newIdentity lays the file over the origin's fixed fields, if there is an origin.
+// newIdentity returns the identity of a new node group: the origin's, if there is one, with the file's settings applied.
 func (p *Provider) newIdentity(plan *unitPlan, predecessors []*cloud.Unit) (identity, error) {
 	ledger := plan.tags.ledger
 	if plan.Origin == nil {
 		return wantedIdentity(plan.Want, identity{}, ledger)
 	}
 	from := identityOf(plan.Origin)
-	to, _ := wantedIdentity(plan.Want, from, ledger) // the origin has a role, and the subnets come next
-	// An image type that the file leaves open follows the machine types, also back again.
+	to, _ := wantedIdentity(plan.Want, from, ledger) // its errors do not apply: the origin has a role, and the subnets are set below
+	// If the file sets no image type, the type is adapted whenever the machine types change.
 	if g := plan.Want.Group; g.Image == "" && g.EKS.AMIType == "" && !slices.Equal(from.machineTypes, to.machineTypes) {
 		to.amiType = refit(to.amiType, standardFor(to.machineTypes))
 	}
@@ -35,7 +35,7 @@ func (p *Provider) newIdentity(plan *unitPlan, predecessors []*cloud.Unit) (iden
 	return to, err
 }
 
-// ReadAttachments also reads what EKS gave the nodes of a node group that has no template.
+// ReadAttachments implements cloud.AttachmentReader. For a node group without a template, it also reads the template that EKS generated.
 func (p *Provider) ReadAttachments(ctx context.Context, have *cloud.Unit) error {
 	if r := recordOf(have); r.nodegroup.LaunchTemplate == nil && r.backing != nil {
 		version, err := p.templates.Load(ctx, r.backing.Template())
@@ -49,8 +49,8 @@ func (p *Provider) ReadAttachments(ctx context.Context, have *cloud.Unit) error 
 	return p.Attachments.ReadAttachments(ctx, have)
 }
 
-// inherit adds what others have set on the origin. The create call carries all
-// of it but the tags of the Auto Scaling group, which exists only later.
+// inherit adds to the plan the tags, labels and taints that others have set on the origin.
+// The create call carries all of them, except the tags of the Auto Scaling group, which does not exist until later.
 func (p *unitPlan) inherit() {
 	if p.Origin == nil {
 		return

@@ -14,7 +14,8 @@ import (
 // EKS has no call that replaces one node. So drover raises the Auto Scaling group's size, as
 // cluster-autoscaler does, and terminates the old node with a decrement, which runs EKS's own hook.
 
-// unitWithSurge describes a node group without the extra machines of such a replacement.
+// unitWithSurge returns the unit for a node group.
+// Its target leaves out the extra machines of such a replacement, and each extra machine is paired with the node that it replaces.
 func (p *Provider) unitWithSurge(ctx context.Context, n *types.Nodegroup, backing *amazon.Group) (u *cloud.Unit, err error) {
 	if backing == nil {
 		return p.unitOf(n, nil), nil
@@ -42,7 +43,7 @@ func (p *Provider) Recreate(ctx context.Context, order cloud.Order) error {
 	return p.api.Recreate(ctx, groupOf(order.Have), order.Machines)
 }
 
-// SetUpdater only puts back what a finished surge has left. EKS's own updater starts with an edit.
+// SetUpdater only cleans up after a finished surge. EKS's own roll is started by an edit, not here.
 func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, _ *cloud.UpdaterLimits) error {
 	if surge := recordOf(have).surge; surge.IsOver(have) {
 		return p.api.EndSurge(ctx, surge)
@@ -50,7 +51,8 @@ func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, _ *cloud.Up
 	return nil
 }
 
-// checkNoSurge refuses edits that EKS would take the extra machines back for, by ending nodes of its own choice.
+// checkNoSurge refuses new bounds or a roll while a surge is under way.
+// EKS would take the extra capacity back, by terminating nodes of its own choice.
 func checkNoSurge(have *cloud.Unit, edits []cloud.Edit) error {
 	if have.Surplus > 0 && slices.ContainsFunc(edits, func(e cloud.Edit) bool { return e.SetsBounds || e.Effect == cloud.Rolls }) {
 		return fmt.Errorf("%s is in the middle of a replacement; run `drover replace` or `drover roll` again to finish that first", have.Name)

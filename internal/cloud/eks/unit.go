@@ -19,7 +19,7 @@ func boundsOf(n *types.Nodegroup) fleet.Size {
 	return fleet.Size{Min: amazon.Int(sizes.MinSize), Max: amazon.Int(sizes.MaxSize)}
 }
 
-// recordedSize returns desiredSize, which trails the live size.
+// recordedSize returns EKS's desiredSize, which lags behind the Auto Scaling group's desired capacity.
 func recordedSize(n *types.Nodegroup) int {
 	return amazon.Int(ptr.Deref(n.ScalingConfig).DesiredSize)
 }
@@ -54,20 +54,20 @@ func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit
 	}
 	backing.Count(u)
 	backing.List(u, backing.Current(p.templates.Resolve(backing.Template()), nil))
-	// A roll raises the max and the size by one amount, and takes it back at the end.
+	// During its own roll, EKS raises the Auto Scaling group's max and size by the same amount. That surge is not part of the target.
 	if surge := amazon.Int(backing.MaxSize) - bounds.Max; n.Status == types.NodegroupStatusUpdating && surge > 0 {
 		u.Target = bounds.Clamp(u.Target - surge)
 	}
 	return u
 }
 
-// diagnose finds out why nodes are missing: from the launches if asked to
-// read those, and otherwise from what EKS says of the node group.
+// diagnose sets the unit's problem. It takes that from the scaling activities if readLaunches is set
+// or EKS reports failed launches, and otherwise from the node group's health issues.
 func (p *Provider) diagnose(ctx context.Context, u *cloud.Unit, readLaunches bool) error {
 	r := recordOf(u)
 	n, issues := r.nodegroup, slices.Clone(ptr.Deref(r.nodegroup.Health).Issues)
 	if r.backing != nil {
-		// EKS keeps this issue until long after; the launches know better.
+		// EKS keeps reporting a failed launch long after it is over, so the scaling activities are used instead.
 		readLaunches = readLaunches || slices.ContainsFunc(issues, launchFailure)
 		issues = slices.DeleteFunc(issues, launchFailure)
 	}
@@ -82,11 +82,11 @@ func (p *Provider) diagnose(ctx context.Context, u *cloud.Unit, readLaunches boo
 	if u.Problem == nil && n.Status == types.NodegroupStatusCreateFailed {
 		u.Problem = &cloud.Problem{Message: "it " + createFailed(n)}
 	}
-	// A creation ends when the nodes have joined, so it is no use waiting for one that has none.
+	// A node group stays CREATING until its nodes have joined. If they cannot come, waiting for it is pointless.
 	if n.Status == types.NodegroupStatusCreating && u.Problem != nil {
 		u.Busy = false
 	}
-	// Here machines may run, but as nodes they never joined.
+	// The machines may be running, but they never joined the cluster, so none counts as healthy.
 	if n.Status == types.NodegroupStatusCreateFailed && len(issues) > 0 {
 		u.Running = 0
 		for i, m := range u.Members {

@@ -19,7 +19,7 @@ const (
 	maxTaints       = 50
 	maxKeyLength    = 63
 	maxUnavailable  = 100
-	// tagsFromEKS are on every Auto Scaling group behind a node group.
+	// tagsFromEKS is the number of tags that EKS puts on every Auto Scaling group behind a node group.
 	tagsFromEKS = 5
 
 	// AWS raises these two on request.

@@ -15,7 +15,7 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// checkIdle says why a node group takes no update, better than EKS would.
+// checkIdle fails if the node group's status rules out an update. Its message is clearer than EKS's refusal would be.
 func checkIdle(call string, n *types.Nodegroup) error {
 	switch n.Status {
 	case types.NodegroupStatusCreating, types.NodegroupStatusUpdating:
@@ -28,11 +28,11 @@ func checkIdle(call string, n *types.Nodegroup) error {
 	return nil
 }
 
-// await follows an update to its end, given what the call that started it
-// returned. The node group's status would not tell: it is ACTIVE after a failure too.
+// await waits for an update to end. update and err are the results of the call that started it.
+// It polls the update, because the node group's status is ACTIVE after a failed update too.
 func (p *Provider) await(ctx context.Context, call string, n *types.Nodegroup, update *types.Update, err error) error {
 	if cloud.KindOf(err) == cloud.Busy && n.Status == types.NodegroupStatusDegraded {
-		// No operation is in the way, so waiting may never end.
+		// EKS reports the node group as in use, but no operation is running. Retrying as Busy might never end.
 		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errors.New(
 			"EKS takes no such update while it is DEGRADED: " + describeIssues(ptr.Deref(n.Health).Issues) +
 				"; apply again once its nodes have come, or add a group with other machine types or zones and prune this one")}

@@ -23,7 +23,7 @@ type watcher struct {
 	*amazon.Watch
 }
 
-// Watch returns the watcher of a fleet's cluster. It makes no request.
+// Watch returns the watcher of a fleet's cluster. It makes no request beyond those of amazon.Connect.
 func Watch(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Watcher, error) {
 	p, err := open(ctx, f, options)
 	if err != nil {
@@ -46,7 +46,7 @@ func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
 		listed  []cloud.WatchedUnit
 		failure error
 	)
-	// A node group that has never been read is left out, so that it holds up no other.
+	// A node group that cannot be read and is not cached is left out, so that it does not block the others.
 	_ = amazon.Each(ctx, groups, func(ctx context.Context, g *amazon.Group) error {
 		ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 		defer cancel()
@@ -64,7 +64,7 @@ func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
 	return listed, nil
 }
 
-// sight takes every size from the Auto Scaling group, with the surge of a roll that EKS runs.
+// sight returns a watched unit whose sizes all come from the Auto Scaling group. They include the surge of a roll that EKS runs.
 func (w *watcher) sight(n *types.Nodegroup, g *amazon.Group) cloud.WatchedUnit {
 	u := w.unitOf(n, g)
 	u.Target, u.Busy = amazon.Int(g.DesiredCapacity), false

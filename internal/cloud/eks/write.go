@@ -124,11 +124,11 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 
 var errSizeChanged = errors.New("its size has just changed")
 
-// desiredSize returns the size to send with new bounds, or nil for none.
+// desiredSize returns the size to send with new bounds, or nil to send none.
 //
-// EKS refuses bounds that exclude desiredSize, and may push a desiredSize that
-// trails the live size onto the Auto Scaling group. So a size that stays is not
-// sent if desiredSize catches up soon, and otherwise the live one is.
+// EKS's desiredSize lags behind the live size. EKS refuses bounds that exclude desiredSize, and may write the
+// stale value to the Auto Scaling group. So if the size is not meant to change, drover returns a conflict
+// until desiredSize has caught up, and then sends no size. If that takes too long, it sends the live size.
 func (p *Provider) desiredSize(call string, job cloud.Job) (*int32, error) {
 	live, recorded := job.Have.Target, recordedSize(recordOf(job.Have).nodegroup)
 	p.mu.Lock()
@@ -146,8 +146,8 @@ func (p *Provider) desiredSize(call string, job cloud.Job) (*int32, error) {
 	return nil, &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: fmt.Errorf("desiredSize is %d and has yet to follow the live size of %d", recorded, live)}
 }
 
-// checkSize is the last request before new bounds. They take a size along, and
-// the other reads have given an autoscaler time to outdate it.
+// checkSize fails if the live size has changed since the unit was read. It is the last request before new bounds
+// are sent, because that update may set the size too, and would undo what an autoscaler did in the meantime.
 func (p *Provider) checkSize(ctx context.Context, call string, have *cloud.Unit) error {
 	backing := groupOf(have)
 	if backing == nil {
@@ -160,7 +160,7 @@ func (p *Provider) checkSize(ctx context.Context, call string, have *cloud.Unit)
 	return err
 }
 
-// roll names the release even where that stays: left out, it would be the newest.
+// roll starts EKS's roll and waits for it. It names the release even if that does not change, because EKS would otherwise use the newest.
 func (p *Provider) roll(ctx context.Context, plan *unitPlan, job cloud.Job) error {
 	call := "roll " + plan.unit.String()
 	if err := errors.Join(checkIdle(call, plan.nodegroup), plan.template.Ready()); err != nil {
@@ -184,7 +184,7 @@ func (p *Provider) roll(ctx context.Context, plan *unitPlan, job cloud.Job) erro
 	return p.close(ctx, plan, p.await(ctx, call, plan.nodegroup, ptr.Deref(out).Update, err))
 }
 
-// close narrows the ledger after the last of a node group's own edits, unless that has failed.
+// close drops the ledger's old claims, if this was the node group's last edit and err is nil. Otherwise it returns err.
 func (p *Provider) close(ctx context.Context, plan *unitPlan, err error) error {
 	if err != nil || slicesx.Count(plan.updateEdits(), func(e cloud.Edit) bool { return e.Resource == plan.unit }) > 1 {
 		return err
@@ -193,7 +193,7 @@ func (p *Provider) close(ctx context.Context, plan *unitPlan, err error) error {
 }
 
 func (p *Provider) tag(ctx context.Context, n *types.Nodegroup, edit amazon.MapEdit) error {
-	// Tags cost no machine, and some must follow a long update.
+	// Tagging removes no machine, and sometimes follows a long update, so the age of the last read is not checked.
 	ctx = cloud.FreshUntil(ctx, time.Time{})
 	arn, unit := n.NodegroupArn, kindNodegroup+"/"+ptr.Deref(n.NodegroupName)
 	if len(edit.Remove) > 0 {
