@@ -5,9 +5,9 @@ package cloud
 type Capabilities struct {
 	// DrainsNodes means that the platform drains a node before it replaces or removes it.
 	DrainsNodes bool
-	// ShrinkIgnoresBudgets says, for people, how it passes over disruption budgets when a size drops, if it does.
+	// ShrinkIgnoresBudgets is set if the platform ignores disruption budgets when a unit shrinks. The text tells the user how.
 	ShrinkIgnoresBudgets string
-	// RollOverridesBudgets means that its own roll evicts a pod in the end, whatever the budget.
+	// RollOverridesBudgets means that the platform's own roll eventually evicts a pod even if its disruption budget forbids that.
 	RollOverridesBudgets bool
 	// MostAtOnce, if not 0, is how many of a fleet's units the platform works on at a time.
 	MostAtOnce int

@@ -11,52 +11,52 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Delta is what an adapter would do to one unit, and what that means.
+// Delta holds the edits that an adapter would make to one unit, and their consequences for the plan.
 type Delta struct {
 	// Unit is where the unit is, or will be once created.
 	Unit  Resource
 	Edits []Edit
-	// Sizing says what brings a size that is out of bounds back inside.
+	// Sizing says what brings the unit's size back inside its bounds.
 	Sizing Sizing
-	// Bounds, if set, stay in place of the file's, because a schedule has set them.
+	// Bounds, if set, are the bounds that a schedule has set. The planner uses them instead of the file's.
 	Bounds *fleet.Size
 	// Floor is the size that the edits raise the unit to, even if its minimum is lower.
 	Floor int
-	// ZoneTargets is set if the unit keeps a target for each zone and a resize
-	// sets them all to one number. It holds the targets once the edits are done.
+	// ZoneTargets is set if the unit keeps a target for each zone, and a resize sets them all to one number.
+	// It holds each zone's target after the edits.
 	ZoneTargets map[string]int
-	// Surge is the most by which an operation under way may have raised the size.
+	// Surge is the most machines that an operation in progress may have added to the unit's size.
 	Surge int
-	// Outdated is the number of today's machines that the edits leave outdated.
+	// Outdated is how many of the existing machines will be outdated after the edits.
 	Outdated int
-	// Spared counts those among Outdated that are Protected, and so are not replaced.
+	// Spared is how many of the Outdated machines are Protected, and so will not be replaced.
 	Spared int
 	// Replacement says how outdated machines are replaced once the edits are done.
 	Replacement Replacement
-	// RollWarnings say where that falls short of the promises. They are shown only with a roll.
+	// RollWarnings tell the user where that Replacement falls short of drover's promises. They are shown only if the plan has a roll.
 	RollWarnings []string
-	// RollPace says at what pace the cloud's updater works, where that is not the file's.
+	// RollPace describes the pace of the cloud's updater, which may differ from the pace that the file asks for.
 	RollPace string
-	// PlatformRoll says where a roll that an edit starts falls short of them.
+	// PlatformRoll tells the user where the platform's own roll, if an edit starts one, falls short of drover's promises.
 	PlatformRoll string
-	// IgnoresBudgets says how the platform would pass over disruption budgets if it removed the nodes itself.
+	// IgnoresBudgets tells the user how the platform would ignore disruption budgets if it removed the nodes itself.
 	IgnoresBudgets string
-	// EvictsPods says how an edit takes pods off their nodes with no drain.
+	// EvictsPods tells the user how an edit evicts pods without a drain.
 	EvictsPods string
-	// Unchecked says why the verdicts of the unit's load balancers cannot be had or heeded.
+	// Unchecked says why the unit's load balancers cannot be asked which machines serve, or why their answers would be ignored.
 	Unchecked string
-	// LeftBehind names what hangs on the predecessors and cannot be carried over.
+	// LeftBehind names the things that are attached to the predecessors and cannot be carried over to this unit.
 	LeftBehind []string
-	// NodeRole and Senders are the unit's once the edits are done.
+	// NodeRole and Senders are the values that those fields of the Unit will have after the edits.
 	NodeRole string
 	Senders  []string
-	// MayLeaveMachinesBehind means that the platform's roll may never move some machines that the edits leave out of place.
+	// MayLeaveMachinesBehind means that the edits put some machines out of place, and the platform's own roll may never move them.
 	MayLeaveMachinesBehind bool
-	// Rezones means that the edits change the unit's zones in place, and leave it to drover to move the machines.
+	// Rezones means that the edits change the unit's zones in place. drover must then move the machines itself.
 	Rezones bool
 	// GainsBalancer means that the edits put the unit behind a load balancer.
 	GainsBalancer bool
-	// ApplyLast holds the unit's group back until the other groups are done.
+	// ApplyLast makes the unit's group wait until the other groups are done.
 	ApplyLast bool
 	// Uses are the dependencies that the unit refers to once the edits are done.
 	Uses     []Resource
@@ -68,13 +68,13 @@ type Sizing int
 
 // The kinds of sizing.
 const (
-	// ByResize means that nothing moves the size but a resize.
+	// ByResize means that only a resize changes the size.
 	ByResize Sizing = iota
-	// ByBounds means that writing the bounds drags the size inside them.
+	// ByBounds means that the cloud moves the size inside the bounds when they are written.
 	ByBounds
 	// GrowsByBounds is ByBounds for a unit that is never shrunk.
 	GrowsByBounds
-	// Foreign means that something which drover may not touch sets the size.
+	// Foreign means that the size is set by something that drover may not touch, such as someone else's autoscaler.
 	Foreign
 )
 
@@ -97,24 +97,23 @@ const (
 type Edit struct {
 	Action   Action
 	Resource Resource
-	// Part tells apart several edits of one resource that need a call each.
+	// Part distinguishes the edits of one resource when each needs its own call.
 	Part    string
 	Changes []Change
 	Effect  Effect
-	// SetsBounds marks an edit that may drag the size, under ByBounds.
+	// SetsBounds marks an edit that may change the size of a unit whose Sizing is ByBounds.
 	SetsBounds bool
 	// StartsScaler marks an edit after which an autoscaler may shrink the unit.
-	// A successor's waits until its predecessors have gone.
+	// On a successor, such an edit waits until the predecessors have gone.
 	StartsScaler bool
-	// JoinsBalancer marks an edit without which a load balancer does not send to the unit.
+	// JoinsBalancer marks an edit that a load balancer needs before it sends traffic to the unit.
 	JoinsBalancer bool
-	// LeavesBalancer marks an edit after which one no longer does.
+	// LeavesBalancer marks an edit that stops a load balancer from sending traffic to the unit.
 	LeavesBalancer bool
-	// NeedsEmptyUnit marks an edit that would cut short machines' connections or
-	// termination hooks. It waits until the unit's machines have been ended, and have gone.
+	// NeedsEmptyUnit marks an edit that would cut short the machines' connections or termination hooks.
+	// drover first removes the unit's machines, and sends the edit once they have gone.
 	NeedsEmptyUnit bool
-	// AddsZones and DropsZones mark edits that start or remove a zone's machines.
-	// A resize comes before zones are dropped.
+	// AddsZones and DropsZones mark edits that start or remove a zone's machines. drover resizes the unit before it drops zones.
 	AddsZones, DropsZones bool
 }
 
@@ -125,10 +124,10 @@ type Effect int
 const (
 	// InPlace leaves machines as they are.
 	InPlace Effect = iota
-	// Outdates reaches only machines that are made later.
+	// Outdates applies only to machines that are made later, so the running ones become outdated.
 	Outdates
-	// Rolls makes the platform replace the machines at once. An edit that is
-	// of use only to a rolling one has this effect too, so that both are deferred.
+	// Rolls makes the platform replace the machines at once.
+	// An edit that only prepares for such an edit has this effect too, so that the two are deferred together.
 	Rolls
 	// NeedsSuccessor cannot be done to an existing unit.
 	NeedsSuccessor
@@ -136,11 +135,11 @@ const (
 
 // Change is one field's old and new value.
 type Change struct {
-	// Field is a stable id, which JSON output and approvals go by.
+	// Field is a stable id. JSON output and approvals identify the change by it.
 	Field string
-	// From and To are in words for people. "" means unset.
+	// From and To are display text. "" means unset.
 	From, To string
-	// Gradual means that it takes several requests, so that a retry may find the field on its way.
+	// Gradual means that the change takes several requests, so a retry may find a value that is neither From nor To.
 	Gradual bool
 }
 
@@ -153,7 +152,7 @@ const (
 // Changes collects the fields that differ.
 type Changes []Change
 
-// Add notes a field if its values differ, and reports whether they do.
+// Add records a change if from and to differ, and reports whether they do.
 func (c *Changes) Add(field, from, to string) bool {
 	if from != to {
 		*c = append(*c, Change{Field: field, From: from, To: to})
@@ -169,7 +168,7 @@ func (c Changes) Gradually() Changes {
 	return c
 }
 
-// Hidden returns a change that tells the sizes of two secret values and no more.
+// Hidden returns a change to a secret. It shows only the lengths of the two values.
 func Hidden(field, from, to string) Change {
 	describe := func(value, adjective string) string {
 		if value == "" {
@@ -183,18 +182,19 @@ func Hidden(field, from, to string) Change {
 	return Change{Field: field, From: describe(from, ""), To: describe(to, "other ")}
 }
 
-// EvictingTaint words Delta.EvictsPods for a new NoExecute taint.
+// EvictingTaint returns the text of Delta.EvictsPods for a new NoExecute taint.
 func EvictingTaint(taint string) string {
 	return "the taint " + taint + " at once evicts every pod that does not tolerate it, whatever its budget"
 }
 
-// PartJoined is the update that removes a new unit's note that it has yet to get what hangs on its siblings.
+// PartJoined is the update that removes a new unit's join note.
+// That note says that the unit still lacks what is attached to its siblings, such as load balancers.
 const PartJoined = "joined"
 
-// PartGrow is the resize that raises some of a unit's zones, before another lowers the rest.
+// PartGrow is the resize that grows some of a unit's zones. It comes before the resize that shrinks the others.
 const PartGrow = "grow"
 
-// PartOriginals is the update that notes what the other edits overwrite.
+// PartOriginals is the update that stores the values which the unit's other edits are about to overwrite.
 const PartOriginals = "originals"
 
 // HandEdited is the warning for a unit that has been put on a template which drover did not write.
@@ -202,7 +202,7 @@ func HandEdited(unit, template string) string {
 	return fmt.Sprintf("%s has been put on %s, which drover did not write; it goes back to drover's", unit, template)
 }
 
-// OriginGone words the withdrawal of a setting whose original cannot be known.
+// OriginGone is the message for a setting that has left the file, when drover can no longer find its original value.
 func OriginGone(origin, field string) string {
 	return fmt.Sprintf("%s has left the file, and drover cannot tell what it was when the group was adopted, since %s is gone", field, origin)
 }
@@ -212,7 +212,7 @@ func OwnTemplateGone(unit, template string) string {
 	return fmt.Sprintf("%s has been put on %s, and the template that it had is gone; so what the file leaves out now comes from that one", unit, template)
 }
 
-// UnlikePredecessor is the warning for a unit whose successor is a copy of another.
+// UnlikePredecessor is the warning for a predecessor that differs from the one that the successor was copied from.
 func UnlikePredecessor(unit string, changes []Change) string {
 	fields := slicesx.Map(changes, func(c Change) string {
 		return fmt.Sprintf("%s: %s → %s", c.Field, cmp.Or(c.From, "unset"), cmp.Or(c.To, "unset"))

@@ -11,7 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/limits"
 )
 
-// Kind classifies an error, once, where it enters.
+// Kind classifies an error. An adapter sets it once, where the error enters drover.
 type Kind string
 
 // The kinds of error.
@@ -26,16 +26,16 @@ const (
 	Quota    Kind = "quota"
 	Price    Kind = "price"
 
-	// Throttled, Unavailable and Unreachable are worth repeating as they are.
+	// After Throttled, Unavailable and Unreachable, the same request is worth sending again.
 	Throttled   Kind = "throttled"
 	Unavailable Kind = "unavailable"
 	Unreachable Kind = "unreachable"
-	// Conflict means that things are not as they were read, or that the
-	// operation failed in passing: read again and decide anew.
+	// Conflict means that the resource has changed since it was read, or that the operation had a transient failure.
+	// The caller must read again and decide again.
 	Conflict Kind = "conflict"
-	// Busy is a Conflict with another operation, which may run for long.
+	// Busy is a Conflict with another operation, which may run for a long time.
 	Busy Kind = "busy"
-	// Stale means that a write was not sent, because the read behind it had grown old.
+	// Stale means that drover did not send a write, because the read that it was based on had become too old.
 	Stale Kind = "stale read"
 )
 
@@ -45,7 +45,7 @@ type Error struct {
 	// Call says what was tried: "resize mig/batch-a".
 	Call  string
 	Cause error
-	// Passing marks a Conflict that is only a failure in passing, so that it is not worded as one.
+	// Passing marks a Conflict that is only a transient failure. The message then does not call it a conflict.
 	Passing bool
 }
 
@@ -83,12 +83,13 @@ func TransportKind(err error) Kind {
 	return Other
 }
 
-// Passes reports whether another try, after a fresh read, may work.
+// Passes reports whether the error is transient: another try, after a fresh read, may work.
 func (k Kind) Passes() bool {
 	return slices.Contains([]Kind{Throttled, Unavailable, Unreachable, Conflict, Busy, Stale}, k)
 }
 
-// RequestNote ends an error with what the cloud's logs and its support know the request by, if there is an id.
+// RequestNote returns a suffix for an error message with the id under which the cloud's logs and support know the request.
+// It returns "" if there is no id.
 func RequestNote(kind, id string) string {
 	if id == "" {
 		return ""

@@ -8,14 +8,13 @@ import (
 
 type freshUntilKey struct{}
 
-// FreshUntil says until when the read behind a write may be trusted. An adapter
-// call can take several requests, and each write among them is refused as Stale
-// once that time has passed. The zero time sets no limit.
+// FreshUntil sets the time until which the read that a write is based on may be trusted.
+// One adapter call can send several writes, and CheckFresh refuses each as Stale after that time. The zero time sets no limit.
 func FreshUntil(ctx context.Context, limit time.Time) context.Context {
 	return context.WithValue(ctx, freshUntilKey{}, limit)
 }
 
-// CheckFresh is called just before a write is sent.
+// CheckFresh returns a Stale error if the context's FreshUntil time has passed. Adapters call it just before they send a write.
 func CheckFresh(ctx context.Context, call string) error {
 	limit, _ := ctx.Value(freshUntilKey{}).(time.Time)
 	if limit.IsZero() || !time.Now().After(limit) {

@@ -8,13 +8,13 @@ import (
 )
 
 // Interruptible returns a transport that gives up when a request's context ends.
-// It is for transports that fetch credentials and meanwhile ignore the context.
+// It wraps transports that ignore the context while they fetch credentials.
 func Interruptible(next http.RoundTripper) http.RoundTripper { return interruptible{next} }
 
 type interruptible struct{ next http.RoundTripper }
 
 func (t interruptible) RoundTrip(r *http.Request) (*http.Response, error) {
-	// A reply that is left behind needs no closing: the end of its context drops the connection.
+	// An abandoned reply need not be closed, because the end of its context drops the connection.
 	return Interruptibly(r.Context(), func() (*http.Response, error) { return t.next.RoundTrip(r) })
 }
 

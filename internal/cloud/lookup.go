@@ -19,9 +19,10 @@ type Checker interface {
 
 // AccountGuard is a Provider whose account follows from the credentials, not from the file.
 type AccountGuard interface {
-	// Account returns the one in use, or "" if that cannot be told. It fails if the file pins another.
+	// Account returns the account in use, or "" if that is unknown. It fails if the file pins another account.
 	Account(ctx context.Context) (string, error)
-	// CheckAccount comes before any write, and looks for signs of the wrong account where the file pins none.
+	// CheckAccount is called before any write.
+	// If the file pins no account, it looks for signs that the credentials are for the wrong one.
 	CheckAccount(ctx context.Context, found *Findings) error
 }
 
@@ -40,20 +41,20 @@ func (i Intent) Changes(fields ...string) bool {
 	})
 }
 
-// Findings are what look-ups have found. Each is kept once, however many units it concerns.
+// Findings collect the errors and warnings of look-ups. Each message is kept once, however many units it concerns.
 type Findings struct{ Errors, Warnings []string }
 
-// Errorf notes something that the cloud would refuse.
+// Errorf records something that the cloud would refuse.
 func (f *Findings) Errorf(at fleet.Source, format string, args ...any) {
 	f.Errors = appendNew(f.Errors, at.String()+": "+fmt.Sprintf(format, args...))
 }
 
-// Warnf notes something that may not work as meant.
+// Warnf records something that may not work as intended.
 func (f *Findings) Warnf(format string, args ...any) {
 	f.Warnings = appendNew(f.Warnings, fmt.Sprintf(format, args...))
 }
 
-// Denied reports whether a look-up was refused for want of the permission, and warns of that.
+// Denied reports whether a look-up failed for lack of a permission. If so, it also records a warning.
 func (f *Findings) Denied(err error, permission, what string) bool {
 	if KindOf(err) == Denied {
 		f.Warnf("without %s drover cannot check %s", permission, what)
@@ -76,14 +77,14 @@ func appendNew(list []string, text string) []string {
 	return append(list, text)
 }
 
-// Offers say in which zones of a region each machine type can be had.
+// Offers say which zones of a region offer each machine type.
 type Offers struct {
 	Zones map[string][]string
-	// Known are the names to suggest.
+	// Known are the names of machine types that exist. They are used to suggest a correction.
 	Known []string
 }
 
-// Check finds machine types that do not exist, and zones that have none of a unit's.
+// Check reports machine types that do not exist or are not offered in the unit's zones, and zones that offer none of its types.
 func (o Offers) Check(want *layout.Unit, found *Findings) {
 	g, served := want.Group, map[string]bool{}
 	at, errorsBefore := g.Source.At("machineTypes"), len(found.Errors)
@@ -110,7 +111,7 @@ func (o Offers) Check(want *layout.Unit, found *Findings) {
 	}
 }
 
-// UnlessDenied returns the error of a look-up that a plan can do without, unless it is for want of a permission.
+// UnlessDenied drops a Denied error and returns any other. It is for look-ups that a plan can do without.
 func UnlessDenied(err error) error {
 	if KindOf(err) == Denied {
 		return nil

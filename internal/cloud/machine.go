@@ -9,34 +9,34 @@ import (
 type Machine struct {
 	// Name is the cloud's name or id for it.
 	Name string
-	// ID tells it from an earlier machine of the same name. It is empty until the cloud has made the machine.
+	// ID distinguishes the machine from an earlier one of the same name. It is empty until the cloud has made the machine.
 	ID   string
 	Zone string
 	// ProviderID is what its Node has in spec.providerID.
 	ProviderID string
 	State      MachineState
-	// Why says, for people, which check a machine that is NotReady has yet to pass.
+	// Why tells the user which check a NotReady machine has not passed yet.
 	Why string
 	// Outdated means that it was not made from the unit's current template.
 	Outdated bool
 	// Protected means that its owner has exempted it from scale-in.
 	Protected bool
-	// Weight is how much of the unit's size it stands for, if the cloud says.
+	// Weight is how much the machine counts toward the unit's size, or 0 if the cloud gives no weight.
 	Weight int
 
-	// Replaces names the machine that this one was started for, while the unit
-	// holds both and neither is Leaving. The two count as one toward Target.
+	// Replaces names the old machine that this one was started to replace.
+	// It is set only while the unit holds both and neither is Leaving. The two count as one toward Target.
 	Replaces string
-	// Detached means that a roll has taken the machine out of its unit, which
-	// starts another in its place. It runs on, and does not count toward Target.
+	// Detached means that a roll has taken the machine out of its unit, and the unit starts another in its place.
+	// The detached machine keeps running, and does not count toward Target.
 	Detached bool
-	// Unreplaced is set on a Detached machine if all its unit's machines have its template, so that none is seen to stand in for it.
+	// Unreplaced is set on a Detached machine if all the machines in its unit have the same template as it does.
+	// None of them can then be recognised as its replacement.
 	Unreplaced bool
-	// Noticed means that the cloud has said that it is about to take the spot machine back.
-	// ReclaimAt is when, if that is known.
+	// Noticed means that the cloud has announced that it will reclaim this spot machine. ReclaimAt is when, if that is known.
 	Noticed   bool
 	ReclaimAt time.Time
-	// Facts and Requested are set only by WithFacts. Requested means that the unit's RequestNote covers it.
+	// Only WithFacts sets Facts and Requested. Requested means that the unit's RequestNote asks for this machine to be replaced.
 	Facts
 	Requested bool
 }
@@ -46,10 +46,10 @@ func (m Machine) Exists() bool {
 	return m.State == Starting || m.State == NotReady || m.State == Healthy
 }
 
-// Size returns how much of its unit's size the machine stands for.
+// Size returns how much the machine counts toward its unit's size.
 func (m Machine) Size() int { return max(m.Weight, 1) }
 
-// TotalWeight returns how much of a size the machines stand for together.
+// TotalWeight returns the sum of the machines' sizes.
 func TotalWeight(machines []Machine) (total int) {
 	for _, m := range machines {
 		total += m.Size()
@@ -57,18 +57,18 @@ func TotalWeight(machines []Machine) (total int) {
 	return total
 }
 
-// Facts are what a unit's own listing does not say of a machine.
+// Facts are the details of a machine that its unit's listing leaves out.
 type Facts struct {
-	// Started is when it last started.
+	// Started is when the machine last started.
 	Started time.Time
 	MachineKind
-	// Image is its boot image or, where the platform picks that, its version.
+	// Image is the machine's boot image. On a platform that picks the image itself, it is the version.
 	Image string
 }
 
-// Describer is a Provider that can tell, at the cost of a request, what machines are.
+// Describer is a Provider that can fetch the Facts of machines, at the cost of extra requests.
 type Describer interface {
-	// Facts returns those of a unit's Members, by name. It may lack the newest.
+	// Facts returns the Facts of a unit's Members, by name. The newest machines may be missing.
 	Facts(ctx context.Context, have *Unit) (map[string]Facts, error)
 }
 
@@ -92,8 +92,8 @@ const (
 // ScalerState says what the cloud's own autoscaler of a unit may do.
 type ScalerState int
 
-// The states of an autoscaler that follows load. cluster-autoscaler, GKE's
-// included, is none of these: it is held off node by node.
+// The states of an autoscaler that follows load.
+// They do not describe cluster-autoscaler, or GKE's version of it, which drover holds off node by node.
 const (
 	// NoScaler means that there is none, or that it is off.
 	NoScaler ScalerState = iota
@@ -103,6 +103,6 @@ const (
 	ScalingOut
 	// ScaleInBlocked means that drover lets it only add machines, for a roll or a handover.
 	ScaleInBlocked
-	// Paused means that drover has switched it off, for as long as it takes to order a surge.
+	// Paused means that drover has switched it off while it starts surge machines.
 	Paused
 )

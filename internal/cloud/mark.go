@@ -12,7 +12,7 @@ import (
 // MarkVersion starts every mark that is written as text.
 const MarkVersion = "drover/v1"
 
-// Mark is written on a unit when it is made, or on an adopted one by --mark-adopted.
+// Mark identifies a unit as drover's. It is written when the unit is created, or on an adopted unit by --mark-adopted.
 type Mark struct {
 	Fleet, Group, Slot string
 	// Generation counts from 1.
@@ -34,7 +34,7 @@ func ParseMark(text string) Mark {
 	return ReadMark(MarkField(text, "fleet"), MarkField(text, "group"), MarkField(text, "slot"), MarkField(text, "generation"))
 }
 
-// ReadMark returns the zero Mark if a part is missing, or the generation is none that drover writes.
+// ReadMark builds a Mark from its parts. It returns the zero Mark if a part is missing or the generation is not a positive number.
 func ReadMark(fleet, group, slot, generation string) Mark {
 	n, err := strconv.ParseInt(generation, 10, 32)
 	if err != nil || n < 1 || fleet == "" || group == "" || slot == "" {
@@ -58,7 +58,7 @@ func MarkField(text, key string) string {
 	return ""
 }
 
-// OptionalField returns " key=value" for such a line, or "" if there is no value.
+// OptionalField returns " key=value" to append to a mark's text, or "" if there is no value.
 func OptionalField(key, value string) string {
 	if value == "" {
 		return ""
@@ -69,7 +69,7 @@ func OptionalField(key, value string) string {
 // PartMark is the update that gives an adopted unit its mark.
 const PartMark = "mark"
 
-// MarkEdit returns that update, on the resource that is to hold the mark.
+// MarkEdit returns the PartMark update for the resource that is to hold the mark.
 func MarkEdit(at Resource, want *layout.Unit) Edit {
 	return Edit{Action: Update, Resource: at, Part: PartMark, Changes: []Change{{Field: "mark", To: MarkOf(want).String()}}}
 }

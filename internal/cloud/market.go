@@ -6,17 +6,19 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// Market is what a cloud says of its machine types in one region: where they are offered, what they cost and how likely spot is.
+// Market describes a cloud's machine types in one region: where they are offered, what they cost, and how likely spot machines are to
+// start.
 type Market interface {
 	// Source names the service and the region that the prices come from, so that a cache keeps them apart.
 	Source() string
 	// Prices returns list prices in dollars an hour. It leaves out those that it does not know.
 	Prices(ctx context.Context, kinds []MachineKind) (map[MachineKind]float64, error)
-	// Alike returns the types that can take the place of one in a spot group, that one included, each with the zones that offer it.
+	// Alike returns the types that can stand in for machineType in a spot group, including machineType itself.
+	// It maps each type to the zones that offer it.
 	Alike(ctx context.Context, g *fleet.Group, machineType string) (map[string][]string, error)
-	// ZoneScores say, from 0 to 1, how likely each zone is to give so many spot machines of any of the types.
+	// ZoneScores rates each zone from 0 to 1, by how likely it is to start that many spot machines of any of the types.
 	ZoneScores(ctx context.Context, machineTypes, zones []string, machines int) (map[string]float64, error)
-	// TypeScores say the same of each type, in any of the zones. They are nil where the cloud scores no single type.
+	// TypeScores rates each type in the same way, over all the zones. It returns nil if the cloud does not score single types.
 	TypeScores(ctx context.Context, machineTypes, zones []string, machines int) (map[string]float64, error)
 }
 
@@ -24,6 +26,6 @@ type Market interface {
 type MachineKind struct {
 	Type string
 	Spot bool
-	// GPUs are those that are attached beside the type's own.
+	// GPUs are attached GPUs, as opposed to those that come with the type.
 	GPUs fleet.GPUs
 }

@@ -2,7 +2,7 @@ package cloud
 
 import "context"
 
-// NoteKind tells apart the notes that let a later run finish what an earlier one began.
+// NoteKind identifies a kind of note. Notes let a later run finish what an earlier run began.
 type NoteKind string
 
 // The kinds of note.
@@ -25,9 +25,9 @@ func (u *Unit) Note(kind NoteKind) string {
 	return u.HandoverNote
 }
 
-// Holder is a Provider whose cloud may move a unit's machines by itself, with no drain and no word from a load balancer.
+// Holder is a Provider whose cloud may move a unit's machines by itself, without draining them or asking a load balancer.
 type Holder interface {
-	// Hold stops that, also for the machines in zones that the unit is about to drop.
+	// Hold stops the cloud from moving the unit's machines, including those in the zones that the unit is about to drop.
 	Hold(ctx context.Context, have *Unit, dropped []string) error
 	// EndHold puts back what Hold has changed.
 	EndHold(ctx context.Context, have *Unit) error

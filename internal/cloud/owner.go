@@ -7,10 +7,10 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// Owner tells adapters which units are worth a closer look.
+// Owner tells adapters which units belong to the fleet, and so need to be read in detail.
 type Owner struct {
 	fleet, region string
-	// adopters are by the entries of their adopt lists.
+	// adopters maps each entry of an adopt list to its group.
 	adopters map[string]*fleet.Group
 }
 
@@ -30,7 +30,7 @@ func NewOwner(f *fleet.Fleet) Owner {
 
 // GroupOf returns the group that adopts the unit or is marked on it, or "".
 func (o Owner) GroupOf(u *Unit) string {
-	// A zonal name may stand in other zones too, for units that are not the group's.
+	// The same name may exist in several zones. A bare name in adopt matches only in the group's own zones.
 	if g, entry := o.Adopter(u.Resource); g != nil && (u.Zone == "" || entry != u.Name || slices.Contains(g.Zones, u.Zone)) {
 		return g.Name
 	}
@@ -40,7 +40,7 @@ func (o Owner) GroupOf(u *Unit) string {
 	return ""
 }
 
-// Adopter returns the group whose adopt list names the unit, whatever its zone, and that entry.
+// Adopter returns the group whose adopt list names the unit, and the entry that names it. It does not check the group's zones.
 func (o Owner) Adopter(unit Resource) (g *fleet.Group, entry string) {
 	if len(o.adopters) == 0 {
 		return nil, ""
@@ -51,7 +51,7 @@ func (o Owner) Adopter(unit Resource) (g *fleet.Group, entry string) {
 	return o.adopters[unit.Name], unit.Name
 }
 
-// FullName is ZONE/NAME or REGION/NAME where a name alone may stand for several units.
+// FullName returns ZONE/NAME or REGION/NAME on GCE, where several units may have one name. Elsewhere it returns the name.
 func (o Owner) FullName(unit Resource) string {
 	if o.region == "" {
 		return unit.Name

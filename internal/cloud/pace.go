@@ -12,25 +12,24 @@ import (
 type Pace struct {
 	// Poll is the first pause between two tries. Pauses grow up to MaxPoll.
 	Poll, MaxPoll time.Duration
-	// Jitter is the share by which a pause varies, so that waiters spread out.
+	// Jitter is the fraction by which a pause varies at random, so that waiters spread out.
 	Jitter float64
-	// Retry is how long throttling and conflicts are ridden out. Compute
-	// refills its quota each minute, so for a real cloud it is well over one.
+	// Retry is how long to keep retrying after throttling or a conflict.
+	// Compute refills its quota each minute, so for a real cloud this is well over a minute.
 	Retry time.Duration
-	// LaunchFailureTimeout is how long machines that the cloud fails to start are waited
-	// for, when no timeout is spelt out.
+	// LaunchFailureTimeout is how long to wait for machines that the cloud fails to start, unless the user gives a timeout.
 	LaunchFailureTimeout time.Duration
 	// ReadLag is how long reads may miss a write that the cloud has confirmed.
 	ReadLag time.Duration
-	// FreshFor is how long after a read began a write may be sent on its word.
+	// FreshFor is how long a write may be based on a read, counted from when the read began.
 	FreshFor time.Duration
-	// Warmup is how long a machine is given to boot where no check can tell, unless the file says.
+	// Warmup is the default time that a machine gets to boot when no check can tell whether it serves.
 	Warmup time.Duration
-	// ConnectionTime is how long a drained node's connections get to end, and VolumeTime the most that its volumes get to detach.
+	// ConnectionTime is how long a drained node's connections get to end. VolumeTime is the longest wait for its volumes to detach.
 	ConnectionTime, VolumeTime time.Duration
 	// Lease is how long a lock outlives its last renewal.
 	Lease time.Duration
-	// OnRetry, if set, hears of each error that is being ridden out.
+	// OnRetry, if set, is called with each error that is about to be retried, except for a Conflict.
 	OnRetry func(error)
 }
 
@@ -96,7 +95,7 @@ func (w *Waiter) ShouldRetry(ctx context.Context, err error) bool {
 	case Unreachable:
 		worthIt = elapsed < w.pace.Retry/20
 	}
-	// One silence may be a dead connection. A second is the cloud's.
+	// One unanswered request may be a dead connection. After a second, the cloud is taken to be down.
 	if silence, ok := errors.AsType[*silenceError](err); ok {
 		if w.metSilence {
 			silence.final.Store(true)
@@ -112,13 +111,13 @@ func (w *Waiter) ShouldRetry(ctx context.Context, err error) bool {
 	return w.Pause(ctx) == nil
 }
 
-// Ask makes a request that changes nothing, and repeats it while its error is worth riding out.
+// Ask makes a request that changes nothing, and retries it for as long as ShouldRetry allows.
 func Ask[T any](ctx context.Context, pace Pace, call string, request func(context.Context) (T, error)) (T, error) {
 	return Retry(ctx, pace, func(ctx context.Context) (T, error) { return Once(ctx, call, request) })
 }
 
-// Retry repeats an attempt until it works or its error is not worth riding out.
-// The attempt must make its requests through Once or LongPoll, which bound them.
+// Retry repeats an attempt until it succeeds or ShouldRetry gives up.
+// The attempt must make its requests through Once or LongPoll, which limit their time.
 func Retry[T any](ctx context.Context, pace Pace, attempt func(context.Context) (T, error)) (T, error) {
 	waiter := pace.Waiter()
 	for {

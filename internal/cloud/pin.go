@@ -2,15 +2,15 @@ package cloud
 
 import "fmt"
 
-// ImageMove says what becomes of the images that are pinned from a family or an alias.
+// ImageMove says what to do with the images that were pinned from a family or an alias.
 type ImageMove int
 
 // The moves.
 const (
 	KeepImages ImageMove = iota
-	// UpgradeImages moves each to the one that its family or alias gives now.
+	// UpgradeImages moves each pin to the image that its family or alias gives now.
 	UpgradeImages
-	// PreviousImages moves each back to the one that the last upgrade replaced.
+	// PreviousImages moves each pin back to the image that the last upgrade replaced.
 	PreviousImages
 )
 
@@ -19,7 +19,7 @@ func NoPreviousImage(pinned string) string {
 	return fmt.Sprintf("--previous-images leaves image %s, since no upgrade to it is on record", pinned)
 }
 
-// OtherImage is the warning for a pin that its source has moved away from. how is such as "newer".
+// OtherImage is the warning for a pin whose family or alias now gives another image. how is a word such as "newer".
 func OtherImage(image, how, pinned string) string {
 	return fmt.Sprintf("image %s is %s than the pinned %s; --upgrade-images moves to it", image, how, pinned)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// PartialRemoval is the error of a Remove that takes a request for each machine.
-// Reads may lag, so they cannot tell which had been confirmed by then.
+// PartialRemoval is the error of a Remove that sends one request for each machine and fails partway.
+// Names are the machines whose removal the cloud confirmed. A later read could not tell, because reads may lag.
 type PartialRemoval struct {
 	Names []string
 	Cause error
@@ -17,7 +17,7 @@ type PartialRemoval struct {
 func (e *PartialRemoval) Error() string { return e.Cause.Error() }
 func (e *PartialRemoval) Unwrap() error { return e.Cause }
 
-// Removed returns the machines whose removal is confirmed, given what Remove returned for them.
+// Removed returns the ordered machines whose removal is confirmed. err is what Remove returned for the order.
 func Removed(ordered []Machine, err error) []Machine {
 	partial, some := errors.AsType[*PartialRemoval](err)
 	return slicesx.Filter(ordered, func(m Machine) bool { return err == nil || some && slices.Contains(partial.Names, m.Name) })

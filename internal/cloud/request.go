@@ -10,15 +10,16 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// MostNamed keeps a Request within one tag.
+// MostNamed is the most machines that a Request may name, so that it fits in one tag.
 const MostNamed = 30
 
 // Request says which of a unit's machines someone has asked to have replaced. It is stored in the
 // cloud, so later releases must read it. Its times are the cloud's own, in Unix seconds.
 type Request struct {
-	// All covers every machine that started by then.
+	// All covers every machine that started at or before this time.
 	All int64
-	// Names are hashed. A machine may be made anew under its name, so they count only for one that started by Named.
+	// Names are hashes of machine names.
+	// A machine may be recreated under the same name, so a name covers only a machine that started at or before Named.
 	Named int64
 	Names []string
 }
@@ -42,10 +43,10 @@ func shortHash(name string) string {
 	return base32.HexEncoding.EncodeToString(sum[:])[:6]
 }
 
-// HasName reports whether a machine of this name has been asked for.
+// HasName reports whether the request names the machine.
 func (r Request) HasName(name string) bool { return slices.Contains(r.Names, shortHash(name)) }
 
-// Covers reports whether the machine is to be replaced. One whose age is unknown is new.
+// Covers reports whether the machine is to be replaced. A machine whose start time is unknown counts as new, and is not covered.
 func (r Request) Covers(m Machine) bool {
 	started := m.Started.Unix()
 	return !m.Started.IsZero() && (started <= r.All || started <= r.Named && r.HasName(m.Name))
@@ -66,7 +67,7 @@ func LastStart(machines []Machine) (last int64) {
 	return last
 }
 
-// WithFacts returns a copy of the unit whose members have their Facts, and are Requested as its note says.
+// WithFacts returns a copy of the unit in which each member has its Facts, and is Requested if the RequestNote covers it.
 func (u *Unit) WithFacts(facts map[string]Facts) *Unit {
 	described, request := *u, ParseRequest(u.RequestNote)
 	described.Members = slicesx.Map(u.Members, func(m Machine) Machine {
@@ -77,7 +78,7 @@ func (u *Unit) WithFacts(facts map[string]Facts) *Unit {
 	return &described
 }
 
-// WithRequest returns a copy of a unit whose members have their Facts, as it is once it has the note.
+// WithRequest returns a copy of the unit as it will be once r is stored on it. The unit's members must already have their Facts.
 func (u *Unit) WithRequest(r Request) *Unit {
 	noted, facts := *u, map[string]Facts{}
 	for _, m := range u.Members {

@@ -7,8 +7,8 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// Resolved holds what a fleet's image families and aliases stand for. The first
-// answer for each stands, so a saved plan's are kept whatever has been published since.
+// Resolved maps a fleet's image families and aliases to images.
+// The first answer for each name is kept, so a saved plan keeps its images even if newer ones have been published since.
 type Resolved struct {
 	mu      sync.Mutex
 	answers fleet.Labels
@@ -21,7 +21,8 @@ func NewResolved(answers fleet.Labels) *Resolved {
 	return r
 }
 
-// Keep returns the answer that stands for a name, given the cloud's. A nil Resolved keeps none.
+// Keep records the cloud's answer for a name unless there is one already, and returns the recorded answer.
+// A nil Resolved returns the cloud's answer.
 func (r *Resolved) Keep(name, answer string) string {
 	if r == nil {
 		return answer
@@ -34,7 +35,7 @@ func (r *Resolved) Keep(name, answer string) string {
 	return r.answers[name]
 }
 
-// Answers returns all that stand.
+// Answers returns a copy of the recorded answers.
 func (r *Resolved) Answers() fleet.Labels {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -9,8 +9,8 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// SharedReads lets the fleets of one command share the answers to like requests, while nothing is written.
-// Without it each fleet would list its whole region. The zero value is ready to use.
+// SharedReads lets the fleets of one command share the answers to identical requests, as long as nothing has been written.
+// Without it, each fleet would list its whole region. The zero value is ready to use.
 type SharedReads struct {
 	answers sync.Map
 }
@@ -18,9 +18,9 @@ type SharedReads struct {
 // sharer is one fleet's part in SharedReads.
 type sharer struct {
 	*SharedReads
-	// place tells apart the fleets whose like requests have different answers.
+	// place is the fleet's project, region and role. Only fleets with the same place share answers.
 	place string
-	// asked holds what this fleet has asked already.
+	// asked holds the requests that this fleet has already made.
 	asked sync.Map
 }
 
@@ -32,10 +32,11 @@ func (s *SharedReads) For(ctx context.Context, f *fleet.Fleet) context.Context {
 	return context.WithValue(ctx, sharerKey{}, &sharer{SharedReads: s, place: strings.Join(place, " ")})
 }
 
-// IsShared reports whether a read is one of several fleets'.
+// IsShared reports whether the context comes from SharedReads.For.
 func IsShared(ctx context.Context) bool { return ctx.Value(sharerKey{}) != nil }
 
-// Share is ShareAlways the first time that a fleet asks. When it asks again it wants a newer answer.
+// Share acts as ShareAlways the first time that a fleet makes a request.
+// A fleet that repeats a request wants a newer answer, so Share then asks the cloud.
 func Share[T any](ctx context.Context, request string, ask func() (T, error)) (T, error) {
 	if s, isShared := ctx.Value(sharerKey{}).(*sharer); isShared {
 		if _, again := s.asked.LoadOrStore(request, true); again {
@@ -45,7 +46,8 @@ func Share[T any](ctx context.Context, request string, ask func() (T, error)) (T
 	return ShareAlways(ctx, request, ask)
 }
 
-// ShareAlways returns the answer that another fleet has had to the request, or else asks. The caller must not change the answer.
+// ShareAlways returns the answer that any fleet has already had to the request, and otherwise calls ask.
+// The caller must not change the answer.
 func ShareAlways[T any](ctx context.Context, request string, ask func() (T, error)) (T, error) {
 	s, isShared := ctx.Value(sharerKey{}).(*sharer)
 	if !isShared {
@@ -56,12 +58,13 @@ func ShareAlways[T any](ctx context.Context, request string, ask func() (T, erro
 	first := stored.(*func() (T, error))
 	answer, err := (*first)()
 	if err != nil && first != own {
-		return ask() // the failure may be the other fleet's own, such as the end of its context
+		return ask() // the error may concern only the other fleet, such as its context ending
 	}
 	return answer, err
 }
 
-// IsAnothers reports whether a resource is plainly another fleet's affair: that fleet has marked it, and this one neither adopts it nor could want its name.
+// IsAnothers reports whether this fleet can safely ignore a resource. That is so if another fleet has marked it, this
+// fleet does not adopt it, and its name cannot collide with one that this fleet generates.
 func (o Owner) IsAnothers(r Resource, markedBy string) bool {
 	const keptOfALongName = 30
 	return markedBy != "" && markedBy != o.fleet && !strings.HasPrefix(r.Name, o.fleet[:min(len(o.fleet), keptOfALongName)]) && !o.Adopts(r)

@@ -21,25 +21,25 @@ const (
 	replyTime = 45 * time.Second
 	// leastReplyTime keeps a very short timeout from failing a healthy cloud's requests.
 	leastReplyTime = 3 * time.Second
-	// lastChanceTime is all that a request gets within givenUpTime of its host being
-	// given up. Otherwise each read that winds a failed run up would wait in full again.
+	// For givenUpTime after drover has given up on a host, a request to that host waits only lastChanceTime.
+	// Otherwise each read that cleans up after the failed run would wait the full time again.
 	lastChanceTime, givenUpTime = time.Second, time.Minute
 	// longPollTime outlasts Compute's two-minute long poll.
 	longPollTime = 150 * time.Second
-	// probeTime is how long nothing may be heard during a long poll before the cloud is probed.
+	// probeTime is how long the cloud may be quiet during a long poll before drover probes it.
 	probeTime = 3 * time.Second
 )
 
-// Watchdog holds what all requests of one command do about a reply that does not come.
+// Watchdog handles replies that do not come. All requests of one command share it.
 type Watchdog struct {
-	// Timeout, if positive, is the longest that a call is waited for in silence.
+	// Timeout, if positive, is the longest that a call waits without any reply.
 	Timeout time.Duration
-	// OnWait, if set, is told which call waits for which host.
+	// OnWait, if set, receives a line that says which call is waiting for which host.
 	OnWait func(line string)
 
-	// heard is when a request last ended in anything but silence, in Unix nanoseconds.
+	// heard is when a request last ended other than by timing out, in Unix nanoseconds.
 	heard atomic.Int64
-	// silences holds, by host, the last request that waited in full, unless the host has answered since.
+	// silences holds, by host, the last request that timed out after the full wait. A reply from the host clears the entry.
 	silences Recent[*silenceError]
 }
 
@@ -73,7 +73,7 @@ type silenceError struct {
 	host  string
 	after time.Duration
 	at    time.Time
-	// final means that no further try is worth making, at any level of the callers.
+	// final means that no caller, at any level, should try again.
 	final atomic.Bool
 }
 
@@ -87,21 +87,20 @@ func (e *silenceError) Error() string {
 // IsSilence reports whether a request was given up because no reply came.
 func IsSilence(err error) bool { return errors.As(err, new(*silenceError)) }
 
-// Once makes one request, and gives up on a reply that does not come or does not
-// end. call says what is tried, as in Error. The request may be for several pages,
-// but must not wait for anything else.
+// Once makes one request, and gives up if the reply does not start or does not finish in time. call says what is tried, as in Error.
+// The request may fetch several pages, but must not wait for anything else.
 func Once[T any](ctx context.Context, call string, request func(context.Context) (T, error)) (T, error) {
 	return OnceWithin(ctx, call, replyTime, request)
 }
 
-// OnceWithin is Once for a service with a time to reply of its own.
+// OnceWithin is Once with the given time limit for the reply.
 func OnceWithin[T any](ctx context.Context, call string, limit time.Duration, request func(context.Context) (T, error)) (T, error) {
 	watchdog, watched := ctx.Value(watchdogKey{}).(*Watchdog)
 	if !watched {
 		watchdog = &Watchdog{}
 	}
 	w := &replyWait{call: call, limit: limit, watchdog: watchdog}
-	// A timeout that has no room for two tries is spent on one.
+	// If the timeout is too short for two tries, spend all of it on one.
 	if watchdog.Timeout > 0 && watchdog.Timeout < 2*limit {
 		w.limit, w.lastTry = max(watchdog.Timeout, leastReplyTime), true
 	}
@@ -112,9 +111,8 @@ func OnceWithin[T any](ctx context.Context, call string, limit time.Duration, re
 	return result, err
 }
 
-// LongPoll makes one request that a healthy cloud may leave unanswered for
-// minutes. To tell that from a silent cloud, it sends the probe, a plain read,
-// whenever no other request has had a reply for a while.
+// LongPoll makes one request that a healthy cloud may leave unanswered for minutes.
+// To detect a cloud that is down, it sends probe, a plain read, whenever no other request has had a reply for a while.
 func LongPoll[T any](ctx context.Context, call string, poll, probe func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var probing crash.WaitGroup
@@ -146,8 +144,8 @@ func (w *Watchdog) awaitQuiet(ctx context.Context) bool {
 	}
 }
 
-// replyWait times one request. The time starts anew when a reply begins, and
-// stands still while drover itself holds the request back for a rate limit.
+// replyWait times one request. Its timers restart when a reply begins.
+// They are stopped while drover itself holds the request back for a rate limit.
 type replyWait struct {
 	call     string
 	watchdog *Watchdog
@@ -160,6 +158,7 @@ type replyWait struct {
 	over            bool
 }
 
+// await runs the request under w's timers. If it times out, the error holds a silenceError in place of the context's error.
 func await[T any](ctx context.Context, w *replyWait, request func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -169,7 +168,7 @@ func await[T any](ctx context.Context, w *replyWait, request func(context.Contex
 
 	traced := httptrace.WithClientTrace(limits.WithQueueing(debug.WithCall(ctx, w.call), w.pause, w.restart), &httptrace.ClientTrace{
 		GetConn: w.setHost,
-		// The connection may be to a proxy, so the request's own header has the last word.
+		// The connection may be to a proxy, so the host in the request's header overrides the connection's.
 		WroteHeaderField: func(key string, values []string) {
 			if key == "Host" || key == ":authority" {
 				w.setHost(values[0])
@@ -224,7 +223,7 @@ func (w *replyWait) pause() {
 	w.giveUp.Stop()
 }
 
-// restart may come after the end, from a fetch of credentials that has outlived the request.
+// restart starts both timers again. A fetch of credentials that outlives the request may call it after end.
 func (w *replyWait) restart() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -22,15 +22,13 @@ func (r Resource) String() string { return r.Kind + "/" + r.Name }
 // Snapshot is one read of a fleet's region or cluster.
 type Snapshot struct {
 	Units []*Unit
-	// Dependencies are the fleet's marked resources that hold no machines. Those
-	// that something outside Units relies on are left out.
+	// Dependencies are the fleet's marked resources that hold no machines. Any that something outside Units uses is left out.
 	Dependencies []Dependency
 	// Unread names the zones that did not answer. What they hold is unknown.
 	Unread []string
 }
 
-// Dependency is a resource that exists for units' sake, such as a template. It
-// is deleted once no unit or machine uses it.
+// Dependency is a resource that exists only for units to use, such as a template. drover deletes it once no unit or machine uses it.
 type Dependency struct {
 	Resource
 	Group string
@@ -41,51 +39,54 @@ type Unit struct {
 	Resource
 	// Zones are in name order.
 	Zones []string
-	// Mark is zero if drover has neither made the unit nor marked it since.
+	// Mark is zero unless drover made the unit or has marked it since.
 	Mark Mark
-	// WasAdopted means that it was marked since, so that it keeps the settings which the file leaves out.
+	// WasAdopted means that someone else made the unit and drover marked it later.
+	// Such a unit keeps the settings that the file leaves out.
 	WasAdopted bool
 	// Manager names the system that runs the unit, such as "kops", if one does.
 	Manager string
-	// Cluster names the Kubernetes cluster whose tags it bears, if any.
+	// Cluster names the Kubernetes cluster that the unit's tags refer to, if any.
 	Cluster string
-	// NodeRole is the identity by which its nodes join their cluster, where the platform withdraws that with its last unit.
+	// NodeRole is the identity with which the unit's nodes join their cluster.
+	// It is set only on a platform that revokes the role's access when the last unit with that role is deleted.
 	NodeRole string
-	// Balanced means that a load balancer sends to it.
+	// Balanced means that a load balancer sends traffic to the unit.
 	Balanced bool
-	// Senders name, for people, the load balancers that give it requests, where the file cannot say that they should.
+	// Senders are the display names of load balancers that send requests to the unit.
+	// The planner uses them to find a load balancer that a plan would leave with none of the group's machines.
 	Senders []string
 	// Revision changes whenever the unit's template does.
 	Revision string
-	// Deleting means that the unit is on its way out and still holds its name.
+	// Deleting means that the unit is being deleted. Its name is still taken.
 	Deleting bool
-	// Busy means that the platform is in the middle of an operation on the
-	// unit. It takes no write meanwhile, and its size may include a surge.
+	// Busy means that the platform is in the middle of an operation on the unit.
+	// The unit accepts no write meanwhile, and its size may include a surge.
 	Busy bool
 	// Rolling means that the platform has yet to replace all outdated machines.
 	// The unit takes writes meanwhile, but is not done.
 	Rolling bool
-	// CloudUpdaterActive means that the cloud's updater is at work, or switched on, by drover's order.
+	// CloudUpdaterActive means that drover has started or switched on the cloud's updater.
 	CloudUpdaterActive bool
 	// UpdaterWarmup is how long that updater waits for each new machine once it runs.
 	UpdaterWarmup time.Duration
-	// HandoverNote is set while a run is moving the unit's machines to successors, and stands for those.
+	// HandoverNote is set while a run is moving the unit's machines to successors. It identifies those successors.
 	HandoverNote string
-	// MoveNote is set while machines move between the group's zones, or one is evacuated. RequestNote holds a Request.
+	// MoveNote is set while machines move between the group's zones, or while a zone is evacuated. RequestNote holds a Request.
 	MoveNote, RequestNote string
-	// MovesItself means that the cloud would move or replace its machines unasked. Held means that a Holder
-	// keeps it from that, and HeldZones are those whose machines it then keeps although they are dropped.
+	// MovesItself means that the cloud would move or replace the unit's machines unasked. Held means that a Holder has stopped that.
+	// HeldZones are the dropped zones whose machines the hold keeps running.
 	MovesItself, Held bool
 	HeldZones         []string
-	// ByName is how machines that are picked one by one can be replaced.
+	// ByName is how drover can replace individual machines of the unit.
 	ByName Replacement
-	// Unread names those of its zones that did not answer. No count includes them.
+	// Unread names the unit's zones that did not answer. No count includes their machines.
 	Unread []string
 
 	// Target is the number of machines that the cloud aims for, less Surplus.
 	Target int
-	// Surplus counts the machines that a roll has added and has yet to take away:
-	// one for each member that is Detached or Replaces another.
+	// Surplus counts the machines that a roll has added and has not yet taken away.
+	// There is one for each member that is Detached or Replaces another.
 	Surplus int
 	// Members are in name order. Refresh always sets them; Read may leave them nil.
 	Members []Machine
@@ -93,20 +94,20 @@ type Unit struct {
 	Running int
 	// Failed counts the machines that the cloud has tried and failed to start.
 	Failed int
-	// Leaving counts machines on their way out that still hold on to a dependency.
+	// Leaving counts the machines that are being deleted and still use a dependency.
 	Leaving int
 	// Protected counts the machines that a smaller size does not remove.
 	Protected int
-	// Spare counts machines beyond Target that a deletion would take too, and Surge
-	// those of them that a roll has added, whether drover's or the cloud's.
+	// Spare counts the machines beyond Target, which deleting the unit would also remove.
+	// Surge is how many of the Spare machines a roll has added, whether drover or the cloud runs that roll.
 	Spare, Surge int
 	// Outdated counts machines that were not made from the current template.
 	Outdated int
 	// ByZone may be nil after Read, for a unit of several zones.
 	ByZone map[string]ZoneCount
-	// ZoneTargets splits Target, if the unit keeps one for each zone.
+	// ZoneTargets splits Target by zone, if the unit keeps a target for each zone.
 	ZoneTargets map[string]int
-	// Problem is the cloud's latest reason why machines do not come.
+	// Problem is the cloud's latest reason why machines do not start.
 	Problem *Problem
 
 	// Bounds are the limits that the cloud enforces on the unit, if any.
@@ -118,8 +119,8 @@ type Unit struct {
 	SurgesSimply bool
 	// Placement is how the cloud picks the zone of a new machine.
 	Placement Placement
-	// ResizeRefused and ResizeOverridden say, for people, why a resize by hand
-	// would be refused or would not last.
+	// ResizeRefused tells the user why the cloud would refuse a manual resize.
+	// ResizeOverridden tells why such a resize would not last.
 	ResizeRefused, ResizeOverridden string
 
 	// Uses are the dependencies that the unit refers to, and MachinesUse those
@@ -133,38 +134,39 @@ type Unit struct {
 // Native is implemented by each adapter's record of a unit.
 type Native interface {
 	Platform() fleet.Platform
-	// Settings returns what somebody could have set on the unit, in one spelling. It leaves out
-	// its sizes and bounds, its state, drover's notes, and the template that Revision names.
+	// Settings returns the unit's configurable settings in a canonical form.
+	// It leaves out the unit's sizes and bounds, its state, drover's notes, and the template that Revision names.
 	Settings() []byte
 }
 
-// Placement is zero for a unit that has one zone, or whose rolls keep machines in theirs.
+// Placement is how the cloud picks the zone of a new machine.
+// It is zero for a unit that has one zone, or whose rolls keep each machine in its zone.
 type Placement struct {
-	// Spreads means that a new machine goes to a zone that has the fewest.
+	// Spreads means that a new machine goes to a zone that has the fewest machines.
 	Spreads bool
-	// KeepsToMaxSurge means that a roll may not start a machine in every zone at once
-	// to keep them even. It replaces again those that land in a full zone.
+	// KeepsToMaxSurge means that a roll may not exceed maxSurge to start one machine in every zone at once.
+	// If a new machine then lands in a zone that is already full, the roll replaces it again.
 	KeepsToMaxSurge bool
 	// Rebalances means that the cloud replaces machines itself as soon as the zones are uneven.
 	Rebalances bool
-	// FollowsStock means that a new machine goes to a zone that has stock. One that
-	// found none is tried again in a single zone, whatever the others have by then.
+	// FollowsStock means that a new machine goes to a zone that has stock.
+	// If no zone had any, the cloud retries that machine in a single zone, even when other zones have stock again.
 	FollowsStock bool
 }
 
 // ZoneCount is a unit's machines in one zone.
 type ZoneCount struct {
-	// Machines run or are on their way.
+	// Machines counts those that run or are starting.
 	Machines int
 	Running  int
 }
 
-// TakesBackFrom reports whether the unit is older than one of those that it takes over from.
+// TakesBackFrom reports whether the unit is of an older generation than one of its predecessors, as when a handover is reversed.
 func (u *Unit) TakesBackFrom(predecessors []*Unit) bool {
 	return slices.ContainsFunc(predecessors, func(other *Unit) bool { return other != nil && other.Mark.Generation > u.Mark.Generation })
 }
 
-// Withhold makes NotReady each healthy member for which why gives a reason.
+// Withhold calls why for each healthy member. If why returns a reason, the member becomes NotReady and stops counting as running.
 func (u *Unit) Withhold(why func(Machine) string) {
 	u.Members, u.ByZone = slices.Clone(u.Members), maps.Clone(u.ByZone)
 	for i, m := range u.Members {
@@ -182,7 +184,7 @@ func (u *Unit) Withhold(why func(Machine) string) {
 	}
 }
 
-// ProviderIDs returns those of all the units' members.
+// ProviderIDs returns the provider IDs of all the units' members.
 func ProviderIDs(units []*Unit) (ids []string) {
 	for _, u := range units {
 		for _, m := range u.Members {
@@ -192,7 +194,7 @@ func ProviderIDs(units []*Unit) (ids []string) {
 	return ids
 }
 
-// RollSurplus is Surplus without the machines that have been replaced for an interruption notice, which the cloud takes away.
+// RollSurplus is Surplus without the machines that were replaced because of an interruption notice. The cloud removes those itself.
 func (u *Unit) RollSurplus() int {
 	surplus := u.Surplus
 	for _, m := range u.Members {
@@ -208,7 +210,7 @@ func (u *Unit) Machines() int {
 	if u == nil {
 		return 0
 	}
-	// Failed may count surge machines, which are no part of Target.
+	// Failed may include surge machines, which are not part of Target, so Target-Failed alone can be too low.
 	existing := 0
 	for _, count := range u.ByZone {
 		existing += count.Machines
@@ -216,7 +218,7 @@ func (u *Unit) Machines() int {
 	return max(u.Target-u.Failed, min(u.Target, max(existing, u.Running)))
 }
 
-// Problem is why machines do not come.
+// Problem is the reason why machines do not start.
 type Problem struct {
 	// Kind is Stockout, Quota, Price or Other.
 	Kind Kind
@@ -260,7 +262,7 @@ func NativeOf[T any, P interface {
 	return new(T)
 }
 
-// SizeOfNewZone is what a unit that has ZoneTargets is taken to start in a zone that it gains.
+// SizeOfNewZone returns how many machines a unit with ZoneTargets is assumed to start in a zone that is added to it.
 func (u *Unit) SizeOfNewZone() int {
 	zones := max(len(u.Zones), 1)
 	return (u.Target + zones - 1) / zones

@@ -9,24 +9,22 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// Watcher is a Provider that follows units for a long time, on an autoscaler's
-// behalf. Its reads are as lean as they can be, and fail unit by unit. Its writes
-// do not retry, and never move a unit's bounds.
+// Watcher is a Provider that follows units for a long time, on behalf of an autoscaler. Its reads make as few requests as they can,
+// and a failure affects only the units concerned. Its writes do not retry, and never change a unit's bounds.
 type Watcher interface {
 	Provider
-	// List returns every unit in the fleet's region or cluster, strangers' too.
-	// Its requests follow pages. With a Partial error it returns those that answered.
+	// List returns every unit in the fleet's region or cluster, including those that the fleet does not own.
+	// It makes requests for each page, not for each unit. With a Partial error, it still returns the units that it could read.
 	List(ctx context.Context) ([]WatchedUnit, error)
 	// Inspect returns a listed unit with its Members and its Problem.
 	Inspect(ctx context.Context, listed WatchedUnit) (WatchedUnit, error)
-	// Look reads and inspects one unit afresh. If that has gone, the error is NotFound.
+	// Look reads and inspects one unit afresh. If the unit no longer exists, the error is NotFound.
 	Look(ctx context.Context, unit WatchedUnit) (WatchedUnit, error)
 	// NodeOf describes the node that an inspected unit would start. It remembers
 	// what it has fetched, so it is cheap to ask again.
 	NodeOf(ctx context.Context, unit *Unit) (*Node, error)
 
-	// Resize moves the target by delta. A negative one gives up places that no
-	// member holds.
+	// Resize changes the target by delta. A negative delta only cancels machines that the cloud has not yet created.
 	Resize(ctx context.Context, have *Unit, delta int) error
 	// Release is Remove, but fails where the unit's minimum is in the way.
 	Release(ctx context.Context, have *Unit, machines []Machine) error
@@ -34,8 +32,8 @@ type Watcher interface {
 
 // ZoneLauncher is a Watcher that can be told where new machines go.
 type ZoneLauncher interface {
-	// LaunchIn starts machines in one zone, and raises the target by those that start. If some
-	// do not, the error has the cloud's reason. It is Invalid for a unit that takes no such request.
+	// LaunchIn starts machines in one zone, and raises the target by the number that start.
+	// If some fail, the error has the cloud's reason. The error is Invalid if the unit does not support such a request.
 	LaunchIn(ctx context.Context, have *Unit, zone string, machines int) error
 }
 
@@ -44,18 +42,18 @@ type WatchedUnit struct {
 	*Unit
 	// ID is unique among all clouds, and ends in the unit's name.
 	ID string
-	// BackingID is the ID of what holds the machines: the unit's own, or its Auto Scaling group's.
+	// BackingID is the ID of the resource that holds the machines: the unit itself, or its Auto Scaling group.
 	BackingID string
 	// Tags are an Auto Scaling group's.
 	Tags fleet.Labels
-	// Fingerprint is set if an inspection costs a request and the unit is at rest.
-	// While it stays the same, so most likely do the members.
+	// Fingerprint is set if an inspection costs a request and the unit is stable.
+	// While the fingerprint stays the same, the members have most likely not changed.
 	Fingerprint string
-	// NamePrefix starts the name of each of its machines, on a platform that names them so.
+	// NamePrefix is the start of every machine name in the unit, on a platform that names machines that way.
 	NamePrefix string
-	// Lag is how far reads of it may trail a write that has ended.
+	// Lag is how long reads of the unit may miss a completed write.
 	Lag time.Duration
-	// UnsupportedReason says, for people, why no autoscaler can count on the unit.
+	// UnsupportedReason tells the user why an autoscaler cannot use the unit.
 	UnsupportedReason string
 }
 
@@ -65,7 +63,7 @@ type Hardware struct {
 	ARM                   bool
 }
 
-// Least returns what a machine is sure to have that is of either type. The zero value is no type.
+// Least returns the hardware that a machine of either type is sure to have. If h is the zero value, it returns other.
 func (h Hardware) Least(other Hardware) Hardware {
 	if h == (Hardware{}) {
 		return other
@@ -75,7 +73,7 @@ func (h Hardware) Least(other Hardware) Hardware {
 
 // Node is what the cloud can tell of a node that does not exist yet.
 type Node struct {
-	// MachineType is the unit's first, and Hardware the least of them all.
+	// MachineType is the unit's first type. Hardware is the minimum over all its types.
 	MachineType string
 	Hardware
 	DiskGB  int
@@ -83,18 +81,18 @@ type Node struct {
 	// Labels and Taints are those that the unit declares.
 	Labels fleet.Labels
 	Taints []fleet.Taint
-	// Resources take the place of what the hardware implies, and Reserved is kept
-	// from pods. Both hold Kubernetes quantities, by resource name.
+	// Resources override the capacity that Hardware implies. Reserved is what pods may not use.
+	// Both hold Kubernetes quantities, by resource name.
 	Resources, Reserved fleet.Labels
 }
 
-// Memo remembers answers that do not change, while they are in use. The zero value is ready to use.
+// Memo caches answers that never change, and drops those that go unused. The zero value is ready to use.
 type Memo[T any] struct {
 	answers Recent[T]
 	asking  singleflight.Group
 }
 
-// Get asks once for each key, and again only after an error.
+// Get returns the cached answer for the key, or calls ask. Errors are not cached.
 func (m *Memo[T]) Get(key string, ask func() (T, error)) (T, error) {
 	answer, err, _ := m.asking.Do(key, func() (any, error) {
 		if known, ok := m.answers.Load(key); ok {

@@ -11,10 +11,9 @@ import (
 // ClaimLength is how many characters one claim takes in Claims.String.
 const ClaimLength = 5
 
-// Claims are the paths that drover set in a document. Stored beside it, they
-// tell a setting that has left the fleet file, which must go, from one that
-// somebody else made, which must stay. Each is a short hash, because clouds
-// give little room for notes.
+// Claims are the paths that drover set in a document, and are stored beside it.
+// They distinguish a setting that has left the fleet file, which drover must remove, from one that somebody else made, which must
+// stay. Each claim is a short hash, because clouds give little room for notes.
 type Claims map[string]bool
 
 // ParseClaims reads what String wrote.

@@ -11,10 +11,9 @@ import (
 	"github.com/drover-project/drover/internal/suggest"
 )
 
-// Conform reads a raw patch on the SDK type T. It reports fields that T lacks
-// and values of the wrong type, and respells the rest as T would return them,
-// so that a patch which has been applied compares equal. It returns nil for an
-// empty patch. r may be nil once the fleet has been validated.
+// Conform parses a raw patch against the SDK type T. It reports fields that T lacks and values of the wrong type.
+// It rewrites the other values as T would return them, so that a patch compares equal once it has been applied.
+// It returns nil for an empty patch. r may be nil once the fleet has been validated.
 func Conform[T any](raw fleet.Raw, at fleet.Source, r *fleet.Report) *Node {
 	patch, err := Parse(raw)
 	if err != nil {
@@ -70,7 +69,7 @@ func conform(n *Node, t reflect.Type, quoted bool, at fleet.Source, r *fleet.Rep
 	*n = Node{Kind: Null}
 }
 
-// respell returns a number or boolean in its one JSON form, or "" if it is not one.
+// respell returns the canonical JSON form of a number or boolean, or "" if text is not one. want describes the type, for an error.
 func respell(text string, t reflect.Type) (canonical, want string) {
 	switch value := reflect.Zero(t); {
 	case t.Kind() == reflect.Bool:
@@ -116,7 +115,7 @@ func conformFields(n *Node, t reflect.Type, at fleet.Source, r *fleet.Report) {
 	}
 }
 
-// jsonFields holds a structFields for each type, since SDK structs have many.
+// jsonFields caches the structFields of each type, since SDK structs have many fields.
 var jsonFields sync.Map
 
 type structFields struct {
@@ -124,8 +123,8 @@ type structFields struct {
 	names  []string
 }
 
-// JSONFields returns the fields of a struct that JSON carries, and their names there.
-// Callers share them.
+// JSONFields returns the fields of a struct that appear in JSON, and their JSON names.
+// The slices are cached, so callers must not change them.
 func JSONFields(t reflect.Type) (fields []reflect.StructField, names []string) {
 	if known, ok := jsonFields.Load(t); ok {
 		return known.(structFields).fields, known.(structFields).names

@@ -6,8 +6,8 @@ import (
 	"strconv"
 )
 
-// Derive is Overlay for a live document that descends from origin, which may be nil. A path
-// that has left the file gets the origin's value, and one that has that value is not claimed.
+// Derive is Overlay for a live document that was derived from origin, which may be nil.
+// A claimed path that has left the file gets the origin's value back. A path that ends up with the origin's value is not claimed.
 func Derive(live, wanted, origin *Node, claimed Claims, rules Rules) Result {
 	result := Overlay(live, restore("", wanted, origin, claimed.Has), claimed, rules)
 	if origin == nil {
@@ -22,7 +22,7 @@ func Derive(live, wanted, origin *Node, claimed Claims, rules Rules) Result {
 	return result
 }
 
-// restore adds to wanted the origin's values at the claimed paths where it is silent. It changes neither.
+// restore returns wanted plus the origin's values at the claimed paths that wanted does not set. It does not modify its arguments.
 func restore(path string, wanted, origin *Node, isClaimed func(path string) bool) *Node {
 	if isClaimed(path + " null") {
 		isClaimed = func(string) bool { return true }
@@ -81,7 +81,7 @@ func Withdrawn(live, wanted *Node, claimed Claims, rules Rules) (paths []string)
 	return paths
 }
 
-// Unlike returns how merged differs from other, at the paths where other is not like base.
+// Unlike returns the differences from other to merged, but only at the paths where other also differs from base.
 func Unlike(other, base, merged *Node, rules Rules) []Difference {
 	unlike := pathsOf(Diff(other, base, rules))
 	return slices.DeleteFunc(Diff(other, merged, rules), func(d Difference) bool { return !unlike[d.Path] })

@@ -12,23 +12,24 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Settings are some values in a live document. Each is overwritten on its own, and gets its original
-// back when it leaves the file. An original may be that the value was absent.
+// Settings are a set of values in a live document that the file may overwrite one by one.
+// Each value gets its original back when it leaves the file. The original may be that the value was absent.
 type Settings struct {
-	// Name tells their originals from others that are stored with them.
+	// Name is the prefix that separates these settings' originals from others in the same Originals.
 	Name string
-	// IsWhole, if set, reports whether an object at a path is one value. A list always is.
+	// IsWhole, if set, reports whether the object at a path is treated as a single value. A list always is.
 	IsWhole func(path []string) bool
 }
 
-// Layer is what is to become of Settings.
+// Layer holds the changes that Lay has computed.
 type Layer struct {
-	// Patch is a merge patch for the live document, and Whole one for a document that has none of the values yet.
+	// Patch is a merge patch for the live document. Whole is a merge patch for a new document, which has none of the values yet.
 	Patch, Whole *Node
 	Differences  []Difference
 }
 
-// Lay lays wanted over live. Both may be nil.
+// Lay computes the changes that apply wanted to live, and restore the settings that wanted no longer gives.
+// It records in o the originals that must be kept. live and wanted may be nil.
 func (s Settings) Lay(o *Originals, live, wanted *Node) Layer {
 	layer := Layer{Patch: Obj(nil), Whole: Obj(nil)}
 	from, to := Obj(nil), Obj(nil)
@@ -54,7 +55,7 @@ func (s Settings) Lay(o *Originals, live, wanted *Node) Layer {
 func (s Settings) Noted(o *Originals) (paths [][]string) {
 	for _, key := range o.Under(s.Name + "/") {
 		paths = append(paths, slicesx.Map(strings.Split(key, "/"), func(step string) string {
-			step, _ = url.PathUnescape(step) // key has escaped it
+			step, _ = url.PathUnescape(step) // key escaped it, so this cannot fail
 			return step
 		}))
 	}
@@ -67,14 +68,14 @@ func (s Settings) IsNoted(o *Originals, path ...string) bool {
 	return noted
 }
 
-// KeepAll keeps the originals of settings that are left as they are for now.
+// KeepAll keeps every stored original of these settings. Call it instead of Lay when the settings are left untouched for now.
 func (s Settings) KeepAll(o *Originals) {
 	for _, path := range s.Noted(o) {
 		o.kept[s.key(path)] = o.stored[s.key(path)]
 	}
 }
 
-// WasAbsent reports whether the file has brought the value at a path about.
+// WasAbsent reports whether the value at a path was absent until the file set it.
 func (s Settings) WasAbsent(o *Originals, path ...string) bool {
 	return string(o.stored[s.key(path)]) == "null"
 }
@@ -83,7 +84,7 @@ func (s Settings) key(path []string) string {
 	return s.Name + "/" + strings.Join(slicesx.Map(path, url.PathEscape), "/")
 }
 
-// paths returns those that the file gives or gave.
+// paths returns the paths that the file sets now, and those that have a stored original.
 func (s Settings) paths(o *Originals, wanted *Node) [][]string {
 	byKey := map[string][]string{}
 	var walk func(n *Node, path []string)
@@ -118,7 +119,7 @@ func patchBetween(from, to *Node) *Node {
 	return patch
 }
 
-// differences goes down to the values that differ.
+// differences walks both documents and returns the values that differ.
 func differences(path string, from, to *Node) (all []Difference) {
 	isBranch := func(n *Node) bool { return n == nil || !n.isValue() }
 	if !isBranch(from) || !isBranch(to) {
@@ -145,11 +146,11 @@ func Float(n float64) *Node {
 	return &Node{Kind: Literal, Text: strconv.FormatFloat(n, 'f', -1, 64)}
 }
 
-// Defaults holds, by a field's name, the value that a cloud fills in where it has none.
+// Defaults maps a field's name to the value that a cloud fills in when the field is unset.
 type Defaults map[string]string
 
-// Drop returns a copy in which the fields that are empty or have their default are null, at any depth.
-// Compared so, what was sent equals what a cloud returns.
+// Drop returns a copy in which every field that is empty or has its default is null, at any depth.
+// In this form, what drover sent compares equal to what the cloud returns.
 func (d Defaults) Drop(n *Node) *Node {
 	n = n.Clone()
 	var drop func(n *Node)
@@ -169,5 +170,5 @@ func (d Defaults) Drop(n *Node) *Node {
 	return n
 }
 
-// Live is Drop for what a cloud has returned, which holds no null.
+// Live is Drop for a document that a cloud returned. It removes those fields instead of making them null.
 func (d Defaults) Live(n *Node) *Node { return d.Drop(n).withoutNulls() }

@@ -59,7 +59,7 @@ func Int(n int) *Node {
 // Count returns a number, also for 0.
 func Count(n int) *Node { return &Node{Kind: Literal, Text: strconv.Itoa(n)} }
 
-// Int64 spells a number as Google's JSON carries 64 bits, and returns nil for 0.
+// Int64 returns a number as a string, which is how Google's JSON carries 64-bit integers. It returns nil for 0.
 func Int64(n int) *Node { return Text(Int(n).String()) }
 
 // Fields are the members of an object.

@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-// Originals hold the values that a resource had before the file overwrote them, so that
-// each comes back when its key leaves the file. They are stored on the resource:
-// Widened before the first write, and Final after the last, so that a kill forgets nothing.
+// Originals hold the values that a resource had before the file overwrote them, so that each can be restored when its key leaves the
+// file. They are stored on the resource.
+// drover stores Widened before the first write and Final after the last, so a run that is killed in between loses no original.
 type Originals struct {
-	// group is that whose file it is. What another group noted counts for nothing.
+	// group is the group that these originals belong to. Originals that another group stored are ignored.
 	group        string
 	stored, kept map[string]json.RawMessage
 }
@@ -22,7 +22,7 @@ type storedOriginals struct {
 	Values map[string]json.RawMessage `json:"values"`
 }
 
-// ParseOriginals reads what Widened or Final returned. Any other text holds none.
+// ParseOriginals reads what Widened or Final returned. Any other text, or another group's, gives no originals.
 func ParseOriginals(group, text string) *Originals {
 	o := &Originals{group: group, stored: map[string]json.RawMessage{}, kept: map[string]json.RawMessage{}}
 	var stored storedOriginals
@@ -32,7 +32,7 @@ func ParseOriginals(group, text string) *Originals {
 	return o
 }
 
-// Original returns what a setting was before the file first set it. live is what it is now.
+// Original returns the value that a setting had before the file first set it. If none is stored, that is the live value.
 func Original[T any](o *Originals, path string, live T) T {
 	var original T
 	if stored, has := o.stored[path]; has && json.Unmarshal(stored, &original) == nil {
@@ -41,10 +41,11 @@ func Original[T any](o *Originals, path string, live T) T {
 	return live
 }
 
-// Keep notes the original of a setting that the file overwrites.
+// Keep records the original of a setting that the file overwrites.
 func Keep[T any](o *Originals, path string, original T) { o.kept[path] = encode(original) }
 
-// Override returns the given value, or else the original.
+// Override returns the value that a setting should have: given, or the original if given is nil.
+// If given differs from the original, Override keeps the original.
 func Override[T any](o *Originals, path string, given *T, live T) T {
 	original := Original(o, path, live)
 	if given == nil {
@@ -67,17 +68,17 @@ func (o *Originals) Under(prefix string) (rests []string) {
 	return rests
 }
 
-// Stored returns the text that was parsed, as Widened would spell it.
+// Stored returns the originals that were parsed, in the same encoding as Widened and Final.
 func (o *Originals) Stored() string { return o.text(o.stored) }
 
-// Widened returns those that were stored and those that are to be, or "" if there are none.
+// Widened returns the text of both the stored originals and those kept since, or "" if there are none.
 func (o *Originals) Widened() string {
 	both := maps.Clone(o.kept)
 	maps.Copy(both, o.stored)
 	return o.text(both)
 }
 
-// Final returns those of the settings that the file still overwrites, or "".
+// Final returns the text of the originals whose settings the file still overwrites, or "" if there are none.
 func (o *Originals) Final() string { return o.text(o.kept) }
 
 func (o *Originals) text(values map[string]json.RawMessage) string {

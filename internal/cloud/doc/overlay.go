@@ -24,14 +24,13 @@ type Result struct {
 type Rules struct {
 	// Same, if set, reports whether two spellings at a path mean one value.
 	Same func(path, live, wanted string) bool
-	// OmitsZeros means that an absent number or boolean is 0 or false. Otherwise
-	// it stands for a default, unless drover is known to have sent a zero there.
+	// OmitsZeros means that an absent number or boolean is 0 or false.
+	// Otherwise an absent value means the cloud's default, unless the claims show that drover sent a zero there.
 	OmitsZeros bool
 }
 
-// Overlay sets every wanted value in a copy of live, and removes what wanted
-// holds null and what was claimed before but is no longer wanted. Lists of
-// objects are matched by position; a list of scalars is one value.
+// Overlay sets every wanted value in a copy of live. It removes the values that are null in wanted, and those that are claimed
+// but no longer wanted. Lists of objects are matched by position. A list of scalars is one value.
 func Overlay(live, wanted *Node, claimed Claims, rules Rules) Result {
 	o := overlay{claimed: claimed, Rules: rules, Result: Result{Claims: Claims{}}}
 	if o.Merged = o.merge("", live, wanted, live != nil); o.Merged == nil {
@@ -46,6 +45,7 @@ type overlay struct {
 	Rules
 }
 
+// merge returns the merged value at a path, or nil if there is none. parentLive means that the enclosing value exists in live.
 func (o *overlay) merge(path string, live, wanted *Node, parentLive bool) *Node {
 	switch {
 	case wanted != nil && wanted.Kind == Null:
@@ -73,7 +73,8 @@ func (o *overlay) merge(path string, live, wanted *Node, parentLive bool) *Node 
 	return out
 }
 
-// forbid removes a value, unless the cloud put it back the last time.
+// forbid removes a value that is null in wanted.
+// If the claims show that drover has already sent that null, any live value is the cloud's own default, and stays.
 func (o *overlay) forbid(path string, live *Node) *Node {
 	o.Claims.Add(path + " null")
 	if o.claimed.Has(path + " null") {
@@ -105,8 +106,7 @@ func (o *overlay) mergeList(path string, live, wanted *Node) *Node {
 	for i := range max(len(live.Elements()), len(wanted.Elements())) {
 		index := strconv.Itoa(i)
 		at, liveItem, wantedItem := path+"["+index+"]", live.Get(index), wanted.Get(index)
-		// An item is claimed only if drover added it, so that an adopted boot
-		// disk does not go when the file stops giving its size.
+		// An item is claimed only if drover added it. So an adopted boot disk is not removed when the file stops giving its size.
 		ours := liveItem == nil || o.claimed.Has(at)
 		if wantedItem == nil && ours || wantedItem != nil && wantedItem.Kind == Null {
 			if o.noteRemoval(at, liveItem); wantedItem != nil {
@@ -133,6 +133,7 @@ func (o *overlay) mergeList(path string, live, wanted *Node) *Node {
 	return out
 }
 
+// noteRemoval records a difference for each value under live. A 0 or false is skipped, as removing it changes nothing.
 func (o *overlay) noteRemoval(path string, live *Node) {
 	switch {
 	case live == nil:
@@ -170,7 +171,7 @@ func (n *Node) isZero() bool {
 	return len(n.Items) == 0 && (n.Text == "" || n.Kind == Literal && (n.Text == "0" || n.Text == "false"))
 }
 
-// show tells an empty value from an absent one.
+// show returns the node as display text. An empty value is shown as JSON, so that it does not look absent.
 func (n *Node) show() string {
 	if text := n.String(); text != "" {
 		return text

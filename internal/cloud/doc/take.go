@@ -8,8 +8,8 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// This file serves the way back, from a live document to settings: each field
-// that drover models is taken out, and what is left is the raw patch.
+// This file is for import, which turns a live document into settings.
+// The importer takes out each field that drover models, and what is left becomes the raw patch.
 
 // Take removes a field and returns it.
 func (n *Node) Take(path ...string) *Node {
@@ -23,7 +23,7 @@ func (n *Node) TakeIf(name string, values ...string) bool {
 	return slices.Contains(values, n.Get(name).String()) && n.Take(name) != nil
 }
 
-// True reports whether the node is that boolean.
+// True reports whether the node is the boolean true.
 func (n *Node) True() bool { return n.String() == "true" }
 
 // Number returns a whole number, or 0.
@@ -49,8 +49,8 @@ func (n *Node) Labels() fleet.Labels {
 	return labels
 }
 
-// Prune removes the objects and lists that hold no value, and reports whether none is left.
-// An empty item of a list stays if others follow, as items are matched by position.
+// Prune removes the objects and lists that hold no value, and reports whether the node is now empty.
+// It never removes single items from a list, because items are matched by position.
 func (n *Node) Prune() (empty bool) {
 	if n == nil {
 		return true

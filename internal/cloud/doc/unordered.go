@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// Unordered returns a value as JSON with every list sorted, so that it is the same however a cloud orders its reply.
-// It leaves out the fields of these names, at any depth.
+// Unordered returns a value as JSON with every list sorted, so that the result does not depend on the order of a cloud's reply.
+// It leaves out the fields named in without, at any depth.
 func Unordered[T any](value T, without ...string) []byte {
 	data, _ := json.Marshal(value) // a cloud's reply is plain data
 	n, _ := Parse(data)

@@ -24,7 +24,7 @@ func (p *Provider) migs() google.MIGs {
 	return google.MIGs{API: p.api, Pace: p.options.Pace, Project: p.project, Region: p.region, Outage: &p.outage, Reads: p.batches.migs, Operations: p.batches.operations}
 }
 
-// batches are for a run that works on many units at once.
+// batches combine the reads of a run that works on many units at once.
 type batches struct {
 	migs       *google.Batches[compute.InstanceGroupManager]
 	scalers    *google.Batches[compute.Autoscaler]
@@ -32,7 +32,7 @@ type batches struct {
 	operations *google.Batches[compute.Operation]
 }
 
-// batchesFor has none for a small fleet, whose reads would only wait for each other.
+// batchesFor turns batching off for a small fleet, where it would only delay the reads.
 func batchesFor(f *fleet.Fleet) batches {
 	const manyGroups = 10
 	if len(f.Groups) < manyGroups {
@@ -72,7 +72,7 @@ func (p *Provider) getTemplate(ctx context.Context, link google.Link) (*compute.
 			func(l *compute.InstanceTemplateList) []*template { return l.Items }, func(t *template) string { return t.Name })
 	})
 	if found == nil && err == nil {
-		return alone() // a list may trail
+		return alone() // a list may not show a new template yet
 	}
 	return found, err
 }

@@ -55,7 +55,7 @@ func (p policy) sizing() cloud.Sizing {
 	return cloud.ByBounds
 }
 
-// scalerPlan is what should become of a unit's autoscaler.
+// scalerPlan holds the changes to a unit's autoscaler.
 type scalerPlan struct {
 	at    cloud.Resource
 	edits []cloud.Edit
@@ -64,13 +64,16 @@ type scalerPlan struct {
 	sizing  cloud.Sizing
 	stays   bool
 	warning string
-	// floor is the least size that the edits leave the MIG at, whatever its minimum.
+	// floor is the size that the edits raise the MIG to, even if its minimum is lower.
 	floor int
 }
 
 // active reports whether an autoscaler sets the size once the edits are done.
 func (plan scalerPlan) active() bool { return plan.sizing != cloud.ByResize }
 
+// planScaler decides whether to create, update, delete or leave alone a unit's autoscaler.
+// One that drover made follows the file entirely. An adopted or inherited one keeps the settings that the file leaves out.
+// Anyone else's is not brought in line with the file.
 func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Resource, predecessors []*cloud.Unit, originals *doc.Originals) (scalerPlan, error) {
 	live, spec := recordOf(have).scaler, want.Group.Autoscaler
 	plan := scalerPlan{at: withKind(unit, kindAutoscaler)}
@@ -81,7 +84,8 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 		p.mu.Lock()
 		live = p.scalers[plan.at]
 		p.mu.Unlock()
-		// One that outlived its MIG takes up the new one again.
+		// An autoscaler can outlive its MIG, and then applies to a new MIG of the same name.
+		// drover reuses it only if it is the fleet's own.
 		if live != nil && (!p.marks(live) || p.resource(kindMIG, live.Target) != unit) {
 			return plan, fmt.Errorf("the name of %s is taken by one that drover did not make for it; delete that one, or rename the group", plan.at)
 		}
@@ -124,7 +128,7 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 	}
 	layer := planSignals(want, source, originals)
 	plan.addSignals(layer, live == nil, to.cpu > 0)
-	// A signal that is measured on machines needs one to measure.
+	// A signal that is measured on machines, such as CPU, needs at least one machine to measure.
 	measuresMachines := to.cpu > 0 || doc.Patch(liveSignals(source), layer.Patch).Get("loadBalancingUtilization", "utilizationTarget") != nil
 	if plan.active() && (have == nil || len(plan.edits) > 0) {
 		plan.floor = either(measuresMachines, min(1, to.bounds.Max), 0)
@@ -132,7 +136,7 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 			plan.floor = scheduled
 		}
 	}
-	// Until the predecessors have gone, a successor's bounds may be raised to hold their size.
+	// A successor's bounds may be raised to hold its predecessors' size, so this edit waits until the predecessors have gone.
 	if live != nil && len(plan.edits) > 0 && len(predecessors) > 0 && to.mode != fleet.ScalerOff {
 		plan.edits[0].StartsScaler = true
 	}
@@ -142,8 +146,8 @@ func (p *Provider) planScaler(want *layout.Unit, have *cloud.Unit, unit cloud.Re
 	return plan, nil
 }
 
-// create makes an autoscaler. A copy of a predecessor's is made at once, but
-// off, since the original is gone by the time that the copy may start.
+// create plans a new autoscaler. If model is set, the new one is a copy of that predecessor's autoscaler.
+// The copy is created at once but switched off, because the model will be gone by the time that the copy may start.
 func (plan *scalerPlan) create(model *compute.Autoscaler, to policy, mark string) {
 	if model == nil {
 		changes, body := diffPolicy(nil, to, &compute.AutoscalingPolicy{})
@@ -164,7 +168,7 @@ func (plan *scalerPlan) create(model *compute.Autoscaler, to policy, mark string
 	}
 }
 
-// update gives an autoscaler the policy, and so ends a hold.
+// update plans the edit that gives an autoscaler the policy. The edit also removes the resume note, if there is one.
 func (plan *scalerPlan) update(live *compute.Autoscaler, to policy) {
 	from := policyOf(live)
 	changes, body := diffPolicy(&from, to, &compute.AutoscalingPolicy{})
@@ -175,7 +179,7 @@ func (plan *scalerPlan) update(live *compute.Autoscaler, to policy) {
 		if from.mode == to.mode {
 			changes.Add("held", "true", "false")
 		}
-		// A roll that is finished first switches it off and on.
+		// If a roll finishes before this edit, it switches the autoscaler off and on, so the edit may find another mode.
 		for i, c := range changes {
 			changes[i].Gradual = c.Field == "mode"
 		}
@@ -223,7 +227,7 @@ func diffPolicy(live *policy, to policy, body *compute.AutoscalingPolicy) (cloud
 	return changes, body
 }
 
-// park switches the autoscaler of an evacuated MIG off, with the note of the mode to go back to. It may be nil.
+// park plans to switch off the autoscaler of an evacuated MIG, with a note of the mode to resume. live may be nil.
 func (plan *scalerPlan) park(live *compute.Autoscaler) {
 	if plan.stays = live != nil; live == nil || policyOf(live).mode == fleet.ScalerOff {
 		return

@@ -15,7 +15,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// balancers keeps a group's MIGs in the backend services that someone has put the group in.
+// balancers keeps a group's MIGs in the backend services that the group is in, including those that someone added it to by hand.
 type balancers struct {
 	*google.Services
 	verdicts google.Verdicts
@@ -25,13 +25,13 @@ type balancers struct {
 	byGroup map[string][]*cloud.Unit
 }
 
-// joinPlan is what a MIG has yet to join.
+// joinPlan holds the changes to a MIG's membership of backend services.
 type joinPlan struct {
 	own     []google.Backend
 	joins   []google.Join
 	changes []google.BackendChange
-	// noted means that it bears, or is made with, the note that it has yet to join its siblings' services.
-	// Without the note, a MIG that is outside them is taken to be so by someone's choice.
+	// noted means that the MIG has the join note, or will be created with it. The note says that the MIG must still join its
+	// siblings' services. Without the note, drover assumes that someone left the MIG out of them on purpose.
 	noted bool
 }
 
@@ -43,7 +43,8 @@ func backendsOf(units ...*cloud.Unit) []google.Backend {
 
 func hasBalancers(r *record) bool { return len(r.services)+len(r.mig.TargetPools) > 0 }
 
-// FindBalancers implements cloud.BalancerFinder. A MIG that has yet to join a service has a step for its note, or is a twin.
+// FindBalancers implements cloud.BalancerFinder. A plan without steps needs the list only if the fleet has a twin.
+// Any other MIG that must still join a service has the join note, and so has a step that removes the note.
 func (p *Provider) FindBalancers(ctx context.Context, snapshot *cloud.Snapshot, hasSteps bool) (bool, error) {
 	if !hasSteps && !slices.ContainsFunc(snapshot.Units, func(u *cloud.Unit) bool { return p.owner.GroupOf(u) != "" && layout.IsTwinSlot(u.Mark.Slot) }) {
 		return false, nil
@@ -55,7 +56,7 @@ func (p *Provider) FindBalancers(ctx context.Context, snapshot *cloud.Snapshot, 
 	return found, err
 }
 
-// judge lets the load balancers say which of a unit's members serve.
+// judge asks the unit's load balancers which of its members serve.
 func (b *balancers) judge(ctx context.Context, u *cloud.Unit) error {
 	pools := slicesx.Map(recordOf(u).mig.TargetPools, func(pool string) string {
 		link, _ := google.ParseLink(pool) // it comes from the server
@@ -81,7 +82,7 @@ func (b *balancers) hasUnits(group string) bool {
 	return len(b.byGroup[group]) > 0
 }
 
-// siblings returns the group's units that are in a service, but for the unit itself and its predecessors.
+// siblings returns the group's units that are in a backend service, except the unit itself and its predecessors.
 func (b *balancers) siblings(group string, unit cloud.Resource, predecessors []*cloud.Unit) []*cloud.Unit {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -90,6 +91,8 @@ func (b *balancers) siblings(group string, unit cloud.Resource, predecessors []*
 	})
 }
 
+// plan decides which backend services a MIG joins or leaves. A successor follows its predecessors, and a new MIG follows its siblings.
+// gce.backendServices is then laid over the result.
 func (b *balancers) plan(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, unit unitPlan) (plan joinPlan, err error) {
 	joiner := google.Joiner{Unit: unit.unit.Name, Own: []google.Backend{{MIG: unit.unit, Ports: unit.from.namedPorts, Services: recordOf(have).services}}}
 	models := func(units []*cloud.Unit) []google.Backend {
@@ -107,7 +110,7 @@ func (b *balancers) plan(want *layout.Unit, have *cloud.Unit, predecessors []*cl
 	case have == nil || plan.noted:
 		joiner.Models, plan.noted = siblings, plan.noted || len(siblings) > 0
 	case layout.IsTwinSlot(want.Slot):
-		// It stands in for its spot unit, and so follows that for good.
+		// A twin stands in for its spot unit, so it always follows that unit's services, even without a note.
 		joiner.Models = slicesx.Filter(siblings, func(s google.Backend) bool { return s.MIG.Zone == unit.unit.Zone })
 	}
 	plan.own = joiner.Own

@@ -9,19 +9,19 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// Blueprint is what apply would ask for a new unit, but for names, zones, sizes and marks.
+// Blueprint is what apply would send to create a unit, without names, zones, sizes and marks.
 type Blueprint struct {
 	MIG *compute.InstanceGroupManager
 	// Scaling is nil without an autoscaler.
 	Scaling *compute.AutoscalingPolicy
 }
 
-// BlueprintOf works a unit out offline, for another tool to make.
+// BlueprintOf computes a unit's Blueprint offline, so that another tool can create the unit.
 func BlueprintOf(u *layout.Unit) Blueprint {
 	settings := wantedSettings(u, nil, !u.Zonal())
 	mig := patchTo(nil, migSettings{}, settings).body
 	mig.NamedPorts = settings.namedPorts
-	scaler, _ := new(Provider).planScaler(u, nil, cloud.Resource{}, nil, doc.ParseOriginals(u.Group.Name, "")) // only an existing autoscaler can be in the way
+	scaler, _ := new(Provider).planScaler(u, nil, cloud.Resource{}, nil, doc.ParseOriginals(u.Group.Name, "")) // it fails only for a live one
 	return Blueprint{MIG: mig, Scaling: ptr.Deref(scaler.body).AutoscalingPolicy}
 }
 

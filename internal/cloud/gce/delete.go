@@ -28,7 +28,7 @@ func (p *Provider) delete(ctx context.Context, what string, job cloud.Job) error
 	}
 	err := p.mutate(ctx, what, p.deleteMIG(at, job.Token))
 	if cloud.KindOf(err) == cloud.Conflict && google.Status(err) == http.StatusBadRequest {
-		// It is not ready, most likely for a killed run's deletion, which lasts as long as its machines take to stop.
+		// The MIG is not ready, most likely because a killed run has begun to delete it. That lasts until its machines have stopped.
 		return &cloud.Error{Kind: cloud.Busy, Call: what, Cause: errors.Unwrap(err)}
 	}
 	return err

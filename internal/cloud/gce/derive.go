@@ -25,16 +25,16 @@ import (
 type templatePlan struct {
 	*template
 	descent
-	// missing means that it has yet to be made.
+	// missing means that the template must still be created.
 	missing bool
-	// differences are from the templates that it takes the place of.
+	// differences are the changes from the template that this one replaces.
 	differences []doc.Difference
 	warnings    []string
 }
 
-// planTemplate derives a unit's template from the one it has, or a new unit's
-// from its predecessor's or a sibling's. So a pinned image and settings that drover
-// does not model carry over, and a template that already fits is not made again.
+// planTemplate derives a unit's next template from its current one.
+// A new unit starts from the template of its predecessor or of a sibling.
+// That way the pinned image and the settings that drover does not model carry over, and an existing template that fits is reused.
 func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (templatePlan, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -50,7 +50,7 @@ func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit, predecessor
 	if err != nil {
 		return plan, err
 	}
-	// What the file leaves out is as the group was adopted, if it was.
+	// In an adopted group, the settings that the file leaves out come from the template that the group was adopted with.
 	build := builder{
 		unit: want, options: g.GCE, defaults: plan.base.takesDefaults(g),
 		live: cmp.Or(plan.origin, plan.base).properties(), liveTypes: settingsOf(recordOf(source).mig).machineTypes,
@@ -58,7 +58,8 @@ func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit, predecessor
 	wanted := build.properties(image.image)
 	result := plan.base.overlay(g.Name, wanted, plan.origin)
 	plan.warnings = []string{image.warning}
-	// A new default must replace no machine by itself.
+	// An existing Windows unit may have metadata that was written for Linux.
+	// Keep that if nothing else differs, because a new default alone must not replace machines.
 	if build.asLinux = true; have != nil && len(result.Differences) > 0 && osimage.Declared(g) == osimage.Windows {
 		if kept := plan.base.overlay(g.Name, build.properties(image.image), plan.origin); len(kept.Differences) == 0 {
 			result, plan.warnings = kept, append(plan.warnings, "its metadata is for Linux, so Windows runs no script; the next change that replaces the machines mends that, as gce.userDataKey does")
@@ -94,7 +95,7 @@ func (p *Provider) pinnedBy(g *fleet.Group, d descent, have *cloud.Unit) *templa
 	if g.Image == "" {
 		return cmp.Or(d.origin, d.base)
 	}
-	// A file that is rolled back finds the image that machines still run.
+	// Also look at the templates that machines still run, so that a file that is rolled back finds its old image.
 	candidates := slices.Concat([]*template{d.base}, p.templatesInUse(have), []*template{d.origin})
 	if i := slices.IndexFunc(candidates, func(t *template) bool { return p.pinnedFrom(t, imageLink(g)) }); i >= 0 {
 		return candidates[i]
@@ -102,8 +103,8 @@ func (p *Provider) pinnedBy(g *fleet.Group, d descent, have *cloud.Unit) *templa
 	return d.base
 }
 
-// fitting returns an existing template that holds what is wanted, or nil. A unit that drover
-// makes gets one of drover's, since an adopted one's owner may delete that.
+// fitting returns an existing template that already has the wanted settings, or nil.
+// A unit that drover creates never gets an adopted unit's template, since that template's owner may delete it.
 func (p *Provider) fitting(want *layout.Unit, have *cloud.Unit, d descent, wanted *doc.Node, result doc.Result) *template {
 	g := want.Group
 	stays := have != nil && d.base == recordOf(have).template
@@ -122,8 +123,8 @@ func (p *Provider) fitting(want *layout.Unit, have *cloud.Unit, d descent, wante
 	return nil
 }
 
-// checkWithdrawn finds the keys that have left the file and cannot go back to their originals.
-// Without its script a machine would boot and do nothing, so that is refused.
+// checkWithdrawn handles the keys that have left the file when the origin template is gone, so that their originals are unknown. It
+// warns that such a key is removed. For metadata it returns an error, because a machine without its script would boot and do nothing.
 func (plan *templatePlan) checkWithdrawn(g *fleet.Group, wanted *doc.Node) error {
 	if plan.base.takesDefaults(g) || plan.origin != nil {
 		return nil
@@ -139,7 +140,7 @@ func (plan *templatePlan) checkWithdrawn(g *fleet.Group, wanted *doc.Node) error
 	return nil
 }
 
-// showHandEdit has the differences start from the stranger's template.
+// showHandEdit recomputes the differences from the template that was set by hand, so that the plan shows what it undoes.
 func (plan *templatePlan) showHandEdit(have *cloud.Unit) {
 	undone := withoutInferred(doc.Diff(plan.stranger.properties(), plan.properties(), spelling), plan.properties())
 	if plan.base != nil {
@@ -150,7 +151,7 @@ func (plan *templatePlan) showHandEdit(have *cloud.Unit) {
 	plan.differences, plan.warnings = undone, append(plan.warnings, cloud.HandEdited(have.Name, "template "+plan.stranger.Name))
 }
 
-// templatesInUse returns those that a unit's machines were made from. The caller holds p.mu.
+// templatesInUse returns the known templates that a unit's machines were made from. The caller holds p.mu.
 func (p *Provider) templatesInUse(u *cloud.Unit) []*template {
 	var links []string
 	for _, m := range recordOf(u).machines {
@@ -168,8 +169,8 @@ func (p *Provider) templatesInUse(u *cloud.Unit) []*template {
 // maxDescription is Compute's limit.
 const maxDescription = 2048
 
-// draftTemplate names a template by its content, so that racing runs collide
-// rather than make two.
+// draftTemplate builds a template that may not exist yet.
+// Its name includes a hash of its content, so that racing runs collide and do not create two.
 func (p *Provider) draftTemplate(g *fleet.Group, d descent, content doc.Result, image pin) (*template, error) {
 	if content.Merged.Get("machineType") == nil {
 		return nil, fmt.Errorf("%s: machineTypes is needed to make machines", g.Source)
@@ -178,7 +179,7 @@ func (p *Provider) draftTemplate(g *fleet.Group, d descent, content doc.Result, 
 		boot.Get("initializeParams", "sourceImage") == nil {
 		return nil, fmt.Errorf("%s: image is needed to make machines", g.Source)
 	}
-	// Compute may fill this in on a preemptible template, and refuses it on a new one.
+	// Compute may add provisioningModel STANDARD to a preemptible template, but refuses that combination in a new one.
 	if scheduling := content.Merged.Get("scheduling"); scheduling.Get("preemptible").True() {
 		scheduling.TakeIf("provisioningModel", "STANDARD")
 	}

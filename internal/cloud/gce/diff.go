@@ -14,8 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// unitPlan is everything that should become of one MIG. Diff words it, and
-// Write works it out again to send it.
+// unitPlan holds all the changes to one MIG. Diff turns it into edits, and Write computes it again to send them.
 type unitPlan struct {
 	unit     cloud.Resource
 	template templatePlan
@@ -26,7 +25,7 @@ type unitPlan struct {
 	scaler     scalerPlan
 	joins      joinPlan
 	originals  *doc.Originals
-	// inherits means that the MIG descends from an adopted one, and takes no defaults either.
+	// inherits means that this is a new MIG that descends from an adopted one. Like that one, it gets none of drover's defaults.
 	inherits bool
 }
 
@@ -71,7 +70,7 @@ func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []
 	return plan, err
 }
 
-// checkAdopted finds what the file asks and the MIG's own settings rule out.
+// checkAdopted returns an error if the file asks for something that the settings kept by the MIG rule out.
 func checkAdopted(want *layout.Unit, r *record, plan unitPlan) error {
 	name, options := plan.unit.Name, want.Group.GCE
 	switch flexible := len(plan.to.machineTypes) > 0; {
@@ -87,15 +86,15 @@ func checkAdopted(want *layout.Unit, r *record, plan unitPlan) error {
 	return nil
 }
 
-// outgrowsZonal reports whether the file asks of a zonal MIG what only a regional one has.
+// outgrowsZonal reports whether the MIG is zonal and the file asks for a feature that only regional MIGs have.
 func outgrowsZonal(want *layout.Unit, plan unitPlan) bool {
 	options := want.Group.GCE
 	return plan.unit.Zone != "" && !want.Zonal() &&
 		(len(plan.to.machineTypes) > 0 || options.Shape != "" || ptr.Deref(options.RepairChangesZone) || ptr.Deref(options.Redistribute))
 }
 
-// Diff returns the edits in the order that Compute needs: template, MIG, named
-// ports, backend services, autoscaler; and for a deletion, autoscaler, backend services, MIG.
+// Diff returns the edits in the order that Compute needs: template, MIG, named ports, backend services, autoscaler.
+// For a deletion the order is autoscaler, backend services, MIG.
 func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error) {
 	if want == nil {
 		return p.diffDelete(have)
@@ -106,7 +105,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	}
 	delta := cloud.Delta{Unit: plan.unit, Sizing: plan.scaler.sizing, Floor: plan.scaler.floor, Uses: []cloud.Resource{plan.template.resource()}}
 	if origin := plan.template.origin; origin != nil {
-		delta.Uses = append(delta.Uses, origin.resource()) // keys that leave the file go back to it
+		delta.Uses = append(delta.Uses, origin.resource()) // keep it: keys that leave the file get its values back
 	}
 	if have == nil {
 		delta.Edits = createEdits(want, plan)
@@ -119,7 +118,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	}
 	delta.Edits = append(delta.Edits, plan.joins.edits(plan.unit)...)
 	for _, edit := range plan.scaler.edits {
-		// An autoscaler that outlived its MIG must not act on the new one with its old bounds.
+		// An autoscaler that outlived its MIG is updated first, so that it does not apply its old bounds to the new MIG.
 		if have == nil && plan.scaler.edits[0].Action == cloud.Update {
 			delta.Edits = slices.Insert(delta.Edits, 0, edit)
 		} else {
@@ -165,6 +164,8 @@ func templateEdit(want *layout.Unit, plan unitPlan, effect cloud.Effect) cloud.E
 	return cloud.Edit{Action: cloud.Create, Resource: plan.template.resource(), Changes: changes, Effect: effect}
 }
 
+// updateEdits adds to delta the edits of an existing MIG and its template.
+// A change that cannot be made in place gives a single edit that needs a successor.
 func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan unitPlan) error {
 	r := recordOf(have)
 	var fixed cloud.Changes

@@ -18,7 +18,7 @@ func documentOf(properties *compute.InstanceProperties) *doc.Node {
 	if err != nil || n == nil {
 		return doc.Obj(nil) // what was decoded from JSON always encodes
 	}
-	// The client drops false, and two of these default to true.
+	// The client's types drop false when they are encoded, and two of these three flags default to true.
 	if s := properties.ShieldedInstanceConfig; s != nil {
 		n.Set(shieldedConfig(s.EnableSecureBoot, s.EnableVtpm, s.EnableIntegrityMonitoring), "shieldedInstanceConfig")
 	}
@@ -90,13 +90,13 @@ var (
 	keyMaterial = regexp.MustCompile(`\.(rawKey|rsaEncryptedKey)$`)
 	// nicIdentity matches what a replacement template may not change.
 	nicIdentity = regexp.MustCompile(`^networkInterfaces\[\d+\](\.(network|subnetwork|networkAttachment))?$`)
-	// everyTemplate matches what goes without saying in a new template.
+	// everyTemplate matches the fields that every new template has. A plan does not show that they are added.
 	everyTemplate = regexp.MustCompile(`^disks\[0\]\.(boot|autoDelete|type)$`)
-	// serverAdded matches what goes without saying when a disk or NIC is removed.
+	// serverAdded matches the fields that Compute adds to a disk or NIC. A plan does not show that they are removed.
 	serverAdded = regexp.MustCompile(`^(disks|networkInterfaces).*\.(kind|index|name)$`)
 )
 
-// changesOf words a template's differences for people, without its secrets.
+// changesOf turns a template's differences into changes for the plan. It hides secret values.
 func changesOf(differences []doc.Difference, userDataKey string) []cloud.Change {
 	var changes []cloud.Change
 	for _, d := range differences {

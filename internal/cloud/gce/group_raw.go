@@ -12,7 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// groupRaw are the fields of a MIG that have no key.
+// groupRaw are the fields of a MIG that have no key of their own in the fleet file, and are set through gce.groupRaw.
 var groupRaw = doc.Settings{Name: "group"}
 
 var migDefaults = doc.Defaults{
@@ -20,7 +20,7 @@ var migDefaults = doc.Defaults{
 	"mode": "MANUAL", "initialDelaySec": "0", "targetStoppedSize": "0", "targetSuspendedSize": "0",
 }
 
-// ownMIGFields have keys of their own, are drover's means to roll and to mark, or are Google's to fill in.
+// ownMIGFields may not appear in gce.groupRaw. Each has its own key, is used by drover to roll or mark the MIG, or is set by Google.
 var ownMIGFields = strings.Fields(`name description baseInstanceName instanceTemplate versions targetSize targetPools namedPorts
 autoHealingPolicies distributionPolicy instanceFlexibilityPolicy updatePolicy statefulPolicy
 instanceLifecyclePolicy.onRepair instanceLifecyclePolicy.forceUpdateOnRepair
@@ -36,10 +36,10 @@ func liveMIG(mig *compute.InstanceGroupManager) *doc.Node {
 	return migDefaults.Live(live)
 }
 
-// planGroupRaw takes the MIG or, until it exists, its first predecessor.
+// planGroupRaw lays gce.groupRaw over mig. For a MIG that does not exist yet, mig is its first predecessor, or nil.
 func planGroupRaw(g *fleet.Group, mig *compute.InstanceGroupManager, originals *doc.Originals) doc.Layer {
 	if g.GCE.GroupRaw == nil && len(groupRaw.Noted(originals)) == 0 {
-		return doc.Layer{} // most have none, and need not be encoded
+		return doc.Layer{} // the common case, which need not encode the MIG
 	}
 	return groupRaw.Lay(originals, liveMIG(mig), migDefaults.Drop(GroupPatch(g, nil)))
 }

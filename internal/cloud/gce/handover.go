@@ -8,7 +8,7 @@ import (
 
 var _ cloud.Emptier = (*Provider)(nil)
 
-// Empty deletes every machine by name. Google drains each for as long as its backend services ask.
+// Empty deletes every machine by name. Google drains each machine's connections for as long as its backend services specify.
 func (p *Provider) Empty(ctx context.Context, have *cloud.Unit) error {
 	return p.Remove(ctx, cloud.Order{Have: have, Machines: have.Members})
 }

@@ -17,14 +17,14 @@ import (
 
 var _ cloud.Holder = (*Provider)(nil)
 
-// A MIG that moves or updates machines by itself starts none by name. A hold switches that off,
-// and google.HoldNote says which of the two to switch on again.
+// Compute refuses to start machines by name in a MIG that redistributes or updates its machines by itself.
+// A hold switches both features off. google.HoldNote holds these words to say which of them to switch on again.
 const (
 	heldRedistribution = "redistribution"
 	heldUpdater        = "updater"
 )
 
-// withoutHold returns the MIG as its owner has set it, so that a hold is no drift.
+// withoutHold returns the MIG with the settings that it had before the hold, so that a hold does not look like drift.
 func withoutHold(mig *compute.InstanceGroupManager) *compute.InstanceGroupManager {
 	held := strings.Fields(google.HoldNote.In(mig.NamedPorts))
 	if len(held) == 0 {
@@ -40,7 +40,7 @@ func withoutHold(mig *compute.InstanceGroupManager) *compute.InstanceGroupManage
 	return &own
 }
 
-// toHold names what a MIG does by itself.
+// toHold returns the features that a hold must switch off on the MIG.
 func toHold(mig *compute.InstanceGroupManager) (words []string) {
 	if settingsOf(mig).redistribute {
 		words = append(words, heldRedistribution)
@@ -51,7 +51,7 @@ func toHold(mig *compute.InstanceGroupManager) (words []string) {
 	return words
 }
 
-// Hold implements cloud.Holder. The note comes first, so that a later run can undo the rest.
+// Hold implements cloud.Holder. It writes the note first, so that a later run can undo the hold if this run is killed.
 func (p *Provider) Hold(ctx context.Context, have *cloud.Unit, _ []string) error {
 	mig, what := recordOf(have).mig, "hold "+have.String()
 	if !have.Held {
@@ -74,7 +74,7 @@ func (p *Provider) EndHold(ctx context.Context, have *cloud.Unit) error {
 	return p.migs().SetNamedPorts(ctx, what, have.Resource, mig.NamedPorts, google.HoldNote.With(mig.NamedPorts, ""))
 }
 
-// setHeld reads the fingerprint anew, which a note changes.
+// setHeld sets the held features to the given values. It reads the MIG again first, because writing a note changes the fingerprint.
 func (p *Provider) setHeld(ctx context.Context, what string, at cloud.Resource, held []string, redistribution, updater string) error {
 	mig, err := p.migs().Get(ctx, at)
 	if mig == nil {

@@ -15,7 +15,7 @@ import (
 
 const kindFamily = "images/family"
 
-// images is what has been looked up, by partial URL. "" means "no such thing".
+// images caches look-ups by partial URL. An empty answer means that the image or family does not exist.
 type images struct {
 	// newest maps a family to its newest image.
 	newest map[string]string
@@ -25,7 +25,7 @@ type images struct {
 	described map[string]*compute.Image
 }
 
-// imageLink reads a group's image: a link, or a name or family/NAME in the fleet's project.
+// imageLink parses a group's image. That is a link, or else NAME or family/NAME in the fleet's project.
 func imageLink(g *fleet.Group) google.Link {
 	base := google.Link{Project: g.Fleet.GCE.Project, Scope: "global", Kind: "images"}
 	if folder, name := path.Split(g.Image); folder == "family/" {
@@ -46,8 +46,8 @@ func (p *Provider) lookUpFamilies(ctx context.Context) error {
 	return p.lookUpImages(ctx, wanted)
 }
 
-// resolveImages looks up each image that the file names and its group does not run
-// yet, and the family of any image that a unit runs without a note of where it came from.
+// resolveImages looks up each image that the file names and that its group does not run yet.
+// For a group that names a family, it also looks up the family of each image in use whose template does not record that family.
 func (p *Provider) resolveImages(ctx context.Context, units []*cloud.Unit) error {
 	families, wanted := map[string]google.Link{}, map[google.Link]bool{}
 	for _, g := range p.fleet.Groups {
@@ -83,8 +83,7 @@ func (p *Provider) lookUpImages(ctx context.Context, wanted map[google.Link]bool
 	return lookups.Wait()
 }
 
-// lookUpImage asks once a run, so that an image published meanwhile cannot
-// change a plan that has been approved.
+// lookUpImage looks up each image or family only once in a run, so that an image published meanwhile cannot change an approved plan.
 func (p *Provider) lookUpImage(ctx context.Context, link google.Link) error {
 	answers := p.images.familyOf
 	if link.Kind == kindFamily {
@@ -156,8 +155,8 @@ func (p *Provider) pinnedFrom(t *template, family google.Link) bool {
 	return t.family == family.String() || p.images.familyOf[image] == family.String() || google.SameLink(image, family.String())
 }
 
-// pinImage keeps the image that base was pinned to, unless the file has moved
-// to another family or an upgrade was asked for. The caller holds p.mu.
+// pinImage picks the image for a group's template. For a family it keeps the image that base was pinned to, unless
+// the file names another family or the user asked to move the pin. The caller holds p.mu.
 func (p *Provider) pinImage(g *fleet.Group, base *template) (pin, error) {
 	if g.Image == "" {
 		return pin{image: base.image()}, nil
@@ -180,7 +179,7 @@ func (p *Provider) pinImage(g *fleet.Group, base *template) (pin, error) {
 	kept := pin{image: live, family: family, previous: base.previous}
 	switch hasMoved := newest != "" && !google.SameLink(live, newest); {
 	case p.options.Images == cloud.UpgradeImages && hasMoved:
-		// A template that names the family itself does not say which image its machines had.
+		// If the old template names the family itself, the image that its machines had is unknown, so no previous image is recorded.
 		kept.image, kept.previous = newest, either(google.SameLink(live, family), "", live)
 	case p.options.Images == cloud.PreviousImages && kept.previous != "":
 		kept.image, kept.previous = kept.previous, ""

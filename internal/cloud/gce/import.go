@@ -16,7 +16,7 @@ import (
 
 var _ cloud.Importer = (*Provider)(nil)
 
-// SetFleet sorts the templates anew if they now answer to another fleet's name.
+// SetFleet implements cloud.Importer. If the fleet's name changes, it works out again which templates belong to which group.
 func (p *Provider) SetFleet(f *fleet.Fleet) {
 	renamed := f.Name != p.fleet.Name
 	if p.fleet, p.owner = f, cloud.NewOwner(f); !renamed {
@@ -30,7 +30,7 @@ func (p *Provider) SetFleet(f *fleet.Fleet) {
 	}
 }
 
-// Survey fetches what the lists left open.
+// Survey fetches the details that the lists leave out.
 func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) error {
 	return p.completeOwned(ctx, units, cloud.ForPlan)
 }
@@ -40,7 +40,7 @@ func (p *Provider) Dependencies() []cloud.Dependency {
 	return p.dependencies(slices.Collect(maps.Values(p.scalers)))
 }
 
-// Describe words a MIG with its template and autoscaler.
+// Describe turns a MIG, its template and its autoscaler into settings.
 func (p *Provider) Describe(u *cloud.Unit, wording cloud.Wording) (*cloud.Description, error) {
 	r, d := recordOf(u), &cloud.Description{}
 	if r.template == nil {
@@ -92,7 +92,7 @@ func (p *Provider) describeMIG(d *cloud.Description, mig *compute.InstanceGroupM
 func describeScaling(d *cloud.Description, u *cloud.Unit) {
 	scaler := recordOf(u).scaler
 	if scaler == nil {
-		// A MIG keeps no bounds, and whatever scales it leaves no trace.
+		// A MIG has no bounds of its own, and drover cannot see those of an outside scaler.
 		if d.Size = (&fleet.Size{Max: maxRegionalSize}); u.Zone != "" {
 			d.Size.Max = maxZonalSize
 		}

@@ -46,7 +46,8 @@ func (p *Provider) describeTemplate(d *cloud.Description, u *cloud.Unit, wording
 	options.Raw = rest.Raw()
 }
 
-// takeDisks leaves the whole list to raw unless the file's own fields say all of it: raw cannot add to a list.
+// takeDisks turns the disks into the file's own keys, if those can express all of them.
+// Otherwise it leaves the whole list in rest, because gce.raw replaces a list and cannot add to it.
 func (p *Provider) takeDisks(d *cloud.Description, rest *doc.Node, wording cloud.Wording) {
 	for _, disk := range rest.Get("disks").Elements() {
 		disk.Remove("kind")
@@ -125,7 +126,8 @@ func (p *Provider) takeNICs(d *cloud.Description, rest *doc.Node) {
 	}
 }
 
-// takeScheduling leaves to raw what differs from drover's own way to ask for such machines.
+// takeScheduling sets spot or preemptible in the description.
+// It leaves in rest only the scheduling fields that differ from what drover would send for such machines.
 func takeScheduling(d *cloud.Description, rest, live *doc.Node) {
 	scheduling := rest.Get("scheduling")
 	if scheduling.Get("provisioningModel").String() == "SPOT" {

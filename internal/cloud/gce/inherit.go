@@ -12,16 +12,16 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// What a successor takes from its predecessors. It is all written on the
-// successor before any of them goes, and its mark says whether they were adopted.
+// This file holds what a successor inherits from its predecessors. drover writes all of it on the successor before any
+// predecessor is deleted. The successor's mark records whether the predecessors were adopted.
 
 // keepsOwn reports whether a MIG keeps the settings that the file leaves out.
 func keepsOwn(want *layout.Unit, u *cloud.Unit) bool {
 	return !u.IsMarkedFor(want.Group) || descendsFromAdopted(markTextOf(recordOf(u).mig))
 }
 
-// keptSettings returns what a MIG has where the file is silent, or nil if that
-// is drover's defaults. inherits means that it is a new MIG and they are inherited.
+// keptSettings returns the settings that apply to a MIG where the file sets none, or nil if drover's defaults apply.
+// inherits means that the MIG is new and gets these settings from its predecessor.
 func keptSettings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit, originals *doc.Originals) (kept *migSettings, inherits bool) {
 	var s migSettings
 	switch {
@@ -34,7 +34,7 @@ func keptSettings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Uni
 	default:
 		return nil, false
 	}
-	// Named ports take a call of their own, after the MIG is made.
+	// Named ports are set by a separate call after the MIG is created, so an existing successor may still lack them.
 	lacksPorts := inherits || !want.Adopted && len(s.namedPorts) == 0
 	for _, u := range predecessors {
 		theirs := settingsOf(recordOf(u).mig).asAdopted(originalsOf(want, u, nil))
@@ -50,14 +50,14 @@ func keptSettings(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Uni
 	return &s, inherits
 }
 
-// lacking returns those of the others that are not among the links.
+// lacking returns the links in others that are not in links.
 func lacking(links, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(others), func(other string) bool {
 		return slices.ContainsFunc(links, func(link string) bool { return google.SameLink(link, other) })
 	})
 }
 
-// scalerToInherit returns the autoscaler that a successor's starts as a copy of, if any.
+// scalerToInherit returns the predecessor's autoscaler that a successor's autoscaler is copied from, or nil.
 func (p *Provider) scalerToInherit(want *layout.Unit, predecessors []*cloud.Unit) *compute.Autoscaler {
 	for _, u := range predecessors {
 		scaler := recordOf(u).scaler
@@ -68,7 +68,7 @@ func (p *Provider) scalerToInherit(want *layout.Unit, predecessors []*cloud.Unit
 	return nil
 }
 
-// inherit gives a new MIG the settings of another that drover does not model.
+// inherit copies the settings that drover does not model from old to a new MIG.
 func inherit(mig, old *compute.InstanceGroupManager, plan unitPlan) {
 	mig.AllInstancesConfig, mig.ResourcePolicies = old.AllInstancesConfig, old.ResourcePolicies
 	mig.ListManagedInstancesResults, mig.StandbyPolicy, mig.TargetSizePolicy = old.ListManagedInstancesResults, old.StandbyPolicy, old.TargetSizePolicy

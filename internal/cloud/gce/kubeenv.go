@@ -12,7 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/osimage"
 )
 
-// kubeEnv is the metadata key where cluster-autoscaler reads what an empty group's nodes would be like.
+// kubeEnv is the metadata key from which cluster-autoscaler learns what the nodes of an empty group would look like.
 const kubeEnv = "kube-env"
 
 func kubeEnvOf(u *layout.Unit, os *osimage.OS) string {
@@ -27,7 +27,7 @@ func kubeEnvOf(u *layout.Unit, os *osimage.OS) string {
 	return "AUTOSCALER_ENV_VARS: " + strings.Join(vars, ";") + "\n"
 }
 
-// readKubeEnv fills in a node as cluster-autoscaler does. What it cannot read gives nothing.
+// readKubeEnv fills in a node from kube-env, as cluster-autoscaler does. It ignores whatever it cannot parse.
 func readKubeEnv(node *cloud.Node, text string) {
 	var env struct {
 		Vars   string `yaml:"AUTOSCALER_ENV_VARS"`

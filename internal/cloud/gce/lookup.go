@@ -23,7 +23,7 @@ func (p *Provider) Check(ctx context.Context, intents []cloud.Intent, found *clo
 	return p.migs().CheckOffers(ctx, slicesx.Filter(intents, func(i cloud.Intent) bool { return i.Changes("machineType", "machineTypes") }), found)
 }
 
-// checkFit holds a unit's machine types, disk and image against each other.
+// checkFit checks that a unit's machine types, boot disk and image are compatible.
 func (p *Provider) checkFit(ctx context.Context, intent cloud.Intent, found *cloud.Findings) error {
 	plan, err := p.planUnit(intent.Want, intent.Have, intent.Predecessors)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// inspect counts a MIG's machines one by one.
+// inspect lists a MIG's machines, sets the unit's Members, and corrects its counts.
 func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
 	machines, err := p.migs().Machines(ctx, u.Resource)
 	if err != nil {
@@ -58,7 +58,7 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit) error {
 	return nil
 }
 
-// onStandby reports whether a MIG keeps the machine stopped or suspended, beside its size.
+// onStandby reports whether the MIG keeps the machine stopped or suspended. Such a machine does not count toward its size.
 func onStandby(m *compute.ManagedInstance) bool {
 	return m.TargetStatus == "STOPPED" || m.TargetStatus == "SUSPENDED"
 }
@@ -71,11 +71,12 @@ func surgeOf(u *cloud.Unit) int {
 	return max(len(slicesx.Filter(u.Members, cloud.Machine.Exists))-u.Target, 0)
 }
 
-// pairUp finds the replacements among a unit's members, and takes them out of its target.
+// pairUp finds the replacements among a unit's members, and subtracts them from its target.
 func pairUp(u *cloud.Unit) {
 	var staying int
 	u.Surplus, staying = google.PairUp(u.Members)
-	// The MIG was read before the listing, so its size may lack a surge, or count what has since been removed.
+	// The MIG was read before its machines were listed.
+	// Its size may therefore miss a surge, or include machines that were removed since.
 	leaving := len(u.Members) - staying
 	if gone := u.Target - staying; u.Surplus > 0 || gone > 0 && gone <= leaving && !proactive(recordOf(u).mig) {
 		u.Target = staying - u.Surplus
@@ -102,8 +103,8 @@ func recipeOf(t *template, settings migSettings, templates []cloud.Resource) rec
 	return recipe{templates, settings.machineTypes}
 }
 
-// outdates reports whether the machine was made from something else. A listing
-// tells a machine's type only if it was picked from several.
+// outdates reports whether the machine was made from another template or machine type.
+// A listing gives a machine's type only if Google picked it from several.
 func (r recipe) outdates(m *compute.ManagedInstance) bool {
 	name, picked := templateOf(m), ptr.Deref(m.PropertiesFromFlexibilityPolicy).MachineType
 	return name != "" && !slices.Contains(r.templates, cloud.Resource{Kind: kindTemplate, Name: name}) ||

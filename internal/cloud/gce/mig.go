@@ -26,7 +26,7 @@ type migSettings struct {
 	repairChangesZone bool
 	// machineTypes is the instance flexibility list, best first.
 	machineTypes []string
-	// oneRank lets Google pick among them, which for spot is the type that is preempted least.
+	// oneRank gives all the types one rank, so that Google picks among them. For spot it picks the type that is preempted least.
 	oneRank bool
 
 	healthCheck  string
@@ -63,7 +63,7 @@ func redistributes(mig *compute.InstanceGroupManager) bool {
 	return mig.Region != "" && ptr.Deref(mig.UpdatePolicy).InstanceRedistributionType != "NONE"
 }
 
-// wantedSettings lays the file over the settings that a MIG keeps or, if that is nil, over drover's defaults.
+// wantedSettings lays the file's settings over kept, or over drover's defaults if kept is nil.
 func wantedSettings(u *layout.Unit, kept *migSettings, regional bool) migSettings {
 	options, place := u.Group.GCE, u.Group.Fleet.GCE
 	s := ptr.Deref(kept)
@@ -105,7 +105,7 @@ func (s *migSettings) placeMachines(options fleet.GCEGroup) {
 	s.repairChangesZone = followsCapacity(s.shape) && *cmp.Or(options.RepairChangesZone, new(s.repairChangesZone || !adopted))
 }
 
-// followsCapacity reports whether the shape lets machines go to whichever zone has them.
+// followsCapacity reports whether the shape lets machines go to whichever zone has capacity.
 func followsCapacity(shape fleet.Shape) bool {
 	return shape == fleet.ShapeBalanced || shape == fleet.ShapeAny
 }

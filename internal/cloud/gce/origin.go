@@ -16,20 +16,20 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// descent is what a unit's next template is derived from.
+// descent holds the templates that a unit's next template is derived from.
 type descent struct {
-	// base is the template that the file is laid over. It is never one that was put on drover's unit by hand.
+	// base is the template that the file is laid over. Unless lostOwn is set, it is never one that was put on drover's unit by hand.
 	base *template
-	// from names the template that the unit or its ancestor was adopted with, and origin is that if it still exists.
+	// from names the template that the unit or its ancestor was adopted with. origin is that template, if it still exists.
 	from   string
 	origin *template
-	// stranger is the template that was put there by hand, if one was.
+	// stranger is the template that someone put on the unit by hand, if any.
 	stranger *template
-	// lostOwn means that base is such a template after all, since the unit's own has gone.
+	// lostOwn means that base is a template that was set by hand, because the unit's own template no longer exists.
 	lostOwn bool
 }
 
-// descentOf takes a nil unit for one that follows its siblings. The caller holds p.mu.
+// descentOf returns a unit's descent. For a new unit, pass nil to get the descent of the group's first unit. The caller holds p.mu.
 func (p *Provider) descentOf(g *fleet.Group, u *cloud.Unit) descent {
 	if u == nil {
 		u = &cloud.Unit{}
@@ -41,7 +41,8 @@ func (p *Provider) descentOf(g *fleet.Group, u *cloud.Unit) descent {
 	d := descent{base: r.template}
 	if r.template != nil && !p.mayRun(g, u, r.template) {
 		d.base, d.stranger = p.lastOwnTemplate(g, u), r.template
-		// The file alone does not describe such a unit.
+		// The file alone does not fully describe a unit that descends from an adopted one, so the hand-set template must serve as the
+		// base.
 		if d.lostOwn = d.base == nil && descendsFromAdopted(markTextOf(r.mig)); d.lostOwn {
 			d.base, d.stranger = r.template, nil
 		}
@@ -57,7 +58,7 @@ func (p *Provider) descentOf(g *fleet.Group, u *cloud.Unit) descent {
 	case d.base.group != g.Name:
 		d.from, d.origin = p.shortLink(d.base.SelfLink), d.base
 	case d.base.from != "":
-		// One of that name may have been made since.
+		// A template that is newer than base cannot be its origin. It only reuses the name.
 		if d.from, d.origin = d.base.from, p.templates[p.link(d.base.from)]; d.origin.isNewerThan(d.base) {
 			d.origin = nil
 		}
@@ -65,7 +66,8 @@ func (p *Provider) descentOf(g *fleet.Group, u *cloud.Unit) descent {
 	return d
 }
 
-// mayRun reports whether a template is drover's, or one that the group was adopted with.
+// mayRun reports whether a template on the unit is legitimate, and not a hand edit.
+// That is so if drover made it for the group, or if the group was adopted with it.
 func (p *Provider) mayRun(g *fleet.Group, u *cloud.Unit, t *template) bool {
 	switch {
 	case t.group == g.Name, !u.IsMarkedFor(g):
@@ -73,7 +75,7 @@ func (p *Provider) mayRun(g *fleet.Group, u *cloud.Unit, t *template) bool {
 	case u.WasAdopted:
 		return p.adoptedWith(u) == t
 	}
-	// A unit that drover has added to an adopted group may share a sibling's.
+	// A unit that drover added to an adopted group may use the template of an adopted sibling.
 	return slices.ContainsFunc(p.siblings[g.Name], func(other *cloud.Unit) bool {
 		return p.adoptedWith(other) == t || !other.IsMarkedFor(g) && recordOf(other).template == t
 	})
@@ -87,7 +89,8 @@ func (p *Provider) adoptedWith(u *cloud.Unit) *template {
 	return p.templates[p.link(cloud.MarkField(markTextOf(recordOf(u).mig), "template"))]
 }
 
-// lastOwnTemplate prefers what the unit's machines run, then what its siblings have, and then the newest.
+// lastOwnTemplate returns the template that a unit most likely had before a hand edit, or nil.
+// It prefers one that the unit's machines run, then one that a sibling has, then the group's newest.
 func (p *Provider) lastOwnTemplate(g *fleet.Group, u *cloud.Unit) *template {
 	newestFirst := func(a, b *template) int { return strings.Compare(b.CreationTimestamp, a.CreationTimestamp) }
 	candidates := slices.Concat(
@@ -95,7 +98,7 @@ func (p *Provider) lastOwnTemplate(g *fleet.Group, u *cloud.Unit) *template {
 		slicesx.Map(p.siblings[g.Name], func(sibling *cloud.Unit) *template { return recordOf(sibling).template }),
 		slices.SortedStableFunc(slices.Values(p.byGroup[g.Name]), newestFirst),
 		[]*template{p.adoptedWith(u)})
-	// Adopted units need not be alike, so each has a line of its own.
+	// The adopted units of a group may differ, so each accepts only the templates that descend from its own original.
 	isOfItsLine := func(t *template) bool {
 		return !u.WasAdopted || t.group != g.Name || t.from == cloud.MarkField(markTextOf(recordOf(u).mig), "template")
 	}
@@ -105,7 +108,7 @@ func (p *Provider) lastOwnTemplate(g *fleet.Group, u *cloud.Unit) *template {
 	return nil
 }
 
-// shortLink leaves out the project.
+// shortLink returns a link without its project.
 func (p *Provider) shortLink(text string) string {
 	link := p.link(text)
 	return path.Join(link.Scope, link.Kind, link.Name)
@@ -116,7 +119,7 @@ func markTextOf(mig *compute.InstanceGroupManager) string {
 	return cmp.Or(google.MarkNote.In(mig.NamedPorts), mig.Description)
 }
 
-// markEdits are for --mark-adopted.
+// markEdits returns the edit that marks an adopted MIG, if --mark-adopted asks for one.
 func (p *Provider) markEdits(want *layout.Unit, have *cloud.Unit) []cloud.Edit {
 	if !p.options.MarkAdopted || have == nil || have.IsMarkedFor(want.Group) {
 		return nil

@@ -12,10 +12,10 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// The settings of an adopted MIG and its autoscaler go back to their originals when
-// their keys leave the file. Those of its template go back by origin.go.
+// The settings of an adopted MIG and its autoscaler go back to their originals when their keys leave the file.
+// origin.go does the same for the settings of its template.
 
-// originalsOf returns those on the MIG or, until it exists, on its first predecessor.
+// originalsOf returns the originals that are stored on the MIG. For a MIG that does not exist yet, it returns its first predecessor's.
 func originalsOf(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) *doc.Originals {
 	if have == nil && len(predecessors) > 0 {
 		have = predecessors[0]
@@ -28,6 +28,7 @@ type healing struct {
 	Delay time.Duration
 }
 
+// asAdopted returns the settings with each value that the file has overwritten replaced by its original.
 func (s migSettings) asAdopted(o *doc.Originals) migSettings {
 	s.shape = doc.Original(o, "shape", s.shape)
 	s.redistribute = doc.Original(o, "redistribute", s.redistribute)
@@ -40,7 +41,7 @@ func (s migSettings) asAdopted(o *doc.Originals) migSettings {
 	return s
 }
 
-// keepOverwritten notes those of the original settings that differ from the wanted.
+// keepOverwritten records in o each setting of s that wanted overwrites.
 func (s migSettings) keepOverwritten(o *doc.Originals, wanted migSettings) {
 	for _, change := range patchTo(&compute.InstanceGroupManager{}, s, wanted).changes {
 		switch field := change.Field; field {

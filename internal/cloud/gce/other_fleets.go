@@ -9,7 +9,8 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 )
 
-// withoutOtherFleets keeps a plan of many fleets from looking at every MIG for each. A template that turns out to be needed is fetched.
+// withoutOtherFleets drops the resources that clearly belong to other fleets, so that a plan of many fleets does not process every MIG
+// once for each fleet. If a dropped template is needed after all, completeRecord fetches it.
 func (p *Provider) withoutOtherFleets(migs []*compute.InstanceGroupManager, scalers []*compute.Autoscaler, templates []*compute.InstanceTemplate,
 ) ([]*compute.InstanceGroupManager, []*compute.Autoscaler, []*compute.InstanceTemplate) {
 	isAnothers := func(name, zone, mark string) bool {

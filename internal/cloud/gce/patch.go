@@ -17,7 +17,7 @@ type migPatch struct {
 	changes cloud.Changes
 }
 
-// patchTo returns what turns the MIG's settings from into to. mig is nil for a new one.
+// patchTo returns the patch that changes a MIG's settings from one value to another. mig is nil for a new MIG.
 func patchTo(mig *compute.InstanceGroupManager, from, to migSettings) migPatch {
 	patch := migPatch{body: &compute.InstanceGroupManager{}}
 	body, changes := patch.body, &patch.changes
@@ -84,7 +84,7 @@ func flexibility(live *compute.InstanceGroupManagerInstanceFlexibilityPolicy, to
 	return policy
 }
 
-// loosened returns from without what would make Google refuse the move to another shape.
+// loosened returns from with the settings switched off that would make Google refuse the change to the new shape.
 func loosened(from, to migSettings) migSettings {
 	if from.shape != to.shape {
 		from.redistribute = from.redistribute && to.redistribute

@@ -17,12 +17,12 @@ import (
 type builder struct {
 	unit    *layout.Unit
 	options fleet.GCEGroup
-	// live is the template that they will be laid over, if there is one.
+	// live holds the properties of the template that the result will be laid over, if there is one.
 	live *doc.Node
-	// liveTypes are the machine types that a MIG already picks from for that template.
+	// liveTypes are the machine types that the existing MIG picks from.
 	liveTypes []string
 	defaults  bool
-	// asLinux is for a template that was made with no regard to its image's operating system.
+	// asLinux builds the metadata for Linux whatever the image is, to match an existing template that was built that way.
 	asLinux bool
 }
 
@@ -60,7 +60,7 @@ func repeatsSize(disk *doc.Node) bool {
 	return size != nil && size.String() == disk.Get("initializeParams", "diskSizeGb").String()
 }
 
-// rawPatch reads gce.raw, which may be on the properties or on the whole template.
+// rawPatch parses gce.raw, which may be a patch of the template's properties or of the whole template.
 func rawPatch(g *fleet.Group, r *fleet.Report) *doc.Node {
 	at := g.Source.At("gce", "raw")
 	if at.Has("properties") {
@@ -82,7 +82,7 @@ func (b builder) flag(value *bool) *doc.Node {
 
 func (b builder) machineType() *doc.Node {
 	types, live := b.unit.Group.MachineTypes, b.live.Get("machineType")
-	// With several, the MIG's own list overrides the template's type.
+	// With several machine types, the MIG's own list overrides the type in the template.
 	if len(types) == 0 || len(types) > 1 && !b.defaults {
 		return live
 	}
@@ -173,7 +173,7 @@ func (b builder) serviceAccounts() *doc.Node {
 func reservation(name string) *doc.Node {
 	affinity := google.Reservation(name)
 	if affinity != nil && affinity.Get("key") == nil {
-		// An adopted template may name a reservation, which only one type allows.
+		// An adopted template may name a reservation. Only SPECIFIC_RESERVATION allows that, so remove the name.
 		affinity.Set(doc.Absent(), "key")
 		affinity.Set(doc.Absent(), "values")
 	}

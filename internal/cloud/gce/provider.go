@@ -42,7 +42,7 @@ type Provider struct {
 	// maxima holds each unit's max, by group and slot.
 	maxima map[string]map[string]int
 
-	// inserts lets the units of a group share the making of their template.
+	// inserts lets the units of a group share one request to create their template.
 	inserts singleflight.Group
 
 	// mu guards what has been read. Templates never change, so they can be kept.
@@ -64,13 +64,13 @@ type record struct {
 	// live is the MIG as it was read, and mig the same without drover's hold.
 	mig, live *compute.InstanceGroupManager
 	scaler    *compute.Autoscaler
-	// template is nil for a stranger whose template was not listed.
+	// template may be nil if the list lacked it and the fleet does not own the MIG.
 	template *template
-	// services are the backend services that have it.
+	// services are the backend services that have the MIG as a backend.
 	services []*google.Service
 	// machines is nil unless they were listed. Those on standby are left out.
 	machines []*compute.ManagedInstance
-	// configs are the per-instance configurations of a MIG that is flagged as stateful for them.
+	// configs are the MIG's per-instance configurations. They are read only if nothing else explains why it is flagged as stateful.
 	configs []*compute.PerInstanceConfig
 }
 
@@ -82,7 +82,7 @@ func (r *record) Settings() []byte {
 	mig.TargetSize, mig.CurrentActions, mig.Status, mig.Fingerprint = 0, nil, nil, ""
 	mig.NamedPorts = slices.DeleteFunc(slices.Clone(mig.NamedPorts), google.IsNote)
 	policy.MinNumReplicas, policy.MaxNumReplicas = 0, 0
-	// Compute works out "calculated" from the size, beside each number or percentage.
+	// Compute adds a "calculated" field to each fixed-or-percent value, and it changes with the size.
 	return append(doc.Unordered(mig, "calculated"), doc.Unordered(policy, "calculated")...)
 }
 
@@ -112,24 +112,24 @@ func Open(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Pro
 		deletedScalers: map[cloud.Resource]*compute.Autoscaler{},
 		images:         images{newest: map[string]string{}, familyOf: map[string]string{}, described: map[string]*compute.Image{}},
 	}
-	// A plan cannot do without the services that the file names.
+	// If the file names backend services, even a preview must list them.
 	options.Preview = options.Preview && !slices.ContainsFunc(f.Groups, func(g *fleet.Group) bool { return len(g.GCE.BackendServices) > 0 })
 	services, err := google.NewServices(ctx, options, p.migs())
 	p.balancers = &balancers{Services: services, verdicts: google.Verdicts{Services: services, Ignore: options.IgnoreBalancers}}
 	return p, err
 }
 
-// Capabilities are none: a MIG does what it is told, and knows no Node.
+// Capabilities implements cloud.Provider. None applies, as a MIG knows nothing of Kubernetes nodes.
 func (*Provider) Capabilities() cloud.Capabilities { return cloud.Capabilities{} }
 
-// link parses a link into the fleet's own project, which replies may give by number.
+// link parses a link and sets its project to the fleet's, because replies may give the project by number.
 func (p *Provider) link(text string) google.Link {
 	link, _ := google.ParseLink(text) // an empty link names nothing, and matches nothing
 	link.Project = p.project
 	return link
 }
 
-// resource returns where a link points.
+// resource returns the resource that a link points to.
 func (p *Provider) resource(kind, text string) cloud.Resource {
 	link := p.link(text)
 	return cloud.Resource{Kind: kind, Name: link.Name, Zone: link.Zone()}

@@ -18,8 +18,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Read makes four aggregated lists. A settled MIG without load balancers says enough of
-// its machines by itself, so only the others cost a request each.
+// Read makes four aggregated lists: MIGs, autoscalers, templates and backend services. For a settled MIG without load balancers,
+// the list says enough about its machines. Only the fleet's other MIGs cost a further request each.
 func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
 	if purpose == cloud.ForListing {
 		return p.list(ctx)
@@ -45,7 +45,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	})
 	lists.Go(func() (err error) {
 		templates, err = p.listTemplates(listCtx)
-		_, err = google.UnreadZones(err) // no template lies in a zone
+		_, err = google.UnreadZones(err) // templates are never zonal
 		return err
 	})
 	lists.Go(func() (err error) { services, err = p.balancers.List(listCtx); return err })
@@ -106,7 +106,7 @@ func (p *Provider) list(ctx context.Context) (*cloud.Snapshot, error) {
 	return snapshot, err
 }
 
-// completeOwned fetches what the lists left open about the fleet's own units.
+// completeOwned fetches the details that the lists leave out, for the units that the fleet owns.
 func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpose cloud.Purpose) error {
 	reads, ctx := crash.WithContext(ctx)
 	reads.SetLimit(concurrency)
@@ -121,7 +121,7 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 				return err
 			}
 			if *u = *p.unitOf(r); purpose == cloud.ForPlan {
-				r.template.properties() // parsed here, on every core, for the planner
+				r.template.properties() // parse it now, in parallel, to save the planner the time
 			}
 			if google.Settled(r.mig) && (p.options.Preview || !hasBalancers(r)) && !p.mayHide(u) && !unswept[p.owner.GroupOf(u)] && (purpose != cloud.ForStatus || u.ByZone != nil) {
 				return nil
@@ -132,7 +132,7 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 			if len(u.Members) >= u.Target {
 				return p.balancers.judge(ctx, u)
 			}
-			// The lists are older than the listing, and may count a surge that has since been taken back.
+			// The MIG was read before its machines, so its size may include a surge that has been removed since.
 			fresh, err := p.Refresh(ctx, u.Resource)
 			if fresh != nil {
 				*u = *fresh
@@ -143,8 +143,8 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 	return reads.Wait()
 }
 
-// unswept returns the groups that have a template which none of the units uses. A run
-// was cut short there, and a repair may have left one of its pairs with nothing outdated.
+// unswept returns the groups that have a template which no unit uses. That shows that a run on the group was cut short.
+// Its MIGs may look settled and still hold a pair of old and new machines, if a repair has since updated the old one.
 func (p *Provider) unswept(units []*cloud.Unit) map[string]bool {
 	used := map[cloud.Resource]bool{}
 	for _, u := range units {
@@ -159,8 +159,8 @@ func (p *Provider) unswept(units []*cloud.Unit) map[string]bool {
 	return groups
 }
 
-// mayHide reports whether only a listing tells all that a plan needs of a settled
-// MIG: its machines' types, their state or zones, or replacements for a request or past its max.
+// mayHide reports whether a plan must list the machines of a MIG even if it is settled. The MIG's own fields do not show its machines'
+// types, preserved state or zones. Nor do they show replacements, which may exist if the MIG has a request note or is above its max.
 func (p *Provider) mayHide(u *cloud.Unit) bool {
 	mig, group := recordOf(u).mig, p.owner.GroupOf(u)
 	limits, inFile := p.maxima[group]
@@ -172,8 +172,8 @@ func (p *Provider) mayHide(u *cloud.Unit) bool {
 		u.Target > cmp.Or(limits[slot], limits[layout.RegionalSlot]))
 }
 
-// completeRecord fetches a MIG's template and autoscaler if they are not at
-// hand: the lists are made at slightly different times.
+// completeRecord fetches a MIG's template and autoscaler if the record lacks them.
+// The lists are made at slightly different times, so one may miss what another refers to.
 func (p *Provider) completeRecord(ctx context.Context, r *record) (err error) {
 	if r.template == nil {
 		if r.template, err = p.fetchTemplate(ctx, currentTemplate(r.mig)); err != nil {

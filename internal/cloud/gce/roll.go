@@ -21,7 +21,7 @@ var _ cloud.Roller = (*Provider)(nil)
 // replacement picks the way to replace a MIG's outdated machines once the plan is carried out.
 func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPlan) (cloud.Replacement, []string) {
 	r := recordOf(have)
-	// Google's updater asks no load balancer, and does not stop after a canary.
+	// Google's updater does not ask load balancers, and does not stop after a canary.
 	heedsBalancers := (have.Balanced || len(plan.joins.joins) > 0) && !p.options.IgnoreBalancers
 	switch needsUpdater := plan.scaler.active() || plan.to.redistribute; {
 	case rollsItself(r), want.Adopted && !plan.retemplate && !have.CloudUpdaterActive && !p.hasRetemplated(have):
@@ -40,8 +40,9 @@ func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPla
 	return cloud.BySurge, nil
 }
 
-// hasRetemplated reports whether a MIG or, after a rollback, any of its machines has a template of drover's.
-// A marked one's machines may also be from a later template than its own, which drover has taken it off.
+// hasRetemplated reports whether drover has changed an adopted MIG's template, and so must replace its outdated machines.
+// That is so if the MIG, or after a rollback any of its machines, has a template that drover made.
+// For a marked MIG it is also so if a machine has a newer template than the MIG, since drover has then undone a hand edit.
 func (p *Provider) hasRetemplated(u *cloud.Unit) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -61,14 +62,14 @@ func sizeLimit(mig cloud.Resource) int {
 func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	have, what := order.Have, "start machines in "+order.Have.String()
 	names, obstacle := google.Unordered(order)
-	// The pairs that a full MIG has will make room.
+	// A full MIG that has pairs is no error: it will have room once their old machines are removed.
 	if room := sizeLimit(have.Resource) - have.Target - have.Surplus; room <= 0 && len(names) > 0 && have.Surplus == 0 {
 		return &cloud.Error{Kind: cloud.Invalid, Call: what, Cause: errors.New("it has as many machines as Google allows")}
 	} else if names = slicesx.First(names, room); len(names) == 0 {
 		return obstacle
 	}
 	if mig := recordOf(have).mig; redistributes(mig) && settingsOf(mig).shape == fleet.ShapeAny {
-		// Under this shape it moves no machine, but still rules out names.
+		// With shape ANY, redistribution moves no machine, but Compute still refuses to start machines by name while it is on.
 		off := &compute.InstanceGroupManager{UpdatePolicy: &compute.InstanceGroupManagerUpdatePolicy{InstanceRedistributionType: "NONE"}}
 		if err := p.patch(ctx, what, have.Resource, mig.Fingerprint, off, uuid.NewString()); err != nil {
 			return err
@@ -77,7 +78,7 @@ func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	return p.migs().StartMachines(ctx, have.Resource, names)
 }
 
-// Recreate has the machines made anew from the current template, under their names.
+// Recreate rebuilds the machines from the current template. They keep their names.
 func (p *Provider) Recreate(ctx context.Context, order cloud.Order) error {
 	what := "recreate machines of " + order.Have.String()
 	for batch := range slices.Chunk(google.Staying(order), google.MaxPerCall) {
@@ -102,7 +103,7 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	if len(machines) == 0 {
 		return nil
 	}
-	// An autoscaler would make up for machines that are removed below its min.
+	// Lower the autoscaler's min first, or it would replace the machines that are removed.
 	if left := max(have.Target+have.Surplus-len(machines), 0); have.Scaler != cloud.NoScaler && have.Scaler != cloud.Paused && policyOf(recordOf(have).scaler).bounds.Min > left {
 		if err := p.moveMinimum(ctx, have, fleet.Size{Min: left}); err != nil {
 			return err

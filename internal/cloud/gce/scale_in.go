@@ -21,8 +21,8 @@ var (
 	_ cloud.ScalerPauser   = (*Provider)(nil)
 )
 
-// resumeNote ends the description of an autoscaler that drover has restrained,
-// and is followed by the mode to go back to. One PATCH writes both note and mode.
+// resumeNote is appended to the description of an autoscaler whose mode drover has changed for a while.
+// It is followed by the mode to go back to. One PATCH writes both the note and the new mode.
 const resumeNote = "drover-resume="
 
 // pausedNote follows the resumeNote of an autoscaler that is off for a surge.
@@ -44,7 +44,7 @@ func cutResumeNote(description string) (rest string, mode fleet.ScalerMode) {
 	return description, ""
 }
 
-// restingPolicy returns the policy that an autoscaler has when drover does not restrain it.
+// restingPolicy returns an autoscaler's policy with the mode from its resume note, if it has one.
 func restingPolicy(scaler *compute.Autoscaler) policy {
 	p := policyOf(scaler)
 	_, resume := cutResumeNote(scaler.Description)
@@ -52,7 +52,7 @@ func restingPolicy(scaler *compute.Autoscaler) policy {
 	return p
 }
 
-// BlockScaleIn lets a MIG's autoscaler only add machines, or lets it go again.
+// BlockScaleIn lets a MIG's autoscaler only add machines. With blocked false, it restores the autoscaler's own mode.
 func (p *Provider) BlockScaleIn(ctx context.Context, have *cloud.Unit, blocked bool) error {
 	if have.Scaler != cloud.Paused && have.Scaler != either(blocked, cloud.Scaling, cloud.ScaleInBlocked) {
 		return nil
@@ -83,8 +83,8 @@ func (p *Provider) setScalerMode(ctx context.Context, verb string, live *compute
 	})
 }
 
-// resize sets a MIG's size. A unit that takes over again after a rollback still
-// has its autoscaler, which would refuse or undo that, and so is given a higher min.
+// resize sets a MIG's size. A unit that takes over again after a rollback still has its autoscaler, which would
+// refuse or undo a resize. Such a unit is grown by raising the autoscaler's min instead.
 func (p *Provider) resize(ctx context.Context, what string, job cloud.Job) error {
 	have := ptr.Deref(job.Have)
 	takesOver := job.Size > have.Target && (have.Scaler == cloud.ScaleInBlocked || len(job.Predecessors) > 0)
@@ -97,8 +97,8 @@ func (p *Provider) resize(ctx context.Context, what string, job cloud.Job) error
 	return p.moveMinimum(ctx, job.Have, fleet.Size{Min: job.Size, Max: ptr.Deref(job.Want).Size.Max})
 }
 
-// moveMinimum sets the min of a MIG's autoscaler, and the max if the present one is
-// in the way. A later step puts the file's min back.
+// moveMinimum sets the min of a MIG's autoscaler. It also raises the max if that is below the new min.
+// A later step puts the file's min back.
 func (p *Provider) moveMinimum(ctx context.Context, have *cloud.Unit, to fleet.Size) error {
 	live := recordOf(have).scaler
 	if !p.mayChange(live, have) {
@@ -132,8 +132,8 @@ func (p *Provider) mayChange(scaler *compute.Autoscaler, u *cloud.Unit) bool {
 	return p.marks(scaler) || u != nil && (u.WasAdopted || p.owner.Adopts(u.Resource))
 }
 
-// followsFile reports whether the group's `autoscaler` says all there is to say of one.
-// One that another group made, before a rename, is adopted like anyone's.
+// followsFile reports whether the group's `autoscaler` key fully defines the autoscaler, because drover made it for this group.
+// One that was made for another group, as before a rename, is treated like any adopted autoscaler.
 func (p *Provider) followsFile(scaler *compute.Autoscaler, g *fleet.Group) bool {
 	return p.marks(scaler) && markOf(scaler.Name, scaler.Description).Group == g.Name && !descendsFromAdopted(scaler.Description)
 }

@@ -18,8 +18,8 @@ func mustMigrate(machineType string) bool {
 	return (strings.HasPrefix(machineType, "e2-") || strings.HasPrefix(machineType, "z3-")) && !cannotMigrate.MatchString(machineType)
 }
 
-// stopsForMaintenance reports whether the template has to say so. A MIG's later machine types count
-// only when they are added, so that no machine is replaced for a type that the group has had all along.
+// stopsForMaintenance reports whether the template needs onHostMaintenance TERMINATE for its GPUs or machine types.
+// A type after the first counts only when it is being added, so that no machine is replaced for a type that the group already had.
 func (b builder) stopsForMaintenance() bool {
 	if b.options.GPUs != nil || cannotMigrate.MatchString(b.machineType().String()) {
 		return true
@@ -31,11 +31,13 @@ func (b builder) stopsForMaintenance() bool {
 	})
 }
 
+// scheduling returns the template's scheduling block.
+// An adopted template keeps its own, unless the file asks for another kind of machine or the machines must stop for maintenance.
 func (b builder) scheduling() *doc.Node {
 	g := b.unit.Group
 	model, preemptible, maintenance, action := "STANDARD", ptr.Deref(b.options.Preemptible), "MIGRATE", doc.Absent()
 	if b.unit.Spot {
-		// DELETE is refused in a managed group.
+		// Compute refuses the termination action DELETE in a managed group.
 		model, preemptible, action = "SPOT", true, doc.Text("STOP")
 	}
 	pinned := b.stopsForMaintenance()
@@ -52,10 +54,10 @@ func (b builder) scheduling() *doc.Node {
 	liveSpot := live.Get("provisioningModel").String() == "SPOT"
 	fits := !pinned || live.Get("onHostMaintenance").String() == maintenance
 	if !b.defaults && fits && liveSpot == b.unit.Spot && (liveSpot || live.Get("preemptible") != nil) == preemptible {
-		return live // it is already the kind asked for, however it was spelt
+		return live // the template already gives this kind of machine, so keep its spelling
 	}
 	provisioning := doc.Text(model)
-	// Compute refuses STANDARD beside preemptible. A template that has both is not replaced for that.
+	// Compute refuses STANDARD together with preemptible. An existing template that has both keeps them, so that it is not replaced.
 	if hasBoth := live.Get("preemptible").True() && live.Get("provisioningModel").String() == model; preemptible && !b.unit.Spot && !hasBoth {
 		provisioning = doc.Absent()
 	}

@@ -33,7 +33,7 @@ var signalDefaults = doc.Defaults{
 
 var targetTypes = map[fleet.MetricKind]string{fleet.Gauge: "GAUGE", fleet.PerSecond: "DELTA_PER_SECOND", fleet.PerMinute: "DELTA_PER_MINUTE"}
 
-// ownPolicyFields have keys of their own, or follow from the size.
+// ownPolicyFields may not appear in autoscaler.raw. Each has its own key, or follows from the size.
 var ownPolicyFields = []string{"minNumReplicas", "maxNumReplicas", "mode", "coolDownPeriodSec", "cpuUtilization.utilizationTarget"}
 
 func wantedSignals(u *layout.Unit) *doc.Node {
@@ -75,7 +75,8 @@ func liveSignals(scaler *compute.Autoscaler) *doc.Node {
 	return signalDefaults.Live(live)
 }
 
-// planSignals compares without defaults, and then sends the values as the file has them, since Google requires some of those.
+// planSignals compares the signals with their defaults dropped.
+// It then puts back into the patches the default values that Google requires.
 func planSignals(want *layout.Unit, scaler *compute.Autoscaler, originals *doc.Originals) doc.Layer {
 	wanted := wantedSignals(want)
 	layer := signals.Lay(originals, liveSignals(scaler), signalDefaults.Drop(wanted))
@@ -140,7 +141,7 @@ func refuseOwnFields(raw *doc.Node, own []string, at fleet.Source, r *fleet.Repo
 	}
 }
 
-// describeSignals puts in raw whatever the keys would not give back exactly.
+// describeSignals turns an autoscaler's signals into the file's keys. Whatever those cannot express exactly goes in autoscaler.raw.
 func describeSignals(d *cloud.Description, scaler *compute.Autoscaler) {
 	rest, live, spec := liveSignals(scaler), ptr.Deref(scaler.AutoscalingPolicy), d.Autoscaler
 	for _, field := range ownPolicyFields {

@@ -14,9 +14,8 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// To start a machine by name gives it a per-instance configuration that holds
-// nothing. Google documents that this does not make a MIG stateful, but drover
-// goes by what the configurations hold, and not by the MIG's flag.
+// Starting a machine by name gives it an empty per-instance configuration. Google documents that this does not make a MIG stateful.
+// To be safe, drover decides by what the configurations hold, and not by the MIG's stateful flag.
 
 func stateful(r *record) bool {
 	return hasStatefulPolicy(r.mig) ||
@@ -37,8 +36,8 @@ func flaggedStateful(mig *compute.InstanceGroupManager) bool {
 	return ptr.Deref(ptr.Deref(mig.Status).Stateful).HasStatefulConfig
 }
 
-// readConfigs looks into a flag that nothing else explains: a machine shows its
-// configuration only once that has been applied.
+// readConfigs lists the per-instance configurations of a MIG that is flagged as stateful for no visible reason.
+// The list of machines is not enough, because a machine shows its configuration only after it has been applied.
 func (p *Provider) readConfigs(ctx context.Context, u *cloud.Unit) (err error) {
 	r := recordOf(u)
 	if r.configs = nil; flaggedStateful(r.mig) && !stateful(r) {
@@ -47,12 +46,13 @@ func (p *Provider) readConfigs(ctx context.Context, u *cloud.Unit) (err error) {
 	return err
 }
 
-// startedByName matches how the names of replacements end, and of the machines that serve adds.
+// startedByName matches the suffix of the machine names that drover picks: for replacements, and for machines that `drover serve`
+// adds.
 var startedByName = regexp.MustCompile(fmt.Sprintf(`-([0-9a-v]{%d}|[2-7a-z]{%d})$`, google.ReplacementSuffix, randomSuffix))
 
-// dropEmptyConfigs lifts a flag that only names have raised. It would rule out
-// an autoscaler, the updater and redistribution. The machines keep running.
-// A configuration may be there to keep a name, so any that drover cannot have made stays.
+// dropEmptyConfigs deletes the empty per-instance configurations that come from starting machines by name.
+// They can flag the MIG as stateful, which rules out an autoscaler, the updater and redistribution. The machines keep running.
+// Someone may use an empty configuration to keep a machine's name, so only those with drover's kind of name are deleted.
 func (p *Provider) dropEmptyConfigs(ctx context.Context, have *cloud.Unit) error {
 	r := recordOf(have)
 	if len(r.configs) == 0 || stateful(r) || have.Mark.Generation == 0 && !have.Held {
@@ -77,7 +77,7 @@ func (s migSettings) freesMachines(before migSettings) bool {
 	return s.redistribute && !before.redistribute || s.repairChangesZone && !before.repairChangesZone
 }
 
-// checkStateful finds what the file asks and a stateful MIG cannot have.
+// checkStateful returns an error if the MIG is stateful and the file asks for something that such a MIG cannot have.
 func checkStateful(r *record, plan unitPlan) error {
 	if (plan.to.freesMachines(plan.from) || plan.scaler.stays && r.scaler == nil) && stateful(r) {
 		return fmt.Errorf("%s is stateful, which rules out autoscaler, gce.redistribute and gce.repairChangesZone", plan.unit.Name)

@@ -23,9 +23,9 @@ type template struct {
 	group string
 	// family is what the image was pinned from, and previous the image that the last upgrade replaced.
 	family, previous string
-	// from is the template that it descends from, if that is not drover's.
+	// from names the adopted template that this one descends from, if any.
 	from string
-	// inherited means that it descends from an adopted unit's, and lacks drover's defaults.
+	// inherited means that the template descends from an adopted unit's template, and so lacks drover's defaults.
 	inherited bool
 	claims    doc.Claims
 	document  func() *doc.Node
@@ -33,7 +33,7 @@ type template struct {
 
 func (p *Provider) newTemplate(t *compute.InstanceTemplate) *template {
 	out := &template{InstanceTemplate: t, document: sync.OnceValue(func() *doc.Node { return documentOf(t.Properties) })}
-	// The name is in the mark because the console copies descriptions: a copy is not drover's.
+	// The mark includes the template's name, because the console copies descriptions and a copy is not drover's.
 	if field := func(key string) string { return cloud.MarkField(t.Description, key) }; field("name") == t.Name {
 		out.family, out.inherited, out.claims = field("family"), field("origin") == "adopted", doc.ParseClaims(field("claims"))
 		out.previous, out.from = field("previous"), field("from")
@@ -67,14 +67,14 @@ func (t *template) image() string {
 	return t.properties().Get("disks", "0", "initializeParams", "sourceImage").String()
 }
 
-// takesDefaults reports whether drover's defaults apply to what is derived from
-// the template. A group that adopts takes what the file leaves out from its units,
-// and what descends from those goes on doing so once they have gone.
+// takesDefaults reports whether drover's defaults apply to a template that is derived from this one.
+// They do not apply in a group that adopts units: there the adopted template supplies what the file leaves out.
+// That stays so for its descendants, even after the adopted units have gone.
 func (t *template) takesDefaults(g *fleet.Group) bool {
 	return t == nil || !t.inherited && t.group == g.Name
 }
 
-// claimsOf returns none for a template that another group made.
+// claimsOf returns the template's claims, or nil if drover did not make it for this group.
 func (t *template) claimsOf(group string) doc.Claims {
 	if t == nil || t.group != group {
 		return nil
@@ -86,7 +86,7 @@ func (t *template) claimsOf(group string) doc.Claims {
 func (t *template) overlay(group string, wanted *doc.Node, origin *template) doc.Result {
 	result := doc.Derive(t.properties(), wanted, origin.properties(), t.claimsOf(group), spelling)
 	result.Differences = withoutInferred(result.Differences, result.Merged)
-	// What was inferred from the old one of the two does not go with the new.
+	// Compute infers a NIC's network from its subnetwork, or the reverse. When the file changes one, drop the old value of the other.
 	for i, nic := range result.Merged.Get("networkInterfaces").Elements() {
 		changes := func(field string) bool {
 			return slices.ContainsFunc(result.Differences, func(d doc.Difference) bool {
@@ -102,7 +102,7 @@ func (t *template) overlay(group string, wanted *doc.Node, origin *template) doc
 	return result
 }
 
-// withoutInferred allows for a NIC's network to be inferred from its subnetwork, so that giving it up changes nothing.
+// withoutInferred drops the removal of a NIC's network if the NIC has a subnetwork. Compute infers the network, so nothing changes.
 func withoutInferred(differences []doc.Difference, to *doc.Node) []doc.Difference {
 	return slices.DeleteFunc(differences, func(d doc.Difference) bool {
 		var nic int

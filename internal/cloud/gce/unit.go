@@ -68,13 +68,13 @@ func (p *Provider) unitOf(r *record) *cloud.Unit {
 	return u
 }
 
-// markText is the description of a new MIG or autoscaler. It holds the name
-// because the console copies descriptions, and a copy is not drover's.
+// markText returns the description of a new MIG or autoscaler.
+// It includes the name, because the console copies descriptions and a copy is not drover's.
 func markText(want *layout.Unit, name string, inherits bool) string {
 	return cloud.MarkOf(want).String() + " name=" + name + either(inherits, " origin=adopted", "")
 }
 
-// descendsFromAdopted reports whether a description marks what descends from an adopted resource.
+// descendsFromAdopted reports whether the mark in a description says that its resource is adopted, or descends from an adopted one.
 func descendsFromAdopted(description string) bool {
 	return cloud.MarkField(description, "origin") == "adopted"
 }
@@ -107,7 +107,7 @@ func describeScaler(u *cloud.Unit, scaler *compute.Autoscaler) {
 	}
 }
 
-// currentTemplate prefers versions, which override instanceTemplate.
+// currentTemplate returns the link of a MIG's main template. The field versions, if set, overrides instanceTemplate.
 func currentTemplate(mig *compute.InstanceGroupManager) string {
 	for _, version := range mig.Versions {
 		if size := ptr.Deref(version.TargetSize); len(mig.Versions) == 1 || size.Fixed == 0 && size.Percent == 0 {
@@ -144,7 +144,7 @@ func managerOf(r *record) string {
 	return ""
 }
 
-// clusterOf goes by the labels and metadata that kops, GKE and kube-up give a node.
+// clusterOf returns the cluster that a MIG's machines join, from the labels and metadata that kops, GKE and kube-up give a node.
 func clusterOf(r *record) string {
 	if r.template == nil {
 		return ""

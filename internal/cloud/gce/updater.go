@@ -21,8 +21,8 @@ const (
 	minSizeForPercent = 10
 )
 
-// isRollNote reports whether a named port says that drover has the MIG's updater
-// on. Its name holds the policy to go back to.
+// isRollNote reports whether a named port is the note that drover has switched the MIG's updater on.
+// The port's name encodes the update policy to restore afterwards.
 func isRollNote(port *compute.NamedPort) bool {
 	return strings.HasPrefix(port.Name, google.RollNotePrefix)
 }
@@ -37,7 +37,7 @@ func proactive(mig *compute.InstanceGroupManager) bool {
 	return ptr.Deref(ptr.Deref(mig).UpdatePolicy).Type == "PROACTIVE"
 }
 
-// rollsItself reports whether a MIG's updater is on by someone else's choice.
+// rollsItself reports whether someone other than drover has switched the MIG's updater on.
 func rollsItself(r *record) bool { return proactive(r.mig) && !updaterActive(r.mig) }
 
 // limit is a maxSurge or a maxUnavailable.
@@ -55,7 +55,7 @@ func limitOf(value *compute.FixedOrPercent) limit {
 
 func (l limit) String() string { return strconv.Itoa(l.count) + either(l.percent, "p", "") }
 
-// request gives the nearest limit that Google takes for a MIG of this size in this many zones.
+// request returns the nearest limit that Google accepts for a MIG of this size in this many zones.
 func (l limit) request(size, zones int) *compute.FixedOrPercent {
 	switch {
 	case l.percent && size >= minSizeForPercent:
@@ -86,7 +86,7 @@ func (u updater) note() *compute.NamedPort {
 	return &compute.NamedPort{Name: google.RollNotePrefix + strings.ToLower(strings.Join(words, "-")), Port: google.NotePort}
 }
 
-// restingUpdater returns the policy that a MIG has when drover does not drive it.
+// restingUpdater returns the update policy that the MIG had before drover switched its updater on, or else the current one.
 func restingUpdater(mig *compute.InstanceGroupManager) updater {
 	u, notes := updaterOf(mig), rollNotesOn(mig)
 	if len(notes) == 0 {
@@ -118,8 +118,8 @@ func (u updater) request(size, zones int) *compute.InstanceGroupManagerUpdatePol
 	return policy
 }
 
-// nearest returns the limits that Google takes: each is 0 or at least the number
-// of zones. Fewer may be unavailable than was asked for, unless nothing would move.
+// nearest returns the closest limits that Google accepts: each must be 0 or at least the number of zones.
+// Surge is rounded up and Unavailable down. If Surge is 0, Unavailable is rounded up instead, or the updater could do nothing.
 func nearest(limits cloud.UpdaterLimits, zones int) cloud.UpdaterLimits {
 	if limits.Surge == 0 && limits.Unavailable > 0 {
 		return cloud.UpdaterLimits{Unavailable: max(limits.Unavailable, zones)}
@@ -130,7 +130,7 @@ func nearest(limits cloud.UpdaterLimits, zones int) cloud.UpdaterLimits {
 	return limits
 }
 
-// updaterPace words how Google's updater goes about a roll. It takes at least one machine in each zone.
+// updaterPace describes, for the plan, how many machines Google's updater replaces at a time. That is at least one in each zone.
 func updaterPace(want *layout.Unit, have *cloud.Unit) string {
 	asked, zones := cloud.UpdaterLimits{Surge: want.Group.MaxSurge(have.Target), Unavailable: want.Group.MaxUnavailable(have.Target)}, len(have.Zones)
 	got := nearest(asked, zones)

@@ -12,8 +12,8 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 )
 
-// SetUpdater switches a MIG's updater on, or off again. The note is written first and
-// removed last, so that a run that is killed in between leaves it behind.
+// SetUpdater switches a MIG's updater on, or off again.
+// It writes the roll note first and removes it last, so that if the run is killed in between, the next run knows what to restore.
 func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *cloud.UpdaterLimits) error {
 	mig, what := recordOf(have).mig, either(limits != nil, "start", "stop")+" the updater of "+have.String()
 	if limits == nil && !updaterActive(mig) || rollsItself(recordOf(have)) {
@@ -51,14 +51,14 @@ func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *clo
 			return err
 		}
 	}
-	// One run may have removed the note just as another switched the updater on.
+	// One run may have removed the note just as another switched the updater on. If so, write the note again.
 	if mig, err = p.migs().Get(ctx, have.Resource); err != nil || !proactive(mig) || updaterActive(mig) {
 		return err
 	}
 	return p.setNote(ctx, what, have.Resource, mig, resting.note())
 }
 
-// reread gets a MIG's new fingerprint, unless its template has changed meanwhile.
+// reread reads the MIG again for its new fingerprint. It returns a Conflict if the MIG is gone or its template has changed.
 func (p *Provider) reread(ctx context.Context, what string, have *cloud.Unit) (*compute.InstanceGroupManager, error) {
 	mig, err := p.migs().Get(ctx, have.Resource)
 	if err == nil && (mig == nil || p.link(currentTemplate(mig)).String() != have.Revision) {

@@ -109,7 +109,7 @@ func checkSpot(g *fleet.Group, r *fleet.Report) {
 	}
 }
 
-// checkScheduling finds what raw makes contradictory.
+// checkScheduling reports scheduling settings that conflict once gce.raw is applied.
 func checkScheduling(u *layout.Unit, r *fleet.Report) {
 	g, at := u.Group, u.Group.Source.At("gce", "raw")
 	anyUnit := *u

@@ -19,7 +19,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// randomSuffix is the length of what ends a new machine's name: 30 bits.
+// randomSuffix is the length of the random end of a new machine's name: 30 bits.
 const randomSuffix = 6
 
 type watcher struct {
@@ -42,7 +42,7 @@ func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
 	if partial != nil && cloud.KindOf(partial) != cloud.Partial {
 		return nil, partial
 	}
-	// An inspection reads an autoscaler that this list lacks.
+	// A partial list will do, because Inspect fetches any autoscaler that is missing from it.
 	scalers, err := w.listScalers(ctx)
 	if err != nil && cloud.KindOf(err) != cloud.Partial {
 		return nil, err
@@ -108,12 +108,12 @@ func (w *watcher) Look(ctx context.Context, unit cloud.WatchedUnit) (cloud.Watch
 	return w.Inspect(ctx, w.sight(&record{mig: mig}))
 }
 
-// Resize starts machines by name, which adds to whatever size the MIG has by
-// then. A MIG that moves or updates machines by itself refuses that, and is given a size.
+// Resize starts machines by name, which adds to the MIG's size even if that has changed since the read.
+// A MIG that redistributes or updates its machines by itself refuses that, so it is given an absolute size.
 func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error {
 	mig, what := recordOf(have).mig, "resize "+have.String()
 	if delta < 0 {
-		// A smaller size would let the MIG pick a machine that runs.
+		// With a smaller size, the MIG might delete a running machine.
 		return google.Conflict(what, errors.New("it has yet to name the machines that it lacks"))
 	}
 	if redistributes(mig) || proactive(mig) || delta > google.MaxPerCall {

@@ -32,7 +32,8 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	}
 	switch {
 	case edit.NeedsEmptyUnit:
-		// If the deletion stops here and the file takes the MIG back, it must join again.
+		// Write the join note first.
+		// If the deletion stops here and the MIG returns to the file, the note makes it join its services again.
 		if ports := recordOf(job.Have).mig.NamedPorts; !slices.ContainsFunc(ports, google.IsJoinNote) && job.Have.HandoverNote == "" {
 			if err := p.migs().SetNamedPorts(ctx, what, job.Have.Resource, ports, slices.Concat(ports, joinPlan{noted: true}.notes())); err != nil {
 				return err
@@ -86,7 +87,7 @@ func (p *Provider) createTemplate(ctx context.Context, what string, plan templat
 		if err != nil && cloud.KindOf(err) != cloud.Conflict {
 			return nil, err
 		}
-		// After a conflict this finds the one that a racing or killed run made.
+		// After a conflict, this finds the template that a racing or killed run created.
 		made, readErr := p.fetchTemplate(ctx, plan.SelfLink)
 		switch {
 		case made == nil:
@@ -99,8 +100,8 @@ func (p *Provider) createTemplate(ctx context.Context, what string, plan templat
 	return err
 }
 
-// unlessTemplateWent turns the failure that follows another run's sweep of the
-// template into a conflict, so that the template is made again.
+// unlessTemplateWent returns err, unless the write failed because another run has deleted the template as unused.
+// It then returns a Conflict, so that the template is created again.
 func (p *Provider) unlessTemplateWent(ctx context.Context, t *template, err error) error {
 	if kind := cloud.KindOf(err); kind != cloud.NotFound && kind != cloud.Invalid || t.group == "" {
 		return err
@@ -137,7 +138,7 @@ func (p *Provider) updateMIG(ctx context.Context, what string, have *cloud.Unit,
 		if err := p.patch(ctx, what, plan.unit, mig.Fingerprint, first.body, google.RequestID(token, "loosen")); err != nil {
 			return err
 		}
-		// The fingerprint is spent, so the rest follows a fresh read.
+		// That patch changed the fingerprint. The Conflict makes the driver read again and then send the rest.
 		return google.Conflict(what, errors.New("its shape has yet to change"))
 	}
 	body := patchTo(mig, plan.from, plan.to).body
@@ -146,15 +147,16 @@ func (p *Provider) updateMIG(ctx context.Context, what string, have *cloud.Unit,
 		p.retemplate(body, recordOf(have), plan.template.SelfLink)
 	}
 	if updaterActive(mig) && (plan.retemplate || body.InstanceFlexibilityPolicy != nil) {
-		// An updater that a killed run left on must not go ahead without a canary.
+		// Switch off an updater that a killed run left on, or it would roll out this change without a canary.
 		body.UpdatePolicy = new(ptr.Deref(body.UpdatePolicy))
 		body.UpdatePolicy.Type = opportunistic
 	}
 	return p.patch(ctx, what, plan.unit, mig.Fingerprint, body, token)
 }
 
-// retemplate sends the versions too, since stale ones would override the new template. To Google's
-// updater a version is a template and a name, so the name is that which the template's machines have.
+// retemplate sets the template in a PATCH body. It also sets versions, since the old ones would override the new template.
+// Google's updater identifies a version by its template and its name.
+// So if some machines already have this template, the version takes their name, and the updater leaves them alone.
 func (p *Provider) retemplate(body *compute.InstanceGroupManager, r *record, link string) {
 	body.InstanceTemplate = p.link(link).String()
 	version := &compute.InstanceGroupManagerVersion{InstanceTemplate: body.InstanceTemplate}
@@ -169,8 +171,8 @@ func (p *Provider) retemplate(body *compute.InstanceGroupManager, r *record, lin
 	body.Versions = []*compute.InstanceGroupManagerVersion{version}
 }
 
-// patch tells the two meanings of 412 apart: a stale fingerprint, which is
-// worth another try, and a lasting refusal.
+// patch sends a PATCH of a MIG. HTTP 412 can mean a stale fingerprint or a lasting refusal.
+// patch returns a Conflict only if the fingerprint has really changed.
 func (p *Provider) patch(ctx context.Context, what string, unit cloud.Resource, fingerprint string, body *compute.InstanceGroupManager, id string) error {
 	body.Fingerprint = fingerprint
 	err := p.mutate(ctx, what, p.patchMIG(unit, body, id))

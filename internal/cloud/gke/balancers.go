@@ -12,8 +12,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// The load balancers that Kubernetes runs follow the nodes by themselves. This
-// file is about the backend services that someone has given a pool's MIGs.
+// The load balancers that Kubernetes manages find new nodes by themselves.
+// This file handles the backend services that someone has added a pool's MIGs to by hand.
 
 func backendsOf(units ...*cloud.Unit) []google.Backend {
 	var backends []google.Backend
@@ -40,16 +40,16 @@ func (p *Provider) FindBalancers(ctx context.Context, snapshot *cloud.Snapshot, 
 	return found, err
 }
 
-// joinPlan is what a pool has yet to join.
+// joinPlan holds the backend services that a pool must still join.
 type joinPlan struct {
 	google.Joiner
 	joins []google.Join
-	// newZones is set unless the pool takes over from others.
+	// newZones are the added zones whose MIGs must join their siblings' services. It is nil for a successor.
 	newZones []string
 }
 
 func (p *Provider) planJoins(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (plan joinPlan, err error) {
-	// GKE names a MIG only as it makes it.
+	// GKE picks a MIG's name when it creates the MIG, so a backend in a new zone has only its zone.
 	own := slicesx.Filter(backendsOf(have), func(b google.Backend) bool { return slices.Contains(want.Zones, b.MIG.Zone) })
 	for _, zone := range want.Zones {
 		if !slices.ContainsFunc(own, func(b google.Backend) bool { return b.MIG.Zone == zone }) {
@@ -73,13 +73,14 @@ func (plan joinPlan) edits(pool cloud.Resource) []cloud.Edit {
 	return edits
 }
 
-// join first gives the pool's MIGs the ports that the service sends to, since no file names those.
+// join adds the pool's MIGs to a service.
+// It first gives them the named ports that the service sends to, since the file has no key for those.
 func (p *Provider) join(ctx context.Context, job cloud.Job) error {
 	plan, err := p.planJoins(job.Want, job.Have, job.Predecessors)
 	if err != nil {
 		return err
 	}
-	// To add a backend costs no machine, however long the ports take.
+	// Adding a backend cannot remove a machine, so it is safe even if the read is old by the time that the ports are set.
 	ctx = cloud.FreshUntil(ctx, time.Time{})
 	for _, backend := range plan.Own {
 		if backend.MIG.Name == "" {

@@ -7,7 +7,7 @@ import (
 	"github.com/drover-project/drover/internal/layout"
 )
 
-// Blueprint is what apply would ask for a new pool, but for its name, zones and marks.
+// Blueprint is what apply would send to create a pool, without its name, zones and marks.
 type Blueprint struct {
 	// Settings are a NodePool's, with raw applied.
 	Settings *doc.Node
@@ -19,7 +19,7 @@ type Blueprint struct {
 	ApplyLast bool
 }
 
-// BlueprintOf works a pool out offline, for another tool to make.
+// BlueprintOf computes a pool's Blueprint offline, so that another tool can create the pool.
 func BlueprintOf(u *layout.Unit) Blueprint {
 	pool := compare(u, recordOf(nil), "", false).merged
 	b := Blueprint{Settings: forAPI(pool), NodesPerZone: boundsPerZone(u).Min, ApplyLast: sandboxOf(pool) != ""}

@@ -38,7 +38,7 @@ func eachMIG(order cloud.Order, do func(mig cloud.Resource, part cloud.Order) er
 	return nil
 }
 
-// Remove deletes nodes by name. The pool's minimum is not in the way: GKE grows a pool only for pending pods.
+// Remove deletes nodes by name. It need not lower the pool's minimum, because GKE grows a pool only for pending pods.
 func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 	return eachMIG(order, func(mig cloud.Resource, part cloud.Order) error {
 		return p.migs.DeleteMachines(ctx, mig, part.Machines)
@@ -56,7 +56,7 @@ func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	})
 }
 
-// Recreate has the nodes made anew under their names.
+// Recreate rebuilds the nodes, which keep their names.
 func (p *Provider) Recreate(ctx context.Context, order cloud.Order) error {
 	return eachMIG(order, func(mig cloud.Resource, part cloud.Order) error {
 		links := p.migs.Links(part.Machines)
@@ -65,12 +65,12 @@ func (p *Provider) Recreate(ctx context.Context, order cloud.Order) error {
 	})
 }
 
-// SetUpdater is never called: GKE's own updater starts with an edit.
+// SetUpdater is never called, because GKE starts its own roll when an edit is written.
 func (*Provider) SetUpdater(context.Context, *cloud.Unit, *cloud.UpdaterLimits) error {
 	return errors.ErrUnsupported
 }
 
-// Facts gives the pool's version to the nodes that are not outdated.
+// Facts implements cloud.Describer. The Image of a node that is not outdated is the pool's version.
 func (p *Provider) Facts(ctx context.Context, have *cloud.Unit) (map[string]cloud.Facts, error) {
 	facts, err := p.migs.Facts(ctx, have.Members)
 	for _, m := range have.Members {
@@ -82,7 +82,7 @@ func (p *Provider) Facts(ctx context.Context, have *cloud.Unit) (map[string]clou
 	return facts, err
 }
 
-// resizeZones raises the zones that are below their size, or for a step that does not grow lowers those above it.
+// resizeZones resizes the pool's MIGs to job.ZoneSizes. A PartGrow step only grows zones, and any other step only shrinks them.
 func (p *Provider) resizeZones(ctx context.Context, job cloud.Job) error {
 	r := recordOf(job.Have)
 	for _, mig := range r.ownMIGs() {

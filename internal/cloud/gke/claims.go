@@ -12,15 +12,14 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// Claims tell a setting that has left the file from one that others made.
-// They are kept in resource labels, which cannot be written without rolling
-// the nodes. So they cover only what is written at no other time: the resource
-// labels themselves, and what is fixed when the pool is made.
+// Claims distinguish a setting that has left the file from one that someone else made. They are kept in resource labels,
+// and GKE rolls the nodes whenever those change. So the stored claims cover only settings that change at the same time:
+// the resource labels themselves, and whatever is fixed when the pool is created.
 
-// claimedAtCreation are the fields of config to which GKE may add by itself.
+// claimedAtCreation are the fields of config that need stored claims, because GKE may add entries to them by itself.
 var claimedAtCreation = []string{"resourceLabels", "metadata", "accelerators", "reservationAffinity"}
 
-// addedByGKE reports whether a taint is one that GKE puts on such nodes by itself.
+// addedByGKE reports whether GKE itself puts a taint with this key on the nodes of such a pool.
 func addedByGKE(key string, pool *container.NodePool) bool {
 	config := ptr.Deref(pool.Config)
 	switch key {
@@ -36,8 +35,8 @@ func addedByGKE(key string, pool *container.NodePool) bool {
 
 var withGPUs = regexp.MustCompile(`^[ag]\d`)
 
-// initialClaims returns the claims of a new pool. They include raw's nulls, so
-// that a default which GKE puts in such a place is not a change.
+// initialClaims returns the claims of a new pool.
+// They include the nulls in raw, so that a default which GKE fills in at such a path does not look like a change.
 func initialClaims(wanted, raw *doc.Node) doc.Claims {
 	claimed := doc.Obj(nil)
 	for _, name := range claimedAtCreation {
@@ -62,9 +61,8 @@ func nullsOf(patch *doc.Node) *doc.Node {
 	return nulls
 }
 
-// claimsOn returns what the file speaks for on a pool that drover made. Node
-// labels, taints and network tags have no stored claims, so that is all of
-// them but GKE's own.
+// claimsOn returns the claims of a pool that drover made.
+// Node labels, taints and network tags have no stored claims, so all of them count as claimed, except the taints that GKE adds.
 func claimsOn(r *record) doc.Claims {
 	config := ptr.Deref(r.pool.Config)
 	claims := readClaims(config.ResourceLabels)
@@ -94,7 +92,7 @@ func claimsAfter(r *record, wanted *doc.Node) doc.Claims {
 		return claims
 	}
 	claims, old := readClaims(ptr.Deref(r.pool.Config).ResourceLabels), claimsOf(r.document)
-	// A descendant of an adopted pool gets no new claims, and keeps those that it has.
+	// A pool that descends from an adopted one gets no new claims, and keeps those that it has.
 	if !descendsFromAdopted(r) {
 		maps.DeleteFunc(claims, func(claim string, _ bool) bool { return old[claim] })
 	}
@@ -102,5 +100,5 @@ func claimsAfter(r *record, wanted *doc.Node) doc.Claims {
 	return claims
 }
 
-// noWorkloadIdentity is claimed by a pool that was made on a cluster without it.
+// noWorkloadIdentity is a claim that is not a path. It records that the cluster lacked Workload Identity when the pool was created.
 const noWorkloadIdentity = "no workload identity"

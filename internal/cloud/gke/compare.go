@@ -14,23 +14,24 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// comparison is the file's settings laid over a pool's. Diff words it, and
-// Write works it out again to send it.
+// comparison holds the file's settings laid over a pool's. Diff turns it into edits, and Write computes it again to send them.
 type comparison struct {
 	record  *record
 	adopted bool
-	// keepsOwn means that the pool takes no defaults.
+	// keepsOwn means that the pool is adopted or descends from an adopted one, and so gets none of drover's defaults.
 	keepsOwn              bool
 	lacksWorkloadIdentity bool
-	// The documents are in canonical form. asked is the file's part of wanted.
+	// The documents are in canonical form. asked is what the file asks for, and wanted adds the originals that must be restored.
 	live, asked, wanted, merged *doc.Node
 	differences                 []doc.Difference
 	originals                   *doc.Originals
-	// policy is the location policy to have. It is not in the documents, and is empty where GKE is to choose.
+	// policy is the wanted location policy, which is not in the documents. It is empty if GKE is to choose.
 	policy fleet.LocationPolicy
 }
 
-// compareExisting turns percentages into GKE's numbers only for a roll. Otherwise each move of the autoscaler would be drift.
+// compareExisting compares an existing pool with the file.
+// GKE takes rollout limits only as numbers, and a percentage gives another number whenever the autoscaler resizes the pool.
+// To avoid false drift, the live numbers stay unless the pool is about to roll or both are 0.
 func (p *Provider) compareExisting(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) comparison {
 	g, live := want.Group, ptr.Deref(recordOf(have).pool.UpgradeSettings)
 	c := p.compareWithOriginals(withLimitsFor(want, int(live.MaxSurge), int(live.MaxUnavailable)), have, predecessors)
@@ -44,7 +45,7 @@ func (p *Provider) compareExisting(want *layout.Unit, have *cloud.Unit, predeces
 	return p.compareWithOriginals(withLimitsFor(want, g.MaxSurge(perZone), g.MaxUnavailable(perZone)), have, predecessors)
 }
 
-// compareWithOriginals has a new successor take over its predecessor's.
+// compareWithOriginals compares using the pool's stored originals. A successor that has none yet takes over its predecessor's.
 func (p *Provider) compareWithOriginals(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) comparison {
 	r := recordOf(have)
 	if len(predecessors) > 0 && r.originalsText() == "" && have.Mark.Generation > predecessors[0].Mark.Generation {
@@ -69,7 +70,7 @@ func (p *Provider) compare(u *layout.Unit, r *record, noted string) comparison {
 
 func compare(u *layout.Unit, r *record, noted string, lacksWorkloadIdentity bool) comparison {
 	c := comparison{record: r, adopted: u.Adopted, keepsOwn: u.Adopted || descendsFromAdopted(r), live: livePool(r.document)}
-	// A pool that was made without it keeps its metadata server, whose change would alter every pod's identity.
+	// A pool that was created without Workload Identity keeps its metadata server, because a change would alter every pod's identity.
 	c.lacksWorkloadIdentity = lacksWorkloadIdentity || readClaims(ptr.Deref(r.pool.Config).ResourceLabels).Has(noWorkloadIdentity)
 	c.asked, c.originals = wantedPool(u, r.document, c.keepsOwn, c.lacksWorkloadIdentity), doc.ParseOriginals(u.Group.Name, noted)
 	if c.policy = u.Group.GKE.LocationPolicy; policyOf(r) != "" || c.policy == "" {
@@ -79,10 +80,10 @@ func compare(u *layout.Unit, r *record, noted string, lacksWorkloadIdentity bool
 	restoreOriginals(c.wanted, c.originals)
 	followFamily(c.wanted, c.live)
 	if r.document != nil {
-		c.wanted.Get("networkConfig").Remove("createPodRange") // it is never read back
+		c.wanted.Get("networkConfig").Remove("createPodRange") // GKE never returns this field
 		c.asked.Get("networkConfig").Remove("createPodRange")
 		if quota := []string{"config", "kubeletConfig", "cpuCfsQuota"}; c.wanted.Get(quota...) != nil && c.live.Get(quota...) == nil {
-			c.live.Set(doc.Bool(true), quota...) // the one flag that is on when it is absent
+			c.live.Set(doc.Bool(true), quota...) // the only flag that defaults to true
 		}
 		c.keepOriginals(c.asked, c.live)
 	}
@@ -100,7 +101,8 @@ func compare(u *layout.Unit, r *record, noted string, lacksWorkloadIdentity bool
 	return c
 }
 
-// followFamily replaces a disk type that the file does not give, and that a new machine type cannot boot from.
+// followFamily picks a new disk type if the machine type changes, the file gives no disk type, and the new machines cannot boot from
+// the live one.
 func followFamily(wanted, live *doc.Node) {
 	machineType, disk := wanted.Get("config", "machineType").String(), live.Get("config", "diskType").String()
 	isNew := machineType != live.Get("config", "machineType").String()
@@ -109,8 +111,8 @@ func followFamily(wanted, live *doc.Node) {
 	}
 }
 
-// align gives live the objects that wanted has, since GKE leaves out one that
-// holds only zeros. It ends wanted lists with nulls, since a list is replaced whole.
+// align prepares live and wanted for Overlay. It adds to live an empty object for each object that only wanted has, since GKE leaves
+// out an object that holds only zeros. It pads wanted's lists of objects with nulls, so that they replace the live lists whole.
 func align(live, wanted *doc.Node) {
 	for name, child := range wanted.Fields {
 		switch {
@@ -129,18 +131,18 @@ func align(live, wanted *doc.Node) {
 	}
 }
 
-// claimed returns the settings that are to go if they leave the file. Those that an adopted pool had are not among them.
+// claimed returns the settings that drover must remove if they leave the file. There are none for a pool that keeps its own settings.
 func (c comparison) claimed() *doc.Node {
 	if c.keepsOwn {
-		return doc.Obj(nil) // its originals say what becomes of each
+		return doc.Obj(nil) // its stored originals say what to restore
 	}
 	return c.asked
 }
 
-// fieldOf returns the field that a difference lies in.
+// fieldOf returns the updatable field that holds a difference. If no call can make the change, the field needs a successor.
 func (c comparison) fieldOf(d doc.Difference) field {
 	i := slices.IndexFunc(updatable, func(f field) bool { return f.holds(d.Path) })
-	// An object is cleared by sending an empty one. Nothing clears any other value.
+	// An update can clear an object by sending an empty one, but cannot clear any other kind of value.
 	if i < 0 || updatable[i].in(c.merged) == nil && ptr.Deref(updatable[i].in(c.live)).Kind != doc.Object {
 		return field{part: partFixed, effect: cloud.NeedsSuccessor}
 	}
@@ -153,7 +155,7 @@ func (c comparison) edits(pool cloud.Resource) []cloud.Edit {
 	for _, d := range c.differences {
 		part, change := c.fieldOf(d).part, changeOf(d)
 		if change.From == "" && change.To == "true" && strings.HasPrefix(d.Path, "management.") {
-			change.From = "false" // GKE leaves out a switch that is off, and unset would mean on for these
+			change.From = "false" // GKE omits false, but an unset value here would read as true
 		}
 		changes[part] = append(changes[part], change)
 	}
@@ -167,7 +169,7 @@ func (c comparison) edits(pool cloud.Resource) []cloud.Edit {
 	return edits
 }
 
-// request returns the body of one part's call. It holds only fields that differ, each whole.
+// request returns the body of the call for one part. It holds only the fields that differ, each with its complete value.
 func (c comparison) request(part string) *doc.Node {
 	pool, body := forAPI(c.merged), doc.Obj(nil)
 	for _, d := range c.differences {
@@ -239,7 +241,7 @@ var fieldNames = strings.NewReplacer(
 // headerValue matches the headers that containerd sends to a registry, which may hold a token.
 var headerValue = regexp.MustCompile(`^config\.containerdConfig\..*\.header\[\d+\]\.value`)
 
-// changeOf words a difference for people, without its secrets.
+// changeOf turns a difference into a change for the plan. It hides secret values.
 func changeOf(d doc.Difference) cloud.Change {
 	switch {
 	case strings.HasPrefix(d.Path, "config.metadata."):

@@ -36,7 +36,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		return delta, nil
 	}
 	joins, err := p.planJoins(want, have, predecessors)
-	// New zones get their traffic before any node goes.
+	// Join the backend services before the first edit that removes nodes, so that new zones already get traffic.
 	at := slices.IndexFunc(delta.Edits, func(e cloud.Edit) bool { return e.DropsZones || e.Effect == cloud.Rolls })
 	if at < 0 {
 		at = len(delta.Edits)
@@ -57,20 +57,20 @@ const shrinkIgnoresBudgets = "when a pool shrinks, GKE picks the nodes, and in t
 func diffUpdate(want *layout.Unit, have *cloud.Unit, c comparison) cloud.Delta {
 	r := recordOf(have)
 	sizing, targets := zoneEdits(want.Zones, have)
-	// GKE would delete the MIG of a zone that it drops while a backend service still has it.
+	// GKE would delete the MIG of a dropped zone while it is still in a backend service. Such a change needs a successor.
 	isLeft := func(b google.Backend) bool { return len(b.Services) > 0 && !slices.Contains(want.Zones, b.MIG.Zone) }
 	if last := len(sizing) - 1; last >= 0 && sizing[last].DropsZones && slices.ContainsFunc(backendsOf(have), isLeft) {
 		sizing[last].Effect = cloud.NeedsSuccessor
 	}
 	if edit := scalingEdit(have.Resource, scalingOf(r.pool), wantedScaling(want, c.policy).withRoomForUnread(have)); len(edit.Changes) > 0 {
-		// After the zones, or total bounds would thin out zones that are to stay.
+		// The bounds change after the zones. Otherwise a total max would remove nodes from the zones that stay.
 		sizing = append(sizing, edit)
 	}
 	edits := slices.Concat(c.edits(have.Resource), sizing)
 	slices.SortStableFunc(edits, func(a, b cloud.Edit) int { return int(a.Effect - b.Effect) })
 	var replacement cloud.Replacement
 	if r.rollUnfinished {
-		replacement = cloud.BySuccessor // no call has GKE take up a roll whose settings are in place
+		replacement = cloud.BySuccessor // GKE has no call to resume a roll once the pool has the new settings
 	}
 	return cloud.Delta{
 		Replacement: replacement,
@@ -80,7 +80,7 @@ func diffUpdate(want *layout.Unit, have *cloud.Unit, c comparison) cloud.Delta {
 	}
 }
 
-// evictingTaint is for a cloud.Delta. GKE puts a new taint on the nodes that run.
+// evictingTaint returns the value of cloud.Delta.EvictsPods. GKE applies a new taint to the running nodes.
 func evictingTaint(edits []cloud.Edit) string {
 	for _, edit := range edits {
 		for _, c := range edit.Changes {
@@ -149,15 +149,15 @@ func diffDelete(have *cloud.Unit) cloud.Delta {
 	return delta
 }
 
-// widened returns the zones that a pool has while it moves: the new ones, and
-// the old ones that have nodes. One without would only fail the operation again.
+// widened returns the zones that a pool has while it moves: the wanted zones, and the old zones that still have nodes.
+// An old zone without nodes is left out, because it would only make the operation fail again.
 func widened(zones []string, have *cloud.Unit) []string {
 	occupied := slices.DeleteFunc(slices.Clone(have.Zones), func(zone string) bool { return have.ByZone[zone].Machines == 0 })
 	return slicesx.SortedSet(slices.Concat(occupied, zones))
 }
 
-// zoneEdits adds zones before it drops any, so that nodes go only once the
-// new ones run. It also returns each zone's size after that.
+// zoneEdits returns edits that add zones before they drop any, so that old nodes go only after new ones run.
+// It also returns each zone's size after the edits.
 func zoneEdits(zones []string, have *cloud.Unit) (edits []cloud.Edit, targets map[string]int) {
 	add := func(drops bool, from, to []string) {
 		var changes cloud.Changes
@@ -171,7 +171,7 @@ func zoneEdits(zones []string, have *cloud.Unit) (edits []cloud.Edit, targets ma
 	add(false, have.Zones, widened(zones, have))
 	add(true, widened(zones, have), zones)
 
-	// That GKE sizes a new zone like the others is a guess, which the executor checks before any node goes.
+	// It is only a guess that GKE sizes a new zone like the others. The executor checks the real size before any node goes.
 
 	targets = map[string]int{}
 	for _, zone := range zones {
@@ -191,7 +191,7 @@ func warnings(have *cloud.Unit, edits []cloud.Edit) []string {
 	if have.Busy {
 		list = append(list, fmt.Sprintf("GKE is in the middle of an operation on %s, so its size may include surge nodes; apply waits for it", have.Name))
 	}
-	// A shortage that has passed is not worth a word, and one that lasts is the unit's Problem.
+	// Do not warn of a stockout or quota error. If it still lasts, it is reported as the unit's Problem.
 	if verdict := verdictOn(recordOf(have)); verdict != nil && verdict.Kind == cloud.Other {
 		list = append(list, fmt.Sprintf("GKE reports an error on %s: %s", have.Name, verdict.Message))
 	}

@@ -18,8 +18,8 @@ import (
 // gVisorKey is the label and taint that GKE adds to a sandboxed pool, and refuses as input.
 const gVisorKey = "sandbox.gke.io/runtime"
 
-// canonical returns a pool in the form that pools are compared in: taints and
-// network tags keyed by what identifies them, and the boot disk spelt one way.
+// canonical returns a copy of a pool in the form that pools are compared in.
+// Taints and network tags become maps, and the boot disk's type and size move from bootDisk to diskType and diskSizeGb.
 func canonical(pool *doc.Node) *doc.Node {
 	pool = pool.Clone()
 	config := pool.Get("config")
@@ -55,7 +55,7 @@ func keyList(parent *doc.Node, name string, entry func(item *doc.Node) (key stri
 
 func taintID(key, effect string) string { return key + ":" + effect }
 
-// forAPI turns what canonical keyed back into lists.
+// forAPI returns a copy of a canonical pool with its taints and network tags as lists again.
 func forAPI(pool *doc.Node) *doc.Node {
 	pool = pool.Clone()
 	config := pool.Get("config")
@@ -74,7 +74,7 @@ func forAPI(pool *doc.Node) *doc.Node {
 	return pool
 }
 
-// livePool returns a pool in canonical form, without what no request may carry.
+// livePool returns a pool in canonical form, without the values that GKE refuses in a request.
 func livePool(document *doc.Node) *doc.Node {
 	if document == nil {
 		return doc.Obj(nil)
@@ -89,7 +89,7 @@ func livePool(document *doc.Node) *doc.Node {
 	return pool
 }
 
-// settingsIn is livePool without the pool's name, zones and sizes, and what GKE fills in.
+// settingsIn is livePool without the pool's name, zones, sizes and output-only fields.
 func settingsIn(document *doc.Node) *doc.Node {
 	pool := livePool(document)
 	for _, name := range slices.Concat(outputOnly, slices.Collect(maps.Keys(notForRaw))) {
@@ -99,8 +99,7 @@ func settingsIn(document *doc.Node) *doc.Node {
 	return pool
 }
 
-// revisionOf sums up the settings whose change replaces nodes, but for the
-// version, which GKE moves by itself.
+// revisionOf hashes the settings whose change replaces nodes. It leaves out the version, which GKE upgrades by itself.
 func revisionOf(document *doc.Node) string {
 	pool, sum := livePool(document), sha256.New()
 	for _, f := range updatable {
@@ -114,7 +113,8 @@ func revisionOf(document *doc.Node) string {
 // addedScopes are those that GKE adds when the cluster sends logs and metrics.
 var addedScopes = google.Scopes([]string{"logging.write", "monitoring", "monitoring.write"})
 
-// same knows how GKE respells what it is given.
+// same reports whether a live value satisfies the wanted one, given how GKE rewrites its input.
+// A newer version satisfies an older one.
 func same(path, live, wanted string) bool {
 	switch {
 	case path == "version":
@@ -135,7 +135,7 @@ func same(path, live, wanted string) bool {
 
 var digits = regexp.MustCompile(`[0-9]+`)
 
-// versionNumbers returns nothing for an alias such as latest, so that any version satisfies it.
+// versionNumbers returns the numbers in a version. An alias such as latest has none, so any version satisfies it.
 func versionNumbers(version string) []int {
 	var numbers []int
 	for _, text := range digits.FindAllString(version, -1) {

@@ -11,9 +11,8 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 )
 
-// Pools are read as documents, not through the client's types. Those cannot
-// tell false from unset, and an update that sent a setting back without its
-// explicit false (cpuCfsQuota, say) would turn it on.
+// Pools are read as JSON documents, because the client's types cannot tell false from unset.
+// An update that sent a setting back without its explicit false (cpuCfsQuota, say) would turn it on.
 
 func (p *Provider) listPools(ctx context.Context) ([]*record, error) {
 	reply, err := p.fetch(ctx, "list node pools", p.cluster+"/nodePools")

@@ -11,13 +11,13 @@ import (
 
 var _ cloud.Emptier = (*Provider)(nil)
 
-// Empty deletes every node by name. Google drains each machine's connections for as long as its backend services ask.
+// Empty deletes every node by name. Google drains each machine's connections for as long as its backend services specify.
 func (p *Provider) Empty(ctx context.Context, have *cloud.Unit) error {
 	return p.Remove(ctx, cloud.Order{Have: have, Machines: have.Members})
 }
 
-// Note keeps the note in named ports of the pool's MIGs. A change to the pool itself would queue
-// behind the cluster's other operations. A handover's goes on one MIG, and the others on each, since zones may go.
+// Note keeps the note in the named ports of the pool's MIGs, because a change to the pool itself would queue behind the cluster's
+// other operations. A handover note goes on one MIG. The other notes go on every MIG, since any zone may be dropped.
 func (p *Provider) Note(ctx context.Context, have *cloud.Unit, kind cloud.NoteKind, text string) error {
 	r := recordOf(have)
 	if r.noteMIG == nil {
@@ -33,7 +33,7 @@ func (p *Provider) Note(ctx context.Context, have *cloud.Unit, kind cloud.NoteKi
 		if err := p.migs.SetNote(ctx, migAt(mig.SelfLink), mig, kind, text); err != nil {
 			return err
 		}
-		ctx = cloud.FreshUntil(ctx, time.Time{}) // each write has its fingerprint
+		ctx = cloud.FreshUntil(ctx, time.Time{}) // the remaining writes are guarded by their fingerprints
 	}
 	return nil
 }

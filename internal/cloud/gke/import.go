@@ -14,10 +14,10 @@ import (
 
 var _ cloud.Importer = (*Provider)(nil)
 
-// SetFleet changes whose pools get a closer look.
+// SetFleet implements cloud.Importer.
 func (p *Provider) SetFleet(f *fleet.Fleet) { p.owner = cloud.NewOwner(f) }
 
-// Survey reads a pool again if the list lacked one of its MIGs, which Read lets pass for a stranger.
+// Survey reads a pool again if the list lacked one of its MIGs. Read tolerates that for a pool that the fleet does not own.
 func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) error {
 	for _, u := range units {
 		if r := recordOf(u); u.Busy || len(r.targets) >= len(r.pool.InstanceGroupUrls) {
@@ -66,7 +66,7 @@ func (*Provider) Describe(u *cloud.Unit, wording cloud.Wording) (*cloud.Descript
 	return d, nil
 }
 
-// followsCluster are the fields that GKE moves or picks, and that a file had better not pin.
+// followsCluster are the fields that GKE picks or changes by itself. Import leaves them out, so that the file does not pin them.
 var followsCluster = []string{"version", "networkConfig.podIpv4CidrBlock", "config.nodeImageConfig"}
 
 func describeSize(d *cloud.Description, u *cloud.Unit) error {
@@ -120,7 +120,7 @@ func takeMachines(d *cloud.Description, config *doc.Node) {
 	}
 }
 
-// takeEntries takes the maps and sets, without what GKE or drover put in them.
+// takeEntries moves the labels, tags, taints and metadata into the description, without the labels that GKE or drover added.
 func takeEntries(d *cloud.Description, config *doc.Node, wording cloud.Wording) {
 	d.Labels, d.Tags = config.Take("labels").Labels(), config.Take("resourceLabels").Labels()
 	maps.DeleteFunc(d.Labels, func(key, _ string) bool { return key == fleet.GroupLabel || gkeLabel.MatchString(key) })

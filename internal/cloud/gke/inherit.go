@@ -12,13 +12,13 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// descendsFromAdopted reports whether a pool descends from an adopted one, and so takes no defaults either.
+// descendsFromAdopted reports whether a pool descends from an adopted one. Such a pool gets none of drover's defaults.
 func descendsFromAdopted(r *record) bool {
 	return ptr.Deref(r.pool.Config).ResourceLabels[labelOrigin] == "adopted"
 }
 
-// inheritance returns the pool that a new one's settings are laid over: its first
-// predecessor, without what GKE put there, or nothing.
+// inheritance returns the pool that a new pool's settings are laid over.
+// That is its first predecessor without the values that GKE added, or an empty record if there is no predecessor.
 func inheritance(u *layout.Unit, predecessors []*cloud.Unit) *record {
 	if len(predecessors) == 0 {
 		return recordOf(nil)
@@ -40,7 +40,7 @@ func inheritance(u *layout.Unit, predecessors []*cloud.Unit) *record {
 			pool.Get("config", "labels").Remove(key)
 		}
 	}
-	// What another group or fleet claimed is not this one's to remove.
+	// If another group or fleet made the predecessor, drop its mark and claims. This group must not remove what that one claimed.
 	adopted := first.Mark.Fleet != u.Group.Fleet.Name || first.Mark.Group != u.Group.Name
 	labels := fleet.Labels{}
 	for key, value := range config.ResourceLabels {
@@ -68,14 +68,14 @@ func chosenPolicy(r *record) string {
 	return strings.ToLower(string(cloud.Unless(policyOf(r), usualPolicy(r.pool))))
 }
 
-// dropConflicts takes from a successor what it inherited and GKE would refuse beside what the file asks.
+// dropConflicts removes from a successor the inherited settings that GKE would refuse together with what the file asks for.
 func dropConflicts(pool *doc.Node, c comparison, raw *doc.Node) {
 	for given, other := range map[string]string{"spot": "preemptible", "preemptible": "spot"} {
 		if c.wanted.Get("config", given).String() == "true" {
 			pool.Get("config").Remove(other)
 		}
 	}
-	// The range that the predecessor has is shared, and only another one is made.
+	// The successor shares its predecessor's pod range. It creates a range only if the file asks for a different one.
 	network, asked := pool.Get("networkConfig"), raw.Get("networkConfig")
 	network.Remove("podIpv4CidrBlock")
 	if asked.Get("createPodRange").String() == "true" && asked.Get("podRange").String() != c.live.Get("networkConfig", "podRange").String() {

@@ -22,7 +22,7 @@ const mostSkew = 2
 // versionName matches a version, or one of GKE's aliases for one.
 var versionName = regexp.MustCompile(`^(latest|-|1\.\d+(\.\d+(-gke\.\d+)?)?)$`)
 
-// clusterFacts say what the cluster allows. Each is nil until it has been read, or if that is denied.
+// clusterFacts say what the cluster allows. Each field is nil until it has been read, and stays nil if the read is denied.
 type clusterFacts struct {
 	cluster atomic.Pointer[container.Cluster]
 	offers  atomic.Pointer[container.ServerConfig]
@@ -37,7 +37,7 @@ func (f *clusterFacts) channel() string {
 	return cloud.Unless(ptr.Deref(ptr.Deref(f.cluster.Load()).ReleaseChannel).Channel, "UNSPECIFIED")
 }
 
-// versions returns those that a pool can be given, newest first, or nil if they are not known.
+// versions returns the versions that a pool can be given, newest first, or nil if they are not known.
 func (f *clusterFacts) versions() []string {
 	offers := ptr.Deref(f.offers.Load())
 	for _, channel := range offers.Channels {
@@ -48,7 +48,8 @@ func (f *clusterFacts) versions() []string {
 	return offers.ValidNodeVersions
 }
 
-// offered returns the version to ask for in place of one that a successor has inherited, which may have been withdrawn.
+// offered returns version if GKE still offers it. A successor may have inherited one that GKE has withdrawn. It then gets the newest
+// offered release of the same minor version that the control plane allows, or else the control plane's version.
 func (f *clusterFacts) offered(version string) string {
 	versions, master := f.versions(), ptr.Deref(f.cluster.Load()).CurrentMasterVersion
 	if len(versions) == 0 || version == master || len(versionNumbers(version)) < 4 || slices.Contains(versions, version) {
@@ -74,7 +75,7 @@ func (p *Provider) readCluster(ctx context.Context) error {
 		return err
 	}
 	if cloud.KindOf(err) == cloud.NotFound {
-		return nil // the listing of its pools says so
+		return nil // the list of pools will report the missing cluster
 	}
 	return cloud.UnlessDenied(err)
 }

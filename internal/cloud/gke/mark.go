@@ -19,9 +19,9 @@ const (
 	labelGeneration = "drover-generation"
 	// labelOrigin is "adopted" on a pool that descends from an adopted one.
 	labelOrigin = "drover-origin"
-	// labelPolicy keeps a predecessor's location policy until autoscaling is on.
+	// labelPolicy stores the location policy that a pool inherited, which GKE cannot hold until autoscaling is on.
 	labelPolicy = "drover-location-policy"
-	// labelClaims is followed by a number, since a value has little room.
+	// labelClaims is followed by an index. The claims are split over several labels, because a label's value is short.
 	labelClaims = "drover-claims-"
 
 	maxLabelValue = 63
@@ -47,7 +47,7 @@ func readClaims(labels fleet.Labels) doc.Claims {
 	}
 	decoded, err := google.NameEncoding.DecodeString(text.String())
 	if err != nil {
-		return doc.Claims{} // claiming nothing removes nothing
+		return doc.Claims{} // without claims, drover removes nothing
 	}
 	return doc.ParseClaims(string(decoded))
 }

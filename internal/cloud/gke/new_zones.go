@@ -14,13 +14,13 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// newZones has the MIG of a zone that is added to a group join the services of the
-// others. GKE makes that MIG, so the note that it has yet to join is on a sibling.
+// newZones tracks the zones that are added to a group, whose MIGs must join the backend services of the group's other MIGs.
+// GKE creates a new zone's MIG, so drover cannot create it with a join note. The note goes on a sibling MIG instead.
 type newZones struct {
 	mu sync.Mutex
 	// byGroup holds each group's MIGs that are in a service, as of the last complete read.
 	byGroup map[string][]google.Backend
-	// noted holds the notes that that read found, or that this process has written since.
+	// noted holds the join notes that the last complete read found, updated by this process's own writes.
 	noted map[groupZone]bool
 }
 
@@ -34,7 +34,7 @@ func (z *newZones) remember(owner cloud.Owner, units []*cloud.Unit) {
 	z.byGroup, z.noted = map[string][]google.Backend{}, map[groupZone]bool{}
 	for _, u := range units {
 		group := owner.GroupOf(u)
-		z.byGroup[group] = slices.Clip(z.byGroup[group]) // it has an entry, even if that is empty
+		z.byGroup[group] = slices.Clip(z.byGroup[group]) // create the entry that hasPools looks for
 		for _, backend := range slicesx.Filter(backendsOf(u), func(b google.Backend) bool { return len(b.Services) > 0 }) {
 			z.byGroup[group] = append(z.byGroup[group], backend)
 			for _, port := range slicesx.Filter(backend.Ports, google.IsJoinNote) {
@@ -59,7 +59,7 @@ func (z *newZones) note(group string, zones []string, noted bool) {
 	}
 }
 
-// of returns those of a pool's MIGs that are due to join, and the siblings that they follow.
+// of returns the MIGs in own that must still join, and the sibling MIGs whose services they join.
 func (z *newZones) of(group string, own []google.Backend) (due, siblings []google.Backend) {
 	z.mu.Lock()
 	defer z.mu.Unlock()
@@ -69,7 +69,8 @@ func (z *newZones) of(group string, own []google.Backend) (due, siblings []googl
 	}), siblings
 }
 
-// noteNewZones comes before the write that makes their MIGs. With done, it removes the notes.
+// noteNewZones writes the join notes for a pool's new zones. It must be called before the write that creates their MIGs.
+// With done set, it removes the notes.
 func (p *Provider) noteNewZones(ctx context.Context, job cloud.Job, done bool) error {
 	plan, err := p.planJoins(job.Want, job.Have, job.Predecessors)
 	if err != nil || len(plan.newZones) == 0 {

@@ -17,7 +17,8 @@ import (
 // mutation is a request that starts an operation.
 type mutation = func(context.Context) google.Call[*container.Operation]
 
-// mostOperations is the lowest quota for a cluster's concurrent operations that Google has had. Past its quota, a request is tried again.
+// mostOperations is the lowest quota that Google has had for a cluster's concurrent operations.
+// A request that exceeds the real quota is retried.
 const mostOperations = 5
 
 // The gRPC codes of operations that may succeed when they are tried again.
@@ -28,7 +29,7 @@ const (
 )
 
 var (
-	// clusterBusy matches the refusals that last as long as another operation, and come without a reason code.
+	// clusterBusy matches the messages of refusals that last until another operation ends. They come without a reason code.
 	clusterBusy = regexp.MustCompile(`(?i)incompatible operation|operation .* is currently|cluster is currently being|wait and try again|too many operations`)
 	// computeCode matches the codes that GKE quotes from Compute, such as [GCE_STOCKOUT].
 	computeCode = regexp.MustCompile(`\[[A-Z_]+\]`)
@@ -56,7 +57,7 @@ func (p *Provider) operate(ctx context.Context, what string, pool cloud.Resource
 		}
 		op, err = google.Read(ctx, p.pace, "wait to "+what, google.Sender(p.api.Projects.Locations.Operations.Get(name)))
 		if cloud.KindOf(err) == cloud.NotFound {
-			// It is the operation that is gone; the pool must speak for itself.
+			// Only the operation is gone. A fresh read of the pool will show whether the write took effect.
 			return google.Conflict(what, err)
 		} else if err != nil {
 			return err
@@ -72,14 +73,14 @@ func (p *Provider) operate(ctx context.Context, what string, pool cloud.Resource
 func (p *Provider) failure(ctx context.Context, what string, pool cloud.Resource, op *container.Operation) error {
 	message := cmp.Or(op.Error.Message, op.StatusMessage, messagesOf(op.NodepoolConditions), "the operation failed")
 	failed := &cloud.Error{Kind: shortageIn(message, op.NodepoolConditions), Call: what, Cause: errors.New(message)}
-	left, _ := p.Refresh(ctx, pool) // it only adds to an error that stands without it
+	left, _ := p.Refresh(ctx, pool) // this read only adds detail to the error, so it may fail
 	switch code := op.Error.Code; {
 	case failed.Kind != cloud.Other:
 		return &cloud.NewMachinesError{Cause: &shortageError{failed: failed, zone: ptr.Deref(ptr.Deref(left).Problem).Zone}}
 	case clusterBusy.MatchString(message):
 		failed.Kind = cloud.Busy
 	case recordOf(left).pool.Status == statusError:
-		// The change has landed and broken the pool. Another try would find nothing to do, and call that success.
+		// The change was applied and has broken the pool. A retry would find nothing to do, and report success.
 		return &cloud.NewMachinesError{Cause: failed}
 	case code == codeAborted, code == codeInternal, code == codeUnavailable:
 		failed.Kind, failed.Passing = cloud.Conflict, code != codeAborted
@@ -87,7 +88,7 @@ func (p *Provider) failure(ctx context.Context, what string, pool cloud.Resource
 	return failed
 }
 
-// shortageError words an operation that failed for want of machines as a unit's problem is worded.
+// shortageError is an operation that failed from a stockout or a quota. Its message has the same form as a cloud.Problem.
 type shortageError struct {
 	failed *cloud.Error
 	zone   string

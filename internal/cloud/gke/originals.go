@@ -15,15 +15,16 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// A pool's originals are noted on each of its MIGs, since a change to its resource labels would roll its nodes.
+// A pool's originals are stored on each of its MIGs, because a change to the pool's resource labels would roll its nodes.
 
-// pathSeparator is in no field's name or key.
+// pathSeparator joins the steps of a path. No field name or key contains it.
 const pathSeparator = " "
 
-// policyPath is where the location policy is noted.
+// policyPath is the path under which the original location policy is stored.
 const policyPath = "locationPolicy"
 
-// mostOriginal keeps a note to a few dozen ports. A longer value is not noted, and so stays overwritten.
+// mostOriginal is the length of the longest original that is stored, which keeps a note to a few dozen ports.
+// A setting with a longer original is not restored when it leaves the file.
 const mostOriginal = 1024
 
 func (r *record) ownMIGs() []*compute.InstanceGroupManager {
@@ -31,7 +32,7 @@ func (r *record) ownMIGs() []*compute.InstanceGroupManager {
 	return slices.DeleteFunc(migs, func(mig *compute.InstanceGroupManager) bool { return mig == nil })
 }
 
-// originalsText returns the longest note, in case a run was stopped between two MIGs.
+// originalsText returns the longest of the MIGs' notes. They may differ if a run stopped before it had written them all.
 func (r *record) originalsText() (text string) {
 	for _, mig := range r.ownMIGs() {
 		if noted := google.OriginalsNote.In(mig.NamedPorts); len(noted) > len(text) {
@@ -51,7 +52,7 @@ func restoreOriginals(wanted *doc.Node, originals *doc.Originals) {
 	}
 }
 
-// keepOriginals notes what the file's settings overwrite. before is the pool that they are laid over.
+// keepOriginals records the original of each value that asked overwrites. before is the pool that asked is laid over.
 func (c comparison) keepOriginals(asked, before *doc.Node, path ...string) {
 	if asked.Kind == doc.Object {
 		for name, field := range asked.Fields {
@@ -61,14 +62,14 @@ func (c comparison) keepOriginals(asked, before *doc.Node, path ...string) {
 	}
 	dotted, joined := strings.Join(path, "."), strings.Join(path, pathSeparator)
 	if dotted == "version" || !c.keepsOwn && returnsByItself(path) {
-		return // GKE moves the version by itself, and never back
+		return // GKE never downgrades the version, and the other settings need no original
 	}
 	live := before.Get(path...)
 	if live == nil && asked.True() {
 		live = doc.Bool(false)
 	}
 	text := doc.Original(c.originals, joined, json.RawMessage(live.JSON()))
-	original, _ := doc.Parse(text) // it has just been encoded, or has been read as JSON
+	original, _ := doc.Parse(text) // text is always valid JSON
 	isSame := func(_, a, b string) bool { return same(dotted, a, b) }
 	if ptr.Deref(original).Kind == doc.Null {
 		original = nil
@@ -79,7 +80,8 @@ func (c comparison) keepOriginals(asked, before *doc.Node, path ...string) {
 	}
 }
 
-// returnsByItself reports whether a setting of a pool that drover made has a default, or is claimed, or is in every file.
+// returnsByItself reports whether a setting of a pool that drover made needs no stored original.
+// That is so if the setting has a default, is claimed, or is in every file.
 func returnsByItself(path []string) bool {
 	inConfig := len(path) > 1 && path[0] == "config" && slices.Contains([]string{"machineType", "labels", "taints", "tags", "resourceLabels"}, path[1])
 	isSurge := path[0] == "upgradeSettings" && slices.Contains([]string{"maxSurge", "maxUnavailable"}, path[len(path)-1])

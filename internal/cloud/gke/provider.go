@@ -22,7 +22,7 @@ const kindPool = "pool"
 // Provider is a cloud.Provider for one GKE fleet.
 type Provider struct {
 	api *container.Service
-	// client is the one that api sends with.
+	// client is the HTTP client behind api, for raw requests.
 	client          *http.Client
 	migs            google.MIGs
 	services        *google.Services
@@ -43,17 +43,17 @@ type record struct {
 	pool *container.NodePool
 	// document is the same pool with the explicit zeros that the client's types drop.
 	document *doc.Node
-	// targets are the sizes of its MIGs, by zone, without the replacements that were started on request.
+	// targets are the sizes of the pool's MIGs, by zone, without the replacements that drover has started by name.
 	targets map[string]int
 	// migOf names the MIG of each machine that was listed, by provider id.
 	migOf map[string]cloud.Resource
-	// migs has at least the pool's own.
+	// migs holds the pool's own MIGs, and may hold others.
 	migs migsByPlace
-	// services holds the backend services that have each of them.
+	// services holds, for each of the pool's MIGs, the backend services that it is in.
 	services map[cloud.Resource][]*google.Service
-	// rollUnfinished means that its last roll was cancelled or has failed, although it is RUNNING.
+	// rollUnfinished means that the pool is RUNNING although its last roll was cancelled or has failed.
 	rollUnfinished bool
-	// noteMIG is the MIG that has the pool's handover note, or else its first.
+	// noteMIG is the MIG that has the pool's handover note, or else the pool's first MIG.
 	noteMIG *compute.InstanceGroupManager
 }
 

@@ -29,7 +29,7 @@ const (
 	statusError        = "ERROR"
 )
 
-// migsByPlace holds zonal MIGs under what migAt returns.
+// migsByPlace holds zonal MIGs, keyed by what migAt returns.
 type migsByPlace map[cloud.Resource]*compute.InstanceGroupManager
 
 func migAt(url string) cloud.Resource {
@@ -39,8 +39,8 @@ func migAt(url string) cloud.Resource {
 
 var errMissingMIG = errors.New("its size cannot be told")
 
-// Read lists the backend services, the pools and then the project's MIGs, which hold their sizes.
-// Only a pool of the fleet whose machines are changing costs more requests.
+// Read lists the backend services, the pools, and then the project's MIGs, which hold the pools' sizes.
+// A pool of the fleet costs further requests only if its machines are changing, or it has a backend service or a request note.
 func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
 	if purpose == cloud.ForPlan && p.clusterFacts.cluster.Load() == nil {
 		if err := p.readCluster(ctx); err != nil {
@@ -124,7 +124,7 @@ func (p *Provider) readUnit(ctx context.Context, name string) (*cloud.Unit, erro
 	return u, nil
 }
 
-// unitOf describes a pool but for its machines, which measure adds.
+// unitOf describes a pool without its machines, which measure adds.
 func unitOf(r *record) *cloud.Unit {
 	pool := r.pool
 	u := &cloud.Unit{
@@ -148,8 +148,9 @@ func unitOf(r *record) *cloud.Unit {
 	return u
 }
 
-// measure sums up a pool's MIGs: one in each zone, or two during a blue-green upgrade.
-// It lists the machines if that is asked for, or if some of a fleet's pool are changing.
+// measure adds up the machines of a pool's MIGs. There is one MIG in each zone, or two during a blue-green upgrade.
+// It lists the machines if list is set.
+// For a pool of the fleet, it also lists them if they are changing, or if the pool has a backend service or a request note.
 func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace, unread []string, services []*google.Service, list bool) error {
 	r, owned := recordOf(u), p.owner.GroupOf(u) != ""
 	r.targets, r.migOf, r.services = map[string]int{}, map[string]cloud.Resource{}, map[cloud.Resource][]*google.Service{}
@@ -167,7 +168,7 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 			cause := fmt.Errorf("its instance group %s in %s does not exist, so %w", at.Name, at.Zone, errMissingMIG)
 			return &cloud.Error{Kind: cloud.Partial, Call: "read " + u.String(), Cause: cause}
 		} else if mig == nil {
-			continue // an operation is making or removing it, or the pool is a stranger's
+			continue // an operation is creating or deleting the MIG, or the fleet does not own the pool
 		}
 		r.migs = migs
 		if lags := ptr.Deref(mig.Status).VersionTarget; owned && r.pool.Status == statusRunning && lags != nil && !lags.IsReached {
@@ -179,7 +180,7 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 		if note := google.NoteOn(mig, cloud.OfHandover); note != "" || r.noteMIG == nil {
 			u.HandoverNote, r.noteMIG = note, mig
 		}
-		// These are on each MIG, and the later of two sorts last.
+		// Every MIG has these notes. If the copies differ, the newer one sorts last.
 		u.MoveNote, u.RequestNote = max(u.MoveNote, google.NoteOn(mig, cloud.OfMove)), max(u.RequestNote, google.NoteOn(mig, cloud.OfRequest))
 		target := int(mig.TargetSize)
 		u.Target, r.targets[at.Zone] = u.Target+target, r.targets[at.Zone]+target
@@ -195,10 +196,10 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 	}
 	u.Unread, u.ZoneTargets = slicesx.Within(u.Zones, unread), r.targets
 	if google.SortMembers(u); !list {
-		u.Members = nil // some zones' would be missing
+		u.Members = nil // the members of the MIGs that were not listed would be missing
 	}
 	u.Rolling = u.Outdated > 0 && u.Failed > 0
-	// GKE's own verdict can outlast its cause by days, so it counts only while machines are missing.
+	// GKE's error status can outlast its cause by days, so it counts only while machines are missing.
 	if u.Problem == nil && (u.Running < u.Target || len(r.targets) == 0) {
 		u.Problem = verdictOn(r)
 	}
@@ -208,17 +209,18 @@ func (p *Provider) measure(ctx context.Context, u *cloud.Unit, migs migsByPlace,
 	return p.verdicts.Judge(ctx, u, slicesx.Filter(backendsOf(u), func(b google.Backend) bool { return !slices.Contains(unread, b.MIG.Zone) }), nil)
 }
 
-// inspect counts a MIG's machines one by one.
+// inspect lists a MIG's machines and adds them to the unit.
 func (p *Provider) inspect(ctx context.Context, u *cloud.Unit, at cloud.Resource, mig *compute.InstanceGroupManager) error {
 	machines, err := p.migs.Machines(ctx, at)
-	// An update in place swaps the template too, so an old one shows only an unfinished roll.
+	// An update in place also changes the template. So an old template makes a node outdated only during an unfinished roll.
 	rolling := recordOf(u).pool.Status != statusRunning || recordOf(u).rollUnfinished
 	for _, m := range machines {
 		template := ptr.Deref(m.Version).InstanceTemplate
 		p.migs.AddMember(u, m, rolling && template != "" && !google.SameLink(template, mig.InstanceTemplate))
 		recordOf(u).migOf[u.Members[len(u.Members)-1].ProviderID] = at
 	}
-	// The MIG was read before the listing, so its size may lack a replacement, or count a node that has since been removed.
+	// The MIG was read before its machines were listed.
+	// Its size may therefore miss a replacement, or include a node that was removed since.
 	pairs, staying := google.PairUp(u.Members[len(u.Members)-len(machines):])
 	if gone := int(mig.TargetSize) - staying; pairs > 0 || !rolling && gone > 0 && gone <= len(machines)-staying {
 		extra := gone + pairs
@@ -228,7 +230,7 @@ func (p *Provider) inspect(ctx context.Context, u *cloud.Unit, at cloud.Resource
 	return err
 }
 
-// verdictOn returns why GKE holds a pool to be in error, or nil if it does not.
+// verdictOn returns the reason for a pool's error status, or nil if it has no such status.
 func verdictOn(r *record) *cloud.Problem {
 	if r.pool.Status != statusError && r.pool.Status != "RUNNING_WITH_ERROR" {
 		return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// This file checks the keys that GKE keeps for itself, and the room that is left.
+// This file checks that a group uses no key that GKE reserves, and that its labels and metadata fit within GKE's limits.
 
 const (
 	maxNodeLabelText = 1024
@@ -33,7 +33,7 @@ var (
 		instance-template k8s-node-setup-psm1 kube-env startup-script user-data user-profile-psm1 windows-startup-script-ps1`)
 )
 
-// entries returns a map of the pool's config, and a way to find where the file gives each of its keys.
+// entries returns one of the maps in the pool's config, and a function that finds where the file gives each of its keys.
 func (s settings) entries(name string, key ...string) (fleet.Labels, func(entry string) fleet.Source) {
 	values, own, raw := fleet.Labels{}, s.group.Source.At(key...), s.group.Source.At("gke", "raw")
 	for entry, value := range ptr.Deref(s.wanted.Get("config", name)).Fields {

@@ -45,8 +45,8 @@ func wantedScaling(u *layout.Unit, policy fleet.LocationPolicy) scaling {
 	return s
 }
 
-// withRoomForUnread raises a total max by the share of the zones that do not answer. GKE
-// counts their nodes until the pool can drop them, and would take as many from the other zones.
+// withRoomForUnread raises a total max by the share of the zones that do not answer.
+// GKE counts the nodes in those zones until the pool can drop them, and would otherwise remove as many from the other zones.
 func (s scaling) withRoomForUnread(have *cloud.Unit) scaling {
 	if have != nil && len(have.Unread) > 0 && !s.eachZone {
 		s.bounds.Max += (s.bounds.Max*len(have.Unread) + len(have.Zones) - 1) / len(have.Zones)
@@ -99,7 +99,7 @@ func (s scaling) changesTo(to scaling) cloud.Changes {
 	return changes
 }
 
-// request gives one pair of bounds, since GKE refuses both at once.
+// request returns the API's form. It sets either the per-zone or the total bounds, since GKE refuses both at once.
 func (s scaling) request() *container.NodePoolAutoscaling {
 	a := &container.NodePoolAutoscaling{Enabled: s.on, LocationPolicy: string(s.policy), ForceSendFields: []string{"Enabled"}}
 	if s.eachZone {

@@ -14,11 +14,11 @@ import (
 	"github.com/drover-project/drover/internal/ptr"
 )
 
-// unfinishedRolls tells the pools whose last roll was cancelled or has failed. Such a pool
-// may be RUNNING, with its new settings, while its nodes have the old.
+// unfinishedRolls caches which pools' last roll was cancelled or has failed.
+// Such a pool may be RUNNING and show its new settings, while its nodes still have the old ones.
 type unfinishedRolls struct {
 	mu sync.Mutex
-	// byEtag holds the answer for each state of a pool that has been asked about.
+	// byEtag holds the answers by pool name and etag, so each holds until the pool changes.
 	byEtag map[string]bool
 }
 
@@ -50,7 +50,8 @@ func (p *Provider) rollIsUnfinished(ctx context.Context, pool *container.NodePoo
 	return last.Error != nil, nil
 }
 
-// replacedOrFailed is false for an update in place, which has the same type as a roll.
+// replacedOrFailed reports whether an operation replaced nodes or failed.
+// An update in place has the same operation type as a roll, but replaces none.
 func replacedOrFailed(op *container.Operation) bool {
 	return op.Error != nil || slices.ContainsFunc(ptr.Deref(op.Progress).Metrics, func(m *container.Metric) bool { return m.Name == "NODES_TOTAL" && m.IntValue > 0 })
 }

@@ -7,30 +7,29 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 )
 
-// The parts of a pool that need more than the table below.
+// The parts that are handled by code beyond the table below.
 const (
 	partAutoscaling = "autoscaling"
 	partManagement  = "management"
 	partRollout     = "rollout"
 	partMachine     = "machine"
 	partTags        = "tags"
-	// partFixed holds whatever no call changes.
+	// partFixed holds the fields that no call can change.
 	partFixed = "fixed"
 )
 
-// field is a field of a pool that some call changes.
+// field is a field of a pool that can be updated.
 type field struct {
-	// path is where a NodePool has it, and request where the call takes it.
+	// path is the field's path in a NodePool, and request is its path in the update request.
 	path, request string
 	// part names the call. GKE takes one kind of change at a time.
 	part   string
 	effect cloud.Effect
 }
 
-// updatable is in the order of sending, so that rolls follow the new surge
-// settings. A change to any other field needs a new pool. Accelerators,
-// flexStart and maxRunDuration are in the update request, but are left out
-// because Google's own Terraform provider does not trust it with them.
+// updatable is in the order of sending, so that rolls use the new surge settings. A change to any other field needs a new pool.
+// The update request also has accelerators, flexStart and maxRunDuration.
+// They are left out because Google's own Terraform provider does not update them that way.
 var updatable = []field{
 	{"upgradeSettings", "upgradeSettings", partRollout, cloud.InPlace},
 	{"management", "management", partManagement, cloud.InPlace},

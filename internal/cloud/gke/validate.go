@@ -81,7 +81,7 @@ func checkSize(u *layout.Unit, r *fleet.Report) {
 	}
 }
 
-// checkUnsupported reports the group fields that a pool has no place for.
+// checkUnsupported reports the group fields that a pool does not support.
 func checkUnsupported(g *fleet.Group, r *fleet.Report) {
 	const mixed = "a pool is all spot or all on demand; put the on-demand nodes in a group of their own"
 	spot, vtpm := ptr.Deref(g.Spot), ptr.Deref(g.GKE.Shielded).VTPM
@@ -156,7 +156,7 @@ func (s settings) checkDisk() {
 	if size := cmp.Or(g.Disk.SizeGB, minNewDiskGB); size < minDiskGB || size > maxDiskGB {
 		r.Errorf(g.Source.At("disk", "sizeGB"), "a node's boot disk has %d to %d GB", minDiskGB, maxDiskGB)
 	} else if size < minNewDiskGB && len(g.Adopt) == 0 {
-		// The floor is the image's size, so a pool that runs an older image is sound.
+		// The minimum is the size of the image, so a pool that runs an older image can have a smaller disk.
 		r.Warnf(g.Source.At("disk", "sizeGB"), "GKE's current images need a boot disk of at least %d GB, so it may refuse a new pool or an upgrade", minNewDiskGB)
 	}
 	if kind := g.Disk.Type; kind != "" && !slices.Contains(diskTypes, kind) {

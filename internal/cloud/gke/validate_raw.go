@@ -16,13 +16,13 @@ var notForRaw = map[string]string{
 	"autoscaling":      "use size or sizePerZone, and gke.locationPolicy",
 }
 
-// outputOnly are the fields that GKE fills in and takes from nobody.
+// outputOnly are the fields that GKE sets and a request cannot.
 var outputOnly = []string{
 	"conditions", "etag", "instanceGroupUrls", "kubeletCertInfo", "podIpv4CidrSize", "selfLink", "status", "statusMessage", "updateInfo",
 	"config.effectiveCgroupMode", "management.upgradeOptions", "networkConfig.networkTierConfig", "networkConfig.podIpv4RangeUtilization",
 }
 
-// filledIn are the fields that an update can change and every pool has.
+// filledIn are the fields that raw may not remove, because GKE would fill them in again.
 var filledIn = []string{
 	"upgradeSettings", "management", "config.kubeletConfig",
 	"config.kubeletConfig.maxParallelImagePulls", "config.kubeletConfig.insecureKubeletReadonlyPortEnabled",

@@ -57,8 +57,8 @@ func newDocument(u *layout.Unit, c comparison) *doc.Node {
 	return forAPI(pool)
 }
 
-// wantedPool returns what the file asks of a pool, but for its name, zones and
-// sizes. live is nil for a new pool. keepsOwn means that it takes no defaults.
+// wantedPool returns what the file asks of a pool, except its name, zones and sizes. live is nil for a new pool.
+// If keepsOwn is set, drover's defaults are left out.
 func wantedPool(u *layout.Unit, live *doc.Node, keepsOwn, lacksWorkloadIdentity bool) *doc.Node {
 	g, raw := u.Group, rawPatch(u.Group, nil)
 	wanted := doc.Obj(doc.Fields{"config": nodeConfig(u)})
@@ -70,11 +70,12 @@ func wantedPool(u *layout.Unit, live *doc.Node, keepsOwn, lacksWorkloadIdentity 
 	wanted.Set(upgradeSettings(u, strategy.String(), keepsOwn), "upgradeSettings")
 	if !keepsOwn {
 		implied := defaults()
-		// GKE's metadata server needs Workload Identity, which an existing pool shows to be there or not.
+		// GKE's metadata server needs Workload Identity. Without that, default to Compute's, unless the pool already uses GKE's.
 		if mode := live.Get("config", "workloadMetadataConfig", "mode"); lacksWorkloadIdentity && mode.String() != string(fleet.GKEMetadata) {
 			implied.Set(doc.Text(string(fleet.GCEMetadata)), "config", "workloadMetadataConfig", "mode")
 		}
-		// Only on Google's own system are all the kernel modules that a node may need signed.
+		// Secure boot is the default only on Container-Optimized OS.
+		// On other images, a node may need kernel modules that are not signed.
 		if image := cmp.Or(doc.Patch(wanted, raw).Get("config", "imageType"), live.Get("config", "imageType")); image != nil && !strings.EqualFold(image.String(), imageCOS) {
 			implied.Get("config", "shieldedInstanceConfig").Remove("enableSecureBoot")
 		}
@@ -83,7 +84,7 @@ func wantedPool(u *layout.Unit, live *doc.Node, keepsOwn, lacksWorkloadIdentity 
 	return canonical(doc.Patch(wanted, raw))
 }
 
-// defaults are what a pool that drover made has where the file is silent.
+// defaults returns the settings that a pool made by drover gets where the file sets none.
 func defaults() *doc.Node {
 	return doc.Obj(doc.Fields{
 		"management": doc.Obj(doc.Fields{"autoRepair": doc.Bool(true), "autoUpgrade": doc.Bool(true)}),
@@ -140,13 +141,14 @@ func nodeConfig(u *layout.Unit) *doc.Node {
 	return config
 }
 
-// upgradeSettings leaves a pool with another strategy alone, unless the file spells out a surge.
+// upgradeSettings returns the surge settings for a pool.
+// It returns nil if the file gives no rollout limit, and the pool either keeps its own settings or uses another strategy.
 func upgradeSettings(u *layout.Unit, strategy string, keepsOwn bool) *doc.Node {
 	g, limits := u.Group, doc.Obj(doc.Fields{"strategy": doc.Text(strategySurge)})
 	if g.Rollout.MaxSurge == nil && g.Rollout.MaxUnavailable == nil && (keepsOwn || strategy != "" && strategy != strategySurge) {
 		return nil
 	}
-	// An existing pool's percentages have been made numbers by withLimitsFor.
+	// For an existing pool, withLimitsFor has already replaced the percentages with numbers.
 	perZone := u.Size.Min / max(len(u.Zones), 1)
 	if !keepsOwn || g.Rollout.MaxSurge != nil {
 		limits.Set(count(new(g.MaxSurge(perZone))), "maxSurge")
@@ -157,7 +159,7 @@ func upgradeSettings(u *layout.Unit, strategy string, keepsOwn bool) *doc.Node {
 	return limits
 }
 
-// withLimitsFor returns the unit with these numbers in place of those of its rollout's limits that are percentages.
+// withLimitsFor returns a copy of the unit in which each rollout limit that is a percentage is replaced by the given number.
 func withLimitsFor(u *layout.Unit, surge, unavailable int) *layout.Unit {
 	unit, group := *u, *u.Group
 	if ptr.Deref(group.Rollout.MaxSurge).Percent {
@@ -182,7 +184,8 @@ func taintNode(key, value, effect string) *doc.Node {
 	return doc.Obj(doc.Fields{"key": doc.Text(key), "value": doc.Text(value), "effect": doc.Text(effect)})
 }
 
-// rawPatch also holds gke.version. One that follows the control plane is left out until that has been read.
+// rawPatch returns gke.raw with gke.version added. The version is left out during validation, when r is set.
+// A version that follows the control plane is also left out until the cluster has been read.
 func rawPatch(g *fleet.Group, r *fleet.Report) *doc.Node {
 	patch, version := doc.Conform[container.NodePool](g.GKE.Raw, g.Source.At("gke", "raw"), r), g.GKE.Version
 	if version == fleet.ControlPlaneVersion {

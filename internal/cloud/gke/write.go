@@ -11,7 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 )
 
-// Write carries out one edit. GKE takes no idempotency key, so the job's token is unused.
+// Write carries out one edit. GKE takes no idempotency key, so the job's token is used only to resize MIGs through Compute.
 func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	switch {
 	case job.Edit.Resource.Kind == google.KindNote:
@@ -25,7 +25,8 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	case job.Edit.Part == cloud.PartJoined:
 		return p.noteNewZones(ctx, job, true)
 	case (job.Edit.DropsZones || job.Edit.AddsZones) && job.Have.MoveNote != "":
-		// A run that was killed may have left the note only on a MIG that is about to go. Either edit drops zones that are empty.
+		// A killed run may have left the move note only on a MIG that is about to be deleted, so copy it to all MIGs first.
+		// An edit that adds zones needs this too, because it also drops the old zones that are empty.
 		if err := p.Note(ctx, job.Have, cloud.OfMove, job.Have.MoveNote); err != nil {
 			return err
 		}

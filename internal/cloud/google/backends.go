@@ -12,12 +12,12 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Backend is a MIG that backend services may send to. One that is yet to be made has at least its zone.
+// Backend is a MIG that backend services may send traffic to. For a MIG that does not exist yet, only the zone may be known.
 type Backend struct {
 	MIG   cloud.Resource
 	Size  int
 	Ports []*compute.NamedPort
-	// Services are those that had it when it was read.
+	// Services are the backend services that had the MIG as a backend when it was read.
 	Services []*Service
 }
 
@@ -33,7 +33,8 @@ func servicesOf(backends []Backend) (services []*Service) {
 	return services
 }
 
-// Senders is for a cloud.Unit or, with the joins that it has yet to make, a cloud.Delta. A backend at capacityScaler 0 is sent nothing.
+// Senders returns the value of cloud.Unit.Senders or, given the joins still to be made, of cloud.Delta.Senders.
+// A service sends nothing to a backend whose capacityScaler is 0, so such a backend does not count.
 func (s *Services) Senders(own []Backend, joins []Join, pools []string) (senders []string) {
 	add := func(service *Service, entry *doc.Node) {
 		if capacityOf(entry) > 0 {
@@ -55,8 +56,8 @@ func (s *Services) Senders(own []Backend, joins []Join, pools []string) (senders
 
 func backendField(unit string) string { return "backends." + unit }
 
-// LeaveEdits take a unit out of its backend services, which would keep it from being
-// deleted. Google drains the connections of a machine that is deleted, and not those of a group that is taken out.
+// LeaveEdits returns the edits that take a unit out of its backend services, which would otherwise block its deletion.
+// They need an empty unit: Google drains connections when a machine is deleted, but not when a group is taken out of a service.
 func LeaveEdits(unit string, own []Backend) []cloud.Edit {
 	return slicesx.Map(servicesOf(own), func(service *Service) cloud.Edit {
 		return cloud.Edit{

@@ -10,11 +10,11 @@ import (
 	"github.com/drover-project/drover/internal/crash"
 )
 
-// fewReads is how many resources of one kind are read one by one at a time.
+// fewReads is how many single reads of one kind of resource may be in flight. Further reads are batched.
 const fewReads = 2
 
-// Batches turns many reads of single resources into one filtered list, for as long as many are wanted at once.
-// A list begins after every read that it answers was asked for, so no answer is older than a single read's.
+// Batches combines concurrent reads of single resources into one filtered list.
+// The list is sent only after every read in it was asked for, so its answers are as fresh as those of single reads.
 type Batches[T any] struct {
 	mu     sync.Mutex
 	single int
@@ -31,10 +31,11 @@ type batch[T any] struct {
 	err   error
 }
 
-// Lister returns the resources of one scope that a filter picks, by name.
+// Lister lists the resources of one scope that match a filter, and returns them keyed by name.
 type Lister[T any] func(ctx context.Context, filter string) (map[string]*T, error)
 
-// Get returns nil for a resource that a list lacks. If a list fails, each read is made alone, and reports its own error. b may be nil.
+// Get reads one resource, either with alone or as part of a list. It returns nil for a resource that the list lacks.
+// If the list fails, each read falls back to alone and reports its own error. b may be nil.
 func (b *Batches[T]) Get(ctx context.Context, pace cloud.Pace, scope, name string, alone func() (*T, error), list Lister[T]) (*T, error) {
 	if b == nil {
 		return alone()
@@ -69,7 +70,7 @@ func (b *Batches[T]) change(do func()) {
 	do()
 }
 
-// open is called with b.mu held.
+// open starts a batch, which gathers names for a moment and then sends its list. The caller holds b.mu.
 func (b *Batches[T]) open(ctx context.Context, pace cloud.Pace, scope string, list Lister[T]) *batch[T] {
 	next := &batch[T]{done: make(chan struct{})}
 	if b.gathering == nil {
@@ -84,7 +85,7 @@ func (b *Batches[T]) open(ctx context.Context, pace cloud.Pace, scope string, li
 				delete(b.gathering, scope)
 			}
 		})
-		// Compute's names hold nothing that a pattern would misread.
+		// Compute's names contain no character that is special in a regular expression.
 		filter, what := `name eq "(`+strings.Join(next.names, "|")+`)"`, "list some of "+scope
 		next.found, next.err = cloud.Once(ctx, what, func(ctx context.Context) (map[string]*T, error) {
 			found, err := list(ctx, filter)
@@ -100,7 +101,7 @@ type Paged[Page any] interface {
 	Pages(context.Context, func(*Page) error) error
 }
 
-// ByName reads every page. items returns a page's, and nameOf an item's name.
+// ByName reads every page of a list and returns the items keyed by name. items returns the items of one page.
 func ByName[Page, T any](ctx context.Context, call Paged[Page], items func(*Page) []*T, nameOf func(*T) string) (map[string]*T, error) {
 	found := map[string]*T{}
 	return found, call.Pages(ctx, func(page *Page) error {

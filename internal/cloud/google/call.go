@@ -24,7 +24,7 @@ func Sender[T any, R Request[R, T]](request R) func(context.Context) Call[T] {
 	return func(ctx context.Context) Call[T] { return request.Context(ctx) }
 }
 
-// InScope is Sender for what Compute has one zonal and one regional service for.
+// InScope is Sender for a resource that has both a zonal and a regional API. It picks the zonal request if at has a zone.
 func InScope[T any, Z Request[Z, T], R Request[R, T]](at cloud.Resource, zonal Z, regional R) func(context.Context) Call[T] {
 	if at.Zone != "" {
 		return Sender(zonal)
@@ -32,7 +32,7 @@ func InScope[T any, Z Request[Z, T], R Request[R, T]](at cloud.Resource, zonal Z
 	return Sender(regional)
 }
 
-// Read sends a request that changes nothing, and rides out passing errors.
+// Read sends a request that changes nothing, and retries after transient errors.
 func Read[T any](ctx context.Context, pace cloud.Pace, what string, call func(context.Context) Call[T]) (T, error) {
 	return cloud.Ask(ctx, pace, what, classified(what, call))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/drover-project/drover/internal/suggest"
 )
 
-// NameRule words the syntax that IsName checks.
+// NameRule describes, for error messages, the syntax that IsName checks.
 const NameRule = "1 to 63 lower-case letters, digits and hyphens, starting with a letter and not ending in a hyphen"
 
 // Google's limits.
@@ -21,7 +21,7 @@ const (
 	maxMetadata      = 512_000
 )
 
-// Patterns with large counts take milliseconds to compile, which most runs need not pay.
+// Patterns with large repeat counts take milliseconds to compile, so they are compiled on first use.
 var (
 	namePattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`) })
 	projectPattern = sync.OnceValue(func() *regexp.Regexp {
@@ -90,7 +90,7 @@ func CheckLabels(labels fleet.Labels, at fleet.Source, r *fleet.Report) {
 	}
 }
 
-// CheckMetadata checks instance metadata. It quotes no value.
+// CheckMetadata checks instance metadata. Its errors never quote a value, which may be secret.
 func CheckMetadata(items fleet.Labels, source func(key string) fleet.Source, r *fleet.Report) {
 	total := 0
 	for _, key := range items.Keys() {

@@ -19,11 +19,10 @@ import (
 	"github.com/drover-project/drover/internal/debug"
 )
 
-// tokenTime ends a fetch of a token that hangs. It takes no request's context,
-// and every later request waits for it.
+// tokenTime limits the fetch of a token. That fetch ignores the request's context, and every later request waits for it.
 const tokenTime = 40 * time.Second
 
-// NewClient returns the HTTP client of an API, and its endpoint; "" is the usual one.
+// NewClient returns the HTTP client of an API, and its endpoint. An empty endpoint means the API's default.
 func NewClient(ctx context.Context, o cloud.Options, path, override string) (*http.Client, string, error) {
 	c, err := cloud.ShareAlways(ctx, "sign in to "+path, func() (connection, error) { return signIn(ctx, o, path, override) })
 	return c.client, c.endpoint, err
@@ -58,9 +57,8 @@ func signIn(ctx context.Context, o cloud.Options, path, override string) (connec
 	return c, nil
 }
 
-// clientOptions finds credentials and the endpoint as gcloud and Terraform do.
-// path is where the API lies under Options.Endpoint, and override names the
-// environment variable that moves it.
+// clientOptions finds credentials and the endpoint as gcloud and Terraform do. path is the API's path under Options.Endpoint.
+// override names the environment variable that overrides the API's endpoint.
 func clientOptions(o cloud.Options, path, override string) []option.ClientOption {
 	if o.Endpoint != "" {
 		direct := &http.Client{Transport: o.Transport}
@@ -71,7 +69,7 @@ func clientOptions(o cloud.Options, path, override string) []option.ClientOption
 	}
 	var options []option.ClientOption
 	if endpoint := os.Getenv(override); endpoint != "" {
-		// Without the last slash the client drops the path's last part.
+		// Without a trailing slash, the client drops the last segment of the path.
 		options = append(options, option.WithEndpoint(strings.TrimRight(endpoint, "/")+"/"))
 	}
 	if token := strings.TrimSpace(os.Getenv("GOOGLE_OAUTH_ACCESS_TOKEN")); token != "" {

@@ -19,8 +19,8 @@ import (
 	"github.com/drover-project/drover/internal/suggest"
 )
 
-// declared are a MIG's backends that gce.backendServices names. They are by their service's key, and
-// each has the field member, so that joining and leaving are settings like the others.
+// declared are the settings of the backends that gce.backendServices gives a MIG, keyed by Service.key.
+// Each has a synthetic field, member, so that joining or leaving a service is tracked like any other setting.
 var declared = doc.Settings{Name: "backends"}
 
 const member = "member"
@@ -32,11 +32,11 @@ func (s *Service) key() string { return path.Join(s.resource().Zone, s.Name) }
 // BackendChange is an edit of a backend that the MIG has already.
 type BackendChange struct {
 	Edit cloud.Edit
-	// patch is nil if it leaves the service.
+	// patch is nil if the MIG leaves the service.
 	patch *doc.Node
 }
 
-// BackendSettings returns what the file gives of a backend, as the API spells it.
+// BackendSettings returns the settings that the file gives a backend, in the API's form.
 func BackendSettings(s fleet.BackendService) *doc.Node {
 	settings := doc.Obj(doc.Fields{
 		"balancingMode": doc.Text(string(s.BalancingMode)), "maxUtilization": doc.Float(s.MaxUtilization),
@@ -48,7 +48,7 @@ func BackendSettings(s fleet.BackendService) *doc.Node {
 	return settings
 }
 
-// CheckBackendServices reports what Google would refuse of a group's.
+// CheckBackendServices reports the entries of a group's gce.backendServices that Google would refuse.
 func CheckBackendServices(g *fleet.Group, r *fleet.Report) {
 	for i, s := range g.GCE.BackendServices {
 		link := Resolve(s.Name, Link{Project: g.Fleet.GCE.Project, Scope: "global", Kind: "backendServices"})
@@ -81,7 +81,8 @@ func (s *Services) named(name string) (*Service, error) {
 	return nil, fmt.Errorf("there is no backend service %s%s", name, suggest.Hint(name, slicesx.Map(listed, func(s *Service) string { return s.Name })))
 }
 
-// Declare brings a MIG's backends in line with the file. joins are those that follow from other units, and are returned with the file's.
+// Declare computes the changes that bring a MIG's backends in line with the file. joins are the services that the MIG joins because
+// other units are in them. Declare returns those together with the joins that the file asks for, and the changes to existing backends.
 func (s *Services) Declare(g *fleet.Group, own Backend, ports []*compute.NamedPort, joins []Join, originals *doc.Originals) ([]Join, []BackendChange, error) {
 	live, wanted, services := doc.Obj(nil), doc.Obj(nil), map[string]*Service{}
 	for _, service := range own.Services {
@@ -115,7 +116,7 @@ func (s *Services) Declare(g *fleet.Group, own Backend, ports []*compute.NamedPo
 	return joins, changes, nil
 }
 
-// checkPort refuses a service that would find no port to send to. A passthrough one uses none.
+// checkPort returns an error if the service sends to a named port that is not among ports. A passthrough service uses no named port.
 func checkPort(service *Service, ports []*compute.NamedPort) error {
 	isPassthrough := service.LoadBalancingScheme == "INTERNAL" || service.LoadBalancingScheme == "EXTERNAL" && service.Region != ""
 	if service.PortName == "" || isPassthrough || slices.ContainsFunc(ports, func(port *compute.NamedPort) bool { return port.Name == service.PortName }) {
@@ -124,7 +125,8 @@ func checkPort(service *Service, ports []*compute.NamedPort) error {
 	return fmt.Errorf("backend service %s sends to the named port %s; add that to gce.namedPorts", service.Name, service.PortName)
 }
 
-// withJoin lays the file's settings over those that the MIG would take from its group's other backends.
+// withJoin adds a join with the file's settings.
+// If the MIG already joins that service to follow other units, the file's settings are laid over those of that join.
 func withJoin(joins []Join, service *Service, mig cloud.Resource, settings *doc.Node) []Join {
 	entry := doc.Obj(nil)
 	if i := slices.IndexFunc(joins, func(join Join) bool { return join.service.SelfLink == service.SelfLink }); i >= 0 {
@@ -136,7 +138,8 @@ func withJoin(joins []Join, service *Service, mig cloud.Resource, settings *doc.
 	return append(joins, join)
 }
 
-// patched also drops the limits that a new balancing mode, or a limit for each machine, rules out.
+// patched returns a backend entry with the patch applied.
+// It also drops the limits that conflict with a new balancing mode or with a per-instance limit.
 func patched(entry, patch *doc.Node) *doc.Node {
 	entry = entry.Clone()
 	if mode := patch.Get("balancingMode"); mode != nil && mode.String() != entry.Get("balancingMode").String() && mode.String() != "" && mode.String() != "UTILIZATION" {
@@ -163,7 +166,7 @@ func changeOf(service *Service, unit string, live, patch *doc.Node) BackendChang
 	return change
 }
 
-// Change carries one out.
+// Change carries out a BackendChange.
 func (s *Services) Change(ctx context.Context, mig cloud.Resource, change BackendChange) error {
 	if change.patch == nil {
 		return s.Leave(ctx, change.Edit.Resource, []Backend{{MIG: mig}})
@@ -176,18 +179,20 @@ func (s *Services) Change(ctx context.Context, mig cloud.Resource, change Backen
 	})
 }
 
-// WithoutDeclared returns a backend without the services that it has joined only for a key which has left the file.
+// WithoutDeclared returns the backend without the services that it is about to leave.
+// Those are the services that it joined only because the file named them, and that the file no longer names.
 func (s *Services) WithoutDeclared(g *fleet.Group, b Backend, originals *doc.Originals) Backend {
 	b.Services = slicesx.Filter(b.Services, func(service *Service) bool {
 		return !declared.WasAbsent(originals, service.key(), member) || slices.ContainsFunc(g.GCE.BackendServices, func(entry fleet.BackendService) bool {
-			named, _ := s.named(entry.Name) // Declare reports one that is missing
+			named, _ := s.named(entry.Name) // Declare reports a missing service
 			return named != nil && named.SelfLink == service.SelfLink
 		})
 	})
 	return b
 }
 
-// Describe words a MIG's backends. A capacityScaler of 0 is someone's passing drain, and stays out of the file.
+// Describe turns a MIG's backends into entries of gce.backendServices.
+// A capacityScaler of 0 is taken to be a temporary drain, and is left out.
 func (s *Services) Describe(b Backend) []fleet.BackendService {
 	return slicesx.Map(b.Services, func(service *Service) fleet.BackendService {
 		entry := s.entryOf(service.entries, b.MIG)

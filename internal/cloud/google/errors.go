@@ -38,7 +38,7 @@ func Wrap(call string, err error) error {
 	return &cloud.Error{Kind: Classify(reply.Code, reasons), Call: call, Cause: replyError{reply}}
 }
 
-// Conflict says that a call is worth working out again from a fresh read.
+// Conflict returns an error that makes the caller read again and decide again.
 func Conflict(call string, cause error) error {
 	return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: cause}
 }
@@ -64,8 +64,8 @@ func Status(err error) int {
 	return 0
 }
 
-// reasonKinds are tried in order, against reasons without case or underscores:
-// they are camelCase over HTTP and UPPER_SNAKE inside operations.
+// reasonKinds are tried in order.
+// Reasons are compared without case or underscores, because they are camelCase in HTTP errors and UPPER_SNAKE in operations.
 var reasonKinds = []struct {
 	fragment string
 	kind     cloud.Kind

@@ -18,7 +18,7 @@ import (
 // namesPerFilter keeps a request's URL short.
 const namesPerFilter = 50
 
-// Facts returns those of the machines that exist in a zone that answers, by name, with no Image.
+// Facts returns the machines' Facts by name, without Image. It skips machines that do not exist or are in a zone that does not answer.
 func (s MIGs) Facts(ctx context.Context, machines []cloud.Machine) (map[string]cloud.Facts, error) {
 	facts, byZone := map[string]cloud.Facts{}, map[string][]string{}
 	for _, m := range machines {
@@ -44,7 +44,7 @@ func (s MIGs) Facts(ctx context.Context, machines []cloud.Machine) (map[string]c
 	}
 	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
 		for names := range slices.Chunk(byZone[zone], namesPerFilter) {
-			// Compute's names hold nothing that a pattern would misread.
+			// Compute's names contain no character that is special in a regular expression.
 			call := s.API.Instances.List(s.Project, zone).Filter(`name eq "(`+strings.Join(names, "|")+`)"`).
 				Fields("items(name,creationTimestamp,lastStartTimestamp,machineType,scheduling,guestAccelerators)", "nextPageToken")
 			what := "list machines in " + zone

@@ -17,20 +17,20 @@ import (
 // mostHealthReads bounds the requests about load balancers that are in flight.
 const mostHealthReads = 16
 
-// Verdicts asks load balancers which machines they pass.
+// Verdicts asks load balancers which machines pass their health checks.
 type Verdicts struct {
 	Services *Services
-	// Ignore makes it ask nothing.
+	// Ignore turns the checks off, so that no load balancer is asked.
 	Ignore bool
 
-	// checking holds the balancers that have given a verdict on some machine. One
-	// that no forwarding rule leads to gives none, and so holds nothing up.
+	// checking holds the balancers that have reported the health of at least one machine. Only those can make a machine NotReady.
+	// A balancer without a forwarding rule never reports any, and must not block a rollout.
 	checking sync.Map
-	// passed holds when a target pool last passed a machine.
+	// passed holds, by target pool and machine, when the pool last reported the machine healthy.
 	passed cloud.Recent[time.Time]
 }
 
-// verdicts say, by machine name, whether a balancer passes it on every port.
+// verdicts say, by machine name, whether a balancer finds the machine healthy on every port.
 type verdicts map[string]bool
 
 func (v verdicts) add(statuses []*compute.HealthStatus) {
@@ -41,7 +41,8 @@ func (v verdicts) add(statuses []*compute.HealthStatus) {
 	}
 }
 
-// Judge makes NotReady those of a unit's members that one of its services or target pools does not pass.
+// Judge makes a unit's member NotReady if one of the unit's backend services or target pools does not report it healthy.
+// It also sets the unit's Senders and Balanced.
 func (v *Verdicts) Judge(ctx context.Context, u *cloud.Unit, own []Backend, pools []string) error {
 	services := servicesOf(own)
 	u.Senders = v.Services.Senders(own, nil, pools)
@@ -102,19 +103,20 @@ func (v *Verdicts) askService(ctx context.Context, service *Service, backend Bac
 		return s.API.BackendServices.GetHealth(s.Project, service.Name, group).Context(ctx)
 	})
 	if hasChanged(err) {
-		v.checking.Store(service.SelfLink, true) // it passes none until the next list
+		v.checking.Store(service.SelfLink, true) // no machine passes until the services are listed again
 		return nil
 	}
 	found.add(ptr.Deref(health).HealthStatus)
 	return err
 }
 
-// hasChanged reports whether a balancer has gone, or does not have what it was asked about.
+// hasChanged reports whether the error means that the balancer is gone, or no longer has the group or machine in question.
 func hasChanged(err error) bool {
 	return slices.Contains([]cloud.Kind{cloud.NotFound, cloud.Invalid}, cloud.KindOf(err))
 }
 
-// askPool takes a request for each machine, so a pass holds for a short while. That of a roll's new machine does not.
+// askPool asks a target pool about each healthy member. That takes one request for each machine, so a healthy answer
+// is cached for a short while. A roll's replacement machine is always asked about afresh.
 func (v *Verdicts) askPool(ctx context.Context, pool string, u *cloud.Unit) (verdicts, error) {
 	s, found := v.Services, verdicts{}
 	var mu sync.Mutex

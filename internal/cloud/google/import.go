@@ -8,7 +8,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 )
 
-// Shorten undoes Resolve: it returns a link's name if base gives the rest, and else its partial URL.
+// Shorten undoes Resolve. It returns just the name if the rest of the link equals base, and otherwise the partial URL.
 func Shorten(text string, base Link) string {
 	link := Resolve(text, base)
 	if base.Name = link.Name; link == base {
@@ -17,7 +17,7 @@ func Shorten(text string, base Link) string {
 	return link.String()
 }
 
-// ShortScopes undoes Scopes. It returns nil for the one scope that goes without saying.
+// ShortScopes undoes Scopes. It returns nil if the only scope is cloud-platform, the default.
 func ShortScopes(scopes []string) (names []string) {
 	for _, scope := range scopes {
 		names = append(names, strings.TrimPrefix(scope, Scopes([]string{""})[0]))
@@ -28,7 +28,8 @@ func ShortScopes(scopes []string) (names []string) {
 	return names
 }
 
-// TakeReservation undoes Reservation, and leaves an affinity that no name stands for.
+// TakeReservation undoes Reservation, and removes the affinity from parent.
+// If no name can express the affinity, it leaves it and returns "".
 func TakeReservation(parent *doc.Node) string {
 	live := parent.Get("reservationAffinity")
 	for _, name := range append([]string{"any", "none"}, live.Get("values").Texts()...) {
@@ -40,7 +41,8 @@ func TakeReservation(parent *doc.Node) string {
 	return ""
 }
 
-// TakeGPUs takes a list of accelerators that is one type and a count, and leaves any other.
+// TakeGPUs removes and returns a list of accelerators that holds only one type and its count.
+// It leaves any other list and returns nil.
 func TakeGPUs(parent *doc.Node, name string) *fleet.GPUs {
 	first := parent.Get(name, "0")
 	if len(parent.Get(name).Elements()) != 1 || !slices.Equal(first.Names(), []string{"acceleratorCount", "acceleratorType"}) {

@@ -15,25 +15,25 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// Joiner is a unit that is to get traffic from the backend services of others.
+// Joiner is a unit that must join the backend services that other units are in.
 type Joiner struct {
 	Unit string
-	// Own are its MIGs, and Models those whose services it joins.
+	// Own are the unit's MIGs. Models are the MIGs whose services it joins and whose settings it copies.
 	Own, Models []Backend
-	// Shares, if not 0, means that it takes over from the models, whose limits are split between so many zonal MIGs.
+	// Shares is not 0 if the unit replaces the models. It is the number of zonal MIGs among which the models' limits are split.
 	Shares int
 }
 
-// Join is one service that a Joiner lacks.
+// Join adds a Joiner to one service that it is not in yet.
 type Join struct {
 	Edit    cloud.Edit
 	Warning string
 	service *Service
-	// entries has one for each of the MIGs that the service lacks.
+	// entries holds the new backend entry of each MIG that the service lacks.
 	entries map[cloud.Resource]*doc.Node
 }
 
-// Joins works out what a unit has yet to join. It makes no request.
+// Joins returns the services that a unit has not joined yet. It makes no request.
 func (s *Services) Joins(j Joiner) (joins []Join, err error) {
 	for _, service := range servicesOf(j.Models) {
 		join := Join{service: service, entries: map[cloud.Resource]*doc.Node{}}
@@ -60,16 +60,17 @@ func joinEdit(service *Service, unit, settings string) cloud.Edit {
 }
 
 var (
-	// roles are the settings of a backend that have no middle way.
+	// roles are the backend settings on which all models must agree, because there is no value in between.
 	roles = []string{"balancingMode", "failover", "preference"}
-	// groupLimits hold for a backend's whole group. A regional MIG takes only their PerInstance forms.
+	// groupLimits apply to a backend's whole group. A regional MIG accepts only their PerInstance forms.
 	groupLimits = []string{"maxRate", "maxConnections", "maxInFlightRequests"}
-	// machineLimits hold for each machine.
+	// machineLimits apply to each machine.
 	machineLimits = []string{"maxUtilization", "maxRatePerInstance", "maxConnectionsPerInstance", "maxInFlightRequestsPerInstance"}
 )
 
-// entryFor returns the settings of a new backend: those of the models in its zone, if
-// there are any, and else such that it takes no less traffic than any that is not drained.
+// entryFor returns the settings of a new backend. It uses the models in the backend's own zone if there are any, and
+// otherwise all of them. It ignores drained models unless all are drained. Of the rest it takes the highest capacity and
+// per-machine limits, so that the new backend accepts no less traffic than any of them.
 func (s *Services) entryFor(own Backend, models []Backend, shares int, join *Join) (*doc.Node, error) {
 	entryOf := func(model Backend) *doc.Node {
 		at := slices.IndexFunc(model.Services, func(other *Service) bool { return other.SelfLink == join.service.SelfLink })
@@ -105,7 +106,8 @@ func (s *Services) entryFor(own Backend, models []Backend, shares int, join *Joi
 	return entry, nil
 }
 
-// splitLimits has the new backends take as much traffic between them as the old.
+// splitLimits divides the models' group limits so that the new backends together accept as much traffic as the old ones.
+// A regional MIG gets per-instance limits instead.
 func splitLimits(entry *doc.Node, entries []*doc.Node, own Backend, models []Backend, shares int) {
 	for _, name := range slicesx.Filter(groupLimits, func(name string) bool { return entry.Get(name) != nil }) {
 		total, machines := 0, 0
@@ -121,7 +123,7 @@ func splitLimits(entry *doc.Node, entries []*doc.Node, own Backend, models []Bac
 }
 
 func number(n *doc.Node) float64 {
-	value, _ := strconv.ParseFloat(n.String(), 64) // one that is unset is 0
+	value, _ := strconv.ParseFloat(n.String(), 64) // an unset value gives 0
 	return value
 }
 
@@ -142,11 +144,11 @@ func describe(entry *doc.Node) string {
 	return cmp.Or(strings.Join(settings, ", "), "the default settings")
 }
 
-// Join carries out one of the joins: that of the service.
+// Join carries out the one of joins that is for the given service.
 func (s *Services) Join(ctx context.Context, service cloud.Resource, joins []Join) error {
 	at := slices.IndexFunc(joins, func(join Join) bool { return join.Edit.Resource == service })
 	if at < 0 {
-		return nil // a racing run was quicker
+		return nil // a racing run has already joined it
 	}
 	return s.edit(ctx, service, func(entries []*doc.Node) []*doc.Node {
 		for _, mig := range slices.SortedFunc(maps.Keys(joins[at].entries), func(a, b cloud.Resource) int { return strings.Compare(a.Name, b.Name) }) {
@@ -160,8 +162,8 @@ func (s *Services) Join(ctx context.Context, service cloud.Resource, joins []Joi
 	})
 }
 
-// ModelsFor narrows down the predecessors' services for a unit that takes its machines back
-// and still has services of its own: it needs none that one of its siblings has.
+// ModelsFor returns the models for a unit that takes its machines back in a reversed handover.
+// If the unit is still in services of its own, it does not join those of the predecessors' services that a sibling is in.
 func ModelsFor(own, predecessors, siblings []Backend) []Backend {
 	if len(servicesOf(own)) == 0 {
 		return predecessors

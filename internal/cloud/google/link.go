@@ -21,7 +21,7 @@ type Link struct {
 
 var collectionPattern = regexp.MustCompile(`^(?:https?://[^/]+/compute/[^/]+/|/)?(?:projects/([^/]+)/)?(global|regions/[^/]+|zones/[^/]+)/(images/family|[A-Za-z]+)/$`)
 
-// collections holds the parsed front parts of links, which thousands of resources share.
+// collections caches the parsed part of a link before the name, which thousands of resources share.
 var collections sync.Map
 
 // ParseLink reads a full or partial URL.
@@ -67,8 +67,8 @@ func (l Link) Zone() string {
 	return ""
 }
 
-// SameLink reports whether two texts are links to one resource. A project's
-// number cannot be told from its id, so it matches any.
+// SameLink reports whether two texts are links to the same resource.
+// A project number cannot be compared with a project id, so a number matches any id.
 func SameLink(a, b string) bool {
 	x, okX := ParseLink(a)
 	y, okY := ParseLink(b)
@@ -88,7 +88,7 @@ func InRegion(scope, region string) bool {
 	return scope == "regions/"+region || strings.HasPrefix(scope, "zones/"+region+"-")
 }
 
-// Scopes spells out OAuth scopes that were given by their last part.
+// Scopes expands short OAuth scope names, such as cloud-platform, to URLs.
 func Scopes(names []string) []string {
 	scopes := make([]string, len(names))
 	for i, name := range names {

@@ -25,7 +25,7 @@ type Page[T any] struct {
 	Warning string
 }
 
-// Add takes in one scope's items and the code of its warning.
+// Add adds one scope's items to the page. If the warning says that they are incomplete, it records the scope as unreachable.
 func (p *Page[T]) Add(scope string, items []T, warning string) {
 	p.Items = append(p.Items, items...)
 	if incomplete(warning) {
@@ -35,10 +35,9 @@ func (p *Page[T]) Add(scope string, items []T, warning string) {
 
 func incomplete(warning string) bool { return warning == "UNREACHABLE" || warning == "PARTIAL_SUCCESS" }
 
-// ListAll reads every page of an aggregated list. Compute answers such a list
-// with success even when scopes are missing from it; that is an error here if
-// they are global or in the region. An outage elsewhere blocks nothing. With no
-// region, every scope counts. What was listed comes with such an error.
+// ListAll reads every page of an aggregated list. Compute reports success for such a list even when scopes are missing from it.
+// ListAll returns a Partial error, along with the items that it did get, if a missing scope is global or in the region.
+// An outage in another region is ignored. If region is "", every scope counts.
 func ListAll[T any](ctx context.Context, pace cloud.Pace, what, region string, fetch func(ctx context.Context, token string) (Page[T], error)) ([]T, error) {
 	all, err := cloud.Share(ctx, what+" for "+region, func() ([]T, error) { return listPages(ctx, pace, what, region, fetch) })
 	return slices.Clone(all), err
@@ -74,14 +73,15 @@ func listPages[T any](ctx context.Context, pace cloud.Pace, what, region string,
 	return all, &cloud.Error{Kind: cloud.Partial, Call: what, Cause: silentScopes(slices.Compact(silent))}
 }
 
-// silentScopes are those that a list lacks.
+// silentScopes is the error that names the scopes missing from a list.
 type silentScopes []string
 
 func (s silentScopes) Error() string {
 	return "no answer from " + strings.Join(s, ", ") + "; try again later"
 }
 
-// UnreadZones takes the error of ListAll. If the list lacks only zones, it returns those and no error.
+// UnreadZones examines an error of ListAll. If only zones are missing from the list, it returns those zones and no error.
+// It returns any other error unchanged.
 func UnreadZones(err error) (zones []string, _ error) {
 	silent, _ := errors.AsType[silentScopes](err)
 	for _, scope := range silent {
@@ -97,14 +97,14 @@ func UnreadZones(err error) (zones []string, _ error) {
 	return zones, nil
 }
 
-// Outage holds the zones that did not answer the read which a run was planned from. Nothing
-// asks them afterwards, since each request would be retried for minutes. A nil Outage has none.
+// Outage holds the zones that did not answer the read that a run was planned from.
+// drover sends no later request to them, since each would be retried for minutes. A nil Outage has no zones.
 type Outage struct{ zones atomic.Pointer[[]string] }
 
 // Set replaces the zones.
 func (o *Outage) Set(zones []string) { o.zones.Store(&zones) }
 
-// Zones returns them.
+// Zones returns the zones that did not answer.
 func (o *Outage) Zones() []string {
 	if o == nil {
 		return nil
@@ -112,19 +112,19 @@ func (o *Outage) Zones() []string {
 	return ptr.Deref(o.zones.Load())
 }
 
-// Has reports whether the zone is among them.
+// Has reports whether the zone did not answer.
 func (o *Outage) Has(zone string) bool { return slices.Contains(o.Zones(), zone) }
 
 var scopePattern = regexp.MustCompile(`(zones|regions)/[^/]+`)
 
-// elsewhere is true only of a scope that is plainly in another region.
+// elsewhere reports whether a scope is clearly in another region.
 func elsewhere(scope, region string) bool {
 	place := scopePattern.FindString(scope)
 	return region != "" && place != "" && !InRegion(place, region)
 }
 
-// ListMIGs returns the project's zonal and regional managed instance groups,
-// of all regions. It is complete for the given one.
+// ListMIGs returns the project's zonal and regional managed instance groups in all regions.
+// A missing scope is an error only in the given region.
 func ListMIGs(ctx context.Context, service *compute.Service, pace cloud.Pace, project, region string) ([]*compute.InstanceGroupManager, error) {
 	type migPage = Page[*compute.InstanceGroupManager]
 	return ListAll(ctx, pace, "list instance groups", region, func(ctx context.Context, token string) (migPage, error) {

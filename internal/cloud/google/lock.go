@@ -23,8 +23,9 @@ const leaseNote LongNote = "lease-"
 
 const lockSuffix = "-lock"
 
-// lockStore keeps a lease in the named ports of an empty instance group, whose fingerprint makes each write a compare-and-swap.
-// While that group's zone is down, the lease is kept in a spare of the same name, which every run heeds.
+// lockStore keeps a lease in the named ports of an empty instance group. The group's fingerprint makes each write a compare-and-swap.
+// While that group's zone is down, the lease is kept in a group of the same name in a spare zone.
+// Every run reads both groups, and uses the lease that expires later.
 type lockStore struct {
 	MIGs
 	zone, spareZone, name string
@@ -40,7 +41,8 @@ func LockGroup(f *fleet.Fleet) (project, zone, name string) {
 	} else {
 		project = f.GCE.Project
 	}
-	// Every region has zones b and c. The groups' own zones would differ from one file to the next.
+	// Every region has zones b and c.
+	// The zones of the fleet's groups would not do, because two versions of the file may differ in them.
 	return project, f.Region() + "-b", layout.Fit(name, 63-len(lockSuffix)) + lockSuffix
 }
 
@@ -79,14 +81,14 @@ func (s *lockStore) Read(ctx context.Context) (lock.Entry, error) {
 	return entry, err
 }
 
-// isUnread tells a zone that is down from one request that has failed.
+// isUnread reports whether the zone is down, as opposed to one request having failed.
 func (s *lockStore) isUnread(ctx context.Context, zone string) bool {
 	_, err := ListMIGs(ctx, s.API, s.Pace, s.Project, s.Region)
 	unread, _ := UnreadZones(err) // any other failure says nothing of the zone
 	return slices.Contains(unread, zone)
 }
 
-// readIn gives an entry a Version that starts with its zone.
+// readIn reads the lock in one zone. The entry's Version is the zone, a space and the group's fingerprint.
 func (s *lockStore) readIn(ctx context.Context, zone string) (entry lock.Entry, err error) {
 	what := "read " + s.String()
 	group, err := cloud.Once(ctx, what, classified(what, Sender(s.API.InstanceGroups.Get(s.Project, zone, s.name))))
@@ -95,7 +97,7 @@ func (s *lockStore) readIn(ctx context.Context, zone string) (entry lock.Entry, 
 	} else if err != nil {
 		return entry, err
 	}
-	_ = json.Unmarshal([]byte(leaseNote.In(group.NamedPorts)), &entry.Lease) // any other text is nobody's lease
+	_ = json.Unmarshal([]byte(leaseNote.In(group.NamedPorts)), &entry.Lease) // unreadable text counts as no lease
 	entry.Version = zone + " " + group.Fingerprint
 	return entry, nil
 }
@@ -118,7 +120,7 @@ func (s *lockStore) Write(ctx context.Context, seen lock.Entry, lease lock.Lease
 	if err != nil {
 		return seen, err
 	}
-	// Nothing says that two operations in flight cannot both pass the check.
+	// Google does not promise that only one of two concurrent writes passes the fingerprint check, so read the lease back.
 	now, err := s.Read(ctx)
 	if err == nil && now.Lease.Token != lease.Token {
 		err = Conflict("write "+s.String(), errors.New("another run has written it too"))
@@ -137,7 +139,7 @@ func (s *lockStore) setPorts(ctx context.Context, seen lock.Entry, ports []*comp
 	return err
 }
 
-// Free keeps the group, since a deletion takes no condition and could hit a later holder.
+// Free clears the lease but keeps the group. A deletion cannot be conditional, so it could destroy a later holder's lease.
 func (s *lockStore) Free(ctx context.Context, seen lock.Entry) error {
 	return s.setPorts(ctx, seen, nil)
 }

@@ -48,11 +48,11 @@ func (n LongNote) In(ports []*compute.NamedPort) string {
 	for i := range len(chunks) {
 		encoded.WriteString(chunks[strconv.Itoa(i)])
 	}
-	text, _ := NameEncoding.DecodeString(encoded.String()) // its readers refuse a damaged note
+	text, _ := NameEncoding.DecodeString(encoded.String()) // callers reject a damaged note when they parse it
 	return string(text)
 }
 
-// With returns the ports with the note set to the text, or for "" without it.
+// With returns a copy of the ports in which the note has the given text. An empty text removes the note.
 func (n LongNote) With(ports []*compute.NamedPort, text string) []*compute.NamedPort {
 	ports = slices.DeleteFunc(slices.Clone(ports), n.holds)
 	for i, chunk := range slices.Collect(slices.Chunk([]byte(NameEncoding.EncodeToString([]byte(text))), noteChunk)) {
@@ -64,11 +64,11 @@ func (n LongNote) With(ports []*compute.NamedPort, text string) []*compute.Named
 // KindNote is the kind of the edits that write only notes on a unit.
 const KindNote = "note"
 
-// partForget is the edit that drops the originals which have come back.
+// partForget is the edit that drops the stored originals of settings that have been restored.
 const partForget = "forget"
 
-// WithOriginals puts the edit that notes the originals before a unit's other edits.
-// Once no other is left, it adds the one that drops those which have come back.
+// WithOriginals adds the edits that maintain a unit's stored originals. If there are other edits, it puts one before them that stores
+// any new originals. If there are none, it returns an edit that drops the originals that are no longer needed, if any.
 func WithOriginals(edits []cloud.Edit, unit cloud.Resource, stored string, originals *doc.Originals) []cloud.Edit {
 	unit.Kind = KindNote
 	switch note := (cloud.Edit{Action: cloud.Update, Resource: unit, Part: cloud.PartOriginals}); {
@@ -81,7 +81,7 @@ func WithOriginals(edits []cloud.Edit, unit cloud.Resource, stored string, origi
 	return edits
 }
 
-// OriginalsFor returns the text that one of those edits stores.
+// OriginalsFor returns the text that an edit from WithOriginals must store.
 func OriginalsFor(edit cloud.Edit, originals *doc.Originals) string {
 	if edit.Part == partForget {
 		return originals.Final()

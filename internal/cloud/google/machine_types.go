@@ -47,7 +47,8 @@ func DefaultDisk(machineType string) string {
 	return "pd-balanced"
 }
 
-// CheckDisk takes the disk's type from the file or from what the unit keeps. It may be "".
+// CheckDisk reports a boot disk type, devices or an image that the machine types cannot take.
+// disk is the type from the file, or else the one that the unit keeps. It may be "".
 func CheckDisk(g *fleet.Group, machineTypes []string, disk string, found *cloud.Findings) {
 	if disk != "" && !strings.HasPrefix(disk, "hyperdisk-") && !slices.Contains(commonDisks, disk) {
 		found.Errorf(g.Source.At("disk", "type"), "there is no disk type %q%s", suggest.Clip(disk), suggest.Hint(disk, commonDisks))
@@ -66,7 +67,7 @@ func CheckDisk(g *fleet.Group, machineTypes []string, disk string, found *cloud.
 	}
 }
 
-// CheckOffers asks once for each machine type in each zone that the intents put it to use in.
+// CheckOffers checks that the intents' machine types are offered in their zones. It makes one request for each type and zone.
 func (s MIGs) CheckOffers(ctx context.Context, intents []cloud.Intent, found *cloud.Findings) error {
 	type place struct{ machineType, zone string }
 	var (
@@ -82,7 +83,7 @@ func (s MIGs) CheckOffers(ctx context.Context, intents []cloud.Intent, found *cl
 				asked[place{name, zone}] = true
 				if s.Outage.Has(zone) {
 					mu.Lock()
-					offers.Zones[name] = slices.Sorted(slices.Values(append(offers.Zones[name], zone))) // it cannot be asked
+					offers.Zones[name] = slices.Sorted(slices.Values(append(offers.Zones[name], zone))) // assume that it is offered
 					mu.Unlock()
 					continue
 				}
@@ -94,7 +95,7 @@ func (s MIGs) CheckOffers(ctx context.Context, intents []cloud.Intent, found *cl
 						offers.Zones[name] = slices.Sorted(slices.Values(append(offers.Zones[name], zone)))
 					}
 					if cloud.KindOf(err) == cloud.Invalid {
-						return nil // that is the answer for a zone that does not exist
+						return nil // Compute answers so for a zone that does not exist
 					}
 					return err
 				})
@@ -107,7 +108,7 @@ func (s MIGs) CheckOffers(ctx context.Context, intents []cloud.Intent, found *cl
 	for _, intent := range intents {
 		isUnknown := func(name string) bool { return offers.Zones[name] == nil }
 		if offers.Known == nil && slices.ContainsFunc(intent.Want.Group.MachineTypes, isUnknown) {
-			listed, _ := s.machineTypes(ctx, intent.Want.Zones[0]) // they only serve to suggest a name
+			listed, _ := s.machineTypes(ctx, intent.Want.Zones[0]) // the list is only used to suggest a name
 			offers.Known = slicesx.Map(listed, func(t *compute.MachineType) string { return t.Name })
 		}
 		offers.Check(intent.Want, found)

@@ -19,7 +19,7 @@ type MIGs struct {
 	Pace            cloud.Pace
 	Project, Region string
 	Outage          *Outage
-	// These two may be nil.
+	// Reads and Operations batch concurrent reads. Either may be nil.
 	Reads      *Batches[compute.InstanceGroupManager]
 	Operations *Batches[compute.Operation]
 }
@@ -83,11 +83,11 @@ func (s MIGs) AddMember(u *cloud.Unit, m *compute.ManagedInstance, outdated bool
 	link, _ := ParseLink(m.Instance) // a machine without a link has no zone yet
 	member := cloud.Machine{Name: cmp.Or(link.Name, m.Name), Zone: link.Zone(), State: StateOf(m), Outdated: outdated}
 	member.Noticed = m.CurrentAction == "NONE" && (m.InstanceStatus == "STOPPING" || m.InstanceStatus == "PENDING_STOP")
-	// One that is to be made anew runs on while it is drained, and is as good as gone.
+	// A machine that is being recreated keeps running while it is drained. It gets no ID then, because that instance is about to go.
 	if m.Id != 0 && (m.CurrentAction != "RECREATING" || m.InstanceStatus != "RUNNING" && m.InstanceStatus != "STOPPING") {
 		member.ID = strconv.FormatUint(m.Id, 10)
 	}
-	// A Node has the project's id, where the user or the link may have its number.
+	// A Node's provider ID has the project's id, but the file or the link may give the project's number.
 	project := s.Project
 	if isNumber(project) {
 		project = cmp.Or(link.Project, project)

@@ -18,7 +18,7 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// mostAdvisedTypes is what one request for advice may name.
+// mostAdvisedTypes is the most machine types that one request for capacity advice may name.
 const mostAdvisedTypes = 5
 
 // market is a cloud.Market.
@@ -28,7 +28,7 @@ type market struct {
 	source  string
 }
 
-// OpenMarket makes no request.
+// OpenMarket returns the market of the fleet's region. It makes no request.
 func OpenMarket(ctx context.Context, f *fleet.Fleet, options cloud.Options) (cloud.Market, error) {
 	api, err := NewCompute(ctx, options)
 	if err != nil {
@@ -57,7 +57,7 @@ func (m *market) Prices(ctx context.Context, kinds []cloud.MachineKind) (map[clo
 	offered, _, err := m.offered(ctx)
 	prices := map[cloud.MachineKind]float64{}
 	for _, kind := range kinds {
-		// No list has custom types, and the sandbox's has only the usual ones.
+		// Custom types are never listed, and the sandbox lists only the common types.
 		t := offered[kind.Type]
 		if t == nil && err == nil {
 			t, err = m.findType(ctx, kind.Type)
@@ -90,7 +90,7 @@ func (m *market) offered(ctx context.Context) (types map[string]*compute.Machine
 	return types, zonesOf, err
 }
 
-// findType returns nil if no zone of the region has it.
+// findType reads a machine type from the first zone that has it. It returns nil if no zone of the region does.
 func (m *market) findType(ctx context.Context, name string) (t *compute.MachineType, err error) {
 	zones, err := m.zones(ctx)
 	for _, zone := range zones {
@@ -101,7 +101,7 @@ func (m *market) findType(ctx context.Context, name string) (t *compute.MachineT
 	return t, err
 }
 
-// Alike keeps to the types that take the group's disk, GPUs and local SSDs.
+// Alike returns only types of the same shape that also accept the group's disk, GPUs and local SSDs.
 func (m *market) Alike(ctx context.Context, g *fleet.Group, machineType string) (map[string][]string, error) {
 	offered, zonesOf, err := m.offered(ctx)
 	own := offered[machineType]
@@ -134,7 +134,7 @@ func (m *market) TypeScores(ctx context.Context, machineTypes, zones []string, m
 	return scoreEach(machineTypes, func(name string) (float64, error) { return m.score(ctx, []string{name}, zones, machines) })
 }
 
-// scoreEach leaves out what Google refuses to score, such as a custom type.
+// scoreEach scores each name. It skips those that Google refuses to score, such as a custom type, and fails if that leaves none.
 func scoreEach(names []string, score func(string) (float64, error)) (scores map[string]float64, err error) {
 	scores = map[string]float64{}
 	for _, name := range names {

@@ -13,7 +13,7 @@ import (
 // MaxPerCall is how many machines one request may name.
 const MaxPerCall = 1000
 
-// Links returns the machines' partial URLs. One that is queued has no zone yet, and only a name.
+// Links returns the machines' partial URLs. A queued machine has no zone yet, so it is given by its bare name.
 func (s MIGs) Links(machines []cloud.Machine) []string {
 	links := make([]string, len(machines))
 	for i, m := range machines {
@@ -43,8 +43,7 @@ func (s MIGs) DeleteMachines(ctx context.Context, mig cloud.Resource, machines [
 	return nil
 }
 
-// Staying returns those of an order's machines that its read shows as members
-// which are not on their way out.
+// Staying returns the order's machines that are members of order.Have and are not Leaving.
 func Staying(order cloud.Order) []cloud.Machine {
 	named := map[string]bool{}
 	for _, m := range order.Machines {

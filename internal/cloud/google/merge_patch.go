@@ -8,8 +8,8 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 )
 
-// AddPatch adds a merge patch to a request's body. The client's types send a zero or a null only for
-// the fields that their ForceSendFields and NullFields name. The patch has been through doc.Conform.
+// AddPatch adds a merge patch to a request's body. It also fills in ForceSendFields and NullFields, without which
+// the client sends no zero and no null. The patch must have been through doc.Conform.
 func AddPatch[T any](body *T, patch *doc.Node) { addPatch(reflect.ValueOf(body).Elem(), patch) }
 
 func addPatch(v reflect.Value, patch *doc.Node) {
@@ -21,7 +21,7 @@ func addPatch(v reflect.Value, patch *doc.Node) {
 	for _, name := range patch.Names() {
 		at := slices.Index(names, name)
 		if at < 0 {
-			continue // an original that a newer client has noted
+			continue // a stored original of a field that only a newer drover knows
 		}
 		field, value := fields[at], patch.Fields[name]
 		switch target := v.FieldByIndex(field.Index); {
@@ -29,7 +29,7 @@ func addPatch(v reflect.Value, patch *doc.Node) {
 			target.SetZero()
 			list("NullFields", field.Name)
 		case value.Kind == doc.Object && target.Kind() == reflect.Pointer:
-			// The body may share what it points at with a read.
+			// The body may share this struct with the result of a read, so patch a copy.
 			own := reflect.New(field.Type.Elem())
 			if !target.IsNil() {
 				own.Elem().Set(target.Elem())
@@ -43,14 +43,14 @@ func addPatch(v reflect.Value, patch *doc.Node) {
 			list("ForceSendFields", field.Name)
 		default:
 			fresh := reflect.New(v.Type())
-			_ = json.Unmarshal(doc.Obj(doc.Fields{name: value}).JSON(), fresh.Interface()) // it conforms
+			_ = json.Unmarshal(doc.Obj(doc.Fields{name: value}).JSON(), fresh.Interface()) // Conform checked the type
 			target.Set(fresh.Elem().FieldByIndex(field.Index))
 			list("ForceSendFields", field.Name)
 		}
 	}
 }
 
-// addEntries patches a copy of a map, and returns the keys that are to go.
+// addEntries replaces a map with a patched copy, and returns the keys that the patch removes.
 func addEntries(target reflect.Value, patch *doc.Node) (removed []string) {
 	own := reflect.MakeMap(target.Type())
 	for key, value := range target.Seq2() {

@@ -23,7 +23,7 @@ const (
 	handoverNotePrefix = "drover-handover-"
 	// JoinNote is on a new MIG until it is in the backend services of its siblings.
 	JoinNote = "drover-joins"
-	// NotePort is that of the discard service.
+	// NotePort is the port number of every note. It is the port of the discard service.
 	NotePort = 9
 )
 
@@ -53,7 +53,7 @@ func NoteOn(mig *compute.InstanceGroupManager, kind cloud.NoteKind) string {
 
 var longNotes = map[cloud.NoteKind]LongNote{cloud.OfMove: moveNote, cloud.OfRequest: requestNote}
 
-// SetNote writes a note beside the ports that were read, or with "" removes it.
+// SetNote writes a note among the named ports that mig had when it was read. An empty text removes the note.
 func (s MIGs) SetNote(ctx context.Context, at cloud.Resource, mig *compute.InstanceGroupManager, kind cloud.NoteKind, text string) error {
 	ports := slices.DeleteFunc(slices.Clone(mig.NamedPorts), isHandoverNote)
 	if kind != cloud.OfHandover {
@@ -64,7 +64,7 @@ func (s MIGs) SetNote(ctx context.Context, at cloud.Resource, mig *compute.Insta
 	return s.SetNamedPorts(ctx, fmt.Sprintf("note the %s on %s", kind, at), at, mig.NamedPorts, ports)
 }
 
-// SetNamedPorts replaces the named ports of a MIG's instance group, unless they are no longer those that were read.
+// SetNamedPorts replaces the named ports of a MIG's instance group. It returns a Conflict if the live ports differ from read.
 func (s MIGs) SetNamedPorts(ctx context.Context, what string, at cloud.Resource, read, ports []*compute.NamedPort) error {
 	// The fingerprint that guards the ports is the instance group's, not the MIG's.
 	group, err := Find(ctx, s.Pace, "instance-group/"+at.Name, InScope(at,

@@ -17,8 +17,8 @@ import (
 // Mutation is a request that starts a Compute operation.
 type Mutation = func(context.Context) Call[*compute.Operation]
 
-// RequestID returns the id of one of several requests that share a token. The
-// parts tell it from the others, since Compute ignores a request whose id it has seen.
+// RequestID derives a request id from a job's token, for a job that sends several requests.
+// parts must differ between those requests, since Compute ignores a request whose id it has seen.
 func RequestID(token string, parts ...string) string {
 	return uuid.NewSHA1(uuid.NameSpaceOID, []byte(token+strings.Join(parts, " "))).String()
 }
@@ -29,7 +29,7 @@ func (s MIGs) Mutate(ctx context.Context, what string, send Mutation) error {
 	if err != nil {
 		return err
 	}
-	// A wait may return at once and not done, so it is looped with a pause.
+	// A wait may return at once with the operation still running, so repeat it after a pause.
 	waiter := s.Pace.Waiter()
 	for first := true; op.Status != "DONE"; first = false {
 		if !first {
@@ -38,7 +38,7 @@ func (s MIGs) Mutate(ctx context.Context, what string, send Mutation) error {
 			}
 		}
 		if op, err = s.await(ctx, "wait to "+what, op); cloud.KindOf(err) == cloud.NotFound {
-			// It is the operation that is gone; the resource must speak for itself.
+			// Only the operation is gone. A fresh read of the resource will show whether the write took effect.
 			return Conflict(what, err)
 		} else if err != nil {
 			return err
@@ -47,8 +47,8 @@ func (s MIGs) Mutate(ctx context.Context, what string, send Mutation) error {
 	return OperationError(what, op)
 }
 
-// await long-polls an operation. It builds the requests from names: the
-// operation's own link points at Google whatever the endpoint.
+// await long-polls an operation.
+// It builds the requests from names, because the operation's own link always points at Google, even when another endpoint is in use.
 func (s MIGs) await(ctx context.Context, what string, op *compute.Operation) (*compute.Operation, error) {
 	var wait, get Mutation
 	var list func(filter string) Paged[compute.OperationList]
@@ -79,7 +79,7 @@ func (s MIGs) await(ctx context.Context, what string, op *compute.Operation) (*c
 		return ByName(ctx, list(filter), func(l *compute.OperationList) []*compute.Operation { return l.Items }, func(o *compute.Operation) string { return o.Name })
 	})
 	if now == nil && err == nil {
-		return alone() // a list may trail
+		return alone() // a list may not show a new operation yet
 	}
 	return now, err
 }
@@ -97,7 +97,7 @@ func OperationError(what string, op *compute.Operation) error {
 		messages = []string{op.HttpErrorMessage}
 	}
 	kind := Classify(int(op.HttpErrorStatusCode), strings.Join(codes, " "))
-	// The same request id would only return the same failed operation.
+	// A retry with the same request id would return the same failed operation. A Conflict makes the driver use a new id.
 	passing := kind == cloud.Unavailable || kind == cloud.Throttled
 	if passing || op.HttpErrorStatusCode == 412 && strings.Contains(strings.ToLower(messages[0]), "fingerprint") {
 		kind = cloud.Conflict

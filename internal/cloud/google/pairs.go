@@ -18,8 +18,8 @@ import (
 // ReplacementSuffix is the length of the hash that ends a replacement's name: 50 bits.
 const ReplacementSuffix = 10
 
-// ReplacementName names the machine that is started to replace another. It follows from
-// the old name alone, so a listing shows the pairs and a second request collides.
+// ReplacementName names the machine that is started to replace another.
+// The name depends only on the old name, so a listing shows which machines are pairs, and a repeated request collides.
 // The hash takes the place of the old name's last part, so that names do not grow.
 func ReplacementName(old string) string {
 	stem := old
@@ -30,7 +30,8 @@ func ReplacementName(old string) string {
 	return stem[:min(len(stem), 63-1-ReplacementSuffix)] + "-" + strings.ToLower(base32.HexEncoding.EncodeToString(sum[:])[:ReplacementSuffix])
 }
 
-// PairUp finds the replacements among one MIG's members. It returns how many there are, and how many members are not on their way out.
+// PairUp sets Replaces on each replacement among one MIG's members.
+// It returns the number of pairs, and the number of members that are not Leaving.
 func PairUp(members []cloud.Machine) (pairs, staying int) {
 	byName := map[string]*cloud.Machine{}
 	for i, m := range members {
@@ -47,7 +48,8 @@ func PairUp(members []cloud.Machine) (pairs, staying int) {
 	return pairs, len(byName)
 }
 
-// Unordered returns the names of the replacements that an order has yet to start. If one of those is still being deleted, it also returns an error.
+// Unordered returns the names of the replacements that an order still has to start.
+// If an earlier machine with a replacement's name is still being deleted, it leaves that name out and also returns a Busy error.
 func Unordered(order cloud.Order) (names []string, obstacle error) {
 	states := map[string]cloud.MachineState{}
 	for _, m := range order.Have.Members {
@@ -63,7 +65,7 @@ func Unordered(order cloud.Order) (names []string, obstacle error) {
 	return names, obstacle
 }
 
-// StartMachines adds machines of these names to a MIG. A name makes a repeat collide, so the request needs no id.
+// StartMachines adds machines with these names to a MIG. A repeated request collides on the names, so it needs no request id.
 func (s MIGs) StartMachines(ctx context.Context, mig cloud.Resource, names []string) error {
 	what := "start machines in " + mig.String()
 	for batch := range slices.Chunk(names, MaxPerCall) {
@@ -71,7 +73,8 @@ func (s MIGs) StartMachines(ctx context.Context, mig cloud.Resource, names []str
 		err := s.Mutate(ctx, what, InScope(mig,
 			s.API.InstanceGroupManagers.CreateInstances(s.Project, mig.Zone, mig.Name, &compute.InstanceGroupManagersCreateInstancesRequest{Instances: configs}),
 			s.API.RegionInstanceGroupManagers.CreateInstances(s.Project, s.Region, mig.Name, &compute.RegionInstanceGroupManagersCreateInstancesRequest{Instances: configs})))
-		// Google does not say how it refuses a name that a racing run has just taken.
+		// Google does not document the error for a name that a racing run has just taken, so check whether one of the names now
+		// exists.
 		if kind := cloud.KindOf(err); err != nil && (kind == cloud.Invalid || kind == cloud.Other) && s.hasAny(ctx, mig, batch) {
 			return Conflict(what, errors.Unwrap(err))
 		} else if err != nil {
@@ -82,6 +85,6 @@ func (s MIGs) StartMachines(ctx context.Context, mig cloud.Resource, names []str
 }
 
 func (s MIGs) hasAny(ctx context.Context, mig cloud.Resource, names []string) bool {
-	machines, _ := s.Machines(ctx, mig) // it only explains an error that stands without it
+	machines, _ := s.Machines(ctx, mig) // if this read fails, the caller returns its original error
 	return slices.ContainsFunc(machines, func(m *compute.ManagedInstance) bool { return slices.Contains(names, m.Name) })
 }

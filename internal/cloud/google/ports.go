@@ -8,8 +8,8 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// MissingPorts returns the named ports that the models' services send to, and that are not among
-// these. A health check can pass on a backend that lacks its service's port, and which then gets no request.
+// MissingPorts returns the models' named ports that their services send to and that ports lacks.
+// A backend without its service's port gets no requests, even though its health check can pass.
 func MissingPorts(models []Backend, ports []*compute.NamedPort) (missing []*compute.NamedPort) {
 	for _, model := range models {
 		for _, service := range model.Services {

@@ -56,9 +56,9 @@ func (r rates) add(sku *cloudbilling.Sku, region string) {
 }
 
 var (
-	// filler is the words of a description that tell no two rates apart.
+	// filler matches the words of a SKU's description that do not help to identify its item.
 	filler = regexp.MustCompile(`\b(spot|preemptible|predefined|instance|amd|arm|tesla)\b|( attached to .*)? running in .*`)
-	// familyNames are for the families that a description calls something else.
+	// familyNames translates the descriptions that do not use the family's own name.
 	familyNames = strings.NewReplacer("compute optimized", "c2", "micro with burstable cpu", "f1-micro", "small with 1 vcpu", "g1-small")
 )
 
@@ -74,10 +74,10 @@ func itemOf(description string) string {
 	return familyNames.Replace(strings.Replace(item, " memory-optimized", "", 1))
 }
 
-// billedCPUs are for the types that share a core.
+// billedCPUs are the vCPUs that Google charges for on the shared-core types.
 var billedCPUs = map[string]float64{"e2-micro": 0.25, "e2-small": 0.5, "e2-medium": 1}
 
-// priceOf is 0 unless every part of the machine has a rate.
+// priceOf returns a machine's price in dollars an hour, or 0 if some part of the machine has no rate.
 func (r rates) priceOf(kind cloud.MachineKind, t *compute.MachineType) (price float64) {
 	family, _, _ := strings.Cut(kind.Type, "-")
 	switch {

@@ -14,8 +14,8 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 )
 
-// Raw is a request made without the client's types. Those cannot tell a zero
-// from what is unset, and so change what they send back.
+// Raw is a request made without the client's types.
+// Those types cannot tell a zero from an unset field, so reading a resource into them and sending it back would change it.
 type Raw struct {
 	Client      *http.Client
 	Method, URL string
@@ -23,7 +23,7 @@ type Raw struct {
 	PageToken   string
 }
 
-// Document returns a call whose reply is left as it came.
+// Document returns a call that yields the reply as a JSON document.
 func (r Raw) Document(ctx context.Context) Call[*doc.Node] {
 	return rawCall[*doc.Node](func() (*doc.Node, error) {
 		body, err := r.send(ctx)

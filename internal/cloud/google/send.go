@@ -6,8 +6,8 @@ import (
 	"github.com/drover-project/drover/internal/cloud/doc"
 )
 
-// Decode fills a struct of the Go client so that it is sent whole. Left alone,
-// the client drops zero values, and the server then applies its own default.
+// Decode fills a struct of the Go client, and lists its explicit zero values in ForceSendFields.
+// Otherwise the client would drop them, and the server would apply its own defaults.
 func Decode[T any](n *doc.Node) (*T, error) {
 	value, err := doc.Decode[T](n)
 	if err == nil {

@@ -27,7 +27,7 @@ const KindService = "backend-service"
 // Service is a backend service as it was listed.
 type Service struct {
 	*compute.BackendService
-	// entries are its backends as a document, which tells a capacityScaler of 0 from none.
+	// entries are the service's backends as JSON documents, in which a capacityScaler of 0 differs from an unset one.
 	entries []*doc.Node
 }
 
@@ -40,31 +40,31 @@ type Services struct {
 	MIGs
 	client  *http.Client
 	listing singleflight.Group
-	// putOff means that nothing is listed or asked until Find.
+	// putOff means that this is a preview, which lists no services and asks for no health until Find is called.
 	putOff bool
 
 	mu     sync.Mutex
 	listed []*Service
-	// listedAt is when that list began, and editedAt when this process last changed a service.
+	// listedAt is when the request for listed began. editedAt is when this process last changed a service.
 	listedAt, editedAt time.Time
-	// denied is why there has never been a list.
+	// denied is set if the first list failed for lack of a permission.
 	denied error
 }
 
-// NewServices makes no request.
+// NewServices returns the Services of the region of migs. It makes no request.
 func NewServices(ctx context.Context, o cloud.Options, migs MIGs) (*Services, error) {
 	client, _, err := NewClient(ctx, o, computePath, computeOverride)
 	return &Services{MIGs: migs, client: client, putOff: o.Preview}, err
 }
 
-// List returns the project's backend services. Only a list tells which have a MIG,
-// so many reads share one for a short while. It is empty if the caller may not list.
+// List returns the project's backend services. Only a list shows which services have a given MIG, so the result
+// is cached for a short while. It is empty if the caller lacks the permission to list.
 func (s *Services) List(ctx context.Context) ([]*Service, error) {
 	if s.putOff {
 		return nil, nil
 	}
 	oldest := time.Now().Add(-10 * s.Pace.FreshFor)
-	// A list that is under way may have begun before an edit, so there may be two.
+	// A list that is already in flight may have begun before the last edit. In that case a second list is needed.
 	for range 2 {
 		if services, recent := s.recent(oldest); recent {
 			return services, nil
@@ -77,8 +77,8 @@ func (s *Services) List(ctx context.Context) ([]*Service, error) {
 	return services, nil
 }
 
-// Find ends a preview's putting off, if it still lasts, and reads again the units that
-// have a load balancer. No other call may be under way.
+// Find makes the list that a preview has put off, and refreshes the snapshot's units that have a load balancer.
+// It does nothing and returns false if the list was not put off. It must not run concurrently with any other call.
 func (s *Services) Find(ctx context.Context, snapshot *cloud.Snapshot, isBalanced func(*cloud.Unit, []*Service) bool, provider cloud.Provider) (bool, error) {
 	if !s.putOff {
 		return false, nil
@@ -102,6 +102,7 @@ func (s *Services) Find(ctx context.Context, snapshot *cloud.Snapshot, isBalance
 	return true, reads.Wait()
 }
 
+// recent returns the cached list, and whether it can be used: it began no earlier than oldest and the last edit, or listing is denied.
 func (s *Services) recent(oldest time.Time) ([]*Service, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -112,7 +113,7 @@ func (s *Services) recent(oldest time.Time) ([]*Service, bool) {
 func (s *Services) list(ctx context.Context) error {
 	began := time.Now()
 	services, err := ListAll(ctx, s.Pace, "list backend services", s.Region, s.page)
-	_, err = UnreadZones(err) // no backend service lies in a zone
+	_, err = UnreadZones(err) // backend services are never zonal
 	slices.SortFunc(services, func(a, b *Service) int { return strings.Compare(a.SelfLink, b.SelfLink) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -146,7 +147,7 @@ func (s *Services) page(ctx context.Context, token string) (page Page[*Service],
 	return page, nil
 }
 
-// Unchecked is for a cloud.Delta.
+// Unchecked returns the value of cloud.Delta.Unchecked: why the services could not be listed, or "".
 func (s *Services) Unchecked() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -179,8 +180,8 @@ func (s *Services) entryOf(entries []*doc.Node, mig cloud.Resource) *doc.Node {
 	return nil
 }
 
-// edit replaces a service's backends and nothing else. It works on the service
-// as a document, or a backend that was drained with capacityScaler 0 would come back.
+// edit replaces a service's backends and nothing else. It works on the JSON document, because the client's
+// types would drop a capacityScaler of 0 and so send traffic to a drained backend again.
 func (s *Services) edit(ctx context.Context, service cloud.Resource, change func([]*doc.Node) []*doc.Node) error {
 	defer func() {
 		s.mu.Lock()

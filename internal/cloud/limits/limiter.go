@@ -14,47 +14,48 @@ import (
 )
 
 const (
-	// share and the extra second allow for requests that leave apart and arrive together.
+	// drover uses only this share of a limit, and adds a second to the minute.
+	// That leaves a margin for requests that are sent apart but arrive together.
 	share  = 0.95
 	minute = time.Minute + time.Second
-	// Brief is the longest that a write waits for a quota. After more, the read
-	// that it was worked out from would be old.
+	// Brief is the longest that a write waits for a quota. After a longer wait, the read that the write is based on would be too old.
 	Brief   = 5 * time.Second
 	forever = time.Duration(math.MaxInt64)
-	// lessonLife is how long a throttled request slows the others. The rest of the project may be quiet by then.
+	// lessonLife is how long a learnt quota applies. After that, the project's other users may have gone quiet.
 	lessonLife = 15 * time.Minute
 )
 
-// ErrSpent refuses a write that has not been sent.
+// ErrSpent is the error for a write that was not sent, because it would have waited too long for its limit.
 var ErrSpent = errors.New("the rate limit is spent for now")
 
 // Limiter holds requests back until their limit has room. A nil Limiter holds back none.
 type Limiter struct {
 	// Factor scales every limit.
 	Factor float64
-	// Adapts lifts the unpublished quotas, until the cloud throttles a request.
+	// Adapts means that an unpublished quota is not enforced until the cloud throttles a request.
 	Adapts bool
-	// OnHold, if set, hears of each limit that makes a request wait for long.
+	// OnHold, if set, is called with the limit whenever a request must wait longer than Brief.
 	OnHold func(Limit)
 
 	mu      sync.Mutex
 	buckets map[Limit]*rate.Limiter
-	// recent holds when the latest requests under a quota went or will go, oldest first.
+	// recent holds, for each quota, the times at which the latest requests were sent or are booked to be sent, oldest first.
 	recent map[Limit][]time.Time
 	learnt map[Limit]lesson
 }
 
-// lesson is the quota that a throttled request has shown.
+// lesson is a quota that was inferred from a throttled request.
 type lesson struct {
 	quota int
 	at    time.Time
 }
 
-// slowDown keeps to somewhat less than the last minute's requests, which leaves some of the quota to the project's other users.
+// slowDown is called when the cloud throttles a request.
+// It sets the quota somewhat below the number of requests sent in the last minute, which leaves room for the project's other users.
 func (k *Limiter) slowDown(limit Limit) {
 	const (
 		keptShare = 0.8
-		// lowest keeps a limit on one resource, which is refused in the same words, from stalling the rest.
+		// A rate limit on a single resource gives the same error. This floor keeps such a limit from stalling all other requests.
 		lowest = 300
 	)
 	k.mu.Lock()
@@ -68,21 +69,21 @@ func (k *Limiter) slowDown(limit Limit) {
 
 type urgent struct{}
 
-// Urgent marks requests that are counted but never held, so that those which
-// can wait make room for them. The cloud may still refuse them.
+// Urgent marks requests that count against the limits but never wait. Other requests wait longer to make room for them.
+// The cloud may still throttle an urgent request.
 func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgent{}, true) }
 
 type queueingKey struct{}
 
 type queueing struct{ begin, end func() }
 
-// WithQueueing has begin and end called around each time that a request is held
-// back, so that whoever times the request does not blame the cloud.
+// WithQueueing has begin called when a request starts to wait for a limit, and end when the wait is over.
+// A caller that times the request can then leave that wait out.
 func WithQueueing(ctx context.Context, begin, end func()) context.Context {
 	return context.WithValue(ctx, queueingKey{}, queueing{begin, end})
 }
 
-// WaitBriefly is Wait for a write that could cost machines: it returns ErrSpent rather than wait for long.
+// WaitBriefly is Wait for a write that could remove machines. It returns ErrSpent if the wait would be longer than Brief.
 func (k *Limiter) WaitBriefly(ctx context.Context, limit Limit) error {
 	return k.wait(ctx, limit, Brief)
 }
@@ -121,7 +122,7 @@ func (k *Limiter) wait(ctx context.Context, limit Limit, maxWait time.Duration) 
 	}
 }
 
-// reserve books a request's turn, unless that is further off than maxWait.
+// reserve books a time for a request and returns the delay until then. It books nothing if the delay would exceed maxWait.
 func (k *Limiter) reserve(limit Limit, maxWait time.Duration) (delay time.Duration, ok bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -140,7 +141,7 @@ func (k *Limiter) reserve(limit Limit, maxWait time.Duration) (delay time.Durati
 		}
 		return delay, true
 	}
-	// The cloud's minutes start at a moment of its own, so every minute is kept to the quota.
+	// drover cannot know when the cloud's minutes start, so it keeps to the quota in every sliding window of a minute.
 	now, recent := time.Now(), k.recent[limit]
 	for len(recent) > 0 && now.Sub(recent[0]) >= minute {
 		recent = recent[1:]

@@ -11,11 +11,11 @@ import (
 // Limit is one budget of requests. The zero value means that none is published.
 type Limit struct {
 	Name string
-	// Scope is the project or region that has the budget to itself.
+	// Scope is the project or region that the budget applies to.
 	Scope string
 	// Burst is how many requests may come at once.
 	Burst int
-	// Refill is a token bucket's gain in a second. Without it, Burst is a quota for each minute.
+	// Refill is how many tokens the bucket gains each second. If it is 0, there is no bucket, and Burst is a quota per minute.
 	Refill float64
 	// Unpublished means that the cloud does not say what the quota is, and Burst is a former default.
 	Unpublished bool
@@ -28,7 +28,7 @@ const (
 	containerQuota = 3000
 )
 
-// postedReads end the paths of the reads that are sent by POST.
+// postedReads are the last path segments of the reads that use POST.
 var postedReads = []string{"wait", "listManagedInstances", "listInstances", "getHealth"}
 
 // Google returns the limit that a request to Compute Engine or GKE counts against.

@@ -19,7 +19,8 @@ type googleTransport struct {
 	next    http.RoundTripper
 }
 
-// harmlessPosts end the paths of the reads, and of the inserts that cannot cost a machine however late they come.
+// harmlessPosts are the last path segments of the POST requests that may wait indefinitely.
+// They are the reads, and the inserts that cannot remove a machine however late they are sent.
 var harmlessPosts = append([]string{"instanceTemplates", "instanceGroupManagers"}, postedReads...)
 
 func (t googleTransport) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -29,7 +30,7 @@ func (t googleTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	if err := t.limiter.wait(r.Context(), Google(r), maxWait); err != nil {
 		if r.Body != nil {
-			_ = r.Body.Close() // a transport always must, and nothing was read
+			_ = r.Body.Close() // a RoundTripper must always close the body
 		}
 		return nil, err
 	}
@@ -37,7 +38,7 @@ func (t googleTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil || t.limiter == nil || reply.StatusCode != http.StatusForbidden && reply.StatusCode != http.StatusTooManyRequests {
 		return reply, err
 	}
-	// Only its body tells a 403 for a rate limit from one for a permission.
+	// A 403 can mean a rate limit or a missing permission. Only the body says which.
 	body, err := io.ReadAll(reply.Body)
 	if err = errors.Join(err, reply.Body.Close()); err != nil {
 		return nil, err
