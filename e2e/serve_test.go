@@ -92,7 +92,7 @@ func TestServeRefusesUnsafeAndUnclearFlags(t *testing.T) {
 		"":                                       "needs --tls-cert",
 		"--insecure --tls-cert a":                "not both",
 		"--insecure --listen 8086":               "HOST:PORT",
-		"--insecure --lease kube-system/drover":  "the ambient cluster is never used",
+		"--insecure --lease kube-system/drover":  "drover never uses kubeconfig's current context",
 		"--insecure --lease drover --in-cluster": "NAMESPACE/NAME",
 		"--insecure --lease a/b --in-cluster":    "nothing but loopback",
 		"--insecure --nodes 3:1:web":             "MIN <= MAX",

@@ -107,7 +107,7 @@ func (g *group) succeeded() Finding {
 	message := fmt.Sprintf("%s Its successor is created first and starts with %s; then the old %s of %s is destroyed.", why, g.amount(g.start), g.noun, g.now)
 	if lost := g.now.beyond(g.start); !lost.isZero() && !g.now.beyond(g.floor).isZero() {
 		return g.lose(successorSmall, lost, message,
-			fmt.Sprintf("Set `%s` so that the successor starts at the running size, and hand the size back once it serves.", g.startsBy), attributes...)
+			fmt.Sprintf("Set `%s` so that the successor starts at the running size. Once it serves, let the autoscaler control the size again.", g.startsBy), attributes...)
 	}
 	return g.warn(successorReady, message, "Apply before the size changes, and make sure that the new machines serve before the old ones go.", attributes...)
 }

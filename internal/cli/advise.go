@@ -32,7 +32,7 @@ func (a *app) adviseCommand() *cobra.Command {
 
 func (a *app) advise(ctx context.Context, g *fleet.Group, options cloud.Options) error {
 	if len(g.MachineTypes) == 0 || g.Role == fleet.ControlPlane {
-		return fmt.Errorf("%s: advice is for a group that names its machineTypes, and is no control plane", g.Source)
+		return fmt.Errorf("%s: advise needs a group that sets machineTypes and is not a control plane", g.Source)
 	}
 	market, err := platform.OpenMarket(ctx, g.Fleet, options)
 	if err != nil {

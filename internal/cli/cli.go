@@ -113,7 +113,7 @@ func (a *app) root() *cobra.Command {
 		Long: "drover turns a fleet file into groups of cloud machines and keeps them that way.\n" +
 			"It never resets a size that an autoscaler has set, and loses no machine\nunannounced.\n\n" +
 			"Exit codes: 0 fine, 1 failure, 2 changes or a short group (--detailed-exitcode)\n" +
-			"or an error found by check, 3 refused as a loss.",
+			"or an error found by check, 3 refused because machines would be lost.",
 		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,

@@ -41,7 +41,7 @@ func (s *sandboxFlag) Set(value string) error {
 	if value != embedded {
 		u, err := url.Parse(value)
 		if err != nil || u.Scheme != "http" || u.User != nil || !isLoopback(u.Hostname()) {
-			return errors.New("a sandbox's URL is on loopback, such as http://127.0.0.1:8080")
+			return errors.New("the sandbox URL must be a loopback address, such as http://127.0.0.1:8080")
 		}
 	}
 	*s = sandboxFlag(strings.TrimRight(value, "/"))

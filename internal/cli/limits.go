@@ -21,6 +21,6 @@ func (a *app) rateLimits() (*limits.Limiter, error) {
 		return nil, fmt.Errorf("%s is %q; it takes a number from %v to %v", rateVariable, given, lowest, highest)
 	}
 	return &limits.Limiter{Factor: factor, Adapts: os.Getenv(rateVariable) == "", OnHold: func(limit limits.Limit) {
-		a.mention(fmt.Sprintf("queued: keeping to the rate limit of %s; if yours is higher, set %s", limit.Name, rateVariable))
+		a.mention(fmt.Sprintf("queued: waiting to stay under the rate limit of %s; if your quota is higher, set %s to a multiplier such as 2", limit.Name, rateVariable))
 	}}, nil
 }

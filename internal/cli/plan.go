@@ -27,7 +27,7 @@ type planFlags struct {
 func (a *app) addPlanFlags(cmd *cobra.Command, f *planFlags) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.Prune, "prune", false, "delete groups that are no longer in the file")
-	flags.BoolVar(&f.NoRoll, "no-roll", false, "keep outdated machines, and put off handovers and changes that would make the cloud replace machines")
+	flags.BoolVar(&f.NoRoll, "no-roll", false, "replace no machines: keep outdated ones, and postpone handovers and any change that makes the cloud replace them")
 	addRemovalFlags(cmd, &f.Options)
 	flags.BoolVar(&f.AllowLeftBehind, "allow-left-behind", false, "go ahead even if a load balancer, or something else attached to a unit, cannot be carried over to the new unit")
 	flags.BoolVar(&f.AllowProtected, "allow-protected", false, "delete a unit even though it has machines that are protected from scale-in")

@@ -71,7 +71,7 @@ func checkFound(missing []string, jobs []job) error {
 	text := fmt.Sprintf("no machine of the fleets is called %s", strings.Join(missing, " or "))
 	for _, j := range jobs {
 		if j.plan.Resumes() {
-			j.plan.Warnings = append(j.plan.Warnings, text+"; the earlier run that this one finishes may have removed it")
+			j.plan.Warnings = append(j.plan.Warnings, text+"; this run resumes an unfinished one, which may already have removed it")
 			return nil
 		}
 	}

@@ -45,9 +45,9 @@ type serveFlags struct {
 func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.selectors, "node-group-auto-discovery", nil, "`selector`, as cluster-autoscaler takes it; a group need match only one; may repeat")
-	flags.StringArrayVar(&f.nodes, "nodes", nil, "`MIN:MAX:NAME` of an Auto Scaling group, or with a MIG's URL; may repeat")
-	flags.StringVar(&f.place.Region, "region", "", "`region` of the selectors and of named Auto Scaling groups (default: the ambient one)")
-	flags.StringVar(&f.place.Project, "project", "", "Google Cloud `project` of mig: selectors (default: the ambient one)")
+	flags.StringArrayVar(&f.nodes, "nodes", nil, "a group to serve, as `MIN:MAX:NAME`, where NAME is an Auto Scaling group's name or a MIG's URL; may repeat")
+	flags.StringVar(&f.place.Region, "region", "", "`region` of the selectors and of named Auto Scaling groups (default: from the environment)")
+	flags.StringVar(&f.place.Project, "project", "", "Google Cloud `project` of mig: selectors (default: from the environment)")
 	flags.StringVar(&f.place.Zone, "zone", "", "`zone` to look in, for mig: selectors")
 	flags.DurationVar(&f.interval, "refresh-interval", serve.DefaultInterval, "how often to read the cloud and the fleet files")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8086", "`address` for the autoscaler, or none")
@@ -56,7 +56,7 @@ func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.certificates.Key, "tls-key", "", "PEM `file` of its key")
 	flags.StringVar(&f.certificates.ClientCA, "tls-client-ca", "", "PEM `file` of the CA that signs the autoscaler's certificate")
 	flags.BoolVar(&f.insecure, "insecure", false, "serve without TLS, to any caller")
-	flags.BoolVar(&f.noDrain, "no-drain", false, "remove nodes on fallback undrained where a fleet has no kubernetes.context")
+	flags.BoolVar(&f.noDrain, "no-drain", false, "if a fleet has no kubernetes.context, remove its fallback nodes without draining them")
 	flags.BoolVar(&f.evictAll, "evict-all", false, evictAllUsage)
 	flags.StringVar(&f.lease, "lease", "", "`NAMESPACE/NAME` of the Lease by which replicas elect their one writer")
 	flags.DurationVar(&f.leaseDuration, "lease-duration", 15*time.Second, "how long a silent leader keeps the Lease")
@@ -79,7 +79,7 @@ func (f *serveFlags) check() error {
 		return errors.New("any caller can delete machines, so serve needs --tls-cert, --tls-key and --tls-client-ca; " +
 			"or give --insecure, or --listen none for spot fallback alone")
 	case f.listen == none && len(f.selectors)+len(f.nodes) > 0:
-		return errors.New("--node-group-auto-discovery and --nodes offer groups to an autoscaler, and --listen none admits none")
+		return errors.New("--node-group-auto-discovery and --nodes cannot be used with --listen none, because no autoscaler could connect")
 	case f.interval < 100*time.Millisecond:
 		return errors.New("--refresh-interval is at least 100ms")
 	case f.leaseDuration < time.Second || f.leaseDuration > time.Hour:
@@ -90,7 +90,7 @@ func (f *serveFlags) check() error {
 	case len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0:
 		return fmt.Errorf("--lease %q: want NAMESPACE/NAME, in lower case", f.lease)
 	case !f.inCluster && f.kubeContext == "":
-		return errors.New("--lease needs --in-cluster or --context; the ambient cluster is never used")
+		return errors.New("--lease needs --in-cluster or --context; drover never uses kubeconfig's current context")
 	}
 	return nil
 }
@@ -186,7 +186,7 @@ func (s *serving) selections(cmd *cobra.Command, options cloud.Options) ([]*serv
 	if err == nil && kind != "" {
 		place, err = s.discoveryPlace(cmd, kind, place, options)
 	} else if err == nil && place != (discover.Place{}) {
-		err = errors.New("--region, --project and --zone are for selectors and named Auto Scaling groups; fleet files and URLs name their own place")
+		err = errors.New("--region, --project and --zone apply only to selectors and to Auto Scaling groups in --nodes; fleet files and MIG URLs already give their location")
 	}
 	if err != nil {
 		return nil, err

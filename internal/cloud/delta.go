@@ -209,7 +209,7 @@ func OriginGone(origin, field string) string {
 
 // OwnTemplateGone is the warning for a hand edit that cannot be undone.
 func OwnTemplateGone(unit, template string) string {
-	return fmt.Sprintf("%s has been put on %s, and the template that it had is gone; so what the file leaves out now comes from that one", unit, template)
+	return fmt.Sprintf("%s was switched to %s outside drover, and its previous template no longer exists; settings that the file omits now come from the new template", unit, template)
 }
 
 // UnlikePredecessor is the warning for a predecessor that differs from the one that the successor was copied from.
@@ -217,7 +217,7 @@ func UnlikePredecessor(unit string, changes []Change) string {
 	fields := slicesx.Map(changes, func(c Change) string {
 		return fmt.Sprintf("%s: %s → %s", c.Field, cmp.Or(c.From, "unset"), cmp.Or(c.To, "unset"))
 	})
-	return fmt.Sprintf("%s is unlike the unit that its successor is a copy of, so its machines also change in %s", unit, strings.Join(fields, "; "))
+	return fmt.Sprintf("the successor of %s copies another unit's settings, so these also change for its machines: %s", unit, strings.Join(fields, "; "))
 }
 
 // MetadataChange hides the values, which may be secret, unless they only switch something on or off.

@@ -58,12 +58,12 @@ func TestWarnings(t *testing.T) {
 		"the selectors name the cluster": {"asg:tag=on asg:tag=kubernetes.io/cluster/prod", []Group{
 			tagged("a", "kubernetes.io/cluster/prod"), tagged("b", "on", "eks:cluster-name=test"), tagged("c", "on", "KubernetesCluster=dev"),
 		}, []string{
-			"the selectors take in another cluster than prod; cluster dev has c",
-			"the selectors take in another cluster than prod; cluster test has b",
+			"the selectors also match groups outside cluster prod; cluster dev has c",
+			"the selectors also match groups outside cluster prod; cluster test has b",
 		}},
 		"the stock result names the cluster": {"asg:tag=on asg:tag=team", []Group{
 			tagged("a", "on", "team", autoscalerTagPrefix+"prod"), tagged("b", "on", autoscalerTagPrefix+"test"),
-		}, []string{"the selectors take in another cluster than prod; cluster test has b"}},
+		}, []string{"the selectors also match groups outside cluster prod; cluster test has b"}},
 		"nothing names the cluster": {"asg:tag=on", []Group{
 			tagged("a", "on", "eks:cluster-name=prod"), tagged("b", "on", "eks:cluster-name=test"),
 		}, []string{

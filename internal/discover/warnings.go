@@ -16,7 +16,7 @@ var hazards = []struct {
 	{switchedOff, "tagged enabled=false, but matched all the same"},
 	{func(m Match) bool { return m.Deleting }, "being deleted, but matched all the same"},
 	{func(m Match) bool { return m.boundsDisputed },
-		"matched by selectors with different bounds, of which drover takes the last and cluster-autoscaler any"},
+		"matched by selectors with different bounds; drover uses the last selector's, but cluster-autoscaler may use any of them"},
 	{func(m Match) bool { return m.RunByGKE }, "run by GKE, whose own autoscaler would fight a second one"},
 	{func(m Match) bool { return m.Regional }, "left out of -o flags, since cluster-autoscaler can neither find nor scale a regional MIG"},
 }
@@ -71,7 +71,7 @@ func (q Query) clusterWarnings(matches []Match) []string {
 
 	home, lead := "", "the groups belong to more than one cluster"
 	if len(meant) == 1 {
-		home, lead = meant[0], "the selectors take in another cluster than "+meant[0]
+		home, lead = meant[0], "the selectors also match groups outside cluster "+meant[0]
 	} else if slices.ContainsFunc(all, func(cluster string) bool { return !slices.ContainsFunc(matches, outside(cluster)) }) {
 		return nil // one cluster has all the groups, although it shares some with other clusters
 	}

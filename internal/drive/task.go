@@ -223,7 +223,7 @@ func (t *Task) record(results []sent, wait *rollout.Wait) (o outcome) {
 	case len(results) == 0:
 		o.wait, o.repeated = &rollout.Wait{For: "the platform is at work on it"}, true
 	default:
-		o.wait, o.repeated = cmp.Or(wait, &rollout.Wait{For: "it has had to " + describe(results[0].action) + " again and again"}), true
+		o.wait, o.repeated = cmp.Or(wait, &rollout.Wait{For: "drover has repeatedly had to " + describe(results[0].action) + ", with no lasting effect"}), true
 	}
 	return o
 }

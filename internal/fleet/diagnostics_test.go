@@ -53,7 +53,7 @@ func TestEachFaultDrawsOneMessageAtItsPlace(t *testing.T) {
 		{web + "userData: !!binary aGk=", "9:15: YAML tags are not supported"},
 		{web + "userDataFile: no-such-file", "9:19: cannot read userDataFile"},
 		{web + "aws: {}", "9:5: aws settings have no effect in a gce fleet"},
-		{web + "tags: &t {a: *t}", "9:18: alias *t stands for something that holds it"},
+		{web + "tags: &t {a: *t}", "9:18: alias *t is used inside the value that it refers to"},
 		{web + "gce: {raw: " + strings.Repeat("{a: ", 61) + strings.Repeat("}", 62), "9:256: nesting is more than 64 deep"},
 		{edit("    size", "\tsize"), "indent with spaces, not tabs"},
 		{web + "\n---\n" + web, `13:7: fleet "shop" in demo/us-west1 is repeated; it was first given at f.yaml:3`},

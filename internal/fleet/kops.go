@@ -59,7 +59,7 @@ func (KopsSubnets) JSONSchema() *jsonschema.Schema {
 }
 
 // KopsRuns is the part of a message that explains why only kops should make the machines of an imported group.
-const KopsRuns = "kops runs the groups that have kops.imported, and this makes a second set beside them, without kops's boot script"
+const KopsRuns = "groups with kops.imported already run under kops, and this would create a second set of machines without kops's boot script"
 
 // checkKopsName checks the name of a group that kops runs. A name that breaks drover's rules is only a gap, since kops can still use it.
 func checkKopsName(g *Group, r *Report) {

@@ -49,7 +49,7 @@ func checkSchedules(g *Group, r *Report) {
 			continue
 		}
 		if other, when := firstClash(s, sound); other != "" {
-			r.Errorf(at.Index(i), "schedule %s starts while %s lasts or just as it ends, as on %s; on AWS the end of either would end both, so leave a minute between runs",
+			r.Errorf(at.Index(i), "schedule %s starts while %s lasts or just as it ends, for example on %s; on AWS the first to end would end both, so leave at least a minute between them",
 				s.Name, other, when.Format("Mon 2 Jan 15:04"))
 		}
 		sound = append(sound, s)
@@ -86,7 +86,7 @@ func checkSchedule(g *Group, s Schedule, at Source, r *Report) bool {
 		r.Errorf(at.At("duration"), "a schedule lasts whole minutes, from 5m to %dh", int(longestSchedule.Hours()))
 	default:
 		if _, err = s.EndCron(); err != nil && onAWS {
-			r.Errorf(at.At("cron"), "AWS ends a schedule by a second cron expression, and this one's ends have none; %v", err)
+			r.Errorf(at.At("cron"), "AWS needs a second cron expression to end a schedule, and drover cannot derive one from this cron and duration; %v", err)
 		}
 		return err == nil
 	}

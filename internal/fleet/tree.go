@@ -54,7 +54,7 @@ func (r *resolver) resolve(n *yaml.Node, level int) (extent, bool) {
 		var ok bool
 		if child.Kind == yaml.AliasNode {
 			if part, ok = r.anchors[child.Alias]; !ok {
-				return r.refuse(child, fmt.Sprintf("alias *%s stands for something that holds it", child.Value))
+				return r.refuse(child, fmt.Sprintf("alias *%s is used inside the value that it refers to", child.Value))
 			}
 			n.Content[i] = child.Alias
 		} else if part, ok = r.resolve(child, level+1); !ok {

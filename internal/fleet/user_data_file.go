@@ -13,7 +13,7 @@ import (
 // These errors refuse files that a fleet file may not name. A fleet file may come from a pull request, and must not be able to make CI
 // print or upload its credentials.
 var (
-	errOutside = errors.New("it lies outside the fleet file's repository, or outside its folder if there is none; --user-data-root names another folder that may be read")
+	errOutside = errors.New("it lies outside the fleet file's repository (or its folder, if it is in no repository); allow another folder with --user-data-root")
 	errInGit   = errors.New("it lies in .git, which may hold credentials")
 	errSpecial = errors.New("it is not a regular file")
 )

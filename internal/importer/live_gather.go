@@ -39,7 +39,7 @@ func gather(head *fleet.Fleet, units []found) []*draft {
 		if len(d.units) == 1 {
 			d.Name, d.Tags, d.Labels = first.givenName(), first.description.Tags, first.description.Labels
 		} else if own := slices.Concat(lacking("tags", d.Tags, first.description.Tags), lacking("labels", d.Labels, first.description.Labels)); len(own) > 0 {
-			d.remark("", "these name each unit or its zone, so they are not in the file, and stay: %s", strings.Join(own, ", "))
+			d.remark("", "these contain a unit's name or zone, so the file omits them and the units keep them: %s", strings.Join(own, ", "))
 		}
 		if mark.Group == "" {
 			d.Name = strings.TrimPrefix(d.Name, head.Name+"-")

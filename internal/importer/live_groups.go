@@ -56,7 +56,7 @@ func (l *Live) importFleet(name string, units []found) {
 		l.leaveOutTwins(twins)
 		for _, d := range gather(&head, units) {
 			d.Name += adoptedSuffix
-			d.remark("", "drover made its units as group %s; it adopts them under a new name, because under the old one %v", group, err)
+			d.remark("", "drover created these units as group %s. This file adopts them under a new name, because the old name does not give an empty plan: %v", group, err)
 			adopters = append(adopters, d)
 		}
 	}
@@ -78,7 +78,7 @@ func (l *Live) reclaim(head *fleet.Fleet, units, twins []found) (own *draft, err
 	}
 	drafts := gather(head, units)
 	if len(drafts) > 1 {
-		return nil, errors.New("they would have to be alike")
+		return nil, errors.New("the units differ too much to form one group")
 	}
 	own = drafts[0]
 	own.addTwins(twins)

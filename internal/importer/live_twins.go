@@ -32,7 +32,7 @@ func (d *draft) addTwins(twins []found) {
 			d.Spot.Fallback.Max = &most
 		}
 	}
-	d.remark("spot", "the cloud does not hold fallback.returnAfter, and not always fallback.max; add them if the group had them")
+	d.remark("spot", "import cannot recover fallback.returnAfter, and sometimes not fallback.max; add them if your original file set them")
 }
 
 func highestMax(units []found) (most int, known bool) {

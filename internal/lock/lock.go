@@ -13,7 +13,7 @@ import (
 // ErrLost is the cause with which a run's context is cancelled when the run loses a lease.
 var ErrLost = errors.New("this run has lost its lock, and so has stopped writing")
 
-const waysOut = "`drover unlock` frees it, and --lock=false goes on without it"
+const waysOut = "`drover unlock` frees the lock if that run has died, and --lock=false skips locking"
 
 // Lock is one fleet's lock, as one run uses it.
 type Lock struct {

@@ -57,7 +57,7 @@ func partsOf(data string) (parts []Part, err error) {
 	case strings.Contains(data, "node.eks.aws/"):
 		return []Part{PartOf(NodeConfigType, data)}, nil
 	}
-	return nil, errors.New("beside nodeadm's, user data must be a script that starts with #!, a #cloud-config, a NodeConfig or a MIME document of those")
+	return nil, errors.New("with bootstrap nodeadm, user data must be a script that starts with #!, a #cloud-config, a NodeConfig or a MIME document of those")
 }
 
 func readParts(reader *multipart.Reader) (parts []Part, _ error) {

@@ -48,7 +48,7 @@ func (d Discovery) Text() string {
 	out.warnings(d.Warnings)
 	out.line("%s %s. The stock autoscaler finds %d and misses %d.", bold("Found"), plural.Of(len(d.Matches), "group"), len(d.Matches)-missed, missed)
 	if curable {
-		out.line("It wants the tags of all selectors at once; -o flags prints --nodes flags that give it every group.")
+		out.line("It finds only groups that match all selectors at once. Use -o flags to print a --nodes flag for each group.")
 	}
 	return out.String()
 }

@@ -70,7 +70,7 @@ func whyNotDone(o *apply.Outcome) string {
 		return text
 	}
 	if len(o.Pending) == 0 {
-		return "every step is done; the cloud goes on with its machines"
+		return "every step is done, but drover stopped waiting for the machines; the cloud continues by itself"
 	}
 	left := make([]string, len(o.Pending))
 	for i, step := range o.Pending {

@@ -84,7 +84,7 @@ func (s Status) warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("fleet %s: cannot tell since when machines are on fallback: %v", f.Fleet.Name, f.SinceErr))
 		}
 		if f.ClusterErr != nil {
-			warnings = append(warnings, fmt.Sprintf("fleet %s: its Nodes are not checked, so a machine counts once it runs; mend kubernetes.context: %v", f.Fleet.Name, f.ClusterErr))
+			warnings = append(warnings, fmt.Sprintf("fleet %s: cannot reach the cluster, so Node readiness is not checked; check kubernetes.context: %v", f.Fleet.Name, f.ClusterErr))
 		}
 		var unread []string
 		for _, g := range f.Groups {

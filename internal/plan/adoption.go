@@ -76,7 +76,7 @@ func (a adoption) checkMissing(g *MatchedGroup) {
 		switch {
 		case slices.ContainsFunc(a.named[entry], func(u *cloud.Unit) bool { return a.groupOf(u) == g.Name }):
 		case g.succeeded && len(g.Spec.MachineTypes) == 0:
-			g.Warnings = append(g.Warnings, fmt.Sprintf("adopt names %s, which a successor has replaced; once the group spells out its machineTypes, that can leave the file", entry))
+			g.Warnings = append(g.Warnings, fmt.Sprintf("adopt names %s, which a successor has replaced; set the group's machineTypes, and then remove that name from adopt", entry))
 		case g.succeeded:
 			g.Warnings = append(g.Warnings, fmt.Sprintf("adopt names %s, which a successor has replaced; it can leave the file", entry))
 		case hasUnit && len(a.named[entry]) > 0:

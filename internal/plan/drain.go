@@ -37,7 +37,7 @@ func (p *Planner) planDrain(u *Unit, delta cloud.Delta, platformRolls bool) {
 	case !platformDrains && u.Replaced > 0 && (platformRolls || u.Roll == cloud.ByUpdater):
 		p.undrained(u, fmt.Sprintf("the platform replaces the nodes of %s, and they are not drained", u.Name()), "--no-roll to defer it")
 		if p.HasCluster {
-			u.warn("the platform knows no Node, so an old machine of %s may go before the new one is Ready", u.Name())
+			u.warn("the cloud does not check Kubernetes Nodes, so it may remove an old machine of %s before the new one is Ready", u.Name())
 		}
 	case u.Drained:
 	case p.ClusterErr != nil && !platformRolls:

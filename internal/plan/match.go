@@ -183,12 +183,12 @@ func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
 	case i >= 0:
 		seated := g.Matches[i]
 		if m.Superseded = true; max(seated.generation(g.Spec), m.generation(g.Spec)) < firstSuccessor || seated.generation(g.Spec) == m.generation(g.Spec) {
-			g.Unsafe = append(g.Unsafe, fmt.Errorf("%s and %s would both be its unit for %s; a group has one (is its layout right?)",
+			g.Unsafe = append(g.Unsafe, fmt.Errorf("%s and %s both cover %s, but the group can have only one unit there; check its layout and its adopt list",
 				seated.Have.Name, u.Name, describeSlot(slot)))
 		}
 	case slotKind(slot) == groupKind(g.Spec) && (!isAdopted(g.Spec, u) || g.hasLeftZone(u)):
 	case slotKind(slot) == groupKind(g.Spec), isAdopted(g.Spec, u) && (!g.layoutIsMeant() || !hasHeirs):
-		g.unsupported("adopted unit %s, in %s, has no place in its zones, size and layout", u.Name, strings.Join(u.Zones, ", "))
+		g.unsupported("adopted unit %s, in %s, does not fit the group's zones, size and layout; change those to include it, or take it out of adopt", u.Name, strings.Join(u.Zones, ", "))
 	case slotKind(slot) == string(fleet.ControlPlane) || g.Spec.Role == fleet.ControlPlane:
 		g.unsupported("%s cannot change its role to or from control-plane; add a group of another name, apply, then remove this one and apply with --prune", u.Name)
 	default:

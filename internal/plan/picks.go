@@ -102,7 +102,7 @@ func (p *Planner) planPicks(u *Unit, rezones, platformRolls bool) error {
 		u.addRoll("an earlier roll is not finished")
 	case u.Replaced == 0:
 	case u.Roll == cloud.BySuccessor:
-		return fmt.Errorf("the machine types of %s have weights, so no machine takes the place of exactly one other; change its template to have all replaced", u.Name())
+		return fmt.Errorf("drover cannot replace single machines of %s, because its machine types have weights; change its template to replace them all", u.Name())
 	case u.Roll == cloud.ByRecreation && g.Role != fleet.ControlPlane && g.MaxUnavailable(u.Now) == 0:
 		return fmt.Errorf("each machine of %s must stop before it is made anew; set rollout.maxUnavailable to allow that", u.Name())
 	default:

@@ -86,7 +86,7 @@ func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, err
 		sizes[i] = limits[i].Clamp(m.Have.Target)
 	}
 	if reach.Clamp(total) != total && len(slicesx.Without(g.Unread, g.Evacuated)) > 0 {
-		return nil, fmt.Errorf("the zones that answer allow %s machines; --evacuate %s gives them the rest of the bounds", reach, strings.Join(g.Unread, ","))
+		return nil, fmt.Errorf("the zones that answer allow %s machines; pass --evacuate %s to share the group's whole min and max among them", reach, strings.Join(g.Unread, ","))
 	} else if reach.Clamp(total) != total {
 		for _, s := range g.Spec.Schedules {
 			if s.IsOn(time.Now(), g.Spec.Fleet.Platform()) {

@@ -140,7 +140,7 @@ func (p *Planner) warnOfUnusedZones(out *Plan, groups Matching, unread []string)
 			unread = slicesx.Without(unread, slices.Concat(g.Spec.Zones, g.Evacuated))
 		}
 	}
-	advice := "if one did until now, put the zone back and evacuate it, so that its machines are made up for"
+	advice := "if you have just removed this zone from a group, add it back and pass --evacuate, so that drover replaces its machines in other zones"
 	if p.Destroy {
 		advice = "if one ever did, destroy again once it answers"
 	}

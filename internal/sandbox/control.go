@@ -194,7 +194,7 @@ func (s *Server) clearStockout(ctx context.Context, which sim.Stockout) error {
 
 func (s *Server) setSpotStock(ctx context.Context, req spotRequest) error {
 	if req.Zone == "" || req.Notice < 0 {
-		return errors.New("a stock of spot machines needs a zone, and a notice that is not negative")
+		return errors.New("a spot cap needs a zone, and a notice time of 0 or more")
 	}
 	if err := s.catchUpAll(ctx); err != nil {
 		return err

@@ -55,7 +55,7 @@ func (f Fault) validate() error {
 		return fmt.Errorf("unknown fault kind %q", f.Kind)
 	}
 	if f.WritesOnly && f.ReadsOnly {
-		return errors.New("a fault cannot be for writes only and for reads only")
+		return errors.New("a fault cannot set both writesOnly and readsOnly")
 	}
 	if f.Skip < 0 || f.Times < 0 || f.Every < 0 {
 		return errors.New("a fault's skip, times and every cannot be negative")

@@ -32,7 +32,7 @@ func (p *Plan) Hold(part *Fleet, fresh *plan.Plan) error {
 	for _, g := range fresh.Groups {
 		if err := p.holdGroup(byGroup[g.Name], g); err != nil {
 			if byGroup[g.Name] == nil {
-				err = fmt.Errorf("%w, and what the plan changes must wait for it", err)
+				err = fmt.Errorf("%w, and a group that the saved plan changes must wait for this group", err)
 			}
 			errs = append(errs, fmt.Errorf("group %s has changed since the plan was saved: %w; plan again", g.Name, err))
 		}
@@ -129,7 +129,7 @@ func (was Unit) allows(fresh *plan.Unit, group []Unit, begun bool) error {
 				return err
 			}
 		case !shows(step):
-			return fmt.Errorf("it did not show the need to %s %s", step.Action, step.Resource)
+			return fmt.Errorf("the saved plan did not show the need to %s %s", step.Action, step.Resource)
 		}
 	}
 	return nil
@@ -142,7 +142,7 @@ func (was Unit) allowsChanges(step plan.Step, begun bool) error {
 		// An interrupted run may have left these fields at an intermediate value.
 		inPassing := begun && (c.Gradual || c.Field == cloud.FieldMin || step.StartsScaler && !step.SetsBounds)
 		if !inPassing && (shown == nil || shown.From != c.From) {
-			return fmt.Errorf("it did not show a change to %s of %s from %s", c.Field, step.Resource, cmp.Or(c.From, "unset"))
+			return fmt.Errorf("the saved plan did not show a change to %s of %s from %s", c.Field, step.Resource, cmp.Or(c.From, "unset"))
 		}
 	}
 	return nil
@@ -170,7 +170,7 @@ func (was Unit) allowsCompletion(step plan.Step, takesOver bool) error {
 	for _, c := range step.Changes {
 		inPassing := c.From == "" || c.Gradual || takesOver && c.Field == cloud.FieldMin
 		if !inPassing && (step.SetsBounds || changeTo(c.Field, created) != nil) {
-			return fmt.Errorf("it did not show a change to %s of %s from %s", c.Field, step.Resource, c.From)
+			return fmt.Errorf("the saved plan did not show a change to %s of %s from %s", c.Field, step.Resource, c.From)
 		}
 	}
 	return nil

@@ -156,7 +156,7 @@ func (s steering) overshoot(ctx context.Context, g *nodeGroup, wanted int) (unfi
 	before, _ := s.read(g)
 	open := machinesToReach(before, s.order.zone, wanted, g.boundsFor(before).Max-before.Target)
 	if open == 0 {
-		return nil, errors.New("the cloud fills the group's emptier zones first, and they lack too many machines")
+		return nil, errors.New("cannot add a machine in this zone: the cloud fills emptier zones first, and filling them would take too many machines")
 	}
 	if err := s.write(ctx, g, grow(open), false); err != nil {
 		return nil, err

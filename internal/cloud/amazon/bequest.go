@@ -84,7 +84,7 @@ func (a *Attachments) Bequest(heir Heir) Bequest {
 	for _, g := range a.GroupOf.staying(heir.Predecessors) {
 		theirs := a.of(g)
 		for _, permission := range theirs.denied {
-			b.leave("all that hangs on %s, without the permission %s", g.Name(), permission)
+			b.leave("any hooks, schedules, notifications or policies of %s that drover cannot read without the permission %s", g.Name(), permission)
 		}
 		for _, source := range g.TrafficSources {
 			if aws.ToString(source.Type) == "vpc-lattice" {

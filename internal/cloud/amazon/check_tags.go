@@ -77,7 +77,7 @@ func checkMetadataTags(u *layout.Unit, r *fleet.Report) {
 	}
 	at := RawSource(g, "MetadataOptions")
 	if g.Fleet.Platform() == fleet.EKS {
-		r.Errorf(at, "raw: EKS gives its nodes tags with a slash, which EC2 refuses beside %s", metadataTags)
+		r.Errorf(at, "raw: %s cannot be enabled on EKS: EC2 then refuses tag keys with a slash, and EKS puts such tags on every node", metadataTags)
 		return
 	}
 	reaching := patch.Get(tagSpecs, "instance").Names()

@@ -42,7 +42,7 @@ func (a *API) PlanRemoval(ctx context.Context, group string, machines []cloud.Ma
 		switch {
 		case sent && !earlier.confirmed && time.Since(earlier.sent) < a.Pace.ReadLag:
 			return Removal{}, &cloud.Error{Kind: cloud.Conflict, Call: "terminate " + aws.ToString(i.InstanceId),
-				Cause: errors.New("reads have yet to show whether the last try worked")}
+				Cause: errors.New("an earlier request to terminate this machine may have worked, and AWS does not show the result yet")}
 		case !earlier.confirmed:
 			r.Machines = append(r.Machines, i)
 		}
@@ -81,7 +81,7 @@ func (a *API) Remove(ctx context.Context, r Removal, order cloud.Order) error {
 	// More machines than the desired capacity means that AWS has begun to rebalance the zones since the order was made.
 	// After a decrement, AWS would terminate a further machine of its own choice.
 	if len(r.Machines) > 0 && order.Have != nil && order.Have.Protected == 0 && len(r.Group.Machines()) > Int(r.Group.DesiredCapacity) {
-		return &cloud.Error{Kind: cloud.Conflict, Call: "remove machines of asg/" + r.Group.Name(), Cause: errors.New("AWS is replacing one itself")}
+		return &cloud.Error{Kind: cloud.Conflict, Call: "remove machines of asg/" + r.Group.Name(), Cause: errors.New("the group has more machines than its desired capacity, so AWS is probably replacing one")}
 	}
 	if len(r.Machines) > 0 && r.Size < Int(r.Group.MinSize) {
 		err := Do(ctx, "lower the minimum of asg/"+r.Group.Name(), a.AutoScaling.UpdateAutoScalingGroup,

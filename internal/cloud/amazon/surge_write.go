@@ -125,7 +125,7 @@ func (a *API) putNote(ctx context.Context, s Surge, note *SurgeNote) (context.Co
 	}
 }
 
-var errOtherNote = errors.New("its note of a roll's extra machines is not the one expected")
+var errOtherNote = errors.New("its drover/surge tag is not as drover last read or wrote it; another run may be rolling this group")
 
 // confirm reads the group again. It returns a conflict unless the group has the given note, and the sizes
 // and machines that s was made from. The returned context allows a write only while this read is fresh.

@@ -64,7 +64,7 @@ func (p *Provider) writeGroupRaw(ctx context.Context, group string, patch *doc.N
 func checkGroupRaw(g *fleet.Group, r *fleet.Report) {
 	for _, name := range groupPatch(g, r).Names() {
 		if rawFields[name] == nil {
-			r.Errorf(g.Source.At("aws", "groupRaw", name).Key(), "raw: %s is drover's to set, or has a key of its own; groupRaw takes %s", name, amazon.Join(doc.Obj(rawFields).Names()))
+			r.Errorf(g.Source.At("aws", "groupRaw", name).Key(), "raw: %s cannot be set here; use the fleet file's key for it if there is one, and otherwise remove it; groupRaw takes %s", name, amazon.Join(doc.Obj(rawFields).Names()))
 		}
 	}
 }

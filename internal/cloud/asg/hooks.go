@@ -76,7 +76,7 @@ func unhooked(g *fleet.Group, predecessors []*cloud.Unit) (warnings []string) {
 		for _, h := range g.AWS.Hooks {
 			isIt := func(live types.LifecycleHook) bool { return aws.ToString(live.LifecycleHookName) == h.Name }
 			if h.Event == fleet.OnTerminate && old.Machines() > 0 && !slices.ContainsFunc(recordOf(old).hooks, isIt) {
-				warnings = append(warnings, fmt.Sprintf("hook %s is new, so it does not hold the machines of %s; for that, apply it by itself first", h.Name, old.Name))
+				warnings = append(warnings, fmt.Sprintf("hook %s is new, so it will not run for the machines of %s; to run it for them, apply the hook first and the other changes afterwards", h.Name, old.Name))
 			}
 		}
 	}
@@ -101,7 +101,7 @@ func checkHooks(g *fleet.Group, r *fleet.Report) {
 		case h.NotificationTarget != "" && !strings.HasPrefix(h.NotificationTarget, "arn:"):
 			r.Errorf(at.At("notificationTarget"), "this must be the ARN of a topic, a queue or a function")
 		case needsRole && !strings.HasPrefix(h.Role, "arn:"):
-			r.Errorf(at, "AWS needs role, the ARN of one that may write to the hook's topic or queue")
+			r.Errorf(at, "a hook that notifies a topic or a queue needs role: the ARN of an IAM role that may write to it")
 		case h.Role != "" && h.NotificationTarget == "":
 			r.Errorf(at.At("role"), "role is for a hook with a notificationTarget")
 		}

@@ -67,7 +67,7 @@ func checkWarmPool(g *fleet.Group, r *fleet.Report) {
 	case g.Role == fleet.ControlPlane:
 		r.Errorf(at, "a control plane takes no warm pool")
 	case g.IsWorker():
-		r.Warnf(at, "a machine boots once on its way into the pool, so its boot data must not join the cluster until it has left")
+		r.Warnf(at, "machines boot when they enter the warm pool; make sure that the boot data joins the cluster only after the machine has left the pool")
 	}
 }
 

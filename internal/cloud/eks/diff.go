@@ -46,7 +46,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	}
 	delta.PlatformRoll = "EKS rolls the nodes itself, with no canary, and may take down as many as rollout.maxUnavailable, which is at least 1"
 	if have.Busy && have.Outdated > 0 && !slices.ContainsFunc(delta.Edits, func(e cloud.Edit) bool { return e.Effect != cloud.InPlace }) {
-		delta.Warnings = append(delta.Warnings, "EKS is replacing the nodes of "+have.Name+", perhaps from another template than the file's; it shows which only at the end, so plan again then")
+		delta.Warnings = append(delta.Warnings, "EKS is replacing the nodes of "+have.Name+", and reports their template version only when it has finished; that version may differ from the file, so plan again afterwards")
 	}
 	delta.IgnoresBudgets, delta.Unchecked = ignoresBudgets, p.traffic.Unchecked(have)
 	for _, slot := range plan.config.taints.Put.Keys() {

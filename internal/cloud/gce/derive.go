@@ -62,7 +62,7 @@ func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit, predecessor
 	// Keep that if nothing else differs, because a new default alone must not replace machines.
 	if build.asLinux = true; have != nil && len(result.Differences) > 0 && osimage.Declared(g) == osimage.Windows {
 		if kept := plan.base.overlay(g.Name, build.properties(image.image), plan.origin); len(kept.Differences) == 0 {
-			result, plan.warnings = kept, append(plan.warnings, "its metadata is for Linux, so Windows runs no script; the next change that replaces the machines mends that, as gce.userDataKey does")
+			result, plan.warnings = kept, append(plan.warnings, "the template stores userData under a Linux metadata key, so Windows runs no script; the next change that replaces the machines fixes this, or set gce.userDataKey to fix it now")
 		}
 	}
 	plan.differences = result.Differences

@@ -136,7 +136,7 @@ func refuseOwnFields(raw *doc.Node, own []string, at fleet.Source, r *fleet.Repo
 	for _, field := range own {
 		path := strings.Split(field, ".")
 		if parent := raw.Get(path[0]); raw.Get(path...) != nil || parent != nil && parent.Kind == doc.Null {
-			r.Errorf(at.At(path[0]).Key(), "raw: %s is drover's to set, or has a key of its own", field)
+			r.Errorf(at.At(path[0]).Key(), "raw: %s cannot be set here; use the fleet file's key for it if there is one, and otherwise remove it", field)
 		}
 	}
 }

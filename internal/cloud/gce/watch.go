@@ -114,7 +114,7 @@ func (w *watcher) Resize(ctx context.Context, have *cloud.Unit, delta int) error
 	mig, what := recordOf(have).mig, "resize "+have.String()
 	if delta < 0 {
 		// With a smaller size, the MIG might delete a running machine.
-		return google.Conflict(what, errors.New("it has yet to name the machines that it lacks"))
+		return google.Conflict(what, errors.New("the MIG does not list its pending machines yet, and a smaller size could delete a running one"))
 	}
 	if redistributes(mig) || proactive(mig) || delta > google.MaxPerCall {
 		return w.mutate(ctx, what, w.resizeMIG(have.Resource, int64(have.Target+have.Surplus+delta), uuid.NewString()))

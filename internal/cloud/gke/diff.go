@@ -46,7 +46,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		delta.Edits = google.WithOriginals(delta.Edits, have.Resource, recordOf(have).originalsText(), c.originals)
 	}
 	if p.marksAdopted && want.Adopted {
-		delta.Warnings = append(delta.Warnings, "GKE has no place for a mark that it changes without replacing the nodes, so "+have.Name+" stays in adopt; a successor has one")
+		delta.Warnings = append(delta.Warnings, "GKE would replace the nodes to mark the pool, so "+have.Name+" stays in adopt; a pool that later replaces it will be marked")
 	}
 	delta.Senders = p.services.Senders(backendsOf(have), joins.joins, nil)
 	return delta, err
@@ -144,7 +144,7 @@ func diffDelete(have *cloud.Unit) cloud.Delta {
 	case len(leave) > 0:
 		delta.IgnoresBudgets = "the nodes of a pool in a backend service are deleted by name, which passes over PodDisruptionBudgets"
 	case !ptr.Deref(r.pool.NodeDrainConfig).RespectPdbDuringNodePoolDeletion:
-		delta.IgnoresBudgets = "GKE ignores PodDisruptionBudgets when it deletes a pool, unless an earlier apply has given that gke.respectPDBs"
+		delta.IgnoresBudgets = "GKE ignores PodDisruptionBudgets when it deletes a pool; to honour them, set gke.respectPDBs and apply before you remove the pool"
 	}
 	return delta
 }

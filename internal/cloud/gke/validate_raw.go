@@ -57,7 +57,7 @@ func (s settings) checkRaw() {
 	}
 	for _, name := range filledIn {
 		if path := strings.Split(name, "."); patch.Get(path...) != nil && patch.Get(path...).Kind == doc.Null {
-			r.Errorf(at.At(path...), "raw cannot remove %s, since GKE would fill it in again; give null to the fields that you set", name)
+			r.Errorf(at.At(path...), "raw cannot remove %s, since GKE would fill it in again; set only the fields that you added to null", name)
 		}
 	}
 	if strategy := patch.Get("upgradeSettings", "strategy").String(); strategy != "" && strategy != strategySurge {

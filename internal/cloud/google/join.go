@@ -83,7 +83,7 @@ func (s *Services) entryFor(own Backend, models []Backend, shares int, join *Joi
 	if drained := slicesx.Filter(models, isDrained); len(drained) > 0 && len(drained) < len(models) {
 		models = slices.DeleteFunc(slices.Clone(models), isDrained)
 		if own.MIG.Zone == "" {
-			join.Warning = fmt.Sprintf("%s sends nothing to %s, and will send to the machines that take its place", join.service.resource(), drained[0].MIG.Name)
+			join.Warning = fmt.Sprintf("%s sends no traffic to %s, but will send traffic to the machines that replace it", join.service.resource(), drained[0].MIG.Name)
 		}
 	}
 	entries := slicesx.Map(models, entryOf)
@@ -92,7 +92,7 @@ func (s *Services) entryFor(own Backend, models []Backend, shares int, join *Joi
 	for _, name := range roles {
 		setting := func(entry *doc.Node) string { return strings.TrimSuffix(entry.Get(name).String(), "false") }
 		if slices.ContainsFunc(entries, func(other *doc.Node) bool { return setting(other) != setting(entry) }) {
-			return nil, errors.New("the backends that it follows differ in " + name + "; make them alike first")
+			return nil, errors.New("the group's existing backends differ in " + name + "; make them alike first")
 		}
 	}
 	for _, name := range machineLimits {

@@ -66,7 +66,7 @@ func newFleet(name string, c *cluster, result *importer.Result) *fleet.Fleet {
 		if google.IsProject(c.project) {
 			f.GCE.Project = c.project
 		} else {
-			result.Notef(f, "", "gce.project", "no Cluster gives the project; render kops does without")
+			result.Notef(f, "", "gce.project", "no Cluster gives the project; drover render kops does not need it")
 		}
 	} else {
 		f.AWS = &fleet.AWSFleet{Region: c.region(fleet.AWS)}
@@ -74,7 +74,7 @@ func newFleet(name string, c *cluster, result *importer.Result) *fleet.Fleet {
 	if field := string(f.Platform()) + ".region"; c.foreign() {
 		result.Notef(f, "", field, "the cluster is on %s, which drover does not run; this file serves only render kops", c.cloud)
 	} else if f.Region() == "" {
-		result.Notef(f, "", field, "the file does not tell the region; render kops does without")
+		result.Notef(f, "", field, "the file does not tell the region; drover render kops does not need it")
 	}
 	if c.name == "" {
 		result.Notef(f, "", "kubernetes.cluster", "the file does not name the cluster, and kops create -f needs that")
@@ -121,11 +121,11 @@ func addGroup(f *fleet.Fleet, c *cluster, ig *instanceGroup, result *importer.Re
 		result.Notef(f, g.Name, "", "it has no label %s, and is taken to belong to the file's Cluster", kops.ClusterLabel)
 	}
 	if len(g.Zones) == 0 && !c.foreign() {
-		result.Notef(f, g.Name, "zones", "the file does not tell the zones; render kops does without")
+		result.Notef(f, g.Name, "zones", "the file does not tell the zones; drover render kops does not need it")
 	}
 	for _, pair := range [][2]string{{"minSize", "size"}, {"maxSize", "size"}, {"role", "role"}, {"machineType", "machineTypes"}, {"maxPrice", "spot"}} {
 		if patch.Get(pair[0]) != nil && written.Get(pair[0]) != nil {
-			result.Notef(f, g.Name, "kops.raw."+pair[0], "this keeps the manifest as it was, and wins over %s", pair[1])
+			result.Notef(f, g.Name, "kops.raw."+pair[0], "this keeps the manifest's original value, which overrides %s", pair[1])
 		}
 	}
 	return nil

@@ -119,7 +119,7 @@ func useDiscovery(wanted, unwanted []layout.Unit, r *fleet.Report) bool {
 	safe := true
 	for _, u := range unwanted {
 		if g := u.Group; discoverable(u) && forced {
-			r.Warnf(g.Source.At("name"), "the discovery tags, which the node groups need, find group %q too; cluster-autoscaler would scale it as well", g.Name)
+			r.Warnf(g.Source.At("name"), "cluster-autoscaler would also scale group %q: it can find EKS node groups only by their discovery tags, and this group has the same tags", g.Name)
 		} else if discoverable(u) {
 			r.Warnf(g.Source.At("name"), "the discovery tags would find group %q too, so the others are given by name; print the flags again when bounds change", g.Name)
 			safe = false

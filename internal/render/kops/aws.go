@@ -75,7 +75,7 @@ func (b builder) awsTags() fleet.Labels {
 		derived := strings.Contains(key, "/node-template/label/") || strings.Contains(key, "/node-template/taint/")
 		if reserved := isReservedTag(key, value, b.Name); reserved || derived && !own {
 			if delete(tags, key); reserved {
-				b.report.Warnf(g.Source.At("tags", key).Key(), "tag %s is left out: kops keeps it to itself", key)
+				b.report.Warnf(g.Source.At("tags", key).Key(), "tag %s is left out: kops reserves it", key)
 			}
 		}
 	}

@@ -51,7 +51,7 @@ func checkMembers(g *fleet.Group, units []*layout.Unit, r *fleet.Report) {
 	}
 	// A member whose name has no zone is placed in one of the remaining zones, which may not be where it runs.
 	if open := slicesx.Filter(units, func(u *layout.Unit) bool { return zoneOfMember(g, u.Name) == "" }); len(named) > 0 && len(open) > 0 && len(g.Zones) > 1 && (len(open) > 1 || len(named) < len(g.Zones)) {
-		r.Warnf(at, "%s is in %s, which its name does not fix; if it runs in another zone, end the other members' names in the zones that it is not in", open[0].Name, open[0].Zones[0])
+		r.Warnf(at, "member %s is placed in %s, because its name does not end in a zone. If it runs elsewhere, name each other member in kops.members after its zone, so that only this member's zone is left", open[0].Name, open[0].Zones[0])
 	}
 	names := strings.Join(slicesx.Map(units, func(u *layout.Unit) string { return u.Name }), ", ")
 	switch {
@@ -59,10 +59,10 @@ func checkMembers(g *fleet.Group, units []*layout.Unit, r *fleet.Report) {
 		r.Errorf(at, "only a control plane has members")
 	case g.Role != fleet.ControlPlane, len(units) <= max(len(named), 1):
 	case len(named) > 0:
-		r.Warnf(at, "kops ties etcd members to these names, which follow the zones until they are all in kops.members: [%s]", names)
+		r.Warnf(at, "members that are not in kops.members are renamed when the zones change, but etcd needs stable names; list them all in kops.members: [%s]", names)
 	default:
-		r.Warnf(g.SizeSource(), "kops ties etcd members to the names of control plane %q, which change with its size and zones; "+
-			"if it has had one member, keep that with kops.members: [%s, …], naming the new ones after their zones, and otherwise fix these with kops.members: [%s]", g.Name, soleName(units[0]), names)
+		r.Warnf(g.SizeSource(), "the InstanceGroup names of control plane %q change with its size and zones, but etcd needs them to stay the same. "+
+			"If you are growing it from one member, set kops.members: [%s, …] and name the new members after their zones. Otherwise set kops.members: [%s]", g.Name, soleName(units[0]), names)
 	}
 }
 

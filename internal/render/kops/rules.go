@@ -109,7 +109,7 @@ func checkRules(u *layout.Unit, spec *doc.Node, r *fleet.Report) {
 func (c rules) nodes() {
 	tags := c.spec.Get("cloudLabels")
 	for _, key := range tags.Names() {
-		c.require(!isReservedTag(key, tags.Fields[key].String(), c.unit.Name), "cloudLabels", "it keeps the cloud label %s to itself", suggest.Clip(key))
+		c.require(!isReservedTag(key, tags.Fields[key].String(), c.unit.Name), "cloudLabels", "the cloud label %s is reserved", suggest.Clip(key))
 	}
 	for _, key := range c.spec.Get("nodeLabels").Names() {
 		c.require(strings.Count(key, "/") <= 1, "nodeLabels", "node label %s has more than one slash", suggest.Clip(key))

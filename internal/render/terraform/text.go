@@ -29,7 +29,7 @@ func quoted(value string) expr {
 		if where := strings.Join(at.path, "."); !utf8.ValidString(value) {
 			at.report.Errorf(at.source, "%s is not UTF-8, which Terraform's strings must be", where)
 		} else if !survives(value) {
-			at.report.Warnf(at.source, "%s is not in Unicode normal form C, which Terraform turns every string into: it will read the same, in other bytes", where)
+			at.report.Warnf(at.source, "Terraform will convert %s to Unicode normal form C; the text will look the same, but its bytes will differ", where)
 		}
 		return hclwrite.TokensForValue(cty.StringVal(value))
 	}

@@ -69,7 +69,7 @@ func (r *Relay) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 			return
 		}
 		if err := r.account.vouchFor(ctx, targets); err != nil {
-			r.report(fmt.Errorf("kept %s %s from the cloud: %w", in.Method, in.URL.Path, err))
+			r.report(fmt.Errorf("the relay refused to forward %s %s: %w", in.Method, in.URL.Path, err))
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
 		}

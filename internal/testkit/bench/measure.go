@@ -81,7 +81,7 @@ func (s *stage) median(ctx context.Context, j job, network *traffic.Recorder) (r
 		}
 		trace := network.Take()
 		if wrote := slices.ContainsFunc(trace, func(r traffic.Request) bool { return r.Write }); wrote != (changed > 0) {
-			return row{}, fmt.Errorf("it was to change %d groups, and whether it wrote is %t", changed, wrote)
+			return row{}, fmt.Errorf("expected changes to %d groups; the run sent writes: %t", changed, wrote)
 		}
 		r.key, r.Requests = key{s.fleet, j, s.tool}, len(trace)
 		r.Limit, r.LimitShare = trace.Peak()

@@ -172,10 +172,10 @@ func (s *Service) Scale(unit string, total int) (bool, error) {
 	if a := s.activeAutoscaler(g); a != nil {
 		low, high := a.bounds()
 		if total < low || total > high {
-			return true, fmt.Errorf("the autoscaler of %s keeps it between %d and %d machines, so no load brings it to %d", unit, low, high, total)
+			return true, fmt.Errorf("the autoscaler of %s keeps it between %d and %d machines; cannot scale it to %d", unit, low, high, total)
 		}
 		if a.onlyGrows() && total < g.targetSize() {
-			return true, fmt.Errorf("the autoscaler of %s only scales out, so no load brings it from %d machines to %d", unit, g.targetSize(), total)
+			return true, fmt.Errorf("the autoscaler of %s only scales out; cannot shrink it from %d machines to %d", unit, g.targetSize(), total)
 		}
 	}
 	s.setTargetSize(g, total)

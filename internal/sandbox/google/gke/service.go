@@ -138,7 +138,7 @@ func (s *Service) Scale(unit string, total int) (bool, error) {
 	}
 	// A pool can be below its minimum. Load may then grow it to a size that is still below the minimum.
 	if low, high, elastic := found.bounds(); elastic && (total > high || total < min(low, s.nodes(found).Target)) {
-		return true, fmt.Errorf("the autoscaler of %s keeps it between %d and %d machines, so no load brings it to %d", unit, low, high, total)
+		return true, fmt.Errorf("the autoscaler of %s keeps it between %d and %d machines; cannot scale it to %d", unit, low, high, total)
 	}
 	s.spread(found, total)
 	return true, nil
