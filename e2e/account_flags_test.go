@@ -45,7 +45,7 @@ func accountOptions() (account.Options, error) {
 	platform, _, _ := strings.Cut(*onFlag, "-")
 	o := account.Options{
 		Run: cmp.Or(account.Run(*sweepFlag), account.NewRun()), Platform: fleet.Platform(platform),
-		ID: cmp.Or(*projectFlag, *accountFlag), Cluster: *clusterFlag, Poll: *pollFlag, LaunchFailureTimeout: *patienceFlag,
+		ID: cmp.Or(*projectFlag, *accountFlag), Cluster: *clusterFlag, Poll: *pollFlag, Timeout: *patienceFlag,
 	}
 	var problems []error
 	need := func(holds bool, what string) {
@@ -69,7 +69,7 @@ func accountOptions() (account.Options, error) {
 	}
 	need(!o.Platform.InCluster() || o.Cluster != "", "-cluster")
 	need(o.Platform != fleet.EKS || *nodeRoleFlag != "", "-node-role")
-	need(o.Poll > 0 && o.LaunchFailureTimeout > 0, "a -poll and a -patience above 0")
+	need(o.Poll > 0 && o.Timeout > 0, "a -poll and a -patience above 0")
 	for _, name := range commaList(*casesFlag) {
 		need(slices.ContainsFunc(conformance, func(c conformanceCase) bool { return c.name == name }), "-cases that docs/contributing/testing.md lists, unlike "+name)
 	}

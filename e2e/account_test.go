@@ -196,6 +196,6 @@ func (r *realRun) world(t *testing.T) *world {
 	w := offlineWorld(t)
 	w.serve(faults, faults.Front(r.relay))
 	w.cloud, w.env = r.cloud, append(sealedEnv(w.dir), r.relay.Env(w.url)...)
-	w.interrupt, w.poll, w.patience = ctx, r.cloud.Poll, r.cloud.LaunchFailureTimeout
+	w.interrupt, w.poll, w.patience = ctx, r.cloud.Poll, r.cloud.Timeout
 	return w
 }

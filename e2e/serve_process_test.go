@@ -83,7 +83,7 @@ func (s *served) client(config *tls.Config) autoscaler.Client {
 	conn, err := grpc.NewClient("passthrough:///"+s.await("serving the autoscaler"), grpc.WithTransportCredentials(security), grpc.WithNoProxy())
 	must(s.w.t, err)
 	s.w.t.Cleanup(func() { _ = conn.Close() })
-	return autoscaler.Client{Call: autoscaler.Over(conn), LaunchFailureTimeout: time.Minute}
+	return autoscaler.Client{Call: autoscaler.Over(conn), Timeout: time.Minute}
 }
 
 // get returns the body of a page that is served with success, and else "".

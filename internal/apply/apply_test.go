@@ -124,7 +124,7 @@ func (c *memoryCloud) apply(t *testing.T, groups string) (log []string, states s
 		t.Fatal(report.Diagnostics())
 	}
 	planner := &plan.Planner{Fleet: fleets[0], Differ: c, Options: plan.Options{Prune: true}}
-	p, err := Prepare(t.Context(), c, planner)
+	p, err := (&Executor{Provider: c, Planner: planner}).Prepare(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

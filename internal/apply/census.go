@@ -60,7 +60,8 @@ func newCensus(g *plan.Group, seesNodes func(*plan.Unit) bool) *census {
 // balancer. That holds for a unit that is about to join one. It also holds for a unit that is to be
 // deleted, if that unit or an older one of its group is behind one.
 func needsBalancer(g *plan.Group, u *plan.Unit) bool {
-	return u.JoinsBalancer() || u.Want == nil && slices.ContainsFunc(g.Units, func(other *plan.Unit) bool {
+	staysBehind := u.Have != nil && u.Have.Balanced && !slices.ContainsFunc(u.Steps, func(s plan.Step) bool { return s.LeavesBalancer })
+	return staysBehind || u.JoinsBalancer() || u.Want == nil && slices.ContainsFunc(g.Units, func(other *plan.Unit) bool {
 		return other.Have != nil && other.Have.Balanced && (other == u || other.Have.Mark.Generation < u.Have.Mark.Generation)
 	})
 }

@@ -41,6 +41,8 @@ type unitChange struct {
 	doubled int
 	// doomed counts the machines beyond the unit's size, which the cloud may take a while to end.
 	doomed, outdated int
+	// lostUnseen counts the machines that came after the first read, and that this run then removed as a loss.
+	lostUnseen int
 }
 
 // compareMachines works out what became of a unit's machines between its first read and its last. Either may be nil.
@@ -75,10 +77,11 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 	// A replacement that had no ID in the first read counts in came instead, once it is healthy.
 	c.doubled -= slicesx.Count(rollout.Existing(first), func(m cloud.Machine) bool { return m.Replaces != "" && m.ID == "" })
 	for id, machine := range after {
-		if _, old := before[id]; !old && rollout.IsHealthy(machine) {
+		if _, old := before[id]; !old && (rollout.IsHealthy(machine) || machine.WarmingUp) {
 			c.came += machine.Size()
 		}
 	}
+	c.lostUnseen = m.LostBeyond(first.Members)
 	c.vanished = max(c.gone-m.Lost()-max(removed, c.came), 0)
 	c.doubled = min(max(c.doubled, 0), c.stayed)
 	if inPlatformRoll := last.Busy && last.Outdated > 0; !inPlatformRoll {
@@ -127,11 +130,11 @@ func countMachines(units []unitChange, loss givenUp) MachineCounts {
 	var sum unitChange
 	for _, u := range units {
 		sum.stayed, sum.gone, sum.came, sum.vanished = sum.stayed+u.stayed, sum.gone+u.gone, sum.came+u.came, sum.vanished+u.vanished
-		sum.missing += u.missing
+		sum.missing, sum.lostUnseen = sum.missing+u.missing, sum.lostUnseen+u.lostUnseen
 		sum.doubled, sum.doomed, sum.outdated = sum.doubled+u.doubled, sum.doomed+u.doomed, sum.outdated+u.outdated
 	}
 	lost := max(loss.surely, min(loss.byPlan, sum.gone-sum.came))
-	doomed := min(sum.doomed, max(lost-sum.gone, 0), sum.stayed)
+	doomed := min(sum.doomed, max(lost-sum.gone-sum.lostUnseen, 0), sum.stayed)
 	stayed, gone := sum.stayed-doomed, sum.gone+doomed
 
 	counts := MachineCounts{Lost: min(lost, gone)}

@@ -18,11 +18,6 @@ const mostDetailReads = 20
 // planner makes a plan from a snapshot.
 type planner func(*cloud.Snapshot) (*plan.Plan, error)
 
-// Prepare reads the cloud and plans, with no access to a cluster.
-func Prepare(ctx context.Context, provider cloud.Provider, planner *plan.Planner) (*plan.Plan, error) {
-	return (&Executor{Provider: provider, Planner: planner}).Prepare(ctx)
-}
-
 // Prepare reads the cloud and plans.
 func (e *Executor) Prepare(ctx context.Context) (*plan.Plan, error) {
 	return e.prepare(ctx, e.Planner.Purpose(), e.Planner.Plan)

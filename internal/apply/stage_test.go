@@ -68,7 +68,7 @@ func (s *stage) run(groups string) (*plan.Plan, error) {
 		s.Fatal(report.Diagnostics())
 	}
 	planner := &plan.Planner{Fleet: fleets[0], Differ: s, HasCluster: true, Options: s.options}
-	p, err := Prepare(s.Context(), s, planner)
+	p, err := (&Executor{Provider: s, Planner: planner}).Prepare(s.Context())
 	if err != nil {
 		s.Fatal(err)
 	}

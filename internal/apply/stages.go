@@ -159,7 +159,9 @@ func (s *groupStage) checkServing(ctx context.Context) error {
 
 // whyNotDone returns nil if later groups may follow this one.
 func (g *group) whyNotDone() error {
-	if len(g.Unconfirmed(false)) > 0 || slices.ContainsFunc(g.tasks, func(t *task) bool { return t.firstFailed() != nil }) {
+	// A stranded group cannot leave the zone that is being evacuated, and must not keep the others there.
+	hasUnknownUnits := len(g.Unconfirmed(false)) > 0 && !g.Stranded
+	if hasUnknownUnits || slices.ContainsFunc(g.tasks, func(t *task) bool { return t.firstFailed() != nil }) {
 		return &NotStartedError{Why: g.Spec.FullName() + " is not done"}
 	}
 

@@ -161,7 +161,7 @@ func (t *task) handOver(ctx context.Context) {
 // abandon cleans up after a failure, so that the units can go on working. It returns cause, joined with any error of the
 // cleanup. After an interruption, or if another run has taken over, it only undoes a half-done deletion.
 func (t *task) abandon(ctx context.Context, units []rollout.Unit, cause error) error {
-	rival := errors.Is(cause, rollout.ErrTemplateChanged) || errors.Is(cause, rollout.ErrRivalHandover)
+	rival := errors.Is(cause, rollout.ErrTemplateChanged) || errors.Is(cause, rollout.ErrRivalHandover) || errors.Is(cause, rollout.ErrRivalMove)
 	abandon := rollout.Abandon{Units: units, OnlyUndo: rival || ctx.Err() != nil, GoBack: isFaultOfNewMachines(cause) && !units[0].LeavesMachines()}
 	if !abandon.Needed(&t.work.Memory) || errors.Is(context.Cause(ctx), lock.ErrLost) {
 		return cause

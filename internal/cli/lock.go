@@ -90,35 +90,45 @@ func (a *app) unlock(ctx context.Context, fleets []*fleet.Fleet, options cloud.O
 		output.Header
 		Fleets []unlocked `json:"fleets"`
 	}{Header: output.NewHeader(nil)}
+	leases, err := a.confirmUnlock(ctx, fleets, locks, asks)
+	if err != nil {
+		return err
+	}
 	var text strings.Builder
 	for _, f := range fleets {
-		l := locks[f]
-		entry, err := l.Read(ctx)
-		if err != nil {
-			return err
-		}
-		if entry.Lease.Token == "" {
+		l, lease := locks[f], leases[f]
+		if lease.Token == "" {
 			result.Fleets = append(result.Fleets, unlocked{Fleet: f.Name})
 			fmt.Fprintf(&text, "Fleet %s is not locked.\n", l.Fleet)
 			continue
 		}
-		holder := output.Plain(entry.Lease.String())
-		if asks && entry.Lease.IsHeld(l.Own) {
-			err = a.confirm(ctx, fmt.Sprintf("Fleet %s is locked by %s, which may still be running. Unlock it?", l.Fleet, holder))
-		}
-		if err != nil {
+		if err := l.Break(ctx, lease); err != nil {
 			return err
 		}
-		if err := l.Break(ctx, entry.Lease); err != nil {
-			return err
-		}
-		result.Fleets = append(result.Fleets, unlocked{Fleet: f.Name, Holder: &entry.Lease})
-		fmt.Fprintf(&text, "Fleet %s is unlocked. It was held by %s.\n", l.Fleet, holder)
+		result.Fleets = append(result.Fleets, unlocked{Fleet: f.Name, Holder: &lease})
+		fmt.Fprintf(&text, "Fleet %s is unlocked. It was held by %s.\n", l.Fleet, output.Plain(lease.String()))
 	}
 	if a.format == formatJSON {
 		return writeJSON(a, result)
 	}
 	return a.print(text.String())
+}
+
+// confirmUnlock reads each fleet's lease. It asks all its questions before any lock is broken, so that a "no" changes nothing.
+func (a *app) confirmUnlock(ctx context.Context, fleets []*fleet.Fleet, locks map[*fleet.Fleet]*lock.Lock, asks bool) (map[*fleet.Fleet]lock.Lease, error) {
+	leases := map[*fleet.Fleet]lock.Lease{}
+	for _, f := range fleets {
+		l := locks[f]
+		entry, err := l.Read(ctx)
+		if err == nil && asks && entry.Lease.IsHeld(l.Own) {
+			err = a.confirm(ctx, fmt.Sprintf("Fleet %s is locked by %s, which may still be running. Unlock it?", l.Fleet, output.Plain(entry.Lease.String())))
+		}
+		if err != nil {
+			return nil, err
+		}
+		leases[f] = entry.Lease
+	}
+	return leases, nil
 }
 
 // lostLock returns the cause of ctx's cancellation if that is a lost lock, and otherwise nil.

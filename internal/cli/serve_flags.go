@@ -142,11 +142,13 @@ func (s *serving) config(cmd *cobra.Command, options cloud.Options) (config serv
 	if config.Fleets, err = fleets, s.logDiagnostics(report); slices.Contains(s.files, "-") {
 		return config, err
 	}
+	includesChanged := serve.Changes(report.Included...)
 	config.Reload = func() ([]*fleet.Fleet, error) {
-		if !changed() {
+		if own, included := changed(), includesChanged(); !own && !included {
 			return nil, nil
 		}
 		fleets, report := platform.Load(s.files, nil, s.userDataRoots...)
+		includesChanged = serve.Changes(report.Included...)
 		return fleets, s.logDiagnostics(report)
 	}
 	return config, err

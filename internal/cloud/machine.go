@@ -17,6 +17,8 @@ type Machine struct {
 	State      MachineState
 	// Why tells the user which check a NotReady machine has not passed yet.
 	Why string
+	// WarmingUp means that it passes every check, and is NotReady only because it is younger than rollout.warmup.
+	WarmingUp bool
 	// Outdated means that it was not made from the unit's current template.
 	Outdated bool
 	// Protected means that its owner has exempted it from scale-in.

@@ -51,6 +51,7 @@ func (l *loader) readBase(at Source, above []layer) (base layer, ok bool) {
 		l.report.Errorf(at, "extends goes round in a circle, back to %s", path)
 		return base, false
 	}
+	l.report.Included = append(l.report.Included, path)
 	// The fleet's own file decides which folders may be read, so that a base file cannot widen them.
 	data, err := readInside(append([]string{repositoryOf(above[0].root.file.dir)}, l.userDataRoots...), path)
 	if pathErr, is := errors.AsType[*fs.PathError](err); is {

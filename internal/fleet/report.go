@@ -60,6 +60,9 @@ func (d Diagnostic) Excerpt() (text string, column int) {
 // Report gathers diagnostics, so that one run shows them all. The zero value
 // is ready to use.
 type Report struct {
+	// Included are the paths of the base files and the user data files that the fleets name, even those that could not be read.
+	Included []string
+
 	list   []Diagnostic
 	seen   map[Diagnostic]bool
 	broken map[place]bool

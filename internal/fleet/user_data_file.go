@@ -33,6 +33,7 @@ func (l *loader) readUserData(g *Group) {
 	root := repositoryOf(g.Fleet.Source.file.dir)
 	key := [2]string{root, path}
 	if l.userData[key] == nil {
+		l.report.Included = append(l.report.Included, path)
 		data, err := readInside(append([]string{root}, l.userDataRoots...), path)
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err

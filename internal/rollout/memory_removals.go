@@ -14,6 +14,8 @@ type removal struct {
 	at    time.Time
 	// size is by how much the removal lowers the unit's target. It is 0 for a machine that shared its place with another.
 	size int
+	// capacity is how much it counts for as a loss. That is its size, also in a pair whose other half has not started.
+	capacity int
 	// places is the sum of the unit's Target and Surplus before the request.
 	places int
 }
@@ -32,7 +34,18 @@ const (
 // Lost counts the machines that this run has removed from the unit without a replacement. It includes
 // removals whose outcome is unknown.
 func (m *UnitMemory) Lost() int {
-	return max(m.lostBySteps, min(m.requested(Lost, removalUnknown), m.mostLost))
+	return max(m.lostBySteps, min(m.LostBeyond(nil), m.mostLost))
+}
+
+// LostBeyond counts the machines, other than those given, that this run has removed by name as a loss.
+func (m *UnitMemory) LostBeyond(machines []cloud.Machine) (lost int) {
+	known := namesOf(machines)
+	for name, r := range m.removals {
+		if r.state >= removalUnknown && r.why == Lost && !known[name] {
+			lost += r.capacity
+		}
+	}
+	return lost
 }
 
 // removed sums the confirmed removals of one kind.
@@ -77,9 +90,11 @@ func (m *UnitMemory) recordRemovals(a Action, err error, now time.Time) (progres
 			r.state, progress = removalConfirmed, progress || !repeated || earlier.state != removalConfirmed
 		}
 		if repeated {
-			r.size = earlier.size
+			r.size, r.capacity = earlier.size, earlier.capacity
 		} else if !doubled.has(machine) {
-			r.size = machine.Size()
+			r.size, r.capacity = machine.Size(), machine.Size()
+		} else if awaitsReplacement(a.Have, machine) {
+			r.capacity = machine.Size()
 		}
 		m.removals[machine.Name] = r
 	}

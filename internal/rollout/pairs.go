@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"slices"
+
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -52,4 +54,9 @@ func doubledIn(u *cloud.Unit) names {
 		doubled[pair.Old.Name], doubled[pair.New.Name] = true, true
 	}
 	return doubled
+}
+
+// awaitsReplacement reports whether the machine is the old half of a pair whose new half is not healthy.
+func awaitsReplacement(u *cloud.Unit, m cloud.Machine) bool {
+	return slices.ContainsFunc(Pairs(u), func(pair Pair) bool { return pair.Old.Name == m.Name && isUnhealthy(pair.New) })
 }

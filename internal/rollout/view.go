@@ -142,7 +142,7 @@ func (v *View) WithholdNoticed() {
 // WithholdCold marks the unit's machines that are younger than the warm-up as not healthy. A machine whose
 // age is unknown counts as just started.
 func (v *View) WithholdCold(unit cloud.Resource, warmup time.Duration) {
-	u := *v.Units[unit]
+	u, cold := *v.Units[unit], names{}
 	u.Withhold(func(m cloud.Machine) string {
 		warmAt := cmp.Or(v.StartTimes[m.Name], v.Now).Add(warmup)
 		if m.Detached || !warmAt.After(v.Now) { // a detached machine is an old one, whose age is no longer listed
@@ -151,8 +151,12 @@ func (v *View) WithholdCold(unit cloud.Resource, warmup time.Duration) {
 		if _, known := v.StartTimes[m.Name]; known && warmAt.After(v.WarmAt) {
 			v.WarmAt = warmAt
 		}
+		cold[m.Name] = true
 		return "machine " + m.Name + " is warming up"
 	})
+	for i, m := range u.Members {
+		u.Members[i].WarmingUp = cold.has(m)
+	}
 	v.Units[unit] = &u
 }
 

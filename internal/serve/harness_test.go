@@ -198,7 +198,7 @@ func (w *world) run(f *fleet.Fleet) error {
 		return err
 	}
 	planner := &plan.Planner{Fleet: f, Differ: provider, Options: plan.Options{NoDrain: true, Prune: true}}
-	p, err := apply.Prepare(w.Context(), provider, planner)
+	p, err := (&apply.Executor{Provider: provider, Planner: planner}).Prepare(w.Context())
 	if err != nil {
 		return err
 	}

@@ -207,7 +207,7 @@ func TestAPlaceIsGivenUpOnceWhenTheReplyIsLost(t *testing.T) {
 		w.inject(sandbox.Fault{Kind: sandbox.FaultLostReply, WritesOnly: true, Times: 1})
 		// The read that would show that the write has landed fails too.
 		w.inject(sandbox.Fault{Kind: sandbox.FaultDenied, Call: "DescribeAutoScalingGroups", Skip: 1, Times: 1})
-		w.LaunchFailureTimeout = 30 * time.Second
+		w.Timeout = 30 * time.Second
 		w.must(errors.Join(w.Delete(id, place), w.Delete(id, place)))
 		w.wantTarget("web", 3)
 	}, aws)
@@ -229,7 +229,7 @@ func TestAGrowthOfUnknownOutcomeIsNotRepeated(t *testing.T) {
 			}
 			return &http.Response{StatusCode: code, Request: r, Body: io.NopCloser(strings.NewReader("{}"))}
 		})
-		w.LaunchFailureTimeout = 30 * time.Second
+		w.Timeout = 30 * time.Second
 		err := w.Increase(id, 2)
 		w.settle()
 		w.wantTarget("web", 3)
@@ -241,7 +241,7 @@ func TestTroubleOnTheWayDoublesNothing(t *testing.T) {
 	on(t, func(w *world) {
 		g := w.grown(web, 3)
 		for i, kind := range []sandbox.FaultKind{sandbox.FaultLostReply, sandbox.FaultThrottled} {
-			w.LaunchFailureTimeout = 30 * time.Second
+			w.Timeout = 30 * time.Second
 			w.inject(sandbox.Fault{Kind: kind, WritesOnly: true, Times: 1})
 			w.must(w.Increase(g.ID, 2))
 			w.wantTarget("web", 5+i)
@@ -250,7 +250,7 @@ func TestTroubleOnTheWayDoublesNothing(t *testing.T) {
 			w.wantTarget("web", 4+i)
 		}
 		// A caller that has given up is not served later.
-		w.LaunchFailureTimeout = 0
+		w.Timeout = 0
 		w.inject(sandbox.Fault{Kind: sandbox.FaultThrottled, WritesOnly: true})
 		w.wantRefusal(w.Increase(g.ID, 1), codes.DeadlineExceeded, "")
 		time.Sleep(2 * latency) // a try that left just before the deadline cannot be called back

@@ -7,8 +7,10 @@ package serve
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -105,7 +107,7 @@ func (s *Server) setFleets(ctx context.Context, fleets []*fleet.Fleet) error {
 		if watchers[f] == nil {
 			continue
 		}
-		src := newSource("fleet " + f.Name + " in " + f.Scope())
+		src := newSource(sourceName(f, fleets))
 		if i := slices.IndexFunc(s.sources, func(old *source) bool { return old.name == src.name }); i >= 0 {
 			src = s.sources[i]
 		}
@@ -122,6 +124,15 @@ func (s *Server) setFleets(ctx context.Context, fleets []*fleet.Fleet) error {
 	s.sources = sources
 	s.publish()
 	return nil
+}
+
+// sourceName is unique among the fleets. It includes the account only where nothing else tells two fleets apart.
+func sourceName(f *fleet.Fleet, fleets []*fleet.Fleet) string {
+	name := "fleet " + f.Name + " in " + f.Scope()
+	if slices.ContainsFunc(fleets, func(other *fleet.Fleet) bool { return other != f && other.Name == f.Name && other.Scope() == f.Scope() }) {
+		return strings.TrimSpace(fmt.Sprint(name, " on ", f.Platform(), " ", f.Access().Account))
+	}
+	return name
 }
 
 func (s *Server) currentSources() []*source {

@@ -137,7 +137,10 @@ func (s steering) launch(ctx context.Context, g *nodeGroup, wanted int) (done bo
 	wanted = min(wanted, mostPerLaunch)
 	err = s.write(ctx, g, growIn(s.order.zone, wanted), false)
 	// Read the unit in either case. A failed request may have started some machines, and reads may lag behind a successful one.
-	for began := time.Now(); s.look(ctx, g.unit, false) == nil; time.Sleep(s.pollTime()) {
+	for began := time.Now(); ctx.Err() == nil; time.Sleep(s.pollTime()) {
+		if s.look(ctx, g.unit, false) != nil && time.Since(began) <= roundTime {
+			continue
+		}
 		now, _ := s.read(g)
 		came := slicesx.Filter(newIn(now, before), func(m cloud.Machine) bool { return placedIn(m) == s.order.zone })
 		if err != nil || len(came) >= wanted || time.Since(began) > roundTime {

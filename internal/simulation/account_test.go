@@ -158,7 +158,9 @@ func (r *referee) notePlan(run *record) {
 		if a == nil {
 			continue
 		}
-		if shown.MachinesLost > 0 && shown.MachinesAfter < g.keeps && g.keeps != unlimited {
+		// The units of a zone that does not answer are in no plan's figures, and keep their machines.
+		unread := count(r.machinesOf(shown.Name), func(m *machine) bool { return m.unit.zone != "" && m.unit.zone == r.hiddenScope })
+		if shown.MachinesLost > 0 && shown.MachinesAfter+unread < g.keeps && g.keeps != unlimited {
 			r.fail("promise 3: run %d plans to lose %d machines of %s and leave %d of %d, and the file asks for no fewer",
 				run.id, shown.MachinesLost, shown.Name, shown.MachinesAfter, g.keeps)
 		}

@@ -178,6 +178,26 @@ func TestGrowthAfterARollWasKilledBeforeItsRaiseIsNoSurge(t *testing.T) {
 	}
 }
 
+func TestARaiseIsFoundAfterAKillAndAnEditOfTheMax(t *testing.T) {
+	g := regional
+	g.balanced = true
+	scene{fleet.AWS, true, g, 3}.play(t, func(h *history) {
+		h.change(release)
+		r := h.launch()
+		h.after = func(sent *request) {
+			if h.judge(sent); strings.Contains(sent.text, "&DesiredCapacity=") {
+				r.kill()
+			}
+		}
+		_ = r.finish() // it is killed
+		h.after = h.judge
+		h.raiseMax(h.unitNamed("shop-web"), 41)
+		h.rest(3 * bootTime)
+		h.resume("the run after the kill")
+		h.wantSizes(3, 4)
+	})
+}
+
 func TestABalancedRollLeavesAMaxThatWasRaisedByHand(t *testing.T) {
 	inBalancedGroups(t, func(t *testing.T, s scene) {
 		s.play(t, func(h *history) {

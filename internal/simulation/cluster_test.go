@@ -23,7 +23,7 @@ type cluster struct {
 }
 
 type node struct {
-	// drainedByEKS means that AWS has ended it to even out the zones, which runs EKS's own drain.
+	// drainedByEKS means that EKS has drained it itself, as it does in its own roll and when AWS evens out the zones.
 	drainedByEKS bool
 	nodes.Node
 	joined          time.Time

@@ -149,7 +149,7 @@ func (h *history) awaitRuns() {
 			h.log("run %d ended with: %.400v", r.id, token.ReplaceAllString(r.err.Error(), "TOKEN"))
 		}
 	}
-	h.weather, h.events, h.scopeIsHidden = weather{}, nil, false
+	h.weather, h.events, h.hiddenScope = weather{}, nil, ""
 }
 
 // settle wants one run in a calm world to finish whatever is left.

@@ -236,7 +236,7 @@ func (h *history) raiseMax(u *unit, highest int) bool {
 	if taken {
 		h.counts.handEdits++
 		h.log("the max of %s is set to %d by hand", u.Name, highest)
-		u.edit = &handEdit{max: highest}
+		u.edit = &handEdit{max: highest, at: time.Now()}
 		h.noteChange(change{kind: editByHand, unit: u})
 		h.surveyAfter(actor{outsider: editByHand})
 	}
@@ -256,7 +256,7 @@ func (h *history) hideScope(r *run) {
 	scope := pick(h.world, "regions/us-west1", "zones/us-west1-a")
 	h.log("%s is unreachable", scope)
 	h.must(h.control.Inject(context.Background(), sandbox.Fault{Kind: sandbox.FaultUnreachable, Scope: scope}))
-	r.planOnly, h.scopeIsHidden = true, true
+	r.planOnly, h.hiddenScope = true, path.Base(scope)
 	r.planned = func() {
 		if strings.HasPrefix(scope, "regions/") {
 			h.fail("promise 9: a plan was made from lists that lack %s", scope)

@@ -21,8 +21,8 @@ type referee struct {
 	// changes are what others have done to a group, as one run or another sees it.
 	changes []change
 	faults  []string
-	// scopeIsHidden means that the cloud leaves a zone or the region out of its lists.
-	scopeIsHidden bool
+	// hiddenScope is the zone or the region that the cloud leaves out of its lists, or "".
+	hiddenScope string
 }
 
 // A run that goes beyond these is taken to go on for ever.
@@ -87,7 +87,7 @@ func (r *referee) look(by actor) {
 // noteRequest takes in a request that the cloud or the cluster has just handled.
 func (r *referee) noteRequest(sent *request) {
 	if run := r.recordOf(sent); run != nil && !r.failed() {
-		run.hindered = run.hindered || sent.refused || r.scopeIsHidden
+		run.hindered = run.hindered || sent.refused || r.hiddenScope != ""
 		if run.requests++; run.requests > mostRequests || time.Since(run.began) > longestRun {
 			r.fail("promise 11: run %d does not end, after %d requests in %s", run.id, run.requests, time.Since(run.began))
 		}

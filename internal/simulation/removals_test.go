@@ -52,13 +52,15 @@ func (r *referee) judgeDepartures(departures []sim.Departure, by actor) {
 
 // judgeDeparture works out who removed a machine, and judges it at that instant if drover did.
 func (r *referee) judgeDeparture(d sim.Departure, m *machine, by actor) {
-	if m.node != nil && d.Cause == sim.Rebalanced && r.platform == fleet.EKS {
-		m.node.drainedByEKS = true
-	}
 	u := m.unit
 	rm := removal{machine: m, at: d.At, byUpdater: d.Cause == sim.Updated || u.was.Surge > u.Surge}
+	if m.node != nil && r.platform == fleet.EKS && (d.Cause == sim.Rebalanced || rm.byUpdater) {
+		m.node.drainedByEKS = true
+	}
+	// A hand edit on EKS carries a size, which takes effect only when its update ends.
+	byHand := r.platform == fleet.EKS && u.edit != nil && d.At.Equal(u.edit.at.Add(operationTime))
 	switch {
-	case by.outsider != "", d.Cause == sim.Rebalanced:
+	case by.outsider != "", d.Cause == sim.Rebalanced, byHand:
 	case rm.byUpdater:
 		rm.sent = u.lastUpdate
 	case by.sent != nil:

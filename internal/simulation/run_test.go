@@ -192,7 +192,7 @@ func applyWith(w *world, f file, options cloud.Options) {
 	ctx := w.t.Context()
 	executor, err := newExecutor(ctx, f, plan.Options{}, options)
 	w.must(err)
-	p, err := apply.Prepare(ctx, executor.Provider, executor.Planner)
+	p, err := executor.Prepare(ctx)
 	w.must(err)
 	steps := len(reread(output.Plans{p}.JSON(nil, nil, nil)).Steps)
 	results := output.Results{executor.Run(ctx, accept.AsPlanned(p))}

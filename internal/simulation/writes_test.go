@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/sandbox/sim"
@@ -179,6 +180,7 @@ func (r *referee) checkCreation(run *record, sent *request, u *unit) {
 type handEdit struct {
 	// max is a prime above any file's, so that it can be told in a plan and in a pool's total.
 	max    int
+	at     time.Time
 	landed bool
 }
 

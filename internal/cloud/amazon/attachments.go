@@ -86,7 +86,7 @@ func (a *Attachments) Recheck(ctx context.Context, g *Group) error {
 		return err
 	}
 	now, call := a.of(g), "end machines of asg/"+g.Name()
-	gained := len(now.hooks) > len(before.hooks) || len(now.schedules) > len(before.schedules) || len(now.policies) > len(before.policies)
+	gained := len(slicesx.Without(now.identities(), before.identities())) > 0
 	switch isBequeathed := len(before.reads) > 1; {
 	case gained && isBequeathed:
 		return &cloud.Error{Call: call, Cause: errors.New("it has gained a hook, a schedule or a policy since the plan, which the new units lack; plan again")}
@@ -94,6 +94,18 @@ func (a *Attachments) Recheck(ctx context.Context, g *Group) error {
 		return &cloud.Error{Kind: cloud.Conflict, Call: call, Cause: errors.New("it has gained a hook")}
 	}
 	return nil
+}
+
+// identities names the hooks, with their events, the schedules and the policies.
+func (a attached) identities() []string {
+	return slices.Concat(
+		slicesx.Map(a.hooks, func(h types.LifecycleHook) string {
+			return "hook " + aws.ToString(h.LifecycleHookName) + " " + aws.ToString(h.LifecycleTransition)
+		}),
+		slicesx.Map(a.schedules, func(s types.ScheduledUpdateGroupAction) string {
+			return "schedule " + aws.ToString(s.ScheduledActionName)
+		}),
+		slicesx.Map(a.policies, func(p types.ScalingPolicy) string { return "policy " + aws.ToString(p.PolicyName) }))
 }
 
 type attachmentRead func(ctx context.Context, group string, into *attached) error

@@ -28,6 +28,8 @@ type Group struct {
 	types.AutoScalingGroup
 	// Started holds the launch time of each machine, by id. It is nil unless the times have been read.
 	Started map[string]time.Time
+	// raiseLogged means that the scaling activities show the raise that the surge note announces.
+	raiseLogged bool
 	// rejected maps the id of a machine to a load balancer that does not consider it healthy.
 	rejected map[string]Balancer
 }

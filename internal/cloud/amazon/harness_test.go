@@ -163,7 +163,7 @@ func (w *world) open(text string) (cloud.Provider, *plan.Planner) {
 func (w *world) plan(text string) *plan.Plan {
 	w.Helper()
 	provider, planner := w.open(text)
-	p, err := apply.Prepare(w.Context(), provider, planner)
+	p, err := (&apply.Executor{Provider: provider, Planner: planner}).Prepare(w.Context())
 	w.ok(err)
 	return p
 }
@@ -171,7 +171,7 @@ func (w *world) plan(text string) *plan.Plan {
 func (w *world) refuses(text string, parts ...string) {
 	w.Helper()
 	provider, planner := w.open(text)
-	_, err := apply.Prepare(w.Context(), provider, planner)
+	_, err := (&apply.Executor{Provider: provider, Planner: planner}).Prepare(w.Context())
 	w.contains(fmt.Sprint(err), parts...)
 }
 
@@ -179,7 +179,7 @@ func (w *world) refuses(text string, parts ...string) {
 func (w *world) try(text string) (*plan.Plan, string) {
 	w.Helper()
 	provider, planner := w.open(text)
-	p, err := apply.Prepare(w.Context(), provider, planner)
+	p, err := (&apply.Executor{Provider: provider, Planner: planner}).Prepare(w.Context())
 	w.ok(err)
 	if w.atPrompt != nil {
 		w.atPrompt()

@@ -59,7 +59,7 @@ func (t *Templates) imageID(image string) string {
 // lookUpImages reads the images that the file names and those that the units run.
 // descents holds the descents of each group's units, in the order of the units' names.
 func (t *Templates) lookUpImages(ctx context.Context, descents map[string][]Descent) error {
-	var named, aliases, ids []string
+	var named []string
 	pinned, scripted := map[string]*Version{}, map[string]bool{}
 	for _, g := range t.fleet.Groups {
 		named = append(named, g.Image)
@@ -72,17 +72,19 @@ func (t *Templates) lookUpImages(ctx context.Context, descents map[string][]Desc
 			}
 		}
 	}
-	for _, image := range named {
-		aliases = append(aliases, aliasOf(image))
-	}
-	if err := t.LookUpParameters(ctx, aliases); err != nil {
-		return err
-	}
-	for _, image := range named {
-		ids = append(ids, t.imageID(image))
-	}
 	t.mu.Lock()
 	t.images.pinned, t.images.scripted = pinned, scripted
+	t.mu.Unlock()
+	return t.lookUpNamed(ctx, named)
+}
+
+// lookUpNamed reads those of the images, given by id or alias, that have not been read yet.
+func (t *Templates) lookUpNamed(ctx context.Context, named []string) error {
+	if err := t.LookUpParameters(ctx, slicesx.Map(named, aliasOf)); err != nil {
+		return err
+	}
+	ids := slicesx.Map(named, t.imageID)
+	t.mu.Lock()
 	ids = slices.DeleteFunc(slicesx.SortedSet(ids), func(id string) bool {
 		_, known := t.images.byID[id]
 		return known || !isID(id, "ami")

@@ -2,7 +2,6 @@ package amazon
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 func tagFilter(key, value string) types.Filter {
@@ -59,9 +59,9 @@ func (m Members) Facts(ctx context.Context, have *cloud.Unit) (map[string]cloud.
 		return facts, nil
 	}
 	instances, err := m.API.instances(ctx, "list the machines of asg/"+g.Name(), tagFilter(memberOfTag, g.Name()))
-	if err == nil && slices.ContainsFunc(have.Members, func(m cloud.Machine) bool { return m.Detached }) {
+	if ids := detachedIn(have.Members); err == nil && len(ids) > 0 {
 		var detached []types.Instance
-		detached, err = m.API.instances(ctx, "list detached machines", tagFilter(leavesPrefix+"unit", g.Name()))
+		detached, err = m.API.instances(ctx, "list detached machines", types.Filter{Name: aws.String("instance-id"), Values: slicesx.First(ids, valuesPerFilter)})
 		instances = append(instances, detached...)
 	}
 	for _, i := range instances {

@@ -214,7 +214,7 @@ func TestRollsOnVirtualTimeWithoutASocket(t *testing.T) {
 		replaced := 0
 		for _, image := range []string{"image: ami-1", "image: ami-2"} {
 			provider, planner := w.open(web(onAWS, "size: 3", image))
-			p := must(apply.Prepare(context.Background(), provider, planner))
+			p := must((&apply.Executor{Provider: provider, Planner: planner}).Prepare(context.Background()))
 			result := (&apply.Executor{Provider: provider, Planner: planner, Pace: cloud.CloudPace}).Run(context.Background(), accept.AsPlanned(p))
 			w.ok(result.Outcomes[0].Err)
 			replaced += result.Machines.Replaced

@@ -71,7 +71,7 @@ func (t *Templates) Compare(spec TemplateSpec) (TemplatePlan, error) {
 	spec.Descent = t.seenBy(spec.Unit.Group.Name, spec.Descent)
 	g, base, origin := spec.Unit.Group, spec.Base, spec.origin
 	if base == nil && spec.Existing != "" && spec.Unit.Adopted && g.UserData == nil && g.Bootstrap() == "" {
-		return TemplatePlan{}, fmt.Errorf(`%s: the launch template of %s has been deleted, and the file may not hold all that it did; `+
+		return TemplatePlan{}, fmt.Errorf(`%s: the launch template of %s has been deleted, and may have had settings that the file lacks; `+
 			`point the group at another, or spell out its settings with userData, or userData: "" for none`, g.Source, spec.Existing)
 	}
 	baseRoot := cmp.Or(spec.RootDevice, t.rootOf(base))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -53,17 +52,10 @@ func (n *SurgeNote) String() string {
 		strings.Join(slicesx.SortedSet(n.Old), "+"), strings.Join(slicesx.SortedSet(n.Ending), "+"))
 }
 
-func surgeKey(part int) string {
-	if part == 0 {
-		return surgeTag
-	}
-	return surgeTag + "-" + strconv.Itoa(part+1)
-}
-
 func (g *Group) surgeTags() fleet.Labels {
 	all, parts := g.TagValues(), fleet.Labels{}
 	for {
-		key := surgeKey(len(parts))
+		key := chunkKey(surgeTag, len(parts))
 		value, found := all[key]
 		if !found {
 			return parts
@@ -77,7 +69,7 @@ func (g *Group) SurgeNote() *SurgeNote {
 	var text strings.Builder
 	parts := g.surgeTags()
 	for part := range len(parts) {
-		text.WriteString(parts[surgeKey(part)])
+		text.WriteString(parts[chunkKey(surgeTag, part)])
 	}
 	var n SurgeNote
 	sizes, machines, _ := strings.Cut(text.String(), "/old=")
@@ -98,7 +90,7 @@ func (a *API) PutSurgeNote(ctx context.Context, g *Group, n *SurgeNote) error {
 		tags[key] = "" // blank the parts that a longer, earlier note used
 	}
 	for part, text := range slices.Collect(slices.Chunk([]byte(n.String()), maxTagValue)) {
-		tags[surgeKey(part)] = string(text)
+		tags[chunkKey(surgeTag, part)] = string(text)
 	}
 	return Conflicting(Do(ctx, "tag asg/"+g.Name(), a.AutoScaling.CreateOrUpdateTags, &autoscaling.CreateOrUpdateTagsInput{Tags: g.TagList(tags)}))
 }

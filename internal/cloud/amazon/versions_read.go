@@ -11,9 +11,28 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
+
+// ReadAhead reads what Prepare is sure to need, so that a plan can do so while it lists the groups. That is the file's images and,
+// for a large fleet, the newest version of every template. Prepare repeats a read that fails here, and reports its error.
+func (t *Templates) ReadAhead(ctx context.Context) {
+	var reads crash.WaitGroup
+	reads.Go(func() {
+		_ = t.lookUpNamed(ctx, slicesx.Map(t.fleet.Groups, func(g *fleet.Group) string { return g.Image }))
+	})
+	t.mu.Lock()
+	isFirstRead := len(t.versions) == 0
+	t.mu.Unlock()
+	if isFirstRead && len(t.fleet.Groups) > fewVersions && !cloud.IsShared(ctx) {
+		_, _ = t.fetch(ctx, &ec2.DescribeLaunchTemplateVersionsInput{Versions: []string{latestVersion}})
+	}
+	reads.Wait()
+}
 
 // Prepare reads what Compare and Place need: the users' versions, the newest
 // version of the template of each unit, and the images. nameOf names a unit's template.

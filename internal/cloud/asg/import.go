@@ -37,7 +37,7 @@ func (p *Provider) Survey(ctx context.Context, units []*cloud.Unit) error {
 		p.tracked[p.owner.GroupOf(u)] = true
 	}
 	reads, ctx := crash.WithContext(ctx)
-	reads.Go(func() error { return p.readPolicies(ctx, units) })
+	reads.Go(func() error { return p.readPolicies(ctx, units, nil) })
 	reads.Go(func() error { return cloud.UnlessDenied(p.readDeclared(ctx, units, true)) })
 	reads.Go(func() error { return p.templates.Prepare(ctx, slicesx.Map(units, p.templateUser), p.templateName) })
 	reads.Go(func() (err error) {

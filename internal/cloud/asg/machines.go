@@ -83,10 +83,13 @@ func (p *Provider) surgesByRaising(g *amazon.Group) bool {
 	return len(g.Balancers()) > 0 || p.MayHaveTerminationHooks(g) || g.SurgeNote() != nil
 }
 
-// readStartTimes reads the launch times that Surge.PairUp needs, for the groups that have extra machines.
-func (p *Provider) readStartTimes(ctx context.Context, groups []*amazon.Group) error {
-	surging := slicesx.Filter(groups, func(g *amazon.Group) bool { return amazon.SurgeOf(g).Extra > 0 })
-	return amazon.Each(ctx, surging, func(ctx context.Context, g *amazon.Group) error {
+// readSurges reads what tells a roll's extra machines from the others, in the groups that have a surge note.
+func (p *Provider) readSurges(ctx context.Context, groups []*amazon.Group) error {
+	noted := slicesx.Filter(groups, func(g *amazon.Group) bool { return g.SurgeNote() != nil })
+	return amazon.Each(ctx, noted, func(ctx context.Context, g *amazon.Group) error {
+		if err := p.api.FindRaise(ctx, g); err != nil || amazon.SurgeOf(g).Extra == 0 {
+			return err
+		}
 		return p.mayListInstances.Try(func() (err error) {
 			g.Started, err = p.api.Started(ctx, g.Name())
 			return err

@@ -27,7 +27,8 @@ const (
 
 // readPolicies reads the policies of the units that are elastic, or whose policies drover manages.
 // It makes no request if there is no such unit. The permission is optional unless drover manages a policy.
-func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error {
+// listed, if not nil, holds the policies of the whole region.
+func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit, listed policiesByGroup) error {
 	managed := func(u *cloud.Unit) bool {
 		group := p.owner.GroupOf(u)
 		ledger := amazon.LedgerOf(group, tagsOf(u))
@@ -36,6 +37,9 @@ func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit) error 
 	units = slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool { return !managed(u) && u.Bounds.Min == u.Bounds.Max })
 	switch {
 	case len(units) == 0:
+		return nil
+	case listed != nil:
+		listed.giveTo(units)
 		return nil
 	case slices.ContainsFunc(units, managed):
 		return p.listPolicies(ctx, units)
@@ -48,13 +52,39 @@ func (p *Provider) listPolicies(ctx context.Context, units []*cloud.Unit) error 
 	if len(units) == 1 {
 		only = units[0].Name
 	}
-	byGroup, err := cloud.Share(ctx, "list the policies of "+only, func() (map[string][]types.ScalingPolicy, error) {
-		policies, err := p.api.Policies(ctx, only, amazon.TargetTracking, predictive)
-		return slicesx.GroupBy(policies, func(policy types.ScalingPolicy) string { return aws.ToString(policy.AutoScalingGroupName) }), err
-	})
+	byGroup, err := p.policiesOf(ctx, only)
 	if err != nil && cloud.KindOf(err) != cloud.NotFound {
 		return err
 	}
+	byGroup.giveTo(units)
+	return nil
+}
+
+// listPoliciesAhead lists the region's policies while the groups are listed, if the file says that they will be needed.
+// It returns nil otherwise, and after a failure, which readPolicies then meets again and reports.
+func (p *Provider) listPoliciesAhead(ctx context.Context) policiesByGroup {
+	if slicesx.Count(p.fleet.Groups, func(g *fleet.Group) bool { return g.Total().Elastic() }) < 2 {
+		return nil
+	}
+	byGroup, err := p.policiesOf(ctx, "")
+	if err != nil {
+		return nil
+	}
+	return byGroup
+}
+
+// policiesByGroup is keyed by the name of the Auto Scaling group.
+type policiesByGroup map[string][]types.ScalingPolicy
+
+// policiesOf lists the target tracking and predictive policies of one group, or with "" of the whole region.
+func (p *Provider) policiesOf(ctx context.Context, group string) (policiesByGroup, error) {
+	return cloud.Share(ctx, "list the policies of "+group, func() (policiesByGroup, error) {
+		policies, err := p.api.Policies(ctx, group, amazon.TargetTracking, predictive)
+		return slicesx.GroupBy(policies, func(policy types.ScalingPolicy) string { return aws.ToString(policy.AutoScalingGroupName) }), err
+	})
+}
+
+func (byGroup policiesByGroup) giveTo(units []*cloud.Unit) {
 	for _, u := range units {
 		r := recordOf(u)
 		isPredictive := func(policy types.ScalingPolicy) bool { return aws.ToString(policy.PolicyType) == predictive }
@@ -68,7 +98,6 @@ func (p *Provider) listPolicies(ctx context.Context, units []*cloud.Unit) error 
 			u.ResizeOverridden = "the target tracking policy of " + u.Name + " will move the size again"
 		}
 	}
-	return nil
 }
 
 func metricOf(policy types.ScalingPolicy) types.MetricType {

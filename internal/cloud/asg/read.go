@@ -35,6 +35,11 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		snapshot.Dependencies, err = p.templates.List(listCtx)
 		return err
 	})
+	if purpose == cloud.ForPlan {
+		lists.Go(func() error { p.templates.ReadAhead(listCtx); return nil })
+	}
+	var policies policiesByGroup
+	lists.Go(func() error { policies = p.listPoliciesAhead(listCtx); return nil })
 	if err := lists.Wait(); err != nil {
 		return nil, err
 	}
@@ -49,7 +54,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if err := p.checkTargets(ctx, groups); err != nil {
 		return nil, err
 	}
-	if err := p.readStartTimes(ctx, groups); err != nil {
+	if err := p.readSurges(ctx, groups); err != nil {
 		return nil, err
 	}
 	var owned []*cloud.Unit
@@ -68,7 +73,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		detached, err = p.readDetached(ctx, "")
 		return err
 	})
-	details.Go(func() error { return p.readPolicies(ctx, owned) })
+	details.Go(func() error { return p.readPolicies(ctx, owned, policies) })
 	details.Go(func() error {
 		return amazon.Each(ctx, owned, func(ctx context.Context, u *cloud.Unit) error {
 			if purpose == cloud.ForStatus || amazon.Short(u) {
@@ -138,7 +143,7 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 	if err := p.checkTargets(ctx, groups); err != nil {
 		return nil, err
 	}
-	if err := p.readStartTimes(ctx, groups); err != nil {
+	if err := p.readSurges(ctx, groups); err != nil {
 		return nil, err
 	}
 	u := p.unitOf(group)
@@ -154,7 +159,7 @@ func (p *Provider) Refresh(ctx context.Context, unit cloud.Resource) (*cloud.Uni
 }
 
 func (p *Provider) lookCloser(ctx context.Context, u *cloud.Unit) error {
-	if err := p.readPolicies(ctx, []*cloud.Unit{u}); err != nil {
+	if err := p.readPolicies(ctx, []*cloud.Unit{u}, nil); err != nil {
 		return err
 	}
 	if err := p.readDeclared(ctx, []*cloud.Unit{u}, false); err != nil {

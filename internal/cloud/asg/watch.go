@@ -38,7 +38,7 @@ func (w *watcher) List(ctx context.Context) ([]cloud.WatchedUnit, error) {
 // sight turns groups into watched units, including the machines that a roll has detached from them.
 // only, if set, limits the search for detached machines to that unit.
 func (w *watcher) sight(ctx context.Context, groups []*amazon.Group, only string) ([]cloud.WatchedUnit, error) {
-	if err := w.readStartTimes(ctx, groups); err != nil {
+	if err := w.readSurges(ctx, groups); err != nil {
 		return nil, err
 	}
 	listed, units := make([]cloud.WatchedUnit, len(groups)), make([]*cloud.Unit, len(groups))

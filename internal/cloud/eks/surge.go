@@ -20,6 +20,9 @@ func (p *Provider) unitWithSurge(ctx context.Context, n *types.Nodegroup, backin
 	if backing == nil {
 		return p.unitOf(n, nil), nil
 	}
+	if err := p.api.FindRaise(ctx, backing); err != nil {
+		return nil, err
+	}
 	surge := amazon.SurgeOf(backing)
 	if surge.Extra > 0 {
 		backing.Started, err = p.api.Started(ctx, backing.Name())

@@ -144,7 +144,7 @@ func (w *world) open(group string) (*gce.Provider, *plan.Planner) {
 
 func (w *world) tryPlan(group string) (*plan.Plan, error) {
 	provider, planner := w.open(group)
-	return apply.Prepare(w.Context(), provider, planner)
+	return (&apply.Executor{Provider: provider, Planner: planner}).Prepare(w.Context())
 }
 
 func (w *world) plan(group string) *plan.Plan {
@@ -158,7 +158,7 @@ func (w *world) plan(group string) *plan.Plan {
 func (w *world) tryApply(group string, writes int) (killed bool, err error) {
 	w.Helper()
 	provider, planner := w.open(group)
-	p, err := apply.Prepare(w.Context(), provider, planner)
+	p, err := (&apply.Executor{Provider: provider, Planner: planner}).Prepare(w.Context())
 	must(w.T, errors.Join(err, w.ClearRequests(w.Context())))
 	if len(p.Refusals) > 0 {
 		return false, errors.New(p.Refusals[0])

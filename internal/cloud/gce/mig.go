@@ -51,6 +51,7 @@ func settingsOf(mig *compute.InstanceGroupManager) migSettings {
 	}) {
 		s.machineTypes = append(s.machineTypes, selections[name].MachineTypes...)
 	}
+	s.oneRank = len(selections) == 1 && len(s.machineTypes) > 1
 	for _, policy := range mig.AutoHealingPolicies {
 		if policy.HealthCheck != "" {
 			s.healthCheck, s.healingDelay = policy.HealthCheck, time.Duration(policy.InitialDelaySec)*time.Second

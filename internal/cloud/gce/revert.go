@@ -17,7 +17,8 @@ func (p *Provider) Revert(ctx context.Context, have, before *cloud.Unit) error {
 	current, to := recipeOf(r.template, from, p.templatesOf(r.mig)), from
 	template, machines := currentTemplate(r.mig), map[string]int{}
 	if earlier.mig != nil {
-		template, to.machineTypes = currentTemplate(earlier.mig), settingsOf(earlier.mig).machineTypes
+		was := settingsOf(earlier.mig)
+		template, to.machineTypes, to.oneRank = currentTemplate(earlier.mig), was.machineTypes, was.oneRank
 	}
 	for _, m := range r.machines {
 		if link := ptr.Deref(m.Version).InstanceTemplate; link != "" && google.StateOf(m) == cloud.Healthy && current.outdates(m) {

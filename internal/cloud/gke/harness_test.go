@@ -117,7 +117,7 @@ func open(t *testing.T, url, text string, options plan.Options) (cloud.Provider,
 
 func (w *world) tryPlan(groups ...string) (*plan.Plan, error) {
 	provider, planner := open(w.T, w.URL, file(groups...), w.options)
-	return apply.Prepare(w.Context(), provider, planner)
+	return (&apply.Executor{Provider: provider, Planner: planner}).Prepare(w.Context())
 }
 
 func (w *world) plan(groups ...string) *plan.Plan {
@@ -130,7 +130,7 @@ func (w *world) plan(groups ...string) *plan.Plan {
 func (w *world) tryApply(ctx context.Context, groups ...string) (*plan.Plan, error) {
 	w.Helper()
 	provider, planner := open(w.T, w.URL, file(groups...), w.options)
-	p, err := apply.Prepare(ctx, provider, planner)
+	p, err := (&apply.Executor{Provider: provider, Planner: planner}).Prepare(ctx)
 	must(w.T, err)
 	must(w.T, w.ClearRequests(ctx))
 	result := (&apply.Executor{Provider: provider, Planner: planner, Pace: quick}).Run(ctx, accept.AsPlanned(p))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/api/compute/v1"
 
@@ -94,13 +95,20 @@ func (p *Provider) writeOriginals(ctx context.Context, job cloud.Job) error {
 		return noMIGYet(what, job.Have.Name)
 	}
 	text := google.OriginalsFor(job.Edit, p.compareExisting(job.Want, job.Have, job.Predecessors).originals)
-	for _, mig := range r.ownMIGs() {
+	return p.storeOriginals(ctx, job.Have, text)
+}
+
+// storeOriginals writes the text on each of the pool's MIGs that has another.
+func (p *Provider) storeOriginals(ctx context.Context, have *cloud.Unit, text string) error {
+	what := "note the originals on " + have.String()
+	for _, mig := range recordOf(have).ownMIGs() {
 		if google.OriginalsNote.In(mig.NamedPorts) == text {
 			continue
 		}
 		if err := p.migs.SetNamedPorts(ctx, what, migAt(mig.SelfLink), mig.NamedPorts, google.OriginalsNote.With(mig.NamedPorts, text)); err != nil {
 			return err
 		}
+		ctx = cloud.FreshUntil(ctx, time.Time{}) // the remaining writes are guarded by their fingerprints
 	}
 	return nil
 }

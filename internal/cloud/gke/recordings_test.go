@@ -61,7 +61,7 @@ func planAdopted(t *testing.T, url, pool, settings string) (*plan.Plan, error) {
 	must(t, json.Unmarshal([]byte(pool), &named))
 	text := strings.ReplaceAll(file("name: web, zones: [us-west1-a], adopt: ["+named.Name+"], "+settings), "us-west1", "us-central1")
 	provider, planner := open(t, url, text, plan.Options{})
-	return apply.Prepare(t.Context(), provider, planner)
+	return (&apply.Executor{Provider: provider, Planner: planner}).Prepare(t.Context())
 }
 
 func TestRecordingsShowNoFalseDrift(t *testing.T) {

@@ -210,7 +210,7 @@ func TestPlanWithoutChangesTakesThreeRequests(t *testing.T) {
 	f := load(t, file(groups...))
 	provider, err := gke.Open(t.Context(), f, cloud.Options{Endpoint: w.URL, Pace: quick, Preview: true})
 	must(t, err)
-	_, err = apply.Prepare(t.Context(), provider, &plan.Planner{Fleet: f, Differ: provider})
+	_, err = (&apply.Executor{Provider: provider, Planner: &plan.Planner{Fleet: f, Differ: provider}}).Prepare(t.Context())
 	must(t, err)
 	requests, err := w.Requests(t.Context())
 	must(t, err)

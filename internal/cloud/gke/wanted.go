@@ -2,7 +2,6 @@ package gke
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 
 	"google.golang.org/api/container/v1"
@@ -151,10 +150,10 @@ func upgradeSettings(u *layout.Unit, strategy string, keepsOwn bool) *doc.Node {
 	// For an existing pool, withLimitsFor has already replaced the percentages with numbers.
 	perZone := u.Size.Min / max(len(u.Zones), 1)
 	if !keepsOwn || g.Rollout.MaxSurge != nil {
-		limits.Set(count(new(g.MaxSurge(perZone))), "maxSurge")
+		limits.Set(doc.Count(g.MaxSurge(perZone)), "maxSurge")
 	}
 	if !keepsOwn || g.Rollout.MaxUnavailable != nil {
-		limits.Set(count(new(g.MaxUnavailable(perZone))), "maxUnavailable")
+		limits.Set(doc.Count(g.MaxUnavailable(perZone)), "maxUnavailable")
 	}
 	return limits
 }
@@ -203,12 +202,4 @@ func flag(value *bool) *doc.Node {
 		return nil
 	}
 	return doc.Bool(*value)
-}
-
-// count returns nil for a number that the file leaves out, but not for 0.
-func count(value *int) *doc.Node {
-	if value == nil {
-		return nil
-	}
-	return &doc.Node{Kind: doc.Literal, Text: strconv.Itoa(*value)}
 }

@@ -31,6 +31,12 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 			return err
 		}
 	}
+	if job.Edit.DropsZones || job.Edit.AddsZones {
+		// Likewise, the MIG of a zone that was added later has no originals yet.
+		if err := p.storeOriginals(ctx, job.Have, recordOf(job.Have).originalsText()); err != nil {
+			return err
+		}
+	}
 	if job.Edit.Action == cloud.Create || job.Edit.AddsZones {
 		if err := p.noteNewZones(ctx, job, false); err != nil {
 			return err

@@ -16,6 +16,9 @@ import (
 var awsKeys = strings.Fields(`subnets securityGroups publicIP diskEncrypted diskKmsKey tenancy metadataHopLimit instanceProfile
 	loadBalancers targetGroups spotStrategy capacityRebalance suspendProcesses`)
 
+// rawOnlyKeys are the keys of a group's aws block whose kops counterparts must be given in kops.raw.
+var rawOnlyKeys = []string{"bootstrap", "hooks", "warmPool", "groupRaw"}
+
 func (b builder) aws(spec *doc.Node) {
 	g, options := b.Group, b.Group.AWS
 	set := cmp.Or(options.Subnets, "private")
@@ -24,7 +27,7 @@ func (b builder) aws(spec *doc.Node) {
 	}
 	var groups, processes []string
 	seen := map[string]bool{}
-	for _, key := range []string{"bootstrap", "hooks", "warmPool", "groupRaw"} {
+	for _, key := range rawOnlyKeys {
 		if at := g.Source.At("aws"); at.Has(key) {
 			b.report.Warnf(at.At(key), "aws.%s is left out; give what kops has for it in kops.raw", key)
 		}

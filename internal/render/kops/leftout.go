@@ -11,7 +11,7 @@ import (
 
 // reportLeftOut warns about the group's settings that an InstanceGroup cannot express, and about what kops does differently.
 func reportLeftOut(g *fleet.Group, units []*layout.Unit, r *fleet.Report) {
-	block, carried := string(g.Fleet.Platform()), awsKeys
+	block, carried := string(g.Fleet.Platform()), slices.Concat(awsKeys, rawOnlyKeys) // those have a warning of their own
 	if g.Fleet.Platform() == fleet.GCE {
 		carried = gceKeys
 	}

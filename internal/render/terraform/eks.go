@@ -30,7 +30,7 @@ func renderEKS(m *module, f *fleet.Fleet) {
 		}
 		for _, key := range []string{"version", "releaseVersion"} {
 			if at := g.Source.At("eks"); at.Has(key) && g.EKS.Version != fleet.ControlPlaneVersion {
-				m.report.Warnf(at.At(key), "eks.%s does not hold through a change of the template: the provider then leaves it out, "+
+				m.report.Warnf(at.At(key), "eks.%s is ignored when the launch template changes: the provider omits it from that update, "+
 					"and EKS rolls to the cluster's version and the newest release", key)
 			}
 		}

@@ -63,6 +63,9 @@ var (
 // backends writes a group's backends as an output for each backend service. The provider has no resource for a single backend,
 // so the user must list them in the service's own resource.
 func backends(m *module, g *fleet.Group, migs []*block) {
+	if len(migs) == 0 {
+		return
+	}
 	for _, service := range g.GCE.BackendServices {
 		at, settings := g.Source.At("gce", "backendServices"), google.BackendSettings(service)
 		name := m.label("output", g.Fleet.Name+"-"+g.Name+"-in-"+path.Base(service.Name))

@@ -79,7 +79,10 @@ func (r Return) Next(v rollout.View, m *rollout.Memory) rollout.Decision {
 		return rollout.Decision{Do: unpin, KeepDraining: true}
 	}
 	if v.ClusterErr != nil {
-		return rollout.Decision{KeepDraining: true, Err: fmt.Errorf("machines stay on fallback, because they cannot be drained: %w", v.ClusterErr)}
+		// A machine that the cloud is about to reclaim must leave its load balancers all the same.
+		leaving, _ := g.leave(v, false)
+		urgent := slicesx.Filter(rollout.Merge(leaving...).Do, func(a rollout.Action) bool { return a.Have.Balanced })
+		return rollout.Decision{Do: urgent, KeepDraining: true, Err: fmt.Errorf("machines stay on fallback, because they cannot be drained: %w", v.ClusterErr)}
 	}
 	room := placement{View: v, memory: r.Memory, refuses: g.LacksCluster() && !r.NoDrain}
 	batch, next := g.spare(v, m, r.Memory, room.admits)

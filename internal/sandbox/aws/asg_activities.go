@@ -20,10 +20,17 @@ type activity struct {
 func (r *region) record(g *group, a activity) *activity {
 	a.ID = r.newUUID()
 	a.Serial, a.Start = r.Serial, r.now
-	a.Cause = "At " + r.now.UTC().Format(time.RFC3339) + " " + a.Cause + "."
+	a.Cause = causeAt(r.now, a.Cause)
+	if g.LastUpdate != "" {
+		a.Cause, g.LastUpdate = causeAt(g.LastUpdateAt, g.LastUpdate)+"  "+a.Cause, ""
+	}
 	g.Activities = append(g.Activities, &a)
 	g.Activities = g.Activities[max(0, len(g.Activities)-keptActivities):]
 	return &a
+}
+
+func causeAt(at time.Time, cause string) string {
+	return "At " + at.UTC().Format(time.RFC3339) + " " + cause + "."
 }
 
 func (a *activity) status(now time.Time) string {

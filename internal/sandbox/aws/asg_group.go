@@ -33,6 +33,11 @@ type group struct {
 	Activities []*activity `json:",omitempty"`
 	Refreshes  []*refresh  `json:",omitempty"`
 	Shortage   shortage    `json:",omitzero"`
+	// LastUpdate describes the update that set Desired, until the next activity names it as its cause.
+	LastUpdate   string    `json:",omitempty"`
+	LastUpdateAt time.Time `json:",omitzero"`
+	// LastLaunch is the reply to the last LaunchInstances, which a retry with the same token gets again.
+	LastLaunch *launchInstancesOutput `json:",omitempty"`
 	// TrafficSources is the subset of TargetGroups that was attached with AttachTrafficSources.
 	TrafficSources []string `json:",omitempty"`
 	// BalancerChanges holds when each balancer was last attached or detached.
@@ -60,7 +65,7 @@ func (g *group) wake(at time.Time) { g.Due = earlier(g.Due, at) }
 
 func (g *group) setDesired(desired int) {
 	if desired != g.Desired {
-		g.Desired, g.Shortage = desired, shortage{}
+		g.Desired, g.Shortage, g.LastUpdate = desired, shortage{}, ""
 	}
 }
 

@@ -30,6 +30,9 @@ func (r *region) launchInstances(in launchInstancesInput) (*launchInstancesOutpu
 	if err != nil {
 		return nil, err
 	}
+	if earlier := g.LastLaunch; earlier != nil && earlier.ClientToken == in.ClientToken {
+		return earlier, nil
+	}
 	offers, err := r.offers(g.launching())
 	if err != nil {
 		return nil, err
@@ -64,5 +67,6 @@ func (r *region) launchInstances(in launchInstancesInput) (*launchInstancesOutpu
 		g.Desired += i.units()
 		out.Instances = append(out.Instances, launchedInstances{zone, i.Type, []string{i.ID}})
 	}
+	g.LastLaunch = out
 	return out, nil
 }

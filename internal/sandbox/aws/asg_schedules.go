@@ -15,13 +15,20 @@ type schedule struct {
 	MinSize, MaxSize, DesiredCapacity                             *int   `json:",omitempty"`
 }
 
-// next returns the action's first run after the given time, or the zero time if it has no valid recurrence.
+// next returns the action's first run after the given time, or the zero time if it has no valid recurrence or has expired.
 func (s *schedule) next(after time.Time) time.Time {
 	runs, err := cron.ParseStandard("CRON_TZ=" + cmp.Or(s.TimeZone, "UTC") + " " + s.Recurrence)
 	if err != nil {
 		return time.Time{}
 	}
-	return runs.Next(after)
+	if start, err := time.Parse(time.RFC3339, s.StartTime); err == nil && start.After(after) {
+		after = start.Add(-time.Second)
+	}
+	next := runs.Next(after)
+	if end, err := time.Parse(time.RFC3339, s.EndTime); err == nil && next.After(end) {
+		return time.Time{}
+	}
+	return next
 }
 
 // runSchedules runs the actions that have come due since SchedulesRunTo, and schedules a turn for each action's next run.

@@ -98,8 +98,11 @@ func (r *region) deleteGroupTags(in groupTagsInput) (none, error) {
 	byGroup, err := r.tagsByGroup(in.Tags)
 	for g, batch := range byGroup {
 		for _, tag := range batch {
-			delete(g.Tags, tag.Key)
-			delete(g.Propagated, tag.Key)
+			// Given a value, AWS deletes the tag only if it has that value.
+			if tag.Value == nil || *tag.Value == g.Tags[tag.Key] {
+				delete(g.Tags, tag.Key)
+				delete(g.Propagated, tag.Key)
+			}
 		}
 	}
 	return none{}, err

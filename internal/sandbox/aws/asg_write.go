@@ -2,6 +2,7 @@ package aws
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -123,6 +124,11 @@ func (r *region) configure(g *group, in groupInput) error {
 	}
 	if launch.split() != g.Launch.split() {
 		g.Resplit = launch.MixedInstancesPolicy != nil
+	}
+	if desired != g.Desired {
+		g.LastUpdate = fmt.Sprintf("a user request update of AutoScalingGroup constraints to min: %d, max: %d, desired: %d changing the desired capacity from %d to %d",
+			least, most, desired, g.Desired, desired)
+		g.LastUpdateAt = r.now
 	}
 	g.Min, g.Max, g.Desired, g.Shortage = least, most, desired, shortage{}
 	g.Settings, g.Launch, g.Zones, g.Subnets = settings, launch, zones, subnets

@@ -27,7 +27,7 @@ func (s *Service) Hosts() []sim.Host {
 			}
 			t, _ := parseInstanceType(i.Type)
 			host := sim.Host{
-				ID: i.ID, NodeName: r.privateName(i), ProviderID: i.providerID(), Region: name, Zone: i.Zone, Type: i.Type,
+				ID: i.ID, NodeName: r.privateName(i), ProviderID: i.providerID(), Region: r.name, Zone: i.Zone, Type: i.Type,
 				Hardware: sim.Hardware{MilliCPU: 1000 * t.vCPUs, MemoryMiB: t.memoryMiB, GPUs: t.gpus, ARM: t.architecture == "arm64"},
 				Image:    i.Image, Startup: []string{userData[i.Template]}, Since: i.ReadyAt,
 				Dark: s.world.IsDown(i.Zone), Answers: !i.NeverServes && !s.world.IsDown(i.Zone) && !r.now.Before(s.world.BootedAt(i.ReadyAt)),

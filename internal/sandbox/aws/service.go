@@ -19,12 +19,8 @@ import (
 // Service is AWS, with all its accounts and regions. It is not safe for
 // concurrent use.
 type Service struct {
-	// StaleReads, if not 0, makes reads miss the writes that are younger than this.
-	StaleReads time.Duration
-
 	world   *sim.World
 	regions regions
-	history []snapshot
 
 	// changes counts write requests and loads. Each region counts its other changes itself.
 	changes uint64
@@ -72,14 +68,7 @@ func (s *Service) Serve(w http.ResponseWriter, r *http.Request, body []byte) {
 
 func (s *Service) run(x exchange, regionName string) (any, error) {
 	if !x.call().Write {
-		visible, err := s.visibleRegions()
-		if err != nil {
-			return nil, err
-		}
-		return x.run(visible.open(regionName, s.world))
-	}
-	if err := s.rememberForStaleReads(); err != nil {
-		return nil, err
+		return x.run(s.regions.open(regionName, s.world))
 	}
 	s.changes++
 	r := s.regions.open(regionName, s.world)
@@ -138,7 +127,7 @@ func (s *Service) Load(state json.RawMessage) error {
 		return err
 	}
 	s.changes = s.Changes() + 1
-	s.regions, s.history, s.advanced = loaded, nil, time.Time{}
+	s.regions, s.advanced = loaded, time.Time{}
 	return nil
 }
 

@@ -109,22 +109,6 @@ func TestARetryAfterALostReplyCollides(t *testing.T) {
 	}
 }
 
-func TestStaleReadsMissYoungWrites(t *testing.T) {
-	c := newCloud(t)
-	c.create("old", 1)
-	c.locked(func() { c.fake.StaleReads = 5 * time.Second })
-	must(0, c.tryCreate("web", 1))
-	c.wait(3 * time.Second)
-	must(c.update("web", updateInput{MaxSize: n32(7)}))
-	if c.group("web") != nil || c.group("old") == nil {
-		t.Fatal("a read should see the old group and miss the new one")
-	}
-	c.wait(2 * time.Second)
-	equal(t, "after the create shows", c.sizes("web"), [3]int32{0, 1, 10})
-	c.wait(3 * time.Second)
-	equal(t, "after the update shows", c.sizes("web"), [3]int32{0, 1, 7})
-}
-
 func TestRegionsAreApart(t *testing.T) {
 	c := newCloud(t)
 	c.create("web", 1)

@@ -106,9 +106,6 @@ func (s *Service) Scale(unit string, total int) (bool, error) {
 	case total < g.Min || total > g.Max:
 		return true, fmt.Errorf("cannot scale %s to %d: its bounds are %d to %d", unit, total, g.Min, g.Max)
 	}
-	if err := s.rememberForStaleReads(); err != nil {
-		return true, err
-	}
 	g.setDesired(total)
 	g.wake(r.now)
 	r.advance()

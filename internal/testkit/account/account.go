@@ -42,8 +42,8 @@ type Options struct {
 	Region string
 	// Cluster is needed on GKE and EKS, and Location on GKE only.
 	Cluster, Location string
-	// Poll is the pause between two reads. LaunchFailureTimeout limits how long Scale and Sweep wait.
-	Poll, LaunchFailureTimeout time.Duration
+	// Poll is the pause between two reads. Timeout limits how long Scale and Sweep wait.
+	Poll, Timeout time.Duration
 }
 
 // vendor is what differs between Google and AWS. It sees only the run's resources.
@@ -128,7 +128,7 @@ func names(held []holding) []string {
 // Scale sets a unit's total with the calls that cluster-autoscaler makes, and
 // waits until reads show it.
 func (a *Account) Scale(ctx context.Context, unit string, total int) error {
-	ctx, cancel := context.WithTimeout(ctx, a.LaunchFailureTimeout)
+	ctx, cancel := context.WithTimeout(ctx, a.Timeout)
 	defer cancel()
 	_, err := persist(ctx, a, func(ctx context.Context) (struct{}, error) { return struct{}{}, a.vendor.scale(ctx, unit, total) })
 	for err == nil {

@@ -26,7 +26,7 @@ func (l *listing) holdings(context.Context) ([]holding, error) {
 }
 
 func accountOn(cloud vendor) *Account {
-	return &Account{Options: Options{Run: run, Poll: time.Microsecond, LaunchFailureTimeout: time.Minute}, vendor: cloud}
+	return &Account{Options: Options{Run: run, Poll: time.Microsecond, Timeout: time.Minute}, vendor: cloud}
 }
 
 func TestSweepDeletesWhatAFailedListingShowsAndSaysWhyItWaits(t *testing.T) {

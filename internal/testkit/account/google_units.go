@@ -100,8 +100,8 @@ func (p *googleProject) members(ctx context.Context, m *compute.InstanceGroupMan
 
 func (p *googleProject) scale(ctx context.Context, unit string, total int) error {
 	byUnit, err := p.migsByUnit(ctx)
-	for _, m := range byUnit[unit] {
-		size := int64(total / len(byUnit[unit]))
+	for i, m := range byUnit[unit] {
+		size := int64((total + i) / len(byUnit[unit])) // the last zones take the remainder
 		if m.Zone == "" {
 			_, err = p.compute.RegionInstanceGroupManagers.Resize(p.ID, path.Base(m.Region), m.Name, size).Context(ctx).Do()
 		} else {

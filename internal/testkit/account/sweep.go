@@ -19,7 +19,7 @@ const (
 // Sweep deletes all of the run's resources, whether or not they have drover's mark. It returns nil only once the cloud
 // lists none. While it waits, it writes the remaining resources and the last error to notes.
 func (a *Account) Sweep(ctx context.Context, notes io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, a.LaunchFailureTimeout)
+	ctx, cancel := context.WithTimeout(ctx, a.Timeout)
 	defer cancel()
 	var left []string
 	var trouble error
@@ -56,5 +56,5 @@ func (a *Account) Sweep(ctx context.Context, notes io.Writer) error {
 		}
 		a.pause(ctx)
 	}
-	return fmt.Errorf("the clean-up did not finish in %v; last seen: %v; last error: %w", a.LaunchFailureTimeout, left, cmp.Or(trouble, ctx.Err()))
+	return fmt.Errorf("the clean-up did not finish in %v; last seen: %v; last error: %w", a.Timeout, left, cmp.Or(trouble, ctx.Err()))
 }

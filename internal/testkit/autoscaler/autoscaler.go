@@ -19,8 +19,8 @@ type Client struct {
 	Call Caller
 	// Old selects the wire format of releases up to 1.34.1. The default is that of 1.35 and later.
 	Old bool
-	// LaunchFailureTimeout is the deadline of each call. Unset, it is the autoscaler's 5 seconds.
-	LaunchFailureTimeout time.Duration
+	// Timeout is the deadline of each call. Unset, it is the autoscaler's 5 seconds.
+	Timeout time.Duration
 }
 
 // Group is a node group. Client.Groups fills in only the id and the bounds; Client.Loop fills in the rest.
@@ -67,10 +67,10 @@ func (g Group) Failures() (failed []Instance) {
 }
 
 func (c Client) call(method string, request message) (message, error) {
-	if c.LaunchFailureTimeout == 0 {
-		c.LaunchFailureTimeout = 5 * time.Second
+	if c.Timeout == 0 {
+		c.Timeout = 5 * time.Second
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), c.LaunchFailureTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), c.Timeout)
 	defer cancel()
 	return c.Call(ctx, method, request)
 }

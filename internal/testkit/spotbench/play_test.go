@@ -123,7 +123,7 @@ func start(t *testing.T, file string, options cloud.Options) (stop func()) {
 	provider, err := platform.Open(ctx, fleets[0], options)
 	must(t, err)
 	planner := &plan.Planner{Fleet: fleets[0], Differ: provider}
-	p, err := apply.Prepare(ctx, provider, planner)
+	p, err := (&apply.Executor{Provider: provider, Planner: planner}).Prepare(ctx)
 	must(t, err)
 	for _, outcome := range (&apply.Executor{Provider: provider, Planner: planner, Pace: options.Pace}).Run(ctx, accept.AsPlanned(p)).Outcomes {
 		must(t, outcome.Err)

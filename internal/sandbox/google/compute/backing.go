@@ -113,6 +113,8 @@ func (s *Service) addNodeTemplate(g *group, name string, n Node) ref {
 func (s *Service) dropUnusedNodeTemplates(g *group) {
 	g.NodeTemplates = slices.DeleteFunc(g.NodeTemplates, func(t ref) bool {
 		_, used := s.templateUser(t)
+		// A node takes its labels and taints from its template, and a rollback returns to it.
+		used = used || slices.ContainsFunc(g.Machines, func(m *machine) bool { return m.Template == t })
 		if !used {
 			s.removeTemplate(t)
 		}

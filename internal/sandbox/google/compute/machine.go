@@ -186,14 +186,14 @@ func (s *Service) rebuild(m *machine) {
 func (s *Service) repair(m *machine) {
 	policy := m.group.Spec.InstanceLifecyclePolicy
 	if policy.DefaultActionOnFailure == "DO_NOTHING" {
-		s.reportDeparture(m, sim.Ordered)
+		s.reportDeparture(m, sim.Reclaimed)
 		m.Status, m.Action, m.Due = statusStopped, actionNone, time.Time{}
 		return
 	}
 	if policy.ForceUpdateOnRepair == yes {
 		m.assign(m.group.updatesFor([]*machine{m})[0].to)
 	}
-	s.reportDeparture(m, sim.Ordered)
+	s.reportDeparture(m, sim.Reclaimed)
 	s.rebuild(m)
 	m.Pinned = !policy.repairChangesZone()
 }
