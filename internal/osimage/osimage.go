@@ -5,6 +5,7 @@ package osimage
 import (
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
@@ -65,6 +66,18 @@ var (
 
 // Named recognises the system from the name of an image, alias, image type or family. It returns Unknown if none matches.
 func Named(name string) *OS {
+	os, isKnown := recognised.Load(name)
+	if !isKnown {
+		os = recognise(name)
+		recognised.Store(name, os)
+	}
+	return os.(*OS)
+}
+
+// recognised caches Named, which a plan calls several times for each of its units.
+var recognised sync.Map
+
+func recognise(name string) *OS {
 	for _, os := range []*OS{Bottlerocket, Windows, AmazonLinux, Linux} {
 		if os.named.MatchString(name) {
 			return os

@@ -3,16 +3,18 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/nodes"
 )
 
-// Differ is the pure part of a cloud.Provider.
+// Differ is the pure part of a cloud.Provider. It is called for several groups at once.
 type Differ interface {
 	Capabilities() cloud.Capabilities
 	Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cloud.Unit) (cloud.Delta, error)
@@ -94,19 +96,23 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 	whollyRead := map[string]bool{}
 	groups := match(p.Fleet, snapshot.Units, snapshot.Unread, p.total == nil)
 	p.warnOfUnusedZones(out, groups, snapshot.Unread)
+	var selected []*MatchedGroup
 	for _, matched := range groups {
 		whollyRead[matched.Name] = len(matched.Unread) == 0
 		if matched.Spec == nil {
 			out.Left = append(out.Left, matched.Name)
 		}
-		if !p.Selects(matched.Name) {
-			continue
-		}
-		if matched.Spec == nil && !p.Prune && !p.Destroy {
+		switch {
+		case !p.Selects(matched.Name):
+		case matched.Spec == nil && !p.Prune && !p.Destroy:
 			out.warnOfLeftGroup(matched)
-			continue
+		default:
+			selected = append(selected, matched)
 		}
-		group, errs := p.group(matched)
+	}
+	planned, errsOf := p.groups(selected)
+	for i, matched := range selected {
+		group, errs := planned[i], errsOf[i]
 		for _, message := range distinct(errs) {
 			failures = append(failures, fmt.Errorf("group %s: %s", matched.Name, message))
 		}
@@ -131,6 +137,22 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 	out.gatherWarnings()
 	out.Sweep = slices.DeleteFunc(p.sweep(snapshot, out.Groups), func(s Step) bool { return len(snapshot.Unread) > 0 && !whollyRead[s.Group] })
 	return out, nil
+}
+
+// groups plans each group by itself, on every core. The results are in the same order.
+func (p *Planner) groups(matched []*MatchedGroup) ([]*Group, [][]error) {
+	groups, errs := make([]*Group, len(matched)), make([][]error, len(matched))
+	var workers crash.WaitGroup
+	lanes := min(runtime.GOMAXPROCS(0), len(matched))
+	for lane := range lanes {
+		workers.Go(func() {
+			for i := lane; i < len(matched); i += lanes {
+				groups[i], errs[i] = p.group(matched[i])
+			}
+		})
+	}
+	workers.Wait()
+	return groups, errs
 }
 
 func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {

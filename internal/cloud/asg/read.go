@@ -38,6 +38,11 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if purpose == cloud.ForPlan {
 		lists.Go(func() error { p.templates.ReadAhead(listCtx); return nil })
 	}
+	var detached []amazon.DetachedMachine
+	lists.Go(func() (err error) {
+		detached, err = p.readDetached(listCtx, "")
+		return err
+	})
 	var policies policiesByGroup
 	lists.Go(func() error { policies = p.listPoliciesAhead(listCtx); return nil })
 	if err := lists.Wait(); err != nil {
@@ -67,12 +72,14 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 
 	p.traffic.Remember(p.owner, owned)
 
-	var detached []amazon.DetachedMachine
 	details, ctx := crash.WithContext(ctx)
-	details.Go(func() (err error) {
-		detached, err = p.readDetached(ctx, "")
-		return err
-	})
+	// A roll may have detached a machine after those were listed and before its group was. That group then lacks a running machine.
+	if len(detached) > 0 || slices.ContainsFunc(owned, func(u *cloud.Unit) bool { return u.Running < u.Target || u.Outdated > 0 }) {
+		details.Go(func() (err error) {
+			detached, err = p.readDetached(ctx, "")
+			return err
+		})
+	}
 	details.Go(func() error { return p.readPolicies(ctx, owned, policies) })
 	details.Go(func() error {
 		return amazon.Each(ctx, owned, func(ctx context.Context, u *cloud.Unit) error {
