@@ -50,7 +50,8 @@ func (a *app) destroyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "destroy", Short: "Delete the fleet's units and their machines", Args: arguments(),
 		Long: "Delete the fleet's units and their machines.\n\n" +
-			"It deletes adopted units too. It asks first, unless you pass --yes --allow-loss.",
+			"It deletes adopted units too. It asks first, unless you pass --yes. With --yes, you must\n" +
+			"also accept the loss of the machines, with --allow-loss or --max-loss.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// A user who is asked to confirm sees the loss in the plan, so only --yes needs a flag to accept it.
 			running.loss.allow = running.loss.allow || !running.yes

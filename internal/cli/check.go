@@ -18,8 +18,8 @@ const formatSARIF = "sarif"
 func (a *app) checkCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
-		Use: "check PLAN.json", Short: "Say how many running machines a Terraform or OpenTofu plan would cost",
-		Long: "Say how many running machines a Terraform or OpenTofu plan would cost.\n\n" +
+		Use: "check PLAN.json", Short: "Say how many running machines you would lose to a Terraform or OpenTofu plan",
+		Long: "Say how many running machines you would lose to a Terraform or OpenTofu plan.\n\n" +
 			"Each finding names the attribute at fault and says how to fix it. PLAN.json is the output of\n" +
 			"`terraform show -json`, or - for standard input. No cloud is contacted. -o takes text, json,\n" +
 			"markdown or sarif.\n\n" +

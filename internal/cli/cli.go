@@ -133,7 +133,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVarP(&a.format, "output", "o", formatText, "`format` of the result: text or json; also markdown (plan, show, check), sarif (check) or flags (discover)")
 	flags.StringArrayVar(&a.userDataRoots, "user-data-root", nil, "let userDataFile and extends read from this `folder` outside the repository; may repeat")
 	flags.BoolVar(&a.debug, "debug", false, "log each request and each decision on standard error (or set "+debugVariable+"=1)")
-	flags.VarPF(&a.sandbox, "sandbox", "", "use the embedded cloud in .drover/; --sandbox=URL or "+sandboxVariable+"=URL uses one that 'drover sandbox serve' runs").NoOptDefVal = embedded
+	flags.VarPF(&a.sandbox, "sandbox", "", "use the built-in fake cloud, kept in .drover/; --sandbox=URL or "+sandboxVariable+"=URL uses one that 'drover sandbox serve' runs").NoOptDefVal = embedded
 	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return formatsOf(cmd), cobra.ShellCompDirectiveNoFileComp
 	}))

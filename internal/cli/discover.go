@@ -24,7 +24,8 @@ func (a *app) discoverCommand() *cobra.Command {
 		Use: "discover", Short: "List the groups that cluster-autoscaler's discovery flags match",
 		Long: "List the groups that cluster-autoscaler's discovery flags match.\n\n" +
 			"A group is listed if any one flag matches it. The list shows which groups the stock\n" +
-			"autoscaler would miss. -o flags prints a --nodes flag for each group, so that it misses none.\n\n" +
+			"autoscaler would miss. With -o flags, drover prints a --nodes flag for each group, so that\n" +
+			"the autoscaler misses none.\n\n" +
 			"A selector is " + discover.ASGForm + " or " + discover.MIGForm + ".",
 		Example: "  drover discover --region us-east-1 \\\n" +
 			"    --node-group-auto-discovery asg:tag=team=a --node-group-auto-discovery asg:tag=team=b",

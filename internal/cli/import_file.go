@@ -14,7 +14,7 @@ import (
 
 func (a *app) importFileCommands() []*cobra.Command {
 	return []*cobra.Command{
-		a.importFile("kops", "Print a fleet file that renders as the same kops InstanceGroups", kops.Import),
+		a.importFile("kops", "Convert kops InstanceGroups to a fleet file that render kops can convert back", kops.Import),
 		a.importFile("eksctl", "Print a fleet file for the node groups of an eksctl ClusterConfig", eksctl.Import),
 	}
 }

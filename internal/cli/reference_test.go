@@ -64,6 +64,10 @@ func writeFlags(page *strings.Builder, flags *pflag.FlagSet) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		value, usage := pflag.UnquoteUsage(f)
 		name, usual := strings.TrimSpace("--"+f.Name+" "+value), ""
+		if value != "" && f.NoOptDefVal != "" {
+			// An optional value must follow an equals sign.
+			name = "--" + f.Name + "[=" + value + "]"
+		}
 		if f.Shorthand != "" {
 			name = "-" + f.Shorthand + ", " + name
 		}

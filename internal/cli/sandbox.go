@@ -21,9 +21,10 @@ import (
 
 func (a *app) sandboxCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "sandbox", Short: "Run and steer the embedded cloud",
-		Long: "Run and steer the embedded cloud. The commands act on the state in .drover/, or on the\n" +
-			"server that --sandbox=URL or " + sandboxVariable + " names.",
+		Use: "sandbox", Short: "Run the built-in fake cloud, and simulate load and failures in it",
+		Long: "Run the built-in fake cloud, and simulate load and failures in it.\n\n" +
+			"The commands act on the state in .drover/, or on the server that\n" +
+			"--sandbox=URL or " + sandboxVariable + " names.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -188,7 +189,7 @@ func (a *app) spotCommand() *cobra.Command {
 func (a *app) outageCommand() *cobra.Command {
 	var lift bool
 	cmd := &cobra.Command{
-		Use: "outage ZONE", Short: "Take a zone down, so that its API and its machines stop answering", Args: arguments("ZONE"),
+		Use: "outage ZONE", Short: "Take a zone down: its machines stop answering, and on Google so does its API", Args: arguments("ZONE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			zone, news := strings.ToLower(args[0]), " is down."
 			if lift {

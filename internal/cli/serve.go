@@ -23,10 +23,11 @@ import (
 func (a *app) serveFleetsCommand() *cobra.Command {
 	var flags serveFlags
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Be cluster-autoscaler's cloud provider, and carry out spot fallback", Args: arguments(),
-		Long: "Be cluster-autoscaler's externalgrpc provider, and carry out spot fallback. It offers the\n" +
-			"elastic node groups of the fleet files, which it reads again when they change, and the\n" +
-			"groups that the flags select. Logs go to standard error, as JSON with -o json.",
+		Use: "serve", Short: "Act as cluster-autoscaler's cloud provider, and carry out spot fallback", Args: arguments(),
+		Long: "Act as cluster-autoscaler's cloud provider, and carry out spot fallback.\n\n" +
+			"The autoscaler connects with its externalgrpc provider. drover offers it the elastic node\n" +
+			"groups in the fleet files, and any groups that the flags select. drover reads the files\n" +
+			"again when they change. Logs go to standard error, as JSON with -o json.",
 		Example: "  drover serve -f fleets/ --listen :8086 --tls-cert tls.crt --tls-key tls.key --tls-client-ca ca.crt\n" +
 			"  drover serve --insecure --region us-east-1 \\\n" +
 			"    --node-group-auto-discovery asg:tag=team=a --node-group-auto-discovery asg:tag=team=b\n" +

@@ -10,10 +10,10 @@ type Autoscaler struct {
 	CPU           float64    `json:"cpu" jsonschema:"exclusiveMinimum=0,maximum=1" doc:"The CPU use to aim for, as a fraction. Default: 0.6 if there is no other signal."`
 	LoadBalancing float64    `json:"loadBalancing" jsonschema:"exclusiveMinimum=0" doc:"On GCE, the fraction of the backends' capacity to aim for. On AWS, requests a minute for each machine."`
 	Metrics       []Metric   `json:"metrics" doc:"Other metrics to scale on."`
-	ScaleIn       *ScaleIn   `json:"scaleIn" doc:"Limits how fast it removes machines. GCE only."`
+	ScaleIn       *ScaleIn   `json:"scaleIn" doc:"Limits how fast the autoscaler removes machines. GCE only."`
 	Cooldown      *Duration  `json:"cooldown" doc:"How long a new machine's load is ignored."`
-	Mode          ScalerMode `json:"mode" doc:"Which way it may scale. Default: on."`
-	Raw           Raw        `json:"raw" doc:"On GCE, a merge patch on the autoscaling policy. On AWS, one on the group's scaling policies, by name."`
+	Mode          ScalerMode `json:"mode" doc:"The directions in which the autoscaler may scale. Default: on."`
+	Raw           Raw        `json:"raw" doc:"On GCE, a merge patch on the autoscaling policy. On AWS, a merge patch on the group's scaling policies, keyed by policy name."`
 
 	// OnlySchedules marks an autoscaler that is not in the file. The loader adds it because on GCE schedules need an autoscaler.
 	OnlySchedules bool `json:"-"`
@@ -22,10 +22,10 @@ type Autoscaler struct {
 // Metric is a signal from Cloud Monitoring or CloudWatch.
 type Metric struct {
 	Name      string     `json:"name" jsonschema:"required" doc:"The metric's type on GCE, and its name on AWS."`
-	Namespace string     `json:"namespace" doc:"Its CloudWatch namespace. AWS only."`
-	Labels    Labels     `json:"labels" doc:"Pick the time series: a filter's terms on GCE, dimensions on AWS. Default on AWS: the Auto Scaling group's name."`
-	Target    float64    `json:"target" jsonschema:"exclusiveMinimum=0" doc:"The mean value to aim for, of a metric that each machine reports."`
-	Backlog   float64    `json:"backlog" jsonschema:"exclusiveMinimum=0" doc:"How much of a queue's backlog one machine is to handle."`
+	Namespace string     `json:"namespace" doc:"The metric's CloudWatch namespace. AWS only."`
+	Labels    Labels     `json:"labels" doc:"Labels that select the metric's time series. They become filter terms on GCE, and dimensions on AWS. Default on AWS: the Auto Scaling group's name."`
+	Target    float64    `json:"target" jsonschema:"exclusiveMinimum=0" doc:"For a metric that each machine reports, the mean value to aim for."`
+	Backlog   float64    `json:"backlog" jsonschema:"exclusiveMinimum=0" doc:"For a metric that measures a queue, how much of the backlog each machine should handle."`
 	Kind      MetricKind `json:"kind" doc:"Whether target is a level or a rate. GCE only. Default: gauge."`
 }
 
@@ -44,7 +44,7 @@ func (MetricKind) choices() []string { return names(Gauge, PerSecond, PerMinute)
 // ScaleIn limits how far below its recent peak an autoscaler takes a unit.
 type ScaleIn struct {
 	Max    Amount   `json:"max" jsonschema:"required" doc:"The most machines that a unit may lose within the window: a number or a percentage."`
-	Window Duration `json:"window" jsonschema:"required" doc:"How far back the peak is looked for."`
+	Window Duration `json:"window" jsonschema:"required" doc:"The period over which scaleIn.max applies. The autoscaler counts removals from the unit's peak size in that period."`
 }
 
 // DefaultCPU is the autoscaler's target when the file gives no signal.

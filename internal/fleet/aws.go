@@ -10,7 +10,7 @@ import (
 type AWSFleet struct {
 	Region string `json:"region" jsonschema:"required" doc:"The AWS region of every group."`
 	AWSAccess
-	Subnets SubnetSets `json:"subnets" doc:"Named sets of subnets. Each maps a zone to one or more subnet ids, or is {tags: {KEY: VALUE}} to look them up. plan needs a set, unless bootstrap finds the cluster's subnets."`
+	Subnets SubnetSets `json:"subnets" doc:"Named sets of subnets. A set maps each zone to one or more subnet ids. To look the subnets up instead, write the set as {tags: {KEY: VALUE}}. drover plan needs a set, unless a group's bootstrap key lets drover use the cluster's subnets."`
 }
 
 // AWSAccess says which account a fleet is in.
@@ -38,8 +38,8 @@ func (f *Fleet) PinAccount(account string) {
 
 // EC2Settings are what Auto Scaling groups and managed node groups both have.
 type EC2Settings struct {
-	Subnets          string      `json:"subnets" doc:"The name of one of the fleet's subnet sets. Default: private, or the only set."`
-	SecurityGroups   []Reference `json:"securityGroups" doc:"Security groups, each by id, name or tags. Default: the VPC's default group, or on EKS the cluster's group. On EKS a list replaces the cluster's group, so include it or allow the same traffic. bootstrap always adds it."`
+	Subnets          string      `json:"subnets" doc:"The name of one of the fleet's subnet sets. Default: the set named private, or the only set."`
+	SecurityGroups   []Reference `json:"securityGroups" doc:"Security groups, each by id, name or tags. Default: the VPC's default group, or on EKS the cluster's group. On EKS a list replaces the cluster's group, so include that group or allow the same traffic. If the bootstrap key is set, drover always adds the cluster's group."`
 	PublicIP         *bool       `json:"publicIP" doc:"Give each machine a public address, whatever the subnet's own setting. It rules out a second network interface. Default: false."`
 	KeyPair          string      `json:"keyPair" doc:"The name of an EC2 key pair, for SSH."`
 	DiskEncrypted    *bool       `json:"diskEncrypted" doc:"Encrypt the boot disk. Default: true."`
@@ -76,12 +76,12 @@ type AWSGroup struct {
 
 	LoadBalancers       []string     `json:"loadBalancers" doc:"Up to 50 existing classic load balancers, by name."`
 	TargetGroups        []Reference  `json:"targetGroups" doc:"Up to 50 existing target groups, each by ARN, name or tags."`
-	HealthCheck         HealthCheck  `json:"healthCheck" doc:"With ELB, AWS also replaces machines that fail a load balancer's check. drover asks the load balancers with either setting. Default: EC2."`
+	HealthCheck         HealthCheck  `json:"healthCheck" doc:"With ELB, AWS also replaces machines that fail a load balancer's check. With either setting, drover asks the load balancers whether a machine serves. Default: EC2."`
 	HealthCheckGrace    *Duration    `json:"healthCheckGrace" doc:"How long a new machine may fail its health check. Default: 5m with ELB, else 0s."`
 	SpotStrategy        SpotStrategy `json:"spotStrategy" doc:"How AWS picks spot pools. Default: price-capacity-optimized."`
 	CapacityRebalance   *bool        `json:"capacityRebalance" doc:"Let AWS replace spot machines that are likely to be interrupted. It does not drain them. Default: false."`
 	TerminationPolicies []string     `json:"terminationPolicies" doc:"Which machines go first when the size drops. Each is one of AWS's policy names or the ARN of a function. Default: [Default]."`
-	SuspendProcesses    []Process    `json:"suspendProcesses" doc:"Processes to keep suspended, other than Launch and Terminate. A list replaces the default, and [] suspends nothing. Default: AZRebalance for nodes in several zones."`
+	SuspendProcesses    []Process    `json:"suspendProcesses" doc:"Auto Scaling processes to keep suspended. The list may not include Launch or Terminate. A list replaces the default, and [] suspends nothing. Default: AZRebalance for nodes in several zones."`
 	Hooks               []Hook       `json:"hooks" doc:"Lifecycle hooks, which hold a machine as it starts or ends."`
 	WarmPool            *WarmPool    `json:"warmPool" doc:"Keeps machines that have booted once, so that the group grows faster. A spot group cannot have one."`
 

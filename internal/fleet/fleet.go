@@ -53,7 +53,7 @@ type Fleet struct {
 // Kubernetes describes the cluster that the machines join.
 type Kubernetes struct {
 	Cluster        string `json:"cluster" doc:"The cluster's name, by which cluster-autoscaler discovers the groups."`
-	RequireOneNode bool   `json:"requireOneNode" doc:"If every node group has a minimum of 0, raises the minimum of the first node unit to 1."`
+	RequireOneNode bool   `json:"requireOneNode" doc:"If every node group has a minimum of 0, raises one unit's minimum to 1, so that the cluster has a node. drover picks the node group whose name sorts first, and within it the zone whose name sorts first."`
 	Context        string `json:"context" doc:"The kubeconfig context that drover uses to wait for Ready nodes and to drain old ones. Without it, drover contacts no cluster."`
 }
 

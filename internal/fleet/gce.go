@@ -17,7 +17,7 @@ type GCEGroup struct {
 	NICs           []NIC     `json:"nics" doc:"Network interfaces, nic0 first. Default: the default network, with no public address."`
 	CanIPForward   *bool     `json:"canIpForward" doc:"Let the machines route packets."`
 	NetworkTags    []string  `json:"networkTags" doc:"Network tags of the machines, for firewall rules and routes."`
-	ServiceAccount string    `json:"serviceAccount" doc:"A service account's email address, or default for the project's Compute Engine account. Without this key the machines have no account."`
+	ServiceAccount string    `json:"serviceAccount" doc:"A service account's email address. The word default means the project's Compute Engine account. Without this key the machines have no account."`
 	Scopes         []string  `json:"scopes" doc:"OAuth scopes of the service account, as URLs or their last parts. Default: cloud-platform."`
 	Preemptible    *bool     `json:"preemptible" doc:"Use the older kind of spot machine, which lives 24 hours at most."`
 	GPUs           *GPUs     `json:"gpus" doc:"The GPUs of each machine."`
@@ -27,7 +27,7 @@ type GCEGroup struct {
 	Reservation    string    `json:"reservation" doc:"Which reservation to use: any, none, or a reservation's name."`
 	DiskKMSKey     string    `json:"diskKmsKey" doc:"The Cloud KMS key of the boot disk."`
 	Metadata       Labels    `json:"metadata" doc:"Instance metadata. Values are never printed."`
-	UserDataKey    string    `json:"userDataKey" doc:"The metadata key of userData. Default: user-data for cloud-init and Ignition, else startup-script."`
+	UserDataKey    string    `json:"userDataKey" doc:"The metadata key of userData. Default: user-data for cloud-init and Ignition, windows-startup-script-ps1 on Windows, and otherwise startup-script."`
 
 	Shape             Shape        `json:"shape" doc:"How a regional group spreads over its zones. Sole-tenant nodes need EVEN, and Google may refuse an autoscaler with ANY or ANY_SINGLE_ZONE. Default: BALANCED."`
 	Redistribute      *bool        `json:"redistribute" doc:"Let Google delete running machines to even out the zones. Needs shape EVEN. Default: false."`

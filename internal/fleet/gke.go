@@ -19,7 +19,7 @@ func (g *GKEFleet) Region() string {
 
 // GKEGroup holds what only a node pool has.
 type GKEGroup struct {
-	ServiceAccount   string           `json:"serviceAccount" doc:"The email address of the nodes' service account. Default: default, which means the project's Compute Engine account."`
+	ServiceAccount   string           `json:"serviceAccount" doc:"The email address of the nodes' service account. Default: the word default, which means the project's Compute Engine account."`
 	Scopes           []string         `json:"scopes" doc:"OAuth scopes of the service account. Default: cloud-platform."`
 	WorkloadMetadata WorkloadMetadata `json:"workloadMetadata" doc:"Which metadata server pods see. Default: GKE_METADATA, if the cluster has Workload Identity."`
 	NetworkTags      []string         `json:"networkTags" doc:"Network tags of the nodes, for firewall rules."`
@@ -34,7 +34,7 @@ type GKEGroup struct {
 	Sandbox          Sandbox          `json:"sandbox" doc:"Run pods in GKE Sandbox, which needs the image COS_CONTAINERD. drover creates such pools after the others, and deletes them first."`
 	MaxPodsPerNode   int              `json:"maxPodsPerNode" jsonschema:"minimum=8" doc:"The most pods that a node runs, from 8 to 512. Default: the cluster's."`
 
-	Version        string         `json:"version" doc:"The nodes' minimum version, or control-plane to follow the cluster. drover leaves a newer pool alone."`
+	Version        string         `json:"version" doc:"The nodes' minimum version. Write control-plane to follow the cluster's version. drover leaves a newer pool alone."`
 	AutoRepair     *bool          `json:"autoRepair" doc:"Let GKE recreate unhealthy nodes. A release channel requires it. Default: true."`
 	AutoUpgrade    *bool          `json:"autoUpgrade" doc:"Let GKE upgrade the nodes. A release channel requires it. Default: true."`
 	LocationPolicy LocationPolicy `json:"locationPolicy" doc:"Where GKE's autoscaler adds nodes. Default: ANY for spot, else BALANCED."`

@@ -40,7 +40,7 @@ type Settings struct {
 	Zones        []string    `json:"zones" doc:"The zones to run in, in any order. Only a regional group whose subnets are looked up may leave them out."`
 	Role         Role        `json:"role" doc:"What the machines are for. GKE and EKS take only node. Default: node."`
 	Layout       Layout      `json:"layout" doc:"Whether the group has one unit over all its zones, or one unit in each. Default: per-zone for Kubernetes node groups on GCE, AWS and EKS, otherwise regional."`
-	Size         *Size       `json:"size" doc:"The number of machines in the whole group: a number that drover holds, or a min and max between which an autoscaler sets the size. Give either size or sizePerZone."`
+	Size         *Size       `json:"size" doc:"The number of machines in the whole group. Give one number for a fixed size, or a min and max between which an autoscaler sets the size. Give either size or sizePerZone."`
 	SizePerZone  *Size       `json:"sizePerZone" doc:"The number of machines in each zone, written in the same way as size."`
 	Autoscaler   *Autoscaler `json:"autoscaler" doc:"Attaches the cloud's own autoscaler. GCE and AWS only."`
 	Schedules    []Schedule  `json:"schedules" doc:"Recurring periods in which the group has a different min or max. GCE and AWS only."`

@@ -16,11 +16,11 @@ import (
 
 // Schedule gives a group different bounds during a recurring period. One such period is called a run.
 type Schedule struct {
-	Name     string   `json:"name" jsonschema:"required" doc:"Names it in the cloud and in plans."`
-	Cron     string   `json:"cron" jsonschema:"required" doc:"When it starts: minute, hour, day of the month, month and day of the week."`
-	Duration Duration `json:"duration" jsonschema:"required" doc:"How long it lasts."`
-	Min      *int     `json:"min" doc:"The least machines of the whole group meanwhile."`
-	Max      *int     `json:"max" doc:"The most machines of the whole group meanwhile. AWS only."`
+	Name     string   `json:"name" jsonschema:"required" doc:"The schedule's name in the cloud and in plans."`
+	Cron     string   `json:"cron" jsonschema:"required" doc:"When each period starts: minute, hour, day of the month, month and day of the week."`
+	Duration Duration `json:"duration" jsonschema:"required" doc:"How long each period lasts."`
+	Min      *int     `json:"min" doc:"The whole group's minimum size while the schedule is active."`
+	Max      *int     `json:"max" doc:"The whole group's maximum size while the schedule is active. AWS only."`
 	TimeZone string   `json:"timeZone" doc:"A name such as Europe/Berlin. Default: UTC."`
 }
 

@@ -45,9 +45,9 @@ func (s *Size) decode(d *decoder, at Source) {
 type Spot struct {
 	Enabled         bool      `json:"-"`
 	MaxPrice        float64   `json:"maxPrice" jsonschema:"exclusiveMinimum=0" doc:"The most to pay for a machine, in dollars an hour. AWS only."`
-	OnDemandBase    int       `json:"onDemandBase" doc:"How many machines of the whole group are on demand. AWS only, or a control plane on GCE."`
+	OnDemandBase    int       `json:"onDemandBase" doc:"How many machines of the whole group are on demand. It works on AWS, and on GCE only for a control plane."`
 	OnDemandPercent int       `json:"onDemandPercent" jsonschema:"maximum=100" doc:"The percentage of the machines above onDemandBase that are on demand. AWS only."`
-	Fallback        *Fallback `json:"fallback" doc:"Has drover serve start on-demand machines while no spot machines are available. Not on GKE."`
+	Fallback        *Fallback `json:"fallback" doc:"While no spot machines are available, drover serve starts on-demand ones. Not on GKE."`
 }
 
 func (s *Spot) decode(d *decoder, at Source) { s.Enabled = d.toggle(at, reflect.ValueOf(s).Elem()) }
