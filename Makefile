@@ -7,7 +7,7 @@ export GOFLAGS := $(shell go env GOFLAGS) '-gcflags=github.com/aws/aws-sdk-go-v2
 # The packages with goroutines of their own. The tests of serve also run fallback, and the adapters.
 RACE_PACKAGES = ./internal/apply ./internal/drive ./internal/sandbox ./internal/serve
 
-.PHONY: reference build dist demo rehearsal test integration vendor-clis conformance soak fuzz race lint bench microbench spotbench clean
+.PHONY: reference build dist demo rehearsal test exhaustive integration vendor-clis conformance soak fuzz race lint bench microbench spotbench clean
 
 build:
 	go build -o bin/drover ./cmd/drover
@@ -28,9 +28,15 @@ rehearsal: build
 	scripts/install-tools kubernetes
 	go run ./internal/testkit/rehearsal -listen $(LISTEN)
 
-# -count=1, because the test cache cannot see the binary that e2e builds.
+# The tests that play hundreds of histories, or run very large fleets.
+EXHAUSTIVE = Histories$$|OppositeApplies|PlantedBugs|TheOldFileApplied|WhereverARunIsKilled|KilledAfterAnyWrite|AnyRequestForTheLock|GeneratedHistory|LargePlans
+
+# -count=1, because the test cache cannot see the binary that e2e builds. Many tests wait for a process, so more run at once than there are cores.
 test:
-	go test -count=1 -timeout 20m ./...
+	go test -count=1 -timeout 20m -parallel 4 -skip '$(EXHAUSTIVE)' ./...
+
+exhaustive:
+	go test -count=1 -timeout 20m -run '$(EXHAUSTIVE)' ./e2e ./internal/simulation ./internal/testkit/spotbench
 
 integration:
 	scripts/install-tools moto opentofu kubernetes helm actionlint

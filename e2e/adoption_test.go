@@ -22,7 +22,7 @@ func TestAnAdoptedGroupCanBecomeWhollyDrovers(t *testing.T) {
 			before := j.settings(w)
 			out := w.apply(file, "--mark-adopted").stdout.String()
 			if j.platform == "gke" {
-				wantText(t, out, "no place for a mark")
+				wantText(t, out, "replace the nodes to mark")
 				return
 			}
 
@@ -151,7 +151,7 @@ func TestAMarkedUnitWhoseTemplateIsGoneKeepsItsScript(t *testing.T) {
 	w.callAPI(http.MethodPost, demoCompute+"/global/instanceTemplates", string(next.JSON()))
 	w.callAPI(http.MethodPost, demoCompute+"/regions/us-west1/instanceGroupManagers/old/setInstanceTemplate", `{"instanceTemplate": "global/instanceTemplates/next"}`)
 	w.callAPI(http.MethodDelete, demoCompute+"/global/instanceTemplates/old", "")
-	wantText(t, w.apply(j.file(true, "disk: {sizeGB: 50}"), "--no-drain").stdout.String(), "the template that it had is gone")
+	wantText(t, w.apply(j.file(true, "disk: {sizeGB: 50}"), "--no-drain").stdout.String(), "its previous template no longer exists")
 	if got := j.settings(w)["vm.metadata.items.startup-script.value"]; !strings.Contains(got, secret) {
 		t.Errorf("its script is %q", got)
 	}

@@ -153,7 +153,7 @@ func TestDiscoverWarnings(t *testing.T) {
 	must(t, err)
 
 	selectors := []string{"asg:tag=" + prefix + "enabled", "asg:tag=" + prefix + "prod"}
-	warnings := []string{"another cluster than prod; cluster test has theirs", "enabled=false, but matched all the same: paused", "deleted, but matched all the same: going"}
+	warnings := []string{"outside cluster prod; cluster test has theirs", "enabled=false, but matched all the same: paused", "deleted, but matched all the same: going"}
 	wantText(t, w.discover(0, "text", selectors...).stdout.String(), warnings...)
 	wantText(t, w.discover(0, "json", selectors...).stdout.String(), warnings...)
 	p := w.discover(0, "flags", selectors...)

@@ -60,7 +60,7 @@ func TestAnAdoptedUnitIsNotDeletedForLackOfASuccessor(t *testing.T) {
 	w.apply(s.fleet("name: web, size: 2, layout: regional"))
 	w.tap.disguise(false)
 	w.write(s.fleet("name: web, size: 0, layout: per-zone, adopt: [shop-web]"))
-	wantText(t, w.run(1, "plan").stderr.String(), "has no place")
+	wantText(t, w.run(1, "plan").stderr.String(), "does not fit")
 }
 
 func TestAnAutoscalerOnCPUKeepsAMachineInEachZone(t *testing.T) {

@@ -68,7 +68,7 @@ func TestOddAutoScalingGroupsImportOrSayWhyNot(t *testing.T) {
 	wantText(t, result.File, "adopt: [Web_1a, Web_1b]", "adopt: [uneven-b]", "keyPair: theirs", "maxPrice: 0.25", "---\n", "name: main", "cluster: main", "tier: web")
 	wantText(t, result.File, "[subnet-0a, subnet-1a]", "- name: api\n", "- name: lone\n")
 	wantText(t, fmt.Sprint(result.LeftOut), "{kops kops runs it}", "EKS runs it}")
-	wantText(t, p.stderr.String(), "group ancient: it starts machines from a launch configuration", "and stay: tags.Name",
+	wantText(t, p.stderr.String(), "group ancient: it starts machines from a launch configuration", "keep them: tags.Name",
 		"labels.odd: it is not in the file",
 		"group zipped: userData: it is not in the file, and stays as it is: userData is not UTF-8", "group literal: userData: it is not in the file")
 	if strings.Contains(p.String(), secret) {

@@ -173,8 +173,8 @@ func TestOwnershipFaults(t *testing.T) {
 		{"{name: g, size: 1}", []*cloud.Unit{edit(old(cloud.Mark{}), func(u *cloud.Unit) { u.Name = "f-g" })}, "add `adopt: [f-g]`"},
 		{"{name: g, size: 1, adopt: [old]}", []*cloud.Unit{old(cloud.Mark{Fleet: "other", Group: "x"})}, "belongs to group x of fleet other"},
 		{"{name: g, size: 1, adopt: [old]}, {name: h, size: 1}", []*cloud.Unit{old(cloud.Mark{Fleet: "f", Group: "h"})}, "belongs to group h"},
-		{"{name: g, size: 1, adopt: [old]}", []*cloud.Unit{old(cloud.Mark{}), marked("g", layout.RegionalSlot, 1)}, "would both be its unit"},
-		{"{name: g, size: 3, layout: per-zone, adopt: [old]}", []*cloud.Unit{edit(old(cloud.Mark{}), func(u *cloud.Unit) { u.Zones = []string{"us-west1-z"} })}, "has no place"},
+		{"{name: g, size: 1, adopt: [old]}", []*cloud.Unit{old(cloud.Mark{}), marked("g", layout.RegionalSlot, 1)}, "both cover"},
+		{"{name: g, size: 3, layout: per-zone, adopt: [old]}", []*cloud.Unit{edit(old(cloud.Mark{}), func(u *cloud.Unit) { u.Zones = []string{"us-west1-z"} })}, "does not fit"},
 		{"{name: g, size: 3, role: control-plane}", []*cloud.Unit{marked("g", zones[0], 1)}, "cannot change its role"},
 	} {
 		if _, err := planner(t, cloud.Delta{}, "%s", c.groups).Plan(&cloud.Snapshot{Units: c.units}); err == nil || !strings.Contains(err.Error(), c.want) {

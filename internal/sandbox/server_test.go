@@ -155,7 +155,7 @@ func TestTheControlAPIRefusesNonsense(t *testing.T) {
 	f, ctx := start(t, Options{}), t.Context()
 	wantError(t, f.Inject(ctx, Fault{Kind: "gremlins"}), "unknown fault kind")
 	wantError(t, f.Inject(ctx, Fault{Kind: FaultUnreachable, Scope: "us-west1-b"}), "zones/us-west1-b")
-	wantError(t, f.Inject(ctx, Fault{Kind: FaultDenied, ReadsOnly: true, WritesOnly: true}), "writes only")
+	wantError(t, f.Inject(ctx, Fault{Kind: FaultDenied, ReadsOnly: true, WritesOnly: true}), "both writesOnly")
 	wantError(t, f.Inject(ctx, Fault{Kind: FaultDenied, Times: -1}), "negative")
 	wantError(t, f.Scale(ctx, "g", -1), "-1 machines")
 	wantError(t, f.Stockout(ctx, sim.Stockout{}), "needs a zone")

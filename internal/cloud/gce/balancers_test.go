@@ -102,7 +102,7 @@ func (w *world) twoBackends(b, c string) {
 func TestADrainedZoneDoesNotDrainTheSuccessor(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.twoBackends(`"capacityScaler": 0`, `"capacityScaler": 0.8`)
-		w.wantText(fmt.Sprint(w.plan(regional+"size: 4").Warnings), "sends nothing to shop-web-us-west1-b")
+		w.wantText(fmt.Sprint(w.plan(regional+"size: 4").Warnings), "sends no traffic to shop-web-us-west1-b")
 		w.apply(regional + "size: 4")
 		w.wantText(w.get("global/backendServices/front"), `"backends":[{"group":"https://www.googleapis.com/compute/v1/projects/demo/regions/us-west1/instanceGroups/shop-web-g2","capacityScaler":0.8}]`)
 	})

@@ -125,7 +125,7 @@ func TestWhatKopsWouldRefuseOrDropIsAnError(t *testing.T) {
 		raw("minSize: 3"):                                    "minSize 3 is above maxSize 1",
 		raw("minSize: null"):                                 "minSize 2 is above maxSize 1",
 		raw("role: Worker"):                                  "role is one of",
-		raw("cloudLabels: {kubernetes.io/cluster/x: owned}"): "keeps the cloud label",
+		raw("cloudLabels: {kubernetes.io/cluster/x: owned}"): "is reserved",
 		raw("nodeLabels: {a/b/c: d}"):                        "more than one slash",
 		raw("taints: ['a=b=c:d']"):                           "is not key=value:Effect",
 		raw("taints: [a, a]"):                                "repeats an item",

@@ -23,7 +23,7 @@ func TestBlanksBecomeVariables(t *testing.T) {
 		{onAWS, "machineTypes: null", "instance_type = var.f_g_machine_type", ""},
 		{onAWS, "image: null", "values = [var.f_g_image]", ""},
 		{onAWS, "userData: '# {{drover.todo}}'", "user_data = base64encode(var.f_g_user_data)", ""},
-		{onAWS, "image: ubuntu/x; kops: {imported: true}", "values = [var.f_g_image]", "kops runs the groups"},
+		{onAWS, "image: ubuntu/x; kops: {imported: true}", "values = [var.f_g_image]", "already run under kops"},
 		{onAWS, "image: null; labels: {a: b}", "var.f_g_image", "labels never reach the kubelet"},
 		{strings.Replace(onAWS, "region: us-east-1", "region: null", 1), "image: /a/b", `triggers_replace = [var.f_region, "/a/b"]`, ""},
 		{eks, "userData: null", "user_data = base64encode(var.f_g_user_data)", ""},
