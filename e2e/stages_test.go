@@ -61,6 +61,29 @@ func TestAGroupIsNotChangedWithoutTheFleetThatItFollows(t *testing.T) {
 	wantText(t, w.run(1, "plan", "--group", "dev/prod-web").stderr.String(), `there is no group "dev/prod-web"`)
 }
 
+func TestAGroupThatMovesToAnotherFleetIsPrunedOnlyOnceItServesThere(t *testing.T) {
+	t.Parallel()
+	w, from := newWorld(t, quick), subjectNamed("gce")
+	to := from
+	from.fleetName, to.fleetName = "from", "to"
+	w.apply(from.fleet(group("keep", 1, 4), group("web", 1, 4)))
+	old := w.machines("from-web")
+	w.write(from.fleet(group("keep", 1, 4)) + "---\n" + to.fleet(group("web", 1, 4)))
+	for _, zone := range from.zones {
+		must(t, w.sandbox.Stockout(t.Context(), sim.Stockout{Zone: zone}))
+	}
+	wantText(t, w.run(1, "apply", "--yes", "--prune", "--allow-loss", "--timeout", "1s").stderr.String(), "to/web is not done")
+	w.wantMachines("from-web", len(old), old)
+
+	for _, zone := range from.zones {
+		must(t, w.sandbox.ClearStockout(t.Context(), sim.Stockout{Zone: zone}))
+	}
+	w.run(0, "apply", "--yes", "--prune", "--allow-loss")
+	if left := w.units("from-web"); len(left) > 0 {
+		t.Errorf("%d units are left", len(left))
+	}
+}
+
 func TestAPausedGroupKeepsItsMachines(t *testing.T) {
 	inEachSubject(t, func(t *testing.T, s subject) {
 		w := newWorld(t, quick)

@@ -82,8 +82,12 @@ func (e *Executor) Run(ctx context.Context, accepted Accepted) *Result {
 		if len(leaving) == 0 {
 			continue
 		}
-		// A group that has left the file may only have been renamed, so it is deleted only while the other groups serve.
-		blocker := firstNotServing(ctx, finished)
+		// A group that has left the file may only have been renamed, or moved to another fleet of this run.
+		// So it is deleted only while the other groups serve.
+		blocker := r.stages.awaitOtherFleets(ctx, p.Fleet)
+		if blocker == nil {
+			blocker = firstNotServing(ctx, finished)
+		}
 		for _, g := range groups {
 			if unknown := g.Unconfirmed(false); len(unknown) > 0 && g.Spec != nil {
 				blocker = cmp.Or[error](blocker, &rollout.HeldError{Peer: unknown[0].Name()})

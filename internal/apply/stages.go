@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // The phases of a fleet's run, in order.
@@ -36,8 +39,9 @@ type stages struct {
 // groupStage is one group's place in that order.
 type groupStage struct {
 	// phase is never earlier than the phase of a group that this one follows. Otherwise the two groups could deadlock.
-	phase int
-	ended chan struct{}
+	phase    int
+	hasSteps bool
+	ended    chan struct{}
 	// These are set before ended is closed. blocker says why a later group may not go on.
 	blocker error
 	serving []rollout.Peer
@@ -56,7 +60,7 @@ func newStages(plans []*plan.Plan) *stages {
 	var place func(*plan.Group) *groupStage
 	place = func(g *plan.Group) *groupStage {
 		if s.of[g.Spec] == nil {
-			own := &groupStage{phase: phaseOf(g), ended: make(chan struct{})}
+			own := &groupStage{phase: phaseOf(g), hasSteps: len(g.Steps()) > 0, ended: make(chan struct{})}
 			for _, earlier := range g.After {
 				if planned[earlier] != nil {
 					own.phase = max(own.phase, place(planned[earlier]).phase)
@@ -110,29 +114,54 @@ func (g *group) runInTurn(ctx context.Context) {
 }
 
 func (g *group) awaitEarlier(ctx context.Context) error {
-	var earlier []*fleet.Group
-	for _, spec := range g.After {
-		if before := g.parent.stages.of[spec]; before != nil {
-			if earlier = append(earlier, spec); len(g.Steps()) > 0 {
-				g.announceWait(spec, before)
-			}
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-before.ended:
-			}
-			if before.blocker != nil {
-				return before.blocker
-			}
+	stages, hasSteps := g.parent.stages, len(g.Steps()) > 0
+	earlier := slicesx.Filter(g.After, func(spec *fleet.Group) bool { return stages.of[spec] != nil })
+	for i, spec := range earlier {
+		if hasSteps {
+			g.announceWait(spec, stages.of[spec])
+		}
+		if err := stages.await(ctx, earlier[i:i+1]); err != nil {
+			return err
 		}
 	}
-	// Check that the earlier groups still serve, because some may have ended long ago.
-	for _, spec := range earlier {
-		if len(g.Steps()) == 0 {
-			break
+	if !hasSteps {
+		return nil
+	}
+	return stages.checkServing(ctx, earlier)
+}
+
+// awaitOtherFleets waits until the groups of the run's other fleets have ended. It returns an error unless all are done and still serve.
+// No such group waits for a deletion, so this cannot deadlock.
+func (s *stages) awaitOtherFleets(ctx context.Context, own *fleet.Fleet) error {
+	others := slicesx.Filter(slices.Collect(maps.Keys(s.of)), func(g *fleet.Group) bool { return g.Fleet != own })
+	slices.SortFunc(others, func(a, b *fleet.Group) int { return strings.Compare(a.FullName(), b.FullName()) })
+	if err := s.await(ctx, others); err != nil {
+		return err
+	}
+	// A group with no steps was found serving when the run began, and reading every one again would slow a large estate.
+	return s.checkServing(ctx, slicesx.Filter(others, func(g *fleet.Group) bool { return s.of[g].hasSteps }))
+}
+
+// await waits for the groups to end, and returns the first reason why a later group may not go on.
+func (s *stages) await(ctx context.Context, groups []*fleet.Group) error {
+	for _, g := range groups {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.of[g].ended:
 		}
-		if err := g.parent.stages.of[spec].checkServing(ctx); err != nil {
-			return &NotStartedError{Why: fmt.Sprintf("%s no longer serves: %v", spec.FullName(), err)}
+		if blocker := s.of[g].blocker; blocker != nil {
+			return blocker
+		}
+	}
+	return nil
+}
+
+// checkServing reads groups that have ended once more, since that may have been long ago.
+func (s *stages) checkServing(ctx context.Context, groups []*fleet.Group) error {
+	for _, g := range groups {
+		if err := s.of[g].checkServing(ctx); err != nil {
+			return &NotStartedError{Why: fmt.Sprintf("%s no longer serves: %v", g.FullName(), err)}
 		}
 	}
 	return nil

@@ -98,6 +98,9 @@ func (a *app) planCommand() *cobra.Command {
 				if lost := plans.MachineCounts().Lost; lost > 0 && !loss.allow && !loss.max.set {
 					a.note(fmt.Sprintf("To apply this plan, pass --allow-loss or --max-loss %d.\n\n", lost))
 				}
+				if plans.Refusal() != nil {
+					a.note("As it stands, apply would refuse this plan. The warnings say why, and what to pass or change.\n\n")
+				}
 				if out != "" && verdict == nil {
 					if err := a.savePlan(cmd, out, jobs); err != nil {
 						return err

@@ -183,10 +183,12 @@ func (r *run) approve(ctx context.Context, jobs []job) ([]apply.Accepted, error)
 
 // report prints the outcome of the run and passes err on. results is nil if nothing was started.
 func (r *run) report(jobs []job, results output.Results, err error) error {
+	// A run with no steps may still have waited for a roll that the platform was doing.
+	sawReplacements := slices.ContainsFunc(results, func(r *apply.Result) bool { return r.Machines.Replaced > 0 })
 	switch plans := plansOf(jobs); {
 	case r.format == formatJSON:
 		return errors.Join(err, writeJSON(r.app, plans.JSON(r.notes, results, err)))
-	case results != nil && (err != nil || plans.Steps() > 0 || plans.MachineCounts().Added() > 0):
+	case results != nil && (err != nil || plans.Steps() > 0 || plans.MachineCounts().Added() > 0 || sawReplacements):
 		return errors.Join(err, r.say("\n"+results.Text()))
 	}
 	return err

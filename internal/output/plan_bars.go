@@ -67,7 +67,7 @@ func dealtZoneBars(u *plan.Unit) []bar {
 		at[u.Have.Zones[i]] = &bars[i]
 	}
 	for _, m := range u.Have.Members {
-		isPicked := m.Requested || u.Picks.Misplaced && !slices.Contains(u.Want.Zones, m.Zone)
+		isPicked := m.Requested || m.Outdated && m.Exists() && !u.Picks.Only && shown.Lost == 0 || u.Picks.Misplaced && !slices.Contains(u.Want.Zones, m.Zone)
 		if b := at[m.Zone]; isPicked && b != nil && b.kept > 0 && shown.Replaced > 0 {
 			b.kept, b.replaced, shown.Replaced = b.kept-1, b.replaced+1, shown.Replaced-1
 		}

@@ -76,7 +76,12 @@ func (s Status) IsShort() bool {
 
 func (s Status) warnings() []string {
 	warnings := []string{}
+	fleetNames := FleetNames(slicesx.Map(s, func(f FleetStatus) *fleet.Fleet { return f.Fleet }))
 	for _, f := range s {
+		prefix := ""
+		if len(s) > 1 {
+			prefix = fleetNames[f.Fleet] + "/"
+		}
 		if f.CostWarning != "" {
 			warnings = append(warnings, fmt.Sprintf("fleet %s: %s", f.Fleet.Name, f.CostWarning))
 		}
@@ -97,16 +102,17 @@ func (s Status) warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("fleet %s: %s does not answer; `drover apply --evacuate %s` moves its share to the other zones", f.Fleet.Name, zones, zones))
 		}
 		for _, g := range f.Groups {
+			name := prefix + g.Name
 			if g.Moves() {
-				warnings = append(warnings, fmt.Sprintf("group %s: its machines have yet to move between zones; run `drover apply`", g.Name))
+				warnings = append(warnings, fmt.Sprintf("group %s: its machines have yet to move between zones; run `drover apply`", name))
 			} else if zone := idleZone(g); zone != "" {
-				warnings = append(warnings, fmt.Sprintf("group %s: no machine serves in %s; if that zone is down, run `drover apply --evacuate %[2]s`", g.Name, zone))
+				warnings = append(warnings, fmt.Sprintf("group %s: no machine serves in %s; if that zone is down, run `drover apply --evacuate %[2]s`", name, zone))
 			}
 			if g.Spec == nil {
-				warnings = append(warnings, fmt.Sprintf("group %s is not in the file; apply --prune deletes it", g.Name))
+				warnings = append(warnings, fmt.Sprintf("group %s is not in the file; apply --prune deletes it", name))
 			}
 			for _, err := range slices.Concat(g.Unsafe, g.Unsupported) {
-				warnings = append(warnings, fmt.Sprintf("group %s: %v", g.Name, err))
+				warnings = append(warnings, fmt.Sprintf("group %s: %v", name, err))
 			}
 		}
 	}

@@ -263,7 +263,10 @@ func (s *shift) evacuate() {
 	if s.chance(50) {
 		s.setOutage(zone, true)
 	}
-	s.overGuessed = s.unknowable()
+	if sizes := s.byZone(before); s.unknowable() > 0 {
+		// All that a run can know of the zone is the size of the others.
+		s.overGuessed = slices.Max(slices.Collect(maps.Values(sizes))) - sizes[zone]
+	}
 	home := s.file
 	s.file.evacuate = []string{zone}
 	away := s.file

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox/sim"
@@ -88,12 +89,17 @@ func (s *Service) Scale(unit string, total int) (bool, error) {
 	var r *region
 	var g *group
 	for name, state := range s.regions {
+		regionOf, _, _ := strings.Cut(name, "/") // the key of another account's region ends in that account
 		for _, candidate := range state.Groups {
-			if candidate.unitName() != unit && candidate.Name != unit {
+			spellings := []string{candidate.Name, candidate.unitName(), regionOf + "/" + candidate.unitName()}
+			if candidate.Owner != nil {
+				spellings = append(spellings, candidate.Owner.Cluster+"/"+candidate.unitName())
+			}
+			if !slices.Contains(spellings, unit) {
 				continue
 			}
 			if g != nil {
-				return true, fmt.Errorf("several regions or clusters have a unit named %s", unit)
+				return true, fmt.Errorf("several regions or clusters have a unit named %s; write REGION/NAME or CLUSTER/NAME", unit)
 			}
 			r, g = s.regions.open(name, s.world), candidate
 		}
