@@ -90,7 +90,8 @@ func (t *task) assumeAsPlanned(u rollout.Unit) {
 
 // complete takes a unit through its steps, and waits for its machines.
 func (t *task) complete(ctx context.Context, u rollout.Unit) error {
-	if len(u.Steps) > 0 || u.Handover != nil && u.Want != nil {
+	isSuccessor := u.Handover != nil && u.Want != nil
+	if len(u.Steps) > 0 || isSuccessor || u.TakesOverMove() && len(t.group.Steps()) > 0 {
 		if err := t.work.Run(ctx, rollout.Change{Unit: u}); err != nil {
 			if pending := t.work.Memory.Unit(u.Resource).Pending; len(pending) == 1 && pending[0].Action == cloud.Roll {
 				err = fmt.Errorf("the roll stopped, and the old machines stay: %w", err)

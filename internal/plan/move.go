@@ -293,7 +293,7 @@ func (m *move) complete(g *Group) {
 				u.Moved = take(&moved, u.Lost)
 			}
 			if !twins || u.Picks.Misplaced {
-				u.Notes = append(u.Notes, Note{Kind: cloud.OfMove, Before: u.Have.Note(cloud.OfMove), Opening: m.opening, Closing: m.closing})
+				u.Notes = append(u.Notes, Note{Kind: cloud.OfMove, Before: u.Have.Note(cloud.OfMove), Opening: m.opening, Closing: m.closing, TakesOver: m.g.note.Open})
 			}
 		}
 	}

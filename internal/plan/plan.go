@@ -118,6 +118,8 @@ type Note struct {
 	Kind cloud.NoteKind
 	// Before is the text that the plan found. Opening is the text while the run works on the group, and Closing the text afterwards.
 	Before, Opening, Closing string
+	// TakesOver means that Before is the note of a move that another run has begun and not finished.
+	TakesOver bool
 }
 
 // Shown returns the unit's figures as its group counts them.

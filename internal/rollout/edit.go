@@ -37,6 +37,9 @@ func (e edit) next() Decision {
 		e.m.Target, e.m.planned = fresh.Target, true
 	}
 	if e.m.Pending = pending; len(pending) == 0 {
+		if quietAt := e.m.notedAt.Add(e.v.ReadLag); e.TakesOverMove() && e.v.Now.Before(quietAt) {
+			return Decision{Wait: &Wait{For: "an earlier run may still have a request on its way", Until: quietAt}}
+		}
 		if fresh.JoinsBalancer() {
 			return Decision{Wait: &Wait{For: "reads do not show it behind its load balancers yet"}, KeepDraining: true}
 		}

@@ -136,3 +136,9 @@ func (u Unit) receives() bool { return u.Share != nil && u.Share.Min > 0 }
 func (u Unit) hasLostShare(have *cloud.Unit, target int) bool {
 	return u.receives() && have.Target < min(target, u.Share.Min) && have.Target >= u.Want.Size.Min
 }
+
+// TakesOverMove reports whether the run continues or reverses a move that another run has begun. That run may have
+// changed the unit since the plan, so the unit is planned again even if it has no steps.
+func (u Unit) TakesOverMove() bool {
+	return u.Want != nil && slices.ContainsFunc(u.Notes, func(note plan.Note) bool { return note.TakesOver })
+}
