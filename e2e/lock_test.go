@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"errors"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"github.com/drover-project/drover/internal/sandbox"
 )
@@ -80,6 +83,26 @@ func TestUnlockStopsTheHolder(t *testing.T) {
 			w.run(0, "apply", "--yes", "--lock-timeout", "0")
 		})
 	}
+}
+
+func TestOneRefusalAtThePromptUnlocksNoFleet(t *testing.T) {
+	t.Parallel()
+	w, other := newWorld(t, quick), subjectNamed("gce")
+	other.fleetName = "blog"
+	w.startHolding(subjectNamed("gce").fleet(group("web", 1, 4)))
+	w.startHolding(other.fleet(group("web", 1, 4)))
+	w.write(subjectNamed("gce").fleet(group("web", 1, 4)) + "---\n" + other.fleet(group("web", 1, 4)))
+
+	keyboard, terminal, err := pty.Open()
+	must(t, err)
+	t.Cleanup(func() { must(t, errors.Join(keyboard.Close(), terminal.Close())) })
+	_, err = keyboard.WriteString("yes\nno\n")
+	must(t, err)
+	p := w.command("unlock")
+	p.Stdin = terminal
+	must(t, p.Start())
+	wantEqual(t, "exit code", 1, p.finish())
+	wantText(t, w.run(0, "unlock").stdout.String(), "Fleet shop is unlocked", "Fleet blog is unlocked")
 }
 
 func TestAMissingPermissionForTheLockIsNamed(t *testing.T) {

@@ -308,3 +308,23 @@ func TestWhatAnEvacuationCannotDoIsNeverCalledDone(t *testing.T) {
 	wantText(t, w.run(1, "apply", "--yes", "--evacuate", dark).stderr.String(), "waits until "+dark+" answers", "disk.sizeGB")
 	wantEqual(t, "nodes in the other zone", 2, len(w.running()["us-west1-c"]))
 }
+
+func TestAGroupThatCannotLeaveADeadZoneHoldsNoOtherThere(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), subjectNamed("gce")
+	w.apply(s.fleet("name: solo, zones: [us-west1-b], size: 1", "name: web, size: 4, rollout: {after: [solo]}"))
+	must(t, w.sandbox.Outage(t.Context(), "us-west1-b", true))
+	p := w.start("apply", "--yes", "--evacuate", "us-west1-b")
+	p.finish()
+	wantText(t, p.String(), "no other zone")
+	wantEqual(t, "machines in the zone that answers", 4, len(w.running()["us-west1-c"]))
+}
+
+func TestAdviceToApplyKeepsAZoneEvacuated(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), subjectNamed("gce")
+	w.apply(s.fleet("name: web, size: {min: 2, max: 6}"))
+	w.run(0, "apply", "--yes", "--evacuate", "us-west1-b")
+	w.write(s.fleet("name: web, size: {min: 2, max: 6}, zones: [us-west1-a, us-west1-b, us-west1-c]"))
+	wantText(t, w.run(1, "scale", "web", "4").stderr.String(), "apply first, with --evacuate us-west1-b")
+}

@@ -69,6 +69,13 @@ func TestServeReloadsReportsAndStopsCleanly(t *testing.T) {
 	w.write(nodeFleet("gce", group("web", 0, 9)))
 	w.eventually("the new max", func() bool { return loop(t, client, "web")[0].Max == 9 })
 
+	base := filepath.Join(w.dir, "base.yaml")
+	must(t, os.WriteFile(base, []byte(nodeFleet("gce", group("web", 0, 10))), 0o600))
+	w.write("apiVersion: drover/v1\nkind: Fleet\nname: shop\nextends: base.yaml\n")
+	w.eventually("the base's max", func() bool { return loop(t, client, "web")[0].Max == 10 })
+	must(t, os.WriteFile(base, []byte(nodeFleet("gce", group("web", 0, 8))), 0o600))
+	w.eventually("a change of the base alone", func() bool { return loop(t, client, "web")[0].Max == 8 })
+
 	// The signal comes while the cloud has the write.
 	var once sync.Once
 	w.tap.setHook(func(r request, pass func()) {

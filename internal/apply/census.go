@@ -173,7 +173,10 @@ func takeOpeningCensus(ctx context.Context, g *group) {
 // of it after the last write. It does so after an interruption too.
 func takeClosingCensus(ctx context.Context, g *group) {
 	failed := slices.ContainsFunc(g.tasks, func(t *task) bool { return t.firstFailed() != nil })
-	if !g.census.wasRead() || len(g.Units) == 1 && !failed {
+	// A group that was held back has only the plan's read, which counts a place that the cloud cannot fill as a machine.
+	mayMiscount := slices.ContainsFunc(g.Units, func(u *plan.Unit) bool { return u.Have != nil && u.Have.Running != u.Have.Target })
+	isCounted := !g.census.wasRead() && (!failed || !mayMiscount)
+	if isCounted || len(g.Units) == 1 && !failed {
 		return
 	}
 	ctx, cancel := pastInterruption(ctx)

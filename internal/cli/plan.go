@@ -53,7 +53,7 @@ const evictAllUsage = "also evict pods that have no controller, or that ask not 
 
 // addRemovalFlags adds the flags that are shared by every command that may remove machines.
 func addRemovalFlags(cmd *cobra.Command, o *plan.Options) {
-	cmd.Flags().BoolVar(&o.NoDrain, "no-drain", false, "remove and replace nodes without draining them")
+	cmd.Flags().BoolVar(&o.NoDrain, "no-drain", false, "remove and replace nodes without draining them, and leave a backend service without draining its connections")
 	cmd.Flags().BoolVar(&o.EvictAll, "evict-all", false, evictAllUsage)
 	cmd.Flags().BoolVar(&o.IgnoreBalancers, "ignore-balancers", false, "count a machine as serving whatever its load balancers say")
 }

@@ -110,6 +110,8 @@ type Edit struct {
 	JoinsBalancer bool
 	// LeavesBalancer marks an edit that stops a load balancer from sending traffic to the unit.
 	LeavesBalancer bool
+	// CutsConnections, if set, says why the cloud does not drain the connections that this edit ends.
+	CutsConnections string
 	// NeedsEmptyUnit marks an edit that would cut short the machines' connections or termination hooks.
 	// drover first removes the unit's machines, and sends the edit once they have gone.
 	NeedsEmptyUnit bool

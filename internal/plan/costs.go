@@ -19,11 +19,16 @@ func (u *Unit) cost(accepted bool, warning, advice string) {
 	u.warn("%s", warning)
 }
 
-// checkCosts checks for load balancers that cannot be asked, attachments that cannot be carried over, and protected machines
-// that would be deleted. planDrain checks the drains.
+// checkCosts checks for load balancers that cannot be asked, connections that would be cut, attachments that cannot be carried
+// over, and protected machines that would be deleted. planDrain checks the drains of nodes.
 func (p *Planner) checkCosts(u *Unit, delta cloud.Delta) {
 	if isNewSibling := u.Have == nil; delta.Unchecked != "" && !p.Destroy && (u.Replaced+u.Lost > 0 || isNewSibling) {
 		u.cost(p.IgnoreBalancers, delta.Unchecked, "mend that, or pass --ignore-balancers to go on as if there were no load balancer")
+	}
+	for _, step := range u.Steps {
+		if step.CutsConnections != "" && u.Now > 0 {
+			u.cost(p.NoDrain, step.CutsConnections, "set its capacityScaler to 0 and apply that first, or pass --no-drain")
+		}
 	}
 	if len(delta.LeftBehind) > 0 {
 		u.cost(p.AllowLeftBehind, u.Name()+" cannot get "+strings.Join(delta.LeftBehind, "; nor "), "pass --allow-left-behind to go on without")

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Matching is a fleet's units, group by group.
@@ -37,6 +38,15 @@ type MatchedGroup struct {
 	// succeeded means that the group has a unit which took over from another.
 	succeeded bool
 	byName    map[string]*cloud.Unit
+}
+
+// needsApply is the error of a command that needs the unit to be as the file describes it.
+// Its advice keeps the group out of its evacuated zones, to which a plain apply would bring it back.
+func (g *MatchedGroup) needsApply(m Match) error {
+	if g.Spec != nil && len(slicesx.Without(g.Evacuated, g.Spec.Fleet.Evacuate)) > 0 {
+		return fmt.Errorf("%s is not as the file describes it; apply first, with --evacuate %s", m.Name(), strings.Join(g.Evacuated, ","))
+	}
+	return fmt.Errorf("%s is not as the file describes it; apply first", m.Name())
 }
 
 // MatchUnits works out which group owns each unit. Marks and adopt lists decide that, never a name alone. A zone that an

@@ -186,7 +186,7 @@ func (g *MatchedGroup) checkReplaceable(isRequested func(Match) bool) error {
 		case m.Unknown || len(ptr.Deref(m.Have).Unread) > 0:
 			return fmt.Errorf("%s cannot be read, because %s does not answer", m.Name(), strings.Join(g.Unread, ", "))
 		case m.Want == nil || m.Have == nil || m.Have.Deleting || m.Have.HandoverNote != "" || g.note.Open:
-			return fmt.Errorf("%s is not as the file describes it; apply first", m.Name())
+			return g.needsApply(m)
 		case m.Have.Busy || m.Have.Rolling:
 			return fmt.Errorf("the platform is at work on %s; try again once it has finished", m.Name())
 		}

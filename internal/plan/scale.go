@@ -73,7 +73,7 @@ func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, err
 	var reach fleet.Size
 	for i, m := range g.Matches {
 		if m.Want == nil || m.Have == nil || m.Have.Deleting || platform.PerZoneSize && !slices.Equal(slicesx.Without(m.Have.Zones, g.Unread), slicesx.Without(m.Want.Zones, g.Unread)) {
-			return nil, fmt.Errorf("%s is not as the file describes it; apply first", m.Name())
+			return nil, g.needsApply(m)
 		}
 		if m.Have.RollSurplus() > 0 {
 			return nil, fmt.Errorf("%s is in the middle of a roll; let apply finish it first", m.Name())

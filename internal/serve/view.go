@@ -95,8 +95,8 @@ func (v *view) groupOf(providerID string) *nodeGroup {
 	return cmp.Or(v.byMachine[providerID], v.byID[groupOfPlaceholder(providerID)])
 }
 
-// newNodeGroup returns the node group of an offered unit. A roll's extra machines count in the size and in both bounds. The size then
-// accounts for every node, and the group has as much room to grow and shrink as before the roll.
+// newNodeGroup returns the node group of an offered unit. Extra machines count in the size and in both bounds. The size then
+// accounts for every node, and the group has as much room to grow and shrink as without them.
 func newNodeGroup(o offer, u *unit, region string) *nodeGroup {
 	g := &nodeGroup{offer: o, unit: u, state: u.seen.Unit, placeholders: u.placeholders, stuck: u.stuckPlaces(), node: u.node, region: region}
 	bounds, extra := o.boundsFor(g.state), surplus(g.state)
@@ -117,14 +117,16 @@ func (g *nodeGroup) withTemplate() *nodeGroup {
 // autoscaler, which would back off from the group and delete the machine.
 func isFailedSurge(m cloud.Machine) bool { return m.Replaces != "" && m.State == cloud.Failed }
 
-// surplus counts a roll's machines beyond the target, except those that have failed to start.
+// surplus counts the machines beyond the target. They are a roll's, except those that have failed to start, and the cloud's own:
+// when AWS evens out a group's zones, it starts a machine before it ends one.
 func surplus(u *cloud.Unit) int {
 	twins := slicesx.Count(u.Members, func(m cloud.Machine) bool { return m.Replaces != "" && m.Exists() })
 	detached := slicesx.Count(u.Members, isDetached)
 	if u.Problem != nil {
 		detached -= min(max(u.Target-slicesx.Count(u.Members, holdsPlace), 0), detached)
 	}
-	return twins + detached
+	beyondTarget := max(slicesx.Count(u.Members, holdsPlace)-u.Target, 0)
+	return twins + detached + beyondTarget
 }
 
 func (g *nodeGroup) instances() []*pb.Instance {

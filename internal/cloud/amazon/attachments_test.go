@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	cloudwatchtypes "github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/sandbox"
 	"github.com/drover-project/drover/internal/sandbox/sim"
@@ -113,6 +114,22 @@ func TestWhatCannotBeCarriedOverStopsThePlan(t *testing.T) {
 	w.contains(fmt.Sprint(w.plan(perZone).Refusals), "cloudwatch:DescribeAlarms", "scaling policy queue", "--allow-left-behind")
 	w.AllowLeftBehind = true
 	equal(w, "refusals", w.apply(perZone).Refusals, nil)
+}
+
+func TestAHookThatTakesAnothersPlaceAfterThePlanIsNoticed(t *testing.T) {
+	w := newWorld(t)
+	w.apply(web(onAWS))
+	w.addHook("shop-web")
+	group := w.group("shop-web")
+	attachments := &amazon.Attachments{API: w.api, GroupOf: func(*cloud.Unit) *amazon.Group { return group }}
+	w.ok(attachments.ReadAttachments(w.Context(), nil))
+	w.ok(attachments.Recheck(w.Context(), group))
+
+	must(w.asg.DeleteLifecycleHook(w.Context(), &autoscaling.DeleteLifecycleHookInput{AutoScalingGroupName: new("shop-web"), LifecycleHookName: new("drain")}))
+	must(w.asg.PutLifecycleHook(w.Context(), &autoscaling.PutLifecycleHookInput{
+		AutoScalingGroupName: new("shop-web"), LifecycleHookName: new("flush"), LifecycleTransition: new("autoscaling:EC2_INSTANCE_TERMINATING"),
+	}))
+	w.contains(fmt.Sprint(attachments.Recheck(w.Context(), group)), "gained a hook", "plan again")
 }
 
 func TestAProtectedMachineStopsAHandover(t *testing.T) {

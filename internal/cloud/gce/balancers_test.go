@@ -194,6 +194,17 @@ func TestALoadBalancerIsNotLeftWithNothingToSendTo(t *testing.T) {
 	})
 }
 
+func TestAMIGLeavesABackendServiceOnlyOnceItIsDrained(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.api(http.MethodPost, "global/backendServices", `{"name": "front"}`)
+		const group = zonal + "size: 2, gce: {namedPorts: [{name: http, port: 80}]"
+		w.apply(group + ", backendServices: [{name: front}]}")
+		w.wantText(fmt.Sprint(w.plan(group+"}").Refusals), "does not drain the connections", "capacityScaler", "--no-drain")
+		w.apply(group + ", backendServices: [{name: front, capacityScaler: 0}]}")
+		wantEqual(w, "refusals once drained", len(w.plan(group+"}").Refusals), 0)
+	})
+}
+
 func TestThePortThatAServiceSendsToIsNotRenamed(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.apply(zonal + "size: 1, gce: {namedPorts: [{name: http, port: 80}]}")

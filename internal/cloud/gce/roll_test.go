@@ -216,6 +216,20 @@ func TestDrivenShowsInTheListsAndIsNoRollOfTheOwners(t *testing.T) {
 	})
 }
 
+func TestRevertPutsBackTheRanksOfTheMachineTypes(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const spot = regional + "size: 2, spot: true, machineTypes: [e2-small, e2-medium]"
+		const onDemand = regional + "size: 2, machineTypes: [n2-standard-2, e2-small]"
+		w.apply(spot)
+		_, before := w.unit(spot, regionalMIG)
+		w.outdate(onDemand)
+		wantEqual(w, "ranks on demand", len(w.mig(inRegion, regionalMIG.Name).InstanceFlexibilityPolicy.InstanceSelections), 2)
+		p, have := w.unit(onDemand, regionalMIG)
+		must(t, p.Revert(w.Context(), have, before))
+		wantEqual(w, "ranks on spot", len(w.mig(inRegion, regionalMIG.Name).InstanceFlexibilityPolicy.InstanceSelections), 1)
+	})
+}
+
 func TestARollbackLeavesUntouchedMachines(t *testing.T) {
 	for name, change := range map[string]string{
 		"tags": tagged, "spot": "spot: true", "disks": "disk: {sizeGB: 30}, machineTypes: [n2-standard-2], gce: {localSSDs: 1, shielded: {secureBoot: true}, metadata: {a: b}}",

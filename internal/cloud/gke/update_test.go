@@ -126,6 +126,17 @@ func TestAdoptedPoolKeepsWhatTheFileLeavesOut(t *testing.T) {
 	}
 }
 
+func TestAnAdoptedPoolsOriginalsOutliveItsFirstZone(t *testing.T) {
+	w := newWorld(t)
+	w.byHand(http.MethodPost, "/nodePools", `{"nodePool": {"name": "old", "initialNodeCount": 1, "locations": ["us-west1-a"], "config": {"labels": {"team": "theirs"}}}}`)
+	const adopting = "name: web, sizePerZone: 1, adopt: [old], "
+	w.apply(adopting + "zones: [us-west1-a], labels: {team: ours}")
+	w.apply(adopting + "zones: [us-west1-a, us-west1-b], labels: {team: ours}")
+	w.apply(adopting + "zones: [us-west1-b], labels: {team: ours}")
+	w.apply(adopting + "zones: [us-west1-b]")
+	wantText(t, w.poolJSON("old"), `"labels":{"team":"theirs"}`)
+}
+
 func TestAutoProvisionedPoolIsNotAdopted(t *testing.T) {
 	w := newWorld(t)
 	w.byHand(http.MethodPost, "/nodePools", `{"nodePool": {"name": "nap", "autoscaling": {"enabled": true, "maxNodeCount": 9, "autoprovisioned": true}}}`)

@@ -157,6 +157,9 @@ func changeOf(service *Service, unit string, live, patch *doc.Node) BackendChang
 	change := BackendChange{Edit: cloud.Edit{Action: cloud.Update, Resource: service.resource(), Part: unit}}
 	if patch.Get(member) != nil {
 		change.Edit.LeavesBalancer, change.Edit.Changes = true, []cloud.Change{{Field: backendField(unit), From: "present", To: "removed"}}
+		if capacityOf(live) != 0 {
+			change.Edit.CutsConnections = fmt.Sprintf("Google does not drain the connections of %s when it leaves backend service %s", unit, service.Name)
+		}
 		return change
 	}
 	change.patch = patch

@@ -1,6 +1,7 @@
 package spot
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,6 +39,21 @@ func TestATaintOnANodeIsANotice(t *testing.T) {
 		}
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s: got %v, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestANoticedMachineLeavesItsLoadBalancerWhileTheClusterIsAway(t *testing.T) {
+	for _, balanced := range []bool{true, false} {
+		g := groupOf(t, "", unit("a", "hh", replacing(1, 0), func(u *cloud.Unit) {
+			u.Balanced, u.Members[0].Noticed, u.Members[0].ReclaimAt = balanced, true, now.Add(leaveTime)
+		}))
+		v := viewOf(g)
+		v.Nodes, v.ClusterErr = nil, errors.New("connection refused")
+		decision := Return{Group: g, Memory: &ReturnMemory{}}.Next(v, &rollout.Memory{})
+		leaves := slices.ContainsFunc(decision.Do, func(a rollout.Action) bool { return a.Verb == rollout.Remove && a.Machines[0].Name == "a/0h" })
+		if leaves != balanced || !errors.Is(decision.Err, v.ClusterErr) {
+			t.Errorf("behind a load balancer: %t; got %+v", balanced, decision)
 		}
 	}
 }

@@ -86,6 +86,7 @@ func TestGroupTags(t *testing.T) {
 	must(0, put([]asg.Tag{groupTag("web", "a0", "")}))
 	must(c.asg.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: batch("web", numbered("a%d", 25)[2:]...)}))
 	must(c.asg.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: batch("web", numbered("b%d", 25)...)}))
+	must(c.asg.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: []asg.Tag{groupTag("web", "a1", "another value")}}))
 	equal(t, "tags", c.groupTags("web"), map[string]string{"a0": "", "a1": "<&>"})
 }
 
