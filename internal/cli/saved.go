@@ -52,7 +52,7 @@ func (a *app) savePlan(cmd *cobra.Command, path string, jobs []job) error {
 	if err := file.Write(path); err != nil {
 		return fmt.Errorf("saving the plan: %w", err)
 	}
-	a.note(fmt.Sprintf("Saved. `drover apply %s` does exactly this.\n\n", output.Plain(path)))
+	a.note(fmt.Sprintf("Saved. To apply this plan and nothing else, run `drover apply %s`.\n\n", output.Plain(path)))
 	return nil
 }
 

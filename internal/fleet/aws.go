@@ -39,7 +39,7 @@ func (f *Fleet) PinAccount(account string) {
 // EC2Settings are what Auto Scaling groups and managed node groups both have.
 type EC2Settings struct {
 	Subnets          string      `json:"subnets" doc:"The name of one of the fleet's subnet sets. Default: the set named private, or the only set."`
-	SecurityGroups   []Reference `json:"securityGroups" doc:"Security groups, each by id, name or tags. Default: the VPC's default group, or on EKS the cluster's group. On EKS a list replaces the cluster's group, so include that group or allow the same traffic. If the bootstrap key is set, drover always adds the cluster's group."`
+	SecurityGroups   []Reference `json:"securityGroups" doc:"Security groups, each by id, name or tags. Default: the VPC's default group, or on EKS the cluster's group. On EKS a list replaces the cluster's group, so include that group or allow the same traffic. The exception is a group with bootstrap, to which drover always adds the cluster's group."`
 	PublicIP         *bool       `json:"publicIP" doc:"Give each machine a public address, whatever the subnet's own setting. It rules out a second network interface. Default: false."`
 	KeyPair          string      `json:"keyPair" doc:"The name of an EC2 key pair, for SSH."`
 	DiskEncrypted    *bool       `json:"diskEncrypted" doc:"Encrypt the boot disk. Default: true."`
@@ -81,7 +81,7 @@ type AWSGroup struct {
 	SpotStrategy        SpotStrategy `json:"spotStrategy" doc:"How AWS picks spot pools. Default: price-capacity-optimized."`
 	CapacityRebalance   *bool        `json:"capacityRebalance" doc:"Let AWS replace spot machines that are likely to be interrupted. It does not drain them. Default: false."`
 	TerminationPolicies []string     `json:"terminationPolicies" doc:"Which machines go first when the size drops. Each is one of AWS's policy names or the ARN of a function. Default: [Default]."`
-	SuspendProcesses    []Process    `json:"suspendProcesses" doc:"Auto Scaling processes to keep suspended. The list may not include Launch or Terminate. A list replaces the default, and [] suspends nothing. Default: AZRebalance for nodes in several zones."`
+	SuspendProcesses    []Process    `json:"suspendProcesses" doc:"Auto Scaling processes to keep suspended. The list may not include Launch or Terminate. A list replaces the default, and [] suspends nothing. Default: AZRebalance for a unit of nodes that spans several zones, otherwise none."`
 	Hooks               []Hook       `json:"hooks" doc:"Lifecycle hooks, which hold a machine as it starts or ends."`
 	WarmPool            *WarmPool    `json:"warmPool" doc:"Keeps machines that have booted once, so that the group grows faster. A spot group cannot have one."`
 

@@ -26,7 +26,7 @@ type GCEGroup struct {
 	Shielded       *Shielded `json:"shielded" doc:"Shielded VM options."`
 	Reservation    string    `json:"reservation" doc:"Which reservation to use: any, none, or a reservation's name."`
 	DiskKMSKey     string    `json:"diskKmsKey" doc:"The Cloud KMS key of the boot disk."`
-	Metadata       Labels    `json:"metadata" doc:"Instance metadata. Values are never printed."`
+	Metadata       Labels    `json:"metadata" doc:"Instance metadata. A plan hides the values, except switches such as true, off or 1."`
 	UserDataKey    string    `json:"userDataKey" doc:"The metadata key of userData. Default: user-data for cloud-init and Ignition, windows-startup-script-ps1 on Windows, and otherwise startup-script."`
 
 	Shape             Shape        `json:"shape" doc:"How a regional group spreads over its zones. Sole-tenant nodes need EVEN, and Google may refuse an autoscaler with ANY or ANY_SINGLE_ZONE. Default: BALANCED."`
@@ -80,7 +80,7 @@ type GPUs struct {
 
 // Shielded holds the Shielded VM options.
 type Shielded struct {
-	SecureBoot          *bool `json:"secureBoot" doc:"Boot only signed software, which rules out unsigned drivers. Default: false on GCE. On GKE it is true for Container-Optimized OS only."`
+	SecureBoot          *bool `json:"secureBoot" doc:"Boot only signed software, which rules out unsigned drivers. Default: true on GKE with Container-Optimized OS, otherwise false."`
 	VTPM                *bool `json:"vtpm" doc:"Give each machine a virtual TPM. GKE cannot turn it off. Default: true."`
 	IntegrityMonitoring *bool `json:"integrityMonitoring" doc:"Check each boot against a baseline. Needs the vTPM. Default: true."`
 }

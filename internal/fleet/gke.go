@@ -19,7 +19,7 @@ func (g *GKEFleet) Region() string {
 
 // GKEGroup holds what only a node pool has.
 type GKEGroup struct {
-	ServiceAccount   string           `json:"serviceAccount" doc:"The email address of the nodes' service account. Default: the word default, which means the project's Compute Engine account."`
+	ServiceAccount   string           `json:"serviceAccount" doc:"The email address of the nodes' service account. Default: the project's Compute Engine account, which you can also write as default."`
 	Scopes           []string         `json:"scopes" doc:"OAuth scopes of the service account. Default: cloud-platform."`
 	WorkloadMetadata WorkloadMetadata `json:"workloadMetadata" doc:"Which metadata server pods see. Default: GKE_METADATA, if the cluster has Workload Identity."`
 	NetworkTags      []string         `json:"networkTags" doc:"Network tags of the nodes, for firewall rules."`
@@ -30,7 +30,7 @@ type GKEGroup struct {
 	Shielded         *Shielded        `json:"shielded" doc:"Shielded VM options."`
 	Reservation      string           `json:"reservation" doc:"Which reservation to use: any, none, or a reservation's name."`
 	DiskKMSKey       string           `json:"diskKmsKey" doc:"The Cloud KMS key of the boot disk."`
-	Metadata         Labels           `json:"metadata" doc:"Instance metadata. Values are never printed. By default, drover sets disable-legacy-endpoints."`
+	Metadata         Labels           `json:"metadata" doc:"Instance metadata. A plan hides the values, except switches such as true, off or 1. By default, drover sets disable-legacy-endpoints."`
 	Sandbox          Sandbox          `json:"sandbox" doc:"Run pods in GKE Sandbox, which needs the image COS_CONTAINERD. drover creates such pools after the others, and deletes them first."`
 	MaxPodsPerNode   int              `json:"maxPodsPerNode" jsonschema:"minimum=8" doc:"The most pods that a node runs, from 8 to 512. Default: the cluster's."`
 

@@ -45,7 +45,7 @@ func (s *Size) decode(d *decoder, at Source) {
 type Spot struct {
 	Enabled         bool      `json:"-"`
 	MaxPrice        float64   `json:"maxPrice" jsonschema:"exclusiveMinimum=0" doc:"The most to pay for a machine, in dollars an hour. AWS only."`
-	OnDemandBase    int       `json:"onDemandBase" doc:"How many machines of the whole group are on demand. It works on AWS, and on GCE only for a control plane."`
+	OnDemandBase    int       `json:"onDemandBase" doc:"How many machines of the whole group are on demand. On AWS, any group can set it. On GCE, only a control plane can."`
 	OnDemandPercent int       `json:"onDemandPercent" jsonschema:"maximum=100" doc:"The percentage of the machines above onDemandBase that are on demand. AWS only."`
 	Fallback        *Fallback `json:"fallback" doc:"While no spot machines are available, drover serve starts on-demand ones. Not on GKE."`
 }

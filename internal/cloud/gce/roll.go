@@ -23,18 +23,22 @@ func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPla
 	r := recordOf(have)
 	// Google's updater does not ask load balancers, and does not stop after a canary.
 	heedsBalancers := (have.Balanced || len(plan.joins.joins) > 0) && !p.options.IgnoreBalancers
+	isFull := have.Target >= sizeLimit(have.Resource)
 	switch needsUpdater := plan.scaler.active() || plan.to.redistribute; {
 	case rollsItself(r), want.Adopted && !plan.retemplate && !have.CloudUpdaterActive && !p.hasRetemplated(have):
 		return cloud.NotByDrover, nil
 	case stateful(r):
 		return cloud.ByRecreation, []string{fmt.Sprintf("%s is stateful, so each machine stops before it is made anew with its disks and addresses", have.Name)}
 	case needsUpdater && (heedsBalancers || want.Group.Soaks()) && !plan.to.redistribute && plan.scaler.sizing != cloud.Foreign:
+		if isFull {
+			return cloud.BySuccessor, nil
+		}
 		return cloud.BySurge, nil
 	case needsUpdater && (len(plan.to.machineTypes) > 0 || heedsBalancers && plan.to.redistribute):
 		return cloud.BySuccessor, nil
 	case needsUpdater:
 		return cloud.ByUpdater, nil
-	case have.Target >= sizeLimit(have.Resource):
+	case isFull:
 		return cloud.ByRecreation, []string{fmt.Sprintf("%s has as many machines as Google allows, so each stops before it is made anew", have.Name)}
 	}
 	return cloud.BySurge, nil

@@ -150,6 +150,21 @@ func TestReplacementFollowsWhatGoogleAllows(t *testing.T) {
 	}
 }
 
+func TestAFullMIGThatMustSoakIsHandedOver(t *testing.T) {
+	for size, want := range map[int]cloud.Replacement{999: cloud.BySurge, 1000: cloud.BySuccessor} {
+		inWorld(t, func(w *world) {
+			group := zonal + "size: {min: 2, max: 1000}, autoscaler: {cpu: 0.6}, rollout: {soak: 1m}, "
+			w.apply(group)
+			p, u := w.unit(group+tagged, zonalMIG)
+			u.Target = size
+			_, planner := w.open(group + tagged)
+			delta, err := p.Diff(&layout.Units(planner.Fleet, nil)[0], u)
+			must(t, err)
+			wantEqual(w, "replacement", delta.Replacement, want)
+		})
+	}
+}
+
 func TestMachinesOfATypeThatLeftTheListAreReplaced(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.apply(regional + "size: 2, machineTypes: [e2-small, e2-medium]")
