@@ -58,11 +58,12 @@ func newCensus(g *plan.Group, seesNodes func(*plan.Unit) bool) *census {
 
 // needsBalancer reports whether the unit's machines count as serving only while it is behind a load
 // balancer. That holds for a unit that is about to join one. It also holds for a unit that is to be
-// deleted, if that unit or an older one of its group is behind one.
+// deleted, if that unit or an older one of its group is behind one. Once a handover has begun to
+// empty the unit, it may have left the load balancer already, so any unit that is behind one counts.
 func needsBalancer(g *plan.Group, u *plan.Unit) bool {
 	staysBehind := u.Have != nil && u.Have.Balanced && !slices.ContainsFunc(u.Steps, func(s plan.Step) bool { return s.LeavesBalancer })
 	return staysBehind || u.JoinsBalancer() || u.Want == nil && slices.ContainsFunc(g.Units, func(other *plan.Unit) bool {
-		return other.Have != nil && other.Have.Balanced && (other == u || other.Have.Mark.Generation < u.Have.Mark.Generation)
+		return other.Have != nil && other.Have.Balanced && (other == u || plan.NoteOn(u.Have).Size > 0 || other.Have.Mark.Generation < u.Have.Mark.Generation)
 	})
 }
 
@@ -83,8 +84,8 @@ func (c *census) note(reads rollout.Reads, v rollout.View) {
 		have, read := v.Units[resource]
 		if read && (have == nil || have.Members != nil || have.Target == 0) {
 			have = u.judged(have)
-			// EKS does not name the machines of a node group that it is still making.
-			if unnamed := have != nil && have.Busy && len(have.Members) == 0; !u.firstIsFinal && !unnamed {
+			// EKS does not name the machines of a node group that it is still making. One whose launches fail really has none.
+			if unnamed := have != nil && have.Busy && len(have.Members) == 0 && have.Failed == 0; !u.firstIsFinal && !unnamed {
 				u.first, u.firstIsFinal = have, true
 			}
 			u.last, u.read = have, true

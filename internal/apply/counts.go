@@ -51,8 +51,12 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 	c := unitChange{outdated: last.Outdated, doubled: first.Surge, missing: max(last.Target-last.Running, 0)}
 	if first.Outdated > 0 && first.Busy {
 		// A read does not identify the extra machines of the platform's own roll. Infer them from how far
-		// the count has dropped since.
-		c.doubled = max(c.doubled, min(first.Machines()-last.Machines()-m.Lost(), first.Machines()-first.Outdated))
+		// the count has dropped since. Only a machine that existed, and was up to date, can be one of them.
+		upToDate := first.Machines() - first.Outdated
+		if first.Members != nil {
+			upToDate = min(upToDate, len(machinesByID(first))-first.Outdated)
+		}
+		c.doubled = max(c.doubled, min(first.Machines()-last.Machines()-m.Lost(), upToDate))
 	}
 	if first.Members == nil && first.Machines() > 0 || last.Members == nil && last.Machines() > 0 {
 		// One of the reads names no machines. Compare the counts, and assume that as many machines as possible are the same.

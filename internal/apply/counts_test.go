@@ -52,3 +52,13 @@ func TestAnEmptyPlaceOfAListedUnitIsNoMachine(t *testing.T) {
 		t.Errorf("got %+v, want 3 kept", got)
 	}
 }
+
+func TestAPlaceInAPlatformsRollReplacesNothing(t *testing.T) {
+	first := unitOf("a b c")
+	first.Members = append(first.Members, cloud.Machine{Name: "place", State: cloud.Starting})
+	first.Target, first.Outdated, first.Busy = 4, 3, true
+	got := countMachines([]unitChange{compareMachines(first, unitOf("a"), &rollout.UnitMemory{})}, givenUp{})
+	if want := (MachineCounts{Kept: 1, Vanished: 2}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}

@@ -41,7 +41,9 @@ func (g *MatchedGroup) markUnknown(unread []string) {
 	for i := range g.Matches {
 		switch m := &g.Matches[i]; {
 		case m.Have != nil:
-			m.Unknown = len(m.Have.Unread) > 0 && !m.doesWithoutUnread()
+			// An adopted regional unit can be read while its only zone cannot, but its successors would lie in that zone.
+			slotIsUnread := m.Want != nil && m.Want.Zonal() && !m.Want.Evacuated && slices.Contains(unread, m.Want.Zones[0])
+			m.Unknown = slotIsUnread || len(m.Have.Unread) > 0 && !m.doesWithoutUnread()
 		case g.Spec.Role == fleet.ControlPlane:
 			m.Unknown = len(g.Unread) > 0 || exists && len(unread) > 0 // a member stays in its zone, whatever the file says
 		default:

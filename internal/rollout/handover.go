@@ -156,7 +156,10 @@ func (h Handover) size(v View, memory *Memory) {
 			have = nil
 		}
 		now.From, now.Removed = append(now.From, have), append(now.Removed, memory.Unit(u.Resource).removed(Replaced))
-		unfilled += ptr.Deref(have).Target - have.Machines()
+		// Once an earlier run has removed machines, an empty place may stand where one of them served.
+		if plan.NoteOn(u.Have).Size == 0 {
+			unfilled += ptr.Deref(have).Target - have.Machines()
+		}
 	}
 	for _, u := range h.To {
 		now.To = append(now.To, v.Units[u.Resource])

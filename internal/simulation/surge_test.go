@@ -77,7 +77,7 @@ func (r *referee) replacesNothing(sent *request, u *unit) (machines int) {
 			machines += c.machines
 		}
 	}
-	return min(machines, u.Target-u.was.Target)
+	return min(machines, max(u.Target-u.was.Target, 0))
 }
 
 // racingGrowth counts the machines that an autoscaler added to a unit within a request's round trip, unseen by its run.

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/drover-project/drover/internal/cloud"
+
+	"github.com/drover-project/drover/internal/sandbox"
 )
 
 // legacy makes a zonal MIG as another tool would, with an autoscaler if it is given a policy.
@@ -82,6 +84,18 @@ func (w *world) legacyPair() {
 	w.api(http.MethodPost, "global/backendServices", `{"name": "front", "timeoutSec": 7, "backends": [
 		{"group": "zones/us-west1-b/instanceGroups/old-b", "balancingMode": "RATE", "maxRate": 100},
 		{"group": "zones/us-west1-c/instanceGroups/old-c", "balancingMode": "RATE", "maxRate": 50}]}`)
+}
+
+func TestNoSuccessorIsPlannedInAZoneThatDoesNotAnswer(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.legacy("c", 0, "")
+		w.api(http.MethodPost, inRegion+"instanceGroupManagers", `{"name": "old", "targetSize": 1, "instanceTemplate": "global/instanceTemplates/old-c",
+			"distributionPolicy": {"zones": [{"zone": "zones/us-west1-b"}]}}`)
+		const group = zonal + "size: 1, adopt: [old], gce: {nics: [{subnetwork: other}]}"
+		w.wantText(fmt.Sprint(w.plan(group).Steps()), "shop-web-us-west1-b-g2")
+		must(t, w.Inject(w.Context(), sandbox.Fault{Kind: sandbox.FaultUnreachable, Scope: "zones/us-west1-b"}))
+		wantEqual(w, "steps", len(w.plan(group).Steps()), 0)
+	})
 }
 
 func TestASuccessorKeepsWhatAdoptedUnitsHadWhereverTheRunIsKilled(t *testing.T) {
