@@ -115,25 +115,34 @@ func BenchmarkRefusal(b *testing.B) {
 	}
 }
 
-// largeFleets are the no-change plans whose cost is promised.
-var largeFleets = []struct {
-	name             string
-	subject          subject
-	groups, requests int
-}{
-	{"gce-1000-regional", subjectNamed("gce-regional"), 1000, 15},
-	{"gce-1000-in-3-zones", subjectNamed("gce-autoscaled").with("zones: [us-west1-a, us-west1-b, us-west1-c]"), 1000, 15},
-	{"aws-500", subjectNamed("aws").with("zones: [us-east-1a]"), 500, 20},
-	{"aws-500-autoscaled", subjectNamed("aws").with("zones: [us-east-1a], autoscaler: {cpu: 0.5}"), 500, 20},
+// largePlan is a no-change plan whose cost is promised. Each of its fleets has so many groups.
+type largePlan struct {
+	name                     string
+	subject                  subject
+	fleets, groups, requests int
 }
 
-// largeWorld applies a large fleet on a sandbox with the real page sizes.
-func largeWorld(t testing.TB, s subject, groups int) *world {
+var largePlans = []largePlan{
+	{"gce-1000-regional", subjectNamed("gce-regional"), 1, 1000, 15},
+	{"gce-100-fleets-of-10", subjectNamed("gce-regional"), 100, 10, 15},
+	{"gce-1000-in-3-zones", subjectNamed("gce-autoscaled").with("zones: [us-west1-a, us-west1-b, us-west1-c]"), 1, 1000, 15},
+	{"aws-500", subjectNamed("aws").with("zones: [us-east-1a]"), 1, 500, 20},
+	{"aws-50-fleets-of-10", subjectNamed("aws").with("zones: [us-east-1a]"), 50, 10, 20},
+	{"aws-500-autoscaled", subjectNamed("aws").with("zones: [us-east-1a], autoscaler: {cpu: 0.5}"), 1, 500, 20},
+}
+
+// world applies the fleets on a sandbox with the real page sizes.
+func (l largePlan) world(t testing.TB) *world {
 	w := offlineWorld(t)
 	cloud, err := sandbox.New(sandbox.Options{BootTime: time.Millisecond, OperationTime: time.Millisecond})
 	must(t, err)
 	w.serve(cloud, cloud)
-	w.apply(manyGroups(s, groups))
+	documents := make([]string, l.fleets)
+	for i := range documents {
+		l.subject.fleetName = fmt.Sprint("shop", i)
+		documents[i] = manyGroups(l.subject, l.groups)
+	}
+	w.apply(strings.Join(documents, "---\n"))
 	w.tap.take()
 	return w
 }
@@ -149,17 +158,17 @@ func (w *world) wantCheapPlan(limit int) (requests int, peakMB float64) {
 
 func TestLargePlansAreCheap(t *testing.T) {
 	t.Parallel()
-	for _, large := range largeFleets {
+	for _, large := range largePlans {
 		t.Run(large.name, func(t *testing.T) {
-			largeWorld(t, large.subject, large.groups).wantCheapPlan(large.requests)
+			large.world(t).wantCheapPlan(large.requests)
 		})
 	}
 }
 
 func BenchmarkNoChangePlan(b *testing.B) {
-	for _, large := range largeFleets {
+	for _, large := range largePlans {
 		b.Run(large.name, func(b *testing.B) {
-			w := largeWorld(b, large.subject, large.groups)
+			w := large.world(b)
 			w.tap.setHook(func(_ request, pass func()) {
 				time.Sleep(50 * time.Millisecond)
 				pass()

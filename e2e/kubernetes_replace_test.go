@@ -90,7 +90,7 @@ func stopsAtACanaryThatIsNeverReady(s *stage, platform string) {
 		s.write(strings.NewReplacer("nodes-1", "nodes-never-ready", `"kubelet `, `"never-ready `).Replace(s.fleet(platform)))
 		failed := s.run(1, "apply", "--yes", shortDeadline)
 		wantText(s.t, failed.String(), "is not Ready")
-		wantText(s.t, failed.String(), "back on the template that worked")
+		wantText(s.t, failed.String(), "back to the template that worked")
 		s.wantKept(old, failed)
 		back := s.apply(s.fleet(platform))
 		if kept := len(survivors(old, s.readyNodes(4))); kept < 4-spent {

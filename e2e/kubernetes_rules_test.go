@@ -60,7 +60,7 @@ func evictsGuardedPodsOnlyWhenTold(s *stage, platform string) {
 
 	failed := s.run(1, "apply", "--yes", shortDeadline)
 	wantText(s.t, failed.String(), "--evict-all")
-	if strings.Contains(failed.String(), "back on the template") {
+	if strings.Contains(failed.String(), "back to the template") {
 		s.t.Errorf("a blocked drain is no reason to go back: %v", failed)
 	}
 	if after := s.readyPods(3); !slices.EqualFunc(before, after, func(a, b corev1.Pod) bool { return a.UID == b.UID }) {

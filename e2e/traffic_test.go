@@ -47,7 +47,7 @@ func TestNoRequestFails(t *testing.T) {
 		"shrink":   func(w *world, platform string) { w.apply(webFleet(platform, 1, "v1"), "--allow-loss") },
 		"bad image": func(w *world, platform string) {
 			w.write(webFleet(platform, 1, "never-serves"))
-			wantText(w.t, w.run(1, "apply", "--yes", "--timeout=4s").String(), "back on the template that worked")
+			wantText(w.t, w.run(1, "apply", "--yes", "--timeout=4s").String(), "back to the template that worked")
 			w.write(webFleet(platform, 1, "v1"))
 		},
 		"kill": func(w *world, platform string) {

@@ -172,7 +172,7 @@ func (t *task) abandon(ctx context.Context, units []rollout.Unit, cause error) e
 	err := t.work.Run(ctx, abandon)
 	for _, u := range units {
 		if t.work.Memory.Unit(u.Resource).WentBack() {
-			cause = fmt.Errorf("%w; %s is back on the template that worked, and the next apply tries again", cause, u.Name())
+			cause = fmt.Errorf("%w; %s goes back to the template that worked, and the next apply tries again", cause, u.Name())
 		}
 	}
 	return errors.Join(cause, err)
@@ -192,7 +192,7 @@ func (t *task) revertUnproven(ctx context.Context) {
 	}
 	err := t.work.Run(ctx, rollout.RevertUnproven{Unit: u})
 	if t.work.Memory.Unit(u.Resource).WentBack() {
-		err = errors.New("it is back on the template that worked, because new machines have failed elsewhere in its group")
+		err = errors.New("it goes back to the template that worked, because new machines have failed elsewhere in its group")
 	}
 	if err != nil {
 		t.finish(ctx, u, err)

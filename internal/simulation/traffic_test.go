@@ -38,7 +38,7 @@ func TestAnImageThatNeverServesCostsNoMachineAndIsTakenBack(t *testing.T) {
 		s.play(t, func(h *history) {
 			good := h.file
 			h.change(func(g *group) { g.broken = true })
-			if err := h.launch().finish(); err == nil || !strings.Contains(err.Error(), "back on the template that worked") {
+			if err := h.launch().finish(); err == nil || !strings.Contains(err.Error(), "back to the template that worked") {
 				h.fail("the roll ends with %v", err)
 			}
 			h.rest(3 * bootTime)

@@ -71,7 +71,10 @@ func (g *Guard) Account(ctx context.Context) (string, error) {
 	if pinned == "" {
 		ctx, cancel := context.WithTimeout(ctx, identityTime)
 		defer cancel()
-		out, _ := request(ctx, call, g.API.sts.GetCallerIdentity, in) // the account is only displayed, so a failure leaves it blank
+		// The account is only displayed, so a failure leaves it blank.
+		out, _ := cloud.ShareAlways(ctx, call, func() (*sts.GetCallerIdentityOutput, error) {
+			return request(ctx, call, g.API.sts.GetCallerIdentity, in)
+		})
 		g.account.Store(new(aws.ToString(ptr.Deref(out).Account)))
 		return *g.account.Load(), nil
 	}

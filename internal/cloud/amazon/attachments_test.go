@@ -179,7 +179,7 @@ func TestAFailedRollPutsBackTheTemplate(t *testing.T) {
 			w.ok(w.control.Stockout(w.Context(), sim.Stockout{Zone: "us-east-1a", MachineType: "c5.large"}))
 			before, template := w.machines("shop-web"), w.group("shop-web").Template()
 			_, failures := w.try(web(onAWS, fields, c.fields, c.edit))
-			w.contains(failures, c.reason, "back on the template that worked")
+			w.contains(failures, c.reason, "back to the template that worked")
 			equal(w, "template", w.group("shop-web").Template(), template)
 			equal(w, "the old machine runs", slices.Contains(w.machines("shop-web"), before[0]), true)
 			// A detached machine goes only once its group has filled its place.

@@ -160,7 +160,7 @@ func TestAFailedRollPutsBackTheTemplateAndTheAutoscaler(t *testing.T) {
 		before, template := w.running(), w.mig(inB, zonalMIG.Name).InstanceTemplate
 		for range 2 {
 			_, err := w.tryApply(group+"userData: never-serves", 0)
-			w.wantText(fmt.Sprint(err), "does not pass", "back on the template that worked")
+			w.wantText(fmt.Sprint(err), "does not pass", "back to the template that worked")
 			settle()
 			wantEqual(w, "template", w.mig(inB, zonalMIG.Name).InstanceTemplate, template)
 			wantEqual(w, "running, kept", [2]int{len(w.running()), w.survivors(before)}, [2]int{len(before), len(before)})

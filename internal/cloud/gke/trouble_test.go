@@ -45,7 +45,7 @@ func TestAFailedRollIsRolledBack(t *testing.T) {
 	stockout := sim.Stockout{Zone: "us-west1-b", MachineType: "n2-standard-8"}
 	must(t, w.Stockout(t.Context(), stockout))
 	_, err := w.tryApply(t.Context(), large)
-	wantText(t, fmt.Sprint(err), "stockout in us-west1-b", "back on the template that worked")
+	wantText(t, fmt.Sprint(err), "stockout in us-west1-b", "back to the template that worked")
 	wantEqual(t, "machine type", w.pool("web").Config.MachineType, "e2-medium")
 	w.apply(small)
 
