@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"encoding/json"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/drover-project/drover/internal/sandbox"
@@ -327,4 +329,21 @@ func TestAdviceToApplyKeepsAZoneEvacuated(t *testing.T) {
 	w.run(0, "apply", "--yes", "--evacuate", "us-west1-b")
 	w.write(s.fleet("name: web, size: {min: 2, max: 6}, zones: [us-west1-a, us-west1-b, us-west1-c]"))
 	wantText(t, w.run(1, "scale", "web", "4").stderr.String(), "apply first, with --evacuate us-west1-b")
+}
+
+func TestAUnitThatSomeoneDeletesDuringTheRunIsNotCalledDone(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), subjectNamed("gce")
+	w.apply(s.fleet(group("web", 0, 2)))
+	w.write(s.fleet(group("web", 0, 2, "zones: [us-west1-a, us-west1-b, us-west1-c]")))
+	var isDeleted atomic.Bool
+	w.tap.setHook(func(r request, pass func()) {
+		if r.write && strings.Contains(r.url, "/zones/us-west1-a/instanceGroupManagers") && !isDeleted.Swap(true) {
+			const mig = "/compute/v1/projects/demo-project/zones/us-west1-b/instanceGroupManagers/shop-web-us-west1-b"
+			w.callAPI(http.MethodDelete, mig, "")
+			w.eventually("the deletion", func() bool { return len(w.units("web")) == 1 })
+		}
+		pass()
+	})
+	wantText(t, w.run(1, "apply", "--yes").stderr.String(), "shop-web-us-west1-b", "someone else has deleted it")
 }

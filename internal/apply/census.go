@@ -56,14 +56,17 @@ func newCensus(g *plan.Group, seesNodes func(*plan.Unit) bool) *census {
 	return c
 }
 
-// needsBalancer reports whether the unit's machines count as serving only while it is behind a load
-// balancer. That holds for a unit that is about to join one. It also holds for a unit that is to be
-// deleted, if that unit or an older one of its group is behind one. Once a handover has begun to
-// empty the unit, it may have left the load balancer already, so any unit that is behind one counts.
+// needsBalancer reports whether the unit's machines count as serving only while it is behind a load balancer. That holds for a
+// unit that stays behind one or is about to join one. It also holds for a unit that is to be deleted, if any unit of its group is
+// behind one. The exception is an untouched predecessor whose successor is the first to have a load balancer.
 func needsBalancer(g *plan.Group, u *plan.Unit) bool {
-	staysBehind := u.Have != nil && u.Have.Balanced && !slices.ContainsFunc(u.Steps, func(s plan.Step) bool { return s.LeavesBalancer })
-	return staysBehind || u.JoinsBalancer() || u.Want == nil && slices.ContainsFunc(g.Units, func(other *plan.Unit) bool {
-		return other.Have != nil && other.Have.Balanced && (other == u || plan.NoteOn(u.Have).Size > 0 || other.Have.Mark.Generation < u.Have.Mark.Generation)
+	if u.Want != nil {
+		staysBehind := u.Have != nil && u.Have.Balanced && !slices.ContainsFunc(u.Steps, func(s plan.Step) bool { return s.LeavesBalancer })
+		return staysBehind || u.JoinsBalancer()
+	}
+	isUntouched := u.Superseded && plan.NoteOn(u.Have).Size == 0
+	return slices.ContainsFunc(g.Units, func(other *plan.Unit) bool {
+		return other.Have != nil && other.Have.Balanced && (!isUntouched || other == u || other.Have.Mark.Generation < u.Have.Mark.Generation)
 	})
 }
 

@@ -15,7 +15,7 @@ func TestAPredecessorThatHasLeftItsLoadBalancerServesNothing(t *testing.T) {
 		old.HandoverNote = plan.HandoverNote{Successors: "g2", Size: size}.String()
 		successor.Balanced, successor.Mark.Generation = true, 2
 		g := &plan.Group{Units: []*plan.Unit{
-			{Match: plan.Match{Have: old}, Resource: cloud.Resource{Name: "old"}},
+			{Match: plan.Match{Have: old, Superseded: true}, Resource: cloud.Resource{Name: "old"}},
 			{Match: plan.Match{Have: successor, Want: &layout.Unit{}}, Resource: cloud.Resource{Name: "g2"}},
 		}}
 		if got := newCensus(g, func(*plan.Unit) bool { return false }).healthyAtStart; got != want {

@@ -57,6 +57,7 @@ func (g *group) isControlPlane() bool { return g.Spec != nil && g.Spec.Role == f
 // A non-nil blocker holds back the tasks that lose or replace machines. If it is a NotStartedError, it holds back all tasks.
 func (g *group) run(ctx context.Context, before []*task, blocker error) {
 	takeOpeningCensus(ctx, g)
+	defer g.failDeleted(ctx)
 	defer takeClosingCensus(ctx, g)
 	harmless := slicesx.Filter(g.tasks, func(t *task) bool { return !t.loses() && !t.replaces() })
 	_, outOfTurn := errors.AsType[*NotStartedError](blocker)
@@ -103,6 +104,18 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 	}
 	if slices.ContainsFunc(g.tasks, (*task).wentBack) {
 		inParallel(slicesx.Filter(g.tasks, func(t *task) bool { return !t.wentBack() }), func(t *task) { t.revertUnproven(ctx) })
+	}
+}
+
+// failDeleted fails each unit that counts as done, but that the closing census no longer finds.
+func (g *group) failDeleted(ctx context.Context) {
+	for _, t := range g.tasks {
+		for _, u := range t.wanted() {
+			isNeeded := u.Have != nil && !u.Bystander && !u.IsTwin() && !u.IsWaivedByEvacuation()
+			if isNeeded && t.outcomes[t.indexOf(u.Resource)].State == Done && g.census.last(u.Resource) == nil {
+				t.finish(ctx, u, errors.New("someone else has deleted it; plan again"))
+			}
+		}
 	}
 }
 

@@ -102,7 +102,11 @@ func (m *move) survey(pool *Match, seen []nodes.Node) {
 			at(u.Slot).bounds = u.Want.Size
 		}
 		if u.Have != nil && !u.Have.Deleting {
-			at(u.Slot).From = max(at(u.Slot).From, u.Have.Target) // in a handover, units of one slot stand for the same machines
+			size := u.Have.Target
+			if bounds := u.Have.Bounds; bounds != nil && g.note.Open && u.Have.Scaler == cloud.Scaling {
+				size = max(size, bounds.Min) // the unfinished move has raised the min, and the autoscaler has yet to follow
+			}
+			at(u.Slot).From = max(at(u.Slot).From, size) // in a handover, units of one slot stand for the same machines
 		}
 	}
 	for _, zone := range slices.Sorted(maps.Keys(byZone)) {

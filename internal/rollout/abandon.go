@@ -72,7 +72,8 @@ func (a Abandon) abandon(v View, u Unit, m *UnitMemory) Decision {
 			return d
 		}
 	}
-	if restrained(have) && u.Handover == nil {
+	// An autoscaler would take the roll's extra machines for too many, and could remove a serving one in their place.
+	if restrained(have) && u.Handover == nil && have.Surplus == 0 {
 		return do(u.action(v, AllowScaleIn))
 	}
 	return done

@@ -30,6 +30,9 @@ func (o Open) Next(v View, memory *Memory) Decision {
 	for _, note := range o.Notes {
 		switch now := have.Note(note.Kind); {
 		case now == note.Opening:
+		case note.TakesOver && have.Target > o.Have.Target:
+			// Under this run's note, what the other run has added since the plan would pass for an autoscaler's growth.
+			return fail(ErrRivalMove)
 		case now != note.Before || m.noted[note.Kind] == note.Opening:
 			return fail(ErrRivalMove)
 		default:

@@ -76,8 +76,8 @@ func (s *script) play(block string) string {
 			s.kind, s.strategy = rest, nil
 		case "killed":
 			s.strategy, s.memory = nil, &rollout.Memory{}
-		case "gives-up":
-			s.strategy = rollout.Abandon{Units: []rollout.Unit{s.strategy.(rollout.Change).Unit}, GoBack: true}
+		case "gives-up", "fails":
+			s.strategy = rollout.Abandon{Units: []rollout.Unit{s.strategy.(rollout.Change).Unit}, GoBack: word == "gives-up"}
 		case "after":
 			s.now = s.now.Add(parse(s.T, time.ParseDuration, rest))
 		case "refused":

@@ -339,7 +339,7 @@ var (
 // TestOnCallHistoriesThatOnceFailed replays a pool near its max in an outage, two whose note a kill had left on one MIG,
 // and returns that were planned before a racing evacuation had grown a zone.
 func TestOnCallHistoriesThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{51878785800370, 51878785800394, 51878785800447, 258201043200065, 270816253600028} {
+	for _, seed := range []uint64{51878785800370, 51878785800394, 51878785800447, 258201043200065, 270816253600028, 337275602300181, 385119876400178} {
 		synctest.Test(t, func(t *testing.T) {
 			if s := playShift(t, seed); s.failed() {
 				t.Errorf("seed %d: %s", seed, s.faults[0])

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -193,6 +194,17 @@ func TestSurgeOfARollIsNoDrift(t *testing.T) {
 	equal(w, "the surged size", *w.backing("web").DesiredCapacity, 4)
 	p := w.plan(web(onEKS, "size: 2"))
 	equal(w, "plan", fmt.Sprint(steps(p), p.MachineCounts().Now, p.MachineCounts().Lost), "2 0")
+}
+
+func TestAMaxRaisedByHandInMidRollHidesNoMachines(t *testing.T) {
+	w := newWorld(t)
+	const size = "size: {min: 1, max: 4}"
+	w.apply(web(onEKS, size, "eks: {version: '1.32'}"))
+	w.grow("web", 3)
+	w.held.Store(true)
+	must(w.eks.UpdateNodegroupVersion(w.Context(), &eks.UpdateNodegroupVersionInput{ClusterName: cluster, NodegroupName: new("web")}))
+	must(w.asg.UpdateAutoScalingGroup(w.Context(), &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: w.backing("web").AutoScalingGroupName, MaxSize: new(int32(40))}))
+	equal(w, "machines", w.plan(web(onEKS, size)).MachineCounts().Now, 3)
 }
 
 func TestAFileThatIsRevertedInMidRollSaysSo(t *testing.T) {

@@ -30,6 +30,8 @@ type Group struct {
 	Started map[string]time.Time
 	// raiseLogged means that the scaling activities show the raise that the surge note announces.
 	raiseLogged bool
+	// decremented counts the machines that the surge note names, and that were terminated with a decrement which it does not announce.
+	decremented int
 	// rejected maps the id of a machine to a load balancer that does not consider it healthy.
 	rejected map[string]Balancer
 }

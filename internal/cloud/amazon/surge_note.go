@@ -29,6 +29,7 @@ type SurgeNote struct {
 	// Added is the number of extra machines that the update after this note adds.
 	// That update also sets the max to MaxAfter, so the live max shows whether the update has happened.
 	// Someone may edit the max later, so drover then writes the note again with both fields at 0.
+	// A negative Added announces an update that calls extra machines off. That update has happened if the max is no longer RaisedMax.
 	Added, MaxAfter int
 	// Old has the ShortID of each machine for which an extra one was ordered.
 	Old []string

@@ -2,16 +2,11 @@ package amazon
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -40,11 +35,14 @@ func SurgeOf(g *Group) Surge {
 	if s.Note == nil {
 		return s
 	}
-	s.ordered = len(s.Note.Old) - len(s.Note.Ending)
+	s.ordered = len(s.Note.Old) - len(s.Note.Ending) - g.decremented
 	for _, i := range g.Machines() {
 		if slices.Contains(s.Note.Ending, ShortID(aws.ToString(i.InstanceId))) {
 			s.ordered++
 		}
+	}
+	if calledOff := s.Note.Added < 0 && s.max != s.Note.RaisedMax; calledOff {
+		s.ordered += s.Note.Added
 	}
 	// A max outside this range was set by someone else.
 	raised := s.Note.Max < s.max && s.max <= s.Note.RaisedMax
@@ -55,7 +53,7 @@ func SurgeOf(g *Group) Surge {
 	launched := s.ordered
 	// The max shows whether the raise has happened, unless someone has edited it since. Then only the activities can show it.
 	// Without either sign the raise counts as not made, which may keep a machine too many, but never one too few.
-	if s.max != s.Note.MaxAfter && !g.raiseLogged {
+	if s.Note.Added > 0 && s.max != s.Note.MaxAfter && !g.raiseLogged {
 		launched -= s.Note.Added // any growth then came from an autoscaler
 	}
 	// The size without the surge is never below the min. If a schedule raises the min, extra machines become the group's own.
@@ -165,26 +163,4 @@ func replacementsIn(u *cloud.Unit) map[string]cloud.Machine {
 		}
 	}
 	return replacements
-}
-
-// FindRaise searches the group's activities for the raise that its surge note announces, if the max leaves that in doubt.
-func (a *API) FindRaise(ctx context.Context, g *Group) error {
-	note := g.SurgeNote()
-	if note == nil || note.Added == 0 || Int(g.MaxSize) == note.MaxAfter || Int(g.DesiredCapacity) <= note.Size {
-		return nil
-	}
-	out, err := Get(ctx, a.Pace, "list activities of asg/"+g.Name(), a.AutoScaling.DescribeScalingActivities,
-		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName, MaxRecords: Int32(PageSize)})
-	raise := fmt.Sprintf("max: %d, desired: %d changing", note.MaxAfter, note.Size+len(note.Old))
-	for _, activity := range ptr.Deref(out).Activities {
-		cause := aws.ToString(activity.Cause)
-		// An earlier batch may have had the same sizes. It ended with a termination on request, and the list is newest first.
-		if g.raiseLogged = strings.Contains(cause, raise); g.raiseLogged || strings.Contains(cause, "taken out of service in response to a user request") {
-			break
-		}
-	}
-	if cloud.KindOf(err) == cloud.NotFound {
-		return nil
-	}
-	return err
 }

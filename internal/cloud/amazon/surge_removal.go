@@ -92,9 +92,11 @@ func (a *API) forgetUnsent(ctx context.Context, s Surge, order cloud.Order, remo
 // callOff cancels replacements that AWS has not launched. It lowers the desired capacity, and then takes them out of the note.
 func (a *API) callOff(ctx context.Context, s Surge, have *cloud.Unit, unstarted []cloud.Machine) error {
 	note := s.noteOf(have)
+	note.Added = -len(unstarted)
 	if err := a.setSizes(ctx, s, note, s.target+s.Extra-len(unstarted), &autoscaling.UpdateAutoScalingGroupInput{}); err != nil {
 		return err
 	}
+	note.Added = 0
 	note.Old = slices.DeleteFunc(note.Old, func(old string) bool {
 		return slices.ContainsFunc(unstarted, func(m cloud.Machine) bool { return ShortID(m.Replaces) == old })
 	})

@@ -87,7 +87,7 @@ func (p *Provider) surgesByRaising(g *amazon.Group) bool {
 func (p *Provider) readSurges(ctx context.Context, groups []*amazon.Group) error {
 	noted := slicesx.Filter(groups, func(g *amazon.Group) bool { return g.SurgeNote() != nil })
 	return amazon.Each(ctx, noted, func(ctx context.Context, g *amazon.Group) error {
-		if err := p.api.FindRaise(ctx, g); err != nil || amazon.SurgeOf(g).Extra == 0 {
+		if err := p.api.ExplainSurge(ctx, g); err != nil || amazon.SurgeOf(g).Extra == 0 {
 			return err
 		}
 		return p.mayListInstances.Try(func() (err error) {

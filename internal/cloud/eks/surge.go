@@ -20,7 +20,7 @@ func (p *Provider) unitWithSurge(ctx context.Context, n *types.Nodegroup, backin
 	if backing == nil {
 		return p.unitOf(n, nil), nil
 	}
-	if err := p.api.FindRaise(ctx, backing); err != nil {
+	if err := p.api.ExplainSurge(ctx, backing); err != nil {
 		return nil, err
 	}
 	surge := amazon.SurgeOf(backing)

@@ -55,7 +55,8 @@ func (p *Provider) unitOf(n *types.Nodegroup, backing *amazon.Group) *cloud.Unit
 	backing.Count(u)
 	backing.List(u, backing.Current(p.templates.Resolve(backing.Template()), nil))
 	// During its own roll, EKS raises the Auto Scaling group's max and size by the same amount. That surge is not part of the target.
-	if surge := amazon.Int(backing.MaxSize) - bounds.Max; n.Status == types.NodegroupStatusUpdating && surge > 0 {
+	// A max that is raised by more than the whole size is someone else's edit.
+	if surge := amazon.Int(backing.MaxSize) - bounds.Max; n.Status == types.NodegroupStatusUpdating && surge > 0 && surge <= u.Target {
 		u.Target = bounds.Clamp(u.Target - surge)
 	}
 	return u

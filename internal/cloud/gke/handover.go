@@ -3,7 +3,11 @@ package gke
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
+
+	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
@@ -26,7 +30,11 @@ func (p *Provider) Note(ctx context.Context, have *cloud.Unit, kind cloud.NoteKi
 	if kind == cloud.OfHandover {
 		return p.migs.SetNote(ctx, migAt(r.noteMIG.SelfLink), r.noteMIG, kind, text)
 	}
-	for _, mig := range r.ownMIGs() {
+	// Write over the newest copy last. If it were cleared first and a later write failed, an older copy would count again.
+	byAge := func(a, b *compute.InstanceGroupManager) int {
+		return strings.Compare(google.NoteOn(a, kind), google.NoteOn(b, kind))
+	}
+	for _, mig := range slices.SortedStableFunc(slices.Values(r.ownMIGs()), byAge) {
 		if google.NoteOn(mig, kind) == text {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -215,4 +216,24 @@ func TestPlanWithoutChangesTakesThreeRequests(t *testing.T) {
 	requests, err := w.Requests(t.Context())
 	must(t, err)
 	wantEqual(t, "requests", len(requests), 3)
+}
+
+func TestAnOlderCopyOfANoteNeverCountsAgain(t *testing.T) {
+	w := newWorld(t)
+	w.apply("name: web, sizePerZone: 1")
+	// note fails after so many writes, and returns the note that the pool then has.
+	note := func(text string, writes int) string {
+		provider, _ := open(t, w.URL, file("name: web, sizePerZone: 1"), plan.Options{})
+		read := func() *cloud.Unit {
+			snapshot, err := provider.Read(t.Context(), cloud.ForPlan)
+			must(t, err)
+			return snapshot.Units[slices.IndexFunc(snapshot.Units, func(u *cloud.Unit) bool { return u.Name == "web" })]
+		}
+		must(t, w.Inject(t.Context(), sandbox.Fault{Kind: sandbox.FaultDenied, Call: "setNamedPorts", Skip: writes, Times: 1}))
+		wantEqual(t, "the write fails", provider.(*gke.Provider).Note(t.Context(), read(), cloud.OfMove, text) != nil, true)
+		return read().MoveNote
+	}
+	note("1", 1)
+	note("2", 1)
+	wantEqual(t, "the note after half of its copies are cleared", note("", 1), "2")
 }

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -81,13 +82,15 @@ func (r *region) terminateMembers(in membersInput) (*terminateMembersOutput, err
 		}
 	}
 	// Guess: repeating the call while the instance terminates decrements again.
+	cause, before := " was taken out of service in response to a user request", g.Desired
 	if in.ShouldDecrementDesiredCapacity {
 		if err := g.decrementFor(members, "Terminating"); err != nil {
 			return nil, err
 		}
+		cause += fmt.Sprintf(", shrinking the capacity from %d to %d", before, g.Desired)
 	}
 	views := convert(members, func(i *instance) activityView {
-		return r.viewActivity(activityOf{g, r.terminate(g, i, sim.Ordered, "instance "+i.ID+" was taken out of service in response to a user request")})
+		return r.viewActivity(activityOf{g, r.terminate(g, i, sim.Ordered, "instance "+i.ID+cause)})
 	})
 	if in.InstanceID != "" {
 		return &terminateMembersOutput{Activity: &views[0]}, nil

@@ -1,0 +1,60 @@
+package amazon
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
+)
+
+// terminatedOnRequest follows the instance id in the cause of an activity.
+const terminatedOnRequest = " was taken out of service in response to a user request"
+
+// ExplainSurge reads the group's activities if its sizes and its surge note leave a doubt. There are two: whether the raise that
+// the note announces was made, and whether a machine that the note names took its place with it when it went.
+func (a *API) ExplainSurge(ctx context.Context, g *Group) error {
+	note := g.SurgeNote()
+	if note == nil || Int(g.DesiredCapacity) <= note.Size {
+		return nil
+	}
+	members := slicesx.Map(g.Machines(), func(i types.Instance) string { return ShortID(aws.ToString(i.InstanceId)) })
+	gone := slicesx.Without(note.Old, slices.Concat(members, note.Ending))
+	raiseInDoubt := note.Added > 0 && Int(g.MaxSize) != note.MaxAfter
+	if !raiseInDoubt && len(gone) == 0 {
+		return nil
+	}
+	out, err := Get(ctx, a.Pace, "list activities of asg/"+g.Name(), a.AutoScaling.DescribeScalingActivities,
+		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName, MaxRecords: Int32(PageSize)})
+	causes := slicesx.Map(ptr.Deref(out).Activities, func(activity types.Activity) string { return aws.ToString(activity.Cause) })
+	g.raiseLogged = raiseInDoubt && logsRaise(causes, note)
+	g.decremented = slicesx.Count(gone, func(id string) bool {
+		return slices.ContainsFunc(causes, func(cause string) bool { return strings.Contains(cause, id+terminatedOnRequest+", shrinking") })
+	})
+	if cloud.KindOf(err) == cloud.NotFound {
+		return nil
+	}
+	return err
+}
+
+// logsRaise reports whether the causes, newest first, show the raise that the note announces.
+func logsRaise(causes []string, note *SurgeNote) bool {
+	raise := fmt.Sprintf("max: %d, desired: %d changing", note.MaxAfter, note.Size+len(note.Old))
+	for _, cause := range causes {
+		if strings.Contains(cause, raise) {
+			return true
+		}
+		// An earlier batch may have had the same sizes. It ended with a termination on request.
+		if strings.Contains(cause, terminatedOnRequest) {
+			break
+		}
+	}
+	return false
+}
