@@ -219,7 +219,9 @@ func (t *task) markAhead(ctx context.Context) {
 // finish takes drover's marks off the unit's nodes, and gives the unit its outcome.
 func (t *task) finish(ctx context.Context, u rollout.Unit, err error) {
 	_, clusterAway := errors.AsType[*rollout.ClusterError](err)
-	if u.SeesNodes && !u.Bystander && !clusterAway && ctx.Err() == nil && t.group.census.last(u.Resource) != nil {
+	// serve may be draining the nodes of a twin that this run has not changed, and it removes those cordons itself.
+	isLeftAlone := u.Bystander || u.IsTwin() && len(u.Steps) == 0
+	if u.SeesNodes && !isLeftAlone && !clusterAway && ctx.Err() == nil && t.group.census.last(u.Resource) != nil {
 		err = cmp.Or(err, t.work.Run(ctx, rollout.Unmark{Unit: u, Failed: err != nil}))
 		if err != nil {
 			_, _ = t.group.look(ctx, rollout.ReadsOf(u)) // only to say which nodes stay cordoned

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/rollout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -121,6 +122,9 @@ func remove(providerIDs []string) decision {
 				empty = append(empty, change{machines: []cloud.Machine{m}})
 			case mayBeReplacement(now.unit, m):
 				return refuse("%s may be a roll's replacement for a machine of %s that still runs; try again when that has gone", id, now.id)
+			case rollout.Excess(now.unit) > 0 && !now.unit.Busy:
+				// With a lower target, the cloud would at once end a second machine of its own choice.
+				return refuse("the cloud is replacing or removing machines of %s itself; try again when it has finished", now.id)
 			default:
 				c.machines = append(c.machines, m)
 			}

@@ -200,6 +200,25 @@ func TestANodeWhoseDrainWasCutShortTakesPodsAgainWhenSpotGoes(t *testing.T) {
 	})
 }
 
+func TestAnApplyWithNoStepsLeavesTheCordonOfAFallbackNode(t *testing.T) {
+	inMarket(t, spotFile(fleet.GCE, fleet.Regional, true), serve.DefaultInterval, func(m *market) {
+		m.setSpot(false, "ab")
+		m.scale(m.unitsOfKind(false)[0], 1)
+		m.wait(3 * bootTime)
+		m.setSpot(true, "ab")
+		standIn := m.onFallback()[0]
+		for ; !standIn.Marks.Cordoned && !m.failed(); m.wait(time.Second) {
+			if time.Since(m.began) > time.Hour {
+				m.fail("no drain begins")
+			}
+		}
+		m.depose(m.leader())
+		if m.must(m.launch().finish()); !standIn.Marks.Cordoned {
+			m.fail("the apply has uncordoned %s", standIn.Name)
+		}
+	})
+}
+
 func TestTheAutoscalerSeesNoTwin(t *testing.T) {
 	for _, p := range []fleet.Platform{fleet.GCE, fleet.AWS} {
 		inMarket(t, spotFile(p, fleet.Regional, true), serve.DefaultInterval, func(m *market) {
