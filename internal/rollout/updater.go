@@ -22,9 +22,10 @@ type updaterMemory struct {
 	// limits are the ones last sent to the updater. idleSince is when a read first showed the updater inactive.
 	limits    cloud.UpdaterLimits
 	idleSince time.Time
-	// due counts the outdated machines at the last read. healthy counts the healthy current machines before the updater was
-	// started, and mostHealthy is the highest such count so far.
-	due, healthy, mostHealthy int
+	// due counts the outdated machines at the last read. healthy counts the healthy current machines before the updater was started.
+	due, healthy int
+	// served names the current machines that any read has shown healthy.
+	served map[string]bool
 	// replacedOne means that an old machine has gone, which the updater allows only after the new one's warm-up.
 	replacedOne bool
 }
@@ -32,7 +33,7 @@ type updaterMemory struct {
 func (u updater) next(have *cloud.Unit, now roster) Decision {
 	m, due, healthy := &u.m.updater, len(now.due), slicesx.Count(now.current, IsHealthy)
 	if m.limits == (cloud.UpdaterLimits{}) {
-		m.due, m.healthy = due, healthy
+		m.due, m.healthy, m.served = due, healthy, map[string]bool{}
 	}
 	progress := due < m.due
 	if m.due, m.replacedOne = due, m.replacedOne || progress; due == 0 {
@@ -56,8 +57,14 @@ func (u updater) next(have *cloud.Unit, now roster) Decision {
 		return fail(fmt.Errorf("the cloud's updater has stopped with %s left: %s", plural.Machines(due), cmp.Or(have.Problem.String(), "someone may have cancelled it")))
 	}
 	d := waitForLaunches(fmt.Sprintf("the cloud's updater has yet to replace %d of its machines", due), have.Problem)
-	d.Progress, d.Wait.NewMachines, d.Wait.Warmup = progress || healthy > m.mostHealthy, true, have.UpdaterWarmup
-	m.mostHealthy = max(m.mostHealthy, healthy)
+	servedBefore := len(m.served)
+	for _, machine := range slicesx.Filter(now.current, IsHealthy) {
+		m.served[machine.Name] = true
+	}
+	// An earlier run's updater may also replace current machines, so each new one that serves is progress. The limit
+	// lets a unit whose machines keep being replaced time out all the same.
+	progress = progress || len(m.served) > servedBefore && len(m.served) <= 2*have.Target
+	d.Progress, d.Wait.NewMachines, d.Wait.Warmup = progress, true, have.UpdaterWarmup
 	return d
 }
 
