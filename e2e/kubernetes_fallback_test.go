@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox"
@@ -46,7 +47,7 @@ func staysOnFallbackWhilePodsNeedIt(s *stage, platform string) {
 	const spec = "{nodeSelector: {drover/group: NAME}, containers: [{name: web, image: web, resources: {requests: {cpu: 3}}}]}"
 	must(s.t, cloud.Stockout(context.Background(), stockout))
 	s.write(s.fleet(platform, "zones: [us-west1-b]", "machineTypes: ["+machineType+"]", "spot: {fallback: {returnAfter: 5s}}"))
-	s.startFallback()
+	serve := s.startFallback()
 	s.run(0, "apply", "--yes")
 	s.readyNodes(2)
 	s.deployment("web", pods, spec)
@@ -64,5 +65,13 @@ func staysOnFallbackWhilePodsNeedIt(s *stage, platform string) {
 	}
 	s.patience = 3 * time.Minute // serve looks at such a group once a minute
 	s.deployment("web", pods-1, spec)
-	s.eventually("the return to spot", func() bool { return s.onDemand(s.name) == 0 })
+	s.eventually("the return to spot", func() bool {
+		// If the controller was slow to replace the first evicted pod, serve began a second drain, called it off and paused
+		// for half an hour. A new process has no such pause.
+		if strings.Contains(serve.stderr.String(), "the last drain left pods") {
+			must(s.t, serve.Process.Kill())
+			serve = s.startFallback()
+		}
+		return s.onDemand(s.name) == 0
+	})
 }
