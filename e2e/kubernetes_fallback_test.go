@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/sandbox"
@@ -65,13 +64,15 @@ func staysOnFallbackWhilePodsNeedIt(s *stage, platform string) {
 	}
 	s.patience = 3 * time.Minute // serve looks at such a group once a minute
 	s.deployment("web", pods-1, spec)
-	s.eventually("the return to spot", func() bool {
+	hasReturned, due := func() bool { return s.onDemand(s.name) == 0 }, time.Now().Add(100*time.Second)
+	s.eventually("serve's next look", func() bool { return hasReturned() || time.Now().After(due) })
+	if !hasReturned() {
 		// If the controller was slow to replace the first evicted pod, serve began a second drain, called it off and paused
 		// for half an hour. A new process has no such pause.
-		if strings.Contains(serve.stderr.String(), "the last drain left pods") {
-			must(s.t, serve.Process.Kill())
-			serve = s.startFallback()
-		}
-		return s.onDemand(s.name) == 0
-	})
+		must(s.t, serve.Process.Kill())
+		serve.finish()
+		wantText(s.t, serve.stderr.String(), "the last drain left pods")
+		s.startFallback()
+		s.eventually("the return to spot", hasReturned)
+	}
 }
