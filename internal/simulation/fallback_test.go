@@ -179,18 +179,25 @@ func (m *market) killAtWrite(n int) (killed bool) {
 	return killed
 }
 
+// cutDrainShort deposes the leader once it has cordoned a fallback node, and returns that node.
+func (m *market) cutDrainShort() *node {
+	m.setSpot(false, "ab")
+	m.scale(m.unitsOfKind(false)[0], 1)
+	m.wait(3 * bootTime)
+	m.setSpot(true, "ab")
+	standIn := m.onFallback()[0]
+	for ; !standIn.Marks.Cordoned && !m.failed(); m.wait(time.Second) {
+		if time.Since(m.began) > time.Hour {
+			m.fail("no drain begins")
+		}
+	}
+	m.depose(m.leader())
+	return standIn
+}
+
 func TestANodeWhoseDrainWasCutShortTakesPodsAgainWhenSpotGoes(t *testing.T) {
 	inMarket(t, spotFile(fleet.GCE, fleet.Regional, true), serve.DefaultInterval, func(m *market) {
-		m.setSpot(false, "ab")
-		m.scale(m.unitsOfKind(false)[0], 1)
-		m.wait(3 * bootTime)
-		m.setSpot(true, "ab")
-		for standIn := m.onFallback()[0]; !standIn.Marks.Cordoned && !m.failed(); m.wait(time.Second) {
-			if time.Since(m.began) > time.Hour {
-				m.fail("no drain begins")
-			}
-		}
-		m.depose(m.leader())
+		m.cutDrainShort()
 		m.setSpot(false, "ab")
 		m.reclaim()
 		m.wait(2 * bootTime)
@@ -202,17 +209,7 @@ func TestANodeWhoseDrainWasCutShortTakesPodsAgainWhenSpotGoes(t *testing.T) {
 
 func TestAnApplyWithNoStepsLeavesTheCordonOfAFallbackNode(t *testing.T) {
 	inMarket(t, spotFile(fleet.GCE, fleet.Regional, true), serve.DefaultInterval, func(m *market) {
-		m.setSpot(false, "ab")
-		m.scale(m.unitsOfKind(false)[0], 1)
-		m.wait(3 * bootTime)
-		m.setSpot(true, "ab")
-		standIn := m.onFallback()[0]
-		for ; !standIn.Marks.Cordoned && !m.failed(); m.wait(time.Second) {
-			if time.Since(m.began) > time.Hour {
-				m.fail("no drain begins")
-			}
-		}
-		m.depose(m.leader())
+		standIn := m.cutDrainShort()
 		if m.must(m.launch().finish()); !standIn.Marks.Cordoned {
 			m.fail("the apply has uncordoned %s", standIn.Name)
 		}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/drover-project/drover/internal/cloud"
-
 	"github.com/drover-project/drover/internal/sandbox"
 )
 

@@ -68,9 +68,9 @@ func TestTextStaysText(t *testing.T) {
 }
 
 func TestTextThatTerraformWouldChange(t *testing.T) {
-	for value, want := range map[string]string{"cafe\u0301\n": "value.key to Unicode normal form C", "\x1f\x8b\n": "value.key is not UTF-8"} {
+	for value, want := range map[string]string{"cafe\u0301\n": "Terraform will convert value.key to Unicode normal form C", "\x1f\x8b\n": "value.key is not UTF-8"} {
 		_, report := readBack(t, textMap(map[string]string{"key": value}))
-		if got := report.Diagnostics(); len(got) != 1 || !strings.Contains(got[0].Message, want) {
+		if got := report.Diagnostics(); len(got) != 1 || !strings.HasPrefix(got[0].Message, want) {
 			t.Errorf("%q: got %v, want %q", value, got, want)
 		}
 		read, report := readBack(t, base64Text(value))

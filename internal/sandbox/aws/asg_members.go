@@ -81,8 +81,8 @@ func (r *region) terminateMembers(in membersInput) (*terminateMembersOutput, err
 			return nil, noManagedInstance(i.ID)
 		}
 	}
-	// Guess: repeating the call while the instance terminates decrements again.
 	cause, before := " was taken out of service in response to a user request", g.Desired
+	// Guess: repeating the call while the instance terminates decrements again.
 	if in.ShouldDecrementDesiredCapacity {
 		if err := g.decrementFor(members, "Terminating"); err != nil {
 			return nil, err
