@@ -89,7 +89,9 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 	c.vanished = max(c.gone-m.Lost()-max(removed, c.came), 0)
 	c.doubled = min(max(c.doubled, 0), c.stayed)
 	if inPlatformRoll := last.Busy && last.Outdated > 0; !inPlatformRoll {
-		c.doomed = rollout.Excess(last)
+		// Machines that have no ID yet are in none of the counts. They may be for a size that was raised during the read.
+		unstarted := slicesx.Count(rollout.Existing(last), func(m cloud.Machine) bool { return m.ID == "" })
+		c.doomed = max(rollout.Excess(last)-unstarted, 0)
 	}
 	return c
 }

@@ -62,3 +62,12 @@ func TestAPlaceInAPlatformsRollReplacesNothing(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
+
+func TestGrowthDuringTheLastReadDoomsNoMachine(t *testing.T) {
+	last := unitOf("b c")
+	last.Members = append(last.Members, cloud.Machine{Name: "place", State: cloud.Starting})
+	got := countMachines([]unitChange{compareMachines(unitOf("a b c"), last, &rollout.UnitMemory{})}, givenUp{surely: 2})
+	if want := (MachineCounts{Kept: 2, Lost: 1}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}

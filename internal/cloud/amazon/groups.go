@@ -32,6 +32,8 @@ type Group struct {
 	raiseLogged bool
 	// decremented counts the machines that the surge note names, and that were terminated with a decrement which it does not announce.
 	decremented int
+	// notDecremented counts the machines for which the surge note announces a decrement, and that went without one.
+	notDecremented int
 	// rejected maps the id of a machine to a load balancer that does not consider it healthy.
 	rejected map[string]Balancer
 }

@@ -27,17 +27,20 @@ func (a *API) ExplainSurge(ctx context.Context, g *Group) error {
 	}
 	members := slicesx.Map(g.Machines(), func(i types.Instance) string { return ShortID(aws.ToString(i.InstanceId)) })
 	gone := slicesx.Without(note.Old, slices.Concat(members, note.Ending))
+	ended := slicesx.Without(note.Ending, members)
 	raiseInDoubt := note.Added > 0 && Int(g.MaxSize) != note.MaxAfter
-	if !raiseInDoubt && len(gone) == 0 {
+	if !raiseInDoubt && len(gone)+len(ended) == 0 {
 		return nil
 	}
 	out, err := Get(ctx, a.Pace, "list activities of asg/"+g.Name(), a.AutoScaling.DescribeScalingActivities,
 		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName, MaxRecords: Int32(PageSize)})
-	causes := slicesx.Map(ptr.Deref(out).Activities, func(activity types.Activity) string { return aws.ToString(activity.Cause) })
+	activities := ptr.Deref(out).Activities
+	causes := slicesx.Map(activities, func(activity types.Activity) string { return aws.ToString(activity.Cause) })
 	g.raiseLogged = raiseInDoubt && logsRaise(causes, note)
 	g.decremented = slicesx.Count(gone, func(id string) bool {
 		return slices.ContainsFunc(causes, func(cause string) bool { return strings.Contains(cause, id+terminatedOnRequest+", shrinking") })
 	})
+	g.notDecremented = slicesx.Count(ended, func(id string) bool { return keptItsPlace(activities, id) })
 	if cloud.KindOf(err) == cloud.NotFound {
 		return nil
 	}
@@ -57,4 +60,16 @@ func logsRaise(causes []string, note *SurgeNote) bool {
 		}
 	}
 	return false
+}
+
+// keptItsPlace reports whether the activities show that a machine went without a decrement, so that AWS starts another for it.
+func keptItsPlace(activities []types.Activity, id string) bool {
+	own := slicesx.Filter(activities, func(activity types.Activity) bool {
+		description := aws.ToString(activity.Description)
+		return strings.HasPrefix(description, "Terminating") && strings.Contains(description, id)
+	})
+	return len(own) > 0 && !slices.ContainsFunc(own, func(activity types.Activity) bool {
+		cause := aws.ToString(activity.Cause)
+		return strings.Contains(cause, "shrinking") || strings.Contains(cause, "difference between desired and actual capacity")
+	})
 }

@@ -35,7 +35,7 @@ func SurgeOf(g *Group) Surge {
 	if s.Note == nil {
 		return s
 	}
-	s.ordered = len(s.Note.Old) - len(s.Note.Ending) - g.decremented
+	s.ordered = len(s.Note.Old) - len(s.Note.Ending) - g.decremented + g.notDecremented
 	for _, i := range g.Machines() {
 		if slices.Contains(s.Note.Ending, ShortID(aws.ToString(i.InstanceId))) {
 			s.ordered++

@@ -29,15 +29,22 @@ func TestGrowthIsNotTakenForAnExtraMachineThatWasCalledOff(t *testing.T) {
 	}
 }
 
-func TestGrowthIsNotTakenForTheReplacementOfAMachineThatWentWithItsPlace(t *testing.T) {
-	for decrement, want := range map[bool]int{false: 1, true: 0} {
-		t.Run(fmt.Sprint("decrement ", decrement), func(t *testing.T) {
+func TestAMachineEndsItsSurgeOnlyIfItWentWithItsPlace(t *testing.T) {
+	for _, c := range []struct {
+		announced, decrement bool
+		want                 int
+	}{{false, false, 1}, {false, true, 0}, {true, false, 1}, {true, true, 0}} {
+		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			w := newWorld(t)
 			w.apply(web(onAWS, "size: {min: 2, max: 9}"))
 			w.grow("shop-web", 3)
 			old := w.group("shop-web").Machines()[0].InstanceId
-			must(w.asg.TerminateInstanceInAutoScalingGroup(w.Context(), &autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: old, ShouldDecrementDesiredCapacity: &decrement}))
-			equal(w, "extra machines", w.extraAfterGrowth(amazon.SurgeNote{Size: 2, Max: 9, RaisedMax: 9, Old: []string{amazon.ShortID(*old)}}), want)
+			must(w.asg.TerminateInstanceInAutoScalingGroup(w.Context(), &autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: old, ShouldDecrementDesiredCapacity: &c.decrement}))
+			note := amazon.SurgeNote{Size: 2, Max: 9, RaisedMax: 9, Old: []string{amazon.ShortID(*old)}}
+			if c.announced {
+				note.Ending = note.Old
+			}
+			equal(w, "extra machines", w.extraAfterGrowth(note), c.want)
 		})
 	}
 }

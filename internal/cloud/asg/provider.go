@@ -44,8 +44,8 @@ type Provider struct {
 	// tracked holds the groups that have an autoscaler in the file. refreshed holds the groups that roll by instance refresh.
 	tracked, refreshed map[string]bool
 	// rolled holds the names of the units to which this run has sent a change that makes AWS replace machines.
-	// refreshing holds those on which it has seen or started an instance refresh.
-	rolled, refreshing sync.Map
+	// refreshing holds those on which it has seen or started an instance refresh, and started those on which it has asked for one.
+	rolled, refreshing, started sync.Map
 	// wereAdopted holds the names of the adopted units that drover has marked.
 	wereAdopted  sync.Map
 	marksAdopted bool

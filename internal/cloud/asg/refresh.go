@@ -18,6 +18,9 @@ import (
 
 // SetUpdater starts an instance refresh, or with nil limits cancels drover's. A running refresh cannot take new limits, so
 // SetUpdater cancels it and returns Busy until another can start. With nil limits it also cleans up after a finished surge.
+//
+// It cancels an earlier run's refresh even if that has the same limits. A refresh picks its machines when it starts, so it
+// may leave out some that have become outdated since.
 func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *cloud.UpdaterLimits) error {
 	if s := recordOf(have).surge; limits == nil && s.IsOver(have) {
 		return p.api.EndSurge(ctx, s)
@@ -37,12 +40,14 @@ func (p *Provider) SetUpdater(ctx context.Context, have *cloud.Unit, limits *clo
 		wanted.SkipMatching = aws.Bool(!r.descent.Live.FollowsAlias() && !hasRequirements)
 		p.refreshing.Store(have.Name, true)
 	}
+	_, startedOne := p.started.Load(have.Name)
 	switch {
 	case !active(latest) && wanted != nil:
+		p.started.Store(have.Name, true)
 		return amazon.Conflicting(amazon.Do(ctx, call, p.api.AutoScaling.StartInstanceRefresh,
 			&autoscaling.StartInstanceRefreshInput{AutoScalingGroupName: &have.Name, Preferences: wanted}))
 	case !active(latest), !ours(latest), latest.Status == types.InstanceRefreshStatusCancelling:
-	case wanted != nil && sameLimits(latest.Preferences, wanted):
+	case wanted != nil && startedOne && sameLimits(latest.Preferences, wanted):
 		return nil
 	default:
 		err := amazon.Do(ctx, "cancel the refresh of "+have.String(), p.api.AutoScaling.CancelInstanceRefresh,
