@@ -151,6 +151,11 @@ func (r *referee) noteTaken(a *account, m *machine, at time.Time) {
 // notePlan takes in what a run has printed for approval. The user approves it.
 func (r *referee) notePlan(run *record) {
 	r.w.log("run %d plans: %s", run.id, run.plan)
+	for _, u := range r.units {
+		if u.edit != nil && u.edit.landed {
+			u.edit.atPlan[run] = u.Max
+		}
+	}
 	for _, shown := range run.plan.Groups {
 		g := run.group(shown.Name)
 		g.lossLeft = shown.MachinesLost

@@ -40,7 +40,8 @@ func (r *referee) checkWentBack(run *record) {
 		g, _ := run.file.group(u.group)
 		worked := slices.ContainsFunc(r.machines, func(m *machine) bool { return m.unit == u && r.serves(m, time.Now()) })
 		rolled := slices.ContainsFunc(r.unitsIn(u.group), func(other *unit) bool { return run.plan.shows("roll", other.Name) })
-		if g.broken && u.stays() && rolled && (worked && run.plan.shows("roll", u.Name) || u.Target == 0 && run.retemplated[u] && u.maker != run) && r.recipes[u.Template].broken {
+		canGoBack := worked && run.plan.shows("roll", u.Name) || u.Target == 0 && run.retemplated[u] && u.maker != run
+		if g.broken && u.stays() && rolled && canGoBack && r.recipes[u.Template].broken {
 			r.fail("promise 3: run %d leaves %s on a template whose machines do not serve", run.id, u.Name)
 		}
 	}

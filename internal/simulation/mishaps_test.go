@@ -236,7 +236,7 @@ func (h *history) raiseMax(u *unit, highest int) bool {
 	if taken {
 		h.counts.handEdits++
 		h.log("the max of %s is set to %d by hand", u.Name, highest)
-		u.edit = &handEdit{max: highest, at: time.Now()}
+		u.edit = &handEdit{max: highest, at: time.Now(), atPlan: map[*record]int{}}
 		h.noteChange(change{kind: editByHand, unit: u})
 		h.surveyAfter(actor{outsider: editByHand})
 	}

@@ -183,13 +183,18 @@ var nodegroupASG = regexp.MustCompile(`^eks-(.*)-(TOKEN|[0-9a-f]{8}(-[0-9a-f]{4}
 func names(text, unit string) bool { return slices.Contains(wordsOf(text), unit) }
 
 // noteRaces keeps the changes that a write to a unit's size could not have seen.
-// Growth that a deletion has cut off is granted at once, since it will never be owed.
+// Growth that a deletion has cut off, or a size has overwritten, is granted at once, since it will never be owed.
 func (r *referee) noteRaces(a *account, sent *request, u *unit) {
 	for _, c := range r.racesOf(sent, u.group) {
-		if c.kind == autoscalerMove && c.unit == u && !c.shrinks && !u.stays() {
+		grew := c.kind == autoscalerMove && c.unit == u && !c.shrinks
+		switch lowered := u.was.Target - u.Target; {
+		case grew && !u.stays():
 			a.least = max(a.least-c.machines, a.owed)
 			r.grant(c.kind, sent)
-		} else {
+		case grew && r.platform == fleet.GCE && strings.HasSuffix(sent.call.Name, ".resize") && lowered > 0:
+			a.least = max(a.least-min(c.machines, lowered), a.owed)
+			r.grant(c.kind, sent)
+		default:
 			a.raced = append(a.raced, c)
 		}
 	}

@@ -25,7 +25,8 @@ type referee struct {
 	hiddenScope string
 }
 
-// A run that goes beyond these is taken to go on for ever.
+// A run that goes beyond these is taken to go on for ever. Its requests are counted anew whenever it removes a machine that is
+// older than the run, since there are only so many of those.
 const (
 	mostRequests = 20_000
 	longestRun   = 12 * time.Hour

@@ -73,6 +73,9 @@ func (r *referee) judgeDeparture(d sim.Departure, m *machine, by actor) {
 	if rm.run != nil {
 		g := rm.run.group(u.group)
 		g.removed = append(g.removed, m)
+		if m.born.Before(rm.run.began) {
+			rm.run.requests = 0
+		}
 	}
 	if rm.run != nil && (rm.byUpdater || by.sent == nil) {
 		r.w.log("    at %s: %s", r.w.clock(d.At), rm)
@@ -120,6 +123,9 @@ func (r *referee) judgeRemoval(a *account, rm removal) {
 			r.checkNewCameFirst(rm)
 		}
 		a.owed, a.least = a.owed-1, min(a.least, max(a.least-1, a.room))
+		if room == 0 {
+			a.owed = min(a.owed, left) // all of the group is to go, so a machine that was down before is not owed
+		}
 	}
 	if left >= a.owed-leeway {
 		return

@@ -140,7 +140,8 @@ func (r *referee) judgeUnit(u *unit, by actor) {
 		return
 	}
 	_, known := r.recipes[u.Template]
-	retemplates := run != nil && u.Template != u.was.Template && !run.retemplated[u]
+	// A run that finds the unit on its file's template already changes it only to go back.
+	retemplates := run != nil && u.Template != u.was.Template && !run.retemplated[u] && !r.goesBack(run, u)
 	if by.sent != nil && !known && u.Template == u.was.Template {
 		r.recipes[u.Template], _ = r.records[0].file.group(u.group) // it was made by hand, as the first file has it
 	} else if by.sent != nil && !known || retemplates {
@@ -158,6 +159,12 @@ func (r *referee) judgeUnit(u *unit, by actor) {
 	}
 	r.checkSurge(u, by)
 	r.checkHandEdit(u, by)
+}
+
+// goesBack reports whether a run whose file is broken has put the unit on a template from which a machine serves.
+func (r *referee) goesBack(run *record, u *unit) bool {
+	g, _ := run.file.group(u.group)
+	return g.broken && slices.ContainsFunc(r.serving(u.group, time.Now()), func(m *machine) bool { return m.Template == u.Template })
 }
 
 // checkCreation is promises 5 and 10.
@@ -182,6 +189,8 @@ type handEdit struct {
 	max    int
 	at     time.Time
 	landed bool
+	// atPlan holds the max that the unit had, with a roll's raise, when each later run printed its plan.
+	atPlan map[*record]int
 }
 
 // checkHandEdit is promise 5: a run undoes only a hand edit that its plan showed.
@@ -206,7 +215,8 @@ func (r *referee) checkHandEdit(u *unit, by actor) {
 	if run == nil || by.outsider != "" || run.plan.shows("delete", u.Name) || run.plan.shows("handover", u.Name) {
 		return
 	}
-	if !run.plan.changesFrom(u.Name, edit.max) && !run.plan.changesFrom(u.Name, u.was.Max) && !r.grantRace(sent, u.group) {
+	shown := func(highest int) bool { return highest > 0 && run.plan.changesFrom(u.Name, highest) }
+	if !shown(edit.max) && !shown(u.was.Max) && !shown(edit.atPlan[run]) && !r.grantRace(sent, u.group) {
 		r.fail("promise 5: run %d overwrites the max of %d that %s was given by hand, which its plan did not show (%s)", run.id, edit.max, u.Name, sent.method())
 	}
 }
