@@ -39,7 +39,7 @@ func (f *Fleet) PinAccount(account string) {
 // EC2Settings are what Auto Scaling groups and managed node groups both have.
 type EC2Settings struct {
 	Subnets          string      `json:"subnets" doc:"The name of one of the fleet's subnet sets. Default: the set named private, or the only set."`
-	SecurityGroups   []Reference `json:"securityGroups" doc:"Security groups, each by id, name or tags. Default: the VPC's default group, or on EKS the cluster's group. On EKS a list replaces the cluster's group, so include that group or allow the same traffic. The exception is a group with bootstrap, to which drover always adds the cluster's group."`
+	SecurityGroups   []Reference `json:"securityGroups" doc:"Security groups, each by id, name or tags. Default: the VPC's default security group, or on EKS the cluster security group. On EKS your list replaces the cluster security group, so include it or allow the same traffic. If bootstrap is set, drover always adds the cluster security group, on AWS as well as EKS."`
 	PublicIP         *bool       `json:"publicIP" doc:"Give each machine a public address, whatever the subnet's own setting. It rules out a second network interface. Default: false."`
 	KeyPair          string      `json:"keyPair" doc:"The name of an EC2 key pair, for SSH."`
 	DiskEncrypted    *bool       `json:"diskEncrypted" doc:"Encrypt the boot disk. Default: true."`

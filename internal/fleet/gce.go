@@ -44,7 +44,7 @@ type GCEGroup struct {
 
 // BackendService is an existing service, with the settings of the group's backends in it. In the file it is a name or a map.
 type BackendService struct {
-	Name                      string        `json:"name" jsonschema:"required" doc:"A name or a link. A name means a global service, or else one in the fleet's region."`
+	Name                      string        `json:"name" jsonschema:"required" doc:"A name or a link. drover looks for a global service of that name first, and then for one in the fleet's region."`
 	BalancingMode             BalancingMode `json:"balancingMode" doc:"What counts as a machine's load. Default: Google's."`
 	MaxUtilization            float64       `json:"maxUtilization" jsonschema:"exclusiveMinimum=0,maximum=1" doc:"The CPU use at which a backend is full."`
 	MaxRatePerInstance        float64       `json:"maxRatePerInstance" jsonschema:"exclusiveMinimum=0" doc:"The requests a second at which a machine is full."`

@@ -15,7 +15,7 @@ import (
 // KopsGroup holds what only a kops InstanceGroup has.
 type KopsGroup struct {
 	Imported bool         `json:"imported" doc:"The group is an InstanceGroup that kops already runs. Such a group keeps its name and gets none of drover's defaults. drover apply refuses it."`
-	Subnets  *KopsSubnets `json:"subnets" doc:"Names of subnets in the Cluster, as a list or by zone. Default on AWS: SET-ZONE, where SET is the name of the group's subnet set, or the word private if the fleet has none. Default on GCE: the first NIC's subnetwork, or else the region's name."`
+	Subnets  *KopsSubnets `json:"subnets" doc:"Names of subnets in the Cluster, as a list or by zone. Default on AWS: SET-ZONE, where SET is the name of the group's subnet set. If the fleet has no sets, SET is private. Default on GCE: the first NIC's subnetwork, or else the region's name."`
 	Members  []string     `json:"members" doc:"The names of a control plane's InstanceGroups, first member first. A name that ends in a zone keeps its member in that zone."`
 	Metadata KopsMetadata `json:"metadata" doc:"Metadata of the InstanceGroup object. It does not reach the machines."`
 	Raw      Raw          `json:"raw" doc:"A merge patch on the InstanceGroup's spec. It overrides every other key, and null removes a field."`

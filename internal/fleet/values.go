@@ -56,7 +56,7 @@ func (s *Spot) decode(d *decoder, at Source) { s.Enabled = d.toggle(at, reflect.
 // boolean or a map.
 type Fallback struct {
 	Enabled     bool      `json:"-"`
-	Max         *int      `json:"max" doc:"The most on-demand machines that may stand in for spot ones, in the whole group. Default: all of the group."`
+	Max         *int      `json:"max" doc:"The most on-demand machines that may stand in for spot ones, in the whole group. Default: the group's max."`
 	ReturnAfter *Duration `json:"returnAfter" doc:"How long a new spot machine must be healthy before drover removes the on-demand machine that stood in for it. Default: 5m."`
 }
 
