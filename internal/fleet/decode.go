@@ -49,7 +49,7 @@ func (d *decoder) value(at Source, v reflect.Value) {
 	case reflect.String:
 		v.SetString(d.text(at))
 	case reflect.Bool:
-		v.SetBool(d.boolean(at))
+		v.SetBool(d.boolean(at, "true or false"))
 	case reflect.Int:
 		v.SetInt(int64(d.integer(at)))
 	case reflect.Float64:
@@ -180,13 +180,13 @@ func (d *decoder) text(at Source) string {
 	return at.node.Value
 }
 
-func (d *decoder) boolean(at Source) bool {
+func (d *decoder) boolean(at Source, expected string) bool {
 	switch strings.ToLower(at.node.Value) {
 	case "true", "yes", "on":
 		return true
 	case "false", "no", "off":
 	default:
-		d.mismatch(at, "true or false")
+		d.mismatch(at, expected)
 	}
 	return false
 }
@@ -197,7 +197,7 @@ func (d *decoder) toggle(at Source, v reflect.Value) bool {
 		d.fields(at, v)
 		return true
 	}
-	return d.boolean(at)
+	return d.boolean(at, "true, false or a map")
 }
 
 var leadingZero = regexp.MustCompile(`^[-+]?0[0-9]`)

@@ -92,7 +92,7 @@ groups:
 		`f.yaml:6:11: zone "us-east1-b" is not in region us-west1`,
 		`f.yaml:7:3: unknown key "imag"; did you mean "image"?`,
 		`f.yaml:9:27: min 3 is above max 1; lower min or raise max`,
-		`f.yaml:10:30: spot must be true or false`,
+		`f.yaml:10:30: spot must be true, false or a map`,
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -228,8 +228,8 @@ func (r *referee) roomFor(f file, group string, at time.Time) int {
 	byPlace, byZone := map[place]int{}, map[string]int{}
 	for _, m := range r.serving(group, at) {
 		byPlace[place{m.unit, m.Zone}]++
-		// A roll's extra machine takes no room of its own.
-		byZone[m.Zone] = max(byZone[m.Zone], min(byPlace[place{m.unit, m.Zone}], m.unit.size()))
+		// A roll's extra machine takes no room of its own, nor does one that may have outlasted an autoscaler's shrink.
+		byZone[m.Zone] = max(byZone[m.Zone], min(byPlace[place{m.unit, m.Zone}], m.unit.size()-m.unit.surgedUnsure))
 	}
 	kept, _ := f.keptOf(g, byZone)
 	return kept

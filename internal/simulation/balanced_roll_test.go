@@ -227,3 +227,17 @@ func TestAKilledBalancedRollTakesNewBounds(t *testing.T) {
 		})
 	}
 }
+
+func TestAKilledBalancedRollAtItsMinIsHandedOver(t *testing.T) {
+	g := group{name: "web", layout: fleet.Regional, zones: "ab", size: fleet.Size{Min: 1, Max: 1}, surge: 1, balanced: true}
+	scene{fleet.AWS, true, g, 2}.atEveryWrite(t, func(h *history, n int) bool {
+		h.change(release)
+		r := h.launch()
+		killed := h.afterWrite(r, n, func(*request) { r.kill() })
+		_ = r.finish() // it is killed
+		h.rest(3 * bootTime)
+		h.change(func(g *group) { toZones(g); g.zones = "a" })
+		h.resume("the handover")
+		return *killed
+	})
+}

@@ -33,6 +33,8 @@ type shift struct {
 	overGuessed int
 	// joined and drained are by machine id, as of the last survey.
 	joined, drained map[string]bool
+	// departed holds the machines that have begun to leave. A unit lists them until their connections have ended.
+	departed []sim.Departure
 }
 
 func (s *shift) fail(format string, args ...any) {
@@ -81,13 +83,18 @@ func (s *shift) judge(actor) {
 		s.fail("promise 3: %d machines serve, and %d did", len(serving), s.floor)
 	}
 	s.floor = max(s.floor, min(len(serving), s.owed))
-	if most := 2*s.owed + 3; len(s.machines()) > most && !s.failed() {
-		s.fail("promise 10: there are %d machines for a group of %d", len(s.machines()), s.owed)
+	departures := s.takeDepartures()
+	s.departed = append(s.departed, departures...)
+	staying := count(s.machines(), func(m sim.Machine) bool {
+		return !slices.ContainsFunc(s.departed, func(d sim.Departure) bool { return d.Machine.ID == m.ID })
+	})
+	if most := 2*s.owed + 3; staying > most && !s.failed() {
+		s.fail("promise 10: there are %d machines for a group of %d", staying, s.owed)
 	}
 	for _, harm := range s.harms {
 		s.fail("promise 4: %s %s", harm.Machine, harm.Kind)
 	}
-	for _, d := range s.takeDepartures() {
+	for _, d := range departures {
 		if d.Cause != sim.Ordered && d.Machine.Zone != s.down && s.file.platform != fleet.EKS && (s.group().balanced || s.file.hasCluster) {
 			s.fail("promise 4: the cloud itself has %s %s", d.Cause, d.Machine.Name)
 		}

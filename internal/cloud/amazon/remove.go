@@ -25,7 +25,7 @@ type Removal struct {
 	Group *Group
 	// Machines have yet to be terminated.
 	Machines []types.Instance
-	// Size is the desired capacity that is left afterwards.
+	// Size is the desired capacity that is left afterwards, without a roll's extra machines.
 	Size int
 }
 

@@ -23,10 +23,23 @@ func (a *API) RemoveMembers(ctx context.Context, s Surge, order cloud.Order) err
 	if err != nil {
 		return err
 	}
+	// The min must fall with the group's own size. Otherwise SurgeOf would count the extra machines that are left as its own.
+	removal.Size -= s.extraAfter(order)
 	if err = a.Remove(ctx, removal, order); err != nil {
 		a.forgetUnsent(ctx, s, order, removal, err)
 	}
 	return err
+}
+
+// extraAfter counts the extra machines that are left once the order's machines have gone.
+func (s Surge) extraAfter(order cloud.Order) int {
+	going, left := slicesx.Map(order.Machines, func(m cloud.Machine) string { return m.Name }), s.Extra
+	for old, replacement := range replacementsIn(order.Have) {
+		if slices.Contains(going, old) || slices.Contains(going, replacement.Name) {
+			left--
+		}
+	}
+	return max(left, 0)
 }
 
 // PrepareRemoval updates the surge note before the order's machines are terminated. Removing the old or the new machine of a pair
