@@ -37,7 +37,7 @@ type Group struct {
 // Settings are the group fields that defaults may hold too. An optional value
 // is nil or zero when the file leaves it out.
 type Settings struct {
-	Zones        []string    `json:"zones" doc:"The zones to run in, in any order. Only a regional group whose subnets are looked up may leave them out."`
+	Zones        []string    `json:"zones" doc:"The zones to run in, in any order. Required, unless the group is regional and drover looks up its subnets."`
 	Role         Role        `json:"role" doc:"What the machines are for. GKE and EKS take only node. Default: node."`
 	Layout       Layout      `json:"layout" doc:"Whether the group has one unit over all its zones, or one unit in each. Default: per-zone for Kubernetes node groups on GCE, AWS and EKS, otherwise regional."`
 	Size         *Size       `json:"size" doc:"The number of machines in the whole group. Give one number for a fixed size, or a min and max between which an autoscaler sets the size. Give either size or sizePerZone."`

@@ -11,7 +11,7 @@ import (
 
 // Rollout limits how machines are replaced and waited for.
 type Rollout struct {
-	MaxSurge       *Amount   `json:"maxSurge" doc:"How many extra machines a unit may have during a roll: a number, or a percentage of its live size, rounded up. Not on EKS. Default: a quarter of the group's minimum in one zone, even for a regional unit. That is rounded up, and is at least 1."`
+	MaxSurge       *Amount   `json:"maxSurge" doc:"How many extra machines a unit may have during a roll: a number, or a percentage of its live size, rounded up. Not on EKS. Default: the group's minimum divided by its number of zones and then by 4, rounded up, and at least 1. A regional unit gets the same default."`
 	MaxUnavailable *Amount   `json:"maxUnavailable" doc:"How many machines a unit may lack during a roll: a number, or a percentage of its live size. A percentage is rounded down, but to at least 1 if maxSurge is 0. Default: 0, or 1 on EKS."`
 	Timeout        *Duration `json:"timeout" doc:"How long drover waits for a unit's machines before it fails. Default: 45m, or 75m on GKE."`
 	Warmup         *Duration `json:"warmup" doc:"How long a new machine must have run before it counts as serving. It applies only while the group's machines are being replaced. GCE and AWS only. Default: none, or 5m for a control plane without cluster access. An AWS instance refresh defaults to the Auto Scaling group's own warm-up, or else to the longer of 5m and the health check's grace period."`
