@@ -11,10 +11,10 @@ import (
 
 // Rollout limits how machines are replaced and waited for.
 type Rollout struct {
-	MaxSurge       *Amount   `json:"maxSurge" doc:"How many extra machines a unit may have during a roll: a number, or a percentage of its live size, rounded up. Not on EKS. Default: the group's minimum divided by its number of zones and then by 4, rounded up, and at least 1. A regional unit gets the same default."`
+	MaxSurge       *Amount   `json:"maxSurge" doc:"How many extra machines a unit may have during a roll: a number, or a percentage of its live size, rounded up. Not on EKS. Default: the group's minimum divided by its number of zones and then by 4, rounded up, and at least 1. drover divides by the number of zones even for a regional unit."`
 	MaxUnavailable *Amount   `json:"maxUnavailable" doc:"How many machines a unit may lack during a roll: a number, or a percentage of its live size. A percentage is rounded down, but to at least 1 if maxSurge is 0. Default: 0, or 1 on EKS."`
 	Timeout        *Duration `json:"timeout" doc:"How long drover waits for a unit's machines before it fails. Default: 45m, or 75m on GKE."`
-	Warmup         *Duration `json:"warmup" doc:"How long a new machine must have run before it counts as serving. It applies only while the group's machines are being replaced. GCE and AWS only. Default: none, or 5m for a control plane without cluster access. An AWS instance refresh defaults to the Auto Scaling group's own warm-up, or else to the longer of 5m and the health check's grace period."`
+	Warmup         *Duration `json:"warmup" doc:"How long a new machine must have run before it counts as serving. It applies only while the group's machines are being replaced. GCE and AWS only. Default: none, or 5m for a control plane without cluster access. In an AWS instance refresh, the default is the Auto Scaling group's own warm-up. If it has none, the default is the longer of 5m and the health check's grace period."`
 	Soak           *Duration `json:"soak" doc:"How long the first new machine, the canary, must keep serving before drover removes any old machine."`
 	After          []string  `json:"after" doc:"Groups that must be done and serving before drover changes this one. Write each as GROUP or FLEET/GROUP."`
 	Paused         bool      `json:"paused" doc:"Halts any roll or handover where it is, so that drover replaces no machine. Other changes are still applied."`
