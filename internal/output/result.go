@@ -41,7 +41,11 @@ func (results Results) Problems() []string {
 	for _, r := range results {
 		for _, o := range r.Outcomes {
 			if o.State != apply.Done {
-				problems = append(problems, fmt.Sprintf("group %s, %s: %s", prefixes[r.Plan]+o.Unit.Group, o.Unit.Name(), outcomeText(o)))
+				subject := "group " + prefixes[r.Plan] + o.Unit.Group
+				if o.Unit.Name() != o.Unit.Group {
+					subject += ", " + o.Unit.Name()
+				}
+				problems = append(problems, subject+": "+outcomeText(o))
 			}
 		}
 		if r.SweepErr != nil {

@@ -284,7 +284,7 @@ func (m *move) complete(g *Group) {
 	// The machines would move only through the handover, which is deferred. So write no note that says they have moved.
 	if i := slices.IndexFunc(g.Units, func(u *Unit) bool { return u.defersHandover }); i >= 0 {
 		if u := g.Units[i]; m.g.Moves() && len(m.g.Evacuated) > 0 {
-			u.Postponed = fmt.Sprintf("it cannot leave %s while its rolls are halted; put the last good settings back, and apply without rollout.paused and --no-roll", strings.Join(m.g.Evacuated, ", "))
+			u.Postponed = fmt.Sprintf("it cannot leave %s while its rolls are halted; apply without rollout.paused and --no-roll, and first take out of the file any change that must not roll", strings.Join(m.g.Evacuated, ", "))
 			u.warn("%s", u.Postponed)
 		}
 		return
