@@ -86,7 +86,8 @@ func keepsGrowthThroughUpdates(fresh func() *world, s subject) {
 			w.run(2, "plan", "--detailed-exitcode", "--no-roll")
 		}
 		w.tap.take()
-		w.run(0, "apply", "--yes", "--no-roll")
+		// On GCE the last version takes the MIGs out of their target pool, which needs --no-drain.
+		w.run(0, "apply", "--yes", "--no-roll", fmt.Sprint("--no-drain=", i == len(versions)))
 		w.wantNoSizeWritten()
 		w.wantMachines("web", 6, grown)
 		w.wantEmptyPlan("--no-roll")

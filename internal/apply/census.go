@@ -32,7 +32,9 @@ type unitCensus struct {
 	// firstIsFinal is false while first is the plan's read, and a better one may come.
 	firstIsFinal bool
 	read         bool
-	nodes        map[string]nodes.Node
+	// unplanned means that another run has made the unit.
+	unplanned bool
+	nodes     map[string]nodes.Node
 	// healthy comes from the last read with full health information, which includes the Nodes if needsNodes is set.
 	healthy    int
 	needsNodes bool
@@ -88,8 +90,12 @@ func (c *census) note(reads rollout.Reads, v rollout.View) {
 		if read && (have == nil || have.Members != nil || have.Target == 0) {
 			have = u.judged(have)
 			// EKS does not name the machines of a node group that it is still making. One whose launches fail really has none.
-			if unnamed := have != nil && have.Busy && len(have.Members) == 0 && have.Failed == 0; !u.firstIsFinal && !unnamed {
+			switch unnamed := have != nil && have.Busy && len(have.Members) == 0 && have.Failed == 0; {
+			case u.firstIsFinal:
+			case !unnamed:
 				u.first, u.firstIsFinal = have, true
+			case u.unplanned:
+				u.firstIsFinal = true // no task reads it again, so its machines count as new
 			}
 			u.last, u.read = have, true
 			if sawNodes := slices.Contains(reads.NodesOf, resource); sawNodes && v.ClusterErr == nil || !u.needsNodes || have == nil {
@@ -121,7 +127,7 @@ func (c *census) follow(unit cloud.Resource, seesNodes, wasThere bool) {
 	defer c.mu.Unlock()
 	if c.units[unit] == nil {
 		balanced := slices.ContainsFunc(slices.Collect(maps.Values(c.units)), func(u *unitCensus) bool { return ptr.Deref(u.first).Balanced })
-		c.units[unit] = &unitCensus{firstIsFinal: !wasThere, needsNodes: seesNodes, needsBalancer: balanced}
+		c.units[unit] = &unitCensus{unplanned: true, firstIsFinal: !wasThere, needsNodes: seesNodes, needsBalancer: balanced}
 	}
 }
 

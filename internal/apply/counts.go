@@ -65,16 +65,22 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 		c.vanished = max(c.gone-m.Lost(), 0)
 		return c
 	}
-	before, after, removed := machinesByID(first), machinesByID(last), 0
+	before, after := machinesByID(first), machinesByID(last)
+	removed, calledOff := 0, 0
 	for id, machine := range before {
 		if _, stays := after[id]; stays {
 			c.stayed += machine.Size()
 			continue
 		}
-		if c.gone += machine.Size(); m.RemovedWithoutLoss(machine) {
+		// The cloud's updater does not name its extra machines. One that did not serve yet is taken to be such a machine.
+		wasUpdatersExtra := first.Surplus == 0 && calledOff < first.Surge && !rollout.IsHealthy(machine)
+		if wasUpdatersExtra {
+			calledOff++
+		}
+		if c.gone += machine.Size(); m.RemovedWithoutLoss(machine) || wasUpdatersExtra {
 			removed += machine.Size()
 		}
-		if machine.Replaces != "" || machine.Unreplaced {
+		if machine.Replaces != "" || machine.Unreplaced || wasUpdatersExtra {
 			c.doubled-- // the roll was called off
 		}
 	}
@@ -86,7 +92,7 @@ func compareMachines(first, last *cloud.Unit, m *rollout.UnitMemory) unitChange 
 		}
 	}
 	c.lostUnseen = m.LostBeyond(first.Members)
-	c.vanished = max(c.gone-m.Lost()-max(removed, c.came), 0)
+	c.vanished = max(c.gone-m.Lost()-max(removed, c.came+calledOff), 0)
 	c.doubled = min(max(c.doubled, 0), c.stayed)
 	if inPlatformRoll := last.Busy && last.Outdated > 0; !inPlatformRoll {
 		// Machines that have no ID yet are in none of the counts. They may be for a size that was raised during the read.

@@ -71,3 +71,12 @@ func TestGrowthDuringTheLastReadDoomsNoMachine(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
+
+func TestAnUpdatersCanaryThatIsCalledOffReplacesNothing(t *testing.T) {
+	first := unitOf("a b c?")
+	first.Target, first.Surge, first.Spare = 2, 1, 1
+	got := countMachines([]unitChange{compareMachines(first, unitOf("a b"), &rollout.UnitMemory{})}, givenUp{})
+	if want := (MachineCounts{Kept: 2, Spare: 1}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}

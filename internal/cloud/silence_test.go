@@ -3,7 +3,6 @@ package cloud
 import (
 	"context"
 	"net/http/httptrace"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -61,8 +60,8 @@ func TestAHostThatWasGivenUpGetsLittleTimeUntilItAnswers(t *testing.T) {
 
 func TestOnlyTheCloudsOwnSilenceCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var lines []string
-		ctx := WithWatchdog(t.Context(), &Watchdog{Timeout: 8 * time.Second, OnWait: func(line string) { lines = append(lines, line) }})
+		said := make(chan string, 10)
+		ctx := WithWatchdog(t.Context(), &Watchdog{Timeout: 8 * time.Second, OnWait: func(line string) { said <- line }})
 		limiter, quota := &limits.Limiter{Factor: 1}, limits.Limit{Name: "one a minute", Burst: 1}
 		_, err := Once(ctx, "list pages", func(ctx context.Context) (int, error) {
 			for range 3 {
@@ -81,8 +80,8 @@ func TestOnlyTheCloudsOwnSilenceCounts(t *testing.T) {
 			t.Error(err)
 		}
 		_, err = LongPoll(ctx, "wait in vain", answerAfter(time.Hour), answerAfter(time.Hour))
-		if !IsSilence(err) || !slices.Equal(lines, []string{"waiting for a reply from cloud.example: wait in vain"}) {
-			t.Errorf("got %v, after %q", err, lines)
+		if lines := len(said); !IsSilence(err) || lines != 1 || <-said != "waiting for a reply from cloud.example: wait in vain" {
+			t.Errorf("got %v, after %d lines", err, lines)
 		}
 	})
 }

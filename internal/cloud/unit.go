@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Resource names something in the fleet's region or cluster.
@@ -184,6 +185,11 @@ func (u *Unit) Withhold(why func(Machine) string) {
 	}
 }
 
+// Serves reports whether the unit has a healthy member of this name.
+func (u *Unit) Serves(machine string) bool {
+	return slices.ContainsFunc(u.Members, func(m Machine) bool { return m.Name == machine && m.State == Healthy })
+}
+
 // ProviderIDs returns the provider IDs of all the units' members.
 func ProviderIDs(units []*Unit) (ids []string) {
 	for _, u := range units {
@@ -216,6 +222,14 @@ func (u *Unit) Machines() int {
 		existing += count.Machines
 	}
 	return max(u.Target-u.Failed, min(u.Target, max(existing, u.Running)))
+}
+
+// WeightAboveTarget returns by how much the unit's machines outweigh its target. Machines with weights seldom add up to it exactly.
+func (u *Unit) WeightAboveTarget() int {
+	if !slices.ContainsFunc(u.Members, func(m Machine) bool { return m.Size() > 1 }) {
+		return 0
+	}
+	return max(TotalWeight(slicesx.Filter(u.Members, Machine.Exists))-u.Target-u.Spare, 0)
 }
 
 // Problem is the reason why machines do not start.

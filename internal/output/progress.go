@@ -104,6 +104,8 @@ func newsOf(event apply.Event) string {
 		return "waiting for " + event.After.FullName()
 	case s.Stage == rollout.Replacing:
 		news = fmt.Sprintf("%d old, %d new, %d draining", s.Old, s.Healthy, s.Draining)
+	case s.Stage == rollout.Shrinking && s.Draining == 0:
+		news = "its machines are leaving"
 	case s.Stage == rollout.Shrinking:
 		news = "draining " + plural.Of(s.Draining, "node")
 	case s.Old > 0:

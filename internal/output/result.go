@@ -150,7 +150,7 @@ func (results Results) Text() string {
 		out.line("Removed as no longer needed: %s of an unfinished roll, handover or move.", plural.Of(machines.Spare, "extra machine"))
 	}
 	if machines.Vanished > 0 {
-		out.line("Something else, such as an autoscaler, removed %s meanwhile.", plural.Of(machines.Vanished, "machine"))
+		out.line("Something else, such as an autoscaler or the cloud's own roll, removed %s meanwhile.", plural.Of(machines.Vanished, "machine"))
 	}
 	out.line("%s %s", headline, machinesLine(machines, red))
 	return out.String()

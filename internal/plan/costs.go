@@ -22,12 +22,14 @@ func (u *Unit) cost(accepted bool, warning, advice string) {
 // checkCosts checks for load balancers that cannot be asked, connections that would be cut, attachments that cannot be carried
 // over, and protected machines that would be deleted. planDrain checks the drains of nodes.
 func (p *Planner) checkCosts(u *Unit, delta cloud.Delta) {
-	if isNewSibling := u.Have == nil; delta.Unchecked != "" && !p.Destroy && (u.Replaced+u.Lost > 0 || isNewSibling) {
-		u.cost(p.IgnoreBalancers, delta.Unchecked, "mend that, or pass --ignore-balancers to go on as if there were no load balancer")
+	if u.Unchecked = delta.Unchecked; u.Unchecked != "" {
+		isNewSibling := u.Have == nil
+		risksTraffic := !p.Destroy && (u.Replaced+u.Lost > 0 || isNewSibling)
+		u.cost(p.IgnoreBalancers || !risksTraffic, u.Unchecked, "mend that, or pass --ignore-balancers to go on as if there were no load balancer")
 	}
 	for _, step := range u.Steps {
 		if step.CutsConnections != "" && u.Now > 0 {
-			u.cost(p.NoDrain, step.CutsConnections, "set its capacityScaler to 0 and apply that first, or pass --no-drain")
+			u.cost(p.NoDrain, step.CutsConnections, "pass --no-drain to accept that")
 		}
 	}
 	if len(delta.LeftBehind) > 0 {

@@ -41,6 +41,15 @@ type HandoverState struct {
 	// Removed, if set, counts the machines that this run has removed from each predecessor. Size adds them back, because the
 	// removals would otherwise hide a predecessor's growth.
 	Removed []int
+	// Added is the Added of this run's earlier Sizes. The notes cease to show that growth before the successors are resized for it.
+	Added int
+}
+
+func (s HandoverState) removedFrom(predecessor int) int {
+	if s.Removed == nil {
+		return 0
+	}
+	return s.Removed[predecessor]
 }
 
 // Sizes are what a handover needs at one moment.
@@ -51,17 +60,16 @@ type Sizes struct {
 	Needed int
 	// Lost counts the old machines that the successors have no room for.
 	Lost int
+	// Added counts the machines that the successors get above the predecessors' size, because both sides have grown.
+	Added int
 }
 
 // Size works out the successors' targets. In total they get the larger of their own targets and the predecessors', within
-// their bounds. Machines stay in the same zones as far as possible.
+// their bounds. If both sides have grown, they get the growth of both. Machines stay in the same zones as far as possible.
 func (h *Handover) Size(now HandoverState) Sizes {
 	targets, machines, inZone, spare := tally{}, tally{}, map[string]int{}, 0
 	for i, old := range now.From {
-		had, target := 0, 0
-		if now.Removed != nil {
-			had = now.Removed[i]
-		}
+		had, target := now.removedFrom(i), 0
 		if old != nil && !old.Deleting {
 			had, target, spare = had+existing(old), old.Target, spare+old.Spare-old.Surge
 			// This predecessor is the newer unit of a handover that is being reversed. Its target was only copied from the
@@ -82,7 +90,7 @@ func (h *Handover) Size(now HandoverState) Sizes {
 	sizes, limits := make([]int, len(h.To)), make([]fleet.Size, len(h.To))
 	// own counts the machines that the successors had at the plan and still have. If one successor's bounds have no room for
 	// its own machines, the other successors make up for them.
-	own := 0
+	own, least := 0, 0
 	for i, u := range h.To {
 		have := now.To[i]
 		if have == nil || have.Deleting {
@@ -91,10 +99,11 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		limits[i] = h.room(u, have)
 		// A unit that takes its machines back gets the size that it had before any were taken.
 		sizes[i] = limits[i].Clamp(max(h.targetThatStays(u, have), NoteOn(u.Have).Size))
-		own += min(existing(have), u.Have.Machines())
+		own, least = own+min(existing(have), u.Have.Machines()), least+limits[i].Min
 	}
+	added := max(now.Added, h.growthToAdd(now, sum(sizes), least))
 	lack := func(i int) int { return inZone[layout.SpotSlot(h.To[i].Slot)] - sizes[i] }
-	for gap := max(targets.total(), own) - sum(sizes); gap > 0; gap-- {
+	for gap := max(targets.total()+added, own) - sum(sizes); gap > 0; gap-- {
 		pick := -1
 		for i := range sizes {
 			if sizes[i] < limits[i].Max && (pick < 0 || cmp.Or(lack(i)-lack(pick), sizes[pick]-sizes[i]) > 0) {
@@ -106,8 +115,7 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		}
 		sizes[pick]++
 	}
-	needed := min(machines.total(), sum(sizes))
-	return Sizes{Targets: sizes, Needed: needed, Lost: machines.total() - needed + spare}
+	return Sizes{Targets: sizes, Needed: min(machines.total()+added, sum(sizes)), Lost: max(machines.total()-sum(sizes), 0) + spare, Added: added}
 }
 
 // existing counts a unit's machines without those that are being deleted, which its target may include for a moment longer.

@@ -104,6 +104,8 @@ type Unit struct {
 	// Postponed describes a change that the file asks for and this run cannot make. The run does the rest,
 	// and then fails with this message.
 	Postponed string
+	// Unchecked is as in cloud.Delta.
+	Unchecked string
 	// uses are the dependencies that stay in use.
 	uses []cloud.Resource
 	// refusals are those of the Warnings that stop an apply.

@@ -44,6 +44,10 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 		if len(u.Steps) > 0 && m.Have.ResizeRefused != "" {
 			return nil, fmt.Errorf("group %s: %s", spec.Name, m.Have.ResizeRefused)
 		}
+		// A scale reads no templates. The Delta of a deletion needs none, and says whether the load balancers can be asked.
+		if delta, _ := p.Differ.Diff(nil, m.Have); delta.Unchecked != "" {
+			u.warn("%s", delta.Unchecked)
+		}
 		group.Units = append(group.Units, u)
 	}
 	// Twins keep their size. They are in the plan because their machines count.
@@ -130,7 +134,7 @@ func (p *Planner) scaled(m Match, size int) *Unit {
 	} else if size != m.Have.Target {
 		u.addResize(m.Have.Target, size, "asked for by hand")
 		if p.Differ.Capabilities().PerZoneSize {
-			u.setZoneTargets(m.Have, nil, evenly(m.Have.Zones, size/len(m.Have.Zones)))
+			u.setZoneTargets(m.Have, m.Have.ZoneTargets, evenly(m.Have.Zones, size/len(m.Have.Zones)))
 		}
 		if m.Have.ResizeOverridden != "" {
 			u.warn("%s", m.Have.ResizeOverridden)

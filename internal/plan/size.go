@@ -59,6 +59,9 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 }
 
 func (u *Unit) setTarget(target int) {
+	if u.Now > 0 && target < u.Have.Target {
+		u.Now = u.Have.Machines() + u.Have.WeightAboveTarget() // the cloud may remove all the weight above the new target
+	}
 	u.Target, u.After, u.Lost = target, target, max(u.Now-target, 0)
 	if u.Lost > 0 && u.Have.Protected > target {
 		u.warn("%s keeps %s under scale-in protection; lift that to have it shrink", u.Name(), plural.Machines(u.Have.Protected))

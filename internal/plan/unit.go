@@ -61,6 +61,9 @@ func (p *Planner) unit(m Match, takeover *Takeover) (*Unit, error) {
 		if !have.Deleting {
 			u.Now += have.Spare
 		}
+		if !have.Deleting && !m.Superseded {
+			u.Now += have.WeightAboveTarget()
+		}
 		u.Lost = u.Now
 	} else if err := u.size(have, delta, takeover); err != nil {
 		return nil, err

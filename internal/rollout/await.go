@@ -123,7 +123,7 @@ func (a Await) awaitDeletion(v View, m *UnitMemory) Decision {
 // goalOf returns how many healthy machines the unit must have. That is its minimum plus whatever this run started. If an
 // autoscaler has since lowered the target and no launch is failing, the goal falls with the target.
 func goalOf(u Unit, target int, have *cloud.Unit, now time.Time) int {
-	floor := min(u.Want.Size.Min, u.Want.BoundsAt(now).Min, target)
+	floor := min(u.Want.BoundsAt(now).Min, target)
 	if u.receives() {
 		floor = max(floor, min(u.Share.Min, target))
 	}
@@ -166,15 +166,21 @@ func Lingers(u *cloud.Unit) bool {
 	return u.Leaving > 0 && u.Outdated == 0 && slices.ContainsFunc(u.MachinesUse, func(r cloud.Resource) bool { return !slices.Contains(u.Uses, r) })
 }
 
-// checkEnd reports two faults that show only after the platform has finished its own work on a unit. One is a size out of
-// bounds that a surge had hidden. The other is a setting that caused a roll and that the cloud did not keep.
+// checkEnd reports the faults that show only once a unit's machines run:
+//   - The unit is new, and its load balancers cannot be asked whether its machines serve.
+//   - The size is out of bounds, which the surge of the platform's own operation had hidden.
+//   - The cloud did not keep a setting that caused a roll.
 func (a Await) checkEnd(have *cloud.Unit, m *UnitMemory) error {
-	if !a.Unsettled && a.Replaced == 0 {
+	mustAskBalancers := a.Have == nil && have.Balanced && have.Running > 0 && !a.Planner.IgnoreBalancers
+	if !a.Unsettled && a.Replaced == 0 && !mustAskBalancers {
 		return nil
 	}
 	fresh, err := a.Planner.Replan(a.Unit.Unit, have, nil)
 	if err != nil {
 		return err
+	}
+	if mustAskBalancers && fresh.Unchecked != "" {
+		return fmt.Errorf("its machines run, and may not serve: %s; mend that, or pass --ignore-balancers", fresh.Unchecked)
 	}
 	for _, step := range fresh.Steps {
 		if step.Action == cloud.Resize && a.Unsettled {

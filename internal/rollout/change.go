@@ -69,6 +69,9 @@ func (c Change) Next(v View, memory *Memory) Decision {
 	}
 	rollStep := c.Steps[slices.IndexFunc(c.Steps, func(s plan.Step) bool { return s.Action == cloud.Roll })]
 	if !c.LeavesMachines() {
+		if d := c.keepMinimum(v, m); !d.Done {
+			return d
+		}
 		m.Pending = []plan.Step{rollStep}
 		if d := (roll{c.Unit, c.takeover, v, m}).next(); !d.Done {
 			return d
@@ -90,6 +93,17 @@ func (c Change) Next(v View, memory *Memory) Decision {
 	}
 	m.confirm(Action{Step: rollStep})
 	return done
+}
+
+// keepMinimum resizes a unit that its roll would leave below its minimum. An autoscaler that cannot tell the roll's extra
+// machines from the others may have lowered the size to the minimum, with those machines in it.
+func (c Change) keepMinimum(v View, m *UnitMemory) Decision {
+	have := v.Staying(c.Resource)
+	if have == nil || have.Surplus == 0 || have.Target >= c.Want.BoundsAt(v.Now).Min {
+		return done
+	}
+	m.forgetResizes()
+	return edit{c.Unit, c.takeover, v, m}.next()
 }
 
 // checkNoStranger refuses to create the unit if its group has gained a unit that is not in the plan. Another run made that

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -26,6 +25,8 @@ type handoverMemory struct {
 	sizes plan.Sizes
 	// lost is the highest sizes.Lost that was in force when an old machine was removed.
 	lost int
+	// added is the highest sizes.Added that was in force when a note was written. A read that was too old to write from does not count.
+	added int
 	// owed is the highest number of healthy successor machines that any View has called for.
 	owed int
 	// filled is the highest number of healthy machines that the successors have had. mostHealthy is the same, but is updated
@@ -148,7 +149,7 @@ func (h Handover) checkUnits(v View, m *Memory, left []Unit) error {
 // size works out what the successors must run before an old machine goes.
 func (h Handover) size(v View, memory *Memory) {
 	m := &memory.handover
-	var now plan.HandoverState
+	now := plan.HandoverState{Added: m.added}
 	unfilled := 0
 	for _, u := range h.From {
 		have := v.Units[u.Resource]
@@ -193,7 +194,7 @@ func (h Handover) growSuccessors(v View, m *Memory, left []Unit) Decision {
 		takeover := &plan.Takeover{From: unitsIn(v, left), Size: m.handover.sizes.Targets[i]}
 		if !um.stepsEnded.IsZero() && have != nil && have.Target < takeover.Size {
 			um.reopenSteps()
-			maps.DeleteFunc(um.confirmed, func(key plan.Key, _ bool) bool { return key.Action == cloud.Resize })
+			um.forgetResizes()
 		}
 		d := Change{Unit: u, takeover: takeover}.Next(v, m)
 		if d.Done {

@@ -56,6 +56,9 @@ func (n notes) next(left []Unit) Decision {
 			return fail(ErrRivalHandover)
 		case note == own:
 			m.seen[u.Resource] = true
+			if update, isDue := n.updateCovered(u); isDue {
+				writes = append(writes, update)
+			}
 		case note != plan.NoteOn(u.Have).Successors:
 			return fail(ErrRivalHandover)
 		case m.seen[u.Resource] && um.mayTrail(n.v):
@@ -65,13 +68,28 @@ func (n notes) next(left []Unit) Decision {
 		default:
 			write := u.action(n.v, NoteHandover)
 			earlier := plan.NoteOn(write.Have)
-			earlier.Successors = own
+			earlier.Successors, earlier.Covered = own, new(write.Have.Target)
 			write.Note = earlier.String()
 			writes = append(writes, write)
 		}
 	}
 	if len(writes) > 0 {
-		return do(writes...)
+		return Decision{Do: writes, KeepDraining: true}
 	}
 	return done
+}
+
+// updateCovered returns the write that brings the note's Covered up to date, after the unit has grown or given up machines.
+// It comes before the successors are resized, so a kill in between cannot make the next run add the growth twice.
+// Covered falls only with this run's removals. So an autoscaler that shrinks the unit and grows it again adds nothing.
+func (n notes) updateCovered(u Unit) (write Action, isDue bool) {
+	write = u.action(n.v, NoteHandover)
+	note, m := plan.NoteOn(write.Have), n.m.Unit(u.Resource)
+	if note.Covered == nil || write.Have.Busy || m.emptied {
+		return write, false
+	}
+	before := *note.Covered
+	note.Covered = new(max(before-(m.removed(Replaced)-m.removedAtNote), write.Have.Target))
+	write.Note = note.String()
+	return write, *note.Covered != before
 }

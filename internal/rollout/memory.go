@@ -15,7 +15,7 @@ import (
 // starts without it, as after a kill, takes longer but is no less safe.
 type Memory struct {
 	units    map[cloud.Resource]*UnitMemory
-	unseen   []sent
+	recent   []sent
 	handover handoverMemory
 }
 
@@ -54,6 +54,8 @@ type UnitMemory struct {
 	// noted holds the last note of each kind that this run has written. notedAt is when it last tried to write one.
 	noted   map[cloud.NoteKind]string
 	notedAt time.Time
+	// removedAtNote is how many replaced machines this run had removed when it last wrote the handover note.
+	removedAtNote int
 	// emptied means that an Empty has ended all the unit's machines, so its deletion is no longer undone.
 	emptied bool
 
@@ -111,9 +113,7 @@ func isStaying(m cloud.Machine) bool { return m.State != cloud.Leaving }
 func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 	um := m.Unit(a.Unit)
 	um.WroteAt = now
-	if err == nil && a.Verb != DeleteUnused {
-		m.unseen = append(m.unseen, sent{a, now})
-	}
+	m.recordSent(a, err, now)
 	if a.Why == Replaced {
 		m.handover.lost = max(m.handover.lost, m.handover.sizes.Lost)
 	}
@@ -149,7 +149,12 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 		}
 	case NoteHandover:
 		// Success always counts as progress. It cannot repeat for ever, because the run stops if its note is removed.
-		um.inEffect[NoteHandover] = um.inEffect[NoteHandover] || err == nil
+		if !isRefusal(err) {
+			m.handover.added = m.handover.sizes.Added
+		}
+		if err == nil {
+			um.inEffect[NoteHandover], um.removedAtNote = true, um.removed(Replaced)
+		}
 		return err == nil
 	case WriteNote:
 		earlier, written := um.noted[a.NoteKind]

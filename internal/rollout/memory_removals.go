@@ -83,6 +83,8 @@ func (m *UnitMemory) recordRemovals(a Action, err error, now time.Time) (progres
 		failed = removalRefused
 	}
 	removed, doubled := namesOf(cloud.Removed(a.Machines, err)), doubledIn(a.Have)
+	// A unit may have more machines than its target, such as the extra ones of the cloud's updater.
+	targetLeft := a.Have.Target
 	for _, machine := range a.Machines {
 		earlier, repeated := m.removals[machine.Name]
 		r := removal{state: max(failed, earlier.state), why: a.Why, at: now, places: a.Have.Target + a.Have.Surplus}
@@ -92,8 +94,9 @@ func (m *UnitMemory) recordRemovals(a Action, err error, now time.Time) (progres
 		if repeated {
 			r.size, r.capacity = earlier.size, earlier.capacity
 		} else if !doubled.has(machine) {
-			r.size, r.capacity = machine.Size(), machine.Size()
-		} else if awaitsReplacement(a.Have, machine) {
+			r.size, r.capacity = min(machine.Size(), targetLeft), machine.Size()
+			targetLeft -= r.size
+		} else if awaitsReplacement(a.Have, machine) || a.Verb == Empty {
 			r.capacity = machine.Size()
 		}
 		m.removals[machine.Name] = r

@@ -50,6 +50,11 @@ func (m *UnitMemory) forgetDeletions() {
 	maps.DeleteFunc(m.confirmed, func(key plan.Key, _ bool) bool { return key.Action == cloud.Delete })
 }
 
+// forgetResizes lets a resize be sent again.
+func (m *UnitMemory) forgetResizes() {
+	maps.DeleteFunc(m.confirmed, func(key plan.Key, _ bool) bool { return key.Action == cloud.Resize })
+}
+
 // unsent returns those of the step's changes that no confirmed write has included.
 func (m *UnitMemory) unsent(step plan.Step) []cloud.Change {
 	return slicesx.Filter(step.Changes, func(c cloud.Change) bool { return !carries(m.Written, step.Resource, c) })

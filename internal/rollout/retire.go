@@ -103,7 +103,7 @@ func onceEmpty(write Action) Decision {
 		return do(empty)
 	case len(have.Members) > 0:
 		what := fmt.Sprintf("machine %s is still being drained by a load balancer, or held by a hook", have.Members[0].Name)
-		return Decision{Wait: &Wait{For: what, Leaving: true}}
+		return Decision{Wait: &Wait{For: what, Leaving: true}, Status: &Status{Unit: write.Unit, Stage: Shrinking}}
 	}
 	return do(write)
 }

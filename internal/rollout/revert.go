@@ -60,7 +60,7 @@ func revert(v View, u Unit, m *UnitMemory) Decision {
 	hasOld := slices.ContainsFunc(Existing(have), isOutdated)
 	// The old machines may all have stopped before a new one served, as a control-plane member does.
 	onlyBad := have.Running == 0 && u.Have != nil && u.Have.Revision != have.Revision
-	if have.Revision != m.revision || !hasOld && !onlyBad {
+	if have.Revision != m.revision || !hasOld && !onlyBad || u.earlierTemplateFails(v) {
 		return done
 	}
 	back := u.action(v, Revert)
@@ -73,6 +73,16 @@ func revert(v View, u Unit, m *UnitMemory) Decision {
 	return do(back)
 }
 
+// earlierTemplateFails reports whether going back would be no better, as when this run was to mend a bad release. That is so
+// if the unit has outdated machines and none of them serves. A new successor with no such machines has never served at all.
+func (u Unit) earlierTemplateFails(v View) bool {
+	old := slicesx.Filter(Existing(v.Units[u.Resource]), isOutdated)
+	if len(old) == 0 || v.ClusterErr != nil {
+		return u.IsNewSuccessor()
+	}
+	return !slices.ContainsFunc(old, IsHealthy)
+}
+
 // RevertUnproven runs after the roll of another unit in the group has failed. If no machine of this unit serves on the new
 // template, as in an empty unit, it reverts the unit before an autoscaler adds a bad machine.
 type RevertUnproven struct{ Unit }
@@ -83,7 +93,7 @@ func (r RevertUnproven) Reads(*Memory) Reads { return ReadsOf(r.Unit) }
 // Next implements Strategy.
 func (r RevertUnproven) Next(v View, m *Memory) Decision {
 	have := v.Staying(r.Resource)
-	if have == nil || v.ClusterErr != nil || m.Unit(r.Resource).WentBack() {
+	if have == nil || v.ClusterErr != nil || m.Unit(r.Resource).WentBack() || r.earlierTemplateFails(v) {
 		return done
 	}
 	fresh, err := r.Planner.Replan(r.Unit.Unit, have, nil)

@@ -146,7 +146,12 @@ func (r roll) roster(have *cloud.Unit) roster {
 		now.due = nil
 	case r.m.shrink.deferred && r.Roll == cloud.ByUpdater:
 		// The updater is stopped once enough new machines serve. The shrink then removes the remaining old ones.
-		now.due = slicesx.First(now.due, r.m.shrink.keep-cloud.TotalWeight(slicesx.Filter(now.current, IsHealthy)))
+		needed := r.m.shrink.keep - cloud.TotalWeight(slicesx.Filter(now.current, IsHealthy))
+		if Excess(have) > 0 {
+			// An extra machine of the updater's that never serves would block the shrink. Unhealthy machines are first in due.
+			needed = max(needed, slicesx.Count(now.due, isUnhealthy))
+		}
+		now.due = slicesx.First(now.due, needed)
 	case r.m.shrink.deferred:
 		// Machines that the shrink will remove need no replacement. They are chosen with an empty View, because the choice
 		// would otherwise change each time a drain cordons a node.

@@ -88,6 +88,8 @@ func parseUnit(t *testing.T, words []string, addMachines func(*cloud.Unit)) *clo
 			if u.HandoverNote = hex.EncodeToString(sum[:4]); hasSize {
 				u.HandoverNote += "-" + size
 			}
+		case "covered":
+			u.HandoverNote += "-c" + value
 		case "autoscaler":
 			u.Scaler = map[string]cloud.ScalerState{"": cloud.Scaling, "blocked": cloud.ScaleInBlocked, "paused": cloud.Paused}[value]
 			u.SurgeNeedsPause = u.Scaler != cloud.Paused

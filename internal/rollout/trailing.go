@@ -10,7 +10,8 @@ import (
 )
 
 // A read may lag behind a write that the cloud has confirmed. So until ReadLag has passed, no strategy acts on a View that
-// does not show the write. After that the View is believed, because someone may have undone the write.
+// does not show the write. That holds even once another View has shown it, because each read may come from another replica.
+// After ReadLag the View is believed, because someone may have undone the write.
 
 // sent is an action that the cloud has confirmed.
 type sent struct {
@@ -18,16 +19,45 @@ type sent struct {
 	at time.Time
 }
 
-// trailing returns a wait if the View does not yet show one of this run's writes.
-func (m *Memory) trailing(v View) *Wait {
-	m.unseen = slices.DeleteFunc(m.unseen, func(s sent) bool {
-		have, read := v.Units[s.Unit]
-		return v.Now.Sub(s.at) >= v.ReadLag || !read || s.shownBy(have)
-	})
-	if len(m.unseen) == 0 {
-		return nil
+// recordSent adds an action to the recent ones, and drops those whose effect it may have undone.
+func (m *Memory) recordSent(a Action, err error, now time.Time) {
+	m.recent = slices.DeleteFunc(m.recent, func(s sent) bool { return s.Unit == a.Unit && s.subject() == a.subject() })
+	if err == nil && a.Verb != DeleteUnused {
+		m.recent = append(m.recent, sent{a, now})
 	}
-	return &Wait{For: "reads of " + m.unseen[0].Unit.Name + " have yet to show the last write", Until: m.unseen[0].at.Add(v.ReadLag)}
+}
+
+// subject is the part of a unit that an action changes.
+type subject struct {
+	// verb stands for all the verbs that change that part.
+	verb Verb
+	note cloud.NoteKind
+	step plan.Key
+}
+
+func (a Action) subject() subject {
+	switch {
+	case slices.Contains([]Verb{Remove, Empty, Surge, Recreate, Restore}, a.Verb), a.Step.Action == cloud.Resize, a.Step.SetsBounds:
+		return subject{verb: Remove}
+	case slices.Contains([]Verb{BlockScaleIn, AllowScaleIn, PauseScaler}, a.Verb), a.Step.StartsScaler:
+		return subject{verb: BlockScaleIn}
+	case a.Verb == Hold, a.Verb == EndHold:
+		return subject{verb: Hold}
+	case a.Verb == NoteHandover, a.Step.Part == plan.PartHandoverNote:
+		return subject{verb: NoteHandover}
+	}
+	return subject{a.Verb, a.NoteKind, a.Step.Key()}
+}
+
+// trailing returns a wait if the View does not show one of this run's recent writes.
+func (m *Memory) trailing(v View) *Wait {
+	m.recent = slices.DeleteFunc(m.recent, func(s sent) bool { return v.Now.Sub(s.at) >= v.ReadLag })
+	for _, s := range m.recent {
+		if have, read := v.Units[s.Unit]; read && !s.shownBy(have) {
+			return &Wait{For: "reads of " + s.Unit.Name + " have yet to show the last write", Until: s.at.Add(v.ReadLag)}
+		}
+	}
+	return nil
 }
 
 // mayTrail reports whether the View was read so soon after the last write to the unit that it may not show that write.

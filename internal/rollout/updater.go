@@ -28,6 +28,8 @@ type updaterMemory struct {
 	served map[string]bool
 	// replacedOne means that an old machine has gone, which the updater allows only after the new one's warm-up.
 	replacedOne bool
+	// unhealthySince holds when each outdated machine was first seen unhealthy.
+	unhealthySince map[string]time.Time
 }
 
 func (u updater) next(have *cloud.Unit, now roster) Decision {
@@ -56,7 +58,15 @@ func (u updater) next(have *cloud.Unit, now roster) Decision {
 	case u.v.Now.Sub(m.idleSince) > u.v.ReadLag:
 		return fail(fmt.Errorf("the cloud's updater has stopped with %s left: %s", plural.Machines(due), cmp.Or(have.Problem.String(), "someone may have cancelled it")))
 	}
+	starting := slicesx.Filter(now.current, isUnhealthy)
+	if stuck := u.stuck(now.due); len(stuck) > 0 && len(starting) == 0 {
+		batch := slicesx.First(stuck, max(start.Limits.Surge, 1))
+		return Retire(u.v, u.Resource, batch, u.Drained).Decide(u.v, u.actionOn(u.v, Recreate, Replaced, nil))
+	}
 	d := waitForLaunches(fmt.Sprintf("the cloud's updater has yet to replace %d of its machines", due), have.Problem)
+	if len(starting) > 0 {
+		d.Wait.For += "; " + whyUnhealthy(starting[0])
+	}
 	servedBefore := len(m.served)
 	for _, machine := range slicesx.Filter(now.current, IsHealthy) {
 		m.served[machine.Name] = true
@@ -66,6 +76,22 @@ func (u updater) next(have *cloud.Unit, now roster) Decision {
 	progress = progress || len(m.served) > servedBefore && len(m.served) <= 2*have.Target
 	d.Progress, d.Wait.NewMachines, d.Wait.Warmup = progress, true, have.UpdaterWarmup
 	return d
+}
+
+// stuck returns the outdated machines that have stayed unhealthy for longer than a read can lag. The updater may wait for ever
+// for such a machine, such as the canary of a bad release. It serves nothing, so drover recreates it, once.
+func (u updater) stuck(due []cloud.Machine) (stuck []cloud.Machine) {
+	m, since := &u.m.updater, map[string]time.Time{}
+	for _, machine := range due {
+		if isUnhealthy(machine) && machine.Exists() && !machine.WarmingUp && u.m.orders[machine.Name] == 0 {
+			since[machine.Name] = cmp.Or(m.unhealthySince[machine.Name], u.v.Now)
+			if u.v.Now.Sub(since[machine.Name]) > u.v.ReadLag {
+				stuck = append(stuck, machine)
+			}
+		}
+	}
+	m.unhealthySince = since
+	return stuck
 }
 
 // stopUpdater switches off an updater that this run or an earlier one switched on. It may take a while to stop.

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -239,5 +240,18 @@ func TestAKilledBalancedRollAtItsMinIsHandedOver(t *testing.T) {
 		h.change(func(g *group) { toZones(g); g.zones = "a" })
 		h.resume("the handover")
 		return *killed
+	})
+}
+
+func TestABalancedRollWaitsForAScheduledActionThatSomeoneElseMade(t *testing.T) {
+	g := regional
+	g.balanced = true
+	scene{fleet.AWS, true, g, 4}.play(t, func(h *history) {
+		soon := time.Now().UTC().Add(70 * time.Second).Format("4+15+*+*+*")
+		if !h.call(http.MethodPost, "/", "Action=PutScheduledUpdateGroupAction&Version=2011-01-01&AutoScalingGroupName=shop-web&ScheduledActionName=morning&MaxSize=4&Recurrence="+soon) {
+			t.Fatal("the action was refused")
+		}
+		h.change(release)
+		h.apply("the roll")
 	})
 }

@@ -17,6 +17,7 @@ func TestRareOverlaps(t *testing.T) {
 	noStock := func(h *history) { h.setStock('a'); h.setStock('b') }
 	large := group{name: "web", layout: fleet.Regional, zones: "a", size: fleet.Size{Min: 14, Max: 14}, surge: 1}
 	spot := group{name: "web", layout: fleet.Regional, zones: "ab", size: fleet.Size{Max: 2}, surge: 1, spot: true}
+	hooked := group{name: "web", layout: fleet.PerZone, zones: "ab", size: fleet.Size{Min: 1, Max: 2}, surge: 1, autoscaler: true, hooked: true}
 	for name, c := range map[string]interruption{
 		"a roll while AWS moves the group's zones": {
 			platform: fleet.AWS, group: scaled(regional), edit: func(g *group) { g.zones = "bc" }, next: release,
@@ -58,6 +59,10 @@ func TestRareOverlaps(t *testing.T) {
 		},
 		"a handover while the cloud's updater has a surge": {
 			platform: fleet.GCE, group: scaled(regional), edit: release, next: toZones,
+		},
+		"a handover while an instance refresh has a surge": {
+			platform: fleet.AWS, group: hooked, edit: release, next: toRegional,
+			meanwhile: func(h *history) { h.rest(bootTime / 2) },
 		},
 		"an EKS roll that outlasts the timeout": {platform: fleet.EKS, group: large, edit: release, next: release},
 		"a GKE roll that outlasts the timeout":  {platform: fleet.GKE, group: large, edit: release},

@@ -163,11 +163,13 @@ func TestPlansDoWithoutThePermissionsOfRolls(t *testing.T) {
 		w.inject(sandbox.FaultDenied, call, 0)
 	}
 	balanced := "aws: {healthCheck: ELB, targetGroups: ['" + front + "']}"
-	w.contains(warnings(w.apply(web(onAWS, balanced))), "without ec2:DescribeInstances")
+	first, failures := w.try(web(onAWS, balanced))
+	w.contains(warnings(first), "without ec2:DescribeInstances")
+	w.contains(failures, "its machines run, and may not serve")
 	// Only a roll that detaches machines needs EC2 to list them.
 	w.contains(warnings(w.apply(web(onAWS, balanced, "image: ami-3"))), "lacks elasticloadbalancing:DescribeTargetHealth")
 	before := w.machines("shop-web")
-	_, failures := w.try(web(onAWS, "image: ami-2"))
+	_, failures = w.try(web(onAWS, "image: ami-2"))
 	w.contains(failures, "list detached machines: denied")
 	equal(w, "tags and detachments", slices.Concat(w.sent("ec2.CreateTags"), w.sent("DetachInstances")), nil)
 	equal(w, "machines", w.machines("shop-web"), before)

@@ -43,6 +43,9 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	}
 	if have != nil {
 		p.describeRoll(&delta, plan, have)
+		if p.outdatedByFile(plan) {
+			delta.Edits = append(delta.Edits, plan.warmMachinesEdits(have)...)
+		}
 		if p.marksAdopted && !have.IsMarkedFor(want.Group) {
 			delta.Edits = append(delta.Edits, cloud.MarkEdit(have.Resource, want))
 		}

@@ -39,7 +39,7 @@ func (p *Provider) terminateDetached(ctx context.Context, have *cloud.Unit, mach
 func (p *Provider) Surge(ctx context.Context, order cloud.Order) error {
 	have := order.Have
 	if p.surgesByRaising(recordOf(have).group) {
-		if err := recordOf(have).awaitCut(order); err != nil {
+		if err := p.awaitCut(ctx, order); err != nil {
 			return err
 		}
 		return p.api.Raise(ctx, recordOf(have).surge, order)

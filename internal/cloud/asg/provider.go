@@ -50,7 +50,7 @@ type Provider struct {
 	wereAdopted  sync.Map
 	marksAdopted bool
 
-	mayListInstances, mayListRefreshes, mayListPolicies amazon.Permission
+	mayListInstances, mayListRefreshes, mayListPolicies, mayListActions, mayListWarmPools amazon.Permission
 	// subnetZones is read only for an import.
 	subnetZones amazon.SubnetZones
 	// imported holds what an import has read, in place of the look-ups that its files would need.
@@ -72,6 +72,8 @@ type record struct {
 	// hooks and actions are read only for an import, or if the file declares some or did earlier.
 	hooks   []types.LifecycleHook
 	actions []types.ScheduledUpdateGroupAction
+	// warm holds the machines of the warm pool. They are read only for a group that has no other machines.
+	warm []types.Instance
 	// refresh is the group's newest instance refresh, if that has been read.
 	refresh *types.InstanceRefresh
 	// detachedFrom holds the template versions of the group's detached machines.

@@ -149,6 +149,7 @@ func (p *Provider) readRefresh(ctx context.Context, u *cloud.Unit) error {
 	}
 	if active(r.refresh) {
 		u.CloudUpdaterActive, u.UpdaterWarmup = true, time.Duration(amazon.Int(r.refresh.Preferences.InstanceWarmup))*time.Second
+		u.Busy = u.Busy || len(r.warm) > 0 // the refresh has only the warm pool to replace, and no roll waits for it
 		p.refreshing.Store(u.Name, true)
 	}
 	if r.refresh.Status == types.InstanceRefreshStatusFailed && u.Outdated > 0 && u.Problem == nil {

@@ -5,16 +5,26 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/amazon"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Revert implements cloud.Reverter.
 func (p *Provider) Revert(ctx context.Context, have, before *cloud.Unit) error {
 	r, earlier := recordOf(have), recordOf(before)
-	candidates := slices.Concat(p.earlierTemplates(r.group), r.detachedFrom)
+	serves := func(ref amazon.TemplateRef) bool {
+		return slices.ContainsFunc(r.group.Machines(), func(i types.Instance) bool {
+			return amazon.RefOf(i.LaunchTemplate).Same(ref) && have.Serves(aws.ToString(i.InstanceId))
+		})
+	}
+	// A template that has machines but none that serves may be that of an earlier bad release, so it comes after the others.
+	inUse := p.earlierTemplates(r.group)
+	candidates := slices.Concat(slicesx.Filter(inUse, serves), r.detachedFrom, inUse)
 	if earlier.descent.Live != nil {
 		candidates = append(candidates, earlier.descent.Live.Ref)
 	}

@@ -74,7 +74,8 @@ func (r *record) cutSoon(size int, within time.Duration) *types.ScheduledUpdateG
 		return nil
 	}
 	for _, a := range r.actions {
-		if a.MaxSize != nil && int(*a.MaxSize) < size && a.StartTime != nil && time.Until(*a.StartTime) < within {
+		isAhead := a.StartTime != nil && time.Since(*a.StartTime) < actionDelay
+		if a.MaxSize != nil && int(*a.MaxSize) < size && isAhead && time.Until(*a.StartTime) < within {
 			return &a
 		}
 	}
@@ -83,8 +84,19 @@ func (r *record) cutSoon(size int, within time.Duration) *types.ScheduledUpdateG
 
 // awaitCut returns Busy if a scheduled action is about to lower the max below what the batch needs.
 // AWS would meet the lower max by terminating old machines while their replacements are still booting.
-func (r *record) awaitCut(order cloud.Order) error {
+func (p *Provider) awaitCut(ctx context.Context, order cloud.Order) error {
 	const batchTime = 10 * time.Minute
+	r := *recordOf(order.Have)
+	// A read of the unit has its actions only if the file declares schedules, but anyone may have made one.
+	if !p.declares(order.Have, Schedules) {
+		err := p.mayListActions.Try(func() (err error) {
+			r.actions, err = p.api.ScheduledActions(ctx, order.Have.Name)
+			return err
+		})
+		if err != nil {
+			return amazon.Conflicting(err)
+		}
+	}
 	within := min(batchTime, order.Want.Group.Rollout.Timeout.Or(batchTime))
 	if cut := r.cutSoon(order.Have.Target+order.Have.Surplus+len(order.Machines), within); cut != nil && *cut.MaxSize > 0 {
 		return &cloud.Error{Kind: cloud.Busy, Call: "add machines to " + order.Have.String(),

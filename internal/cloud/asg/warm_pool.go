@@ -3,6 +3,8 @@ package asg
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -14,6 +16,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 func wantedWarmPool(u *layout.Unit) *doc.Node {
@@ -57,6 +60,43 @@ func (p *Provider) writeWarmPool(ctx context.Context, group string, pool *doc.No
 	in.MaxGroupPreparedCapacity = cmp.Or(in.MaxGroupPreparedCapacity, amazon.Int32(-1))
 	in.InstanceReusePolicy = cmp.Or(in.InstanceReusePolicy, &types.InstanceReusePolicy{ReuseOnScaleIn: aws.Bool(false)})
 	return amazon.Do(ctx, "put the warm pool of asg/"+group, p.api.AutoScaling.PutWarmPool, in)
+}
+
+// partWarmMachines is the update that replaces the outdated machines of a warm pool.
+const partWarmMachines = "warm machines"
+
+// readWarmMachines reads the warm pool of a group that has no other machines. In any other group a new template leads to
+// an instance refresh or a successor, and both renew the pool.
+func (p *Provider) readWarmMachines(ctx context.Context, u *cloud.Unit) error {
+	r := recordOf(u)
+	if liveWarmPool(r.group) == nil || len(r.group.Machines()) > 0 {
+		return nil
+	}
+	return p.mayListWarmPools.Try(func() error {
+		in := &autoscaling.DescribeWarmPoolInput{AutoScalingGroupName: &u.Name}
+		for {
+			out, err := amazon.Get(ctx, p.api.Pace, "list the warm pool of "+u.String(), p.api.AutoScaling.DescribeWarmPool, in)
+			if cloud.KindOf(err) == cloud.NotFound {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			r.warm = append(r.warm, slicesx.Filter(out.Instances, func(i types.Instance) bool { return !strings.Contains(string(i.LifecycleState), "Terminat") })...)
+			if in.NextToken = out.NextToken; aws.ToString(in.NextToken) == "" {
+				return nil
+			}
+		}
+	})
+}
+
+// warmMachinesEdits returns the edit that replaces outdated warm machines, which the next scale-out would put into service.
+func (p *unitPlan) warmMachinesEdits(have *cloud.Unit) []cloud.Edit {
+	current := p.live.Current(p.template.Target, nil)
+	if !slices.ContainsFunc(recordOf(have).warm, func(i types.Instance) bool { return !current(i) }) {
+		return nil
+	}
+	changes := []cloud.Change{{Field: "warmPool.machines", From: "outdated", To: "replaced"}}
+	return []cloud.Edit{{Action: cloud.Update, Resource: p.unit, Part: partWarmMachines, Changes: changes}}
 }
 
 func checkWarmPool(g *fleet.Group, r *fleet.Report) {

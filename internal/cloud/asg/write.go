@@ -24,6 +24,8 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 		return p.templates.Delete(ctx, edit.Resource)
 	case edit.Action == cloud.Delete && edit.Resource.Kind != kindPolicy:
 		return p.delete(ctx, job.Have)
+	case edit.Part == partWarmMachines:
+		return p.SetUpdater(ctx, job.Have, &cloud.UpdaterLimits{Surge: 1})
 	}
 	plan, err := p.planUnit(job.Want, job.Have, job.Predecessors)
 	switch {

@@ -205,6 +205,18 @@ func TestAMIGLeavesABackendServiceOnlyOnceItIsDrained(t *testing.T) {
 	})
 }
 
+func TestAMIGJoinsItsNewTargetPoolBeforeItLeavesTheOld(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.apply(zonal + "size: 2, gce: {targetPools: [blue]}")
+		p := w.plan(zonal + "size: 2, gce: {targetPools: [green]}")
+		w.wantText(fmt.Sprint(p.Refusals), "when it leaves target pool", "--no-drain")
+		steps := p.Groups[0].Units[0].Steps
+		if len(steps) != 2 || !steps[0].JoinsBalancer || steps[0].LeavesBalancer || !steps[1].LeavesBalancer {
+			t.Errorf("want a step that joins and then one that leaves, got %+v", steps)
+		}
+	})
+}
+
 func TestThePortThatAServiceSendsToIsNotRenamed(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.apply(zonal + "size: 1, gce: {namedPorts: [{name: http, port: 80}]}")

@@ -29,6 +29,16 @@ type unitPlan struct {
 	inherits bool
 }
 
+// partLeavePools is the update that takes a MIG out of target pools, once its machines serve in the new ones.
+const partLeavePools = "leave pools"
+
+// inAllPools returns the wanted settings, but with the target pools that the MIG is to leave still among them.
+func (plan unitPlan) inAllPools() migSettings {
+	s := plan.to
+	s.targetPools = slices.Concat(s.targetPools, lacking(s.targetPools, plan.from.targetPools))
+	return s
+}
+
 func (p *Provider) planUnit(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (plan unitPlan, err error) {
 	r := recordOf(have)
 	plan.unit = cloud.Resource{Kind: kindMIG, Name: want.Name}
@@ -179,7 +189,10 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 		return nil
 	}
 
-	update := cloud.Edit{Action: cloud.Update, Resource: plan.unit, Changes: append(patchTo(r.mig, plan.from, plan.to).changes, groupRawChanges(plan.raw)...)}
+	update := cloud.Edit{
+		Action: cloud.Update, Resource: plan.unit, JoinsBalancer: len(lacking(plan.from.targetPools, plan.to.targetPools)) > 0,
+		Changes: append(patchTo(r.mig, plan.from, plan.inAllPools()).changes, groupRawChanges(plan.raw)...),
+	}
 	if delta.Outdated = outdatedBy(have, plan); !plan.retemplate {
 		delta.Uses = append(delta.Uses, slices.DeleteFunc(slices.Clone(have.Uses), func(r cloud.Resource) bool { return r.Kind != kindTemplate })...)
 	} else {
@@ -199,6 +212,12 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 	}
 	if len(update.Changes) > 0 {
 		delta.Edits = append(delta.Edits, update)
+	}
+	if left := lacking(plan.to.targetPools, plan.from.targetPools); len(left) > 0 {
+		delta.Edits = append(delta.Edits, cloud.Edit{
+			Action: cloud.Update, Resource: plan.unit, Part: partLeavePools, LeavesBalancer: true, Changes: patchTo(r.mig, plan.inAllPools(), plan.to).changes,
+			CutsConnections: fmt.Sprintf("Google does not drain the connections of %s when it leaves target pool %s", have.Name, describeLinks(left)),
+		})
 	}
 	return nil
 }

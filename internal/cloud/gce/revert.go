@@ -4,10 +4,12 @@ import (
 	"context"
 
 	"github.com/google/uuid"
+	"google.golang.org/api/compute/v1"
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Revert implements cloud.Reverter.
@@ -20,8 +22,15 @@ func (p *Provider) Revert(ctx context.Context, have, before *cloud.Unit) error {
 		was := settingsOf(earlier.mig)
 		template, to.machineTypes, to.oneRank = currentTemplate(earlier.mig), was.machineTypes, was.oneRank
 	}
-	for _, m := range r.machines {
-		if link := ptr.Deref(m.Version).InstanceTemplate; link != "" && google.StateOf(m) == cloud.Healthy && current.outdates(m) {
+	// Without its cluster, drover sees no machine serve. Those that run are then the best guess.
+	running := slicesx.Filter(r.machines, func(m *compute.ManagedInstance) bool {
+		return google.StateOf(m) == cloud.Healthy && current.outdates(m)
+	})
+	if serving := slicesx.Filter(running, func(m *compute.ManagedInstance) bool { return have.Serves(m.Name) }); len(serving) > 0 {
+		running = serving
+	}
+	for _, m := range running {
+		if link := ptr.Deref(m.Version).InstanceTemplate; link != "" {
 			if machines[link]++; machines[link] > machines[template] {
 				template = link
 			}

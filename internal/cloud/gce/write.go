@@ -48,6 +48,10 @@ func (p *Provider) Write(ctx context.Context, job cloud.Job) error {
 	if err != nil {
 		return err
 	}
+	if edit.Part == partLeavePools {
+		mig := recordOf(job.Have).mig
+		return p.patch(ctx, what, plan.unit, mig.Fingerprint, patchTo(mig, plan.inAllPools(), plan.to).body, job.Token)
+	}
 	if edit.Resource.Kind == kindAutoscaler || edit.Resource.Kind == kindMIG && plan.to.freesMachines(plan.from) {
 		if err := p.dropEmptyConfigs(ctx, job.Have); err != nil {
 			return err
@@ -141,7 +145,7 @@ func (p *Provider) updateMIG(ctx context.Context, what string, have *cloud.Unit,
 		// That patch changed the fingerprint. The Conflict makes the driver read again and then send the rest.
 		return google.Conflict(what, errors.New("its shape has yet to change"))
 	}
-	body := patchTo(mig, plan.from, plan.to).body
+	body := patchTo(mig, plan.from, plan.inAllPools()).body
 	google.AddPatch(body, plan.raw.Patch)
 	if plan.retemplate {
 		p.retemplate(body, recordOf(have), plan.template.SelfLink)

@@ -158,7 +158,7 @@ func changeOf(service *Service, unit string, live, patch *doc.Node) BackendChang
 	if patch.Get(member) != nil {
 		change.Edit.LeavesBalancer, change.Edit.Changes = true, []cloud.Change{{Field: backendField(unit), From: "present", To: "removed"}}
 		if capacityOf(live) != 0 {
-			change.Edit.CutsConnections = fmt.Sprintf("Google does not drain the connections of %s when it leaves backend service %s", unit, service.Name)
+			change.Edit.CutsConnections = fmt.Sprintf("Google does not drain the connections of %s when it leaves backend service %s, unless an earlier apply has set its capacityScaler to 0", unit, service.Name)
 		}
 		return change
 	}

@@ -1,0 +1,49 @@
+package plan
+
+import "github.com/drover-project/drover/internal/cloud"
+
+// During a handover an autoscaler may grow the predecessors, the successors or both. If only one side grows, the larger side
+// has the group's size. If both do, neither has: each lacks the other's growth. HandoverNote.Covered tells the cases apart.
+
+// growthToAdd returns how many machines the successors need above the predecessors' size, because both sides have grown.
+// targets are the successors' sizes now, and least is the total of their minimums.
+func (h *Handover) growthToAdd(now HandoverState, targets, least int) int {
+	predecessorsGrowth, forwardIsNoted := growthOf(now.From, h.Note())
+	successorsGrowth, backwardIsNoted := growthOf(now.To, noteFor(h.From))
+	switch {
+	case backwardIsNoted && !forwardIsNoted:
+		// The handover is being reversed, and its successors are the earlier one's predecessors.
+		return successorsGrowth
+	case backwardIsNoted, predecessorsGrowth == 0:
+		// With notes on both sides, a run that reversed the handover may have caused the growth.
+		return 0
+	}
+	sizes := tally{}
+	for i, old := range now.From {
+		size := now.removedFrom(i)
+		if old != nil && !old.Deleting {
+			size += old.Target
+		}
+		sizes.add(h.From[i].Slot, size)
+	}
+	given := sizes.total() - predecessorsGrowth
+	if zones := len(h.To[0].Want.Zones); h.perZoneSize {
+		given = (given + zones - 1) / zones * zones
+	}
+	return max(targets-max(given, least), 0)
+}
+
+// growthOf sums how far the units that bear a handover's note have outgrown it, and reports whether any unit bears it.
+func growthOf(units []*cloud.Unit, handover HandoverNote) (growth int, isNoted bool) {
+	for _, u := range units {
+		note := NoteOn(u)
+		if note.Successors != handover.Successors || u.Deleting {
+			continue
+		}
+		// The target of a busy unit may include the surge of the platform's own roll.
+		if isNoted = true; note.Covered != nil && !u.Busy {
+			growth += max(u.Target-*note.Covered, 0)
+		}
+	}
+	return growth, isNoted
+}
