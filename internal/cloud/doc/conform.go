@@ -15,9 +15,12 @@ import (
 // It rewrites the other values as T would return them, so that a patch compares equal once it has been applied.
 // It returns nil for an empty patch. r may be nil once the fleet has been validated.
 func Conform[T any](raw fleet.Raw, at fleet.Source, r *fleet.Report) *Node {
+	if len(raw) == 0 {
+		return nil
+	}
 	patch, err := Parse(raw)
 	if err != nil {
-		return nil // the loader writes valid JSON, so there was no patch
+		return nil // the loader writes valid JSON
 	}
 	if r == nil {
 		r = &fleet.Report{}

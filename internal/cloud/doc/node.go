@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -155,8 +158,17 @@ func (n *Node) Names() []string {
 	if n == nil {
 		return nil
 	}
-	names := slices.AppendSeq(make([]string, 0, len(n.Fields)), maps.Keys(n.Fields))
+	names := n.appendNames(make([]string, 0, len(n.Fields)))
 	slices.Sort(names)
+	return names
+}
+
+func (n *Node) appendNames(names []string) []string {
+	if n != nil {
+		for name := range n.Fields {
+			names = append(names, name)
+		}
+	}
 	return names
 }
 
@@ -191,39 +203,7 @@ func (n *Node) Clone() *Node {
 }
 
 // Parse reads JSON.
-func Parse(data []byte) (*Node, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var value any
-	if err := decoder.Decode(&value); err != nil {
-		return nil, err
-	}
-	return nodeOf(value), nil
-}
-
-func nodeOf(decoded any) *Node {
-	switch value := decoded.(type) {
-	case string:
-		return &Node{Kind: String, Text: value}
-	case json.Number:
-		return &Node{Kind: Literal, Text: value.String()}
-	case bool:
-		return Bool(value)
-	case []any:
-		list := Of()
-		for _, item := range value {
-			list.Items = append(list.Items, nodeOf(item))
-		}
-		return list
-	case map[string]any:
-		object := Obj(nil)
-		for name, field := range value {
-			object.Fields[name] = nodeOf(field)
-		}
-		return object
-	}
-	return Absent()
-}
+func Parse(data []byte) (*Node, error) { return parse(data, Absent) }
 
 // From returns an SDK struct as a document, without its null fields.
 func From[T any](value *T) (*Node, error) {
@@ -231,8 +211,60 @@ func From[T any](value *T) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, err := Parse(data)
-	return n.withoutNulls(), err
+	return parse(data, func() *Node { return nil })
+}
+
+// decoders keeps the decoders' buffers, since a plan reads thousands of small documents.
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+// parse reads JSON. null returns the node for a null, or nil to leave nulls out.
+func parse(data []byte, null func() *Node) (*Node, error) {
+	decoder := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	// The options make the decoder as lenient as encoding/json.
+	decoder.Reset(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return nextNode(decoder, null)
+}
+
+func nextNode(decoder *jsontext.Decoder, null func() *Node) (*Node, error) {
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	var n *Node
+	switch token.Kind() {
+	case jsontext.KindNull:
+		return null(), nil
+	case jsontext.KindString:
+		return &Node{Kind: String, Text: token.String()}, nil
+	case jsontext.KindBeginArray:
+		for n = Of(); decoder.PeekKind() != jsontext.KindEndArray; {
+			item, err := nextNode(decoder, null)
+			if err != nil {
+				return nil, err
+			}
+			if item != nil {
+				n.Items = append(n.Items, item)
+			}
+		}
+	case jsontext.KindBeginObject:
+		for n = Obj(nil); decoder.PeekKind() != jsontext.KindEndObject; {
+			key, err := decoder.ReadToken()
+			if err != nil {
+				return nil, err
+			}
+			name := key.String() // the next read invalidates key
+			field, err := nextNode(decoder, null)
+			if err != nil {
+				return nil, err
+			}
+			n.Set(field, name)
+		}
+	default:
+		return &Node{Kind: Literal, Text: token.String()}, nil
+	}
+	_, err = decoder.ReadToken() // the closing bracket
+	return n, err
 }
 
 // Decode fills an SDK struct from a document.

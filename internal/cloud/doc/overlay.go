@@ -62,7 +62,7 @@ func (o *overlay) merge(path string, live, wanted *Node, parentLive bool) *Node 
 		return o.mergeList(path, live, wanted)
 	}
 	out := Obj(nil)
-	names := append(live.Names(), wanted.Names()...)
+	names := wanted.appendNames(live.appendNames(make([]string, 0, 16)))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		out.Set(o.merge(join(path, name), live.Get(name), wanted.Get(name), live != nil), name)
@@ -93,7 +93,7 @@ func (o *overlay) set(path string, live, wanted *Node, parentLive bool) *Node {
 		o.note(path, "", wanted.show())
 	case !live.isValue():
 		o.noteRemoval(path, live)
-	case slices.Equal(live.JSON(), wanted.JSON()), o.Same != nil && o.Same(path, live.String(), wanted.String()):
+	case live.hasValueOf(wanted), o.Same != nil && o.Same(path, live.String(), wanted.String()):
 		return live.Clone()
 	default:
 		o.note(path, live.show(), wanted.show())
@@ -165,6 +165,14 @@ func (n *Node) isValue() bool {
 		return false
 	}
 	return !slices.ContainsFunc(n.Items, func(item *Node) bool { return item.Kind == Object || item.Kind == Null })
+}
+
+// hasValueOf reports whether two nodes that are compared whole are equal.
+func (n *Node) hasValueOf(other *Node) bool {
+	if n.Kind == List {
+		return slices.Equal(n.JSON(), other.JSON())
+	}
+	return n.Kind == other.Kind && n.Text == other.Text
 }
 
 func (n *Node) isZero() bool {
