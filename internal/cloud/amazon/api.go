@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/ptr"
 )
 
 // concurrency bounds the requests of one read. The rate limits are shared with
@@ -93,21 +95,26 @@ func Get[In, Out, Options any](ctx context.Context, pace cloud.Pace, call string
 }
 
 // List reads every page. token points at the NextToken field of in, and page
-// returns a reply's items and the next token.
+// returns a reply's items and the next token. page may run for several replies at once.
 func List[In, Out, Options, Item any](ctx context.Context, pace cloud.Pace, call string, op Operation[In, Out, Options],
 	in *In, token **string, page func(*Out) ([]Item, *string),
 ) ([]Item, error) {
-	var all []Item
-	for {
-		out, err := Get(ctx, pace, call, op, in)
+	var mu sync.Mutex
+	requestFor := func(pageToken string) *In {
+		mu.Lock()
+		defer mu.Unlock()
+		*token = ptr.NonZero(pageToken)
+		return new(*in)
+	}
+	pages, err := cloud.Pages(ctx, func(ctx context.Context, pageToken string) ([]Item, string, error) {
+		out, err := Get(ctx, pace, call, op, requestFor(pageToken))
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		items, next := page(out)
-		if all, *token = append(all, items...), next; aws.ToString(next) == "" {
-			return all, nil
-		}
-	}
+		return items, aws.ToString(next), nil
+	})
+	return slices.Concat(pages...), err
 }
 
 // Each runs do on a few items at a time, and stops at the first error.

@@ -48,11 +48,11 @@ func signIn(ctx context.Context, o cloud.Options, path, override string) (connec
 	if o.Endpoint == "" {
 		c.client.Transport = cloud.Interruptible(c.client.Transport)
 	}
-	next := c.client.Transport
+	send := cloud.PeekAtPages(c.client.Transport.RoundTrip, nextPageToken)
 	c.client.Transport = o.Limits.GoogleTransport(debug.Sender(func(r *http.Request) (*http.Response, error) {
 		r = r.Clone(r.Context())
 		r.Header.Set("User-Agent", debug.UserAgent()+" "+r.UserAgent())
-		return next.RoundTrip(r)
+		return send(r)
 	}))
 	return c, nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/api/compute/v1"
 	"google.golang.org/api/googleapi"
 
@@ -44,33 +46,42 @@ func ListAll[T any](ctx context.Context, pace cloud.Pace, what, region string, f
 }
 
 func listPages[T any](ctx context.Context, pace cloud.Pace, what, region string, fetch func(ctx context.Context, token string) (Page[T], error)) ([]T, error) {
-	var (
-		all    []T
-		silent []string
-	)
-	for token := ""; ; {
+	pages, err := cloud.Pages(ctx, func(ctx context.Context, token string) (Page[T], string, error) {
 		page, err := cloud.Ask(ctx, pace, what, func(ctx context.Context) (Page[T], error) {
 			page, err := fetch(ctx, token)
 			return page, Wrap(what, err)
 		})
-		if err != nil {
-			return nil, err
-		}
+		return page, page.Next, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var (
+		all    []T
+		silent []string
+	)
+	for _, page := range pages {
 		all = append(all, page.Items...)
 		missing := page.Unreachables
 		if len(missing) == 0 && incomplete(page.Warning) {
 			missing = []string{"some zones"}
 		}
 		silent = append(silent, slices.DeleteFunc(missing, func(scope string) bool { return elsewhere(scope, region) })...)
-		if token = page.Next; token == "" {
-			break
-		}
 	}
 	if len(silent) == 0 {
 		return all, nil
 	}
 	slices.Sort(silent)
 	return all, &cloud.Error{Kind: cloud.Partial, Call: what, Cause: silentScopes(slices.Compact(silent))}
+}
+
+// nextPageToken returns the next page's token in a reply, or "". It skips the items without decoding them.
+func nextPageToken(reply []byte) string {
+	var page struct {
+		Next string `json:"nextPageToken"`
+	}
+	_ = json.Unmarshal(reply, &page, jsontext.AllowDuplicateNames(true)) // the client reports a malformed reply
+	return page.Next
 }
 
 // silentScopes is the error that names the scopes missing from a list.
