@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud/google"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // This file hides that Compute has one service for zonal resources and another
@@ -91,15 +92,21 @@ func (p *Provider) listScalers(ctx context.Context) ([]*compute.Autoscaler, erro
 	})
 }
 
-func (p *Provider) listTemplates(ctx context.Context) ([]*compute.InstanceTemplate, error) {
-	return google.ListAll(ctx, p.options.Pace, "list templates", p.region, func(ctx context.Context, token string) (page google.Page[*compute.InstanceTemplate], _ error) {
+func (p *Provider) listTemplates(ctx context.Context, purpose cloud.Purpose) ([]*template, error) {
+	return google.ListAll(ctx, p.options.Pace, "list templates", p.region, func(ctx context.Context, token string) (page google.Page[*template], _ error) {
 		list, err := p.api.InstanceTemplates.AggregatedList(p.project).Context(ctx).Do(google.PageToken(token)...)
 		if err != nil {
 			return page, err
 		}
 		page.Next, page.Warning = list.NextPageToken, ptr.Deref(list.Warning).Code
 		for scope, part := range list.Items {
-			page.Add(scope, part.InstanceTemplates, ptr.Deref(part.Warning).Code)
+			page.Add(scope, slicesx.Map(part.InstanceTemplates, parseTemplate), ptr.Deref(part.Warning).Code)
+		}
+		// The planner needs the documents of the fleet's templates. Make them now, while other pages are on their way.
+		for _, t := range page.Items {
+			if purpose == cloud.ForPlan && p.hasMarked(t) {
+				t.properties()
+			}
 		}
 		return page, nil
 	})

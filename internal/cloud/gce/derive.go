@@ -36,8 +36,8 @@ type templatePlan struct {
 // A new unit starts from the template of its predecessor or of a sibling.
 // That way the pinned image and the settings that drover does not model carry over, and an existing template that fits is reused.
 func (p *Provider) planTemplate(want *layout.Unit, have *cloud.Unit, predecessors []*cloud.Unit) (templatePlan, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.mu.RLock()
+	defer p.mu.RUnlock()
 	g, source := want.Group, have
 	if have == nil && len(predecessors) > 0 {
 		source = predecessors[0]
@@ -197,5 +197,5 @@ func (p *Provider) draftTemplate(g *fleet.Group, d descent, content doc.Result, 
 		return nil, fmt.Errorf("its template has %d settings, more than drover can keep track of; drop some tags, metadata or raw fields", len(content.Claims))
 	}
 	self := google.Link{Project: p.project, Scope: "global", Kind: "instanceTemplates", Name: name}
-	return p.newTemplate(&compute.InstanceTemplate{Name: name, Description: description, Properties: properties, SelfLink: self.String()}), nil
+	return p.seenByFleet(parseTemplate(&compute.InstanceTemplate{Name: name, Description: description, Properties: properties, SelfLink: self.String()})), nil
 }

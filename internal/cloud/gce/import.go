@@ -24,7 +24,7 @@ func (p *Provider) SetFleet(f *fleet.Fleet) {
 	}
 	clear(p.byGroup)
 	for link, t := range p.templates {
-		if *t = *p.newTemplate(t.InstanceTemplate); t.group != "" && link.Scope == "global" {
+		if *t = *p.seenByFleet(t); t.group != "" && link.Scope == "global" {
 			p.byGroup[t.group] = append(p.byGroup[t.group], t)
 		}
 	}

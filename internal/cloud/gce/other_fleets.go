@@ -11,8 +11,8 @@ import (
 
 // withoutOtherFleets drops the resources that clearly belong to other fleets, so that a plan of many fleets does not process every MIG
 // once for each fleet. If a dropped template is needed after all, completeRecord fetches it.
-func (p *Provider) withoutOtherFleets(migs []*compute.InstanceGroupManager, scalers []*compute.Autoscaler, templates []*compute.InstanceTemplate,
-) ([]*compute.InstanceGroupManager, []*compute.Autoscaler, []*compute.InstanceTemplate) {
+func (p *Provider) withoutOtherFleets(migs []*compute.InstanceGroupManager, scalers []*compute.Autoscaler, templates []*template,
+) ([]*compute.InstanceGroupManager, []*compute.Autoscaler, []*template) {
 	isAnothers := func(name, zone, mark string) bool {
 		if zone != "" {
 			zone = path.Base(zone)
@@ -20,7 +20,7 @@ func (p *Provider) withoutOtherFleets(migs []*compute.InstanceGroupManager, scal
 		return p.owner.IsAnothers(cloud.Resource{Name: name, Zone: zone}, cloud.MarkField(mark, "fleet"))
 	}
 	keptTemplates, keptMIGs := map[string]bool{}, map[string]bool{}
-	templates = slices.DeleteFunc(templates, func(t *compute.InstanceTemplate) bool { return isAnothers(t.Name, "", t.Description) })
+	templates = slices.DeleteFunc(templates, func(t *template) bool { return isAnothers(t.Name, "", t.Description) })
 	for _, t := range templates {
 		keptTemplates[t.Name] = true
 	}

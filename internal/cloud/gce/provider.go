@@ -46,7 +46,7 @@ type Provider struct {
 	inserts singleflight.Group
 
 	// mu guards what has been read. Templates never change, so they can be kept.
-	mu        sync.Mutex
+	mu        sync.RWMutex
 	templates map[google.Link]*template
 	// byGroup lists each group's marked templates.
 	byGroup map[string][]*template

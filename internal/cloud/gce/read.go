@@ -27,7 +27,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	var (
 		migs      []*compute.InstanceGroupManager
 		scalers   []*compute.Autoscaler
-		templates []*compute.InstanceTemplate
+		templates []*template
 		services  []*google.Service
 		// The lists of MIGs and of autoscalers may each lack zones.
 		unread [2][]string
@@ -44,7 +44,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		return err
 	})
 	lists.Go(func() (err error) {
-		templates, err = p.listTemplates(listCtx)
+		templates, err = p.listTemplates(listCtx, purpose)
 		_, err = google.UnreadZones(err) // templates are never zonal
 		return err
 	})
@@ -111,8 +111,12 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 	reads, ctx := crash.WithContext(ctx)
 	reads.SetLimit(concurrency)
 	unswept := p.unswept(units)
+	isFullyKnown := func(u *cloud.Unit) bool {
+		r := recordOf(u)
+		return google.Settled(r.mig) && (p.options.Preview || !hasBalancers(r)) && !p.mayHide(u) && !unswept[p.owner.GroupOf(u)] && (purpose != cloud.ForStatus || u.ByZone != nil)
+	}
 	for _, u := range units {
-		if p.owner.GroupOf(u) == "" {
+		if p.owner.GroupOf(u) == "" || recordOf(u).isComplete() && isFullyKnown(u) {
 			continue
 		}
 		reads.Go(func() error {
@@ -120,10 +124,7 @@ func (p *Provider) completeOwned(ctx context.Context, units []*cloud.Unit, purpo
 			if err := p.completeRecord(ctx, r); err != nil {
 				return err
 			}
-			if *u = *p.unitOf(r); purpose == cloud.ForPlan {
-				r.template.properties() // parse it now, in parallel, to save the planner the time
-			}
-			if google.Settled(r.mig) && (p.options.Preview || !hasBalancers(r)) && !p.mayHide(u) && !unswept[p.owner.GroupOf(u)] && (purpose != cloud.ForStatus || u.ByZone != nil) {
+			if *u = *p.unitOf(r); isFullyKnown(u) {
 				return nil
 			}
 			if err := p.inspect(ctx, u); err != nil {
@@ -170,6 +171,11 @@ func (p *Provider) mayHide(u *cloud.Unit) bool {
 	slot := cmp.Or(u.Mark.Slot, u.Zone)
 	return inFile && u.Target > 0 && (len(settingsOf(mig).machineTypes) > 0 || flaggedStateful(mig) ||
 		u.Target > cmp.Or(limits[slot], limits[layout.RegionalSlot]))
+}
+
+// isComplete reports whether the record has the template and the autoscaler that its MIG refers to.
+func (r *record) isComplete() bool {
+	return r.template != nil && (r.scaler != nil || ptr.Deref(r.mig.Status).Autoscaler == "")
 }
 
 // completeRecord fetches a MIG's template and autoscaler if the record lacks them.
@@ -225,7 +231,7 @@ func (p *Provider) fetchTemplate(ctx context.Context, link string) (*template, e
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.addTemplate(found), nil
+	return p.addTemplate(parseTemplate(found)), nil
 }
 
 func (p *Provider) rememberScalers(scalers []*compute.Autoscaler) (byTarget map[cloud.Resource]*compute.Autoscaler) {

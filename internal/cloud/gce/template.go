@@ -21,6 +21,8 @@ type template struct {
 	*compute.InstanceTemplate
 	// group is set if the template bears this fleet's mark.
 	group string
+	// markedFor is what the mark says, whichever fleet wrote it.
+	markedFor struct{ fleet, region, group string }
 	// family is what the image was pinned from, and previous the image that the last upgrade replaced.
 	family, previous string
 	// from names the adopted template that this one descends from, if any.
@@ -31,17 +33,29 @@ type template struct {
 	document  func() *doc.Node
 }
 
-func (p *Provider) newTemplate(t *compute.InstanceTemplate) *template {
+// parseTemplate reads a template's mark. The result is the same for every fleet, so fleets may share it; see seenByFleet.
+func parseTemplate(t *compute.InstanceTemplate) *template {
 	out := &template{InstanceTemplate: t, document: sync.OnceValue(func() *doc.Node { return documentOf(t.Properties) })}
 	// The mark includes the template's name, because the console copies descriptions and a copy is not drover's.
 	if field := func(key string) string { return cloud.MarkField(t.Description, key) }; field("name") == t.Name {
 		out.family, out.inherited, out.claims = field("family"), field("origin") == "adopted", doc.ParseClaims(field("claims"))
 		out.previous, out.from = field("previous"), field("from")
-		if field("fleet") == p.fleet.Name && field("region") == p.region {
-			out.group = field("group")
-		}
+		out.markedFor.fleet, out.markedFor.region, out.markedFor.group = field("fleet"), field("region"), field("group")
 	}
 	return out
+}
+
+// seenByFleet returns a copy of a template whose group is set for this fleet.
+func (p *Provider) seenByFleet(t *template) *template {
+	own := *t
+	if own.group = ""; p.hasMarked(t) {
+		own.group = t.markedFor.group
+	}
+	return &own
+}
+
+func (p *Provider) hasMarked(t *template) bool {
+	return t.markedFor.fleet == p.fleet.Name && t.markedFor.region == p.region
 }
 
 func (t *template) resource() cloud.Resource { return cloud.Resource{Kind: kindTemplate, Name: t.Name} }
@@ -115,8 +129,8 @@ var spelling = doc.Rules{OmitsZeros: true, Same: func(path, live, wanted string)
 	return !strings.HasPrefix(path, "metadata.") && google.SameLink(live, wanted)
 }}
 
-func (p *Provider) rememberTemplates(templates []*compute.InstanceTemplate) {
-	slices.SortFunc(templates, func(a, b *compute.InstanceTemplate) int { return strings.Compare(a.Name, b.Name) })
+func (p *Provider) rememberTemplates(templates []*template) {
+	slices.SortFunc(templates, func(a, b *template) int { return strings.Compare(a.Name, b.Name) })
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	clear(p.templates)
@@ -127,10 +141,10 @@ func (p *Provider) rememberTemplates(templates []*compute.InstanceTemplate) {
 }
 
 // addTemplate is called with p.mu held.
-func (p *Provider) addTemplate(found *compute.InstanceTemplate) *template {
+func (p *Provider) addTemplate(found *template) *template {
 	link := p.link(found.SelfLink)
 	if p.templates[link] == nil {
-		t := p.newTemplate(found)
+		t := p.seenByFleet(found)
 		if p.templates[link] = t; t.group != "" && link.Scope == "global" {
 			p.byGroup[t.group] = append(p.byGroup[t.group], t)
 		}
@@ -146,7 +160,7 @@ func (p *Provider) forgetTemplate(t *template) {
 }
 
 func (p *Provider) knownTemplate(link string) *template {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.mu.RLock()
+	defer p.mu.RUnlock()
 	return p.templates[p.link(link)]
 }
