@@ -69,6 +69,7 @@ func (a *app) planCommand() *cobra.Command {
 		Use: "plan", Short: "Show what apply would change, and what that does to capacity", Args: arguments(),
 		Annotations: map[string]string{extraFormats: formatMarkdown},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			putOffCollection()
 			flags.preview = true
 			if cmd.Flags().Changed("out") {
 				if err := saved.CheckPath(out); err != nil {
