@@ -7,8 +7,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
+	"sync"
 	"time"
+	"unicode"
 )
 
 // Dialect is one service's way of writing XML.
@@ -37,16 +38,27 @@ type encoder struct {
 }
 
 func (e *encoder) element(name string, v reflect.Value) {
-	if e.lowerCamel {
-		name = strings.ToLower(name[:1]) + name[1:]
-	}
-	e.out.WriteString("<" + name + ">")
+	e.tag("<", name)
 	e.content(v)
-	e.out.WriteString("</" + name + ">")
+	e.tag("</", name)
+}
+
+// tag writes a start or end tag. Names are ASCII.
+func (e *encoder) tag(opening, name string) {
+	first := rune(name[0])
+	if e.lowerCamel {
+		first = unicode.ToLower(first)
+	}
+	e.out.WriteString(opening)
+	e.out.WriteRune(first)
+	e.out.WriteString(name[1:])
+	e.out.WriteByte('>')
 }
 
 func (e *encoder) content(v reflect.Value) {
 	switch {
+	case v.Type() == reflect.TypeFor[string]():
+		e.text(v.String())
 	case v.Type() == reflect.TypeFor[*Tree]():
 		e.tree(v.Interface().(*Tree))
 	case v.Type() == reflect.TypeFor[time.Time]():
@@ -65,14 +77,31 @@ func (e *encoder) content(v reflect.Value) {
 }
 
 func (e *encoder) fields(v reflect.Value) {
-	for i := range v.NumField() {
-		field, value := v.Type().Field(i), v.Field(i)
-		if field.Anonymous {
+	for i, name := range elementNames(v.Type()) {
+		if value := v.Field(i); name == "" {
 			e.fields(value)
 		} else if !absent(value) {
-			e.element(wireName(field), value)
+			e.element(name, value)
 		}
 	}
+}
+
+// namesByType caches elementNames, since a page repeats a few types thousands of times.
+var namesByType sync.Map
+
+// elementNames returns the wire name of each field of a struct, or "" for an embedded struct.
+func elementNames(t reflect.Type) []string {
+	if known, found := namesByType.Load(t); found {
+		return known.([]string)
+	}
+	names := make([]string, t.NumField())
+	for i := range names {
+		if field := t.Field(i); !field.Anonymous {
+			names[i] = wireName(field)
+		}
+	}
+	namesByType.Store(t, names)
+	return names
 }
 
 func absent(v reflect.Value) bool {
@@ -83,6 +112,9 @@ func absent(v reflect.Value) bool {
 // tree writes a Tree's value and fields. A field that is a list becomes one XML element for each item, all with the field's name.
 func (e *encoder) tree(t *Tree) {
 	e.text(t.Value)
+	if len(t.Fields) == 0 {
+		return
+	}
 	for _, name := range slices.Sorted(maps.Keys(t.Fields)) {
 		items := []*Tree{t.Fields[name]}
 		if items[0].IsList() {
