@@ -49,6 +49,9 @@ func newestMoveNote(f *fleet.Fleet, units []*cloud.Unit) (newest moveNote) {
 }
 
 func parseMoveNote(text, region string) (note moveNote) {
+	if text == "" {
+		return moveNote{}
+	}
 	parts := strings.Split(strings.ReplaceAll(text, ":", " "), "/")
 	var stage string
 	if _, err := fmt.Sscanf(parts[0], "%d %s %d", &note.Serial, &stage, &note.Total); err != nil {

@@ -62,7 +62,9 @@ func GroupBy[T any, K comparable](items []T, keyOf func(T) K) map[K][]T {
 
 // SortedSet returns each value once, in order.
 func SortedSet[T cmp.Ordered](values []T) []T {
-	return slices.Compact(slices.Sorted(slices.Values(values)))
+	sorted := append([]T(nil), values...)
+	slices.Sort(sorted)
+	return slices.Compact(sorted)
 }
 
 // TrueFirst compares for a sort in which true comes before false.

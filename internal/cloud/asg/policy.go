@@ -34,7 +34,7 @@ func (p *Provider) readPolicies(ctx context.Context, units []*cloud.Unit, listed
 		ledger := amazon.LedgerOf(group, tagsOf(u))
 		return p.tracked[group] || p.declares(u, Policies) || ledger.Claimed(policyClaim) || len(ledger.Originals.Under(policyClaim+".")) > 0 || pausesOf(recordOf(u).group).any()
 	}
-	units = slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool { return !managed(u) && u.Bounds.Min == u.Bounds.Max })
+	units = slices.DeleteFunc(slices.Clone(units), func(u *cloud.Unit) bool { return u.Bounds.Min == u.Bounds.Max && !managed(u) })
 	switch {
 	case len(units) == 0:
 		return nil
