@@ -13,6 +13,9 @@ import (
 // ErrLost is the cause with which a run's context is cancelled when the run loses a lease.
 var ErrLost = errors.New("this run has lost its lock, and so has stopped writing")
 
+// errLocked means that another run still held the lock when the time to wait was over.
+var errLocked = errors.New("locked")
+
 const waysOut = "`drover unlock` frees the lock if that run has died, and --lock=false skips locking"
 
 // Lock is one fleet's lock, as one run uses it.
@@ -60,7 +63,7 @@ func (l *Lock) awaitFree(ctx context.Context, until time.Time, onWait func(Lease
 			return entry, err
 		}
 		if !time.Now().Before(until) {
-			return entry, fmt.Errorf("fleet %s is locked by %s; --lock-timeout waits longer, %s", l.Fleet, holder, waysOut)
+			return entry, fmt.Errorf("fleet %s is %w by %s; --lock-timeout waits longer, %s", l.Fleet, errLocked, holder, waysOut)
 		}
 		if holder.Token != last.Token {
 			onWait(holder)

@@ -9,8 +9,13 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/slicesx"
 )
+
+// mostAtOnce bounds the locks that are read, taken or released at once. EC2 deletes five launch templates a second, so the last
+// of these still ends within the time that an interrupted run has for a release.
+const mostAtOnce = 20
 
 // Set holds the locks of a run's fleets. With no locks, Plan just calls its function, and the other methods do nothing.
 type Set struct {
@@ -25,7 +30,7 @@ type Set struct {
 // NewSet returns a Set, and the context for the run's writes. That context is cancelled with ErrLost if the run loses a lock.
 func NewSet(ctx context.Context, locks []*Lock, timeout time.Duration, onWait func(line string)) (*Set, context.Context) {
 	ctx, lose := context.WithCancelCause(ctx)
-	// Every run takes its locks in the same order, so two runs cannot deadlock.
+	// Every run puts the locks in the same order, which Take relies on.
 	sorted := slices.SortedFunc(slices.Values(locks), func(a, b *Lock) int { return strings.Compare(a.Store.String(), b.Store.String()) })
 	return &Set{locks: sorted, timeout: timeout, onWait: onWait, lose: lose}, ctx
 }
@@ -34,11 +39,19 @@ func NewSet(ctx context.Context, locks []*Lock, timeout time.Duration, onWait fu
 // change. If this run does not hold them all, Plan takes them and calls plan again. So a plan with changes was made under its locks,
 // and an empty plan takes none.
 func (s *Set) Plan(ctx context.Context, plan func() (needs []*Lock, err error)) error {
-	for _, l := range slicesx.Filter(s.locks, isFree) {
-		_, err := s.wait(l, func(until time.Time, onWait func(Lease)) error {
-			_, err := l.awaitFree(ctx, until, onWait)
-			return err
-		})
+	free := slicesx.Filter(s.locks, isFree)
+	errs := atOnce(free, func(l *Lock) error {
+		_, err := l.awaitFree(ctx, time.Now(), nil)
+		return err
+	})
+	for i, l := range free {
+		err := errs[i]
+		if errors.Is(err, errLocked) {
+			_, err = s.wait(l, func(until time.Time, onWait func(Lease)) error {
+				_, err := l.awaitFree(ctx, until, onWait)
+				return err
+			})
+		}
 		// A missing permission matters only to a run that has something to write.
 		if err != nil && cloud.KindOf(err) != cloud.Denied {
 			return err
@@ -58,7 +71,10 @@ func (s *Set) Plan(ctx context.Context, plan func() (needs []*Lock, err error)) 
 func isFree(l *Lock) bool { return l.stop == nil }
 
 // Take adds locks to those that the run holds. To keep the lock order, it first releases the held locks and then takes them all. It
-// reports whether it had to wait for another run.
+// reports whether another run held one of them.
+//
+// A run waits for a lock only while it holds no later one, so two runs cannot deadlock. Take waits for the first lock, and then tries
+// all the others at once without waiting. If another run holds one, Take gives back those after it, and goes on from that one.
 func (s *Set) Take(ctx context.Context, needs []*Lock) (waited bool, err error) {
 	if !slices.ContainsFunc(needs, isFree) {
 		return false, nil
@@ -67,13 +83,39 @@ func (s *Set) Take(ctx context.Context, needs []*Lock) (waited bool, err error) 
 	if err := s.Release(ctx, nil); err != nil {
 		return false, err
 	}
-	for _, l := range wanted {
-		met, err := s.wait(l, func(until time.Time, onWait func(Lease)) error { return l.take(ctx, until, onWait, s.lose) })
+	for {
+		first, others := wanted[0], wanted[1:]
+		met, err := s.wait(first, func(until time.Time, onWait func(Lease)) error { return first.take(ctx, until, onWait, s.lose) })
 		if waited = waited || met; err != nil {
 			return waited, err
 		}
+		errs := atOnce(others, func(l *Lock) error { return l.take(ctx, time.Now(), nil, s.lose) })
+		failed := slices.IndexFunc(errs, func(err error) bool { return err != nil })
+		if failed < 0 {
+			return waited, nil
+		}
+		if !errors.Is(errs[failed], errLocked) {
+			return waited, errs[failed]
+		}
+		waited, wanted = true, others[failed:]
+		if err := releaseAll(ctx, wanted, nil); err != nil {
+			return waited, err
+		}
 	}
-	return waited, nil
+}
+
+// atOnce calls do for the locks concurrently, and returns the error of each.
+func atOnce(locks []*Lock, do func(*Lock) error) []error {
+	errs, workers := make([]error, len(locks)), crash.NewGroup()
+	workers.SetLimit(mostAtOnce)
+	for i, l := range locks {
+		workers.Go(func() error {
+			errs[i] = do(l)
+			return nil
+		})
+	}
+	_ = workers.Wait() // the errors are in errs
+	return errs
 }
 
 // wait calls do with a deadline at the end of the remaining timeout. It reports whether do had to wait for another holder.
@@ -91,15 +133,21 @@ func (s *Set) wait(l *Lock, do func(until time.Time, onWait func(Lease)) error) 
 
 // Release gives up every lock that is held. For the locks in remove, it also deletes their cloud resources.
 func (s *Set) Release(ctx context.Context, remove []*Lock) error {
-	var errs []error
-	for _, l := range s.locks {
-		switch {
-		case isFree(l):
-		case slices.Contains(remove, l):
-			errs = append(errs, l.release(ctx, l.Store.Remove))
-		default:
-			errs = append(errs, l.release(ctx, l.Store.Free))
-		}
+	return releaseAll(ctx, s.locks, remove)
+}
+
+func releaseAll(ctx context.Context, locks, remove []*Lock) error {
+	held := slices.DeleteFunc(slices.Clone(locks), isFree)
+	if len(held) == 0 {
+		return nil
 	}
-	return errors.Join(errs...)
+	release := func(l *Lock) error {
+		if slices.Contains(remove, l) {
+			return l.release(ctx, l.Store.Remove)
+		}
+		return l.release(ctx, l.Store.Free)
+	}
+	// The first lock goes last, so that a run which waits for it finds the others free.
+	errs := atOnce(held[1:], release)
+	return errors.Join(release(held[0]), errors.Join(errs...))
 }
