@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"runtime"
 	"slices"
 
 	"github.com/drover-project/drover/internal/crash"
@@ -55,6 +56,8 @@ func pagesFrom[T any](ctx context.Context, token string, fetch func(context.Cont
 		if next != "" && hinted == "" {
 			hinted = next
 			ahead.Go(func() { rest, restErr = pagesFrom(aheadCtx, next, fetch) })
+			// If every core is decoding, the new goroutine would otherwise wait out this one's time slice before it sends.
+			runtime.Gosched()
 		}
 	}
 	page, next, err := fetch(context.WithValue(ctx, nextPageKey{}, hint), token)
