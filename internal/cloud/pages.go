@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/crash"
+	"github.com/drover-project/drover/internal/debug"
 )
 
 // Pages reads every page of a list, and returns the pages in order. fetch returns the page that a token names, and the next
@@ -25,7 +26,7 @@ type nextPageKey struct{}
 
 // PeekAtPages wraps the function that sends a client's requests. If a request is made for Pages, it reads the whole reply and
 // passes what nextToken finds there to Pages. That token is only a hint: a wrong one costs requests, but changes no result.
-func PeekAtPages(send func(*http.Request) (*http.Response, error), nextToken func(reply []byte) string) func(*http.Request) (*http.Response, error) {
+func PeekAtPages(send debug.Sender, nextToken func(reply []byte) string) debug.Sender {
 	return func(r *http.Request) (*http.Response, error) {
 		reply, err := send(r)
 		hint, isPage := r.Context().Value(nextPageKey{}).(func(string))

@@ -19,7 +19,6 @@ import (
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/debug"
 	"github.com/drover-project/drover/internal/version"
 )
 
@@ -47,10 +46,10 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 			Region:       cmp.Or(region, standInRegion),
 			BaseEndpoint: aws.String(o.Endpoint),
 			Credentials:  credentials.NewStaticCredentialsProvider(cmp.Or(o.SandboxAccount, "sandbox"), "sandbox", ""),
-			HTTPClient: debug.Sender(cloud.PeekAtPages((&http.Client{
+			HTTPClient: cloud.PeekAtPages((&http.Client{
 				Transport:     o.Transport,
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-			}).Do, nextToken)),
+			}).Do, nextToken),
 			Retryer:    noRetries,
 			APIOptions: []func(*middleware.Stack) error{plainBodies, keptBy(o.Limits), userAgent},
 		}, nil
@@ -65,7 +64,7 @@ func Config(ctx context.Context, region string, o cloud.Options) (aws.Config, er
 	}
 	// Retries are turned off only after loading, so that the clients which fetch credentials keep theirs.
 	// RetryMaxAttempts is cleared because AWS_MAX_ATTEMPTS would otherwise wrap the retryer and turn retries on again.
-	cfg.Retryer, cfg.RetryMaxAttempts, cfg.HTTPClient = noRetries, 0, debug.Sender(cloud.PeekAtPages(cfg.HTTPClient.Do, nextToken))
+	cfg.Retryer, cfg.RetryMaxAttempts, cfg.HTTPClient = noRetries, 0, cloud.PeekAtPages(cfg.HTTPClient.Do, nextToken)
 	cfg.APIOptions = append(cfg.APIOptions, plainBodies, keptBy(o.Limits), userAgent)
 	return cfg, nil
 }

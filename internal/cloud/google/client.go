@@ -48,12 +48,12 @@ func signIn(ctx context.Context, o cloud.Options, path, override string) (connec
 	if o.Endpoint == "" {
 		c.client.Transport = cloud.Interruptible(c.client.Transport)
 	}
-	send := cloud.PeekAtPages(c.client.Transport.RoundTrip, nextPageToken)
-	c.client.Transport = o.Limits.GoogleTransport(debug.Sender(func(r *http.Request) (*http.Response, error) {
+	next := c.client.Transport
+	c.client.Transport = o.Limits.GoogleTransport(cloud.PeekAtPages(func(r *http.Request) (*http.Response, error) {
 		r = r.Clone(r.Context())
 		r.Header.Set("User-Agent", debug.UserAgent()+" "+r.UserAgent())
-		return send(r)
-	}))
+		return next.RoundTrip(r)
+	}, nextPageToken))
 	return c, nil
 }
 
