@@ -22,3 +22,18 @@ func Removed(ordered []Machine, err error) []Machine {
 	partial, some := errors.AsType[*PartialRemoval](err)
 	return slicesx.Filter(ordered, func(m Machine) bool { return err == nil || some && slices.Contains(partial.Names, m.Name) })
 }
+
+// PartialWrite is the error of a Write that fails after its main request has taken effect.
+// Whatever its Cause, machines that the step was to remove may then have gone.
+type PartialWrite struct{ Cause error }
+
+func (e *PartialWrite) Error() string { return e.Cause.Error() }
+func (e *PartialWrite) Unwrap() error { return e.Cause }
+
+// AfterMainRequest returns err as a PartialWrite, or nil.
+func AfterMainRequest(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &PartialWrite{err}
+}

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -18,7 +19,7 @@ func (m *UnitMemory) recordStep(a Action, err error) (progress bool) {
 		// A racing run may have deleted the template that an earlier step made.
 		maps.DeleteFunc(m.confirmed, func(key plan.Key, _ bool) bool { return key.Resource != a.Unit })
 	}
-	if !isRefusal(err) {
+	if !isRefusal(err) || errors.As(err, new(*cloud.PartialWrite)) {
 		m.lostBySteps = max(m.lostBySteps, a.Loss)
 	}
 	m.unconfirmed = &a

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox"
 )
 
 // rolls has a group of four on each platform, for each way to roll it.
@@ -103,4 +104,19 @@ func TestTheClosingLineMayGoOn(t *testing.T) {
 	if want := (figures{kept: 4, added: 3, replaced: 2, lost: 1}); err != nil || !got.done || got.figures != want {
 		t.Errorf("got %+v and %v, want %v", got, err, want)
 	}
+}
+
+func TestALossIsCountedIfItsStepIsRefusedAfterTheMachinesHaveGone(t *testing.T) {
+	scene{fleet.AWS, false, scaled(regional), 4}.play(t, func(h *history) {
+		h.change(func(g *group) { g.size.Max = 1 })
+		r := h.launch()
+		h.after = func(sent *request) {
+			if h.judge(sent); sent.method() == "UpdateAutoScalingGroup" {
+				h.must(h.control.Inject(t.Context(), sandbox.Fault{Kind: sandbox.FaultDenied, WritesOnly: true}))
+			}
+		}
+		if err := r.finish(); err == nil || r.closing.lost != 2 {
+			h.fail("want an error and 2 lost, got %v and %s", err, r.closing.line)
+		}
+	})
 }

@@ -47,6 +47,8 @@ type unit struct {
 	surgedUnsure int
 	// ordered holds the names of the machines that runs have asked a MIG for.
 	ordered []string
+	// templates are those that it has had.
+	templates []string
 	// lastRemoval is when drover last removed one of its machines.
 	lastRemoval time.Time
 	// dipped means that drover has removed a serving machine, and the unit has not served its size since.

@@ -140,11 +140,15 @@ func (r *referee) judgeUnit(u *unit, by actor) {
 		return
 	}
 	_, known := r.recipes[u.Template]
-	// A run that finds the unit on its file's template already changes it only to go back.
-	retemplates := run != nil && u.Template != u.was.Template && !run.retemplated[u] && !r.goesBack(run, u)
+	retemplates := run != nil && u.Template != u.was.Template && !run.retemplated[u]
+	// A run may put the unit back on a template that its file does not describe.
+	returns := slices.Contains(u.templates, u.Template)
+	if !returns {
+		u.templates = append(u.templates, u.Template)
+	}
 	if by.sent != nil && !known && u.Template == u.was.Template {
 		r.recipes[u.Template], _ = r.records[0].file.group(u.group) // it was made by hand, as the first file has it
-	} else if by.sent != nil && !known || retemplates {
+	} else if by.sent != nil && !known || retemplates && !returns {
 		r.recipes[u.Template], _ = by.sent.run.file.group(u.group)
 	}
 	if retemplates {
@@ -159,12 +163,6 @@ func (r *referee) judgeUnit(u *unit, by actor) {
 	}
 	r.checkSurge(u, by)
 	r.checkHandEdit(u, by)
-}
-
-// goesBack reports whether a run whose file is broken has put the unit on a template from which a machine serves.
-func (r *referee) goesBack(run *record, u *unit) bool {
-	g, _ := run.file.group(u.group)
-	return g.broken && slices.ContainsFunc(r.serving(u.group, time.Now()), func(m *machine) bool { return m.Template == u.Template })
 }
 
 // checkCreation is promises 5 and 10.

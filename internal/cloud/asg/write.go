@@ -127,7 +127,7 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 	if err != nil || len(plan.edits()) > 1 {
 		return err
 	}
-	return p.api.Tag(ctx, plan.live, plan.ledger.Closing())
+	return cloud.AfterMainRequest(p.api.Tag(ctx, plan.live, plan.ledger.Closing()))
 }
 
 // updateGently sends the changes that replace no machine.
@@ -145,7 +145,7 @@ func (p *Provider) updateGently(ctx context.Context, plan *unitPlan) error {
 	if err := p.reshape(ctx, plan, plan.from, plan.gentle(), plan.template.Moves()); err != nil {
 		return err
 	}
-	return p.api.Resume(ctx, plan.unit.Name, plan.suspended.Remove...)
+	return cloud.AfterMainRequest(p.api.Resume(ctx, plan.unit.Name, plan.suspended.Remove...))
 }
 
 // reshape sends what differs between two shapes, if anything does.
