@@ -37,6 +37,10 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 		if have.RollSurplus() > 0 || have.CloudUpdaterActive {
 			u.addRoll("an earlier roll is not finished")
 		}
+		// The run may put a detached machine back, and must then replace it.
+		if how == cloud.BySurge && slices.ContainsFunc(have.Members, func(m cloud.Machine) bool { return m.Detached && !m.Noticed }) {
+			u.Roll = how
+		}
 		return nil
 	}
 	u.Roll, u.Replaced, u.Outdated = how, max(u.Replaced, due), max(u.Outdated-due, 0)

@@ -17,6 +17,7 @@ func TestRareOverlaps(t *testing.T) {
 	noStock := func(h *history) { h.setStock('a'); h.setStock('b') }
 	large := group{name: "web", layout: fleet.Regional, zones: "a", size: fleet.Size{Min: 14, Max: 14}, surge: 1}
 	spot := group{name: "web", layout: fleet.Regional, zones: "ab", size: fleet.Size{Max: 2}, surge: 1, spot: true}
+	single := group{name: "web", layout: fleet.Regional, zones: "a", size: fleet.Size{Max: 1}, surge: 1}
 	hooked := group{name: "web", layout: fleet.PerZone, zones: "ab", size: fleet.Size{Min: 1, Max: 2}, surge: 1, autoscaler: true, hooked: true}
 	for name, c := range map[string]interruption{
 		"a roll while AWS moves the group's zones": {
@@ -34,6 +35,14 @@ func TestRareOverlaps(t *testing.T) {
 				h.rest(bootTime)
 				u := h.unitsOf("web")[0]
 				h.moveTo(u, u.Target-1)
+				noStock(h)
+			},
+		},
+		"a roll of a unit whose autoscaler gave up on its only place": {
+			platform: fleet.AWS, group: single, edit: release, before: noStock,
+			meanwhile: func(h *history) {
+				h.rest(bootTime)
+				h.moveTo(h.unitsOf("web")[0], 0)
 				noStock(h)
 			},
 		},
