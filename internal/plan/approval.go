@@ -65,7 +65,7 @@ func (u *Unit) Approval() UnitApproval {
 		}
 	}
 	// Under an autoscaler, drover grows or shrinks a unit by changing its min. A later step restores the file's min.
-	if u.Want != nil && ptr.Deref(u.Have).Scaler != cloud.NoScaler && (u.Handover != nil || u.Lost > 0) {
+	if u.Want != nil && ptr.Deref(u.Have).Scaler != cloud.NoScaler && (u.Handover != nil || u.Lost > 0 || u.Has(cloud.Roll) && u.Target > u.Have.Target) {
 		a.Changes = append(a.Changes, ApprovedChange{Field: cloud.FieldMin, FromAny: true})
 	}
 	return a

@@ -86,8 +86,13 @@ func (c Change) Next(v View, memory *Memory) Decision {
 		m.reopenSteps()
 		return Decision{}
 	}
-	if !m.roll.ended && len(m.Deferred) > 0 && c.takeover == nil {
-		m.roll.ended = true
+	// To remove a machine, the adapter may have had to lower the min. The step that sets the file's min is then due again.
+	bounds := ptr.Deref(v.Units[c.Resource]).Bounds
+	minIsLow := bounds != nil && bounds.Min < c.Want.Size.Min && len(m.removals) > 0
+	if !m.roll.ended && (len(m.Deferred) > 0 || minIsLow) && c.takeover == nil {
+		if m.roll.ended = true; minIsLow {
+			m.forgetBounds()
+		}
 		m.reopenSteps()
 		return Decision{}
 	}

@@ -41,7 +41,7 @@
 //   - A unit with load balancers or termination hooks is deleted only once it is empty. drover ends its
 //     machines first, which makes the cloud wait for connections and hooks (retire.go).
 //   - The other members of a control plane serve. Before a loss, so do the units that may take over
-//     the lost machines' work (peers.go).
+//     the lost machines' work. A member that does not serve need not wait for others that are broken too (peers.go).
 //   - The View shows every write that this run has made in the last ReadLag (trailing.go).
 //
 // Besides outdated machines, a roll replaces those that the user has asked for and those in the wrong zone (picks.go).

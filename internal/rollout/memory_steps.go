@@ -56,6 +56,15 @@ func (m *UnitMemory) forgetResizes() {
 	maps.DeleteFunc(m.confirmed, func(key plan.Key, _ bool) bool { return key.Action == cloud.Resize })
 }
 
+// forgetBounds lets the steps that set the unit's bounds be sent again.
+func (m *UnitMemory) forgetBounds() {
+	for _, step := range m.Written {
+		if step.SetsBounds {
+			delete(m.confirmed, step.Key())
+		}
+	}
+}
+
 // unsent returns those of the step's changes that no confirmed write has included.
 func (m *UnitMemory) unsent(step plan.Step) []cloud.Change {
 	return slicesx.Filter(step.Changes, func(c cloud.Change) bool { return !carries(m.Written, step.Resource, c) })

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/plural"
 	"github.com/drover-project/drover/internal/ptr"
 )
@@ -35,6 +36,20 @@ func (p Peers) addTo(r *Reads, loses bool) {
 	more := ReadsOf(units...)
 	r.Peers, r.NodesOf = append(r.Peers, more.Units...), append(r.NodesOf, more.NodesOf...)
 	maps.Copy(r.Warmups, more.Warmups)
+}
+
+// withoutBrokenMembers leaves out the members that are still to be replaced, and whose machines all run without serving.
+// A bad release may break several members. If each waited for the others, no later release could mend any.
+func (p Peers) withoutBrokenMembers(v View) Peers {
+	p.Members = slices.DeleteFunc(slices.Clone(p.Members), func(member Unit) bool {
+		machines := Existing(v.Units[member.Resource])
+		isReplaced := func(m cloud.Machine) bool {
+			return !m.Outdated && v.Units[member.Resource].Revision != member.Have.Revision
+		}
+		mayRecover := func(m cloud.Machine) bool { return m.State != cloud.NotReady || m.WarmingUp || isReplaced(m) }
+		return member.Replaced > 0 && len(machines) > 0 && !slices.ContainsFunc(machines, mayRecover)
+	})
+	return p
 }
 
 // check returns false, and what to do instead, if a peer does not serve.

@@ -259,7 +259,11 @@ func (b batch) retire(going []cloud.Machine, verb Verb) Decision {
 		tooFew := fmt.Sprintf("it has %s, too few to take one away%s", plural.Of(b.now.healthy, "healthy machine"), whyNotReady(b.have))
 		return Decision{Wait: cmp.Or(b.blocker, &Wait{For: tooFew})}
 	}
-	if ok, stop := b.Peers.check(b.v, false); !ok {
+	peers := b.Peers
+	if !slices.ContainsFunc(going, IsHealthy) {
+		peers = peers.withoutBrokenMembers(b.v)
+	}
+	if ok, stop := peers.check(b.v, false); !ok {
 		return stop
 	}
 	return Retire(b.v, b.Resource, going, b.Drained).Decide(b.v, b.actionOn(b.v, verb, Replaced, nil))

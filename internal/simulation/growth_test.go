@@ -36,3 +36,13 @@ func TestAHandoverKeepsTheGrowthOfBothSides(t *testing.T) {
 		})
 	}
 }
+
+func TestARollEndsWithTheMinThatItsFileRaised(t *testing.T) {
+	g := scaled(regional)
+	g.balanced = true
+	scene{fleet.GCE, true, g, 2}.play(t, func(h *history) {
+		h.poll = quickPoll
+		h.change(func(g *group) { release(g); g.size = fleet.Size{Min: 2, Max: 5} })
+		h.resume("the roll")
+	})
+}

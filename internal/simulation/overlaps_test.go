@@ -111,6 +111,22 @@ func TestANodeThatIsNotReadyKeepsNoDetachedMachineFromComingBack(t *testing.T) {
 	})
 }
 
+func TestAControlPlaneThatABadReleaseBrokeIsMended(t *testing.T) {
+	inScenes(t, []scene{{fleet.GCE, true, regional, 2}, {fleet.AWS, true, regional, 2}}, func(t *testing.T, s scene) {
+		s.play(t, func(h *history) {
+			jobs, f := control, h.file
+			jobs.name = "jobs"
+			good := append(slices.Clone(f.groups), jobs)
+			jobs.broken = true
+			f.groups = append(slices.Clone(f.groups), jobs)
+			h.setFile(f)
+			_ = h.launch().finish() // no member becomes Ready
+			f.groups = good
+			h.setFile(f)
+		})
+	})
+}
+
 func TestAWSsOwnRollIsOwedMachinesThatRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		jobs := scaled(regional) // with it in the file, runs pass --no-drain
