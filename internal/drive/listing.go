@@ -23,7 +23,7 @@ type list struct {
 	began time.Time
 	// length counts all the units that were listed, also those of other owners.
 	length int
-	units map[cloud.Resource]*cloud.Unit
+	units  map[cloud.Resource]*cloud.Unit
 	// byGroup leaves out the units that are being deleted.
 	byGroup map[string][]cloud.Resource
 }
