@@ -54,8 +54,7 @@ func TestAStrangersTemplateOnAnASGIsDrift(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w, s := newWorld(t, quick), subjectNamed("aws")
-			s.extra = "layout: regional"
+			w, s := newWorld(t, quick), regionalOnAWS()
 			w.apply(s.fleet(group("web", 1, 4)))
 			w.callAWS(c.action, c.parameters+edit)
 			w.callAWS("UpdateAutoScalingGroup", "AutoScalingGroupName=shop-web LaunchTemplate.LaunchTemplateName="+c.runs)
@@ -70,8 +69,7 @@ func TestAStrangersTemplateOnAnASGIsDrift(t *testing.T) {
 
 func TestBoundsThatAScheduleExplainsAreNotDrift(t *testing.T) {
 	t.Parallel()
-	w, s := newWorld(t, quick), subjectNamed("aws")
-	s.extra = "layout: regional"
+	w, s := newWorld(t, quick), regionalOnAWS()
 	w.apply(s.fleet(group("web", 1, 4)))
 	w.callAWS("PutScheduledUpdateGroupAction", "AutoScalingGroupName=shop-web ScheduledActionName=morning Recurrence=@daily MinSize=5 MaxSize=12")
 	w.callAWS("UpdateAutoScalingGroup", "AutoScalingGroupName=shop-web MinSize=5 MaxSize=12")

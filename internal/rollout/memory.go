@@ -148,13 +148,13 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 			um.roll.updater.limits = cloud.UpdaterLimits{}
 		}
 	case NoteHandover:
-		// Success always counts as progress. It cannot repeat for ever, because the run stops if its note is removed.
 		if !isRefusal(err) {
 			m.handover.added = m.handover.sizes.Added
 		}
 		if err == nil {
 			um.inEffect[NoteHandover], um.removedAtNote = true, um.removed(Replaced)
 		}
+		// Success always counts as progress. It cannot repeat for ever, because the run stops if its note is removed.
 		return err == nil
 	case WriteNote:
 		earlier, written := um.noted[a.NoteKind]

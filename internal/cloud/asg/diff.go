@@ -43,8 +43,8 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	}
 	if have != nil {
 		p.describeRoll(&delta, plan, have)
-		if p.outdatedByFile(plan) {
-			delta.Edits = append(delta.Edits, plan.warmMachinesEdits(have)...)
+		if edits := plan.warmMachinesEdits(have); len(edits) > 0 && p.outdatedByFile(plan) {
+			delta.Edits = append(delta.Edits, edits...)
 		}
 		if p.marksAdopted && !have.IsMarkedFor(want.Group) {
 			delta.Edits = append(delta.Edits, cloud.MarkEdit(have.Resource, want))

@@ -94,7 +94,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if purpose == cloud.ForPlan {
 		details.Go(func() error { return p.templates.Prepare(ctx, slicesx.Map(owned, p.templateUser), p.templateName) })
 		details.Go(func() error { return p.readDeclared(ctx, owned, false) })
-		details.Go(func() error { return amazon.Each(ctx, owned, p.readWarmMachines) })
+		details.Go(func() error { return p.readWarmMachines(ctx, owned) })
 		details.Go(func() error { return p.api.LocateSubnets(ctx, p.fleet, owned, network) })
 	}
 	if err := details.Wait(); err != nil {
@@ -173,7 +173,7 @@ func (p *Provider) lookCloser(ctx context.Context, u *cloud.Unit) error {
 	if err := p.readDeclared(ctx, []*cloud.Unit{u}, false); err != nil {
 		return err
 	}
-	if err := p.readWarmMachines(ctx, u); err != nil {
+	if err := p.readWarmMachines(ctx, []*cloud.Unit{u}); err != nil {
 		return err
 	}
 	if err := p.followRoll(ctx, u); err != nil {

@@ -65,27 +65,28 @@ func (p *Provider) writeWarmPool(ctx context.Context, group string, pool *doc.No
 // partWarmMachines is the update that replaces the outdated machines of a warm pool.
 const partWarmMachines = "warm machines"
 
-// readWarmMachines reads the warm pool of a group that has no other machines. In any other group a new template leads to
+// hasOnlyWarmMachines reports whether a group has a warm pool and no other machines. In any other group a new template leads to
 // an instance refresh or a successor, and both renew the pool.
-func (p *Provider) readWarmMachines(ctx context.Context, u *cloud.Unit) error {
-	r := recordOf(u)
-	if liveWarmPool(r.group) == nil || len(r.group.Machines()) > 0 {
-		return nil
-	}
-	return p.mayListWarmPools.Try(func() error {
-		in := &autoscaling.DescribeWarmPoolInput{AutoScalingGroupName: &u.Name}
-		for {
-			out, err := amazon.Get(ctx, p.api.Pace, "list the warm pool of "+u.String(), p.api.AutoScaling.DescribeWarmPool, in)
+func hasOnlyWarmMachines(u *cloud.Unit) bool {
+	g := recordOf(u).group
+	return liveWarmPool(g) != nil && len(g.Machines()) == 0
+}
+
+// readWarmMachines reads the warm pools of the units that have no other machines.
+func (p *Provider) readWarmMachines(ctx context.Context, units []*cloud.Unit) error {
+	return amazon.Each(ctx, slicesx.Filter(units, hasOnlyWarmMachines), func(ctx context.Context, u *cloud.Unit) error {
+		return p.mayListWarmPools.Try(func() error {
+			in := &autoscaling.DescribeWarmPoolInput{AutoScalingGroupName: &u.Name}
+			warm, err := amazon.List(ctx, p.api.Pace, "list the warm pool of "+u.String(), p.api.AutoScaling.DescribeWarmPool, in, &in.NextToken,
+				func(out *autoscaling.DescribeWarmPoolOutput) ([]types.Instance, *string) {
+					return out.Instances, out.NextToken
+				})
 			if cloud.KindOf(err) == cloud.NotFound {
 				return nil
-			} else if err != nil {
-				return err
 			}
-			r.warm = append(r.warm, slicesx.Filter(out.Instances, func(i types.Instance) bool { return !strings.Contains(string(i.LifecycleState), "Terminat") })...)
-			if in.NextToken = out.NextToken; aws.ToString(in.NextToken) == "" {
-				return nil
-			}
-		}
+			recordOf(u).warm = slicesx.Filter(warm, func(i types.Instance) bool { return !strings.Contains(string(i.LifecycleState), "Terminat") })
+			return err
+		})
 	})
 }
 
