@@ -53,6 +53,9 @@ func (e *Executor) Run(ctx context.Context, accepted Accepted) *Result {
 	r := &run{Executor: e, stages: accepted.stages, clusterMayBeDown: changesControlPlane(p), driver: &drive.Driver{
 		Provider: e.Provider, Cluster: e.Cluster, Owner: cloud.NewOwner(p.Fleet), Pace: e.Pace, ExtraLoss: accepted.extraLoss, Decide: e.Decide,
 	}}
+	if shared := r.stages.reads; shared != nil {
+		r.driver.Share = func(ctx context.Context) context.Context { return shared.WhileWriting(ctx, p.Fleet) }
+	}
 	groups := slicesx.Map(p.Groups, r.newGroup)
 	var (
 		inPhase              [phases][]*group

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/drive"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
@@ -27,13 +28,15 @@ const (
 	phases
 )
 
-// stages are what the fleets of one run share: the order of rollout.after, and whether anything has failed.
+// stages are what the fleets of one run share: the order of rollout.after, their lists, and whether anything has failed.
 type stages struct {
 	// of holds every group that is planned and in its file.
 	of     map[*fleet.Group]*groupStage
 	failed atomic.Bool
 	// clusters holds the *turns of each cluster.
 	clusters sync.Map
+	// reads is nil in a run of one fleet.
+	reads *cloud.SharedReads
 }
 
 // groupStage is one group's place in that order.
@@ -50,6 +53,9 @@ type groupStage struct {
 
 func newStages(plans []*plan.Plan) *stages {
 	s, planned := &stages{of: map[*fleet.Group]*groupStage{}}, map[*fleet.Group]*plan.Group{}
+	if len(plans) > 1 {
+		s.reads = &cloud.SharedReads{}
+	}
 	for _, p := range plans {
 		for _, g := range p.Groups {
 			if g.Spec != nil {

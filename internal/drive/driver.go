@@ -36,6 +36,8 @@ type Driver struct {
 	ExtraLoss *LossBudget
 	// ReadSizes, if set, is a cheaper Provider.Refresh that may leave out the machines' health.
 	ReadSizes func(context.Context, cloud.Resource) (*cloud.Unit, error)
+	// Share, if set, returns the context for a list of all units, which other fleets may then share.
+	Share func(context.Context) context.Context
 	// Decide, if set, stands in for rollout.Decide. Tests plant bugs through it.
 	Decide func(rollout.Strategy, rollout.View, *rollout.Memory) rollout.Decision
 
@@ -78,6 +80,13 @@ func (d *Driver) NewTask(approval plan.Approval, timeout Timeout, hooks Hooks) *
 		sender: sender{provider: d.Provider, cluster: d.Cluster, hooks: hooks, limit: max(timeout.Limit, d.Pace.Retry), wake: wake},
 		drains: drains{cluster: d.Cluster, limit: timeout.Limit, onDrained: hooks.Drained, wake: wake},
 	}
+}
+
+func (d *Driver) readAll(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
+	if d.Share != nil {
+		ctx = d.Share(ctx)
+	}
+	return d.Provider.Read(ctx, purpose)
 }
 
 // notify ends a task's pause.

@@ -64,7 +64,7 @@ func (l *listing) get(ctx context.Context, d *Driver) (*list, error) {
 
 func makeList(ctx context.Context, d *Driver) (*list, error) {
 	made := &list{began: time.Now(), units: map[cloud.Resource]*cloud.Unit{}, byGroup: map[string][]cloud.Resource{}}
-	snapshot, err := d.Provider.Read(ctx, cloud.ForListing)
+	snapshot, err := d.readAll(ctx, cloud.ForListing)
 	if err != nil {
 		return nil, err
 	}

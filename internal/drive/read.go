@@ -122,7 +122,7 @@ func (r reader) readStartTimes(ctx context.Context, v *rollout.View, reads rollo
 
 func (r reader) readLists(ctx context.Context, v *rollout.View, reads rollout.Reads) (err error) {
 	if reads.Snapshot != nil {
-		v.Snapshot, err = r.Provider.Read(ctx, *reads.Snapshot)
+		v.Snapshot, err = r.readAll(ctx, *reads.Snapshot)
 		return err
 	}
 	manyPeers := len(reads.Peers) > mostReads

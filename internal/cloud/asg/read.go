@@ -18,7 +18,7 @@ import (
 // Read lists the region's groups and templates, and then reads the details of those that the fleet owns.
 func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snapshot, error) {
 	if purpose == cloud.ForListing {
-		groups, err := p.api.Groups(ctx)
+		groups, err := p.listGroups(ctx)
 		return &cloud.Snapshot{Units: slicesx.Map(groups, p.unitOf)}, err
 	}
 	if err := p.lookUps.For(ctx, purpose); err != nil {
@@ -28,7 +28,7 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	var groups []*amazon.Group
 	lists, listCtx := crash.WithContext(ctx)
 	lists.Go(func() (err error) {
-		groups, err = cloud.Share(listCtx, "list Auto Scaling groups", func() ([]*amazon.Group, error) { return p.api.Groups(listCtx) })
+		groups, err = p.listGroups(listCtx)
 		return err
 	})
 	lists.Go(func() (err error) {
@@ -107,6 +107,11 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 		}
 	}
 	return snapshot, nil
+}
+
+// listGroups lists the region's groups. Other fleets may share the result, so the caller must not change it.
+func (p *Provider) listGroups(ctx context.Context) ([]*amazon.Group, error) {
+	return cloud.Share(ctx, "list Auto Scaling groups", func() ([]*amazon.Group, error) { return p.api.Groups(ctx) })
 }
 
 // checkTargets asks the load balancers about the health of the fleet's own machines.
