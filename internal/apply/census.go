@@ -90,7 +90,7 @@ func (c *census) note(reads rollout.Reads, v rollout.View) {
 		if read && (have == nil || have.Members != nil || have.Target == 0) {
 			have = u.judged(have)
 			// EKS does not name the machines of a node group that it is still making. One whose launches fail really has none.
-			switch unnamed := have != nil && have.Busy && len(have.Members) == 0 && have.Failed == 0; {
+			switch unnamed := have != nil && have.Busy && have.Target > 0 && len(have.Members) == 0 && have.Failed == 0; {
 			case u.firstIsFinal:
 			case !unnamed:
 				u.first, u.firstIsFinal = have, true

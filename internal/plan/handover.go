@@ -73,10 +73,12 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		if old != nil && !old.Deleting {
 			had, target, spare = had+existing(old), old.Target, spare+old.Spare-old.Surge
 			// This predecessor is the newer unit of a handover that is being reversed. Its target was only copied from the
-			// older unit, so count just the machines that it has.
-			if slices.ContainsFunc(now.To, func(successor *cloud.Unit) bool {
-				return successor != nil && successor.Mark.Generation < old.Mark.Generation
-			}) {
+			// older units, so count just the machines that it has. If one of those units has been deleted, only that target
+			// still includes its machines.
+			isNewer := func(successor *cloud.Unit) bool {
+				return successor == nil || successor.Mark.Generation >= old.Mark.Generation
+			}
+			if !slices.ContainsFunc(now.To, isNewer) {
 				target = 0
 			}
 			for zone, count := range old.ByZone {

@@ -1,6 +1,11 @@
 package plan
 
-import "github.com/drover-project/drover/internal/cloud"
+import (
+	"slices"
+
+	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/layout"
+)
 
 // During a handover an autoscaler may grow the predecessors, the successors or both. If only one side grows, the larger side
 // has the group's size. If both do, neither has: each lacks the other's growth. HandoverNote.Covered tells the cases apart.
@@ -30,7 +35,19 @@ func (h *Handover) growthToAdd(now HandoverState, targets, least int) int {
 	if zones := len(h.To[0].Want.Zones); h.perZoneSize {
 		given = (given + zones - 1) / zones * zones
 	}
-	return max(targets-max(given, least), 0)
+	// The successors began at their minimum, if that is more. But what they have above given may also be the machines of a
+	// predecessor that an earlier run has deleted, and those must not be taken for room.
+	if !h.mayLackPredecessors() {
+		given = max(given, least)
+	}
+	return max(targets-given, 0)
+}
+
+// mayLackPredecessors reports whether an earlier run began this handover with a unit for each zone, and so may have deleted some.
+func (h *Handover) mayLackPredecessors() bool {
+	return slices.ContainsFunc(h.From, func(old *Unit) bool {
+		return old.Slot != layout.RegionalSlot && NoteOn(old.Have).Successors == h.Note().Successors
+	})
 }
 
 // growthOf sums how far the units that bear a handover's note have outgrown it, and reports whether any unit bears it.

@@ -93,8 +93,10 @@ func (m *Memory) observe(v View) {
 		staying := namesOf(slicesx.Filter(have.Members, isStaying))
 		for name, r := range um.removals {
 			// If a machine goes by itself, the cloud replaces it and the unit keeps its number of places. So a lower number
-			// shows that the request took effect.
-			wentByRequest := !staying[name] && (r.state == removalConfirmed || have.Target+have.Surplus < r.places)
+			// shows that the request took effect. A higher one shows nothing, and a request that was not refused most likely did.
+			places := have.Target + have.Surplus
+			mayHaveWorked := places < r.places || places > r.places && r.state == removalUnknown
+			wentByRequest := !staying[name] && (r.state == removalConfirmed || mayHaveWorked)
 			switch {
 			case wentByRequest:
 				r.state = removalConfirmed

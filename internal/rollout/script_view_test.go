@@ -84,7 +84,7 @@ func parseUnit(t *testing.T, words []string, addMachines func(*cloud.Unit)) *clo
 		case "note":
 			// Notes are stored, so the test spells out how one is made.
 			successor, size, hasSize := strings.Cut(value, "/")
-			sum := sha256.Sum256([]byte(successor))
+			sum := sha256.Sum256([]byte(strings.ReplaceAll(successor, "+", " ")))
 			if u.HandoverNote = hex.EncodeToString(sum[:4]); hasSize {
 				u.HandoverNote += "-" + size
 			}

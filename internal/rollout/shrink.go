@@ -68,6 +68,9 @@ func (s shrink) next(write Action) Decision {
 	if ok, stop := s.checkMoveNote(s.v, s.m); !ok && len(victims) > 0 {
 		return stop
 	}
+	if wait := s.awaitNewMachines(); wait != nil {
+		return Decision{Wait: wait, Marks: s.cordon(victims, false)}
+	}
 	if (write.Step.DropsZones || s.ZoneShares != nil) && len(victims) > 0 && !s.stayingZonesServe() {
 		have := s.fresh.Have
 		return waitForLaunches("its nodes stay until the zones that grow run theirs"+whyNotReady(have), have.Problem)
@@ -98,6 +101,22 @@ func (s shrink) next(write Action) Decision {
 		d.Err = fmt.Errorf("%w; --no-drain removes the machines with their pods", d.Err)
 	}
 	return d
+}
+
+// awaitNewMachines holds back the loss that follows a roll while a new machine that is to stay does not serve. The loss would
+// fall on that machine first, and an old one would stay in its place.
+func (s shrink) awaitNewMachines() *Wait {
+	if !s.m.shrink.rolled {
+		return nil
+	}
+	have := s.fresh.Have
+	now := rosterOf(s.v, s.m, have)
+	if now.old == 0 || now.owed() == 0 || cloud.TotalWeight(slicesx.Filter(now.current, IsHealthy)) >= s.m.shrink.keep {
+		return nil
+	}
+	wait := waitForLaunches("its old machines stay until the new ones serve"+whyNotReady(have), have.Problem).Wait
+	wait.NewMachines = true
+	return wait
 }
 
 func (s shrink) stayingZonesServe() bool {

@@ -66,6 +66,18 @@ func (p *printedPlan) shows(action, unit string) bool {
 	})
 }
 
+// sizeFor returns the size that the plan gives a unit, or 0 if it leaves the size alone.
+func (p *printedPlan) sizeFor(unit string) (size int) {
+	for _, s := range p.Steps {
+		for _, c := range s.Changes {
+			if s.isFor(unit) && c.Field == "size" {
+				size, _ = strconv.Atoi(c.To)
+			}
+		}
+	}
+	return size
+}
+
 // reshapes reports whether the plan changes a group's units, zones or bounds.
 func (p *printedPlan) reshapes(group string) bool {
 	for _, s := range p.Steps {

@@ -205,7 +205,10 @@ func (r *referee) checkDrained(rm removal) {
 	n := cmp.Or(rm.node, &node{})
 	switch {
 	case n.drained && !n.settled:
-		r.fail("promise 4: %s at %s, before its node's connections have had their time", rm, r.w.clock(rm.at))
+		// Only a size that overwrites an autoscaler's lets the cloud pick a machine that the run did not name.
+		if names(rm.sent.text, rm.Name) || !rm.sent.setsSizeOrBounds() || !r.grantRace(rm.sent, rm.unit.group) {
+			r.fail("promise 4: %s at %s, before its node's connections have had their time", rm, r.w.clock(rm.at))
+		}
 	case n.drained && n.Marks.Cordoned:
 	case n.drained && n.uncordonedBy != rm.sent.run && r.inRoundTrip(n.uncordoned, rm.sent):
 		r.grant(rivalWrite, rm.sent)

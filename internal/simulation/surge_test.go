@@ -35,7 +35,7 @@ func (r *referee) checkSurge(u *unit, by actor) {
 		}
 	case run != nil && r.addsReplacements(by.sent, u):
 		g, _ := run.file.group(u.group)
-		u.surged += min(grown-r.replacesNothing(by.sent, u), max(u.Target-u.surged-g.unitBounds().Min, 0))
+		u.surged += min(grown-r.replacesNothing(by.sent, u), max(u.Target-u.surged-max(g.unitBounds().Min, run.plan.sizeFor(u.Name)), 0))
 	}
 	if a := r.accounts[u.group]; a != nil && overwritten > 0 {
 		a.least = min(a.least, r.sizeOf(u.group))

@@ -111,7 +111,10 @@ func (r *request) isForTemplate() bool {
 	return strings.Contains(r.call.Name, "LaunchTemplate") || strings.Contains(r.call.Name, "nstanceTemplates.")
 }
 
-func (r *request) setsSizeOrBounds() bool { return carriesSize(r) || boundField.MatchString(r.text) }
+// setsSizeOrBounds includes a node group's min, because EKS writes its own note of the size along with it.
+func (r *request) setsSizeOrBounds() bool {
+	return carriesSize(r) || boundField.MatchString(r.text) || strings.Contains(r.text, `"minSize"`)
+}
 
 func (u *unit) noteWrite(sent *request, run *record) {
 	if boundField.MatchString(sent.text) {
