@@ -44,15 +44,15 @@ type Settings struct {
 	SizePerZone  *Size       `json:"sizePerZone" doc:"The number of machines in each zone, written in the same way as size."`
 	Autoscaler   *Autoscaler `json:"autoscaler" doc:"Attaches the cloud's own autoscaler. GCE and AWS only."`
 	Schedules    []Schedule  `json:"schedules" doc:"Recurring periods in which the group has a different min or max. GCE and AWS only."`
-	MachineTypes []string    `json:"machineTypes" doc:"One or more machine types, in order of preference."`
+	MachineTypes []string    `json:"machineTypes" doc:"Machine types, in order of preference. Required for a new group, except on GKE. GKE takes only one type, and chooses it if you give none."`
 	Spot         *Spot       `json:"spot" doc:"Uses spot machines. Write true, or a map of options."`
-	Image        string      `json:"image" doc:"The boot image. drover pins an image family or SSM alias to the image that it first resolves to."`
+	Image        string      `json:"image" doc:"The boot image. On GKE it is an image type, such as COS_CONTAINERD, and on EKS a custom AMI. drover pins an image family or SSM alias to the image that it first resolves to."`
 	Disk         Disk        `json:"disk" doc:"The boot disk."`
-	Labels       Labels      `json:"labels" doc:"Labels of the Kubernetes nodes. drover adds the label drover/group on the units that it creates."`
+	Labels       Labels      `json:"labels" doc:"Labels of the Kubernetes nodes. In the units that drover creates, nodes also get the label drover/group. On GCE and AWS, labels reach the nodes only through the boot data."`
 	Taints       []Taint     `json:"taints" doc:"Taints of the Kubernetes nodes. Write each as key=value:Effect, or as a map."`
 	Tags         Labels      `json:"tags" doc:"Resource labels on Google Cloud, or tags on AWS."`
 	// UserData also holds the content of UserDataFile once loaded.
-	UserData     *string `json:"userData" doc:"The boot data. drover fills in {{drover.labels}}, {{drover.taints}} and {{drover.group}}, and leaves every other byte as it is."`
+	UserData     *string `json:"userData" doc:"The boot data. drover fills in {{drover.labels}}, {{drover.taints}} and {{drover.group}}, and leaves every other byte as it is. Not on GKE."`
 	UserDataFile string  `json:"userDataFile" doc:"The path of a file to use in place of userData, relative to the fleet file."`
 	Rollout      Rollout `json:"rollout" doc:"How drover replaces machines, and how long it waits for them."`
 
