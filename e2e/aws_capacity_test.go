@@ -62,4 +62,14 @@ func TestMachinesAreNotSaidToServeIfTheirBalancerCannotBeAsked(t *testing.T) {
 	w.write(s.fleet(group("web", 1, 4, "aws: {targetGroups: [sample-web]}")))
 	wantText(t, w.run(1, "apply", "--yes", "--no-drain").stderr.String(), "may not serve", "--ignore-balancers")
 	wantText(t, w.run(0, "scale", "web", "4").stdout.String(), "cannot ask its load balancers")
+	wantText(t, w.run(0, "status").stdout.String(), "group web: its machines may not serve", "cannot ask its load balancers")
+}
+
+func TestTheOldMachinesCountBeforeAHandover(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), regionalOnAWS()
+	w.apply(s.fleet(group("web", 2, 8)))
+	s.extra = "layout: per-zone"
+	w.write(s.fleet(group("web", 3, 8)))
+	wantText(t, w.run(0, "status").stdout.String(), "4 running, 2 missing")
 }

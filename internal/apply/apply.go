@@ -96,7 +96,12 @@ func (e *Executor) Run(ctx context.Context, accepted Accepted) *Result {
 				blocker = cmp.Or[error](blocker, &rollout.HeldError{Peer: unknown[0].Name()})
 			}
 		}
-		inParallel(leaving, func(g *group) { g.run(ctx, finished, blocker) })
+		inParallel(leaving, func(g *group) {
+			if blocker == nil {
+				g.heirs = r.stages.heirsOf(g)
+			}
+			g.run(ctx, finished, blocker)
+		})
 	}
 
 	result := &Result{Plan: p}

@@ -74,8 +74,7 @@ func needsBalancer(g *plan.Group, u *plan.Unit) bool {
 
 func (u *unitCensus) judged(have *cloud.Unit) *cloud.Unit {
 	if u.needsBalancer && have != nil && !have.Balanced {
-		have = new(*have)
-		have.Withhold(func(cloud.Machine) string { return "no load balancer sends to it yet" })
+		return have.OutOfTraffic()
 	}
 	return have
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/drive"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/rollout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -24,6 +25,8 @@ type group struct {
 	census *census
 	// warmup is how old its machines must be to count as serving.
 	warmup time.Duration
+	// heirs are set for a group that is pruned. They are the groups of other fleets that its work may move to.
+	heirs []*fleet.Group
 }
 
 func (r *run) newGroup(planned *plan.Group) *group {
@@ -60,6 +63,10 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 	defer g.failDeleted(ctx)
 	defer takeClosingCensus(ctx, g)
 	harmless := slicesx.Filter(g.tasks, func(t *task) bool { return !t.loses() && !t.replaces() })
+	var last []*task
+	if slices.ContainsFunc(g.tasks, (*task).replaces) {
+		last, harmless = slicesx.Filter(harmless, (*task).awaitsProof), slices.DeleteFunc(harmless, (*task).awaitsProof)
+	}
 	_, outOfTurn := errors.AsType[*NotStartedError](blocker)
 	if len(g.Steps()) > 0 && !outOfTurn && g.parent.whyNotToStart() == nil {
 		if err := g.open(ctx); err != nil {
@@ -76,9 +83,13 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 		}
 	})
 
-	harmful, atOnce := g.harmfulInOrder(ctx)
-	if blocker == nil && len(harmful) > atOnce {
-		inParallel(harmful[atOnce:], func(t *task) { t.markAhead(ctx) })
+	batches := g.harmfulInOrder(ctx)
+	harmful := slices.Concat(batches...)
+	if blocker == nil && len(batches) > 1 {
+		inParallel(slices.Concat(batches[1:]...), func(t *task) { t.markAhead(ctx) })
+	}
+	if len(last) > 0 {
+		batches = append(batches, last)
 	}
 	// The group soaks only once, in the first task that replaces machines.
 	if first := slices.IndexFunc(harmful, (*task).replaces); first >= 0 && g.Spec != nil && !harmful[first].units[0].Picks.Only {
@@ -87,7 +98,7 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 		}
 	}
 	earlier := harmless
-	for batch := range slices.Chunk(harmful, max(atOnce, 1)) {
+	for _, batch := range batches {
 		if blocker == nil {
 			blocker = firstNotServing(ctx, earlier)
 		}
@@ -102,7 +113,7 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 		earlier = slices.Concat(earlier, batch)
 		blocker = cmp.Or(blocker, heldBy(batch[0].firstFailed()))
 	}
-	if slices.ContainsFunc(g.tasks, (*task).wentBack) {
+	if slices.ContainsFunc(g.tasks, func(t *task) bool { return t.wentBack() || t.successorsFailed() }) {
 		inParallel(slicesx.Filter(g.tasks, func(t *task) bool { return !t.wentBack() }), func(t *task) { t.revertUnproven(ctx) })
 	}
 }
@@ -119,16 +130,16 @@ func (g *group) failDeleted(ctx context.Context) {
 	}
 }
 
-// harmfulInOrder returns the tasks that lose or replace machines, and how many may run at once.
-func (g *group) harmfulInOrder(ctx context.Context) (harmful []*task, atOnce int) {
-	harmful = slicesx.Filter(g.tasks, func(t *task) bool { return t.loses() || t.replaces() })
+// harmfulInOrder returns the tasks that lose or replace machines, in batches whose tasks may run at once.
+func (g *group) harmfulInOrder(ctx context.Context) [][]*task {
+	harmful := slicesx.Filter(g.tasks, func(t *task) bool { return t.loses() || t.replaces() })
 	if g.isControlPlane() {
 		// Change one member at a time, and start with any that is already down.
 		g.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return u.Running })
-		return harmful, 1
+		return slices.Collect(slices.Chunk(harmful, 1))
 	}
 	if !slices.ContainsFunc(harmful, (*task).replaces) {
-		return harmful, len(harmful)
+		return g.lossesInOrder(harmful)
 	}
 	if len(harmful) > 1 && g.Spec != nil && (g.Spec.MayLackMachines() || g.parent.Provider.Capabilities().RollMayReduceCapacity) {
 		// Start with a unit that an earlier run left short of machines, because it has already used up the group's maxUnavailable.
@@ -136,11 +147,29 @@ func (g *group) harmfulInOrder(ctx context.Context) (harmful []*task, atOnce int
 	}
 	// Twins come before spot units, because a stockout may stop a spot roll just when the twins matter most. Replacements
 	// come before losses, because the new machines may be bigger.
-	rank := func(t *task) int {
-		return slices.Index([]bool{t.units[0].IsTwin() && t.units[0].Want != nil, t.replaces(), true}, true)
+	isTwin := func(t *task) bool { return t.units[0].IsTwin() && t.units[0].Want != nil }
+	twins, others := slicesx.Filter(harmful, isTwin), slices.DeleteFunc(harmful, isTwin)
+	replacing, losing := slicesx.Filter(others, (*task).replaces), slices.DeleteFunc(others, (*task).replaces)
+	// Units roll one at a time, so that a bad template stops at one zone.
+	return slices.Concat(slices.Collect(slices.Chunk(slices.Concat(twins, replacing), 1)), g.lossesInOrder(losing))
+}
+
+// lossesInOrder puts tasks that only lose machines in batches. Each batch waits until the earlier ones serve. So the units that
+// keep machines which do not serve come first, and the units that keep none come last.
+func (g *group) lossesInOrder(losing []*task) [][]*task {
+	var short, serving, emptied []*task
+	for _, t := range losing {
+		lacksMachines := func(u rollout.Unit) bool { return ptr.Deref(g.census.last(u.Resource)).Running < u.After }
+		switch {
+		case slices.ContainsFunc(t.units, lacksMachines):
+			short = append(short, t)
+		case slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return u.After > 0 }):
+			serving = append(serving, t)
+		default:
+			emptied = append(emptied, t)
+		}
 	}
-	slices.SortStableFunc(harmful, func(a, b *task) int { return rank(a) - rank(b) })
-	return harmful, 1 // so that a bad template stops at one zone
+	return slicesx.Filter([][]*task{short, serving, emptied}, func(batch []*task) bool { return len(batch) > 0 })
 }
 
 func (g *group) sortByHealth(ctx context.Context, tasks []*task, health func(*cloud.Unit) int) {

@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/nodes"
 	"github.com/drover-project/drover/internal/rollout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // listMachines fills in Members, which a list may lack, for the fleet's units for which wanted is true.
@@ -72,11 +73,16 @@ func (e *Executor) Status(ctx context.Context, facts bool) (status Status, err e
 	if status.Snapshot, err = e.Provider.Read(ctx, cloud.ForStatus); err == nil && facts {
 		err = e.describe(ctx, status.Snapshot, everyUnit)
 	}
-	if status.ClusterErr = e.Planner.ClusterErr; err != nil || e.Cluster == nil {
+	if err != nil {
 		return status, err
 	}
+	owner := cloud.NewOwner(e.Planner.Fleet)
+	withholdUnjoined(owner, status.Units)
+	if status.ClusterErr = e.Planner.ClusterErr; e.Cluster == nil {
+		return status, nil
+	}
 
-	owner, bastions := cloud.NewOwner(e.Planner.Fleet), map[string]bool{}
+	bastions := map[string]bool{}
 	for _, g := range e.Planner.Fleet.Groups {
 		bastions[g.Name] = g.Role == fleet.Bastion
 	}
@@ -90,4 +96,15 @@ func (e *Executor) Status(ctx context.Context, facts bool) (status Status, err e
 	return status, e.updateUnits(ctx, status.Snapshot, hasNodes, func(_ context.Context, u *cloud.Unit) (*cloud.Unit, error) {
 		return rollout.WithReadiness(u, status.Nodes), nil
 	})
+}
+
+// withholdUnjoined counts no machine of a successor as serving until it has joined its predecessors' load balancers.
+func withholdUnjoined(owner cloud.Owner, units []*cloud.Unit) {
+	handingOver := slicesx.GroupBy(slicesx.Filter(units, func(u *cloud.Unit) bool { return u.Balanced && u.HandoverNote != "" }), owner.GroupOf)
+	for i, u := range units {
+		isPredecessor := func(old *cloud.Unit) bool { return old.Mark.Generation < u.Mark.Generation }
+		if group := owner.GroupOf(u); group != "" && !u.Balanced && slices.ContainsFunc(handingOver[group], isPredecessor) {
+			units[i] = u.OutOfTraffic()
+		}
+	}
 }

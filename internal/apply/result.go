@@ -54,6 +54,8 @@ type Outcome struct {
 	Written []plan.Step
 	// Pending are the steps that it did not, or that it cannot vouch for.
 	Pending []plan.Step
+	// Emptied means that the run has told the cloud to end all the unit's machines, before deleting it.
+	Emptied bool
 	// Last is the latest read of the unit; nil if it does not exist.
 	Last *cloud.Unit
 	// Cordoned names the unit's nodes that drover has left cordoned.
@@ -68,6 +70,7 @@ func (r *Result) add(g *group) {
 			unit := o.Unit.Resource
 			m, seen := t.work.Memory.Unit(unit), g.census.units[unit]
 			o.Written, o.Pending, o.Last, o.Cordoned = m.Written, slices.Concat(m.Pending, m.Deferred), seen.last, g.census.cordoned(unit)
+			o.Emptied = m.Emptied
 			change := compareMachines(seen.first, seen.last, m)
 			if o.Unit.IsNewSuccessor() {
 				change.doubled = change.stayed

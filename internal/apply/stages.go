@@ -48,6 +48,7 @@ type groupStage struct {
 	// These are set before ended is closed. blocker says why a later group may not go on.
 	blocker error
 	serving []rollout.Peer
+	senders []string
 	run     *run
 }
 
@@ -116,6 +117,7 @@ func (g *group) runInTurn(ctx context.Context) {
 		return
 	}
 	own.blocker, own.serving, own.run = cmp.Or(blocker, g.whyNotDone()), peersIn(g.tasks), g.parent
+	own.senders = g.senders()
 	close(own.ended)
 }
 
@@ -144,7 +146,7 @@ func (s *stages) awaitOtherFleets(ctx context.Context, own *fleet.Fleet) error {
 	if err := s.await(ctx, others); err != nil {
 		return err
 	}
-	// A group with no steps was found serving when the run began, and reading every one again would slow a large estate.
+	// Reading every group again would slow a large estate. One with no steps is read only if it is an heir.
 	return s.checkServing(ctx, slicesx.Filter(others, func(g *fleet.Group) bool { return s.of[g].hasSteps }))
 }
 

@@ -45,6 +45,16 @@ func (t *task) loses() bool {
 	return slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return u.Lost > 0 })
 }
 
+// awaitsProof reports whether the task only gives an empty unit a template that drover could not take back, because the platform
+// rolls the unit itself. Such a task runs after the template has served in the group's other units.
+func (t *task) awaitsProof() bool {
+	u := t.units[0]
+	isEmpty := u.Handover == nil && !u.IsTwin() && u.Have != nil && u.Now+u.After == 0
+	return isEmpty && slices.ContainsFunc(u.Steps, isPlatformRoll)
+}
+
+func isPlatformRoll(s plan.Step) bool { return s.Effect == cloud.Rolls }
+
 func (t *task) wanted() []rollout.Unit {
 	return slicesx.Filter(t.units, func(u rollout.Unit) bool { return u.Want != nil && !u.Bystander })
 }
@@ -92,7 +102,7 @@ func (t *task) assumeAsPlanned(u rollout.Unit) {
 func (t *task) complete(ctx context.Context, u rollout.Unit) error {
 	isSuccessor := u.Handover != nil && u.Want != nil
 	if len(u.Steps) > 0 || isSuccessor || u.TakesOverMove() && len(t.group.Steps()) > 0 {
-		if err := t.work.Run(ctx, rollout.Change{Unit: u}); err != nil {
+		if err := t.work.RunWhile(ctx, rollout.Change{Unit: u}, t.group.checkHeirs); err != nil {
 			if pending := t.work.Memory.Unit(u.Resource).Pending; len(pending) == 1 && pending[0].Action == cloud.Roll {
 				err = fmt.Errorf("the roll stopped, and the old machines stay: %w", err)
 			}
@@ -184,9 +194,16 @@ func (t *task) wentBack() bool {
 	return u.Has(cloud.Roll) && t.work.Memory.Unit(u.Resource).WentBack()
 }
 
+// successorsFailed reports whether a handover has failed while its successors lacked serving machines.
+func (t *task) successorsFailed() bool {
+	return t.units[0].Handover != nil && slices.ContainsFunc(t.outcomes, func(o *Outcome) bool {
+		return o.State == Failed && o.Unit.IsNewSuccessor() && o.Last != nil && o.Last.Running < o.Last.Target
+	})
+}
+
 func (t *task) revertUnproven(ctx context.Context) {
 	u := t.units[0]
-	retemplated := u.Has(cloud.Roll) || slices.ContainsFunc(u.Steps, plan.Step.ChangesTemplate)
+	retemplated := (u.Has(cloud.Roll) || slices.ContainsFunc(u.Steps, plan.Step.ChangesTemplate)) && !slices.ContainsFunc(u.Steps, isPlatformRoll)
 	if state := t.outcomes[0].State; state != Done && state != Held || u.Handover != nil || u.Want == nil || u.Have == nil || !retemplated {
 		return
 	}
@@ -202,7 +219,11 @@ func (t *task) revertUnproven(ctx context.Context) {
 // hold ends the task without running it, and gives each unit blocker as its error.
 func (t *task) hold(ctx context.Context, blocker error) {
 	for _, u := range t.units {
-		t.finish(ctx, u, blocker)
+		if held, is := errors.AsType[*rollout.HeldError](blocker); is && u.Have == nil {
+			t.finish(ctx, u, &NotStartedError{Why: held.Peer + " is not running as planned"})
+		} else {
+			t.finish(ctx, u, blocker)
+		}
 	}
 }
 

@@ -95,6 +95,7 @@ func (p *planning) jobs(ctx context.Context, options cloud.Options) ([]job, erro
 			j.plan.Warnings = append(j.plan.Warnings, fmt.Sprintf("a later apply without --evacuate moves the machines back; to keep them out, add `evacuate: [%s]` to the fleet", strings.Join(p.evacuate, ", ")))
 		}
 	}
+	plan.WarnOfLastRoles(plansOf(jobs))
 	known := groupNames(p.all)
 	for _, j := range jobs {
 		for _, name := range groupsIn(j.plan) {

@@ -68,13 +68,21 @@ func readStatus(ctx context.Context, fleets []*fleet.Fleet, options cloud.Option
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	status, err := eachFleet(ctx, flags.groups.fleets(fleets), func(*fleet.Fleet) cloud.Options { return options }, func(ctx context.Context, f *fleet.Fleet, provider cloud.Provider) (output.FleetStatus, error) {
-		read, err := newExecutor(ctx, f, provider, options, plan.Options{Groups: flags.groups.in(f)}).Status(ctx, flags.machines)
+		executor := newExecutor(ctx, f, provider, options, plan.Options{Groups: flags.groups.in(f)})
+		read, err := executor.Status(ctx, flags.machines)
 		if err != nil {
 			return output.FleetStatus{}, err
 		}
 		status := output.FleetStatus{
 			Fleet: f, Groups: plan.MatchUnits(f, read.Units, read.Unread...), Nodes: read.Nodes, ClusterErr: read.ClusterErr,
-			ListsMachines: flags.machines, ReadAt: time.Now(),
+			ListsMachines: flags.machines, ReadAt: time.Now(), Unchecked: map[string]string{},
+		}
+		for _, g := range status.Groups {
+			for _, m := range g.Matches {
+				if m.Have != nil && m.Have.Running > 0 {
+					status.Unchecked[g.Name] = cmp.Or(status.Unchecked[g.Name], executor.Planner.Unchecked(m.Have))
+				}
+			}
 		}
 		status.FallbackSince, status.SinceErr = fallback.Since(ctx, provider, spot.Groups(f, read.Units))
 		if flags.cost {

@@ -48,6 +48,7 @@ type Delta struct {
 	// LeftBehind names the things that are attached to the predecessors and cannot be carried over to this unit.
 	LeftBehind []string
 	// NodeRole and Senders are the values that those fields of the Unit will have after the edits.
+	// For a deletion, Senders are the load balancers that the group's other units should take over.
 	NodeRole string
 	Senders  []string
 	// MayLeaveMachinesBehind means that the edits put some machines out of place, and the platform's own roll may never move them.

@@ -55,7 +55,6 @@ type Unit struct {
 	// Balanced means that a load balancer sends traffic to the unit.
 	Balanced bool
 	// Senders are the display names of load balancers that send requests to the unit.
-	// The planner uses them to find a load balancer that a plan would leave with none of the group's machines.
 	Senders []string
 	// Revision changes whenever the unit's template does.
 	Revision string
@@ -114,6 +113,8 @@ type Unit struct {
 	// Bounds are the limits that the cloud enforces on the unit, if any.
 	Bounds *fleet.Size
 	Scaler ScalerState
+	// AboveScalersMax means that an autoscaler whose scale-in is blocked would remove machines as soon as it may.
+	AboveScalersMax bool
 	// SurgeNeedsPause means that the cloud starts no machine by name while its autoscaler is on.
 	SurgeNeedsPause bool
 	// SurgesSimply means that a Surge is one relative request, which needs no size, note or other change to the unit.
@@ -183,6 +184,18 @@ func (u *Unit) Withhold(why func(Machine) string) {
 			u.ByZone[m.Zone] = count
 		}
 	}
+}
+
+// OutOfTraffic returns a copy of the unit in which no machine serves, because the unit has yet to join its load balancers.
+func (u *Unit) OutOfTraffic() *Unit {
+	u = new(*u)
+	u.Withhold(func(Machine) string { return "no load balancer sends to it yet" })
+	// A read may count machines without naming them.
+	u.Running = 0
+	for zone, count := range u.ByZone {
+		u.ByZone[zone] = ZoneCount{Machines: count.Machines}
+	}
+	return u
 }
 
 // Serves reports whether the unit has a healthy member of this name.

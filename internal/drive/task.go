@@ -49,6 +49,12 @@ type outcome struct {
 
 // Run takes turns until the strategy is done, fails or runs out of time.
 func (t *Task) Run(ctx context.Context, s rollout.Strategy) error {
+	return t.RunWhile(ctx, s, func(context.Context) error { return nil })
+}
+
+// RunWhile is Run for a strategy that also depends on something that its View cannot show. It calls check before every read,
+// and stops at the first error.
+func (t *Task) RunWhile(ctx context.Context, s rollout.Strategy, check func(context.Context) error) error {
 	defer t.Stop()
 	pace := t.driver.Pace
 	polls, retries, clock := pace.Waiter(), pace.Waiter(), newClock(t.driver, t.timeout)
@@ -57,6 +63,9 @@ func (t *Task) Run(ctx context.Context, s rollout.Strategy) error {
 			return err
 		} else if queued {
 			clock.restart()
+		}
+		if err := check(ctx); err != nil {
+			return err
 		}
 		// If a drain ends during this turn, only the next turn sees its result. So this turn must not time out.
 		wasDraining := t.drains.running()

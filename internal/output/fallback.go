@@ -60,8 +60,12 @@ func fallbackOf(f FleetStatus, g *plan.MatchedGroup) *fallbackStatus {
 
 // missing counts the machines that the group should run but does not. A running fallback machine makes up for a spot one.
 func (g groupStatus) missing() int {
-	count := -ptr.Deref(g.Fallback).covered
+	count, oldTarget, oldRunning := -ptr.Deref(g.Fallback).covered, 0, 0
 	for _, u := range g.Units {
+		if u.superseded {
+			oldTarget, oldRunning = oldTarget+u.Target, oldRunning+u.Running
+			continue
+		}
 		// An evacuated unit is never short, since its remaining machines are surplus. An unknown unit is compared only
 		// with its target and not with its min, unless it exists and the group is evacuating a zone.
 		if isEvacuated := u.Max == 0 && len(g.Evacuated) > 0 && !g.Moving; !u.Fallback && !isEvacuated && (!u.Unknown || len(g.Evacuated) > 0 && u.Exists) {
@@ -70,7 +74,8 @@ func (g groupStatus) missing() int {
 			count += max(u.Target-u.Running, 0)
 		}
 	}
-	return count
+	// The two sides of a handover stand for the same machines, so a machine on either side counts for both.
+	return max(count-oldRunning, oldTarget-g.Running, 0)
 }
 
 func (p *page) fallback(status *fallbackStatus) {

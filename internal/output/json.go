@@ -151,7 +151,7 @@ func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 			f := g.MachineCounts()
 			out.Groups = append(out.Groups, groupJSON{
 				Fleet: p.Fleet.Name, Account: p.Account, Name: g.Name, MachinesNow: f.Now, MachinesAfter: f.After,
-				MachinesReplaced: f.Replaced, MachinesLost: f.Lost, MachinesOutdated: f.Outdated, Unknown: slicesx.Map(g.Unknown, (*plan.Unit).Name),
+				MachinesReplaced: g.CountedOnce().Replaced, MachinesLost: f.Lost, MachinesOutdated: f.Outdated, Unknown: slicesx.Map(g.Unknown, (*plan.Unit).Name),
 				MonthlyCost: g.MonthlyCost, Schedules: schedulesOf(g.Spec),
 			})
 		}
@@ -228,6 +228,8 @@ type unitStatus struct {
 	Unknown bool `json:"unknown,omitempty"`
 	// Machines is nil unless --machines was given.
 	Machines *[]machineStatus `json:"machines,omitempty"`
+
+	superseded bool
 }
 
 // JSON returns the status for scripts.
@@ -246,7 +248,7 @@ func groupStatusOf(f FleetStatus, g *plan.MatchedGroup) groupStatus {
 	out.MonthlyCost = f.Costs[g.Name]
 	for _, m := range g.Matches {
 		u := unitStatus{Name: m.Name(), Exists: m.Have != nil, Zones: m.Zones(), RunningByZone: map[string]int{}, Fallback: m.IsTwin()}
-		if m.Want != nil {
+		if u.superseded = m.Superseded && !m.Unknown; m.Want != nil {
 			bounds := m.Want.BoundsAt(time.Now())
 			u.Min, u.Max = bounds.Min, bounds.Max
 		}

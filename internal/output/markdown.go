@@ -54,7 +54,7 @@ func (plans Plans) Markdown(notes []string) string {
 		warnings.line("**`apply` will refuse this plan** without the flags that the warnings name.\n")
 	}
 	strong := func(text string) string { return "**" + text + "**" }
-	warnings.line("%s %s", strong(plans.headline()), machinesLine(plannedMachines(plans.MachineCounts()), strong))
+	warnings.line("%s %s", strong(plans.headline()), machinesLine(plans.plannedMachines(), strong))
 	return body.String() + warnings.String()
 }
 
@@ -83,7 +83,7 @@ func (p *page) table(budget int, head string, rows []string) (leftOut int) {
 
 func groupRow(g *plan.Group) string {
 	f := g.MachineCounts()
-	return fmt.Sprintf("| %s | %d | %d | %d | %d | %d |", escape(g.Name), f.Now, f.After, f.Replaced, f.Lost, f.Outdated)
+	return fmt.Sprintf("| %s | %d | %d | %d | %d | %d |", escape(g.Name), f.Now, f.After, g.CountedOnce().Replaced, f.Lost, f.Outdated)
 }
 
 func stepRow(step plan.Step) string {

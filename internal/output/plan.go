@@ -96,7 +96,7 @@ func (plans Plans) Text() string {
 		out.line("%s\n", total)
 	}
 	out.warnings(plans.warnings())
-	out.line("%s %s", bold(plans.headline()), machinesLine(plannedMachines(plans.MachineCounts()), red))
+	out.line("%s %s", bold(plans.headline()), machinesLine(plans.plannedMachines(), red))
 	return out.String()
 }
 
@@ -159,7 +159,7 @@ func (p *page) plannedGroup(g *plan.Group) {
 	} else if f.Now != f.After {
 		machines = fmt.Sprintf("%d → %s", f.Now, machines)
 	}
-	p.line("%s %s  %s%s", mark, bold(Plain(g.Name)), machines, costs(f))
+	p.line("%s %s  %s%s", mark, bold(Plain(g.Name)), machines, costs(g.CountedOnce()))
 	var bars []bar
 	for _, u := range g.Units {
 		bars = append(append(bars, plannedBar(u)), plannedZoneBars(u)...)
@@ -253,7 +253,13 @@ func costs(f plan.MachineCounts) string {
 	return text
 }
 
-func plannedMachines(f plan.MachineCounts) apply.MachineCounts {
+func (plans Plans) plannedMachines() apply.MachineCounts {
+	var f plan.MachineCounts
+	for _, p := range plans {
+		for _, g := range p.Groups {
+			f = f.Plus(g.CountedOnce())
+		}
+	}
 	return apply.MachineCounts{Kept: f.Kept(), Added: f.Added(), Replaced: f.Replaced, Lost: f.Lost, Outdated: f.Outdated}
 }
 

@@ -80,8 +80,13 @@ func whyNotDone(o *apply.Outcome) string {
 	for i, step := range o.Pending {
 		left[i] = fmt.Sprint(step.Action, " ", step.Resource)
 	}
-	text := fmt.Sprintf("%s done; not confirmed: %s", plural.Of(len(o.Written), "step"), strings.Join(left, ", "))
+	text := "not confirmed: " + strings.Join(left, ", ")
+	if len(o.Written) > 0 {
+		text = plural.Of(len(o.Written), "step") + " done; " + text
+	}
 	switch last := ptr.Deref(o.Last); {
+	case o.Emptied:
+		text += "; its machines are already on their way out"
 	case last.CloudUpdaterActive:
 		text += "; the cloud's updater goes on replacing machines until `apply --no-roll` stops it"
 	case o.Unit.AtMost, o.Pending[0].Effect == cloud.Rolls && o.Pending[0].Resource == o.Unit.Resource:

@@ -27,6 +27,8 @@ type FleetStatus struct {
 	// Nodes is keyed by provider ID. If the file names a cluster that did not answer, ClusterErr says why.
 	Nodes      map[string]nodes.Node
 	ClusterErr error
+	// Unchecked says, for each group whose load balancers cannot be asked which machines serve, why not.
+	Unchecked map[string]string
 	// ListsMachines means that each machine is to be listed, and that its Facts have been read. Ages are relative to ReadAt.
 	ListsMachines bool
 	ReadAt        time.Time
@@ -107,6 +109,12 @@ func (s Status) warnings() []string {
 				warnings = append(warnings, fmt.Sprintf("group %s: its machines have yet to move between zones; run `drover apply`", name))
 			} else if zone := idleZone(g); zone != "" {
 				warnings = append(warnings, fmt.Sprintf("group %s: no machine serves in %s; if that zone is down, run `drover apply --evacuate %[2]s`", name, zone))
+			}
+			if slices.ContainsFunc(g.Matches, func(m plan.Match) bool { return ptr.Deref(m.Have).HandoverNote != "" }) {
+				warnings = append(warnings, fmt.Sprintf("group %s: its handover is not finished; unless an apply is under way, run `drover apply`", name))
+			}
+			if why := f.Unchecked[g.Name]; why != "" {
+				warnings = append(warnings, fmt.Sprintf("group %s: its machines may not serve: %s", name, why))
 			}
 			if g.Spec == nil {
 				warnings = append(warnings, fmt.Sprintf("group %s is not in the file; apply --prune deletes it", name))

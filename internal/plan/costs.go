@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -17,6 +18,12 @@ func (u *Unit) cost(accepted bool, warning, advice string) {
 		u.refusals = append(u.refusals, warning)
 	}
 	u.warn("%s", warning)
+}
+
+// Unchecked is cloud.Delta.Unchecked for a unit whose templates may not have been read. The Delta of a deletion needs none.
+func (p *Planner) Unchecked(have *cloud.Unit) string {
+	delta, _ := p.Differ.Diff(nil, have) // a refusal to delete does not matter here
+	return delta.Unchecked
 }
 
 // checkCosts checks for load balancers that cannot be asked, connections that would be cut, attachments that cannot be carried
@@ -41,39 +48,23 @@ func (p *Planner) checkCosts(u *Unit, delta cloud.Delta) {
 	}
 }
 
-// checkSenders reports a load balancer that sends to units being deleted, and to none of the group's remaining units.
+// checkSenders reports a load balancer that sends only to units which the plan deletes or empties, while the group keeps machines.
 func (p *Planner) checkSenders(g *Group) {
 	if g.Spec == nil || p.Destroy {
 		return
 	}
-	for _, u := range slicesx.Filter(g.Units, func(u *Unit) bool { return u.Want == nil && u.Now > 0 }) {
-		for _, sender := range u.Have.Senders {
-			if !slices.ContainsFunc(g.Units, func(other *Unit) bool { return other.Want != nil && slices.Contains(other.senders, sender) }) {
+	hasMachinesAfter := g.MachineCounts().After > 0
+	stopsServing := func(u *Unit) bool {
+		return u.Want == nil && u.Now > 0 || u.Want != nil && u.After == 0 && ptr.Deref(u.Have).Running > 0 && hasMachinesAfter
+	}
+	for _, u := range slicesx.Filter(g.Units, stopsServing) {
+		for _, sender := range u.senders {
+			takesOver := func(other *Unit) bool {
+				return other.Want != nil && !other.Want.Evacuated && !stopsServing(other) && slices.Contains(other.senders, sender)
+			}
+			if !slices.ContainsFunc(g.Units, takesOver) {
 				u.cost(p.AllowLeftBehind, sender+" will send to none of the group's machines", "have it send to those that stay, or pass --allow-left-behind")
 			}
-		}
-	}
-}
-
-// warnOfLastRoles warns if the plan deletes the last unit that has some node role.
-func (p *Plan) warnOfLastRoles(snapshot *cloud.Snapshot) {
-	stays, planned := map[string]bool{}, map[*cloud.Unit]bool{}
-	var deleted []*Unit
-	for _, g := range p.Groups {
-		for _, u := range g.Units {
-			if planned[u.Have] = true; u.Want != nil {
-				stays[u.nodeRole] = true
-			} else if !u.Have.Deleting {
-				deleted = append(deleted, u)
-			}
-		}
-	}
-	for _, u := range snapshot.Units {
-		stays[u.NodeRole] = stays[u.NodeRole] || !planned[u] && !u.Deleting
-	}
-	for _, u := range deleted {
-		if role := u.Have.NodeRole; role != "" && !stays[role] {
-			u.warn("no node group with the role %s is left, so the cluster withdraws it, and any other nodes that have it turn NotReady", role)
 		}
 	}
 }

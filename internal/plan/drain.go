@@ -68,7 +68,7 @@ func (p *Planner) prefersSuccessor(u *Unit, delta cloud.Delta) bool {
 	if p.LeavesMachines(u.Want.Group) || u.Now == 0 {
 		return false
 	}
-	return delta.MayLeaveMachinesBehind || u.Want.Group.Soaks() || (u.Have.Balanced || delta.GainsBalancer) && !p.IgnoreBalancers || p.HasCluster && !p.NoDrain && !p.Differ.Capabilities().DrainsNodes && u.Want.Group.IsWorker()
+	return delta.MayLeaveMachinesBehind || u.Want.Group.Soaks() || (u.Have.Balanced || delta.GainsBalancer || u.inheritsBalancer) && !p.IgnoreBalancers || p.HasCluster && !p.NoDrain && !p.Differ.Capabilities().DrainsNodes && u.Want.Group.IsWorker()
 }
 
 // roleOf returns the role of the unit's group. A group that has left the file is assumed to be one of nodes.

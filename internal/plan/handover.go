@@ -92,7 +92,7 @@ func (h *Handover) Size(now HandoverState) Sizes {
 	sizes, limits := make([]int, len(h.To)), make([]fleet.Size, len(h.To))
 	// own counts the machines that the successors had at the plan and still have. If one successor's bounds have no room for
 	// its own machines, the other successors make up for them.
-	own, least := 0, 0
+	own, least := make([]int, len(h.To)), 0
 	for i, u := range h.To {
 		have := now.To[i]
 		if have == nil || have.Deleting {
@@ -101,11 +101,11 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		limits[i] = h.room(u, have)
 		// A unit that takes its machines back gets the size that it had before any were taken.
 		sizes[i] = limits[i].Clamp(max(h.targetThatStays(u, have), NoteOn(u.Have).Size))
-		own, least = own+min(existing(have), u.Have.Machines()), least+limits[i].Min
+		own[i], least = min(existing(have), u.Have.Machines()), least+limits[i].Min
 	}
 	added := max(now.Added, h.growthToAdd(now, sum(sizes), least))
 	lack := func(i int) int { return inZone[layout.SpotSlot(h.To[i].Slot)] - sizes[i] }
-	for gap := max(targets.total()+added, own) - sum(sizes); gap > 0; gap-- {
+	for gap := max(targets.total()+added, sum(own)) - sum(sizes); gap > 0; gap-- {
 		pick := -1
 		for i := range sizes {
 			if sizes[i] < limits[i].Max && (pick < 0 || cmp.Or(lack(i)-lack(pick), sizes[pick]-sizes[i]) > 0) {
@@ -117,7 +117,12 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		}
 		sizes[pick]++
 	}
-	return Sizes{Targets: sizes, Needed: min(machines.total()+added, sum(sizes)), Lost: max(machines.total()-sum(sizes), 0) + spare, Added: added}
+	// A successor that is above its bounds shrinks after the handover, and that is its own loss.
+	lost := machines.total()
+	for i, size := range sizes {
+		lost -= max(size, own[i])
+	}
+	return Sizes{Targets: sizes, Needed: min(machines.total()+added, sum(sizes)), Lost: max(lost, 0) + spare, Added: added}
 }
 
 // existing counts a unit's machines without those that are being deleted, which its target may include for a moment longer.
@@ -147,8 +152,9 @@ func (h *Handover) room(u *Unit, have *cloud.Unit) fleet.Size {
 	if u.Share != nil {
 		room = fleet.Size{Min: room.Clamp(u.Share.Min), Max: room.Clamp(u.Share.Max)}
 	}
-	if h.perZoneSize && !u.Want.Narrowed {
-		room.Max = max(room.Max-room.Max%len(u.Want.Zones), room.Min, room.Clamp(have.Target))
+	// A successor that is above its max shrinks after the handover, by one size for all zones.
+	if h.perZoneSize && !u.Want.Narrowed && have.Target > room.Max {
+		room.Max = max(room.Max-room.Max%len(u.Want.Zones), room.Min)
 	}
 	return room
 }

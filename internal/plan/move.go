@@ -293,7 +293,8 @@ func (m *move) complete(g *Group) {
 	for _, twins := range []bool{false, true} {
 		for _, u := range slicesx.Filter(g.Units, func(u *Unit) bool { return u.IsTwin() == twins }) {
 			gives := slices.ContainsFunc(m.places, func(p *place) bool { return p.To < p.From && slices.Contains(u.Zones(), p.zone) })
-			if gives {
+			// A regional unit's handover moves all its machines, so what it loses is really lost.
+			if gives && (u.Handover == nil || u.Slot != layout.RegionalSlot) {
 				u.Moved = take(&moved, u.Lost)
 			}
 			if !twins || u.Picks.Misplaced {
@@ -302,9 +303,14 @@ func (m *move) complete(g *Group) {
 		}
 	}
 	first := slices.IndexFunc(g.Units, func(u *Unit) bool { return u.Want != nil })
-	if m.active && first >= 0 {
-		g.Units[first].addStep(cloud.Edit{Action: cloud.Move, Resource: cloud.Resource{Kind: "group", Name: g.Name}, Changes: m.changes()}, Reason{CauseMove, m.why()})
+	if !m.active || first < 0 {
+		return
 	}
+	u, edit := g.Units[first], cloud.Edit{Action: cloud.Move, Resource: cloud.Resource{Kind: "group", Name: g.Name}}
+	if isSizedByHandover := u.Handover != nil && u.Slot == layout.RegionalSlot; !isSizedByHandover {
+		edit.Changes = m.changes()
+	}
+	u.addStep(edit, Reason{CauseMove, m.why()})
 }
 
 func (m *move) changes() (changes cloud.Changes) {
@@ -322,7 +328,7 @@ func (m *move) why() string {
 		switch {
 		case p.State == evacuated:
 			reasons = append(reasons, p.zone+" is evacuated")
-		case p.State == returning && m.g.note.Serial > 0:
+		case p.State == returning && m.g.note.Serial > 0 && slices.Contains(m.g.Spec.Zones, p.zone):
 			reasons = append(reasons, p.zone+" gets its share back")
 		}
 	}

@@ -32,6 +32,9 @@ type Plan struct {
 	PriceNote string
 	// Unread are the zones that did not answer.
 	Unread []string
+
+	// nodeRoles covers the whole cluster, whoever owns the units.
+	nodeRoles map[cloud.Resource]string
 }
 
 // Group is what would happen to one group.
@@ -188,6 +191,22 @@ func (g *Group) MachineCounts() MachineCounts {
 	return sum
 }
 
+// CountedOnce returns the counts as a run's result will give them. The two sides of an unfinished handover stand for the same
+// machines. If the handover goes on, the successors' machines are the replacements. If it is reversed, they are extra.
+func (g *Group) CountedOnce() MachineCounts {
+	counts := g.MachineCounts()
+	if !slices.ContainsFunc(g.Units, func(u *Unit) bool { return u.Handover != nil }) {
+		return counts
+	}
+	doubled := max(counts.Now-counts.Lost-counts.After, 0)
+	if !slices.ContainsFunc(g.Units, (*Unit).IsNewSuccessor) {
+		counts.Replaced = max(counts.Replaced-doubled, 0)
+	}
+	counts.Now -= doubled
+	counts.Replaced = min(counts.Replaced, counts.Now-counts.Lost)
+	return counts
+}
+
 // Steps returns the group's steps, each once.
 func (g *Group) Steps() []Step {
 	var steps []Step
@@ -236,6 +255,8 @@ type Match struct {
 	ZoneShares map[string]fleet.Size
 	// returning are the zones that return to a unit of several zones after an evacuation.
 	returning []string
+	// inheritsBalancer means that the unit is to join the load balancers of its predecessors, if it has not yet.
+	inheritsBalancer bool
 }
 
 // generation is 0 for an adopted unit.

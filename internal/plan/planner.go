@@ -133,7 +133,7 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 	if p.ClusterErr != nil {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("the cluster is not contacted, so a machine counts as healthy once it runs: %v", p.ClusterErr))
 	}
-	out.warnOfLastRoles(snapshot)
+	out.nodeRoles = nodeRolesOf(snapshot)
 	out.gatherWarnings()
 	out.Sweep = slices.DeleteFunc(p.sweep(snapshot, out.Groups), func(s Step) bool { return len(snapshot.Unread) > 0 && !whollyRead[s.Group] })
 	return out, nil

@@ -44,9 +44,8 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 		if len(u.Steps) > 0 && m.Have.ResizeRefused != "" {
 			return nil, fmt.Errorf("group %s: %s", spec.Name, m.Have.ResizeRefused)
 		}
-		// A scale reads no templates. The Delta of a deletion needs none, and says whether the load balancers can be asked.
-		if delta, _ := p.Differ.Diff(nil, m.Have); delta.Unchecked != "" {
-			u.warn("%s", delta.Unchecked)
+		if why := p.Unchecked(m.Have); why != "" {
+			u.warn("%s", why)
 		}
 		group.Units = append(group.Units, u)
 	}
@@ -62,7 +61,7 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 	return out, nil
 }
 
-// isFailing reports whether a unit cannot start its machines, or runs some of which none serves. spread grows such a unit last.
+// isFailing reports whether a unit cannot start its machines, or runs some of which none serves.
 func isFailing(u *cloud.Unit) bool {
 	return u.Failed > 0 || u.Running == 0 && slices.ContainsFunc(u.Members, func(m cloud.Machine) bool { return m.State == cloud.NotReady })
 }
@@ -104,12 +103,19 @@ func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, err
 		if gap < 0 {
 			step = -1
 		}
+		// A group grows where machines start and serve, and shrinks first where some do not.
+		isPreferred := func(i int) bool {
+			if step > 0 {
+				return !isFailing(g.Matches[i].Have)
+			}
+			return sizes[i] > g.Matches[i].Have.Running
+		}
 		for i, size := range sizes {
 			if limits[i].Clamp(size+step) == size {
 				continue
 			}
-			if fails := isFailing(g.Matches[i].Have); pick >= 0 && step > 0 && fails != isFailing(g.Matches[pick].Have) {
-				if !fails {
+			if pick >= 0 && isPreferred(i) != isPreferred(pick) {
+				if isPreferred(i) {
 					pick = i
 				}
 			} else if pick < 0 || (step > 0) == (size < sizes[pick]) {

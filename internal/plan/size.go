@@ -22,7 +22,7 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 		bounds.Min = takeover.Size
 	}
 	bounds.Min = max(bounds.Min, delta.Floor)
-	if delta.ZoneTargets != nil && (u.ZoneShares != nil || u.Want.Narrowed) {
+	if delta.ZoneTargets != nil && (u.ZoneShares != nil || u.Want.Narrowed || takeover != nil && !fitsEvenly(bounds, len(delta.ZoneTargets))) {
 		u.sizeByZone(have, delta.ZoneTargets, bounds)
 		return nil
 	}
@@ -57,6 +57,9 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 	u.setTarget(target)
 	return nil
 }
+
+// fitsEvenly reports whether one size for all the zones can give a total within the bounds.
+func fitsEvenly(bounds fleet.Size, zones int) bool { return bounds.Max-bounds.Max%zones >= bounds.Min }
 
 func (u *Unit) setTarget(target int) {
 	if u.Now > 0 && target < u.Have.Target {

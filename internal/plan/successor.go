@@ -18,16 +18,22 @@ const firstSuccessor = 2
 // succession holds the units of one handover, and the changes that make it necessary.
 type succession struct {
 	successors, predecessors []Match
-	changes                  []cloud.Change
+	// layout is set if the group's layout changes. outgrown holds the changes that a predecessor cannot take.
+	layout   []cloud.Change
+	outgrown map[*cloud.Unit][]cloud.Change
+}
+
+func (s succession) changesOf(old *cloud.Unit) []cloud.Change {
+	return slices.Concat(s.layout, s.outgrown[old])
 }
 
 // slots plans wanted slots that share their predecessors. That is one slot, or all the group's slots after
 // a change of layout. The successor is the unit that fits the file best, whatever its age. So going back
 // to an old file reverses a handover.
 func (p *Planner) slots(g *MatchedGroup, wanted, former []Match) ([]*Unit, error) {
-	s := succession{predecessors: former}
+	s := succession{predecessors: former, outgrown: map[*cloud.Unit][]cloud.Change{}}
 	if len(former) > 0 {
-		s.changes = []cloud.Change{{Field: "layout", From: slotKind(former[0].Slot), To: groupKind(g.Spec)}}
+		s.layout = []cloud.Change{{Field: "layout", From: slotKind(former[0].Slot), To: groupKind(g.Spec)}}
 	}
 	var plain []*Unit
 	for _, slot := range wanted {
@@ -74,9 +80,10 @@ func (p *Planner) chooseSuccessor(g *MatchedGroup, slot Match, s *succession) (*
 		want.Adopted = keepsOwnSettings(g.Spec, m.Have)
 		candidate := slot
 		candidate.Want, candidate.Have = &want, m.Have
+		candidate.inheritsBalancer = slices.ContainsFunc(slices.Concat(candidates, s.predecessors), func(other Match) bool { return other.Have.Balanced })
 		u, err := p.unit(candidate, nil)
 		if outgrown, ok := errors.AsType[*outgrownError](err); ok {
-			s.changes = append(s.changes, outgrown.changes...)
+			s.outgrown[m.Have] = outgrown.changes
 		} else if err != nil {
 			return nil, err
 		} else if successor == nil || u.fitsBetterThan(successor) {
@@ -131,8 +138,8 @@ func (p *Planner) deferHandover(s succession) []*Unit {
 		units = append(units, u)
 	}
 	deferred := "every other change to it"
-	if len(s.changes) > 0 {
-		deferred += ": " + describe(s.changes)
+	if changes := s.changesOf(s.predecessors[0].Have); len(changes) > 0 {
+		deferred += ": " + describe(changes)
 	}
 	units[0].Deferred, units[0].defersHandover = true, true
 	units[0].warn("%s defers the handover from %s, and %s", p.leftBy(), names(s.predecessors), deferred)
@@ -167,7 +174,7 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 	for _, u := range h.From {
 		u.Lost = min(lost, u.Now)
 		u.Replaced, lost = u.Now-u.Lost, lost-u.Lost
-		changes := append(slices.Compact(slices.Clone(s.changes)), cloud.Change{Field: "unit", From: u.Name(), To: names(s.successors)})
+		changes := append(s.changesOf(u.Have), cloud.Change{Field: "unit", From: u.Name(), To: names(s.successors)})
 		u.addStep(cloud.Edit{Action: cloud.Handover, Resource: u.Resource, Changes: changes}, s.reason())
 	}
 	if g := s.successors[0].Want.Group; !g.Surges() && g.Role != fleet.ControlPlane && sizes.Needed > 0 {

@@ -66,6 +66,8 @@ func TestWhoTakesOverAndAtWhatSize(t *testing.T) {
 			"old2regional=9 old1-a=0", 0},
 		{"the old file reverses a handover", "size: {min: 2, max: 20}", []*cloud.Unit{generation(1, regional, "a", 5, 0), generation(2, regional, "b", 6, 6)},
 			"old1regional=5 old2regional=0", 0},
+		{"machines that both sides have are lost once", "size: {min: 2, max: 4}", []*cloud.Unit{generation(1, regional, "a", 6, 0), generation(2, regional, "b", 6, 0)},
+			"old1regional=4 old2regional=0", 2},
 		{"a third file does not add the copies up", "size: {min: 2, max: 20}", []*cloud.Unit{generation(1, regional, "c", 5, 0), generation(2, regional, "b", 5, 0)},
 			"f-g-g3=5 old1regional=0 old2regional=0", 0},
 	} {

@@ -53,7 +53,7 @@ func (a Abandon) abandon(v View, u Unit, m *UnitMemory) Decision {
 	switch {
 	case have == nil:
 		return done
-	case u.Superseded && have.Scaler == cloud.ScaleInBlocked:
+	case u.Superseded && have.Scaler == cloud.ScaleInBlocked && !have.AboveScalersMax:
 		return do(u.action(v, AllowScaleIn))
 	case a.GoBack && !m.WentBack() && m.unconfirmed != nil && m.unconfirmed.StartsPlatformRoll():
 		// The step that started the platform's own roll has failed. The adapter knows which template to go back to.

@@ -85,7 +85,7 @@ func (n notes) next(left []Unit) Decision {
 func (n notes) updateCovered(u Unit) (write Action, isDue bool) {
 	write = u.action(n.v, NoteHandover)
 	note, m := plan.NoteOn(write.Have), n.m.Unit(u.Resource)
-	if note.Covered == nil || write.Have.Busy || m.emptied {
+	if note.Covered == nil || write.Have.Busy || m.Emptied {
 		return write, false
 	}
 	before := *note.Covered

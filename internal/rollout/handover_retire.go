@@ -83,7 +83,7 @@ func (p predecessor) delete(have *cloud.Unit, machines []cloud.Machine) Decision
 // undoRetirement restores the autoscalers of units whose deletion this run has begun but not completed.
 func undoRetirement(v View, m *Memory, units []Unit) (undo []Action) {
 	for _, u := range units {
-		if um := m.Unit(u.Resource); v.Staying(u.Resource) != nil && !um.HasDeleted(u.Resource) && um.hasDeletedScaler(u.Resource) && !um.emptied {
+		if um := m.Unit(u.Resource); v.Staying(u.Resource) != nil && !um.HasDeleted(u.Resource) && um.hasDeletedScaler(u.Resource) && !um.Emptied {
 			undo = append(undo, u.action(v, RestoreScaler))
 		}
 	}

@@ -29,6 +29,8 @@ type UnitMemory struct {
 	Target int
 	// WroteAt is when the last action on the unit ended.
 	WroteAt time.Time
+	// Emptied means that an Empty has ended all the unit's machines, so its deletion is no longer undone.
+	Emptied bool
 
 	// existed means that a read has shown the unit. If the unit then disappears, this run does not create it again.
 	existed bool
@@ -56,8 +58,6 @@ type UnitMemory struct {
 	notedAt time.Time
 	// removedAtNote is how many replaced machines this run had removed when it last wrote the handover note.
 	removedAtNote int
-	// emptied means that an Empty has ended all the unit's machines, so its deletion is no longer undone.
-	emptied bool
 
 	removals map[string]removal
 	// lostBySteps counts the machines lost in steps that lower the size and let the cloud pick which ones go.
@@ -126,7 +126,7 @@ func (m *Memory) Record(a Action, err error, now time.Time) (progress bool) {
 		}
 		return um.recordStep(a, err)
 	case Remove, Empty:
-		um.emptied = um.emptied || a.Verb == Empty && err == nil
+		um.Emptied = um.Emptied || a.Verb == Empty && err == nil
 		if err == nil && slices.ContainsFunc(a.Machines, isOutdated) {
 			um.roll.forgetOrders()
 		}

@@ -68,6 +68,8 @@ type machine struct {
 	born time.Time
 	// replacement means that a roll started it to take another's place.
 	replacement bool
+	// unasked means that the cloud launched it during a surge, at an instant when nobody had raised the size.
+	unasked bool
 }
 
 func newLedger(f file) ledger {
@@ -107,6 +109,7 @@ func (l *ledger) enter(seen sim.Machine, u *unit) *machine {
 	if m == nil {
 		m = &machine{unit: u, born: time.Now()}
 		m.replacement = seen.Extra || u.startsAsReplacement(seen)
+		m.unasked = u.Platform == "aws" && u.surged > 0 && u.Target <= u.was.Target
 		l.byID[seen.ID], l.machines = m, append(l.machines, m)
 	}
 	m.Machine, m.unit = seen, u

@@ -132,7 +132,7 @@ func (r *referee) grantRemoval(rm removal) bool {
 	startsNone := r.platform == fleet.EKS || r.platform == fleet.AWS && !rm.run.plan.shows("roll", rm.unit.Name)
 	cameUp := func(m *machine) bool {
 		counts := m == rm.machine || m.unit == rm.unit && !m.replacement
-		launched := m.unit == rm.unit && (!m.replacement || startsNone) && r.inRoundTrip(m.born, rm.sent)
+		launched := m.unit == rm.unit && (!m.replacement || startsNone || m.unasked) && r.inRoundTrip(m.born, rm.sent)
 		return launched || counts && r.serves(m, rm.at) && r.inRoundTrip(r.servesFrom(m), rm.sent)
 	}
 	if slices.ContainsFunc(slices.Concat(r.machines, rm.run.group(rm.unit.group).removed), cameUp) {

@@ -118,8 +118,8 @@ func (r *referee) judgeRemoval(a *account, rm removal) {
 		left = count(r.machinesOf(a.group), func(m *machine) bool { return m.runs(rm.at) })
 	}
 	leeway := r.leeway(rm)
-	if left < a.owed && !rm.byUpdater && r.useLoss(a, rm, room) {
-		if left < a.owed-leeway && !rm.Extra {
+	if left < a.owed && r.useLoss(a, rm, room) {
+		if left < a.owed-leeway && !rm.Extra && !rm.byUpdater {
 			r.checkNewCameFirst(rm)
 		}
 		a.owed, a.least = a.owed-1, min(a.least, max(a.least-1, a.room))
@@ -141,7 +141,7 @@ func (r *referee) judgeRemoval(a *account, rm removal) {
 // useLoss counts a removal against the loss that the run's plan showed, or else
 // against one that an earlier run had approved and began to carry out.
 // Where the file now has room for what is owed, that run must have removed the machine
-// already: the successor's machines have hidden that loss until now.
+// already: the successor's machines have hidden that loss until now. A removal by the cloud's updater can only uncover such a loss.
 func (r *referee) useLoss(a *account, rm removal, room int) bool {
 	others := filter(r.records, func(run *record) bool { return !run.began.Before(a.opened) })
 	hidesLoss := func(run *record) bool {
@@ -149,7 +149,7 @@ func (r *referee) useLoss(a *account, rm removal, room int) bool {
 		return run != rm.run && g.lossLeft > 0 && len(g.removed) > run.plan.group(rm.unit.group).MachinesLost-g.lossLeft
 	}
 	for _, run := range slices.Concat(filter(others, hidesLoss), []*record{rm.run}, others) {
-		if g := run.group(rm.unit.group); g.wrote && g.lossLeft > 0 && (a.owed > room || hidesLoss(run)) {
+		if g := run.group(rm.unit.group); g.wrote && g.lossLeft > 0 && (a.owed > room && !rm.byUpdater || hidesLoss(run)) {
 			g.lossLeft--
 			if run == rm.run && !rm.Extra {
 				g.lost++

@@ -43,6 +43,9 @@ func (g *Group) Balancers() []Balancer {
 	return BalancersOf(ptr.Deref(g).LoadBalancerNames, ptr.Deref(g).TargetGroupARNs)
 }
 
+// Senders names the balancers for cloud.Unit.Senders and cloud.Delta.Senders.
+func Senders(balancers []Balancer) []string { return slicesx.Map(balancers, Balancer.String) }
+
 // LeavesBalancers returns a change for each load balancer that the group leaves when it is deleted.
 func LeavesBalancers(g *Group) []cloud.Change {
 	return slicesx.Map(g.Balancers(), func(b Balancer) cloud.Change { return cloud.Change{Field: b.String(), From: "attached"} })

@@ -138,6 +138,7 @@ func (g *Group) Count(u *cloud.Unit) {
 	}
 	g.describeHold(u)
 	u.Balanced, u.Spare = len(g.Balancers()) > 0, max(u.Protected-u.Target, 0)
+	u.Senders = Senders(g.Balancers())
 	for _, i := range g.Instances {
 		if strings.HasSuffix(string(i.LifecycleState), "Standby") {
 			u.Spare += weight(i)

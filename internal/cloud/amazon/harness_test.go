@@ -165,6 +165,7 @@ func (w *world) plan(text string) *plan.Plan {
 	provider, planner := w.open(text)
 	p, err := (&apply.Executor{Provider: provider, Planner: planner}).Prepare(w.Context())
 	w.ok(err)
+	plan.WarnOfLastRoles([]*plan.Plan{p})
 	return p
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/drover-project/drover/internal/cloud"
-	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -32,9 +31,7 @@ func (a *API) ExplainSurge(ctx context.Context, g *Group) error {
 	if !raiseInDoubt && len(gone)+len(ended) == 0 {
 		return nil
 	}
-	out, err := Get(ctx, a.Pace, "list activities of asg/"+g.Name(), a.AutoScaling.DescribeScalingActivities,
-		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName, MaxRecords: Int32(PageSize)})
-	activities := ptr.Deref(out).Activities
+	activities, err := a.latestActivities(ctx, g)
 	causes := slicesx.Map(activities, func(activity types.Activity) string { return aws.ToString(activity.Cause) })
 	g.raiseLogged = raiseInDoubt && logsRaise(causes, note)
 	g.decremented = slicesx.Count(gone, func(id string) bool {
@@ -45,6 +42,21 @@ func (a *API) ExplainSurge(ctx context.Context, g *Group) error {
 		return nil
 	}
 	return err
+}
+
+// latestActivities returns the group's last PageSize activities, newest first. AWS may send fewer in a page than were asked for.
+func (a *API) latestActivities(ctx context.Context, g *Group) (activities []types.Activity, _ error) {
+	in := &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: g.AutoScalingGroupName, MaxRecords: Int32(PageSize)}
+	for {
+		out, err := Get(ctx, a.Pace, "list activities of asg/"+g.Name(), a.AutoScaling.DescribeScalingActivities, in)
+		if err != nil {
+			return nil, err
+		}
+		activities, in.NextToken = append(activities, out.Activities...), out.NextToken
+		if aws.ToString(out.NextToken) == "" || len(activities) >= PageSize {
+			return activities, nil
+		}
+	}
 }
 
 // logsRaise reports whether the causes, newest first, show the raise that the note announces.

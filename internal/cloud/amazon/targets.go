@@ -21,7 +21,7 @@ type targetState int
 const (
 	targetUnknown targetState = iota
 	targetHealthy
-	// targetUnchecked means that the balancer does not use the machine, or does not check its health.
+	// targetUnchecked means that no load balancer uses the target group, or that it checks no health.
 	targetUnchecked
 	targetFailing
 	targetDraining
@@ -47,19 +47,25 @@ func (a *API) groupTargets(ctx context.Context, call, arn string) (targets, erro
 	out, err := Get(ctx, a.Pace, call, a.elbv2.DescribeTargetHealth, &elbv2.DescribeTargetHealthInput{TargetGroupArn: &arn})
 	found := targets{}
 	for _, d := range ptr.Deref(out).TargetHealthDescriptions {
-		state := targetFailing
-		switch ptr.Deref(d.TargetHealth).State {
-		case elbv2types.TargetHealthStateEnumHealthy:
-			state = targetHealthy
-		case elbv2types.TargetHealthStateEnumUnused, elbv2types.TargetHealthStateEnumUnavailable:
-			state = targetUnchecked
-		case elbv2types.TargetHealthStateEnumDraining, elbv2types.TargetHealthStateEnumUnhealthyDraining:
-			state = targetDraining
-		}
 		id := aws.ToString(ptr.Deref(d.Target).Id)
-		found[id] = max(found[id], state) // a machine may be a target on several ports, and the worst state counts
+		found[id] = max(found[id], stateOf(ptr.Deref(d.TargetHealth))) // a machine may be a target on several ports, and the worst state counts
 	}
 	return found, err
+}
+
+func stateOf(health elbv2types.TargetHealth) targetState {
+	switch health.State {
+	case elbv2types.TargetHealthStateEnumHealthy:
+		return targetHealthy
+	case elbv2types.TargetHealthStateEnumUnused, elbv2types.TargetHealthStateEnumUnavailable:
+		// A machine in a zone that the load balancer does not cover is unused too, but that balancer is live and sends it nothing.
+		if !containsAny(aws.ToString(health.Description), "availability zone") {
+			return targetUnchecked
+		}
+	case elbv2types.TargetHealthStateEnumDraining, elbv2types.TargetHealthStateEnumUnhealthyDraining:
+		return targetDraining
+	}
+	return targetFailing
 }
 
 func (a *API) classicTargets(ctx context.Context, call, name string) (targets, error) {

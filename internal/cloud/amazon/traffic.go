@@ -101,6 +101,12 @@ func (t *Traffic) Heir(want *layout.Unit, have *cloud.Unit, isNew bool, predeces
 	return heir
 }
 
+// SendersLeft returns cloud.Delta.Senders for the deletion of a unit. It leaves out the balancers that the file has named, since
+// the file alone says whether other units get those.
+func (t *Traffic) SendersLeft(group string, u *cloud.Unit) []string {
+	return Senders(t.unclaimed(group, []*cloud.Unit{u}))
+}
+
 func (t *Traffic) unclaimed(group string, units []*cloud.Unit) []Balancer {
 	var names []string
 	for _, g := range t.GroupOf.staying(units) {

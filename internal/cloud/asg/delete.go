@@ -19,6 +19,7 @@ func (p *Provider) diffDelete(have *cloud.Unit) (cloud.Delta, error) {
 	if have.Deleting {
 		return delta, nil
 	}
+	delta.Senders = p.traffic.SendersLeft(p.owner.GroupOf(have), have)
 	g := recordOf(have).group
 	if g != nil && (g.DeletionProtection == types.DeletionProtectionPreventAllDeletion || forced(g) && protected(g)) {
 		return delta, fmt.Errorf("%s has deletion protection (%s); turn that off in AWS first", have.Name, g.DeletionProtection)

@@ -37,6 +37,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		Unit: plan.unit, Sizing: cloud.ByBounds, Edits: plan.edits(), MayLeaveMachinesBehind: plan.strands(), Rezones: plan.rezones(),
 		Unchecked: p.traffic.Unchecked(have), LeftBehind: plan.bequest.LeftBehind,
 		GainsBalancer: len(plan.loadBalancers.Add)+len(plan.targetGroups.Add) > 0,
+		Senders:       amazon.Senders(amazon.BalancersOf(plan.loadBalancers.To, plan.targetGroups.To)),
 		Bounds:        &plan.to.settings.bounds,
 		Warnings:      slices.Concat(plan.warnings, plan.template.Warnings, p.blindSpots()),
 		Uses:          p.withTemplate(p.withTemplate(p.overrideTemplates(plan.base.group), plan.template.Target), plan.template.Origin),

@@ -26,6 +26,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if want == nil {
 		delta := cloud.Delta{Unit: have.Resource, IgnoresBudgets: ignoresBudgets, Unchecked: p.traffic.Unchecked(have)}
 		if !have.Deleting {
+			delta.Senders = p.traffic.SendersLeft(p.owner.GroupOf(have), have)
 			delta.Edits = []cloud.Edit{{Action: cloud.Delete, Resource: have.Resource, Changes: amazon.LeavesBalancers(groupOf(have))}}
 		}
 		return delta, nil
@@ -35,6 +36,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		return cloud.Delta{}, err
 	}
 	delta := cloud.Delta{Unit: plan.unit, Sizing: cloud.ByBounds, Bounds: &plan.config.bounds, Warnings: plan.warnings, NodeRole: plan.to.role, LeftBehind: plan.bequest.LeftBehind}
+	delta.Senders = amazon.Senders(slices.Concat(plan.backing.Balancers(), plan.balancers))
 	if have == nil {
 		delta.Edits, delta.Uses = plan.createEdits(), []cloud.Resource{plan.template.Target.Resource(), plan.template.Origin.Resource()}
 		delta.Warnings, delta.LeftBehind = slices.Concat(delta.Warnings, p.olderThanCluster(plan)), slices.Concat(delta.LeftBehind, plan.notInherited())

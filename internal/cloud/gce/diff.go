@@ -238,7 +238,7 @@ func warnings(want *layout.Unit, plan unitPlan) []string {
 }
 
 func (p *Provider) diffDelete(have *cloud.Unit) (cloud.Delta, error) {
-	delta := cloud.Delta{Unit: have.Resource, Unchecked: p.balancers.Unchecked()}
+	delta := cloud.Delta{Unit: have.Resource, Unchecked: p.balancers.Unchecked(), Senders: have.Senders}
 	if scaler := recordOf(have).scaler; scaler != nil {
 		at := p.resource(kindAutoscaler, scaler.SelfLink)
 		if !p.mayChange(scaler, have) {

@@ -98,7 +98,7 @@ func describeScaler(u *cloud.Unit, scaler *compute.Autoscaler) {
 	if u.Scaler = cloud.ScalingOut; policy.mode == fleet.ScalerOn {
 		u.Scaler, u.Bounds = cloud.Scaling, &policy.bounds
 	} else if restingPolicy(scaler).mode == fleet.ScalerOn {
-		u.Scaler = cloud.ScaleInBlocked
+		u.Scaler, u.AboveScalersMax = cloud.ScaleInBlocked, u.Target > policy.bounds.Max
 	}
 	if u.Zone == "" {
 		u.ResizeRefused = fmt.Sprintf("Google refuses to resize regional MIG %s while its autoscaler is on; raise its min, or set autoscaler.mode to off, and apply", u.Name)

@@ -70,7 +70,7 @@ func warnOfMixedMaintenance(g *fleet.Group, r *fleet.Report) {
 	types := g.MachineTypes
 	must, cannot := slices.IndexFunc(types, mustMigrate), slices.IndexFunc(types, cannotMigrate.MatchString)
 	if must >= 0 && cannot >= 0 && !g.IsSpot() && !ptr.Deref(g.GCE.Preemptible) {
-		r.Warnf(g.Source.At("machineTypes"), "for host maintenance %s must migrate and %s must stop, so Google may start only one of them; give each a group", types[must], types[cannot])
+		r.Warnf(g.Source.At("machineTypes"), "for host maintenance %s must migrate and %s must stop, so one of the two types may never start; give each a group", types[must], types[cannot])
 	}
 }
 

@@ -33,6 +33,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		delta.Unchecked = p.services.Unchecked()
 	}
 	if want == nil {
+		delta.Senders = have.Senders
 		return delta, nil
 	}
 	joins, err := p.planJoins(want, have, predecessors)

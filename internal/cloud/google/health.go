@@ -115,8 +115,8 @@ func hasChanged(err error) bool {
 	return slices.Contains([]cloud.Kind{cloud.NotFound, cloud.Invalid}, cloud.KindOf(err))
 }
 
-// askPool asks a target pool about each healthy member. That takes one request for each machine, so a healthy answer
-// is cached for a short while. A roll's replacement machine is always asked about afresh.
+// askPool asks a target pool about each healthy member. That takes one request for each machine, so in a large unit a healthy
+// answer is cached for a short while. A roll's replacement machine is always asked about afresh.
 func (v *Verdicts) askPool(ctx context.Context, pool string, u *cloud.Unit) (verdicts, error) {
 	s, found := v.Services, verdicts{}
 	var mu sync.Mutex
@@ -130,7 +130,7 @@ func (v *Verdicts) askPool(ctx context.Context, pool string, u *cloud.Unit) (ver
 		reads.Go(func() error {
 			at, _ := v.passed.Load(key)
 			statuses := []*compute.HealthStatus{{Instance: s.Links([]cloud.Machine{m})[0], HealthState: "HEALTHY"}}
-			isRecent := m.Replaces == "" && time.Since(at) < 10*s.Pace.FreshFor
+			isRecent := len(u.Members) > mostHealthReads && m.Replaces == "" && time.Since(at) < 10*s.Pace.FreshFor
 			if !isRecent {
 				request := s.API.TargetPools.GetHealth(s.Project, s.Region, pool, &compute.InstanceReference{Instance: statuses[0].Instance})
 				health, err := Read(ctx, s.Pace, "get the health of target pool "+pool, Sender(request))

@@ -2,6 +2,7 @@ package compute
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -26,7 +27,8 @@ type Node struct {
 	Labels     map[string]string
 	Tags       []string
 	// KubeEnv is the metadata value from which a node learns its labels and taints.
-	KubeEnv string
+	KubeEnv  string
+	Metadata map[string]string
 }
 
 // NewBacking describes one zone of a node pool.
@@ -98,6 +100,9 @@ func (s *Service) addNodeTemplate(g *group, name string, n Node) ref {
 		NetworkInterfaces: []networkInterface{{Kind: "compute#networkInterface", Name: "nic0", Network: s.networkOf(subnet).link(), Subnetwork: subnet.link()}},
 		Metadata:          &metadata{Kind: "compute#metadata", Fingerprint: fingerprint(n.KubeEnv), Items: []keyValue{{"kube-env", n.KubeEnv}}},
 		Scheduling:        &scheduling{AutomaticRestart: new(!n.Spot), Preemptible: new(n.Spot), OnHostMaintenance: "MIGRATE", ProvisioningModel: "STANDARD"},
+	}
+	for _, key := range slices.Sorted(maps.Keys(n.Metadata)) {
+		p.Metadata.Items = append(p.Metadata.Items, keyValue{key, n.Metadata[key]})
 	}
 	if n.GPUs > 0 {
 		p.GuestAccelerators = []accelerator{{Type: n.GPUType, Count: n.GPUs}}

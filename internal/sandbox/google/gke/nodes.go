@@ -45,7 +45,7 @@ func (p *pool) node(c *cluster) compute.Node {
 		gpuType, gpuCount = gpus[0].AcceleratorType, int(gpus[0].AcceleratorCount)
 	}
 	return compute.Node{
-		GPUType: gpuType, GPUs: gpuCount,
+		GPUType: gpuType, GPUs: gpuCount, Metadata: config.Metadata,
 		MachineType: config.MachineType, Spot: config.Spot || config.Preemptible, DiskType: config.DiskType, DiskSizeGB: config.DiskSizeGB,
 		Image:      "projects/gke-node-images/global/images/" + strings.ToLower(strings.NewReplacer(".", "", "_", "-").Replace("gke-"+p.Version+"-"+config.ImageType)),
 		Subnetwork: p.NetworkConfig.Subnetwork, Labels: labels, Tags: append([]string{"gke-" + c.Name + "-node"}, config.Tags...),
