@@ -119,7 +119,8 @@ func TestASuccessorServesOnlyBehindItsLoadBalancer(t *testing.T) {
 	w, s := newWorld(t, quick), subjectNamed("eks")
 	const web = "name: web, size: 1, zones: [us-east-1a]"
 	w.apply(s.fleet(web))
-	backing := w.callAWS("DescribeAutoScalingGroups", "").Get("DescribeAutoScalingGroupsResult", "AutoScalingGroups", "0", "AutoScalingGroupName").String()
+	const ofNodeGroup = "Filters.member.1.Name=tag:eks:nodegroup-name Filters.member.1.Values.member.1=web-us-east-1a"
+	backing := w.callAWS("DescribeAutoScalingGroups", ofNodeGroup).Get("DescribeAutoScalingGroupsResult", "AutoScalingGroups", "0", "AutoScalingGroupName").String()
 	w.callAWS("AttachLoadBalancerTargetGroups", "AutoScalingGroupName="+backing+" TargetGroupARNs.member.1="+sampleWebARN)
 	w.inject(sandbox.Fault{Kind: sandbox.FaultDenied, Call: "AttachLoadBalancerTargetGroups"})
 	w.write(s.fleet(web + ", spot: true"))

@@ -151,7 +151,7 @@ func (plans Plans) JSON(notes []string, results Results, err error) PlanJSON {
 			f := g.MachineCounts()
 			out.Groups = append(out.Groups, groupJSON{
 				Fleet: p.Fleet.Name, Account: p.Account, Name: g.Name, MachinesNow: f.Now, MachinesAfter: f.After,
-				MachinesReplaced: g.CountedOnce().Replaced, MachinesLost: f.Lost, MachinesOutdated: f.Outdated, Unknown: slicesx.Map(g.Unknown, (*plan.Unit).Name),
+				MachinesReplaced: f.Replaced, MachinesLost: f.Lost, MachinesOutdated: f.Outdated, Unknown: slicesx.Map(g.Unknown, (*plan.Unit).Name),
 				MonthlyCost: g.MonthlyCost, Schedules: schedulesOf(g.Spec),
 			})
 		}
