@@ -8,7 +8,7 @@ import (
 )
 
 // firstCollection is the memory in use at which a plan first collects garbage. A plan of a thousand groups stays below it.
-const firstCollection = 128 << 20
+const firstCollection = 192 << 20
 
 // putOffCollection delays the next garbage collection. A plan lasts a fraction of a second, and would otherwise spend a fifth of
 // its CPU time on a heap that is about to be thrown away. Later collections come as usual, so a larger plan needs no more memory.
