@@ -127,3 +127,33 @@ func TestASuccessorServesOnlyBehindItsLoadBalancer(t *testing.T) {
 	w.run(1, "apply", "--yes", "--no-drain")
 	wantText(t, w.run(0, "status").String(), "no load balancer sends to it yet", "its handover is not finished", "1 running, 0 missing")
 }
+
+func TestAZoneThatRollsAndShrinksWaitsForOneThatIsDown(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), plainAWS()
+	w.apply(s.fleet("name: web, size: 4, " + behindSampleWeb))
+	must(t, w.sandbox.Outage(t.Context(), "us-east-1b", true))
+	w.write(s.fleet("name: web, size: 2, userData: v2, " + behindSampleWeb))
+	if w.run(1, "apply", "--yes", "--allow-loss", "--timeout=1s"); w.machinesIn("us-east-1a") != 2 {
+		t.Errorf("%d machines are left in the zone that serves, want both", w.machinesIn("us-east-1a"))
+	}
+}
+
+func TestScaleDoesNotEmptyABalancerUnannounced(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), plainAWS()
+	w.apply(s.fleet("name: web, size: {min: 0, max: 8}"))
+	w.run(0, "scale", "web", "2")
+	w.callAWS("AttachLoadBalancerTargetGroups", "AutoScalingGroupName=shop-web-us-east-1b TargetGroupARNs.member.1="+sampleWebARN)
+	w.eventually("the machine is passed", func() bool { return w.status().Groups[0].Running == 2 })
+	wantText(t, w.run(1, "scale", "web", "1", "--allow-loss").String(), "will send to none of the group's machines")
+}
+
+func TestAnEmptyUnitGoesBackIfItsFirstMachinesDoNotServe(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), plainAWS()
+	const web = "name: web, zones: [us-east-1a], " + behindSampleWeb
+	w.apply(s.fleet(web + ", size: {min: 0, max: 2}"))
+	w.write(s.fleet(web + ", size: {min: 1, max: 2}, userData: never-serves"))
+	wantText(t, w.run(1, "apply", "--yes", "--timeout=2s").String(), "goes back to the template that worked")
+}

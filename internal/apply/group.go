@@ -11,7 +11,6 @@ import (
 	"github.com/drover-project/drover/internal/drive"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/plan"
-	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/rollout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -113,7 +112,7 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 		earlier = slices.Concat(earlier, batch)
 		blocker = cmp.Or(blocker, heldBy(batch[0].firstFailed()))
 	}
-	if slices.ContainsFunc(g.tasks, func(t *task) bool { return t.wentBack() || t.successorsFailed() }) {
+	if slices.ContainsFunc(g.tasks, func(t *task) bool { return t.wentBack() || t.successorsFailed() || t.startedBadMachines() }) {
 		inParallel(slicesx.Filter(g.tasks, func(t *task) bool { return !t.wentBack() }), func(t *task) { t.revertUnproven(ctx) })
 	}
 }
@@ -139,29 +138,34 @@ func (g *group) harmfulInOrder(ctx context.Context) [][]*task {
 		return slices.Collect(slices.Chunk(harmful, 1))
 	}
 	if !slices.ContainsFunc(harmful, (*task).replaces) {
-		return g.lossesInOrder(harmful)
+		return lossesInOrder(harmful)
 	}
 	if len(harmful) > 1 && g.Spec != nil && (g.Spec.MayLackMachines() || g.parent.Provider.Capabilities().RollMayReduceCapacity) {
 		// Start with a unit that an earlier run left short of machines, because it has already used up the group's maxUnavailable.
 		g.sortByHealth(ctx, harmful, func(u *cloud.Unit) int { return min(u.Running-u.Target, 0) })
 	}
-	// Twins come before spot units, because a stockout may stop a spot roll just when the twins matter most. Replacements
-	// come before losses, because the new machines may be bigger.
-	isTwin := func(t *task) bool { return t.units[0].IsTwin() && t.units[0].Want != nil }
-	twins, others := slicesx.Filter(harmful, isTwin), slices.DeleteFunc(harmful, isTwin)
-	replacing, losing := slicesx.Filter(others, (*task).replaces), slices.DeleteFunc(others, (*task).replaces)
+	// Replacements come before losses, because the new machines may be bigger.
+	loses := slices.ContainsFunc(harmful, (*task).loses)
+	replacing, losing := slicesx.Filter(harmful, (*task).replaces), slices.DeleteFunc(harmful, (*task).replaces)
+	rank := func(t *task) int {
+		// Twins come before spot units, because a stockout may stop a spot roll just when the twins matter most.
+		isTwin := t.units[0].IsTwin() && t.units[0].Want != nil
+		// A unit that rolls may also shrink. The units that it counts on must have their machines by then.
+		isAwaited := loses && t.lacksMachines()
+		return slices.Index([]bool{isTwin && !t.loses(), isAwaited && !t.loses(), isAwaited, true}, true)
+	}
+	slices.SortStableFunc(replacing, func(a, b *task) int { return rank(a) - rank(b) })
 	// Units roll one at a time, so that a bad template stops at one zone.
-	return slices.Concat(slices.Collect(slices.Chunk(slices.Concat(twins, replacing), 1)), g.lossesInOrder(losing))
+	return slices.Concat(slices.Collect(slices.Chunk(replacing, 1)), lossesInOrder(losing))
 }
 
 // lossesInOrder puts tasks that only lose machines in batches. Each batch waits until the earlier ones serve. So the units that
 // keep machines which do not serve come first, and the units that keep none come last.
-func (g *group) lossesInOrder(losing []*task) [][]*task {
+func lossesInOrder(losing []*task) [][]*task {
 	var short, serving, emptied []*task
 	for _, t := range losing {
-		lacksMachines := func(u rollout.Unit) bool { return ptr.Deref(g.census.last(u.Resource)).Running < u.After }
 		switch {
-		case slices.ContainsFunc(t.units, lacksMachines):
+		case t.lacksMachines():
 			short = append(short, t)
 		case slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return u.After > 0 }):
 			serving = append(serving, t)

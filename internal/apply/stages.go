@@ -189,7 +189,7 @@ func (s *groupStage) checkServing(ctx context.Context) error {
 	inParallel(s.serving, func(peer rollout.Peer) {
 		planned, at := *peer.Unit.Unit, slices.IndexFunc(s.serving, func(other rollout.Peer) bool { return other.Resource == peer.Resource })
 		planned.Target, peer.Unit.Unit = peer.Target, &planned
-		errs[at] = s.run.driver.NewTask(plan.Approval{}, s.run.timeout(peer.InGroup.Spec), drive.Hooks{}).Run(ctx, rollout.Await{Unit: peer.Unit})
+		errs[at] = s.run.driver.NewTask(plan.Approval{}, s.run.timeout(peer.InGroup.Spec), drive.Hooks{}).Run(ctx, rollout.Await{Unit: peer.Unit, AsPeer: true})
 	})
 	return errors.Join(errs...)
 }

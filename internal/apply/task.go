@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/internal/drive"
 	"github.com/drover-project/drover/internal/lock"
 	"github.com/drover-project/drover/internal/plan"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/rollout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -45,12 +46,21 @@ func (t *task) loses() bool {
 	return slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return u.Lost > 0 })
 }
 
-// awaitsProof reports whether the task only gives an empty unit a template that drover could not take back, because the platform
-// rolls the unit itself. Such a task runs after the template has served in the group's other units.
+// lacksMachines reports whether fewer of the task's machines serve than it is to end with.
+func (t *task) lacksMachines() bool {
+	lack := 0
+	for _, u := range t.units {
+		lack += u.After - ptr.Deref(t.group.census.last(u.Resource)).Running
+	}
+	return lack > 0
+}
+
+// awaitsProof reports whether the task only gives empty units a template that drover could not take back, by a handover or by
+// the platform's own roll. Such a task runs after the template has served in the group's other units.
 func (t *task) awaitsProof() bool {
 	u := t.units[0]
-	isEmpty := u.Handover == nil && !u.IsTwin() && u.Have != nil && u.Now+u.After == 0
-	return isEmpty && slices.ContainsFunc(u.Steps, isPlatformRoll)
+	isEmpty := !slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return u.Now+u.After > 0 })
+	return isEmpty && !u.IsTwin() && (u.IsNewSuccessor() || u.Have != nil && slices.ContainsFunc(u.Steps, isPlatformRoll))
 }
 
 func isPlatformRoll(s plan.Step) bool { return s.Effect == cloud.Rolls }
@@ -201,15 +211,29 @@ func (t *task) successorsFailed() bool {
 	})
 }
 
+// startedBadMachines reports whether a unit that had no machine to replace has failed, because its new ones run and do not serve.
+func (t *task) startedBadMachines() bool {
+	o := t.outcomes[0]
+	isIdle := func(m cloud.Machine) bool { return m.State == cloud.NotReady }
+	hasNewTemplate := slices.ContainsFunc(o.Unit.Steps, plan.Step.ChangesTemplate) && !o.Unit.Has(cloud.Roll)
+	return hasNewTemplate && isFaultOfNewMachines(o.Err) && slices.ContainsFunc(ptr.Deref(o.Last).Members, isIdle)
+}
+
 func (t *task) revertUnproven(ctx context.Context) {
 	u := t.units[0]
 	retemplated := (u.Has(cloud.Roll) || slices.ContainsFunc(u.Steps, plan.Step.ChangesTemplate)) && !slices.ContainsFunc(u.Steps, isPlatformRoll)
-	if state := t.outcomes[0].State; state != Done && state != Held || u.Handover != nil || u.Want == nil || u.Have == nil || !retemplated {
+	o, hasFailed := t.outcomes[0], t.startedBadMachines()
+	if o.State != Done && o.State != Held && !hasFailed || u.Handover != nil || u.Want == nil || u.Have == nil || !retemplated {
 		return
 	}
 	err := t.work.Run(ctx, rollout.RevertUnproven{Unit: u})
-	if t.work.Memory.Unit(u.Resource).WentBack() {
+	switch wentBack := t.work.Memory.Unit(u.Resource).WentBack(); {
+	case wentBack && hasFailed:
+		err = fmt.Errorf("%w; it goes back to the template that worked, and the next apply tries again", o.Err)
+	case wentBack:
 		err = errors.New("it goes back to the template that worked, because new machines have failed elsewhere in its group")
+	case hasFailed:
+		err = errors.Join(o.Err, err)
 	}
 	if err != nil {
 		t.finish(ctx, u, err)

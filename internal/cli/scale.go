@@ -63,6 +63,7 @@ func (a *app) scaleCommand() *cobra.Command {
 		},
 	}
 	addRemovalFlags(cmd, &shaping)
+	cmd.Flags().BoolVar(&shaping.AllowLeftBehind, "allow-left-behind", false, "go ahead even if a load balancer is left with none of the group's machines")
 	evacuate.addTo(cmd)
 	running.addTo(cmd)
 	return cmd

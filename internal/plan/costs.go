@@ -60,7 +60,7 @@ func (p *Planner) checkSenders(g *Group) {
 	for _, u := range slicesx.Filter(g.Units, stopsServing) {
 		for _, sender := range u.senders {
 			takesOver := func(other *Unit) bool {
-				return other.Want != nil && !other.Want.Evacuated && !stopsServing(other) && slices.Contains(other.senders, sender)
+				return other.Want != nil && (other.After > 0 || !hasMachinesAfter) && slices.Contains(other.senders, sender)
 			}
 			if !slices.ContainsFunc(g.Units, takesOver) {
 				u.cost(p.AllowLeftBehind, sender+" will send to none of the group's machines", "have it send to those that stay, or pass --allow-left-behind")

@@ -56,6 +56,7 @@ func (p *Planner) Scale(snapshot *cloud.Snapshot, spec *fleet.Group, total int) 
 		}
 	}
 	group.countTwins()
+	p.checkSenders(group)
 	out := &Plan{Fleet: p.Fleet, Groups: []*Group{group}, ByHand: true}
 	out.gatherWarnings()
 	return out, nil
@@ -133,7 +134,7 @@ func spread(g *MatchedGroup, total int, platform cloud.Capabilities) ([]int, err
 }
 
 func (p *Planner) scaled(m Match, size int) *Unit {
-	u := &Unit{Match: m, Resource: m.Have.Resource, MachineCounts: MachineCounts{Now: m.Have.Machines()}, scaleTo: &size}
+	u := &Unit{Match: m, Resource: m.Have.Resource, MachineCounts: MachineCounts{Now: m.Have.Machines()}, scaleTo: &size, senders: m.Have.Senders}
 	u.setTarget(size)
 	if size != m.Have.Target && m.Have.ZoneTargets != nil && m.lacksZones() {
 		u.sizeByZone(m.Have, m.Have.ZoneTargets, fleet.Size{Min: size, Max: size})

@@ -19,6 +19,8 @@ type Await struct {
 	Unit
 	// ClusterMayBeDown means that this run makes or replaces the cluster's own API servers.
 	ClusterMayBeDown bool
+	// AsPeer means that another group waits for this unit.
+	AsPeer bool
 }
 
 // Reads implements Strategy.
@@ -59,6 +61,9 @@ func (a Await) Next(v View, memory *Memory) Decision {
 		return fail(fmt.Errorf("its autoscaler has taken it back to %s before the move was done; apply again", plural.Machines(have.Target)))
 	}
 	goal := goalOf(a.Unit, m.Target, have, v.Now) - m.roll.picks.excused(have)
+	if a.AsPeer {
+		goal = max(goal, leastAsPeer(have))
+	}
 	if have.Running < goal && len(a.Twins) > 0 && !m.short {
 		m.short = true
 		return Decision{} // the next View has the twins

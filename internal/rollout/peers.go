@@ -74,7 +74,7 @@ func (p Peers) check(v View, loses bool) (ok bool, stop Decision) {
 		} else if have == nil || peer.hasLostShare(have, peer.Target) {
 			return false, fail(&HeldError{Peer: peer.Name()})
 		}
-		if goal := goalOf(peer.Unit, peer.Target, have, v.Now); serving(v, peer.Unit, goal) < goal {
+		if goal := max(goalOf(peer.Unit, peer.Target, have, v.Now), leastAsPeer(have)); serving(v, peer.Unit, goal) < goal {
 			d := waitForLaunches(fmt.Sprintf("%s runs %d of its %s", peer.Name(), have.Running, plural.Machines(goal)), have.Problem)
 			d.Wait.Peer = peer.Name()
 			return false, d
@@ -82,6 +82,10 @@ func (p Peers) check(v View, loses bool) (ok bool, stop Decision) {
 	}
 	return true, Decision{}
 }
+
+// leastAsPeer is how many of a unit's machines must serve, whatever its min, before others count on it. A unit that has
+// machines of which none serves has a bad template, or is in a zone that is down.
+func leastAsPeer(have *cloud.Unit) int { return min(have.Machines(), 1) }
 
 // HeldError says that a unit's machines were not removed because a peer does not serve as planned.
 type HeldError struct{ Peer string }
