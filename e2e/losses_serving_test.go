@@ -157,3 +157,18 @@ func TestAnEmptyUnitGoesBackIfItsFirstMachinesDoNotServe(t *testing.T) {
 	w.write(s.fleet(web + ", size: {min: 1, max: 2}, userData: never-serves"))
 	wantText(t, w.run(1, "apply", "--yes", "--timeout=2s").String(), "goes back to the template that worked")
 }
+
+func TestAZoneReturnsTogetherWithANewTemplate(t *testing.T) {
+	t.Parallel()
+	for name, block := range map[string]string{"plain": behindSampleWeb, "warm pool": "aws: {warmPool: {min: 2}}"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w, s := newWorld(t, quick), plainAWS()
+			web := "name: web, size: {min: 2, max: 12}, " + block
+			w.apply(s.fleet(web))
+			w.run(0, "apply", "--yes", "--evacuate", "us-east-1a")
+			wantText(t, w.apply(s.fleet(web+", userData: v2")).String(), "Done. Machines: 0 kept, 0 added, 2 replaced, 0 lost")
+			w.wantEmptyPlan()
+		})
+	}
+}

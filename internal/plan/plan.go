@@ -192,10 +192,11 @@ func (g *Group) MachineCounts() MachineCounts {
 }
 
 // CountedOnce returns the counts as a run's result will give them. The two sides of an unfinished handover stand for the same
-// machines. If the handover goes on, the successors' machines are the replacements. If it is reversed, they are extra.
+// machines. If the handover goes on, the successors' machines are the replacements. If it is reversed, they are extra, as
+// are the machines that an unfinished move between zones has already replaced.
 func (g *Group) CountedOnce() MachineCounts {
 	counts := g.MachineCounts()
-	if !slices.ContainsFunc(g.Units, func(u *Unit) bool { return u.Handover != nil }) {
+	if !slices.ContainsFunc(g.Units, func(u *Unit) bool { return u.Handover != nil || u.Moved > 0 }) {
 		return counts
 	}
 	doubled := max(counts.Now-counts.Lost-counts.After, 0)

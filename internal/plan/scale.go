@@ -168,13 +168,17 @@ func (p *Planner) scaleInMove(snapshot *cloud.Snapshot, spec *fleet.Group, total
 	if err != nil {
 		return nil, err
 	}
+	advice := "apply first"
+	if evacuated := p.matchGroup(snapshot, spec).Evacuated; len(evacuated) > 0 {
+		advice += ", with --evacuate " + strings.Join(evacuated, ",")
+	}
 	for _, step := range pending.Groups[0].Steps() {
 		if step.Cause != CauseMove && step.Cause != CauseSize && step.Action != cloud.Roll {
-			return nil, fmt.Errorf("group %s: %s is not as the file describes it; apply with --evacuate first", spec.Name, step.Unit)
+			return nil, fmt.Errorf("group %s: %s is not as the file describes it; %s", spec.Name, step.Unit, advice)
 		}
 	}
 	if slices.ContainsFunc(pending.Groups[0].Units, func(u *Unit) bool { return u.Has(cloud.Roll) && !u.Picks.Only }) {
-		return nil, fmt.Errorf("group %s has outdated machines to replace; apply with --evacuate first", spec.Name)
+		return nil, fmt.Errorf("group %s has outdated machines to replace; %s", spec.Name, advice)
 	}
 	scaled.Groups, scaled.total = asNoted.Groups, &total
 	out, err := scaled.Plan(snapshot)

@@ -132,6 +132,7 @@ func (u *Unit) markShrinks(delta cloud.Delta) {
 	dropsZones := slices.ContainsFunc(u.Steps, func(s Step) bool { return s.DropsZones })
 	// Bounds for each zone let the platform's autoscaler shrink a zone before any resize does.
 	boundsShrink := delta.Sizing != cloud.ByResize || delta.ZoneTargets != nil
+	boundsHoldSize := delta.ZoneTargets == nil && delta.Bounds != nil && u.Have.Target <= delta.Bounds.Max
 	for i, s := range u.Steps {
 		switch {
 		case u.Want == nil, s.DropsZones:
@@ -140,6 +141,8 @@ func (u *Unit) markShrinks(delta cloud.Delta) {
 			u.Steps[i].Shrinks = s.Part != cloud.PartGrow
 		case s.Action == cloud.Resize:
 			u.Steps[i].Shrinks = !dropsZones || u.lowersAZone()
+		case s.ChangesTemplate() && boundsHoldSize:
+			// A resize does the shrinking. This step must not wait for the roll, which needs its template.
 		default:
 			u.Steps[i].Shrinks = s.SetsBounds && boundsShrink
 		}

@@ -137,6 +137,8 @@ func checkMachineTypes(u *layout.Unit, limit int, r *fleet.Report) {
 			consequence := "each counts as one machine"
 			if Autoscaled(g) {
 				consequence = "cluster-autoscaler takes every node to be like the first"
+			} else if len(g.Adopt) > 0 {
+				consequence += " unless the adopted group has weights"
 			}
 			r.Warnf(at.Index(i), "%s and %s differ in size, and %s", firstName, name, consequence)
 			warned = true

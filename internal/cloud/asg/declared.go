@@ -33,9 +33,11 @@ const (
 
 // The parts of the edits that write the declared document.
 // Policies have their own edit, because a policy may shrink a unit that has no load yet.
+// So has a warm pool that is added to an existing group, because it must not fill before the group has its new template.
 const (
 	partDeclared = "declared"
 	partPolicies = "policies"
+	partWarmPool = "warm pool"
 )
 
 // awsDefaults are the values that AWS fills in for unset fields. For a field of the group itself, sending this value unsets it.
@@ -83,6 +85,8 @@ type declaredPlan struct {
 	wanted *doc.Node
 	// owners are the originals of the unit and of the units that it inherits from. They show what the file has declared before.
 	owners []*doc.Originals
+	// addsWarmPool means that the group exists, and is to get a warm pool.
+	addsWarmPool bool
 }
 
 func planDeclared(p *unitPlan, r *record) declaredPlan {
@@ -92,6 +96,7 @@ func planDeclared(p *unitPlan, r *record) declaredPlan {
 		return plan // most groups declare nothing, so skip encoding the live document
 	}
 	live := r.declared()
+	plan.addsWarmPool = r.group != nil && live.Get(WarmPool) == nil && plan.wanted.Get(WarmPool) != nil
 	if r.group == nil {
 		live.Set(awsDefaults.Live(liveGroupRaw(p.base.group)), GroupRaw) // a successor is created with its origin's fields
 	}
@@ -123,14 +128,25 @@ func (d declaredPlan) changes(keys ...string) (changes cloud.Changes) {
 
 // edit returns the edit for everything but policies. For a new group it leaves out hooks and groupRaw, which the create call carries.
 func (d declaredPlan) edit(group cloud.Resource, exists bool) []cloud.Edit {
-	changes := d.changes(Schedules, WarmPool)
+	keys := []string{Schedules}
 	if exists {
-		changes = d.changes(Hooks, Schedules, WarmPool, GroupRaw)
+		keys = append(keys, Hooks, GroupRaw)
 	}
+	if !d.addsWarmPool {
+		keys = append(keys, WarmPool)
+	}
+	changes := d.changes(keys...)
 	if len(changes) == 0 {
 		return nil
 	}
 	return []cloud.Edit{{Action: cloud.Update, Resource: group, Part: partDeclared, Changes: changes.Gradually()}}
+}
+
+func (d declaredPlan) warmPoolEdit(group cloud.Resource) []cloud.Edit {
+	if changes := d.changes(WarmPool); d.addsWarmPool && len(changes) > 0 {
+		return []cloud.Edit{{Action: cloud.Update, Resource: group, Part: partWarmPool, Changes: changes.Gradually()}}
+	}
+	return nil
 }
 
 func (d declaredPlan) policyEdit(group cloud.Resource) []cloud.Edit {
@@ -158,8 +174,11 @@ func (d declaredPlan) addTo(in *autoscaling.CreateAutoScalingGroupInput) {
 func (p *Provider) writeDeclared(ctx context.Context, plan *unitPlan, part string) error {
 	ctx = cloud.FreshUntil(ctx, time.Time{}) // there may be many calls, and none of them removes a machine
 	group, patch := plan.unit.Name, plan.declared.Patch
-	if part == partPolicies {
+	switch part {
+	case partPolicies:
 		return eachItem(ctx, group, patch.Get(Policies), p.putDeclaredPolicy, p.deletePolicy)
+	case partWarmPool:
+		return p.writeWarmPool(ctx, group, patch.Get(WarmPool))
 	}
 	if err := eachItem(ctx, group, patch.Get(Hooks), p.putHook, p.deleteHook); err != nil {
 		return err
@@ -167,8 +186,10 @@ func (p *Provider) writeDeclared(ctx context.Context, plan *unitPlan, part strin
 	if err := eachItem(ctx, group, patch.Get(Schedules), p.putAction, p.deleteAction); err != nil {
 		return err
 	}
-	if err := p.writeWarmPool(ctx, group, patch.Get(WarmPool)); err != nil {
-		return err
+	if !plan.declared.addsWarmPool {
+		if err := p.writeWarmPool(ctx, group, patch.Get(WarmPool)); err != nil {
+			return err
+		}
 	}
 	return p.writeGroupRaw(ctx, group, patch.Get(GroupRaw))
 }

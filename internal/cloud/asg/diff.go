@@ -71,7 +71,7 @@ func (p *unitPlan) edits() []cloud.Edit {
 		edits = slices.Concat(edits, p.createEdits(), p.declared.edit(p.unit, false))
 	} else {
 		// Hooks come before whatever starts or ends a machine.
-		edits = slices.Concat(p.declared.edit(p.unit, true), edits, p.updateEdits())
+		edits = slices.Concat(p.declared.edit(p.unit, true), edits, p.updateEdits(), p.declared.warmPoolEdit(p.unit))
 	}
 	edits = slices.Concat(edits, p.bequest.Edits(p.unit), p.copyEdits())
 	if p.joinsSiblings {

@@ -97,7 +97,11 @@ func (p *unitPlan) warmMachinesEdits(have *cloud.Unit) []cloud.Edit {
 		return nil
 	}
 	changes := []cloud.Change{{Field: "warmPool.machines", From: "outdated", To: "replaced"}}
-	return []cloud.Edit{{Action: cloud.Update, Resource: p.unit, Part: partWarmMachines, Changes: changes}}
+	edit := cloud.Edit{Action: cloud.Update, Resource: p.unit, Part: partWarmMachines, Changes: changes}
+	if p.to.settings.bounds.Min > 0 {
+		edit.Effect = cloud.NeedsSuccessor // the min would put those machines into service before they could be replaced
+	}
+	return []cloud.Edit{edit}
 }
 
 func checkWarmPool(g *fleet.Group, r *fleet.Report) {

@@ -117,7 +117,7 @@ func (p *Provider) update(ctx context.Context, plan *unitPlan, job cloud.Job) er
 		if err = p.reshape(ctx, plan, plan.gentle(), rolled, false); err == nil && plan.rebalances {
 			err = p.api.Resume(ctx, plan.unit.Name, string(fleet.AZRebalance))
 		}
-	case job.Edit.Part == partDeclared, job.Edit.Part == partPolicies:
+	case job.Edit.Part == partDeclared, job.Edit.Part == partPolicies, job.Edit.Part == partWarmPool:
 		err = p.writeDeclared(ctx, plan, job.Edit.Part)
 	case job.Edit.Part == partRelease:
 		err = p.release(ctx, plan.base, plan.Want.Group.CPUTarget() > 0)
