@@ -16,6 +16,10 @@ type Handover struct {
 	From, To []*Unit
 
 	perZoneSize bool
+	// doubled counts the predecessors' machines whose replacements an unfinished move has started in other predecessors.
+	doubled int
+	// bothHaveGrown means that the plan gave the successors the growth of both sides.
+	bothHaveGrown bool
 }
 
 // IsNewSuccessor reports whether the unit takes over from older units. It is false for a unit that only
@@ -103,9 +107,11 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		sizes[i] = limits[i].Clamp(max(h.targetThatStays(u, have), NoteOn(u.Have).Size))
 		own[i], least = min(existing(have), u.Have.Machines()), least+limits[i].Min
 	}
+	// Removed machines stay in the tallies only for this run, so a later run may count too few. The successors have their size by then.
+	target, running := targets.total()-h.doubled, min(machines.total(), targets.total()-h.doubled)
 	added := max(now.Added, h.growthToAdd(now, sum(sizes), least))
 	lack := func(i int) int { return inZone[layout.SpotSlot(h.To[i].Slot)] - sizes[i] }
-	for gap := max(targets.total()+added, sum(own)) - sum(sizes); gap > 0; gap-- {
+	for gap := max(target+added, sum(own)) - sum(sizes); gap > 0; gap-- {
 		pick := -1
 		for i := range sizes {
 			if sizes[i] < limits[i].Max && (pick < 0 || cmp.Or(lack(i)-lack(pick), sizes[pick]-sizes[i]) > 0) {
@@ -118,11 +124,11 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		sizes[pick]++
 	}
 	// A successor that is above its bounds shrinks after the handover, and that is its own loss.
-	lost := machines.total()
+	lost := running
 	for i, size := range sizes {
 		lost -= max(size, own[i])
 	}
-	return Sizes{Targets: sizes, Needed: min(machines.total()+added, sum(sizes)), Lost: max(lost, 0) + spare, Added: added}
+	return Sizes{Targets: sizes, Needed: min(running+added, sum(sizes)), Lost: max(lost, 0) + spare, Added: added}
 }
 
 // existing counts a unit's machines without those that are being deleted, which its target may include for a moment longer.

@@ -31,7 +31,7 @@ func (h *Handover) growthToAdd(now HandoverState, targets, least int) int {
 		}
 		sizes.add(h.From[i].Slot, size)
 	}
-	given := sizes.total() - predecessorsGrowth
+	given := sizes.total() - h.doubled - predecessorsGrowth
 	if zones := len(h.To[0].Want.Zones); h.perZoneSize {
 		given = (given + zones - 1) / zones * zones
 	}

@@ -46,6 +46,9 @@ func (p *Planner) planMove(g *MatchedGroup) *move {
 	if !noted && (!m.sizesZones || g.Spec.Size == nil || len(g.Unread) > 0 || !m.zonesChange(pool, p.LeavesMachines(g.Spec))) {
 		return nil
 	}
+	if noted && m.sizesZones && g.Spec.Size != nil && len(g.Unread) == 0 {
+		m.admitNewZones(pool)
+	}
 	if m.sizesZones {
 		m.divide(pool, p.total)
 	}
@@ -183,15 +186,7 @@ func (m *move) zonesChange(pool *Match, halted bool) bool {
 	if slices.ContainsFunc(m.places, func(p *place) bool { return p.From > 0 && !slices.Contains(m.g.Spec.Zones, p.zone) }) {
 		return true
 	}
-	var joining []string
-	for _, u := range m.g.Matches {
-		if pool == nil && u.Have == nil && !u.IsTwin() {
-			joining = append(joining, u.Slot)
-		}
-	}
-	if pool != nil {
-		joining = slicesx.Without(pool.Want.Zones, pool.Have.Zones)
-	}
+	joining := m.joining(pool)
 	if halted && (pool == nil || pool.Have.Target+len(joining)*pool.Have.SizeOfNewZone() <= pool.Want.Size.Max) {
 		return pool == nil && len(joining) > 0
 	}
@@ -202,6 +197,32 @@ func (m *move) zonesChange(pool *Match, halted bool) bool {
 		}
 	}
 	return len(joining) > 0
+}
+
+// joining returns the zones that the file asks for, and in which the group has no unit yet.
+func (m *move) joining(pool *Match) (zones []string) {
+	if pool != nil {
+		return slicesx.Without(pool.Want.Zones, pool.Have.Zones)
+	}
+	for _, u := range m.g.Matches {
+		if u.Have == nil && !u.IsTwin() {
+			zones = append(zones, u.Slot)
+		}
+	}
+	return zones
+}
+
+// admitNewZones offers an even share to each zone that joins during an evacuation, or before an earlier move has ended.
+func (m *move) admitNewZones(pool *Match) {
+	joining := m.joining(pool)
+	isNew := func(p *place) bool {
+		_, noted := m.g.note.Zones[p.zone]
+		return !noted && p.State == staying && slices.Contains(joining, p.zone)
+	}
+	others := places(slices.DeleteFunc(slices.Clone(m.places), isNew))
+	for _, p := range slicesx.Filter(m.places, isNew) {
+		p.State, p.Home = returning, others.sum(func(p *place) int { return p.Home })/max(len(others), 1)
+	}
 }
 
 // divide decides each zone's size. byHand is the total that `drover scale` asks for, or nil.
@@ -228,9 +249,19 @@ func (m *move) writeNotes(pool *Match) {
 		return
 	}
 	note := moveNote{Serial: was.Serial, Open: true, Total: m.places.sum(sizeAfter), Zones: map[string]zoneNote{}}
+	// If a handover takes a move over, the earlier figures still tell which of its predecessors' machines are doubled.
+	keepsFigures := !m.sizesZones && was.Open
+	if keepsFigures {
+		note.Total = was.Total
+		for zone, z := range was.Zones {
+			note.Zones[zone] = zoneNote{From: z.From, To: z.To, State: staying}
+		}
+	}
 	for _, p := range m.places {
 		z := p.zoneNote
-		if earlier := was.Zones[p.zone].To; was.Open && earlier > z.To {
+		if keepsFigures {
+			z.From, z.To = was.Zones[p.zone].From, was.Zones[p.zone].To
+		} else if earlier := was.Zones[p.zone].To; was.Open && earlier > z.To {
 			// The earlier run, which this one takes over from, may still grow the zone to its own goal.
 			z.From = max(z.From, earlier)
 		}

@@ -16,6 +16,8 @@ type place struct {
 	zoneNote
 	bounds fleet.Size
 	unread bool
+	// started holds the sizes from which and to which an unfinished move was to take the zone.
+	started fleet.Size
 }
 
 type places []*place
@@ -38,7 +40,7 @@ func (all places) resume(note moveNote) (total int) {
 		was := note.Zones[p.zone]
 		left := fleet.Size{Max: max(was.From-was.To, 0)}.Clamp(p.From - was.To)
 		if p.To, leaving = p.From, leaving+left; note.Open {
-			p.To = max(was.To, p.From-left)
+			p.To, p.started = max(was.To, p.From-left), fleet.Size{Min: was.From, Max: was.To}
 		} else {
 			// The finished move has replaced these machines, even if an autoscaler has changed the total since.
 			madeUpFor += left
@@ -59,7 +61,7 @@ func (all places) giveBack(p *place, total int) {
 }
 
 // fit clamps each zone to its bounds, and then brings the sum as near to total as the bounds allow. If exact is false, it
-// gives up a running machine only to make room for a zone that returns.
+// gives up a running machine only to make room for a zone that returns, or if an unfinished move has started it.
 func (all places) fit(total int, exact bool) {
 	for _, p := range all {
 		p.To = p.bounds.Clamp(p.To)
@@ -80,6 +82,12 @@ func (all places) fit(total int, exact bool) {
 			mayGive := p.State != returning || p.To <= p.From && p.To > p.Home
 			return p.To > p.bounds.Min && (exact || unstarted(p) || returns && mayGive)
 		})
+		if len(spare) == 0 {
+			// The mins of the other zones leave less to move than was planned, in this move or in one that it reverses.
+			spare = slicesx.Filter(all, func(p *place) bool {
+				return p.To > p.bounds.Min && (p.To > p.From || p.started.Min < p.To && p.To <= p.started.Max)
+			})
+		}
 		if len(spare) == 0 {
 			return
 		}

@@ -208,6 +208,9 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 	if group.countTwins(); moving != nil {
 		moving.complete(group)
 	}
+	if !p.Destroy {
+		group.countDoublesAsMoved(matched)
+	}
 	return group, errs
 }
 

@@ -27,8 +27,10 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 		return nil
 	}
 	inBounds := bounds.Clamp(ptr.Deref(have).Target)
-	if u.Share != nil && takeover == nil {
-		bounds = fleet.Size{Min: bounds.Clamp(u.Share.Min), Max: bounds.Clamp(u.Share.Max)}
+	if u.Share != nil {
+		if bounds.Max = bounds.Clamp(u.Share.Max); takeover == nil {
+			bounds.Min = bounds.Clamp(u.Share.Min)
+		}
 	}
 	if delta.ZoneTargets != nil {
 		return u.sizeEvenly(have, delta, bounds)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -21,6 +22,8 @@ type succession struct {
 	// layout is set if the group's layout changes. outgrown holds the changes that a predecessor cannot take.
 	layout   []cloud.Change
 	outgrown map[*cloud.Unit][]cloud.Change
+	// doubled is as in Handover.
+	doubled int
 }
 
 func (s succession) changesOf(old *cloud.Unit) []cloud.Change {
@@ -59,6 +62,9 @@ func (p *Planner) slots(g *MatchedGroup, wanted, former []Match) ([]*Unit, error
 				return nil, nameTakenError(holder)
 			}
 		}
+	}
+	if coversGroup := len(former) > 0 || wanted[0].Slot == layout.RegionalSlot; coversGroup && !wanted[0].IsTwin() {
+		s.doubled = g.doubledByMove()
 	}
 	return p.handOver(s)
 }
@@ -147,7 +153,7 @@ func (p *Planner) deferHandover(s succession) []*Unit {
 }
 
 func (p *Planner) handOver(s succession) ([]*Unit, error) {
-	h, state := &Handover{perZoneSize: p.Differ.Capabilities().PerZoneSize}, HandoverState{}
+	h, state := &Handover{perZoneSize: p.Differ.Capabilities().PerZoneSize, doubled: s.doubled}, HandoverState{}
 	for _, m := range s.predecessors {
 		u, err := p.unit(m, nil)
 		if err != nil {
@@ -162,6 +168,7 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 		h.To, state.To = append(h.To, &Unit{Match: m}), append(state.To, m.Have)
 	}
 	sizes := h.Size(state)
+	h.bothHaveGrown = sizes.Added > 0
 	for i, m := range s.successors {
 		u, err := p.unit(m, &Takeover{From: state.From, Size: sizes.Targets[i]})
 		if err != nil {

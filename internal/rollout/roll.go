@@ -109,7 +109,8 @@ func (r roll) next() Decision {
 		if len(misplacedIn(r.Unit, r.v.Units[r.Resource])) > 0 && !r.m.shrink.deferred {
 			return fail(fmt.Errorf("the cloud does not start its new machines in %s; apply again once that has stock", strings.Join(r.Picks.Returning, ", ")))
 		}
-		if r.Roll == cloud.BySurge && !r.m.shrink.deferred && !r.Picks.Misplaced && r.m.roll.zones.findMisplaced(have) {
+		onlyMoves := r.Picks.Misplaced && r.Picks.Only
+		if r.Roll == cloud.BySurge && !r.m.shrink.deferred && !onlyMoves && r.m.roll.zones.findMisplaced(have) {
 			return r.next()
 		}
 		if r.m.shrink.deferred && r.m.roll.hasOrdered() {

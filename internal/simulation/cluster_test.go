@@ -16,6 +16,10 @@ import (
 // brokenImage in a machine's user data keeps its Node from ever being Ready, and any load balancer from passing it.
 const brokenImage = "never-serves"
 
+func isBroken(host sim.Host) bool {
+	return slices.ContainsFunc(host.Startup, func(text string) bool { return strings.Contains(text, brokenImage) })
+}
+
 // cluster has a Node for each running machine.
 type cluster struct {
 	byProviderID map[string]*node
@@ -47,7 +51,7 @@ func (c *cluster) follow(hosts []sim.Host) {
 		n := known[host.ID]
 		if n == nil {
 			n = &node{Node: nodes.Node{Name: host.NodeName, UID: host.ID, ProviderID: host.ProviderID, Zone: host.Zone}, joined: host.Since}
-			n.broken = slices.ContainsFunc(host.Startup, func(text string) bool { return strings.Contains(text, brokenImage) })
+			n.broken = isBroken(host)
 		}
 		// The sandbox's GKE and EKS take a machine that runs for a Ready node.
 		n.Ready = !n.broken && !host.Dark && (host.Managed || time.Since(n.joined) >= joinTime)

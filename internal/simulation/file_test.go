@@ -126,7 +126,11 @@ func (f file) fields(g group) []string {
 	if g.balanced && f.platform == fleet.AWS {
 		add("aws: {targetGroups: ['%s']}", targetGroup)
 	}
-	if g.broken {
+	switch {
+	case !g.broken, f.platform == fleet.GKE:
+	case f.platform == fleet.EKS:
+		add("userData: %q", "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=B\n\n--B\nContent-Type: text/x-shellscript\n\n"+brokenImage+"\n--B--\n")
+	default:
 		add("userData: %s", brokenImage)
 	}
 	switch f.platform {
@@ -142,7 +146,11 @@ func (f file) fields(g group) []string {
 			add("machineTypes: [e2-small]")
 		}
 	case fleet.GKE:
-		add("machineTypes: [e2-medium], gke: {serviceAccount: nodes%d@demo-project.iam.gserviceaccount.com}", g.identity)
+		metadata := ""
+		if g.broken {
+			metadata = ", metadata: {image: " + brokenImage + "}"
+		}
+		add("machineTypes: [e2-medium], gke: {serviceAccount: nodes%d@demo-project.iam.gserviceaccount.com%s}", g.identity, metadata)
 	case fleet.AWS:
 		add("machineTypes: [m5.large], image: ami-0123456789abcdef0")
 	case fleet.EKS:

@@ -183,6 +183,12 @@ func (r *run) RoundTrip(out *http.Request) (response *http.Response, err error) 
 
 // call makes a request as another client would, and reports whether the cloud took it.
 func (w *world) call(method, path, body string) bool {
+	_, accepted := w.ask(method, path, body)
+	return accepted
+}
+
+// ask is call, with the text of the reply.
+func (w *world) ask(method, path, body string) (text string, accepted bool) {
 	out, err := http.NewRequestWithContext(context.Background(), method, endpoint+path, strings.NewReader(body))
 	w.must(err)
 	out.Header.Set("Authorization", "Bearer any")
@@ -192,8 +198,9 @@ func (w *world) call(method, path, body string) bool {
 	}
 	reply, err := w.cloud.RoundTrip(out)
 	if err != nil {
-		return true // an injected fault has lost the reply
+		return "", true // an injected fault has lost the reply
 	}
-	w.must(reply.Body.Close())
-	return reply.StatusCode < http.StatusBadRequest
+	read, err := io.ReadAll(reply.Body)
+	w.must(errors.Join(err, reply.Body.Close()))
+	return string(read), reply.StatusCode < http.StatusBadRequest
 }

@@ -29,10 +29,14 @@ type shift struct {
 	// mishaps is how often a request meets one, in percent.
 	mishaps float64
 	faults  []string
+	// unfinished counts the changes in a row that were left unfinished. Each may have started a full set of machines.
+	unfinished int
 	// overGuessed is how many machines the group may have gained, because the size of a zone had to be guessed.
 	overGuessed int
 	// joined and drained are by machine id, as of the last survey.
 	joined, drained map[string]bool
+	// broken holds the machines whose image never serves, by id.
+	broken map[string]bool
 	// departed holds the machines that have begun to leave. A unit lists them until their connections have ended.
 	departed []sim.Departure
 }
@@ -88,14 +92,14 @@ func (s *shift) judge(actor) {
 	staying := count(s.machines(), func(m sim.Machine) bool {
 		return !slices.ContainsFunc(s.departed, func(d sim.Departure) bool { return d.Machine.ID == m.ID })
 	})
-	if most := 2*s.owed + 3; staying > most && !s.failed() {
+	if most := (2+s.unfinished)*s.owed + 3; staying > most && !s.failed() {
 		s.fail("promise 10: there are %d machines for a group of %d", staying, s.owed)
 	}
 	for _, harm := range s.harms {
 		s.fail("promise 4: %s %s", harm.Machine, harm.Kind)
 	}
 	for _, d := range departures {
-		if d.Cause != sim.Ordered && d.Machine.Zone != s.down && s.file.platform != fleet.EKS && (s.group().balanced || s.file.hasCluster) {
+		if d.Cause != sim.Ordered && !s.broken[d.Machine.ID] && d.Machine.Zone != s.down && s.file.platform != fleet.EKS && (s.group().balanced || s.file.hasCluster) {
 			s.fail("promise 4: the cloud itself has %s %s", d.Cause, d.Machine.Name)
 		}
 		if s.file.hasCluster && s.joined[d.Machine.ID] && !s.drained[d.Machine.ID] && d.Cause == sim.Ordered {
@@ -103,6 +107,9 @@ func (s *shift) judge(actor) {
 		}
 	}
 	s.harms = nil
+	for _, host := range s.hosts {
+		s.broken[host.ID] = isBroken(host)
+	}
 	for id, n := range s.cluster.byMachine {
 		// A node that has only just joined has no pods.
 		s.joined[id], s.drained[id] = n.Ready && time.Since(n.joined) > 3*bootTime, n.drained
@@ -125,7 +132,19 @@ func beginShift(t testing.TB, seed uint64) *shift {
 	g.autoscaler = !f.platform.InCluster() && g.size.Elastic() && !f.hasCluster && w.chance(50)
 	g.even, g.adopts = g.layout == fleet.Regional && w.chance(30), w.chance(15)
 	f.groups = []group{g}
-	s := &shift{world: w, file: w.addUnmarkedUnits(f), joined: map[string]bool{}, drained: map[string]bool{}}
+	return openShift(w, f, func(units int) int {
+		size := each * len(g.zones) / units
+		if units > 1 && g.size.Elastic() {
+			size = g.size.Clamp(size + pick(w, -1, 0, 0, 1))
+		}
+		return size
+	})
+}
+
+// openShift applies the file. sizeOfNext then gives the size of each of the group's units in turn.
+func openShift(w *world, f file, sizeOfNext func(units int) int) *shift {
+	g := f.groups[0]
+	s := &shift{world: w, file: w.addUnmarkedUnits(f), joined: map[string]bool{}, drained: map[string]bool{}, broken: map[string]bool{}}
 	s.log("the file has\n%s", s.file)
 	w.must(s.launch().finish())
 	w.survey()
@@ -138,10 +157,7 @@ func beginShift(t testing.TB, seed uint64) *shift {
 		around.addHooks(units)
 	}
 	for _, u := range units {
-		size := each * len(g.zones) / len(units)
-		if len(units) > 1 && g.size.Elastic() {
-			size = g.size.Clamp(size + pick(w, -1, 0, 0, 1))
-		}
+		size := sizeOfNext(len(units))
 		if s.owed += size; size != u.Target {
 			w.must(w.control.Scale(context.Background(), u.Name, size))
 		}
@@ -371,29 +387,35 @@ func playShift(t testing.TB, seed uint64) *shift {
 		}
 
 		s.owed, s.overGuessed = len(s.machines()), 0
-		for _, u := range s.units {
-			if i := slices.IndexFunc(u.Notes, notesOfWork.MatchString); i >= 0 {
-				s.fail("promise 9: %s is left with the note %s", u.Name, u.Notes[i])
-			}
-		}
+		s.wantNoNotes()
 	}
 	return s
 }
 
-func TestOnCallHistories(t *testing.T) {
+func (s *shift) wantNoNotes() {
+	for _, u := range s.units {
+		if i := slices.IndexFunc(u.Notes, notesOfWork.MatchString); i >= 0 {
+			s.fail("promise 9: %s is left with the note %s", u.Name, u.Notes[i])
+		}
+	}
+}
+
+func TestOnCallHistories(t *testing.T) { playShifts(t, max(*histories*2/5, 1), playShift) }
+
+func playShifts(t *testing.T, count uint64, play func(testing.TB, uint64) *shift) {
 	const lanes = 4
-	count := max(*histories*2/5, 1)
+	test := t.Name()
 	for lane := range min(lanes, count) {
 		t.Run(fmt.Sprint("lane", lane), func(t *testing.T) {
 			t.Parallel()
 			for seed := *firstSeed + lane; seed < *firstSeed+count; seed += lanes {
 				var s *shift
-				synctest.Test(t, func(t *testing.T) { s = playShift(t, seed) })
+				synctest.Test(t, func(t *testing.T) { s = play(t, seed) })
 				if count == 1 && (s.failed() || *showTrace) {
 					t.Log(strings.Join(s.trace, "\n"))
 				}
 				if s.failed() {
-					t.Errorf("seed %d (%s, %s): %.300s\nreplay it with: go test ./internal/simulation -run OnCallHistories -histories 1 -seed %d", seed, s.file.platform, s.group().layout, s.faults[0], seed)
+					t.Errorf("seed %d (%s, %s): %.300s\nreplay it with: go test ./internal/simulation -run %s -histories 1 -seed %d", seed, s.file.platform, s.group().layout, s.faults[0], test, seed)
 				}
 			}
 		})

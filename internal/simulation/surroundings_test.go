@@ -7,12 +7,14 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/sandbox/sim"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 const (
@@ -20,15 +22,37 @@ const (
 	targetGroup        = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/front/0123456789abcdef"
 )
 
-// addBalancer puts MIGs behind a backend service. On AWS the file names the target group.
+var (
+	poolsInstanceGroup = regexp.MustCompile(`projects/demo-project/zones/[^/]+/instanceGroups/gke-main-web[^"]*`)
+	backingGroup       = regexp.MustCompile(`eks-web[-a-z0-9]*`)
+)
+
+// addBalancer puts the units behind a load balancer. On AWS the file names the target group.
 func (h *history) addBalancer(units []sim.Unit) {
-	if h.file.platform != fleet.GCE {
-		return
+	switch h.file.platform {
+	case fleet.GCE:
+		h.addBackendService(slicesx.Map(units, func(u sim.Unit) string {
+			return "projects/demo-project" + scopeOf(u.Name) + "/instanceGroups/" + u.Name
+		}))
+	case fleet.GKE:
+		h.addBackendService(h.find(poolsInstanceGroup, http.MethodGet, project+"/aggregated/instanceGroupManagers", ""))
+	case fleet.EKS:
+		for _, name := range h.find(backingGroup, http.MethodPost, "/", "Action=DescribeAutoScalingGroups&Version=2011-01-01") {
+			if !h.call(http.MethodPost, "/", "Action=AttachLoadBalancerTargetGroups&Version=2011-01-01&TargetGroupARNs.member.1="+targetGroup+"&AutoScalingGroupName="+name) {
+				h.t.Fatalf("the sandbox refuses a target group for %s", name)
+			}
+		}
 	}
-	var backends []string
-	for _, u := range units {
-		backends = append(backends, fmt.Sprintf(`{"group":"projects/demo-project%s/instanceGroups/%s"}`, scopeOf(u.Name), u.Name))
-	}
+}
+
+// find returns each different text that matches in the reply to a request.
+func (w *world) find(pattern *regexp.Regexp, method, path, body string) []string {
+	reply, _ := w.ask(method, path, body)
+	return slicesx.SortedSet(pattern.FindAllString(reply, -1))
+}
+
+func (h *history) addBackendService(groups []string) {
+	backends := slicesx.Map(groups, func(link string) string { return fmt.Sprintf(`{"group":%q}`, link) })
 	body := fmt.Sprintf(`{"name":"front","connectionDraining":{"drainingTimeoutSec":%.0f},"backends":[%s]}`, connectionDraining.Seconds(), strings.Join(backends, ","))
 	if !h.call(http.MethodPost, project+"/global/backendServices", body) {
 		h.t.Fatalf("the sandbox refuses the backend service %s", body)

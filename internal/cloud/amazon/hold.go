@@ -85,6 +85,14 @@ func (m Members) Hold(ctx context.Context, have *cloud.Unit, dropped []string) e
 	return m.protect(ctx, g, g.machinesIn(dropped, false), true)
 }
 
+// KeepSuspended takes processes out of a group's hold, so that the end of the hold does not resume them. The group may be nil.
+func (m Members) KeepSuspended(ctx context.Context, g *Group, processes []string) error {
+	if len(slicesx.Within(g.hold(), processes)) == 0 {
+		return nil
+	}
+	return m.API.Tag(ctx, g, MapEdit{Put: fleet.Labels{holdTag: strings.Join(slicesx.Without(g.hold(), processes), " ")}})
+}
+
 // EndHold implements cloud.Holder.
 func (m Members) EndHold(ctx context.Context, have *cloud.Unit) error {
 	g := m.GroupOf(have)

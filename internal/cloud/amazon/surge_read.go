@@ -117,7 +117,7 @@ func (s Surge) PairUp(u *cloud.Unit) {
 	u.Spare += u.Surge
 }
 
-// takeFromFullestZones swaps entries of old with outdated machines of rest that are in fuller zones.
+// takeFromFullestZones swaps entries of old with outdated machines of rest that are as healthy, and in fuller zones.
 // AWS picks the zones of the new machines, and removing old ones from those zones keeps the group even.
 func (s Surge) takeFromFullestZones(old, rest []*cloud.Machine) {
 	inZone := map[string]int{}
@@ -125,12 +125,12 @@ func (s Surge) takeFromFullestZones(old, rest []*cloud.Machine) {
 		inZone[m.Zone]++
 	}
 	canSwap := func(m *cloud.Machine) bool {
-		return m.Outdated && m.State == cloud.Healthy && !m.Protected && !slices.Contains(s.Note.Ending, ShortID(m.Name))
+		return m.Outdated && m.State != cloud.Starting && !m.Protected && !slices.Contains(s.Note.Ending, ShortID(m.Name))
 	}
 	for i := range old {
 		slices.SortStableFunc(old[i:], func(a, b *cloud.Machine) int { return inZone[b.Zone] - inZone[a.Zone] })
 		for j := range rest {
-			if canSwap(old[i]) && canSwap(rest[j]) && inZone[rest[j].Zone] > inZone[old[i].Zone] {
+			if canSwap(old[i]) && canSwap(rest[j]) && old[i].State == rest[j].State && inZone[rest[j].Zone] > inZone[old[i].Zone] {
 				old[i], rest[j] = rest[j], old[i]
 			}
 		}

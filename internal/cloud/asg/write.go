@@ -180,5 +180,8 @@ func (p *Provider) add(ctx context.Context, plan *unitPlan) error {
 	if err := p.api.Suspend(ctx, plan.unit.Name, plan.suspended.Add...); err != nil {
 		return err
 	}
+	if err := p.KeepSuspended(ctx, plan.live, plan.suspended.Add); err != nil {
+		return err
+	}
 	return p.api.AttachBalancers(ctx, plan.unit.Name, amazon.BalancersOf(plan.loadBalancers.Add, plan.targetGroups.Add))
 }

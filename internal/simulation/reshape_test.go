@@ -1,0 +1,93 @@
+package simulation
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// A reshaping history changes several things about a group at once, and often again before the last change is finished.
+// The group's total size never changes, so it is judged as strictly as a shift on call.
+// After two unfinished changes the file goes back, because a plan may take the doubles of three generations for a loss.
+
+// reshapedSize divides by any number of zones, as GKE requires.
+const reshapedSize = 6
+
+func beginReshaping(t testing.TB, seed uint64) *shift {
+	w := newWorld(t, seed, 0)
+	f := file{name: "shop", platform: pick(w, platforms...), hasCluster: w.chance(40)}
+	g := group{name: "web", layout: pick(w, fleet.PerZone, fleet.PerZone, fleet.Regional), zones: pick(w, "ab", "abc"), surge: pick(w, 2, 3)}
+	g.total = fleet.Size{Min: pick(w, 3, reshapedSize), Max: pick(w, reshapedSize, 2*reshapedSize)}
+	g.balanced, g.hooked = w.chance(60), f.platform == fleet.AWS && w.chance(20)
+	g.autoscaler = !f.platform.InCluster() && g.total.Elastic() && !f.hasCluster && w.chance(50)
+	f.groups = []group{g}
+	return openShift(w, f, func(units int) int { return reshapedSize / units })
+}
+
+// reshape edits the file in up to three ways. It always mends a broken image.
+func (s *shift) reshape() {
+	f, g := s.file, s.group()
+	g.broken = false
+	for range pick(s.world, 1, 2, 2, 3) {
+		switch n := s.rng.IntN(100); {
+		case n < 25 && (g.balanced || !f.platform.InCluster()): // the platform's own roll may reduce capacity
+			g.release++
+		case n < 35:
+			g.identity++
+		case n < 45:
+			g.broken = g.balanced || f.hasCluster && !f.platform.InCluster()
+		case n < 60:
+			otherLayout(&g)
+		case n < 80:
+			g.zones = pick(s.world, "ab", "bc", "abc")
+		case len(f.evacuate) > 0:
+			f.evacuate = nil
+		default:
+			f.evacuate = []string{f.zone(pick(s.world, []rune(g.zones)...))}
+		}
+	}
+	f.evacuate = filter(f.evacuate, func(zone string) bool { return strings.Contains(g.zones, zone[len(zone)-1:]) })
+	f.groups = []group{g}
+	s.setFile(f)
+}
+
+func (s *shift) setFile(f file) {
+	s.file = f
+	s.log("the file has\n%s", f.String()[strings.Index(f.String(), "groups:"):])
+}
+
+func playReshaping(t testing.TB, seed uint64) *shift {
+	s := beginReshaping(t, seed)
+	settled := s.file
+	for changes := 1 + s.rng.IntN(3); changes > 0 && !s.failed(); changes-- {
+		if s.unfinished > 1 || s.unfinished > 0 && s.chance(40) {
+			s.setFile(settled)
+		} else {
+			s.reshape()
+		}
+		if done := s.try(func(*run) {}); !done && changes > 1 && s.chance(60) || s.group().broken {
+			s.unfinished++
+			continue
+		}
+		s.finishReshaping()
+		settled = s.file
+	}
+	if s.unfinished > 0 && !s.failed() {
+		s.setFile(settled)
+		s.finishReshaping()
+	}
+	return s
+}
+
+func (s *shift) finishReshaping() {
+	s.finish("the change")
+	if s.unfinished = 0; !s.failed() && len(s.machines()) != s.owed {
+		s.fail("the group has %d machines, and had %d", len(s.machines()), s.owed)
+	}
+	if len(s.file.evacuate) == 0 {
+		s.wantNoNotes()
+	}
+}
+
+func TestReshapingHistories(t *testing.T) { playShifts(t, max(*histories/5, 1), playReshaping) }
