@@ -23,7 +23,7 @@ func (a *app) checkCommand() *cobra.Command {
 			"Each finding names the attribute at fault and says how to fix it. PLAN.json is the output of\n" +
 			"`terraform show -json`, or - for standard input. No cloud is contacted. -o takes text, json,\n" +
 			"markdown or sarif.\n\n" +
-			"Exit codes: 0 no machine is lost, 1 the plan cannot be read, 2 an error was found.",
+			"Exit codes: 0 no error was found, 1 the plan cannot be read, 2 an error was found.",
 		Example:     "  terraform plan -out=tfplan\n  terraform show -json tfplan | drover check -",
 		Annotations: map[string]string{extraFormats: formatMarkdown + " " + formatSARIF},
 		Args:        arguments("PLAN.json"),

@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -10,29 +12,38 @@ import (
 // An unfinished handover or move leaves some machines doubled: both the old machine and its replacement run.
 // If the file changes again meanwhile, the next plan must count each such pair once.
 
-// doubledByMove counts the machines that an unfinished move has yet to remove, although it has started their replacements.
-func (g *MatchedGroup) doubledByMove() int {
+// doubledByMove counts, for each unit, the machines that an unfinished move has yet to remove, although it has started their
+// replacements.
+func (g *MatchedGroup) doubledByMove() map[cloud.Resource]int {
 	if !g.note.Open {
-		return 0
+		return nil
 	}
-	sizes := map[string]int{}
-	for _, m := range ofKind(g.Matches, false) {
-		if m.Have == nil || m.Have.Deleting {
-			continue
-		}
-		if m.Slot != layout.RegionalSlot {
-			sizes[m.Slot] = max(sizes[m.Slot], m.Have.Target)
-		} else if len(g.formerLayout()) == 0 || m.Superseded {
-			for zone, target := range m.Have.ZoneTargets {
-				sizes[zone] = max(sizes[zone], target)
+	existing := slicesx.Filter(ofKind(g.Matches, false), func(m Match) bool { return m.Have != nil && !m.Have.Deleting })
+	sizes, holders := map[string]int{}, map[string][]cloud.Resource{}
+	for _, m := range slicesx.Filter(existing, func(m Match) bool { return m.Slot != layout.RegionalSlot }) {
+		sizes[m.Slot], holders[m.Slot] = max(sizes[m.Slot], m.Have.Target), append(holders[m.Slot], m.Have.Resource)
+	}
+	// The move was that of the oldest units. A node pool moves machines between its own zones.
+	if len(existing) > 0 {
+		if oldest := slices.MinFunc(existing, func(a, b Match) int { return a.generation(g.Spec) - b.generation(g.Spec) }); oldest.Slot == layout.RegionalSlot {
+			sizes, holders = oldest.Have.ZoneTargets, map[string][]cloud.Resource{}
+			for zone := range sizes {
+				holders[zone] = []cloud.Resource{oldest.Have.Resource}
 			}
 		}
 	}
 	var zones places
-	for zone, size := range sizes {
-		zones = append(zones, &place{zone: zone, zoneNote: zoneNote{From: size}})
+	for _, zone := range slices.Sorted(maps.Keys(sizes)) {
+		zones = append(zones, &place{zone: zone, zoneNote: zoneNote{From: sizes[zone]}})
 	}
-	return zones.sum(sizeBefore) - zones.resume(g.note)
+	left, doubled := zones.sum(sizeBefore)-zones.resume(g.note), map[cloud.Resource]int{}
+	for _, p := range zones {
+		machines := take(&left, max(p.From-p.To, 0))
+		for _, unit := range holders[p.zone] {
+			doubled[unit] += machines
+		}
+	}
+	return doubled
 }
 
 // countDoublesAsMoved corrects the loss of a group that is sized as a whole. Each unit has counted what it gives up, but the
@@ -48,13 +59,16 @@ func (g *Group) countDoublesAsMoved(matched *MatchedGroup) {
 	if !isSizedAsWhole || !hasDoubles || isUncertain {
 		return
 	}
-	sizes := tally{}
-	for _, u := range slicesx.Filter(g.Units, func(u *Unit) bool { return u.Now > 0 }) {
-		sizes.add(u.Slot, max(u.Have.Target, u.Now-u.Have.Surge))
+	// The sizes include empty places, as After does. A place that the cloud cannot fill must not make up for a lost machine.
+	sizes, doubled := tally{}, matched.doubledByMove()
+	existing := slicesx.Filter(g.Units, func(u *Unit) bool { return u.Have != nil && !u.Have.Deleting })
+	for _, u := range existing {
+		sizes.add(u.Slot, max(u.Have.Target, u.Now-u.Have.Surge)-doubled[u.Resource])
 	}
 	counts := g.MachineCounts()
-	notLost := max(counts.Lost-max(sizes.total()-matched.doubledByMove()-counts.After, 0), 0)
-	for _, u := range g.Units {
-		u.Moved += take(&notLost, u.Lost-u.Moved)
+	notLost := max(counts.Lost-max(max(sizes.total(), sizeIfBothHaveGrown(slicesx.Map(existing, func(u *Unit) Match { return u.Match })))-counts.After, 0), 0)
+	for _, u := range existing {
+		// Nothing waits for a replacement of a machine that is outside its unit's target, such as a protected one.
+		u.Moved += take(&notLost, max(u.Lost-u.Moved-(u.Have.Spare-u.Have.Surge), 0))
 	}
 }

@@ -16,8 +16,8 @@ type Handover struct {
 	From, To []*Unit
 
 	perZoneSize bool
-	// doubled counts the predecessors' machines whose replacements an unfinished move has started in other predecessors.
-	doubled int
+	// doubled counts each predecessor's machines whose replacements an unfinished move has already started.
+	doubled map[cloud.Resource]int
 	// bothHaveGrown means that the plan gave the successors the growth of both sides.
 	bothHaveGrown bool
 }
@@ -90,7 +90,7 @@ func (h *Handover) Size(now HandoverState) Sizes {
 			}
 		}
 		machines.add(h.From[i].Slot, had)
-		targets.add(h.From[i].Slot, max(target, had))
+		targets.add(h.From[i].Slot, max(target, had)-h.doubled[h.From[i].Resource])
 	}
 
 	sizes, limits := make([]int, len(h.To)), make([]fleet.Size, len(h.To))
@@ -107,9 +107,8 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		sizes[i] = limits[i].Clamp(max(h.targetThatStays(u, have), NoteOn(u.Have).Size))
 		own[i], least = min(existing(have), u.Have.Machines()), least+limits[i].Min
 	}
-	// Removed machines stay in the tallies only for this run, so a later run may count too few. The successors have their size by then.
-	target, running := targets.total()-h.doubled, min(machines.total(), targets.total()-h.doubled)
-	added := max(now.Added, h.growthToAdd(now, sum(sizes), least))
+	target, running := targets.total(), min(machines.total(), targets.total())
+	added := max(now.Added, h.growthToAdd(now, sum(sizes), least), h.sizeOfEarlierHandover(now)-target)
 	lack := func(i int) int { return inZone[layout.SpotSlot(h.To[i].Slot)] - sizes[i] }
 	for gap := max(target+added, sum(own)) - sum(sizes); gap > 0; gap-- {
 		pick := -1

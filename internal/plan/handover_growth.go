@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // During a handover an autoscaler may grow the predecessors, the successors or both. If only one side grows, the larger side
@@ -29,9 +30,9 @@ func (h *Handover) growthToAdd(now HandoverState, targets, least int) int {
 		if old != nil && !old.Deleting {
 			size += old.Target
 		}
-		sizes.add(h.From[i].Slot, size)
+		sizes.add(h.From[i].Slot, size-h.doubled[h.From[i].Resource])
 	}
-	given := sizes.total() - h.doubled - predecessorsGrowth
+	given := sizes.total() - predecessorsGrowth
 	if zones := len(h.To[0].Want.Zones); h.perZoneSize {
 		given = (given + zones - 1) / zones * zones
 	}
@@ -48,6 +49,41 @@ func (h *Handover) mayLackPredecessors() bool {
 	return slices.ContainsFunc(h.From, func(old *Unit) bool {
 		return old.Slot != layout.RegionalSlot && NoteOn(old.Have).Successors == h.Note().Successors
 	})
+}
+
+// sizeOfEarlierHandover is sizeIfBothHaveGrown for predecessors that were the two sides of another handover. It is 0 once they
+// bear this handover's note.
+func (h *Handover) sizeOfEarlierHandover(now HandoverState) int {
+	var sides []Match
+	for i, old := range now.From {
+		if NoteOn(old).Successors == h.Note().Successors {
+			return 0
+		}
+		sides = append(sides, Match{Slot: h.From[i].Slot, Have: old})
+	}
+	return sizeIfBothHaveGrown(sides)
+}
+
+// sizeIfBothHaveGrown returns the size that the two sides of an unfinished handover stand for, if the older side has grown.
+// That is the newer side's size, plus that growth. It returns 0 for any other units.
+func sizeIfBothHaveGrown(units []Match) int {
+	units = slicesx.Filter(units, func(m Match) bool { return m.Have != nil && !m.Have.Deleting })
+	growth, generation := 0, 0
+	for _, m := range units {
+		if grown, _ := growthOf([]*cloud.Unit{m.Have}, NoteOn(m.Have)); grown > 0 {
+			growth, generation = growth+grown, max(generation, m.Have.Mark.Generation)
+		}
+	}
+	newer := tally{}
+	for _, m := range units {
+		if growth > 0 && m.Have.HandoverNote == "" && m.Have.Mark.Generation > generation {
+			newer.add(m.Slot, m.Have.Target)
+		}
+	}
+	if len(newer) == 0 {
+		return 0
+	}
+	return newer.total() + growth
 }
 
 // growthOf sums how far the units that bear a handover's note have outgrown it, and reports whether any unit bears it.

@@ -109,7 +109,9 @@ func (m *move) survey(pool *Match, seen []nodes.Node) {
 			if bounds := u.Have.Bounds; bounds != nil && g.note.Open && u.Have.Scaler == cloud.Scaling {
 				size = max(size, bounds.Min) // the unfinished move has raised the min, and the autoscaler has yet to follow
 			}
-			at(u.Slot).From = max(at(u.Slot).From, size) // in a handover, units of one slot stand for the same machines
+			// In a handover, units of one slot stand for the same machines.
+			ofSlot := slicesx.Filter(g.Matches, func(other Match) bool { return other.Slot == u.Slot })
+			at(u.Slot).From = max(at(u.Slot).From, size, sizeIfBothHaveGrown(ofSlot))
 		}
 	}
 	for _, zone := range slices.Sorted(maps.Keys(byZone)) {

@@ -23,7 +23,7 @@ type succession struct {
 	layout   []cloud.Change
 	outgrown map[*cloud.Unit][]cloud.Change
 	// doubled is as in Handover.
-	doubled int
+	doubled map[cloud.Resource]int
 }
 
 func (s succession) changesOf(old *cloud.Unit) []cloud.Change {

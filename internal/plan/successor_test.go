@@ -48,6 +48,8 @@ func TestWhoTakesOverAndAtWhatSize(t *testing.T) {
 	const regional = layout.RegionalSlot
 	spread := generation(1, regional, "a", 11, 0)
 	spread.ByZone = map[string]cloud.ZoneCount{zones[0]: {Machines: 2}, zones[1]: {Machines: 7}, zones[2]: {Machines: 2}}
+	protected, grown := generation(1, regional, "b", 2, 0), generation(1, regional, "c", 4, 0)
+	protected.Spare, grown.HandoverNote = 2, "0123abcd-c2"
 	for _, c := range []struct {
 		name, group string
 		units       []*cloud.Unit
@@ -68,6 +70,10 @@ func TestWhoTakesOverAndAtWhatSize(t *testing.T) {
 			"old1regional=5 old2regional=0", 0},
 		{"machines that both sides have are lost once", "size: {min: 2, max: 4}", []*cloud.Unit{generation(1, regional, "a", 6, 0), generation(2, regional, "b", 6, 0)},
 			"old1regional=4 old2regional=0", 2},
+		{"protected machines above the target are lost whatever the min", "size: {min: 4, max: 8}", []*cloud.Unit{protected},
+			"f-g-g2=4 old1regional=0", 2},
+		{"a third file keeps the growth of both sides", "size: {min: 2, max: 20}", []*cloud.Unit{grown, generation(2, regional, "b", 4, 0)},
+			"f-g-g3=6 old1regional=0 old2regional=0", 0},
 		{"a third file does not add the copies up", "size: {min: 2, max: 20}", []*cloud.Unit{generation(1, regional, "c", 5, 0), generation(2, regional, "b", 5, 0)},
 			"f-g-g3=5 old1regional=0 old2regional=0", 0},
 	} {
@@ -80,6 +86,14 @@ func TestWhoTakesOverAndAtWhatSize(t *testing.T) {
 		if out := planOf(t, p, c.units...); out.MachineCounts().Kept() != out.MachineCounts().Now || strings.Contains(outline(out), "f-g") {
 			t.Errorf("%s, with --no-roll: %v, %v", c.name, out.Steps(), out.Warnings)
 		}
+	}
+}
+
+func TestAZoneThatHasNoMachinesMakesUpForNoLoss(t *testing.T) {
+	p := planner(t, cloud.Delta{}, "{name: g, image: a, layout: per-zone, zones: [us-west1-a, us-west1-b], size: {min: 0, max: 4}}")
+	p.Differ = imageCloud{}
+	if out := planOf(t, p, generation(1, zones[0], "b", 4, 0), generation(1, zones[1], "b", 2, 2)); out.MachineCounts().Lost != 2 {
+		t.Errorf("%s, with %d lost", outline(out), out.MachineCounts().Lost)
 	}
 }
 
