@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -171,4 +172,13 @@ func TestAZoneReturnsTogetherWithANewTemplate(t *testing.T) {
 			w.wantEmptyPlan()
 		})
 	}
+}
+
+func TestAMIGJoinsItsFirstTargetPoolTogetherWithARoll(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), subjectNamed("gce-autoscaled")
+	w.callAPI(http.MethodPost, "/compute/v1/projects/demo-project/regions/us-west1/targetPools", `{"name": "checked", "healthChecks": ["projects/demo-project/global/httpHealthChecks/alive"]}`)
+	w.apply(s.fleet(group("web", 1, 2)))
+	rolled := w.apply(s.fleet(group("web", 1, 2, "disk: {sizeGB: 50}, gce: {targetPools: [checked]}")))
+	wantText(t, rolled.String(), "Done. Machines: 0 kept, 0 added, 2 replaced, 0 lost")
 }

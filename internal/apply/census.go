@@ -73,7 +73,7 @@ func needsBalancer(g *plan.Group, u *plan.Unit) bool {
 }
 
 func (u *unitCensus) judged(have *cloud.Unit) *cloud.Unit {
-	if u.needsBalancer && have != nil && !have.Balanced {
+	if u.needsBalancer && have != nil && !have.Balanced && len(have.Senders) == 0 {
 		return have.OutOfTraffic()
 	}
 	return have

@@ -66,6 +66,7 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 	if slices.ContainsFunc(g.tasks, (*task).replaces) {
 		last, harmless = slicesx.Filter(harmless, (*task).awaitsProof), slices.DeleteFunc(harmless, (*task).awaitsProof)
 	}
+	afterTwins, harmless := slicesx.Filter(harmless, (*task).awaitsTwin), slices.DeleteFunc(harmless, (*task).awaitsTwin)
 	_, outOfTurn := errors.AsType[*NotStartedError](blocker)
 	if len(g.Steps()) > 0 && !outOfTurn && g.parent.whyNotToStart() == nil {
 		if err := g.open(ctx); err != nil {
@@ -87,9 +88,8 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 	if blocker == nil && len(batches) > 1 {
 		inParallel(slices.Concat(batches[1:]...), func(t *task) { t.markAhead(ctx) })
 	}
-	if len(last) > 0 {
-		batches = append(batches, last)
-	}
+	twins := slices.IndexFunc(append(batches, nil), func(batch []*task) bool { return batch == nil || !batch[0].rollsTwin() })
+	batches = slicesx.Filter(slices.Concat(batches[:twins], [][]*task{afterTwins}, batches[twins:], [][]*task{last}), func(batch []*task) bool { return len(batch) > 0 })
 	// The group soaks only once, in the first task that replaces machines.
 	if first := slices.IndexFunc(harmful, (*task).replaces); first >= 0 && g.Spec != nil && !harmful[first].units[0].Picks.Only {
 		for i := range harmful[first].units {
@@ -148,11 +148,10 @@ func (g *group) harmfulInOrder(ctx context.Context) [][]*task {
 	loses := slices.ContainsFunc(harmful, (*task).loses)
 	replacing, losing := slicesx.Filter(harmful, (*task).replaces), slices.DeleteFunc(harmful, (*task).replaces)
 	rank := func(t *task) int {
-		// Twins come before spot units, because a stockout may stop a spot roll just when the twins matter most.
-		isTwin := t.units[0].IsTwin() && t.units[0].Want != nil
 		// A unit that rolls may also shrink. The units that it counts on must have their machines by then.
 		isAwaited := loses && t.lacksMachines()
-		return slices.Index([]bool{isTwin && !t.loses(), isAwaited && !t.loses(), isAwaited, true}, true)
+		// Twins come before spot units, because a stockout may stop a spot roll just when the twins matter most.
+		return slices.Index([]bool{t.rollsTwin(), isAwaited && !t.loses(), isAwaited, true}, true)
 	}
 	slices.SortStableFunc(replacing, func(a, b *task) int { return rank(a) - rank(b) })
 	// Units roll one at a time, so that a bad template stops at one zone.

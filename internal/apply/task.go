@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/drive"
+	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/lock"
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/ptr"
@@ -53,6 +54,20 @@ func (t *task) lacksMachines() bool {
 		lack += u.After - ptr.Deref(t.group.census.last(u.Resource)).Running
 	}
 	return lack > 0
+}
+
+// rollsTwin reports whether the task replaces a twin's machines, and loses none.
+func (t *task) rollsTwin() bool {
+	return t.units[0].IsTwin() && t.units[0].Want != nil && t.replaces() && !t.loses()
+}
+
+// awaitsTwin reports whether the task's spot unit may reach its goal only once its twin's machines have been replaced, as when
+// some of those are in a zone that is down.
+func (t *task) awaitsTwin() bool {
+	u := t.units[0]
+	return u.Have != nil && u.Have.Failed > 0 && slices.ContainsFunc(t.group.tasks, func(other *task) bool {
+		return other.rollsTwin() && other.units[0].Slot == layout.TwinSlot(u.Slot)
+	})
 }
 
 // awaitsProof reports whether the task only gives empty units a template that drover could not take back, by a handover or by

@@ -143,8 +143,9 @@ func (u *Unit) markShrinks(delta cloud.Delta) {
 			u.Steps[i].Shrinks = s.Part != cloud.PartGrow
 		case s.Action == cloud.Resize:
 			u.Steps[i].Shrinks = !dropsZones || u.lowersAZone()
-		case s.ChangesTemplate() && boundsHoldSize:
-			// A resize does the shrinking. This step must not wait for the roll, which needs its template.
+		case boundsHoldSize:
+			// A resize does the shrinking. This step must not wait for it: it may bring the roll's template, or lower a min
+			// that would have the removed machines started again.
 		default:
 			u.Steps[i].Shrinks = s.SetsBounds && boundsShrink
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/internal/plan"
 	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/rollout/spot"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // fallbackRun is a source's fallback controller. It is replaced when the leadership term ends or the fleet file is reloaded.
@@ -46,14 +47,19 @@ func (c *choice) addSpot(g *plan.MatchedGroup, watched map[*cloud.Unit]cloud.Wat
 // fallbackGroups returns the spot groups that fallback may act on. The caller holds Server.mu.
 func (src *source) fallbackGroups() []spot.Group {
 	units := make([]*cloud.Unit, 0, len(src.units))
-	for _, u := range src.units {
+	var unanswered []cloud.Resource
+	for id, u := range src.units {
 		// Skip unsupported units. If a unit's size counts weights, it does not tell how many machines are missing.
 		if u.seen.UnsupportedReason == "" {
 			units = append(units, u.seen.Unit)
 		}
+		if src.unlisted[id] {
+			unanswered = append(unanswered, u.seen.Resource)
+		}
 	}
+	groups := slicesx.Map(spot.Groups(src.fleet, units), func(g spot.Group) spot.Group { return g.Without(unanswered) })
 	// Skip a group until all its twins have been read: an unread twin may already hold the machines that fallback.max allows.
-	return slices.DeleteFunc(spot.Groups(src.fleet, units), func(g spot.Group) bool { return src.awaitsTwins(g.Spec) })
+	return slices.DeleteFunc(groups, func(g spot.Group) bool { return len(g.Units) == 0 || src.awaitsTwins(g.Spec) })
 }
 
 // fallBack starts the work that follows a refresh: a step of spot fallback, and a check of the arriving machines'

@@ -32,7 +32,7 @@ type source struct {
 	// turn lets one refresh run at a time.
 	turn           chan struct{}
 	woken, stopped chan struct{}
-	// told holds the remarks of the last refresh, and lastList its units. lastList is nil until one list has been complete. Only the
+	// told holds the remarks of the last refresh, and lastList its units. lastList is nil until a refresh has succeeded. Only the
 	// holder of turn may use them.
 	told     map[remark]bool
 	lastList []cloud.WatchedUnit
@@ -43,6 +43,8 @@ type source struct {
 	choice  choice
 	// units are those that the choice follows, by ID.
 	units map[string]*unit
+	// unlisted holds the IDs of the units that the last list lacked, because their zone did not answer.
+	unlisted map[string]bool
 	// listed is when the last successful list began.
 	listed time.Time
 	// fallback is nil until fallBack first has work to do for the source.
@@ -83,14 +85,18 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	listed, err := watcher.List(listCtx)
 	answered := len(listed)
 	var troubles []remark
-	if cloud.KindOf(err) == cloud.Partial && src.lastList != nil {
+	unlisted := map[string]bool{}
+	// A selection that begins with a partial list would miss groups that nobody can name. A fleet's file names its own.
+	if cloud.KindOf(err) == cloud.Partial && (src.lastList != nil || src.selection == nil && answered > 0) {
 		s.metrics.refreshFailed(src.name)
 		troubles = append(troubles, remark{warning: true, message: "list incomplete; the groups that it lacks stay", reason: err.Error()})
-		listed = append(listed, absentFrom(listed, src.lastList)...)
+		for _, seen := range absentFrom(listed, src.lastList) {
+			listed, unlisted[seen.ID] = append(listed, seen), true
+		}
 	} else if err != nil {
 		if ctx.Err() == nil {
 			s.metrics.refreshFailed(src.name)
-			s.Log.Error("refresh failed; answering from the last one", "source", src.name, "error", err)
+			s.Log.Error("refresh failed; answering from the last one, if any", "source", src.name, "error", err)
 		}
 		return false
 	}
@@ -124,7 +130,7 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	// Choose again: an inspection may reveal more than the list did about who manages a unit.
 	chosen := s.choose(src, f, listed)
 	src.lastList = append([]cloud.WatchedUnit{}, listed...)
-	s.store(src, chosen, readings, began)
+	s.store(src, chosen, readings, unlisted, began)
 	s.tell(src, append(chosen.remarks, troubles...))
 	s.metrics.refreshed(src.name, time.Since(began))
 	return true
@@ -199,10 +205,10 @@ func mayBeOf(unit cloud.WatchedUnit, providerID string) bool {
 }
 
 // store puts the results of a refresh into the cache, and publishes a new view.
-func (s *Server) store(src *source, chosen choice, readings []*reading, began time.Time) {
+func (s *Server) store(src *source, chosen choice, readings []*reading, unlisted map[string]bool, began time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	src.choice, src.listed = chosen, began
+	src.choice, src.unlisted, src.listed = chosen, unlisted, began
 	maps.DeleteFunc(src.units, func(id string, _ *unit) bool { return !chosen.followed[id] })
 	for _, r := range readings {
 		u := src.units[r.seen.ID]

@@ -22,7 +22,8 @@ var _ cloud.Roller = (*Provider)(nil)
 func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPlan) (cloud.Replacement, []string) {
 	r := recordOf(have)
 	// Google's updater does not ask load balancers, and does not stop after a canary.
-	heedsBalancers := (have.Balanced || len(plan.joins.joins) > 0) && !p.options.IgnoreBalancers
+	joins := len(plan.joins.joins)+len(lacking(plan.from.targetPools, plan.to.targetPools)) > 0
+	heedsBalancers := (have.Balanced || joins) && !p.options.IgnoreBalancers
 	isFull := have.Target >= sizeLimit(have.Resource)
 	switch needsUpdater := plan.scaler.active() || plan.to.redistribute; {
 	case rollsItself(r), want.Adopted && !plan.retemplate && !have.CloudUpdaterActive && !p.hasRetemplated(have):

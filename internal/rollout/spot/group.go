@@ -30,6 +30,20 @@ type Group struct {
 	CannotSurge bool
 	// Tainted holds the provider ids of the machines whose Nodes have a taint that signals an interruption notice.
 	Tainted []string
+	// onFallbackElsewhere is the last known size of the twins that Without has left out.
+	onFallbackElsewhere int
+}
+
+// Without leaves out units that do not answer, so that the group's other zones can go on. The twins among them still count
+// toward fallback.max. A group with a regional unit is one pool, and is left whole.
+func (g Group) Without(unanswered []cloud.Resource) Group {
+	if slices.ContainsFunc(g.Units, func(u *cloud.Unit) bool { return slotOf(u) == layout.RegionalSlot }) {
+		return g
+	}
+	isLeftOut := func(u *cloud.Unit) bool { return slices.Contains(unanswered, u.Resource) }
+	g.onFallbackElsewhere = total(slicesx.Filter(g.Units, func(u *cloud.Unit) bool { return isLeftOut(u) && IsTwin(u) }), targetOf)
+	g.Units = slices.DeleteFunc(slices.Clone(g.Units), isLeftOut)
+	return g
 }
 
 // Groups picks the fleet's spot groups from a read of its region or cluster. It leaves out the units of evacuated zones, and
@@ -83,7 +97,7 @@ func (g Group) Approval() (approval plan.Approval) {
 
 // in returns the group as a View shows it.
 func (g Group) in(v rollout.View) Group {
-	fresh := Group{Spec: g.Spec, CannotSurge: g.CannotSurge}
+	fresh := Group{Spec: g.Spec, CannotSurge: g.CannotSurge, onFallbackElsewhere: g.onFallbackElsewhere}
 	for _, old := range g.Units {
 		if u := v.Staying(old.Resource); u != nil && u.Mark == old.Mark {
 			fresh.Units = append(fresh.Units, u)
