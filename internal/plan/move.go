@@ -250,7 +250,7 @@ func (m *move) writeNotes(pool *Match) {
 		m.opening, m.closing = was.text(region), was.text(region)
 		return
 	}
-	note := moveNote{Serial: was.Serial, Open: true, Total: m.places.sum(sizeAfter), Zones: map[string]zoneNote{}}
+	note := moveNote{Serial: was.Serial, Open: true, Total: m.places.sum(sizeAfter) + m.lost, Zones: map[string]zoneNote{}}
 	// If a handover takes a move over, the earlier figures still tell which of its predecessors' machines are doubled.
 	keepsFigures := !m.sizesZones && was.Open
 	if keepsFigures {

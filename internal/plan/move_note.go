@@ -19,7 +19,8 @@ type moveNote struct {
 	Serial int
 	// Open means that the move is under way. A closed note stays on the units for as long as a zone is evacuated.
 	Open bool
-	// Total is the group's size once the move is done.
+	// Total is the group's size once the move is done. An open note adds the machines that are to be lost, so that the next
+	// plan shows that loss again and does not take them for doubles.
 	Total int
 	Zones map[string]zoneNote
 }
@@ -98,8 +99,9 @@ func (n moveNote) closed(unread []string) moveNote {
 	if len(n.zonesThatAre(evacuated)) == 0 {
 		return moveNote{}
 	}
-	closed := moveNote{Serial: n.Serial + 1, Total: n.Total, Zones: map[string]zoneNote{}}
+	closed := moveNote{Serial: n.Serial + 1, Zones: map[string]zoneNote{}}
 	for zone, z := range n.Zones {
+		closed.Total += z.To
 		if z.State != evacuated || !slices.Contains(unread, zone) {
 			z.From = z.To
 		}

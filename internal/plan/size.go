@@ -143,9 +143,9 @@ func (u *Unit) markShrinks(delta cloud.Delta) {
 			u.Steps[i].Shrinks = s.Part != cloud.PartGrow
 		case s.Action == cloud.Resize:
 			u.Steps[i].Shrinks = !dropsZones || u.lowersAZone()
-		case boundsHoldSize:
-			// A resize does the shrinking. This step must not wait for it: it may bring the roll's template, or lower a min
-			// that would have the removed machines started again.
+		case boundsHoldSize && (s.ChangesTemplate() || s.Resource != u.Resource):
+			// A resize does the shrinking, and this step must not wait for it. It brings the roll's template, or it lowers
+			// the min of an autoscaler that would start the removed machines again.
 		default:
 			u.Steps[i].Shrinks = s.SetsBounds && boundsShrink
 		}

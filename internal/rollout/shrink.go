@@ -157,8 +157,8 @@ func (s shrink) victims(step plan.Step) []cloud.Machine {
 // the cloud may pick, by the unit's termination policy.
 func (s shrink) notLeftToCloud(victims []cloud.Machine) []cloud.Machine {
 	if s.Planner.Differ.Capabilities().DrainsNodes {
-		// To remove a node by name would skip the platform's drain.
-		return slicesx.Filter(victims, func(m cloud.Machine) bool { return m.State == cloud.Starting })
+		// To remove a node by name would skip the platform's drain, so a healthy one is left to it.
+		return slicesx.Filter(victims, isUnhealthy)
 	}
 	hasCurrent := slices.ContainsFunc(Existing(s.fresh.Have), func(m cloud.Machine) bool { return !m.Outdated })
 	return slicesx.Filter(victims, func(m cloud.Machine) bool { return isUnhealthy(m) || m.Outdated && hasCurrent })

@@ -109,21 +109,23 @@ func TestTheLogWarnsOfWhatFallbackCannotDo(t *testing.T) {
 }
 
 func TestFallbackGoesOnInTheZonesThatAnswer(t *testing.T) {
-	for _, startsInOutage := range []bool{false, true} {
-		on(t, func(w *world) {
-			f := w.apply("name: web, zones: [us-west1-a, us-west1-b], sizePerZone: {min: 1, max: 5}, spot: {fallback: true}")
-			if !startsInOutage {
-				w.serve(f)
-			}
-			if w.must(w.control.Outage(w.Context(), "us-west1-a", true)); startsInOutage {
-				w.serve(f)
-			}
-			w.spotOut()
-			w.must(w.Increase(w.group("web-us-west1-b").ID, 1))
-			w.settle()
-			w.settle()
-			g := w.group("web-us-west1-b")
-			w.want(len(g.IDs(autoscaler.Running)) == 2, "got %+v", g.Instances)
-		}, gce)
+	for name, startsInOutage := range map[string]bool{"running": false, "started in the outage": true} {
+		t.Run(name, func(t *testing.T) {
+			on(t, func(w *world) {
+				f := w.apply("name: web, zones: [us-west1-a, us-west1-b], sizePerZone: {min: 1, max: 5}, spot: {fallback: true}")
+				if !startsInOutage {
+					w.serve(f)
+				}
+				if w.must(w.control.Outage(w.Context(), "us-west1-a", true)); startsInOutage {
+					w.serve(f)
+				}
+				w.spotOut()
+				w.must(w.Increase(w.group("web-us-west1-b").ID, 1))
+				w.settle()
+				w.settle()
+				g := w.group("web-us-west1-b")
+				w.want(len(g.IDs(autoscaler.Running)) == 2, "got %+v", g.Instances)
+			}, gce)
+		})
 	}
 }

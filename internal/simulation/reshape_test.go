@@ -1,14 +1,16 @@
 package simulation
 
 import (
+	"context"
 	"strings"
 	"testing"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // A reshaping history changes several things about a group at once, and often again before the last change is finished.
-// The group's total size never changes, so it is judged as strictly as a shift on call.
+// It is judged as strictly as a shift on call: only a lower max may cost machines.
 // After two unfinished changes the file goes back, because a plan may take the doubles of three generations for a loss.
 
 // reshapedSize divides by any number of zones, as GKE requires.
@@ -66,18 +68,49 @@ func playReshaping(t testing.TB, seed uint64) *shift {
 		} else {
 			s.reshape()
 		}
-		if done := s.try(func(*run) {}); !done && changes > 1 && s.chance(60) || s.group().broken {
+		if done := s.tryInStockout(); !done && changes > 1 && s.chance(60) || s.group().broken {
 			s.unfinished++
 			continue
 		}
 		s.finishReshaping()
 		settled = s.file
 	}
-	if s.unfinished > 0 && !s.failed() {
+	if s.unfinished < 2 && s.chance(30) && !s.failed() {
+		s.shrink()
+	} else if s.unfinished > 0 && !s.failed() {
 		s.setFile(settled)
 		s.finishReshaping()
 	}
 	return s
+}
+
+// tryInStockout is try, at times while one zone has no stock.
+func (s *shift) tryInStockout() (done bool) {
+	if s.chance(25) {
+		dry := sim.Stockout{Zone: s.file.zone(pick(s.world, []rune(s.group().zones)...))}
+		s.log("%s runs out of stock", dry.Zone)
+		s.hadStockout = true
+		s.must(s.control.Stockout(context.Background(), dry))
+		defer func() { s.must(s.control.ClearStockout(context.Background(), dry)) }()
+	}
+	return s.try(func(*run) {})
+}
+
+// shrink ends a history with a lower max, and other changes. Its first plan must show the whole loss.
+func (s *shift) shrink() {
+	// GKE may keep only the min, because it takes one size for all zones.
+	smaller := fleet.Size{Min: 2, Max: 3}
+	s.reshape()
+	f, g := s.file, s.group()
+	g.total, g.broken = smaller, false
+	f.groups = []group{g}
+	s.setFile(f)
+	s.mustLose, s.mayLose = s.owed-smaller.Max, s.owed-smaller.Min
+	s.unfinished, s.owed, s.floor = s.unfinished+s.owed, smaller.Min, min(s.floor, smaller.Min)
+	s.tryInStockout()
+	if s.finish("the shrink"); !s.failed() && len(s.machines()) > smaller.Max {
+		s.fail("the group has %d machines, above its max", len(s.machines()))
+	}
 }
 
 func (s *shift) finishReshaping() {

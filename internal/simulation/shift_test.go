@@ -31,10 +31,14 @@ type shift struct {
 	faults  []string
 	// unfinished counts the changes in a row that were left unfinished. Each may have started a full set of machines.
 	unfinished int
+	// mayLose is the most that a plan may show as lost, and mustLose the least that the next one must.
+	mayLose, mustLose int
 	// overGuessed is how many machines the group may have gained, because the size of a zone had to be guessed.
 	overGuessed int
 	// joined and drained are by machine id, as of the last survey.
 	joined, drained map[string]bool
+	// hadStockout means that AWS may have had to start machines unevenly, and so may even the zones out.
+	hadStockout bool
 	// broken holds the machines whose image never serves, by id.
 	broken map[string]bool
 	// departed holds the machines that have begun to leave. A unit lists them until their connections have ended.
@@ -99,7 +103,8 @@ func (s *shift) judge(actor) {
 		s.fail("promise 4: %s %s", harm.Machine, harm.Kind)
 	}
 	for _, d := range departures {
-		if d.Cause != sim.Ordered && !s.broken[d.Machine.ID] && d.Machine.Zone != s.down && s.file.platform != fleet.EKS && (s.group().balanced || s.file.hasCluster) {
+		isHarmless := s.broken[d.Machine.ID] || d.Cause == sim.Rebalanced && s.hadStockout
+		if d.Cause != sim.Ordered && !isHarmless && d.Machine.Zone != s.down && s.file.platform != fleet.EKS && (s.group().balanced || s.file.hasCluster) {
 			s.fail("promise 4: the cloud itself has %s %s", d.Cause, d.Machine.Name)
 		}
 		if s.file.hasCluster && s.joined[d.Machine.ID] && !s.drained[d.Machine.ID] && d.Cause == sim.Ordered {
@@ -173,13 +178,15 @@ func (s *shift) launch() *run {
 	r := s.newRun(s.started, s.file)
 	r.pace.Poll, r.pace.MaxPoll = quickPoll, 10*quickPoll
 	r.planned = func() {
-		if s.log("run %d (evacuating %v) plans: %s", r.id, r.file.evacuate, r.plan); r.plan.group("web").MachinesLost > 0 {
-			s.fail("run %d plans a loss", r.id)
+		s.log("run %d (evacuating %v) plans: %s", r.id, r.file.evacuate, r.plan)
+		if lost := r.plan.group("web").MachinesLost; lost > s.mayLose || lost < s.mustLose {
+			s.fail("promise 2: run %d plans a loss of %d, and should show %d to %d", r.id, lost, s.mustLose, s.mayLose)
 			r.kill()
 		}
+		s.mustLose = 0
 	}
 	r.closed = func() {
-		if s.log("run %d closes: %s", r.id, r.closing.line); r.closing.lost > 0 && len(s.runs) == 1 {
+		if s.log("run %d closes: %s", r.id, r.closing.line); r.closing.lost > s.mayLose && len(s.runs) == 1 {
 			s.fail("promise 11: run %d reports a loss", r.id)
 		}
 	}

@@ -42,6 +42,10 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 	if at < 0 {
 		at = len(delta.Edits)
 	}
+	// Lower bounds may remove nodes too.
+	if added := slices.IndexFunc(delta.Edits, func(e cloud.Edit) bool { return e.AddsZones }); added >= 0 {
+		at = min(at, added+1)
+	}
 	delta.Edits = slices.Insert(delta.Edits, at, joins.edits(delta.Unit)...)
 	if have != nil && len(recordOf(have).ownMIGs()) > 0 {
 		delta.Edits = google.WithOriginals(delta.Edits, have.Resource, recordOf(have).originalsText(), c.originals)
