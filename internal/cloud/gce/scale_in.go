@@ -88,13 +88,14 @@ func (p *Provider) setScalerMode(ctx context.Context, verb string, live *compute
 func (p *Provider) resize(ctx context.Context, what string, job cloud.Job) error {
 	have := ptr.Deref(job.Have)
 	takesOver := job.Size > have.Target && (have.Scaler == cloud.ScaleInBlocked || len(job.Predecessors) > 0)
+	size := job.Size + have.Surplus
 	if !takesOver || have.Scaler == cloud.NoScaler || have.Scaler == cloud.Paused || have.Scaler != cloud.Scaling && have.Zone != "" {
-		return p.mutate(ctx, what, p.resizeMIG(job.Edit.Resource, int64(job.Size+have.Surplus), job.Token))
+		return p.mutate(ctx, what, p.resizeMIG(job.Edit.Resource, int64(size), job.Token))
 	}
-	if policyOf(recordOf(job.Have).scaler).bounds.Min >= job.Size {
+	if policyOf(recordOf(job.Have).scaler).bounds.Min >= size {
 		return &cloud.Error{Kind: cloud.Busy, Call: what, Cause: errors.New("its autoscaler has yet to act on its min")}
 	}
-	return p.moveMinimum(ctx, job.Have, fleet.Size{Min: job.Size, Max: ptr.Deref(job.Want).Size.Max})
+	return p.moveMinimum(ctx, job.Have, fleet.Size{Min: size, Max: ptr.Deref(job.Want).Size.Max})
 }
 
 // moveMinimum sets the min of a MIG's autoscaler. It also raises the max if that is below the new min.

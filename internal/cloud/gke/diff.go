@@ -37,14 +37,10 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		return delta, nil
 	}
 	joins, err := p.planJoins(want, have, predecessors)
-	// Join the backend services before the first edit that removes nodes, so that new zones already get traffic.
-	at := slices.IndexFunc(delta.Edits, func(e cloud.Edit) bool { return e.DropsZones || e.Effect == cloud.Rolls })
+	// Join the backend services before the first edit that may remove nodes, so that new zones already get traffic.
+	at := slices.IndexFunc(delta.Edits, func(e cloud.Edit) bool { return e.DropsZones || e.Effect == cloud.Rolls || e.SetsBounds && have != nil })
 	if at < 0 {
 		at = len(delta.Edits)
-	}
-	// Lower bounds may remove nodes too.
-	if added := slices.IndexFunc(delta.Edits, func(e cloud.Edit) bool { return e.AddsZones }); added >= 0 {
-		at = min(at, added+1)
 	}
 	delta.Edits = slices.Insert(delta.Edits, at, joins.edits(delta.Unit)...)
 	if have != nil && len(recordOf(have).ownMIGs()) > 0 {
