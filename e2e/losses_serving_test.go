@@ -182,3 +182,23 @@ func TestAMIGJoinsItsFirstTargetPoolTogetherWithARoll(t *testing.T) {
 	rolled := w.apply(s.fleet(group("web", 1, 2, "disk: {sizeGB: 50}, gce: {targetPools: [checked]}")))
 	wantText(t, rolled.String(), "Done. Machines: 0 kept, 0 added, 2 replaced, 0 lost")
 }
+
+func TestASpotUnitKeepsThePlacesThatItsTwinFillsUntilTheNewZoneServes(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), plainAWS()
+	const web = "name: web, size: 2, spot: {fallback: true}"
+	must(t, w.sandbox.Stockout(t.Context(), sim.Stockout{Zone: "us-east-1a", SpotOnly: true}))
+	w.write(s.fleet(web + ", zones: [us-east-1a]"))
+	w.run(1, "apply", "--yes", "--timeout=1s")
+	must(t, w.sandbox.Scale(t.Context(), "shop-web-us-east-1a-fallback", 2))
+	w.eventually("the twin's machines run", func() bool { return w.status().Groups[0].Running == 2 })
+
+	w.inject(sandbox.Fault{Kind: sandbox.FaultDenied, Call: "CreateAutoScalingGroup"})
+	w.write(s.fleet(web))
+	w.run(1, "apply", "--yes", "--timeout=1s")
+	for _, u := range w.units("web") {
+		if u.Target != 2 {
+			t.Errorf("%s has a target of %d, want 2", u.Name, u.Target)
+		}
+	}
+}

@@ -44,7 +44,7 @@ func (t *task) replaces() bool {
 }
 
 func (t *task) loses() bool {
-	return slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return u.Lost > 0 })
+	return slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return u.Lost > 0 || t.group.FreesStandIns(u.Unit) })
 }
 
 // lacksMachines reports whether fewer of the task's machines serve than it is to end with.

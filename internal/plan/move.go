@@ -328,6 +328,9 @@ func (m *move) complete(g *Group) {
 			gives := slices.ContainsFunc(m.places, func(p *place) bool { return p.To < p.From && slices.Contains(u.Zones(), p.zone) })
 			// A regional unit's handover moves all its machines, so what it loses is really lost.
 			if gives && (u.Handover == nil || u.Slot != layout.RegionalSlot) {
+				if u.Want == nil {
+					moved += u.Have.Surge // the extra machines of an unfinished roll are outside the zone's size
+				}
 				u.Moved = take(&moved, u.Lost)
 			}
 			if !twins || u.Picks.Misplaced {

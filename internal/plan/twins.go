@@ -3,8 +3,10 @@ package plan
 import (
 	"slices"
 
+	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/ptr"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // IsTwin reports whether the unit holds the on-demand machines of spot fallback.
@@ -29,6 +31,24 @@ func (g *Group) OnDemandUnits(spot *Unit) []*Unit {
 		}
 	}
 	return nil
+}
+
+// StandInsFreed counts the on-demand machines that spot fallback will remove if a spot unit's target falls to the given size.
+// They stand in for places that the unit then no longer has.
+func StandInsFreed(spot *cloud.Unit, target int, twins []*cloud.Unit) int {
+	onDemand := 0
+	for _, twin := range twins {
+		onDemand = max(onDemand, twin.Machines())
+	}
+	standIns := func(target int) int { return min(onDemand, max(target-spot.Machines(), 0)) }
+	return max(standIns(ptr.Deref(spot).Target)-standIns(target), 0)
+}
+
+// FreesStandIns reports whether the unit gives up places for which on-demand machines stand in. To the group that is a loss, or
+// a move, although the unit itself has no machine there.
+func (g *Group) FreesStandIns(spot *Unit) bool {
+	twins := slicesx.Filter(g.Units, func(u *Unit) bool { return u.IsTwin() && layout.SpotSlot(u.Slot) == spot.Slot })
+	return !spot.IsTwin() && !spot.Superseded && StandInsFreed(spot.Have, spot.Target, slicesx.Map(twins, func(u *Unit) *cloud.Unit { return u.Have })) > 0
 }
 
 // countTwins corrects the machine counts of a group that has machines on fallback. An on-demand machine stands in for a

@@ -65,11 +65,26 @@ func (e edit) next() Decision {
 	}
 	loss := e.m.shrink.loss(fresh, e.m)
 	d := e.step(fresh, pending[0], loss)
-	d.Losses = []Loss{{Units: []cloud.Resource{e.Resource}, Machines: loss}}
+	d.Losses = []Loss{{Units: []cloud.Resource{e.Resource}, Machines: loss + e.unplannedStandIns(fresh)}}
 	for _, step := range pending {
 		d.Pending = append(d.Pending, PendingStep{Unit: e.Resource, Step: step})
 	}
 	return d
+}
+
+// lowersSpotTarget reports whether the plan lowers the target of a spot unit that has a twin.
+func (u Unit) lowersSpotTarget() bool {
+	return len(u.Twins) > 0 && u.Have != nil && u.Target < u.Have.Target
+}
+
+// unplannedStandIns counts the on-demand machines that have started since the plan, and that the lower target would cost.
+func (e edit) unplannedStandIns(fresh *plan.Unit) int {
+	if !e.lowersSpotTarget() {
+		return 0
+	}
+	planned := plan.StandInsFreed(e.Have, e.Target, slicesx.Map(e.Twins, func(twin Unit) *cloud.Unit { return twin.Have }))
+	now := plan.StandInsFreed(fresh.Have, fresh.Target, unitsIn(e.v, e.Twins))
+	return max(now-planned, 0)
 }
 
 // checkUnit makes sure that the unit is there, or not there, as this run expects.

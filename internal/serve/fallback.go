@@ -47,26 +47,30 @@ func (c *choice) addSpot(g *plan.MatchedGroup, watched map[*cloud.Unit]cloud.Wat
 // fallbackGroups returns the spot groups that fallback may act on. The caller holds Server.mu.
 func (src *source) fallbackGroups() []spot.Group {
 	units := make([]*cloud.Unit, 0, len(src.units))
-	var unanswered []cloud.Resource
-	for id, u := range src.units {
+	for _, u := range src.units {
 		// Skip unsupported units. If a unit's size counts weights, it does not tell how many machines are missing.
 		if u.seen.UnsupportedReason == "" {
 			units = append(units, u.seen.Unit)
 		}
-		if src.unlisted[id] {
-			unanswered = append(unanswered, u.seen.Resource)
-		}
 	}
-	groups := slicesx.Map(spot.Groups(src.fleet, units), func(g spot.Group) spot.Group { return g.Without(unanswered) })
 	// Skip a group until all its twins have been read: an unread twin may already hold the machines that fallback.max allows.
-	return slices.DeleteFunc(groups, func(g spot.Group) bool { return len(g.Units) == 0 || src.awaitsTwins(g.Spec) })
+	return slices.DeleteFunc(spot.Groups(src.fleet, units), func(g spot.Group) bool { return src.awaitsTwins(g.Spec) })
+}
+
+// answeringGroups is fallbackGroups without the units that the last list lacked. The caller holds Server.mu.
+func (src *source) answeringGroups() []spot.Group {
+	if !src.isPartial {
+		return src.fallbackGroups()
+	}
+	groups := slicesx.Map(src.fallbackGroups(), func(g spot.Group) spot.Group { return g.InOutage(src.unlisted) })
+	return slices.DeleteFunc(groups, func(g spot.Group) bool { return len(g.Units) == 0 })
 }
 
 // fallBack starts the work that follows a refresh: a step of spot fallback, and a check of the arriving machines'
 // Nodes. It waits for neither.
 func (s *Server) fallBack(term context.Context, src *source) {
 	s.mu.Lock()
-	f, watcher, groups, arriving, k := src.fleet, src.watcher, src.fallbackGroups(), src.arriving(), src.fallback
+	f, watcher, groups, arriving, k := src.fleet, src.watcher, src.answeringGroups(), src.arriving(), src.fallback
 	s.mu.Unlock()
 	if k != nil && (k.fleet != f || k.ctx.Err() != nil) {
 		k.stop()

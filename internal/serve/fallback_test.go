@@ -112,6 +112,7 @@ func TestFallbackGoesOnInTheZonesThatAnswer(t *testing.T) {
 	for name, startsInOutage := range map[string]bool{"running": false, "started in the outage": true} {
 		t.Run(name, func(t *testing.T) {
 			on(t, func(w *world) {
+				w.noDrain = true
 				f := w.apply("name: web, zones: [us-west1-a, us-west1-b], sizePerZone: {min: 1, max: 5}, spot: {fallback: true}")
 				if !startsInOutage {
 					w.serve(f)
@@ -125,6 +126,11 @@ func TestFallbackGoesOnInTheZonesThatAnswer(t *testing.T) {
 				w.settle()
 				g := w.group("web-us-west1-b")
 				w.want(len(g.IDs(autoscaler.Running)) == 2, "got %+v", g.Instances)
+
+				// Spot returns, but the group needs every machine for as long as the zone is down.
+				w.must(w.control.ClearStockout(w.Context(), sim.Stockout{Zone: w.zone, SpotOnly: true}))
+				time.Sleep(time.Hour)
+				w.want(!strings.Contains(w.logged(), "others stand in for"), "a machine was removed during the outage")
 			}, gce)
 		})
 	}

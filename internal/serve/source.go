@@ -43,12 +43,18 @@ type source struct {
 	choice  choice
 	// units are those that the choice follows, by ID.
 	units map[string]*unit
-	// unlisted holds the IDs of the units that the last list lacked, because their zone did not answer.
-	unlisted map[string]bool
+	gaps
 	// listed is when the last successful list began.
 	listed time.Time
 	// fallback is nil until fallBack first has work to do for the source.
 	fallback *fallbackRun
+}
+
+// gaps says what the last list lacked.
+type gaps struct {
+	// isPartial means that a zone did not answer. unlisted are its units, as far as an earlier list has shown them.
+	isPartial bool
+	unlisted  []cloud.Resource
 }
 
 func newSource(name string) *source {
@@ -85,13 +91,13 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	listed, err := watcher.List(listCtx)
 	answered := len(listed)
 	var troubles []remark
-	unlisted := map[string]bool{}
+	lacks := gaps{isPartial: err != nil}
 	// A selection that begins with a partial list would miss groups that nobody can name. A fleet's file names its own.
 	if cloud.KindOf(err) == cloud.Partial && (src.lastList != nil || src.selection == nil && answered > 0) {
 		s.metrics.refreshFailed(src.name)
 		troubles = append(troubles, remark{warning: true, message: "list incomplete; the groups that it lacks stay", reason: err.Error()})
 		for _, seen := range absentFrom(listed, src.lastList) {
-			listed, unlisted[seen.ID] = append(listed, seen), true
+			listed, lacks.unlisted = append(listed, seen), append(lacks.unlisted, seen.Resource)
 		}
 	} else if err != nil {
 		if ctx.Err() == nil {
@@ -130,7 +136,7 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	// Choose again: an inspection may reveal more than the list did about who manages a unit.
 	chosen := s.choose(src, f, listed)
 	src.lastList = append([]cloud.WatchedUnit{}, listed...)
-	s.store(src, chosen, readings, unlisted, began)
+	s.store(src, chosen, readings, lacks, began)
 	s.tell(src, append(chosen.remarks, troubles...))
 	s.metrics.refreshed(src.name, time.Since(began))
 	return true
@@ -205,10 +211,10 @@ func mayBeOf(unit cloud.WatchedUnit, providerID string) bool {
 }
 
 // store puts the results of a refresh into the cache, and publishes a new view.
-func (s *Server) store(src *source, chosen choice, readings []*reading, unlisted map[string]bool, began time.Time) {
+func (s *Server) store(src *source, chosen choice, readings []*reading, lacks gaps, began time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	src.choice, src.unlisted, src.listed = chosen, unlisted, began
+	src.choice, src.gaps, src.listed = chosen, lacks, began
 	maps.DeleteFunc(src.units, func(id string, _ *unit) bool { return !chosen.followed[id] })
 	for _, r := range readings {
 		u := src.units[r.seen.ID]

@@ -56,7 +56,7 @@ func (g Group) Cover(now time.Time) []Resize {
 	if !g.HasTwins() {
 		return nil
 	}
-	pools, allowance := g.pools(), g.Spec.FallbackMax()-g.onFallbackElsewhere
+	pools, allowance := g.pools(), g.Spec.FallbackMax()-g.outage.onFallback
 	sizes, wanted, why := make([]int, len(pools)), make([]int, len(pools)), make([]*cloud.Problem, len(pools))
 	for i, p := range pools {
 		if sizes[i] = total(p.twins, targetOf); len(p.twins) > 0 {

@@ -30,18 +30,26 @@ type Group struct {
 	CannotSurge bool
 	// Tainted holds the provider ids of the machines whose Nodes have a taint that signals an interruption notice.
 	Tainted []string
-	// onFallbackElsewhere is the last known size of the twins that Without has left out.
-	onFallbackElsewhere int
+	outage  outage
 }
 
-// Without leaves out units that do not answer, so that the group's other zones can go on. The twins among them still count
-// toward fallback.max. A group with a regional unit is one pool, and is left whole.
-func (g Group) Without(unanswered []cloud.Resource) Group {
+// outage is what a group's strategies must allow for while a zone does not answer.
+type outage struct {
+	// isOn means that the group may lack machines that no read shows. It then keeps every healthy machine.
+	isOn bool
+	// onFallback is the last known size of the twins in that zone. They still count toward fallback.max.
+	onFallback int
+}
+
+// InOutage leaves out the units that do not answer, so that the group's other zones can go on. A group with a regional unit is
+// one pool, and is left whole.
+func (g Group) InOutage(unanswered []cloud.Resource) Group {
+	g.outage.isOn = true
 	if slices.ContainsFunc(g.Units, func(u *cloud.Unit) bool { return slotOf(u) == layout.RegionalSlot }) {
 		return g
 	}
 	isLeftOut := func(u *cloud.Unit) bool { return slices.Contains(unanswered, u.Resource) }
-	g.onFallbackElsewhere = total(slicesx.Filter(g.Units, func(u *cloud.Unit) bool { return isLeftOut(u) && IsTwin(u) }), targetOf)
+	g.outage.onFallback = total(slicesx.Filter(g.Units, func(u *cloud.Unit) bool { return isLeftOut(u) && IsTwin(u) }), targetOf)
 	g.Units = slices.DeleteFunc(slices.Clone(g.Units), isLeftOut)
 	return g
 }
@@ -97,7 +105,7 @@ func (g Group) Approval() (approval plan.Approval) {
 
 // in returns the group as a View shows it.
 func (g Group) in(v rollout.View) Group {
-	fresh := Group{Spec: g.Spec, CannotSurge: g.CannotSurge, onFallbackElsewhere: g.onFallbackElsewhere}
+	fresh := Group{Spec: g.Spec, CannotSurge: g.CannotSurge, outage: g.outage}
 	for _, old := range g.Units {
 		if u := v.Staying(old.Resource); u != nil && u.Mark == old.Mark {
 			fresh.Units = append(fresh.Units, u)

@@ -105,7 +105,6 @@ func (g Group) spare(v rollout.View, m *rollout.Memory, memory *ReturnMemory, ma
 	var candidates, onDemand []cloud.Machine
 	unitOf, surplus := map[string]*cloud.Unit{}, 0
 	for _, p := range g.pools() {
-
 		surplus += total(p.spots, serving) + total(p.twins, serving) - total(p.spots, targetOf)
 		for _, spot := range p.spots {
 			batch[spot] = leftOver(spot, func(pair rollout.Pair) bool { return len(p.twins) > 0 || memory.hasOutstayed(v, pair) })
@@ -125,7 +124,10 @@ func (g Group) spare(v rollout.View, m *rollout.Memory, memory *ReturnMemory, ma
 		}
 		onDemand = append(onDemand, machines...)
 	}
-	// A machine that is spare in its zone stays while another zone is short.
+	// A machine that is spare in its zone stays while another zone is short, or may be.
+	if g.outage.isOn {
+		surplus = 0
+	}
 	unhealthy := len(candidates) - slicesx.Count(candidates, rollout.IsHealthy)
 	most := min(unhealthy+max(surplus, 0), max(g.Spec.MaxSurge(len(onDemand)), g.Spec.MaxUnavailable(len(onDemand)), 1))
 	for _, machine := range rollout.RemovalOrder(v, &rollout.UnitMemory{}, candidates, onDemand) {
