@@ -183,22 +183,37 @@ func TestAMIGJoinsItsFirstTargetPoolTogetherWithARoll(t *testing.T) {
 	wantText(t, rolled.String(), "Done. Machines: 0 kept, 0 added, 2 replaced, 0 lost")
 }
 
-func TestASpotUnitKeepsThePlacesThatItsTwinFillsUntilTheNewZoneServes(t *testing.T) {
+func TestAFailedChangeKeepsTheMachinesOfATwinAndTheirPlaces(t *testing.T) {
 	t.Parallel()
-	w, s := newWorld(t, quick), plainAWS()
-	const web = "name: web, size: 2, spot: {fallback: true}"
-	must(t, w.sandbox.Stockout(t.Context(), sim.Stockout{Zone: "us-east-1a", SpotOnly: true}))
-	w.write(s.fleet(web + ", zones: [us-east-1a]"))
-	w.run(1, "apply", "--yes", "--timeout=1s")
-	must(t, w.sandbox.Scale(t.Context(), "shop-web-us-east-1a-fallback", 2))
-	w.eventually("the twin's machines run", func() bool { return w.status().Groups[0].Running == 2 })
+	const size, zoneA, spot = "size: {min: 0, max: 2}", "zones: [us-east-1a]", "spot: {fallback: true}"
+	for name, c := range map[string]struct {
+		fields []string
+		flags  []string
+	}{
+		"a new zone":   {[]string{"name: web", size, "zones: [us-east-1a, us-east-1b]", spot}, nil},
+		"a new name":   {[]string{"name: www", size, zoneA, spot}, []string{"--prune", "--allow-loss"}},
+		"no more spot": {[]string{"name: web", size, zoneA}, []string{"--allow-loss"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w, s := newWorld(t, quick), plainAWS()
+			must(t, w.sandbox.Stockout(t.Context(), sim.Stockout{Zone: "us-east-1a", SpotOnly: true}))
+			before := s.fleet(strings.Join([]string{"name: web", size, zoneA, spot}, ", "))
+			w.apply(before)
+			must(t, w.sandbox.Scale(t.Context(), "shop-web-us-east-1a", 2))
+			must(t, w.sandbox.Scale(t.Context(), "shop-web-us-east-1a-fallback", 2))
+			w.eventually("the twin's machines run", func() bool { return w.status().Groups[0].Running == 2 })
 
-	w.inject(sandbox.Fault{Kind: sandbox.FaultDenied, Call: "CreateAutoScalingGroup"})
-	w.write(s.fleet(web))
-	w.run(1, "apply", "--yes", "--timeout=1s")
-	for _, u := range w.units("web") {
-		if u.Target != 2 {
-			t.Errorf("%s has a target of %d, want 2", u.Name, u.Target)
-		}
+			must(t, w.sandbox.Stockout(t.Context(), sim.Stockout{Zone: "us-east-1a"}))
+			w.inject(sandbox.Fault{Kind: sandbox.FaultDenied, Call: "CreateAutoScalingGroup"})
+			w.write(s.fleet(strings.Join(c.fields, ", ")))
+			w.run(1, append([]string{"apply", "--yes", "--timeout=1s"}, c.flags...)...)
+			w.write(before)
+			units := w.units("web")
+			wantEqual(t, "units", 2, len(units))
+			for _, u := range units {
+				wantEqual(t, "the target of "+u.Name, 2, u.Target)
+			}
+		})
 	}
 }

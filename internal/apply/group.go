@@ -159,11 +159,14 @@ func (g *group) harmfulInOrder(ctx context.Context) [][]*task {
 }
 
 // lossesInOrder puts tasks that only lose machines in batches. Each batch waits until the earlier ones serve. So the units that
-// keep machines which do not serve come first, and the units that keep none come last.
+// keep machines which do not serve come first, and the units that keep none come later. A spot unit is deleted only after a twin
+// that stands in for it, because its target is the only record of how many machines the two must have.
 func lossesInOrder(losing []*task) [][]*task {
-	var short, serving, emptied []*task
+	var short, serving, emptied, afterTwins []*task
 	for _, t := range losing {
 		switch {
+		case t.units[0].Want == nil && t.group.FreesStandIns(t.units[0].Unit):
+			afterTwins = append(afterTwins, t)
 		case t.lacksMachines():
 			short = append(short, t)
 		case slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return u.After > 0 }):
@@ -172,7 +175,7 @@ func lossesInOrder(losing []*task) [][]*task {
 			emptied = append(emptied, t)
 		}
 	}
-	return slicesx.Filter([][]*task{short, serving, emptied}, func(batch []*task) bool { return len(batch) > 0 })
+	return slicesx.Filter([][]*task{short, serving, emptied, afterTwins}, func(batch []*task) bool { return len(batch) > 0 })
 }
 
 func (g *group) sortByHealth(ctx context.Context, tasks []*task, health func(*cloud.Unit) int) {

@@ -96,3 +96,18 @@ func RequestNote(kind, id string) string {
 	}
 	return " [" + kind + " " + id + "]"
 }
+
+// ZonesError is the cause of a Partial error that can say what the read lacks.
+type ZonesError interface {
+	error
+	// SilentZones returns the zones that did not answer, or nil if the read lacks more than zones.
+	SilentZones() []string
+}
+
+// SilentZones returns the zones that did not answer, if err says that nothing else is missing from a read.
+func SilentZones(err error) []string {
+	if cause, ok := errors.AsType[ZonesError](err); ok {
+		return cause.SilentZones()
+	}
+	return nil
+}

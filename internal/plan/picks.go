@@ -170,6 +170,7 @@ func (p *Planner) Replace(snapshot *cloud.Snapshot, requests map[cloud.Resource]
 			p.planDrain(u, cloud.Delta{}, false)
 			group.Units = append(group.Units, u)
 		}
+		group.countTwins()
 		out.Groups = append(out.Groups, group)
 	}
 	out.gatherWarnings()

@@ -258,6 +258,8 @@ type Match struct {
 	returning []string
 	// inheritsBalancer means that the unit is to join the load balancers of its predecessors, if it has not yet.
 	inheritsBalancer bool
+	// standIns counts the on-demand machines that run in the place of a spot unit which does not exist yet.
+	standIns int
 }
 
 // generation is 0 for an adopted unit.

@@ -191,8 +191,8 @@ func (p *Planner) group(matched *MatchedGroup) (*Group, []error) {
 			collect(p.slots(matched, wanted, former))
 			continue
 		}
-		for i := range wanted {
-			collect(p.slots(matched, wanted[i:i+1], nil))
+		for _, m := range wanted {
+			collect(p.slots(matched, []Match{matched.withStandIns(m)}, nil))
 		}
 	}
 	for _, m := range matched.Matches {

@@ -32,6 +32,9 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 			bounds.Min = bounds.Clamp(u.Share.Min)
 		}
 	}
+	if covered := (fleet.Size{Min: bounds.Clamp(u.standIns), Max: bounds.Max}); have == nil && fitsEvenly(covered, max(len(delta.ZoneTargets), 1)) {
+		bounds = covered
+	}
 	if delta.ZoneTargets != nil {
 		return u.sizeEvenly(have, delta, bounds)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
@@ -47,8 +48,37 @@ func StandInsFreed(spot *cloud.Unit, target int, twins []*cloud.Unit) int {
 // FreesStandIns reports whether the unit gives up places for which on-demand machines stand in. To the group that is a loss, or
 // a move, although the unit itself has no machine there.
 func (g *Group) FreesStandIns(spot *Unit) bool {
-	twins := slicesx.Filter(g.Units, func(u *Unit) bool { return u.IsTwin() && layout.SpotSlot(u.Slot) == spot.Slot })
-	return !spot.IsTwin() && !spot.Superseded && StandInsFreed(spot.Have, spot.Target, slicesx.Map(twins, func(u *Unit) *cloud.Unit { return u.Have })) > 0
+	twins := slicesx.Map(g.twinsOf(spot), func(u *Unit) *cloud.Unit { return u.Have })
+	return !spot.Superseded && StandInsFreed(spot.Have, spot.Target, twins) > 0
+}
+
+// StandInsDeleted counts the on-demand machines that go because the unit's twin is deleted, with nothing to take over from it.
+func (g *Group) StandInsDeleted(spot *Unit) int {
+	machines := 0
+	for _, twin := range g.twinsOf(spot) {
+		if twin.Want == nil && !twin.Superseded {
+			machines += twin.Lost
+		}
+	}
+	return machines
+}
+
+// twinsOf returns the twins in a unit's place. A twin has none.
+func (g *Group) twinsOf(spot *Unit) []*Unit {
+	// The units of a group that has left the file have their slots only in their marks.
+	slotOf := func(u *Unit) string { return cmp.Or(u.Slot, ptr.Deref(u.Have).Mark.Slot) }
+	return slicesx.Filter(g.Units, func(u *Unit) bool { return slotOf(u) == layout.TwinSlot(slotOf(spot)) })
+}
+
+// withStandIns tells a spot unit that is missing how many machines its twin runs. If the unit started with fewer places, spot
+// fallback would remove the rest.
+func (g *MatchedGroup) withStandIns(spot Match) Match {
+	for _, twin := range g.Matches {
+		if spot.Have == nil && twin.Want != nil && twin.Slot == layout.TwinSlot(spot.Slot) {
+			spot.standIns = twin.Have.Machines()
+		}
+	}
+	return spot
 }
 
 // countTwins corrects the machine counts of a group that has machines on fallback. An on-demand machine stands in for a
@@ -83,7 +113,7 @@ func countPlace(units []*Unit) {
 		} else {
 			spot = spot.Plus(u.MachineCounts)
 			spotNow.add(u.Slot, u.Now)
-			targets.add(u.Slot, ptr.Deref(u.Have).Target)
+			targets.add(u.Slot, max(ptr.Deref(u.Have).Target, u.standIns))
 		}
 	}
 	onDemand := min(twinsNow.total(), twins.After)

@@ -26,6 +26,8 @@ func TestMachinesOnFallbackAreCountedOnceAndLostWithTheirPlace(t *testing.T) {
 		{"a smaller size", "size: 4, spot: {fallback: true}", onFallback(6, 4, 4), MachineCounts{Now: 6, After: 4, Lost: 2}},
 		{"a size below both", "size: 1, spot: {fallback: true}", onFallback(6, 4, 4), MachineCounts{Now: 6, After: 1, Lost: 5}},
 		{"a lower max", "size: 6, spot: {fallback: {max: 3}}", onFallback(6, 4, 4), MachineCounts{Now: 6, After: 6, Lost: 1}},
+		{"no spot unit", "size: {min: 2, max: 8}, spot: {fallback: true}", onFallback(6, 6, 6)[1:], MachineCounts{Now: 6, After: 6}},
+		{"no spot unit, and a lower max", "size: {min: 2, max: 4}, spot: {fallback: {max: 8}}", onFallback(6, 6, 6)[1:], MachineCounts{Now: 6, After: 4, Lost: 2}},
 		{"no more fallback", "size: 6, spot: true", onFallback(6, 4, 4), MachineCounts{Now: 6, After: 6, Lost: 4}},
 	} {
 		if got := planOf(t, planner(t, cloud.Delta{}, "{name: g, %s}", c.fields), c.units...).MachineCounts(); got != c.want {

@@ -132,6 +132,10 @@ func goalOf(u Unit, target int, have *cloud.Unit, now time.Time) int {
 	if u.receives() {
 		floor = max(floor, min(u.Share.Min, target))
 	}
+	// The on-demand machines of a twin that is deleted go only once the unit fills their places itself.
+	if standIns := u.InGroup.StandInsDeleted(u.Unit); standIns > 0 {
+		floor = max(floor, min(u.Now+standIns, target, have.Target))
+	}
 	startedNone := u.Replaced == 0 && u.ZoneShares == nil && u.Handover == nil && (len(u.Steps) == 0 || u.Have != nil && target <= u.Have.Target)
 	switch {
 	case startedNone:

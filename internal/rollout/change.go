@@ -26,7 +26,7 @@ func (c Change) Reads(m *Memory) Reads {
 		r.NodesOf = nil // plain edits work while the cluster is away
 	}
 	c.Peers.addTo(&r, loses && !um.shrink.deferred)
-	if c.lowersSpotTarget() && (um.stepsEnded.IsZero() || um.shrink.deferred) {
+	if c.mayLowerSpotTarget() && (um.stepsEnded.IsZero() || um.shrink.deferred) {
 		r.Units = slices.Concat(r.Units, resourcesOf(c.Twins))
 	}
 	if c.Soak > 0 && !um.roll.hasOrdered() {

@@ -72,14 +72,16 @@ func (e edit) next() Decision {
 	return d
 }
 
-// lowersSpotTarget reports whether the plan lowers the target of a spot unit that has a twin.
-func (u Unit) lowersSpotTarget() bool {
-	return len(u.Twins) > 0 && u.Have != nil && u.Target < u.Have.Target
+// mayLowerSpotTarget reports whether the steps can lower the target of a spot unit that has a twin. New bounds can, even if the
+// plan showed no shrink, because an autoscaler may raise the target first.
+func (u Unit) mayLowerSpotTarget() bool {
+	setsSize := func(s plan.Step) bool { return s.SetsBounds || s.Action == cloud.Resize }
+	return len(u.Twins) > 0 && u.Have != nil && slices.ContainsFunc(u.Steps, setsSize)
 }
 
 // unplannedStandIns counts the on-demand machines that have started since the plan, and that the lower target would cost.
 func (e edit) unplannedStandIns(fresh *plan.Unit) int {
-	if !e.lowersSpotTarget() {
+	if !e.mayLowerSpotTarget() {
 		return 0
 	}
 	planned := plan.StandInsFreed(e.Have, e.Target, slicesx.Map(e.Twins, func(twin Unit) *cloud.Unit { return twin.Have }))

@@ -62,7 +62,12 @@ func (src *source) answeringGroups() []spot.Group {
 	if !src.isPartial {
 		return src.fallbackGroups()
 	}
-	groups := slicesx.Map(src.fallbackGroups(), func(g spot.Group) spot.Group { return g.InOutage(src.unlisted) })
+	groups := slicesx.Map(src.fallbackGroups(), func(g spot.Group) spot.Group {
+		if !src.affect(g) {
+			return g
+		}
+		return g.InOutage(src.unlisted)
+	})
 	return slices.DeleteFunc(groups, func(g spot.Group) bool { return len(g.Units) == 0 })
 }
 

@@ -108,6 +108,21 @@ func TestTheLogWarnsOfWhatFallbackCannotDo(t *testing.T) {
 	}, gce, aws)
 }
 
+func TestSpotReturnsWhileAZoneThatTheGroupDoesNotUseIsDown(t *testing.T) {
+	on(t, func(w *world) {
+		w.noDrain = true
+		w.serve(w.apply("name: web, zones: [us-west1-b], sizePerZone: {min: 1, max: 5}, spot: {fallback: true}"))
+		w.spotOut()
+		w.must(w.Increase(w.group("web-us-west1-b").ID, 1))
+		w.settle()
+		w.settle()
+		w.must(w.control.Outage(w.Context(), "us-west1-a", true))
+		w.must(w.control.ClearStockout(w.Context(), sim.Stockout{Zone: w.zone, SpotOnly: true}))
+		time.Sleep(time.Hour)
+		w.want(strings.Contains(w.logged(), "others stand in for"), "the on-demand machine was not removed")
+	}, gce)
+}
+
 func TestFallbackGoesOnInTheZonesThatAnswer(t *testing.T) {
 	for name, startsInOutage := range map[string]bool{"running": false, "started in the outage": true} {
 		t.Run(name, func(t *testing.T) {

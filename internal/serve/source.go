@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/rollout/spot"
 )
 
 const (
@@ -55,6 +56,17 @@ type gaps struct {
 	// isPartial means that a zone did not answer. unlisted are its units, as far as an earlier list has shown them.
 	isPartial bool
 	unlisted  []cloud.Resource
+	// zones did not answer. It is empty if the cloud has not named them.
+	zones []string
+}
+
+// affect reports whether the group may have machines that the list lacks.
+func (g gaps) affect(group spot.Group) bool {
+	isSilent := func(zone string) bool { return slices.Contains(g.zones, zone) }
+	isAffected := func(u *cloud.Unit) bool {
+		return slices.Contains(g.unlisted, u.Resource) || slices.ContainsFunc(u.Zones, isSilent)
+	}
+	return len(g.zones) == 0 || slices.ContainsFunc(group.Spec.Zones, isSilent) || slices.ContainsFunc(group.Units, isAffected)
 }
 
 func newSource(name string) *source {
@@ -91,7 +103,7 @@ func (s *Server) refresh(ctx context.Context, src *source) (ok bool) {
 	listed, err := watcher.List(listCtx)
 	answered := len(listed)
 	var troubles []remark
-	lacks := gaps{isPartial: err != nil}
+	lacks := gaps{isPartial: err != nil, zones: cloud.SilentZones(err)}
 	// A selection that begins with a partial list would miss groups that nobody can name. A fleet's file names its own.
 	if cloud.KindOf(err) == cloud.Partial && (src.lastList != nil || src.selection == nil && answered > 0) {
 		s.metrics.refreshFailed(src.name)

@@ -2,7 +2,6 @@ package google
 
 import (
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,21 +90,25 @@ func (s silentScopes) Error() string {
 	return "no answer from " + strings.Join(s, ", ") + "; try again later"
 }
 
-// UnreadZones examines an error of ListAll. If only zones are missing from the list, it returns those zones and no error.
-// It returns any other error unchanged.
-func UnreadZones(err error) (zones []string, _ error) {
-	silent, _ := errors.AsType[silentScopes](err)
-	for _, scope := range silent {
+// SilentZones implements cloud.ZonesError.
+func (s silentScopes) SilentZones() (zones []string) {
+	for _, scope := range s {
 		zone, isZone := strings.CutPrefix(scopePattern.FindString(scope), "zones/")
 		if !isZone {
-			return nil, err
+			return nil
 		}
 		zones = append(zones, zone)
 	}
-	if len(zones) == 0 {
-		return nil, err
+	return zones
+}
+
+// UnreadZones examines an error of ListAll. If only zones are missing from the list, it returns those zones and no error.
+// It returns any other error unchanged.
+func UnreadZones(err error) ([]string, error) {
+	if zones := cloud.SilentZones(err); len(zones) > 0 {
+		return zones, nil
 	}
-	return zones, nil
+	return nil, err
 }
 
 // Outage holds the zones that did not answer the read that a run was planned from.
