@@ -221,7 +221,7 @@ func (m *move) admitNewZones(pool *Match) {
 		_, noted := m.g.note.Zones[p.zone]
 		return !noted && p.State == staying && slices.Contains(joining, p.zone)
 	}
-	others := places(slices.DeleteFunc(slices.Clone(m.places), isNew))
+	others := slices.DeleteFunc(slices.Clone(m.places), isNew)
 	for _, p := range slicesx.Filter(m.places, isNew) {
 		p.State, p.Home = returning, others.sum(func(p *place) int { return p.Home })/max(len(others), 1)
 	}

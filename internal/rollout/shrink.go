@@ -68,7 +68,7 @@ func (s shrink) next(write Action) Decision {
 	if ok, stop := s.checkMoveNote(s.v, s.m); !ok && len(victims) > 0 {
 		return stop
 	}
-	if wait := s.awaitNewMachines(); wait != nil {
+	if wait := s.awaitNewMachines(victims); wait != nil {
 		return Decision{Wait: wait, Marks: s.cordon(victims, false)}
 	}
 	if (write.Step.DropsZones || s.ZoneShares != nil) && len(victims) > 0 && !s.stayingZonesServe() {
@@ -104,17 +104,23 @@ func (s shrink) next(write Action) Decision {
 }
 
 // awaitNewMachines holds back the loss that follows a roll while a new machine that is to stay does not serve. The loss would
-// fall on that machine first, and an old one would stay in its place.
-func (s shrink) awaitNewMachines() *Wait {
+// fall on that machine first, and an old one would stay in its place. Or, if each zone shrinks by itself, the loss would fall on
+// a healthy machine that the unit cannot yet spare.
+func (s shrink) awaitNewMachines(victims []cloud.Machine) *Wait {
+	keep := s.m.shrink.keep
 	if !s.m.shrink.rolled {
-		return nil
+		if !slices.ContainsFunc(s.m.Written, func(step plan.Step) bool { return step.Effect == cloud.Rolls }) || s.Replaced == 0 {
+			return nil
+		}
+		keep = s.fresh.Target // the platform has done the roll
 	}
 	have := s.fresh.Have
 	now := rosterOf(s.v, s.m, have)
-	if now.old == 0 || now.owed() == 0 || cloud.TotalWeight(slicesx.Filter(now.current, IsHealthy)) >= s.m.shrink.keep {
+	costsService := now.old > 0 && now.owed() > 0 || s.fresh.ZoneTargets != nil && slices.ContainsFunc(victims, IsHealthy)
+	if !costsService || cloud.TotalWeight(slicesx.Filter(now.current, IsHealthy)) >= keep {
 		return nil
 	}
-	wait := waitForLaunches("its old machines stay until the new ones serve"+whyNotReady(have), have.Problem).Wait
+	wait := waitForLaunches("it shrinks only once its new machines serve"+whyNotReady(have), have.Problem).Wait
 	wait.NewMachines = true
 	return wait
 }
