@@ -217,3 +217,18 @@ func TestAFailedChangeKeepsTheMachinesOfATwinAndTheirPlaces(t *testing.T) {
 		})
 	}
 }
+
+func TestALowerMaxKeepsTheStandInsThatStartedAtThePrompt(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t, quick), plainAWS()
+	const web = "name: web, zones: [us-east-1a], spot: {fallback: {max: 8}}"
+	w.apply(s.fleet(web + ", size: {min: 0, max: 4}"))
+	w.write(s.fleet(web + ", size: {min: 0, max: 1}"))
+	p := w.approveLate(func() {
+		must(t, w.sandbox.Stockout(t.Context(), sim.Stockout{Zone: "us-east-1a", SpotOnly: true}))
+		must(t, w.sandbox.Scale(t.Context(), "shop-web-us-east-1a", 3))
+		must(t, w.sandbox.Scale(t.Context(), "shop-web-us-east-1a-fallback", 3))
+		w.eventually("the twin's machines run", func() bool { return w.status().Groups[0].Running == 3 })
+	}, "apply")
+	wantText(t, p.String(), "the step would lose 2 machines, and the plan showed 0")
+}

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox"
 )
 
 func TestAPoolThatLeavesAZoneWithNoStockDrainsItsNodes(t *testing.T) {
@@ -28,6 +29,22 @@ func TestAPoolThatLeavesAZoneWithNoStockDrainsItsNodes(t *testing.T) {
 		h.must(h.newRun(1, f).finish())
 		if len(leaving) != 1 || !leaving[0].drained {
 			t.Errorf("%d nodes were in the zone, and should have been drained:\n%s", len(leaving), strings.Join(h.trace, "\n"))
+		}
+	})
+}
+
+func TestAPoolThatRollsAndShrinksKeepsTheOnlyZoneWithStock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := group{name: "web", layout: fleet.Regional, zones: "abc", size: fleet.Size{Min: 2, Max: 2}, missing: 2}
+		h := begin(newWorld(t, 1, 0), file{name: "shop", platform: fleet.GKE, hasCluster: true, groups: []group{pool}})
+		h.setStock('a')
+		h.setStock('b')
+		h.change(func(g *group) { release(g); g.size = fleet.Size{Min: 1, Max: 1} })
+		// The reply to the update is lost, so the run does not learn that GKE's roll has failed.
+		h.must(h.control.Inject(t.Context(), sandbox.Fault{Kind: sandbox.FaultLostReply, Call: "nodePools.update", Times: 1}))
+		err := h.launch().finish()
+		if serving := len(h.healthy(pool.name)); err == nil || serving != 2 {
+			t.Errorf("%d machines serve, want both of zone c; the run ends with %v:\n%s", serving, err, strings.Join(h.trace, "\n"))
 		}
 	})
 }
