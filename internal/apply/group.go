@@ -88,8 +88,11 @@ func (g *group) run(ctx context.Context, before []*task, blocker error) {
 	if blocker == nil && len(batches) > 1 {
 		inParallel(slices.Concat(batches[1:]...), func(t *task) { t.markAhead(ctx) })
 	}
-	twins := slices.IndexFunc(append(batches, nil), func(batch []*task) bool { return batch == nil || !batch[0].rollsTwin() })
-	batches = slicesx.Filter(slices.Concat(batches[:twins], [][]*task{afterTwins}, batches[twins:], [][]*task{last}), func(batch []*task) bool { return len(batch) > 0 })
+	twins := 0
+	for twins < len(batches) && batches[twins][0].rollsTwin() {
+		twins++
+	}
+	batches = slices.Concat(batches[:twins], nonEmpty(afterTwins), batches[twins:], nonEmpty(last))
 	// The group soaks only once, in the first task that replaces machines.
 	if first := slices.IndexFunc(harmful, (*task).replaces); first >= 0 && g.Spec != nil && !harmful[first].units[0].Picks.Only {
 		for i := range harmful[first].units {
@@ -175,7 +178,11 @@ func lossesInOrder(losing []*task) [][]*task {
 			emptied = append(emptied, t)
 		}
 	}
-	return slicesx.Filter([][]*task{short, serving, emptied, afterTwins}, func(batch []*task) bool { return len(batch) > 0 })
+	return nonEmpty(short, serving, emptied, afterTwins)
+}
+
+func nonEmpty(batches ...[]*task) [][]*task {
+	return slicesx.Filter(batches, func(batch []*task) bool { return len(batch) > 0 })
 }
 
 func (g *group) sortByHealth(ctx context.Context, tasks []*task, health func(*cloud.Unit) int) {

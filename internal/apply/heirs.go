@@ -2,8 +2,6 @@ package apply
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/ptr"
@@ -13,15 +11,11 @@ import (
 
 // heirsOf returns the groups of other fleets that share a cluster or a load balancer with a group that is pruned.
 // Call it only after awaitOtherFleets has returned nil.
-func (s *stages) heirsOf(pruned *group) (heirs []*fleet.Group) {
+func (s *stages) heirsOf(pruned *group) []*fleet.Group {
 	own, senders := pruned.parent.Planner.Fleet, pruned.senders()
-	for g, stage := range s.of {
-		if g.Fleet != own && (clusterOf(g.Fleet) == clusterOf(own) || len(slicesx.Within(stage.senders, senders)) > 0) {
-			heirs = append(heirs, g)
-		}
-	}
-	slices.SortFunc(heirs, func(a, b *fleet.Group) int { return strings.Compare(a.FullName(), b.FullName()) })
-	return heirs
+	return slicesx.Filter(s.groupsOutside(own), func(g *fleet.Group) bool {
+		return clusterOf(g.Fleet) == clusterOf(own) || len(slicesx.Within(s.of[g].senders, senders)) > 0
+	})
 }
 
 // checkHeirs waits until the group's heirs serve. They are in other fleets, so no View of the group's own can show them.

@@ -141,13 +141,19 @@ func (g *group) awaitEarlier(ctx context.Context) error {
 // awaitOtherFleets waits until the groups of the run's other fleets have ended. It returns an error unless all are done and still serve.
 // No such group waits for a deletion, so this cannot deadlock.
 func (s *stages) awaitOtherFleets(ctx context.Context, own *fleet.Fleet) error {
-	others := slicesx.Filter(slices.Collect(maps.Keys(s.of)), func(g *fleet.Group) bool { return g.Fleet != own })
-	slices.SortFunc(others, func(a, b *fleet.Group) int { return strings.Compare(a.FullName(), b.FullName()) })
+	others := s.groupsOutside(own)
 	if err := s.await(ctx, others); err != nil {
 		return err
 	}
 	// Reading every group again would slow a large estate. One with no steps is read only if it is an heir.
 	return s.checkServing(ctx, slicesx.Filter(others, func(g *fleet.Group) bool { return s.of[g].hasSteps }))
+}
+
+// groupsOutside returns the groups of the run's other fleets, in name order.
+func (s *stages) groupsOutside(own *fleet.Fleet) []*fleet.Group {
+	others := slicesx.Filter(slices.Collect(maps.Keys(s.of)), func(g *fleet.Group) bool { return g.Fleet != own })
+	slices.SortFunc(others, func(a, b *fleet.Group) int { return strings.Compare(a.FullName(), b.FullName()) })
+	return others
 }
 
 // await waits for the groups to end, and returns the first reason why a later group may not go on.

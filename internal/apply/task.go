@@ -75,10 +75,8 @@ func (t *task) awaitsTwin() bool {
 func (t *task) awaitsProof() bool {
 	u := t.units[0]
 	isEmpty := !slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return u.Now+u.After > 0 })
-	return isEmpty && !u.IsTwin() && (u.IsNewSuccessor() || u.Have != nil && slices.ContainsFunc(u.Steps, isPlatformRoll))
+	return isEmpty && !u.IsTwin() && (u.IsNewSuccessor() || u.Have != nil && slices.ContainsFunc(u.Steps, plan.Step.IsPlatformRoll))
 }
-
-func isPlatformRoll(s plan.Step) bool { return s.Effect == cloud.Rolls }
 
 func (t *task) wanted() []rollout.Unit {
 	return slicesx.Filter(t.units, func(u rollout.Unit) bool { return u.Want != nil && !u.Bystander })
@@ -236,7 +234,7 @@ func (t *task) startedBadMachines() bool {
 
 func (t *task) revertUnproven(ctx context.Context) {
 	u := t.units[0]
-	retemplated := (u.Has(cloud.Roll) || slices.ContainsFunc(u.Steps, plan.Step.ChangesTemplate)) && !slices.ContainsFunc(u.Steps, isPlatformRoll)
+	retemplated := (u.Has(cloud.Roll) || slices.ContainsFunc(u.Steps, plan.Step.ChangesTemplate)) && !slices.ContainsFunc(u.Steps, plan.Step.IsPlatformRoll)
 	o, hasFailed := t.outcomes[0], t.startedBadMachines()
 	if o.State != Done && o.State != Held && !hasFailed || u.Handover != nil || u.Want == nil || u.Have == nil || !retemplated {
 		return

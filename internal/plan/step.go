@@ -63,3 +63,6 @@ func (s Step) Key() Key { return Key{s.Action, s.Resource, s.Part} }
 
 // ChangesTemplate reports whether machines that are made after the step differ from those before.
 func (s Step) ChangesTemplate() bool { return s.Effect != cloud.InPlace }
+
+// IsPlatformRoll reports whether the platform itself replaces machines within the step.
+func (s Step) IsPlatformRoll() bool { return s.Effect == cloud.Rolls }

@@ -114,7 +114,7 @@ func (a Action) Reason() string {
 // StartsPlatformRoll reports whether the platform replaces the unit's machines
 // within the action, which may then take hours.
 func (a Action) StartsPlatformRoll() bool {
-	return a.Verb == WriteStep && a.Step.Effect == cloud.Rolls && a.Step.Resource == a.Unit
+	return a.Verb == WriteStep && a.Step.IsPlatformRoll() && a.Step.Resource == a.Unit
 }
 
 // NeedsFreshRead reports whether the action is unsafe after an old read, because it could then cost a machine, double a

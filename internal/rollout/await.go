@@ -195,7 +195,7 @@ func (a Await) checkEnd(have *cloud.Unit, m *UnitMemory) error {
 		if step.Action == cloud.Resize && a.Unsettled {
 			return fmt.Errorf("now that the platform's operation has ended, %s; apply again", step.Why)
 		}
-		if step.Effect == cloud.Rolls && m.confirmed[step.Key()] && len(step.Changes) > 0 {
+		if step.IsPlatformRoll() && m.confirmed[step.Key()] && len(step.Changes) > 0 {
 			return fmt.Errorf("the cloud did not keep the change to %s, so every apply would replace the machines again; take it out of the file", step.Changes[0].Field)
 		}
 	}

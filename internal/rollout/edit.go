@@ -173,7 +173,7 @@ func (e edit) checkPlanHolds(fresh *plan.Unit, have *cloud.Unit) error {
 	if e.m.shrink.noteGrowth(fresh) && fresh.Lost > 0 && fresh.After < e.After {
 		return fmt.Errorf("its new zones have fewer machines than planned, so it would end with %d, not %d; plan again", fresh.After, e.After)
 	}
-	rollsNow := slices.ContainsFunc(e.m.Pending, func(s plan.Step) bool { return s.Effect == cloud.Rolls })
+	rollsNow := slices.ContainsFunc(e.m.Pending, plan.Step.IsPlatformRoll)
 	if rollsNow && e.Replaced == 0 && fresh.Replaced > e.m.shrink.started {
 		return errors.New("it has changed since the plan, and its machines would now be replaced; run the command again")
 	}

@@ -109,7 +109,7 @@ func (s shrink) next(write Action) Decision {
 func (s shrink) awaitNewMachines(victims []cloud.Machine) *Wait {
 	keep := s.m.shrink.keep
 	if !s.m.shrink.rolled {
-		if !slices.ContainsFunc(s.m.Written, func(step plan.Step) bool { return step.Effect == cloud.Rolls }) || s.Replaced == 0 {
+		if !slices.ContainsFunc(s.m.Written, plan.Step.IsPlatformRoll) || s.Replaced == 0 {
 			return nil
 		}
 		keep = s.fresh.Target // the platform has done the roll
