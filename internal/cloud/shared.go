@@ -62,6 +62,14 @@ func Share[T any](ctx context.Context, request string, ask func() (T, error)) (T
 	return ShareAlways(ctx, request, ask)
 }
 
+// ShareAhead calls read, whose requests the fleet is to make again later. It then gets the answers that read got, not newer ones.
+// ShareAhead does nothing if the context stores no answers.
+func ShareAhead(ctx context.Context, read func(context.Context)) {
+	if s, isShared := ctx.Value(sharerKey{}).(*sharer); isShared && !s.wantsFresh {
+		read(context.WithValue(ctx, sharerKey{}, &sharer{SharedReads: s.SharedReads, place: s.place}))
+	}
+}
+
 // ShareAlways returns the answer that any fleet has already had to the request, and otherwise calls ask.
 // The caller must not change the answer.
 func ShareAlways[T any](ctx context.Context, request string, ask func() (T, error)) (T, error) {

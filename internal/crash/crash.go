@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"syscall"
@@ -51,6 +52,20 @@ func (g *WaitGroup) Go(work func()) {
 		defer Exit()
 		work()
 	})
+}
+
+// OnEveryCore calls work for each index below n, on as many goroutines as there are cores. It is for work that waits for nothing.
+func OnEveryCore(n int, work func(i int)) {
+	var workers WaitGroup
+	lanes := min(runtime.GOMAXPROCS(0), n)
+	for lane := range lanes {
+		workers.Go(func() {
+			for i := lane; i < n; i += lanes {
+				work(i)
+			}
+		})
+	}
+	workers.Wait()
 }
 
 // Group is an errgroup.Group in whose goroutines a panic exits with code 1. NewGroup or WithContext makes one.

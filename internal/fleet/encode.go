@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -158,15 +159,17 @@ func listNode(items []*yaml.Node) *yaml.Node {
 var (
 	// Text that matches plainText needs no quotes, unless it also matches notText: then a YAML 1.1 or 1.2 reader could take it for a
 	// number, a date, a boolean, null or a map.
-	plainText = regexp.MustCompile(`^[\pL\pN/_]([-\pL\pN_./=:@+ ]*[-\pL\pN_./=@+])?$`)
+	plainText = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN/_]([-\pL\pN_./=:@+ ]*[-\pL\pN_./=@+])?$`) })
 	notText   = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null|[0-9_][-+0-9_.:etz ]*|0[xob][0-9a-f_]*)$|: `)
 	// blockText matches multi-line text that a literal block can hold unchanged.
-	blockText = regexp.MustCompile(`^[\pL\pN\pP\pS][\pL\pM\pN\pP\pS \t\n]*\n[\pL\pM\pN\pP\pS \t\n]*$`)
+	blockText = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[\pL\pN\pP\pS][\pL\pM\pN\pP\pS \t\n]*\n[\pL\pM\pN\pP\pS \t\n]*$`)
+	})
 )
 
 func textNode(text string) *yaml.Node {
 	n := keyNode(text)
-	if blockText.MatchString(text) && !strings.HasSuffix(text, "\n\n") {
+	if blockText().MatchString(text) && !strings.HasSuffix(text, "\n\n") {
 		n.Style = yaml.LiteralStyle
 	}
 	return n
@@ -174,7 +177,7 @@ func textNode(text string) *yaml.Node {
 
 func keyNode(text string) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	if !plainText.MatchString(text) || notText.MatchString(text) {
+	if !plainText().MatchString(text) || notText.MatchString(text) {
 		n.Style = yaml.DoubleQuotedStyle
 	}
 	return n

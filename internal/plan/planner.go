@@ -3,7 +3,6 @@ package plan
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -142,16 +141,7 @@ func (p *Planner) Plan(snapshot *cloud.Snapshot) (*Plan, error) {
 // groups plans each group by itself, on every core. The results are in the same order.
 func (p *Planner) groups(matched []*MatchedGroup) ([]*Group, [][]error) {
 	groups, errs := make([]*Group, len(matched)), make([][]error, len(matched))
-	var workers crash.WaitGroup
-	lanes := min(runtime.GOMAXPROCS(0), len(matched))
-	for lane := range lanes {
-		workers.Go(func() {
-			for i := lane; i < len(matched); i += lanes {
-				groups[i], errs[i] = p.group(matched[i])
-			}
-		})
-	}
-	workers.Wait()
+	crash.OnEveryCore(len(matched), func(i int) { groups[i], errs[i] = p.group(matched[i]) })
 	return groups, errs
 }
 

@@ -33,6 +33,9 @@ func (v *Version) document(rootDevice string) *doc.Node {
 	if v == nil {
 		return nil
 	}
+	if v.decoded != nil && rootDevice == v.note.root {
+		return v.decoded
+	}
 	n, _ := doc.From(&v.data) // the SDK's types always encode
 	n.Remove("Operator")
 	n.Get("MetadataOptions").Remove("State")

@@ -15,7 +15,7 @@ import (
 // rootDevice is "" if the template names the image. The caller describes the machine type and the spot settings.
 func (t *Templates) Describe(d *cloud.Description, u *cloud.Unit, v *Version, rootDevice string, wording cloud.Wording) (options fleet.EC2Settings, instanceProfile string, err error) {
 	root := cmp.Or(rootDevice, t.rootOf(v))
-	rest := v.document(root)
+	rest := v.document(root).Clone()
 	volume, nic := rest.Get(disks, rootDisk, "Ebs"), rest.Get(nics, primaryNIC)
 	d.Image, instanceProfile = rest.Take("ImageId").String(), rest.Take(profile).String()
 	d.Disk = fleet.Disk{

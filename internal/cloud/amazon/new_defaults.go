@@ -9,12 +9,12 @@ import (
 // A default that a newer drover adds must not cause a roll.
 // So Compare gives the defaults in this file to an existing unit only together with a change that replaces its machines anyway.
 
-// withNewDefaults returns a copy of wanted with the new defaults filled in. wanted is in canonical form, with raw applied.
+// withNewDefaults returns wanted with the new defaults filled in. wanted is in canonical form, with raw applied.
 func (s TemplateSpec) withNewDefaults(wanted *doc.Node) *doc.Node {
-	out := wanted.Clone()
+	out := wanted
 	setDefault := func(value *doc.Node, path ...string) {
 		if parent := out.Get(path[0]); out.Get(path...) == nil && (parent == nil || parent.Kind != doc.Null) {
-			out.Set(value, path...)
+			out = out.With(value, path...)
 		}
 	}
 	if !s.Unit.Adopted {

@@ -27,6 +27,8 @@ type Version struct {
 	data types.ResponseLaunchTemplateData
 	// note is nil unless the version's description holds a note of drover's.
 	note *note
+	// decoded, if set, is the version's document for the root device in its note. It must not be changed.
+	decoded *doc.Node
 }
 
 // MachineType returns the version's own instance type, or "".
@@ -56,7 +58,7 @@ func (v *Version) withoutImage() *Version {
 		return nil
 	}
 	bare := *v
-	bare.data.ImageId = nil
+	bare.data.ImageId, bare.decoded = nil, nil
 	return &bare
 }
 

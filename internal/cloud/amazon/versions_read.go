@@ -28,8 +28,14 @@ func (t *Templates) ReadAhead(ctx context.Context) {
 	t.mu.Lock()
 	isFirstRead := len(t.versions) == 0
 	t.mu.Unlock()
-	if isFirstRead && len(t.fleet.Groups) > fewVersions && !cloud.IsShared(ctx) {
-		_, _ = t.fetch(ctx, &ec2.DescribeLaunchTemplateVersionsInput{Versions: []string{latestVersion}})
+	newest := &ec2.DescribeLaunchTemplateVersionsInput{Versions: []string{latestVersion}}
+	switch {
+	case !isFirstRead || len(t.fleet.Groups) <= fewVersions:
+	case cloud.IsShared(ctx):
+		// This only stores the shared answer. Prepare then picks the fleet's own versions from it.
+		cloud.ShareAhead(ctx, func(ctx context.Context) { _, _ = t.fetchSome(ctx, newest, func(TemplateRef) bool { return false }) })
+	default:
+		_, _ = t.fetch(ctx, newest)
 	}
 	reads.Wait()
 }
@@ -171,10 +177,15 @@ func refOfVersion(v *types.LaunchTemplateVersion) TemplateRef {
 
 func (t *Templates) remember(v types.LaunchTemplateVersion) *Version {
 	ref := refOfVersion(&v)
+	read := &Version{Ref: ref, data: ptr.Deref(v.LaunchTemplateData), note: parseNote(aws.ToString(v.VersionDescription))}
+	if read.note != nil {
+		// Decode it now, while a plan still waits for its list of groups.
+		read.decoded = read.document(read.note.root)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.versions[ref] == nil {
-		t.versions[ref] = &Version{Ref: ref, data: ptr.Deref(v.LaunchTemplateData), note: parseNote(aws.ToString(v.VersionDescription))}
+		t.versions[ref] = read
 	}
 	return t.versions[ref]
 }

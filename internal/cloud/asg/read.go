@@ -62,13 +62,9 @@ func (p *Provider) Read(ctx context.Context, purpose cloud.Purpose) (*cloud.Snap
 	if err := p.readSurges(ctx, groups); err != nil {
 		return nil, err
 	}
-	var owned []*cloud.Unit
-	for _, g := range groups {
-		u := p.unitOf(g)
-		if snapshot.Units = append(snapshot.Units, u); p.owner.GroupOf(u) != "" && !u.Deleting {
-			owned = append(owned, u)
-		}
-	}
+	snapshot.Units = make([]*cloud.Unit, len(groups))
+	crash.OnEveryCore(len(groups), func(i int) { snapshot.Units[i] = p.unitOf(groups[i]) })
+	owned := slicesx.Filter(snapshot.Units, func(u *cloud.Unit) bool { return p.owner.GroupOf(u) != "" && !u.Deleting })
 
 	p.traffic.Remember(p.owner, owned)
 

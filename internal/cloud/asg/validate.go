@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/internal/cloud/amazon"
 	"github.com/drover-project/drover/internal/cloud/doc"
+	"github.com/drover-project/drover/internal/crash"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/suggest"
@@ -40,11 +41,16 @@ var (
 func Validate(f *fleet.Fleet, r *fleet.Report) {
 	amazon.CheckAccess(f, r)
 	amazon.CheckSubnetSets(f, r)
-	for u := range amazon.Samples(f) {
+	samples := slices.Collect(amazon.Samples(f))
+	tags := make([]int, len(samples))
+	crash.OnEveryCore(len(samples), func(i int) {
+		first, rest := planOffline(samples[i], nil).firstTags()
+		tags[i] = len(first) + len(rest)
+	})
+	for i, u := range samples {
 		g := u.Group
 		amazon.CheckUnit(u, maxMachineTypes, r)
-		first, rest := planOffline(u, nil).firstTags()
-		amazon.CheckTagCount(g, len(first)+len(rest), r)
+		amazon.CheckTagCount(g, tags[i], r)
 		checkMachines(u, r)
 		checkSpot(g, r)
 		checkBalancers(u, r)

@@ -187,6 +187,22 @@ func (n *Node) String() string {
 	return strings.Join(texts, ", ")
 }
 
+// With is Set on a copy of the object. The copy shares every node that is off the path.
+func (n *Node) With(value *Node, path ...string) *Node {
+	if value == nil {
+		return n
+	}
+	out := Obj(nil)
+	if n != nil {
+		maps.Copy(out.Fields, n.Fields)
+	}
+	if len(path) > 1 {
+		value = n.Get(path[0]).With(value, path[1:]...)
+	}
+	out.Fields[path[0]] = value
+	return out
+}
+
 // Clone returns a deep copy.
 func (n *Node) Clone() *Node {
 	if n == nil {
