@@ -29,6 +29,8 @@ type Delta struct {
 	Surge int
 	// Outdated is how many of the existing machines will be outdated after the edits.
 	Outdated int
+	// Stuck counts the places that the cloud keeps trying to fill with a kind of machine that the file no longer asks for.
+	Stuck int
 	// Spared is how many of the Outdated machines are Protected, and so will not be replaced.
 	Spared int
 	// Replacement says how outdated machines are replaced once the edits are done.

@@ -18,30 +18,35 @@ func (g *MatchedGroup) doubledByMove() map[cloud.Resource]int {
 	if !g.note.Open {
 		return nil
 	}
-	existing := slicesx.Filter(ofKind(g.Matches, false), func(m Match) bool { return m.Have != nil && !m.Have.Deleting })
+	doubled := map[cloud.Resource]int{}
 	sizes, holders := map[string]int{}, map[string][]cloud.Resource{}
-	for _, m := range slicesx.Filter(existing, func(m Match) bool { return m.Slot != layout.RegionalSlot }) {
-		sizes[m.Slot], holders[m.Slot] = max(sizes[m.Slot], m.Have.Target), append(holders[m.Slot], m.Have.Resource)
-	}
-	// The move was that of the oldest units. A node pool moves machines between its own zones.
-	if len(existing) > 0 {
-		if oldest := slices.MinFunc(existing, func(a, b Match) int { return a.generation(g.Spec) - b.generation(g.Spec) }); oldest.Slot == layout.RegionalSlot {
-			sizes, holders = oldest.Have.ZoneTargets, map[string][]cloud.Resource{}
-			for zone := range sizes {
-				holders[zone] = []cloud.Resource{oldest.Have.Resource}
-			}
+	for _, m := range slicesx.Filter(ofKind(g.Matches, false), func(m Match) bool { return m.Have != nil && !m.Have.Deleting }) {
+		if m.Slot != layout.RegionalSlot {
+			sizes[m.Slot], holders[m.Slot] = max(sizes[m.Slot], m.Have.Target), append(holders[m.Slot], m.Have.Resource)
+			continue
+		}
+		// A node pool moves machines between its own zones.
+		for _, machines := range g.note.doubledIn(m.Have.ZoneTargets) {
+			doubled[m.Have.Resource] += machines
 		}
 	}
+	for zone, machines := range g.note.doubledIn(sizes) {
+		for _, unit := range holders[zone] {
+			doubled[unit] += machines
+		}
+	}
+	return doubled
+}
+
+// doubledIn takes the sizes of some zones, and returns how many machines of each the noted move has already replaced.
+func (n moveNote) doubledIn(sizes map[string]int) map[string]int {
 	var zones places
 	for _, zone := range slices.Sorted(maps.Keys(sizes)) {
 		zones = append(zones, &place{zone: zone, zoneNote: zoneNote{From: sizes[zone]}})
 	}
-	left, doubled := zones.sum(sizeBefore)-zones.resume(g.note), map[cloud.Resource]int{}
+	left, doubled := zones.sum(sizeBefore)-zones.resume(n), map[string]int{}
 	for _, p := range zones {
-		machines := take(&left, max(p.From-p.To, 0))
-		for _, unit := range holders[p.zone] {
-			doubled[unit] += machines
-		}
+		doubled[p.zone] = take(&left, max(p.From-p.To, 0))
 	}
 	return doubled
 }

@@ -36,6 +36,8 @@ type Takeover struct {
 	From []*cloud.Unit
 	// Size is the smallest size that the successor may have.
 	Size int
+	// Exact rules out rounding Size up to one size for all zones.
+	Exact bool
 }
 
 // HandoverState is a read of a handover's units, in the order of its From and To.
@@ -96,7 +98,7 @@ func (h *Handover) Size(now HandoverState) Sizes {
 	sizes, limits := make([]int, len(h.To)), make([]fleet.Size, len(h.To))
 	// own counts the machines that the successors had at the plan and still have. If one successor's bounds have no room for
 	// its own machines, the other successors make up for them.
-	own, least := make([]int, len(h.To)), 0
+	own, owed, least := make([]int, len(h.To)), 0, 0
 	for i, u := range h.To {
 		have := now.To[i]
 		if have == nil || have.Deleting {
@@ -106,11 +108,14 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		// A unit that takes its machines back gets the size that it had before any were taken.
 		sizes[i] = limits[i].Clamp(max(h.targetThatStays(u, have), NoteOn(u.Have).Size))
 		own[i], least = min(existing(have), u.Have.Machines()), least+limits[i].Min
+		if owed += own[i]; u.Share != nil {
+			owed -= max(own[i]-u.Share.Max, 0) // the move has already given these to other zones
+		}
 	}
 	target, running := targets.total(), min(machines.total(), targets.total())
 	added := max(now.Added, h.growthToAdd(now, sum(sizes), least), h.sizeOfEarlierHandover(now)-target)
 	lack := func(i int) int { return inZone[layout.SpotSlot(h.To[i].Slot)] - sizes[i] }
-	for gap := max(target+added, sum(own)) - sum(sizes); gap > 0; gap-- {
+	for gap := max(target+added, owed) - sum(sizes); gap > 0; gap-- {
 		pick := -1
 		for i := range sizes {
 			if sizes[i] < limits[i].Max && (pick < 0 || cmp.Or(lack(i)-lack(pick), sizes[pick]-sizes[i]) > 0) {

@@ -40,7 +40,7 @@ func (p *Planner) planMove(g *MatchedGroup) *move {
 	}
 	m := &move{g: g}
 	pool := m.pool(p.Differ.Capabilities())
-	m.sizesZones = len(g.formerLayout()) == 0 && (g.Spec.Layout == fleet.PerZone || pool != nil)
+	m.sizesZones = len(g.formerLayout()) == 0 && (g.Spec.Layout == fleet.PerZone || pool != nil) || g.hasBothLayouts()
 	m.survey(pool, p.Nodes)
 	noted := g.note.Serial > 0 || len(g.Evacuated) > 0
 	if !noted && (!m.sizesZones || g.Spec.Size == nil || len(g.Unread) > 0 || !m.zonesChange(pool, p.LeavesMachines(g.Spec))) {
@@ -53,7 +53,9 @@ func (p *Planner) planMove(g *MatchedGroup) *move {
 		m.divide(pool, p.total)
 	}
 	gives := m.places.sum(func(p *place) int { return max(p.From-p.To, 0) })
-	if !noted && gives <= m.lost {
+	// One size for all of a pool's zones might cost more machines than its max does.
+	roundsDown := pool != nil && m.lost > 0 && m.places.sum(sizeAfter)%len(pool.Want.Zones) != 0
+	if !noted && gives <= m.lost && !roundsDown {
 		return nil
 	}
 	m.active = g.Moves() ||
@@ -61,6 +63,13 @@ func (p *Planner) planMove(g *MatchedGroup) *move {
 	m.writeNotes(pool)
 	m.assign(pool, p.total)
 	return m
+}
+
+// hasBothLayouts reports whether a per-zone group that is sized as a whole has units of its zones beside a regional one, because a
+// change of layout is unfinished. Those units may not fit the file's zones and bounds, so the handover alone cannot size them.
+func (g *MatchedGroup) hasBothLayouts() bool {
+	isZonal := func(m Match) bool { return m.Slot != layout.RegionalSlot && m.Have != nil && !m.Have.Deleting }
+	return g.Spec.Layout == fleet.PerZone && g.Spec.Size != nil && len(g.formerLayout()) > 0 && slices.ContainsFunc(ofKind(g.Matches, false), isZonal)
 }
 
 // pool returns the group's regional unit if the platform keeps a size for each of its zones, as for a GKE node pool.
@@ -98,7 +107,7 @@ func (m *move) survey(pool *Match, seen []nodes.Node) {
 		}
 	}
 	for _, u := range g.Matches {
-		if pool != nil || !m.sizesZones || u.IsTwin() || u.Unknown {
+		if pool != nil || !m.sizesZones || u.IsTwin() || u.Unknown || u.Slot == layout.RegionalSlot {
 			continue
 		}
 		if u.Want != nil {
@@ -218,8 +227,8 @@ func (m *move) joining(pool *Match) (zones []string) {
 func (m *move) admitNewZones(pool *Match) {
 	joining := m.joining(pool)
 	isNew := func(p *place) bool {
-		_, noted := m.g.note.Zones[p.zone]
-		return !noted && p.State == staying && slices.Contains(joining, p.zone)
+		// A zone that the note lacks, or that the noted move has emptied, has no share yet.
+		return m.g.note.Zones[p.zone].To == 0 && p.State == staying && slices.Contains(joining, p.zone)
 	}
 	others := slices.DeleteFunc(slices.Clone(m.places), isNew)
 	for _, p := range slicesx.Filter(m.places, isNew) {
@@ -229,7 +238,10 @@ func (m *move) admitNewZones(pool *Match) {
 
 // divide decides each zone's size. byHand is the total that `drover scale` asks for, or nil.
 func (m *move) divide(pool *Match, byHand *int) {
-	had := m.places.resume(m.g.note)
+	had, doubled := m.places.resume(m.g.note), m.g.doubledByMove()
+	for _, regional := range ofKind(m.g.formerLayout(), false) {
+		had = max(had, max(regional.Have.Target, NoteOn(regional.Have).Size)-doubled[regional.Have.Resource])
+	}
 	total := ptr.Deref(cmp.Or(byHand, &had))
 	if pool != nil {
 		total = pool.Want.Size.Clamp(total)

@@ -33,6 +33,12 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 	if delta.Spared > 0 && how != cloud.NotByDrover {
 		u.warn("%s keeps %s under scale-in protection; lift that and apply again", u.Name(), plural.Of(delta.Spared, "outdated machine"))
 	}
+	// Spot fallback fills the places of a group that has it.
+	if due == 0 && delta.Stuck > 0 && (how == cloud.BySurge || how == cloud.ByUpdater) && !g.HasFallback() {
+		u.Roll = how
+		u.addRoll("replaces " + plural.Of(delta.Stuck, "failing request") + " for the earlier kind of machine")
+		return nil
+	}
 	if due == 0 {
 		if have.RollSurplus() > 0 || have.CloudUpdaterActive {
 			u.addRoll("an earlier roll is not finished")

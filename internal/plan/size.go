@@ -22,7 +22,7 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 		bounds.Min = takeover.Size
 	}
 	bounds.Min = max(bounds.Min, delta.Floor)
-	if delta.ZoneTargets != nil && (u.ZoneShares != nil || u.Want.Narrowed || takeover != nil && !fitsEvenly(bounds, len(delta.ZoneTargets))) {
+	if delta.ZoneTargets != nil && (u.ZoneShares != nil || u.Want.Narrowed || takeover.isUneven(bounds, len(delta.ZoneTargets))) {
 		u.sizeByZone(have, delta.ZoneTargets, bounds)
 		return nil
 	}
@@ -61,6 +61,11 @@ func (u *Unit) size(have *cloud.Unit, delta cloud.Delta, takeover *Takeover) err
 	}
 	u.setTarget(target)
 	return nil
+}
+
+// isUneven reports whether the successor cannot take over with one size for all its zones. It is false for a nil Takeover.
+func (t *Takeover) isUneven(bounds fleet.Size, zones int) bool {
+	return t != nil && (!fitsEvenly(bounds, zones) || t.Exact && t.Size%zones != 0)
 }
 
 // fitsEvenly reports whether one size for all the zones can give a total within the bounds.

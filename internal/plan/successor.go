@@ -88,6 +88,9 @@ func (p *Planner) chooseSuccessor(g *MatchedGroup, slot Match, s *succession) (*
 		candidate.Want, candidate.Have = &want, m.Have
 		candidate.inheritsBalancer = slices.ContainsFunc(slices.Concat(candidates, s.predecessors), func(other Match) bool { return other.Have.Balanced })
 		u, err := p.unit(candidate, nil)
+		if err == nil {
+			err = p.checkRezoning(u, len(candidates) > 1 || len(s.layout) > 0)
+		}
 		if outgrown, ok := errors.AsType[*outgrownError](err); ok {
 			s.outgrown[m.Have] = outgrown.changes
 		} else if err != nil {
@@ -109,6 +112,22 @@ func (p *Planner) chooseSuccessor(g *MatchedGroup, slot Match, s *succession) (*
 		s.successors = append(s.successors, Match{Group: g.Name, Slot: slot.Slot, Want: &want, Share: slot.Share})
 	}
 	return successor, nil
+}
+
+// checkRezoning returns an outgrownError for a node pool that should get a successor rather than other zones. The platform starts
+// each new zone at the size of the others, which may multiply the pool. And a pool that changes its zones while it takes over
+// from other units has machines that a later run could not tell from an autoscaler's.
+func (p *Planner) checkRezoning(u *Unit, takesOver bool) error {
+	have, want := u.Have, u.Want
+	if have.ZoneTargets == nil || len(have.Unread) > 0 || want.Zonal() || want.Group.Size == nil || u.Now == 0 || p.LeavesMachines(want.Group) {
+		return nil
+	}
+	added, dropped := slicesx.Without(want.Zones, have.Zones), slicesx.Without(have.Zones, want.Zones)
+	startsMoreThanASuccessor := len(added)*have.SizeOfNewZone() > max(have.Target, want.Size.Min) && len(added) > len(have.Zones)
+	if startsMoreThanASuccessor || takesOver && len(added)+len(dropped) > 0 {
+		return &outgrownError{unit: u.Name(), changes: []cloud.Change{{Field: "zones", From: strings.Join(have.Zones, ", "), To: strings.Join(want.Zones, ", ")}}}
+	}
+	return nil
 }
 
 // fitsBetterThan reports whether a unit is nearer to the file than its rival. A unit that needs no machine
@@ -170,7 +189,7 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 	sizes := h.Size(state)
 	h.bothHaveGrown = sizes.Added > 0
 	for i, m := range s.successors {
-		u, err := p.unit(m, &Takeover{From: state.From, Size: sizes.Targets[i]})
+		u, err := p.unit(m, &Takeover{From: state.From, Size: sizes.Targets[i], Exact: h.bothHaveGrown})
 		if err != nil {
 			return nil, err
 		}

@@ -191,7 +191,7 @@ func (h Handover) growSuccessors(v View, m *Memory, left []Unit) Decision {
 	var decisions []Decision
 	for i, u := range h.To {
 		um, have := m.Unit(u.Resource), v.Units[u.Resource]
-		takeover := &plan.Takeover{From: unitsIn(v, left), Size: m.handover.sizes.Targets[i]}
+		takeover := &plan.Takeover{From: unitsIn(v, left), Size: m.handover.sizes.Targets[i], Exact: m.handover.sizes.Added > 0}
 		if !um.stepsEnded.IsZero() && have != nil && have.Target < takeover.Size {
 			um.reopenSteps()
 			um.forgetResizes()
@@ -242,6 +242,9 @@ func (h Handover) awaitSuccessors(v View, memory *Memory) Decision {
 		d.Progress, m.mostHealthy = healthy > m.mostHealthy, max(m.mostHealthy, healthy)
 		return d
 	}
+	if i := slices.IndexFunc(unitsIn(v, h.To), isEveningOut); i >= 0 {
+		return waitFor("the cloud is evening out the zones of " + h.To[i].Name())
+	}
 	goesBack := h.To[0].Have != nil && h.To[0].Have.TakesBackFrom(unitsIn(v, h.From))
 	if wait := m.soak.wait(h.To[0].Soak, v.Now, machines); wait != nil && !goesBack {
 		return Decision{Wait: wait}
@@ -250,6 +253,12 @@ func (h Handover) awaitSuccessors(v View, memory *Memory) Decision {
 		return stop
 	}
 	return done
+}
+
+// isEveningOut reports whether the cloud is moving a machine of the unit to another zone. It ends the old machine before a load
+// balancer passes the new one, so the predecessors' machines are still needed.
+func isEveningOut(u *cloud.Unit) bool {
+	return u != nil && u.MovesItself && u.Balanced && Excess(u) > 0 && slices.ContainsFunc(Existing(u), isUnhealthy)
 }
 
 func (h Handover) healthy(v View) (machines int) {

@@ -15,6 +15,8 @@ type pickMemory struct {
 	found, misplaced names
 	// bystanders were already unhealthy in that View, and are not picked. The roll does not wait for them.
 	bystanders names
+	// pickedAgain is how many machines pickAgain last picked.
+	pickedAgain int
 }
 
 // withPicksOutdated returns a copy of the unit in which the machines that plan.Picks selects are marked as outdated, so that
@@ -60,10 +62,23 @@ func (p *pickMemory) withPicksOutdated(u Unit, have *cloud.Unit) *cloud.Unit {
 	return &picked
 }
 
+// pickAgain picks the machines that are still misplaced once the first picks are done. A roll or a shrink may have left the zones
+// otherwise than planned. It reports false if the last try has not helped, or the cloud starts machines in the wrong zones.
+func (p *pickMemory) pickAgain(u Unit, have *cloud.Unit) bool {
+	left := misplacedIn(u, have)
+	hasMissed := slices.ContainsFunc(Existing(have), func(m cloud.Machine) bool { return p.hasMissedItsZone(u, m) })
+	if hasMissed || p.pickedAgain > 0 && len(left) >= p.pickedAgain {
+		return false
+	}
+	p.found, p.misplaced, p.pickedAgain = namesOf(have.Members), namesOf(left), len(left)
+	return true
+}
+
 // hasMissedItsZone reports whether m is a new machine that the cloud has started outside the returning zones. Replacing
 // further machines would then move none of them.
 func (p *pickMemory) hasMissedItsZone(u Unit, m cloud.Machine) bool {
-	return u.Picks.Only && !u.Picks.Requested && len(u.Picks.Returning) > 0 && !p.found.has(m) && m.Zone != "" && !slices.Contains(u.Picks.Returning, m.Zone)
+	onlyMoves := u.Picks.Only && !u.Picks.Requested || p.pickedAgain > 0
+	return onlyMoves && len(u.Picks.Returning) > 0 && !p.found.has(m) && m.Zone != "" && !slices.Contains(u.Picks.Returning, m.Zone)
 }
 
 // misplacedIn returns the unit's machines that its plan has yet to move.

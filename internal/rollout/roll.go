@@ -107,6 +107,9 @@ func (r roll) next() Decision {
 	now := r.roster(have)
 	if len(now.surplus) == 0 && !have.CloudUpdaterActive && len(now.due) == 0 {
 		if len(misplacedIn(r.Unit, r.v.Units[r.Resource])) > 0 && !r.m.shrink.deferred {
+			if r.Roll == cloud.BySurge && r.m.roll.picks.pickAgain(r.Unit, r.v.Units[r.Resource]) {
+				return r.next()
+			}
 			return fail(fmt.Errorf("the cloud does not start its new machines in %s; apply again once that has stock", strings.Join(r.Picks.Returning, ", ")))
 		}
 		onlyMoves := r.Picks.Misplaced && r.Picks.Only
@@ -202,7 +205,7 @@ func (r roll) checkConverges(have *cloud.Unit, now roster) error {
 		if m.orders[machine.Name] >= mostOrders {
 			return &cloud.NewMachinesError{Cause: fmt.Errorf("%s was replaced %d times, and its replacement did not stay", machine.Name, mostOrders)}
 		}
-		if !m.outdatedAtStart.has(machine) && !m.zones.misplaced.has(machine) {
+		if !m.outdatedAtStart.has(machine) && !m.zones.misplaced.has(machine) && !m.picks.misplaced.has(machine) {
 			return fmt.Errorf("new machines such as %s come up outdated", machine.Name)
 		}
 	}

@@ -93,7 +93,7 @@ func (s surge) restoreDetached() (d Decision, putsBack bool) {
 		return Decision{}, false
 	}
 	// The reported failure may be older than a launch that is still under way, so wait for that machine even if it is outdated.
-	if slices.ContainsFunc(s.now.due, func(m cloud.Machine) bool { return m.State == cloud.Starting }) {
+	if slices.ContainsFunc(s.have.Members, func(m cloud.Machine) bool { return m.Outdated && m.State == cloud.Starting }) {
 		return waitForLaunches("a machine is still starting", s.have.Problem), true
 	}
 	if s.m.hasOrdered() {

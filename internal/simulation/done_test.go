@@ -124,17 +124,16 @@ func (r *referee) checkRest(f file) {
 			r.checkAttachments(u)
 		}
 	}
-	machines := 0
 	for _, u := range r.w.units {
-		if machines += len(u.Machines); len(u.Machines) != u.Target {
+		if len(u.Machines) != u.Target {
 			r.fail("promise 9: %s has %d machines for a size of %d", u.Name, len(u.Machines), u.Target)
 		}
 		if i := slices.IndexFunc(u.Notes, passingNote.MatchString); i >= 0 {
 			r.fail("promise 9: %s is left with the note %s", u.Name, u.Notes[i])
 		}
 	}
-	if running := len(r.w.cluster.byMachine); running != machines {
-		r.fail("promise 9: %d machines run, and %d are in units", running, machines)
+	if strays := r.outsideUnits(); strays != 0 {
+		r.fail("promise 9: the machines that run differ by %d from those in units", strays)
 	}
 	for _, m := range r.machines {
 		if n := m.node; n != nil && (n.Marks.Old || n.Marks.Cordoned || n.Marks.Shielded) {
@@ -151,6 +150,15 @@ func (r *referee) checkRest(f file) {
 	if len(templates) > units {
 		r.fail("promise 9: %d units have these templates: %v", units, templates)
 	}
+}
+
+// outsideUnits is how many more machines run than the units have.
+func (r *referee) outsideUnits() int {
+	machines := len(r.w.cluster.byMachine)
+	for _, u := range r.w.units {
+		machines -= len(u.Machines)
+	}
+	return machines
 }
 
 // passingNote is one that no unit keeps once a run is done.

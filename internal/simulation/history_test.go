@@ -195,7 +195,7 @@ func (h *history) checkSettled(what string) {
 	}
 	// After a stockout AWS evens out the zones, with one extra machine at a time.
 	for range 60 {
-		if slices.ContainsFunc(h.units, func(u sim.Unit) bool { return len(u.Machines) > u.Target }) {
+		if slices.ContainsFunc(h.units, func(u sim.Unit) bool { return len(u.Machines) > u.Target }) || h.outsideUnits() > 0 {
 			h.rest(bootTime)
 		}
 	}

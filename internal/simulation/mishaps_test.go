@@ -200,6 +200,7 @@ func (h *history) setStock(letter rune) {
 		h.log("%s has stock again", zone)
 		h.dry = slices.Delete(h.dry, i, i+1)
 		h.must(h.control.ClearStockout(context.Background(), sim.Stockout{Zone: zone}))
+		h.survey() // what the cloud now does by itself is not the next request's doing
 		return
 	}
 	h.counts.stockouts++

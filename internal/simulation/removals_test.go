@@ -225,7 +225,8 @@ func (r *referee) checkNewCameFirst(rm removal) {
 	u := rm.unit
 	g, inFile := rm.run.file.group(u.group)
 	rollsInPlace := inFile && g.surge > 0 && !rm.run.options.NoRoll && rm.run.plan.shows("roll", u.Name) && u.stays()
-	if r.platform.InCluster() || !rollsInPlace {
+	// A plain roll's removal may uncover another run's loss, and is still no shrink.
+	if r.platform.InCluster() || !rollsInPlace || rm.run.plan.group(u.group).MachinesLost == 0 {
 		return
 	}
 	isCurrent := func(m *machine) bool {

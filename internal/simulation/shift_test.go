@@ -87,11 +87,17 @@ func (s *shift) byZone(machines []sim.Machine) map[string]int {
 func (s *shift) judge(actor) {
 	serving := s.serving()
 	s.logState(fmt.Sprintf("machines %v, serving %v", s.byZone(s.machines()), s.byZone(serving)))
+	departures := s.takeDepartures()
+	// After a stockout AWS evens out the zones unasked, also when no run is under way. Like a preemption, that is no run's removal.
+	for _, d := range departures {
+		if d.Cause == sim.Rebalanced && s.hadStockout && len(serving) < s.floor {
+			s.floor--
+		}
+	}
 	if len(serving) < s.floor && !s.failed() {
 		s.fail("promise 3: %d machines serve, and %d did", len(serving), s.floor)
 	}
 	s.floor = max(s.floor, min(len(serving), s.owed))
-	departures := s.takeDepartures()
 	s.departed = append(s.departed, departures...)
 	staying := count(s.machines(), func(m sim.Machine) bool {
 		return !slices.ContainsFunc(s.departed, func(d sim.Departure) bool { return d.Machine.ID == m.ID })

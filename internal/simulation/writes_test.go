@@ -58,6 +58,7 @@ func (r *referee) noteReasonToResize(run *record, u *unit) {
 	outside := bounds.Clamp(u.Target) != u.Target || bounds.Clamp(u.size()) != u.size()
 	// An autoscaler that has lowered the target in mid-roll may have left the extra machines, and taken others.
 	extra := count(u.Machines, func(m sim.Machine) bool { return slices.Contains(u.ordered, m.Name) })
+	extra = max(extra, u.surged+u.surgedUnsure) // one that has yet to start is not listed
 	outside = outside || u.Target-extra < bounds.Min && run.plan != nil && run.plan.shows("roll", u.Name)
 	if r.platform == fleet.GKE {
 		for _, size := range u.TargetByZone {

@@ -147,6 +147,7 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		delta.Edits = google.WithOriginals(delta.Edits, have.Resource, google.OriginalsNote.In(recordOf(have).mig.NamedPorts), plan.originals)
 		delta.Edits = append(delta.Edits, p.markEdits(want, have)...)
 		delta.Replacement, delta.RollWarnings = p.replacement(want, have, plan)
+		delta.Stuck = p.stuckIn(have, plan)
 		if delta.Replacement == cloud.ByUpdater {
 			delta.RollPace = updaterPace(want, have)
 		}

@@ -1,6 +1,7 @@
 package gce
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -126,4 +127,21 @@ func outdatedBy(have *cloud.Unit, plan unitPlan) int {
 		}
 	}
 	return min(count, have.Target)
+}
+
+// stuckIn counts the machines that fail to start from an earlier template, which has another machine type or market than the
+// planned one. The MIG retries each with the template that it began with, so they would stay in that stockout.
+func (p *Provider) stuckIn(have *cloud.Unit, plan unitPlan) int {
+	kindOf := func(t *template) [2]string {
+		return [2]string{t.properties().Get("machineType").String(), cmp.Or(t.properties().Get("scheduling", "provisioningModel").String(), "STANDARD")}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slicesx.Count(recordOf(have).machines, func(m *compute.ManagedInstance) bool {
+		if google.StateOf(m) != cloud.Failed {
+			return false
+		}
+		earlier := p.templates[p.link(ptr.Deref(m.Version).InstanceTemplate)]
+		return earlier != nil && kindOf(earlier) != kindOf(plan.template.template)
+	})
 }
