@@ -317,7 +317,7 @@ func (t *task) lost() (loss givenUp) {
 		loss = loss.plus(givenUp{lost, lost})
 	}
 	for _, u := range t.units {
-		moved := u.Moved + u.Overshoot
+		moved := u.Moved + u.MovedUnfilled + u.Overshoot
 		loss = givenUp{max(loss.surely-moved, 0), max(loss.byPlan-moved, 0)}
 	}
 	return loss

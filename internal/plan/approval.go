@@ -50,7 +50,7 @@ type ApprovedChange struct {
 // Approval returns what may be done to the unit once the plan is accepted.
 func (u *Unit) Approval() UnitApproval {
 	a := UnitApproval{
-		Unit: u.Resource, Loss: u.Lost, Drains: u.Drained,
+		Unit: u.Resource, Loss: u.Lost + u.MovedUnfilled, Drains: u.Drained,
 		NewTemplate: u.Has(cloud.Create) || slices.ContainsFunc(u.Steps, Step.ChangesTemplate),
 		Replaces:    u.Replaced > 0 || u.Has(cloud.Roll), HandsOver: u.Has(cloud.Handover), Notes: len(u.Notes) > 0,
 	}

@@ -263,25 +263,28 @@ func (m *move) writeNotes(pool *Match) {
 		return
 	}
 	note := moveNote{Serial: was.Serial, Open: true, Total: m.places.sum(sizeAfter) + m.lost, Zones: map[string]zoneNote{}}
-	// If a handover takes a move over, the earlier figures still tell which of its predecessors' machines are doubled.
-	keepsFigures := !m.sizesZones && was.Open
-	if keepsFigures {
-		note.Total = was.Total
-		for zone, z := range was.Zones {
+	// A move that sizes no zone has no figures of its own. Those of a move that it takes over still tell which machines are doubled.
+	var taken moveNote
+	if was.Open {
+		taken = was
+	}
+	if !m.sizesZones {
+		note.Total = taken.Total
+		for zone, z := range taken.Zones {
 			note.Zones[zone] = zoneNote{From: z.From, To: z.To, State: staying}
 		}
 	}
 	for _, p := range m.places {
-		z := p.zoneNote
-		if keepsFigures {
-			z.From, z.To = was.Zones[p.zone].From, was.Zones[p.zone].To
-		} else if earlier := was.Zones[p.zone].To; was.Open && earlier > z.To {
-			// The earlier run, which this one takes over from, may still grow the zone to its own goal.
-			z.From = max(z.From, earlier)
-		}
-		if m.isNewIn(pool, p) {
+		z, earlier := p.zoneNote, taken.Zones[p.zone]
+		switch {
+		case !m.sizesZones:
+			z.From, z.To = earlier.From, earlier.To
+		case m.isNewIn(pool, p):
 			// The platform starts a new zone at this size. Noting it keeps a later run from counting the excess as the group's.
 			z.From = pool.Have.SizeOfNewZone()
+		case earlier.To > z.To:
+			// The earlier run, which this one takes over from, may still grow the zone to its own goal.
+			z.From = max(z.From, earlier.To)
 		}
 		note.Zones[p.zone] = z
 	}
@@ -337,9 +340,7 @@ func (m *move) complete(g *Group) {
 	moved := m.places.sum(func(p *place) int { return max(p.From-p.To, 0) }) - m.lost
 	for _, twins := range []bool{false, true} {
 		for _, u := range slicesx.Filter(g.Units, func(u *Unit) bool { return u.IsTwin() == twins }) {
-			gives := slices.ContainsFunc(m.places, func(p *place) bool { return p.To < p.From && slices.Contains(u.Zones(), p.zone) })
-			// A regional unit's handover moves all its machines, so what it loses is really lost.
-			if gives && (u.Handover == nil || u.Slot != layout.RegionalSlot) {
+			if m.takesFrom(u) {
 				if u.Want == nil {
 					moved += u.Have.Surge // the extra machines of an unfinished roll are outside the zone's size
 				}
@@ -350,6 +351,9 @@ func (m *move) complete(g *Group) {
 			}
 		}
 	}
+	for _, u := range slicesx.Filter(g.Units, func(u *Unit) bool { return m.lost == 0 && !u.IsTwin() && u.Have != nil && m.takesFrom(u) }) {
+		u.MovedUnfilled = take(&moved, max(u.Have.Target-u.Now, 0))
+	}
 	first := slices.IndexFunc(g.Units, func(u *Unit) bool { return u.Want != nil })
 	if !m.active || first < 0 {
 		return
@@ -359,6 +363,13 @@ func (m *move) complete(g *Group) {
 		edit.Changes = m.changes()
 	}
 	u.addStep(edit, Reason{CauseMove, m.why()})
+}
+
+// takesFrom reports whether machines of the unit move to other zones. A regional unit's handover moves all its machines, so
+// what that loses is really lost.
+func (m *move) takesFrom(u *Unit) bool {
+	gives := slices.ContainsFunc(m.places, func(p *place) bool { return p.To < p.From && slices.Contains(u.Zones(), p.zone) })
+	return gives && (u.Handover == nil || u.Slot != layout.RegionalSlot)
 }
 
 func (m *move) changes() (changes cloud.Changes) {

@@ -68,6 +68,8 @@ type Unit struct {
 	MachineCounts
 	// Moved counts the machines among Lost that get a replacement in another zone. The group's figures count them as replaced.
 	Moved int
+	// MovedUnfilled counts the empty places that move too. If the cloud fills one before the step, removing that machine is no loss.
+	MovedUnfilled int
 	// Picks says which machines its roll replaces beside the outdated ones.
 	Picks Picks
 	// Notes are written before the first step of the unit's group, and updated or removed after the last.

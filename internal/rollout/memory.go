@@ -48,6 +48,8 @@ type UnitMemory struct {
 	outdated int
 	// mostHealthy is the best score that Await has seen: healthy machines less outdated ones. It is nil until Await first waits.
 	mostHealthy *int
+	// closing means that Close is sending the steps that waited for a move.
+	closing bool
 	// short means that Await has found the unit short of machines, and so reads its twins too.
 	short bool
 	// inEffect holds the verbs that this run has sent with success. Record does not track every verb here.

@@ -109,13 +109,14 @@ func (c Close) Next(v View, memory *Memory) Decision {
 		return do(c.action(v, AllowScaleIn))
 	}
 	// The move is over, so send the steps that waited for it, such as starting the autoscaler. Clearing Share releases them.
-	if len(m.Deferred) > 0 && c.receives() && !c.Failed {
+	if m.closing = m.closing || len(m.Deferred) > 0 && c.receives() && !c.Failed; m.closing {
 		moved := c.Unit
 		moved.Unit = new(*c.Unit.Unit)
 		moved.Share = nil
 		if d := (edit{moved, nil, v, m}).next(); !d.Done {
 			return d
 		}
+		m.closing = false
 	}
 	notes := slicesx.Filter(c.Notes, func(note plan.Note) bool {
 		now := have.Note(note.Kind)
