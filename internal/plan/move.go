@@ -58,7 +58,7 @@ func (p *Planner) planMove(g *MatchedGroup) *move {
 	if !noted && gives <= m.lost && !roundsDown {
 		return nil
 	}
-	m.active = g.Moves() ||
+	m.active = g.Moves() || g.isLosingItsNote() ||
 		slices.ContainsFunc(m.places, func(p *place) bool { return p.From != p.To && !p.unread })
 	m.writeNotes(pool)
 	m.assign(pool, p.total)
@@ -70,6 +70,12 @@ func (p *Planner) planMove(g *MatchedGroup) *move {
 func (g *MatchedGroup) hasBothLayouts() bool {
 	isZonal := func(m Match) bool { return m.Slot != layout.RegionalSlot && m.Have != nil && !m.Have.Deleting }
 	return g.Spec.Layout == fleet.PerZone && g.Spec.Size != nil && len(g.formerLayout()) > 0 && slices.ContainsFunc(ofKind(g.Matches, false), isZonal)
+}
+
+// isLosingItsNote reports whether only units that are being deleted bear the group's note, so that it must be written again.
+func (g *MatchedGroup) isLosingItsNote() bool {
+	keepsIt := func(m Match) bool { return m.Have != nil && !m.Have.Deleting && m.Have.MoveNote != "" }
+	return g.note.Serial > 0 && !slices.ContainsFunc(slices.Concat(g.Matches, g.aside), keepsIt)
 }
 
 // pool returns the group's regional unit if the platform keeps a size for each of its zones, as for a GKE node pool.
@@ -285,6 +291,9 @@ func (m *move) writeNotes(pool *Match) {
 		case earlier.To > z.To:
 			// The earlier run, which this one takes over from, may still grow the zone to its own goal.
 			z.From = max(z.From, earlier.To)
+		case earlier.From < earlier.To && z.From <= z.To:
+			// The machines that the earlier move has started here may yet have to go, if the file goes back.
+			z.From = min(z.From, earlier.From)
 		}
 		note.Zones[p.zone] = z
 	}
