@@ -59,7 +59,7 @@ func (r *referee) checkDoneMeansCapacity(run *record, g group) {
 	}
 	for _, zone := range want {
 		// A unit of one zone keeps its name when the layout changes.
-		if !places[zone] && (len(g.zones) > 1 || len(places) == 0) {
+		if !places[zone] && (len(g.zones) > 1 || len(places) == 0) && !r.grantUnseenDeletion(run, g.name, zone) {
 			r.fail("promise 11: run %d says Done, and no unit of %s %s has served its minimum and what the run started", run.id, g.name, zone)
 			return
 		}

@@ -142,6 +142,19 @@ func (r *referee) grantRemoval(rm removal) bool {
 	return r.grantRace(rm.sent, rm.unit.group)
 }
 
+// grantUnseenDeletion excuses a run that took an empty MIG for done, if a rival asked for its deletion within a round trip of the
+// run's plan. No read shows that deletion before it takes effect.
+func (r *referee) grantUnseenDeletion(run *record, group, zone string) bool {
+	raced := slices.ContainsFunc(r.changes, func(c change) bool {
+		isDeletion := c.sent != nil && c.sent.run != run.run && strings.HasSuffix(c.sent.call.Name, "nstanceGroupManagers.delete")
+		return isDeletion && c.unit.group == group && c.unit.zone == zone && run.lowest[c.unit] == 0 && run.plan.printed.Sub(c.at).Abs() <= roundTrip
+	})
+	if raced {
+		r.grant(rivalWrite, nil)
+	}
+	return raced
+}
+
 // grant counts a write once, however many machines it cost.
 func (r *referee) grant(kind changeKind, sent *request) {
 	if sent != nil && sent.granted {

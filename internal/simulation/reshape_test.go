@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/sandbox/sim"
@@ -120,6 +121,35 @@ func (s *shift) finishReshaping() {
 	}
 	if len(s.file.evacuate) == 0 {
 		s.wantNoNotes()
+	}
+}
+
+// Which of a seed's requests meets a mishap changes with drover, but its files and their order mostly stay.
+func TestStackedChangesThatOnceFailed(t *testing.T) {
+	for name, seed := range map[string]uint64{
+		"a pool of one zone gains two":                          61902108800063,
+		"a pool takes its machines back and gains zones":        4145103200040,
+		"a successor pool drops a zone":                         333673479800072,
+		"a pool changes zones and shrinks to an odd size":       232219985100085,
+		"a zone joins in an unfinished change of layout":        266374492300023,
+		"a zone is evacuated in an unfinished change of layout": 348147434400015,
+		"a pool is evacuated in an unfinished change of layout": 7700100024,
+		"a zone that a move emptied joins again":                360728001700073,
+		"a roll leaves a returning zone short":                  58043934300004,
+		"a shrink leaves a returning zone empty":                96200515700062,
+		"stock fills a place that was to move":                  7700100535,
+		"a move ends by releasing an autoscaler":                7700100781,
+		"only a deleted unit has the note":                      7700200472,
+		"two moves are both taken back":                         7700200369,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) {
+				if s := playReshaping(t, seed); s.failed() {
+					t.Errorf("seed %d: %s", seed, s.faults[0])
+				}
+			})
+		})
 	}
 }
 
