@@ -317,7 +317,8 @@ func (t *task) lost() (loss givenUp) {
 		loss = loss.plus(givenUp{lost, lost})
 	}
 	for _, u := range t.units {
-		moved := u.Moved + u.MovedUnfilled + u.Overshoot
+		filledSincePlan := min(u.MovedUnfilled, max(loss.surely-u.Lost-u.Overshoot, 0))
+		moved := u.Moved + u.Overshoot + filledSincePlan
 		loss = givenUp{max(loss.surely-moved, 0), max(loss.byPlan-moved, 0)}
 	}
 	return loss

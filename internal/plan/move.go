@@ -347,20 +347,24 @@ func (m *move) complete(g *Group) {
 		return
 	}
 	moved := m.places.sum(func(p *place) int { return max(p.From-p.To, 0) }) - m.lost
+	// Empty places may be among those that are given up. They must not make a lost machine pass for one that moves.
+	counts := g.MachineCounts()
+	mayMove := max(counts.Lost-min(m.lost, max(counts.Now-counts.After, 0)), 0)
 	for _, twins := range []bool{false, true} {
 		for _, u := range slicesx.Filter(g.Units, func(u *Unit) bool { return u.IsTwin() == twins }) {
 			if m.takesFrom(u) {
 				if u.Want == nil {
 					moved += u.Have.Surge // the extra machines of an unfinished roll are outside the zone's size
 				}
-				u.Moved = take(&moved, u.Lost)
+				u.Moved = take(&moved, min(u.Lost, mayMove))
+				mayMove -= u.Moved
 			}
 			if !twins || u.Picks.Misplaced {
 				u.Notes = append(u.Notes, Note{Kind: cloud.OfMove, Before: u.Have.Note(cloud.OfMove), Opening: m.opening, Closing: m.closing, TakesOver: m.g.note.Open})
 			}
 		}
 	}
-	for _, u := range slicesx.Filter(g.Units, func(u *Unit) bool { return m.lost == 0 && !u.IsTwin() && u.Have != nil && m.takesFrom(u) }) {
+	for _, u := range slicesx.Filter(g.Units, func(u *Unit) bool { return !u.IsTwin() && u.Have != nil && m.takesFrom(u) }) {
 		u.MovedUnfilled = take(&moved, max(u.Have.Target-u.Now, 0))
 	}
 	first := slices.IndexFunc(g.Units, func(u *Unit) bool { return u.Want != nil })

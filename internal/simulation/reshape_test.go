@@ -139,6 +139,7 @@ func TestStackedChangesThatOnceFailed(t *testing.T) {
 		"a shrink leaves a returning zone empty":                96200515700062,
 		"stock fills a place that was to move":                  7700100535,
 		"a move ends by releasing an autoscaler":                7700100781,
+		"empty places go in a shrink":                           132944585600113,
 		"only a deleted unit has the note":                      7700200472,
 		"two moves are both taken back":                         7700200369,
 	} {

@@ -67,6 +67,15 @@ func (r Removal) takeFullestZonesFirst() {
 	}
 }
 
+// CheckNotShrunk fails if the group's desired capacity has fallen since the read that the removal was decided from.
+// An autoscaler has then taken other machines, and these may have to stay.
+func (r Removal) CheckNotShrunk(read *Group) error {
+	if len(r.Machines) == 0 || Int(r.Group.DesiredCapacity) >= Int(read.DesiredCapacity) {
+		return nil
+	}
+	return &cloud.Error{Kind: cloud.Conflict, Call: "remove machines of asg/" + r.Group.Name(), Cause: errors.New("its desired capacity has just fallen")}
+}
+
 // Floor returns the minimum to set if the group's current one would block the removal.
 // It goes straight to the unit's final minimum, so that later batches need not lower it again.
 func (r Removal) Floor(order cloud.Order) int {

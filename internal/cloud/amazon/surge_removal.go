@@ -20,6 +20,9 @@ func (a *API) RemoveMembers(ctx context.Context, s Surge, order cloud.Order) err
 		return err
 	}
 	removal, err := a.PlanRemoval(ctx, s.live.Name(), order.Machines)
+	if err == nil && s.Note == nil { // with a note, PrepareRemoval may have lowered the capacity itself
+		err = removal.CheckNotShrunk(s.live)
+	}
 	if err != nil {
 		return err
 	}

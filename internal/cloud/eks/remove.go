@@ -22,6 +22,9 @@ func (p *Provider) Remove(ctx context.Context, order cloud.Order) error {
 		return p.api.RemoveMembers(ctx, r.surge, order)
 	}
 	removal, err := p.api.PlanRemoval(ctx, r.backing.Name(), order.Machines)
+	if err == nil {
+		err = removal.CheckNotShrunk(r.backing)
+	}
 	if err != nil {
 		return err
 	}
