@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
@@ -20,14 +21,14 @@ func (g *MatchedGroup) doubledByMove() map[cloud.Resource]int {
 	}
 	doubled := map[cloud.Resource]int{}
 	sizes, holders := map[string]int{}, map[string][]cloud.Resource{}
-	for _, m := range slicesx.Filter(ofKind(g.Matches, false), func(m Match) bool { return m.Have != nil && !m.Have.Deleting }) {
+	existing := slicesx.Filter(ofKind(g.Matches, false), func(m Match) bool { return m.Have != nil && !m.Have.Deleting })
+	slices.SortStableFunc(existing, func(a, b Match) int { return a.generation(g.Spec) - b.generation(g.Spec) })
+	for i, m := range existing {
 		if m.Slot != layout.RegionalSlot {
 			sizes[m.Slot], holders[m.Slot] = max(sizes[m.Slot], m.Have.Target), append(holders[m.Slot], m.Have.Resource)
-			continue
-		}
-		// A node pool moves machines between its own zones.
-		for _, machines := range g.note.doubledIn(m.Have.ZoneTargets) {
-			doubled[m.Have.Resource] += machines
+		} else if i == 0 {
+			// A node pool moves machines between its own zones, but only while it has no predecessor.
+			doubled[m.Have.Resource] = sum(slices.Collect(maps.Values(g.note.doubledIn(m.Have.ZoneTargets))))
 		}
 	}
 	for zone, machines := range g.note.doubledIn(sizes) {
@@ -76,4 +77,23 @@ func (g *Group) countDoublesAsMoved(matched *MatchedGroup) {
 		// Nothing waits for a replacement of a machine that is outside its unit's target, such as a protected one.
 		u.Moved += take(&notLost, max(u.Lost-u.Moved-(u.Have.Spare-u.Have.Surge), 0))
 	}
+}
+
+// hasBothLayouts reports whether a per-zone group that is sized as a whole has units of its zones beside a regional one, because a
+// change of layout is unfinished. Those units may not fit the file's zones and bounds, so the handover alone cannot size them.
+func (g *MatchedGroup) hasBothLayouts() bool {
+	isZonal := func(m Match) bool { return m.Slot != layout.RegionalSlot && m.Have != nil && !m.Have.Deleting }
+	return g.Spec.Layout == fleet.PerZone && g.Spec.Size != nil && len(g.formerLayout()) > 0 && slices.ContainsFunc(ofKind(g.Matches, false), isZonal)
+}
+
+// sizeByRegionalUnits returns the size that a group with both layouts has, going by its regional units and the notes.
+func (g *MatchedGroup) sizeByRegionalUnits() int {
+	size, doubled := sizeIfBothHaveGrown(ofKind(g.Matches, false)), g.doubledByMove()
+	for _, regional := range ofKind(g.formerLayout(), false) {
+		size = max(size, max(regional.Have.Target, NoteOn(regional.Have).Size)-doubled[regional.Have.Resource])
+	}
+	if g.note.Open {
+		size = max(size, g.note.Total) // the handover's note ceases to show growth before the zones are resized for it
+	}
+	return size
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,13 +62,6 @@ func (p *Planner) planMove(g *MatchedGroup) *move {
 	m.writeNotes(pool)
 	m.assign(pool, p.total)
 	return m
-}
-
-// hasBothLayouts reports whether a per-zone group that is sized as a whole has units of its zones beside a regional one, because a
-// change of layout is unfinished. Those units may not fit the file's zones and bounds, so the handover alone cannot size them.
-func (g *MatchedGroup) hasBothLayouts() bool {
-	isZonal := func(m Match) bool { return m.Slot != layout.RegionalSlot && m.Have != nil && !m.Have.Deleting }
-	return g.Spec.Layout == fleet.PerZone && g.Spec.Size != nil && len(g.formerLayout()) > 0 && slices.ContainsFunc(ofKind(g.Matches, false), isZonal)
 }
 
 // isLosingItsNote reports whether only units that are being deleted bear the group's note, so that it must be written again.
@@ -157,45 +149,6 @@ func (m *move) survey(pool *Match, seen []nodes.Node) {
 	}
 }
 
-// guess estimates the size of a zone that cannot be read. A fixed group goes by the file or the note. An elastic group goes
-// by the zone's Nodes, or else by the average of its other zones.
-func (m *move) guess(p *place, seen []nodes.Node) {
-	spec := m.g.Spec
-	i, total := slices.Index(spec.Zones, p.zone), spec.Total()
-	home := fleet.Size{Min: layout.Share(total.Min, len(spec.Zones), i), Max: layout.Share(total.Max, len(spec.Zones), i)}
-	joined := slicesx.Count(seen, func(n nodes.Node) bool { return n.Zone == p.zone && m.g.hasNode(n) })
-	others := places(slicesx.Filter(m.places, func(other *place) bool { return !other.unread && other.bounds.Max > 0 && m.g.hasUnitIn(other.zone) }))
-	evidence := "the file"
-	switch {
-	case !total.Elastic() && m.g.note.Serial == 0:
-		p.From = home.Min
-	case !total.Elastic():
-		p.From = m.g.note.Zones[p.zone].To
-	case joined > 0:
-		p.From, evidence = joined, "its Nodes"
-	case len(others) > 0:
-		p.From, evidence = (others.sum(sizeBefore)+len(others)-1)/len(others), "the group's other zones"
-	}
-	if m.g.note.Serial == 0 {
-		p.From = home.Clamp(p.From)
-	}
-	m.guesses = append(m.guesses, fmt.Sprintf("%s does not answer, so its size is taken to be %d, going by %s", p.zone, p.From, evidence))
-}
-
-func (g *MatchedGroup) hasUnitIn(zone string) bool {
-	return slices.ContainsFunc(g.Matches, func(m Match) bool { return slices.Contains(ptr.Deref(m.Have).Zones, zone) })
-}
-
-// hasNode reports whether the node belongs to the group. It goes by the node's labels, or else by the node's name, which
-// starts with its MIG's name.
-func (g *MatchedGroup) hasNode(n nodes.Node) bool {
-	if n.Group != "" {
-		return n.Group == g.Name
-	}
-	units := slices.Concat(slicesx.Map(slices.Concat(g.Matches, g.aside), Match.Name), slicesx.Map(g.Spec.Adopt, path.Base))
-	return slices.ContainsFunc(units, func(unit string) bool { return n.Pool == unit || n.Pool == "" && strings.HasPrefix(n.Name, unit+"-") })
-}
-
 // zonesChange reports whether a zone with machines has left the file, or a new zone joins. It marks new zones as returning,
 // so that divide gives them a share. halted means that rolls are halted: a new zone then takes machines from the others only
 // if the pool would otherwise exceed its max.
@@ -244,9 +197,9 @@ func (m *move) admitNewZones(pool *Match) {
 
 // divide decides each zone's size. byHand is the total that `drover scale` asks for, or nil.
 func (m *move) divide(pool *Match, byHand *int) {
-	had, doubled := m.places.resume(m.g.note), m.g.doubledByMove()
-	for _, regional := range ofKind(m.g.formerLayout(), false) {
-		had = max(had, max(regional.Have.Target, NoteOn(regional.Have).Size)-doubled[regional.Have.Resource])
+	had := m.places.resume(m.g.note)
+	if m.g.hasBothLayouts() {
+		had = max(had, m.g.sizeByRegionalUnits())
 	}
 	total := ptr.Deref(cmp.Or(byHand, &had))
 	if pool != nil {
@@ -345,6 +298,11 @@ func (m *move) complete(g *Group) {
 			u.warn("%s", u.Postponed)
 		}
 		return
+	}
+	// A pool that gets a successor moves no machine between its own zones, and its note must not say so.
+	if m.g.Spec.Layout == fleet.Regional && slices.ContainsFunc(g.Units, func(u *Unit) bool { return u.Handover != nil && !u.IsTwin() }) {
+		m.sizesZones = false
+		m.writeNotes(nil)
 	}
 	moved := m.places.sum(func(p *place) int { return max(p.From-p.To, 0) }) - m.lost
 	// Empty places may be among those that are given up. They must not make a lost machine pass for one that moves.

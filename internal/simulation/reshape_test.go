@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/sandbox/sim"
@@ -60,8 +59,12 @@ func (s *shift) setFile(f file) {
 	s.log("the file has\n%s", f.String()[strings.Index(f.String(), "groups:"):])
 }
 
-func playReshaping(t testing.TB, seed uint64) *shift {
+// In every other history, a stockout outlasts its run, so that the next plan finds empty places.
+func playReshaping(t testing.TB, seed uint64) *shift { return playStacked(t, seed, seed%2 == 0) }
+
+func playStacked(t testing.TB, seed uint64, stockoutsLast bool) *shift {
 	s := beginReshaping(t, seed)
+	s.stockoutsLast = stockoutsLast
 	settled := s.file
 	for changes := 1 + s.rng.IntN(3); changes > 0 && !s.failed(); changes-- {
 		if s.unfinished > 1 || s.unfinished > 0 && s.chance(40) {
@@ -88,13 +91,27 @@ func playReshaping(t testing.TB, seed uint64) *shift {
 // tryInStockout is try, at times while one zone has no stock.
 func (s *shift) tryInStockout() (done bool) {
 	if s.chance(25) {
-		dry := sim.Stockout{Zone: s.file.zone(pick(s.world, []rune(s.group().zones)...))}
-		s.log("%s runs out of stock", dry.Zone)
-		s.hadStockout = true
-		s.must(s.control.Stockout(context.Background(), dry))
-		defer func() { s.must(s.control.ClearStockout(context.Background(), dry)) }()
+		s.runDry(pick(s.world, []rune(s.group().zones)...))
+	}
+	if !s.stockoutsLast {
+		defer s.restock()
 	}
 	return s.try(func(*run) {})
+}
+
+func (s *shift) runDry(letter rune) {
+	zone := s.file.zone(letter)
+	s.log("%s runs out of stock", zone)
+	s.hadStockout, s.dry = true, append(s.dry, zone)
+	s.must(s.control.Stockout(context.Background(), sim.Stockout{Zone: zone}))
+}
+
+func (s *shift) restock() {
+	for _, zone := range s.dry {
+		s.log("%s has stock again", zone)
+		s.must(s.control.ClearStockout(context.Background(), sim.Stockout{Zone: zone}))
+	}
+	s.dry = nil
 }
 
 // shrink ends a history with a lower max, and other changes. Its first plan must show the whole loss.
@@ -121,36 +138,6 @@ func (s *shift) finishReshaping() {
 	}
 	if len(s.file.evacuate) == 0 {
 		s.wantNoNotes()
-	}
-}
-
-// Which of a seed's requests meets a mishap changes with drover, but its files and their order mostly stay.
-func TestStackedChangesThatOnceFailed(t *testing.T) {
-	for name, seed := range map[string]uint64{
-		"a pool of one zone gains two":                          61902108800063,
-		"a pool takes its machines back and gains zones":        4145103200040,
-		"a successor pool drops a zone":                         333673479800072,
-		"a pool changes zones and shrinks to an odd size":       232219985100085,
-		"a zone joins in an unfinished change of layout":        266374492300023,
-		"a zone is evacuated in an unfinished change of layout": 348147434400015,
-		"a pool is evacuated in an unfinished change of layout": 7700100024,
-		"a zone that a move emptied joins again":                360728001700073,
-		"a roll leaves a returning zone short":                  58043934300004,
-		"a shrink leaves a returning zone empty":                96200515700062,
-		"stock fills a place that was to move":                  7700100535,
-		"a move ends by releasing an autoscaler":                7700100781,
-		"empty places go in a shrink":                           132944585600113,
-		"only a deleted unit has the note":                      7700200472,
-		"two moves are both taken back":                         7700200369,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			synctest.Test(t, func(t *testing.T) {
-				if s := playReshaping(t, seed); s.failed() {
-					t.Errorf("seed %d: %s", seed, s.faults[0])
-				}
-			})
-		})
 	}
 }
 

@@ -39,6 +39,9 @@ type shift struct {
 	joined, drained map[string]bool
 	// hadStockout means that AWS may have had to start machines unevenly, and so may even the zones out.
 	hadStockout bool
+	// dry holds the zones that are out of stock. stockoutsLast means that they stay so until a calm apply is due.
+	dry           []string
+	stockoutsLast bool
 	// broken holds the machines whose image never serves, by id.
 	broken map[string]bool
 	// departed holds the machines that have begun to leave. A unit lists them until their connections have ended.
@@ -253,6 +256,7 @@ func (s *shift) finish(what string) {
 	if s.runs = nil; s.failed() {
 		return
 	}
+	s.restock()
 	if err := s.launch().finish(); err != nil && !s.failed() {
 		s.fail("promise 9: the apply after %s fails: %v", what, err)
 	}

@@ -1,0 +1,128 @@
+package simulation
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/drover-project/drover/internal/fleet"
+)
+
+// inStackedScenes plays a script on an elastic group of six, in zones a and b.
+func inStackedScenes(t *testing.T, layout fleet.Layout, on []fleet.Platform, script func(*shift)) {
+	for _, platform := range on {
+		t.Run(string(platform)+"-"+string(layout), func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) {
+				g := group{name: "web", layout: layout, zones: "ab", surge: 2, total: fleet.Size{Min: 2, Max: 24}}
+				s := openShift(newWorld(t, 1, 0), file{name: "shop", platform: platform, groups: []group{g}}, func(units int) int { return reshapedSize / units })
+				s.unfinished = 3
+				if script(s); s.failed() {
+					t.Errorf("%s\n%s", s.faults[0], strings.Join(s.trace, "\n"))
+				}
+			})
+		})
+	}
+}
+
+func (s *shift) change(edit func(*group)) {
+	f, g := s.file, s.group()
+	edit(&g)
+	f.groups = []group{g}
+	s.setFile(f)
+}
+
+// stall applies a change that a stockout keeps from finishing.
+func (s *shift) stall(dry rune, edit func(*group)) {
+	s.runDry(dry)
+	if s.change(edit); s.launch().finish() == nil {
+		s.fail("the change is done in spite of the stockout")
+	}
+}
+
+// grow has an autoscaler add machines to the unit whose name ends so.
+func (s *shift) grow(suffix string, machines int) {
+	s.survey()
+	for _, u := range s.units {
+		if strings.HasSuffix(u.Name, suffix) {
+			s.must(s.control.Scale(s.t.Context(), u.Name, u.Target+machines))
+			s.owed += machines
+		}
+	}
+}
+
+func (s *shift) wantOwed(size int) {
+	s.restock()
+	s.rest(5 * bootTime)
+	if s.finishReshaping(); s.owed != size {
+		s.fail("the script has grown the group to %d, not %d", s.owed, size)
+	}
+}
+
+func TestEmptyPlacesOfAStalledChangeHideNoLoss(t *testing.T) {
+	shrinkTo4 := func(s *shift, zones string) {
+		s.change(func(g *group) { g.zones, g.total.Max = zones, 4 })
+		s.mustLose, s.mayLose, s.owed, s.floor = 2, 2, 4, 4
+		s.must(s.launch().finish())
+		s.wantOwed(4)
+	}
+	inStackedScenes(t, fleet.PerZone, platforms, func(s *shift) {
+		s.stall('c', func(g *group) { g.zones = "ac" })
+		shrinkTo4(s, "ab")
+	})
+	inStackedScenes(t, fleet.Regional, platforms, func(s *shift) {
+		s.stall('c', func(g *group) { g.zones, g.layout = "ac", fleet.PerZone })
+		shrinkTo4(s, "ab")
+	})
+}
+
+func TestAStalledChangeOfLayoutKeepsTheGrowthOfBothSidesThroughAChangeOfZones(t *testing.T) {
+	inStackedScenes(t, fleet.Regional, platforms, func(s *shift) {
+		s.stall('b', toZones)
+		s.grow("web", 4)
+		s.grow("a-g2", 3)
+		s.change(func(g *group) { g.zones = "ac" })
+		s.wantOwed(13)
+	})
+}
+
+func TestAPoolThatGetsASuccessorForItsZonesKeepsThatSuccessorsGrowth(t *testing.T) {
+	inStackedScenes(t, fleet.Regional, []fleet.Platform{fleet.GKE}, func(s *shift) {
+		s.change(func(g *group) { g.zones = "a" })
+		s.finish("the move to one zone")
+		s.stall('c', func(g *group) { g.zones = "abc" })
+		s.grow("web-g2", 6)
+		s.change(func(g *group) { g.zones = "ab" })
+		s.wantOwed(12)
+	})
+}
+
+// Which of a seed's requests meets a mishap changes with drover, but its files and their order mostly stay.
+func TestStackedChangesThatOnceFailed(t *testing.T) {
+	for name, seed := range map[string]uint64{
+		"a pool of one zone gains two":                          61902108800063,
+		"a pool takes its machines back and gains zones":        4145103200040,
+		"a successor pool drops a zone":                         333673479800072,
+		"a pool changes zones and shrinks to an odd size":       232219985100085,
+		"a zone joins in an unfinished change of layout":        266374492300023,
+		"a zone is evacuated in an unfinished change of layout": 348147434400015,
+		"a pool is evacuated in an unfinished change of layout": 7700100024,
+		"a zone that a move emptied joins again":                360728001700073,
+		"a roll leaves a returning zone short":                  58043934300004,
+		"a shrink leaves a returning zone empty":                96200515700062,
+		"stock fills a place that was to move":                  7700100535,
+		"a move ends by releasing an autoscaler":                7700100781,
+		"empty places go in a shrink":                           132944585600113,
+		"only a deleted unit has the note":                      7700200472,
+		"two moves are both taken back":                         7700200369,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) {
+				if s := playStacked(t, seed, false); s.failed() {
+					t.Errorf("seed %d: %s", seed, s.faults[0])
+				}
+			})
+		})
+	}
+}
