@@ -52,7 +52,11 @@ func (a *app) savePlan(cmd *cobra.Command, path string, jobs []job) error {
 	if err := file.Write(path); err != nil {
 		return fmt.Errorf("saving the plan: %w", err)
 	}
-	a.note(fmt.Sprintf("Saved. To apply this plan and nothing else, run `drover apply %s`.\n\n", output.Plain(path)))
+	command := "drover apply "
+	if cmd.Flags().Changed("sandbox") {
+		command += strings.TrimSuffix("--sandbox="+a.sandbox.String(), "="+embedded) + " "
+	}
+	a.note(fmt.Sprintf("Saved. To apply this plan and nothing else, run `%s`.\n\n", output.Plain(command+path)))
 	return nil
 }
 

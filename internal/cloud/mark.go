@@ -12,6 +12,10 @@ import (
 // MarkVersion starts every mark that is written as text.
 const MarkVersion = "drover/v1"
 
+// FirstSuccessor is the lowest generation of a unit that took over from another. Even the successor of an adopted unit,
+// which is generation 0, starts here. So the mark alone shows that a unit is a successor.
+const FirstSuccessor = 2
+
 // Mark identifies a unit as drover's. It is written when the unit is created, or on an adopted unit by --mark-adopted.
 type Mark struct {
 	Fleet, Group, Slot string

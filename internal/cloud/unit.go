@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/layout"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -166,6 +167,14 @@ type ZoneCount struct {
 // TakesBackFrom reports whether the unit is of an older generation than one of its predecessors, as when a handover is reversed.
 func (u *Unit) TakesBackFrom(predecessors []*Unit) bool {
 	return slices.ContainsFunc(predecessors, func(other *Unit) bool { return other != nil && other.Mark.Generation > u.Mark.Generation })
+}
+
+// HaveYetToJoin reports whether the predecessors are all regional successors that no load balancer sends to. Their own handover
+// stopped before they joined any, so a unit that takes over from them follows the group's other units instead.
+func HaveYetToJoin(predecessors []*Unit) bool {
+	return len(predecessors) > 0 && !slices.ContainsFunc(predecessors, func(u *Unit) bool {
+		return u.Balanced || u.Mark.Slot != layout.RegionalSlot || u.Mark.Generation < FirstSuccessor
+	})
 }
 
 // Withhold calls why for each healthy member. If why returns a reason, the member becomes NotReady and stops counting as running.

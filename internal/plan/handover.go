@@ -132,7 +132,21 @@ func (h *Handover) Size(now HandoverState) Sizes {
 	for i, size := range sizes {
 		lost -= max(size, own[i])
 	}
-	return Sizes{Targets: sizes, Needed: min(running+added, sum(sizes)), Lost: max(lost, 0) + spare, Added: added}
+	return Sizes{Targets: sizes, Needed: min(running+max(added, h.sharesOfZones()-target), sum(sizes)), Lost: max(lost, 0) + spare, Added: added}
+}
+
+// sharesOfZones returns how many machines a move has given to the zones that take over from a regional unit. That may include
+// growth which the regional unit lacks.
+func (h *Handover) sharesOfZones() (machines int) {
+	if !slices.ContainsFunc(h.From, func(old *Unit) bool { return old.Slot == layout.RegionalSlot }) {
+		return 0
+	}
+	for _, u := range h.To {
+		if u.Share != nil && u.Slot != layout.RegionalSlot {
+			machines += u.Share.Min
+		}
+	}
+	return machines
 }
 
 // existing counts a unit's machines without those that are being deleted, which its target may include for a moment longer.

@@ -76,7 +76,7 @@ func match(f *fleet.Fleet, units []*cloud.Unit, unread []string, zonesReturn boo
 			groups[name].Unsafe = append(groups[name].Unsafe, err)
 		}
 		owned[name] = append(owned[name], u)
-		if g := groups[name]; g.Spec != nil && !isAdopted(g.Spec, u) && u.Mark.Generation >= firstSuccessor && !layout.IsTwinSlot(u.Mark.Slot) {
+		if g := groups[name]; g.Spec != nil && !isAdopted(g.Spec, u) && u.Mark.Generation >= cloud.FirstSuccessor && !layout.IsTwinSlot(u.Mark.Slot) {
 			g.succeeded = true
 		}
 	}
@@ -192,7 +192,7 @@ func (g *MatchedGroup) seat(u *cloud.Unit, slot string) {
 	case g.Spec == nil || u.Deleting, m.IsTwin() && !g.Spec.HasFallback():
 	case i >= 0:
 		seated := g.Matches[i]
-		if m.Superseded = true; max(seated.generation(g.Spec), m.generation(g.Spec)) < firstSuccessor || seated.generation(g.Spec) == m.generation(g.Spec) {
+		if m.Superseded = true; max(seated.generation(g.Spec), m.generation(g.Spec)) < cloud.FirstSuccessor || seated.generation(g.Spec) == m.generation(g.Spec) {
 			g.Unsafe = append(g.Unsafe, fmt.Errorf("%s and %s both cover %s, but the group can have only one unit there; check its layout and its adopt list",
 				seated.Have.Name, u.Name, describeSlot(slot)))
 		}

@@ -33,8 +33,7 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 	if delta.Spared > 0 && how != cloud.NotByDrover {
 		u.warn("%s keeps %s under scale-in protection; lift that and apply again", u.Name(), plural.Of(delta.Spared, "outdated machine"))
 	}
-	// Spot fallback fills the places of a group that has it.
-	if due == 0 && delta.Stuck > 0 && (how == cloud.BySurge || how == cloud.ByUpdater) && !g.HasFallback() {
+	if due == 0 && delta.Stuck > 0 && (how == cloud.BySurge || how == cloud.ByUpdater) {
 		u.Roll = how
 		u.addRoll("replaces " + plural.Of(delta.Stuck, "failing request") + " for the earlier kind of machine")
 		return nil

@@ -12,10 +12,6 @@ import (
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
-// firstSuccessor is the lowest generation of a unit that took over from another. Even the successor of an adopted unit,
-// which is generation 0, starts here. So the mark alone shows that a unit is a successor.
-const firstSuccessor = 2
-
 // succession holds the units of one handover, and the changes that make it necessary.
 type succession struct {
 	successors, predecessors []Match
@@ -54,7 +50,7 @@ func (p *Planner) slots(g *MatchedGroup, wanted, former []Match) ([]*Unit, error
 	if p.LeavesMachines(g.Spec) && slices.ContainsFunc(s.predecessors, func(m Match) bool { return m.Have.Machines() > 0 }) {
 		return p.deferHandover(s), nil
 	}
-	generation := max(s.predecessors[len(s.predecessors)-1].generation(g.Spec)+1, firstSuccessor)
+	generation := max(s.predecessors[len(s.predecessors)-1].generation(g.Spec)+1, cloud.FirstSuccessor)
 	for i, successor := range s.successors {
 		if successor.Have == nil || successor.Have.Deleting {
 			s.successors[i].Want = new(successor.Want.AtGeneration(generation))

@@ -132,6 +132,10 @@ func goalOf(u Unit, target int, have *cloud.Unit, now time.Time) int {
 	if u.receives() {
 		floor = max(floor, min(u.Share.Min, target))
 	}
+	// A zone that gives machines up keeps the rest. After an unfinished move, some of those may never have started.
+	if u.Share != nil && !u.receives() && u.TakesOverMove() {
+		floor = max(floor, min(u.Share.Max, target, have.Target))
+	}
 	// The on-demand machines of a twin that is deleted go only once the unit fills their places itself.
 	if standIns := u.InGroup.StandInsDeleted(u.Unit); standIns > 0 {
 		floor = max(floor, min(u.Now+standIns, target, have.Target))

@@ -17,7 +17,8 @@ func (s surge) next() Decision {
 	}
 	going, toStart := s.going(), s.toStart()
 	if s.blocker == nil && len(toStart) > 0 && s.keepsZonesEven() {
-		going = slicesx.Filter(going, isUnhealthy)
+		// Where the cloud rebalances, even an unhealthy machine stays: its zone would otherwise get a second new machine.
+		going = slicesx.Filter(going, func(m cloud.Machine) bool { return isUnhealthy(m) && !s.have.Placement.Rebalances })
 	}
 	d := s.retire(going, Remove)
 	switch {

@@ -1,11 +1,13 @@
 package simulation
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 
 	"github.com/drover-project/drover/internal/fleet"
+	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 // inStackedScenes plays a script on an elastic group of six, in zones a and b.
@@ -14,7 +16,7 @@ func inStackedScenes(t *testing.T, layout fleet.Layout, on []fleet.Platform, scr
 		t.Run(string(platform)+"-"+string(layout), func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
-				g := group{name: "web", layout: layout, zones: "ab", surge: 2, total: fleet.Size{Min: 2, Max: 24}}
+				g := group{name: "web", layout: layout, zones: "ab", surge: 2, balanced: true, total: fleet.Size{Min: 2, Max: 24}}
 				s := openShift(newWorld(t, 1, 0), file{name: "shop", platform: platform, groups: []group{g}}, func(units int) int { return reshapedSize / units })
 				s.unfinished = 3
 				if script(s); s.failed() {
@@ -86,6 +88,22 @@ func TestAStalledChangeOfLayoutKeepsTheGrowthOfBothSidesThroughAChangeOfZones(t 
 	})
 }
 
+func TestANewZoneJoinsTheLoadBalancerThatAnUnfinishedSuccessorHasNot(t *testing.T) {
+	inStackedScenes(t, fleet.PerZone, platforms, func(s *shift) {
+		s.change(toRegional)
+		first := s.launch()
+		s.after = func(r *request) {
+			if s.hear(r); slices.ContainsFunc(s.units, func(u sim.Unit) bool { return strings.HasSuffix(u.Name, "web-g2") }) {
+				first.kill()
+			}
+		}
+		_ = first.finish() // it is killed
+		s.after, s.file.evacuate = s.hear, []string{s.file.zone('b')}
+		s.change(func(g *group) { g.layout, g.zones = fleet.PerZone, "bc" })
+		s.wantOwed(reshapedSize)
+	})
+}
+
 func TestAPoolThatGetsASuccessorForItsZonesKeepsThatSuccessorsGrowth(t *testing.T) {
 	inStackedScenes(t, fleet.Regional, []fleet.Platform{fleet.GKE}, func(s *shift) {
 		s.change(func(g *group) { g.zones = "a" })
@@ -113,6 +131,7 @@ func TestStackedChangesThatOnceFailed(t *testing.T) {
 		"stock fills a place that was to move":                  7700100535,
 		"a move ends by releasing an autoscaler":                7700100781,
 		"empty places go in a shrink":                           132944585600113,
+		"a roll of broken machines keeps the zones even":        187758979100095,
 		"only a deleted unit has the note":                      7700200472,
 		"two moves are both taken back":                         7700200369,
 	} {
