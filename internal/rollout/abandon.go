@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/drover-project/drover/internal/cloud"
+	"github.com/drover-project/drover/internal/ptr"
 	"github.com/drover-project/drover/internal/slicesx"
 )
 
@@ -55,7 +56,7 @@ func (a Abandon) abandon(v View, u Unit, m *UnitMemory) Decision {
 		return done
 	case u.Superseded && have.Scaler == cloud.ScaleInBlocked && !have.AboveScalersMax:
 		return do(u.action(v, AllowScaleIn))
-	case a.GoBack && !m.WentBack() && m.unconfirmed != nil && m.unconfirmed.StartsPlatformRoll():
+	case a.GoBack && !m.WentBack() && m.unconfirmed != nil && m.unconfirmed.StartsPlatformRoll() && !u.rollbackWouldStrand(have):
 		// The step that started the platform's own roll has failed. The adapter knows which template to go back to.
 		return do(u.action(v, Revert))
 	case !u.Has(cloud.Roll):
@@ -77,4 +78,11 @@ func (a Abandon) abandon(v View, u Unit, m *UnitMemory) Decision {
 		return do(u.action(v, AllowScaleIn))
 	}
 	return done
+}
+
+// rollbackWouldStrand reports whether the platform's rollback would stop new machines that serve, in a stockout that may keep
+// it from starting them again. A roll with no surge stops each machine first, and so does its rollback.
+func (u Unit) rollbackWouldStrand(have *cloud.Unit) bool {
+	isNewAndServes := func(m cloud.Machine) bool { return IsHealthy(m) && !m.Outdated }
+	return !u.InGroup.Spec.Surges() && ptr.Deref(have.Problem).Kind == cloud.Stockout && slices.ContainsFunc(have.Members, isNewAndServes)
 }

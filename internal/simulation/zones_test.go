@@ -71,3 +71,15 @@ func TestAGroupThatLeavesSpotInASpotStockoutGetsItsMachines(t *testing.T) {
 		})
 	}
 }
+
+func TestAPoolWithNoSurgeKeepsTheNewNodesOfTheOnlyZoneWithStock(t *testing.T) {
+	pool := group{name: "web", layout: fleet.Regional, zones: "ab", size: fleet.Size{Min: 2, Max: 2}, missing: 2}
+	scene{fleet.GKE, false, pool, 4}.play(t, func(h *history) {
+		h.change(release)
+		h.setStock('a')
+		err := h.launch().finish()
+		if h.rest(bootTime / 2); err == nil || len(h.healthy("web")) != 2 {
+			h.fail("%d machines serve, want both of zone b; the run ends with %v", len(h.healthy("web")), err)
+		}
+	})
+}
