@@ -25,6 +25,8 @@ type move struct {
 	sizesZones bool
 	// active means that machines have yet to move. If it is false, the move only keeps a zone evacuated.
 	active bool
+	// needsDrains means that the machines are nodes, and may not go undrained.
+	needsDrains bool
 	// lost counts the machines that no zone has room for.
 	lost             int
 	opening, closing string
@@ -37,7 +39,7 @@ func (p *Planner) planMove(g *MatchedGroup) *move {
 	if g.Spec == nil || p.Destroy || g.Spec.Role == fleet.ControlPlane {
 		return nil
 	}
-	m := &move{g: g}
+	m := &move{g: g, needsDrains: p.Fleet.HasNodes() && !p.NoDrain}
 	pool := m.pool(p.Differ.Capabilities())
 	m.sizesZones = len(g.formerLayout()) == 0 && (g.Spec.Layout == fleet.PerZone || pool != nil) || g.hasBothLayouts()
 	m.survey(pool, p.Nodes)
@@ -323,7 +325,10 @@ func (m *move) complete(g *Group) {
 		}
 	}
 	for _, u := range slicesx.Filter(g.Units, func(u *Unit) bool { return !u.IsTwin() && u.Have != nil && m.takesFrom(u) }) {
-		u.MovedUnfilled = take(&moved, max(u.Have.Target-u.Now, 0))
+		// If the unit loses no machine now, planDrain has not checked that its nodes may go.
+		if u.Lost > 0 || u.Drained || !m.needsDrains {
+			u.MovedUnfilled = take(&moved, max(u.Have.Target-u.Now, 0))
+		}
 	}
 	first := slices.IndexFunc(g.Units, func(u *Unit) bool { return u.Want != nil })
 	if !m.active || first < 0 {
