@@ -68,7 +68,7 @@ func needsBalancer(g *plan.Group, u *plan.Unit) bool {
 	}
 	isUntouched := u.Superseded && plan.NoteOn(u.Have).Size == 0
 	return slices.ContainsFunc(g.Units, func(other *plan.Unit) bool {
-		return other.Have != nil && other.Have.Balanced && (!isUntouched || other == u || other.Have.Mark.Generation < u.Have.Mark.Generation)
+		return other.Have != nil && other.Have.Balanced && (!isUntouched || other.Have.Mark.Generation <= u.Have.Mark.Generation)
 	})
 }
 

@@ -16,6 +16,9 @@ const (
 	mostHeldUp = 3
 )
 
+// mostStaleByChance is how many reads in a row may be too old, as from a retry, before the task takes reads to be slow.
+const mostStaleByChance = 2
+
 // Task runs strategies on some units, one strategy at a time and with one Memory.
 type Task struct {
 	Memory rollout.Memory
@@ -31,6 +34,8 @@ type Task struct {
 	slots int64
 	// freshFor is how old a read may be when a write is sent. It grows where reads are slow.
 	freshFor time.Duration
+	// stale counts the writes in a row whose read was too old.
+	stale int
 	// unspent is the last read, if nothing has been sent or waited for since. The next strategy may reuse it.
 	unspent *reading
 }
@@ -107,7 +112,7 @@ func (t *Task) RunWhile(ctx context.Context, s rollout.Strategy, check func(cont
 // Advance takes turns until there is something to wait for, which it returns. It
 // retries nothing. Drains go on afterwards, until ctx ends or a later turn stops them.
 func (t *Task) Advance(ctx context.Context, s rollout.Strategy) (*rollout.Wait, error) {
-	const mostStale = 8
+	const mostStale = mostStaleByChance + 8
 	for stale := 0; ; {
 		t.unspent = nil
 		o := t.turn(ctx, s)
@@ -211,8 +216,11 @@ func (t *Task) carryOut(ctx context.Context, d rollout.Decision, r *reading) out
 	results := t.sender.send(ctx, d.Do, freshUntil)
 	// Where reads are always slow, a fixed limit would let no write through.
 	if slices.ContainsFunc(results, func(s sent) bool { return cloud.KindOf(s.err) == cloud.Stale }) {
-		t.freshFor *= 2
+		if t.stale++; t.stale > mostStaleByChance {
+			t.freshFor *= 2
+		}
 	} else if slices.ContainsFunc(d.Do, rollout.Action.NeedsFreshRead) {
+		t.stale = 0
 		t.freshFor = min(t.freshFor, max(t.driver.Pace.FreshFor, 2*r.view.Now.Sub(r.began)))
 	}
 	return t.record(results, d.Wait)
