@@ -135,13 +135,11 @@ func (p *Provider) stuckIn(have *cloud.Unit, plan unitPlan) int {
 	kindOf := func(t *template) [2]string {
 		return [2]string{t.properties().Get("machineType").String(), cmp.Or(t.properties().Get("scheduling", "provisioningModel").String(), "STANDARD")}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	return slicesx.Count(recordOf(have).machines, func(m *compute.ManagedInstance) bool {
 		if google.StateOf(m) != cloud.Failed {
 			return false
 		}
-		earlier := p.templates[p.link(ptr.Deref(m.Version).InstanceTemplate)]
+		earlier := p.knownTemplate(ptr.Deref(m.Version).InstanceTemplate)
 		return earlier != nil && kindOf(earlier) != kindOf(plan.template.template)
 	})
 }

@@ -49,8 +49,8 @@ func (p *Provider) replacement(want *layout.Unit, have *cloud.Unit, plan unitPla
 // That is so if the MIG, or after a rollback any of its machines, has a template that drover made.
 // For a marked MIG it is also so if a machine has a newer template than the MIG, since drover has then undone a hand edit.
 func (p *Provider) hasRetemplated(u *cloud.Unit) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.mu.RLock()
+	defer p.mu.RUnlock()
 	return slices.ContainsFunc(append(p.templatesInUse(u), recordOf(u).template), func(t *template) bool {
 		return t.group == p.owner.GroupOf(u) || u.WasAdopted && t.isNewerThan(recordOf(u).template)
 	})
