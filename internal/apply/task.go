@@ -64,9 +64,9 @@ func (t *task) rollsTwin() bool {
 // awaitsTwin reports whether the task's spot unit may reach its goal only once its twin's machines have been replaced, as when
 // some of those are in a zone that is down.
 func (t *task) awaitsTwin() bool {
-	u := t.units[0]
-	return u.Have != nil && u.Have.Failed > 0 && slices.ContainsFunc(t.group.tasks, func(other *task) bool {
-		return other.rollsTwin() && other.units[0].Slot == layout.TwinSlot(u.Slot)
+	isShort := slices.ContainsFunc(t.units, func(u rollout.Unit) bool { return ptr.Deref(u.Have).Failed > 0 })
+	return isShort && slices.ContainsFunc(t.group.tasks, func(other *task) bool {
+		return other.rollsTwin() && other.units[0].Slot == layout.TwinSlot(t.units[0].Slot)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/internal/cloud"
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/layout"
+	"github.com/drover-project/drover/internal/slicesx"
 )
 
 // Handover moves machines from units that cannot be changed in place to their successors.
@@ -79,13 +80,13 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		if old != nil && !old.Deleting {
 			had, target, spare = had+existing(old), old.Target, spare+old.Spare-old.Surge
 			// This predecessor is the newer unit of a handover that is being reversed. Its target was only copied from the
-			// older units, so count just the machines that it has. If one of those units has been deleted, only that target
+			// older units, so an empty place counts only if they have a machine for it. If one of those units has been deleted, only that target
 			// still includes its machines.
 			isNewer := func(successor *cloud.Unit) bool {
 				return successor == nil || successor.Mark.Generation >= old.Mark.Generation
 			}
 			if !slices.ContainsFunc(now.To, isNewer) {
-				target = 0
+				target = min(target, had+unmatchedIn(old, now.To))
 			}
 			for zone, count := range old.ByZone {
 				inZone[zone] += count.Machines
@@ -99,6 +100,8 @@ func (h *Handover) Size(now HandoverState) Sizes {
 	// own counts the machines that the successors had at the plan and still have. If one successor's bounds have no room for
 	// its own machines, the other successors make up for them.
 	own, owed, least := make([]int, len(h.To)), 0, 0
+	// grownTo is the successors' size, with any machines that are above their bounds.
+	grownTo := 0
 	for i, u := range h.To {
 		have := now.To[i]
 		if have == nil || have.Deleting {
@@ -108,12 +111,14 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		// A unit that takes its machines back gets the size that it had before any were taken.
 		sizes[i] = limits[i].Clamp(max(h.targetThatStays(u, have), NoteOn(u.Have).Size))
 		own[i], least = min(existing(have), u.Have.Machines()), least+limits[i].Min
-		if owed += own[i]; u.Share != nil {
-			owed -= max(own[i]-u.Share.Max, 0) // the move has already given these to other zones
+		kept := own[i]
+		if u.Share != nil {
+			kept = min(kept, u.Share.Max) // the move has already given the rest to other zones
 		}
+		owed, grownTo = owed+kept, grownTo+max(sizes[i], kept)
 	}
 	target, running := targets.total(), min(machines.total(), targets.total())
-	added := max(now.Added, h.growthToAdd(now, sum(sizes), least), h.sizeOfEarlierHandover(now)-target)
+	added := max(now.Added, h.growthToAdd(now, grownTo, least), h.sizeOfEarlierHandover(now)-target)
 	lack := func(i int) int { return inZone[layout.SpotSlot(h.To[i].Slot)] - sizes[i] }
 	for gap := max(target+added, owed) - sum(sizes); gap > 0; gap-- {
 		pick := -1
@@ -128,11 +133,20 @@ func (h *Handover) Size(now HandoverState) Sizes {
 		sizes[pick]++
 	}
 	// A successor that is above its bounds shrinks after the handover, and that is its own loss.
-	lost := running
+	lost := running + added
 	for i, size := range sizes {
 		lost -= max(size, own[i])
 	}
 	return Sizes{Targets: sizes, Needed: min(running+max(added, h.sharesOfZones()-target), sum(sizes)), Lost: max(lost, 0) + spare, Added: added}
+}
+
+// unmatchedIn counts the machines that the older units have in a newer unit's zones, beyond what the newer unit has there.
+func unmatchedIn(newer *cloud.Unit, older []*cloud.Unit) (machines int) {
+	for _, zone := range newer.Zones {
+		inZone := sum(slicesx.Map(older, func(u *cloud.Unit) int { return u.ByZone[zone].Machines }))
+		machines += max(inZone-newer.ByZone[zone].Machines, 0)
+	}
+	return machines
 }
 
 // sharesOfZones returns how many machines a move has given to the zones that take over from a regional unit. That may include

@@ -51,8 +51,8 @@ func (h *Handover) mayLackPredecessors() bool {
 	})
 }
 
-// sizeOfEarlierHandover is sizeIfBothHaveGrown for predecessors that were the two sides of another handover. It is 0 once they
-// bear this handover's note.
+// sizeOfEarlierHandover is sizeIfBothHaveGrown for units that were the two sides of another handover. It is 0 once the
+// predecessors bear this handover's note.
 func (h *Handover) sizeOfEarlierHandover(now HandoverState) int {
 	var sides []Match
 	for i, old := range now.From {
@@ -60,6 +60,11 @@ func (h *Handover) sizeOfEarlierHandover(now HandoverState) int {
 			return 0
 		}
 		sides = append(sides, Match{Slot: h.From[i].Slot, Have: old})
+	}
+	for i, successor := range now.To {
+		if successor.Note(cloud.OfHandover) == "" {
+			sides = append(sides, Match{Slot: h.To[i].Slot, Have: successor})
+		}
 	}
 	return sizeIfBothHaveGrown(sides)
 }

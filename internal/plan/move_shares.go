@@ -46,6 +46,12 @@ func (all places) resume(note moveNote) (total int) {
 			madeUpFor += left
 		}
 	}
+	// A replacement that was never ordered, or that an autoscaler has withdrawn, makes up for no machine. Growth elsewhere must
+	// not pass for it.
+	for zone, was := range note.Zones {
+		size := places(slicesx.Filter(all, func(p *place) bool { return p.zone == zone })).sum(sizeBefore)
+		leaving = max(leaving-max(was.To-size, 0), 0)
+	}
 	total = all.sum(sizeBefore)
 	return total - max(fleet.Size{Max: leaving}.Clamp(total-note.Total), madeUpFor)
 }

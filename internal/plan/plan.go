@@ -84,6 +84,8 @@ type Unit struct {
 	Unsettled bool
 	// Roll is how drover replaces the unit's outdated machines, if it does.
 	Roll cloud.Replacement
+	// RestartsFailed means that the roll only requests again the machines that fail to start from an earlier template.
+	RestartsFailed bool
 	// AtMost means that the platform's roll may keep some of the machines that count as Replaced.
 	AtMost bool
 	// Handover is set on a successor and on its predecessors.

@@ -33,14 +33,11 @@ func (p *Planner) planRoll(u *Unit, delta cloud.Delta) error {
 	if delta.Spared > 0 && how != cloud.NotByDrover {
 		u.warn("%s keeps %s under scale-in protection; lift that and apply again", u.Name(), plural.Of(delta.Spared, "outdated machine"))
 	}
-	if due == 0 && delta.Stuck > 0 && (how == cloud.BySurge || how == cloud.ByUpdater) {
-		u.Roll = how
-		u.addRoll("replaces " + plural.Of(delta.Stuck, "failing request") + " for the earlier kind of machine")
-		return nil
-	}
 	if due == 0 {
 		if have.RollSurplus() > 0 || have.CloudUpdaterActive {
 			u.addRoll("an earlier roll is not finished")
+		} else if u.RestartsFailed = delta.Stuck > 0 && how != cloud.NotByDrover; u.RestartsFailed {
+			u.addRoll("requests " + plural.Machines(delta.Stuck) + " again, which the cloud keeps failing to start from the earlier template")
 		}
 		// The run may put a detached machine back, and must then replace it.
 		if how == cloud.BySurge && slices.ContainsFunc(have.Members, func(m cloud.Machine) bool { return m.Detached && !m.Noticed }) {

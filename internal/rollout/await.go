@@ -140,7 +140,7 @@ func goalOf(u Unit, target int, have *cloud.Unit, now time.Time) int {
 	if standIns := u.InGroup.StandInsDeleted(u.Unit); standIns > 0 {
 		floor = max(floor, min(u.Now+standIns, target, have.Target))
 	}
-	startedNone := u.Replaced == 0 && u.ZoneShares == nil && u.Handover == nil && (len(u.Steps) == 0 || u.Have != nil && target <= u.Have.Target)
+	startedNone := u.Replaced == 0 && !u.RestartsFailed && u.ZoneShares == nil && u.Handover == nil && (len(u.Steps) == 0 || u.Have != nil && target <= u.Have.Target)
 	switch {
 	case startedNone:
 		return floor

@@ -74,11 +74,12 @@ func revert(v View, u Unit, m *UnitMemory) Decision {
 }
 
 // earlierTemplateFails reports whether going back would be no better, as when this run was to mend a bad release. That is so
-// if the unit has outdated machines and none of them serves. A new successor with no such machines has never served at all.
+// if the unit has outdated machines and none of them serves. With no such machines, it is so for a new successor, which has
+// never served, and for a unit whose machines all failed to start before this run.
 func (u Unit) earlierTemplateFails(v View) bool {
 	old := slicesx.Filter(Existing(v.Units[u.Resource]), isOutdated)
 	if len(old) == 0 || v.ClusterErr != nil {
-		return u.IsNewSuccessor()
+		return u.IsNewSuccessor() || u.Have != nil && u.Have.Failed > 0 && u.Have.Machines() == 0
 	}
 	return !slices.ContainsFunc(old, IsHealthy)
 }

@@ -103,6 +103,15 @@ func (r roll) next() Decision {
 	if r.meetsRivalMove(r.v.Units[r.Resource]) {
 		return fail(ErrRivalMove)
 	}
+	if r.RestartsFailed {
+		// These machines serve nothing, so there is no canary to wait for.
+		stuck := slicesx.Filter(r.v.Units[r.Resource].Members, func(m cloud.Machine) bool {
+			return m.State == cloud.Failed && m.Outdated && r.m.roll.orders[m.Name] == 0
+		})
+		if len(stuck) > 0 {
+			return do(r.actionOn(r.v, Recreate, Replaced, stuck))
+		}
+	}
 	have := r.m.roll.zones.withMisplacedOutdated(r.m.roll.picks.withPicksOutdated(r.Unit, r.v.Units[r.Resource]), r.Want.Spot && r.Roll == cloud.BySurge)
 	now := r.roster(have)
 	if len(now.surplus) == 0 && !have.CloudUpdaterActive && len(now.due) == 0 {

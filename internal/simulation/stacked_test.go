@@ -88,6 +88,46 @@ func TestAStalledChangeOfLayoutKeepsTheGrowthOfBothSidesThroughAChangeOfZones(t 
 	})
 }
 
+func TestPlacesThatAnAutoscalerWithdrawsCancelNoGrowth(t *testing.T) {
+	inStackedScenes(t, fleet.PerZone, platforms, func(s *shift) {
+		s.stall('c', func(g *group) { g.zones = "ac" })
+		s.grow("c", -2)
+		s.grow("b", 3)
+		s.owed = 9 // c had no machine to give up
+		s.change(func(g *group) { g.zones = "ab" })
+		s.wantOwed(9)
+	})
+}
+
+func TestGoingBackInAStockoutKeepsASuccessorsGrowth(t *testing.T) {
+	inStackedScenes(t, fleet.Regional, platforms, func(s *shift) {
+		s.stall('b', toZones)
+		s.grow("a-g2", 3)
+		s.rest(5 * bootTime)
+		s.change(toRegional)
+		r := s.launch()
+		r.planOnly = true
+		if s.must(r.finish()); r.plan.group("web").MachinesAfter < 9 {
+			s.fail("the plan keeps %d machines, and the group has grown to 9", r.plan.group("web").MachinesAfter)
+		}
+	})
+}
+
+func TestALowerMaxAnnouncesTheGrowthOfBothSidesAsLost(t *testing.T) {
+	for most, lost := range map[int]int{12: 1, 8: 5} {
+		inStackedScenes(t, fleet.Regional, platforms, func(s *shift) {
+			s.stall('b', toZones)
+			s.grow("web", 4)
+			s.grow("a-g2", 3)
+			s.restock()
+			s.rest(5 * bootTime)
+			s.change(func(g *group) { g.total.Max = most })
+			s.mustLose, s.mayLose, s.owed, s.floor = lost, lost, most, 0
+			s.wantOwed(most)
+		})
+	}
+}
+
 func TestANewZoneJoinsTheLoadBalancerThatAnUnfinishedSuccessorHasNot(t *testing.T) {
 	inStackedScenes(t, fleet.PerZone, platforms, func(s *shift) {
 		s.change(toRegional)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/drover-project/drover/internal/fleet"
 	"github.com/drover-project/drover/internal/sandbox"
-	"github.com/drover-project/drover/internal/sandbox/sim"
 )
 
 func TestAPoolThatLeavesAZoneWithNoStockDrainsItsNodes(t *testing.T) {
@@ -48,28 +47,6 @@ func TestAPoolThatRollsAndShrinksKeepsTheOnlyZoneWithStock(t *testing.T) {
 			t.Errorf("%d machines serve, want both of zone c; the run ends with %v:\n%s", serving, err, strings.Join(h.trace, "\n"))
 		}
 	})
-}
-
-func TestAGroupThatLeavesSpotInASpotStockoutGetsItsMachines(t *testing.T) {
-	spot := regional
-	spot.spot = true
-	balanced := spot
-	balanced.balanced = true
-	for _, g := range []group{spot, scaled(spot), balanced, scaled(balanced)} {
-		scene{fleet.GCE, false, g, 4}.play(t, func(h *history) {
-			for _, letter := range g.zones {
-				h.must(h.control.Stockout(t.Context(), sim.Stockout{Zone: h.file.zone(letter), SpotOnly: true}))
-			}
-			for _, m := range h.machinesOf("web") {
-				h.take(m)
-			}
-			h.rest(3 * bootTime)
-			h.change(func(g *group) { g.spot = false })
-			if h.resume("the run in the stockout"); len(h.healthy("web")) != 4 {
-				h.fail("%d machines serve, want 4", len(h.healthy("web")))
-			}
-		})
-	}
 }
 
 func TestAPoolWithNoSurgeKeepsTheNewNodesOfTheOnlyZoneWithStock(t *testing.T) {

@@ -212,7 +212,8 @@ func (p *unitPlan) gentle() shape {
 	if p.live != nil && s.settings.bounds.Max < amazon.Int(p.live.DesiredCapacity) {
 		s.settings.bounds = p.from.settings.bounds
 	}
-	if s.launch.mixed {
+	// With no machine to replace, the spot share changes together with the rest. Otherwise empty places could be filled in between.
+	if s.launch.mixed && len(p.live.Machines()) > 0 {
 		s.launch.split = p.from.launch.split
 	}
 	if s.launch.split != allOnDemand && p.to.launch.split == allOnDemand {
