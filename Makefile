@@ -29,7 +29,7 @@ rehearsal: build
 	go run ./internal/testkit/rehearsal -listen $(LISTEN)
 
 # The tests that play hundreds of histories, or run very large fleets.
-EXHAUSTIVE = Histories$$|OppositeApplies|PlantedBugs|TheOldFileApplied|WhereverARunIsKilled|(After|To|At)(Any|Every)Write|AnyRequestForTheLock|GeneratedHistory|LargePlans|OnAResumedRun|RareOverlaps|BesideARunOfTheSameFile|AKilledBalancedRoll|AHistoryReplays
+EXHAUSTIVE = Histories$$|OppositeApplies|PlantedBugs|TheOldFileApplied|WhereverARunIsKilled|(After|To|At)(Any|Every)Write|AnyRequestForTheLock|GeneratedHistory|LargePlans|OnAResumedRun|RareOverlaps|BesideARunOfTheSameFile|AKilledBalancedRoll|AHistoryReplays|StackedChanges
 
 # -count=1, because the test cache cannot see the binary that e2e builds. Many tests wait for a process, so more run at once than there are cores.
 test:
