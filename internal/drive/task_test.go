@@ -73,7 +73,8 @@ func TestEveryRemovalFollowsAFreshRead(t *testing.T) {
 		"after throttling":        {slowCloud{readTimes: []time.Duration{quick}, refusals: []cloud.Kind{cloud.Throttled}}, "read remove read remove read", false},
 		"not after a denial":      {slowCloud{readTimes: []time.Duration{quick}, refusals: []cloud.Kind{cloud.Denied}}, "read remove", true},
 		"after one slow read":     {slowCloud{readTimes: []time.Duration{3 * time.Second, quick}}, "read read remove read", false},
-		"where all are slow":      {slowCloud{readTimes: []time.Duration{5 * time.Second}}, "read read read remove read", false},
+		"where all are slow":      {slowCloud{readTimes: []time.Duration{5 * time.Second}}, "read read read read read remove read", false},
+		"after two slow reads":    {slowCloud{readTimes: []time.Duration{3 * time.Second, 3 * time.Second, quick}}, "read read read remove read", false},
 		"after one that was held": {slowCloud{readTimes: []time.Duration{time.Minute, quick}}, "read read remove read", false},
 	} {
 		synctest.Test(t, func(t *testing.T) {
