@@ -29,7 +29,7 @@ type Delta struct {
 	Surge int
 	// Outdated is how many of the existing machines will be outdated after the edits.
 	Outdated int
-	// Stuck counts the places that the cloud keeps trying to fill with a kind of machine that the file no longer asks for.
+	// Stuck counts the places that the cloud keeps trying to fill from an earlier template.
 	Stuck int
 	// Spared is how many of the Outdated machines are Protected, and so will not be replaced.
 	Spared int

@@ -147,7 +147,6 @@ func (p *Provider) Diff(want *layout.Unit, have *cloud.Unit, predecessors ...*cl
 		delta.Edits = google.WithOriginals(delta.Edits, have.Resource, google.OriginalsNote.In(recordOf(have).mig.NamedPorts), plan.originals)
 		delta.Edits = append(delta.Edits, p.markEdits(want, have)...)
 		delta.Replacement, delta.RollWarnings = p.replacement(want, have, plan)
-		delta.Stuck = p.stuckIn(have, plan)
 		if delta.Replacement == cloud.ByUpdater {
 			delta.RollPace = updaterPace(want, have)
 		}
@@ -194,7 +193,7 @@ func updateEdits(delta *cloud.Delta, want *layout.Unit, have *cloud.Unit, plan u
 		Action: cloud.Update, Resource: plan.unit, JoinsBalancer: len(lacking(plan.from.targetPools, plan.to.targetPools)) > 0,
 		Changes: append(patchTo(r.mig, plan.from, plan.inAllPools()).changes, groupRawChanges(plan.raw)...),
 	}
-	if delta.Outdated = outdatedBy(have, plan); !plan.retemplate {
+	if delta.Outdated, delta.Stuck = outdatedBy(have, plan); !plan.retemplate {
 		delta.Uses = append(delta.Uses, slices.DeleteFunc(slices.Clone(have.Uses), func(r cloud.Resource) bool { return r.Kind != kindTemplate })...)
 	} else {
 		if len(r.mig.Versions) > 1 && plan.template.stranger == nil {

@@ -1,7 +1,6 @@
 package gce
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -112,34 +111,23 @@ func (r recipe) outdates(m *compute.ManagedInstance) bool {
 		picked != "" && !slices.Contains(r.machineTypes, path.Base(picked))
 }
 
-// outdatedBy counts the machines that are outdated once the plan is carried out.
-func outdatedBy(have *cloud.Unit, plan unitPlan) int {
+// outdatedBy counts the machines that are outdated once the plan is carried out. stuck counts those that fail to start, which
+// the MIG retries with the template that they began with.
+func outdatedBy(have *cloud.Unit, plan unitPlan) (outdated, stuck int) {
 	next := recipeOf(plan.template.template, plan.to, have.Uses)
 	if plan.retemplate {
 		if next.templates = []cloud.Resource{plan.template.resource()}; have.Members == nil {
-			return have.Machines()
+			return have.Machines(), 0
 		}
 	}
-	count := 0
 	for _, m := range recordOf(have).machines {
-		if state := google.StateOf(m); state != cloud.Leaving && state != cloud.Failed && next.outdates(m) {
-			count++
+		switch state := google.StateOf(m); {
+		case state == cloud.Leaving, !next.outdates(m):
+		case state == cloud.Failed:
+			stuck++
+		default:
+			outdated++
 		}
 	}
-	return min(count, have.Target)
-}
-
-// stuckIn counts the machines that fail to start from an earlier template, which has another machine type or market than the
-// planned one. The MIG retries each with the template that it began with, so they would stay in that stockout.
-func (p *Provider) stuckIn(have *cloud.Unit, plan unitPlan) int {
-	kindOf := func(t *template) [2]string {
-		return [2]string{t.properties().Get("machineType").String(), cmp.Or(t.properties().Get("scheduling", "provisioningModel").String(), "STANDARD")}
-	}
-	return slicesx.Count(recordOf(have).machines, func(m *compute.ManagedInstance) bool {
-		if google.StateOf(m) != cloud.Failed {
-			return false
-		}
-		earlier := p.knownTemplate(ptr.Deref(m.Version).InstanceTemplate)
-		return earlier != nil && kindOf(earlier) != kindOf(plan.template.template)
-	})
+	return min(outdated, have.Target), stuck
 }
