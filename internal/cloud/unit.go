@@ -169,10 +169,10 @@ func (u *Unit) TakesBackFrom(predecessors []*Unit) bool {
 	return slices.ContainsFunc(predecessors, func(other *Unit) bool { return other != nil && other.Mark.Generation > u.Mark.Generation })
 }
 
-// HaveYetToJoin reports whether the predecessors are all regional successors that no load balancer sends to. Their own handover
-// stopped before they joined any, so a unit that takes over from them follows the group's other units instead.
-func HaveYetToJoin(predecessors []*Unit) bool {
-	return len(predecessors) > 0 && !slices.ContainsFunc(predecessors, func(u *Unit) bool {
+// FollowsSiblings reports whether a zone's successor joins the load balancers of the group's other units, not those of its
+// predecessors. It does if those are all regional successors whose own handover stopped before they joined any.
+func FollowsSiblings(want *layout.Unit, predecessors []*Unit) bool {
+	return want.Zonal() && len(predecessors) > 0 && !slices.ContainsFunc(predecessors, func(u *Unit) bool {
 		return u.Balanced || u.Mark.Slot != layout.RegionalSlot || u.Mark.Generation < FirstSuccessor
 	})
 }

@@ -71,6 +71,11 @@ type Sizes struct {
 	Added int
 }
 
+// Takeover returns the input for planning one successor, by its index in To.
+func (s Sizes) Takeover(successor int, from []*cloud.Unit) *Takeover {
+	return &Takeover{From: from, Size: s.Targets[successor], Exact: s.Added > 0}
+}
+
 // Size works out the successors' targets. In total they get the larger of their own targets and the predecessors', within
 // their bounds. If both sides have grown, they get the growth of both. Machines stay in the same zones as far as possible.
 func (h *Handover) Size(now HandoverState) Sizes {

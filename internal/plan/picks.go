@@ -79,7 +79,7 @@ func (p *Planner) planPicks(u *Unit, rezones, platformRolls bool) error {
 		}
 	}
 	if p.LeavesMachines(g) && rezones {
-		return &outgrownError{unit: u.Name(), changes: []cloud.Change{{Field: "zones", From: strings.Join(have.Zones, ", "), To: strings.Join(u.Want.Zones, ", ")}}}
+		return u.outgrownByZones()
 	}
 	if p.LeavesMachines(g) {
 		return nil

@@ -153,7 +153,7 @@ func (u *Unit) ReplacesBeforeShrinking() bool {
 
 // IsRolledByPlatform reports whether a step makes the platform replace the unit's machines.
 func (u *Unit) IsRolledByPlatform() bool {
-	return u.Replaced > 0 && slices.ContainsFunc(u.Steps, func(s Step) bool { return s.Effect == cloud.Rolls })
+	return u.Replaced > 0 && slices.ContainsFunc(u.Steps, Step.IsPlatformRoll)
 }
 
 // JoinsBalancer reports whether one of the steps puts the unit behind a load balancer.

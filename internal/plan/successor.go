@@ -121,7 +121,7 @@ func (p *Planner) checkRezoning(u *Unit, takesOver bool) error {
 	added, dropped := slicesx.Without(want.Zones, have.Zones), slicesx.Without(have.Zones, want.Zones)
 	startsMoreThanASuccessor := len(added)*have.SizeOfNewZone() > max(have.Target, want.Size.Min) && len(added) > len(have.Zones)
 	if startsMoreThanASuccessor || takesOver && len(added)+len(dropped) > 0 {
-		return &outgrownError{unit: u.Name(), changes: []cloud.Change{{Field: "zones", From: strings.Join(have.Zones, ", "), To: strings.Join(want.Zones, ", ")}}}
+		return u.outgrownByZones()
 	}
 	return nil
 }
@@ -140,7 +140,7 @@ func (u *Unit) fitsBetterThan(rival *Unit) bool {
 // distance counts the zones that a unit lacks, and its steps that make the platform roll.
 func (u *Unit) distance() int {
 	lacking := slicesx.Filter(u.Want.Zones, func(zone string) bool { return !slices.Contains(u.Have.Zones, zone) })
-	return len(lacking) + len(slicesx.Filter(u.Steps, func(s Step) bool { return s.Effect == cloud.Rolls }))
+	return len(lacking) + len(slicesx.Filter(u.Steps, Step.IsPlatformRoll))
 }
 
 // deferHandover leaves every unit that exists as it is.
@@ -185,7 +185,7 @@ func (p *Planner) handOver(s succession) ([]*Unit, error) {
 	sizes := h.Size(state)
 	h.bothHaveGrown = sizes.Added > 0
 	for i, m := range s.successors {
-		u, err := p.unit(m, &Takeover{From: state.From, Size: sizes.Targets[i], Exact: h.bothHaveGrown})
+		u, err := p.unit(m, sizes.Takeover(i, state.From))
 		if err != nil {
 			return nil, err
 		}

@@ -232,6 +232,11 @@ func (e *outgrownError) Error() string {
 	return fmt.Sprintf("%s now needs a successor (%s); run the command again", e.unit, describe(e.changes))
 }
 
+func (u *Unit) outgrownByZones() error {
+	change := cloud.Change{Field: "zones", From: strings.Join(u.Have.Zones, ", "), To: strings.Join(u.Want.Zones, ", ")}
+	return &outgrownError{unit: u.Name(), changes: []cloud.Change{change}}
+}
+
 func describe(changes []cloud.Change) string {
 	unset := func(value string) string {
 		if value == "" {

@@ -191,7 +191,7 @@ func (h Handover) growSuccessors(v View, m *Memory, left []Unit) Decision {
 	var decisions []Decision
 	for i, u := range h.To {
 		um, have := m.Unit(u.Resource), v.Units[u.Resource]
-		takeover := &plan.Takeover{From: unitsIn(v, left), Size: m.handover.sizes.Targets[i], Exact: m.handover.sizes.Added > 0}
+		takeover := m.handover.sizes.Takeover(i, unitsIn(v, left))
 		if !um.stepsEnded.IsZero() && have != nil && have.Target < takeover.Size {
 			um.reopenSteps()
 			um.forgetResizes()

@@ -77,7 +77,7 @@ func (t *Traffic) siblings(want *layout.Unit, have *cloud.Unit, predecessors []*
 func (t *Traffic) Inherited(want *layout.Unit, have *cloud.Unit, isNew bool, predecessors []*cloud.Unit) []Balancer {
 	group, siblings := want.Group.Name, t.siblings(want, have, predecessors)
 	switch {
-	case len(predecessors) == 0 && isNew, want.Zonal() && cloud.HaveYetToJoin(predecessors):
+	case len(predecessors) == 0 && isNew, cloud.FollowsSiblings(want, predecessors):
 		return t.unclaimed(group, siblings)
 	case len(predecessors) == 0 && layout.IsTwinSlot(want.Slot):
 		// A twin stands in for the spot unit in its zones, so it follows that unit's balancers on every run.

@@ -177,6 +177,9 @@ func refOfVersion(v *types.LaunchTemplateVersion) TemplateRef {
 
 func (t *Templates) remember(v types.LaunchTemplateVersion) *Version {
 	ref := refOfVersion(&v)
+	if known := t.cached(ref); known != nil {
+		return known
+	}
 	read := &Version{Ref: ref, data: ptr.Deref(v.LaunchTemplateData), note: parseNote(aws.ToString(v.VersionDescription))}
 	if read.note != nil {
 		// Decode it now, while a plan still waits for its list of groups.

@@ -105,7 +105,7 @@ func (b *balancers) plan(want *layout.Unit, have *cloud.Unit, predecessors []*cl
 	switch {
 	case have != nil && have.TakesBackFrom(predecessors):
 		joiner.Models, joiner.Shares = google.ModelsFor(joiner.Own, models(predecessors), siblings), len(want.Group.Zones)
-	case want.Zonal() && cloud.HaveYetToJoin(predecessors):
+	case cloud.FollowsSiblings(want, predecessors):
 		joiner.Models = siblings
 	case len(predecessors) > 0:
 		joiner.Models, joiner.Shares = models(predecessors), len(want.Group.Zones)

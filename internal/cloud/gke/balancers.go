@@ -57,7 +57,7 @@ func (p *Provider) planJoins(want *layout.Unit, have *cloud.Unit, predecessors [
 		}
 	}
 	plan.Joiner = google.Joiner{Unit: want.Name, Own: own, Models: backendsOf(predecessors...), Shares: len(want.Zones)}
-	if len(predecessors) == 0 || want.Zonal() && cloud.HaveYetToJoin(predecessors) {
+	if len(predecessors) == 0 || cloud.FollowsSiblings(want, predecessors) {
 		plan.Own, plan.Models = p.newZones.of(want.Group.Name, own)
 		plan.Shares, plan.newZones = 0, slicesx.Map(plan.Own, func(b google.Backend) string { return b.MIG.Zone })
 	}
